@@ -1,0 +1,94 @@
+cmake_minimum_required(VERSION 3.18)
+
+file(STRINGS pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(plait VERSION ${version} LANGUAGES C)
+
+option(PLAIT_WERROR "Treat warnings as errors" OFF)
+option(PLAIT_SANITIZE "Build all but the agent with ASan and UBSan" OFF)
+option(PLAIT_UNIT_TESTS "Build the C unit tests" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
+    set(arch ${CMAKE_SYSTEM_PROCESSOR})
+else()
+    message(FATAL_ERROR "plait runs on Linux, on x86-64 and aarch64")
+endif()
+
+include_directories(src)
+add_compile_definitions(_GNU_SOURCE PLAIT_VERSION="${version}")
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes
+                    -Wno-format-nonliteral -Wno-format-truncation $<$<BOOL:${PLAIT_WERROR}>:-Werror>)
+
+function(sources_of out)
+    list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/src/)
+    file(GLOB found CONFIGURE_DEPENDS ${ARGN})
+    set(${out} ${found} PARENT_SCOPE)
+endfunction()
+
+# The build tree has the layout of an installation, which is how plait finds its agent.
+sources_of(signal_safe arch/${arch}.c wire/*.c cpython/*.c launch/*.c)
+sources_of(agent_sources agent/*.c)
+add_library(plait-agent MODULE ${agent_sources} ${signal_safe})
+set_target_properties(plait-agent PROPERTIES
+    C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/plait)
+# Lazy binding would run the loader inside a signal handler.
+target_link_options(plait-agent PRIVATE LINKER:-z,now LINKER:-z,nodelete LINKER:-z,defs LINKER:--as-needed)
+target_link_libraries(plait-agent PRIVATE pthread ${CMAKE_DL_LIBS})
+
+set(libraries dw elf iberty sqlite3 zstd z)
+if(arch STREQUAL "x86_64")
+    list(APPEND libraries Zydis)
+endif()
+foreach(name ${libraries})
+    find_library(${name}_library ${name})
+    if(NOT ${name}_library)
+        message(FATAL_ERROR "lib${name} was not found. On Debian and Ubuntu, scripts/install-packages.sh installs what the build needs.")
+    endif()
+    list(APPEND library_paths ${${name}_library})
+endforeach()
+
+sources_of(core_sources base/*.c unwind/rule.c unwind/cfi.c unwind/decode_${arch}.c symbols/*.c record/*.c
+                        store/*.c query/*.c report/*.c export/*.c)
+add_library(plait-core STATIC ${core_sources} ${signal_safe})
+target_link_libraries(plait-core PUBLIC ${library_paths} pthread m)
+if(PLAIT_SANITIZE)
+    set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    target_compile_options(plait-core PUBLIC ${sanitizers})
+    target_link_options(plait-core PUBLIC ${sanitizers})
+endif()
+
+sources_of(cli_sources cli/*.c)
+add_executable(plait ${cli_sources})
+target_link_libraries(plait PRIVATE plait-core)
+set_target_properties(plait PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# In a wheel the executable is a script itself. Started through Python it would pass Python's
+# ignored SIGPIPE and coerced locale on to the profiled program.
+if(SKBUILD)
+    install(TARGETS plait DESTINATION ${SKBUILD_SCRIPTS_DIR})
+    install(TARGETS plait-agent DESTINATION ${SKBUILD_DATA_DIR}/lib/plait)
+else()
+    install(TARGETS plait DESTINATION bin)
+    install(TARGETS plait-agent DESTINATION lib/plait)
+endif()
+
+if(PLAIT_UNIT_TESTS)
+    enable_testing()
+    file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/test_*.c)
+    if(NOT arch STREQUAL "x86_64")
+        list(FILTER unit_tests EXCLUDE REGEX x86_64)
+    endif()
+    foreach(source ${unit_tests})
+        get_filename_component(name ${source} NAME_WE)
+        add_executable(${name} ${source})
+        target_link_libraries(${name} PRIVATE plait-core cmocka)
+        add_test(NAME ${name} COMMAND ${name})
+    endforeach()
+endif()

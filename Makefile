@@ -1,0 +1,81 @@
+VENV := build/venv
+PYTHON := $(VENV)/bin/python
+PYTHONS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/plait/pythons
+PLAIT := build/release/bin/plait
+C_FILES = $(shell find src tests tools bench -name '*.[ch]' -o -name '*.cpp')
+
+export PLAIT_TEST_PYTHONS := $(PYTHONS)
+
+.PHONY: build demo test test-stress test-torch test-cpython lint format bench layouts wheel clean
+.PHONY: packages test-packages pythons
+
+build: packages
+	cmake -S . -B build/release -G Ninja -DPLAIT_WERROR=ON --log-level=WARNING
+	cmake --build build/release
+
+demo: build $(VENV)/ready
+	$(PLAIT) record --force -o build/demo.plait -- $(PYTHON) examples/rolling_model.py
+	$(PLAIT) report hotspots build/demo.plait
+
+test: build test-packages pythons $(VENV)/ready
+	cmake -S . -B build/sanitize -G Ninja -DPLAIT_WERROR=ON -DPLAIT_SANITIZE=ON -DPLAIT_UNIT_TESTS=ON \
+		--log-level=WARNING
+	cmake --build build/sanitize
+	ctest --test-dir build/sanitize --output-on-failure
+	$(PYTHON) -m pytest -n auto --maxprocesses 8
+
+test-stress: build pythons $(VENV)/ready
+	$(PYTHON) -m pytest -s tests/heavy/test_stress.py
+
+test-torch: build $(VENV)/ready
+	$(PYTHON) -m pip install --quiet torch
+	$(PYTHON) -m pytest -s tests/heavy/test_torch.py
+
+test-cpython: build $(VENV)/ready
+	scripts/install-packages.sh cpython-tests
+	$(PYTHON) -m pytest -s tests/heavy/test_cpython_suite.py
+
+lint: build test-packages $(VENV)/ready
+	scripts/install-packages.sh lint
+	clang-format --dry-run --Werror $(C_FILES)
+	scripts/tidy.sh $(PYTHON)
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+	shellcheck scripts/*.sh .ci/run
+
+format: $(VENV)/ready
+	scripts/install-packages.sh lint
+	clang-format -i $(C_FILES)
+	$(VENV)/bin/ruff check --fix --quiet
+	$(VENV)/bin/ruff format
+
+bench: build $(VENV)/ready
+	scripts/install-packages.sh bench
+	$(PYTHON) -m pip install --quiet py-spy
+	$(PYTHON) bench/run.py $(PLAIT) $(BENCH)
+
+layouts: pythons
+	scripts/install-packages.sh cross
+	python3 tools/layouts.py $(PYTHONS)/*/bin/python > build/layouts.inc
+	mv build/layouts.inc src/cpython/layouts.inc
+
+wheel: packages $(VENV)/ready
+	$(PYTHON) -m pip wheel --quiet --wheel-dir dist .
+
+clean:
+	rm -rf build dist
+
+packages:
+	@scripts/install-packages.sh build
+
+test-packages:
+	@scripts/install-packages.sh test
+
+pythons:
+	@scripts/install-pythons.sh $(PYTHONS)
+
+$(VENV)/ready: requirements-dev.txt | packages
+	python3 -m venv $(VENV)
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+	touch $@

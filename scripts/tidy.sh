@@ -1,0 +1,15 @@
+#!/bin/sh
+# Runs clang-tidy on every C file that this architecture builds. The argument is a Python with headers.
+set -eu
+
+headers=$("$1" -c 'import sysconfig; print(sysconfig.get_path("include"))')
+other=aarch64
+[ "$(uname -m)" = x86_64 ] || other=x86_64
+log=$(mktemp)
+trap 'rm -f "$log"' EXIT
+
+find src tests tools -name '*.c' ! -name "*$other*" |
+    xargs -P "$(nproc)" -I {} clang-tidy --quiet {} -- -std=gnu11 -D_GNU_SOURCE '-DPLAIT_VERSION=""' -Isrc \
+        -isystem "$headers" >"$log" 2>&1 && exit 0
+grep -v 'generated\.$' "$log"
+exit 1

@@ -1,0 +1,91 @@
+#include "agent/agent.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "agent/channel.h"
+#include "agent/libc.h"
+#include "agent/mappings.h"
+#include "agent/python.h"
+#include "agent/safe_read.h"
+#include "agent/signal_action.h"
+#include "agent/thread.h"
+#include "base/clock.h"
+
+struct agent agent;
+
+bool agent_owns_process(void)
+{
+    return agent.started && getpid() == agent.pid;
+}
+
+// The child has its parent's ring, no timers and one thread.
+static void restart_in_child(void)
+{
+    int target_errno = errno;
+    bool follow = agent.setting.follow_children && channel_is_open();
+    agent.pid = getpid();
+    channel_forget();
+    if (follow && channel_open(true))
+        python_restart_in_child();
+    mappings_restart_in_child();
+    thread_restart_in_child();
+    errno = target_errno;
+}
+
+void agent_start(void)
+{
+    static atomic_bool tried;
+    if (atomic_load_explicit(&tried, memory_order_relaxed) || atomic_exchange(&tried, true))
+        return;
+    int target_errno = errno;
+    libc_resolve();
+    if (launch_setting_take(environ, &agent.setting)) {
+        agent.pid = getpid();
+        agent.tick_ns = clock_tick_ns();
+        if (channel_open(false) && thread_prepare() && pthread_atfork(NULL, NULL, restart_in_child) == 0) {
+            safe_read_prepare();
+            python_start();
+            signal_action_install();
+            agent.started = true;
+            thread_adopt_caller();
+        }
+    }
+    errno = target_errno;
+}
+
+void agent_report_before_leaving(void)
+{
+    if (!agent_owns_process() || !channel_is_open())
+        return;
+    int target_errno = errno;
+    mappings_send_if_sampled();
+    thread_report_all();
+    struct wire_process_cpu cpu = {clock_now_ns(), clock_read_ns(CLOCK_PROCESS_CPUTIME_ID)};
+    channel_send(WIRE_PROCESS_CPU, &cpu, sizeof cpu);
+    errno = target_errno;
+}
+
+__attribute__((constructor)) static void on_load(void)
+{
+    agent_start();
+}
+
+__attribute__((destructor)) static void on_unload(void)
+{
+    agent_report_before_leaving();
+}
+
+WRAPPER void _exit(int status)
+{
+    agent_report_before_leaving();
+    libc()->_exit(status);
+    __builtin_unreachable();
+}
+
+WRAPPER void _Exit(int status)
+{
+    _exit(status);
+}

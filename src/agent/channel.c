@@ -1,0 +1,175 @@
+#include "agent/channel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agent/agent.h"
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "launch/rank.h"
+
+enum { SMALLEST_RING = 64 << 10 };
+
+static struct wire_shared *shared;
+static struct ring ring;
+
+static char command[2 * PATH_MAX];
+static size_t command_size;
+static int32_t rank;
+
+// Calls that can block are made as system calls: libc's are cancellation points, and fork is not.
+static void close_fd(int fd)
+{
+    syscall(SYS_close, fd);
+}
+
+static void remember_command(void)
+{
+    if (syscall(SYS_getcwd, command, PATH_MAX) < 0)
+        command[0] = '\0';
+    command_size = strlen(command) + 1;
+    int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        long size = syscall(SYS_read, fd, command + command_size, sizeof command - command_size);
+        command_size += (size_t)MAX(size, 0);
+        close_fd(fd);
+    }
+    rank = launch_rank(environ);
+}
+
+// Growing a memfd past RLIMIT_FSIZE raises SIGXFSZ, and RLIMIT_AS is meant for the program.
+static uint64_t choose_capacity(void)
+{
+    struct rlimit file_size, address_space;
+    if (getrlimit(RLIMIT_FSIZE, &file_size) != 0 || getrlimit(RLIMIT_AS, &address_space) != 0)
+        return 0;
+    uint64_t capacity = WIRE_RING_CAPACITY;
+    while (capacity >= SMALLEST_RING &&
+           (capacity + WIRE_RING_OFFSET > file_size.rlim_cur || capacity > address_space.rlim_cur / 64))
+        capacity /= 2;
+    return capacity >= SMALLEST_RING ? capacity : 0;
+}
+
+static bool is_the_recorder(int connection)
+{
+    // A user namespace shows the recorder's user under another number, and a pid namespace hides
+    // its pid: either match will do.
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           ((uint64_t)peer.pid == agent.setting.recorder_pid || peer.uid == agent.setting.recorder_uid ||
+            peer.uid == geteuid());
+}
+
+static bool hand_over(struct wire_hello *hello, int memory_fd)
+{
+    int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (connection < 0)
+        return false;
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof(int))];
+    } control = {
+        .header = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+    memcpy(CMSG_DATA(&control.header), &memory_fd, sizeof memory_fd);
+    struct iovec content = {hello, sizeof *hello};
+    struct msghdr message = {
+        .msg_iov = &content, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+    struct sockaddr_un address;
+    socklen_t length = launch_socket_address(&agent.setting, &address);
+    bool sent = syscall(SYS_connect, connection, &address, length) == 0 && is_the_recorder(connection) &&
+                syscall(SYS_sendmsg, connection, &message, MSG_NOSIGNAL) == sizeof *hello;
+    close_fd(connection);
+    return sent;
+}
+
+bool channel_open(bool forked)
+{
+    if (!forked)
+        remember_command();
+    uint64_t capacity = choose_capacity(), size = WIRE_RING_OFFSET + capacity;
+    int fd = capacity ? (int)syscall(SYS_memfd_create, "plait", MFD_CLOEXEC | MFD_ALLOW_SEALING) : -1;
+    if (fd < 0)
+        return false;
+    unsigned char *memory = MAP_FAILED;
+    if (ftruncate(fd, (off_t)size) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
+        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, fd, 0);
+    if (memory != MAP_FAILED) {
+        madvise(memory, size, MADV_DONTDUMP);
+        struct wire_hello hello = {
+            .token = agent.setting.token,
+            .time_ns = clock_now_ns(),
+            .ring_capacity = capacity,
+            .version = WIRE_VERSION,
+            .pid = agent.pid,
+            .parent_pid = getppid(),
+            .rank = rank,
+            .forked = forked,
+        };
+        shared = (struct wire_shared *)memory;
+        shared->heartbeat_ns = hello.time_ns;
+        ring =
+            (struct ring){.control = &shared->ring, .data = memory + WIRE_RING_OFFSET, .capacity = capacity};
+        channel_send(WIRE_COMMAND, command, command_size);
+        if (!hand_over(&hello, fd))
+            channel_forget();
+    }
+    close_fd(fd);
+    return shared != NULL;
+}
+
+void channel_forget(void)
+{
+    struct wire_shared *old = shared;
+    shared = NULL;
+    if (old)
+        munmap(old, WIRE_RING_OFFSET + ring.capacity);
+}
+
+bool channel_is_open(void)
+{
+    return shared && !atomic_load_explicit(&shared->off, memory_order_relaxed);
+}
+
+bool channel_is_heard(int64_t now_ns)
+{
+    // A silent recorder may only be stopped, as after Ctrl-Z.
+    if (channel_is_open() && now_ns - shared->heartbeat_ns > SECOND &&
+        kill((pid_t)agent.setting.recorder_pid, 0) != 0 && errno == ESRCH)
+        shared->off = true;
+    return channel_is_open();
+}
+
+struct wire_shared *channel_shared(void)
+{
+    return shared;
+}
+
+bool channel_reserve(enum wire_kind kind, size_t size, struct ring_record *out)
+{
+    if (ring_reserve(&ring, kind, size, out))
+        return true;
+    atomic_fetch_add(kind == WIRE_SAMPLE ? &shared->lost_samples : &shared->lost_records, 1);
+    return false;
+}
+
+void channel_commit(const struct ring_record *record)
+{
+    ring_commit(&ring, record);
+}
+
+bool channel_send(enum wire_kind kind, const void *payload, size_t size)
+{
+    struct ring_record record;
+    if (!channel_is_open() || !channel_reserve(kind, size, &record))
+        return false;
+    memcpy(record.payload, payload, size);
+    channel_commit(&record);
+    return true;
+}

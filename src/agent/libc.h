@@ -1,0 +1,26 @@
+// The functions that the agent's wrappers stand in front of: libc's, or a later preload's.
+#pragma once
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define LIBC_FUNCTIONS(X) \
+    X(_exit) \
+    X(dlclose) X(execve) X(execvpe) X(fexecve) X(popen) X(posix_spawn) X(posix_spawnp) X(pthread_create) \
+        X(pthread_sigmask) X(sigaction) X(sigaltstack) X(signal) X(sigtimedwait) X(system) X(sysv_signal)
+
+struct libc {
+#define DECLARE(name) __typeof__(name) *(name);
+    LIBC_FUNCTIONS(DECLARE)
+#undef DECLARE
+};
+
+// Not signal-safe.
+void libc_resolve(void);
+
+// Starts the agent first, if that has not happened yet.
+const struct libc *libc(void);

@@ -1,0 +1,20 @@
+// Keeps the recorder able to say which library an address was in.
+//
+// The recorder reads /proc/PID/maps when it meets a new address, a little after the sample. That
+// fails only if the code is gone by then, so the agent sends the mappings itself before a dlclose,
+// an exec or an exit.
+#pragma once
+#include <stdatomic.h>
+#include <stdbool.h>
+
+extern atomic_int mappings_unloads_under_way;
+
+// True while a thread is inside dlclose.
+static inline bool mappings_are_changing(void)
+{
+    return atomic_load_explicit(&mappings_unloads_under_way, memory_order_relaxed) > 0;
+}
+
+void mappings_before_sample(void);
+void mappings_send_if_sampled(void);
+void mappings_restart_in_child(void);

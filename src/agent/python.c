@@ -1,0 +1,214 @@
+#include "agent/python.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include "agent/channel.h"
+#include "base/hash.h"
+#include "base/numbers.h"
+
+enum {
+    SEEN_SLOTS = 1 << 14,
+    LONGEST_NAME = 1024,
+    LONGEST_PATH = 4096,
+    LONGEST_TABLE = 8 << 20,
+    EDITIONS = 4
+};
+
+// A handler on another thread may still be reading the previous one when an interpreter is loaded.
+static struct cpython_runtime runtimes[EDITIONS];
+static const struct cpython_runtime *_Atomic current;
+static _Atomic uint32_t edition_taken;
+static struct wire_python announcement;
+
+// Hashes of what needs no second look. One that is pushed out is only looked at again.
+static alignas(65536) _Atomic uint64_t seen[SEEN_SLOTS];
+
+static bool was_seen(uint64_t hash)
+{
+    return seen[(hash >> 8) % SEEN_SLOTS] == hash || seen[(hash >> 32) % SEEN_SLOTS] == hash;
+}
+
+static void mark_seen(uint64_t hash)
+{
+    static _Atomic unsigned turn;
+    _Atomic uint64_t *first = &seen[(hash >> 8) % SEEN_SLOTS], *second = &seen[(hash >> 32) % SEEN_SLOTS];
+    *(!*first || (*second && turn++ % 2) ? first : second) = hash;
+}
+
+static bool adopt(const struct cpython_symbols *symbols, struct safe_reader *reader,
+                  struct cpython_runtime *runtime)
+{
+    safe_reader_begin(reader, 0);
+    enum cpython_support support = cpython_identify(symbols, &reader->memory, runtime);
+    if (support == CPYTHON_UNREADABLE)
+        return false;
+    announcement = (struct wire_python){true, runtime->version, runtime->free_threaded, support};
+    channel_send(WIRE_PYTHON, &announcement, sizeof announcement);
+    current = support == CPYTHON_SUPPORTED ? runtime : NULL;
+    return true;
+}
+
+void python_start(void)
+{
+    struct cpython_symbols symbols = {0};
+    struct safe_reader reader;
+    if (dlsym(RTLD_DEFAULT, cpython_symbol_names[CPYTHON_CODE_TYPE])) {
+        for (int i = 0; i < CPYTHON_SYMBOL_COUNT; i++)
+            symbols.address[i] = (uint64_t)dlsym(RTLD_DEFAULT, cpython_symbol_names[i]);
+        adopt(&symbols, &reader, &runtimes[0]);
+    }
+    dlerror(); // the program must not find our failed look-ups there
+}
+
+void python_restart_in_child(void)
+{
+    if (madvise(seen, sizeof seen, MADV_DONTNEED) != 0)
+        memset(seen, 0, sizeof seen);
+    edition_taken = 0;
+    if (announcement.present)
+        channel_send(WIRE_PYTHON, &announcement, sizeof announcement);
+}
+
+static void adopt_late_interpreter(struct safe_reader *reader)
+{
+    static _Atomic unsigned adopted;
+    struct wire_shared *shared = channel_shared();
+    uint32_t edition = shared->python_edition, taken = edition_taken;
+    if (edition == taken || edition % 2 || !atomic_compare_exchange_strong(&edition_taken, &taken, edition))
+        return;
+    struct cpython_symbols symbols = shared->python;
+    if (shared->python_edition == edition && adopt(&symbols, reader, &runtimes[(adopted + 1) % EDITIONS]))
+        adopted++;
+    else
+        edition_taken = taken;
+}
+
+static bool send_code(const struct cpython_walk *walk, const struct cpython_code *code, uint64_t identity)
+{
+    struct cpython_code_contents contents;
+    if (!cpython_locate_contents(walk->runtime, walk->memory, CPYTHON_OWN, code, &contents))
+        return false;
+    struct wire_code header = {
+        .identity = identity,
+        .first_line = code->first_line,
+        .name_size = (uint32_t)MIN(contents.name.length, LONGEST_NAME) * contents.name.width,
+        .file_size = (uint32_t)MIN(contents.file.length, LONGEST_PATH) * contents.file.width,
+        .table_size = contents.line_table.length <= LONGEST_TABLE ? (uint32_t)contents.line_table.length : 0,
+        .name_width = (uint8_t)contents.name.width,
+        .file_width = (uint8_t)contents.file.width,
+        .name_cut = contents.name.length > LONGEST_NAME,
+    };
+    struct ring_record record;
+    if (!channel_reserve(WIRE_CODE, sizeof header + header.name_size + header.file_size + header.table_size,
+                         &record))
+        return true; // the recorder shows a frame without a name, and a later sample tries again
+    char *name = (char *)record.payload + sizeof header, *file = name + header.name_size;
+    struct cpython_memory *memory = walk->memory;
+    bool whole = memory->read(memory, CPYTHON_OWN, contents.name.address, name, header.name_size) &&
+                 memory->read(memory, CPYTHON_OWN, contents.file.address, file, header.file_size) &&
+                 memory->read(memory, CPYTHON_OWN, contents.line_table.address, file + header.file_size,
+                              header.table_size);
+    if (!whole)
+        header.identity = 0;
+    memcpy(record.payload, &header, sizeof header);
+    channel_commit(&record);
+    if (whole)
+        mark_seen(identity);
+    return whole;
+}
+
+static uint64_t identify_and_send(struct cpython_walk *walk, const struct cpython_code *code)
+{
+    // A live code object's strings need no probing if they were readable at the same addresses.
+    uint64_t references =
+        hash_word(hash_word(hash_word(code->address, code->name), code->file), code->line_table) | 1;
+    bool known = code->version || was_seen(references);
+    uint64_t identity =
+        cpython_code_identity(walk->runtime, walk->memory, known ? CPYTHON_LIVE : CPYTHON_OWN, code);
+    if (!identity || (!was_seen(identity) && !send_code(walk, code, identity)))
+        return 0;
+    if (!known && walk->runtime->minor < 12)
+        mark_seen(references);
+    return identity;
+}
+
+static bool begin_walk(struct python_stack *stack, size_t capacity)
+{
+    const struct cpython_runtime *runtime = current;
+    stack->walk = (struct cpython_walk){
+        .runtime = runtime,
+        .memory = &stack->reader.memory,
+        .identify = identify_and_send,
+        .frames = stack->frames,
+        .capacity = capacity,
+    };
+    if (runtime)
+        safe_reader_begin(&stack->reader,
+                          runtime->symbols.address[CPYTHON_RUNTIME] + runtime->offsets.runtime_finalizing);
+    return runtime != NULL;
+}
+
+void python_take_stack(struct python_stack *stack)
+{
+    adopt_late_interpreter(&stack->reader);
+    if (begin_walk(stack, WIRE_PYTHON_LIMIT))
+        cpython_walk_thread(&stack->walk, &stack->search, pthread_self());
+}
+
+static bool ends_with(struct cpython_memory *memory, const struct cpython_contents *text, const char *suffix)
+{
+    size_t length = strlen(suffix);
+    if (text->length < length)
+        return false;
+    for (size_t i = 0; i < length; i++) {
+        uint32_t character = 0;
+        if (!memory->read(memory, CPYTHON_OWN, text->address + (text->length - length + i) * text->width,
+                          &character, text->width) ||
+            character != (unsigned char)suffix[i])
+            return false;
+    }
+    return true;
+}
+
+static uint64_t accept_only_thread_start(struct cpython_walk *walk, const struct cpython_code *code)
+{
+    const char *name = walk->runtime->minor >= 11 ? "Thread.start" : "start";
+    struct cpython_code_contents contents;
+    return cpython_locate_contents(walk->runtime, walk->memory, CPYTHON_OWN, code, &contents) &&
+           contents.name.length == strlen(name) && ends_with(walk->memory, &contents.name, name) &&
+           ends_with(walk->memory, &contents.file, "/threading.py");
+}
+
+void python_name_of_starting_thread(struct python_stack *stack, char *name, size_t room)
+{
+    if (!begin_walk(stack, 2))
+        return;
+    stack->walk.identify = accept_only_thread_start;
+    struct cpython_search search = stack->search; // this walk's rejections must teach it nothing
+    cpython_walk_thread(&stack->walk, &search, pthread_self());
+    const uint64_t *address = stack->walk.runtime->symbols.address;
+    if (!stack->walk.top_frame || !stack->walk.holds_gil || !address[CPYTHON_GET_ATTRIBUTE])
+        return;
+    void *thread = (void *)cpython_first_local(&stack->walk);
+    if (!thread)
+        return;
+
+    // CPython calls pthread_create with the GIL held. These calls run no Python code: the generic
+    // look-up passes over a subclass's __getattr__, and strings cannot start a collection.
+    void *(*from_string)(const char *) = (void *)address[CPYTHON_TEXT_FROM_STRING];
+    void *(*get_attribute)(void *, void *) = (void *)address[CPYTHON_GET_ATTRIBUTE];
+    const char *(*as_utf8)(void *) = (void *)address[CPYTHON_TEXT_AS_UTF8];
+    void (*clear_error)(void) = (void *)address[CPYTHON_CLEAR_ERROR];
+    void (*release)(void *) = (void *)address[CPYTHON_RELEASE];
+    void *key = from_string("_name");
+    void *value = key ? get_attribute(thread, key) : NULL;
+    const char *text = value ? as_utf8(value) : NULL;
+    if (text)
+        *(char *)mempcpy(name, text, MIN(strlen(text), room - 1)) = '\0';
+    else
+        clear_error();
+    release(value);
+    release(key);
+}

@@ -1,0 +1,110 @@
+#include "agent/sampler.h"
+
+#include "agent/agent.h"
+#include "agent/channel.h"
+#include "agent/mappings.h"
+#include "base/clock.h"
+#include "base/numbers.h"
+
+enum { LARGEST_DEBT_IN_TICKS = 8, FOREIGN_STACK_LIMIT = 128 << 10 };
+
+static bool last_tick_found_the_kernel(struct agent_thread *self)
+{
+    int64_t before = self->cpu.kernel_ticks_ns;
+    self->cpu.kernel_ticks_ns = clock_read_ns(clock_of_thread(0, CPU_CLOCK_TICKS)) -
+                                clock_read_ns(clock_of_thread(0, CPU_CLOCK_USER_TICKS));
+    return self->cpu.kernel_ticks_ns > before;
+}
+
+// The CPU time that this signal stands for, out of the `debt_ns` that no sample has yet.
+//
+// Alone, the timer takes all of it. Below the kernel's tick a perf event samples user mode, each
+// signal for one interval, and what is left is kernel time. That goes to the ticks that found the
+// thread in the kernel: shared among all ticks, it would land on user code too.
+static int64_t weigh(struct agent_thread *self, bool from_perf, int64_t debt_ns)
+{
+    int64_t interval_ns = (int64_t)agent.setting.interval_ns;
+    if (!self->cpu.paired) {
+        if (from_perf)
+            last_tick_found_the_kernel(self);
+        self->cpu.paired = from_perf;
+        return debt_ns;
+    }
+    if (from_perf) // perf's clock also counts the time that a hypervisor took
+        return MIN(interval_ns, debt_ns + interval_ns);
+    // A large debt means that perf signals have stopped, or that ticks keep missing the kernel.
+    return last_tick_found_the_kernel(self) || debt_ns > LARGEST_DEBT_IN_TICKS * agent.tick_ns ? debt_ns : 0;
+}
+
+// A signal that was blocked behind the wrappers' back arrives where it is unblocked, which is not
+// where the time went.
+static bool was_kept_waiting(const struct arch_registers *registers)
+{
+    uint8_t code[ARCH_LONGEST_CALL];
+    return safe_read_prefix(registers->value[ARCH_PC] - sizeof code, code, sizeof code) == sizeof code &&
+           arch_follows_unblocking(registers, code);
+}
+
+static void send_sample(const struct agent_thread *self, struct wire_sample *sample)
+{
+    uint64_t sp = sample->registers.value[ARCH_SP];
+    bool on_own_stack = sp >= self->stack_low + ARCH_RED_ZONE && sp < self->stack_high;
+    bool may_be_own = sp < self->stack_high && self->stack_high - sp < 8 * (uint64_t)WIRE_STACK_LIMIT;
+    sample->stack_address = sp - ARCH_RED_ZONE;
+    // Of a coroutine's or a handler's stack the end is unknown.
+    uint64_t size =
+        on_own_stack || may_be_own ? self->stack_high - sample->stack_address : FOREIGN_STACK_LIMIT;
+    if (size > WIRE_STACK_LIMIT) {
+        size = WIRE_STACK_LIMIT;
+        sample->flags |= WIRE_STACK_CUT;
+    }
+
+    size_t python_size = sample->python_count * sizeof(struct cpython_frame);
+    struct ring_record record;
+    if (!channel_reserve(WIRE_SAMPLE, sizeof *sample + python_size + size, &record))
+        return;
+    char *stack = mempcpy((char *)record.payload + sizeof *sample, self->python.frames, python_size);
+    if (on_own_stack) {
+        memcpy(stack, (const void *)sample->stack_address, size);
+        sample->stack_size = (uint32_t)size;
+    } else if ((sample->stack_size = (uint32_t)safe_read_prefix(sample->stack_address, stack, size)) == 0) {
+        sample->stack_address = sp; // the red zone reached into a guard page
+        sample->stack_size = (uint32_t)safe_read_prefix(sp, stack, size - ARCH_RED_ZONE);
+    }
+    memcpy(record.payload, sample, sizeof *sample);
+    channel_commit(&record);
+}
+
+void sampler_on_signal(struct agent_thread *self, bool from_perf, const void *context)
+{
+    struct wire_sample sample = {.time_ns = clock_now_ns(), .tid = self->tid};
+    if (!channel_is_heard(sample.time_ns)) {
+        thread_stop_timer(self);
+        return;
+    }
+    sample.weight_ns =
+        weigh(self, from_perf, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - self->cpu.accounted_ns);
+    if (sample.weight_ns < MICROSECOND)
+        return;
+
+    const struct cpython_walk *walk = &self->python.walk;
+    python_take_stack(&self->python);
+    // A frame is half linked for a few instructions only: the next sample takes this one's time.
+    // Twice in a row it is no accident, and the sample goes out marked.
+    if (walk->torn && !self->cpu.deferred) {
+        self->cpu.deferred = true;
+        return;
+    }
+    self->cpu.deferred = walk->torn;
+    sample.python_count = (uint32_t)walk->count;
+    sample.flags = (walk->collecting ? WIRE_IN_GC : 0) | (walk->cut ? WIRE_PYTHON_CUT : 0) |
+                   (walk->torn ? WIRE_PYTHON_TORN : 0);
+    sample.accounted_ns = self->cpu.accounted_ns += sample.weight_ns;
+
+    arch_capture(context, &sample.registers);
+    int64_t usual_ns = MAX((int64_t)agent.setting.interval_ns, agent.tick_ns);
+    if (sample.weight_ns > 3 * usual_ns && was_kept_waiting(&sample.registers))
+        return; // the recorder sees the gap in `accounted_ns`, and calls it unsampled
+    mappings_before_sample();
+    send_sample(self, &sample);
+}

@@ -1,0 +1,162 @@
+#include "agent/signal_action.h"
+
+#include <errno.h>
+
+#include "agent/agent.h"
+#include "agent/libc.h"
+#include "agent/sampler.h"
+#include "agent/signal_mask.h"
+#include "base/numbers.h"
+
+// A handler on another thread may be reading the program's action while it is replaced.
+static struct sigaction actions[8];
+static const struct sigaction *_Atomic their_action = &actions[0];
+
+// Bit N - 1: we added SIGURG to the mask of signal N's action.
+static _Atomic uint64_t masks_extended;
+
+static void on_signal(int signo, siginfo_t *info, void *context);
+
+static bool has_handler(const struct sigaction *action)
+{
+    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
+
+static void install_handler(struct sigaction *old)
+{
+    const struct sigaction *theirs = their_action;
+    struct sigaction ours = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    ours.sa_flags |= has_handler(theirs) ? theirs->sa_flags & SA_RESTART : SA_RESTART;
+    // Even glibc's cancellation signal: nothing may leave the handler with a record half written.
+    memset(&ours.sa_mask, 0xff, sizeof ours.sa_mask);
+    libc()->sigaction(SIGURG, &ours, old);
+}
+
+static void set_their_action(const struct sigaction *action)
+{
+    static _Atomic unsigned turn;
+    struct sigaction *slot = &actions[++turn % COUNT_OF(actions)];
+    *slot = *action;
+    their_action = slot;
+    install_handler(NULL);
+}
+
+static void run_their_handler(siginfo_t *info, ucontext_t *context)
+{
+    const struct sigaction *action = their_action;
+    if (!has_handler(action))
+        return;
+    if (action->sa_flags & SA_RESETHAND)
+        set_their_action(&(struct sigaction){.sa_handler = SIG_DFL});
+    sigset_t mask;
+    sigorset(&mask, &context->uc_sigmask, &action->sa_mask);
+    if (!(action->sa_flags & SA_NODEFER))
+        sigaddset(&mask, SIGURG);
+    libc()->pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    if (action->sa_flags & SA_SIGINFO)
+        action->sa_sigaction(SIGURG, info, context);
+    else
+        action->sa_handler(SIGURG);
+}
+
+bool signal_action_is_ours(const siginfo_t *info)
+{
+    return info->si_signo == SIGURG &&
+           (info->si_code == POLL_IN || (info->si_code == SI_TIMER && info->si_ptr == &agent));
+}
+
+static void on_signal(int signo, siginfo_t *info, void *context)
+{
+    (void)signo;
+    int target_errno = errno;
+    bool ours = signal_action_is_ours(info);
+    if (ours && this_thread)
+        sampler_on_signal(this_thread, info->si_code == POLL_IN, context);
+    bool deliver = !ours && !signal_mask_hold(info, context);
+    errno = target_errno;
+    if (deliver)
+        run_their_handler(info, context);
+}
+
+void signal_action_install(void)
+{
+    install_handler(&actions[0]);
+}
+
+void signal_action_before_exec(void)
+{
+    struct sigaction installed;
+    if (their_action->sa_handler == SIG_IGN && libc()->sigaction(SIGURG, NULL, &installed) == 0 &&
+        installed.sa_sigaction == on_signal)
+        libc()->sigaction(SIGURG, their_action, NULL);
+}
+
+void signal_action_after_failed_exec(void)
+{
+    if (their_action->sa_handler == SIG_IGN && agent_owns_process())
+        install_handler(NULL);
+}
+
+// A sample must not land on top of a handler that runs on an alternate stack: the program sized
+// that for one signal.
+static int change_other_action(int signo, const struct sigaction *action, struct sigaction *old)
+{
+    uint64_t bit = UINT64_C(1) << ((signo - 1) & 63);
+    bool was_extended = masks_extended & bit;
+    bool extend = action && has_handler(action) && action->sa_flags & SA_ONSTACK &&
+                  !sigismember(&action->sa_mask, SIGURG) && agent_owns_process();
+    struct sigaction extended;
+    if (extend) {
+        extended = *action;
+        sigaddset(&extended.sa_mask, SIGURG);
+    }
+    if (libc()->sigaction(signo, extend ? &extended : action, old) != 0)
+        return -1;
+    if (old && was_extended && old->sa_flags & SA_ONSTACK)
+        sigdelset(&old->sa_mask, SIGURG);
+    if (action && extend != was_extended && agent_owns_process())
+        masks_extended ^= bit;
+    return 0;
+}
+
+WRAPPER int sigaction(int signo, const struct sigaction *action, struct sigaction *old)
+{
+    const struct libc *next = libc();
+    if (!agent.started)
+        return next->sigaction(signo, action, old);
+    if (signo != SIGURG)
+        return change_other_action(signo, action, old);
+
+    struct sigaction before = *their_action;
+    if (action && agent_owns_process())
+        set_their_action(action);
+    else if (action)
+        next->sigaction(SIGURG, action, NULL); // a vfork child has a table of its own
+    if (old)
+        *old = before;
+    return 0;
+}
+
+static sighandler_t set_handler(sighandler_t handler, int flags)
+{
+    struct sigaction action = {.sa_handler = handler, .sa_flags = flags}, old;
+    return sigaction(SIGURG, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
+}
+
+WRAPPER sighandler_t signal(int signo, sighandler_t handler)
+{
+    return signo == SIGURG && handler != SIG_ERR ? set_handler(handler, SA_RESTART)
+                                                 : libc()->signal(signo, handler);
+}
+
+WRAPPER sighandler_t sysv_signal(int signo, sighandler_t handler)
+{
+    return signo == SIGURG && handler != SIG_ERR ? set_handler(handler, (int)(SA_RESETHAND | SA_NODEFER))
+                                                 : libc()->sysv_signal(signo, handler);
+}
+
+// What `signal` means in strict ISO C.
+WRAPPER sighandler_t __sysv_signal(int signo, sighandler_t handler)
+{
+    return sysv_signal(signo, handler);
+}

@@ -1,0 +1,16 @@
+// Shares SIGURG with the program. The agent's handler stays installed; the program sets and reads
+// back an action of its own, which gets every SIGURG that is not a sampling signal.
+//
+// SIGURG is the sampling signal because a stray one is ignored, where SIGPROF would kill.
+#pragma once
+#include <signal.h>
+#include <stdbool.h>
+
+void signal_action_install(void);
+
+// True for a signal from our timer, or from the recorder's perf event.
+bool signal_action_is_ours(const siginfo_t *info);
+
+// An ignored signal stays ignored across an exec, but one with a handler does not.
+void signal_action_before_exec(void);
+void signal_action_after_failed_exec(void);

@@ -1,0 +1,237 @@
+#include "agent/thread.h"
+
+#include <errno.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "agent/agent.h"
+#include "agent/alternate_stack.h"
+#include "agent/channel.h"
+#include "agent/libc.h"
+#include "agent/signal_mask.h"
+#include "base/clock.h"
+#include "base/numbers.h"
+
+// The program's own SA_ONSTACK handlers run here too.
+enum { HANDLER_STACK_SIZE = 256 << 10 };
+
+__thread struct agent_thread *this_thread;
+
+static struct agent_thread *_Atomic all_threads;
+static atomic_int spare_threads;
+static pthread_key_t exit_key;
+static size_t page_size;
+
+static struct agent_thread *claim(void)
+{
+    for (struct agent_thread *thread = all_threads; thread && spare_threads > 0; thread = thread->next) {
+        if (!thread->taken && !atomic_exchange(&thread->taken, true)) {
+            spare_threads--;
+            return thread;
+        }
+    }
+    size_t size = page_size + HANDLER_STACK_SIZE + sizeof(struct agent_thread);
+    char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    mprotect(memory, page_size, PROT_NONE);
+    struct agent_thread *thread = (struct agent_thread *)(memory + page_size + HANDLER_STACK_SIZE);
+    thread->taken = true;
+    thread->alternate.ours = (stack_t){.ss_sp = memory + page_size, .ss_size = HANDLER_STACK_SIZE};
+    thread->next = all_threads;
+    while (!atomic_compare_exchange_weak(&all_threads, &thread->next, thread)) {
+    }
+    return thread;
+}
+
+static void give_back(struct agent_thread *thread)
+{
+    thread->taken = false;
+    spare_threads++;
+}
+
+void thread_start_timer(struct agent_thread *self)
+{
+    if (self->timer >= 0 || !channel_is_open())
+        return;
+    struct sigevent event = {
+        .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGURG, .sigev_value.sival_ptr = &agent};
+    event._sigev_un._tid = self->tid;
+    // The first signal comes at the first tick, so that a short thread has its chance too.
+    struct itimerspec period = {clock_timespec((int64_t)agent.setting.interval_ns),
+                                clock_timespec(20 * MICROSECOND)};
+    int timer;
+    if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) != 0) {
+        channel_shared()->untimed_threads++;
+        return;
+    }
+    self->timer = timer;
+    syscall(SYS_timer_settime, timer, 0, &period, NULL);
+}
+
+void thread_stop_timer(struct agent_thread *self)
+{
+    int timer = self->timer;
+    self->timer = -1;
+    if (timer >= 0)
+        syscall(SYS_timer_delete, timer);
+}
+
+static void announce(struct agent_thread *self)
+{
+    self->tid = self->start.tid = gettid();
+    self->start.time_ns = clock_now_ns();
+    self->cpu = (__typeof__(self->cpu)){.accounted_ns = self->start.cpu_ns};
+    self->timer = -1;
+    channel_send(WIRE_THREAD_START, &self->start, sizeof self->start);
+}
+
+static void begin(struct agent_thread *self, bool inherits_blocking)
+{
+    self->python.search = (struct cpython_search){0};
+    announce(self);
+    pthread_setspecific(exit_key, self);
+    alternate_stack_begin(self);
+    this_thread = self;
+    signal_mask_begin(self, inherits_blocking);
+    thread_start_timer(self);
+}
+
+static void report(pid_t tid, bool still_running)
+{
+    struct wire_thread end = {
+        .time_ns = clock_now_ns(),
+        .cpu_ns = clock_read_ns(clock_of_thread(tid, CPU_CLOCK_EXACT)),
+        .tid = tid,
+        .still_running = still_running,
+    };
+    if (tid == gettid())
+        prctl(PR_GET_NAME, end.name);
+    channel_send(WIRE_THREAD_END, &end, sizeof end);
+}
+
+static void end(void *thread)
+{
+    struct agent_thread *self = thread;
+    if (!agent_owns_process())
+        return;
+    thread_stop_timer(self);
+    signal_mask_make_true(self);
+    this_thread = NULL;
+    report(self->tid, false);
+    self->tid = 0;
+    if (alternate_stack_end(self))
+        give_back(self);
+}
+
+void thread_report_all(void)
+{
+    for (struct agent_thread *thread = all_threads; thread; thread = thread->next) {
+        pid_t tid = thread->tid;
+        if (tid)
+            report(tid, true);
+    }
+}
+
+bool thread_prepare(void)
+{
+    page_size = getauxval(AT_PAGESZ);
+    return pthread_key_create(&exit_key, end) == 0;
+}
+
+void thread_adopt_caller(void)
+{
+    extern void *__libc_stack_end;
+    struct agent_thread *self = claim();
+    if (!self)
+        return;
+    struct rlimit limit;
+    if (gettid() == agent.pid && getrlimit(RLIMIT_STACK, &limit) == 0) {
+        // The kernel keeps other mappings at least 128 MiB below the first stack.
+        self->stack_high = (uint64_t)__libc_stack_end;
+        self->stack_low = self->stack_high - MIN(limit.rlim_cur, 64 << 20);
+    }
+    // What came before the agent, an earlier program of this process included, is no sample's.
+    self->start.cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    begin(self, false);
+}
+
+void thread_restart_in_child(void)
+{
+    struct agent_thread *self = this_thread;
+    all_threads = self;
+    spare_threads = 0;
+    if (!self) {
+        thread_adopt_caller();
+        return;
+    }
+    self->next = NULL;
+    self->start = (struct wire_thread){.cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID)};
+    announce(self);
+    if (!self->mask.held)
+        thread_start_timer(self);
+}
+
+// glibc puts a thread's descriptor at the top of its stack, and its thread-locals under that.
+// pthread_getattr_np would give the bounds, but it allocates, and so makes a malloc arena.
+static void find_stack_bounds(struct agent_thread *self, uint64_t frame)
+{
+    uint64_t descriptor = pthread_self(), margin = 3 * page_size;
+    bool as_expected =
+        self->stack_size > margin && descriptor > frame && descriptor - frame < self->stack_size;
+    self->stack_high = as_expected ? MIN(descriptor, frame + 1024) : 0;
+    self->stack_low = as_expected ? descriptor + margin - self->stack_size : 0;
+}
+
+static void *run_thread(void *thread)
+{
+    struct agent_thread *self = thread;
+    find_stack_bounds(self, (uint64_t)__builtin_frame_address(0));
+    begin(self, self->mask.blocked);
+    errno = 0;
+    return self->routine(self->argument);
+}
+
+static size_t stack_size_in(const pthread_attr_t *attributes)
+{
+    pthread_attr_t defaults;
+    size_t size = 0;
+    if (attributes) {
+        pthread_attr_getstacksize(attributes, &size);
+    } else if (pthread_attr_init(&defaults) == 0) {
+        pthread_attr_getstacksize(&defaults, &size);
+        pthread_attr_destroy(&defaults);
+    }
+    return size;
+}
+
+WRAPPER int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*routine)(void *),
+                           void *argument)
+{
+    const struct libc *next = libc();
+    int target_errno = errno;
+    struct agent_thread *child = agent_owns_process() ? claim() : NULL, *self = this_thread;
+    if (!child) {
+        errno = target_errno;
+        return next->pthread_create(id, attributes, routine, argument);
+    }
+    child->routine = routine;
+    child->argument = argument;
+    child->stack_size = stack_size_in(attributes);
+    child->mask.blocked = self && self->mask.blocked;
+    child->start = (struct wire_thread){0};
+    if (self && channel_is_open()) {
+        // The child's working memory serves, so that this thread can be sampled meanwhile.
+        child->python.search = self->python.search;
+        python_name_of_starting_thread(&child->python, child->start.name, sizeof child->start.name);
+    }
+    errno = target_errno;
+    int failure = next->pthread_create(id, attributes, run_thread, child);
+    if (failure)
+        give_back(child);
+    return failure;
+}

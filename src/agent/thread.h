@@ -1,0 +1,55 @@
+// What the agent keeps for each thread, from its start to its exit: a timer on its CPU clock, a
+// stack for the handler, and working memory. The memory is reused, and never unmapped.
+#pragma once
+#include <signal.h>
+
+#include "agent/python.h"
+
+struct agent_thread {
+    struct agent_thread *next; // among all that were ever made
+    atomic_bool taken;
+    _Atomic pid_t tid; // 0 unless its thread is running
+    int timer;         // the kernel's id; -1 without one
+
+    // Memory that is certain to be the thread's stack; both 0 if that is not known.
+    uint64_t stack_low, stack_high;
+
+    struct {
+        int64_t accounted_ns;    // CPU time that samples have been given
+        int64_t kernel_ticks_ns; // at the last timer signal
+        bool paired;             // a perf event samples the thread too
+        bool deferred;           // the last sample was put off
+    } cpu;
+
+    struct {
+        bool blocked;      // the program believes that it has blocked SIGURG
+        bool held;         // it is truly blocked, to keep a signal of the program's pending
+        pid_t vfork_child; // one that has set a mask of its own
+    } mask;
+
+    struct {
+        stack_t ours;
+        stack_t theirs; // what the program believes, while ours is installed
+    } alternate;
+
+    // What pthread_create passes on.
+    void *(*routine)(void *);
+    void *argument;
+    size_t stack_size;
+    struct wire_thread start;
+
+    struct python_stack python;
+};
+
+// NULL on a thread that the agent did not see start.
+extern __thread struct agent_thread *this_thread __attribute__((tls_model("initial-exec")));
+
+bool thread_prepare(void);
+void thread_adopt_caller(void);
+void thread_restart_in_child(void);
+
+void thread_start_timer(struct agent_thread *self);
+void thread_stop_timer(struct agent_thread *self);
+
+// Sends the CPU time of every running thread.
+void thread_report_all(void);

@@ -1,0 +1,52 @@
+// All that differs between x86-64 and aarch64 in a thread's registers and calls. SIGNAL-SAFE.
+#pragma once
+#include <elf.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+// Registers are numbered as in DWARF, with the program counter last.
+#if defined(__x86_64__)
+enum {
+    ARCH_FP = 6,
+    ARCH_SP = 7,
+    ARCH_PC = 16,
+    ARCH_RETURN_ADDRESS = 16, // the column of the CFI that holds it
+    ARCH_RED_ZONE = 128,      // live bytes below the stack pointer
+    ARCH_LONGEST_CALL = 8,
+    ARCH_ELF_MACHINE = EM_X86_64,
+};
+#define ARCH_CALLEE_SAVED UINT64_C(0xf048) // rbx, rbp, r12 to r15
+#define ARCH_CODE_ADDRESS_BITS UINT64_MAX
+#define ARCH_NAME "x86-64"
+#elif defined(__aarch64__)
+enum {
+    ARCH_FP = 29,
+    ARCH_SP = 31,
+    ARCH_PC = 32,
+    ARCH_RETURN_ADDRESS = 30,
+    ARCH_RED_ZONE = 0,
+    ARCH_LONGEST_CALL = 4,
+    ARCH_ELF_MACHINE = EM_AARCH64,
+};
+#define ARCH_CALLEE_SAVED UINT64_C(0x3ff80000)          // x19 to x29
+#define ARCH_CODE_ADDRESS_BITS UINT64_C(0xffffffffffff) // pointer authentication uses the rest
+#define ARCH_NAME "aarch64"
+#else
+#error "plait runs on x86-64 and aarch64"
+#endif
+
+enum { ARCH_REGISTERS = ARCH_PC + 1, ARCH_HAS_LINK_REGISTER = ARCH_RETURN_ADDRESS != ARCH_PC };
+
+struct arch_registers {
+    uint64_t value[ARCH_REGISTERS];
+};
+
+// `context` is a signal handler's third argument.
+void arch_capture(const void *context, struct arch_registers *out);
+
+// Whether these bytes, the last before a return address, end in a call instruction.
+bool arch_ends_in_call(const uint8_t code[ARCH_LONGEST_CALL]);
+
+// Whether a thread with these registers has just returned from unblocking signals. `code` is the
+// bytes before its program counter.
+bool arch_follows_unblocking(const struct arch_registers *registers, const uint8_t code[ARCH_LONGEST_CALL]);

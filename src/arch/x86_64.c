@@ -1,0 +1,51 @@
+#include <signal.h>
+#include <ucontext.h>
+
+#include "arch/arch.h"
+
+void arch_capture(const void *context, struct arch_registers *out)
+{
+    static const uint8_t slots[ARCH_REGISTERS] = {
+        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+        REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
+    };
+    const ucontext_t *interrupted = context;
+    for (int i = 0; i < ARCH_REGISTERS; i++)
+        out->value[i] = (uint64_t)interrupted->uc_mcontext.gregs[slots[i]];
+}
+
+// The length of `ff /2`, given its ModRM byte and the byte after that.
+static int indirect_call_length(uint8_t modrm, uint8_t sib)
+{
+    int mode = modrm >> 6, base = modrm & 7;
+    if (mode == 3)
+        return 2;
+    int length = base == 4 ? 3 : 2;
+    if (mode == 0)
+        return length + (base == 5 || (base == 4 && (sib & 7) == 5) ? 4 : 0);
+    return length + (mode == 1 ? 1 : 4);
+}
+
+bool arch_ends_in_call(const uint8_t code[ARCH_LONGEST_CALL])
+{
+    const uint8_t *end = code + ARCH_LONGEST_CALL;
+    if (end[-5] == 0xe8)
+        return true;
+    for (int length = 2; length <= 7; length++) {
+        const uint8_t *start = end - length;
+        if (start[0] == 0xff && (start[1] & 0x38) == 0x10 &&
+            indirect_call_length(start[1], length > 2 ? start[2] : 0) == length)
+            return true;
+    }
+    return false;
+}
+
+bool arch_follows_unblocking(const struct arch_registers *registers, const uint8_t code[ARCH_LONGEST_CALL])
+{
+    // The result has replaced the call's number, so its arguments must tell.
+    enum { RAX = 0, RSI = 4, RDI = 5, R10 = 10 };
+    const uint64_t *value = registers->value;
+    bool after_system_call = code[ARCH_LONGEST_CALL - 2] == 0x0f && code[ARCH_LONGEST_CALL - 1] == 0x05;
+    return after_system_call && value[RAX] == 0 && value[RSI] != 0 && value[R10] == sizeof(uint64_t) &&
+           (value[RDI] == SIG_UNBLOCK || value[RDI] == SIG_SETMASK);
+}

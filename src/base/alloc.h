@@ -1,0 +1,18 @@
+// Allocation that does not return on failure: plait says so and exits. A profiled program runs on,
+// and its result stays readable. Not for the agent.
+#pragma once
+#include <stddef.h>
+
+#define ALLOCATES __attribute__((returns_nonnull, warn_unused_result))
+
+ALLOCATES void *alloc_zeroed(size_t count, size_t size);
+ALLOCATES void *alloc_resize(void *block, size_t count, size_t size);
+// The copy is followed by a NUL.
+ALLOCATES void *alloc_copy(const void *bytes, size_t size);
+ALLOCATES char *alloc_text(const char *text);
+ALLOCATES char *alloc_printf(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#define NEW(type) ((type *)alloc_zeroed(1, sizeof(type)))
+
+// Sets the status that running out of memory exits with; 1 at first.
+void alloc_set_failure_status(int status);

@@ -1,0 +1,18 @@
+// Why something failed, in words for the user. Holds nothing to free.
+// Every function here returns false, so that `return error_set(...)` ends the caller.
+#pragma once
+#include <stdbool.h>
+
+struct error {
+    char message[1024];
+    bool wrong_call; // the user's command line is at fault
+};
+
+#define ERROR_FORMAT __attribute__((format(printf, 2, 3)))
+
+ERROR_FORMAT bool error_set(struct error *err, const char *format, ...);
+ERROR_FORMAT bool error_wrong_call(struct error *err, const char *format, ...);
+// "<format>: <what errno means>"
+ERROR_FORMAT bool error_from_errno(struct error *err, const char *format, ...);
+// "<format>: <the message so far>"
+ERROR_FORMAT bool error_prefix(struct error *err, const char *format, ...);

@@ -1,0 +1,15 @@
+// Small arithmetic that C lacks. SIGNAL-SAFE.
+#pragma once
+#include <stdint.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+// -1, 0 or 1, for comparison functions.
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+// `step` is a power of two.
+static inline uint64_t round_up(uint64_t value, uint64_t step)
+{
+    return (value + step - 1) & ~(step - 1);
+}

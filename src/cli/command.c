@@ -1,0 +1,98 @@
+#include "cli/command.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+static const struct option *find_option(const struct command *command, const char *name, struct error *err)
+{
+    SCOPED(drop_vec) text_vec names = {0};
+    for (const struct option *const *list = command->options; *list; list++) {
+        for (const struct option *option = *list; option->name; option++) {
+            if (strcmp(option->name, name) == 0 || (option->alias && strcmp(option->alias, name) == 0))
+                return option;
+            vec_push(&names, option->name);
+        }
+    }
+    const char *nearest = choice_nearest(CHOICES(names.at, names.count), name);
+    if (nearest && strlen(name) > 2)
+        error_wrong_call(err, "unknown option '%s'; did you mean '%s'?", name, nearest);
+    else
+        error_wrong_call(err, "unknown option '%s'; see `plait %s --help`", name, command->name);
+    return NULL;
+}
+
+// "--name", "--name=VALUE", "--name VALUE", "-x", "-xVALUE" or "-x VALUE"
+static bool take_option(const struct command *command, char ***arguments, struct call *out, struct error *err)
+{
+    const char *word = **arguments;
+    bool is_long = word[1] == '-';
+    size_t length = is_long ? strcspn(word, "=") : 2;
+    SCOPED(drop_memory) char *name = alloc_copy(word, length);
+    const struct option *option = find_option(command, name, err);
+    if (!option)
+        return false;
+    const char *value = word[length] ? word + length + is_long : NULL;
+    if (value && !option->value)
+        return error_wrong_call(err, "%s takes no value", name);
+    if (option->value && !value && !(value = *++*arguments))
+        return error_wrong_call(err, "%s needs a value: %s %s", name, name, option->value);
+    vec_push(&out->options, {option, value});
+    return true;
+}
+
+bool call_parse(const struct command *command, char **arguments, struct call *out, struct error *err)
+{
+    bool options_ended = false;
+    for (; *arguments; arguments++) {
+        const char *word = *arguments;
+        if (options_ended || word[0] != '-' || !word[1] || (command->runs_a_program && word[1] == 'm')) {
+            vec_push(&out->operands, word);
+            options_ended |= command->runs_a_program;
+        } else if (strcmp(word, "--") == 0) {
+            options_ended = true;
+        } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+            out->wants_help = true;
+            return true;
+        } else if (!take_option(command, &arguments, out, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void call_fini(struct call *call)
+{
+    vec_fini(&call->options);
+    vec_fini(&call->operands);
+}
+
+void command_print_row(const char *term, const char *meaning)
+{
+    enum { TERM_WIDTH = 22, ROOM = 80 - TERM_WIDTH - 3 };
+    for (; *meaning; term = "") {
+        size_t length = strlen(meaning);
+        const char *space = length > ROOM ? memrchr(meaning, ' ', ROOM + 1) : NULL;
+        length = space ? (size_t)(space - meaning) : length;
+        printf("  %-*s %.*s\n", TERM_WIDTH, term, (int)length, meaning);
+        meaning += length + (space != NULL);
+    }
+}
+
+void command_print_help(const struct command *command)
+{
+    printf("Usage: plait %s%s\n\n%s\n", command->name, command->usage, command->description);
+    if (command->print_choices)
+        command->print_choices();
+    puts("\nOptions:");
+    for (const struct option *const *list = command->options; *list; list++) {
+        for (const struct option *option = *list; option->name; option++) {
+            SCOPED(drop_memory)
+            char *term =
+                alloc_printf("%s%s%s %s", option->alias ? option->alias : "", option->alias ? ", " : "",
+                             option->name, option->value ? option->value : "");
+            command_print_row(term, option->help);
+        }
+    }
+    command_print_row("-h, --help", "Print this help");
+    printf("\nExamples:\n%s", command->examples);
+}

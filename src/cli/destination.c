@@ -1,0 +1,77 @@
+#include "cli/destination.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/numbers.h"
+#include "base/text.h"
+
+enum { NARROWEST = 40, USUAL_WIDTH = 80 };
+
+void destination_fit(int fd, struct report *report)
+{
+    const char *columns = getenv("COLUMNS"), *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    bool is_terminal = isatty(fd);
+    long width = columns ? strtol(columns, NULL, 10) : 0;
+    struct winsize size;
+    if (is_terminal && ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col &&
+        (width <= 0 || width > size.ws_col))
+        width = size.ws_col;
+    report->width = width > 0 ? (size_t)MAX(width, NARROWEST) : is_terminal ? USUAL_WIDTH : 0;
+    report->colour =
+        is_terminal && !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+bool destination_write_fd(int fd, const buffer *bytes, struct error *err)
+{
+    for (size_t done = 0; done < bytes->count;) {
+        ssize_t written = write(fd, bytes->at + done, bytes->count - done);
+        if (written < 0 && errno != EINTR)
+            return error_set(err, "%s", strerror(errno));
+        done += (size_t)MAX(written, 0);
+    }
+    return true;
+}
+
+static bool write_file(const char *path, int flags, mode_t mode, const buffer *bytes, struct error *err)
+{
+    int fd = open(path, O_WRONLY | O_CLOEXEC | flags, mode);
+    if (fd < 0)
+        return error_set(err, "%s", strerror(errno));
+    bool written = destination_write_fd(fd, bytes, err);
+    return close(fd) == 0 || !written ? written : error_set(err, "%s", strerror(errno));
+}
+
+static bool replace_file(const char *path, const buffer *bytes, struct error *err)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (exists &&
+        (!S_ISREG(status.st_mode) || text_starts_with(path, "/dev/") || text_starts_with(path, "/proc/")))
+        return write_file(path, O_APPEND, 0, bytes, err);
+    if (exists && database_is_result(path))
+        return error_set(err, "it is a plait result, which a report never replaces");
+    if (exists && access(path, W_OK) != 0)
+        return error_set(err, "%s", strerror(errno));
+    SCOPED(drop_memory) char *target = exists ? realpath(path, NULL) : NULL;
+    path = target ? target : path;
+    SCOPED(drop_memory)
+    char *beside = alloc_printf("%.*s.plait-%d", (int)(text_file_name(path) - path), path, getpid());
+    bool replaced = write_file(beside, O_CREAT | O_EXCL, exists ? status.st_mode & 0777 : 0666, bytes, err) &&
+                    (rename(beside, path) == 0 || error_set(err, "%s", strerror(errno)));
+    if (!replaced)
+        unlink(beside);
+    return replaced;
+}
+
+bool destination_write(const char *path, const buffer *bytes, struct error *err)
+{
+    signal(SIGXFSZ, SIG_IGN);
+    if (!path || strcmp(path, "-") == 0)
+        return destination_write_fd(STDOUT_FILENO, bytes, err) || error_prefix(err, "cannot write to stdout");
+    return replace_file(path, bytes, err) || error_prefix(err, "cannot write %s", path);
+}

@@ -1,0 +1,11 @@
+// Where a report goes: a terminal, a pipe or a file.
+#pragma once
+#include "report/report.h"
+
+// Sets the width and colour that suit `fd`.
+void destination_fit(int fd, struct report *report);
+
+MUST_USE bool destination_write_fd(int fd, const buffer *bytes, struct error *err);
+// `path` may be NULL or "-" for stdout. A file is replaced only once the new one is whole, and never
+// if it is a result.
+MUST_USE bool destination_write(const char *path, const buffer *bytes, struct error *err);

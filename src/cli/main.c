@@ -1,0 +1,75 @@
+#include "base/numbers.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "record/recorder.h"
+
+static const struct command *const commands[] = {&record_command, &report_command, &export_command,
+                                                 &doctor_command};
+
+static void print_overview(FILE *out)
+{
+    fputs("plait profiles Python programs together with their native code.\n\nUsage: plait COMMAND "
+          "[OPTIONS]\n\nCommands:\n",
+          out);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nExamples:\n"
+          "  plait record train.py --epochs 3\n"
+          "  plait report hotspots\n"
+          "  plait report source --function step\n"
+          "\n`plait COMMAND --help` says more, and `plait --version` gives the version.\n",
+          out);
+}
+
+static const struct command *find_command(const char *name, struct error *err)
+{
+    const char *names[COUNT_OF(commands)];
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        names[i] = commands[i]->name;
+    size_t index;
+    if (choice_find(CHOICES(names, COUNT_OF(names)), "command", name, &index, err))
+        return commands[index];
+    if (text_ends_with(name, ".py") || text_starts_with(name, "python"))
+        error_wrong_call(err, "unknown command '%s'; did you mean `plait record %s`?", name, name);
+    return NULL;
+}
+
+static int dispatch(char **arguments, struct error *err)
+{
+    if (!arguments[0]) {
+        print_overview(stderr);
+        return EXIT_WRONG_CALL;
+    }
+    if (strcmp(arguments[0], "--version") == 0) {
+        puts("plait " PLAIT_VERSION);
+        return EXIT_SUCCESS;
+    }
+    bool asks_for_help = strcmp(arguments[0], "help") == 0 || strcmp(arguments[0], "--help") == 0 ||
+                         strcmp(arguments[0], "-h") == 0;
+    if (asks_for_help && !*++arguments) {
+        print_overview(stdout);
+        return EXIT_SUCCESS;
+    }
+    const struct command *command = find_command(arguments[0], err);
+    if (!command)
+        return EXIT_WRONG_CALL;
+    SCOPED(call_fini) struct call call = {.wants_help = asks_for_help};
+    if (!call_parse(command, arguments + 1, &call, err))
+        return command->runs_a_program ? RECORD_FAILED : EXIT_WRONG_CALL;
+    if (!call.wants_help)
+        return command->run(&call, err);
+    command_print_help(command);
+    return EXIT_SUCCESS;
+}
+
+int main(int count, char **arguments)
+{
+    struct error err = {0};
+    int status = dispatch(arguments + (count > 0), &err);
+    if (*err.message) {
+        SCOPED(drop_vec) buffer line = {0};
+        text_add_printable(&line, err.message);
+        fprintf(stderr, "plait: %s\n", line.at);
+    }
+    return status;
+}

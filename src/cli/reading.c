@@ -1,0 +1,138 @@
+#include "cli/reading.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "query/warnings.h"
+#include "report/report.h"
+
+const struct option selection_options[] = {
+    {"--output", "-o", "FILE", "Write there, not to stdout", OPTION_OUTPUT},
+    {"--filter", NULL, "KEY=VALUE",
+     "Keep what matches; KEY!=VALUE drops it. * and ? are wildcards. Keys: function, module, file, line, "
+     "kind, thread, tid, process, pid, rank, host",
+     OPTION_FILTER},
+    {"--group-by", NULL, "KEY,...", "Sum by these keys", OPTION_GROUP_BY},
+    {"--time", NULL, "FROM:TO", "Seconds from the start; either may be left out", OPTION_TIME},
+    {"--from", NULL, "TIME", "Begin at a clock time, in ISO 8601", OPTION_FROM},
+    {"--to", NULL, "TIME", "End at a clock time", OPTION_TO},
+    {"--frames", NULL, "MODE", "mixed (the default), python, user, user-plus-one, native or all",
+     OPTION_FRAMES},
+    {"--no-inline", NULL, NULL, "Fold inlined functions into their callers", OPTION_NO_INLINE},
+    {"--metric", NULL, "NAME", "cpu (the default); for the timeline also rss", OPTION_METRIC},
+    {0},
+};
+
+static bool parse_limit(const char *text, int64_t *limit, struct error *err)
+{
+    if (!*text || text[strspn(text, "0123456789")])
+        return error_wrong_call(err, "--limit needs a whole number, not '%s'", text);
+    *limit = strtoll(text, NULL, 10);
+    return true;
+}
+
+static bool apply(struct reading *reading, int id, const char *value, struct error *err)
+{
+    struct query *query = &reading->query;
+    const char **const texts[] = {
+        [OPTION_FORMAT] = &reading->format,
+        [OPTION_OUTPUT] = &reading->output,
+        [OPTION_TIME] = &query->time_span,
+        [OPTION_FROM] = &query->from,
+        [OPTION_TO] = &query->to,
+        [OPTION_SORT] = &query->sort,
+        [OPTION_FUNCTION] = &query->function,
+        [OPTION_FILE] = &query->file,
+    };
+    size_t index = 0;
+    bool known = true;
+    switch (id) {
+    case OPTION_FILTER:
+        return query_add_filter(query, value, err);
+    case OPTION_GROUP_BY:
+        return query_add_groups(query, value, err);
+    case OPTION_LIMIT:
+        return parse_limit(value, &reading->limit, err);
+    case OPTION_BIN:
+        return units_parse_time(value, &query->bin_ns, err) &&
+               (query->bin_ns >= MICROSECOND || error_wrong_call(err, "--bin must be at least 1us"));
+    case OPTION_FRAMES:
+        known = choice_find(CHOICES(frames_mode_names, FRAMES_MODE_COUNT), "frames mode", value, &index, err);
+        query->frames = index;
+        break;
+    case OPTION_METRIC:
+        known = choice_find(CHOICES(metric_names, METRIC_COUNT), "metric", value, &index, err);
+        query->metric = index;
+        break;
+    case OPTION_NO_INLINE:
+        query->no_inline = true;
+        break;
+    default:
+        *texts[id] = value;
+    }
+    return known;
+}
+
+bool reading_parse(struct reading *reading, const struct call *call, struct error *err)
+{
+    reading->limit = LIMIT_DEFAULT;
+    vec_each (given, &call->options)
+        if (!apply(reading, given->option->id, given->value, err))
+            return false;
+    return true;
+}
+
+static char *newest_result(void)
+{
+    char *newest = NULL;
+    int64_t newest_ns = 0;
+    DIR *folder = opendir(".");
+    struct stat status;
+    for (struct dirent *entry; folder && (entry = readdir(folder)) != NULL;) {
+        if (!text_ends_with(entry->d_name, ".plait") || stat(entry->d_name, &status) != 0 ||
+            !S_ISREG(status.st_mode))
+            continue;
+        int64_t time_ns = status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec;
+        if (!newest || time_ns > newest_ns ||
+            (time_ns == newest_ns && strverscmp(entry->d_name, newest) > 0)) {
+            free(newest);
+            newest = alloc_text(entry->d_name);
+            newest_ns = time_ns;
+        }
+    }
+    if (folder)
+        closedir(folder);
+    return newest;
+}
+
+bool reading_open(struct reading *reading, const char *path, struct error *err)
+{
+    SCOPED(drop_memory) char *newest = path ? NULL : newest_result();
+    if (!path && !newest)
+        return error_set(
+            err, "there is no .plait file in this directory; name one, or make one with `plait record`");
+    if (!profile_open(path ? path : newest, &reading->profile, err))
+        return false;
+    warnings_complete(reading->profile);
+    return selection_init(&reading->selection, reading->profile, &reading->query, err);
+}
+
+void reading_print_warnings(const struct reading *reading)
+{
+    vec_each (warning, &reading->profile->warnings) {
+        SCOPED(drop_vec) buffer line = {0};
+        text_add_printable(&line, warning->message);
+        fprintf(stderr, "plait: warning: %s\n", line.at);
+    }
+}
+
+void reading_fini(struct reading *reading)
+{
+    selection_fini(&reading->selection);
+    drop_profile(&reading->profile);
+    query_fini(&reading->query);
+}

@@ -1,0 +1,40 @@
+// What report and export have in common: the options that select events, and finding the result.
+#pragma once
+#include "cli/command.h"
+#include "query/selection.h"
+
+enum {
+    OPTION_FORMAT,
+    OPTION_OUTPUT,
+    OPTION_FILTER,
+    OPTION_GROUP_BY,
+    OPTION_TIME,
+    OPTION_FROM,
+    OPTION_TO,
+    OPTION_FRAMES,
+    OPTION_NO_INLINE,
+    OPTION_METRIC,
+    OPTION_SORT,
+    OPTION_LIMIT,
+    OPTION_FUNCTION,
+    OPTION_FILE,
+    OPTION_BIN,
+};
+
+extern const struct option selection_options[];
+
+struct reading {
+    struct query query;
+    const char *format, *output; // may be NULL
+    int64_t limit;
+    struct profile *profile;
+    struct selection selection;
+};
+
+// `reading` is all zeros.
+MUST_USE bool reading_parse(struct reading *reading, const struct call *call, struct error *err);
+// Opens a result, or with NULL the newest here, and selects from it.
+MUST_USE bool reading_open(struct reading *reading, const char *path, struct error *err);
+// For formats that have no place for them.
+void reading_print_warnings(const struct reading *reading);
+void reading_fini(struct reading *reading);

@@ -1,0 +1,168 @@
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/destination.h"
+#include "cli/reading.h"
+#include "launch/program.h"
+#include "record/recorder.h"
+#include "record/relay.h"
+
+#define SHORTEST_INTERVAL_NS (100 * MICROSECOND)
+#define USUAL_INTERVAL_NS (4 * MILLISECOND)
+
+enum { OUTPUT, FORCE, ANALYSIS, INTERVAL, NO_CHILDREN, WAIT_CHILDREN, SEARCH_DIR, NO_SOURCE, QUIET };
+
+static const struct option options[] = {
+    {"--output", "-o", "FILE",
+     "The result; by default NAME-N.plait with the next free N. {pid}, {rank} and {host} expand", OUTPUT},
+    {"--force", NULL, NULL, "Replace FILE if it exists", FORCE},
+    {"--analysis", "-a", "LIST", "What to record: hotspots, or all", ANALYSIS},
+    {"--interval", NULL, "TIME", "CPU time between a thread's samples, from 100us; by default 4ms", INTERVAL},
+    {"--no-children", NULL, NULL, "Record the first process only", NO_CHILDREN},
+    {"--wait-children", NULL, NULL, "Go on until the last child ends", WAIT_CHILDREN},
+    {"--search-dir", NULL, "DIR", "Also look there for debug files and sources; repeatable", SEARCH_DIR},
+    {"--no-source", NULL, NULL, "Keep source text out of the result", NO_SOURCE},
+    {"--quiet", "-q", NULL, "Print no summary afterwards", QUIET},
+    {0},
+};
+
+static bool check_analyses(const char *list, struct error *err)
+{
+    static const char *const analyses[] = {"hotspots", "all"};
+    for (size_t index;; list++) {
+        SCOPED(drop_memory) char *name = alloc_copy(list, strcspn(list, ","));
+        if (!choice_find(CHOICES(analyses, COUNT_OF(analyses)), "analysis", name, &index, err))
+            return false;
+        if (!*(list += strlen(name)))
+            return true;
+    }
+}
+
+static bool apply(struct record_options *chosen, int id, const char *value, struct error *err)
+{
+    bool *const flags[] = {[FORCE] = &chosen->force,
+                           [NO_CHILDREN] = &chosen->no_children,
+                           [WAIT_CHILDREN] = &chosen->wait_children,
+                           [NO_SOURCE] = &chosen->no_source,
+                           [QUIET] = &chosen->quiet};
+    switch (id) {
+    case OUTPUT:
+        chosen->output = value;
+        return *value || error_wrong_call(err, "-o needs a file name");
+    case ANALYSIS:
+        return check_analyses(value, err);
+    case INTERVAL:
+        return units_parse_time(value, &chosen->interval_ns, err) &&
+               (chosen->interval_ns >= SHORTEST_INTERVAL_NS ||
+                error_wrong_call(err, "--interval must be at least 100us"));
+    case SEARCH_DIR:
+        vec_push(&chosen->search_dirs, value);
+        return access(value, X_OK) == 0 || error_from_errno(err, "cannot search %s", value);
+    default:
+        return *flags[id] = true;
+    }
+}
+
+// The script or the module if Python is to run one, else the command; without folder or extension.
+static char *name_after(const text_vec *words)
+{
+    const char *name = text_file_name(words->at[0]);
+    for (size_t i = 1; text_starts_with(text_file_name(words->at[0]), "python") && i < words->count; i++) {
+        const char *word = words->at[i];
+        if (text_starts_with(word, "-m") && (word[2] || i + 1 < words->count))
+            return alloc_text(word[2] ? word + 2 : words->at[i + 1]);
+        if (text_ends_with(word, ".py"))
+            name = text_file_name(word);
+        if (text_ends_with(word, ".py") || strcmp(word, "-c") == 0)
+            break;
+    }
+    bool has_extension = strlen(name) > 3 && (text_ends_with(name, ".py") || text_ends_with(name, ".sh"));
+    return *name ? alloc_copy(name, strlen(name) - (has_extension ? 3 : 0)) : alloc_text("result");
+}
+
+// `app.py` and `-m module` stand for running Python on them.
+static bool complete_command(const text_vec *operands, text_vec *words, struct error *err)
+{
+    char path[PATH_MAX];
+    const char *first = operands->at[0], *search_path = getenv("PATH");
+    bool is_script = text_ends_with(first, ".py"), is_here = access(first, F_OK) == 0;
+    if (is_script && !is_here && !launch_search(first, search_path, path))
+        return error_set(err, "cannot run %s: No such file or directory", first);
+    if ((is_script && is_here) || text_starts_with(first, "-m")) {
+        vec_push(words, launch_search("python", search_path, path) ? "python" : "python3");
+        if (!launch_search(words->at[0], search_path, path))
+            return error_set(err, "cannot run %s: there is no python or python3 in PATH", first);
+    }
+    vec_each (word, operands)
+        vec_push(words, *word);
+    *vec_slot(words, words->count) = NULL;
+    words->count--;
+    return true;
+}
+
+// The program has had its say and its status stands, whatever goes wrong here.
+static void print_summary(const char *path)
+{
+    struct error err = {0};
+    SCOPED(reading_fini) struct reading reading = {0};
+    SCOPED(drop_vec) buffer out = {0};
+    struct report report = {.view = &views[0], .selection = &reading.selection, .limit = LIMIT_DEFAULT};
+    destination_fit(STDERR_FILENO, &report);
+    buffer_add_text(&out, "\nplait: wrote ");
+    text_add_printable(&out, path);
+    buffer_add_text(&out, "\n\n");
+    if (!reading_open(&reading, path, &err) || !report_write(report, &formats[0], &out, &err)) {
+        text_add_printable(&out, err.message);
+        buffer_add_text(&out, "\n");
+    }
+    if (!destination_write_fd(STDERR_FILENO, &out, &err))
+        return;
+}
+
+static int run(const struct call *call, struct error *err)
+{
+    alloc_set_failure_status(RECORD_FAILED);
+    struct record_options chosen = {.interval_ns = USUAL_INTERVAL_NS};
+    bool valid = true;
+    vec_each (given, &call->options)
+        valid = valid && apply(&chosen, given->option->id, given->value, err);
+    SCOPED(drop_vec) __attribute__((unused)) text_vec search_dirs = chosen.search_dirs;
+    if (valid && chosen.no_children && chosen.wait_children)
+        valid = error_wrong_call(err, "--no-children and --wait-children exclude each other");
+    if (valid && !call->operands.count)
+        valid = error_wrong_call(err, "record needs a command to run, as in `plait record train.py`");
+    if (!valid)
+        return RECORD_FAILED;
+    SCOPED(drop_vec) text_vec words = {0};
+    if (!complete_command(&call->operands, &words, err))
+        return RECORD_NOT_FOUND;
+    SCOPED(drop_memory) char *name = name_after(&words);
+    chosen.command = (char **)words.at;
+    chosen.name = name;
+
+    struct record_outcome outcome;
+    bool recorded = record(&chosen, &outcome, err);
+    SCOPED(drop_memory) char *path = outcome.path;
+    if (!recorded)
+        return outcome.failure_status;
+    if (!chosen.quiet)
+        print_summary(path);
+    relay_exit_like(outcome.wait_status);
+}
+
+const struct command record_command = {
+    .name = "record",
+    .usage = " [OPTIONS] [--] COMMAND...",
+    .summary = "Run a command and profile it, with its children",
+    .description = "Runs a command, samples all its threads and child processes, and writes one\n"
+                   "result file. A script or `-m module` in place of a command runs `python`. The\n"
+                   "program's input, output, signals and exit status stay its own.",
+    .examples = "  plait record train.py --epochs 3\n"
+                "  plait record -m pytest tests/\n"
+                "  plait record -o run.plait --interval 1ms -- .venv/bin/python serve.py\n",
+    .options = (const struct option *const[]){options, NULL},
+    .runs_a_program = true,
+    .run = run,
+};

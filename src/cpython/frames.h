@@ -1,0 +1,31 @@
+// Walks the frames of one thread state, whose thread may have been stopped at any instruction.
+// SIGNAL-SAFE.
+#pragma once
+#include "cpython/code.h"
+
+struct cpython_walk {
+    // Set by the caller.
+    const struct cpython_runtime *runtime;
+    struct cpython_memory *memory;
+    // Returns the code object's identity, or 0 to reject it.
+    uint64_t (*identify)(struct cpython_walk *walk, const struct cpython_code *code);
+    struct cpython_frame *frames;
+    size_t capacity;
+
+    // Results.
+    size_t count;       // entries of `frames`, boundaries included
+    uint64_t top_frame; // the address of the innermost frame; 0 if there is none
+    bool cut;           // `frames` filled up
+    bool torn;          // the interpreter was between two steps of linking a frame
+    bool holds_gil, collecting;
+
+    // The last code object that was read, which saves reading it for each frame of a recursion.
+    struct cpython_code code;
+    uint64_t code_identity;
+};
+
+// Appends the frames of `thread_state`.
+void cpython_walk_frames(struct cpython_walk *walk, uint64_t thread_state);
+
+// The first local variable of the innermost frame, which in a method is `self`.
+uint64_t cpython_first_local(const struct cpython_walk *walk);

@@ -1,0 +1,21 @@
+#include "cpython/layout.h"
+
+#include <stddef.h>
+
+#include "arch/arch.h"
+#include "base/numbers.h"
+
+// Locks are larger on aarch64, which moves the fields that follow one.
+#define BY_ARCH(x86_64, aarch64) (ARCH_ELF_MACHINE == EM_X86_64 ? (x86_64) : (aarch64))
+
+static const struct cpython_layout layouts[] = {
+#include "cpython/layouts.inc"
+};
+
+const struct cpython_layout *cpython_layout_find(uint32_t minor, bool free_threaded)
+{
+    for (size_t i = 0; i < COUNT_OF(layouts); i++)
+        if (layouts[i].minor == minor && layouts[i].free_threaded == free_threaded)
+            return &layouts[i];
+    return NULL;
+}

@@ -1,0 +1,34 @@
+// Where CPython keeps what plait reads: one row of offsets for each version and build.
+// tools/layouts.py makes the rows from each version's own headers. SIGNAL-SAFE.
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+// Offsets in bytes, but for the masks. A field that a version lacks is 0.
+struct cpython_offsets {
+    uint32_t runtime_finalizing, runtime_interpreters, runtime_gil_holder, runtime_collecting;
+    uint32_t interpreter_next, interpreter_threads, interpreter_gc, gc_collecting;
+    uint32_t thread_next, thread_interpreter, thread_pthread, thread_serial;
+    uint32_t thread_frame; // a frame; on 3.11 and 3.12 a cframe
+    uint32_t thread_status, thread_active_mask, thread_chunk, thread_chunk_top;
+    uint32_t chunk_previous, chunk_size, chunk_data;
+    uint32_t cframe_frame, cframe_previous;
+    uint32_t frame_previous, frame_code, frame_instruction, frame_owner, frame_is_entry;
+    uint32_t frame_bytecode_copy, frame_locals;
+    uint32_t code_name, code_file, code_line_table, code_first_line, code_version;
+    uint32_t code_bytecode, code_bytecode_copies, code_first_traceable, code_local_count, code_stack_size;
+    uint32_t object_type, object_size, bytes_data;
+    uint32_t text_length, text_state, text_ascii_data, text_compact_data;
+    uint32_t text_width_mask, text_compact_mask, text_ascii_mask;
+};
+
+struct cpython_layout {
+    uint32_t minor;
+    bool free_threaded;
+    struct cpython_offsets offsets;
+    // From 3.13: where in _Py_DebugOffsets the interpreter itself states each offset, if it does.
+    struct cpython_offsets stated_at;
+};
+
+// NULL for a version without a row.
+const struct cpython_layout *cpython_layout_find(uint32_t minor, bool free_threaded);

@@ -1,0 +1,119 @@
+#include "launch/setting.h"
+
+#include <inttypes.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+
+#define PRELOAD "LD_PRELOAD"
+
+static char *const *find_entry(char *const *environment, const char *name)
+{
+    size_t length = strlen(name);
+    for (; environment && *environment; environment++)
+        if (strncmp(*environment, name, length) == 0 && (*environment)[length] == '=')
+            return environment;
+    return NULL;
+}
+
+char *launch_variable(char *const *environment, const char *name)
+{
+    char *const *entry = find_entry(environment, name);
+    return entry ? *entry + strlen(name) + 1 : NULL;
+}
+
+static void remove_variable(char **environment, const char *name)
+{
+    for (char **entry = (char **)find_entry(environment, name); entry && *entry; entry++)
+        entry[0] = entry[1];
+}
+
+void launch_setting_compose(struct launch_setting *setting, const char *agent_path)
+{
+    int length =
+        snprintf(setting->entry, sizeof setting->entry,
+                 LAUNCH_VARIABLE "=%" PRIx64 ",%" PRIx64 ",%" PRIx64 ",%" PRIx64 ",%" PRIx64 ",%" PRIx64 ",",
+                 setting->socket_id, setting->token, setting->interval_ns, setting->follow_children,
+                 setting->recorder_pid, setting->recorder_uid);
+    snprintf(setting->entry + length, sizeof setting->entry - (size_t)length, "%s", agent_path);
+    setting->agent_path = setting->entry + length;
+}
+
+// The agent is put first, with a colon after it only if the user had the variable, even empty.
+static void remove_preload(char **environment, const char *agent_path)
+{
+    char *value = launch_variable(environment, PRELOAD);
+    char *ours = value ? strstr(value, agent_path) : NULL;
+    if (!ours)
+        return;
+    char *rest = ours + strlen(agent_path);
+    if (ours == value && !*rest)
+        remove_variable(environment, PRELOAD);
+    else if (*rest)
+        memmove(ours, rest + 1, strlen(rest + 1) + 1);
+    else
+        ours[-1] = '\0';
+}
+
+bool launch_setting_take(char **environment, struct launch_setting *out)
+{
+    char *const *entry = find_entry(environment, LAUNCH_VARIABLE);
+    if (!entry || strlen(*entry) >= sizeof out->entry)
+        return false;
+    memcpy(out->entry, *entry, strlen(*entry) + 1);
+    uint64_t *const numbers[] = {&out->socket_id,       &out->token,        &out->interval_ns,
+                                 &out->follow_children, &out->recorder_pid, &out->recorder_uid};
+    char *next = out->entry + sizeof LAUNCH_VARIABLE;
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        *numbers[i] = strtoull(next, &next, 16);
+        if (*next++ != ',')
+            return false;
+    }
+    out->agent_path = next;
+    remove_variable(environment, LAUNCH_VARIABLE);
+    remove_preload(environment, out->agent_path);
+    return true;
+}
+
+socklen_t launch_socket_address(const struct launch_setting *setting, struct sockaddr_un *out)
+{
+    // An abstract name: there is no file to clean up, or to lose behind a chroot.
+    *out = (struct sockaddr_un){.sun_family = AF_UNIX, .sun_path = "\0plait-"};
+    size_t length = sizeof "plait-";
+    for (int shift = 60; shift >= 0; shift -= 4)
+        out->sun_path[length++] = "0123456789abcdef"[setting->socket_id >> shift & 15];
+    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length);
+}
+
+static size_t count_entries(char *const *environment)
+{
+    size_t count = 0;
+    while (environment && environment[count])
+        count++;
+    return count;
+}
+
+size_t launch_environment_room(const struct launch_setting *setting, char *const *environment)
+{
+    const char *theirs = launch_variable(environment, PRELOAD);
+    size_t text = sizeof PRELOAD "=:" + strlen(setting->agent_path) + (theirs ? strlen(theirs) : 0);
+    return count_entries(environment) + 3 + text / sizeof(char *) + 1;
+}
+
+void launch_environment(const struct launch_setting *setting, char *const *environment, char **room)
+{
+    size_t count = count_entries(environment);
+    for (size_t i = 0; i < count; i++)
+        room[i] = environment[i];
+    char *preload = (char *)(room + count + 3);
+    char *end = stpcpy(stpcpy(preload, PRELOAD "="), setting->agent_path);
+    char *const *theirs = find_entry(environment, PRELOAD);
+    if (theirs)
+        stpcpy(stpcpy(end, ":"), *theirs + sizeof PRELOAD);
+    room[theirs ? (size_t)(theirs - environment) : count++] = preload;
+    room[count++] = (char *)setting->entry;
+    room[count] = NULL;
+}

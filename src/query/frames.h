@@ -1,0 +1,47 @@
+// Turns a stored stack, which has every frame, into the frames that a mode shows.
+#pragma once
+#include "query/query.h"
+#include "store/profile.h"
+
+typedef VEC(struct profile_frame) frame_vec;
+
+struct frame_expander {
+    struct profile *profile;
+    bool no_inline;
+    // Functions that stand for something else.
+    uint32_t gc, unsampled, python_cut, unwind_failed, native_cut;
+    uint32_t interpreter, native_thread, library_code;
+};
+
+void frame_expander_init(struct frame_expander *expander, struct profile *profile, bool no_inline);
+
+// Sets `out` to at least one frame, from the root.
+void frames_expand(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode,
+                   frame_vec *out);
+
+static inline const struct profile_function *frame_function(const struct profile *profile,
+                                                            const struct profile_frame *frame)
+{
+    return &profile->functions.at[frame->function];
+}
+
+// The same frames, as far as the keys of --group-by tell them apart. What they do not cover is ""
+// or 0. Has no padding.
+struct frame_label {
+    const char *function, *module, *file, *kind;
+    int32_t line;
+    int32_t origin; // an enum frame_origin
+};
+
+// The most telling of its fields.
+static inline const char *frame_label_name(const struct frame_label *label)
+{
+    return *label->function ? label->function
+           : *label->module ? label->module
+           : *label->file   ? label->file
+                            : label->kind;
+}
+
+// `keys` is a set. If it has no key of a frame, the label is the function's.
+struct frame_label frame_label(const struct profile *profile, const struct profile_frame *frame,
+                               unsigned keys);

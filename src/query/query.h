@@ -1,0 +1,73 @@
+// What the user asks of a result: which events, cut how, with which frames.
+#pragma once
+#include "base/choice.h"
+#include "base/vec.h"
+
+enum key {
+    // Of a frame.
+    KEY_FUNCTION,
+    KEY_MODULE,
+    KEY_FILE,
+    KEY_LINE,
+    KEY_KIND,
+    // Of the thread.
+    KEY_THREAD,
+    KEY_TID,
+    KEY_PROCESS,
+    KEY_PID,
+    KEY_RANK,
+    KEY_HOST,
+    KEY_COUNT,
+};
+
+enum { FRAME_KEYS = (1 << KEY_THREAD) - 1 }; // as a set
+
+enum frames_mode {
+    FRAMES_MIXED,
+    FRAMES_PYTHON,
+    FRAMES_USER,
+    FRAMES_USER_PLUS_ONE,
+    FRAMES_NATIVE,
+    FRAMES_ALL,
+    FRAMES_MODE_COUNT
+};
+
+enum metric { METRIC_CPU, METRIC_RSS, METRIC_COUNT };
+
+extern const char *const key_names[KEY_COUNT];
+extern const char *const frames_mode_names[FRAMES_MODE_COUNT];
+extern const char *const metric_names[METRIC_COUNT];
+extern const char *const frame_kind_names[]; // by enum frame_kind
+
+struct filter {
+    enum key key;
+    bool negated;
+    const char *pattern;
+};
+
+// All zeros is the default. It borrows its texts.
+struct query {
+    VEC(struct filter) filters;
+    unsigned group_by;                 // a set of keys
+    const char *time_span, *from, *to; // as typed; parsed against the result's start
+    enum frames_mode frames;
+    bool no_inline;
+    enum metric metric;
+    const char *function, *file;
+    const char *sort;
+    int64_t bin_ns;
+};
+
+// "KEY=VALUE" or "KEY!=VALUE"
+MUST_USE bool query_add_filter(struct query *query, const char *text, struct error *err);
+// "KEY,KEY"
+MUST_USE bool query_add_groups(struct query *query, const char *text, struct error *err);
+// The keys that have a filter, as a set.
+unsigned query_filtered_keys(const struct query *query);
+// The span asked for, in the result's time; without one, from 0 to INT64_MAX.
+MUST_USE bool query_time_span(const struct query *query, int64_t start_unix_ns, int64_t *from_ns,
+                              int64_t *to_ns, struct error *err);
+void query_fini(struct query *query);
+
+// A path also matches by any of its ends: "train.py", "src/*.py".
+bool query_path_matches(const char *pattern, const char *path);

@@ -1,0 +1,50 @@
+// The events that a query keeps, summed by stack and group. Every view starts from here.
+//
+// A group is the threads that the thread keys of --group-by cannot tell apart; without such keys
+// there is one. Groups are numbered from 0, the one with the most CPU first.
+#pragma once
+#include "query/table.h"
+
+struct bucket {
+    uint32_t group, stack;
+    int64_t value, samples;
+};
+
+struct totals {
+    int64_t from_ns, to_ns; // the span, cut to the recording
+    int64_t cpu_ns, samples;
+    int64_t unsampled_ns, unwind_failed_ns;
+    int64_t processes, threads;
+};
+
+struct selection {
+    struct profile *profile;
+    const struct query *query;
+    struct frame_expander expander;
+    struct totals totals;
+    VEC(struct bucket) buckets;
+    id_vec groups; // a thread of each
+
+    int64_t from_ns, to_ns; // as asked
+    id_vec thread_groups;   // by thread; NOT_SELECTED if a filter leaves it out
+    VEC(char) stack_verdicts;
+    frame_vec frames;
+};
+
+enum { NOT_SELECTED = UINT32_MAX };
+
+MUST_USE bool selection_init(struct selection *selection, struct profile *profile, const struct query *query,
+                             struct error *err);
+void selection_fini(struct selection *selection);
+
+// Goes through the selected CPU events again. Those that reach beyond the span are cut to it.
+MUST_USE bool selection_scan(struct selection *selection,
+                             void (*visit)(void *context, const struct event *event, bool is_sample),
+                             void *context, struct error *err);
+
+// A stack as the query's mode shows it. Valid until the next call.
+const frame_vec *selection_frames(struct selection *selection, uint32_t stack);
+
+// A column for each thread key of --group-by, and the internal "group", which joins their values.
+void selection_add_group_columns(const struct selection *selection, struct table *table);
+void selection_put_group(const struct selection *selection, struct table *table, uint32_t group);

@@ -1,0 +1,30 @@
+#include "query/tally.h"
+
+struct tally_entry *tally_find(struct tally *tally, const struct tally_key *key)
+{
+    bool added;
+    uint32_t id = intern(&tally->keys, key, sizeof *key, &added);
+    if (added)
+        vec_push(&tally->entries, {.key = *key});
+    return &tally->entries.at[id - 1];
+}
+
+struct tally_entry *tally_count(struct tally *tally, const struct tally_key *key, const struct bucket *bucket,
+                                bool is_leaf)
+{
+    struct tally_entry *entry = tally_find(tally, key);
+    if (entry->last_counted != bucket)
+        entry->total += bucket->value;
+    entry->last_counted = bucket;
+    if (is_leaf) {
+        entry->self += bucket->value;
+        entry->samples += bucket->samples;
+    }
+    return entry;
+}
+
+void tally_fini(struct tally *tally)
+{
+    interner_fini(&tally->keys);
+    vec_fini(&tally->entries);
+}

@@ -1,0 +1,56 @@
+#include "query/function_choice.h"
+#include "query/tally.h"
+#include "query/views.h"
+
+enum relation { CALLER, CALLEE, RELATION_COUNT };
+
+bool view_callers(struct selection *selection, struct table *out, struct error *err)
+{
+    static const char *const relation_names[RELATION_COUNT] = {"caller", "callee"};
+    if (!selection->query->function)
+        return error_wrong_call(err, "the callers view needs --function NAME");
+    SCOPED(drop_memory) bool *chosen = NULL;
+    if (!function_choice(selection, &chosen, err))
+        return false;
+
+    SCOPED(tally_fini) struct tally tally = {0}, own = {0};
+    unsigned keys = selection->query->group_by;
+    vec_each (bucket, &selection->buckets) {
+        const frame_vec *frames = selection_frames(selection, bucket->stack);
+        for (size_t i = 0; i < frames->count; i++) {
+            if (!chosen[frames->at[i].function])
+                continue;
+            bool is_leaf = i + 1 == frames->count;
+            tally_count(&own, &(struct tally_key){.group = bucket->group}, bucket, is_leaf);
+            if (i > 0)
+                tally_count(&tally,
+                            &(struct tally_key){frame_label(selection->profile, &frames->at[i - 1], keys),
+                                                bucket->group, CALLER},
+                            bucket, false);
+            if (!is_leaf)
+                tally_count(&tally,
+                            &(struct tally_key){frame_label(selection->profile, &frames->at[i + 1], keys),
+                                                bucket->group, CALLEE},
+                            bucket, false);
+        }
+    }
+
+    selection_add_group_columns(selection, out);
+    table_add_frame_columns(out);
+    table_add_column(out, "relation", COLUMN_TEXT);
+    table_add_column(out, "total", COLUMN_SECONDS);
+    table_add_internal_column(out, "own_self", COLUMN_SECONDS);
+    table_add_internal_column(out, "own_total", COLUMN_SECONDS);
+    out->ranked_by = "total";
+    vec_each (entry, &tally.entries) {
+        const struct tally_entry *function = tally_find(&own, &(struct tally_key){.group = entry->key.group});
+        table_add_row(out, 0, entry->key.group * RELATION_COUNT + entry->key.place);
+        selection_put_group(selection, out, entry->key.group);
+        table_put_label(out, &entry->key.label);
+        table_put_text(out, relation_names[entry->key.place]);
+        table_put_number(out, entry->total);
+        table_put_number(out, function->self);
+        table_put_number(out, function->total);
+    }
+    return table_sort(out, "total", err);
+}

@@ -1,0 +1,34 @@
+#include "query/tally.h"
+#include "query/views.h"
+
+bool view_hotspots(struct selection *selection, struct table *out, struct error *err)
+{
+    unsigned keys = selection->query->group_by;
+    bool by_frame = !keys || keys & FRAME_KEYS;
+    const struct frame_label no_frame = {"", "", "", "", 0, 0};
+    SCOPED(tally_fini) struct tally tally = {0};
+    vec_each (bucket, &selection->buckets) {
+        const frame_vec *frames = selection_frames(selection, bucket->stack);
+        for (size_t i = by_frame ? 0 : frames->count - 1; i < frames->count; i++) {
+            struct tally_key key = {by_frame ? frame_label(selection->profile, &frames->at[i], keys)
+                                             : no_frame,
+                                    bucket->group, 0};
+            tally_count(&tally, &key, bucket, i + 1 == frames->count);
+        }
+    }
+
+    selection_add_group_columns(selection, out);
+    table_add_frame_columns(out);
+    table_add_column(out, "self", COLUMN_SECONDS);
+    table_add_column(out, "total", COLUMN_SECONDS);
+    table_add_column(out, "samples", COLUMN_COUNT);
+    vec_each (entry, &tally.entries) {
+        table_add_row(out, 0, 0);
+        selection_put_group(selection, out, entry->key.group);
+        table_put_label(out, &entry->key.label);
+        table_put_number(out, entry->self);
+        table_put_number(out, entry->total);
+        table_put_number(out, entry->samples);
+    }
+    return table_sort(out, "total", err) && table_sort(out, "self", err);
+}

@@ -1,0 +1,31 @@
+#include "query/views.h"
+
+bool view_stacks(struct selection *selection, struct table *out, struct error *err)
+{
+    unsigned keys = selection->query->group_by & FRAME_KEYS ? selection->query->group_by : 1U << KEY_LINE;
+    selection_add_group_columns(selection, out);
+    table_add_column(out, "frames", COLUMN_FRAMES);
+    table_add_column(out, "value", COLUMN_SECONDS);
+
+    SCOPED(interner_fini) struct interner distinct = {0};
+    SCOPED(drop_vec) VEC(struct frame_label) labels = {0};
+    vec_each (bucket, &selection->buckets) {
+        labels.count = 0;
+        vec_push(&labels, {.line = (int32_t)bucket->group}); // only to tell groups apart
+        vec_each (frame, selection_frames(selection, bucket->stack)) {
+            struct frame_label label = frame_label(selection->profile, frame, keys);
+            if (*label.function || memcmp(&label, &labels.at[labels.count - 1], sizeof label) != 0)
+                vec_push(&labels, label);
+        }
+        bool added;
+        uint32_t id = intern(&distinct, labels.at, labels.count * sizeof *labels.at, &added);
+        if (added) {
+            table_add_row(out, 0, 0);
+            selection_put_group(selection, out, bucket->group);
+            table_put_frames(out, labels.at + 1, labels.count - 1);
+            table_put_number(out, 0);
+        }
+        out->cells.at[id * out->columns.count - 1].number += bucket->value;
+    }
+    return table_sort(out, "value", err);
+}

@@ -1,0 +1,333 @@
+// The findings that a first look should give: where the time went, what was lost, what to type next.
+#include <signal.h>
+#include <stdarg.h>
+
+#include "base/alloc.h"
+#include "base/numbers.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "query/resident.h"
+#include "query/source_lines.h"
+#include "query/tally.h"
+#include "query/views.h"
+
+enum { MOST_LINES = 5, MOST_FUNCTIONS = 5 };
+enum part { IN_PYTHON, IN_NATIVE, IN_GC, UNSAMPLED, PART_COUNT };
+
+struct summary {
+    struct selection *selection;
+    struct table *out;
+    int64_t parts[PART_COUNT];
+    struct tally lines;     // the innermost line of the user's own code
+    struct tally functions; // the leaf
+    struct tally pairs;     // a leaf, with the number of its line as the place
+};
+
+struct finding {
+    const char *section, *title, *detail, *next_command;
+    // For a finding with a share of the CPU, as the text format lays it out.
+    int64_t value;
+    const char *name, *place, *note;
+};
+
+__attribute__((format(printf, 2, 3))) static const char *say(const struct summary *summary,
+                                                             const char *format, ...)
+{
+    char text[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return intern_text(&summary->selection->profile->texts, text);
+}
+
+static double percent(int64_t part, int64_t whole)
+{
+    return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+static void add_option(buffer *command, const char *option, const char *value)
+{
+    if (value) {
+        buffer_printf(command, " %s ", option);
+        buffer_add_shell_word(command, value);
+    }
+}
+
+// The command keeps the query's filters and span, so that it shows the same events.
+static const char *command(const struct summary *summary, const char *view, const char *option,
+                           const char *value)
+{
+    const struct query *query = summary->selection->query;
+    const char *path = summary->selection->profile->path;
+    SCOPED(drop_vec) buffer text = {0};
+    buffer_printf(&text, "plait report %s ", view);
+    buffer_add_shell_word(&text, *path == '-' ? say(summary, "./%s", path) : path);
+    add_option(&text, option, value);
+    vec_each (filter, &query->filters)
+        add_option(
+            &text, "--filter",
+            say(summary, "%s%s=%s", key_names[filter->key], filter->negated ? "!" : "", filter->pattern));
+    add_option(&text, "--time", query->time_span);
+    add_option(&text, "--from", query->from);
+    add_option(&text, "--to", query->to);
+    return intern_text(&summary->selection->profile->texts, text.at);
+}
+
+static void add_finding(const struct summary *summary, struct finding finding)
+{
+    table_add_row(summary->out, 0, 0);
+    const char *const texts[] = {finding.title, finding.detail, finding.next_command, finding.section,
+                                 finding.name,  finding.place,  finding.note};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        table_put_text(summary->out, texts[i] ? texts[i] : "");
+    table_put_number(summary->out, finding.value);
+}
+
+static void count_bucket(struct summary *summary, const struct bucket *bucket, frame_vec *mixed)
+{
+    struct selection *selection = summary->selection;
+    const struct profile *profile = selection->profile;
+    frames_expand(&selection->expander, bucket->stack, FRAMES_MIXED, mixed);
+    const struct profile_frame *leaf = &mixed->at[mixed->count - 1], *user_line = NULL;
+    enum part part = frame_function(profile, leaf)->kind == FRAME_PYTHON ||
+                             leaf->function == selection->expander.interpreter
+                         ? IN_PYTHON
+                         : IN_NATIVE;
+    vec_each (frame, mixed) {
+        const struct profile_function *function = frame_function(profile, frame);
+        if (frame->function == selection->expander.gc)
+            part = IN_GC;
+        if (function->origin == ORIGIN_USER && frame->file && frame->line > 0)
+            user_line = frame;
+    }
+    part = leaf->function == selection->expander.unsampled ? UNSAMPLED : part;
+    summary->parts[part] += bucket->value;
+    if (part == UNSAMPLED)
+        return;
+
+    const frame_vec *shown = selection_frames(selection, bucket->stack);
+    struct tally_key function = {.label = frame_label(profile, &shown->at[shown->count - 1], 0)};
+    tally_count(&summary->functions, &function, bucket, true);
+    if (user_line) {
+        struct tally_key line = {.label = frame_label(profile, user_line, 1 << KEY_LINE),
+                                 .place = user_line->file};
+        struct tally_entry *entry = tally_count(&summary->lines, &line, bucket, true);
+        entry->native += part == IN_NATIVE ? bucket->value : 0;
+        function.place = (uint32_t)(entry - summary->lines.entries.at);
+        tally_count(&summary->pairs, &function, bucket, true);
+    }
+}
+
+static void add_parts(const struct summary *summary)
+{
+    static const char *const names[PART_COUNT] = {"Python", "native code", "garbage collection", "unsampled"};
+    const struct totals *totals = &summary->selection->totals;
+    SCOPED(drop_vec) buffer detail = {0};
+    for (int part = 0; part < PART_COUNT; part++)
+        if (percent(summary->parts[part], totals->cpu_ns) >= 0.5)
+            buffer_printf(&detail, "%s%.0f%% %s", detail.count ? ", " : "",
+                          percent(summary->parts[part], totals->cpu_ns), names[part]);
+    add_finding(
+        summary,
+        (struct finding){
+            .section = "overview",
+            .title = say(summary, "%s of CPU in %s", units_format_time((double)totals->cpu_ns / 1e9).text,
+                         units_format_time((double)(totals->to_ns - totals->from_ns) / 1e9).text),
+            .detail = say(summary, "%s", buffer_text(&detail)),
+            .next_command = command(summary, "hotspots", NULL, NULL),
+        });
+}
+
+// The entry with the most self time that is not yet marked as taken, which it then is; NULL if no
+// more are worth a mention.
+static struct tally_entry *take_largest(const struct summary *summary, struct tally *tally)
+{
+    struct tally_entry *largest = NULL;
+    vec_each (entry, &tally->entries)
+        if (entry->last_counted && (!largest || entry->self > largest->self))
+            largest = entry;
+    if (!largest || percent(largest->self, summary->selection->totals.cpu_ns) < 1)
+        return NULL;
+    largest->last_counted = NULL;
+    return largest;
+}
+
+static const char *place_of(const struct summary *summary, const struct frame_label *label)
+{
+    if (label->origin == ORIGIN_USER && *label->file && label->line > 0)
+        return say(summary, "%s:%d", text_file_name(label->file), label->line);
+    return label->module;
+}
+
+static void add_line(const struct summary *summary, const struct tally_entry *line)
+{
+    const struct frame_label *label = &line->key.label;
+    const struct tally_entry *leaf = NULL;
+    vec_each (pair, &summary->pairs.entries)
+        if (pair->key.place == line - summary->lines.entries.at && (!leaf || pair->self > leaf->self))
+            leaf = pair;
+    SCOPED(source_lines_fini) struct source_lines source = {0};
+    source_lines_load(&source, summary->selection->profile, line->key.place);
+    const char *text = source_line(&source, label->line), *place = place_of(summary, label);
+    text = say(summary, "%s", text + strspn(text, " \t"));
+    const char *detail = say(summary, "%.0f%% of it is in native code.", percent(line->native, line->self));
+    if (leaf && leaf->key.label.function != label->function && percent(leaf->self, line->self) >= 25)
+        detail =
+            say(summary, "%.0f%% of it is in %s.", percent(leaf->self, line->self), leaf->key.label.function);
+    add_finding(summary, (struct finding){
+                             .section = "lines",
+                             .title = say(summary, "%.1f%% of the CPU is at %s, in %s",
+                                          percent(line->self, summary->selection->totals.cpu_ns), place,
+                                          label->function),
+                             .detail = say(summary, "%s%s%s", detail, *text ? " The line is: " : "", text),
+                             .next_command = command(summary, "source", "--function", label->function),
+                             .value = line->self,
+                             .name = say(summary, "%s %s", place, label->function),
+                             .note = text,
+                         });
+}
+
+static void add_function(const struct summary *summary, const struct tally_entry *function)
+{
+    const struct frame_label *label = &function->key.label;
+    const struct tally_entry *pair = NULL;
+    vec_each (entry, &summary->pairs.entries)
+        if (memcmp(&entry->key.label, label, sizeof *label) == 0 && (!pair || entry->self > pair->self))
+            pair = entry;
+    const struct frame_label *line = pair ? &summary->lines.entries.at[pair->key.place].key.label : NULL;
+    const char *reached = "";
+    if (line && line->function != label->function)
+        reached =
+            say(summary, "%.0f%% from %s", percent(pair->self, function->self), place_of(summary, line));
+    add_finding(
+        summary,
+        (struct finding){
+            .section = "functions",
+            .title = say(summary, "%.1f%% of the CPU is in %s itself",
+                         percent(function->self, summary->selection->totals.cpu_ns), label->function),
+            .detail = say(summary, "%s%s%s", label->module, *label->module && *reached ? "; " : "", reached),
+            .next_command = command(summary, "callers", "--function", label->function),
+            .value = function->self,
+            .name = label->function,
+            .place = place_of(summary, label),
+            .note = reached,
+        });
+}
+
+static void note_peak(void *context, uint32_t group, int64_t from_ns, int64_t to_ns, int64_t bytes)
+{
+    (void)group, (void)from_ns, (void)to_ns;
+    int64_t *peak = context;
+    *peak = MAX(*peak, bytes);
+}
+
+static bool add_memory(const struct summary *summary, struct error *err)
+{
+    struct selection *selection = summary->selection;
+    int64_t peak = 0;
+    if (selection->query->filters.count == 0 && !resident_scan(selection, note_peak, &peak, err))
+        return false;
+    if (peak)
+        add_finding(
+            summary,
+            (struct finding){
+                .section = "notes",
+                .title = say(summary, "Resident memory reached %s", units_format_size((double)peak).text),
+                .detail =
+                    selection->totals.processes > 1 ? "Pages that processes share count once for each." : "",
+                .next_command = command(summary, "timeline", "--metric", "rss"),
+            });
+    return true;
+}
+
+static void add_losses(const struct summary *summary)
+{
+    const struct totals *totals = &summary->selection->totals;
+    const struct profile *profile = summary->selection->profile;
+    double unsampled = percent(totals->unsampled_ns, totals->cpu_ns),
+           failed = percent(totals->unwind_failed_ns, totals->cpu_ns);
+    struct finding finding = {.section = "notes", .title = "No sample was lost"};
+    if (profile->lost_samples)
+        finding.title = say(summary, "%s sample%s lost", units_format_count(profile->lost_samples).text,
+                            profile->lost_samples == 1 ? " was" : "s were");
+    else if (!profile->complete)
+        finding.title = "The end of the recording is missing";
+    finding.detail =
+        say(summary, "%.1f%% of the CPU time is unsampled, and %.1f%% has a native stack that stops short.",
+            unsampled, failed);
+    if (failed >= 1 && failed > unsampled)
+        finding.next_command = command(summary, "hotspots", "--filter", "function=" MARKER_UNWIND_FAILED);
+    else if (unsampled >= 1)
+        finding.next_command =
+            command(summary, "hotspots --group-by process,thread", "--filter", "function=" MARKER_UNSAMPLED);
+    add_finding(summary, finding);
+}
+
+static void add_ending(const struct summary *summary)
+{
+    const struct profile *profile = summary->selection->profile;
+    struct finding finding = {.section = "notes"};
+    if (profile->oom_killed)
+        finding.title = "The program was killed for lack of memory";
+    else if (profile->signal > 0 && profile->signal < NSIG)
+        finding.title = say(summary, "The program was ended by signal %d (%s)", (int)profile->signal,
+                            strsignal((int)profile->signal));
+    else if (profile->exit_code > 0)
+        finding.title = say(summary, "The program exited with status %d", (int)profile->exit_code);
+    if (finding.title)
+        add_finding(summary, finding);
+}
+
+static void summary_fini(struct summary *summary)
+{
+    tally_fini(&summary->lines);
+    tally_fini(&summary->functions);
+    tally_fini(&summary->pairs);
+}
+
+static void add_groups(const struct summary *summary, const struct table *groups)
+{
+    for (size_t row = 0; row < MIN(groups->rows.count, MOST_FUNCTIONS); row++) {
+        struct frame_label label = table_label(groups, row);
+        const char *group = table_text(groups, row, "group"), *frame = frame_label_name(&label);
+        const char *name = say(summary, "%s%s%s", group, *group && *frame ? ", " : "", frame);
+        int64_t value = table_number(groups, row, "self");
+        add_finding(summary, (struct finding){
+                                 .section = "groups",
+                                 .title = say(summary, "%.1f%% of the CPU is in %s",
+                                              percent(value, summary->selection->totals.cpu_ns), name),
+                                 .value = value,
+                                 .name = name,
+                             });
+    }
+}
+
+bool view_summary(struct selection *selection, struct table *out, struct error *err)
+{
+    static const char *const columns[] = {"title", "detail", "next_command", "section",
+                                          "name",  "place",  "note"};
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        (i < 3 ? table_add_column : table_add_internal_column)(out, columns[i], COLUMN_TEXT);
+    table_add_internal_column(out, "value", COLUMN_SECONDS);
+
+    SCOPED(summary_fini) struct summary summary = {.selection = selection, .out = out};
+    SCOPED(drop_vec) frame_vec mixed = {0};
+    vec_each (bucket, &selection->buckets)
+        count_bucket(&summary, bucket, &mixed);
+    add_parts(&summary);
+    SCOPED(table_fini) struct table groups = {0};
+    if (selection->query->group_by && !view_hotspots(selection, &groups, err))
+        return false;
+    add_groups(&summary, &groups);
+    const struct tally_entry *entry;
+    for (int i = 0; i < MOST_LINES && (entry = take_largest(&summary, &summary.lines)) != NULL; i++)
+        add_line(&summary, entry);
+    for (int i = 0; i < MOST_FUNCTIONS && (entry = take_largest(&summary, &summary.functions)) != NULL; i++)
+        add_function(&summary, entry);
+    add_ending(&summary);
+    if (selection->groups.count == 1 && !add_memory(&summary, err))
+        return false;
+    add_losses(&summary);
+    return true;
+}

@@ -1,0 +1,9 @@
+// The views. Each fills an empty table from a selection, in its own default order.
+// docs/commands.md gives their rows and fields.
+#pragma once
+#include "query/selection.h"
+
+typedef bool view_builder(struct selection *selection, struct table *out, struct error *err);
+
+MUST_USE view_builder view_summary, view_hotspots, view_top_down, view_bottom_up, view_callers, view_stacks,
+    view_source, view_timeline;

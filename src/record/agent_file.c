@@ -1,0 +1,27 @@
+#include "record/agent_file.h"
+
+#include <fcntl.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+#define AGENT_FROM_BIN "../lib/plait/libplait-agent.so"
+
+bool agent_file_find(char **path, struct error *err)
+{
+    SCOPED(drop_memory) char *executable = realpath("/proc/self/exe", NULL);
+    if (!executable)
+        return error_from_errno(err, "cannot find plait's own executable through /proc");
+    SCOPED(drop_memory)
+    char *expected =
+        alloc_printf("%.*s" AGENT_FROM_BIN, (int)(text_file_name(executable) - executable), executable);
+    *path = realpath(expected, NULL);
+    return *path || error_from_errno(err, "plait is not installed whole: %s", expected);
+}
+
+char *agent_file_preload_name(const char *path)
+{
+    // The descriptor stays open for as long as plait runs. The loader also expands "$LIB".
+    int fd = strpbrk(path, " :$") ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    return fd >= 0 ? alloc_printf("/proc/%d/fd/%d", getpid(), fd) : alloc_text(path);
+}

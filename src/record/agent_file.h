@@ -1,0 +1,11 @@
+// Finds the agent library, which is installed beside the plait executable.
+#pragma once
+#include "base/cleanup.h"
+#include "base/error.h"
+
+// The caller frees the path.
+MUST_USE bool agent_file_find(char **path, struct error *err);
+
+// A name for that file that LD_PRELOAD can hold: the loader splits its value at spaces and colons.
+// The caller frees it.
+char *agent_file_preload_name(const char *path);

@@ -1,0 +1,146 @@
+#include "record/catalog.h"
+
+#include <pthread.h>
+#include <stdarg.h>
+
+#include "base/alloc.h"
+#include "base/intern.h"
+#include "symbols/source_text.h"
+
+enum { MOST_WARNINGS = 1000 };
+
+struct catalog {
+    pthread_mutex_t lock;
+    struct store_writer *writer;
+    const struct record_options *options;
+    struct interner files, functions, warnings;
+    struct idmap lines;
+    uint32_t locations;
+};
+
+static struct catalog *lock(struct catalog *catalog)
+{
+    pthread_mutex_lock(&catalog->lock);
+    return catalog;
+}
+
+static void unlock(struct catalog **catalog)
+{
+    pthread_mutex_unlock(&(*catalog)->lock);
+}
+
+// Rows are queued under the lock, so that their ids are in order wherever a recording is cut off.
+#define LOCKED(catalog) SCOPED(unlock) __attribute__((unused)) struct catalog *locked_ = lock(catalog)
+
+struct catalog *catalog_new(struct store_writer *writer, const struct record_options *options)
+{
+    struct catalog *catalog = NEW(struct catalog);
+    *catalog = (struct catalog){.lock = PTHREAD_MUTEX_INITIALIZER, .writer = writer, .options = options};
+    return catalog;
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    interner_fini(&catalog->files);
+    interner_fini(&catalog->functions);
+    interner_fini(&catalog->warnings);
+    idmap_fini(&catalog->lines);
+    free(catalog);
+}
+
+static uint32_t intern_file(struct catalog *catalog, const char *path, bool *added)
+{
+    LOCKED(catalog);
+    uint32_t id = intern(&catalog->files, path, strlen(path), added);
+    if (*added)
+        store_put(catalog->writer, STORE_FILES, STORE_INTEGER(id), STORE_TEXT(path), STORE_TEXT(NULL));
+    return id;
+}
+
+uint32_t catalog_file(struct catalog *catalog, const char *path)
+{
+    bool added = false;
+    uint32_t id = path ? intern_file(catalog, path, &added) : 0;
+    SCOPED(drop_vec) buffer text = {0};
+    if (added && !catalog->options->no_source &&
+        source_text_read(path, &catalog->options->search_dirs, &text))
+        store_put(catalog->writer, STORE_FILES, STORE_INTEGER(id), STORE_TEXT(path),
+                  STORE_COMPRESSED_TEXT(text.at));
+    return id;
+}
+
+uint32_t catalog_function(struct catalog *catalog, const struct function_description *function)
+{
+    uint32_t file = catalog_file(catalog, function->file);
+    SCOPED(drop_vec) buffer key = {0};
+    buffer_printf(&key, "%u %d %d %d %s%c%s", file, function->line, function->kind, function->origin,
+                  function->module, '\0', function->name);
+    LOCKED(catalog);
+    bool added;
+    uint32_t id = intern(&catalog->functions, key.at, key.count, &added);
+    if (added)
+        store_put(catalog->writer, STORE_FUNCTIONS, STORE_INTEGER(id), STORE_TEXT(function->name),
+                  STORE_TEXT(function->module), STORE_INTEGER(file), STORE_INTEGER(function->line),
+                  STORE_INTEGER(function->kind), STORE_INTEGER(function->origin));
+    return id;
+}
+
+static uint32_t add_location(struct catalog *catalog, uint32_t module, uint64_t address)
+{
+    uint32_t id = ++catalog->locations;
+    store_put(catalog->writer, STORE_LOCATIONS, STORE_INTEGER(id), STORE_INTEGER(module),
+              STORE_INTEGER(address));
+    return id;
+}
+
+uint32_t catalog_line(struct catalog *catalog, uint32_t function, uint32_t file, int line)
+{
+    LOCKED(catalog);
+    uint64_t key = (uint64_t)function << 32 | (uint32_t)line;
+    uint32_t id = idmap_get(&catalog->lines, key);
+    if (!id) {
+        id = add_location(catalog, 0, 0);
+        idmap_put(&catalog->lines, key, id);
+        catalog_frame(catalog, id, 0, function, file, line);
+    }
+    return id;
+}
+
+uint32_t catalog_marker(struct catalog *catalog, const char *name)
+{
+    struct function_description marker = {
+        .name = name, .module = "", .kind = FRAME_MARKER, .origin = ORIGIN_LIBRARY};
+    return catalog_line(catalog, catalog_function(catalog, &marker), 0, 0);
+}
+
+uint32_t catalog_address(struct catalog *catalog, uint32_t module, uint64_t address)
+{
+    LOCKED(catalog);
+    return add_location(catalog, module, address);
+}
+
+void catalog_frame(struct catalog *catalog, uint32_t location, size_t depth, uint32_t function, uint32_t file,
+                   int line)
+{
+    store_put(catalog->writer, STORE_FRAMES, STORE_INTEGER(location), STORE_INTEGER(depth),
+              STORE_INTEGER(function), STORE_INTEGER(file), STORE_INTEGER(line));
+}
+
+void catalog_warn(struct catalog *catalog, const char *code, const char *format, ...)
+{
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+
+    LOCKED(catalog);
+    bool added = false;
+    if (catalog->warnings.entries.count < MOST_WARNINGS)
+        intern(&catalog->warnings, message, strlen(message), &added);
+    if (added)
+        store_put(catalog->writer, STORE_WARNINGS, STORE_TEXT(code), STORE_TEXT(message));
+    if (added && catalog->warnings.entries.count == MOST_WARNINGS)
+        store_put(catalog->writer, STORE_WARNINGS, STORE_TEXT("too_many_warnings"),
+                  STORE_TEXT("Any further warnings were not kept."));
+}

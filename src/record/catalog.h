@@ -1,0 +1,34 @@
+// Gives ids to what stacks are made of, and writes each to the result once: files with their source
+// text, functions, and locations. Also takes warnings. Any thread may call.
+#pragma once
+#include "record/recorder.h"
+#include "store/writer.h"
+
+struct catalog;
+
+struct function_description {
+    const char *name, *module;
+    const char *file; // may be NULL
+    int line;
+    enum frame_kind kind;
+    enum frame_origin origin;
+};
+
+struct catalog *catalog_new(struct store_writer *writer, const struct record_options *options);
+void catalog_free(struct catalog *catalog);
+
+// 0 for NULL.
+uint32_t catalog_file(struct catalog *catalog, const char *path);
+uint32_t catalog_function(struct catalog *catalog, const struct function_description *function);
+
+// The location of a line in a function, for code that has no address worth keeping.
+uint32_t catalog_line(struct catalog *catalog, uint32_t function, uint32_t file, int line);
+uint32_t catalog_marker(struct catalog *catalog, const char *name);
+// A new location in a library. Its frames follow when it has been named, outermost first.
+uint32_t catalog_address(struct catalog *catalog, uint32_t module, uint64_t address);
+void catalog_frame(struct catalog *catalog, uint32_t location, size_t depth, uint32_t function, uint32_t file,
+                   int line);
+
+// A warning that was given before is dropped.
+void catalog_warn(struct catalog *catalog, const char *code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));

@@ -1,0 +1,162 @@
+#include "record/library.h"
+
+#include "base/alloc.h"
+#include "symbols/paths.h"
+#include "unwind/cfi.h"
+
+static size_t read_code(const struct code_reader *reader, uint64_t address, void *out, size_t size)
+{
+    size_t available;
+    const unsigned char *bytes =
+        image_bytes_at(((const struct library *)reader)->named.image, address, &available);
+    if (bytes)
+        memcpy(out, bytes, MIN(size, available));
+    return MIN(size, available);
+}
+
+static void note_python_symbol(void *context, const char *name, const Elf64_Sym *symbol)
+{
+    struct library *library = context;
+    if (strncmp(name + (*name == '_'), "Py", 2) != 0)
+        return;
+    for (int i = 0; i < CPYTHON_SYMBOL_COUNT; i++)
+        if (strcmp(name, cpython_symbol_names[i]) == 0)
+            library->python.address[i] = symbol->st_value;
+    if (strcmp(name, "_PyEval_EvalFrameDefault") == 0) {
+        library->eval_loop[0].start = symbol->st_value;
+        library->eval_loop[0].end = symbol->st_value + symbol->st_size;
+    }
+}
+
+static bool is_interpreter(struct library *library)
+{
+    const struct image *image = library->named.image;
+    image_each_symbol(image, SHT_DYNSYM, note_python_symbol, library);
+    // A program may link Python in without exporting it. In a library that would be of no use, and
+    // a large one's full symbol table takes long to read.
+    if (!library->eval_loop[0].start && image_section(image, ".interp"))
+        image_each_symbol(image, SHT_SYMTAB, note_python_symbol, library);
+    // From 3.11 the interpreter marks its frames on the stack, and their addresses do not matter.
+    uint64_t cold =
+        library->python.address[CPYTHON_VERSION]
+            ? 0
+            : unwind_find_cold_part(&library->reader, library->eval_loop[0].start, library->eval_loop[0].end);
+    uint64_t start, end;
+    if (cold && image_function_bounds(image, cold, &start, &end)) {
+        library->eval_loop[1].start = start;
+        library->eval_loop[1].end = end;
+    }
+    return library->eval_loop[0].start != 0;
+}
+
+static struct library *add_library(struct recording *recording, const char *path, struct image *image)
+{
+    struct library *library = NEW(struct library);
+    vec_push(&recording->libraries, library);
+    library->reader.read = read_code;
+    library->named =
+        (struct named_library){(uint32_t)recording->libraries.count, alloc_text(path), image, ORIGIN_USER};
+    library->cfi = dwarf_getcfi_elf(image->elf);
+    if (image->status.st_ino == recording->agent_file.st_ino &&
+        image->status.st_dev == recording->agent_file.st_dev)
+        library->named.origin = ORIGIN_AGENT;
+    else if (is_interpreter(library))
+        library->named.origin = ORIGIN_INTERPRETER;
+    else if (path_is_native_library(path))
+        library->named.origin = ORIGIN_LIBRARY;
+    store_put(recording->writer, STORE_MODULES, STORE_INTEGER(library->named.id), STORE_TEXT(path),
+              STORE_TEXT(image->build_id));
+    return library;
+}
+
+// An overlay file system may add high bits of its own, and shows another device than the mapping.
+static bool has_inode(const struct image *image, uint64_t inode)
+{
+    return (uint32_t)image->status.st_ino == (uint32_t)inode;
+}
+
+struct library *library_find(struct recording *recording, const char *path, uint64_t inode,
+                             const char *const *ways, size_t way_count)
+{
+    // We keep each file open, so no other can have taken its inode.
+    vec_each (known, &recording->libraries) {
+        const struct named_library *named = &(*known)->named;
+        if (has_inode(named->image, inode) && strcmp(named->path, path) == 0 && image_is_intact(named->image))
+            return *known;
+    }
+    for (size_t i = 0; i < way_count; i++) {
+        SCOPED(drop_image) struct image *image = inode ? image_open(ways[i]) : image_open_vdso();
+        if (image && has_inode(image, inode))
+            return add_library(recording, path, MOVE(image));
+    }
+    return NULL;
+}
+
+void library_free(struct library *library)
+{
+    site_table_fini(&library->sites);
+    dwarf_cfi_end(library->cfi);
+    image_free(library->named.image);
+    free(library->named.path);
+    free(library);
+}
+
+static const struct unwind_rule *keep_rule(struct recording *recording, struct unwind_rule *rule)
+{
+    memset((char *)rule + unwind_rule_size(rule), 0, sizeof *rule - unwind_rule_size(rule));
+    return interned_at(&recording->rules, intern(&recording->rules, rule, sizeof *rule, NULL)).bytes;
+}
+
+struct site *site_table_find(struct site_table *table, const struct code_reader *reader, uint64_t address,
+                             bool interrupted, bool *added)
+{
+    uint64_t key = address << 1 | interrupted;
+    uint32_t id = idmap_get(&table->by_address, key);
+    *added = id == 0;
+    if (id)
+        return table->sites.at[id - 1];
+    struct site *site = NEW(struct site);
+    vec_push(&table->sites, site);
+    idmap_put(&table->by_address, key, (uint32_t)table->sites.count);
+    // A call may be among the first bytes of its mapping, with nothing readable before it.
+    uint8_t code[ARCH_LONGEST_CALL] = {0};
+    size_t size = interrupted ? 0 : sizeof code;
+    while (size && reader->read(reader, address - size, code + sizeof code - size, size) != size)
+        size--;
+    site->follows_call = arch_ends_in_call(code);
+    return site;
+}
+
+void site_table_fini(struct site_table *table)
+{
+    vec_each (site, &table->sites)
+        free(*site);
+    vec_fini(&table->sites);
+    idmap_fini(&table->by_address);
+}
+
+struct site *library_site(struct recording *recording, struct library *library, uint64_t address,
+                          bool interrupted)
+{
+    bool added;
+    struct site *site = site_table_find(&library->sites, &library->reader, address, interrupted, &added);
+    if (added) {
+        // A call may be the last instruction of its function: the frame is that of the byte before.
+        uint64_t within = address - !interrupted;
+        struct unwind_rule rule;
+        if (unwind_rule_from_cfi(library->cfi, within, &rule))
+            site->from_cfi = keep_rule(recording, &rule);
+        for (size_t i = 0; i < COUNT_OF(library->eval_loop); i++)
+            site->in_eval_loop |= within >= library->eval_loop[i].start && within < library->eval_loop[i].end;
+    }
+    return site;
+}
+
+void site_decode(struct recording *recording, struct site *site, const struct code_reader *reader,
+                 uint64_t address)
+{
+    struct unwind_rule rule;
+    if (!site->decoded && unwind_rule_from_code(reader, address, &rule))
+        site->from_code = keep_rule(recording, &rule);
+    site->decoded = true;
+}

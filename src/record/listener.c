@@ -1,0 +1,97 @@
+#include "record/listener.h"
+
+#include <errno.h>
+#include <sys/random.h>
+
+bool listener_open(struct listener *listener, struct launch_setting *setting, struct error *err)
+{
+    uint64_t random[2];
+    if (getrandom(random, sizeof random, 0) != sizeof random)
+        return error_from_errno(err, "cannot get random numbers");
+    setting->socket_id = random[0];
+    setting->token = listener->token = random[1];
+    setting->recorder_pid = (uint64_t)getpid();
+    setting->recorder_uid = geteuid();
+
+    struct sockaddr_un address;
+    socklen_t length = launch_socket_address(setting, &address);
+    listener->fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (listener->fd < 0 || bind(listener->fd, (struct sockaddr *)&address, length) != 0 ||
+        listen(listener->fd, INT_MAX) != 0)
+        return error_from_errno(err, "cannot make a socket for the program to report to");
+    return true;
+}
+
+// Only root's programs can change their user, so anyone else hears from their own user alone.
+static bool identify_peer(int connection, pid_t *pid)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
+        return false;
+    *pid = peer.pid;
+    return peer.pid > 0 && (peer.uid == geteuid() || geteuid() == 0);
+}
+
+static enum {
+    NOT_YET,
+    REFUSED,
+    GREETED
+} receive(const struct listener *listener, int connection, struct greeting *out)
+{
+    if (!identify_peer(connection, &out->pid))
+        return REFUSED;
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_LEN(sizeof(int))];
+    } control = {0};
+    struct iovec content = {&out->hello, sizeof out->hello};
+    struct msghdr message = {.msg_iov = &content,
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_LEN(sizeof(int))};
+    ssize_t size = recvmsg(connection, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    if (size < 0 && errno == EAGAIN)
+        return NOT_YET;
+    if (size < 0 || control.header.cmsg_type != SCM_RIGHTS ||
+        control.header.cmsg_len != CMSG_LEN(sizeof(int)))
+        return REFUSED;
+    memcpy(&out->memory_fd, CMSG_DATA(&control.header), sizeof(int));
+    if (size == sizeof out->hello && out->hello.token == listener->token &&
+        out->hello.version == WIRE_VERSION)
+        return GREETED;
+    close(out->memory_fd);
+    return REFUSED;
+}
+
+bool listener_next(struct listener *listener, struct greeting *out)
+{
+    for (size_t i = 0;;) {
+        if (i == listener->connections.count) {
+            int connection = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
+            if (connection < 0)
+                return false;
+            vec_push(&listener->connections, connection);
+            i = 0; // the same process may have spoken on an earlier connection meanwhile
+        }
+        int *connection = &listener->connections.at[i];
+        int state = receive(listener, *connection, out);
+        if (state == NOT_YET) {
+            i++;
+            continue;
+        }
+        close(*connection);
+        memmove(connection, connection + 1, (--listener->connections.count - i) * sizeof *connection);
+        if (state == GREETED)
+            return true;
+    }
+}
+
+void listener_close(struct listener *listener)
+{
+    vec_each (connection, &listener->connections)
+        close(*connection);
+    vec_fini(&listener->connections);
+    drop_fd(&listener->fd);
+    listener->fd = -1;
+}

@@ -1,0 +1,25 @@
+// The socket on which each new process hands over its ring.
+#pragma once
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "base/vec.h"
+#include "launch/setting.h"
+#include "wire/records.h"
+
+struct listener {
+    int fd;
+    uint64_t token;
+    VEC(int) connections; // whose hello has not come yet
+};
+
+struct greeting {
+    pid_t pid; // in our namespace
+    struct wire_hello hello;
+    int memory_fd; // the receiver closes it
+};
+
+// Fills in how to reach us in `setting`.
+MUST_USE bool listener_open(struct listener *listener, struct launch_setting *setting, struct error *err);
+// Never waits. Greetings from one process come in order.
+bool listener_next(struct listener *listener, struct greeting *out);
+void listener_close(struct listener *listener);

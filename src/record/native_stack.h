@@ -1,0 +1,19 @@
+// Unwinds the copy of a native stack that came with a sample.
+#pragma once
+#include "record/address_space.h"
+
+struct native_frame {
+    uint32_t location;
+    bool in_eval_loop;
+    uint64_t top; // the stack below this address is this frame's or its callees'; 0 if unknown
+};
+
+struct native_stack {
+    VEC(struct native_frame) frames; // from the leaf
+    bool whole;                      // the last frame is the thread's first
+};
+
+// For each frame it tries CFI, then the machine code, then the link register and the frame pointer,
+// and takes the first caller that is just past a call instruction.
+void native_stack_unwind(struct address_space *space, const struct wire_sample *sample,
+                         const unsigned char *stack_bytes, struct native_stack *out);

@@ -1,0 +1,15 @@
+// The result's file. It is made before the program starts, so that a bad name or a full disk is
+// reported while nothing is at stake, and replaces an old file only once the program has started.
+#pragma once
+#include "record/recorder.h"
+
+struct output {
+    char *path;
+    char *unclaimed; // the file that was made, until output_claim
+};
+
+MUST_USE bool output_create(const struct record_options *options, const char *host, struct output *out,
+                            struct error *err);
+MUST_USE bool output_claim(struct output *output, struct error *err);
+// Removes the file unless it was claimed.
+void output_fini(struct output *output);

@@ -1,0 +1,170 @@
+#include "record/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+static void put_row(const struct process *process, bool finished)
+{
+    struct recording *recording = process->recording;
+    store_put(recording->writer, STORE_PROCESSES, STORE_INTEGER(process->id), STORE_INTEGER(process->pid),
+              STORE_INTEGER(process->hello.parent_pid), STORE_INTEGER(process->replaces),
+              STORE_TEXT(process->name), STORE_TEXT(process->command), STORE_TEXT(recording->host),
+              STORE_INTEGER_IF(process->hello.rank != WIRE_NO_RANK, process->hello.rank),
+              STORE_TEXT(process->python), STORE_INTEGER(process->threads.start_ns),
+              STORE_INTEGER_IF(finished, recording_time(recording, process->last_seen_ns)));
+}
+
+void process_put(const struct process *process)
+{
+    put_row(process, false);
+}
+
+// The seal keeps the file from being cut short under us.
+static void *map_ring(const struct wire_hello *hello, int memory_fd)
+{
+    uint64_t capacity = hello->ring_capacity;
+    struct stat status;
+    int seals = fcntl(memory_fd, F_GET_SEALS);
+    if (capacity < WIRE_RING_OFFSET || capacity > WIRE_RING_CAPACITY || capacity & (capacity - 1) ||
+        seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(memory_fd, &status) != 0 ||
+        (uint64_t)status.st_size < WIRE_RING_OFFSET + capacity)
+        return MAP_FAILED;
+    return mmap(NULL, WIRE_RING_OFFSET + capacity, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE,
+                memory_fd, 0);
+}
+
+struct process *process_new(struct recording *recording, pid_t pid, const struct wire_hello *hello,
+                            int memory_fd, const struct process *predecessor)
+{
+    unsigned char *memory = map_ring(hello, memory_fd);
+    if (memory == MAP_FAILED)
+        return NULL;
+    SCOPED(drop_memory) char *folder = alloc_printf("/proc/%d", pid);
+    struct process *process = NEW(struct process);
+    *process = (struct process){
+        .recording = recording,
+        .id = ++recording->process_count,
+        .replaces = predecessor ? predecessor->id : 0,
+        .pid = pid,
+        .hello = *hello,
+        .shared = (struct wire_shared *)memory,
+        .ring = {.control = &((struct wire_shared *)memory)->ring,
+                 .data = memory + WIRE_RING_OFFSET,
+                 .capacity = hello->ring_capacity},
+        .codes = {.pid = pid},
+        .proc_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC),
+        .last_seen_ns = hello->time_ns,
+    };
+    process->threads = (struct thread_set){
+        .recording = recording,
+        .process = process->id,
+        .pid = pid,
+        .shares_our_pids = pid == hello->pid,
+        .start_ns = recording_time(recording, hello->time_ns),
+        .accounted_ns = predecessor ? predecessor->threads.accounted_ns : 0,
+    };
+    address_space_init(&process->space, recording, pid, &process->ring, process->shared);
+    process_put(process);
+    return process;
+}
+
+// Gives a numbered field of a one-line file under /proc/PID, counting from after the process's
+// name if the line has one; -1 if the process is gone.
+static int64_t read_field(const struct process *process, const char *file, int index)
+{
+    char line[1024];
+    SCOPED(drop_fd) int fd = openat(process->proc_fd, file, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd >= 0 ? read(fd, line, sizeof line - 1) : -1;
+    if (size <= 0)
+        return -1;
+    line[size] = '\0';
+    const char *field = strrchr(line, ')') ? strrchr(line, ')') + 2 : line;
+    for (; index > 0 && field && *field; index--)
+        field = strchr(field + 1, ' ');
+    return field ? strtoll(field, NULL, 10) : -1;
+}
+
+static bool is_gone(const struct process *process)
+{
+    if (process->proc_fd < 0)
+        return kill(process->pid, 0) != 0 && errno == ESRCH;
+    return faccessat(process->proc_fd, "stat", F_OK, 0) != 0 && (errno == ESRCH || errno == ENOENT);
+}
+
+static void note_resident_size(struct process *process, int64_t now_ns, int64_t bytes)
+{
+    bytes = MAX(bytes - (int64_t)process->ring.touched, 0) / 1024 * 1024; // the ring is not the program's
+    if (!process->threads.first_id ||
+        (bytes == process->resident_bytes && now_ns - process->resident_at_ns < 10 * SECOND))
+        return;
+    process->resident_bytes = bytes;
+    process->resident_at_ns = now_ns;
+    struct event event = {.time_ns = recording_time(process->recording, now_ns),
+                          .thread = process->threads.first_id,
+                          .value = bytes};
+    store_put_event(process->recording->writer, EVENT_RESIDENT, &event);
+}
+
+void process_poll(struct process *process, int64_t now_ns)
+{
+    enum { STATM_RESIDENT = 1, STAT_THREADS = 17 };
+    int64_t cpu_ns = clock_read_ns(clock_of_process(process->pid));
+    int64_t pages = read_field(process, "statm", STATM_RESIDENT);
+    if (process->ended || (pages < 0 && is_gone(process))) {
+        process->ended = true;
+        return;
+    }
+    process->cpu_ns = MAX(process->cpu_ns, cpu_ns);
+    // A zombie has no memory, but neither has a first thread that left the others running.
+    process->ended = pages == 0 && read_field(process, "stat", STAT_THREADS) == 1;
+    if (process->ended)
+        return;
+    process->last_seen_ns = MAX(process->last_seen_ns, now_ns);
+    if (pages > 0)
+        note_resident_size(process, now_ns, pages * getpagesize());
+    if (now_ns - process->names_at_ns > SECOND / 2) {
+        process->names_at_ns = now_ns;
+        thread_set_refresh_names(&process->threads);
+    }
+}
+
+void process_finish(struct process *process)
+{
+    process->shared->off = true;
+    if (process->shared->untimed_threads)
+        catalog_warn(
+            process->recording->catalog, "no_timer",
+            "Some threads could not get a timer, so their CPU time is [unsampled]. Raise `ulimit -i`.");
+    thread_set_finish(&process->threads, recording_time(process->recording, process->last_seen_ns),
+                      process->cpu_ns);
+    put_row(process, true);
+}
+
+void process_free(struct process *process)
+{
+    address_space_fini(&process->space);
+    python_codes_fini(&process->codes);
+    munmap(process->shared, WIRE_RING_OFFSET + process->ring.capacity);
+    drop_fd(&process->proc_fd);
+    free(process->name);
+    free(process->command);
+    free(process->first_folder);
+    free(process);
+}
+
+void process_put_others(struct recording *recording, int64_t end_ns, int64_t cpu_ns)
+{
+    struct process others = {.recording = recording,
+                             .id = ++recording->process_count,
+                             .name = "[other processes]",
+                             .hello.rank = WIRE_NO_RANK,
+                             .last_seen_ns = end_ns};
+    others.threads = (struct thread_set){.recording = recording, .process = others.id};
+    put_row(&others, true);
+    thread_set_finish(&others.threads, recording_time(recording, end_ns), cpu_ns);
+}

@@ -1,0 +1,42 @@
+// One program that has the agent in it: its ring, and all that is known about it. An exec ends one
+// and begins another with the same pid.
+#pragma once
+#include "record/address_space.h"
+#include "record/python_code.h"
+#include "record/threads.h"
+
+struct process {
+    struct recording *recording;
+    uint32_t id, replaces; // in the result
+    pid_t pid;
+    struct wire_hello hello;
+    char *name, *command, *first_folder;
+    char python[32]; // its version; empty without one
+
+    struct wire_shared *shared;
+    struct ring ring;
+    struct address_space space;
+    struct python_codes codes;
+    struct thread_set threads;
+
+    int proc_fd; // /proc/PID, which cannot come to mean a later process with the same pid
+    bool ended;
+    int64_t last_seen_ns, cpu_ns;
+    int64_t resident_bytes, resident_at_ns, names_at_ns;
+    uint64_t lost_samples, lost_records; // as far as they have been counted
+};
+
+// NULL if the memory is not as the hello says. `predecessor` is the same process before an exec,
+// already finished, or NULL.
+struct process *process_new(struct recording *recording, pid_t pid, const struct wire_hello *hello,
+                            int memory_fd, const struct process *predecessor);
+// Writes its row again.
+void process_put(const struct process *process);
+// Reads its CPU clock and resident size, and sets `ended`.
+void process_poll(struct process *process, int64_t now_ns);
+// Settles its accounts, and turns its agent off. Its ring must have been drained.
+void process_finish(struct process *process);
+void process_free(struct process *process);
+
+// Accounts for CPU time of processes that never had the agent.
+void process_put_others(struct recording *recording, int64_t end_ns, int64_t cpu_ns);

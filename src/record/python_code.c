@@ -1,0 +1,124 @@
+#include "record/python_code.h"
+
+#include <limits.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "cpython/line_table.h"
+#include "symbols/paths.h"
+
+struct python_code {
+    uint32_t function, file;
+    struct cpython_line_table lines;
+    struct idmap locations; // by instruction
+};
+
+static void add_python_text(buffer *out, const unsigned char *characters, size_t size, size_t width)
+{
+    buffer_add(out, "", 0);
+    for (size_t at = 0; at + width <= size; at += width) {
+        uint32_t character = 0;
+        memcpy(&character, characters + at, width);
+        text_add_character(out, character ? character : 0xfffd);
+    }
+}
+
+// Up to 3.8 a script's own path is as it was typed, and any version keeps a relative entry of
+// sys.path. The program may have changed directory since.
+static char *full_path(const struct python_codes *codes, const char *file)
+{
+    if (*file == '/')
+        return path_resolve(NULL, file);
+    SCOPED(drop_memory) char *link = alloc_printf("/proc/%d/cwd", codes->pid);
+    char current[PATH_MAX] = "";
+    const char *folders[] = {codes->first_folder,
+                             readlink(link, current, sizeof current - 1) > 0 ? current : NULL};
+    for (size_t i = 0; i < COUNT_OF(folders) && *file && *file != '<'; i++) {
+        SCOPED(drop_memory) char *path = path_resolve(folders[i], file);
+        if (*path == '/' && access(path, F_OK) == 0)
+            return MOVE(path);
+    }
+    return alloc_text(file);
+}
+
+static struct python_code *new_code(struct recording *recording, const char *name, const char *path,
+                                    struct cpython_line_table lines)
+{
+    SCOPED(drop_memory) char *module = path_python_module(path);
+    struct function_description function = {
+        name,         module,
+        path,         lines.first_line,
+        FRAME_PYTHON, path_is_python_library(path) ? ORIGIN_LIBRARY : ORIGIN_USER};
+    struct python_code *code = NEW(struct python_code);
+    code->function = catalog_function(recording->catalog, &function);
+    code->file = catalog_file(recording->catalog, path);
+    code->lines = lines;
+    return code;
+}
+
+bool python_codes_add(struct recording *recording, struct python_codes *codes,
+                      const struct ring_record *record)
+{
+    struct wire_code header;
+    if (record->size < sizeof header)
+        return false;
+    memcpy(&header, record->payload, sizeof header);
+    if (sizeof header + header.name_size + header.file_size + header.table_size != record->size ||
+        header.name_width - 1U >= 4 || header.file_width - 1U >= 4)
+        return false;
+    if (!header.identity || idmap_get(&codes->by_identity, header.identity))
+        return true;
+
+    const unsigned char *name_bytes = (const unsigned char *)record->payload + sizeof header,
+                        *file_bytes = name_bytes + header.name_size;
+    SCOPED(drop_vec) buffer name = {0}, file = {0}, key = {0};
+    add_python_text(&name, name_bytes, header.name_size, header.name_width);
+    if (header.name_cut)
+        buffer_add_text(&name, "...");
+    add_python_text(&file, file_bytes, header.file_size, header.file_width);
+    SCOPED(drop_memory) char *path = full_path(codes, file.at);
+
+    // Workers that run the same program share one copy.
+    buffer_add(&key, file_bytes + header.file_size, header.table_size);
+    buffer_printf(&key, "%c%s%c%s%c%d %u", '\0', name.at, '\0', path, '\0', header.first_line, codes->minor);
+    bool added;
+    uint32_t id = intern(&recording->code_keys, key.at, key.count, &added);
+    if (added) {
+        struct cpython_line_table lines = {interned_at(&recording->code_keys, id).bytes, header.table_size,
+                                           header.first_line, codes->minor};
+        vec_push(&recording->codes, new_code(recording, name.at, path, lines));
+    }
+    idmap_put(&codes->by_identity, header.identity, id);
+    return true;
+}
+
+uint32_t python_codes_locate(struct recording *recording, const struct python_codes *codes,
+                             const struct cpython_frame *frame)
+{
+    uint32_t id = idmap_get(&codes->by_identity, frame->value);
+    if (!id) // its record was lost
+        return catalog_marker(recording->catalog, MARKER_UNKNOWN);
+    struct python_code *code = recording->codes.at[id - 1];
+    uint32_t location = idmap_get(&code->locations, (uint32_t)frame->instruction);
+    if (!location) {
+        location = catalog_line(recording->catalog, code->function, code->file,
+                                cpython_line_at(&code->lines, frame->instruction));
+        idmap_put(&code->locations, (uint32_t)frame->instruction, location);
+    }
+    return location;
+}
+
+void python_codes_fini(struct python_codes *codes)
+{
+    idmap_fini(&codes->by_identity);
+}
+
+void python_codes_forget_all(struct recording *recording)
+{
+    vec_each (code, &recording->codes) {
+        idmap_fini(&(*code)->locations);
+        free(*code);
+    }
+    vec_fini(&recording->codes);
+    interner_fini(&recording->code_keys);
+}

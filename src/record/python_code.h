@@ -1,0 +1,22 @@
+// The code objects that one process has sent, by which its Python frames become locations.
+#pragma once
+#include "record/recording.h"
+#include "wire/records.h"
+
+// All zeros at first.
+struct python_codes {
+    struct idmap by_identity; // into the recording's `codes`, which all processes share
+    uint32_t minor;           // of the Python version
+    const char *first_folder; // where the process started; may be NULL
+    pid_t pid;
+};
+
+// Fails for a malformed record.
+bool python_codes_add(struct recording *recording, struct python_codes *codes,
+                      const struct ring_record *record);
+uint32_t python_codes_locate(struct recording *recording, const struct python_codes *codes,
+                             const struct cpython_frame *frame);
+void python_codes_fini(struct python_codes *codes);
+
+// Frees what all processes share.
+void python_codes_forget_all(struct recording *recording);

@@ -1,0 +1,38 @@
+// What the parts of one recording share. All of it belongs to the thread that drains the rings.
+#pragma once
+#include "base/clock.h"
+#include "base/intern.h"
+#include "record/namer.h"
+
+struct recording {
+    const struct record_options *options;
+    struct store_writer *writer;
+    struct catalog *catalog;
+    struct namer *namer;
+
+    int64_t start_ns;       // on CLOCK_MONOTONIC
+    int64_t perf_period_ns; // 0 if the timer samples alone
+    char host[256];
+    struct stat agent_file;
+
+    VEC(struct library *) libraries;
+    struct interner rules;
+    struct interner code_keys; // and for each, in `codes`:
+    VEC(struct python_code *) codes;
+    uint32_t process_count, thread_count;
+
+    int64_t samples, sampled_ns, accounted_ns;
+    uint64_t lost_samples, lost_records;
+};
+
+// Events are kept to the microsecond, which saves a third of their size.
+static inline int64_t recording_round(int64_t time_ns)
+{
+    return time_ns > 0 ? time_ns - time_ns % MICROSECOND : 0;
+}
+
+// From CLOCK_MONOTONIC to the result's time.
+static inline int64_t recording_time(const struct recording *recording, int64_t time_ns)
+{
+    return recording_round(time_ns - recording->start_ns);
+}

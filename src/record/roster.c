@@ -1,0 +1,106 @@
+#include "record/roster.h"
+
+#include "base/text.h"
+#include "record/drain.h"
+
+#define POLL_PERIOD_NS (50 * MILLISECOND)
+enum { MOST_NAMED = 8 };
+
+static struct process **find(const struct roster *roster, pid_t pid)
+{
+    vec_each (process, &roster->processes)
+        if ((*process)->pid == pid)
+            return process;
+    return NULL;
+}
+
+// Takes the process out of the roster; the caller frees it.
+static struct process *retire(struct roster *roster, struct process **place, bool writers_are_dead)
+{
+    struct process *process = *place;
+    *place = roster->processes.at[--roster->processes.count];
+    drain_process(process, clock_now_ns(), writers_are_dead);
+    process_finish(process);
+    return process;
+}
+
+static void admit(struct roster *roster, const struct greeting *greeting)
+{
+    struct process **place = find(roster, greeting->pid), *old = NULL;
+    if (place) {
+        // What we read from its clocks lately may have been the new program's.
+        (*place)->cpu_ns = 0;
+        (*place)->last_seen_ns = greeting->hello.time_ns;
+        old = retire(roster, place, true);
+    }
+    struct process *process = process_new(roster->recording, greeting->pid, &greeting->hello,
+                                          greeting->memory_fd, greeting->hello.forked ? NULL : old);
+    if (process) {
+        vec_push(&roster->processes, process);
+        drain_process(process, clock_now_ns(), false);
+    } else {
+        catalog_warn(roster->recording->catalog, "not_profiled",
+                     "Some processes were not profiled: plait could not map their memory.");
+    }
+    if (old)
+        process_free(old);
+    close(greeting->memory_fd);
+}
+
+static void admit_all(struct roster *roster)
+{
+    for (struct greeting greeting; listener_next(&roster->listener, &greeting);)
+        admit(roster, &greeting);
+}
+
+void roster_tend(struct roster *roster)
+{
+    int64_t now_ns = clock_now_ns();
+    admit_all(roster);
+    if (now_ns >= roster->poll_at_ns) {
+        roster->poll_at_ns = now_ns + POLL_PERIOD_NS;
+        vec_each (process, &roster->processes)
+            process_poll(*process, now_ns);
+        admit_all(roster); // one that has ended may have exec'd first
+    }
+    for (size_t i = roster->processes.count; i-- > 0;) {
+        if (roster->processes.at[i]->ended)
+            process_free(retire(roster, &roster->processes.at[i], true));
+        else
+            drain_process(roster->processes.at[i], now_ns, false);
+    }
+}
+
+void roster_note_exit(struct roster *roster, pid_t pid)
+{
+    admit_all(roster);
+    struct process **process = find(roster, pid);
+    if (process) {
+        (*process)->last_seen_ns = clock_now_ns();
+        process_poll(*process, (*process)->last_seen_ns);
+        process_free(retire(roster, process, true));
+    }
+}
+
+void roster_finish(struct roster *roster)
+{
+    roster->poll_at_ns = 0;
+    roster_tend(roster);
+    listener_close(&roster->listener);
+    SCOPED(drop_vec) buffer names = {0};
+    size_t count = roster->processes.count;
+    for (size_t i = 0; i < count; i++) {
+        struct process *process = retire(roster, roster->processes.at, false);
+        if (i < MOST_NAMED)
+            buffer_printf(&names, "%s%.60s (pid %d)", i ? ", " : "", process->name ? process->name : "",
+                          process->pid);
+        process_free(process);
+    }
+    if (count)
+        catalog_warn(roster->recording->catalog, "children_running",
+                     "%zu %s still running when the recording ended: %s%s. --wait-children records until the "
+                     "last one ends.",
+                     count, count == 1 ? "process was" : "processes were", names.at,
+                     count > MOST_NAMED ? " and more" : "");
+    vec_fini(&roster->processes);
+}

@@ -1,0 +1,201 @@
+#include "record/threads.h"
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "base/buffer.h"
+#include "record/perf_event.h"
+
+enum { STILL_RUNNING = -1 };
+
+static void put_thread(const struct thread_set *set, const struct thread *thread, int64_t end_ns)
+{
+    store_put(set->recording->writer, STORE_THREADS, STORE_INTEGER(thread->id), STORE_INTEGER(set->process),
+              STORE_INTEGER(thread->tid), STORE_TEXT(thread->name), STORE_INTEGER(thread->start_ns),
+              STORE_INTEGER_IF(end_ns != STILL_RUNNING, end_ns));
+}
+
+static bool rename_thread(struct thread *thread, const char *name, size_t length)
+{
+    length = MIN(strnlen(name, length), sizeof thread->name - 1);
+    if (thread->named_by_python || !length ||
+        (strncmp(thread->name, name, length) == 0 && !thread->name[length]))
+        return false;
+    *(char *)mempcpy(thread->name, name, length) = '\0';
+    return true;
+}
+
+static void read_kernel_name(const struct thread_set *set, struct thread *thread)
+{
+    if (thread->named_by_python || !set->shares_our_pids)
+        return;
+    SCOPED(drop_memory) char *path = alloc_printf("/proc/%d/task/%d/comm", set->pid, thread->tid);
+    SCOPED(drop_vec) buffer name = {0};
+    if (buffer_add_file(&name, path, sizeof thread->name) && name.count &&
+        rename_thread(thread, name.at, name.count - 1))
+        put_thread(set, thread, STILL_RUNNING);
+}
+
+static void put_cpu(struct thread_set *set, enum event_kind kind, const struct event *event)
+{
+    store_put_event(set->recording->writer, kind, event);
+    set->accounted_ns += event->value;
+    set->recording->accounted_ns += event->value;
+}
+
+static void put_unsampled(struct thread_set *set, uint32_t thread, int64_t from_ns, int64_t to_ns,
+                          int64_t cpu_ns)
+{
+    if (cpu_ns <= 0)
+        return;
+    from_ns = MAX(0, MIN(from_ns, to_ns - cpu_ns));
+    uint32_t stack = store_intern_stack(set->recording->writer, 0,
+                                        catalog_marker(set->recording->catalog, MARKER_UNSAMPLED));
+    put_cpu(set, EVENT_UNSAMPLED,
+            &(struct event){.time_ns = from_ns,
+                            .duration_ns = MAX(to_ns - from_ns, 0),
+                            .thread = thread,
+                            .stack = stack,
+                            .value = cpu_ns});
+}
+
+static void catch_up(struct thread_set *set, struct thread *thread, int64_t time_ns, int64_t cpu_ns)
+{
+    put_unsampled(set, thread->id, thread->last_event_ns, time_ns, cpu_ns - thread->accounted_ns);
+    thread->accounted_ns = MAX(thread->accounted_ns, cpu_ns);
+    thread->last_event_ns = time_ns;
+}
+
+static void end_thread(struct thread_set *set, struct thread *thread, int64_t end_ns)
+{
+    catch_up(set, thread, end_ns, thread->cpu_ns);
+    put_thread(set, thread, end_ns);
+    drop_fd(&thread->perf_fd);
+    thread->tid = 0;
+    vec_push(&set->ended, (uint32_t)(thread - set->threads.at));
+}
+
+static struct thread *find_running(const struct thread_set *set, pid_t tid)
+{
+    uint32_t place = idmap_get(&set->by_tid, (uint32_t)tid);
+    return place && tid && set->threads.at[place - 1].tid == tid ? &set->threads.at[place - 1] : NULL;
+}
+
+struct thread *thread_set_find(struct thread_set *set, pid_t tid, int64_t time_ns)
+{
+    struct thread *thread = find_running(set, tid);
+    if (thread)
+        return thread;
+    size_t place = set->ended.count ? set->ended.at[--set->ended.count] : set->threads.count;
+    thread = vec_slot(&set->threads, place);
+    *thread = (struct thread){.id = ++set->recording->thread_count,
+                              .tid = tid,
+                              .start_ns = time_ns,
+                              .last_event_ns = time_ns,
+                              .perf_fd = -1};
+    idmap_put(&set->by_tid, (uint32_t)tid, (uint32_t)place + 1);
+    if (set->ever_started++ == 0)
+        set->first_id = thread->id;
+    put_thread(set, thread, STILL_RUNNING);
+    return thread;
+}
+
+void thread_set_start(struct thread_set *set, const struct wire_thread *start)
+{
+    int64_t time_ns = recording_time(set->recording, start->time_ns);
+    struct thread *thread = find_running(set, start->tid);
+    if (thread) // its end was lost, and the number has come round again
+        end_thread(set, thread, time_ns);
+    thread = thread_set_find(set, start->tid, time_ns);
+    thread->accounted_ns = recording_round(start->cpu_ns);
+    if (set->ever_started == 1) // the kernel's and the loader's work, before the agent ran
+        put_unsampled(set, thread->id, time_ns, time_ns, thread->accounted_ns - set->accounted_ns);
+    thread->named_by_python = rename_thread(thread, start->name, sizeof start->name);
+    if (thread->named_by_python)
+        put_thread(set, thread, STILL_RUNNING);
+    read_kernel_name(set, thread);
+}
+
+void thread_set_end(struct thread_set *set, const struct wire_thread *end)
+{
+    struct thread *thread = find_running(set, end->tid);
+    if (!thread)
+        return;
+    rename_thread(thread, end->name, sizeof end->name);
+    thread->cpu_ns = MAX(thread->cpu_ns, recording_round(end->cpu_ns));
+    if (!end->still_running)
+        end_thread(set, thread, recording_time(set->recording, end->time_ns));
+}
+
+void thread_set_name_main(struct thread_set *set, pid_t tid)
+{
+    struct thread *thread = find_running(set, tid);
+    if (thread && rename_thread(thread, "MainThread", sizeof "MainThread")) {
+        thread->named_by_python = true;
+        put_thread(set, thread, STILL_RUNNING);
+    }
+}
+
+// Done at the first sample, since an event slows every context switch of its thread a little.
+static void start_perf_event(struct thread_set *set, struct thread *thread)
+{
+    SCOPED(drop_memory) char *task = alloc_printf("/proc/%d/task/%d", set->pid, thread->tid);
+    errno = EPERM;
+    if (set->shares_our_pids && access(task, F_OK) == 0)
+        thread->perf_fd = perf_event_start(thread->tid, set->recording->perf_period_ns);
+    if (thread->perf_fd < 0 && errno != ESRCH && errno != ENOENT)
+        catalog_warn(set->recording->catalog, "interval",
+                     "Some threads were sampled only at the kernel's tick: perf_event_open: %s.",
+                     strerror(errno));
+}
+
+void thread_set_add_sample(struct thread_set *set, const struct wire_sample *sample, uint32_t stack)
+{
+    struct recording *recording = set->recording;
+    int64_t time_ns = recording_time(recording, sample->time_ns);
+    struct thread *thread = thread_set_find(set, sample->tid, time_ns);
+    catch_up(set, thread, time_ns, recording_round(sample->accounted_ns - sample->weight_ns));
+    int64_t weight_ns = MAX(recording_round(sample->accounted_ns) - thread->accounted_ns, 0);
+    put_cpu(set, EVENT_SAMPLE,
+            &(struct event){.time_ns = time_ns, .thread = thread->id, .stack = stack, .value = weight_ns});
+    thread->accounted_ns += weight_ns;
+    recording->samples++;
+    recording->sampled_ns += weight_ns;
+
+    if (!thread->sampled) {
+        read_kernel_name(set, thread);
+        if (recording->perf_period_ns)
+            start_perf_event(set, thread);
+    }
+    thread->sampled = thread->sampled_lately = true;
+}
+
+void thread_set_refresh_names(struct thread_set *set)
+{
+    vec_each (thread, &set->threads) {
+        if (thread->tid && thread->sampled_lately)
+            read_kernel_name(set, thread);
+        thread->sampled_lately = false;
+    }
+}
+
+void thread_set_finish(struct thread_set *set, int64_t end_ns, int64_t cpu_ns)
+{
+    vec_each (thread, &set->threads)
+        if (thread->tid)
+            end_thread(set, thread, end_ns);
+
+    // What is left was used by threads that the agent never saw, or after it last heard of one.
+    int64_t rest_ns = recording_round(cpu_ns) - set->accounted_ns;
+    if (rest_ns > 0 && set->ever_started != 1) {
+        struct thread others = {
+            .id = ++set->recording->thread_count, .name = "[other threads]", .start_ns = set->start_ns};
+        put_thread(set, &others, end_ns);
+        put_unsampled(set, others.id, set->start_ns, end_ns, rest_ns);
+    } else {
+        put_unsampled(set, set->first_id, set->start_ns, end_ns, rest_ns);
+    }
+    vec_fini(&set->threads);
+    vec_fini(&set->ended);
+    idmap_fini(&set->by_tid);
+}

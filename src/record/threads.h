@@ -1,0 +1,43 @@
+// The threads of one process, and the ledger of their CPU time. Every nanosecond on a thread's
+// clock goes to a sample or to [unsampled], so totals are true whatever was lost.
+#pragma once
+#include "record/recording.h"
+#include "wire/records.h"
+
+struct thread {
+    uint32_t id; // in the result
+    pid_t tid;   // 0 once it has ended
+    char name[sizeof((struct wire_thread){0}.name)];
+    bool named_by_python, sampled, sampled_lately;
+    int64_t start_ns, last_event_ns;
+    int64_t accounted_ns,
+        cpu_ns; // on its CPU clock: how far events reach, and how far it is known to have run
+    int perf_fd;
+};
+
+struct thread_set {
+    struct recording *recording;
+    uint32_t process; // its id in the result
+    pid_t pid;
+    bool shares_our_pids; // else it is in a pid namespace, where its tids mean nothing to us
+    int64_t start_ns;
+    int64_t accounted_ns; // on the process's CPU clock, which an exec does not reset
+    VEC(struct thread) threads;
+    struct idmap by_tid;
+    id_vec ended;      // places in `threads` that can be used again
+    uint32_t first_id; // of its first thread
+    size_t ever_started;
+};
+
+// Times are the result's. Pointers to threads last until the next one starts.
+struct thread *thread_set_find(struct thread_set *set, pid_t tid, int64_t time_ns);
+void thread_set_start(struct thread_set *set, const struct wire_thread *start);
+void thread_set_end(struct thread_set *set, const struct wire_thread *end);
+// For the first thread of a Python process.
+void thread_set_name_main(struct thread_set *set, pid_t tid);
+void thread_set_add_sample(struct thread_set *set, const struct wire_sample *sample, uint32_t stack);
+// Reads the kernel's names for the threads that have run since the last call.
+void thread_set_refresh_names(struct thread_set *set);
+
+// Ends every thread, and accounts for the process's CPU clock up to `cpu_ns`.
+void thread_set_finish(struct thread_set *set, int64_t end_ns, int64_t cpu_ns);

@@ -1,0 +1,62 @@
+// RFC 4180, in UTF-8, with lines that end in "\n".
+#include "base/text.h"
+#include "export/collapsed.h"
+#include "report/report.h"
+
+static void add_text(buffer *out, const char *text)
+{
+    SCOPED(drop_vec) buffer printable = {0};
+    // A spreadsheet would run a cell that begins like a formula.
+    char first = text[strspn(text, " \t")];
+    if (first && strchr("=+-@", first))
+        buffer_add_text(&printable, "'");
+    text_add_valid(&printable, text);
+    const char *quote = strpbrk(printable.at, ",\"\n\r;\t") ? "\"" : "";
+    buffer_add_text(out, quote);
+    for (const char *c = printable.at; *c; c++) {
+        if ((unsigned char)*c < ' ' && !strchr("\n\t", *c))
+            buffer_printf(out, "\\x%02x", *c);
+        else
+            buffer_add(out, *c == '"' ? "\"\"" : c, *c == '"' ? 2 : 1);
+    }
+    buffer_add_text(out, quote);
+}
+
+static void add_cell(buffer *out, const struct table *table, const struct column *column,
+                     const struct cell *cell)
+{
+    SCOPED(drop_vec) buffer stack = {0};
+    if (column->type == COLUMN_FRAMES) {
+        collapsed_add_stack(&stack, table->frames.at + cell->first_frame, (size_t)cell->number, true);
+        add_text(out, buffer_text(&stack));
+    } else if (column->type == COLUMN_TEXT) {
+        add_text(out, cell->text);
+    } else if (!cell->absent) {
+        report_add_number(out, column, cell);
+    }
+}
+
+// Without a row, the header.
+static void add_line(buffer *out, const struct table *table, const struct row *row)
+{
+    const char *separator = "";
+    for (size_t i = 0; i < table->columns.count; i++) {
+        const struct column *column = &table->columns.at[i];
+        if (column->internal)
+            continue;
+        buffer_add_text(out, separator);
+        separator = ",";
+        if (row)
+            add_cell(out, table, column, &table->cells.at[row->first_cell + i]);
+        else
+            buffer_add_text(out, column->name);
+    }
+    buffer_add_text(out, "\n");
+}
+
+void csv_write(const struct report *report, buffer *out)
+{
+    add_line(out, report->table, NULL);
+    vec_each (row, &report->table->rows)
+        add_line(out, report->table, row);
+}

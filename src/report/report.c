@@ -1,0 +1,53 @@
+#include "report/report.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "report/text_views.h"
+
+const struct view views[] = {
+    {"summary", "where the time went, and what to look at next", view_summary, draw_summary, false},
+    {"hotspots", "functions by the time spent in them", view_hotspots, draw_hotspots, false},
+    {"top-down", "the call tree, from the roots", view_top_down, draw_tree, false},
+    {"bottom-up", "the call tree, from the hottest functions to their callers", view_bottom_up, draw_tree,
+     false},
+    {"callers", "who calls --function, and what it calls", view_callers, draw_callers, true},
+    {"stacks", "whole call stacks, the hottest first", view_stacks, draw_stacks, false},
+    {"source", "the lines of --function or --file, with their Python and native time", view_source,
+     draw_source, true},
+    {"timeline", "CPU use or resident memory over time", view_timeline, draw_timeline, false},
+};
+const size_t view_count = COUNT_OF(views);
+
+const struct format formats[] = {{"text", text_write}, {"csv", csv_write}, {"json", json_write}};
+const size_t format_count = COUNT_OF(formats);
+
+bool report_write(struct report report, const struct format *format, buffer *out, struct error *err)
+{
+    const struct query *query = report.selection->query;
+    SCOPED(table_fini) struct table table = {0};
+    if (!report.view->build(report.selection, &table, err) ||
+        (query->sort && !table_sort(&table, query->sort, err)))
+        return false;
+    if (report.limit > 0 && format->write != text_write) // text says what it leaves out
+        table_limit(&table, (size_t)report.limit);
+    report.table = &table;
+    format->write(&report, out);
+    return true;
+}
+
+void report_add_seconds(buffer *out, int64_t time_ns)
+{
+    buffer_printf(out, "%" PRId64 ".%09" PRId64, time_ns / SECOND, time_ns % SECOND);
+    while (out->at[out->count - 1] == '0' && out->at[out->count - 2] != '.')
+        out->at[--out->count] = '\0';
+}
+
+void report_add_number(buffer *out, const struct column *column, const struct cell *cell)
+{
+    if (column->type == COLUMN_SECONDS || column->type == COLUMN_MOMENT)
+        report_add_seconds(out, cell->number);
+    else
+        buffer_printf(out, "%" PRId64, cell->number);
+}

@@ -1,0 +1,45 @@
+// Puts a view into a format.
+#pragma once
+#include "query/views.h"
+
+enum { LIMIT_DEFAULT = -1 };
+
+struct report {
+    const struct view *view;
+    struct selection *selection;
+    struct table *table;
+    int64_t limit; // rows; 0 for all, or LIMIT_DEFAULT
+    size_t width;  // of the terminal; 0 if lines may be any length
+    bool colour;
+};
+
+struct page;
+
+struct view {
+    const char *name, *summary;
+    view_builder *build;
+    void (*draw)(struct page *page, const struct report *report);
+    bool takes_function;
+};
+
+struct format {
+    const char *name;
+    void (*write)(const struct report *report, buffer *out);
+};
+
+extern const struct view views[];
+extern const size_t view_count;
+extern const struct format formats[];
+extern const size_t format_count;
+
+// Builds the view of a selection and appends it to `out`. `report` needs no table.
+MUST_USE bool report_write(struct report report, const struct format *format, buffer *out, struct error *err);
+
+void text_write(const struct report *report, buffer *out);
+void csv_write(const struct report *report, buffer *out);
+void json_write(const struct report *report, buffer *out);
+
+// Exact, without trailing zeros.
+void report_add_seconds(buffer *out, int64_t time_ns);
+// A cell that holds a number, as CSV and JSON write it.
+void report_add_number(buffer *out, const struct column *column, const struct cell *cell);

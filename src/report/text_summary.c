@@ -1,0 +1,61 @@
+#include "base/numbers.h"
+#include "report/text_views.h"
+
+static bool is_in(const struct table *table, size_t row, const char *section)
+{
+    return strcmp(table_text(table, row, "section"), section) == 0;
+}
+
+static void draw_shares(struct page *page, const struct report *report, const char *section,
+                        const char *heading, enum style style)
+{
+    static const enum fit fits[] = {FIT_RIGHT, FIT_OPTIONAL, FIT_CUT_END, FIT_CUT_END, FIT_CUT_END};
+    const struct table *table = report->table;
+    struct grid grid;
+    grid_begin(&grid, COUNT_OF(fits), fits, NULL);
+    for (size_t row = 0, shown = 0; row < table->rows.count && shown < text_row_limit(report, SIZE_MAX);
+         row++) {
+        if (!is_in(table, row, section))
+            continue;
+        shown++;
+        grid_add_share(&grid, report, style, table_number(table, row, "value"));
+        grid_add(&grid, STYLE_PLAIN, "%s", text_short_name(report, table_text(table, row, "name")));
+        grid_add(&grid, STYLE_FAINT, "%s", text_short_name(report, table_text(table, row, "place")));
+        grid_add(&grid, STYLE_FAINT, "%s", table_text(table, row, "note"));
+    }
+    if (grid.cells.count) {
+        page_gap(page);
+        page_line(page, STYLE_STRONG, "%s", heading);
+    }
+    grid_draw(&grid, page);
+}
+
+// The first finding of each kind has the next step worth taking.
+static void draw_next_commands(struct page *page, const struct table *table)
+{
+    page_gap(page);
+    page_line(page, STYLE_STRONG, "Next");
+    for (size_t row = 0; row < table->rows.count; row++) {
+        const char *command = table_text(table, row, "next_command");
+        if (*command && (row == 0 || !is_in(table, row - 1, table_text(table, row, "section")) ||
+                         is_in(table, row, "notes")))
+            page_command(page, command);
+    }
+}
+
+void draw_summary(struct page *page, const struct report *report)
+{
+    const struct table *table = report->table;
+    for (size_t row = 0; row < table->rows.count; row++)
+        if (is_in(table, row, "overview"))
+            page_paragraph(page, STYLE_PLAIN, 0, "%s", table_text(table, row, "detail"));
+    draw_shares(page, report, "groups", "Groups", STYLE_PLAIN);
+    draw_shares(page, report, "lines", "Your lines, with the library code that they call", STYLE_PYTHON);
+    draw_shares(page, report, "functions", "Functions, by their own time", STYLE_NATIVE);
+    page_gap(page);
+    for (size_t row = 0; row < table->rows.count; row++)
+        if (is_in(table, row, "notes"))
+            page_paragraph(page, STYLE_PLAIN, 2, "%s. %s", table_text(table, row, "title"),
+                           table_text(table, row, "detail"));
+    draw_next_commands(page, table);
+}

@@ -1,0 +1,165 @@
+// One series is drawn as a column chart, and several as a line each, all to one scale.
+#include <math.h>
+
+#include "base/numbers.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "report/text_views.h"
+
+enum {
+    CHART_HEIGHT = 8,
+    USUAL_SERIES = 20,
+    USUAL_ROWS = 20,
+    WIDEST_CHART = 120,
+    AXIS_WIDTH = 13,
+    LEGEND_WIDTH = 36
+};
+
+struct chart {
+    const struct table *table;
+    bool bytes;
+    size_t bins;            // of one series
+    size_t merged, stretch; // bins to a column, and characters to a column
+    double top;
+};
+
+// Busy cores, or bytes, in the column that begins at `row`. `end` is where its series ends.
+static double height(const struct chart *chart, size_t row, size_t end)
+{
+    double sum = 0, most = 0;
+    size_t last = MIN(row + chart->merged, end) - 1;
+    for (size_t i = row; i <= last; i++) {
+        sum += (double)table_number(chart->table, i, "value");
+        most = fmax(most, (double)table_number(chart->table, i, "value"));
+    }
+    // The last bin may be a sliver, in which one sample would look like many cores.
+    int64_t span_ns = table_number(chart->table, last, "end_s") - table_number(chart->table, row, "start_s");
+    int64_t bin_ns = table_number(chart->table, 0, "end_s") - table_number(chart->table, 0, "start_s");
+    return chart->bytes ? most : sum / (double)MAX(MAX(span_ns, bin_ns), 1);
+}
+
+static struct chart lay_out(const struct report *report, size_t margin)
+{
+    const struct table *table = report->table;
+    struct chart chart = {.table = table, .bytes = report->selection->query->metric == METRIC_RSS, .bins = 1};
+    while (chart.bins < table->rows.count && table->rows.at[chart.bins].section == 0)
+        chart.bins++;
+    size_t room = report->width ? MIN(MAX(report->width, margin + 1) - margin, WIDEST_CHART) : 80;
+    chart.merged = (chart.bins + room - 1) / room;
+    chart.stretch = MIN(MAX(room / chart.bins, 1), 4);
+    for (size_t first = 0; first < table->rows.count; first += chart.bins)
+        for (size_t row = first; row < first + chart.bins; row += chart.merged)
+            chart.top = fmax(chart.top, height(&chart, row, first + chart.bins));
+    return chart;
+}
+
+// One line of a chart that is `lines` high, counting from its foot.
+static void add_blocks(buffer *out, const struct chart *chart, size_t first, int line, int lines)
+{
+    static const char *const blocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    for (size_t row = first; row < first + chart->bins; row += chart->merged) {
+        double value = height(chart, row, first + chart->bins);
+        long eighths = value > 0 ? MAX(lround(value / chart->top * lines * 8), 1) - 8L * line : 0;
+        for (size_t i = 0; i < chart->stretch; i++)
+            buffer_add_text(out, blocks[MAX(MIN(eighths, 8), 0)]);
+    }
+}
+
+static struct short_text scale(const struct chart *chart, double value)
+{
+    struct short_text text = units_format_size(value);
+    if (!chart->bytes)
+        snprintf(text.text, sizeof text.text, "%.2f cores", value);
+    return text;
+}
+
+static void add_time_axis(struct grid *grid, const struct chart *chart)
+{
+    struct short_text from = units_format_time((double)table_number(chart->table, 0, "start_s") / 1e9);
+    struct short_text to =
+        units_format_time((double)table_number(chart->table, chart->bins - 1, "end_s") / 1e9);
+    int width = (int)((chart->bins + chart->merged - 1) / chart->merged * chart->stretch);
+    grid_add(grid, STYLE_FAINT, "%s %*s", from.text, MAX(width - (int)strlen(from.text) - 1, 0), to.text);
+}
+
+static void draw_columns(struct page *page, const struct report *report)
+{
+    struct chart chart = lay_out(report, AXIS_WIDTH);
+    struct grid grid;
+    grid_begin(&grid, 2, (const enum fit[]){FIT_RIGHT, FIT_CUT_END}, NULL);
+    for (int line = CHART_HEIGHT - 1; line >= 0; line--) {
+        SCOPED(drop_vec) buffer blocks = {0};
+        add_blocks(&blocks, &chart, 0, line, CHART_HEIGHT);
+        grid_add(&grid, STYLE_FAINT, "%s",
+                 (line + 1) % 4 ? "" : scale(&chart, chart.top * (line + 1) / CHART_HEIGHT).text);
+        grid_add(&grid, STYLE_PYTHON, "%s", buffer_text(&blocks));
+    }
+    grid_skip_to(&grid, 1);
+    add_time_axis(&grid, &chart);
+    grid_draw(&grid, page);
+}
+
+static void add_series_name(struct grid *grid, const struct table *table, size_t row)
+{
+    struct frame_label label = table_label(table, row);
+    const char *group = table_text(table, row, "group"), *name = frame_label_name(&label);
+    grid_add(grid, STYLE_PLAIN, "%s%s%s", group, *group && *name ? ", " : "", name);
+}
+
+static struct short_text amount(bool bytes, int64_t value)
+{
+    return bytes ? units_format_size((double)value) : units_format_time((double)value / 1e9);
+}
+
+static void draw_series(struct page *page, const struct report *report)
+{
+    const struct table *table = report->table;
+    struct chart chart = lay_out(report, LEGEND_WIDTH);
+    struct grid grid;
+    grid_begin(&grid, 3, (const enum fit[]){FIT_CUT_END, FIT_RIGHT, FIT_LEFT},
+               (const char *[]){"", chart.bytes ? "most" : "CPU", ""});
+    size_t series = table->rows.count / chart.bins, shown = MIN(series, text_row_limit(report, USUAL_SERIES));
+    for (size_t first = 0; first < shown * chart.bins; first += chart.bins) {
+        int64_t value = 0;
+        for (size_t row = first; row < first + chart.bins; row++)
+            value = chart.bytes ? MAX(value, table_number(table, row, "value"))
+                                : value + table_number(table, row, "value");
+        SCOPED(drop_vec) buffer blocks = {0};
+        add_blocks(&blocks, &chart, first, 0, 1);
+        add_series_name(&grid, table, first);
+        grid_add(&grid, STYLE_STRONG, "%s", amount(chart.bytes, value).text);
+        grid_add(&grid, STYLE_PYTHON, "%s", buffer_text(&blocks));
+    }
+    grid_skip_to(&grid, 2);
+    add_time_axis(&grid, &chart);
+    grid_draw(&grid, page);
+    page_paragraph(page, STYLE_FAINT, 0, "A full block is %s.", scale(&chart, chart.top).text);
+    text_left_out(page, series - shown, "group");
+}
+
+// Bins that are out of order make no chart.
+static void draw_bins(struct page *page, const struct report *report)
+{
+    const struct table *table = report->table;
+    struct grid grid;
+    grid_begin(&grid, 4, (const enum fit[]){FIT_RIGHT, FIT_RIGHT, FIT_RIGHT, FIT_CUT_END},
+               (const char *[]){"from", "to", "value", "group"});
+    size_t shown = MIN(table->rows.count, text_row_limit(report, USUAL_ROWS));
+    for (size_t row = 0; row < shown; row++) {
+        grid_add(&grid, STYLE_PLAIN, "%.3f s", (double)table_number(table, row, "start_s") / 1e9);
+        grid_add(&grid, STYLE_PLAIN, "%.3f s", (double)table_number(table, row, "end_s") / 1e9);
+        grid_add(
+            &grid, STYLE_STRONG, "%s",
+            amount(report->selection->query->metric == METRIC_RSS, table_number(table, row, "value")).text);
+        add_series_name(&grid, table, row);
+    }
+    grid_draw(&grid, page);
+    text_left_out(page, table->rows.count - shown, "bin");
+}
+
+void draw_timeline(struct page *page, const struct report *report)
+{
+    const struct query *query = report->selection->query;
+    page_gap(page);
+    (query->sort ? draw_bins : query->group_by ? draw_series : draw_columns)(page, report);
+}

@@ -1,0 +1,155 @@
+#include "store/database.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "store/model.h"
+
+enum { BUSY_TIMEOUT_MS = 10000 };
+enum { PAGE_SIZE_AT = 16, USER_VERSION_AT = 60, APPLICATION_ID_AT = 68 }; // in SQLite's header
+
+static const struct {
+    const char *name, *definition;
+    int columns;
+} tables[STORE_TABLE_COUNT] = {
+    [STORE_META] = {"meta", "(key TEXT PRIMARY KEY, value) WITHOUT ROWID", 2},
+    [STORE_WARNINGS] = {"warnings", "(code TEXT, message TEXT)", 2},
+    [STORE_PROCESSES] = {"processes",
+                         "(id INTEGER PRIMARY KEY, pid, parent_pid, replaces, name, command, host, rank, "
+                         "python, start_ns, end_ns)",
+                         11},
+    [STORE_THREADS] = {"threads", "(id INTEGER PRIMARY KEY, process, tid, name, start_ns, end_ns)", 6},
+    [STORE_FILES] = {"files", "(id INTEGER PRIMARY KEY, path, text)", 3},
+    [STORE_MODULES] = {"modules", "(id INTEGER PRIMARY KEY, path, build_id)", 3},
+    [STORE_FUNCTIONS] = {"functions", "(id INTEGER PRIMARY KEY, name, module, file, line, kind, origin)", 7},
+    [STORE_LOCATIONS] = {"locations", "(id INTEGER PRIMARY KEY, module, address)", 3},
+    [STORE_FRAMES] = {"frames",
+                      "(location, depth, function, file, line, PRIMARY KEY (location, depth)) WITHOUT ROWID",
+                      5},
+    [STORE_STACKS] = {"stacks", "(first INTEGER PRIMARY KEY, count, data)", 3},
+    [STORE_EVENTS] = {"events", "(id INTEGER PRIMARY KEY, kind, start_ns, end_ns, count, total, data)", 7},
+};
+
+void drop_database(sqlite3 **database)
+{
+    sqlite3_close_v2(*database);
+}
+
+void drop_statement(sqlite3_stmt **statement)
+{
+    sqlite3_finalize(*statement);
+}
+
+bool database_error(sqlite3 *database, struct error *err)
+{
+    int code = sqlite3_errcode(database) & 0xff, system = sqlite3_system_errno(database);
+    if (code == SQLITE_FULL)
+        return error_set(err, "%s", strerror(ENOSPC));
+    if ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && system)
+        return error_set(err, "%s", strerror(system));
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
+        return error_set(err, "the file is truncated or damaged");
+    if (code == SQLITE_READONLY)
+        return error_set(err, "the recording was cut off in the middle of a write; copy the file and its "
+                              "-journal to a place where you may write");
+    return error_set(err, "%s", sqlite3_errmsg(database));
+}
+
+// For writing where that is allowed, since a reader may have to roll back a killed writer's journal.
+static bool connect_to(const char *path, sqlite3 **out, struct error *err)
+{
+    // SQLite gives some bare names, such as ":memory:" and "file:x", meanings of its own.
+    SCOPED(drop_memory) char *plain = alloc_printf("%s%s", *path == '/' ? "" : "./", path);
+    if (sqlite3_open_v2(plain, out, SQLITE_OPEN_READWRITE, NULL) != SQLITE_OK)
+        return database_error(*out, err);
+    sqlite3_busy_timeout(*out, BUSY_TIMEOUT_MS);
+    // Results are mailed around: nothing in one may run.
+    sqlite3_db_config(*out, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    sqlite3_db_config(*out, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(*out, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(*out, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    return true;
+}
+
+bool database_create(const char *path, struct error *err)
+{
+    SCOPED(drop_vec) buffer sql = {0};
+    buffer_printf(&sql,
+                  "PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF; PRAGMA page_size = 2048; BEGIN;"
+                  "PRAGMA application_id = %d; PRAGMA user_version = %d;",
+                  STORE_APPLICATION_ID, STORE_FORMAT);
+    for (int table = 0; table < STORE_TABLE_COUNT; table++)
+        buffer_printf(&sql, "CREATE TABLE %s %s;", tables[table].name, tables[table].definition);
+    buffer_add_text(&sql, "COMMIT");
+    SCOPED(drop_database) sqlite3 *database = NULL;
+    return connect_to(path, &database, err) &&
+           (sqlite3_exec(database, sql.at, NULL, NULL, NULL) == SQLITE_OK || database_error(database, err));
+}
+
+static uint32_t big_endian(const unsigned char *bytes)
+{
+    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
+}
+
+bool database_is_result(const char *path)
+{
+    unsigned char id[4];
+    SCOPED(drop_fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return fd >= 0 && pread(fd, id, sizeof id, APPLICATION_ID_AT) == sizeof id &&
+           big_endian(id) == STORE_APPLICATION_ID;
+}
+
+// Done here, so that SQLite never opens, and perhaps repairs, somebody else's file.
+static bool check_header(const char *path, struct error *err)
+{
+    static const char magic[] = "SQLite format 3";
+    unsigned char header[100];
+    struct stat status;
+    SCOPED(drop_fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 || fstat(fd, &status) != 0)
+        return error_set(err, "%s", strerror(errno));
+    if (!S_ISREG(status.st_mode))
+        return error_set(err, S_ISDIR(status.st_mode) ? "it is a directory" : "it is not a regular file");
+    ssize_t size = read(fd, header, sizeof header);
+    if (size <= 0)
+        return error_set(err, "%s", size ? strerror(errno) : "the file is empty");
+    bool is_sqlite = memcmp(header, magic, (size_t)size < sizeof magic ? (size_t)size : sizeof magic) == 0;
+    if (is_sqlite && size < (ssize_t)sizeof header)
+        return error_set(err, "the file is truncated");
+    if (!is_sqlite || big_endian(header + APPLICATION_ID_AT) != STORE_APPLICATION_ID)
+        return error_set(err, "it is not a plait result");
+    uint32_t format = big_endian(header + USER_VERSION_AT),
+             page_size = big_endian(header + PAGE_SIZE_AT) >> 16;
+    if (format > STORE_FORMAT)
+        return error_set(err, "it has the newer format %u, and this plait reads up to %d; upgrade plait",
+                         format, STORE_FORMAT);
+    // SQLite notices missing pages, but takes the missing end of the last one for zeros.
+    SCOPED(drop_memory) char *journal = alloc_printf("%s-journal", path);
+    if (page_size && status.st_size % page_size && access(journal, F_OK) != 0)
+        return error_set(err, "the file is truncated");
+    return true;
+}
+
+bool database_open(const char *path, sqlite3 **out, struct error *err)
+{
+    SCOPED(drop_database) sqlite3 *database = NULL;
+    if (!check_header(path, err) || !connect_to(path, &database, err))
+        return false;
+    *out = MOVE(database);
+    return true;
+}
+
+sqlite3_stmt *database_prepare_put(sqlite3 *database, enum store_table table)
+{
+    SCOPED(drop_vec) buffer sql = {0};
+    buffer_printf(&sql, "INSERT OR REPLACE INTO %s VALUES (?", tables[table].name);
+    for (int column = 1; column < tables[table].columns; column++)
+        buffer_add_text(&sql, ", ?");
+    buffer_add_text(&sql, ")");
+    sqlite3_stmt *statement = NULL;
+    sqlite3_prepare_v2(database, sql.at, -1, &statement, NULL);
+    return statement;
+}

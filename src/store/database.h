@@ -1,0 +1,35 @@
+// The SQLite file under a result: its schema, and opening it with the checks that any file needs.
+#pragma once
+#include <sqlite3.h>
+
+#include "base/cleanup.h"
+#include "base/error.h"
+
+enum store_table {
+    STORE_META,
+    STORE_WARNINGS,
+    STORE_PROCESSES,
+    STORE_THREADS,
+    STORE_FILES,
+    STORE_MODULES,
+    STORE_FUNCTIONS,
+    STORE_LOCATIONS,
+    STORE_FRAMES,
+    STORE_STACKS,
+    STORE_EVENTS,
+    STORE_TABLE_COUNT,
+};
+
+// Makes an empty file into a result without data.
+MUST_USE bool database_create(const char *path, struct error *err);
+// Refuses a file that is foreign, cut short or of a newer format.
+MUST_USE bool database_open(const char *path, sqlite3 **out, struct error *err);
+// Of any format, whole or not.
+bool database_is_result(const char *path);
+// A statement that adds or replaces one row. NULL on failure.
+sqlite3_stmt *database_prepare_put(sqlite3 *database, enum store_table table);
+// Sets `err` to the last failure, in plain words, and returns false.
+bool database_error(sqlite3 *database, struct error *err);
+
+void drop_database(sqlite3 **database);
+void drop_statement(sqlite3_stmt **statement);

@@ -1,0 +1,341 @@
+#include "store/profile.h"
+
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "base/numbers.h"
+#include "base/text.h"
+#include "store/columns.h"
+
+enum { LARGEST_SOURCE = 128 << 20 };
+// Sums and differences of what a damaged file holds must not overflow.
+#define LARGEST_TIME_NS (INT64_C(1) << 56)
+
+struct loading {
+    struct profile *profile;
+    sqlite3_stmt *row;
+    text_vec modules;
+};
+
+static int64_t integer(const struct loading *in, int column)
+{
+    return sqlite3_column_int64(in->row, column);
+}
+
+static int64_t integer_or(const struct loading *in, int column, int64_t otherwise)
+{
+    return sqlite3_column_type(in->row, column) == SQLITE_NULL ? otherwise : integer(in, column);
+}
+
+static int64_t time_or(const struct loading *in, int column, int64_t otherwise)
+{
+    return MAX(0, MIN(integer_or(in, column, otherwise), LARGEST_TIME_NS));
+}
+
+static const char *text(const struct loading *in, int column)
+{
+    const unsigned char *value = sqlite3_column_text(in->row, column);
+    return intern_text(&in->profile->texts, value ? (const char *)value : "");
+}
+
+static bool is_below(int64_t id, size_t count)
+{
+    return id >= 0 && (uint64_t)id < count;
+}
+
+// Ids are dense, so each row must be the next.
+static bool is_next(const struct loading *in, size_t count)
+{
+    return integer(in, 0) == (int64_t)count;
+}
+
+static bool load_meta(struct loading *in)
+{
+    struct profile *profile = in->profile;
+    const struct {
+        const char *key;
+        int64_t *field;
+    } numbers[] = {
+        {"elapsed_ns", &profile->elapsed_ns},     {"interval_ns", &profile->interval_ns},
+        {"lost_samples", &profile->lost_samples}, {"lost_records", &profile->lost_records},
+        {"exit_code", &profile->exit_code},       {"signal", &profile->signal},
+        {"oom_killed", &profile->oom_killed},     {"complete", &profile->complete},
+    };
+    const char *key = text(in, 0);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (strcmp(key, numbers[i].key) == 0)
+            *numbers[i].field = time_or(in, 1, 0);
+    if (strcmp(key, "start_unix_ns") == 0)
+        profile->start_unix_ns = MAX(integer(in, 1), 0);
+    else if (strcmp(key, "command") == 0)
+        profile->command = text(in, 1);
+    else if (strcmp(key, "folder") == 0)
+        profile->folder = text(in, 1);
+    return true;
+}
+
+static bool load_warning(struct loading *in)
+{
+    vec_push(&in->profile->warnings, {text(in, 0), text(in, 1)});
+    return true;
+}
+
+static bool load_process(struct loading *in)
+{
+    struct profile *profile = in->profile;
+    if (!is_next(in, profile->processes.count))
+        return false;
+    vec_push(&profile->processes, {
+                                      .pid = integer(in, 1),
+                                      .after_exec = integer(in, 2) != 0,
+                                      .name = text(in, 3),
+                                      .command = text(in, 4),
+                                      .host = text(in, 5),
+                                      .rank = integer_or(in, 6, PROFILE_ABSENT),
+                                      .python = text(in, 7),
+                                      .start_ns = time_or(in, 8, 0),
+                                      .end_ns = time_or(in, 9, profile->elapsed_ns),
+                                  });
+    return true;
+}
+
+static bool load_thread(struct loading *in)
+{
+    struct profile *profile = in->profile;
+    if (!is_next(in, profile->threads.count) || !is_below(integer(in, 1), profile->processes.count))
+        return false;
+    vec_push(&profile->threads, {
+                                    .process = (uint32_t)integer(in, 1),
+                                    .tid = integer(in, 2),
+                                    .name = text(in, 3),
+                                    .start_ns = time_or(in, 4, 0),
+                                    .end_ns = time_or(in, 5, profile->elapsed_ns),
+                                });
+    return true;
+}
+
+static bool load_file(struct loading *in)
+{
+    if (!is_next(in, in->profile->files.count))
+        return false;
+    vec_push(&in->profile->files, text(in, 1));
+    return true;
+}
+
+static bool load_module(struct loading *in)
+{
+    if (!is_next(in, in->modules.count))
+        return false;
+    vec_push(&in->modules, intern_text(&in->profile->texts, text_file_name(text(in, 1))));
+    return true;
+}
+
+static bool load_function(struct loading *in)
+{
+    struct profile *profile = in->profile;
+    if (!is_next(in, profile->functions.count) || !is_below(integer(in, 3), profile->files.count) ||
+        !is_below(integer(in, 5), FRAME_KIND_COUNT) || !is_below(integer(in, 6), ORIGIN_COUNT))
+        return false;
+    vec_push(&profile->functions, {text(in, 1), text(in, 2), (uint32_t)integer(in, 3),
+                                   (int32_t)integer(in, 4), integer(in, 5), integer(in, 6)});
+    return true;
+}
+
+// Each location's rows come together. One without frames was not yet named when the recording was
+// cut off, and goes by its address.
+static bool load_location(struct loading *in)
+{
+    struct profile *profile = in->profile;
+    if (is_next(in, profile->locations.count))
+        vec_push(&profile->locations, {.first_frame = (uint32_t)profile->frames.count});
+    if (!is_next(in, profile->locations.count - 1) || !is_below(integer(in, 1), in->modules.count) ||
+        !is_below(integer(in, 3), profile->functions.count) ||
+        !is_below(integer(in, 4), profile->files.count))
+        return false;
+    struct profile_frame frame = {(uint32_t)integer(in, 3), (uint32_t)integer(in, 4),
+                                  (int32_t)integer(in, 5)};
+    if (!frame.function) {
+        const char *module = in->modules.at[integer(in, 1)];
+        SCOPED(drop_memory) char *name = alloc_printf("%s+0x%" PRIx64, module, integer(in, 2));
+        frame.function = (uint32_t)profile->functions.count;
+        vec_push(&profile->functions,
+                 {intern_text(&profile->texts, name), module, 0, 0, FRAME_NATIVE, ORIGIN_LIBRARY});
+    }
+    vec_push(&profile->frames, frame);
+    profile->locations.at[profile->locations.count - 1].frame_count++;
+    return true;
+}
+
+// Unpacks the columns `count, data`, which begin at `column`. NULL if they are damaged.
+static int64_t *unpack(sqlite3_stmt *row, int column, size_t width, size_t *count)
+{
+    *count = (size_t)sqlite3_column_int64(row, column);
+    if (*count > COLUMNS_MOST_ROWS)
+        return NULL;
+    SCOPED(drop_memory) int64_t *values = alloc_zeroed(*count * width, sizeof *values);
+    const void *packed = sqlite3_column_blob(row, column + 1);
+    return columns_unpack(packed, (size_t)sqlite3_column_bytes(row, column + 1), *count, width, values)
+               ? MOVE(values)
+               : NULL;
+}
+
+static bool load_stacks(struct loading *in)
+{
+    struct profile *profile = in->profile;
+    size_t count;
+    SCOPED(drop_memory) int64_t *nodes = unpack(in->row, 1, 2, &count);
+    if (!nodes || !is_next(in, profile->stacks.count))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        int64_t location = nodes[2 * i], distance = nodes[2 * i + 1], id = (int64_t)profile->stacks.count;
+        if (!is_below(location, profile->locations.count) || distance < 1 || distance > id)
+            return false;
+        vec_push(&profile->stacks, {(uint32_t)(id - distance), (uint32_t)location});
+    }
+    return true;
+}
+
+static bool load_last_chunk(struct loading *in)
+{
+    in->profile->last_chunk = integer(in, 0);
+    return true;
+}
+
+static bool damaged(struct error *err)
+{
+    return error_set(err, "the file is damaged");
+}
+
+static bool load_tables(struct profile *profile, struct error *err)
+{
+    static const struct {
+        const char *sql;
+        bool (*load)(struct loading *in);
+    } steps[] = {
+        {"BEGIN", NULL},
+        {"SELECT key, value FROM meta", load_meta},
+        {"SELECT code, message FROM warnings", load_warning},
+        {"SELECT id, pid, replaces, name, command, host, rank, python, start_ns, end_ns FROM processes ORDER "
+         "BY id",
+         load_process},
+        {"SELECT id, process, tid, name, start_ns, end_ns FROM threads ORDER BY id", load_thread},
+        {"SELECT id, path FROM files ORDER BY id", load_file},
+        {"SELECT id, path FROM modules ORDER BY id", load_module},
+        {"SELECT id, name, module, file, line, kind, origin FROM functions ORDER BY id", load_function},
+        {"SELECT id, module, address, function, file, line FROM locations LEFT JOIN frames ON location = id "
+         "ORDER BY id, depth",
+         load_location},
+        {"SELECT first, count, data FROM stacks ORDER BY first", load_stacks},
+        {"SELECT max(id) FROM events", load_last_chunk},
+        {"COMMIT", NULL},
+    };
+    struct loading in = {.profile = profile};
+    vec_push(&in.modules, profile->files.at[0]);
+    bool loaded = true;
+    for (size_t i = 0; loaded && i < COUNT_OF(steps); i++) {
+        int status = sqlite3_prepare_v2(profile->database, steps[i].sql, -1, &in.row, NULL);
+        while (loaded && in.row && (status = sqlite3_step(in.row)) == SQLITE_ROW)
+            loaded = (steps[i].load && steps[i].load(&in)) || damaged(err);
+        if (loaded && status != SQLITE_DONE)
+            loaded = database_error(profile->database, err);
+        sqlite3_finalize(in.row);
+    }
+    vec_fini(&in.modules);
+    return loaded;
+}
+
+bool profile_open(const char *path, struct profile **out, struct error *err)
+{
+    SCOPED(drop_profile) struct profile *profile = NEW(struct profile);
+    const char *none = intern_text(&profile->texts, "");
+    profile->path = intern_text(&profile->texts, path);
+    profile->command = profile->folder = none;
+    profile->exit_code = profile->signal = PROFILE_ABSENT;
+    vec_push(&profile->files, none);
+    vec_push(&profile->functions, {.name = none, .module = none, .kind = FRAME_MARKER});
+    vec_push(&profile->locations, {0});
+    vec_push(&profile->stacks, {0});
+    vec_push(&profile->processes,
+             {.rank = PROFILE_ABSENT, .name = none, .command = none, .host = none, .python = none});
+    vec_push(&profile->threads, {.name = none});
+    if (!database_open(path, &profile->database, err) || !load_tables(profile, err))
+        return error_prefix(err, "cannot read %s", path);
+    *out = MOVE(profile);
+    return true;
+}
+
+void drop_profile(struct profile **variable)
+{
+    struct profile *profile = *variable;
+    if (!profile)
+        return;
+    vec_fini(&profile->files);
+    vec_fini(&profile->functions);
+    vec_fini(&profile->frames);
+    vec_fini(&profile->locations);
+    vec_fini(&profile->stacks);
+    vec_fini(&profile->processes);
+    vec_fini(&profile->threads);
+    vec_fini(&profile->warnings);
+    interner_fini(&profile->texts);
+    drop_database(&profile->database);
+    free(profile);
+}
+
+uint32_t profile_marker(struct profile *profile, const char *name)
+{
+    name = intern_text(&profile->texts, name);
+    vec_each (function, &profile->functions)
+        if (function->name == name && function->kind == FRAME_MARKER)
+            return (uint32_t)(function - profile->functions.at);
+    vec_push(&profile->functions,
+             {.name = name, .module = profile->files.at[0], .kind = FRAME_MARKER, .origin = ORIGIN_LIBRARY});
+    return (uint32_t)profile->functions.count - 1;
+}
+
+static bool is_sound(const struct profile *profile, const struct event *event)
+{
+    return is_below(event->thread, profile->threads.count) && is_below(event->stack, profile->stacks.count) &&
+           is_below(event->time_ns, LARGEST_TIME_NS) && is_below(event->duration_ns, LARGEST_TIME_NS) &&
+           is_below(event->value, LARGEST_TIME_NS);
+}
+
+bool profile_scan(struct profile *profile, enum event_kind kind, int64_t from_ns, int64_t to_ns,
+                  void (*visit)(void *context, const struct event *event), void *context, struct error *err)
+{
+    SCOPED(drop_statement) sqlite3_stmt *next = NULL;
+    int status = sqlite3_prepare_v2(profile->database,
+                                    "SELECT id, count, data FROM events WHERE id > ? AND id <= ? AND kind = "
+                                    "? AND end_ns >= ? AND start_ns <= ? ORDER BY id LIMIT 1",
+                                    -1, &next, NULL);
+    for (int64_t chunk = 0; status == SQLITE_OK;) {
+        const int64_t parameters[] = {chunk, profile->last_chunk, kind, from_ns, to_ns};
+        for (int i = 0; i < (int)COUNT_OF(parameters); i++)
+            sqlite3_bind_int64(next, i + 1, parameters[i]);
+        if ((status = sqlite3_step(next)) != SQLITE_ROW)
+            break;
+        size_t count;
+        SCOPED(drop_memory) struct event *events = (struct event *)unpack(next, 1, EVENT_COLUMNS, &count);
+        bool sound = events && sqlite3_column_int64(next, 0) > chunk;
+        chunk = sqlite3_column_int64(next, 0);
+        status = sqlite3_reset(next); // lets go of the lock, so that a recorder can commit
+        for (size_t i = 0; sound && i < count; i++)
+            if ((sound = is_sound(profile, &events[i])))
+                visit(context, &events[i]);
+        if (!sound)
+            return damaged(err) || error_prefix(err, "cannot read %s", profile->path);
+    }
+    return status == SQLITE_DONE || database_error(profile->database, err) ||
+           error_prefix(err, "cannot read %s", profile->path);
+}
+
+bool profile_source(struct profile *profile, uint32_t file, buffer *out)
+{
+    SCOPED(drop_statement) sqlite3_stmt *row = NULL;
+    if (sqlite3_prepare_v2(profile->database, "SELECT text FROM files WHERE id = ?", -1, &row, NULL) !=
+            SQLITE_OK ||
+        sqlite3_bind_int64(row, 1, file) != SQLITE_OK || sqlite3_step(row) != SQLITE_ROW)
+        return false;
+    const void *packed = sqlite3_column_blob(row, 0);
+    return store_decompress(packed, (size_t)sqlite3_column_bytes(row, 0), LARGEST_SOURCE, out);
+}

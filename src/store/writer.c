@@ -1,0 +1,279 @@
+#include "store/writer.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/idmap.h"
+#include "store/columns.h"
+
+enum { KINDS = EVENT_RESIDENT + 1, LARGEST_BACKLOG = 256 << 20 };
+#define COMMIT_PERIOD_NS (400 * MILLISECOND)
+
+struct row {
+    enum store_table table;
+    size_t count;
+    struct store_value *values;
+};
+
+struct stack_node {
+    int64_t location, distance_to_parent;
+};
+
+typedef VEC(struct row) row_vec;
+
+struct queue {
+    row_vec rows;
+    VEC(struct stack_node) nodes;
+    VEC(struct event) events[KINDS];
+};
+
+struct store_writer {
+    pthread_mutex_t lock;
+    pthread_cond_t wake;
+    struct queue queue;
+    bool closing, gave_up;
+
+    struct idmap stacks;
+
+    // The writing thread's.
+    pthread_t thread;
+    sqlite3 *database;
+    sqlite3_stmt *statements[STORE_TABLE_COUNT];
+    row_vec backlog;
+    size_t backlog_bytes, nodes_packed;
+    struct error failure;
+};
+
+static struct row copy_row(enum store_table table, const struct store_value *values, size_t count)
+{
+    struct row row = {table, count, alloc_copy(values, count * sizeof *values)};
+    for (struct store_value *value = row.values; value < row.values + count; value++) {
+        if (value->bytes && value->type != VALUE_BLOB)
+            value->integer = (int64_t)strlen(value->bytes);
+        if (value->bytes)
+            value->bytes = alloc_copy(value->bytes, (size_t)value->integer);
+        else if (value->type != VALUE_INTEGER)
+            value->type = VALUE_NULL;
+    }
+    return row;
+}
+
+static void free_rows(row_vec *rows)
+{
+    vec_each (row, rows) {
+        for (size_t i = 0; i < row->count; i++)
+            free((char *)row->values[i].bytes);
+        free(row->values);
+    }
+    vec_fini(rows);
+}
+
+void store_put_values(struct store_writer *writer, enum store_table table, const struct store_value *values,
+                      size_t count)
+{
+    pthread_mutex_lock(&writer->lock);
+    if (!writer->gave_up)
+        vec_push(&writer->queue.rows, copy_row(table, values, count));
+    pthread_mutex_unlock(&writer->lock);
+}
+
+void store_put_event(struct store_writer *writer, enum event_kind kind, const struct event *event)
+{
+    pthread_mutex_lock(&writer->lock);
+    if (!writer->gave_up)
+        vec_push(&writer->queue.events[kind], *event);
+    pthread_mutex_unlock(&writer->lock);
+}
+
+uint32_t store_intern_stack(struct store_writer *writer, uint32_t parent, uint32_t location)
+{
+    uint64_t key = (uint64_t)parent << 32 | location;
+    uint32_t id = idmap_get(&writer->stacks, key);
+    if (id)
+        return id;
+    id = (uint32_t)writer->stacks.count + 1;
+    idmap_put(&writer->stacks, key, id);
+    pthread_mutex_lock(&writer->lock);
+    if (!writer->gave_up)
+        vec_push(&writer->queue.nodes, {location, id - parent});
+    pthread_mutex_unlock(&writer->lock);
+    return id;
+}
+
+static void add_to_backlog(struct store_writer *writer, struct row row)
+{
+    for (struct store_value *value = row.values; value < row.values + row.count; value++) {
+        if (value->type == VALUE_COMPRESSED_TEXT) {
+            buffer packed = {0};
+            store_compress(value->bytes, (size_t)value->integer, &packed);
+            free((char *)value->bytes);
+            *value = (struct store_value){VALUE_BLOB, (int64_t)packed.count,
+                                          alloc_resize(packed.at, packed.count, 1)};
+        }
+        writer->backlog_bytes += sizeof *value + (value->bytes ? (size_t)value->integer : 0);
+    }
+    vec_push(&writer->backlog, row);
+}
+
+static void pack_nodes(struct store_writer *writer, const struct stack_node *nodes, size_t count)
+{
+    SCOPED(drop_vec) buffer packed = {0};
+    columns_pack((const int64_t *)nodes, count, sizeof *nodes / sizeof(int64_t), &packed);
+    const struct store_value values[] = {STORE_INTEGER(writer->nodes_packed + 1),
+                                         STORE_INTEGER(count),
+                                         {VALUE_BLOB, (int64_t)packed.count, packed.at}};
+    add_to_backlog(writer, copy_row(STORE_STACKS, values, COUNT_OF(values)));
+    writer->nodes_packed += count;
+}
+
+static void pack_events(struct store_writer *writer, int kind, const struct event *events, size_t count)
+{
+    int64_t start_ns = INT64_MAX, end_ns = INT64_MIN, total = 0;
+    for (const struct event *event = events; event < events + count; event++) {
+        start_ns = MIN(start_ns, event->time_ns);
+        end_ns = MAX(end_ns, event->time_ns + event->duration_ns);
+        total += event->value;
+    }
+    SCOPED(drop_vec) buffer packed = {0};
+    columns_pack((const int64_t *)events, count, EVENT_COLUMNS, &packed);
+    const struct store_value values[] = {
+        {VALUE_NULL, 0, NULL},
+        STORE_INTEGER(kind),
+        STORE_INTEGER(start_ns),
+        STORE_INTEGER(end_ns),
+        STORE_INTEGER(count),
+        STORE_INTEGER(total),
+        {VALUE_BLOB, (int64_t)packed.count, packed.at},
+    };
+    add_to_backlog(writer, copy_row(STORE_EVENTS, values, COUNT_OF(values)));
+}
+
+// Empties `queue`.
+static void pack(struct store_writer *writer, struct queue *queue)
+{
+    vec_each (row, &queue->rows)
+        add_to_backlog(writer, *row);
+    vec_fini(&queue->rows);
+    for (size_t done = 0; done < queue->nodes.count; done += COLUMNS_MOST_ROWS)
+        pack_nodes(writer, queue->nodes.at + done, MIN(queue->nodes.count - done, COLUMNS_MOST_ROWS));
+    vec_fini(&queue->nodes);
+    for (int kind = 0; kind < KINDS; kind++) {
+        for (size_t done = 0; done < queue->events[kind].count; done += COLUMNS_MOST_ROWS)
+            pack_events(writer, kind, queue->events[kind].at + done,
+                        MIN(queue->events[kind].count - done, COLUMNS_MOST_ROWS));
+        vec_fini(&queue->events[kind]);
+    }
+}
+
+static bool insert(struct store_writer *writer, const struct row *row)
+{
+    sqlite3_stmt *statement = writer->statements[row->table];
+    sqlite3_reset(statement);
+    for (int i = 0; i < (int)row->count; i++) {
+        const struct store_value *value = &row->values[i];
+        if (value->type == VALUE_INTEGER)
+            sqlite3_bind_int64(statement, i + 1, value->integer);
+        else if (value->type == VALUE_TEXT)
+            sqlite3_bind_text(statement, i + 1, value->bytes, (int)value->integer, SQLITE_STATIC);
+        else if (value->type == VALUE_BLOB)
+            sqlite3_bind_blob(statement, i + 1, value->bytes, (int)value->integer, SQLITE_STATIC);
+        else
+            sqlite3_bind_null(statement, i + 1);
+    }
+    return sqlite3_step(statement) == SQLITE_DONE;
+}
+
+static void commit_backlog(struct store_writer *writer)
+{
+    bool written = sqlite3_exec(writer->database, "BEGIN IMMEDIATE", NULL, NULL, NULL) == SQLITE_OK;
+    for (size_t i = 0; written && i < writer->backlog.count; i++)
+        written = insert(writer, &writer->backlog.at[i]);
+    if (written && sqlite3_exec(writer->database, "COMMIT", NULL, NULL, NULL) == SQLITE_OK) {
+        free_rows(&writer->backlog);
+        writer->backlog_bytes = 0;
+        return;
+    }
+    if (sqlite3_errcode(writer->database) == SQLITE_READONLY)
+        error_set(&writer->failure, "the file was moved, removed or made read-only");
+    else
+        database_error(writer->database, &writer->failure);
+    sqlite3_exec(writer->database, "ROLLBACK", NULL, NULL, NULL);
+}
+
+static void *write_until_closed(void *context)
+{
+    struct store_writer *writer = context;
+    for (bool last = false; !last;) {
+        struct timespec deadline = clock_timespec(clock_now_ns() + COMMIT_PERIOD_NS);
+        pthread_mutex_lock(&writer->lock);
+        writer->gave_up |= writer->backlog_bytes > LARGEST_BACKLOG;
+        while (!writer->closing && pthread_cond_timedwait(&writer->wake, &writer->lock, &deadline) == 0) {
+        }
+        struct queue queue = writer->queue;
+        writer->queue = (struct queue){0};
+        last = writer->closing;
+        pthread_mutex_unlock(&writer->lock);
+        pack(writer, &queue);
+        if (writer->backlog.count)
+            commit_backlog(writer);
+    }
+    return NULL;
+}
+
+static void drop_writer(struct store_writer **variable)
+{
+    struct store_writer *writer = *variable;
+    if (!writer)
+        return;
+    for (int table = 0; table < STORE_TABLE_COUNT; table++)
+        sqlite3_finalize(writer->statements[table]);
+    drop_database(&writer->database);
+    free_rows(&writer->backlog);
+    idmap_fini(&writer->stacks);
+    free(writer);
+}
+
+bool store_writer_open(const char *path, struct store_writer **out, struct error *err)
+{
+    SCOPED(drop_writer) struct store_writer *writer = NEW(struct store_writer);
+    if (!database_open(path, &writer->database, err))
+        return false;
+    // The rollback journal keeps the file whole if plait is killed. Waiting for the disk as well
+    // would guard against a power cut only, and disturb the program's own writes.
+    sqlite3_exec(writer->database, "PRAGMA synchronous = OFF", NULL, NULL, NULL);
+    for (int table = 0; table < STORE_TABLE_COUNT; table++)
+        if (!(writer->statements[table] = database_prepare_put(writer->database, table)))
+            return database_error(writer->database, err);
+
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&writer->wake, &monotonic);
+    pthread_mutex_init(&writer->lock, NULL);
+    int failure = pthread_create(&writer->thread, NULL, write_until_closed, writer);
+    if (failure)
+        return error_set(err, "cannot start a thread: %s", strerror(failure));
+    *out = MOVE(writer);
+    return true;
+}
+
+bool store_writer_gave_up(struct store_writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    bool gave_up = writer->gave_up;
+    pthread_mutex_unlock(&writer->lock);
+    return gave_up;
+}
+
+bool store_writer_close(struct store_writer *writer, struct error *err)
+{
+    SCOPED(drop_writer) struct store_writer *owned = writer;
+    pthread_mutex_lock(&owned->lock);
+    owned->closing = true;
+    pthread_cond_signal(&owned->wake);
+    pthread_mutex_unlock(&owned->lock);
+    pthread_join(owned->thread, NULL);
+    return (!owned->backlog.count && !owned->gave_up) || error_set(err, "%s", owned->failure.message);
+}

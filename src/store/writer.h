@@ -1,0 +1,45 @@
+// Writes a result while it is recorded. Callers only queue; a thread of its own commits twice a
+// second, and tries again after a failure, so that nobody waits for the disk or for a reader.
+// What was queued first is committed no later. Any thread may call, unless a comment says otherwise.
+#pragma once
+#include <stddef.h>
+
+#include "base/numbers.h"
+#include "store/database.h"
+#include "store/model.h"
+
+struct store_value {
+    enum { VALUE_NULL, VALUE_INTEGER, VALUE_TEXT, VALUE_COMPRESSED_TEXT, VALUE_BLOB } type;
+    int64_t integer; // for a blob, its size
+    const char *bytes;
+};
+
+#define STORE_INTEGER(value) ((struct store_value){VALUE_INTEGER, (int64_t)(value), NULL})
+#define STORE_INTEGER_IF(condition, value) \
+    ((struct store_value){(condition) ? VALUE_INTEGER : VALUE_NULL, (int64_t)(value), NULL})
+// A NULL text is stored as NULL.
+#define STORE_TEXT(text) ((struct store_value){VALUE_TEXT, 0, (text)})
+#define STORE_COMPRESSED_TEXT(text) ((struct store_value){VALUE_COMPRESSED_TEXT, 0, (text)})
+
+// Adds a row, or replaces the one with the same key. Takes a value for each column, and copies them.
+#define store_put(writer, table, ...) \
+    ({ \
+        const struct store_value values_[] = {__VA_ARGS__}; \
+        store_put_values(writer, table, values_, COUNT_OF(values_)); \
+    })
+
+struct store_writer;
+
+// `path` was made by database_create.
+MUST_USE bool store_writer_open(const char *path, struct store_writer **out, struct error *err);
+// Commits what is left, and frees the writer. Fails if anything was not written.
+MUST_USE bool store_writer_close(struct store_writer *writer, struct error *err);
+// True once so much has piled up behind failing writes that nothing more is taken.
+bool store_writer_gave_up(struct store_writer *writer);
+
+void store_put_values(struct store_writer *writer, enum store_table table, const struct store_value *values,
+                      size_t count);
+void store_put_event(struct store_writer *writer, enum event_kind kind, const struct event *event);
+
+// The id of the stack that is `parent` (0 for none) and then `location`. One thread only.
+uint32_t store_intern_stack(struct store_writer *writer, uint32_t parent, uint32_t location);

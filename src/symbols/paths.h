@@ -1,0 +1,15 @@
+// What a file's path says about its code: whose it is, and which module it makes.
+#pragma once
+#include <stdbool.h>
+
+// Joins `path` to `folder` unless it is absolute, and takes out "." and, where that names the same
+// file, "..". `folder` may be NULL. The caller frees the result.
+char *path_resolve(const char *folder, const char *path);
+
+// Whether a Python file is of the standard library or an installed package.
+bool path_is_python_library(const char *path);
+// Whether a binary, or a source file compiled into one, came with the system or a package.
+bool path_is_native_library(const char *path);
+
+// "pandas.core.frame"; for a script, its name without ".py". The caller frees the result.
+char *path_python_module(const char *path);

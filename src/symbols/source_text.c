@@ -1,0 +1,91 @@
+#include "symbols/source_text.h"
+
+#include <ctype.h>
+#include <iconv.h>
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/text.h"
+
+enum { LARGEST_FILE = 16 << 20 };
+
+static bool read_text_file(const char *path, buffer *out)
+{
+    out->count = 0;
+    return buffer_add_file(out, path, LARGEST_FILE) && strlen(buffer_text(out)) == out->count;
+}
+
+static bool find_and_read(const char *path, const text_vec *search_dirs, buffer *out)
+{
+    if (*path == '/' && read_text_file(path, out))
+        return true;
+    for (const char *end = path; end; end = strchr(end + 1, '/')) {
+        vec_each (folder, search_dirs) {
+            SCOPED(drop_memory) char *candidate = alloc_printf("%s/%s", *folder, end);
+            if (read_text_file(candidate, out))
+                return true;
+        }
+    }
+    return false;
+}
+
+static void normalize_line_ends(buffer *text)
+{
+    char *to = text->at;
+    for (const char *from = text->at + (text_starts_with(text->at, "\xef\xbb\xbf") ? 3 : 0); *from; from++) {
+        if (*from != '\r')
+            *to++ = *from;
+        else if (from[1] != '\n')
+            *to++ = '\n';
+    }
+    *to = '\0';
+    text->count = (size_t)(to - text->at);
+}
+
+// PEP 263: a comment on one of the first two lines. Gives the name in iconv's spelling.
+static bool find_declared_encoding(const char *text, char *name, size_t room)
+{
+    for (int line = 0; line < 2 && *text; line++) {
+        size_t length = strcspn(text, "\n");
+        const char *word = text[strspn(text, " \t\f")] == '#' ? memmem(text, length, "coding", 6) : NULL;
+        if (word && (word[6] == ':' || word[6] == '=')) {
+            size_t used = 0;
+            for (word += 7 + strspn(word + 7, " \t");
+                 (isalnum((unsigned char)*word) || *word == '-' || *word == '_') && used + 1 < room; word++)
+                name[used++] = (char)(*word == '_' ? '-' : tolower((unsigned char)*word));
+            name[used] = '\0';
+            if (text_starts_with(name, "latin-"))
+                memmove(name + 5, name + 6, used - 5);
+            return used > 0;
+        }
+        text += length + (text[length] != '\0');
+    }
+    return false;
+}
+
+static void convert_to_utf8(buffer *text)
+{
+    char encoding[32];
+    if (!find_declared_encoding(text->at, encoding, sizeof encoding))
+        return;
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)converter == -1)
+        return;
+    size_t left = text->count, room = 4 * left;
+    SCOPED(drop_memory) char *converted = alloc_zeroed(room + 1, 1);
+    char *from = text->at, *to = converted;
+    if (iconv(converter, &from, &left, &to, &room) != (size_t)-1) {
+        text->count = 0;
+        buffer_add_text(text, converted);
+    }
+    iconv_close(converter);
+}
+
+bool source_text_read(const char *path, const text_vec *search_dirs, buffer *out)
+{
+    if (!*path || !find_and_read(path, search_dirs, out))
+        return false;
+    normalize_line_ends(out);
+    convert_to_utf8(out);
+    return true;
+}

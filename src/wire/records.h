@@ -1,0 +1,107 @@
+// What the agent and the recorder say to each other. Both come from one build, so nothing here is
+// kept between releases.
+//
+// Each process makes a memfd, which holds a `wire_shared` and then a ring, and sends it with a
+// `wire_hello` over the recorder's socket. It waits for no answer. Times are CLOCK_MONOTONIC.
+#pragma once
+#include "arch/arch.h"
+#include "cpython/runtime.h"
+#include "wire/ring.h"
+
+enum {
+    WIRE_VERSION = 1,
+    WIRE_RING_OFFSET = 4096,
+    WIRE_RING_CAPACITY = 64 << 20,
+    WIRE_STACK_LIMIT = (1 << 20) + (64 << 10), // a stack of 1 MiB, and the frames that lead to it
+    WIRE_PYTHON_LIMIT = 8192,                  // entries of a Python stack
+    WIRE_NO_RANK = -1,
+};
+
+struct wire_hello {
+    uint64_t token;
+    int64_t time_ns;
+    uint64_t ring_capacity;
+    uint32_t version;
+    int32_t pid, parent_pid; // in the process's own namespace
+    int32_t rank;
+    uint32_t forked; // else it has just been exec'd
+};
+
+struct wire_shared {
+    struct ring_control ring;
+    // Written by the agent.
+    _Atomic uint64_t lost_samples;
+    _Atomic uint64_t lost_records; // of the other kinds
+    _Atomic uint64_t untimed_threads;
+    // Written by the recorder.
+    _Atomic uint32_t off;
+    _Atomic int64_t heartbeat_ns;
+    // An interpreter that was loaded after the start. Odd while `python` is being written.
+    _Atomic uint32_t python_edition;
+    struct cpython_symbols python;
+};
+
+enum wire_kind {
+    WIRE_COMMAND = 1, // the first working directory, then the arguments; each ends in a NUL
+    WIRE_THREAD_START,
+    WIRE_THREAD_END,
+    WIRE_SAMPLE,
+    WIRE_CODE,
+    WIRE_PYTHON,
+    WIRE_MAPPINGS, // the executable lines of /proc/self/maps
+    WIRE_UNLOADED, // empty: the mappings sent so far may be gone
+    WIRE_PROCESS_CPU,
+    WIRE_LEFT_ALONE,
+};
+
+struct wire_thread {
+    int64_t time_ns, cpu_ns;
+    int32_t tid;
+    uint32_t still_running; // in WIRE_THREAD_END: its process is about to exit or exec
+    char name[128];         // Python's at the start, the kernel's at the end; may be empty
+};
+
+enum wire_sample_flag {
+    WIRE_IN_GC = 1,
+    WIRE_PYTHON_CUT = 2,  // too deep: the outer frames are left out
+    WIRE_PYTHON_TORN = 4, // the outer frames could not be reached
+    WIRE_STACK_CUT = 8,
+};
+
+// Followed by the Python stack, then by the bytes of the native one.
+struct wire_sample {
+    int64_t time_ns;
+    int64_t weight_ns;
+    int64_t accounted_ns; // the thread's CPU time, up to the end of this sample's share
+    uint64_t stack_address;
+    int32_t tid;
+    uint32_t flags;
+    uint32_t python_count, stack_size;
+    struct arch_registers registers;
+};
+
+// Followed by the name, the file name and the line table.
+struct wire_code {
+    uint64_t identity;
+    int32_t first_line;
+    uint32_t name_size, file_size, table_size;
+    uint8_t name_width, file_width; // bytes a character
+    uint8_t name_cut;
+};
+
+struct wire_python {
+    uint32_t present;
+    uint32_t version; // as PY_VERSION_HEX
+    uint32_t free_threaded;
+    uint32_t support; // an enum cpython_support
+};
+
+struct wire_process_cpu {
+    int64_t time_ns, cpu_ns;
+};
+
+// A program that is about to run without the agent.
+struct wire_left_alone {
+    uint32_t obstacle; // an enum launch_obstacle
+    char path[256];
+};
