@@ -38,7 +38,8 @@ sources_of(agent_sources agent/*.c)
 add_library(plait-agent MODULE ${agent_sources} ${signal_safe})
 set_target_properties(plait-agent PROPERTIES
     C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/plait)
-# Lazy binding would run the loader inside a signal handler.
+# Lazy binding, or a dynamic thread-local, would run the loader inside a signal handler.
+target_compile_options(plait-agent PRIVATE -ftls-model=initial-exec)
 target_link_options(plait-agent PRIVATE LINKER:-z,now LINKER:-z,nodelete LINKER:-z,defs LINKER:--as-needed)
 target_link_libraries(plait-agent PRIVATE pthread ${CMAKE_DL_LIBS})
 

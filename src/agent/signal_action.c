@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "agent/agent.h"
+#include "agent/go_runtime.h"
 #include "agent/libc.h"
 #include "agent/sampler.h"
 #include "agent/signal_mask.h"
@@ -11,6 +12,7 @@
 // A handler on another thread may be reading the program's action while it is replaced.
 static struct sigaction actions[8];
 static const struct sigaction *_Atomic their_action = &actions[0];
+static atomic_bool theirs_is_go;
 
 // Bit N - 1: we added SIGURG to the mask of signal N's action.
 static _Atomic uint64_t masks_extended;
@@ -38,6 +40,7 @@ static void set_their_action(const struct sigaction *action)
     struct sigaction *slot = &actions[++turn % COUNT_OF(actions)];
     *slot = *action;
     their_action = slot;
+    theirs_is_go = go_runtime_owns(slot);
     install_handler(NULL);
 }
 
@@ -72,7 +75,9 @@ static void on_signal(int signo, siginfo_t *info, void *context)
     bool ours = signal_action_is_ours(info);
     if (ours && this_thread)
         sampler_on_signal(this_thread, info->si_code == POLL_IN, context);
-    bool deliver = !ours && !signal_mask_hold(info, context);
+    // Go preempts with SIGURG. It waits for ever for one that merged with a pending one of ours, and
+    // minds no spare ones. It also unblocks signals behind libc's back.
+    bool deliver = theirs_is_go || (!ours && !signal_mask_hold(info, context));
     errno = target_errno;
     if (deliver)
         run_their_handler(info, context);

@@ -42,7 +42,7 @@ struct agent_thread {
 };
 
 // NULL on a thread that the agent did not see start.
-extern __thread struct agent_thread *this_thread __attribute__((tls_model("initial-exec")));
+extern __thread struct agent_thread *this_thread;
 
 bool thread_prepare(void);
 void thread_adopt_caller(void);

@@ -1,5 +1,6 @@
 #include "query/frames.h"
 
+#include "base/numbers.h"
 #include "base/text.h"
 
 void frame_expander_init(struct frame_expander *expander, struct profile *profile, bool no_inline)
@@ -31,24 +32,27 @@ static void expand_all(const struct frame_expander *expander, uint32_t stack, fr
     }
 }
 
-// How many frames at the root only start the interpreter: _start, start_thread and their like.
-// Sets `*in_interpreter` if the stack reaches the interpreter at all.
+static bool starts_threads(const struct profile_function *function)
+{
+    static const char *const modules[] = {"libc.so", "libc-2.", "libpthread", "python"};
+    for (size_t i = 0; i < COUNT_OF(modules); i++)
+        if (function->kind == FRAME_NATIVE && text_starts_with(function->module, modules[i]))
+            return true;
+    return function->origin == ORIGIN_AGENT;
+}
+
+// How many frames at the root do nothing but start the interpreter: the entry point, libc's, and the
+// main of a python executable. Sets `*in_interpreter` if the stack reaches the interpreter at all.
 static size_t count_start_frames(const struct profile *profile, const frame_vec *frames, bool *in_interpreter)
 {
-    size_t count = 0;
     bool only_start = true;
-    vec_each (frame, frames) {
-        const struct profile_function *function = frame_function(profile, frame);
+    for (size_t i = 0; i < frames->count; i++) {
+        const struct profile_function *function = frame_function(profile, &frames->at[i]);
+        bool is_entry_point = i == 0 && function->kind == FRAME_NATIVE;
         *in_interpreter = function->origin == ORIGIN_INTERPRETER || function->kind == FRAME_PYTHON;
-        if (*in_interpreter)
-            return only_start ? count : 0;
-        // Before libc's frames stands the program's entry point, and after them perhaps its main.
-        only_start &= function->kind == FRAME_NATIVE &&
-                      (count == 0 || text_starts_with(function->module, "libc.so") ||
-                       text_starts_with(function->module, "libc-2.") ||
-                       text_starts_with(function->module, "libpthread") ||
-                       text_starts_with(function->module, "python") || function->origin == ORIGIN_AGENT);
-        count++;
+        if (*in_interpreter && !is_entry_point)
+            return only_start ? i : 0;
+        only_start &= is_entry_point || starts_threads(function);
     }
     return 0;
 }

@@ -13,6 +13,11 @@
 #include "symbols/paths.h"
 #include "symbols/symbol_table.h"
 
+// Reading the DWARF of the interpreter and of libc takes up to this long. A run that is over sooner
+// has few samples there, and goes without.
+#define BRIEF_RUN_NS (250 * MILLISECOND)
+enum { LARGE_DEBUG_FILE = 1 << 20 };
+
 struct request {
     const struct named_library *library;
     uint64_t address;
@@ -32,12 +37,13 @@ struct namer {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     request_vec requests;
-    bool closing;
+    bool closing, awaited;
     atomic_size_t unnamed;
     atomic_bool hurried;
 
     // The naming thread's.
     pthread_t thread;
+    bool brief_run;
     struct catalog *catalog;
     const text_vec *search_dirs;
     VEC(struct library_names) libraries;
@@ -55,8 +61,11 @@ static void load_names(struct namer *namer, const struct named_library *library,
     if (names->debug_file)
         symbol_table_add(&names->symbols, names->debug_file);
     symbol_table_sort(&names->symbols);
-    if (!namer->hurried)
-        names->debug_info = debug_info_open(names->debug_file ? names->debug_file : names->image);
+    const struct image *with_dwarf = names->debug_file ? names->debug_file : names->image;
+    bool not_worth_it =
+        namer->brief_run && library->origin != ORIGIN_USER && with_dwarf->size > LARGE_DEBUG_FILE;
+    if (!namer->hurried && !not_worth_it)
+        names->debug_info = debug_info_open(with_dwarf);
 }
 
 static char *resolve(const struct source_scope *scope, const char *file)
@@ -110,9 +119,25 @@ static void name_address(struct namer *namer, const struct request *request)
     }
 }
 
+static struct timespec deadline_after(int64_t time_ns)
+{
+    return clock_timespec(clock_read_ns(CLOCK_REALTIME) + time_ns);
+}
+
+static void see_if_run_is_brief(struct namer *namer)
+{
+    struct timespec deadline = deadline_after(BRIEF_RUN_NS);
+    pthread_mutex_lock(&namer->lock);
+    while (!namer->awaited && pthread_cond_timedwait(&namer->changed, &namer->lock, &deadline) == 0) {
+    }
+    namer->brief_run = namer->awaited;
+    pthread_mutex_unlock(&namer->lock);
+}
+
 static void *name_until_closed(void *context)
 {
     struct namer *namer = context;
+    see_if_run_is_brief(namer);
     for (bool last = false; !last;) {
         pthread_mutex_lock(&namer->lock);
         pthread_cond_broadcast(&namer->changed);
@@ -151,8 +176,10 @@ void namer_add(struct namer *namer, const struct named_library *library, uint64_
 
 size_t namer_wait(struct namer *namer, int64_t timeout_ns)
 {
-    struct timespec deadline = clock_timespec(clock_read_ns(CLOCK_REALTIME) + timeout_ns);
+    struct timespec deadline = deadline_after(timeout_ns);
     pthread_mutex_lock(&namer->lock);
+    namer->awaited = true;
+    pthread_cond_broadcast(&namer->changed);
     while (namer->unnamed && pthread_cond_timedwait(&namer->changed, &namer->lock, &deadline) == 0) {
     }
     pthread_mutex_unlock(&namer->lock);
@@ -169,7 +196,7 @@ void namer_free(struct namer *namer)
     if (!namer)
         return;
     pthread_mutex_lock(&namer->lock);
-    namer->closing = true;
+    namer->closing = namer->awaited = true;
     pthread_cond_broadcast(&namer->changed);
     pthread_mutex_unlock(&namer->lock);
     pthread_join(namer->thread, NULL);

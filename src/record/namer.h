@@ -17,7 +17,7 @@ struct namer;
 // NULL if the thread cannot start.
 struct namer *namer_new(struct catalog *catalog, const text_vec *search_dirs);
 void namer_add(struct namer *namer, const struct named_library *library, uint64_t address, uint32_t location);
-// Waits a while, and returns how many addresses are still without a name.
+// For when the run is over. Waits a while, and returns how many addresses are still without a name.
 size_t namer_wait(struct namer *namer, int64_t timeout_ns);
 // From now on, leaves out source lines and inlined functions.
 void namer_hurry(struct namer *namer);

@@ -63,8 +63,9 @@ static bool has_sibling(const char *path, size_t folder_length, const char *name
 bool path_is_native_library(const char *path)
 {
     static const char *const system[] = {
-        "/usr/lib", "/usr/bin/", "/usr/sbin/",  "/usr/include/", "/usr/local/lib", "/usr/local/cuda", "/lib",
-        "/bin/",    "/sbin/",    "/nix/store/", "/opt/intel/",   "/opt/rocm",      "/rustc/",         "["};
+        "/usr/lib",        "/usr/bin/",   "/usr/sbin/", "/usr/include/", "/usr/local/lib",
+        "/usr/local/cuda", "/lib/",       "/lib64/",    "/bin/",         "/sbin/",
+        "/nix/store/",     "/opt/intel/", "/opt/rocm",  "/rustc/",       "["};
     for (size_t i = 0; i < COUNT_OF(system); i++)
         if (text_starts_with(path, system[i]))
             return true;

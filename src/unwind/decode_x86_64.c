@@ -25,7 +25,8 @@ struct path {
     } stores[MOST_STORES];
     int store_count;
     int32_t unknowns;
-    bool after_call;
+    bool has_called;
+    struct value sp_at_call;
 };
 
 struct instruction {
@@ -246,60 +247,82 @@ static bool leaves_the_function(const struct instruction *instruction)
     return instruction->is.mnemonic == ZYDIS_MNEMONIC_RET || jumps_through_got;
 }
 
-// What follows a call that never returns is padding, and then some other function's prologue.
-static bool is_dead_end(const struct path *path, const struct instruction *instruction)
+static bool is_dead_end(const struct instruction *instruction)
 {
     ZydisMnemonic mnemonic = instruction->is.mnemonic;
-    const ZydisDecodedOperand *operand = &instruction->operands[0];
-    bool saves_register = mnemonic == ZYDIS_MNEMONIC_PUSH && operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-                          number_of(operand->reg.value) >= 0 &&
-                          ARCH_CALLEE_SAVED >> number_of(operand->reg.value) & 1;
     return mnemonic == ZYDIS_MNEMONIC_UD2 || mnemonic == ZYDIS_MNEMONIC_INT3 ||
-           mnemonic == ZYDIS_MNEMONIC_HLT ||
-           (path->after_call && (mnemonic == ZYDIS_MNEMONIC_ENDBR64 || saves_register));
+           mnemonic == ZYDIS_MNEMONIC_HLT;
 }
 
-typedef VEC(struct path) path_vec;
+// After a call that never returns comes some other function, whose own return then seems to be made
+// with the stack as it was at that call.
+static bool ran_into_next_function(const struct path *path)
+{
+    return path->has_called &&
+           memcmp(&path->sp_at_call, &path->registers[ARCH_SP], sizeof path->sp_at_call) == 0;
+}
 
-// Follows one path to its end, leaving the other side of each branch in `waiting`.
-static bool follow(const struct code_reader *reader, struct path *path, struct idmap *visited,
-                   path_vec *waiting, struct unwind_rule *out)
+struct search {
+    const struct code_reader *reader;
+    struct idmap visited;
+    VEC(struct path) branches; // the other side of each
+    VEC(struct path) calls;    // paths that have reached one; any call may be one that never returns
+};
+
+// Follows one path until it ends or makes a call.
+static bool follow(struct search *search, struct path *path, struct unwind_rule *out)
 {
     struct instruction instruction;
-    while (visited->count < MOST_INSTRUCTIONS && !idmap_get(visited, path->address) &&
-           decode(reader, path->address, &instruction) && !is_dead_end(path, &instruction)) {
+    while (search->visited.count < MOST_INSTRUCTIONS && !idmap_get(&search->visited, path->address) &&
+           decode(search->reader, path->address, &instruction) && !is_dead_end(&instruction)) {
         if (leaves_the_function(&instruction))
-            return make_rule(path, out);
-        idmap_put(visited, path->address, 1);
-        uint64_t next = path->address + instruction.is.length;
-        ZydisInstructionCategory category = instruction.is.meta.category;
-        if (instruction.is.mnemonic != ZYDIS_MNEMONIC_NOP)
-            path->after_call = category == ZYDIS_CATEGORY_CALL;
+            return !ran_into_next_function(path) && make_rule(path, out);
+        idmap_put(&search->visited, path->address, 1);
+        uint64_t target = jump_target(&instruction, path->address),
+                 next = path->address + instruction.is.length;
         execute(path, &instruction);
-        if (category == ZYDIS_CATEGORY_UNCOND_BR) {
-            next = jump_target(&instruction, path->address);
-        } else if (category == ZYDIS_CATEGORY_COND_BR) { // the side further on is nearer the return
-            uint64_t target = jump_target(&instruction, path->address);
-            path->address = MIN(next, target);
-            vec_push(waiting, *path);
-            next = MAX(next, target);
-        }
         path->address = next;
+        switch (instruction.is.meta.category) {
+        case ZYDIS_CATEGORY_UNCOND_BR:
+            path->address = target;
+            break;
+        case ZYDIS_CATEGORY_COND_BR: // the side further on is nearer the return
+            path->address = MIN(next, target);
+            vec_push(&search->branches, *path);
+            path->address = MAX(next, target);
+            break;
+        case ZYDIS_CATEGORY_CALL:
+            path->has_called = true;
+            path->sp_at_call = path->registers[ARCH_SP];
+            vec_push(&search->calls, *path);
+            return false;
+        default:
+            break;
+        }
     }
     return false;
 }
 
+static void search_fini(struct search *search)
+{
+    idmap_fini(&search->visited);
+    vec_fini(&search->branches);
+    vec_fini(&search->calls);
+}
+
 bool unwind_rule_from_code(const struct code_reader *reader, uint64_t address, struct unwind_rule *out)
 {
-    SCOPED(idmap_fini) struct idmap visited = {0};
-    SCOPED(drop_vec) path_vec waiting = {0};
+    SCOPED(search_fini) struct search search = {.reader = reader};
     struct path path = {.address = address};
     for (int i = 0; i < GENERAL_REGISTERS; i++)
         path.registers[i].base = i;
-    while (!follow(reader, &path, &visited, &waiting, out)) {
-        if (!waiting.count)
+    for (size_t calls_passed = 0; !follow(&search, &path, out);) {
+        if (search.branches.count)
+            path = search.branches.at[--search.branches.count];
+        else if (calls_passed < search.calls.count)
+            path = search.calls.at[calls_passed++];
+        else
             return false;
-        path = waiting.at[--waiting.count];
     }
     return true;
 }

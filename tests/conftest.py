@@ -1,0 +1,51 @@
+import shutil
+import sys
+import textwrap
+
+import pytest
+from support import interpreters, native
+from support.plait import PROGRAMS, Recording, plait
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("COLUMNS", "NO_COLOR", "RANK", "LD_PRELOAD", "PYTHONPATH"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def script(tmp_path):
+    """Writes a Python program, beside tests/programs/work.py, and returns its path."""
+    shutil.copy(PROGRAMS / "work.py", tmp_path)
+
+    def write(source, name="program.py"):
+        path = tmp_path / name
+        path.write_text(textwrap.dedent(source), encoding="utf-8")
+        return path
+
+    return write
+
+
+@pytest.fixture
+def record(script, tmp_path):
+    """Records a Python program given as text, or a command given as a list."""
+
+    def run(program, *arguments, python=sys.executable, options=(), status=0, **keywords):
+        command = [python, script(program)] if isinstance(program, str) else program
+        path = tmp_path / f"result-{len(list(tmp_path.glob('result-*.plait')))}.plait"
+        done = plait("record", "-q", "-o", path, *options, "--", *command, *arguments, status=status, **keywords)
+        return Recording(path, done)
+
+    return run
+
+
+@pytest.fixture(params=interpreters.VERSIONS)
+def python(request):
+    """Each supported CPython in turn."""
+    return interpreters.find(request.param)
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    return native.Builder(tmp_path_factory.mktemp("native"))

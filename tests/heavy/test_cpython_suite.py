@@ -1,0 +1,28 @@
+"""`make test-cpython`: CPython's own tests of threads, signals and processes, with and without plait."""
+
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+from support import interpreters
+
+
+def outcomes(path):
+    cases = ElementTree.parse(path).iter("testcase")
+    return {case.get("name"): sorted({part.tag for part in case} - {"system-out", "system-err"}) for case in cases}
+
+
+@pytest.mark.timeout(1800)
+@pytest.mark.parametrize("module", ["test_threading", "test_signal", "test_subprocess", "test_os", "test_concurrent_futures"])
+def test_results_are_the_same_under_plait(record, module, tmp_path):
+    def command(report):
+        return [interpreters.find("system"), "-m", "test", module, "--junit-xml", tmp_path / report]
+
+    plain = subprocess.run(command("plain.xml"), capture_output=True, stdin=subprocess.DEVNULL)
+    result = record(command("recorded.xml"), status=None, stdin=subprocess.DEVNULL)
+    expected = outcomes("plain.xml")
+    print(f"\n{module}: {len(expected)} tests, {result.totals['processes']} processes")
+
+    assert len(expected) > 20
+    assert outcomes("recorded.xml") == expected
+    assert result.done.returncode == plain.returncode

@@ -1,0 +1,29 @@
+"""`make test-torch`: PyTorch on the CPU, whose kernels have no CFI or are generated at run time."""
+
+import os
+
+
+def test_training_unwinds_to_the_root(record):
+    result = record("""
+        import time, torch
+        from torch import nn
+        transformer = nn.TransformerEncoder(nn.TransformerEncoderLayer(256, 8, 1024, batch_first=True), 3)
+        convolutions = nn.Sequential(nn.Conv2d(16, 64, 3), nn.BatchNorm2d(64), nn.ReLU(), nn.Conv2d(64, 64, 3))
+
+        def train(model, batch):
+            optimizer, end = torch.optim.Adam(model.parameters()), time.process_time() + 10
+            while time.process_time() < end:
+                model(batch).square().mean().backward()
+                optimizer.step()
+                optimizer.zero_grad()
+
+        train(transformer, torch.randn(16, 128, 256))
+        train(convolutions, torch.randn(16, 16, 64, 64))
+    """)
+    totals = result.totals
+    unwound = 1 - (totals["unwind_failed_s"] + totals["unsampled_s"]) / totals["cpu_s"]
+    print(f"\n{unwound:.2%} of {totals['cpu_s']:.1f} s has a stack unwound to its root")
+
+    assert totals["lost"] == {"samples": 0, "records": 0}
+    assert result.cpu("function=train", "module=libtorch_cpu.so") > 5
+    assert unwound >= 0.99 or os.uname().machine != "x86_64"

@@ -1,0 +1,56 @@
+// Native code to be called from Python.
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "spin.h"
+
+__attribute__((noinline)) static void hidden(double seconds)
+{
+    spin(seconds); // the call that is inlined
+}
+
+void burn(double seconds)
+{
+    hidden(seconds);
+}
+
+void call_back(void (*callback)(void))
+{
+    callback();
+}
+
+// Each level takes 4 KiB of stack.
+void descend(int levels, double seconds)
+{
+    volatile char room[4096 - 32];
+    room[0] = 0;
+    if (levels > 1)
+        descend(levels - 1, seconds);
+    else
+        burn(seconds);
+    room[1] = room[0];
+}
+
+__attribute__((noinline)) void in_user_mode(void)
+{
+    count_to(60000);
+}
+
+__attribute__((noinline)) void in_the_kernel(int zero_fd)
+{
+    static char bytes[2 << 20];
+    syscall(SYS_read, zero_fd, bytes, sizeof bytes);
+}
+
+// Changes mode many times in a tick. Returns the share of the time that was user mode's.
+double alternate(int zero_fd, double seconds)
+{
+    double start = thread_seconds(), now = start, user = 0;
+    while (now < start + seconds) {
+        in_user_mode();
+        user += thread_seconds() - now;
+        in_the_kernel(zero_fd);
+        now = thread_seconds();
+    }
+    return user / (now - start);
+}

@@ -1,0 +1,27 @@
+"""The interpreters that scripts/install-pythons.sh installs."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from support.plait import lacking
+
+VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
+HOME = Path(os.environ.get("PLAIT_TEST_PYTHONS", Path.home() / ".cache/plait/pythons"))
+SYSTEM = Path("/usr/bin/python3")  # Debian's is static, stripped and built with PGO
+
+
+def find(version):
+    path = SYSTEM if version == "system" else HOME / version / "bin/python"
+    if not path.exists():
+        lacking(f"Python {version}")
+    return path
+
+
+def minor(python):
+    return int(subprocess.check_output([python, "-c", "import sys; print(sys.version_info.minor)"]))
+
+
+def shared_library(version):
+    prefix = find(version).parents[1]
+    return prefix, prefix / f"lib/libpython{version}.so.1.0"

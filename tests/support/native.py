@@ -1,0 +1,25 @@
+"""Compiles the programs and libraries of tests/programs."""
+
+import shutil
+import subprocess
+
+from support.plait import PROGRAMS, lacking
+
+
+class Builder:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def program(self, source, *flags, name=None, compiler="cc"):
+        """Built once for each name."""
+        output = self.folder / (name or source.split(".")[0])
+        if not shutil.which(compiler):
+            lacking(compiler)
+        if not output.exists():
+            usual = ["-D_GNU_SOURCE", "-O2", "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls"]
+            subprocess.run([compiler, *usual, PROGRAMS / source, "-o", output, *flags, "-pthread", "-ldl"], check=True)
+        return output
+
+    def library(self, source, *flags, name=None, compiler="cc"):
+        name = name or f"lib{source.split('.')[0]}.so"
+        return self.program(source, "-shared", "-fPIC", *flags, name=name, compiler=compiler)
