@@ -37,7 +37,7 @@ test-cpython: build $(VENV)/ready
 
 lint: build test-packages $(VENV)/ready
 	scripts/install-packages.sh lint
-	clang-format --dry-run --Werror $(C_FILES)
+	@clang-format --dry-run --Werror $(C_FILES)
 	scripts/tidy.sh $(PYTHON)
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
@@ -46,9 +46,9 @@ lint: build test-packages $(VENV)/ready
 
 format: $(VENV)/ready
 	scripts/install-packages.sh lint
-	clang-format -i $(C_FILES)
-	$(VENV)/bin/ruff check --fix --quiet
+	@clang-format -i $(C_FILES)
 	$(VENV)/bin/ruff format
+	$(VENV)/bin/ruff check --fix --quiet
 
 bench: build $(VENV)/ready
 	scripts/install-packages.sh bench

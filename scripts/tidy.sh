@@ -8,8 +8,8 @@ other=aarch64
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
 
-find src tests tools -name '*.c' ! -name "*$other*" |
-    xargs -P "$(nproc)" -I {} clang-tidy --quiet {} -- -std=gnu11 -D_GNU_SOURCE '-DPLAIT_VERSION=""' -Isrc \
+find src tests tools -name '*.c' ! -name "*$other*" -print0 |
+    xargs -0 -P "$(nproc)" -I {} clang-tidy --quiet {} -- -std=gnu11 -D_GNU_SOURCE '-DPLAIT_VERSION=""' -Isrc \
         -isystem "$headers" >"$log" 2>&1 && exit 0
 grep -v 'generated\.$' "$log"
 exit 1

@@ -34,7 +34,9 @@ def record(script, tmp_path):
     def run(program, *arguments, python=sys.executable, options=(), status=0, **keywords):
         command = [python, script(program)] if isinstance(program, str) else program
         path = tmp_path / f"result-{len(list(tmp_path.glob('result-*.plait')))}.plait"
-        done = plait("record", "-q", "-o", path, *options, "--", *command, *arguments, status=status, **keywords)
+        done = plait(
+            "record", "-q", "-o", path, *options, "--", *command, *arguments, status=status, **keywords
+        )
         return Recording(path, done)
 
     return run

@@ -23,7 +23,8 @@ def test_shares_of_bytecode_native_code_system_calls_and_a_child(record, build, 
             work.load(sys.argv[1]).burn(work.seconds(0.4))
 
         def system_calls():
-            zero, buffer, end = os.open("/dev/zero", os.O_RDONLY), bytearray(1 << 18), time.thread_time() + 0.6
+            zero, buffer = os.open("/dev/zero", os.O_RDONLY), bytearray(1 << 18)
+            end = time.thread_time() + 0.6
             while time.thread_time() < end:
                 os.readv(zero, [buffer])
 
@@ -46,7 +47,9 @@ def test_shares_of_bytecode_native_code_system_calls_and_a_child(record, build, 
     assert totals["cpu_s"] == pytest.approx(kernels_total, rel=0.02)
     assert totals["lost"] == {"samples": 0, "records": 0}
     for name, seconds in parts.items():
-        assert result.cpu(f"function={name}") / totals["cpu_s"] == share_of(seconds / kernels_total, totals["samples"])
+        assert result.cpu(f"function={name}") / totals["cpu_s"] == share_of(
+            seconds / kernels_total, totals["samples"]
+        )
 
 
 @pytest.mark.parametrize("interval", INTERVALS)
@@ -135,7 +138,16 @@ def test_the_interval_is_the_one_achieved(record, interval, seconds):
 
 def test_a_kernel_that_refuses_perf_and_memory_reads_still_gives_stacks_and_says_so(build, script):
     program = script("import work; work.spin(0.6)")
-    command = [build.program("without_calls.c"), PLAIT, "record", "-q", "-o", "r.plait", "--interval", "200us"]
+    command = [
+        build.program("without_calls.c"),
+        PLAIT,
+        "record",
+        "-q",
+        "-o",
+        "r.plait",
+        "--interval",
+        "200us",
+    ]
     subprocess.run([*command, sys.executable, program], check=True)
     result = Recording("r.plait")
 

@@ -40,7 +40,16 @@ def test_scripts_and_modules_run_under_python_and_results_are_numbered(script, t
 
 
 def test_the_output_name_expands(tmp_path):
-    plait("record", "-q", "-a", "hotspots", "-o", "{host}.{rank}.{pid}.{x}", "true", env={**os.environ, "RANK": "7"})
+    plait(
+        "record",
+        "-q",
+        "-a",
+        "hotspots",
+        "-o",
+        "{host}.{rank}.{pid}.{x}",
+        "true",
+        env={**os.environ, "RANK": "7"},
+    )
 
     (name,) = os.listdir(tmp_path)
     assert re.fullmatch(rf"{re.escape(os.uname().nodename)}\.7\.\d+\.{{x}}", name)
@@ -66,7 +75,9 @@ def test_each_command_has_help_with_examples_and_each_option_is_in_the_manual(co
 
     assert f"Examples:\n  plait {command}" in text and text == plait("help", command).stdout
     assert max(map(len, text.splitlines())) <= 80
-    assert [option for option in re.findall(r"^  (?:-., )?(--[a-z-]+)", text, re.M) if option not in manual] == []
+    assert [
+        option for option in re.findall(r"^  (?:-., )?(--[a-z-]+)", text, re.M) if option not in manual
+    ] == []
 
 
 def test_doctor_makes_a_trial_recording():
@@ -185,7 +196,16 @@ def limited_to(size):
 
 
 def test_a_disk_that_is_full_from_the_start(tmp_path):
-    refused("record", "-o", "r.plait", "echo", "ran", status=125, saying="cannot write r.plait", preexec_fn=limited_to(4096))
+    refused(
+        "record",
+        "-o",
+        "r.plait",
+        "echo",
+        "ran",
+        status=125,
+        saying="cannot write r.plait",
+        preexec_fn=limited_to(4096),
+    )
     assert os.listdir(tmp_path) == []
 
 
@@ -200,7 +220,12 @@ def test_a_disk_that_fills_up_leaves_the_program_unharmed_and_the_start_readable
         print("finished")
     """)
     lift = f"ulimit -f unlimited; exec {sys.executable} {program}"
-    done = subprocess.run([PLAIT, "record", "-o", "r.plait", "sh", "-c", lift], preexec_fn=limited_to(900 << 10), capture_output=True, text=True)
+    done = subprocess.run(
+        [PLAIT, "record", "-o", "r.plait", "sh", "-c", lift],
+        preexec_fn=limited_to(900 << 10),
+        capture_output=True,
+        text=True,
+    )
     result = Recording("r.plait")
 
     assert (done.returncode, done.stdout) == (125, "finished\n")

@@ -24,10 +24,18 @@ ODD = f"""
         file.write(source)
     for name in {NAMES!r}:
         exec(compile(source, path, "exec"))
-        changes = dict(co_name=name, co_qualname=name) if hasattr(f.__code__, "co_qualname") else dict(co_name=name)
-        exec(f.__code__.replace(**changes))
+        fields = [field for field in ("co_name", "co_qualname") if hasattr(f.__code__, field)]
+        exec(f.__code__.replace(**dict.fromkeys(fields, name)))
 """
-VIEWS = [["summary"], ["hotspots"], ["top-down"], ["bottom-up"], ["stacks"], ["timeline"], ["timeline", "--group-by", "function"]]
+VIEWS = [
+    ["summary"],
+    ["hotspots"],
+    ["top-down"],
+    ["bottom-up"],
+    ["stacks"],
+    ["timeline"],
+    ["timeline", "--group-by", "function"],
+]
 VIEWS += [["callers", "--function", "spin"], ["source", "--file", "m.py"]]
 
 
@@ -40,7 +48,9 @@ def test_odd_names_and_paths_stay_apart_in_json(record, python, tmp_path):
 
 def test_csv_parses_and_holds_no_formula(record):
     result = record(ODD)
-    functions = {row["function"] for row in csv.DictReader(io.StringIO(result.text("hotspots", "--format", "csv")))}
+    functions = {
+        row["function"] for row in csv.DictReader(io.StringIO(result.text("hotspots", "--format", "csv")))
+    }
 
     assert {"café", "'" + NAMES[3], NAMES[4], "\\x1b[31mred\nline"} <= functions
 
@@ -48,7 +58,9 @@ def test_csv_parses_and_holds_no_formula(record):
 def test_collapsed_stacks_add_up_and_make_a_flame_graph(record, tmp_path):
     result = record(ODD)
     plait("export", result.path, "--format", "collapsed", "-o", "out.folded")
-    lines = [line.rsplit(" ", 1) for line in (tmp_path / "out.folded").read_text(encoding="utf-8").splitlines()]
+    lines = [
+        line.rsplit(" ", 1) for line in (tmp_path / "out.folded").read_text(encoding="utf-8").splitlines()
+    ]
 
     assert sum(int(value) for _, value in lines) == pytest.approx(result.totals["cpu_s"] * 1e6)
     assert len({stack for stack, _ in lines}) == len(lines)
@@ -75,7 +87,9 @@ def test_text_fits_the_terminal_and_cannot_steer_it(record, columns):
 
 def on_a_terminal(*arguments, **variables):
     ours, theirs = pty.openpty()
-    with subprocess.Popen([PLAIT, *arguments], stdout=theirs, env={**os.environ, "TERM": "xterm", **variables}):
+    with subprocess.Popen(
+        [PLAIT, *arguments], stdout=theirs, env={**os.environ, "TERM": "xterm", **variables}
+    ):
         os.close(theirs)
         output = b""
         with contextlib.suppress(OSError):
@@ -95,7 +109,12 @@ def test_colour_only_on_a_terminal_that_wants_it(record):
 
 @pytest.mark.parametrize(
     "start, end, encoding",
-    [("", "\r\n", "utf-8-sig"), ("", "\r", "utf-8"), ("# coding: latin-1", "\n", "latin-1"), ("\f", "\n", "utf-8")],
+    [
+        ("", "\r\n", "utf-8-sig"),
+        ("", "\r", "utf-8"),
+        ("# coding: latin-1", "\n", "latin-1"),
+        ("\f", "\n", "utf-8"),
+    ],
 )
 def test_source_lines_are_pythons_whatever_the_encoding(record, script, start, end, encoding):
     lines = [start, "def hot():", "    for i in range(5000000): pass  # é", "hot()"]

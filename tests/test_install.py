@@ -38,7 +38,11 @@ def test_a_wheel(script, tmp_path):
 
 def test_pip_install_from_git(script, tmp_path):
     shutil.copytree(ROOT, "source", ignore=shutil.ignore_patterns("build", ".git", ".*_cache"))
-    for step in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "All"]):
+    for step in (
+        ["init"],
+        ["add", "."],
+        ["-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "All"],
+    ):
         run("git", "-C", "source", *step)
     run(sys.executable, "-m", "venv", "venv")
     run("venv/bin/pip", "install", "--quiet", f"git+file://{tmp_path}/source")

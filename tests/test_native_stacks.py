@@ -28,7 +28,9 @@ def kernels(build):
     return build.library("kernel_callers.c", PROGRAMS / "kernels.S")
 
 
-@pytest.mark.parametrize("entry, leaf", [("run_kernel", "kernel"), ("run_generated_kernel", "[generated code]")])
+@pytest.mark.parametrize(
+    "entry, leaf", [("run_kernel", "kernel"), ("run_generated_kernel", "[generated code]")]
+)
 def test_a_kernel_without_cfi_has_its_true_callers(record, kernels, entry, leaf):
     if os.uname().machine != "x86_64":
         pytest.skip("only x86-64 has rules from machine code")
@@ -45,7 +47,12 @@ def test_a_kernel_without_cfi_has_its_true_callers(record, kernels, entry, leaf)
 def test_where_unwinding_fails_the_leaf_a_marker_and_all_python_frames_remain(record, kernels, python):
     result = record(CALL, kernels, "run_opaque_kernel", python=python)
 
-    assert names(result.stacks("function=opaque_kernel")[0]) == ["<module>", "caller", "[unwind failed]", "opaque_kernel"]
+    assert names(result.stacks("function=opaque_kernel")[0]) == [
+        "<module>",
+        "caller",
+        "[unwind failed]",
+        "opaque_kernel",
+    ]
     assert result.totals["unwind_failed_s"] == pytest.approx(0.3, abs=0.05)
 
 
@@ -55,8 +62,10 @@ def test_large_native_stacks_under_deep_python_ones(record, build, kilobytes, wh
         f"""
         import sys, work
 
+        descend = work.load(sys.argv[1]).descend
+
         def down(levels):
-            down(levels - 1) if levels > 1 else work.load(sys.argv[1]).descend({kilobytes // 4}, work.seconds(0.2))
+            down(levels - 1) if levels > 1 else descend({kilobytes // 4}, work.seconds(0.2))
 
         down(500)
         """,
@@ -72,7 +81,9 @@ def test_a_program_without_python_has_native_stacks_through_handlers_and_corouti
     result = record([build.program("other_stacks.c")])
 
     for path in map(names, result.stacks("function=in_handler")):
-        assert path[0] == "_start" and path.index("main") < path.index("interrupted") < path.index("in_handler")
+        assert path[0] == "_start" and path.index("main") < path.index("interrupted") < path.index(
+            "in_handler"
+        )
     assert result.cpu("function=in_coroutine") == pytest.approx(0.2, abs=0.05)
     assert names(result.stacks("function=in_handler", frames="python")[0]) == ["[native thread]"]
 
@@ -81,9 +92,15 @@ def test_lines_and_inlined_functions_come_from_dwarf(record, build):
     result = record(CALL, build.library("burn.c"), "burn")
     hidden, spin, count_to = result.stacks("function=count_to")[0][-3:]
 
-    assert (hidden["file"], hidden["line"]) == (str(PROGRAMS / "burn.c"), line_of("burn.c", "that is inlined"))
+    assert (hidden["file"], hidden["line"]) == (
+        str(PROGRAMS / "burn.c"),
+        line_of("burn.c", "that is inlined"),
+    )
     assert (spin["function"], spin["module"]) == ("spin", "libburn.so")
-    assert (count_to["file"], count_to["line"]) == (str(PROGRAMS / "spin.h"), line_of("spin.h", "the hot line"))
+    assert (count_to["file"], count_to["line"]) == (
+        str(PROGRAMS / "spin.h"),
+        line_of("spin.h", "the hot line"),
+    )
     assert result.rows("hotspots", "--no-inline")[0]["function"] == "hidden"
     hot = max(result.rows("source", "--function", "count_to"), key=lambda row: row["self"])
     assert "the hot line" in hot["text"] and hot["native"] == hot["self"]
@@ -94,7 +111,9 @@ def stripped(build, tmp_path):
     original = build.library("burn.c")
     (tmp_path / "debug").mkdir()
     subprocess.run(["objcopy", "--only-keep-debug", original, "debug/burn.debug"], check=True)
-    subprocess.run(["objcopy", "--strip-all", "--add-gnu-debuglink=debug/burn.debug", original, "libburn.so"], check=True)
+    subprocess.run(
+        ["objcopy", "--strip-all", "--add-gnu-debuglink=debug/burn.debug", original, "libburn.so"], check=True
+    )
     return tmp_path / "libburn.so"
 
 
@@ -120,7 +139,10 @@ def test_moved_sources_are_found_in_a_search_dir_and_can_be_kept_out(record, bui
     searching = ["--search-dir", PROGRAMS.parent]
 
     def texts(*options):
-        return "".join(row["text"] for row in record(CALL, library, "burn", options=options).rows("source", "--file", "burn.c"))
+        return "".join(
+            row["text"]
+            for row in record(CALL, library, "burn", options=options).rows("source", "--file", "burn.c")
+        )
 
     assert texts() == ""
     assert "that is inlined" in texts(*searching)
@@ -149,7 +171,11 @@ def test_cython_functions_have_their_own_names(record, script):
         "solver.pyx",
     )
     environment = {**os.environ, "CFLAGS": f"-O0 -I{PROGRAMS}"}
-    subprocess.run([sys.executable, "-m", "Cython.Build.Cythonize", "-i", "-3", "solver.pyx"], env=environment, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "Cython.Build.Cythonize", "-i", "-3", "solver.pyx"],
+        env=environment,
+        check=True,
+    )
     path = names(record("import solver; solver.Solver().run_all()").stacks("function=inner_loop")[0])
 
     assert path.index("Solver.run_all") < path.index("inner_loop")

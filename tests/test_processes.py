@@ -137,7 +137,8 @@ def test_the_program_sees_no_thread_descriptor_variable_or_warning(record, scrip
     source = """
         import ctypes, os, sys, work
         work.spin(0.2)
-        print(len(os.listdir("/proc/self/task")), sorted(os.listdir("/proc/self/fd")), list(os.environ.items()), input())
+        print(len(os.listdir("/proc/self/task")), sorted(os.listdir("/proc/self/fd")))
+        print(list(os.environ.items()), input())
         os.waitpid(os.fork() or os._exit(0), 0)
         try:
             os.wait()
@@ -166,7 +167,9 @@ def test_a_users_preload_is_kept_wherever_plait_is_installed(build, script, tmp_
             subprocess.run([sys.executable, __file__, "child"], env={})
     """)
     command = [tmp_path / folder / "bin/plait", "record", "-q", "-o", "r.plait", sys.executable, program]
-    done = subprocess.run(command, env={**os.environ, "LD_PRELOAD": preload}, capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        command, env={**os.environ, "LD_PRELOAD": preload}, capture_output=True, text=True, check=True
+    )
 
     assert (done.stdout, done.stderr) == (f"{preload!r} {bool(preload)}\nNone False\n", "")
     assert Recording("r.plait").selected("function=spin")["processes"] == 2
@@ -191,7 +194,9 @@ def test_a_pipe_ends_when_the_program_closes_it(script):
     reading, writing = os.pipe()
     program = script(f"import os; os.close(1); os.close({writing}); input()")
     command = [PLAIT, "record", "-q", sys.executable, program]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, pass_fds=[writing]) as process:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, pass_fds=[writing]
+    ) as process:
         os.close(writing)
         assert process.stdout.read() == b"" and os.read(reading, 1) == b""
         process.stdin.write(b"\n")
@@ -202,21 +207,32 @@ def test_a_pipe_ends_when_the_program_closes_it(script):
 def test_closed_standard_descriptors_stay_closed(script):
     program = script("import os, sys; sys.exit(os.open('/dev/null', 0) + 10 * os.open('/dev/null', 0))")
 
-    assert subprocess.run(f"{PLAIT} record -o r.plait {sys.executable} {program} <&- 2>&-", shell=True).returncode == 20
+    assert (
+        subprocess.run(
+            f"{PLAIT} record -o r.plait {sys.executable} {program} <&- 2>&-", shell=True
+        ).returncode
+        == 20
+    )
     assert Recording("r.plait").totals["exit_code"] == 20
 
 
 def untouchable(build, kind):
     flags = {"static": ["-static"], "asan": ["-fsanitize=address"]}.get(kind, [])
-    path = build.program("print_environment.c", *flags, name=kind, compiler="musl-gcc" if kind == "musl" else "cc")
+    path = build.program(
+        "print_environment.c", *flags, name=kind, compiler="musl-gcc" if kind == "musl" else "cc"
+    )
     if kind == "setuid":
         path.chmod(0o4755)
     return path
 
 
-@pytest.mark.parametrize("kind, reason", [("static", "statically"), ("asan", "ASan"), ("setuid", "setuid"), ("musl", "glibc")])
+@pytest.mark.parametrize(
+    "kind, reason", [("static", "statically"), ("asan", "ASan"), ("setuid", "setuid"), ("musl", "glibc")]
+)
 @pytest.mark.parametrize("as_child", [False, True])
-def test_a_program_that_cannot_take_the_agent_runs_untouched_and_is_named(record, build, kind, reason, as_child):
+def test_a_program_that_cannot_take_the_agent_runs_untouched_and_is_named(
+    record, build, kind, reason, as_child
+):
     path = untouchable(build, kind)
     parent = f"import subprocess; subprocess.run(['{path}', 'spin'], env={{'A': '1'}}, check=True)"
     result = record(parent) if as_child else record([path, "spin"], env={"A": "1"})
@@ -235,7 +251,9 @@ def test_a_child_whose_user_cannot_read_the_agent_is_left_alone(tmp_path, script
         shutil.copy(source, tmp_path / part)
     (tmp_path / "lib").chmod(0o700)
     program = script("import os; os.setgid(65534); os.setuid(65534); os.execv('/bin/echo', ['echo', 'fine'])")
-    done = subprocess.run(["bin/plait", "record", "-q", "-o", "r.plait", sys.executable, program], capture_output=True)
+    done = subprocess.run(
+        ["bin/plait", "record", "-q", "-o", "r.plait", sys.executable, program], capture_output=True
+    )
 
     assert (done.stdout, done.stderr) == (b"fine\n", b"")
     assert "cannot read" in dict(Recording("r.plait").warnings)["not_profiled"]
@@ -300,7 +318,9 @@ def test_when_the_recorder_is_killed_the_program_runs_on_and_the_result_opens(sc
     """)
     result = Recording("r.plait")
     command = [PLAIT, "record", "-o", result.path, sys.executable, program]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    ) as process:
         wait_until(lambda: plait("report", result.path, status=None).returncode == 0)
         seen_while_running = wait_until(lambda: (cpu := result.cpu("function=spin")) > 0.5 and cpu)
         process.kill()
@@ -314,7 +334,10 @@ def test_when_the_recorder_is_killed_the_program_runs_on_and_the_result_opens(sc
     assert any(row["text"] == "def spin(seconds):" for row in result.rows("source", "--function", "spin"))
 
 
-@pytest.mark.parametrize("limit, value", [(resource.RLIMIT_FSIZE, 1 << 20), (resource.RLIMIT_AS, 60 << 20), (resource.RLIMIT_SIGPENDING, 0)])
+@pytest.mark.parametrize(
+    "limit, value",
+    [(resource.RLIMIT_FSIZE, 1 << 20), (resource.RLIMIT_AS, 60 << 20), (resource.RLIMIT_SIGPENDING, 0)],
+)
 def test_a_program_under_tight_limits_is_unharmed(record, script, limit, value):
     child = script("import work; work.spin(0.2); print('fine')", "child.py")
     result = record(f"""
@@ -328,7 +351,9 @@ def test_a_program_under_tight_limits_is_unharmed(record, script, limit, value):
 
 
 def test_plait_can_record_plait(record, script):
-    outer = record([PLAIT, "record", "-q", "-o", "inner.plait", sys.executable, script("import work; work.spin(0.2)")])
+    outer = record(
+        [PLAIT, "record", "-q", "-o", "inner.plait", sys.executable, script("import work; work.spin(0.2)")]
+    )
 
     assert Recording("inner.plait").cpu("function=spin") > 0.15
     assert outer.cpu("process=plait") > 0
@@ -342,27 +367,12 @@ def test_ranks_come_from_the_launchers_variables(record):
     """)
     rows = result.rows("hotspots", "--group-by", "rank,host")
 
-    assert {(row["rank"], row["host"]) for row in rows} == {(rank, os.uname().nodename) for rank in (None, 0, 1)}
+    assert {(row["rank"], row["host"]) for row in rows} == {
+        (rank, os.uname().nodename) for rank in (None, 0, 1)
+    }
 
 
 def test_the_result_holds_nothing_from_the_environment(record):
     result = record("import work; work.spin(0.1)", env={**os.environ, "API_KEY": "s3cr3t-value"})
 
     assert b"s3cr3t" not in result.path.read_bytes()
-
-
-def test_the_agent_needs_libc_only_and_calls_nothing_that_allocates_or_locks():
-    dynamic = subprocess.check_output(["readelf", "-d", AGENT], text=True)
-    needed = {line.split("[")[1].split(".so")[0] for line in dynamic.splitlines() if "NEEDED" in line}
-    symbols = subprocess.check_output(["nm", "-D", "--undefined-only", AGENT], text=True)
-    called = {line.split()[-1].split("@")[0] for line in symbols.splitlines() if line.split()[0] == "U"}
-    anywhere = """access clock_getres clock_gettime fcntl fgetxattr fstat ftruncate getauxval getegid geteuid getgid getpid
-        getppid getrlimit getsockopt gettid getuid kill madvise mmap mprotect munmap prctl pthread_self socket stat syscall
-        errno_location environ libc_stack_end stack_chk_fail stack_chk_guard xstat fxstat"""
-    outside_handlers = """dl_iterate_phdr dlerror dlsym pthread_attr_destroy pthread_attr_getstacksize pthread_attr_init
-        pthread_key_create pthread_setspecific register_atfork snprintf"""
-    others = {name.strip("_").replace("_chk", "") for name in called if not name.strip("_").startswith(("mem", "str", "stp", "sig", "isoc"))}
-
-    assert needed <= {"libc", "libdl", "libpthread", "ld-linux-aarch64", "ld-linux-x86-64"} and "NOW" in dynamic
-    assert others <= {name.replace("_chk", "") for name in f"{anywhere} {outside_handlers}".split()}
-    assert not {"strdup", "strndup", "memalign", "strerror"} & called

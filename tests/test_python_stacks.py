@@ -73,7 +73,9 @@ def test_a_stripped_interpreter_whose_eval_loop_is_split(record, build, version,
     prefix = original.parents[1]
     environment = {**os.environ, "PYTHONHOME": str(prefix), "LD_LIBRARY_PATH": str(prefix / "lib")}
 
-    check_callback_order(record(CALLBACKS, build.library("burn.c"), python=tmp_path / "python", env=environment))
+    check_callback_order(
+        record(CALLBACKS, build.library("burn.c"), python=tmp_path / "python", env=environment)
+    )
 
 
 @pytest.mark.parametrize("version", ["3.9", "3.13"])
@@ -155,7 +157,9 @@ def test_functions_whose_addresses_are_reused_keep_their_names(record, python):
         python=python,
         options=["--interval", "1ms"],
     )
-    totals = {row["function"]: row["total"] for row in result.rows("hotspots") if row["file"] == "generated.py"}
+    totals = {
+        row["function"]: row["total"] for row in result.rows("hotspots") if row["file"] == "generated.py"
+    }
     totals.pop("<module>", None)
 
     # A thread that shares its core may be passed over by several ticks in a row.
@@ -236,7 +240,9 @@ def test_free_threads_each_have_their_own_stack_and_lines(record):
     )
 
     for name, line in [("one", 7), ("two", 9), ("three", 7), ("four", 9)]:
-        assert result.cpu(f"thread={name}", f"function={name}", f"line={line}") == pytest.approx(0.3, abs=0.06)
+        assert result.cpu(f"thread={name}", f"function={name}", f"line={line}") == pytest.approx(
+            0.3, abs=0.06
+        )
 
 
 def test_threads_have_pythons_names(record, python):
@@ -373,7 +379,11 @@ def test_a_relative_script_with_only_top_level_code_that_changes_directory(recor
     (tmp_path / "top.py").unlink()
     hottest = result.rows("hotspots")[0]
 
-    assert (hottest["function"], hottest["module"], hottest["file"]) == ("<module>", "top", f"{tmp_path}/top.py")
+    assert (hottest["function"], hottest["module"], hottest["file"]) == (
+        "<module>",
+        "top",
+        f"{tmp_path}/top.py",
+    )
     assert [row["text"] for row in result.rows("source", "--file", "top.py")][2] == "for i in range(5000000):"
 
 

@@ -31,8 +31,9 @@ def test_sleeping_threads_are_never_woken(record):
             thread.start()
 
         def switches():
-            statuses = [pathlib.Path(f"/proc/self/task/{thread.native_id}/status").read_text() for thread in sleepers]
-            return sum(int(line.split()[1]) for status in statuses for line in status.splitlines() if "ctxt" in line)
+            paths = [pathlib.Path(f"/proc/self/task/{thread.native_id}/status") for thread in sleepers]
+            lines = "".join(path.read_text() for path in paths).splitlines()
+            return sum(int(line.split()[1]) for line in lines if "ctxt" in line)
 
         before = switches()
         while time.sleep(0.1) or before != switches():
@@ -47,7 +48,10 @@ def test_sleeping_threads_are_never_woken(record):
 
 
 def test_no_late_signal_kills_a_program_after_exec(record, build):
-    dynamic, static = build.program("exec_loop.c"), build.program("exec_loop.c", "-static", name="static_loop")
+    dynamic, static = (
+        build.program("exec_loop.c"),
+        build.program("exec_loop.c", "-static", name="static_loop"),
+    )
     # The first keeps the agent through each exec; in the second every process ends in a static program.
     assert record([dynamic, "300", dynamic, dynamic], options=FASTEST).totals["processes"] == 1
     loop = f"for i in $(seq 1000); do {dynamic} 1 {static} x || exit 1; done"
@@ -99,8 +103,14 @@ def test_a_go_library_keeps_its_preemption_signal(record, tmp_path):
     if not shutil.which("go"):
         lacking("go")
     environment = {"HOME": str(tmp_path), **os.environ, "CGO_ENABLED": "1"}
-    subprocess.run(["go", "build", "-buildmode=c-shared", "-o", "libbusy.so", PROGRAMS / "busy.go"], env=environment, check=True)
-    result = record("import work; work.answer(work.load('./libbusy.so').Busy())", options=["--interval", "1ms"])
+    subprocess.run(
+        ["go", "build", "-buildmode=c-shared", "-o", "libbusy.so", PROGRAMS / "busy.go"],
+        env=environment,
+        check=True,
+    )
+    result = record(
+        "import work; work.answer(work.load('./libbusy.so').Busy())", options=["--interval", "1ms"]
+    )
 
     assert result.answer == 20
     assert result.cpu("module=libbusy.so") > 0
@@ -203,7 +213,12 @@ def test_the_exit_status_is_the_programs(record, ending, status, exit_code, numb
     result = record(f"import os, sys, work; work.spin(0.2); {ending}", status=status)
     totals = result.totals
 
-    assert (totals["exit_code"], totals["signal"], totals["complete"], totals["oom_killed"]) == (exit_code, number, True, False)
+    assert (totals["exit_code"], totals["signal"], totals["complete"], totals["oom_killed"]) == (
+        exit_code,
+        number,
+        True,
+        False,
+    )
     assert result.cpu("function=spin") > 0.15
 
 

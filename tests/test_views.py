@@ -172,16 +172,26 @@ def test_group_by(result):
     by_thread = result.rows("hotspots", "--group-by", "thread,function")
     by_module = {row["module"]: row for row in result.rows("hotspots", "--group-by", "module")}
 
-    assert {row["thread"]: row["total"] for row in by_thread if row["function"] == "spin" and row["kind"] == "python"} == {
+    assert {
+        row["thread"]: row["total"]
+        for row in by_thread
+        if row["function"] == "spin" and row["kind"] == "python"
+    } == {
         "MainThread": about(0.4),
         "late": about(0.2),
     }
     assert by_module["libburn.so"]["total"] == about(0.3)
-    assert {row["line"] for row in result.rows("hotspots", "--group-by", "line") if (row["module"], row["function"]) == ("app", "main")} == {20, 21, 22}
+    assert {
+        row["line"]
+        for row in result.rows("hotspots", "--group-by", "line")
+        if (row["module"], row["function"]) == ("app", "main")
+    } == {20, 21, 22}
 
 
 def test_clock_times_select_what_seconds_do(result):
-    start = datetime.datetime.fromtimestamp(result.totals["start_unix_s"], datetime.timezone(datetime.timedelta(hours=2)))
+    start = datetime.datetime.fromtimestamp(
+        result.totals["start_unix_s"], datetime.timezone(datetime.timedelta(hours=2))
+    )
     begin, end = (start + datetime.timedelta(seconds=offset) for offset in (0.2, 0.7))
     by_seconds = result.report("hotspots", "--time", "0.2:0.7")["totals"]
 
@@ -203,9 +213,19 @@ def test_sort_and_limit(result):
 @pytest.mark.parametrize("seed", range(8))
 def test_any_query_gives_views_that_add_up_and_parts_that_make_the_whole(result, seed):
     choose = random.Random(seed)
-    keys = choose.sample(["function", "module", "file", "line", "kind", "thread", "tid", "process", "pid", "rank"], 2)
-    options = ["--frames", choose.choice(MODES), "--group-by", ",".join(keys), *choose.choice([[], ["--no-inline"]])]
-    key, pattern = choose.choice([("function", "*in*"), ("module", "lib*"), ("thread", "late"), ("kind", "native")])
+    keys = choose.sample(
+        ["function", "module", "file", "line", "kind", "thread", "tid", "process", "pid", "rank"], 2
+    )
+    options = [
+        "--frames",
+        choose.choice(MODES),
+        "--group-by",
+        ",".join(keys),
+        *choose.choice([[], ["--no-inline"]]),
+    ]
+    key, pattern = choose.choice(
+        [("function", "*in*"), ("module", "lib*"), ("thread", "late"), ("kind", "native")]
+    )
     split = choose.uniform(0, 2)
 
     def cpu(*more):
@@ -214,7 +234,13 @@ def test_any_query_gives_views_that_add_up_and_parts_that_make_the_whole(result,
     whole = cpu()
     assert cpu(f"--filter={key}={pattern}") + cpu(f"--filter={key}!={pattern}") == exactly(whole)
     assert cpu("--time", f":{split:.4f}") + cpu("--time", f"{split:.4f}:") == exactly(whole)
-    for view, column in [("hotspots", "self"), ("top-down", "self"), ("bottom-up", "self"), ("stacks", "value"), ("timeline", "value")]:
+    for view, column in [
+        ("hotspots", "self"),
+        ("top-down", "self"),
+        ("bottom-up", "self"),
+        ("stacks", "value"),
+        ("timeline", "value"),
+    ]:
         assert sum(row[column] for row in result.rows(view, *options)) == exactly(whole)
     for view, (needed, _) in VIEWS.items():
         assert result.text(view, *needed, *options).startswith(sys.executable)

@@ -136,8 +136,10 @@ WRAPPER int fexecve(int fd, char *const arguments[], char *const environment[])
         .call = FEXECVE, .path = "", .arguments = arguments, .environment = environment, .fd = fd});
 }
 
-// glibc declares it from 2.34.
+#if !__GLIBC_PREREQ(2, 34)
 int execveat(int fd, const char *path, char *const arguments[], char *const environment[], int flags);
+#endif
+
 WRAPPER int execveat(int fd, const char *path, char *const arguments[], char *const environment[], int flags)
 {
     return start_program((struct start){.call = EXECVEAT,

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 
-enum { LARGEST_DEBT_IN_TICKS = 8, FOREIGN_STACK_LIMIT = 128 << 10 };
+enum { LARGEST_DEBT_IN_TICKS = 8, MOST_DEFERRALS = 4, FOREIGN_STACK_LIMIT = 128 << 10 };
 
 static bool last_tick_found_the_kernel(struct agent_thread *self)
 {
@@ -31,7 +31,7 @@ static int64_t weigh(struct agent_thread *self, bool from_perf, int64_t debt_ns)
         return debt_ns;
     }
     if (from_perf) // perf's clock also counts the time that a hypervisor took
-        return MIN(interval_ns, debt_ns + interval_ns);
+        return MIN(interval_ns + self->cpu.deferred_ns, debt_ns + interval_ns);
     // A large debt means that perf signals have stopped, or that ticks keep missing the kernel.
     return last_tick_found_the_kernel(self) || debt_ns > LARGEST_DEBT_IN_TICKS * agent.tick_ns ? debt_ns : 0;
 }
@@ -90,12 +90,14 @@ void sampler_on_signal(struct agent_thread *self, bool from_perf, const void *co
     const struct cpython_walk *walk = &self->python.walk;
     python_take_stack(&self->python);
     // A frame is half linked for a few instructions only: the next sample takes this one's time.
-    // Twice in a row it is no accident, and the sample goes out marked.
-    if (walk->torn && !self->cpu.deferred) {
-        self->cpu.deferred = true;
+    // Many times in a row it is no accident, and samples go out marked.
+    if (walk->torn && self->cpu.deferrals < MOST_DEFERRALS) {
+        self->cpu.deferrals++;
+        self->cpu.deferred_ns = sample.weight_ns;
         return;
     }
-    self->cpu.deferred = walk->torn;
+    self->cpu.deferrals = walk->torn ? MOST_DEFERRALS : 0;
+    self->cpu.deferred_ns = 0;
     sample.python_count = (uint32_t)walk->count;
     sample.flags = (walk->collecting ? WIRE_IN_GC : 0) | (walk->cut ? WIRE_PYTHON_CUT : 0) |
                    (walk->torn ? WIRE_PYTHON_TORN : 0);

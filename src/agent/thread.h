@@ -18,7 +18,8 @@ struct agent_thread {
         int64_t accounted_ns;    // CPU time that samples have been given
         int64_t kernel_ticks_ns; // at the last timer signal
         bool paired;             // a perf event samples the thread too
-        bool deferred;           // the last sample was put off
+        int deferrals;           // how many samples in a row were put off
+        int64_t deferred_ns;     // and their weight
     } cpu;
 
     struct {

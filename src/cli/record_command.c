@@ -68,8 +68,8 @@ static bool apply(struct record_options *chosen, int id, const char *value, stru
 // The script or the module if Python is to run one, else the command; without folder or extension.
 static char *name_after(const text_vec *words)
 {
-    const char *name = text_file_name(words->at[0]);
-    for (size_t i = 1; text_starts_with(text_file_name(words->at[0]), "python") && i < words->count; i++) {
+    const char *command = words->count ? text_file_name(words->at[0]) : "", *name = command;
+    for (size_t i = 1; text_starts_with(command, "python") && i < words->count; i++) {
         const char *word = words->at[i];
         if (text_starts_with(word, "-m") && (word[2] || i + 1 < words->count))
             return alloc_text(word[2] ? word + 2 : words->at[i + 1]);

@@ -60,7 +60,7 @@ static bool check_fit(const struct view *view, const struct query *query, struct
 static bool print_report(const struct call *call, struct error *err)
 {
     SCOPED(reading_fini) struct reading reading = {0};
-    struct report report = {.selection = &reading.selection};
+    struct report report = {.view = &views[0], .selection = &reading.selection};
     const char *path = NULL;
     size_t format = 0;
     if (!parse_operands(&call->operands, &report.view, &path, err) || !reading_parse(&reading, call, err) ||

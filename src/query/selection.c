@@ -45,7 +45,7 @@ static void visit_if_selected(void *context, const struct event *whole)
     if (!in_span || selection->thread_groups.at[event.thread] == NOT_SELECTED ||
         !keeps_stack(selection, (uint32_t)event.stack))
         return;
-    if (event.duration_ns != whole->duration_ns)
+    if (whole->duration_ns && event.duration_ns != whole->duration_ns)
         event.value = (int64_t)((__int128)whole->value * event.duration_ns / whole->duration_ns);
     scan->visit(scan->context, &event, scan->is_sample);
 }

@@ -73,20 +73,33 @@ struct process *process_new(struct recording *recording, pid_t pid, const struct
     return process;
 }
 
-// Gives a numbered field of a one-line file under /proc/PID, counting from after the process's
-// name if the line has one; -1 if the process is gone.
-static int64_t read_field(const struct process *process, const char *file, int index)
+enum { LINE_ROOM = 1024 };
+
+// Reads a one-line file under /proc/PID, and gives it from a numbered field on, counting from after
+// the process's name if it has that. "" if the process is gone.
+static const char *read_fields(const struct process *process, const char *file, int first,
+                               char line[LINE_ROOM])
 {
-    char line[1024];
     SCOPED(drop_fd) int fd = openat(process->proc_fd, file, O_RDONLY | O_CLOEXEC);
-    ssize_t size = fd >= 0 ? read(fd, line, sizeof line - 1) : -1;
-    if (size <= 0)
-        return -1;
-    line[size] = '\0';
-    const char *field = strrchr(line, ')') ? strrchr(line, ')') + 2 : line;
-    for (; index > 0 && field && *field; index--)
-        field = strchr(field + 1, ' ');
-    return field ? strtoll(field, NULL, 10) : -1;
+    ssize_t size = fd >= 0 ? read(fd, line, LINE_ROOM - 1) : 0;
+    line[MAX(size, 0)] = '\0';
+    const char *field = line, *name_end = strrchr(line, ')');
+    if (name_end)
+        field = name_end + strspn(name_end, ") ");
+    for (; first > 0 && *field; first--) {
+        field += strcspn(field, " ");
+        field += *field != '\0';
+    }
+    return field;
+}
+
+// A first thread that has left the others running shows as a zombie too.
+static bool is_zombie(const struct process *process)
+{
+    enum { STATE = 0, THREADS = 17 };
+    char line[LINE_ROOM];
+    return *read_fields(process, "stat", STATE, line) == 'Z' &&
+           strtol(read_fields(process, "stat", THREADS, line), NULL, 10) <= 1;
 }
 
 static bool is_gone(const struct process *process)
@@ -112,16 +125,15 @@ static void note_resident_size(struct process *process, int64_t now_ns, int64_t 
 
 void process_poll(struct process *process, int64_t now_ns)
 {
-    enum { STATM_RESIDENT = 1, STAT_THREADS = 17 };
+    enum { RESIDENT = 1 };
+    char line[LINE_ROOM];
+    // The clock goes by pid, so it counts only if the process proves to be there afterwards.
     int64_t cpu_ns = clock_read_ns(clock_of_process(process->pid));
-    int64_t pages = read_field(process, "statm", STATM_RESIDENT);
-    if (process->ended || (pages < 0 && is_gone(process))) {
-        process->ended = true;
-        return;
-    }
-    process->cpu_ns = MAX(process->cpu_ns, cpu_ns);
-    // A zombie has no memory, but neither has a first thread that left the others running.
-    process->ended = pages == 0 && read_field(process, "stat", STAT_THREADS) == 1;
+    int64_t pages = strtoll(read_fields(process, "statm", RESIDENT, line), NULL, 10);
+    process->ended |= !pages && is_gone(process);
+    if (!process->ended)
+        process->cpu_ns = MAX(process->cpu_ns, cpu_ns);
+    process->ended |= !pages && is_zombie(process);
     if (process->ended)
         return;
     process->last_seen_ns = MAX(process->last_seen_ns, now_ns);

@@ -45,7 +45,7 @@ static struct chart lay_out(const struct report *report, size_t margin)
     while (chart.bins < table->rows.count && table->rows.at[chart.bins].section == 0)
         chart.bins++;
     size_t room = report->width ? MIN(MAX(report->width, margin + 1) - margin, WIDEST_CHART) : 80;
-    chart.merged = (chart.bins + room - 1) / room;
+    chart.merged = MAX((chart.bins + room - 1) / room, 1);
     chart.stretch = MIN(MAX(room / chart.bins, 1), 4);
     for (size_t first = 0; first < table->rows.count; first += chart.bins)
         for (size_t row = first; row < first + chart.bins; row += chart.merged)

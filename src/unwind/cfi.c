@@ -8,8 +8,8 @@ enum { CONSTANT = 254, DEEPEST = 8 };
 
 // `base + offset`, or with `loaded` the word there plus `addend`.
 struct term {
-    int base;
     int64_t offset, addend;
+    int base;
     bool loaded;
 };
 

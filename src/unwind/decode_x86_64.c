@@ -13,7 +13,8 @@ enum { GENERAL_REGISTERS = 16, MOST_LOADS = 2, MOST_STORES = 24, MOST_INSTRUCTIO
 // times the word at that address plus the next offset. A base is a register's first value, or from
 // GENERAL_REGISTERS up some value that nothing is known about.
 struct value {
-    int32_t base, loads;
+    uint32_t base;
+    int32_t loads;
     int32_t offsets[MOST_LOADS + 1];
 };
 
@@ -24,7 +25,7 @@ struct path {
         struct value address, content;
     } stores[MOST_STORES];
     int store_count;
-    int32_t unknowns;
+    uint32_t unknowns;
     bool has_called;
     struct value sp_at_call;
 };
@@ -223,7 +224,7 @@ static bool make_rule(struct path *path, struct unwind_rule *out)
     };
     for (int i = 0; i < GENERAL_REGISTERS; i++) {
         const struct value *value = &path->registers[i];
-        if (ARCH_CALLEE_SAVED >> i & 1 && (value->base != i || value->loads || value->offsets[0]))
+        if (ARCH_CALLEE_SAVED >> i & 1 && (value->base != (uint32_t)i || value->loads || value->offsets[0]))
             out->saved[out->saved_count++] = place_of(value, cfa, i);
     }
     return !out->saved[0].lost;
@@ -315,7 +316,7 @@ bool unwind_rule_from_code(const struct code_reader *reader, uint64_t address, s
     SCOPED(search_fini) struct search search = {.reader = reader};
     struct path path = {.address = address};
     for (int i = 0; i < GENERAL_REGISTERS; i++)
-        path.registers[i].base = i;
+        path.registers[i].base = (uint32_t)i;
     for (size_t calls_passed = 0; !follow(&search, &path, out);) {
         if (search.branches.count)
             path = search.branches.at[--search.branches.count];

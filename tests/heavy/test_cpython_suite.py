@@ -9,11 +9,15 @@ from support import interpreters
 
 def outcomes(path):
     cases = ElementTree.parse(path).iter("testcase")
-    return {case.get("name"): sorted({part.tag for part in case} - {"system-out", "system-err"}) for case in cases}
+    return {
+        case.get("name"): sorted({part.tag for part in case} - {"system-out", "system-err"}) for case in cases
+    }
 
 
 @pytest.mark.timeout(1800)
-@pytest.mark.parametrize("module", ["test_threading", "test_signal", "test_subprocess", "test_os", "test_concurrent_futures"])
+@pytest.mark.parametrize(
+    "module", ["test_threading", "test_signal", "test_subprocess", "test_os", "test_concurrent_futures"]
+)
 def test_results_are_the_same_under_plait(record, module, tmp_path):
     def command(report):
         return [interpreters.find("system"), "-m", "test", module, "--junit-xml", tmp_path / report]

@@ -13,7 +13,7 @@ def test_a_million_samples_give_no_crash_and_no_impossible_stack(record, version
         pytest.skip("this kernel does not permit perf events, so a million samples would take over an hour")
     result = record([interpreters.find(version), TINY_CALLS, "140"], options=["--interval", "100us"])
     totals = result.totals
-    print(f"\n{version}: {totals['samples']} samples, {result.path.stat().st_size / totals['samples']:.1f} bytes each")
+    print(f"\n{version}: {totals['samples']} samples, {result.path.stat().st_size} bytes")
 
     assert totals["samples"] >= 1_000_000
     assert impossible_stacks(result) == []

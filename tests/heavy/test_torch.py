@@ -8,7 +8,7 @@ def test_training_unwinds_to_the_root(record):
         import time, torch
         from torch import nn
         transformer = nn.TransformerEncoder(nn.TransformerEncoderLayer(256, 8, 1024, batch_first=True), 3)
-        convolutions = nn.Sequential(nn.Conv2d(16, 64, 3), nn.BatchNorm2d(64), nn.ReLU(), nn.Conv2d(64, 64, 3))
+        convolutions = nn.Sequential(nn.Conv2d(16, 64, 3), nn.BatchNorm2d(64), nn.Conv2d(64, 64, 3))
 
         def train(model, batch):
             optimizer, end = torch.optim.Adam(model.parameters()), time.process_time() + 10

@@ -5,7 +5,17 @@ import time
 
 CALLS = {
     "<module>": {"main"},
-    "main": {"caller_a", "caller_b", "through_c", "objects", "drive_a", "drive_b", "raises", "climb", "endless"},
+    "main": {
+        "caller_a",
+        "caller_b",
+        "through_c",
+        "objects",
+        "drive_a",
+        "drive_b",
+        "raises",
+        "climb",
+        "endless",
+    },
     "caller_a": {"leaf_a"},
     "caller_b": {"leaf_b"},
     "through_c": {"callback", "key"},

@@ -17,7 +17,9 @@ class Builder:
             lacking(compiler)
         if not output.exists():
             usual = ["-D_GNU_SOURCE", "-O2", "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls"]
-            subprocess.run([compiler, *usual, PROGRAMS / source, "-o", output, *flags, "-pthread", "-ldl"], check=True)
+            subprocess.run(
+                [compiler, *usual, PROGRAMS / source, "-o", output, *flags, "-pthread", "-ldl"], check=True
+            )
         return output
 
     def library(self, source, *flags, name=None, compiler="cc"):

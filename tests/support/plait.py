@@ -20,7 +20,9 @@ SANITIZED = ROOT / "build/sanitize/bin/plait"
 def plait(*arguments, status=0, **keywords):
     # Results are read by the build with ASan and UBSan, if there is one.
     executable = SANITIZED if arguments[:1] in (("report",), ("export",)) and SANITIZED.exists() else PLAIT
-    done = subprocess.run([executable, *map(os.fspath, arguments)], capture_output=True, encoding="utf-8", **keywords)
+    done = subprocess.run(
+        [executable, *map(os.fspath, arguments)], capture_output=True, encoding="utf-8", **keywords
+    )
     assert status is None or done.returncode == status, done.stderr
     assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
     return done

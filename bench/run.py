@@ -1,0 +1,85 @@
+"""Measures what plait costs, beside py-spy and perf. docs/performance.md has the method and figures."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+from turns import Copy, compare
+from workloads import WORKLOADS
+
+
+def profilers(plait: str) -> dict[str, list[str]]:
+    py_spy = shutil.which("py-spy", path=Path(sys.executable).parent) or "py-spy"
+    return {
+        "plait-4ms": [plait, "record", "-q", "-o", "{result}", "--"],
+        "plait-1ms": [plait, "record", "-q", "--interval", "1ms", "-o", "{result}", "--"],
+        "py-spy-10ms": [py_spy, "record", "--native", "-f", "raw", "-o", "{result}", "--"],
+        "perf-4ms": ["perf", "record", "-q", "-F", "250", "--call-graph", "dwarf", "-o", "{result}", "--"],
+    }
+
+
+def print_slowdown(workload: str, name: str, prefix: list[str], pairs: int, slices: int) -> None:
+    try:
+        comparisons = [compare(workload, prefix, slices) for _ in range(pairs)]
+    except (FileNotFoundError, ChildProcessError) as failure:
+        print(f"{workload:9}{name:13}cannot run: {failure}")
+        return
+    low, median, high = statistics.quantiles([each.slowdown for each in comparisons], method="inclusive")
+    cores = statistics.median(each.profiler_cores for each in comparisons)
+    print(f"{workload:9}{name:13}{median:.3f} ({low:.3f} to {high:.3f})  {cores:6.1%}", flush=True)
+
+
+def seconds_to_run(command: list[str]) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, check=True)
+    return time.perf_counter() - start
+
+
+def print_start_up(plait: str, folder: Path) -> None:
+    plain = [sys.executable, "-c", "pass"]
+    recorded = [plait, "record", "-q", "--force", "-o", str(folder / "start.plait"), *plain]
+    added = statistics.median(seconds_to_run(recorded) - seconds_to_run(plain) for _ in range(21))
+    print(f"Recording `python -c pass` adds {added * 1000:.0f} ms.")
+
+
+def print_size(plait: str, folder: Path, seconds: float) -> None:
+    with closing(Copy("numeric", profilers(plait)["plait-1ms"], folder / "long")) as copy:
+        while seconds > 0:
+            seconds -= copy.run_slice()
+    report = subprocess.check_output([plait, "report", "summary", copy.result, "--format", "json"])
+    samples = json.loads(report)["totals"]["samples"]
+    size = copy.result.stat().st_size
+    print(f"{samples:,} samples of numeric make a file of {size / samples:.1f} bytes a sample.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("plait", help="the executable")
+    parser.add_argument("--workloads", nargs="*", default=list(WORKLOADS), choices=list(WORKLOADS))
+    parser.add_argument("--profilers", nargs="*", default=list(profilers("")), choices=list(profilers("")))
+    parser.add_argument("--pairs", type=int, default=9, help="of processes; each has its own memory layout")
+    parser.add_argument("--slices", type=int, default=50, help="for each pair")
+    parser.add_argument("--long-run", type=float, default=180, help="seconds of recording to measure size by")
+    options = parser.parse_args()
+
+    print(f"{'workload':9}{'profiler':13}{'slowdown (quartiles)':24}its own CPU")
+    for workload in options.workloads:
+        for name in options.profilers:
+            print_slowdown(workload, name, profilers(options.plait)[name], options.pairs, options.slices)
+    with tempfile.TemporaryDirectory() as folder:
+        print_start_up(options.plait, Path(folder))
+        if options.long_run:
+            print_size(options.plait, Path(folder), options.long_run)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""Compares a plain and a profiled copy of a workload that take turns on one CPU.
+
+A shared machine's speed drifts by far more than a profiler costs. Slices of 20 ms are short enough
+for the drift to hit both copies alike.
+"""
+
+from __future__ import annotations
+
+import os
+import select
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+WORKLOADS = Path(__file__).with_name("workloads.py")
+
+
+class Copy:
+    """A running workload. `prefix` stands before the interpreter; "{result}" in it is filled in."""
+
+    def __init__(self, workload: str, prefix: Sequence[str], folder: Path) -> None:
+        folder.mkdir()
+        self.result, self.log = folder / "result", folder / "log"
+        pipes = [folder / "requests", folder / "replies"]
+        for pipe in pipes:
+            os.mkfifo(pipe)
+        self.requests, self.replies = (os.open(pipe, os.O_RDWR) for pipe in pipes)
+        command = [word.format(result=self.result) for word in prefix]
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*command, sys.executable, WORKLOADS, workload, *pipes],
+                stdout=log,
+                stderr=log,
+                env={**os.environ, "PYTHONHASHSEED": "0"},
+            )
+
+    def run_slice(self) -> float:
+        os.write(self.requests, b".")
+        while not select.select([self.replies], [], [], 1)[0]:
+            if self.process.poll() is not None:
+                raise ChildProcessError(self.log.read_text().strip())
+        return float(os.read(self.replies, 64))
+
+    def own_cpu(self) -> float:
+        """Of the first process, which for a profiled copy is the profiler."""
+        return time.clock_gettime(~self.process.pid << 3 | 2)
+
+    def close(self) -> None:
+        os.close(self.requests)
+        self.process.wait()
+        os.close(self.replies)
+
+
+class Comparison(NamedTuple):
+    slowdown: float
+    profiler_cores: float  # the profiler's own CPU time for each second that the workload ran
+
+
+def compare(workload: str, prefix: Sequence[str], slices: int) -> Comparison:
+    with tempfile.TemporaryDirectory() as folder, closing(Copy(workload, [], Path(folder, "plain"))) as plain:
+        profiled = Copy(workload, prefix, Path(folder, "profiled"))
+        with closing(profiled):
+            for _ in range(25):  # until the profiler has read its symbols
+                plain.run_slice()
+                profiled.run_slice()
+            seconds = {plain: 0.0, profiled: 0.0}
+            cpu_before = profiled.own_cpu()
+            for turn in range(slices):
+                for copy in [plain, profiled][:: 1 if turn % 2 else -1]:
+                    seconds[copy] += copy.run_slice()
+            return Comparison(
+                seconds[profiled] / seconds[plain], (profiled.own_cpu() - cpu_before) / seconds[profiled]
+            )

@@ -1,0 +1,86 @@
+"""`workloads.py NAME REQUESTS REPLIES` does one fixed slice of work, about 20 ms, for each request."""
+
+from __future__ import annotations
+
+import os
+import queue
+import sys
+import threading
+import time
+from typing import Callable
+
+Slice = Callable[[], object]
+
+
+def arithmetic(steps: int) -> int:
+    total = 0
+    for step in range(steps):
+        total += step * step % 7
+    return total
+
+
+def calls() -> Slice:
+    def fibonacci(n: int) -> int:
+        return fibonacci(n - 1) + fibonacci(n - 2) if n > 1 else n
+
+    return lambda: fibonacci(25)
+
+
+def deep() -> Slice:
+    def descend(levels: int) -> int:
+        return descend(levels - 1) if levels else arithmetic(200_000)
+
+    return lambda: descend(200)
+
+
+def numeric() -> Slice:
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    import numpy as np
+    import pandas as pd
+
+    random = np.random.default_rng(0)
+    square = random.random((300, 300))
+    table = pd.DataFrame({"key": random.integers(0, 1000, 200_000), "value": random.random(200_000)})
+    return lambda: (
+        square @ square,
+        np.exp(np.sort(table["value"].to_numpy())).sum(),
+        table.groupby("key")["value"].agg(["mean", "max"]),
+        table["value"][:20_000].apply(lambda value: value * 2),
+    )
+
+
+def threads() -> Slice:
+    """Four workers that contend for the GIL, among a hundred threads that never run."""
+    waiting: queue.Queue[int] = queue.Queue()
+
+    def work() -> None:
+        while True:
+            arithmetic(waiting.get())
+            waiting.task_done()
+
+    for index in range(104):
+        threading.Thread(target=work if index < 4 else threading.Event().wait, daemon=True).start()
+
+    def hand_out() -> None:
+        for _ in range(8):
+            waiting.put(50_000)
+        waiting.join()
+
+    return hand_out
+
+
+WORKLOADS = {workload.__name__: workload for workload in (calls, deep, numeric, threads)}
+
+
+def serve(name: str, requests_path: str, replies_path: str) -> None:
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    run_slice = WORKLOADS[name]()
+    with open(requests_path, "rb", buffering=0) as requests, open(replies_path, "wb", buffering=0) as replies:
+        while requests.read(1):
+            start = time.perf_counter()
+            run_slice()
+            replies.write(b"%f" % (time.perf_counter() - start))
+
+
+if __name__ == "__main__":
+    serve(*sys.argv[1:])

@@ -1,0 +1,35 @@
+"""What the agent links to. It must never allocate, lock or use stdio inside a signal handler."""
+
+import re
+import subprocess
+
+from support.plait import AGENT
+
+ANYWHERE = r"""
+    access | clock_get(res|time) | environ | errno_location | fcntl | fgetxattr | f?x?stat | ftruncate
+    | get(auxval|e?gid|e?uid|p?pid|rlimit|sockopt|tid) | kill | libc_stack_end | madvise | mprotect
+    | m(un)?map | prctl | pthread_self | socket | stack_chk_(fail|guard) | syscall
+    | mem(chr|cmp|p?cpy|move|set) | stpcpy | str(n?cmp|chr|cpy|c?spn|n?len|str)
+    | sig(add|del|empty|or)set | sigismember
+"""
+OUTSIDE_HANDLERS = r"""
+    dl_iterate_phdr | dlerror | dlsym | register_atfork | snprintf | (isoc23_)?strtoull
+    | pthread_attr_(destroy|getstacksize|init) | pthread_key_create | pthread_setspecific
+"""
+
+
+def test_it_needs_libc_only_and_binds_at_load():
+    dynamic = subprocess.check_output(["readelf", "-d", AGENT], text=True)
+    needed = set(re.findall(r"NEEDED.*\[([a-z]+)", dynamic))
+
+    assert "libc" in needed <= {"libc", "libdl", "libpthread", "ld"}
+    assert "NOW" in dynamic
+
+
+def test_it_calls_only_what_is_allowed():
+    symbols = subprocess.check_output(["nm", "-D", "--undefined-only", AGENT], text=True)
+    called = re.findall(r" U (\w+)", symbols)
+    allowed = re.compile(f"_*({ANYWHERE}|{OUTSIDE_HANDLERS})(_chk)?", re.VERBOSE)
+
+    assert len(called) > 20
+    assert [name for name in called if not allowed.fullmatch(name)] == []
