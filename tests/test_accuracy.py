@@ -195,3 +195,41 @@ def test_resident_size_follows_the_program(record):
     assert report["unit"] == "bytes"
     assert max(sizes) - sizes[-1] == pytest.approx(200 << 20, rel=0.03)
     assert os.sysconf("SC_PAGESIZE") < sizes[-1] < 50 << 20
+
+
+def test_time_that_ticks_missed_on_a_shared_core_is_not_given_to_a_later_function(record):
+    result = record(
+        """
+        import os, subprocess, time
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+        rival = subprocess.Popen(["sh", "-c", "while :; do :; done"])
+        for i in range(20):
+            exec(f'''
+        def part{i}():
+            end = time.thread_time() + 0.1
+            while time.thread_time() < end:
+                sum(range(5000))
+        part{i}()''')
+        rival.kill()
+        """,
+        options=["--no-children"],
+    )
+    parts = [row["total"] for row in result.rows("hotspots") if row["function"].startswith("part")]
+
+    assert max(parts) < 0.15
+    assert sum(parts) + result.totals["unsampled_s"] > 1.95
+
+
+def test_one_long_system_call_gets_all_of_its_time(record):
+    result = record("""
+        import mmap, work
+
+        def populate():
+            map_populate = 0x8000
+            mmap.mmap(-1, 1 << 30, flags=mmap.MAP_PRIVATE | map_populate)
+
+        work.spin(0.05)
+        work.answer(work.timed(populate))
+    """)
+
+    assert result.cpu("function=populate") == pytest.approx(result.answer, abs=0.03)

@@ -53,7 +53,7 @@ def test_each_way_to_start_a_program_passes_the_agent_on_unseen(record, script, 
         import os, sys, work
         def in_child(): work.spin(0.2)
         in_child()
-        work.answer([sys.argv[1], [name for name in os.environ if "PLAIT" in name or name == "LD_PRELOAD"]])
+        work.answer([sys.argv[1], [name for name in os.environ if name in ("PLAIT_AGENT", "LD_PRELOAD")]])
         """,
         "child.py",
     )

@@ -57,7 +57,9 @@ def test_python_and_c_alternate_in_true_order(record, build, python):
         assert not any(frame["module"].startswith("python3") for frame in frames)
     for frames in result.stacks("function=hidden", frames="all"):
         outer = [frame["function"] for frame in frames[: names(frames).index("c")] if frame["module"] != ""]
-        assert "call_back" in outer and any("_PyEval_EvalFrameDefault" in name for name in outer)
+        assert "call_back" in outer
+    for path in map(names, result.stacks("function=hidden", frames="all", options=["--no-inline"])):
+        assert all(path[path.index(name) - 1] == "_PyEval_EvalFrameDefault" for name in ("<module>", "c"))
 
 
 def test_a_stripped_static_interpreter_and_exceptions(record, build):

@@ -13,8 +13,10 @@
     X(dlclose) \
     X(execve) \
     X(execvpe) \
-    X(fexecve) X(popen) X(posix_spawn) X(posix_spawnp) X(pthread_create) X(pthread_sigmask) X(sigaction) \
-        X(sigaltstack) X(signal) X(sigtimedwait) X(system) X(sysv_signal)
+    X(fexecve) \
+    X(popen) \
+    X(posix_spawn) X(posix_spawnp) X(pthread_create) X(pthread_sigmask) X(sigaction) X(sigaltstack) \
+        X(signal) X(sigtimedwait) X(system) X(sysv_signal)
 
 struct libc {
 #define DECLARE(name) __typeof__(name) *(name);

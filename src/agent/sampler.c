@@ -36,13 +36,26 @@ static int64_t weigh(struct agent_thread *self, bool from_perf, int64_t debt_ns)
     return last_tick_found_the_kernel(self) || debt_ns > LARGEST_DEBT_IN_TICKS * agent.tick_ns ? debt_ns : 0;
 }
 
-// A signal that was blocked behind the wrappers' back arrives where it is unblocked, which is not
-// where the time went.
+// A signal that was blocked behind the wrappers' back arrives where it is unblocked.
 static bool was_kept_waiting(const struct arch_registers *registers)
 {
     uint8_t code[ARCH_LONGEST_CALL];
     return safe_read_prefix(registers->value[ARCH_PC] - sizeof code, code, sizeof code) == sizeof code &&
            arch_follows_unblocking(registers, code);
+}
+
+// How much of a sample's weight its stack can vouch for. A long gap is one system call if ticks kept
+// finding the thread; if they missed it, the thread may have been anywhere.
+static int64_t credible_weight(struct agent_thread *self, const struct wire_sample *sample, bool from_perf)
+{
+    int64_t usual_ns = MAX((int64_t)agent.setting.interval_ns, agent.tick_ns), before_ns = self->cpu.ticks_ns;
+    if (!from_perf)
+        self->cpu.ticks_ns = clock_read_ns(clock_of_thread(0, CPU_CLOCK_TICKS));
+    if (sample->weight_ns > 3 * usual_ns && was_kept_waiting(&sample->registers))
+        return 0;
+    bool missed = sample->weight_ns > WIRE_LONGEST_GAP * usual_ns &&
+                  self->cpu.ticks_ns - before_ns < sample->weight_ns / 4;
+    return missed ? usual_ns : sample->weight_ns;
 }
 
 static void send_sample(const struct agent_thread *self, struct wire_sample *sample)
@@ -104,9 +117,9 @@ void sampler_on_signal(struct agent_thread *self, bool from_perf, const void *co
     sample.accounted_ns = self->cpu.accounted_ns += sample.weight_ns;
 
     arch_capture(context, &sample.registers);
-    int64_t usual_ns = MAX((int64_t)agent.setting.interval_ns, agent.tick_ns);
-    if (sample.weight_ns > 3 * usual_ns && was_kept_waiting(&sample.registers))
-        return; // the recorder sees the gap in `accounted_ns`, and calls it unsampled
+    // The recorder sees what is left out as a gap in `accounted_ns`, and calls it unsampled.
+    if (!(sample.weight_ns = credible_weight(self, &sample, from_perf)))
+        return;
     mappings_before_sample();
     send_sample(self, &sample);
 }

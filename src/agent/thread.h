@@ -16,7 +16,8 @@ struct agent_thread {
 
     struct {
         int64_t accounted_ns;    // CPU time that samples have been given
-        int64_t kernel_ticks_ns; // at the last timer signal
+        int64_t ticks_ns;        // as the ticks count it, at the timer's last sample
+        int64_t kernel_ticks_ns; // their part in the kernel, at its last signal
         bool paired;             // a perf event samples the thread too
         int deferrals;           // how many samples in a row were put off
         int64_t deferred_ns;     // and their weight

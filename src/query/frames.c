@@ -16,20 +16,40 @@ void frame_expander_init(struct frame_expander *expander, struct profile *profil
     expander->library_code = profile_marker(profile, "[outside user code]");
 }
 
+static void reverse(struct profile_frame *first, struct profile_frame *end)
+{
+    for (; end - first > 1; first++) {
+        struct profile_frame swapped = *first;
+        *first = *--end;
+        *end = swapped;
+    }
+}
+
 static void expand_all(const struct frame_expander *expander, uint32_t stack, frame_vec *out)
 {
     const struct profile *profile = expander->profile;
+    size_t eval_frames = 0; // how many of the last frames are the interpreter's, at one address
     out->count = 0;
     for (; stack; stack = profile->stacks.at[stack].parent) {
         const struct profile_location *location = &profile->locations.at[profile->stacks.at[stack].location];
-        for (uint32_t i = expander->no_inline && location->frame_count ? 1 : location->frame_count; i-- > 0;)
-            vec_push(out, profile->frames.at[location->first_frame + i]);
+        size_t count = expander->no_inline ? MIN(location->frame_count, 1) : location->frame_count;
+        if (!count)
+            continue;
+        const struct profile_frame *frames = &profile->frames.at[location->first_frame];
+        for (size_t i = count; i-- > 0;)
+            vec_push(out, frames[i]);
+        // An eval frame is stored on the leaf side of the Python frames that it runs.
+        const struct profile_function *function = frame_function(profile, frames);
+        if (function->kind == FRAME_PYTHON || frames->function == expander->gc) {
+            struct profile_frame *eval = out->at + out->count - count - eval_frames;
+            memmove(eval + count, eval, eval_frames * sizeof *eval);
+            memcpy(eval, frames, count * sizeof *eval);
+        } else {
+            eval_frames = function->origin == ORIGIN_INTERPRETER ? count : 0;
+        }
     }
-    for (size_t i = 0; i < out->count / 2; i++) {
-        struct profile_frame leafward = out->at[i];
-        out->at[i] = out->at[out->count - 1 - i];
-        out->at[out->count - 1 - i] = leafward;
-    }
+    if (out->count)
+        reverse(out->at, out->at + out->count);
 }
 
 static bool starts_threads(const struct profile_function *function)

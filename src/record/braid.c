@@ -55,13 +55,13 @@ void braid_stacks(const struct braid *braid, id_vec *out)
     bool reached_the_cut = false;
     for (size_t i = 0; i < braid->native->frames.count && !reached_the_cut; i++) {
         const struct native_frame *frame = &braid->native->frames.at[i];
+        vec_push(out, frame->location);
         if (braid->has_boundaries && frame->top)
             place_python_until(&weaving, end_by_address(&weaving, frame));
         else if (!braid->has_boundaries && frame->in_eval_loop && idle)
             idle--;
         else if (!braid->has_boundaries && frame->in_eval_loop)
             place_python_until(&weaving, MIN(weaving.next + 1, braid->python_count));
-        vec_push(out, frame->location);
         reached_the_cut = braid->python_gap && braid->python_count && weaving.next == braid->python_count;
     }
     if (braid->native_gap && !reached_the_cut)

@@ -23,5 +23,6 @@ struct braid {
     uint32_t in_gc, native_gap, python_gap;
 };
 
-// Sets `out` to locations, from the leaf.
+// Sets `out` to locations, from the leaf. An eval frame is put on the leaf side of the Python frames
+// that it runs: its address changes with every sample, and each would begin a new branch of them.
 void braid_stacks(const struct braid *braid, id_vec *out);

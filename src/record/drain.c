@@ -63,9 +63,7 @@ static bool take_sample(struct process *process, const struct ring_record *recor
             marker_if(process, sample.flags & (WIRE_PYTHON_CUT | WIRE_PYTHON_TORN), MARKER_PYTHON_CUT),
     };
     braid_stacks(&braid, &work->locations);
-    uint32_t stack = 0;
-    for (size_t i = work->locations.count; i-- > 0;)
-        stack = store_intern_stack(recording->writer, stack, work->locations.at[i]);
+    uint32_t stack = store_intern_stack(recording->writer, work->locations.at, work->locations.count);
     thread_set_add_sample(&process->threads, &sample, stack);
     process->last_seen_ns = MAX(process->last_seen_ns, sample.time_ns);
     return true;

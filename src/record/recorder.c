@@ -41,11 +41,13 @@ static void choose_interval(struct run *run)
     if (interval_ns < tick_ns && perf_event_shortest_period(&shortest_ns, &run->slow_because)) {
         if (shortest_ns > interval_ns)
             error_set(&run->slow_because, "kernel.perf_event_max_sample_rate allows no more");
-        interval_ns = run->recording.perf_period_ns = MAX(interval_ns, shortest_ns);
+        interval_ns = MAX(interval_ns, shortest_ns);
     } else {
         interval_ns = MAX(interval_ns, tick_ns);
     }
     run->setting.interval_ns = (uint64_t)interval_ns;
+    run->recording.interval_ns = interval_ns;
+    run->recording.tick_ns = tick_ns;
 }
 
 static bool prepare(struct run *run, struct error *err)
@@ -81,7 +83,7 @@ static void put_progress(struct run *run, int64_t now_ns)
     put_number(run, "elapsed_ns", recording_time(recording, now_ns));
     put_number(run, "interval_ns",
                measured ? recording_round(recording->sampled_ns / recording->samples)
-                        : (int64_t)run->setting.interval_ns);
+                        : recording->interval_ns);
     put_number(run, "lost_samples", (int64_t)recording->lost_samples);
     put_number(run, "lost_records", (int64_t)recording->lost_records);
 }
@@ -104,7 +106,7 @@ static void describe_start(struct run *run)
     if (*run->slow_because.message)
         catalog_warn(
             recording->catalog, "interval", "Samples are %s apart, not %s: %s. `plait doctor` says more.",
-            units_format_time((double)run->setting.interval_ns / 1e9).text,
+            units_format_time((double)recording->interval_ns / 1e9).text,
             units_format_time((double)recording->options->interval_ns / 1e9).text, run->slow_because.message);
     if (run->child.obstacle != LAUNCH_CLEAR)
         drain_warn_left_alone(recording, run->child.path, run->child.obstacle);

@@ -10,8 +10,8 @@ struct recording {
     struct catalog *catalog;
     struct namer *namer;
 
-    int64_t start_ns;       // on CLOCK_MONOTONIC
-    int64_t perf_period_ns; // 0 if the timer samples alone
+    int64_t start_ns; // on CLOCK_MONOTONIC
+    int64_t interval_ns, tick_ns;
     char host[256];
     struct stat agent_file;
 

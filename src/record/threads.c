@@ -49,8 +49,8 @@ static void put_unsampled(struct thread_set *set, uint32_t thread, int64_t from_
     if (cpu_ns <= 0)
         return;
     from_ns = MAX(0, MIN(from_ns, to_ns - cpu_ns));
-    uint32_t stack = store_intern_stack(set->recording->writer, 0,
-                                        catalog_marker(set->recording->catalog, MARKER_UNSAMPLED));
+    uint32_t marker = catalog_marker(set->recording->catalog, MARKER_UNSAMPLED);
+    uint32_t stack = store_intern_stack(set->recording->writer, &marker, 1);
     put_cpu(set, EVENT_UNSAMPLED,
             &(struct event){.time_ns = from_ns,
                             .duration_ns = MAX(to_ns - from_ns, 0),
@@ -136,15 +136,24 @@ void thread_set_name_main(struct thread_set *set, pid_t tid)
     }
 }
 
-// Done at the first sample, since an event slows every context switch of its thread a little.
-static void start_perf_event(struct thread_set *set, struct thread *thread)
+// An event slows every context switch of its thread a little, so a thread gets one only once it is
+// sampled, and at the tick's own rate only if ticks keep missing it. That happens when it shares a
+// core and the scheduler always switches it out just before the tick.
+static void start_perf_event_if_needed(struct thread_set *set, struct thread *thread, int64_t gap_ns)
 {
+    const struct recording *recording = set->recording;
+    bool below_tick = recording->interval_ns < recording->tick_ns;
+    bool missed =
+        recording->interval_ns == recording->tick_ns && gap_ns > WIRE_LONGEST_GAP / 2 * recording->tick_ns;
+    if (thread->perf_tried || !(below_tick || missed))
+        return;
+    thread->perf_tried = true;
     SCOPED(drop_memory) char *task = alloc_printf("/proc/%d/task/%d", set->pid, thread->tid);
     errno = EPERM;
     if (set->shares_our_pids && access(task, F_OK) == 0)
-        thread->perf_fd = perf_event_start(thread->tid, set->recording->perf_period_ns);
-    if (thread->perf_fd < 0 && errno != ESRCH && errno != ENOENT)
-        catalog_warn(set->recording->catalog, "interval",
+        thread->perf_fd = perf_event_start(thread->tid, recording->interval_ns);
+    if (below_tick && thread->perf_fd < 0 && errno != ESRCH && errno != ENOENT)
+        catalog_warn(recording->catalog, "interval",
                      "Some threads were sampled only at the kernel's tick: perf_event_open: %s.",
                      strerror(errno));
 }
@@ -154,6 +163,7 @@ void thread_set_add_sample(struct thread_set *set, const struct wire_sample *sam
     struct recording *recording = set->recording;
     int64_t time_ns = recording_time(recording, sample->time_ns);
     struct thread *thread = thread_set_find(set, sample->tid, time_ns);
+    int64_t gap_ns = sample->accounted_ns - sample->weight_ns - thread->accounted_ns;
     catch_up(set, thread, time_ns, recording_round(sample->accounted_ns - sample->weight_ns));
     int64_t weight_ns = MAX(recording_round(sample->accounted_ns) - thread->accounted_ns, 0);
     put_cpu(set, EVENT_SAMPLE,
@@ -162,11 +172,9 @@ void thread_set_add_sample(struct thread_set *set, const struct wire_sample *sam
     recording->samples++;
     recording->sampled_ns += weight_ns;
 
-    if (!thread->sampled) {
+    if (!thread->sampled)
         read_kernel_name(set, thread);
-        if (recording->perf_period_ns)
-            start_perf_event(set, thread);
-    }
+    start_perf_event_if_needed(set, thread, gap_ns);
     thread->sampled = thread->sampled_lately = true;
 }
 

@@ -21,6 +21,10 @@ struct stack_node {
     int64_t location, distance_to_parent;
 };
 
+struct recent_node {
+    uint32_t parent, location, id;
+};
+
 typedef VEC(struct row) row_vec;
 
 struct queue {
@@ -36,6 +40,7 @@ struct store_writer {
     bool closing, gave_up;
 
     struct idmap stacks;
+    VEC(struct recent_node) recent; // the last one at each depth
 
     // The writing thread's.
     pthread_t thread;
@@ -87,7 +92,7 @@ void store_put_event(struct store_writer *writer, enum event_kind kind, const st
     pthread_mutex_unlock(&writer->lock);
 }
 
-uint32_t store_intern_stack(struct store_writer *writer, uint32_t parent, uint32_t location)
+static uint32_t intern_node(struct store_writer *writer, uint32_t parent, uint32_t location)
 {
     uint64_t key = (uint64_t)parent << 32 | location;
     uint32_t id = idmap_get(&writer->stacks, key);
@@ -99,6 +104,20 @@ uint32_t store_intern_stack(struct store_writer *writer, uint32_t parent, uint32
     if (!writer->gave_up)
         vec_push(&writer->queue.nodes, {location, id - parent});
     pthread_mutex_unlock(&writer->lock);
+    return id;
+}
+
+// Samples that follow each other share most of their frames, and each look-up misses the cache.
+uint32_t store_intern_stack(struct store_writer *writer, const uint32_t *locations, size_t count)
+{
+    uint32_t id = 0;
+    for (size_t depth = 0; depth < count; depth++) {
+        struct recent_node *recent = vec_slot(&writer->recent, depth);
+        uint32_t location = locations[count - 1 - depth];
+        if (!recent->id || recent->parent != id || recent->location != location)
+            *recent = (struct recent_node){id, location, intern_node(writer, id, location)};
+        id = recent->id;
+    }
     return id;
 }
 
@@ -232,6 +251,7 @@ static void drop_writer(struct store_writer **variable)
     drop_database(&writer->database);
     free_rows(&writer->backlog);
     idmap_fini(&writer->stacks);
+    vec_fini(&writer->recent);
     free(writer);
 }
 

@@ -41,5 +41,5 @@ void store_put_values(struct store_writer *writer, enum store_table table, const
                       size_t count);
 void store_put_event(struct store_writer *writer, enum event_kind kind, const struct event *event);
 
-// The id of the stack that is `parent` (0 for none) and then `location`. One thread only.
-uint32_t store_intern_stack(struct store_writer *writer, uint32_t parent, uint32_t location);
+// The id of the stack of these locations, listed from the leaf. One thread only.
+uint32_t store_intern_stack(struct store_writer *writer, const uint32_t *locations, size_t count);

@@ -4,35 +4,33 @@
 #include <elfutils/libdw.h>
 
 #include "base/alloc.h"
+#include "base/idmap.h"
 #include "base/numbers.h"
 
 enum { DEEPEST_NESTING = 64 };
 
+// The addresses of a unit, a function or an inlined call.
 struct span {
     uint64_t start, end;
     Dwarf_Die die;
-    size_t unit; // in the index of units: which one
 };
 
 typedef VEC(struct span) span_vec;
 
-struct unit {
-    bool indexed;
-    span_vec functions;
-};
-
 struct debug_info {
     Dwarf *dwarf;
-    span_vec unit_spans; // clang and rustc write no .debug_aranges, which libdw's own look-up needs
-    VEC(struct unit) units;
+    span_vec units; // clang and rustc write no .debug_aranges, which libdw's own look-up needs
+    // The spans directly inside each DIE that has been looked into, by that DIE's address.
+    struct idmap indexed;
+    VEC(span_vec) indexes;
 };
 
-static void add_spans(span_vec *spans, Dwarf_Die *die, size_t unit)
+static void add_spans(span_vec *spans, Dwarf_Die *die)
 {
     Dwarf_Addr base, start, end;
     for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
         if (start > 1 && start < end) // a linker leaves what it has dropped at 0 or 1
-            vec_push(spans, {start, end, *die, unit});
+            vec_push(spans, {start, end, *die});
 }
 
 static int compare_spans(const void *left, const void *right)
@@ -62,11 +60,9 @@ struct debug_info *debug_info_open(const struct image *image)
     struct debug_info *info = NEW(struct debug_info);
     info->dwarf = dwarf;
     Dwarf_Die die;
-    for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
-        add_spans(&info->unit_spans, &die, info->units.count);
-        vec_push(&info->units, {0});
-    }
-    vec_sort(&info->unit_spans, compare_spans);
+    for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
+        add_spans(&info->units, &die);
+    vec_sort(&info->units, compare_spans);
     return info;
 }
 
@@ -74,26 +70,43 @@ void debug_info_free(struct debug_info *info)
 {
     if (!info)
         return;
-    vec_each (unit, &info->units)
-        vec_fini(&unit->functions);
+    vec_each (index, &info->indexes)
+        vec_fini(index);
+    vec_fini(&info->indexes);
+    idmap_fini(&info->indexed);
     vec_fini(&info->units);
-    vec_fini(&info->unit_spans);
     dwarf_end(info->dwarf);
     free(info);
 }
 
-static void index_functions(span_vec *functions, Dwarf_Die *parent, int depth)
+// Functions nest in namespaces, classes and each other; inlined calls only in blocks.
+static void collect(span_vec *spans, Dwarf_Die *parent, int wanted_tag, int depth)
 {
     Dwarf_Die die;
     for (int status = dwarf_child(parent, &die); status == 0 && depth < DEEPEST_NESTING;
          status = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
-        if (tag == DW_TAG_subprogram)
-            add_spans(functions, &die, 0);
-        if (tag == DW_TAG_subprogram || tag == DW_TAG_namespace || tag == DW_TAG_module ||
-            tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_lexical_block)
-            index_functions(functions, &die, depth + 1);
+        if (tag == wanted_tag)
+            add_spans(spans, &die);
+        bool may_hold_functions = tag == DW_TAG_subprogram || tag == DW_TAG_namespace ||
+                                  tag == DW_TAG_module || tag == DW_TAG_structure_type ||
+                                  tag == DW_TAG_class_type;
+        if (tag == DW_TAG_lexical_block || (may_hold_functions && wanted_tag == DW_TAG_subprogram))
+            collect(spans, &die, wanted_tag, depth + 1);
     }
+}
+
+static struct span *find_inside(struct debug_info *info, Dwarf_Die *parent, int tag, uint64_t address)
+{
+    uint32_t id = idmap_get(&info->indexed, (uint64_t)parent->addr);
+    if (!id) {
+        span_vec spans = {0};
+        collect(&spans, parent, tag, 0);
+        vec_sort(&spans, compare_spans);
+        vec_push(&info->indexes, spans);
+        idmap_put(&info->indexed, (uint64_t)parent->addr, id = (uint32_t)info->indexes.count);
+    }
+    return find_span(&info->indexes.at[id - 1], address);
 }
 
 static const char *text_attribute(Dwarf_Die *die, unsigned name)
@@ -136,48 +149,22 @@ static struct source_scope scope_of(Dwarf_Die *function, const char *folder)
     };
 }
 
-// Finds the inlined call that holds `address`, through any blocks in between.
-static bool find_inlined(Dwarf_Die *parent, uint64_t address, int depth, Dwarf_Die *out)
-{
-    Dwarf_Die die;
-    for (int status = dwarf_child(parent, &die); status == 0 && depth < DEEPEST_NESTING;
-         status = dwarf_siblingof(&die, &die)) {
-        int tag = dwarf_tag(&die);
-        if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&die, address) == 1) {
-            *out = die;
-            return true;
-        }
-        if (tag == DW_TAG_lexical_block && find_inlined(&die, address, depth + 1, out))
-            return true;
-    }
-    return false;
-}
-
 void debug_info_scopes(struct debug_info *info, uint64_t address, source_scope_vec *out)
 {
     out->count = 0;
-    struct span *unit_span = find_span(&info->unit_spans, address);
-    if (!unit_span)
+    struct span *unit = find_span(&info->units, address);
+    if (!unit)
         return;
-    struct unit *unit = &info->units.at[unit_span->unit];
-    if (!unit->indexed) {
-        index_functions(&unit->functions, &unit_span->die, 0);
-        vec_sort(&unit->functions, compare_spans);
-        unit->indexed = true;
+    const char *folder = text_attribute(&unit->die, DW_AT_comp_dir);
+    struct span *span = find_inside(info, &unit->die, DW_TAG_subprogram, address);
+    vec_push(out, span ? scope_of(&span->die, folder) : (struct source_scope){.folder = folder});
+    while (span && out->count < DEEPEST_NESTING &&
+           (span = find_inside(info, &span->die, DW_TAG_inlined_subroutine, address)) != NULL) {
+        out->at[out->count - 1].file = file_attribute(&span->die, DW_AT_call_file);
+        out->at[out->count - 1].line = number_attribute(&span->die, DW_AT_call_line);
+        vec_push(out, scope_of(&span->die, folder));
     }
-
-    const char *folder = text_attribute(&unit_span->die, DW_AT_comp_dir);
-    struct span *function = find_span(&unit->functions, address);
-    vec_push(out, function ? scope_of(&function->die, folder) : (struct source_scope){.folder = folder});
-    if (function) {
-        Dwarf_Die inner = function->die;
-        while (out->count < DEEPEST_NESTING && find_inlined(&inner, address, 0, &inner)) {
-            out->at[out->count - 1].file = file_attribute(&inner, DW_AT_call_file);
-            out->at[out->count - 1].line = number_attribute(&inner, DW_AT_call_line);
-            vec_push(out, scope_of(&inner, folder));
-        }
-    }
-    Dwarf_Line *line = dwarf_getsrc_die(&unit_span->die, address);
+    Dwarf_Line *line = dwarf_getsrc_die(&unit->die, address);
     if (line) {
         out->at[out->count - 1].file = dwarf_linesrc(line, NULL, NULL);
         dwarf_lineno(line, &out->at[out->count - 1].line);

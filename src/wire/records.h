@@ -14,6 +14,7 @@ enum {
     WIRE_RING_CAPACITY = 64 << 20,
     WIRE_STACK_LIMIT = (1 << 20) + (64 << 10), // a stack of 1 MiB, and the frames that lead to it
     WIRE_PYTHON_LIMIT = 8192,                  // entries of a Python stack
+    WIRE_LONGEST_GAP = 10, // intervals without a sample, before ticks count as missing a thread
     WIRE_NO_RANK = -1,
 };
 

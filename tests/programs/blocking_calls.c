@@ -5,21 +5,14 @@
 
 #include "spin.h"
 
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
 static int wait_once(int kind, int epoll_fd, int milliseconds)
 {
     struct epoll_event event;
-    double start = now();
+    double start = seconds_on(CLOCK_MONOTONIC);
     int result = kind == 0   ? poll(NULL, 0, milliseconds)
                  : kind == 1 ? nanosleep(&(struct timespec){0, milliseconds * 1000000L}, NULL)
                              : epoll_wait(epoll_fd, &event, 1, milliseconds);
-    return result != 0 || now() - start < milliseconds / 1000.0;
+    return result != 0 || seconds_on(CLOCK_MONOTONIC) - start < milliseconds / 1000.0;
 }
 
 int main(void)

@@ -6,10 +6,13 @@ import time
 
 
 def spin(seconds):
+    # Reading the CPU clock invites the scheduler to switch threads between ticks, so it is done seldom.
     end = time.thread_time() + seconds
-    while time.thread_time() < end:
-        for _ in range(20000):
-            pass
+    while (left := end - time.thread_time()) > 0:
+        stop = time.monotonic() + left
+        while time.monotonic() < stop:
+            for _ in range(20000):
+                pass
 
 
 def timed(function, *arguments):

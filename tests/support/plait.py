@@ -87,8 +87,8 @@ class Recording:
     def cpu(self, *filters):
         return self.selected(*filters)["cpu_s"]
 
-    def stacks(self, *filters, frames="mixed"):
+    def stacks(self, *filters, frames="mixed", options=()):
         """Each distinct stack, as its frames from the root. There is at least one."""
-        rows = self.rows("stacks", "--frames", frames, *(f"--filter={text}" for text in filters))
+        rows = self.rows("stacks", "--frames", frames, *options, *(f"--filter={text}" for text in filters))
         assert rows, f"no sample matches {filters}"
         return [row["frames"] for row in rows]

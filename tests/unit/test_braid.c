@@ -29,24 +29,24 @@ static void expect(const char *native, const char *python, struct braid braid, c
 
 TEST(groups_go_to_the_frame_that_holds_their_boundary_whatever_its_name)
 {
-    expect("axbxm", "DC1BA3-", (struct braid){.has_boundaries = true}, "aDCxbBAxm");
-    expect("axm", "C-B1", (struct braid){.has_boundaries = true, .in_gc = '#'}, "a#CBxm");
+    expect("axbxm", "DC1BA3-", (struct braid){.has_boundaries = true}, "axDCbxBAm");
+    expect("axm", "C-B1", (struct braid){.has_boundaries = true, .in_gc = '#'}, "ax#CBm");
 }
 
 TEST(python_frames_outlive_a_failed_unwinding)
 {
-    expect("axb", "C1BA7", (struct braid){.has_boundaries = true, .native_gap = '?'}, "aCxb?BA");
-    expect("aeb", "CBA", (struct braid){.native_gap = '?'}, "aCeb?BA");
+    expect("axb", "C1BA7", (struct braid){.has_boundaries = true, .native_gap = '?'}, "axCb?BA");
+    expect("aeb", "CBA", (struct braid){.native_gap = '?'}, "aeCb?BA");
 }
 
 TEST(an_eval_frame_that_is_only_starting_gets_no_python_frame)
 {
-    expect("ebeem", "BA", (struct braid){0}, "ebBeAem");
+    expect("ebeem", "BA", (struct braid){0}, "ebeBeAm");
 }
 
 TEST(a_cut_python_stack_ends_in_its_marker)
 {
-    expect("aebem", "C1BB", (struct braid){.has_boundaries = true, .python_gap = '!'}, "aCebBBe!");
+    expect("aebem", "C1BB", (struct braid){.has_boundaries = true, .python_gap = '!'}, "aeCbeBB!");
 }
 
 RUN_TESTS(cmocka_unit_test(groups_go_to_the_frame_that_holds_their_boundary_whatever_its_name),
