@@ -233,3 +233,30 @@ def test_one_long_system_call_gets_all_of_its_time(record):
     """)
 
     assert result.cpu("function=populate") == pytest.approx(result.answer, abs=0.03)
+    assert max(row["value"] for row in result.rows("timeline", "--bin", "50ms")) < 0.07
+
+
+def test_threads_of_a_few_ticks_keep_the_time_after_their_last_sample(record):
+    result = record("""
+        import threading, work
+        for _ in range(100):
+            thread = threading.Thread(target=work.spin, args=(0.015,), name="request")
+            thread.start()
+            thread.join()
+    """)
+
+    assert result.cpu("thread=request", "function=[unsampled]") < 0.08 * result.cpu("thread=request")
+
+
+def test_a_thread_that_plait_never_saw_is_not_charged_to_the_main_one(record):
+    result = record(
+        """
+        import ctypes, sys, work
+        libc, thread = ctypes.CDLL(None), ctypes.c_ulong()
+        job = ctypes.CFUNCTYPE(None)(lambda: work.spin(0.3))
+        libc.thrd_create(ctypes.byref(thread), job, None)
+        libc.thrd_join(thread, None)
+        """
+    )
+
+    assert result.cpu("thread=[other threads]") == pytest.approx(0.3, abs=0.03)

@@ -53,7 +53,9 @@ def test_where_unwinding_fails_the_leaf_a_marker_and_all_python_frames_remain(re
         "[unwind failed]",
         "opaque_kernel",
     ]
-    assert result.totals["unwind_failed_s"] == pytest.approx(0.3, abs=0.05)
+    totals = result.totals
+    assert totals["unwind_failed_s"] == pytest.approx(result.cpu("function=opaque_kernel"), abs=0.02)
+    assert 0.25 - totals["unsampled_s"] < totals["unwind_failed_s"] < 0.35  # ticks can miss a crowded core
 
 
 @pytest.mark.parametrize("kilobytes, whole", [(200, True), (1000, True), (2000, False)])

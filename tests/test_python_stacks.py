@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 from support import interpreters
@@ -404,3 +405,45 @@ def test_modules_have_dotted_names_and_methods_their_class(record, script, tmp_p
     qualified = sys.version_info >= (3, 11)
     assert modules["Model.step" if qualified else "step"] == "package.inner"
     assert modules["JSONDecoder.decode" if qualified else "decode"] == "json.decoder"
+
+
+def test_a_finalizer_runs_under_gc_and_threads_that_run_meanwhile_do_not(record, python):
+    result = record(
+        """
+        import gc, threading, work
+
+        class Cycle:
+            def __del__(self):
+                work.spin(0.1)
+                thread = threading.Thread(target=work.spin, args=(0.2,), name="bystander")
+                thread.start()
+                thread.join()
+
+        cycle = Cycle()
+        cycle.itself = cycle
+        del cycle
+        gc.collect()
+        ballast = [[] for _ in range(500000)]
+        """,
+        python=python,
+    )
+
+    assert result.cpu("thread=bystander", "function=[gc]") == 0
+    assert names(result.stacks("function=*__del__")[0])[:2] == ["<module>", "[gc]"]
+    assert not any("__libc_start_main" in names(frames) for frames in result.stacks("function=[gc]"))
+
+
+def test_a_source_file_that_changed_during_the_run_is_named(record, script):
+    script("import work\ndef edited(): work.spin(0.1)", "edited.py")
+    if subprocess.check_output(["stat", "--format=%W", "edited.py"]).strip() == b"0":
+        pytest.skip("this file system does not tell an old file from a generated one")
+    time.sleep(0.05)  # file times advance a tick at a time
+    result = record("""
+        import time, work, edited
+        time.sleep(0.1)
+        with open("edited.py", "w") as file:
+            file.write("# other text")
+        edited.edited()
+    """)
+
+    assert "edited.py" in dict(result.warnings)["source_changed"]

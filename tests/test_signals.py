@@ -293,3 +293,48 @@ def test_ctrl_z_stops_the_job_and_fg_resumes_it(script, tmp_path):
     read_until(terminal, b"got words")
     assert os.waitpid(pid, 0)[1] == 0
     assert Recording(tmp_path / "r.plait").totals["exit_code"] == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGSTOP, signal.SIGTSTP])
+def test_plait_stops_and_goes_on_with_a_program_that_is_signalled_alone(script, number):
+    program = script(f"import os; print(os.getpid(), flush=True); os.kill(os.getpid(), {number})")
+    command = [PLAIT, "record", "-q", sys.executable, program]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=os.setpgrp) as process:
+        pid = int(process.stdout.readline())
+        assert os.WSTOPSIG(os.waitpid(process.pid, os.WUNTRACED)[1]) == number
+        os.kill(pid, signal.SIGCONT)
+
+    assert process.returncode == 0
+
+
+def test_a_program_that_makes_its_own_group_keeps_the_terminal(script):
+    program = script("import os; os.setpgrp(); print('got', input())")
+    pid, terminal = pty.fork()
+    if pid == 0:
+        os.execv(PLAIT, ["plait", "record", "-q", sys.executable, program])
+    os.write(terminal, b"words\n")
+
+    read_until(terminal, b"got words")
+    assert os.waitpid(pid, 0)[1] == 0
+
+
+def test_a_burst_of_group_signals_is_never_added_to(record):
+    result = record(
+        """
+        import os, signal, subprocess, sys, work
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+        burst = "import os, time\\nfor i in range(60): os.killpg(0, 10); time.sleep(i % 2 * 0.06 + 0.0001)"
+        sender = subprocess.Popen([sys.executable, "-c", burst])
+        senders = set()
+        while (info := signal.sigtimedwait([signal.SIGUSR1], 0.3)) or sender.poll() is None:
+            senders.add(info and info.si_pid)
+        work.answer(senders - {None} == {sender.pid})
+        """,
+        start_new_session=True,
+    )
+
+    assert result.answer is True
+
+
+def test_a_mask_that_siglongjmp_restores_is_noticed(record, build):
+    assert record([build.program("jump_out.c")]).done.stdout == "blocked 0, handled 1\n"

@@ -260,3 +260,20 @@ def test_text_folds_recursion_and_library_frames_unless_all_rows_are_asked_for(r
     assert result.text("top-down", "--limit", "0").count("recursive  ") == 31
     assert "more of the same" in result.text("stacks")
     assert "library frames" in result.text("stacks", "--filter", "function=hidden")
+
+
+def test_source_of_a_module_counts_its_own_lines_only(result):
+    rows = result.rows("source", "--function", "<module>", "--file", "app.py")
+
+    assert [row["text"] for row in rows if row["total"] > 0.15] == ["main()"]
+
+
+def test_the_summary_blames_the_users_line_not_generated_code_and_names_its_file(record):
+    rows = record("""
+        import dataclasses, json, random
+        Pair = dataclasses.make_dataclass("Pair", ["a", "b"], order=True)
+        pairs = [Pair(random.random(), 0) for _ in range(20000)]
+        for _ in range(8): sorted(pairs)
+    """).rows("summary")
+
+    assert "program.py:5" in rows[1]["title"] and rows[1]["next_command"].endswith("--file program.py")

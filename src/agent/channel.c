@@ -18,6 +18,7 @@ enum { SMALLEST_RING = 64 << 10 };
 
 static struct wire_shared *shared;
 static struct ring ring;
+static pid_t recorder_pid; // 0 if it is outside our pid namespace
 
 static char command[2 * PATH_MAX];
 static size_t command_size;
@@ -62,9 +63,11 @@ static bool is_the_recorder(int connection)
     // its pid: either match will do.
     struct ucred peer;
     socklen_t size = sizeof peer;
-    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           ((uint64_t)peer.pid == agent.setting.recorder_pid || peer.uid == agent.setting.recorder_uid ||
-            peer.uid == geteuid());
+    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
+        return false;
+    recorder_pid = peer.pid;
+    return (uint64_t)peer.pid == agent.setting.recorder_pid || peer.uid == agent.setting.recorder_uid ||
+           peer.uid == geteuid();
 }
 
 static bool hand_over(struct wire_hello *hello, int memory_fd)
@@ -140,8 +143,8 @@ bool channel_is_open(void)
 bool channel_is_heard(int64_t now_ns)
 {
     // A silent recorder may only be stopped, as after Ctrl-Z.
-    if (channel_is_open() && now_ns - shared->heartbeat_ns > SECOND &&
-        kill((pid_t)agent.setting.recorder_pid, 0) != 0 && errno == ESRCH)
+    if (channel_is_open() && now_ns - shared->heartbeat_ns > SECOND && recorder_pid &&
+        kill(recorder_pid, 0) != 0 && errno == ESRCH)
         shared->off = true;
     return channel_is_open();
 }

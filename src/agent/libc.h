@@ -15,8 +15,10 @@
     X(execvpe) \
     X(fexecve) \
     X(popen) \
-    X(posix_spawn) X(posix_spawnp) X(pthread_create) X(pthread_sigmask) X(sigaction) X(sigaltstack) \
-        X(signal) X(sigtimedwait) X(system) X(sysv_signal)
+    X(posix_spawn) \
+    X(posix_spawnp) \
+    X(pthread_create) \
+    X(pthread_sigmask) X(sigaction) X(sigaltstack) X(signal) X(sigtimedwait) X(system) X(sysv_signal)
 
 struct libc {
 #define DECLARE(name) __typeof__(name) *(name);

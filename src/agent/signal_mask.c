@@ -22,6 +22,27 @@ static bool is_truly_blocked(void)
     return libc()->pthread_sigmask(SIG_BLOCK, NULL, &mask) == 0 && sigismember(&mask, SIGURG);
 }
 
+static uint64_t other_signals_in(const sigset_t *set)
+{
+    uint64_t bits;
+    memcpy(&bits, set, sizeof bits);
+    // Neither the kernel nor libc lets these be blocked: SIGKILL, SIGSTOP, and libc's own 32 and 33.
+    return bits &
+           ~(UINT64_C(1) << (SIGURG - 1) | 1 << (SIGKILL - 1) | 1 << (SIGSTOP - 1) | UINT64_C(3) << 31);
+}
+
+// siglongjmp and setcontext restore a mask without the wrappers. That shows when the signals that
+// were blocked together with SIGURG no longer are. `mask` is the true one, or NULL to ask for it.
+static bool believes_it_blocked(const struct agent_thread *self, const sigset_t *mask)
+{
+    sigset_t asked;
+    if (!self || !self->mask.blocked || !self->mask.blocked_with)
+        return self && self->mask.blocked;
+    if (!mask)
+        libc()->pthread_sigmask(SIG_BLOCK, NULL, &asked);
+    return (self->mask.blocked_with & ~other_signals_in(mask ? mask : &asked)) == 0;
+}
+
 void signal_mask_begin(struct agent_thread *self, bool inherits_blocking)
 {
     self->mask = (__typeof__(self->mask)){.blocked = inherits_blocking};
@@ -35,7 +56,7 @@ bool signal_mask_hold(siginfo_t *info, ucontext_t *context)
 {
     // A signal that arrives although it is held was let in by sigsuspend, ppoll or their like.
     struct agent_thread *self = this_thread;
-    if (!self || !self->mask.blocked || self->mask.held || !agent_owns_process())
+    if (!self || !believes_it_blocked(self, &context->uc_sigmask) || self->mask.held || !agent_owns_process())
         return false;
     self->mask.held = true;
     thread_stop_timer(self);
@@ -57,7 +78,8 @@ static void stop_holding(struct agent_thread *self)
 
 bool signal_mask_make_true(const struct agent_thread *self)
 {
-    return self && self->mask.blocked && self->mask.vfork_child != getpid() && !change_true_mask(SIG_BLOCK);
+    return believes_it_blocked(self, NULL) && self->mask.vfork_child != getpid() &&
+           !change_true_mask(SIG_BLOCK);
 }
 
 void signal_mask_undo(void)
@@ -72,9 +94,9 @@ WRAPPER int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
     if (!self || (set && how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK))
         return next->pthread_sigmask(how, set, old);
 
-    bool believed = self->mask.blocked, named = set && sigismember(set, SIGURG);
+    bool believed = believes_it_blocked(self, NULL), named = set && sigismember(set, SIGURG);
     bool blocks = named && how != SIG_UNBLOCK;
-    bool unblocks = set && believed && (how == SIG_SETMASK ? !named : how == SIG_UNBLOCK && named);
+    bool unblocks = set && self->mask.blocked && (how == SIG_SETMASK ? !named : how == SIG_UNBLOCK && named);
     sigset_t without;
     if ((blocks || unblocks) && !agent_owns_process()) {
         self->mask.vfork_child = getpid(); // its parent is suspended, and never looks for this pid
@@ -85,10 +107,13 @@ WRAPPER int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
     } else if (blocks && !is_truly_blocked()) {
         // If it is truly blocked, it is held, or this is a handler, whose mask ends with it.
         self->mask.blocked = true;
+        self->mask.blocked_with = believed ? self->mask.blocked_with : other_signals_in(set);
         without = *set;
         sigdelset(&without, SIGURG);
         set = &without;
     }
+    if (believed && set && how != SIG_BLOCK && self->mask.blocked_with && agent_owns_process())
+        self->mask.blocked_with &= how == SIG_SETMASK ? other_signals_in(set) : ~other_signals_in(set);
     int failure = next->pthread_sigmask(how, set, old);
     if (!failure && old && believed)
         sigaddset(old, SIGURG);

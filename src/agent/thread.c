@@ -16,7 +16,7 @@
 #include "base/numbers.h"
 
 // The program's own SA_ONSTACK handlers run here too.
-enum { HANDLER_STACK_SIZE = 256 << 10 };
+enum { HANDLER_STACK_SIZE = 1 << 20 };
 
 __thread struct agent_thread *this_thread;
 

@@ -24,9 +24,10 @@ struct agent_thread {
     } cpu;
 
     struct {
-        bool blocked;      // the program believes that it has blocked SIGURG
-        bool held;         // it is truly blocked, to keep a signal of the program's pending
-        pid_t vfork_child; // one that has set a mask of its own
+        bool blocked;          // the program believes that it has blocked SIGURG
+        bool held;             // it is truly blocked, to keep a signal of the program's pending
+        uint64_t blocked_with; // the other signals that it blocked in the same call
+        pid_t vfork_child;     // one that has set a mask of its own
     } mask;
 
     struct {

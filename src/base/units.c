@@ -83,7 +83,7 @@ struct short_text units_format_time(double seconds)
     struct short_text out;
     double size = fabs(seconds);
     if (size == 0)
-        snprintf(out.text, sizeof out.text, "0");
+        snprintf(out.text, sizeof out.text, "0 s");
     else if (size < 0.9995e-3)
         snprintf(out.text, sizeof out.text, "%.0f us", seconds * 1e6);
     else if (size < 0.9995)

@@ -27,9 +27,9 @@ static bool keeps_stack(struct selection *selection, uint32_t stack)
 
 struct scan {
     struct selection *selection;
-    void (*visit)(void *context, const struct event *event, bool is_sample);
+    void (*visit)(void *context, const struct event *event, enum event_kind kind);
     void *context;
-    bool is_sample;
+    enum event_kind kind;
 };
 
 static void visit_if_selected(void *context, const struct event *whole)
@@ -47,18 +47,19 @@ static void visit_if_selected(void *context, const struct event *whole)
         return;
     if (whole->duration_ns && event.duration_ns != whole->duration_ns)
         event.value = (int64_t)((__int128)whole->value * event.duration_ns / whole->duration_ns);
-    scan->visit(scan->context, &event, scan->is_sample);
+    scan->visit(scan->context, &event, scan->kind);
 }
 
 bool selection_scan(struct selection *selection,
-                    void (*visit)(void *context, const struct event *event, bool is_sample), void *context,
-                    struct error *err)
+                    void (*visit)(void *context, const struct event *event, enum event_kind kind),
+                    void *context, struct error *err)
 {
-    struct scan samples = {selection, visit, context, true}, rest = {selection, visit, context, false};
-    return profile_scan(selection->profile, EVENT_SAMPLE, selection->from_ns, selection->to_ns,
-                        visit_if_selected, &samples, err) &&
-           profile_scan(selection->profile, EVENT_UNSAMPLED, selection->from_ns, selection->to_ns,
-                        visit_if_selected, &rest, err);
+    static const enum event_kind kinds[] = {EVENT_SAMPLE, EVENT_TAIL, EVENT_UNSAMPLED};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (!profile_scan(selection->profile, kinds[i], selection->from_ns, selection->to_ns,
+                          visit_if_selected, &(struct scan){selection, visit, context, kinds[i]}, err))
+            return false;
+    return true;
 }
 
 static void group_threads(struct selection *selection)
@@ -84,7 +85,7 @@ struct summing {
     bool *has_events; // by thread
 };
 
-static void add_to_bucket(void *context, const struct event *event, bool is_sample)
+static void add_to_bucket(void *context, const struct event *event, enum event_kind kind)
 {
     struct summing *summing = context;
     struct selection *selection = summing->selection;
@@ -96,10 +97,10 @@ static void add_to_bucket(void *context, const struct event *event, bool is_samp
         idmap_put(&summing->buckets, key, id = (uint32_t)selection->buckets.count);
     }
     selection->buckets.at[id - 1].value += event->value;
-    selection->buckets.at[id - 1].samples += is_sample;
+    selection->buckets.at[id - 1].samples += kind == EVENT_SAMPLE;
     selection->totals.cpu_ns += event->value;
-    selection->totals.samples += is_sample;
-    selection->totals.unsampled_ns += is_sample ? 0 : event->value;
+    selection->totals.samples += kind == EVENT_SAMPLE;
+    selection->totals.unsampled_ns += kind == EVENT_UNSAMPLED ? event->value : 0;
     summing->has_events[event->thread] = true;
 }
 

@@ -39,7 +39,7 @@ void selection_fini(struct selection *selection);
 
 // Goes through the selected CPU events again. Those that reach beyond the span are cut to it.
 MUST_USE bool selection_scan(struct selection *selection,
-                             void (*visit)(void *context, const struct event *event, bool is_sample),
+                             void (*visit)(void *context, const struct event *event, enum event_kind kind),
                              void *context, struct error *err);
 
 // A stack as the query's mode shows it. Valid until the next call.

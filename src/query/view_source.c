@@ -1,5 +1,6 @@
 #include "base/alloc.h"
 #include "base/numbers.h"
+#include "base/text.h"
 #include "query/function_choice.h"
 #include "query/source_lines.h"
 #include "query/tally.h"
@@ -20,11 +21,12 @@ static int compare_excerpts(const void *left, const void *right)
     return a->file != b->file ? COMPARE(a->file, b->file) : COMPARE(a->first, b->first);
 }
 
-static bool find_excerpts(const struct selection *selection, excerpt_vec *out, struct error *err)
+static bool find_excerpts(const struct selection *selection, const bool *chosen, excerpt_vec *out,
+                          struct error *err)
 {
     const struct profile *profile = selection->profile;
     const struct query *query = selection->query;
-    if (!query->function) {
+    if (!chosen) {
         for (uint32_t file = 1; file < profile->files.count; file++)
             if (query_path_matches(query->file, profile->files.at[file]))
                 vec_push(out, {file, 1, INT32_MAX, false});
@@ -33,9 +35,6 @@ static bool find_excerpts(const struct selection *selection, excerpt_vec *out, s
                                        "lists those that have some",
                                        query->file);
     }
-    SCOPED(drop_memory) bool *chosen = NULL;
-    if (!function_choice(selection, &chosen, err))
-        return false;
     vec_each (frame, &profile->frames) {
         const struct profile_function *function = frame_function(profile, frame);
         int32_t first = function->file == frame->file && function->line > 0 ? MIN(function->line, frame->line)
@@ -53,9 +52,20 @@ static struct tally_key key_of(uint32_t group, uint32_t file, int32_t line)
     return (struct tally_key){.label.line = line, .group = group, .place = file};
 }
 
+// A comprehension or a lambda counts with the function that runs it.
+static bool belongs(const struct profile *profile, const frame_vec *frames, size_t i, const bool *chosen)
+{
+    for (; chosen && !chosen[frames->at[i].function]; i--) {
+        const char *name = frame_function(profile, &frames->at[i])->name;
+        if (i == 0 || !text_ends_with(name, ">") || strcmp(name, "<module>") == 0)
+            return false;
+    }
+    return true;
+}
+
 // A line's self time is what no later line can claim: the leaf's, and for the last Python frame all
 // the native code under it as well.
-static void count_lines(struct selection *selection, struct tally *tally)
+static void count_lines(struct selection *selection, const bool *chosen, struct tally *tally)
 {
     const struct profile *profile = selection->profile;
     SCOPED(drop_vec) frame_vec mixed = {0};
@@ -69,6 +79,8 @@ static void count_lines(struct selection *selection, struct tally *tally)
             bool python = frame_function(profile, frame)->kind == FRAME_PYTHON,
                  is_self = python ? below_python : i + 1 == frames->count;
             below_python &= !python;
+            if (!belongs(profile, frames, i, chosen))
+                continue;
             struct tally_key key = key_of(bucket->group, frame->file, frame->line);
             struct tally_entry *line = tally_count(tally, &key, bucket, is_self);
             if (is_self && (!python || leaf == FRAME_NATIVE || leaf == FRAME_JIT))
@@ -152,10 +164,12 @@ bool view_source(struct selection *selection, struct table *out, struct error *e
     if (!selection->query->function && !selection->query->file)
         return error_wrong_call(err, "the source view needs --function NAME or --file NAME");
     SCOPED(drop_vec) excerpt_vec excerpts = {0};
-    if (!find_excerpts(selection, &excerpts, err))
+    SCOPED(drop_memory) bool *chosen = NULL;
+    if ((selection->query->function && !function_choice(selection, &chosen, err)) ||
+        !find_excerpts(selection, chosen, &excerpts, err))
         return false;
     SCOPED(tally_fini) struct tally tally = {0};
-    count_lines(selection, &tally);
+    count_lines(selection, chosen, &tally);
 
     selection_add_group_columns(selection, out);
     table_add_column(out, "file", COLUMN_TEXT);

@@ -74,6 +74,29 @@ static const char *command(const struct summary *summary, const char *view, cons
     return intern_text(&summary->selection->profile->texts, text.at);
 }
 
+// With --file, if the name alone would mean other functions too.
+static const char *command_about(const struct summary *summary, const char *view,
+                                 const struct frame_label *label)
+{
+    const struct profile *profile = summary->selection->profile;
+    const char *file = NULL;
+    bool defined_there = false;
+    vec_each (function, &profile->functions) {
+        const char *its_file = profile->files.at[function->file];
+        if (function->name != label->function)
+            continue;
+        defined_there |= its_file == label->file;
+        if (its_file != label->file && *label->file)
+            file = file == label->file || strcmp(text_file_name(its_file), text_file_name(label->file)) == 0
+                       ? label->file
+                       : text_file_name(label->file);
+    }
+    SCOPED(drop_vec) buffer text = {0};
+    buffer_add_text(&text, command(summary, view, "--function", label->function));
+    add_option(&text, "--file", defined_there ? file : NULL);
+    return intern_text(&summary->selection->profile->texts, text.at);
+}
+
 static void add_finding(const struct summary *summary, struct finding finding)
 {
     table_add_row(summary->out, 0, 0);
@@ -98,7 +121,9 @@ static void count_bucket(struct summary *summary, const struct bucket *bucket, f
         const struct profile_function *function = frame_function(profile, frame);
         if (frame->function == selection->expander.gc)
             part = IN_GC;
-        if (function->origin == ORIGIN_USER && frame->file && frame->line > 0)
+        // Code that was compiled from a string has no lines to show.
+        if (function->origin == ORIGIN_USER && frame->file && frame->line > 0 &&
+            !(user_line && *profile->files.at[frame->file] == '<'))
             user_line = frame;
     }
     part = leaf->function == selection->expander.unsampled ? UNSAMPLED : part;
@@ -181,7 +206,7 @@ static void add_line(const struct summary *summary, const struct tally_entry *li
                                           percent(line->self, summary->selection->totals.cpu_ns), place,
                                           label->function),
                              .detail = say(summary, "%s%s%s", detail, *text ? " The line is: " : "", text),
-                             .next_command = command(summary, "source", "--function", label->function),
+                             .next_command = command_about(summary, "source", label),
                              .value = line->self,
                              .name = say(summary, "%s %s", place, label->function),
                              .note = text,
@@ -207,7 +232,7 @@ static void add_function(const struct summary *summary, const struct tally_entry
             .title = say(summary, "%.1f%% of the CPU is in %s itself",
                          percent(function->self, summary->selection->totals.cpu_ns), label->function),
             .detail = say(summary, "%s%s%s", label->module, *label->module && *reached ? "; " : "", reached),
-            .next_command = command(summary, "callers", "--function", label->function),
+            .next_command = command_about(summary, "callers", label),
             .value = function->self,
             .name = label->function,
             .place = place_of(summary, label),

@@ -50,9 +50,9 @@ static int64_t bin_end_ns(const struct timeline *timeline, size_t bin)
     return MIN(totals->from_ns + (int64_t)(bin + 1) * timeline->bin_ns, totals->to_ns);
 }
 
-static void add_cpu(void *context, const struct event *event, bool is_sample)
+static void add_cpu(void *context, const struct event *event, enum event_kind kind)
 {
-    (void)is_sample;
+    (void)kind;
     struct timeline *timeline = context;
     struct selection *selection = timeline->selection;
     struct tally_key key = {.group = selection->thread_groups.at[event->thread]};

@@ -134,7 +134,7 @@ static void refresh(struct address_space *space)
 static void offer_interpreter(struct address_space *space, const struct mapping *mapping)
 {
     struct wire_shared *shared = space->shared;
-    space->offered_eval_loop = mapping->library->eval_loop[0].start + mapping->bias;
+    space->offered_eval_loop = mapping->library->eval_loop.at[0].start + mapping->bias;
     shared->python_edition++;
     for (int i = 0; i < CPYTHON_SYMBOL_COUNT; i++) {
         uint64_t address = mapping->library->python.address[i];

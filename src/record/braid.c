@@ -7,16 +7,29 @@ struct weaving {
     uint32_t gc; // until it is placed
 };
 
+static uint32_t take_gc(struct weaving *weaving)
+{
+    uint32_t location = weaving->gc;
+    weaving->gc = 0;
+    return location;
+}
+
+static bool has_python_frame(const struct braid *braid)
+{
+    for (size_t step = 0; step < braid->python_count; step++)
+        if (braid->python[step].location)
+            return true;
+    return false;
+}
+
 static void place_python_until(struct weaving *weaving, size_t end)
 {
     for (; weaving->next < end; weaving->next++) {
         uint32_t location = weaving->braid->python[weaving->next].location;
         if (location && weaving->gc)
-            vec_push(weaving->out, weaving->gc);
-        if (location) {
+            vec_push(weaving->out, take_gc(weaving));
+        if (location)
             vec_push(weaving->out, location);
-            weaving->gc = 0;
-        }
     }
 }
 
@@ -52,9 +65,20 @@ void braid_stacks(const struct braid *braid, id_vec *out)
     struct weaving weaving = {.braid = braid, .out = out, .gc = braid->in_gc};
     size_t idle = braid->has_boundaries ? 0 : idle_eval_frames(braid);
     out->count = 0;
+    // [gc] goes with the collector's frame; failing that under the last Python frame, or the leaf.
+    uint32_t frames_gc = 0;
+    vec_each (frame, &braid->native->frames)
+        if (frame->in_collector && weaving.gc)
+            frames_gc = take_gc(&weaving);
+    if (weaving.gc && !has_python_frame(braid))
+        vec_push(out, take_gc(&weaving));
     bool reached_the_cut = false;
     for (size_t i = 0; i < braid->native->frames.count && !reached_the_cut; i++) {
         const struct native_frame *frame = &braid->native->frames.at[i];
+        if (frame->in_collector && frames_gc) {
+            vec_push(out, frames_gc);
+            frames_gc = 0;
+        }
         vec_push(out, frame->location);
         if (braid->has_boundaries && frame->top)
             place_python_until(&weaving, end_by_address(&weaving, frame));
@@ -67,8 +91,6 @@ void braid_stacks(const struct braid *braid, id_vec *out)
     if (braid->native_gap && !reached_the_cut)
         vec_push(out, braid->native_gap);
     place_python_until(&weaving, braid->python_count);
-    if (weaving.gc)
-        vec_push(out, weaving.gc);
     if (braid->python_gap)
         vec_push(out, braid->python_gap);
 }

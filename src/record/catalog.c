@@ -4,6 +4,7 @@
 #include <stdarg.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/intern.h"
 #include "symbols/source_text.h"
 
@@ -16,6 +17,7 @@ struct catalog {
     struct interner files, functions, warnings;
     struct idmap lines;
     uint32_t locations;
+    int64_t start_unix_ns;
 };
 
 static struct catalog *lock(struct catalog *catalog)
@@ -35,7 +37,10 @@ static void unlock(struct catalog **catalog)
 struct catalog *catalog_new(struct store_writer *writer, const struct record_options *options)
 {
     struct catalog *catalog = NEW(struct catalog);
-    *catalog = (struct catalog){.lock = PTHREAD_MUTEX_INITIALIZER, .writer = writer, .options = options};
+    *catalog = (struct catalog){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                .writer = writer,
+                                .options = options,
+                                .start_unix_ns = clock_read_ns(CLOCK_REALTIME)};
     return catalog;
 }
 
@@ -63,9 +68,13 @@ uint32_t catalog_file(struct catalog *catalog, const char *path)
     uint32_t id = path ? intern_file(catalog, path, &added) : 0;
     SCOPED(drop_vec) buffer text = {0};
     if (added && !catalog->options->no_source &&
-        source_text_read(path, &catalog->options->search_dirs, &text))
+        source_text_read(path, &catalog->options->search_dirs, &text)) {
         store_put(catalog->writer, STORE_FILES, STORE_INTEGER(id), STORE_TEXT(path),
                   STORE_COMPRESSED_TEXT(text.at));
+        if (source_text_was_edited(path, catalog->start_unix_ns))
+            catalog_warn(catalog, "source_changed",
+                         "%s was changed during the run, so its text may not be the one that ran.", path);
+    }
     return id;
 }
 

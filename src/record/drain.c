@@ -30,6 +30,18 @@ static uint32_t marker_if(struct process *process, bool condition, const char *n
     return condition ? catalog_marker(process->recording->catalog, name) : 0;
 }
 
+// The interpreter's flag stays set while a finalizer has released the GIL, when other threads run.
+// The native stack settles whose collection it is; without symbols, at least running bytecode is none.
+static bool is_collecting(const struct wire_sample *sample, const struct native_stack *native)
+{
+    vec_each (frame, &native->frames)
+        if (frame->in_collector)
+            return true;
+    bool settled = native->whole && native->knows_collector;
+    return sample->flags & WIRE_IN_GC && !settled && native->frames.count &&
+           !native->frames.at[0].in_eval_loop;
+}
+
 static bool take_sample(struct process *process, const struct ring_record *record, struct workspace *work)
 {
     struct wire_sample sample;
@@ -56,7 +68,7 @@ static bool take_sample(struct process *process, const struct ring_record *recor
         .has_boundaries = process->codes.minor >= 11,
         .stack_start = sample.stack_address,
         .stack_end = sample.stack_address + sample.stack_size,
-        .in_gc = marker_if(process, sample.flags & WIRE_IN_GC, MARKER_GC),
+        .in_gc = marker_if(process, is_collecting(&sample, &work->native), MARKER_GC),
         .native_gap = marker_if(process, !work->native.whole,
                                 sample.flags & WIRE_STACK_CUT ? MARKER_NATIVE_CUT : MARKER_UNWIND_FAILED),
         .python_gap =
@@ -82,6 +94,7 @@ static bool take_command(struct process *process, const struct ring_record *reco
         buffer_add_shell_word(&command, word);
     }
     process->name = alloc_text(text_file_name(arguments));
+    process->codes.runs_helper = strstr(buffer_text(&command), " -c 'from multiprocessing.") != NULL;
     process->command = command.at;
     process_put(process);
     return true;

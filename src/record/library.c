@@ -22,10 +22,18 @@ static void note_python_symbol(void *context, const char *name, const Elf64_Sym 
     for (int i = 0; i < CPYTHON_SYMBOL_COUNT; i++)
         if (strcmp(name, cpython_symbol_names[i]) == 0)
             library->python.address[i] = symbol->st_value;
-    if (strcmp(name, "_PyEval_EvalFrameDefault") == 0) {
-        library->eval_loop[0].start = symbol->st_value;
-        library->eval_loop[0].end = symbol->st_value + symbol->st_size;
-    }
+    if (strcmp(name, "_PyEval_EvalFrameDefault") == 0)
+        vec_push(&library->eval_loop, {symbol->st_value, symbol->st_value + symbol->st_size});
+}
+
+static void note_collector(void *context, const char *name, const Elf64_Sym *symbol)
+{
+    static const char *const names[] = {"collect", "gc_collect_main", "gc_collect_region", "_PyGC_Collect"};
+    struct library *library = context;
+    size_t length = strcspn(name, "."); // the compiler's copies have a suffix
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strncmp(name, names[i], length) == 0 && strlen(names[i]) == length)
+            vec_push(&library->collector, {symbol->st_value, symbol->st_value + symbol->st_size});
 }
 
 static bool is_interpreter(struct library *library)
@@ -34,19 +42,19 @@ static bool is_interpreter(struct library *library)
     image_each_symbol(image, SHT_DYNSYM, note_python_symbol, library);
     // A program may link Python in without exporting it. In a library that would be of no use, and
     // a large one's full symbol table takes long to read.
-    if (!library->eval_loop[0].start && image_section(image, ".interp"))
+    if (!library->eval_loop.count && image_section(image, ".interp"))
         image_each_symbol(image, SHT_SYMTAB, note_python_symbol, library);
+    if (!library->eval_loop.count)
+        return false;
+    image_each_symbol(image, SHT_SYMTAB, note_collector, library);
     // From 3.11 the interpreter marks its frames on the stack, and their addresses do not matter.
-    uint64_t cold =
-        library->python.address[CPYTHON_VERSION]
-            ? 0
-            : unwind_find_cold_part(&library->reader, library->eval_loop[0].start, library->eval_loop[0].end);
-    uint64_t start, end;
-    if (cold && image_function_bounds(image, cold, &start, &end)) {
-        library->eval_loop[1].start = start;
-        library->eval_loop[1].end = end;
-    }
-    return library->eval_loop[0].start != 0;
+    struct code_range hot = library->eval_loop.at[0], cold;
+    uint64_t address = library->python.address[CPYTHON_VERSION]
+                           ? 0
+                           : unwind_find_cold_part(&library->reader, hot.start, hot.end);
+    if (address && image_function_bounds(image, address, &cold.start, &cold.end))
+        vec_push(&library->eval_loop, cold);
+    return true;
 }
 
 static struct library *add_library(struct recording *recording, const char *path, struct image *image)
@@ -95,6 +103,8 @@ struct library *library_find(struct recording *recording, const char *path, uint
 void library_free(struct library *library)
 {
     site_table_fini(&library->sites);
+    vec_fini(&library->eval_loop);
+    vec_fini(&library->collector);
     dwarf_cfi_end(library->cfi);
     image_free(library->named.image);
     free(library->named.path);
@@ -135,6 +145,14 @@ void site_table_fini(struct site_table *table)
     idmap_fini(&table->by_address);
 }
 
+static bool is_within(const code_range_vec *ranges, uint64_t address)
+{
+    vec_each (range, ranges)
+        if (address >= range->start && address < range->end)
+            return true;
+    return false;
+}
+
 struct site *library_site(struct recording *recording, struct library *library, uint64_t address,
                           bool interrupted)
 {
@@ -146,8 +164,8 @@ struct site *library_site(struct recording *recording, struct library *library, 
         struct unwind_rule rule;
         if (unwind_rule_from_cfi(library->cfi, within, &rule))
             site->from_cfi = keep_rule(recording, &rule);
-        for (size_t i = 0; i < COUNT_OF(library->eval_loop); i++)
-            site->in_eval_loop |= within >= library->eval_loop[i].start && within < library->eval_loop[i].end;
+        site->in_eval_loop = is_within(&library->eval_loop, within);
+        site->in_collector = is_within(&library->collector, within);
     }
     return site;
 }

@@ -13,13 +13,18 @@ struct site {
     uint32_t location;                   // 0 until a stack has this frame
     bool decoded;
     bool follows_call;
-    bool in_eval_loop;
+    bool in_eval_loop, in_collector;
 };
 
 struct site_table {
     struct idmap by_address;
     VEC(struct site *) sites;
 };
+
+struct code_range {
+    uint64_t start, end;
+};
+typedef VEC(struct code_range) code_range_vec;
 
 struct library {
     struct code_reader reader;
@@ -29,9 +34,8 @@ struct library {
 
     // If it is a Python interpreter.
     struct cpython_symbols python;
-    struct {
-        uint64_t start, end;
-    } eval_loop[2]; // the function, and the part that the compiler split off
+    code_range_vec eval_loop; // the function, and the part that the compiler split off
+    code_range_vec collector; // empty without a symbol table
 };
 
 // The library with this inode, which is opened by the first of `ways` that leads to it; else NULL.

@@ -74,13 +74,15 @@ void native_stack_unwind(struct address_space *space, const struct wire_sample *
     const struct unwind_stack stack = {sample->stack_address, stack_bytes, sample->stack_size};
     struct cursor frame = {.state = {sample->registers, (UINT64_C(1) << ARCH_REGISTERS) - 1}}, caller;
     out->frames.count = 0;
-    out->whole = false;
+    out->whole = out->knows_collector = false;
     if (!address_space_find(space, sample->registers.value[ARCH_PC], true, &frame.at)) {
         vec_push(&out->frames, {.location = catalog_marker(space->recording->catalog, MARKER_UNKNOWN)});
         return;
     }
     while (out->frames.count < MOST_FRAMES) {
-        vec_push(&out->frames, {address_space_location(space, &frame.at), frame.at.site->in_eval_loop, 0});
+        vec_push(&out->frames, {address_space_location(space, &frame.at), frame.at.site->in_eval_loop,
+                                frame.at.site->in_collector, 0});
+        out->knows_collector |= frame.at.library && frame.at.library->collector.count;
         out->whole = frame.at.site->from_cfi && frame.at.site->from_cfi->outermost;
         if (out->whole)
             return;

@@ -4,12 +4,13 @@
 
 struct native_frame {
     uint32_t location;
-    bool in_eval_loop;
+    bool in_eval_loop, in_collector;
     uint64_t top; // the stack below this address is this frame's or its callees'; 0 if unknown
 };
 
 struct native_stack {
     VEC(struct native_frame) frames; // from the leaf
+    bool knows_collector;            // it passes through an interpreter whose collector has symbols
     bool whole;                      // the last frame is the thread's first
 };
 

@@ -42,13 +42,10 @@ static char *full_path(const struct python_codes *codes, const char *file)
 }
 
 static struct python_code *new_code(struct recording *recording, const char *name, const char *path,
-                                    struct cpython_line_table lines)
+                                    enum frame_origin origin, struct cpython_line_table lines)
 {
     SCOPED(drop_memory) char *module = path_python_module(path);
-    struct function_description function = {
-        name,         module,
-        path,         lines.first_line,
-        FRAME_PYTHON, path_is_python_library(path) ? ORIGIN_LIBRARY : ORIGIN_USER};
+    struct function_description function = {name, module, path, lines.first_line, FRAME_PYTHON, origin};
     struct python_code *code = NEW(struct python_code);
     code->function = catalog_function(recording->catalog, &function);
     code->file = catalog_file(recording->catalog, path);
@@ -78,15 +75,20 @@ bool python_codes_add(struct recording *recording, struct python_codes *codes,
     add_python_text(&file, file_bytes, header.file_size, header.file_width);
     SCOPED(drop_memory) char *path = full_path(codes, file.at);
 
+    // dataclasses compiles its methods inside a function of this name.
+    bool generated = *path == '<' && (codes->runs_helper || text_starts_with(name.at, "__create_fn__."));
+    enum frame_origin origin = generated || path_is_python_library(path) ? ORIGIN_LIBRARY : ORIGIN_USER;
+
     // Workers that run the same program share one copy.
     buffer_add(&key, file_bytes + header.file_size, header.table_size);
-    buffer_printf(&key, "%c%s%c%s%c%d %u", '\0', name.at, '\0', path, '\0', header.first_line, codes->minor);
+    buffer_printf(&key, "%c%s%c%s%c%d %u %d", '\0', name.at, '\0', path, '\0', header.first_line,
+                  codes->minor, origin);
     bool added;
     uint32_t id = intern(&recording->code_keys, key.at, key.count, &added);
     if (added) {
         struct cpython_line_table lines = {interned_at(&recording->code_keys, id).bytes, header.table_size,
                                            header.first_line, codes->minor};
-        vec_push(&recording->codes, new_code(recording, name.at, path, lines));
+        vec_push(&recording->codes, new_code(recording, name.at, path, origin, lines));
     }
     idmap_put(&codes->by_identity, header.identity, id);
     return true;

@@ -8,6 +8,7 @@ struct python_codes {
     struct idmap by_identity; // into the recording's `codes`, which all processes share
     uint32_t minor;           // of the Python version
     const char *first_folder; // where the process started; may be NULL
+    bool runs_helper;         // its -c command is multiprocessing's, not the user's
     pid_t pid;
 };
 

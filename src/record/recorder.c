@@ -79,10 +79,10 @@ static void put_number(struct run *run, const char *key, int64_t value)
 static void put_progress(struct run *run, int64_t now_ns)
 {
     const struct recording *recording = &run->recording;
-    bool measured = recording->samples >= SAMPLES_TO_MEASURE_INTERVAL;
+    bool measured = recording->intervals >= SAMPLES_TO_MEASURE_INTERVAL;
     put_number(run, "elapsed_ns", recording_time(recording, now_ns));
     put_number(run, "interval_ns",
-               measured ? recording_round(recording->sampled_ns / recording->samples)
+               measured ? recording_round(recording->intervals_ns / recording->intervals)
                         : recording->interval_ns);
     put_number(run, "lost_samples", (int64_t)recording->lost_samples);
     put_number(run, "lost_records", (int64_t)recording->lost_records);
@@ -134,8 +134,8 @@ static void reap(struct run *run, pid_t pid)
         roster_note_exit(&run->roster, pid);
     if (wait4(pid, &status, 0, &usage) != pid)
         return;
-    if (pid == run->relay.witness) {
-        run->relay.witness = 0;
+    if (pid == run->relay.witness.pid) {
+        run->relay.witness.pid = 0;
         return;
     }
     run->reaped_cpu_ns += (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
@@ -143,7 +143,7 @@ static void reap(struct run *run, pid_t pid)
     if (pid == run->child.pid) {
         run->program_ended = true;
         run->wait_status = status;
-        relay_dismiss_witness(&run->relay);
+        witness_dismiss(&run->relay.witness);
         relay_was_interrupted(&run->relay); // signals until now were for the program
     }
 }
@@ -165,7 +165,7 @@ static bool look_after_children(struct run *run)
     relay_pass_on(&run->relay, run->child.pid);
     siginfo_t stop = {0};
     if (waitid(P_PID, (id_t)run->child.pid, &stop, WSTOPPED | WNOHANG) == 0 && stop.si_pid)
-        relay_follow_stop(stop.si_status);
+        relay_follow_stop(&run->relay, run->child.pid, stop.si_status);
     return true;
 }
 
@@ -253,7 +253,7 @@ bool record(const struct record_options *options, struct record_outcome *out, st
 {
     SCOPED(run_fini)
     struct run run = {
-        .recording.options = options, .roster.listener.fd = -1, .relay = {.signal_fd = -1, .witness_fd = -1}};
+        .recording.options = options, .roster.listener.fd = -1, .relay = {.signal_fd = -1, .witness.fd = -1}};
     run.roster.recording = &run.recording;
     *out = (struct record_outcome){.failure_status = RECORD_FAILED};
     if (!prepare(&run, err))

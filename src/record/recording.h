@@ -21,7 +21,8 @@ struct recording {
     VEC(struct python_code *) codes;
     uint32_t process_count, thread_count;
 
-    int64_t samples, sampled_ns, accounted_ns;
+    int64_t intervals, intervals_ns; // between two samples of a thread: their number and sum
+    int64_t accounted_ns;
     uint64_t lost_samples, lost_records;
 };
 

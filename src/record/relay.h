@@ -1,18 +1,17 @@
 // Lets signals reach the program as if plait were not between it and its parent.
 //
 // One that is sent to the process group, such as Ctrl-C, reaches the program by itself. One sent to
-// plait alone must be passed on. They look alike to plait, so it keeps an idle second process in the
-// group, the witness, and passes on what the witness did not get.
+// plait alone must be passed on.
 #pragma once
 #include <signal.h>
 
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "record/witness.h"
 
 struct relay {
     int signal_fd; // readable when relay_pass_on has work
-    int witness_fd;
-    pid_t witness;
+    struct witness witness;
     sigset_t inherited_mask;
     struct sigaction inherited_child_action;
 };
@@ -22,12 +21,10 @@ MUST_USE bool relay_open(struct relay *relay, struct error *err);
 // In the child that is to become the program: puts back what plait inherited.
 void relay_restore(const struct relay *relay);
 void relay_pass_on(struct relay *relay, pid_t program);
-// Stops plait too if the terminal has stopped the program, so that the shell notices.
-void relay_follow_stop(int signo);
+// Stops plait for as long as the program is stopped, so that the shell notices.
+void relay_follow_stop(struct relay *relay, pid_t program, int signo);
 
-// For when the program has ended.
-void relay_dismiss_witness(struct relay *relay);
-// Whether the user has since asked plait to stop.
+// For when the program has ended: whether the user has since asked plait to stop.
 bool relay_was_interrupted(struct relay *relay);
 void relay_close(struct relay *relay);
 

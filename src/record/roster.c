@@ -4,7 +4,8 @@
 #include "record/drain.h"
 
 #define POLL_PERIOD_NS (50 * MILLISECOND)
-enum { MOST_NAMED = 8 };
+#define GRACE_NS (200 * MILLISECOND)
+enum { MOST_NAMED = 8, GRACE_STEP_US = 10000 };
 
 static struct process **find(const struct roster *roster, pid_t pid)
 {
@@ -84,15 +85,20 @@ void roster_note_exit(struct roster *roster, pid_t pid)
 
 void roster_finish(struct roster *roster)
 {
-    roster->poll_at_ns = 0;
-    roster_tend(roster);
+    // Helpers such as multiprocessing's resource tracker end a moment after their parent.
+    for (int64_t deadline_ns = clock_now_ns() + GRACE_NS;; usleep(GRACE_STEP_US)) {
+        roster->poll_at_ns = 0;
+        roster_tend(roster);
+        if (!roster->processes.count || clock_now_ns() > deadline_ns)
+            break;
+    }
     listener_close(&roster->listener);
     SCOPED(drop_vec) buffer names = {0};
     size_t count = roster->processes.count;
     for (size_t i = 0; i < count; i++) {
         struct process *process = retire(roster, roster->processes.at, false);
         if (i < MOST_NAMED)
-            buffer_printf(&names, "%s%.60s (pid %d)", i ? ", " : "", process->name ? process->name : "",
+            buffer_printf(&names, "%s%.80s (pid %d)", i ? ", " : "", process->command ? process->command : "",
                           process->pid);
         process_free(process);
     }

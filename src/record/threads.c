@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "record/perf_event.h"
 
+#define USUAL_EXIT_NS (30 * MILLISECOND)
 enum { STILL_RUNNING = -1 };
 
 static void put_thread(const struct thread_set *set, const struct thread *thread, int64_t end_ns)
@@ -68,7 +69,17 @@ static void catch_up(struct thread_set *set, struct thread *thread, int64_t time
 
 static void end_thread(struct thread_set *set, struct thread *thread, int64_t end_ns)
 {
-    catch_up(set, thread, end_ns, thread->cpu_ns);
+    // Less than an interval is as near to the last sample as the time that this sample stands for.
+    // Without it, a short thread would lose much of its time.
+    int64_t tail_ns = thread->cpu_ns - thread->accounted_ns;
+    if (thread->last_stack && tail_ns > 0 && tail_ns <= set->recording->interval_ns)
+        put_cpu(set, EVENT_TAIL,
+                &(struct event){.time_ns = thread->last_event_ns,
+                                .thread = thread->id,
+                                .stack = thread->last_stack,
+                                .value = tail_ns});
+    else
+        catch_up(set, thread, end_ns, thread->cpu_ns);
     put_thread(set, thread, end_ns);
     drop_fd(&thread->perf_fd);
     thread->tid = 0;
@@ -166,16 +177,26 @@ void thread_set_add_sample(struct thread_set *set, const struct wire_sample *sam
     int64_t gap_ns = sample->accounted_ns - sample->weight_ns - thread->accounted_ns;
     catch_up(set, thread, time_ns, recording_round(sample->accounted_ns - sample->weight_ns));
     int64_t weight_ns = MAX(recording_round(sample->accounted_ns) - thread->accounted_ns, 0);
+    // A sample that stands for one long system call must not put all its time into one instant.
+    bool is_long = weight_ns > 2 * MAX(recording->interval_ns, recording->tick_ns);
+    int64_t duration_ns = is_long ? MIN(weight_ns, time_ns) : 0;
     put_cpu(set, EVENT_SAMPLE,
-            &(struct event){.time_ns = time_ns, .thread = thread->id, .stack = stack, .value = weight_ns});
+            &(struct event){.time_ns = time_ns - duration_ns,
+                            .duration_ns = duration_ns,
+                            .thread = thread->id,
+                            .stack = stack,
+                            .value = weight_ns});
     thread->accounted_ns += weight_ns;
-    recording->samples++;
-    recording->sampled_ns += weight_ns;
 
-    if (!thread->sampled)
+    if (thread->last_stack) { // a thread's first sample comes early
+        recording->intervals++;
+        recording->intervals_ns += weight_ns;
+    } else {
         read_kernel_name(set, thread);
+    }
     start_perf_event_if_needed(set, thread, gap_ns);
-    thread->sampled = thread->sampled_lately = true;
+    thread->last_stack = stack;
+    thread->sampled_lately = true;
 }
 
 void thread_set_refresh_names(struct thread_set *set)
@@ -195,7 +216,7 @@ void thread_set_finish(struct thread_set *set, int64_t end_ns, int64_t cpu_ns)
 
     // What is left was used by threads that the agent never saw, or after it last heard of one.
     int64_t rest_ns = recording_round(cpu_ns) - set->accounted_ns;
-    if (rest_ns > 0 && set->ever_started != 1) {
+    if (rest_ns > 0 && (set->ever_started != 1 || rest_ns > USUAL_EXIT_NS)) {
         struct thread others = {
             .id = ++set->recording->thread_count, .name = "[other threads]", .start_ns = set->start_ns};
         put_thread(set, &others, end_ns);

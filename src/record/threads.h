@@ -8,7 +8,8 @@ struct thread {
     uint32_t id; // in the result
     pid_t tid;   // 0 once it has ended
     char name[sizeof((struct wire_thread){0}.name)];
-    bool named_by_python, sampled, sampled_lately, perf_tried;
+    uint32_t last_stack; // 0 before its first sample
+    bool named_by_python, sampled_lately, perf_tried;
     int64_t start_ns, last_event_ns;
     int64_t accounted_ns,
         cpu_ns; // on its CPU clock: how far events reach, and how far it is known to have run

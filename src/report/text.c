@@ -90,7 +90,8 @@ void grid_add_place(struct grid *grid, const struct report *report, const struct
 {
     bool python = label->kind == frame_kind_names[FRAME_PYTHON];
     if (!*label->function)
-        grid_add(grid, STYLE_FAINT, "%s  %s", *label->module ? label->file : "",
+        grid_add(grid, STYLE_FAINT, "%s%s%s", *label->module ? label->file : "",
+                 *label->module && *label->file ? "  " : "",
                  frame_label_name(label) == label->kind ? "" : label->kind);
     else if (label->origin == ORIGIN_USER && *label->file && label->line > 0)
         grid_add(grid, STYLE_PLAIN, "%s:%d", text_short_path(report, label->file), label->line);

@@ -22,9 +22,14 @@ void draw_hotspots(struct page *page, const struct report *report)
     const struct query *query = report->selection->query;
     bool by_total = query->sort && strcmp(query->sort, "total") == 0;
     const char *lead = by_total ? "total" : "self", *other = by_total ? "self" : "total";
+    SCOPED(drop_vec) buffer keys = {0};
+    for (enum key key = KEY_THREAD; key < KEY_COUNT; key++)
+        if (query->group_by & 1U << key)
+            buffer_printf(&keys, "%s%s", keys.count ? ", " : "", key_names[key]);
     struct grid grid;
-    grid_begin(&grid, COUNT_OF(fits), fits,
-               (const char *[]){lead, "share", "", other, "group", heading_of_names(query), "where"});
+    grid_begin(
+        &grid, COUNT_OF(fits), fits,
+        (const char *[]){lead, "share", "", other, buffer_text(&keys), heading_of_names(query), "where"});
     size_t shown = MIN(table->rows.count, text_row_limit(report, USUAL_ROWS));
     for (size_t row = 0; row < shown; row++) {
         struct frame_label label = table_label(table, row);

@@ -6,9 +6,11 @@
 enum { STORE_APPLICATION_ID = 0x504c4954, STORE_FORMAT = 1 }; // "PLIT"
 
 enum event_kind {
-    EVENT_SAMPLE = 1,    // value: CPU nanoseconds
+    EVENT_SAMPLE = 1,    // value: CPU nanoseconds, spent within the duration if there is one
     EVENT_UNSAMPLED = 2, // value: CPU nanoseconds that no sample covers, spent within the duration
     EVENT_RESIDENT = 3,  // value: the bytes that the thread's process has resident from now on
+    EVENT_TAIL = 4,      // value: CPU nanoseconds after a thread's last sample, on that sample's stack
+    EVENT_KIND_END,
 };
 
 // Every kind of event has these columns. Times count from the start of the recording.

@@ -8,7 +8,7 @@
 #include "base/idmap.h"
 #include "store/columns.h"
 
-enum { KINDS = EVENT_RESIDENT + 1, LARGEST_BACKLOG = 256 << 20 };
+enum { LARGEST_BACKLOG = 256 << 20 };
 #define COMMIT_PERIOD_NS (400 * MILLISECOND)
 
 struct row {
@@ -30,7 +30,7 @@ typedef VEC(struct row) row_vec;
 struct queue {
     row_vec rows;
     VEC(struct stack_node) nodes;
-    VEC(struct event) events[KINDS];
+    VEC(struct event) events[EVENT_KIND_END];
 };
 
 struct store_writer {
@@ -178,7 +178,7 @@ static void pack(struct store_writer *writer, struct queue *queue)
     for (size_t done = 0; done < queue->nodes.count; done += COLUMNS_MOST_ROWS)
         pack_nodes(writer, queue->nodes.at + done, MIN(queue->nodes.count - done, COLUMNS_MOST_ROWS));
     vec_fini(&queue->nodes);
-    for (int kind = 0; kind < KINDS; kind++) {
+    for (int kind = 0; kind < EVENT_KIND_END; kind++) {
         for (size_t done = 0; done < queue->events[kind].count; done += COLUMNS_MOST_ROWS)
             pack_events(writer, kind, queue->events[kind].at + done,
                         MIN(queue->events[kind].count - done, COLUMNS_MOST_ROWS));

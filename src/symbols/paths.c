@@ -69,7 +69,7 @@ bool path_is_native_library(const char *path)
     for (size_t i = 0; i < COUNT_OF(system); i++)
         if (text_starts_with(path, system[i]))
             return true;
-    return within_installation(path) || strstr(path, "/.cargo/registry/") ||
+    return within_installation(path) || strstr(path, "/bin/python") || strstr(path, "/.cargo/registry/") ||
            has_sibling(path, (size_t)(text_file_name(path) - path), "../conda-meta");
 }
 

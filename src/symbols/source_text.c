@@ -1,10 +1,13 @@
 #include "symbols/source_text.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <iconv.h>
+#include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/text.h"
 
 enum { LARGEST_FILE = 16 << 20 };
@@ -88,4 +91,18 @@ bool source_text_read(const char *path, const text_vec *search_dirs, buffer *out
     normalize_line_ends(out);
     convert_to_utf8(out);
     return true;
+}
+
+bool source_text_was_edited(const char *path, int64_t since_unix_ns)
+{
+    struct statx status;
+    if (statx(AT_FDCWD, path, 0, STATX_MTIME | STATX_BTIME, &status) != 0)
+        return false;
+    int64_t written_ns = status.stx_mtime.tv_sec * SECOND + status.stx_mtime.tv_nsec;
+    bool is_old =
+        status.stx_mask & STATX_BTIME &&
+        status.stx_btime.tv_sec * SECOND + status.stx_btime.tv_nsec < since_unix_ns - clock_tick_ns();
+    bool generated = !is_old && (strstr(path, "/tmp/") || strstr(path, "cache"));
+    // A file server's clock may be ahead of ours.
+    return written_ns > since_unix_ns && written_ns < clock_read_ns(CLOCK_REALTIME) && !generated;
 }

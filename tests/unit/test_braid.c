@@ -8,7 +8,8 @@ static void expect(const char *native, const char *python, struct braid braid, c
 {
     struct native_stack stack = {.whole = !braid.native_gap};
     for (size_t i = 0; native[i]; i++)
-        vec_push(&stack.frames, {(uint32_t)native[i], native[i] == 'e', native[i + 1] ? 100 * (i + 2) : 0});
+        vec_push(&stack.frames, {(uint32_t)native[i], native[i] == 'e', native[i] == 'g',
+                                 native[i + 1] ? 100 * (i + 2) : 0});
     struct python_step steps[16];
     for (const char *c = python; *c; c++)
         steps[braid.python_count++] = (struct python_step){*c >= 'A' ? (uint32_t)*c : 0,
@@ -33,6 +34,12 @@ TEST(groups_go_to_the_frame_that_holds_their_boundary_whatever_its_name)
     expect("axm", "C-B1", (struct braid){.has_boundaries = true, .in_gc = '#'}, "ax#CBm");
 }
 
+TEST(a_collection_is_marked_where_it_happens)
+{
+    expect("xgxm", "D0A2", (struct braid){.has_boundaries = true, .in_gc = '#'}, "xD#gxAm");
+    expect("abm", "-", (struct braid){.has_boundaries = true, .in_gc = '#'}, "#abm");
+}
+
 TEST(python_frames_outlive_a_failed_unwinding)
 {
     expect("axb", "C1BA7", (struct braid){.has_boundaries = true, .native_gap = '?'}, "axCb?BA");
@@ -50,6 +57,7 @@ TEST(a_cut_python_stack_ends_in_its_marker)
 }
 
 RUN_TESTS(cmocka_unit_test(groups_go_to_the_frame_that_holds_their_boundary_whatever_its_name),
+          cmocka_unit_test(a_collection_is_marked_where_it_happens),
           cmocka_unit_test(python_frames_outlive_a_failed_unwinding),
           cmocka_unit_test(an_eval_frame_that_is_only_starting_gets_no_python_frame),
           cmocka_unit_test(a_cut_python_stack_ends_in_its_marker))
