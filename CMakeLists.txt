@@ -7,6 +7,7 @@ project(plait VERSION ${version} LANGUAGES C)
 option(PLAIT_WERROR "Treat warnings as errors" OFF)
 option(PLAIT_SANITIZE "Build all but the agent with ASan and UBSan" OFF)
 option(PLAIT_UNIT_TESTS "Build the C unit tests" OFF)
+set(PLAIT_MORE_PYTHONS "" CACHE PATH "A folder of Python environments to build the extension module for as well")
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE RelWithDebInfo)
@@ -21,7 +22,18 @@ else()
     message(FATAL_ERROR "plait runs on Linux, on x86-64 and aarch64")
 endif()
 
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
+
+# NVIDIA's NVTX headers come from the package nvidia-nvtx, or else from the system.
+execute_process(COMMAND ${Python_EXECUTABLE} -c "import sys; print(*sys.path, sep=';', end='')"
+                OUTPUT_VARIABLE python_path)
+find_path(nvtx_headers nvtx3/nvToolsExtCounters.h HINTS ${python_path} PATH_SUFFIXES nvidia/cu13/include)
+if(NOT nvtx_headers)
+    message(FATAL_ERROR "The NVTX headers were not found: ${Python_EXECUTABLE} -m pip install nvidia-nvtx")
+endif()
+
 include_directories(src)
+include_directories(SYSTEM ${nvtx_headers})
 add_compile_definitions(_GNU_SOURCE PLAIT_VERSION="${version}")
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes
                     -Wno-format-nonliteral -Wno-format-truncation $<$<BOOL:${PLAIT_WERROR}>:-Werror>)
@@ -56,7 +68,7 @@ foreach(name ${libraries})
 endforeach()
 
 sources_of(core_sources base/*.c unwind/rule.c unwind/cfi.c unwind/decode_${arch}.c symbols/*.c record/*.c
-                        store/*.c query/*.c report/*.c export/*.c)
+                        ranges/*.c store/*.c query/*.c report/*.c export/*.c)
 add_library(plait-core STATIC ${core_sources} ${signal_safe})
 target_link_libraries(plait-core PUBLIC ${library_paths} pthread m)
 if(PLAIT_SANITIZE)
@@ -70,10 +82,43 @@ add_executable(plait ${cli_sources})
 target_link_libraries(plait PRIVATE plait-core)
 set_target_properties(plait PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+# The extension module, for one interpreter. The build tree's python/ is a package for them all.
+sources_of(annotate_sources annotate/*.c)
+function(add_extension target python)
+    execute_process(COMMAND ${python} -c "import sys, sysconfig as s
+if sys.version_info >= (3, 10): print(s.get_path('include'), s.get_config_var('EXT_SUFFIX'), sep=';', end='')"
+                    OUTPUT_VARIABLE facts)
+    list(POP_FRONT facts headers suffix)
+    if(NOT suffix OR suffix IN_LIST built_suffixes)
+        return()
+    endif()
+    set(built_suffixes ${built_suffixes} ${suffix} PARENT_SCOPE)
+    add_library(${target} MODULE ${annotate_sources})
+    target_include_directories(${target} SYSTEM PRIVATE ${headers})
+    target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
+    set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME _annotate SUFFIX ${suffix}
+        C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python/plait)
+endfunction()
+
+if(NOT PLAIT_SANITIZE)
+    add_extension(plait-annotate ${Python_EXECUTABLE})
+    file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/python/plait)
+    foreach(name __init__.py __main__.py cuda nvtx)
+        file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/plait/${name} ${PROJECT_BINARY_DIR}/python/plait/${name} SYMBOLIC)
+    endforeach()
+endif()
+if(PLAIT_MORE_PYTHONS)
+    file(GLOB environments RELATIVE ${PLAIT_MORE_PYTHONS} ${PLAIT_MORE_PYTHONS}/*)
+    foreach(name ${environments})
+        add_extension(plait-annotate-${name} ${PLAIT_MORE_PYTHONS}/${name}/bin/python)
+    endforeach()
+endif()
+
 # In a wheel the executable is a script itself. Started through Python it would pass Python's
 # ignored SIGPIPE and coerced locale on to the profiled program.
 if(SKBUILD)
     install(TARGETS plait DESTINATION ${SKBUILD_SCRIPTS_DIR})
+    install(TARGETS plait-annotate DESTINATION plait)
     install(TARGETS plait-agent DESTINATION ${SKBUILD_DATA_DIR}/lib/plait)
 else()
     install(TARGETS plait DESTINATION bin)

@@ -2,6 +2,7 @@ VENV := build/venv
 PYTHON := $(VENV)/bin/python
 PYTHONS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/plait/pythons
 PLAIT := build/release/bin/plait
+CONFIGURE := cmake -S . -G Ninja -DPLAIT_WERROR=ON -DPython_EXECUTABLE=$(CURDIR)/$(PYTHON) --log-level=WARNING
 C_FILES = $(shell find src tests tools bench -name '*.[ch]' -o -name '*.cpp')
 
 export PLAIT_TEST_PYTHONS := $(PYTHONS)
@@ -9,33 +10,32 @@ export PLAIT_TEST_PYTHONS := $(PYTHONS)
 .PHONY: build demo test test-stress test-torch test-cpython lint format bench layouts wheel clean
 .PHONY: packages test-packages pythons
 
-build: packages
-	cmake -S . -B build/release -G Ninja -DPLAIT_WERROR=ON --log-level=WARNING
+build: packages $(VENV)/ready
+	$(CONFIGURE) -B build/release -DPLAIT_MORE_PYTHONS=$(PYTHONS)
 	cmake --build build/release
 
-demo: build $(VENV)/ready
+demo: build
 	$(PLAIT) record --force -o build/demo.plait -- $(PYTHON) examples/rolling_model.py
 	$(PLAIT) report hotspots build/demo.plait
 
-test: build test-packages pythons $(VENV)/ready
-	cmake -S . -B build/sanitize -G Ninja -DPLAIT_WERROR=ON -DPLAIT_SANITIZE=ON -DPLAIT_UNIT_TESTS=ON \
-		--log-level=WARNING
+test: test-packages pythons build
+	$(CONFIGURE) -B build/sanitize -DPLAIT_SANITIZE=ON -DPLAIT_UNIT_TESTS=ON
 	cmake --build build/sanitize
 	ctest --test-dir build/sanitize --output-on-failure
 	$(PYTHON) -m pytest -n auto --maxprocesses 8
 
-test-stress: build pythons $(VENV)/ready
+test-stress: pythons build
 	$(PYTHON) -m pytest -s tests/heavy/test_stress.py
 
-test-torch: build $(VENV)/ready
+test-torch: build
 	$(PYTHON) -m pip install --quiet torch
 	$(PYTHON) -m pytest -s tests/heavy/test_torch.py
 
-test-cpython: build $(VENV)/ready
+test-cpython: build
 	scripts/install-packages.sh cpython-tests
 	$(PYTHON) -m pytest -s tests/heavy/test_cpython_suite.py
 
-lint: build test-packages $(VENV)/ready
+lint: build test-packages
 	scripts/install-packages.sh lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	scripts/tidy.sh $(PYTHON)
@@ -50,7 +50,7 @@ format: $(VENV)/ready
 	$(VENV)/bin/ruff format
 	$(VENV)/bin/ruff check --fix --quiet
 
-bench: build $(VENV)/ready
+bench: build
 	scripts/install-packages.sh bench
 	$(PYTHON) -m pip install --quiet py-spy
 	$(PYTHON) bench/run.py $(PLAIT) $(BENCH)

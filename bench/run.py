@@ -16,6 +16,8 @@ from pathlib import Path
 from turns import Copy, compare
 from workloads import WORKLOADS
 
+from ranges import print_ranges
+
 
 def profilers(plait: str) -> dict[str, list[str]]:
     py_spy = shutil.which("py-spy", path=Path(sys.executable).parent) or "py-spy"
@@ -69,6 +71,7 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=9, help="of processes; each has its own memory layout")
     parser.add_argument("--slices", type=int, default=50, help="for each pair")
     parser.add_argument("--long-run", type=float, default=180, help="seconds of recording to measure size by")
+    parser.add_argument("--no-ranges", action="store_true", help="leave out the cost of ranges")
     options = parser.parse_args()
 
     print(f"{'workload':9}{'profiler':13}{'slowdown (quartiles)':24}its own CPU")
@@ -77,6 +80,8 @@ def main() -> None:
             print_slowdown(workload, name, profilers(options.plait)[name], options.pairs, options.slices)
     with tempfile.TemporaryDirectory() as folder:
         print_start_up(options.plait, Path(folder))
+        if not options.no_ranges:
+            print_ranges(options.plait, Path(folder))
         if options.long_run:
             print_size(options.plait, Path(folder), options.long_run)
 

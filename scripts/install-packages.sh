@@ -18,7 +18,7 @@ bench)
     ! grep -qs '^ID=ubuntu' /etc/os-release || packages=$(unless_found perf linux-tools-generic)
     ;;
 cross)
-    packages="qemu-user gcc-aarch64-linux-gnu"
+    packages="qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
     [ "$(uname -m)" = x86_64 ] || packages="qemu-user gcc-x86-64-linux-gnu"
     ;;
 cpython-tests) packages="libpython$(/usr/bin/python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')-testsuite" ;;

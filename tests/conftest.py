@@ -4,13 +4,21 @@ import textwrap
 
 import pytest
 from support import interpreters, native
-from support.plait import PROGRAMS, Recording, plait
+from support.plait import PACKAGE, PROGRAMS, Recording, plait
 
 
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("COLUMNS", "NO_COLOR", "RANK", "LD_PRELOAD", "PYTHONPATH"):
+    for name in (
+        "COLUMNS",
+        "NO_COLOR",
+        "RANK",
+        "LD_PRELOAD",
+        "PYTHONPATH",
+        "NVTX_DISABLE",
+        "NVTX_INJECTION64_PATH",
+    ):
         monkeypatch.delenv(name, raising=False)
 
 
@@ -51,3 +59,15 @@ def python(request):
 @pytest.fixture(scope="session")
 def build(tmp_path_factory):
     return native.Builder(tmp_path_factory.mktemp("native"))
+
+
+@pytest.fixture
+def package(in_empty_folder, monkeypatch):
+    """Lets programs import plait."""
+    monkeypatch.setenv("PYTHONPATH", str(PACKAGE))
+
+
+@pytest.fixture(params=interpreters.WITH_PACKAGE)
+def package_python(request, package):
+    """Each CPython that the package supports, in turn."""
+    return interpreters.find(request.param)

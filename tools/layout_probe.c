@@ -61,6 +61,7 @@ static void print_thread(void)
     STATED(thread_interpreter, PyThreadState, interp, thread_state.interp);
     STATED(thread_pthread, PyThreadState, thread_id, thread_state.thread_id);
     UNSTATED(thread_serial, PyThreadState, id);
+    UNSTATED(thread_context, PyThreadState, context);
 #if PY_MINOR_VERSION >= 13
     STATED(thread_frame, PyThreadState, current_frame, thread_state.current_frame);
 #elif PY_MINOR_VERSION >= 11

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/channel.h"
+#include "agent/labels.h"
 #include "agent/libc.h"
 #include "agent/mappings.h"
 #include "agent/python.h"
@@ -26,11 +27,13 @@ static void restart_in_child(void)
 {
     int target_errno = errno;
     bool follow = agent.setting.follow_children && channel_is_open();
+    pid_t parent = agent.pid;
     agent.pid = getpid();
     channel_forget();
-    if (follow && channel_open(true))
+    if (follow && channel_open(parent))
         python_restart_in_child();
     mappings_restart_in_child();
+    labels_restart_in_child();
     thread_restart_in_child();
     errno = target_errno;
 }
@@ -45,7 +48,7 @@ void agent_start(void)
     if (launch_setting_take(environ, &agent.setting)) {
         agent.pid = getpid();
         agent.tick_ns = clock_tick_ns();
-        if (channel_open(false) && thread_prepare() && pthread_atfork(NULL, NULL, restart_in_child) == 0) {
+        if (channel_open(0) && thread_prepare() && pthread_atfork(NULL, NULL, restart_in_child) == 0) {
             safe_read_prepare();
             python_start();
             signal_action_install();

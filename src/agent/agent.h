@@ -9,8 +9,9 @@
 
 #include "launch/setting.h"
 
-// Marks a libc function that the agent replaces. Nothing else is exported.
-#define WRAPPER __attribute__((visibility("default")))
+#define EXPORTED __attribute__((visibility("default")))
+// Marks a libc function that the agent replaces.
+#define WRAPPER EXPORTED
 
 struct agent {
     struct launch_setting setting;

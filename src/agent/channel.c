@@ -23,6 +23,7 @@ static pid_t recorder_pid; // 0 if it is outside our pid namespace
 static char command[2 * PATH_MAX];
 static size_t command_size;
 static int32_t rank;
+static _Atomic uint64_t given_up_at = UINT64_MAX; // the ring's tail, when a wait for room last failed
 
 // Calls that can block are made as system calls: libc's are cancellation points, and fork is not.
 static void close_fd(int fd)
@@ -52,7 +53,7 @@ static uint64_t choose_capacity(void)
         return 0;
     uint64_t capacity = WIRE_RING_CAPACITY;
     while (capacity >= SMALLEST_RING &&
-           (capacity + WIRE_RING_OFFSET > file_size.rlim_cur || capacity > address_space.rlim_cur / 64))
+           (wire_memory_size(capacity) > file_size.rlim_cur || capacity > address_space.rlim_cur / 64))
         capacity /= 2;
     return capacity >= SMALLEST_RING ? capacity : 0;
 }
@@ -92,11 +93,11 @@ static bool hand_over(struct wire_hello *hello, int memory_fd)
     return sent;
 }
 
-bool channel_open(bool forked)
+bool channel_open(pid_t forked_from)
 {
-    if (!forked)
+    if (!forked_from)
         remember_command();
-    uint64_t capacity = choose_capacity(), size = WIRE_RING_OFFSET + capacity;
+    uint64_t capacity = choose_capacity(), size = wire_memory_size(capacity);
     int fd = capacity ? (int)syscall(SYS_memfd_create, "plait", MFD_CLOEXEC | MFD_ALLOW_SEALING) : -1;
     if (fd < 0)
         return false;
@@ -113,7 +114,7 @@ bool channel_open(bool forked)
             .pid = agent.pid,
             .parent_pid = getppid(),
             .rank = rank,
-            .forked = forked,
+            .forked_from = forked_from,
         };
         shared = (struct wire_shared *)memory;
         shared->heartbeat_ns = hello.time_ns;
@@ -131,8 +132,9 @@ void channel_forget(void)
 {
     struct wire_shared *old = shared;
     shared = NULL;
+    given_up_at = UINT64_MAX;
     if (old)
-        munmap(old, WIRE_RING_OFFSET + ring.capacity);
+        munmap(old, wire_memory_size(ring.capacity));
 }
 
 bool channel_is_open(void)
@@ -160,6 +162,83 @@ bool channel_reserve(enum wire_kind kind, size_t size, struct ring_record *out)
         return true;
     atomic_fetch_add(kind == WIRE_SAMPLE ? &shared->lost_samples : &shared->lost_records, 1);
     return false;
+}
+
+static bool is_half_full(uint64_t *tail)
+{
+    *tail = shared->ring.tail;
+    return shared->ring.head - *tail > ring.capacity / 2;
+}
+
+static bool wait_for_room(void)
+{
+    const struct timespec nap = clock_timespec(200 * MICROSECOND);
+    int64_t now_ns = clock_now_ns(), waited_ns = 0;
+    for (uint64_t tail, last_tail = shared->ring.tail; is_half_full(&tail); last_tail = tail) {
+        waited_ns = tail == last_tail ? waited_ns : 0;
+        if (waited_ns > SECOND)
+            given_up_at = tail;
+        if (tail == given_up_at || !channel_is_heard(now_ns))
+            return false;
+        syscall(SYS_nanosleep, &nap, NULL);
+        // A nap that takes very long was a stop of the whole job, as by Ctrl-Z.
+        int64_t before_ns = now_ns;
+        now_ns = clock_now_ns();
+        int64_t took_ns = MIN(now_ns - before_ns, 50 * MILLISECOND);
+        shared->stalled_ns += took_ns;
+        waited_ns += took_ns;
+    }
+    return true;
+}
+
+bool channel_reserve_patiently(enum wire_kind kind, size_t size, struct ring_record *out)
+{
+    uint64_t tail;
+    int target_errno = errno;
+    bool reserved = channel_is_open() && (!is_half_full(&tail) || wait_for_room()) &&
+                    ring_reserve(&ring, kind, size, out);
+    errno = target_errno;
+    return reserved;
+}
+
+bool channel_send_patiently(enum wire_kind kind, const void *header, size_t header_size, const void *rest,
+                            size_t rest_size)
+{
+    struct ring_record record;
+    if (!channel_reserve_patiently(kind, header_size + rest_size, &record))
+        return false;
+    memcpy(record.payload, header, header_size);
+    if (rest_size)
+        memcpy((char *)record.payload + header_size, rest, rest_size);
+    channel_commit(&record);
+    return true;
+}
+
+void channel_note(enum wire_oddity oddity)
+{
+    if (shared)
+        shared->oddities[oddity]++;
+}
+
+uint32_t channel_take_block(struct wire_block **out)
+{
+    // The lowest free one, so that few pages are ever touched.
+    for (uint32_t index = 0; index < wire_block_count(ring.capacity);) {
+        _Atomic uint64_t *word = &shared->blocks_taken[index / 64];
+        uint64_t free = ~*word >> index % 64;
+        index += free ? (uint32_t)__builtin_ctzll(free) : 64 - index % 64;
+        uint64_t bit = UINT64_C(1) << index % 64;
+        if (free && index < wire_block_count(ring.capacity) && !(atomic_fetch_or(word, bit) & bit)) {
+            *out = wire_block_at(&ring, index + 1);
+            return index + 1;
+        }
+    }
+    return WIRE_NO_BLOCK;
+}
+
+void channel_return_block(uint32_t number)
+{
+    shared->blocks_taken[(number - 1) / 64] &= ~(UINT64_C(1) << (number - 1) % 64);
 }
 
 void channel_commit(const struct ring_record *record)

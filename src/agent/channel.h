@@ -1,10 +1,12 @@
 // This process's ring to the recorder. A fork child drops its parent's and opens its own.
 #pragma once
+#include <sys/types.h>
+
 #include "wire/records.h"
 
-// Makes the ring and hands it over. Without `forked` it reads the command line, which is not
+// Makes the ring and hands it over. Without `forked_from` it reads the command line, which is not
 // signal-safe; a fork child repeats its parent's.
-bool channel_open(bool forked);
+bool channel_open(pid_t forked_from);
 void channel_forget(void);
 
 // False without a ring, and once the recorder has finished.
@@ -19,3 +21,15 @@ void channel_commit(const struct ring_record *record);
 
 // Does nothing if the channel is closed.
 bool channel_send(enum wire_kind kind, const void *payload, size_t size);
+
+// For what must not be lost, outside signal handlers. These leave half of the ring to samples, and
+// wait for room. After a second without progress they fail, and do so at once until the recorder
+// moves again. They take a closed channel, count no loss and keep errno.
+bool channel_reserve_patiently(enum wire_kind kind, size_t size, struct ring_record *out);
+bool channel_send_patiently(enum wire_kind kind, const void *header, size_t header_size, const void *rest,
+                            size_t rest_size);
+void channel_note(enum wire_oddity oddity);
+
+// Returns the block's number, or WIRE_NO_BLOCK. The recorder frees one that has been announced.
+uint32_t channel_take_block(struct wire_block **out);
+void channel_return_block(uint32_t number);

@@ -15,3 +15,8 @@ const struct libc *libc(void)
     agent_start();
     return &next;
 }
+
+const struct libc *libc_so_far(void)
+{
+    return &next;
+}

@@ -14,6 +14,7 @@
     X(execve) \
     X(execvpe) \
     X(fexecve) \
+    X(getenv) \
     X(popen) \
     X(posix_spawn) \
     X(posix_spawnp) \
@@ -31,3 +32,5 @@ void libc_resolve(void);
 
 // Starts the agent first, if that has not happened yet.
 const struct libc *libc(void);
+// Does not: before the start, its members are NULL.
+const struct libc *libc_so_far(void);

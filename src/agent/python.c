@@ -2,19 +2,13 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
-#include <sys/mman.h>
 
 #include "agent/channel.h"
+#include "agent/seen.h"
 #include "base/hash.h"
 #include "base/numbers.h"
 
-enum {
-    SEEN_SLOTS = 1 << 14,
-    LONGEST_NAME = 1024,
-    LONGEST_PATH = 4096,
-    LONGEST_TABLE = 8 << 20,
-    EDITIONS = 4
-};
+enum { LONGEST_NAME = 1024, LONGEST_PATH = 4096, LONGEST_TABLE = 8 << 20, EDITIONS = 4 };
 
 // A handler on another thread may still be reading the previous one when an interpreter is loaded.
 static struct cpython_runtime runtimes[EDITIONS];
@@ -22,20 +16,7 @@ static const struct cpython_runtime *_Atomic current;
 static _Atomic uint32_t edition_taken;
 static struct wire_python announcement;
 
-// Hashes of what needs no second look. One that is pushed out is only looked at again.
-static alignas(65536) _Atomic uint64_t seen[SEEN_SLOTS];
-
-static bool was_seen(uint64_t hash)
-{
-    return seen[(hash >> 8) % SEEN_SLOTS] == hash || seen[(hash >> 32) % SEEN_SLOTS] == hash;
-}
-
-static void mark_seen(uint64_t hash)
-{
-    static _Atomic unsigned turn;
-    _Atomic uint64_t *first = &seen[(hash >> 8) % SEEN_SLOTS], *second = &seen[(hash >> 32) % SEEN_SLOTS];
-    *(!*first || (*second && turn++ % 2) ? first : second) = hash;
-}
+static struct seen seen; // what needs no second look
 
 static bool adopt(const struct cpython_symbols *symbols, struct safe_reader *reader,
                   struct cpython_runtime *runtime)
@@ -64,8 +45,7 @@ void python_start(void)
 
 void python_restart_in_child(void)
 {
-    if (madvise(seen, sizeof seen, MADV_DONTNEED) != 0)
-        memset(seen, 0, sizeof seen);
+    seen_clear(&seen);
     edition_taken = 0;
     if (announcement.present)
         channel_send(WIRE_PYTHON, &announcement, sizeof announcement);
@@ -115,7 +95,7 @@ static bool send_code(const struct cpython_walk *walk, const struct cpython_code
     memcpy(record.payload, &header, sizeof header);
     channel_commit(&record);
     if (whole)
-        mark_seen(identity);
+        seen_add(&seen, identity);
     return whole;
 }
 
@@ -124,13 +104,13 @@ static uint64_t identify_and_send(struct cpython_walk *walk, const struct cpytho
     // A live code object's strings need no probing if they were readable at the same addresses.
     uint64_t references =
         hash_word(hash_word(hash_word(code->address, code->name), code->file), code->line_table) | 1;
-    bool known = code->version || was_seen(references);
+    bool known = code->version || seen_has(&seen, references);
     uint64_t identity =
         cpython_code_identity(walk->runtime, walk->memory, known ? CPYTHON_LIVE : CPYTHON_OWN, code);
-    if (!identity || (!was_seen(identity) && !send_code(walk, code, identity)))
+    if (!identity || (!seen_has(&seen, identity) && !send_code(walk, code, identity)))
         return 0;
     if (!known && walk->runtime->minor < 12)
-        mark_seen(references);
+        seen_add(&seen, references);
     return identity;
 }
 
@@ -155,6 +135,20 @@ void python_take_stack(struct python_stack *stack)
     adopt_late_interpreter(&stack->reader);
     if (begin_walk(stack, WIRE_PYTHON_LIMIT))
         cpython_walk_thread(&stack->walk, &stack->search, pthread_self());
+}
+
+const struct cpython_runtime *python_runtime(void)
+{
+    return current;
+}
+
+uint64_t python_context(const struct python_stack *stack)
+{
+    const struct cpython_walk *walk = &stack->walk;
+    return walk->top_frame && stack->search.thread_state
+               ? cpython_read_word(walk->memory, CPYTHON_OWN,
+                                   stack->search.thread_state + walk->runtime->offsets.thread_context)
+               : 0;
 }
 
 static bool ends_with(struct cpython_memory *memory, const struct cpython_contents *text, const char *suffix)

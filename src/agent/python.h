@@ -20,6 +20,10 @@ void python_restart_in_child(void);
 
 // Leaves the calling thread's stack in `stack->walk`; an empty one without an interpreter.
 void python_take_stack(struct python_stack *stack);
+// After that: the address of the thread's contextvars.Context, or 0.
+uint64_t python_context(const struct python_stack *stack);
+// NULL without an interpreter that plait knows.
+const struct cpython_runtime *python_runtime(void);
 
 // Not signal-safe. For pthread_create: if the caller is threading.Thread.start, gives the name of
 // that Thread. Else leaves `name` as it is.

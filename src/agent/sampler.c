@@ -100,6 +100,13 @@ void sampler_on_signal(struct agent_thread *self, bool from_perf, const void *co
     if (sample.weight_ns < MICROSECOND)
         return;
 
+    if (channel_shared()->idle) {
+        struct wire_idle idle = {sample.time_ns, self->cpu.accounted_ns += sample.weight_ns, self->tid};
+        self->cpu.deferred_ns = 0;
+        channel_send(WIRE_IDLE, &idle, sizeof idle);
+        return;
+    }
+
     const struct cpython_walk *walk = &self->python.walk;
     python_take_stack(&self->python);
     // A frame is half linked for a few instructions only: the next sample takes this one's time.
@@ -112,6 +119,8 @@ void sampler_on_signal(struct agent_thread *self, bool from_perf, const void *co
     self->cpu.deferrals = walk->torn ? MOST_DEFERRALS : 0;
     self->cpu.deferred_ns = 0;
     sample.python_count = (uint32_t)walk->count;
+    sample.python_context = self->lane.has_tasks ? python_context(&self->python) : 0;
+    sample.place = lane_place(&self->lane);
     sample.flags = (walk->collecting ? WIRE_IN_GC : 0) | (walk->cut ? WIRE_PYTHON_CUT : 0) |
                    (walk->torn ? WIRE_PYTHON_TORN : 0);
     sample.accounted_ns = self->cpu.accounted_ns += sample.weight_ns;

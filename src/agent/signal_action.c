@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "agent/agent.h"
+#include "agent/function_search.h"
 #include "agent/go_runtime.h"
 #include "agent/libc.h"
 #include "agent/sampler.h"
@@ -129,6 +130,8 @@ WRAPPER int sigaction(int signo, const struct sigaction *action, struct sigactio
     const struct libc *next = libc();
     if (!agent.started)
         return next->sigaction(signo, action, old);
+    if (signo == SIGPIPE)
+        function_search_begin_if_wished();
     if (signo != SIGURG)
         return change_other_action(signo, action, old);
 

@@ -93,6 +93,7 @@ static void announce(struct agent_thread *self)
 static void begin(struct agent_thread *self, bool inherits_blocking)
 {
     self->python.search = (struct cpython_search){0};
+    self->lane = (struct lane){0};
     announce(self);
     pthread_setspecific(exit_key, self);
     alternate_stack_begin(self);
@@ -150,6 +151,8 @@ void thread_adopt_caller(void)
     if (!self)
         return;
     struct rlimit limit;
+    self->stack_low = self->stack_high = 0;
+    self->start = (struct wire_thread){0};
     if (gettid() == agent.pid && getrlimit(RLIMIT_STACK, &limit) == 0) {
         // The kernel keeps other mappings at least 128 MiB below the first stack.
         self->stack_high = (uint64_t)__libc_stack_end;
@@ -170,6 +173,7 @@ void thread_restart_in_child(void)
         return;
     }
     self->next = NULL;
+    lane_restart_in_child(&self->lane);
     self->start = (struct wire_thread){.cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID)};
     announce(self);
     if (!self->mask.held)

@@ -3,6 +3,7 @@
 #pragma once
 #include <signal.h>
 
+#include "agent/lane.h"
 #include "agent/python.h"
 
 struct agent_thread {
@@ -41,6 +42,7 @@ struct agent_thread {
     size_t stack_size;
     struct wire_thread start;
 
+    struct lane lane;
     struct python_stack python;
 };
 

@@ -41,6 +41,18 @@ struct arch_registers {
     uint64_t value[ARCH_REGISTERS];
 };
 
+// The processor's own clock, which takes a third of the time of clock_gettime to read.
+static inline uint64_t arch_counter(void)
+{
+#if defined(__x86_64__)
+    return __builtin_ia32_rdtsc();
+#else
+    uint64_t count;
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(count));
+    return count;
+#endif
+}
+
 // `context` is a signal handler's third argument.
 void arch_capture(const void *context, struct arch_registers *out);
 

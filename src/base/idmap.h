@@ -12,5 +12,6 @@ struct idmap {
 // 0 if the key is absent.
 uint32_t idmap_get(const struct idmap *map, uint64_t key);
 void idmap_put(struct idmap *map, uint64_t key, uint32_t id);
+void idmap_remove(struct idmap *map, uint64_t key);
 // Leaves an empty table.
 void idmap_fini(struct idmap *map);

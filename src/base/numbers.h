@@ -13,3 +13,17 @@ static inline uint64_t round_up(uint64_t value, uint64_t step)
 {
     return (value + step - 1) & ~(step - 1);
 }
+
+static inline uint64_t double_to_bits(double value)
+{
+    uint64_t bits;
+    __builtin_memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+static inline double double_from_bits(uint64_t bits)
+{
+    double value;
+    __builtin_memcpy(&value, &bits, sizeof value);
+    return value;
+}

@@ -3,6 +3,9 @@
 #include <locale.h>
 #include <wchar.h>
 
+#include "base/alloc.h"
+#include "base/cleanup.h"
+
 uint32_t text_next(const char **text)
 {
     static const uint32_t smallest[] = {0, 0x80, 0x800, 0x10000};
@@ -116,4 +119,12 @@ bool text_matches(const char *pattern, const char *text)
         text = star_matched_to;
     }
     return pattern[strspn(pattern, "*")] == '\0';
+}
+
+bool text_matches_range(const char *pattern, const char *domain, const char *name)
+{
+    SCOPED(drop_memory) char *at = strchr(pattern, '@') ? alloc_printf("%s@%s", name, domain) : NULL;
+    SCOPED(drop_memory) char *colon = strchr(pattern, ':') ? alloc_printf("%s:%s", domain, name) : NULL;
+    return text_matches(pattern, name) || (at && text_matches(pattern, at)) ||
+           (colon && text_matches(pattern, colon));
 }

@@ -33,6 +33,14 @@ bool units_parse_time(const char *text, int64_t *time_ns, struct error *err)
     return error_wrong_call(err, "'%s' is not a time; write a number and us, ms, s, m or h, as in 4ms", text);
 }
 
+bool units_parse_count(const char *text, const char *option, int64_t least, int64_t *count, struct error *err)
+{
+    if (!*text || text[strspn(text, "0123456789")])
+        return error_wrong_call(err, "%s needs a whole number, not '%s'", option, text);
+    *count = strtoll(text, NULL, 10);
+    return *count >= least || error_wrong_call(err, "%s must be at least %" PRId64, option, least);
+}
+
 // Reads ":SS" and its fraction, if they are there.
 static const char *parse_seconds(const char *text, struct tm *time, int64_t *fraction_ns)
 {
@@ -84,8 +92,10 @@ struct short_text units_format_time(double seconds)
     double size = fabs(seconds);
     if (size == 0)
         snprintf(out.text, sizeof out.text, "0 s");
+    else if (size < 0.9995e-6)
+        snprintf(out.text, sizeof out.text, "%.0f ns", seconds * 1e9);
     else if (size < 0.9995e-3)
-        snprintf(out.text, sizeof out.text, "%.0f us", seconds * 1e6);
+        snprintf(out.text, sizeof out.text, "%.*f us", size < 9.95e-6 ? 1 : 0, seconds * 1e6);
     else if (size < 0.9995)
         snprintf(out.text, sizeof out.text, "%.*f ms", size < 9.95e-3 ? 1 : 0, seconds * 1e3);
     else

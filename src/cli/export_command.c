@@ -24,8 +24,9 @@ static bool export_result(const struct call *call, struct error *err)
         return false;
     if (!reading.format)
         return error_wrong_call(err, "export needs a format, as in --format %s", exporters[0].name);
-    if (reading.query.metric == METRIC_RSS)
-        return error_wrong_call(err, "--metric rss is for the timeline view only");
+    if (reading.query.metric != METRIC_CPU)
+        return error_wrong_call(err, "--metric %s is for the timeline view only",
+                                metric_names[reading.query.metric]);
     size_t format;
     SCOPED(drop_vec) buffer out = {0};
     if (!choice_find(CHOICES(exporters, exporter_count), "format", reading.format, &format, err) ||

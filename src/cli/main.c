@@ -4,7 +4,7 @@
 #include "record/recorder.h"
 
 static const struct command *const commands[] = {&record_command, &report_command, &export_command,
-                                                 &doctor_command};
+                                                 &control_command, &doctor_command};
 
 static void print_overview(FILE *out)
 {

@@ -14,7 +14,7 @@ const struct option selection_options[] = {
     {"--output", "-o", "FILE", "Write there, not to stdout", OPTION_OUTPUT},
     {"--filter", NULL, "KEY=VALUE",
      "Keep what matches; KEY!=VALUE drops it. * and ? are wildcards. Keys: function, module, file, line, "
-     "kind, thread, tid, process, pid, rank, host",
+     "kind, thread, tid, process, pid, rank, host, range, domain, during, payload",
      OPTION_FILTER},
     {"--group-by", NULL, "KEY,...", "Sum by these keys", OPTION_GROUP_BY},
     {"--time", NULL, "FROM:TO", "Seconds from the start; either may be left out", OPTION_TIME},
@@ -23,7 +23,9 @@ const struct option selection_options[] = {
     {"--frames", NULL, "MODE", "mixed (the default), python, user, user-plus-one, native or all",
      OPTION_FRAMES},
     {"--no-inline", NULL, NULL, "Fold inlined functions into their callers", OPTION_NO_INLINE},
-    {"--metric", NULL, "NAME", "cpu (the default); for the timeline also rss", OPTION_METRIC},
+    {"--range-frames", NULL, NULL, "Show the open ranges as frames, at the root", OPTION_RANGE_FRAMES},
+    {"--metric", NULL, "NAME", "cpu (the default); for the timeline also rss and counter:NAME",
+     OPTION_METRIC},
     {0},
 };
 
@@ -47,6 +49,7 @@ static bool apply(struct reading *reading, int id, const char *value, struct err
         [OPTION_SORT] = &query->sort,
         [OPTION_FUNCTION] = &query->function,
         [OPTION_FILE] = &query->file,
+        [OPTION_RANGE] = &query->range,
     };
     size_t index = 0;
     bool known = true;
@@ -65,8 +68,14 @@ static bool apply(struct reading *reading, int id, const char *value, struct err
         query->frames = index;
         break;
     case OPTION_METRIC:
-        known = choice_find(CHOICES(metric_names, METRIC_COUNT), "metric", value, &index, err);
-        query->metric = index;
+        return query_set_metric(query, value, err);
+    case OPTION_SLOWEST:
+        return units_parse_count(value, "--slowest", 1, &query->slowest, err);
+    case OPTION_SLOWER_THAN:
+        return units_parse_time(value, &query->slower_than_ns, err) &&
+               (query->slower_than_ns > 0 || error_wrong_call(err, "--slower-than must be more than 0"));
+    case OPTION_RANGE_FRAMES:
+        query->range_frames = true;
         break;
     case OPTION_NO_INLINE:
         query->no_inline = true;
@@ -109,13 +118,18 @@ static char *newest_result(void)
     return newest;
 }
 
+bool reading_find(const char *path, char **out, struct error *err)
+{
+    *out = path ? alloc_text(path) : newest_result();
+    return *out ||
+           error_set(err,
+                     "there is no .plait file in this directory; name one, or make one with `plait record`");
+}
+
 bool reading_open(struct reading *reading, const char *path, struct error *err)
 {
-    SCOPED(drop_memory) char *newest = path ? NULL : newest_result();
-    if (!path && !newest)
-        return error_set(
-            err, "there is no .plait file in this directory; name one, or make one with `plait record`");
-    if (!profile_open(path ? path : newest, &reading->profile, err))
+    SCOPED(drop_memory) char *found = NULL;
+    if (!reading_find(path, &found, err) || !profile_open(found, &reading->profile, err))
         return false;
     warnings_complete(reading->profile);
     return selection_init(&reading->selection, reading->profile, &reading->query, err);

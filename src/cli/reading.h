@@ -19,6 +19,10 @@ enum {
     OPTION_FUNCTION,
     OPTION_FILE,
     OPTION_BIN,
+    OPTION_RANGE_FRAMES,
+    OPTION_RANGE,
+    OPTION_SLOWEST,
+    OPTION_SLOWER_THAN,
 };
 
 extern const struct option selection_options[];
@@ -33,6 +37,8 @@ struct reading {
 
 // `reading` is all zeros.
 MUST_USE bool reading_parse(struct reading *reading, const struct call *call, struct error *err);
+// Sets `*out`, which the caller frees, to `path`, or with NULL to the newest result here.
+MUST_USE bool reading_find(const char *path, char **out, struct error *err);
 // Opens a result, or with NULL the newest here, and selects from it.
 MUST_USE bool reading_open(struct reading *reading, const char *path, struct error *err);
 // For formats that have no place for them.

@@ -12,7 +12,27 @@
 #define SHORTEST_INTERVAL_NS (100 * MICROSECOND)
 #define USUAL_INTERVAL_NS (4 * MILLISECOND)
 
-enum { OUTPUT, FORCE, ANALYSIS, INTERVAL, NO_CHILDREN, WAIT_CHILDREN, SEARCH_DIR, NO_SOURCE, QUIET };
+enum {
+    OUTPUT,
+    FORCE,
+    ANALYSIS,
+    INTERVAL,
+    NO_CHILDREN,
+    WAIT_CHILDREN,
+    SEARCH_DIR,
+    NO_SOURCE,
+    QUIET,
+    DURATION,
+    KILL,
+    START_PAUSED,
+    RESUME_AFTER,
+    CAPTURE_RANGE,
+    CAPTURE_SKIP,
+    CAPTURE_COUNT,
+    DOMAIN,
+    EXCLUDE_DOMAIN,
+    RANGE_FUNCTION
+};
 
 static const struct option options[] = {
     {"--output", "-o", "FILE",
@@ -20,6 +40,20 @@ static const struct option options[] = {
     {"--force", NULL, NULL, "Replace FILE if it exists", FORCE},
     {"--analysis", "-a", "LIST", "What to record: hotspots, or all", ANALYSIS},
     {"--interval", NULL, "TIME", "CPU time between a thread's samples, from 100us; by default 4ms", INTERVAL},
+    {"--duration", NULL, "TIME", "Finish the result after that long, and wait for the program", DURATION},
+    {"--kill", NULL, NULL, "End the program after --duration, or after --capture-count instances", KILL},
+    {"--start-paused", NULL, NULL, "Record nothing until plait.resume() or `plait control resume`",
+     START_PAUSED},
+    {"--resume-after", NULL, "TIME", "Start paused, and resume after that long", RESUME_AFTER},
+    {"--capture-range", NULL, "NAME", "Record only while that range is open; NAME@DOMAIN picks a domain",
+     CAPTURE_RANGE},
+    {"--capture-skip", NULL, "N", "Pass over its first N instances", CAPTURE_SKIP},
+    {"--capture-count", NULL, "N", "Record N of its instances", CAPTURE_COUNT},
+    {"--domain", NULL, "NAME",
+     "Record the ranges of this NVTX domain only; repeatable. The default one is NVTX", DOMAIN},
+    {"--exclude-domain", NULL, "NAME", "Leave out those of this one; repeatable", EXCLUDE_DOMAIN},
+    {"--range-function", NULL, "M:F",
+     "Make each call of the Python function F in the module M a range; repeatable", RANGE_FUNCTION},
     {"--no-children", NULL, NULL, "Record the first process only", NO_CHILDREN},
     {"--wait-children", NULL, NULL, "Go on until the last child ends", WAIT_CHILDREN},
     {"--search-dir", NULL, "DIR", "Also look there for debug files and sources; repeatable", SEARCH_DIR},
@@ -46,7 +80,9 @@ static bool apply(struct record_options *chosen, int id, const char *value, stru
                            [NO_CHILDREN] = &chosen->no_children,
                            [WAIT_CHILDREN] = &chosen->wait_children,
                            [NO_SOURCE] = &chosen->no_source,
-                           [QUIET] = &chosen->quiet};
+                           [QUIET] = &chosen->quiet,
+                           [KILL] = &chosen->kill,
+                           [START_PAUSED] = &chosen->start_paused};
     switch (id) {
     case OUTPUT:
         chosen->output = value;
@@ -60,9 +96,55 @@ static bool apply(struct record_options *chosen, int id, const char *value, stru
     case SEARCH_DIR:
         vec_push(&chosen->search_dirs, value);
         return access(value, X_OK) == 0 || error_from_errno(err, "cannot search %s", value);
+    case DURATION:
+        return units_parse_time(value, &chosen->duration_ns, err) &&
+               (chosen->duration_ns > 0 || error_wrong_call(err, "--duration must be more than 0"));
+    case RESUME_AFTER:
+        if (!units_parse_time(value, &chosen->resume_after_ns, err))
+            return false;
+        chosen->resume_after_ns = MAX(chosen->resume_after_ns, 1);
+        return chosen->start_paused = true;
+    case CAPTURE_RANGE:
+        chosen->capture_range = value;
+        return *value || error_wrong_call(err, "--capture-range needs the name of a range");
+    case CAPTURE_SKIP:
+        return units_parse_count(value, "--capture-skip", 0, &chosen->capture_skip, err);
+    case CAPTURE_COUNT:
+        return units_parse_count(value, "--capture-count", 1, &chosen->capture_count, err);
+    case DOMAIN:
+    case EXCLUDE_DOMAIN:
+        vec_push(id == DOMAIN ? &chosen->domains : &chosen->excluded_domains, value);
+        return true;
+    case RANGE_FUNCTION:
+        vec_push(&chosen->range_functions, value);
+        return text_matches("?*:?*", value) ||
+               error_wrong_call(
+                   err, "--range-function needs MODULE:FUNCTION, as in app.views:checkout, not '%s'", value);
     default:
         return *flags[id] = true;
     }
+}
+
+static bool check_together(const struct record_options *chosen, struct error *err)
+{
+    if (chosen->no_children && chosen->wait_children)
+        return error_wrong_call(err, "--no-children and --wait-children exclude each other");
+    if ((chosen->capture_skip || chosen->capture_count) && !chosen->capture_range)
+        return error_wrong_call(err, "--capture-skip and --capture-count need --capture-range");
+    if (chosen->kill && !chosen->duration_ns && !chosen->capture_count)
+        return error_wrong_call(err, "--kill needs --duration or --capture-count");
+    if (chosen->duration_ns && chosen->resume_after_ns >= chosen->duration_ns)
+        return error_wrong_call(err,
+                                "--duration counts from the start, so it must be longer than --resume-after");
+    return true;
+}
+
+static void options_fini(struct record_options *chosen)
+{
+    vec_fini(&chosen->search_dirs);
+    vec_fini(&chosen->domains);
+    vec_fini(&chosen->excluded_domains);
+    vec_fini(&chosen->range_functions);
 }
 
 // The script or the module if Python is to run one, else the command; without folder or extension.
@@ -124,13 +206,11 @@ static void print_summary(const char *path)
 static int run(const struct call *call, struct error *err)
 {
     alloc_set_failure_status(RECORD_FAILED);
-    struct record_options chosen = {.interval_ns = USUAL_INTERVAL_NS};
+    SCOPED(options_fini) struct record_options chosen = {.interval_ns = USUAL_INTERVAL_NS};
     bool valid = true;
     vec_each (given, &call->options)
         valid = valid && apply(&chosen, given->option->id, given->value, err);
-    SCOPED(drop_vec) __attribute__((unused)) text_vec search_dirs = chosen.search_dirs;
-    if (valid && chosen.no_children && chosen.wait_children)
-        valid = error_wrong_call(err, "--no-children and --wait-children exclude each other");
+    valid = valid && check_together(&chosen, err);
     if (valid && !call->operands.count)
         valid = error_wrong_call(err, "record needs a command to run, as in `plait record train.py`");
     if (!valid)
@@ -142,13 +222,10 @@ static int run(const struct call *call, struct error *err)
     chosen.command = (char **)words.at;
     chosen.name = name;
 
+    chosen.on_written = chosen.quiet ? NULL : print_summary;
     struct record_outcome outcome;
-    bool recorded = record(&chosen, &outcome, err);
-    SCOPED(drop_memory) char *path = outcome.path;
-    if (!recorded)
+    if (!record(&chosen, &outcome, err))
         return outcome.failure_status;
-    if (!chosen.quiet)
-        print_summary(path);
     relay_exit_like(outcome.wait_status);
 }
 
@@ -161,6 +238,8 @@ const struct command record_command = {
                    "program's input, output, signals and exit status stay its own.",
     .examples = "  plait record train.py --epochs 3\n"
                 "  plait record -m pytest tests/\n"
+                "  plait record --capture-range step --capture-skip 10 --capture-count 5 train.py\n"
+                "  plait record --range-function shop.views:checkout --duration 1m -m shop\n"
                 "  plait record -o run.plait --interval 1ms -- .venv/bin/python serve.py\n",
     .options = (const struct option *const[]){options, NULL},
     .runs_a_program = true,

@@ -6,6 +6,10 @@ static const struct option options[] = {
     {"--format", NULL, "FORMAT", "text (the default), csv or json", OPTION_FORMAT},
     {"--function", NULL, "NAME", "The function that callers and source are about", OPTION_FUNCTION},
     {"--file", NULL, "NAME", "The file that source shows", OPTION_FILE},
+    {"--range", NULL, "NAME", "The range that outliers is about", OPTION_RANGE},
+    {"--slowest", NULL, "N", "For outliers: the N slowest instances, not those above p99", OPTION_SLOWEST},
+    {"--slower-than", NULL, "TIME", "For outliers: the instances that took longer than this",
+     OPTION_SLOWER_THAN},
     {"--sort", NULL, "COLUMN", "Order the rows by a column", OPTION_SORT},
     {"--limit", NULL, "N", "Show the top N rows; 0 shows all, with nothing folded", OPTION_LIMIT},
     {"--bin", NULL, "TIME", "The width of a timeline's bins", OPTION_BIN},
@@ -51,9 +55,16 @@ static bool check_fit(const struct view *view, const struct query *query, struct
         return error_wrong_call(err, "%s takes no --%s; did you mean --filter %s=%s?", view->name,
                                 query->function ? "function" : "file", query->function ? "function" : "file",
                                 query->function ? query->function : query->file);
-    if (view->build != view_timeline && (query->metric == METRIC_RSS || query->bin_ns))
-        return error_wrong_call(err, "%s is for the timeline view only",
-                                query->bin_ns ? "--bin" : "--metric rss");
+    if (view->build != view_timeline && (query->metric != METRIC_CPU || query->bin_ns))
+        return error_wrong_call(err, "%s%s is for the timeline view only",
+                                query->bin_ns ? "--bin" : "--metric ",
+                                query->bin_ns ? "" : metric_names[query->metric]);
+    if (view->build != view_outliers && query->range)
+        return error_wrong_call(err, "%s takes no --range; did you mean --filter range=%s?", view->name,
+                                query->range);
+    if (view->build != view_outliers && (query->slowest || query->slower_than_ns))
+        return error_wrong_call(err, "%s is for the outliers view only",
+                                query->slowest ? "--slowest" : "--slower-than");
     return true;
 }
 
@@ -94,6 +105,8 @@ const struct command report_command = {
                 "  plait report top-down --frames user\n"
                 "  plait report source --function train_step\n"
                 "  plait report hotspots --filter 'module=numpy*' --group-by thread,function\n"
+                "  plait report hotspots --filter range=forward\n"
+                "  plait report outliers --range step\n"
                 "  plait report timeline run.plait --metric rss --format csv\n",
     .options = (const struct option *const[]){options, selection_options, NULL},
     .print_choices = print_views,

@@ -8,7 +8,7 @@
 struct cpython_offsets {
     uint32_t runtime_finalizing, runtime_interpreters, runtime_gil_holder, runtime_collecting;
     uint32_t interpreter_next, interpreter_threads, interpreter_gc, gc_collecting;
-    uint32_t thread_next, thread_interpreter, thread_pthread, thread_serial;
+    uint32_t thread_next, thread_interpreter, thread_pthread, thread_serial, thread_context;
     uint32_t thread_frame; // a frame; on 3.11 and 3.12 a cframe
     uint32_t thread_status, thread_active_mask, thread_chunk, thread_chunk_top;
     uint32_t chunk_previous, chunk_size, chunk_data;

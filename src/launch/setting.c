@@ -31,15 +31,52 @@ static void remove_variable(char **environment, const char *name)
         entry[0] = entry[1];
 }
 
+static size_t wishes_size(const struct launch_setting *setting)
+{
+    const char *end = setting->wishes;
+    while (*end)
+        end += strlen(end) + 1;
+    return (size_t)(end - setting->wishes);
+}
+
+bool launch_setting_add_wish(struct launch_setting *setting, enum launch_wish kind, const char *text)
+{
+    size_t size = wishes_size(setting);
+    if (size + strlen(text) + 3 > sizeof setting->wishes)
+        return false;
+    setting->wishes[size] = (char)kind;
+    stpcpy(setting->wishes + size + 1, text);
+    return true;
+}
+
+const char *launch_next_wish(const struct launch_setting *setting, enum launch_wish kind,
+                             const char *previous)
+{
+    const char *wish = previous ? previous + strlen(previous) + 1 : setting->wishes;
+    while (*wish && *wish != (char)kind)
+        wish += strlen(wish) + 1;
+    return *wish ? wish + 1 : NULL;
+}
+
+#define NUMBERS_OF(setting) \
+    { \
+        &(setting)->socket_id, &(setting)->token, &(setting)->interval_ns, &(setting)->follow_children, \
+            &(setting)->recorder_pid, &(setting)->recorder_uid, &(setting)->use_counter \
+    }
+
+// Each byte of the wishes is written as two letters.
 void launch_setting_compose(struct launch_setting *setting, const char *agent_path)
 {
-    int length =
-        snprintf(setting->entry, sizeof setting->entry,
-                 LAUNCH_VARIABLE "=%" PRIx64 ",%" PRIx64 ",%" PRIx64 ",%" PRIx64 ",%" PRIx64 ",%" PRIx64 ",",
-                 setting->socket_id, setting->token, setting->interval_ns, setting->follow_children,
-                 setting->recorder_pid, setting->recorder_uid);
-    snprintf(setting->entry + length, sizeof setting->entry - (size_t)length, "%s", agent_path);
-    setting->agent_path = setting->entry + length;
+    uint64_t *const numbers[] = NUMBERS_OF(setting);
+    char *next = stpcpy(setting->entry, LAUNCH_VARIABLE "="), *end = setting->entry + sizeof setting->entry;
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        next += snprintf(next, (size_t)(end - next), "%" PRIx64 ",", *numbers[i]);
+    for (size_t i = 0, size = wishes_size(setting); i < size; i++) {
+        *next++ = (char)('a' + ((unsigned char)setting->wishes[i] >> 4));
+        *next++ = (char)('a' + (setting->wishes[i] & 15));
+    }
+    snprintf(next, (size_t)(end - next), ",%s", agent_path);
+    setting->agent_path = next + 1;
 }
 
 // The agent is put first, with a colon after it only if the user had the variable, even empty.
@@ -64,14 +101,17 @@ bool launch_setting_take(char **environment, struct launch_setting *out)
     if (!entry || strlen(*entry) >= sizeof out->entry)
         return false;
     memcpy(out->entry, *entry, strlen(*entry) + 1);
-    uint64_t *const numbers[] = {&out->socket_id,       &out->token,        &out->interval_ns,
-                                 &out->follow_children, &out->recorder_pid, &out->recorder_uid};
+    uint64_t *const numbers[] = NUMBERS_OF(out);
     char *next = out->entry + sizeof LAUNCH_VARIABLE;
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         *numbers[i] = strtoull(next, &next, 16);
         if (*next++ != ',')
             return false;
     }
+    for (size_t i = 0; next[0] >= 'a' && next[1] >= 'a' && i + 2 < sizeof out->wishes; next += 2)
+        out->wishes[i++] = (char)((next[0] - 'a') << 4 | (next[1] - 'a'));
+    if (*next++ != ',')
+        return false;
     out->agent_path = next;
     remove_variable(environment, LAUNCH_VARIABLE);
     remove_preload(environment, out->agent_path);

@@ -8,6 +8,12 @@
 #include <sys/un.h>
 
 #define LAUNCH_VARIABLE "PLAIT_AGENT"
+#define LAUNCH_NVTX_VARIABLE "NVTX_INJECTION64_PATH"
+
+enum { LAUNCH_WISHES_ROOM = 4096 };
+
+// The first byte of a wish.
+enum launch_wish { WISH_DOMAIN = 'd', WISH_NO_DOMAIN = 'x', WISH_FUNCTION = 'f' };
 
 struct launch_setting {
     uint64_t socket_id;
@@ -15,10 +21,17 @@ struct launch_setting {
     uint64_t interval_ns;
     uint64_t follow_children;
     uint64_t recorder_pid, recorder_uid;
-    const char *agent_path;     // inside `entry`; has no space or colon
-    char entry[PATH_MAX + 128]; // all of the above, as NAME=value
+    uint64_t use_counter;            // ranges are timed by arch_counter, else by CLOCK_MONOTONIC
+    char wishes[LAUNCH_WISHES_ROOM]; // texts that each end in a NUL; an empty one is the last
+    const char *agent_path;          // inside `entry`; has no space or colon
+    char entry[PATH_MAX + 2 * LAUNCH_WISHES_ROOM + 160]; // all of the above, as NAME=value
 };
 
+// Fails if there is no room.
+bool launch_setting_add_wish(struct launch_setting *setting, enum launch_wish kind, const char *text);
+// SIGNAL-SAFE. The text of the next wish of this kind after `previous`, which is NULL at first.
+const char *launch_next_wish(const struct launch_setting *setting, enum launch_wish kind,
+                             const char *previous);
 // Completes a setting whose numbers are filled in.
 void launch_setting_compose(struct launch_setting *setting, const char *agent_path);
 // Reads the setting and removes our variables from `environment`, in place. Fails if there is none.

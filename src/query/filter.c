@@ -68,7 +68,7 @@ bool filter_keeps_thread(const struct query *query, const struct profile *profil
 {
     struct verdict verdict = {0};
     vec_each (filter, &query->filters) {
-        if (filter->key < KEY_THREAD)
+        if (!(THREAD_KEYS & 1U << filter->key))
             continue;
         struct thread_key value = filter_thread_key(profile, thread, filter->key);
         weigh(&verdict, filter,

@@ -1,5 +1,6 @@
 #include "query/frames.h"
 
+#include "base/alloc.h"
 #include "base/numbers.h"
 #include "base/text.h"
 
@@ -14,6 +15,52 @@ void frame_expander_init(struct frame_expander *expander, struct profile *profil
     expander->interpreter = profile_marker(profile, "[interpreter]");
     expander->native_thread = profile_marker(profile, "[native thread]");
     expander->library_code = profile_marker(profile, "[outside user code]");
+}
+
+void frame_expander_fini(struct frame_expander *expander)
+{
+    interner_fini(&expander->placed);
+    vec_fini(&expander->range_markers);
+}
+
+struct placed_stack {
+    uint32_t stack, path;
+};
+
+uint32_t frames_place_in_ranges(struct frame_expander *expander, uint32_t stack, uint32_t path)
+{
+    struct profile *profile = expander->profile;
+    if (!path)
+        return stack;
+    bool added;
+    uint32_t id =
+        intern(&expander->placed, &(struct placed_stack){stack, path}, sizeof(struct placed_stack), &added);
+    for (; added && path; path = profile->paths.at[path].parent) {
+        const struct profile_range *range = &profile->ranges.at[profile->paths.at[path].range];
+        uint32_t *marker = vec_slot(&expander->range_markers, profile->paths.at[path].range);
+        if (*marker)
+            continue;
+        SCOPED(drop_memory) char *name = alloc_printf("[%s]", range->name);
+        *marker = (uint32_t)profile->functions.count;
+        vec_push(&profile->functions, {.name = intern_text(&profile->texts, name),
+                                       .module = range->domain,
+                                       .kind = FRAME_MARKER,
+                                       .origin = ORIGIN_LIBRARY});
+    }
+    return (uint32_t)profile->stacks.count - 1 + id;
+}
+
+static struct placed_stack unwrap(const struct frame_expander *expander, uint32_t stack)
+{
+    uint32_t stored = (uint32_t)expander->profile->stacks.count;
+    return stack < stored
+               ? (struct placed_stack){stack, 0}
+               : *(const struct placed_stack *)interned_at(&expander->placed, stack - stored + 1).bytes;
+}
+
+uint32_t frames_stored_stack(const struct frame_expander *expander, uint32_t stack)
+{
+    return unwrap(expander, stack).stack;
 }
 
 static void reverse(struct profile_frame *first, struct profile_frame *end)
@@ -87,7 +134,7 @@ static bool is_shown(const struct frame_expander *expander, const struct profile
     bool is_gap = frame->function == expander->unwind_failed || frame->function == expander->native_cut;
     switch (mode) {
     case FRAMES_PYTHON:
-        return function->kind == FRAME_PYTHON;
+        return function->kind == FRAME_PYTHON && function->origin != ORIGIN_AGENT;
     case FRAMES_USER:
         return function->origin == ORIGIN_USER;
     case FRAMES_USER_PLUS_ONE:
@@ -100,10 +147,20 @@ static bool is_shown(const struct frame_expander *expander, const struct profile
     }
 }
 
+static void put_ranges_at_root(const struct frame_expander *expander, uint32_t path, frame_vec *out)
+{
+    const struct profile_path *paths = expander->profile->paths.at;
+    reverse(out->at, out->at + out->count);
+    for (; path; path = paths[path].parent)
+        vec_push(out, {.function = expander->range_markers.at[paths[path].range]});
+    reverse(out->at, out->at + out->count);
+}
+
 void frames_expand(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode,
                    frame_vec *out)
 {
-    expand_all(expander, stack, out);
+    struct placed_stack placed = unwrap(expander, stack);
+    expand_all(expander, placed.stack, out);
     bool in_interpreter = false, after_user = false;
     size_t start = count_start_frames(expander->profile, out, &in_interpreter), kept = 0;
     for (size_t i = mode == FRAMES_NATIVE || mode == FRAMES_ALL ? 0 : start; i < out->count; i++) {
@@ -119,6 +176,8 @@ void frames_expand(const struct frame_expander *expander, uint32_t stack, enum f
                                    : in_interpreter ? expander->interpreter
                                                     : expander->native_thread});
     }
+    if (placed.path)
+        put_ranges_at_root(expander, placed.path, out);
 }
 
 struct frame_label frame_label(const struct profile *profile, const struct profile_frame *frame,

@@ -11,9 +11,18 @@ struct frame_expander {
     // Functions that stand for something else.
     uint32_t gc, unsampled, python_cut, unwind_failed, native_cut;
     uint32_t interpreter, native_thread, library_code;
+    struct interner placed; // stacks with the ranges around them
+    id_vec range_markers;
 };
 
 void frame_expander_init(struct frame_expander *expander, struct profile *profile, bool no_inline);
+
+void frame_expander_fini(struct frame_expander *expander);
+
+// A stack that has a frame for each range of `path` at its root. Only these functions know its id.
+uint32_t frames_place_in_ranges(struct frame_expander *expander, uint32_t stack, uint32_t path);
+// The reverse; any other stack stays as it is.
+uint32_t frames_stored_stack(const struct frame_expander *expander, uint32_t stack);
 
 // Sets `out` to at least one frame, from the root.
 void frames_expand(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode,

@@ -6,11 +6,12 @@
 #include "base/units.h"
 #include "store/model.h"
 
-const char *const key_names[KEY_COUNT] = {"function", "module",  "file", "line", "kind", "thread",
-                                          "tid",      "process", "pid",  "rank", "host"};
+const char *const key_names[KEY_COUNT] = {"function", "module", "file",    "line",   "kind",
+                                          "thread",   "tid",    "process", "pid",    "rank",
+                                          "host",     "range",  "domain",  "during", "payload"};
 const char *const frames_mode_names[FRAMES_MODE_COUNT] = {"mixed",         "python", "user",
                                                           "user-plus-one", "native", "all"};
-const char *const metric_names[METRIC_COUNT] = {"cpu", "rss"};
+const char *const metric_names[METRIC_COUNT] = {"cpu", "rss", "counter:NAME"};
 const char *const frame_kind_names[FRAME_KIND_COUNT] = {"python", "native", "jit", "marker"};
 
 static bool find_key(const char *text, size_t length, size_t *key, struct error *err)
@@ -48,6 +49,16 @@ bool query_add_groups(struct query *query, const char *text, struct error *err)
         if (!*(text += length))
             return true;
     }
+}
+
+bool query_set_metric(struct query *query, const char *text, struct error *err)
+{
+    size_t index = METRIC_COUNTER;
+    query->counter = text_starts_with(text, "counter:") ? strchr(text, ':') + 1 : NULL;
+    if (!query->counter && !choice_find(CHOICES(metric_names, METRIC_COUNT), "metric", text, &index, err))
+        return false;
+    query->metric = index;
+    return true;
 }
 
 unsigned query_filtered_keys(const struct query *query)

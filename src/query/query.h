@@ -17,10 +17,20 @@ enum key {
     KEY_PID,
     KEY_RANK,
     KEY_HOST,
+    // Of the ranges that are open.
+    KEY_RANGE,
+    KEY_DOMAIN,
+    KEY_DURING,
+    KEY_PAYLOAD,
     KEY_COUNT,
 };
 
-enum { FRAME_KEYS = (1 << KEY_THREAD) - 1 }; // as a set
+// As sets.
+enum {
+    FRAME_KEYS = (1 << KEY_THREAD) - 1,
+    THREAD_KEYS = (1 << KEY_RANGE) - (1 << KEY_THREAD),
+    RANGE_KEYS = (1 << KEY_COUNT) - (1 << KEY_RANGE),
+};
 
 enum frames_mode {
     FRAMES_MIXED,
@@ -32,7 +42,7 @@ enum frames_mode {
     FRAMES_MODE_COUNT
 };
 
-enum metric { METRIC_CPU, METRIC_RSS, METRIC_COUNT };
+enum metric { METRIC_CPU, METRIC_RSS, METRIC_COUNTER, METRIC_COUNT };
 
 extern const char *const key_names[KEY_COUNT];
 extern const char *const frames_mode_names[FRAMES_MODE_COUNT];
@@ -51,17 +61,22 @@ struct query {
     unsigned group_by;                 // a set of keys
     const char *time_span, *from, *to; // as typed; parsed against the result's start
     enum frames_mode frames;
-    bool no_inline;
+    bool no_inline, range_frames;
     enum metric metric;
+    const char *counter; // for METRIC_COUNTER
     const char *function, *file;
     const char *sort;
     int64_t bin_ns;
+    const char *range; // that outliers is about
+    int64_t slowest, slower_than_ns;
 };
 
 // "KEY=VALUE" or "KEY!=VALUE"
 MUST_USE bool query_add_filter(struct query *query, const char *text, struct error *err);
 // "KEY,KEY"
 MUST_USE bool query_add_groups(struct query *query, const char *text, struct error *err);
+// "cpu", or "counter:NAME"
+MUST_USE bool query_set_metric(struct query *query, const char *text, struct error *err);
 // The keys that have a filter, as a set.
 unsigned query_filtered_keys(const struct query *query);
 // The span asked for, in the result's time; without one, from 0 to INT64_MAX.

@@ -21,15 +21,15 @@ static int64_t end_of(const struct profile *profile, int64_t thread)
 
 static void add_change(struct gathering *gathering, int64_t thread, int64_t time_ns, int64_t bytes)
 {
-    vec_push(&gathering->changes,
-             {time_ns, bytes - gathering->bytes[thread], gathering->selection->thread_groups.at[thread]});
+    vec_push(&gathering->changes, {time_ns, bytes - gathering->bytes[thread],
+                                   groups_of_thread(&gathering->selection->groups, thread)});
     gathering->bytes[thread] = bytes;
 }
 
 static void gather(void *context, const struct event *event)
 {
     struct gathering *gathering = context;
-    if (gathering->selection->thread_groups.at[event->thread] != NOT_SELECTED &&
+    if (groups_have_thread(&gathering->selection->groups, event->thread) &&
         event->time_ns <= end_of(gathering->selection->profile, event->thread))
         add_change(gathering, event->thread, event->time_ns, event->value);
 }

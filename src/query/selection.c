@@ -1,7 +1,5 @@
 #include "query/selection.h"
 
-#include <inttypes.h>
-
 #include "base/alloc.h"
 #include "base/numbers.h"
 #include "query/filter.h"
@@ -42,12 +40,17 @@ static void visit_if_selected(void *context, const struct event *whole)
     bool in_span = whole->duration_ns
                        ? event.duration_ns > 0
                        : whole->time_ns >= selection->from_ns && whole->time_ns < selection->to_ns;
-    if (!in_span || selection->thread_groups.at[event.thread] == NOT_SELECTED ||
-        !keeps_stack(selection, (uint32_t)event.stack))
+    if (!in_span || !groups_have_thread(&selection->groups, event.thread))
         return;
     if (whole->duration_ns && event.duration_ns != whole->duration_ns)
         event.value = (int64_t)((__int128)whole->value * event.duration_ns / whole->duration_ns);
-    scan->visit(scan->context, &event, scan->kind);
+    if (!range_filter_keeps_event(&selection->range_filter, &event))
+        return;
+    if (selection->query->range_frames)
+        event.stack = frames_place_in_ranges(&selection->expander, (uint32_t)event.stack,
+                                             selection->profile->contexts.at[event.context].path);
+    if (keeps_stack(selection, (uint32_t)event.stack))
+        scan->visit(scan->context, &event, scan->kind);
 }
 
 bool selection_scan(struct selection *selection,
@@ -62,21 +65,29 @@ bool selection_scan(struct selection *selection,
     return true;
 }
 
-static void group_threads(struct selection *selection)
+struct range_scan {
+    const struct selection *selection;
+    range_visitor *visit;
+    void *context;
+};
+
+static void visit_range_if_selected(void *context, const struct range_event *range)
 {
-    SCOPED(interner_fini) struct interner groups = {0};
-    for (uint32_t thread = 0; thread < selection->profile->threads.count; thread++) {
-        struct thread_key values[KEY_COUNT] = {0};
-        for (enum key key = KEY_THREAD; key < KEY_COUNT; key++)
-            if (selection->query->group_by & 1U << key)
-                values[key] = filter_thread_key(selection->profile, thread, key);
-        bool kept = thread && filter_keeps_thread(selection->query, selection->profile, thread),
-             added = false;
-        vec_push(&selection->thread_groups,
-                 kept ? intern(&groups, values, sizeof values, &added) - 1 : NOT_SELECTED);
-        if (added)
-            vec_push(&selection->groups, thread);
-    }
+    const struct range_scan *scan = context;
+    const struct selection *selection = scan->selection;
+    if (range->time_ns < selection->to_ns &&
+        range->time_ns + MAX(range->duration_ns, 1) > selection->from_ns &&
+        groups_have_thread(&selection->groups, range->thread) &&
+        range_filter_keeps_range(&selection->range_filter, range))
+        scan->visit(scan->context, range);
+}
+
+bool selection_scan_ranges(struct selection *selection, range_visitor *visit, void *context,
+                           struct error *err)
+{
+    return range_filter_learn_nesting(&selection->range_filter, err) &&
+           profile_scan_ranges(selection->profile, EVENT_RANGE, selection->from_ns, selection->to_ns,
+                               visit_range_if_selected, &(struct range_scan){selection, visit, context}, err);
 }
 
 struct summing {
@@ -89,7 +100,7 @@ static void add_to_bucket(void *context, const struct event *event, enum event_k
 {
     struct summing *summing = context;
     struct selection *selection = summing->selection;
-    uint32_t group = selection->thread_groups.at[event->thread];
+    uint32_t group = groups_of_event(&selection->groups, event);
     uint64_t key = (uint64_t)group << 32 | (uint64_t)event->stack;
     uint32_t id = idmap_get(&summing->buckets, key);
     if (!id) {
@@ -106,7 +117,7 @@ static void add_to_bucket(void *context, const struct event *event, enum event_k
 
 struct ranked_group {
     int64_t value;
-    uint32_t group, thread;
+    uint32_t group;
 };
 
 static int compare_groups(const void *left, const void *right)
@@ -117,35 +128,32 @@ static int compare_groups(const void *left, const void *right)
 
 static void rank_groups(struct selection *selection)
 {
-    size_t count = selection->groups.count;
+    size_t count = groups_count(&selection->groups);
     SCOPED(drop_memory) struct ranked_group *ranked = alloc_zeroed(count, sizeof *ranked);
     SCOPED(drop_memory) uint32_t *rank = alloc_zeroed(count, sizeof *rank);
     for (uint32_t i = 0; i < count; i++)
-        ranked[i] = (struct ranked_group){0, i, selection->groups.at[i]};
+        ranked[i] = (struct ranked_group){0, i};
     vec_each (bucket, &selection->buckets)
         ranked[bucket->group].value += bucket->value;
     qsort(ranked, count, sizeof *ranked, compare_groups);
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < count; i++)
         rank[ranked[i].group] = i;
-        selection->groups.at[i] = ranked[i].thread;
-    }
     vec_each (bucket, &selection->buckets)
         bucket->group = rank[bucket->group];
-    vec_each (group, &selection->thread_groups)
-        *group = *group == NOT_SELECTED ? NOT_SELECTED : rank[*group];
+    groups_renumber(&selection->groups, rank);
 }
 
-// An idle thread counts too, unless the query asks for certain frames.
+// An idle thread counts too, unless the query asks for certain frames or ranges.
 static void count_threads(struct selection *selection, const bool *has_events)
 {
     const struct profile *profile = selection->profile;
-    bool needs_events = query_filtered_keys(selection->query) & FRAME_KEYS;
+    bool needs_events = query_filtered_keys(selection->query) & (FRAME_KEYS | RANGE_KEYS);
     SCOPED(idmap_fini) struct idmap pids = {0}, tids = {0};
     for (size_t i = 0; i < profile->threads.count; i++) {
         const struct profile_thread *thread = &profile->threads.at[i];
         uint64_t pid = (uint64_t)profile->processes.at[thread->process].pid;
-        bool alive = selection->thread_groups.at[i] != NOT_SELECTED && thread->start_ns < selection->to_ns &&
-                     thread->end_ns >= selection->from_ns;
+        bool alive = groups_have_thread(&selection->groups, (int64_t)i) &&
+                     thread->start_ns < selection->to_ns && thread->end_ns >= selection->from_ns;
         if (thread->tid && (has_events[i] || (alive && !needs_events))) {
             idmap_put(&pids, pid, 1);
             idmap_put(&tids, pid << 32 | (uint32_t)thread->tid, 1);
@@ -166,7 +174,8 @@ static void sum_failed_unwinds(struct selection *selection)
                     function == selection->expander.native_cut;
     }
     vec_each (bucket, &selection->buckets)
-        selection->totals.unwind_failed_ns += failed[bucket->stack] ? bucket->value : 0;
+        selection->totals.unwind_failed_ns +=
+            failed[frames_stored_stack(&selection->expander, bucket->stack)] ? bucket->value : 0;
 }
 
 bool selection_init(struct selection *selection, struct profile *profile, const struct query *query,
@@ -178,7 +187,12 @@ bool selection_init(struct selection *selection, struct profile *profile, const 
     selection->totals.from_ns = MIN(selection->from_ns, profile->elapsed_ns);
     selection->totals.to_ns = MIN(selection->to_ns, profile->elapsed_ns);
     frame_expander_init(&selection->expander, profile, query->no_inline);
-    group_threads(selection);
+    vec_each (pause, &profile->pauses)
+        selection->totals.paused_ns += MAX(
+            MIN(pause->end_ns, selection->totals.to_ns) - MAX(pause->start_ns, selection->totals.from_ns), 0);
+    if (!range_filter_init(&selection->range_filter, profile, query, err) ||
+        !groups_init(&selection->groups, &selection->range_filter, err))
+        return false;
 
     SCOPED(drop_memory) bool *has_events = alloc_zeroed(profile->threads.count, sizeof *has_events);
     struct summing summing = {.selection = selection, .has_events = has_events};
@@ -193,8 +207,9 @@ bool selection_init(struct selection *selection, struct profile *profile, const 
 void selection_fini(struct selection *selection)
 {
     vec_fini(&selection->buckets);
-    vec_fini(&selection->groups);
-    vec_fini(&selection->thread_groups);
+    groups_fini(&selection->groups);
+    range_filter_fini(&selection->range_filter);
+    frame_expander_fini(&selection->expander);
     vec_fini(&selection->stack_verdicts);
     vec_fini(&selection->frames);
 }
@@ -207,32 +222,10 @@ const frame_vec *selection_frames(struct selection *selection, uint32_t stack)
 
 void selection_add_group_columns(const struct selection *selection, struct table *table)
 {
-    for (enum key key = KEY_THREAD; key < KEY_COUNT; key++)
-        if (selection->query->group_by & 1U << key)
-            table_add_column(table, key_names[key],
-                             filter_thread_key(selection->profile, 0, key).text ? COLUMN_TEXT
-                                                                                : COLUMN_NUMBER);
-    table_add_internal_column(table, "group", COLUMN_TEXT);
+    groups_add_columns(&selection->groups, 0, table);
 }
 
 void selection_put_group(const struct selection *selection, struct table *table, uint32_t group)
 {
-    SCOPED(drop_vec) buffer title = {0};
-    for (enum key key = KEY_THREAD; key < KEY_COUNT; key++) {
-        if (!(selection->query->group_by & 1U << key))
-            continue;
-        struct thread_key value = filter_thread_key(selection->profile, selection->groups.at[group], key);
-        buffer_add_text(&title, title.count ? ", " : "");
-        if (value.text) {
-            table_put_text(table, value.text);
-            buffer_add_text(&title, *value.text ? value.text : "(unnamed)");
-        } else if (value.number == PROFILE_ABSENT) {
-            table_put_absent(table);
-            buffer_printf(&title, "no %s", key_names[key]);
-        } else {
-            table_put_number(table, value.number);
-            buffer_printf(&title, "%s %" PRId64, key_names[key], value.number);
-        }
-    }
-    table_put_text(table, title.count ? intern_text(&selection->profile->texts, title.at) : "");
+    groups_put(&selection->groups, 0, table, group);
 }

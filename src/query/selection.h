@@ -1,9 +1,8 @@
 // The events that a query keeps, summed by stack and group. Every view starts from here.
 //
-// A group is the threads that the thread keys of --group-by cannot tell apart; without such keys
-// there is one. Groups are numbered from 0, the one with the most CPU first.
+// Groups are numbered from 0, the one with the most CPU first.
 #pragma once
-#include "query/table.h"
+#include "query/groups.h"
 
 struct bucket {
     uint32_t group, stack;
@@ -13,7 +12,7 @@ struct bucket {
 struct totals {
     int64_t from_ns, to_ns; // the span, cut to the recording
     int64_t cpu_ns, samples;
-    int64_t unsampled_ns, unwind_failed_ns;
+    int64_t unsampled_ns, unwind_failed_ns, paused_ns;
     int64_t processes, threads;
 };
 
@@ -23,15 +22,14 @@ struct selection {
     struct frame_expander expander;
     struct totals totals;
     VEC(struct bucket) buckets;
-    id_vec groups; // a thread of each
+    struct groups groups;
+    size_t rows_wanted; // a view with very many rows may leave out the rest; 0 for all
 
     int64_t from_ns, to_ns; // as asked
-    id_vec thread_groups;   // by thread; NOT_SELECTED if a filter leaves it out
+    struct range_filter range_filter;
     VEC(char) stack_verdicts;
     frame_vec frames;
 };
-
-enum { NOT_SELECTED = UINT32_MAX };
 
 MUST_USE bool selection_init(struct selection *selection, struct profile *profile, const struct query *query,
                              struct error *err);
@@ -42,9 +40,14 @@ MUST_USE bool selection_scan(struct selection *selection,
                              void (*visit)(void *context, const struct event *event, enum event_kind kind),
                              void *context, struct error *err);
 
+// Goes through the selected ranges and marks. One that reaches into the span is kept whole.
+MUST_USE bool selection_scan_ranges(struct selection *selection, range_visitor *visit, void *context,
+                                    struct error *err);
+
 // A stack as the query's mode shows it. Valid until the next call.
 const frame_vec *selection_frames(struct selection *selection, uint32_t stack);
 
-// A column for each thread key of --group-by, and the internal "group", which joins their values.
+// A column for each key of --group-by that is not a frame's, and the internal "group", which joins their
+// values.
 void selection_add_group_columns(const struct selection *selection, struct table *table);
 void selection_put_group(const struct selection *selection, struct table *table, uint32_t group);

@@ -45,6 +45,13 @@ void table_put_text(struct table *table, const char *text)
     vec_push(&table->cells, {.text = text});
 }
 
+void table_put_json(struct table *table, const char *json)
+{
+    // The bits of doubles are in their order, once the negative ones have been turned around.
+    int64_t bits = (int64_t)double_to_bits(strtod(json, NULL));
+    vec_push(&table->cells, {.number = bits < 0 ? bits ^ INT64_MAX : bits, .text = json, .is_json = true});
+}
+
 void table_put_label(struct table *table, const struct frame_label *label)
 {
     table_put_text(table, label->function);
@@ -186,4 +193,7 @@ void table_fini(struct table *table)
     vec_fini(&table->rows);
     vec_fini(&table->cells);
     vec_fini(&table->frames);
+    if (table->appendix)
+        table_fini(table->appendix);
+    free(MOVE(table->appendix));
 }

@@ -24,6 +24,7 @@ struct cell {
     const char *text;
     size_t first_frame; // in the table's `frames`
     bool absent;
+    bool is_json; // a text that is a JSON value; a number among them sorts by `number`
 };
 
 struct row {
@@ -37,7 +38,10 @@ struct table {
     VEC(struct row) rows;
     VEC(struct cell) cells;
     VEC(struct frame_label) frames;
-    const char *ranked_by; // the column that says which rows are the top ones, if their order does not
+    const char *ranked_by;  // the column that says which rows are the top ones, if their order does not
+    size_t left_out;        // rows beyond the limit that were never made
+    struct table *appendix; // more rows, of another kind; owned
+    const char *appendix_name;
 };
 
 void table_add_column(struct table *table, const char *name, enum column_type type);
@@ -50,6 +54,7 @@ uint32_t table_add_row(struct table *table, uint32_t parent, uint32_t section);
 void table_put_number(struct table *table, int64_t number);
 void table_put_absent(struct table *table);
 void table_put_text(struct table *table, const char *text);
+void table_put_json(struct table *table, const char *json);
 void table_put_label(struct table *table, const struct frame_label *label);
 void table_put_frames(struct table *table, const struct frame_label *frames, size_t count);
 

@@ -153,7 +153,7 @@ static void put_file(struct selection *selection, struct tally *tally, uint32_t 
             vec_push(&lines, (uint32_t)line);
     }
     vec_sort(&lines, compare_lines);
-    for (size_t i = 0; i < lines.count && (has_samples || selection->groups.count == 1); i++) {
+    for (size_t i = 0; i < lines.count && (has_samples || groups_count(&selection->groups) == 1); i++) {
         struct tally_key key = key_of(group, excerpts->file, (int32_t)lines.at[i]);
         put_line(selection, tally_find(tally, &key), &source, out);
     }
@@ -179,7 +179,7 @@ bool view_source(struct selection *selection, struct table *out, struct error *e
     table_add_column(out, "total", COLUMN_SECONDS);
     table_add_column(out, "native", COLUMN_SECONDS);
     out->ranked_by = "total";
-    for (uint32_t group = 0; group < selection->groups.count; group++) {
+    for (uint32_t group = 0; group < groups_count(&selection->groups); group++) {
         for (size_t first = 0, end = 0; first < excerpts.count; first = end) {
             while (end < excerpts.count && excerpts.at[end].file == excerpts.at[first].file)
                 end++;

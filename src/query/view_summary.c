@@ -1,11 +1,11 @@
 // The findings that a first look should give: where the time went, what was lost, what to type next.
 #include <signal.h>
-#include <stdarg.h>
 
 #include "base/alloc.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "query/findings.h"
 #include "query/resident.h"
 #include "query/source_lines.h"
 #include "query/tally.h"
@@ -23,55 +23,9 @@ struct summary {
     struct tally pairs;     // a leaf, with the number of its line as the place
 };
 
-struct finding {
-    const char *section, *title, *detail, *next_command;
-    // For a finding with a share of the CPU, as the text format lays it out.
-    int64_t value;
-    const char *name, *place, *note;
-};
-
-__attribute__((format(printf, 2, 3))) static const char *say(const struct summary *summary,
-                                                             const char *format, ...)
-{
-    char text[4096];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    return intern_text(&summary->selection->profile->texts, text);
-}
-
 static double percent(int64_t part, int64_t whole)
 {
     return whole ? 100.0 * (double)part / (double)whole : 0;
-}
-
-static void add_option(buffer *command, const char *option, const char *value)
-{
-    if (value) {
-        buffer_printf(command, " %s ", option);
-        buffer_add_shell_word(command, value);
-    }
-}
-
-// The command keeps the query's filters and span, so that it shows the same events.
-static const char *command(const struct summary *summary, const char *view, const char *option,
-                           const char *value)
-{
-    const struct query *query = summary->selection->query;
-    const char *path = summary->selection->profile->path;
-    SCOPED(drop_vec) buffer text = {0};
-    buffer_printf(&text, "plait report %s ", view);
-    buffer_add_shell_word(&text, *path == '-' ? say(summary, "./%s", path) : path);
-    add_option(&text, option, value);
-    vec_each (filter, &query->filters)
-        add_option(
-            &text, "--filter",
-            say(summary, "%s%s=%s", key_names[filter->key], filter->negated ? "!" : "", filter->pattern));
-    add_option(&text, "--time", query->time_span);
-    add_option(&text, "--from", query->from);
-    add_option(&text, "--to", query->to);
-    return intern_text(&summary->selection->profile->texts, text.at);
 }
 
 // With --file, if the name alone would mean other functions too.
@@ -92,19 +46,9 @@ static const char *command_about(const struct summary *summary, const char *view
                        : text_file_name(label->file);
     }
     SCOPED(drop_vec) buffer text = {0};
-    buffer_add_text(&text, command(summary, view, "--function", label->function));
-    add_option(&text, "--file", defined_there ? file : NULL);
+    buffer_add_text(&text, findings_command(summary->selection, view, "--function", label->function));
+    findings_add_option(&text, "--file", defined_there ? file : NULL);
     return intern_text(&summary->selection->profile->texts, text.at);
-}
-
-static void add_finding(const struct summary *summary, struct finding finding)
-{
-    table_add_row(summary->out, 0, 0);
-    const char *const texts[] = {finding.title, finding.detail, finding.next_command, finding.section,
-                                 finding.name,  finding.place,  finding.note};
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        table_put_text(summary->out, texts[i] ? texts[i] : "");
-    table_put_number(summary->out, finding.value);
 }
 
 static void count_bucket(struct summary *summary, const struct bucket *bucket, frame_vec *mixed)
@@ -153,14 +97,15 @@ static void add_parts(const struct summary *summary)
         if (percent(summary->parts[part], totals->cpu_ns) >= 0.5)
             buffer_printf(&detail, "%s%.0f%% %s", detail.count ? ", " : "",
                           percent(summary->parts[part], totals->cpu_ns), names[part]);
-    add_finding(
-        summary,
+    findings_add(
+        summary->out,
         (struct finding){
             .section = "overview",
-            .title = say(summary, "%s of CPU in %s", units_format_time((double)totals->cpu_ns / 1e9).text,
-                         units_format_time((double)(totals->to_ns - totals->from_ns) / 1e9).text),
-            .detail = say(summary, "%s", buffer_text(&detail)),
-            .next_command = command(summary, "hotspots", NULL, NULL),
+            .title = findings_say(summary->selection, "%s of CPU in %s",
+                                  units_format_time((double)totals->cpu_ns / 1e9).text,
+                                  units_format_time((double)(totals->to_ns - totals->from_ns) / 1e9).text),
+            .detail = findings_say(summary->selection, "%s", buffer_text(&detail)),
+            .next_command = findings_command(summary->selection, "hotspots", NULL, NULL),
         });
 }
 
@@ -181,7 +126,7 @@ static struct tally_entry *take_largest(const struct summary *summary, struct ta
 static const char *place_of(const struct summary *summary, const struct frame_label *label)
 {
     if (label->origin == ORIGIN_USER && *label->file && label->line > 0)
-        return say(summary, "%s:%d", text_file_name(label->file), label->line);
+        return findings_say(summary->selection, "%s:%d", text_file_name(label->file), label->line);
     return label->module;
 }
 
@@ -195,22 +140,25 @@ static void add_line(const struct summary *summary, const struct tally_entry *li
     SCOPED(source_lines_fini) struct source_lines source = {0};
     source_lines_load(&source, summary->selection->profile, line->key.place);
     const char *text = source_line(&source, label->line), *place = place_of(summary, label);
-    text = say(summary, "%s", text + strspn(text, " \t"));
-    const char *detail = say(summary, "%.0f%% of it is in native code.", percent(line->native, line->self));
+    text = findings_say(summary->selection, "%s", text + strspn(text, " \t"));
+    const char *detail = findings_say(summary->selection, "%.0f%% of it is in native code.",
+                                      percent(line->native, line->self));
     if (leaf && leaf->key.label.function != label->function && percent(leaf->self, line->self) >= 25)
-        detail =
-            say(summary, "%.0f%% of it is in %s.", percent(leaf->self, line->self), leaf->key.label.function);
-    add_finding(summary, (struct finding){
-                             .section = "lines",
-                             .title = say(summary, "%.1f%% of the CPU is at %s, in %s",
-                                          percent(line->self, summary->selection->totals.cpu_ns), place,
-                                          label->function),
-                             .detail = say(summary, "%s%s%s", detail, *text ? " The line is: " : "", text),
-                             .next_command = command_about(summary, "source", label),
-                             .value = line->self,
-                             .name = say(summary, "%s %s", place, label->function),
-                             .note = text,
-                         });
+        detail = findings_say(summary->selection, "%.0f%% of it is in %s.", percent(leaf->self, line->self),
+                              leaf->key.label.function);
+    findings_add(
+        summary->out,
+        (struct finding){
+            .section = "lines",
+            .title =
+                findings_say(summary->selection, "%.1f%% of the CPU is at %s, in %s",
+                             percent(line->self, summary->selection->totals.cpu_ns), place, label->function),
+            .detail = findings_say(summary->selection, "%s%s%s", detail, *text ? " The line is: " : "", text),
+            .next_command = command_about(summary, "source", label),
+            .value = line->self,
+            .name = findings_say(summary->selection, "%s %s", place, label->function),
+            .note = text,
+        });
 }
 
 static void add_function(const struct summary *summary, const struct tally_entry *function)
@@ -223,21 +171,22 @@ static void add_function(const struct summary *summary, const struct tally_entry
     const struct frame_label *line = pair ? &summary->lines.entries.at[pair->key.place].key.label : NULL;
     const char *reached = "";
     if (line && line->function != label->function)
-        reached =
-            say(summary, "%.0f%% from %s", percent(pair->self, function->self), place_of(summary, line));
-    add_finding(
-        summary,
-        (struct finding){
-            .section = "functions",
-            .title = say(summary, "%.1f%% of the CPU is in %s itself",
-                         percent(function->self, summary->selection->totals.cpu_ns), label->function),
-            .detail = say(summary, "%s%s%s", label->module, *label->module && *reached ? "; " : "", reached),
-            .next_command = command_about(summary, "callers", label),
-            .value = function->self,
-            .name = label->function,
-            .place = place_of(summary, label),
-            .note = reached,
-        });
+        reached = findings_say(summary->selection, "%.0f%% from %s", percent(pair->self, function->self),
+                               place_of(summary, line));
+    findings_add(summary->out,
+                 (struct finding){
+                     .section = "functions",
+                     .title = findings_say(summary->selection, "%.1f%% of the CPU is in %s itself",
+                                           percent(function->self, summary->selection->totals.cpu_ns),
+                                           label->function),
+                     .detail = findings_say(summary->selection, "%s%s%s", label->module,
+                                            *label->module && *reached ? "; " : "", reached),
+                     .next_command = command_about(summary, "callers", label),
+                     .value = function->self,
+                     .name = label->function,
+                     .place = place_of(summary, label),
+                     .note = reached,
+                 });
 }
 
 static void note_peak(void *context, uint32_t group, int64_t from_ns, int64_t to_ns, int64_t bytes)
@@ -254,15 +203,16 @@ static bool add_memory(const struct summary *summary, struct error *err)
     if (selection->query->filters.count == 0 && !resident_scan(selection, note_peak, &peak, err))
         return false;
     if (peak)
-        add_finding(
-            summary,
-            (struct finding){
-                .section = "notes",
-                .title = say(summary, "Resident memory reached %s", units_format_size((double)peak).text),
-                .detail =
-                    selection->totals.processes > 1 ? "Pages that processes share count once for each." : "",
-                .next_command = command(summary, "timeline", "--metric", "rss"),
-            });
+        findings_add(summary->out,
+                     (struct finding){
+                         .section = "notes",
+                         .title = findings_say(summary->selection, "Resident memory reached %s",
+                                               units_format_size((double)peak).text),
+                         .detail = selection->totals.processes > 1
+                                       ? "Pages that processes share count once for each."
+                                       : "",
+                         .next_command = findings_command(summary->selection, "timeline", "--metric", "rss"),
+                     });
     return true;
 }
 
@@ -274,19 +224,26 @@ static void add_losses(const struct summary *summary)
            failed = percent(totals->unwind_failed_ns, totals->cpu_ns);
     struct finding finding = {.section = "notes", .title = "No sample was lost"};
     if (profile->lost_samples)
-        finding.title = say(summary, "%s sample%s lost", units_format_count(profile->lost_samples).text,
-                            profile->lost_samples == 1 ? " was" : "s were");
-    else if (!profile->complete)
+        finding.title = findings_say(summary->selection, "%s sample%s lost",
+                                     units_format_count(profile->lost_samples).text,
+                                     profile->lost_samples == 1 ? " was" : "s were");
+    else if (profile->lost_ranges)
+        finding.title =
+            findings_say(summary->selection, "%s range%s lost", units_format_count(profile->lost_ranges).text,
+                         profile->lost_ranges == 1 ? " was" : "s were");
+    else if (!profile->complete && !profile->snapshot)
         finding.title = "The end of the recording is missing";
     finding.detail =
-        say(summary, "%.1f%% of the CPU time is unsampled, and %.1f%% has a native stack that stops short.",
-            unsampled, failed);
+        findings_say(summary->selection,
+                     "%.1f%% of the CPU time is unsampled, and %.1f%% has a native stack that stops short.",
+                     unsampled, failed);
     if (failed >= 1 && failed > unsampled)
-        finding.next_command = command(summary, "hotspots", "--filter", "function=" MARKER_UNWIND_FAILED);
-    else if (unsampled >= 1)
         finding.next_command =
-            command(summary, "hotspots --group-by process,thread", "--filter", "function=" MARKER_UNSAMPLED);
-    add_finding(summary, finding);
+            findings_command(summary->selection, "hotspots", "--filter", "function=" MARKER_UNWIND_FAILED);
+    else if (unsampled >= 1)
+        finding.next_command = findings_command(summary->selection, "hotspots --group-by process,thread",
+                                                "--filter", "function=" MARKER_UNSAMPLED);
+    findings_add(summary->out, finding);
 }
 
 static void add_ending(const struct summary *summary)
@@ -296,12 +253,13 @@ static void add_ending(const struct summary *summary)
     if (profile->oom_killed)
         finding.title = "The program was killed for lack of memory";
     else if (profile->signal > 0 && profile->signal < NSIG)
-        finding.title = say(summary, "The program was ended by signal %d (%s)", (int)profile->signal,
-                            strsignal((int)profile->signal));
+        finding.title = findings_say(summary->selection, "The program was ended by signal %d (%s)",
+                                     (int)profile->signal, strsignal((int)profile->signal));
     else if (profile->exit_code > 0)
-        finding.title = say(summary, "The program exited with status %d", (int)profile->exit_code);
+        finding.title =
+            findings_say(summary->selection, "The program exited with status %d", (int)profile->exit_code);
     if (finding.title)
-        add_finding(summary, finding);
+        findings_add(summary->out, finding);
 }
 
 static void summary_fini(struct summary *summary)
@@ -316,26 +274,23 @@ static void add_groups(const struct summary *summary, const struct table *groups
     for (size_t row = 0; row < MIN(groups->rows.count, MOST_FUNCTIONS); row++) {
         struct frame_label label = table_label(groups, row);
         const char *group = table_text(groups, row, "group"), *frame = frame_label_name(&label);
-        const char *name = say(summary, "%s%s%s", group, *group && *frame ? ", " : "", frame);
+        const char *name =
+            findings_say(summary->selection, "%s%s%s", group, *group && *frame ? ", " : "", frame);
         int64_t value = table_number(groups, row, "self");
-        add_finding(summary, (struct finding){
-                                 .section = "groups",
-                                 .title = say(summary, "%.1f%% of the CPU is in %s",
-                                              percent(value, summary->selection->totals.cpu_ns), name),
-                                 .value = value,
-                                 .name = name,
-                             });
+        findings_add(summary->out,
+                     (struct finding){
+                         .section = "groups",
+                         .title = findings_say(summary->selection, "%.1f%% of the CPU is in %s",
+                                               percent(value, summary->selection->totals.cpu_ns), name),
+                         .value = value,
+                         .name = name,
+                     });
     }
 }
 
 bool view_summary(struct selection *selection, struct table *out, struct error *err)
 {
-    static const char *const columns[] = {"title", "detail", "next_command", "section",
-                                          "name",  "place",  "note"};
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
-        (i < 3 ? table_add_column : table_add_internal_column)(out, columns[i], COLUMN_TEXT);
-    table_add_internal_column(out, "value", COLUMN_SECONDS);
-
+    findings_add_columns(out);
     SCOPED(summary_fini) struct summary summary = {.selection = selection, .out = out};
     SCOPED(drop_vec) frame_vec mixed = {0};
     vec_each (bucket, &selection->buckets)
@@ -350,8 +305,10 @@ bool view_summary(struct selection *selection, struct table *out, struct error *
         add_line(&summary, entry);
     for (int i = 0; i < MOST_FUNCTIONS && (entry = take_largest(&summary, &summary.functions)) != NULL; i++)
         add_function(&summary, entry);
+    if (!findings_add_ranges(selection, out, err))
+        return false;
     add_ending(&summary);
-    if (selection->groups.count == 1 && !add_memory(&summary, err))
+    if (groups_count(&selection->groups) == 1 && !add_memory(&summary, err))
         return false;
     add_losses(&summary);
     return true;

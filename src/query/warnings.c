@@ -1,6 +1,7 @@
 #include "query/warnings.h"
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/units.h"
 
 static void add_count(struct profile *profile, const char *code, int64_t count, const char *what,
@@ -16,12 +17,22 @@ static void add_count(struct profile *profile, const char *code, int64_t count, 
 
 void warnings_complete(struct profile *profile)
 {
-    if (!profile->complete)
+    if (profile->snapshot)
+        vec_push(&profile->warnings, {"incomplete", "This is a snapshot of a recording that went on."});
+    else if (!profile->complete)
         vec_push(&profile->warnings,
                  {"incomplete",
                   "The recording is still running, or was cut off: this is what had been written by then."});
+    if (profile->stalled_ns > MAX(profile->elapsed_ns / 100, 10 * MILLISECOND)) {
+        SCOPED(drop_memory)
+        char *message = alloc_printf("The program's threads waited %s in all for plait to take their ranges.",
+                                     units_format_time((double)profile->stalled_ns / 1e9).text);
+        vec_push(&profile->warnings, {"stalled", intern_text(&profile->texts, message)});
+    }
     add_count(profile, "lost_samples", profile->lost_samples, "Samples",
               "Their CPU time is counted as [unsampled].");
+    add_count(profile, "lost_ranges", profile->lost_ranges, "Ranges and marks",
+              "Counts and totals lack them.");
     add_count(profile, "lost_records", profile->lost_records, "Other records",
               "Some functions or threads may lack their names.");
 }

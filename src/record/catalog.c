@@ -135,21 +135,36 @@ void catalog_frame(struct catalog *catalog, uint32_t location, size_t depth, uin
               STORE_INTEGER(function), STORE_INTEGER(file), STORE_INTEGER(line));
 }
 
-void catalog_warn(struct catalog *catalog, const char *code, const char *format, ...)
+// A warning's id is that of its key: its message, or for one that is rewritten its code.
+__attribute__((format(printf, 4, 0))) static void
+put_warning(struct catalog *catalog, const char *code, bool rewrites, const char *format, va_list arguments)
 {
     char message[1024];
+    vsnprintf(message, sizeof message, format, arguments);
+    LOCKED(catalog);
+    if (!rewrites && catalog->warnings.entries.count >= MOST_WARNINGS) {
+        code = "too_many_warnings";
+        snprintf(message, sizeof message, "Any further warnings were not kept.");
+    }
+    bool added;
+    const char *key = rewrites ? code : message;
+    uint32_t id = intern(&catalog->warnings, key, strlen(key), &added);
+    if (added || rewrites)
+        store_put(catalog->writer, STORE_WARNINGS, STORE_INTEGER(id), STORE_TEXT(code), STORE_TEXT(message));
+}
+
+void catalog_warn(struct catalog *catalog, const char *code, const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    put_warning(catalog, code, false, format, arguments);
     va_end(arguments);
+}
 
-    LOCKED(catalog);
-    bool added = false;
-    if (catalog->warnings.entries.count < MOST_WARNINGS)
-        intern(&catalog->warnings, message, strlen(message), &added);
-    if (added)
-        store_put(catalog->writer, STORE_WARNINGS, STORE_TEXT(code), STORE_TEXT(message));
-    if (added && catalog->warnings.entries.count == MOST_WARNINGS)
-        store_put(catalog->writer, STORE_WARNINGS, STORE_TEXT("too_many_warnings"),
-                  STORE_TEXT("Any further warnings were not kept."));
+void catalog_warn_anew(struct catalog *catalog, const char *code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    put_warning(catalog, code, true, format, arguments);
+    va_end(arguments);
 }

@@ -32,3 +32,6 @@ void catalog_frame(struct catalog *catalog, uint32_t location, size_t depth, uin
 // A warning that was given before is dropped.
 void catalog_warn(struct catalog *catalog, const char *code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+// Replaces the last one of this code that was given so: for a count that grows.
+void catalog_warn_anew(struct catalog *catalog, const char *code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));

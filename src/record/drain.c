@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "record/braid.h"
 
+enum { BUSY_BLOCKS = 4, BUSY_RECORDS = 4096 };
+
 // Kept from one sample to the next, to save allocating it.
 struct workspace {
     struct native_stack native;
@@ -42,6 +44,21 @@ static bool is_collecting(const struct wire_sample *sample, const struct native_
            !native->frames.at[0].in_eval_loop;
 }
 
+// A worker begins in the pool's library, under libc's frames and the agent's.
+static enum pool_role pool_role_of(const struct process *process, const struct wire_sample *sample,
+                                   const struct native_stack *native)
+{
+    enum { ROOT_FRAMES = 5 };
+    for (size_t i = native->frames.count; i-- > 0;) {
+        bool at_root = native->whole && native->frames.count - i <= ROOT_FRAMES;
+        if (native->frames.at[i].in_thread_pool)
+            return at_root && sample->tid != process->hello.pid ? POOL_WORKER
+                   : native->whole || sample->python_count      ? POOL_CALLER
+                                                                : POOL_NONE;
+    }
+    return POOL_NONE;
+}
+
 static bool take_sample(struct process *process, const struct ring_record *record, struct workspace *work)
 {
     struct wire_sample sample;
@@ -76,7 +93,8 @@ static bool take_sample(struct process *process, const struct ring_record *recor
     };
     braid_stacks(&braid, &work->locations);
     uint32_t stack = store_intern_stack(recording->writer, work->locations.at, work->locations.count);
-    thread_set_add_sample(&process->threads, &sample, stack);
+    uint32_t context = lanes_context(&process->lanes, &sample, pool_role_of(process, &sample, &work->native));
+    thread_set_add_sample(&process->threads, &sample, stack, context);
     process->last_seen_ns = MAX(process->last_seen_ns, sample.time_ns);
     return true;
 }
@@ -135,6 +153,8 @@ static bool take_record(struct process *process, const struct ring_record *recor
         struct wire_python python;
         struct wire_process_cpu cpu;
         struct wire_left_alone left_alone;
+        struct wire_idle idle;
+        struct wire_pause pause;
     } copy;
     switch (record->kind) {
     case WIRE_SAMPLE:
@@ -151,6 +171,9 @@ static bool take_record(struct process *process, const struct ring_record *recor
     case WIRE_THREAD_END:
         if (!take_header(record, &copy, sizeof copy.thread) || copy.thread.tid <= 0)
             return false;
+        if (!copy.thread.still_running)
+            lanes_end_thread(&process->lanes, copy.thread.tid,
+                             recording_time(process->recording, copy.thread.time_ns));
         (record->kind == WIRE_THREAD_START ? thread_set_start : thread_set_end)(&process->threads,
                                                                                 &copy.thread);
         break;
@@ -171,8 +194,20 @@ static bool take_record(struct process *process, const struct ring_record *recor
         copy.left_alone.path[sizeof copy.left_alone.path - 1] = '\0';
         drain_warn_left_alone(process->recording, copy.left_alone.path, copy.left_alone.obstacle);
         return true;
+    case WIRE_IDLE:
+        if (!take_header(record, &copy, sizeof copy.idle) || copy.idle.tid <= 0)
+            return false;
+        thread_set_add_idle(&process->threads, &copy.idle);
+        return true;
+    case WIRE_PAUSE:
+        if (!take_header(record, &copy, sizeof copy.pause))
+            return false;
+        gate_change(&process->recording->ranges.gate,
+                    MIN(copy.pause.time_ns, clock_now_ns()) - process->recording->start_ns,
+                    copy.pause.paused ? GATE_PAUSE : GATE_RESUME, 0);
+        return true;
     default:
-        return false;
+        return lanes_take(&process->lanes, record);
     }
     if (*process->python) // whichever of the two comes later: the interpreter, or its first thread
         thread_set_name_main(&process->threads, process->hello.pid);
@@ -193,21 +228,28 @@ void drain_process(struct process *process, int64_t now_ns, bool last)
     struct ring *ring = &process->ring;
     SCOPED(workspace_fini) struct workspace work = {0};
     process->shared->heartbeat_ns = now_ns;
+    lanes_begin_round(&process->lanes);
     // Stopping at the present head leaves time for the other processes, however fast this one writes.
     uint64_t head = process->shared->ring.head, end = MIN(head, ring->position + ring->capacity);
     address_space_begin_pass(&process->space, now_ns);
+    size_t blocks = 0, records = 0;
     while (ring->position < end) {
         struct ring_record record;
         uint64_t next = ring->position;
         if (ring_peek(ring, &next, &record)) {
             process->recording->lost_records += !take_record(process, &record, &work);
             ring_release(ring, next);
+            blocks += record.kind == WIRE_BLOCK;
+            records++;
         } else if (last && ring_skip_abandoned(ring)) {
             process->recording->lost_samples++;
         } else {
             break;
         }
     }
+    if (ring->position >= end)
+        lanes_end_round(&process->lanes);
+    process->recording->was_busy |= blocks > BUSY_BLOCKS || records > BUSY_RECORDS;
     ring_rewind(ring);
     count_losses(process);
 }

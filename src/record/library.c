@@ -1,6 +1,9 @@
 #include "record/library.h"
 
+#include <fnmatch.h>
+
 #include "base/alloc.h"
+#include "base/text.h"
 #include "symbols/paths.h"
 #include "unwind/cfi.h"
 
@@ -57,11 +60,22 @@ static bool is_interpreter(struct library *library)
     return true;
 }
 
+static bool is_thread_pool(const char *path)
+{
+    static const char *const names[] = {"libgomp*",    "libomp*",       "libiomp*",
+                                        "libtbb[.-]*", "lib*openblas*", "libblis*"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (fnmatch(names[i], text_file_name(path), 0) == 0)
+            return true;
+    return false;
+}
+
 static struct library *add_library(struct recording *recording, const char *path, struct image *image)
 {
     struct library *library = NEW(struct library);
     vec_push(&recording->libraries, library);
     library->reader.read = read_code;
+    library->is_thread_pool = is_thread_pool(path);
     library->named =
         (struct named_library){(uint32_t)recording->libraries.count, alloc_text(path), image, ORIGIN_USER};
     library->cfi = dwarf_getcfi_elf(image->elf);

@@ -31,6 +31,7 @@ struct library {
     struct named_library named;
     Dwarf_CFI *cfi;
     struct site_table sites;
+    bool is_thread_pool; // it runs its callers' work on threads of its own
 
     // If it is a Python interpreter.
     struct cpython_symbols python;

@@ -6,6 +6,7 @@ struct native_frame {
     uint32_t location;
     bool in_eval_loop, in_collector;
     uint64_t top; // the stack below this address is this frame's or its callees'; 0 if unknown
+    bool in_thread_pool;
 };
 
 struct native_stack {

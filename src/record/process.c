@@ -32,9 +32,9 @@ static void *map_ring(const struct wire_hello *hello, int memory_fd)
     int seals = fcntl(memory_fd, F_GET_SEALS);
     if (capacity < WIRE_RING_OFFSET || capacity > WIRE_RING_CAPACITY || capacity & (capacity - 1) ||
         seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(memory_fd, &status) != 0 ||
-        (uint64_t)status.st_size < WIRE_RING_OFFSET + capacity)
+        (uint64_t)status.st_size < wire_memory_size(capacity))
         return MAP_FAILED;
-    return mmap(NULL, WIRE_RING_OFFSET + capacity, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE,
+    return mmap(NULL, wire_memory_size(capacity), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE,
                 memory_fd, 0);
 }
 
@@ -67,6 +67,15 @@ struct process *process_new(struct recording *recording, pid_t pid, const struct
         .shares_our_pids = pid == hello->pid,
         .start_ns = recording_time(recording, hello->time_ns),
         .accounted_ns = predecessor ? predecessor->threads.accounted_ns : 0,
+    };
+    process->lanes = (struct lanes){
+        .log = &recording->ranges,
+        .threads = &process->threads,
+        .shared = process->shared,
+        .ring = &process->ring,
+        .pid = hello->pid,
+        .forked = hello->forked_from != 0,
+        .open.log = &recording->ranges,
     };
     address_space_init(&process->space, recording, pid, &process->ring, process->shared);
     process_put(process);
@@ -111,7 +120,8 @@ static bool is_gone(const struct process *process)
 
 static void note_resident_size(struct process *process, int64_t now_ns, int64_t bytes)
 {
-    bytes = MAX(bytes - (int64_t)process->ring.touched, 0) / 1024 * 1024; // the ring is not the program's
+    uint64_t ours = process->ring.touched + process->lanes.highest_block * sizeof(struct wire_block);
+    bytes = MAX(bytes - (int64_t)ours, 0) / 1024 * 1024;
     if (!process->threads.first_id ||
         (bytes == process->resident_bytes && now_ns - process->resident_at_ns < 10 * SECOND))
         return;
@@ -120,7 +130,7 @@ static void note_resident_size(struct process *process, int64_t now_ns, int64_t 
     struct event event = {.time_ns = recording_time(process->recording, now_ns),
                           .thread = process->threads.first_id,
                           .value = bytes};
-    store_put_event(process->recording->writer, EVENT_RESIDENT, &event);
+    store_put_events(process->recording->writer, EVENT_RESIDENT, &event, 1);
 }
 
 void process_poll(struct process *process, int64_t now_ns)
@@ -145,9 +155,10 @@ void process_poll(struct process *process, int64_t now_ns)
     }
 }
 
-void process_finish(struct process *process)
+void process_finish(struct process *process, bool lives_on)
 {
     process->shared->off = true;
+    lanes_finish(&process->lanes, recording_time(process->recording, process->last_seen_ns), lives_on);
     if (process->shared->untimed_threads)
         catalog_warn(
             process->recording->catalog, "no_timer",
@@ -161,7 +172,8 @@ void process_free(struct process *process)
 {
     address_space_fini(&process->space);
     python_codes_fini(&process->codes);
-    munmap(process->shared, WIRE_RING_OFFSET + process->ring.capacity);
+    lanes_fini(&process->lanes);
+    munmap(process->shared, wire_memory_size(process->ring.capacity));
     drop_fd(&process->proc_fd);
     free(process->name);
     free(process->command);

@@ -1,6 +1,7 @@
 // One program that has the agent in it: its ring, and all that is known about it. An exec ends one
 // and begins another with the same pid.
 #pragma once
+#include "ranges/lanes.h"
 #include "record/address_space.h"
 #include "record/python_code.h"
 #include "record/threads.h"
@@ -18,9 +19,11 @@ struct process {
     struct address_space space;
     struct python_codes codes;
     struct thread_set threads;
+    struct lanes lanes;
 
     int proc_fd; // /proc/PID, which cannot come to mean a later process with the same pid
     bool ended;
+    bool told_to_idle;
     int64_t last_seen_ns, cpu_ns;
     int64_t resident_bytes, resident_at_ns, names_at_ns;
     uint64_t lost_samples, lost_records; // as far as they have been counted
@@ -35,7 +38,7 @@ void process_put(const struct process *process);
 // Reads its CPU clock and resident size, and sets `ended`.
 void process_poll(struct process *process, int64_t now_ns);
 // Settles its accounts, and turns its agent off. Its ring must have been drained.
-void process_finish(struct process *process);
+void process_finish(struct process *process, bool lives_on);
 void process_free(struct process *process);
 
 // Accounts for CPU time of processes that never had the agent.

@@ -16,21 +16,24 @@
 #include "record/oom.h"
 #include "record/output.h"
 #include "record/perf_event.h"
-#include "record/roster.h"
+#include "record/steering.h"
 
-enum { DRAIN_PERIOD_MS = 20, SAMPLES_TO_MEASURE_INTERVAL = 100 };
+enum { DRAIN_PERIOD_MS = 20, BUSY_PERIOD_MS = 1, SAMPLES_TO_MEASURE_INTERVAL = 100 };
+#define TIME_TO_DIE_NS (5 * SECOND)
 #define PROGRESS_PERIOD_NS (200 * MILLISECOND)
 
 struct run {
     struct recording recording;
     struct roster roster;
+    struct steering steering;
     struct relay relay;
     struct output output;
     struct launch_setting setting;
     struct child child;
     struct error slow_because; // empty if the interval is as asked
 
-    bool program_ended;
+    bool program_ended, nothing_to_wait_for;
+    int64_t kill_at_ns; // 0 unless the program has been asked to end
     int wait_status;
     int64_t end_ns, reaped_cpu_ns, oom_kills_before;
 };
@@ -50,18 +53,34 @@ static void choose_interval(struct run *run)
     run->recording.tick_ns = tick_ns;
 }
 
+static bool add_wishes(struct launch_setting *setting, enum launch_wish kind, const text_vec *texts,
+                       struct error *err)
+{
+    vec_each (text, texts)
+        if (!launch_setting_add_wish(setting, kind, *text))
+            return error_wrong_call(err, "the names of domains and functions may take %d bytes in all",
+                                    LAUNCH_WISHES_ROOM);
+    return true;
+}
+
 static bool prepare(struct run *run, struct error *err)
 {
     struct recording *recording = &run->recording;
     SCOPED(drop_memory) char *agent_path = NULL;
     descriptors_reserve_standard();
     gethostname(recording->host, sizeof recording->host - 1);
-    if (!agent_file_find(&agent_path, err) || !relay_open(&run->relay, err) ||
+    const struct record_options *options = recording->options;
+    if (!add_wishes(&run->setting, WISH_DOMAIN, &options->domains, err) ||
+        !add_wishes(&run->setting, WISH_NO_DOMAIN, &options->excluded_domains, err) ||
+        !add_wishes(&run->setting, WISH_FUNCTION, &options->range_functions, err) ||
+        !agent_file_find(&agent_path, err) || !relay_open(&run->relay, err) ||
+        !control_open(&run->steering.server, err) ||
         !output_create(recording->options, recording->host, &run->output, err) ||
         !listener_open(&run->roster.listener, &run->setting, err))
         return false;
     stat(agent_path, &recording->agent_file);
     choose_interval(run);
+    run->setting.use_counter = tick_clock_can_use_counter();
     run->setting.follow_children = !recording->options->no_children;
     SCOPED(drop_memory) char *preload_name = agent_file_preload_name(agent_path);
     launch_setting_compose(&run->setting, preload_name);
@@ -78,7 +97,7 @@ static void put_number(struct run *run, const char *key, int64_t value)
 
 static void put_progress(struct run *run, int64_t now_ns)
 {
-    const struct recording *recording = &run->recording;
+    struct recording *recording = &run->recording;
     bool measured = recording->intervals >= SAMPLES_TO_MEASURE_INTERVAL;
     put_number(run, "elapsed_ns", recording_time(recording, now_ns));
     put_number(run, "interval_ns",
@@ -86,6 +105,17 @@ static void put_progress(struct run *run, int64_t now_ns)
                         : recording->interval_ns);
     put_number(run, "lost_samples", (int64_t)recording->lost_samples);
     put_number(run, "lost_records", (int64_t)recording->lost_records);
+    put_number(run, "lost_ranges", (int64_t)recording->ranges.lost);
+    put_number(run, "stalled_ns", recording->ranges.stalled_ns);
+    range_log_warn(&recording->ranges, recording->catalog);
+}
+
+static void describe_progress(void *context)
+{
+    struct run *run = context;
+    int64_t now_ns = clock_now_ns();
+    roster_put_open_ranges(&run->roster, now_ns);
+    put_progress(run, now_ns);
 }
 
 static void describe_start(struct run *run)
@@ -101,6 +131,10 @@ static void describe_start(struct run *run)
     store_put(recording->writer, STORE_META, STORE_TEXT("folder"), STORE_TEXT(folder));
     store_put(recording->writer, STORE_META, STORE_TEXT("plait_version"), STORE_TEXT(PLAIT_VERSION));
     put_number(run, "start_unix_ns", clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - recording->start_ns));
+    store_put(recording->writer, STORE_META, STORE_TEXT(CONTROL_META_KEY),
+              STORE_TEXT(run->steering.server.name));
+    const char *other_tool = launch_variable(environ, LAUNCH_NVTX_VARIABLE);
+    recording->ranges.oddities[WIRE_OTHER_TOOL] = other_tool && *other_tool;
     put_number(run, "requested_interval_ns", recording->options->interval_ns);
     put_progress(run, clock_now_ns());
     if (*run->slow_because.message)
@@ -122,7 +156,14 @@ static bool begin_writing(struct run *run, struct error *err)
     recording->catalog = catalog_new(recording->writer, recording->options);
     if (!(recording->namer = namer_new(recording->catalog, &recording->options->search_dirs)))
         return error_set(err, "cannot start a thread");
+    const struct record_options *options = recording->options;
+    recording->ranges.writer = recording->ranges.book.writer = recording->writer;
+    recording->ranges.book.trigger = options->capture_range;
+    gate_init(&recording->ranges.gate, recording->writer,
+              (struct gate_options){options->start_paused, options->capture_range != NULL,
+                                    options->capture_skip, options->capture_count});
     describe_start(run);
+    store_writer_hurry(recording->writer); // plait control needs the socket's name
     return true;
 }
 
@@ -169,37 +210,68 @@ static bool look_after_children(struct run *run)
     return true;
 }
 
-// Even when it can record no more, plait stays the program's parent to the end.
+static void wait_for_signals(struct run *run, int timeout_ms)
+{
+    struct pollfd signals = {run->relay.signal_fd, POLLIN, 0};
+    poll(&signals, 1, timeout_ms);
+}
+
+static bool keep_waiting(struct run *run)
+{
+    if (run->kill_at_ns && clock_now_ns() > run->kill_at_ns && !run->program_ended)
+        kill(run->child.pid, SIGKILL);
+    run->nothing_to_wait_for = run->nothing_to_wait_for || !look_after_children(run);
+    return !run->nothing_to_wait_for;
+}
+
 static void watch(struct run *run)
 {
-    struct listener *listener = &run->roster.listener;
-    for (int64_t progress_at_ns = 0; look_after_children(run);) {
-        if (listener->fd >= 0) {
-            roster_tend(&run->roster);
-            if (clock_now_ns() >= progress_at_ns) {
-                progress_at_ns = clock_now_ns() + PROGRESS_PERIOD_NS;
-                put_progress(run, clock_now_ns());
-            }
-            if (store_writer_gave_up(run->recording.writer))
-                roster_finish(&run->roster);
+    for (int64_t progress_at_ns = 0; keep_waiting(run) && !steering_tend(&run->steering) &&
+                                     !store_writer_gave_up(run->recording.writer);) {
+        roster_tend(&run->roster);
+        steering_answer(&run->steering, describe_progress, run);
+        if (clock_now_ns() >= progress_at_ns) {
+            progress_at_ns = clock_now_ns() + PROGRESS_PERIOD_NS;
+            describe_progress(run);
         }
-        struct pollfd signals = {run->relay.signal_fd, POLLIN, 0};
-        poll(&signals, 1, DRAIN_PERIOD_MS);
+        wait_for_signals(run, run->recording.was_busy ? BUSY_PERIOD_MS : DRAIN_PERIOD_MS);
+    }
+}
+
+static void end_recording(struct run *run)
+{
+    SCOPED(drop_vec) id_vec pids = {0};
+    bool kills = run->recording.options->kill && !run->nothing_to_wait_for && !run->steering.stop_asked &&
+                 !store_writer_gave_up(run->recording.writer);
+    if (kills) {
+        run->roster.poll_at_ns = 0;
+        roster_tend(&run->roster); // so that the pids are of processes that are alive
+        roster_list_pids(&run->roster, &pids);
     }
     run->end_ns = clock_now_ns();
+    roster_finish(&run->roster, run->nothing_to_wait_for);
+    if (!run->nothing_to_wait_for)
+        run->end_ns = clock_now_ns();
+    vec_each (pid, &pids)
+        if ((pid_t)*pid != run->child.pid)
+            kill((pid_t)*pid, SIGTERM);
+    if (kills && !run->program_ended) {
+        kill(run->child.pid, SIGTERM);
+        run->kill_at_ns = clock_now_ns() + TIME_TO_DIE_NS;
+    }
 }
 
 static void wait_for_names(struct run *run)
 {
     bool shown = false;
     for (size_t left; (left = namer_wait(run->recording.namer, PROGRESS_PERIOD_NS / 2)) > 0;) {
-        if (relay_was_interrupted(&run->relay)) {
+        if (!keep_waiting(run) && relay_was_interrupted(&run->relay)) {
             namer_hurry(run->recording.namer);
             catalog_warn(run->recording.catalog, "naming_cut_short",
                          "plait was interrupted while it read debug information, so some native frames have "
                          "no source lines.");
         }
-        if (clock_now_ns() - run->end_ns > SECOND && isatty(STDERR_FILENO) &&
+        if (clock_now_ns() - run->end_ns > SECOND && run->nothing_to_wait_for && isatty(STDERR_FILENO) &&
             !run->recording.options->quiet) {
             fprintf(stderr,
                     "\r\033[Kplait: naming native code, %s addresses to go (Ctrl-C skips source lines)",
@@ -222,10 +294,13 @@ static void describe_end(struct run *run)
     if (!recording->process_count && run->child.obstacle == LAUNCH_CLEAR)
         catalog_warn(recording->catalog, "not_profiled",
                      "%s ran without being profiled: the agent did not start in it.", run->child.path);
+    gate_flush(&recording->ranges.gate);
+    range_log_warn_unused(&recording->ranges, recording->catalog, &recording->options->range_functions);
     put_progress(run, run->end_ns);
     bool signalled = WIFSIGNALED(run->wait_status);
-    put_number(run, signalled ? "signal" : "exit_code",
-               signalled ? WTERMSIG(run->wait_status) : WEXITSTATUS(run->wait_status));
+    if (run->program_ended)
+        put_number(run, signalled ? "signal" : "exit_code",
+                   signalled ? WTERMSIG(run->wait_status) : WEXITSTATUS(run->wait_status));
     put_number(run, "oom_killed",
                signalled && WTERMSIG(run->wait_status) == SIGKILL &&
                    oom_kill_count() > run->oom_kills_before);
@@ -244,37 +319,60 @@ static void run_fini(struct run *run)
     python_codes_forget_all(recording);
     if (recording->catalog)
         catalog_free(recording->catalog);
+    range_log_fini(&recording->ranges);
+    control_close(&run->steering.server);
     listener_close(&run->roster.listener);
     output_fini(&run->output);
     relay_close(&run->relay);
 }
 
+static bool write_result(struct run *run, struct error *err)
+{
+    bool begun = begin_writing(run, err);
+    if (begun) {
+        watch(run);
+        end_recording(run);
+        describe_end(run);
+    }
+    listener_close(&run->roster.listener);
+    namer_free(MOVE(run->recording.namer));
+    if (run->recording.writer && !store_writer_close(run->recording.writer, err))
+        return error_prefix(err, "%s is incomplete", run->output.path);
+    return begun;
+}
+
 bool record(const struct record_options *options, struct record_outcome *out, struct error *err)
 {
     SCOPED(run_fini)
-    struct run run = {
-        .recording.options = options, .roster.listener.fd = -1, .relay = {.signal_fd = -1, .witness.fd = -1}};
+    struct run run = {.recording.options = options,
+                      .roster.listener.fd = -1,
+                      .steering.server.fd = -1,
+                      .relay = {.signal_fd = -1, .witness.fd = -1}};
     run.roster.recording = &run.recording;
+    run.steering.roster = &run.roster;
     *out = (struct record_outcome){.failure_status = RECORD_FAILED};
     if (!prepare(&run, err))
         return false;
-    run.recording.start_ns = clock_now_ns();
+    tick_clock_start(&run.recording.ranges.clock, run.setting.use_counter,
+                     tick_clock_read(run.setting.use_counter));
+    run.recording.start_ns = run.recording.ranges.clock.start_ns;
     if (!child_start(options->command, &run.setting, &run.relay, &run.child, &out->failure_status, err))
         return false;
+    run.steering.program = run.child.pid;
     descriptors_let_go();
 
-    bool writing = begin_writing(&run, err);
-    if (!writing)
-        listener_close(&run.roster.listener);
-    watch(&run);
+    bool written = write_result(&run, err);
+    if (written)
+        steering_finish(&run.steering);
+    control_close(&run.steering.server);
+    // A program that is being ended has its last words first.
+    while (run.kill_at_ns && keep_waiting(&run))
+        wait_for_signals(&run, DRAIN_PERIOD_MS);
+    if (written && options->on_written)
+        options->on_written(run.output.path);
+    // Even when it records no more, plait stays the program's parent to the end.
+    while (keep_waiting(&run))
+        wait_for_signals(&run, 5 * DRAIN_PERIOD_MS);
     out->wait_status = run.wait_status;
-    if (run.roster.listener.fd >= 0)
-        roster_finish(&run.roster);
-    if (writing)
-        describe_end(&run);
-    namer_free(MOVE(run.recording.namer));
-    if (run.recording.writer && !store_writer_close(run.recording.writer, err))
-        return error_prefix(err, "%s is incomplete", run.output.path);
-    out->path = MOVE(run.output.path);
-    return writing;
+    return written;
 }

@@ -13,12 +13,18 @@ struct record_options {
     const char *name;   // what the result is named after, if there is no `output`
     const char *output; // may be NULL
     int64_t interval_ns;
-    text_vec search_dirs;
+    int64_t duration_ns, resume_after_ns; // 0 for none
+    const char *capture_range;            // may be NULL
+    int64_t capture_skip, capture_count;
+    text_vec search_dirs, domains, excluded_domains, range_functions;
+    bool start_paused, kill;
+    // Called once the result is whole, which with a duration is before the program has ended.
+    void (*on_written)(const char *path);
     bool force, no_children, wait_children, no_source, quiet;
 };
 
 struct record_outcome {
-    char *path;         // of the result; the caller frees it
+
     int wait_status;    // the program's
     int failure_status; // to exit with, if recording failed
 };

@@ -2,6 +2,7 @@
 #pragma once
 #include "base/clock.h"
 #include "base/intern.h"
+#include "ranges/range_log.h"
 #include "record/namer.h"
 
 struct recording {
@@ -23,6 +24,8 @@ struct recording {
 
     int64_t intervals, intervals_ns; // between two samples of a thread: their number and sum
     int64_t accounted_ns;
+    struct range_log ranges;
+    bool was_busy; // the last round of draining found so much that the next must not wait
     uint64_t lost_samples, lost_records;
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "record/drain.h"
+#include "store/columns.h"
 
 #define POLL_PERIOD_NS (50 * MILLISECOND)
 #define GRACE_NS (200 * MILLISECOND)
@@ -21,8 +22,20 @@ static struct process *retire(struct roster *roster, struct process **place, boo
     struct process *process = *place;
     *place = roster->processes.at[--roster->processes.count];
     drain_process(process, clock_now_ns(), writers_are_dead);
-    process_finish(process);
+    process_finish(process, !writers_are_dead);
     return process;
+}
+
+// A fork child goes on using what its parent told NVTX.
+static void inherit(struct roster *roster, struct process *child)
+{
+    vec_each (other, &roster->processes) {
+        if ((*other)->hello.pid == child->hello.forked_from) {
+            drain_process(*other, clock_now_ns(), false);
+            definitions_copy(&child->lanes.definitions, &(*other)->lanes.definitions);
+            return;
+        }
+    }
 }
 
 static void admit(struct roster *roster, const struct greeting *greeting)
@@ -35,8 +48,9 @@ static void admit(struct roster *roster, const struct greeting *greeting)
         old = retire(roster, place, true);
     }
     struct process *process = process_new(roster->recording, greeting->pid, &greeting->hello,
-                                          greeting->memory_fd, greeting->hello.forked ? NULL : old);
+                                          greeting->memory_fd, greeting->hello.forked_from ? NULL : old);
     if (process) {
+        inherit(roster, process);
         vec_push(&roster->processes, process);
         drain_process(process, clock_now_ns(), false);
     } else {
@@ -54,9 +68,52 @@ static void admit_all(struct roster *roster)
         admit(roster, &greeting);
 }
 
+// Only in a long pause, since other processes hear of its end a round late.
+void roster_tell_agents(struct roster *roster)
+{
+    const struct gate *gate = &roster->recording->ranges.gate;
+    int64_t paused_ns = clock_now_ns() - roster->recording->start_ns - gate->paused_since_ns;
+    bool idle = gate_is_spent(gate) || (gate->paused && paused_ns > SECOND);
+    vec_each (process, &roster->processes) {
+        if (idle != (*process)->told_to_idle)
+            (*process)->shared->idle = idle;
+        (*process)->told_to_idle = idle;
+    }
+}
+
+void roster_put_open_ranges(struct roster *roster, int64_t now_ns)
+{
+    struct recording *recording = roster->recording;
+    SCOPED(drop_vec) range_vec open = {0};
+    vec_each (process, &roster->processes)
+        lanes_list_open(&(*process)->lanes, recording_time(recording, now_ns), &open);
+    size_t kept = 0;
+    vec_each (range, &open)
+        if (gate_lets_through(&recording->ranges.gate, range->time_ns, range->time_ns + range->duration_ns))
+            open.at[kept++] = *range;
+    if (!kept && !roster->has_listed_open_ranges)
+        return;
+    roster->has_listed_open_ranges = kept > 0;
+    SCOPED(drop_vec) buffer packed = {0};
+    columns_pack((const int64_t *)open.at, kept, RANGE_COLUMNS, &packed);
+    store_put(recording->writer, STORE_OPEN_RANGES, STORE_INTEGER(1), STORE_INTEGER(kept),
+              {VALUE_BLOB, (int64_t)packed.count, packed.at});
+}
+
+void roster_list_pids(const struct roster *roster, id_vec *out)
+{
+    vec_each (process, &roster->processes)
+        vec_push(out, (uint32_t)(*process)->pid);
+}
+
 void roster_tend(struct roster *roster)
 {
-    int64_t now_ns = clock_now_ns();
+    struct range_log *log = &roster->recording->ranges;
+    struct tick_reading now = tick_clock_read(log->clock.uses_counter);
+    int64_t now_ns = now.time_ns;
+    tick_clock_calibrate(&log->clock, now);
+    label_book_tend(&log->book, now_ns);
+    roster->recording->was_busy = false;
     admit_all(roster);
     if (now_ns >= roster->poll_at_ns) {
         roster->poll_at_ns = now_ns + POLL_PERIOD_NS;
@@ -70,10 +127,14 @@ void roster_tend(struct roster *roster)
         else
             drain_process(roster->processes.at[i], now_ns, false);
     }
+    gate_settle(&log->gate, now_ns - roster->recording->start_ns);
+    roster_tell_agents(roster);
 }
 
 void roster_note_exit(struct roster *roster, pid_t pid)
 {
+    struct tick_clock *clock = &roster->recording->ranges.clock;
+    tick_clock_calibrate(clock, tick_clock_read(clock->uses_counter));
     admit_all(roster);
     struct process **process = find(roster, pid);
     if (process) {
@@ -83,10 +144,10 @@ void roster_note_exit(struct roster *roster, pid_t pid)
     }
 }
 
-void roster_finish(struct roster *roster)
+void roster_finish(struct roster *roster, bool program_ended)
 {
     // Helpers such as multiprocessing's resource tracker end a moment after their parent.
-    for (int64_t deadline_ns = clock_now_ns() + GRACE_NS;; usleep(GRACE_STEP_US)) {
+    for (int64_t deadline_ns = clock_now_ns() + (program_ended ? GRACE_NS : 0);; usleep(GRACE_STEP_US)) {
         roster->poll_at_ns = 0;
         roster_tend(roster);
         if (!roster->processes.count || clock_now_ns() > deadline_ns)
@@ -102,11 +163,12 @@ void roster_finish(struct roster *roster)
                           process->pid);
         process_free(process);
     }
-    if (count)
+    if (count && program_ended)
         catalog_warn(roster->recording->catalog, "children_running",
                      "%zu %s still running when the recording ended: %s%s. --wait-children records until the "
                      "last one ends.",
                      count, count == 1 ? "process was" : "processes were", names.at,
                      count > MOST_NAMED ? " and more" : "");
     vec_fini(&roster->processes);
+    roster_put_open_ranges(roster, 0);
 }

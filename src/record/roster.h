@@ -9,10 +9,16 @@ struct roster {
     struct listener listener;
     VEC(struct process *) processes;
     int64_t poll_at_ns;
+    bool has_listed_open_ranges;
 };
 
 void roster_tend(struct roster *roster);
+// Whether to take stacks, as the gate now stands.
+void roster_tell_agents(struct roster *roster);
+// So that a result that is cut off has the ranges that were open then.
+void roster_put_open_ranges(struct roster *roster, int64_t now_ns);
+void roster_list_pids(const struct roster *roster, id_vec *out);
 // For a process that has exited and is not yet reaped, whose CPU clock can still be read.
 void roster_note_exit(struct roster *roster, pid_t pid);
-// Retires all. Those that live on are named in a warning, and their agents are turned off.
-void roster_finish(struct roster *roster);
+// Retires all. Their agents are turned off, and those that outlive the program are named in a warning.
+void roster_finish(struct roster *roster, bool program_ended);

@@ -19,7 +19,7 @@ static void put_thread(const struct thread_set *set, const struct thread *thread
 static bool rename_thread(struct thread *thread, const char *name, size_t length)
 {
     length = MIN(strnlen(name, length), sizeof thread->name - 1);
-    if (thread->named_by_python || !length ||
+    if (thread->named_by_program || !length ||
         (strncmp(thread->name, name, length) == 0 && !thread->name[length]))
         return false;
     *(char *)mempcpy(thread->name, name, length) = '\0';
@@ -28,7 +28,7 @@ static bool rename_thread(struct thread *thread, const char *name, size_t length
 
 static void read_kernel_name(const struct thread_set *set, struct thread *thread)
 {
-    if (thread->named_by_python || !set->shares_our_pids)
+    if (thread->named_by_program || !set->shares_our_pids)
         return;
     SCOPED(drop_memory) char *path = alloc_printf("/proc/%d/task/%d/comm", set->pid, thread->tid);
     SCOPED(drop_vec) buffer name = {0};
@@ -39,7 +39,7 @@ static void read_kernel_name(const struct thread_set *set, struct thread *thread
 
 static void put_cpu(struct thread_set *set, enum event_kind kind, const struct event *event)
 {
-    store_put_event(set->recording->writer, kind, event);
+    gate_put_event(&set->recording->ranges.gate, kind, event);
     set->accounted_ns += event->value;
     set->recording->accounted_ns += event->value;
 }
@@ -77,6 +77,7 @@ static void end_thread(struct thread_set *set, struct thread *thread, int64_t en
                 &(struct event){.time_ns = thread->last_event_ns,
                                 .thread = thread->id,
                                 .stack = thread->last_stack,
+                                .context = thread->last_context,
                                 .value = tail_ns});
     else
         catch_up(set, thread, end_ns, thread->cpu_ns);
@@ -121,8 +122,8 @@ void thread_set_start(struct thread_set *set, const struct wire_thread *start)
     thread->accounted_ns = recording_round(start->cpu_ns);
     if (set->ever_started == 1) // the kernel's and the loader's work, before the agent ran
         put_unsampled(set, thread->id, time_ns, time_ns, thread->accounted_ns - set->accounted_ns);
-    thread->named_by_python = rename_thread(thread, start->name, sizeof start->name);
-    if (thread->named_by_python)
+    thread->named_by_program = rename_thread(thread, start->name, sizeof start->name);
+    if (thread->named_by_program)
         put_thread(set, thread, STILL_RUNNING);
     read_kernel_name(set, thread);
 }
@@ -138,11 +139,22 @@ void thread_set_end(struct thread_set *set, const struct wire_thread *end)
         end_thread(set, thread, recording_time(set->recording, end->time_ns));
 }
 
+void thread_set_name(struct thread_set *set, pid_t tid, const char *name)
+{
+    struct thread *thread = find_running(set, tid);
+    if (thread && *name) {
+        thread->named_by_program = false;
+        rename_thread(thread, name, strlen(name));
+        thread->named_by_program = true;
+        put_thread(set, thread, STILL_RUNNING);
+    }
+}
+
 void thread_set_name_main(struct thread_set *set, pid_t tid)
 {
     struct thread *thread = find_running(set, tid);
     if (thread && rename_thread(thread, "MainThread", sizeof "MainThread")) {
-        thread->named_by_python = true;
+        thread->named_by_program = true;
         put_thread(set, thread, STILL_RUNNING);
     }
 }
@@ -169,7 +181,8 @@ static void start_perf_event_if_needed(struct thread_set *set, struct thread *th
                      strerror(errno));
 }
 
-void thread_set_add_sample(struct thread_set *set, const struct wire_sample *sample, uint32_t stack)
+void thread_set_add_sample(struct thread_set *set, const struct wire_sample *sample, uint32_t stack,
+                           uint32_t context)
 {
     struct recording *recording = set->recording;
     int64_t time_ns = recording_time(recording, sample->time_ns);
@@ -185,6 +198,7 @@ void thread_set_add_sample(struct thread_set *set, const struct wire_sample *sam
                             .duration_ns = duration_ns,
                             .thread = thread->id,
                             .stack = stack,
+                            .context = context,
                             .value = weight_ns});
     thread->accounted_ns += weight_ns;
 
@@ -196,7 +210,18 @@ void thread_set_add_sample(struct thread_set *set, const struct wire_sample *sam
     }
     start_perf_event_if_needed(set, thread, gap_ns);
     thread->last_stack = stack;
+    thread->last_context = context;
     thread->sampled_lately = true;
+}
+
+void thread_set_add_idle(struct thread_set *set, const struct wire_idle *idle)
+{
+    int64_t time_ns = recording_time(set->recording, idle->time_ns);
+    struct thread *thread = thread_set_find(set, idle->tid, time_ns);
+    // The time was spent just now, not during a sleep that may reach back before the pause.
+    thread->last_event_ns = time_ns;
+    catch_up(set, thread, time_ns, recording_round(idle->accounted_ns));
+    thread->last_stack = 0;
 }
 
 void thread_set_refresh_names(struct thread_set *set)

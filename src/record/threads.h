@@ -9,7 +9,8 @@ struct thread {
     pid_t tid;   // 0 once it has ended
     char name[sizeof((struct wire_thread){0}.name)];
     uint32_t last_stack; // 0 before its first sample
-    bool named_by_python, sampled_lately, perf_tried;
+    uint32_t last_context;
+    bool named_by_program, sampled_lately, perf_tried;
     int64_t start_ns, last_event_ns;
     int64_t accounted_ns,
         cpu_ns; // on its CPU clock: how far events reach, and how far it is known to have run
@@ -34,9 +35,13 @@ struct thread_set {
 struct thread *thread_set_find(struct thread_set *set, pid_t tid, int64_t time_ns);
 void thread_set_start(struct thread_set *set, const struct wire_thread *start);
 void thread_set_end(struct thread_set *set, const struct wire_thread *end);
+// As NVTX names it, which overrides any other name.
+void thread_set_name(struct thread_set *set, pid_t tid, const char *name);
 // For the first thread of a Python process.
 void thread_set_name_main(struct thread_set *set, pid_t tid);
-void thread_set_add_sample(struct thread_set *set, const struct wire_sample *sample, uint32_t stack);
+void thread_set_add_sample(struct thread_set *set, const struct wire_sample *sample, uint32_t stack,
+                           uint32_t context);
+void thread_set_add_idle(struct thread_set *set, const struct wire_idle *idle);
 // Reads the kernel's names for the threads that have run since the last call.
 void thread_set_refresh_names(struct thread_set *set);
 

@@ -29,6 +29,8 @@ static void add_cell(buffer *out, const struct table *table, const struct column
     if (column->type == COLUMN_FRAMES) {
         collapsed_add_stack(&stack, table->frames.at + cell->first_frame, (size_t)cell->number, true);
         add_text(out, buffer_text(&stack));
+    } else if (cell->is_json && !cell->text[strspn(cell->text, "0123456789+-.e")]) {
+        buffer_add_text(out, cell->text);
     } else if (column->type == COLUMN_TEXT) {
         add_text(out, cell->text);
     } else if (!cell->absent) {

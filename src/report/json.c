@@ -1,25 +1,8 @@
 #include <inttypes.h>
 
+#include "base/json_text.h"
 #include "base/text.h"
 #include "report/report.h"
-
-static void add_string(buffer *out, const char *text)
-{
-    SCOPED(drop_vec) buffer valid = {0};
-    text_add_valid(&valid, text);
-    buffer_add_text(out, "\"");
-    for (const char *next = valid.at; *next;) {
-        uint32_t character = text_next(&next);
-        if (character == '"' || character == '\\')
-            buffer_printf(out, "\\%c", (char)character);
-        else if (character < 0x20 || (character >= 0x7f && character < 0xa0) || character == 0x2028 ||
-                 character == 0x2029)
-            buffer_printf(out, "\\u%04x", character);
-        else
-            text_add_character(out, character);
-    }
-    buffer_add_text(out, "\"");
-}
 
 // Begins a member, with a comma unless it is its object's first.
 static buffer *member(buffer *out, const char *name)
@@ -47,9 +30,11 @@ static void add_totals(buffer *out, const struct selection *selection)
     buffer_add_text(member(out, "wait_s"), "null"); // waits are not recorded
     report_add_seconds(member(out, "interval_s"), profile->interval_ns);
     add_integer(member(out, "samples"), totals->samples);
-    buffer_printf(member(out, "lost"), "{\"samples\": %" PRId64 ", \"records\": %" PRId64 "}",
-                  profile->lost_samples, profile->lost_records);
-    report_add_seconds(member(out, "stalled_s"), 0); // the agent never waits for the recorder
+    buffer_printf(member(out, "lost"),
+                  "{\"samples\": %" PRId64 ", \"ranges\": %" PRId64 ", \"records\": %" PRId64 "}",
+                  profile->lost_samples, profile->lost_ranges, profile->lost_records);
+    report_add_seconds(member(out, "stalled_s"), profile->stalled_ns);
+    report_add_seconds(member(out, "paused_s"), totals->paused_ns);
     report_add_seconds(member(out, "unsampled_s"), totals->unsampled_ns);
     report_add_seconds(member(out, "unwind_failed_s"), totals->unwind_failed_ns);
     add_integer(member(out, "processes"), totals->processes);
@@ -66,11 +51,11 @@ static void add_frames(buffer *out, const struct frame_label *frames, int64_t co
     buffer_add_text(out, "[");
     for (const struct frame_label *frame = frames; frame < frames + count; frame++) {
         buffer_add_text(out, frame == frames ? "{" : ", {");
-        add_string(member(out, "function"), frame->function);
-        add_string(member(out, "module"), frame->module);
-        add_string(member(out, "file"), frame->file);
+        json_add_string(member(out, "function"), frame->function);
+        json_add_string(member(out, "module"), frame->module);
+        json_add_string(member(out, "file"), frame->file);
         add_integer(member(out, "line"), frame->line);
-        add_string(member(out, "kind"), frame->kind);
+        json_add_string(member(out, "kind"), frame->kind);
         buffer_add_text(out, "}");
     }
     buffer_add_text(out, "]");
@@ -87,8 +72,10 @@ static void add_row(buffer *out, const struct table *table, const struct row *ro
         member(out, column->name);
         if (cell->absent)
             buffer_add_text(out, "null");
+        else if (cell->is_json)
+            text_add_valid(out, cell->text);
         else if (column->type == COLUMN_TEXT)
-            add_string(out, cell->text);
+            json_add_string(out, cell->text);
         else if (column->type == COLUMN_FRAMES)
             add_frames(out, table->frames.at + cell->first_frame, cell->number);
         else
@@ -97,24 +84,39 @@ static void add_row(buffer *out, const struct table *table, const struct row *ro
     buffer_add_text(out, "}");
 }
 
+static void add_rows(buffer *out, const char *name, const struct table *table)
+{
+    buffer_printf(out, ",\n \"%s\": [", name);
+    vec_each (row, &table->rows) {
+        buffer_add_text(out, row == table->rows.at ? "\n  " : ",\n  ");
+        add_row(out, table, row);
+    }
+    buffer_add_text(out, "]");
+}
+
 void json_write(const struct report *report, buffer *out)
 {
     const struct profile *profile = report->selection->profile;
-    enum metric metric = report->selection->query->metric;
-    buffer_printf(out,
-                  "{\"schema\": 1, \"view\": \"%s\", \"metric\": \"%s\", \"unit\": \"%s\",\n \"totals\": ",
-                  report->view->name, metric_names[metric], metric == METRIC_RSS ? "bytes" : "seconds");
+    const struct query *query = report->selection->query;
+    bool counts = query->metric == METRIC_COUNTER;
+    SCOPED(drop_vec) buffer metric = {0};
+    buffer_printf(&metric, "%s%s", counts ? "counter:" : "",
+                  counts ? query->counter : metric_names[query->metric]);
+    buffer_printf(out, "{\"schema\": 1, \"view\": \"%s\"", report->view->name);
+    json_add_string(member(out, "metric"), metric.at);
+    json_add_string(member(out, "unit"), !counts ? (query->metric == METRIC_RSS ? "bytes" : "seconds")
+                                         : report->table->rows.count ? table_text(report->table, 0, "unit")
+                                                                     : "");
+    buffer_add_text(out, ",\n \"totals\": ");
     add_totals(out, report->selection);
-    buffer_add_text(out, ",\n \"rows\": [");
-    vec_each (row, &report->table->rows) {
-        buffer_add_text(out, row == report->table->rows.at ? "\n  " : ",\n  ");
-        add_row(out, report->table, row);
-    }
-    buffer_add_text(out, "],\n \"warnings\": [");
+    add_rows(out, "rows", report->table);
+    if (report->table->appendix)
+        add_rows(out, report->table->appendix_name, report->table->appendix);
+    buffer_add_text(out, ",\n \"warnings\": [");
     vec_each (warning, &profile->warnings) {
         buffer_add_text(out, warning == profile->warnings.at ? "\n  {" : ",\n  {");
-        add_string(member(out, "code"), warning->code);
-        add_string(member(out, "message"), warning->message);
+        json_add_string(member(out, "code"), warning->code);
+        json_add_string(member(out, "message"), warning->message);
         buffer_add_text(out, "}");
     }
     buffer_add_text(out, "]}\n");

@@ -179,7 +179,7 @@ static void measure(const struct grid *grid, size_t room, size_t *widths)
         return;
     shrink(grid, widths, room, COMFORTABLE);
     for (size_t i = 0; i < columns && total_width(grid, widths) > room; i++)
-        if (grid->fits[i] == FIT_OPTIONAL)
+        if (grid->fits[i] == FIT_OPTIONAL || grid->fits[i] == FIT_SPARE)
             widths[i] = 0;
     shrink(grid, widths, room, 1);
 }
@@ -192,7 +192,7 @@ void grid_draw(struct grid *grid, struct page *page)
     for (size_t i = 0; i < grid->cells.count; i++) {
         struct grid_cell *cell = &grid->cells.at[i];
         size_t column = i % grid->column_count, width = widths[column], taken = 0;
-        if (width && grid->fits[column] == FIT_RIGHT)
+        if (width && (grid->fits[column] == FIT_RIGHT || grid->fits[column] == FIT_SPARE))
             buffer_printf(page->out, "%*s", (int)(taken = width - cell_width(cell)), "");
         if (cell->prefix)
             taken += add_cut(page, STYLE_FAINT, cell->prefix, width - taken, true);

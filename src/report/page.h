@@ -34,11 +34,12 @@ enum fit {
     FIT_RIGHT,     // aligned right, and never cut
     FIT_LEFT,      // aligned left, and never cut
     FIT_OPTIONAL,  // aligned left, and left out when room is short
+    FIT_SPARE,     // the same, aligned right
     FIT_CUT_END,   // aligned left
     FIT_CUT_START, // aligned left; for paths
 };
 
-enum { GRID_MOST_COLUMNS = 8 };
+enum { GRID_MOST_COLUMNS = 12 };
 
 struct grid_cell {
     char *prefix, *text;

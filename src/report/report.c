@@ -16,7 +16,12 @@ const struct view views[] = {
     {"stacks", "whole call stacks, the hottest first", view_stacks, draw_stacks, false},
     {"source", "the lines of --function or --file, with their Python and native time", view_source,
      draw_source, true},
-    {"timeline", "CPU use or resident memory over time", view_timeline, draw_timeline, false},
+    {"timeline", "CPU use, resident memory or a counter over time", view_timeline, draw_timeline, false},
+    {"ranges", "how often each range ran, for how long, and with how much CPU", view_ranges, draw_ranges,
+     false},
+    {"events", "every range and mark, in the order of their beginnings", view_events, draw_events, false},
+    {"outliers", "what the slowest instances of --range did more of than typical ones", view_outliers,
+     draw_outliers, false},
 };
 const size_t view_count = COUNT_OF(views);
 
@@ -27,6 +32,8 @@ bool report_write(struct report report, const struct format *format, buffer *out
 {
     const struct query *query = report.selection->query;
     SCOPED(table_fini) struct table table = {0};
+    report.selection->rows_wanted = format->write == text_write ? text_row_limit(&report, TEXT_USUAL_EVENTS)
+                                                                : (size_t)MAX(report.limit, 0);
     if (!report.view->build(report.selection, &table, err) ||
         (query->sort && !table_sort(&table, query->sort, err)))
         return false;

@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "report/text_views.h"
 
-enum { BAR_WIDTH = 10, MOST_WARNINGS = 10 };
+enum { BAR_WIDTH = 10, MOST_WARNINGS = 10, LOSS_WARNINGS = 5 };
 
 size_t text_row_limit(const struct report *report, size_t usual)
 {
@@ -63,8 +63,13 @@ void grid_add_time(struct grid *grid, enum style style, int64_t time_ns)
 
 void grid_add_share(struct grid *grid, const struct report *report, enum style style, int64_t time_ns)
 {
+    grid_add_part(grid, style, time_ns, report->selection->totals.cpu_ns);
+}
+
+void grid_add_part(struct grid *grid, enum style style, int64_t time_ns, int64_t whole_ns)
+{
     static const char *const eighths[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
-    int64_t whole_ns = report->selection->totals.cpu_ns;
+
     double share = whole_ns > 0 ? fmin(fmax((double)time_ns / (double)whole_ns, 0), 1) : 0;
     long length = lround(share * BAR_WIDTH * 8);
     SCOPED(drop_vec) buffer bar = {0};
@@ -117,6 +122,9 @@ static void draw_heading(struct page *page, const struct selection *selection)
                    totals->processes == 1 ? "" : "es", totals->threads, text_plural(totals->threads),
                    units_format_count(totals->samples).text, text_plural(totals->samples),
                    units_format_time((double)profile->interval_ns / 1e9).text);
+    if (totals->paused_ns)
+        page_paragraph(page, STYLE_PLAIN, 0, "Nothing was recorded during %s of that time.",
+                       units_format_time((double)totals->paused_ns / 1e9).text);
 }
 
 void text_write(const struct report *report, buffer *out)
@@ -124,20 +132,25 @@ void text_write(const struct report *report, buffer *out)
     const struct profile *profile = report->selection->profile;
     struct page page = {out, report->width, report->colour};
     draw_heading(&page, report->selection);
-    if (report->table->rows.count) {
+    bool about_ranges = report->view->build == view_ranges || report->view->build == view_events;
+    if (report->table->rows.count || report->table->appendix) {
         report->view->draw(&page, report);
     } else {
         page_gap(&page);
-        page_paragraph(&page, STYLE_PLAIN, 0, "Nothing to show: no sample matches.");
+        page_paragraph(&page, STYLE_PLAIN, 0, "Nothing to show: %s.",
+                       !about_ranges ? "no sample matches"
+                       : profile->labels.count > 1
+                           ? "no range matches"
+                           : "the program marked no ranges. Use plait.nvtx, or record with --range-function");
     }
     if (profile->warnings.count)
         page_gap(&page);
     for (size_t i = 0; i < profile->warnings.count; i++) {
         // The last ones are about losses, and must not be crowded out.
-        if (i < MOST_WARNINGS || i + 3 >= profile->warnings.count)
+        if (i < MOST_WARNINGS || i + LOSS_WARNINGS >= profile->warnings.count)
             page_paragraph(&page, STYLE_WARNING, 2, "Warning: %s", profile->warnings.at[i].message);
         else if (i == MOST_WARNINGS)
             page_paragraph(&page, STYLE_WARNING, 2, "… %zu more; --format json has all",
-                           profile->warnings.count - MOST_WARNINGS - 3);
+                           profile->warnings.count - MOST_WARNINGS - LOSS_WARNINGS);
     }
 }

@@ -52,6 +52,7 @@ void draw_summary(struct page *page, const struct report *report)
     draw_shares(page, report, "groups", "Groups", STYLE_PLAIN);
     draw_shares(page, report, "lines", "Your lines, with the library code that they call", STYLE_PYTHON);
     draw_shares(page, report, "functions", "Functions, by their own time", STYLE_NATIVE);
+    draw_shares(page, report, "ranges", "Ranges, with the CPU inside them", STYLE_MARKER);
     page_gap(page);
     for (size_t row = 0; row < table->rows.count; row++)
         if (is_in(table, row, "notes"))

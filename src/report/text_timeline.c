@@ -17,39 +17,47 @@ enum {
 
 struct chart {
     const struct table *table;
-    bool bytes;
+    enum metric metric;
     size_t bins;            // of one series
     size_t merged, stretch; // bins to a column, and characters to a column
-    double top;
+    double bottom, top;
 };
 
-// Busy cores, or bytes, in the column that begins at `row`. `end` is where its series ends.
+static double value_in(const struct table *table, size_t row)
+{
+    const struct cell *cell = table_cell(table, row, "value");
+    return cell->absent ? NAN : cell->is_json ? strtod(cell->text, NULL) : (double)cell->number;
+}
+
+// Busy cores, or the largest value, in the column that begins at `row`. `end` is where its series ends.
 static double height(const struct chart *chart, size_t row, size_t end)
 {
-    double sum = 0, most = 0;
+    double sum = 0, most = NAN;
     size_t last = MIN(row + chart->merged, end) - 1;
     for (size_t i = row; i <= last; i++) {
-        sum += (double)table_number(chart->table, i, "value");
-        most = fmax(most, (double)table_number(chart->table, i, "value"));
+        sum += value_in(chart->table, i);
+        most = fmax(most, value_in(chart->table, i));
     }
     // The last bin may be a sliver, in which one sample would look like many cores.
     int64_t span_ns = table_number(chart->table, last, "end_s") - table_number(chart->table, row, "start_s");
     int64_t bin_ns = table_number(chart->table, 0, "end_s") - table_number(chart->table, 0, "start_s");
-    return chart->bytes ? most : sum / (double)MAX(MAX(span_ns, bin_ns), 1);
+    return chart->metric != METRIC_CPU ? most : sum / (double)MAX(MAX(span_ns, bin_ns), 1);
 }
 
 static struct chart lay_out(const struct report *report, size_t margin)
 {
     const struct table *table = report->table;
-    struct chart chart = {.table = table, .bytes = report->selection->query->metric == METRIC_RSS, .bins = 1};
+    struct chart chart = {.table = table, .metric = report->selection->query->metric, .bins = 1};
     while (chart.bins < table->rows.count && table->rows.at[chart.bins].section == 0)
         chart.bins++;
     size_t room = report->width ? MIN(MAX(report->width, margin + 1) - margin, WIDEST_CHART) : 80;
     chart.merged = MAX((chart.bins + room - 1) / room, 1);
     chart.stretch = MIN(MAX(room / chart.bins, 1), 4);
     for (size_t first = 0; first < table->rows.count; first += chart.bins)
-        for (size_t row = first; row < first + chart.bins; row += chart.merged)
+        for (size_t row = first; row < first + chart.bins; row += chart.merged) {
             chart.top = fmax(chart.top, height(&chart, row, first + chart.bins));
+            chart.bottom = fmin(chart.bottom, height(&chart, row, first + chart.bins));
+        }
     return chart;
 }
 
@@ -58,17 +66,28 @@ static void add_blocks(buffer *out, const struct chart *chart, size_t first, int
 {
     static const char *const blocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     for (size_t row = first; row < first + chart->bins; row += chart->merged) {
-        double value = height(chart, row, first + chart->bins);
-        long eighths = value > 0 ? MAX(lround(value / chart->top * lines * 8), 1) - 8L * line : 0;
+        double value = height(chart, row, first + chart->bins) - chart->bottom;
+        long eighths =
+            value > 0 ? MAX(lround(value / (chart->top - chart->bottom) * lines * 8), 1) - 8L * line : 0;
         for (size_t i = 0; i < chart->stretch; i++)
             buffer_add_text(out, blocks[MAX(MIN(eighths, 8), 0)]);
     }
 }
 
+static struct short_text amount(enum metric metric, double value)
+{
+    struct short_text text = {0};
+    if (metric != METRIC_COUNTER)
+        return metric == METRIC_RSS ? units_format_size(value) : units_format_time(value / 1e9);
+    if (!isnan(value))
+        snprintf(text.text, sizeof text.text, "%.5g", value);
+    return text;
+}
+
 static struct short_text scale(const struct chart *chart, double value)
 {
-    struct short_text text = units_format_size(value);
-    if (!chart->bytes)
+    struct short_text text = amount(chart->metric, value);
+    if (chart->metric == METRIC_CPU)
         snprintf(text.text, sizeof text.text, "%.2f cores", value);
     return text;
 }
@@ -90,8 +109,11 @@ static void draw_columns(struct page *page, const struct report *report)
     for (int line = CHART_HEIGHT - 1; line >= 0; line--) {
         SCOPED(drop_vec) buffer blocks = {0};
         add_blocks(&blocks, &chart, 0, line, CHART_HEIGHT);
-        grid_add(&grid, STYLE_FAINT, "%s",
-                 (line + 1) % 4 ? "" : scale(&chart, chart.top * (line + 1) / CHART_HEIGHT).text);
+        grid_add(
+            &grid, STYLE_FAINT, "%s",
+            (line + 1) % 4
+                ? ""
+                : scale(&chart, chart.bottom + (chart.top - chart.bottom) * (line + 1) / CHART_HEIGHT).text);
         grid_add(&grid, STYLE_PYTHON, "%s", buffer_text(&blocks));
     }
     grid_skip_to(&grid, 1);
@@ -102,13 +124,10 @@ static void draw_columns(struct page *page, const struct report *report)
 static void add_series_name(struct grid *grid, const struct table *table, size_t row)
 {
     struct frame_label label = table_label(table, row);
-    const char *group = table_text(table, row, "group"), *name = frame_label_name(&label);
+    const char *group = table_text(table, row, "group"), *name = table_cell(table, row, "counter")
+                                                                     ? table_text(table, row, "counter")
+                                                                     : frame_label_name(&label);
     grid_add(grid, STYLE_PLAIN, "%s%s%s", group, *group && *name ? ", " : "", name);
-}
-
-static struct short_text amount(bool bytes, int64_t value)
-{
-    return bytes ? units_format_size((double)value) : units_format_time((double)value / 1e9);
 }
 
 static void draw_series(struct page *page, const struct report *report)
@@ -117,17 +136,17 @@ static void draw_series(struct page *page, const struct report *report)
     struct chart chart = lay_out(report, LEGEND_WIDTH);
     struct grid grid;
     grid_begin(&grid, 3, (const enum fit[]){FIT_CUT_END, FIT_RIGHT, FIT_LEFT},
-               (const char *[]){"", chart.bytes ? "most" : "CPU", ""});
+               (const char *[]){"", chart.metric == METRIC_CPU ? "CPU" : "most", ""});
     size_t series = table->rows.count / chart.bins, shown = MIN(series, text_row_limit(report, USUAL_SERIES));
     for (size_t first = 0; first < shown * chart.bins; first += chart.bins) {
-        int64_t value = 0;
+        double value = chart.metric == METRIC_CPU ? 0 : NAN;
         for (size_t row = first; row < first + chart.bins; row++)
-            value = chart.bytes ? MAX(value, table_number(table, row, "value"))
-                                : value + table_number(table, row, "value");
+            value =
+                chart.metric == METRIC_CPU ? value + value_in(table, row) : fmax(value, value_in(table, row));
         SCOPED(drop_vec) buffer blocks = {0};
         add_blocks(&blocks, &chart, first, 0, 1);
         add_series_name(&grid, table, first);
-        grid_add(&grid, STYLE_STRONG, "%s", amount(chart.bytes, value).text);
+        grid_add(&grid, STYLE_STRONG, "%s", amount(chart.metric, value).text);
         grid_add(&grid, STYLE_PYTHON, "%s", buffer_text(&blocks));
     }
     grid_skip_to(&grid, 2);
@@ -148,9 +167,8 @@ static void draw_bins(struct page *page, const struct report *report)
     for (size_t row = 0; row < shown; row++) {
         grid_add(&grid, STYLE_PLAIN, "%.3f s", (double)table_number(table, row, "start_s") / 1e9);
         grid_add(&grid, STYLE_PLAIN, "%.3f s", (double)table_number(table, row, "end_s") / 1e9);
-        grid_add(
-            &grid, STYLE_STRONG, "%s",
-            amount(report->selection->query->metric == METRIC_RSS, table_number(table, row, "value")).text);
+        grid_add(&grid, STYLE_STRONG, "%s",
+                 amount(report->selection->query->metric, value_in(table, row)).text);
         add_series_name(&grid, table, row);
     }
     grid_draw(&grid, page);
@@ -160,6 +178,11 @@ static void draw_bins(struct page *page, const struct report *report)
 void draw_timeline(struct page *page, const struct report *report)
 {
     const struct query *query = report->selection->query;
+    const struct table *table = report->table;
+    bool several = query->group_by || table->rows.at[table->rows.count - 1].section;
+    const char *unit = table_text(table, 0, "unit");
     page_gap(page);
-    (query->sort ? draw_bins : query->group_by ? draw_series : draw_columns)(page, report);
+    if (query->metric == METRIC_COUNTER && !several)
+        page_line(page, STYLE_STRONG, "%s%s%s", table_text(table, 0, "counter"), *unit ? ", in " : "", unit);
+    (query->sort ? draw_bins : several ? draw_series : draw_columns)(page, report);
 }

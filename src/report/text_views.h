@@ -5,7 +5,10 @@
 
 typedef void view_drawer(struct page *page, const struct report *report);
 
-view_drawer draw_summary, draw_hotspots, draw_tree, draw_callers, draw_stacks, draw_source, draw_timeline;
+view_drawer draw_summary, draw_hotspots, draw_tree, draw_callers, draw_stacks, draw_source, draw_timeline,
+    draw_ranges, draw_events, draw_outliers;
+
+enum { TEXT_USUAL_EVENTS = 40 };
 
 // The rows to show: as asked, or else `usual`.
 size_t text_row_limit(const struct report *report, size_t usual);
@@ -24,6 +27,8 @@ bool text_is_library(const struct report *report, const struct frame_label *labe
 void grid_add_time(struct grid *grid, enum style style, int64_t time_ns);
 // Two cells: a share of all the selected CPU time, and its bar.
 void grid_add_share(struct grid *grid, const struct report *report, enum style style, int64_t time_ns);
+// The same, of any whole.
+void grid_add_part(struct grid *grid, enum style style, int64_t time_ns, int64_t whole_ns);
 // Where the frame's code is: its file and line, or its module.
 void grid_add_place(struct grid *grid, const struct report *report, const struct frame_label *label);
 // A path as the user would type it where the program ran.

@@ -2,6 +2,8 @@
 
 #include <zstd.h>
 
+#include "base/alloc.h"
+
 enum { LONGEST_VARINT = 10 };
 
 void store_compress(const void *bytes, size_t size, buffer *out)
@@ -11,6 +13,7 @@ void store_compress(const void *bytes, size_t size, buffer *out)
     if (!context)
         abort();
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, 1);
     out->count = ZSTD_compress2(context, out->at, out->capacity, bytes, size);
     ZSTD_freeCCtx(context);
     if (ZSTD_isError(out->count)) // given room for the worst case, only for lack of memory
@@ -28,18 +31,11 @@ bool store_decompress(const void *packed, size_t size, size_t limit, buffer *out
     return ZSTD_decompress(out->at, expected, packed, size) == expected;
 }
 
-static int64_t stored_value(const int64_t *rows, size_t row, size_t width, size_t column)
-{
-    uint64_t before = column == 0 && row > 0 ? (uint64_t)rows[(row - 1) * width] : 0;
-    return (int64_t)((uint64_t)rows[row * width + column] - before);
-}
-
-static int64_t common_divisor(const int64_t *rows, size_t count, size_t width, size_t column)
+static int64_t common_divisor(const int64_t *values, size_t count)
 {
     uint64_t divisor = 0;
     for (size_t row = 0; row < count && divisor != 1; row++) {
-        int64_t value = stored_value(rows, row, width, column);
-        for (uint64_t other = value < 0 ? -(uint64_t)value : (uint64_t)value; other;) {
+        for (uint64_t other = values[row] < 0 ? -(uint64_t)values[row] : (uint64_t)values[row]; other;) {
             uint64_t rest = divisor % other;
             divisor = other;
             other = rest;
@@ -48,12 +44,13 @@ static int64_t common_divisor(const int64_t *rows, size_t count, size_t width, s
     return divisor && divisor <= INT64_MAX ? (int64_t)divisor : 1;
 }
 
-static void put_varint(buffer *out, int64_t value)
+static inline char *put_varint(char *out, int64_t value)
 {
     uint64_t bits = (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0);
     for (; bits >= 0x80; bits >>= 7)
-        vec_push(out, (char)(bits | 0x80));
-    vec_push(out, (char)bits);
+        *out++ = (char)(bits | 0x80);
+    *out++ = (char)bits;
+    return out;
 }
 
 static bool take_varint(const buffer *bytes, size_t *at, uint64_t *value)
@@ -70,14 +67,41 @@ static bool take_varint(const buffer *bytes, size_t *at, uint64_t *value)
     return false;
 }
 
+static char *put_column(char *out, int64_t *values, size_t count)
+{
+    int64_t divisor = common_divisor(values, count);
+    for (size_t row = 0; row < count && divisor != 1; row++)
+        values[row] /= divisor;
+    out = put_varint(out, divisor);
+    for (size_t row = 0; row < count; row++)
+        out = put_varint(out, values[row]);
+    return out;
+}
+
+// Most columns of a flood of ranges are constant, and this is all the time that those take.
+static void find_varying(const int64_t *rows, size_t count, size_t width, int64_t *restrict varies)
+{
+    for (const int64_t *row = rows; row < rows + count * width; row += width)
+        for (size_t column = 0; column < width; column++)
+            varies[column] |= row[column] ^ rows[column];
+}
+
 void columns_pack(const int64_t *rows, size_t count, size_t width, buffer *out)
 {
+    SCOPED(drop_memory) int64_t *varies = alloc_zeroed(width, sizeof *varies);
+    SCOPED(drop_memory) int64_t *values = alloc_resize(NULL, count + 1, sizeof *values);
     SCOPED(drop_vec) buffer plain = {0};
+    find_varying(rows, count, width, varies);
     for (size_t column = 0; column < width; column++) {
-        int64_t divisor = common_divisor(rows, count, width, column);
-        put_varint(&plain, divisor);
-        for (size_t row = 0; row < count; row++)
-            put_varint(&plain, stored_value(rows, row, width, column) / divisor);
+        bool constant = column > 0 && count > 0 && !varies[column];
+        vec_reserve(&plain, plain.count + (constant ? 2 : count + 1) * LONGEST_VARINT);
+        for (size_t row = 0; row < count && !constant; row++)
+            values[row] = rows[row * width + column];
+        for (size_t row = count; column == 0 && row-- > 1;)
+            values[row] = (int64_t)((uint64_t)values[row] - (uint64_t)values[row - 1]);
+        char *next = plain.at + plain.count;
+        next = constant ? put_varint(put_varint(next, 0), rows[column]) : put_column(next, values, count);
+        plain.count = (size_t)(next - plain.at);
     }
     store_compress(plain.at, plain.count, out);
 }
@@ -89,10 +113,12 @@ bool columns_unpack(const void *packed, size_t size, size_t count, size_t width,
         return false;
     size_t at = 0;
     for (size_t column = 0; column < width; column++) {
-        uint64_t divisor, value, before = 0;
-        if (!take_varint(&plain, &at, &divisor))
+        uint64_t divisor, value = 0, before = 0;
+        if (!take_varint(&plain, &at, &divisor) || (!divisor && !take_varint(&plain, &at, &value)))
             return false;
-        for (size_t row = 0; row < count; row++) {
+        for (size_t row = 0; row < count && !divisor; row++)
+            rows[row * width + column] = (int64_t)value;
+        for (size_t row = 0; row < count && divisor; row++) {
             if (!take_varint(&plain, &at, &value))
                 return false;
             value = value * divisor + before;

@@ -1,7 +1,8 @@
 // Packs rows of integers column by column, which is what makes an event take a few bytes.
 //
-// A column is its greatest common divisor, then each value over that, all as zigzag varints. The
-// first column holds differences from the row before. One zstd frame with a checksum holds them all.
+// A column is its greatest common divisor, then each value over that, all as zigzag varints. A
+// divisor of 0 is followed by the one value that every row has. The first column holds differences
+// from the row before. One zstd frame with a checksum holds them all.
 #pragma once
 #include "base/buffer.h"
 #include "base/cleanup.h"

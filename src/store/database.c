@@ -16,7 +16,7 @@ static const struct {
     int columns;
 } tables[STORE_TABLE_COUNT] = {
     [STORE_META] = {"meta", "(key TEXT PRIMARY KEY, value) WITHOUT ROWID", 2},
-    [STORE_WARNINGS] = {"warnings", "(code TEXT, message TEXT)", 2},
+    [STORE_WARNINGS] = {"warnings", "(id INTEGER PRIMARY KEY, code, message)", 3},
     [STORE_PROCESSES] = {"processes",
                          "(id INTEGER PRIMARY KEY, pid, parent_pid, replaces, name, command, host, rank, "
                          "python, start_ns, end_ns)",
@@ -31,6 +31,11 @@ static const struct {
                       5},
     [STORE_STACKS] = {"stacks", "(first INTEGER PRIMARY KEY, count, data)", 3},
     [STORE_EVENTS] = {"events", "(id INTEGER PRIMARY KEY, kind, start_ns, end_ns, count, total, data)", 7},
+    [STORE_LABELS] = {"labels", "(id INTEGER PRIMARY KEY, domain, name, category, color, unit)", 6},
+    [STORE_CONTEXTS] = {"contexts", "(id INTEGER PRIMARY KEY, parent, label, owner)", 4},
+    [STORE_PAYLOADS] = {"payloads", "(id INTEGER PRIMARY KEY, json)", 2},
+    [STORE_OPEN_RANGES] = {"open_ranges", "(id INTEGER PRIMARY KEY, count, data)", 3},
+    [STORE_PAUSES] = {"pauses", "(start_ns INTEGER PRIMARY KEY, end_ns)", 2},
 };
 
 void drop_database(sqlite3 **database)
@@ -139,6 +144,18 @@ bool database_open(const char *path, sqlite3 **out, struct error *err)
     if (!check_header(path, err) || !connect_to(path, &database, err))
         return false;
     *out = MOVE(database);
+    return true;
+}
+
+bool database_read_meta(sqlite3 *database, const char *key, buffer *out)
+{
+    SCOPED(drop_statement) sqlite3_stmt *row = NULL;
+    if (sqlite3_prepare_v2(database, "SELECT value FROM meta WHERE key = ? AND value NOT NULL", -1, &row,
+                           NULL) != SQLITE_OK ||
+        sqlite3_bind_text(row, 1, key, -1, SQLITE_STATIC) != SQLITE_OK || sqlite3_step(row) != SQLITE_ROW)
+        return false;
+    const unsigned char *value = sqlite3_column_text(row, 0);
+    buffer_add_text(out, value ? (const char *)value : "");
     return true;
 }
 

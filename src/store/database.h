@@ -2,6 +2,7 @@
 #pragma once
 #include <sqlite3.h>
 
+#include "base/buffer.h"
 #include "base/cleanup.h"
 #include "base/error.h"
 
@@ -17,6 +18,11 @@ enum store_table {
     STORE_FRAMES,
     STORE_STACKS,
     STORE_EVENTS,
+    STORE_LABELS,
+    STORE_CONTEXTS,
+    STORE_PAYLOADS,
+    STORE_OPEN_RANGES,
+    STORE_PAUSES,
     STORE_TABLE_COUNT,
 };
 
@@ -26,6 +32,8 @@ MUST_USE bool database_create(const char *path, struct error *err);
 MUST_USE bool database_open(const char *path, sqlite3 **out, struct error *err);
 // Of any format, whole or not.
 bool database_is_result(const char *path);
+// Appends the value of a key of `meta` as text. Fails if there is none.
+bool database_read_meta(sqlite3 *database, const char *key, buffer *out);
 // A statement that adds or replaces one row. NULL on failure.
 sqlite3_stmt *database_prepare_put(sqlite3 *database, enum store_table table);
 // Sets `err` to the last failure, in plain words, and returns false.

@@ -1,7 +1,10 @@
 // What a result holds, as both its writer and its readers see it. docs/format.md has the file.
 // The numbers here are in files that users keep: add to them, and never change one.
 #pragma once
+#include <stddef.h>
 #include <stdint.h>
+
+#include "base/numbers.h"
 
 enum { STORE_APPLICATION_ID = 0x504c4954, STORE_FORMAT = 1 }; // "PLIT"
 
@@ -10,10 +13,13 @@ enum event_kind {
     EVENT_UNSAMPLED = 2, // value: CPU nanoseconds that no sample covers, spent within the duration
     EVENT_RESIDENT = 3,  // value: the bytes that the thread's process has resident from now on
     EVENT_TAIL = 4,      // value: CPU nanoseconds after a thread's last sample, on that sample's stack
+    // These two have the columns of a range_event.
+    EVENT_RANGE = 5,
+    EVENT_COUNTER = 6, // the payload is the counter's value from now on
     EVENT_KIND_END,
 };
 
-// Every kind of event has these columns. Times count from the start of the recording.
+// Times count from the start of the recording.
 struct event {
     int64_t time_ns, duration_ns;
     int64_t thread;
@@ -23,6 +29,53 @@ struct event {
 };
 
 enum { EVENT_COLUMNS = sizeof(struct event) / sizeof(int64_t) };
+
+enum range_style { RANGE_PUSH = 0, RANGE_START = 1, RANGE_MARK = 2, RANGE_STYLE_COUNT };
+
+enum payload_type {
+    PAYLOAD_NONE = 0,
+    PAYLOAD_SIGNED = 1,
+    PAYLOAD_UNSIGNED = 2,
+    PAYLOAD_DOUBLE = 3, // its bits
+    PAYLOAD_JSON = 4,   // an id in `payloads`
+    PAYLOAD_TYPE_COUNT,
+};
+
+static inline double payload_number_value(int64_t type, int64_t bits)
+{
+    return type == PAYLOAD_DOUBLE     ? double_from_bits((uint64_t)bits)
+           : type == PAYLOAD_UNSIGNED ? (double)(uint64_t)bits
+                                      : (double)bits;
+}
+
+// One instance of a range, or a mark.
+//
+// A task is an asyncio task or a generator. Its number is used again once it has no range open, so
+// only together with a time does it name one.
+struct range_event {
+    int64_t time_ns, duration_ns;
+    int64_t thread; // that began it
+    int64_t label, style, depth;
+    int64_t nested_ns;  // of ranges of its domain directly inside it
+    int64_t task;       // whose samples it holds; 0 for its thread's
+    int64_t within;     // the task in which it began, if that had a range open
+    int64_t unfinished; // it was still open when its thread, its process or the recording ended
+    int64_t payload_type, payload;
+};
+enum { RANGE_COLUMNS = sizeof(struct range_event) / sizeof(int64_t) };
+
+static inline size_t event_width(enum event_kind kind)
+{
+    return kind == EVENT_RANGE || kind == EVENT_COUNTER ? RANGE_COLUMNS : EVENT_COLUMNS;
+}
+
+// Whose range an entry of a context is: with a time, that leads from a sample to the instance.
+static inline int64_t range_owner(int64_t thread, int64_t task)
+{
+    return task ? 2 * task + 1 : 2 * thread;
+}
+
+#define DEFAULT_DOMAIN "NVTX"
 
 enum frame_kind { FRAME_PYTHON = 0, FRAME_NATIVE = 1, FRAME_JIT = 2, FRAME_MARKER = 3, FRAME_KIND_COUNT };
 

@@ -5,49 +5,9 @@
 #include "base/alloc.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "store/columns.h"
+#include "store/loading.h"
 
 enum { LARGEST_SOURCE = 128 << 20 };
-// Sums and differences of what a damaged file holds must not overflow.
-#define LARGEST_TIME_NS (INT64_C(1) << 56)
-
-struct loading {
-    struct profile *profile;
-    sqlite3_stmt *row;
-    text_vec modules;
-};
-
-static int64_t integer(const struct loading *in, int column)
-{
-    return sqlite3_column_int64(in->row, column);
-}
-
-static int64_t integer_or(const struct loading *in, int column, int64_t otherwise)
-{
-    return sqlite3_column_type(in->row, column) == SQLITE_NULL ? otherwise : integer(in, column);
-}
-
-static int64_t time_or(const struct loading *in, int column, int64_t otherwise)
-{
-    return MAX(0, MIN(integer_or(in, column, otherwise), LARGEST_TIME_NS));
-}
-
-static const char *text(const struct loading *in, int column)
-{
-    const unsigned char *value = sqlite3_column_text(in->row, column);
-    return intern_text(&in->profile->texts, value ? (const char *)value : "");
-}
-
-static bool is_below(int64_t id, size_t count)
-{
-    return id >= 0 && (uint64_t)id < count;
-}
-
-// Ids are dense, so each row must be the next.
-static bool is_next(const struct loading *in, size_t count)
-{
-    return integer(in, 0) == (int64_t)count;
-}
 
 static bool load_meta(struct loading *in)
 {
@@ -60,6 +20,8 @@ static bool load_meta(struct loading *in)
         {"lost_samples", &profile->lost_samples}, {"lost_records", &profile->lost_records},
         {"exit_code", &profile->exit_code},       {"signal", &profile->signal},
         {"oom_killed", &profile->oom_killed},     {"complete", &profile->complete},
+        {"lost_ranges", &profile->lost_ranges},   {"stalled_ns", &profile->stalled_ns},
+        {"snapshot", &profile->snapshot},
     };
     const char *key = text(in, 0);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
@@ -166,19 +128,6 @@ static bool load_location(struct loading *in)
     return true;
 }
 
-// Unpacks the columns `count, data`, which begin at `column`. NULL if they are damaged.
-static int64_t *unpack(sqlite3_stmt *row, int column, size_t width, size_t *count)
-{
-    *count = (size_t)sqlite3_column_int64(row, column);
-    if (*count > COLUMNS_MOST_ROWS)
-        return NULL;
-    SCOPED(drop_memory) int64_t *values = alloc_zeroed(*count * width, sizeof *values);
-    const void *packed = sqlite3_column_blob(row, column + 1);
-    return columns_unpack(packed, (size_t)sqlite3_column_bytes(row, column + 1), *count, width, values)
-               ? MOVE(values)
-               : NULL;
-}
-
 static bool load_stacks(struct loading *in)
 {
     struct profile *profile = in->profile;
@@ -195,15 +144,17 @@ static bool load_stacks(struct loading *in)
     return true;
 }
 
-static bool load_last_chunk(struct loading *in)
+static bool load_pause(struct loading *in)
 {
-    in->profile->last_chunk = integer(in, 0);
+    vec_push(&in->profile->pauses, {time_or(in, 0, 0), time_or(in, 1, in->profile->elapsed_ns)});
     return true;
 }
 
-static bool damaged(struct error *err)
+static bool load_chunk(struct loading *in)
 {
-    return error_set(err, "the file is damaged");
+    vec_push(&in->profile->chunks,
+             {integer(in, 0), integer(in, 1), integer(in, 2), integer(in, 3), (size_t)integer(in, 4)});
+    return true;
 }
 
 static bool load_tables(struct profile *profile, struct error *err)
@@ -214,7 +165,7 @@ static bool load_tables(struct profile *profile, struct error *err)
     } steps[] = {
         {"BEGIN", NULL},
         {"SELECT key, value FROM meta", load_meta},
-        {"SELECT code, message FROM warnings", load_warning},
+        {"SELECT code, message FROM warnings ORDER BY id", load_warning},
         {"SELECT id, pid, replaces, name, command, host, rank, python, start_ns, end_ns FROM processes ORDER "
          "BY id",
          load_process},
@@ -226,7 +177,11 @@ static bool load_tables(struct profile *profile, struct error *err)
          "ORDER BY id, depth",
          load_location},
         {"SELECT first, count, data FROM stacks ORDER BY first", load_stacks},
-        {"SELECT max(id) FROM events", load_last_chunk},
+        {"SELECT id, domain, name, category, color, unit FROM labels ORDER BY id", load_label},
+        {"SELECT id, parent, label, owner FROM contexts ORDER BY id", load_context},
+        {"SELECT count, data FROM open_ranges", load_open_ranges},
+        {"SELECT start_ns, end_ns FROM pauses ORDER BY start_ns", load_pause},
+        {"SELECT id, kind, start_ns, end_ns, count FROM events ORDER BY id", load_chunk},
         {"COMMIT", NULL},
     };
     struct loading in = {.profile = profile};
@@ -241,6 +196,8 @@ static bool load_tables(struct profile *profile, struct error *err)
         sqlite3_finalize(in.row);
     }
     vec_fini(&in.modules);
+    idmap_fini(&in.ranges);
+    idmap_fini(&in.paths);
     return loaded;
 }
 
@@ -258,6 +215,10 @@ bool profile_open(const char *path, struct profile **out, struct error *err)
     vec_push(&profile->processes,
              {.rank = PROFILE_ABSENT, .name = none, .command = none, .host = none, .python = none});
     vec_push(&profile->threads, {.name = none});
+    vec_push(&profile->ranges, {none, none});
+    vec_push(&profile->labels, {.color = PROFILE_ABSENT, .unit = none});
+    vec_push(&profile->contexts, {0});
+    vec_push(&profile->paths, {0});
     if (!database_open(path, &profile->database, err) || !load_tables(profile, err))
         return error_prefix(err, "cannot read %s", path);
     *out = MOVE(profile);
@@ -277,6 +238,14 @@ void drop_profile(struct profile **variable)
     vec_fini(&profile->processes);
     vec_fini(&profile->threads);
     vec_fini(&profile->warnings);
+    vec_fini(&profile->ranges);
+    vec_fini(&profile->labels);
+    vec_fini(&profile->contexts);
+    vec_fini(&profile->paths);
+    vec_fini(&profile->pauses);
+    vec_fini(&profile->chunks);
+    vec_fini(&profile->open_ranges);
+    drop_statement(&profile->payload_query);
     interner_fini(&profile->texts);
     drop_database(&profile->database);
     free(profile);
@@ -291,42 +260,6 @@ uint32_t profile_marker(struct profile *profile, const char *name)
     vec_push(&profile->functions,
              {.name = name, .module = profile->files.at[0], .kind = FRAME_MARKER, .origin = ORIGIN_LIBRARY});
     return (uint32_t)profile->functions.count - 1;
-}
-
-static bool is_sound(const struct profile *profile, const struct event *event)
-{
-    return is_below(event->thread, profile->threads.count) && is_below(event->stack, profile->stacks.count) &&
-           is_below(event->time_ns, LARGEST_TIME_NS) && is_below(event->duration_ns, LARGEST_TIME_NS) &&
-           is_below(event->value, LARGEST_TIME_NS);
-}
-
-bool profile_scan(struct profile *profile, enum event_kind kind, int64_t from_ns, int64_t to_ns,
-                  void (*visit)(void *context, const struct event *event), void *context, struct error *err)
-{
-    SCOPED(drop_statement) sqlite3_stmt *next = NULL;
-    int status = sqlite3_prepare_v2(profile->database,
-                                    "SELECT id, count, data FROM events WHERE id > ? AND id <= ? AND kind = "
-                                    "? AND end_ns >= ? AND start_ns <= ? ORDER BY id LIMIT 1",
-                                    -1, &next, NULL);
-    for (int64_t chunk = 0; status == SQLITE_OK;) {
-        const int64_t parameters[] = {chunk, profile->last_chunk, kind, from_ns, to_ns};
-        for (int i = 0; i < (int)COUNT_OF(parameters); i++)
-            sqlite3_bind_int64(next, i + 1, parameters[i]);
-        if ((status = sqlite3_step(next)) != SQLITE_ROW)
-            break;
-        size_t count;
-        SCOPED(drop_memory) struct event *events = (struct event *)unpack(next, 1, EVENT_COLUMNS, &count);
-        bool sound = events && sqlite3_column_int64(next, 0) > chunk;
-        chunk = sqlite3_column_int64(next, 0);
-        status = sqlite3_reset(next); // lets go of the lock, so that a recorder can commit
-        for (size_t i = 0; sound && i < count; i++)
-            if ((sound = is_sound(profile, &events[i])))
-                visit(context, &events[i]);
-        if (!sound)
-            return damaged(err) || error_prefix(err, "cannot read %s", profile->path);
-    }
-    return status == SQLITE_DONE || database_error(profile->database, err) ||
-           error_prefix(err, "cannot read %s", profile->path);
 }
 
 bool profile_source(struct profile *profile, uint32_t file, buffer *out)

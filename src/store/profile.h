@@ -49,11 +49,44 @@ struct profile_warning {
     const char *code, *message;
 };
 
+// A name in a domain, whatever its colour and category.
+struct profile_range {
+    const char *domain, *name;
+};
+
+struct profile_label {
+    uint32_t range, category;  // 0 for none, or for one with a name
+    const char *category_name; // may be NULL
+    int64_t color;             // ARGB, or PROFILE_ABSENT
+    const char *unit;
+    bool is_counter;
+};
+
+// The ranges that hold an event, from the innermost.
+struct profile_context {
+    uint32_t parent, range, path;
+    int64_t owner;
+};
+
+// The same without their owners.
+struct profile_path {
+    uint32_t parent, range;
+};
+
+struct profile_pause {
+    int64_t start_ns, end_ns;
+};
+
+struct profile_chunk {
+    int64_t id, kind, start_ns, end_ns;
+    size_t count;
+};
+
 struct profile {
     const char *path, *command, *folder;
     int64_t start_unix_ns, elapsed_ns, interval_ns, lost_samples, lost_records;
     int64_t exit_code, signal; // or PROFILE_ABSENT
-    int64_t oom_killed, complete;
+    int64_t oom_killed, complete, snapshot, lost_ranges, stalled_ns;
 
     text_vec files;
     VEC(struct profile_function) functions;
@@ -62,11 +95,20 @@ struct profile {
     VEC(struct profile_stack) stacks;
     VEC(struct profile_process) processes;
     VEC(struct profile_thread) threads;
-    VEC(struct profile_warning) warnings; // has no "none"
+    VEC(struct profile_range) ranges;
+    VEC(struct profile_label) labels;
+    VEC(struct profile_context) contexts;
+    VEC(struct profile_path) paths;
+
+    // These have no "none".
+    VEC(struct profile_warning) warnings;
+    VEC(struct profile_pause) pauses;
+    VEC(struct profile_chunk) chunks;
+    VEC(struct range_event) open_ranges;
 
     struct interner texts;
     sqlite3 *database;
-    int64_t last_chunk;
+    sqlite3_stmt *payload_query;
 };
 
 MUST_USE bool profile_open(const char *path, struct profile **out, struct error *err);
@@ -80,6 +122,21 @@ uint32_t profile_marker(struct profile *profile, const char *name);
 MUST_USE bool profile_scan(struct profile *profile, enum event_kind kind, int64_t from_ns, int64_t to_ns,
                            void (*visit)(void *context, const struct event *event), void *context,
                            struct error *err);
+
+typedef void range_visitor(void *context, const struct range_event *range);
+
+// The same for ranges, those that are still open included, or for the values of counters.
+MUST_USE bool profile_scan_ranges(struct profile *profile, enum event_kind kind, int64_t from_ns,
+                                  int64_t to_ns, range_visitor *visit, void *context, struct error *err);
+
+static inline uint32_t profile_range_of(const struct profile *profile, const struct range_event *range)
+{
+    return profile->labels.at[range->label].range;
+}
+
+// As JSON; nothing for PAYLOAD_NONE.
+void profile_add_payload(struct profile *profile, int64_t type, int64_t payload, buffer *out);
+const char *profile_payload(struct profile *profile, int64_t type, int64_t payload);
 
 // Fails if the file's text was not embedded.
 bool profile_source(struct profile *profile, uint32_t file, buffer *out);

@@ -1,6 +1,7 @@
 #include "store/writer.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -8,7 +9,7 @@
 #include "base/idmap.h"
 #include "store/columns.h"
 
-enum { LARGEST_BACKLOG = 256 << 20 };
+enum { LARGEST_BACKLOG = 256 << 20, LONGEST_QUEUE = 1 << 16, FULL_CHUNK = 2048 };
 #define COMMIT_PERIOD_NS (400 * MILLISECOND)
 
 struct row {
@@ -26,18 +27,22 @@ struct recent_node {
 };
 
 typedef VEC(struct row) row_vec;
+typedef VEC(int64_t) number_vec;
 
 struct queue {
     row_vec rows;
     VEC(struct stack_node) nodes;
-    VEC(struct event) events[EVENT_KIND_END];
+    number_vec events[EVENT_KIND_END];
 };
 
 struct store_writer {
     pthread_mutex_t lock;
-    pthread_cond_t wake;
+    pthread_cond_t wake, taken;
     struct queue queue;
-    bool closing, gave_up;
+    bool closing, gave_up, hurried;
+    uint64_t rounds_begun;
+    _Atomic uint64_t rounds_done;
+    _Atomic int64_t chunk_count;
 
     struct idmap stacks;
     VEC(struct recent_node) recent; // the last one at each depth
@@ -47,6 +52,11 @@ struct store_writer {
     sqlite3 *database;
     sqlite3_stmt *statements[STORE_TABLE_COUNT];
     row_vec backlog;
+    // A chunk has some 80 bytes of overhead, so the last one of each kind grows until it is full.
+    struct {
+        int64_t id;
+        number_vec rows;
+    } last_chunks[EVENT_KIND_END];
     size_t backlog_bytes, nodes_packed;
     struct error failure;
 };
@@ -65,13 +75,17 @@ static struct row copy_row(enum store_table table, const struct store_value *val
     return row;
 }
 
+static void free_row(struct row *row)
+{
+    for (size_t i = 0; i < row->count; i++)
+        free((char *)row->values[i].bytes);
+    free(row->values);
+}
+
 static void free_rows(row_vec *rows)
 {
-    vec_each (row, rows) {
-        for (size_t i = 0; i < row->count; i++)
-            free((char *)row->values[i].bytes);
-        free(row->values);
-    }
+    vec_each (row, rows)
+        free_row(row);
     vec_fini(rows);
 }
 
@@ -79,16 +93,58 @@ void store_put_values(struct store_writer *writer, enum store_table table, const
                       size_t count)
 {
     pthread_mutex_lock(&writer->lock);
+    while (writer->queue.rows.count >= LONGEST_QUEUE) {
+        writer->hurried = true;
+        pthread_cond_signal(&writer->wake);
+        pthread_cond_wait(&writer->taken, &writer->lock);
+    }
     if (!writer->gave_up)
         vec_push(&writer->queue.rows, copy_row(table, values, count));
     pthread_mutex_unlock(&writer->lock);
 }
 
-void store_put_event(struct store_writer *writer, enum event_kind kind, const struct event *event)
+static void append(number_vec *to, const void *numbers, size_t count)
 {
+    vec_reserve(to, to->count + count);
+    memcpy(to->at + to->count, numbers, count * sizeof *to->at);
+    to->count += count;
+}
+
+// The rows of every kind begin with a time and a duration.
+static struct row make_chunk(int64_t id, enum event_kind kind, const int64_t *rows, size_t count)
+{
+    size_t width = event_width(kind);
+    int64_t start_ns = INT64_MAX, end_ns = INT64_MIN, total = 0;
+    for (const int64_t *row = rows; row < rows + count * width; row += width) {
+        start_ns = MIN(start_ns, row[0]);
+        end_ns = MAX(end_ns, row[0] + row[1]);
+        total += width == EVENT_COLUMNS ? ((const struct event *)row)->value : row[1];
+    }
+    SCOPED(drop_vec) buffer packed = {0};
+    columns_pack(rows, count, width, &packed);
+    const struct store_value values[] = {
+        STORE_INTEGER(id),
+        STORE_INTEGER(kind),
+        STORE_INTEGER(start_ns),
+        STORE_INTEGER(end_ns),
+        STORE_INTEGER(count),
+        STORE_INTEGER(total),
+        {VALUE_BLOB, (int64_t)packed.count, packed.at},
+    };
+    return copy_row(STORE_EVENTS, values, COUNT_OF(values));
+}
+
+void store_put_events(struct store_writer *writer, enum event_kind kind, const void *rows, size_t count)
+{
+    for (; count >= FULL_CHUNK; count -= MIN(count, COLUMNS_MOST_ROWS)) {
+        struct row chunk = make_chunk(++writer->chunk_count, kind, rows, MIN(count, COLUMNS_MOST_ROWS));
+        store_put_values(writer, chunk.table, chunk.values, chunk.count);
+        free_row(&chunk);
+        rows = (const int64_t *)rows + MIN(count, COLUMNS_MOST_ROWS) * event_width(kind);
+    }
     pthread_mutex_lock(&writer->lock);
-    if (!writer->gave_up)
-        vec_push(&writer->queue.events[kind], *event);
+    if (!writer->gave_up && count)
+        append(&writer->queue.events[kind], rows, count * event_width(kind));
     pthread_mutex_unlock(&writer->lock);
 }
 
@@ -147,26 +203,19 @@ static void pack_nodes(struct store_writer *writer, const struct stack_node *nod
     writer->nodes_packed += count;
 }
 
-static void pack_events(struct store_writer *writer, int kind, const struct event *events, size_t count)
+static void pack_events(struct store_writer *writer, enum event_kind kind, const number_vec *events)
 {
-    int64_t start_ns = INT64_MAX, end_ns = INT64_MIN, total = 0;
-    for (const struct event *event = events; event < events + count; event++) {
-        start_ns = MIN(start_ns, event->time_ns);
-        end_ns = MAX(end_ns, event->time_ns + event->duration_ns);
-        total += event->value;
+    size_t width = event_width(kind);
+    number_vec *last = &writer->last_chunks[kind].rows;
+    for (size_t done = 0, step; done < events->count; done += step) {
+        if (!last->count)
+            writer->last_chunks[kind].id = ++writer->chunk_count;
+        step = MIN(events->count - done, COLUMNS_MOST_ROWS * width - last->count);
+        append(last, events->at + done, step);
+        add_to_backlog(writer, make_chunk(writer->last_chunks[kind].id, kind, last->at, last->count / width));
+        if (last->count >= FULL_CHUNK * width)
+            vec_fini(last);
     }
-    SCOPED(drop_vec) buffer packed = {0};
-    columns_pack((const int64_t *)events, count, EVENT_COLUMNS, &packed);
-    const struct store_value values[] = {
-        {VALUE_NULL, 0, NULL},
-        STORE_INTEGER(kind),
-        STORE_INTEGER(start_ns),
-        STORE_INTEGER(end_ns),
-        STORE_INTEGER(count),
-        STORE_INTEGER(total),
-        {VALUE_BLOB, (int64_t)packed.count, packed.at},
-    };
-    add_to_backlog(writer, copy_row(STORE_EVENTS, values, COUNT_OF(values)));
 }
 
 // Empties `queue`.
@@ -179,9 +228,7 @@ static void pack(struct store_writer *writer, struct queue *queue)
         pack_nodes(writer, queue->nodes.at + done, MIN(queue->nodes.count - done, COLUMNS_MOST_ROWS));
     vec_fini(&queue->nodes);
     for (int kind = 0; kind < EVENT_KIND_END; kind++) {
-        for (size_t done = 0; done < queue->events[kind].count; done += COLUMNS_MOST_ROWS)
-            pack_events(writer, kind, queue->events[kind].at + done,
-                        MIN(queue->events[kind].count - done, COLUMNS_MOST_ROWS));
+        pack_events(writer, kind, &queue->events[kind]);
         vec_fini(&queue->events[kind]);
     }
 }
@@ -228,15 +275,22 @@ static void *write_until_closed(void *context)
         struct timespec deadline = clock_timespec(clock_now_ns() + COMMIT_PERIOD_NS);
         pthread_mutex_lock(&writer->lock);
         writer->gave_up |= writer->backlog_bytes > LARGEST_BACKLOG;
-        while (!writer->closing && pthread_cond_timedwait(&writer->wake, &writer->lock, &deadline) == 0) {
+        while (!writer->closing && !writer->hurried &&
+               pthread_cond_timedwait(&writer->wake, &writer->lock, &deadline) == 0) {
         }
         struct queue queue = writer->queue;
         writer->queue = (struct queue){0};
         last = writer->closing;
+        writer->hurried = false;
+
+        writer->rounds_begun++;
+        pthread_cond_broadcast(&writer->taken);
         pthread_mutex_unlock(&writer->lock);
         pack(writer, &queue);
         if (writer->backlog.count)
             commit_backlog(writer);
+        if (!writer->backlog.count)
+            writer->rounds_done = writer->rounds_begun;
     }
     return NULL;
 }
@@ -250,6 +304,8 @@ static void drop_writer(struct store_writer **variable)
         sqlite3_finalize(writer->statements[table]);
     drop_database(&writer->database);
     free_rows(&writer->backlog);
+    for (int kind = 0; kind < EVENT_KIND_END; kind++)
+        vec_fini(&writer->last_chunks[kind].rows);
     idmap_fini(&writer->stacks);
     vec_fini(&writer->recent);
     free(writer);
@@ -271,12 +327,28 @@ bool store_writer_open(const char *path, struct store_writer **out, struct error
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
     pthread_cond_init(&writer->wake, &monotonic);
+    pthread_cond_init(&writer->taken, NULL);
     pthread_mutex_init(&writer->lock, NULL);
     int failure = pthread_create(&writer->thread, NULL, write_until_closed, writer);
     if (failure)
         return error_set(err, "cannot start a thread: %s", strerror(failure));
     *out = MOVE(writer);
     return true;
+}
+
+uint64_t store_writer_hurry(struct store_writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    uint64_t round = writer->rounds_begun + 1;
+    writer->hurried = true;
+    pthread_cond_signal(&writer->wake);
+    pthread_mutex_unlock(&writer->lock);
+    return round;
+}
+
+bool store_writer_has_committed(struct store_writer *writer, uint64_t ticket)
+{
+    return writer->rounds_done >= ticket;
 }
 
 bool store_writer_gave_up(struct store_writer *writer)

@@ -1,5 +1,5 @@
 // Writes a result while it is recorded. Callers only queue; a thread of its own commits twice a
-// second, and tries again after a failure, so that nobody waits for the disk or for a reader.
+// second, and tries again after a failure, so that only a flood of rows waits for the disk.
 // What was queued first is committed no later. Any thread may call, unless a comment says otherwise.
 #pragma once
 #include <stddef.h>
@@ -34,12 +34,16 @@ struct store_writer;
 MUST_USE bool store_writer_open(const char *path, struct store_writer **out, struct error *err);
 // Commits what is left, and frees the writer. Fails if anything was not written.
 MUST_USE bool store_writer_close(struct store_writer *writer, struct error *err);
+// Asks for a commit of all that has been queued, and returns a ticket by which to ask about it.
+uint64_t store_writer_hurry(struct store_writer *writer);
+bool store_writer_has_committed(struct store_writer *writer, uint64_t ticket);
 // True once so much has piled up behind failing writes that nothing more is taken.
 bool store_writer_gave_up(struct store_writer *writer);
 
 void store_put_values(struct store_writer *writer, enum store_table table, const struct store_value *values,
                       size_t count);
-void store_put_event(struct store_writer *writer, enum event_kind kind, const struct event *event);
+// `rows` are events or range_events, as the kind says. Many at once are packed by the caller's thread.
+void store_put_events(struct store_writer *writer, enum event_kind kind, const void *rows, size_t count);
 
 // The id of the stack of these locations, listed from the leaf. One thread only.
 uint32_t store_intern_stack(struct store_writer *writer, const uint32_t *locations, size_t count);

@@ -1,11 +1,12 @@
 // What the agent and the recorder say to each other. Both come from one build, so nothing here is
 // kept between releases.
 //
-// Each process makes a memfd, which holds a `wire_shared` and then a ring, and sends it with a
+// Each process makes a memfd, which holds a `wire_shared`, a ring and a pool of blocks, and sends it with a
 // `wire_hello` over the recorder's socket. It waits for no answer. Times are CLOCK_MONOTONIC.
 #pragma once
 #include "arch/arch.h"
 #include "cpython/runtime.h"
+#include "wire/ranges.h"
 #include "wire/ring.h"
 
 enum {
@@ -18,6 +19,22 @@ enum {
     WIRE_NO_RANK = -1,
 };
 
+// The pool is half as large as the ring.
+static inline uint64_t wire_memory_size(uint64_t ring_capacity)
+{
+    return WIRE_RING_OFFSET + ring_capacity + ring_capacity / 2;
+}
+
+static inline uint32_t wire_block_count(uint64_t ring_capacity)
+{
+    return (uint32_t)(ring_capacity / 2 / sizeof(struct wire_block));
+}
+
+static inline struct wire_block *wire_block_at(const struct ring *ring, uint32_t number)
+{
+    return (struct wire_block *)(ring->data + ring->capacity) + (number - 1);
+}
+
 struct wire_hello {
     uint64_t token;
     int64_t time_ns;
@@ -25,7 +42,7 @@ struct wire_hello {
     uint32_t version;
     int32_t pid, parent_pid; // in the process's own namespace
     int32_t rank;
-    uint32_t forked; // else it has just been exec'd
+    int32_t forked_from; // 0 if it has just been exec'd
 };
 
 struct wire_shared {
@@ -33,9 +50,17 @@ struct wire_shared {
     // Written by the agent.
     _Atomic uint64_t lost_samples;
     _Atomic uint64_t lost_records; // of the other kinds
+    _Atomic uint64_t lost_ranges;
     _Atomic uint64_t untimed_threads;
+    _Atomic int64_t stalled_ns;
+    _Atomic uint64_t oddities[WIRE_ODDITY_COUNT];
+
+    // The agent sets a block's bit, and the recorder clears it.
+    alignas(128) _Atomic uint64_t blocks_taken[WIRE_MOST_BLOCKS / 64];
     // Written by the recorder.
-    _Atomic uint32_t off;
+    alignas(128) _Atomic uint32_t off;
+    _Atomic uint32_t idle;          // paused for long: take no stacks. plait.resume() clears it too
+    _Atomic uint64_t label_edition; // when this changes, labels must be sent again
     _Atomic int64_t heartbeat_ns;
     // An interpreter that was loaded after the start. Odd while `python` is being written.
     _Atomic uint32_t python_edition;
@@ -53,6 +78,16 @@ enum wire_kind {
     WIRE_UNLOADED, // empty: the mappings sent so far may be gone
     WIRE_PROCESS_CPU,
     WIRE_LEFT_ALONE,
+    WIRE_IDLE, // a wire_idle in place of a sample
+    WIRE_PAUSE,
+    // These are in wire/ranges.h.
+    WIRE_BLOCK, // a wire_range with the thread's next block as its place
+    WIRE_RANGE,
+    WIRE_NAME,
+    WIRE_LABEL,
+    WIRE_SCHEMA,
+    WIRE_COUNTER,
+    WIRE_COUNT,
 };
 
 struct wire_thread {
@@ -75,6 +110,8 @@ struct wire_sample {
     int64_t weight_ns;
     int64_t accounted_ns; // the thread's CPU time, up to the end of this sample's share
     uint64_t stack_address;
+    uint64_t python_context; // contextvars' current one, which tells asyncio tasks apart
+    struct wire_place place;
     int32_t tid;
     uint32_t flags;
     uint32_t python_count, stack_size;
@@ -95,6 +132,16 @@ struct wire_python {
     uint32_t version; // as PY_VERSION_HEX
     uint32_t free_threaded;
     uint32_t support; // an enum cpython_support
+};
+
+struct wire_idle {
+    int64_t time_ns, accounted_ns;
+    int32_t tid;
+};
+
+struct wire_pause {
+    int64_t time_ns;
+    uint32_t paused;
 };
 
 struct wire_process_cpu {

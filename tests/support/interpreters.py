@@ -7,6 +7,7 @@ from pathlib import Path
 from support.plait import lacking
 
 VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
+WITH_PACKAGE = VERSIONS[2:]
 HOME = Path(os.environ.get("PLAIT_TEST_PYTHONS", Path.home() / ".cache/plait/pythons"))
 SYSTEM = Path("/usr/bin/python3")  # Debian's is static, stripped and built with PGO
 

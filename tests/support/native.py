@@ -2,8 +2,11 @@
 
 import shutil
 import subprocess
+import sysconfig
 
 from support.plait import PROGRAMS, lacking
+
+NVTX_HEADERS = f"-I{sysconfig.get_path('purelib')}/nvidia/cu13/include"
 
 
 class Builder:

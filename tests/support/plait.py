@@ -3,6 +3,7 @@
 import functools
 import json
 import math
+import operator
 import os
 import subprocess
 import time
@@ -14,6 +15,7 @@ ROOT = Path(__file__).parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 PLAIT = Path(os.environ.get("PLAIT_TEST_EXECUTABLE", ROOT / "build/release/bin/plait"))
 AGENT = PLAIT.parents[1] / "lib/plait/libplait-agent.so"
+PACKAGE = PLAIT.parents[1] / "python"  # has the extension module for every interpreter
 SANITIZED = ROOT / "build/sanitize/bin/plait"
 
 
@@ -86,6 +88,13 @@ class Recording:
 
     def cpu(self, *filters):
         return self.selected(*filters)["cpu_s"]
+
+    def ranges(self, *options):
+        return {row["name"]: row for row in self.rows("ranges", *options)}
+
+    def events(self, *fields, options=()):
+        """Each event as the value of one field, or a tuple of several."""
+        return [operator.itemgetter(*fields)(row) for row in self.rows("events", *options)]
 
     def stacks(self, *filters, frames="mixed", options=()):
         """Each distinct stack, as its frames from the root. There is at least one."""

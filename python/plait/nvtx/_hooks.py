@@ -1,0 +1,43 @@
+"""Hooks Profile into the interpreter and into new threads."""
+
+import sys
+import threading
+from typing import Any
+
+TOOL_IDS = (3, 4)  # of sys.monitoring; those that no kind of tool has a claim to
+CALLBACKS = {
+    "on_start": ("PY_START", "PY_RESUME", "PY_THROW"),
+    "on_return": ("PY_RETURN", "PY_YIELD", "PY_UNWIND"),
+    "on_call": ("CALL",),
+    "on_c_return": ("C_RETURN", "C_RAISE"),
+}
+monitoring: Any = getattr(sys, "monitoring", None)
+
+
+def start_monitoring(tracker: object, with_c_functions: bool) -> int:
+    """Returns the tool's id, or 0 if a profile function has to do."""
+    tool = next((tool for tool in TOOL_IDS if monitoring and monitoring.get_tool(tool) is None), 0)
+    if tool:
+        monitoring.use_tool_id(tool, "plait.nvtx.Profile")
+        events = 0
+        for callback, names in list(CALLBACKS.items())[: 4 if with_c_functions else 2]:
+            for name in names:
+                event = getattr(monitoring.events, name)
+                monitoring.register_callback(tool, event, getattr(tracker, callback))
+                events |= event
+        monitoring.set_events(tool, events)
+    return tool
+
+
+def stop_monitoring(tool: int) -> None:
+    monitoring.set_events(tool, 0)
+    for names in CALLBACKS.values():
+        for name in names:
+            monitoring.register_callback(tool, getattr(monitoring.events, name), None)
+    monitoring.free_tool_id(tool)
+
+
+def swap_thread_hook(hook: Any) -> Any:
+    earlier = threading.getprofile()
+    threading.setprofile(hook)
+    return earlier

@@ -1,0 +1,46 @@
+#include "wire/collector.h"
+
+#include "agent/agent.h"
+#include "agent/channel.h"
+#include "agent/nvtx_tool.h"
+#include "base/clock.h"
+
+static void set_paused(bool paused)
+{
+    struct wire_pause change = {clock_now_ns(), paused};
+    if (!channel_is_open())
+        return;
+    if (!paused)
+        channel_shared()->idle = false;
+    if (!channel_send_patiently(WIRE_PAUSE, &change, sizeof change, NULL, 0))
+        channel_send(WIRE_PAUSE, &change, sizeof change);
+}
+
+static void act(enum wire_action action, uint64_t range, const void *context)
+{
+    if (nvtx_tool_is_attached())
+        lane_act(action, range, &(struct lane_event){.value = (uint64_t)context});
+}
+
+static void bind_range(uint64_t range, const void *context)
+{
+    act(WIRE_BIND, range, context);
+}
+
+static void enter_task(const void *context)
+{
+    act(WIRE_IN_TASK, 0, context);
+}
+
+static void resume(uint64_t range)
+{
+    act(WIRE_RESUME, range, NULL);
+}
+
+static void suspend(uint64_t range)
+{
+    act(WIRE_SUSPEND, range, NULL);
+}
+
+EXPORTED const struct collector plait_collector = {
+    sizeof plait_collector, set_paused, bind_range, enter_task, resume, suspend};

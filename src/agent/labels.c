@@ -1,0 +1,121 @@
+#include "agent/labels.h"
+
+#include <string.h>
+
+#include "agent/agent.h"
+#include "agent/channel.h"
+#include "agent/seen.h"
+#include "base/hash.h"
+
+static struct seen sent;
+// A hash of all the names of categories, which a label with a category depends on.
+static _Atomic uint64_t categories;
+
+static inline size_t measure(const char *text)
+{
+    size_t length = text ? strnlen(text, WIRE_LONGEST_TEXT + 1) : 0;
+    if (__builtin_expect(length <= WIRE_LONGEST_TEXT, true))
+        return length;
+    channel_note(WIRE_TEXT_CUT);
+    for (length--; length > WIRE_LONGEST_TEXT - 3 && (text[length] & 0xc0) == 0x80;)
+        length--;
+    return length;
+}
+
+static bool send_name(struct wire_name name, const char *text, size_t length)
+{
+    bool delivered = channel_send_patiently(WIRE_NAME, &name, sizeof name, text, length);
+    if (!delivered && channel_is_open())
+        channel_shared()->lost_records++;
+    return delivered;
+}
+
+uint64_t labels_register(const char *text)
+{
+    size_t length = measure(text);
+    uint64_t handle = (hash_bytes(0, text, length) | UINT64_C(1) << 63) & ~(uint64_t)WIRE_DOMAIN_FLAGS;
+    if (!seen_has(&sent, handle) && send_name((struct wire_name){handle, 0, WIRE_STRING}, text, length))
+        seen_add(&sent, handle);
+    return handle;
+}
+
+static bool is_wished(enum launch_wish kind, const char *name)
+{
+    const char *wish = NULL;
+    while ((wish = launch_next_wish(&agent.setting, kind, wish)) != NULL && strcmp(wish, name) != 0) {
+    }
+    return wish != NULL;
+}
+
+uint64_t labels_domain(const char *name)
+{
+    bool is_default = !name || strcmp(name, "NVTX") == 0;
+    const char *shown = is_default ? "NVTX" : name;
+    bool excluded = is_wished(WISH_NO_DOMAIN, shown) ||
+                    (launch_next_wish(&agent.setting, WISH_DOMAIN, NULL) && !is_wished(WISH_DOMAIN, shown));
+    // One that is called NVTX shares the default domain's ranges, but numbers its categories apart.
+    return (!name        ? 0
+            : is_default ? WIRE_NAMED_DEFAULT
+                         : labels_register(name)) |
+           (excluded ? WIRE_EXCLUDED : 0);
+}
+
+uint64_t labels_default_domain(void)
+{
+    static _Atomic uint64_t handle_plus_one;
+    if (__builtin_expect(!handle_plus_one, false))
+        handle_plus_one = labels_domain(NULL) + 1;
+    return handle_plus_one - 1;
+}
+
+void labels_name_category(uint64_t domain, uint32_t category, const char *name)
+{
+    size_t length = measure(name);
+    send_name((struct wire_name){domain, category, WIRE_CATEGORY}, name, length);
+    uint64_t before = categories;
+    while (!atomic_compare_exchange_weak(&categories, &before,
+                                         hash_bytes(hash_word(before ^ domain, category), name, length))) {
+    }
+}
+
+void labels_name_thread(uint32_t tid, const char *name)
+{
+    send_name((struct wire_name){0, tid, WIRE_THREAD}, name, measure(name));
+}
+
+uint64_t labels_intern(struct wire_label attributes, const char *message)
+{
+    const struct wire_shared *shared = channel_shared();
+    if (!shared)
+        return 0;
+    size_t length = measure(message);
+    uint64_t hash = hash_word(attributes.domain, attributes.color | (uint64_t)attributes.has_color << 32);
+    if (attributes.category)
+        hash = hash_word(hash + categories, attributes.category);
+    attributes.label =
+        (message ? hash_bytes(hash, message, length) : hash_word(~hash, attributes.registered)) | 1;
+    uint64_t key = attributes.label + (shared->label_edition << 8);
+    if (!seen_has(&sent, key) &&
+        channel_send_patiently(WIRE_LABEL, &attributes, sizeof attributes, message, length))
+        seen_add(&sent, key);
+    return attributes.label;
+}
+
+const char *labels_narrow(const wchar_t *text, struct labels_text *out)
+{
+    char *next = out->text;
+    for (; text && *text && next <= out->text + WIRE_LONGEST_TEXT; text++) {
+        uint32_t character = (uint32_t)*text > 0x10ffff ? 0xfffd : (uint32_t)*text;
+        int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+        *next++ = (char)((more ? 0xff80 >> more : 0) | character >> 6 * more);
+        while (more-- > 0)
+            *next++ = (char)(0x80 | (character >> 6 * more & 0x3f));
+    }
+    *next = '\0';
+    return text ? out->text : NULL;
+}
+
+void labels_restart_in_child(void)
+{
+    seen_clear(&sent);
+}

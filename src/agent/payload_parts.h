@@ -1,0 +1,10 @@
+// Copies NVTX's extended payloads, which the recorder decodes. `parts` are nvtxPayloadData_t.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+// The room that a copy needs; never 0.
+size_t payload_parts_size(const void *parts, uint64_t count);
+// Writes each as a wire_part and its bytes, and returns how many fitted.
+uint64_t payload_parts_copy(const void *parts, uint64_t count, char *out, size_t room);

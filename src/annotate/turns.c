@@ -1,0 +1,119 @@
+#include "annotate/turns.h"
+
+#include "annotate/tasks.h"
+
+struct turns {
+    PyObject ob_base;
+    PyObject *inner; // the iterator, or the value that is ready
+    nvtxRangeId_t range;
+};
+
+static PyObject *wrap(PyTypeObject *type, PyObject *inner, nvtxRangeId_t range)
+{
+    struct turns *self = (struct turns *)type->tp_alloc(type, 0);
+    if (self) {
+        self->inner = Py_NewRef(inner);
+        self->range = range;
+    }
+    return (PyObject *)self;
+}
+
+static PyObject *turns_new(PyTypeObject *type, PyObject *args, UNUSED PyObject *keywords)
+{
+    PyObject *inner;
+    unsigned long long range;
+    if (!PyArg_ParseTuple(args, "OK", &inner, &range))
+        return NULL;
+    return PyIter_Check(inner) ? wrap(type, inner, range)
+                               : PyErr_Format(PyExc_TypeError, "Turns takes an iterator");
+}
+
+static int traverse(PyObject *self, visitproc visit, void *arg)
+{
+    Py_VISIT(((struct turns *)self)->inner);
+    return 0;
+}
+
+static void turns_free(PyObject *self)
+{
+    PyObject_GC_UnTrack(self);
+    Py_XDECREF(((struct turns *)self)->inner);
+    Py_TYPE(self)->tp_free(self);
+}
+
+// Without `method`, the next value.
+static PyObject *take_turn(PyObject *object, const char *method, PyObject *args)
+{
+    const struct turns *self = (struct turns *)object;
+    OWNED *bound = method ? PyObject_GetAttrString(self->inner, method) : NULL;
+    if (method && !bound)
+        return NULL;
+    tasks_announce();
+    if (collector)
+        collector->resume(self->range);
+    PyObject *result =
+        bound ? PyObject_Call(bound, args, NULL) : Py_TYPE(self->inner)->tp_iternext(self->inner);
+    if (collector)
+        collector->suspend(self->range);
+    return result;
+}
+
+static PyObject *next_turn(PyObject *self)
+{
+    return take_turn(self, NULL, NULL);
+}
+
+static PyObject *send_in(PyObject *self, PyObject *args)
+{
+    return take_turn(self, "send", args);
+}
+
+static PyObject *throw_in(PyObject *self, PyObject *args)
+{
+    return take_turn(self, "throw", args);
+}
+
+static PyObject *close_inner(PyObject *self, PyObject *args)
+{
+    return take_turn(self, "close", args);
+}
+
+static PyObject *give_value(PyObject *self)
+{
+    OWNED *stop = PyObject_CallOneArg(PyExc_StopIteration, ((struct turns *)self)->inner);
+    if (stop)
+        PyErr_SetObject(PyExc_StopIteration, stop);
+    return NULL;
+}
+
+#define AWAITABLE \
+    .tp_basicsize = sizeof(struct turns), .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC, \
+    .tp_traverse = traverse, .tp_dealloc = turns_free, .tp_iter = PyObject_SelfIter, \
+    .tp_as_async = &(PyAsyncMethods) \
+    { \
+        .am_await = PyObject_SelfIter \
+    }
+
+static PyTypeObject turns_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "plait._annotate.Turns",
+    AWAITABLE,
+    .tp_new = turns_new,
+    .tp_iternext = next_turn,
+    .tp_methods = (PyMethodDef[]){{"send", send_in, METH_VARARGS, NULL},
+                                  {"throw", throw_in, METH_VARARGS, NULL},
+                                  {"close", close_inner, METH_VARARGS, NULL},
+                                  {0}},
+};
+
+static PyTypeObject ready_type = {PyVarObject_HEAD_INIT(NULL, 0).tp_name = "plait._annotate.Ready", AWAITABLE,
+                                  .tp_iternext = give_value};
+
+PyObject *turns_ready(PyObject *value)
+{
+    return wrap(&ready_type, value, 0);
+}
+
+bool turns_add_to(PyObject *module)
+{
+    return PyType_Ready(&ready_type) == 0 && PyModule_AddType(module, &turns_type) == 0;
+}

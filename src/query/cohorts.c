@@ -1,0 +1,167 @@
+#include "query/cohorts.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "query/range_stats.h"
+
+enum { MOST_TYPICAL = 200000 };
+
+struct search {
+    struct selection *selection;
+    struct cohorts *cohorts;
+    bool *chosen; // by range
+    duration_vec durations;
+    int64_t slow_above_ns, typical_from_ns, typical_to_ns;
+    int64_t ties; // how many more that take exactly `slow_above_ns` count as slow
+    size_t stride, typical_seen;
+};
+
+static bool no_such_range(const struct profile *profile, const char *pattern, struct error *err)
+{
+    SCOPED(drop_vec) text_vec names = {0};
+    vec_each (range, &profile->ranges)
+        if (*range->name)
+            vec_push(&names, range->name);
+    const char *nearest = names.count ? choice_nearest(CHOICES(names.at, names.count), pattern) : NULL;
+    return nearest
+               ? error_set(err, "there is no range '%s'; did you mean '%s'?", pattern, nearest)
+               : error_set(err, "there is no range '%s'; `plait report ranges` lists those that there are",
+                           pattern);
+}
+
+static bool choose_ranges(struct search *search, struct error *err)
+{
+    const struct profile *profile = search->selection->profile;
+    const char *pattern = search->selection->query->range;
+    if (pattern) {
+        for (size_t i = 1; i < profile->ranges.count; i++)
+            search->chosen[i] =
+                text_matches_range(pattern, profile->ranges.at[i].domain, profile->ranges.at[i].name);
+        return memchr(search->chosen, true, profile->ranges.count) || no_such_range(profile, pattern, err);
+    }
+    SCOPED(drop_vec) range_stat_vec stats = {0};
+    if (!range_stats(search->selection, &stats, err))
+        return false;
+    const struct range_stat *uneven = range_stats_most_uneven(&stats, &search->selection->totals);
+    if (!uneven)
+        return error_wrong_call(err, "no range has an instance that stands out; name one with --range NAME");
+    return search->chosen[uneven->range] = true;
+}
+
+static bool is_candidate(const struct search *search, const struct range_event *instance)
+{
+    return instance->style != RANGE_MARK && !instance->unfinished &&
+           search->chosen[profile_range_of(search->selection->profile, instance)];
+}
+
+static void add_duration(void *context, const struct range_event *instance)
+{
+    struct search *search = context;
+    if (is_candidate(search, instance))
+        vec_push(&search->durations, instance->duration_ns);
+}
+
+static void set_bounds(struct search *search)
+{
+    const struct query *query = search->selection->query;
+    duration_vec *durations = &search->durations;
+    size_t count = durations->count;
+    search->cohorts->count = (int64_t)count;
+    search->cohorts->median_ns = durations_quantile(durations, 0.5);
+    search->typical_from_ns = durations_at(durations, count / 4);
+    search->typical_to_ns = durations_at(durations, (count - 1) * 3 / 4);
+    search->stride = count / 2 / MOST_TYPICAL + 1;
+    search->slow_above_ns = query->slower_than_ns ? query->slower_than_ns
+                            : query->slowest      ? 0
+                                                  : durations_quantile(durations, 0.99);
+    int64_t fastest_ns =
+        query->slowest ? durations_at(durations, count - MIN((size_t)query->slowest, count)) : -1;
+    if (fastest_ns > search->slow_above_ns) {
+        search->slow_above_ns = fastest_ns;
+        search->ties = query->slowest;
+        vec_each (duration_ns, durations)
+            search->ties -= *duration_ns > fastest_ns;
+    }
+}
+
+static void sort_instance(void *context, const struct range_event *instance)
+{
+    struct search *search = context;
+    int64_t duration_ns = instance->duration_ns;
+    if (!is_candidate(search, instance))
+        return;
+    if (duration_ns > search->slow_above_ns || (duration_ns == search->slow_above_ns && search->ties-- > 0))
+        vec_push(&search->cohorts->of[COHORT_SLOW].instances, *instance);
+    else if (duration_ns >= search->typical_from_ns && duration_ns <= search->typical_to_ns &&
+             search->typical_seen++ % search->stride == 0)
+        vec_push(&search->cohorts->of[COHORT_TYPICAL].instances, *instance);
+}
+
+static int compare_edges(const void *left, const void *right)
+{
+    const struct cohort_edge *a = left, *b = right;
+    return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->time_ns, b->time_ns);
+}
+
+static void index_cohort(struct cohort *cohort)
+{
+    __int128 sum_ns = 0;
+    vec_sort(&cohort->instances, instance_compare_durations);
+    vec_each (instance, &cohort->instances) {
+        sum_ns += instance->duration_ns;
+        for (int own = 0; own <= 1; own++) {
+            vec_push(&cohort->starts, {own * instance->thread, instance->time_ns});
+            vec_push(&cohort->ends, {own * instance->thread, instance->time_ns + instance->duration_ns});
+        }
+    }
+    cohort->mean_ns = (int64_t)(sum_ns / MAX(cohort->instances.count, 1));
+    vec_sort(&cohort->starts, compare_edges);
+    vec_sort(&cohort->ends, compare_edges);
+}
+
+bool cohorts_find(struct selection *selection, struct cohorts *out, struct error *err)
+{
+    const struct profile *profile = selection->profile;
+    SCOPED(drop_memory) bool *chosen = alloc_zeroed(profile->ranges.count, sizeof *chosen);
+    struct search search = {.selection = selection, .cohorts = out, .chosen = chosen};
+    bool found = choose_ranges(&search, err) && selection_scan_ranges(selection, add_duration, &search, err);
+    if (found && search.durations.count) {
+        set_bounds(&search);
+        found = selection_scan_ranges(selection, sort_instance, &search, err);
+    }
+    vec_fini(&search.durations);
+    for (int kind = 0; kind < COHORT_COUNT; kind++)
+        index_cohort(&out->of[kind]);
+    if (out->of[COHORT_SLOW].instances.count)
+        out->name = profile->ranges.at[profile_range_of(profile, out->of[COHORT_SLOW].instances.at)].name;
+    return found;
+}
+
+void cohorts_fini(struct cohorts *cohorts)
+{
+    for (struct cohort *cohort = cohorts->of; cohort < cohorts->of + COHORT_COUNT; cohort++) {
+        vec_fini(&cohort->instances);
+        vec_fini(&cohort->starts);
+        vec_fini(&cohort->ends);
+    }
+}
+
+static int64_t count_up_to(const struct cohort_edge *edges, size_t count, struct cohort_edge last)
+{
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (compare_edges(&edges[middle], &last) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return (int64_t)low;
+}
+
+int64_t cohort_count_open(const struct cohort *cohort, int64_t thread, int64_t time_ns)
+{
+    struct cohort_edge now = {thread, time_ns};
+    return count_up_to(cohort->starts.at, cohort->starts.count, now) -
+           count_up_to(cohort->ends.at, cohort->ends.count, now);
+}

@@ -1,0 +1,30 @@
+// The slow instances of a range, and the typical ones that they are compared with.
+#pragma once
+#include "query/instance_rows.h"
+#include "query/selection.h"
+
+struct cohort_edge {
+    int64_t thread, time_ns; // thread 0 stands for all
+};
+
+struct cohort {
+    instance_vec instances; // the longest first
+    int64_t mean_ns;
+    VEC(struct cohort_edge) starts, ends;
+};
+
+enum cohort_kind { COHORT_SLOW, COHORT_TYPICAL, COHORT_COUNT };
+
+struct cohorts {
+    struct cohort of[COHORT_COUNT];
+    int64_t count, median_ns; // of all that finished
+    const char *name;         // of the slowest; NULL if there is no slow one
+};
+
+// Slow ones are as the query says, or above p99. Typical ones lie between the quartiles.
+// Without --range it takes the range whose slowest instance stands out the most.
+MUST_USE bool cohorts_find(struct selection *selection, struct cohorts *out, struct error *err);
+void cohorts_fini(struct cohorts *cohorts);
+
+// How many instances are open then: on one thread, or with 0 on any.
+int64_t cohort_count_open(const struct cohort *cohort, int64_t thread, int64_t time_ns);

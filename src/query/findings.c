@@ -1,0 +1,59 @@
+#include "query/findings.h"
+
+#include <stdarg.h>
+
+const char *findings_say(const struct selection *selection, const char *format, ...)
+{
+    char text[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return intern_text(&selection->profile->texts, text);
+}
+
+void findings_add_option(buffer *command, const char *option, const char *value)
+{
+    if (value) {
+        buffer_printf(command, " %s ", option);
+        buffer_add_shell_word(command, value);
+    }
+}
+
+const char *findings_command(const struct selection *selection, const char *view, const char *option,
+                             const char *value)
+{
+    const struct query *query = selection->query;
+    const char *path = selection->profile->path;
+    SCOPED(drop_vec) buffer text = {0};
+    buffer_printf(&text, "plait report %s ", view);
+    buffer_add_shell_word(&text, *path == '-' ? findings_say(selection, "./%s", path) : path);
+    findings_add_option(&text, option, value);
+    vec_each (filter, &query->filters)
+        findings_add_option(&text, "--filter",
+                            findings_say(selection, "%s%s=%s", key_names[filter->key],
+                                         filter->negated ? "!" : "", filter->pattern));
+    findings_add_option(&text, "--time", query->time_span);
+    findings_add_option(&text, "--from", query->from);
+    findings_add_option(&text, "--to", query->to);
+    return intern_text(&selection->profile->texts, text.at);
+}
+
+void findings_add(struct table *out, struct finding finding)
+{
+    table_add_row(out, 0, 0);
+    const char *const texts[] = {finding.title, finding.detail, finding.next_command, finding.section,
+                                 finding.name,  finding.place,  finding.note};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        table_put_text(out, texts[i] ? texts[i] : "");
+    table_put_number(out, finding.value);
+}
+
+void findings_add_columns(struct table *out)
+{
+    static const char *const columns[] = {"title", "detail", "next_command", "section",
+                                          "name",  "place",  "note"};
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        (i < 3 ? table_add_column : table_add_internal_column)(out, columns[i], COLUMN_TEXT);
+    table_add_internal_column(out, "value", COLUMN_SECONDS);
+}

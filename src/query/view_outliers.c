@@ -1,0 +1,272 @@
+// What every thread did during the slow instances of a range, against the typical ones.
+//
+// The threads that the instances run on count as one, "own", so that a request on one thread of a pool
+// can be compared with those on the others.
+#include "base/alloc.h"
+#include "base/text.h"
+#include "query/cohorts.h"
+#include "query/views.h"
+
+enum { OWN = 0, PIECES_OF_A_LONG_EVENT = 16 };
+#define HOLDS 0.8   // of its thread's excess
+#define MATTERS 0.2 // of the instances' excess, for a thread
+#define RARE 0.02   // of its thread's CPU in typical instances
+
+// Has no padding. Without a function it is the thread's sum.
+struct item_key {
+    struct frame_label label;
+    int64_t thread;
+};
+
+struct item {
+    struct item_key key;
+    double time_ns[COHORT_COUNT]; // per instance
+    double depth_ns;              // its slow time, by its depth in the stack
+    int64_t seen_on;              // a thread
+    uint64_t last_counted;
+    bool is_off_cpu, encloses;
+};
+
+struct comparison {
+    struct selection *selection;
+    struct cohorts cohorts;
+    struct interner keys;
+    VEC(struct item) items;
+    uint64_t stacks;
+};
+
+static struct item *find(struct comparison *comparison, struct frame_label label, int64_t thread)
+{
+    struct item_key key = {label, thread};
+    bool added;
+    uint32_t id = intern(&comparison->keys, &key, sizeof key, &added);
+    if (added)
+        vec_push(&comparison->items, {.key = key});
+    return &comparison->items.at[id - 1];
+}
+
+static double excess_ns(const struct item *item)
+{
+    return item->time_ns[COHORT_SLOW] - item->time_ns[COHORT_TYPICAL];
+}
+
+static double depth_of(const struct item *item)
+{
+    return item->time_ns[COHORT_SLOW] > 0 ? item->depth_ns / item->time_ns[COHORT_SLOW] : 0;
+}
+
+static void add_stack(struct comparison *comparison, const struct event *event, int64_t thread,
+                      enum cohort_kind kind, double time_ns)
+{
+    struct selection *selection = comparison->selection;
+    const frame_vec *frames = selection_frames(selection, (uint32_t)event->stack);
+    comparison->stacks++;
+    for (size_t depth = 0; depth <= frames->count; depth++) {
+        struct item *item =
+            find(comparison,
+                 depth ? frame_label(selection->profile, &frames->at[depth - 1], selection->query->group_by)
+                       : (struct frame_label){0},
+                 thread);
+        if (item->last_counted == comparison->stacks)
+            continue;
+        item->last_counted = comparison->stacks;
+        item->time_ns[kind] += time_ns;
+        if (kind == COHORT_SLOW) {
+            item->depth_ns += time_ns * (double)depth;
+            item->seen_on = event->thread;
+        }
+    }
+}
+
+static void add_event(void *context, const struct event *event, enum event_kind event_kind)
+{
+    (void)event_kind;
+    struct comparison *comparison = context;
+    int64_t pieces = event->duration_ns ? PIECES_OF_A_LONG_EVENT : 1;
+    for (enum cohort_kind kind = 0; kind < COHORT_COUNT; kind++) {
+        const struct cohort *cohort = &comparison->cohorts.of[kind];
+        int64_t all = 0, own = 0;
+        for (int64_t piece = 0; piece < pieces; piece++) {
+            int64_t time_ns = event->time_ns + event->duration_ns / (2 * pieces) * (2 * piece + 1);
+            all += cohort_count_open(cohort, 0, time_ns);
+            own += cohort_count_open(cohort, event->thread, time_ns);
+        }
+        double unit_ns = all ? (double)event->value / (double)pieces / (double)cohort->instances.count : 0;
+        if (own)
+            add_stack(comparison, event, OWN, kind, unit_ns * (double)own);
+        if (all > own)
+            add_stack(comparison, event, event->thread, kind, unit_ns * (double)(all - own));
+    }
+}
+
+static struct item thread_sum(struct comparison *comparison, int64_t thread)
+{
+    return *find(comparison, (struct frame_label){0}, thread);
+}
+
+// It is only what is left over if all of the thread's CPU time has been counted.
+static void add_time_off_cpu(struct comparison *comparison)
+{
+    struct profile *profile = comparison->selection->profile;
+    struct item own = thread_sum(comparison, OWN);
+    if (query_filtered_keys(comparison->selection->query) & FRAME_KEYS)
+        return;
+    struct profile_frame marker = {.function = profile_marker(profile, "[off CPU]")};
+    struct item *item = find(comparison, frame_label(profile, &marker, 0), OWN);
+    item->is_off_cpu = true;
+    item->seen_on = comparison->cohorts.of[COHORT_SLOW].instances.at[0].thread;
+    for (int kind = 0; kind < COHORT_COUNT; kind++)
+        item->time_ns[kind] = MAX((double)comparison->cohorts.of[kind].mean_ns - own.time_ns[kind], 0);
+}
+
+static bool holds(const struct item *item, const struct item *sum)
+{
+    return item->key.label.function && !item->is_off_cpu && item->key.thread == sum->key.thread &&
+           excess_ns(item) >= HOLDS * excess_ns(sum);
+}
+
+// The frames that start a thread, or that the range is itself, would be rare only for lack of samples.
+static double depth_of_entry(const struct comparison *comparison, const struct item *sum)
+{
+    double users = 0, own_function = 0;
+    vec_each (item, &comparison->items) {
+        const struct frame_label *label = &item->key.label;
+        if (!holds(item, sum))
+            continue;
+        if (label->origin == ORIGIN_USER && label->kind == frame_kind_names[FRAME_PYTHON] &&
+            (users == 0 || depth_of(item) < users))
+            users = depth_of(item);
+        if (sum->key.thread == OWN && label->function == comparison->cohorts.name)
+            own_function = depth_of(item) + 0.5;
+    }
+    return MAX(users, own_function);
+}
+
+static struct item *outermost_rare(struct comparison *comparison, const struct item *sum)
+{
+    struct item *best = NULL;
+    if (sum->key.thread == OWN && sum->time_ns[COHORT_TYPICAL] == 0)
+        return NULL;
+    double entry = depth_of_entry(comparison, sum);
+    vec_each (item, &comparison->items)
+        if (holds(item, sum) && item->time_ns[COHORT_TYPICAL] <= RARE * sum->time_ns[COHORT_TYPICAL] &&
+            depth_of(item) >= entry && (!best || depth_of(item) < depth_of(best)))
+            best = item;
+    return best;
+}
+
+static struct item *innermost(struct comparison *comparison, const struct item *sum)
+{
+    struct item *best = NULL;
+    vec_each (item, &comparison->items)
+        if (holds(item, sum) && (!best || depth_of(item) > depth_of(best)))
+            best = item;
+    return best;
+}
+
+// NULL if no CPU time explains the excess. The instances' own work comes before other threads'.
+static struct item *find_cause(struct comparison *comparison)
+{
+    const struct cohort *cohorts = comparison->cohorts.of;
+    double least_ns =
+        MAX(MATTERS * (double)(cohorts[COHORT_SLOW].mean_ns - cohorts[COHORT_TYPICAL].mean_ns), 1);
+    struct item own = thread_sum(comparison, OWN), *cause = NULL;
+    bool own_matters = excess_ns(&own) >= least_ns;
+    if (own_matters && (cause = outermost_rare(comparison, &own)) != NULL)
+        return cause;
+    double most_ns = MAX(least_ns, own_matters ? excess_ns(&own) / 2 : 0);
+    vec_each (sum, &comparison->items) {
+        struct item *rare = !sum->key.label.function && sum->key.thread != OWN && excess_ns(sum) >= most_ns
+                                ? outermost_rare(comparison, sum)
+                                : NULL;
+        if (rare) {
+            cause = rare;
+            most_ns = excess_ns(sum);
+        }
+    }
+    return cause || !own_matters ? cause : innermost(comparison, &own);
+}
+
+// Of frames with the same excess, the inner one says more.
+static int compare_items(const void *left, const void *right)
+{
+    const struct item *a = left, *b = right;
+    int64_t a_ns = (int64_t)excess_ns(a), b_ns = (int64_t)excess_ns(b);
+    return a_ns != b_ns ? COMPARE(b_ns, a_ns) : COMPARE(depth_of(b), depth_of(a));
+}
+
+static void put_item(const struct profile *profile, const struct item *item, struct table *out)
+{
+    const struct profile_thread *thread = &profile->threads.at[item->seen_on];
+    table_add_row(out, 0, 0);
+    table_put_label(out, &item->key.label);
+    table_put_number(out, profile->processes.at[thread->process].pid);
+    table_put_text(out, thread->name);
+    table_put_text(out, item->is_off_cpu ? "other" : "cpu");
+    table_put_number(out, (int64_t)item->time_ns[COHORT_SLOW]);
+    table_put_number(out, (int64_t)item->time_ns[COHORT_TYPICAL]);
+    table_put_number(out, item->encloses);
+}
+
+static void put_items(struct comparison *comparison, struct table *out)
+{
+    struct item *first = find_cause(comparison);
+    vec_each (item, &comparison->items)
+        if (!first && item->is_off_cpu && excess_ns(item) >= 1)
+            first = item;
+    if (first) {
+        struct item sum = thread_sum(comparison, first->key.thread);
+        vec_each (item, &comparison->items)
+            item->encloses = !first->is_off_cpu && holds(item, &sum) && depth_of(item) < depth_of(first);
+        put_item(comparison->selection->profile, first, out);
+        first->key.label.function = NULL;
+    }
+    vec_sort(&comparison->items, compare_items);
+    vec_each (item, &comparison->items)
+        if (item->key.label.function && excess_ns(item) >= 1)
+            put_item(comparison->selection->profile, item, out);
+}
+
+static void put_instances(struct comparison *comparison, struct table *out)
+{
+    struct table *instances = out->appendix = NEW(struct table);
+    out->appendix_name = "instances";
+    instance_add_columns(instances);
+    table_add_column(instances, "median_s", COLUMN_SECONDS);
+    table_add_internal_column(instances, "of", COLUMN_COUNT);
+    vec_each (instance, &comparison->cohorts.of[COHORT_SLOW].instances) {
+        instance_add_row(instances, comparison->selection->profile, instance);
+        table_put_number(instances, comparison->cohorts.median_ns);
+        table_put_number(instances, comparison->cohorts.count);
+    }
+}
+
+static void comparison_fini(struct comparison *comparison)
+{
+    cohorts_fini(&comparison->cohorts);
+    interner_fini(&comparison->keys);
+    vec_fini(&comparison->items);
+}
+
+bool view_outliers(struct selection *selection, struct table *out, struct error *err)
+{
+    if (selection->query->group_by & ~(unsigned)FRAME_KEYS)
+        return error_wrong_call(err, "outliers can be grouped by function, module, file, line or kind");
+    SCOPED(comparison_fini) struct comparison comparison = {.selection = selection};
+    if (!cohorts_find(selection, &comparison.cohorts, err) ||
+        !selection_scan(selection, add_event, &comparison, err))
+        return false;
+    table_add_frame_columns(out);
+    table_add_column(out, "pid", COLUMN_NUMBER);
+    table_add_column(out, "thread", COLUMN_TEXT);
+    table_add_column(out, "state", COLUMN_TEXT);
+    table_add_column(out, "slow_s", COLUMN_SECONDS);
+    table_add_column(out, "typical_s", COLUMN_SECONDS);
+    table_add_internal_column(out, "encloses", COLUMN_NUMBER);
+    put_instances(&comparison, out);
+    if (comparison.cohorts.name) {
+        add_time_off_cpu(&comparison);
+        put_items(&comparison, out);
+    }
+    return true;
+}

@@ -1,0 +1,100 @@
+#include "ranges/counters.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/hash.h"
+#include "ranges/payload.h"
+#include "wire/nvtx_types.h"
+
+static int64_t to_our_clock(struct range_log *log, uint64_t clock, int64_t their_time, int64_t otherwise_ns)
+{
+    switch (clock) {
+    case NVTX_TIMESTAMP_TYPE_NONE:
+    case NVTX_TIMESTAMP_TYPE_TOOL_PROVIDED:
+    case NVTX_TIMESTAMP_TYPE_CPU_CLOCK_GETTIME_MONOTONIC:
+    case NVTX_TIMESTAMP_TYPE_CPU_CLOCK_GETTIME_MONOTONIC_COARSE:
+    case NVTX_TIMESTAMP_TYPE_CPP_STEADY_CLOCK:
+        return their_time;
+    case NVTX_TIMESTAMP_TYPE_CPU_CLOCK_GETTIME_REALTIME:
+    case NVTX_TIMESTAMP_TYPE_CPU_CLOCK_GETTIME_REALTIME_COARSE:
+    case NVTX_TIMESTAMP_TYPE_CPP_SYSTEM_CLOCK:
+        return MAX(their_time, 0) - (clock_read_ns(CLOCK_REALTIME) - clock_now_ns());
+    default:
+        log->oddities[ODDITY_UNKNOWN_CLOCK]++;
+        return otherwise_ns;
+    }
+}
+
+static bool is_timestamp(const struct payload_number *number)
+{
+    return number->entry && number->entry->flags & NVTX_PAYLOAD_ENTRY_FLAG_TIMESTAMP;
+}
+
+static void put_value(struct counters *counters, struct range_log *log, const struct wire_counter *counter,
+                      const struct payload_number *number, struct range_event event)
+{
+    const struct wire_entry *own = number->entry && number->entry->counter_flags ? number->entry : NULL;
+    const char *unit = own ? own->unit : counter->unit;
+    SCOPED(drop_memory)
+    char *name =
+        alloc_printf("%s%s%s", counter->name, *number->name && *counter->name ? "." : "", number->name);
+    uint64_t hash = hash_bytes(hash_bytes(~counter->domain, name, strlen(name)), unit, strlen(unit));
+    event.label = label_book_add(&log->book, hash,
+                                 &(struct label_description){
+                                     .domain = counter->domain, .name = name, .unit = unit, .color = -1})
+                      .id;
+    event.payload_type = number->type;
+    event.payload = number->bits;
+    if (((own ? own->counter_flags : counter->flags) & NVTX_COUNTER_FLAG_VALUETYPES) ==
+        NVTX_COUNTER_FLAG_VALUETYPE_DELTA) {
+        if (!idmap_get(&counters->by_label, hash)) {
+            vec_push(&counters->sums, 0);
+            idmap_put(&counters->by_label, hash, (uint32_t)counters->sums.count);
+        }
+        double *sum = vec_slot(&counters->sums, idmap_get(&counters->by_label, hash) - 1);
+        event.payload_type = PAYLOAD_DOUBLE;
+        event.payload = (int64_t)double_to_bits(*sum += payload_number_value(number->type, number->bits));
+    }
+    gate_put_count(&log->gate, &event);
+}
+
+void counters_add(struct counters *counters, struct range_log *log, const struct definitions *definitions,
+                  uint32_t thread, const struct wire_count *count, const unsigned char *values, size_t size)
+{
+    static const unsigned char zeros[WIRE_MOST_ENTRIES * sizeof(uint64_t)];
+    const struct wire_counter *counter =
+        definitions_find(definitions, DEFINED_COUNTER, count->domain, count->id).bytes;
+    static const struct wire_counter unknown = {.name = MARKER_UNKNOWN};
+    counter = counter ? counter : &unknown;
+    if (count->is_zero) {
+        values = zeros;
+        size = sizeof zeros;
+    }
+    for (size_t done = 0, taken = 1; done < size && taken; done += count->is_zero ? size : taken) {
+        SCOPED(payload_decoder_fini)
+        struct payload_decoder decoder = {
+            .definitions = definitions, .book = &log->book, .domain = count->domain};
+        taken = payload_decode(&decoder, count->schema ? count->schema : counter->schema, values + done,
+                               size - done);
+        int64_t time_ns = count->has_their_time
+                              ? to_our_clock(log, counter->clock, count->their_time, count->time_ns)
+                              : count->time_ns;
+        vec_each (number, &decoder.numbers)
+            if (is_timestamp(number) && !count->is_zero)
+                time_ns = to_our_clock(log, counter->clock, number->bits, count->time_ns);
+        // No value is from before the recording, or from the future.
+        time_ns = MAX(MIN(time_ns, MIN(count->time_ns, log->clock.anchor.time_ns + 60 * SECOND)),
+                      log->clock.start_ns);
+        vec_each (number, &decoder.numbers)
+            if (!is_timestamp(number))
+                put_value(counters, log, counter, number,
+                          (struct range_event){.time_ns = time_ns - log->clock.start_ns, .thread = thread});
+    }
+}
+
+void counters_fini(struct counters *counters)
+{
+    idmap_fini(&counters->by_label);
+    vec_fini(&counters->sums);
+}

@@ -1,0 +1,16 @@
+// Turns the values of one process's NVTX counters into events. A group of counters becomes one
+// counter for each member, named GROUP.MEMBER. All zeros at first.
+#pragma once
+
+#include "ranges/definitions.h"
+#include "ranges/range_log.h"
+
+struct counters {
+    struct idmap by_label;
+    VEC(double) sums; // of those that are given as differences
+};
+
+// `thread` is the result's id for count->tid.
+void counters_add(struct counters *counters, struct range_log *log, const struct definitions *definitions,
+                  uint32_t thread, const struct wire_count *count, const unsigned char *values, size_t size);
+void counters_fini(struct counters *counters);

@@ -1,0 +1,35 @@
+// Decodes NVTX's structured payloads by their schemas. Both come from the program, and may be anything.
+//
+// A structure becomes a JSON object and an array a list. A structure of one member is that member,
+// and a length that only serves an array is left out. What lies behind a pointer is null.
+#pragma once
+
+#include "base/buffer.h"
+#include "ranges/definitions.h"
+#include "ranges/label_book.h"
+#include "wire/ranges.h"
+
+struct payload_number {
+    enum payload_type type;
+    int64_t bits;
+    const struct wire_entry *entry; // the innermost that holds it; NULL for a bare number
+    const char *name;               // of the outermost; "" in a structure of one member
+};
+
+struct payload_decoder {
+    const struct definitions *definitions;
+    const struct label_book *book;
+    uint64_t domain;
+    buffer json;
+    buffer message;                     // of an entry that is flagged as the event's
+    VEC(struct payload_number) numbers; // but for those in arrays
+    size_t steps;
+};
+
+// Appends one value, and returns how many bytes it took.
+size_t payload_decode(struct payload_decoder *decoder, uint64_t schema, const unsigned char *bytes,
+                      size_t size);
+// The same for `count` wire_parts, which become a list if there are several.
+void payload_decode_parts(struct payload_decoder *decoder, uint64_t count, const unsigned char *bytes,
+                          size_t size);
+void payload_decoder_fini(struct payload_decoder *decoder);

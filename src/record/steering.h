@@ -1,0 +1,21 @@
+// What changes the course of a recording from outside the program: the options that name a time, and
+// `plait control`.
+#pragma once
+
+#include "record/control.h"
+#include "record/roster.h"
+
+struct steering {
+    struct roster *roster;
+    struct control_server server;
+    pid_t program;
+    bool has_resumed;
+    bool stop_asked; // by plait control, which leaves the program running whatever --kill says
+};
+
+// Before each round of draining. Returns whether the recording is to end now.
+bool steering_tend(struct steering *steering);
+// After it. `describe_progress` brings the result's own figures up to date, for a snapshot.
+void steering_answer(struct steering *steering, void (*describe_progress)(void *context), void *context);
+// Tells those who are waiting that the result is whole.
+void steering_finish(struct steering *steering);

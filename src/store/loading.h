@@ -1,0 +1,71 @@
+// What the files that read a result have in common. Nothing in a result is trusted.
+#pragma once
+#include "base/alloc.h"
+#include "base/numbers.h"
+#include "store/columns.h"
+#include "store/profile.h"
+
+// Sums and differences of what a damaged file holds must not overflow.
+#define LARGEST_TIME_NS (INT64_C(1) << 56)
+
+struct loading {
+    struct profile *profile;
+    sqlite3_stmt *row;
+    text_vec modules;
+    struct idmap ranges, paths;
+};
+
+static inline int64_t integer(const struct loading *in, int column)
+{
+    return sqlite3_column_int64(in->row, column);
+}
+
+static inline int64_t integer_or(const struct loading *in, int column, int64_t otherwise)
+{
+    return sqlite3_column_type(in->row, column) == SQLITE_NULL ? otherwise : integer(in, column);
+}
+
+static inline int64_t time_or(const struct loading *in, int column, int64_t otherwise)
+{
+    return MAX(0, MIN(integer_or(in, column, otherwise), LARGEST_TIME_NS));
+}
+
+static inline const char *text(const struct loading *in, int column)
+{
+    const unsigned char *value = sqlite3_column_text(in->row, column);
+    return intern_text(&in->profile->texts, value ? (const char *)value : "");
+}
+
+static inline bool is_below(int64_t id, size_t count)
+{
+    return id >= 0 && (uint64_t)id < count;
+}
+
+// Ids are dense, so each row must be the next.
+static inline bool is_next(const struct loading *in, size_t count)
+{
+    return integer(in, 0) == (int64_t)count;
+}
+
+// Unpacks the columns `count, data`, which begin at `column`. NULL if they are damaged.
+static inline int64_t *unpack(sqlite3_stmt *row, int column, size_t width, size_t *count)
+{
+    *count = (size_t)sqlite3_column_int64(row, column);
+    if (*count > COLUMNS_MOST_ROWS)
+        return NULL;
+    SCOPED(drop_memory) int64_t *values = alloc_zeroed(*count * width, sizeof *values);
+    const void *packed = sqlite3_column_blob(row, column + 1);
+    return columns_unpack(packed, (size_t)sqlite3_column_bytes(row, column + 1), *count, width, values)
+               ? MOVE(values)
+               : NULL;
+}
+
+static inline bool damaged(struct error *err)
+{
+    return error_set(err, "the file is damaged");
+}
+
+// Each takes one row, and fails if that is damaged.
+bool load_label(struct loading *in);
+bool load_context(struct loading *in);
+bool load_open_ranges(struct loading *in);

@@ -1,0 +1,111 @@
+// Reads a result's events, a chunk at a time.
+#include "base/hash.h"
+#include "store/loading.h"
+
+// Fails for a row that is damaged.
+typedef bool row_taker(void *context, const int64_t *row);
+
+// The last chunk of a running recording grows: what it gained since the result was opened is left out.
+static bool scan_chunk(struct profile *profile, sqlite3_stmt *read, const struct profile_chunk *chunk,
+                       row_taker *take, void *context, struct error *err)
+{
+    sqlite3_bind_int64(read, 1, chunk->id);
+    int status = sqlite3_step(read);
+    if (status != SQLITE_ROW)
+        return status == SQLITE_DONE ? damaged(err) : database_error(profile->database, err);
+    size_t count, width = event_width((enum event_kind)chunk->kind);
+    SCOPED(drop_memory) int64_t *rows = unpack(read, 0, width, &count);
+    sqlite3_reset(read); // lets go of the lock, so that a recorder can commit
+    if (!rows || count < chunk->count)
+        return damaged(err);
+    for (const int64_t *row = rows; row < rows + chunk->count * width; row += width)
+        if (!is_below(row[0], LARGEST_TIME_NS) || !is_below(row[1], LARGEST_TIME_NS) ||
+            !is_below(row[2], profile->threads.count) || !take(context, row))
+            return damaged(err);
+    return true;
+}
+
+static bool scan(struct profile *profile, enum event_kind kind, int64_t from_ns, int64_t to_ns,
+                 row_taker *take, void *context, struct error *err)
+{
+    SCOPED(drop_statement) sqlite3_stmt *read = NULL;
+    bool sound = sqlite3_prepare_v2(profile->database, "SELECT count, data FROM events WHERE id = ?", -1,
+                                    &read, NULL) == SQLITE_OK ||
+                 database_error(profile->database, err);
+    vec_each (chunk, &profile->chunks)
+        if (sound && chunk->kind == kind && chunk->end_ns >= from_ns && chunk->start_ns <= to_ns)
+            sound = scan_chunk(profile, read, chunk, take, context, err);
+    return sound || error_prefix(err, "cannot read %s", profile->path);
+}
+
+struct event_scan {
+    const struct profile *profile;
+    void (*visit)(void *context, const struct event *event);
+    void *context;
+};
+
+static bool take_event(void *context, const int64_t *row)
+{
+    const struct event_scan *scanning = context;
+    const struct event *event = (const struct event *)row;
+    bool sound = is_below(event->stack, scanning->profile->stacks.count) &&
+                 is_below(event->context, scanning->profile->contexts.count) &&
+                 is_below(event->value, LARGEST_TIME_NS);
+    if (sound)
+        scanning->visit(scanning->context, event);
+    return sound;
+}
+
+bool profile_scan(struct profile *profile, enum event_kind kind, int64_t from_ns, int64_t to_ns,
+                  void (*visit)(void *context, const struct event *event), void *context, struct error *err)
+{
+    return scan(profile, kind, from_ns, to_ns, take_event, &(struct event_scan){profile, visit, context},
+                err);
+}
+
+struct range_scan {
+    const struct profile *profile;
+    range_visitor *visit;
+    void *context;
+    struct idmap still_open; // a range may have ended since the open ones were listed
+};
+
+static uint64_t identity(const struct range_event *range)
+{
+    return hash_word(hash_word(0, (uint64_t)range->time_ns),
+                     (uint64_t)range->thread << 32 ^ (uint64_t)range->label);
+}
+
+static bool take_range(void *context, const int64_t *row)
+{
+    struct range_scan *scanning = context;
+    const struct range_event *range = (const struct range_event *)row;
+    if (!is_below(range->label, scanning->profile->labels.count) ||
+        !is_below(range->style, RANGE_STYLE_COUNT) ||
+        !is_below(range->nested_ns, (size_t)range->duration_ns + 1) || !is_below(range->task, UINT32_MAX) ||
+        !is_below(range->within, UINT32_MAX) || !is_below(range->payload_type, PAYLOAD_TYPE_COUNT))
+        return false;
+    if (scanning->still_open.count)
+        idmap_remove(&scanning->still_open, identity(range));
+    scanning->visit(scanning->context, range);
+    return true;
+}
+
+bool profile_scan_ranges(struct profile *profile, enum event_kind kind, int64_t from_ns, int64_t to_ns,
+                         range_visitor *visit, void *context, struct error *err)
+{
+    struct range_scan scanning = {profile, visit, context, {0}};
+    vec_each (range, &profile->open_ranges)
+        if (kind == EVENT_RANGE)
+            idmap_put(&scanning.still_open, identity(range), 1);
+    bool sound = scan(profile, kind, from_ns, to_ns, take_range, &scanning, err);
+    vec_each (range, &profile->open_ranges)
+        if (sound && idmap_get(&scanning.still_open, identity(range)))
+            sound =
+                (is_below(range->time_ns, LARGEST_TIME_NS) && is_below(range->duration_ns, LARGEST_TIME_NS) &&
+                 is_below(range->thread, profile->threads.count) &&
+                 take_range(&scanning, (const int64_t *)range)) ||
+                damaged(err) || error_prefix(err, "cannot read %s", profile->path);
+    idmap_fini(&scanning.still_open);
+    return sound;
+}

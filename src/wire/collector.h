@@ -1,0 +1,22 @@
+// What the agent offers to plait's Python package beyond NVTX. The package looks it up by name,
+// and may come from another release: add to the end, and never change a member.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define COLLECTOR_SYMBOL "plait_collector"
+
+// `range` is from nvtxDomainRangeStartEx, and `context` is the thread state's contextvars.Context.
+struct collector {
+    size_t size;
+    void (*set_paused)(bool paused);
+    // The range holds the samples of that context only, not all of its thread's.
+    void (*bind)(uint64_t range, const void *context);
+    // The calling thread's next push or mark is made under that context.
+    void (*enter_task)(const void *context);
+    // The range holds the calling thread's samples from a resume to the next suspend, and no others.
+    void (*resume)(uint64_t range);
+    void (*suspend)(uint64_t range);
+};

@@ -1,0 +1,125 @@
+// How ranges, and all else that NVTX says, travel from the agent to the recorder.
+//
+// Pushes, pops and marks are many, so each thread writes them to a block of its own, without an
+// atomic operation. Blocks come from a pool behind the ring, and each is announced in the ring.
+// Everything else goes through the ring, with the place that its thread had reached in its block.
+// The recorder reads a block that far before it takes the record, which puts both in one order.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+enum {
+    WIRE_BLOCK_WORDS = 1023,
+    WIRE_MOST_BLOCKS = 4096,
+    WIRE_SLOTS = 64, // domains in which one thread can have pushed ranges at once
+    WIRE_LONGEST_TEXT = 4096,
+    WIRE_LARGEST_PAYLOAD = 64 << 10,
+    WIRE_MOST_ENTRIES = 256, // of a schema
+    WIRE_PID_SHIFT = 40,     // in the id of a started range
+};
+
+struct wire_block {
+    _Atomic uint64_t used;
+    uint64_t words[WIRE_BLOCK_WORDS];
+};
+
+enum { WIRE_NO_BLOCK = 0, WIRE_PLACE_UNKNOWN = UINT16_MAX };
+
+struct wire_place {
+    uint16_t block; // counts from 1; WIRE_PLACE_UNKNOWN while pushes or pops are missing
+    uint16_t used;
+};
+
+enum wire_action {
+    // These three fit into a block.
+    WIRE_PUSH,
+    WIRE_POP,
+    WIRE_MARK,
+    WIRE_START,
+    WIRE_END,
+    WIRE_BIND,    // range `id` belongs to the asyncio task with the context `argument`
+    WIRE_IN_TASK, // so does the thread's next push or mark
+    WIRE_RESUME,  // range `id` is a generator's, which now runs; with a label, it starts if need be
+    WIRE_SUSPEND,
+    WIRE_RETURN, // an end, of a range that may never have started
+    WIRE_RESYNC, // of the slot's ranges the first `id` are still open, and it has `argument` in all
+};
+
+enum wire_resume_flag { WIRE_FIRST_RUN = 1, WIRE_AWAITED = 2 };
+
+enum wire_payload {
+    WIRE_NO_PAYLOAD,
+    WIRE_SIGNED,
+    WIRE_UNSIGNED,
+    WIRE_DOUBLE,
+    WIRE_PARTS, // as many as the value says follow the record, each a wire_part and its bytes
+};
+
+struct wire_range {
+    uint64_t ticks, label, id;
+    uint64_t argument; // the payload's value, unless the action says otherwise
+    int32_t tid;
+    struct wire_place place;
+    uint8_t action, payload, slot;
+};
+
+// In a block: a word of all the small fields, then the label unless it is a pop, then any payload.
+enum { WIRE_PAYLOAD_SHIFT = 2, WIRE_SLOT_SHIFT = 4, WIRE_TICKS_SHIFT = 10 };
+
+struct wire_part {
+    uint64_t schema, size;
+};
+
+// A handle of a domain or string is a hash of its text, so the agent keeps no table, and a fork
+// child's handles stay good. So is a label, which stands for all of a range's attributes but its
+// payload. In a domain's handle the low bits are flags, and the default domain is 0.
+enum { WIRE_EXCLUDED = 1, WIRE_NAMED_DEFAULT = 2, WIRE_DOMAIN_FLAGS = 3 };
+
+// Followed by the text.
+struct wire_name {
+    uint64_t handle; // for a category its domain's
+    uint32_t number; // of a category, or a thread's id
+    enum { WIRE_STRING, WIRE_CATEGORY, WIRE_THREAD, WIRE_FUNCTION_FOUND } what;
+};
+
+// Followed by the message, unless that is registered.
+struct wire_label {
+    uint64_t label, domain, registered;
+    uint32_t category, color, has_color;
+};
+
+// Followed by its entries. Numbers are NVTX's own.
+struct wire_schema {
+    uint64_t domain, id, type, static_size, alignment;
+};
+
+struct wire_entry {
+    uint64_t flags, type, detail, offset;
+    uint64_t counter_flags;
+    char name[64], unit[32];
+};
+
+struct wire_counter {
+    uint64_t domain, id, schema, flags, clock;
+    char name[256], unit[32];
+};
+
+// Followed by one or more values, laid out by `schema`, or if that is 0 by the counter's.
+struct wire_count {
+    uint64_t domain, id, schema;
+    int64_t time_ns, their_time;
+    int32_t tid;
+    uint8_t has_their_time, is_zero;
+};
+
+// What a program did that NVTX does not provide for, or that was too much.
+enum wire_oddity {
+    WIRE_NULL_ATTRIBUTES,
+    WIRE_TEXT_CUT,
+    WIRE_PAYLOAD_CUT,
+    WIRE_POP_WITHOUT_PUSH,
+    WIRE_OTHER_TOOL,
+    WIRE_CALLS_MISSED,
+    WIRE_ODDITY_COUNT,
+};
