@@ -50,6 +50,13 @@ sources_of(agent_sources agent/*.c)
 add_library(plait-agent MODULE ${agent_sources} ${signal_safe})
 set_target_properties(plait-agent PROPERTIES
     C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/plait)
+# A push passes through four files, and their calls would be a third of its cost.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT can_optimize_whole)
+set_target_properties(plait-agent PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${can_optimize_whole})
+if(arch STREQUAL "x86_64")
+    target_compile_options(plait-agent PRIVATE -mprfchw)
+endif()
 # Lazy binding, or a dynamic thread-local, would run the loader inside a signal handler.
 target_compile_options(plait-agent PRIVATE -ftls-model=initial-exec)
 target_link_options(plait-agent PRIVATE LINKER:-z,now LINKER:-z,nodelete LINKER:-z,defs LINKER:--as-needed)
@@ -69,6 +76,9 @@ endforeach()
 
 sources_of(core_sources base/*.c unwind/rule.c unwind/cfi.c unwind/decode_${arch}.c symbols/*.c record/*.c
                         ranges/*.c store/*.c query/*.c report/*.c export/*.c)
+# Merging the copy of two fields that were just stored apart stalls the processor, on every range.
+sources_of(range_sources ranges/*.c)
+set_source_files_properties(${range_sources} ${agent_sources} PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 add_library(plait-core STATIC ${core_sources} ${signal_safe})
 target_link_libraries(plait-core PUBLIC ${library_paths} pthread m)
 if(PLAIT_SANITIZE)
@@ -97,6 +107,7 @@ if sys.version_info >= (3, 10): print(s.get_path('include'), s.get_config_var('E
     target_include_directories(${target} SYSTEM PRIVATE ${headers})
     target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
     set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME _annotate SUFFIX ${suffix}
+        INTERPROCEDURAL_OPTIMIZATION ${can_optimize_whole}
         C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python/plait)
 endfunction()
 

@@ -1,4 +1,4 @@
-"""Times plait.nvtx against NVIDIA's package, in one process and by turns. Prints a line for each form."""
+"""Times plait.nvtx against NVIDIA's package, in one process and by turns."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ import plait.nvtx
 
 FORMS = {
     "with annotate": 'with nvtx.annotate("x"): pass',
-    "the same, 5 arguments": 'with nvtx.annotate("x", color="red", domain="d", category="c", payload=1): pass',
+    "with 5 arguments": 'with nvtx.annotate("x", color="red", domain="d", category="c", payload=1): pass',
     "push and pop": 'nvtx.push_range("x"); nvtx.pop_range()',
     "mark": 'nvtx.mark("x")',
 }
@@ -55,9 +55,8 @@ def print_profiles() -> None:
     }
     turns = [[seconds_under(profile) for profile in (None, *profiles.values())] for _ in range(31)]
     for place, name in enumerate(profiles, 1):
-        print(
-            f"  {name:24}{statistics.median(turn[place] / turn[0] for turn in turns):5.1f} times the time of plain calls"
-        )
+        ratio = statistics.median(turn[place] / turn[0] for turn in turns)
+        print(f"  {name:24}{ratio:5.1f} times the time of plain calls")
 
 
 if __name__ == "__main__":

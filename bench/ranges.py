@@ -36,6 +36,5 @@ def print_ranges(plait: str, folder: Path) -> None:
         output(*record, program, "4", str(count), str(pause_us))
         rows = json.loads(output(plait, "report", "ranges", result, "--format", "json"))["rows"]
         arrived = sum(row["count"] for row in rows)
-        print(
-            f"Of {count:,} ranges {pace} on four threads {arrived:,} arrive, in {result.stat().st_size / arrived:.1f} bytes each."
-        )
+        each = result.stat().st_size / arrived
+        print(f"Of {count:,} ranges {pace} on four threads {arrived:,} arrive, in {each:.1f} bytes each.")

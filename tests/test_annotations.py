@@ -62,7 +62,8 @@ def test_cached_attributes_mislabel_nothing(record):
         own.mark(shared)
         shared.message = own.get_registered_string("changed")
         own.mark(own.get_event_attributes("a"))
-        own.mark(own.get_event_attributes("a", payload=1)), own.mark(own.get_event_attributes("a", payload=1.0))
+        own.mark(own.get_event_attributes("a", payload=1))
+        own.mark(own.get_event_attributes("a", payload=1.0))
 
         decorator = nvtx.annotate()
         @decorator
@@ -254,7 +255,7 @@ def test_threads_share_objects(record, package_python):
         attributes = own.get_event_attributes("changing")
         def run(number):
             for i in range(5000):
-                with shared, nvtx.annotate(f"name {i % 50}", domain=f"domain {i % 5}", category=f"category {i % 7}"):
+                with shared, nvtx.annotate(f"name {i % 50}", None, f"domain {i % 5}", f"kind {i % 7}"):
                     own.push_range(attributes, payload=[number, i]), own.pop_range()
                     own.get_event_attributes(payload=i)
         threads = [threading.Thread(target=run, args=[number]) for number in range(4)]

@@ -227,9 +227,9 @@ def test_free_threads_each_have_their_own_stack_and_lines(record):
         def shared(first):
             end = time.thread_time() + 0.3
             if first:
-                while time.thread_time() < end: sum(range(9999))
+                while time.thread_time() < end: sum(range(299999))
             else:
-                while time.thread_time() < end: sum(range(9999))
+                while time.thread_time() < end: sum(range(299999))
 
         def one(): shared(True)
         def two(): shared(False)

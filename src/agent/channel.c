@@ -164,17 +164,19 @@ bool channel_reserve(enum wire_kind kind, size_t size, struct ring_record *out)
     return false;
 }
 
-static bool is_half_full(uint64_t *tail)
+static bool holds_more_than(uint64_t bytes, uint64_t *tail)
 {
     *tail = shared->ring.tail;
-    return shared->ring.head - *tail > ring.capacity / 2;
+    return shared->ring.head - *tail > bytes;
 }
 
-static bool wait_for_room(void)
+// Until the ring holds no more than `bytes`, or the recorder has read up to `position`.
+static bool wait_for_recorder(uint64_t bytes, uint64_t position)
 {
     const struct timespec nap = clock_timespec(200 * MICROSECOND);
     int64_t now_ns = clock_now_ns(), waited_ns = 0;
-    for (uint64_t tail, last_tail = shared->ring.tail; is_half_full(&tail); last_tail = tail) {
+    for (uint64_t tail, last_tail = shared->ring.tail; holds_more_than(bytes, &tail) && tail < position;
+         last_tail = tail) {
         waited_ns = tail == last_tail ? waited_ns : 0;
         if (waited_ns > SECOND)
             given_up_at = tail;
@@ -195,8 +197,10 @@ bool channel_reserve_patiently(enum wire_kind kind, size_t size, struct ring_rec
 {
     uint64_t tail;
     int target_errno = errno;
-    bool reserved = channel_is_open() && (!is_half_full(&tail) || wait_for_room()) &&
-                    ring_reserve(&ring, kind, size, out);
+    bool reserved =
+        channel_is_open() &&
+        (!holds_more_than(ring.capacity / 2, &tail) || wait_for_recorder(ring.capacity / 2, UINT64_MAX)) &&
+        ring_reserve(&ring, kind, size, out);
     errno = target_errno;
     return reserved;
 }
@@ -234,6 +238,14 @@ uint32_t channel_take_block(struct wire_block **out)
         }
     }
     return WIRE_NO_BLOCK;
+}
+
+void channel_wait_for_blocks(void)
+{
+    int target_errno = errno;
+    uint64_t tail = shared->ring.tail;
+    wait_for_recorder(0, tail + (shared->ring.head - tail) / 8 + 1);
+    errno = target_errno;
 }
 
 void channel_return_block(uint32_t number)

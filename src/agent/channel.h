@@ -32,4 +32,6 @@ void channel_note(enum wire_oddity oddity);
 
 // Returns the block's number, or WIRE_NO_BLOCK. The recorder frees one that has been announced.
 uint32_t channel_take_block(struct wire_block **out);
+// Lets the recorder read some of the ring, which frees the blocks that were given up there.
+void channel_wait_for_blocks(void);
 void channel_return_block(uint32_t number);

@@ -38,12 +38,12 @@ static void begin_run(const struct target *target, const void *frame, bool first
 {
     struct lane_event event = {
         .label =
-            labels_intern((struct wire_label){.domain = target->domain, .registered = target->name}, NULL)};
+            labels_intern(&(struct wire_label){.domain = target->domain, .registered = target->name}, NULL)};
     if (target->flags & RESUMABLE) {
         event.value = (first ? WIRE_FIRST_RUN : 0) | (target->flags & PYTHON_COROUTINE ? WIRE_AWAITED : 0);
         lane_act(WIRE_RESUME, range_of(frame), &event);
     } else {
-        lane_push(target->domain, &event);
+        lane_push(target->domain, &event, lane_ticks());
     }
 }
 

@@ -83,22 +83,32 @@ void labels_name_thread(uint32_t tid, const char *name)
     send_name((struct wire_name){0, tid, WIRE_THREAD}, name, measure(name));
 }
 
-uint64_t labels_intern(struct wire_label attributes, const char *message)
+__attribute__((noinline)) static void send_label(const struct wire_label *attributes, uint64_t label,
+                                                 uint64_t key, const char *message, size_t length)
+{
+    struct wire_label record = *attributes;
+    record.label = label;
+    if (channel_send_patiently(WIRE_LABEL, &record, sizeof record, message, length))
+        seen_add(&sent, key);
+}
+
+uint64_t labels_intern(const struct wire_label *attributes, const char *message)
 {
     const struct wire_shared *shared = channel_shared();
     if (!shared)
         return 0;
-    size_t length = measure(message);
-    uint64_t hash = hash_word(attributes.domain, attributes.color | (uint64_t)attributes.has_color << 32);
-    if (attributes.category)
-        hash = hash_word(hash + categories, attributes.category);
-    attributes.label =
-        (message ? hash_bytes(hash, message, length) : hash_word(~hash, attributes.registered)) | 1;
-    uint64_t key = attributes.label + (shared->label_edition << 8);
-    if (!seen_has(&sent, key) &&
-        channel_send_patiently(WIRE_LABEL, &attributes, sizeof attributes, message, length))
-        seen_add(&sent, key);
-    return attributes.label;
+    size_t length = message ? measure(message) : 0;
+    // A domain's handle is a hash already, or nearly 0.
+    uint64_t hash = attributes->domain +
+                    ((uint64_t)attributes->color << 1 | attributes->has_color) * UINT64_C(0xa0761d6478bd642f);
+    if (attributes->category)
+        hash = hash_word(hash + categories, attributes->category);
+    uint64_t label =
+        (message ? hash_bytes(hash, message, length) : hash_word(~hash * 3, attributes->registered)) | 1;
+    uint64_t key = label + (shared->label_edition << 8);
+    if (!seen_has(&sent, key))
+        send_label(attributes, label, key, message, length);
+    return label;
 }
 
 const char *labels_narrow(const wchar_t *text, struct labels_text *out)

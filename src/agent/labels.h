@@ -14,7 +14,7 @@ void labels_name_category(uint64_t domain, uint32_t category, const char *name);
 void labels_name_thread(uint32_t tid, const char *name);
 
 // Returns the label of `attributes`, whose own label is ignored. `message` may be NULL.
-uint64_t labels_intern(struct wire_label attributes, const char *message);
+uint64_t labels_intern(const struct wire_label *attributes, const char *message);
 
 // `out` is one longer than any text that is kept, so that a cut is noticed.
 struct labels_text {

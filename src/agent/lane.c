@@ -10,9 +10,9 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 
-enum { LONGEST_EVENT = 3 }; // words
+enum { LONGEST_EVENT = 3, PREFETCHED_WORDS = 48 }; // words
 
-static inline uint64_t read_ticks(void)
+uint64_t lane_ticks(void)
 {
     return __builtin_expect(agent.setting.use_counter, true) ? arch_counter() : (uint64_t)clock_now_ns();
 }
@@ -69,7 +69,7 @@ static bool send_by_ring(struct agent_thread *self, struct wire_range range, con
 {
     size_t extra = event && event->payload == WIRE_PARTS ? payload_parts_size(event->parts, event->value) : 0;
     struct ring_record record;
-    range.ticks = read_ticks(); // before any wait, which is no part of a range that ends here
+    range.ticks = lane_ticks(); // before any wait, which is no part of a range that ends here
     if (!channel_reserve_patiently(WIRE_RANGE, sizeof range + extra, &record))
         return false;
     range.tid = self->tid;
@@ -82,7 +82,7 @@ static bool send_by_ring(struct agent_thread *self, struct wire_range range, con
                                : event->value;
     }
     if (range.action == WIRE_PUSH || range.action == WIRE_START)
-        range.ticks = read_ticks();
+        range.ticks = lane_ticks();
     memcpy(record.payload, &range, sizeof range);
     channel_commit(&record);
     return true;
@@ -110,16 +110,24 @@ static bool get_in_step(struct agent_thread *self)
     return true;
 }
 
+// A thread that fills blocks faster than they are read waits, since the ring would only slow the recorder
+// further. If that frees none, they belong to other threads, and it gives up its own.
 static bool take_new_block(struct agent_thread *self)
 {
-    struct wire_block *block;
+    struct wire_block *block = NULL;
     uint32_t number = channel_take_block(&block);
-    if (number == WIRE_NO_BLOCK)
+    if (number == WIRE_NO_BLOCK && !self->lane.block)
         return false;
-    block->used = 0;
+    if (number == WIRE_NO_BLOCK) {
+        channel_wait_for_blocks();
+        number = channel_take_block(&block);
+    }
+    if (block)
+        block->used = 0;
     struct wire_range notice = {.tid = self->tid, .place.block = (uint16_t)number};
     if (!channel_send_patiently(WIRE_BLOCK, &notice, sizeof notice, NULL, 0)) {
-        channel_return_block(number);
+        if (block)
+            channel_return_block(number);
         return false;
     }
     // A sample in between must not find the new number with the old block.
@@ -128,8 +136,8 @@ static bool take_new_block(struct agent_thread *self)
     self->lane.block_number = number;
     atomic_signal_fence(memory_order_seq_cst);
     self->lane.block = block;
-    self->lane.room = WIRE_BLOCK_WORDS;
-    return true;
+    self->lane.room = block ? WIRE_BLOCK_WORDS : 0;
+    return block != NULL;
 }
 
 static inline void write_to_block(struct lane *lane, enum wire_action action, uint32_t slot,
@@ -137,6 +145,7 @@ static inline void write_to_block(struct lane *lane, enum wire_action action, ui
 {
     uint32_t used = WIRE_BLOCK_WORDS - lane->room;
     uint64_t *words = lane->block->words, payload = event ? event->payload : 0;
+    __builtin_prefetch(words + used + PREFETCHED_WORDS, true); // the recorder's core had it last
     words[used++] =
         ticks << WIRE_TICKS_SHIFT | slot << WIRE_SLOT_SHIFT | payload << WIRE_PAYLOAD_SHIFT | action;
     if (event)
@@ -153,10 +162,10 @@ __attribute__((noinline)) static void send_slowly(struct agent_thread *self, enu
 {
     if (!channel_is_open())
         return;
-    uint64_t before = read_ticks();
+    uint64_t before = lane_ticks();
     bool sent = get_in_step(self);
     if (sent && !(event && event->payload == WIRE_PARTS) && take_new_block(self))
-        write_to_block(&self->lane, action, slot, event, action == WIRE_PUSH ? read_ticks() : before);
+        write_to_block(&self->lane, action, slot, event, action == WIRE_PUSH ? lane_ticks() : before);
     else
         sent =
             sent &&
@@ -168,10 +177,10 @@ __attribute__((noinline)) static void send_slowly(struct agent_thread *self, enu
 }
 
 static inline void send_event(struct agent_thread *self, enum wire_action action, uint32_t slot,
-                              const struct lane_event *event)
+                              const struct lane_event *event, uint64_t ticks)
 {
     if (__builtin_expect(self->lane.room >= LONGEST_EVENT && !(event && event->payload == WIRE_PARTS), true))
-        write_to_block(&self->lane, action, slot, event, read_ticks());
+        write_to_block(&self->lane, action, slot, event, ticks);
     else
         send_slowly(self, action, slot, event);
 }
@@ -196,7 +205,7 @@ static struct lane_slot *add_slot(struct lane *lane, uint64_t domain)
     return slot;
 }
 
-int lane_push(uint64_t domain, const struct lane_event *event)
+int lane_push(uint64_t domain, const struct lane_event *event, uint64_t ticks)
 {
     struct agent_thread *self = enter();
     if (!self)
@@ -206,7 +215,7 @@ int lane_push(uint64_t domain, const struct lane_event *event)
     int depth = -1;
     if (slot || (slot = add_slot(&self->lane, domain)) != NULL) {
         if (!(domain & WIRE_EXCLUDED))
-            send_event(self, WIRE_PUSH, (uint32_t)(slot - self->lane.slots), event);
+            send_event(self, WIRE_PUSH, (uint32_t)(slot - self->lane.slots), event, ticks);
         depth = (int)(slot->depth++ & INT32_MAX);
     } else {
         count_loss();
@@ -217,6 +226,7 @@ int lane_push(uint64_t domain, const struct lane_event *event)
 
 int lane_pop(uint64_t domain)
 {
+    uint64_t ticks = lane_ticks();
     struct agent_thread *self = enter();
     if (!self)
         return -1;
@@ -224,7 +234,7 @@ int lane_pop(uint64_t domain)
     int depth = -1;
     if (slot && slot->depth) {
         if (!(domain & WIRE_EXCLUDED))
-            send_event(self, WIRE_POP, (uint32_t)(slot - self->lane.slots), NULL);
+            send_event(self, WIRE_POP, (uint32_t)(slot - self->lane.slots), NULL, ticks);
         depth = (int)(--slot->depth & INT32_MAX);
         slot->intact = MIN(slot->intact, slot->depth);
     } else if (!(domain & WIRE_EXCLUDED)) {
@@ -238,7 +248,7 @@ void lane_mark(const struct lane_event *event)
 {
     struct agent_thread *self = enter();
     if (self) {
-        send_event(self, WIRE_MARK, 0, event);
+        send_event(self, WIRE_MARK, 0, event, lane_ticks());
         leave(self);
     }
 }

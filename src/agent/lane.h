@@ -33,8 +33,11 @@ struct lane_event {
     enum wire_payload payload;
 };
 
+// For a push. Read first, the counter's latency overlaps with the finding of the label.
+uint64_t lane_ticks(void);
+
 // Both return the zero-based depth of the range, or -1.
-int lane_push(uint64_t domain, const struct lane_event *event);
+int lane_push(uint64_t domain, const struct lane_event *event, uint64_t ticks);
 int lane_pop(uint64_t domain);
 void lane_mark(const struct lane_event *event);
 // Any other action. `event` may be NULL; without a payload its value is the argument.

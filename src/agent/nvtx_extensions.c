@@ -108,7 +108,7 @@ static struct lane_event describe(uint64_t domain, const nvtxPayloadData_t *part
     if (domain & WIRE_EXCLUDED)
         return (struct lane_event){0};
     bool any = parts && count;
-    return (struct lane_event){labels_intern((struct wire_label){.domain = domain}, NULL), any ? count : 0,
+    return (struct lane_event){labels_intern(&(struct wire_label){.domain = domain}, NULL), any ? count : 0,
                                parts, any ? WIRE_PARTS : WIRE_NO_PAYLOAD};
 }
 
@@ -122,7 +122,7 @@ static void mark(nvtxDomainHandle_t domain, const nvtxPayloadData_t *parts, size
 static int push(nvtxDomainHandle_t domain, const nvtxPayloadData_t *parts, size_t count)
 {
     struct lane_event event = describe(nvtx_tool_domain(domain), parts, count);
-    return lane_push(nvtx_tool_domain(domain), &event);
+    return lane_push(nvtx_tool_domain(domain), &event, lane_ticks());
 }
 
 static nvtxRangeId_t start(nvtxDomainHandle_t domain, const nvtxPayloadData_t *parts, size_t count)

@@ -25,7 +25,7 @@ uint64_t nvtx_tool_domain(nvtxDomainHandle_t domain)
     return domain ? (uint64_t)domain : labels_default_domain();
 }
 
-__attribute__((noinline)) static uint64_t intern_wide(struct wire_label label, const wchar_t *message)
+__attribute__((noinline)) static uint64_t intern_wide(const struct wire_label *label, const wchar_t *message)
 {
     struct labels_text narrow;
     return labels_intern(label, labels_narrow(message, &narrow));
@@ -57,11 +57,12 @@ static struct lane_event payload_of(const nvtxEventAttributes_t *given)
     }
 }
 
-// The caller's structure may be of an older, shorter version.
-static inline struct lane_event describe(uint64_t domain, const nvtxEventAttributes_t *given)
+// The caller's structure may be of an older, shorter version. `event` is all zeros. Nothing here copies
+// a structure that was just filled in, which stalls the processor for longer than all the rest takes.
+static inline void describe(uint64_t domain, const nvtxEventAttributes_t *given, struct lane_event *event)
 {
     if (domain & WIRE_EXCLUDED)
-        return (struct lane_event){0};
+        return;
     nvtxEventAttributes_t padded;
     if (__builtin_expect(!given || given->size < sizeof padded, false)) {
         padded = (nvtxEventAttributes_t){0};
@@ -72,7 +73,7 @@ static inline struct lane_event describe(uint64_t domain, const nvtxEventAttribu
         given = &padded;
     }
     bool has_color = given->colorType == NVTX_COLOR_ARGB;
-    struct wire_label label = {
+    const struct wire_label label = {
         .domain = domain,
         .registered =
             given->messageType == NVTX_MESSAGE_TYPE_REGISTERED ? (uint64_t)given->message.registered : 0,
@@ -80,30 +81,34 @@ static inline struct lane_event describe(uint64_t domain, const nvtxEventAttribu
         .color = has_color ? given->color : 0,
         .has_color = has_color,
     };
-    struct lane_event event = given->payloadType ? payload_of(given) : (struct lane_event){0};
-    event.label =
+    if (given->payloadType)
+        *event = payload_of(given);
+    event->label =
         given->messageType == NVTX_MESSAGE_TYPE_UNICODE
-            ? intern_wide(label, given->message.unicode)
-            : labels_intern(label,
+            ? intern_wide(&label, given->message.unicode)
+            : labels_intern(&label,
                             given->messageType == NVTX_MESSAGE_TYPE_ASCII ? given->message.ascii : NULL);
-    return event;
 }
 
-static int domain_push(nvtxDomainHandle_t handle, const nvtxEventAttributes_t *attributes)
+__attribute__((flatten)) static int domain_push(nvtxDomainHandle_t handle,
+                                                const nvtxEventAttributes_t *attributes)
 {
+    uint64_t ticks = lane_ticks();
     uint64_t domain = nvtx_tool_domain(handle);
-    struct lane_event event = describe(domain, attributes);
-    return lane_push(domain, &event);
+    struct lane_event event = {0};
+    describe(domain, attributes, &event);
+    return lane_push(domain, &event, ticks);
 }
 
-static int domain_pop(nvtxDomainHandle_t handle)
+__attribute__((flatten)) static int domain_pop(nvtxDomainHandle_t handle)
 {
     return lane_pop(nvtx_tool_domain(handle));
 }
 
 static void domain_mark(nvtxDomainHandle_t handle, const nvtxEventAttributes_t *attributes)
 {
-    struct lane_event event = describe(nvtx_tool_domain(handle), attributes);
+    struct lane_event event = {0};
+    describe(nvtx_tool_domain(handle), attributes, &event);
     if (event.label)
         lane_mark(&event);
 }
@@ -129,7 +134,8 @@ void nvtx_tool_end(uint64_t range)
 static nvtxRangeId_t domain_start(nvtxDomainHandle_t handle, const nvtxEventAttributes_t *attributes)
 {
     uint64_t domain = nvtx_tool_domain(handle);
-    struct lane_event event = describe(domain, attributes);
+    struct lane_event event = {0};
+    describe(domain, attributes, &event);
     return nvtx_tool_start(domain, &event);
 }
 
@@ -148,7 +154,7 @@ static void domain_end(nvtxDomainHandle_t handle, nvtxRangeId_t range)
     { \
         give domain_##name(NULL, attributes); \
     } \
-    static result name##_narrow(const char *text) \
+    __attribute__((flatten)) static result name##_narrow(const char *text) \
     { \
         give domain_##name(NULL, MESSAGE(NVTX_MESSAGE_TYPE_ASCII, ascii, text)); \
     } \
@@ -161,7 +167,7 @@ THREE_FORMS(int, return, push)
 THREE_FORMS(nvtxRangeId_t, return, start)
 THREE_FORMS(void, , mark)
 
-static int pop(void)
+__attribute__((flatten)) static int pop(void)
 {
     return domain_pop(NULL);
 }

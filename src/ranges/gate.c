@@ -37,6 +37,7 @@ static void follow_state(struct gate *gate, int64_t time_ns)
 void gate_init(struct gate *gate, struct store_writer *writer, struct gate_options options)
 {
     *gate = (struct gate){.writer = writer, .options = options, .paused = options.start_paused};
+    vec_reserve(&gate->passed, BATCH);
     follow_state(gate, 0);
 }
 
@@ -124,12 +125,9 @@ static void hand_over_ranges(struct gate *gate)
     gate->passed.count = 0;
 }
 
-static inline void pass_range(struct gate *gate, const struct range_event *range)
+static inline void pass_next_range(struct gate *gate)
 {
-    if (gate->passed.count == gate->passed.capacity)
-        vec_reserve(&gate->passed, BATCH);
-    gate->passed.at[gate->passed.count++] = *range;
-    if (gate->passed.count == BATCH)
+    if (++gate->passed.count == BATCH)
         hand_over_ranges(gate);
 }
 
@@ -138,9 +136,11 @@ static void release(struct gate *gate, size_t events, size_t ranges, size_t coun
     for (size_t i = 0; i < events; i++)
         pass_event(gate, gate->events.at[i].kind, gate->events.at[i].event);
     for (const struct range_event *range = gate->ranges.at; ranges && range < gate->ranges.at + ranges;
-         range++)
+         range++) {
+        *gate_next_range(gate) = *range;
         if (gate_lets_through(gate, range->time_ns, range->time_ns + range->duration_ns))
-            pass_range(gate, range);
+            pass_next_range(gate);
+    }
     size_t kept = 0;
     for (size_t i = 0; i < counts; i++)
         if (gate_lets_through(gate, gate->counts.at[i].time_ns, 0))
@@ -160,12 +160,13 @@ void gate_put_event(struct gate *gate, enum event_kind kind, const struct event 
 }
 
 // Ranges can be too many to hold. Those that nothing has yet spoken against go straight through.
-void gate_put_range(struct gate *gate, const struct range_event *range)
+void gate_put_range(struct gate *gate)
 {
     if (!gate->step_count && gate->windows.count) {
-        pass_range(gate, range);
+        pass_next_range(gate);
         return;
     }
+    const struct range_event *range = gate_next_range(gate);
     vec_push(&gate->ranges, *range);
     if (gate->ranges.count >= MOST_HELD) {
         take_steps(gate, range->time_ns + range->duration_ns);

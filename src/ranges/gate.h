@@ -55,8 +55,12 @@ void gate_init(struct gate *gate, struct store_writer *writer, struct gate_optio
 void gate_change(struct gate *gate, int64_t time_ns, enum gate_change change, uint64_t instance);
 // An event that reaches beyond the open times keeps the matching part of its value.
 void gate_put_event(struct gate *gate, enum event_kind kind, const struct event *event);
-// A range that reaches into an open time is kept whole.
-void gate_put_range(struct gate *gate, const struct range_event *range);
+// A range is written in place, and then put. One that reaches into an open time is kept whole.
+static inline struct range_event *gate_next_range(const struct gate *gate)
+{
+    return &gate->passed.at[gate->passed.count];
+}
+void gate_put_range(struct gate *gate);
 void gate_put_count(struct gate *gate, const struct range_event *count);
 // After each round. All changes up to `time_ns` must be known.
 void gate_settle(struct gate *gate, int64_t time_ns);

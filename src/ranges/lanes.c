@@ -48,7 +48,9 @@ static void read_block(struct lanes *lanes, struct lane_reader *reader, uint32_t
     struct range_opening opening = {0};
     uint64_t label_hash = 0;
     uint32_t at = reader->read;
+
     while (at < end) {
+        __builtin_prefetch(words + at + 64); // they are in another core's cache
         uint64_t word = words[at];
         uint32_t action = word & 3, slot = word >> WIRE_SLOT_SHIFT & (WIRE_SLOTS - 1);
         opening.time_ns = tick_clock_time(&clock, word >> WIRE_TICKS_SHIFT);

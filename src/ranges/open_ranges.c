@@ -65,7 +65,8 @@ static inline int64_t advance(struct thread_ranges *thread, int64_t time_ns)
 static inline void begin(struct open_ranges *ranges, struct thread_ranges *thread,
                          const struct range_opening *opening, struct open_range *out)
 {
-    *out = (struct open_range){.label = opening->label,
+    const struct label *label = &opening->label;
+    *out = (struct open_range){.label = {label->domain, label->id, label->is_trigger, label->has_no_name},
                                .instance = ++ranges->log->instance_count,
                                .start_ns = advance(thread, opening->time_ns),
                                .payload = opening->payload,
@@ -128,22 +129,23 @@ static const struct open_range *innermost_push(const struct thread_ranges *threa
     return NULL;
 }
 
-static inline struct range_event event_of(const struct open_range *range, uint32_t thread,
-                                          enum range_style style, int64_t end_ns)
+static inline void describe(const struct open_range *range, uint32_t thread, enum range_style style,
+                            int64_t end_ns, struct range_event *out)
 {
-    int64_t duration_ns = MAX(end_ns - range->start_ns, 0);
-    return (struct range_event){.time_ns = range->start_ns,
-                                .duration_ns = duration_ns,
-                                .thread = thread,
-                                .label = range->label.id,
-                                .style = style,
-                                .depth = range->depth,
-                                .nested_ns = MIN(range->nested_ns, duration_ns),
-                                .within = range->within,
-                                .payload_type = range->payload_type,
-                                .payload = range->payload};
+    out->time_ns = range->start_ns;
+    out->duration_ns = MAX(end_ns - range->start_ns, 0);
+    out->thread = thread;
+    out->label = range->label.id;
+    out->style = style;
+    out->depth = range->depth;
+    out->nested_ns = MIN(range->nested_ns, out->duration_ns);
+    out->task = out->unfinished = 0;
+    out->within = range->within;
+    out->payload_type = range->payload_type;
+    out->payload = range->payload;
 }
 
+// `event` is the gate's next range.
 static inline void emit(struct open_ranges *ranges, const struct open_range *range,
                         const struct range_event *event)
 {
@@ -152,7 +154,7 @@ static inline void emit(struct open_ranges *ranges, const struct open_range *ran
         parent->range.nested_ns += event->duration_ns;
     tell_gate(ranges, range, GATE_TRIGGER_ENDS, event->time_ns + MAX(event->duration_ns, 1));
     if (range->label.id)
-        gate_put_range(&ranges->log->gate, event);
+        gate_put_range(&ranges->log->gate);
 }
 
 void open_ranges_push(struct open_ranges *ranges, struct thread_ranges *thread, uint32_t slot,
@@ -172,11 +174,12 @@ static inline bool pop(struct open_ranges *ranges, struct thread_ranges *thread,
                        int64_t time_ns, bool unfinished)
 {
     const struct open_range *range = &stack->at[--stack->count];
-    struct range_event event = event_of(range, thread->thread, RANGE_PUSH, advance(thread, time_ns));
-    event.unfinished = unfinished;
+    struct range_event *event = gate_next_range(&ranges->log->gate);
+    describe(range, thread->thread, RANGE_PUSH, advance(thread, time_ns), event);
+    event->unfinished = unfinished;
     if (stack->count && !range->parent)
-        stack->at[stack->count - 1].nested_ns += event.duration_ns;
-    emit(ranges, range, &event);
+        stack->at[stack->count - 1].nested_ns += event->duration_ns;
+    emit(ranges, range, event);
     thread->pushed--;
     return range->label.id != 0;
 }
@@ -193,8 +196,8 @@ void open_ranges_mark(struct open_ranges *ranges, struct thread_ranges *thread,
     struct open_range mark;
     begin(ranges, thread, opening, &mark);
     nest(ranges, thread, innermost_push(thread, mark.label.domain), &mark);
-    struct range_event event = event_of(&mark, thread->thread, RANGE_MARK, mark.start_ns);
-    gate_put_range(&ranges->log->gate, &event);
+    describe(&mark, thread->thread, RANGE_MARK, mark.start_ns, gate_next_range(&ranges->log->gate));
+    gate_put_range(&ranges->log->gate);
 }
 
 void open_ranges_resync(struct open_ranges *ranges, struct thread_ranges *thread, uint32_t slot, size_t kept,
@@ -221,20 +224,20 @@ static void stop_running(struct thread_ranges *thread, uint32_t place)
     }
 }
 
-static struct range_event event_of_started(const struct started_range *started, int64_t time_ns)
+static void describe_started(const struct started_range *started, int64_t time_ns, struct range_event *out)
 {
-    struct range_event event = event_of(&started->range, started->thread, RANGE_START, time_ns);
-    event.task = started->task;
-    return event;
+    describe(&started->range, started->thread, RANGE_START, time_ns, out);
+    out->task = started->task;
 }
 
 // `thread` may be NULL.
 static void end(struct open_ranges *ranges, struct thread_ranges *thread, struct started_range *started,
                 int64_t time_ns, bool unfinished)
 {
-    struct range_event event = event_of_started(started, time_ns);
-    event.unfinished = unfinished;
-    emit(ranges, &started->range, &event);
+    struct range_event *event = gate_next_range(&ranges->log->gate);
+    describe_started(started, time_ns, event);
+    event->unfinished = unfinished;
+    emit(ranges, &started->range, event);
     uint64_t list = started->list;
     unlink_from_list(ranges, started);
     if (thread && started->task && !newest_in(ranges, list))
@@ -401,11 +404,12 @@ void open_ranges_list(const struct open_ranges *ranges, const struct thread_rang
     size_t first = out->count;
     for (size_t i = 0; !thread && i < ranges->started.count && out->count < MOST_LISTED; i++)
         if (ranges->started.at[i].range.label.id)
-            vec_push(out, event_of_started(&ranges->started.at[i], time_ns));
+            describe_started(&ranges->started.at[i], time_ns, vec_slot(out, out->count));
     for (size_t slot = 0; thread && slot < thread->slots.count; slot++)
         for (size_t i = 0; i < thread->slots.at[slot].count && out->count < MOST_LISTED; i++)
             if (thread->slots.at[slot].at[i].label.id)
-                vec_push(out, event_of(&thread->slots.at[slot].at[i], thread->thread, RANGE_PUSH, time_ns));
+                describe(&thread->slots.at[slot].at[i], thread->thread, RANGE_PUSH, time_ns,
+                         vec_slot(out, out->count));
     for (; first < out->count; first++)
         out->at[first].unfinished = true;
 }

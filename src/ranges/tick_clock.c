@@ -37,7 +37,7 @@ struct tick_reading tick_clock_read(bool uses_counter)
 
 void tick_clock_start(struct tick_clock *clock, bool uses_counter, struct tick_reading now)
 {
-    *clock = (struct tick_clock){uses_counter, now.time_ns, now, now, 0};
+    *clock = (struct tick_clock){uses_counter, now.time_ns, now, now, 0, 0};
 }
 
 void tick_clock_calibrate(struct tick_clock *clock, struct tick_reading now)
@@ -58,4 +58,5 @@ void tick_clock_calibrate(struct tick_clock *clock, struct tick_reading now)
         error_ns = 0;
     clock->anchor = (struct tick_reading){now.ticks, now.time_ns - (int64_t)error_ns};
     clock->tick_ns = rate * (1 + error_ns / (double)CATCH_UP_NS);
+    clock->scale = (int64_t)(clock->tick_ns * (double)(INT64_C(1) << TICK_SCALE_BITS));
 }

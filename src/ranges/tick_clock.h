@@ -18,7 +18,10 @@ struct tick_clock {
     struct tick_reading first; // from which the rate is measured
     struct tick_reading anchor;
     double tick_ns;
+    int64_t scale; // the same, times 2 to the power of TICK_SCALE_BITS
 };
+
+enum { TICK_SCALE_BITS = 40 };
 
 // Whether the kernel holds the processor's counter to be steady, and the same on every core.
 bool tick_clock_can_use_counter(void);
@@ -31,6 +34,7 @@ void tick_clock_calibrate(struct tick_clock *clock, struct tick_reading now);
 static inline int64_t tick_clock_time(const struct tick_clock *clock, uint64_t ticks)
 {
     int64_t since = (int64_t)((ticks - clock->anchor.ticks) << WIRE_TICKS_SHIFT) >> WIRE_TICKS_SHIFT;
-    int64_t time_ns = clock->anchor.time_ns - clock->start_ns + (int64_t)((double)since * clock->tick_ns);
+    int64_t time_ns = clock->anchor.time_ns - clock->start_ns +
+                      (int64_t)((__int128)since * clock->scale >> TICK_SCALE_BITS);
     return time_ns > 0 ? time_ns : 0;
 }

@@ -3,6 +3,7 @@
 #include <zstd.h>
 
 #include "base/alloc.h"
+#include "base/numbers.h"
 
 enum { LONGEST_VARINT = 10 };
 
@@ -31,11 +32,26 @@ bool store_decompress(const void *packed, size_t size, size_t limit, buffer *out
     return ZSTD_decompress(out->at, expected, packed, size) == expected;
 }
 
-static int64_t common_divisor(const int64_t *values, size_t count)
+struct column_values {
+    const int64_t *at;
+    size_t count, width;
+    uint64_t differences; // all ones for a column of differences, else 0
+};
+
+// `previous` is 0 for the first row, and is kept up to date.
+static inline int64_t next_value(struct column_values column, size_t row, uint64_t *previous)
 {
-    uint64_t divisor = 0;
-    for (size_t row = 0; row < count && divisor != 1; row++) {
-        for (uint64_t other = values[row] < 0 ? -(uint64_t)values[row] : (uint64_t)values[row]; other;) {
+    uint64_t stored = (uint64_t)column.at[row * column.width], value = stored - *previous;
+    *previous = stored & column.differences;
+    return (int64_t)value;
+}
+
+static int64_t common_divisor(struct column_values column)
+{
+    uint64_t divisor = 0, previous = 0;
+    for (size_t row = 0; row < column.count && divisor != 1; row++) {
+        int64_t value = next_value(column, row, &previous);
+        for (uint64_t other = value < 0 ? -(uint64_t)value : (uint64_t)value; other;) {
             uint64_t rest = divisor % other;
             divisor = other;
             other = rest;
@@ -67,40 +83,50 @@ static bool take_varint(const buffer *bytes, size_t *at, uint64_t *value)
     return false;
 }
 
-static char *put_column(char *out, int64_t *values, size_t count)
+static char *put_column(char *out, struct column_values column)
 {
-    int64_t divisor = common_divisor(values, count);
-    for (size_t row = 0; row < count && divisor != 1; row++)
-        values[row] /= divisor;
+    int64_t divisor = common_divisor(column);
+    uint64_t previous = 0;
     out = put_varint(out, divisor);
-    for (size_t row = 0; row < count; row++)
-        out = put_varint(out, values[row]);
+    for (size_t row = 0; row < column.count && divisor == 1; row++)
+        out = put_varint(out, next_value(column, row, &previous));
+    for (size_t row = 0; row < column.count && divisor != 1; row++)
+        out = put_varint(out, next_value(column, row, &previous) / divisor);
     return out;
 }
 
 // Most columns of a flood of ranges are constant, and this is all the time that those take.
-static void find_varying(const int64_t *rows, size_t count, size_t width, int64_t *restrict varies)
+static void find_varying(const int64_t *rows, size_t count, size_t width, int64_t *varies)
 {
-    for (const int64_t *row = rows; row < rows + count * width; row += width)
-        for (size_t column = 0; column < width; column++)
-            varies[column] |= row[column] ^ rows[column];
+    enum { ROWS_IN_CACHE = 128 };
+    typedef int64_t pair __attribute__((vector_size(16), aligned(8), may_alias));
+    for (size_t first = 0; first < count && width > 1; first += ROWS_IN_CACHE) {
+        const int64_t *end = rows + MIN(first + ROWS_IN_CACHE, count) * width;
+        for (size_t next = 0; next < width; next += 2) {
+            size_t column = MIN(next, width - 2);
+            pair differences = *(pair *)(varies + column), usual = *(const pair *)(rows + column);
+            if (differences[0] && differences[1])
+                continue;
+#pragma GCC unroll 4
+            for (const int64_t *row = rows + first * width; row < end; row += width)
+                differences |= *(const pair *)(row + column) ^ usual;
+            *(pair *)(varies + column) = differences;
+        }
+    }
 }
 
 void columns_pack(const int64_t *rows, size_t count, size_t width, buffer *out)
 {
     SCOPED(drop_memory) int64_t *varies = alloc_zeroed(width, sizeof *varies);
-    SCOPED(drop_memory) int64_t *values = alloc_resize(NULL, count + 1, sizeof *values);
     SCOPED(drop_vec) buffer plain = {0};
     find_varying(rows, count, width, varies);
     for (size_t column = 0; column < width; column++) {
         bool constant = column > 0 && count > 0 && !varies[column];
         vec_reserve(&plain, plain.count + (constant ? 2 : count + 1) * LONGEST_VARINT);
-        for (size_t row = 0; row < count && !constant; row++)
-            values[row] = rows[row * width + column];
-        for (size_t row = count; column == 0 && row-- > 1;)
-            values[row] = (int64_t)((uint64_t)values[row] - (uint64_t)values[row - 1]);
         char *next = plain.at + plain.count;
-        next = constant ? put_varint(put_varint(next, 0), rows[column]) : put_column(next, values, count);
+        next = constant ? put_varint(put_varint(next, 0), rows[column])
+                        : put_column(next, (struct column_values){count ? rows + column : NULL, count, width,
+                                                                  column ? 0 : UINT64_MAX});
         plain.count = (size_t)(next - plain.at);
     }
     store_compress(plain.at, plain.count, out);

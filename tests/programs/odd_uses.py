@@ -78,7 +78,7 @@ class Model:
         return 2 * self.size
 
     @nvtx.annotate()
-    @functools.lru_cache
+    @functools.lru_cache  # noqa: B019
     def cached(self, x):
         return x
 
@@ -115,7 +115,7 @@ assert first != second and cuda.range_end(first) is cuda.range_end(second) is No
 for text, error in ("{a}", KeyError), ("{}", IndexError), ("{", ValueError):
     try:
         with cuda.range(text):
-            assert False
+            raise AssertionError(text)
     except error:
         pass
 assert not hasattr(sys, "_is_gil_enabled") or sys._is_gil_enabled() == ("t" not in sys.abiflags)
