@@ -24,6 +24,25 @@ def test_training_unwinds_to_the_root(record):
     unwound = 1 - (totals["unwind_failed_s"] + totals["unsampled_s"]) / totals["cpu_s"]
     print(f"\n{unwound:.2%} of {totals['cpu_s']:.1f} s has a stack unwound to its root")
 
-    assert totals["lost"] == {"samples": 0, "records": 0}
+    assert totals["lost"] == {"samples": 0, "ranges": 0, "records": 0}
     assert result.cpu("function=train", "module=libtorch_cpu.so") > 5
     assert unwound >= 0.99 or os.uname().machine != "x86_64"
+
+
+def test_its_nvtx_module_works_after_install(record, package):
+    result = record("""
+        import plait.nvtx, time
+        plait.nvtx.install()
+        import torch
+
+        matrix = torch.randn(1000, 1000)
+        assert torch.cuda.nvtx.range_push("outer") == 0
+        started = torch.cuda.nvtx.range_start("started")
+        torch.cuda.nvtx.range_end(started)
+        with torch.cuda.nvtx.range("multiply {}", 1000):
+            torch.cuda.nvtx.mark("begun")
+            for _ in range(100): matrix @ matrix
+        assert torch.cuda.nvtx.range_pop() == 0
+    """)
+    assert result.events("name") == ["outer", "started", "multiply 1000", "begun"]
+    assert result.cpu("range=multiply*", "function=*gemm*") > 0.95 * result.cpu("function=*gemm*") > 0
