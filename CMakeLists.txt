@@ -27,7 +27,8 @@ find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
 # NVIDIA's NVTX headers come from the package nvidia-nvtx, or else from the system.
 execute_process(COMMAND ${Python_EXECUTABLE} -c "import sys; print(*sys.path, sep=';', end='')"
                 OUTPUT_VARIABLE python_path)
-find_path(nvtx_headers nvtx3/nvToolsExtCounters.h HINTS ${python_path} PATH_SUFFIXES nvidia/cu13/include)
+find_path(nvtx_headers nvtx3/nvToolsExtCounters.h HINTS ${python_path} PATH_SUFFIXES nvidia/cu13/include
+          NO_CMAKE_PATH) # which under pip is the environment being installed into, with any version
 if(NOT nvtx_headers)
     message(FATAL_ERROR "The NVTX headers were not found: ${Python_EXECUTABLE} -m pip install nvidia-nvtx")
 endif()

@@ -7,6 +7,8 @@
 #include "ranges/payload.h"
 #include "wire/nvtx_types.h"
 
+#define VALUE_TYPES (NVTX_COUNTER_FLAG_VALUETYPE_ABSOLUTE | NVTX_COUNTER_FLAG_VALUETYPE_DELTA)
+
 static int64_t to_our_clock(struct range_log *log, uint64_t clock, int64_t their_time, int64_t otherwise_ns)
 {
     switch (clock) {
@@ -46,7 +48,7 @@ static void put_value(struct counters *counters, struct range_log *log, const st
                       .id;
     event.payload_type = number->type;
     event.payload = number->bits;
-    if (((own ? own->counter_flags : counter->flags) & NVTX_COUNTER_FLAG_VALUETYPES) ==
+    if (((own ? own->counter_flags : counter->flags) & VALUE_TYPES) ==
         NVTX_COUNTER_FLAG_VALUETYPE_DELTA) {
         if (!idmap_get(&counters->by_label, hash)) {
             vec_push(&counters->sums, 0);
