@@ -31,11 +31,11 @@ static double now_ns(void)
 
 int main(int count, char **words)
 {
-    long thread_count = count == 4 ? atol(words[1]) : 0;
+    long thread_count = count == 4 ? strtol(words[1], NULL, 10) : 0;
     if (thread_count < 1 || thread_count > MOST_THREADS)
         return 2;
-    each = atol(words[2]) / thread_count;
-    pause_us = atol(words[3]);
+    each = strtol(words[2], NULL, 10) / thread_count;
+    pause_us = strtol(words[3], NULL, 10);
     pthread_t threads[MOST_THREADS];
     nvtxMarkA("begin");
     double start_ns = now_ns();

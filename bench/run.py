@@ -54,13 +54,19 @@ def print_start_up(plait: str, folder: Path) -> None:
 
 
 def print_size(plait: str, folder: Path, seconds: float) -> None:
+    def measure(result: Path) -> tuple[int, int]:
+        report = subprocess.check_output([plait, "report", "summary", result, "--format", "json"])
+        return json.loads(report)["totals"]["samples"], result.stat().st_size
+
     with closing(Copy("numeric", profilers(plait)["plait-1ms"], folder / "long")) as copy:
-        while seconds > 0:
-            seconds -= copy.run_slice()
-    report = subprocess.check_output([plait, "report", "summary", copy.result, "--format", "json"])
-    samples = json.loads(report)["totals"]["samples"]
-    size = copy.result.stat().st_size
-    print(f"{samples:,} samples of numeric make a file of {size / samples:.1f} bytes a sample.")
+        for end in (0.9 * seconds, 0):
+            first_samples, first_size = measure(copy.result) if end == 0 else (0, 0)
+            while seconds > end:
+                seconds -= copy.run_slice()
+    samples, size = measure(copy.result)
+    print(f"The first {first_samples:,} samples of numeric make a file of {first_size / 1e6:.1f} MB.")
+    print(f"Each further one adds {(size - first_size) / (samples - first_samples):.1f} bytes.")
+    print(f"All {samples:,} take {size / samples:.1f} bytes each.")
 
 
 def main() -> None:
@@ -70,7 +76,7 @@ def main() -> None:
     parser.add_argument("--profilers", nargs="*", default=list(profilers("")), choices=list(profilers("")))
     parser.add_argument("--pairs", type=int, default=9, help="of processes; each has its own memory layout")
     parser.add_argument("--slices", type=int, default=50, help="for each pair")
-    parser.add_argument("--long-run", type=float, default=180, help="seconds of recording to measure size by")
+    parser.add_argument("--long-run", type=float, default=600, help="seconds of recording to measure size by")
     parser.add_argument("--no-ranges", action="store_true", help="leave out the cost of ranges")
     options = parser.parse_args()
 

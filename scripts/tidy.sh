@@ -3,13 +3,14 @@
 set -eu
 
 headers=$("$1" -c 'import sysconfig; print(sysconfig.get_path("include"))')
+nvtx=$("$1" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/nvidia/cu13/include
 other=aarch64
 [ "$(uname -m)" = x86_64 ] || other=x86_64
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
 
-find src tests tools -name '*.c' ! -name "*$other*" -print0 |
+find src tests tools bench -name '*.c' ! -name "*$other*" -print0 |
     xargs -0 -P "$(nproc)" -I {} clang-tidy --quiet {} -- -std=gnu11 -D_GNU_SOURCE '-DPLAIT_VERSION=""' -Isrc \
-        -isystem "$headers" >"$log" 2>&1 && exit 0
+        -isystem "$headers" -isystem "$nvtx" >"$log" 2>&1 && exit 0
 grep -v 'generated\.$' "$log"
 exit 1

@@ -14,7 +14,7 @@ enum { LONGEST_EVENT = 3, PREFETCHED_WORDS = 48 }; // words
 
 uint64_t lane_ticks(void)
 {
-    return __builtin_expect(agent.setting.use_counter, true) ? arch_counter() : (uint64_t)clock_now_ns();
+    return __builtin_expect(agent.setting.use_counter != 0, true) ? arch_counter() : (uint64_t)clock_now_ns();
 }
 
 static void count_loss(void)

@@ -283,7 +283,8 @@ EXPORTED int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table)
         version->SetInjectionNvtxVersion(NVTX_VERSION);
     fill_in(client, NVTX_CB_MODULE_CORE, core, COUNT_OF(core));
     fill_in(client, NVTX_CB_MODULE_CORE2, with_domains, COUNT_OF(with_domains));
-    return attached = true;
+    attached = true;
+    return true;
 }
 
 // Allocators call this before anything has been set up, and must not start the agent.

@@ -266,7 +266,8 @@ PyObject *call_tracker_start(struct tracking *tracking)
         return NULL;
     struct tracker *self = (struct tracker *)object;
     self->thread = PyThreadState_Get(); // not before, or the helper's calls would get ranges
-    if (!(self->tool = PyLong_AsLong(tool))) {
+    self->tool = PyLong_AsLong(tool);
+    if (self->tool == 0) {
         self->earlier_function = self->thread->c_profilefunc;
         self->earlier_object = Py_XNewRef(self->thread->c_profileobj);
         PyEval_SetProfile(on_event, object);

@@ -88,10 +88,11 @@ static bool set_payload(struct event *event, struct domain *domain, PyObject *pa
 {
     event->nvtx.payloadType = NVTX_PAYLOAD_UNKNOWN;
     event->nvtx.reserved0 = 0;
-    OWNED *encoded = NULL;
-    if (payload != Py_None && !PyLong_Check(payload) && !PyFloat_Check(payload) &&
-        !(payload = encoded = call_helper("plait.nvtx._payloads", "encode", "(OO)", domain, payload)))
+    bool is_plain = payload == Py_None || PyLong_Check(payload) || PyFloat_Check(payload);
+    OWNED *encoded = is_plain ? NULL : call_helper("plait.nvtx._payloads", "encode", "(OO)", domain, payload);
+    if (!is_plain && !encoded)
         return forgive();
+    payload = is_plain ? payload : encoded;
     if (PyLong_Check(payload)) {
         set_integer(&event->nvtx, payload);
     } else if (PyFloat_Check(payload)) {

@@ -31,6 +31,11 @@ static const nvtxSemanticsHeader_t *header_of(const nvtxSemanticsCounter_t *sema
     return semantics->header.structSize ? &semantics->header : NULL;
 }
 
+static void drop_python_memory(void *variable)
+{
+    PyMem_Free(*(void **)variable);
+}
+
 static PyObject *register_schema(UNUSED PyObject *module, PyObject *args)
 {
     nvtxDomainHandle_t domain;
@@ -40,8 +45,10 @@ static PyObject *register_schema(UNUSED PyObject *module, PyObject *args)
                           &PyTuple_Type, &described))
         return NULL;
     schema.numEntries = (size_t)PyTuple_GET_SIZE(described);
-    SCOPED(drop_memory) nvtxPayloadSchemaEntry_t *entries = calloc(schema.numEntries + 1, sizeof *entries);
-    SCOPED(drop_memory) nvtxSemanticsCounter_t *semantics = calloc(schema.numEntries + 1, sizeof *semantics);
+    SCOPED(drop_python_memory)
+    nvtxPayloadSchemaEntry_t *entries = PyMem_Calloc(schema.numEntries + 1, sizeof *entries);
+    SCOPED(drop_python_memory)
+    nvtxSemanticsCounter_t *semantics = PyMem_Calloc(schema.numEntries + 1, sizeof *semantics);
     if (!entries || !semantics)
         return PyErr_NoMemory();
     for (size_t i = 0; i < schema.numEntries; i++) {

@@ -150,7 +150,7 @@ static void options_fini(struct record_options *chosen)
 // The script or the module if Python is to run one, else the command; without folder or extension.
 static char *name_after(const text_vec *words)
 {
-    const char *command = words->count ? text_file_name(words->at[0]) : "", *name = command;
+    const char *command = words->count && words->at[0] ? text_file_name(words->at[0]) : "", *name = command;
     for (size_t i = 1; text_starts_with(command, "python") && i < words->count; i++) {
         const char *word = words->at[i];
         if (text_starts_with(word, "-m") && (word[2] || i + 1 < words->count))

@@ -15,7 +15,7 @@ static void swap(int64_t *a, int64_t *b)
 int64_t durations_at(duration_vec *durations, size_t rank)
 {
     int64_t *values = durations->at;
-    for (size_t first = 0, end = durations->count;;) {
+    for (size_t first = 0, end = durations->count; first < end;) {
         int64_t pivot = values[first + hash_word(first, end) % (end - first)];
         size_t smaller = first, larger = end;
         for (size_t i = first; i < larger;) {
@@ -33,6 +33,7 @@ int64_t durations_at(duration_vec *durations, size_t rank)
         else
             return pivot;
     }
+    return 0;
 }
 
 int64_t durations_quantile(duration_vec *durations, double fraction)

@@ -48,8 +48,7 @@ static void put_value(struct counters *counters, struct range_log *log, const st
                       .id;
     event.payload_type = number->type;
     event.payload = number->bits;
-    if (((own ? own->counter_flags : counter->flags) & VALUE_TYPES) ==
-        NVTX_COUNTER_FLAG_VALUETYPE_DELTA) {
+    if (((own ? own->counter_flags : counter->flags) & VALUE_TYPES) == NVTX_COUNTER_FLAG_VALUETYPE_DELTA) {
         if (!idmap_get(&counters->by_label, hash)) {
             vec_push(&counters->sums, 0);
             idmap_put(&counters->by_label, hash, (uint32_t)counters->sums.count);

@@ -88,9 +88,11 @@ static void nest_in_tasks(const struct open_ranges *ranges, const struct thread_
     uint64_t newest = after, newest_of_domain = after;
     for (size_t running = thread->running.count, steps = 0; (running || bound) && steps < LONGEST_SEARCH;
          steps++) {
-        const struct started_range *other =
-            running ? started_at(ranges, thread->running.at[--running]) : bound;
-        bound = other == bound ? started_at(ranges, bound->older) : bound;
+        const struct started_range *other = bound;
+        if (running)
+            other = &ranges->started.at[thread->running.at[--running] - 1];
+        else
+            bound = started_at(ranges, bound->older);
         if (&other->range == range || !other->range.instance)
             continue;
         if (other->order > newest) {

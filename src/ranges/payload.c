@@ -68,7 +68,11 @@ static struct basic_type basic_type_of(uint64_t type)
         TYPE(FLOAT128) = {UNKNOWN, 16},
         TYPE(BF16) = {BRAIN_FLOAT, 2},
         TYPE(TF32) = {REAL, 4},
+
+#ifdef NVTX_PAYLOAD_ENTRY_TYPE_RANGE_ID
         TYPE(RANGE_ID) = {UNSIGNED, 8},
+#endif
+
         TYPE(CATEGORY) = {UNSIGNED, 4},
         TYPE(COLOR_ARGB) = {UNSIGNED, 4},
         TYPE(SCOPE_ID) = {UNSIGNED, 8},
