@@ -7,18 +7,24 @@
 
 enum { LONGEST_VARINT = 10 };
 
-void store_compress(const void *bytes, size_t size, buffer *out)
+static void compress_at(int level, const void *bytes, size_t size, buffer *out)
 {
     vec_reserve(out, ZSTD_compressBound(size));
     ZSTD_CCtx *context = ZSTD_createCCtx();
     if (!context)
         abort();
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
-    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, 1);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, level);
     out->count = ZSTD_compress2(context, out->at, out->capacity, bytes, size);
     ZSTD_freeCCtx(context);
     if (ZSTD_isError(out->count)) // given room for the worst case, only for lack of memory
         abort();
+}
+
+// The source text of the libraries is most of a short run's file, and is compressed only once.
+void store_compress(const void *bytes, size_t size, buffer *out)
+{
+    compress_at(6, bytes, size, out);
 }
 
 bool store_decompress(const void *packed, size_t size, size_t limit, buffer *out)
@@ -129,7 +135,7 @@ void columns_pack(const int64_t *rows, size_t count, size_t width, buffer *out)
                                                                   column ? 0 : UINT64_MAX});
         plain.count = (size_t)(next - plain.at);
     }
-    store_compress(plain.at, plain.count, out);
+    compress_at(1, plain.at, plain.count, out);
 }
 
 bool columns_unpack(const void *packed, size_t size, size_t count, size_t width, int64_t *rows)
