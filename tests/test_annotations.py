@@ -65,6 +65,10 @@ def test_cached_attributes_mislabel_nothing(record):
         own.mark(own.get_event_attributes("a", payload=1))
         own.mark(own.get_event_attributes("a", payload=1.0))
 
+        blanks = [own.get_event_attributes(color="red") for _ in "12"]
+        for blank, name in zip(blanks, "12"): own.set_event_attributes(blank, message=name)
+        own.mark(blanks[0]), own.mark(blanks[1])
+
         decorator = nvtx.annotate()
         @decorator
         def first(): pass
@@ -79,6 +83,8 @@ def test_cached_attributes_mislabel_nothing(record):
         ("a", "None"),
         ("a", "1"),
         ("a", "1.0"),
+        ("1", "None"),
+        ("2", "None"),
         ("first", "None"),
         ("second", "None"),
         ("default", "None"),
@@ -223,6 +229,10 @@ def test_profile_is_balanced_however_it_is_left(record, package_python):
             assert sys.getprofile() is earlier and threading.getprofile() is None
         sys.setprofile(None)
 
+        other = nvtx.Profile()
+        profile.enable(), other.enable(), profile.disable(), other.disable()
+        assert threading.getprofile() is None
+
         started, go_on = threading.Event(), threading.Event()
         thread = threading.Thread(target=worker, name="worker")
         with profile:
@@ -292,3 +302,78 @@ def test_samples_carry_their_ranges(record):
     assert result.cpu("range!=step") + whole["cpu_s"] == pytest.approx(result.cpu())
     for frames in result.stacks("range=forward", frames="python", options=["--range-frames"]):
         assert names(frames)[:3] == ["[step]", "[forward]", "<module>"]
+
+
+def test_a_decorator_stays_balanced_when_signal_handlers_raise(record, package_python):
+    result = record(
+        """
+        import signal
+        from plait import nvtx
+        @nvtx.annotate
+        def nothing(): pass
+        def ring(*_): raise TimeoutError
+        signal.signal(signal.SIGALRM, ring)
+        for _ in range(300):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0.0001)
+                while True: nothing()
+            except TimeoutError: pass
+        nvtx.mark("end")
+        """,
+        python=package_python,
+    )
+    assert result.events("depth", options=["--filter=range=end"]) == [0] and result.warnings == []
+
+
+OUT_OF_ORDER = {
+    "generators": """
+        def run(block, turns):
+            with block:
+                for _ in range(turns): yield
+        def go(blocks): list(itertools.zip_longest(*map(run, blocks, (1, 3, 2)), pause()))
+    """,
+    "greenlets": """
+        def run(block, turns):
+            with block: wait(turns)
+        def go(blocks): take_turns([lambda b=b, n=n: run(b, n) for b, n in zip(blocks, (1, 3, 2))])
+    """,
+}
+TURNS = """
+        import greenlet, itertools, time
+        from plait import cuda, nvtx
+        def pause():
+            while len(naps) < 3: yield naps.append(time.sleep(0.1))
+        naps, main = [], greenlet.getcurrent()
+        def wait(turns):
+            for _ in range(turns): main.switch()
+        def take_turns(functions):
+            runners = [greenlet.greenlet(function) for function in functions]
+            for _ in range(4):
+                [runner.switch() for runner in runners if not runner.dead], time.sleep(0.1)
+"""
+
+
+def check_turns(result):
+    """Three ranges begin together, and end after one, three and two naps."""
+    (first, short), (second, long), (third, middle) = result.events("start_s", "end_s")
+    assert first < second < third < first + 0.1 < short < middle - 0.09 < long - 0.18
+    assert result.warnings == []
+
+
+@pytest.mark.parametrize("how", OUT_OF_ORDER)
+@pytest.mark.parametrize(
+    "blocks", ["map(nvtx.annotate, 'abc')", "[nvtx.annotate('a')] * 3", "map(cuda.nvtx.range, 'abc')"]
+)
+def test_blocks_that_are_left_out_of_order_keep_their_own_time(record, how, blocks):
+    check_turns(record(f"{TURNS}{OUT_OF_ORDER[how]}\n        go({blocks})"))
+
+
+@pytest.mark.parametrize("options", [[], ["--range-function=__main__:wait"]])
+def test_calls_in_greenlets_keep_their_own_time(record, options):
+    decorate = "pass" if options else "wait = nvtx.annotate(wait)"
+    check_turns(
+        record(
+            f"{TURNS}        {decorate}; take_turns([lambda n=n: wait(n) for n in (1, 3, 2)])",
+            options=options,
+        )
+    )

@@ -11,7 +11,7 @@ from support.plait import names, plait
 pytestmark = pytest.mark.usefixtures("package")
 
 LOOP = """
-    import threading, time, work
+    import plait, threading, time, work
     from plait import nvtx
 
     def forward(): work.spin(0.003)
@@ -64,7 +64,7 @@ def test_outliers_names_the_slow_step_and_its_cause(loop, planted, function, thr
 
 
 def test_more_of_the_usual_work_is_blamed_on_the_innermost_frame(loop):
-    result = loop("[forward() for _ in range(1)], work.spin(0.4)")
+    result = loop("work.spin(0.4)")
     assert result.rows("outliers", "--range=step", "--frames=python")[0]["function"] == "spin"
 
 
@@ -160,7 +160,7 @@ def test_names_stay_text_and_wrong_calls_are_explained(record):
     ):
         assert words in plait("report", *arguments, result.path, status=status).stderr
     assert "no instance" in result.text("outliers", "--range=step")
-    assert "marked no ranges" in record([sys.executable, "-c", "pass"]).text("ranges")
+    assert "no range was recorded" in record([sys.executable, "-c", "pass"]).text("ranges")
 
 
 SERVER = """
@@ -225,3 +225,46 @@ def test_range_function_needs_no_change_to_the_program(record, python):
     }
     ((code, message),) = result.warnings
     assert code == "range_function" and "__main__:missing" in message
+
+
+def test_a_slow_await_is_not_blamed_on_other_tasks(record, script):
+    script(
+        SERVER.replace("rebuild_index()\n", "await asyncio.sleep(0.25)\n").replace(
+            "range(first, 200, 4)", "range(first, 800, 4)"
+        ),
+        "server.py",
+    )
+    result = record(
+        "import asyncio, server; asyncio.run(server.main())", options=["--range-function=server:handle"]
+    )
+    rows = result.rows("outliers", "--range=App.handle", "--slower-than=250ms")
+
+    assert rows[0]["function"] == "[off CPU]"
+    assert all(row["slow_s"] < 0.02 for row in rows if row["function"] == "parse" and row["own"])
+
+
+def test_time_that_was_not_seen_is_not_off_the_cpu(loop):
+    result = loop("nvtx.mark('before'), plait.pause(), work.spin(1), plait.resume(), save_checkpoint()")
+    (start,) = result.events("start_s", options=["--filter=range=before"])
+    for options in [], ["--filter=range!=forward"], [f"--time=:{start + 0.5}"]:
+        report = result.report("outliers", "--range=step", "--slowest=1", *options)
+        off = sum(row["slow_s"] for row in report["rows"] if row["state"] == "other")
+        assert off < report["instances"][0]["duration_s"] - 1.35
+
+
+def test_a_request_that_never_ends_is_unfinished(record, python):
+    result = record(
+        """
+        import asyncio, os
+        async def handle(): await asyncio.sleep(100)
+        async def main():
+            task = asyncio.ensure_future(handle())
+            await asyncio.sleep(0.2), os._exit(0)
+        asyncio.run(main())
+        """,
+        python=python,
+        options=["--range-function=__main__:handle", "--domain=typo"],
+    )
+    ((took, unfinished),) = result.events("duration_s", "unfinished")
+    assert took > 0.19 and unfinished
+    assert {code for code, _ in result.warnings} == {"unfinished_range", "unknown_domain"}

@@ -338,3 +338,25 @@ def test_a_burst_of_group_signals_is_never_added_to(record):
 
 def test_a_mask_that_siglongjmp_restores_is_noticed(record, build):
     assert record([build.program("jump_out.c")]).done.stdout == "blocked 0, handled 1\n"
+
+
+def test_a_sample_blocks_all_signals_but_those_that_python_handles(record, python):
+    """Blocked, they would go to another thread, and a loop in Python 3.9 to 3.12 would never see them."""
+    result = record(
+        """
+        import ctypes, faulthandler, os, signal
+        libc, action = ctypes.CDLL(None), (ctypes.c_uint64 * 4)()
+        def unblocked():
+            libc.syscall(13 if os.uname().machine == "x86_64" else 134, signal.SIGURG, None, action, 8)
+            return {number for number in range(1, 65) if not action[3] >> number - 1 & 1} - {9, 19}
+
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.signal(signal.SIGALRM, print), signal.signal(signal.SIGTERM, print)
+        faulthandler.enable(), faulthandler.register(signal.SIGUSR1, chain=True)
+        first = unblocked()
+        libc.signal(signal.SIGALRM, libc.getpid)
+        print([sorted(first), sorted(unblocked())])
+        """,
+        python=python,
+    )
+    assert result.answer == [[signal.SIGALRM, signal.SIGTERM], [signal.SIGTERM]]

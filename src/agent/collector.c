@@ -42,5 +42,12 @@ static void suspend(uint64_t range)
     act(WIRE_SUSPEND, range, NULL);
 }
 
+static bool pop_at(const void *domain, int depth)
+{
+    if (nvtx_tool_is_attached())
+        lane_pop_at(nvtx_tool_domain((nvtxDomainHandle_t)domain), depth);
+    return nvtx_tool_is_attached();
+}
+
 EXPORTED const struct collector plait_collector = {
-    sizeof plait_collector, set_paused, bind_range, enter_task, resume, suspend};
+    sizeof plait_collector, set_paused, bind_range, enter_task, resume, suspend, pop_at};

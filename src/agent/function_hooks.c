@@ -34,12 +34,27 @@ static uint64_t range_of(const void *frame)
     return (uint64_t)frame | UINT64_C(1) << 63;
 }
 
+// Greenlets end calls in any order, so once they are there every call is followed as a generator is.
+static atomic_bool has_greenlets;
+static _Thread_local uint64_t calls_by_frame;
+
+void function_hooks_expect_greenlets(void)
+{
+    has_greenlets = true;
+}
+
+static bool goes_by_frame(const struct target *target)
+{
+    return target->flags & RESUMABLE || has_greenlets;
+}
+
 static void begin_run(const struct target *target, const void *frame, bool first)
 {
     struct lane_event event = {
         .label =
             labels_intern(&(struct wire_label){.domain = target->domain, .registered = target->name}, NULL)};
-    if (target->flags & RESUMABLE) {
+    if (goes_by_frame(target)) {
+        calls_by_frame += !(target->flags & RESUMABLE);
         event.value = (first ? WIRE_FIRST_RUN : 0) | (target->flags & PYTHON_COROUTINE ? WIRE_AWAITED : 0);
         lane_act(WIRE_RESUME, range_of(frame), &event);
     } else {
@@ -49,7 +64,9 @@ static void begin_run(const struct target *target, const void *frame, bool first
 
 static void end_run(const struct target *target, const void *frame, bool last)
 {
-    if (target->flags & RESUMABLE)
+    bool by_frame = target->flags & RESUMABLE || calls_by_frame;
+    calls_by_frame -= by_frame && !(target->flags & RESUMABLE);
+    if (by_frame)
         lane_act(last ? WIRE_RETURN : WIRE_SUSPEND, range_of(frame), NULL);
     else
         lane_pop(target->domain);
@@ -164,7 +181,7 @@ static python_object *on_event(python_object *kind, python_object *const *argume
     const struct target *target = count > 0 ? find(arguments[0]) : NULL;
     if (target) {
         long event = api.PyLong_AsLong(kind);
-        const void *frame = target->flags & RESUMABLE ? api.PyEval_GetFrame() : NULL;
+        const void *frame = goes_by_frame(target) ? api.PyEval_GetFrame() : NULL;
         if (event & (START | RESUME | THROW))
             begin_run(target, frame, event == START);
         else
@@ -243,5 +260,8 @@ bool function_hooks_add(python_object *code, long flags, const char *module, con
     targets[index].flags = flags;
     api.Py_IncRef(code);
     targets[index].code = code;
-    return minor >= 12 ? monitor(code) : stand_before_eval_loop();
+    bool hooked = minor >= 12 ? monitor(code) : stand_before_eval_loop();
+    if (!hooked)
+        channel_note(WIRE_CALLS_MISSED);
+    return hooked;
 }

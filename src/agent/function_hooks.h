@@ -10,3 +10,5 @@
 
 // `flags` are the code's. Keeps the code object alive. Fails if it cannot be watched.
 bool function_hooks_add(python_object *code, long flags, const char *module, const char *name);
+
+void function_hooks_expect_greenlets(void);

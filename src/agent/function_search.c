@@ -115,6 +115,8 @@ static int on_audit(const char *event, python_object *arguments, void *unused)
         return 0;
     python_object *code = api.PyTuple_GetItem(arguments, 0);
     SCOPED(drop_object) python_object *path = python_api_attribute(code, "co_filename");
+    if (folder_before(python_api_text(path), "greenlet/__init__.py") >= 0)
+        function_hooks_expect_greenlets();
     for (const char *wish = NULL; (wish = launch_next_wish(&agent.setting, WISH_FUNCTION, wish)) != NULL;) {
         size_t length = strcspn(wish, ":");
         if (!wish[length] || length >= LONGEST_NAME)

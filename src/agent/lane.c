@@ -244,6 +244,27 @@ int lane_pop(uint64_t domain)
     return depth;
 }
 
+void lane_pop_at(uint64_t domain, int depth)
+{
+    struct agent_thread *self = enter();
+    if (!self)
+        return;
+    struct lane_slot *slot = find_slot(&self->lane, domain & ~(uint64_t)WIRE_NAMED_DEFAULT);
+    bool is_inner = slot && (uint64_t)depth + 1 < slot->depth && !(domain & WIRE_EXCLUDED);
+    if (is_inner) {
+        struct wire_range pop = {.action = WIRE_POP,
+                                 .slot = (uint8_t)(slot - self->lane.slots),
+                                 .id = slot->depth - 1 - (uint32_t)depth};
+        if (!get_in_step(self) || !send_by_ring(self, pop, NULL))
+            fall_out_of_step(&self->lane);
+        slot->depth--;
+        slot->intact = MIN(slot->intact, (uint32_t)depth);
+    }
+    leave(self);
+    if (!is_inner)
+        lane_pop(domain);
+}
+
 void lane_mark(const struct lane_event *event)
 {
     struct agent_thread *self = enter();

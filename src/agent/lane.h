@@ -39,6 +39,8 @@ uint64_t lane_ticks(void);
 // Both return the zero-based depth of the range, or -1.
 int lane_push(uint64_t domain, const struct lane_event *event, uint64_t ticks);
 int lane_pop(uint64_t domain);
+// If there is no such depth, the innermost.
+void lane_pop_at(uint64_t domain, int depth);
 void lane_mark(const struct lane_event *event);
 // Any other action. `event` may be NULL; without a payload its value is the argument.
 void lane_act(enum wire_action action, uint64_t id, const struct lane_event *event);

@@ -1,6 +1,7 @@
 #include "agent/python.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
 
 #include "agent/channel.h"
@@ -31,6 +32,31 @@ static bool adopt(const struct cpython_symbols *symbols, struct safe_reader *rea
     return true;
 }
 
+static uint64_t image_start, image_end;
+
+static int find_image(struct dl_phdr_info *object, size_t size, void *inside)
+{
+    (void)size;
+    uint64_t start = UINT64_MAX, end = 0;
+    for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum;
+         segment++) {
+        if (segment->p_type == PT_LOAD) {
+            start = MIN(start, object->dlpi_addr + segment->p_vaddr);
+            end = MAX(end, object->dlpi_addr + segment->p_vaddr + segment->p_memsz);
+        }
+    }
+    if ((uint64_t)inside < start || (uint64_t)inside >= end)
+        return false;
+    image_start = start;
+    image_end = end;
+    return true;
+}
+
+bool python_has_code_at(uint64_t address)
+{
+    return address >= image_start && address < image_end;
+}
+
 void python_start(void)
 {
     struct cpython_symbols symbols = {0};
@@ -39,6 +65,7 @@ void python_start(void)
         for (int i = 0; i < CPYTHON_SYMBOL_COUNT; i++)
             symbols.address[i] = (uint64_t)dlsym(RTLD_DEFAULT, cpython_symbol_names[i]);
         adopt(&symbols, &reader, &runtimes[0]);
+        dl_iterate_phdr(find_image, dlsym(RTLD_DEFAULT, "PyOS_setsig"));
     }
     dlerror(); // the program must not find our failed look-ups there
 }

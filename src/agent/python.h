@@ -17,6 +17,8 @@ struct python_stack {
 // recorder points out one that is loaded later.
 void python_start(void);
 void python_restart_in_child(void);
+// False for an interpreter that was loaded later.
+bool python_has_code_at(uint64_t address);
 
 // Leaves the calling thread's stack in `stack->walk`; an empty one without an interpreter.
 void python_take_stack(struct python_stack *stack);

@@ -6,6 +6,7 @@
 #include "agent/function_search.h"
 #include "agent/go_runtime.h"
 #include "agent/libc.h"
+#include "agent/python.h"
 #include "agent/sampler.h"
 #include "agent/signal_mask.h"
 #include "base/numbers.h"
@@ -17,6 +18,10 @@ static atomic_bool theirs_is_go;
 
 // Bit N - 1: we added SIGURG to the mask of signal N's action.
 static _Atomic uint64_t masks_extended;
+
+// Bit N - 1: signal N has CPython's handler, and stays unblocked during a sample. Else the kernel would
+// give it to another thread, and Python 3.9 to 3.12 would not notice it. That handler only sets flags.
+static _Atomic uint64_t left_to_python;
 
 static void on_signal(int signo, siginfo_t *info, void *context);
 
@@ -32,6 +37,8 @@ static void install_handler(struct sigaction *old)
     ours.sa_flags |= has_handler(theirs) ? theirs->sa_flags & SA_RESTART : SA_RESTART;
     // Even glibc's cancellation signal: nothing may leave the handler with a record half written.
     memset(&ours.sa_mask, 0xff, sizeof ours.sa_mask);
+    for (uint64_t bits = left_to_python; bits; bits &= bits - 1)
+        sigdelset(&ours.sa_mask, __builtin_ctzll(bits) + 1);
     libc()->sigaction(SIGURG, &ours, old);
 }
 
@@ -103,6 +110,22 @@ void signal_action_after_failed_exec(void)
         install_handler(NULL);
 }
 
+// As PyOS_setsig installs it; faulthandler's actions have other flags.
+static bool is_pythons(const struct sigaction *action)
+{
+    const unsigned restorer = 0x04000000, usual = SA_ONSTACK | SA_RESTART | restorer;
+    return python_has_code_at((uint64_t)action->sa_handler) && !((unsigned)action->sa_flags & ~usual);
+}
+
+static void note_handler(int signo, bool pythons)
+{
+    uint64_t bit = UINT64_C(1) << ((signo - 1) & 63);
+    if (signo > 0 && signo < NSIG && pythons != !!(left_to_python & bit) && agent_owns_process()) {
+        left_to_python ^= bit;
+        install_handler(NULL);
+    }
+}
+
 // A sample must not land on top of a handler that runs on an alternate stack: the program sized
 // that for one signal.
 static int change_other_action(int signo, const struct sigaction *action, struct sigaction *old)
@@ -116,6 +139,8 @@ static int change_other_action(int signo, const struct sigaction *action, struct
         extended = *action;
         sigaddset(&extended.sa_mask, SIGURG);
     }
+    if (action)
+        note_handler(signo, is_pythons(action));
     if (libc()->sigaction(signo, extend ? &extended : action, old) != 0)
         return -1;
     if (old && was_extended && old->sa_flags & SA_ONSTACK)
@@ -153,12 +178,14 @@ static sighandler_t set_handler(sighandler_t handler, int flags)
 
 WRAPPER sighandler_t signal(int signo, sighandler_t handler)
 {
+    note_handler(signo, false);
     return signo == SIGURG && handler != SIG_ERR ? set_handler(handler, SA_RESTART)
                                                  : libc()->signal(signo, handler);
 }
 
 WRAPPER sighandler_t sysv_signal(int signo, sighandler_t handler)
 {
+    note_handler(signo, false);
     return signo == SIGURG && handler != SIG_ERR ? set_handler(handler, (int)(SA_RESETHAND | SA_NODEFER))
                                                  : libc()->sysv_signal(signo, handler);
 }

@@ -1,6 +1,7 @@
 // The class `annotate`. One object may be entered again and again, from any thread or task, and from
 // inside itself.
 #include "annotate/attributes.h"
+#include "annotate/blocks.h"
 #include "annotate/tasks.h"
 #include "annotate/turns.h"
 
@@ -20,6 +21,7 @@ struct annotation {
     bool rereads_payload;
     uint32_t pushes, entry_count; // the pushes are those that have no entry
     struct entry *entries;
+    PyObject *weak_references;
     struct event event; // if the domain is enabled
 };
 
@@ -65,14 +67,16 @@ static PyObject *decorate(struct annotation *self, PyObject *target)
 {
     if (!is_live(self))
         return Py_NewRef(target);
-    return call_helper("plait.nvtx._decorators", "decorate", "(OO)", self, target);
+    PyObject *decorated = call_helper("plait.nvtx._decorators", "decorate", "(OO)", self, target);
+    if (decorated || !PyErr_ExceptionMatches(PyExc_Exception))
+        return decorated;
+    PyErr_Clear(); // as when nothing can be imported any more
+    return Py_NewRef(target);
 }
 
 static bool is_decorated_bare(PyObject *first)
 {
-    return !PyUnicode_CheckExact(first) &&
-           (PyCallable_Check(first) || PyObject_TypeCheck(first, &PyClassMethod_Type) ||
-            PyObject_TypeCheck(first, &PyProperty_Type));
+    return !PyUnicode_CheckExact(first) && (PyCallable_Check(first) || Py_TYPE(first)->tp_descr_get);
 }
 
 // The usual way in, which spares the tuple and the dict of __new__ and __init__.
@@ -110,6 +114,8 @@ static int initialize(PyObject *object, PyObject *args, PyObject *keywords)
 static void annotation_free(PyObject *object)
 {
     struct annotation *self = (struct annotation *)object;
+    if (self->weak_references)
+        PyObject_ClearWeakRefs(object);
     drop_arguments(self);
     if (self->entries)
         PyMem_Free(self->entries);
@@ -183,6 +189,8 @@ static bool begin(struct annotation *self, bool in_task)
         entry.task = current_task();
         tasks_open_ranges++;
         tasks_bind(entry.range);
+    } else {
+        blocks_enter(self, self->domain->handle, (int)entry.range);
     }
     return note_entry(self, entry);
 }
@@ -194,13 +202,19 @@ static PyObject *enter(struct annotation *self, UNUSED PyObject *none)
     return Py_NewRef(self->domain ? (PyObject *)self : Py_None);
 }
 
+static void pop(const struct annotation *self)
+{
+    if (!blocks_leave(self, self->domain->handle))
+        nvtxDomainRangePop(self->domain->handle);
+}
+
 static PyObject *leave(struct annotation *self, UNUSED PyObject *const *args, UNUSED Py_ssize_t count)
 {
     if (!is_live(self))
         Py_RETURN_FALSE;
     struct entry entry = take_entry(self);
     if (entry.is_push) {
-        nvtxDomainRangePop(self->domain->handle);
+        pop(self);
     } else {
         nvtxDomainRangeEnd(self->domain->handle, entry.range);
         tasks_open_ranges--;
@@ -220,31 +234,24 @@ static PyObject *leave_async(struct annotation *self, PyObject *const *args, Py_
     return turns_ready(result);
 }
 
-// A decorator's own frame must not bring a recursion nearer to its limit.
-static void lend_depth(int frames)
-{
-#if PY_VERSION_HEX >= 0x030c0000
-    PyThreadState_Get()->py_recursion_remaining += frames;
-#elif PY_VERSION_HEX >= 0x030b0000
-    PyThreadState_Get()->recursion_remaining += frames;
-#else
-    PyThreadState_Get()->recursion_depth -= frames;
-#endif
-}
-
+// It pushes even if it raises, since it is called inside the `try` whose `finally` pops.
 static PyObject *enter_call(struct annotation *self, UNUSED PyObject *none)
 {
-    if (is_live(self) && !send_event(self, EVENT_PUSH, &(nvtxRangeId_t){0}))
-        return NULL;
-    lend_depth(1);
-    Py_RETURN_NONE;
+    turns_lend_depth(1);
+    if (!is_live(self))
+        Py_RETURN_NONE;
+    nvtxRangeId_t depth;
+    bool sent = send_event(self, EVENT_PUSH, &depth);
+    blocks_enter(self, self->domain->handle,
+                 (int)(sent ? depth : event_send(&self->event, self->domain, EVENT_PUSH)));
+    return sent ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *leave_call(struct annotation *self, UNUSED PyObject *none)
 {
-    lend_depth(-1);
+    turns_lend_depth(-1);
     if (is_live(self))
-        nvtxDomainRangePop(self->domain->handle);
+        pop(self);
     Py_RETURN_NONE;
 }
 
@@ -303,6 +310,7 @@ static PyTypeObject annotation_type = {
     .tp_init = initialize,
     .tp_dealloc = annotation_free,
     .tp_call = call,
+    .tp_weaklistoffset = offsetof(struct annotation, weak_references),
     .tp_methods = (PyMethodDef[]){{"__enter__", METHOD(enter), METH_NOARGS, NULL},
                                   {"__exit__", METHOD(leave), METH_FASTCALL, NULL},
                                   {"__aenter__", METHOD(enter_async), METH_NOARGS, NULL},

@@ -68,11 +68,13 @@ static bool is_plain(PyObject *value)
            PyFloat_CheckExact(value) || Py_IS_TYPE(value, &registered_string_type);
 }
 
-// NULL for arguments that can change, or whose equality says too little.
+// NULL for arguments that can change or whose equality says too little, and without a message, which
+// each caller is then likely to set.
 static PyObject *key_of(const struct arguments *given)
 {
     PyObject *const *of = given->of, *payload = or_none(of[PAYLOAD]);
-    if (!is_plain(of[MESSAGE]) || !is_plain(of[COLOR]) || !is_plain(of[CATEGORY]) || !is_plain(payload))
+    if (!is_given(of[MESSAGE]) || !is_plain(of[MESSAGE]) || !is_plain(of[COLOR]) || !is_plain(of[CATEGORY]) ||
+        !is_plain(payload))
         return NULL;
     return PyTuple_Pack(5, or_none(of[MESSAGE]), or_none(of[COLOR]), or_none(of[CATEGORY]), payload,
                         Py_TYPE(payload));

@@ -1,5 +1,6 @@
 // The API of torch.cuda.nvtx: plain messages in the default domain. Tools differ in what they return,
 // so the depth is counted here.
+#include "annotate/blocks.h"
 #include "annotate/domain.h"
 #include "annotate/tasks.h"
 
@@ -23,16 +24,20 @@ static const char *parse_message(const char *function, FAST_PARAMETERS, PyObject
                : NULL;
 }
 
-static long push(const char *text)
+// `block` is the object of a `with` statement, or NULL.
+static long push(const char *text, const void *block)
 {
     tasks_announce();
-    nvtxRangePushA(text);
+    int tools_depth = nvtxRangePushA(text);
+    if (block)
+        blocks_enter(block, NULL, tools_depth);
     return depth++;
 }
 
-static long pop(void)
+static long pop(const void *block)
 {
-    nvtxRangePop();
+    if (!block || !blocks_leave(block, NULL))
+        nvtxRangePop();
     return depth ? --depth : -1;
 }
 
@@ -40,12 +45,12 @@ static PyObject *range_push(UNUSED PyObject *module, FAST_PARAMETERS)
 {
     OWNED *owner = NULL;
     const char *text = parse_message("range_push", args, count, keywords, &owner);
-    return text ? PyLong_FromLong(push(text)) : NULL;
+    return text ? PyLong_FromLong(push(text, NULL)) : NULL;
 }
 
 static PyObject *range_pop(UNUSED PyObject *module, UNUSED PyObject *none)
 {
-    return PyLong_FromLong(pop());
+    return PyLong_FromLong(pop(NULL));
 }
 
 static PyObject *range_start(UNUSED PyObject *module, FAST_PARAMETERS)
@@ -139,13 +144,13 @@ static PyObject *range_enter(struct formatted_range *self, UNUSED PyObject *none
     const char *text = message ? text_of(message, &owner) : NULL;
     if (!text)
         return NULL;
-    push(text);
+    push(text, self);
     Py_RETURN_NONE;
 }
 
-static PyObject *range_leave(UNUSED PyObject *self, UNUSED PyObject *const *args, UNUSED Py_ssize_t count)
+static PyObject *range_leave(PyObject *self, UNUSED PyObject *const *args, UNUSED Py_ssize_t count)
 {
-    pop();
+    pop(self);
     Py_RETURN_FALSE;
 }
 

@@ -128,8 +128,7 @@ nvtxRangeId_t event_send(struct event *event, const struct domain *domain, enum 
         return nvtxDomainRangeStartEx(domain->handle, &event->nvtx);
     tasks_announce();
     if (action == EVENT_PUSH)
-        nvtxDomainRangePushEx(domain->handle, &event->nvtx);
-    else
-        nvtxDomainMarkEx(domain->handle, &event->nvtx);
+        return (nvtxRangeId_t)nvtxDomainRangePushEx(domain->handle, &event->nvtx);
+    nvtxDomainMarkEx(domain->handle, &event->nvtx);
     return 0;
 }

@@ -51,5 +51,5 @@ static inline struct event event_copy(const struct event *event)
 
 enum event_action { EVENT_MARK, EVENT_PUSH, EVENT_START };
 
-// Returns the id of a started range.
+// Returns the id of a started range, or what the tool says is the depth of a pushed one.
 nvtxRangeId_t event_send(struct event *event, const struct domain *domain, enum event_action action);

@@ -6,7 +6,7 @@
 struct profile {
     PyObject ob_base;
     char linenos, annotate_cfuncs;
-    PyObject *tracker, *earlier_hook; // while it is enabled; the latter is threading's
+    PyObject *tracker, *tracking; // while it is enabled
 };
 
 static int initialize(PyObject *object, PyObject *args, PyObject *keywords)
@@ -31,24 +31,23 @@ static PyObject *enable(struct profile *self, UNUSED PyObject *none)
     if (!domain || !domain->enabled)
         return domain ? Py_NewRef(Py_None) : NULL;
     OWNED *tracking = tracking_new(domain, self->linenos, self->annotate_cfuncs);
-    OWNED *earlier_hook =
-        tracking ? call_helper("plait.nvtx._hooks", "swap_thread_hook", "(O)", tracking) : NULL;
-    PyObject *tracker = earlier_hook ? call_tracker_start((struct tracking *)tracking) : NULL;
+    OWNED *hooked = tracking ? call_helper("plait.nvtx._hooks", "hook_threads", "(O)", tracking) : NULL;
+    PyObject *tracker = hooked ? call_tracker_start((struct tracking *)tracking) : NULL;
     if (!tracker)
         return NULL;
     Py_XSETREF(self->tracker, tracker);
-    Py_XSETREF(self->earlier_hook, MOVE(earlier_hook));
+    Py_XSETREF(self->tracking, MOVE(tracking));
     Py_RETURN_NONE;
 }
 
 static PyObject *disable(struct profile *self, UNUSED PyObject *none)
 {
     LOCKED(self);
-    OWNED *tracker = MOVE(self->tracker), *earlier_hook = MOVE(self->earlier_hook);
+    OWNED *tracker = MOVE(self->tracker), *tracking = MOVE(self->tracking);
     if (!tracker)
         Py_RETURN_NONE;
     OWNED *ours = call_tracker_stop(tracker)
-                      ? call_helper("plait.nvtx._hooks", "swap_thread_hook", "(O)", earlier_hook)
+                      ? call_helper("plait.nvtx._hooks", "unhook_threads", "(O)", tracking)
                       : NULL;
     return ours ? Py_NewRef(Py_None) : NULL;
 }
@@ -62,7 +61,7 @@ static PyObject *enter(struct profile *self, PyObject *none)
 static void profile_free(PyObject *object)
 {
     Py_XDECREF(((struct profile *)object)->tracker);
-    Py_XDECREF(((struct profile *)object)->earlier_hook);
+    Py_XDECREF(((struct profile *)object)->tracking);
     Py_TYPE(object)->tp_free(object);
 }
 

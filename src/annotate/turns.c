@@ -24,8 +24,7 @@ static PyObject *turns_new(PyTypeObject *type, PyObject *args, UNUSED PyObject *
     unsigned long long range;
     if (!PyArg_ParseTuple(args, "OK", &inner, &range))
         return NULL;
-    return PyIter_Check(inner) ? wrap(type, inner, range)
-                               : PyErr_Format(PyExc_TypeError, "Turns takes an iterator");
+    return wrap(type, inner, range);
 }
 
 static int traverse(PyObject *self, visitproc visit, void *arg)
@@ -44,18 +43,33 @@ static void turns_free(PyObject *self)
 // Without `method`, the next value.
 static PyObject *take_turn(PyObject *object, const char *method, PyObject *args)
 {
+    enum { OWN_DEPTH = 3 }; // the wrapper's frame, and up to Python 3.11 two calls of C methods
     const struct turns *self = (struct turns *)object;
     OWNED *bound = method ? PyObject_GetAttrString(self->inner, method) : NULL;
     if (method && !bound)
         return NULL;
-    tasks_announce();
-    if (collector)
+    if (collector && self->range) {
+        tasks_announce();
         collector->resume(self->range);
-    PyObject *result =
-        bound ? PyObject_Call(bound, args, NULL) : Py_TYPE(self->inner)->tp_iternext(self->inner);
-    if (collector)
+    }
+    turns_lend_depth(OWN_DEPTH);
+    PyObject *result = bound                       ? PyObject_Call(bound, args, NULL)
+                       : PyIter_Check(self->inner) ? Py_TYPE(self->inner)->tp_iternext(self->inner)
+                                                   : PyObject_CallMethod(self->inner, "send", "O", Py_None);
+    turns_lend_depth(-OWN_DEPTH);
+    if (collector && self->range)
         collector->suspend(self->range);
     return result;
+}
+
+// Such as cr_await, for those who follow a chain of awaits.
+static PyObject *get_attribute(PyObject *self, PyObject *name)
+{
+    PyObject *own = PyObject_GenericGetAttr(self, name);
+    if (own || !PyErr_ExceptionMatches(PyExc_AttributeError))
+        return own;
+    PyErr_Clear();
+    return PyObject_GetAttr(((struct turns *)self)->inner, name);
 }
 
 static PyObject *next_turn(PyObject *self)
@@ -98,6 +112,7 @@ static PyTypeObject turns_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "plait._annotate.Turns",
     AWAITABLE,
     .tp_new = turns_new,
+    .tp_getattro = get_attribute,
     .tp_iternext = next_turn,
     .tp_methods = (PyMethodDef[]){{"send", send_in, METH_VARARGS, NULL},
                                   {"throw", throw_in, METH_VARARGS, NULL},

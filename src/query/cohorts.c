@@ -100,18 +100,21 @@ static void sort_instance(void *context, const struct range_event *instance)
 static int compare_edges(const void *left, const void *right)
 {
     const struct cohort_edge *a = left, *b = right;
-    return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->time_ns, b->time_ns);
+    return a->owner != b->owner ? COMPARE(a->owner, b->owner) : COMPARE(a->time_ns, b->time_ns);
 }
 
-static void index_cohort(struct cohort *cohort)
+static void index_cohort(struct cohort *cohort, const span_set *unseen)
 {
     __int128 sum_ns = 0;
     vec_sort(&cohort->instances, instance_compare_durations);
     vec_each (instance, &cohort->instances) {
-        sum_ns += instance->duration_ns;
+        sum_ns += instance->duration_ns -
+                  spans_overlap_ns(unseen, instance->time_ns, instance->time_ns + instance->duration_ns);
         for (int own = 0; own <= 1; own++) {
-            vec_push(&cohort->starts, {own * instance->thread, instance->time_ns});
-            vec_push(&cohort->ends, {own * instance->thread, instance->time_ns + instance->duration_ns});
+            vec_push(&cohort->starts,
+                     {own * range_owner(instance->thread, instance->task), instance->time_ns});
+            vec_push(&cohort->ends, {own * range_owner(instance->thread, instance->task),
+                                     instance->time_ns + instance->duration_ns});
         }
     }
     cohort->mean_ns = (int64_t)(sum_ns / MAX(cohort->instances.count, 1));
@@ -129,9 +132,18 @@ bool cohorts_find(struct selection *selection, struct cohorts *out, struct error
         set_bounds(&search);
         found = selection_scan_ranges(selection, sort_instance, &search, err);
     }
+    if (found && !search.durations.count)
+        found = error_set(
+            err, "no instance of that range both finished and is kept by the filters; marks do not count");
     vec_fini(&search.durations);
+    SCOPED(drop_vec) span_set unseen = {0};
+    spans_add(&unseen, 0, 0, selection->from_ns, 0);
+    spans_add(&unseen, 0, selection->to_ns, INT64_MAX, 0);
+    vec_each (pause, &profile->pauses)
+        spans_add(&unseen, 0, pause->start_ns, MAX(pause->end_ns, pause->start_ns), 0);
+    spans_merge(&unseen);
     for (int kind = 0; kind < COHORT_COUNT; kind++)
-        index_cohort(&out->of[kind]);
+        index_cohort(&out->of[kind], &unseen);
     if (out->of[COHORT_SLOW].instances.count)
         out->name = profile->ranges.at[profile_range_of(profile, out->of[COHORT_SLOW].instances.at)].name;
     return found;
@@ -159,9 +171,9 @@ static int64_t count_up_to(const struct cohort_edge *edges, size_t count, struct
     return (int64_t)low;
 }
 
-int64_t cohort_count_open(const struct cohort *cohort, int64_t thread, int64_t time_ns)
+int64_t cohort_count_open(const struct cohort *cohort, int64_t owner, int64_t time_ns)
 {
-    struct cohort_edge now = {thread, time_ns};
+    struct cohort_edge now = {owner, time_ns};
     return count_up_to(cohort->starts.at, cohort->starts.count, now) -
            count_up_to(cohort->ends.at, cohort->ends.count, now);
 }

@@ -4,12 +4,12 @@
 #include "query/selection.h"
 
 struct cohort_edge {
-    int64_t thread, time_ns; // thread 0 stands for all
+    int64_t owner, time_ns; // owner 0 stands for all
 };
 
 struct cohort {
     instance_vec instances; // the longest first
-    int64_t mean_ns;
+    int64_t mean_ns;        // of the time that was recorded, and lies in the span
     VEC(struct cohort_edge) starts, ends;
 };
 
@@ -26,5 +26,5 @@ struct cohorts {
 MUST_USE bool cohorts_find(struct selection *selection, struct cohorts *out, struct error *err);
 void cohorts_fini(struct cohorts *cohorts);
 
-// How many instances are open then: on one thread, or with 0 on any.
-int64_t cohort_count_open(const struct cohort *cohort, int64_t thread, int64_t time_ns);
+// How many instances are open then: of one thread or task, or with 0 of any.
+int64_t cohort_count_open(const struct cohort *cohort, int64_t owner, int64_t time_ns);

@@ -1,7 +1,7 @@
 // What every thread did during the slow instances of a range, against the typical ones.
 //
-// The threads that the instances run on count as one, "own", so that a request on one thread of a pool
-// can be compared with those on the others.
+// The threads and tasks that the instances run on count as one, "own", so that a request on one thread
+// of a pool can be compared with those on the others. Other tasks of those threads are not own.
 #include "base/alloc.h"
 #include "base/text.h"
 #include "query/cohorts.h"
@@ -24,7 +24,8 @@ struct item {
     double depth_ns;              // its slow time, by its depth in the stack
     int64_t seen_on;              // a thread
     uint64_t last_counted;
-    bool is_off_cpu, encloses;
+    bool is_off_cpu;
+    bool encloses; // it only passes the excess on, and text leaves it out
 };
 
 struct comparison {
@@ -33,6 +34,7 @@ struct comparison {
     struct interner keys;
     VEC(struct item) items;
     uint64_t stacks;
+    double own_ns[COHORT_COUNT]; // CPU time per instance, whatever the filters say
 };
 
 static struct item *find(struct comparison *comparison, struct frame_label label, int64_t thread)
@@ -78,25 +80,61 @@ static void add_stack(struct comparison *comparison, const struct event *event, 
     }
 }
 
+static int64_t count_own(const struct profile *profile, const struct cohort *cohort,
+                         const struct event *event, int64_t time_ns)
+{
+    const struct profile_context *contexts = profile->contexts.at;
+    int64_t count = cohort_count_open(cohort, range_owner(event->thread, 0), time_ns);
+    for (uint32_t id = (uint32_t)event->context; id; id = contexts[id].parent) {
+        bool is_new_task = contexts[id].owner & 1;
+        for (uint32_t inner = (uint32_t)event->context; is_new_task && inner != id;
+             inner = contexts[inner].parent)
+            is_new_task = contexts[inner].owner != contexts[id].owner;
+        count += is_new_task ? cohort_count_open(cohort, contexts[id].owner, time_ns) : 0;
+    }
+    return count;
+}
+
+// An event's value per instance, as their own work and as that of others.
+struct shares {
+    double own_ns, others_ns;
+};
+
+static struct shares share_out(const struct comparison *comparison, const struct cohort *cohort,
+                               const struct event *event)
+{
+    const struct selection *selection = comparison->selection;
+    int64_t pieces = event->duration_ns ? PIECES_OF_A_LONG_EVENT : 1, all = 0, own = 0;
+    for (int64_t piece = 0; piece < pieces; piece++) {
+        int64_t time_ns = event->time_ns + event->duration_ns / (2 * pieces) * (2 * piece + 1);
+        int64_t open = time_ns >= selection->from_ns && time_ns < selection->to_ns
+                           ? cohort_count_open(cohort, 0, time_ns)
+                           : 0;
+        all += open;
+        own += open ? count_own(selection->profile, cohort, event, time_ns) : 0;
+    }
+    double unit_ns = all ? (double)event->value / (double)pieces / (double)cohort->instances.count : 0;
+    return (struct shares){unit_ns * (double)own, unit_ns * (double)(all - own)};
+}
+
 static void add_event(void *context, const struct event *event, enum event_kind event_kind)
 {
     (void)event_kind;
     struct comparison *comparison = context;
-    int64_t pieces = event->duration_ns ? PIECES_OF_A_LONG_EVENT : 1;
     for (enum cohort_kind kind = 0; kind < COHORT_COUNT; kind++) {
-        const struct cohort *cohort = &comparison->cohorts.of[kind];
-        int64_t all = 0, own = 0;
-        for (int64_t piece = 0; piece < pieces; piece++) {
-            int64_t time_ns = event->time_ns + event->duration_ns / (2 * pieces) * (2 * piece + 1);
-            all += cohort_count_open(cohort, 0, time_ns);
-            own += cohort_count_open(cohort, event->thread, time_ns);
-        }
-        double unit_ns = all ? (double)event->value / (double)pieces / (double)cohort->instances.count : 0;
-        if (own)
-            add_stack(comparison, event, OWN, kind, unit_ns * (double)own);
-        if (all > own)
-            add_stack(comparison, event, event->thread, kind, unit_ns * (double)(all - own));
+        struct shares shares = share_out(comparison, &comparison->cohorts.of[kind], event);
+        if (shares.own_ns > 0)
+            add_stack(comparison, event, OWN, kind, shares.own_ns);
+        if (shares.others_ns > 0)
+            add_stack(comparison, event, event->thread, kind, shares.others_ns);
     }
+}
+
+static void add_own_time(void *context, const struct event *event)
+{
+    struct comparison *comparison = context;
+    for (enum cohort_kind kind = 0; kind < COHORT_COUNT; kind++)
+        comparison->own_ns[kind] += share_out(comparison, &comparison->cohorts.of[kind], event).own_ns;
 }
 
 static struct item thread_sum(struct comparison *comparison, int64_t thread)
@@ -104,19 +142,21 @@ static struct item thread_sum(struct comparison *comparison, int64_t thread)
     return *find(comparison, (struct frame_label){0}, thread);
 }
 
-// It is only what is left over if all of the thread's CPU time has been counted.
-static void add_time_off_cpu(struct comparison *comparison)
+static bool add_time_off_cpu(struct comparison *comparison, struct error *err)
 {
     struct profile *profile = comparison->selection->profile;
-    struct item own = thread_sum(comparison, OWN);
-    if (query_filtered_keys(comparison->selection->query) & FRAME_KEYS)
-        return;
+    const enum event_kind kinds[] = {EVENT_SAMPLE, EVENT_TAIL, EVENT_UNSAMPLED};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (!profile_scan(profile, kinds[i], comparison->selection->from_ns, comparison->selection->to_ns,
+                          add_own_time, comparison, err))
+            return false;
     struct profile_frame marker = {.function = profile_marker(profile, "[off CPU]")};
     struct item *item = find(comparison, frame_label(profile, &marker, 0), OWN);
     item->is_off_cpu = true;
     item->seen_on = comparison->cohorts.of[COHORT_SLOW].instances.at[0].thread;
     for (int kind = 0; kind < COHORT_COUNT; kind++)
-        item->time_ns[kind] = MAX((double)comparison->cohorts.of[kind].mean_ns - own.time_ns[kind], 0);
+        item->time_ns[kind] = MAX((double)comparison->cohorts.of[kind].mean_ns - comparison->own_ns[kind], 0);
+    return true;
 }
 
 static bool holds(const struct item *item, const struct item *sum)
@@ -136,23 +176,10 @@ static double depth_of_entry(const struct comparison *comparison, const struct i
         if (label->origin == ORIGIN_USER && label->kind == frame_kind_names[FRAME_PYTHON] &&
             (users == 0 || depth_of(item) < users))
             users = depth_of(item);
-        if (sum->key.thread == OWN && label->function == comparison->cohorts.name)
+        if (label->function == comparison->cohorts.name)
             own_function = depth_of(item) + 0.5;
     }
     return MAX(users, own_function);
-}
-
-static struct item *outermost_rare(struct comparison *comparison, const struct item *sum)
-{
-    struct item *best = NULL;
-    if (sum->key.thread == OWN && sum->time_ns[COHORT_TYPICAL] == 0)
-        return NULL;
-    double entry = depth_of_entry(comparison, sum);
-    vec_each (item, &comparison->items)
-        if (holds(item, sum) && item->time_ns[COHORT_TYPICAL] <= RARE * sum->time_ns[COHORT_TYPICAL] &&
-            depth_of(item) >= entry && (!best || depth_of(item) < depth_of(best)))
-            best = item;
-    return best;
 }
 
 static struct item *innermost(struct comparison *comparison, const struct item *sum)
@@ -160,6 +187,22 @@ static struct item *innermost(struct comparison *comparison, const struct item *
     struct item *best = NULL;
     vec_each (item, &comparison->items)
         if (holds(item, sum) && (!best || depth_of(item) > depth_of(best)))
+            best = item;
+    return best;
+}
+
+// Without a typical sample, all that is known of the instances' thread is that it ran some frames anyway.
+static struct item *outermost_rare(struct comparison *comparison, const struct item *sum)
+{
+    struct item *best = NULL;
+    if (sum->time_ns[COHORT_TYPICAL] == 0 &&
+        (sum->key.thread == OWN ||
+         sum->key.thread == comparison->cohorts.of[COHORT_SLOW].instances.at[0].thread))
+        return sum->key.thread == OWN ? NULL : innermost(comparison, sum);
+    double entry = depth_of_entry(comparison, sum);
+    vec_each (item, &comparison->items)
+        if (holds(item, sum) && item->time_ns[COHORT_TYPICAL] <= RARE * sum->time_ns[COHORT_TYPICAL] &&
+            depth_of(item) >= entry && (!best || depth_of(item) < depth_of(best)))
             best = item;
     return best;
 }
@@ -205,19 +248,33 @@ static void put_item(const struct profile *profile, const struct item *item, str
     table_put_text(out, item->is_off_cpu ? "other" : "cpu");
     table_put_number(out, (int64_t)item->time_ns[COHORT_SLOW]);
     table_put_number(out, (int64_t)item->time_ns[COHORT_TYPICAL]);
+    table_put_json(out, item->key.thread == OWN ? "true" : "false");
     table_put_number(out, item->encloses);
+}
+
+static void mark_library_chains(struct comparison *comparison)
+{
+    vec_each (sum, &comparison->items) {
+        const struct item *last =
+            !sum->key.label.function && excess_ns(sum) > 0 ? innermost(comparison, sum) : NULL;
+        for (size_t i = 0; last && i < comparison->items.count; i++) {
+            struct item *item = &comparison->items.at[i];
+            item->encloses |= holds(item, sum) && item != last && item->key.label.origin != ORIGIN_USER;
+        }
+    }
 }
 
 static void put_items(struct comparison *comparison, struct table *out)
 {
     struct item *first = find_cause(comparison);
+    mark_library_chains(comparison);
     vec_each (item, &comparison->items)
         if (!first && item->is_off_cpu && excess_ns(item) >= 1)
             first = item;
     if (first) {
         struct item sum = thread_sum(comparison, first->key.thread);
         vec_each (item, &comparison->items)
-            item->encloses = !first->is_off_cpu && holds(item, &sum) && depth_of(item) < depth_of(first);
+            item->encloses |= !first->is_off_cpu && holds(item, &sum) && depth_of(item) < depth_of(first);
         put_item(comparison->selection->profile, first, out);
         first->key.label.function = NULL;
     }
@@ -262,11 +319,13 @@ bool view_outliers(struct selection *selection, struct table *out, struct error 
     table_add_column(out, "state", COLUMN_TEXT);
     table_add_column(out, "slow_s", COLUMN_SECONDS);
     table_add_column(out, "typical_s", COLUMN_SECONDS);
+    table_add_column(out, "own", COLUMN_TEXT);
     table_add_internal_column(out, "encloses", COLUMN_NUMBER);
     put_instances(&comparison, out);
-    if (comparison.cohorts.name) {
-        add_time_off_cpu(&comparison);
-        put_items(&comparison, out);
-    }
+    if (!comparison.cohorts.name)
+        return true;
+    if (!add_time_off_cpu(&comparison, err))
+        return false;
+    put_items(&comparison, out);
     return true;
 }

@@ -179,6 +179,7 @@ static bool take_range(struct lanes *lanes, const struct wire_range *range, cons
         open_ranges_push(open, thread, slot, &opening);
         return true;
     case WIRE_POP:
+        open_ranges_lift(thread, slot, range->id);
         open_ranges_pop(open, thread, slot, time_ns);
         return true;
     case WIRE_MARK:

@@ -6,6 +6,8 @@
 
 enum { OUTERMOST = 192, INNERMOST = 64, LONGEST_SEARCH = 1024, MOST_LISTED = 4096 };
 
+#define NO_PARENT UINT32_MAX // not even the pushed range below it
+
 static struct started_range *started_at(const struct open_ranges *ranges, uint32_t place)
 {
     return place ? &ranges->started.at[place - 1] : NULL;
@@ -151,7 +153,7 @@ static inline void describe(const struct open_range *range, uint32_t thread, enu
 static inline void emit(struct open_ranges *ranges, const struct open_range *range,
                         const struct range_event *event)
 {
-    struct started_range *parent = started_at(ranges, range->parent);
+    struct started_range *parent = range->parent == NO_PARENT ? NULL : started_at(ranges, range->parent);
     if (parent && parent->range.instance == range->parent_instance)
         parent->range.nested_ns += event->duration_ns;
     tell_gate(ranges, range, GATE_TRIGGER_ENDS, event->time_ns + MAX(event->duration_ns, 1));
@@ -190,6 +192,20 @@ void open_ranges_pop(struct open_ranges *ranges, struct thread_ranges *thread, u
 {
     if (slot < thread->slots.count && thread->slots.at[slot].count)
         pop(ranges, thread, &thread->slots.at[slot], time_ns, false);
+}
+
+void open_ranges_lift(struct thread_ranges *thread, uint32_t slot, size_t above)
+{
+    if (!above || slot >= thread->slots.count || above >= thread->slots.at[slot].count)
+        return;
+    struct open_range *top = &thread->slots.at[slot].at[thread->slots.at[slot].count - 1],
+                      lifted = *(top - above);
+    for (struct open_range *range = top - above; range < top; range++) {
+        *range = range[1];
+        range->depth -= range->depth > 0;
+    }
+    *top = lifted;
+    top->parent = top->parent ? top->parent : NO_PARENT;
 }
 
 void open_ranges_mark(struct open_ranges *ranges, struct thread_ranges *thread,
@@ -318,6 +334,7 @@ bool open_ranges_resume(struct open_ranges *ranges, struct thread_ranges *thread
         return false;
     if (!started->task) {
         give_to_task(ranges, thread, started, 0);
+        started->is_awaited = awaited;
         started->range.parent = awaited ? started->range.parent : 0;
     }
     started->order = ++ranges->log->instance_count;
@@ -435,6 +452,7 @@ size_t open_ranges_finish(struct open_ranges *ranges, int64_t time_ns)
     size_t count = 0;
     for (size_t i = ranges->started.count; i-- > 0;) {
         struct started_range *started = &ranges->started.at[i];
+        started->suspended_ns = started->is_awaited ? 0 : started->suspended_ns; // it is still waiting
         count += started->range.instance && !started->suspended_ns;
         if (started->range.instance)
             end_abandoned(ranges, NULL, started, time_ns);

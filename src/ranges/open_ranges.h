@@ -26,6 +26,7 @@ struct started_range {
     uint32_t older, newer;
     uint32_t thread, task;
     int64_t suspended_ns; // 0 unless a generator's is suspended
+    bool is_awaited;
 };
 
 // One thread's. All zeros, but for `thread`.
@@ -59,6 +60,8 @@ void open_ranges_push(struct open_ranges *ranges, struct thread_ranges *thread, 
                       const struct range_opening *opening);
 void open_ranges_pop(struct open_ranges *ranges, struct thread_ranges *thread, uint32_t slot,
                      int64_t time_ns);
+// Before a pop: brings the range that has `above` others above it to the top.
+void open_ranges_lift(struct thread_ranges *thread, uint32_t slot, size_t above);
 void open_ranges_mark(struct open_ranges *ranges, struct thread_ranges *thread,
                       const struct range_opening *opening);
 // After a loss: keeps the first `kept` of a slot's ranges, and fills up to `depth` with placeholders.

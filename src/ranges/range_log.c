@@ -19,9 +19,9 @@ static const struct {
     [WIRE_OTHER_TOOL] = {"other_nvtx_tool",
                          LAUNCH_NVTX_VARIABLE " names another NVTX tool, which was left in place.",
                          "The program's NVTX ranges went there, and are not in this result."},
-    [WIRE_CALLS_MISSED] =
-        {"range_function", "--range-function may have missed calls.",
-         "It follows up to 256 definitions, and on Python 3.11 stands aside in a very deep recursion."},
+    [WIRE_CALLS_MISSED] = {"range_function", "--range-function may have missed calls.",
+                           "It follows up to 256 definitions, in the main interpreter, and on Python 3.11 "
+                           "stands aside in a very deep recursion."},
     [ODDITY_UNKNOWN_END] = {"unknown_range_id", "Ends of ranges that were not open:", "They were ignored."},
     [ODDITY_LEFT_OPEN] = {"unfinished_range", "Ranges still open when their thread or process ended:",
                           "They end there, and are marked as unfinished."},
@@ -49,8 +49,16 @@ void range_log_warn(struct range_log *log, struct catalog *catalog)
     }
 }
 
-void range_log_warn_unused(struct range_log *log, struct catalog *catalog, const text_vec *functions)
+void range_log_warn_unused(struct range_log *log, struct catalog *catalog, const text_vec *functions,
+                           const text_vec *domains)
 {
+    vec_each (domain, domains) {
+        bool missing;
+        intern(&log->book.strings, *domain, strlen(*domain), &missing);
+        if (missing && strcmp(*domain, DEFAULT_DOMAIN) != 0)
+            catalog_warn(catalog, "unknown_domain", "--domain names '%s', which the program never used.",
+                         *domain);
+    }
     vec_each (function, functions) {
         bool missing;
         intern(&log->functions_found, *function, strlen(*function), &missing);

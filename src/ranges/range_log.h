@@ -31,5 +31,6 @@ struct range_log {
 // Gives or updates a warning for each kind of oddity.
 void range_log_warn(struct range_log *log, struct catalog *catalog);
 // At the end: about what the options named and the program never had.
-void range_log_warn_unused(struct range_log *log, struct catalog *catalog, const text_vec *functions);
+void range_log_warn_unused(struct range_log *log, struct catalog *catalog, const text_vec *functions,
+                           const text_vec *domains);
 void range_log_fini(struct range_log *log);

@@ -78,7 +78,9 @@ bool python_codes_add(struct recording *recording, struct python_codes *codes,
     // dataclasses compiles its methods inside a function of this name.
     bool generated = *path == '<' && (codes->runs_helper || text_starts_with(name.at, "__create_fn__."));
     enum frame_origin origin = generated || path_is_python_library(path) ? ORIGIN_LIBRARY : ORIGIN_USER;
-    if (strstr(path, "/plait/nvtx/"))
+    if (strcmp(path, "<plait.nvtx wrapper>") == 0)
+        origin = ORIGIN_AGENT;
+    else if (strstr(path, "/plait/nvtx/"))
         origin = text_ends_with(path, "/_decorators.py") ? ORIGIN_AGENT : ORIGIN_LIBRARY;
 
     // Workers that run the same program share one copy.

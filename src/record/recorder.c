@@ -295,7 +295,8 @@ static void describe_end(struct run *run)
         catalog_warn(recording->catalog, "not_profiled",
                      "%s ran without being profiled: the agent did not start in it.", run->child.path);
     gate_flush(&recording->ranges.gate);
-    range_log_warn_unused(&recording->ranges, recording->catalog, &recording->options->range_functions);
+    range_log_warn_unused(&recording->ranges, recording->catalog, &recording->options->range_functions,
+                          &recording->options->domains);
     put_progress(run, run->end_ns);
     bool signalled = WIFSIGNALED(run->wait_status);
     if (run->program_ended)

@@ -141,7 +141,7 @@ void text_write(const struct report *report, buffer *out)
                        !about_ranges ? "no sample matches"
                        : profile->labels.count > 1
                            ? "no range matches"
-                           : "the program marked no ranges. Use plait.nvtx, or record with --range-function");
+                           : "no range was recorded. Mark some with plait.nvtx, or use --range-function");
     }
     if (profile->warnings.count)
         page_gap(&page);

@@ -108,12 +108,11 @@ static void draw_causes(struct page *page, const struct report *report)
 {
     static const enum fit fits[] = {FIT_RIGHT, FIT_RIGHT, FIT_RIGHT, FIT_CUT_END, FIT_CUT_START, FIT_CUT_END};
     const struct table *table = report->table;
-    bool several_threads = differs(table, table->rows.count, "thread"),
-         several_processes = differs(table, table->rows.count, "pid");
+    bool several_processes = differs(table, table->rows.count, "pid");
     size_t shown = 0;
     struct grid grid;
     grid_begin(&grid, COUNT_OF(fits), fits,
-               (const char *[]){"more", "slow", "typical", "function", "where", "thread"});
+               (const char *[]){"more", "slow", "typical", "function", "where", "meanwhile, on"});
     for (size_t row = 0; row < table->rows.count && shown < text_row_limit(report, USUAL_CAUSES); row++) {
         if (report->limit == LIMIT_DEFAULT && row > 0 &&
             (table_number(table, row, "encloses") || excess_ns(table, row) < excess_ns(table, 0) / 50))
@@ -124,16 +123,18 @@ static void draw_causes(struct page *page, const struct report *report)
         grid_add_time(&grid, STYLE_PLAIN, table_number(table, row, "typical_s"));
         grid_add(&grid, text_style(&label), "%s", text_name(report, &label));
         grid_add_place(&grid, report, &label);
-        if (several_processes)
+        if (strcmp(table_text(table, row, "own"), "true") == 0)
+            grid_skip_to(&grid, 0);
+        else if (several_processes)
             grid_add(&grid, STYLE_FAINT, "%s, pid %" PRId64, table_text(table, row, "thread"),
                      table_number(table, row, "pid"));
         else
-            grid_add(&grid, STYLE_FAINT, "%s", several_threads ? table_text(table, row, "thread") : "");
+            grid_add(&grid, STYLE_FAINT, "%s", table_text(table, row, "thread"));
         shown++;
     }
     page_gap(page);
     page_paragraph(page, STYLE_STRONG, 2,
-                   "What they did more of than typical ones, per instance; the likely cause first");
+                   "What they did more of than typical ones, per instance; the likeliest cause first");
     page_gap(page);
     grid_draw(&grid, page);
     text_left_out(page, table->rows.count - shown, "row");

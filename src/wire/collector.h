@@ -19,4 +19,7 @@ struct collector {
     // The range holds the calling thread's samples from a resume to the next suspend, and no others.
     void (*resume)(uint64_t range);
     void (*suspend)(uint64_t range);
+    // Pops the range at that zero-based depth, even from under others, which then are one less deep.
+    // `domain` is NVTX's handle. Fails if the agent is not the tool.
+    bool (*pop_at)(const void *domain, int depth);
 };

@@ -34,7 +34,8 @@ struct wire_place {
 enum wire_action {
     // These three fit into a block.
     WIRE_PUSH,
-    WIRE_POP,
+    WIRE_POP, // in the ring, of the range that has `id` others above it
+
     WIRE_MARK,
     WIRE_START,
     WIRE_END,

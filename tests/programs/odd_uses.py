@@ -1,11 +1,14 @@
 """Uses plait.nvtx in wrong and unusual ways. All must go alike with and without a tool."""
 
+import asyncio
 import copy
+import dataclasses
 import enum
 import functools
 import inspect
 import pickle
 import sys
+import weakref
 
 from plait import nvtx
 from plait.cuda import nvtx as cuda
@@ -99,6 +102,55 @@ sys.setrecursionlimit(400)
 recurse(380)
 assert pickle.loads(pickle.dumps(recurse)) is recurse and recurse.__doc__ == "Its own words."
 assert list(inspect.signature(recurse).parameters) == ["depth"]
+
+
+@nvtx.annotate
+def nested(depth):
+    yield from nested(depth - 1) if depth else [0]
+
+
+@nvtx.annotate
+async def awaiting(depth):
+    return depth and await awaiting(depth - 1)
+
+
+assert list(nested(350)) == [0] and asyncio.run(awaiting(350)) == 0
+assert "depth" in complaint(nested) and "depth" in complaint(awaiting)
+assert inspect.iscoroutinefunction(nvtx.annotate()(functools.partial(awaiting, 0)))
+if sys.version_info[1] >= 11:  # where calls take no C stack
+    sys.setrecursionlimit(100_000)
+    deep = nvtx.annotate("deep")(lambda depth: depth and deep(depth - 1))
+    deep(90_000)
+
+
+@nvtx.annotate
+def every_kind(a, /, b=2, *rest, c, d=4, **more):
+    return a, b, rest, c, d, more
+
+
+assert every_kind(1, c=3, a=5) == (1, 2, (), 3, 4, {"a": 5})
+assert every_kind(1, 6, 7, c=3, d=8) == (1, 6, (7,), 3, 8, {})
+
+
+@dataclasses.dataclass
+@nvtx.annotate
+class Derived(Model):
+    size: int
+
+    def __call__(self):
+        return self.size
+
+    @nvtx.annotate
+    @functools.cached_property
+    def once(self):
+        return 1
+
+
+instance = nvtx.annotate("instance")(Derived(5))
+instance.size = 6
+assert isinstance(instance, Derived) and (instance(), instance.once, copy.copy(instance)()) == (6, 1, 6)
+assert weakref.ref(nvtx.annotate())() is None
+nvtx.mark("huge", payload=range(10**12))
 
 
 class Subclass(nvtx.annotate):

@@ -1,109 +1,50 @@
-"""What `@annotate` puts around a function under a tool. plait's views hide this file's frames."""
+"""What `@annotate` makes of each kind of thing under a tool. plait's views hide this file's frames."""
 
 from __future__ import annotations
 
 import functools
-import inspect
-import sys
 import types
-from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import AbstractContextManager
 from typing import Any
 
-from plait._annotate import Turns, annotate
-
-Function = Callable[..., Any]
-
-
-def around_call(annotation: annotate, function: Function) -> Function:
-    enter, leave = annotation._enter_call, annotation._leave_call
-
-    def annotated(*args: Any, **kwargs: Any) -> Any:
-        enter()
-        try:
-            return function(*args, **kwargs)
-        finally:
-            leave()
-
-    return annotated
-
-
-def around_coroutine(annotation: annotate, function: Function) -> Function:
-    async def annotated(*args: Any, **kwargs: Any) -> Any:
-        with annotate(*annotation.init_args):
-            return await function(*args, **kwargs)
-
-    return annotated
-
-
-def around_generator(annotation: annotate, function: Function) -> Function:
-    def annotated(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        generator = function(*args, **kwargs)
-        range_id = annotation._start()
-        try:
-            return (yield from Turns(generator, range_id))
-        finally:
-            annotation.domain.end_range(range_id)
-
-    awaitable = function.__code__.co_flags & inspect.CO_ITERABLE_COROUTINE
-    return types.coroutine(annotated) if awaitable else annotated
-
-
-def first_step(generator: AsyncGenerator[Any, Any]) -> Any:
-    """Keeps the event loop from closing the generator itself, while its wrapper does too."""
-    hooks = sys.get_asyncgen_hooks()
-    sys.set_asyncgen_hooks(None, lambda _: None)
-    try:
-        return generator.asend(None)
-    finally:
-        sys.set_asyncgen_hooks(*hooks)
-
-
-def around_async_generator(annotation: annotate, function: Function) -> Function:
-    async def annotated(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        generator = function(*args, **kwargs)
-        range_id = annotation._start()
-        try:
-            step = first_step(generator)
-            while True:
-                try:
-                    value = await Turns(step, range_id)
-                except StopAsyncIteration:
-                    return
-                try:
-                    step = generator.asend((yield value))
-                except GeneratorExit:
-                    await Turns(generator.aclose(), range_id)
-                    raise
-                except BaseException as error:
-                    step = generator.athrow(error)
-        finally:
-            annotation.domain.end_range(range_id)
-
-    return annotated
+from plait._annotate import annotate
+from plait.nvtx._wrappers import Function, around_callable, around_function
 
 
 class AnnotatedCallable:
-    """Stands for a callable that is no function, such as a cache, and has all its attributes."""
+    """Stands for a callable that is no function, such as a cache or a model, in all but its calls."""
+
+    __slots__ = ("__weakref__", "_plait_call", "_plait_range", "_plait_target")
 
     def __init__(self, annotation: annotate, target: Function) -> None:
-        self.__wrapped__, self._annotation = target, annotation
-        self.__doc__ = target.__doc__
+        for name, value in zip(
+            AnnotatedCallable.__slots__[1:],
+            (around_callable(annotation, target), annotation, target),
+            strict=True,
+        ):
+            object.__setattr__(self, name, value)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        with self._annotation:
-            return self.__wrapped__(*args, **kwargs)
+        return self._plait_call(*args, **kwargs)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.__wrapped__, name)
+    def __getattribute__(self, name: str) -> Any:
+        is_own = name.startswith("_plait_") or name in ("__call__", "__get__", "__reduce_ex__")
+        return object.__getattribute__(self, name) if is_own else getattr(self._plait_target, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._plait_target, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        delattr(self._plait_target, name)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        bind = getattr(type(self.__wrapped__), "__get__", None)
-        return AnnotatedCallable(self._annotation, bind(self.__wrapped__, instance, owner)) if bind else self
+        bind = getattr(type(self._plait_target), "__get__", None)
+        bound = bind(self._plait_target, instance, owner) if bind else self._plait_target
+        return self if bound is self._plait_target else AnnotatedCallable(self._plait_range, bound)
 
-    def __reduce__(self) -> Any:
-        plan = self.__wrapped__.__reduce__()
-        return plan if isinstance(plan, str) else (AnnotatedCallable, (self._annotation, self.__wrapped__))
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        plan = self._plait_target.__reduce_ex__(protocol)
+        return plan if isinstance(plan, str) else (AnnotatedCallable, (self._plait_range, self._plait_target))
 
 
 def named_after(annotation: annotate, target: Any) -> annotate:
@@ -119,27 +60,18 @@ def decorate(annotation: annotate, target: Any) -> Any:
         return type(target)(decorate(annotation, target.__func__))
     if isinstance(target, property):
         return target.getter(decorate(annotation, target.fget))
+    if isinstance(target, functools.cached_property):
+        target.func = decorate(annotation, target.func)
     if not callable(target):
         return target
     annotation = named_after(annotation, target)
     if isinstance(target, type):
-        constructor = inspect.getattr_static(target, "__init__")
-        if inspect.isfunction(constructor):
-            type.__setattr__(target, "__init__", decorate(annotation, constructor))
+        if isinstance(vars(target).get("__init__"), types.FunctionType):
+            type.__setattr__(target, "__init__", decorate(annotation, vars(target)["__init__"]))
         return target
-    if not inspect.isfunction(target):
-        return AnnotatedCallable(annotation, target)
-    flags = target.__code__.co_flags
-    around = (
-        around_coroutine
-        if flags & inspect.CO_COROUTINE
-        else around_async_generator
-        if flags & inspect.CO_ASYNC_GENERATOR
-        else around_generator
-        if flags & inspect.CO_GENERATOR
-        else around_call
-    )
-    return functools.update_wrapper(around(annotation, target), target)
+    if type(target) is types.FunctionType:
+        return around_function(annotation, target)
+    return AnnotatedCallable(annotation, target)
 
 
 def enter_around(manager: AbstractContextManager[None], function: Function) -> Function:

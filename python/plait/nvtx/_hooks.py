@@ -37,7 +37,20 @@ def stop_monitoring(tool: int) -> None:
     monitoring.free_tool_id(tool)
 
 
-def swap_thread_hook(hook: Any) -> Any:
-    earlier = threading.getprofile()
-    threading.setprofile(hook)
-    return earlier
+thread_hooks: list[Any] = []  # the program's own, then those of the profiles that are enabled
+lock = threading.RLock()
+
+
+def hook_threads(hook: Any) -> None:
+    with lock:
+        if threading.getprofile() not in thread_hooks[1:]:
+            thread_hooks[:1] = [threading.getprofile()]
+        thread_hooks.append(hook)
+        threading.setprofile(hook)
+
+
+def unhook_threads(hook: Any) -> None:
+    with lock:
+        thread_hooks.remove(hook)
+        if threading.getprofile() is hook:
+            threading.setprofile(thread_hooks[-1])

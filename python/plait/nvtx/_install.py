@@ -15,7 +15,7 @@ from plait.cuda import nvtx as cuda_nvtx
 ALIASES = {
     "": "",
     ".colors": ".colors",
-    ".nvtx": "._lib",
+    ".nvtx": "",
     "._lib": "._lib",
     "._lib.lib": "._lib.lib",
     "._lib.counters": "._lib.counters",

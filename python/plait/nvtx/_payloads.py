@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import reprlib
 import struct
 import sys
 from typing import Any, NamedTuple
@@ -27,6 +28,7 @@ NUMBER_TYPES = {
 BYTE, UTF32 = 32, 78
 FIXED_ARRAY, COUNTED_ARRAY, TIMESTAMP, COUNTER = 1 << 4, 3 << 4, 2 << 10, 4 << 12
 COUNTER_GROUP = 1 << 3
+LARGEST = 1 << 20  # bytes; more than plait keeps, so that it counts the cut
 METADATA_KEY = "nvidia_nvtx_payload_metadata"
 
 
@@ -100,6 +102,7 @@ def encode_text(domain: Domain, text: str) -> tuple[int, bytes]:
 def encode_array(domain: Domain, array: Any) -> tuple[int, bytes] | None:
     if not array.nbytes:
         return None
+    array = array.flat[: LARGEST // array.itemsize or 1] if array.ndim and array.nbytes > LARGEST else array
     array = array.astype(array.dtype.newbyteorder("="), copy=False) if not array.dtype.isnative else array
     element = schema_of(domain, array.dtype)
     return counted(domain, element, array.size, array.tobytes()) if array.ndim else (element, array.tobytes())
@@ -122,6 +125,7 @@ def encode(domain: Domain, payload: Any) -> tuple[int, bytes] | int | float | No
     numpy = sys.modules.get("numpy")
     try:
         if isinstance(payload, (bytes, bytearray)):
+            payload = payload[:LARGEST]
             size = len(payload)
             return (
                 (schema(domain, size, Entry(BYTE, f"bytes{8 * size}", FIXED_ARRAY, size)), bytes(payload))
@@ -132,8 +136,8 @@ def encode(domain: Domain, payload: Any) -> tuple[int, bytes] | int | float | No
             return float(payload) if payload.dtype.kind == "f" else int(payload)
         if numpy and isinstance(payload, (numpy.ndarray, numpy.generic)):
             return encode_array(domain, numpy.asarray(payload))
-        return encode_sequence(
-            domain, payload if isinstance(payload, (list, tuple, range)) else memoryview(payload).tolist()
-        )
+        if isinstance(payload, (list, tuple, range)):
+            return encode_sequence(domain, payload[: LARGEST // 8])
+        return encode_sequence(domain, memoryview(payload)[: LARGEST // 8].tolist())
     except (KeyError, TypeError, ValueError, struct.error):
-        return encode_text(domain, repr(payload))
+        return encode_text(domain, reprlib.repr(payload))
