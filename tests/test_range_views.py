@@ -268,3 +268,10 @@ def test_a_request_that_never_ends_is_unfinished(record, python):
     ((took, unfinished),) = result.events("duration_s", "unfinished")
     assert took > 0.19 and unfinished
     assert {code for code, _ in result.warnings} == {"unfinished_range", "unknown_domain"}
+
+
+def test_the_larger_of_two_causes_comes_first(record):
+    program = LOOP.replace(
+        "PLANTED", "save_checkpoint(), save_checkpoint()\n                if step == 0: compact()"
+    )
+    assert record(program).rows("outliers", "--range=step")[0]["function"] == "save_checkpoint"

@@ -8,9 +8,10 @@
 #include "query/views.h"
 
 enum { OWN = 0, PIECES_OF_A_LONG_EVENT = 16 };
-#define HOLDS 0.8   // of its thread's excess
-#define MATTERS 0.2 // of the instances' excess, for a thread
-#define RARE 0.02   // of its thread's CPU in typical instances
+#define HOLDS 0.8          // of its thread's excess
+#define HOLDS_ITS_PART 0.4 // enough for a rare frame, since slow instances can have different causes
+#define MATTERS 0.2        // of the instances' excess, for a thread
+#define RARE 0.02          // of its thread's CPU in typical instances
 
 // Has no padding. Without a function it is the thread's sum.
 struct item_key {
@@ -191,6 +192,13 @@ static struct item *innermost(struct comparison *comparison, const struct item *
     return best;
 }
 
+static bool is_rare(const struct item *item, const struct item *sum, double least_depth)
+{
+    return item->key.label.function && !item->is_off_cpu && item->key.thread == sum->key.thread &&
+           depth_of(item) >= least_depth &&
+           item->time_ns[COHORT_TYPICAL] <= RARE * sum->time_ns[COHORT_TYPICAL];
+}
+
 // Without a typical sample, all that is known of the instances' thread is that it ran some frames anyway.
 static struct item *outermost_rare(struct comparison *comparison, const struct item *sum)
 {
@@ -200,11 +208,16 @@ static struct item *outermost_rare(struct comparison *comparison, const struct i
          sum->key.thread == comparison->cohorts.of[COHORT_SLOW].instances.at[0].thread))
         return sum->key.thread == OWN ? NULL : innermost(comparison, sum);
     double entry = depth_of_entry(comparison, sum);
+    double most_ns = 0;
     vec_each (item, &comparison->items)
-        if (holds(item, sum) && item->time_ns[COHORT_TYPICAL] <= RARE * sum->time_ns[COHORT_TYPICAL] &&
-            depth_of(item) >= entry && (!best || depth_of(item) < depth_of(best)))
+        if (is_rare(item, sum, entry))
+            most_ns = MAX(most_ns, excess_ns(item));
+    double least_ns = HOLDS * (most_ns >= HOLDS * excess_ns(sum) ? excess_ns(sum) : most_ns);
+    vec_each (item, &comparison->items)
+        if (is_rare(item, sum, entry) && excess_ns(item) >= least_ns &&
+            (!best || depth_of(item) < depth_of(best)))
             best = item;
-    return best;
+    return most_ns >= HOLDS_ITS_PART * excess_ns(sum) ? best : NULL;
 }
 
 // NULL if no CPU time explains the excess. The instances' own work comes before other threads'.
