@@ -29,8 +29,9 @@ def print_ranges(plait: str, folder: Path) -> None:
 
     headers = f"-I{sysconfig.get_path('purelib')}/nvidia/cu13/include"
     output("cc", "-O2", headers, HERE / "push_pop.c", "-o", program, "-pthread", "-ldl")
-    pair_ns = statistics.median(float(output(*record, program, "1", "5000000", "0")) for _ in range(7))
-    print(f"A push and a pop in C take {pair_ns:.0f} ns, recorded.")
+    runs = [map(float, output(*record, program, "1", "10000000", "0").split()) for _ in range(9)]
+    usual_ns, mean_ns = map(statistics.median, zip(*runs))
+    print(f"A push and a pop in C take {usual_ns:.0f} ns, and {mean_ns:.0f} with the waits for the recorder.")
 
     for pace, count, pause_us in ("at full speed", 10_000_000, 0), ("up to 2 ms long", 100_000, 2000):
         output(*record, program, "4", str(count), str(pause_us))
