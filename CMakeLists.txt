@@ -57,9 +57,12 @@ check_ipo_supported(RESULT can_optimize_whole)
 set_target_properties(plait-agent PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${can_optimize_whole})
 if(arch STREQUAL "x86_64")
     target_compile_options(plait-agent PRIVATE -mprfchw)
+    target_link_options(plait-agent PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/agent/x86_64.map)
 endif()
 # Lazy binding, or a dynamic thread-local, would run the loader inside a signal handler.
 target_compile_options(plait-agent PRIVATE -ftls-model=initial-exec)
+# Wrappers that jump on leave their caller's return address in place, in any build.
+target_compile_options(plait-agent PRIVATE -O2)
 target_link_options(plait-agent PRIVATE LINKER:-z,now LINKER:-z,nodelete LINKER:-z,defs LINKER:--as-needed)
 target_link_libraries(plait-agent PRIVATE pthread ${CMAKE_DL_LIBS})
 
@@ -76,7 +79,7 @@ foreach(name ${libraries})
 endforeach()
 
 sources_of(core_sources base/*.c unwind/rule.c unwind/cfi.c unwind/decode_${arch}.c symbols/*.c record/*.c
-                        ranges/*.c store/*.c query/*.c report/*.c export/*.c)
+                        ranges/*.c waits/*.c store/*.c query/*.c report/*.c export/*.c)
 # Merging the copy of two fields that were just stored apart stalls the processor, on every range.
 sources_of(range_sources ranges/*.c)
 set_source_files_properties(${range_sources} ${agent_sources} PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)

@@ -69,7 +69,14 @@ def threads() -> Slice:
     return hand_out
 
 
-WORKLOADS = {workload.__name__: workload for workload in (calls, deep, numeric, threads)}
+def syscalls() -> Slice:
+    """Messages through a pipe that never blocks."""
+    source, sink = os.pipe()
+    messages = [b"%7d\n" % number for number in range(8000)]
+    return lambda: sum(len(os.read(source, os.write(sink, message))) for message in messages)
+
+
+WORKLOADS = {workload.__name__: workload for workload in (calls, deep, numeric, threads, syscalls)}
 
 
 def serve(name: str, requests_path: str, replies_path: str) -> None:

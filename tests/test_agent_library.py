@@ -13,7 +13,7 @@ ANYWHERE = r"""
     | sig(add|del|empty|or)set | sigismember
 """
 OUTSIDE_HANDLERS = r"""
-    dl_iterate_phdr | dlerror | dlsym | register_atfork | snprintf | (isoc23_)?strtoull
+    dl_iterate_phdr | dlerror | dlv?sym | register_atfork | snprintf | (isoc23_)?strtoull
     | pthread_attr_(destroy|getstacksize|init) | pthread_key_create | pthread_setspecific
 """
 

@@ -35,6 +35,7 @@
 
 static void print_runtime(void)
 {
+    printf("runtime_size %zu 0\n", sizeof(_PyRuntimeState));
 #if PY_MINOR_VERSION == 8
     UNSTATED(runtime_finalizing, _PyRuntimeState, finalizing);
     UNSTATED(runtime_collecting, _PyRuntimeState, gc.collecting);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agent/blocking.h"
 #include "agent/channel.h"
 #include "agent/labels.h"
 #include "agent/libc.h"
@@ -29,11 +30,14 @@ static void restart_in_child(void)
     bool follow = agent.setting.follow_children && channel_is_open();
     pid_t parent = agent.pid;
     agent.pid = getpid();
+    if (this_thread)
+        this_thread->waits.slot = NULL;
     channel_forget();
     if (follow && channel_open(parent))
         python_restart_in_child();
     mappings_restart_in_child();
     labels_restart_in_child();
+    waiting_restart_in_child();
     thread_restart_in_child();
     errno = target_errno;
 }
@@ -45,6 +49,7 @@ void agent_start(void)
         return;
     int target_errno = errno;
     libc_resolve();
+    blocking_resolve_all();
     if (launch_setting_take(environ, &agent.setting)) {
         agent.pid = getpid();
         agent.tick_ns = clock_tick_ns();

@@ -224,6 +224,16 @@ void channel_note(enum wire_oddity oddity)
         shared->oddities[oddity]++;
 }
 
+struct wire_wait_slot *channel_wait_slot(uint32_t index)
+{
+    if (index >= wire_slot_count(ring.capacity))
+        return NULL;
+    for (uint32_t used = shared->slots_used;
+         used <= index && !atomic_compare_exchange_weak(&shared->slots_used, &used, index + 1);) {
+    }
+    return wire_slot_at(&ring, index);
+}
+
 uint32_t channel_take_block(struct wire_block **out)
 {
     // The lowest free one, so that few pages are ever touched.

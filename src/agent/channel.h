@@ -30,6 +30,9 @@ bool channel_send_patiently(enum wire_kind kind, const void *header, size_t head
                             size_t rest_size);
 void channel_note(enum wire_oddity oddity);
 
+// NULL if there are too few.
+struct wire_wait_slot *channel_wait_slot(uint32_t index);
+
 // Returns the block's number, or WIRE_NO_BLOCK. The recorder frees one that has been announced.
 uint32_t channel_take_block(struct wire_block **out);
 // Lets the recorder read some of the ring, which frees the blocks that were given up there.

@@ -8,8 +8,9 @@
 #include "agent/seen.h"
 #include "base/hash.h"
 #include "base/numbers.h"
+#include "wire/code_record.h"
 
-enum { LONGEST_NAME = 1024, LONGEST_PATH = 4096, LONGEST_TABLE = 8 << 20, EDITIONS = 4 };
+enum { EDITIONS = 4 };
 
 // A handler on another thread may still be reading the previous one when an interpreter is loaded.
 static struct cpython_runtime runtimes[EDITIONS];
@@ -26,7 +27,7 @@ static bool adopt(const struct cpython_symbols *symbols, struct safe_reader *rea
     enum cpython_support support = cpython_identify(symbols, &reader->memory, runtime);
     if (support == CPYTHON_UNREADABLE)
         return false;
-    announcement = (struct wire_python){true, runtime->version, runtime->free_threaded, support};
+    announcement = (struct wire_python){true, runtime->version, runtime->free_threaded, support, *symbols};
     channel_send(WIRE_PYTHON, &announcement, sizeof announcement);
     current = support == CPYTHON_SUPPORTED ? runtime : NULL;
     return true;
@@ -94,32 +95,12 @@ static void adopt_late_interpreter(struct safe_reader *reader)
 
 static bool send_code(const struct cpython_walk *walk, const struct cpython_code *code, uint64_t identity)
 {
-    struct cpython_code_contents contents;
-    if (!cpython_locate_contents(walk->runtime, walk->memory, CPYTHON_OWN, code, &contents))
-        return false;
-    struct wire_code header = {
-        .identity = identity,
-        .first_line = code->first_line,
-        .name_size = (uint32_t)MIN(contents.name.length, LONGEST_NAME) * contents.name.width,
-        .file_size = (uint32_t)MIN(contents.file.length, LONGEST_PATH) * contents.file.width,
-        .table_size = contents.line_table.length <= LONGEST_TABLE ? (uint32_t)contents.line_table.length : 0,
-        .name_width = (uint8_t)contents.name.width,
-        .file_width = (uint8_t)contents.file.width,
-        .name_cut = contents.name.length > LONGEST_NAME,
-    };
+    struct code_record described;
     struct ring_record record;
-    if (!channel_reserve(WIRE_CODE, sizeof header + header.name_size + header.file_size + header.table_size,
-                         &record))
-        return true; // the recorder shows a frame without a name, and a later sample tries again
-    char *name = (char *)record.payload + sizeof header, *file = name + header.name_size;
-    struct cpython_memory *memory = walk->memory;
-    bool whole = memory->read(memory, CPYTHON_OWN, contents.name.address, name, header.name_size) &&
-                 memory->read(memory, CPYTHON_OWN, contents.file.address, file, header.file_size) &&
-                 memory->read(memory, CPYTHON_OWN, contents.line_table.address, file + header.file_size,
-                              header.table_size);
-    if (!whole)
-        header.identity = 0;
-    memcpy(record.payload, &header, sizeof header);
+    size_t size = code_record_measure(walk, code, identity, &described);
+    if (!size || !channel_reserve(WIRE_CODE, size, &record))
+        return size != 0; // the recorder shows a frame without a name, and a later sample tries again
+    bool whole = code_record_write(walk, &described, record.payload);
     channel_commit(&record);
     if (whole)
         seen_add(&seen, identity);
@@ -212,7 +193,7 @@ void python_name_of_starting_thread(struct python_stack *stack, char *name, size
     const uint64_t *address = stack->walk.runtime->symbols.address;
     if (!stack->walk.top_frame || !stack->walk.holds_gil || !address[CPYTHON_GET_ATTRIBUTE])
         return;
-    void *thread = (void *)cpython_first_local(&stack->walk);
+    void *thread = (void *)cpython_first_local(&stack->walk, 0);
     if (!thread)
         return;
 

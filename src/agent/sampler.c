@@ -2,11 +2,11 @@
 
 #include "agent/agent.h"
 #include "agent/channel.h"
-#include "agent/mappings.h"
+#include "agent/stack_copy.h"
 #include "base/clock.h"
 #include "base/numbers.h"
 
-enum { LARGEST_DEBT_IN_TICKS = 8, MOST_DEFERRALS = 4, FOREIGN_STACK_LIMIT = 128 << 10 };
+enum { LARGEST_DEBT_IN_TICKS = 8, MOST_DEFERRALS = 4 };
 
 static bool last_tick_found_the_kernel(struct agent_thread *self)
 {
@@ -58,43 +58,14 @@ static int64_t credible_weight(struct agent_thread *self, const struct wire_samp
     return missed ? usual_ns : sample->weight_ns;
 }
 
-static void send_sample(const struct agent_thread *self, struct wire_sample *sample)
-{
-    uint64_t sp = sample->registers.value[ARCH_SP];
-    bool on_own_stack = sp >= self->stack_low + ARCH_RED_ZONE && sp < self->stack_high;
-    bool may_be_own = sp < self->stack_high && self->stack_high - sp < 8 * (uint64_t)WIRE_STACK_LIMIT;
-    sample->stack_address = sp - ARCH_RED_ZONE;
-    // Of a coroutine's or a handler's stack the end is unknown.
-    uint64_t size =
-        on_own_stack || may_be_own ? self->stack_high - sample->stack_address : FOREIGN_STACK_LIMIT;
-    if (size > WIRE_STACK_LIMIT) {
-        size = WIRE_STACK_LIMIT;
-        sample->flags |= WIRE_STACK_CUT;
-    }
-
-    size_t python_size = sample->python_count * sizeof(struct cpython_frame);
-    struct ring_record record;
-    if (!channel_reserve(WIRE_SAMPLE, sizeof *sample + python_size + size, &record))
-        return;
-    char *stack = mempcpy((char *)record.payload + sizeof *sample, self->python.frames, python_size);
-    if (on_own_stack) {
-        memcpy(stack, (const void *)sample->stack_address, size);
-        sample->stack_size = (uint32_t)size;
-    } else if ((sample->stack_size = (uint32_t)safe_read_prefix(sample->stack_address, stack, size)) == 0) {
-        sample->stack_address = sp; // the red zone reached into a guard page
-        sample->stack_size = (uint32_t)safe_read_prefix(sp, stack, size - ARCH_RED_ZONE);
-    }
-    memcpy(record.payload, sample, sizeof *sample);
-    channel_commit(&record);
-}
-
-void sampler_on_signal(struct agent_thread *self, bool from_perf, const void *context)
+static void take_sample(struct agent_thread *self, bool from_perf, const void *context)
 {
     struct wire_sample sample = {.time_ns = clock_now_ns(), .tid = self->tid};
     if (!channel_is_heard(sample.time_ns)) {
         thread_stop_timer(self);
         return;
     }
+
     sample.weight_ns =
         weigh(self, from_perf, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - self->cpu.accounted_ns);
     if (sample.weight_ns < MICROSECOND)
@@ -118,17 +89,22 @@ void sampler_on_signal(struct agent_thread *self, bool from_perf, const void *co
     }
     self->cpu.deferrals = walk->torn ? MOST_DEFERRALS : 0;
     self->cpu.deferred_ns = 0;
-    sample.python_count = (uint32_t)walk->count;
-    sample.python_context = self->lane.has_tasks ? python_context(&self->python) : 0;
-    sample.place = lane_place(&self->lane);
-    sample.flags = (walk->collecting ? WIRE_IN_GC : 0) | (walk->cut ? WIRE_PYTHON_CUT : 0) |
-                   (walk->torn ? WIRE_PYTHON_TORN : 0);
+    stack_copy_describe(self, &sample);
     sample.accounted_ns = self->cpu.accounted_ns += sample.weight_ns;
 
     arch_capture(context, &sample.registers);
     // The recorder sees what is left out as a gap in `accounted_ns`, and calls it unsampled.
     if (!(sample.weight_ns = credible_weight(self, &sample, from_perf)))
         return;
-    mappings_before_sample();
-    send_sample(self, &sample);
+    stack_copy_send(self, WIRE_SAMPLE, NULL, 0, &sample);
+}
+
+// Python's signal handler can interrupt this, and writes to a pipe.
+void sampler_on_signal(struct agent_thread *self, bool from_perf, const void *context)
+{
+    self->waits.is_copying = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    take_sample(self, from_perf, context);
+    atomic_signal_fence(memory_order_seq_cst);
+    self->waits.is_copying = false;
 }

@@ -91,6 +91,11 @@ static void on_signal(int signo, siginfo_t *info, void *context)
         run_their_handler(info, context);
 }
 
+uint64_t signal_action_unsafe_signals(void)
+{
+    return ~left_to_python;
+}
+
 void signal_action_install(void)
 {
     install_handler(&actions[0]);

@@ -5,6 +5,7 @@
 #pragma once
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 void signal_action_install(void);
 
@@ -14,3 +15,6 @@ bool signal_action_is_ours(const siginfo_t *info);
 // An ignored signal stays ignored across an exec, but one with a handler does not.
 void signal_action_before_exec(void);
 void signal_action_after_failed_exec(void);
+
+// As a kernel's mask: those whose handlers might not return, and must wait while a record is written.
+uint64_t signal_action_unsafe_signals(void);

@@ -10,8 +10,10 @@
 #include "agent/agent.h"
 #include "agent/alternate_stack.h"
 #include "agent/channel.h"
+#include "agent/gil.h"
 #include "agent/libc.h"
 #include "agent/signal_mask.h"
+#include "agent/waiting.h"
 #include "base/clock.h"
 #include "base/numbers.h"
 
@@ -22,6 +24,7 @@ __thread struct agent_thread *this_thread;
 
 static struct agent_thread *_Atomic all_threads;
 static atomic_int spare_threads;
+static _Atomic uint32_t threads_made;
 static pthread_key_t exit_key;
 static size_t page_size;
 
@@ -41,6 +44,7 @@ static struct agent_thread *claim(void)
     mprotect(memory, page_size, PROT_NONE);
     struct agent_thread *thread = (struct agent_thread *)(memory + page_size + HANDLER_STACK_SIZE);
     thread->taken = true;
+    thread->number = threads_made++;
     thread->alternate.ours = (stack_t){.ss_sp = memory + page_size, .ss_size = HANDLER_STACK_SIZE};
     thread->next = all_threads;
     while (!atomic_compare_exchange_weak(&all_threads, &thread->next, thread)) {
@@ -95,6 +99,7 @@ static void begin(struct agent_thread *self, bool inherits_blocking)
     self->python.search = (struct cpython_search){0};
     self->lane = (struct lane){0};
     announce(self);
+    waiting_begin_thread(self);
     pthread_setspecific(exit_key, self);
     alternate_stack_begin(self);
     this_thread = self;
@@ -102,11 +107,13 @@ static void begin(struct agent_thread *self, bool inherits_blocking)
     thread_start_timer(self);
 }
 
-static void report(pid_t tid, bool still_running)
+static void report(const struct agent_thread *thread, pid_t tid, bool still_running)
 {
     struct wire_thread end = {
         .time_ns = clock_now_ns(),
         .cpu_ns = clock_read_ns(clock_of_thread(tid, CPU_CLOCK_EXACT)),
+        .run_delay_ns = waiting_run_delay_ns(tid),
+        .gil = gil_sums(&thread->waits.gil),
         .tid = tid,
         .still_running = still_running,
     };
@@ -123,7 +130,8 @@ static void end(void *thread)
     thread_stop_timer(self);
     signal_mask_make_true(self);
     this_thread = NULL;
-    report(self->tid, false);
+    waiting_end_thread(self);
+    report(self, self->tid, false);
     self->tid = 0;
     if (alternate_stack_end(self))
         give_back(self);
@@ -131,10 +139,11 @@ static void end(void *thread)
 
 void thread_report_all(void)
 {
+
     for (struct agent_thread *thread = all_threads; thread; thread = thread->next) {
         pid_t tid = thread->tid;
         if (tid)
-            report(tid, true);
+            report(thread, tid, true);
     }
 }
 
@@ -168,6 +177,7 @@ void thread_restart_in_child(void)
     struct agent_thread *self = this_thread;
     all_threads = self;
     spare_threads = 0;
+    threads_made = self != NULL;
     if (!self) {
         thread_adopt_caller();
         return;
@@ -176,6 +186,10 @@ void thread_restart_in_child(void)
     lane_restart_in_child(&self->lane);
     self->start = (struct wire_thread){.cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID)};
     announce(self);
+    bool holds_gil = self->waits.gil.held_since;
+    self->number = 0;
+    waiting_begin_thread(self);
+    self->waits.gil.held_since = holds_gil ? lane_ticks() : 0;
     if (!self->mask.held)
         thread_start_timer(self);
 }

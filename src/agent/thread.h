@@ -5,9 +5,11 @@
 
 #include "agent/lane.h"
 #include "agent/python.h"
+#include "agent/wait_state.h"
 
 struct agent_thread {
     struct agent_thread *next; // among all that were ever made
+    uint32_t number;           // in the order of their making
     atomic_bool taken;
     _Atomic pid_t tid; // 0 unless its thread is running
     int timer;         // the kernel's id; -1 without one
@@ -43,6 +45,7 @@ struct agent_thread {
     struct wire_thread start;
 
     struct lane lane;
+    struct wait_state waits;
     struct python_stack python;
 };
 

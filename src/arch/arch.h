@@ -53,6 +53,28 @@ static inline uint64_t arch_counter(void)
 #endif
 }
 
+// Stores the registers that a call preserves, with the stack pointer and the program counter. The
+// calling function can be unwound from them for as long as it runs.
+__attribute__((always_inline)) static inline void arch_capture_here(struct arch_registers *out)
+{
+#if defined(__x86_64__)
+    __asm__ volatile("lea 0(%%rip), %%rax\n\tmov %%rax, 128(%0)\n\tmov %%rbx, 24(%0)\n\tmov %%rbp, "
+                     "48(%0)\n\tmov %%rsp, 56(%0)\n\t"
+                     "mov %%r12, 96(%0)\n\tmov %%r13, 104(%0)\n\tmov %%r14, 112(%0)\n\tmov %%r15, 120(%0)"
+                     :
+                     : "r"(out->value)
+                     : "rax", "memory");
+#else
+    __asm__ volatile("stp x19, x20, [%0, 152]\n\tstp x21, x22, [%0, 168]\n\tstp x23, x24, [%0, 184]\n\tstp "
+                     "x25, x26, [%0, 200]\n\t"
+                     "stp x27, x28, [%0, 216]\n\tstp x29, x30, [%0, 232]\n\tmov x16, sp\n\tadr x17, .\n\tstp "
+                     "x16, x17, [%0, 248]"
+                     :
+                     : "r"(out->value)
+                     : "x16", "x17", "memory");
+#endif
+}
+
 // `context` is a signal handler's third argument.
 void arch_capture(const void *context, struct arch_registers *out);
 

@@ -24,7 +24,7 @@ static bool export_result(const struct call *call, struct error *err)
         return false;
     if (!reading.format)
         return error_wrong_call(err, "export needs a format, as in --format %s", exporters[0].name);
-    if (reading.query.metric != METRIC_CPU)
+    if (!metric_has_stacks(reading.query.metric))
         return error_wrong_call(err, "--metric %s is for the timeline view only",
                                 metric_names[reading.query.metric]);
     size_t format;

@@ -24,8 +24,8 @@ const struct option selection_options[] = {
      OPTION_FRAMES},
     {"--no-inline", NULL, NULL, "Fold inlined functions into their callers", OPTION_NO_INLINE},
     {"--range-frames", NULL, NULL, "Show the open ranges as frames, at the root", OPTION_RANGE_FRAMES},
-    {"--metric", NULL, "NAME", "cpu (the default); for the timeline also rss and counter:NAME",
-     OPTION_METRIC},
+    {"--metric", NULL, "NAME",
+     "cpu (the default), wait, or wall for both; for the timeline also rss and counter:NAME", OPTION_METRIC},
     {0},
 };
 

@@ -38,7 +38,7 @@ static const struct option options[] = {
     {"--output", "-o", "FILE",
      "The result; by default NAME-N.plait with the next free N. {pid}, {rank} and {host} expand", OUTPUT},
     {"--force", NULL, NULL, "Replace FILE if it exists", FORCE},
-    {"--analysis", "-a", "LIST", "What to record: hotspots, or all", ANALYSIS},
+    {"--analysis", "-a", "LIST", "What to record: hotspots (the default), threading, or all", ANALYSIS},
     {"--interval", NULL, "TIME", "CPU time between a thread's samples, from 100us; by default 4ms", INTERVAL},
     {"--duration", NULL, "TIME", "Finish the result after that long, and wait for the program", DURATION},
     {"--kill", NULL, NULL, "End the program after --duration, or after --capture-count instances", KILL},
@@ -62,13 +62,14 @@ static const struct option options[] = {
     {0},
 };
 
-static bool check_analyses(const char *list, struct error *err)
+static bool choose_analyses(struct record_options *chosen, const char *list, struct error *err)
 {
-    static const char *const analyses[] = {"hotspots", "all"};
+    static const char *const analyses[] = {"hotspots", "threading", "all"};
     for (size_t index;; list++) {
         SCOPED(drop_memory) char *name = alloc_copy(list, strcspn(list, ","));
         if (!choice_find(CHOICES(analyses, COUNT_OF(analyses)), "analysis", name, &index, err))
             return false;
+        chosen->records_waits |= index > 0;
         if (!*(list += strlen(name)))
             return true;
     }
@@ -88,7 +89,7 @@ static bool apply(struct record_options *chosen, int id, const char *value, stru
         chosen->output = value;
         return *value || error_wrong_call(err, "-o needs a file name");
     case ANALYSIS:
-        return check_analyses(value, err);
+        return choose_analyses(chosen, value, err);
     case INTERVAL:
         return units_parse_time(value, &chosen->interval_ns, err) &&
                (chosen->interval_ns >= SHORTEST_INTERVAL_NS ||

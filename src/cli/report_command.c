@@ -55,10 +55,14 @@ static bool check_fit(const struct view *view, const struct query *query, struct
         return error_wrong_call(err, "%s takes no --%s; did you mean --filter %s=%s?", view->name,
                                 query->function ? "function" : "file", query->function ? "function" : "file",
                                 query->function ? query->function : query->file);
-    if (view->build != view_timeline && (query->metric != METRIC_CPU || query->bin_ns))
+    if (view->build != view_timeline && (!metric_has_stacks(query->metric) || query->bin_ns))
         return error_wrong_call(err, "%s%s is for the timeline view only",
                                 query->bin_ns ? "--bin" : "--metric ",
                                 query->bin_ns ? "" : metric_names[query->metric]);
+    if (view->build == view_summary && query->metric != METRIC_CPU)
+        return error_wrong_call(
+            err, "summary takes no --metric; did you mean `plait report hotspots --metric %s`?",
+            metric_names[query->metric]);
     if (view->build != view_outliers && query->range)
         return error_wrong_call(err, "%s takes no --range; did you mean --filter range=%s?", view->name,
                                 query->range);

@@ -21,6 +21,8 @@ static void add_frame(struct cpython_walk *walk, uint64_t frame, int32_t instruc
     walk->frames[walk->count++] = (struct cpython_frame){walk->code_identity, instruction, CPYTHON_FRAME};
     if (!walk->top_frame)
         walk->top_frame = frame;
+    if (walk->inner_count < CPYTHON_INNER_FRAMES)
+        walk->inner_frames[walk->inner_count++] = frame;
 }
 
 // Each step may add a frame and a boundary. Counting steps also ends a chain that loops.
@@ -159,7 +161,10 @@ void cpython_walk_frames(struct cpython_walk *walk, uint64_t thread_state)
     read_thread_status(walk, thread_state);
 }
 
-uint64_t cpython_first_local(const struct cpython_walk *walk)
+uint64_t cpython_first_local(const struct cpython_walk *walk, size_t depth)
 {
-    return word_at(walk, walk->top_frame + walk->runtime->offsets.frame_locals) & ~(uint64_t)TAG_BITS;
+    return depth >= walk->inner_count
+               ? 0
+               : word_at(walk, walk->inner_frames[depth] + walk->runtime->offsets.frame_locals) &
+                     ~(uint64_t)TAG_BITS;
 }

@@ -3,6 +3,8 @@
 #pragma once
 #include "cpython/code.h"
 
+enum { CPYTHON_INNER_FRAMES = 6 };
+
 struct cpython_walk {
     // Set by the caller.
     const struct cpython_runtime *runtime;
@@ -13,10 +15,12 @@ struct cpython_walk {
     size_t capacity;
 
     // Results.
-    size_t count;       // entries of `frames`, boundaries included
-    uint64_t top_frame; // the address of the innermost frame; 0 if there is none
-    bool cut;           // `frames` filled up
-    bool torn;          // the interpreter was between two steps of linking a frame
+    size_t count;                                // entries of `frames`, boundaries included
+    uint64_t top_frame;                          // the address of the innermost frame; 0 if there is none
+    uint64_t inner_frames[CPYTHON_INNER_FRAMES]; // the same of the first few
+    size_t inner_count;
+    bool cut;  // `frames` filled up
+    bool torn; // the interpreter was between two steps of linking a frame
     bool holds_gil, collecting;
 
     // The last code object that was read, which saves reading it for each frame of a recursion.
@@ -27,5 +31,5 @@ struct cpython_walk {
 // Appends the frames of `thread_state`.
 void cpython_walk_frames(struct cpython_walk *walk, uint64_t thread_state);
 
-// The first local variable of the innermost frame, which in a method is `self`.
-uint64_t cpython_first_local(const struct cpython_walk *walk);
+// The first local variable of one of the inner frames, which in a method is `self`; 0 if there is none.
+uint64_t cpython_first_local(const struct cpython_walk *walk, size_t depth);

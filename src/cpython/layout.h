@@ -6,6 +6,7 @@
 
 // Offsets in bytes, but for the masks. A field that a version lacks is 0.
 struct cpython_offsets {
+    uint32_t runtime_size; // as far as the GIL can lie in it
     uint32_t runtime_finalizing, runtime_interpreters, runtime_gil_holder, runtime_collecting;
     uint32_t interpreter_next, interpreter_threads, interpreter_gc, gc_collecting;
     uint32_t thread_next, thread_interpreter, thread_pthread, thread_serial, thread_context;

@@ -6,7 +6,7 @@ enum { MOST_THREADS = 1 << 16, MOST_INTERPRETERS = 256, STATE_LIMIT = 320 };
 
 static void clear_results(struct cpython_walk *walk)
 {
-    walk->count = walk->top_frame = walk->code_identity = 0;
+    walk->count = walk->inner_count = walk->top_frame = walk->code_identity = 0;
     walk->cut = walk->torn = walk->holds_gil = walk->collecting = false;
 }
 

@@ -61,7 +61,8 @@ const char *launch_next_wish(const struct launch_setting *setting, enum launch_w
 #define NUMBERS_OF(setting) \
     { \
         &(setting)->socket_id, &(setting)->token, &(setting)->interval_ns, &(setting)->follow_children, \
-            &(setting)->recorder_pid, &(setting)->recorder_uid, &(setting)->use_counter \
+            &(setting)->recorder_pid, &(setting)->recorder_uid, &(setting)->use_counter, \
+            &(setting)->records_waits \
     }
 
 // Each byte of the wishes is written as two letters.

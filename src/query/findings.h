@@ -21,5 +21,7 @@ const char *findings_command(const struct selection *selection, const char *view
 // Adds nothing if `value` is NULL.
 void findings_add_option(buffer *command, const char *option, const char *value);
 
+// The places where threads waited longest, if waits were recorded.
+MUST_USE bool findings_add_waits(struct selection *selection, struct table *out, struct error *err);
 // The top ranges, and an instance that stands out.
 MUST_USE bool findings_add_ranges(struct selection *selection, struct table *out, struct error *err);

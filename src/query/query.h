@@ -42,12 +42,19 @@ enum frames_mode {
     FRAMES_MODE_COUNT
 };
 
-enum metric { METRIC_CPU, METRIC_RSS, METRIC_COUNTER, METRIC_COUNT };
+enum metric { METRIC_CPU, METRIC_WALL, METRIC_WAIT, METRIC_RSS, METRIC_COUNTER, METRIC_COUNT };
+
+// The others are for the timeline only.
+static inline bool metric_has_stacks(enum metric metric)
+{
+    return metric < METRIC_RSS;
+}
 
 extern const char *const key_names[KEY_COUNT];
 extern const char *const frames_mode_names[FRAMES_MODE_COUNT];
 extern const char *const metric_names[METRIC_COUNT];
 extern const char *const frame_kind_names[]; // by enum frame_kind
+extern const char *const wait_kind_names[];  // by enum wait_kind
 
 struct filter {
     enum key key;

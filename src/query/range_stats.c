@@ -77,9 +77,9 @@ static uint32_t place_of(struct summing *summing, const struct profile_context *
                : 0;
 }
 
-static void add_cpu(void *context, const struct event *event, enum event_kind kind)
+static void add_event(void *context, const struct event *event, enum event_kind kind)
 {
-    (void)kind;
+
     struct summing *summing = context;
     const struct profile_context *contexts = summing->selection->profile->contexts.at;
     summing->events++;
@@ -87,7 +87,8 @@ static void add_cpu(void *context, const struct event *event, enum event_kind ki
         uint32_t place = place_of(summing, &contexts[id], event);
         if (place && summing->stats->at[place - 1].last_counted != summing->events) {
             summing->stats->at[place - 1].last_counted = summing->events;
-            summing->stats->at[place - 1].cpu_ns += event->value;
+            *(kind == EVENT_WAIT ? &summing->stats->at[place - 1].wait_ns
+                                 : &summing->stats->at[place - 1].cpu_ns) += event->value;
         }
     }
 }
@@ -118,7 +119,8 @@ bool range_stats(struct selection *selection, range_stat_vec *out, struct error 
                                   selection->query->group_by & (1U << KEY_DURING | 1U << KEY_PAYLOAD)};
     bool scanned = selection_scan_ranges(selection, add_range, &summing, err);
     spans_seal(&summing.instances);
-    scanned = scanned && (!out->count || selection_scan(selection, add_cpu, &summing, err));
+    scanned = scanned &&
+              (!out->count || selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_event, &summing, err));
     vec_each (stat, out)
         finish(stat);
     vec_sort(out, compare_stats);

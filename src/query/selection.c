@@ -34,6 +34,8 @@ static void visit_if_selected(void *context, const struct event *whole)
 {
     const struct scan *scan = context;
     struct selection *selection = scan->selection;
+    struct wait_event copy;
+    memcpy(&copy, whole, event_width(scan->kind) * sizeof(int64_t));
     struct event event = *whole;
     event.time_ns = MAX(whole->time_ns, selection->from_ns);
     event.duration_ns = MIN(whole->time_ns + whole->duration_ns, selection->to_ns) - event.time_ns;
@@ -49,18 +51,33 @@ static void visit_if_selected(void *context, const struct event *whole)
     if (selection->query->range_frames)
         event.stack = frames_place_in_ranges(&selection->expander, (uint32_t)event.stack,
                                              selection->profile->contexts.at[event.context].path);
+    copy.event = event;
     if (keeps_stack(selection, (uint32_t)event.stack))
-        scan->visit(scan->context, &event, scan->kind);
+        scan->visit(scan->context, &copy.event, scan->kind);
 }
 
-bool selection_scan(struct selection *selection,
+unsigned selection_kinds_of_metric(const struct selection *selection)
+{
+    enum metric metric = selection->query->metric;
+    return metric == METRIC_WAIT   ? WAIT_EVENTS
+           : metric == METRIC_WALL ? CPU_EVENTS | WAIT_EVENTS
+                                   : CPU_EVENTS;
+}
+
+bool selection_needs_waits(const struct selection *selection, struct error *err)
+{
+    return selection->profile->has_waits ||
+           error_set(err, "%s has no waits; record with `-a threading`", selection->profile->path);
+}
+
+bool selection_scan(struct selection *selection, unsigned kinds,
                     void (*visit)(void *context, const struct event *event, enum event_kind kind),
                     void *context, struct error *err)
 {
-    static const enum event_kind kinds[] = {EVENT_SAMPLE, EVENT_TAIL, EVENT_UNSAMPLED};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (!profile_scan(selection->profile, kinds[i], selection->from_ns, selection->to_ns,
-                          visit_if_selected, &(struct scan){selection, visit, context, kinds[i]}, err))
+    for (enum event_kind kind = 0; kind < EVENT_KIND_END; kind++)
+        if (kinds & 1U << kind &&
+            !profile_scan(selection->profile, kind, selection->from_ns, selection->to_ns, visit_if_selected,
+                          &(struct scan){selection, visit, context, kind}, err))
             return false;
     return true;
 }
@@ -93,13 +110,23 @@ bool selection_scan_ranges(struct selection *selection, range_visitor *visit, vo
 struct summing {
     struct selection *selection;
     struct idmap buckets;
-    bool *has_events; // by thread
+    bool *has_events;    // by thread
+    bool *unwind_failed; // by stack
 };
 
 static void add_to_bucket(void *context, const struct event *event, enum event_kind kind)
 {
     struct summing *summing = context;
     struct selection *selection = summing->selection;
+    *(kind == EVENT_WAIT ? &selection->totals.wait_ns : &selection->totals.cpu_ns) += event->value;
+    selection->totals.samples += kind == EVENT_SAMPLE;
+    selection->totals.unsampled_ns += kind == EVENT_UNSAMPLED ? event->value : 0;
+    summing->has_events[event->thread] = true;
+    if (kind != EVENT_WAIT &&
+        summing->unwind_failed[frames_stored_stack(&selection->expander, (uint32_t)event->stack)])
+        selection->totals.unwind_failed_ns += event->value;
+    if (!(selection_kinds_of_metric(selection) & 1U << kind))
+        return;
     uint32_t group = groups_of_event(&selection->groups, event);
     uint64_t key = (uint64_t)group << 32 | (uint64_t)event->stack;
     uint32_t id = idmap_get(&summing->buckets, key);
@@ -109,10 +136,7 @@ static void add_to_bucket(void *context, const struct event *event, enum event_k
     }
     selection->buckets.at[id - 1].value += event->value;
     selection->buckets.at[id - 1].samples += kind == EVENT_SAMPLE;
-    selection->totals.cpu_ns += event->value;
-    selection->totals.samples += kind == EVENT_SAMPLE;
-    selection->totals.unsampled_ns += kind == EVENT_UNSAMPLED ? event->value : 0;
-    summing->has_events[event->thread] = true;
+    selection->totals.value_ns += event->value;
 }
 
 struct ranked_group {
@@ -163,19 +187,17 @@ static void count_threads(struct selection *selection, const bool *has_events)
     selection->totals.threads = (int64_t)tids.count;
 }
 
-static void sum_failed_unwinds(struct selection *selection)
+static bool *find_failed_unwinds(const struct selection *selection)
 {
     const struct profile *profile = selection->profile;
-    SCOPED(drop_memory) bool *failed = alloc_zeroed(profile->stacks.count, sizeof *failed);
+    bool *failed = alloc_zeroed(profile->stacks.count, sizeof *failed);
     for (size_t i = 1; i < profile->stacks.count; i++) {
         const struct profile_location *location = &profile->locations.at[profile->stacks.at[i].location];
         uint32_t function = location->frame_count ? profile->frames.at[location->first_frame].function : 0;
         failed[i] = failed[profile->stacks.at[i].parent] || function == selection->expander.unwind_failed ||
                     function == selection->expander.native_cut;
     }
-    vec_each (bucket, &selection->buckets)
-        selection->totals.unwind_failed_ns +=
-            failed[frames_stored_stack(&selection->expander, bucket->stack)] ? bucket->value : 0;
+    return failed;
 }
 
 bool selection_init(struct selection *selection, struct profile *profile, const struct query *query,
@@ -183,6 +205,8 @@ bool selection_init(struct selection *selection, struct profile *profile, const 
 {
     *selection = (struct selection){.profile = profile, .query = query};
     if (!query_time_span(query, profile->start_unix_ns, &selection->from_ns, &selection->to_ns, err))
+        return false;
+    if (selection_kinds_of_metric(selection) & WAIT_EVENTS && !selection_needs_waits(selection, err))
         return false;
     selection->totals.from_ns = MIN(selection->from_ns, profile->elapsed_ns);
     selection->totals.to_ns = MIN(selection->to_ns, profile->elapsed_ns);
@@ -195,12 +219,14 @@ bool selection_init(struct selection *selection, struct profile *profile, const 
         return false;
 
     SCOPED(drop_memory) bool *has_events = alloc_zeroed(profile->threads.count, sizeof *has_events);
-    struct summing summing = {.selection = selection, .has_events = has_events};
-    bool scanned = selection_scan(selection, add_to_bucket, &summing, err);
+    SCOPED(drop_memory) bool *unwind_failed = find_failed_unwinds(selection);
+    struct summing summing = {
+        .selection = selection, .has_events = has_events, .unwind_failed = unwind_failed};
+    bool scanned = selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_to_bucket, &summing, err);
     idmap_fini(&summing.buckets);
     rank_groups(selection);
     count_threads(selection, has_events);
-    sum_failed_unwinds(selection);
+
     return scanned;
 }
 
@@ -218,6 +244,19 @@ const frame_vec *selection_frames(struct selection *selection, uint32_t stack)
 {
     frames_expand(&selection->expander, stack, selection->query->frames, &selection->frames);
     return &selection->frames;
+}
+
+const struct profile_frame *selection_user_frame(struct selection *selection, uint32_t stack)
+{
+    const frame_vec *frames = selection_frames(selection, stack);
+    const struct profile_frame *innermost = NULL;
+    for (const struct profile_frame *frame = frames->at + frames->count; frame-- > frames->at;) {
+        const struct profile_function *function = frame_function(selection->profile, frame);
+        if (function->origin == ORIGIN_USER)
+            return frame;
+        innermost = innermost || function->kind == FRAME_MARKER ? innermost : frame;
+    }
+    return innermost ? innermost : frames->at;
 }
 
 void selection_add_group_columns(const struct selection *selection, struct table *table)

@@ -11,7 +11,8 @@ struct bucket {
 
 struct totals {
     int64_t from_ns, to_ns; // the span, cut to the recording
-    int64_t cpu_ns, samples;
+    int64_t cpu_ns, wait_ns, samples;
+    int64_t value_ns; // of the metric
     int64_t unsampled_ns, unwind_failed_ns, paused_ns;
     int64_t processes, threads;
 };
@@ -35,8 +36,19 @@ MUST_USE bool selection_init(struct selection *selection, struct profile *profil
                              struct error *err);
 void selection_fini(struct selection *selection);
 
-// Goes through the selected CPU events again. Those that reach beyond the span are cut to it.
-MUST_USE bool selection_scan(struct selection *selection,
+// Sets of kinds of events.
+enum {
+    CPU_EVENTS = 1 << EVENT_SAMPLE | 1 << EVENT_TAIL | 1 << EVENT_UNSAMPLED,
+    WAIT_EVENTS = 1 << EVENT_WAIT
+};
+
+unsigned selection_kinds_of_metric(const struct selection *selection);
+// Fails, and says what to do, if the recording has none.
+MUST_USE bool selection_needs_waits(const struct selection *selection, struct error *err);
+
+// Goes through the selected events of some kinds. A wait's event is the start of a wait_event. Those that
+// reach beyond the span are cut to it.
+MUST_USE bool selection_scan(struct selection *selection, unsigned kinds,
                              void (*visit)(void *context, const struct event *event, enum event_kind kind),
                              void *context, struct error *err);
 
@@ -46,6 +58,9 @@ MUST_USE bool selection_scan_ranges(struct selection *selection, range_visitor *
 
 // A stack as the query's mode shows it. Valid until the next call.
 const frame_vec *selection_frames(struct selection *selection, uint32_t stack);
+
+// The innermost frame of the user's own code, or else the innermost function. Valid until the next call.
+const struct profile_frame *selection_user_frame(struct selection *selection, uint32_t stack);
 
 // A column for each key of --group-by that is not a frame's, and the internal "group", which joins their
 // values.

@@ -7,7 +7,8 @@
 #include "query/cohorts.h"
 #include "query/views.h"
 
-enum { OWN = 0, PIECES_OF_A_LONG_EVENT = 16 };
+// In place of a thread: the instances' own CPU time is OWN, and their waits are OWN_WAITS - the kind.
+enum { OWN = 0, OWN_WAITS = -1, PIECES_OF_A_LONG_EVENT = 16 };
 #define HOLDS 0.8          // of its thread's excess
 #define HOLDS_ITS_PART 0.4 // enough for a rare frame, since slow instances can have different causes
 #define MATTERS 0.2        // of the instances' excess, for a thread
@@ -35,7 +36,7 @@ struct comparison {
     struct interner keys;
     VEC(struct item) items;
     uint64_t stacks;
-    double own_ns[COHORT_COUNT]; // CPU time per instance, whatever the filters say
+    double own_ns[COHORT_COUNT]; // CPU time and waits per instance, whatever the filters say
 };
 
 static struct item *find(struct comparison *comparison, struct frame_label label, int64_t thread)
@@ -120,13 +121,15 @@ static struct shares share_out(const struct comparison *comparison, const struct
 
 static void add_event(void *context, const struct event *event, enum event_kind event_kind)
 {
-    (void)event_kind;
+
     struct comparison *comparison = context;
     for (enum cohort_kind kind = 0; kind < COHORT_COUNT; kind++) {
         struct shares shares = share_out(comparison, &comparison->cohorts.of[kind], event);
         if (shares.own_ns > 0)
-            add_stack(comparison, event, OWN, kind, shares.own_ns);
-        if (shares.others_ns > 0)
+            add_stack(comparison, event,
+                      event_kind == EVENT_WAIT ? OWN_WAITS - ((const struct wait_event *)event)->kind : OWN,
+                      kind, shares.own_ns);
+        if (shares.others_ns > 0 && event_kind != EVENT_WAIT)
             add_stack(comparison, event, event->thread, kind, shares.others_ns);
     }
 }
@@ -146,7 +149,7 @@ static struct item thread_sum(struct comparison *comparison, int64_t thread)
 static bool add_time_off_cpu(struct comparison *comparison, struct error *err)
 {
     struct profile *profile = comparison->selection->profile;
-    const enum event_kind kinds[] = {EVENT_SAMPLE, EVENT_TAIL, EVENT_UNSAMPLED};
+    const enum event_kind kinds[] = {EVENT_SAMPLE, EVENT_TAIL, EVENT_UNSAMPLED, EVENT_WAIT};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (!profile_scan(profile, kinds[i], comparison->selection->from_ns, comparison->selection->to_ns,
                           add_own_time, comparison, err))
@@ -192,8 +195,23 @@ static struct item *innermost(struct comparison *comparison, const struct item *
     return best;
 }
 
-static bool is_rare(const struct item *item, const struct item *sum, double least_depth)
+// A frame that typical instances compute in is not rare, even if they never wait there.
+static bool is_rare(const struct comparison *comparison, const struct item *item, const struct item *sum,
+                    double least_depth)
 {
+    if (item->key.thread < OWN && item->key.thread == sum->key.thread && item->key.label.function) {
+        double computed_ns = 0, all_ns = 0;
+        vec_each (other, &comparison->items) {
+            computed_ns += other->key.thread == OWN &&
+                                   !memcmp(&other->key.label, &item->key.label, sizeof item->key.label)
+                               ? other->time_ns[COHORT_TYPICAL]
+                               : 0;
+            all_ns +=
+                other->key.thread == OWN && !other->key.label.function ? other->time_ns[COHORT_TYPICAL] : 0;
+        }
+        if (computed_ns > RARE * all_ns)
+            return false;
+    }
     return item->key.label.function && !item->is_off_cpu && item->key.thread == sum->key.thread &&
            depth_of(item) >= least_depth &&
            item->time_ns[COHORT_TYPICAL] <= RARE * sum->time_ns[COHORT_TYPICAL];
@@ -210,17 +228,18 @@ static struct item *outermost_rare(struct comparison *comparison, const struct i
     double entry = depth_of_entry(comparison, sum);
     double most_ns = 0;
     vec_each (item, &comparison->items)
-        if (is_rare(item, sum, entry))
+        if (is_rare(comparison, item, sum, entry))
             most_ns = MAX(most_ns, excess_ns(item));
     double least_ns = HOLDS * (most_ns >= HOLDS * excess_ns(sum) ? excess_ns(sum) : most_ns);
     vec_each (item, &comparison->items)
-        if (is_rare(item, sum, entry) && excess_ns(item) >= least_ns &&
+        if (is_rare(comparison, item, sum, entry) && excess_ns(item) >= least_ns &&
             (!best || depth_of(item) < depth_of(best)))
             best = item;
     return most_ns >= HOLDS_ITS_PART * excess_ns(sum) ? best : NULL;
 }
 
-// NULL if no CPU time explains the excess. The instances' own work comes before other threads'.
+// NULL if nothing that was recorded explains the excess. The instances' own work comes before other
+// threads', and that before the waits which it may have caused.
 static struct item *find_cause(struct comparison *comparison)
 {
     const struct cohort *cohorts = comparison->cohorts.of;
@@ -232,7 +251,7 @@ static struct item *find_cause(struct comparison *comparison)
         return cause;
     double most_ns = MAX(least_ns, own_matters ? excess_ns(&own) / 2 : 0);
     vec_each (sum, &comparison->items) {
-        struct item *rare = !sum->key.label.function && sum->key.thread != OWN && excess_ns(sum) >= most_ns
+        struct item *rare = !sum->key.label.function && sum->key.thread > OWN && excess_ns(sum) >= most_ns
                                 ? outermost_rare(comparison, sum)
                                 : NULL;
         if (rare) {
@@ -240,7 +259,15 @@ static struct item *find_cause(struct comparison *comparison)
             most_ns = excess_ns(sum);
         }
     }
-    return cause || !own_matters ? cause : innermost(comparison, &own);
+    if (cause)
+        return cause;
+    for (int64_t kind = 0; kind < WAIT_KIND_COUNT; kind++) {
+        struct item waits = thread_sum(comparison, OWN_WAITS - kind);
+        if (excess_ns(&waits) >= least_ns && excess_ns(&waits) > excess_ns(&own))
+            own = waits;
+    }
+    cause = own.key.thread < OWN ? outermost_rare(comparison, &own) : NULL;
+    return cause || excess_ns(&own) < least_ns ? cause : innermost(comparison, &own);
 }
 
 // Of frames with the same excess, the inner one says more.
@@ -258,10 +285,12 @@ static void put_item(const struct profile *profile, const struct item *item, str
     table_put_label(out, &item->key.label);
     table_put_number(out, profile->processes.at[thread->process].pid);
     table_put_text(out, thread->name);
-    table_put_text(out, item->is_off_cpu ? "other" : "cpu");
+    table_put_text(out, item->is_off_cpu         ? "other"
+                        : item->key.thread < OWN ? wait_kind_names[OWN_WAITS - item->key.thread]
+                                                 : "cpu");
     table_put_number(out, (int64_t)item->time_ns[COHORT_SLOW]);
     table_put_number(out, (int64_t)item->time_ns[COHORT_TYPICAL]);
-    table_put_json(out, item->key.thread == OWN ? "true" : "false");
+    table_put_json(out, item->key.thread <= OWN ? "true" : "false");
     table_put_number(out, item->encloses);
 }
 
@@ -324,7 +353,7 @@ bool view_outliers(struct selection *selection, struct table *out, struct error 
         return error_wrong_call(err, "outliers can be grouped by function, module, file, line or kind");
     SCOPED(comparison_fini) struct comparison comparison = {.selection = selection};
     if (!cohorts_find(selection, &comparison.cohorts, err) ||
-        !selection_scan(selection, add_event, &comparison, err))
+        !selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_event, &comparison, err))
         return false;
     table_add_frame_columns(out);
     table_add_column(out, "pid", COLUMN_NUMBER);

@@ -35,8 +35,11 @@ bool view_ranges(struct selection *selection, struct table *out, struct error *e
         table_put_number(out, stat->count);
         for (size_t i = 0; i < COUNT_OF(values); i++)
             table_put_number(out, values[i]);
-        table_put_absent(out); // neither waits nor allocations are recorded
-        table_put_absent(out);
+        if (selection->profile->has_waits)
+            table_put_number(out, stat->wait_ns);
+        else
+            table_put_absent(out);
+        table_put_absent(out); // allocations are not recorded
         table_put_number(out, stat->unfinished);
     }
     return true;

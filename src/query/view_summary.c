@@ -305,7 +305,7 @@ bool view_summary(struct selection *selection, struct table *out, struct error *
         add_line(&summary, entry);
     for (int i = 0; i < MOST_FUNCTIONS && (entry = take_largest(&summary, &summary.functions)) != NULL; i++)
         add_function(&summary, entry);
-    if (!findings_add_ranges(selection, out, err))
+    if (!findings_add_ranges(selection, out, err) || !findings_add_waits(selection, out, err))
         return false;
     add_ending(&summary);
     if (groups_count(&selection->groups) == 1 && !add_memory(&summary, err))

@@ -112,8 +112,9 @@ bool view_timeline(struct selection *selection, struct table *out, struct error 
             err, "resident size belongs to a process; filter and group it by process, pid, rank or host");
     SCOPED(timeline_fini)
     struct timeline timeline = {.selection = selection, .bins = bins_for(selection)};
-    if (!(query->metric == METRIC_RSS ? resident_scan(selection, add_resident, &timeline, err)
-                                      : selection_scan(selection, add_cpu, &timeline, err)))
+    if (!(query->metric == METRIC_RSS
+              ? resident_scan(selection, add_resident, &timeline, err)
+              : selection_scan(selection, selection_kinds_of_metric(selection), add_cpu, &timeline, err)))
         return false;
     if (timeline.too_large)
         return bins_refuse(err);

@@ -101,8 +101,9 @@ bool gate_lets_through(const struct gate *gate, int64_t start_ns, int64_t end_ns
     return index < gate->windows.count && gate->windows.at[index].start_ns < MAX(end_ns, start_ns + 1);
 }
 
-static void pass_event(struct gate *gate, enum event_kind kind, struct event event)
+static void pass_event(struct gate *gate, enum event_kind kind, struct wait_event row)
 {
+    struct event event = row.event;
     int64_t end_ns = event.time_ns + event.duration_ns, inside_ns = 0, last_ns = 0;
     if (!gate_lets_through(gate, event.time_ns, end_ns))
         return;
@@ -116,7 +117,8 @@ static void pass_event(struct gate *gate, enum event_kind kind, struct event eve
         event.time_ns = MAX(event.time_ns, gate->windows.at[first].start_ns);
         event.duration_ns = last_ns - event.time_ns;
     }
-    store_put_events(gate->writer, kind, &event, 1);
+    row.event = event;
+    store_put_events(gate->writer, kind, &row, 1);
 }
 
 static void hand_over_ranges(struct gate *gate)
@@ -134,7 +136,7 @@ static inline void pass_next_range(struct gate *gate)
 static void release(struct gate *gate, size_t events, size_t ranges, size_t counts)
 {
     for (size_t i = 0; i < events; i++)
-        pass_event(gate, gate->events.at[i].kind, gate->events.at[i].event);
+        pass_event(gate, gate->events.at[i].kind, gate->events.at[i].row);
     for (const struct range_event *range = gate->ranges.at; ranges && range < gate->ranges.at + ranges;
          range++) {
         *gate_next_range(gate) = *range;
@@ -156,7 +158,9 @@ static void release(struct gate *gate, size_t events, size_t ranges, size_t coun
 
 void gate_put_event(struct gate *gate, enum event_kind kind, const struct event *event)
 {
-    vec_push(&gate->events, {*event, kind});
+    vec_push(&gate->events,
+             {kind == EVENT_WAIT ? *(const struct wait_event *)event : (struct wait_event){.event = *event},
+              kind});
 }
 
 // Ranges can be too many to hold. Those that nothing has yet spoken against go straight through.

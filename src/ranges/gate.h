@@ -26,7 +26,7 @@ struct gate_step {
 };
 
 struct held_event {
-    struct event event;
+    struct wait_event row; // or only the event that it begins with
     enum event_kind kind;
 };
 

@@ -330,6 +330,12 @@ uint32_t lanes_context(struct lanes *lanes, const struct wire_sample *sample, en
     return open_ranges_context(&lanes->open, &master->ranges, master->python_context);
 }
 
+struct wire_place lanes_place(const struct lanes *lanes, pid_t tid)
+{
+    const struct lane_reader *reader = find(lanes, tid);
+    return reader ? reader->seen : (struct wire_place){0};
+}
+
 static size_t end_reader(struct lanes *lanes, struct lane_reader *reader, int64_t time_ns)
 {
     size_t left_open = open_ranges_end_thread(&lanes->open, &reader->ranges, time_ns);

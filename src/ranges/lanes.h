@@ -45,6 +45,8 @@ void lanes_end_round(struct lanes *lanes);
 bool lanes_take(struct lanes *lanes, const struct ring_record *record);
 // The ranges that hold a sample. A pool's worker is in those of the thread that it works for.
 uint32_t lanes_context(struct lanes *lanes, const struct wire_sample *sample, enum pool_role role);
+// Where a thread that is standing still has got to.
+struct wire_place lanes_place(const struct lanes *lanes, pid_t tid);
 void lanes_end_thread(struct lanes *lanes, pid_t tid, int64_t time_ns);
 void lanes_list_open(const struct lanes *lanes, int64_t time_ns, range_vec *out);
 // Ends all that is open. That is an oddity unless the process lives on.

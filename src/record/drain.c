@@ -2,23 +2,9 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "record/braid.h"
+#include "record/sample_stack.h"
 
 enum { BUSY_BLOCKS = 4, BUSY_RECORDS = 4096 };
-
-// Kept from one sample to the next, to save allocating it.
-struct workspace {
-    struct native_stack native;
-    VEC(struct python_step) python;
-    id_vec locations;
-};
-
-static void workspace_fini(struct workspace *work)
-{
-    vec_fini(&work->native.frames);
-    vec_fini(&work->python);
-    vec_fini(&work->locations);
-}
 
 static bool take_header(const struct ring_record *record, void *out, size_t size)
 {
@@ -27,75 +13,13 @@ static bool take_header(const struct ring_record *record, void *out, size_t size
     return record->size >= size;
 }
 
-static uint32_t marker_if(struct process *process, bool condition, const char *name)
+static bool take_sample(struct process *process, const struct ring_record *record)
 {
-    return condition ? catalog_marker(process->recording->catalog, name) : 0;
-}
-
-// The interpreter's flag stays set while a finalizer has released the GIL, when other threads run.
-// The native stack settles whose collection it is; without symbols, at least running bytecode is none.
-static bool is_collecting(const struct wire_sample *sample, const struct native_stack *native)
-{
-    vec_each (frame, &native->frames)
-        if (frame->in_collector)
-            return true;
-    bool settled = native->whole && native->knows_collector;
-    return sample->flags & WIRE_IN_GC && !settled && native->frames.count &&
-           !native->frames.at[0].in_eval_loop;
-}
-
-// A worker begins in the pool's library, under libc's frames and the agent's.
-static enum pool_role pool_role_of(const struct process *process, const struct wire_sample *sample,
-                                   const struct native_stack *native)
-{
-    enum { ROOT_FRAMES = 5 };
-    for (size_t i = native->frames.count; i-- > 0;) {
-        bool at_root = native->whole && native->frames.count - i <= ROOT_FRAMES;
-        if (native->frames.at[i].in_thread_pool)
-            return at_root && sample->tid != process->hello.pid ? POOL_WORKER
-                   : native->whole || sample->python_count      ? POOL_CALLER
-                                                                : POOL_NONE;
-    }
-    return POOL_NONE;
-}
-
-static bool take_sample(struct process *process, const struct ring_record *record, struct workspace *work)
-{
-    struct wire_sample sample;
-    if (!take_header(record, &sample, sizeof sample) || sample.tid <= 0 ||
-        sizeof sample + sample.python_count * sizeof(struct cpython_frame) + sample.stack_size > record->size)
+    struct sample_stack stack;
+    if (!sample_stack_read(process, record->payload, record->size, NULL, &stack))
         return false;
-    struct recording *recording = process->recording;
-    const struct cpython_frame *frames =
-        (const struct cpython_frame *)((const char *)record->payload + sizeof sample);
-    work->python.count = 0;
-    for (const struct cpython_frame *frame = frames; frame < frames + sample.python_count; frame++)
-        vec_push(&work->python,
-                 {frame->kind == CPYTHON_FRAME ? python_codes_locate(recording, &process->codes, frame) : 0,
-                  frame->value});
-    if (process->threads.shares_our_pids)
-        process->space.reading_tid = sample.tid;
-    native_stack_unwind(&process->space, &sample, (const unsigned char *)(frames + sample.python_count),
-                        &work->native);
-
-    struct braid braid = {
-        .native = &work->native,
-        .python = work->python.at,
-        .python_count = work->python.count,
-        .has_boundaries = process->codes.minor >= 11,
-        .stack_start = sample.stack_address,
-        .stack_end = sample.stack_address + sample.stack_size,
-        .in_gc = marker_if(process, is_collecting(&sample, &work->native), MARKER_GC),
-        .native_gap = marker_if(process, !work->native.whole,
-                                sample.flags & WIRE_STACK_CUT ? MARKER_NATIVE_CUT : MARKER_UNWIND_FAILED),
-        .python_gap =
-            marker_if(process, sample.flags & (WIRE_PYTHON_CUT | WIRE_PYTHON_TORN), MARKER_PYTHON_CUT),
-    };
-    braid_stacks(&braid, &work->locations);
-    uint32_t stack = store_intern_stack(recording->writer, work->locations.at, work->locations.count);
-    uint32_t context = lanes_context(&process->lanes, &sample, pool_role_of(process, &sample, &work->native));
-    thread_set_add_sample(&process->threads, &sample, stack, context);
-    process->last_seen_ns = MAX(process->last_seen_ns, sample.time_ns);
+    thread_set_add_sample(&process->threads, &stack.sample, stack.id, stack.context);
+    thread_set_add_gil(&process->threads, &stack.sample, stack.id, stack.context);
     return true;
 }
 
@@ -130,6 +54,7 @@ static void take_python(struct process *process, const struct wire_python *pytho
         snprintf(process->python, sizeof process->python, "%u.%u.%u%s", python->version >> 24, minor,
                  python->version >> 8 & 0xff, suffix);
     process->codes.minor = minor;
+    process->python_symbols = python->symbols;
     process->space.has_own_interpreter = !process->shared->python_edition;
     if (python->support != CPYTHON_SUPPORTED)
         catalog_warn(process->recording->catalog, "python_unsupported",
@@ -146,7 +71,7 @@ void drain_warn_left_alone(struct recording *recording, const char *path, enum l
                  launch_obstacle_text(obstacle));
 }
 
-static bool take_record(struct process *process, const struct ring_record *record, struct workspace *work)
+static bool take_record(struct process *process, const struct ring_record *record)
 {
     union {
         struct wire_thread thread;
@@ -158,7 +83,10 @@ static bool take_record(struct process *process, const struct ring_record *recor
     } copy;
     switch (record->kind) {
     case WIRE_SAMPLE:
-        return take_sample(process, record, work);
+        return take_sample(process, record);
+    case WIRE_WAIT:
+    case WIRE_RELEASE:
+        return wait_log_take(process, record);
     case WIRE_CODE:
         return python_codes_add(process->recording, &process->codes, record);
     case WIRE_COMMAND:
@@ -226,7 +154,6 @@ static void count_losses(struct process *process)
 void drain_process(struct process *process, int64_t now_ns, bool last)
 {
     struct ring *ring = &process->ring;
-    SCOPED(workspace_fini) struct workspace work = {0};
     process->shared->heartbeat_ns = now_ns;
     lanes_begin_round(&process->lanes);
     // Stopping at the present head leaves time for the other processes, however fast this one writes.
@@ -237,7 +164,7 @@ void drain_process(struct process *process, int64_t now_ns, bool last)
         struct ring_record record;
         uint64_t next = ring->position;
         if (ring_peek(ring, &next, &record)) {
-            process->recording->lost_records += !take_record(process, &record, &work);
+            process->recording->lost_records += !take_record(process, &record);
             ring_release(ring, next);
             blocks += record.kind == WIRE_BLOCK;
             records++;

@@ -151,13 +151,17 @@ void process_poll(struct process *process, int64_t now_ns)
         note_resident_size(process, now_ns, pages * getpagesize());
     if (now_ns - process->names_at_ns > SECOND / 2) {
         process->names_at_ns = now_ns;
-        thread_set_refresh_names(&process->threads);
+        thread_set_refresh(&process->threads, recording_time(process->recording, now_ns));
     }
 }
 
 void process_finish(struct process *process, bool lives_on)
 {
     process->shared->off = true;
+    process->ended |= !lives_on;
+    wait_log_finish(process, recording_time(process->recording, process->last_seen_ns));
+    if (lives_on)
+        thread_set_refresh(&process->threads, recording_time(process->recording, process->last_seen_ns));
     lanes_finish(&process->lanes, recording_time(process->recording, process->last_seen_ns), lives_on);
     if (process->shared->untimed_threads)
         catalog_warn(
@@ -173,6 +177,10 @@ void process_free(struct process *process)
     address_space_fini(&process->space);
     python_codes_fini(&process->codes);
     lanes_fini(&process->lanes);
+    wait_log_fini(&process->waits);
+    vec_fini(&process->work.native.frames);
+    vec_fini(&process->work.python);
+    vec_fini(&process->work.locations);
     munmap(process->shared, wire_memory_size(process->ring.capacity));
     drop_fd(&process->proc_fd);
     free(process->name);

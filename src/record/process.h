@@ -3,8 +3,17 @@
 #pragma once
 #include "ranges/lanes.h"
 #include "record/address_space.h"
+#include "record/braid.h"
 #include "record/python_code.h"
 #include "record/threads.h"
+#include "waits/wait_log.h"
+
+// Kept from one sample to the next, to save allocating it.
+struct stack_workspace {
+    struct native_stack native;
+    VEC(struct python_step) python;
+    id_vec locations;
+};
 
 struct process {
     struct recording *recording;
@@ -20,6 +29,9 @@ struct process {
     struct python_codes codes;
     struct thread_set threads;
     struct lanes lanes;
+    struct wait_log waits;
+    struct cpython_symbols python_symbols;
+    struct stack_workspace work;
 
     int proc_fd; // /proc/PID, which cannot come to mean a later process with the same pid
     bool ended;

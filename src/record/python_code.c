@@ -10,7 +10,8 @@
 struct python_code {
     uint32_t function, file;
     struct cpython_line_table lines;
-    struct idmap locations; // by instruction
+    struct python_name name; // in its key
+    struct idmap locations;  // by instruction
 };
 
 static void add_python_text(buffer *out, const unsigned char *characters, size_t size, size_t width)
@@ -93,6 +94,10 @@ bool python_codes_add(struct recording *recording, struct python_codes *codes,
         struct cpython_line_table lines = {interned_at(&recording->code_keys, id).bytes, header.table_size,
                                            header.first_line, codes->minor};
         vec_push(&recording->codes, new_code(recording, name.at, path, origin, lines));
+        const char *kept_name =
+            (const char *)interned_at(&recording->code_keys, id).bytes + header.table_size + 1;
+        recording->codes.at[id - 1]->name =
+            (struct python_name){kept_name, kept_name + strlen(kept_name) + 1, origin != ORIGIN_USER};
     }
     idmap_put(&codes->by_identity, header.identity, id);
     return true;
@@ -112,6 +117,13 @@ uint32_t python_codes_locate(struct recording *recording, const struct python_co
         idmap_put(&code->locations, (uint32_t)frame->instruction, location);
     }
     return location;
+}
+
+struct python_name python_codes_name(const struct recording *recording, const struct python_codes *codes,
+                                     const struct cpython_frame *frame)
+{
+    uint32_t id = idmap_get(&codes->by_identity, frame->value);
+    return id ? recording->codes.at[id - 1]->name : (struct python_name){"", "", false};
 }
 
 void python_codes_fini(struct python_codes *codes)

@@ -17,6 +17,14 @@ bool python_codes_add(struct recording *recording, struct python_codes *codes,
                       const struct ring_record *record);
 uint32_t python_codes_locate(struct recording *recording, const struct python_codes *codes,
                              const struct cpython_frame *frame);
+
+struct python_name {
+    const char *name, *path; // "" if they are not known
+    bool is_library;
+};
+
+struct python_name python_codes_name(const struct recording *recording, const struct python_codes *codes,
+                                     const struct cpython_frame *frame);
 void python_codes_fini(struct python_codes *codes);
 
 // Frees what all processes share.

@@ -81,6 +81,7 @@ static bool prepare(struct run *run, struct error *err)
     stat(agent_path, &recording->agent_file);
     choose_interval(run);
     run->setting.use_counter = tick_clock_can_use_counter();
+    run->setting.records_waits = options->records_waits;
     run->setting.follow_children = !recording->options->no_children;
     SCOPED(drop_memory) char *preload_name = agent_file_preload_name(agent_path);
     launch_setting_compose(&run->setting, preload_name);
@@ -135,6 +136,7 @@ static void describe_start(struct run *run)
               STORE_TEXT(run->steering.server.name));
     const char *other_tool = launch_variable(environ, LAUNCH_NVTX_VARIABLE);
     recording->ranges.oddities[WIRE_OTHER_TOOL] = other_tool && *other_tool;
+    put_number(run, "has_waits", recording->options->records_waits);
     put_number(run, "requested_interval_ns", recording->options->interval_ns);
     put_progress(run, clock_now_ns());
     if (*run->slow_because.message)

@@ -17,7 +17,7 @@ struct record_options {
     const char *capture_range;            // may be NULL
     int64_t capture_skip, capture_count;
     text_vec search_dirs, domains, excluded_domains, range_functions;
-    bool start_paused, kill;
+    bool records_waits, start_paused, kill;
     // Called once the result is whole, which with a duration is before the program has ended.
     void (*on_written)(const char *path);
     bool force, no_children, wait_children, no_source, quiet;

@@ -20,7 +20,7 @@ struct recording {
     struct interner rules;
     struct interner code_keys; // and for each, in `codes`:
     VEC(struct python_code *) codes;
-    uint32_t process_count, thread_count;
+    uint32_t process_count, thread_count, object_count;
 
     int64_t intervals, intervals_ns; // between two samples of a thread: their number and sum
     int64_t accounted_ns;

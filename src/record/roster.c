@@ -115,7 +115,8 @@ void roster_tend(struct roster *roster)
     label_book_tend(&log->book, now_ns);
     roster->recording->was_busy = false;
     admit_all(roster);
-    if (now_ns >= roster->poll_at_ns) {
+    bool polls = now_ns >= roster->poll_at_ns;
+    if (polls) {
         roster->poll_at_ns = now_ns + POLL_PERIOD_NS;
         vec_each (process, &roster->processes)
             process_poll(*process, now_ns);
@@ -126,6 +127,11 @@ void roster_tend(struct roster *roster)
             process_free(retire(roster, &roster->processes.at[i], true));
         else
             drain_process(roster->processes.at[i], now_ns, false);
+    }
+    for (size_t i = 0; polls && i < roster->processes.count; i++) {
+        struct process *process = roster->processes.at[i];
+        thread_set_check_pace(&process->threads, process->cpu_ns, recording_time(roster->recording, now_ns));
+        wait_log_watch(process, now_ns);
     }
     gate_settle(&log->gate, now_ns - roster->recording->start_ns);
     roster_tell_agents(roster);

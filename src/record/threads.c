@@ -67,6 +67,56 @@ static void catch_up(struct thread_set *set, struct thread *thread, int64_t time
     thread->last_event_ns = time_ns;
 }
 
+static void put_run_delay(struct thread_set *set, struct thread *thread, int64_t time_ns, int64_t delay_ns)
+{
+    int64_t from_ns = MAX(thread->run_delay_at_ns, thread->start_ns),
+            more_ns = MIN(recording_round(delay_ns) - thread->run_delay_ns, time_ns - from_ns);
+    if (more_ns <= 0)
+        return;
+    gate_put_event(
+        &set->recording->ranges.gate, EVENT_RUNNABLE,
+        &(struct event){
+            .time_ns = from_ns, .duration_ns = time_ns - from_ns, .thread = thread->id, .value = more_ns});
+    thread->run_delay_ns = recording_round(delay_ns);
+    thread->run_delay_at_ns = time_ns;
+}
+
+static void read_run_delay(struct thread_set *set, struct thread *thread, int64_t time_ns)
+{
+    if (!set->recording->options->records_waits || !set->shares_our_pids)
+        return;
+    SCOPED(drop_memory) char *path = alloc_printf("/proc/%d/task/%d/schedstat", set->pid, thread->tid);
+    SCOPED(drop_vec) buffer text = {0};
+    if (buffer_add_file(&text, path, 256) && strchr(buffer_text(&text), ' '))
+        put_run_delay(set, thread, time_ns, strtoll(strchr(text.at, ' '), NULL, 10));
+}
+
+// What is less than a microsecond waits for the next time.
+static void put_gil_sum(struct thread_set *set, const struct thread *thread, enum event_kind kind,
+                        int64_t time_ns, uint64_t sum_ticks, uint64_t *accounted_ticks)
+{
+    double tick_ns = set->recording->ranges.clock.tick_ns,
+           more_ns = sum_ticks > *accounted_ticks ? (double)(sum_ticks - *accounted_ticks) * tick_ns : 0;
+    int64_t value = more_ns < 1e16 ? recording_round((int64_t)more_ns) : 0;
+    if (!value)
+        return;
+    *accounted_ticks += (uint64_t)((double)value / tick_ns);
+    uint32_t marker = thread->gil_stack ? 0 : catalog_marker(set->recording->catalog, MARKER_UNSAMPLED);
+    gate_put_event(&set->recording->ranges.gate, kind,
+                   &(struct event){.time_ns = time_ns,
+                                   .thread = thread->id,
+                                   .stack = marker ? store_intern_stack(set->recording->writer, &marker, 1)
+                                                   : thread->gil_stack,
+                                   .context = thread->gil_context,
+                                   .value = value});
+}
+
+static void put_gil(struct thread_set *set, struct thread *thread, int64_t time_ns, struct wire_gil sums)
+{
+    put_gil_sum(set, thread, EVENT_GIL_HELD, time_ns, sums.held, &thread->gil.held);
+    put_gil_sum(set, thread, EVENT_GIL_BLOCKED, time_ns, sums.others_waited, &thread->gil.others_waited);
+}
+
 static void end_thread(struct thread_set *set, struct thread *thread, int64_t end_ns)
 {
     // Less than an interval is as near to the last sample as the time that this sample stands for.
@@ -135,6 +185,8 @@ void thread_set_end(struct thread_set *set, const struct wire_thread *end)
         return;
     rename_thread(thread, end->name, sizeof end->name);
     thread->cpu_ns = MAX(thread->cpu_ns, recording_round(end->cpu_ns));
+    put_run_delay(set, thread, recording_time(set->recording, end->time_ns), end->run_delay_ns);
+    put_gil(set, thread, recording_time(set->recording, end->time_ns), end->gil);
     if (!end->still_running)
         end_thread(set, thread, recording_time(set->recording, end->time_ns));
 }
@@ -162,12 +214,11 @@ void thread_set_name_main(struct thread_set *set, pid_t tid)
 // An event slows every context switch of its thread a little, so a thread gets one only once it is
 // sampled, and at the tick's own rate only if ticks keep missing it. That happens when it shares a
 // core and the scheduler always switches it out just before the tick.
-static void start_perf_event_if_needed(struct thread_set *set, struct thread *thread, int64_t gap_ns)
+static void start_perf_event_if_needed(struct thread_set *set, struct thread *thread, bool was_missed)
 {
     const struct recording *recording = set->recording;
     bool below_tick = recording->interval_ns < recording->tick_ns;
-    bool missed =
-        recording->interval_ns == recording->tick_ns && gap_ns > WIRE_LONGEST_GAP / 2 * recording->tick_ns;
+    bool missed = recording->interval_ns == recording->tick_ns && was_missed;
     if (thread->perf_tried || !(below_tick || missed))
         return;
     thread->perf_tried = true;
@@ -208,10 +259,26 @@ void thread_set_add_sample(struct thread_set *set, const struct wire_sample *sam
     } else {
         read_kernel_name(set, thread);
     }
-    start_perf_event_if_needed(set, thread, gap_ns);
+    start_perf_event_if_needed(set, thread, gap_ns > WIRE_LONGEST_GAP / 2 * recording->tick_ns);
+    thread->last_sampled_ns = time_ns;
     thread->last_stack = stack;
     thread->last_context = context;
     thread->sampled_lately = true;
+}
+
+// Each thread that runs has up to an interval that no sample covers yet.
+void thread_set_check_pace(struct thread_set *set, int64_t cpu_ns, int64_t time_ns)
+{
+    int64_t debt_ns = cpu_ns - set->accounted_ns, growth_ns = debt_ns - set->debt_ns, running = 0;
+    set->debt_ns = debt_ns;
+    if (growth_ns <= 3 * set->recording->tick_ns)
+        return;
+    vec_each (thread, &set->threads)
+        running += thread->tid && thread->last_stack && time_ns - thread->last_sampled_ns < SECOND;
+    vec_each (thread, &set->threads)
+        if (thread->tid && thread->last_stack && time_ns - thread->last_sampled_ns < SECOND &&
+            growth_ns > (2 + running) * set->recording->tick_ns)
+            start_perf_event_if_needed(set, thread, true);
 }
 
 void thread_set_add_idle(struct thread_set *set, const struct wire_idle *idle)
@@ -224,11 +291,55 @@ void thread_set_add_idle(struct thread_set *set, const struct wire_idle *idle)
     thread->last_stack = 0;
 }
 
-void thread_set_refresh_names(struct thread_set *set)
+void thread_set_add_gil(struct thread_set *set, const struct wire_sample *sample, uint32_t stack,
+                        uint32_t context)
+{
+    struct thread *thread = sample->flags & WIRE_HOLDS_GIL ? find_running(set, sample->tid) : NULL;
+    if (thread) {
+        thread->gil_stack = stack;
+        thread->gil_context = context;
+        put_gil(set, thread, recording_time(set->recording, sample->time_ns), sample->gil);
+    }
+}
+
+void thread_set_add_gil_wait(struct thread_set *set, const struct wire_sample *sample,
+                             const struct event *wait)
+{
+    struct thread *thread = sample->flags & WIRE_HOLDS_GIL ? find_running(set, sample->tid) : NULL;
+    if (!thread || sample->gil.held <= thread->gil.held)
+        return;
+    double held_ticks = (double)(sample->gil.held - thread->gil.held),
+           share = MIN((double)wait->value / set->recording->ranges.clock.tick_ns / held_ticks, 1);
+    struct thread waiter = *thread;
+    waiter.gil_stack = (uint32_t)wait->stack;
+    waiter.gil_context = (uint32_t)wait->context;
+    put_gil(set, &waiter, wait->time_ns + wait->duration_ns,
+            (struct wire_gil){
+                thread->gil.held + (uint64_t)(share * held_ticks),
+                thread->gil.others_waited +
+                    (uint64_t)(share * (double)(MAX(sample->gil.others_waited, thread->gil.others_waited) -
+                                                thread->gil.others_waited))});
+    thread->gil = waiter.gil;
+}
+
+bool thread_set_has(const struct thread_set *set, pid_t tid)
+{
+    return find_running(set, tid) != NULL;
+}
+
+int64_t thread_set_last_sampled_ns(const struct thread_set *set, pid_t tid)
+{
+    const struct thread *thread = find_running(set, tid);
+    return thread ? thread->last_sampled_ns : 0;
+}
+
+void thread_set_refresh(struct thread_set *set, int64_t time_ns)
 {
     vec_each (thread, &set->threads) {
-        if (thread->tid && thread->sampled_lately)
+        if (thread->tid && thread->sampled_lately) {
             read_kernel_name(set, thread);
+            read_run_delay(set, thread, time_ns);
+        }
         thread->sampled_lately = false;
     }
 }

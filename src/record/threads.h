@@ -14,6 +14,9 @@ struct thread {
     int64_t start_ns, last_event_ns;
     int64_t accounted_ns,
         cpu_ns; // on its CPU clock: how far events reach, and how far it is known to have run
+    int64_t run_delay_ns, run_delay_at_ns, last_sampled_ns;
+    struct wire_gil gil;             // as far as events reach
+    uint32_t gil_stack, gil_context; // with which it was last seen holding it
     int perf_fd;
 };
 
@@ -24,6 +27,7 @@ struct thread_set {
     bool shares_our_pids; // else it is in a pid namespace, where its tids mean nothing to us
     int64_t start_ns;
     int64_t accounted_ns; // on the process's CPU clock, which an exec does not reset
+    int64_t debt_ns;      // by how much that clock was ahead of it at the last check
     VEC(struct thread) threads;
     struct idmap by_tid;
     id_vec ended;      // places in `threads` that can be used again
@@ -41,9 +45,20 @@ void thread_set_name(struct thread_set *set, pid_t tid, const char *name);
 void thread_set_name_main(struct thread_set *set, pid_t tid);
 void thread_set_add_sample(struct thread_set *set, const struct wire_sample *sample, uint32_t stack,
                            uint32_t context);
+// Notices that ticks are missing a thread, without waiting for its next sample. `cpu_ns` is the
+// process's clock from before the last draining.
+void thread_set_check_pace(struct thread_set *set, int64_t cpu_ns, int64_t time_ns);
 void thread_set_add_idle(struct thread_set *set, const struct wire_idle *idle);
-// Reads the kernel's names for the threads that have run since the last call.
-void thread_set_refresh_names(struct thread_set *set);
+// If the sample's thread holds the GIL, gives this stack its time with it since the last such.
+void thread_set_add_gil(struct thread_set *set, const struct wire_sample *sample, uint32_t stack,
+                        uint32_t context);
+// If it held the GIL through a wait, gives the wait its part of that.
+void thread_set_add_gil_wait(struct thread_set *set, const struct wire_sample *sample,
+                             const struct event *wait);
+bool thread_set_has(const struct thread_set *set, pid_t tid);
+int64_t thread_set_last_sampled_ns(const struct thread_set *set, pid_t tid);
+// Reads the kernel's names and run delays for the threads that have run since the last call.
+void thread_set_refresh(struct thread_set *set, int64_t time_ns);
 
 // Ends every thread, and accounts for the process's CPU clock up to `cpu_ns`.
 void thread_set_finish(struct thread_set *set, int64_t end_ns, int64_t cpu_ns);

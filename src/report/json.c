@@ -27,7 +27,10 @@ static void add_totals(buffer *out, const struct selection *selection)
     report_add_seconds(member(out, "start_unix_s"), profile->start_unix_ns);
     report_add_seconds(member(out, "elapsed_s"), totals->to_ns - totals->from_ns);
     report_add_seconds(member(out, "cpu_s"), totals->cpu_ns);
-    buffer_add_text(member(out, "wait_s"), "null"); // waits are not recorded
+    if (profile->has_waits)
+        report_add_seconds(member(out, "wait_s"), totals->wait_ns);
+    else
+        buffer_add_text(member(out, "wait_s"), "null");
     report_add_seconds(member(out, "interval_s"), profile->interval_ns);
     add_integer(member(out, "samples"), totals->samples);
     buffer_printf(member(out, "lost"),

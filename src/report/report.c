@@ -22,6 +22,10 @@ const struct view views[] = {
     {"events", "every range and mark, in the order of their beginnings", view_events, draw_events, false},
     {"outliers", "what the slowest instances of --range did more of than typical ones", view_outliers,
      draw_outliers, false},
+    {"threads", "each thread's life: on the CPU, waiting and for what, or ready to run", view_threads,
+     draw_threads, false},
+    {"waits", "what threads waited for and where, and who ended the wait", view_waits, draw_waits, false},
+    {"gil", "functions by how long they held the GIL, and kept others waiting", view_gil, draw_gil, false},
 };
 const size_t view_count = COUNT_OF(views);
 

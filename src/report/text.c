@@ -63,7 +63,7 @@ void grid_add_time(struct grid *grid, enum style style, int64_t time_ns)
 
 void grid_add_share(struct grid *grid, const struct report *report, enum style style, int64_t time_ns)
 {
-    grid_add_part(grid, style, time_ns, report->selection->totals.cpu_ns);
+    grid_add_part(grid, style, time_ns, report->selection->totals.value_ns);
 }
 
 void grid_add_part(struct grid *grid, enum style style, int64_t time_ns, int64_t whole_ns)
@@ -122,6 +122,10 @@ static void draw_heading(struct page *page, const struct selection *selection)
                    totals->processes == 1 ? "" : "es", totals->threads, text_plural(totals->threads),
                    units_format_count(totals->samples).text, text_plural(totals->samples),
                    units_format_time((double)profile->interval_ns / 1e9).text);
+    if (selection_kinds_of_metric(selection) & WAIT_EVENTS)
+        page_paragraph(page, STYLE_PLAIN, 0, "Times are %s: %s over all threads.",
+                       selection->query->metric == METRIC_WAIT ? "waits" : "CPU and waits together",
+                       units_format_time((double)totals->value_ns / 1e9).text);
     if (totals->paused_ns)
         page_paragraph(page, STYLE_PLAIN, 0, "Nothing was recorded during %s of that time.",
                        units_format_time((double)totals->paused_ns / 1e9).text);
@@ -138,7 +142,8 @@ void text_write(const struct report *report, buffer *out)
     } else {
         page_gap(&page);
         page_paragraph(&page, STYLE_PLAIN, 0, "Nothing to show: %s.",
-                       !about_ranges ? "no sample matches"
+                       report->view->build == view_gil ? "no thread held a GIL"
+                       : !about_ranges                 ? "no sample matches"
                        : profile->labels.count > 1
                            ? "no range matches"
                            : "no range was recorded. Mark some with plait.nvtx, or use --range-function");

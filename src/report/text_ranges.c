@@ -29,10 +29,10 @@ static void add_domain(struct grid *grid, const struct table *table, size_t row,
 
 void draw_ranges(struct page *page, const struct report *report)
 {
-    static const enum fit fits[] = {FIT_RIGHT, FIT_RIGHT,   FIT_OPTIONAL, FIT_RIGHT,
-                                    FIT_RIGHT, FIT_SPARE,   FIT_RIGHT,    FIT_SPARE,
-                                    FIT_RIGHT, FIT_CUT_END, FIT_CUT_END,  FIT_CUT_END};
-    static const char *const times[] = {"median_s", "p99_s", "max_s", "self_s", "cpu_s"};
+    static const enum fit fits[] = {FIT_RIGHT,   FIT_RIGHT,   FIT_OPTIONAL, FIT_RIGHT, FIT_RIGHT,
+                                    FIT_SPARE,   FIT_RIGHT,   FIT_SPARE,    FIT_RIGHT, FIT_RIGHT,
+                                    FIT_CUT_END, FIT_CUT_END, FIT_CUT_END};
+    static const char *const times[] = {"median_s", "p99_s", "max_s", "self_s", "cpu_s", "wait_s"};
     const struct table *table = report->table;
     const struct totals *totals = &report->selection->totals;
     size_t shown = MIN(table->rows.count, text_row_limit(report, USUAL_RANGES));
@@ -45,7 +45,7 @@ void draw_ranges(struct page *page, const struct report *report)
     struct grid grid;
     grid_begin(&grid, COUNT_OF(fits), fits,
                (const char *[]){"total", of_the_run ? "of run" : "of most", "", "count", "median", "p99",
-                                "max", "self", "CPU", "range", "domain", "group"});
+                                "max", "self", "CPU", "waits", "range", "domain", "group"});
     for (size_t row = 0; row < shown; row++) {
         grid_add_time(&grid, STYLE_STRONG, table_number(table, row, "total_s"));
         grid_add_part(&grid, STYLE_MARKER, table_number(table, row, "total_s"), whole_ns);
@@ -106,13 +106,14 @@ static int64_t excess_ns(const struct table *table, size_t row)
 
 static void draw_causes(struct page *page, const struct report *report)
 {
-    static const enum fit fits[] = {FIT_RIGHT, FIT_RIGHT, FIT_RIGHT, FIT_CUT_END, FIT_CUT_START, FIT_CUT_END};
+    static const enum fit fits[] = {FIT_RIGHT,   FIT_RIGHT,     FIT_RIGHT,  FIT_LEFT,
+                                    FIT_CUT_END, FIT_CUT_START, FIT_CUT_END};
     const struct table *table = report->table;
     bool several_processes = differs(table, table->rows.count, "pid");
     size_t shown = 0;
     struct grid grid;
     grid_begin(&grid, COUNT_OF(fits), fits,
-               (const char *[]){"more", "slow", "typical", "function", "where", "meanwhile, on"});
+               (const char *[]){"more", "slow", "typical", "wait", "function", "where", "meanwhile, on"});
     for (size_t row = 0; row < table->rows.count && shown < text_row_limit(report, USUAL_CAUSES); row++) {
         if (report->limit == LIMIT_DEFAULT && row > 0 &&
             (table_number(table, row, "encloses") || excess_ns(table, row) < excess_ns(table, 0) / 50))
@@ -121,6 +122,9 @@ static void draw_causes(struct page *page, const struct report *report)
         grid_add_time(&grid, STYLE_STRONG, excess_ns(table, row));
         grid_add_time(&grid, STYLE_PLAIN, table_number(table, row, "slow_s"));
         grid_add_time(&grid, STYLE_PLAIN, table_number(table, row, "typical_s"));
+        const char *state = table_text(table, row, "state");
+        grid_add(&grid, STYLE_MARKER, "%s",
+                 strcmp(state, "cpu") == 0 || strcmp(state, "other") == 0 ? "" : state);
         grid_add(&grid, text_style(&label), "%s", text_name(report, &label));
         grid_add_place(&grid, report, &label);
         if (strcmp(table_text(table, row, "own"), "true") == 0)

@@ -37,8 +37,10 @@ static void draw_next_commands(struct page *page, const struct table *table)
     page_line(page, STYLE_STRONG, "Next");
     for (size_t row = 0; row < table->rows.count; row++) {
         const char *command = table_text(table, row, "next_command");
-        if (*command && (row == 0 || !is_in(table, row - 1, table_text(table, row, "section")) ||
-                         is_in(table, row, "notes")))
+        bool repeats = row > 0 && command == table_text(table, row - 1, "next_command");
+        if (*command && !repeats &&
+            (row == 0 || !is_in(table, row - 1, table_text(table, row, "section")) ||
+             is_in(table, row, "notes")))
             page_command(page, command);
     }
 }

@@ -41,7 +41,7 @@ static double height(const struct chart *chart, size_t row, size_t end)
     // The last bin may be a sliver, in which one sample would look like many cores.
     int64_t span_ns = table_number(chart->table, last, "end_s") - table_number(chart->table, row, "start_s");
     int64_t bin_ns = table_number(chart->table, 0, "end_s") - table_number(chart->table, 0, "start_s");
-    return chart->metric != METRIC_CPU ? most : sum / (double)MAX(MAX(span_ns, bin_ns), 1);
+    return !metric_has_stacks(chart->metric) ? most : sum / (double)MAX(MAX(span_ns, bin_ns), 1);
 }
 
 static struct chart lay_out(const struct report *report, size_t margin)
@@ -87,8 +87,9 @@ static struct short_text amount(enum metric metric, double value)
 static struct short_text scale(const struct chart *chart, double value)
 {
     struct short_text text = amount(chart->metric, value);
-    if (chart->metric == METRIC_CPU)
-        snprintf(text.text, sizeof text.text, "%.2f cores", value);
+    if (metric_has_stacks(chart->metric))
+        snprintf(text.text, sizeof text.text, "%.2f %s", value,
+                 chart->metric == METRIC_CPU ? "cores" : "threads");
     return text;
 }
 
@@ -136,13 +137,17 @@ static void draw_series(struct page *page, const struct report *report)
     struct chart chart = lay_out(report, LEGEND_WIDTH);
     struct grid grid;
     grid_begin(&grid, 3, (const enum fit[]){FIT_CUT_END, FIT_RIGHT, FIT_LEFT},
-               (const char *[]){"", chart.metric == METRIC_CPU ? "CPU" : "most", ""});
+               (const char *[]){"",
+                                chart.metric == METRIC_CPU        ? "CPU"
+                                : metric_has_stacks(chart.metric) ? "time"
+                                                                  : "most",
+                                ""});
     size_t series = table->rows.count / chart.bins, shown = MIN(series, text_row_limit(report, USUAL_SERIES));
     for (size_t first = 0; first < shown * chart.bins; first += chart.bins) {
-        double value = chart.metric == METRIC_CPU ? 0 : NAN;
+        double value = metric_has_stacks(chart.metric) ? 0 : NAN;
         for (size_t row = first; row < first + chart.bins; row++)
-            value =
-                chart.metric == METRIC_CPU ? value + value_in(table, row) : fmax(value, value_in(table, row));
+            value = metric_has_stacks(chart.metric) ? value + value_in(table, row)
+                                                    : fmax(value, value_in(table, row));
         SCOPED(drop_vec) buffer blocks = {0};
         add_blocks(&blocks, &chart, first, 0, 1);
         add_series_name(&grid, table, first);

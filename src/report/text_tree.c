@@ -30,7 +30,7 @@ static bool is_import_machinery(const struct report *report, size_t row)
     const struct table *table = report->table;
     return text_starts_with(table_text(table, row, "module"), "importlib._bootstrap") &&
            (double)table_number(table, row, "self") <
-               SMALLEST_SHARE * (double)report->selection->totals.cpu_ns;
+               SMALLEST_SHARE * (double)report->selection->totals.value_ns;
 }
 
 // Going up, the first caller in the user's own code is the answer, and its only caller is no news.
@@ -78,7 +78,7 @@ static size_t choose_rows(const struct report *report, struct node *nodes)
     vec_sort(&totals, compare_descending);
     int64_t least = limit < totals.count ? totals.at[limit - 1] : 0;
     if (report->limit == LIMIT_DEFAULT)
-        least = MAX(least, (int64_t)(SMALLEST_SHARE * (double)report->selection->totals.cpu_ns));
+        least = MAX(least, (int64_t)(SMALLEST_SHARE * (double)report->selection->totals.value_ns));
     size_t room_for_ties = limit;
     vec_each (total, &totals)
         room_for_ties -= *total > least;

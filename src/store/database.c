@@ -36,6 +36,7 @@ static const struct {
     [STORE_PAYLOADS] = {"payloads", "(id INTEGER PRIMARY KEY, json)", 2},
     [STORE_OPEN_RANGES] = {"open_ranges", "(id INTEGER PRIMARY KEY, count, data)", 3},
     [STORE_PAUSES] = {"pauses", "(start_ns INTEGER PRIMARY KEY, end_ns)", 2},
+    [STORE_OBJECTS] = {"objects", "(id INTEGER PRIMARY KEY, type, name)", 3},
 };
 
 void drop_database(sqlite3 **database)

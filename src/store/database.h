@@ -23,6 +23,7 @@ enum store_table {
     STORE_PAYLOADS,
     STORE_OPEN_RANGES,
     STORE_PAUSES,
+    STORE_OBJECTS,
     STORE_TABLE_COUNT,
 };
 

@@ -16,6 +16,11 @@ enum event_kind {
     // These two have the columns of a range_event.
     EVENT_RANGE = 5,
     EVENT_COUNTER = 6, // the payload is the counter's value from now on
+    EVENT_WAIT = 7,    // has the columns of a wait_event
+    // The value of these was spent since the thread's last of the kind.
+    EVENT_RUNNABLE = 8,     // value: nanoseconds in the scheduler's queue, those after a wait included
+    EVENT_GIL_HELD = 9,     // value: nanoseconds
+    EVENT_GIL_BLOCKED = 10, // value: nanoseconds that other threads waited for the GIL meanwhile
     EVENT_KIND_END,
 };
 
@@ -29,6 +34,20 @@ struct event {
 };
 
 enum { EVENT_COLUMNS = sizeof(struct event) / sizeof(int64_t) };
+
+enum wait_kind { WAIT_GIL = 0, WAIT_LOCK = 1, WAIT_IO = 2, WAIT_SLEEP = 3, WAIT_KIND_COUNT };
+
+// One stretch of a wait: up to a release, or up to its end. The value is the time off the CPU; in a
+// flood it includes that of the waits that were thinned out, and so does the count.
+struct wait_event {
+    struct event event;
+    int64_t kind, object;
+    int64_t count;                   // 0 but for the last stretch
+    int64_t whole_ns;                // of the wait, so far
+    int64_t releaser, release_stack; // a thread and a stack; 0 if they are not known
+    int64_t unfinished;
+};
+enum { WAIT_COLUMNS = sizeof(struct wait_event) / sizeof(int64_t) };
 
 enum range_style { RANGE_PUSH = 0, RANGE_START = 1, RANGE_MARK = 2, RANGE_STYLE_COUNT };
 
@@ -66,7 +85,9 @@ enum { RANGE_COLUMNS = sizeof(struct range_event) / sizeof(int64_t) };
 
 static inline size_t event_width(enum event_kind kind)
 {
-    return kind == EVENT_RANGE || kind == EVENT_COUNTER ? RANGE_COLUMNS : EVENT_COLUMNS;
+    return kind == EVENT_RANGE || kind == EVENT_COUNTER ? RANGE_COLUMNS
+           : kind == EVENT_WAIT                         ? WAIT_COLUMNS
+                                                        : EVENT_COLUMNS;
 }
 
 // Whose range an entry of a context is: with a time, that leads from a sample to the instance.

@@ -21,7 +21,7 @@ static bool load_meta(struct loading *in)
         {"exit_code", &profile->exit_code},       {"signal", &profile->signal},
         {"oom_killed", &profile->oom_killed},     {"complete", &profile->complete},
         {"lost_ranges", &profile->lost_ranges},   {"stalled_ns", &profile->stalled_ns},
-        {"snapshot", &profile->snapshot},
+        {"snapshot", &profile->snapshot},         {"has_waits", &profile->has_waits},
     };
     const char *key = text(in, 0);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
@@ -144,6 +144,14 @@ static bool load_stacks(struct loading *in)
     return true;
 }
 
+static bool load_object(struct loading *in)
+{
+    if (!is_next(in, in->profile->objects.count))
+        return false;
+    vec_push(&in->profile->objects, {text(in, 1), text(in, 2)});
+    return true;
+}
+
 static bool load_pause(struct loading *in)
 {
     vec_push(&in->profile->pauses, {time_or(in, 0, 0), time_or(in, 1, in->profile->elapsed_ns)});
@@ -179,6 +187,7 @@ static bool load_tables(struct profile *profile, struct error *err)
         {"SELECT first, count, data FROM stacks ORDER BY first", load_stacks},
         {"SELECT id, domain, name, category, color, unit FROM labels ORDER BY id", load_label},
         {"SELECT id, parent, label, owner FROM contexts ORDER BY id", load_context},
+        {"SELECT id, type, name FROM objects ORDER BY id", load_object},
         {"SELECT count, data FROM open_ranges", load_open_ranges},
         {"SELECT start_ns, end_ns FROM pauses ORDER BY start_ns", load_pause},
         {"SELECT id, kind, start_ns, end_ns, count FROM events ORDER BY id", load_chunk},
@@ -219,6 +228,7 @@ bool profile_open(const char *path, struct profile **out, struct error *err)
     vec_push(&profile->labels, {.color = PROFILE_ABSENT, .unit = none});
     vec_push(&profile->contexts, {0});
     vec_push(&profile->paths, {0});
+    vec_push(&profile->objects, {none, none});
     if (!database_open(path, &profile->database, err) || !load_tables(profile, err))
         return error_prefix(err, "cannot read %s", path);
     *out = MOVE(profile);
@@ -242,6 +252,7 @@ void drop_profile(struct profile **variable)
     vec_fini(&profile->labels);
     vec_fini(&profile->contexts);
     vec_fini(&profile->paths);
+    vec_fini(&profile->objects);
     vec_fini(&profile->pauses);
     vec_fini(&profile->chunks);
     vec_fini(&profile->open_ranges);

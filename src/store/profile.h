@@ -73,6 +73,11 @@ struct profile_path {
     uint32_t parent, range;
 };
 
+// What a thread can wait for. Its name is a path or an address, if it has one.
+struct profile_object {
+    const char *type, *name;
+};
+
 struct profile_pause {
     int64_t start_ns, end_ns;
 };
@@ -86,7 +91,7 @@ struct profile {
     const char *path, *command, *folder;
     int64_t start_unix_ns, elapsed_ns, interval_ns, lost_samples, lost_records;
     int64_t exit_code, signal; // or PROFILE_ABSENT
-    int64_t oom_killed, complete, snapshot, lost_ranges, stalled_ns;
+    int64_t oom_killed, complete, snapshot, lost_ranges, stalled_ns, has_waits;
 
     text_vec files;
     VEC(struct profile_function) functions;
@@ -99,6 +104,7 @@ struct profile {
     VEC(struct profile_label) labels;
     VEC(struct profile_context) contexts;
     VEC(struct profile_path) paths;
+    VEC(struct profile_object) objects;
 
     // These have no "none".
     VEC(struct profile_warning) warnings;

@@ -56,11 +56,21 @@ static bool take_event(void *context, const int64_t *row)
     return sound;
 }
 
+static bool take_wait(void *context, const int64_t *row)
+{
+    const struct profile *profile = ((const struct event_scan *)context)->profile;
+    const struct wait_event *wait = (const struct wait_event *)row;
+    return is_below(wait->kind, WAIT_KIND_COUNT) && is_below(wait->object, profile->objects.count) &&
+           is_below(wait->count, UINT32_MAX) && is_below(wait->whole_ns, LARGEST_TIME_NS) &&
+           is_below(wait->releaser, profile->threads.count) &&
+           is_below(wait->release_stack, profile->stacks.count) && take_event(context, row);
+}
+
 bool profile_scan(struct profile *profile, enum event_kind kind, int64_t from_ns, int64_t to_ns,
                   void (*visit)(void *context, const struct event *event), void *context, struct error *err)
 {
-    return scan(profile, kind, from_ns, to_ns, take_event, &(struct event_scan){profile, visit, context},
-                err);
+    return scan(profile, kind, from_ns, to_ns, kind == EVENT_WAIT ? take_wait : take_event,
+                &(struct event_scan){profile, visit, context}, err);
 }
 
 struct range_scan {

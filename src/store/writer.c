@@ -118,7 +118,7 @@ static struct row make_chunk(int64_t id, enum event_kind kind, const int64_t *ro
     for (const int64_t *row = rows; row < rows + count * width; row += width) {
         start_ns = MIN(start_ns, row[0]);
         end_ns = MAX(end_ns, row[0] + row[1]);
-        total += width == EVENT_COLUMNS ? ((const struct event *)row)->value : row[1];
+        total += width != RANGE_COLUMNS ? ((const struct event *)row)->value : row[1];
     }
     SCOPED(drop_vec) buffer packed = {0};
     columns_pack(rows, count, width, &packed);

@@ -8,6 +8,7 @@
 #include "cpython/runtime.h"
 #include "wire/ranges.h"
 #include "wire/ring.h"
+#include "wire/waits.h"
 
 enum {
     WIRE_VERSION = 1,
@@ -19,10 +20,21 @@ enum {
     WIRE_NO_RANK = -1,
 };
 
-// The pool is half as large as the ring.
+static inline uint32_t wire_slot_count(uint64_t ring_capacity)
+{
+    return (uint32_t)(ring_capacity / 16384);
+}
+
+// The pool is half as large as the ring. The slots of waits follow it.
 static inline uint64_t wire_memory_size(uint64_t ring_capacity)
 {
-    return WIRE_RING_OFFSET + ring_capacity + ring_capacity / 2;
+    return WIRE_RING_OFFSET + ring_capacity + ring_capacity / 2 +
+           wire_slot_count(ring_capacity) * sizeof(struct wire_wait_slot);
+}
+
+static inline struct wire_wait_slot *wire_slot_at(const struct ring *ring, uint32_t index)
+{
+    return (struct wire_wait_slot *)(ring->data + ring->capacity + ring->capacity / 2) + index;
 }
 
 static inline uint32_t wire_block_count(uint64_t ring_capacity)
@@ -52,6 +64,7 @@ struct wire_shared {
     _Atomic uint64_t lost_records; // of the other kinds
     _Atomic uint64_t lost_ranges;
     _Atomic uint64_t untimed_threads;
+    _Atomic uint32_t slots_used;
     _Atomic int64_t stalled_ns;
     _Atomic uint64_t oddities[WIRE_ODDITY_COUNT];
 
@@ -80,6 +93,8 @@ enum wire_kind {
     WIRE_LEFT_ALONE,
     WIRE_IDLE, // a wire_idle in place of a sample
     WIRE_PAUSE,
+    WIRE_WAIT,
+    WIRE_RELEASE,
     // These are in wire/ranges.h.
     WIRE_BLOCK, // a wire_range with the thread's next block as its place
     WIRE_RANGE,
@@ -92,6 +107,8 @@ enum wire_kind {
 
 struct wire_thread {
     int64_t time_ns, cpu_ns;
+    int64_t run_delay_ns; // as the scheduler counts it, if waits are recorded
+    struct wire_gil gil;
     int32_t tid;
     uint32_t still_running; // in WIRE_THREAD_END: its process is about to exit or exec
     char name[128];         // Python's at the start, the kernel's at the end; may be empty
@@ -102,6 +119,7 @@ enum wire_sample_flag {
     WIRE_PYTHON_CUT = 2,  // too deep: the outer frames are left out
     WIRE_PYTHON_TORN = 4, // the outer frames could not be reached
     WIRE_STACK_CUT = 8,
+    WIRE_HOLDS_GIL = 16,
 };
 
 // Followed by the Python stack, then by the bytes of the native one.
@@ -111,6 +129,7 @@ struct wire_sample {
     int64_t accounted_ns; // the thread's CPU time, up to the end of this sample's share
     uint64_t stack_address;
     uint64_t python_context; // contextvars' current one, which tells asyncio tasks apart
+    struct wire_gil gil;
     struct wire_place place;
     int32_t tid;
     uint32_t flags;
@@ -132,6 +151,7 @@ struct wire_python {
     uint32_t version; // as PY_VERSION_HEX
     uint32_t free_threaded;
     uint32_t support; // an enum cpython_support
+    struct cpython_symbols symbols;
 };
 
 struct wire_idle {

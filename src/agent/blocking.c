@@ -1,0 +1,37 @@
+#include "agent/blocking.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+
+// The linker provides these two.
+extern struct next_call *const __start_plait_next_calls[] __attribute__((visibility("hidden")));
+extern struct next_call *const __stop_plait_next_calls[] __attribute__((visibility("hidden")));
+
+static long succeed(__attribute__((unused)) long a, __attribute__((unused)) long b,
+                    __attribute__((unused)) long c, __attribute__((unused)) long d,
+                    __attribute__((unused)) long e, __attribute__((unused)) long f)
+{
+    return 0;
+}
+
+// Before glibc 2.34 dlsym allocates, and an allocator may then take a lock. There is one thread so far.
+blocking_call *blocking_resolve(struct next_call *call)
+{
+    static _Thread_local bool is_resolving;
+    if (is_resolving)
+        return succeed;
+    int target_errno = errno;
+    is_resolving = true;
+    void *found = call->version ? dlvsym(RTLD_NEXT, call->name, call->version) : NULL;
+    call->function = (blocking_call *)(found ? found : dlsym(RTLD_NEXT, call->name));
+    is_resolving = false;
+    errno = target_errno;
+    return call->function;
+}
+
+void blocking_resolve_all(void)
+{
+    for (struct next_call *const *call = __start_plait_next_calls; call < __stop_plait_next_calls; call++)
+        blocking_next(*call);
+    dlerror(); // an older libc lacks some, which no program can then call
+}

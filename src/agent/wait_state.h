@@ -1,0 +1,28 @@
+// What a thread keeps for the timing of its waits. All zeros at first.
+#pragma once
+#include <stdbool.h>
+
+#include "wire/waits.h"
+
+// All times are ticks.
+struct gil_state {
+    uint64_t waiting_since, held_since; // each 0 unless it is so now
+    // The interpreter makes a call just after it lets go, and takes the GIL again just after that. Each
+    // pair shares one reading of the counter. 0 once used.
+    uint64_t let_go_at, ready_at;
+    uint64_t waited_at_taking;
+    struct wire_gil sums; // up to its last release
+};
+
+struct wait_state {
+    struct wire_wait_slot *slot; // NULL unless waits are recorded
+    struct wire_wait_slot spare; // for a thread beyond the shared ones
+    uint64_t short_ticks;        // in calls that were too short to look into, since the last check
+    struct {
+        int64_t time_ns, cpu_ns, switches;
+    } checked;
+
+    uint64_t last_parking;
+    bool is_copying; // the thread's working memory is in use
+    struct gil_state gil;
+};

@@ -1,0 +1,40 @@
+// Which addresses have a thread waiting on them, so that only a release that matters takes a stack.
+// The table is small and takes no lock: a wait that finds no room in it goes without a releaser.
+#pragma once
+#include "agent/waiting.h"
+
+enum { WAITERS_SETS = 2048, WAITERS_WAYS = 2 };
+
+struct waiters_entry {
+    _Atomic uint64_t address;
+    _Atomic uint64_t since_ticks; // the first waiter's, or the last release that was recorded
+    _Atomic uint64_t count;
+};
+
+extern struct waiters_entry waiters_table[WAITERS_SETS][WAITERS_WAYS];
+
+static inline struct waiters_entry *waiters_set(uint64_t address)
+{
+    return waiters_table[(address * UINT64_C(0x9e3779b97f4a7c15) >> 40) % WAITERS_SETS];
+}
+
+// The entry, which may be NULL, is for waiters_leave.
+struct waiters_entry *waiters_join(const struct wait *wait);
+void waiters_leave(struct waiters_entry *entry);
+void waiters_restart_in_child(void);
+
+static inline bool waiters_may_have(uint64_t address)
+{
+    const struct waiters_entry *set = waiters_set(address);
+    return set[0].address == address || set[1].address == address;
+}
+
+static inline void waiters_before_release(uint64_t address)
+{
+    struct agent_thread *self = waiting_thread();
+    for (struct waiters_entry *entry = waiters_set(address), *end = entry + WAITERS_WAYS; self && entry < end;
+         entry++)
+        if (entry->address == address && entry->count &&
+            waiting_note_release(self, address, entry->since_ticks))
+            entry->since_ticks = lane_ticks();
+}

@@ -1,0 +1,200 @@
+#include "agent/waiting.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agent/agent.h"
+#include "agent/channel.h"
+#include "agent/descriptor_name.h"
+#include "agent/gil.h"
+#include "agent/signal_action.h"
+#include "agent/stack_copy.h"
+#include "agent/waiters.h"
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/numbers.h"
+
+#define SHORT_NS (20 * MICROSECOND)
+#define NS_FOR_EACH_STACK MILLISECOND
+#define BURST_NS (4 * SECOND)
+
+_Atomic uint64_t waiting_short_ticks;
+
+static uint64_t first_ticks;
+static int64_t first_ns;
+// Runs ahead of the clock while the process sends more stacks than its budget.
+static _Atomic int64_t paid_until_ns;
+
+static int64_t count_switches(void)
+{
+    struct rusage usage;
+    return syscall(SYS_getrusage, RUSAGE_THREAD, &usage) == 0 ? usage.ru_nvcsw : 0;
+}
+
+void waiting_begin_thread(struct agent_thread *self)
+{
+    struct wait_state *state = &self->waits;
+    *state = (struct wait_state){0};
+    if (!agent.setting.records_waits || !channel_is_open())
+        return;
+    if (!first_ns) {
+        first_ns = clock_now_ns();
+        first_ticks = lane_ticks();
+    }
+    state->checked.time_ns = self->start.time_ns;
+    state->checked.cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    state->checked.switches = count_switches();
+    struct wire_wait_slot *slot = channel_wait_slot(self->number);
+    slot = slot ? slot : &state->spare;
+    *slot = (struct wire_wait_slot){.tid = self->tid,
+                                    .pthread = pthread_self(),
+                                    .stack_low = self->stack_low,
+                                    .stack_high = self->stack_high};
+    state->slot = slot;
+}
+
+void waiting_end_thread(struct agent_thread *self)
+{
+    if (self->waits.slot)
+        self->waits.slot->since_ticks = 0;
+    self->waits.slot = NULL;
+}
+
+void waiting_restart_in_child(void)
+{
+    paid_until_ns = 0;
+    waiters_restart_in_child();
+    gil_restart_in_child();
+}
+
+int64_t waiting_run_delay_ns(pid_t tid)
+{
+    char text[96];
+    if (!agent.setting.records_waits)
+        return 0;
+    stpcpy(descriptor_name_add_number(stpcpy(text, "/proc/self/task/"), (uint64_t)tid), "/schedstat");
+    long fd = syscall(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC), size = 0;
+    if (fd >= 0) {
+        size = syscall(SYS_read, fd, text, sizeof text - 1);
+        syscall(SYS_close, fd);
+    }
+    text[MAX(size, 0)] = '\0';
+    int64_t delay_ns = 0;
+    for (const char *digit = strchr(text, ' '); digit && *++digit >= '0' && *digit <= '9';)
+        delay_ns = 10 * delay_ns + (*digit - '0');
+    return delay_ns;
+}
+
+static int64_t to_ns(uint64_t ticks, int64_t now_ns)
+{
+    double tick_ns = (double)(now_ns - first_ns) / (double)MAX(lane_ticks() - first_ticks, 1);
+    if (now_ns - first_ns > MILLISECOND && !waiting_short_ticks)
+        waiting_short_ticks = (uint64_t)((double)SHORT_NS / tick_ns);
+    return (int64_t)((double)(int64_t)ticks * tick_ns);
+}
+
+// The shortest wait that gets a stack of its own.
+static int64_t threshold_ns(int64_t now_ns)
+{
+    return MAX(atomic_load_explicit(&paid_until_ns, memory_order_relaxed) - now_ns, 0) / 4;
+}
+
+static void pay_for_stack(int64_t now_ns)
+{
+    int64_t before_ns = paid_until_ns;
+    while (!atomic_compare_exchange_weak(&paid_until_ns, &before_ns,
+                                         MAX(before_ns, now_ns - BURST_NS) + NS_FOR_EACH_STACK)) {
+    }
+}
+
+static void send_with_stack(struct agent_thread *self, enum wire_kind kind, struct wire_wait *record,
+                            int64_t now_ns)
+{
+    struct wire_sample sample = {.time_ns = now_ns, .tid = self->tid};
+    if (channel_shared()->idle || self->waits.is_copying)
+        return;
+    pay_for_stack(now_ns);
+    uint64_t unsafe = signal_action_unsafe_signals(), mask;
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &unsafe, &mask, sizeof mask);
+    self->waits.is_copying = true;
+    python_take_stack(&self->python);
+    stack_copy_describe(self, &sample);
+    uint32_t object = record->target.object;
+    for (size_t depth = 0; depth < WIRE_SELVES && kind == WIRE_WAIT &&
+                           (object == WIRE_ON_PYTHON_LOCK || object == WIRE_ON_SEMAPHORE);
+         depth++)
+        record->selves[depth] = cpython_first_local(&self->python.walk, depth);
+    if (object == WIRE_ON_DESCRIPTOR)
+        record->target.identity = descriptor_name((int)record->target.address, record->name);
+
+    arch_capture_here(&sample.registers);
+    stack_copy_send(self, kind, record, sizeof *record, &sample);
+    self->waits.is_copying = false;
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+}
+
+static void look_into(const struct wait *wait, uint64_t ticks)
+{
+    struct wait_state *state = &wait->self->waits;
+    int64_t now_ns = clock_now_ns(), duration_ns = to_ns(ticks, now_ns),
+            short_ns = to_ns(state->short_ticks, now_ns);
+    int64_t switches = count_switches(), new_switches = switches - state->checked.switches;
+    uint64_t short_ticks = state->short_ticks;
+    state->short_ticks = 0;
+    // A kernel that counts no switches leaves it to the clocks.
+    if ((switches && !new_switches) || !channel_is_heard(now_ns) || !agent_owns_process())
+        return;
+    int64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t off_ns = MAX(now_ns - state->checked.time_ns - (cpu_ns - state->checked.cpu_ns), 0);
+    state->checked = (__typeof__(state->checked)){now_ns, cpu_ns, switches};
+
+    // Short calls are seen only as a sum, which goes with the one that happens to complete it.
+    bool is_short = duration_ns < SHORT_NS;
+    struct wire_wait record = {.target = wait->target,
+                               .duration_ns = duration_ns,
+                               .waited_ns = MIN(duration_ns + is_short * short_ns, off_ns),
+                               .count = is_short ? new_switches : !wait->goes_on};
+    if (!is_short && short_ns &&
+        new_switches > 1) { // some of them slept too: that is left for the next check
+        state->short_ticks = short_ticks;
+        state->checked.time_ns -= MIN(short_ns, off_ns - record.waited_ns);
+        state->checked.switches -= wait->target.object != WIRE_ON_GIL;
+    }
+    int64_t least_ns = threshold_ns(now_ns);
+    uint64_t dice = hash_word(ticks, (uint64_t)now_ns);
+    if (record.waited_ns <= 0 ||
+        (record.waited_ns < least_ns && (int64_t)(dice % (uint64_t)least_ns) >= record.waited_ns))
+        return;
+    if (record.waited_ns < least_ns) {
+        record.count = (record.count * least_ns + (int64_t)((dice >> 32) % (uint64_t)record.waited_ns)) /
+                       record.waited_ns;
+        record.waited_ns = least_ns;
+    }
+    send_with_stack(wait->self, WIRE_WAIT, &record, now_ns);
+}
+
+void waiting_look_into(const struct wait *wait, uint64_t ticks)
+{
+    int target_errno = errno;
+    look_into(wait, ticks);
+    errno = target_errno;
+}
+
+bool waiting_note_release(struct agent_thread *self, uint64_t address, uint64_t since_ticks)
+{
+    uint64_t ticks = lane_ticks() - since_ticks;
+    if (ticks < waiting_short_ticks)
+        return false;
+    int target_errno = errno;
+    int64_t now_ns = clock_now_ns();
+    bool matters =
+        to_ns(ticks, now_ns) >= threshold_ns(now_ns) && channel_is_heard(now_ns) && agent_owns_process();
+    if (matters)
+        send_with_stack(self, WIRE_RELEASE, &(struct wire_wait){.target.address = address}, now_ns);
+    errno = target_errno;
+    return matters;
+}

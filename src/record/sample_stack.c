@@ -1,0 +1,93 @@
+#include "record/sample_stack.h"
+
+static uint32_t marker_if(struct process *process, bool condition, const char *name)
+{
+    return condition ? catalog_marker(process->recording->catalog, name) : 0;
+}
+
+// The interpreter's flag stays set while a finalizer has released the GIL, when other threads run.
+// The native stack settles whose collection it is; without symbols, at least running bytecode is none.
+static bool is_collecting(const struct wire_sample *sample, const struct native_stack *native)
+{
+    vec_each (frame, &native->frames)
+        if (frame->in_collector)
+            return true;
+    bool settled = native->whole && native->knows_collector;
+    return sample->flags & WIRE_IN_GC && !settled && native->frames.count &&
+           !native->frames.at[0].in_eval_loop;
+}
+
+// A worker begins in the pool's library, under libc's frames and the agent's.
+static enum pool_role pool_role_of(const struct process *process, const struct wire_sample *sample,
+                                   const struct native_stack *native)
+{
+    enum { ROOT_FRAMES = 5 };
+    for (size_t i = native->frames.count; i-- > 0;) {
+        bool at_root = native->whole && native->frames.count - i <= ROOT_FRAMES;
+        if (native->frames.at[i].in_thread_pool)
+            return at_root && sample->tid != process->hello.pid ? POOL_WORKER
+                   : native->whole || sample->python_count      ? POOL_CALLER
+                                                                : POOL_NONE;
+    }
+    return POOL_NONE;
+}
+
+static void plait_stacks(struct process *process, const struct wire_sample *taken,
+                         const struct cpython_frame *frames)
+{
+    struct recording *recording = process->recording;
+    struct stack_workspace *work = &process->work;
+    work->python.count = 0;
+    for (const struct cpython_frame *frame = frames; frame < frames + taken->python_count; frame++)
+        vec_push(&work->python,
+                 {frame->kind == CPYTHON_FRAME ? python_codes_locate(recording, &process->codes, frame) : 0,
+                  frame->value});
+    if (process->threads.shares_our_pids)
+        process->space.reading_tid = taken->tid;
+    native_stack_unwind(&process->space, taken, (const unsigned char *)(frames + taken->python_count),
+                        &work->native);
+
+    struct braid braid = {
+        .native = &work->native,
+        .python = work->python.at,
+        .python_count = work->python.count,
+        .has_boundaries = process->codes.minor >= 11,
+        .stack_start = taken->stack_address,
+        .stack_end = taken->stack_address + taken->stack_size,
+        .in_gc = marker_if(process, is_collecting(taken, &work->native), MARKER_GC),
+        .native_gap = marker_if(process, !work->native.whole,
+                                taken->flags & WIRE_STACK_CUT ? MARKER_NATIVE_CUT : MARKER_UNWIND_FAILED),
+        .python_gap =
+            marker_if(process, taken->flags & (WIRE_PYTHON_CUT | WIRE_PYTHON_TORN), MARKER_PYTHON_CUT),
+    };
+    braid_stacks(&braid, &work->locations);
+}
+
+bool sample_stack_read(struct process *process, const void *payload, size_t size, const char *leaf,
+                       struct sample_stack *out)
+{
+    struct wire_sample *sample = &out->sample;
+    struct stack_workspace *work = &process->work;
+    if (size < sizeof *sample)
+        return false;
+    memcpy(sample, payload, sizeof *sample);
+    if (sample->tid <= 0 ||
+        sizeof *sample + sample->python_count * sizeof(struct cpython_frame) + sample->stack_size > size)
+        return false;
+    out->frames = (const struct cpython_frame *)((const char *)payload + sizeof *sample);
+    work->locations.count = work->native.frames.count = 0;
+    if (!leaf || sample->stack_size || sample->python_count)
+        plait_stacks(process, sample, out->frames);
+    if (leaf) {
+        vec_push(&work->locations, 0);
+        memmove(work->locations.at + 1, work->locations.at,
+                (work->locations.count - 1) * sizeof *work->locations.at);
+        work->locations.at[0] = catalog_marker(process->recording->catalog, leaf);
+    }
+    out->id = store_intern_stack(process->recording->writer, work->locations.at, work->locations.count);
+    // A pool's thread that waits is working for nobody.
+    out->context = lanes_context(&process->lanes, sample,
+                                 leaf ? POOL_NONE : pool_role_of(process, sample, &work->native));
+    process->last_seen_ns = MAX(process->last_seen_ns, sample->time_ns);
+    return true;
+}

@@ -1,0 +1,99 @@
+#include "waits/objects.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+
+enum { MOST_REMEMBERED = 1 << 18 };
+
+static const struct {
+    const char *type;
+    enum wait_kind kind;
+} plain[WIRE_OBJECT_COUNT] = {
+    [WIRE_ON_NOTHING] = {"sleep", WAIT_SLEEP},
+    [WIRE_ON_GIL] = {"GIL", WAIT_GIL},
+    [WIRE_ON_PYTHON_LOCK] = {"Lock", WAIT_LOCK},
+    [WIRE_ON_SEMAPHORE] = {"semaphore", WAIT_LOCK},
+    [WIRE_ON_MUTEX] = {"mutex", WAIT_LOCK},
+    [WIRE_ON_RWLOCK] = {"rwlock", WAIT_LOCK},
+    [WIRE_ON_CONDITION] = {"condition variable", WAIT_LOCK},
+    [WIRE_ON_BARRIER] = {"barrier", WAIT_LOCK},
+    [WIRE_ON_THREAD] = {"Thread", WAIT_LOCK},
+    [WIRE_ON_CHILD] = {"child process", WAIT_LOCK},
+    [WIRE_ON_DESCRIPTOR] = {"descriptor", WAIT_IO},
+    [WIRE_ON_DESCRIPTORS] = {"poll", WAIT_IO},
+};
+
+// Methods of the standard library that wait through another one. Before 3.11 their names lack the class.
+static const struct method {
+    const char *file, *name, *type;
+} methods[] = {
+    {"/threading.py", "wait", "Condition"}, // or, around that, an Event
+    {"/threading.py", "wait_for", "Condition"},
+    {"/threading.py", "acquire", "Semaphore"},
+    {"/threading.py", "_wait", "Barrier"},
+    {"/threading.py", "_wait_for_tstate_lock", "Thread"},
+    {"/threading.py", "join", "Thread"},
+    {"/threading.py", "start", "Thread"},
+    {"/queue.py", "get", "Queue"},
+    {"/queue.py", "put", "Queue"},
+    {"/queue.py", "join", "Queue"},
+    {"/concurrent/futures/_base.py", "result", "Future"},
+    {"/concurrent/futures/_base.py", "exception", "Future"},
+    {"/multiprocessing/synchronize.py", "__enter__", "multiprocessing.Lock"},
+    {"/multiprocessing/synchronize.py", "wait", "multiprocessing.Condition"},
+    {"/multiprocessing/pool.py", "wait", "multiprocessing.AsyncResult"},
+};
+
+enum wait_kind objects_kind(enum wire_object object)
+{
+    return plain[object].kind;
+}
+
+static const struct method *method_of(const struct python_name *code)
+{
+    const char *dot = strrchr(code->name, '.'), *name = dot ? dot + 1 : code->name;
+    for (const struct method *method = methods; code->is_library && method < methods + COUNT_OF(methods);
+         method++)
+        if (strcmp(name, method->name) == 0 && text_ends_with(code->path, method->file))
+            return method;
+    return NULL;
+}
+
+// The outermost of those methods at the leaf is the object, and its `self` the identity.
+static const char *look_through_library(const struct recording *recording, const struct python_codes *codes,
+                                        const struct wire_wait *wait, const struct cpython_frame *frames,
+                                        size_t count, uint64_t *identity)
+{
+    const char *type = plain[wait->target.object].type;
+    for (size_t i = 0, depth = 0; i < count && depth < WIRE_SELVES; i++) {
+        if (frames[i].kind != CPYTHON_FRAME)
+            continue;
+        struct python_name code = python_codes_name(recording, codes, &frames[i]);
+        const struct method *method = wait->selves[depth] ? method_of(&code) : NULL;
+        if (!method)
+            break;
+        type = method != methods || depth == 0  ? method->type
+               : strcmp(type, "Condition") == 0 ? "Event"
+                                                : type;
+        *identity = wait->selves[depth++];
+    }
+    return type;
+}
+
+uint32_t objects_find(struct wait_objects *objects, struct recording *recording,
+                      const struct python_codes *codes, const struct wire_wait *wait,
+                      const struct cpython_frame *frames, size_t count)
+{
+    uint64_t identity = wait->target.object == WIRE_ON_GIL ? 0 : wait->target.identity;
+    const char *type = look_through_library(recording, codes, wait, frames, count, &identity);
+    uint64_t key = hash_bytes(identity, type, strlen(type));
+    uint32_t id = idmap_get(&objects->by_key, key);
+    if (id)
+        return id;
+    if (objects->by_key.count >= MOST_REMEMBERED)
+        idmap_fini(&objects->by_key);
+    idmap_put(&objects->by_key, key, id = ++recording->object_count);
+    store_put(recording->writer, STORE_OBJECTS, STORE_INTEGER(id), STORE_TEXT(type),
+              STORE_TEXT(*wait->name ? wait->name : NULL));
+    return id;
+}

@@ -1,0 +1,105 @@
+#include "waits/snapshot.h"
+
+#include <sys/uio.h>
+
+#include "base/alloc.h"
+#include "base/hash.h"
+#include "cpython/threads.h"
+#include "wire/code_record.h"
+
+enum { FOREIGN_STACK_LIMIT = 128 << 10 };
+
+struct remote {
+    struct cpython_memory memory;
+    struct process *process;
+};
+
+static size_t read_prefix(pid_t pid, uint64_t address, void *out, size_t size)
+{
+    ssize_t copied =
+        process_vm_readv(pid, &(struct iovec){out, size}, 1, &(struct iovec){(void *)address, size}, 1, 0);
+    return (size_t)MAX(copied, 0);
+}
+
+static bool read_remote(struct cpython_memory *memory, enum cpython_trust trust, uint64_t address, void *out,
+                        size_t size)
+{
+    (void)trust;
+    return read_prefix(((struct remote *)memory)->process->pid, address, out, size) == size;
+}
+
+static uint64_t identify(struct cpython_walk *walk, const struct cpython_code *code)
+{
+    struct process *process = ((struct remote *)walk->memory)->process;
+    uint64_t identity = cpython_code_identity(walk->runtime, walk->memory, CPYTHON_OWN, code);
+    if (!identity || idmap_get(&process->codes.by_identity, identity))
+        return identity;
+    struct code_record described;
+    size_t size = code_record_measure(walk, code, identity, &described);
+    SCOPED(drop_memory) void *payload = alloc_zeroed(size + 1, 1);
+    return size && code_record_write(walk, &described, payload) &&
+                   python_codes_add(process->recording, &process->codes,
+                                    &(struct ring_record){.payload = payload, .size = (uint32_t)size})
+               ? identity
+               : 0;
+}
+
+static void take_python(struct process *process, const struct wire_wait_slot *slot, struct wire_wait *wait,
+                        struct wire_sample *sample, struct cpython_frame *frames)
+{
+    struct remote remote = {{read_remote}, process};
+    struct cpython_runtime runtime;
+    if (!process->python_symbols.address[CPYTHON_RUNTIME] ||
+        cpython_identify(&process->python_symbols, &remote.memory, &runtime) != CPYTHON_SUPPORTED)
+        return;
+    struct cpython_walk walk = {.runtime = &runtime,
+                                .memory = &remote.memory,
+                                .identify = identify,
+                                .frames = frames,
+                                .capacity = WIRE_PYTHON_LIMIT};
+    struct cpython_search search = {0};
+    cpython_walk_thread(&walk, &search, slot->pthread);
+    sample->python_count = (uint32_t)walk.count;
+    sample->flags |= (walk.cut ? WIRE_PYTHON_CUT : 0) | (walk.torn ? WIRE_PYTHON_TORN : 0);
+    if (walk.top_frame && search.thread_state)
+        sample->python_context = cpython_read_word(&remote.memory, CPYTHON_OWN,
+                                                   search.thread_state + runtime.offsets.thread_context);
+    for (size_t depth = 0; depth < WIRE_SELVES && (slot->target.object == WIRE_ON_PYTHON_LOCK ||
+                                                   slot->target.object == WIRE_ON_SEMAPHORE);
+         depth++)
+        wait->selves[depth] = cpython_first_local(&walk, depth);
+}
+
+static void name_descriptor(const struct process *process, struct wire_wait *wait)
+{
+    SCOPED(drop_memory) char *link = alloc_printf("fd/%d", (int)wait->target.address);
+    struct stat status;
+    if (readlinkat(process->proc_fd, link, wait->name, sizeof wait->name - 1) > 0 &&
+        fstatat(process->proc_fd, link, &status, 0) == 0)
+        wait->target.identity = hash_word(status.st_dev, status.st_ino);
+}
+
+void snapshot_wait(struct process *process, const struct wire_wait_slot *slot, buffer *out)
+{
+    uint64_t sp = slot->registers.value[ARCH_SP];
+    struct wire_wait wait = {.target = slot->target, .count = 1};
+    struct wire_sample sample = {.tid = slot->tid,
+                                 .stack_address = sp,
+                                 .registers = slot->registers,
+                                 .place = lanes_place(&process->lanes, slot->tid)};
+    size_t size =
+               sp >= slot->stack_low && sp < slot->stack_high ? slot->stack_high - sp : FOREIGN_STACK_LIMIT,
+           headers = sizeof wait + sizeof sample;
+    sample.flags = size > WIRE_STACK_LIMIT ? WIRE_STACK_CUT : 0;
+    size = MIN(size, WIRE_STACK_LIMIT);
+    vec_reserve(out, headers + WIRE_PYTHON_LIMIT * sizeof(struct cpython_frame) + size);
+    if (!process->ended) { // else its pid may be another's
+        take_python(process, slot, &wait, &sample, (struct cpython_frame *)(out->at + headers));
+        sample.stack_size = (uint32_t)read_prefix(
+            process->pid, sp, out->at + headers + sample.python_count * sizeof(struct cpython_frame), size);
+    }
+    if (slot->target.object == WIRE_ON_DESCRIPTOR)
+        name_descriptor(process, &wait);
+    memcpy(mempcpy(out->at, &wait, sizeof wait), &sample, sizeof sample);
+    out->count = headers + sample.python_count * sizeof(struct cpython_frame) + sample.stack_size;
+}

@@ -1,0 +1,56 @@
+// How waits travel from the agent to the recorder.
+//
+// A wait that has ended is a record with a stack. One that is still open is only in its thread's slot,
+// which has what the recorder needs to take the stack from outside, without waking the thread.
+#pragma once
+#include <stdalign.h>
+#include <stdatomic.h>
+
+#include "arch/arch.h"
+
+// What is waited for.
+enum wire_object {
+    WIRE_ON_NOTHING,
+    WIRE_ON_GIL,
+    WIRE_ON_PYTHON_LOCK,
+    WIRE_ON_SEMAPHORE,
+    WIRE_ON_MUTEX,
+    WIRE_ON_RWLOCK,
+    WIRE_ON_CONDITION,
+    WIRE_ON_BARRIER,
+    WIRE_ON_THREAD,
+    WIRE_ON_CHILD,
+    WIRE_ON_DESCRIPTOR,
+    WIRE_ON_DESCRIPTORS,
+    WIRE_OBJECT_COUNT,
+};
+
+enum { WIRE_SELVES = 6, WIRE_WAIT_NAME = 160 };
+
+struct wire_target {
+    uint64_t address;  // what a release names; for a descriptor its number
+    uint64_t identity; // the same, but for a lock of Python 3.13, whose waiters each have a semaphore
+    uint32_t object;
+};
+
+struct wire_wait_slot {
+    alignas(64) _Atomic uint64_t since_ticks; // 0 unless the thread is in a call that may block
+    struct wire_target target;
+    int32_t tid;
+    uint64_t pthread, stack_low, stack_high;
+    struct arch_registers registers; // those that a call preserves, in the wrapper
+};
+
+// WIRE_WAIT and WIRE_RELEASE. Followed by a wire_sample, whose time is the end.
+struct wire_wait {
+    struct wire_target target;
+    int64_t duration_ns;
+    int64_t waited_ns, count;     // off the CPU; in a flood, also of the waits that this one stands for
+    uint64_t selves[WIRE_SELVES]; // the first locals of the innermost Python frames
+    char name[WIRE_WAIT_NAME];    // of a descriptor
+};
+
+// A thread's sums, in ticks.
+struct wire_gil {
+    uint64_t held, others_waited;
+};
