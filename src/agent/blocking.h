@@ -24,10 +24,10 @@ struct next_call {
 };
 
 // All are looked up as the agent starts, since a signal handler may be the first to call one.
-#define NEXT_CALL(name, version) \
-    static struct next_call next_##name = {#name, version, NULL}; \
-    __attribute__((section("plait_next_calls"), used)) static struct next_call *const listed_##name = \
-        &next_##name
+#define NEXT_CALL(symbol, its_version) \
+    static struct next_call next_##symbol = {.name = #symbol, .version = (its_version)}; \
+    __attribute__((section("plait_next_calls"), used)) static struct next_call *const listed_##symbol = \
+        &next_##symbol
 
 void blocking_resolve_all(void);
 blocking_call *blocking_resolve(struct next_call *call);

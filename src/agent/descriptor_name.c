@@ -55,7 +55,8 @@ static bool name_socket(int fd, long call, const char *prefix, char *out)
     if (syscall(call, fd, &address, &size) != 0)
         return false;
     if (address.local.sun_family == AF_UNIX && size > offsetof(struct sockaddr_un, sun_path)) {
-        address.local.sun_path[0] = address.local.sun_path[0] ? address.local.sun_path[0] : '@';
+        if (!address.local.sun_path[0])
+            address.local.sun_path[0] = '@';
         stpcpy(stpcpy(out, prefix), address.local.sun_path);
         return true;
     }

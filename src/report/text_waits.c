@@ -73,7 +73,7 @@ void draw_waits(struct page *page, const struct report *report)
     struct grid grid;
     grid_begin(&grid, COUNT_OF(fits), fits,
                (const char *[]){"waited", "count", "longest", "for", "in", "where", "ended by", "group", ""});
-    for (size_t i = 0; i < shown; i++)
+    for (size_t i = 0; places.at && i < shown; i++)
         add_place(&grid, report, &places.at[i]);
     page_gap(page);
     grid_draw(&grid, page);

@@ -14,16 +14,22 @@ def outcomes(path):
     }
 
 
+SAMPLED = ["threading", "signal", "subprocess", "os", "concurrent_futures"]
+WITH_WAITS = ["threading", "socket", "queue", "asyncio", "multiprocessing_fork"]
+
+
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize(
-    "module", ["test_threading", "test_signal", "test_subprocess", "test_os", "test_concurrent_futures"]
+    ("module", "analysis"),
+    [(f"test_{name}", "hotspots") for name in SAMPLED]
+    + [(f"test_{name}", "threading") for name in WITH_WAITS],
 )
-def test_results_are_the_same_under_plait(record, module, tmp_path):
+def test_results_are_the_same_under_plait(record, module, analysis, tmp_path):
     def command(report):
         return [interpreters.find("system"), "-m", "test", module, "--junit-xml", tmp_path / report]
 
     plain = subprocess.run(command("plain.xml"), capture_output=True, stdin=subprocess.DEVNULL)
-    result = record(command("recorded.xml"), status=None, stdin=subprocess.DEVNULL)
+    result = record(command("recorded.xml"), options=["-a", analysis], status=None, stdin=subprocess.DEVNULL)
     expected = outcomes("plain.xml")
     print(f"\n{module}: {len(expected)} tests, {result.totals['processes']} processes")
 

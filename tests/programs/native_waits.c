@@ -66,7 +66,8 @@ static void check_calls(void)
 
     pthread_mutex_t checked = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
     pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
-    CHECK(pthread_mutex_lock(&checked) == 0 && pthread_mutex_lock(&checked) == EDEADLK);
+    CHECK(pthread_mutex_lock(&checked) == 0);
+    CHECK(pthread_mutex_lock(&checked) == EDEADLK);
     CHECK(pthread_cond_timedwait(&condition, &checked, &(struct timespec){0}) == ETIMEDOUT);
 }
 
