@@ -15,6 +15,8 @@ def outcomes(path):
 
 
 SAMPLED = ["threading", "signal", "subprocess", "os", "concurrent_futures"]
+# These fail or hang without plait on kernels that lack UDP-Lite, and in virtual machines.
+LEFT_OUT = ["--ignore=*UDPLITE*", "--ignore=*VSOCK*"]
 WITH_WAITS = ["threading", "socket", "queue", "asyncio", "multiprocessing_fork"]
 
 
@@ -26,7 +28,15 @@ WITH_WAITS = ["threading", "socket", "queue", "asyncio", "multiprocessing_fork"]
 )
 def test_results_are_the_same_under_plait(record, module, analysis, tmp_path):
     def command(report):
-        return [interpreters.find("system"), "-m", "test", module, "--junit-xml", tmp_path / report]
+        return [
+            interpreters.find("system"),
+            "-m",
+            "test",
+            module,
+            *LEFT_OUT,
+            "--junit-xml",
+            tmp_path / report,
+        ]
 
     plain = subprocess.run(command("plain.xml"), capture_output=True, stdin=subprocess.DEVNULL)
     result = record(command("recorded.xml"), options=["-a", analysis], status=None, stdin=subprocess.DEVNULL)
