@@ -79,7 +79,7 @@ foreach(name ${libraries})
 endforeach()
 
 sources_of(core_sources base/*.c unwind/rule.c unwind/cfi.c unwind/decode_${arch}.c symbols/*.c record/*.c
-                        ranges/*.c waits/*.c store/*.c query/*.c report/*.c export/*.c)
+                        ranges/*.c waits/*.c pools/*.c store/*.c query/*.c report/*.c export/*.c)
 # Merging the copy of two fields that were just stored apart stalls the processor, on every range.
 sources_of(range_sources ranges/*.c)
 set_source_files_properties(${range_sources} ${agent_sources} PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)

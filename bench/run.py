@@ -24,7 +24,7 @@ def profilers(plait: str) -> dict[str, list[str]]:
     return {
         "plait-4ms": [plait, "record", "-q", "-o", "{result}", "--"],
         "plait-1ms": [plait, "record", "-q", "--interval", "1ms", "-o", "{result}", "--"],
-        "plait-waits": [plait, "record", "-q", "-a", "threading", "-o", "{result}", "--"],
+        "plait-cpu": [plait, "record", "-q", "-a", "hotspots", "-o", "{result}", "--"],
         "py-spy-10ms": [py_spy, "record", "--native", "-f", "raw", "-o", "{result}", "--"],
         "perf-4ms": ["perf", "record", "-q", "-F", "250", "--call-graph", "dwarf", "-o", "{result}", "--"],
     }

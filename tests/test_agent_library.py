@@ -6,7 +6,7 @@ import subprocess
 from support.plait import AGENT
 
 ANYWHERE = r"""
-    access | clock_get(res|time) | environ | errno_location | fcntl | fgetxattr | f?x?stat | ftruncate
+    access | clock_get(res|time) | environ | errno_location | fcntl | fgetxattr | f?x?stat(at)? | ftruncate
     | get(auxval|e?gid|e?uid|p?pid|rlimit|sockopt|tid) | kill | libc_stack_end | madvise | mprotect
     | m(un)?map | prctl | pthread_self | socket | stack_chk_(fail|guard) | syscall
     | mem(chr|cmp|p?cpy|move|set) | stpcpy | str(n?cmp|chr|cpy|c?spn|n?len|str)

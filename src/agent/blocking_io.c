@@ -1,7 +1,12 @@
 // Wrappers of the calls that wait for descriptors, children and time.
+#include <errno.h>
 #include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "agent/blocking.h"
+#include "agent/channel.h"
+#include "agent/descriptor_name.h"
 
 #define TIMED(name, ...) \
     WRAP(name, NULL) \
@@ -16,23 +21,103 @@
 #define ON_DESCRIPTOR(fd) ((struct wire_target){.address = (unsigned)(fd), .object = WIRE_ON_DESCRIPTOR})
 #define ON_FIRST_ARGUMENT(name) TIMED(name, ON_DESCRIPTOR(a))
 
-// The array is looked at only after the kernel has accepted it.
+#define ON_CHILD(pid) \
+    ((struct wire_target){.address = (pid) > 0 ? (uint64_t)(pid) : 0, .object = WIRE_ON_CHILD})
+
+// A poll is a wait for the descriptor that ends it. The array is read only after the kernel has accepted it.
+static void name_polled(struct wait *wait, const struct pollfd *polled, long count, int ready)
+{
+    enum { MOST_SEARCHED = 16 };
+    for (long i = 0; ready >= 0 && i < count && count <= MOST_SEARCHED; i++) {
+        if (count == 1 || polled[i].revents) {
+            wait->target = ON_DESCRIPTOR(polled[i].fd);
+            return;
+        }
+    }
+}
+
 #define POLL(name) \
     WRAP(name, NULL) \
     { \
         struct wait wait = \
             waiting_begin_for(__builtin_return_address(0), ON(b ? WIRE_ON_DESCRIPTORS : WIRE_ON_NOTHING)); \
         long result = NEXT(name); \
-        if ((int)result >= 0 && b == 1) \
-            wait.target = ON_DESCRIPTOR(((const struct pollfd *)a)->fd); \
+        name_polled(&wait, (const struct pollfd *)a, b, (int)result); \
         waiting_end(&wait); \
         return result; \
     }
 
+// An event loop that does not poll for long is blocked, though it may never wait.
+static void note_time_unpolled(const struct wait *wait)
+{
+    enum { LONG_MS = 10 };
+    struct wire_unpolled gap = {wait->self->waits.polled_at, wait->since_ticks, wait->self->tid};
+    if (gap.from_ticks && (int64_t)(gap.to_ticks - gap.from_ticks) > (int64_t)waiting_ticks_of_ms(LONG_MS) &&
+        agent_owns_process())
+        channel_send(WIRE_UNPOLLED, &gap, sizeof gap);
+}
+
+#define EPOLL(name) \
+    WRAP(name, NULL) \
+    { \
+        struct wait wait = waiting_begin_for(__builtin_return_address(0), ON(WIRE_ON_DESCRIPTORS)); \
+        note_time_unpolled(&wait); \
+        long result = NEXT(name); \
+        waiting_end_at(&wait, wait.self->waits.polled_at = lane_ticks()); \
+        return result; \
+    }
+
+#define CHILD(name, pid) \
+    WRAP(name, NULL) \
+    { \
+        struct wait wait = waiting_begin_for(__builtin_return_address(0), ON_CHILD(pid)); \
+        long result = NEXT(name); \
+        if ((int)result > 0) \
+            wait.target = ON_CHILD((int)result); \
+        waiting_end(&wait); \
+        return result; \
+    }
+
+__attribute__((noinline)) static void note_write(struct agent_thread *self, int fd, uint64_t before_ticks)
+{
+    int target_errno = errno;
+    struct wire_target pipe = {.identity = descriptor_name_of_pipe(fd), .object = WIRE_ON_DESCRIPTOR};
+    if (pipe.identity)
+        waiting_note_release(self, pipe, before_ticks);
+    errno = target_errno;
+}
+
+// The reader of a pipe may be in another process. It can have waited only since the write before.
+WRAP(write, NULL)
+{
+    struct wait wait = waiting_begin_for(__builtin_return_address(0), ON_DESCRIPTOR(a));
+    uint64_t *written_at = &wait.self->waits.written_at[a & 7], before_ticks = *written_at;
+    *written_at = wait.since_ticks;
+    if (wait.since_ticks - before_ticks > waiting_ticks_of_ms(1) && (int)a > STDERR_FILENO)
+        note_write(wait.self, (int)a, before_ticks);
+    long result = NEXT(write);
+    waiting_end(&wait);
+    return result;
+}
+
+// What is written to one end is read from the other, which has another identity.
+WRAP(socketpair, NULL)
+{
+    long result = NEXT(socketpair);
+    int target_errno = errno;
+    if ((int)result == 0 && agent_owns_process()) {
+        struct wire_socket_pair pair = {
+            {descriptor_name_of_pipe(((const int *)d)[0]), descriptor_name_of_pipe(((const int *)d)[1])}};
+        channel_send(WIRE_SOCKET_PAIR, &pair, sizeof pair);
+    }
+    errno = target_errno;
+    return result;
+}
+
 // clang-format off
 ON_FIRST_ARGUMENT(read) ON_FIRST_ARGUMENT(__read_chk) ON_FIRST_ARGUMENT(readv) ON_FIRST_ARGUMENT(pread)
 ON_FIRST_ARGUMENT(pread64) ON_FIRST_ARGUMENT(preadv) ON_FIRST_ARGUMENT(preadv64) ON_FIRST_ARGUMENT(preadv64v2)
-ON_FIRST_ARGUMENT(write) ON_FIRST_ARGUMENT(writev) ON_FIRST_ARGUMENT(pwrite) ON_FIRST_ARGUMENT(pwrite64)
+ON_FIRST_ARGUMENT(writev) ON_FIRST_ARGUMENT(pwrite) ON_FIRST_ARGUMENT(pwrite64)
 ON_FIRST_ARGUMENT(pwritev) ON_FIRST_ARGUMENT(pwritev64) ON_FIRST_ARGUMENT(pwritev64v2)
 ON_FIRST_ARGUMENT(recv) ON_FIRST_ARGUMENT(__recv_chk) ON_FIRST_ARGUMENT(recvfrom) ON_FIRST_ARGUMENT(recvmsg)
 ON_FIRST_ARGUMENT(recvmmsg) ON_FIRST_ARGUMENT(send) ON_FIRST_ARGUMENT(sendto) ON_FIRST_ARGUMENT(sendmsg)
@@ -41,8 +126,7 @@ ON_FIRST_ARGUMENT(accept) ON_FIRST_ARGUMENT(accept4) ON_FIRST_ARGUMENT(connect)
 ON_FIRST_ARGUMENT(fsync) ON_FIRST_ARGUMENT(fdatasync) ON_FIRST_ARGUMENT(flock)
 
 POLL(poll) POLL(__poll_chk) POLL(ppoll)
-TIMED(epoll_wait, ON(WIRE_ON_DESCRIPTORS))
-TIMED(epoll_pwait, ON(WIRE_ON_DESCRIPTORS))
+EPOLL(epoll_wait) EPOLL(epoll_pwait) EPOLL(epoll_pwait2)
 TIMED(select, ON((int)a ? WIRE_ON_DESCRIPTORS : WIRE_ON_NOTHING))
 TIMED(pselect, ON((int)a ? WIRE_ON_DESCRIPTORS : WIRE_ON_NOTHING))
 
@@ -52,7 +136,5 @@ TIMED(usleep, ON(WIRE_ON_NOTHING))
 TIMED(sleep, ON(WIRE_ON_NOTHING))
 TIMED(pause, ON(WIRE_ON_NOTHING))
 
-TIMED(wait, ON(WIRE_ON_CHILD))
-TIMED(waitpid, ON(WIRE_ON_CHILD))
-TIMED(waitid, ON(WIRE_ON_CHILD))
-TIMED(wait4, ON(WIRE_ON_CHILD))
+CHILD(wait, 0) CHILD(waitpid, (int)a) CHILD(wait3, 0) CHILD(wait4, (int)a)
+CHILD(waitid, (int)a == P_PID ? (int)b : 0)

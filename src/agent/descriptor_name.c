@@ -3,12 +3,11 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <stddef.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "base/hash.h"
+#include "wire/file_identity.h"
 
 static char *add_digits(char *out, uint64_t number, unsigned base)
 {
@@ -73,14 +72,22 @@ static bool name_socket(int fd, long call, const char *prefix, char *out)
 
 uint64_t descriptor_name(int fd, char name[WIRE_WAIT_NAME])
 {
-    struct stat status;
-    if (fstat(fd, &status) != 0)
-        return 0;
-    if (!S_ISSOCK(status.st_mode) || (!name_socket(fd, SYS_getpeername, "socket to ", name) &&
-                                      !name_socket(fd, SYS_getsockname, "socket at ", name))) {
+    uint64_t identity = wire_file_identity(fd, "");
+    if (identity && !name_socket(fd, SYS_getpeername, "socket to ", name) &&
+        !name_socket(fd, SYS_getsockname, "socket at ", name)) {
         char link[48] = {0};
         add_digits(stpcpy(link, "/proc/self/fd/"), (uint64_t)fd, 10);
         syscall(SYS_readlinkat, AT_FDCWD, link, name, WIRE_WAIT_NAME - 1);
     }
-    return hash_word(status.st_dev, status.st_ino);
+    return identity;
+}
+
+uint64_t descriptor_name_of_pipe(int fd)
+{
+    int domain = 0;
+    socklen_t size = sizeof domain;
+    if (fcntl(fd, F_GETPIPE_SZ) < 0 &&
+        (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &size) != 0 || domain != AF_UNIX))
+        return 0;
+    return wire_file_identity(fd, "");
 }

@@ -4,5 +4,7 @@
 
 // `name` is all zeros. Returns what tells it from other open files, or 0.
 uint64_t descriptor_name(int fd, char name[WIRE_WAIT_NAME]);
+// The same identity, but 0 unless it is a pipe or a Unix socket.
+uint64_t descriptor_name_of_pipe(int fd);
 // Appends it in decimal, without a NUL, and returns the end.
 char *descriptor_name_add_number(char *out, uint64_t number);

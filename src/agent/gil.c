@@ -48,7 +48,7 @@ static inline struct wire_gil sums_at(const struct gil_state *state, uint64_t no
 
 struct wire_gil gil_sums(const struct gil_state *state)
 {
-    return sums_at(state, state->held_since ? lane_ticks() : 0);
+    return state->held_since ? sums_at(state, lane_ticks()) : state->sums;
 }
 
 static void take(struct agent_thread *self)
@@ -71,7 +71,8 @@ static void take(struct agent_thread *self)
 static void let_go(struct agent_thread *self)
 {
     struct gil_state *state = &self->waits.gil;
-    if (waiter_count && waiting_note_release(self, first_condition, stretch_since))
+    if (waiter_count &&
+        waiting_note_release(self, (struct wire_target){.address = first_condition}, stretch_since))
         stretch_since = lane_ticks();
     struct wire_gil sums = sums_at(state, state->let_go_at = lane_ticks());
     state->held_since = 0;

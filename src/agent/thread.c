@@ -13,7 +13,7 @@
 #include "agent/gil.h"
 #include "agent/libc.h"
 #include "agent/signal_mask.h"
-#include "agent/waiting.h"
+#include "agent/waiters.h"
 #include "base/clock.h"
 #include "base/numbers.h"
 
@@ -128,6 +128,7 @@ static void end(void *thread)
     if (!agent_owns_process())
         return;
     thread_stop_timer(self);
+    waiters_before_release(pthread_self());
     signal_mask_make_true(self);
     this_thread = NULL;
     waiting_end_thread(self);
@@ -241,7 +242,7 @@ WRAPPER int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void
     child->argument = argument;
     child->stack_size = stack_size_in(attributes);
     child->mask.blocked = self && self->mask.blocked;
-    child->start = (struct wire_thread){0};
+    child->start = (struct wire_thread){.creator = self ? self->tid : 0};
     if (self && channel_is_open()) {
         // The child's working memory serves, so that this thread can be sampled meanwhile.
         child->python.search = self->python.search;

@@ -22,6 +22,9 @@ struct wait_state {
         int64_t time_ns, cpu_ns, switches;
     } checked;
 
+    uint64_t written_at[8]; // by descriptor, modulo 8
+    uint64_t posted_at;     // the last release of a named semaphore that was recorded
+    uint64_t polled_at;     // the end of the last epoll_wait
     uint64_t last_parking;
     bool is_copying; // the thread's working memory is in use
     struct gil_state gil;

@@ -4,8 +4,6 @@ struct waiters_entry waiters_table[WAITERS_SETS][WAITERS_WAYS];
 
 struct waiters_entry *waiters_join(const struct wait *wait)
 {
-    if (!wait->self)
-        return NULL;
     struct waiters_entry *set = waiters_set(wait->target.address), *entry = NULL;
     for (int way = 0; way < WAITERS_WAYS; way++)
         if (set[way].address == wait->target.address ||

@@ -23,6 +23,18 @@ struct waiters_entry *waiters_join(const struct wait *wait);
 void waiters_leave(struct waiters_entry *entry);
 void waiters_restart_in_child(void);
 
+#define WAITERS_AT(address, kind) ((struct wire_target){(uint64_t)(address), (uint64_t)(address), (kind)})
+
+// Makes the call as a waiter, ends the wait, and gives the call's result.
+#define WAITERS_DURING(wait, call) \
+    ({ \
+        struct waiters_entry *entry_ = waiters_join(&(wait)); \
+        long result_ = (call); \
+        waiters_leave(entry_); \
+        waiting_end(&(wait)); \
+        result_; \
+    })
+
 static inline bool waiters_may_have(uint64_t address)
 {
     const struct waiters_entry *set = waiters_set(address);
@@ -35,6 +47,6 @@ static inline void waiters_before_release(uint64_t address)
     for (struct waiters_entry *entry = waiters_set(address), *end = entry + WAITERS_WAYS; self && entry < end;
          entry++)
         if (entry->address == address && entry->count &&
-            waiting_note_release(self, address, entry->since_ticks))
+            waiting_note_release(self, (struct wire_target){.address = address}, entry->since_ticks))
             entry->since_ticks = lane_ticks();
 }

@@ -13,6 +13,7 @@
 #include "agent/gil.h"
 #include "agent/signal_action.h"
 #include "agent/stack_copy.h"
+#include "agent/tick_rate.h"
 #include "agent/waiters.h"
 #include "base/clock.h"
 #include "base/hash.h"
@@ -24,8 +25,6 @@
 
 _Atomic uint64_t waiting_short_ticks;
 
-static uint64_t first_ticks;
-static int64_t first_ns;
 // Runs ahead of the clock while the process sends more stacks than its budget.
 static _Atomic int64_t paid_until_ns;
 
@@ -41,10 +40,7 @@ void waiting_begin_thread(struct agent_thread *self)
     *state = (struct wait_state){0};
     if (!agent.setting.records_waits || !channel_is_open())
         return;
-    if (!first_ns) {
-        first_ns = clock_now_ns();
-        first_ticks = lane_ticks();
-    }
+    tick_rate_start();
     state->checked.time_ns = self->start.time_ns;
     state->checked.cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     state->checked.switches = count_switches();
@@ -91,8 +87,8 @@ int64_t waiting_run_delay_ns(pid_t tid)
 
 static int64_t to_ns(uint64_t ticks, int64_t now_ns)
 {
-    double tick_ns = (double)(now_ns - first_ns) / (double)MAX(lane_ticks() - first_ticks, 1);
-    if (now_ns - first_ns > MILLISECOND && !waiting_short_ticks)
+    double tick_ns = tick_rate_ns(now_ns);
+    if (!waiting_short_ticks)
         waiting_short_ticks = (uint64_t)((double)SHORT_NS / tick_ns);
     return (int64_t)((double)(int64_t)ticks * tick_ns);
 }
@@ -123,12 +119,9 @@ static void send_with_stack(struct agent_thread *self, enum wire_kind kind, stru
     self->waits.is_copying = true;
     python_take_stack(&self->python);
     stack_copy_describe(self, &sample);
-    uint32_t object = record->target.object;
-    for (size_t depth = 0; depth < WIRE_SELVES && kind == WIRE_WAIT &&
-                           (object == WIRE_ON_PYTHON_LOCK || object == WIRE_ON_SEMAPHORE);
-         depth++)
-        record->selves[depth] = cpython_first_local(&self->python.walk, depth);
-    if (object == WIRE_ON_DESCRIPTOR)
+    if (kind == WIRE_WAIT)
+        wire_wait_add_selves(record, &self->python.walk);
+    if (kind == WIRE_WAIT && record->target.object == WIRE_ON_DESCRIPTOR)
         record->target.identity = descriptor_name((int)record->target.address, record->name);
 
     arch_capture_here(&sample.registers);
@@ -184,7 +177,7 @@ void waiting_look_into(const struct wait *wait, uint64_t ticks)
     errno = target_errno;
 }
 
-bool waiting_note_release(struct agent_thread *self, uint64_t address, uint64_t since_ticks)
+bool waiting_note_release(struct agent_thread *self, struct wire_target target, uint64_t since_ticks)
 {
     uint64_t ticks = lane_ticks() - since_ticks;
     if (ticks < waiting_short_ticks)
@@ -194,7 +187,7 @@ bool waiting_note_release(struct agent_thread *self, uint64_t address, uint64_t 
     bool matters =
         to_ns(ticks, now_ns) >= threshold_ns(now_ns) && channel_is_heard(now_ns) && agent_owns_process();
     if (matters)
-        send_with_stack(self, WIRE_RELEASE, &(struct wire_wait){.target.address = address}, now_ns);
+        send_with_stack(self, WIRE_RELEASE, &(struct wire_wait){.target = target}, now_ns);
     errno = target_errno;
     return matters;
 }

@@ -7,14 +7,19 @@
 #include "agent/thread.h"
 
 struct wait {
-    struct agent_thread *self; // NULL if it is not being timed
+    struct agent_thread *self;
     struct wire_target target;
     uint64_t since_ticks;
     bool goes_on; // it is the second part of one that has been counted
 };
 
-// Shorter calls are only summed. 0 until the counter's rate is known.
+// 20 µs: shorter calls are only summed. 0 until the counter's rate is known.
 extern _Atomic uint64_t waiting_short_ticks;
+
+static inline uint64_t waiting_ticks_of_ms(uint64_t milliseconds)
+{
+    return atomic_load_explicit(&waiting_short_ticks, memory_order_relaxed) * 50 * milliseconds;
+}
 
 void waiting_begin_thread(struct agent_thread *self);
 
@@ -44,19 +49,18 @@ waiting_publish(struct agent_thread *self, struct wire_target target, uint64_t s
 // These two keep errno.
 void waiting_look_into(const struct wait *wait, uint64_t ticks);
 // Before a release that ends somebody's wait, which began at `since_ticks`. Returns whether it was recorded.
-bool waiting_note_release(struct agent_thread *self, uint64_t address, uint64_t since_ticks);
+bool waiting_note_release(struct agent_thread *self, struct wire_target target, uint64_t since_ticks);
 
+// The thread must record its waits.
 __attribute__((always_inline)) static inline struct wait waiting_begin(struct wire_target target)
 {
-    struct wait wait = {waiting_thread(), target, 0, false};
-    if (wait.self) {
-        wait.self->waits.gil.let_go_at = wait.self->waits.gil.ready_at = 0;
-        waiting_publish(wait.self, target, wait.since_ticks = lane_ticks());
-    }
+    struct wait wait = {this_thread, target, lane_ticks(), false};
+    wait.self->waits.gil.let_go_at = wait.self->waits.gil.ready_at = 0;
+    waiting_publish(wait.self, target, wait.since_ticks);
     return wait;
 }
 
-// For a call that the interpreter may have let go of the GIL for. The thread must record its waits.
+// The same, for a call that the interpreter may have let go of the GIL for.
 __attribute__((always_inline)) static inline struct wait waiting_begin_for(const void *caller,
                                                                            struct wire_target target)
 {
@@ -90,6 +94,5 @@ static inline void waiting_end_at(const struct wait *wait, uint64_t now_ticks)
 
 static inline void waiting_end(const struct wait *wait)
 {
-    if (wait->self)
-        waiting_end_at(wait, lane_ticks());
+    waiting_end_at(wait, lane_ticks());
 }

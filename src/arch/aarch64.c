@@ -33,3 +33,22 @@ bool arch_follows_unblocking(const struct arch_registers *registers, const uint8
     const uint32_t svc = 0xd4000001;
     return instruction_in(code) == svc && registers->value[8] == SYS_rt_sigprocmask;
 }
+
+long arch_system_call(long number, long a, long b, long c, long d, long e, long f)
+{
+    register long x0 __asm__("x0") = a, x1 __asm__("x1") = b, x2 __asm__("x2") = c, x3 __asm__("x3") = d,
+                     x4 __asm__("x4") = e, x5 __asm__("x5") = f, x8 __asm__("x8") = number;
+    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5), "r"(x8) : "memory");
+    return x0;
+}
+
+bool arch_has_spin_hint(const uint8_t *code, size_t size)
+{
+    for (uint32_t instruction; size >= sizeof instruction; size -= sizeof instruction) {
+        __builtin_memcpy(&instruction, code + size - sizeof instruction, sizeof instruction);
+        if (instruction == 0xd503203f || instruction == 0xd503205f ||
+            instruction == 0xd5033fdf) // yield, wfe, isb
+            return true;
+    }
+    return false;
+}

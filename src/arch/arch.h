@@ -2,6 +2,7 @@
 #pragma once
 #include <elf.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 // Registers are numbered as in DWARF, with the program counter last.
@@ -74,6 +75,12 @@ __attribute__((always_inline)) static inline void arch_capture_here(struct arch_
                      : "x16", "x17", "memory");
 #endif
 }
+
+// Without libc. A failure is a negative errno.
+long arch_system_call(long number, long a, long b, long c, long d, long e, long f);
+
+// Whether these bytes of code have the instruction by which a busy wait tells the processor so.
+bool arch_has_spin_hint(const uint8_t *code, size_t size);
 
 // `context` is a signal handler's third argument.
 void arch_capture(const void *context, struct arch_registers *out);

@@ -49,3 +49,21 @@ bool arch_follows_unblocking(const struct arch_registers *registers, const uint8
     return after_system_call && value[RAX] == 0 && value[RSI] != 0 && value[R10] == sizeof(uint64_t) &&
            (value[RDI] == SIG_UNBLOCK || value[RDI] == SIG_SETMASK);
 }
+
+long arch_system_call(long number, long a, long b, long c, long d, long e, long f)
+{
+    register long fourth __asm__("r10") = d, fifth __asm__("r8") = e, sixth __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(fourth), "r"(fifth), "r"(sixth)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+bool arch_has_spin_hint(const uint8_t *code, size_t size)
+{
+    for (size_t i = 1; i < size; i++)
+        if (code[i - 1] == 0xf3 && code[i] == 0x90) // pause
+            return true;
+    return false;
+}

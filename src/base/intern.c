@@ -3,15 +3,28 @@
 #include "base/alloc.h"
 #include "base/hash.h"
 
-uint32_t intern(struct interner *table, const void *bytes, size_t size, bool *added)
+// Leaves in `*hash` where the bytes are, or would go.
+static uint32_t look_up(const struct interner *table, const void *bytes, size_t size, uint64_t *hash)
 {
-    uint64_t hash = hash_bytes(0, bytes, size);
     uint32_t id;
-    for (; (id = idmap_get(&table->by_hash, hash)) != 0; hash++) {
+    for (*hash = hash_bytes(0, bytes, size); (id = idmap_get(&table->by_hash, *hash)) != 0; ++*hash) {
         struct interned entry = interned_at(table, id);
         if (entry.size == size && (size == 0 || memcmp(entry.bytes, bytes, size) == 0))
             break;
     }
+    return id;
+}
+
+uint32_t interned_id(const struct interner *table, const void *bytes, size_t size)
+{
+    uint64_t hash;
+    return look_up(table, bytes, size, &hash);
+}
+
+uint32_t intern(struct interner *table, const void *bytes, size_t size, bool *added)
+{
+    uint64_t hash;
+    uint32_t id = look_up(table, bytes, size, &hash);
     if (added)
         *added = id == 0;
     if (!id) {

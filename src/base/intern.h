@@ -18,6 +18,8 @@ struct interner {
 
 // Copies the bytes. `added` may be NULL.
 uint32_t intern(struct interner *table, const void *bytes, size_t size, bool *added);
+// 0 if they have none.
+uint32_t interned_id(const struct interner *table, const void *bytes, size_t size);
 // The table's own copy of `text`: equal texts give equal pointers.
 const char *intern_text(struct interner *table, const char *text);
 // The copy is followed by a NUL, and stays in place as long as the table lives.

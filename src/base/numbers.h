@@ -14,6 +14,12 @@ static inline uint64_t round_up(uint64_t value, uint64_t step)
     return (value + step - 1) & ~(step - 1);
 }
 
+// value × part / whole, without overflow on the way.
+static inline int64_t part_of(int64_t value, int64_t part, int64_t whole)
+{
+    return (int64_t)((__int128)value * part / whole);
+}
+
 static inline uint64_t double_to_bits(double value)
 {
     uint64_t bits;

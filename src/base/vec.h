@@ -37,6 +37,10 @@ void *vec_grow_zeroed(void *at, size_t *count, size_t *capacity, size_t needed, 
                                         vec_element_size(vec)); \
         &(vec)->at[slot_]; \
     })
+#define vec_drop_first(vec, many) \
+    ((many) ? (void)memmove((vec)->at, (vec)->at + (many), ((vec)->count -= (many)) * vec_element_size(vec)) \
+            : (void)0)
+
 #define vec_sort(vec, compare) \
     ((vec)->count ? qsort((vec)->at, (vec)->count, vec_element_size(vec), compare) : (void)0)
 #define vec_each(item, vec) \

@@ -38,7 +38,8 @@ static const struct option options[] = {
     {"--output", "-o", "FILE",
      "The result; by default NAME-N.plait with the next free N. {pid}, {rank} and {host} expand", OUTPUT},
     {"--force", NULL, NULL, "Replace FILE if it exists", FORCE},
-    {"--analysis", "-a", "LIST", "What to record: hotspots (the default), threading, or all", ANALYSIS},
+    {"--analysis", "-a", "LIST", "What to record: hotspots, threading or all; by default hotspots,threading",
+     ANALYSIS},
     {"--interval", NULL, "TIME", "CPU time between a thread's samples, from 100us; by default 4ms", INTERVAL},
     {"--duration", NULL, "TIME", "Finish the result after that long, and wait for the program", DURATION},
     {"--kill", NULL, NULL, "End the program after --duration, or after --capture-count instances", KILL},
@@ -209,6 +210,9 @@ static int run(const struct call *call, struct error *err)
     alloc_set_failure_status(RECORD_FAILED);
     SCOPED(options_fini) struct record_options chosen = {.interval_ns = USUAL_INTERVAL_NS};
     bool valid = true;
+    chosen.records_waits = true;
+    vec_each (given, &call->options)
+        chosen.records_waits &= given->option->id != ANALYSIS;
     vec_each (given, &call->options)
         valid = valid && apply(&chosen, given->option->id, given->value, err);
     valid = valid && check_together(&chosen, err);

@@ -2,6 +2,11 @@
 
 #include <stdarg.h>
 
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "base/text.h"
+#include "base/units.h"
+
 const char *findings_say(const struct selection *selection, const char *format, ...)
 {
     char text[4096];
@@ -10,6 +15,30 @@ const char *findings_say(const struct selection *selection, const char *format, 
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     return intern_text(&selection->profile->texts, text);
+}
+
+const char *findings_time(const struct selection *selection, int64_t time_ns)
+{
+    return intern_text(&selection->profile->texts, units_format_time((double)time_ns / 1e9).text);
+}
+
+const char *findings_function(const struct selection *selection, const struct frame_label *label)
+{
+    return *label->file && label->line > 0 ? findings_say(selection, "%s (%s:%d)", label->function,
+                                                          text_file_name(label->file), label->line)
+                                           : label->function;
+}
+
+bool findings_matter(const struct selection *selection, int64_t time_ns, int parts)
+{
+    const struct totals *totals = &selection->totals;
+    return time_ns >= MAX((totals->to_ns - totals->from_ns - totals->paused_ns) / parts, 100 * MILLISECOND);
+}
+
+const char *findings_command_about(const struct selection *selection, const char *function)
+{
+    return findings_command(selection, "hotspots --metric wall --group-by line", "--filter",
+                            findings_say(selection, "function=%s", function));
 }
 
 void findings_add_option(buffer *command, const char *option, const char *value)
@@ -42,8 +71,9 @@ const char *findings_command(const struct selection *selection, const char *view
 void findings_add(struct table *out, struct finding finding)
 {
     table_add_row(out, 0, 0);
-    const char *const texts[] = {finding.title, finding.detail, finding.next_command, finding.section,
-                                 finding.name,  finding.place,  finding.note};
+    const char *const texts[] = {
+        finding.title,   finding.detail, finding.next_command, finding.code ? finding.code : finding.section,
+        finding.section, finding.name,   finding.place,        finding.note};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         table_put_text(out, texts[i] ? texts[i] : "");
     table_put_number(out, finding.value);
@@ -51,9 +81,9 @@ void findings_add(struct table *out, struct finding finding)
 
 void findings_add_columns(struct table *out)
 {
-    static const char *const columns[] = {"title", "detail", "next_command", "section",
-                                          "name",  "place",  "note"};
+    static const char *const columns[] = {"title",   "detail", "next_command", "code",
+                                          "section", "name",   "place",        "note"};
     for (size_t i = 0; i < COUNT_OF(columns); i++)
-        (i < 3 ? table_add_column : table_add_internal_column)(out, columns[i], COLUMN_TEXT);
+        (i < 4 ? table_add_column : table_add_internal_column)(out, columns[i], COLUMN_TEXT);
     table_add_internal_column(out, "value", COLUMN_SECONDS);
 }

@@ -4,6 +4,7 @@
 
 struct finding {
     const char *section, *title, *detail, *next_command;
+    const char *code; // of a diagnosis, for programs; else the section stands in
     // For a finding with a share of the CPU, as the text format lays it out.
     int64_t value;
     const char *name, *place, *note;
@@ -21,7 +22,21 @@ const char *findings_command(const struct selection *selection, const char *view
 // Adds nothing if `value` is NULL.
 void findings_add_option(buffer *command, const char *option, const char *value);
 
-// The places where threads waited longest, if waits were recorded.
+// "1.50 s", as such a text.
+const char *findings_time(const struct selection *selection, int64_t time_ns);
+// "load (data.py:12)", as such a text.
+const char *findings_function(const struct selection *selection, const struct frame_label *label);
+// Whether that time is long in itself, and at least one part in `parts` of the recorded span.
+bool findings_matter(const struct selection *selection, int64_t time_ns, int parts);
+// A command that shows where that function's CPU time and waits are.
+const char *findings_command_about(const struct selection *selection, const char *function);
+
+// These need waits. Diagnoses from the places where threads waited, and those places.
 MUST_USE bool findings_add_waits(struct selection *selection, struct table *out, struct error *err);
+// A task that keeps its event loop from polling.
+MUST_USE bool findings_add_blocked_loop(struct selection *selection, struct table *out, struct error *err);
+// Too many threads for the CPUs, too few, and spinning.
+MUST_USE bool findings_add_cpu_use(struct selection *selection, struct table *out, struct error *err);
+const char *findings_describe_use(const struct selection *selection);
 // The top ranges, and an instance that stands out.
 MUST_USE bool findings_add_ranges(struct selection *selection, struct table *out, struct error *err);

@@ -5,11 +5,6 @@
 
 enum { MOST_RANGES = 5, LONGEST_PAYLOAD = 40 };
 
-static struct short_text time_text(int64_t time_ns)
-{
-    return units_format_time((double)time_ns / 1e9);
-}
-
 static const char *shown_name(const struct profile_range *range)
 {
     return *range->name ? range->name : "(unnamed)";
@@ -20,20 +15,20 @@ static void add_range(const struct selection *selection, const struct range_stat
     const struct profile_range *range = &selection->profile->ranges.at[stat->range];
     const char *note =
         stat->count == 1
-            ? findings_say(selection, "%s, once", time_text(stat->total_ns).text)
-            : findings_say(selection, "%s: %s times, median %s", time_text(stat->total_ns).text,
-                           units_format_count(stat->count).text, time_text(stat->median_ns).text);
-    findings_add(out,
-                 (struct finding){
-                     .section = "ranges",
-                     .title = findings_say(selection, "The range %s took %s", shown_name(range), note),
-                     .detail = findings_say(selection, "It holds %s of CPU.", time_text(stat->cpu_ns).text),
-                     .next_command = findings_command(selection, "ranges", NULL, NULL),
-                     .value = stat->cpu_ns,
-                     .name = shown_name(range),
-                     .place = strcmp(range->domain, DEFAULT_DOMAIN) == 0 ? "" : range->domain,
-                     .note = note,
-                 });
+            ? findings_say(selection, "%s, once", findings_time(selection, stat->total_ns))
+            : findings_say(selection, "%s: %s times, median %s", findings_time(selection, stat->total_ns),
+                           units_format_count(stat->count).text, findings_time(selection, stat->median_ns));
+    findings_add(out, (struct finding){
+                          .section = "ranges",
+                          .title = findings_say(selection, "The range %s took %s", shown_name(range), note),
+                          .detail = findings_say(selection, "It holds %s of CPU.",
+                                                 findings_time(selection, stat->cpu_ns)),
+                          .next_command = findings_command(selection, "ranges", NULL, NULL),
+                          .value = stat->cpu_ns,
+                          .name = shown_name(range),
+                          .place = strcmp(range->domain, DEFAULT_DOMAIN) == 0 ? "" : range->domain,
+                          .note = note,
+                      });
 }
 
 static const char *pattern_for(const struct selection *selection, const struct profile_range *range)
@@ -56,7 +51,8 @@ static void add_slow_instance(const struct selection *selection, const struct ra
         (struct finding){
             .section = "notes",
             .title = findings_say(selection, "One %s was slow: %s, against a median of %s", shown_name(range),
-                                  time_text(slowest->duration_ns).text, time_text(stat->median_ns).text),
+                                  findings_time(selection, slowest->duration_ns),
+                                  findings_time(selection, stat->median_ns)),
             .detail = findings_say(selection, "It began at %.3f s%s%s.", (double)slowest->time_ns / 1e9,
                                    has_payload ? ", with the payload " : "", has_payload ? payload : ""),
             .next_command = findings_command(selection, "outliers", "--range", pattern_for(selection, range)),

@@ -15,6 +15,16 @@ void frame_expander_init(struct frame_expander *expander, struct profile *profil
     expander->interpreter = profile_marker(profile, "[interpreter]");
     expander->native_thread = profile_marker(profile, "[native thread]");
     expander->library_code = profile_marker(profile, "[outside user code]");
+    for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
+        expander->waits[kind] = profile_marker(profile, (const char *[])MARKERS_OF_WAITS[kind]);
+}
+
+bool frame_is_wait(const struct frame_expander *expander, const struct profile_frame *frame)
+{
+    for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
+        if (frame->function == expander->waits[kind])
+            return true;
+    return false;
 }
 
 void frame_expander_fini(struct frame_expander *expander)

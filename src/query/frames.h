@@ -11,6 +11,7 @@ struct frame_expander {
     // Functions that stand for something else.
     uint32_t gc, unsampled, python_cut, unwind_failed, native_cut;
     uint32_t interpreter, native_thread, library_code;
+    uint32_t waits[WAIT_KIND_COUNT];
     struct interner placed; // stacks with the ranges around them
     id_vec range_markers;
 };
@@ -33,6 +34,8 @@ static inline const struct profile_function *frame_function(const struct profile
 {
     return &profile->functions.at[frame->function];
 }
+
+bool frame_is_wait(const struct frame_expander *expander, const struct profile_frame *frame);
 
 // The same frames, as far as the keys of --group-by tell them apart. What they do not cover is ""
 // or 0. Has no padding.

@@ -183,9 +183,8 @@ static int64_t time_kept_ns(const struct range_scope *during, int64_t start_ns, 
     int64_t end_ns = start_ns + MAX(duration_ns, 1);
     int64_t wanted_ns =
         during->is_asked ? spans_overlap_ns(&during->wanted, start_ns, end_ns) : end_ns - start_ns;
-    return (int64_t)((__int128)wanted_ns *
-                     (end_ns - start_ns - spans_overlap_ns(&during->banned, start_ns, end_ns)) /
-                     (end_ns - start_ns));
+    return part_of(wanted_ns, end_ns - start_ns - spans_overlap_ns(&during->banned, start_ns, end_ns),
+                   end_ns - start_ns);
 }
 
 bool range_filter_keeps_event(const struct range_filter *filter, struct event *event)
@@ -199,7 +198,7 @@ bool range_filter_keeps_event(const struct range_filter *filter, struct event *e
         return true;
     int64_t kept_ns = time_kept_ns(&filter->during, event->time_ns, event->duration_ns);
     if (event->duration_ns)
-        event->value = (int64_t)((__int128)event->value * kept_ns / event->duration_ns);
+        event->value = part_of(event->value, kept_ns, event->duration_ns);
     return kept_ns > 0;
 }
 

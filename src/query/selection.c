@@ -45,7 +45,7 @@ static void visit_if_selected(void *context, const struct event *whole)
     if (!in_span || !groups_have_thread(&selection->groups, event.thread))
         return;
     if (whole->duration_ns && event.duration_ns != whole->duration_ns)
-        event.value = (int64_t)((__int128)whole->value * event.duration_ns / whole->duration_ns);
+        event.value = part_of(whole->value, event.duration_ns, whole->duration_ns);
     if (!range_filter_keeps_event(&selection->range_filter, &event))
         return;
     if (selection->query->range_frames)
@@ -67,19 +67,39 @@ unsigned selection_kinds_of_metric(const struct selection *selection)
 bool selection_needs_waits(const struct selection *selection, struct error *err)
 {
     return selection->profile->has_waits ||
-           error_set(err, "%s has no waits; record with `-a threading`", selection->profile->path);
+           error_set(err, "%s has no waits; it was recorded without `-a threading`",
+                     selection->profile->path);
+}
+
+static void visit_whole(void *context, const struct event *event)
+{
+    const struct scan *scan = context;
+    scan->visit(scan->context, event, scan->kind);
+}
+
+static bool scan_kinds(struct scan scan, unsigned kinds,
+                       void (*take)(void *context, const struct event *event), struct error *err)
+{
+    struct selection *selection = scan.selection;
+    for (scan.kind = 0; scan.kind < EVENT_KIND_END; scan.kind++)
+        if (kinds & 1U << scan.kind && !profile_scan(selection->profile, scan.kind, selection->from_ns,
+                                                     selection->to_ns, take, &scan, err))
+            return false;
+    return true;
 }
 
 bool selection_scan(struct selection *selection, unsigned kinds,
                     void (*visit)(void *context, const struct event *event, enum event_kind kind),
                     void *context, struct error *err)
 {
-    for (enum event_kind kind = 0; kind < EVENT_KIND_END; kind++)
-        if (kinds & 1U << kind &&
-            !profile_scan(selection->profile, kind, selection->from_ns, selection->to_ns, visit_if_selected,
-                          &(struct scan){selection, visit, context, kind}, err))
-            return false;
-    return true;
+    return scan_kinds((struct scan){selection, visit, context, 0}, kinds, visit_if_selected, err);
+}
+
+bool selection_scan_whole(struct selection *selection, unsigned kinds,
+                          void (*visit)(void *context, const struct event *event, enum event_kind kind),
+                          void *context, struct error *err)
+{
+    return scan_kinds((struct scan){selection, visit, context, 0}, kinds, visit_whole, err);
 }
 
 struct range_scan {
@@ -110,9 +130,28 @@ bool selection_scan_ranges(struct selection *selection, range_visitor *visit, vo
 struct summing {
     struct selection *selection;
     struct idmap buckets;
-    bool *has_events;    // by thread
-    bool *unwind_failed; // by stack
+    bool *has_events; // by thread
 };
+
+enum { UNWIND_FAILED = 1, SPINS = 2, MANAGES = 4 };
+
+static unsigned traits_of(const struct selection *selection, const struct event *event)
+{
+    return (unsigned)
+        selection->stack_traits.at[frames_stored_stack(&selection->expander, (uint32_t)event->stack)];
+}
+
+bool selection_is_effective(const struct selection *selection, const struct event *event)
+{
+    return !(traits_of(selection, event) & (SPINS | MANAGES));
+}
+
+int64_t selection_recorded_ns(const struct selection *selection, int64_t from_ns, int64_t to_ns)
+{
+    from_ns = MAX(from_ns, selection->from_ns);
+    to_ns = MIN(to_ns, selection->to_ns);
+    return to_ns > from_ns ? to_ns - from_ns - spans_overlap_ns(&selection->pauses, from_ns, to_ns) : 0;
+}
 
 static void add_to_bucket(void *context, const struct event *event, enum event_kind kind)
 {
@@ -122,9 +161,10 @@ static void add_to_bucket(void *context, const struct event *event, enum event_k
     selection->totals.samples += kind == EVENT_SAMPLE;
     selection->totals.unsampled_ns += kind == EVENT_UNSAMPLED ? event->value : 0;
     summing->has_events[event->thread] = true;
-    if (kind != EVENT_WAIT &&
-        summing->unwind_failed[frames_stored_stack(&selection->expander, (uint32_t)event->stack)])
-        selection->totals.unwind_failed_ns += event->value;
+    unsigned traits = kind == EVENT_WAIT ? 0 : traits_of(selection, event);
+    selection->totals.unwind_failed_ns += traits & UNWIND_FAILED ? event->value : 0;
+    selection->totals.spin_ns += traits & SPINS ? event->value : 0;
+    selection->totals.overhead_ns += traits & MANAGES ? event->value : 0;
     if (!(selection_kinds_of_metric(selection) & 1U << kind))
         return;
     uint32_t group = groups_of_event(&selection->groups, event);
@@ -137,6 +177,13 @@ static void add_to_bucket(void *context, const struct event *event, enum event_k
     selection->buckets.at[id - 1].value += event->value;
     selection->buckets.at[id - 1].samples += kind == EVENT_SAMPLE;
     selection->totals.value_ns += event->value;
+    struct purpose purpose =
+        kind == EVENT_WAIT ? selection_purpose(selection, event->stack) : (struct purpose){0};
+    if (kind == EVENT_WAIT &&
+        purpose_is_idle(selection->profile, &purpose, (const struct wait_event *)event)) {
+        selection->buckets.at[id - 1].idle += event->value;
+        selection->totals.idle_ns += event->value;
+    }
 }
 
 struct ranked_group {
@@ -158,7 +205,7 @@ static void rank_groups(struct selection *selection)
     for (uint32_t i = 0; i < count; i++)
         ranked[i] = (struct ranked_group){0, i};
     vec_each (bucket, &selection->buckets)
-        ranked[bucket->group].value += bucket->value;
+        ranked[bucket->group].value += bucket->value - bucket->idle;
     qsort(ranked, count, sizeof *ranked, compare_groups);
     for (uint32_t i = 0; i < count; i++)
         rank[ranked[i].group] = i;
@@ -187,17 +234,19 @@ static void count_threads(struct selection *selection, const bool *has_events)
     selection->totals.threads = (int64_t)tids.count;
 }
 
-static bool *find_failed_unwinds(const struct selection *selection)
+static void find_stack_traits(struct selection *selection)
 {
-    const struct profile *profile = selection->profile;
-    bool *failed = alloc_zeroed(profile->stacks.count, sizeof *failed);
+    struct profile *profile = selection->profile;
+    uint32_t spin = profile_marker(profile, MARKER_SPIN), overhead = profile_marker(profile, MARKER_OVERHEAD);
+    char *traits = vec_slot(&selection->stack_traits, profile->stacks.count) - profile->stacks.count;
     for (size_t i = 1; i < profile->stacks.count; i++) {
         const struct profile_location *location = &profile->locations.at[profile->stacks.at[i].location];
         uint32_t function = location->frame_count ? profile->frames.at[location->first_frame].function : 0;
-        failed[i] = failed[profile->stacks.at[i].parent] || function == selection->expander.unwind_failed ||
-                    function == selection->expander.native_cut;
+        bool is_gap =
+            function == selection->expander.unwind_failed || function == selection->expander.native_cut;
+        traits[i] = (char)(traits[profile->stacks.at[i].parent] | is_gap * UNWIND_FAILED |
+                           (function == spin) * SPINS | (function == overhead) * MANAGES);
     }
-    return failed;
 }
 
 bool selection_init(struct selection *selection, struct profile *profile, const struct query *query,
@@ -212,16 +261,17 @@ bool selection_init(struct selection *selection, struct profile *profile, const 
     selection->totals.to_ns = MIN(selection->to_ns, profile->elapsed_ns);
     frame_expander_init(&selection->expander, profile, query->no_inline);
     vec_each (pause, &profile->pauses)
-        selection->totals.paused_ns += MAX(
-            MIN(pause->end_ns, selection->totals.to_ns) - MAX(pause->start_ns, selection->totals.from_ns), 0);
+        spans_add(&selection->pauses, 0, pause->start_ns, MAX(pause->end_ns, pause->start_ns), 0);
+    spans_merge(&selection->pauses);
+    selection->totals.paused_ns =
+        spans_overlap_ns(&selection->pauses, selection->totals.from_ns, selection->totals.to_ns);
     if (!range_filter_init(&selection->range_filter, profile, query, err) ||
         !groups_init(&selection->groups, &selection->range_filter, err))
         return false;
 
     SCOPED(drop_memory) bool *has_events = alloc_zeroed(profile->threads.count, sizeof *has_events);
-    SCOPED(drop_memory) bool *unwind_failed = find_failed_unwinds(selection);
-    struct summing summing = {
-        .selection = selection, .has_events = has_events, .unwind_failed = unwind_failed};
+    find_stack_traits(selection);
+    struct summing summing = {.selection = selection, .has_events = has_events};
     bool scanned = selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_to_bucket, &summing, err);
     idmap_fini(&summing.buckets);
     rank_groups(selection);
@@ -237,6 +287,9 @@ void selection_fini(struct selection *selection)
     range_filter_fini(&selection->range_filter);
     frame_expander_fini(&selection->expander);
     vec_fini(&selection->stack_verdicts);
+    vec_fini(&selection->stack_traits);
+    vec_fini(&selection->pauses);
+    purposes_fini(&selection->purposes);
     vec_fini(&selection->frames);
 }
 

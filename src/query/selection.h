@@ -3,16 +3,19 @@
 // Groups are numbered from 0, the one with the most CPU first.
 #pragma once
 #include "query/groups.h"
+#include "query/purpose.h"
 
 struct bucket {
     uint32_t group, stack;
     int64_t value, samples;
+    int64_t idle; // the part of the value that is idle waits
 };
 
 struct totals {
     int64_t from_ns, to_ns; // the span, cut to the recording
     int64_t cpu_ns, wait_ns, samples;
-    int64_t value_ns; // of the metric
+    int64_t value_ns, idle_ns; // of the metric
+    int64_t spin_ns, overhead_ns;
     int64_t unsampled_ns, unwind_failed_ns, paused_ns;
     int64_t processes, threads;
 };
@@ -24,11 +27,14 @@ struct selection {
     struct totals totals;
     VEC(struct bucket) buckets;
     struct groups groups;
+    bool may_join_rows; // for a reader, not a program
     size_t rows_wanted; // a view with very many rows may leave out the rest; 0 for all
 
     int64_t from_ns, to_ns; // as asked
+    span_set pauses;
     struct range_filter range_filter;
-    VEC(char) stack_verdicts;
+    VEC(char) stack_verdicts, stack_traits;
+    struct purposes purposes;
     frame_vec frames;
 };
 
@@ -55,6 +61,22 @@ MUST_USE bool selection_scan(struct selection *selection, unsigned kinds,
 // Goes through the selected ranges and marks. One that reaches into the span is kept whole.
 MUST_USE bool selection_scan_ranges(struct selection *selection, range_visitor *visit, void *context,
                                     struct error *err);
+
+// The same without the filters, and without cutting events to the span.
+MUST_USE bool selection_scan_whole(struct selection *selection, unsigned kinds,
+                                   void (*visit)(void *context, const struct event *event,
+                                                 enum event_kind kind),
+                                   void *context, struct error *err);
+
+static inline struct purpose selection_purpose(struct selection *selection, int64_t stack)
+{
+    return purposes_find(&selection->purposes, &selection->expander, (uint32_t)stack);
+}
+
+// False for a pool's spinning and overhead.
+bool selection_is_effective(const struct selection *selection, const struct event *event);
+// How much of that time, cut to the span, was not in a pause.
+int64_t selection_recorded_ns(const struct selection *selection, int64_t from_ns, int64_t to_ns);
 
 // A stack as the query's mode shows it. Valid until the next call.
 const frame_vec *selection_frames(struct selection *selection, uint32_t stack);

@@ -142,6 +142,26 @@ static void emit_depth_first(struct table *table, const struct sort_key *keys)
     }
 }
 
+static void sort_by(struct table *table, size_t place)
+{
+    enum column_type type = table->columns.at[place].type;
+    bool upwards = type == COLUMN_NUMBER || type == COLUMN_MOMENT;
+    SCOPED(drop_memory) struct sort_key *keys = alloc_zeroed(table->rows.count, sizeof *keys);
+    for (size_t i = 0; i < table->rows.count; i++) {
+        const struct cell *cell = &table->cells.at[table->rows.at[i].first_cell + place];
+        keys[i] = (struct sort_key){table->rows.at[i], upwards ? cell->number : ~cell->number, cell->text, i};
+    }
+    qsort(keys, table->rows.count, sizeof *keys, compare_keys);
+    emit_depth_first(table, keys);
+}
+
+void table_rank(struct table *table, const char *column)
+{
+    vec_each (known, &table->columns)
+        if (strcmp(known->name, column) == 0)
+            sort_by(table, (size_t)(known - table->columns.at));
+}
+
 bool table_sort(struct table *table, const char *column, struct error *err)
 {
     SCOPED(drop_vec) text_vec names = {0};
@@ -155,15 +175,7 @@ bool table_sort(struct table *table, const char *column, struct error *err)
     size_t chosen;
     if (!choice_find(CHOICES(names.at, names.count), "column", column, &chosen, err) || !places.at)
         return false;
-    enum column_type type = table->columns.at[places.at[chosen]].type;
-    bool upwards = type == COLUMN_NUMBER || type == COLUMN_MOMENT;
-    SCOPED(drop_memory) struct sort_key *keys = alloc_zeroed(table->rows.count, sizeof *keys);
-    for (size_t i = 0; i < table->rows.count; i++) {
-        const struct cell *cell = &table->cells.at[table->rows.at[i].first_cell + places.at[chosen]];
-        keys[i] = (struct sort_key){table->rows.at[i], upwards ? cell->number : ~cell->number, cell->text, i};
-    }
-    qsort(keys, table->rows.count, sizeof *keys, compare_keys);
-    emit_depth_first(table, keys);
+    sort_by(table, places.at[chosen]);
     return true;
 }
 

@@ -67,6 +67,8 @@ struct frame_label table_label(const struct table *table, size_t row);
 
 // Stable. In a tree it sorts siblings, and puts each row's descendants right after it.
 MUST_USE bool table_sort(struct table *table, const char *column, struct error *err);
+// The same for a view's own order, by a column that may be internal.
+void table_rank(struct table *table, const char *column);
 // Keeps the top rows, in their order.
 void table_limit(struct table *table, size_t count);
 void table_fini(struct table *table);

@@ -13,11 +13,14 @@ struct tally_entry *tally_count(struct tally *tally, const struct tally_key *key
                                 bool is_leaf)
 {
     struct tally_entry *entry = tally_find(tally, key);
-    if (entry->last_counted != bucket)
+    if (entry->last_counted != bucket) {
         entry->total += bucket->value;
+        entry->idle_total += bucket->idle;
+    }
     entry->last_counted = bucket;
     if (is_leaf) {
         entry->self += bucket->value;
+        entry->idle_self += bucket->idle;
         entry->samples += bucket->samples;
     }
     return entry;

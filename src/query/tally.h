@@ -12,6 +12,7 @@ struct tally_key {
 struct tally_entry {
     struct tally_key key;
     int64_t self, total, samples, native;
+    int64_t idle_self, idle_total; // their parts that are idle waits
     const struct bucket *last_counted;
 };
 

@@ -9,11 +9,15 @@ bool view_hotspots(struct selection *selection, struct table *out, struct error 
     SCOPED(tally_fini) struct tally tally = {0};
     vec_each (bucket, &selection->buckets) {
         const frame_vec *frames = selection_frames(selection, bucket->stack);
-        for (size_t i = by_frame ? 0 : frames->count - 1; i < frames->count; i++) {
+        // A wait is the own time of the function that waits.
+        size_t leaf =
+            frames->count - 1 -
+            (frames->count > 1 && frame_is_wait(&selection->expander, &frames->at[frames->count - 1]));
+        for (size_t i = by_frame ? 0 : leaf; i <= leaf; i++) {
             struct tally_key key = {by_frame ? frame_label(selection->profile, &frames->at[i], keys)
                                              : no_frame,
                                     bucket->group, 0};
-            tally_count(&tally, &key, bucket, i + 1 == frames->count);
+            tally_count(&tally, &key, bucket, i == leaf);
         }
     }
 
@@ -22,6 +26,7 @@ bool view_hotspots(struct selection *selection, struct table *out, struct error 
     table_add_column(out, "self", COLUMN_SECONDS);
     table_add_column(out, "total", COLUMN_SECONDS);
     table_add_column(out, "samples", COLUMN_COUNT);
+    table_add_internal_column(out, "weight", COLUMN_SECONDS);
     vec_each (entry, &tally.entries) {
         table_add_row(out, 0, 0);
         selection_put_group(selection, out, entry->key.group);
@@ -29,6 +34,12 @@ bool view_hotspots(struct selection *selection, struct table *out, struct error 
         table_put_number(out, entry->self);
         table_put_number(out, entry->total);
         table_put_number(out, entry->samples);
+        table_put_number(out, entry->self - entry->idle_self);
     }
-    return table_sort(out, "total", err) && table_sort(out, "self", err);
+    (void)err;
+    table_rank(out, "total");
+    table_rank(out, "self");
+    if (selection->totals.idle_ns)
+        table_rank(out, "weight");
+    return true;
 }

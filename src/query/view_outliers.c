@@ -134,8 +134,9 @@ static void add_event(void *context, const struct event *event, enum event_kind 
     }
 }
 
-static void add_own_time(void *context, const struct event *event)
+static void add_own_time(void *context, const struct event *event, enum event_kind event_kind)
 {
+    (void)event_kind;
     struct comparison *comparison = context;
     for (enum cohort_kind kind = 0; kind < COHORT_COUNT; kind++)
         comparison->own_ns[kind] += share_out(comparison, &comparison->cohorts.of[kind], event).own_ns;
@@ -149,11 +150,8 @@ static struct item thread_sum(struct comparison *comparison, int64_t thread)
 static bool add_time_off_cpu(struct comparison *comparison, struct error *err)
 {
     struct profile *profile = comparison->selection->profile;
-    const enum event_kind kinds[] = {EVENT_SAMPLE, EVENT_TAIL, EVENT_UNSAMPLED, EVENT_WAIT};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (!profile_scan(profile, kinds[i], comparison->selection->from_ns, comparison->selection->to_ns,
-                          add_own_time, comparison, err))
-            return false;
+    if (!selection_scan_whole(comparison->selection, CPU_EVENTS | WAIT_EVENTS, add_own_time, comparison, err))
+        return false;
     struct profile_frame marker = {.function = profile_marker(profile, "[off CPU]")};
     struct item *item = find(comparison, frame_label(profile, &marker, 0), OWN);
     item->is_off_cpu = true;
@@ -195,21 +193,19 @@ static struct item *innermost(struct comparison *comparison, const struct item *
     return best;
 }
 
+static double typical_own_cpu_ns(const struct comparison *comparison, struct frame_label label)
+{
+    uint32_t id = interned_id(&comparison->keys, &(struct item_key){label, OWN}, sizeof(struct item_key));
+    return id ? comparison->items.at[id - 1].time_ns[COHORT_TYPICAL] : 0;
+}
+
 // A frame that typical instances compute in is not rare, even if they never wait there.
 static bool is_rare(const struct comparison *comparison, const struct item *item, const struct item *sum,
                     double least_depth)
 {
     if (item->key.thread < OWN && item->key.thread == sum->key.thread && item->key.label.function) {
-        double computed_ns = 0, all_ns = 0;
-        vec_each (other, &comparison->items) {
-            computed_ns += other->key.thread == OWN &&
-                                   !memcmp(&other->key.label, &item->key.label, sizeof item->key.label)
-                               ? other->time_ns[COHORT_TYPICAL]
-                               : 0;
-            all_ns +=
-                other->key.thread == OWN && !other->key.label.function ? other->time_ns[COHORT_TYPICAL] : 0;
-        }
-        if (computed_ns > RARE * all_ns)
+        if (typical_own_cpu_ns(comparison, item->key.label) >
+            RARE * typical_own_cpu_ns(comparison, (struct frame_label){0}))
             return false;
     }
     return item->key.label.function && !item->is_off_cpu && item->key.thread == sum->key.thread &&

@@ -6,6 +6,7 @@ bool view_stacks(struct selection *selection, struct table *out, struct error *e
     selection_add_group_columns(selection, out);
     table_add_column(out, "frames", COLUMN_FRAMES);
     table_add_column(out, "value", COLUMN_SECONDS);
+    table_add_internal_column(out, "weight", COLUMN_SECONDS);
 
     SCOPED(interner_fini) struct interner distinct = {0};
     SCOPED(drop_vec) VEC(struct frame_label) labels = {0};
@@ -24,8 +25,12 @@ bool view_stacks(struct selection *selection, struct table *out, struct error *e
             selection_put_group(selection, out, bucket->group);
             table_put_frames(out, labels.at + 1, labels.count - 1);
             table_put_number(out, 0);
+            table_put_number(out, 0);
         }
-        out->cells.at[id * out->columns.count - 1].number += bucket->value;
+        out->cells.at[id * out->columns.count - 2].number += bucket->value;
+        out->cells.at[id * out->columns.count - 1].number += bucket->value - bucket->idle;
     }
-    return table_sort(out, "value", err);
+    bool sorted = table_sort(out, "value", err);
+    table_rank(out, "weight");
+    return sorted;
 }

@@ -288,6 +288,17 @@ static void add_groups(const struct summary *summary, const struct table *groups
     }
 }
 
+static bool add_threading(struct selection *selection, struct table *out, struct error *err)
+{
+    if (selection->totals.threads > 1 && !selection->query->filters.count)
+        findings_add(
+            out, (struct finding){.section = "use",
+                                  .title = findings_describe_use(selection),
+                                  .next_command = findings_command(selection, "utilization", NULL, NULL)});
+    return findings_add_blocked_loop(selection, out, err) && findings_add_waits(selection, out, err) &&
+           findings_add_cpu_use(selection, out, err);
+}
+
 bool view_summary(struct selection *selection, struct table *out, struct error *err)
 {
     findings_add_columns(out);
@@ -296,6 +307,8 @@ bool view_summary(struct selection *selection, struct table *out, struct error *
     vec_each (bucket, &selection->buckets)
         count_bucket(&summary, bucket, &mixed);
     add_parts(&summary);
+    if (selection->profile->has_waits && !selection->query->group_by && !add_threading(selection, out, err))
+        return false;
     SCOPED(table_fini) struct table groups = {0};
     if (selection->query->group_by && !view_hotspots(selection, &groups, err))
         return false;
@@ -305,7 +318,7 @@ bool view_summary(struct selection *selection, struct table *out, struct error *
         add_line(&summary, entry);
     for (int i = 0; i < MOST_FUNCTIONS && (entry = take_largest(&summary, &summary.functions)) != NULL; i++)
         add_function(&summary, entry);
-    if (!findings_add_ranges(selection, out, err) || !findings_add_waits(selection, out, err))
+    if (!findings_add_ranges(selection, out, err))
         return false;
     add_ending(&summary);
     if (groups_count(&selection->groups) == 1 && !add_memory(&summary, err))

@@ -40,9 +40,8 @@ static void add_cpu(void *context, const struct event *event, enum event_kind ki
                 last = bins_at(&timeline->bins, event->time_ns + event->duration_ns);
          bins && bin <= last; bin++) {
         int64_t due = bin == last ? event->value
-                                  : (int64_t)((__int128)event->value *
-                                              (bins_end_ns(&timeline->bins, bin) - event->time_ns) /
-                                              event->duration_ns);
+                                  : part_of(event->value, bins_end_ns(&timeline->bins, bin) - event->time_ns,
+                                            event->duration_ns);
         bins[bin] += due - given;
         given = due;
     }

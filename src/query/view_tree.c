@@ -24,7 +24,8 @@ static bool build_tree(struct selection *selection, bool from_leaves, struct tab
     table_add_column(out, "depth", COLUMN_NUMBER);
     table_add_column(out, "self", COLUMN_SECONDS);
     table_add_column(out, "total", COLUMN_SECONDS);
-    out->ranked_by = "total";
+    table_add_internal_column(out, "weight", COLUMN_SECONDS);
+    out->ranked_by = "weight";
     vec_each (node, &tally.entries) {
         uint32_t parent = node->key.place;
         int64_t depth = parent ? table_number(out, parent - 1, "depth") + 1 : 0;
@@ -34,8 +35,12 @@ static bool build_tree(struct selection *selection, bool from_leaves, struct tab
         table_put_number(out, depth);
         table_put_number(out, node->self);
         table_put_number(out, node->total);
+        table_put_number(out, node->total - node->idle_total);
     }
-    return table_sort(out, "total", err);
+    bool sorted = table_sort(out, "total", err);
+    if (selection->totals.idle_ns)
+        table_rank(out, "weight");
+    return sorted;
 }
 
 bool view_top_down(struct selection *selection, struct table *out, struct error *err)

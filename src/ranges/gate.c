@@ -69,17 +69,13 @@ static int compare_steps(const void *left, const void *right)
     return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(a->order, b->order);
 }
 
-#define DROP_FIRST(vec, many) \
-    ((many) ? (void)memmove((vec)->at, (vec)->at + (many), ((vec)->count -= (many)) * vec_element_size(vec)) \
-            : (void)0)
-
 static void take_steps(struct gate *gate, int64_t time_ns)
 {
     size_t taken = 0;
     vec_sort(&gate->steps, compare_steps);
     for (; taken < gate->steps.count && gate->steps.at[taken].time_ns <= time_ns; taken++)
         take_step(gate, &gate->steps.at[taken]);
-    DROP_FIRST(&gate->steps, taken);
+    vec_drop_first(&gate->steps, taken);
 }
 
 static size_t first_window_after(const struct gate *gate, int64_t time_ns)
@@ -113,7 +109,7 @@ static void pass_event(struct gate *gate, enum event_kind kind, struct wait_even
         inside_ns += last_ns - MAX(gate->windows.at[i].start_ns, event.time_ns);
     }
     if (inside_ns < event.duration_ns) {
-        event.value = (int64_t)((__int128)event.value * inside_ns / event.duration_ns);
+        event.value = part_of(event.value, inside_ns, event.duration_ns);
         event.time_ns = MAX(event.time_ns, gate->windows.at[first].start_ns);
         event.duration_ns = last_ns - event.time_ns;
     }
@@ -148,9 +144,9 @@ static void release(struct gate *gate, size_t events, size_t ranges, size_t coun
         if (gate_lets_through(gate, gate->counts.at[i].time_ns, 0))
             gate->counts.at[kept++] = gate->counts.at[i];
     store_put_events(gate->writer, EVENT_COUNTER, gate->counts.at, kept);
-    DROP_FIRST(&gate->events, events);
-    DROP_FIRST(&gate->ranges, ranges);
-    DROP_FIRST(&gate->counts, counts);
+    vec_drop_first(&gate->events, events);
+    vec_drop_first(&gate->ranges, ranges);
+    vec_drop_first(&gate->counts, counts);
     gate->old_events -= MIN(events, gate->old_events);
     gate->old_ranges -= MIN(ranges, gate->old_ranges);
     gate->old_counts -= MIN(counts, gate->old_counts);

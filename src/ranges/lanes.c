@@ -303,31 +303,25 @@ bool lanes_take(struct lanes *lanes, const struct ring_record *record)
     return record->kind != WIRE_COUNT || take_count(lanes, copy, record->size);
 }
 
-// Until a caller has been sampled inside the pool's library, it is the one thread that has ranges.
-static struct lane_reader *find_master(const struct lanes *lanes)
+uint32_t lanes_context(struct lanes *lanes, const struct wire_sample *sample)
 {
-    if (lanes->pool_master)
-        return find(lanes, lanes->pool_master);
-    return lanes->by_tid.count == 1 && lanes->readers.count == 1 ? lanes->readers.at : NULL;
+    struct lane_reader *reader = find(lanes, sample->tid);
+    if (!reader || sample->place.block == WIRE_PLACE_UNKNOWN)
+        return 0;
+    read_to(lanes, reader, sample->place);
+    reader->python_context = sample->python_context;
+    return open_ranges_context(&lanes->open, &reader->ranges, sample->python_context);
 }
 
-uint32_t lanes_context(struct lanes *lanes, const struct wire_sample *sample, enum pool_role role)
+uint32_t lanes_context_of_caller(struct lanes *lanes, pid_t tid, int64_t time_ns)
 {
-    struct lane_reader *reader = find(lanes, sample->tid), *master;
-    uint32_t context = 0;
-    if (role == POOL_CALLER)
-        lanes->pool_master = sample->tid;
-    if (reader && sample->place.block != WIRE_PLACE_UNKNOWN) {
-        read_to(lanes, reader, sample->place);
-        reader->python_context = sample->python_context;
-        context = open_ranges_context(&lanes->open, &reader->ranges, sample->python_context);
-    }
-    if (context || role != POOL_WORKER || !(master = find_master(lanes)))
-        return context;
-    // A label in what is read here was sent before its use, and so before this sample.
-    read_block(lanes, master, words_used(lanes, master),
-               sample->time_ns - lanes->log->clock.start_ns - MICROSECOND);
-    return open_ranges_context(&lanes->open, &master->ranges, master->python_context);
+    bool is_alone = lanes->by_tid.count == 1 && lanes->readers.count == 1;
+    struct lane_reader *caller = tid ? find(lanes, tid) : is_alone ? lanes->readers.at : NULL;
+    if (!caller)
+        return 0;
+    // A label in what is read here was sent before its use, and so before the worker's sample.
+    read_block(lanes, caller, words_used(lanes, caller), time_ns - lanes->log->clock.start_ns - MICROSECOND);
+    return open_ranges_context(&lanes->open, &caller->ranges, caller->python_context);
 }
 
 struct wire_place lanes_place(const struct lanes *lanes, pid_t tid)

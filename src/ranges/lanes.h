@@ -29,22 +29,21 @@ struct lanes {
     struct open_ranges open;
     struct definitions definitions;
     struct counters counters;
-    pid_t pool_master; // the thread that was last seen calling into a thread pool
     uint32_t highest_block;
     uint64_t lost, oddities[WIRE_ODDITY_COUNT]; // as far as they have been counted
     int64_t stalled_ns;
 };
-
-// What a sample's stack says about thread pools, such as OpenMP's.
-enum pool_role { POOL_NONE, POOL_CALLER, POOL_WORKER };
 
 // A round of draining: the beginning, then the ring up to its present head, and only then the end.
 void lanes_begin_round(struct lanes *lanes);
 void lanes_end_round(struct lanes *lanes);
 // For the kinds from WIRE_BLOCK on. Fails for a malformed record.
 bool lanes_take(struct lanes *lanes, const struct ring_record *record);
-// The ranges that hold a sample. A pool's worker is in those of the thread that it works for.
-uint32_t lanes_context(struct lanes *lanes, const struct wire_sample *sample, enum pool_role role);
+// The ranges that hold a sample.
+uint32_t lanes_context(struct lanes *lanes, const struct wire_sample *sample);
+// Those of the thread that a pool's worker works for, at a time on CLOCK_MONOTONIC. With a tid of 0, that is
+// the only thread with ranges.
+uint32_t lanes_context_of_caller(struct lanes *lanes, pid_t tid, int64_t time_ns);
 // Where a thread that is standing still has got to.
 struct wire_place lanes_place(const struct lanes *lanes, pid_t tid);
 void lanes_end_thread(struct lanes *lanes, pid_t tid, int64_t time_ns);

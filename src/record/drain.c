@@ -3,23 +3,21 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "record/sample_stack.h"
+#include "waits/wait_log.h"
 
 enum { BUSY_BLOCKS = 4, BUSY_RECORDS = 4096 };
-
-static bool take_header(const struct ring_record *record, void *out, size_t size)
-{
-    if (record->size >= size)
-        memcpy(out, record->payload, size);
-    return record->size >= size;
-}
 
 static bool take_sample(struct process *process, const struct ring_record *record)
 {
     struct sample_stack stack;
-    if (!sample_stack_read(process, record->payload, record->size, NULL, &stack))
+    if (!sample_stack_read(process, record->payload, record->size, true, NULL, &stack))
         return false;
-    thread_set_add_sample(&process->threads, &stack.sample, stack.id, stack.context);
-    thread_set_add_gil(&process->threads, &stack.sample, stack.id, stack.context);
+    struct event event = thread_set_add_sample(&process->threads, &stack.sample, stack.id, stack.context);
+    const struct thread *thread = thread_set_running(&process->threads, stack.sample.tid);
+    if (thread->pool)
+        parallel_add_work(process, thread, &event);
+    else
+        gate_put_event(&process->recording->ranges.gate, EVENT_SAMPLE, &event);
     return true;
 }
 
@@ -86,6 +84,8 @@ static bool take_record(struct process *process, const struct ring_record *recor
         return take_sample(process, record);
     case WIRE_WAIT:
     case WIRE_RELEASE:
+    case WIRE_SOCKET_PAIR:
+    case WIRE_UNPOLLED:
         return wait_log_take(process, record);
     case WIRE_CODE:
         return python_codes_add(process->recording, &process->codes, record);
@@ -97,7 +97,7 @@ static bool take_record(struct process *process, const struct ring_record *recor
         return true;
     case WIRE_THREAD_START:
     case WIRE_THREAD_END:
-        if (!take_header(record, &copy, sizeof copy.thread) || copy.thread.tid <= 0)
+        if (!ring_record_copy(record, &copy, sizeof copy.thread) || copy.thread.tid <= 0)
             return false;
         if (!copy.thread.still_running)
             lanes_end_thread(&process->lanes, copy.thread.tid,
@@ -106,29 +106,29 @@ static bool take_record(struct process *process, const struct ring_record *recor
                                                                                 &copy.thread);
         break;
     case WIRE_PYTHON:
-        if (!take_header(record, &copy, sizeof copy.python))
+        if (!ring_record_copy(record, &copy, sizeof copy.python))
             return false;
         take_python(process, &copy.python);
         break;
     case WIRE_PROCESS_CPU:
-        if (!take_header(record, &copy, sizeof copy.cpu))
+        if (!ring_record_copy(record, &copy, sizeof copy.cpu))
             return false;
         process->cpu_ns = MAX(process->cpu_ns, copy.cpu.cpu_ns);
         process->last_seen_ns = MAX(process->last_seen_ns, copy.cpu.time_ns);
         return true;
     case WIRE_LEFT_ALONE:
-        if (!take_header(record, &copy, sizeof copy.left_alone))
+        if (!ring_record_copy(record, &copy, sizeof copy.left_alone))
             return false;
         copy.left_alone.path[sizeof copy.left_alone.path - 1] = '\0';
         drain_warn_left_alone(process->recording, copy.left_alone.path, copy.left_alone.obstacle);
         return true;
     case WIRE_IDLE:
-        if (!take_header(record, &copy, sizeof copy.idle) || copy.idle.tid <= 0)
+        if (!ring_record_copy(record, &copy, sizeof copy.idle) || copy.idle.tid <= 0)
             return false;
         thread_set_add_idle(&process->threads, &copy.idle);
         return true;
     case WIRE_PAUSE:
-        if (!take_header(record, &copy, sizeof copy.pause))
+        if (!ring_record_copy(record, &copy, sizeof copy.pause))
             return false;
         gate_change(&process->recording->ranges.gate,
                     MIN(copy.pause.time_ns, clock_now_ns()) - process->recording->start_ns,
@@ -176,6 +176,7 @@ void drain_process(struct process *process, int64_t now_ns, bool last)
     }
     if (ring->position >= end)
         lanes_end_round(&process->lanes);
+    parallel_settle(process, process->last_seen_ns - process->recording->start_ns);
     process->recording->was_busy |= blocks > BUSY_BLOCKS || records > BUSY_RECORDS;
     ring_rewind(ring);
     count_losses(process);

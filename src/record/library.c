@@ -1,7 +1,5 @@
 #include "record/library.h"
 
-#include <fnmatch.h>
-
 #include "base/alloc.h"
 #include "base/text.h"
 #include "symbols/paths.h"
@@ -60,22 +58,12 @@ static bool is_interpreter(struct library *library)
     return true;
 }
 
-static bool is_thread_pool(const char *path)
-{
-    static const char *const names[] = {"libgomp*",    "libomp*",       "libiomp*",
-                                        "libtbb[.-]*", "lib*openblas*", "libblis*"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (fnmatch(names[i], text_file_name(path), 0) == 0)
-            return true;
-    return false;
-}
-
 static struct library *add_library(struct recording *recording, const char *path, struct image *image)
 {
     struct library *library = NEW(struct library);
     vec_push(&recording->libraries, library);
     library->reader.read = read_code;
-    library->is_thread_pool = is_thread_pool(path);
+    pool_runtime_init(&library->pool, path, image);
     library->named =
         (struct named_library){(uint32_t)recording->libraries.count, alloc_text(path), image, ORIGIN_USER};
     library->cfi = dwarf_getcfi_elf(image->elf);
@@ -119,6 +107,7 @@ void library_free(struct library *library)
     site_table_fini(&library->sites);
     vec_fini(&library->eval_loop);
     vec_fini(&library->collector);
+    vec_fini(&library->pool.functions);
     dwarf_cfi_end(library->cfi);
     image_free(library->named.image);
     free(library->named.path);
@@ -179,6 +168,7 @@ struct site *library_site(struct recording *recording, struct library *library, 
         if (unwind_rule_from_cfi(library->cfi, within, &rule))
             site->from_cfi = keep_rule(recording, &rule);
         site->in_eval_loop = is_within(&library->eval_loop, within);
+        site->activity = pool_runtime_activity(&library->pool, library->named.image, within);
         site->in_collector = is_within(&library->collector, within);
     }
     return site;

@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include "cpython/runtime.h"
+#include "pools/runtimes.h"
 #include "record/recording.h"
 #include "unwind/decode.h"
 
@@ -11,6 +12,7 @@ struct site {
     const struct unwind_rule *from_cfi;  // or NULL
     const struct unwind_rule *from_code; // or NULL; set by site_decode
     uint32_t location;                   // 0 until a stack has this frame
+    enum pool_activity activity;
     bool decoded;
     bool follows_call;
     bool in_eval_loop, in_collector;
@@ -31,7 +33,7 @@ struct library {
     struct named_library named;
     Dwarf_CFI *cfi;
     struct site_table sites;
-    bool is_thread_pool; // it runs its callers' work on threads of its own
+    struct pool_runtime pool;
 
     // If it is a Python interpreter.
     struct cpython_symbols python;

@@ -80,9 +80,8 @@ void native_stack_unwind(struct address_space *space, const struct wire_sample *
         return;
     }
     while (out->frames.count < MOST_FRAMES) {
-        vec_push(&out->frames,
-                 {address_space_location(space, &frame.at), frame.at.site->in_eval_loop,
-                  frame.at.site->in_collector, 0, frame.at.library && frame.at.library->is_thread_pool});
+        vec_push(&out->frames, {address_space_location(space, &frame.at), frame.at.site->in_eval_loop,
+                                frame.at.site->in_collector, 0, frame.at.library, frame.at.site->activity});
         out->knows_collector |= frame.at.library && frame.at.library->collector.count;
         out->whole = frame.at.site->from_cfi && frame.at.site->from_cfi->outermost;
         if (out->whole)

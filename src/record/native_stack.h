@@ -6,7 +6,8 @@ struct native_frame {
     uint32_t location;
     bool in_eval_loop, in_collector;
     uint64_t top; // the stack below this address is this frame's or its callees'; 0 if unknown
-    bool in_thread_pool;
+    const struct library *library; // may be NULL
+    enum pool_activity activity;
 };
 
 struct native_stack {

@@ -149,9 +149,10 @@ void process_poll(struct process *process, int64_t now_ns)
     process->last_seen_ns = MAX(process->last_seen_ns, now_ns);
     if (pages > 0)
         note_resident_size(process, now_ns, pages * getpagesize());
-    if (now_ns - process->names_at_ns > SECOND / 2) {
-        process->names_at_ns = now_ns;
-        thread_set_refresh(&process->threads, recording_time(process->recording, now_ns));
+    if (now_ns - process->refreshed_at_ns > SECOND / 8) {
+        process->refreshed_at_ns = now_ns;
+        thread_set_refresh(&process->threads, process->proc_fd, recording_time(process->recording, now_ns),
+                           ++process->refreshes % 4 == 1);
     }
 }
 
@@ -159,9 +160,11 @@ void process_finish(struct process *process, bool lives_on)
 {
     process->shared->off = true;
     process->ended |= !lives_on;
-    wait_log_finish(process, recording_time(process->recording, process->last_seen_ns));
+    open_waits_finish(process, recording_time(process->recording, process->last_seen_ns));
+    parallel_settle(process, INT64_MAX);
     if (lives_on)
-        thread_set_refresh(&process->threads, recording_time(process->recording, process->last_seen_ns));
+        thread_set_refresh(&process->threads, process->proc_fd,
+                           recording_time(process->recording, process->last_seen_ns), true);
     lanes_finish(&process->lanes, recording_time(process->recording, process->last_seen_ns), lives_on);
     if (process->shared->untimed_threads)
         catalog_warn(
@@ -177,7 +180,8 @@ void process_free(struct process *process)
     address_space_fini(&process->space);
     python_codes_fini(&process->codes);
     lanes_fini(&process->lanes);
-    wait_log_fini(&process->waits);
+    vec_fini(&process->open_waits.slots);
+    parallel_fini(&process->parallel);
     vec_fini(&process->work.native.frames);
     vec_fini(&process->work.python);
     vec_fini(&process->work.locations);

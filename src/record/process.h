@@ -1,12 +1,13 @@
 // One program that has the agent in it: its ring, and all that is known about it. An exec ends one
 // and begins another with the same pid.
 #pragma once
+#include "pools/parallel.h"
 #include "ranges/lanes.h"
 #include "record/address_space.h"
 #include "record/braid.h"
 #include "record/python_code.h"
 #include "record/threads.h"
-#include "waits/wait_log.h"
+#include "waits/open_waits.h"
 
 // Kept from one sample to the next, to save allocating it.
 struct stack_workspace {
@@ -29,7 +30,8 @@ struct process {
     struct python_codes codes;
     struct thread_set threads;
     struct lanes lanes;
-    struct wait_log waits;
+    struct open_waits open_waits;
+    struct parallel parallel;
     struct cpython_symbols python_symbols;
     struct stack_workspace work;
 
@@ -37,7 +39,7 @@ struct process {
     bool ended;
     bool told_to_idle;
     int64_t last_seen_ns, cpu_ns;
-    int64_t resident_bytes, resident_at_ns, names_at_ns;
+    int64_t resident_bytes, resident_at_ns, refreshed_at_ns, refreshes;
     uint64_t lost_samples, lost_records; // as far as they have been counted
 };
 

@@ -10,10 +10,10 @@
 #include "base/buffer.h"
 #include "base/units.h"
 #include "record/agent_file.h"
+#include "record/cgroup.h"
 #include "record/child.h"
 #include "record/descriptors.h"
 #include "record/drain.h"
-#include "record/oom.h"
 #include "record/output.h"
 #include "record/perf_event.h"
 #include "record/steering.h"
@@ -87,7 +87,7 @@ static bool prepare(struct run *run, struct error *err)
     launch_setting_compose(&run->setting, preload_name);
     if (recording->options->wait_children)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
-    run->oom_kills_before = oom_kill_count();
+    run->oom_kills_before = cgroup_oom_kills();
     return true;
 }
 
@@ -116,6 +116,7 @@ static void describe_progress(void *context)
     struct run *run = context;
     int64_t now_ns = clock_now_ns();
     roster_put_open_ranges(&run->roster, now_ns);
+    roster_put_open_waits(&run->roster);
     put_progress(run, now_ns);
 }
 
@@ -136,6 +137,7 @@ static void describe_start(struct run *run)
               STORE_TEXT(run->steering.server.name));
     const char *other_tool = launch_variable(environ, LAUNCH_NVTX_VARIABLE);
     recording->ranges.oddities[WIRE_OTHER_TOOL] = other_tool && *other_tool;
+    put_number(run, "cpus", cgroup_cpu_count());
     put_number(run, "has_waits", recording->options->records_waits);
     put_number(run, "requested_interval_ns", recording->options->interval_ns);
     put_progress(run, clock_now_ns());
@@ -296,7 +298,7 @@ static void describe_end(struct run *run)
     if (!recording->process_count && run->child.obstacle == LAUNCH_CLEAR)
         catalog_warn(recording->catalog, "not_profiled",
                      "%s ran without being profiled: the agent did not start in it.", run->child.path);
-    gate_flush(&recording->ranges.gate);
+    roster_flush(&run->roster);
     range_log_warn_unused(&recording->ranges, recording->catalog, &recording->options->range_functions,
                           &recording->options->domains);
     put_progress(run, run->end_ns);
@@ -306,7 +308,7 @@ static void describe_end(struct run *run)
                    signalled ? WTERMSIG(run->wait_status) : WEXITSTATUS(run->wait_status));
     put_number(run, "oom_killed",
                signalled && WTERMSIG(run->wait_status) == SIGKILL &&
-                   oom_kill_count() > run->oom_kills_before);
+                   cgroup_oom_kills() > run->oom_kills_before);
     wait_for_names(run);
     put_number(run, "complete", true);
 }
@@ -323,6 +325,8 @@ static void run_fini(struct run *run)
     if (recording->catalog)
         catalog_free(recording->catalog);
     range_log_fini(&recording->ranges);
+    releases_fini(&recording->releases);
+    idmap_fini(&recording->objects);
     control_close(&run->steering.server);
     listener_close(&run->roster.listener);
     output_fini(&run->output);

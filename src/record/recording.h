@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "ranges/range_log.h"
 #include "record/namer.h"
+#include "waits/releases.h"
 
 struct recording {
     const struct record_options *options;
@@ -25,7 +26,9 @@ struct recording {
     int64_t intervals, intervals_ns; // between two samples of a thread: their number and sum
     int64_t accounted_ns;
     struct range_log ranges;
-    bool was_busy; // the last round of draining found so much that the next must not wait
+    struct releases releases;
+    struct idmap objects; // of waits, by their type and identity
+    bool was_busy;        // the last round of draining found so much that the next must not wait
     uint64_t lost_samples, lost_records;
 };
 

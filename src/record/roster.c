@@ -1,5 +1,6 @@
 #include "record/roster.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "record/drain.h"
 #include "store/columns.h"
@@ -81,6 +82,15 @@ void roster_tell_agents(struct roster *roster)
     }
 }
 
+static void put_list(struct roster *roster, enum store_table table, const void *rows, size_t count,
+                     size_t width)
+{
+    SCOPED(drop_vec) buffer packed = {0};
+    columns_pack(rows, count, width, &packed);
+    store_put(roster->recording->writer, table, STORE_INTEGER(1), STORE_INTEGER(count),
+              {VALUE_BLOB, (int64_t)packed.count, packed.at});
+}
+
 void roster_put_open_ranges(struct roster *roster, int64_t now_ns)
 {
     struct recording *recording = roster->recording;
@@ -94,10 +104,35 @@ void roster_put_open_ranges(struct roster *roster, int64_t now_ns)
     if (!kept && !roster->has_listed_open_ranges)
         return;
     roster->has_listed_open_ranges = kept > 0;
-    SCOPED(drop_vec) buffer packed = {0};
-    columns_pack((const int64_t *)open.at, kept, RANGE_COLUMNS, &packed);
-    store_put(recording->writer, STORE_OPEN_RANGES, STORE_INTEGER(1), STORE_INTEGER(kept),
-              {VALUE_BLOB, (int64_t)packed.count, packed.at});
+    put_list(roster, STORE_OPEN_RANGES, open.at, kept, RANGE_COLUMNS);
+}
+
+// The list is written only when it changes, so that idle threads cost nothing.
+void roster_put_open_waits(struct roster *roster)
+{
+    const struct gate *gate = &roster->recording->ranges.gate;
+    SCOPED(drop_vec) wait_vec open = {0};
+    vec_each (process, &roster->processes)
+        if (gate_is_open(gate))
+            open_waits_list(*process, &open);
+    uint64_t hash = 0;
+    vec_each (wait, &open) {
+        wait->event.time_ns = MAX(wait->event.time_ns, gate->windows.at[gate->windows.count - 1].start_ns);
+        hash = hash_word(hash_word(hash, (uint64_t)wait->event.thread), (uint64_t)wait->event.time_ns);
+    }
+    if (hash == roster->open_waits_hash)
+        return;
+    roster->open_waits_hash = hash;
+    put_list(roster, STORE_OPEN_WAITS, open.at, open.count, WAIT_COLUMNS);
+}
+
+void roster_flush(struct roster *roster)
+{
+    struct recording *recording = roster->recording;
+    vec_each (process, &roster->processes)
+        parallel_settle(*process, INT64_MAX);
+    releases_settle(&recording->releases, &recording->ranges.gate, true);
+    gate_flush(&recording->ranges.gate);
 }
 
 void roster_list_pids(const struct roster *roster, id_vec *out)
@@ -131,8 +166,9 @@ void roster_tend(struct roster *roster)
     for (size_t i = 0; polls && i < roster->processes.count; i++) {
         struct process *process = roster->processes.at[i];
         thread_set_check_pace(&process->threads, process->cpu_ns, recording_time(roster->recording, now_ns));
-        wait_log_watch(process, now_ns);
+        open_waits_watch(process, now_ns);
     }
+    releases_settle(&roster->recording->releases, &log->gate, false);
     gate_settle(&log->gate, now_ns - roster->recording->start_ns);
     roster_tell_agents(roster);
 }
@@ -177,4 +213,5 @@ void roster_finish(struct roster *roster, bool program_ended)
                      count > MOST_NAMED ? " and more" : "");
     vec_fini(&roster->processes);
     roster_put_open_ranges(roster, 0);
+    roster_put_open_waits(roster);
 }

@@ -10,6 +10,7 @@ struct roster {
     VEC(struct process *) processes;
     int64_t poll_at_ns;
     bool has_listed_open_ranges;
+    uint64_t open_waits_hash;
 };
 
 void roster_tend(struct roster *roster);
@@ -17,6 +18,9 @@ void roster_tend(struct roster *roster);
 void roster_tell_agents(struct roster *roster);
 // So that a result that is cut off has the ranges that were open then.
 void roster_put_open_ranges(struct roster *roster, int64_t now_ns);
+void roster_put_open_waits(struct roster *roster);
+// Hands all events that are held back to the writer.
+void roster_flush(struct roster *roster);
 void roster_list_pids(const struct roster *roster, id_vec *out);
 // For a process that has exited and is not yet reaped, whose CPU clock can still be read.
 void roster_note_exit(struct roster *roster, pid_t pid);

@@ -1,5 +1,7 @@
 #include "record/sample_stack.h"
 
+#include "pools/pool_stack.h"
+
 static uint32_t marker_if(struct process *process, bool condition, const char *name)
 {
     return condition ? catalog_marker(process->recording->catalog, name) : 0;
@@ -15,21 +17,6 @@ static bool is_collecting(const struct wire_sample *sample, const struct native_
     bool settled = native->whole && native->knows_collector;
     return sample->flags & WIRE_IN_GC && !settled && native->frames.count &&
            !native->frames.at[0].in_eval_loop;
-}
-
-// A worker begins in the pool's library, under libc's frames and the agent's.
-static enum pool_role pool_role_of(const struct process *process, const struct wire_sample *sample,
-                                   const struct native_stack *native)
-{
-    enum { ROOT_FRAMES = 5 };
-    for (size_t i = native->frames.count; i-- > 0;) {
-        bool at_root = native->whole && native->frames.count - i <= ROOT_FRAMES;
-        if (native->frames.at[i].in_thread_pool)
-            return at_root && sample->tid != process->hello.pid ? POOL_WORKER
-                   : native->whole || sample->python_count      ? POOL_CALLER
-                                                                : POOL_NONE;
-    }
-    return POOL_NONE;
 }
 
 static void plait_stacks(struct process *process, const struct wire_sample *taken,
@@ -63,8 +50,8 @@ static void plait_stacks(struct process *process, const struct wire_sample *take
     braid_stacks(&braid, &work->locations);
 }
 
-bool sample_stack_read(struct process *process, const void *payload, size_t size, const char *leaf,
-                       struct sample_stack *out)
+bool sample_stack_read(struct process *process, const void *payload, size_t size, bool is_sample,
+                       const char *leaf, struct sample_stack *out)
 {
     struct wire_sample *sample = &out->sample;
     struct stack_workspace *work = &process->work;
@@ -76,8 +63,11 @@ bool sample_stack_read(struct process *process, const void *payload, size_t size
         return false;
     out->frames = (const struct cpython_frame *)((const char *)payload + sizeof *sample);
     work->locations.count = work->native.frames.count = 0;
-    if (!leaf || sample->stack_size || sample->python_count)
+    work->native.whole = false;
+    if (is_sample || sample->stack_size || sample->python_count)
         plait_stacks(process, sample, out->frames);
+    if (is_sample)
+        leaf = pool_stack_leaf(&work->native);
     if (leaf) {
         vec_push(&work->locations, 0);
         memmove(work->locations.at + 1, work->locations.at,
@@ -85,9 +75,18 @@ bool sample_stack_read(struct process *process, const void *payload, size_t size
         work->locations.at[0] = catalog_marker(process->recording->catalog, leaf);
     }
     out->id = store_intern_stack(process->recording->writer, work->locations.at, work->locations.count);
-    // A pool's thread that waits is working for nobody.
-    out->context = lanes_context(&process->lanes, sample,
-                                 leaf ? POOL_NONE : pool_role_of(process, sample, &work->native));
     process->last_seen_ns = MAX(process->last_seen_ns, sample->time_ns);
+
+    int64_t time_ns = recording_time(process->recording, sample->time_ns);
+    struct thread *thread = thread_set_find(&process->threads, sample->tid, time_ns);
+    if (work->native.whole && sample->tid != process->hello.pid)
+        thread->pool = pool_stack_owner(&work->native);
+    out->thread = thread->id;
+    out->context = lanes_context(&process->lanes, sample);
+    if (!thread->pool)
+        parallel_see_thread(process, sample->tid, time_ns, out->context);
+    else if (is_sample && !out->context) // a pool's thread that waits is working for nobody
+        out->context = lanes_context_of_caller(
+            &process->lanes, parallel_likely_caller(&process->parallel, thread), sample->time_ns);
     return true;
 }

@@ -60,7 +60,7 @@ void steering_answer(struct steering *steering, void (*describe_progress)(void *
         if (!client->has_asked)
             continue;
         if (client->request.action == CONTROL_SNAPSHOT && !client->ticket) {
-            gate_flush(gate);
+            roster_flush(steering->roster);
             describe_progress(context);
             client->ticket = store_writer_hurry(recording->writer);
         }

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "record/perf_event.h"
+#include "waits/task_state.h"
 
 #define USUAL_EXIT_NS (30 * MILLISECOND)
 enum { STILL_RUNNING = -1 };
@@ -37,11 +38,16 @@ static void read_kernel_name(const struct thread_set *set, struct thread *thread
         put_thread(set, thread, STILL_RUNNING);
 }
 
+static void account(struct thread_set *set, int64_t cpu_ns)
+{
+    set->accounted_ns += cpu_ns;
+    set->recording->accounted_ns += cpu_ns;
+}
+
 static void put_cpu(struct thread_set *set, enum event_kind kind, const struct event *event)
 {
     gate_put_event(&set->recording->ranges.gate, kind, event);
-    set->accounted_ns += event->value;
-    set->recording->accounted_ns += event->value;
+    account(set, event->value);
 }
 
 static void put_unsampled(struct thread_set *set, uint32_t thread, int64_t from_ns, int64_t to_ns,
@@ -67,56 +73,6 @@ static void catch_up(struct thread_set *set, struct thread *thread, int64_t time
     thread->last_event_ns = time_ns;
 }
 
-static void put_run_delay(struct thread_set *set, struct thread *thread, int64_t time_ns, int64_t delay_ns)
-{
-    int64_t from_ns = MAX(thread->run_delay_at_ns, thread->start_ns),
-            more_ns = MIN(recording_round(delay_ns) - thread->run_delay_ns, time_ns - from_ns);
-    if (more_ns <= 0)
-        return;
-    gate_put_event(
-        &set->recording->ranges.gate, EVENT_RUNNABLE,
-        &(struct event){
-            .time_ns = from_ns, .duration_ns = time_ns - from_ns, .thread = thread->id, .value = more_ns});
-    thread->run_delay_ns = recording_round(delay_ns);
-    thread->run_delay_at_ns = time_ns;
-}
-
-static void read_run_delay(struct thread_set *set, struct thread *thread, int64_t time_ns)
-{
-    if (!set->recording->options->records_waits || !set->shares_our_pids)
-        return;
-    SCOPED(drop_memory) char *path = alloc_printf("/proc/%d/task/%d/schedstat", set->pid, thread->tid);
-    SCOPED(drop_vec) buffer text = {0};
-    if (buffer_add_file(&text, path, 256) && strchr(buffer_text(&text), ' '))
-        put_run_delay(set, thread, time_ns, strtoll(strchr(text.at, ' '), NULL, 10));
-}
-
-// What is less than a microsecond waits for the next time.
-static void put_gil_sum(struct thread_set *set, const struct thread *thread, enum event_kind kind,
-                        int64_t time_ns, uint64_t sum_ticks, uint64_t *accounted_ticks)
-{
-    double tick_ns = set->recording->ranges.clock.tick_ns,
-           more_ns = sum_ticks > *accounted_ticks ? (double)(sum_ticks - *accounted_ticks) * tick_ns : 0;
-    int64_t value = more_ns < 1e16 ? recording_round((int64_t)more_ns) : 0;
-    if (!value)
-        return;
-    *accounted_ticks += (uint64_t)((double)value / tick_ns);
-    uint32_t marker = thread->gil_stack ? 0 : catalog_marker(set->recording->catalog, MARKER_UNSAMPLED);
-    gate_put_event(&set->recording->ranges.gate, kind,
-                   &(struct event){.time_ns = time_ns,
-                                   .thread = thread->id,
-                                   .stack = marker ? store_intern_stack(set->recording->writer, &marker, 1)
-                                                   : thread->gil_stack,
-                                   .context = thread->gil_context,
-                                   .value = value});
-}
-
-static void put_gil(struct thread_set *set, struct thread *thread, int64_t time_ns, struct wire_gil sums)
-{
-    put_gil_sum(set, thread, EVENT_GIL_HELD, time_ns, sums.held, &thread->gil.held);
-    put_gil_sum(set, thread, EVENT_GIL_BLOCKED, time_ns, sums.others_waited, &thread->gil.others_waited);
-}
-
 static void end_thread(struct thread_set *set, struct thread *thread, int64_t end_ns)
 {
     // Less than an interval is as near to the last sample as the time that this sample stands for.
@@ -137,7 +93,7 @@ static void end_thread(struct thread_set *set, struct thread *thread, int64_t en
     vec_push(&set->ended, (uint32_t)(thread - set->threads.at));
 }
 
-static struct thread *find_running(const struct thread_set *set, pid_t tid)
+struct thread *thread_set_running(const struct thread_set *set, pid_t tid)
 {
     uint32_t place = idmap_get(&set->by_tid, (uint32_t)tid);
     return place && tid && set->threads.at[place - 1].tid == tid ? &set->threads.at[place - 1] : NULL;
@@ -145,7 +101,7 @@ static struct thread *find_running(const struct thread_set *set, pid_t tid)
 
 struct thread *thread_set_find(struct thread_set *set, pid_t tid, int64_t time_ns)
 {
-    struct thread *thread = find_running(set, tid);
+    struct thread *thread = thread_set_running(set, tid);
     if (thread)
         return thread;
     size_t place = set->ended.count ? set->ended.at[--set->ended.count] : set->threads.count;
@@ -155,9 +111,10 @@ struct thread *thread_set_find(struct thread_set *set, pid_t tid, int64_t time_n
                               .start_ns = time_ns,
                               .last_event_ns = time_ns,
                               .perf_fd = -1};
+    thread->sums = (struct thread_sums){.thread = thread->id, .run_delay_at_ns = time_ns};
     idmap_put(&set->by_tid, (uint32_t)tid, (uint32_t)place + 1);
     if (set->ever_started++ == 0)
-        set->first_id = thread->id;
+        releases_add_child(&set->recording->releases, set->pid, set->first_id = thread->id);
     put_thread(set, thread, STILL_RUNNING);
     return thread;
 }
@@ -165,10 +122,11 @@ struct thread *thread_set_find(struct thread_set *set, pid_t tid, int64_t time_n
 void thread_set_start(struct thread_set *set, const struct wire_thread *start)
 {
     int64_t time_ns = recording_time(set->recording, start->time_ns);
-    struct thread *thread = find_running(set, start->tid);
+    struct thread *thread = thread_set_running(set, start->tid);
     if (thread) // its end was lost, and the number has come round again
         end_thread(set, thread, time_ns);
     thread = thread_set_find(set, start->tid, time_ns);
+    thread->creator = start->creator;
     thread->accounted_ns = recording_round(start->cpu_ns);
     if (set->ever_started == 1) // the kernel's and the loader's work, before the agent ran
         put_unsampled(set, thread->id, time_ns, time_ns, thread->accounted_ns - set->accounted_ns);
@@ -180,20 +138,21 @@ void thread_set_start(struct thread_set *set, const struct wire_thread *start)
 
 void thread_set_end(struct thread_set *set, const struct wire_thread *end)
 {
-    struct thread *thread = find_running(set, end->tid);
+    struct thread *thread = thread_set_running(set, end->tid);
     if (!thread)
         return;
     rename_thread(thread, end->name, sizeof end->name);
     thread->cpu_ns = MAX(thread->cpu_ns, recording_round(end->cpu_ns));
-    put_run_delay(set, thread, recording_time(set->recording, end->time_ns), end->run_delay_ns);
-    put_gil(set, thread, recording_time(set->recording, end->time_ns), end->gil);
+    int64_t time_ns = recording_time(set->recording, end->time_ns);
+    thread_sums_add_run_delay(set->recording, &thread->sums, time_ns, end->run_delay_ns);
+    thread_sums_add_gil(set->recording, &thread->sums, time_ns, end->gil);
     if (!end->still_running)
-        end_thread(set, thread, recording_time(set->recording, end->time_ns));
+        end_thread(set, thread, time_ns);
 }
 
 void thread_set_name(struct thread_set *set, pid_t tid, const char *name)
 {
-    struct thread *thread = find_running(set, tid);
+    struct thread *thread = thread_set_running(set, tid);
     if (thread && *name) {
         thread->named_by_program = false;
         rename_thread(thread, name, strlen(name));
@@ -204,7 +163,7 @@ void thread_set_name(struct thread_set *set, pid_t tid, const char *name)
 
 void thread_set_name_main(struct thread_set *set, pid_t tid)
 {
-    struct thread *thread = find_running(set, tid);
+    struct thread *thread = thread_set_running(set, tid);
     if (thread && rename_thread(thread, "MainThread", sizeof "MainThread")) {
         thread->named_by_program = true;
         put_thread(set, thread, STILL_RUNNING);
@@ -232,8 +191,8 @@ static void start_perf_event_if_needed(struct thread_set *set, struct thread *th
                      strerror(errno));
 }
 
-void thread_set_add_sample(struct thread_set *set, const struct wire_sample *sample, uint32_t stack,
-                           uint32_t context)
+struct event thread_set_add_sample(struct thread_set *set, const struct wire_sample *sample, uint32_t stack,
+                                   uint32_t context)
 {
     struct recording *recording = set->recording;
     int64_t time_ns = recording_time(recording, sample->time_ns);
@@ -244,13 +203,13 @@ void thread_set_add_sample(struct thread_set *set, const struct wire_sample *sam
     // A sample that stands for one long system call must not put all its time into one instant.
     bool is_long = weight_ns > 2 * MAX(recording->interval_ns, recording->tick_ns);
     int64_t duration_ns = is_long ? MIN(weight_ns, time_ns) : 0;
-    put_cpu(set, EVENT_SAMPLE,
-            &(struct event){.time_ns = time_ns - duration_ns,
-                            .duration_ns = duration_ns,
-                            .thread = thread->id,
-                            .stack = stack,
-                            .context = context,
-                            .value = weight_ns});
+    struct event event = {.time_ns = time_ns - duration_ns,
+                          .duration_ns = duration_ns,
+                          .thread = thread->id,
+                          .stack = stack,
+                          .context = context,
+                          .value = weight_ns};
+    account(set, weight_ns);
     thread->accounted_ns += weight_ns;
 
     if (thread->last_stack) { // a thread's first sample comes early
@@ -263,7 +222,12 @@ void thread_set_add_sample(struct thread_set *set, const struct wire_sample *sam
     thread->last_sampled_ns = time_ns;
     thread->last_stack = stack;
     thread->last_context = context;
-    thread->sampled_lately = true;
+    if (sample->flags & WIRE_HOLDS_GIL) {
+        thread->sums.gil_stack = stack;
+        thread->sums.gil_context = context;
+        thread_sums_add_gil(recording, &thread->sums, time_ns, sample->gil);
+    }
+    return event;
 }
 
 // Each thread that runs has up to an interval that no sample covers yet.
@@ -291,56 +255,15 @@ void thread_set_add_idle(struct thread_set *set, const struct wire_idle *idle)
     thread->last_stack = 0;
 }
 
-void thread_set_add_gil(struct thread_set *set, const struct wire_sample *sample, uint32_t stack,
-                        uint32_t context)
+void thread_set_refresh(struct thread_set *set, int proc_fd, int64_t time_ns, bool with_names)
 {
-    struct thread *thread = sample->flags & WIRE_HOLDS_GIL ? find_running(set, sample->tid) : NULL;
-    if (thread) {
-        thread->gil_stack = stack;
-        thread->gil_context = context;
-        put_gil(set, thread, recording_time(set->recording, sample->time_ns), sample->gil);
-    }
-}
-
-void thread_set_add_gil_wait(struct thread_set *set, const struct wire_sample *sample,
-                             const struct event *wait)
-{
-    struct thread *thread = sample->flags & WIRE_HOLDS_GIL ? find_running(set, sample->tid) : NULL;
-    if (!thread || sample->gil.held <= thread->gil.held)
-        return;
-    double held_ticks = (double)(sample->gil.held - thread->gil.held),
-           share = MIN((double)wait->value / set->recording->ranges.clock.tick_ns / held_ticks, 1);
-    struct thread waiter = *thread;
-    waiter.gil_stack = (uint32_t)wait->stack;
-    waiter.gil_context = (uint32_t)wait->context;
-    put_gil(set, &waiter, wait->time_ns + wait->duration_ns,
-            (struct wire_gil){
-                thread->gil.held + (uint64_t)(share * held_ticks),
-                thread->gil.others_waited +
-                    (uint64_t)(share * (double)(MAX(sample->gil.others_waited, thread->gil.others_waited) -
-                                                thread->gil.others_waited))});
-    thread->gil = waiter.gil;
-}
-
-bool thread_set_has(const struct thread_set *set, pid_t tid)
-{
-    return find_running(set, tid) != NULL;
-}
-
-int64_t thread_set_last_sampled_ns(const struct thread_set *set, pid_t tid)
-{
-    const struct thread *thread = find_running(set, tid);
-    return thread ? thread->last_sampled_ns : 0;
-}
-
-void thread_set_refresh(struct thread_set *set, int64_t time_ns)
-{
+    bool with_delays = set->recording->options->records_waits && set->shares_our_pids;
     vec_each (thread, &set->threads) {
-        if (thread->tid && thread->sampled_lately) {
+        if (thread->tid && with_names && time_ns - thread->last_sampled_ns < SECOND && thread->last_stack)
             read_kernel_name(set, thread);
-            read_run_delay(set, thread, time_ns);
-        }
-        thread->sampled_lately = false;
+        if (thread->tid && with_delays && thread->last_sampled_ns > thread->sums.run_delay_at_ns)
+            thread_sums_add_run_delay(set->recording, &thread->sums, time_ns,
+                                      task_state_run_delay_ns(proc_fd, thread->tid));
     }
 }
 

@@ -2,6 +2,7 @@
 // clock goes to a sample or to [unsampled], so totals are true whatever was lost.
 #pragma once
 #include "record/recording.h"
+#include "waits/thread_sums.h"
 #include "wire/records.h"
 
 struct thread {
@@ -10,13 +11,14 @@ struct thread {
     char name[sizeof((struct wire_thread){0}.name)];
     uint32_t last_stack; // 0 before its first sample
     uint32_t last_context;
-    bool named_by_program, sampled_lately, perf_tried;
+    bool named_by_program, perf_tried;
     int64_t start_ns, last_event_ns;
     int64_t accounted_ns,
         cpu_ns; // on its CPU clock: how far events reach, and how far it is known to have run
-    int64_t run_delay_ns, run_delay_at_ns, last_sampled_ns;
-    struct wire_gil gil;             // as far as events reach
-    uint32_t gil_stack, gil_context; // with which it was last seen holding it
+    int64_t last_sampled_ns;
+    struct thread_sums sums;
+    pid_t creator;
+    const struct library *pool; // whose worker it is; or NULL
     int perf_fd;
 };
 
@@ -37,28 +39,23 @@ struct thread_set {
 
 // Times are the result's. Pointers to threads last until the next one starts.
 struct thread *thread_set_find(struct thread_set *set, pid_t tid, int64_t time_ns);
+// NULL if there is none.
+struct thread *thread_set_running(const struct thread_set *set, pid_t tid);
 void thread_set_start(struct thread_set *set, const struct wire_thread *start);
 void thread_set_end(struct thread_set *set, const struct wire_thread *end);
 // As NVTX names it, which overrides any other name.
 void thread_set_name(struct thread_set *set, pid_t tid, const char *name);
 // For the first thread of a Python process.
 void thread_set_name_main(struct thread_set *set, pid_t tid);
-void thread_set_add_sample(struct thread_set *set, const struct wire_sample *sample, uint32_t stack,
-                           uint32_t context);
+// The caller puts the event.
+struct event thread_set_add_sample(struct thread_set *set, const struct wire_sample *sample, uint32_t stack,
+                                   uint32_t context);
 // Notices that ticks are missing a thread, without waiting for its next sample. `cpu_ns` is the
 // process's clock from before the last draining.
 void thread_set_check_pace(struct thread_set *set, int64_t cpu_ns, int64_t time_ns);
 void thread_set_add_idle(struct thread_set *set, const struct wire_idle *idle);
-// If the sample's thread holds the GIL, gives this stack its time with it since the last such.
-void thread_set_add_gil(struct thread_set *set, const struct wire_sample *sample, uint32_t stack,
-                        uint32_t context);
-// If it held the GIL through a wait, gives the wait its part of that.
-void thread_set_add_gil_wait(struct thread_set *set, const struct wire_sample *sample,
-                             const struct event *wait);
-bool thread_set_has(const struct thread_set *set, pid_t tid);
-int64_t thread_set_last_sampled_ns(const struct thread_set *set, pid_t tid);
-// Reads the kernel's names and run delays for the threads that have run since the last call.
-void thread_set_refresh(struct thread_set *set, int64_t time_ns);
+// Reads the run delays, and perhaps the kernel's names, of the threads that have run lately.
+void thread_set_refresh(struct thread_set *set, int proc_fd, int64_t time_ns, bool with_names);
 
 // Ends every thread, and accounts for the process's CPU clock up to `cpu_ns`.
 void thread_set_finish(struct thread_set *set, int64_t end_ns, int64_t cpu_ns);

@@ -40,6 +40,10 @@ static void add_totals(buffer *out, const struct selection *selection)
     report_add_seconds(member(out, "paused_s"), totals->paused_ns);
     report_add_seconds(member(out, "unsampled_s"), totals->unsampled_ns);
     report_add_seconds(member(out, "unwind_failed_s"), totals->unwind_failed_ns);
+    report_add_seconds(member(out, "spin_s"), totals->spin_ns);
+    report_add_seconds(member(out, "overhead_s"), totals->overhead_ns);
+    report_add_seconds(member(out, "effective_s"), totals->cpu_ns - totals->spin_ns - totals->overhead_ns);
+    add_integer(member(out, "cpus"), profile->cpus);
     add_integer(member(out, "processes"), totals->processes);
     add_integer(member(out, "threads"), totals->threads);
     add_integer(member(out, "exit_code"), profile->exit_code);

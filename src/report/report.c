@@ -26,6 +26,8 @@ const struct view views[] = {
      draw_threads, false},
     {"waits", "what threads waited for and where, and who ended the wait", view_waits, draw_waits, false},
     {"gil", "functions by how long they held the GIL, and kept others waiting", view_gil, draw_gil, false},
+    {"utilization", "for how long each number of CPUs did effective work", view_utilization, draw_utilization,
+     false},
 };
 const size_t view_count = COUNT_OF(views);
 
@@ -38,6 +40,7 @@ bool report_write(struct report report, const struct format *format, buffer *out
     SCOPED(table_fini) struct table table = {0};
     report.selection->rows_wanted = format->write == text_write ? text_row_limit(&report, TEXT_USUAL_EVENTS)
                                                                 : (size_t)MAX(report.limit, 0);
+    report.selection->may_join_rows = format->write == text_write && report.limit != 0;
     if (!report.view->build(report.selection, &table, err) ||
         (query->sort && !table_sort(&table, query->sort, err)))
         return false;

@@ -126,6 +126,9 @@ static void draw_heading(struct page *page, const struct selection *selection)
         page_paragraph(page, STYLE_PLAIN, 0, "Times are %s: %s over all threads.",
                        selection->query->metric == METRIC_WAIT ? "waits" : "CPU and waits together",
                        units_format_time((double)totals->value_ns / 1e9).text);
+    if (totals->idle_ns)
+        page_paragraph(page, STYLE_PLAIN, 0, "Idle waits are %s of that, and do not count for the order.",
+                       units_format_time((double)totals->idle_ns / 1e9).text);
     if (totals->paused_ns)
         page_paragraph(page, STYLE_PLAIN, 0, "Nothing was recorded during %s of that time.",
                        units_format_time((double)totals->paused_ns / 1e9).text);
@@ -142,8 +145,9 @@ void text_write(const struct report *report, buffer *out)
     } else {
         page_gap(&page);
         page_paragraph(&page, STYLE_PLAIN, 0, "Nothing to show: %s.",
-                       report->view->build == view_gil ? "no thread held a GIL"
-                       : !about_ranges                 ? "no sample matches"
+                       report->view->build == view_gil     ? "no thread held a GIL"
+                       : report->view->build == view_waits ? "no thread waited"
+                       : !about_ranges                     ? "no sample matches"
                        : profile->labels.count > 1
                            ? "no range matches"
                            : "no range was recorded. Mark some with plait.nvtx, or use --range-function");

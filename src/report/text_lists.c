@@ -33,7 +33,8 @@ void draw_hotspots(struct page *page, const struct report *report)
     size_t shown = MIN(table->rows.count, text_row_limit(report, USUAL_ROWS));
     for (size_t row = 0; row < shown; row++) {
         struct frame_label label = table_label(table, row);
-        grid_add_time(&grid, STYLE_STRONG, table_number(table, row, lead));
+        bool is_idle = table_number(table, row, "weight") < table_number(table, row, "self") / 2;
+        grid_add_time(&grid, is_idle ? STYLE_FAINT : STYLE_STRONG, table_number(table, row, lead));
         grid_add_share(&grid, report, text_style(&label), table_number(table, row, lead));
         grid_add_time(&grid, STYLE_PLAIN, table_number(table, row, other));
         grid_add(&grid, STYLE_PLAIN, "%s", table_text(table, row, "group"));

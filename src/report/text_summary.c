@@ -18,7 +18,12 @@ static void draw_shares(struct page *page, const struct report *report, const ch
         if (!is_in(table, row, section))
             continue;
         shown++;
-        grid_add_share(&grid, report, style, table_number(table, row, "value"));
+        if (is_in(table, row, "waits")) { // they are no share of anything
+            grid_add_time(&grid, style, table_number(table, row, "value"));
+            grid_skip_to(&grid, 2);
+        } else {
+            grid_add_share(&grid, report, style, table_number(table, row, "value"));
+        }
         grid_add(&grid, STYLE_PLAIN, "%s", text_short_name(report, table_text(table, row, "name")));
         grid_add(&grid, STYLE_FAINT, "%s", text_short_name(report, table_text(table, row, "place")));
         grid_add(&grid, STYLE_FAINT, "%s", table_text(table, row, "note"));
@@ -30,6 +35,18 @@ static void draw_shares(struct page *page, const struct report *report, const ch
     grid_draw(&grid, page);
 }
 
+static void draw_diagnoses(struct page *page, const struct table *table)
+{
+    for (size_t row = 0; row < table->rows.count; row++) {
+        if (is_in(table, row, "diagnoses")) {
+            page_gap(page);
+            page_paragraph(page, STYLE_WARNING, 2, "%s", table_text(table, row, "title"));
+            page_paragraph(page, STYLE_PLAIN, 0, "%s", table_text(table, row, "detail"));
+            page_command(page, table_text(table, row, "next_command"));
+        }
+    }
+}
+
 // The first finding of each kind has the next step worth taking.
 static void draw_next_commands(struct page *page, const struct table *table)
 {
@@ -38,7 +55,7 @@ static void draw_next_commands(struct page *page, const struct table *table)
     for (size_t row = 0; row < table->rows.count; row++) {
         const char *command = table_text(table, row, "next_command");
         bool repeats = row > 0 && command == table_text(table, row - 1, "next_command");
-        if (*command && !repeats &&
+        if (*command && !repeats && !is_in(table, row, "diagnoses") &&
             (row == 0 || !is_in(table, row - 1, table_text(table, row, "section")) ||
              is_in(table, row, "notes")))
             page_command(page, command);
@@ -51,10 +68,15 @@ void draw_summary(struct page *page, const struct report *report)
     for (size_t row = 0; row < table->rows.count; row++)
         if (is_in(table, row, "overview"))
             page_paragraph(page, STYLE_PLAIN, 0, "%s", table_text(table, row, "detail"));
+    for (size_t row = 0; row < table->rows.count; row++)
+        if (is_in(table, row, "use"))
+            page_paragraph(page, STYLE_PLAIN, 0, "%s", table_text(table, row, "title"));
+    draw_diagnoses(page, table);
     draw_shares(page, report, "groups", "Groups", STYLE_PLAIN);
     draw_shares(page, report, "lines", "Your lines, with the library code that they call", STYLE_PYTHON);
     draw_shares(page, report, "functions", "Functions, by their own time", STYLE_NATIVE);
     draw_shares(page, report, "ranges", "Ranges, with the CPU inside them", STYLE_MARKER);
+    draw_shares(page, report, "waits", "Waits, the costliest first", STYLE_PLAIN);
     page_gap(page);
     for (size_t row = 0; row < table->rows.count; row++)
         if (is_in(table, row, "notes"))

@@ -1,8 +1,8 @@
-// The views of the threading analysis: threads, waits and gil.
+// The views of the threading analysis: threads, waits, gil and utilization.
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "query/wait_places.h"
+#include "query/findings.h"
 #include "report/text_views.h"
 
 enum { USUAL_ROWS = 20 };
@@ -37,47 +37,53 @@ void draw_threads(struct page *page, const struct report *report)
     text_left_out(page, table->rows.count - shown, "thread");
 }
 
-static void add_place(struct grid *grid, const struct report *report, const struct wait_place *place)
+static void add_wait(struct grid *grid, const struct report *report, size_t row, bool with_costs)
 {
     const struct table *table = report->table;
-    struct frame_label label = table_label(table, place->row);
-    const char *object = table_text(table, place->row, "object"),
-               *thread = table_text(table, place->row, "releasing_thread");
-    grid_add_time(grid, place->is_idle ? STYLE_FAINT : STYLE_STRONG, place->wait_ns);
-    grid_add(grid, STYLE_PLAIN, "%s", units_format_count(place->count).text);
-    grid_add_time(grid, STYLE_PLAIN, place->max_ns);
-    grid_add(grid, STYLE_MARKER, "%s%s%s", place->objects > 1 ? units_format_count(place->objects).text : "",
-             place->objects > 1 ? " × " : "", object);
+    struct frame_label label = table_label(table, row);
+    bool is_idle = strcmp(table_text(table, row, "idle"), "true") == 0;
+    int64_t objects = table_number(table, row, "objects");
+    const char *function = table_text(table, row, "released_by"),
+               *thread = table_text(table, row, "releasing_thread");
+    grid_add_time(grid, is_idle ? STYLE_FAINT : STYLE_STRONG, table_number(table, row, "wait_s"));
+    grid_add_time(grid, STYLE_PLAIN, with_costs ? table_number(table, row, "costly_s") : 0);
+    grid_add(grid, STYLE_PLAIN, "%s", units_format_count(table_number(table, row, "count")).text);
+    grid_add_time(grid, STYLE_PLAIN, table_number(table, row, "max_s"));
+    grid_add(grid, STYLE_MARKER, "%s%s%s", objects > 1 ? units_format_count(objects).text : "",
+             objects > 1 ? " × " : "", table_text(table, row, "object"));
     grid_add(grid, text_style(&label), "%s", text_name(report, &label));
     grid_add_place(grid, report, &label);
-    grid_add(grid, STYLE_PLAIN, "%s%s%s", table_text(table, place->row, "released_by"), *thread ? " on " : "",
-             thread);
-    grid_add(grid, STYLE_PLAIN, "%s", table_text(table, place->row, "group"));
-    grid_add(grid, place->is_idle ? STYLE_FAINT : STYLE_WARNING, "%s",
-             place->is_idle      ? "idle"
-             : place->unfinished ? "still waiting"
-                                 : "");
+    if (table_number(table, row, "from_other_process"))
+        grid_add(grid, STYLE_PLAIN, "%s%spid %" PRId64, function, *function ? " in " : "",
+                 table_number(table, row, "released_by_pid"));
+    else
+        grid_add(grid, STYLE_PLAIN, "%s%s%s", function, *function && *thread ? " on " : "", thread);
+    grid_add(grid, STYLE_PLAIN, "%s", table_text(table, row, "group"));
+    grid_add(grid, is_idle ? STYLE_FAINT : STYLE_WARNING, "%s",
+             is_idle                                  ? "idle"
+             : table_number(table, row, "unfinished") ? "still waiting"
+                                                      : "");
 }
 
 void draw_waits(struct page *page, const struct report *report)
 {
-    static const enum fit fits[] = {FIT_RIGHT,     FIT_RIGHT,   FIT_SPARE,   FIT_CUT_END, FIT_CUT_END,
-                                    FIT_CUT_START, FIT_CUT_END, FIT_CUT_END, FIT_LEFT};
-    SCOPED(drop_vec) wait_place_vec places = {0};
-    bool as_they_are = report->limit == 0 || report->selection->query->sort;
-    for (size_t row = 0; as_they_are && row < report->table->rows.count; row++)
-        vec_push(&places, wait_place_of_row(report->table, row));
-    if (!as_they_are)
-        wait_places_find(report->table, &places);
-    size_t shown = MIN(places.count, text_row_limit(report, USUAL_ROWS));
+    static const enum fit fits[] = {FIT_RIGHT,   FIT_RIGHT,     FIT_RIGHT,   FIT_SPARE,   FIT_CUT_END,
+                                    FIT_CUT_END, FIT_CUT_START, FIT_CUT_END, FIT_CUT_END, FIT_LEFT};
+    size_t shown = MIN(report->table->rows.count, text_row_limit(report, USUAL_ROWS));
     struct grid grid;
     grid_begin(&grid, COUNT_OF(fits), fits,
-               (const char *[]){"waited", "count", "longest", "for", "in", "where", "ended by", "group", ""});
-    for (size_t i = 0; places.at && i < shown; i++)
-        add_place(&grid, report, &places.at[i]);
+               (const char *[]){"waited", "costly", "count", "longest", "for", "in", "where", "ended by",
+                                "group", ""});
+    bool with_costs = false; // only if they explain the order
+    for (size_t row = 1; row < shown; row++)
+        with_costs |=
+            table_number(report->table, row, "costly_s") &&
+            table_number(report->table, row, "wait_s") > table_number(report->table, row - 1, "wait_s");
+    for (size_t row = 0; row < shown; row++)
+        add_wait(&grid, report, row, with_costs);
     page_gap(page);
     grid_draw(&grid, page);
-    text_left_out(page, places.count - shown, "row");
+    text_left_out(page, report->table->rows.count - shown, "row");
 }
 
 void draw_gil(struct page *page, const struct report *report)
@@ -99,4 +105,27 @@ void draw_gil(struct page *page, const struct report *report)
     page_gap(page);
     grid_draw(&grid, page);
     text_left_out(page, table->rows.count - shown, "row");
+}
+
+// Numbers of CPUs that never occurred are left out.
+void draw_utilization(struct page *page, const struct report *report)
+{
+    static const enum fit fits[] = {FIT_RIGHT, FIT_RIGHT, FIT_RIGHT, FIT_OPTIONAL, FIT_RIGHT};
+    const struct table *table = report->table;
+    const struct totals *totals = &report->selection->totals;
+    page_paragraph(page, STYLE_PLAIN, 0, "%s", findings_describe_use(report->selection));
+    struct grid grid;
+    grid_begin(&grid, COUNT_OF(fits), fits,
+               (const char *[]){"busy CPUs", "time", "share", "", "oversubscribed"});
+    for (size_t row = 0; row < MIN(table->rows.count, text_row_limit(report, SIZE_MAX)); row++) {
+        int64_t elapsed_ns = table_number(table, row, "elapsed_s");
+        if (!elapsed_ns)
+            continue;
+        grid_add(&grid, STYLE_STRONG, "%" PRId64, table_number(table, row, "busy_cpus"));
+        grid_add_time(&grid, STYLE_PLAIN, elapsed_ns);
+        grid_add_part(&grid, STYLE_NATIVE, elapsed_ns, totals->to_ns - totals->from_ns - totals->paused_ns);
+        grid_add_time(&grid, STYLE_WARNING, table_number(table, row, "oversubscribed_s"));
+    }
+    page_gap(page);
+    grid_draw(&grid, page);
 }

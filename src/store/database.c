@@ -37,6 +37,7 @@ static const struct {
     [STORE_OPEN_RANGES] = {"open_ranges", "(id INTEGER PRIMARY KEY, count, data)", 3},
     [STORE_PAUSES] = {"pauses", "(start_ns INTEGER PRIMARY KEY, end_ns)", 2},
     [STORE_OBJECTS] = {"objects", "(id INTEGER PRIMARY KEY, type, name)", 3},
+    [STORE_OPEN_WAITS] = {"open_waits", "(id INTEGER PRIMARY KEY, count, data)", 3},
 };
 
 void drop_database(sqlite3 **database)

@@ -24,6 +24,7 @@ enum store_table {
     STORE_OPEN_RANGES,
     STORE_PAUSES,
     STORE_OBJECTS,
+    STORE_OPEN_WAITS,
     STORE_TABLE_COUNT,
 };
 

@@ -21,6 +21,7 @@ enum event_kind {
     EVENT_RUNNABLE = 8,     // value: nanoseconds in the scheduler's queue, those after a wait included
     EVENT_GIL_HELD = 9,     // value: nanoseconds
     EVENT_GIL_BLOCKED = 10, // value: nanoseconds that other threads waited for the GIL meanwhile
+    EVENT_UNPOLLED = 11,    // the time between two polls of an event loop, if that was long; the value too
     EVENT_KIND_END,
 };
 
@@ -115,3 +116,12 @@ enum frame_origin {
 #define MARKER_NATIVE_CUT "[native stack truncated]"
 #define MARKER_PYTHON_CUT "[truncated]"
 #define MARKER_UNKNOWN "[unknown]"
+#define MARKER_PARALLEL "[parallel]"
+#define MARKER_AMBIGUOUS "[ambiguous caller]"
+// These are leaves.
+#define MARKER_SPIN "[spin]"
+#define MARKER_OVERHEAD "[overhead]"
+#define MARKERS_OF_WAITS \
+    { \
+        "[GIL wait]", "[lock wait]", "[I/O wait]", "[sleep]" \
+    }

@@ -16,12 +16,19 @@ static bool load_meta(struct loading *in)
         const char *key;
         int64_t *field;
     } numbers[] = {
-        {"elapsed_ns", &profile->elapsed_ns},     {"interval_ns", &profile->interval_ns},
-        {"lost_samples", &profile->lost_samples}, {"lost_records", &profile->lost_records},
-        {"exit_code", &profile->exit_code},       {"signal", &profile->signal},
-        {"oom_killed", &profile->oom_killed},     {"complete", &profile->complete},
-        {"lost_ranges", &profile->lost_ranges},   {"stalled_ns", &profile->stalled_ns},
-        {"snapshot", &profile->snapshot},         {"has_waits", &profile->has_waits},
+        {"elapsed_ns", &profile->elapsed_ns},
+        {"interval_ns", &profile->interval_ns},
+        {"lost_samples", &profile->lost_samples},
+        {"lost_records", &profile->lost_records},
+        {"exit_code", &profile->exit_code},
+        {"signal", &profile->signal},
+        {"oom_killed", &profile->oom_killed},
+        {"complete", &profile->complete},
+        {"lost_ranges", &profile->lost_ranges},
+        {"stalled_ns", &profile->stalled_ns},
+        {"snapshot", &profile->snapshot},
+        {"has_waits", &profile->has_waits},
+        {"cpus", &profile->cpus},
     };
     const char *key = text(in, 0);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
@@ -152,6 +159,16 @@ static bool load_object(struct loading *in)
     return true;
 }
 
+static bool load_open_waits(struct loading *in)
+{
+    size_t count;
+    SCOPED(drop_memory)
+    struct wait_event *waits = (struct wait_event *)unpack(in->row, 0, WAIT_COLUMNS, &count);
+    for (size_t i = 0; waits && i < count && !in->profile->complete; i++)
+        vec_push(&in->profile->open_waits, waits[i]);
+    return waits != NULL;
+}
+
 static bool load_pause(struct loading *in)
 {
     vec_push(&in->profile->pauses, {time_or(in, 0, 0), time_or(in, 1, in->profile->elapsed_ns)});
@@ -189,6 +206,7 @@ static bool load_tables(struct profile *profile, struct error *err)
         {"SELECT id, parent, label, owner FROM contexts ORDER BY id", load_context},
         {"SELECT id, type, name FROM objects ORDER BY id", load_object},
         {"SELECT count, data FROM open_ranges", load_open_ranges},
+        {"SELECT count, data FROM open_waits", load_open_waits},
         {"SELECT start_ns, end_ns FROM pauses ORDER BY start_ns", load_pause},
         {"SELECT id, kind, start_ns, end_ns, count FROM events ORDER BY id", load_chunk},
         {"COMMIT", NULL},
@@ -256,6 +274,7 @@ void drop_profile(struct profile **variable)
     vec_fini(&profile->pauses);
     vec_fini(&profile->chunks);
     vec_fini(&profile->open_ranges);
+    vec_fini(&profile->open_waits);
     drop_statement(&profile->payload_query);
     interner_fini(&profile->texts);
     drop_database(&profile->database);

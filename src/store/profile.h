@@ -92,6 +92,7 @@ struct profile {
     int64_t start_unix_ns, elapsed_ns, interval_ns, lost_samples, lost_records;
     int64_t exit_code, signal; // or PROFILE_ABSENT
     int64_t oom_killed, complete, snapshot, lost_ranges, stalled_ns, has_waits;
+    int64_t cpus; // that the program was given
 
     text_vec files;
     VEC(struct profile_function) functions;
@@ -111,6 +112,7 @@ struct profile {
     VEC(struct profile_pause) pauses;
     VEC(struct profile_chunk) chunks;
     VEC(struct range_event) open_ranges;
+    VEC(struct wait_event) open_waits;
 
     struct interner texts;
     sqlite3 *database;
@@ -124,7 +126,7 @@ void drop_profile(struct profile **profile);
 uint32_t profile_marker(struct profile *profile, const char *name);
 
 // Calls `visit` with the events of one kind, in the order in which they were recorded, leaving out
-// only some of those that lie outside [from_ns, to_ns].
+// only some of those that lie outside [from_ns, to_ns]. Waits that are still open come last.
 MUST_USE bool profile_scan(struct profile *profile, enum event_kind kind, int64_t from_ns, int64_t to_ns,
                            void (*visit)(void *context, const struct event *event), void *context,
                            struct error *err);
@@ -134,6 +136,11 @@ typedef void range_visitor(void *context, const struct range_event *range);
 // The same for ranges, those that are still open included, or for the values of counters.
 MUST_USE bool profile_scan_ranges(struct profile *profile, enum event_kind kind, int64_t from_ns,
                                   int64_t to_ns, range_visitor *visit, void *context, struct error *err);
+
+static inline bool profile_is_first_thread(const struct profile *profile, int64_t thread)
+{
+    return profile->threads.at[thread].tid == profile->processes.at[profile->threads.at[thread].process].pid;
+}
 
 static inline uint32_t profile_range_of(const struct profile *profile, const struct range_event *range)
 {

@@ -1,4 +1,5 @@
 // Reads a result's events, a chunk at a time.
+#include "base/clock.h"
 #include "base/hash.h"
 #include "store/loading.h"
 
@@ -42,6 +43,7 @@ struct event_scan {
     const struct profile *profile;
     void (*visit)(void *context, const struct event *event);
     void *context;
+    struct idmap still_open; // by thread; a wait may have ended since the open ones were listed
 };
 
 static bool take_event(void *context, const int64_t *row)
@@ -58,19 +60,45 @@ static bool take_event(void *context, const int64_t *row)
 
 static bool take_wait(void *context, const int64_t *row)
 {
-    const struct profile *profile = ((const struct event_scan *)context)->profile;
+    struct event_scan *scanning = context;
+    const struct profile *profile = scanning->profile;
     const struct wait_event *wait = (const struct wait_event *)row;
+    uint32_t open = idmap_get(&scanning->still_open, (uint64_t)wait->event.thread);
+    if (open && wait->event.time_ns + wait->event.duration_ns - MILLISECOND >
+                    profile->open_waits.at[open - 1].event.time_ns)
+        idmap_remove(&scanning->still_open, (uint64_t)wait->event.thread);
     return is_below(wait->kind, WAIT_KIND_COUNT) && is_below(wait->object, profile->objects.count) &&
            is_below(wait->count, UINT32_MAX) && is_below(wait->whole_ns, LARGEST_TIME_NS) &&
            is_below(wait->releaser, profile->threads.count) &&
            is_below(wait->release_stack, profile->stacks.count) && take_event(context, row);
 }
 
+static bool take_open_wait(struct event_scan *scanning, struct wait_event wait)
+{
+    const struct profile *profile = scanning->profile;
+    if (!is_below(wait.event.time_ns, LARGEST_TIME_NS) ||
+        !is_below(wait.event.thread, profile->threads.count))
+        return false;
+    wait.whole_ns = wait.event.value = wait.event.duration_ns =
+        MAX(profile->elapsed_ns - wait.event.time_ns, 0);
+    return take_wait(scanning, (const int64_t *)&wait);
+}
+
 bool profile_scan(struct profile *profile, enum event_kind kind, int64_t from_ns, int64_t to_ns,
                   void (*visit)(void *context, const struct event *event), void *context, struct error *err)
 {
-    return scan(profile, kind, from_ns, to_ns, kind == EVENT_WAIT ? take_wait : take_event,
-                &(struct event_scan){profile, visit, context}, err);
+    struct event_scan scanning = {profile, visit, context, {0}};
+    for (uint32_t i = 0; kind == EVENT_WAIT && i < profile->open_waits.count; i++)
+        idmap_put(&scanning.still_open, (uint64_t)profile->open_waits.at[i].event.thread, i + 1);
+    // The end of an open wait may be in any later chunk.
+    bool sound = scan(profile, kind, from_ns, scanning.still_open.count ? INT64_MAX : to_ns,
+                      kind == EVENT_WAIT ? take_wait : take_event, &scanning, err);
+    vec_each (open, &profile->open_waits)
+        if (sound && idmap_get(&scanning.still_open, (uint64_t)open->event.thread))
+            sound = take_open_wait(&scanning, *open) || damaged(err) ||
+                    error_prefix(err, "cannot read %s", profile->path);
+    idmap_fini(&scanning.still_open);
+    return sound;
 }
 
 struct range_scan {

@@ -13,6 +13,8 @@ static const struct {
     [WIRE_ON_GIL] = {"GIL", WAIT_GIL},
     [WIRE_ON_PYTHON_LOCK] = {"Lock", WAIT_LOCK},
     [WIRE_ON_SEMAPHORE] = {"semaphore", WAIT_LOCK},
+    [WIRE_ON_NAMED_SEMAPHORE] = {"named semaphore", WAIT_LOCK},
+    [WIRE_ON_FUTEX] = {"futex", WAIT_LOCK},
     [WIRE_ON_MUTEX] = {"mutex", WAIT_LOCK},
     [WIRE_ON_RWLOCK] = {"rwlock", WAIT_LOCK},
     [WIRE_ON_CONDITION] = {"condition variable", WAIT_LOCK},
@@ -21,6 +23,7 @@ static const struct {
     [WIRE_ON_CHILD] = {"child process", WAIT_LOCK},
     [WIRE_ON_DESCRIPTOR] = {"descriptor", WAIT_IO},
     [WIRE_ON_DESCRIPTORS] = {"poll", WAIT_IO},
+    [WIRE_ON_PATH] = {"file", WAIT_IO},
 };
 
 // Methods of the standard library that wait through another one. Before 3.11 their names lack the class.
@@ -41,7 +44,10 @@ static const struct method {
     {"/concurrent/futures/_base.py", "exception", "Future"},
     {"/multiprocessing/synchronize.py", "__enter__", "multiprocessing.Lock"},
     {"/multiprocessing/synchronize.py", "wait", "multiprocessing.Condition"},
+    {"/multiprocessing/queues.py", "get", "multiprocessing.Queue"},
+    {"/multiprocessing/queues.py", "put", "multiprocessing.Queue"},
     {"/multiprocessing/pool.py", "wait", "multiprocessing.AsyncResult"},
+    {"/multiprocessing/pool.py", "next", "multiprocessing.AsyncResult"},
 };
 
 enum wait_kind objects_kind(enum wire_object object)
@@ -60,40 +66,49 @@ static const struct method *method_of(const struct python_name *code)
 }
 
 // The outermost of those methods at the leaf is the object, and its `self` the identity.
-static const char *look_through_library(const struct recording *recording, const struct python_codes *codes,
-                                        const struct wire_wait *wait, const struct cpython_frame *frames,
-                                        size_t count, uint64_t *identity)
+static const char *look_through_library(const struct process *process, const struct wire_wait *wait,
+                                        const struct sample_stack *stack, uint64_t *identity)
 {
     const char *type = plain[wait->target.object].type;
-    for (size_t i = 0, depth = 0; i < count && depth < WIRE_SELVES; i++) {
-        if (frames[i].kind != CPYTHON_FRAME)
+    bool is_named = wait->target.object == WIRE_ON_NAMED_SEMAPHORE;
+    if (is_named && stack->sample.python_count)
+        type = "multiprocessing.Lock";
+    for (size_t i = 0, depth = 0; i < stack->sample.python_count && depth < CPYTHON_INNER_FRAMES; i++) {
+        if (stack->frames[i].kind != CPYTHON_FRAME)
             continue;
-        struct python_name code = python_codes_name(recording, codes, &frames[i]);
+        struct python_name code = python_codes_name(process->recording, &process->codes, &stack->frames[i]);
         const struct method *method = wait->selves[depth] ? method_of(&code) : NULL;
         if (!method)
             break;
         type = method != methods || depth == 0  ? method->type
                : strcmp(type, "Condition") == 0 ? "Event"
                                                 : type;
-        *identity = wait->selves[depth++];
+        *identity = is_named ? *identity : wait->selves[depth];
+        depth++;
     }
     return type;
 }
 
-uint32_t objects_find(struct wait_objects *objects, struct recording *recording,
-                      const struct python_codes *codes, const struct wire_wait *wait,
-                      const struct cpython_frame *frames, size_t count)
+uint32_t objects_find(struct process *process, const struct wire_wait *wait, const struct sample_stack *stack)
 {
-    uint64_t identity = wait->target.object == WIRE_ON_GIL ? 0 : wait->target.identity;
-    const char *type = look_through_library(recording, codes, wait, frames, count, &identity);
-    uint64_t key = hash_bytes(identity, type, strlen(type));
-    uint32_t id = idmap_get(&objects->by_key, key);
+    struct recording *recording = process->recording;
+    uint32_t object = wait->target.object;
+    uint64_t identity = object == WIRE_ON_GIL ? 0 : wait->target.identity;
+    const char *type = look_through_library(process, wait, stack, &identity), *name = wait->name;
+    if (text_starts_with(name, "pipe:[") ||
+        text_starts_with(name, "socket:[")) { // the kernel's, not a person's
+        type = *name == 'p' ? "pipe" : "socket";
+        name = "";
+    }
+    uint64_t key =
+        hash_bytes(hash_word(releases_are_shared(object) ? 0 : process->id, identity), type, strlen(type));
+    uint32_t id = idmap_get(&recording->objects, key);
     if (id)
         return id;
-    if (objects->by_key.count >= MOST_REMEMBERED)
-        idmap_fini(&objects->by_key);
-    idmap_put(&objects->by_key, key, id = ++recording->object_count);
+    if (recording->objects.count >= MOST_REMEMBERED)
+        idmap_fini(&recording->objects);
+    idmap_put(&recording->objects, key, id = ++recording->object_count);
     store_put(recording->writer, STORE_OBJECTS, STORE_INTEGER(id), STORE_TEXT(type),
-              STORE_TEXT(*wait->name ? wait->name : NULL));
+              STORE_TEXT(*name ? name : NULL));
     return id;
 }

@@ -1,15 +1,10 @@
 // Tells what a wait was for, as a person would name it: a Queue, not the fresh lock that its Condition
-// made for this one wait. All zeros at first.
+// made for this one wait.
 #pragma once
-#include "record/python_code.h"
-
-struct wait_objects {
-    struct idmap by_key;
-};
+#include "record/sample_stack.h"
 
 enum wait_kind objects_kind(enum wire_object object);
 
-// The id in the result. `frames` is the wait's Python stack.
-uint32_t objects_find(struct wait_objects *objects, struct recording *recording,
-                      const struct python_codes *codes, const struct wire_wait *wait,
-                      const struct cpython_frame *frames, size_t count);
+// The id in the result.
+uint32_t objects_find(struct process *process, const struct wire_wait *wait,
+                      const struct sample_stack *stack);

@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "cpython/threads.h"
 #include "wire/code_record.h"
+#include "wire/file_identity.h"
 
 enum { FOREIGN_STACK_LIMIT = 128 << 10 };
 
@@ -64,26 +65,22 @@ static void take_python(struct process *process, const struct wire_wait_slot *sl
     if (walk.top_frame && search.thread_state)
         sample->python_context = cpython_read_word(&remote.memory, CPYTHON_OWN,
                                                    search.thread_state + runtime.offsets.thread_context);
-    for (size_t depth = 0; depth < WIRE_SELVES && (slot->target.object == WIRE_ON_PYTHON_LOCK ||
-                                                   slot->target.object == WIRE_ON_SEMAPHORE);
-         depth++)
-        wait->selves[depth] = cpython_first_local(&walk, depth);
+    wire_wait_add_selves(wait, &walk);
 }
 
 static void name_descriptor(const struct process *process, struct wire_wait *wait)
 {
     SCOPED(drop_memory) char *link = alloc_printf("fd/%d", (int)wait->target.address);
-    struct stat status;
-    if (readlinkat(process->proc_fd, link, wait->name, sizeof wait->name - 1) > 0 &&
-        fstatat(process->proc_fd, link, &status, 0) == 0)
-        wait->target.identity = hash_word(status.st_dev, status.st_ino);
+    if (readlinkat(process->proc_fd, link, wait->name, sizeof wait->name - 1) > 0)
+        wait->target.identity = wire_file_identity(process->proc_fd, link);
 }
 
 void snapshot_wait(struct process *process, const struct wire_wait_slot *slot, buffer *out)
 {
     uint64_t sp = slot->registers.value[ARCH_SP];
     struct wire_wait wait = {.target = slot->target, .count = 1};
-    struct wire_sample sample = {.tid = slot->tid,
+    struct wire_sample sample = {.time_ns = process->last_seen_ns,
+                                 .tid = slot->tid,
                                  .stack_address = sp,
                                  .registers = slot->registers,
                                  .place = lanes_place(&process->lanes, slot->tid)};
@@ -100,6 +97,11 @@ void snapshot_wait(struct process *process, const struct wire_wait_slot *slot, b
     }
     if (slot->target.object == WIRE_ON_DESCRIPTOR)
         name_descriptor(process, &wait);
+    if (slot->target.object == WIRE_ON_PATH) {
+        size_t length = strnlen(
+            wait.name, read_prefix(process->pid, wait.target.address, wait.name, sizeof wait.name - 1));
+        wait.target.identity = hash_bytes(0, wait.name, length);
+    }
     memcpy(mempcpy(out->at, &wait, sizeof wait), &sample, sizeof sample);
     out->count = headers + sample.python_count * sizeof(struct cpython_frame) + sample.stack_size;
 }

@@ -95,6 +95,8 @@ enum wire_kind {
     WIRE_PAUSE,
     WIRE_WAIT,
     WIRE_RELEASE,
+    WIRE_SOCKET_PAIR,
+    WIRE_UNPOLLED,
     // These are in wire/ranges.h.
     WIRE_BLOCK, // a wire_range with the thread's next block as its place
     WIRE_RANGE,
@@ -109,7 +111,7 @@ struct wire_thread {
     int64_t time_ns, cpu_ns;
     int64_t run_delay_ns; // as the scheduler counts it, if waits are recorded
     struct wire_gil gil;
-    int32_t tid;
+    int32_t tid, creator;   // the second only at the start, and 0 if it is not known
     uint32_t still_running; // in WIRE_THREAD_END: its process is about to exit or exec
     char name[128];         // Python's at the start, the kernel's at the end; may be empty
 };

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 // The shared counters; all zeros at first. Positions only grow.
 struct ring_control {
@@ -47,3 +48,11 @@ bool ring_skip_abandoned(struct ring *ring);
 // Sends the writers back to the start of an empty ring, so that a ring that is drained often uses
 // few pages however large it is.
 void ring_rewind(struct ring *ring);
+
+// Copies the start of a record, which its writer could still change. Fails if it is too short.
+static inline bool ring_record_copy(const struct ring_record *record, void *out, size_t size)
+{
+    if (record->size >= size)
+        memcpy(out, record->payload, size);
+    return record->size >= size;
+}

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 
 #include "arch/arch.h"
+#include "cpython/frames.h"
 
 // What is waited for.
 enum wire_object {
@@ -14,6 +15,8 @@ enum wire_object {
     WIRE_ON_GIL,
     WIRE_ON_PYTHON_LOCK,
     WIRE_ON_SEMAPHORE,
+    WIRE_ON_NAMED_SEMAPHORE,
+    WIRE_ON_FUTEX,
     WIRE_ON_MUTEX,
     WIRE_ON_RWLOCK,
     WIRE_ON_CONDITION,
@@ -22,14 +25,17 @@ enum wire_object {
     WIRE_ON_CHILD,
     WIRE_ON_DESCRIPTOR,
     WIRE_ON_DESCRIPTORS,
+    WIRE_ON_PATH, // whose text is at the address
     WIRE_OBJECT_COUNT,
 };
 
-enum { WIRE_SELVES = 6, WIRE_WAIT_NAME = 160 };
+enum { WIRE_WAIT_NAME = 160 };
 
 struct wire_target {
-    uint64_t address;  // what a release names; for a descriptor its number
-    uint64_t identity; // the same, but for a lock of Python 3.13, whose waiters each have a semaphore
+    uint64_t address; // what a release names; for a descriptor its number, and for a child its pid
+    // The same, but for a lock of Python 3.13, whose waiters each have a semaphore. For a descriptor or a
+    // named semaphore it holds in all processes.
+    uint64_t identity;
     uint32_t object;
 };
 
@@ -45,9 +51,29 @@ struct wire_wait_slot {
 struct wire_wait {
     struct wire_target target;
     int64_t duration_ns;
-    int64_t waited_ns, count;     // off the CPU; in a flood, also of the waits that this one stands for
-    uint64_t selves[WIRE_SELVES]; // the first locals of the innermost Python frames
-    char name[WIRE_WAIT_NAME];    // of a descriptor
+    int64_t waited_ns, count; // off the CPU; in a flood, also of the waits that this one stands for
+    uint64_t selves[CPYTHON_INNER_FRAMES]; // the first locals of the innermost Python frames
+    char name[WIRE_WAIT_NAME];             // of a descriptor
+};
+
+// Of a Python lock, the object that its user knows may be the `self` of a method on the stack.
+static inline void wire_wait_add_selves(struct wire_wait *wait, const struct cpython_walk *walk)
+{
+    bool may_be_python =
+        wait->target.object >= WIRE_ON_PYTHON_LOCK && wait->target.object <= WIRE_ON_NAMED_SEMAPHORE;
+    for (size_t depth = 0; may_be_python && depth < CPYTHON_INNER_FRAMES; depth++)
+        wait->selves[depth] = cpython_first_local(walk, depth);
+}
+
+// The identities of two sockets that are joined.
+struct wire_socket_pair {
+    uint64_t ends[2];
+};
+
+// A time between two calls of epoll_wait.
+struct wire_unpolled {
+    uint64_t from_ticks, to_ticks;
+    int32_t tid;
 };
 
 // A thread's sums, in ticks.

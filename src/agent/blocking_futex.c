@@ -1,0 +1,46 @@
+// The wrapper of syscall(), through which Rust, C++ futures, Abseil and TBB reach futexes. The agent's
+// own system calls pass through it too.
+#include <errno.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include "agent/blocking.h"
+#include "agent/waiters.h"
+
+typedef long system_call(long number, SIX_PARAMETERS);
+
+NEXT_CALL(syscall, NULL);
+
+// An allocator may call before the agent has started, when a look-up would call the allocator.
+__attribute__((noinline)) static long call_directly(long number, SIX_PARAMETERS)
+{
+    long result = arch_system_call(number, SIX_ARGUMENTS);
+    if (result >= 0 || result < -4095)
+        return result;
+    errno = (int)-result;
+    return -1;
+}
+
+static system_call *next_call(void)
+{
+    void *next = atomic_load_explicit(&next_syscall.function, memory_order_relaxed);
+    return next ? (system_call *)next : call_directly;
+}
+
+__attribute__((noinline)) static long on_futex(long number, SIX_PARAMETERS)
+{
+    int operation = (int)b & FUTEX_CMD_MASK;
+    if (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET || operation == FUTEX_LOCK_PI) {
+        struct wait wait = waiting_begin(WAITERS_AT(a, WIRE_ON_FUTEX));
+        return WAITERS_DURING(wait, next_call()(number, SIX_ARGUMENTS));
+    }
+    if (operation == FUTEX_WAKE || operation == FUTEX_WAKE_BITSET || operation == FUTEX_UNLOCK_PI)
+        waiters_before_release((uint64_t)a);
+    return next_call()(number, SIX_ARGUMENTS);
+}
+
+WRAPPER long wrapped_syscall(long number, SIX_PARAMETERS) __asm__("syscall");
+WRAPPER long wrapped_syscall(long number, SIX_PARAMETERS)
+{
+    return (number == SYS_futex && waiting_thread() ? on_futex : next_call())(number, SIX_ARGUMENTS);
+}

@@ -1,0 +1,90 @@
+// Wrappers of the calls on semaphores, of which Python makes its locks, and multiprocessing too.
+#include <semaphore.h>
+
+#include "agent/blocking.h"
+#include "agent/waiters.h"
+#include "base/hash.h"
+
+// Each process maps a named semaphore to a page of its own, so only the name is common to them.
+// One that loses its place here is taken for a private one.
+enum { NAMED_PLACES = 1024 };
+
+static struct named {
+    _Atomic uint64_t address, identity;
+} named[NAMED_PLACES];
+
+static struct named *place_of(uint64_t address)
+{
+    return &named[(address >> 12) % NAMED_PLACES];
+}
+
+static bool is_named(uint64_t address)
+{
+    return address % 4096 == 0 && place_of(address)->address == address;
+}
+
+static struct wire_target named_target(uint64_t address)
+{
+    return (struct wire_target){address, place_of(address)->identity, WIRE_ON_NAMED_SEMAPHORE};
+}
+
+WRAP(sem_open, NULL)
+{
+    uint64_t address = (uint64_t)NEXT(sem_open);
+    if ((sem_t *)address != SEM_FAILED) {
+        const char *name = (const char *)a + strspn((const char *)a, "/");
+        place_of(address)->identity = hash_bytes(0, name, strlen(name));
+        place_of(address)->address = address;
+    }
+    return (long)address;
+}
+
+WRAP_IF(sem_close, NULL, is_named((uint64_t)a))
+{
+    place_of((uint64_t)a)->address = 0;
+    return NEXT(sem_close);
+}
+
+// glibc counts a semaphore's waiters, of all processes, in the upper half of its first word.
+WRAP_IF(sem_post, NULL, waiters_may_have((uint64_t)a) || is_named((uint64_t)a))
+{
+    struct agent_thread *self = this_thread;
+    if (!is_named((uint64_t)a))
+        waiters_before_release((uint64_t)a);
+    else if (atomic_load_explicit((_Atomic uint64_t *)a, memory_order_relaxed) >> 32 &&
+             waiting_note_release(self, named_target((uint64_t)a), self->waits.posted_at))
+        self->waits.posted_at = lane_ticks();
+    return NEXT(sem_post);
+}
+
+// From Python 3.13 a thread parks on a semaphore in its own stack, in a struct wait_entry of
+// Python/parking_lot.c. Before it stand the lock's address, and a pointer to the state of one attempt
+// to lock, which begins with a time and lasts through all its parkings.
+static struct wire_target identify(uint64_t address, const void *caller, bool *goes_on)
+{
+    const struct cpython_runtime *runtime = python_runtime();
+    uint64_t here = (uint64_t)__builtin_frame_address(0);
+    if (is_named(address))
+        return named_target(address);
+    if (!runtime || !python_has_code_at((uint64_t)caller))
+        return WAITERS_AT(address, WIRE_ON_SEMAPHORE);
+    if (runtime->minor < 13 || address < here || address - here > 4096)
+        return WAITERS_AT(address, WIRE_ON_PYTHON_LOCK);
+    uint64_t state = ((const uint64_t *)address)[-2],
+             attempt = state > address && state - address < 4096 ? *(const uint64_t *)state : 0;
+    *goes_on = attempt && attempt == this_thread->waits.last_parking;
+    this_thread->waits.last_parking = attempt;
+    return (struct wire_target){address, ((const uint64_t *)address)[-1], WIRE_ON_PYTHON_LOCK};
+}
+
+#define SEMAPHORE(name) \
+    WRAP(name, NULL) \
+    { \
+        bool goes_on = false; \
+        struct wait wait = waiting_begin(identify((uint64_t)a, __builtin_return_address(0), &goes_on)); \
+        wait.goes_on = goes_on; \
+        return WAITERS_DURING(wait, NEXT(name)); \
+    }
+
+// clang-format off
+SEMAPHORE(sem_wait) SEMAPHORE(sem_timedwait) SEMAPHORE(sem_clockwait)

@@ -1,0 +1,7 @@
+// The rate of the counter, as far as the agent has had time to measure it. SIGNAL-SAFE.
+#pragma once
+#include <stdint.h>
+
+void tick_rate_start(void);
+// Refines the rate each time that the process has doubled its age.
+double tick_rate_ns(int64_t now_ns);

@@ -1,0 +1,259 @@
+#include "query/wait_sites.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "query/probes.h"
+#include "query/utilization.h"
+
+enum { PROBES_FOR_A_SITE = 200, MOST_PROBES = 200000 };
+enum question { WHO_RELEASED, ON_WHICH_THREAD, WHAT_MEANWHILE };
+
+// Has no padding.
+struct vote_key {
+    struct frame_label function;
+    uint32_t site, thread;
+    int64_t question;
+};
+
+struct gathering {
+    struct selection *selection;
+    wait_site_vec *sites;
+    struct interner site_keys, vote_keys;
+    VEC(int64_t) votes;
+    VEC(struct frame_label) places; // by stack
+    span_set with_spare_cpu, quiet;
+    int64_t released_ns;
+    VEC(int64_t) probed_ns; // by site
+    probe_vec probes;
+};
+
+static void gathering_fini(struct gathering *gathering)
+{
+    interner_fini(&gathering->site_keys);
+    interner_fini(&gathering->vote_keys);
+    vec_fini(&gathering->votes);
+    vec_fini(&gathering->places);
+    vec_fini(&gathering->with_spare_cpu);
+    vec_fini(&gathering->quiet);
+    vec_fini(&gathering->probed_ns);
+    vec_fini(&gathering->probes);
+}
+
+static uint32_t find_site(struct gathering *gathering, const struct wait_event *wait)
+{
+    struct selection *selection = gathering->selection;
+    struct frame_label *place = vec_slot(&gathering->places, (size_t)wait->event.stack);
+    if (!place->function)
+        *place = frame_label(selection->profile, selection_user_frame(selection, (uint32_t)wait->event.stack),
+                             1 << KEY_LINE);
+    struct wait_site_key key = {*place, (uint32_t)wait->object,
+                                groups_of_event(&selection->groups, &wait->event),
+                                selection->profile->threads.at[wait->event.thread].process};
+    uint32_t index = intern(&gathering->site_keys, &key, sizeof key, NULL) - 1;
+    vec_slot(gathering->sites, index)->key = key;
+    return index;
+}
+
+static int64_t part_within(const span_set *spans, const struct event *event)
+{
+    int64_t length_ns = MAX(event->duration_ns, 1);
+    return part_of(event->value, spans_overlap_ns(spans, event->time_ns, event->time_ns + length_ns),
+                   length_ns);
+}
+
+static void add_wait(void *context, const struct event *event, enum event_kind kind)
+{
+    (void)kind;
+    struct gathering *gathering = context;
+    const struct profile *profile = gathering->selection->profile;
+    const struct wait_event *wait = (const struct wait_event *)event;
+    struct purpose purpose = selection_purpose(gathering->selection, event->stack);
+    uint32_t index = find_site(gathering, wait);
+    struct wait_site *site = &gathering->sites->at[index];
+    site->kind = (enum wait_kind)wait->kind;
+    site->is_exclusion = purpose_is_exclusion(profile, &purpose, wait);
+    site->type = purpose.uses_simple_queue                           ? "SimpleQueue"
+                 : purpose.takes_from_queue && wait->kind == WAIT_IO ? "multiprocessing.Queue"
+                                                                     : NULL;
+    site->max_ns = MAX(site->max_ns, wait->whole_ns);
+    site->sums.wait_ns += event->value;
+    site->sums.count += wait->count;
+    site->sums.unfinished += wait->unfinished != 0;
+    gathering->released_ns += wait->releaser ? event->value : 0;
+    if (purpose_is_idle(profile, &purpose, wait)) {
+        site->idle_ns += event->value;
+        return;
+    }
+    bool is_starved = wait->releaser && wait->kind != WAIT_GIL && !site->is_exclusion &&
+                      !purpose_is_join(profile, wait) && purpose_is_main(profile, &purpose, event->thread);
+    site->sums.starved_ns += is_starved ? event->value : 0;
+    site->sums.costly_ns +=
+        is_starved || event->context ? event->value : part_within(&gathering->with_spare_cpu, event);
+    site->sums.stuck_ns += wait->unfinished ? event->value : 0;
+    site->sums.alone_ns += wait->releaser || wait->unfinished ? 0 : part_within(&gathering->quiet, event);
+}
+
+static void vote(struct gathering *gathering, struct vote_key key, int64_t weight_ns)
+{
+    *vec_slot(&gathering->votes, intern(&gathering->vote_keys, &key, sizeof key, NULL)) += weight_ns;
+}
+
+static void blame(struct gathering *gathering, uint32_t site, const struct purpose *purpose, int64_t thread,
+                  int64_t weight_ns)
+{
+    struct frame_label function = frame_label(gathering->selection->profile, &purpose->work, 0);
+    vote(gathering, (struct vote_key){function, site, 0, WHO_RELEASED}, weight_ns);
+    vote(gathering, (struct vote_key){function, site, (uint32_t)thread, ON_WHICH_THREAD}, weight_ns);
+}
+
+// Probes lie evenly over a site's time. They decide where the release itself has no user code.
+static void add_release(void *context, const struct event *event, enum event_kind kind)
+{
+    (void)kind;
+    struct gathering *gathering = context;
+    const struct wait_event *wait = (const struct wait_event *)event;
+    if (!wait->releaser || !event->value)
+        return;
+    uint32_t site = find_site(gathering, wait);
+    struct purpose release = selection_purpose(gathering->selection, wait->release_stack);
+    blame(gathering, site, &release, wait->releaser, event->value);
+    int64_t whole_ns = gathering->sites->at[site].sums.wait_ns,
+            *probed_ns = vec_slot(&gathering->probed_ns, site),
+            step_ns =
+                MAX(MAX(whole_ns / PROBES_FOR_A_SITE, gathering->released_ns / MOST_PROBES), MILLISECOND);
+    step_ns = MAX(MIN(step_ns, whole_ns), 1);
+    for (int64_t at_ns = (step_ns + step_ns / 2 - *probed_ns % step_ns) % step_ns;
+         wait->kind != WAIT_GIL && at_ns < event->value; at_ns += step_ns)
+        vec_push(&gathering->probes,
+                 {.time_ns = event->time_ns + part_of(event->duration_ns, at_ns, event->value),
+                  .thread = (uint32_t)wait->releaser,
+                  .waiter = (uint32_t)event->thread,
+                  .site = site,
+                  .weight_ns = step_ns,
+                  .decides_blame = !release.has_user_code});
+    *probed_ns += event->value;
+}
+
+static void count_probes(struct gathering *gathering)
+{
+    vec_each (probe, &gathering->probes) {
+        struct purpose purpose = selection_purpose(gathering->selection, probe->stack);
+        if (!purpose.work.function)
+            continue;
+        struct frame_label function = frame_label(gathering->selection->profile, &purpose.work, 0);
+        vote(gathering, (struct vote_key){function, probe->site, 0, WHAT_MEANWHILE}, probe->weight_ns);
+        if (probe->decides_blame && purpose.has_user_code)
+            blame(gathering, probe->site, &purpose, probe->thread, probe->weight_ns);
+    }
+}
+
+// A library's function is blamed only if the user's together have next to none of the time.
+static void count_votes(struct gathering *gathering, enum question question)
+{
+    enum { LIBRARY_DISCOUNT = 20 };
+    SCOPED(drop_memory) int64_t *most_ns = alloc_zeroed(gathering->sites->count + 1, sizeof *most_ns);
+    for (uint32_t id = 1; id < gathering->votes.count; id++) {
+        const struct vote_key *key = interned_at(&gathering->vote_keys, id).bytes;
+        struct wait_site *site = vec_slot(gathering->sites, key->site);
+        int64_t weight_ns = question != WHO_RELEASED || key->function.origin == ORIGIN_USER
+                                ? gathering->votes.at[id]
+                                : 1 + gathering->votes.at[id] / LIBRARY_DISCOUNT;
+        weight_ns = question == WHO_RELEASED && !*key->function.function ? 1 : weight_ns;
+        if (key->question != question || weight_ns <= most_ns[key->site] ||
+            (question == ON_WHICH_THREAD &&
+             memcmp(&key->function, &site->released_by, sizeof key->function) != 0))
+            continue;
+        most_ns[key->site] = weight_ns;
+        if (question == ON_WHICH_THREAD)
+            site->releaser = key->thread;
+        else
+            *(question == WHO_RELEASED ? &site->released_by : &site->meanwhile) = key->function;
+    }
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+    const struct wait_site *a = left, *b = right;
+    if (a->is_idle != b->is_idle)
+        return a->is_idle ? 1 : -1;
+    if (!a->is_idle && a->sums.costly_ns != b->sums.costly_ns)
+        return COMPARE(b->sums.costly_ns, a->sums.costly_ns);
+    return a->sums.wait_ns != b->sums.wait_ns ? COMPARE(b->sums.wait_ns, a->sums.wait_ns)
+                                              : COMPARE(a->key.object, b->key.object);
+}
+
+// An object without a name goes by the first line that waits for it.
+static const char *label_of(struct profile *profile, const struct wait_site *site)
+{
+    const struct profile_object *object = &profile->objects.at[site->key.object];
+    const struct frame_label *frame = &site->key.frame;
+    if (*object->name || site->kind == WAIT_GIL || site->kind == WAIT_SLEEP || !*frame->file ||
+        frame->line <= 0)
+        return *object->name ? object->name : object->type;
+    SCOPED(drop_memory)
+    char *label = alloc_printf("%s at %s:%d", site->type ? site->type : object->type,
+                               text_file_name(frame->file), frame->line);
+    return intern_text(&profile->texts, label);
+}
+
+bool wait_sites_find(struct selection *selection, wait_site_vec *out, struct error *err)
+{
+    SCOPED(gathering_fini) struct gathering gathering = {.selection = selection, .sites = out};
+    SCOPED(utilization_fini) struct utilization use = {0};
+    if (!selection_needs_waits(selection, err) || !utilization_of_all(selection, &use, err))
+        return false;
+    utilization_find_below(&use, (double)use.cpus - 0.5, &gathering.with_spare_cpu);
+    utilization_find_below(&use, 0.5, &gathering.quiet);
+    if (!selection_scan(selection, WAIT_EVENTS, add_wait, &gathering, err) ||
+        !selection_scan(selection, WAIT_EVENTS, add_release, &gathering, err) ||
+        !probes_resolve(selection, &gathering.probes, err))
+        return false;
+    count_probes(&gathering);
+    for (enum question question = WHO_RELEASED; question <= WHAT_MEANWHILE; question++)
+        count_votes(&gathering, question);
+    vec_each (site, out)
+        site->is_idle = site->idle_ns > site->sums.wait_ns / 2;
+    vec_sort(out, compare_sites);
+    SCOPED(drop_vec) text_vec labels = {0}; // by object
+    vec_each (site, out) {
+        const char **label = vec_slot(&labels, site->key.object);
+        site->object = *label =
+            *label && site->kind == WAIT_LOCK ? *label : label_of(selection->profile, site);
+    }
+    return true;
+}
+
+void wait_sites_join(const wait_site_vec *sites, wait_site_vec *out)
+{
+    SCOPED(interner_fini) struct interner keys = {0};
+    SCOPED(idmap_fini) struct idmap objects = {0};
+    vec_each (site, sites) {
+        const struct {
+            struct frame_label frame;
+            const char *object;
+            uint32_t group, is_idle;
+        } key = {site->key.frame, site->object, site->key.group, site->is_idle};
+        bool added;
+        uint32_t id = intern(&keys, &key, sizeof key, &added);
+        struct wait_site *place = vec_slot(out, id - 1);
+        if (added) {
+            *place = *site;
+            place->sums = (struct wait_sums){0};
+            place->key.object = 0;
+        }
+        place->key.object +=
+            site->kind == WAIT_LOCK && !idmap_get(&objects, (uint64_t)id << 32 | site->key.object);
+        idmap_put(&objects, (uint64_t)id << 32 | site->key.object, 1);
+        place->max_ns = MAX(place->max_ns, site->max_ns);
+        struct wait_sums *sums = &place->sums;
+        sums->wait_ns += site->sums.wait_ns;
+        sums->count += site->sums.count;
+        sums->unfinished += site->sums.unfinished;
+        sums->costly_ns += site->sums.costly_ns;
+        sums->starved_ns += site->sums.starved_ns;
+        sums->alone_ns += site->sums.alone_ns;
+        sums->stuck_ns += site->sums.stuck_ns;
+    }
+    vec_sort(out, compare_sites);
+}

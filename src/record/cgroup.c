@@ -1,0 +1,54 @@
+#include "record/cgroup.h"
+
+#include <sched.h>
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/numbers.h"
+#include "base/text.h"
+
+enum { LARGEST_FILE = 1 << 20 };
+
+// What follows `label` at the start of a line of the file; NULL if there is no such line.
+static char *find_line(const char *path, const char *label)
+{
+    SCOPED(drop_vec) buffer text = {0};
+    buffer_add_text(&text, "\n");
+    const char *line = buffer_add_file(&text, path, LARGEST_FILE) ? strstr(text.at, label) : NULL;
+    return line ? alloc_copy(line + strlen(label), strcspn(line + strlen(label), "\n")) : NULL;
+}
+
+int64_t cgroup_oom_kills(void)
+{
+    SCOPED(drop_memory) char *group = find_line("/proc/self/cgroup", "\n0::");
+    SCOPED(drop_memory) char *events = alloc_printf("/sys/fs/cgroup%s/memory.events", group ? group : "");
+    SCOPED(drop_memory) char *count = find_line(events, "\noom_kill ");
+    if (!count)
+        count = find_line("/proc/vmstat", "\noom_kill ");
+    return count ? strtoll(count, NULL, 10) : 0;
+}
+
+// A quota of "max" or -1 is none.
+static int64_t within_quota(int64_t count, const char *quota, const char *period)
+{
+    int64_t quota_us = quota ? strtoll(quota, NULL, 10) : 0,
+            period_us = period ? strtoll(period, NULL, 10) : 0;
+    return quota_us > 0 && period_us > 0 ? MIN(count, (quota_us + period_us - 1) / period_us) : count;
+}
+
+int64_t cgroup_cpu_count(void)
+{
+    cpu_set_t allowed[8];
+    int64_t count = sched_getaffinity(0, sizeof allowed, allowed) == 0 ? CPU_COUNT_S(sizeof allowed, allowed)
+                                                                       : sysconf(_SC_NPROCESSORS_ONLN);
+    SCOPED(drop_memory) char *group = find_line("/proc/self/cgroup", "\n0::");
+    for (char *end = group ? group + strlen(group) : NULL; end; end = strrchr(group, '/')) {
+        *end = '\0';
+        SCOPED(drop_memory) char *path = alloc_printf("/sys/fs/cgroup%s/cpu.max", group);
+        SCOPED(drop_memory) char *limit = find_line(path, "\n");
+        count = within_quota(count, limit, limit ? strchr(limit, ' ') : NULL);
+    }
+    SCOPED(drop_memory) char *quota = find_line("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "\n");
+    SCOPED(drop_memory) char *period = find_line("/sys/fs/cgroup/cpu/cpu.cfs_period_us", "\n");
+    return MAX(within_quota(count, quota, period), 1);
+}

@@ -1,0 +1,165 @@
+#include "waits/open_waits.h"
+
+#include "waits/snapshot.h"
+#include "waits/task_state.h"
+#include "waits/wait_log.h"
+
+#define LONG_WAIT_NS (100 * MILLISECOND)
+#define TIME_FOR_SNAPSHOTS_NS (10 * MILLISECOND) // in one round
+enum { LOOKS_IN_A_ROUND = 16, FRAMES_TO_A_WRAPPER = 6 };
+
+static uint32_t slots_used(const struct process *process)
+{
+    return MIN(process->shared->slots_used, wire_slot_count(process->ring.capacity));
+}
+
+static struct open_wait *open_at(struct process *process, uint32_t index)
+{
+    return vec_slot(&process->open_waits.slots, index);
+}
+
+static bool take_stack(struct process *process, const struct wire_wait_slot *slot, uint64_t since_ticks,
+                       const struct wire_wait_slot *shared, struct shared_wait *out)
+{
+    SCOPED(drop_vec) buffer record = {0};
+    snapshot_wait(process, slot, &record);
+    return shared->since_ticks == since_ticks && thread_set_running(&process->threads, slot->tid) &&
+           wait_log_describe(
+               process,
+               &(struct ring_record){.payload = record.at, .size = (uint32_t)record.count, .kind = WIRE_WAIT},
+               out);
+}
+
+// NULL unless the slot's thread has been in one wrapper since `latest_ns` or before.
+static struct open_wait *look_at_slot(struct process *process, uint32_t index, int64_t latest_ns)
+{
+    const struct wire_wait_slot *shared = wire_slot_at(&process->ring, index);
+    struct open_wait *open = open_at(process, index);
+    uint64_t since_ticks = shared->since_ticks;
+    if (!since_ticks || open->since_ticks == since_ticks)
+        return since_ticks ? open : NULL;
+    int64_t since_ns = recording_round(tick_clock_time(&process->recording->ranges.clock, since_ticks));
+    struct wire_wait_slot slot;
+    memcpy(&slot, shared, sizeof slot);
+    if (since_ns > latest_ns || !take_stack(process, &slot, since_ticks, shared, &open->wait))
+        return NULL;
+    open->since_ticks = since_ticks;
+    open->wait.event.event.time_ns = since_ns;
+    return open;
+}
+
+static void put_until(struct process *process, struct shared_wait *wait, int64_t end_ns, bool unfinished)
+{
+    struct event *event = &wait->event.event;
+    event->duration_ns = event->value = end_ns - event->time_ns;
+    wait->event.unfinished = unfinished;
+    if (event->value > 0)
+        wait_log_put(process, wait);
+}
+
+static void end_unhooked(struct process *process, struct open_wait *open)
+{
+    if (open->is_unhooked)
+        put_until(process, &open->wait, open->looked_at_ns, false);
+    open->is_unhooked = open->is_known = false;
+    open->progress = 0;
+}
+
+// Such a thread reports its wait itself, though a signal handler has emptied its slot.
+static bool is_in_wrapper(const struct native_stack *stack)
+{
+    for (size_t i = 0; i < MIN(stack->frames.count, FRAMES_TO_A_WRAPPER); i++)
+        if (stack->frames.at[i].library && stack->frames.at[i].library->named.origin == ORIGIN_AGENT)
+            return true;
+    return false;
+}
+
+// A thread that has not run between two looks has waited all that time. Returns whether it looked.
+static bool look_at_task(struct process *process, uint32_t index, int64_t time_ns)
+{
+    const struct wire_wait_slot *shared = wire_slot_at(&process->ring, index);
+    struct open_wait *open = open_at(process, index);
+    const struct thread *thread =
+        shared->since_ticks ? NULL : thread_set_running(&process->threads, shared->tid);
+    if (!thread || time_ns - thread->last_sampled_ns < 5 * process->recording->tick_ns) {
+        end_unhooked(process, open);
+        return false;
+    }
+    uint64_t progress = task_state_progress(process->proc_fd, thread->tid);
+    if (!progress || progress != open->progress) {
+        end_unhooked(process, open);
+    } else if (!open->is_known) {
+        struct wire_wait_slot slot;
+        memcpy(&slot, shared, sizeof slot);
+        open->is_known = true;
+        open->since_ticks = 0;
+        open->is_unhooked = task_state_read_call(process->proc_fd, &slot) &&
+                            take_stack(process, &slot, 0, shared, &open->wait) &&
+                            !is_in_wrapper(&process->work.native) &&
+                            task_state_progress(process->proc_fd, slot.tid) == progress;
+        open->wait.event.event.time_ns = open->looked_at_ns;
+    }
+    open->progress = progress;
+    open->looked_at_ns = recording_time(process->recording, clock_now_ns());
+    return true;
+}
+
+void open_waits_watch(struct process *process, int64_t now_ns)
+{
+    int64_t deadline_ns = clock_now_ns() + TIME_FOR_SNAPSHOTS_NS,
+            time_ns = recording_time(process->recording, now_ns);
+    uint32_t count = slots_used(process), *next = &process->open_waits.next_look;
+    for (uint32_t step = 0, looks = 0;
+         process->threads.shares_our_pids && step < count && looks < LOOKS_IN_A_ROUND; step++)
+        looks += look_at_task(process, *next = (*next + 1) % count, time_ns);
+    for (uint32_t index = 0; index < count; index++) {
+        struct open_wait *open = open_at(process, index);
+        uint64_t since_ticks = wire_slot_at(&process->ring, index)->since_ticks;
+        if (!since_ticks || since_ticks == open->since_ticks)
+            continue;
+        end_unhooked(process, open);
+        if (look_at_slot(process, index, time_ns - LONG_WAIT_NS) && clock_now_ns() > deadline_ns)
+            return;
+    }
+}
+
+// A thread that has been sampled since is computing inside the call, or has jumped out of it.
+static int64_t beginning_ns(const struct process *process, uint32_t index)
+{
+    const struct thread *thread =
+        thread_set_running(&process->threads, wire_slot_at(&process->ring, index)->tid);
+    return thread ? MAX(process->open_waits.slots.at[index].wait.event.event.time_ns, thread->last_sampled_ns)
+                  : INT64_MAX;
+}
+
+void open_waits_list(struct process *process, wait_vec *out)
+{
+    for (uint32_t index = 0; index < slots_used(process); index++) {
+        const struct open_wait *open = open_at(process, index);
+        struct wait_event wait = open->wait.event;
+        bool is_open =
+            open->is_unhooked ||
+            (open->since_ticks && open->since_ticks == wire_slot_at(&process->ring, index)->since_ticks);
+        if (is_open && (wait.event.time_ns = beginning_ns(process, index)) != INT64_MAX) {
+            wait.unfinished = true;
+            vec_push(out, wait);
+        }
+    }
+}
+
+void open_waits_finish(struct process *process, int64_t end_ns)
+{
+    for (uint32_t index = 0; index < slots_used(process); index++) {
+        struct open_wait *open = open_at(process, index);
+        const struct wire_wait_slot *slot = wire_slot_at(&process->ring, index);
+        if (slot->since_ticks || !thread_set_running(&process->threads, slot->tid) ||
+            end_ns - open->looked_at_ns > LONG_WAIT_NS)
+            end_unhooked(process, open);
+        if (open->is_unhooked) {
+            put_until(process, &open->wait, open->looked_at_ns, true);
+        } else if (look_at_slot(process, index, end_ns - MILLISECOND)) {
+            open->wait.event.event.time_ns = MIN(beginning_ns(process, index), end_ns);
+            put_until(process, &open->wait, end_ns, true);
+        }
+    }
+}

@@ -1,0 +1,139 @@
+#include "waits/releases.h"
+
+#include "base/hash.h"
+#include "record/recording.h"
+
+enum { MOST_OBJECTS = 1 << 14, MOST_PIDS = 1 << 18, MOST_KEPT = 256, MOST_STRETCHES = 8 };
+
+static uint64_t key_of(uint32_t process, struct wire_target target)
+{
+    return releases_are_shared(target.object) ? target.identity : hash_word(process, target.address);
+}
+
+static void forget_releases(struct releases *releases)
+{
+    vec_each (list, &releases->lists)
+        vec_fini(list);
+    vec_fini(&releases->lists);
+    idmap_fini(&releases->by_object);
+}
+
+void releases_add(struct releases *releases, uint32_t process, struct wire_target target,
+                  struct release release)
+{
+    uint64_t key = key_of(process, target);
+    uint32_t place = idmap_get(&releases->by_object, key);
+    if (!place && releases->lists.count == MOST_OBJECTS)
+        forget_releases(releases);
+    if (!place)
+        idmap_put(&releases->by_object, key, place = (uint32_t)releases->lists.count + 1);
+    release_vec *list = vec_slot(&releases->lists, place - 1);
+    if (list->count == MOST_KEPT)
+        memmove(list->at, list->at + MOST_KEPT / 2, (list->count = MOST_KEPT / 2) * sizeof release);
+    vec_push(list, release);
+    for (size_t i = list->count - 1; i > 0 && list->at[i - 1].time_ns > release.time_ns; i--) {
+        list->at[i] = list->at[i - 1];
+        list->at[i - 1] = release;
+    }
+}
+
+void releases_add_socket_pair(struct releases *releases, const struct wire_socket_pair *pair)
+{
+    if (releases->other_ends.count >= MOST_PIDS) {
+        idmap_fini(&releases->by_socket);
+        releases->other_ends.count = 0;
+    }
+    for (int end = 0; end < 2; end++) {
+        vec_push(&releases->other_ends, pair->ends[!end]);
+        idmap_put(&releases->by_socket, pair->ends[end], (uint32_t)releases->other_ends.count);
+    }
+}
+
+void releases_add_child(struct releases *releases, pid_t pid, uint32_t thread)
+{
+    if (releases->first_threads.count >= MOST_PIDS)
+        idmap_fini(&releases->first_threads);
+    idmap_put(&releases->first_threads, (uint64_t)pid, thread);
+}
+
+static void put_stretch(struct gate *gate, struct wait_event stretch, const struct event *whole,
+                        int64_t from_ns, int64_t to_ns)
+{
+    stretch.event.time_ns = from_ns;
+    stretch.event.duration_ns = to_ns - from_ns;
+    if (whole->duration_ns)
+        stretch.event.value =
+            recording_round(part_of(whole->value, to_ns - whole->time_ns, whole->duration_ns)) -
+            recording_round(part_of(whole->value, from_ns - whole->time_ns, whole->duration_ns));
+    stretch.whole_ns = to_ns - whole->time_ns;
+    gate_put_event(gate, EVENT_WAIT, &stretch.event);
+}
+
+// The time from the last release to the waking goes with that release.
+static void put_stretches(const struct releases *releases, struct gate *gate, uint64_t key,
+                          const struct wait_event *whole)
+{
+    uint32_t place = key ? idmap_get(&releases->by_object, key) : 0;
+    const release_vec none = {0}, *list = place ? &releases->lists.at[place - 1] : &none;
+    int64_t from_ns = whole->event.time_ns, end_ns = from_ns + whole->event.duration_ns,
+            released_ns = from_ns;
+    size_t end = list->count;
+    while (end && list->at[end - 1].time_ns > end_ns)
+        end--;
+    struct wait_event stretch = *whole;
+    stretch.count = stretch.unfinished = 0;
+    for (size_t i = end - MIN(end, MOST_STRETCHES); i < end; i++) {
+        const struct release *release = &list->at[i];
+        if (release->time_ns < released_ns || release->thread == whole->event.thread)
+            continue;
+        if (stretch.releaser &&
+            (stretch.releaser != release->thread || stretch.release_stack != release->stack)) {
+            put_stretch(gate, stretch, &whole->event, from_ns, released_ns);
+            from_ns = released_ns;
+        }
+        stretch.releaser = release->thread;
+        stretch.release_stack = release->stack;
+        released_ns = release->time_ns;
+    }
+    if (whole->unfinished && released_ns > from_ns) {
+        put_stretch(gate, stretch, &whole->event, from_ns, released_ns);
+        from_ns = released_ns;
+        stretch.releaser = stretch.release_stack = 0;
+    }
+    stretch.count = whole->count;
+    stretch.unfinished = whole->unfinished;
+    put_stretch(gate, stretch, &whole->event, from_ns, end_ns);
+}
+
+void releases_put_wait(struct releases *releases, struct gate *gate, uint32_t process,
+                       struct wire_target target, const struct wait_event *wait)
+{
+    if (releases_are_shared(target.object) || target.object == WIRE_ON_CHILD)
+        vec_push(&releases->held, {target, *wait});
+    else
+        put_stretches(releases, gate, wait->kind <= WAIT_LOCK ? key_of(process, target) : 0, wait);
+}
+
+void releases_settle(struct releases *releases, struct gate *gate, bool all)
+{
+    size_t ripe = all ? releases->held.count : releases->old_held;
+    for (size_t i = 0; i < ripe; i++) {
+        struct shared_wait *wait = &releases->held.at[i];
+        uint32_t end = idmap_get(&releases->by_socket, wait->target.identity);
+        if (wait->target.object == WIRE_ON_CHILD)
+            wait->event.releaser = idmap_get(&releases->first_threads, wait->target.address);
+        put_stretches(releases, gate, end ? releases->other_ends.at[end - 1] : wait->target.identity,
+                      &wait->event);
+    }
+    vec_drop_first(&releases->held, ripe);
+    releases->old_held = releases->held.count;
+}
+
+void releases_fini(struct releases *releases)
+{
+    forget_releases(releases);
+    idmap_fini(&releases->by_socket);
+    vec_fini(&releases->other_ends);
+    idmap_fini(&releases->first_threads);
+    vec_fini(&releases->held);
+}

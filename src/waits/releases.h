@@ -1,0 +1,48 @@
+// Remembers who released what, in all processes, and gives each stretch of a wait to the release that
+// ends it. All zeros at first.
+#pragma once
+#include "base/idmap.h"
+#include "ranges/gate.h"
+#include "wire/waits.h"
+
+struct release {
+    int64_t time_ns;
+    uint32_t thread, stack;
+};
+
+typedef VEC(struct release) release_vec;
+
+struct shared_wait {
+    struct wire_target target;
+    struct wait_event event;
+};
+
+struct releases {
+    struct idmap by_object;
+    VEC(release_vec) lists; // each has the latest, by time
+    struct idmap by_socket;
+    VEC(uint64_t) other_ends;
+    struct idmap first_threads; // by pid
+    // A release in another process may be read a round later than the wait.
+    VEC(struct shared_wait) held;
+    size_t old_held; // how many are from the round before
+};
+
+// Whether its identity holds in all processes.
+static inline bool releases_are_shared(uint32_t object)
+{
+    return object == WIRE_ON_DESCRIPTOR || object == WIRE_ON_NAMED_SEMAPHORE;
+}
+
+// `process` is an id in the result.
+void releases_add(struct releases *releases, uint32_t process, struct wire_target target,
+                  struct release release);
+void releases_add_socket_pair(struct releases *releases, const struct wire_socket_pair *pair);
+// A wait for this pid goes to this thread.
+void releases_add_child(struct releases *releases, pid_t pid, uint32_t thread);
+
+void releases_put_wait(struct releases *releases, struct gate *gate, uint32_t process,
+                       struct wire_target target, const struct wait_event *wait);
+// After each round of draining; with `all`, before the gate is flushed.
+void releases_settle(struct releases *releases, struct gate *gate, bool all);
+void releases_fini(struct releases *releases);

@@ -1,0 +1,6 @@
+// What tells an open file from all others, in every process. SIGNAL-SAFE.
+#pragma once
+#include <stdint.h>
+
+// `path` is relative to `fd`, and may be empty. 0 if there is no such file.
+uint64_t wire_file_identity(int fd, const char *path);
