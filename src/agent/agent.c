@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/blocking.h"
+#include "agent/bypass.h"
 #include "agent/channel.h"
 #include "agent/labels.h"
 #include "agent/libc.h"
@@ -56,6 +57,7 @@ void agent_start(void)
         if (channel_open(0) && thread_prepare() && pthread_atfork(NULL, NULL, restart_in_child) == 0) {
             safe_read_prepare();
             python_start();
+            bypass_wrappers();
             signal_action_install();
             agent.started = true;
             thread_adopt_caller();

@@ -35,3 +35,11 @@ void blocking_resolve_all(void)
         blocking_next(*call);
     dlerror(); // an older libc lacks some, which no program can then call
 }
+
+blocking_call *blocking_find(const char *name)
+{
+    for (struct next_call *const *call = __start_plait_next_calls; call < __stop_plait_next_calls; call++)
+        if (strcmp((*call)->name, name) == 0)
+            return (*call)->function;
+    return NULL;
+}

@@ -30,6 +30,8 @@ struct next_call {
         &next_##symbol
 
 void blocking_resolve_all(void);
+// After that: what the wrapper of this name calls, or NULL.
+blocking_call *blocking_find(const char *name);
 blocking_call *blocking_resolve(struct next_call *call);
 
 static inline blocking_call *blocking_next(struct next_call *call)

@@ -8,8 +8,8 @@
 #include "agent/channel.h"
 #include "agent/descriptor_name.h"
 
-#define TIMED(name, ...) \
-    WRAP(name, NULL) \
+#define TIMED_IF(name, when, ...) \
+    WRAP_IF(name, NULL, when) \
     { \
         struct wait wait = waiting_begin_for(__builtin_return_address(0), __VA_ARGS__); \
         long result = NEXT(name); \
@@ -18,8 +18,9 @@
     }
 
 #define ON(kind) ((struct wire_target){.object = (kind)})
-#define ON_DESCRIPTOR(fd) ((struct wire_target){.address = (unsigned)(fd), .object = WIRE_ON_DESCRIPTOR})
-#define ON_FIRST_ARGUMENT(name) TIMED(name, ON_DESCRIPTOR(a))
+#define TIMED(name, target) TIMED_IF(name, true, target)
+#define ON_FIRST_ARGUMENT(name) \
+    TIMED_IF(name, !waiting_leave_open(__builtin_return_address(0), (int)a), WAITING_ON_DESCRIPTOR(a))
 
 #define ON_CHILD(pid) \
     ((struct wire_target){.address = (pid) > 0 ? (uint64_t)(pid) : 0, .object = WIRE_ON_CHILD})
@@ -30,7 +31,7 @@ static void name_polled(struct wait *wait, const struct pollfd *polled, long cou
     enum { MOST_SEARCHED = 16 };
     for (long i = 0; ready >= 0 && i < count && count <= MOST_SEARCHED; i++) {
         if (count == 1 || polled[i].revents) {
-            wait->target = ON_DESCRIPTOR(polled[i].fd);
+            wait->target = WAITING_ON_DESCRIPTOR(polled[i].fd);
             return;
         }
     }
@@ -87,10 +88,20 @@ __attribute__((noinline)) static void note_write(struct agent_thread *self, int 
     errno = target_errno;
 }
 
-// The reader of a pipe may be in another process. It can have waited only since the write before.
-WRAP(write, NULL)
+__attribute__((always_inline)) static inline bool leave_write_open(const void *caller, int fd)
 {
-    struct wait wait = waiting_begin_for(__builtin_return_address(0), ON_DESCRIPTOR(a));
+    uint64_t *written_at = &this_thread->waits.written_at[fd & 7],
+             now_ticks = this_thread->waits.gil.let_go_at;
+    if (now_ticks - *written_at > waiting_ticks_of_ms(1) || !waiting_leave_open(caller, fd))
+        return false;
+    *written_at = now_ticks;
+    return true;
+}
+
+// The reader of a pipe may be in another process. It can have waited only since the write before.
+WRAP_IF(write, NULL, !leave_write_open(__builtin_return_address(0), (int)a))
+{
+    struct wait wait = waiting_begin_for(__builtin_return_address(0), WAITING_ON_DESCRIPTOR(a));
     uint64_t *written_at = &wait.self->waits.written_at[a & 7], before_ticks = *written_at;
     *written_at = wait.since_ticks;
     if (wait.since_ticks - before_ticks > waiting_ticks_of_ms(1) && (int)a > STDERR_FILENO)

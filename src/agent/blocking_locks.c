@@ -49,7 +49,7 @@
         return WAITERS_DURING(wait, NEXT(name)); \
     }
 
-WRAP(pthread_cond_signal, CONDITION_VERSION)
+WRAP_IF(pthread_cond_signal, CONDITION_VERSION, !gil_follow_quickly(&this_thread->waits, (uint64_t)a))
 {
     struct agent_thread *self = waiting_thread();
     if (gil_has((uint64_t)a))

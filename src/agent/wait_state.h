@@ -22,6 +22,11 @@ struct wait_state {
         int64_t time_ns, cpu_ns, switches;
     } checked;
 
+    uint32_t short_in_a_row;
+    struct {
+        uint64_t since_ticks; // 0 for none
+        int fd;
+    } left_open;            // see waiting_leave_open
     uint64_t written_at[8]; // by descriptor, modulo 8
     uint64_t posted_at;     // the last release of a named semaphore that was recorded
     uint64_t polled_at;     // the end of the last epoll_wait

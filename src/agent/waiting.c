@@ -28,10 +28,15 @@ _Atomic uint64_t waiting_short_ticks;
 // Runs ahead of the clock while the process sends more stacks than its budget.
 static _Atomic int64_t paid_until_ns;
 
+static atomic_bool kernel_keeps_counts; // an emulated one may not
+
 static int64_t count_switches(void)
 {
-    struct rusage usage;
-    return syscall(SYS_getrusage, RUSAGE_THREAD, &usage) == 0 ? usage.ru_nvcsw : 0;
+    struct rusage usage = {0};
+    syscall(SYS_getrusage, RUSAGE_THREAD, &usage);
+    if (!kernel_keeps_counts && (usage.ru_nvcsw || usage.ru_minflt))
+        kernel_keeps_counts = true;
+    return usage.ru_nvcsw;
 }
 
 void waiting_begin_thread(struct agent_thread *self)
@@ -138,8 +143,7 @@ static void look_into(const struct wait *wait, uint64_t ticks)
     int64_t switches = count_switches(), new_switches = switches - state->checked.switches;
     uint64_t short_ticks = state->short_ticks;
     state->short_ticks = 0;
-    // A kernel that counts no switches leaves it to the clocks.
-    if ((switches && !new_switches) || !channel_is_heard(now_ns) || !agent_owns_process())
+    if ((kernel_keeps_counts && !new_switches) || !channel_is_heard(now_ns) || !agent_owns_process())
         return;
     int64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     int64_t off_ns = MAX(now_ns - state->checked.time_ns - (cpu_ns - state->checked.cpu_ns), 0);
@@ -172,6 +176,10 @@ static void look_into(const struct wait *wait, uint64_t ticks)
 
 void waiting_look_into(const struct wait *wait, uint64_t ticks)
 {
+    struct wait_state *state = &wait->self->waits;
+    atomic_store_explicit(&state->slot->since_ticks, 0, memory_order_relaxed);
+    state->short_in_a_row = ticks < waiting_short_ticks ? state->short_in_a_row : 0;
+    state->gil.ready_at = 0;
     int target_errno = errno;
     look_into(wait, ticks);
     errno = target_errno;

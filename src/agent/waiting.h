@@ -6,6 +6,9 @@
 #pragma once
 #include "agent/thread.h"
 
+#define WAITING_ON_DESCRIPTOR(fd) \
+    ((struct wire_target){.address = (unsigned)(fd), .object = WIRE_ON_DESCRIPTOR})
+
 struct wait {
     struct agent_thread *self;
     struct wire_target target;
@@ -64,32 +67,67 @@ __attribute__((always_inline)) static inline struct wait waiting_begin(struct wi
 __attribute__((always_inline)) static inline struct wait waiting_begin_for(const void *caller,
                                                                            struct wire_target target)
 {
-    struct gil_state *gil = &this_thread->waits.gil;
-    struct wait wait = {this_thread, target, python_has_code_at((uint64_t)caller) ? gil->let_go_at : 0,
+    struct gil_state *state = &this_thread->waits.gil;
+    struct wait wait = {this_thread, target, python_has_code_at((uint64_t)caller) ? state->let_go_at : 0,
                         false};
-    gil->let_go_at = 0;
-    gil->ready_at = wait.since_ticks != 0;
+    state->let_go_at = 0;
+    state->ready_at = wait.since_ticks != 0;
     wait.since_ticks = wait.since_ticks ? wait.since_ticks : lane_ticks();
     waiting_publish(wait.self, target, wait.since_ticks);
     return wait;
 }
 
-static inline void waiting_end_at(const struct wait *wait, uint64_t now_ticks)
+// Returning through a wrapper after a system call costs more than all the timing, since the processor has
+// lost its prediction. So in a run of short calls by the interpreter the wrapper only begins the wait, and
+// jumps on. The wait ends where the thread asks for the GIL again. Returns whether this is such a call.
+__attribute__((always_inline)) static inline bool waiting_leave_open(const void *caller, int fd)
+{
+    enum { A_RUN = 16 };
+    struct wait_state *state = &this_thread->waits;
+    uint64_t since_ticks = state->gil.let_go_at;
+    if (state->short_in_a_row < A_RUN || !since_ticks || !python_has_code_at((uint64_t)caller))
+        return false;
+    state->gil.let_go_at = 0;
+    state->left_open.since_ticks = since_ticks;
+    state->left_open.fd = fd;
+    state->slot->target = WAITING_ON_DESCRIPTOR(fd);
+    state->slot->registers.value[ARCH_PC] = 0;
+    atomic_store_explicit(&state->slot->since_ticks, since_ticks, memory_order_release);
+    return true;
+}
+
+// Fails if the call is long, or completes a sum of short ones that is to be looked into.
+static inline bool waiting_end_if_short(struct wait_state *state, uint64_t ticks)
 {
     enum { SHORT_CALLS_TO_A_CHECK = 25 };
+    uint64_t short_ticks = atomic_load_explicit(&waiting_short_ticks, memory_order_relaxed);
+    if (ticks >= short_ticks || state->short_ticks >= SHORT_CALLS_TO_A_CHECK * short_ticks)
+        return false;
+    atomic_store_explicit(&state->slot->since_ticks, 0, memory_order_relaxed);
+    state->short_ticks += ticks;
+    state->short_in_a_row++;
+    return true;
+}
+
+static inline void waiting_end_at(const struct wait *wait, uint64_t now_ticks)
+{
     struct wait_state *state = &wait->self->waits;
-    uint64_t ticks = now_ticks - wait->since_ticks,
-             short_ticks = atomic_load_explicit(&waiting_short_ticks, memory_order_relaxed);
     if (!state->slot) // a handler has forked
         return;
-    atomic_store_explicit(&state->slot->since_ticks, 0, memory_order_relaxed);
-    if (ticks < short_ticks && state->short_ticks < SHORT_CALLS_TO_A_CHECK * short_ticks) {
-        state->short_ticks += ticks;
+    if (waiting_end_if_short(state, now_ticks - wait->since_ticks))
         state->gil.ready_at = state->gil.ready_at ? now_ticks : 0;
-    } else {
-        state->gil.ready_at = 0;
-        waiting_look_into(wait, ticks);
-    }
+    else
+        waiting_look_into(wait, now_ticks - wait->since_ticks);
+}
+
+static inline void waiting_end_left_open(struct agent_thread *self, uint64_t now_ticks)
+{
+    uint64_t since_ticks = self->waits.left_open.since_ticks;
+    self->waits.left_open.since_ticks = 0;
+    if (since_ticks)
+        waiting_end_at(
+            &(struct wait){self, WAITING_ON_DESCRIPTOR(self->waits.left_open.fd), since_ticks, false},
+            now_ticks);
 }
 
 static inline void waiting_end(const struct wait *wait)

@@ -15,6 +15,8 @@ enum {
     ARCH_RED_ZONE = 128,      // live bytes below the stack pointer
     ARCH_LONGEST_CALL = 8,
     ARCH_ELF_MACHINE = EM_X86_64,
+    ARCH_JUMP_SLOT = R_X86_64_JUMP_SLOT,
+    ARCH_GLOBAL_DATA = R_X86_64_GLOB_DAT,
 };
 #define ARCH_CALLEE_SAVED UINT64_C(0xf048) // rbx, rbp, r12 to r15
 #define ARCH_CODE_ADDRESS_BITS UINT64_MAX
@@ -28,6 +30,8 @@ enum {
     ARCH_RED_ZONE = 0,
     ARCH_LONGEST_CALL = 4,
     ARCH_ELF_MACHINE = EM_AARCH64,
+    ARCH_JUMP_SLOT = R_AARCH64_JUMP_SLOT,
+    ARCH_GLOBAL_DATA = R_AARCH64_GLOB_DAT,
 };
 #define ARCH_CALLEE_SAVED UINT64_C(0x3ff80000)          // x19 to x29
 #define ARCH_CODE_ADDRESS_BITS UINT64_C(0xffffffffffff) // pointer authentication uses the rest

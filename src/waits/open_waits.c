@@ -41,7 +41,13 @@ static struct open_wait *look_at_slot(struct process *process, uint32_t index, i
     int64_t since_ns = recording_round(tick_clock_time(&process->recording->ranges.clock, since_ticks));
     struct wire_wait_slot slot;
     memcpy(&slot, shared, sizeof slot);
-    if (since_ns > latest_ns || !take_stack(process, &slot, since_ticks, shared, &open->wait))
+    if (since_ns > latest_ns)
+        return NULL;
+    struct wire_wait_slot seen = slot;
+    if (!slot.registers.value[ARCH_PC] && process->threads.shares_our_pids &&
+        task_state_read_call(process->proc_fd, &seen))
+        slot.registers = seen.registers;
+    if (!take_stack(process, &slot, since_ticks, shared, &open->wait))
         return NULL;
     open->since_ticks = since_ticks;
     open->wait.event.event.time_ns = since_ns;

@@ -44,7 +44,8 @@ struct wire_wait_slot {
     struct wire_target target;
     int32_t tid;
     uint64_t pthread, stack_low, stack_high;
-    struct arch_registers registers; // those that a call preserves, in the wrapper
+    struct arch_registers
+        registers; // those that a call preserves, in the wrapper; no PC if that has jumped on
 };
 
 // WIRE_WAIT and WIRE_RELEASE. Followed by a wire_sample, whose time is the end.
