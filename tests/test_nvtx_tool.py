@@ -118,19 +118,3 @@ def test_a_killed_recorder_neither_stops_the_program_nor_hides_open_ranges(scrip
 
     assert result.events("name", "unfinished") == [("all", True), ("begun", False)]
     assert not result.totals["complete"]
-
-
-def test_pool_threads_work_for_the_range_that_calls_them(record):
-    if len(os.sched_getaffinity(0)) < 2:
-        pytest.skip("OpenBLAS starts no pool on one core")
-    result = record(
-        """
-        import numpy, nvtx, time
-        matrix = numpy.ones((700, 700))
-        with nvtx.annotate("multiply"):
-            while time.thread_time() < 1.5: matrix @ matrix
-        """,
-        env={**os.environ, "OPENBLAS_NUM_THREADS": "2"},
-    )
-    workers = "thread!=MainThread", "function=*gemm*"
-    assert result.cpu("range=multiply", *workers) > 0.95 * result.cpu(*workers) > 0

@@ -43,7 +43,7 @@ def loop(record):
     [
         ("save_checkpoint()", "save_checkpoint", "MainThread", "cpu"),
         ("on_another_thread()", "helper", "janitor", "cpu"),
-        ("time.sleep(1)", "[off CPU]", "MainThread", "other"),
+        ("time.sleep(1)", "train", "MainThread", "sleep"),
     ],
 )
 def test_outliers_names_the_slow_step_and_its_cause(loop, planted, function, thread, state):

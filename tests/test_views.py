@@ -40,7 +40,7 @@ PROGRAM = """
 FRAME = ["function", "module", "file", "line", "kind"]
 MODES = ["mixed", "python", "user", "user-plus-one", "native", "all"]
 VIEWS = {
-    "summary": ([], ["title", "detail", "next_command"]),
+    "summary": ([], ["title", "detail", "next_command", "code"]),
     "hotspots": ([], [*FRAME, "self", "total", "samples"]),
     "top-down": ([], [*FRAME, "depth", "self", "total"]),
     "bottom-up": ([], [*FRAME, "depth", "self", "total"]),
@@ -86,7 +86,7 @@ def test_totals(result):
     assert totals["start_unix_s"] == pytest.approx(result.path.stat().st_mtime - totals["elapsed_s"], abs=60)
     assert totals["elapsed_s"] > 1.6 and 1.1 < totals["cpu_s"] < 1.5
     assert (totals["processes"], totals["threads"], totals["exit_code"], totals["signal"]) == (1, 2, 0, None)
-    assert (totals["complete"], totals["stalled_s"], totals["wait_s"]) == (True, 0, None)
+    assert (totals["complete"], totals["stalled_s"]) == (True, 0) and totals["wait_s"] > 0
 
 
 def test_hotspots_count_a_recursive_function_once(result):
@@ -249,7 +249,8 @@ def test_any_query_gives_views_that_add_up_and_parts_that_make_the_whole(result,
 def test_the_summary_names_the_hot_lines_and_its_commands_run(result):
     rows = result.rows("summary")
 
-    assert "work.py" in rows[1]["title"] and "spin" in rows[1]["title"]
+    hottest = next(row for row in rows if row["code"] == "lines")
+    assert "work.py" in hottest["title"] and "spin" in hottest["title"]
     assert "No sample was lost" in [row["title"] for row in rows]
     for command in {row["next_command"] for row in rows} - {""}:
         assert plait(*shlex.split(command)[1:]).stdout

@@ -1,22 +1,21 @@
 """The threading analysis, on programs that time their own waits."""
 
-import functools
+import os
+import signal
+import statistics
+import subprocess
 import sys
 
 import pytest
 from support import interpreters
-from support.plait import PROGRAMS, ROOT, names, plait
+from support.plait import PLAIT, PROGRAMS, ROOT, Recording, names, plait, wait_until
 
 PARTS = "cpu_s", "gil_wait_s", "lock_wait_s", "io_wait_s", "sleep_s", "runnable_s", "other_s"
 
 
-@pytest.fixture
-def record(record):
-    return functools.partial(record, options=["-a", "threading"])
-
-
-def near(seconds):
-    return pytest.approx(seconds, rel=0.05)
+def undisturbed(rounds):
+    """Their sum, without what a hypervisor added to a few: that shows on no clock but the wall's."""
+    return sum(min(seconds, statistics.median(rounds)) for seconds in rounds)
 
 
 def rows_in(result, function, *options):
@@ -25,7 +24,7 @@ def rows_in(result, function, *options):
 
 def test_locks_queues_a_socket_and_a_sleep(record, python):
     result = record([python, PROGRAMS / "timed_waits.py"])
-    took, rows = result.answer["took"], result.rows("waits", "--filter=thread=MainThread")
+    rows = result.rows("waits", "--filter=thread=MainThread")
 
     def only(function, **fields):
         """The one wait there, with its share of the waits for the GIL that follow."""
@@ -44,7 +43,8 @@ def test_locks_queues_a_socket_and_a_sleep(record, python):
         "nap": only("nap", wait_kind="sleep"),
     }
     for name, (row, gil) in found.items():
-        assert 0.95 * took[name] - gil - result.answer["delayed"][name] <= row["wait_s"] <= took[name], name
+        took, asleep = zip(*result.answer["rounds"][name], strict=True)
+        assert 0.95 * undisturbed(asleep) - gil <= row["wait_s"] <= sum(took), name
     assert len({row["object_id"] for row, _ in found.values()}) == 6
     assert found["hold_first"][0]["object"].startswith("Lock at timed_waits.py:")
     assert found["feed_first"][0]["object"].startswith("Queue at timed_waits.py:")
@@ -55,12 +55,16 @@ def test_locks_queues_a_socket_and_a_sleep(record, python):
     assert result.warnings == []
 
 
-def test_a_mutex_in_c_and_calls_that_keep_their_ways(record, build):
+def test_native_objects_and_calls_that_keep_their_ways(record, build):
     result = record([build.program("native_waits.c")])
-    (row,) = rows_in(result, "waiter")
+    rows = rows_in(result, "waiter")
 
-    assert (row["wait_s"], row["count"], row["released_by"]) == (near(result.answer), 10, "holder")
-    assert row["object"].startswith("mutex at native_waits.c:") and row["released_by_tid"] != row["pid"]
+    assert {row["object"].split(" at native_waits.c:")[0] for row in rows} == set(result.answer)
+    for kind, took in result.answer.items():
+        here = [row for row in rows if row["object"].startswith(kind)]
+        assert 0.95 * undisturbed(took) <= sum(row["wait_s"] for row in here) <= 1.001 * sum(took), kind
+        assert sum(row["count"] for row in here) == len(took), kind
+        assert all(row["released_by"] == "holder" and row["released_by_tid"] != row["pid"] for row in here)
     assert not any(row["unfinished"] for row in result.rows("waits"))
 
 
@@ -70,7 +74,7 @@ HOG = """
         while not done: sum(range(2000))
     def victim():
         start, cpu = time.monotonic(), time.thread_time()
-        for _ in range(80): time.sleep(0.001)
+        for _ in range(150): time.sleep(0.001)
         return time.monotonic() - start - (time.thread_time() - cpu)
     done = False
     thread = threading.Thread(target=hog, name="hog")
@@ -87,8 +91,8 @@ def test_the_gil_under_a_hog(record, version):
     gil, holder = waits["gil"], result.rows("gil")[0]
     threads = {row["thread"]: row for row in result.rows("threads")}
 
-    assert gil["wait_s"] + waits["sleep"]["wait_s"] == near(result.answer)
-    assert gil["wait_s"] > 70 * 0.005 and gil["released_by"] == "hog"
+    assert gil["wait_s"] + waits["sleep"]["wait_s"] == pytest.approx(result.answer, rel=0.05)
+    assert gil["wait_s"] > 100 * 0.005 and gil["released_by"] == "hog"
     assert holder["function"] == "hog" and holder["blocked_others_s"] == pytest.approx(gil["wait_s"], rel=0.2)
     assert (
         holder["blocked_others_s"]
@@ -101,20 +105,19 @@ def test_the_gil_under_a_hog(record, version):
 def test_a_call_that_sleeps_with_the_gil_is_blamed(record):
     result = record("""
         import ctypes, threading, time
-        def rude(): ctypes.PyDLL(None).usleep(300_000)
+        def rude(): ctypes.PyDLL(None).usleep(600_000)
         def other():
             while not done: time.sleep(0.001)
         done = False
         threading.Thread(target=other).start()
+        start = time.monotonic()
         rude()
+        print(time.monotonic() - start)
         done = True
     """)
     holder = result.rows("gil")[0]
-    assert (holder["function"], holder["held_s"], holder["blocked_others_s"]) == (
-        "rude",
-        pytest.approx(0.3, rel=0.2),
-        pytest.approx(0.3, rel=0.2),
-    )
+    assert holder["function"] == "rude"
+    assert (holder["held_s"], holder["blocked_others_s"]) == pytest.approx((result.answer,) * 2, rel=0.2)
 
 
 def test_no_gil_is_invented(record):
@@ -124,36 +127,122 @@ def test_no_gil_is_invented(record):
     } == {(0, 0)}
 
 
-def test_a_deadlock_shows_both_threads_locks_and_lines(record, python):
-    result = record(
-        """
-        import threading
-        one, two, both = threading.Lock(), threading.Lock(), threading.Barrier(2)
-        def forward():
-            with one:
-                both.wait()
-                with two: pass
-        def backward():
-            with two:
-                both.wait()
-                with one: pass
-        threading.Thread(target=backward, name="other").start()
-        forward()
-        """,
-        python=python,
-        options=["-a", "threading", "--duration=1500ms", "--kill"],
-        status=None,
-    )
-    stuck = [row for row in result.rows("waits", "--group-by=thread") if row["unfinished"]]
+DEADLOCK = """
+import threading
+one, two, both = threading.Lock(), threading.Lock(), threading.Barrier(2)
+def forward():
+    with one:
+        both.wait()
+        with two: pass
+def backward():
+    with two:
+        both.wait()
+        with one: pass
+threading.Thread(target=backward, name="other").start()
+forward()
+"""
+STUCK = {("MainThread", "forward", 7), ("other", "backward", 11)}
 
-    assert {(row["thread"], row["function"], row["line"]) for row in stuck} == {
-        ("MainThread", "forward", 7),
-        ("other", "backward", 11),
-    }
-    assert len({row["object_id"] for row in stuck}) == 2 and all(row["wait_s"] > 0.5 for row in stuck)
+
+def long_waits(result):
+    rows = result.rows("waits", "--group-by=thread")
+    return [
+        row for row in rows if (row["thread"], row["function"], row["line"]) in STUCK and row["wait_s"] > 0.3
+    ]
+
+
+def test_a_deadlock_shows_both_threads_locks_and_lines(record, python):
+    result = record(DEADLOCK, python=python, options=["--duration=2s", "--kill"], status=None)
+    stuck = long_waits(result)
+
+    assert len({row["object_id"] for row in stuck}) == 2 and all(row["unfinished"] for row in stuck)
     frames = result.stacks("line=11", frames="python", options=["--metric=wait"])[0]
     assert names(frames)[0].endswith("_bootstrap") and "still waiting" in result.text("waits")
     assert "[unwind failed]" not in names(result.stacks("line=7", options=["--metric=wait"])[0])
+    (finding,) = [row for row in result.rows("summary") if row["code"] == "still_waiting"]
+    assert all(f"Lock at program.py:{line}" in finding["detail"] for line in (7, 11))
+
+
+@pytest.mark.parametrize("ending", ["Ctrl-C", "snapshot", "killed recorder"])
+def test_a_deadlock_shows_while_it_lasts_and_however_it_ends(script, tmp_path, ending):
+    result = Recording(tmp_path / "hung.plait")
+    command = [PLAIT, "record", "-q", "-o", result.path, sys.executable, script(DEADLOCK)]
+    with subprocess.Popen(command, start_new_session=True, stderr=subprocess.DEVNULL) as recorder:
+        try:
+            wait_until(lambda: plait("report", "waits", result.path, status=None).returncode == 0)
+            wait_until(lambda: len(long_waits(result)) == 2)
+            if ending == "snapshot":
+                plait("control", "snapshot", result.path, "-o", "so far.plait")
+                result = Recording(tmp_path / "so far.plait")
+        finally:
+            os.killpg(recorder.pid, signal.SIGINT if ending == "Ctrl-C" else signal.SIGKILL)
+    stuck = long_waits(result)
+
+    assert len({row["object_id"] for row in stuck}) == 2 and [row["count"] for row in stuck] == [1, 1]
+    assert all(row["wait_s"] < result.totals["elapsed_s"] for row in stuck)
+
+
+def test_long_waits_that_no_wrapper_sees_are_found_from_outside(record):
+    result = record("""
+        import ctypes, os, threading, time
+        libc = ctypes.CDLL(None)
+        libc.fdopen.restype = ctypes.c_void_p
+        def connect(): return os.open("fifo", os.O_RDONLY)
+        def buffered(fd): libc.fgetc(ctypes.c_void_p(libc.fdopen(fd, b"r")))
+        def other():
+            time.sleep(1)
+            with open("fifo", "w") as fifo:
+                time.sleep(1)
+                fifo.write(".")
+        os.mkfifo("fifo")
+        threading.Thread(target=other).start()
+        start = time.monotonic()
+        buffered(connect())
+        print(time.monotonic() - start)
+    """)
+    rows = [
+        row
+        for row in result.rows("waits")
+        if row["function"] in ("connect", "buffered") and row["wait_kind"] == "io"
+    ]
+
+    assert [(row["object"].endswith("fifo"), row["count"]) for row in rows] == [(True, 1)] * 2
+    assert 1 < sum(row["wait_s"] for row in rows) < result.answer
+
+
+@pytest.mark.parametrize("version", ["system", "3.13"])
+def test_a_call_that_blocks_after_a_run_of_quick_ones(record, version):
+    result = record(
+        """
+        import os, threading, time
+        source, sink = os.pipe()
+        def flood():
+            for _ in range(2000): os.read(source, os.write(sink, b"."))
+        def block(): os.read(source, 1)
+        def hang(): os.read(source, 1)
+        def later():
+            while not flooded: time.sleep(0.05)
+            time.sleep(0.3)
+            os.write(sink, b".")
+        def doomed():
+            flood()
+            hang()
+        flooded = False
+        threading.Thread(target=later).start()
+        flood()
+        flooded, start = True, time.monotonic()
+        block()
+        print(time.monotonic() - start, flush=True)
+        threading.Thread(target=doomed, daemon=True).start()
+        time.sleep(1)
+        """,
+        python=interpreters.find(version),
+    )
+    rows = {row["function"]: row for row in result.rows("waits") if row["wait_kind"] == "io"}
+
+    assert (rows["block"]["count"], rows["block"]["released_by"]) == (1, "later")
+    assert 0.2 < rows["block"]["wait_s"] <= result.answer and rows["hang"]["unfinished"]
+    assert "flood" not in rows or rows["flood"]["wait_s"] < rows["block"]["wait_s"] / 2
 
 
 def test_a_flood_of_short_waits_is_thinned_and_keeps_its_sums(record):
@@ -182,7 +271,7 @@ def test_waits_have_ranges_and_metrics_and_idle_ones_come_last(record, package):
     result = record("""
         import asyncio, concurrent.futures, time, work
         from plait import nvtx
-        def fetch(): time.sleep(0.5)
+        def fetch(): time.sleep(0.55)
         def compute(): work.spin(0.004)
         with concurrent.futures.ThreadPoolExecutor(1) as pool:
             pool.submit(int).result()
@@ -206,11 +295,13 @@ def test_waits_have_ranges_and_metrics_and_idle_ones_come_last(record, package):
         assert sum(row["value"] for row in result.rows("timeline", f"--metric={metric}")) == pytest.approx(
             whole
         )
+        assert result.rows("hotspots", f"--metric={metric}")[0]["function"] == "fetch"
+        assert names(result.stacks(options=[f"--metric={metric}"])[0])[-2] == "fetch"
     assert names(result.stacks("function=fetch", options=["--metric=wait"])[0])[-2:] == ["fetch", "[sleep]"]
 
 
 def test_a_result_without_waits_says_how_to_get_them(record):
-    result = record([sys.executable, "-c", "pass"], options=[])
+    result = record([sys.executable, "-c", "pass"], options=["-a", "hotspots"])
     for arguments in ["threads"], ["waits"], ["gil"], ["hotspots", "--metric=wall"]:
         assert "-a threading" in plait("report", *arguments, result.path, status=1).stderr
     assert result.totals["wait_s"] is None
@@ -219,11 +310,8 @@ def test_a_result_without_waits_says_how_to_get_them(record):
 def test_the_example_of_the_manual(record):
     result = record([sys.executable, ROOT / "examples/contended.py"])
     first = result.rows("waits")[0]
-    finding = next(row for row in result.rows("summary") if " waited " in row["title"])
+    (finding,) = [row for row in result.rows("summary") if row["code"] == "contended_lock"]
 
-    assert (first["function"], first["released_by"], first["object"]) == (
-        "look_up",
-        "look_up",
-        "Lock at contended.py:19",
-    )
-    assert "Lock at contended.py:19" in finding["title"] and " × Future at" in result.text("waits")  # noqa: RUF001
+    assert (first["function"], first["released_by"], first["meanwhile"]) == ("look_up", "look_up", "load")
+    assert first["object"] == "Lock at contended.py:19" and first["object"] in finding["title"]
+    assert " × Future" in result.text("waits")  # noqa: RUF001

@@ -19,12 +19,12 @@ void frame_expander_init(struct frame_expander *expander, struct profile *profil
         expander->waits[kind] = profile_marker(profile, (const char *[])MARKERS_OF_WAITS[kind]);
 }
 
-bool frame_is_wait(const struct frame_expander *expander, const struct profile_frame *frame)
+size_t frames_before_wait(const struct frame_expander *expander, const frame_vec *frames)
 {
-    for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
-        if (frame->function == expander->waits[kind])
-            return true;
-    return false;
+    for (int kind = 0; kind < WAIT_KIND_COUNT && frames->count > 1; kind++)
+        if (frames->at[frames->count - 1].function == expander->waits[kind])
+            return frames->count - 1;
+    return frames->count;
 }
 
 void frame_expander_fini(struct frame_expander *expander)

@@ -35,7 +35,8 @@ static inline const struct profile_function *frame_function(const struct profile
     return &profile->functions.at[frame->function];
 }
 
-bool frame_is_wait(const struct frame_expander *expander, const struct profile_frame *frame);
+// How many there are without the marker that ends a wait's stack; at least one.
+size_t frames_before_wait(const struct frame_expander *expander, const frame_vec *frames);
 
 // The same frames, as far as the keys of --group-by tell them apart. What they do not cover is ""
 // or 0. Has no padding.

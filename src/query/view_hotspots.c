@@ -10,9 +10,7 @@ bool view_hotspots(struct selection *selection, struct table *out, struct error 
     vec_each (bucket, &selection->buckets) {
         const frame_vec *frames = selection_frames(selection, bucket->stack);
         // A wait is the own time of the function that waits.
-        size_t leaf =
-            frames->count - 1 -
-            (frames->count > 1 && frame_is_wait(&selection->expander, &frames->at[frames->count - 1]));
+        size_t leaf = frames_before_wait(&selection->expander, frames) - 1;
         for (size_t i = by_frame ? 0 : leaf; i <= leaf; i++) {
             struct tally_key key = {by_frame ? frame_label(selection->profile, &frames->at[i], keys)
                                              : no_frame,

@@ -65,7 +65,7 @@ static void add_stack(struct comparison *comparison, const struct event *event, 
     struct selection *selection = comparison->selection;
     const frame_vec *frames = selection_frames(selection, (uint32_t)event->stack);
     comparison->stacks++;
-    for (size_t depth = 0; depth <= frames->count; depth++) {
+    for (size_t depth = 0; depth <= frames_before_wait(&selection->expander, frames); depth++) {
         struct item *item =
             find(comparison,
                  depth ? frame_label(selection->profile, &frames->at[depth - 1], selection->query->group_by)

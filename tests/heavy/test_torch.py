@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 
 def test_training_unwinds_to_the_root(record):
     result = record("""
@@ -46,3 +48,39 @@ def test_its_nvtx_module_works_after_install(record, package):
     """)
     assert result.events("name") == ["outer", "started", "multiply 1000", "begun"]
     assert result.cpu("range=multiply*", "function=*gemm*") > 0.95 * result.cpu("function=*gemm*") > 0
+
+
+def test_a_matrix_product_is_under_its_line_and_range_on_all_threads(record, package):
+    result = record("""
+        import torch
+        from plait import nvtx
+        torch.set_num_threads(2)
+        matrix = torch.randn(1000, 1000)
+        def multiply():
+            for _ in range(200): matrix @ matrix
+        with nvtx.annotate("multiply"): multiply()
+    """)
+    share = result.cpu("range=multiply", "function=multiply", "line=7") / result.cpu("during=multiply")
+    print(f"\n{share:.2%} of all threads' CPU time is under the line and the range")
+    assert share >= 0.95 and result.cpu("function=[parallel]") > 0.3 * result.cpu("during=multiply")
+
+
+@pytest.mark.parametrize("work", ["sum(range(1_000_000))", "time.sleep(0.03)"])
+def test_the_summary_names_what_a_data_loader_waits_for(record, work):
+    result = record(f"""
+        import time, torch
+        def decode(): {work}
+        class Slow(torch.utils.data.Dataset):
+            def __len__(self): return 400
+            def __getitem__(self, index):
+                decode()
+                return torch.zeros(8)
+        def train():
+            for batch in torch.utils.data.DataLoader(Slow(), batch_size=8, num_workers=2): batch.sum()
+        train()
+    """)
+    (finding,) = [row for row in result.rows("summary") if row["code"] == "waits_for_workers"]
+    first = result.rows("waits")[0]
+
+    assert "in train" in finding["detail"] and "in decode" in finding["detail"]
+    assert (first["function"], first["released_by"]) == ("train", "decode")

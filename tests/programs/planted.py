@@ -23,9 +23,9 @@ def run_all(kind, count, target):
 
 
 def crunch():
-    end = time.thread_time() + 0.4
+    end = time.thread_time() + 0.6
     while time.thread_time() < end:
-        sum(range(2000))
+        sum(range(100_000))
 
 
 def gil_bound():
@@ -40,7 +40,7 @@ def contended_lock():
     lock = threading.Lock()
 
     def update():
-        for _ in range(15):
+        for _ in range(25):
             with lock:
                 fetch()
 
@@ -55,7 +55,7 @@ def io_bound():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         client, server = socket.create_connection(listener.getsockname()), listener.accept()[0]
     for _ in range(20):
-        threading.Timer(0.05, server.send, [b"."]).start()
+        threading.Timer(0.1, server.send, [b"."]).start()
         download(client)
 
 
@@ -64,12 +64,14 @@ def oversubscribed():
 
 
 def prepare():
-    work.spin(1.2)
+    end = time.monotonic() + 1.5
+    while time.monotonic() < end:
+        sum(range(100_000))
 
 
 def serial_phase():
     prepare()
-    run_all(forking.Process, 2, lambda: work.spin(0.7))
+    run_all(forking.Process, 2, crunch)
 
 
 def look_up():
@@ -94,7 +96,7 @@ def blocked_loop():
 
 
 def decode(number):
-    work.spin(0.03)
+    time.sleep(0.04)
     return number
 
 

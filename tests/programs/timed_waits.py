@@ -1,4 +1,5 @@
-"""Waits for two locks, two queues, a socket and the clock, and prints how long each took."""
+"""Waits for two locks, two queues, a socket and the clock, and prints how long each round took,
+with and without the time that the thread ran or was ready to."""
 
 import json
 import queue
@@ -8,7 +9,7 @@ import time
 from pathlib import Path
 
 ROUNDS = 8
-took, delayed = {}, {}
+rounds = {}
 first_lock, second_lock, first_queue, second_queue = (
     threading.Lock(),
     threading.RLock(),
@@ -26,7 +27,10 @@ def about_main_thread(file):
 
 
 def pause(seconds):
-    while about_main_thread("stat")[2] != "S":
+    """Counts from when the main thread is blocked, and not just waiting for the GIL."""
+    before = None
+    while before != (now := about_main_thread("schedstat")) or about_main_thread("stat")[2] != "S":
+        before = now
         time.sleep(0.001)
     time.sleep(seconds)
 
@@ -85,10 +89,11 @@ def timed(name, other, function, *arguments):
     thread.start()
     if other in (hold_first, hold_second):
         held.acquire()
-    delay, start = int(about_main_thread("schedstat")[1]), time.monotonic()
+    delay, cpu, start = int(about_main_thread("schedstat")[1]), time.thread_time(), time.monotonic()
     function(*arguments)
-    took[name] = took.get(name, 0) + time.monotonic() - start
-    delayed[name] = delayed.get(name, 0) + (int(about_main_thread("schedstat")[1]) - delay) / 1e9
+    took = time.monotonic() - start
+    busy = time.thread_time() - cpu + (int(about_main_thread("schedstat")[1]) - delay) / 1e9
+    rounds.setdefault(name, []).append((took, took - busy))
     thread.join()
 
 
@@ -99,4 +104,4 @@ for _ in range(ROUNDS):
     timed("feed_second", feed_second, get, second_queue)
     timed("receive", answer, receive)
     timed("nap", int, nap)
-print(json.dumps({"took": took, "delayed": delayed, "port": listener.getsockname()[1]}))
+print(json.dumps({"rounds": rounds, "port": listener.getsockname()[1]}))
