@@ -54,6 +54,24 @@ def print_start_up(plait: str, folder: Path) -> None:
     print(f"Recording `python -c pass` adds {added * 1000:.0f} ms.")
 
 
+def print_idle_threads(plait: str, folder: Path) -> None:
+    program = """if True:
+        import os, pathlib, threading, time
+        def recorders_cpu():
+            tasks = pathlib.Path(f"/proc/{os.getppid()}/task").iterdir()
+            return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+        for _ in range(1000):
+            threading.Thread(target=threading.Event().wait, daemon=True).start()
+        time.sleep(3)
+        before = recorders_cpu()
+        time.sleep(20)
+        print(f"Beside 1,000 idle threads plait uses {(recorders_cpu() - before) / 20:.2%} of a core.")
+    """
+    subprocess.run(
+        [plait, "record", "-q", "-o", folder / "idle.plait", sys.executable, "-c", program], check=True
+    )
+
+
 def print_size(plait: str, folder: Path, seconds: float) -> None:
     def measure(result: Path) -> tuple[int, int]:
         report = subprocess.check_output([plait, "report", "summary", result, "--format", "json"])
@@ -87,6 +105,7 @@ def main() -> None:
             print_slowdown(workload, name, profilers(options.plait)[name], options.pairs, options.slices)
     with tempfile.TemporaryDirectory() as folder:
         print_start_up(options.plait, Path(folder))
+        print_idle_threads(options.plait, Path(folder))
         if not options.no_ranges:
             print_ranges(options.plait, Path(folder))
         if options.long_run:

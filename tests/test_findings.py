@@ -67,3 +67,49 @@ def test_the_histogram_of_busy_cpus_covers_the_run(record):
     assert sum(row["elapsed_s"] for row in rows) == pytest.approx(totals["elapsed_s"])
     assert rows[0]["elapsed_s"] > 0.45 and not any(row["elapsed_s"] > 0.05 for row in rows[2:])
     assert totals["effective_s"] == totals["cpu_s"] and "Effective CPU use" in result.text("utilization")
+
+
+def test_a_loop_that_never_polls_again_is_blocked(record):
+    result = record(
+        """
+        import asyncio
+        async def frozen():
+            while True: pass
+        asyncio.run(frozen())
+        """,
+        options=["--duration=2s", "--kill"],
+        status=None,
+    )
+    assert "frozen" in diagnoses(result)["blocked_loop"]["title"]
+
+
+def test_helpers_and_listeners_in_the_background_are_no_fault(record):
+    result = record("""
+        import multiprocessing, socket, threading, time
+        if __name__ == "__main__":
+            lock = multiprocessing.get_context("spawn").Lock()  # starts the resource tracker
+            here, there = socket.socketpair()
+            threading.Thread(target=lambda: here.recv(1)).start()
+            time.sleep(2)
+            there.close()
+    """)
+    assert diagnoses(result) == {}
+
+
+def test_a_library_function_in_an_executor_is_work_and_a_semaphore_can_be_contended(record):
+    result = record("""
+        import concurrent.futures, socket, threading, time
+        def limited(_):
+            with limit: time.sleep(0.1)
+        limit, (here, there) = threading.Semaphore(1), socket.socketpair()
+        threading.Timer(0.5, there.send, [b"."]).start()
+        with concurrent.futures.ThreadPoolExecutor(4) as pool:
+            pool.submit(here.makefile("rb").read, 1).result()
+            list(pool.map(limited, range(12)))
+    """)
+    read = max(
+        (row for row in result.rows("waits") if row["wait_kind"] == "io"), key=lambda row: row["wait_s"]
+    )
+
+    assert read["object"].startswith("socket") and not read["idle"]
+    assert "Semaphore at" in diagnoses(result)["contended_lock"]["title"]

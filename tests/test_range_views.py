@@ -55,7 +55,7 @@ def test_outliers_names_the_slow_step_and_its_cause(loop, planted, function, thr
     assert (first["function"], first["thread"], first["state"]) == (function, thread, state)
     assert result.report("outliers") == report
     alone = result.rows("outliers", "--range=step", "--slowest=1")[0]
-    assert alone["slow_s"] - alone["typical_s"] == pytest.approx(1 if state == "other" else 0.4, rel=0.2)
+    assert alone["slow_s"] - alone["typical_s"] == pytest.approx(1 if state == "sleep" else 0.4, rel=0.2)
     assert result.report("outliers", "--range=step", "--slower-than=390ms")["instances"][0]["payload"] == 137
 
     (finding,) = [row for row in result.rows("summary") if "report outliers" in row["next_command"]]

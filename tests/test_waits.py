@@ -66,6 +66,7 @@ def test_native_objects_and_calls_that_keep_their_ways(record, build):
         assert sum(row["count"] for row in here) == len(took), kind
         assert all(row["released_by"] == "holder" and row["released_by_tid"] != row["pid"] for row in here)
     assert not any(row["unfinished"] for row in result.rows("waits"))
+    assert rows_in(result, "wait_for_ever")[0]["wait_s"] > 0.5
 
 
 HOG = """
@@ -180,6 +181,52 @@ def test_a_deadlock_shows_while_it_lasts_and_however_it_ends(script, tmp_path, e
 
     assert len({row["object_id"] for row in stuck}) == 2 and [row["count"] for row in stuck] == [1, 1]
     assert all(row["wait_s"] < result.totals["elapsed_s"] for row in stuck)
+    (finding,) = [row for row in result.rows("summary") if row["code"] == "still_waiting"]
+    assert "forward" in finding["detail"] and "backward" in finding["detail"]
+
+
+def test_workers_that_wait_for_each_other_are_stuck_but_a_daemon_is_not(record):
+    program = """
+        import queue, sys, threading, time
+        def one(): queue.Queue().get()
+        def two(): threading.Event().wait()
+        threads = [threading.Thread(target=target, daemon=True) for target in (one, two)]
+        for thread in threads: thread.start()
+        threads[0].join(None if sys.argv[1] == "hang" else 0.5)
+        sys.exit(1)
+    """
+    hung = record(program, "hang", options=["--duration=1500ms", "--kill"], status=None)
+    (finding,) = [row for row in hung.rows("summary") if row["code"] == "still_waiting"]
+
+    assert (
+        "3 threads" in finding["title"]
+        and "Queue at" in finding["detail"]
+        and "Event at" in finding["detail"]
+    )
+    assert "still_waiting" not in [row["code"] for row in record(program, "exit", status=1).rows("summary")]
+
+
+def test_shells_signals_and_children_are_objects_of_their_own(record):
+    result = record("""
+        import os, select, signal, socket, subprocess, threading
+        def shell(): os.system("sleep 0.2")
+        def signalled(): signal.sigtimedwait([signal.SIGUSR1], 0.2)
+        def first(): subprocess.run(["sleep", "0.2"])
+        def second(): subprocess.run(["sleep", "0.2"])
+        def selected():
+            with socket.create_server(("127.0.0.1", 0)) as server:
+                threading.Timer(0.3, socket.create_connection, [server.getsockname()]).start()
+                select.select([server], [], [])
+        shell(), signalled(), first(), second(), selected()
+    """)
+    rows = {
+        name: max(rows_in(result, name), key=lambda row: row["wait_s"])
+        for name in ("shell", "signalled", "first", "second", "selected")
+    }
+
+    assert all(row["wait_s"] > 0.1 for row in rows.values()) and rows["signalled"]["wait_kind"] == "sleep"
+    assert rows["first"]["object_id"] != rows["second"]["object_id"]
+    assert rows["selected"]["object"].startswith("socket at 127.0.0.1:")
 
 
 def test_long_waits_that_no_wrapper_sees_are_found_from_outside(record):
@@ -247,7 +294,7 @@ def test_a_call_that_blocks_after_a_run_of_quick_ones(record, version):
 
 def test_a_flood_of_short_waits_is_thinned_and_keeps_its_sums(record):
     result = record("""
-        import json, time
+        import json, resource, time
         def often(): time.sleep(0.00001)
         def seldom(): time.sleep(0.0003)
         took = {often: 0, seldom: 0}
@@ -256,13 +303,19 @@ def test_a_flood_of_short_waits_is_thinned_and_keeps_its_sums(record):
             start = time.monotonic() - time.thread_time()
             function()
             took[function] += time.monotonic() - time.thread_time() - start
-        print(json.dumps({function.__name__: seconds for function, seconds in took.items()}))
+        switches = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
+        print(json.dumps({"often": took[often], "seldom": took[seldom], "switches": switches}))
     """)
     (often,), (seldom,) = rows_in(result, "often"), rows_in(result, "seldom")
 
-    assert often["wait_s"] + seldom["wait_s"] == pytest.approx(sum(result.answer.values()), rel=0.15)
+    assert often["wait_s"] + seldom["wait_s"] == pytest.approx(
+        result.answer["often"] + result.answer["seldom"], rel=0.15
+    )
     assert seldom["wait_s"] / often["wait_s"] == pytest.approx(
         result.answer["seldom"] / result.answer["often"], rel=0.25
+    )
+    assert often["estimated"] and often["count"] + seldom["count"] == pytest.approx(
+        result.answer["switches"], rel=0.2
     )
     assert result.path.stat().st_size < 1_000_000
 

@@ -1,12 +1,14 @@
 // Wrappers of the calls that wait for descriptors, children and time.
 #include <errno.h>
 #include <poll.h>
+#include <sys/select.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "agent/blocking.h"
 #include "agent/channel.h"
 #include "agent/descriptor_name.h"
+#include "base/numbers.h"
 
 #define TIMED_IF(name, when, ...) \
     WRAP_IF(name, NULL, when) \
@@ -22,8 +24,7 @@
 #define ON_FIRST_ARGUMENT(name) \
     TIMED_IF(name, !waiting_leave_open(__builtin_return_address(0), (int)a), WAITING_ON_DESCRIPTOR(a))
 
-#define ON_CHILD(pid) \
-    ((struct wire_target){.address = (pid) > 0 ? (uint64_t)(pid) : 0, .object = WIRE_ON_CHILD})
+#define ON_CHILD(pid) ((struct wire_target){MAX(pid, 0), MAX(pid, 0), WIRE_ON_CHILD})
 
 // A poll is a wait for the descriptor that ends it. The array is read only after the kernel has accepted it.
 static void name_polled(struct wait *wait, const struct pollfd *polled, long count, int ready)
@@ -48,14 +49,37 @@ static void name_polled(struct wait *wait, const struct pollfd *polled, long cou
         return result; \
     }
 
+// The sets have only the ready descriptors afterwards.
+static void name_selected(struct wait *wait, int count, const unsigned char *const sets[2], int ready)
+{
+    for (int fd = 0; ready > 0 && fd < MIN(count, FD_SETSIZE); fd++) {
+        if (((sets[0] ? sets[0][fd / 8] : 0) | (sets[1] ? sets[1][fd / 8] : 0)) & 1 << fd % 8) {
+            wait->target = WAITING_ON_DESCRIPTOR(fd);
+            return;
+        }
+    }
+}
+
+#define SELECT(name) \
+    WRAP(name, NULL) \
+    { \
+        struct wait wait = waiting_begin_for(__builtin_return_address(0), \
+                                             ON((int)a ? WIRE_ON_DESCRIPTORS : WIRE_ON_NOTHING)); \
+        long result = NEXT(name); \
+        name_selected(&wait, (int)a, (const unsigned char *const[]){(void *)b, (void *)c}, (int)result); \
+        waiting_end(&wait); \
+        return result; \
+    }
+
 // An event loop that does not poll for long is blocked, though it may never wait.
 static void note_time_unpolled(const struct wait *wait)
 {
     enum { LONG_MS = 10 };
-    struct wire_unpolled gap = {wait->self->waits.polled_at, wait->since_ticks, wait->self->tid};
+    struct wire_unpolled gap = {wait->self->waits.slot->polled_at, wait->since_ticks, wait->self->tid};
     if (gap.from_ticks && (int64_t)(gap.to_ticks - gap.from_ticks) > (int64_t)waiting_ticks_of_ms(LONG_MS) &&
         agent_owns_process())
         channel_send(WIRE_UNPOLLED, &gap, sizeof gap);
+    wait->self->waits.slot->polled_at = 0;
 }
 
 #define EPOLL(name) \
@@ -64,7 +88,10 @@ static void note_time_unpolled(const struct wait *wait)
         struct wait wait = waiting_begin_for(__builtin_return_address(0), ON(WIRE_ON_DESCRIPTORS)); \
         note_time_unpolled(&wait); \
         long result = NEXT(name); \
-        waiting_end_at(&wait, wait.self->waits.polled_at = lane_ticks()); \
+        uint64_t now_ticks = lane_ticks(); \
+        if (wait.self->waits.slot) \
+            wait.self->waits.slot->polled_at = now_ticks; \
+        waiting_end_at(&wait, now_ticks); \
         return result; \
     }
 
@@ -138,8 +165,7 @@ ON_FIRST_ARGUMENT(fsync) ON_FIRST_ARGUMENT(fdatasync) ON_FIRST_ARGUMENT(flock)
 
 POLL(poll) POLL(__poll_chk) POLL(ppoll)
 EPOLL(epoll_wait) EPOLL(epoll_pwait) EPOLL(epoll_pwait2)
-TIMED(select, ON((int)a ? WIRE_ON_DESCRIPTORS : WIRE_ON_NOTHING))
-TIMED(pselect, ON((int)a ? WIRE_ON_DESCRIPTORS : WIRE_ON_NOTHING))
+SELECT(select) SELECT(pselect)
 
 TIMED(nanosleep, ON(WIRE_ON_NOTHING))
 TIMED(clock_nanosleep, ON(WIRE_ON_NOTHING))

@@ -45,8 +45,9 @@
         } \
         struct wait wait = \
             waiting_begin(for_gil ? WAITERS_AT(0, WIRE_ON_GIL) : WAITERS_AT(a, WIRE_ON_CONDITION)); \
-        wait.goes_on = for_gil; \
-        return WAITERS_DURING(wait, NEXT(name)); \
+        long result = WAITERS_DURING(wait, NEXT(name)); \
+        self->waits.gil.was_forced_off = for_gil && !self->waits.short_in_a_row; \
+        return result; \
     }
 
 WRAP_IF(pthread_cond_signal, CONDITION_VERSION, !gil_follow_quickly(&this_thread->waits, (uint64_t)a))
@@ -62,8 +63,8 @@ WRAP_IF(pthread_cond_signal, CONDITION_VERSION, !gil_follow_quickly(&this_thread
 // Each thread that arrives ends a stretch of the others' waits.
 WRAP(pthread_barrier_wait, NULL)
 {
-    waiters_before_release((uint64_t)a);
     struct wait wait = waiting_begin(WAITERS_AT(a, WIRE_ON_BARRIER));
+    waiters_before_release((uint64_t)a);
     return WAITERS_DURING(wait, NEXT(pthread_barrier_wait));
 }
 

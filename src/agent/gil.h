@@ -49,6 +49,7 @@ static inline struct wire_gil gil_sums_at(const struct gil_state *state, uint64_
 static inline void gil_note_taking(struct gil_state *state, uint64_t now_ticks, uint64_t waited_ticks)
 {
     state->ready_at = state->let_go_at = 0;
+    state->was_forced_off = false;
     state->waited_at_taking = waited_ticks;
     atomic_signal_fence(memory_order_seq_cst);
     state->held_since = now_ticks;

@@ -9,6 +9,7 @@
 #include "agent/channel.h"
 #include "agent/libc.h"
 #include "agent/signal_mask.h"
+#include "agent/waiting.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "launch/program.h"
@@ -73,7 +74,7 @@ static void end_call(const struct shell_call *call)
 WRAPPER int system(const char *command)
 {
     SCOPED(end_call) struct shell_call call = begin_call(command);
-    return libc()->system(call.command);
+    return WAITING_FOR(WIRE_ON_CHILD, libc()->system(call.command));
 }
 
 WRAPPER FILE *popen(const char *command, const char *mode)

@@ -6,6 +6,7 @@
 #include "agent/agent.h"
 #include "agent/libc.h"
 #include "agent/signal_action.h"
+#include "agent/waiting.h"
 
 // Returns whether SIGURG was truly blocked before.
 static bool change_true_mask(int how)
@@ -134,7 +135,7 @@ WRAPPER int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct time
     siginfo_t taken;
     int signo;
     do
-        signo = libc()->sigtimedwait(set, &taken, timeout);
+        signo = WAITING_FOR(WIRE_ON_NOTHING, libc()->sigtimedwait(set, &taken, timeout));
     while (signo == SIGURG && agent.started && signal_action_is_ours(&taken));
     if (signo > 0 && info)
         *info = taken;

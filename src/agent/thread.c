@@ -119,6 +119,8 @@ static void report(const struct agent_thread *thread, pid_t tid, bool still_runn
     };
     if (tid == gettid())
         prctl(PR_GET_NAME, end.name);
+    if (tid == gettid() && thread->waits.slot) // whatever it is still in, it has left by a jump
+        end.cancelled_wait = atomic_exchange(&thread->waits.slot->since_ticks, 0);
     channel_send(WIRE_THREAD_END, &end, sizeof end);
 }
 
@@ -131,8 +133,8 @@ static void end(void *thread)
     waiters_before_release(pthread_self());
     signal_mask_make_true(self);
     this_thread = NULL;
-    waiting_end_thread(self);
     report(self, self->tid, false);
+    waiting_end_thread(self);
     self->tid = 0;
     if (alternate_stack_end(self))
         give_back(self);
@@ -161,7 +163,7 @@ void thread_adopt_caller(void)
     if (!self)
         return;
     struct rlimit limit;
-    self->stack_low = self->stack_high = 0;
+    self->stack_low = self->stack_high = self->stack_end = 0;
     self->start = (struct wire_thread){0};
     if (gettid() == agent.pid && getrlimit(RLIMIT_STACK, &limit) == 0) {
         // The kernel keeps other mappings at least 128 MiB below the first stack.
@@ -203,7 +205,8 @@ static void find_stack_bounds(struct agent_thread *self, uint64_t frame)
     bool as_expected =
         self->stack_size > margin && descriptor > frame && descriptor - frame < self->stack_size;
     self->stack_high = as_expected ? MIN(descriptor, frame + 1024) : 0;
-    self->stack_low = as_expected ? descriptor + margin - self->stack_size : 0;
+    self->stack_end = as_expected ? descriptor - self->stack_size : 0;
+    self->stack_low = as_expected ? self->stack_end + margin : 0;
 }
 
 static void *run_thread(void *thread)

@@ -16,6 +16,7 @@ struct agent_thread {
 
     // Memory that is certain to be the thread's stack; both 0 if that is not known.
     uint64_t stack_low, stack_high;
+    uint64_t stack_end; // up to a page below where it overflows; or 0
 
     struct {
         int64_t accounted_ns;    // CPU time that samples have been given

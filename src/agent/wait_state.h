@@ -11,6 +11,7 @@ struct gil_state {
     // pair shares one reading of the counter. 0 once used.
     uint64_t let_go_at, ready_at;
     uint64_t waited_at_taking;
+    bool was_forced_off;  // and has waited for the next holder, which begins its wait for the GIL
     struct wire_gil sums; // up to its last release
 };
 
@@ -29,7 +30,7 @@ struct wait_state {
     } left_open;            // see waiting_leave_open
     uint64_t written_at[8]; // by descriptor, modulo 8
     uint64_t posted_at;     // the last release of a named semaphore that was recorded
-    uint64_t polled_at;     // the end of the last epoll_wait
+    struct waiters_entry *joined;
     uint64_t last_parking;
     bool is_copying; // the thread's working memory is in use
     struct gil_state gil;

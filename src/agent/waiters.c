@@ -2,8 +2,9 @@
 
 struct waiters_entry waiters_table[WAITERS_SETS][WAITERS_WAYS];
 
-struct waiters_entry *waiters_join(const struct wait *wait)
+void waiters_join(const struct wait *wait)
 {
+    waiters_leave(wait->self);
     struct waiters_entry *set = waiters_set(wait->target.address), *entry = NULL;
     for (int way = 0; way < WAITERS_WAYS; way++)
         if (set[way].address == wait->target.address ||
@@ -13,11 +14,13 @@ struct waiters_entry *waiters_join(const struct wait *wait)
         entry->since_ticks = wait->since_ticks;
         entry->address = wait->target.address;
     }
-    return entry;
+    wait->self->waits.joined = entry;
 }
 
-void waiters_leave(struct waiters_entry *entry)
+void waiters_leave(struct agent_thread *self)
 {
+    struct waiters_entry *entry = self->waits.joined;
+    self->waits.joined = NULL;
     if (entry && entry->count)
         entry->count--;
 }

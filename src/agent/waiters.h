@@ -1,6 +1,8 @@
 // Which addresses have a thread waiting on them, so that only a release that matters takes a stack.
 // The table is small and takes no lock: a wait that finds no room in it goes without a releaser.
 #pragma once
+#include <errno.h>
+
 #include "agent/waiting.h"
 
 enum { WAITERS_SETS = 2048, WAITERS_WAYS = 2 };
@@ -18,9 +20,9 @@ static inline struct waiters_entry *waiters_set(uint64_t address)
     return waiters_table[(address * UINT64_C(0x9e3779b97f4a7c15) >> 40) % WAITERS_SETS];
 }
 
-// The entry, which may be NULL, is for waiters_leave.
-struct waiters_entry *waiters_join(const struct wait *wait);
-void waiters_leave(struct waiters_entry *entry);
+// A thread is in one entry at most, so one that it has left by a jump is made good at the next.
+void waiters_join(const struct wait *wait);
+void waiters_leave(struct agent_thread *self);
 void waiters_restart_in_child(void);
 
 #define WAITERS_AT(address, kind) ((struct wire_target){(uint64_t)(address), (uint64_t)(address), (kind)})
@@ -28,9 +30,11 @@ void waiters_restart_in_child(void);
 // Makes the call as a waiter, ends the wait, and gives the call's result.
 #define WAITERS_DURING(wait, call) \
     ({ \
-        struct waiters_entry *entry_ = waiters_join(&(wait)); \
+        waiters_join(&(wait)); \
         long result_ = (call); \
-        waiters_leave(entry_); \
+        (wait).was_interrupted = \
+            (int)result_ == -1 && errno == EINTR && (wait).target.object != WIRE_ON_BARRIER; \
+        waiters_leave((wait).self); \
         waiting_end(&(wait)); \
         result_; \
     })

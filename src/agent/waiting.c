@@ -21,6 +21,7 @@
 
 #define SHORT_NS (20 * MICROSECOND)
 #define NS_FOR_EACH_STACK MILLISECOND
+#define GIL_ROUND_NS (5 * MILLISECOND)
 #define BURST_NS (4 * SECOND)
 
 _Atomic uint64_t waiting_short_ticks;
@@ -61,7 +62,8 @@ void waiting_begin_thread(struct agent_thread *self)
 void waiting_end_thread(struct agent_thread *self)
 {
     if (self->waits.slot)
-        self->waits.slot->since_ticks = 0;
+        self->waits.slot->polled_at = 0;
+    waiters_leave(self);
     self->waits.slot = NULL;
 }
 
@@ -112,6 +114,13 @@ static void pay_for_stack(int64_t now_ns)
     }
 }
 
+// Looking into a wait takes about 1.5 KiB of the thread's stack. The end of a coroutine's is not known.
+static bool is_short_of_stack(const struct agent_thread *self)
+{
+    enum { ROOM = 6 << 10 }; // with the error in stack_end
+    return (uint64_t)__builtin_frame_address(0) - self->stack_end < ROOM;
+}
+
 static void send_with_stack(struct agent_thread *self, enum wire_kind kind, struct wire_wait *record,
                             int64_t now_ns)
 {
@@ -135,7 +144,18 @@ static void send_with_stack(struct agent_thread *self, enum wire_kind kind, stru
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
 }
 
-static void look_into(const struct wait *wait, uint64_t ticks)
+// Its chance goes by its time or by its count, and both grow by as much as the chance was small.
+static bool survives_thinning(struct wire_wait *record, int64_t least_ns, uint64_t dice)
+{
+    int64_t size_ns = MAX(record->waited_ns, record->count * SHORT_NS);
+    if (size_ns <= 0 || size_ns >= least_ns)
+        return size_ns > 0;
+    record->waited_ns = record->waited_ns * least_ns / size_ns;
+    record->count = (record->count * least_ns + (int64_t)((dice >> 32) % (uint64_t)size_ns)) / size_ns;
+    return (int64_t)(dice % (uint64_t)least_ns) < size_ns;
+}
+
+__attribute__((noinline)) static void look_into(const struct wait *wait, uint64_t ticks)
 {
     struct wait_state *state = &wait->self->waits;
     int64_t now_ns = clock_now_ns(), duration_ns = to_ns(ticks, now_ns),
@@ -154,24 +174,19 @@ static void look_into(const struct wait *wait, uint64_t ticks)
     struct wire_wait record = {.target = wait->target,
                                .duration_ns = duration_ns,
                                .waited_ns = MIN(duration_ns + is_short * short_ns, off_ns),
-                               .count = is_short ? new_switches : !wait->goes_on};
-    if (!is_short && short_ns &&
-        new_switches > 1) { // some of them slept too: that is left for the next check
+                               .count = is_short ? new_switches : !wait->goes_on,
+                               .was_interrupted = wait->was_interrupted};
+    int64_t own_switches = 1 + (wait->target.object == WIRE_ON_GIL) * duration_ns / GIL_ROUND_NS;
+    if (!is_short && short_ns && new_switches > own_switches) {
+        // Some of them slept too: that is left for the next check. Each sleep has its share of the CPU time.
+        int64_t on_cpu_ns = MIN(MAX(duration_ns + short_ns - off_ns, 0) / new_switches, SHORT_NS / 2);
+        record.waited_ns = MIN(duration_ns - on_cpu_ns, off_ns);
         state->short_ticks = short_ticks;
         state->checked.time_ns -= MIN(short_ns, off_ns - record.waited_ns);
-        state->checked.switches -= wait->target.object != WIRE_ON_GIL;
+        state->checked.switches -= new_switches - own_switches;
     }
-    int64_t least_ns = threshold_ns(now_ns);
-    uint64_t dice = hash_word(ticks, (uint64_t)now_ns);
-    if (record.waited_ns <= 0 ||
-        (record.waited_ns < least_ns && (int64_t)(dice % (uint64_t)least_ns) >= record.waited_ns))
-        return;
-    if (record.waited_ns < least_ns) {
-        record.count = (record.count * least_ns + (int64_t)((dice >> 32) % (uint64_t)record.waited_ns)) /
-                       record.waited_ns;
-        record.waited_ns = least_ns;
-    }
-    send_with_stack(wait->self, WIRE_WAIT, &record, now_ns);
+    if (survives_thinning(&record, threshold_ns(now_ns), hash_word(ticks, (uint64_t)now_ns)))
+        send_with_stack(wait->self, WIRE_WAIT, &record, now_ns);
 }
 
 void waiting_look_into(const struct wait *wait, uint64_t ticks)
@@ -180,16 +195,16 @@ void waiting_look_into(const struct wait *wait, uint64_t ticks)
     atomic_store_explicit(&state->slot->since_ticks, 0, memory_order_relaxed);
     state->short_in_a_row = ticks < waiting_short_ticks ? state->short_in_a_row : 0;
     state->gil.ready_at = 0;
+    if (is_short_of_stack(wait->self))
+        return;
     int target_errno = errno;
     look_into(wait, ticks);
     errno = target_errno;
 }
 
-bool waiting_note_release(struct agent_thread *self, struct wire_target target, uint64_t since_ticks)
+__attribute__((noinline)) static bool note_release(struct agent_thread *self, struct wire_target target,
+                                                   uint64_t ticks)
 {
-    uint64_t ticks = lane_ticks() - since_ticks;
-    if (ticks < waiting_short_ticks)
-        return false;
     int target_errno = errno;
     int64_t now_ns = clock_now_ns();
     bool matters =
@@ -198,4 +213,10 @@ bool waiting_note_release(struct agent_thread *self, struct wire_target target, 
         send_with_stack(self, WIRE_RELEASE, &(struct wire_wait){.target = target}, now_ns);
     errno = target_errno;
     return matters;
+}
+
+bool waiting_note_release(struct agent_thread *self, struct wire_target target, uint64_t since_ticks)
+{
+    uint64_t ticks = lane_ticks() - since_ticks;
+    return ticks >= waiting_short_ticks && !is_short_of_stack(self) && note_release(self, target, ticks);
 }

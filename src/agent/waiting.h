@@ -13,6 +13,7 @@ struct wait {
     struct agent_thread *self;
     struct wire_target target;
     uint64_t since_ticks;
+    bool was_interrupted;
     bool goes_on; // it is the second part of one that has been counted
 };
 
@@ -57,7 +58,7 @@ bool waiting_note_release(struct agent_thread *self, struct wire_target target, 
 // The thread must record its waits.
 __attribute__((always_inline)) static inline struct wait waiting_begin(struct wire_target target)
 {
-    struct wait wait = {this_thread, target, lane_ticks(), false};
+    struct wait wait = {this_thread, target, lane_ticks(), false, false};
     wait.self->waits.gil.let_go_at = wait.self->waits.gil.ready_at = 0;
     waiting_publish(wait.self, target, wait.since_ticks);
     return wait;
@@ -69,7 +70,7 @@ __attribute__((always_inline)) static inline struct wait waiting_begin_for(const
 {
     struct gil_state *state = &this_thread->waits.gil;
     struct wait wait = {this_thread, target, python_has_code_at((uint64_t)caller) ? state->let_go_at : 0,
-                        false};
+                        false, false};
     state->let_go_at = 0;
     state->ready_at = wait.since_ticks != 0;
     wait.since_ticks = wait.since_ticks ? wait.since_ticks : lane_ticks();
@@ -126,7 +127,7 @@ static inline void waiting_end_left_open(struct agent_thread *self, uint64_t now
     self->waits.left_open.since_ticks = 0;
     if (since_ticks)
         waiting_end_at(
-            &(struct wait){self, WAITING_ON_DESCRIPTOR(self->waits.left_open.fd), since_ticks, false},
+            &(struct wait){self, WAITING_ON_DESCRIPTOR(self->waits.left_open.fd), since_ticks, false, false},
             now_ticks);
 }
 
@@ -134,3 +135,14 @@ static inline void waiting_end(const struct wait *wait)
 {
     waiting_end_at(wait, lane_ticks());
 }
+
+// For a wrapper that has other work too. Gives the call's result.
+#define WAITING_FOR(kind, call) \
+    ({ \
+        struct wait wait_ = \
+            waiting_thread() ? waiting_begin((struct wire_target){.object = (kind)}) : (struct wait){0}; \
+        __typeof__(call) result_ = (call); \
+        if (wait_.self) \
+            waiting_end(&wait_); \
+        result_; \
+    })

@@ -1,7 +1,6 @@
 // Names the task that keeps its event loop from polling, by computing or by a call that blocks.
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "query/findings.h"
 #include "query/tally.h"
@@ -81,10 +80,12 @@ bool findings_add_blocked_loop(struct selection *selection, struct table *out, s
                 .code = "blocked_loop",
                 .title = findings_say(selection, "The task %s blocks the event loop: %s in all",
                                       worst->key.label.function, findings_time(selection, worst->total)),
-                .detail = findings_say(selection, "It did so %s time%s, for up to %s, mostly in %s.",
-                                       units_format_count(worst->samples).text, text_plural(worst->samples),
-                                       findings_time(selection, worst->self),
-                                       findings_function(selection, &call->key.label)),
+                .detail = findings_say(
+                    selection, "It did so %s, for up to %s, mostly in %s.",
+                    worst->samples == 1
+                        ? "once"
+                        : findings_say(selection, "%s times", units_format_count(worst->samples).text),
+                    findings_time(selection, worst->self), findings_function(selection, &call->key.label)),
                 .next_command = findings_command_about(selection, worst->key.label.function),
             });
     return true;

@@ -112,7 +112,7 @@ static void add_io_bound(const struct evidence *evidence)
     const struct wait_site *worst = NULL;
     int64_t alone_ns = 0;
     vec_each (place, &evidence->places) {
-        if (place->kind != WAIT_IO)
+        if (place->kind != WAIT_IO || (!place->is_mains && place->sums.count < 2)) // that only listens
             continue;
         alone_ns += place->sums.alone_ns;
         worst = !worst || place->sums.alone_ns > worst->sums.alone_ns ? place : worst;
@@ -133,27 +133,6 @@ static void add_io_bound(const struct evidence *evidence)
             });
 }
 
-// Each future has a site of its own, so the sites of a place are asked again.
-static const struct frame_label *busiest_function(const struct evidence *evidence,
-                                                  const struct wait_site *place)
-{
-    SCOPED(interner_fini) struct interner functions = {0};
-    SCOPED(drop_vec) VEC(int64_t) sums = {0};
-    const struct frame_label *busiest = NULL;
-    int64_t most_ns = 0;
-    vec_each (site, &evidence->sites) {
-        if (!is_known(&site->meanwhile) ||
-            memcmp(&site->key.frame, &place->key.frame, sizeof site->key.frame) != 0)
-            continue;
-        int64_t sum_ns =
-            *vec_slot(&sums, intern(&functions, &site->meanwhile, sizeof site->meanwhile, NULL)) +=
-            site->sums.starved_ns;
-        busiest = sum_ns > most_ns ? &site->meanwhile : busiest;
-        most_ns = MAX(most_ns, sum_ns);
-    }
-    return busiest;
-}
-
 static void add_starved(const struct evidence *evidence)
 {
     struct selection *selection = evidence->selection;
@@ -165,7 +144,7 @@ static void add_starved(const struct evidence *evidence)
     }
     if (!worst || !findings_matter(selection, starved_ns, 4))
         return;
-    const struct frame_label *busiest = busiest_function(evidence, worst);
+    const struct frame_label *busiest = is_known(&worst->meanwhile) ? &worst->meanwhile : NULL;
     findings_add(evidence->out,
                  (struct finding){
                      .section = "diagnoses",
@@ -180,21 +159,20 @@ static void add_starved(const struct evidence *evidence)
                  });
 }
 
-// A daemon thread that is blocked when the program exits is no news.
 static void add_stuck(const struct evidence *evidence)
 {
     struct selection *selection = evidence->selection;
     SCOPED(drop_vec) buffer list = {0};
     int64_t threads = 0, listed = 0;
     vec_each (place, &evidence->places) {
-        if (place->kind == WAIT_SLEEP || !findings_matter(selection, place->sums.stuck_ns, 10))
+        if (!findings_matter(selection, place->sums.stuck_ns, 10))
             continue;
-        threads += place->sums.unfinished;
+        threads += place->sums.stuck_threads;
         if (listed++ < MOST_STUCK)
             buffer_printf(&list, "%s%s for %s", list.count ? "; " : "", where(evidence, place),
                           place->object);
     }
-    if (threads && selection->profile->exit_code != 0)
+    if (threads)
         findings_add(
             evidence->out,
             (struct finding){
@@ -251,7 +229,8 @@ bool findings_add_waits(struct selection *selection, struct table *out, struct e
     add_starved(&evidence);
     int listed = 0;
     vec_each (place, &evidence.places)
-        if (!place->is_idle && findings_matter(selection, place->sums.wait_ns, 10) && listed++ < MOST_PLACES)
+        if (!place->is_idle && findings_matter(selection, place->sums.costly_ns, 10) &&
+            listed++ < MOST_PLACES)
             add_place(&evidence, place);
     return true;
 }

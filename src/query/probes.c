@@ -63,7 +63,7 @@ static void go_on(struct selection *selection, const id_vec *first_threads, stru
     if (!next && process != threads[probe->waiter].process && process < first_threads->count)
         next = first_threads->at[process];
     probe->is_done = !next || next == probe->thread || next == probe->waiter ||
-                     selection_purpose(selection, probe->stack).has_user_code;
+                     selection_purpose(selection, probe->stack).has_work;
     if (!probe->is_done)
         probe->thread = next;
     if (!probe->is_done || probe->is_idle)

@@ -1,7 +1,7 @@
 // Finds out what a releasing thread was doing at moments of a wait.
 //
 // Results are often handed over by threads that only pass them on, such as a multiprocessing queue's feeder.
-// A probe that finds no user code goes on to whoever that thread was waiting for.
+// A probe that finds no work goes on to whoever that thread was waiting for.
 #pragma once
 #include "query/selection.h"
 

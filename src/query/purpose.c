@@ -15,59 +15,95 @@ static bool is_comprehension(const struct profile_function *function)
     return text_ends_with(function->name, "comp>") || text_ends_with(function->name, "<genexpr>");
 }
 
-static void read_python(const struct profile *profile, const struct profile_frame *frame, bool *in_loop,
-                        struct purpose *purpose)
+static bool is_in(const struct profile_function *function, const char *package)
+{
+    return text_starts_with(function->module, package);
+}
+
+struct reading {
+    struct purpose purpose;
+    bool in_loop, in_executor, has_python;
+};
+
+static bool begins_helper_process(const struct profile_function *function)
+{
+    return is_method(function, "multiprocessing.process", "_bootstrap") ||
+           is_method(function, "multiprocessing.resource_tracker", "main") ||
+           is_method(function, "multiprocessing.forkserver", "main");
+}
+
+static void read_executor(const struct profile_function *function, struct reading *reading)
+{
+    bool is_machinery = is_in(function, "concurrent.futures.") || is_in(function, "multiprocessing.") ||
+                        strcmp(function->module, "queue") == 0 || strcmp(function->module, "threading") == 0;
+    reading->purpose.has_work |=
+        is_method(function, "concurrent.futures.thread", "run") || (reading->in_executor && !is_machinery);
+    reading->in_executor |= is_method(function, "multiprocessing.pool", "worker") ||
+                            is_method(function, "concurrent.futures.process", "_process_worker");
+}
+
+static void read_python(const struct profile *profile, const struct profile_frame *frame,
+                        struct reading *reading)
 {
     const struct profile_function *function = frame_function(profile, frame);
-    if (is_method(function, "multiprocessing.process", "_bootstrap")) {
-        *purpose = (struct purpose){.in_worker_process = true};
-        *in_loop = false;
-    }
-    bool is_loops =
-        text_starts_with(function->module, "asyncio.") || text_starts_with(function->module, "uvloop");
-    bool is_selectors = strcmp(function->module, "selectors") == 0;
-    purpose->polls_event_loop = is_selectors ? purpose->polls_event_loop
-                                             : is_method(function, "asyncio.base_events", "_run_once") ||
-                                                   is_method(function, "asyncio.runners", "run");
-    purpose->listens = is_selectors ? purpose->listens
-                                    : is_method(function, "socketserver", "serve_forever") ||
-                                          is_method(function, "socket", "accept");
+    struct purpose *purpose = &reading->purpose;
+    if (begins_helper_process(function))
+        *reading = (struct reading){.purpose.in_worker_process = true};
+    reading->has_python = true;
+    read_executor(function, reading);
     purpose->takes_from_queue |=
         is_method(function, "queue", "get") || is_method(function, "multiprocessing.queues", "get");
+    if (strcmp(function->module, "selectors") == 0) // its caller knows what for
+        return;
+    purpose->polls_event_loop = is_method(function, "asyncio.base_events", "_run_once") ||
+                                is_method(function, "asyncio.runners", "run") ||
+                                is_method(function, "gevent.hub", "run");
+    purpose->listens =
+        is_method(function, "socketserver", "serve_forever") || is_method(function, "socket", "accept");
+    bool is_loops = is_in(function, "asyncio.") || is_in(function, "uvloop");
     bool is_better =
         !purpose->task.function ||
         (function->origin == ORIGIN_USER && frame_function(profile, &purpose->task)->origin != ORIGIN_USER);
-    if (*in_loop && !is_loops && !is_selectors && is_better)
+    if (reading->in_loop && !is_loops && is_better)
         purpose->task = *frame;
-    *in_loop |= is_loops;
+    reading->in_loop |= is_loops;
+}
+
+static void read_native(const struct profile_function *function, struct reading *reading)
+{
+    if (strcmp(function->name, "uv_run") == 0)
+        reading->in_loop = reading->purpose.polls_event_loop = true;
+    if (is_in(function, "_queue."))
+        reading->purpose.takes_from_queue = reading->purpose.uses_simple_queue = true;
 }
 
 struct purpose purposes_find(struct purposes *purposes, const struct frame_expander *expander, uint32_t stack)
 {
     const struct profile *profile = expander->profile;
-    struct purpose *purpose = vec_slot(&purposes->by_stack, stack = frames_stored_stack(expander, stack));
-    if (purpose->is_read)
-        return *purpose;
+    struct purpose *known = vec_slot(&purposes->by_stack, stack = frames_stored_stack(expander, stack));
+    if (known->is_read)
+        return *known;
     frames_expand(expander, stack, FRAMES_MIXED, &purposes->frames);
-    bool in_loop = false, has_python = false;
+    struct reading reading = {0};
+    struct purpose *purpose = &reading.purpose;
     vec_each (frame, &purposes->frames) {
         const struct profile_function *function = frame_function(profile, frame);
         bool is_python = function->kind == FRAME_PYTHON, is_users = function->origin == ORIGIN_USER;
         if (is_python)
-            read_python(profile, frame, &in_loop, purpose);
+            read_python(profile, frame, &reading);
+        else
+            read_native(function, &reading);
         if (is_python && is_comprehension(function) &&
             frame_function(profile, &purpose->work)->file == function->file)
             purpose->work.line = frame->line;
-        else if (is_users ||
-                 (!purpose->has_user_code && (is_python || (!has_python && function->kind != FRAME_MARKER))))
+        else if (is_users || (!purpose->has_user_code &&
+                              (is_python || (!reading.has_python && function->kind != FRAME_MARKER))))
             purpose->work = *frame;
-        has_python |= is_python;
         purpose->has_user_code |= is_users;
-        purpose->uses_simple_queue |= text_starts_with(function->module, "_queue.");
     }
-    purpose->takes_from_queue |= purpose->uses_simple_queue;
+    purpose->has_work |= purpose->has_user_code;
     purpose->is_read = true;
-    return *purpose;
+    return *known = *purpose;
 }
 
 void purposes_fini(struct purposes *purposes)
@@ -97,7 +133,7 @@ bool purpose_is_idle(const struct profile *profile, const struct purpose *purpos
     if (wait->kind == WAIT_IO && (purpose->polls_event_loop || purpose->listens))
         return true;
     return !wait->event.context && !purpose_is_main(profile, purpose, wait->event.thread) &&
-           (!purpose->has_user_code || purpose->takes_from_queue || is_one_of(profile, wait, signals));
+           (!purpose->has_work || purpose->takes_from_queue || is_one_of(profile, wait, signals));
 }
 
 bool purpose_is_exclusion(const struct profile *profile, const struct purpose *purpose,
@@ -109,5 +145,11 @@ bool purpose_is_exclusion(const struct profile *profile, const struct purpose *p
 
 bool purpose_is_join(const struct profile *profile, const struct wait_event *wait)
 {
-    return is_one_of(profile, wait, (const char *const[]){"Thread", "child process", NULL});
+    return is_one_of(profile, wait, (const char *const[]){"Thread", "Thread start", "child process", NULL});
+}
+
+bool purpose_may_be_exclusion(const struct profile *profile, const struct wait_event *wait)
+{
+    return is_one_of(profile, wait,
+                     (const char *const[]){"Semaphore", "semaphore", "named semaphore", "futex", NULL});
 }

@@ -6,6 +6,7 @@
 struct purpose {
     bool is_read;
     bool has_user_code; // not counting what a worker process has from the parent that forked it
+    bool has_work;      // that, or a task of an executor
     bool in_worker_process, polls_event_loop, takes_from_queue, uses_simple_queue, listens;
     struct profile_frame work; // the innermost of that user code; or else of Python; or else any
     struct profile_frame task; // the coroutine or callback that an event loop is running
@@ -29,4 +30,6 @@ bool purpose_is_idle(const struct profile *profile, const struct purpose *purpos
 // A lock that keeps threads apart, as opposed to one by which they signal.
 bool purpose_is_exclusion(const struct profile *profile, const struct purpose *purpose,
                           const struct wait_event *wait);
+// One that serves for either.
+bool purpose_may_be_exclusion(const struct profile *profile, const struct wait_event *wait);
 bool purpose_is_join(const struct profile *profile, const struct wait_event *wait);

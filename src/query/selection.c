@@ -307,7 +307,10 @@ const struct profile_frame *selection_user_frame(struct selection *selection, ui
         const struct profile_function *function = frame_function(selection->profile, frame);
         if (function->origin == ORIGIN_USER)
             return frame;
-        innermost = innermost || function->kind == FRAME_MARKER ? innermost : frame;
+        if (innermost ? function->kind == FRAME_PYTHON &&
+                            frame_function(selection->profile, innermost)->kind != FRAME_PYTHON
+                      : function->kind != FRAME_MARKER)
+            innermost = frame;
     }
     return innermost ? innermost : frames->at;
 }

@@ -81,7 +81,7 @@ int64_t selection_recorded_ns(const struct selection *selection, int64_t from_ns
 // A stack as the query's mode shows it. Valid until the next call.
 const frame_vec *selection_frames(struct selection *selection, uint32_t stack);
 
-// The innermost frame of the user's own code, or else the innermost function. Valid until the next call.
+// The innermost frame of the user's own code, or else of Python, or else any. Valid until the next call.
 const struct profile_frame *selection_user_frame(struct selection *selection, uint32_t stack);
 
 // A column for each key of --group-by that is not a frame's, and the internal "group", which joins their

@@ -2,6 +2,8 @@
 #include "query/views.h"
 #include "query/wait_sites.h"
 
+enum { PARTS_OF_THE_RUN = 500, ALWAYS_SHOWN = 3 }; // for a reader, shorter rows would bury the idle ones
+
 static void put_name(struct table *out, const char *name)
 {
     if (name && *name)
@@ -27,6 +29,7 @@ static void put_site(struct selection *selection, const struct wait_site *site, 
     table_put_number(out, site->max_ns);
     table_put_number(out, site->sums.costly_ns);
     table_put_json(out, site->is_idle ? "true" : "false");
+    table_put_json(out, site->sums.estimated ? "true" : "false");
     table_put_number(out, site->sums.unfinished);
     put_name(out, site->released_by.function);
     const int64_t ids[] = {profile->processes.at[releaser->process].pid, releaser->tid};
@@ -39,6 +42,7 @@ static void put_site(struct selection *selection, const struct wait_site *site, 
     put_name(out, site->meanwhile.function);
     table_put_text(out, releaser->name);
     table_put_number(out, site->releaser && releaser->process != site->key.process);
+    table_put_number(out, site->sums.stuck_threads);
 }
 
 static void add_columns(const struct selection *selection, bool joins, struct table *out)
@@ -49,6 +53,7 @@ static void add_columns(const struct selection *selection, bool joins, struct ta
         {"max_s", COLUMN_SECONDS, false},
         {"costly_s", COLUMN_SECONDS, false},
         {"idle", COLUMN_TEXT, false},
+        {"estimated", COLUMN_TEXT, false},
         {"unfinished", COLUMN_COUNT, false},
         {"released_by", COLUMN_TEXT, false},
         {"released_by_pid", COLUMN_NUMBER, false},
@@ -56,6 +61,7 @@ static void add_columns(const struct selection *selection, bool joins, struct ta
         {"meanwhile", COLUMN_TEXT, false},
         {"releasing_thread", COLUMN_TEXT, true},
         {"from_other_process", COLUMN_NUMBER, true},
+        {"stuck", COLUMN_NUMBER, true},
     };
     selection_add_group_columns(selection, out);
     table_add_column(out, "wait_kind", COLUMN_TEXT);
@@ -81,7 +87,12 @@ bool view_waits(struct selection *selection, struct table *out, struct error *er
     if (joins)
         wait_sites_join(&sites, &places);
     add_columns(selection, joins, out);
-    vec_each (site, joins ? &places : &sites)
-        put_site(selection, site, out);
+    int64_t least_ns = joins ? (selection->totals.to_ns - selection->totals.from_ns) / PARTS_OF_THE_RUN : 0;
+    vec_each (site, joins ? &places : &sites) {
+        if (site->sums.wait_ns >= least_ns || out->rows.count < ALWAYS_SHOWN)
+            put_site(selection, site, out);
+        else
+            out->left_out++;
+    }
     return true;
 }

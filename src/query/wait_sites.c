@@ -23,6 +23,8 @@ struct gathering {
     VEC(int64_t) votes;
     VEC(struct frame_label) places; // by stack
     span_set with_spare_cpu, quiet;
+    int64_t hung_at_ns; // when the program was last seen stuck; or 0
+    bool main_was_stuck;
     int64_t released_ns;
     VEC(int64_t) probed_ns; // by site
     probe_vec probes;
@@ -62,6 +64,41 @@ static int64_t part_within(const span_set *spans, const struct event *event)
                    length_ns);
 }
 
+// A main thread that was stuck has been killed, or has been interrupted and then exited.
+static void look_for_hang(void *context, const struct event *event, enum event_kind kind)
+{
+    (void)kind;
+    struct gathering *gathering = context;
+    const struct profile *profile = gathering->selection->profile;
+    const struct wait_event *wait = (const struct wait_event *)event;
+    int64_t end_ns = event->time_ns + event->duration_ns, left_ns = profile->elapsed_ns - end_ns;
+    if (!wait->ending || wait->kind == WAIT_GIL || wait->kind == WAIT_SLEEP ||
+        profile->threads.at[event->thread].process != 1 || left_ns > MIN(event->duration_ns, 2 * SECOND))
+        return;
+    struct purpose purpose = selection_purpose(gathering->selection, event->stack);
+    if (!purpose_is_main(profile, &purpose, event->thread) || purpose_is_idle(profile, &purpose, wait))
+        return;
+    gathering->hung_at_ns = gathering->main_was_stuck ? MIN(gathering->hung_at_ns, end_ns) : end_ns;
+    gathering->main_was_stuck = true;
+}
+
+static bool is_stuck(const struct gathering *gathering, const struct wait_event *wait)
+{
+    int64_t time_ns = gathering->hung_at_ns - 10 * MILLISECOND;
+    return gathering->hung_at_ns && wait->kind != WAIT_GIL && wait->kind != WAIT_SLEEP &&
+           wait->event.time_ns <= time_ns &&
+           (wait->ending == WAIT_STILL_OPEN || wait->event.time_ns + wait->event.duration_ns > time_ns);
+}
+
+// A thread that sleeps in the background holds nothing up while others work.
+static int64_t costly_ns(const struct gathering *gathering, const struct wait_event *wait, bool is_main)
+{
+    if (wait->event.context)
+        return wait->event.value;
+    return part_within(wait->kind == WAIT_SLEEP && !is_main ? &gathering->quiet : &gathering->with_spare_cpu,
+                       &wait->event);
+}
+
 static void add_wait(void *context, const struct event *event, enum event_kind kind)
 {
     (void)kind;
@@ -79,19 +116,33 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     site->max_ns = MAX(site->max_ns, wait->whole_ns);
     site->sums.wait_ns += event->value;
     site->sums.count += wait->count;
-    site->sums.unfinished += wait->unfinished != 0;
+    site->sums.unfinished += wait->ending == WAIT_STILL_OPEN;
     gathering->released_ns += wait->releaser ? event->value : 0;
-    if (purpose_is_idle(profile, &purpose, wait)) {
+    site->may_be_exclusion = purpose_may_be_exclusion(profile, wait);
+    site->sums.estimated += wait->count > 1 || event->value > event->duration_ns + 2 * MICROSECOND;
+    site->first_ns = site->last_ns ? MIN(site->first_ns, event->time_ns) : event->time_ns;
+    site->last_ns = MAX(site->last_ns, event->time_ns + event->duration_ns);
+    bool is_idle = purpose_is_idle(profile, &purpose, wait),
+         is_main = purpose_is_main(profile, &purpose, event->thread);
+    // Workers that wait for each other look idle, until the main thread is stuck as well.
+    if (is_stuck(gathering, wait) &&
+        (!is_idle || (gathering->main_was_stuck && purpose.has_work && wait->kind == WAIT_LOCK))) {
+        site->sums.stuck_ns += event->value;
+        site->sums.stuck_threads++;
+    }
+    if (is_idle) {
         site->idle_ns += event->value;
         return;
     }
-    bool is_starved = wait->releaser && wait->kind != WAIT_GIL && !site->is_exclusion &&
-                      !purpose_is_join(profile, wait) && purpose_is_main(profile, &purpose, event->thread);
+    // Ids go by age, and a process that waits for an older one is itself the worker.
+    bool is_starved =
+        is_main && wait->kind != WAIT_GIL && !site->is_exclusion && !purpose_is_join(profile, wait) &&
+        wait->releaser &&
+        profile->threads.at[wait->releaser].process >= profile->threads.at[event->thread].process;
+    site->is_mains |= is_main;
     site->sums.starved_ns += is_starved ? event->value : 0;
-    site->sums.costly_ns +=
-        is_starved || event->context ? event->value : part_within(&gathering->with_spare_cpu, event);
-    site->sums.stuck_ns += wait->unfinished ? event->value : 0;
-    site->sums.alone_ns += wait->releaser || wait->unfinished ? 0 : part_within(&gathering->quiet, event);
+    site->sums.costly_ns += is_starved ? event->value : costly_ns(gathering, wait, is_main);
+    site->sums.alone_ns += wait->releaser || wait->ending ? 0 : part_within(&gathering->quiet, event);
 }
 
 static void vote(struct gathering *gathering, struct vote_key key, int64_t weight_ns)
@@ -117,7 +168,8 @@ static void add_release(void *context, const struct event *event, enum event_kin
         return;
     uint32_t site = find_site(gathering, wait);
     struct purpose release = selection_purpose(gathering->selection, wait->release_stack);
-    blame(gathering, site, &release, wait->releaser, event->value);
+    bool is_probed = !release.has_user_code && wait->kind != WAIT_GIL; // then this vote only stands in
+    blame(gathering, site, &release, wait->releaser, is_probed ? 1 + event->value / 4 : event->value);
     int64_t whole_ns = gathering->sites->at[site].sums.wait_ns,
             *probed_ns = vec_slot(&gathering->probed_ns, site),
             step_ns =
@@ -143,12 +195,12 @@ static void count_probes(struct gathering *gathering)
             continue;
         struct frame_label function = frame_label(gathering->selection->profile, &purpose.work, 0);
         vote(gathering, (struct vote_key){function, probe->site, 0, WHAT_MEANWHILE}, probe->weight_ns);
-        if (probe->decides_blame && purpose.has_user_code)
+        if (probe->decides_blame && purpose.has_work)
             blame(gathering, probe->site, &purpose, probe->thread, probe->weight_ns);
     }
 }
 
-// A library's function is blamed only if the user's together have next to none of the time.
+// A library's function is blamed only if no function of the user's has a fair part of the time.
 static void count_votes(struct gathering *gathering, enum question question)
 {
     enum { LIBRARY_DISCOUNT = 20 };
@@ -183,7 +235,7 @@ static int compare_sites(const void *left, const void *right)
                                               : COMPARE(a->key.object, b->key.object);
 }
 
-// An object without a name goes by the first line that waits for it.
+// An object without a name goes by a line that waits for it.
 static const char *label_of(struct profile *profile, const struct wait_site *site)
 {
     const struct profile_object *object = &profile->objects.at[site->key.object];
@@ -197,6 +249,19 @@ static const char *label_of(struct profile *profile, const struct wait_site *sit
     return intern_text(&profile->texts, label);
 }
 
+// A lock has one label at all its sites. But its address may have been another's at another time.
+static void label_sites(struct profile *profile, wait_site_vec *sites)
+{
+    SCOPED(drop_vec) VEC(const struct wait_site *) firsts = {0}; // by object
+    vec_each (site, sites) {
+        const struct wait_site **first = vec_slot(&firsts, site->key.object);
+        bool is_same = *first && site->kind == WAIT_LOCK && site->first_ns <= (*first)->last_ns &&
+                       (*first)->first_ns <= site->last_ns;
+        site->object = is_same ? (*first)->object : label_of(profile, site);
+        *first = *first ? *first : site;
+    }
+}
+
 bool wait_sites_find(struct selection *selection, wait_site_vec *out, struct error *err)
 {
     SCOPED(gathering_fini) struct gathering gathering = {.selection = selection, .sites = out};
@@ -205,45 +270,71 @@ bool wait_sites_find(struct selection *selection, wait_site_vec *out, struct err
         return false;
     utilization_find_below(&use, (double)use.cpus - 0.5, &gathering.with_spare_cpu);
     utilization_find_below(&use, 0.5, &gathering.quiet);
-    if (!selection_scan(selection, WAIT_EVENTS, add_wait, &gathering, err) ||
+    gathering.hung_at_ns =
+        selection->profile->exit_code == PROFILE_ABSENT ? selection->profile->elapsed_ns : 0;
+    if (!selection_scan_whole(selection, WAIT_EVENTS, look_for_hang, &gathering, err) ||
+        !selection_scan(selection, WAIT_EVENTS, add_wait, &gathering, err) ||
         !selection_scan(selection, WAIT_EVENTS, add_release, &gathering, err) ||
         !probes_resolve(selection, &gathering.probes, err))
         return false;
     count_probes(&gathering);
     for (enum question question = WHO_RELEASED; question <= WHAT_MEANWHILE; question++)
         count_votes(&gathering, question);
-    vec_each (site, out)
-        site->is_idle = site->idle_ns > site->sums.wait_ns / 2;
-    vec_sort(out, compare_sites);
-    SCOPED(drop_vec) text_vec labels = {0}; // by object
     vec_each (site, out) {
-        const char **label = vec_slot(&labels, site->key.object);
-        site->object = *label =
-            *label && site->kind == WAIT_LOCK ? *label : label_of(selection->profile, site);
+        site->is_idle = site->idle_ns > site->sums.wait_ns / 2;
+        site->is_exclusion |=
+            site->may_be_exclusion && site->released_by.function == site->key.frame.function;
     }
+    vec_sort(out, compare_sites);
+    label_sites(selection->profile, out);
     return true;
+}
+
+// A place's two functions are those that most of its sites' time has.
+static void choose_for_places(struct gathering *places, const wait_site_vec *sites, const id_vec *place_of)
+{
+    for (size_t i = 0; i < place_of->count; i++) {
+        const struct wait_site *site = &sites->at[i];
+        uint32_t place = place_of->at[i];
+        if (site->releaser) {
+            vote(places, (struct vote_key){site->released_by, place, 0, WHO_RELEASED}, site->sums.wait_ns);
+            vote(places, (struct vote_key){site->released_by, place, site->releaser, ON_WHICH_THREAD},
+                 site->sums.wait_ns);
+        }
+        if (site->meanwhile.function)
+            vote(places, (struct vote_key){site->meanwhile, place, 0, WHAT_MEANWHILE}, site->sums.wait_ns);
+    }
+    for (enum question question = WHO_RELEASED; question <= WHAT_MEANWHILE; question++)
+        count_votes(places, question);
+}
+
+static bool is_file(const struct wait_site *site)
+{
+    return site->kind == WAIT_IO && *site->object == '/';
 }
 
 void wait_sites_join(const wait_site_vec *sites, wait_site_vec *out)
 {
     SCOPED(interner_fini) struct interner keys = {0};
     SCOPED(idmap_fini) struct idmap objects = {0};
+    SCOPED(drop_vec) id_vec place_of = {0};
     vec_each (site, sites) {
         const struct {
             struct frame_label frame;
             const char *object;
             uint32_t group, is_idle;
-        } key = {site->key.frame, site->object, site->key.group, site->is_idle};
+        } key = {site->key.frame, is_file(site) ? NULL : site->object, site->key.group, site->is_idle};
         bool added;
         uint32_t id = intern(&keys, &key, sizeof key, &added);
         struct wait_site *place = vec_slot(out, id - 1);
+        vec_push(&place_of, id - 1);
         if (added) {
             *place = *site;
             place->sums = (struct wait_sums){0};
             place->key.object = 0;
         }
-        place->key.object +=
-            site->kind == WAIT_LOCK && !idmap_get(&objects, (uint64_t)id << 32 | site->key.object);
+        place->key.object += (site->kind == WAIT_LOCK || is_file(site)) &&
+                             !idmap_get(&objects, (uint64_t)id << 32 | site->key.object);
         idmap_put(&objects, (uint64_t)id << 32 | site->key.object, 1);
         place->max_ns = MAX(place->max_ns, site->max_ns);
         struct wait_sums *sums = &place->sums;
@@ -254,6 +345,11 @@ void wait_sites_join(const wait_site_vec *sites, wait_site_vec *out)
         sums->starved_ns += site->sums.starved_ns;
         sums->alone_ns += site->sums.alone_ns;
         sums->stuck_ns += site->sums.stuck_ns;
+        sums->stuck_threads += site->sums.stuck_threads;
+        sums->estimated += site->sums.estimated;
+        place->is_mains |= site->is_mains;
     }
+    SCOPED(gathering_fini) struct gathering places = {.sites = out};
+    choose_for_places(&places, sites, &place_of);
     vec_sort(out, compare_sites);
 }

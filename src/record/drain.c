@@ -99,6 +99,9 @@ static bool take_record(struct process *process, const struct ring_record *recor
     case WIRE_THREAD_END:
         if (!ring_record_copy(record, &copy, sizeof copy.thread) || copy.thread.tid <= 0)
             return false;
+        if (copy.thread.cancelled_wait && !copy.thread.still_running)
+            open_waits_cancel(process, copy.thread.cancelled_wait, copy.thread.tid,
+                              recording_time(process->recording, copy.thread.time_ns));
         if (!copy.thread.still_running)
             lanes_end_thread(&process->lanes, copy.thread.tid,
                              recording_time(process->recording, copy.thread.time_ns));

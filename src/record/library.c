@@ -72,7 +72,7 @@ static struct library *add_library(struct recording *recording, const char *path
         library->named.origin = ORIGIN_AGENT;
     else if (is_interpreter(library))
         library->named.origin = ORIGIN_INTERPRETER;
-    else if (path_is_native_library(path))
+    else if (library->pool.kind || path_is_native_library(path))
         library->named.origin = ORIGIN_LIBRARY;
     store_put(recording->writer, STORE_MODULES, STORE_INTEGER(library->named.id), STORE_TEXT(path),
               STORE_TEXT(image->build_id));

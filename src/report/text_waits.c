@@ -1,11 +1,12 @@
 // The views of the threading analysis: threads, waits, gil and utilization.
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "query/findings.h"
 #include "report/text_views.h"
 
-enum { USUAL_ROWS = 20 };
+enum { USUAL_ROWS = 20, LONGEST_PATH = 32 };
 
 void draw_threads(struct page *page, const struct report *report)
 {
@@ -47,10 +48,20 @@ static void add_wait(struct grid *grid, const struct report *report, size_t row,
                *thread = table_text(table, row, "releasing_thread");
     grid_add_time(grid, is_idle ? STYLE_FAINT : STYLE_STRONG, table_number(table, row, "wait_s"));
     grid_add_time(grid, STYLE_PLAIN, with_costs ? table_number(table, row, "costly_s") : 0);
-    grid_add(grid, STYLE_PLAIN, "%s", units_format_count(table_number(table, row, "count")).text);
+    grid_add(grid, STYLE_PLAIN, "%s%s", strcmp(table_text(table, row, "estimated"), "true") == 0 ? "~" : "",
+             units_format_count(table_number(table, row, "count")).text);
     grid_add_time(grid, STYLE_PLAIN, table_number(table, row, "max_s"));
-    grid_add(grid, STYLE_MARKER, "%s%s%s", objects > 1 ? units_format_count(objects).text : "",
-             objects > 1 ? " × " : "", table_text(table, row, "object"));
+    const char *object = table_text(table, row, "object");
+    bool is_file = *object == '/';
+    object = is_file ? text_short_path(report, object) : object;
+    bool is_cut = is_file && strlen(object) > LONGEST_PATH;
+    if (is_file && objects > 1)
+        grid_add(grid, STYLE_MARKER, "%s files, as %s", units_format_count(objects).text,
+                 text_file_name(object));
+    else if (objects > 1)
+        grid_add(grid, STYLE_MARKER, "%s × %s", units_format_count(objects).text, object);
+    else
+        grid_add(grid, STYLE_MARKER, "%s%s", is_cut ? "…/" : "", is_cut ? text_file_name(object) : object);
     grid_add(grid, text_style(&label), "%s", text_name(report, &label));
     grid_add_place(grid, report, &label);
     if (table_number(table, row, "from_other_process"))
@@ -59,10 +70,11 @@ static void add_wait(struct grid *grid, const struct report *report, size_t row,
     else
         grid_add(grid, STYLE_PLAIN, "%s%s%s", function, *function && *thread ? " on " : "", thread);
     grid_add(grid, STYLE_PLAIN, "%s", table_text(table, row, "group"));
-    grid_add(grid, is_idle ? STYLE_FAINT : STYLE_WARNING, "%s",
-             is_idle                                  ? "idle"
-             : table_number(table, row, "unfinished") ? "still waiting"
-                                                      : "");
+    bool is_open = table_number(table, row, "stuck") || (!is_idle && table_number(table, row, "unfinished"));
+    grid_add(grid, is_open ? STYLE_WARNING : STYLE_FAINT, "%s",
+             is_open   ? "still waiting"
+             : is_idle ? "idle"
+                       : "");
 }
 
 void draw_waits(struct page *page, const struct report *report)
@@ -83,7 +95,7 @@ void draw_waits(struct page *page, const struct report *report)
         add_wait(&grid, report, row, with_costs);
     page_gap(page);
     grid_draw(&grid, page);
-    text_left_out(page, report->table->rows.count - shown, "row");
+    text_left_out(page, report->table->rows.count + report->table->left_out - shown, "row");
 }
 
 void draw_gil(struct page *page, const struct report *report)

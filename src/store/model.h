@@ -38,6 +38,8 @@ enum { EVENT_COLUMNS = sizeof(struct event) / sizeof(int64_t) };
 
 enum wait_kind { WAIT_GIL = 0, WAIT_LOCK = 1, WAIT_IO = 2, WAIT_SLEEP = 3, WAIT_KIND_COUNT };
 
+enum wait_ending { WAIT_ENDED = 0, WAIT_STILL_OPEN = 1, WAIT_INTERRUPTED = 2 }; // the last only for locks
+
 // One stretch of a wait: up to a release, or up to its end. The value is the time off the CPU; in a
 // flood it includes that of the waits that were thinned out, and so does the count.
 struct wait_event {
@@ -46,8 +48,9 @@ struct wait_event {
     int64_t count;                   // 0 but for the last stretch
     int64_t whole_ns;                // of the wait, so far
     int64_t releaser, release_stack; // a thread and a stack; 0 if they are not known
-    int64_t unfinished;
+    int64_t ending;
 };
+
 enum { WAIT_COLUMNS = sizeof(struct wait_event) / sizeof(int64_t) };
 
 enum range_style { RANGE_PUSH = 0, RANGE_START = 1, RANGE_MARK = 2, RANGE_STYLE_COUNT };

@@ -70,7 +70,9 @@ bool path_is_native_library(const char *path)
         if (text_starts_with(path, system[i]))
             return true;
     return within_installation(path) || strstr(path, "/bin/python") || strstr(path, "/.cargo/registry/") ||
-           has_sibling(path, (size_t)(text_file_name(path) - path), "../conda-meta");
+           has_sibling(path, (size_t)(text_file_name(path) - path), "../conda-meta") ||
+           (strstr(path, "/lib/lib") &&
+            has_sibling(path, (size_t)(text_file_name(path) - path), "../pyvenv.cfg"));
 }
 
 // Goes up for as long as the folders are packages.

@@ -36,12 +36,14 @@ static const struct method {
     {"/threading.py", "_wait", "Barrier"},
     {"/threading.py", "_wait_for_tstate_lock", "Thread"},
     {"/threading.py", "join", "Thread"},
-    {"/threading.py", "start", "Thread"},
+    {"/threading.py", "start", "Thread start"},
     {"/queue.py", "get", "Queue"},
     {"/queue.py", "put", "Queue"},
     {"/queue.py", "join", "Queue"},
     {"/concurrent/futures/_base.py", "result", "Future"},
     {"/concurrent/futures/_base.py", "exception", "Future"},
+    {"/concurrent/futures/_base.py", "as_completed", "Future"},
+    {"/concurrent/futures/_base.py", "wait", "Future"},
     {"/multiprocessing/synchronize.py", "__enter__", "multiprocessing.Lock"},
     {"/multiprocessing/synchronize.py", "wait", "multiprocessing.Condition"},
     {"/multiprocessing/queues.py", "get", "multiprocessing.Queue"},
@@ -77,13 +79,16 @@ static const char *look_through_library(const struct process *process, const str
         if (stack->frames[i].kind != CPYTHON_FRAME)
             continue;
         struct python_name code = python_codes_name(process->recording, &process->codes, &stack->frames[i]);
-        const struct method *method = wait->selves[depth] ? method_of(&code) : NULL;
+        const struct method *method = method_of(&code);
         if (!method)
             break;
         type = method != methods || depth == 0  ? method->type
                : strcmp(type, "Condition") == 0 ? "Event"
                                                 : type;
-        *identity = is_named ? *identity : wait->selves[depth];
+        if (depth && strcmp(method->type, "multiprocessing.Condition") == 0 &&
+            strcmp(code.name, "Event.wait") == 0)
+            type = "multiprocessing.Event";
+        *identity = is_named || !wait->selves[depth] ? *identity : wait->selves[depth];
         depth++;
     }
     return type;

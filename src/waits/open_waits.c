@@ -58,7 +58,7 @@ static void put_until(struct process *process, struct shared_wait *wait, int64_t
 {
     struct event *event = &wait->event.event;
     event->duration_ns = event->value = end_ns - event->time_ns;
-    wait->event.unfinished = unfinished;
+    wait->event.ending = unfinished ? WAIT_STILL_OPEN : WAIT_ENDED;
     if (event->value > 0)
         wait_log_put(process, wait);
 }
@@ -147,9 +147,20 @@ void open_waits_list(struct process *process, wait_vec *out)
             open->is_unhooked ||
             (open->since_ticks && open->since_ticks == wire_slot_at(&process->ring, index)->since_ticks);
         if (is_open && (wait.event.time_ns = beginning_ns(process, index)) != INT64_MAX) {
-            wait.unfinished = true;
+            wait.ending = WAIT_STILL_OPEN;
             vec_push(out, wait);
         }
+    }
+}
+
+void open_waits_cancel(struct process *process, uint64_t since_ticks, pid_t tid, int64_t end_ns)
+{
+    const struct thread *thread = thread_set_running(&process->threads, tid);
+    vec_each (open, &process->open_waits.slots) {
+        struct event *event = &open->wait.event.event;
+        if (thread && open->since_ticks == since_ticks && event->thread == thread->id &&
+            thread->last_sampled_ns <= event->time_ns)
+            put_until(process, &open->wait, end_ns, false);
     }
 }
 
@@ -158,6 +169,7 @@ void open_waits_finish(struct process *process, int64_t end_ns)
     for (uint32_t index = 0; index < slots_used(process); index++) {
         struct open_wait *open = open_at(process, index);
         const struct wire_wait_slot *slot = wire_slot_at(&process->ring, index);
+        wait_log_put_unpolled(process, slot->tid, slot->polled_at, end_ns);
         if (slot->since_ticks || !thread_set_running(&process->threads, slot->tid) ||
             end_ns - open->looked_at_ns > LONG_WAIT_NS)
             end_unhooked(process, open);

@@ -26,5 +26,7 @@ typedef VEC(struct wait_event) wait_vec;
 void open_waits_watch(struct process *process, int64_t now_ns);
 // Appends those that are open, without their lengths.
 void open_waits_list(struct process *process, wait_vec *out);
-// Ends them.
+// For a thread that has ended inside a wait.
+void open_waits_cancel(struct process *process, uint64_t since_ticks, pid_t tid, int64_t end_ns);
+// Ends them all.
 void open_waits_finish(struct process *process, int64_t end_ns);

@@ -81,7 +81,7 @@ static void put_stretches(const struct releases *releases, struct gate *gate, ui
     while (end && list->at[end - 1].time_ns > end_ns)
         end--;
     struct wait_event stretch = *whole;
-    stretch.count = stretch.unfinished = 0;
+    stretch.count = stretch.ending = 0;
     for (size_t i = end - MIN(end, MOST_STRETCHES); i < end; i++) {
         const struct release *release = &list->at[i];
         if (release->time_ns < released_ns || release->thread == whole->event.thread)
@@ -95,13 +95,13 @@ static void put_stretches(const struct releases *releases, struct gate *gate, ui
         stretch.release_stack = release->stack;
         released_ns = release->time_ns;
     }
-    if (whole->unfinished && released_ns > from_ns) {
+    if (whole->ending && released_ns > from_ns) {
         put_stretch(gate, stretch, &whole->event, from_ns, released_ns);
         from_ns = released_ns;
         stretch.releaser = stretch.release_stack = 0;
     }
     stretch.count = whole->count;
-    stretch.unfinished = whole->unfinished;
+    stretch.ending = whole->ending;
     put_stretch(gate, stretch, &whole->event, from_ns, end_ns);
 }
 

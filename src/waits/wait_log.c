@@ -61,6 +61,7 @@ static bool take_wait_or_release(struct process *process, const struct ring_reco
     }
     struct shared_wait wait = describe(process, &sent, &stack);
     struct event *event = &wait.event.event;
+    wait.event.ending = sent.was_interrupted ? WAIT_INTERRUPTED : WAIT_ENDED;
     event->duration_ns = MIN(recording_round(sent.duration_ns), end_ns);
     event->time_ns = end_ns - event->duration_ns;
     event->value = MIN(recording_round(sent.waited_ns + MICROSECOND / 2), INT64_C(1) << 55);
@@ -72,13 +73,13 @@ static bool take_wait_or_release(struct process *process, const struct ring_reco
     return true;
 }
 
-static void put_unpolled(struct process *process, const struct wire_unpolled *gap)
+void wait_log_put_unpolled(struct process *process, pid_t tid, uint64_t from_ticks, int64_t to_ns)
 {
     struct range_log *log = &process->recording->ranges;
-    const struct thread *thread = thread_set_running(&process->threads, gap->tid);
-    int64_t from_ns = recording_round(tick_clock_time(&log->clock, gap->from_ticks)),
-            length_ns = recording_round(tick_clock_time(&log->clock, gap->to_ticks)) - from_ns;
-    if (thread && length_ns > 0)
+    const struct thread *thread = thread_set_running(&process->threads, tid);
+    int64_t from_ns = recording_round(tick_clock_time(&log->clock, from_ticks)),
+            length_ns = recording_round(to_ns) - from_ns;
+    if (thread && from_ticks && length_ns > 0)
         gate_put_event(
             &log->gate, EVENT_UNPOLLED,
             &(struct event){
@@ -92,7 +93,8 @@ bool wait_log_take(struct process *process, const struct ring_record *record)
     if (record->kind == WIRE_SOCKET_PAIR && ring_record_copy(record, &pair, sizeof pair))
         releases_add_socket_pair(&process->recording->releases, &pair);
     else if (record->kind == WIRE_UNPOLLED && ring_record_copy(record, &gap, sizeof gap))
-        put_unpolled(process, &gap);
+        wait_log_put_unpolled(process, gap.tid, gap.from_ticks,
+                              tick_clock_time(&process->recording->ranges.clock, gap.to_ticks));
     else
         return record->kind <= WIRE_RELEASE && take_wait_or_release(process, record);
     return true;

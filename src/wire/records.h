@@ -111,9 +111,10 @@ struct wire_thread {
     int64_t time_ns, cpu_ns;
     int64_t run_delay_ns; // as the scheduler counts it, if waits are recorded
     struct wire_gil gil;
-    int32_t tid, creator;   // the second only at the start, and 0 if it is not known
-    uint32_t still_running; // in WIRE_THREAD_END: its process is about to exit or exec
-    char name[128];         // Python's at the start, the kernel's at the end; may be empty
+    uint64_t cancelled_wait; // the ticks at which one began that the thread never returned from
+    int32_t tid, creator;    // the second only at the start, and 0 if it is not known
+    uint32_t still_running;  // in WIRE_THREAD_END: its process is about to exit or exec
+    char name[128];          // Python's at the start, the kernel's at the end; may be empty
 };
 
 enum wire_sample_flag {

@@ -44,6 +44,7 @@ struct wire_wait_slot {
     struct wire_target target;
     int32_t tid;
     uint64_t pthread, stack_low, stack_high;
+    uint64_t polled_at; // the end of its last epoll_wait, unless it is in one
     struct arch_registers
         registers; // those that a call preserves, in the wrapper; no PC if that has jumped on
 };
@@ -54,6 +55,7 @@ struct wire_wait {
     int64_t duration_ns;
     int64_t waited_ns, count; // off the CPU; in a flood, also of the waits that this one stands for
     uint64_t selves[CPYTHON_INNER_FRAMES]; // the first locals of the innermost Python frames
+    uint64_t was_interrupted;              // by a signal
     char name[WIRE_WAIT_NAME];             // of a descriptor
 };
 

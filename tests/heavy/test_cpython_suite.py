@@ -14,19 +14,14 @@ def outcomes(path):
     }
 
 
-SAMPLED = ["threading", "signal", "subprocess", "os", "concurrent_futures"]
+MODULES = "threading signal subprocess os concurrent_futures socket queue asyncio multiprocessing_fork"
 # These fail or hang without plait on kernels that lack UDP-Lite, and in virtual machines.
 LEFT_OUT = ["--ignore=*UDPLITE*", "--ignore=*VSOCK*"]
-WITH_WAITS = ["threading", "socket", "queue", "asyncio", "multiprocessing_fork"]
 
 
 @pytest.mark.timeout(1800)
-@pytest.mark.parametrize(
-    ("module", "analysis"),
-    [(f"test_{name}", "hotspots") for name in SAMPLED]
-    + [(f"test_{name}", "threading") for name in WITH_WAITS],
-)
-def test_results_are_the_same_under_plait(record, module, analysis, tmp_path):
+@pytest.mark.parametrize("module", [f"test_{name}" for name in MODULES.split()])
+def test_results_are_the_same_under_plait(record, module, tmp_path):
     def command(report):
         return [
             interpreters.find("system"),
@@ -39,7 +34,7 @@ def test_results_are_the_same_under_plait(record, module, analysis, tmp_path):
         ]
 
     plain = subprocess.run(command("plain.xml"), capture_output=True, stdin=subprocess.DEVNULL)
-    result = record(command("recorded.xml"), options=["-a", analysis], status=None, stdin=subprocess.DEVNULL)
+    result = record(command("recorded.xml"), status=None, stdin=subprocess.DEVNULL)
     expected = outcomes("plain.xml")
     print(f"\n{module}: {len(expected)} tests, {result.totals['processes']} processes")
 

@@ -88,14 +88,31 @@ static void *wait_for_ever(void *nothing)
     return nothing;
 }
 
+// Leaves about 1 KiB of its stack.
+static void *nap_on_a_full_stack(void *nothing)
+{
+    pthread_attr_t attributes;
+    void *end;
+    size_t size;
+    CHECK(pthread_getattr_np(pthread_self(), &attributes) == 0 &&
+          pthread_attr_getstack(&attributes, &end, &size) == 0);
+    volatile char filler[(char *)&size - (char *)end - 1024];
+    filler[0] = 0;
+    usleep(1000);
+    return filler[0] ? NULL : nothing;
+}
+
 static void check_calls(void)
 {
     pthread_t thread;
     void *result;
     pthread_create(&thread, NULL, wait_for_ever, NULL);
-    usleep(5000);
+    usleep(1000000);
     pthread_cancel(thread);
     CHECK(pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED);
+
+    pthread_create(&thread, NULL, nap_on_a_full_stack, NULL);
+    CHECK(pthread_join(thread, NULL) == 0);
 
     char byte;
     struct pollfd *volatile wild = (struct pollfd *)8;
