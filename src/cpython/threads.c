@@ -10,6 +10,16 @@ static void clear_results(struct cpython_walk *walk)
     walk->cut = walk->torn = walk->holds_gil = walk->collecting = false;
 }
 
+// Fails if another thread has changed the list under us.
+static bool read_state(const struct cpython_runtime *runtime, struct cpython_memory *memory,
+                       uint64_t interpreter, uint64_t state, unsigned char copy[STATE_LIMIT])
+{
+    const struct cpython_offsets *at = &runtime->offsets;
+    size_t size = MAX(at->thread_serial, at->thread_pthread) + sizeof(uint64_t);
+    return size <= STATE_LIMIT && memory->read(memory, CPYTHON_SHARED, state, copy, size) &&
+           cpython_word_in(copy, at->thread_interpreter) == interpreter;
+}
+
 // Walks the first of this thread's states that has frames, among those newer than `*serial`, and
 // raises `*serial`. Returns the last match, or 0. The list runs from the newest state.
 static uint64_t walk_first_match(struct cpython_walk *walk, uint64_t interpreter, uint64_t pthread,
@@ -17,14 +27,12 @@ static uint64_t walk_first_match(struct cpython_walk *walk, uint64_t interpreter
 {
     const struct cpython_offsets *at = &walk->runtime->offsets;
     unsigned char copy[STATE_LIMIT];
-    size_t size = MAX(at->thread_serial, at->thread_pthread) + sizeof(uint64_t);
     uint64_t match = 0, known = *serial, newest = 0;
     uint64_t state = cpython_read_word(walk->memory, CPYTHON_SHARED, interpreter + at->interpreter_threads);
     for (int steps = 0; state && steps < MOST_THREADS;
          steps++, state = cpython_word_in(copy, at->thread_next)) {
-        if (size > sizeof copy || !walk->memory->read(walk->memory, CPYTHON_SHARED, state, copy, size) ||
-            cpython_word_in(copy, at->thread_interpreter) != interpreter)
-            return match; // another thread changed the list under us
+        if (!read_state(walk->runtime, walk->memory, interpreter, state, copy))
+            return match;
         uint64_t its_serial = cpython_word_in(copy, at->thread_serial);
         uint64_t its_pthread = cpython_word_in(copy, at->thread_pthread);
         if (its_serial <= known)
@@ -79,4 +87,23 @@ void cpython_walk_thread(struct cpython_walk *walk, struct cpython_search *searc
             search->thread_state = match;
     }
     search->misses = walk->top_frame ? 0 : search->misses + 1;
+}
+
+void cpython_list_threads(const struct cpython_runtime *runtime, struct cpython_memory *memory,
+                          void (*visit)(void *context, uint64_t pthread, struct cpython_search search),
+                          void *context)
+{
+    const struct cpython_offsets *at = &runtime->offsets;
+    uint64_t interpreter =
+                 cpython_read_word(memory, CPYTHON_SHARED,
+                                   runtime->symbols.address[CPYTHON_RUNTIME] + at->runtime_interpreters),
+             state = interpreter
+                         ? cpython_read_word(memory, CPYTHON_SHARED, interpreter + at->interpreter_threads)
+                         : 0;
+    unsigned char copy[STATE_LIMIT];
+    for (int steps = 0;
+         state && steps < MOST_THREADS && read_state(runtime, memory, interpreter, state, copy);
+         steps++, state = cpython_word_in(copy, at->thread_next))
+        visit(context, cpython_word_in(copy, at->thread_pthread),
+              (struct cpython_search){.thread_state = state, .interpreter = interpreter});
 }

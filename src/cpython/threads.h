@@ -16,3 +16,9 @@ struct cpython_search {
 
 // Sets the results of `walk`. `pthread` is what pthread_self() gives on that thread.
 void cpython_walk_thread(struct cpython_walk *walk, struct cpython_search *search, uint64_t pthread);
+
+// Gives, for each state of the newest interpreter, a search that has found it. That saves going through the
+// list for each of many threads.
+void cpython_list_threads(const struct cpython_runtime *runtime, struct cpython_memory *memory,
+                          void (*visit)(void *context, uint64_t pthread, struct cpython_search search),
+                          void *context);

@@ -18,7 +18,7 @@
 #include "record/perf_event.h"
 #include "record/steering.h"
 
-enum { DRAIN_PERIOD_MS = 20, BUSY_PERIOD_MS = 1, SAMPLES_TO_MEASURE_INTERVAL = 100 };
+enum { DRAIN_PERIOD_MS = 20, BUSY_PERIOD_MS = 1, IDLE_PERIOD_MS = 100, SAMPLES_TO_MEASURE_INTERVAL = 100 };
 #define TIME_TO_DIE_NS (5 * SECOND)
 #define PROGRESS_PERIOD_NS (200 * MILLISECOND)
 
@@ -228,6 +228,14 @@ static bool keep_waiting(struct run *run)
     return !run->nothing_to_wait_for;
 }
 
+static int period_ms(const struct run *run)
+{
+    if (run->recording.was_busy)
+        return BUSY_PERIOD_MS;
+    bool is_idle = clock_now_ns() - run->roster.active_at_ns > SECOND;
+    return is_idle && !steering_is_alert(&run->steering) ? IDLE_PERIOD_MS : DRAIN_PERIOD_MS;
+}
+
 static void watch(struct run *run)
 {
     for (int64_t progress_at_ns = 0; keep_waiting(run) && !steering_tend(&run->steering) &&
@@ -238,7 +246,7 @@ static void watch(struct run *run)
             progress_at_ns = clock_now_ns() + PROGRESS_PERIOD_NS;
             describe_progress(run);
         }
-        wait_for_signals(run, run->recording.was_busy ? BUSY_PERIOD_MS : DRAIN_PERIOD_MS);
+        wait_for_signals(run, period_ms(run));
     }
 }
 

@@ -51,6 +51,7 @@ static void admit(struct roster *roster, const struct greeting *greeting)
     struct process *process = process_new(roster->recording, greeting->pid, &greeting->hello,
                                           greeting->memory_fd, greeting->hello.forked_from ? NULL : old);
     if (process) {
+        roster->active_at_ns = greeting->hello.time_ns;
         inherit(roster, process);
         vec_push(&roster->processes, process);
         drain_process(process, clock_now_ns(), false);
@@ -153,8 +154,12 @@ void roster_tend(struct roster *roster)
     bool polls = now_ns >= roster->poll_at_ns;
     if (polls) {
         roster->poll_at_ns = now_ns + POLL_PERIOD_NS;
-        vec_each (process, &roster->processes)
+        vec_each (process, &roster->processes) {
+            int64_t before_ns = (*process)->cpu_ns;
             process_poll(*process, now_ns);
+            roster->active_at_ns =
+                (*process)->cpu_ns - before_ns > MILLISECOND ? now_ns : roster->active_at_ns;
+        }
         admit_all(roster); // one that has ended may have exec'd first
     }
     for (size_t i = roster->processes.count; i-- > 0;) {

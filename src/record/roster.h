@@ -9,6 +9,7 @@ struct roster {
     struct listener listener;
     VEC(struct process *) processes;
     int64_t poll_at_ns;
+    int64_t active_at_ns; // when a process last came, or was seen to use a CPU
     bool has_listed_open_ranges;
     uint64_t open_waits_hash;
 };

@@ -46,6 +46,14 @@ bool steering_tend(struct steering *steering)
            (options->kill && gate_is_spent(gate));
 }
 
+bool steering_is_alert(const struct steering *steering)
+{
+    const struct recording *recording = steering->roster->recording;
+    int64_t duration_ns = recording->options->duration_ns;
+    return steering->server.clients.count || !gate_is_open(&recording->ranges.gate) ||
+           (duration_ns && duration_ns - elapsed_ns(steering) < SECOND);
+}
+
 static void answer(const struct steering *steering, struct control_client *client, enum control_state state)
 {
     control_answer(client, &(struct control_answer){state, steering->program, elapsed_ns(steering),

@@ -17,5 +17,7 @@ struct steering {
 bool steering_tend(struct steering *steering);
 // After it. `describe_progress` brings the result's own figures up to date, for a snapshot.
 void steering_answer(struct steering *steering, void (*describe_progress)(void *context), void *context);
+// Whether something is about to happen that must not be late.
+bool steering_is_alert(const struct steering *steering);
 // Tells those who are waiting that the result is whole.
 void steering_finish(struct steering *steering);

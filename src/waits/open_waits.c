@@ -18,11 +18,12 @@ static struct open_wait *open_at(struct process *process, uint32_t index)
     return vec_slot(&process->open_waits.slots, index);
 }
 
-static bool take_stack(struct process *process, const struct wire_wait_slot *slot, uint64_t since_ticks,
+static bool take_stack(struct snapshots *snapshots, const struct wire_wait_slot *slot, uint64_t since_ticks,
                        const struct wire_wait_slot *shared, struct shared_wait *out)
 {
+    struct process *process = snapshots->process;
     SCOPED(drop_vec) buffer record = {0};
-    snapshot_wait(process, slot, &record);
+    snapshots_take(snapshots, slot, &record);
     return shared->since_ticks == since_ticks && thread_set_running(&process->threads, slot->tid) &&
            wait_log_describe(
                process,
@@ -31,8 +32,9 @@ static bool take_stack(struct process *process, const struct wire_wait_slot *slo
 }
 
 // NULL unless the slot's thread has been in one wrapper since `latest_ns` or before.
-static struct open_wait *look_at_slot(struct process *process, uint32_t index, int64_t latest_ns)
+static struct open_wait *look_at_slot(struct snapshots *snapshots, uint32_t index, int64_t latest_ns)
 {
+    struct process *process = snapshots->process;
     const struct wire_wait_slot *shared = wire_slot_at(&process->ring, index);
     struct open_wait *open = open_at(process, index);
     uint64_t since_ticks = shared->since_ticks;
@@ -47,7 +49,7 @@ static struct open_wait *look_at_slot(struct process *process, uint32_t index, i
     if (!slot.registers.value[ARCH_PC] && process->threads.shares_our_pids &&
         task_state_read_call(process->proc_fd, &seen))
         slot.registers = seen.registers;
-    if (!take_stack(process, &slot, since_ticks, shared, &open->wait))
+    if (!take_stack(snapshots, &slot, since_ticks, shared, &open->wait))
         return NULL;
     open->since_ticks = since_ticks;
     open->wait.event.event.time_ns = since_ns;
@@ -81,8 +83,9 @@ static bool is_in_wrapper(const struct native_stack *stack)
 }
 
 // A thread that has not run between two looks has waited all that time. Returns whether it looked.
-static bool look_at_task(struct process *process, uint32_t index, int64_t time_ns)
+static bool look_at_task(struct snapshots *snapshots, uint32_t index, int64_t time_ns)
 {
+    struct process *process = snapshots->process;
     const struct wire_wait_slot *shared = wire_slot_at(&process->ring, index);
     struct open_wait *open = open_at(process, index);
     const struct thread *thread =
@@ -100,7 +103,7 @@ static bool look_at_task(struct process *process, uint32_t index, int64_t time_n
         open->is_known = true;
         open->since_ticks = 0;
         open->is_unhooked = task_state_read_call(process->proc_fd, &slot) &&
-                            take_stack(process, &slot, 0, shared, &open->wait) &&
+                            take_stack(snapshots, &slot, 0, shared, &open->wait) &&
                             !is_in_wrapper(&process->work.native) &&
                             task_state_progress(process->proc_fd, slot.tid) == progress;
         open->wait.event.event.time_ns = open->looked_at_ns;
@@ -112,19 +115,20 @@ static bool look_at_task(struct process *process, uint32_t index, int64_t time_n
 
 void open_waits_watch(struct process *process, int64_t now_ns)
 {
+    SCOPED(snapshots_fini) struct snapshots snapshots = {.process = process};
     int64_t deadline_ns = clock_now_ns() + TIME_FOR_SNAPSHOTS_NS,
             time_ns = recording_time(process->recording, now_ns);
     uint32_t count = slots_used(process), *next = &process->open_waits.next_look;
     for (uint32_t step = 0, looks = 0;
          process->threads.shares_our_pids && step < count && looks < LOOKS_IN_A_ROUND; step++)
-        looks += look_at_task(process, *next = (*next + 1) % count, time_ns);
+        looks += look_at_task(&snapshots, *next = (*next + 1) % count, time_ns);
     for (uint32_t index = 0; index < count; index++) {
         struct open_wait *open = open_at(process, index);
         uint64_t since_ticks = wire_slot_at(&process->ring, index)->since_ticks;
         if (!since_ticks || since_ticks == open->since_ticks)
             continue;
         end_unhooked(process, open);
-        if (look_at_slot(process, index, time_ns - LONG_WAIT_NS) && clock_now_ns() > deadline_ns)
+        if (look_at_slot(&snapshots, index, time_ns - LONG_WAIT_NS) && clock_now_ns() > deadline_ns)
             return;
     }
 }
@@ -166,6 +170,7 @@ void open_waits_cancel(struct process *process, uint64_t since_ticks, pid_t tid,
 
 void open_waits_finish(struct process *process, int64_t end_ns)
 {
+    SCOPED(snapshots_fini) struct snapshots snapshots = {.process = process};
     for (uint32_t index = 0; index < slots_used(process); index++) {
         struct open_wait *open = open_at(process, index);
         const struct wire_wait_slot *slot = wire_slot_at(&process->ring, index);
@@ -175,7 +180,7 @@ void open_waits_finish(struct process *process, int64_t end_ns)
             end_unhooked(process, open);
         if (open->is_unhooked) {
             put_until(process, &open->wait, open->looked_at_ns, true);
-        } else if (look_at_slot(process, index, end_ns - MILLISECOND)) {
+        } else if (look_at_slot(&snapshots, index, end_ns - MILLISECOND)) {
             open->wait.event.event.time_ns = MIN(beginning_ns(process, index), end_ns);
             put_until(process, &open->wait, end_ns, true);
         }

@@ -4,7 +4,6 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
-#include "cpython/threads.h"
 #include "wire/code_record.h"
 #include "wire/file_identity.h"
 
@@ -45,9 +44,19 @@ static uint64_t identify(struct cpython_walk *walk, const struct cpython_code *c
                : 0;
 }
 
-static void take_python(struct process *process, const struct wire_wait_slot *slot, struct wire_wait *wait,
-                        struct wire_sample *sample, struct cpython_frame *frames)
+static void note_thread(void *context, uint64_t pthread, struct cpython_search search)
 {
+    struct snapshots *snapshots = context;
+    if (!idmap_get(&snapshots->by_pthread, pthread)) {
+        vec_push(&snapshots->searches, search);
+        idmap_put(&snapshots->by_pthread, pthread, (uint32_t)snapshots->searches.count);
+    }
+}
+
+static void take_python(struct snapshots *snapshots, const struct wire_wait_slot *slot,
+                        struct wire_wait *wait, struct wire_sample *sample, struct cpython_frame *frames)
+{
+    struct process *process = snapshots->process;
     struct remote remote = {{read_remote}, process};
     struct cpython_runtime runtime;
     if (!process->python_symbols.address[CPYTHON_RUNTIME] ||
@@ -58,7 +67,10 @@ static void take_python(struct process *process, const struct wire_wait_slot *sl
                                 .identify = identify,
                                 .frames = frames,
                                 .capacity = WIRE_PYTHON_LIMIT};
-    struct cpython_search search = {0};
+    if (++snapshots->taken == 2)
+        cpython_list_threads(&runtime, &remote.memory, note_thread, snapshots);
+    uint32_t place = idmap_get(&snapshots->by_pthread, slot->pthread);
+    struct cpython_search search = place ? snapshots->searches.at[place - 1] : (struct cpython_search){0};
     cpython_walk_thread(&walk, &search, slot->pthread);
     sample->python_count = (uint32_t)walk.count;
     sample->flags |= (walk.cut ? WIRE_PYTHON_CUT : 0) | (walk.torn ? WIRE_PYTHON_TORN : 0);
@@ -75,8 +87,9 @@ static void name_descriptor(const struct process *process, struct wire_wait *wai
         wait->target.identity = wire_file_identity(process->proc_fd, link);
 }
 
-void snapshot_wait(struct process *process, const struct wire_wait_slot *slot, buffer *out)
+void snapshots_take(struct snapshots *snapshots, const struct wire_wait_slot *slot, buffer *out)
 {
+    struct process *process = snapshots->process;
     uint64_t sp = slot->registers.value[ARCH_SP];
     struct wire_wait wait = {.target = slot->target, .count = 1};
     struct wire_sample sample = {.time_ns = process->last_seen_ns,
@@ -91,7 +104,7 @@ void snapshot_wait(struct process *process, const struct wire_wait_slot *slot, b
     size = MIN(size, WIRE_STACK_LIMIT);
     vec_reserve(out, headers + WIRE_PYTHON_LIMIT * sizeof(struct cpython_frame) + size);
     if (!process->ended) { // else its pid may be another's
-        take_python(process, slot, &wait, &sample, (struct cpython_frame *)(out->at + headers));
+        take_python(snapshots, slot, &wait, &sample, (struct cpython_frame *)(out->at + headers));
         sample.stack_size = (uint32_t)read_prefix(
             process->pid, sp, out->at + headers + sample.python_count * sizeof(struct cpython_frame), size);
     }
@@ -104,4 +117,10 @@ void snapshot_wait(struct process *process, const struct wire_wait_slot *slot, b
     }
     memcpy(mempcpy(out->at, &wait, sizeof wait), &sample, sizeof sample);
     out->count = headers + sample.python_count * sizeof(struct cpython_frame) + sample.stack_size;
+}
+
+void snapshots_fini(struct snapshots *snapshots)
+{
+    idmap_fini(&snapshots->by_pthread);
+    vec_fini(&snapshots->searches);
 }

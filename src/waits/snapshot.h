@@ -1,7 +1,17 @@
 // Takes the stacks of a thread that is blocked, from outside, by what its slot says.
 #pragma once
+#include "cpython/threads.h"
 #include "record/process.h"
+
+// What the snapshots of one moment share. All zeros at first, but for the process.
+struct snapshots {
+    struct process *process;
+    size_t taken;
+    struct idmap by_pthread;
+    VEC(struct cpython_search) searches;
+};
 
 // Sets `out` to the WIRE_WAIT record that the agent would send if the wait ended now, but for its
 // times. It has no stacks if the process's memory cannot be read. `slot` is a copy.
-void snapshot_wait(struct process *process, const struct wire_wait_slot *slot, buffer *out);
+void snapshots_take(struct snapshots *snapshots, const struct wire_wait_slot *slot, buffer *out);
+void snapshots_fini(struct snapshots *snapshots);
