@@ -198,7 +198,8 @@ static bool load_tables(struct profile *profile, struct error *err)
         {"SELECT id, path FROM files ORDER BY id", load_file},
         {"SELECT id, path FROM modules ORDER BY id", load_module},
         {"SELECT id, name, module, file, line, kind, origin FROM functions ORDER BY id", load_function},
-        {"SELECT id, module, address, function, file, line FROM locations LEFT JOIN frames ON location = id "
+        // Without the plus, the id's type would keep SQLite from using the key of `frames`.
+{"SELECT id, module, address, function, file, line FROM locations LEFT JOIN frames ON location = +id "
          "ORDER BY id, depth",
          load_location},
         {"SELECT first, count, data FROM stacks ORDER BY first", load_stacks},
