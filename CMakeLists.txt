@@ -48,23 +48,30 @@ endfunction()
 # The build tree has the layout of an installation, which is how plait finds its agent.
 sources_of(signal_safe arch/${arch}.c wire/*.c cpython/*.c launch/*.c)
 sources_of(agent_sources agent/*.c)
-add_library(plait-agent MODULE ${agent_sources} ${signal_safe})
-set_target_properties(plait-agent PROPERTIES
-    C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/plait)
-# A push passes through four files, and their calls would be a third of its cost.
+sources_of(heap_sources agent/heap/*.c)
+add_library(plait-agent-common OBJECT ${agent_sources} ${signal_safe})
+add_library(plait-agent MODULE $<TARGET_OBJECTS:plait-agent-common>)
+# A second build also wraps the allocators, so that they cost nothing unless they are recorded.
+add_library(plait-agent-memory MODULE $<TARGET_OBJECTS:plait-agent-common> ${heap_sources})
 include(CheckIPOSupported)
 check_ipo_supported(RESULT can_optimize_whole)
-set_target_properties(plait-agent PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${can_optimize_whole})
-if(arch STREQUAL "x86_64")
-    target_compile_options(plait-agent PRIVATE -mprfchw)
-    target_link_options(plait-agent PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/agent/x86_64.map)
-endif()
-# Lazy binding, or a dynamic thread-local, would run the loader inside a signal handler.
-target_compile_options(plait-agent PRIVATE -ftls-model=initial-exec)
-# Wrappers that jump on leave their caller's return address in place, in any build.
-target_compile_options(plait-agent PRIVATE -O2)
-target_link_options(plait-agent PRIVATE LINKER:-z,now LINKER:-z,nodelete LINKER:-z,defs LINKER:--as-needed)
-target_link_libraries(plait-agent PRIVATE pthread ${CMAKE_DL_LIBS})
+foreach(target plait-agent-common plait-agent plait-agent-memory)
+    # A push passes through four files, and their calls would be a third of its cost.
+    set_target_properties(${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${can_optimize_whole}
+        C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON
+        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/plait)
+    if(arch STREQUAL "x86_64")
+        target_compile_options(${target} PRIVATE -mprfchw)
+        target_link_options(${target} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/agent/x86_64.map)
+    endif()
+    # Lazy binding, or a dynamic thread-local, would run the loader inside a signal handler.
+    target_compile_options(${target} PRIVATE -ftls-model=initial-exec)
+    # Wrappers that jump on leave their caller's return address in place, in any build.
+    target_compile_options(${target} PRIVATE -O2)
+    target_link_options(${target} PRIVATE LINKER:-z,now LINKER:-z,nodelete LINKER:-z,defs LINKER:--as-needed)
+    target_link_libraries(${target} PRIVATE pthread ${CMAKE_DL_LIBS})
+endforeach()
+target_link_options(plait-agent-memory PRIVATE LINKER:-z,separate-code)
 
 set(libraries dw elf iberty sqlite3 zstd z)
 if(arch STREQUAL "x86_64")
@@ -79,10 +86,10 @@ foreach(name ${libraries})
 endforeach()
 
 sources_of(core_sources base/*.c unwind/rule.c unwind/cfi.c unwind/decode_${arch}.c symbols/*.c record/*.c
-                        ranges/*.c waits/*.c pools/*.c store/*.c query/*.c report/*.c export/*.c)
+                        ranges/*.c waits/*.c pools/*.c memory/*.c store/*.c query/*.c report/*.c export/*.c)
 # Merging the copy of two fields that were just stored apart stalls the processor, on every range.
 sources_of(range_sources ranges/*.c)
-set_source_files_properties(${range_sources} ${agent_sources} PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
+set_source_files_properties(${range_sources} ${agent_sources} ${heap_sources} PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 add_library(plait-core STATIC ${core_sources} ${signal_safe})
 target_link_libraries(plait-core PUBLIC ${library_paths} pthread m)
 if(PLAIT_SANITIZE)
@@ -134,10 +141,10 @@ endif()
 if(SKBUILD)
     install(TARGETS plait DESTINATION ${SKBUILD_SCRIPTS_DIR})
     install(TARGETS plait-annotate DESTINATION plait)
-    install(TARGETS plait-agent DESTINATION ${SKBUILD_DATA_DIR}/lib/plait)
+    install(TARGETS plait-agent plait-agent-memory DESTINATION ${SKBUILD_DATA_DIR}/lib/plait)
 else()
     install(TARGETS plait DESTINATION bin)
-    install(TARGETS plait-agent DESTINATION lib/plait)
+    install(TARGETS plait-agent plait-agent-memory DESTINATION lib/plait)
 endif()
 
 if(PLAIT_UNIT_TESTS)

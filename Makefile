@@ -25,7 +25,7 @@ test: test-packages pythons build
 	$(PYTHON) -m pytest -n auto --maxprocesses 8
 
 test-stress: pythons build
-	$(PYTHON) -m pytest -s tests/heavy/test_stress.py
+	$(PYTHON) -m pytest -s tests/heavy/test_stress.py tests/heavy/test_many_allocations.py
 
 test-torch: build
 	$(PYTHON) -m pip install --quiet torch

@@ -1,9 +1,10 @@
-"""Measures what plait costs, beside py-spy and perf. docs/performance.md has the method and figures."""
+"""Measures what plait costs, beside py-spy, perf and memray. docs/performance.md has the method."""
 
 from __future__ import annotations
 
 import argparse
 import json
+import os
 import shutil
 import statistics
 import subprocess
@@ -11,6 +12,7 @@ import sys
 import tempfile
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from turns import Copy, compare
@@ -21,13 +23,26 @@ from ranges import print_ranges
 
 def profilers(plait: str) -> dict[str, list[str]]:
     py_spy = shutil.which("py-spy", path=Path(sys.executable).parent) or "py-spy"
+    memory = [plait, "record", "-q", "-a", "memory", "-o", "{result}"]
+    memray = [sys.executable, "-m", "memray", "run", "-q", "-o", "{result}"]
     return {
         "plait-4ms": [plait, "record", "-q", "-o", "{result}", "--"],
         "plait-1ms": [plait, "record", "-q", "--interval", "1ms", "-o", "{result}", "--"],
         "plait-cpu": [plait, "record", "-q", "-a", "hotspots", "-o", "{result}", "--"],
         "py-spy-10ms": [py_spy, "record", "--native", "-f", "raw", "-o", "{result}", "--"],
         "perf-4ms": ["perf", "record", "-q", "-F", "250", "--call-graph", "dwarf", "-o", "{result}", "--"],
+        "plait-memory": [*memory, "--"],
+        "plait-exact": [*memory, "--memory-interval", "exact", "--"],
+        "memray": memray,
+        "memray-all": [*memray, "--native", "--trace-python-allocators"],
     }
+
+
+def is_wanted(workload: str, profiler: str) -> bool:
+    """The profilers of memory run on the workloads that allocate, and the others on the rest."""
+    if profiler in ("plait-memory", "plait-exact", "memray", "memray-all"):
+        return workload in ("numeric", "objects", "mallocs")
+    return workload not in ("objects", "mallocs") or profiler == "plait-4ms"
 
 
 def print_slowdown(workload: str, name: str, prefix: list[str], pairs: int, slices: int) -> None:
@@ -38,7 +53,8 @@ def print_slowdown(workload: str, name: str, prefix: list[str], pairs: int, slic
         return
     low, median, high = statistics.quantiles([each.slowdown for each in comparisons], method="inclusive")
     cores = statistics.median(each.profiler_cores for each in comparisons)
-    print(f"{workload:9}{name:13}{median:.3f} ({low:.3f} to {high:.3f})  {cores:6.1%}", flush=True)
+    own_cpu = "" if prefix[0] == sys.executable else f"{cores:6.1%}"  # memray has no process of its own
+    print(f"{workload:9}{name:13}{median:.3f} ({low:.3f} to {high:.3f})  {own_cpu}", flush=True)
 
 
 def seconds_to_run(command: list[str]) -> float:
@@ -97,13 +113,21 @@ def main() -> None:
     parser.add_argument("--slices", type=int, default=50, help="for each pair")
     parser.add_argument("--long-run", type=float, default=600, help="seconds of recording to measure size by")
     parser.add_argument("--no-ranges", action="store_true", help="leave out the cost of ranges")
+    parser.add_argument("--only-slowdown", action="store_true", help="leave out all but the table")
     options = parser.parse_args()
 
     print(f"{'workload':9}{'profiler':13}{'slowdown (quartiles)':24}its own CPU")
-    for workload in options.workloads:
-        for name in options.profilers:
-            print_slowdown(workload, name, profilers(options.plait)[name], options.pairs, options.slices)
     with tempfile.TemporaryDirectory() as folder:
+        library = os.environ["MALLOCS_LIBRARY"] = str(Path(folder, "mallocs.so"))
+        subprocess.run(
+            ["cc", "-O2", "-shared", "-fPIC", Path(__file__).with_name("mallocs.c"), "-o", library],
+            check=True,
+        )
+        for workload in options.workloads:
+            for name in filter(partial(is_wanted, workload), options.profilers):
+                print_slowdown(workload, name, profilers(options.plait)[name], options.pairs, options.slices)
+        if options.only_slowdown:
+            return
         print_start_up(options.plait, Path(folder))
         print_idle_threads(options.plait, Path(folder))
         if not options.no_ranges:

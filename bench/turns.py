@@ -21,7 +21,7 @@ WORKLOADS = Path(__file__).with_name("workloads.py")
 
 
 class Copy:
-    """A running workload. `prefix` stands before the interpreter; "{result}" in it is filled in."""
+    """A running workload. `prefix` precedes the interpreter or begins with it. "{result}" is filled in."""
 
     def __init__(self, workload: str, prefix: Sequence[str], folder: Path) -> None:
         folder.mkdir()
@@ -31,9 +31,10 @@ class Copy:
             os.mkfifo(pipe)
         self.requests, self.replies = (os.open(pipe, os.O_RDWR) for pipe in pipes)
         command = [word.format(result=self.result) for word in prefix]
+        interpreter = [] if command[:1] == [sys.executable] else [sys.executable]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [*command, sys.executable, WORKLOADS, workload, *pipes],
+                [*command, *interpreter, WORKLOADS, workload, *pipes],
                 stdout=log,
                 stderr=log,
                 env={**os.environ, "PYTHONHASHSEED": "0"},

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import queue
 import sys
@@ -76,7 +77,27 @@ def syscalls() -> Slice:
     return lambda: sum(len(os.read(source, os.write(sink, message))) for message in messages)
 
 
-WORKLOADS = {workload.__name__: workload for workload in (calls, deep, numeric, threads, syscalls)}
+def objects() -> Slice:
+    """Small Python objects that live for a moment."""
+
+    class Reading:
+        def __init__(self, number: int) -> None:
+            self.span = (number, number + 1)
+            self.label = str(number)
+            self.history = [number]
+
+    return lambda: sum(len([Reading(number) for number in range(1000, 1400)]) for _ in range(50))
+
+
+def mallocs() -> Slice:
+    """Blocks of up to 4 KiB from C, which does little else."""
+    replace_blocks = ctypes.CDLL(os.environ["MALLOCS_LIBRARY"]).replace_blocks
+    return lambda: replace_blocks(60_000)
+
+
+WORKLOADS = {
+    workload.__name__: workload for workload in (calls, deep, numeric, threads, syscalls, objects, mallocs)
+}
 
 
 def serve(name: str, requests_path: str, replies_path: str) -> None:

@@ -11,7 +11,8 @@ build)
               libsqlite3-dev libzstd-dev zlib1g-dev"
     [ "$(uname -m)" != x86_64 ] || packages="$packages libzydis-dev"
     ;;
-test) packages="libcmocka-dev python3-dev musl-tools libdevel-nytprof-perl git $(unless_found go golang-go)" ;;
+test) packages="libcmocka-dev python3-dev musl-tools libdevel-nytprof-perl git
+                libjemalloc-dev libgoogle-perftools-dev libmimalloc-dev $(unless_found go golang-go)" ;;
 lint) packages="clang-format clang-tidy $(unless_found shellcheck shellcheck)" ;;
 bench)
     packages=$(unless_found perf linux-perf)

@@ -3,31 +3,35 @@
 import re
 import subprocess
 
+import pytest
 from support.plait import AGENT
 
 ANYWHERE = r"""
     access | clock_get(res|time) | environ | errno_location | fcntl | fgetxattr | f?x?stat(at)? | ftruncate
-    | get(auxval|e?gid|e?uid|p?pid|rlimit|sockopt|tid) | kill | libc_stack_end | madvise | mprotect
+    | get(auxval|e?gid|pagesize|e?uid|p?pid|rlimit|sockopt|tid) | kill | libc_stack_end | madvise | mprotect
     | m(un)?map | prctl | pthread_self | socket | stack_chk_(fail|guard) | syscall
     | mem(chr|cmp|p?cpy|move|set) | stpcpy | str(n?cmp|chr|cpy|c?spn|n?len|str)
     | sig(add|del|empty|or)set | sigismember
 """
 OUTSIDE_HANDLERS = r"""
-    dl_iterate_phdr | dlerror | dlv?sym | register_atfork | snprintf | (isoc23_)?strtoull
+    dladdr1 | dl_iterate_phdr | dlerror | dlv?sym | register_atfork | snprintf | (isoc23_)?strtoull
     | pthread_attr_(destroy|getstacksize|init) | pthread_key_create | pthread_setspecific
 """
+each_build = pytest.mark.parametrize("agent", [AGENT, AGENT.with_name("libplait-agent-memory.so")])
 
 
-def test_it_needs_libc_only_and_binds_at_load():
-    dynamic = subprocess.check_output(["readelf", "-d", AGENT], text=True)
+@each_build
+def test_it_needs_libc_only_and_binds_at_load(agent):
+    dynamic = subprocess.check_output(["readelf", "-d", agent], text=True)
     needed = set(re.findall(r"NEEDED.*\[([a-z]+)", dynamic))
 
     assert "libc" in needed <= {"libc", "libdl", "libpthread", "ld"}
     assert "NOW" in dynamic
 
 
-def test_it_calls_only_what_is_allowed():
-    symbols = subprocess.check_output(["nm", "-D", "--undefined-only", AGENT], text=True)
+@each_build
+def test_it_calls_only_what_is_allowed(agent):
+    symbols = subprocess.check_output(["nm", "-D", "--undefined-only", agent], text=True)
     called = re.findall(r" U (\w+)", symbols)
     allowed = re.compile(f"_*({ANYWHERE}|{OUTSIDE_HANDLERS})(_chk)?", re.VERBOSE)
 

@@ -8,6 +8,7 @@
 #include "agent/blocking.h"
 #include "agent/bypass.h"
 #include "agent/channel.h"
+#include "agent/heap.h"
 #include "agent/labels.h"
 #include "agent/libc.h"
 #include "agent/mappings.h"
@@ -40,6 +41,7 @@ static void restart_in_child(void)
     labels_restart_in_child();
     waiting_restart_in_child();
     thread_restart_in_child();
+    heap_restart_in_child();
     errno = target_errno;
 }
 
@@ -61,6 +63,7 @@ void agent_start(void)
             signal_action_install();
             agent.started = true;
             thread_adopt_caller();
+            heap_start();
         }
     }
     errno = target_errno;

@@ -1,13 +1,9 @@
 #include "agent/bypass.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <link.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "agent/blocking.h"
 
@@ -57,18 +53,6 @@ static void rebind(const struct imports *imports, int table_tag, int size_tag)
     }
 }
 
-// A program that has Python linked in has mutexes of its own.
-static bool is_only_python(const char *path)
-{
-    char program[PATH_MAX] = {0};
-    if (!*path)
-        syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof program - 1);
-    const char *name = *path ? path : program;
-    for (const char *slash; (slash = strchr(name, '/')) != NULL;)
-        name = slash + 1;
-    return strncmp(name, "libpython3", 10) == 0 || strncmp(name, "python", 6) == 0;
-}
-
 static int rebind_if_interpreter(struct dl_phdr_info *object, size_t size, void *unused)
 {
     (void)size, (void)unused;
@@ -82,7 +66,7 @@ static int rebind_if_interpreter(struct dl_phdr_info *object, size_t size, void 
             imports.read_only_end =
                 (imports.read_only_start = imports.base + segment->p_vaddr) + segment->p_memsz;
     }
-    if (!dynamic || !python_has_code_at((uint64_t)dynamic) || !is_only_python(object->dlpi_name))
+    if (!dynamic || !python_has_code_at((uint64_t)dynamic))
         return false;
     for (; dynamic->d_tag != DT_NULL; dynamic++)
         if (dynamic->d_tag > 0 && dynamic->d_tag < DT_NUM)
@@ -94,6 +78,7 @@ static int rebind_if_interpreter(struct dl_phdr_info *object, size_t size, void 
 
 void bypass_wrappers(void)
 {
-    if (python_runtime())
+    // A program that has Python linked in has mutexes of its own.
+    if (python_runtime() && python_image.is_only_python)
         dl_iterate_phdr(rebind_if_interpreter, NULL);
 }

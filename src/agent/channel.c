@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "agent/pages.h"
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "launch/rank.h"
@@ -101,10 +102,10 @@ bool channel_open(pid_t forked_from)
     int fd = capacity ? (int)syscall(SYS_memfd_create, "plait", MFD_CLOEXEC | MFD_ALLOW_SEALING) : -1;
     if (fd < 0)
         return false;
-    unsigned char *memory = MAP_FAILED;
+    unsigned char *memory = NULL;
     if (ftruncate(fd, (off_t)size) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
-        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, fd, 0);
-    if (memory != MAP_FAILED) {
+        memory = pages_map(size, fd);
+    if (memory) {
         madvise(memory, size, MADV_DONTDUMP);
         struct wire_hello hello = {
             .token = agent.setting.token,
@@ -134,7 +135,7 @@ void channel_forget(void)
     shared = NULL;
     given_up_at = UINT64_MAX;
     if (old)
-        munmap(old, wire_memory_size(ring.capacity));
+        pages_unmap(old, wire_memory_size(ring.capacity));
 }
 
 bool channel_is_open(void)
@@ -193,16 +194,20 @@ static bool wait_for_recorder(uint64_t bytes, uint64_t position)
     return true;
 }
 
-bool channel_reserve_patiently(enum wire_kind kind, size_t size, struct ring_record *out)
+bool channel_wait_for_room(void)
 {
     uint64_t tail;
+    if (!channel_is_open() || !holds_more_than(ring.capacity / 2, &tail))
+        return channel_is_open();
     int target_errno = errno;
-    bool reserved =
-        channel_is_open() &&
-        (!holds_more_than(ring.capacity / 2, &tail) || wait_for_recorder(ring.capacity / 2, UINT64_MAX)) &&
-        ring_reserve(&ring, kind, size, out);
+    bool has_room = wait_for_recorder(ring.capacity / 2, UINT64_MAX);
     errno = target_errno;
-    return reserved;
+    return has_room;
+}
+
+bool channel_reserve_patiently(enum wire_kind kind, size_t size, struct ring_record *out)
+{
+    return channel_wait_for_room() && ring_reserve(&ring, kind, size, out);
 }
 
 bool channel_send_patiently(enum wire_kind kind, const void *header, size_t header_size, const void *rest,
@@ -232,6 +237,11 @@ struct wire_wait_slot *channel_wait_slot(uint32_t index)
          used <= index && !atomic_compare_exchange_weak(&shared->slots_used, &used, index + 1);) {
     }
     return wire_slot_at(&ring, index);
+}
+
+struct wire_rules channel_rules(void)
+{
+    return wire_rules_of(&ring);
 }
 
 uint32_t channel_take_block(struct wire_block **out)

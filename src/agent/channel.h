@@ -25,11 +25,13 @@ bool channel_send(enum wire_kind kind, const void *payload, size_t size);
 // For what must not be lost, outside signal handlers. These leave half of the ring to samples, and
 // wait for room. After a second without progress they fail, and do so at once until the recorder
 // moves again. They take a closed channel, count no loss and keep errno.
+bool channel_wait_for_room(void);
 bool channel_reserve_patiently(enum wire_kind kind, size_t size, struct ring_record *out);
 bool channel_send_patiently(enum wire_kind kind, const void *header, size_t header_size, const void *rest,
                             size_t rest_size);
 void channel_note(enum wire_oddity oddity);
 
+struct wire_rules channel_rules(void);
 // NULL if there are too few.
 struct wire_wait_slot *channel_wait_slot(uint32_t index);
 

@@ -9,10 +9,12 @@
 #include "agent/agent.h"
 #include "agent/channel.h"
 #include "agent/libc.h"
+#include "agent/pages.h"
 
 enum { ROOM = 2 << 20, PIECE = 16 << 10 };
 
 atomic_int mappings_unloads_under_way;
+_Atomic uint32_t mappings_unloads;
 static atomic_bool sampled; // since the mappings were last sent
 
 // Moves the complete, executable lines of text[kept, *end) down to `kept`, and what is left of an
@@ -36,8 +38,8 @@ static size_t keep_executable_lines(char *text, size_t kept, size_t *end)
 
 static void send_mappings(void)
 {
-    char *text = mmap(NULL, ROOM, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (text == MAP_FAILED)
+    char *text = pages_map(ROOM, -1);
+    if (!text)
         return;
     int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
     if (fd >= 0) {
@@ -49,7 +51,7 @@ static void send_mappings(void)
         syscall(SYS_close, fd);
         channel_send(WIRE_MAPPINGS, text, kept);
     }
-    munmap(text, ROOM);
+    pages_unmap(text, ROOM);
 }
 
 void mappings_before_sample(void)
@@ -107,8 +109,10 @@ WRAPPER int dlclose(void *handle)
     errno = target_errno;
     int result = next->dlclose(handle);
     dl_iterate_phdr(note_counts, &after);
-    if (after.unloads != before.unloads)
+    if (after.unloads != before.unloads) {
         channel_send(WIRE_UNLOADED, "", 0);
+        mappings_unloads++;
+    }
     mappings_unloads_under_way--;
     return result;
 }

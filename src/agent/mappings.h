@@ -6,8 +6,10 @@
 #pragma once
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 extern atomic_int mappings_unloads_under_way;
+extern _Atomic uint32_t mappings_unloads; // that have removed a library
 
 // True while a thread is inside dlclose.
 static inline bool mappings_are_changing(void)

@@ -1,7 +1,6 @@
 #include "agent/python.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <pthread.h>
 
 #include "agent/channel.h"
@@ -33,30 +32,7 @@ static bool adopt(const struct cpython_symbols *symbols, struct safe_reader *rea
     return true;
 }
 
-static uint64_t image_start, image_end;
-
-static int find_image(struct dl_phdr_info *object, size_t size, void *inside)
-{
-    (void)size;
-    uint64_t start = UINT64_MAX, end = 0;
-    for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum;
-         segment++) {
-        if (segment->p_type == PT_LOAD) {
-            start = MIN(start, object->dlpi_addr + segment->p_vaddr);
-            end = MAX(end, object->dlpi_addr + segment->p_vaddr + segment->p_memsz);
-        }
-    }
-    if ((uint64_t)inside < start || (uint64_t)inside >= end)
-        return false;
-    image_start = start;
-    image_end = end;
-    return true;
-}
-
-bool python_has_code_at(uint64_t address)
-{
-    return address >= image_start && address < image_end;
-}
+struct loaded python_image;
 
 void python_start(void)
 {
@@ -66,7 +42,7 @@ void python_start(void)
         for (int i = 0; i < CPYTHON_SYMBOL_COUNT; i++)
             symbols.address[i] = (uint64_t)dlsym(RTLD_DEFAULT, cpython_symbol_names[i]);
         adopt(&symbols, &reader, &runtimes[0]);
-        dl_iterate_phdr(find_image, dlsym(RTLD_DEFAULT, "PyOS_setsig"));
+        python_image = loaded_find(dlsym(RTLD_DEFAULT, "PyOS_setsig"));
     }
     dlerror(); // the program must not find our failed look-ups there
 }
@@ -143,6 +119,27 @@ void python_take_stack(struct python_stack *stack)
     adopt_late_interpreter(&stack->reader);
     if (begin_walk(stack, WIRE_PYTHON_LIMIT))
         cpython_walk_thread(&stack->walk, &stack->search, pthread_self());
+}
+
+static bool read_unchecked(struct cpython_memory *memory, enum cpython_trust trust, uint64_t address,
+                           void *out, size_t size)
+{
+    (void)memory, (void)trust;
+    if (address >= 4096)
+        memcpy(out, (const void *)address, size);
+    return address >= 4096;
+}
+
+void python_take_trusted_stack(struct python_stack *stack, uint64_t thread_state)
+{
+    stack->reader.memory.read = read_unchecked;
+    stack->walk = (struct cpython_walk){.runtime = current,
+                                        .memory = &stack->reader.memory,
+                                        .identify = identify_and_send,
+                                        .frames = stack->frames,
+                                        .capacity = WIRE_PYTHON_LIMIT};
+    if (thread_state)
+        cpython_walk_frames(&stack->walk, stack->search.thread_state = thread_state);
 }
 
 const struct cpython_runtime *python_runtime(void)

@@ -1,6 +1,7 @@
 // The interpreter in this process, if there is one: takes a thread's Python stack, and sends each
 // code object the first time that it is seen. A fork child sends them again.
 #pragma once
+#include "agent/loaded.h"
 #include "agent/safe_read.h"
 #include "cpython/threads.h"
 #include "wire/records.h"
@@ -17,12 +18,19 @@ struct python_stack {
 // recorder points out one that is loaded later.
 void python_start(void);
 void python_restart_in_child(void);
-// False for an interpreter that was loaded later.
-bool python_has_code_at(uint64_t address);
+// All zeros for an interpreter that was loaded later.
+extern struct loaded python_image;
+
+static inline bool python_has_code_at(uint64_t address)
+{
+    return loaded_holds(&python_image, address);
+}
 
 // Leaves the calling thread's stack in `stack->walk`; an empty one without an interpreter.
 void python_take_stack(struct python_stack *stack);
-// After that: the address of the thread's contextvars.Context, or 0.
+// The same without checks, wherever cpython_fingerprint may be used. `thread_state` may be 0.
+void python_take_trusted_stack(struct python_stack *stack, uint64_t thread_state);
+// After either: the address of the thread's contextvars.Context, or 0.
 uint64_t python_context(const struct python_stack *stack);
 // NULL without an interpreter that plait knows.
 const struct cpython_runtime *python_runtime(void);

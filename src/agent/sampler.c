@@ -89,14 +89,14 @@ static void take_sample(struct agent_thread *self, bool from_perf, const void *c
     }
     self->cpu.deferrals = walk->torn ? MOST_DEFERRALS : 0;
     self->cpu.deferred_ns = 0;
-    stack_copy_describe(self, &sample);
+    stack_copy_describe(self, &self->python, &sample);
     sample.accounted_ns = self->cpu.accounted_ns += sample.weight_ns;
 
     arch_capture(context, &sample.registers);
     // The recorder sees what is left out as a gap in `accounted_ns`, and calls it unsampled.
     if (!(sample.weight_ns = credible_weight(self, &sample, from_perf)))
         return;
-    stack_copy_send(self, WIRE_SAMPLE, NULL, 0, &sample);
+    stack_copy_send(self, &self->python, WIRE_SAMPLE, NULL, 0, &sample);
 }
 
 // Python's signal handler can interrupt this, and writes to a pipe.

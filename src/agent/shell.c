@@ -8,6 +8,7 @@
 #include "agent/agent.h"
 #include "agent/channel.h"
 #include "agent/libc.h"
+#include "agent/pages.h"
 #include "agent/signal_mask.h"
 #include "agent/waiting.h"
 #include "base/cleanup.h"
@@ -48,8 +49,8 @@ static struct shell_call begin_call(const char *command)
     struct shell_call call = {.command = command};
     if (command && agent.started && wants_the_agent()) {
         call.mapped_size = 4 * (strlen(command) + 2 * strlen(agent.setting.entry)) + 128;
-        char *text = mmap(NULL, call.mapped_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (text != MAP_FAILED) {
+        char *text = pages_map(call.mapped_size, -1);
+        if (text) {
             call.mapped = text;
             char *end = add_quoted(stpcpy(text, "export LD_PRELOAD="), agent.setting.agent_path);
             end = add_quoted(stpcpy(end, "\"${LD_PRELOAD+:$LD_PRELOAD}\" "), agent.setting.entry);
@@ -68,7 +69,7 @@ static void end_call(const struct shell_call *call)
     if (call->mask_changed)
         signal_mask_undo();
     if (call->mapped)
-        munmap(call->mapped, call->mapped_size);
+        pages_unmap(call->mapped, call->mapped_size);
 }
 
 WRAPPER int system(const char *command)

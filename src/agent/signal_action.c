@@ -5,6 +5,7 @@
 #include "agent/agent.h"
 #include "agent/function_search.h"
 #include "agent/go_runtime.h"
+#include "agent/heap.h"
 #include "agent/libc.h"
 #include "agent/python.h"
 #include "agent/sampler.h"
@@ -160,8 +161,10 @@ WRAPPER int sigaction(int signo, const struct sigaction *action, struct sigactio
     const struct libc *next = libc();
     if (!agent.started)
         return next->sigaction(signo, action, old);
-    if (signo == SIGPIPE)
+    if (signo == SIGPIPE) {
+        heap_watch_interpreter();
         function_search_begin_if_wished();
+    }
     if (signo != SIGURG)
         return change_other_action(signo, action, old);
 

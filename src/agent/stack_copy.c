@@ -6,19 +6,21 @@
 
 enum { FOREIGN_STACK_LIMIT = 128 << 10 };
 
-void stack_copy_describe(const struct agent_thread *self, struct wire_sample *sample)
+void stack_copy_describe(const struct agent_thread *self, const struct python_stack *python,
+                         struct wire_sample *sample)
 {
-    const struct cpython_walk *walk = &self->python.walk;
+    const struct cpython_walk *walk = &python->walk;
     sample->python_count = (uint32_t)walk->count;
-    sample->python_context = self->lane.has_tasks ? python_context(&self->python) : 0;
+    sample->python_context = self->lane.has_tasks ? python_context(python) : 0;
     sample->place = lane_place(&self->lane);
+    sample->unloads = mappings_unloads;
     sample->gil = gil_sums(&self->waits.gil);
     sample->flags = (walk->collecting ? WIRE_IN_GC : 0) | (walk->cut ? WIRE_PYTHON_CUT : 0) |
                     (walk->torn ? WIRE_PYTHON_TORN : 0) | (self->waits.gil.held_since ? WIRE_HOLDS_GIL : 0);
 }
 
-void stack_copy_send(const struct agent_thread *self, enum wire_kind kind, const void *header,
-                     size_t header_size, struct wire_sample *sample)
+bool stack_copy_send(const struct agent_thread *self, const struct python_stack *python, enum wire_kind kind,
+                     const void *header, size_t header_size, struct wire_sample *sample)
 {
     mappings_before_sample();
     uint64_t sp = sample->registers.value[ARCH_SP];
@@ -36,9 +38,9 @@ void stack_copy_send(const struct agent_thread *self, enum wire_kind kind, const
     size_t python_size = sample->python_count * sizeof(struct cpython_frame);
     struct ring_record record;
     if (!channel_reserve(kind, header_size + sizeof *sample + python_size + size, &record))
-        return;
+        return false;
     char *payload = header_size ? mempcpy(record.payload, header, header_size) : record.payload;
-    char *stack = mempcpy(payload + sizeof *sample, self->python.frames, python_size);
+    char *stack = mempcpy(payload + sizeof *sample, python->frames, python_size);
     if (on_own_stack) {
         memcpy(stack, (const void *)sample->stack_address, size);
         sample->stack_size = (uint32_t)size;
@@ -48,4 +50,5 @@ void stack_copy_send(const struct agent_thread *self, enum wire_kind kind, const
     }
     memcpy(payload, sample, sizeof *sample);
     channel_commit(&record);
+    return true;
 }

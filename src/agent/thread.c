@@ -12,6 +12,7 @@
 #include "agent/channel.h"
 #include "agent/gil.h"
 #include "agent/libc.h"
+#include "agent/pages.h"
 #include "agent/signal_mask.h"
 #include "agent/waiters.h"
 #include "base/clock.h"
@@ -37,9 +38,8 @@ static struct agent_thread *claim(void)
         }
     }
     size_t size = page_size + HANDLER_STACK_SIZE + sizeof(struct agent_thread);
-    char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    if (memory == MAP_FAILED)
+    char *memory = pages_map(size, -1);
+    if (!memory)
         return NULL;
     mprotect(memory, page_size, PROT_NONE);
     struct agent_thread *thread = (struct agent_thread *)(memory + page_size + HANDLER_STACK_SIZE);

@@ -47,11 +47,19 @@ struct agent_thread {
 
     struct lane lane;
     struct wait_state waits;
+    struct heap_workspace *heap; // NULL until an allocation is recorded
     struct python_stack python;
 };
 
 // NULL on a thread that the agent did not see start.
 extern __thread struct agent_thread *this_thread;
+
+// Taking a stack needs about 1.5 KiB of the thread's own. The end of a coroutine's is not known.
+static inline bool thread_is_short_of_stack(const struct agent_thread *self)
+{
+    enum { ROOM = 6 << 10 }; // with the error in stack_end
+    return (uint64_t)__builtin_frame_address(0) - self->stack_end < ROOM;
+}
 
 bool thread_prepare(void);
 void thread_adopt_caller(void);

@@ -114,13 +114,6 @@ static void pay_for_stack(int64_t now_ns)
     }
 }
 
-// Looking into a wait takes about 1.5 KiB of the thread's stack. The end of a coroutine's is not known.
-static bool is_short_of_stack(const struct agent_thread *self)
-{
-    enum { ROOM = 6 << 10 }; // with the error in stack_end
-    return (uint64_t)__builtin_frame_address(0) - self->stack_end < ROOM;
-}
-
 static void send_with_stack(struct agent_thread *self, enum wire_kind kind, struct wire_wait *record,
                             int64_t now_ns)
 {
@@ -132,14 +125,14 @@ static void send_with_stack(struct agent_thread *self, enum wire_kind kind, stru
     syscall(SYS_rt_sigprocmask, SIG_BLOCK, &unsafe, &mask, sizeof mask);
     self->waits.is_copying = true;
     python_take_stack(&self->python);
-    stack_copy_describe(self, &sample);
+    stack_copy_describe(self, &self->python, &sample);
     if (kind == WIRE_WAIT)
         wire_wait_add_selves(record, &self->python.walk);
     if (kind == WIRE_WAIT && record->target.object == WIRE_ON_DESCRIPTOR)
         record->target.identity = descriptor_name((int)record->target.address, record->name);
 
     arch_capture_here(&sample.registers);
-    stack_copy_send(self, kind, record, sizeof *record, &sample);
+    stack_copy_send(self, &self->python, kind, record, sizeof *record, &sample);
     self->waits.is_copying = false;
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
 }
@@ -195,7 +188,7 @@ void waiting_look_into(const struct wait *wait, uint64_t ticks)
     atomic_store_explicit(&state->slot->since_ticks, 0, memory_order_relaxed);
     state->short_in_a_row = ticks < waiting_short_ticks ? state->short_in_a_row : 0;
     state->gil.ready_at = 0;
-    if (is_short_of_stack(wait->self))
+    if (thread_is_short_of_stack(wait->self))
         return;
     int target_errno = errno;
     look_into(wait, ticks);
@@ -218,5 +211,6 @@ __attribute__((noinline)) static bool note_release(struct agent_thread *self, st
 bool waiting_note_release(struct agent_thread *self, struct wire_target target, uint64_t since_ticks)
 {
     uint64_t ticks = lane_ticks() - since_ticks;
-    return ticks >= waiting_short_ticks && !is_short_of_stack(self) && note_release(self, target, ticks);
+    return ticks >= waiting_short_ticks && !thread_is_short_of_stack(self) &&
+           note_release(self, target, ticks);
 }

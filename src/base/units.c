@@ -33,6 +33,22 @@ bool units_parse_time(const char *text, int64_t *time_ns, struct error *err)
     return error_wrong_call(err, "'%s' is not a time; write a number and us, ms, s, m or h, as in 4ms", text);
 }
 
+bool units_parse_size(const char *text, int64_t *bytes, struct error *err)
+{
+    static const char prefixes[] = "KMGT";
+    char *unit;
+    double number = strtod(text, &unit);
+    bool is_number = unit != text && unit == text + strspn(text, "0123456789.");
+    const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL,
+               *rest = unit + (prefix != NULL);
+    bool is_decimal = strcasecmp(rest, "B") == 0;
+    number *= prefix ? pow(is_decimal ? 1000 : 1024, (double)(prefix - prefixes + 1)) : 1;
+    if (!is_number || number > 4e18 || !(!*rest || is_decimal || (prefix && strcasecmp(rest, "iB") == 0)))
+        return error_wrong_call(err, "'%s' is not a size; write a number and K, M or G, as in 512KiB", text);
+    *bytes = llround(number);
+    return true;
+}
+
 bool units_parse_count(const char *text, const char *option, int64_t least, int64_t *count, struct error *err)
 {
     if (!*text || text[strspn(text, "0123456789")])

@@ -11,6 +11,8 @@ struct short_text {
 
 // "4ms", "1.5s": a number and one of us, ms, s, m and h, in any letter case.
 MUST_USE bool units_parse_time(const char *text, int64_t *time_ns, struct error *err);
+// "512KiB", "1.5GB", "4096": K and KiB are 1024, KB is 1000, and so on to T, in any letter case.
+MUST_USE bool units_parse_size(const char *text, int64_t *bytes, struct error *err);
 // A whole number, at least `least`. `option` is for the message.
 MUST_USE bool units_parse_count(const char *text, const char *option, int64_t least, int64_t *count,
                                 struct error *err);

@@ -41,8 +41,10 @@ static bool check_agent(void)
 {
     struct error err;
     SCOPED(drop_memory) char *path = NULL;
-    return agent_file_find(&path, &err) ? say(FINE, "agent", "%s", path)
-                                        : say(BROKEN, "agent", "%s. Install plait again.", err.message);
+    SCOPED(drop_memory) char *for_memory = NULL;
+    return agent_file_find(false, &path, &err) && agent_file_find(true, &for_memory, &err)
+               ? say(FINE, "agent", "%s", path)
+               : say(BROKEN, "agent", "%s. Install plait again.", err.message);
 }
 
 static void check_rates(void)

@@ -25,7 +25,9 @@ const struct option selection_options[] = {
     {"--no-inline", NULL, NULL, "Fold inlined functions into their callers", OPTION_NO_INLINE},
     {"--range-frames", NULL, NULL, "Show the open ranges as frames, at the root", OPTION_RANGE_FRAMES},
     {"--metric", NULL, "NAME",
-     "cpu (the default), wait, or wall for both; for the timeline also rss and counter:NAME", OPTION_METRIC},
+     "cpu (the default), wait, or wall for both; bytes allocated, at the peak or live; for the timeline also "
+     "heap, rss, pss, files, untouched, reserved, copied and counter:NAME",
+     OPTION_METRIC},
     {0},
 };
 

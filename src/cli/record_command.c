@@ -1,4 +1,5 @@
 #include "base/alloc.h"
+
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/text.h"
@@ -8,15 +9,18 @@
 #include "launch/program.h"
 #include "record/recorder.h"
 #include "record/relay.h"
+#include <strings.h>
 
 #define SHORTEST_INTERVAL_NS (100 * MICROSECOND)
 #define USUAL_INTERVAL_NS (4 * MILLISECOND)
+enum { USUAL_MEMORY_INTERVAL = 512 << 10, LONGEST_MEMORY_INTERVAL = 1 << 30 };
 
 enum {
     OUTPUT,
     FORCE,
     ANALYSIS,
     INTERVAL,
+    MEMORY_INTERVAL,
     NO_CHILDREN,
     WAIT_CHILDREN,
     SEARCH_DIR,
@@ -38,9 +42,11 @@ static const struct option options[] = {
     {"--output", "-o", "FILE",
      "The result; by default NAME-N.plait with the next free N. {pid}, {rank} and {host} expand", OUTPUT},
     {"--force", NULL, NULL, "Replace FILE if it exists", FORCE},
-    {"--analysis", "-a", "LIST", "What to record: hotspots, threading or all; by default hotspots,threading",
-     ANALYSIS},
+    {"--analysis", "-a", "LIST",
+     "What to record: hotspots, threading, memory or all; by default hotspots,threading", ANALYSIS},
     {"--interval", NULL, "TIME", "CPU time between a thread's samples, from 100us; by default 4ms", INTERVAL},
+    {"--memory-interval", NULL, "SIZE",
+     "Mean bytes between sampled allocations; by default 512KiB. exact records every one", MEMORY_INTERVAL},
     {"--duration", NULL, "TIME", "Finish the result after that long, and wait for the program", DURATION},
     {"--kill", NULL, NULL, "End the program after --duration, or after --capture-count instances", KILL},
     {"--start-paused", NULL, NULL, "Record nothing until plait.resume() or `plait control resume`",
@@ -65,15 +71,29 @@ static const struct option options[] = {
 
 static bool choose_analyses(struct record_options *chosen, const char *list, struct error *err)
 {
-    static const char *const analyses[] = {"hotspots", "threading", "all"};
+    enum { HOTSPOTS, THREADING, MEMORY, ALL };
+    static const char *const analyses[] = {"hotspots", "threading", "memory", "all"};
     for (size_t index;; list++) {
         SCOPED(drop_memory) char *name = alloc_copy(list, strcspn(list, ","));
         if (!choice_find(CHOICES(analyses, COUNT_OF(analyses)), "analysis", name, &index, err))
             return false;
-        chosen->records_waits |= index > 0;
+        chosen->records_waits |= index == THREADING || index == ALL;
+        if ((index == MEMORY || index == ALL) && !chosen->memory_interval)
+            chosen->memory_interval = USUAL_MEMORY_INTERVAL;
         if (!*(list += strlen(name)))
             return true;
     }
+}
+
+static bool choose_memory_interval(struct record_options *chosen, const char *text, struct error *err)
+{
+    if (!chosen->memory_interval)
+        return error_wrong_call(err, "--memory-interval needs -a memory or -a all");
+    if (strcasecmp(text, "exact") == 0)
+        return (chosen->memory_interval = HEAP_EXACT);
+    return units_parse_size(text, &chosen->memory_interval, err) &&
+           ((chosen->memory_interval > 0 && chosen->memory_interval <= LONGEST_MEMORY_INTERVAL) ||
+            error_wrong_call(err, "--memory-interval must be exact, or from 1B to 1GiB"));
 }
 
 static bool apply(struct record_options *chosen, int id, const char *value, struct error *err)
@@ -95,6 +115,8 @@ static bool apply(struct record_options *chosen, int id, const char *value, stru
         return units_parse_time(value, &chosen->interval_ns, err) &&
                (chosen->interval_ns >= SHORTEST_INTERVAL_NS ||
                 error_wrong_call(err, "--interval must be at least 100us"));
+    case MEMORY_INTERVAL:
+        return choose_memory_interval(chosen, value, err);
     case SEARCH_DIR:
         vec_push(&chosen->search_dirs, value);
         return access(value, X_OK) == 0 || error_from_errno(err, "cannot search %s", value);
@@ -213,8 +235,10 @@ static int run(const struct call *call, struct error *err)
     chosen.records_waits = true;
     vec_each (given, &call->options)
         chosen.records_waits &= given->option->id != ANALYSIS;
-    vec_each (given, &call->options)
-        valid = valid && apply(&chosen, given->option->id, given->value, err);
+    for (int is_analysis = 1; is_analysis >= 0; is_analysis--) // which other options depend on
+        vec_each (given, &call->options)
+            if ((given->option->id == ANALYSIS) == is_analysis)
+                valid = valid && apply(&chosen, given->option->id, given->value, err);
     valid = valid && check_together(&chosen, err);
     if (valid && !call->operands.count)
         valid = error_wrong_call(err, "record needs a command to run, as in `plait record train.py`");
@@ -243,6 +267,7 @@ const struct command record_command = {
                    "program's input, output, signals and exit status stay its own.",
     .examples = "  plait record train.py --epochs 3\n"
                 "  plait record -m pytest tests/\n"
+                "  plait record -a all serve.py\n"
                 "  plait record --capture-range step --capture-skip 10 --capture-count 5 train.py\n"
                 "  plait record --range-function shop.views:checkout --duration 1m -m shop\n"
                 "  plait record -o run.plait --interval 1ms -- .venv/bin/python serve.py\n",

@@ -49,7 +49,7 @@ static bool parse_operands(const text_vec *operands, const struct view **view, c
     return true;
 }
 
-static bool check_fit(const struct view *view, const struct query *query, struct error *err)
+static bool fit_to_view(const struct view *view, struct query *query, struct error *err)
 {
     if (!view->takes_function && (query->function || query->file))
         return error_wrong_call(err, "%s takes no --%s; did you mean --filter %s=%s?", view->name,
@@ -63,6 +63,10 @@ static bool check_fit(const struct view *view, const struct query *query, struct
         return error_wrong_call(
             err, "summary takes no --metric; did you mean `plait report hotspots --metric %s`?",
             metric_names[query->metric]);
+    if (view->build == view_memory && query->metric == METRIC_CPU) // the default, which stands for none
+        query->metric = METRIC_PEAK;
+    if (view->build == view_memory && !metric_is_bytes(query->metric))
+        return error_wrong_call(err, "memory can be ordered by --metric allocated, peak or live");
     if (view->build != view_outliers && query->range)
         return error_wrong_call(err, "%s takes no --range; did you mean --filter range=%s?", view->name,
                                 query->range);
@@ -79,7 +83,7 @@ static bool print_report(const struct call *call, struct error *err)
     const char *path = NULL;
     size_t format = 0;
     if (!parse_operands(&call->operands, &report.view, &path, err) || !reading_parse(&reading, call, err) ||
-        !check_fit(report.view, &reading.query, err) ||
+        !fit_to_view(report.view, &reading.query, err) ||
         (reading.format &&
          !choice_find(CHOICES(formats, format_count), "format", reading.format, &format, err)) ||
         !reading_open(&reading, path, err))
@@ -111,6 +115,7 @@ const struct command report_command = {
                 "  plait report hotspots --filter 'module=numpy*' --group-by thread,function\n"
                 "  plait report hotspots --filter range=forward\n"
                 "  plait report outliers --range step\n"
+                "  plait report memory --group-by line --metric live\n"
                 "  plait report timeline run.plait --metric rss --format csv\n",
     .options = (const struct option *const[]){options, selection_options, NULL},
     .print_choices = print_views,

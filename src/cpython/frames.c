@@ -1,6 +1,6 @@
 #include "cpython/frames.h"
 
-enum { OWNER_THREAD = 0, OWNER_GENERATOR = 1, OWNER_SHIM = 3, FRAME_LIMIT = 128, TAG_BITS = 3 };
+enum { FRAME_LIMIT = 128 };
 
 static uint64_t word_at(const struct cpython_walk *walk, uint64_t address)
 {
@@ -83,7 +83,7 @@ static uint64_t skip_popped_frame(struct cpython_walk *walk, uint64_t thread_sta
 static bool add_interpreter_frame(struct cpython_walk *walk, uint64_t frame, const unsigned char *copy)
 {
     const struct cpython_offsets *at = &walk->runtime->offsets;
-    if (!load_code(walk, cpython_word_in(copy, at->frame_code) & ~(uint64_t)TAG_BITS))
+    if (!load_code(walk, cpython_word_in(copy, at->frame_code) & ~(uint64_t)CPYTHON_TAG_BITS))
         return false;
     uint64_t bytecode = walk->code.address + at->code_bytecode;
     uint32_t index = at->frame_bytecode_copy ? (uint32_t)cpython_int_in(copy, at->frame_bytecode_copy) : 0;
@@ -92,7 +92,7 @@ static bool add_interpreter_frame(struct cpython_walk *walk, uint64_t frame, con
     int64_t instruction = (int64_t)(cpython_word_in(copy, at->frame_instruction) - bytecode);
     if (instruction < -2 || instruction > walk->code.bytecode_size)
         return false;
-    if (instruction >= walk->code.first_traceable || copy[at->frame_owner] == OWNER_GENERATOR)
+    if (instruction >= walk->code.first_traceable || copy[at->frame_owner] == CPYTHON_OWNER_GENERATOR)
         add_frame(walk, frame, (int32_t)instruction);
     return true;
 }
@@ -116,11 +116,11 @@ static bool walk_interpreter_frames(struct cpython_walk *walk, uint64_t thread_s
     for (size_t steps = 0; frame && has_room(walk, steps); steps++) {
         if (frame % 8 || !walk->memory->read(walk->memory, CPYTHON_OWN, frame, copy, at->frame_locals))
             return false;
-        if (copy[at->frame_owner] < OWNER_SHIM && !add_interpreter_frame(walk, frame, copy))
+        if (copy[at->frame_owner] < CPYTHON_OWNER_SHIM && !add_interpreter_frame(walk, frame, copy))
             return false;
         uint64_t previous = cpython_word_in(copy, at->frame_previous);
         group_ended =
-            at->frame_is_entry ? copy[at->frame_is_entry] != 0 : copy[at->frame_owner] >= OWNER_SHIM;
+            at->frame_is_entry ? copy[at->frame_is_entry] != 0 : copy[at->frame_owner] >= CPYTHON_OWNER_SHIM;
         if (group_ended) {
             walk->frames[walk->count++] =
                 (struct cpython_frame){cframe ? cframe : frame, 0, CPYTHON_BOUNDARY};
@@ -166,5 +166,5 @@ uint64_t cpython_first_local(const struct cpython_walk *walk, size_t depth)
     return depth >= walk->inner_count
                ? 0
                : word_at(walk, walk->inner_frames[depth] + walk->runtime->offsets.frame_locals) &
-                     ~(uint64_t)TAG_BITS;
+                     ~(uint64_t)CPYTHON_TAG_BITS;
 }

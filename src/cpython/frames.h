@@ -4,6 +4,7 @@
 #include "cpython/code.h"
 
 enum { CPYTHON_INNER_FRAMES = 6 };
+enum { CPYTHON_OWNER_GENERATOR = 1, CPYTHON_OWNER_SHIM = 3, CPYTHON_TAG_BITS = 3 }; // of a frame, from 3.11
 
 struct cpython_walk {
     // Set by the caller.

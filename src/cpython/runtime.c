@@ -14,6 +14,10 @@ const char *const cpython_symbol_names[CPYTHON_SYMBOL_COUNT] = {
     [CPYTHON_GET_ATTRIBUTE] = "PyObject_GenericGetAttr",
     [CPYTHON_CLEAR_ERROR] = "PyErr_Clear",
     [CPYTHON_RELEASE] = "Py_DecRef",
+    [CPYTHON_GET_ALLOCATOR] = "PyMem_GetAllocator",
+    [CPYTHON_SET_ALLOCATOR] = "PyMem_SetAllocator",
+    [CPYTHON_IS_INITIALIZED] = "Py_IsInitialized",
+    [CPYTHON_OWN_THREAD_STATE] = "PyGILState_GetThisThreadState",
 };
 
 // Py_Version exists from 3.11. Older releases are told apart by what each added to the C API.

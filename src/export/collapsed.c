@@ -49,6 +49,8 @@ bool collapsed_write(struct selection *selection, buffer *out, struct error *err
     }
     for (uint32_t id = 1; id < values.count; id++)
         buffer_printf(out, "%s %" PRId64 "\n", (const char *)interned_at(&lines, id).bytes,
-                      (values.at[id] + MICROSECOND / 2) / MICROSECOND);
+                      metric_is_bytes(selection->query->metric)
+                          ? values.at[id]
+                          : (values.at[id] + MICROSECOND / 2) / MICROSECOND);
     return true;
 }

@@ -62,7 +62,7 @@ const char *launch_next_wish(const struct launch_setting *setting, enum launch_w
     { \
         &(setting)->socket_id, &(setting)->token, &(setting)->interval_ns, &(setting)->follow_children, \
             &(setting)->recorder_pid, &(setting)->recorder_uid, &(setting)->use_counter, \
-            &(setting)->records_waits \
+            &(setting)->records_waits, &(setting)->memory_interval \
     }
 
 // Each byte of the wishes is written as two letters.

@@ -23,6 +23,7 @@ struct launch_setting {
     uint64_t recorder_pid, recorder_uid;
     uint64_t use_counter; // ranges are timed by arch_counter, else by CLOCK_MONOTONIC
     uint64_t records_waits;
+    uint64_t memory_interval;        // bytes; 0 unless allocations are recorded
     char wishes[LAUNCH_WISHES_ROOM]; // texts that each end in a NUL; an empty one is the last
     const char *agent_path;          // inside `entry`; has no space or colon
     char entry[PATH_MAX + 2 * LAUNCH_WISHES_ROOM + 192]; // all of the above, as NAME=value

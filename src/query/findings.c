@@ -22,6 +22,11 @@ const char *findings_time(const struct selection *selection, int64_t time_ns)
     return intern_text(&selection->profile->texts, units_format_time((double)time_ns / 1e9).text);
 }
 
+const char *findings_size(const struct selection *selection, int64_t bytes)
+{
+    return intern_text(&selection->profile->texts, units_format_size((double)bytes).text);
+}
+
 const char *findings_function(const struct selection *selection, const struct frame_label *label)
 {
     return *label->file && label->line > 0 ? findings_say(selection, "%s (%s:%d)", label->function,

@@ -24,6 +24,8 @@ void findings_add_option(buffer *command, const char *option, const char *value)
 
 // "1.50 s", as such a text.
 const char *findings_time(const struct selection *selection, int64_t time_ns);
+// "1.5 GiB", as such a text.
+const char *findings_size(const struct selection *selection, int64_t bytes);
 // "load (data.py:12)", as such a text.
 const char *findings_function(const struct selection *selection, const struct frame_label *label);
 // Whether that time is long in itself, and at least one part in `parts` of the recorded span.
@@ -40,3 +42,13 @@ MUST_USE bool findings_add_cpu_use(struct selection *selection, struct table *ou
 const char *findings_describe_use(const struct selection *selection);
 // The top ranges, and an instance that stands out.
 MUST_USE bool findings_add_ranges(struct selection *selection, struct table *out, struct error *err);
+
+// These two need allocations. The peak and its lines, churn, and what a killed program held.
+MUST_USE bool findings_add_heap(struct selection *selection, struct table *out, struct error *err);
+MUST_USE bool findings_add_leak(struct selection *selection, struct table *out, struct error *err);
+// "1.5 GiB", or if that was sampled "1.5 GiB ±5%".
+const char *findings_estimate(const struct selection *selection, struct estimate estimate);
+// Says whether allocations were sampled.
+const char *findings_describe_sampling(const struct selection *selection);
+// The resident size; with allocations also what it is made of, and growth by copy-on-write.
+MUST_USE bool findings_add_resident(struct selection *selection, struct table *out, struct error *err);

@@ -42,12 +42,33 @@ enum frames_mode {
     FRAMES_MODE_COUNT
 };
 
-enum metric { METRIC_CPU, METRIC_WALL, METRIC_WAIT, METRIC_RSS, METRIC_COUNTER, METRIC_COUNT };
+enum metric {
+    METRIC_CPU,
+    METRIC_WALL,
+    METRIC_WAIT,
+    METRIC_ALLOCATED,
+    METRIC_PEAK,
+    METRIC_LIVE,
+    METRIC_HEAP,
+    METRIC_RSS,
+    METRIC_PSS,
+    METRIC_FILES,
+    METRIC_UNTOUCHED,
+    METRIC_RESERVED,
+    METRIC_COPIED,
+    METRIC_COUNTER,
+    METRIC_COUNT
+};
 
 // The others are for the timeline only.
 static inline bool metric_has_stacks(enum metric metric)
 {
-    return metric < METRIC_RSS;
+    return metric < METRIC_HEAP;
+}
+
+static inline bool metric_is_bytes(enum metric metric)
+{
+    return metric >= METRIC_ALLOCATED && metric < METRIC_COUNTER;
 }
 
 extern const char *const key_names[KEY_COUNT];

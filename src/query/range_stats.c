@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "query/heap.h"
 
 // An instance stands out if it is among enough others, takes several times the median, and matters.
 enum { FEWEST_TO_COMPARE = 5, TIMES_THE_MEDIAN = 3, PARTS_OF_THE_RUN = 100 };
@@ -77,20 +78,33 @@ static uint32_t place_of(struct summing *summing, const struct profile_context *
                : 0;
 }
 
-static void add_event(void *context, const struct event *event, enum event_kind kind)
+// Without `sums` it is a time.
+static void add_to_ranges(struct summing *summing, const struct event *event, enum event_kind kind,
+                          const struct heap_sums *sums)
 {
-
-    struct summing *summing = context;
     const struct profile_context *contexts = summing->selection->profile->contexts.at;
     summing->events++;
     for (uint32_t id = (uint32_t)event->context; id; id = contexts[id].parent) {
         uint32_t place = place_of(summing, &contexts[id], event);
-        if (place && summing->stats->at[place - 1].last_counted != summing->events) {
-            summing->stats->at[place - 1].last_counted = summing->events;
-            *(kind == EVENT_WAIT ? &summing->stats->at[place - 1].wait_ns
-                                 : &summing->stats->at[place - 1].cpu_ns) += event->value;
-        }
+        struct range_stat *stat = place ? &summing->stats->at[place - 1] : NULL;
+        if (!stat || stat->last_counted == summing->events)
+            continue;
+        stat->last_counted = summing->events;
+        if (sums)
+            heap_sums_add(&stat->heap, sums);
+        else
+            *(kind == EVENT_WAIT ? &stat->wait_ns : &stat->cpu_ns) += event->value;
     }
+}
+
+static void add_event(void *context, const struct event *event, enum event_kind kind)
+{
+    add_to_ranges(context, event, kind, NULL);
+}
+
+static void add_blocks(void *context, const struct event *birth, const struct heap_sums *sums)
+{
+    add_to_ranges(context, birth, EVENT_HEAP, sums);
 }
 
 static void finish(struct range_stat *stat)
@@ -119,8 +133,9 @@ bool range_stats(struct selection *selection, range_stat_vec *out, struct error 
                                   selection->query->group_by & (1U << KEY_DURING | 1U << KEY_PAYLOAD)};
     bool scanned = selection_scan_ranges(selection, add_range, &summing, err);
     spans_seal(&summing.instances);
-    scanned = scanned &&
-              (!out->count || selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_event, &summing, err));
+    scanned = scanned && (!out->count ||
+                          (selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_event, &summing, err) &&
+                           heap_scan(selection, add_blocks, &summing, err)));
     vec_each (stat, out)
         finish(stat);
     vec_sort(out, compare_stats);

@@ -7,6 +7,7 @@ struct range_stat {
     uint32_t range, group;
     int64_t count, unfinished;
     int64_t total_ns, self_ns, cpu_ns, wait_ns;
+    struct heap_sums heap;
     int64_t median_ns, p99_ns, min_ns, max_ns, stddev_ns;
     struct range_event slowest; // of those that finished; all zeros if none did
     duration_vec durations;     // only while they are being summed

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/numbers.h"
 #include "query/filter.h"
+#include "query/heap.h"
 
 enum { UNDECIDED, KEPT, DROPPED };
 
@@ -23,6 +24,17 @@ static bool keeps_stack(struct selection *selection, uint32_t stack)
     return *verdict != DROPPED;
 }
 
+bool selection_keeps(struct selection *selection, struct event *event)
+{
+    if (!groups_have_thread(&selection->groups, event->thread) ||
+        !range_filter_keeps_event(&selection->range_filter, event))
+        return false;
+    if (selection->query->range_frames)
+        event->stack = frames_place_in_ranges(&selection->expander, (uint32_t)event->stack,
+                                              selection->profile->contexts.at[event->context].path);
+    return !selection->query->filters.count || keeps_stack(selection, (uint32_t)event->stack);
+}
+
 struct scan {
     struct selection *selection;
     void (*visit)(void *context, const struct event *event, enum event_kind kind);
@@ -34,7 +46,7 @@ static void visit_if_selected(void *context, const struct event *whole)
 {
     const struct scan *scan = context;
     struct selection *selection = scan->selection;
-    struct wait_event copy;
+    union any_event copy;
     memcpy(&copy, whole, event_width(scan->kind) * sizeof(int64_t));
     struct event event = *whole;
     event.time_ns = MAX(whole->time_ns, selection->from_ns);
@@ -42,23 +54,20 @@ static void visit_if_selected(void *context, const struct event *whole)
     bool in_span = whole->duration_ns
                        ? event.duration_ns > 0
                        : whole->time_ns >= selection->from_ns && whole->time_ns < selection->to_ns;
-    if (!in_span || !groups_have_thread(&selection->groups, event.thread))
+    if (!in_span)
         return;
     if (whole->duration_ns && event.duration_ns != whole->duration_ns)
         event.value = part_of(whole->value, event.duration_ns, whole->duration_ns);
-    if (!range_filter_keeps_event(&selection->range_filter, &event))
-        return;
-    if (selection->query->range_frames)
-        event.stack = frames_place_in_ranges(&selection->expander, (uint32_t)event.stack,
-                                             selection->profile->contexts.at[event.context].path);
     copy.event = event;
-    if (keeps_stack(selection, (uint32_t)event.stack))
+    if (selection_keeps(selection, &copy.event))
         scan->visit(scan->context, &copy.event, scan->kind);
 }
 
 unsigned selection_kinds_of_metric(const struct selection *selection)
 {
     enum metric metric = selection->query->metric;
+    if (metric_is_bytes(metric) && metric_has_stacks(metric))
+        return 0;
     return metric == METRIC_WAIT   ? WAIT_EVENTS
            : metric == METRIC_WALL ? CPU_EVENTS | WAIT_EVENTS
                                    : CPU_EVENTS;
@@ -68,6 +77,13 @@ bool selection_needs_waits(const struct selection *selection, struct error *err)
 {
     return selection->profile->has_waits ||
            error_set(err, "%s has no waits; it was recorded without `-a threading`",
+                     selection->profile->path);
+}
+
+bool selection_needs_memory(const struct selection *selection, struct error *err)
+{
+    return selection->profile->memory_interval ||
+           error_set(err, "%s has no allocations; it was recorded without `-a memory`",
                      selection->profile->path);
 }
 
@@ -176,7 +192,7 @@ static void add_to_bucket(void *context, const struct event *event, enum event_k
     }
     selection->buckets.at[id - 1].value += event->value;
     selection->buckets.at[id - 1].samples += kind == EVENT_SAMPLE;
-    selection->totals.value_ns += event->value;
+    selection->totals.value += event->value;
     struct purpose purpose =
         kind == EVENT_WAIT ? selection_purpose(selection, event->stack) : (struct purpose){0};
     if (kind == EVENT_WAIT &&
@@ -184,6 +200,37 @@ static void add_to_bucket(void *context, const struct event *event, enum event_k
         selection->buckets.at[id - 1].idle += event->value;
         selection->totals.idle_ns += event->value;
     }
+}
+
+static void add_to_heap_bucket(void *context, const struct event *birth, const struct heap_sums *sums)
+{
+    struct summing *summing = context;
+    struct selection *selection = summing->selection;
+    uint32_t group = groups_of_event(&selection->groups, birth);
+    uint64_t key = (uint64_t)group << 32 | (uint64_t)birth->stack;
+    uint32_t id = idmap_get(&summing->buckets, key);
+    if (!id) {
+        vec_push(&selection->heap_buckets, {.group = group, .stack = (uint32_t)birth->stack});
+        idmap_put(&summing->buckets, key, id = (uint32_t)selection->heap_buckets.count);
+    }
+    heap_sums_add(&selection->heap_buckets.at[id - 1].sums, sums);
+    summing->has_events[birth->thread] = true;
+}
+
+static bool sum_heap(struct summing *summing, struct error *err)
+{
+    struct selection *selection = summing->selection;
+    bool scanned = heap_find_peak(selection, err) && heap_scan(selection, add_to_heap_bucket, summing, err);
+    idmap_fini(&summing->buckets);
+    vec_each (bucket, &selection->heap_buckets) {
+        int64_t value = heap_sums_of(&bucket->sums, selection->query->metric).bytes;
+        heap_sums_add(&selection->totals.heap, &bucket->sums);
+        if (value > 0 && !selection_kinds_of_metric(selection)) {
+            vec_push(&selection->buckets, {.group = bucket->group, .stack = bucket->stack, .value = value});
+            selection->totals.value += value;
+        }
+    }
+    return scanned;
 }
 
 struct ranked_group {
@@ -210,6 +257,8 @@ static void rank_groups(struct selection *selection)
     for (uint32_t i = 0; i < count; i++)
         rank[ranked[i].group] = i;
     vec_each (bucket, &selection->buckets)
+        bucket->group = rank[bucket->group];
+    vec_each (bucket, &selection->heap_buckets)
         bucket->group = rank[bucket->group];
     groups_renumber(&selection->groups, rank);
 }
@@ -257,6 +306,9 @@ bool selection_init(struct selection *selection, struct profile *profile, const 
         return false;
     if (selection_kinds_of_metric(selection) & WAIT_EVENTS && !selection_needs_waits(selection, err))
         return false;
+    if (metric_is_bytes(query->metric) && query->metric != METRIC_RSS &&
+        !selection_needs_memory(selection, err))
+        return false;
     selection->totals.from_ns = MIN(selection->from_ns, profile->elapsed_ns);
     selection->totals.to_ns = MIN(selection->to_ns, profile->elapsed_ns);
     frame_expander_init(&selection->expander, profile, query->no_inline);
@@ -274,6 +326,7 @@ bool selection_init(struct selection *selection, struct profile *profile, const 
     struct summing summing = {.selection = selection, .has_events = has_events};
     bool scanned = selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_to_bucket, &summing, err);
     idmap_fini(&summing.buckets);
+    scanned = scanned && (!profile->memory_interval || sum_heap(&summing, err));
     rank_groups(selection);
     count_threads(selection, has_events);
 
@@ -283,6 +336,7 @@ bool selection_init(struct selection *selection, struct profile *profile, const 
 void selection_fini(struct selection *selection)
 {
     vec_fini(&selection->buckets);
+    vec_fini(&selection->heap_buckets);
     groups_fini(&selection->groups);
     range_filter_fini(&selection->range_filter);
     frame_expander_fini(&selection->expander);

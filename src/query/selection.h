@@ -3,6 +3,7 @@
 // Groups are numbered from 0, the one with the most CPU first.
 #pragma once
 #include "query/groups.h"
+#include "query/heap_sums.h"
 #include "query/purpose.h"
 
 struct bucket {
@@ -11,13 +12,20 @@ struct bucket {
     int64_t idle; // the part of the value that is idle waits
 };
 
+struct heap_bucket {
+    uint32_t group, stack;
+    struct heap_sums sums;
+};
+
 struct totals {
     int64_t from_ns, to_ns; // the span, cut to the recording
     int64_t cpu_ns, wait_ns, samples;
-    int64_t value_ns, idle_ns; // of the metric
+    int64_t value, idle_ns; // of the metric
     int64_t spin_ns, overhead_ns;
     int64_t unsampled_ns, unwind_failed_ns, paused_ns;
     int64_t processes, threads;
+    struct heap_sums heap;
+    int64_t peak_ns, whole_peak_bytes; // of the selected processes, whatever the other filters say
 };
 
 struct selection {
@@ -26,6 +34,7 @@ struct selection {
     struct frame_expander expander;
     struct totals totals;
     VEC(struct bucket) buckets;
+    VEC(struct heap_bucket) heap_buckets;
     struct groups groups;
     bool may_join_rows; // for a reader, not a program
     size_t rows_wanted; // a view with very many rows may leave out the rest; 0 for all
@@ -49,9 +58,13 @@ enum {
 };
 
 unsigned selection_kinds_of_metric(const struct selection *selection);
-// Fails, and says what to do, if the recording has none.
+// These fail, and say what to do, if the recording has none.
 MUST_USE bool selection_needs_waits(const struct selection *selection, struct error *err);
 
+MUST_USE bool selection_needs_memory(const struct selection *selection, struct error *err);
+// Applies all but the span. It may change the event's value, and puts its stack into its ranges if that is
+// asked for.
+bool selection_keeps(struct selection *selection, struct event *event);
 // Goes through the selected events of some kinds. A wait's event is the start of a wait_event. Those that
 // reach beyond the span are cut to it.
 MUST_USE bool selection_scan(struct selection *selection, unsigned kinds,
@@ -71,6 +84,11 @@ MUST_USE bool selection_scan_whole(struct selection *selection, unsigned kinds,
 static inline struct purpose selection_purpose(struct selection *selection, int64_t stack)
 {
     return purposes_find(&selection->purposes, &selection->expander, (uint32_t)stack);
+}
+
+static inline enum column_type selection_value_type(const struct selection *selection)
+{
+    return metric_is_bytes(selection->query->metric) ? COLUMN_BYTES : COLUMN_SECONDS;
 }
 
 // False for a pool's spinning and overhead.

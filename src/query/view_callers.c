@@ -38,9 +38,9 @@ bool view_callers(struct selection *selection, struct table *out, struct error *
     selection_add_group_columns(selection, out);
     table_add_frame_columns(out);
     table_add_column(out, "relation", COLUMN_TEXT);
-    table_add_column(out, "total", COLUMN_SECONDS);
-    table_add_internal_column(out, "own_self", COLUMN_SECONDS);
-    table_add_internal_column(out, "own_total", COLUMN_SECONDS);
+    table_add_column(out, "total", selection_value_type(selection));
+    table_add_internal_column(out, "own_self", selection_value_type(selection));
+    table_add_internal_column(out, "own_total", selection_value_type(selection));
     out->ranked_by = "total";
     vec_each (entry, &tally.entries) {
         const struct tally_entry *function = tally_find(&own, &(struct tally_key){.group = entry->key.group});

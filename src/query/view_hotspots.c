@@ -21,10 +21,10 @@ bool view_hotspots(struct selection *selection, struct table *out, struct error 
 
     selection_add_group_columns(selection, out);
     table_add_frame_columns(out);
-    table_add_column(out, "self", COLUMN_SECONDS);
-    table_add_column(out, "total", COLUMN_SECONDS);
+    table_add_column(out, "self", selection_value_type(selection));
+    table_add_column(out, "total", selection_value_type(selection));
     table_add_column(out, "samples", COLUMN_COUNT);
-    table_add_internal_column(out, "weight", COLUMN_SECONDS);
+    table_add_internal_column(out, "weight", selection_value_type(selection));
     vec_each (entry, &tally.entries) {
         table_add_row(out, 0, 0);
         selection_put_group(selection, out, entry->key.group);

@@ -1,3 +1,4 @@
+#include "query/heap.h"
 #include "query/range_stats.h"
 #include "query/views.h"
 
@@ -21,7 +22,7 @@ bool view_ranges(struct selection *selection, struct table *out, struct error *e
     for (size_t i = 0; i < COUNT_OF(times); i++)
         table_add_column(out, times[i], COLUMN_SECONDS);
     table_add_column(out, "wait_s", COLUMN_SECONDS);
-    table_add_column(out, "allocated_bytes", COLUMN_BYTES);
+    heap_add_columns(out);
     table_add_column(out, "unfinished", COLUMN_COUNT);
     vec_each (stat, &stats) {
         const int64_t values[COUNT_OF(times)] = {
@@ -39,7 +40,7 @@ bool view_ranges(struct selection *selection, struct table *out, struct error *e
             table_put_number(out, stat->wait_ns);
         else
             table_put_absent(out);
-        table_put_absent(out); // allocations are not recorded
+        heap_put_sums(out, selection->profile, selection->profile->memory_interval ? &stat->heap : NULL);
         table_put_number(out, stat->unfinished);
     }
     return true;

@@ -175,9 +175,9 @@ bool view_source(struct selection *selection, struct table *out, struct error *e
     table_add_column(out, "file", COLUMN_TEXT);
     table_add_column(out, "line", COLUMN_NUMBER);
     table_add_column(out, "text", COLUMN_TEXT);
-    table_add_column(out, "self", COLUMN_SECONDS);
-    table_add_column(out, "total", COLUMN_SECONDS);
-    table_add_column(out, "native", COLUMN_SECONDS);
+    table_add_column(out, "self", selection_value_type(selection));
+    table_add_column(out, "total", selection_value_type(selection));
+    table_add_column(out, "native", selection_value_type(selection));
     out->ranked_by = "total";
     for (uint32_t group = 0; group < groups_count(&selection->groups); group++) {
         for (size_t first = 0, end = 0; first < excerpts.count; first = end) {

@@ -5,8 +5,8 @@ bool view_stacks(struct selection *selection, struct table *out, struct error *e
     unsigned keys = selection->query->group_by & FRAME_KEYS ? selection->query->group_by : 1U << KEY_LINE;
     selection_add_group_columns(selection, out);
     table_add_column(out, "frames", COLUMN_FRAMES);
-    table_add_column(out, "value", COLUMN_SECONDS);
-    table_add_internal_column(out, "weight", COLUMN_SECONDS);
+    table_add_column(out, "value", selection_value_type(selection));
+    table_add_internal_column(out, "weight", selection_value_type(selection));
 
     SCOPED(interner_fini) struct interner distinct = {0};
     SCOPED(drop_vec) VEC(struct frame_label) labels = {0};

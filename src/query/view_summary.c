@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "query/findings.h"
-#include "query/resident.h"
 #include "query/source_lines.h"
 #include "query/tally.h"
 #include "query/views.h"
@@ -189,33 +188,6 @@ static void add_function(const struct summary *summary, const struct tally_entry
                  });
 }
 
-static void note_peak(void *context, uint32_t group, int64_t from_ns, int64_t to_ns, int64_t bytes)
-{
-    (void)group, (void)from_ns, (void)to_ns;
-    int64_t *peak = context;
-    *peak = MAX(*peak, bytes);
-}
-
-static bool add_memory(const struct summary *summary, struct error *err)
-{
-    struct selection *selection = summary->selection;
-    int64_t peak = 0;
-    if (selection->query->filters.count == 0 && !resident_scan(selection, note_peak, &peak, err))
-        return false;
-    if (peak)
-        findings_add(summary->out,
-                     (struct finding){
-                         .section = "notes",
-                         .title = findings_say(summary->selection, "Resident memory reached %s",
-                                               units_format_size((double)peak).text),
-                         .detail = selection->totals.processes > 1
-                                       ? "Pages that processes share count once for each."
-                                       : "",
-                         .next_command = findings_command(summary->selection, "timeline", "--metric", "rss"),
-                     });
-    return true;
-}
-
 static void add_losses(const struct summary *summary)
 {
     const struct totals *totals = &summary->selection->totals;
@@ -231,6 +203,9 @@ static void add_losses(const struct summary *summary)
         finding.title =
             findings_say(summary->selection, "%s range%s lost", units_format_count(profile->lost_ranges).text,
                          profile->lost_ranges == 1 ? " was" : "s were");
+    else if (profile->lost_allocations)
+        finding.title = findings_say(summary->selection, "%s allocations and frees were lost",
+                                     units_format_count(profile->lost_allocations).text);
     else if (!profile->complete && !profile->snapshot)
         finding.title = "The end of the recording is missing";
     finding.detail =
@@ -309,6 +284,9 @@ bool view_summary(struct selection *selection, struct table *out, struct error *
     add_parts(&summary);
     if (selection->profile->has_waits && !selection->query->group_by && !add_threading(selection, out, err))
         return false;
+    if (selection->profile->memory_interval && !selection->query->group_by &&
+        !findings_add_heap(selection, out, err))
+        return false;
     SCOPED(table_fini) struct table groups = {0};
     if (selection->query->group_by && !view_hotspots(selection, &groups, err))
         return false;
@@ -321,7 +299,7 @@ bool view_summary(struct selection *selection, struct table *out, struct error *
     if (!findings_add_ranges(selection, out, err))
         return false;
     add_ending(&summary);
-    if (groups_count(&selection->groups) == 1 && !add_memory(&summary, err))
+    if (!selection->query->group_by && !findings_add_resident(selection, out, err))
         return false;
     add_losses(&summary);
     return true;

@@ -1,6 +1,6 @@
 #include "base/numbers.h"
 #include "query/bins.h"
-#include "query/resident.h"
+#include "query/heap.h"
 #include "query/tally.h"
 #include "query/views.h"
 
@@ -8,25 +8,13 @@ struct timeline {
     struct selection *selection;
     struct bins bins;
     struct tally series;
+    struct idmap by_stack;
     VEC(int64_t) values; // each series' bins in turn
     bool too_large;
 };
 
-// NULL if there would be too many.
-static int64_t *values_of(struct timeline *timeline, const struct tally_key *key, int64_t value)
+static uint32_t series_of(void *context, const struct event *event)
 {
-    struct tally_entry *series = tally_find(&timeline->series, key);
-    series->total += value;
-    size_t first = (size_t)(series - timeline->series.entries.at) * timeline->bins.count;
-    timeline->too_large |= first + timeline->bins.count > BINS_MOST_ROWS;
-    return timeline->too_large
-               ? NULL
-               : vec_slot(&timeline->values, first + timeline->bins.count - 1) - (timeline->bins.count - 1);
-}
-
-static void add_cpu(void *context, const struct event *event, enum event_kind kind)
-{
-    (void)kind;
     struct timeline *timeline = context;
     struct selection *selection = timeline->selection;
     struct tally_key key = {.group = groups_of_event(&selection->groups, event)};
@@ -35,7 +23,39 @@ static void add_cpu(void *context, const struct event *event, enum event_kind ki
         key.label =
             frame_label(selection->profile, &frames->at[frames->count - 1], selection->query->group_by);
     }
-    int64_t *bins = values_of(timeline, &key, event->value), given = 0;
+    const struct tally_entry *series = tally_find(&timeline->series, &key);
+    return (uint32_t)(series - timeline->series.entries.at);
+}
+
+// For the heap, whose rows are many for each stack.
+static uint32_t series_of_birth(void *context, const struct event *birth)
+{
+    struct timeline *timeline = context;
+    uint64_t key =
+        (uint64_t)groups_of_event(&timeline->selection->groups, birth) << 32 | (uint64_t)birth->stack;
+    uint32_t place = idmap_get(&timeline->by_stack, key);
+    if (!place)
+        idmap_put(&timeline->by_stack, key, place = series_of(timeline, birth) + 1);
+    return place - 1;
+}
+
+// NULL if there would be too many.
+static int64_t *values_of(struct timeline *timeline, uint32_t series)
+{
+    size_t first = series * timeline->bins.count;
+    timeline->too_large |= first + timeline->bins.count > BINS_MOST_ROWS;
+    return timeline->too_large
+               ? NULL
+               : vec_slot(&timeline->values, first + timeline->bins.count - 1) - (timeline->bins.count - 1);
+}
+
+static void add_time(void *context, const struct event *event, enum event_kind kind)
+{
+    (void)kind;
+    struct timeline *timeline = context;
+    uint32_t series = series_of(timeline, event);
+    timeline->series.entries.at[series].total += event->value;
+    int64_t *bins = values_of(timeline, series), given = 0;
     for (size_t bin = bins_at(&timeline->bins, event->time_ns),
                 last = bins_at(&timeline->bins, event->time_ns + event->duration_ns);
          bins && bin <= last; bin++) {
@@ -47,13 +67,53 @@ static void add_cpu(void *context, const struct event *event, enum event_kind ki
     }
 }
 
-static void add_resident(void *context, uint32_t group, int64_t from_ns, int64_t to_ns, int64_t bytes)
+// Bytes go by when they were allocated.
+static void add_bytes(void *context, const struct event *birth, const struct heap_sums *sums)
 {
     struct timeline *timeline = context;
-    int64_t *bins = values_of(timeline, &(struct tally_key){.group = group}, 0);
-    for (size_t bin = bins_at(&timeline->bins, from_ns); bins && bin <= bins_at(&timeline->bins, to_ns - 1);
-         bin++)
-        bins[bin] = MAX(bins[bin], bytes);
+    int64_t bytes = heap_sums_of(sums, timeline->selection->query->metric).bytes;
+    if (!bytes)
+        return;
+    uint32_t series = series_of_birth(timeline, birth);
+    timeline->series.entries.at[series].total += bytes;
+    int64_t *bins = values_of(timeline, series);
+    if (bins)
+        bins[bins_at(&timeline->bins, birth->time_ns)] += bytes;
+}
+
+static void add_level(void *context, struct level level)
+{
+    struct timeline *timeline = context;
+    struct tally_entry *series =
+        timeline->selection->query->metric == METRIC_HEAP
+            ? &timeline->series.entries.at[level.series]
+            : tally_find(&timeline->series, &(struct tally_key){.group = level.series});
+    series->total = MAX(series->total, level.bytes);
+    int64_t *bins = values_of(timeline, (uint32_t)(series - timeline->series.entries.at));
+    for (size_t bin = bins_at(&timeline->bins, level.from_ns);
+         bins && bin <= bins_at(&timeline->bins, level.to_ns - 1); bin++)
+        bins[bin] = MAX(bins[bin], level.bytes);
+}
+
+static bool add_levels(struct timeline *timeline, struct error *err)
+{
+    static const enum event_kind kinds[METRIC_COUNT] = {
+        [METRIC_RSS] = EVENT_RESIDENT,      [METRIC_PSS] = EVENT_PROPORTIONAL,
+        [METRIC_FILES] = EVENT_FILE_BACKED, [METRIC_UNTOUCHED] = EVENT_UNTOUCHED,
+        [METRIC_RESERVED] = EVENT_RESERVED, [METRIC_COPIED] = EVENT_COPIED};
+    struct selection *selection = timeline->selection;
+    const struct query *query = selection->query;
+    if (kinds[query->metric] && (query->group_by | query_filtered_keys(query)) &
+                                    (FRAME_KEYS | RANGE_KEYS | 1 << KEY_THREAD | 1 << KEY_TID))
+        return error_wrong_call(
+            err, "resident size belongs to a process; filter and group it by process, pid, rank or host");
+    SCOPED(levels_fini) struct levels levels = {0};
+    if (!(kinds[query->metric] ? levels_read(&levels, selection, kinds[query->metric], true, err)
+                               : heap_read_levels(&levels, selection, series_of_birth, timeline, err)))
+        return false;
+    levels_seal(&levels, selection->profile);
+    levels_each(&levels, selection, add_level, timeline);
+    return true;
 }
 
 static int compare_series(const void *left, const void *right)
@@ -72,11 +132,12 @@ static void put_rows(const struct timeline *timeline, struct table *out)
         table_add_frame_columns(out);
     table_add_column(out, "start_s", COLUMN_MOMENT);
     table_add_column(out, "end_s", COLUMN_MOMENT);
-    table_add_column(out, "value", selection->query->metric == METRIC_RSS ? COLUMN_BYTES : COLUMN_SECONDS);
+    table_add_column(out, "value", selection_value_type(selection));
 
     SCOPED(drop_vec) VEC(struct tally_entry *) ranked = {0};
     vec_each (series, &timeline->series.entries)
-        vec_push(&ranked, series);
+        if (series->total || !metric_is_bytes(selection->query->metric))
+            vec_push(&ranked, series);
     vec_sort(&ranked, compare_series);
     for (uint32_t rank = 0; rank < ranked.count; rank++) {
         const struct tally_entry *series = ranked.at[rank];
@@ -97,6 +158,7 @@ static void put_rows(const struct timeline *timeline, struct table *out)
 static void timeline_fini(struct timeline *timeline)
 {
     tally_fini(&timeline->series);
+    idmap_fini(&timeline->by_stack);
     vec_fini(&timeline->values);
 }
 
@@ -105,15 +167,12 @@ bool view_timeline(struct selection *selection, struct table *out, struct error 
     const struct query *query = selection->query;
     if (query->metric == METRIC_COUNTER)
         return view_counters(selection, out, err);
-    if (query->metric == METRIC_RSS && (query->group_by | query_filtered_keys(query)) &
-                                           (FRAME_KEYS | RANGE_KEYS | 1 << KEY_THREAD | 1 << KEY_TID))
-        return error_wrong_call(
-            err, "resident size belongs to a process; filter and group it by process, pid, rank or host");
     SCOPED(timeline_fini)
     struct timeline timeline = {.selection = selection, .bins = bins_for(selection)};
-    if (!(query->metric == METRIC_RSS
-              ? resident_scan(selection, add_resident, &timeline, err)
-              : selection_scan(selection, selection_kinds_of_metric(selection), add_cpu, &timeline, err)))
+    if (!(!metric_has_stacks(query->metric) ? add_levels(&timeline, err)
+          : metric_is_bytes(query->metric)
+              ? heap_scan(selection, add_bytes, &timeline, err)
+              : selection_scan(selection, selection_kinds_of_metric(selection), add_time, &timeline, err)))
         return false;
     if (timeline.too_large)
         return bins_refuse(err);

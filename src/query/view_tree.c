@@ -22,9 +22,9 @@ static bool build_tree(struct selection *selection, bool from_leaves, struct tab
     selection_add_group_columns(selection, out);
     table_add_frame_columns(out);
     table_add_column(out, "depth", COLUMN_NUMBER);
-    table_add_column(out, "self", COLUMN_SECONDS);
-    table_add_column(out, "total", COLUMN_SECONDS);
-    table_add_internal_column(out, "weight", COLUMN_SECONDS);
+    table_add_column(out, "self", selection_value_type(selection));
+    table_add_column(out, "total", selection_value_type(selection));
+    table_add_internal_column(out, "weight", selection_value_type(selection));
     out->ranked_by = "weight";
     vec_each (node, &tally.entries) {
         uint32_t parent = node->key.place;

@@ -25,14 +25,18 @@ void warnings_complete(struct profile *profile)
                   "The recording is still running, or was cut off: this is what had been written by then."});
     if (profile->stalled_ns > MAX(profile->elapsed_ns / 100, 10 * MILLISECOND)) {
         SCOPED(drop_memory)
-        char *message = alloc_printf("The program's threads waited %s in all for plait to take their ranges.",
-                                     units_format_time((double)profile->stalled_ns / 1e9).text);
+        char *message =
+            alloc_printf("The program's threads waited %s in all for plait to take their ranges%s.",
+                         units_format_time((double)profile->stalled_ns / 1e9).text,
+                         profile->memory_interval ? " and allocations" : "");
         vec_push(&profile->warnings, {"stalled", intern_text(&profile->texts, message)});
     }
     add_count(profile, "lost_samples", profile->lost_samples, "Samples",
               "Their CPU time is counted as [unsampled].");
     add_count(profile, "lost_ranges", profile->lost_ranges, "Ranges and marks",
               "Counts and totals lack them.");
+    add_count(profile, "lost_allocations", profile->lost_allocations, "Allocations and frees",
+              "Sums lack them, and freed blocks may show as live.");
     add_count(profile, "lost_records", profile->lost_records, "Other records",
               "Some functions or threads may lack their names.");
 }

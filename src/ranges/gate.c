@@ -97,11 +97,13 @@ bool gate_lets_through(const struct gate *gate, int64_t start_ns, int64_t end_ns
     return index < gate->windows.count && gate->windows.at[index].start_ns < MAX(end_ns, start_ns + 1);
 }
 
-static void pass_event(struct gate *gate, enum event_kind kind, struct wait_event row)
+static void pass_event(struct gate *gate, enum event_kind kind, union any_event row)
 {
     struct event event = row.event;
     int64_t end_ns = event.time_ns + event.duration_ns, inside_ns = 0, last_ns = 0;
-    if (!gate_lets_through(gate, event.time_ns, end_ns))
+    if (kind == EVENT_HEAP && gate_lets_through(gate, end_ns, end_ns))
+        store_put_events(gate->writer, kind, &row, 1);
+    if (kind == EVENT_HEAP || !gate_lets_through(gate, event.time_ns, end_ns))
         return;
     size_t first = first_window_after(gate, event.time_ns);
     for (size_t i = first; i < gate->windows.count && gate->windows.at[i].start_ns < end_ns; i++) {
@@ -154,9 +156,9 @@ static void release(struct gate *gate, size_t events, size_t ranges, size_t coun
 
 void gate_put_event(struct gate *gate, enum event_kind kind, const struct event *event)
 {
-    vec_push(&gate->events,
-             {kind == EVENT_WAIT ? *(const struct wait_event *)event : (struct wait_event){.event = *event},
-              kind});
+    struct held_event held = {.kind = kind};
+    memcpy(&held.row, event, event_width(kind) * sizeof(int64_t));
+    vec_push(&gate->events, held);
 }
 
 // Ranges can be too many to hold. Those that nothing has yet spoken against go straight through.

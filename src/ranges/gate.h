@@ -26,7 +26,7 @@ struct gate_step {
 };
 
 struct held_event {
-    struct wait_event row; // or only the event that it begins with
+    union any_event row;
     enum event_kind kind;
 };
 
@@ -53,7 +53,8 @@ struct gate {
 void gate_init(struct gate *gate, struct store_writer *writer, struct gate_options options);
 // `instance` pairs a trigger's end with its beginning.
 void gate_change(struct gate *gate, int64_t time_ns, enum gate_change change, uint64_t instance);
-// An event that reaches beyond the open times keeps the matching part of its value.
+// An event that reaches beyond the open times keeps the matching part of its value. A cohort of
+// blocks is kept or dropped whole, by the end of its birth.
 void gate_put_event(struct gate *gate, enum event_kind kind, const struct event *event);
 // A range is written in place, and then put. One that reaches into an open time is kept whole.
 static inline struct range_event *gate_next_range(const struct gate *gate)

@@ -5,16 +5,16 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-#define AGENT_FROM_BIN "../lib/plait/libplait-agent.so"
+#define AGENT_FROM_BIN "../lib/plait/libplait-agent%s.so"
 
-bool agent_file_find(char **path, struct error *err)
+bool agent_file_find(bool for_memory, char **path, struct error *err)
 {
     SCOPED(drop_memory) char *executable = realpath("/proc/self/exe", NULL);
     if (!executable)
         return error_from_errno(err, "cannot find plait's own executable through /proc");
     SCOPED(drop_memory)
-    char *expected =
-        alloc_printf("%.*s" AGENT_FROM_BIN, (int)(text_file_name(executable) - executable), executable);
+    char *expected = alloc_printf("%.*s" AGENT_FROM_BIN, (int)(text_file_name(executable) - executable),
+                                  executable, for_memory ? "-memory" : "");
     *path = realpath(expected, NULL);
     return *path || error_from_errno(err, "plait is not installed whole: %s", expected);
 }

@@ -3,8 +3,8 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 
-// The caller frees the path.
-MUST_USE bool agent_file_find(char **path, struct error *err);
+// The one for memory also wraps the allocators. The caller frees the path.
+MUST_USE bool agent_file_find(bool for_memory, char **path, struct error *err);
 
 // A name for that file that LD_PRELOAD can hold: the loader splits its value at spaces and colons.
 // The caller frees it.

@@ -52,3 +52,27 @@ int64_t cgroup_cpu_count(void)
     SCOPED(drop_memory) char *period = find_line("/sys/fs/cgroup/cpu/cpu.cfs_period_us", "\n");
     return MAX(within_quota(count, quota, period), 1);
 }
+
+// No limit is "max", or in the first version of control groups a huge number.
+static int64_t within_limit(int64_t bytes, const char *path)
+{
+    SCOPED(drop_memory) char *text = find_line(path, "\n");
+    int64_t limit = text ? strtoll(text, NULL, 10) : 0;
+    return limit > 0 && limit < INT64_C(1) << 56 && (!bytes || limit < bytes) ? limit : bytes;
+}
+
+int64_t cgroup_memory_limit(void)
+{
+    int64_t bytes = within_limit(0, "/sys/fs/cgroup/memory/memory.limit_in_bytes");
+    SCOPED(drop_memory) char *group = find_line("/proc/self/cgroup", "\n0::");
+    SCOPED(drop_memory) char *old_group = find_line("/proc/self/cgroup", ":memory:");
+    char *name = old_group ? old_group : group;
+    for (char *end = name ? name + strlen(name) : NULL; end; end = strrchr(name, '/')) {
+        *end = '\0';
+        SCOPED(drop_memory)
+        char *path = old_group ? alloc_printf("/sys/fs/cgroup/memory%s/memory.limit_in_bytes", name)
+                               : alloc_printf("/sys/fs/cgroup%s/memory.max", name);
+        bytes = within_limit(bytes, path);
+    }
+    return bytes;
+}

@@ -6,3 +6,5 @@
 int64_t cgroup_oom_kills(void);
 // The CPUs that it may run on, or fewer under a quota.
 int64_t cgroup_cpu_count(void);
+// The bytes of memory that it may use; 0 without a limit.
+int64_t cgroup_memory_limit(void);

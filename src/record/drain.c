@@ -87,6 +87,10 @@ static bool take_record(struct process *process, const struct ring_record *recor
     case WIRE_SOCKET_PAIR:
     case WIRE_UNPOLLED:
         return wait_log_take(process, record);
+    case WIRE_ALLOCATION:
+    case WIRE_NEW_ALLOCATION:
+    case WIRE_FREE:
+        return heap_log_take(process, record);
     case WIRE_CODE:
         return python_codes_add(process->recording, &process->codes, record);
     case WIRE_COMMAND:
@@ -133,11 +137,13 @@ static bool take_record(struct process *process, const struct ring_record *recor
     case WIRE_PAUSE:
         if (!ring_record_copy(record, &copy, sizeof copy.pause))
             return false;
+        process->heap.edges++;
         gate_change(&process->recording->ranges.gate,
                     MIN(copy.pause.time_ns, clock_now_ns()) - process->recording->start_ns,
                     copy.pause.paused ? GATE_PAUSE : GATE_RESUME, 0);
         return true;
     default:
+        process->heap.edges += record->kind == WIRE_RANGE || record->kind == WIRE_BLOCK;
         return lanes_take(&process->lanes, record);
     }
     if (*process->python) // whichever of the two comes later: the interpreter, or its first thread
@@ -179,6 +185,7 @@ void drain_process(struct process *process, int64_t now_ns, bool last)
     }
     if (ring->position >= end)
         lanes_end_round(&process->lanes);
+    heap_log_settle(process, now_ns - process->recording->start_ns);
     parallel_settle(process, process->last_seen_ns - process->recording->start_ns);
     process->recording->was_busy |= blocks > BUSY_BLOCKS || records > BUSY_RECORDS;
     ring_rewind(ring);

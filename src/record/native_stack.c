@@ -1,10 +1,13 @@
 #include "record/native_stack.h"
 
+#include <string.h>
+
 enum { MOST_FRAMES = WIRE_STACK_LIMIT / 16 };
 
 struct cursor {
     struct unwind_state state;
     struct frame_site at;
+    const struct unwind_rule *reached_by;
 };
 
 static bool is_signal_frame(const struct unwind_rule *rule)
@@ -37,14 +40,16 @@ static bool step(struct address_space *space, const struct unwind_stack *stack, 
                  struct cursor *caller)
 {
     const struct unwind_rule *cfi = frame->at.site->from_cfi, *decoded;
+    caller->reached_by = cfi;
     if (cfi && unwind_step(cfi, stack, &frame->state, &caller->state) &&
         lands_after_call(space, frame, caller, cfi->signal_frame))
         return true;
     // Hand-written assembly often has CFI that leaves out its pushes.
-    if ((decoded = address_space_decode(space, &frame->at)) != NULL &&
+    if ((caller->reached_by = decoded = address_space_decode(space, &frame->at)) != NULL &&
         unwind_step(decoded, stack, &frame->state, &caller->state) &&
         lands_after_call(space, frame, caller, false))
         return true;
+    caller->reached_by = NULL;
     if (cfi) // makecontext and its like plant a return address that no call precedes
         return unwind_step(cfi, stack, &frame->state, &caller->state) &&
                lands_in_code(space, frame, caller, false);
@@ -68,6 +73,30 @@ static bool is_first_frame(const struct wire_sample *sample, const struct unwind
            stack->address + stack->size - frame->state.registers.value[ARCH_SP] <= 64;
 }
 
+static void add_frame(struct address_space *space, const struct frame_site *at, uint64_t pc,
+                      struct native_stack *out)
+{
+    vec_push(&out->frames, {address_space_location(space, at), at->site->in_eval_loop, at->site->in_collector,
+                            0, at->library, at->site->activity, pc, NULL});
+    out->knows_collector |= at->library && at->library->collector.count;
+}
+
+static void look_up_frames(struct address_space *space, const unsigned char *bytes, size_t count,
+                           struct native_stack *out)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct wire_frame frame;
+        struct frame_site at;
+        memcpy(&frame, bytes + i * sizeof frame, sizeof frame);
+        if (i > 0)
+            out->frames.at[i - 1].top = frame.sp;
+        if (!address_space_find(space, frame.pc, i == 0, &at))
+            return;
+        add_frame(space, &at, frame.pc, out);
+    }
+    out->whole = true;
+}
+
 void native_stack_unwind(struct address_space *space, const struct wire_sample *sample,
                          const unsigned char *stack_bytes, struct native_stack *out)
 {
@@ -75,14 +104,16 @@ void native_stack_unwind(struct address_space *space, const struct wire_sample *
     struct cursor frame = {.state = {sample->registers, (UINT64_C(1) << ARCH_REGISTERS) - 1}}, caller;
     out->frames.count = 0;
     out->whole = out->knows_collector = false;
+    if (sample->flags & WIRE_UNWOUND) {
+        look_up_frames(space, stack_bytes, sample->stack_size / sizeof(struct wire_frame), out);
+        return;
+    }
     if (!address_space_find(space, sample->registers.value[ARCH_PC], true, &frame.at)) {
         vec_push(&out->frames, {.location = catalog_marker(space->recording->catalog, MARKER_UNKNOWN)});
         return;
     }
     while (out->frames.count < MOST_FRAMES) {
-        vec_push(&out->frames, {address_space_location(space, &frame.at), frame.at.site->in_eval_loop,
-                                frame.at.site->in_collector, 0, frame.at.library, frame.at.site->activity});
-        out->knows_collector |= frame.at.library && frame.at.library->collector.count;
+        add_frame(space, &frame.at, frame.state.registers.value[ARCH_PC], out);
         out->whole = frame.at.site->from_cfi && frame.at.site->from_cfi->outermost;
         if (out->whole)
             return;
@@ -90,6 +121,7 @@ void native_stack_unwind(struct address_space *space, const struct wire_sample *
             out->whole = is_first_frame(sample, &stack, &frame);
             return;
         }
+        out->frames.at[out->frames.count - 1].rule = caller.reached_by;
         if (unwind_knows(&caller.state, ARCH_SP))
             out->frames.at[out->frames.count - 1].top = caller.state.registers.value[ARCH_SP];
         frame = caller;

@@ -78,6 +78,7 @@ struct process *process_new(struct recording *recording, pid_t pid, const struct
         .open.log = &recording->ranges,
     };
     address_space_init(&process->space, recording, pid, &process->ring, process->shared);
+    heap_log_init(process);
     process_put(process);
     return process;
 }
@@ -118,10 +119,14 @@ static bool is_gone(const struct process *process)
     return faccessat(process->proc_fd, "stat", F_OK, 0) != 0 && (errno == ESRCH || errno == ENOENT);
 }
 
+int64_t process_our_bytes(const struct process *process)
+{
+    return (int64_t)(process->ring.touched + process->lanes.highest_block * sizeof(struct wire_block));
+}
+
 static void note_resident_size(struct process *process, int64_t now_ns, int64_t bytes)
 {
-    uint64_t ours = process->ring.touched + process->lanes.highest_block * sizeof(struct wire_block);
-    bytes = MAX(bytes - (int64_t)ours, 0) / 1024 * 1024;
+    bytes = MAX(bytes - process_our_bytes(process), 0) / 1024 * 1024;
     if (!process->threads.first_id ||
         (bytes == process->resident_bytes && now_ns - process->resident_at_ns < 10 * SECOND))
         return;
@@ -162,6 +167,10 @@ void process_finish(struct process *process, bool lives_on)
     process->ended |= !lives_on;
     open_waits_finish(process, recording_time(process->recording, process->last_seen_ns));
     parallel_settle(process, INT64_MAX);
+    heap_log_settle(process, INT64_MAX);
+    process->last_seen_ns =
+        MAX(process->last_seen_ns,
+            process->recording->start_ns + process->heap.live.ledger.sliced_at_ns + MICROSECOND);
     if (lives_on)
         thread_set_refresh(&process->threads, process->proc_fd,
                            recording_time(process->recording, process->last_seen_ns), true);
@@ -177,6 +186,8 @@ void process_finish(struct process *process, bool lives_on)
 
 void process_free(struct process *process)
 {
+    footprint_fini(&process->footprint);
+    heap_log_fini(&process->heap);
     address_space_fini(&process->space);
     python_codes_fini(&process->codes);
     lanes_fini(&process->lanes);

@@ -1,6 +1,8 @@
 // One program that has the agent in it: its ring, and all that is known about it. An exec ends one
 // and begins another with the same pid.
 #pragma once
+#include "memory/footprint.h"
+#include "memory/heap_log.h"
 #include "pools/parallel.h"
 #include "ranges/lanes.h"
 #include "record/address_space.h"
@@ -32,6 +34,8 @@ struct process {
     struct lanes lanes;
     struct open_waits open_waits;
     struct parallel parallel;
+    struct heap_log heap;
+    struct footprint footprint;
     struct cpython_symbols python_symbols;
     struct stack_workspace work;
 
@@ -49,6 +53,8 @@ struct process *process_new(struct recording *recording, pid_t pid, const struct
                             int memory_fd, const struct process *predecessor);
 // Writes its row again.
 void process_put(const struct process *process);
+// How much of the memory that it shares with the recorder is resident.
+int64_t process_our_bytes(const struct process *process);
 // Reads its CPU clock and resident size, and sets `ended`.
 void process_poll(struct process *process, int64_t now_ns);
 // Settles its accounts, and turns its agent off. Its ring must have been drained.

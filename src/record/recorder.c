@@ -73,7 +73,7 @@ static bool prepare(struct run *run, struct error *err)
     if (!add_wishes(&run->setting, WISH_DOMAIN, &options->domains, err) ||
         !add_wishes(&run->setting, WISH_NO_DOMAIN, &options->excluded_domains, err) ||
         !add_wishes(&run->setting, WISH_FUNCTION, &options->range_functions, err) ||
-        !agent_file_find(&agent_path, err) || !relay_open(&run->relay, err) ||
+        !agent_file_find(options->memory_interval, &agent_path, err) || !relay_open(&run->relay, err) ||
         !control_open(&run->steering.server, err) ||
         !output_create(recording->options, recording->host, &run->output, err) ||
         !listener_open(&run->roster.listener, &run->setting, err))
@@ -82,6 +82,7 @@ static bool prepare(struct run *run, struct error *err)
     choose_interval(run);
     run->setting.use_counter = tick_clock_can_use_counter();
     run->setting.records_waits = options->records_waits;
+    run->setting.memory_interval = (uint64_t)options->memory_interval;
     run->setting.follow_children = !recording->options->no_children;
     SCOPED(drop_memory) char *preload_name = agent_file_preload_name(agent_path);
     launch_setting_compose(&run->setting, preload_name);
@@ -106,6 +107,7 @@ static void put_progress(struct run *run, int64_t now_ns)
                         : recording->interval_ns);
     put_number(run, "lost_samples", (int64_t)recording->lost_samples);
     put_number(run, "lost_records", (int64_t)recording->lost_records);
+    put_number(run, "lost_allocations", (int64_t)recording->lost_allocations);
     put_number(run, "lost_ranges", (int64_t)recording->ranges.lost);
     put_number(run, "stalled_ns", recording->ranges.stalled_ns);
     range_log_warn(&recording->ranges, recording->catalog);
@@ -139,6 +141,8 @@ static void describe_start(struct run *run)
     recording->ranges.oddities[WIRE_OTHER_TOOL] = other_tool && *other_tool;
     put_number(run, "cpus", cgroup_cpu_count());
     put_number(run, "has_waits", recording->options->records_waits);
+    put_number(run, "memory_interval", recording->options->memory_interval);
+    put_number(run, "memory_limit", cgroup_memory_limit());
     put_number(run, "requested_interval_ns", recording->options->interval_ns);
     put_progress(run, clock_now_ns());
     if (*run->slow_because.message)

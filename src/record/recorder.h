@@ -13,6 +13,7 @@ struct record_options {
     const char *name;   // what the result is named after, if there is no `output`
     const char *output; // may be NULL
     int64_t interval_ns;
+    int64_t memory_interval;              // bytes, or HEAP_EXACT; 0 unless allocations are recorded
     int64_t duration_ns, resume_after_ns; // 0 for none
     const char *capture_range;            // may be NULL
     int64_t capture_skip, capture_count;

@@ -29,7 +29,7 @@ struct recording {
     struct releases releases;
     struct idmap objects; // of waits, by their type and identity
     bool was_busy;        // the last round of draining found so much that the next must not wait
-    uint64_t lost_samples, lost_records;
+    uint64_t lost_samples, lost_records, lost_allocations;
 };
 
 // Events are kept to the microsecond, which saves a third of their size.

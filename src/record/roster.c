@@ -130,8 +130,10 @@ void roster_put_open_waits(struct roster *roster)
 void roster_flush(struct roster *roster)
 {
     struct recording *recording = roster->recording;
-    vec_each (process, &roster->processes)
+    vec_each (process, &roster->processes) {
         parallel_settle(*process, INT64_MAX);
+        heap_log_settle(*process, INT64_MAX);
+    }
     releases_settle(&recording->releases, &recording->ranges.gate, true);
     gate_flush(&recording->ranges.gate);
 }
@@ -172,6 +174,7 @@ void roster_tend(struct roster *roster)
         struct process *process = roster->processes.at[i];
         thread_set_check_pace(&process->threads, process->cpu_ns, recording_time(roster->recording, now_ns));
         open_waits_watch(process, now_ns);
+        footprint_tend(process, now_ns, roster->processes.count);
     }
     releases_settle(&roster->recording->releases, &log->gate, false);
     gate_settle(&log->gate, now_ns - roster->recording->start_ns);

@@ -40,7 +40,8 @@ static void plait_stacks(struct process *process, const struct wire_sample *take
         .python_count = work->python.count,
         .has_boundaries = process->codes.minor >= 11,
         .stack_start = taken->stack_address,
-        .stack_end = taken->stack_address + taken->stack_size,
+        .stack_end =
+            taken->flags & WIRE_UNWOUND ? taken->stack_end : taken->stack_address + taken->stack_size,
         .in_gc = marker_if(process, is_collecting(taken, &work->native), MARKER_GC),
         .native_gap = marker_if(process, !work->native.whole,
                                 taken->flags & WIRE_STACK_CUT ? MARKER_NATIVE_CUT : MARKER_UNWIND_FAILED),

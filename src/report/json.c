@@ -2,6 +2,7 @@
 
 #include "base/json_text.h"
 #include "base/text.h"
+#include "query/heap.h"
 #include "report/report.h"
 
 // Begins a member, with a comma unless it is its object's first.
@@ -19,6 +20,20 @@ static void add_integer(buffer *out, int64_t number)
         buffer_printf(out, "%" PRId64, number);
 }
 
+static void add_heap(buffer *out, const struct selection *selection)
+{
+    SCOPED(table_fini) struct table sums = {0};
+    heap_add_columns(&sums);
+    heap_put_sums(&sums, selection->profile, &selection->totals.heap);
+    for (size_t i = 0; i < sums.columns.count; i++)
+        report_add_number(member(out, sums.columns.at[i].name), &sums.columns.at[i], &sums.cells.at[i]);
+    report_add_seconds(member(out, "peak_s"), selection->totals.peak_ns);
+    bool is_exact = selection->profile->memory_interval == HEAP_EXACT;
+    buffer_add_text(member(out, "memory_exact"), is_exact ? "true" : "false");
+    add_integer(member(out, "memory_interval_bytes"),
+                is_exact ? PROFILE_ABSENT : selection->profile->memory_interval);
+}
+
 static void add_totals(buffer *out, const struct selection *selection)
 {
     const struct profile *profile = selection->profile;
@@ -34,8 +49,10 @@ static void add_totals(buffer *out, const struct selection *selection)
     report_add_seconds(member(out, "interval_s"), profile->interval_ns);
     add_integer(member(out, "samples"), totals->samples);
     buffer_printf(member(out, "lost"),
-                  "{\"samples\": %" PRId64 ", \"ranges\": %" PRId64 ", \"records\": %" PRId64 "}",
-                  profile->lost_samples, profile->lost_ranges, profile->lost_records);
+                  "{\"samples\": %" PRId64 ", \"ranges\": %" PRId64 ", \"records\": %" PRId64
+                  ", \"allocations\": %" PRId64 "}",
+                  profile->lost_samples, profile->lost_ranges, profile->lost_records,
+                  profile->lost_allocations);
     report_add_seconds(member(out, "stalled_s"), profile->stalled_ns);
     report_add_seconds(member(out, "paused_s"), totals->paused_ns);
     report_add_seconds(member(out, "unsampled_s"), totals->unsampled_ns);
@@ -43,6 +60,10 @@ static void add_totals(buffer *out, const struct selection *selection)
     report_add_seconds(member(out, "spin_s"), totals->spin_ns);
     report_add_seconds(member(out, "overhead_s"), totals->overhead_ns);
     report_add_seconds(member(out, "effective_s"), totals->cpu_ns - totals->spin_ns - totals->overhead_ns);
+    if (profile->memory_interval)
+        add_heap(out, selection);
+    add_integer(member(out, "memory_limit_bytes"),
+                profile->memory_limit ? profile->memory_limit : PROFILE_ABSENT);
     add_integer(member(out, "cpus"), profile->cpus);
     add_integer(member(out, "processes"), totals->processes);
     add_integer(member(out, "threads"), totals->threads);
@@ -111,7 +132,7 @@ void json_write(const struct report *report, buffer *out)
                   counts ? query->counter : metric_names[query->metric]);
     buffer_printf(out, "{\"schema\": 1, \"view\": \"%s\"", report->view->name);
     json_add_string(member(out, "metric"), metric.at);
-    json_add_string(member(out, "unit"), !counts ? (query->metric == METRIC_RSS ? "bytes" : "seconds")
+    json_add_string(member(out, "unit"), !counts ? (metric_is_bytes(query->metric) ? "bytes" : "seconds")
                                          : report->table->rows.count ? table_text(report->table, 0, "unit")
                                                                      : "");
     buffer_add_text(out, ",\n \"totals\": ");

@@ -39,7 +39,7 @@ enum fit {
     FIT_CUT_START, // aligned left; for paths
 };
 
-enum { GRID_MOST_COLUMNS = 13 };
+enum { GRID_MOST_COLUMNS = 16 };
 
 struct grid_cell {
     char *prefix, *text;

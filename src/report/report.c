@@ -16,7 +16,7 @@ const struct view views[] = {
     {"stacks", "whole call stacks, the hottest first", view_stacks, draw_stacks, false},
     {"source", "the lines of --function or --file, with their Python and native time", view_source,
      draw_source, true},
-    {"timeline", "CPU use, resident memory or a counter over time", view_timeline, draw_timeline, false},
+    {"timeline", "CPU use, memory or a counter over time", view_timeline, draw_timeline, false},
     {"ranges", "how often each range ran, for how long, and with how much CPU", view_ranges, draw_ranges,
      false},
     {"events", "every range and mark, in the order of their beginnings", view_events, draw_events, false},
@@ -26,6 +26,8 @@ const struct view views[] = {
      draw_threads, false},
     {"waits", "what threads waited for and where, and who ended the wait", view_waits, draw_waits, false},
     {"gil", "functions by how long they held the GIL, and kept others waiting", view_gil, draw_gil, false},
+    {"memory", "who allocated how much, held it at the peak, and still held it at the end", view_memory,
+     draw_memory, false},
     {"utilization", "for how long each number of CPUs did effective work", view_utilization, draw_utilization,
      false},
 };

@@ -4,9 +4,10 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "query/findings.h"
 #include "report/text_views.h"
 
-enum { BAR_WIDTH = 10, MOST_WARNINGS = 10, LOSS_WARNINGS = 5 };
+enum { BAR_WIDTH = 10, MOST_WARNINGS = 10, LOSS_WARNINGS = 6 };
 
 size_t text_row_limit(const struct report *report, size_t usual)
 {
@@ -61,9 +62,25 @@ void grid_add_time(struct grid *grid, enum style style, int64_t time_ns)
     grid_add(grid, style, "%s", time_ns ? units_format_time((double)time_ns / 1e9).text : "");
 }
 
+void grid_add_size(struct grid *grid, enum style style, int64_t bytes)
+{
+    grid_add(grid, style, "%s", bytes ? units_format_size((double)bytes).text : "");
+}
+
+struct short_text text_value(const struct report *report, int64_t value)
+{
+    return metric_is_bytes(report->selection->query->metric) ? units_format_size((double)value)
+                                                             : units_format_time((double)value / 1e9);
+}
+
+void grid_add_value(struct grid *grid, const struct report *report, enum style style, int64_t value)
+{
+    grid_add(grid, style, "%s", value ? text_value(report, value).text : "");
+}
+
 void grid_add_share(struct grid *grid, const struct report *report, enum style style, int64_t time_ns)
 {
-    grid_add_part(grid, style, time_ns, report->selection->totals.value_ns);
+    grid_add_part(grid, style, time_ns, report->selection->totals.value);
 }
 
 void grid_add_part(struct grid *grid, enum style style, int64_t time_ns, int64_t whole_ns)
@@ -109,8 +126,9 @@ void grid_add_place(struct grid *grid, const struct report *report, const struct
         grid_add(grid, STYLE_FAINT, "%s", text_short_name(report, label->module));
 }
 
-static void draw_heading(struct page *page, const struct selection *selection)
+static void draw_heading(struct page *page, const struct report *report)
 {
+    const struct selection *selection = report->selection;
     const struct totals *totals = &selection->totals;
     const struct profile *profile = selection->profile;
     bool partial = selection->query->filters.count || totals->to_ns - totals->from_ns != profile->elapsed_ns;
@@ -125,7 +143,16 @@ static void draw_heading(struct page *page, const struct selection *selection)
     if (selection_kinds_of_metric(selection) & WAIT_EVENTS)
         page_paragraph(page, STYLE_PLAIN, 0, "Times are %s: %s over all threads.",
                        selection->query->metric == METRIC_WAIT ? "waits" : "CPU and waits together",
-                       units_format_time((double)totals->value_ns / 1e9).text);
+                       units_format_time((double)totals->value / 1e9).text);
+    enum metric metric = selection->query->metric;
+    if (metric_is_bytes(metric) && metric_has_stacks(metric) && report->view->build != view_memory)
+        page_paragraph(page, STYLE_PLAIN, 0, "Sizes are bytes %s: %s in all. %s",
+                       metric == METRIC_ALLOCATED ? "allocated"
+                       : metric == METRIC_LIVE    ? "still live at the end"
+                                                  : findings_say(selection, "held at the peak, after %s",
+                                                                 findings_time(selection, totals->peak_ns)),
+                       findings_estimate(selection, heap_sums_of(&totals->heap, metric)),
+                       findings_describe_sampling(selection));
     if (totals->idle_ns)
         page_paragraph(page, STYLE_PLAIN, 0, "Idle waits are %s of that, and do not count for the order.",
                        units_format_time((double)totals->idle_ns / 1e9).text);
@@ -138,16 +165,17 @@ void text_write(const struct report *report, buffer *out)
 {
     const struct profile *profile = report->selection->profile;
     struct page page = {out, report->width, report->colour};
-    draw_heading(&page, report->selection);
+    draw_heading(&page, report);
     bool about_ranges = report->view->build == view_ranges || report->view->build == view_events;
     if (report->table->rows.count || report->table->appendix) {
         report->view->draw(&page, report);
     } else {
         page_gap(&page);
         page_paragraph(&page, STYLE_PLAIN, 0, "Nothing to show: %s.",
-                       report->view->build == view_gil     ? "no thread held a GIL"
-                       : report->view->build == view_waits ? "no thread waited"
-                       : !about_ranges                     ? "no sample matches"
+                       report->view->build == view_gil                     ? "no thread held a GIL"
+                       : report->view->build == view_waits                 ? "no thread waited"
+                       : metric_is_bytes(report->selection->query->metric) ? "no memory matches"
+                       : !about_ranges                                     ? "no sample matches"
                        : profile->labels.count > 1
                            ? "no range matches"
                            : "no range was recorded. Mark some with plait.nvtx, or use --range-function");

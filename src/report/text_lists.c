@@ -34,9 +34,9 @@ void draw_hotspots(struct page *page, const struct report *report)
     for (size_t row = 0; row < shown; row++) {
         struct frame_label label = table_label(table, row);
         bool is_idle = table_number(table, row, "weight") < table_number(table, row, "self") / 2;
-        grid_add_time(&grid, is_idle ? STYLE_FAINT : STYLE_STRONG, table_number(table, row, lead));
+        grid_add_value(&grid, report, is_idle ? STYLE_FAINT : STYLE_STRONG, table_number(table, row, lead));
         grid_add_share(&grid, report, text_style(&label), table_number(table, row, lead));
-        grid_add_time(&grid, STYLE_PLAIN, table_number(table, row, other));
+        grid_add_value(&grid, report, STYLE_PLAIN, table_number(table, row, other));
         grid_add(&grid, STYLE_PLAIN, "%s", table_text(table, row, "group"));
         grid_add(&grid, text_style(&label), "%s", text_name(report, &label));
         grid_add_place(&grid, report, &label);
@@ -58,8 +58,8 @@ void draw_callers(struct page *page, const struct report *report)
             page_gap(page);
             page_paragraph(page, STYLE_STRONG, 2, "%s%s%s: %s in all, %s in itself",
                            report->selection->query->function, *group ? " in " : "", group,
-                           units_format_time((double)table_number(table, first, "own_total") / 1e9).text,
-                           units_format_time((double)table_number(table, first, "own_self") / 1e9).text);
+                           text_value(report, table_number(table, first, "own_total")).text,
+                           text_value(report, table_number(table, first, "own_self")).text);
         }
         const char *relation = table_text(table, first, "relation");
         struct grid grid;
@@ -69,7 +69,7 @@ void draw_callers(struct page *page, const struct report *report)
         size_t shown = MIN(end - first, text_row_limit(report, USUAL_ROWS));
         for (size_t row = first; row < first + shown; row++) {
             struct frame_label label = table_label(table, row);
-            grid_add_time(&grid, STYLE_STRONG, table_number(table, row, "total"));
+            grid_add_value(&grid, report, STYLE_STRONG, table_number(table, row, "total"));
             grid_add_share(&grid, report, text_style(&label), table_number(table, row, "total"));
             grid_add(&grid, text_style(&label), "%s", text_name(report, &label));
             grid_add_place(&grid, report, &label);
@@ -102,7 +102,8 @@ void draw_stacks(struct page *page, const struct report *report)
     const struct table *table = report->table;
     struct grid grid;
     grid_begin(&grid, COUNT_OF(fits), fits,
-               (const char *[]){"time", "share", "", "stack, from its root", "where"});
+               (const char *[]){metric_is_bytes(report->selection->query->metric) ? "size" : "time", "share",
+                                "", "stack, from its root", "where"});
     size_t shown = MIN(table->rows.count, text_row_limit(report, USUAL_STACKS));
     for (size_t row = 0; row < shown; row++) {
         const struct cell *cell = table_cell(table, row, "frames");
@@ -112,7 +113,7 @@ void draw_stacks(struct page *page, const struct report *report)
             grid_add(&grid, STYLE_PLAIN, "%s", "");
             grid_skip_to(&grid, 0);
         }
-        grid_add_time(&grid, STYLE_STRONG, table_number(table, row, "value"));
+        grid_add_value(&grid, report, STYLE_STRONG, table_number(table, row, "value"));
         grid_add_share(&grid, report, text_style(&frames[count - 1]), table_number(table, row, "value"));
         if (*table_text(table, row, "group")) {
             grid_add(&grid, STYLE_STRONG, "%s", table_text(table, row, "group"));

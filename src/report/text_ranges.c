@@ -29,9 +29,10 @@ static void add_domain(struct grid *grid, const struct table *table, size_t row,
 
 void draw_ranges(struct page *page, const struct report *report)
 {
-    static const enum fit fits[] = {FIT_RIGHT,   FIT_RIGHT,   FIT_OPTIONAL, FIT_RIGHT, FIT_RIGHT,
-                                    FIT_SPARE,   FIT_RIGHT,   FIT_SPARE,    FIT_RIGHT, FIT_RIGHT,
-                                    FIT_CUT_END, FIT_CUT_END, FIT_CUT_END};
+    static const enum fit fits[] = {FIT_RIGHT, FIT_RIGHT,   FIT_OPTIONAL, FIT_RIGHT,  FIT_RIGHT, FIT_SPARE,
+                                    FIT_RIGHT, FIT_SPARE,   FIT_RIGHT,    FIT_RIGHT,  FIT_RIGHT, FIT_SPARE,
+                                    FIT_SPARE, FIT_CUT_END, FIT_CUT_END,  FIT_CUT_END};
+    static const char *const sizes[] = {"allocated_bytes", "peak_bytes", "live_bytes"};
     static const char *const times[] = {"median_s", "p99_s", "max_s", "self_s", "cpu_s", "wait_s"};
     const struct table *table = report->table;
     const struct totals *totals = &report->selection->totals;
@@ -45,13 +46,16 @@ void draw_ranges(struct page *page, const struct report *report)
     struct grid grid;
     grid_begin(&grid, COUNT_OF(fits), fits,
                (const char *[]){"total", of_the_run ? "of run" : "of most", "", "count", "median", "p99",
-                                "max", "self", "CPU", "waits", "range", "domain", "group"});
+                                "max", "self", "CPU", "waits", "allocated", "at peak", "live", "range",
+                                "domain", "group"});
     for (size_t row = 0; row < shown; row++) {
         grid_add_time(&grid, STYLE_STRONG, table_number(table, row, "total_s"));
         grid_add_part(&grid, STYLE_MARKER, table_number(table, row, "total_s"), whole_ns);
         grid_add(&grid, STYLE_PLAIN, "%s", units_format_count(table_number(table, row, "count")).text);
         for (size_t i = 0; i < COUNT_OF(times); i++)
             grid_add_time(&grid, STYLE_PLAIN, table_number(table, row, times[i]));
+        for (size_t i = 0; i < COUNT_OF(sizes); i++)
+            grid_add_size(&grid, STYLE_PLAIN, table_number(table, row, sizes[i]));
         grid_add(&grid, STYLE_MARKER, "%s", name_in(table, row));
         add_domain(&grid, table, row, several_domains);
         grid_add(&grid, STYLE_PLAIN, "%s", table_text(table, row, "group"));

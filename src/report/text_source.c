@@ -57,10 +57,10 @@ static void add_line(struct grid *grid, const struct report *report, size_t row)
         else
             buffer_add(&text, c, 1);
     }
-    grid_add_time(grid, STYLE_STRONG, total);
+    grid_add_value(grid, report, STYLE_STRONG, total);
     grid_add_share(grid, report, native * 2 > self ? STYLE_NATIVE : STYLE_PYTHON, total);
-    grid_add_time(grid, STYLE_PYTHON, self - native);
-    grid_add_time(grid, STYLE_NATIVE, native);
+    grid_add_value(grid, report, STYLE_PYTHON, self - native);
+    grid_add_value(grid, report, STYLE_NATIVE, native);
     grid_add(grid, STYLE_FAINT, "%d", (int)table_number(table, row, "line"));
     grid_add(grid, total ? STYLE_PLAIN : STYLE_FAINT, "%s", buffer_text(&text));
 }

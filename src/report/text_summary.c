@@ -1,4 +1,5 @@
 #include "base/numbers.h"
+#include "query/findings.h"
 #include "report/text_views.h"
 
 static bool is_in(const struct table *table, size_t row, const char *section)
@@ -21,6 +22,9 @@ static void draw_shares(struct page *page, const struct report *report, const ch
         if (is_in(table, row, "waits")) { // they are no share of anything
             grid_add_time(&grid, style, table_number(table, row, "value"));
             grid_skip_to(&grid, 2);
+        } else if (is_in(table, row, "peak_lines")) {
+            grid_add_part(&grid, style, table_number(table, row, "value"),
+                          report->selection->totals.heap.peak.bytes);
         } else {
             grid_add_share(&grid, report, style, table_number(table, row, "value"));
         }
@@ -30,7 +34,7 @@ static void draw_shares(struct page *page, const struct report *report, const ch
     }
     if (grid.cells.count) {
         page_gap(page);
-        page_line(page, STYLE_STRONG, "%s", heading);
+        page_paragraph(page, STYLE_STRONG, 2, "%s", heading);
     }
     grid_draw(&grid, page);
 }
@@ -77,6 +81,12 @@ void draw_summary(struct page *page, const struct report *report)
     draw_shares(page, report, "functions", "Functions, by their own time", STYLE_NATIVE);
     draw_shares(page, report, "ranges", "Ranges, with the CPU inside them", STYLE_MARKER);
     draw_shares(page, report, "waits", "Waits, the costliest first", STYLE_PLAIN);
+    for (size_t row = 0; row < table->rows.count; row++)
+        if (is_in(table, row, "peak"))
+            draw_shares(page, report, "peak_lines",
+                        findings_say(report->selection, "%s. %s", table_text(table, row, "title"),
+                                     table_text(table, row, "note")),
+                        STYLE_PYTHON);
     page_gap(page);
     for (size_t row = 0; row < table->rows.count; row++)
         if (is_in(table, row, "notes"))

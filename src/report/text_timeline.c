@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "query/findings.h"
 #include "report/text_views.h"
 
 enum {
@@ -29,7 +30,8 @@ static double value_in(const struct table *table, size_t row)
     return cell->absent ? NAN : cell->is_json ? strtod(cell->text, NULL) : (double)cell->number;
 }
 
-// Busy cores, or the largest value, in the column that begins at `row`. `end` is where its series ends.
+// Busy cores, bytes allocated or the largest value, in the column that begins at `row`. `end` is where its
+// series ends.
 static double height(const struct chart *chart, size_t row, size_t end)
 {
     double sum = 0, most = NAN;
@@ -41,7 +43,9 @@ static double height(const struct chart *chart, size_t row, size_t end)
     // The last bin may be a sliver, in which one sample would look like many cores.
     int64_t span_ns = table_number(chart->table, last, "end_s") - table_number(chart->table, row, "start_s");
     int64_t bin_ns = table_number(chart->table, 0, "end_s") - table_number(chart->table, 0, "start_s");
-    return !metric_has_stacks(chart->metric) ? most : sum / (double)MAX(MAX(span_ns, bin_ns), 1);
+    return !metric_has_stacks(chart->metric) ? most
+           : metric_is_bytes(chart->metric)  ? sum
+                                             : sum / (double)MAX(MAX(span_ns, bin_ns), 1);
 }
 
 static struct chart lay_out(const struct report *report, size_t margin)
@@ -78,7 +82,7 @@ static struct short_text amount(enum metric metric, double value)
 {
     struct short_text text = {0};
     if (metric != METRIC_COUNTER)
-        return metric == METRIC_RSS ? units_format_size(value) : units_format_time(value / 1e9);
+        return metric_is_bytes(metric) ? units_format_size(value) : units_format_time(value / 1e9);
     if (!isnan(value))
         snprintf(text.text, sizeof text.text, "%.5g", value);
     return text;
@@ -87,7 +91,7 @@ static struct short_text amount(enum metric metric, double value)
 static struct short_text scale(const struct chart *chart, double value)
 {
     struct short_text text = amount(chart->metric, value);
-    if (metric_has_stacks(chart->metric))
+    if (chart->metric <= METRIC_WAIT)
         snprintf(text.text, sizeof text.text, "%.2f %s", value,
                  chart->metric == METRIC_CPU ? "cores" : "threads");
     return text;
@@ -138,9 +142,10 @@ static void draw_series(struct page *page, const struct report *report)
     struct grid grid;
     grid_begin(&grid, 3, (const enum fit[]){FIT_CUT_END, FIT_RIGHT, FIT_LEFT},
                (const char *[]){"",
-                                chart.metric == METRIC_CPU        ? "CPU"
-                                : metric_has_stacks(chart.metric) ? "time"
-                                                                  : "most",
+                                chart.metric == METRIC_CPU         ? "CPU"
+                                : !metric_has_stacks(chart.metric) ? "most"
+                                : metric_is_bytes(chart.metric)    ? "size"
+                                                                   : "time",
                                 ""});
     size_t series = table->rows.count / chart.bins, shown = MIN(series, text_row_limit(report, USUAL_SERIES));
     for (size_t first = 0; first < shown * chart.bins; first += chart.bins) {
@@ -190,4 +195,10 @@ void draw_timeline(struct page *page, const struct report *report)
     if (query->metric == METRIC_COUNTER && !several)
         page_line(page, STYLE_STRONG, "%s%s%s", table_text(table, 0, "counter"), *unit ? ", in " : "", unit);
     (query->sort ? draw_bins : several ? draw_series : draw_columns)(page, report);
+    const struct selection *selection = report->selection;
+    if (query->metric == METRIC_HEAP)
+        page_paragraph(page, STYLE_FAINT, 0, "%s", findings_describe_sampling(selection));
+    if (query->metric >= METRIC_HEAP && query->metric <= METRIC_PSS && selection->profile->memory_limit)
+        page_paragraph(page, STYLE_PLAIN, 0, "The control group's limit is %s.",
+                       findings_size(selection, selection->profile->memory_limit));
 }

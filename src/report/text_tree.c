@@ -30,7 +30,7 @@ static bool is_import_machinery(const struct report *report, size_t row)
     const struct table *table = report->table;
     return text_starts_with(table_text(table, row, "module"), "importlib._bootstrap") &&
            (double)table_number(table, row, "self") <
-               SMALLEST_SHARE * (double)report->selection->totals.value_ns;
+               SMALLEST_SHARE * (double)report->selection->totals.value;
 }
 
 // Going up, the first caller in the user's own code is the answer, and its only caller is no news.
@@ -78,7 +78,7 @@ static size_t choose_rows(const struct report *report, struct node *nodes)
     vec_sort(&totals, compare_descending);
     int64_t least = limit < totals.count ? totals.at[limit - 1] : 0;
     if (report->limit == LIMIT_DEFAULT)
-        least = MAX(least, (int64_t)(SMALLEST_SHARE * (double)report->selection->totals.value_ns));
+        least = MAX(least, (int64_t)(SMALLEST_SHARE * (double)report->selection->totals.value));
     size_t room_for_ties = limit;
     vec_each (total, &totals)
         room_for_ties -= *total > least;
@@ -134,8 +134,11 @@ void draw_tree(struct page *page, const struct report *report)
     struct grid grid;
     bool upwards = report->view->build == view_bottom_up, folded = false;
     grid_begin(&grid, COUNT_OF(fits), fits,
-               (const char *[]){upwards ? "time" : "total", "share", "", "self",
-                                upwards ? "function, then its callers" : "function", "where"});
+               (const char *[]){!upwards                                            ? "total"
+                                : metric_is_bytes(report->selection->query->metric) ? "size"
+                                                                                    : "time",
+                                "share", "", "self", upwards ? "function, then its callers" : "function",
+                                "where"});
     const char *group = "";
     for (size_t row = 0; row < table->rows.count; row++) {
         if (!nodes[row].shown)
@@ -151,9 +154,9 @@ void draw_tree(struct page *page, const struct report *report)
         if (nodes[row].skipped)
             buffer_printf(&guides, "(+%zu) ", nodes[row].skipped);
         folded |= nodes[row].skipped > 0;
-        grid_add_time(&grid, STYLE_STRONG, nodes[row].total);
+        grid_add_value(&grid, report, STYLE_STRONG, nodes[row].total);
         grid_add_share(&grid, report, text_style(&label), nodes[row].total);
-        grid_add_time(&grid, STYLE_PLAIN, upwards ? 0 : table_number(table, row, "self"));
+        grid_add_value(&grid, report, STYLE_PLAIN, upwards ? 0 : table_number(table, row, "self"));
         grid_add(&grid, text_style(&label), "%s", text_name(report, &label));
         grid_prefix(&grid, buffer_text(&guides));
         grid_add_place(&grid, report, &label);

@@ -1,12 +1,14 @@
 // The views as text, and the pieces that they share.
 #pragma once
+#include "base/units.h"
 #include "report/page.h"
 #include "report/report.h"
 
 typedef void view_drawer(struct page *page, const struct report *report);
 
 view_drawer draw_summary, draw_hotspots, draw_tree, draw_callers, draw_stacks, draw_source, draw_timeline,
-    draw_ranges, draw_events, draw_outliers, draw_threads, draw_waits, draw_gil, draw_utilization;
+    draw_ranges, draw_events, draw_outliers, draw_threads, draw_waits, draw_gil, draw_utilization,
+    draw_memory;
 
 enum { TEXT_USUAL_EVENTS = 40 };
 
@@ -25,7 +27,11 @@ const char *text_short_name(const struct report *report, const char *name);
 bool text_is_library(const struct report *report, const struct frame_label *label);
 
 void grid_add_time(struct grid *grid, enum style style, int64_t time_ns);
-// Two cells: a share of all the selected CPU time, and its bar.
+void grid_add_size(struct grid *grid, enum style style, int64_t bytes);
+// One or the other, as the metric says.
+struct short_text text_value(const struct report *report, int64_t value);
+void grid_add_value(struct grid *grid, const struct report *report, enum style style, int64_t value);
+// Two cells: a share of the metric's selected total, and its bar.
 void grid_add_share(struct grid *grid, const struct report *report, enum style style, int64_t time_ns);
 // The same, of any whole.
 void grid_add_part(struct grid *grid, enum style style, int64_t time_ns, int64_t whole_ns);

@@ -22,6 +22,13 @@ enum event_kind {
     EVENT_GIL_HELD = 9,     // value: nanoseconds
     EVENT_GIL_BLOCKED = 10, // value: nanoseconds that other threads waited for the GIL meanwhile
     EVENT_UNPOLLED = 11,    // the time between two polls of an event loop, if that was long; the value too
+    EVENT_HEAP = 12,        // has the columns of a heap_event
+    // Like EVENT_RESIDENT, these are bytes of the thread's process from now on.
+    EVENT_PROPORTIONAL = 13, // resident, with each shared page divided among those who share it
+    EVENT_FILE_BACKED = 14,  // the part of that which is files
+    EVENT_UNTOUCHED = 15,    // of the heap's large blocks, not resident
+    EVENT_RESERVED = 16,     // address space that is no part of the heap
+    EVENT_COPIED = 17,       // shared at a fork, and written to since
     EVENT_KIND_END,
 };
 
@@ -52,6 +59,21 @@ struct wait_event {
 };
 
 enum { WAIT_COLUMNS = sizeof(struct wait_event) / sizeof(int64_t) };
+
+// What happened in one slice of time to a cohort: the blocks that one stack allocated within one slice, on
+// one thread and with no range opening or closing in between. The event is their birth, from the first to
+// the last, in every row about them. Its value is the bytes allocated, so 0 in all rows but the first.
+//
+// Sampled figures are already scaled up. A spread is the variance of one, over the sampling interval.
+struct heap_event {
+    struct event event;
+    int64_t count; // of the allocations, in HEAP_COUNT_UNITs
+    int64_t freed;
+    int64_t allocated_spread, freed_spread;
+    int64_t age_ns; // from the end of the birth to that of the slice, when the heap's size is known
+};
+enum { HEAP_COLUMNS = sizeof(struct heap_event) / sizeof(int64_t), HEAP_COUNT_UNIT = 1024 };
+enum { HEAP_EXACT = 1 }; // as the interval
 
 enum range_style { RANGE_PUSH = 0, RANGE_START = 1, RANGE_MARK = 2, RANGE_STYLE_COUNT };
 
@@ -91,8 +113,16 @@ static inline size_t event_width(enum event_kind kind)
 {
     return kind == EVENT_RANGE || kind == EVENT_COUNTER ? RANGE_COLUMNS
            : kind == EVENT_WAIT                         ? WAIT_COLUMNS
+           : kind == EVENT_HEAP                         ? HEAP_COLUMNS
                                                         : EVENT_COLUMNS;
 }
+
+// Room for any row that begins with an event.
+union any_event {
+    struct event event;
+    struct wait_event wait;
+    struct heap_event heap;
+};
 
 // Whose range an entry of a context is: with a time, that leads from a sample to the instance.
 static inline int64_t range_owner(int64_t thread, int64_t task)

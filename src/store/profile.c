@@ -29,6 +29,9 @@ static bool load_meta(struct loading *in)
         {"snapshot", &profile->snapshot},
         {"has_waits", &profile->has_waits},
         {"cpus", &profile->cpus},
+        {"memory_interval", &profile->memory_interval},
+        {"memory_limit", &profile->memory_limit},
+        {"lost_allocations", &profile->lost_allocations},
     };
     const char *key = text(in, 0);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
@@ -199,7 +202,7 @@ static bool load_tables(struct profile *profile, struct error *err)
         {"SELECT id, path FROM modules ORDER BY id", load_module},
         {"SELECT id, name, module, file, line, kind, origin FROM functions ORDER BY id", load_function},
         // Without the plus, the id's type would keep SQLite from using the key of `frames`.
-{"SELECT id, module, address, function, file, line FROM locations LEFT JOIN frames ON location = +id "
+        {"SELECT id, module, address, function, file, line FROM locations LEFT JOIN frames ON location = +id "
          "ORDER BY id, depth",
          load_location},
         {"SELECT first, count, data FROM stacks ORDER BY first", load_stacks},

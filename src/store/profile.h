@@ -92,7 +92,9 @@ struct profile {
     int64_t start_unix_ns, elapsed_ns, interval_ns, lost_samples, lost_records;
     int64_t exit_code, signal; // or PROFILE_ABSENT
     int64_t oom_killed, complete, snapshot, lost_ranges, stalled_ns, has_waits;
-    int64_t cpus; // that the program was given
+    int64_t cpus, memory_limit; // that the program was given; the second is 0 without a limit
+    int64_t memory_interval;    // 0 unless allocations were recorded
+    int64_t lost_allocations;
 
     text_vec files;
     VEC(struct profile_function) functions;

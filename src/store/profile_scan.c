@@ -73,6 +73,14 @@ static bool take_wait(void *context, const int64_t *row)
            is_below(wait->release_stack, profile->stacks.count) && take_event(context, row);
 }
 
+static bool take_cohort(void *context, const int64_t *row)
+{
+    for (size_t column = EVENT_COLUMNS; column < HEAP_COLUMNS; column++)
+        if (!is_below(row[column], LARGEST_TIME_NS))
+            return false;
+    return take_event(context, row);
+}
+
 static bool take_open_wait(struct event_scan *scanning, struct wait_event wait)
 {
     const struct profile *profile = scanning->profile;
@@ -92,7 +100,10 @@ bool profile_scan(struct profile *profile, enum event_kind kind, int64_t from_ns
         idmap_put(&scanning.still_open, (uint64_t)profile->open_waits.at[i].event.thread, i + 1);
     // The end of an open wait may be in any later chunk.
     bool sound = scan(profile, kind, from_ns, scanning.still_open.count ? INT64_MAX : to_ns,
-                      kind == EVENT_WAIT ? take_wait : take_event, &scanning, err);
+                      kind == EVENT_WAIT   ? take_wait
+                      : kind == EVENT_HEAP ? take_cohort
+                                           : take_event,
+                      &scanning, err);
     vec_each (open, &profile->open_waits)
         if (sound && idmap_get(&scanning.still_open, (uint64_t)open->event.thread))
             sound = take_open_wait(&scanning, *open) || damaged(err) ||

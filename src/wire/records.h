@@ -6,6 +6,7 @@
 #pragma once
 #include "arch/arch.h"
 #include "cpython/runtime.h"
+#include "wire/heap.h"
 #include "wire/ranges.h"
 #include "wire/ring.h"
 #include "wire/waits.h"
@@ -25,16 +26,23 @@ static inline uint32_t wire_slot_count(uint64_t ring_capacity)
     return (uint32_t)(ring_capacity / 16384);
 }
 
-// The pool is half as large as the ring. The slots of waits follow it.
+// The pool is half as large as the ring. The rules follow it, and then the slots of waits.
 static inline uint64_t wire_memory_size(uint64_t ring_capacity)
 {
-    return WIRE_RING_OFFSET + ring_capacity + ring_capacity / 2 +
+    return WIRE_RING_OFFSET + ring_capacity + ring_capacity / 2 + ring_capacity / 32 +
            wire_slot_count(ring_capacity) * sizeof(struct wire_wait_slot);
+}
+
+static inline struct wire_rules wire_rules_of(const struct ring *ring)
+{
+    return (struct wire_rules){(struct wire_rule_slot *)(ring->data + ring->capacity + ring->capacity / 2),
+                               ring->capacity / 32 / sizeof(struct wire_rule_slot) - 1};
 }
 
 static inline struct wire_wait_slot *wire_slot_at(const struct ring *ring, uint32_t index)
 {
-    return (struct wire_wait_slot *)(ring->data + ring->capacity + ring->capacity / 2) + index;
+    return (struct wire_wait_slot *)(ring->data + ring->capacity + ring->capacity / 2 + ring->capacity / 32) +
+           index;
 }
 
 static inline uint32_t wire_block_count(uint64_t ring_capacity)
@@ -63,6 +71,8 @@ struct wire_shared {
     _Atomic uint64_t lost_samples;
     _Atomic uint64_t lost_records; // of the other kinds
     _Atomic uint64_t lost_ranges;
+    _Atomic uint64_t lost_allocations; // and frees
+    _Atomic uint32_t hides_malloc;     // the program's own comes before the agent's
     _Atomic uint64_t untimed_threads;
     _Atomic uint32_t slots_used;
     _Atomic int64_t stalled_ns;
@@ -97,6 +107,9 @@ enum wire_kind {
     WIRE_RELEASE,
     WIRE_SOCKET_PAIR,
     WIRE_UNPOLLED,
+    WIRE_ALLOCATION,
+    WIRE_NEW_ALLOCATION,
+    WIRE_FREE,
     // These are in wire/ranges.h.
     WIRE_BLOCK, // a wire_range with the thread's next block as its place
     WIRE_RANGE,
@@ -123,20 +136,22 @@ enum wire_sample_flag {
     WIRE_PYTHON_TORN = 4, // the outer frames could not be reached
     WIRE_STACK_CUT = 8,
     WIRE_HOLDS_GIL = 16,
+    WIRE_UNWOUND = 32,
 };
 
 // Followed by the Python stack, then by the bytes of the native one.
 struct wire_sample {
     int64_t time_ns;
     int64_t weight_ns;
-    int64_t accounted_ns; // the thread's CPU time, up to the end of this sample's share
-    uint64_t stack_address;
-    uint64_t python_context; // contextvars' current one, which tells asyncio tasks apart
+    int64_t accounted_ns;              // the thread's CPU time, up to the end of this sample's share
+    uint64_t stack_address, stack_end; // the second only with WIRE_UNWOUND
+    uint64_t python_context;           // contextvars' current one, which tells asyncio tasks apart
     struct wire_gil gil;
     struct wire_place place;
     int32_t tid;
     uint32_t flags;
     uint32_t python_count, stack_size;
+    uint32_t unloads; // of libraries, so far
     struct arch_registers registers;
 };
 

@@ -21,7 +21,8 @@ LEFT_OUT = ["--ignore=*UDPLITE*", "--ignore=*VSOCK*"]
 
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("module", [f"test_{name}" for name in MODULES.split()])
-def test_results_are_the_same_under_plait(record, module, tmp_path):
+@pytest.mark.parametrize("analyses", ["hotspots,threading", "all"])
+def test_results_are_the_same_under_plait(record, module, analyses, tmp_path):
     def command(report):
         return [
             interpreters.find("system"),
@@ -34,7 +35,7 @@ def test_results_are_the_same_under_plait(record, module, tmp_path):
         ]
 
     plain = subprocess.run(command("plain.xml"), capture_output=True, stdin=subprocess.DEVNULL)
-    result = record(command("recorded.xml"), status=None, stdin=subprocess.DEVNULL)
+    result = record(command("recorded.xml"), options=["-a", analyses], status=None, stdin=subprocess.DEVNULL)
     expected = outcomes("plain.xml")
     print(f"\n{module}: {len(expected)} tests, {result.totals['processes']} processes")
 

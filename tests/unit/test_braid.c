@@ -9,7 +9,7 @@ static void expect(const char *native, const char *python, struct braid braid, c
     struct native_stack stack = {.whole = !braid.native_gap};
     for (size_t i = 0; native[i]; i++)
         vec_push(&stack.frames, {(uint32_t)native[i], native[i] == 'e', native[i] == 'g',
-                                 native[i + 1] ? 100 * (i + 2) : 0, NULL, POOL_WORKS});
+                                 native[i + 1] ? 100 * (i + 2) : 0, NULL, POOL_WORKS, 0, NULL});
     struct python_step steps[16];
     for (const char *c = python; *c; c++)
         steps[braid.python_count++] = (struct python_step){*c >= 'A' ? (uint32_t)*c : 0,

@@ -1,0 +1,11 @@
+// What the rest of the agent tells the memory analysis, which is in agent/heap.
+//
+// That is linked into a second build of the agent. The usual one has no wrapper of malloc at all, so
+// allocation costs a program nothing unless it is recorded.
+#pragma once
+
+// Not signal-safe. After the first thread has been adopted.
+void heap_start(void);
+void heap_restart_in_child(void);
+// For the wrapper of sigaction, which CPython calls once it has chosen its allocators.
+void heap_watch_interpreter(void);

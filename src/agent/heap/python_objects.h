@@ -1,0 +1,11 @@
+// Stands in front of CPython's allocators of objects and of its own memory, as tracemalloc does. Its raw
+// allocator is malloc.
+//
+// The hooks go in while the interpreter starts: after PYTHONMALLOC and -X dev, which would replace them, and
+// before tracemalloc, which would take them out when it stops.
+#pragma once
+#include <stdbool.h>
+
+// For an interpreter whose start was not seen: puts the hooks in, or back. Needs the GIL.
+void python_objects_check(void);
+bool python_objects_are_hooked(void);

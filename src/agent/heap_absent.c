@@ -1,0 +1,14 @@
+// Stands in for agent/heap in the usual build of the agent.
+#include "agent/heap.h"
+
+__attribute__((weak)) void heap_start(void)
+{
+}
+
+__attribute__((weak)) void heap_restart_in_child(void)
+{
+}
+
+__attribute__((weak)) void heap_watch_interpreter(void)
+{
+}

@@ -1,0 +1,22 @@
+// Turns a process's records of allocations and frees into events.
+#pragma once
+#include "memory/live_heap.h"
+#include "wire/ring.h"
+
+struct process;
+
+struct heap_log {
+    struct live_heap live;
+    struct idmap stacks;      // by the agent's key
+    struct idmap blas_stacks; // those whose mappings count as reserved
+    uint64_t edges;           // how often a pause or a range has begun or ended; each parts the cohorts
+    bool has_warned;
+    uint64_t lost; // as far as they have been counted
+};
+
+void heap_log_init(struct process *process);
+// Fails for a malformed record.
+bool heap_log_take(struct process *process, const struct ring_record *record);
+// After each round of draining. With INT64_MAX it holds nothing back.
+void heap_log_settle(struct process *process, int64_t time_ns);
+void heap_log_fini(struct heap_log *log);

@@ -1,0 +1,25 @@
+// Stretches of addresses that do not overlap, in order: mappings, of which any part can be unmapped, and
+// large blocks. All zeros is an empty set.
+#pragma once
+#include <stdbool.h>
+
+#include "base/vec.h"
+
+struct region {
+    uint64_t start, end;
+    uint32_t cohort; // 0 for a reservation
+};
+typedef VEC(struct region) region_vec;
+
+// It must overlap none.
+void regions_add(region_vec *regions, struct region region);
+// NULL unless one begins there.
+const struct region *regions_at(const region_vec *regions, uint64_t start);
+
+struct region_cut {
+    struct region piece;
+    int rests; // how many regions are left of the one that it was part of
+};
+
+// Removes the first piece that lies between the two addresses. Fails if there is none.
+bool regions_cut(region_vec *regions, uint64_t start, uint64_t end, struct region_cut *out);

@@ -1,0 +1,162 @@
+// What the heap's peak, its churn and its end say about the program.
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "query/findings.h"
+#include "query/heap.h"
+#include "query/source_lines.h"
+
+#define MIB (INT64_C(1) << 20)
+enum { MOST_LINES = 5 };
+
+static double percent(int64_t part, int64_t whole)
+{
+    return whole > 0 ? 100.0 * (double)part / (double)whole : 0;
+}
+
+const char *findings_estimate(const struct selection *selection, struct estimate estimate)
+{
+    double error = percent(estimate_error(estimate, selection->profile->memory_interval), estimate.bytes);
+    const char *size = findings_size(selection, estimate.bytes);
+    return error < 0.5 ? size : findings_say(selection, "%s ±%.0f%%", size, error);
+}
+
+const char *findings_describe_sampling(const struct selection *selection)
+{
+    int64_t interval = selection->profile->memory_interval;
+    return interval == HEAP_EXACT
+               ? "Every allocation was recorded."
+               : findings_say(selection, "Blocks under %s were sampled.", findings_size(selection, interval));
+}
+
+static int compare_peaks(const void *left, const void *right)
+{
+    const struct heap_site *a = left, *b = right;
+    return COMPARE(b->sums.peak.bytes, a->sums.peak.bytes);
+}
+
+static const char *command_by_line(const struct selection *selection, const char *metric)
+{
+    return findings_command(selection, "memory --group-by line", "--metric", metric);
+}
+
+static void add_peak(const struct selection *selection, const struct heap_site *top, struct table *out)
+{
+    const struct totals *totals = &selection->totals;
+    const char *size = findings_estimate(selection, totals->heap.peak),
+               *time = findings_time(selection, totals->peak_ns);
+    findings_add(
+        out, (struct finding){
+                 .section = "peak",
+                 .title = totals->heap.peak.bytes == totals->whole_peak_bytes
+                              ? findings_say(selection, "The heap peaked at %s, after %s", size, time)
+                              : findings_say(selection, "This was %s of the heap's peak of %s, after %s",
+                                             size, findings_size(selection, totals->whole_peak_bytes), time),
+                 .detail = findings_say(selection, "%.0f%% of it is from %s. %s",
+                                        percent(top->sums.peak.bytes, totals->heap.peak.bytes),
+                                        findings_function(selection, &top->frame),
+                                        findings_describe_sampling(selection)),
+                 .next_command = command_by_line(selection, NULL),
+                 .note = findings_describe_sampling(selection),
+             });
+}
+
+static void add_line(const struct selection *selection, const struct heap_site *site, struct table *out)
+{
+    SCOPED(source_lines_fini) struct source_lines source = {0};
+    source_lines_load(&source, selection->profile, site->file);
+    const char *text = source_line(&source, site->frame.line),
+               *size = findings_estimate(selection, site->sums.peak);
+    text = findings_say(selection, "%s", text + strspn(text, " \t"));
+    findings_add(out, (struct finding){
+                          .section = "peak_lines",
+                          .title = findings_say(selection, "%s of the peak is from %s", size,
+                                                findings_function(selection, &site->frame)),
+                          .detail = *text ? findings_say(selection, "The line is: %s", text) : "",
+                          .next_command = command_by_line(selection, NULL),
+                          .value = site->sums.peak.bytes,
+                          .name = size,
+                          .place = *site->frame.file
+                                       ? findings_say(selection, "%s:%d %s", text_file_name(site->frame.file),
+                                                      site->frame.line, site->frame.function)
+                                       : site->frame.function,
+                          .note = text,
+                      });
+}
+
+// Many times the peak, and at a rate that costs time.
+static void add_churn(const struct selection *selection, const heap_site_vec *sites, struct table *out)
+{
+    const struct totals *totals = &selection->totals;
+    const struct heap_site *worst = sites->at;
+    vec_each (site, sites)
+        worst = site->sums.brief > worst->sums.brief ? site : worst;
+    int64_t brief = totals->heap.brief;
+    if (brief < 512 * MIB || brief / 20 < totals->whole_peak_bytes ||
+        brief < part_of(256 * MIB, totals->cpu_ns, SECOND))
+        return;
+    findings_add(
+        out, (struct finding){
+                 .section = "diagnoses",
+                 .code = "churn",
+                 .title = findings_say(selection,
+                                       "Heavy churn: %s was allocated and freed again within milliseconds",
+                                       findings_size(selection, brief)),
+                 .detail = findings_say(
+                     selection,
+                     "%.0f%% of it is from %s, in blocks of %s on average. Reuse them, or work in place.",
+                     percent(worst->sums.brief, brief), findings_function(selection, &worst->frame),
+                     findings_size(selection, worst->sums.allocated.bytes /
+                                                  MAX(heap_sums_allocations(&worst->sums), 1))),
+                 .next_command = command_by_line(selection, "allocated"),
+             });
+}
+
+static void add_killed(const struct selection *selection, const heap_site_vec *sites, struct table *out)
+{
+    const struct profile *profile = selection->profile;
+    const struct estimate *live = &selection->totals.heap.live;
+    const struct heap_site *worst = sites->at;
+    vec_each (site, sites)
+        worst = site->sums.live.bytes > worst->sums.live.bytes ? site : worst;
+    if (profile->signal != SIGKILL || selection->from_ns || selection->to_ns < profile->elapsed_ns ||
+        live->bytes < 16 * MIB)
+        return;
+    findings_add(out, (struct finding){
+                          .section = "diagnoses",
+                          .code = "killed",
+                          .title = findings_say(selection, "Killed%s with %s live",
+                                                profile->oom_killed ? " for lack of memory," : "",
+                                                findings_estimate(selection, *live)),
+                          .detail = findings_say(selection, "%.0f%% of it is from %s.",
+                                                 percent(worst->sums.live.bytes, live->bytes),
+                                                 findings_function(selection, &worst->frame)),
+                          .next_command = command_by_line(selection, "live"),
+                      });
+}
+
+bool findings_add_heap(struct selection *selection, struct table *out, struct error *err)
+{
+    SCOPED(drop_vec) heap_site_vec sites = {0};
+    heap_find_sites(selection, true, 1 << KEY_LINE, &sites);
+    if (!sites.count)
+        return true;
+    vec_sort(&sites, compare_peaks);
+    add_killed(selection, &sites, out);
+    if (!findings_add_leak(selection, out, err))
+        return false;
+    add_churn(selection, &sites, out);
+    int64_t peak = selection->totals.heap.peak.bytes;
+    if (peak > 0)
+        add_peak(selection, sites.at, out);
+    for (size_t i = 0; i < MIN(sites.count, MOST_LINES) && percent(sites.at[i].sums.peak.bytes, peak) >= 2;
+         i++)
+        add_line(selection, &sites.at[i], out);
+    if (selection->profile->memory_interval == HEAP_EXACT)
+        findings_add(out, (struct finding){.section = "notes",
+                                           .title = "Recording every allocation takes CPU time",
+                                           .detail = "It counts for the lines that allocate."});
+    return true;
+}

@@ -1,0 +1,27 @@
+#include "query/heap.h"
+#include "query/views.h"
+
+bool view_memory(struct selection *selection, struct table *out, struct error *err)
+{
+    if (!selection_needs_memory(selection, err))
+        return false;
+    unsigned keys = selection->query->group_by;
+    SCOPED(drop_vec) heap_site_vec sites = {0};
+    heap_find_sites(selection, !keys || keys & FRAME_KEYS, keys, &sites);
+
+    selection_add_group_columns(selection, out);
+    table_add_frame_columns(out);
+    heap_add_columns(out);
+    vec_each (site, &sites) {
+        if (!site->sums.count && !site->sums.freed && !site->sums.peak.bytes)
+            continue;
+        table_add_row(out, 0, 0);
+        selection_put_group(selection, out, site->group);
+        table_put_label(out, &site->frame);
+        heap_put_sums(out, selection->profile, &site->sums);
+    }
+    table_rank(out, "allocated_bytes");
+    if (selection->query->metric != METRIC_ALLOCATED)
+        table_rank(out, selection->query->metric == METRIC_LIVE ? "live_bytes" : "peak_bytes");
+    return true;
+}
