@@ -37,7 +37,8 @@ include_directories(src)
 include_directories(SYSTEM ${nvtx_headers})
 add_compile_definitions(_GNU_SOURCE PLAIT_VERSION="${version}")
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes
-                    -Wno-format-nonliteral -Wno-format-truncation $<$<BOOL:${PLAIT_WERROR}>:-Werror>)
+                    -Wno-format-nonliteral $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>
+                    $<$<BOOL:${PLAIT_WERROR}>:-Werror>)
 
 function(sources_of out)
     list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/src/)

@@ -6,13 +6,13 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "agent/agent.h"
 #include "agent/pages.h"
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "base/system_call.h"
 #include "launch/rank.h"
 
 enum { SMALLEST_RING = 64 << 10 };
@@ -29,17 +29,17 @@ static _Atomic uint64_t given_up_at = UINT64_MAX; // the ring's tail, when a wai
 // Calls that can block are made as system calls: libc's are cancellation points, and fork is not.
 static void close_fd(int fd)
 {
-    syscall(SYS_close, fd);
+    SYSTEM_CALL(SYS_close, fd);
 }
 
 static void remember_command(void)
 {
-    if (syscall(SYS_getcwd, command, PATH_MAX) < 0)
+    if (SYSTEM_CALL(SYS_getcwd, command, PATH_MAX) < 0)
         command[0] = '\0';
     command_size = strlen(command) + 1;
-    int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    int fd = (int)SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
     if (fd >= 0) {
-        long size = syscall(SYS_read, fd, command + command_size, sizeof command - command_size);
+        long size = SYSTEM_CALL(SYS_read, fd, command + command_size, sizeof command - command_size);
         command_size += (size_t)MAX(size, 0);
         close_fd(fd);
     }
@@ -88,8 +88,8 @@ static bool hand_over(struct wire_hello *hello, int memory_fd)
         .msg_iov = &content, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
     struct sockaddr_un address;
     socklen_t length = launch_socket_address(&agent.setting, &address);
-    bool sent = syscall(SYS_connect, connection, &address, length) == 0 && is_the_recorder(connection) &&
-                syscall(SYS_sendmsg, connection, &message, MSG_NOSIGNAL) == sizeof *hello;
+    bool sent = SYSTEM_CALL(SYS_connect, connection, &address, length) == 0 && is_the_recorder(connection) &&
+                SYSTEM_CALL(SYS_sendmsg, connection, &message, MSG_NOSIGNAL) == sizeof *hello;
     close_fd(connection);
     return sent;
 }
@@ -99,7 +99,7 @@ bool channel_open(pid_t forked_from)
     if (!forked_from)
         remember_command();
     uint64_t capacity = choose_capacity(), size = wire_memory_size(capacity);
-    int fd = capacity ? (int)syscall(SYS_memfd_create, "plait", MFD_CLOEXEC | MFD_ALLOW_SEALING) : -1;
+    int fd = capacity ? (int)SYSTEM_CALL(SYS_memfd_create, "plait", MFD_CLOEXEC | MFD_ALLOW_SEALING) : -1;
     if (fd < 0)
         return false;
     unsigned char *memory = NULL;
@@ -183,7 +183,7 @@ static bool wait_for_recorder(uint64_t bytes, uint64_t position)
             given_up_at = tail;
         if (tail == given_up_at || !channel_is_heard(now_ns))
             return false;
-        syscall(SYS_nanosleep, &nap, NULL);
+        SYSTEM_CALL(SYS_nanosleep, &nap, NULL);
         // A nap that takes very long was a stop of the whole job, as by Ctrl-Z.
         int64_t before_ns = now_ns;
         now_ns = clock_now_ns();

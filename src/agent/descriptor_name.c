@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <stddef.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/system_call.h"
 #include "wire/file_identity.h"
 
 static char *add_digits(char *out, uint64_t number, unsigned base)
@@ -51,7 +51,7 @@ static bool name_socket(int fd, long call, const char *prefix, char *out)
 {
     union address address = {0};
     socklen_t size = sizeof address - 1;
-    if (syscall(call, fd, &address, &size) != 0)
+    if (SYSTEM_CALL(call, fd, &address, &size) != 0)
         return false;
     if (address.local.sun_family == AF_UNIX && size > offsetof(struct sockaddr_un, sun_path)) {
         if (!address.local.sun_path[0])
@@ -77,7 +77,7 @@ uint64_t descriptor_name(int fd, char name[WIRE_WAIT_NAME])
         !name_socket(fd, SYS_getsockname, "socket at ", name)) {
         char link[48] = {0};
         add_digits(stpcpy(link, "/proc/self/fd/"), (uint64_t)fd, 10);
-        syscall(SYS_readlinkat, AT_FDCWD, link, name, WIRE_WAIT_NAME - 1);
+        SYSTEM_CALL(SYS_readlinkat, AT_FDCWD, link, name, WIRE_WAIT_NAME - 1);
     }
     return identity;
 }

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
-#include <sys/syscall.h>
 
 #include "agent/agent.h"
 #include "agent/channel.h"
@@ -12,6 +11,7 @@
 #include "agent/signal_mask.h"
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "base/system_call.h"
 #include "launch/program.h"
 
 struct start {
@@ -35,8 +35,8 @@ static int call_libc(const struct start *start, char *const *environment)
     case FEXECVE:
         return next->fexecve(start->fd, start->arguments, environment);
     case EXECVEAT:
-        return (int)syscall(SYS_execveat, start->fd, start->path, start->arguments, environment,
-                            start->flags);
+        return (int)SYSTEM_CALL(SYS_execveat, start->fd, start->path, start->arguments, environment,
+                                start->flags);
     default:
         return (start->call == SPAWN ? next->posix_spawn : next->posix_spawnp)(
             start->pid, start->path, start->file_actions, start->attributes, start->arguments, environment);

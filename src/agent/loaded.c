@@ -4,17 +4,17 @@
 #include <limits.h>
 #include <link.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "base/system_call.h"
 
 // The loader gives the program itself no name.
 static bool is_only_python(const char *path)
 {
     char program[PATH_MAX] = {0};
     if (!*path)
-        syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof program - 1);
+        SYSTEM_CALL(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof program - 1);
     const char *name = *path ? path : program;
     for (const char *slash; (slash = strchr(name, '/')) != NULL;)
         name = slash + 1;

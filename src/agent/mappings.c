@@ -4,12 +4,12 @@
 #include <fcntl.h>
 #include <link.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "agent/agent.h"
 #include "agent/channel.h"
 #include "agent/libc.h"
 #include "agent/pages.h"
+#include "base/system_call.h"
 
 enum { ROOM = 2 << 20, PIECE = 16 << 10 };
 
@@ -41,14 +41,14 @@ static void send_mappings(void)
     char *text = pages_map(ROOM, -1);
     if (!text)
         return;
-    int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
+    int fd = (int)SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
     if (fd >= 0) {
         size_t kept = 0, end = 0;
-        for (long size; end + PIECE <= ROOM && (size = syscall(SYS_read, fd, text + end, PIECE)) > 0;) {
+        for (long size; end + PIECE <= ROOM && (size = SYSTEM_CALL(SYS_read, fd, text + end, PIECE)) > 0;) {
             end += (size_t)size;
             kept = keep_executable_lines(text, kept, &end);
         }
-        syscall(SYS_close, fd);
+        SYSTEM_CALL(SYS_close, fd);
         channel_send(WIRE_MAPPINGS, text, kept);
     }
     pages_unmap(text, ROOM);

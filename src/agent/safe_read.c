@@ -1,13 +1,13 @@
 #include "agent/safe_read.h"
 
 #include <errno.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "agent/agent.h"
 #include "agent/mappings.h"
 #include "base/numbers.h"
+#include "base/system_call.h"
 
 #define PAGE UINT64_C(4096) // the smallest that either architecture has
 
@@ -17,7 +17,7 @@ static atomic_bool kernel_copy_forbidden;
 // The kernel fetches the set before it looks at the invalid operation, so this changes nothing.
 static bool is_readable(uint64_t page)
 {
-    return syscall(SYS_rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) != 0 && errno == EINVAL;
+    return SYSTEM_CALL(SYS_rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) != 0 && errno == EINVAL;
 }
 
 void safe_read_prepare(void)
@@ -31,7 +31,7 @@ size_t safe_read_prefix(uint64_t address, void *out, size_t size)
         return 0;
     if (!kernel_copy_forbidden) {
         struct iovec to = {out, size}, from = {(void *)address, size};
-        long copied = syscall(SYS_process_vm_readv, gettid(), &to, 1, &from, 1, 0);
+        long copied = SYSTEM_CALL(SYS_process_vm_readv, gettid(), &to, 1, &from, 1, 0);
         if (copied >= 0 || (errno != EPERM && errno != ENOSYS && errno != EACCES))
             return (size_t)MAX(copied, 0);
         kernel_copy_forbidden = true;

@@ -1,12 +1,12 @@
 #include "agent/signal_mask.h"
 
 #include <errno.h>
-#include <sys/syscall.h>
 
 #include "agent/agent.h"
 #include "agent/libc.h"
 #include "agent/signal_action.h"
 #include "agent/waiting.h"
+#include "base/system_call.h"
 
 // Returns whether SIGURG was truly blocked before.
 static bool change_true_mask(int how)
@@ -63,8 +63,8 @@ bool signal_mask_hold(siginfo_t *info, ucontext_t *context)
     thread_stop_timer(self);
     sigaddset(&context->uc_sigmask, SIGURG);
     if (info->si_code == SI_TKILL)
-        syscall(SYS_rt_tgsigqueueinfo, agent.pid, self->tid, SIGURG, info);
-    else if (syscall(SYS_rt_sigqueueinfo, agent.pid, SIGURG, info) != 0)
+        SYSTEM_CALL(SYS_rt_tgsigqueueinfo, agent.pid, self->tid, SIGURG, info);
+    else if (SYSTEM_CALL(SYS_rt_sigqueueinfo, agent.pid, SIGURG, info) != 0)
         kill(agent.pid, SIGURG); // only the first thread may name another sender
     return true;
 }

@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
 #include "agent/agent.h"
 #include "agent/alternate_stack.h"
@@ -17,6 +16,7 @@
 #include "agent/waiters.h"
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "base/system_call.h"
 
 // The program's own SA_ONSTACK handlers run here too.
 enum { HANDLER_STACK_SIZE = 1 << 20 };
@@ -69,12 +69,12 @@ void thread_start_timer(struct agent_thread *self)
     struct itimerspec period = {clock_timespec((int64_t)agent.setting.interval_ns),
                                 clock_timespec(20 * MICROSECOND)};
     int timer;
-    if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) != 0) {
+    if (SYSTEM_CALL(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) != 0) {
         channel_shared()->untimed_threads++;
         return;
     }
     self->timer = timer;
-    syscall(SYS_timer_settime, timer, 0, &period, NULL);
+    SYSTEM_CALL(SYS_timer_settime, timer, 0, &period, NULL);
 }
 
 void thread_stop_timer(struct agent_thread *self)
@@ -82,7 +82,7 @@ void thread_stop_timer(struct agent_thread *self)
     int timer = self->timer;
     self->timer = -1;
     if (timer >= 0)
-        syscall(SYS_timer_delete, timer);
+        SYSTEM_CALL(SYS_timer_delete, timer);
 }
 
 static void announce(struct agent_thread *self)

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "agent/agent.h"
@@ -18,6 +17,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/numbers.h"
+#include "base/system_call.h"
 
 #define SHORT_NS (20 * MICROSECOND)
 #define NS_FOR_EACH_STACK MILLISECOND
@@ -34,7 +34,7 @@ static atomic_bool kernel_keeps_counts; // an emulated one may not
 static int64_t count_switches(void)
 {
     struct rusage usage = {0};
-    syscall(SYS_getrusage, RUSAGE_THREAD, &usage);
+    SYSTEM_CALL(SYS_getrusage, RUSAGE_THREAD, &usage);
     if (!kernel_keeps_counts && (usage.ru_nvcsw || usage.ru_minflt))
         kernel_keeps_counts = true;
     return usage.ru_nvcsw;
@@ -80,10 +80,10 @@ int64_t waiting_run_delay_ns(pid_t tid)
     if (!agent.setting.records_waits)
         return 0;
     stpcpy(descriptor_name_add_number(stpcpy(text, "/proc/self/task/"), (uint64_t)tid), "/schedstat");
-    long fd = syscall(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC), size = 0;
+    long fd = SYSTEM_CALL(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC), size = 0;
     if (fd >= 0) {
-        size = syscall(SYS_read, fd, text, sizeof text - 1);
-        syscall(SYS_close, fd);
+        size = SYSTEM_CALL(SYS_read, fd, text, sizeof text - 1);
+        SYSTEM_CALL(SYS_close, fd);
     }
     text[MAX(size, 0)] = '\0';
     int64_t delay_ns = 0;
@@ -122,7 +122,7 @@ static void send_with_stack(struct agent_thread *self, enum wire_kind kind, stru
         return;
     pay_for_stack(now_ns);
     uint64_t unsafe = signal_action_unsafe_signals(), mask;
-    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &unsafe, &mask, sizeof mask);
+    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_BLOCK, &unsafe, &mask, sizeof mask);
     self->waits.is_copying = true;
     python_take_stack(&self->python);
     stack_copy_describe(self, &self->python, &sample);
@@ -134,7 +134,7 @@ static void send_with_stack(struct agent_thread *self, enum wire_kind kind, stru
     arch_capture_here(&sample.registers);
     stack_copy_send(self, &self->python, kind, record, sizeof *record, &sample);
     self->waits.is_copying = false;
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
 }
 
 // Its chance goes by its time or by its count, and both grow by as much as the chance was small.

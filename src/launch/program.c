@@ -3,23 +3,23 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "arch/arch.h"
+#include "base/system_call.h"
 #include "launch/setting.h"
 
 enum { MOST_SCRIPTS = 5, MOST_NEEDED = 4096 };
 
 static bool read_at(int fd, void *out, size_t size, uint64_t offset)
 {
-    return syscall(SYS_pread64, fd, out, size, offset) == (long)size;
+    return SYSTEM_CALL(SYS_pread64, fd, out, size, offset) == (long)size;
 }
 
 static void read_text_at(int fd, char *out, size_t room, uint64_t offset)
 {
-    long size = syscall(SYS_pread64, fd, out, room - 1, offset);
+    long size = SYSTEM_CALL(SYS_pread64, fd, out, room - 1, offset);
     out[size > 0 ? size : 0] = '\0';
 }
 
@@ -98,13 +98,13 @@ static enum launch_obstacle obstacle_in_file(const char *path)
     char start[256];
     for (int scripts = 0; scripts < MOST_SCRIPTS && is_executable_file(path); scripts++) {
         // System calls, because libc's open, read and close are cancellation points and exec is not.
-        int fd = (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+        int fd = (int)SYSTEM_CALL(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
         if (fd < 0)
             return LAUNCH_UNREADABLE;
         read_text_at(fd, start, sizeof start, 0);
         enum launch_obstacle obstacle =
             strncmp(start, ELFMAG, SELFMAG) == 0 ? obstacle_in_elf(fd) : LAUNCH_CLEAR;
-        syscall(SYS_close, fd);
+        SYSTEM_CALL(SYS_close, fd);
         if (strncmp(start, "#!", 2) != 0)
             return obstacle;
         char *interpreter = start + 2 + strspn(start + 2, " \t");

@@ -4,10 +4,10 @@
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <signal.h>
-#include <sys/syscall.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "base/system_call.h"
 
 static int open_event(pid_t tid, int64_t period_ns)
 {
@@ -20,10 +20,10 @@ static int open_event(pid_t tid, int64_t period_ns)
         .exclude_hv = true,
         .remove_on_exec = true,
     };
-    long fd = syscall(SYS_perf_event_open, &event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    long fd = SYSTEM_CALL(SYS_perf_event_open, &event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
     if (fd < 0 && errno == EINVAL) { // before Linux 5.13; the next program ignores a few signals
         event.remove_on_exec = false;
-        fd = syscall(SYS_perf_event_open, &event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+        fd = SYSTEM_CALL(SYS_perf_event_open, &event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
     }
     return (int)fd;
 }

@@ -28,7 +28,10 @@ static void add_estimate(struct grid *grid, const struct table *table, size_t ro
     int64_t bytes = table_number(table, row, column->value);
     double error = bytes > 0 ? 100.0 * (double)table_number(table, row, column->error) / (double)bytes : 0;
     grid_add_size(grid, style, bytes);
-    grid_add(grid, STYLE_FAINT, error >= 0.5 ? "±%.0f%%" : "", error);
+    if (error >= 0.5)
+        grid_add(grid, STYLE_FAINT, "±%.0f%%", error);
+    else
+        grid_add(grid, STYLE_FAINT, "%s", "");
 }
 
 void draw_memory(struct page *page, const struct report *report)

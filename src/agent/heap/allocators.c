@@ -15,8 +15,8 @@ void free_aligned_sized(void *block, size_t alignment, size_t size);
     X(malloc) \
     X(calloc) \
     X(realloc) \
-    X(reallocarray) X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) X(free_sized) \
-        X(free_aligned_sized)
+    X(reallocarray) \
+    X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) X(free_sized) X(free_aligned_sized)
 
 static void *first_malloc(size_t size);
 static void first_free(void *block);

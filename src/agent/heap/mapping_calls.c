@@ -2,13 +2,13 @@
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "agent/heap/allocators.h"
 #include "agent/heap/python_objects.h"
 #include "agent/heap/tracking.h"
 #include "agent/python.h"
+#include "base/system_call.h"
 
 #ifndef MREMAP_DONTUNMAP
 #define MREMAP_DONTUNMAP 4
@@ -43,9 +43,8 @@ static bool is_for_allocator(const void *caller, uint64_t left)
 static void *map(const void *caller, void *wish, size_t size, int access, int flags, int fd, off_t offset)
 {
     uint64_t left = tracking_begin();
-    void *address = next.mmap
-                        ? next.mmap(wish, size, access, flags, fd, offset)
-                        : (void *)syscall(SYS_mmap, wish, size, (long)access, (long)flags, (long)fd, offset);
+    void *address = next.mmap ? next.mmap(wish, size, access, flags, fd, offset)
+                              : (void *)SYSTEM_CALL(SYS_mmap, wish, size, access, flags, fd, offset);
     bool is_reserved = access == PROT_NONE || flags & (MAP_NORESERVE | MAP_STACK);
     if (address != MAP_FAILED && flags & MAP_ANONYMOUS && !is_for_allocator(caller, left))
         tracking_note_mapping(address, size, is_reserved ? WIRE_FROM_RESERVATION : WIRE_FROM_MAPPING);
@@ -75,7 +74,7 @@ WRAPPER int munmap(void *address, size_t size)
 {
     if (is_mappable(address, size))
         tracking_note_parting(WIRE_UNMAPPED, address, size);
-    return next.munmap ? next.munmap(address, size) : (int)syscall(SYS_munmap, address, size);
+    return next.munmap ? next.munmap(address, size) : (int)SYSTEM_CALL(SYS_munmap, address, size);
 }
 
 WRAPPER void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
@@ -90,7 +89,7 @@ WRAPPER void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
     if (is_followed)
         tracking_note_parting(WIRE_MOVING_MAPPING, old, old_size);
     void *address = next.mremap ? next.mremap(old, old_size, size, flags, wish)
-                                : (void *)syscall(SYS_mremap, old, old_size, size, (long)flags, wish);
+                                : (void *)SYSTEM_CALL(SYS_mremap, old, old_size, size, flags, wish);
     if (is_followed && address != MAP_FAILED)
         tracking_note_mapping(address, size, WIRE_FROM_REMAPPING);
     if (is_followed)

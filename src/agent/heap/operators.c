@@ -70,7 +70,9 @@ static operation *find(struct next_operator *next)
     if (!(function = (operation *)dlsym(RTLD_NEXT, next->name)))
         dlerror();
     errno = target_errno;
-    return next->function = function ? function : next->stand_in;
+    function = function ? function : next->stand_in;
+    next->function = function;
+    return function;
 }
 
 // As a frame's personality routine, it learns that std::bad_alloc is passing through.
@@ -91,9 +93,10 @@ __attribute__((noinline)) static void *call_new(uint64_t size, uint64_t second, 
     return TRACKING_ALLOCATE(size, function(size, second, third));
 }
 
-#define DECLARE(name, stand_in) \
-    static struct next_operator next##name = {#name, stand_in, NULL}; \
-    WRAPPER void *name(uint64_t first, uint64_t second, uint64_t third);
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define DECLARE(symbol, its_stand_in) \
+    static struct next_operator next##symbol = {.name = #symbol, .stand_in = (its_stand_in)}; \
+    WRAPPER void *symbol(uint64_t first, uint64_t second, uint64_t third);
 #define WRAP_NEW(name, stand_in) \
     WRAPPER void *name(uint64_t first, uint64_t second, uint64_t third) \
     { \
@@ -105,6 +108,8 @@ __attribute__((noinline)) static void *call_new(uint64_t size, uint64_t second, 
         tracking_before_free((void *)first); \
         return find(&next##name)(first, second, third); \
     }
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 NEW_OPERATORS(DECLARE)
 DELETE_OPERATORS(DECLARE)

@@ -1,0 +1,9 @@
+// syscall(), with each argument as a whole word: an int that is passed on the stack leaves the other half to
+// chance. SIGNAL-SAFE.
+#pragma once
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SYSTEM_CALL(...) SYSTEM_CALL_OF_SIX(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define SYSTEM_CALL_OF_SIX(number, a, b, c, d, e, f, ...) \
+    syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
