@@ -345,6 +345,7 @@ def test_untouched_reserved_and_file_backed_memory_are_kept_apart(record):
     }
 
     assert size["heap"] == pytest.approx(1024, abs=10) and size["untouched"] == pytest.approx(1014, abs=4)
+    assert "allocated but untouched" in " ".join(result.text("summary").split())
     assert size["reserved"] == 2048 and 60 <= size["files"] < 80
     assert 70 <= size["pss"] <= size["rss"] + 2 < 110
 

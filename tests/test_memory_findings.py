@@ -20,6 +20,38 @@ PROGRAM = """
         for_a_while(hoard)
         os.kill(os.getpid(), 9)
 
+    def one_buffer():
+        kept.append(bytearray())
+        for_a_while(lambda turn: kept[0].extend(bytes(1_000_000)))
+
+    def spread_out():
+        exec("def spread(turn):\\n" + " kept.append(bytes(100_000))\\n" * 14, globals())
+        for_a_while(spread)
+
+    def in_a_local():
+        def note(turn): history.append(bytes(500_000))
+        history = []
+        for_a_while(note), for_a_while(note)
+
+    def worker_is_killed():
+        def fine(): return bytes(50_000_000)
+        def greedy(): return bytes(30_000_000)
+        for work, end in [(fine, lambda: os._exit(0)), (greedy, lambda: os.kill(os.getpid(), 9))]:
+            if os.fork() == 0:
+                kept.append(work())
+                end()
+            os.wait()
+
+    def own_allocator():
+        import mmap
+        arena = mmap.mmap(-1, 1 << 30, mmap.MAP_PRIVATE | 0x4000)  # MAP_NORESERVE
+        for _ in range(200):
+            arena.write(bytes(1 << 20))
+        time.sleep(1.5)
+
+    def imports():
+        import pandas
+
     def load_then_work():
         for turn in range(60):
             hoard(turn)
@@ -67,16 +99,24 @@ PROGRAM = """
     kept = []
     globals()[sys.argv[1]]()
 """
-CODES = {"leak", "killed", "churn", "copy_on_write"}
+CODES = {"leak", "killed", "churn", "copy_on_write", "outside_heap"}
 
 
 @pytest.mark.parametrize(
     ("case", "expected"),
     [
         ("leak", {"leak": "hoard", "killed": "hoard"}),
+        ("one_buffer", {"leak": "<lambda>"}),
+        ("spread_out", {"leak": "spread"}),
+        ("in_a_local", {"leak": "note"}),
+        ("worker_is_killed", {"killed": "greedy"}),
+        ("own_allocator", {"outside_heap": "mmap"}),
         ("temporaries", {"churn": "temporaries"}),
         ("read_objects", {"copy_on_write": "2 forked processes"}),
-        *((healthy, {}) for healthy in ("load_then_work", "queue", "cache", "read_bytes", "parent_lets_go")),
+        *(
+            (healthy, {})
+            for healthy in ("imports", "load_then_work", "queue", "cache", "read_bytes", "parent_lets_go")
+        ),
     ],
 )
 def test_findings(record, case, expected):
@@ -87,4 +127,4 @@ def test_findings(record, case, expected):
     assert found.keys() == expected.keys(), found
     for code, words in expected.items():
         assert words in found[code]
-    assert {"peak", "resident_parts"} <= {row["code"] for row in rows} or case == "temporaries"
+    assert "peak" in {row["code"] for row in rows}

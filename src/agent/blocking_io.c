@@ -1,4 +1,4 @@
-// Wrappers of the calls that wait for descriptors, children and time.
+// Wrappers of the calls that wait for descriptors and time.
 #include <errno.h>
 #include <poll.h>
 #include <sys/select.h>
@@ -23,8 +23,6 @@
 #define TIMED(name, target) TIMED_IF(name, true, target)
 #define ON_FIRST_ARGUMENT(name) \
     TIMED_IF(name, !waiting_leave_open(__builtin_return_address(0), (int)a), WAITING_ON_DESCRIPTOR(a))
-
-#define ON_CHILD(pid) ((struct wire_target){MAX(pid, 0), MAX(pid, 0), WIRE_ON_CHILD})
 
 // A poll is a wait for the descriptor that ends it. The array is read only after the kernel has accepted it.
 static void name_polled(struct wait *wait, const struct pollfd *polled, long count, int ready)
@@ -95,17 +93,6 @@ static void note_time_unpolled(const struct wait *wait)
         return result; \
     }
 
-#define CHILD(name, pid) \
-    WRAP(name, NULL) \
-    { \
-        struct wait wait = waiting_begin_for(__builtin_return_address(0), ON_CHILD(pid)); \
-        long result = NEXT(name); \
-        if ((int)result > 0) \
-            wait.target = ON_CHILD((int)result); \
-        waiting_end(&wait); \
-        return result; \
-    }
-
 __attribute__((noinline)) static void note_write(struct agent_thread *self, int fd, uint64_t before_ticks)
 {
     int target_errno = errno;
@@ -173,5 +160,3 @@ TIMED(usleep, ON(WIRE_ON_NOTHING))
 TIMED(sleep, ON(WIRE_ON_NOTHING))
 TIMED(pause, ON(WIRE_ON_NOTHING))
 
-CHILD(wait, 0) CHILD(waitpid, (int)a) CHILD(wait3, 0) CHILD(wait4, (int)a)
-CHILD(waitid, (int)a == P_PID ? (int)b : 0)

@@ -26,7 +26,9 @@ static const void *table_at(const struct imports *imports, int tag)
 static blocking_call *function_behind(const char *name)
 {
     bool is_of_mutex = strcmp(name, "pthread_mutex_lock") == 0 || strcmp(name, "pthread_mutex_unlock") == 0;
-    blocking_call *next = is_of_mutex || !agent.setting.records_waits ? blocking_find(name) : NULL;
+    blocking_call *next = is_of_mutex || (!agent.setting.records_waits && strncmp(name, "wait", 4) != 0)
+                              ? blocking_find(name)
+                              : NULL;
     const char *bound = next ? dlsym(RTLD_DEFAULT, name) : NULL;
     return bound >= __ehdr_start && bound < __etext ? next : NULL;
 }

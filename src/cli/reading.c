@@ -26,7 +26,7 @@ const struct option selection_options[] = {
     {"--range-frames", NULL, NULL, "Show the open ranges as frames, at the root", OPTION_RANGE_FRAMES},
     {"--metric", NULL, "NAME",
      "cpu (the default), wait, or wall for both; bytes allocated, at the peak or live; for the timeline also "
-     "heap, rss, pss, files, untouched, reserved, copied and counter:NAME",
+     "heap, rss, pss, files, shared, untouched, reserved, copied and counter:NAME",
      OPTION_METRIC},
     {0},
 };

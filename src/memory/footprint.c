@@ -68,6 +68,7 @@ static void *read_footprint(void *context)
         put(footprint, EVENT_PROPORTIONAL,
             proportional - footprint->our_bytes / 2); // the recorder has the other half
         put(footprint, EVENT_FILE_BACKED, files >= 0 ? files : proportional - bytes_of(text, "\nAnonymous:"));
+        put(footprint, EVENT_SHARED, bytes_of(text, "\nPss_Shmem:") - footprint->our_bytes / 2);
         put(footprint, EVENT_UNTOUCHED, untouched);
         put(footprint, EVENT_RESERVED, footprint->reserved_bytes);
         if (footprint->process->hello.forked_from)

@@ -81,6 +81,20 @@ static bool take_stack(struct process *process, const struct ring_record *record
     return true;
 }
 
+// Who has reserved much is the best guess at who holds memory that the heap does not explain.
+static void look_at_mapping(struct process *process, struct wire_allocation *mapping, uint32_t stack)
+{
+    enum { LARGE = 1 << 20 };
+    struct event reservation = {.time_ns = recording_round(process->heap.live.ledger.now_ns),
+                                .thread = process->threads.first_id,
+                                .stack = stack,
+                                .value = (int64_t)mapping->size};
+    if (mapping->source == WIRE_FROM_RESERVATION && mapping->size >= LARGE && stack)
+        store_put_events(process->recording->writer, EVENT_RESERVATION, &reservation, 1);
+    if (mapping->source == WIRE_FROM_MAPPING && idmap_get(&process->heap.blas_stacks, stack))
+        mapping->source = WIRE_FROM_RESERVATION;
+}
+
 static bool take_allocation(struct process *process, const struct ring_record *record)
 {
     struct heap_log *log = &process->heap;
@@ -90,10 +104,9 @@ static bool take_allocation(struct process *process, const struct ring_record *r
         allocation.address > UINT64_MAX - 2 * LARGEST_SIZE ||
         (record->kind == WIRE_NEW_ALLOCATION && !take_stack(process, record, allocation.stack_key, &stack)))
         return false;
-    if (allocation.source == WIRE_FROM_MAPPING &&
-        idmap_get(&log->blas_stacks, stack ? stack : idmap_get(&log->stacks, allocation.stack_key)))
-        allocation.source = WIRE_FROM_RESERVATION;
     advance(process, allocation.ticks);
+    if (allocation.source != WIRE_FROM_ALLOCATOR)
+        look_at_mapping(process, &allocation, stack ? stack : idmap_get(&log->stacks, allocation.stack_key));
     if (!live_heap_admit(&log->live, &allocation))
         return true;
     // A push or a pop moves the thread's place, and all else about ranges comes through the ring.

@@ -68,32 +68,28 @@ static struct moving *find_moving(const struct live_heap *heap, int32_t tid)
 
 static void end_move(struct live_heap *heap, int32_t tid, bool has_moved)
 {
-    struct moving *place = find_moving(heap, tid);
-    if (!place)
-        return;
-    struct moving moving = *place;
-    *place = heap->moving.at[--heap->moving.count];
-    if (!moving.is_mapping) {
-        (has_moved ? free_block : put_block)(heap, moving.region);
-    } else if (has_moved) {
-        free_mapping(heap, (struct region_cut){moving.region, 0});
-    } else {
-        unmap(heap, moving.region.start, (uint64_t)size_of(moving.region));
-        regions_add(&heap->mappings, moving.region);
+    for (struct moving *place; (place = find_moving(heap, tid)) != NULL;) {
+        struct moving moving = *place;
+        *place = heap->moving.at[--heap->moving.count];
+        if (!moving.is_mapping) {
+            (has_moved ? free_block : put_block)(heap, moving.region);
+        } else if (has_moved) {
+            free_mapping(heap, (struct region_cut){moving.region, 0});
+        } else {
+            unmap(heap, moving.region.start, (uint64_t)size_of(moving.region));
+            regions_add(&heap->mappings, moving.region);
+        }
     }
 }
 
-// A mapping that has grown in place is one region, so the first is nearly always all there is.
 static void begin_moving_mapping(struct live_heap *heap, const struct wire_free *parting)
 {
-    struct region_cut cut;
-    if (!regions_cut(&heap->mappings, parting->address,
-                     parting->address + round_up(parting->size, heap->page_size), &cut))
-        return;
-    if (cut.piece.cohort && cut.rests)
-        ledger_free(&heap->ledger, cut.piece.cohort, (struct weight){0}, cut.rests + 1);
-    vec_push(&heap->moving, {parting->tid, true, cut.piece});
-    unmap(heap, parting->address, parting->size);
+    uint64_t end = parting->address + round_up(parting->size, heap->page_size);
+    for (struct region_cut cut; regions_cut(&heap->mappings, parting->address, end, &cut);) {
+        if (cut.piece.cohort && cut.rests)
+            ledger_free(&heap->ledger, cut.piece.cohort, (struct weight){0}, cut.rests + 1);
+        vec_push(&heap->moving, {parting->tid, true, cut.piece});
+    }
 }
 
 void live_heap_part(struct live_heap *heap, const struct wire_free *parting)

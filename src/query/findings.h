@@ -43,11 +43,14 @@ const char *findings_describe_use(const struct selection *selection);
 // The top ranges, and an instance that stands out.
 MUST_USE bool findings_add_ranges(struct selection *selection, struct table *out, struct error *err);
 
-// These two need allocations. The peak and its lines, churn, and what a killed program held.
+// These need allocations. The peak and its lines, churn, and the next two.
 MUST_USE bool findings_add_heap(struct selection *selection, struct table *out, struct error *err);
-MUST_USE bool findings_add_leak(struct selection *selection, struct table *out, struct error *err);
+MUST_USE bool findings_add_killed(struct selection *selection, struct table *out, struct error *err);
+MUST_USE bool findings_add_leaks(struct selection *selection, struct table *out, struct error *err);
 // "1.5 GiB", or if that was sampled "1.5 GiB ±5%".
 const char *findings_estimate(const struct selection *selection, struct estimate estimate);
+// The moment that "live" is about: "at the end".
+const char *findings_describe_end(const struct selection *selection);
 // Says whether allocations were sampled.
 const char *findings_describe_sampling(const struct selection *selection);
 // The resident size; with allocations also what it is made of, and growth by copy-on-write.

@@ -1,6 +1,4 @@
-// What the heap's peak, its churn and its end say about the program.
-#include <signal.h>
-
+// What the heap's peak and its churn say about the program.
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -35,6 +33,13 @@ static int compare_peaks(const void *left, const void *right)
 {
     const struct heap_site *a = left, *b = right;
     return COMPARE(b->sums.peak.bytes, a->sums.peak.bytes);
+}
+
+const char *findings_describe_end(const struct selection *selection)
+{
+    if (selection->to_ns < selection->profile->elapsed_ns)
+        return findings_say(selection, "after %s", findings_time(selection, selection->to_ns));
+    return selection->totals.processes > 1 ? "when each process ended" : "at the end";
 }
 
 static const char *command_by_line(const struct selection *selection, const char *metric)
@@ -114,29 +119,6 @@ static void add_churn(const struct selection *selection, const heap_site_vec *si
              });
 }
 
-static void add_killed(const struct selection *selection, const heap_site_vec *sites, struct table *out)
-{
-    const struct profile *profile = selection->profile;
-    const struct estimate *live = &selection->totals.heap.live;
-    const struct heap_site *worst = sites->at;
-    vec_each (site, sites)
-        worst = site->sums.live.bytes > worst->sums.live.bytes ? site : worst;
-    if (profile->signal != SIGKILL || selection->from_ns || selection->to_ns < profile->elapsed_ns ||
-        live->bytes < 16 * MIB)
-        return;
-    findings_add(out, (struct finding){
-                          .section = "diagnoses",
-                          .code = "killed",
-                          .title = findings_say(selection, "Killed%s with %s live",
-                                                profile->oom_killed ? " for lack of memory," : "",
-                                                findings_estimate(selection, *live)),
-                          .detail = findings_say(selection, "%.0f%% of it is from %s.",
-                                                 percent(worst->sums.live.bytes, live->bytes),
-                                                 findings_function(selection, &worst->frame)),
-                          .next_command = command_by_line(selection, "live"),
-                      });
-}
-
 bool findings_add_heap(struct selection *selection, struct table *out, struct error *err)
 {
     SCOPED(drop_vec) heap_site_vec sites = {0};
@@ -144,8 +126,7 @@ bool findings_add_heap(struct selection *selection, struct table *out, struct er
     if (!sites.count)
         return true;
     vec_sort(&sites, compare_peaks);
-    add_killed(selection, &sites, out);
-    if (!findings_add_leak(selection, out, err))
+    if (!findings_add_killed(selection, out, err) || !findings_add_leaks(selection, out, err))
         return false;
     add_churn(selection, &sites, out);
     int64_t peak = selection->totals.heap.peak.bytes;

@@ -1,96 +1,161 @@
-// Names a line whose blocks pile up: at the end much of the heap is theirs, and they are of all ages.
+// Names the lines, or else the functions, whose part of the heap grows evenly up to the end of their process.
 #include "base/clock.h"
+#include "base/text.h"
 #include "query/findings.h"
 #include "query/heap.h"
 
 #define LEAST_BYTES (INT64_C(16) << 20)
-#define SHORTEST_GROWTH_NS (500 * MILLISECOND)
-enum { AGES = 48, PARTS = 4 };
+#define SHORTEST_NS (500 * MILLISECOND)
+#define SHORTEST_IF_FREED_NS (2 * SECOND) // as the local variables of main() are, at the very end
+enum { STEPS = 48, LAST_STEPS = 3, PARTS = 4, MOST_FINDINGS = 3, IMPORTS = 0 };
 
 // Has no padding.
 struct suspect_key {
-    struct frame_label line;
-    int64_t process;
+    struct frame_label frame;
+    uint32_t process, is_function;
 };
 
 struct suspect {
     struct suspect_key key;
-    struct estimate live;
-    int64_t by_birth[AGES];
+    uint32_t function; // the suspect that a line is part of
+    int64_t growth[STEPS];
+    int64_t bytes, length_ns; // of its steady growth; 0 without any
+    bool is_freed;
 };
 
 struct search {
     struct selection *selection;
     struct interner keys;
     struct idmap by_stack;
-    VEC(struct suspect) suspects;
+    VEC(struct suspect) suspects; // by the id of their key
 };
+
+// All that a library's import allocates goes to one line, and can take most of a short run.
+static bool is_import(struct selection *selection, uint32_t stack)
+{
+    bool imports = false;
+    frames_expand(&selection->expander, stack, FRAMES_PYTHON, &selection->frames);
+    vec_each (frame, &selection->frames) {
+        const struct profile_function *function = frame_function(selection->profile, frame);
+        imports = function->origin != ORIGIN_USER &&
+                  (imports || text_starts_with(function->module, "importlib._bootstrap"));
+    }
+    return imports;
+}
+
+static uint32_t find_suspect(struct search *search, struct suspect_key key)
+{
+    uint32_t id = intern(&search->keys, &key, sizeof key, NULL);
+    vec_slot(&search->suspects, id)->key = key;
+    return id;
+}
+
+static uint32_t suspect_of(void *context, const struct event *birth)
+{
+    struct search *search = context;
+    struct selection *selection = search->selection;
+    uint32_t process = selection->profile->threads.at[birth->thread].process, stack = (uint32_t)birth->stack,
+             place = idmap_get(&search->by_stack, (uint64_t)process << 32 | stack), line = IMPORTS;
+    if (place)
+        return place - 1;
+    if (!is_import(selection, stack)) {
+        const struct profile_frame *frame = selection_user_frame(selection, stack);
+        uint32_t function = find_suspect(
+            search, (struct suspect_key){frame_label(selection->profile, frame, 0), process, true});
+        line =
+            find_suspect(search, (struct suspect_key){frame_label(selection->profile, frame, 1 << KEY_LINE),
+                                                      process, false});
+        vec_slot(&search->suspects, line)->function = function;
+    }
+    idmap_put(&search->by_stack, (uint64_t)process << 32 | stack, line + 1);
+    return line;
+}
 
 struct life {
     int64_t from_ns, length_ns;
 };
 
-static struct life life_of(const struct selection *selection, int64_t process)
+static struct life life_of(const struct selection *selection, uint32_t process)
 {
     const struct profile_process *its = &selection->profile->processes.at[process];
     int64_t from_ns = MAX(its->start_ns, selection->from_ns);
-    return (struct life){from_ns, MAX(MIN(its->end_ns, selection->to_ns) - from_ns, 1)};
+    return (struct life){from_ns, MAX(MIN(its->end_ns + 1, selection->to_ns) - from_ns, 1)};
 }
 
-static void add_blocks(void *context, const struct event *birth, const struct heap_sums *sums)
+static void add_change(struct search *search, const struct level_change *change)
 {
-    struct search *search = context;
-    struct selection *selection = search->selection;
-    if (!sums->live.bytes)
+    struct suspect *line = vec_slot(&search->suspects, change->series);
+    struct life life = life_of(search->selection, line->key.process);
+    if (change->series == IMPORTS || change->time_ns < life.from_ns ||
+        change->time_ns - life.from_ns >= life.length_ns)
         return;
-    uint32_t process = selection->profile->threads.at[birth->thread].process;
-    uint64_t place = (uint64_t)process << 32 | (uint64_t)birth->stack;
-    uint32_t id = idmap_get(&search->by_stack, place);
-    if (!id) {
-        struct suspect_key key = {frame_label(selection->profile,
-                                              selection_user_frame(selection, (uint32_t)birth->stack),
-                                              1 << KEY_LINE),
-                                  process};
-        idmap_put(&search->by_stack, place, id = intern(&search->keys, &key, sizeof key, NULL));
-        vec_slot(&search->suspects, id - 1)->key = key;
+    int64_t step = part_of(STEPS, change->time_ns - life.from_ns, life.length_ns);
+    line->growth[step] += change->bytes;
+    search->suspects.at[line->function].growth[step] += change->bytes;
+}
+
+// It must have grown in each quarter of a stretch that is a third of its process's life or more.
+static void measure(const struct selection *selection, struct suspect *suspect)
+{
+    int end = 0, first = 0;
+    int64_t bytes = 0, most = 0, parts[PARTS] = {0};
+    for (int step = 0; step < STEPS; step++) {
+        bytes += suspect->growth[step];
+        if (step >= STEPS - LAST_STEPS && bytes >= most) {
+            most = bytes;
+            end = step + 1;
+        }
     }
-    struct suspect *suspect = vec_slot(&search->suspects, id - 1);
-    struct life life = life_of(selection, process);
-    estimate_add(&suspect->live, sums->live);
-    suspect->by_birth[part_of(AGES, MIN(MAX(birth->time_ns - life.from_ns, 0), life.length_ns - 1),
-                              life.length_ns)] += sums->live.bytes;
-}
-
-// For how long it has grown, up to the end of its process; 0 unless that was steadily and for a third of its
-// life. The survivors in a full cache are mostly young, and fail the first part.
-static int64_t steady_for_ns(const struct selection *selection, const struct suspect *suspect)
-{
-    int first = 0;
-    for (int64_t older = 0; first < AGES && (older += suspect->by_birth[first]) < suspect->live.bytes / 50;)
+    for (int64_t so_far = 0; first < end && (so_far += suspect->growth[first]) < most / 50;)
         first++;
-    int64_t parts[PARTS] = {0},
-            length_ns = part_of(life_of(selection, suspect->key.process).length_ns, AGES - first, AGES);
-    for (int age = first; age < AGES; age++)
-        parts[(age - first) * PARTS / (AGES - first)] += suspect->by_birth[age];
+    int64_t length_ns = part_of(life_of(selection, suspect->key.process).length_ns, end - first, STEPS);
+    bool is_freed = bytes < most / 2;
+    if (most < LEAST_BYTES || end - first < STEPS / 3 ||
+        length_ns < (is_freed ? SHORTEST_IF_FREED_NS : SHORTEST_NS))
+        return;
+    for (int step = first; step < end; step++)
+        parts[(step - first) * PARTS / (end - first)] += suspect->growth[step];
     for (int part = 0; part < PARTS; part++)
-        if (parts[part] < suspect->live.bytes / PARTS / 3)
-            return 0;
-    return AGES - first >= AGES / 3 && length_ns >= SHORTEST_GROWTH_NS ? length_ns : 0;
+        if (parts[part] < most / PARTS / 3)
+            return;
+    suspect->bytes = most;
+    suspect->is_freed = is_freed;
+    suspect->length_ns = length_ns;
 }
 
-struct growth {
-    struct selection *selection;
-    int64_t process, since_ns, bytes;
-};
-
-static void add_growth(void *context, const struct event *event)
+static void add_finding(const struct selection *selection, const struct suspect *suspect, struct table *out)
 {
-    struct growth *growth = context;
-    const struct heap_event *row = (const struct heap_event *)event;
-    int64_t time_ns = event->time_ns + event->duration_ns + row->age_ns;
-    if (growth->selection->profile->threads.at[event->thread].process == growth->process &&
-        time_ns >= growth->since_ns && time_ns < growth->selection->to_ns)
-        growth->bytes += event->value - row->freed;
+    const char *pid = findings_say(selection, " in pid %d",
+                                   (int)selection->profile->processes.at[suspect->key.process].pid);
+    findings_add(
+        out,
+        (struct finding){
+            .section = "diagnoses",
+            .code = "leak",
+            .title = findings_say(selection, "Looks like a leak: %s grew steadily, by %s%s",
+                                  findings_function(selection, &suspect->key.frame),
+                                  selection->profile->memory_interval == HEAP_EXACT ? "" : "about ",
+                                  findings_size(selection, suspect->bytes)),
+            .detail = findings_say(
+                selection, "It gained %s a second through the last %s%s.",
+                findings_size(selection, part_of(suspect->bytes, SECOND, suspect->length_ns)),
+                findings_time(selection, suspect->length_ns), selection->totals.processes > 1 ? pid : ""),
+            .next_command = findings_command(
+                selection, suspect->is_freed ? "stacks --metric peak" : "stacks --metric live", "--filter",
+                findings_say(selection, "function=%s", suspect->key.frame.function)),
+        });
+}
+
+// Fails if none is left. The same place in other processes is no news.
+static bool take_largest(struct search *search, struct suspect *taken)
+{
+    *taken = (struct suspect){0};
+    vec_each (suspect, &search->suspects)
+        *taken = suspect->bytes > taken->bytes ? *suspect : *taken;
+    vec_each (suspect, &search->suspects)
+        if (memcmp(&suspect->key.frame, &taken->key.frame, sizeof taken->key.frame) == 0)
+            suspect->bytes = 0;
+    return taken->bytes > 0;
 }
 
 static void search_fini(struct search *search)
@@ -100,44 +165,29 @@ static void search_fini(struct search *search)
     vec_fini(&search->suspects);
 }
 
-bool findings_add_leak(struct selection *selection, struct table *out, struct error *err)
+bool findings_add_leaks(struct selection *selection, struct table *out, struct error *err)
 {
     SCOPED(search_fini) struct search search = {.selection = selection};
-    int64_t least =
-        MAX(LEAST_BYTES, selection->totals.heap.live.bytes / 10 / MAX(selection->totals.processes, 1));
-    if (selection->totals.heap.live.bytes >= least && !heap_scan(selection, add_blocks, &search, err))
+    SCOPED(levels_fini) struct levels levels = {0};
+    if (selection->totals.whole_peak_bytes >= LEAST_BYTES &&
+        !heap_read_levels(&levels, selection, suspect_of, &search, err))
         return false;
-    const struct suspect *worst = NULL;
-    vec_each (suspect, &search.suspects)
-        if (suspect->live.bytes >= least && steady_for_ns(selection, suspect) &&
-            (!worst || suspect->live.bytes > worst->live.bytes))
-            worst = suspect;
-    if (!worst)
-        return true;
-
-    // A queue that keeps the latest blocks has them of all ages too, but the heap has stopped growing.
-    struct life life = life_of(selection, worst->key.process);
-    int64_t length_ns = steady_for_ns(selection, worst);
-    struct growth growth = {selection, worst->key.process, life.from_ns + life.length_ns - length_ns / 2, 0};
-    if (!profile_scan(selection->profile, EVENT_HEAP, 0, selection->to_ns, add_growth, &growth, err))
-        return false;
-    const char *pid =
-        findings_say(selection, " in pid %d", (int)selection->profile->processes.at[worst->key.process].pid);
-    if (growth.bytes >= worst->live.bytes / 6)
-        findings_add(
-            out, (struct finding){
-                     .section = "diagnoses",
-                     .code = "leak",
-                     .title = findings_say(selection, "Looks like a leak: %s holds %s and is still growing",
-                                           findings_function(selection, &worst->key.line),
-                                           findings_estimate(selection, worst->live)),
-                     .detail = findings_say(
-                         selection, "It gained %s a second through the last %s%s.",
-                         findings_size(selection, part_of(worst->live.bytes, SECOND, length_ns)),
-                         findings_time(selection, length_ns), selection->totals.processes > 1 ? pid : ""),
-                     .next_command =
-                         findings_command(selection, "stacks --metric live", "--filter",
-                                          findings_say(selection, "function=%s", worst->key.line.function)),
-                 });
+    vec_each (change, &levels.changes)
+        add_change(&search, change);
+    int64_t least = selection->totals.whole_peak_bytes / 20 / MAX(selection->totals.processes, 1);
+    vec_each (suspect, &search.suspects) {
+        measure(selection, suspect);
+        suspect->bytes = suspect->bytes >= least ? suspect->bytes : 0;
+    }
+    // A function stands in for its lines unless one of them is a third of it.
+    vec_each (line, &search.suspects)
+        if (line->bytes && line->function && line->bytes >= search.suspects.at[line->function].bytes / 3)
+            search.suspects.at[line->function].bytes = 0;
+    vec_each (line, &search.suspects)
+        if (line->function && search.suspects.at[line->function].bytes)
+            line->bytes = 0;
+    struct suspect taken;
+    for (int i = 0; i < MOST_FINDINGS && take_largest(&search, &taken); i++)
+        add_finding(selection, &taken, out);
     return true;
 }

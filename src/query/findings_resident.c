@@ -3,10 +3,11 @@
 #include "base/text.h"
 #include "query/findings.h"
 #include "query/heap.h"
+#include "query/tally.h"
 
 #define WORTH_A_WORD (INT64_C(32) << 20)
 
-enum size { RESIDENT, PROPORTIONAL, FILES, UNTOUCHED, RESERVED, COPIED, HEAP, SIZE_COUNT };
+enum size { RESIDENT, PROPORTIONAL, FILES, SHARED, UNTOUCHED, RESERVED, COPIED, HEAP, SIZE_COUNT };
 
 struct sizes {
     struct levels of[SIZE_COUNT];
@@ -19,8 +20,9 @@ static uint32_t process_of(void *profile, const struct event *birth)
 
 static bool read_sizes(struct selection *selection, struct sizes *out, struct error *err)
 {
-    static const enum event_kind kinds[HEAP] = {EVENT_RESIDENT,  EVENT_PROPORTIONAL, EVENT_FILE_BACKED,
-                                                EVENT_UNTOUCHED, EVENT_RESERVED,     EVENT_COPIED};
+    static const enum event_kind kinds[HEAP] = {EVENT_RESIDENT, EVENT_PROPORTIONAL, EVENT_FILE_BACKED,
+                                                EVENT_SHARED,   EVENT_UNTOUCHED,    EVENT_RESERVED,
+                                                EVENT_COPIED};
     for (int size = 0; size < SIZE_COUNT; size++) {
         struct levels *levels = &out->of[size];
         if (!(size == HEAP ? heap_read_levels(levels, selection, process_of, selection->profile, err)
@@ -55,35 +57,109 @@ static void add_resident(const struct selection *selection, const struct sizes *
             });
 }
 
-static void add_parts(const struct selection *selection, const struct sizes *sizes, struct table *out)
+// What is in use when that is the most.
+struct parts {
+    int64_t time_ns, all, heap, files, shared, other;
+    int64_t untouched, reserved, copied;
+};
+
+// Shared memory without a file is in the heap too, and an estimate of the heap can exceed what there is.
+static struct parts find_parts(const struct selection *selection, const struct sizes *sizes)
 {
     struct level most = levels_highest(&sizes->of[PROPORTIONAL], selection);
-    if (!most.bytes)
-        return;
-    int64_t files = MIN(levels_at(&sizes->of[FILES], most.from_ns), most.bytes),
-            whole_heap = levels_at(&sizes->of[HEAP], most.from_ns),
-            heap =
-                MAX(MIN(whole_heap - levels_at(&sizes->of[UNTOUCHED], most.from_ns), most.bytes - files), 0),
-            reserved = levels_at(&sizes->of[RESERVED], most.from_ns);
+    int64_t at[SIZE_COUNT];
+    for (int size = 0; size < SIZE_COUNT; size++)
+        at[size] = MAX(levels_at(&sizes->of[size], most.from_ns), 0);
+    struct parts parts = {.time_ns = most.from_ns,
+                          .all = most.bytes,
+                          .files = MIN(at[FILES], most.bytes),
+                          .untouched = MIN(at[UNTOUCHED], at[HEAP]),
+                          .reserved = at[RESERVED],
+                          .copied = at[COPIED]};
+    parts.heap = MIN(at[HEAP] - parts.untouched, parts.all - parts.files);
+    parts.shared = MIN(at[SHARED], parts.all - parts.files - parts.heap);
+    parts.other = parts.all - parts.files - parts.heap - parts.shared;
+    return parts;
+}
+
+static void add_parts(const struct selection *selection, const struct parts *parts, struct table *out)
+{
     SCOPED(drop_vec) buffer detail = {0};
-    buffer_printf(&detail, "%s is files, and %s other memory.", findings_size(selection, files),
-                  findings_size(selection, most.bytes - files - heap));
-    if (whole_heap - heap >= WORTH_A_WORD)
+    buffer_printf(&detail, "%s is files, ", findings_size(selection, parts->files));
+    if (parts->shared >= WORTH_A_WORD / 8)
+        buffer_printf(&detail, "%s shared memory, ", findings_size(selection, parts->shared));
+    buffer_printf(
+        &detail, "and %s other memory.",
+        findings_size(selection, parts->other + (parts->shared < WORTH_A_WORD / 8 ? parts->shared : 0)));
+    if (parts->untouched >= WORTH_A_WORD)
         buffer_printf(&detail, " Another %s was allocated but untouched.",
-                      findings_size(selection, whole_heap - heap));
-    if (reserved >= WORTH_A_WORD)
+                      findings_size(selection, parts->untouched));
+    if (parts->reserved >= WORTH_A_WORD)
         buffer_printf(&detail, " %s of address space was reserved, outside the heap.",
-                      findings_size(selection, reserved));
+                      findings_size(selection, parts->reserved));
+    findings_add(out, (struct finding){
+                          .section = "notes",
+                          .code = "resident_parts",
+                          .title = findings_say(
+                              selection, "The heap explains %s%s of the %s in use (PSS) after %s",
+                              selection->profile->memory_interval == HEAP_EXACT ? "" : "about ",
+                              findings_size(selection, parts->heap), findings_size(selection, parts->all),
+                              findings_time(selection, parts->time_ns)),
+                          .detail = findings_say(selection, "%s", detail.at),
+                          .next_command = findings_command(selection, "timeline", "--metric", "heap"),
+                      });
+}
+
+struct reservers {
+    struct selection *selection;
+    struct tally libraries;
+};
+
+static void add_reservation(void *context, const struct event *event, enum event_kind kind)
+{
+    (void)kind;
+    struct reservers *reservers = context;
+    struct selection *selection = reservers->selection;
+    frames_expand(&selection->expander, (uint32_t)event->stack, FRAMES_MIXED, &selection->frames);
+    struct tally_key key = {.label = frame_label(selection->profile,
+                                                 &selection->frames.at[selection->frames.count - 1],
+                                                 1 << KEY_MODULE)};
+    tally_find(&reservers->libraries, &key)->self += event->value;
+}
+
+static bool add_outside_heap(struct selection *selection, const struct parts *parts, struct table *out,
+                             struct error *err)
+{
+    int64_t unexplained = parts->other - parts->copied;
+    if (unexplained < 4 * WORTH_A_WORD || unexplained < parts->all / 2)
+        return true;
+    struct reservers reservers = {.selection = selection};
+    bool scanned = selection_scan_whole(selection, 1 << EVENT_RESERVATION, add_reservation, &reservers, err);
+    const struct tally_entry *largest = NULL;
+    vec_each (library, &reservers.libraries.entries)
+        largest = library->self >= (largest ? largest->self : unexplained / 2) ? library : largest;
+    const char *library = largest && parts->reserved >= unexplained / 2 ? largest->key.label.module : NULL;
     findings_add(
-        out, (struct finding){
-                 .section = "notes",
-                 .code = "resident_parts",
-                 .title = findings_say(selection, "The heap explains %s of the %s in use (PSS) after %s",
-                                       findings_size(selection, heap), findings_size(selection, most.bytes),
-                                       findings_time(selection, most.from_ns)),
-                 .detail = findings_say(selection, "%s", detail.at),
-                 .next_command = findings_command(selection, "timeline", "--metric", "heap"),
-             });
+        out,
+        (struct finding){
+            .section = "diagnoses",
+            .code = "outside_heap",
+            .title =
+                findings_say(selection, "Most memory is outside the heap: %s of %s belongs to no line",
+                             findings_size(selection, unexplained), findings_size(selection, parts->all)),
+            .detail = !library ? "An allocator may be keeping what was freed, or it was taken in a pause or "
+                                 "in a way that is not recorded."
+                               : findings_say(selection,
+                                              "%s has reserved that much address space, and probably has an "
+                                              "allocator of its own.%s",
+                                              library,
+                                              text_starts_with(library, "libarrow")
+                                                  ? " ARROW_DEFAULT_MEMORY_POOL=system makes it use malloc."
+                                                  : ""),
+            .next_command = findings_command(selection, "timeline", "--metric", "pss"),
+        });
+    tally_fini(&reservers.libraries);
+    return scanned;
 }
 
 // By how much the heaps that shrank between two moments did so.
@@ -141,6 +217,8 @@ bool findings_add_resident(struct selection *selection, struct table *out, struc
         return false;
     add_copy_on_write(selection, &sizes, out);
     add_resident(selection, &sizes, out);
-    add_parts(selection, &sizes, out);
-    return true;
+    struct parts parts = find_parts(selection, &sizes);
+    if (parts.all)
+        add_parts(selection, &parts, out);
+    return add_outside_heap(selection, &parts, out, err);
 }

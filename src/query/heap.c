@@ -69,6 +69,7 @@ bool heap_find_peak(struct selection *selection, struct error *err)
     levels_seal(&levels, profile);
     struct level peak = levels_highest(&levels, selection);
     selection->totals.peak_ns = peak.from_ns;
+    selection->totals.to_ns = MAX(selection->totals.to_ns, peak.from_ns);
     selection->totals.whole_peak_bytes = peak.bytes;
     return true;
 }

@@ -98,9 +98,10 @@ static void add_level(void *context, struct level level)
 static bool add_levels(struct timeline *timeline, struct error *err)
 {
     static const enum event_kind kinds[METRIC_COUNT] = {
-        [METRIC_RSS] = EVENT_RESIDENT,      [METRIC_PSS] = EVENT_PROPORTIONAL,
-        [METRIC_FILES] = EVENT_FILE_BACKED, [METRIC_UNTOUCHED] = EVENT_UNTOUCHED,
-        [METRIC_RESERVED] = EVENT_RESERVED, [METRIC_COPIED] = EVENT_COPIED};
+        [METRIC_RSS] = EVENT_RESIDENT,        [METRIC_PSS] = EVENT_PROPORTIONAL,
+        [METRIC_FILES] = EVENT_FILE_BACKED,   [METRIC_SHARED] = EVENT_SHARED,
+        [METRIC_UNTOUCHED] = EVENT_UNTOUCHED, [METRIC_RESERVED] = EVENT_RESERVED,
+        [METRIC_COPIED] = EVENT_COPIED};
     struct selection *selection = timeline->selection;
     const struct query *query = selection->query;
     if (kinds[query->metric] && (query->group_by | query_filtered_keys(query)) &

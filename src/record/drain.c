@@ -69,6 +69,19 @@ void drain_warn_left_alone(struct recording *recording, const char *path, enum l
                  launch_obstacle_text(obstacle));
 }
 
+static bool take_kill(struct process *process, const struct ring_record *record)
+{
+    struct wire_child_killed child;
+    if (!ring_record_copy(record, &child, sizeof child) || child.pid <= 0 || child.pid > INT32_MAX)
+        return false;
+    struct event event = {.time_ns = recording_time(process->recording, child.time_ns),
+                          .thread = process->threads.first_id,
+                          .value = child.pid};
+    if (process->threads.shares_our_pids)
+        store_put_events(process->recording->writer, EVENT_CHILD_KILLED, &event, 1);
+    return true;
+}
+
 static bool take_record(struct process *process, const struct ring_record *record)
 {
     union {
@@ -91,6 +104,8 @@ static bool take_record(struct process *process, const struct ring_record *recor
     case WIRE_NEW_ALLOCATION:
     case WIRE_FREE:
         return heap_log_take(process, record);
+    case WIRE_CHILD_KILLED:
+        return take_kill(process, record);
     case WIRE_CODE:
         return python_codes_add(process->recording, &process->codes, record);
     case WIRE_COMMAND:

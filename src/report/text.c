@@ -148,9 +148,10 @@ static void draw_heading(struct page *page, const struct report *report)
     if (metric_is_bytes(metric) && metric_has_stacks(metric) && report->view->build != view_memory)
         page_paragraph(page, STYLE_PLAIN, 0, "Sizes are bytes %s: %s in all. %s",
                        metric == METRIC_ALLOCATED ? "allocated"
-                       : metric == METRIC_LIVE    ? "still live at the end"
-                                                  : findings_say(selection, "held at the peak, after %s",
-                                                                 findings_time(selection, totals->peak_ns)),
+                       : metric == METRIC_LIVE
+                           ? findings_say(selection, "still live %s", findings_describe_end(selection))
+                           : findings_say(selection, "held at the peak, after %s",
+                                          findings_time(selection, totals->peak_ns)),
                        findings_estimate(selection, heap_sums_of(&totals->heap, metric)),
                        findings_describe_sampling(selection));
     if (totals->idle_ns)
@@ -174,11 +175,13 @@ void text_write(const struct report *report, buffer *out)
         page_paragraph(&page, STYLE_PLAIN, 0, "Nothing to show: %s.",
                        report->view->build == view_gil                     ? "no thread held a GIL"
                        : report->view->build == view_waits                 ? "no thread waited"
-                       : metric_is_bytes(report->selection->query->metric) ? "no memory matches"
+                       : metric_is_bytes(report->selection->query->metric) ? "no recorded memory matches"
                        : !about_ranges                                     ? "no sample matches"
                        : profile->labels.count > 1
                            ? "no range matches"
                            : "no range was recorded. Mark some with plait.nvtx, or use --range-function");
+        if (report->view->build == view_memory)
+            page_paragraph(&page, STYLE_PLAIN, 0, "%s", findings_describe_sampling(report->selection));
     }
     if (profile->warnings.count)
         page_gap(&page);

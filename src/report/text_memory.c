@@ -36,16 +36,17 @@ static void add_estimate(struct grid *grid, const struct table *table, size_t ro
 
 void draw_memory(struct page *page, const struct report *report)
 {
-    static const enum fit fits[] = {FIT_RIGHT, FIT_LEFT,     FIT_RIGHT,   FIT_OPTIONAL,
-                                    FIT_RIGHT, FIT_OPTIONAL, FIT_RIGHT,   FIT_OPTIONAL,
-                                    FIT_SPARE, FIT_CUT_END,  FIT_CUT_END, FIT_CUT_START};
+    static const enum fit fits[] = {FIT_RIGHT,    FIT_LEFT,    FIT_RIGHT,    FIT_OPTIONAL, FIT_RIGHT,
+                                    FIT_OPTIONAL, FIT_RIGHT,   FIT_OPTIONAL, FIT_RIGHT,    FIT_SPARE,
+                                    FIT_CUT_END,  FIT_CUT_END, FIT_CUT_START};
     const struct selection *selection = report->selection;
     const struct heap_sums *all = &selection->totals.heap;
     const struct table *table = report->table;
-    page_paragraph(page, STYLE_PLAIN, 0, "%s at the peak, after %s · %s live at the end · %s allocated",
+    page_paragraph(page, STYLE_PLAIN, 0, "%s at the peak, after %s · %s live %s · %s allocated",
                    findings_estimate(selection, all->peak),
                    findings_time(selection, selection->totals.peak_ns),
-                   findings_estimate(selection, all->live), findings_estimate(selection, all->allocated));
+                   findings_estimate(selection, all->live), findings_describe_end(selection),
+                   findings_estimate(selection, all->allocated));
     page_paragraph(page, STYLE_PLAIN, 0, "%s", findings_describe_sampling(selection));
 
     size_t lead = leading_size(selection->query),
@@ -54,7 +55,7 @@ void draw_memory(struct page *page, const struct report *report)
     struct grid grid;
     grid_begin(&grid, COUNT_OF(fits), fits,
                (const char *[]){order[0]->heading, "", "share", "", order[1]->heading, "", order[2]->heading,
-                                "", "blocks", "group", "function", "where"});
+                                "", "freed", "blocks", "group", "function", "where"});
     for (size_t row = 0; row < shown; row++) {
         struct frame_label label = table_label(table, row);
         add_estimate(&grid, table, row, order[0], STYLE_STRONG);
@@ -62,6 +63,8 @@ void draw_memory(struct page *page, const struct report *report)
                       heap_sums_of(all, order[0]->metric).bytes);
         add_estimate(&grid, table, row, order[1], STYLE_PLAIN);
         add_estimate(&grid, table, row, order[2], STYLE_PLAIN);
+        // From the start, that is only what was allocated and is not live.
+        grid_add_size(&grid, STYLE_PLAIN, selection->from_ns ? table_number(table, row, "freed_bytes") : 0);
         grid_add(&grid, STYLE_PLAIN, "%s%s", table_number(table, row, "allocated_error_bytes") ? "~" : "",
                  units_format_count(table_number(table, row, "allocations")).text);
         grid_add(&grid, STYLE_PLAIN, "%s", table_text(table, row, "group"));

@@ -196,6 +196,9 @@ void draw_timeline(struct page *page, const struct report *report)
         page_line(page, STYLE_STRONG, "%s%s%s", table_text(table, 0, "counter"), *unit ? ", in " : "", unit);
     (query->sort ? draw_bins : several ? draw_series : draw_columns)(page, report);
     const struct selection *selection = report->selection;
+    if (query->metric == METRIC_PEAK || query->metric == METRIC_LIVE)
+        page_paragraph(page, STYLE_FAINT, 0,
+                       "They stand where they were allocated; --metric heap shows the size over time.");
     if (query->metric == METRIC_HEAP)
         page_paragraph(page, STYLE_FAINT, 0, "%s", findings_describe_sampling(selection));
     if (query->metric >= METRIC_HEAP && query->metric <= METRIC_PSS && selection->profile->memory_limit)

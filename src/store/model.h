@@ -29,6 +29,9 @@ enum event_kind {
     EVENT_UNTOUCHED = 15,    // of the heap's large blocks, not resident
     EVENT_RESERVED = 16,     // address space that is no part of the heap
     EVENT_COPIED = 17,       // shared at a fork, and written to since
+    EVENT_SHARED = 18,       // the part of the proportional size that is shared memory
+    EVENT_RESERVATION = 19,  // value: the bytes of one large reservation, by that stack
+    EVENT_CHILD_KILLED = 20, // value: the pid of a child that the thread's process found ended by SIGKILL
     EVENT_KIND_END,
 };
 

@@ -103,6 +103,7 @@ enum wire_kind {
     WIRE_LEFT_ALONE,
     WIRE_IDLE, // a wire_idle in place of a sample
     WIRE_PAUSE,
+    WIRE_CHILD_KILLED,
     WIRE_WAIT,
     WIRE_RELEASE,
     WIRE_SOCKET_PAIR,
@@ -180,6 +181,10 @@ struct wire_idle {
 struct wire_pause {
     int64_t time_ns;
     uint32_t paused;
+};
+
+struct wire_child_killed {
+    int64_t time_ns, pid;
 };
 
 struct wire_process_cpu {

@@ -99,8 +99,8 @@ TEST(mappings_can_be_cut_replaced_and_moved_anywhere)
         uint64_t first = 1 + random_below(&seed, PLACES), count = 1 + random_below(&seed, 30),
                  kind = random_below(&seed, 4);
         ledger_advance(&heap.ledger, step * 10 * MICROSECOND);
-        if (kind > RESERVED) { // one page, onto itself
-            part(&heap, WIRE_MOVING_MAPPING, first * PAGE, PAGE);
+        if (kind > RESERVED) { // one page onto itself, or a failure
+            part(&heap, WIRE_MOVING_MAPPING, first * PAGE, count % 2 ? PAGE : count * PAGE);
             if (count % 2)
                 add(&heap, first * PAGE, PAGE, WIRE_FROM_REMAPPING);
             part(&heap, count % 2 ? WIRE_MOVED : WIRE_NOT_MOVED, first * PAGE, PAGE);

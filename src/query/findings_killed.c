@@ -1,0 +1,121 @@
+// Says what a process held when SIGKILL ended it, which is how the kernel ends one for lack of memory.
+#include <signal.h>
+
+#include "base/alloc.h"
+#include "query/findings.h"
+#include "query/heap.h"
+#include "query/tally.h"
+
+#define LEAST_BYTES (INT64_C(16) << 20)
+
+struct holding {
+    uint32_t process, stack;
+    int64_t bytes;
+};
+
+struct inquest {
+    struct selection *selection;
+    bool *was_killed;      // by process
+    struct estimate *live; // the same
+    int64_t kills;
+    struct idmap places;
+    VEC(struct holding) holdings;
+};
+
+// Of the programs that had this pid, the last that began by then.
+static void note_kill(void *context, const struct event *kill)
+{
+    struct inquest *inquest = context;
+    const struct profile *profile = inquest->selection->profile;
+    for (size_t id = profile->processes.count; id-- > 1;) {
+        const struct profile_process *process = &profile->processes.at[id];
+        if (process->pid == kill->value && process->start_ns <= kill->time_ns) {
+            inquest->kills += inquest->was_killed[id] = process->end_ns <= inquest->selection->to_ns;
+            return;
+        }
+    }
+}
+
+static void add_blocks(void *context, const struct event *birth, const struct heap_sums *sums)
+{
+    struct inquest *inquest = context;
+    uint32_t process = inquest->selection->profile->threads.at[birth->thread].process;
+    if (!inquest->was_killed[process] || !sums->live.bytes)
+        return;
+    uint64_t key = (uint64_t)process << 32 | (uint64_t)birth->stack;
+    if (!idmap_get(&inquest->places, key)) {
+        vec_push(&inquest->holdings, {process, (uint32_t)birth->stack, 0});
+        idmap_put(&inquest->places, key, (uint32_t)inquest->holdings.count);
+    }
+    vec_slot(&inquest->holdings, idmap_get(&inquest->places, key) - 1)->bytes += sums->live.bytes;
+    estimate_add(&inquest->live[process], sums->live);
+}
+
+static void add_finding(const struct inquest *inquest, uint32_t process, struct table *out)
+{
+    struct selection *selection = inquest->selection;
+    const struct profile *profile = selection->profile;
+    SCOPED(tally_fini) struct tally lines = {0};
+    vec_each (holding, &inquest->holdings)
+        if (holding->process == process)
+            tally_find(&lines,
+                       &(struct tally_key){
+                           .label = frame_label(profile, selection_user_frame(selection, holding->stack),
+                                                1 << KEY_LINE)})
+                ->self += holding->bytes;
+    const struct tally_entry *worst = NULL;
+    vec_each (line, &lines.entries)
+        worst = !worst || line->self > worst->self ? line : worst;
+    if (!worst)
+        return;
+    int pid = (int)profile->processes.at[process].pid;
+    bool is_first = pid == profile->processes.at[1].pid;
+    findings_add(
+        out, (struct finding){
+                 .section = "diagnoses",
+                 .code = "killed",
+                 .title = findings_say(selection, "%s%s with %s live",
+                                       is_first ? "Killed"
+                                                : findings_say(selection, "The child %d was killed", pid),
+                                       is_first && profile->oom_killed ? " for lack of memory," : "",
+                                       findings_estimate(selection, inquest->live[process])),
+                 .detail = findings_say(selection, "%.0f%% of it is from %s.",
+                                        100.0 * (double)worst->self / (double)inquest->live[process].bytes,
+                                        findings_function(selection, &worst->key.label)),
+                 .next_command = findings_command(
+                     selection, "memory --group-by line --metric live", "--filter",
+                     selection->totals.processes > 1 ? findings_say(selection, "pid=%d", pid) : NULL),
+             });
+}
+
+static void inquest_fini(struct inquest *inquest)
+{
+    free(inquest->was_killed);
+    free(inquest->live);
+    idmap_fini(&inquest->places);
+    vec_fini(&inquest->holdings);
+}
+
+bool findings_add_killed(struct selection *selection, struct table *out, struct error *err)
+{
+    struct profile *profile = selection->profile;
+    size_t count = profile->processes.count;
+    SCOPED(inquest_fini)
+    struct inquest inquest = {.selection = selection,
+                              .was_killed = alloc_zeroed(count, sizeof(bool)),
+                              .live = alloc_zeroed(count, sizeof(struct estimate))};
+    if (selection->from_ns || count < 2) // older blocks would be missing
+        return true;
+    if (profile->signal == SIGKILL)
+        note_kill(&inquest,
+                  &(struct event){.time_ns = profile->elapsed_ns, .value = profile->processes.at[1].pid});
+    if (!profile_scan(profile, EVENT_CHILD_KILLED, 0, INT64_MAX, note_kill, &inquest, err) ||
+        (inquest.kills && !heap_scan(selection, add_blocks, &inquest, err)))
+        return false;
+    uint32_t largest = 0;
+    for (uint32_t process = 1; process < count; process++)
+        largest = inquest.live[process].bytes > inquest.live[largest].bytes ? process : largest;
+    if (inquest.live[largest].bytes >= LEAST_BYTES)
+        add_finding(&inquest, largest, out);
+    return true;
+}
