@@ -45,7 +45,7 @@ def test_shares_of_bytecode_native_code_system_calls_and_a_child(record, build, 
     totals = result.totals
 
     assert totals["cpu_s"] == pytest.approx(kernels_total, rel=0.02)
-    assert totals["lost"] == {"samples": 0, "ranges": 0, "records": 0}
+    assert not any(totals["lost"].values())
     for name, seconds in parts.items():
         assert result.cpu(f"function={name}") / totals["cpu_s"] == share_of(
             seconds / kernels_total, totals["samples"]

@@ -91,7 +91,7 @@ def test_ten_million_ranges_from_four_threads_all_arrive(record, program):
     report = result.report("ranges")
 
     assert {row["name"]: row["count"] for row in report["rows"]} == {"outer": 5_000_000, "inner": 5_000_000}
-    assert report["totals"]["lost"] == {"samples": 0, "ranges": 0, "records": 0}
+    assert report["totals"]["lost"] == {"samples": 0, "ranges": 0, "records": 0, "allocations": 0}
 
 
 def test_a_killed_recorder_neither_stops_the_program_nor_hides_open_ranges(script, tmp_path):
