@@ -94,3 +94,12 @@ def test_futures_pools_and_joins_go_to_the_work(record, python):
     row = longest_in(result, "simple")
     assert row["released_by"].endswith("<lambda>") and row["meanwhile"] == "compute"
     assert row["object"].startswith("SimpleQueue at")
+
+
+def test_a_named_lock_among_thousands_keeps_its_releaser(record):
+    program = PROCESSES.replace(
+        "    start(hold,", "    others = [context.Lock() for _ in range(1500)]\n    start(hold,"
+    )
+    result = record(program, "fork")
+
+    assert longest_in(result, "take")["released_by"] == "hold"

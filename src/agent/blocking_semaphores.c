@@ -6,26 +6,44 @@
 #include "base/hash.h"
 
 // Each process maps a named semaphore to a page of its own, so only the name is common to them.
-// One that loses its place here is taken for a private one.
-enum { NAMED_PLACES = 1024 };
-
+// One that finds no place here is taken for a private one.
+enum { NAMED_PLACES = 4096, NAMED_PROBES = 8 };
 static struct named {
     _Atomic uint64_t address, identity;
 } named[NAMED_PLACES];
 
-static struct named *place_of(uint64_t address)
+// Mappings often lie a round distance apart, so their addresses need a real hash.
+static struct named *place_of(uint64_t address, uint64_t probe)
 {
-    return &named[(address >> 12) % NAMED_PLACES];
+    return &named[(hash_word(0, address) + probe) % NAMED_PLACES];
 }
 
-static bool is_named(uint64_t address)
+static struct named *find_named(uint64_t address)
 {
-    return address % 4096 == 0 && place_of(address)->address == address;
+    for (uint64_t probe = 0; probe < NAMED_PROBES; probe++)
+        if (place_of(address, probe)->address == address)
+            return place_of(address, probe);
+    return NULL;
+}
+
+static inline bool is_named(uint64_t address)
+{
+    return address && address % 4096 == 0 && find_named(address);
 }
 
 static struct wire_target named_target(uint64_t address)
 {
-    return (struct wire_target){address, place_of(address)->identity, WIRE_ON_NAMED_SEMAPHORE};
+    const struct named *place = find_named(address);
+    return (struct wire_target){address, place ? place->identity : 0, WIRE_ON_NAMED_SEMAPHORE};
+}
+
+static void add_named(uint64_t address, uint64_t identity)
+{
+    for (uint64_t probe = 0; probe < NAMED_PROBES && !find_named(address); probe++)
+        atomic_compare_exchange_strong(&place_of(address, probe)->address, &(uint64_t){0}, address);
+    struct named *place = find_named(address);
+    if (place)
+        place->identity = identity;
 }
 
 WRAP(sem_open, NULL)
@@ -33,15 +51,16 @@ WRAP(sem_open, NULL)
     uint64_t address = (uint64_t)NEXT(sem_open);
     if ((sem_t *)address != SEM_FAILED) {
         const char *name = (const char *)a + strspn((const char *)a, "/");
-        place_of(address)->identity = hash_bytes(0, name, strlen(name));
-        place_of(address)->address = address;
+        add_named(address, hash_bytes(0, name, strlen(name)));
     }
     return (long)address;
 }
 
 WRAP_IF(sem_close, NULL, is_named((uint64_t)a))
 {
-    place_of((uint64_t)a)->address = 0;
+    struct named *place = find_named((uint64_t)a);
+    if (place)
+        place->address = 0;
     return NEXT(sem_close);
 }
 
