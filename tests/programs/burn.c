@@ -31,9 +31,12 @@ void descend(int levels, double seconds)
     room[1] = room[0];
 }
 
+// Of uneven length, so that it cannot fall into step with the samples.
 __attribute__((noinline)) void in_user_mode(void)
 {
-    count_to(60000);
+    static unsigned random;
+    random = random * 1664525 + 1013904223;
+    count_to(27000 + (random >> 16));
 }
 
 __attribute__((noinline)) void in_the_kernel(int zero_fd)
