@@ -74,7 +74,7 @@ foreach(target plait-agent-common plait-agent plait-agent-memory)
 endforeach()
 target_link_options(plait-agent-memory PRIVATE LINKER:-z,separate-code)
 
-set(libraries dw elf iberty sqlite3 zstd z)
+set(libraries dw elf microhttpd iberty sqlite3 zstd z)
 if(arch STREQUAL "x86_64")
     list(APPEND libraries Zydis)
 endif()
@@ -87,7 +87,19 @@ foreach(name ${libraries})
 endforeach()
 
 sources_of(core_sources base/*.c unwind/rule.c unwind/cfi.c unwind/decode_${arch}.c symbols/*.c record/*.c
-                        ranges/*.c waits/*.c pools/*.c memory/*.c store/*.c query/*.c report/*.c export/*.c)
+                        ranges/*.c waits/*.c pools/*.c memory/*.c store/*.c query/*.c report/*.c export/*.c
+                        viewer/*.c serve/*.c)
+# The viewer's page is inside the executable, so that there is nothing to find and no file to serve.
+file(GLOB page_files CONFIGURE_DEPENDS viewer/*.html viewer/*.css viewer/*.js)
+foreach(path ${page_files})
+    get_filename_component(name ${path} NAME)
+    string(MAKE_C_IDENTIFIER viewer_${name} symbol)
+    string(APPEND embedded "EMBED(${symbol}, \"${path}\")\n")
+    string(APPEND listed "    {\"${name}\", ${symbol}},\n")
+endforeach()
+configure_file(src/viewer/files.c.in viewer_files.c @ONLY)
+set_source_files_properties(${PROJECT_BINARY_DIR}/viewer_files.c PROPERTIES OBJECT_DEPENDS "${page_files}")
+list(APPEND core_sources ${PROJECT_BINARY_DIR}/viewer_files.c)
 # Merging the copy of two fields that were just stored apart stalls the processor, on every range.
 sources_of(range_sources ranges/*.c)
 set_source_files_properties(${range_sources} ${agent_sources} ${heap_sources} PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)

@@ -35,8 +35,9 @@ test-cpython: build
 	scripts/install-packages.sh cpython-tests
 	$(PYTHON) -m pytest -s tests/heavy/test_cpython_suite.py
 
-lint: build test-packages
+lint: build test-packages node_modules/ready
 	scripts/install-packages.sh lint
+	npm run --silent lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	scripts/tidy.sh $(PYTHON)
 	$(VENV)/bin/ruff check
@@ -44,13 +45,14 @@ lint: build test-packages
 	$(VENV)/bin/mypy
 	shellcheck scripts/*.sh .ci/run
 
-format: $(VENV)/ready
+format: $(VENV)/ready node_modules/ready
 	scripts/install-packages.sh lint
+	npm run --silent format
 	@clang-format -i $(C_FILES)
 	$(VENV)/bin/ruff format
 	$(VENV)/bin/ruff check --fix --quiet
 
-bench: build
+bench: build test-packages
 	scripts/install-packages.sh bench
 	$(PYTHON) -m pip install --quiet py-spy
 	$(PYTHON) bench/run.py $(PLAIT) $(BENCH)
@@ -64,7 +66,7 @@ wheel: packages $(VENV)/ready
 	$(PYTHON) -m pip wheel --quiet --wheel-dir dist .
 
 clean:
-	rm -rf build dist
+	rm -rf build dist node_modules
 
 packages:
 	@scripts/install-packages.sh build
@@ -78,4 +80,9 @@ pythons:
 $(VENV)/ready: requirements-dev.txt | packages
 	python3 -m venv $(VENV)
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+	touch $@
+
+node_modules/ready: package.json
+	scripts/install-packages.sh lint
+	npm install --no-package-lock --no-audit --no-fund --ignore-scripts --loglevel error
 	touch $@

@@ -19,6 +19,7 @@ from turns import Copy, compare
 from workloads import WORKLOADS
 
 from ranges import print_ranges
+from viewer import print_viewer
 
 
 def profilers(plait: str) -> dict[str, list[str]]:
@@ -113,6 +114,7 @@ def main() -> None:
     parser.add_argument("--slices", type=int, default=50, help="for each pair")
     parser.add_argument("--long-run", type=float, default=600, help="seconds of recording to measure size by")
     parser.add_argument("--no-ranges", action="store_true", help="leave out the cost of ranges")
+    parser.add_argument("--no-viewer", action="store_true", help="leave out the viewer")
     parser.add_argument("--only-slowdown", action="store_true", help="leave out all but the table")
     options = parser.parse_args()
 
@@ -132,6 +134,8 @@ def main() -> None:
         print_idle_threads(options.plait, Path(folder))
         if not options.no_ranges:
             print_ranges(options.plait, Path(folder))
+        if not options.no_viewer:
+            print_viewer(options.plait, Path(folder))
         if options.long_run:
             print_size(options.plait, Path(folder), options.long_run)
 

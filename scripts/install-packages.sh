@@ -8,12 +8,13 @@ unless_found() { command -v "$1" >/dev/null || echo "$2"; }
 case "${1:-build}" in
 build)
     packages="build-essential cmake ninja-build python3-venv libdw-dev libelf-dev libiberty-dev
-              libsqlite3-dev libzstd-dev zlib1g-dev"
+              libmicrohttpd-dev libsqlite3-dev libzstd-dev zlib1g-dev"
     [ "$(uname -m)" != x86_64 ] || packages="$packages libzydis-dev"
     ;;
 test) packages="libcmocka-dev python3-dev musl-tools libdevel-nytprof-perl git
-                libjemalloc-dev libgoogle-perftools-dev libmimalloc-dev $(unless_found go golang-go)" ;;
-lint) packages="clang-format clang-tidy $(unless_found shellcheck shellcheck)" ;;
+                libjemalloc-dev libgoogle-perftools-dev libmimalloc-dev $(unless_found go golang-go)
+                $(unless_found chromium chromium)" ;;
+lint) packages="clang-format clang-tidy $(unless_found shellcheck shellcheck) $(unless_found npm npm)" ;;
 bench)
     packages=$(unless_found perf linux-perf)
     ! grep -qs '^ID=ubuntu' /etc/os-release || packages=$(unless_found perf linux-tools-generic)

@@ -37,7 +37,9 @@ def test_a_wheel(script, tmp_path):
 
 
 def test_pip_install_from_git(script, tmp_path):
-    shutil.copytree(ROOT, "source", ignore=shutil.ignore_patterns("build", ".git", ".*_cache"))
+    shutil.copytree(
+        ROOT, "source", ignore=shutil.ignore_patterns("build", "node_modules", ".git", ".*_cache")
+    )
     for step in (
         ["init"],
         ["add", "."],

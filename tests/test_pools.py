@@ -93,6 +93,8 @@ def test_spinning_is_not_effective(record, team, policy):
     wasted = totals["spin_s"] + totals["overhead_s"]
 
     assert totals["effective_s"] == pytest.approx(1.1, rel=0.15)
+    line = max(result.rows("source", "--function=call"), key=lambda row: row["self"])
+    assert line["native"] == pytest.approx(line["self"], rel=0.05)
     if policy == "active":
         assert wasted > 0.2 and (totals["spin_s"] > 0.9 * wasted or platform.machine() != "x86_64")
     else:

@@ -37,3 +37,15 @@ void json_add_double(buffer *out, double value)
     }
     buffer_printf(out, "%s%s", text, strpbrk(text, ".e") ? "" : ".0");
 }
+
+buffer *json_member(buffer *out, const char *name)
+{
+    buffer_printf(out, "%s\"%s\": ", out->at[out->count - 1] == '{' ? "" : ", ", name);
+    return out;
+}
+
+buffer *json_element(buffer *out)
+{
+    buffer_add_text(out, out->at[out->count - 1] == '[' ? "" : ",");
+    return out;
+}

@@ -80,21 +80,6 @@ static bool parse(const struct call *call, struct wish *wish, struct error *err)
            error_wrong_call(err, "snapshot needs -o FILE");
 }
 
-// A recording that has only just begun has yet to write the name.
-static bool find_socket(const char *path, buffer *name, struct error *err)
-{
-    SCOPED(drop_database) sqlite3 *database = NULL;
-    SCOPED(drop_vec) buffer other = {0};
-    if (!database_open(path, &database, err))
-        return false;
-    for (int64_t deadline_ns = clock_now_ns() + 2 * SECOND;
-         !database_read_meta(database, "command", &other) && clock_now_ns() < deadline_ns;)
-        usleep(10000);
-    if (database_read_meta(database, "complete", &other))
-        return error_set(err, "its recording has ended");
-    return database_read_meta(database, CONTROL_META_KEY, name) || error_set(err, "it is not being recorded");
-}
-
 static void print_status(const char *path, const struct control_answer *answer, bool as_json)
 {
     static const char *const states[CONTROL_STATE_COUNT] = {"recording", "paused", "waiting", "stopped"};
@@ -117,11 +102,10 @@ static bool control(const struct call *call, struct error *err)
     SCOPED(drop_memory) char *path = NULL;
     if (!parse(call, &wish, err) || !reading_find(wish.path, &path, err))
         return false;
-    SCOPED(drop_vec) buffer name = {0};
     struct control_request request = {.action = (uint32_t)wish.action};
     struct control_answer answer;
     snprintf(request.text, sizeof request.text, "%s", wish.message);
-    if (!find_socket(path, &name, err) || !control_ask(buffer_text(&name), &request, &answer, err))
+    if (!control_ask_about(path, &request, &answer, err))
         return error_prefix(err, "cannot control %s", path);
     if (wish.action == CONTROL_STATUS)
         print_status(path, &answer, wish.format == 1);

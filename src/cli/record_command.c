@@ -11,6 +11,8 @@
 #include "record/relay.h"
 #include <strings.h>
 
+#include "record/output.h"
+
 #define SHORTEST_INTERVAL_NS (100 * MICROSECOND)
 #define USUAL_INTERVAL_NS (4 * MILLISECOND)
 enum { USUAL_MEMORY_INTERVAL = 512 << 10, LONGEST_MEMORY_INTERVAL = 1 << 30 };
@@ -171,23 +173,6 @@ static void options_fini(struct record_options *chosen)
     vec_fini(&chosen->range_functions);
 }
 
-// The script or the module if Python is to run one, else the command; without folder or extension.
-static char *name_after(const text_vec *words)
-{
-    const char *command = words->count && words->at[0] ? text_file_name(words->at[0]) : "", *name = command;
-    for (size_t i = 1; text_starts_with(command, "python") && i < words->count; i++) {
-        const char *word = words->at[i];
-        if (text_starts_with(word, "-m") && (word[2] || i + 1 < words->count))
-            return alloc_text(word[2] ? word + 2 : words->at[i + 1]);
-        if (text_ends_with(word, ".py"))
-            name = text_file_name(word);
-        if (text_ends_with(word, ".py") || strcmp(word, "-c") == 0)
-            break;
-    }
-    bool has_extension = strlen(name) > 3 && (text_ends_with(name, ".py") || text_ends_with(name, ".sh"));
-    return *name ? alloc_copy(name, strlen(name) - (has_extension ? 3 : 0)) : alloc_text("result");
-}
-
 // `app.py` and `-m module` stand for running Python on them.
 static bool complete_command(const text_vec *operands, text_vec *words, struct error *err)
 {
@@ -247,7 +232,7 @@ static int run(const struct call *call, struct error *err)
     SCOPED(drop_vec) text_vec words = {0};
     if (!complete_command(&call->operands, &words, err))
         return RECORD_NOT_FOUND;
-    SCOPED(drop_memory) char *name = name_after(&words);
+    SCOPED(drop_memory) char *name = output_name_after(&words);
     chosen.command = (char **)words.at;
     chosen.name = name;
 

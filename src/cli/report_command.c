@@ -49,33 +49,6 @@ static bool parse_operands(const text_vec *operands, const struct view **view, c
     return true;
 }
 
-static bool fit_to_view(const struct view *view, struct query *query, struct error *err)
-{
-    if (!view->takes_function && (query->function || query->file))
-        return error_wrong_call(err, "%s takes no --%s; did you mean --filter %s=%s?", view->name,
-                                query->function ? "function" : "file", query->function ? "function" : "file",
-                                query->function ? query->function : query->file);
-    if (view->build != view_timeline && (!metric_has_stacks(query->metric) || query->bin_ns))
-        return error_wrong_call(err, "%s%s is for the timeline view only",
-                                query->bin_ns ? "--bin" : "--metric ",
-                                query->bin_ns ? "" : metric_names[query->metric]);
-    if (view->build == view_summary && query->metric != METRIC_CPU)
-        return error_wrong_call(
-            err, "summary takes no --metric; did you mean `plait report hotspots --metric %s`?",
-            metric_names[query->metric]);
-    if (view->build == view_memory && query->metric == METRIC_CPU) // the default, which stands for none
-        query->metric = METRIC_PEAK;
-    if (view->build == view_memory && !metric_is_bytes(query->metric))
-        return error_wrong_call(err, "memory can be ordered by --metric allocated, peak or live");
-    if (view->build != view_outliers && query->range)
-        return error_wrong_call(err, "%s takes no --range; did you mean --filter range=%s?", view->name,
-                                query->range);
-    if (view->build != view_outliers && (query->slowest || query->slower_than_ns))
-        return error_wrong_call(err, "%s is for the outliers view only",
-                                query->slowest ? "--slowest" : "--slower-than");
-    return true;
-}
-
 static bool print_report(const struct call *call, struct error *err)
 {
     SCOPED(reading_fini) struct reading reading = {0};
@@ -83,7 +56,7 @@ static bool print_report(const struct call *call, struct error *err)
     const char *path = NULL;
     size_t format = 0;
     if (!parse_operands(&call->operands, &report.view, &path, err) || !reading_parse(&reading, call, err) ||
-        !fit_to_view(report.view, &reading.query, err) ||
+        !report_fit_query(report.view, &reading.query, err) ||
         (reading.format &&
          !choice_find(CHOICES(formats, format_count), "format", reading.format, &format, err)) ||
         !reading_open(&reading, path, err))

@@ -84,6 +84,9 @@ struct filter {
     const char *pattern;
 };
 
+// Which end of a stack the path to a node begins at. A single frame can be anywhere.
+enum anchor { ANCHOR_ROOT, ANCHOR_LEAF, ANCHOR_ANYWHERE, ANCHOR_COUNT };
+
 // All zeros is the default. It borrows its texts.
 struct query {
     VEC(struct filter) filters;
@@ -98,6 +101,12 @@ struct query {
     int64_t bin_ns;
     const char *range; // that outliers is about
     int64_t slowest, slower_than_ns;
+
+    // For the viewer, which asks for a little at a time.
+    uint64_t node; // trees have only what is below it, and stacks those that pass through it; see nodes.h
+    enum anchor anchor;
+    int64_t levels;    // of a tree; 0 for all
+    bool skips_ranges; // in the summary
 };
 
 // "KEY=VALUE" or "KEY!=VALUE"

@@ -343,6 +343,8 @@ void selection_fini(struct selection *selection)
     vec_fini(&selection->stack_verdicts);
     vec_fini(&selection->stack_traits);
     vec_fini(&selection->pauses);
+    idmap_fini(&selection->label_places);
+    vec_fini(&selection->label_hashes);
     purposes_fini(&selection->purposes);
     vec_fini(&selection->frames);
 }

@@ -44,6 +44,8 @@ struct selection {
     struct range_filter range_filter;
     VEC(char) stack_verdicts, stack_traits;
     struct purposes purposes;
+    struct idmap label_places; // by frame, in the next
+    VEC(uint64_t) label_hashes;
     frame_vec frames;
 };
 

@@ -197,6 +197,7 @@ void table_limit(struct table *table, size_t count)
                 table->rows.at[to++] = table->rows.at[from];
     }
     table->rows.count = MIN(all, count);
+    table->left_out += all - table->rows.count;
 }
 
 void table_fini(struct table *table)

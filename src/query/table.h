@@ -11,12 +11,13 @@ enum column_type {
     COLUMN_BYTES,
     COLUMN_MOMENT, // seconds from the start, held in nanoseconds; sorts upwards
     COLUMN_FRAMES,
+    COLUMN_HASH, // written in hex, as a text
 };
 
 struct column {
     const char *name;
     enum column_type type;
-    bool internal; // for the text format only
+    bool internal; // for the text format and the viewer only
 };
 
 struct cell {
@@ -39,7 +40,7 @@ struct table {
     VEC(struct cell) cells;
     VEC(struct frame_label) frames;
     const char *ranked_by;  // the column that says which rows are the top ones, if their order does not
-    size_t left_out;        // rows beyond the limit that were never made
+    size_t left_out;        // rows beyond the limit, which a view need not have made
     struct table *appendix; // more rows, of another kind; owned
     const char *appendix_name;
 };

@@ -1,4 +1,5 @@
 #include "query/function_choice.h"
+#include "query/nodes.h"
 #include "query/tally.h"
 #include "query/views.h"
 
@@ -41,6 +42,7 @@ bool view_callers(struct selection *selection, struct table *out, struct error *
     table_add_column(out, "total", selection_value_type(selection));
     table_add_internal_column(out, "own_self", selection_value_type(selection));
     table_add_internal_column(out, "own_total", selection_value_type(selection));
+    table_add_internal_column(out, "node", COLUMN_HASH);
     out->ranked_by = "total";
     vec_each (entry, &tally.entries) {
         const struct tally_entry *function = tally_find(&own, &(struct tally_key){.group = entry->key.group});
@@ -51,6 +53,7 @@ bool view_callers(struct selection *selection, struct table *out, struct error *
         table_put_number(out, entry->total);
         table_put_number(out, function->self);
         table_put_number(out, function->total);
+        table_put_number(out, (int64_t)node_below(node_of_group(entry->key.group), &entry->key.label));
     }
     return table_sort(out, "total", err);
 }

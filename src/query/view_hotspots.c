@@ -1,3 +1,4 @@
+#include "query/nodes.h"
 #include "query/tally.h"
 #include "query/views.h"
 
@@ -25,6 +26,7 @@ bool view_hotspots(struct selection *selection, struct table *out, struct error 
     table_add_column(out, "total", selection_value_type(selection));
     table_add_column(out, "samples", COLUMN_COUNT);
     table_add_internal_column(out, "weight", selection_value_type(selection));
+    table_add_internal_column(out, "node", COLUMN_HASH);
     vec_each (entry, &tally.entries) {
         table_add_row(out, 0, 0);
         selection_put_group(selection, out, entry->key.group);
@@ -33,6 +35,7 @@ bool view_hotspots(struct selection *selection, struct table *out, struct error 
         table_put_number(out, entry->total);
         table_put_number(out, entry->samples);
         table_put_number(out, entry->self - entry->idle_self);
+        table_put_number(out, (int64_t)node_below(node_of_group(entry->key.group), &entry->key.label));
     }
     (void)err;
     table_rank(out, "total");

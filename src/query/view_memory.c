@@ -1,4 +1,5 @@
 #include "query/heap.h"
+#include "query/nodes.h"
 #include "query/views.h"
 
 bool view_memory(struct selection *selection, struct table *out, struct error *err)
@@ -12,6 +13,7 @@ bool view_memory(struct selection *selection, struct table *out, struct error *e
     selection_add_group_columns(selection, out);
     table_add_frame_columns(out);
     heap_add_columns(out);
+    table_add_internal_column(out, "node", COLUMN_HASH);
     vec_each (site, &sites) {
         if (!site->sums.count && !site->sums.freed && !site->sums.peak.bytes)
             continue;
@@ -19,6 +21,7 @@ bool view_memory(struct selection *selection, struct table *out, struct error *e
         selection_put_group(selection, out, site->group);
         table_put_label(out, &site->frame);
         heap_put_sums(out, selection->profile, &site->sums);
+        table_put_number(out, (int64_t)node_below(node_of_group(site->group), &site->frame));
     }
     table_rank(out, "allocated_bytes");
     if (selection->query->metric != METRIC_ALLOCATED)

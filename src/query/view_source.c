@@ -71,7 +71,9 @@ static void count_lines(struct selection *selection, const bool *chosen, struct 
     SCOPED(drop_vec) frame_vec mixed = {0};
     vec_each (bucket, &selection->buckets) {
         frames_expand(&selection->expander, bucket->stack, FRAMES_MIXED, &mixed);
-        enum frame_kind leaf = frame_function(profile, &mixed.at[mixed.count - 1])->kind;
+        enum frame_kind leaf = FRAME_MARKER;
+        for (size_t i = mixed.count; i-- > 0 && leaf == FRAME_MARKER;)
+            leaf = frame_function(profile, &mixed.at[i])->kind;
         const frame_vec *frames = selection_frames(selection, bucket->stack);
         bool below_python = true;
         for (size_t i = frames->count; i-- > 0;) {

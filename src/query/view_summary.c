@@ -296,7 +296,7 @@ bool view_summary(struct selection *selection, struct table *out, struct error *
         add_line(&summary, entry);
     for (int i = 0; i < MOST_FUNCTIONS && (entry = take_largest(&summary, &summary.functions)) != NULL; i++)
         add_function(&summary, entry);
-    if (!findings_add_ranges(selection, out, err))
+    if (!selection->query->skips_ranges && !findings_add_ranges(selection, out, err))
         return false;
     add_ending(&summary);
     if (!selection->query->group_by && !findings_add_resident(selection, out, err))

@@ -1,23 +1,45 @@
+#include "base/alloc.h"
+#include "query/nodes.h"
 #include "query/tally.h"
 #include "query/views.h"
 
-static bool build_tree(struct selection *selection, bool from_leaves, struct table *out, struct error *err)
+// One level more than was asked for, which says how many children the last have.
+static void count_nodes(struct selection *selection, enum anchor anchor, struct tally *tally)
 {
-    SCOPED(tally_fini) struct tally tally = {0};
+    const struct query *query = selection->query;
     vec_each (bucket, &selection->buckets) {
         const frame_vec *frames = selection_frames(selection, bucket->stack);
         struct tally_entry *node = NULL;
-        for (size_t step = 0; step < frames->count; step++) {
-            size_t i = from_leaves ? frames->count - 1 - step : step;
-            struct tally_key key = {
-                frame_label(selection->profile, &frames->at[i], selection->query->group_by), bucket->group,
-                node ? (uint32_t)(node - tally.entries.at) + 1 : 0};
-            // By module or by file, calls that stay inside one make a single node.
-            if (node && !*key.label.function && memcmp(&key.label, &node->key.label, sizeof key.label) == 0)
+        size_t step;
+        if (!node_is_on(selection, frames, bucket->group, anchor, &step))
+            continue;
+        for (int64_t depth = 0; step < frames->count && (!query->levels || depth <= query->levels); step++) {
+            size_t i = anchor == ANCHOR_LEAF ? frames->count - 1 - step : step;
+            struct tally_key key = {frame_label(selection->profile, &frames->at[i], query->group_by),
+                                    bucket->group, node ? (uint32_t)(node - tally->entries.at) + 1 : 0};
+            if (node && node_goes_on(&key.label, &node->key.label))
                 key = node->key;
-            node = tally_count(&tally, &key, bucket, i + 1 == frames->count);
+            else
+                depth++;
+            node = tally_count(tally, &key, bucket, i + 1 == frames->count);
         }
     }
+}
+
+struct placed {
+    uint64_t node;
+    int64_t depth, children;
+    uint32_t row;
+};
+
+static bool build_tree(struct selection *selection, enum anchor anchor, struct table *out, struct error *err)
+{
+    const struct query *query = selection->query;
+    SCOPED(tally_fini) struct tally tally = {0};
+    count_nodes(selection, anchor, &tally);
+    SCOPED(drop_memory) struct placed *places = alloc_zeroed(tally.entries.count + 1, sizeof *places);
+    vec_each (node, &tally.entries)
+        places[node->key.place].children++;
 
     selection_add_group_columns(selection, out);
     table_add_frame_columns(out);
@@ -25,17 +47,27 @@ static bool build_tree(struct selection *selection, bool from_leaves, struct tab
     table_add_column(out, "self", selection_value_type(selection));
     table_add_column(out, "total", selection_value_type(selection));
     table_add_internal_column(out, "weight", selection_value_type(selection));
+    table_add_internal_column(out, "children", COLUMN_COUNT);
+    table_add_internal_column(out, "node", COLUMN_HASH);
     out->ranked_by = "weight";
     vec_each (node, &tally.entries) {
-        uint32_t parent = node->key.place;
-        int64_t depth = parent ? table_number(out, parent - 1, "depth") + 1 : 0;
-        table_add_row(out, parent, node->key.group);
+        const struct placed *parent = &places[node->key.place];
+        struct placed *place = &places[node - tally.entries.at + 1];
+        place->depth = node->key.place ? parent->depth + 1 : 0;
+        if (query->levels && place->depth >= query->levels)
+            continue;
+        place->node = node_below(node->key.place ? parent->node
+                                 : query->node   ? query->node
+                                                 : node_of_group(node->key.group),
+                                 &node->key.label);
+        place->row = table_add_row(out, parent->row, node->key.group);
         selection_put_group(selection, out, node->key.group);
         table_put_label(out, &node->key.label);
-        table_put_number(out, depth);
-        table_put_number(out, node->self);
-        table_put_number(out, node->total);
-        table_put_number(out, node->total - node->idle_total);
+        const int64_t numbers[] = {place->depth,    node->self,
+                                   node->total,     node->total - node->idle_total,
+                                   place->children, (int64_t)place->node};
+        for (size_t i = 0; i < COUNT_OF(numbers); i++)
+            table_put_number(out, numbers[i]);
     }
     bool sorted = table_sort(out, "total", err);
     if (selection->totals.idle_ns)
@@ -45,10 +77,10 @@ static bool build_tree(struct selection *selection, bool from_leaves, struct tab
 
 bool view_top_down(struct selection *selection, struct table *out, struct error *err)
 {
-    return build_tree(selection, false, out, err);
+    return build_tree(selection, ANCHOR_ROOT, out, err);
 }
 
 bool view_bottom_up(struct selection *selection, struct table *out, struct error *err)
 {
-    return build_tree(selection, true, out, err);
+    return build_tree(selection, ANCHOR_LEAF, out, err);
 }

@@ -11,3 +11,5 @@ MUST_USE view_builder view_summary, view_hotspots, view_top_down, view_bottom_up
 
 // The timeline, for METRIC_COUNTER.
 MUST_USE view_builder view_counters;
+// For the viewer only.
+MUST_USE view_builder view_durations;

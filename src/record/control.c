@@ -9,6 +9,7 @@
 #include <sys/un.h>
 
 #include "base/clock.h"
+#include "store/database.h"
 
 enum { MOST_CLIENTS = 64, PATIENCE_S = 60 };
 
@@ -92,11 +93,29 @@ void control_close(struct control_server *server)
     server->fd = -1;
 }
 
-bool control_ask(const char *name, const struct control_request *request, struct control_answer *out,
-                 struct error *err)
+// A recording that has only just begun has yet to write the name.
+static bool find_socket(const char *path, buffer *name, struct error *err)
 {
+    SCOPED(drop_database) sqlite3 *database = NULL;
+    SCOPED(drop_vec) buffer other = {0};
+    if (!database_open(path, &database, err))
+        return false;
+    for (int64_t deadline_ns = clock_now_ns() + 2 * SECOND;
+         !database_read_meta(database, "command", &other) && clock_now_ns() < deadline_ns;)
+        usleep(10000);
+    if (database_read_meta(database, "complete", &other))
+        return error_set(err, "its recording has ended");
+    return database_read_meta(database, CONTROL_META_KEY, name) || error_set(err, "it is not being recorded");
+}
+
+bool control_ask_about(const char *result, const struct control_request *request, struct control_answer *out,
+                       struct error *err)
+{
+    SCOPED(drop_vec) buffer name = {0};
+    if (!find_socket(result, &name, err))
+        return false;
     struct sockaddr_un address;
-    socklen_t length = address_of(name, &address);
+    socklen_t length = address_of(buffer_text(&name), &address);
     SCOPED(drop_fd) int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return error_from_errno(err, "cannot make a socket");

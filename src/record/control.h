@@ -59,5 +59,5 @@ void control_answer(struct control_client *client, const struct control_answer *
 void control_close(struct control_server *server);
 
 // The client's side. Waits for the answer.
-MUST_USE bool control_ask(const char *name, const struct control_request *request, struct control_answer *out,
-                          struct error *err);
+MUST_USE bool control_ask_about(const char *result, const struct control_request *request,
+                                struct control_answer *out, struct error *err);

@@ -44,23 +44,48 @@ static void remove_journal(const char *path)
     unlink(journal);
 }
 
-static bool create_numbered(const char *name, struct output *out, struct error *err)
+char *output_name_after(const text_vec *words)
 {
-    // The name should be easy to type, and not look like an option or a hidden file.
+    const char *command = words->count && words->at[0] ? text_file_name(words->at[0]) : "", *name = command;
+    for (size_t i = 1; text_starts_with(command, "python") && i < words->count; i++) {
+        const char *word = words->at[i];
+        if (text_starts_with(word, "-m") && (word[2] || i + 1 < words->count))
+            return alloc_text(word[2] ? word + 2 : words->at[i + 1]);
+        if (text_ends_with(word, ".py"))
+            name = text_file_name(word);
+        if (text_ends_with(word, ".py") || strcmp(word, "-c") == 0)
+            break;
+    }
+    bool has_extension = strlen(name) > 3 && (text_ends_with(name, ".py") || text_ends_with(name, ".sh"));
+    return *name ? alloc_copy(name, strlen(name) - (has_extension ? 3 : 0)) : alloc_text("result");
+}
+
+char *output_free_path(const char *name)
+{
+    // The name should be easy to type, and not look like an option, a hidden file or a pattern.
     SCOPED(drop_memory) char *stem = alloc_copy(name, MIN(strlen(name), LONGEST_STEM));
     for (char *c = stem; *c; c++)
-        if ((unsigned char)*c <= ' ' || strchr(c == stem ? "/-." : "/", *c))
+        if ((unsigned char)*c <= ' ' || strchr(c == stem ? "/{-." : "/{", *c))
             *c = '_';
+    struct stat status;
     for (unsigned number = 1;; number++) {
-        free(out->path);
-        out->path = alloc_printf("%s-%u.plait", stem, number);
-        if (create_new(out->path))
-            break;
-        if (errno != EEXIST)
-            return error_from_errno(err, "cannot create %s", out->path);
+        char *path = alloc_printf("%s-%u.plait", stem, number);
+        if (lstat(path, &status) != 0)
+            return path;
+        free(path);
     }
-    out->unclaimed = alloc_text(out->path);
-    return true;
+}
+
+static bool create_numbered(const char *name, struct output *out, struct error *err)
+{
+    do { // another recording may take it first
+        free(out->path);
+        if (create_new(out->path = output_free_path(name))) {
+            out->unclaimed = alloc_text(out->path);
+            return true;
+        }
+    } while (errno == EEXIST);
+    return error_from_errno(err, "cannot create %s", out->path);
 }
 
 static bool create_named(const struct record_options *options, const char *host, struct output *out,

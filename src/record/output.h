@@ -8,6 +8,11 @@ struct output {
     char *unclaimed; // the file that was made, until output_claim
 };
 
+// The script or the module if Python is to run one, else the command; without folder or extension.
+char *output_name_after(const text_vec *words);
+// NAME-N.plait with the first N that is free. The caller frees both.
+char *output_free_path(const char *name);
+
 MUST_USE bool output_create(const struct record_options *options, const char *host, struct output *out,
                             struct error *err);
 MUST_USE bool output_claim(struct output *output, struct error *err);

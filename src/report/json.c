@@ -5,13 +5,6 @@
 #include "query/heap.h"
 #include "report/report.h"
 
-// Begins a member, with a comma unless it is its object's first.
-static buffer *member(buffer *out, const char *name)
-{
-    buffer_printf(out, "%s\"%s\": ", out->at[out->count - 1] == '{' ? "" : ", ", name);
-    return out;
-}
-
 static void add_integer(buffer *out, int64_t number)
 {
     if (number == PROFILE_ABSENT)
@@ -26,11 +19,11 @@ static void add_heap(buffer *out, const struct selection *selection)
     heap_add_columns(&sums);
     heap_put_sums(&sums, selection->profile, &selection->totals.heap);
     for (size_t i = 0; i < sums.columns.count; i++)
-        report_add_number(member(out, sums.columns.at[i].name), &sums.columns.at[i], &sums.cells.at[i]);
-    report_add_seconds(member(out, "peak_s"), selection->totals.peak_ns);
+        report_add_number(json_member(out, sums.columns.at[i].name), &sums.columns.at[i], &sums.cells.at[i]);
+    report_add_seconds(json_member(out, "peak_s"), selection->totals.peak_ns);
     bool is_exact = selection->profile->memory_interval == HEAP_EXACT;
-    buffer_add_text(member(out, "memory_exact"), is_exact ? "true" : "false");
-    add_integer(member(out, "memory_interval_bytes"),
+    buffer_add_text(json_member(out, "memory_exact"), is_exact ? "true" : "false");
+    add_integer(json_member(out, "memory_interval_bytes"),
                 is_exact ? PROFILE_ABSENT : selection->profile->memory_interval);
 }
 
@@ -39,65 +32,68 @@ static void add_totals(buffer *out, const struct selection *selection)
     const struct profile *profile = selection->profile;
     const struct totals *totals = &selection->totals;
     buffer_add_text(out, "{");
-    report_add_seconds(member(out, "start_unix_s"), profile->start_unix_ns);
-    report_add_seconds(member(out, "elapsed_s"), totals->to_ns - totals->from_ns);
-    report_add_seconds(member(out, "cpu_s"), totals->cpu_ns);
+    report_add_seconds(json_member(out, "start_unix_s"), profile->start_unix_ns);
+    report_add_seconds(json_member(out, "elapsed_s"), totals->to_ns - totals->from_ns);
+    report_add_seconds(json_member(out, "cpu_s"), totals->cpu_ns);
     if (profile->has_waits)
-        report_add_seconds(member(out, "wait_s"), totals->wait_ns);
+        report_add_seconds(json_member(out, "wait_s"), totals->wait_ns);
     else
-        buffer_add_text(member(out, "wait_s"), "null");
-    report_add_seconds(member(out, "interval_s"), profile->interval_ns);
-    add_integer(member(out, "samples"), totals->samples);
-    buffer_printf(member(out, "lost"),
+        buffer_add_text(json_member(out, "wait_s"), "null");
+    report_add_seconds(json_member(out, "interval_s"), profile->interval_ns);
+    add_integer(json_member(out, "samples"), totals->samples);
+    buffer_printf(json_member(out, "lost"),
                   "{\"samples\": %" PRId64 ", \"ranges\": %" PRId64 ", \"records\": %" PRId64
                   ", \"allocations\": %" PRId64 "}",
                   profile->lost_samples, profile->lost_ranges, profile->lost_records,
                   profile->lost_allocations);
-    report_add_seconds(member(out, "stalled_s"), profile->stalled_ns);
-    report_add_seconds(member(out, "paused_s"), totals->paused_ns);
-    report_add_seconds(member(out, "unsampled_s"), totals->unsampled_ns);
-    report_add_seconds(member(out, "unwind_failed_s"), totals->unwind_failed_ns);
-    report_add_seconds(member(out, "spin_s"), totals->spin_ns);
-    report_add_seconds(member(out, "overhead_s"), totals->overhead_ns);
-    report_add_seconds(member(out, "effective_s"), totals->cpu_ns - totals->spin_ns - totals->overhead_ns);
+    report_add_seconds(json_member(out, "stalled_s"), profile->stalled_ns);
+    report_add_seconds(json_member(out, "paused_s"), totals->paused_ns);
+    report_add_seconds(json_member(out, "unsampled_s"), totals->unsampled_ns);
+    report_add_seconds(json_member(out, "unwind_failed_s"), totals->unwind_failed_ns);
+    report_add_seconds(json_member(out, "spin_s"), totals->spin_ns);
+    report_add_seconds(json_member(out, "overhead_s"), totals->overhead_ns);
+    report_add_seconds(json_member(out, "effective_s"),
+                       totals->cpu_ns - totals->spin_ns - totals->overhead_ns);
     if (profile->memory_interval)
         add_heap(out, selection);
-    add_integer(member(out, "memory_limit_bytes"),
+    add_integer(json_member(out, "memory_limit_bytes"),
                 profile->memory_limit ? profile->memory_limit : PROFILE_ABSENT);
-    add_integer(member(out, "cpus"), profile->cpus);
-    add_integer(member(out, "processes"), totals->processes);
-    add_integer(member(out, "threads"), totals->threads);
-    add_integer(member(out, "exit_code"), profile->exit_code);
-    add_integer(member(out, "signal"), profile->signal);
-    buffer_add_text(member(out, "oom_killed"), profile->oom_killed ? "true" : "false");
-    buffer_add_text(member(out, "complete"), profile->complete ? "true" : "false");
+    add_integer(json_member(out, "cpus"), profile->cpus);
+    add_integer(json_member(out, "processes"), totals->processes);
+    add_integer(json_member(out, "threads"), totals->threads);
+    add_integer(json_member(out, "exit_code"), profile->exit_code);
+    add_integer(json_member(out, "signal"), profile->signal);
+    buffer_add_text(json_member(out, "oom_killed"), profile->oom_killed ? "true" : "false");
+    buffer_add_text(json_member(out, "complete"), profile->complete ? "true" : "false");
     buffer_add_text(out, "}");
 }
 
-static void add_frames(buffer *out, const struct frame_label *frames, int64_t count)
+static void add_frames(buffer *out, const struct frame_label *frames, int64_t count, bool with_internals)
 {
     buffer_add_text(out, "[");
     for (const struct frame_label *frame = frames; frame < frames + count; frame++) {
         buffer_add_text(out, frame == frames ? "{" : ", {");
-        json_add_string(member(out, "function"), frame->function);
-        json_add_string(member(out, "module"), frame->module);
-        json_add_string(member(out, "file"), frame->file);
-        add_integer(member(out, "line"), frame->line);
-        json_add_string(member(out, "kind"), frame->kind);
+        json_add_string(json_member(out, "function"), frame->function);
+        json_add_string(json_member(out, "module"), frame->module);
+        json_add_string(json_member(out, "file"), frame->file);
+        add_integer(json_member(out, "line"), frame->line);
+        json_add_string(json_member(out, "kind"), frame->kind);
+        if (with_internals)
+            add_integer(json_member(out, "origin"), frame->origin);
         buffer_add_text(out, "}");
     }
     buffer_add_text(out, "]");
 }
 
-static void add_row(buffer *out, const struct table *table, const struct row *row)
+static void add_row(buffer *out, const struct table *table, const struct row *row, bool with_internals)
 {
     const struct cell *cell = &table->cells.at[row->first_cell];
     buffer_add_text(out, "{");
     for (const struct column *column = table->columns.at; column < table->columns.at + table->columns.count;
          column++, cell++) {
-        if (column->internal)
+        if (column->internal && !with_internals)
             continue;
-        member(out, column->name);
+        json_member(out, column->name);
         if (cell->absent)
             buffer_add_text(out, "null");
         else if (cell->is_json)
@@ -105,19 +101,19 @@ static void add_row(buffer *out, const struct table *table, const struct row *ro
         else if (column->type == COLUMN_TEXT)
             json_add_string(out, cell->text);
         else if (column->type == COLUMN_FRAMES)
-            add_frames(out, table->frames.at + cell->first_frame, cell->number);
+            add_frames(out, table->frames.at + cell->first_frame, cell->number, with_internals);
         else
             report_add_number(out, column, cell);
     }
     buffer_add_text(out, "}");
 }
 
-static void add_rows(buffer *out, const char *name, const struct table *table)
+static void add_rows(buffer *out, const char *name, const struct table *table, bool with_internals)
 {
     buffer_printf(out, ",\n \"%s\": [", name);
     vec_each (row, &table->rows) {
         buffer_add_text(out, row == table->rows.at ? "\n  " : ",\n  ");
-        add_row(out, table, row);
+        add_row(out, table, row, with_internals);
     }
     buffer_add_text(out, "]");
 }
@@ -131,20 +127,27 @@ void json_write(const struct report *report, buffer *out)
     buffer_printf(&metric, "%s%s", counts ? "counter:" : "",
                   counts ? query->counter : metric_names[query->metric]);
     buffer_printf(out, "{\"schema\": 1, \"view\": \"%s\"", report->view->name);
-    json_add_string(member(out, "metric"), metric.at);
-    json_add_string(member(out, "unit"), !counts ? (metric_is_bytes(query->metric) ? "bytes" : "seconds")
-                                         : report->table->rows.count ? table_text(report->table, 0, "unit")
-                                                                     : "");
+    json_add_string(json_member(out, "metric"), metric.at);
+    json_add_string(json_member(out, "unit"), !counts ? (metric_is_bytes(query->metric) ? "bytes" : "seconds")
+                                              : report->table->rows.count
+                                                  ? table_text(report->table, 0, "unit")
+                                                  : "");
     buffer_add_text(out, ",\n \"totals\": ");
     add_totals(out, report->selection);
-    add_rows(out, "rows", report->table);
+    if (report->for_viewer) {
+        report_add_number(json_member(out, "whole"),
+                          &(struct column){.type = selection_value_type(report->selection)},
+                          &(struct cell){.number = report->selection->totals.value});
+        add_integer(json_member(out, "left_out"), (int64_t)report->table->left_out);
+    }
+    add_rows(out, "rows", report->table, report->for_viewer);
     if (report->table->appendix)
-        add_rows(out, report->table->appendix_name, report->table->appendix);
+        add_rows(out, report->table->appendix_name, report->table->appendix, report->for_viewer);
     buffer_add_text(out, ",\n \"warnings\": [");
     vec_each (warning, &profile->warnings) {
         buffer_add_text(out, warning == profile->warnings.at ? "\n  {" : ",\n  {");
-        json_add_string(member(out, "code"), warning->code);
-        json_add_string(member(out, "message"), warning->message);
+        json_add_string(json_member(out, "code"), warning->code);
+        json_add_string(json_member(out, "message"), warning->message);
         buffer_add_text(out, "}");
     }
     buffer_add_text(out, "]}\n");

@@ -36,18 +36,47 @@ const size_t view_count = COUNT_OF(views);
 const struct format formats[] = {{"text", text_write}, {"csv", csv_write}, {"json", json_write}};
 const size_t format_count = COUNT_OF(formats);
 
+bool report_fit_query(const struct view *view, struct query *query, struct error *err)
+{
+    if (!view->takes_function && (query->function || query->file))
+        return error_wrong_call(err, "%s takes no --%s; did you mean --filter %s=%s?", view->name,
+                                query->function ? "function" : "file", query->function ? "function" : "file",
+                                query->function ? query->function : query->file);
+    if (view->build != view_timeline && (!metric_has_stacks(query->metric) || query->bin_ns))
+        return error_wrong_call(err, "%s%s is for the timeline view only",
+                                query->bin_ns ? "--bin" : "--metric ",
+                                query->bin_ns ? "" : metric_names[query->metric]);
+    if (view->build == view_summary && query->metric != METRIC_CPU)
+        return error_wrong_call(
+            err, "summary takes no --metric; did you mean `plait report hotspots --metric %s`?",
+            metric_names[query->metric]);
+    if (view->build == view_memory && query->metric == METRIC_CPU) // the default, which stands for none
+        query->metric = METRIC_PEAK;
+    if (view->build == view_memory && !metric_is_bytes(query->metric))
+        return error_wrong_call(err, "memory can be ordered by --metric allocated, peak or live");
+    if (view->build != view_outliers && view->build != view_durations && query->range)
+        return error_wrong_call(err, "%s takes no --range; did you mean --filter range=%s?", view->name,
+                                query->range);
+    if (view->build != view_outliers && (query->slowest || query->slower_than_ns))
+        return error_wrong_call(err, "%s is for the outliers view only",
+                                query->slowest ? "--slowest" : "--slower-than");
+    return true;
+}
+
 bool report_write(struct report report, const struct format *format, buffer *out, struct error *err)
 {
     const struct query *query = report.selection->query;
     SCOPED(table_fini) struct table table = {0};
     report.selection->rows_wanted = format->write == text_write ? text_row_limit(&report, TEXT_USUAL_EVENTS)
                                                                 : (size_t)MAX(report.limit, 0);
-    report.selection->may_join_rows = format->write == text_write && report.limit != 0;
+    report.selection->may_join_rows = (format->write == text_write || report.for_viewer) && report.limit != 0;
     if (!report.view->build(report.selection, &table, err) ||
         (query->sort && !table_sort(&table, query->sort, err)))
         return false;
     if (report.limit > 0 && format->write != text_write) // text says what it leaves out
         table_limit(&table, (size_t)report.limit);
+    if (report.limit > 0 && report.for_viewer && table.appendix)
+        table_limit(table.appendix, (size_t)report.limit);
     report.table = &table;
     format->write(&report, out);
     return true;
@@ -64,6 +93,8 @@ void report_add_number(buffer *out, const struct column *column, const struct ce
 {
     if (column->type == COLUMN_SECONDS || column->type == COLUMN_MOMENT)
         report_add_seconds(out, cell->number);
+    else if (column->type == COLUMN_HASH)
+        buffer_printf(out, "\"%" PRIx64 "\"", (uint64_t)cell->number);
     else
         buffer_printf(out, "%" PRId64, cell->number);
 }

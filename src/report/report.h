@@ -11,6 +11,7 @@ struct report {
     int64_t limit; // rows; 0 for all, or LIMIT_DEFAULT
     size_t width;  // of the terminal; 0 if lines may be any length
     bool colour;
+    bool for_viewer; // JSON then has the internal columns too, and says how many rows were left out
 };
 
 struct page;
@@ -32,6 +33,8 @@ extern const size_t view_count;
 extern const struct format formats[];
 extern const size_t format_count;
 
+// Fails if the query has an option that the view does not take. Fills in the view's own defaults.
+MUST_USE bool report_fit_query(const struct view *view, struct query *query, struct error *err);
 // Builds the view of a selection and appends it to `out`. `report` needs no table.
 MUST_USE bool report_write(struct report report, const struct format *format, buffer *out, struct error *err);
 

@@ -85,6 +85,7 @@ struct profile_pause {
 struct profile_chunk {
     int64_t id, kind, start_ns, end_ns;
     size_t count;
+    int64_t *rows; // unpacked, if they were kept
 };
 
 struct profile {
@@ -116,6 +117,7 @@ struct profile {
     VEC(struct range_event) open_ranges;
     VEC(struct wait_event) open_waits;
 
+    size_t room_for_chunks; // bytes in which to keep events but ranges, for a reader that asks often
     struct interner texts;
     sqlite3 *database;
     sqlite3_stmt *payload_query;

@@ -7,19 +7,32 @@
 typedef bool row_taker(void *context, const int64_t *row);
 
 // The last chunk of a running recording grows: what it gained since the result was opened is left out.
-static bool scan_chunk(struct profile *profile, sqlite3_stmt *read, const struct profile_chunk *chunk,
-                       row_taker *take, void *context, struct error *err)
+static bool read_chunk(struct profile *profile, sqlite3_stmt *read, const struct profile_chunk *chunk,
+                       int64_t **rows, struct error *err)
 {
     sqlite3_bind_int64(read, 1, chunk->id);
     int status = sqlite3_step(read);
     if (status != SQLITE_ROW)
         return status == SQLITE_DONE ? damaged(err) : database_error(profile->database, err);
-    size_t count, width = event_width((enum event_kind)chunk->kind);
-    SCOPED(drop_memory) int64_t *rows = unpack(read, 0, width, &count);
+    size_t count;
+    *rows = unpack(read, 0, event_width((enum event_kind)chunk->kind), &count);
     sqlite3_reset(read); // lets go of the lock, so that a recorder can commit
-    if (!rows || count < chunk->count)
-        return damaged(err);
-    for (const int64_t *row = rows; row < rows + chunk->count * width; row += width)
+    return (*rows && count >= chunk->count) || damaged(err);
+}
+
+static bool scan_chunk(struct profile *profile, sqlite3_stmt *read, struct profile_chunk *chunk,
+                       row_taker *take, void *context, struct error *err)
+{
+    SCOPED(drop_memory) int64_t *fresh = NULL;
+    if (!chunk->rows && !read_chunk(profile, read, chunk, &fresh, err))
+        return false;
+    size_t width = event_width((enum event_kind)chunk->kind), size = chunk->count * width * sizeof *fresh;
+    if (fresh && chunk->kind != EVENT_RANGE && size < profile->room_for_chunks) {
+        profile->room_for_chunks -= size;
+        chunk->rows = MOVE(fresh);
+    }
+    const int64_t *rows = fresh ? fresh : chunk->rows;
+    for (const int64_t *row = rows; rows && row < rows + chunk->count * width; row += width)
         if (!is_below(row[0], LARGEST_TIME_NS) || !is_below(row[1], LARGEST_TIME_NS) ||
             !is_below(row[2], profile->threads.count) || !take(context, row))
             return damaged(err);

@@ -1,0 +1,131 @@
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/units.h"
+#include "cli/command.h"
+#include "cli/reading.h"
+#include "serve/server.h"
+
+enum { PORT, HOST, NO_BROWSER, READ_ONLY };
+
+static const struct option options[] = {
+    {"--port", NULL, "N", "Listen on this port; by default any that is free", PORT},
+    {"--host", NULL, "HOST", "Listen on this address; by default 127.0.0.1, for this machine only", HOST},
+    {"--no-browser", NULL, NULL, "Only print the address", NO_BROWSER},
+    {"--read-only", NULL, NULL, "Show only the results named, and start no programs", READ_ONLY},
+    {0},
+};
+
+struct wish {
+    const char *host;
+    int64_t port;
+    bool no_browser, read_only;
+};
+
+static bool parse(const struct call *call, struct wish *wish, struct error *err)
+{
+    vec_each (given, &call->options) {
+        int id = given->option->id;
+        if (id == PORT && !units_parse_count(given->value, "--port", 0, &wish->port, err))
+            return false;
+        wish->host = id == HOST ? given->value : wish->host;
+        wish->no_browser |= id == NO_BROWSER;
+        wish->read_only |= id == READ_ONLY;
+    }
+    return wish->port <= UINT16_MAX || error_wrong_call(err, "--port must be at most %d", UINT16_MAX);
+}
+
+static void drop_temporary(char **path)
+{
+    if (*path)
+        unlink(*path);
+    free(*path);
+}
+
+// Other users can read a command line, so the browser is given a private file that leads to the address.
+static char *open_browser(const char *url)
+{
+    const char *browser = getenv("BROWSER"), *folder = getenv("XDG_RUNTIME_DIR");
+    if (!(browser && *browser) && !getenv("DISPLAY") && !getenv("WAYLAND_DISPLAY"))
+        return NULL;
+    SCOPED(drop_memory)
+    char *path = alloc_printf("%s/plait-XXXXXX.html", folder && *folder ? folder : "/tmp");
+    SCOPED(drop_fd) int fd = mkostemps(path, (int)strlen(".html"), O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    dprintf(fd,
+            "<!doctype html><meta http-equiv=\"refresh\" content=\"0; url=%s\"><a href=\"%s\">plait</a>\n",
+            url, url);
+
+    char *const words[] = {(char *)(browser && *browser ? browser : "xdg-open"), path, NULL};
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    if (posix_spawnp(&(pid_t){0}, words[0], NULL, &attributes, words, environ) != 0)
+        fputs("plait: found no browser; open that address in one\n", stderr);
+    posix_spawnattr_destroy(&attributes);
+    return MOVE(path);
+}
+
+static bool serve(const struct call *call, struct error *err)
+{
+    struct wish wish = {.host = "127.0.0.1"};
+    SCOPED(drop_memory) char *newest = NULL;
+    if (!parse(call, &wish, err) ||
+        (wish.read_only && !call->operands.count && !reading_find(NULL, &newest, err)))
+        return false;
+    const char *only = newest;
+    const text_vec paths = newest ? (text_vec){&only, 1, 1} : call->operands;
+    vec_each (path, &paths) {
+        SCOPED(drop_database) sqlite3 *database = NULL;
+        if (!database_open(*path, &database, err))
+            return error_prefix(err, "cannot read %s", *path);
+    }
+
+    sigset_t endings;
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGINT);
+    sigaddset(&endings, SIGTERM);
+    sigaddset(&endings, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &endings, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    SCOPED(server_fini)
+    struct server server = {.site = {shelf_new(&paths, !wish.read_only), wish.read_only ? NULL : run_new()}};
+    if (!server_start(&server, wish.host, (uint16_t)wish.port, err))
+        return false;
+    puts(server.url);
+    fflush(stdout);
+    if (!server.guard.is_loopback)
+        fprintf(stderr, "plait: this is plain HTTP, and whoever has that address can %s\n",
+                wish.read_only ? "read the results" : "run programs as you");
+    fputs("plait: Ctrl-C ends the viewer\n", stderr);
+    SCOPED(drop_temporary)
+    __attribute__((unused)) char *page = wish.no_browser ? NULL : open_browser(server.url);
+    sigwait(&endings, &(int){0});
+    pthread_sigmask(SIG_UNBLOCK, &endings, NULL); // a second one does not wait
+    return true;
+}
+
+static int run(const struct call *call, struct error *err)
+{
+    return serve(call, err) ? EXIT_SUCCESS : command_failure(err);
+}
+
+const struct command view_command = {
+    .name = "view",
+    .usage = " [RESULT...] [OPTIONS]",
+    .summary = "Explore results in a browser, and record new ones",
+    .description = "Opens results, by default the newest here, in a browser. The page can also\n"
+                   "configure and start a recording.",
+    .examples = "  plait view\n"
+                "  plait view train-1.plait train-2.plait --read-only\n"
+                "  ssh -L 8765:localhost:8765 gpu-box plait view --port 8765 --no-browser\n",
+    .options = (const struct option *const[]){options, NULL},
+    .run = run,
+};

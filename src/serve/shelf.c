@@ -1,0 +1,156 @@
+#include "serve/shelf.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/json_text.h"
+#include "base/text.h"
+#include "query/warnings.h"
+#include "viewer/desk.h"
+
+enum { ROOM_FOR_CHUNKS = 256 << 20, MOST_LISTED = 500 };
+
+// Going through all ranges can take seconds, and neither that nor the timeline may hold up the other panes.
+enum duty { FOR_PANES, FOR_RANGES, FOR_TRACKS, FOR_CURVES, DUTY_COUNT };
+
+struct seat {
+    pthread_mutex_t lock;
+    struct desk desk;
+    struct stat opened;
+};
+
+struct shelf {
+    const text_vec *paths;
+    bool with_folder;
+    struct seat seats[DUTY_COUNT];
+};
+
+struct shelf *shelf_new(const text_vec *paths, bool with_folder)
+{
+    struct shelf *shelf = NEW(struct shelf);
+    shelf->paths = paths;
+    shelf->with_folder = with_folder;
+    for (int duty = 0; duty < DUTY_COUNT; duty++)
+        pthread_mutex_init(&shelf->seats[duty].lock, NULL);
+    return shelf;
+}
+
+static void clear(struct seat *seat)
+{
+    desk_fini(&seat->desk);
+    drop_profile(&seat->desk.profile);
+    seat->desk = (struct desk){0};
+}
+
+void shelf_free(struct shelf *shelf)
+{
+    for (int duty = 0; duty < DUTY_COUNT; duty++)
+        clear(&shelf->seats[duty]);
+    free(shelf);
+}
+
+static bool was_named(const struct shelf *shelf, const char *name)
+{
+    vec_each (path, shelf->paths)
+        if (strcmp(*path, name) == 0)
+            return true;
+    return false;
+}
+
+static bool is_in_folder(const struct shelf *shelf, const char *name)
+{
+    return shelf->with_folder && !strchr(name, '/') && text_ends_with(name, ".plait");
+}
+
+struct listed {
+    char *name;
+    int64_t size, time_ns;
+};
+typedef VEC(struct listed) listed_vec;
+
+static void add_if_file(listed_vec *list, const char *name)
+{
+    struct stat status;
+    if (stat(name, &status) == 0 && S_ISREG(status.st_mode))
+        vec_push(list,
+                 {alloc_text(name), status.st_size, status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec});
+}
+
+static int compare_ages(const void *left, const void *right)
+{
+    return COMPARE(((const struct listed *)right)->time_ns, ((const struct listed *)left)->time_ns);
+}
+
+void shelf_list(const struct shelf *shelf, buffer *out)
+{
+    SCOPED(drop_vec) listed_vec list = {0};
+    vec_each (path, shelf->paths)
+        add_if_file(&list, *path);
+    size_t named = list.count;
+    DIR *folder = opendir(".");
+    for (struct dirent *entry; folder && (entry = readdir(folder)) != NULL;)
+        if (is_in_folder(shelf, entry->d_name) && !was_named(shelf, entry->d_name))
+            add_if_file(&list, entry->d_name);
+    if (folder)
+        closedir(folder);
+    if (list.count > named)
+        qsort(list.at + named, list.count - named, sizeof *list.at, compare_ages);
+
+    buffer_add_text(out, "[");
+    vec_each (result, &list) {
+        if (result - list.at < MOST_LISTED) {
+            buffer_printf(json_element(out), "{\"bytes\": %" PRId64 ", \"written_unix_s\": %" PRId64,
+                          result->size, result->time_ns / SECOND);
+            json_add_string(json_member(out, "name"), result->name);
+            buffer_add_text(out, "}");
+        }
+        free(result->name);
+    }
+    buffer_add_text(out, "]");
+}
+
+static enum duty duty_for(const char *view, const question *asked)
+{
+    static const char *const of_ranges[] = {"ranges", "events", "outliers", "durations"};
+    for (size_t i = 0; i < COUNT_OF(of_ranges); i++)
+        if (strcmp(view, of_ranges[i]) == 0)
+            return FOR_RANGES;
+    if (strcmp(view, "summary") == 0 && !question_get(asked, "skip-ranges"))
+        return FOR_RANGES;
+    return strcmp(view, "tracks") == 0 ? FOR_TRACKS : strcmp(view, "timeline") == 0 ? FOR_CURVES : FOR_PANES;
+}
+
+static bool take_seat(struct seat *seat, const char *name, struct error *err)
+{
+    struct stat now = {0};
+    stat(name, &now);
+    if (seat->desk.profile && strcmp(seat->desk.profile->path, name) == 0 &&
+        now.st_ino == seat->opened.st_ino && now.st_size == seat->opened.st_size &&
+        now.st_mtim.tv_sec == seat->opened.st_mtim.tv_sec &&
+        now.st_mtim.tv_nsec == seat->opened.st_mtim.tv_nsec)
+        return true;
+    clear(seat);
+    seat->opened = now;
+    if (!profile_open(name, &seat->desk.profile, err))
+        return false;
+    warnings_complete(seat->desk.profile);
+    seat->desk.profile->room_for_chunks = ROOM_FOR_CHUNKS;
+    return true;
+}
+
+bool shelf_answer(struct shelf *shelf, const char *view, const question *asked, buffer *out,
+                  struct error *err)
+{
+    const char *name = question_get(asked, "result");
+    if (!name || !(was_named(shelf, name) || is_in_folder(shelf, name)))
+        return error_wrong_call(err, "this viewer has no result '%s'", name ? name : "");
+    struct seat *seat = &shelf->seats[duty_for(view, asked)];
+    pthread_mutex_lock(&seat->lock);
+    bool answered = take_seat(seat, name, err) && desk_answer(&seat->desk, view, asked, out, err);
+    pthread_mutex_unlock(&seat->lock);
+    return answered;
+}

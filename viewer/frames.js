@@ -1,0 +1,55 @@
+// Shows a frame. Its badge says Python or native; a filled one is the user's own code, an outlined one a library's.
+
+/** @import {Row} from "./types.js" */
+import { el } from "./dom.js";
+import { fileName } from "./format.js";
+import * as state from "./state.js";
+
+/** @type {Record<string, string>} */
+const BADGES = { python: "py", native: "C", jit: "jit", marker: "··" };
+
+/** @param {Row} frame */
+export const nameOf = (frame) => frame.function || frame.module || fileName(frame.file) || frame.kind;
+
+/** @param {Row} frame */
+export const classOf = (frame) => `${frame.kind} ${frame.origin ? "library" : "own"}`;
+
+/** @param {Row} frame */
+export function placeOf(frame) {
+  if (!frame.function) return frame.file;
+  const line = frame.line > 0 ? `:${frame.line}` : "";
+  if (frame.file && !frame.origin) return fileName(frame.file) + line;
+  return frame.module.replace(/\.cpython-.*-linux-gnu/, ".*") + (frame.kind === "python" ? line : "");
+}
+
+/** @param {Row} frame */
+export function badge(frame) {
+  const whose = frame.origin ? "in a library" : "your own";
+  const title = frame.kind === "marker" ? "Not a function" : `${frame.kind}, ${whose}`;
+  return frame.kind ? el("span", { class: `badge ${classOf(frame)}`, title }, BADGES[frame.kind]) : null;
+}
+
+/** @param {Row} frame */
+export const frameLabel = (frame) =>
+  el("span", { class: "frame", title: nameOf(frame) }, badge(frame), el("span", "name", nameOf(frame)));
+
+export const legend = () =>
+  el(
+    "div",
+    "legend",
+    /** @type {[string, number, string][]} */ ([
+      ["python", 0, "Your Python"],
+      ["python", 1, "Library Python"],
+      ["native", 0, "Your native code"],
+      ["native", 1, "Native library"],
+    ]).map(([kind, origin, text]) => el("span", {}, badge({ kind, origin }), text)),
+  );
+
+/**
+ * Goes to the frame's line, or says that it has none.
+ * @param {Row} frame
+ */
+export const sourceOf = (frame) => ({ tab: "source", file: frame.file, line: frame.line, function: frame.function });
+
+/** @param {Row} frame */
+export const openSource = (frame) => state.set(sourceOf(frame));

@@ -1,0 +1,179 @@
+// Puts the page together, and keeps it in step with the URL.
+
+/** @import {About, Site} from "./types.js" */
+/** @import {Child} from "./dom.js" */
+import { askFor, call, exported, forget } from "./api.js";
+import { callersPane } from "./callers.js";
+import { configurePane } from "./configure.js";
+import { button, el, fill, menu, messageOf, notice, Slot } from "./dom.js";
+import { filterBar } from "./filter_bar.js";
+import { flamePane } from "./flame.js";
+import { rangesPane } from "./ranges.js";
+import { sourcePane } from "./source.js";
+import { stackPane, stackQuestion } from "./stack_pane.js";
+import * as state from "./state.js";
+import { summaryPane } from "./summary.js";
+import { gilPane, memoryPane, threadsPane, waitsPane } from "./tables.js";
+import { Timeline } from "./timeline.js";
+import { treePane } from "./tree.js";
+
+/**
+ * @typedef {object} Tab
+ * @property {string} title
+ * @property {(about: About) => Promise<Child | Child[]>} make
+ * @property {string[]} [uses] What it depends on, besides the filters. With a metric it has the stack pane.
+ * @property {(about: About) => boolean} [applies]
+ */
+
+const TREE = ["metric", "group", "limit"];
+const TABLE = ["sort", "limit", "group"];
+
+/** @type {Record<string, Tab>} */
+const TABS = {
+  summary: { title: "Summary", make: summaryPane },
+  "bottom-up": { title: "Bottom-up", make: (about) => treePane(about, "bottom-up"), uses: TREE },
+  "top-down": { title: "Top-down", make: (about) => treePane(about, "top-down"), uses: TREE },
+  callers: { title: "Caller/callee", make: callersPane, uses: ["metric", "sort", "limit"], applies: () => !exported },
+  flame: { title: "Flame graph", make: flamePane, uses: TREE },
+  source: { title: "Source", make: sourcePane, uses: ["metric", "file", "line", "function", "limit"] },
+  timeline: { title: "Timeline", make: async () => null },
+  threads: { title: "Threads", make: threadsPane, uses: TABLE, applies: (about) => about.has_waits },
+  waits: { title: "Waits", make: waitsPane, uses: TABLE, applies: (about) => about.has_waits },
+  gil: { title: "GIL", make: gilPane, uses: TABLE, applies: (about) => about.has_waits },
+  memory: { title: "Memory", make: memoryPane, uses: TABLE, applies: (about) => about.has_memory },
+  ranges: { title: "Ranges", make: rangesPane, uses: TABLE, applies: (about) => about.range_count > 0 },
+};
+
+const header = el("header", "top");
+const tabs = el("nav", { "aria-label": "Panes" });
+const filters = el("div", { class: "filters", role: "search", "aria-label": "Filters" });
+const pane = new Slot({ class: "pane", role: "main" });
+const stacks = new Slot({ class: "stacks", role: "complementary" });
+const dock = el("div", "dock");
+
+/** @type {Site} */
+let site = { can_record: false, folder: "", results: [] };
+/** @type {{about: About, timeline: Timeline} | undefined} */
+let opened;
+let edition = 0; // of a result that is still growing
+let turn = 0;
+
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+const usualTheme = () => (prefersDark.matches ? "dark" : "light");
+
+function toggleTheme() {
+  const other = document.documentElement.dataset.theme === "dark" ? "light" : "dark";
+  state.set({ theme: other === usualTheme() ? null : other }, { replace: true });
+}
+
+function refresh() {
+  forget();
+  edition++;
+  void draw();
+}
+
+/** @param {About} [about] */
+function drawHeader(about) {
+  const names = site.results.map(({ name }) => /** @type {[string, string]} */ ([name, name]));
+  const open = (/** @type {string} */ result) =>
+    (location.hash = `#${state.changed(new URLSearchParams(), { result, theme: state.get("theme") })}`);
+  fill(
+    header,
+    el("span", "brand", el("i"), "plait"),
+    about && (names.length > 1 ? menu("Result", names, state.get("result"), open) : el("strong", {}, about.name)),
+    el("code", { class: "muted", title: about?.command }, about?.command),
+    about && !about.complete && !exported && button("Refresh", refresh, { title: "This recording has not ended" }),
+    site.can_record &&
+      el(
+        "a",
+        {
+          class: "action",
+          href: state.linkTo({ tab: "configure" }),
+          "aria-current": state.get("tab") === "configure" && "page",
+        },
+        "Configure analysis",
+      ),
+    button("◐", toggleTheme, { "aria-label": "Light or dark", title: "Light or dark" }),
+  );
+}
+
+/**
+ * @param {About | undefined} about
+ * @param {string} current
+ */
+function drawTabs(about, current) {
+  // The source keeps the stacks that led to it, and they keep the grouping that names their node.
+  const linkTo = (/** @type {string} */ tab) =>
+    state.linkTo(
+      tab === "source"
+        ? { tab, sort: null, limit: null }
+        : { ...state.TAB_OWN, tab, function: null, file: null, line: null },
+    );
+  fill(
+    tabs,
+    about &&
+      Object.entries(TABS)
+        .filter(([, tab]) => tab.applies?.(about) ?? true)
+        .map(([name, { title }]) => el("a", { href: linkTo(name), "aria-current": name === current && "page" }, title)),
+  );
+}
+
+/**
+ * Making a bar anew would take the keyboard's focus out of it.
+ * @param {() => void} redraw
+ */
+function keepingFocus(redraw) {
+  const nameOf = (/** @type {Element | null} */ element) => element?.getAttribute("aria-label") ?? element?.textContent;
+  const [before, bar] = [nameOf(document.activeElement), document.activeElement?.closest(".top, nav, .filters")];
+  redraw();
+  /** @type {HTMLElement[]} */ ([...(bar?.querySelectorAll("a, button, select") ?? [])])
+    .find((element) => nameOf(element) === before)
+    ?.focus();
+}
+
+async function openResult() {
+  const result = state.get("result");
+  if (!exported && !site.results.some(({ name }) => name === result)) site = await call("site");
+  if (!exported && !result) return undefined;
+  /** @type {About} */
+  const about = await askFor("about", { result });
+  return JSON.stringify(about) === JSON.stringify(opened?.about) ? opened : { about, timeline: new Timeline(about) };
+}
+
+async function draw() {
+  const own = ++turn;
+  document.documentElement.dataset.theme = state.get("theme") || usualTheme();
+  if (!pane.key) pane.element.setAttribute("aria-busy", "true");
+  let failure = "";
+  const found = await openResult().catch((error) => void (failure = messageOf(error)));
+  if (own !== turn) return;
+  opened = found;
+  if (!exported && !state.get("result") && site.results.length)
+    return state.set({ result: site.results[0].name }, { replace: true });
+
+  const about = opened?.about;
+  const configures = site.can_record && (state.get("tab") === "configure" || (!about && !failure));
+  const name = configures ? "configure" : Object.hasOwn(TABS, state.get("tab")) ? state.get("tab") : "summary";
+  const uses = TABS[name]?.uses ?? [];
+  const hasStacks = Boolean(about) && uses.includes("metric") && !exported;
+  document.title = about ? `${about.name} · plait` : "plait";
+  Object.assign(document.body.dataset, { tab: about || configures ? name : "summary", dock: state.get("dock") });
+  stacks.element.hidden = !hasStacks;
+  keepingFocus(() => {
+    drawHeader(about);
+    drawTabs(about, name);
+    fill(filters, about && !configures && filterBar(about, uses.includes("metric")));
+  });
+
+  if (configures) return pane.show(name, configurePane);
+  if (!opened || !about) return pane.show(failure, async () => notice("This result cannot be opened", failure));
+  if (dock.firstChild !== opened.timeline.element) fill(dock, opened.timeline.element);
+  opened.timeline.update();
+  void pane.show([name, edition, state.selection(), uses.map(state.get)], () => TABS[name].make(about));
+  if (hasStacks) void stacks.show([edition, stackQuestion()], stackPane);
+}
+
+document.body.append(header, tabs, filters, el("div", "work", pane.element, stacks.element), dock);
+state.watch(() => void draw());
+prefersDark.addEventListener("change", () => void draw());
+void draw();

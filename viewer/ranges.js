@@ -1,0 +1,124 @@
+// The table of ranges, and for the one that is chosen its durations and what made the slowest slow.
+
+/** @import {About, Report, Row} from "./types.js" */
+import { ask, exported } from "./api.js";
+import { histogram } from "./charts.js";
+import { el, notice, Slot } from "./dom.js";
+import * as format from "./format.js";
+import { openSource } from "./frames.js";
+import * as grid from "./grid.js";
+import * as state from "./state.js";
+import { askTable, STATE_NAMES } from "./tables.js";
+
+/**
+ * Filters every pane to one instance, and shows it in the timeline.
+ * @param {Row} instance
+ */
+function openInstance({ start_s: from, end_s: to }) {
+  const margin = (to - from) / 2;
+  state.set({
+    ...state.TAB_OWN,
+    tab: "top-down",
+    time: state.spanText(from, to),
+    zoom: state.spanText(Math.max(from - margin, 0), to + margin),
+  });
+}
+
+/** @param {Report} outliers */
+function causes({ rows }) {
+  const excess = (/** @type {Row} */ row) => row.slow_s - row.typical_s;
+  const shown = rows
+    .filter((row, index) => !index || (!row.encloses && excess(row) >= excess(rows[0]) / 50))
+    .slice(0, 12)
+    .map((row) => ({ ...row, more_s: excess(row) }));
+  const names = /** @type {Record<string, string>} */ (STATE_NAMES);
+  const columns = [
+    grid.frame("The likeliest cause first"),
+    grid.place,
+    grid.text("State", (row) => (names[row.state] ?? "Other") + (row.own ? "" : ` on ${row.thread}`), "place"),
+    grid.number("Typical", "typical_s", format.time),
+    grid.number("More", "more_s", format.time),
+  ];
+  return new grid.Grid(columns, shown, { name: "Causes", onOpen: openSource }).element;
+}
+
+/** @param {Row} range */
+async function detail(range) {
+  const asked = { ...state.selection(), range: `${range.name}@${range.domain}` };
+  const { rows } = await ask("durations", asked);
+  if (!rows.length) return notice("No instance has finished");
+  const outliers = await ask("outliers", { ...asked, slowest: range.count < 100 ? 1 : null, limit: 100 });
+  const instances = outliers.instances ?? [];
+  const bars = rows.map((row) => ({
+    value: row.count,
+    title: `${format.counted(row.count, "instance")} from ${format.time(row.from_s)} to ${format.time(row.to_s)}`,
+  }));
+  const columns = [
+    instances.some((row) => row.payload !== null)
+      ? grid.text("Payload", (row) => (row.payload === null ? "" : JSON.stringify(row.payload)), "wide")
+      : grid.text("Thread", (row) => row.thread, "wide"),
+    grid.number("Began", "start_s", (seconds) => format.moment(seconds, 0.001)),
+    grid.number("Took", "duration_s", format.time),
+  ];
+  /** @type {(title: string, ...content: (HTMLElement | false)[]) => HTMLElement} */
+  const card = (title, ...content) =>
+    el("section", { class: "card", "aria-label": title }, el("header", {}, el("h2", {}, title)), content);
+  return el(
+    "div",
+    "range-detail",
+    card(
+      `How long ${range.name} took`,
+      histogram("Durations", bars, [format.time(rows[0].from_s), "log scale", format.time(rows.at(-1)?.to_s)]),
+    ),
+    card(
+      "The slowest",
+      instances.length > 0 &&
+        new grid.Grid(columns, instances.slice(0, 6), { name: "Slowest instances", onOpen: openInstance }).element,
+      el("p", "muted", instances.length ? "Double-click one to filter to it." : "None stands out."),
+    ),
+    outliers.rows.length > 0 && card("What they did more of, per instance", causes(outliers)),
+  );
+}
+
+/** @param {About} about */
+export async function rangesPane(about) {
+  const report = await askTable("ranges");
+  if (!report.rows.length) return notice("No range matches", "Marks are in the timeline.");
+  const whole = report.rows.reduce((most, row) => Math.max(most, row.total_s), 0);
+  const times = {
+    median_s: "Median",
+    p99_s: "p99",
+    max_s: "Longest",
+    self_s: "Self",
+    cpu_s: "CPU",
+    ...(about.has_waits && { wait_s: "Waits" }),
+  };
+  const columns = [
+    grid.text("Range", (row) => (row.name || "(unnamed)") + (row.domain === "NVTX" ? "" : ` @${row.domain}`), "wide"),
+    grid.share("Total", "total_s", format.time, whole),
+    grid.number("Count", "count", format.count),
+    ...Object.entries(times).map(([field, title]) => grid.number(title, field, format.time)),
+    ...(about.has_memory
+      ? [grid.number("Allocated", "allocated_bytes", format.size), grid.number("At peak", "peak_bytes", format.size)]
+      : []),
+  ];
+  const below = new Slot("scroll detail");
+  const show = (/** @type {Row} */ range) =>
+    exported || void below.show([range.name, range.domain], () => detail(range));
+  const table = new grid.Grid(columns, report.rows, {
+    name: "Ranges",
+    sorts: true,
+    onChoose: (row) => {
+      show(row);
+      state.set({ range: `${row.name}@${row.domain}` }, { replace: true });
+    },
+  });
+  const chosen =
+    report.rows.find((row) => [row.name, `${row.name}@${row.domain}`].includes(state.get("range"))) ?? report.rows[0];
+  table.mark(chosen);
+  show(chosen);
+  return [
+    el("div", exported ? "scroll ranges" : "scroll ranges above", table.element, grid.leftOut(report)),
+    !exported && below.element,
+  ];
+}

@@ -1,0 +1,70 @@
+// Pages through the stacks that lead through what is selected, the heaviest first.
+
+import { ask } from "./api.js";
+import { button, el, fill, notice } from "./dom.js";
+import * as format from "./format.js";
+import { frameLabel, openSource, placeOf } from "./frames.js";
+import { Grid } from "./grid.js";
+import * as state from "./state.js";
+
+export const stackQuestion = () => ({
+  ...state.measured(),
+  filter:
+    !state.get("node") && state.get("function")
+      ? state.filtersWith("function", state.get("function"))
+      : state.filters(),
+  node: state.get("node"),
+  anchor: state.get("node") && state.get("anchor"),
+  "group-by": state.get("node") && state.get("group"),
+  limit: 100,
+});
+
+export async function stackPane() {
+  const report = await ask("stacks", stackQuestion());
+  const heading = el("h2", {}, "Call stack");
+  if (!report.rows.length)
+    return [el("div", "toolbar", heading), notice("No stack", "Nothing that is selected is left after these filters.")];
+  const [place, weight] = [el("span", "muted"), el("div", "weight")];
+  const frames = new Grid(
+    [
+      {
+        title: "Frame",
+        kind: "wide",
+        show: (frame) => [frameLabel(frame), el("span", { class: "muted where", title: frame.file }, placeOf(frame))],
+      },
+    ],
+    [],
+    { name: "Call stack", onOpen: openSource, onSideways: (_, key) => turn(key === "ArrowRight" ? 1 : -1) },
+  );
+  const [back, next] = [
+    button("‹", () => turn(-1), { "aria-label": "Previous stack" }),
+    button("›", () => turn(1), { "aria-label": "Next stack" }),
+  ];
+  let index = 0;
+  /** @param {number} steps */
+  function turn(steps) {
+    index = Math.max(Math.min(index + steps, report.rows.length - 1), 0);
+    const { value, frames: fromRoot } = report.rows[index];
+    back.disabled = index === 0;
+    next.disabled = index === report.rows.length - 1;
+    fill(place, `${index + 1} of ${format.count(report.rows.length + report.left_out)}`);
+    fill(
+      weight,
+      el(
+        "span",
+        { class: "meter", "data-value": value, style: { "--share": format.percent(value, report.whole) } },
+        el("span", "amount", format.amountOf(report)(value)),
+        el("span", "percent", format.percent(value, report.whole)),
+      ),
+    );
+    frames.show(fromRoot.toReversed());
+    if (frames.chosen) frames.mark(frames.rows[0]);
+  }
+  turn(0);
+  return [
+    el("div", "toolbar", heading, place, back, next),
+    weight,
+    el("div", "scroll", frames.element),
+    el("div", "status muted", "Double-click a frame for its call site."),
+  ];
+}

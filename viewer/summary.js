@@ -1,0 +1,238 @@
+// The first screen: what was found, the top of each table, and how the run went.
+
+/** @import {About, Report, Row} from "./types.js" */
+/** @import {Child} from "./dom.js" */
+import { ask, exported } from "./api.js";
+import { histogram, memoryChart } from "./charts.js";
+import { el, Slot } from "./dom.js";
+import { linkToEvidence } from "./evidence.js";
+import * as format from "./format.js";
+import { openSource } from "./frames.js";
+import * as grid from "./grid.js";
+import * as state from "./state.js";
+
+const ROWS = 6;
+
+/**
+ * @param {string} title
+ * @param {string | null} tab That has the rest.
+ * @param {() => Promise<Child | Child[]>} make
+ */
+function card(title, tab, make) {
+  const slot = new Slot("content");
+  void slot.show(title, make);
+  const more =
+    tab && el("a", { href: state.linkTo({ ...state.TAB_OWN, tab }), "aria-label": `All of: ${title}` }, "See all");
+  return el(
+    "section",
+    { class: "card", "aria-label": title },
+    el("header", {}, el("h2", {}, title), more),
+    slot.element,
+  );
+}
+
+/**
+ * @param {string} name
+ * @param {grid.Column[]} columns
+ * @param {Row[]} rows
+ * @param {(row: Row) => void} onChoose
+ */
+const table = (name, columns, rows, onChoose) =>
+  rows.length
+    ? new grid.Grid(columns, rows.slice(0, ROWS), { name, onOpen: onChoose }).element
+    : el("p", "muted", "Nothing here matches.");
+
+/** @param {Report} summary */
+function tiles({ totals, rows }) {
+  const busy = totals.effective_s / Math.max(totals.elapsed_s - totals.paused_s, 1e-9);
+  const lost = Object.entries(totals.lost).filter(([, count]) => count);
+  const all = [
+    [
+      "Elapsed",
+      format.time(totals.elapsed_s),
+      `${format.counted(totals.processes, "process")}, ${format.counted(totals.threads, "thread")}`,
+    ],
+    ["CPU time", format.time(totals.cpu_s), rows.find((row) => row.section === "overview")?.detail],
+    ["Effective CPU use", `${busy.toFixed(2)} of ${totals.cpus}`, `${format.percent(busy, totals.cpus)} of the CPUs`],
+    totals.wait_s === null ? null : ["Waits", format.time(totals.wait_s), "over all threads"],
+    "peak_bytes" in totals
+      ? [
+          "Heap at its peak",
+          format.size(totals.peak_bytes),
+          `${totals.peak_error_bytes > totals.peak_bytes / 200 ? `±${format.size(totals.peak_error_bytes)}, ` : ""}after ${format.time(totals.peak_s)}`,
+        ]
+      : null,
+    [
+      "Samples",
+      format.count(totals.samples),
+      lost.length ? `Lost: ${lost.map(([kind, count]) => `${format.count(count)} ${kind}`).join(", ")}` : "None lost",
+    ],
+  ];
+  return el(
+    "div",
+    "tiles",
+    all.map(
+      (tile) =>
+        tile &&
+        el(
+          "div",
+          { class: "tile", "data-tile": tile[0] },
+          el("span", "muted", tile[0]),
+          el("strong", {}, tile[1]),
+          el("span", "muted", tile[2]),
+        ),
+    ),
+  );
+}
+
+/** @param {Report} summary */
+function findings({ rows, warnings }) {
+  const isSlowInstance = (/** @type {Row} */ row) => row.next_command.startsWith("plait report outliers");
+  return [
+    ...warnings.map(({ message }) => el("div", "finding warning", el("p", {}, message))),
+    ...rows
+      .filter((row) => row.section === "diagnoses" || isSlowInstance(row))
+      .map((row) =>
+        el(
+          "div",
+          { class: "finding", "data-code": row.code },
+          el("div", {}, el("strong", {}, row.title), el("p", {}, row.detail)),
+          el("a", { class: "action", href: linkToEvidence(row.next_command) }, "Show evidence"),
+        ),
+      ),
+  ];
+}
+
+/**
+ * @param {About} about
+ * @param {Report} summary
+ */
+function details(about, { totals, rows }) {
+  const ending = totals.signal
+    ? `Signal ${totals.signal}${totals.oom_killed ? ", for lack of memory" : ""}`
+    : totals.exit_code === null
+      ? "Still running"
+      : `Status ${totals.exit_code}`;
+  const facts = [
+    ["Command", about.command],
+    ["Folder", about.folder],
+    ["Host", about.host],
+    ["Python", about.python],
+    ["Started", new Date(totals.start_unix_s * 1000).toLocaleString()],
+    ["Ended", ending],
+    ["Interval", format.time(totals.interval_s)],
+  ];
+  const notes = rows.filter((row) => row.section === "notes" && !row.next_command.startsWith("plait report outliers"));
+  return [
+    el(
+      "dl",
+      {},
+      facts.flatMap(([name, value]) => (value ? [el("dt", {}, name), el("dd", {}, value)] : [])),
+    ),
+    ...notes.map((row) => el("p", "muted", `${row.title}. ${row.detail}`)),
+  ];
+}
+
+/**
+ * @param {About} about
+ * @param {Report} summary
+ */
+async function memory(about, { totals }) {
+  const asked = { ...state.selection(), bin: `${Math.ceil((totals.elapsed_s / 300) * 1e6) || 1}us`, limit: 1000 };
+  const [heap, resident] = await Promise.all([
+    about.has_memory ? ask("timeline", { ...asked, metric: "heap" }) : null,
+    ask("timeline", { ...asked, metric: "rss", filter: state.processFilters() }),
+  ]);
+  const curves = [
+    { name: "Heap", kind: "heap", rows: heap?.rows ?? [] },
+    { name: "Resident", kind: "resident", rows: resident.rows },
+  ].filter(({ rows }) => rows.length);
+  return curves.length
+    ? memoryChart(curves, totals.memory_limit_bytes)
+    : el("p", "muted", "The run was too short to measure it.");
+}
+
+async function utilization() {
+  const { rows } = await ask("utilization", state.selection());
+  const every = Math.ceil(rows.length / 16);
+  return histogram(
+    "Time by the number of busy CPUs",
+    rows.map((row) => ({
+      value: row.elapsed_s,
+      title: `${format.counted(row.busy_cpus, "CPU")} busy for ${format.time(row.elapsed_s)}`,
+      label: row.busy_cpus % every ? "" : row.busy_cpus === 0 ? "idle" : String(row.busy_cpus),
+      top: every > 1 ? "" : format.time(row.elapsed_s),
+    })),
+  );
+}
+
+async function functions() {
+  const report = await ask("hotspots", { ...state.selection(), limit: ROWS });
+  return table(
+    "Top functions",
+    [grid.frame(), grid.place, grid.share("Own time", "self", format.amountOf(report), report.whole)],
+    report.rows,
+    openSource,
+  );
+}
+
+async function waits() {
+  const { rows } = await ask("waits", { ...state.selection(), limit: ROWS });
+  const columns = [
+    grid.text("For", (row) => row.object, "wide"),
+    grid.text("In", (row) => row.function),
+    grid.text("Ended by", (row) => row.released_by ?? ""),
+    grid.number("Waited", "wait_s", format.time),
+  ];
+  return table(
+    "Top waits",
+    columns,
+    rows.filter((row) => !row.idle),
+    openSource,
+  );
+}
+
+async function ranges() {
+  const { rows } = await ask("ranges", state.selection());
+  const columns = [
+    grid.text("Range", (row) => row.name, "wide"),
+    grid.number("Count", "count", format.count),
+    grid.number("Median", "median_s", format.time),
+    grid.number("Longest", "max_s", format.time),
+    grid.number("Total", "total_s", format.time),
+  ];
+  return table("Top ranges", columns, rows, (row) => state.set({ tab: "ranges", range: `${row.name}@${row.domain}` }));
+}
+
+/** @param {About} about */
+export async function summaryPane(about) {
+  // Millions of ranges take a second, so what they show is added when it comes.
+  const hasMany = about.range_count > 200_000 && !exported;
+  const summary = await ask("summary", { ...state.selection(), "skip-ranges": hasMany ? 1 : null });
+  const found = el("div", { class: "findings", "aria-label": "Findings" }, findings(summary));
+  if (hasMany)
+    ask("summary", state.selection()).then(
+      (whole) => found.replaceChildren(...findings(whole)),
+      () => {},
+    );
+  return el(
+    "div",
+    "scroll",
+    el(
+      "div",
+      "summary",
+      tiles(summary),
+      found,
+      el(
+        "div",
+        "cards",
+        card("Top functions", "bottom-up", functions),
+        about.has_waits && card("Top waits", "waits", waits),
+        about.range_count > 0 && card("Top ranges", "ranges", ranges),
+        card("Busy CPUs", null, utilization),
+        card("Memory", about.has_memory ? "memory" : null, () => memory(about, summary)),
+        card("The run", null, async () => details(about, summary)),
+      ),
+    ),
+  );
+}

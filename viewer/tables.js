@@ -1,0 +1,207 @@
+// The panes that are one table each: threads, waits, the GIL and memory.
+
+/** @import {About, Parameters, Report, Row} from "./types.js" */
+/** @import {Child} from "./dom.js" */
+import { ask, exported } from "./api.js";
+import { el, notice } from "./dom.js";
+import * as format from "./format.js";
+import { openSource } from "./frames.js";
+import * as grid from "./grid.js";
+import * as state from "./state.js";
+import { groupMenu } from "./tree.js";
+
+export const STATE_NAMES = { cpu: "CPU", gil: "GIL wait", lock: "Lock wait", io: "I/O wait", sleep: "Sleep" };
+
+export const stateLegend = () =>
+  el(
+    "div",
+    "legend",
+    Object.entries(STATE_NAMES).map(([kind, name]) => el("span", {}, el("i", `swatch ${kind}`), name)),
+  );
+
+/**
+ * @param {string} view
+ * @param {Parameters} [more]
+ */
+export const askTable = (view, more = {}) =>
+  ask(view, { ...state.selection(), sort: state.get("sort"), limit: state.get("limit"), ...more });
+
+/**
+ * @param {Report} report
+ * @param {grid.Column[]} columns
+ * @param {grid.Behaviour} behaviour
+ * @param {Child[]} toolbar
+ * @param {string} ifEmpty
+ */
+function pane(report, columns, behaviour, toolbar, ifEmpty) {
+  const table = report.rows.length
+    ? el(
+        "div",
+        "scroll",
+        new grid.Grid(columns, report.rows, { sorts: true, ...behaviour }).element,
+        grid.leftOut(report),
+      )
+    : notice("Nothing to show", ifEmpty);
+  return [el("div", "toolbar", toolbar), table];
+}
+
+/** @param {Row} row */
+function lifeBar(row) {
+  const parts = { cpu: row.cpu_s, gil: row.gil_wait_s, lock: row.lock_wait_s, io: row.io_wait_s, sleep: row.sleep_s };
+  return el(
+    "span",
+    "life",
+    Object.entries(parts).map(([kind, seconds]) =>
+      el("i", { class: `swatch ${kind}`, style: { width: format.percent(seconds, row.life_s) } }),
+    ),
+  );
+}
+
+export async function threadsPane() {
+  const times = {
+    life_s: "Life",
+    cpu_s: "CPU",
+    gil_wait_s: "GIL wait",
+    lock_wait_s: "Locks",
+    io_wait_s: "I/O",
+    sleep_s: "Sleep",
+    runnable_s: "Runnable",
+    other_s: "Other",
+    gil_held_s: "Held GIL",
+  };
+  const columns = [
+    grid.text("Thread", (row) => row.thread, "wide"),
+    grid.number("Process", "pid", String),
+    grid.number("Id", "tid", String),
+    { title: "Its life", kind: "share", show: lifeBar },
+    ...Object.entries(times).map(([field, title]) => grid.number(title, field, format.time)),
+  ];
+  const onOpen = (/** @type {Row} */ row) =>
+    exported ||
+    state.set({ ...state.TAB_OWN, tab: "top-down", metric: "wall", filter: state.filtersWith("tid", String(row.tid)) });
+  return pane(
+    await askTable("threads"),
+    columns,
+    { name: "Threads", onOpen },
+    [el("span", "muted", exported ? "" : "Double-click a thread for its call tree."), stateLegend()],
+    "No thread matches.",
+  );
+}
+
+export async function waitsPane() {
+  /** @type {grid.Column[]} */
+  const columns = [
+    {
+      title: "For",
+      kind: "wide",
+      show: (row) =>
+        el(
+          "span",
+          { class: "frame", title: row.object },
+          el("i", `swatch ${row.wait_kind}`),
+          el("span", "name", `${row.objects > 1 ? `${format.count(row.objects)} × ` : ""}${row.object}`),
+          (row.idle || row.stuck > 0) && el("span", "tag", row.stuck ? "still waiting" : "idle"),
+        ),
+    },
+    { ...grid.frame("In"), kind: "text" },
+    grid.place,
+    grid.text("Ended by", (row) =>
+      [row.released_by, row.from_other_process ? `pid ${row.released_by_pid}` : row.releasing_thread]
+        .filter(Boolean)
+        .join(" on "),
+    ),
+    {
+      ...grid.number("Count", "count", format.count),
+      show: (row) => (row.estimated ? "~" : "") + format.count(row.count),
+    },
+    grid.number("Longest", "max_s", format.time),
+    { ...grid.number("Costly", "costly_s", format.time), hint: "Inside a range, or while a CPU had nothing to do" },
+    grid.number("Waited", "wait_s", format.time),
+  ];
+  const report = await askTable("waits", state.get("limit") && !state.get("sort") ? { sort: "costly_s" } : {});
+  return pane(
+    report,
+    columns,
+    { name: "Waits", onOpen: openSource, attributes: (row) => ({ class: row.idle && "muted" }) },
+    [el("span", "muted", "The costliest first. Idle waits hold nothing up, and come last."), stateLegend()],
+    "No thread waited.",
+  );
+}
+
+export async function gilPane() {
+  const report = await askTable("gil");
+  /** @type {(title: string, field: string) => grid.Column} */
+  const column = (title, field) =>
+    report.left_out
+      ? grid.number(title, field, format.time)
+      : grid.share(
+          title,
+          field,
+          format.time,
+          report.rows.reduce((sum, row) => sum + row[field], 0),
+        );
+  const columns = [grid.frame(), grid.place, column("Held", "held_s"), column("Others waited", "blocked_others_s")];
+  return pane(
+    report,
+    columns,
+    { name: "GIL", onOpen: openSource },
+    [el("span", "muted", "Whose code held the GIL, and how long other threads waited for it meanwhile.")],
+    "No thread held a GIL.",
+  );
+}
+
+/** @param {About} about */
+export async function memoryPane(about) {
+  const report = await askTable("memory", { "group-by": state.get("group") });
+  const { totals } = report;
+  /** @type {(title: string, name: string) => grid.Column[]} */
+  const estimate = (title, name) => [
+    grid.share(title, `${name}_bytes`, format.size, totals[`${name}_bytes`]),
+    ...(totals.memory_exact
+      ? []
+      : [
+          grid.text(
+            "",
+            (row) =>
+              row[`${name}_error_bytes`] > row[`${name}_bytes`] / 200
+                ? `±${format.size(row[`${name}_error_bytes`])}`
+                : "",
+            "error",
+          ),
+        ]),
+  ];
+  const columns = [
+    ...(report.rows[0]?.group ? [grid.text("Group", (row) => row.group)] : []),
+    grid.frame(),
+    grid.place,
+    ...estimate("At the peak", "peak"),
+    ...estimate("Still live", "live"),
+    ...estimate("Allocated", "allocated"),
+    grid.number("Blocks", "allocations", format.count),
+  ];
+  const how = totals.memory_exact
+    ? "Every allocation was recorded."
+    : `Blocks under ${format.size(totals.memory_interval_bytes)} were sampled; ± is three standard errors.`;
+  const onOpen = (/** @type {Row} */ row) =>
+    state.set({
+      tab: "source",
+      file: row.file,
+      function: row.function,
+      line: row.line,
+      metric: exported ? null : (state.get("sort").match(/^(live|allocated)/)?.[0] ?? "peak"),
+    });
+  return pane(
+    report,
+    columns,
+    { name: "Memory", onOpen },
+    [
+      groupMenu(about),
+      el(
+        "span",
+        "muted",
+        `The peak of ${format.size(totals.peak_bytes)} came after ${format.time(totals.peak_s)}. ${how}`,
+      ),
+    ],
+    "No recorded memory matches.",
+  );
+}

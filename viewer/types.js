@@ -1,0 +1,71 @@
+// The shapes of what the server sends. docs/commands.md has the fields of each view's rows.
+
+/** @typedef {Record<string, any>} Row */
+
+/**
+ * @typedef {object} Report
+ * @property {string} unit
+ * @property {Row} totals
+ * @property {number} whole The metric's total.
+ * @property {number} left_out
+ * @property {Row[]} rows
+ * @property {Row[]} [instances]
+ * @property {{code: string, message: string}[]} warnings
+ */
+
+/**
+ * @typedef {object} About
+ * @property {string} name
+ * @property {string} command
+ * @property {string} folder
+ * @property {string} host
+ * @property {string} python
+ * @property {number} elapsed_s
+ * @property {number} range_count
+ * @property {boolean} has_waits
+ * @property {boolean} has_memory
+ * @property {boolean} complete
+ * @property {string[]} threads
+ * @property {string[]} modules
+ * @property {string[]} ranges
+ * @property {string[]} counters
+ * @property {{pid: number, name: string}[]} processes
+ */
+
+/**
+ * @typedef {object} Site
+ * @property {boolean} can_record
+ * @property {string} folder
+ * @property {{name: string, bytes: number, written_unix_s: number}[]} results
+ */
+
+/** @typedef {[start: number, end: number, label: number, count: number, payload?: string]} Piece */
+
+/**
+ * @typedef {object} Track
+ * @property {number} id
+ * @property {number} pid
+ * @property {number} tid
+ * @property {string} thread
+ * @property {string} process
+ * @property {number} start_s
+ * @property {number} end_s
+ * @property {Record<string, number[]>} states Percentages of each bin.
+ * @property {Row[]} waits
+ * @property {{marks: boolean, pieces: Piece[]}[]} lanes
+ * @property {number} hidden_lanes
+ */
+
+/**
+ * @typedef {object} Tracks
+ * @property {number} start_s
+ * @property {number} end_s
+ * @property {number} bin_s
+ * @property {number} left_out
+ * @property {Track[]} tracks
+ * @property {{name: string, domain: string, color: number}[]} labels
+ */
+
+/** @typedef {Record<string, string | number | string[] | null | undefined>} Parameters Null removes one. */
+
+export {};
