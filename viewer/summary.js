@@ -138,7 +138,7 @@ function details(about, { totals, rows }) {
  * @param {Report} summary
  */
 async function memory(about, { totals }) {
-  const asked = { ...state.selection(), bin: `${Math.ceil((totals.elapsed_s / 300) * 1e6) || 1}us`, limit: 1000 };
+  const asked = { ...state.selection(), bin: `${Math.ceil((totals.elapsed_s / 300) * 1e6) || 1}us`, limit: 1000, "skip-sums": 1 };
   const [heap, resident] = await Promise.all([
     about.has_memory ? ask("timeline", { ...asked, metric: "heap" }) : null,
     ask("timeline", { ...asked, metric: "rss", filter: state.processFilters() }),

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
@@ -87,6 +88,11 @@ static bool serve(const struct call *call, struct error *err)
         if (!database_open(*path, &database, err))
             return error_prefix(err, "cannot read %s", *path);
     }
+
+    // Each answer needs much the same room as the last, and fresh pages take longer than the answer.
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 128 << 20);
+    mallopt(M_ARENA_MAX, 2);
 
     sigset_t endings;
     sigemptyset(&endings);

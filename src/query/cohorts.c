@@ -10,7 +10,7 @@ struct search {
     struct selection *selection;
     struct cohorts *cohorts;
     bool *chosen; // by range
-    duration_vec durations;
+    struct durations durations;
     int64_t slow_above_ns, typical_from_ns, typical_to_ns;
     int64_t ties; // how many more that take exactly `slow_above_ns` count as slow
     size_t stride, typical_seen;
@@ -54,38 +54,43 @@ static bool is_candidate(const struct search *search, const struct range_event *
            search->chosen[profile_range_of(search->selection->profile, instance)];
 }
 
-static void add_duration(void *context, const struct range_event *instance)
+static void add_durations(void *context, const struct range_event *instance, int64_t count)
 {
     struct search *search = context;
     if (is_candidate(search, instance))
-        vec_push(&search->durations, instance->duration_ns);
+        durations_add(&search->durations, instance->duration_ns, count);
 }
 
 static void set_bounds(struct search *search)
 {
     const struct query *query = search->selection->query;
-    duration_vec *durations = &search->durations;
-    size_t count = durations->count;
-    search->cohorts->count = (int64_t)count;
+    struct durations *durations = &search->durations;
+    int64_t count = search->cohorts->count = durations->count;
     search->cohorts->median_ns = durations_quantile(durations, 0.5);
     search->typical_from_ns = durations_at(durations, count / 4);
     search->typical_to_ns = durations_at(durations, (count - 1) * 3 / 4);
-    search->stride = count / 2 / MOST_TYPICAL + 1;
+    search->stride = (size_t)count / 2 / MOST_TYPICAL + 1;
     search->slow_above_ns = query->slower_than_ns ? query->slower_than_ns
                             : query->slowest      ? 0
                                                   : durations_quantile(durations, 0.99);
     int64_t fastest_ns =
-        query->slowest ? durations_at(durations, count - MIN((size_t)query->slowest, count)) : -1;
+        query->slowest ? durations_at(durations, count - MIN(query->slowest, count)) : -1;
     if (fastest_ns > search->slow_above_ns) {
         search->slow_above_ns = fastest_ns;
         search->ties = query->slowest;
-        vec_each (duration_ns, durations)
-            search->ties -= *duration_ns > fastest_ns;
+        vec_each (duration, &durations->distinct)
+            search->ties -= duration->ns > fastest_ns ? duration->count : 0;
     }
 }
 
-static void sort_instance(void *context, const struct range_event *instance)
+static bool needs_each(void *search, const struct range_event *instance)
 {
+    return is_candidate(search, instance);
+}
+
+static void sort_instance(void *context, const struct range_event *instance, int64_t count)
+{
+    (void)count;
     struct search *search = context;
     int64_t duration_ns = instance->duration_ns;
     if (!is_candidate(search, instance))
@@ -127,15 +132,15 @@ bool cohorts_find(struct selection *selection, struct cohorts *out, struct error
     const struct profile *profile = selection->profile;
     SCOPED(drop_memory) bool *chosen = alloc_zeroed(profile->ranges.count, sizeof *chosen);
     struct search search = {.selection = selection, .cohorts = out, .chosen = chosen};
-    bool found = choose_ranges(&search, err) && selection_scan_ranges(selection, add_duration, &search, err);
+    bool found = choose_ranges(&search, err) && selection_scan_like_ranges(selection, (struct like_ranges_visitor){add_durations, NULL, &search}, err);
     if (found && search.durations.count) {
         set_bounds(&search);
-        found = selection_scan_ranges(selection, sort_instance, &search, err);
+        found = selection_scan_like_ranges(selection, (struct like_ranges_visitor){sort_instance, needs_each, &search}, err);
     }
     if (found && !search.durations.count)
         found = error_set(
             err, "no instance of that range both finished and is kept by the filters; marks do not count");
-    vec_fini(&search.durations);
+    durations_fini(&search.durations);
     SCOPED(drop_vec) span_set unseen = {0};
     spans_add(&unseen, 0, 0, selection->from_ns, 0);
     spans_add(&unseen, 0, selection->to_ns, INT64_MAX, 0);

@@ -4,42 +4,68 @@
 
 #include "base/hash.h"
 
-static void swap(int64_t *a, int64_t *b)
+enum { FEW = 16 };
+
+void durations_add(struct durations *durations, int64_t ns, int64_t count)
 {
-    int64_t moved = *a;
+    size_t known = durations->distinct.count, place = known > FEW ? idmap_get(&durations->places, (uint64_t)ns) : 0;
+    for (size_t i = 0; i < known && known <= FEW; i++)
+        place = durations->distinct.at[i].ns == ns ? i + 1 : place;
+    if (!place) {
+        vec_push(&durations->distinct, {ns, 0});
+        place = known + 1;
+        for (size_t i = durations->places.count; i < place && place > FEW; i++)
+            idmap_put(&durations->places, (uint64_t)durations->distinct.at[i].ns, (uint32_t)i + 1);
+    }
+    durations->distinct.at[place - 1].count += count;
+    durations->count += count;
+}
+
+void durations_fini(struct durations *durations)
+{
+    vec_fini(&durations->distinct);
+    idmap_fini(&durations->places);
+    durations->count = 0;
+}
+
+static void swap(struct duration_count *a, struct duration_count *b)
+{
+    struct duration_count moved = *a;
     *a = *b;
     *b = moved;
 }
 
-// Quickselect, in three parts, since many durations are equal.
-int64_t durations_at(duration_vec *durations, size_t rank)
+// Quickselect.
+int64_t durations_at(struct durations *durations, int64_t rank)
 {
-    int64_t *values = durations->at;
-    for (size_t first = 0, end = durations->count; first < end;) {
-        int64_t pivot = values[first + hash_word(first, end) % (end - first)];
-        size_t smaller = first, larger = end;
-        for (size_t i = first; i < larger;) {
-            if (values[i] < pivot)
-                swap(&values[i++], &values[smaller++]);
-            else if (values[i] > pivot)
-                swap(&values[i], &values[--larger]);
-            else
-                i++;
+    struct duration_count *values = durations->distinct.at;
+    for (size_t first = 0, end = durations->distinct.count; first < end;) {
+        swap(&values[first + hash_word(first, end) % (end - first)], &values[end - 1]);
+        struct duration_count pivot = values[end - 1];
+        size_t larger = first;
+        int64_t smaller = 0;
+        for (size_t i = first; i < end - 1; i++) {
+            if (values[i].ns < pivot.ns) {
+                smaller += values[i].count;
+                swap(&values[i], &values[larger++]);
+            }
         }
-        if (rank < smaller)
-            end = smaller;
-        else if (rank >= larger)
-            first = larger;
-        else
-            return pivot;
+        swap(&values[larger], &values[end - 1]);
+        if (rank < smaller) {
+            end = larger;
+        } else if (rank >= smaller + pivot.count) {
+            rank -= smaller + pivot.count;
+            first = larger + 1;
+        } else {
+            return pivot.ns;
+        }
     }
     return 0;
 }
 
-int64_t durations_quantile(duration_vec *durations, double fraction)
+int64_t durations_quantile(struct durations *durations, double fraction)
 {
     double place = fraction * (double)(durations->count - 1), beyond = place - floor(place);
-    int64_t below = durations_at(durations, (size_t)place);
-    return beyond > 0 ? below + llround(beyond * (double)(durations_at(durations, (size_t)place + 1) - below))
-                      : below;
+    int64_t below = durations_at(durations, (int64_t)place);
+    return beyond > 0 ? below + llround(beyond * (double)(durations_at(durations, (int64_t)place + 1) - below)) : below;
 }

@@ -166,11 +166,9 @@ static void put_ranges_at_root(const struct frame_expander *expander, uint32_t p
     reverse(out->at, out->at + out->count);
 }
 
-void frames_expand(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode,
-                   frame_vec *out)
+static void expand_stored(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode, frame_vec *out)
 {
-    struct placed_stack placed = unwrap(expander, stack);
-    expand_all(expander, placed.stack, out);
+    expand_all(expander, stack, out);
     bool in_interpreter = false, after_user = false;
     size_t start = count_start_frames(expander->profile, out, &in_interpreter), kept = 0;
     for (size_t i = mode == FRAMES_NATIVE || mode == FRAMES_ALL ? 0 : start; i < out->count; i++) {
@@ -185,6 +183,32 @@ void frames_expand(const struct frame_expander *expander, uint32_t stack, enum f
         vec_push(out, {.function = users_only       ? expander->library_code
                                    : in_interpreter ? expander->interpreter
                                                     : expander->native_thread});
+    }
+}
+
+void shown_stacks_fini(struct shown_stacks *shown)
+{
+    vec_fini(&shown->frames);
+    for (size_t i = 0; i < COUNT_OF(shown->of); i++)
+        vec_fini(&shown->of[i]);
+}
+
+void frames_expand(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode, frame_vec *out)
+{
+    enum { MOST_FRAMES_KEPT = 1 << 23 };
+    struct placed_stack placed = unwrap(expander, stack);
+    struct shown_stacks *shown = expander->shown;
+    struct shown_stack *known = shown ? vec_slot(&shown->of[2 * mode + expander->no_inline], placed.stack) : NULL;
+    if (known && known->count) {
+        vec_reserve(out, known->count);
+        memcpy(out->at, shown->frames.at + known->first, (out->count = known->count) * sizeof *out->at);
+    } else {
+        expand_stored(expander, placed.stack, mode, out);
+    }
+    if (known && !known->count && shown->frames.count < MOST_FRAMES_KEPT) {
+        *known = (struct shown_stack){(uint32_t)shown->frames.count, (uint32_t)out->count};
+        vec_each (frame, out)
+            vec_push(&shown->frames, *frame);
     }
     if (placed.path)
         put_ranges_at_root(expander, placed.path, out);

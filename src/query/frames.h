@@ -5,9 +5,22 @@
 
 typedef VEC(struct profile_frame) frame_vec;
 
+struct shown_stack {
+    uint32_t first, count;
+};
+
+// Stacks as they were shown before, for whoever asks many times about one profile. All zeros at first.
+struct shown_stacks {
+    frame_vec frames;
+    VEC(struct shown_stack) of[2 * FRAMES_MODE_COUNT]; // by mode and no_inline, then stack
+};
+
+void shown_stacks_fini(struct shown_stacks *shown);
+
 struct frame_expander {
     struct profile *profile;
     bool no_inline;
+    struct shown_stacks *shown; // may be NULL
     // Functions that stand for something else.
     uint32_t gc, unsampled, python_cut, unwind_failed, native_cut;
     uint32_t interpreter, native_thread, library_code;

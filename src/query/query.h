@@ -107,6 +107,8 @@ struct query {
     enum anchor anchor;
     int64_t levels;    // of a tree; 0 for all
     bool skips_ranges; // in the summary
+    bool skips_sums; // a selection gets no buckets and no totals of time
+    struct shown_stacks *shown_stacks; // to keep them in, or NULL; see frames.h
 };
 
 // "KEY=VALUE" or "KEY!=VALUE"

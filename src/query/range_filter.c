@@ -211,12 +211,19 @@ static bool holds_range(const span_set *spans, const struct range_event *range)
             (range->within && spans_find(spans, range_owner(0, range->within), range->time_ns, end_ns)));
 }
 
-static void find_named(void *context, const struct range_event *range)
+static bool is_named(void *context, const struct range_event *range)
 {
-    struct range_filter *filter = context;
+    const struct range_filter *filter = context;
     unsigned traits = traits_of(filter, range);
-    if (traits & BANNED || (traits & NAMED && filter->named.is_asked))
-        add_span(traits & BANNED ? &filter->named.banned : &filter->named.wanted,
+    return traits & BANNED || (traits & NAMED && filter->named.is_asked);
+}
+
+static void find_named(void *context, const struct range_event *range, int64_t count)
+{
+    (void)count;
+    struct range_filter *filter = context;
+    if (is_named(filter, range))
+        add_span(traits_of(filter, range) & BANNED ? &filter->named.banned : &filter->named.wanted,
                  range_owner(range->thread, range->task), range);
 }
 
@@ -257,7 +264,7 @@ bool range_filter_learn_nesting(struct range_filter *filter, struct error *err)
     if (filter->knows_nesting)
         return true;
     filter->knows_nesting = true;
-    if (query_filtered_keys(filter->query) & 1U << KEY_RANGE && !scan_all(filter, find_named, filter, err))
+    if (query_filtered_keys(filter->query) & 1U << KEY_RANGE && !profile_scan_like_ranges(filter->profile, 0, INT64_MAX, (struct like_ranges_visitor){find_named, is_named, filter}, err))
         return false;
     seal(&filter->named);
     return add_inner_tasks(filter, &filter->named.wanted, err) &&

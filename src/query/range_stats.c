@@ -29,12 +29,18 @@ static int64_t instance_key(uint32_t range, int64_t owner)
     return (int64_t)hash_word(hash_word(0, range), (uint64_t)owner);
 }
 
-static int64_t add_saturating(int64_t sum, int64_t more)
+static int64_t add_saturating(int64_t sum, int64_t more, int64_t times)
 {
-    return __builtin_add_overflow(sum, more, &sum) ? INT64_MAX : sum;
+    return __builtin_mul_overflow(more, times, &more) || __builtin_add_overflow(sum, more, &sum) ? INT64_MAX : sum;
 }
 
-static void add_range(void *context, const struct range_event *instance)
+static bool needs_each(void *context, const struct range_event *instance)
+{
+    (void)instance;
+    return ((const struct summing *)context)->by_instance;
+}
+
+static void add_ranges(void *context, const struct range_event *instance, int64_t count)
 {
     struct summing *summing = context;
     if (instance->style == RANGE_MARK)
@@ -47,15 +53,15 @@ static void add_range(void *context, const struct range_event *instance)
         idmap_put(&summing->places, key_of(range, group), place = (uint32_t)summing->stats->count);
     }
     struct range_stat *stat = &summing->stats->at[place - 1];
-    stat->count++;
-    stat->unfinished += instance->unfinished != 0;
-    stat->total_ns = add_saturating(stat->total_ns, instance->duration_ns);
-    stat->self_ns = add_saturating(stat->self_ns, instance->duration_ns - instance->nested_ns);
+    stat->count += count;
+    stat->unfinished += instance->unfinished ? count : 0;
+    stat->total_ns = add_saturating(stat->total_ns, instance->duration_ns, count);
+    stat->self_ns = add_saturating(stat->self_ns, instance->duration_ns - instance->nested_ns, count);
     stat->min_ns = MIN(stat->min_ns, instance->duration_ns);
     stat->max_ns = MAX(stat->max_ns, instance->duration_ns);
     if (!instance->unfinished && instance->duration_ns > stat->slowest.duration_ns)
         stat->slowest = *instance;
-    vec_push(&stat->durations, instance->duration_ns);
+    durations_add(&stat->durations, instance->duration_ns, count);
     if (summing->by_instance)
         spans_add(&summing->instances, instance_key(range, range_owner(instance->thread, instance->task)),
                   instance->time_ns, instance->time_ns + instance->duration_ns, place);
@@ -110,12 +116,12 @@ static void add_blocks(void *context, const struct event *birth, const struct he
 static void finish(struct range_stat *stat)
 {
     double mean_ns = (double)stat->total_ns / (double)stat->count, squares = 0;
-    vec_each (duration_ns, &stat->durations)
-        squares += ((double)*duration_ns - mean_ns) * ((double)*duration_ns - mean_ns);
+    vec_each (duration, &stat->durations.distinct)
+        squares += (double)duration->count * ((double)duration->ns - mean_ns) * ((double)duration->ns - mean_ns);
     stat->stddev_ns = stat->count > 1 ? llround(sqrt(squares / (double)(stat->count - 1))) : 0;
     stat->median_ns = durations_quantile(&stat->durations, 0.5);
     stat->p99_ns = durations_quantile(&stat->durations, 0.99);
-    vec_fini(&stat->durations);
+    durations_fini(&stat->durations);
 }
 
 static int compare_stats(const void *left, const void *right)
@@ -131,7 +137,7 @@ bool range_stats(struct selection *selection, range_stat_vec *out, struct error 
                               .stats = out,
                               .by_instance =
                                   selection->query->group_by & (1U << KEY_DURING | 1U << KEY_PAYLOAD)};
-    bool scanned = selection_scan_ranges(selection, add_range, &summing, err);
+    bool scanned = selection_scan_like_ranges(selection, (struct like_ranges_visitor){add_ranges, needs_each, &summing}, err);
     spans_seal(&summing.instances);
     scanned = scanned && (!out->count ||
                           (selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_event, &summing, err) &&

@@ -121,26 +121,48 @@ bool selection_scan_whole(struct selection *selection, unsigned kinds,
 struct range_scan {
     const struct selection *selection;
     range_visitor *visit;
-    void *context;
+    struct like_ranges_visitor of_like;
+    bool filters_each;
 };
+
+static bool keeps_range(const struct selection *selection, const struct range_event *range)
+{
+    return range->time_ns < selection->to_ns && range->time_ns + MAX(range->duration_ns, 1) > selection->from_ns &&
+           groups_have_thread(&selection->groups, range->thread) && range_filter_keeps_range(&selection->range_filter, range);
+}
 
 static void visit_range_if_selected(void *context, const struct range_event *range)
 {
     const struct range_scan *scan = context;
-    const struct selection *selection = scan->selection;
-    if (range->time_ns < selection->to_ns &&
-        range->time_ns + MAX(range->duration_ns, 1) > selection->from_ns &&
-        groups_have_thread(&selection->groups, range->thread) &&
-        range_filter_keeps_range(&selection->range_filter, range))
-        scan->visit(scan->context, range);
+    if (keeps_range(scan->selection, range))
+        scan->visit(scan->of_like.context, range);
 }
 
-bool selection_scan_ranges(struct selection *selection, range_visitor *visit, void *context,
-                           struct error *err)
+bool selection_scan_ranges(struct selection *selection, range_visitor *visit, void *context, struct error *err)
 {
     return range_filter_learn_nesting(&selection->range_filter, err) &&
-           profile_scan_ranges(selection->profile, EVENT_RANGE, selection->from_ns, selection->to_ns,
-                               visit_range_if_selected, &(struct range_scan){selection, visit, context}, err);
+           profile_scan_ranges(selection->profile, EVENT_RANGE, selection->from_ns, selection->to_ns, visit_range_if_selected,
+                               &(struct range_scan){selection, visit, .of_like.context = context}, err);
+}
+
+static void visit_like_if_selected(void *context, const struct range_event *first, int64_t count)
+{
+    const struct range_scan *scan = context;
+    if (keeps_range(scan->selection, first))
+        scan->of_like.visit(scan->of_like.context, first, count);
+}
+
+static bool needs_each(void *context, const struct range_event *first)
+{
+    const struct range_scan *scan = context;
+    return scan->filters_each || (scan->of_like.needs_each && scan->of_like.needs_each(scan->of_like.context, first));
+}
+
+bool selection_scan_like_ranges(struct selection *selection, struct like_ranges_visitor visitor, struct error *err)
+{
+    struct range_scan scan = {selection, NULL, visitor, query_filtered_keys(selection->query) & RANGE_KEYS & ~(1U << KEY_DOMAIN)};
+    return range_filter_learn_nesting(&selection->range_filter, err) &&
+           profile_scan_like_ranges(selection->profile, selection->from_ns, selection->to_ns, (struct like_ranges_visitor){visit_like_if_selected, needs_each, &scan}, err);
 }
 
 struct summing {
@@ -312,6 +334,7 @@ bool selection_init(struct selection *selection, struct profile *profile, const 
     selection->totals.from_ns = MIN(selection->from_ns, profile->elapsed_ns);
     selection->totals.to_ns = MIN(selection->to_ns, profile->elapsed_ns);
     frame_expander_init(&selection->expander, profile, query->no_inline);
+    selection->expander.shown = query->shown_stacks;
     vec_each (pause, &profile->pauses)
         spans_add(&selection->pauses, 0, pause->start_ns, MAX(pause->end_ns, pause->start_ns), 0);
     spans_merge(&selection->pauses);
@@ -324,7 +347,7 @@ bool selection_init(struct selection *selection, struct profile *profile, const 
     SCOPED(drop_memory) bool *has_events = alloc_zeroed(profile->threads.count, sizeof *has_events);
     find_stack_traits(selection);
     struct summing summing = {.selection = selection, .has_events = has_events};
-    bool scanned = selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_to_bucket, &summing, err);
+    bool scanned = query->skips_sums || selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_to_bucket, &summing, err);
     idmap_fini(&summing.buckets);
     scanned = scanned && (!profile->memory_interval || sum_heap(&summing, err));
     rank_groups(selection);

@@ -77,7 +77,9 @@ MUST_USE bool selection_scan(struct selection *selection, unsigned kinds,
 MUST_USE bool selection_scan_ranges(struct selection *selection, range_visitor *visit, void *context,
                                     struct error *err);
 
-// The same without the filters, and without cutting events to the span.
+MUST_USE bool selection_scan_like_ranges(struct selection *selection, struct like_ranges_visitor visitor, struct error *err);
+
+// As selection_scan, without the filters, and without cutting events to the span.
 MUST_USE bool selection_scan_whole(struct selection *selection, unsigned kinds,
                                    void (*visit)(void *context, const struct event *event,
                                                  enum event_kind kind),

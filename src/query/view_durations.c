@@ -11,17 +11,17 @@ enum { BINS = 40 };
 struct gathering {
     const struct profile *profile;
     const bool *chosen;
-    duration_vec durations;
+    struct durations durations;
     int64_t least_ns, most_ns;
 };
 
-static void gather(void *context, const struct range_event *instance)
+static void gather(void *context, const struct range_event *instance, int64_t count)
 {
     struct gathering *gathering = context;
     if (instance->style == RANGE_MARK || instance->unfinished ||
         !gathering->chosen[profile_range_of(gathering->profile, instance)])
         return;
-    vec_push(&gathering->durations, instance->duration_ns);
+    durations_add(&gathering->durations, instance->duration_ns, count);
     gathering->least_ns = MIN(gathering->least_ns, instance->duration_ns);
     gathering->most_ns = MAX(gathering->most_ns, instance->duration_ns);
 }
@@ -36,7 +36,7 @@ bool view_durations(struct selection *selection, struct table *out, struct error
         chosen[i] = text_matches_range(selection->query->range, profile->ranges.at[i].domain,
                                        profile->ranges.at[i].name);
     struct gathering gathering = {.profile = profile, .chosen = chosen, .least_ns = INT64_MAX};
-    bool scanned = selection_scan_ranges(selection, gather, &gathering, err);
+    bool scanned = selection_scan_like_ranges(selection, (struct like_ranges_visitor){gather, NULL, &gathering}, err);
 
     int64_t edges_ns[BINS + 1] = {gathering.least_ns}, counts[BINS] = {0};
     double least = (double)MAX(gathering.least_ns, 1),
@@ -44,11 +44,11 @@ bool view_durations(struct selection *selection, struct table *out, struct error
     for (int bin = 1; bin <= BINS && gathering.durations.count; bin++)
         edges_ns[bin] = bin == BINS ? MAX(gathering.most_ns + 1, edges_ns[bin - 1] + 1)
                                     : MAX(llround(least * pow(factor, bin)), edges_ns[bin - 1] + 1);
-    vec_each (duration_ns, &gathering.durations) {
+    vec_each (duration, &gathering.durations.distinct) {
         int bin = 0;
         for (int step = 32; step > 0; step /= 2)
-            bin += bin + step < BINS && edges_ns[bin + step] <= *duration_ns ? step : 0;
-        counts[bin]++;
+            bin += bin + step < BINS && edges_ns[bin + step] <= duration->ns ? step : 0;
+        counts[bin] += duration->count;
     }
 
     table_add_column(out, "from_s", COLUMN_SECONDS);
@@ -60,6 +60,6 @@ bool view_durations(struct selection *selection, struct table *out, struct error
         table_put_number(out, edges_ns[bin + 1]);
         table_put_number(out, counts[bin]);
     }
-    vec_fini(&gathering.durations);
+    durations_fini(&gathering.durations);
     return scanned;
 }

@@ -30,11 +30,21 @@ struct item {
     bool encloses; // it only passes the excess on, and text leaves it out
 };
 
+// The events of one stack and thread, which count for one item's thread in one cohort.
+struct stack_time {
+    int64_t thread, seen_on;
+    uint32_t stack;
+    enum cohort_kind kind;
+    double time_ns;
+};
+
 struct comparison {
     struct selection *selection;
     struct cohorts cohorts;
     struct interner keys;
     VEC(struct item) items;
+    struct interner stack_keys;
+    VEC(struct stack_time) stack_times;
     uint64_t stacks;
     double own_ns[COHORT_COUNT]; // CPU time and waits per instance, whatever the filters say
 };
@@ -59,25 +69,32 @@ static double depth_of(const struct item *item)
     return item->time_ns[COHORT_SLOW] > 0 ? item->depth_ns / item->time_ns[COHORT_SLOW] : 0;
 }
 
-static void add_stack(struct comparison *comparison, const struct event *event, int64_t thread,
-                      enum cohort_kind kind, double time_ns)
+static void add_stack(struct comparison *comparison, const struct event *event, int64_t thread, enum cohort_kind kind, double time_ns)
+{
+    const int64_t key[] = {event->stack * COHORT_COUNT + kind, thread};
+    uint32_t id = intern(&comparison->stack_keys, key, sizeof key, NULL);
+    struct stack_time *sum = vec_slot(&comparison->stack_times, id - 1);
+    *sum = (struct stack_time){thread, event->thread, (uint32_t)event->stack, kind, sum->time_ns + time_ns};
+}
+
+static void add_frames(struct comparison *comparison, const struct stack_time *sum)
 {
     struct selection *selection = comparison->selection;
-    const frame_vec *frames = selection_frames(selection, (uint32_t)event->stack);
+    const frame_vec *frames = selection_frames(selection, sum->stack);
     comparison->stacks++;
     for (size_t depth = 0; depth <= frames_before_wait(&selection->expander, frames); depth++) {
         struct item *item =
             find(comparison,
                  depth ? frame_label(selection->profile, &frames->at[depth - 1], selection->query->group_by)
                        : (struct frame_label){0},
-                 thread);
+                 sum->thread);
         if (item->last_counted == comparison->stacks)
             continue;
         item->last_counted = comparison->stacks;
-        item->time_ns[kind] += time_ns;
-        if (kind == COHORT_SLOW) {
-            item->depth_ns += time_ns * (double)depth;
-            item->seen_on = event->thread;
+        item->time_ns[sum->kind] += sum->time_ns;
+        if (sum->kind == COHORT_SLOW) {
+            item->depth_ns += sum->time_ns * (double)depth;
+            item->seen_on = sum->seen_on;
         }
     }
 }
@@ -121,10 +138,10 @@ static struct shares share_out(const struct comparison *comparison, const struct
 
 static void add_event(void *context, const struct event *event, enum event_kind event_kind)
 {
-
     struct comparison *comparison = context;
     for (enum cohort_kind kind = 0; kind < COHORT_COUNT; kind++) {
         struct shares shares = share_out(comparison, &comparison->cohorts.of[kind], event);
+        comparison->own_ns[kind] += shares.own_ns;
         if (shares.own_ns > 0)
             add_stack(comparison, event,
                       event_kind == EVENT_WAIT ? OWN_WAITS - ((const struct wait_event *)event)->kind : OWN,
@@ -150,8 +167,12 @@ static struct item thread_sum(struct comparison *comparison, int64_t thread)
 static bool add_time_off_cpu(struct comparison *comparison, struct error *err)
 {
     struct profile *profile = comparison->selection->profile;
-    if (!selection_scan_whole(comparison->selection, CPU_EVENTS | WAIT_EVENTS, add_own_time, comparison, err))
-        return false;
+    const struct query *query = comparison->selection->query;
+    if (query->filters.count || query->time_span || query->from || query->to) {
+        memset(comparison->own_ns, 0, sizeof comparison->own_ns);
+        if (!selection_scan_whole(comparison->selection, CPU_EVENTS | WAIT_EVENTS, add_own_time, comparison, err))
+            return false;
+    }
     struct profile_frame marker = {.function = profile_marker(profile, "[off CPU]")};
     struct item *item = find(comparison, frame_label(profile, &marker, 0), OWN);
     item->is_off_cpu = true;
@@ -341,6 +362,8 @@ static void comparison_fini(struct comparison *comparison)
     cohorts_fini(&comparison->cohorts);
     interner_fini(&comparison->keys);
     vec_fini(&comparison->items);
+    interner_fini(&comparison->stack_keys);
+    vec_fini(&comparison->stack_times);
 }
 
 bool view_outliers(struct selection *selection, struct table *out, struct error *err)
@@ -351,6 +374,8 @@ bool view_outliers(struct selection *selection, struct table *out, struct error 
     if (!cohorts_find(selection, &comparison.cohorts, err) ||
         !selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_event, &comparison, err))
         return false;
+    vec_each (sum, &comparison.stack_times)
+        add_frames(&comparison, sum);
     table_add_frame_columns(out);
     table_add_column(out, "pid", COLUMN_NUMBER);
     table_add_column(out, "thread", COLUMN_TEXT);

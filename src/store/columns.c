@@ -75,18 +75,20 @@ static inline char *put_varint(char *out, int64_t value)
     return out;
 }
 
-static bool take_varint(const buffer *bytes, size_t *at, uint64_t *value)
+// Returns what follows it, or NULL. It reads no further than the NUL that ends the bytes.
+static inline const uint8_t *take_varint(const uint8_t *at, const uint8_t *end, uint64_t *value)
 {
-    uint64_t bits = 0;
-    for (int shift = 0; shift < 64 && *at < bytes->count; shift += 7) {
-        unsigned char byte = (unsigned char)bytes->at[(*at)++];
-        bits |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80) {
-            *value = bits >> 1 ^ -(bits & 1);
-            return true;
+    uint64_t bits = *at++;
+    if (bits >= 0x80) {
+        bits &= 0x7f;
+        for (int shift = 7; at[-1] >= 0x80; shift += 7) {
+            if (shift >= 64)
+                return NULL;
+            bits |= (uint64_t)(*at++ & 0x7f) << shift;
         }
     }
-    return false;
+    *value = bits >> 1 ^ -(bits & 1);
+    return at <= end ? at : NULL;
 }
 
 static char *put_column(char *out, struct column_values column)
@@ -138,25 +140,57 @@ void columns_pack(const int64_t *rows, size_t count, size_t width, buffer *out)
     compress_at(1, plain.at, plain.count, out);
 }
 
+static const uint8_t *skip_varints(const uint8_t *at, const uint8_t *end, size_t count)
+{
+    for (uint64_t word; count > sizeof word && end - at >= (ptrdiff_t)sizeof word; at += sizeof word) {
+        memcpy(&word, at, sizeof word);
+        count -= (~word >> 7 & 0x0101010101010101) * 0x0101010101010101 >> 56;
+    }
+    for (; count && at < end; at++)
+        count -= *at < 0x80;
+    return count ? NULL : at;
+}
+
+struct column_reader {
+    const uint8_t *at;
+    uint64_t divisor, value; // the last, or that of a constant column
+};
+
+static inline bool read_column(struct column_reader *reader, const uint8_t *end, bool has_differences, int64_t *out, size_t count, size_t width)
+{
+    struct column_reader column = *reader;
+    for (size_t row = 0; row < count && !column.divisor; row++)
+        out[row * width] = (int64_t)column.value;
+    for (size_t row = 0; row < count && column.divisor; row++) {
+        uint64_t stored;
+        if (!(column.at = take_varint(column.at, end, &stored)))
+            return false;
+        column.value = stored * column.divisor + (has_differences ? column.value : 0);
+        out[row * width] = (int64_t)column.value;
+    }
+    *reader = column;
+    return true;
+}
+
 bool columns_unpack(const void *packed, size_t size, size_t count, size_t width, int64_t *rows)
 {
     SCOPED(drop_vec) buffer plain = {0};
     if (!store_decompress(packed, size, (count + 1) * width * LONGEST_VARINT, &plain))
         return false;
-    size_t at = 0;
-    for (size_t column = 0; column < width; column++) {
-        uint64_t divisor, value = 0, before = 0;
-        if (!take_varint(&plain, &at, &divisor) || (!divisor && !take_varint(&plain, &at, &value)))
+    const uint8_t *at = (const uint8_t *)plain.at, *end = at + plain.count;
+    SCOPED(drop_memory) struct column_reader *columns = alloc_zeroed(width, sizeof *columns);
+    for (struct column_reader *column = columns; column < columns + width; column++) {
+        if (!(at = take_varint(at, end, &column->divisor)))
             return false;
-        for (size_t row = 0; row < count && !divisor; row++)
-            rows[row * width + column] = (int64_t)value;
-        for (size_t row = 0; row < count && divisor; row++) {
-            if (!take_varint(&plain, &at, &value))
-                return false;
-            value = value * divisor + before;
-            rows[row * width + column] = (int64_t)value;
-            before = column == 0 ? value : 0;
-        }
+        column->at = at;
+        if (!(at = column->divisor ? skip_varints(at, end, count) : take_varint(at, end, &column->value)))
+            return false;
     }
-    return at == plain.count;
+    // So many rows at a time that they stay in the cache from one column to the next.
+    enum { BLOCK = 128 };
+    for (size_t first = 0; first < count; first += BLOCK)
+        for (size_t column = 0; column < width; column++)
+            if (!read_column(&columns[column], end, column == 0, rows + first * width + column, MIN(count - first, BLOCK), width))
+                return false;
+    return at == end;
 }

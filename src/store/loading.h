@@ -53,7 +53,7 @@ static inline int64_t *unpack(sqlite3_stmt *row, int column, size_t width, size_
     *count = (size_t)sqlite3_column_int64(row, column);
     if (*count > COLUMNS_MOST_ROWS)
         return NULL;
-    SCOPED(drop_memory) int64_t *values = alloc_zeroed(*count * width, sizeof *values);
+    SCOPED(drop_memory) int64_t *values = alloc_resize(NULL, *count * width, sizeof *values);
     const void *packed = sqlite3_column_blob(row, column + 1);
     return columns_unpack(packed, (size_t)sqlite3_column_bytes(row, column + 1), *count, width, values)
                ? MOVE(values)

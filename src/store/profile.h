@@ -82,10 +82,18 @@ struct profile_pause {
     int64_t start_ns, end_ns;
 };
 
+// Ranges of one thread that differ only in when they were, their tasks and their payloads.
+struct like_ranges {
+    struct range_event first;
+    int64_t count;
+};
+
 struct profile_chunk {
     int64_t id, kind, start_ns, end_ns;
     size_t count;
     int64_t *rows; // unpacked, if they were kept
+    VEC(struct like_ranges) folded; // the same for ranges
+    bool is_varied; // so that folding would gain nothing
 };
 
 struct profile {
@@ -140,6 +148,15 @@ typedef void range_visitor(void *context, const struct range_event *range);
 // The same for ranges, those that are still open included, or for the values of counters.
 MUST_USE bool profile_scan_ranges(struct profile *profile, enum event_kind kind, int64_t from_ns,
                                   int64_t to_ns, range_visitor *visit, void *context, struct error *err);
+
+struct like_ranges_visitor {
+    void (*visit)(void *context, const struct range_event *first, int64_t count);
+    bool (*needs_each)(void *context, const struct range_event *first); // may be NULL
+    void *context;
+};
+
+// The same for ranges, far sooner if there are millions and they were gone through before: like ones may come as one.
+MUST_USE bool profile_scan_like_ranges(struct profile *profile, int64_t from_ns, int64_t to_ns, struct like_ranges_visitor visitor, struct error *err);
 
 static inline bool profile_is_first_thread(const struct profile *profile, int64_t thread)
 {

@@ -100,10 +100,12 @@ static bool find_selection(struct desk *desk, const struct view *view, const que
     if (!parse_key(&wanted->key, &wanted->query, err) || !set_view_options(&wanted->query, asked, err) ||
         (view && !report_fit_query(view, &wanted->query, err)))
         return false;
+    wanted->query.shown_stacks = &desk->shown_stacks;
+    wanted->query.skips_sums = !view || (view->build == view_timeline && question_get(asked, "skip-sums"));
     size_t place = 0;
     for (; place < DESK_SELECTIONS - 1; place++) {
         const struct kept_selection *kept = desk->kept[place];
-        if (kept && kept->query.metric == wanted->query.metric && kept->key.count == wanted->key.count &&
+        if (kept && kept->query.metric == wanted->query.metric && kept->query.skips_sums == wanted->query.skips_sums && kept->key.count == wanted->key.count &&
             memcmp(kept->key.at, wanted->key.at, kept->key.count) == 0)
             break;
     }
@@ -161,4 +163,5 @@ void desk_fini(struct desk *desk)
     for (size_t place = 0; place < DESK_SELECTIONS; place++)
         drop_kept(&desk->kept[place]);
     timeline_index_fini(&desk->timeline);
+    shown_stacks_fini(&desk->shown_stacks);
 }

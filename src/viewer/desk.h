@@ -11,6 +11,7 @@ struct desk {
     struct profile *profile;
     struct kept_selection *kept[DESK_SELECTIONS]; // the latest first
     struct timeline_index timeline;
+    struct shown_stacks shown_stacks;
 };
 
 // Appends JSON. `view` is one of `plait report`'s, or about, tracks or durations.

@@ -85,11 +85,16 @@ static int compare_durations(const void *left, const void *right)
 TEST(a_rank_is_that_of_the_sorted_values)
 {
     for (uint64_t seed = 0; seed < 50000;) {
-        SCOPED(drop_vec) duration_vec values = {0};
-        for (uint64_t i = 1 + random_below(&seed, 200), spread = 1 + random_below(&seed, 300); i > 0; i--)
-            vec_push(&values, 2 * (int64_t)random_below(&seed, spread));
+        SCOPED(drop_vec) VEC(int64_t) values = {0};
+        SCOPED(durations_fini) struct durations durations = {0};
+        for (uint64_t i = 1 + random_below(&seed, 200), spread = 1 + random_below(&seed, 300); i > 0; i--) {
+            int64_t ns = 2 * (int64_t)random_below(&seed, spread), count = 1 + (int64_t)random_below(&seed, 3);
+            durations_add(&durations, ns, count);
+            while (count--)
+                vec_push(&values, ns);
+        }
         size_t rank = random_below(&seed, values.count);
-        int64_t found = durations_at(&values, rank), median = durations_quantile(&values, 0.5);
+        int64_t found = durations_at(&durations, (int64_t)rank), median = durations_quantile(&durations, 0.5);
         vec_sort(&values, compare_durations);
         assert_int_equal(found, values.at[rank]);
         assert_int_equal(2 * median, values.at[values.count / 2] + values.at[(values.count - 1) / 2]);
