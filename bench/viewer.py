@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from playwright.sync_api import Browser, Page, sync_playwright
+from playwright.sync_api import Page, sync_playwright
 
 SAMPLES, RANGES, TURNS = 1_000_000, 10_000_000, 5
 PROGRAM = """if True:
@@ -44,6 +44,12 @@ SETTLE = """async (changes) => {
     return end - start;
 }"""
 
+FIRST_SCREEN = """async () => {
+    while (!document.querySelector('table[aria-label="Top functions"]'))
+        await new Promise(requestAnimationFrame);
+    return performance.now();
+}"""
+
 
 def record(plait: str, result: Path) -> float:
     """Returns the seconds that the run took."""
@@ -59,21 +65,21 @@ def record(plait: str, result: Path) -> float:
 
 
 @contextmanager
-def opened(plait: str, result: Path, browser: Browser) -> Iterator[Page]:
+def opened(plait: str, result: Path, page: Page) -> Iterator[None]:
     command = [plait, "view", "--no-browser", "--read-only", str(result)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
         try:
             assert server.stdout
-            with browser.new_page(viewport={"width": 1366, "height": 768}) as page:
-                page.goto(server.stdout.readline().strip())
-                yield page
+            page.goto(server.stdout.readline().strip(), wait_until="commit")
+            yield
         finally:
             server.terminate()
 
 
 def print_viewer(plait: str, folder: Path) -> None:
     end = record(plait, result := folder / "viewer.plait")
-    steps: dict[str, dict[str, str | None]] = {
+    steps: dict[str, dict[str, str | None] | None] = {
+        "the whole summary, with its ranges": None,
         "the bottom-up tree and the timeline": {"tab": "bottom-up"},
         "zooming to a tenth": {"zoom": f"{end * 0.4}:{end * 0.5}"},
         "zooming to a microsecond": {"zoom": f"{end / 2}:{end / 2 + 1e-6}"},
@@ -90,9 +96,11 @@ def print_viewer(plait: str, folder: Path) -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for _ in range(TURNS):
-            with opened(plait, result, browser) as page:
-                for name, each in times.items():
-                    each.append(page.evaluate(SETTLE, steps.get(name)))
+            page = browser.new_page(viewport={"width": 1366, "height": 768})
+            with opened(plait, result, page), page:
+                times["the first screen"].append(page.evaluate(FIRST_SCREEN))
+                for name, changes in steps.items():
+                    times[name].append(page.evaluate(SETTLE, changes))
         browser.close()
     for name, each in times.items():
         print(f"{statistics.median(each):6.0f} ms  {name}")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
-from support.plait import PACKAGE, PROGRAMS, Recording, plait
+from support.plait import PACKAGE, PROGRAMS, ROOT, Recording, plait
 from support.viewer import Screen, chromium, serving
 
 MARKUP = "<img src=x onerror=console.error(1)></script><b>"
@@ -147,16 +147,18 @@ def test_the_summary(screen, url, result):
     expect(page.get_by_text("Configure analysis")).to_have_count(0)
 
 
-def test_each_finding_leads_to_evidence(screen, url):
-    page = screen.open(url)
-    links = page.get_by_role("link", name="Show evidence")
-    assert links.count() >= 2
-    for index in range(links.count()):
-        links.nth(index).click()
-        screen.settle()
-        assert screen.state["tab"] != "summary" and page.locator(".pane .notice").count() == 0
-        page.go_back()
-        screen.settle()
+def test_each_finding_of_the_example_leads_to_evidence(screen, record, package):
+    result = record([sys.executable, ROOT / "examples/training.py"], options=["-a", "all"])
+    with serving("--read-only", result.path) as server:
+        page = screen.open(server.url)
+        links = page.get_by_role("link", name="Show evidence")
+        assert links.count() >= 2
+        for index in range(links.count()):
+            links.nth(index).click()
+            screen.settle()
+            assert screen.state["tab"] != "summary" and page.locator(".pane .notice").count() == 0
+            page.go_back()
+            screen.settle()
 
 
 @pytest.mark.parametrize("metric", ["cpu", "wait", "peak"])
@@ -371,7 +373,7 @@ def test_names_stay_text(screen, record, package, tmp_path):
         name = {MARKUP!r}
         threading.current_thread().name = name
         source = "def f():\\n    work.spin(0.3); time.sleep(0.1); return bytes(9 << 20) + b'x'  # " + name
-        open(file := name.replace("/", "") + ".py", "w").write(source)
+        open(file := "a" + name.replace("/", "") + ".py", "w").write(source)
         exec(compile(source, file, "exec"))
         f.__code__ = f.__code__.replace(co_name=name, co_qualname=name)
         nvtx.get_domain().get_counter(name, float).sample(1.0)

@@ -34,6 +34,48 @@ def test_the_rows_are_those_of_the_command_line(server, result):
         assert all(own.items() <= its.items() for own, its in zip(printed["rows"], served["rows"])), view
 
 
+def test_many_like_ranges_are_summed_as_the_command_line_does(record, package):
+    program = """
+        import threading, work
+        from plait import nvtx
+        def run():
+            for step in range(40):
+                with nvtx.annotate("step", payload=step):
+                    for _ in range(1000):
+                        with nvtx.annotate("item", domain="inner"): pass
+                    work.spin(0.001 * (step % 7))
+                with nvtx.annotate("item", domain="inner"): pass
+        threading.Thread(target=run, name="other").start()
+        run()
+    """
+    result = record(program)
+    span = f"{result.totals['elapsed_s'] / 3:.4f}:"
+    choices = [
+        {},
+        {"time": span},
+        {"filter": "thread=other"},
+        {"filter": "range=step"},
+        {"group-by": "payload"},
+    ]
+    with serving("--read-only", result.path) as server:
+        for asked in [*choices, {"filter": "domain=inner"}, {}]:
+            served = server.ask("views/ranges", result=result.path, **asked)["rows"]
+            printed = result.rows("ranges", *(f"--{name}={value}" for name, value in asked.items()))
+            assert len(served) == len(printed) and all(
+                own.items() <= its.items() for own, its in zip(printed, served)
+            ), asked
+        for name in "step", "item":
+            served = server.ask("views/outliers", result=result.path, range=name, slowest=5)["instances"]
+            printed = result.report("outliers", "--range", name, "--slowest=5")["instances"]
+            assert [its["start_s"] for its in served] == [its["start_s"] for its in printed]
+        for bins in 1, 37, 4000:
+            tracks = server.ask("views/tracks", result=result.path, bins=bins)["tracks"]
+            pieces = [piece for track in tracks for lane in track["lanes"] for piece in lane["pieces"]]
+            assert sum(piece[3] for piece in pieces) == 2 * 40 * 1002 and len(pieces) <= 2 * 3 * (
+                2 * bins + 1
+            )
+
+
 def test_a_value_that_names_the_usual_metric_is_not_dropped(server, result):
     assert server.request("api/views/hotspots", result=result.path, frames="cpu")[0] == 400
 

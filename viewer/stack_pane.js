@@ -16,11 +16,12 @@ export const stackQuestion = () => ({
   node: state.get("node"),
   anchor: state.get("node") && state.get("anchor"),
   "group-by": state.get("node") && state.get("group"),
-  limit: 100,
+  limit: 20,
 });
 
 export async function stackPane() {
-  const report = await ask("stacks", stackQuestion());
+  const asked = stackQuestion();
+  let report = await ask("stacks", asked);
   const heading = el("h2", {}, "Call stack");
   if (!report.rows.length)
     return [el("div", "toolbar", heading), notice("No stack", "Nothing that is selected is left after these filters.")];
@@ -42,11 +43,13 @@ export async function stackPane() {
   ];
   let index = 0;
   /** @param {number} steps */
-  function turn(steps) {
+  async function turn(steps) {
+    if (index + steps >= report.rows.length && report.left_out)
+      report = await ask("stacks", { ...asked, limit: 4 * report.rows.length }).catch(() => report);
     index = Math.max(Math.min(index + steps, report.rows.length - 1), 0);
     const { value, frames: fromRoot } = report.rows[index];
     back.disabled = index === 0;
-    next.disabled = index === report.rows.length - 1;
+    next.disabled = index === report.rows.length + report.left_out - 1;
     fill(place, `${index + 1} of ${format.count(report.rows.length + report.left_out)}`);
     fill(
       weight,
@@ -60,7 +63,7 @@ export async function stackPane() {
     frames.show(fromRoot.toReversed());
     if (frames.chosen) frames.mark(frames.rows[0]);
   }
-  turn(0);
+  await turn(0);
   return [
     el("div", "toolbar", heading, place, back, next),
     weight,

@@ -4,7 +4,7 @@
 /** @import {Child} from "./dom.js" */
 import { ask, exported } from "./api.js";
 import { histogram, memoryChart } from "./charts.js";
-import { el, Slot } from "./dom.js";
+import { el, fill, messageOf, Slot } from "./dom.js";
 import { linkToEvidence } from "./evidence.js";
 import * as format from "./format.js";
 import { openSource } from "./frames.js";
@@ -138,7 +138,12 @@ function details(about, { totals, rows }) {
  * @param {Report} summary
  */
 async function memory(about, { totals }) {
-  const asked = { ...state.selection(), bin: `${Math.ceil((totals.elapsed_s / 300) * 1e6) || 1}us`, limit: 1000, "skip-sums": 1 };
+  const asked = {
+    ...state.selection(),
+    bin: `${Math.ceil((totals.elapsed_s / 300) * 1e6) || 1}us`,
+    limit: 1000,
+    "skip-sums": 1,
+  };
   const [heap, resident] = await Promise.all([
     about.has_memory ? ask("timeline", { ...asked, metric: "heap" }) : null,
     ask("timeline", { ...asked, metric: "rss", filter: state.processFilters() }),
@@ -166,8 +171,10 @@ async function utilization() {
   );
 }
 
+const askTopFunctions = () => ask("hotspots", { ...state.selection(), limit: ROWS });
+
 async function functions() {
-  const report = await ask("hotspots", { ...state.selection(), limit: ROWS });
+  const report = await askTopFunctions();
   return table(
     "Top functions",
     [grid.frame(), grid.place, grid.share("Own time", "self", format.amountOf(report), report.whole)],
@@ -204,17 +211,30 @@ async function ranges() {
   return table("Top ranges", columns, rows, (row) => state.set({ tab: "ranges", range: `${row.name}@${row.domain}` }));
 }
 
+/**
+ * Adds what millions of ranges show. Then the server is made to index them, before the timeline is wanted.
+ * @param {HTMLElement} found
+ */
+async function catchUp(found) {
+  const { result } = state.selection();
+  try {
+    fill(found, findings(await ask("summary", state.selection())));
+    await ask("tracks", { result, bins: 1, threads: 1 });
+  } catch (error) {
+    found.append(el("p", { class: "problem", role: "alert" }, messageOf(error)));
+  }
+}
+
 /** @param {About} about */
 export async function summaryPane(about) {
   // Millions of ranges take a second, so what they show is added when it comes.
   const hasMany = about.range_count > 200_000 && !exported;
-  const summary = await ask("summary", { ...state.selection(), "skip-ranges": hasMany ? 1 : null });
+  const [summary] = await Promise.all([
+    ask("summary", { ...state.selection(), "skip-ranges": hasMany ? 1 : null }),
+    askTopFunctions(),
+  ]);
   const found = el("div", { class: "findings", "aria-label": "Findings" }, findings(summary));
-  if (hasMany)
-    ask("summary", state.selection()).then(
-      (whole) => found.replaceChildren(...findings(whole)),
-      () => {},
-    );
+  if (hasMany) void catchUp(found);
   return el(
     "div",
     "scroll",

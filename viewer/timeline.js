@@ -121,7 +121,7 @@ export class Timeline {
       bin: `${Math.ceil(((to - from) / bins) * 1e6)}us`,
       "group-by": isByProcess ? "pid" : null,
       limit: 20_000,
-"skip-sums": 1,
+      "skip-sums": 1,
     };
     return (await ask("timeline", asked)).rows;
   }

@@ -176,7 +176,7 @@ export async function treePane(about, view) {
   const report = await ask(view, {
     ...asked,
     levels: view === "bottom-up" ? 1 : null,
-    limit: state.get("limit") || (view === "bottom-up" ? 200 : 400),
+    limit: state.get("limit") || (view === "bottom-up" ? 100 : 400),
   });
   const toolbar = el("div", "toolbar", groupMenu(about), legend());
   if (!report.rows.length) return [toolbar, notice("Nothing matches", "No sample is left after these filters.")];

@@ -113,6 +113,7 @@ static bool serve(const struct call *call, struct error *err)
     fputs("plait: Ctrl-C ends the viewer\n", stderr);
     SCOPED(drop_temporary)
     __attribute__((unused)) char *page = wish.no_browser ? NULL : open_browser(server.url);
+    shelf_prepare(server.site.shelf);
     sigwait(&endings, &(int){0});
     pthread_sigmask(SIG_UNBLOCK, &endings, NULL); // a second one does not wait
     return true;

@@ -73,8 +73,7 @@ static void set_bounds(struct search *search)
     search->slow_above_ns = query->slower_than_ns ? query->slower_than_ns
                             : query->slowest      ? 0
                                                   : durations_quantile(durations, 0.99);
-    int64_t fastest_ns =
-        query->slowest ? durations_at(durations, count - MIN(query->slowest, count)) : -1;
+    int64_t fastest_ns = query->slowest ? durations_at(durations, count - MIN(query->slowest, count)) : -1;
     if (fastest_ns > search->slow_above_ns) {
         search->slow_above_ns = fastest_ns;
         search->ties = query->slowest;
@@ -132,10 +131,13 @@ bool cohorts_find(struct selection *selection, struct cohorts *out, struct error
     const struct profile *profile = selection->profile;
     SCOPED(drop_memory) bool *chosen = alloc_zeroed(profile->ranges.count, sizeof *chosen);
     struct search search = {.selection = selection, .cohorts = out, .chosen = chosen};
-    bool found = choose_ranges(&search, err) && selection_scan_like_ranges(selection, (struct like_ranges_visitor){add_durations, NULL, &search}, err);
+    bool found = choose_ranges(&search, err) &&
+                 selection_scan_like_ranges(selection,
+                                            (struct like_ranges_visitor){add_durations, NULL, &search}, err);
     if (found && search.durations.count) {
         set_bounds(&search);
-        found = selection_scan_like_ranges(selection, (struct like_ranges_visitor){sort_instance, needs_each, &search}, err);
+        found = selection_scan_like_ranges(
+            selection, (struct like_ranges_visitor){sort_instance, needs_each, &search}, err);
     }
     if (found && !search.durations.count)
         found = error_set(

@@ -8,7 +8,8 @@ enum { FEW = 16 };
 
 void durations_add(struct durations *durations, int64_t ns, int64_t count)
 {
-    size_t known = durations->distinct.count, place = known > FEW ? idmap_get(&durations->places, (uint64_t)ns) : 0;
+    size_t known = durations->distinct.count,
+           place = known > FEW ? idmap_get(&durations->places, (uint64_t)ns) : 0;
     for (size_t i = 0; i < known && known <= FEW; i++)
         place = durations->distinct.at[i].ns == ns ? i + 1 : place;
     if (!place) {
@@ -67,5 +68,7 @@ int64_t durations_quantile(struct durations *durations, double fraction)
 {
     double place = fraction * (double)(durations->count - 1), beyond = place - floor(place);
     int64_t below = durations_at(durations, (int64_t)place);
-    return beyond > 0 ? below + llround(beyond * (double)(durations_at(durations, (int64_t)place + 1) - below)) : below;
+    return beyond > 0
+               ? below + llround(beyond * (double)(durations_at(durations, (int64_t)place + 1) - below))
+               : below;
 }

@@ -1,4 +1,5 @@
-// Exact statistics of how long the instances of a range took. Each distinct duration is kept once, with its count.
+// Exact statistics of how long the instances of a range took. Each distinct duration is kept once, with its
+// count.
 #pragma once
 #include "base/idmap.h"
 #include "base/vec.h"

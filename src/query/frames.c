@@ -166,7 +166,8 @@ static void put_ranges_at_root(const struct frame_expander *expander, uint32_t p
     reverse(out->at, out->at + out->count);
 }
 
-static void expand_stored(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode, frame_vec *out)
+static void expand_stored(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode,
+                          frame_vec *out)
 {
     expand_all(expander, stack, out);
     bool in_interpreter = false, after_user = false;
@@ -188,27 +189,55 @@ static void expand_stored(const struct frame_expander *expander, uint32_t stack,
 
 void shown_stacks_fini(struct shown_stacks *shown)
 {
-    vec_fini(&shown->frames);
-    for (size_t i = 0; i < COUNT_OF(shown->of); i++)
-        vec_fini(&shown->of[i]);
+    interner_fini(&shown->frames);
+    for (size_t i = 0; i < 2 * FRAMES_MODE_COUNT; i++) {
+        struct shown_in_mode *its = &shown->of[i / 2][i % 2];
+        vec_fini(&its->frames);
+        vec_fini(&its->alike);
+        idmap_fini(&its->first_alike);
+    }
 }
 
-void frames_expand(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode, frame_vec *out)
+// The id of its frames. It may use `room`.
+static uint32_t remember(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode,
+                         frame_vec *room)
 {
-    enum { MOST_FRAMES_KEPT = 1 << 23 };
+    uint32_t *id = vec_slot(&expander->shown->of[mode][expander->no_inline].frames, stack);
+    if (!*id) {
+        expand_stored(expander, stack, mode, room);
+        *id = intern(&expander->shown->frames, room->at, room->count * sizeof *room->at, NULL);
+    }
+    return *id;
+}
+
+uint32_t frames_alike(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode)
+{
+    if (!expander->shown || stack >= expander->profile->stacks.count)
+        return stack;
+    struct shown_in_mode *shown = &expander->shown->of[mode][expander->no_inline];
+    uint32_t *alike = vec_slot(&shown->alike, stack);
+    if (!*alike) {
+        SCOPED(drop_vec) frame_vec room = {0};
+        uint64_t mixed = remember(expander, stack, FRAMES_MIXED, &room),
+                 key = mixed << 32 | remember(expander, stack, mode, &room);
+        if (!(*alike = idmap_get(&shown->first_alike, key)))
+            idmap_put(&shown->first_alike, key, *alike = stack + 1);
+    }
+    return *alike - 1;
+}
+
+void frames_expand(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode,
+                   frame_vec *out)
+{
     struct placed_stack placed = unwrap(expander, stack);
-    struct shown_stacks *shown = expander->shown;
-    struct shown_stack *known = shown ? vec_slot(&shown->of[2 * mode + expander->no_inline], placed.stack) : NULL;
-    if (known && known->count) {
-        vec_reserve(out, known->count);
-        memcpy(out->at, shown->frames.at + known->first, (out->count = known->count) * sizeof *out->at);
+    if (expander->shown) {
+        struct interned frames =
+            interned_at(&expander->shown->frames, remember(expander, placed.stack, mode, out));
+        out->count = frames.size / sizeof *out->at;
+        vec_reserve(out, out->count);
+        memcpy(out->at, frames.bytes, frames.size);
     } else {
         expand_stored(expander, placed.stack, mode, out);
-    }
-    if (known && !known->count && shown->frames.count < MOST_FRAMES_KEPT) {
-        *known = (struct shown_stack){(uint32_t)shown->frames.count, (uint32_t)out->count};
-        vec_each (frame, out)
-            vec_push(&shown->frames, *frame);
     }
     if (placed.path)
         put_ranges_at_root(expander, placed.path, out);

@@ -5,14 +5,13 @@
 
 typedef VEC(struct profile_frame) frame_vec;
 
-struct shown_stack {
-    uint32_t first, count;
-};
-
 // Stacks as they were shown before, for whoever asks many times about one profile. All zeros at first.
 struct shown_stacks {
-    frame_vec frames;
-    VEC(struct shown_stack) of[2 * FRAMES_MODE_COUNT]; // by mode and no_inline, then stack
+    struct interner frames;
+    struct shown_in_mode {
+        id_vec frames, alike;     // by stack
+        struct idmap first_alike; // by the ids of its frames, mixed and in the mode
+    } of[FRAMES_MODE_COUNT][2];   // with inlined frames, and without
 };
 
 void shown_stacks_fini(struct shown_stacks *shown);
@@ -41,6 +40,9 @@ uint32_t frames_stored_stack(const struct frame_expander *expander, uint32_t sta
 // Sets `out` to at least one frame, from the root.
 void frames_expand(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode,
                    frame_vec *out);
+
+// A stack that has the same frames, both mixed and in that mode. Many differ only in their addresses.
+uint32_t frames_alike(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode);
 
 static inline const struct profile_function *frame_function(const struct profile *profile,
                                                             const struct profile_frame *frame)

@@ -264,7 +264,9 @@ bool range_filter_learn_nesting(struct range_filter *filter, struct error *err)
     if (filter->knows_nesting)
         return true;
     filter->knows_nesting = true;
-    if (query_filtered_keys(filter->query) & 1U << KEY_RANGE && !profile_scan_like_ranges(filter->profile, 0, INT64_MAX, (struct like_ranges_visitor){find_named, is_named, filter}, err))
+    if (query_filtered_keys(filter->query) & 1U << KEY_RANGE &&
+        !profile_scan_like_ranges(filter->profile, 0, INT64_MAX,
+                                  (struct like_ranges_visitor){find_named, is_named, filter}, err))
         return false;
     seal(&filter->named);
     return add_inner_tasks(filter, &filter->named.wanted, err) &&

@@ -8,6 +8,8 @@ struct building {
     const struct profile *profile;
     struct idmap families;
     VEC(id_vec) members; // lanes that only overlapping ranges keep apart
+    struct range_event last;
+    struct range_lane *first_lane; // of the last range's family, if it went there
 };
 
 static inline int64_t end_of(const struct range_lane *lane)
@@ -31,9 +33,13 @@ static struct range_lane *find_lane(struct building *building, const struct rang
         struct range_lane *lane =
             vec_slot(&building->lanes->all,
                      members->at[i < MOST_TRIED / 2 ? i : members->count - 1 - (i - MOST_TRIED / 2)]);
-        if (end_of(lane) <= range->time_ns)
+        if (end_of(lane) <= range->time_ns) {
+            building->last = *range;
+            building->first_lane = i ? NULL : lane;
             return lane;
+        }
     }
+    building->first_lane = NULL;
     vec_push(members, (uint32_t)building->lanes->all.count);
     vec_push(&building->lanes->all, {.thread = (uint32_t)range->thread,
                                      .has_marks = is_mark,
@@ -45,7 +51,12 @@ static struct range_lane *find_lane(struct building *building, const struct rang
 
 static void add_range(void *context, const struct range_event *range)
 {
-    struct range_lane *lane = find_lane(context, range);
+    struct building *building = context;
+    const struct range_event *last = &building->last;
+    struct range_lane *lane = building->first_lane;
+    if (!lane || range->label != last->label || range->thread != last->thread ||
+        range->depth != last->depth || range->style != last->style || end_of(lane) > range->time_ns)
+        lane = find_lane(building, range);
     if (range->payload_type) {
         *vec_slot(&lane->payloads, lane->labels.count) = range->payload;
         *vec_slot(&lane->payload_types, lane->labels.count) = (uint8_t)range->payload_type;

@@ -31,7 +31,8 @@ static int64_t instance_key(uint32_t range, int64_t owner)
 
 static int64_t add_saturating(int64_t sum, int64_t more, int64_t times)
 {
-    return __builtin_mul_overflow(more, times, &more) || __builtin_add_overflow(sum, more, &sum) ? INT64_MAX : sum;
+    return __builtin_mul_overflow(more, times, &more) || __builtin_add_overflow(sum, more, &sum) ? INT64_MAX
+                                                                                                 : sum;
 }
 
 static bool needs_each(void *context, const struct range_event *instance)
@@ -117,7 +118,8 @@ static void finish(struct range_stat *stat)
 {
     double mean_ns = (double)stat->total_ns / (double)stat->count, squares = 0;
     vec_each (duration, &stat->durations.distinct)
-        squares += (double)duration->count * ((double)duration->ns - mean_ns) * ((double)duration->ns - mean_ns);
+        squares +=
+            (double)duration->count * ((double)duration->ns - mean_ns) * ((double)duration->ns - mean_ns);
     stat->stddev_ns = stat->count > 1 ? llround(sqrt(squares / (double)(stat->count - 1))) : 0;
     stat->median_ns = durations_quantile(&stat->durations, 0.5);
     stat->p99_ns = durations_quantile(&stat->durations, 0.99);
@@ -137,7 +139,8 @@ bool range_stats(struct selection *selection, range_stat_vec *out, struct error 
                               .stats = out,
                               .by_instance =
                                   selection->query->group_by & (1U << KEY_DURING | 1U << KEY_PAYLOAD)};
-    bool scanned = selection_scan_like_ranges(selection, (struct like_ranges_visitor){add_ranges, needs_each, &summing}, err);
+    bool scanned = selection_scan_like_ranges(
+        selection, (struct like_ranges_visitor){add_ranges, needs_each, &summing}, err);
     spans_seal(&summing.instances);
     scanned = scanned && (!out->count ||
                           (selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_event, &summing, err) &&

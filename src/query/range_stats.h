@@ -10,7 +10,7 @@ struct range_stat {
     struct heap_sums heap;
     int64_t median_ns, p99_ns, min_ns, max_ns, stddev_ns;
     struct range_event slowest; // of those that finished; all zeros if none did
-    struct durations durations;     // only while they are being summed
+    struct durations durations; // only while they are being summed
     uint64_t last_counted;
 };
 

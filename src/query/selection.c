@@ -12,8 +12,9 @@ enum { UNDECIDED, KEPT, DROPPED };
 static bool keeps_stack(struct selection *selection, uint32_t stack)
 {
     const struct query *query = selection->query;
+    stack = frames_alike(&selection->expander, stack, query->frames);
     char *verdict = vec_slot(&selection->stack_verdicts, stack);
-    if (*verdict == UNDECIDED && query_filtered_keys(query) & FRAME_KEYS) {
+    if (*verdict == UNDECIDED) {
         SCOPED(drop_vec) frame_vec frames = {0};
         frames_expand(&selection->expander, stack, FRAMES_MIXED, &frames);
         if (query->frames != FRAMES_MIXED)
@@ -27,12 +28,12 @@ static bool keeps_stack(struct selection *selection, uint32_t stack)
 bool selection_keeps(struct selection *selection, struct event *event)
 {
     if (!groups_have_thread(&selection->groups, event->thread) ||
-        !range_filter_keeps_event(&selection->range_filter, event))
+        (selection->filtered_keys & RANGE_KEYS && !range_filter_keeps_event(&selection->range_filter, event)))
         return false;
     if (selection->query->range_frames)
         event->stack = frames_place_in_ranges(&selection->expander, (uint32_t)event->stack,
                                               selection->profile->contexts.at[event->context].path);
-    return !selection->query->filters.count || keeps_stack(selection, (uint32_t)event->stack);
+    return !(selection->filtered_keys & FRAME_KEYS) || keeps_stack(selection, (uint32_t)event->stack);
 }
 
 struct scan {
@@ -46,9 +47,15 @@ static void visit_if_selected(void *context, const struct event *whole)
 {
     const struct scan *scan = context;
     struct selection *selection = scan->selection;
+    struct event event = *whole;
+    if (!selection->changes_events && whole->time_ns >= selection->from_ns &&
+        whole->time_ns + whole->duration_ns < selection->to_ns) {
+        if (selection_keeps(selection, &event))
+            scan->visit(scan->context, whole, scan->kind);
+        return;
+    }
     union any_event copy;
     memcpy(&copy, whole, event_width(scan->kind) * sizeof(int64_t));
-    struct event event = *whole;
     event.time_ns = MAX(whole->time_ns, selection->from_ns);
     event.duration_ns = MIN(whole->time_ns + whole->duration_ns, selection->to_ns) - event.time_ns;
     bool in_span = whole->duration_ns
@@ -127,8 +134,10 @@ struct range_scan {
 
 static bool keeps_range(const struct selection *selection, const struct range_event *range)
 {
-    return range->time_ns < selection->to_ns && range->time_ns + MAX(range->duration_ns, 1) > selection->from_ns &&
-           groups_have_thread(&selection->groups, range->thread) && range_filter_keeps_range(&selection->range_filter, range);
+    return range->time_ns < selection->to_ns &&
+           range->time_ns + MAX(range->duration_ns, 1) > selection->from_ns &&
+           groups_have_thread(&selection->groups, range->thread) &&
+           range_filter_keeps_range(&selection->range_filter, range);
 }
 
 static void visit_range_if_selected(void *context, const struct range_event *range)
@@ -138,10 +147,12 @@ static void visit_range_if_selected(void *context, const struct range_event *ran
         scan->visit(scan->of_like.context, range);
 }
 
-bool selection_scan_ranges(struct selection *selection, range_visitor *visit, void *context, struct error *err)
+bool selection_scan_ranges(struct selection *selection, range_visitor *visit, void *context,
+                           struct error *err)
 {
     return range_filter_learn_nesting(&selection->range_filter, err) &&
-           profile_scan_ranges(selection->profile, EVENT_RANGE, selection->from_ns, selection->to_ns, visit_range_if_selected,
+           profile_scan_ranges(selection->profile, EVENT_RANGE, selection->from_ns, selection->to_ns,
+                               visit_range_if_selected,
                                &(struct range_scan){selection, visit, .of_like.context = context}, err);
 }
 
@@ -155,20 +166,26 @@ static void visit_like_if_selected(void *context, const struct range_event *firs
 static bool needs_each(void *context, const struct range_event *first)
 {
     const struct range_scan *scan = context;
-    return scan->filters_each || (scan->of_like.needs_each && scan->of_like.needs_each(scan->of_like.context, first));
+    return scan->filters_each ||
+           (scan->of_like.needs_each && scan->of_like.needs_each(scan->of_like.context, first));
 }
 
-bool selection_scan_like_ranges(struct selection *selection, struct like_ranges_visitor visitor, struct error *err)
+bool selection_scan_like_ranges(struct selection *selection, struct like_ranges_visitor visitor,
+                                struct error *err)
 {
-    struct range_scan scan = {selection, NULL, visitor, query_filtered_keys(selection->query) & RANGE_KEYS & ~(1U << KEY_DOMAIN)};
+    struct range_scan scan = {selection, NULL, visitor,
+                              selection->filtered_keys & RANGE_KEYS & ~(1U << KEY_DOMAIN)};
     return range_filter_learn_nesting(&selection->range_filter, err) &&
-           profile_scan_like_ranges(selection->profile, selection->from_ns, selection->to_ns, (struct like_ranges_visitor){visit_like_if_selected, needs_each, &scan}, err);
+           profile_scan_like_ranges(selection->profile, selection->from_ns, selection->to_ns,
+                                    (struct like_ranges_visitor){visit_like_if_selected, needs_each, &scan},
+                                    err);
 }
 
 struct summing {
     struct selection *selection;
     struct idmap buckets;
-    bool *has_events; // by thread
+    id_vec last_buckets; // by stack
+    bool *has_events;    // by thread
 };
 
 enum { UNWIND_FAILED = 1, SPINS = 2, MANAGES = 4 };
@@ -206,12 +223,16 @@ static void add_to_bucket(void *context, const struct event *event, enum event_k
     if (!(selection_kinds_of_metric(selection) & 1U << kind))
         return;
     uint32_t group = groups_of_event(&selection->groups, event);
-    uint64_t key = (uint64_t)group << 32 | (uint64_t)event->stack;
-    uint32_t id = idmap_get(&summing->buckets, key);
+    uint32_t stack = frames_alike(&selection->expander, (uint32_t)event->stack, selection->query->frames);
+    uint64_t key = (uint64_t)group << 32 | stack;
+    uint32_t *last = vec_slot(&summing->last_buckets, stack);
+    uint32_t id =
+        *last && selection->buckets.at[*last - 1].group == group ? *last : idmap_get(&summing->buckets, key);
     if (!id) {
-        vec_push(&selection->buckets, {.group = group, .stack = (uint32_t)event->stack});
+        vec_push(&selection->buckets, {.group = group, .stack = stack});
         idmap_put(&summing->buckets, key, id = (uint32_t)selection->buckets.count);
     }
+    *last = id;
     selection->buckets.at[id - 1].value += event->value;
     selection->buckets.at[id - 1].samples += kind == EVENT_SAMPLE;
     selection->totals.value += event->value;
@@ -289,7 +310,7 @@ static void rank_groups(struct selection *selection)
 static void count_threads(struct selection *selection, const bool *has_events)
 {
     const struct profile *profile = selection->profile;
-    bool needs_events = query_filtered_keys(selection->query) & (FRAME_KEYS | RANGE_KEYS);
+    bool needs_events = selection->filtered_keys & (FRAME_KEYS | RANGE_KEYS);
     SCOPED(idmap_fini) struct idmap pids = {0}, tids = {0};
     for (size_t i = 0; i < profile->threads.count; i++) {
         const struct profile_thread *thread = &profile->threads.at[i];
@@ -323,7 +344,9 @@ static void find_stack_traits(struct selection *selection)
 bool selection_init(struct selection *selection, struct profile *profile, const struct query *query,
                     struct error *err)
 {
-    *selection = (struct selection){.profile = profile, .query = query};
+    *selection =
+        (struct selection){.profile = profile, .query = query, .filtered_keys = query_filtered_keys(query)};
+    selection->changes_events = query->range_frames || selection->filtered_keys & 1U << KEY_DURING;
     if (!query_time_span(query, profile->start_unix_ns, &selection->from_ns, &selection->to_ns, err))
         return false;
     if (selection_kinds_of_metric(selection) & WAIT_EVENTS && !selection_needs_waits(selection, err))
@@ -347,8 +370,10 @@ bool selection_init(struct selection *selection, struct profile *profile, const 
     SCOPED(drop_memory) bool *has_events = alloc_zeroed(profile->threads.count, sizeof *has_events);
     find_stack_traits(selection);
     struct summing summing = {.selection = selection, .has_events = has_events};
-    bool scanned = query->skips_sums || selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_to_bucket, &summing, err);
+    bool scanned = query->skips_sums ||
+                   selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_to_bucket, &summing, err);
     idmap_fini(&summing.buckets);
+    vec_fini(&summing.last_buckets);
     scanned = scanned && (!profile->memory_interval || sum_heap(&summing, err));
     rank_groups(selection);
     count_threads(selection, has_events);

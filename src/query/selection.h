@@ -40,6 +40,8 @@ struct selection {
     size_t rows_wanted; // a view with very many rows may leave out the rest; 0 for all
 
     int64_t from_ns, to_ns; // as asked
+    unsigned filtered_keys;
+    bool changes_events; // in selection_keeps
     span_set pauses;
     struct range_filter range_filter;
     VEC(char) stack_verdicts, stack_traits;
@@ -77,7 +79,8 @@ MUST_USE bool selection_scan(struct selection *selection, unsigned kinds,
 MUST_USE bool selection_scan_ranges(struct selection *selection, range_visitor *visit, void *context,
                                     struct error *err);
 
-MUST_USE bool selection_scan_like_ranges(struct selection *selection, struct like_ranges_visitor visitor, struct error *err);
+MUST_USE bool selection_scan_like_ranges(struct selection *selection, struct like_ranges_visitor visitor,
+                                         struct error *err);
 
 // As selection_scan, without the filters, and without cutting events to the span.
 MUST_USE bool selection_scan_whole(struct selection *selection, unsigned kinds,

@@ -25,7 +25,8 @@ static void add_event(void *context, const struct event *event, enum event_kind 
     bool is_effective = kind != EVENT_RUNNABLE && selection_is_effective(measuring->selection, event);
     for (size_t i = bins_at(bins, start_ns); end_ns > start_ns && i <= bins_at(bins, end_ns); i++) {
         int64_t inside_ns = MIN(end_ns, bins_end_ns(bins, i)) - MAX(start_ns, bins_start_ns(bins, i)),
-                part_ns = part_of(value, MAX(inside_ns, 0), end_ns - start_ns);
+                part_ns = value == end_ns - start_ns ? MAX(inside_ns, 0)
+                                                     : part_of(value, MAX(inside_ns, 0), end_ns - start_ns);
         struct utilization_bin *bin = &measuring->out->at[i];
         *(kind == EVENT_RUNNABLE ? &bin->runnable_ns : &bin->cpu_ns) += part_ns;
         bin->effective_ns += is_effective ? part_ns : 0;

@@ -69,7 +69,8 @@ static double depth_of(const struct item *item)
     return item->time_ns[COHORT_SLOW] > 0 ? item->depth_ns / item->time_ns[COHORT_SLOW] : 0;
 }
 
-static void add_stack(struct comparison *comparison, const struct event *event, int64_t thread, enum cohort_kind kind, double time_ns)
+static void add_stack(struct comparison *comparison, const struct event *event, int64_t thread,
+                      enum cohort_kind kind, double time_ns)
 {
     const int64_t key[] = {event->stack * COHORT_COUNT + kind, thread};
     uint32_t id = intern(&comparison->stack_keys, key, sizeof key, NULL);
@@ -170,7 +171,8 @@ static bool add_time_off_cpu(struct comparison *comparison, struct error *err)
     const struct query *query = comparison->selection->query;
     if (query->filters.count || query->time_span || query->from || query->to) {
         memset(comparison->own_ns, 0, sizeof comparison->own_ns);
-        if (!selection_scan_whole(comparison->selection, CPU_EVENTS | WAIT_EVENTS, add_own_time, comparison, err))
+        if (!selection_scan_whole(comparison->selection, CPU_EVENTS | WAIT_EVENTS, add_own_time, comparison,
+                                  err))
             return false;
     }
     struct profile_frame marker = {.function = profile_marker(profile, "[off CPU]")};

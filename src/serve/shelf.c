@@ -85,9 +85,16 @@ static int compare_ages(const void *left, const void *right)
     return COMPARE(((const struct listed *)right)->time_ns, ((const struct listed *)left)->time_ns);
 }
 
-void shelf_list(const struct shelf *shelf, buffer *out)
+static void drop_list(listed_vec *list)
 {
-    SCOPED(drop_vec) listed_vec list = {0};
+    vec_each (result, list)
+        free(result->name);
+    vec_fini(list);
+}
+
+static listed_vec list_results(const struct shelf *shelf)
+{
+    listed_vec list = {0};
     vec_each (path, shelf->paths)
         add_if_file(&list, *path);
     size_t named = list.count;
@@ -99,16 +106,19 @@ void shelf_list(const struct shelf *shelf, buffer *out)
         closedir(folder);
     if (list.count > named)
         qsort(list.at + named, list.count - named, sizeof *list.at, compare_ages);
+    return list;
+}
 
+void shelf_list(const struct shelf *shelf, buffer *out)
+{
+    SCOPED(drop_list) listed_vec list = list_results(shelf);
     buffer_add_text(out, "[");
-    vec_each (result, &list) {
-        if (result - list.at < MOST_LISTED) {
-            buffer_printf(json_element(out), "{\"bytes\": %" PRId64 ", \"written_unix_s\": %" PRId64,
-                          result->size, result->time_ns / SECOND);
-            json_add_string(json_member(out, "name"), result->name);
-            buffer_add_text(out, "}");
-        }
-        free(result->name);
+    for (const struct listed *result = list.at; result && result < list.at + MIN(list.count, MOST_LISTED);
+         result++) {
+        buffer_printf(json_element(out), "{\"bytes\": %" PRId64 ", \"written_unix_s\": %" PRId64,
+                      result->size, result->time_ns / SECOND);
+        json_add_string(json_member(out, "name"), result->name);
+        buffer_add_text(out, "}");
     }
     buffer_add_text(out, "]");
 }
@@ -153,4 +163,12 @@ bool shelf_answer(struct shelf *shelf, const char *view, const question *asked, 
     bool answered = take_seat(seat, name, err) && desk_answer(&seat->desk, view, asked, out, err);
     pthread_mutex_unlock(&seat->lock);
     return answered;
+}
+
+void shelf_prepare(struct shelf *shelf)
+{
+    SCOPED(drop_list) listed_vec list = list_results(shelf);
+    SCOPED(drop_vec) buffer unused = {0};
+    struct parameter result = {"result", list.count ? list.at[0].name : ""};
+    (void)!shelf_answer(shelf, "hotspots", &(question){&result, 1, 1}, &unused, &(struct error){0});
 }

@@ -14,3 +14,5 @@ void shelf_list(const struct shelf *shelf, buffer *out);
 // `asked` names the result. One that has changed since the last question is opened again.
 MUST_USE bool shelf_answer(struct shelf *shelf, const char *view, const question *asked, buffer *out,
                            struct error *err);
+// Reads the result that the page will open, while the browser starts.
+void shelf_prepare(struct shelf *shelf);

@@ -156,7 +156,8 @@ struct column_reader {
     uint64_t divisor, value; // the last, or that of a constant column
 };
 
-static inline bool read_column(struct column_reader *reader, const uint8_t *end, bool has_differences, int64_t *out, size_t count, size_t width)
+static inline bool read_column(struct column_reader *reader, const uint8_t *end, bool has_differences,
+                               int64_t *out, size_t count, size_t width)
 {
     struct column_reader column = *reader;
     for (size_t row = 0; row < count && !column.divisor; row++)
@@ -190,7 +191,8 @@ bool columns_unpack(const void *packed, size_t size, size_t count, size_t width,
     enum { BLOCK = 128 };
     for (size_t first = 0; first < count; first += BLOCK)
         for (size_t column = 0; column < width; column++)
-            if (!read_column(&columns[column], end, column == 0, rows + first * width + column, MIN(count - first, BLOCK), width))
+            if (!read_column(&columns[column], end, column == 0, rows + first * width + column,
+                             MIN(count - first, BLOCK), width))
                 return false;
     return at == end;
 }

@@ -180,8 +180,8 @@ static bool load_pause(struct loading *in)
 
 static bool load_chunk(struct loading *in)
 {
-    vec_push(&in->profile->chunks,
-             {integer(in, 0), integer(in, 1), integer(in, 2), integer(in, 3), (size_t)integer(in, 4), .rows = NULL});
+    vec_push(&in->profile->chunks, {integer(in, 0), integer(in, 1), integer(in, 2), integer(in, 3),
+                                    (size_t)integer(in, 4), .rows = NULL});
     return true;
 }
 
@@ -277,9 +277,9 @@ void drop_profile(struct profile **variable)
     vec_fini(&profile->objects);
     vec_fini(&profile->pauses);
     vec_each (chunk, &profile->chunks) {
- free(chunk->rows);
- vec_fini(&chunk->folded);
-}
+        free(chunk->rows);
+        vec_fini(&chunk->folded);
+    }
     vec_fini(&profile->chunks);
     vec_fini(&profile->open_ranges);
     vec_fini(&profile->open_waits);

@@ -91,9 +91,9 @@ struct like_ranges {
 struct profile_chunk {
     int64_t id, kind, start_ns, end_ns;
     size_t count;
-    int64_t *rows; // unpacked, if they were kept
+    int64_t *rows;                  // unpacked, if they were kept
     VEC(struct like_ranges) folded; // the same for ranges
-    bool is_varied; // so that folding would gain nothing
+    bool is_varied;                 // so that folding would gain nothing
 };
 
 struct profile {
@@ -155,8 +155,10 @@ struct like_ranges_visitor {
     void *context;
 };
 
-// The same for ranges, far sooner if there are millions and they were gone through before: like ones may come as one.
-MUST_USE bool profile_scan_like_ranges(struct profile *profile, int64_t from_ns, int64_t to_ns, struct like_ranges_visitor visitor, struct error *err);
+// The same for ranges, far sooner if there are millions and they were gone through before: like ones may come
+// as one.
+MUST_USE bool profile_scan_like_ranges(struct profile *profile, int64_t from_ns, int64_t to_ns,
+                                       struct like_ranges_visitor visitor, struct error *err);
 
 static inline bool profile_is_first_thread(const struct profile *profile, int64_t thread)
 {

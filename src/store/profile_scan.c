@@ -41,7 +41,9 @@ static bool scan_chunk(struct profile *profile, sqlite3_stmt *read, struct profi
 
 static bool prepare_reading(struct profile *profile, sqlite3_stmt **read, struct error *err)
 {
-    return sqlite3_prepare_v2(profile->database, "SELECT count, data FROM events WHERE id = ?", -1, read, NULL) == SQLITE_OK || database_error(profile->database, err);
+    return sqlite3_prepare_v2(profile->database, "SELECT count, data FROM events WHERE id = ?", -1, read,
+                              NULL) == SQLITE_OK ||
+           database_error(profile->database, err);
 }
 
 static bool scan(struct profile *profile, enum event_kind kind, int64_t from_ns, int64_t to_ns,
@@ -183,7 +185,8 @@ struct folding {
 
 static bool are_alike(const struct range_event *a, const struct range_event *b)
 {
-    return a->duration_ns == b->duration_ns && a->nested_ns == b->nested_ns && a->label == b->label && a->thread == b->thread && a->style == b->style && a->unfinished == b->unfinished;
+    return a->duration_ns == b->duration_ns && a->nested_ns == b->nested_ns && a->label == b->label &&
+           a->thread == b->thread && a->style == b->style && a->unfinished == b->unfinished;
 }
 
 static void fold(void *context, const struct range_event *range)
@@ -194,7 +197,8 @@ static void fold(void *context, const struct range_event *range)
         folding->visitor.visit(folding->visitor.context, range, 1);
         return;
     }
-    uint64_t key = hash_word((uint64_t)range->duration_ns ^ (uint64_t)range->label << 32, (uint64_t)range->nested_ns ^ (uint64_t)range->thread << 40);
+    uint64_t key = hash_word((uint64_t)range->duration_ns ^ (uint64_t)range->label << 32,
+                             (uint64_t)range->nested_ns ^ (uint64_t)range->thread << 40);
     uint32_t place = idmap_get(&folding->places, key);
     if (!place || !are_alike(&chunk->folded.at[place - 1].first, range)) {
         vec_push(&chunk->folded, {*range, 0});
@@ -213,7 +217,8 @@ static bool visit_folded(const struct profile_chunk *chunk, struct like_ranges_v
     return chunk->folded.count;
 }
 
-static bool scan_like_chunk(struct profile *profile, sqlite3_stmt *read, struct profile_chunk *chunk, bool is_inside, struct like_ranges_visitor visitor, struct error *err)
+static bool scan_like_chunk(struct profile *profile, sqlite3_stmt *read, struct profile_chunk *chunk,
+                            bool is_inside, struct like_ranges_visitor visitor, struct error *err)
 {
     struct folding folding = {visitor, chunk, {0}};
     struct range_scan scanning = {profile, fold, &folding, {0}};
@@ -235,14 +240,17 @@ static bool scan_like_chunk(struct profile *profile, sqlite3_stmt *read, struct 
     return is_done || scan_chunk(profile, read, chunk, take_range, &scanning, err);
 }
 
-bool profile_scan_like_ranges(struct profile *profile, int64_t from_ns, int64_t to_ns, struct like_ranges_visitor visitor, struct error *err)
+bool profile_scan_like_ranges(struct profile *profile, int64_t from_ns, int64_t to_ns,
+                              struct like_ranges_visitor visitor, struct error *err)
 {
     if (profile->open_ranges.count || !profile->room_for_chunks)
-        return profile_scan_ranges(profile, EVENT_RANGE, from_ns, to_ns, fold, &(struct folding){.visitor = visitor}, err);
+        return profile_scan_ranges(profile, EVENT_RANGE, from_ns, to_ns, fold,
+                                   &(struct folding){.visitor = visitor}, err);
     SCOPED(drop_statement) sqlite3_stmt *read = NULL;
     bool sound = prepare_reading(profile, &read, err);
     vec_each (chunk, &profile->chunks)
         if (sound && chunk->kind == EVENT_RANGE && chunk->end_ns >= from_ns && chunk->start_ns <= to_ns)
-            sound = scan_like_chunk(profile, read, chunk, chunk->start_ns >= from_ns && chunk->end_ns < to_ns, visitor, err);
+            sound = scan_like_chunk(profile, read, chunk, chunk->start_ns >= from_ns && chunk->end_ns < to_ns,
+                                    visitor, err);
     return sound || error_prefix(err, "cannot read %s", profile->path);
 }

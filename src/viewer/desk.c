@@ -105,7 +105,8 @@ static bool find_selection(struct desk *desk, const struct view *view, const que
     size_t place = 0;
     for (; place < DESK_SELECTIONS - 1; place++) {
         const struct kept_selection *kept = desk->kept[place];
-        if (kept && kept->query.metric == wanted->query.metric && kept->query.skips_sums == wanted->query.skips_sums && kept->key.count == wanted->key.count &&
+        if (kept && kept->query.metric == wanted->query.metric &&
+            kept->query.skips_sums == wanted->query.skips_sums && kept->key.count == wanted->key.count &&
             memcmp(kept->key.at, wanted->key.at, kept->key.count) == 0)
             break;
     }

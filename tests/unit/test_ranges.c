@@ -88,7 +88,8 @@ TEST(a_rank_is_that_of_the_sorted_values)
         SCOPED(drop_vec) VEC(int64_t) values = {0};
         SCOPED(durations_fini) struct durations durations = {0};
         for (uint64_t i = 1 + random_below(&seed, 200), spread = 1 + random_below(&seed, 300); i > 0; i--) {
-            int64_t ns = 2 * (int64_t)random_below(&seed, spread), count = 1 + (int64_t)random_below(&seed, 3);
+            int64_t ns = 2 * (int64_t)random_below(&seed, spread),
+                    count = 1 + (int64_t)random_below(&seed, 3);
             durations_add(&durations, ns, count);
             while (count--)
                 vec_push(&values, ns);
