@@ -4,7 +4,7 @@
 import { ask } from "./api.js";
 import { el, notice, Slot } from "./dom.js";
 import * as format from "./format.js";
-import { frameLabel, openSource } from "./frames.js";
+import { frameLabel, openFunction } from "./frames.js";
 import * as grid from "./grid.js";
 import * as state from "./state.js";
 
@@ -57,7 +57,7 @@ export async function callersPane() {
   const list = new grid.Grid(
     [grid.frame(), grid.number("Self", "self", amount), grid.share("Total", "total", amount, report.whole)],
     report.rows,
-    { name: "Functions", sorts: true, onChoose: refocus, onOpen: openSource },
+    { name: "Functions", sorts: true, onChoose: refocus, onOpen: openFunction },
   );
   const named = { function: state.get("function"), file: state.get("file"), kind: "" };
   const first = named.function

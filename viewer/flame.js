@@ -4,7 +4,7 @@
 import { ask, exported } from "./api.js";
 import { button, el, fill, notice, Slot } from "./dom.js";
 import * as format from "./format.js";
-import { badge, classOf, legend, nameOf, openSource, placeOf } from "./frames.js";
+import { badge, classOf, legend, nameOf, openFunction, placeOf } from "./frames.js";
 import * as state from "./state.js";
 import { groupMenu, link } from "./tree.js";
 
@@ -71,7 +71,7 @@ class Flame {
         onmouseenter: () => this.describe(row),
         // The first click of two has already moved another box under the pointer.
         onclick: (/** @type {MouseEvent} */ event) =>
-          event.detail > 1 ? this.chosen?.function !== undefined && openSource(this.chosen) : this.zoom(row),
+          event.detail > 1 ? this.chosen?.function !== undefined && openFunction(this.chosen) : this.zoom(row),
       },
       width > 0.025 &&
         [
@@ -125,7 +125,7 @@ class Flame {
       ArrowRight: siblings[siblings.indexOf(row) + 1],
     };
     if (event.key === " " || event.key === "Escape") void this.zoom(event.key === " " ? row : this.top);
-    else if (event.key === "Enter" && !row.title) openSource(row);
+    else if (event.key === "Enter" && !row.title) openFunction(row);
     else if (event.key in moves && !event.altKey) {
       this.chosen = moves[event.key] ?? row;
       this.draw();

@@ -1,6 +1,7 @@
 // Shows a frame. Its badge says Python or native; a filled one is the user's own code, an outlined one a library's.
 
 /** @import {Row} from "./types.js" */
+import { exported } from "./api.js";
 import { el } from "./dom.js";
 import { fileName } from "./format.js";
 import * as state from "./state.js";
@@ -49,7 +50,12 @@ export const legend = () =>
  * Goes to the frame's line, or says that it has none.
  * @param {Row} frame
  */
-export const sourceOf = (frame) => ({ tab: "source", file: frame.file, line: frame.line, function: frame.function });
+export const openSource = (frame) =>
+  state.set({ tab: "source", file: frame.file, line: frame.line, function: frame.function });
 
-/** @param {Row} frame */
-export const openSource = (frame) => state.set(sourceOf(frame));
+/**
+ * Goes to its hottest line, unless rows are lines.
+ * @param {Row} frame
+ */
+export const openFunction = (frame) =>
+  openSource(frame.file && !exported && state.get("group") !== "line" ? { ...frame, line: null } : frame);

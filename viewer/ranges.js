@@ -5,7 +5,7 @@ import { ask, exported } from "./api.js";
 import { histogram } from "./charts.js";
 import { el, notice, Slot } from "./dom.js";
 import * as format from "./format.js";
-import { openSource } from "./frames.js";
+import { openFunction } from "./frames.js";
 import * as grid from "./grid.js";
 import * as state from "./state.js";
 import { askTable, STATE_NAMES } from "./tables.js";
@@ -39,7 +39,7 @@ function causes({ rows }) {
     grid.number("Typical", "typical_s", format.time),
     grid.number("More", "more_s", format.time),
   ];
-  return new grid.Grid(columns, shown, { name: "Causes", onOpen: openSource }).element;
+  return new grid.Grid(columns, shown, { name: "Causes", onOpen: openFunction }).element;
 }
 
 /** @param {Row} range */

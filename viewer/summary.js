@@ -7,7 +7,7 @@ import { histogram, memoryChart } from "./charts.js";
 import { el, fill, messageOf, Slot } from "./dom.js";
 import { linkToEvidence } from "./evidence.js";
 import * as format from "./format.js";
-import { openSource } from "./frames.js";
+import { openFunction, openSource } from "./frames.js";
 import * as grid from "./grid.js";
 import * as state from "./state.js";
 
@@ -179,7 +179,7 @@ async function functions() {
     "Top functions",
     [grid.frame(), grid.place, grid.share("Own time", "self", format.amountOf(report), report.whole)],
     report.rows,
-    openSource,
+    openFunction,
   );
 }
 

@@ -5,7 +5,7 @@
 import { ask, exported } from "./api.js";
 import { el, notice } from "./dom.js";
 import * as format from "./format.js";
-import { openSource } from "./frames.js";
+import { openFunction, openSource } from "./frames.js";
 import * as grid from "./grid.js";
 import * as state from "./state.js";
 import { groupMenu } from "./tree.js";
@@ -144,7 +144,7 @@ export async function gilPane() {
   return pane(
     report,
     columns,
-    { name: "GIL", onOpen: openSource },
+    { name: "GIL", onOpen: openFunction },
     [el("span", "muted", "Whose code held the GIL, and how long other threads waited for it meanwhile.")],
     "No thread held a GIL.",
   );

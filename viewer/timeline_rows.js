@@ -41,16 +41,12 @@ const LANES_TOP = BAND.top + BAND.height + GIL_STRIP + 3;
 const isChosen = (color) => color >= 0 && (color & 0xffffff) !== 0x0000ff;
 
 /**
- * The program's own colour; or else one that the name always gets.
+ * The program's own colour; or else one of ours for each name.
  * @param {Tracks["labels"][0]} label
  * @param {Scale} scale
  */
-function coloursOf({ name, color }, scale) {
-  if (!isChosen(color))
-    return [
-      scale.colour(`range-${[...name].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 9973, 0) % 8}`),
-      scale.colour("text"),
-    ];
+function coloursOf({ range, color }, scale) {
+  if (!isChosen(color)) return [scale.colour(`range-${range % 8}`), scale.colour("text")];
   const [red, green, blue] = [16, 8, 0].map((shift) => (color >>> shift) & 255);
   return [`rgb(${red} ${green} ${blue})`, 0.3 * red + 0.59 * green + 0.11 * blue > 140 ? "#111" : "#fff"];
 }

@@ -4,7 +4,7 @@
 import { ask, exported } from "./api.js";
 import { button, el, menu, messageOf, notice } from "./dom.js";
 import * as format from "./format.js";
-import { frameLabel, legend, openSource } from "./frames.js";
+import { frameLabel, legend, openFunction } from "./frames.js";
 import * as grid from "./grid.js";
 import * as state from "./state.js";
 
@@ -72,7 +72,7 @@ class Tree {
     this.grid = new grid.Grid(columns, [], {
       name: view,
       onChoose: (row) => row.stands_for || state.set({ node: row.node, anchor }, { replace: true }),
-      onOpen: (row) => (row.stands_for ? void this.load(row.parent) : openSource(row)),
+      onOpen: (row) => (row.stands_for ? void this.load(row.parent) : openFunction(row)),
       onSideways: (row, key) => this.move(row, key === "ArrowRight"),
       attributes: (row) => ({
         "aria-level": row.level + 1,

@@ -63,7 +63,7 @@
  * @property {number} bin_s
  * @property {number} left_out
  * @property {Track[]} tracks
- * @property {{name: string, domain: string, color: number}[]} labels
+ * @property {{name: string, domain: string, range: number, color: number}[]} labels
  */
 
 /** @typedef {Record<string, string | number | string[] | null | undefined>} Parameters Null removes one. */

@@ -19,7 +19,7 @@ static bool split(const char *text, text_vec *out, struct error *err)
             if (*text == '\\' && text[1] && (!quote || (quote == '"' && strchr("\"\\$`", text[1]))))
                 buffer_add(&word, ++text, 1);
             else if (quote ? *text == quote : *text == '"' || *text == '\'')
-                quote ^= *text;
+                quote = (char)(quote ^ *text);
             else
                 buffer_add(&word, text, 1);
         }

@@ -47,7 +47,8 @@ static void take_output(struct run *run)
     if (size > 0)
         buffer_add(&run->output, bytes, (size_t)size);
     for (size_t i = run->output.count - (size_t)MAX(size, 0); i < run->output.count; i++)
-        run->output.at[i] = run->output.at[i] ? run->output.at[i] : ' ';
+        if (!run->output.at[i])
+            run->output.at[i] = ' ';
     if (run->output.count > 2 * KEPT_OUTPUT) {
         size_t surplus = run->output.count - KEPT_OUTPUT;
         vec_drop_first(&run->output, surplus);

@@ -166,7 +166,7 @@ static void add_labels(const struct writing *writing)
     buffer_add_text(json_member(out, "labels"), "[");
     vec_each (id, &writing->labels) {
         const struct profile_label *label = &profile->labels.at[*id];
-        buffer_printf(json_element(out), "{\"color\": %" PRId64, label->color);
+        buffer_printf(json_element(out), "{\"range\": %u, \"color\": %" PRId64, label->range, label->color);
         json_add_string(json_member(out, "name"), profile->ranges.at[label->range].name);
         json_add_string(json_member(out, "domain"), profile->ranges.at[label->range].domain);
         buffer_add_text(out, "}");
