@@ -374,14 +374,12 @@ def test_names_stay_text(screen, record, package, tmp_path):
         import threading, time, work
         from plait import nvtx
         name = {MARKUP!r}
-        threading.current_thread().name = name
         source = "def f():\\n    work.spin(0.3); time.sleep(0.1); return bytes(9 << 20) + b'x'  # " + name
         open(file := "a" + name.replace("/", "") + ".py", "w").write(source)
         exec(compile(source, file, "exec"))
         f.__code__ = f.__code__.replace(co_name=name, co_qualname=name)
         nvtx.get_domain().get_counter(name, float).sample(1.0)
-        with nvtx.annotate(name, domain=name, payload=name.encode()):
-            f()
+        threading.Thread(target=nvtx.annotate(name, domain=name, payload=name.encode())(f), name=name).start()
     """
     result = record(program, MARKUP, options=["-a", "all"])
     plait("export", result.path, "--format", "html", "-o", "page.html")
@@ -392,7 +390,7 @@ def test_names_stay_text(screen, record, package, tmp_path):
             screen.tab("Top-down")
             screen.line("top-down", MARKUP).dblclick()
             expect(page.locator(".source")).to_contain_text(MARKUP)
-            expect(page.locator(".track .name").first).to_have_text(MARKUP)
+            expect(page.locator(".track .name").nth(1)).to_have_text(MARKUP)
 
 
 def test_an_exported_page_works_alone(screen, result, tmp_path):
