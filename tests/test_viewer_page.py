@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
-from support.plait import PACKAGE, PROGRAMS, ROOT, Recording, plait
+from support.plait import PACKAGE, PROGRAMS, ROOT, Recording, names, plait
 from support.viewer import Screen, chromium, serving
 
 MARKUP = "<img src=x onerror=console.error(1)></script><b>"
@@ -179,6 +179,8 @@ def test_trees_open_by_the_keys(screen, url, result):
 
     screen.line("bottom-up", "usual").dblclick()
     expect(page.locator(".source [aria-selected]")).to_contain_text("spin(0.008)")
+    page.go_back()
+    expect(screen.line("bottom-up", "usual")).to_have_attribute("aria-selected", "true")
 
     screen.tab("Top-down")
     nodes = {(row["function"], row["self"], row["total"]) for row in result.rows("top-down")}
@@ -213,6 +215,16 @@ def test_the_flame_graph(screen, url, result):
     page.reload()
     screen.settle()
     assert box.bounding_box()["width"] == pytest.approx(width, abs=1)
+    screen.open(url, tab="flame", filter="function=culprit", search="spin")
+    share = (
+        sum(
+            row["value"]
+            for row in result.rows("stacks", "--filter=function=culprit")
+            if "spin" in names(row["frames"])
+        )
+        / part
+    )
+    expect(page.get_by_text(f"matches, {100 * share:.1f}%")).to_be_visible()
 
 
 def test_the_stack_pane_pages_through_the_stacks_of_the_selection(screen, url, result):
@@ -232,7 +244,8 @@ def test_the_stack_pane_pages_through_the_stacks_of_the_selection(screen, url, r
     ("function", "file", "text"), [("usual", "everything.py", "spin(0.008)"), ("hidden", "burn.c", "inlined")]
 )
 def test_source_with_its_heat(screen, url, result, function, file, text):
-    page = screen.open(url, tab="source", function=function)
+    page = screen.open(url, tab="source", function=function, file=file)
+    assert function in [row["name"] for row in screen.rows("Call stack")]
     shown = {row["line"]: (row["self"], row["total"]) for row in screen.rows("Source")}
     assert shown == {
         row["line"]: (row["self"], row["total"]) for row in result.rows("source", "--file", file)
@@ -331,6 +344,7 @@ def test_from_a_slow_range_to_its_cause(screen, url, result):
     assert "culprit" in [row["name"] for row in screen.rows("Causes")[:2]]
 
     screen.line("Slowest instances", "20").dblclick()
+    expect(page.get_by_role("search")).to_contain_text(re.compile(r"tid=\d+.*payload=20"))
     totals = {row["name"]: row["total"] for row in screen.rows("top-down")}
     assert totals["culprit"] == pytest.approx(0.4, abs=0.04) and totals.get("usual", 0) < 0.03
 
@@ -418,3 +432,27 @@ def test_an_exported_page_is_bounded_and_says_what_it_folded(screen, record, tmp
 
     assert Path("page.html").stat().st_size < 4 << 20
     expect(page.get_by_text(re.compile(r"\d narrow nodes left out"))).to_be_visible()
+
+
+def test_the_timeline_says_what_it_left_out(screen, record, package, tmp_path):
+    program = """
+        import time
+        from plait import nvtx
+        for number in range(120):
+            nvtx.get_domain().get_counter(f"counter {number}", float).sample(1.0)
+        for _ in range(30):
+            nvtx.push_range("nested")
+        time.sleep(0.1)
+        for _ in range(30):
+            nvtx.pop_range()
+    """
+    result = record(program)
+    plait("export", result.path, "--format", "html", "-o", "page.html")
+    page = screen.open((tmp_path / "page.html").as_uri(), tab="timeline")
+    expect(page.get_by_text("Left out: 18 lanes of ranges, some counters.")).to_be_visible()
+    with serving("--read-only", result.path) as server:
+        screen.open(server.url, tab="timeline")
+        expect(page.locator('[data-track^="counter"]')).to_have_count(120)
+        page.get_by_role("button", name="Show more").click()
+        expect(page.get_by_text("Left out")).to_have_count(0)
+        screen.settle()

@@ -76,6 +76,51 @@ def test_many_like_ranges_are_summed_as_the_command_line_does(record, package):
             )
 
 
+def test_a_name_as_it_is_shown_finds_that_name_alone(record, package):
+    program = """
+        import work
+        from plait import nvtx
+        for name in "a*?", "abc", "abc":
+            with nvtx.annotate(name): pass
+        for file in "one\\udcff.py", "two.py":
+            exec(compile("def f(): work.spin(0.1)\\nf()", file, "exec"))
+    """
+    name = os.fsdecode(b"r\xff.plait")
+    record(program).path.rename(name)
+    with serving("--read-only", name) as server:
+        (listed,) = [its["name"] for its in server.ask("site")["results"]]
+        bins = server.ask("views/durations", result=listed, range="a\\x2a\\x3f")["rows"]
+        files = {
+            row["file"]
+            for row in server.ask("views/hotspots", result=listed)["rows"]
+            if row["function"] == "f"
+        }
+        assert sum(row["count"] for row in bins) == 1 and len(files) == 2
+        for file in files:
+            stacks = server.ask("views/stacks", result=listed, through="f", **{"through-file": file})["rows"]
+            assert sum(row["value"] for row in stacks) == pytest.approx(0.1, abs=0.03)
+
+
+def test_a_thread_holds_the_gil_neither_in_its_waits_nor_longer_than_a_span(record):
+    program = """
+        import time, work
+        for _ in range(6):
+            work.spin(0.03)
+            time.sleep(0.1)
+    """
+    result = record(program, options=["--interval", "100ms"])
+    with serving("--read-only", result.path) as server:
+        (track,) = server.ask("views/tracks", result=result.path)["tracks"]
+        assert {
+            held for held, sleep in zip(track["states"]["held"], track["states"]["sleep"]) if sleep == 100
+        } == {0}
+        for step in range(70):
+            (row,) = server.ask(
+                "views/threads", result=result.path, time=f"{step / 100 + 0.05}:{step / 100 + 0.06}"
+            )["rows"][:1] or [None]
+            assert row is None or row["gil_held_s"] <= 0.0101
+
+
 def test_a_value_that_names_the_usual_metric_is_not_dropped(server, result):
     assert server.request("api/views/hotspots", result=result.path, frames="cpu")[0] == 400
 
@@ -154,7 +199,7 @@ def test_malformed_and_oversized_requests_get_a_4xx(server):
 
 def test_random_questions_get_json_and_no_5xx(server, result):
     views = "about summary hotspots top-down bottom-up callers stacks source timeline ranges events outliers"
-    views += " durations threads waits gil memory utilization tracks nothing"
+    views += " durations matches threads waits gil memory utilization tracks nothing"
     spans = ["0:0.1", "0.1:", ":0.000000001", "5:1", "900:", "0.1:0.1", "nan:inf", "1e300:"]
     values = {
         "metric": ["wall", "wait", "peak", "heap", "rss", "counter:*", "x"],
@@ -165,6 +210,7 @@ def test_random_questions_get_json_and_no_5xx(server, result):
         "window": spans,
         "bin": ["1us", "1h", "0"],
         "node": ["0", "1", "zz", "f" * 30],
+        "through": ["spin", "*"],
         "anchor": ["leaf", "anywhere"],
         "function": ["spin", "*"],
         "file": ["work.py", "*"],

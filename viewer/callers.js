@@ -13,7 +13,11 @@ import * as state from "./state.js";
  * @param {(row: Row) => void} refocus
  */
 async function relatives(focus, refocus) {
-  const report = await ask("callers", { ...state.measured(), function: focus.function, file: focus.file });
+  const report = await ask("callers", {
+    ...state.measured(),
+    function: state.exactly(focus.function),
+    file: state.exactly(focus.file),
+  });
   /** @type {(relation: string, title: string) => HTMLElement} */
   const part = (relation, title) => {
     const rows = report.rows.filter((row) => row.relation === relation);

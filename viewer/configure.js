@@ -6,6 +6,7 @@ import { button, el, fill, menu, messageOf, Slot } from "./dom.js";
 import { FRAMES_MODES } from "./filter_bar.js";
 import * as format from "./format.js";
 import { Progress } from "./progress.js";
+import * as state from "./state.js";
 
 /** @typedef {Record<string, string>} Configuration */
 
@@ -223,6 +224,7 @@ function resultList(site) {
 }
 
 export async function configurePane() {
+  state.set({ tab: "configure" }, { replace: true }); // for Back, if it came up for lack of a result
   const [site, saved] = await Promise.all([call("site"), call("configurations")]);
   const isSound = (/** @type {any} */ its) => typeof its?.name === "string" && typeof its.analysis === "string";
   const form = new Form(site, saved.filter(isSound));

@@ -46,7 +46,15 @@ function exportedBar(about) {
   const asked = exported?.asked;
   const chosen = asked.filter(([name, value]) => value && (name !== "frames" || value !== "mixed"));
   return [
-    ...chosen.map(([name, value]) => el("span", "chip fixed", name === "filter" ? value : `${name}: ${value}`)),
+    ...chosen.map(([name, value]) =>
+      el(
+        "span",
+        "chip fixed",
+        name === "filter"
+          ? value
+          : `${name}: ${name === "time" ? `${value.split(":").map(Number).join(" to ")} s` : value}`,
+      ),
+    ),
     el(
       "span",
       "muted",
@@ -76,7 +84,7 @@ export function filterBar(about, takesMetric) {
       )
     );
   };
-  const plain = (/** @type {string[]} */ names) => names.map((name) => [name, name]);
+  const plain = (/** @type {string[]} */ names) => names.map((name) => [state.exactly(name), name]);
   const span = state.span("time", about.elapsed_s);
   const step = span ? (span[1] - span[0]) / 100 : 0;
   return [

@@ -151,8 +151,11 @@ function find(top, matches) {
   return found;
 }
 
-/** @param {Flame} flame */
-function searchBox(flame) {
+/**
+ * @param {Flame} flame
+ * @param {boolean} isFolded
+ */
+function searchBox(flame, isFolded) {
   const outcome = new Slot({ class: "muted", role: "status" });
   const count = () => {
     const text = state.get("search");
@@ -160,9 +163,8 @@ function searchBox(flame) {
       if (!text) return null;
       const sum = exported
         ? find(flame.top, (row) => row.function.includes(text)).reduce((total, row) => total + row.total, 0)
-        : (await ask("hotspots", { ...state.measured(), filter: state.filtersWith("function", `*${text}*`), limit: 1 }))
-            .whole;
-      return `${flame.amount(sum)} matches, ${format.percent(sum, flame.top.total)}`;
+        : (await ask("matches", { ...state.measured(), through: `*${state.exactly(text)}*` })).rows[0].value;
+      return `${exported && isFolded ? "At least " : ""}${flame.amount(sum)} matches, ${format.percent(sum, flame.top.total)}`;
     });
   };
   const input = el("input", {
@@ -201,7 +203,7 @@ export async function flamePane(about) {
       "div",
       "toolbar",
       groupMenu(about),
-      searchBox(flame),
+      searchBox(flame, report.left_out > 0),
       button("Reset zoom", () => flame.zoom(top)),
       legend(),
     ),

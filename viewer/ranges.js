@@ -11,14 +11,20 @@ import * as state from "./state.js";
 import { askTable, STATE_NAMES } from "./tables.js";
 
 /**
- * Filters every pane to one instance, and shows it in the timeline.
+ * Filters every pane to an instance's time, range and thread, and shows it in the timeline.
  * @param {Row} instance
  */
-function openInstance({ start_s: from, end_s: to }) {
+function openInstance({ start_s: from, end_s: to, name, tid, payload }) {
+  const own = [
+    `range=${state.exactly(name)}`,
+    `tid=${tid}`,
+    ...(Number.isSafeInteger(payload) ? [`payload=${payload}`] : []),
+  ];
   const margin = (to - from) / 2;
   state.set({
     ...state.TAB_OWN,
     tab: "top-down",
+    filter: [...state.filters().filter((filter) => !/^(range|tid|payload)=/.test(filter)), ...own],
     time: state.spanText(from, to),
     zoom: state.spanText(Math.max(from - margin, 0), to + margin),
   });
@@ -44,7 +50,7 @@ function causes({ rows }) {
 
 /** @param {Row} range */
 async function detail(range) {
-  const asked = { ...state.selection(), range: `${range.name}@${range.domain}` };
+  const asked = { ...state.selection(), range: state.exactly(`${range.name}@${range.domain}`) };
   const { rows } = await ask("durations", asked);
   if (!rows.length) return notice("No instance has finished");
   const outliers = await ask("outliers", { ...asked, slowest: range.count < 100 ? 1 : null, limit: 100 });
@@ -95,6 +101,7 @@ export async function rangesPane(about) {
   };
   const columns = [
     grid.text("Range", (row) => (row.name || "(unnamed)") + (row.domain === "NVTX" ? "" : ` @${row.domain}`), "wide"),
+    ...(report.rows.some((row) => row.unfinished) ? [grid.number("Unfinished", "unfinished", format.count)] : []),
     grid.share("Total", "total_s", format.time, whole),
     grid.number("Count", "count", format.count),
     ...Object.entries(times).map(([field, title]) => grid.number(title, field, format.time)),

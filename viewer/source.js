@@ -52,7 +52,15 @@ async function fileList() {
   });
   return [
     el("div", "toolbar", el("span", "muted", "Double-click a file here, or a function in any other pane.")),
-    el("div", "scroll", list.element, grid.leftOut(report)),
+    el(
+      "div",
+      "scroll",
+      list.element,
+      grid.leftOut({
+        ...report,
+        left_out: report.left_out + report.rows.filter((row) => row.file).length - rows.length,
+      }),
+    ),
   ];
 }
 
@@ -116,7 +124,13 @@ export async function sourcePane() {
       el("a", { href: state.linkTo({ function: null, line: null }) }, "All files"),
     );
   if (name && !state.get("line") && !exported) {
-    const { rows } = await ask("source", { ...state.measured(), function: name, file, sort: "total", limit: 1 });
+    const { rows } = await ask("source", {
+      ...state.measured(),
+      function: state.exactly(name),
+      file,
+      sort: "total",
+      limit: 1,
+    });
     if (rows.length) ({ file, line } = rows[0]);
   }
   const report = await ask("source", { ...state.measured(), file, limit: 100_000 });

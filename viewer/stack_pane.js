@@ -9,10 +9,8 @@ import * as state from "./state.js";
 
 export const stackQuestion = () => ({
   ...state.measured(),
-  filter:
-    !state.get("node") && state.get("function")
-      ? state.filtersWith("function", state.get("function"))
-      : state.filters(),
+  through: state.get("node") ? null : state.exactly(state.get("function")),
+  "through-file": state.get("node") || !state.get("function") ? null : state.exactly(state.get("file")),
   node: state.get("node"),
   anchor: state.get("node") && state.get("anchor"),
   "group-by": state.get("node") && state.get("group"),

@@ -82,3 +82,9 @@ export const selection = () => ({ result: get("result"), filter: filters(), time
 
 /** The same for those that take a metric. */
 export const measured = () => ({ ...selection(), metric: get("metric") });
+
+/**
+ * A pattern that matches that name alone.
+ * @param {string} name
+ */
+export const exactly = (name) => name.replaceAll("*", "\\x2a").replaceAll("?", "\\x3f");

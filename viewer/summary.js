@@ -10,6 +10,7 @@ import * as format from "./format.js";
 import { openFunction, openSource } from "./frames.js";
 import * as grid from "./grid.js";
 import * as state from "./state.js";
+import { objectOf } from "./tables.js";
 
 const ROWS = 6;
 
@@ -40,7 +41,7 @@ function card(title, tab, make) {
 const table = (name, columns, rows, onChoose) =>
   rows.length
     ? new grid.Grid(columns, rows.slice(0, ROWS), { name, onOpen: onChoose }).element
-    : el("p", "muted", "Nothing here matches.");
+    : el("p", "muted", "None.");
 
 /** @param {Report} summary */
 function tiles({ totals, rows }) {
@@ -86,10 +87,16 @@ function tiles({ totals, rows }) {
 }
 
 /** @param {Report} summary */
-function findings({ rows, warnings }) {
+function findings({ rows, warnings, totals }) {
+  const ending =
+    totals.signal || totals.exit_code
+      ? rows.filter((row) => row.title.startsWith("The program ") && row.section === "notes")
+      : [];
   const isSlowInstance = (/** @type {Row} */ row) => row.next_command.startsWith("plait report outliers");
   return [
-    ...warnings.map(({ message }) => el("div", "finding warning", el("p", {}, message))),
+    ...[...ending.map((row) => `${row.title}.`), ...warnings.map(({ message }) => message)].map((text) =>
+      el("div", "finding warning", el("p", {}, text)),
+    ),
     ...rows
       .filter((row) => row.section === "diagnoses" || isSlowInstance(row))
       .map((row) =>
@@ -177,7 +184,7 @@ async function functions() {
   const report = await askTopFunctions();
   return table(
     "Top functions",
-    [grid.frame(), grid.place, grid.share("Own time", "self", format.amountOf(report), report.whole)],
+    [grid.frame(), grid.place, grid.share("Self", "self", format.amountOf(report), report.whole)],
     report.rows,
     openFunction,
   );
@@ -186,7 +193,7 @@ async function functions() {
 async function waits() {
   const { rows } = await ask("waits", { ...state.selection(), limit: ROWS });
   const columns = [
-    grid.text("For", (row) => row.object, "wide"),
+    grid.text("For", objectOf, "wide"),
     grid.text("In", (row) => row.function),
     grid.text("Ended by", (row) => row.released_by ?? ""),
     grid.number("Waited", "wait_s", format.time),

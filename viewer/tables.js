@@ -88,6 +88,14 @@ export async function threadsPane() {
   );
 }
 
+/**
+ * What a wait was for. The end of a long path says the most.
+ * @param {Row} row
+ */
+export const objectOf = ({ objects, object }) =>
+  (objects > 1 ? `${format.count(objects)} × ` : "") +
+  (object.length > 36 ? object.replace(/\/.+(\/[^/]+\/[^/]+)$/, "…$1") : object);
+
 export async function waitsPane() {
   /** @type {grid.Column[]} */
   const columns = [
@@ -99,7 +107,7 @@ export async function waitsPane() {
           "span",
           { class: "frame", title: row.object },
           el("i", `swatch ${row.wait_kind}`),
-          el("span", "name", `${row.objects > 1 ? `${format.count(row.objects)} × ` : ""}${row.object}`),
+          el("span", "name", objectOf(row)),
           (row.idle || row.stuck > 0) && el("span", "tag", row.stuck ? "still waiting" : "idle"),
         ),
     },

@@ -11,6 +11,8 @@ import { BAND, rowsOf } from "./timeline_rows.js";
 
 const SHORTEST_S = 1e-6;
 const PIXELS_TO_A_BIN = 2;
+const MOST_POINTS = 20_000; // of the curves of one kind
+const MOST_PROCESSES = 16; // with curves of their own
 
 /** @typedef {{row: TimelineRow, canvas: HTMLCanvasElement, element: HTMLElement}} Line */
 
@@ -25,6 +27,8 @@ export class Timeline {
     /** @type {[number, number] | null} */
     this.dragged = null;
     this.mostThreads = 40;
+    this.mostLanes = 12;
+    this.lacksCurves = false;
     this.loaded = "";
     this.isLoading = false;
     this.zoomTimer = 0;
@@ -83,7 +87,10 @@ export class Timeline {
 
   /** Follows the state. */
   update() {
-    if (!this.zoomTimer) this.window = state.span("zoom", this.about.elapsed_s) ?? [0, this.about.elapsed_s];
+    if (!this.zoomTimer)
+      this.window =
+        state.span("zoom", this.about.elapsed_s) ??
+        (exported ? [exported.tracks.start_s, exported.tracks.end_s] : [0, this.about.elapsed_s]);
     this.toSelection.disabled = !state.get("time");
     this.toggle.setAttribute("aria-expanded", String(!state.get("dock")));
     this.paint();
@@ -112,7 +119,7 @@ export class Timeline {
   async askCurve(metric, bins) {
     const [from, to] = this.window;
     const filter = metric === "heap" ? state.filters() : state.processFilters();
-    const isByProcess = this.about.processes.length <= 16;
+    const isByProcess = this.about.processes.length <= MOST_PROCESSES;
     const asked = {
       result: state.get("result"),
       metric,
@@ -120,10 +127,12 @@ export class Timeline {
       time: state.spanText(from, to),
       bin: `${Math.ceil(((to - from) / bins) * 1e6)}us`,
       "group-by": isByProcess ? "pid" : null,
-      limit: 20_000,
+      limit: MOST_POINTS,
       "skip-sums": 1,
     };
-    return (await ask("timeline", asked)).rows;
+    const report = await ask("timeline", asked);
+    this.lacksCurves ||= report.left_out > 0;
+    return report.rows;
   }
 
   // One question at a time. Until it is answered, what is there is painted to the new scale.
@@ -135,32 +144,25 @@ export class Timeline {
       window: state.spanText(...this.window),
       bins,
       threads: this.mostThreads,
+      lanes: this.mostLanes,
     };
+    const series = this.about.counters.length * Math.min(this.about.processes.length, MOST_PROCESSES);
     if (this.isLoading || JSON.stringify(asked) === this.loaded) return;
     this.loaded = JSON.stringify(asked);
     this.isLoading = true;
+    this.lacksCurves = false;
     this.element.setAttribute("aria-busy", "true");
     try {
       const [tracks, heap, resident, counters] = await Promise.all([
         /** @type {Promise<Tracks>} */ (askFor("tracks", asked)),
         this.about.has_memory ? this.askCurve("heap", bins / 2) : [],
         this.askCurve("rss", bins / 2),
-        this.about.counters.length ? this.askCurve("counter:*", bins / 2) : [],
+        this.about.counters.length
+          ? this.askCurve("counter:*", Math.max(Math.min(bins / 2, MOST_POINTS / series - 1), 20))
+          : [],
       ]);
       this.show(rowsOf(tracks, { heap, resident, counters }));
-      const more = () => {
-        this.mostThreads *= 3;
-        this.paint();
-      };
-      fill(
-        this.footer,
-        tracks.left_out
-          ? [
-              `${format.counted(tracks.left_out, "quieter thread")} left out. `,
-              !exported && button("Show more", more, { class: "link" }),
-            ]
-          : !tracks.tracks.length && "No thread matches.",
-      );
+      this.showLeftOut(tracks);
     } catch (error) {
       this.show([]);
       fill(this.footer, el("span", { role: "alert" }, messageOf(error)));
@@ -168,6 +170,26 @@ export class Timeline {
     this.isLoading = false;
     this.element.removeAttribute("aria-busy");
     this.paint();
+  }
+
+  /** @param {Tracks} tracks */
+  showLeftOut({ tracks, left_out: threads }) {
+    const lanes = tracks.reduce((sum, track) => sum + track.hidden_lanes, 0);
+    const missing = [
+      threads && format.counted(threads, "quieter thread"),
+      lanes && `${format.counted(lanes, "lane")} of ranges`,
+      this.lacksCurves && "some counters",
+    ].filter(Boolean);
+    const more = () => {
+      this.mostThreads *= threads ? 3 : 1;
+      this.mostLanes *= lanes ? 4 : 1;
+      this.paint();
+    };
+    fill(
+      this.footer,
+      missing.length ? `Left out: ${missing.join(", ")}. ` : !tracks.length && "No thread matches.",
+      threads + lanes > 0 && !exported && button("Show more", more, { class: "link" }),
+    );
   }
 
   /** @param {TimelineRow[]} rows */

@@ -149,7 +149,7 @@ function findState(all, track, seconds) {
 function threadRow(all, track) {
   return {
     name: track.thread || "(unnamed)",
-    note: track.hidden_lanes ? `${track.tid}, ${format.counted(track.hidden_lanes, "lane")} hidden` : String(track.tid),
+    note: String(track.tid),
     track,
     height: LANES_TOP + track.lanes.length * LANE + (track.lanes.length ? 3 : 0),
     paint(pen, scale) {
@@ -242,6 +242,7 @@ export function rowsOf(all, { heap, resident, counters }) {
       const heading = pids.length > 1 ? [{ name: tracks[0].process, note: `pid ${pid}`, height: 22 }] : [];
       return [...heading, ...tracks.map((track) => threadRow(all, track)), ...curvesOf(pid)];
     }),
+    ...(pids.length > 1 && curvesOf(undefined).length ? [{ name: "All processes", note: "", height: 22 }] : []),
     ...curvesOf(undefined),
   ];
 }

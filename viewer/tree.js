@@ -10,6 +10,9 @@ import * as state from "./state.js";
 
 const OPEN_ABOVE = 0.15; // of the whole, in the top-down tree
 
+/** The nodes that the user has opened. @type {Set<string>} */
+const opened = new Set();
+
 /**
  * Gives each row its `parent`, its `below` and its `level`.
  * @param {Row[]} rows In print order.
@@ -82,7 +85,19 @@ class Tree {
     this.grid.element.setAttribute("role", "treegrid");
     const all = this.walk(this.top, true);
     for (const row of all) row.is_open = !isUp && row.below.length > 0 && row.weight >= OPEN_ABOVE * report.whole;
-    const chosen = all.find((row) => row.node === state.get("node"));
+  }
+
+  /** Opens what was open when the tree was last shown, and the way to what is chosen. */
+  async restore() {
+    for (const waiting = [...this.top.below]; waiting.length;) {
+      const row = waiting.pop();
+      if (opened.has(this.view + row.node)) {
+        if (!row.below.length) await this.load(row);
+        row.is_open = true;
+      }
+      waiting.push(...row.below);
+    }
+    const chosen = this.walk(this.top, true).find((row) => row.node === state.get("node"));
     for (let above = chosen?.parent; above; above = above.parent) above.is_open = true;
     this.draw();
     this.grid.mark(chosen)?.setAttribute("data-reveal", "");
@@ -154,6 +169,7 @@ class Tree {
     if (!row.children) return;
     if (isOpen && !row.below.length) await this.load(row);
     row.is_open = isOpen;
+    opened[isOpen ? "add" : "delete"](this.view + row.node);
     this.draw();
   }
 
@@ -181,6 +197,7 @@ export async function treePane(about, view) {
   const toolbar = el("div", "toolbar", groupMenu(about), legend());
   if (!report.rows.length) return [toolbar, notice("Nothing matches", "No sample is left after these filters.")];
   const tree = new Tree(view, asked, report);
+  await tree.restore();
   // What is left out below a node is shown there. Only further roots are not.
   const roots = /** @type {Row[]} */ (tree.top.below).reduce((sum, root) => sum + root.total, 0);
   return [toolbar, el("div", "scroll", tree.grid.element, roots < report.whole * (1 - 1e-9) && grid.leftOut(report))];

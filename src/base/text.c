@@ -100,6 +100,23 @@ size_t text_width(const char *text)
     return width;
 }
 
+// A wildcard, or a byte that is no character, can be written as \xNN.
+static bool skip_escaped(const char **pattern, const char **text)
+{
+    if (**pattern != '\\')
+        return false;
+    const char *next = *text;
+    uint32_t character = text_next(&next);
+    char escaped[8];
+    snprintf(escaped, sizeof escaped, "\\x%02x", character & 0xff);
+    if ((character != '*' && character != '?' && character >> 8 != 0xdc) ||
+        !text_starts_with(*pattern, escaped))
+        return false;
+    *pattern += strlen(escaped);
+    *text = next;
+    return true;
+}
+
 bool text_matches(const char *pattern, const char *text)
 {
     const char *after_star = NULL, *star_matched_to = NULL;
@@ -109,6 +126,8 @@ bool text_matches(const char *pattern, const char *text)
             star_matched_to = text;
             continue;
         }
+        if (skip_escaped(&pattern, &text))
+            continue;
         uint32_t wanted = *pattern ? text_next(&pattern) : 0;
         if (text_next(&text) == wanted || wanted == '?')
             continue;

@@ -90,7 +90,9 @@ static bool add_answers(struct gathering *gathering, struct error *err)
                *window = findings_say(selection, "%.9f:%.9f", (double)totals->from_ns / 1e9,
                                       (double)totals->to_ns / 1e9),
                *bin = findings_say(selection, "%" PRId64 "us",
-                                   (totals->to_ns - totals->from_ns) / 400 / 1000 + 1);
+                                   (totals->to_ns - totals->from_ns) / 400 / 1000 + 1),
+               *wide_bin = findings_say(selection, "%" PRId64 "us",
+                                        (totals->to_ns - totals->from_ns) / 100 / 1000 + 1);
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         add_answer(gathering, tables[i], tables[i], WITH({"limit", "200"}));
     add_answer(gathering, "hotspots", "hotspots", WITH({"metric", metric}, {"limit", "200"}));
@@ -105,7 +107,7 @@ static bool add_answers(struct gathering *gathering, struct error *err)
     add_answer(gathering, "timeline rss", "timeline",
                WITH({"metric", "rss"}, {"bin", bin}, {"limit", "1000"}));
     add_answer(gathering, "timeline counter:*", "timeline",
-               WITH({"metric", "counter:*"}, {"bin", bin}, {"limit", "4000"}));
+               WITH({"metric", "counter:*"}, {"bin", wide_bin}, {"limit", "10000"}));
     return add_sources(gathering, metric, err);
 }
 

@@ -105,10 +105,11 @@ struct query {
     // For the viewer, which asks for a little at a time.
     uint64_t node; // trees have only what is below it, and stacks those that pass through it; see nodes.h
     enum anchor anchor;
-    int64_t levels;                    // of a tree; 0 for all
-    bool skips_ranges;                 // in the summary
-    bool skips_sums;                   // a selection gets no buckets and no totals of time
-    struct shown_stacks *shown_stacks; // to keep them in, or NULL; see frames.h
+    const char *through, *through_file; // stacks are only those with such a function; both may be NULL
+    int64_t levels;                     // of a tree; 0 for all
+    bool skips_ranges;                  // in the summary
+    bool skips_sums;                    // a selection gets no buckets and no totals of time
+    struct shown_stacks *shown_stacks;  // to keep them in, or NULL; see frames.h
 };
 
 // "KEY=VALUE" or "KEY!=VALUE"

@@ -9,6 +9,14 @@ struct filling {
     enum event_kind kind;
 };
 
+static int64_t time_not_waiting_ns(const struct track *track, const struct bins *bins, size_t bin)
+{
+    int64_t left_ns = bins_end_ns(bins, bin) - bins_start_ns(bins, bin);
+    for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
+        left_ns -= track->time_ns[kind] ? track->time_ns[kind][bin] : 0;
+    return MAX(left_ns, 0);
+}
+
 static void add_event(void *context, const struct event *whole)
 {
     const struct filling *filling = context;
@@ -30,9 +38,14 @@ static void add_event(void *context, const struct event *whole)
     if (!*time_ns)
         *time_ns = alloc_zeroed(bins->count, sizeof **time_ns);
     double density = (double)event.value / (double)(end_ns - start_ns);
-    for (size_t bin = bins_at(bins, start_ns); bin < bins->count && bins_start_ns(bins, bin) < end_ns; bin++)
-        (*time_ns)[bin] += (int64_t)(density * (double)(MIN(end_ns, bins_end_ns(bins, bin)) -
-                                                        MAX(start_ns, bins_start_ns(bins, bin))));
+    // When a thread held the GIL for only part of an event's time, that was not while it waited.
+    bool avoids_waits = filling->kind == EVENT_GIL_HELD && density < 0.9;
+    for (size_t bin = bins_at(bins, start_ns); bin < bins->count && bins_start_ns(bins, bin) < end_ns;
+         bin++) {
+        int64_t inside_ns = MIN(end_ns, bins_end_ns(bins, bin)) - MAX(start_ns, bins_start_ns(bins, bin)),
+                part_ns = (int64_t)(density * (double)inside_ns);
+        (*time_ns)[bin] += avoids_waits ? MIN(part_ns, time_not_waiting_ns(track, bins, bin)) : part_ns;
+    }
 }
 
 bool tracks_fill(track_vec *tracks, struct selection *selection, const struct bins *bins, struct error *err)

@@ -1,6 +1,35 @@
 #include "query/views.h"
 
+#include "base/text.h"
 #include "query/nodes.h"
+
+static bool leads_through(const struct selection *selection, const frame_vec *frames)
+{
+    const struct query *query = selection->query;
+    if (!query->through)
+        return true;
+    vec_each (frame, frames) {
+        const struct profile_function *function = frame_function(selection->profile, frame);
+        const char *const *files = selection->profile->files.at;
+        if (text_matches(query->through, function->name) &&
+            (!query->through_file || query_path_matches(query->through_file, files[function->file]) ||
+             query_path_matches(query->through_file, files[frame->file])))
+            return true;
+    }
+    return false;
+}
+
+bool view_matches(struct selection *selection, struct table *out, struct error *err)
+{
+    (void)err;
+    int64_t sum = 0;
+    vec_each (bucket, &selection->buckets)
+        sum += leads_through(selection, selection_frames(selection, bucket->stack)) ? bucket->value : 0;
+    table_add_column(out, "value", selection_value_type(selection));
+    table_add_row(out, 0, 0);
+    table_put_number(out, sum);
+    return true;
+}
 
 bool view_stacks(struct selection *selection, struct table *out, struct error *err)
 {
@@ -15,7 +44,8 @@ bool view_stacks(struct selection *selection, struct table *out, struct error *e
     SCOPED(drop_vec) VEC(struct frame_label) labels = {0};
     vec_each (bucket, &selection->buckets) {
         const frame_vec *frames = selection_frames(selection, bucket->stack);
-        if (!node_is_on(selection, frames, bucket->group, query->anchor, &(size_t){0}))
+        if (!leads_through(selection, frames) ||
+            !node_is_on(selection, frames, bucket->group, query->anchor, &(size_t){0}))
             continue;
         labels.count = 0;
         vec_push(&labels, {.line = (int32_t)bucket->group}); // only to tell groups apart

@@ -13,3 +13,5 @@ MUST_USE view_builder view_summary, view_hotspots, view_top_down, view_bottom_up
 MUST_USE view_builder view_counters;
 // For the viewer only.
 MUST_USE view_builder view_durations;
+// The sum of the stacks that lead through the query's `through`.
+MUST_USE view_builder view_matches;

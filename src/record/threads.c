@@ -111,7 +111,8 @@ struct thread *thread_set_find(struct thread_set *set, pid_t tid, int64_t time_n
                               .start_ns = time_ns,
                               .last_event_ns = time_ns,
                               .perf_fd = -1};
-    thread->sums = (struct thread_sums){.thread = thread->id, .run_delay_at_ns = time_ns};
+    thread->sums =
+        (struct thread_sums){.thread = thread->id, .gil_at_ns = time_ns, .run_delay_at_ns = time_ns};
     idmap_put(&set->by_tid, (uint32_t)tid, (uint32_t)place + 1);
     if (set->ever_started++ == 0)
         releases_add_child(&set->recording->releases, set->pid, set->first_id = thread->id);

@@ -156,6 +156,12 @@ bool shelf_answer(struct shelf *shelf, const char *view, const question *asked, 
                   struct error *err)
 {
     const char *name = question_get(asked, "result");
+    SCOPED(drop_list) listed_vec list = name && strstr(name, "\\x") ? list_results(shelf) : (listed_vec){0};
+    vec_each (result, &list) {
+        SCOPED(drop_vec) buffer shown = {0};
+        text_add_valid(&shown, result->name);
+        name = strcmp(buffer_text(&shown), name) == 0 ? result->name : name;
+    }
     if (!name || !(was_named(shelf, name) || is_in_folder(shelf, name)))
         return error_wrong_call(err, "this viewer has no result '%s'", name ? name : "");
     struct seat *seat = &shelf->seats[duty_for(view, asked)];

@@ -19,7 +19,7 @@ enum event_kind {
     EVENT_WAIT = 7,    // has the columns of a wait_event
     // The value of these was spent since the thread's last of the kind.
     EVENT_RUNNABLE = 8,     // value: nanoseconds in the scheduler's queue, those after a wait included
-    EVENT_GIL_HELD = 9,     // value: nanoseconds
+    EVENT_GIL_HELD = 9,     // value: nanoseconds, somewhere in its duration
     EVENT_GIL_BLOCKED = 10, // value: nanoseconds that other threads waited for the GIL meanwhile
     EVENT_UNPOLLED = 11,    // the time between two polls of an event loop, if that was long; the value too
     EVENT_HEAP = 12,        // has the columns of a heap_event

@@ -6,7 +6,7 @@
 #include "report/report.h"
 #include "viewer/about.h"
 
-enum { USUAL_ROWS = 200, MOST_ROWS = 100000, MOST_BINS = 4000, MOST_THREADS = 500 };
+enum { USUAL_ROWS = 200, MOST_ROWS = 100000, MOST_BINS = 4000, MOST_THREADS = 500, MOST_LANES = 500 };
 
 struct kept_selection {
     buffer key; // the texts that the query borrows
@@ -78,6 +78,8 @@ static bool set_view_options(struct query *query, const question *asked, struct 
                *bin = question_get(asked, "bin");
     query->function = question_get(asked, "function");
     query->file = question_get(asked, "file");
+    query->through = question_get(asked, "through");
+    query->through_file = question_get(asked, "through-file");
     query->range = question_get(asked, "range");
     query->sort = question_get(asked, "sort");
     query->skips_ranges = question_get(asked, "skip-ranges") != NULL;
@@ -125,11 +127,12 @@ static bool find_selection(struct desk *desk, const struct view *view, const que
 
 static bool answer_tracks(struct desk *desk, const question *asked, buffer *out, struct error *err)
 {
-    struct timeline_window window = {.bins = 600, .most_threads = 40};
+    struct timeline_window window = {.bins = 600, .most_threads = 40, .most_lanes = 12};
     if (!query_time_span(&(struct query){.time_span = question_get(asked, "window")}, 0, &window.from_ns,
                          &window.to_ns, err) ||
         !question_get_count(asked, "bins", MOST_BINS, &window.bins, err) ||
         !question_get_count(asked, "threads", MOST_THREADS, &window.most_threads, err) ||
+        !question_get_count(asked, "lanes", MOST_LANES, &window.most_lanes, err) ||
         !find_selection(desk, NULL, asked, err))
         return false;
     window.to_ns = MIN(window.to_ns, desk->profile->elapsed_ns);
@@ -139,7 +142,8 @@ static bool answer_tracks(struct desk *desk, const question *asked, buffer *out,
 
 bool desk_answer(struct desk *desk, const char *view, const question *asked, buffer *out, struct error *err)
 {
-    static const struct view durations = {.name = "durations", .build = view_durations};
+    static const struct view own[] = {{.name = "durations", .build = view_durations},
+                                      {.name = "matches", .build = view_matches}};
     static const struct format json = {"json", json_write};
     if (strcmp(view, "about") == 0) {
         about_write(desk->profile, out);
@@ -149,11 +153,13 @@ bool desk_answer(struct desk *desk, const char *view, const question *asked, buf
         return answer_tracks(desk, asked, out, err);
 
     size_t index = 0;
-    bool is_own = strcmp(view, durations.name) == 0;
+    while (index < COUNT_OF(own) && strcmp(view, own[index].name) != 0)
+        index++;
+    bool is_own = index < COUNT_OF(own);
     struct report report = {.limit = USUAL_ROWS, .for_viewer = true};
     if ((!is_own && !choice_find(CHOICES(views, view_count), "view", view, &index, err)) ||
         !question_get_count(asked, "limit", MOST_ROWS, &report.limit, err) ||
-        !find_selection(desk, report.view = is_own ? &durations : &views[index], asked, err))
+        !find_selection(desk, report.view = is_own ? &own[index] : &views[index], asked, err))
         return false;
     report.selection = &desk->kept[0]->selection;
     return report_write(report, &json, out, err);

@@ -14,7 +14,7 @@ struct desk {
     struct shown_stacks shown_stacks;
 };
 
-// Appends JSON. `view` is one of `plait report`'s, or about, tracks or durations.
+// Appends JSON. `view` is one of `plait report`'s, or about, tracks, durations or matches.
 MUST_USE bool desk_answer(struct desk *desk, const char *view, const question *asked, buffer *out,
                           struct error *err);
 void desk_fini(struct desk *desk);

@@ -7,7 +7,7 @@
 #include "query/tracks.h"
 #include "report/report.h"
 
-enum { MOST_LANES = 12, LONGEST_PAYLOAD = 200 };
+enum { LONGEST_PAYLOAD = 200 };
 
 static void add_cpu(void *cpu_ns, const struct event *sample)
 {
@@ -53,6 +53,7 @@ void timeline_index_fini(struct timeline_index *index)
 struct writing {
     struct selection *selection;
     struct bins bins;
+    int64_t most_lanes;
     buffer *out;
     struct idmap label_places;
     id_vec labels; // that the pieces name by their place here
@@ -139,14 +140,18 @@ static void add_piece(struct writing *writing, const struct range_lane *lane, co
 static void add_lanes(struct writing *writing, const struct range_lanes *lanes, uint32_t thread)
 {
     buffer *out = writing->out;
-    int shown = 0, hidden = 0;
+    int shown = 0, hidden = 0, count = 0;
+    vec_each (lane, &lanes->all)
+        count += lane->thread == thread;
     buffer_add_text(json_member(out, "lanes"), "[");
     vec_each (lane, &lanes->all) {
         if (lane->thread != thread)
             continue;
         range_lane_pieces(lane, writing->bins.from_ns, writing->bins.to_ns, writing->bins.width_ns,
                           &writing->pieces);
-        if (shown >= MOST_LANES + lane->has_marks) {
+        // While all fit, empty ones keep the others in their places.
+        if (shown >= writing->most_lanes + lane->has_marks ||
+            (count > writing->most_lanes && !writing->pieces.count)) {
             hidden += writing->pieces.count > 0;
             continue;
         }
@@ -228,6 +233,7 @@ bool timeline_write(struct timeline_index *index, struct selection *selection, s
     struct writing writing = {.selection = selection,
                               .bins = {window.from_ns, window.from_ns + length_ns, width_ns,
                                        (size_t)((length_ns + width_ns - 1) / width_ns)},
+                              .most_lanes = window.most_lanes,
                               .out = out};
     SCOPED(tracks_fini) track_vec tracks = {0};
     size_t left_out = choose_threads(index, selection, window, &tracks);

@@ -13,7 +13,7 @@ struct timeline_index {
 
 struct timeline_window {
     int64_t from_ns, to_ns;
-    int64_t bins, most_threads;
+    int64_t bins, most_threads, most_lanes;
 };
 
 // Appends a JSON object. The selection's own span plays no part.

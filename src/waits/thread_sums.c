@@ -42,8 +42,14 @@ static void put_gil(struct recording *recording, struct thread_sums *sums, struc
 void thread_sums_add_gil(struct recording *recording, struct thread_sums *sums, int64_t time_ns,
                          struct wire_gil gil)
 {
+    int64_t from_ns = MIN(sums->gil_at_ns, time_ns);
     put_gil(recording, sums,
-            (struct event){.time_ns = time_ns, .stack = sums->gil_stack, .context = sums->gil_context}, gil);
+            (struct event){.time_ns = from_ns,
+                           .duration_ns = time_ns - from_ns,
+                           .stack = sums->gil_stack,
+                           .context = sums->gil_context},
+            gil);
+    sums->gil_at_ns = MAX(sums->gil_at_ns, time_ns);
 }
 
 void thread_sums_add_gil_wait(struct recording *recording, struct thread_sums *sums, struct wire_gil gil,
@@ -56,8 +62,10 @@ void thread_sums_add_gil_wait(struct recording *recording, struct thread_sums *s
                (double)(MAX(gil.others_waited, sums->gil.others_waited) - sums->gil.others_waited),
            share = MIN((double)wait->value / recording->ranges.clock.tick_ns / held, 1);
     put_gil(recording, sums,
-            (struct event){
-                .time_ns = wait->time_ns + wait->duration_ns, .stack = wait->stack, .context = wait->context},
+            (struct event){.time_ns = wait->time_ns,
+                           .duration_ns = wait->duration_ns,
+                           .stack = wait->stack,
+                           .context = wait->context},
             (struct wire_gil){sums->gil.held + (uint64_t)(share * held),
                               sums->gil.others_waited + (uint64_t)(share * others_waited)});
 }

@@ -13,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from support.plait import PLAIT, SANITIZED, lacking
 
-PATIENCE_MS = 60_000
+PATIENCE_MS = 30_000
 expect.set_options(timeout=PATIENCE_MS)
 
 
