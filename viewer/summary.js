@@ -219,14 +219,14 @@ async function ranges() {
 }
 
 /**
- * Adds what millions of ranges show. Then the server is made to index them, before the timeline is wanted.
+ * Adds what millions of ranges show. Then the server is made to index them and the stacks, before the timeline is wanted.
  * @param {HTMLElement} found
  */
 async function catchUp(found) {
   const { result } = state.selection();
   try {
     fill(found, findings(await ask("summary", state.selection())));
-    await ask("tracks", { result, bins: 1, threads: 1 });
+    await ask("tracks", { result, bins: 1, threads: 1, filter: "module=*" });
   } catch (error) {
     found.append(el("p", { class: "problem", role: "alert" }, messageOf(error)));
   }

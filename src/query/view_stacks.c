@@ -1,5 +1,6 @@
 #include "query/views.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "query/nodes.h"
 
@@ -31,40 +32,75 @@ bool view_matches(struct selection *selection, struct table *out, struct error *
     return true;
 }
 
-bool view_stacks(struct selection *selection, struct table *out, struct error *err)
+typedef VEC(struct frame_label) label_vec;
+
+static void label_frames(const struct selection *selection, const frame_vec *frames, label_vec *out)
 {
     const struct query *query = selection->query;
     unsigned keys = query->group_by & FRAME_KEYS && !query->node ? query->group_by : 1U << KEY_LINE;
+    out->count = 0;
+    vec_each (frame, frames) {
+        struct frame_label label = frame_label(selection->profile, frame, keys);
+        if (!out->count || !node_goes_on(&label, &out->at[out->count - 1]))
+            vec_push(out, label);
+    }
+}
+
+typedef VEC(struct bucket) bucket_vec;
+
+// Joins the buckets that would read the same.
+static void find_distinct(struct selection *selection, bucket_vec *out)
+{
+    SCOPED(idmap_fini) struct idmap places = {0};
+    SCOPED(drop_vec) label_vec labels = {0};
+    vec_each (bucket, &selection->buckets) {
+        const frame_vec *frames = selection_frames(selection, bucket->stack);
+        if (!leads_through(selection, frames) ||
+            !node_is_on(selection, frames, bucket->group, selection->query->anchor, &(size_t){0}))
+            continue;
+        label_frames(selection, frames, &labels);
+        uint64_t key = hash_bytes(hash_word(0, bucket->group), labels.at, labels.count * sizeof *labels.at);
+        if (!idmap_get(&places, key)) {
+            vec_push(out, {.group = bucket->group, .stack = bucket->stack});
+            idmap_put(&places, key, (uint32_t)out->count);
+        }
+        struct bucket *sum = vec_slot(out, idmap_get(&places, key) - 1);
+        sum->value += bucket->value;
+        sum->idle += bucket->idle;
+    }
+}
+
+static int compare_weights(const void *left, const void *right)
+{
+    const struct bucket *a = left, *b = right;
+    int order = COMPARE(b->value - b->idle, a->value - a->idle);
+    return order ? order : COMPARE(b->value, a->value);
+}
+
+bool view_stacks(struct selection *selection, struct table *out, struct error *err)
+{
+    const struct query *query = selection->query;
     selection_add_group_columns(selection, out);
     table_add_column(out, "frames", COLUMN_FRAMES);
     table_add_column(out, "value", selection_value_type(selection));
     table_add_internal_column(out, "weight", selection_value_type(selection));
 
-    SCOPED(interner_fini) struct interner distinct = {0};
-    SCOPED(drop_vec) VEC(struct frame_label) labels = {0};
-    vec_each (bucket, &selection->buckets) {
-        const frame_vec *frames = selection_frames(selection, bucket->stack);
-        if (!leads_through(selection, frames) ||
-            !node_is_on(selection, frames, bucket->group, query->anchor, &(size_t){0}))
-            continue;
-        labels.count = 0;
-        vec_push(&labels, {.line = (int32_t)bucket->group}); // only to tell groups apart
-        vec_each (frame, frames) {
-            struct frame_label label = frame_label(selection->profile, frame, keys);
-            if (*label.function || memcmp(&label, &labels.at[labels.count - 1], sizeof label) != 0)
-                vec_push(&labels, label);
-        }
-        bool added;
-        uint32_t id = intern(&distinct, labels.at, labels.count * sizeof *labels.at, &added);
-        if (added) {
-            table_add_row(out, 0, 0);
-            selection_put_group(selection, out, bucket->group);
-            table_put_frames(out, labels.at + 1, labels.count - 1);
-            table_put_number(out, 0);
-            table_put_number(out, 0);
-        }
-        out->cells.at[id * out->columns.count - 2].number += bucket->value;
-        out->cells.at[id * out->columns.count - 1].number += bucket->value - bucket->idle;
+    SCOPED(drop_vec) bucket_vec distinct = {0};
+    SCOPED(drop_vec) label_vec labels = {0};
+    find_distinct(selection, &distinct);
+    if (query->shown_stacks && !query->sort && selection->rows_wanted &&
+        selection->rows_wanted < distinct.count) {
+        vec_sort(&distinct, compare_weights);
+        out->left_out = distinct.count - selection->rows_wanted;
+        distinct.count = selection->rows_wanted;
+    }
+    vec_each (sum, &distinct) {
+        label_frames(selection, selection_frames(selection, sum->stack), &labels);
+        table_add_row(out, 0, 0);
+        selection_put_group(selection, out, sum->group);
+        table_put_frames(out, labels.at, labels.count);
+        table_put_number(out, sum->value);
+        table_put_number(out, sum->value - sum->idle);
     }
     bool sorted = table_sort(out, "value", err);
     table_rank(out, "weight");
