@@ -114,7 +114,8 @@ def test_a_second_runtime_in_the_process_is_not_mistaken_for_the_first(record):
         def busy():
             end = time.thread_time() + 0.4
             while time.thread_time() < end:
-                other.Py_GetVersion()
+                for _ in range(50_000):  # see work.spin
+                    other.Py_GetVersion()
         busy()
     """
     assert record(source, python=interpreters.find("3.12")).cpu("function=busy") > 0.35

@@ -27,7 +27,7 @@ static void *keep(void *block)
 {
     require(block != NULL && block != MAP_FAILED);
     last = block;
-    return last;
+    return block;
 }
 
 CASE void leak(void)
