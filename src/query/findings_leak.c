@@ -94,9 +94,24 @@ static void add_change(struct search *search, const struct level_change *change)
     search->suspects.at[line->function].growth[step] += change->bytes;
 }
 
-// It must have grown in each quarter of a stretch that is a third of its process's life or more.
-static void measure(const struct selection *selection, struct suspect *suspect)
+// As when a cache's entries are replaced from another line than the one that filled it.
+static bool only_takes_over(const struct search *search, const struct suspect *suspect, int first, int end)
 {
+    int64_t own = 0, all = 0, most = INT64_MIN;
+    for (int step = first + 1; step < end; step++) {
+        own += suspect->growth[step];
+        vec_each (other, &search->suspects)
+            all += other->key.is_function && other->key.process == suspect->key.process ? other->growth[step]
+                                                                                        : 0;
+        most = step >= end - 2 ? MAX(most, all) : most;
+    }
+    return most < own / 2;
+}
+
+// It must have grown in each quarter of a stretch that is a third of its process's life or more.
+static void measure(const struct search *search, struct suspect *suspect)
+{
+    const struct selection *selection = search->selection;
     int end = 0, first = 0;
     int64_t bytes = 0, most = 0, parts[PARTS] = {0};
     for (int step = 0; step < STEPS; step++) {
@@ -118,6 +133,8 @@ static void measure(const struct selection *selection, struct suspect *suspect)
     for (int part = 0; part < PARTS; part++)
         if (parts[part] < most / PARTS / 3)
             return;
+    if (only_takes_over(search, suspect, first, end))
+        return;
     suspect->bytes = most;
     suspect->is_freed = is_freed;
     suspect->length_ns = length_ns;
@@ -176,7 +193,7 @@ bool findings_add_leaks(struct selection *selection, struct table *out, struct e
         add_change(&search, change);
     int64_t least = selection->totals.whole_peak_bytes / 20 / MAX(selection->totals.processes, 1);
     vec_each (suspect, &search.suspects) {
-        measure(selection, suspect);
+        measure(&search, suspect);
         suspect->bytes = suspect->bytes >= least ? suspect->bytes : 0;
     }
     // A function stands in for its lines unless one of them is a third of it.
