@@ -1,0 +1,8 @@
+// Reads the name that Python has for a thread, without calling the interpreter. SIGNAL-SAFE.
+#pragma once
+#include "cpython/runtime.h"
+
+// The name of the threading.Thread of the thread for which pthread_self() gives `pthread`: UTF-8, ended by
+// a zero, and cut between two characters if `room` is short. Without one, `name` is left as it is.
+bool cpython_thread_name(const struct cpython_runtime *runtime, struct cpython_memory *memory,
+                         uint64_t pthread, char *name, size_t room);
