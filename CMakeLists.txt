@@ -119,8 +119,10 @@ set_target_properties(plait PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY
 # The extension module, for one interpreter. The build tree's python/ is a package for them all.
 sources_of(annotate_sources annotate/*.c)
 function(add_extension target python)
-    execute_process(COMMAND ${python} -c "import sys, sysconfig as s
-if sys.version_info >= (3, 10): print(s.get_path('include'), s.get_config_var('EXT_SUFFIX'), sep=';', end='')"
+    execute_process(COMMAND ${python} -c "import sys
+if sys.version_info >= (3, 10):
+    import sysconfig as s
+    sys.stdout.write(s.get_path('include') + ';' + s.get_config_var('EXT_SUFFIX'))"
                     OUTPUT_VARIABLE facts)
     list(POP_FRONT facts headers suffix)
     if(NOT suffix OR suffix IN_LIST built_suffixes)

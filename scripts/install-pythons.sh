@@ -9,6 +9,12 @@ if [ -z "$installer" ]; then
     exit 0
 fi
 
+create() {
+    prefix=$root/$1
+    shift
+    "$installer" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >/dev/null
+}
+
 for version in 3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.14t 3.15; do
     [ ! -x "$root/$version/bin/python" ] || continue
     echo "Installing Python $version"
@@ -16,5 +22,18 @@ for version in 3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.14t 3.15; do
     *t) set -- "python=${version%t}" python-freethreading ;;
     *) set -- "python=$version" ;;
     esac
-    "$installer" create --quiet --yes --prefix "$root/$version" --override-channels --channel conda-forge "$@" >/dev/null
+    create "$version" "$@"
+done
+
+# conda-forge has all of these only for x86-64.
+for version in 2.6 2.7 3.5 3.6 3.7; do
+    [ ! -x "$root/$version/bin/python" ] || continue
+    package=python=$version
+    if [ "$version" = 2.6 ]; then
+        [ "$(uname -m)" = x86_64 ] || continue
+        # It depends on a pip that the channel lacks, and runs without its dependencies.
+        package=https://conda.anaconda.org/conda-forge/linux-64/python-2.6.9-0.tar.bz2
+    fi
+    echo "Installing Python $version"
+    create "$version" "$package" || echo "Python $version could not be installed." >&2
 done

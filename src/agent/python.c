@@ -7,6 +7,7 @@
 #include "agent/seen.h"
 #include "base/hash.h"
 #include "base/numbers.h"
+#include "cpython/thread_name.h"
 #include "wire/code_record.h"
 
 enum { EDITIONS = 4 };
@@ -98,6 +99,28 @@ static uint64_t identify_and_send(struct cpython_walk *walk, const struct cpytho
     return identity;
 }
 
+static _Atomic __typeof__(((struct cpython_memory *)NULL)->read) read_safely;
+
+static bool read_unless_finalizing(struct cpython_memory *memory, enum cpython_trust trust, uint64_t address,
+                                   void *out, size_t size)
+{
+    int (*is_initialized)(void) = (void *)runtimes[0].symbols.address[CPYTHON_IS_INITIALIZED];
+    return read_safely(memory, is_initialized() ? trust : CPYTHON_SHARED, address, out, size);
+}
+
+// Python 2 exports no flag for its finalization, but a function that returns one. That is not called in
+// an interpreter that was loaded late, and may be gone: there all is read through the kernel.
+static void begin_reading(struct safe_reader *reader, const struct cpython_runtime *runtime)
+{
+    static const uint64_t never;
+    bool asks = !runtime->finalizing && python_image.end && runtime->symbols.address[CPYTHON_IS_INITIALIZED];
+    safe_reader_begin(reader, asks ? (uint64_t)&never : runtime->finalizing);
+    if (asks) {
+        read_safely = reader->memory.read;
+        reader->memory.read = read_unless_finalizing;
+    }
+}
+
 static bool begin_walk(struct python_stack *stack, size_t capacity)
 {
     const struct cpython_runtime *runtime = current;
@@ -109,8 +132,7 @@ static bool begin_walk(struct python_stack *stack, size_t capacity)
         .capacity = capacity,
     };
     if (runtime)
-        safe_reader_begin(&stack->reader,
-                          runtime->symbols.address[CPYTHON_RUNTIME] + runtime->offsets.runtime_finalizing);
+        begin_reading(&stack->reader, runtime);
     return runtime != NULL;
 }
 
@@ -150,7 +172,7 @@ const struct cpython_runtime *python_runtime(void)
 uint64_t python_context(const struct python_stack *stack)
 {
     const struct cpython_walk *walk = &stack->walk;
-    return walk->top_frame && stack->search.thread_state
+    return walk->top_frame && stack->search.thread_state && walk->runtime->offsets.thread_context
                ? cpython_read_word(walk->memory, CPYTHON_OWN,
                                    stack->search.thread_state + walk->runtime->offsets.thread_context)
                : 0;
@@ -193,6 +215,10 @@ void python_name_of_starting_thread(struct python_stack *stack, char *name, size
     void *thread = (void *)cpython_first_local(&stack->walk, 0);
     if (!thread)
         return;
+    if (address[CPYTHON_IF_PYTHON_2]) {
+        cpython_name_of_thread_object(stack->walk.runtime, stack->walk.memory, (uint64_t)thread, name, room);
+        return;
+    }
 
     // CPython calls pthread_create with the GIL held. These calls run no Python code: the generic
     // look-up passes over a subclass's __getattr__, and strings cannot start a collection.

@@ -39,9 +39,19 @@ bool cpython_read_code(const struct cpython_runtime *runtime, struct cpython_mem
     return true;
 }
 
-static bool locate_text(const struct cpython_offsets *at, struct cpython_memory *memory,
-                        enum cpython_trust trust, uint64_t object, struct cpython_contents *out)
+static bool locate_bytes(const struct cpython_offsets *at, struct cpython_memory *memory,
+                         enum cpython_trust trust, uint64_t object, struct cpython_contents *out)
 {
+    *out = (struct cpython_contents){.address = object + at->bytes_data, .width = 1};
+    return memory->read(memory, trust, object + at->object_size, &out->length, sizeof out->length) &&
+           out->length <= INT32_MAX;
+}
+
+bool cpython_locate_text(const struct cpython_offsets *at, struct cpython_memory *memory,
+                         enum cpython_trust trust, uint64_t object, struct cpython_contents *out)
+{
+    if (!at->text_state)
+        return locate_bytes(at, memory, trust, object, out);
     unsigned char copy[64];
     if (!memory->read(memory, trust, object, copy, at->text_state + sizeof(uint32_t)))
         return false;
@@ -60,11 +70,9 @@ bool cpython_locate_contents(const struct cpython_runtime *runtime, struct cpyth
                              struct cpython_code_contents *out)
 {
     const struct cpython_offsets *at = &runtime->offsets;
-    out->line_table = (struct cpython_contents){.address = code->line_table + at->bytes_data, .width = 1};
-    return memory->read(memory, trust, code->line_table + at->object_size, &out->line_table.length,
-                        sizeof(uint64_t)) &&
-           out->line_table.length <= INT32_MAX && locate_text(at, memory, trust, code->name, &out->name) &&
-           locate_text(at, memory, trust, code->file, &out->file);
+    return locate_bytes(at, memory, trust, code->line_table, &out->line_table) &&
+           cpython_locate_text(at, memory, trust, code->name, &out->name) &&
+           cpython_locate_text(at, memory, trust, code->file, &out->file);
 }
 
 // Hashes the length and the last bytes, where qualified names and paths differ.

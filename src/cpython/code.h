@@ -27,6 +27,10 @@ struct cpython_code_contents {
 bool cpython_read_code(const struct cpython_runtime *runtime, struct cpython_memory *memory, uint64_t address,
                        struct cpython_code *out);
 
+// Takes `object` for a str, which in Python 2 holds bytes.
+bool cpython_locate_text(const struct cpython_offsets *at, struct cpython_memory *memory,
+                         enum cpython_trust trust, uint64_t object, struct cpython_contents *out);
+
 bool cpython_locate_contents(const struct cpython_runtime *runtime, struct cpython_memory *memory,
                              enum cpython_trust trust, const struct cpython_code *code,
                              struct cpython_code_contents *out);

@@ -5,5 +5,5 @@
 #pragma once
 #include "cpython/frames.h"
 
-// Covers the innermost `most` frames.
+// Covers the innermost `most` frames. Not for Python 2.
 uint64_t cpython_fingerprint(const struct cpython_runtime *runtime, uint64_t thread_state, size_t most);

@@ -32,19 +32,26 @@ static bool has_room(struct cpython_walk *walk, size_t steps)
     return !walk->cut;
 }
 
+static bool add_frame_object(struct cpython_walk *walk, uint64_t frame, unsigned char copy[FRAME_LIMIT])
+{
+    const struct cpython_offsets *at = &walk->runtime->offsets;
+    if (!walk->memory->read(walk->memory, CPYTHON_OWN, frame, copy,
+                            at->frame_instruction + sizeof(int32_t)) ||
+        !load_code(walk, cpython_word_in(copy, at->frame_code)))
+        return false;
+    uint32_t scale = walk->runtime->minor == 10 ? 2 : 1;
+    add_frame(walk, frame, (int32_t)((uint32_t)cpython_int_in(copy, at->frame_instruction) * scale));
+    return true;
+}
+
 // Up to 3.10 a frame is an object, and is complete before it is linked.
 static bool walk_frame_objects(struct cpython_walk *walk, uint64_t frame)
 {
-    const struct cpython_offsets *at = &walk->runtime->offsets;
     unsigned char copy[FRAME_LIMIT];
     for (size_t steps = 0; frame && has_room(walk, steps); steps++) {
-        if (!walk->memory->read(walk->memory, CPYTHON_OWN, frame, copy,
-                                at->frame_instruction + sizeof(int32_t)) ||
-            !load_code(walk, cpython_word_in(copy, at->frame_code)))
+        if (!add_frame_object(walk, frame, copy))
             return false;
-        uint32_t scale = walk->runtime->minor == 10 ? 2 : 1;
-        add_frame(walk, frame, (int32_t)((uint32_t)cpython_int_in(copy, at->frame_instruction) * scale));
-        frame = cpython_word_in(copy, at->frame_previous);
+        frame = cpython_word_in(copy, walk->runtime->offsets.frame_previous);
     }
     return true;
 }
@@ -138,18 +145,23 @@ static bool walk_interpreter_frames(struct cpython_walk *walk, uint64_t thread_s
 static void read_thread_status(struct cpython_walk *walk, uint64_t thread_state)
 {
     const struct cpython_offsets *at = &walk->runtime->offsets;
-    uint64_t runtime = walk->runtime->symbols.address[CPYTHON_RUNTIME];
-    bool attached = at->runtime_gil_holder
-                        ? word_at(walk, runtime + at->runtime_gil_holder) == thread_state
+    bool attached = walk->runtime->gil_holder
+                        ? word_at(walk, walk->runtime->gil_holder) == thread_state
                         : cpython_read_int(walk->memory, CPYTHON_OWN, thread_state + at->thread_status) &
                               at->thread_active_mask;
     if (!attached)
         return;
-    uint64_t flag = at->runtime_collecting ? runtime + at->runtime_collecting
-                                           : word_at(walk, thread_state + at->thread_interpreter) +
-                                                 at->interpreter_gc + at->gc_collecting;
+    uint64_t flag = at->interpreter_gc ? word_at(walk, thread_state + at->thread_interpreter) +
+                                             at->interpreter_gc + at->gc_collecting
+                                       : walk->runtime->collecting;
     walk->holds_gil = true;
-    walk->collecting = cpython_read_int(walk->memory, CPYTHON_OWN, flag) != 0;
+    walk->collecting = flag && cpython_read_int(walk->memory, CPYTHON_OWN, flag) != 0;
+}
+
+void cpython_clear_walk(struct cpython_walk *walk)
+{
+    walk->count = walk->inner_count = walk->top_frame = walk->code_identity = 0;
+    walk->cut = walk->torn = walk->holds_gil = walk->collecting = false;
 }
 
 void cpython_walk_frames(struct cpython_walk *walk, uint64_t thread_state)
@@ -159,6 +171,15 @@ void cpython_walk_frames(struct cpython_walk *walk, uint64_t thread_state)
                                             : walk_interpreter_frames(walk, thread_state, top);
     walk->torn |= !whole;
     read_thread_status(walk, thread_state);
+}
+
+bool cpython_add_frame(struct cpython_walk *walk, uint64_t frame)
+{
+    unsigned char copy[FRAME_LIMIT];
+    if (walk->runtime->minor <= 10)
+        return add_frame_object(walk, frame, copy);
+    return walk->memory->read(walk->memory, CPYTHON_OWN, frame, copy, walk->runtime->offsets.frame_locals) &&
+           add_interpreter_frame(walk, frame, copy);
 }
 
 uint64_t cpython_first_local(const struct cpython_walk *walk, size_t depth)

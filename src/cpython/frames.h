@@ -29,8 +29,14 @@ struct cpython_walk {
     uint64_t code_identity;
 };
 
+// Forgets the results.
+void cpython_clear_walk(struct cpython_walk *walk);
+
 // Appends the frames of `thread_state`.
 void cpython_walk_frames(struct cpython_walk *walk, uint64_t thread_state);
+
+// Appends one frame, for which there must be room. Fails if none is at that address.
+bool cpython_add_frame(struct cpython_walk *walk, uint64_t frame);
 
 // The first local variable of one of the inner frames, which in a method is `self`; 0 if there is none.
 uint64_t cpython_first_local(const struct cpython_walk *walk, size_t depth);

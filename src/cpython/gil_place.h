@@ -2,6 +2,6 @@
 #pragma once
 #include "cpython/runtime.h"
 
-// False where that cannot be known.
+// Always false on 3.5 and 3.6, whose GIL is a set of static variables that no exported symbol leads to.
 bool cpython_is_gil_address(const struct cpython_runtime *runtime, struct cpython_memory *memory,
                             uint64_t futex_address);

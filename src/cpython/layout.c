@@ -12,10 +12,11 @@ static const struct cpython_layout layouts[] = {
 #include "cpython/layouts.inc"
 };
 
-const struct cpython_layout *cpython_layout_find(uint32_t minor, bool free_threaded)
+const struct cpython_layout *cpython_layout_find(uint32_t version, bool free_threaded)
 {
     for (size_t i = 0; i < COUNT_OF(layouts); i++)
-        if (layouts[i].minor == minor && layouts[i].free_threaded == free_threaded)
+        if ((layouts[i].major << 8 | layouts[i].minor) == version >> 16 &&
+            layouts[i].free_threaded == free_threaded)
             return &layouts[i];
     return NULL;
 }

@@ -4,11 +4,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-// Offsets in bytes, but for the masks. A field that a version lacks is 0.
+// Offsets in bytes, but for the masks and states. A field that a version lacks is 0.
 struct cpython_offsets {
     uint32_t runtime_size; // as far as the GIL can lie in it
     uint32_t runtime_finalizing, runtime_interpreters, runtime_gil_holder, runtime_collecting;
     uint32_t interpreter_next, interpreter_threads, interpreter_gc, gc_collecting;
+    uint32_t interpreter_modules, interpreter_gil, gil_size;
     uint32_t thread_next, thread_interpreter, thread_pthread, thread_serial, thread_context;
     uint32_t thread_frame; // a frame; on 3.11 and 3.12 a cframe
     uint32_t thread_status, thread_active_mask, thread_chunk, thread_chunk_top;
@@ -21,15 +22,25 @@ struct cpython_offsets {
     uint32_t object_type, object_size, bytes_data;
     uint32_t text_length, text_state, text_ascii_data, text_compact_data;
     uint32_t text_width_mask, text_compact_mask, text_ascii_mask;
+
+    uint32_t type_name, type_size, type_flags, type_base, type_dict_offset, type_shared_keys;
+    uint32_t type_managed_mask, type_inline_mask;
+    uint32_t managed_dict_before; // counts back from the object
+    uint32_t dict_keys, dict_values, dict_mask, values_valid, values_data;
+    uint32_t keys_log_size, keys_kind, keys_count, keys_indices;
+    uint32_t set_mask, set_table, module_state;
+    uint32_t generator_frame; // a pointer to it; from 3.11 the frame itself
+    uint32_t generator_state, frame_state, state_running, state_awaiting;
+    uint32_t frame_generator, frame_stack, frame_stack_top, frame_stack_depth, code_bytes;
 };
 
 struct cpython_layout {
-    uint32_t minor;
+    uint32_t major, minor;
     bool free_threaded;
     struct cpython_offsets offsets;
     // From 3.13: where in _Py_DebugOffsets the interpreter itself states each offset, if it does.
     struct cpython_offsets stated_at;
 };
 
-// NULL for a version without a row.
-const struct cpython_layout *cpython_layout_find(uint32_t minor, bool free_threaded);
+// `version` is as PY_VERSION_HEX. NULL for one without a row.
+const struct cpython_layout *cpython_layout_find(uint32_t version, bool free_threaded);

@@ -1,11 +1,12 @@
 #include "cpython/line_table.h"
 
 // Up to 3.9: pairs of steps, in bytecode and then in lines, to where each new line starts.
+// Before 3.6 lines only go forward, and their steps have no sign.
 static int64_t line_in_starts(const struct cpython_line_table *table, int32_t instruction)
 {
     int64_t line = table->first_line, start = 0;
     for (size_t i = 0; i + 1 < table->size && (start += table->bytes[i]) <= instruction; i += 2)
-        line += (int8_t)table->bytes[i + 1];
+        line += table->minor >= 6 ? (int8_t)table->bytes[i + 1] : table->bytes[i + 1];
     return line;
 }
 

@@ -8,7 +8,7 @@ struct cpython_line_table {
     const uint8_t *bytes;
     size_t size;
     int32_t first_line;
-    uint32_t minor; // of the Python version
+    uint32_t minor; // as in struct cpython_runtime
 };
 
 // `instruction` counts bytes. One that has no line of its own, such as the clean-up after an

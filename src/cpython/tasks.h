@@ -1,4 +1,5 @@
-// Lists asyncio's tasks and where each one waits, without calling the interpreter. SIGNAL-SAFE.
+// Lists asyncio's tasks and where each one waits, without calling the interpreter. It works from 3.7, whose
+// tasks have no names. A program that runs meanwhile may have some tasks missed. SIGNAL-SAFE.
 #pragma once
 #include "cpython/frames.h"
 

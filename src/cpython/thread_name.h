@@ -6,3 +6,7 @@
 // a zero, and cut between two characters if `room` is short. Without one, `name` is left as it is.
 bool cpython_thread_name(const struct cpython_runtime *runtime, struct cpython_memory *memory,
                          uint64_t pthread, char *name, size_t room);
+
+// The same, for the Thread at this address.
+bool cpython_name_of_thread_object(const struct cpython_runtime *runtime, struct cpython_memory *memory,
+                                   uint64_t thread, char *name, size_t room);

@@ -2,13 +2,7 @@
 
 #include "base/numbers.h"
 
-enum { MOST_THREADS = 1 << 16, MOST_INTERPRETERS = 256, STATE_LIMIT = 320 };
-
-static void clear_results(struct cpython_walk *walk)
-{
-    walk->count = walk->inner_count = walk->top_frame = walk->code_identity = 0;
-    walk->cut = walk->torn = walk->holds_gil = walk->collecting = false;
-}
+enum { STATE_LIMIT = 320 };
 
 // Fails if another thread has changed the list under us.
 static bool read_state(const struct cpython_runtime *runtime, struct cpython_memory *memory,
@@ -22,6 +16,7 @@ static bool read_state(const struct cpython_runtime *runtime, struct cpython_mem
 
 // Walks the first of this thread's states that has frames, among those newer than `*serial`, and
 // raises `*serial`. Returns the last match, or 0. The list runs from the newest state.
+// Before 3.7 states have no serial, and all are looked at.
 static uint64_t walk_first_match(struct cpython_walk *walk, uint64_t interpreter, uint64_t pthread,
                                  uint64_t *serial)
 {
@@ -29,13 +24,13 @@ static uint64_t walk_first_match(struct cpython_walk *walk, uint64_t interpreter
     unsigned char copy[STATE_LIMIT];
     uint64_t match = 0, known = *serial, newest = 0;
     uint64_t state = cpython_read_word(walk->memory, CPYTHON_SHARED, interpreter + at->interpreter_threads);
-    for (int steps = 0; state && steps < MOST_THREADS;
+    for (int steps = 0; state && steps < CPYTHON_MOST_THREADS;
          steps++, state = cpython_word_in(copy, at->thread_next)) {
         if (!read_state(walk->runtime, walk->memory, interpreter, state, copy))
             return match;
-        uint64_t its_serial = cpython_word_in(copy, at->thread_serial);
+        uint64_t its_serial = at->thread_serial ? cpython_word_in(copy, at->thread_serial) : 0;
         uint64_t its_pthread = cpython_word_in(copy, at->thread_pthread);
-        if (its_serial <= known)
+        if (at->thread_serial && its_serial <= known)
             break;
         // A state that no thread has taken yet may become ours: it stays to be looked at.
         newest = its_pthread ? MAX(newest, its_serial) : 0;
@@ -54,16 +49,15 @@ void cpython_walk_thread(struct cpython_walk *walk, struct cpython_search *searc
 {
     const struct cpython_offsets *at = &walk->runtime->offsets;
     struct cpython_memory *memory = walk->memory;
-    clear_results(walk);
-    uint64_t runtime = walk->runtime->symbols.address[CPYTHON_RUNTIME];
-    uint64_t interpreter = cpython_read_word(memory, CPYTHON_OWN, runtime + at->runtime_interpreters);
+    cpython_clear_walk(walk);
+    uint64_t interpreter = cpython_read_word(memory, CPYTHON_OWN, walk->runtime->interpreters);
     if (!interpreter)
         return;
 
     enum cpython_trust trust = interpreter == search->interpreter ? CPYTHON_OWN : CPYTHON_SHARED;
     if (cpython_read_word(memory, trust, interpreter + at->interpreter_next)) {
         // A thread may be inside several interpreters at once. The newest, listed first, is innermost.
-        for (int steps = 0; interpreter && steps < MOST_INTERPRETERS; steps++) {
+        for (int steps = 0; interpreter && steps < CPYTHON_MOST_INTERPRETERS; steps++) {
             walk_first_match(walk, interpreter, pthread, &(uint64_t){0});
             interpreter = cpython_read_word(memory, CPYTHON_SHARED, interpreter + at->interpreter_next);
         }
@@ -81,7 +75,7 @@ void cpython_walk_thread(struct cpython_walk *walk, struct cpython_search *searc
         // A thread that never runs Python must not pay for the whole list in every sample.
         if ((search->misses & (search->misses + 1)) == 0)
             search->newest_serial = 0;
-        clear_results(walk);
+        cpython_clear_walk(walk);
         uint64_t match = walk_first_match(walk, interpreter, pthread, &search->newest_serial);
         if (match || !search->misses)
             search->thread_state = match;
@@ -94,15 +88,13 @@ void cpython_list_threads(const struct cpython_runtime *runtime, struct cpython_
                           void *context)
 {
     const struct cpython_offsets *at = &runtime->offsets;
-    uint64_t interpreter =
-                 cpython_read_word(memory, CPYTHON_SHARED,
-                                   runtime->symbols.address[CPYTHON_RUNTIME] + at->runtime_interpreters),
+    uint64_t interpreter = cpython_read_word(memory, CPYTHON_SHARED, runtime->interpreters),
              state = interpreter
                          ? cpython_read_word(memory, CPYTHON_SHARED, interpreter + at->interpreter_threads)
                          : 0;
     unsigned char copy[STATE_LIMIT];
     for (int steps = 0;
-         state && steps < MOST_THREADS && read_state(runtime, memory, interpreter, state, copy);
+         state && steps < CPYTHON_MOST_THREADS && read_state(runtime, memory, interpreter, state, copy);
          steps++, state = cpython_word_in(copy, at->thread_next))
         visit(context, cpython_word_in(copy, at->thread_pthread),
               (struct cpython_search){.thread_state = state, .interpreter = interpreter});

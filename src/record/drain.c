@@ -40,18 +40,36 @@ static bool take_command(struct process *process, const struct ring_record *reco
     return true;
 }
 
+static void warn_of_old_python(struct process *process)
+{
+    const struct recording *recording = process->recording;
+    if (process->codes.minor < 7 && recording->options->records_waits)
+        catalog_warn(
+            recording->catalog, "python_old",
+            "plait cannot follow the GIL of Python %s. Who held it is not recorded, and waits for it are "
+            "among those for %s.",
+            process->python, process->codes.minor ? "condition variables" : "locks");
+    if (!process->codes.minor && recording->options->memory_interval)
+        catalog_warn(
+            recording->catalog, "python_old",
+            "Python %s has no hooks for its allocator. Its small objects are counted by arenas of 256 KiB, "
+            "each under the line that needed a new one.",
+            process->python);
+}
+
 static void take_python(struct process *process, const struct wire_python *python)
 {
     uint32_t minor = python->version >> 16 & 0xff;
     const char *suffix = python->free_threaded ? "t" : "";
     if (!python->version)
-        snprintf(process->python, sizeof process->python, "3.7 or older");
+        snprintf(process->python, sizeof process->python, "%s or older",
+                 python->symbols.address[CPYTHON_IF_PYTHON_2] ? "2.5" : "3.4");
     else if (minor < 11)
         snprintf(process->python, sizeof process->python, "%u.%u", python->version >> 24, minor);
     else
         snprintf(process->python, sizeof process->python, "%u.%u.%u%s", python->version >> 24, minor,
                  python->version >> 8 & 0xff, suffix);
-    process->codes.minor = minor;
+    process->codes.minor = cpython_minor_of(python->version);
     process->python_symbols = python->symbols;
     process->space.has_own_interpreter = !process->shared->python_edition;
     if (python->support != CPYTHON_SUPPORTED)
@@ -59,6 +77,8 @@ static void take_python(struct process *process, const struct wire_python *pytho
                      "Python %s is %s that plait does not know, so its stacks have native frames only.",
                      process->python,
                      python->support == CPYTHON_UNKNOWN_BUILD ? "built in a way" : "a version");
+    else
+        warn_of_old_python(process);
     process_put(process);
 }
 

@@ -15,16 +15,23 @@ static size_t read_code(const struct code_reader *reader, uint64_t address, void
     return MIN(size, available);
 }
 
+struct python_search {
+    struct cpython_symbols *symbols;
+    struct code_range eval_loop;
+};
+
 static void note_python_symbol(void *context, const char *name, const Elf64_Sym *symbol)
 {
-    struct library *library = context;
+    struct python_search *search = context;
     if (strncmp(name + (*name == '_'), "Py", 2) != 0)
         return;
     for (int i = 0; i < CPYTHON_SYMBOL_COUNT; i++)
         if (strcmp(name, cpython_symbol_names[i]) == 0)
-            library->python.address[i] = symbol->st_value;
-    if (strcmp(name, "_PyEval_EvalFrameDefault") == 0)
-        vec_push(&library->eval_loop, {symbol->st_value, symbol->st_value + symbol->st_size});
+            search->symbols->address[i] = symbol->st_value;
+    // The second is the loop up to 3.5, and later only calls the first.
+    if (strcmp(name, "_PyEval_EvalFrameDefault") == 0 ||
+        (!search->eval_loop.start && strcmp(name, "PyEval_EvalFrameEx") == 0))
+        search->eval_loop = (struct code_range){symbol->st_value, symbol->st_value + symbol->st_size};
 }
 
 static void note_collector(void *context, const char *name, const Elf64_Sym *symbol)
@@ -40,13 +47,15 @@ static void note_collector(void *context, const char *name, const Elf64_Sym *sym
 static bool is_interpreter(struct library *library)
 {
     const struct image *image = library->named.image;
-    image_each_symbol(image, SHT_DYNSYM, note_python_symbol, library);
+    struct python_search search = {.symbols = &library->python};
+    image_each_symbol(image, SHT_DYNSYM, note_python_symbol, &search);
     // A program may link Python in without exporting it. In a library that would be of no use, and
     // a large one's full symbol table takes long to read.
-    if (!library->eval_loop.count && image_section(image, ".interp"))
-        image_each_symbol(image, SHT_SYMTAB, note_python_symbol, library);
-    if (!library->eval_loop.count)
+    if (!search.eval_loop.start && image_section(image, ".interp"))
+        image_each_symbol(image, SHT_SYMTAB, note_python_symbol, &search);
+    if (!search.eval_loop.start)
         return false;
+    vec_push(&library->eval_loop, search.eval_loop);
     image_each_symbol(image, SHT_SYMTAB, note_collector, library);
     // From 3.11 the interpreter marks its frames on the stack, and their addresses do not matter.
     struct code_range hot = library->eval_loop.at[0], cold;

@@ -14,9 +14,14 @@ struct python_code {
     struct idmap locations;  // by instruction
 };
 
-static void add_python_text(buffer *out, const unsigned char *characters, size_t size, size_t width)
+static void add_python_text(const struct python_codes *codes, buffer *out, const unsigned char *characters,
+                            size_t size, size_t width)
 {
     buffer_add(out, "", 0);
+    if (!codes->minor) { // Python 2 has bytes, as the file system does
+        buffer_add(out, characters, strnlen((const char *)characters, size));
+        return;
+    }
     for (size_t at = 0; at + width <= size; at += width) {
         uint32_t character = 0;
         memcpy(&character, characters + at, width);
@@ -70,10 +75,10 @@ bool python_codes_add(struct recording *recording, struct python_codes *codes,
     const unsigned char *name_bytes = (const unsigned char *)record->payload + sizeof header,
                         *file_bytes = name_bytes + header.name_size;
     SCOPED(drop_vec) buffer name = {0}, file = {0}, key = {0};
-    add_python_text(&name, name_bytes, header.name_size, header.name_width);
+    add_python_text(codes, &name, name_bytes, header.name_size, header.name_width);
     if (header.name_cut)
         buffer_add_text(&name, "...");
-    add_python_text(&file, file_bytes, header.file_size, header.file_width);
+    add_python_text(codes, &file, file_bytes, header.file_size, header.file_width);
     SCOPED(drop_memory) char *path = full_path(codes, file.at);
 
     // dataclasses compiles its methods inside a function of this name.

@@ -43,7 +43,8 @@ static const char *within_installation(const char *path)
                                  : "";
         if (packages)
             rest = strchr(slash + 1, '/') + 1;
-        else if (text_starts_with(folder, "python3.") && strchr(folder, '/'))
+        else if ((text_starts_with(folder, "python3.") || text_starts_with(folder, "python2.")) &&
+                 strchr(folder, '/'))
             rest = strchr(folder, '/') + 1;
     }
     return rest;

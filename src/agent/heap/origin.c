@@ -45,20 +45,20 @@ static inline uint64_t word_at(uint64_t address)
 }
 
 // Fails where frames cannot be read unchecked: in an interpreter that was loaded late, whose thread-locals
-// may allocate, while it finalizes, and with subinterpreters. `*state` is 0 for a thread without Python.
+// may allocate, while it finalizes, with subinterpreters, and in Python 2, which takes a lock to find a
+// thread's state. `*state` is 0 for a thread without Python.
 static inline bool find_thread_state(const struct cpython_runtime *runtime, uint64_t *state)
 {
     *state = 0;
     if (!runtime)
         return true;
     const struct cpython_offsets *at = &runtime->offsets;
-    uint64_t base = runtime->symbols.address[CPYTHON_RUNTIME];
-    if (!python_image.end || word_at(base + at->runtime_finalizing))
+    if (!python_image.end || !runtime->finalizing || word_at(runtime->finalizing))
         return false;
     if (!(*state = ((uint64_t(*)(void))runtime->symbols.address[CPYTHON_OWN_THREAD_STATE])()))
         return true;
     uint64_t interpreter = word_at(*state + at->thread_interpreter);
-    return interpreter && interpreter == word_at(base + at->runtime_interpreters) &&
+    return interpreter && interpreter == word_at(runtime->interpreters) &&
            !word_at(interpreter + at->interpreter_next);
 }
 
@@ -151,8 +151,9 @@ __attribute__((noinline)) bool origin_send(struct wire_allocation *allocation)
         python_hash = take_checked_stack(self);
     if (self->lane.has_tasks)
         allocation->python_context = !is_trusted ? python_context(&work->python)
-                                     : state     ? word_at(state + runtime->offsets.thread_context)
-                                                 : 0;
+                                     : state && runtime->offsets.thread_context
+                                         ? word_at(state + runtime->offsets.thread_context)
+                                         : 0;
     if (is_unwound)
         allocation->stack_key =
             hash_word(work->native.frames[work->native.count - 1].hash + start.unloads, python_hash) | 1;

@@ -84,11 +84,21 @@ static bool is_initialized(const struct cpython_runtime *runtime)
     return function && ((int (*)(void))function)();
 }
 
+// Before 3.7 it calls itself initialized from the start, and only has no frame yet.
+static bool is_starting(const struct cpython_runtime *runtime)
+{
+    if (!runtime->symbols.address[CPYTHON_SET_ALLOCATOR] || (runtime->minor >= 7 && is_initialized(runtime)))
+        return false;
+    const unsigned char *state = ((void *(*)(void))runtime->symbols.address[CPYTHON_OWN_THREAD_STATE])();
+    return state && (runtime->minor >= 7 || (*(const void *const *)runtime->gil_holder == state &&
+                                             !cpython_word_in(state, runtime->offsets.thread_frame)));
+}
+
 void heap_watch_interpreter(void)
 {
     const struct cpython_runtime *runtime = python_runtime();
     if (runtime && python_image.end && agent.setting.memory_interval && agent_owns_process() &&
-        !is_initialized(runtime) && ((void *(*)(void))runtime->symbols.address[CPYTHON_OWN_THREAD_STATE])()) {
+        is_starting(runtime)) {
         hook(runtime->symbols.address);
         stays_hooked = true;
     }
@@ -101,7 +111,22 @@ void python_objects_check(void)
         hook(runtime->symbols.address);
 }
 
+bool python_objects_are_torn_down(void)
+{
+    static atomic_bool was_initialized;
+    const struct cpython_runtime *runtime = python_runtime();
+    if (!runtime)
+        return false;
+    if (runtime->finalizing)
+        return atomic_load_explicit((const _Atomic uint64_t *)runtime->finalizing, memory_order_relaxed) != 0;
+    bool was = was_initialized, is = is_initialized(runtime);
+    if (is && !was)
+        was_initialized = true;
+    return was && !is;
+}
+
 bool python_objects_are_hooked(void)
 {
-    return is_hooked;
+    const struct cpython_runtime *runtime = python_runtime();
+    return is_hooked || (runtime && !runtime->symbols.address[CPYTHON_SET_ALLOCATOR]);
 }

@@ -8,4 +8,7 @@
 
 // For an interpreter whose start was not seen: puts the hooks in, or back. Needs the GIL.
 void python_objects_check(void);
+// Whether the interpreter has begun to shut down.
+bool python_objects_are_torn_down(void);
+// Also true for Python 2, which has no hooks to wait for: its arenas are counted in place of its objects.
 bool python_objects_are_hooked(void);
