@@ -118,8 +118,9 @@ def climb(levels):
 
 def main(seconds):
     generator = endless()
-    end = time.thread_time() + seconds
-    while time.thread_time() < end:
+    cpu_time = getattr(time, "thread_time", None) or time.clock  # before Python 3.7
+    end = cpu_time() + seconds
+    while cpu_time() < end:
         climb(200)
         for _ in range(300):
             caller_a()

@@ -1,6 +1,7 @@
 """The interpreters that scripts/install-pythons.sh installs."""
 
 import os
+import platform
 import subprocess
 from pathlib import Path
 
@@ -10,6 +11,12 @@ VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15
 WITH_PACKAGE = VERSIONS[2:]
 HOME = Path(os.environ.get("PLAIT_TEST_PYTHONS", Path.home() / ".cache/plait/pythons"))
 SYSTEM = Path("/usr/bin/python3")  # Debian's is static, stripped and built with PGO
+# conda-forge has all of these only for x86-64.
+OLD_VERSIONS = [
+    version
+    for version in ["2.6", "2.7", "3.5", "3.6", "3.7"]
+    if platform.machine() == "x86_64" or (HOME / version / "bin/python").exists()
+]
 
 
 def find(version):

@@ -22,6 +22,13 @@ TEST(lines_can_go_backwards_and_be_absent)
         assert_int_equal(line_at(12, locations, sizeof locations - 1, 2 * unit), expected[unit]);
 }
 
+TEST(steps_have_no_sign_before_3_6)
+{
+    assert_int_equal(line_at(0, "\x00\xc8", 2, 0), 210);
+    assert_int_equal(line_at(5, "\x00\xc8", 2, 0), 210);
+    assert_int_equal(line_at(6, "\x00\xfe", 2, 0), 8);
+}
+
 TEST(any_bytes_are_safe)
 {
     for (uint64_t round = 0, seed = 0; round < 20000; round++) {
@@ -34,4 +41,5 @@ TEST(any_bytes_are_safe)
     }
 }
 
-RUN_TESTS(cmocka_unit_test(lines_can_go_backwards_and_be_absent), cmocka_unit_test(any_bytes_are_safe))
+RUN_TESTS(cmocka_unit_test(lines_can_go_backwards_and_be_absent),
+          cmocka_unit_test(steps_have_no_sign_before_3_6), cmocka_unit_test(any_bytes_are_safe))
