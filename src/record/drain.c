@@ -55,6 +55,9 @@ static void warn_of_old_python(struct process *process)
             "Python %s has no hooks for its allocator. Its small objects are counted by arenas of 256 KiB, "
             "each under the line that needed a new one.",
             process->python);
+    if (process->codes.minor < 8 && recording->options->range_functions.count)
+        catalog_warn(recording->catalog, "python_old", "--range-function needs Python 3.8 or later, not %s.",
+                     process->python);
 }
 
 static void take_python(struct process *process, const struct wire_python *python)
