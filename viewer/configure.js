@@ -5,6 +5,7 @@ import { call } from "./api.js";
 import { button, el, fill, menu, messageOf, Slot } from "./dom.js";
 import { FRAMES_MODES } from "./filter_bar.js";
 import * as format from "./format.js";
+import { ProcessList } from "./process_list.js";
 import { Progress } from "./progress.js";
 import * as state from "./state.js";
 
@@ -30,6 +31,7 @@ class Form {
     this.site = site;
     this.saved = saved;
     this.commandLine = new Slot({ class: "command-line", role: "status", "aria-label": "Equivalent command line" });
+    this.way = el("div", "fields");
     this.message = el("span", { class: "muted", role: "status" });
     this.start = el("button", { class: "primary" }, "Start");
     this.progress = new Progress(
@@ -52,6 +54,7 @@ class Form {
       ...draft,
       name: null,
       frames: null,
+      inject: draft.analysis.includes("memory") ? "yes" : draft.inject,
       "memory-interval": draft.analysis.includes("memory") ? draft["memory-interval"] : null,
     };
   }
@@ -95,6 +98,7 @@ class Form {
       onchange: () => {
         const others = draft.analysis.split(",").filter((its) => its !== analysis);
         this.change({ analysis: [...others, ...(box.checked ? [analysis] : [])].join(",") });
+        this.drawWay();
       },
     });
     return el("label", "choice", box, el("span", {}, el("strong", {}, title), el("span", "muted", meaning)));
@@ -122,15 +126,47 @@ class Form {
     for (let number = 1; taken.includes(draft.name); number++)
       draft.name = `${wished} copy${number > 1 ? ` ${number}` : ""}`;
     void this.store(
-      [...this.saved.filter(({ name }) => name !== draft.name), { ...draft }],
+      [...this.saved.filter(({ name }) => name !== draft.name), { ...draft, pid: "" }],
       `Saved as “${draft.name}”.`,
     );
+  }
+
+  drawWay() {
+    const mustInject = draft.analysis.includes("memory");
+    const box = el("input", {
+      type: "checkbox",
+      checked: mustInject || Boolean(draft.inject),
+      disabled: mustInject,
+      onchange: () => this.change({ inject: box.checked ? "yes" : "" }),
+    });
+    const meaning = mustInject
+      ? "The memory analysis needs it"
+      : "For exact waits and ranges; else plait only reads the process";
+    fill(
+      this.way,
+      el("label", "choice", box, el("span", {}, el("strong", {}, "Load the agent"), el("span", "muted", meaning))),
+      this.field("Duration", "duration", "Until Stop"),
+    );
+  }
+
+  target() {
+    this.drawWay();
+    return draft.attach
+      ? [new ProcessList(draft.pid ?? "", (pid) => this.change({ pid })).element, this.way]
+      : el(
+          "div",
+          "fields",
+          this.field("Command", "command", "python train.py --epochs 3"),
+          this.field("Working directory", "folder", this.site.folder),
+        );
   }
 
   draw() {
     const all = [...BUILT_IN, ...this.saved];
     const load = (/** @type {string} */ name) => {
-      draft = { command: draft.command, folder: draft.folder, ...all.find((its) => its.name === name), name };
+      const { command, folder, attach, pid } = draft;
+      const saved = all.find((its) => its.name === name);
+      draft = { command, folder, attach: saved?.command ? "" : attach, ...saved, pid, name };
       this.draw();
     };
     const remove = () => {
@@ -154,13 +190,24 @@ class Form {
           load,
         ),
       ),
-      el("h3", {}, "What to run"),
       el(
-        "div",
-        "fields",
-        this.field("Command", "command", "python train.py --epochs 3"),
-        this.field("Working directory", "folder", this.site.folder),
+        "h3",
+        "with-menu",
+        "What to profile",
+        menu(
+          "Target",
+          [
+            ["", "Run a command"],
+            ["yes", "Attach to a running process"],
+          ],
+          draft.attach ?? "",
+          (attach) => {
+            draft.attach = attach;
+            this.draw();
+          },
+        ),
       ),
+      this.target(),
       el("h3", {}, "What to record"),
       el(
         "div",
@@ -172,7 +219,7 @@ class Form {
       el(
         "div",
         "fields",
-        this.field("Interval", "interval", "4ms"),
+        this.field("Interval", "interval", draft.attach ? "10ms" : "4ms"),
         this.field("Memory interval", "memory-interval", "512KiB, or exact"),
         menu(
           "Children",

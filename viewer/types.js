@@ -39,6 +39,16 @@
  * @property {{name: string, bytes: number, written_unix_s: number}[]} results
  */
 
+/**
+ * @typedef {object} Process
+ * @property {number} pid
+ * @property {string} user
+ * @property {string} command
+ * @property {number} cpu_s
+ * @property {number} resident_bytes
+ * @property {boolean} is_python
+ */
+
 /** @typedef {[start: number, end: number, label: number, count: number, payload?: string]} Piece */
 
 /**

@@ -2,8 +2,19 @@
 
 from plait._annotate import pause, resume
 
-__all__ = ["pause", "resume"]
+TYPE_CHECKING = False  # importing typing would take longer than all the rest
+if TYPE_CHECKING:
+    from plait._recording import record
+
+__all__ = ["pause", "record", "resume"]
 __version__: str
+
+
+def load_ipython_extension(shell: object) -> None:
+    """`%load_ext plait` adds the `%%plait` magic."""
+    from plait._magic import register
+
+    register(shell)
 
 
 def __getattr__(name: str) -> object:
@@ -12,6 +23,10 @@ def __getattr__(name: str) -> object:
         from importlib.metadata import version
 
         return version("plait")
+    if name == "record":
+        from plait._recording import record
+
+        return record
     if name in ("cuda", "nvtx"):
         from importlib import import_module
 

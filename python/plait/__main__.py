@@ -5,18 +5,28 @@ from __future__ import annotations
 import os
 import signal
 import sys
-from importlib.metadata import files
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, files
 from pathlib import Path
 from typing import NoReturn
 
 
+def _candidates() -> Iterator[Path]:
+    package = Path(__file__).parent
+    with suppress(PackageNotFoundError):
+        yield from (
+            Path(file.locate()) for file in files("plait") or () if file.parts[-2:] == ("bin", "plait")
+        )
+    yield package.parent / "bin/plait"  # `pip install --target` moves the files after it has listed them
+    yield package.parent.parent / "bin/plait"  # in the build folder
+
+
 def find_executable() -> Path:
-    installed = [Path(file.locate()) for file in files("plait") or () if file.parts[-2:] == ("bin", "plait")]
-    # `pip install --target` moves the files after it has listed them.
-    for path in [*installed, Path(__file__).parent.parent / "bin" / "plait"]:
+    for path in _candidates():
         if path.is_file():
             return path
-    sys.exit("plait: the plait executable is not installed; install the package again")
+    raise FileNotFoundError("plait: the plait executable is not installed; install the package again")
 
 
 def original_environment() -> dict[bytes, bytes]:
@@ -37,7 +47,10 @@ def main() -> NoReturn:
     # Python ignores these two, and the profiled program would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    os.execve(find_executable(), ["plait", *sys.argv[1:]], original_environment())
+    try:
+        os.execve(find_executable(), ["plait", *sys.argv[1:]], original_environment())
+    except FileNotFoundError as error:
+        sys.exit(str(error))
 
 
 if __name__ == "__main__":

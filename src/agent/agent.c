@@ -10,6 +10,7 @@
 #include "agent/channel.h"
 #include "agent/heap.h"
 #include "agent/labels.h"
+#include "agent/late.h"
 #include "agent/libc.h"
 #include "agent/mappings.h"
 #include "agent/python.h"
@@ -25,6 +26,14 @@ bool agent_owns_process(void)
     return agent.started && getpid() == agent.pid;
 }
 
+void agent_forget_what_was_sent(void)
+{
+    python_forget_sent();
+    mappings_forget_sent();
+    labels_forget_sent();
+    waiting_forget_waiters();
+}
+
 // The child has its parent's ring, no timers and one thread.
 static void restart_in_child(void)
 {
@@ -35,14 +44,22 @@ static void restart_in_child(void)
     if (this_thread)
         this_thread->waits.slot = NULL;
     channel_forget();
+    mappings_unloads_under_way = 0;
+    agent_forget_what_was_sent();
     if (follow && channel_open(parent))
-        python_restart_in_child();
-    mappings_restart_in_child();
-    labels_restart_in_child();
-    waiting_restart_in_child();
+        python_announce();
     thread_restart_in_child();
     heap_restart_in_child();
+    if (agent.is_late)
+        late_restart_in_child();
     errno = target_errno;
+}
+
+bool agent_prepare(void)
+{
+    agent.tick_ns = clock_tick_ns();
+    safe_read_prepare();
+    return thread_prepare() && pthread_atfork(NULL, NULL, restart_in_child) == 0;
 }
 
 void agent_start(void)
@@ -51,13 +68,12 @@ void agent_start(void)
     if (atomic_load_explicit(&tried, memory_order_relaxed) || atomic_exchange(&tried, true))
         return;
     int target_errno = errno;
+    agent.is_late = !launch_variable(environ, LAUNCH_VARIABLE) && !libc_comes_after_agent();
     libc_resolve();
     blocking_resolve_all();
     if (launch_setting_take(environ, &agent.setting)) {
         agent.pid = getpid();
-        agent.tick_ns = clock_tick_ns();
-        if (channel_open(0) && thread_prepare() && pthread_atfork(NULL, NULL, restart_in_child) == 0) {
-            safe_read_prepare();
+        if (channel_open(0) && agent_prepare()) {
             python_start();
             bypass_wrappers();
             signal_action_install();

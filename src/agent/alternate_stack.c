@@ -21,9 +21,15 @@ static void stand_in_if_needed(struct agent_thread *self)
         libc()->sigaltstack(&self->alternate.ours, NULL);
 }
 
-void alternate_stack_begin(struct agent_thread *self)
+void alternate_stack_begin(struct agent_thread *self, ucontext_t *interrupted)
 {
-    stand_in_if_needed(self);
+    if (!interrupted) {
+        stand_in_if_needed(self);
+        return;
+    }
+    self->alternate.theirs = interrupted->uc_stack;
+    if (!is_large_enough(&self->alternate.theirs))
+        interrupted->uc_stack = self->alternate.ours;
 }
 
 bool alternate_stack_end(struct agent_thread *self)

@@ -4,6 +4,7 @@
 #pragma once
 #include "agent/thread.h"
 
-void alternate_stack_begin(struct agent_thread *self);
+// Inside a handler it takes the context, from which the kernel is going to restore the setting; else NULL.
+void alternate_stack_begin(struct agent_thread *self, ucontext_t *interrupted);
 // False if the stack is still in use.
 bool alternate_stack_end(struct agent_thread *self);

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <errno.h>
 
+#include "agent/libc.h"
+
 // The linker provides these two.
 extern struct next_call *const __start_plait_next_calls[] __attribute__((visibility("hidden")));
 extern struct next_call *const __stop_plait_next_calls[] __attribute__((visibility("hidden")));
@@ -22,8 +24,7 @@ blocking_call *blocking_resolve(struct next_call *call)
         return succeed;
     int target_errno = errno;
     is_resolving = true;
-    void *found = call->version ? dlvsym(RTLD_NEXT, call->name, call->version) : NULL;
-    call->function = (blocking_call *)(found ? found : dlsym(RTLD_NEXT, call->name));
+    call->function = (blocking_call *)libc_find_next(call->name, call->version);
     is_resolving = false;
     errno = target_errno;
     return call->function;

@@ -4,6 +4,7 @@
 // Allocators take locks before anything has been set up, so a wrapper must not start the agent.
 #pragma once
 #include "agent/agent.h"
+#include "agent/late_threads.h"
 #include "agent/waiting.h"
 
 #define SIX_PARAMETERS long a, long b, long c, long d, long e, long f
@@ -49,13 +50,16 @@ static inline blocking_call *blocking_next(struct next_call *call)
     __attribute__((noinline)) static long timed_##name(SIX_PARAMETERS); \
     __attribute__((noinline)) static long first_##name(SIX_PARAMETERS) \
     { \
-        return NEXT(name); \
+        bool is_timed = !this_thread && late_threads_bind(NULL) && waiting_thread() && (when); \
+        return (is_timed ? timed_##name : blocking_next(&next_##name))(SIX_ARGUMENTS); \
     } \
     WRAPPER long wrapped_##name(SIX_PARAMETERS) __asm__(#name); \
     WRAPPER long wrapped_##name(SIX_PARAMETERS) \
     { \
         blocking_call *next = atomic_load_explicit(&next_##name.function, memory_order_relaxed); \
-        return (!next ? first_##name : waiting_thread() && (when) ? timed_##name : next)(SIX_ARGUMENTS); \
+        return (!next || (!this_thread && agent.is_late) ? first_##name \
+                : waiting_thread() && (when)             ? timed_##name \
+                                                         : next)(SIX_ARGUMENTS); \
     } \
     static long timed_##name(SIX_PARAMETERS)
 

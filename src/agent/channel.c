@@ -9,12 +9,15 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "agent/journal.h"
 #include "agent/pages.h"
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/system_call.h"
 #include "launch/rank.h"
+#include "wire/handover.h"
 
+#define LONGEST_SILENCE_NS (60 * SECOND) // of a recorder that cannot be seen from here
 enum { SMALLEST_RING = 64 << 10 };
 
 static struct wire_shared *shared;
@@ -69,7 +72,7 @@ static bool is_the_recorder(int connection)
         return false;
     recorder_pid = peer.pid;
     return (uint64_t)peer.pid == agent.setting.recorder_pid || peer.uid == agent.setting.recorder_uid ||
-           peer.uid == geteuid();
+           peer.uid == geteuid() || (agent.is_late && !peer.pid);
 }
 
 static bool hand_over(struct wire_hello *hello, int memory_fd)
@@ -77,56 +80,68 @@ static bool hand_over(struct wire_hello *hello, int memory_fd)
     int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (connection < 0)
         return false;
-    union {
-        struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof(int))];
-    } control = {
-        .header = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&control.header), &memory_fd, sizeof memory_fd);
-    struct iovec content = {hello, sizeof *hello};
-    struct msghdr message = {
-        .msg_iov = &content, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
     struct sockaddr_un address;
     socklen_t length = launch_socket_address(&agent.setting, &address);
     bool sent = SYSTEM_CALL(SYS_connect, connection, &address, length) == 0 && is_the_recorder(connection) &&
-                SYSTEM_CALL(SYS_sendmsg, connection, &message, MSG_NOSIGNAL) == sizeof *hello;
+                handover_send(connection, hello, memory_fd);
     close_fd(connection);
     return sent;
+}
+
+// Threads may still point into the memory of an earlier recording, and some be waiting in the wrappers that
+// filled their slots. So the new memory takes its place.
+static unsigned char *replace_memory(unsigned char *memory, uint64_t size)
+{
+    struct ring fresh = {.data = memory + WIRE_RING_OFFSET, .capacity = ring.capacity};
+    memcpy(wire_slot_at(&fresh, 0), wire_slot_at(&ring, 0),
+           MIN(shared->slots_used, wire_slot_count(ring.capacity)) * sizeof(struct wire_wait_slot));
+    if (SYSTEM_CALL(SYS_mremap, memory, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, shared) == (long)shared)
+        return (unsigned char *)shared;
+    pages_unmap(memory, size);
+    return NULL;
 }
 
 bool channel_open(pid_t forked_from)
 {
     if (!forked_from)
         remember_command();
-    uint64_t capacity = choose_capacity(), size = wire_memory_size(capacity);
-    int fd = capacity ? (int)SYSTEM_CALL(SYS_memfd_create, "plait", MFD_CLOEXEC | MFD_ALLOW_SEALING) : -1;
+    uint64_t most = choose_capacity(), capacity = shared ? ring.capacity : most,
+             size = wire_memory_size(capacity);
+    int fd = capacity && capacity <= most ? handover_make_memory(size) : -1;
     if (fd < 0)
         return false;
-    unsigned char *memory = NULL;
-    if (ftruncate(fd, (off_t)size) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
-        memory = pages_map(size, fd);
+    bool is_late = agent.is_late && !forked_from, is_open = false;
+    unsigned char *memory = pages_map(size, fd);
+    if (memory && shared)
+        memory = replace_memory(memory, size);
     if (memory) {
         madvise(memory, size, MADV_DONTDUMP);
         struct wire_hello hello = {
             .token = agent.setting.token,
             .time_ns = clock_now_ns(),
+            .cpu_before_ns = is_late ? clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) : 0,
             .ring_capacity = capacity,
             .version = WIRE_VERSION,
             .pid = agent.pid,
             .parent_pid = getppid(),
             .rank = rank,
             .forked_from = forked_from,
+            .is_late = is_late,
         };
+        ring = (struct ring){.control = &((struct wire_shared *)memory)->ring,
+                             .data = memory + WIRE_RING_OFFSET,
+                             .capacity = capacity};
+        given_up_at = UINT64_MAX;
         shared = (struct wire_shared *)memory;
         shared->heartbeat_ns = hello.time_ns;
-        ring =
-            (struct ring){.control = &shared->ring, .data = memory + WIRE_RING_OFFSET, .capacity = capacity};
         channel_send(WIRE_COMMAND, command, command_size);
-        if (!hand_over(&hello, fd))
+        is_open = hand_over(&hello, fd);
+        shared->off = shared->off || !is_open;
+        if (!is_open && !is_late)
             channel_forget();
     }
     close_fd(fd);
-    return shared != NULL;
+    return is_open;
 }
 
 void channel_forget(void)
@@ -146,8 +161,9 @@ bool channel_is_open(void)
 bool channel_is_heard(int64_t now_ns)
 {
     // A silent recorder may only be stopped, as after Ctrl-Z.
-    if (channel_is_open() && now_ns - shared->heartbeat_ns > SECOND && recorder_pid &&
-        kill(recorder_pid, 0) != 0 && errno == ESRCH)
+    int64_t silence_ns = channel_is_open() ? now_ns - shared->heartbeat_ns : 0;
+    if (silence_ns > SECOND && (recorder_pid ? kill(recorder_pid, 0) != 0 && errno == ESRCH
+                                             : agent.is_late && silence_ns > LONGEST_SILENCE_NS))
         shared->off = true;
     return channel_is_open();
 }
@@ -214,6 +230,7 @@ bool channel_send_patiently(enum wire_kind kind, const void *header, size_t head
                             size_t rest_size)
 {
     struct ring_record record;
+    journal_add(kind, header, header_size, rest, rest_size);
     if (!channel_reserve_patiently(kind, header_size + rest_size, &record))
         return false;
     memcpy(record.payload, header, header_size);

@@ -1,4 +1,4 @@
-#include "wire/collector.h"
+#include "agent/collector.h"
 
 #include "agent/agent.h"
 #include "agent/channel.h"
@@ -49,5 +49,6 @@ static bool pop_at(const void *domain, int depth)
     return nvtx_tool_is_attached();
 }
 
-EXPORTED const struct collector plait_collector = {
-    sizeof plait_collector, set_paused, bind_range, enter_task, resume, suspend, pop_at};
+const struct collector collector_of_agent = {
+    sizeof collector_of_agent, set_paused, bind_range, enter_task, resume, suspend, pop_at};
+EXPORTED extern const struct collector plait_collector __attribute__((alias("collector_of_agent")));

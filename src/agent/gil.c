@@ -65,8 +65,27 @@ static void let_go(struct agent_thread *self)
     gil_note_letting_go(&self->waits.gil, now_ticks, waited_by(now_ticks));
 }
 
+// The GIL's mutex lies just before the second condition variable, and the thread that signals holds it.
+static bool is_second_condition(const struct agent_thread *self, uint64_t condition)
+{
+    const pthread_mutex_t *mutex = (const pthread_mutex_t *)condition - 1;
+    return mutex->__data.__lock && mutex->__data.__owner == self->tid && mutex->__data.__nusers;
+}
+
+void gil_find_held(struct agent_thread *self)
+{
+    struct gil_state *state = &self->waits.gil;
+    uint64_t now_ticks = lane_ticks();
+    if (self->waits.slot && agent.setting.records_waits && !state->held_since &&
+        gil_has(python_runtime()->symbols.address[CPYTHON_RUNTIME]))
+        gil_note_taking(state, now_ticks, waited_by(now_ticks));
+}
+
 void gil_before_signal(struct agent_thread *self, uint64_t condition)
 {
+    if (!gil.first_condition && agent.is_late)
+        gil.first_condition =
+            condition - (is_second_condition(self, condition) ? GIL_TO_SWITCH_CONDITION : 0);
     if (!gil.first_condition) {
         // The very first signal is for the first taking, unless the interpreter was loaded late.
         bool is_first = last_signalled == condition + GIL_TO_SWITCH_CONDITION,
@@ -82,7 +101,7 @@ void gil_before_signal(struct agent_thread *self, uint64_t condition)
         take(self);
 }
 
-void gil_restart_in_child(void)
+void gil_forget_waiters(void)
 {
     gil.waiter_count = 0;
 }

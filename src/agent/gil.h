@@ -27,10 +27,12 @@ static inline bool gil_has(uint64_t address)
 // Returns when the wait began, of which this may be a later round.
 uint64_t gil_begin_waiting(struct agent_thread *self, uint64_t condition);
 void gil_before_signal(struct agent_thread *self, uint64_t condition);
+// For a thread that a sample finds with the GIL, which it may have taken before a late start. SIGNAL-SAFE.
+void gil_find_held(struct agent_thread *self);
 
 // Up to now. SIGNAL-SAFE.
 struct wire_gil gil_sums(const struct gil_state *state);
-void gil_restart_in_child(void);
+void gil_forget_waiters(void);
 
 // In these three, `waited_ticks` is that of all threads up to now.
 static inline struct wire_gil gil_sums_at(const struct gil_state *state, uint64_t now_ticks,

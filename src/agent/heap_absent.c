@@ -12,3 +12,17 @@ __attribute__((weak)) void heap_restart_in_child(void)
 __attribute__((weak)) void heap_watch_interpreter(void)
 {
 }
+
+__attribute__((weak)) bool heap_wraps(const char *name)
+{
+    (void)name;
+    return false;
+}
+
+__attribute__((weak)) void heap_stop(void)
+{
+}
+
+__attribute__((weak)) void heap_renew_thread(void)
+{
+}

@@ -8,6 +8,7 @@
 #include "base/hash.h"
 
 static struct seen sent;
+static _Atomic uint64_t handle_plus_one; // of the default domain
 // A hash of all the names of categories, which a label with a category depends on.
 static _Atomic uint64_t categories;
 
@@ -62,7 +63,6 @@ uint64_t labels_domain(const char *name)
 
 uint64_t labels_default_domain(void)
 {
-    static _Atomic uint64_t handle_plus_one;
     if (__builtin_expect(!handle_plus_one, false))
         handle_plus_one = labels_domain(NULL) + 1;
     return handle_plus_one - 1;
@@ -125,7 +125,8 @@ const char *labels_narrow(const wchar_t *text, struct labels_text *out)
     return text ? out->text : NULL;
 }
 
-void labels_restart_in_child(void)
+void labels_forget_sent(void)
 {
     seen_clear(&sent);
+    handle_plus_one = 0;
 }

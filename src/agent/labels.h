@@ -22,4 +22,4 @@ struct labels_text {
 };
 const char *labels_narrow(const wchar_t *text, struct labels_text *out);
 
-void labels_restart_in_child(void);
+void labels_forget_sent(void);

@@ -5,6 +5,7 @@
 
 #include "agent/agent.h"
 #include "agent/channel.h"
+#include "agent/late_threads.h"
 #include "agent/payload_parts.h"
 #include "agent/thread.h"
 #include "base/clock.h"
@@ -27,10 +28,18 @@ static void count_loss(void)
 __attribute__((noinline)) static struct agent_thread *adopt(void)
 {
     int target_errno = errno;
-    if (channel_is_open() && agent_owns_process())
+    if (!late_threads_bind(NULL) && channel_is_open() && agent_owns_process())
         thread_adopt_caller();
     errno = target_errno;
     return this_thread;
+}
+
+// Its block and its open ranges were an earlier recording's.
+__attribute__((noinline)) static void renew(struct lane *lane)
+{
+    *lane = (struct lane){.busy = true};
+    atomic_signal_fence(memory_order_seq_cst);
+    lane->edition = agent.edition;
 }
 
 static inline struct agent_thread *enter(void)
@@ -44,6 +53,8 @@ static inline struct agent_thread *enter(void)
     }
     self->lane.busy = true;
     atomic_signal_fence(memory_order_seq_cst);
+    if (__builtin_expect(self->lane.edition != agent.edition, false))
+        renew(&self->lane);
     return self;
 }
 
@@ -62,6 +73,8 @@ static struct wire_place true_place(const struct lane *lane)
 
 struct wire_place lane_place(const struct lane *lane)
 {
+    if (lane->edition != agent.edition)
+        return (struct wire_place){WIRE_NO_BLOCK, 0};
     return lane->out_of_step ? (struct wire_place){WIRE_PLACE_UNKNOWN, 0} : true_place(lane);
 }
 

@@ -21,6 +21,7 @@ struct lane {
     bool busy;
     bool out_of_step; // the recorder has missed a push or a pop
     bool has_tasks;   // a range has been bound to an asyncio task
+    uint32_t edition; // of the agent
     uint32_t slot_count;
     struct lane_slot slots[WIRE_SLOTS];
 };

@@ -1,12 +1,57 @@
 #include "agent/libc.h"
 
+#include <link.h>
+
 #include "agent/agent.h"
+#include "agent/loaded.h"
+#include "wire/collector.h"
 
 static struct libc next;
 
+static void *program; // its handle, which leads to all that the program's own calls can be bound to
+
+bool libc_comes_after_agent(void)
+{
+    program = dlopen(NULL, RTLD_LAZY);
+    return loaded_is_agent(dlsym(program, COLLECTOR_SYMBOL));
+}
+
+static void *find(void *handle, const char *name, const char *version)
+{
+    void *found = version ? dlvsym(handle, name, version) : NULL;
+    found = found ? found : dlsym(handle, name);
+    __asm__ volatile("" : "+r"(found)); // no tail call: dlsym asks who calls it
+    return found;
+}
+
+// A program that is not position-independent answers with its own stub for a function whose address it takes,
+// and the stub is going to lead to our wrapper.
+static void *find_behind_stub(const struct link_map *first, const char *name, const char *version)
+{
+    for (const struct link_map *map = first->l_next; map; map = map->l_next) {
+        void *handle = dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD),
+             *found = handle ? find(handle, name, version) : NULL;
+        struct link_map *owner;
+        if (found && dladdr1(found, &(Dl_info){0}, (void **)&owner, RTLD_DL_LINKMAP) && owner == map)
+            return found;
+    }
+    return NULL;
+}
+
+void *libc_find_next(const char *name, const char *version)
+{
+    void *found = find(agent.is_late ? program : RTLD_NEXT, name, version);
+    const ElfW(Sym) *symbol = NULL;
+    struct link_map *first;
+    if (agent.is_late && found && dladdr1(found, &(Dl_info){0}, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
+        symbol->st_shndx == SHN_UNDEF && dlinfo(program, RTLD_DI_LINKMAP, &first) == 0)
+        return find_behind_stub(first, name, version);
+    return found;
+}
+
 void libc_resolve(void)
 {
-#define RESOLVE(name) next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name);
+#define RESOLVE(name) next.name = (__typeof__(next.name))libc_find_next(#name, NULL);
     LIBC_FUNCTIONS(RESOLVE)
 }
 

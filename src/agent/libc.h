@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -27,7 +28,10 @@ struct libc {
 #undef DECLARE
 };
 
-// Not signal-safe.
+// These three are not signal-safe.
+bool libc_comes_after_agent(void);
+// What the wrapper of this name stands in front of, or NULL. `version` may be NULL.
+void *libc_find_next(const char *name, const char *version);
 void libc_resolve(void);
 
 // Starts the agent first, if that has not happened yet.

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <link.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
@@ -54,4 +55,18 @@ struct loaded loaded_find(const void *inside)
     struct search search = {.inside = (uint64_t)inside};
     dl_iterate_phdr(take_if_it_holds, &search);
     return search.found;
+}
+
+bool loaded_is_program(const void *address)
+{
+    struct loaded program = loaded_find((const void *)getauxval(AT_ENTRY));
+    return loaded_holds(&program, (uint64_t)address);
+}
+
+bool loaded_is_agent(const void *address)
+{
+    // The linker provides these two.
+    extern const char __ehdr_start[] __attribute__((visibility("hidden"))),
+        _end[] __attribute__((visibility("hidden")));
+    return (const char *)address >= __ehdr_start && (const char *)address < _end;
 }

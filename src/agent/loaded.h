@@ -17,3 +17,6 @@ static inline bool loaded_holds(const struct loaded *object, uint64_t address)
 }
 
 bool loaded_program_is_python(void);
+bool loaded_is_program(const void *address);
+// SIGNAL-SAFE.
+bool loaded_is_agent(const void *address);

@@ -72,9 +72,8 @@ void mappings_send_if_sampled(void)
     }
 }
 
-void mappings_restart_in_child(void)
+void mappings_forget_sent(void)
 {
-    mappings_unloads_under_way = 0;
     sampled = false;
 }
 

@@ -19,4 +19,4 @@ static inline bool mappings_are_changing(void)
 
 void mappings_before_sample(void);
 void mappings_send_if_sampled(void);
-void mappings_restart_in_child(void);
+void mappings_forget_sent(void);

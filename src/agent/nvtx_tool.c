@@ -298,5 +298,9 @@ WRAPPER char *getenv(const char *name)
     bool has_own = value && *value;
     if (has_own)
         channel_note(WIRE_OTHER_TOOL);
-    return has_own || !channel_is_open() ? value : (char *)agent.setting.agent_path;
+    if (has_own || !channel_is_open())
+        return value;
+    // The file may be out of the process's reach, but the loader knows the name that it was given.
+    Dl_info loaded;
+    return (char *)(agent.is_late && dladdr(&agent, &loaded) ? loaded.dli_fname : agent.setting.agent_path);
 }

@@ -39,7 +39,9 @@ void python_start(void)
 {
     struct cpython_symbols symbols = {0};
     struct safe_reader reader;
-    if (dlsym(RTLD_DEFAULT, cpython_symbol_names[CPYTHON_CODE_TYPE])) {
+    if (python_image.end) { // from an earlier recording
+        python_announce();
+    } else if (dlsym(RTLD_DEFAULT, cpython_symbol_names[CPYTHON_CODE_TYPE])) {
         for (int i = 0; i < CPYTHON_SYMBOL_COUNT; i++)
             symbols.address[i] = (uint64_t)dlsym(RTLD_DEFAULT, cpython_symbol_names[i]);
         adopt(&symbols, &reader, &runtimes[0]);
@@ -48,10 +50,14 @@ void python_start(void)
     dlerror(); // the program must not find our failed look-ups there
 }
 
-void python_restart_in_child(void)
+void python_forget_sent(void)
 {
     seen_clear(&seen);
     edition_taken = 0;
+}
+
+void python_announce(void)
+{
     if (announcement.present)
         channel_send(WIRE_PYTHON, &announcement, sizeof announcement);
 }

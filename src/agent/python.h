@@ -17,7 +17,9 @@ struct python_stack {
 // Not signal-safe. Looks for an interpreter among the libraries that the program started with; the
 // recorder points out one that is loaded later.
 void python_start(void);
-void python_restart_in_child(void);
+// These two are for a new ring.
+void python_forget_sent(void);
+void python_announce(void);
 // All zeros for an interpreter that was loaded later.
 extern struct loaded python_image;
 

@@ -2,6 +2,9 @@
 
 #include "agent/agent.h"
 #include "agent/channel.h"
+#include "agent/gil.h"
+#include "agent/heap.h"
+#include "agent/late.h"
 #include "agent/stack_copy.h"
 #include "base/clock.h"
 #include "base/numbers.h"
@@ -62,9 +65,13 @@ static void take_sample(struct agent_thread *self, bool from_perf, const void *c
 {
     struct wire_sample sample = {.time_ns = clock_now_ns(), .tid = self->tid};
     if (!channel_is_heard(sample.time_ns)) {
-        thread_stop_timer(self);
+        if (!agent.is_late || late_stop())
+            thread_stop_timer(self);
         return;
     }
+    if (self->edition != agent.edition)
+        heap_renew_thread();
+    self->edition = agent.edition;
 
     sample.weight_ns =
         weigh(self, from_perf, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - self->cpu.accounted_ns);
@@ -89,6 +96,8 @@ static void take_sample(struct agent_thread *self, bool from_perf, const void *c
     }
     self->cpu.deferrals = walk->torn ? MOST_DEFERRALS : 0;
     self->cpu.deferred_ns = 0;
+    if (agent.is_late && walk->holds_gil)
+        gil_find_held(self);
     stack_copy_describe(self, &self->python, &sample);
     sample.accounted_ns = self->cpu.accounted_ns += sample.weight_ns;
 

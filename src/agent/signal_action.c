@@ -3,9 +3,12 @@
 #include <errno.h>
 
 #include "agent/agent.h"
+#include "agent/channel.h"
 #include "agent/function_search.h"
 #include "agent/go_runtime.h"
 #include "agent/heap.h"
+#include "agent/late.h"
+#include "agent/late_threads.h"
 #include "agent/libc.h"
 #include "agent/python.h"
 #include "agent/sampler.h"
@@ -31,7 +34,7 @@ static bool has_handler(const struct sigaction *action)
     return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
 }
 
-static void install_handler(struct sigaction *old)
+static void install_handler(void)
 {
     const struct sigaction *theirs = their_action;
     struct sigaction ours = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
@@ -40,7 +43,7 @@ static void install_handler(struct sigaction *old)
     memset(&ours.sa_mask, 0xff, sizeof ours.sa_mask);
     for (uint64_t bits = left_to_python; bits; bits &= bits - 1)
         sigdelset(&ours.sa_mask, __builtin_ctzll(bits) + 1);
-    libc()->sigaction(SIGURG, &ours, old);
+    libc()->sigaction(SIGURG, &ours, NULL);
 }
 
 static void set_their_action(const struct sigaction *action)
@@ -50,7 +53,7 @@ static void set_their_action(const struct sigaction *action)
     *slot = *action;
     their_action = slot;
     theirs_is_go = go_runtime_owns(slot);
-    install_handler(NULL);
+    install_handler();
 }
 
 static void run_their_handler(siginfo_t *info, ucontext_t *context)
@@ -84,6 +87,10 @@ static void on_signal(int signo, siginfo_t *info, void *context)
     bool ours = signal_action_is_ours(info);
     if (ours && this_thread)
         sampler_on_signal(this_thread, info->si_code == POLL_IN, context);
+    else if (ours && channel_is_open()) // a first signal takes no sample, since it may be on a small stack
+        late_threads_bind(context);
+    else if (ours && agent.is_late)
+        late_stop();
     // Go preempts with SIGURG. It waits for ever for one that merged with a pending one of ours, and
     // minds no spare ones. It also unblocks signals behind libc's back.
     bool deliver = theirs_is_go || (!ours && !signal_mask_hold(info, context));
@@ -97,23 +104,9 @@ uint64_t signal_action_unsafe_signals(void)
     return ~left_to_python;
 }
 
-void signal_action_install(void)
+static bool is_installed(struct sigaction *installed)
 {
-    install_handler(&actions[0]);
-}
-
-void signal_action_before_exec(void)
-{
-    struct sigaction installed;
-    if (their_action->sa_handler == SIG_IGN && libc()->sigaction(SIGURG, NULL, &installed) == 0 &&
-        installed.sa_sigaction == on_signal)
-        libc()->sigaction(SIGURG, their_action, NULL);
-}
-
-void signal_action_after_failed_exec(void)
-{
-    if (their_action->sa_handler == SIG_IGN && agent_owns_process())
-        install_handler(NULL);
+    return libc()->sigaction(SIGURG, NULL, installed) == 0 && installed->sa_sigaction == on_signal;
 }
 
 // As PyOS_setsig installs it; faulthandler's actions have other flags.
@@ -123,12 +116,45 @@ static bool is_pythons(const struct sigaction *action)
     return python_has_code_at((uint64_t)action->sa_handler) && !((unsigned)action->sa_flags & ~usual);
 }
 
+void signal_action_install(void)
+{
+    struct sigaction action = {0};
+    left_to_python = 0;
+    for (int signo = 1; agent.is_late && signo < NSIG; signo++)
+        if (signo != SIGURG && libc()->sigaction(signo, NULL, &action) == 0 && is_pythons(&action))
+            left_to_python |= UINT64_C(1) << (signo - 1);
+    if (is_installed(&action))
+        install_handler();
+    else
+        set_their_action(&action);
+}
+
+// A handler of the program's must not get a signal of ours that is still on its way, so then ours stays in
+// front.
+void signal_action_remove(void)
+{
+    if (!has_handler(their_action) && is_installed(&(struct sigaction){0}))
+        libc()->sigaction(SIGURG, their_action, NULL);
+}
+
+void signal_action_before_exec(void)
+{
+    if (their_action->sa_handler == SIG_IGN && is_installed(&(struct sigaction){0}))
+        libc()->sigaction(SIGURG, their_action, NULL);
+}
+
+void signal_action_after_failed_exec(void)
+{
+    if (their_action->sa_handler == SIG_IGN && agent_owns_process())
+        install_handler();
+}
+
 static void note_handler(int signo, bool pythons)
 {
     uint64_t bit = UINT64_C(1) << ((signo - 1) & 63);
     if (signo > 0 && signo < NSIG && pythons != !!(left_to_python & bit) && agent_owns_process()) {
         left_to_python ^= bit;
-        install_handler(NULL);
+        install_handler();
     }
 }
 

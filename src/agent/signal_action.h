@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 void signal_action_install(void);
+void signal_action_remove(void);
 
 // True for a signal from our timer, or from the recorder's perf event.
 bool signal_action_is_ours(const siginfo_t *info);

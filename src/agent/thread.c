@@ -29,7 +29,7 @@ static _Atomic uint32_t threads_made;
 static pthread_key_t exit_key;
 static size_t page_size;
 
-static struct agent_thread *claim(void)
+struct agent_thread *thread_claim(void)
 {
     for (struct agent_thread *thread = all_threads; thread && spare_threads > 0; thread = thread->next) {
         if (!thread->taken && !atomic_exchange(&thread->taken, true)) {
@@ -44,6 +44,7 @@ static struct agent_thread *claim(void)
     mprotect(memory, page_size, PROT_NONE);
     struct agent_thread *thread = (struct agent_thread *)(memory + page_size + HANDLER_STACK_SIZE);
     thread->taken = true;
+    thread->timer = -1;
     thread->number = threads_made++;
     thread->alternate.ours = (stack_t){.ss_sp = memory + page_size, .ss_size = HANDLER_STACK_SIZE};
     thread->next = all_threads;
@@ -69,8 +70,8 @@ void thread_start_timer(struct agent_thread *self)
     struct itimerspec period = {clock_timespec((int64_t)agent.setting.interval_ns),
                                 clock_timespec(20 * MICROSECOND)};
     int timer;
-    if (SYSTEM_CALL(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) != 0) {
-        channel_shared()->untimed_threads++;
+    if (SYSTEM_CALL(SYS_timer_create, clock_of_thread(self->tid, CPU_CLOCK_EXACT), &event, &timer) != 0) {
+        channel_shared()->untimed_threads += errno != EINVAL; // else it has just ended
         return;
     }
     self->timer = timer;
@@ -79,29 +80,72 @@ void thread_start_timer(struct agent_thread *self)
 
 void thread_stop_timer(struct agent_thread *self)
 {
-    int timer = self->timer;
-    self->timer = -1;
+    int timer = atomic_exchange(&self->timer, -1);
     if (timer >= 0)
         SYSTEM_CALL(SYS_timer_delete, timer);
 }
 
-static void announce(struct agent_thread *self)
+void thread_stop_all_timers(void)
 {
-    self->tid = self->start.tid = gettid();
+    for (struct agent_thread *thread = all_threads; thread; thread = thread->next)
+        thread_stop_timer(thread);
+}
+
+struct agent_thread *thread_with_id(pid_t tid)
+{
+    struct agent_thread *thread = all_threads;
+    while (thread && thread->tid != tid)
+        thread = thread->next;
+    return thread;
+}
+
+void thread_forget_ended(void)
+{
+    for (struct agent_thread *thread = all_threads; thread; thread = thread->next) {
+        pid_t tid = thread->tid;
+        if (tid && SYSTEM_CALL(SYS_tgkill, agent.pid, tid, 0) != 0 && errno == ESRCH &&
+            atomic_compare_exchange_strong(&thread->tid, &tid, 0))
+            give_back(thread);
+    }
+}
+
+void thread_clear(struct agent_thread *thread)
+{
+    thread->is_bound = false;
+    thread->stack_low = thread->stack_high = thread->stack_end = 0;
+    thread->mask = (__typeof__(thread->mask)){0};
+    thread->python.search = (struct cpython_search){0};
+    thread->lane = (struct lane){0};
+    thread->waits = (struct wait_state){0};
+}
+
+// A late key may be beyond those that glibc keeps in a thread's descriptor, and setting it would allocate.
+void thread_watch_exit(struct agent_thread *self)
+{
+    enum { KEYS_IN_DESCRIPTOR = 32 };
+    if (exit_key < KEYS_IN_DESCRIPTOR)
+        pthread_setspecific(exit_key, self);
+}
+
+void thread_announce(struct agent_thread *self, pid_t tid)
+{
+    self->tid = self->start.tid = tid;
     self->start.time_ns = clock_now_ns();
     self->cpu = (__typeof__(self->cpu)){.accounted_ns = self->start.cpu_ns};
-    self->timer = -1;
     channel_send(WIRE_THREAD_START, &self->start, sizeof self->start);
 }
 
 static void begin(struct agent_thread *self, bool inherits_blocking)
 {
     self->python.search = (struct cpython_search){0};
-    self->lane = (struct lane){0};
-    announce(self);
+    self->lane = (struct lane){.edition = agent.edition};
+    self->is_bound = true;
+    self->edition = agent.edition;
+    self->pthread = pthread_self();
+    thread_announce(self, gettid());
     waiting_begin_thread(self);
     pthread_setspecific(exit_key, self);
-    alternate_stack_begin(self);
+    alternate_stack_begin(self, NULL);
     this_thread = self;
     signal_mask_begin(self, inherits_blocking);
     thread_start_timer(self);
@@ -156,20 +200,26 @@ bool thread_prepare(void)
     return pthread_key_create(&exit_key, end) == 0;
 }
 
-void thread_adopt_caller(void)
+void thread_find_first_stack(struct agent_thread *thread)
 {
     extern void *__libc_stack_end;
-    struct agent_thread *self = claim();
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_STACK, &limit) == 0) {
+        // The kernel keeps other mappings at least 128 MiB below the first stack.
+        thread->stack_high = (uint64_t)__libc_stack_end;
+        thread->stack_low = thread->stack_high - MIN(limit.rlim_cur, 64 << 20);
+    }
+}
+
+void thread_adopt_caller(void)
+{
+    struct agent_thread *self = thread_claim();
     if (!self)
         return;
-    struct rlimit limit;
     self->stack_low = self->stack_high = self->stack_end = 0;
     self->start = (struct wire_thread){0};
-    if (gettid() == agent.pid && getrlimit(RLIMIT_STACK, &limit) == 0) {
-        // The kernel keeps other mappings at least 128 MiB below the first stack.
-        self->stack_high = (uint64_t)__libc_stack_end;
-        self->stack_low = self->stack_high - MIN(limit.rlim_cur, 64 << 20);
-    }
+    if (gettid() == agent.pid)
+        thread_find_first_stack(self);
     // What came before the agent, an earlier program of this process included, is no sample's.
     self->start.cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     begin(self, false);
@@ -182,13 +232,15 @@ void thread_restart_in_child(void)
     spare_threads = 0;
     threads_made = self != NULL;
     if (!self) {
-        thread_adopt_caller();
+        if (channel_is_open() || !agent.is_late)
+            thread_adopt_caller();
         return;
     }
     self->next = NULL;
     lane_restart_in_child(&self->lane);
     self->start = (struct wire_thread){.cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID)};
-    announce(self);
+    self->timer = -1;
+    thread_announce(self, gettid());
     bool holds_gil = self->waits.gil.held_since;
     self->number = 0;
     waiting_begin_thread(self);
@@ -236,7 +288,7 @@ WRAPPER int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void
 {
     const struct libc *next = libc();
     int target_errno = errno;
-    struct agent_thread *child = agent_owns_process() ? claim() : NULL, *self = this_thread;
+    struct agent_thread *child = agent_owns_process() ? thread_claim() : NULL, *self = this_thread;
     if (!child) {
         errno = target_errno;
         return next->pthread_create(id, attributes, routine, argument);

@@ -12,7 +12,10 @@ struct agent_thread {
     uint32_t number;           // in the order of their making
     atomic_bool taken;
     _Atomic pid_t tid; // 0 unless its thread is running
-    int timer;         // the kernel's id; -1 without one
+    _Atomic int timer; // the kernel's id; -1 without one
+    uint64_t pthread;
+    atomic_bool is_bound; // its thread has it as this_thread
+    uint32_t edition;     // of the agent, at its last sample
 
     // Memory that is certain to be the thread's stack; both 0 if that is not known.
     uint64_t stack_low, stack_high;
@@ -67,6 +70,19 @@ void thread_restart_in_child(void);
 
 void thread_start_timer(struct agent_thread *self);
 void thread_stop_timer(struct agent_thread *self);
+
+// For late_threads.c.
+struct agent_thread *thread_claim(void);
+struct agent_thread *thread_with_id(pid_t tid);
+// Those that ended unseen can then be used again.
+void thread_forget_ended(void);
+// For one that no thread is using.
+void thread_clear(struct agent_thread *thread);
+void thread_find_first_stack(struct agent_thread *thread);
+// Sends `start`.
+void thread_announce(struct agent_thread *self, pid_t tid);
+void thread_watch_exit(struct agent_thread *self);
+void thread_stop_all_timers(void);
 
 // Sends the CPU time of every running thread.
 void thread_report_all(void);

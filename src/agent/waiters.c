@@ -25,7 +25,7 @@ void waiters_leave(struct agent_thread *self)
         entry->count--;
 }
 
-void waiters_restart_in_child(void)
+void waiters_forget(void)
 {
     for (int set = 0; set < WAITERS_SETS; set++)
         for (int way = 0; way < WAITERS_WAYS; way++)

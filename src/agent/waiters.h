@@ -23,7 +23,7 @@ static inline struct waiters_entry *waiters_set(uint64_t address)
 // A thread is in one entry at most, so one that it has left by a jump is made good at the next.
 void waiters_join(const struct wait *wait);
 void waiters_leave(struct agent_thread *self);
-void waiters_restart_in_child(void);
+void waiters_forget(void);
 
 #define WAITERS_AT(address, kind) ((struct wire_target){(uint64_t)(address), (uint64_t)(address), (kind)})
 

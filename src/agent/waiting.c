@@ -59,6 +59,37 @@ void waiting_begin_thread(struct agent_thread *self)
     state->slot = slot;
 }
 
+// Its thread may be running, so no pointer is taken from under it.
+void waiting_begin_late(struct agent_thread *thread)
+{
+    struct wait_state *state = &thread->waits;
+    if (!agent.setting.records_waits)
+        return;
+    tick_rate_start();
+    state->gil = (struct gil_state){0};
+    state->left_open.since_ticks = state->short_ticks = 0;
+    state->checked.time_ns = thread->start.time_ns;
+    state->checked.cpu_ns = thread->start.cpu_ns;
+    struct wire_wait_slot *slot = channel_wait_slot(thread->number);
+    slot = slot ? slot : &state->spare;
+    // Of the waits that an earlier recording left open, these end where no wrapper is any more.
+    if (!state->slot || !slot->registers.value[ARCH_PC] || slot->target.object == WIRE_ON_GIL)
+        slot->since_ticks = 0;
+    slot->polled_at = 0;
+    slot->tid = thread->tid;
+    slot->pthread = thread->pthread;
+    slot->stack_low = thread->stack_low;
+    slot->stack_high = thread->stack_high;
+    state->slot = slot;
+}
+
+// What it has slept so far was in calls that no wrapper saw, and which the recorder has accounted for.
+void waiting_bind_late(struct agent_thread *self)
+{
+    self->waits.checked = (__typeof__(self->waits.checked)){
+        clock_now_ns(), clock_read_ns(CLOCK_THREAD_CPUTIME_ID), count_switches()};
+}
+
 void waiting_end_thread(struct agent_thread *self)
 {
     if (self->waits.slot)
@@ -67,11 +98,11 @@ void waiting_end_thread(struct agent_thread *self)
     self->waits.slot = NULL;
 }
 
-void waiting_restart_in_child(void)
+void waiting_forget_waiters(void)
 {
     paid_until_ns = 0;
-    waiters_restart_in_child();
-    gil_restart_in_child();
+    waiters_forget();
+    gil_forget_waiters();
 }
 
 int64_t waiting_run_delay_ns(pid_t tid)
@@ -156,7 +187,8 @@ __attribute__((noinline)) static void look_into(const struct wait *wait, uint64_
     int64_t switches = count_switches(), new_switches = switches - state->checked.switches;
     uint64_t short_ticks = state->short_ticks;
     state->short_ticks = 0;
-    if ((kernel_keeps_counts && !new_switches) || !channel_is_heard(now_ns) || !agent_owns_process())
+    if ((kernel_keeps_counts && !new_switches) || !agent.setting.records_waits || !channel_is_heard(now_ns) ||
+        !agent_owns_process())
         return;
     int64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     int64_t off_ns = MAX(now_ns - state->checked.time_ns - (cpu_ns - state->checked.cpu_ns), 0);

@@ -195,8 +195,29 @@ static bool begin(struct annotation *self, bool in_task)
     return note_entry(self, entry);
 }
 
+// For one that was made before a tool came.
+static bool come_alive(struct annotation *self)
+{
+    LOCKED(self);
+    struct arguments given = {0};
+    for (int i = 0; i < ARGUMENT_COUNT; i++)
+        given.of[i] = self->given[i];
+    struct annotation fresh = {0};
+    bool is_sound = is_live(self) || take_arguments(&fresh, &given);
+    if (is_sound && is_live(&fresh)) {
+        self->event = fresh.event;
+        self->rereads_payload = fresh.rereads_payload;
+        atomic_thread_fence(memory_order_release);
+        self->domain = MOVE(fresh.domain);
+    }
+    drop_arguments(&fresh);
+    return is_sound;
+}
+
 static PyObject *enter(struct annotation *self, UNUSED PyObject *none)
 {
+    if (plait_late_tool && self->domain && !is_live(self) && !come_alive(self))
+        return NULL;
     if (is_live(self) && !begin(self, tasks_may_be_running(PyThreadState_Get()) && tasks_caller_can_await()))
         return NULL;
     return Py_NewRef(self->domain ? (PyObject *)self : Py_None);

@@ -5,7 +5,9 @@
 enum { MOST_STRINGS = 16384, LONGEST_KEPT_STRING = 512 };
 
 struct domain *_Atomic default_domain;
-static PyObject *domains;
+static PyObject *_Atomic domains; // by name: one of the next two
+static PyObject *first_domains, *late_domains;
+static atomic_bool tool_has_left;
 static struct domain *dummy;
 
 PyObject *text_as_bytes(PyObject *text)
@@ -21,6 +23,8 @@ PyObject *text_as_bytes(PyObject *text)
 
 static PyObject *create(PyObject *name, const char *text)
 {
+    if (tool_has_left)
+        return Py_NewRef(dummy);
     nvtxInitialize(NULL);
     nvtxDomainHandle_t handle = name == Py_None ? NULL : nvtxDomainCreateA(text);
     if (!nvtxDomainIsEnabled(handle))
@@ -39,7 +43,9 @@ static PyObject *create(PyObject *name, const char *text)
 struct domain *domain_find_slowly(PyObject *name)
 {
     name = name ? name : Py_None;
-    PyObject *found = PyDict_GetItemWithError(domains, name);
+    PyObject *known = domains, *found = PyDict_GetItemWithError(known, name);
+    if (found && name == Py_None && known == domains)
+        default_domain = (struct domain *)found;
     if (found || PyErr_Occurred())
         return (struct domain *)found;
     OWNED *bytes = name == Py_None ? NULL : text_as_bytes(name);
@@ -48,10 +54,17 @@ struct domain *domain_find_slowly(PyObject *name)
     bool is_alias = bytes && strcmp(PyBytes_AS_STRING(bytes), "NVTX") == 0;
     OWNED *made =
         is_alias ? Py_XNewRef(domain_find(NULL)) : create(name, bytes ? PyBytes_AS_STRING(bytes) : NULL);
-    struct domain *domain = made ? (struct domain *)PyDict_SetDefault(domains, name, made) : NULL;
-    if (name == Py_None)
+    struct domain *domain = made ? (struct domain *)PyDict_SetDefault(known, name, made) : NULL;
+    if (name == Py_None && known == domains)
         default_domain = domain;
     return domain;
+}
+
+void domain_follow_late_tool(bool is_there)
+{
+    tool_has_left = !is_there;
+    domains = is_there ? late_domains : first_domains;
+    default_domain = NULL;
 }
 
 static PyObject *new_string(struct domain *domain, PyObject *text, bool *registered)
@@ -212,7 +225,8 @@ PyTypeObject registered_string_type = {
 bool domain_add_to(PyObject *module)
 {
     return PyModule_AddType(module, &domain_type) == 0 && PyModule_AddType(module, &dummy_domain_type) == 0 &&
-           PyModule_AddType(module, &registered_string_type) == 0 && (domains = PyDict_New()) != NULL &&
+           PyModule_AddType(module, &registered_string_type) == 0 &&
+           (domains = first_domains = PyDict_New()) != NULL && (late_domains = PyDict_New()) != NULL &&
            (dummy = (struct domain *)dummy_domain_type.tp_alloc(&dummy_domain_type, 0)) != NULL &&
            PyModule_AddObjectRef(module, "dummy_domain", (PyObject *)dummy) == 0;
 }

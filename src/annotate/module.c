@@ -4,6 +4,7 @@
 
 #include "annotate/arguments.h"
 #include "annotate/event.h"
+#include "annotate/late_tool.h"
 
 const struct collector *collector;
 bool switched_off;
@@ -21,6 +22,7 @@ PyObject *call_helper(const char *module, const char *function, const char *form
 
 static PyObject *set_paused(bool paused)
 {
+    late_tool_check();
     if (collector)
         collector->set_paused(paused);
     Py_RETURN_NONE;

@@ -52,6 +52,12 @@ void buffer_add_shell_word(buffer *out, const char *word)
     buffer_add_text(out, "'");
 }
 
+void buffer_add_next_shell_word(buffer *out, const char *word)
+{
+    buffer_add_text(out, out->count ? " " : "");
+    buffer_add_shell_word(out, word);
+}
+
 bool buffer_add_file(buffer *out, const char *path, size_t limit)
 {
     // Opening a FIFO or a terminal could take input that is meant for the program.

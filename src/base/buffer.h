@@ -11,6 +11,8 @@ void buffer_add_text(buffer *out, const char *text);
 void buffer_printf(buffer *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
 // Appends `word` so that a shell reads it back as one word.
 void buffer_add_shell_word(buffer *out, const char *word);
+// The same, after a space unless it is the first.
+void buffer_add_next_shell_word(buffer *out, const char *word);
 // Appends a regular file's contents. Fails for any other kind of file, and past `limit` bytes.
 bool buffer_add_file(buffer *out, const char *path, size_t limit);
 // Valid until the buffer changes.

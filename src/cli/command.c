@@ -10,7 +10,8 @@ static const struct option *find_option(const struct command *command, const cha
         for (const struct option *option = *list; option->name; option++) {
             if (strcmp(option->name, name) == 0 || (option->alias && strcmp(option->alias, name) == 0))
                 return option;
-            vec_push(&names, option->name);
+            if (option->help)
+                vec_push(&names, option->name);
         }
     }
     const char *nearest = choice_nearest(CHOICES(names.at, names.count), name);
@@ -90,7 +91,8 @@ void command_print_help(const struct command *command)
             char *term =
                 alloc_printf("%s%s%s %s", option->alias ? option->alias : "", option->alias ? ", " : "",
                              option->name, option->value ? option->value : "");
-            command_print_row(term, option->help);
+            if (option->help)
+                command_print_row(term, option->help);
         }
     }
     command_print_row("-h, --help", "Print this help");

@@ -9,7 +9,7 @@ struct option {
     const char *name;  // "--interval"
     const char *alias; // "-o", or NULL
     const char *value; // what --help calls its value; NULL if it takes none
-    const char *help;
+    const char *help;  // NULL for one that only plait itself gives
     int id;
 };
 
@@ -33,7 +33,7 @@ struct command {
 };
 
 extern const struct command record_command, report_command, view_command, export_command, control_command,
-    doctor_command;
+    dump_command, top_command, doctor_command;
 
 // `arguments` ends in NULL. Options are never abbreviated, so that a new one cannot break a script.
 MUST_USE bool call_parse(const struct command *command, char **arguments, struct call *out,

@@ -8,12 +8,15 @@
 #include <sys/wait.h>
 
 #include "arch/arch.h"
+#include "attach/permission.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/reading.h"
+#include "cli/scratch.h"
+#include "cli/target.h"
 #include "launch/program.h"
 #include "record/agent_file.h"
 #include "record/perf_event.h"
@@ -79,6 +82,26 @@ static void check_reading_memory(void)
             "It needs kernel.yama.ptrace_scope at 0 or 1, and process_vm_readv allowed by seccomp.");
 }
 
+static void check_attaching(void)
+{
+    struct error err;
+    if (permission_check_machine(&err))
+        say(FINE, "attaching", "--pid, dump and top work on %s.",
+            permission_is_wide() ? "any process" : "your own processes");
+    else
+        say(LIMITED, "attaching", "--pid, dump and top do not work: %s.", err.message);
+}
+
+static bool check_target(const struct call *call)
+{
+    struct error err;
+    pid_t pid;
+    SCOPED(drop_memory) char *name = NULL;
+    return target_find(call, true, &pid, &name, &err)
+               ? say(FINE, "process", "plait can attach to %d (%s).", pid, name)
+               : say(BROKEN, "process", "%s.", err.message);
+}
+
 static bool record_quietly(const char *result, const char *program, const char *script)
 {
     char *const words[] = {"plait", "record",        "-q", "-o",           (char *)result,
@@ -111,29 +134,25 @@ static bool judge_recording(const char *result, const char *python)
                    "There is none in PATH. Name an interpreter: `plait record /path/to/python app.py`.");
     if (has_python_frames)
         return say(FINE, "Python", "%s is %s, and its frames can be read.", python, version);
-    return say(LIMITED, "Python", "%s gives native frames only; plait reads CPython 3.8 to 3.15. %s", python,
+    return say(LIMITED, "Python",
+               "%s gives native frames only; plait reads CPython 2.6, 2.7 and 3.5 to 3.15. %s", python,
                warning);
 }
 
 static bool check_recording(void)
 {
-    const char *temporary = getenv("TMPDIR");
-    SCOPED(drop_memory)
-    char *folder = alloc_printf("%s/plait-XXXXXX", temporary && *temporary ? temporary : "/tmp");
-    if (!mkdtemp(folder))
-        return say(BROKEN, "recording", "Cannot make a folder for a trial: %s. Set TMPDIR.", strerror(errno));
-    SCOPED(drop_memory) char *result = alloc_printf("%s/trial.plait", folder);
+    struct error err;
+    SCOPED(drop_scratch) char *result = NULL;
+    if (!scratch_make(&result, &err))
+        return say(BROKEN, "recording", "%s.", err.message);
     char python[PATH_MAX];
     bool has_python =
         launch_search("python", getenv("PATH"), python) || launch_search("python3", getenv("PATH"), python);
     bool recorded =
         has_python ? record_quietly(result, python, "for i in range(3000000): pass")
                    : record_quietly(result, "/bin/sh", "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done");
-    bool works = recorded ? judge_recording(result, has_python ? python : NULL)
-                          : say(BROKEN, "recording", "A trial recording failed.");
-    unlink(result);
-    rmdir(folder);
-    return works;
+    return recorded ? judge_recording(result, has_python ? python : NULL)
+                    : say(BROKEN, "recording", "A trial recording failed.");
 }
 
 static int run(const struct call *call, struct error *err)
@@ -148,16 +167,18 @@ static int run(const struct call *call, struct error *err)
     bool has_agent = check_agent();
     check_rates();
     check_reading_memory();
-    return has_agent && check_recording() ? EXIT_SUCCESS : EXIT_FAILURE;
+    check_attaching();
+    bool can_record = has_agent && check_recording();
+    return (!target_is_given(call) || check_target(call)) && can_record ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command doctor_command = {
     .name = "doctor",
-    .usage = "",
+    .usage = " [--pid PID | --process NAME]",
     .summary = "Say what this machine permits, and how to get the rest",
     .description = "Tries what plait needs from this machine, and makes a short trial recording.\nExits 1 if "
-                   "plait cannot record here.",
-    .examples = "  plait doctor\n",
-    .options = (const struct option *const[]){NULL},
+                   "plait cannot record here, or cannot attach to the process that is named.",
+    .examples = "  plait doctor\n  plait doctor --pid 4242\n",
+    .options = (const struct option *const[]){target_options, NULL},
     .run = run,
 };

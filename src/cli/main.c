@@ -3,8 +3,9 @@
 #include "cli/command.h"
 #include "record/recorder.h"
 
-static const struct command *const commands[] = {&record_command, &report_command,  &view_command,
-                                                 &export_command, &control_command, &doctor_command};
+static const struct command *const commands[] = {&record_command,  &report_command, &view_command,
+                                                 &export_command,  &dump_command,   &top_command,
+                                                 &control_command, &doctor_command};
 
 static void print_overview(FILE *out)
 {
@@ -15,6 +16,7 @@ static void print_overview(FILE *out)
         fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExamples:\n"
           "  plait record train.py --epochs 3\n"
+          "  plait record --pid 4242 --duration 30s\n"
           "  plait view\n"
           "  plait report hotspots\n"
           "  plait report source --function step\n"

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/target.h"
 #include "query/warnings.h"
 #include "report/report.h"
 
@@ -92,7 +93,7 @@ bool reading_parse(struct reading *reading, const struct call *call, struct erro
 {
     reading->limit = LIMIT_DEFAULT;
     vec_each (given, &call->options)
-        if (!apply(reading, given->option->id, given->value, err))
+        if (given->option->id < OPTION_PID && !apply(reading, given->option->id, given->value, err))
             return false;
     return true;
 }

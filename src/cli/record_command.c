@@ -1,19 +1,19 @@
-#include "base/alloc.h"
+#include <strings.h>
 
+#include "attach/attachment.h"
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/destination.h"
 #include "cli/reading.h"
+#include "cli/target.h"
 #include "launch/program.h"
+#include "record/output.h"
 #include "record/recorder.h"
 #include "record/relay.h"
-#include <strings.h>
 
-#include "record/output.h"
-
-#define SHORTEST_INTERVAL_NS (100 * MICROSECOND)
 #define USUAL_INTERVAL_NS (4 * MILLISECOND)
 enum { USUAL_MEMORY_INTERVAL = 512 << 10, LONGEST_MEMORY_INTERVAL = 1 << 30 };
 
@@ -37,19 +37,25 @@ enum {
     CAPTURE_COUNT,
     DOMAIN,
     EXCLUDE_DOMAIN,
-    RANGE_FUNCTION
+    RANGE_FUNCTION,
+    INJECT,
+    FROM_INSIDE
 };
 
 static const struct option options[] = {
     {"--output", "-o", "FILE",
      "The result; by default NAME-N.plait with the next free N. {pid}, {rank} and {host} expand", OUTPUT},
+    {"--inject", NULL, NULL, "With --pid or --process: load the agent, for exact waits, memory and ranges",
+     INJECT},
+    {"--from-inside", NULL, NULL, NULL, FROM_INSIDE}, // for plait.record()
     {"--force", NULL, NULL, "Replace FILE if it exists", FORCE},
     {"--analysis", "-a", "LIST",
      "What to record: hotspots, threading, memory or all; by default hotspots,threading", ANALYSIS},
-    {"--interval", NULL, "TIME", "CPU time between a thread's samples, from 100us; by default 4ms", INTERVAL},
+    {"--interval", NULL, "TIME",
+     "CPU time between a thread's samples, from 100us; by default 4ms, attached 10ms", INTERVAL},
     {"--memory-interval", NULL, "SIZE",
      "Mean bytes between sampled allocations; by default 512KiB. exact records every one", MEMORY_INTERVAL},
-    {"--duration", NULL, "TIME", "Finish the result after that long, and wait for the program", DURATION},
+    {"--duration", NULL, "TIME", "Finish the result after that long; the program runs on", DURATION},
     {"--kill", NULL, NULL, "End the program after --duration, or after --capture-count instances", KILL},
     {"--start-paused", NULL, NULL, "Record nothing until plait.resume() or `plait control resume`",
      START_PAUSED},
@@ -114,9 +120,7 @@ static bool apply(struct record_options *chosen, int id, const char *value, stru
     case ANALYSIS:
         return choose_analyses(chosen, value, err);
     case INTERVAL:
-        return units_parse_time(value, &chosen->interval_ns, err) &&
-               (chosen->interval_ns >= SHORTEST_INTERVAL_NS ||
-                error_wrong_call(err, "--interval must be at least 100us"));
+        return target_parse_interval(value, &chosen->interval_ns, err);
     case MEMORY_INTERVAL:
         return choose_memory_interval(chosen, value, err);
     case SEARCH_DIR:
@@ -137,6 +141,13 @@ static bool apply(struct record_options *chosen, int id, const char *value, stru
         return units_parse_count(value, "--capture-skip", 0, &chosen->capture_skip, err);
     case CAPTURE_COUNT:
         return units_parse_count(value, "--capture-count", 1, &chosen->capture_count, err);
+    case INJECT:
+    case FROM_INSIDE:
+        chosen->way = id == INJECT ? ATTACH_INJECT : ATTACH_FROM_INSIDE;
+        return true;
+    case OPTION_PID:
+    case OPTION_PROCESS:
+        return true;
     case DOMAIN:
     case EXCLUDE_DOMAIN:
         vec_push(id == DOMAIN ? &chosen->domains : &chosen->excluded_domains, value);
@@ -163,6 +174,26 @@ static bool check_together(const struct record_options *chosen, struct error *er
         return error_wrong_call(err,
                                 "--duration counts from the start, so it must be longer than --resume-after");
     return true;
+}
+
+static bool check_for_attaching(const struct record_options *chosen, const struct call *call,
+                                struct error *err)
+{
+    if (call->operands.count)
+        return error_wrong_call(err, "record takes a command or a running process, so '%s' is one too many",
+                                call->operands.at[0]);
+    if (chosen->kill)
+        return error_wrong_call(err, "--kill is only for a program that plait starts");
+    if (chosen->range_functions.count)
+        return error_wrong_call(err,
+                                "--range-function is only for a program that plait starts, since it finds a "
+                                "function as its module is imported");
+    const char *needy = chosen->memory_interval                                   ? "the memory analysis"
+                        : chosen->capture_range                                   ? "--capture-range"
+                        : chosen->domains.count || chosen->excluded_domains.count ? "a choice of domains"
+                                                                                  : NULL;
+    return !needy || chosen->way != ATTACH_READ_ONLY ||
+           error_wrong_call(err, "%s needs the agent in the process; add --inject", needy);
 }
 
 static void options_fini(struct record_options *chosen)
@@ -212,10 +243,34 @@ static void print_summary(const char *path)
         return;
 }
 
+static void print_path(const char *path)
+{
+    SCOPED(drop_memory) char *whole = realpath(path, NULL);
+    fputs(whole ? whole : path, stdout);
+}
+
+static bool attach(struct record_options *chosen, const struct call *call, struct error *err)
+{
+    SCOPED(drop_memory) char *name = NULL;
+    if (!check_for_attaching(chosen, call, err) ||
+        !target_find(call, chosen->way != ATTACH_FROM_INSIDE, &chosen->pid, &name, err))
+        return false;
+    chosen->name = name;
+    if (chosen->way == ATTACH_FROM_INSIDE) {
+        chosen->on_written = print_path;
+        if (fork() > 0) // a program that waits for all its children must not wait for this one
+            _exit(EXIT_SUCCESS);
+    }
+    if (!chosen->interval_ns)
+        chosen->interval_ns =
+            chosen->way == ATTACH_FROM_INSIDE ? USUAL_INTERVAL_NS : TARGET_USUAL_INTERVAL_NS;
+    return attachment_record(chosen, NULL, err);
+}
+
 static int run(const struct call *call, struct error *err)
 {
     alloc_set_failure_status(RECORD_FAILED);
-    SCOPED(options_fini) struct record_options chosen = {.interval_ns = USUAL_INTERVAL_NS};
+    SCOPED(options_fini) struct record_options chosen = {0};
     bool valid = true;
     chosen.records_waits = true;
     vec_each (given, &call->options)
@@ -225,6 +280,11 @@ static int run(const struct call *call, struct error *err)
             if ((given->option->id == ANALYSIS) == is_analysis)
                 valid = valid && apply(&chosen, given->option->id, given->value, err);
     valid = valid && check_together(&chosen, err);
+    chosen.on_written = chosen.quiet ? NULL : print_summary;
+    if (valid && target_is_given(call))
+        return attach(&chosen, call, err) ? EXIT_SUCCESS : RECORD_FAILED;
+    if (valid && chosen.way != ATTACH_READ_ONLY)
+        valid = error_wrong_call(err, "--inject needs --pid or --process");
     if (valid && !call->operands.count)
         valid = error_wrong_call(err, "record needs a command to run, as in `plait record train.py`");
     if (!valid)
@@ -235,8 +295,7 @@ static int run(const struct call *call, struct error *err)
     SCOPED(drop_memory) char *name = output_name_after(&words);
     chosen.command = (char **)words.at;
     chosen.name = name;
-
-    chosen.on_written = chosen.quiet ? NULL : print_summary;
+    chosen.interval_ns = chosen.interval_ns ? chosen.interval_ns : USUAL_INTERVAL_NS;
     struct record_outcome outcome;
     if (!record(&chosen, &outcome, err))
         return outcome.failure_status;
@@ -245,18 +304,22 @@ static int run(const struct call *call, struct error *err)
 
 const struct command record_command = {
     .name = "record",
-    .usage = " [OPTIONS] [--] COMMAND...",
-    .summary = "Run a command and profile it, with its children",
+    .usage = " [OPTIONS] [--] COMMAND...\n       plait record [OPTIONS] --pid PID | --process NAME",
+    .summary = "Profile a command or a running process, with its children",
     .description = "Runs a command, samples all its threads and child processes, and writes one\n"
                    "result file. A script or `-m module` in place of a command runs `python`. The\n"
-                   "program's input, output, signals and exit status stay its own.",
+                   "program's input, output, signals and exit status stay its own.\n\n"
+                   "With --pid or --process it records a running process until that ends, --duration\n"
+                   "is over or Ctrl-C comes. It only reads the process, unless --inject is given.",
     .examples = "  plait record train.py --epochs 3\n"
                 "  plait record -m pytest tests/\n"
                 "  plait record -a all serve.py\n"
+                "  plait record --process gunicorn --duration 30s\n"
+                "  plait record --pid 4242 --inject -a all\n"
                 "  plait record --capture-range step --capture-skip 10 --capture-count 5 train.py\n"
                 "  plait record --range-function shop.views:checkout --duration 1m -m shop\n"
                 "  plait record -o run.plait --interval 1ms -- .venv/bin/python serve.py\n",
-    .options = (const struct option *const[]){options, NULL},
+    .options = (const struct option *const[]){target_options, options, NULL},
     .runs_a_program = true,
     .run = run,
 };

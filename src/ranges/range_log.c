@@ -37,7 +37,8 @@ void range_log_warn(struct range_log *log, struct catalog *catalog)
 {
     log->oddities[ODDITY_INVALID_TEXT] = log->book.invalid_texts;
     for (int i = 0; i < ODDITY_COUNT; i++) {
-        if (log->oddities[i] == log->oddities_told[i])
+        bool is_expected = log->began_late && (i == WIRE_POP_WITHOUT_PUSH || i == ODDITY_UNKNOWN_END);
+        if (log->oddities[i] == log->oddities_told[i] || is_expected)
             continue;
         log->oddities_told[i] = log->oddities[i];
         if (text_ends_with(oddities[i].message, ":"))

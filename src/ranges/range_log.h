@@ -16,6 +16,7 @@ enum oddity {
 };
 
 struct range_log {
+    bool began_late; // so that ranges were open already
     struct store_writer *writer;
     struct tick_clock clock;
     struct gate gate;

@@ -1,20 +1,18 @@
 #include "record/address_space.h"
 
 #include <inttypes.h>
-#include <sys/uio.h>
 
 #include "base/alloc.h"
+#include "base/proc.h"
 #include "base/text.h"
+#include "record/maps_line.h"
+#include "wire/late_start.h"
 
-#define DELETED " (deleted)"
 enum { PAGE = 4096, LARGEST_MAPS = 256 << 20 };
 
 static size_t read_live_code(const struct code_reader *reader, uint64_t address, void *out, size_t size)
 {
-    struct iovec to = {out, size}, from = {(void *)address, size};
-    ssize_t copied =
-        process_vm_readv(((const struct address_space *)reader)->reading_tid, &to, 1, &from, 1, 0);
-    return copied > 0 ? (size_t)copied : 0;
+    return proc_read_memory(((const struct address_space *)reader)->reading_tid, address, out, size);
 }
 
 void address_space_init(struct address_space *space, struct recording *recording, pid_t pid,
@@ -54,34 +52,12 @@ void address_space_begin_pass(struct address_space *space, int64_t now_ns)
         address_space_fini(space);
 }
 
-// The kernel writes a newline in a path as \012.
-static char *path_in_line(const char *text)
+static void add_line(struct address_space *space, char *text)
 {
-    char *path = alloc_text(text + strspn(text, " "));
-    if (text_ends_with(path, DELETED))
-        path[strlen(path) - strlen(DELETED)] = '\0';
-    for (char *escape = path; (escape = strstr(escape, "\\012")) != NULL;) {
-        *escape++ = '\n';
-        memmove(escape, escape + 3, strlen(escape + 3) + 1);
-    }
-    return path;
-}
-
-// "start-end rwxp offset device inode path"
-static void add_line(struct address_space *space, char *line)
-{
-    struct mapping mapping = {.start = strtoull(line, &line, 16)};
-    if (*line != '-')
-        return;
-    mapping.end = strtoull(line + 1, &line, 16);
-    if (strlen(line) < 5 || line[3] != 'x')
-        return;
-    mapping.offset = strtoull(line + 5, &line, 16);
-    if (!*line || !(line = strchr(line + 1, ' ')))
-        return;
-    mapping.inode = strtoull(line, &line, 10);
-    mapping.path = path_in_line(line);
-    vec_push(&space->mappings, mapping);
+    struct maps_line line;
+    if (maps_parse_line(text, &line) && line.is_code)
+        vec_push(&space->mappings,
+                 {line.start, line.end, line.offset, line.inode, .path = alloc_text(line.path)});
 }
 
 static struct mapping *find_mapping(const struct address_space *space, uint64_t address)
@@ -161,8 +137,11 @@ static void look_for_library(struct address_space *space, struct mapping *mappin
         alloc_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, space->pid, mapping->start, mapping->end);
     SCOPED(drop_memory) char *as_program = alloc_printf("/proc/%d/exe", space->pid);
     const char *ways[] = {mapping->path, in_its_root, as_mapped, as_program};
+    const char *agent_path = space->recording->agent_path;
     struct library *library =
-        library_find(space->recording, mapping->path, mapping->inode, ways, COUNT_OF(ways));
+        agent_path && strcmp(mapping->path, "/memfd:" LATE_COPY_NAME) == 0
+            ? library_find(space->recording, agent_path, space->recording->agent_file.st_ino, &agent_path, 1)
+            : library_find(space->recording, mapping->path, mapping->inode, ways, COUNT_OF(ways));
     uint64_t address;
     if (library && image_address_of_code(library->named.image, mapping->offset, &address)) {
         mapping->library = library;

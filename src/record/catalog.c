@@ -18,6 +18,7 @@ struct catalog {
     struct idmap lines;
     uint32_t locations;
     int64_t start_unix_ns;
+    int root_fd; // of a process that sees other files than we do; or -1
 };
 
 static struct catalog *lock(struct catalog *catalog)
@@ -40,12 +41,20 @@ struct catalog *catalog_new(struct store_writer *writer, const struct record_opt
     *catalog = (struct catalog){.lock = PTHREAD_MUTEX_INITIALIZER,
                                 .writer = writer,
                                 .options = options,
+                                .root_fd = -1,
                                 .start_unix_ns = clock_read_ns(CLOCK_REALTIME)};
     return catalog;
 }
 
+void catalog_read_sources_as(struct catalog *catalog, int proc_fd, int64_t start_unix_ns)
+{
+    catalog->start_unix_ns = start_unix_ns;
+    catalog->root_fd = source_text_open_root(proc_fd);
+}
+
 void catalog_free(struct catalog *catalog)
 {
+    drop_fd(&catalog->root_fd);
     interner_fini(&catalog->files);
     interner_fini(&catalog->functions);
     interner_fini(&catalog->warnings);
@@ -67,13 +76,16 @@ uint32_t catalog_file(struct catalog *catalog, const char *path)
     bool added = false;
     uint32_t id = path ? intern_file(catalog, path, &added) : 0;
     SCOPED(drop_vec) buffer text = {0};
-    if (added && !catalog->options->no_source &&
-        source_text_read(path, &catalog->options->search_dirs, &text)) {
+    if (!added || catalog->options->no_source)
+        return id;
+    SCOPED(drop_fd) int fd = source_text_open(catalog->root_fd, path);
+    if (source_text_read(fd, path, &catalog->options->search_dirs, &text)) {
         store_put(catalog->writer, STORE_FILES, STORE_INTEGER(id), STORE_TEXT(path),
                   STORE_COMPRESSED_TEXT(text.at));
-        if (source_text_was_edited(path, catalog->start_unix_ns))
+        if (source_text_was_edited(fd, path, catalog->start_unix_ns))
             catalog_warn(catalog, "source_changed",
-                         "%s was changed during the run, so its text may not be the one that ran.", path);
+                         "%s was changed after the program started, so its text may not be the one that ran.",
+                         path);
     }
     return id;
 }

@@ -15,6 +15,8 @@ struct function_description {
 };
 
 struct catalog *catalog_new(struct store_writer *writer, const struct record_options *options);
+// For a process that was running before the recording, perhaps in a container. Before any file is added.
+void catalog_read_sources_as(struct catalog *catalog, int proc_fd, int64_t start_unix_ns);
 void catalog_free(struct catalog *catalog);
 
 // 0 for NULL.

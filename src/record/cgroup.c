@@ -18,9 +18,15 @@ static char *find_line(const char *path, const char *label)
     return line ? alloc_copy(line + strlen(label), strcspn(line + strlen(label), "\n")) : NULL;
 }
 
+static char *find_group(pid_t pid, const char *label)
+{
+    SCOPED(drop_memory) char *path = alloc_printf("/proc/%d/cgroup", pid ? pid : getpid());
+    return find_line(path, label);
+}
+
 int64_t cgroup_oom_kills(void)
 {
-    SCOPED(drop_memory) char *group = find_line("/proc/self/cgroup", "\n0::");
+    SCOPED(drop_memory) char *group = find_group(0, "\n0::");
     SCOPED(drop_memory) char *events = alloc_printf("/sys/fs/cgroup%s/memory.events", group ? group : "");
     SCOPED(drop_memory) char *count = find_line(events, "\noom_kill ");
     if (!count)
@@ -36,12 +42,13 @@ static int64_t within_quota(int64_t count, const char *quota, const char *period
     return quota_us > 0 && period_us > 0 ? MIN(count, (quota_us + period_us - 1) / period_us) : count;
 }
 
-int64_t cgroup_cpu_count(void)
+int64_t cgroup_cpu_count(pid_t pid)
 {
     cpu_set_t allowed[8];
-    int64_t count = sched_getaffinity(0, sizeof allowed, allowed) == 0 ? CPU_COUNT_S(sizeof allowed, allowed)
-                                                                       : sysconf(_SC_NPROCESSORS_ONLN);
-    SCOPED(drop_memory) char *group = find_line("/proc/self/cgroup", "\n0::");
+    int64_t count = sched_getaffinity(pid, sizeof allowed, allowed) == 0
+                        ? CPU_COUNT_S(sizeof allowed, allowed)
+                        : sysconf(_SC_NPROCESSORS_ONLN);
+    SCOPED(drop_memory) char *group = find_group(pid, "\n0::");
     for (char *end = group ? group + strlen(group) : NULL; end; end = strrchr(group, '/')) {
         *end = '\0';
         SCOPED(drop_memory) char *path = alloc_printf("/sys/fs/cgroup%s/cpu.max", group);
@@ -61,11 +68,11 @@ static int64_t within_limit(int64_t bytes, const char *path)
     return limit > 0 && limit < INT64_C(1) << 56 && (!bytes || limit < bytes) ? limit : bytes;
 }
 
-int64_t cgroup_memory_limit(void)
+int64_t cgroup_memory_limit(pid_t pid)
 {
     int64_t bytes = within_limit(0, "/sys/fs/cgroup/memory/memory.limit_in_bytes");
-    SCOPED(drop_memory) char *group = find_line("/proc/self/cgroup", "\n0::");
-    SCOPED(drop_memory) char *old_group = find_line("/proc/self/cgroup", ":memory:");
+    SCOPED(drop_memory) char *group = find_group(pid, "\n0::");
+    SCOPED(drop_memory) char *old_group = find_group(pid, ":memory:");
     char *name = old_group ? old_group : group;
     for (char *end = name ? name + strlen(name) : NULL; end; end = strrchr(name, '/')) {
         *end = '\0';

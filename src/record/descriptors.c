@@ -37,6 +37,11 @@ void descriptors_let_go(void)
         dup2(nothing, STDOUT_FILENO);
     }
     close_descriptors(STDERR_FILENO + 1, -1, true);
+    descriptors_raise_limit();
+}
+
+void descriptors_raise_limit(void)
+{
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
         limit.rlim_cur = limit.rlim_max;

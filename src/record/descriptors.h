@@ -7,4 +7,5 @@
 void descriptors_reserve_standard(void);
 // Closes what plait inherited, but for stderr, and lifts plait's own limit on descriptors.
 void descriptors_let_go(void);
+void descriptors_raise_limit(void);
 void descriptors_close_all_but(int kept);

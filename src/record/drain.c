@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "record/glimpse.h"
 #include "record/sample_stack.h"
 #include "waits/wait_log.h"
 
@@ -28,11 +29,8 @@ static bool take_command(struct process *process, const struct ring_record *reco
     process->codes.first_folder = process->first_folder = alloc_copy(record->payload, record->size);
     const char *arguments = process->first_folder + MIN(strlen(process->first_folder) + 1, record->size);
     buffer command = {0};
-    for (const char *word = arguments; word < process->first_folder + record->size;
-         word += strlen(word) + 1) {
-        buffer_add_text(&command, word == arguments ? "" : " ");
-        buffer_add_shell_word(&command, word);
-    }
+    for (const char *word = arguments; word < process->first_folder + record->size; word += strlen(word) + 1)
+        buffer_add_next_shell_word(&command, word);
     process->name = alloc_text(text_file_name(arguments));
     process->codes.runs_helper = strstr(buffer_text(&command), " -c 'from multiprocessing.") != NULL;
     process->command = command.at;
@@ -150,6 +148,18 @@ static bool take_record(struct process *process, const struct ring_record *recor
         (record->kind == WIRE_THREAD_START ? thread_set_start : thread_set_end)(&process->threads,
                                                                                 &copy.thread);
         break;
+    case WIRE_THREAD_NAME:
+        if (!ring_record_copy(record, &copy, sizeof copy.thread))
+            return false;
+        thread_set_name_late(&process->threads, &copy.thread);
+        return true;
+    case WIRE_GLIMPSE:
+        return glimpse_take(process, record);
+    case WIRE_UNSEEN_CHILDREN:
+        if (!ring_record_copy(record, &copy, sizeof copy.cpu))
+            return false;
+        process->recording->unseen_children_ns += MIN(MAX(copy.cpu.cpu_ns, 0), INT64_C(1) << 50);
+        return true;
     case WIRE_PYTHON:
         if (!ring_record_copy(record, &copy, sizeof copy.python))
             return false;
@@ -158,7 +168,8 @@ static bool take_record(struct process *process, const struct ring_record *recor
     case WIRE_PROCESS_CPU:
         if (!ring_record_copy(record, &copy, sizeof copy.cpu))
             return false;
-        process->cpu_ns = MAX(process->cpu_ns, copy.cpu.cpu_ns);
+        process->ended |= process->hello.is_watched;
+        process->cpu_ns = MAX(process->hello.is_watched ? 0 : process->cpu_ns, copy.cpu.cpu_ns);
         process->last_seen_ns = MAX(process->last_seen_ns, copy.cpu.time_ns);
         return true;
     case WIRE_LEFT_ALONE:

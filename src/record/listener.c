@@ -1,9 +1,27 @@
 #include "record/listener.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
 #include <sys/random.h>
 
-bool listener_open(struct listener *listener, struct launch_setting *setting, struct error *err)
+#include "base/alloc.h"
+
+// An abstract name holds in one network namespace only. The socket stays in the one where it was made.
+static int make_socket(pid_t neighbour)
+{
+    SCOPED(drop_memory) char *path = alloc_printf("/proc/%d/ns/net", neighbour);
+    SCOPED(drop_fd) int theirs = neighbour ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    SCOPED(drop_fd) int ours = theirs >= 0 ? open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC) : -1;
+    bool moved = ours >= 0 && setns(ours, CLONE_NEWNET) == 0 && setns(theirs, CLONE_NEWNET) == 0;
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (moved)
+        setns(ours, CLONE_NEWNET);
+    return fd;
+}
+
+bool listener_open(struct listener *listener, pid_t neighbour, struct launch_setting *setting,
+                   struct error *err)
 {
     uint64_t random[2];
     if (getrandom(random, sizeof random, 0) != sizeof random)
@@ -15,7 +33,7 @@ bool listener_open(struct listener *listener, struct launch_setting *setting, st
 
     struct sockaddr_un address;
     socklen_t length = launch_socket_address(setting, &address);
-    listener->fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    listener->fd = make_socket(neighbour);
     if (listener->fd < 0 || bind(listener->fd, (struct sockaddr *)&address, length) != 0 ||
         listen(listener->fd, INT_MAX) != 0)
         return error_from_errno(err, "cannot make a socket for the program to report to");
@@ -57,6 +75,8 @@ static enum {
         control.header.cmsg_len != CMSG_LEN(sizeof(int)))
         return REFUSED;
     memcpy(&out->memory_fd, CMSG_DATA(&control.header), sizeof(int));
+    out->hello.is_watched = out->pid == listener->watcher;
+    out->pid = out->hello.is_watched ? out->hello.pid : out->pid;
     if (size == sizeof out->hello && out->hello.token == listener->token &&
         out->hello.version == WIRE_VERSION)
         return GREETED;

@@ -9,6 +9,7 @@
 struct listener {
     int fd;
     uint64_t token;
+    pid_t watcher;        // the one process that speaks for others; or 0
     VEC(int) connections; // whose hello has not come yet
 };
 
@@ -18,8 +19,9 @@ struct greeting {
     int memory_fd; // the receiver closes it
 };
 
-// Fills in how to reach us in `setting`.
-MUST_USE bool listener_open(struct listener *listener, struct launch_setting *setting, struct error *err);
+// Fills in how to reach us in `setting`. The socket is one that `neighbour` can reach, unless that is 0.
+MUST_USE bool listener_open(struct listener *listener, pid_t neighbour, struct launch_setting *setting,
+                            struct error *err);
 // Never waits. Greetings from one process come in order.
 bool listener_next(struct listener *listener, struct greeting *out);
 void listener_close(struct listener *listener);

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/alloc.h"
+#include "base/proc.h"
 #include "base/text.h"
 
 static void put_row(const struct process *process, bool finished)
@@ -44,7 +45,6 @@ struct process *process_new(struct recording *recording, pid_t pid, const struct
     unsigned char *memory = map_ring(hello, memory_fd);
     if (memory == MAP_FAILED)
         return NULL;
-    SCOPED(drop_memory) char *folder = alloc_printf("/proc/%d", pid);
     struct process *process = NEW(struct process);
     *process = (struct process){
         .recording = recording,
@@ -57,7 +57,7 @@ struct process *process_new(struct recording *recording, pid_t pid, const struct
                  .data = memory + WIRE_RING_OFFSET,
                  .capacity = hello->ring_capacity},
         .codes = {.pid = pid},
-        .proc_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC),
+        .proc_fd = proc_open(pid),
         .last_seen_ns = hello->time_ns,
     };
     process->threads = (struct thread_set){
@@ -66,7 +66,10 @@ struct process *process_new(struct recording *recording, pid_t pid, const struct
         .pid = pid,
         .shares_our_pids = pid == hello->pid,
         .start_ns = recording_time(recording, hello->time_ns),
-        .accounted_ns = predecessor ? predecessor->threads.accounted_ns : 0,
+        .accounted_ns = predecessor && !hello->is_late ? predecessor->threads.accounted_ns
+                                                       : recording_round(hello->cpu_before_ns),
+        .is_watched = hello->is_watched,
+        .is_late = hello->is_late,
     };
     process->lanes = (struct lanes){
         .log = &recording->ranges,
@@ -83,35 +86,6 @@ struct process *process_new(struct recording *recording, pid_t pid, const struct
     return process;
 }
 
-enum { LINE_ROOM = 1024 };
-
-// Reads a one-line file under /proc/PID, and gives it from a numbered field on, counting from after
-// the process's name if it has that. "" if the process is gone.
-static const char *read_fields(const struct process *process, const char *file, int first,
-                               char line[LINE_ROOM])
-{
-    SCOPED(drop_fd) int fd = openat(process->proc_fd, file, O_RDONLY | O_CLOEXEC);
-    ssize_t size = fd >= 0 ? read(fd, line, LINE_ROOM - 1) : 0;
-    line[MAX(size, 0)] = '\0';
-    const char *field = line, *name_end = strrchr(line, ')');
-    if (name_end)
-        field = name_end + strspn(name_end, ") ");
-    for (; first > 0 && *field; first--) {
-        field += strcspn(field, " ");
-        field += *field != '\0';
-    }
-    return field;
-}
-
-// A first thread that has left the others running shows as a zombie too.
-static bool is_zombie(const struct process *process)
-{
-    enum { STATE = 0, THREADS = 17 };
-    char line[LINE_ROOM];
-    return *read_fields(process, "stat", STATE, line) == 'Z' &&
-           strtol(read_fields(process, "stat", THREADS, line), NULL, 10) <= 1;
-}
-
 static bool is_gone(const struct process *process)
 {
     if (process->proc_fd < 0)
@@ -121,6 +95,8 @@ static bool is_gone(const struct process *process)
 
 int64_t process_our_bytes(const struct process *process)
 {
+    if (process->hello.is_watched)
+        return 0;
     return (int64_t)(process->ring.touched + process->lanes.highest_block * sizeof(struct wire_block));
 }
 
@@ -141,15 +117,16 @@ static void note_resident_size(struct process *process, int64_t now_ns, int64_t 
 void process_poll(struct process *process, int64_t now_ns)
 {
     enum { RESIDENT = 1 };
-    char line[LINE_ROOM];
     // The clock goes by pid, so it counts only if the process proves to be there afterwards.
     int64_t cpu_ns = clock_read_ns(clock_of_process(process->pid));
-    int64_t pages = strtoll(read_fields(process, "statm", RESIDENT, line), NULL, 10);
-    process->ended |= !pages && is_gone(process);
-    if (!process->ended)
+    int64_t pages = (int64_t)proc_number(proc_read(process->proc_fd, "statm").text, RESIDENT);
+    // Of a watched process the watcher has the last word.
+    bool has_gone = process->ended || (!pages && is_gone(process));
+    if (!has_gone)
         process->cpu_ns = MAX(process->cpu_ns, cpu_ns);
-    process->ended |= !pages && is_zombie(process);
-    if (process->ended)
+    has_gone |= !pages && proc_is_zombie(process->proc_fd);
+    process->ended |= has_gone && !process->hello.is_watched;
+    if (has_gone)
         return;
     process->last_seen_ns = MAX(process->last_seen_ns, now_ns);
     if (pages > 0)
@@ -159,6 +136,39 @@ void process_poll(struct process *process, int64_t now_ns)
         thread_set_refresh(&process->threads, process->proc_fd, recording_time(process->recording, now_ns),
                            ++process->refreshes % 4 == 1);
     }
+}
+
+static void warn_of_gaps(const struct process *process)
+{
+    struct catalog *catalog = process->recording->catalog;
+    const struct wire_shared *shared = process->shared;
+    if (shared->untimed_threads)
+        catalog_warn(
+            catalog, "no_timer",
+            "Some threads could not get a timer, so their CPU time is [unsampled]. Raise `ulimit -i`.");
+    if (shared->deaf_threads && process->cpu_ns - process->threads.accounted_ns >
+                                    process->cpu_ns / 100 - process->hello.cpu_before_ns / 100)
+        catalog_warn(
+            catalog, "signal_blocked",
+            "Some threads had blocked SIGURG before the agent came, so their CPU time is [unsampled]. "
+            "Attaching without --inject samples them.");
+    if (shared->unstoppable_threads)
+        catalog_warn(
+            catalog, "traced_by_another",
+            "For a while plait was not allowed to stop some threads, as when a debugger has them. Their "
+            "CPU time then is [unsampled].");
+    if (shared->unreadable_children)
+        catalog_warn(catalog, "not_profiled",
+                     "Some children were not profiled, because plait may not read them. Run it with sudo.");
+}
+
+// A process that lives on keeps its mapping, but need not keep the pages.
+static void give_back_pages(const struct process *process)
+{
+    madvise(process->ring.data,
+            (size_t)((unsigned char *)wire_slot_at(&process->ring, 0) - process->ring.data) &
+                -(size_t)getpagesize(),
+            MADV_REMOVE);
 }
 
 void process_finish(struct process *process, bool lives_on)
@@ -175,10 +185,7 @@ void process_finish(struct process *process, bool lives_on)
         thread_set_refresh(&process->threads, process->proc_fd,
                            recording_time(process->recording, process->last_seen_ns), true);
     lanes_finish(&process->lanes, recording_time(process->recording, process->last_seen_ns), lives_on);
-    if (process->shared->untimed_threads)
-        catalog_warn(
-            process->recording->catalog, "no_timer",
-            "Some threads could not get a timer, so their CPU time is [unsampled]. Raise `ulimit -i`.");
+    warn_of_gaps(process);
     thread_set_finish(&process->threads, recording_time(process->recording, process->last_seen_ns),
                       process->cpu_ns);
     put_row(process, true);
@@ -192,10 +199,13 @@ void process_free(struct process *process)
     python_codes_fini(&process->codes);
     lanes_fini(&process->lanes);
     vec_fini(&process->open_waits.slots);
+    idmap_fini(&process->futex_users);
     parallel_fini(&process->parallel);
     vec_fini(&process->work.native.frames);
     vec_fini(&process->work.python);
     vec_fini(&process->work.locations);
+    if (process->hello.is_late && !process->hello.is_watched)
+        give_back_pages(process);
     munmap(process->shared, wire_memory_size(process->ring.capacity));
     drop_fd(&process->proc_fd);
     free(process->name);

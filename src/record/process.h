@@ -1,5 +1,5 @@
-// One program that has the agent in it: its ring, and all that is known about it. An exec ends one
-// and begins another with the same pid.
+// One program that has the agent in it, or is watched: its ring, and all that is known about it. An exec ends
+// one and begins another with the same pid.
 #pragma once
 #include "memory/footprint.h"
 #include "memory/heap_log.h"
@@ -33,6 +33,7 @@ struct process {
     struct thread_set threads;
     struct lanes lanes;
     struct open_waits open_waits;
+    struct idmap futex_users; // by an address in libc
     struct parallel parallel;
     struct heap_log heap;
     struct footprint footprint;

@@ -86,6 +86,8 @@ bool python_codes_add(struct recording *recording, struct python_codes *codes,
     enum frame_origin origin = generated || path_is_python_library(path) ? ORIGIN_LIBRARY : ORIGIN_USER;
     if (strcmp(path, "<plait.nvtx wrapper>") == 0)
         origin = ORIGIN_AGENT;
+    else if (text_ends_with(path, "/plait/_recording.py") || text_ends_with(path, "/plait/_magic.py"))
+        origin = ORIGIN_LIBRARY;
     else if (strstr(path, "/plait/nvtx/"))
         origin = text_ends_with(path, "/_decorators.py") ? ORIGIN_AGENT : ORIGIN_LIBRARY;
 

@@ -8,8 +8,16 @@
 
 enum { RECORD_FAILED = 125, RECORD_CANNOT_RUN = 126, RECORD_NOT_FOUND = 127 };
 
+enum attach_way {
+    ATTACH_READ_ONLY,
+    ATTACH_GLIMPSE, // read-only, for one look at each thread
+    ATTACH_INJECT,
+    ATTACH_FROM_INSIDE, // the process loads the agent itself
+};
+
 struct record_options {
     char **command;     // ends in NULL
+    pid_t pid;          // of a running process, in place of a command; else 0
     const char *name;   // what the result is named after, if there is no `output`
     const char *output; // may be NULL
     int64_t interval_ns;
@@ -18,6 +26,7 @@ struct record_options {
     const char *capture_range;            // may be NULL
     int64_t capture_skip, capture_count;
     text_vec search_dirs, domains, excluded_domains, range_functions;
+    enum attach_way way;
     bool records_waits, start_paused, kill;
     // Called once the result is whole, which with a duration is before the program has ended.
     void (*on_written)(const char *path);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/intern.h"
 #include "ranges/range_log.h"
+#include "record/glimpse.h"
 #include "record/namer.h"
 #include "waits/releases.h"
 
@@ -15,6 +16,7 @@ struct recording {
     int64_t start_ns; // on CLOCK_MONOTONIC
     int64_t interval_ns, tick_ns;
     char host[256];
+    char *agent_path; // may be NULL
     struct stat agent_file;
 
     VEC(struct library *) libraries;
@@ -25,6 +27,8 @@ struct recording {
 
     int64_t intervals, intervals_ns; // between two samples of a thread: their number and sum
     int64_t accounted_ns;
+    int64_t unseen_children_ns; // the CPU time of those that the watcher was too late for
+    glimpse_vec glimpses;
     struct range_log ranges;
     struct releases releases;
     struct idmap objects; // of waits, by their type and identity

@@ -44,7 +44,7 @@ static void admit(struct roster *roster, const struct greeting *greeting)
     struct process **place = find(roster, greeting->pid), *old = NULL;
     if (place) {
         // What we read from its clocks lately may have been the new program's.
-        (*place)->cpu_ns = 0;
+        (*place)->cpu_ns = (*place)->ended && (*place)->hello.is_watched ? (*place)->cpu_ns : 0;
         (*place)->last_seen_ns = greeting->hello.time_ns;
         old = retire(roster, place, true);
     }

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
+#include "base/proc.h"
 #include "record/perf_event.h"
 #include "waits/task_state.h"
 
@@ -129,7 +130,9 @@ void thread_set_start(struct thread_set *set, const struct wire_thread *start)
     thread = thread_set_find(set, start->tid, time_ns);
     thread->creator = start->creator;
     thread->accounted_ns = recording_round(start->cpu_ns);
-    if (set->ever_started == 1) // the kernel's and the loader's work, before the agent ran
+    if (set->is_late)
+        thread->sums.run_delay_ns = recording_round(start->run_delay_ns);
+    else if (set->ever_started == 1) // the kernel's and the loader's work, before the agent ran
         put_unsampled(set, thread->id, time_ns, time_ns, thread->accounted_ns - set->accounted_ns);
     thread->named_by_program = rename_thread(thread, start->name, sizeof start->name);
     if (thread->named_by_program)
@@ -162,6 +165,15 @@ void thread_set_name(struct thread_set *set, pid_t tid, const char *name)
     }
 }
 
+void thread_set_name_late(struct thread_set *set, const struct wire_thread *named)
+{
+    struct thread *thread = thread_set_running(set, named->tid);
+    if (thread && rename_thread(thread, named->name, sizeof named->name))
+        put_thread(set, thread, STILL_RUNNING);
+    if (thread)
+        thread->named_by_program = true;
+}
+
 void thread_set_name_main(struct thread_set *set, pid_t tid)
 {
     struct thread *thread = thread_set_running(set, tid);
@@ -179,7 +191,7 @@ static void start_perf_event_if_needed(struct thread_set *set, struct thread *th
     const struct recording *recording = set->recording;
     bool below_tick = recording->interval_ns < recording->tick_ns;
     bool missed = recording->interval_ns == recording->tick_ns && was_missed;
-    if (thread->perf_tried || !(below_tick || missed))
+    if (thread->perf_tried || set->is_watched || !(below_tick || missed))
         return;
     thread->perf_tried = true;
     SCOPED(drop_memory) char *task = alloc_printf("/proc/%d/task/%d", set->pid, thread->tid);
@@ -260,6 +272,10 @@ void thread_set_refresh(struct thread_set *set, int proc_fd, int64_t time_ns, bo
 {
     bool with_delays = set->recording->options->records_waits && set->shares_our_pids;
     vec_each (thread, &set->threads) {
+        // An agent that came late does not see every thread end.
+        if (thread->tid && with_names && set->is_late && !set->is_watched && set->shares_our_pids &&
+            !thread->gone_at_ns && !*proc_read(proc_fd, "task/%d/comm", thread->tid).text)
+            thread->gone_at_ns = time_ns;
         if (thread->tid && with_names && time_ns - thread->last_sampled_ns < SECOND && thread->last_stack)
             read_kernel_name(set, thread);
         if (thread->tid && with_delays && thread->last_sampled_ns > thread->sums.run_delay_at_ns)
@@ -272,7 +288,7 @@ void thread_set_finish(struct thread_set *set, int64_t end_ns, int64_t cpu_ns)
 {
     vec_each (thread, &set->threads)
         if (thread->tid)
-            end_thread(set, thread, end_ns);
+            end_thread(set, thread, thread->gone_at_ns ? thread->gone_at_ns : end_ns);
 
     // What is left was used by threads that the agent never saw, or after it last heard of one.
     int64_t rest_ns = recording_round(cpu_ns) - set->accounted_ns;

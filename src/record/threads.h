@@ -16,6 +16,7 @@ struct thread {
     int64_t accounted_ns,
         cpu_ns; // on its CPU clock: how far events reach, and how far it is known to have run
     int64_t last_sampled_ns;
+    int64_t gone_at_ns; // when it was found missing; or 0
     struct thread_sums sums;
     pid_t creator;
     const struct library *pool; // whose worker it is; or NULL
@@ -26,7 +27,8 @@ struct thread_set {
     struct recording *recording;
     uint32_t process; // its id in the result
     pid_t pid;
-    bool shares_our_pids; // else it is in a pid namespace, where its tids mean nothing to us
+    bool shares_our_pids;     // else it is in a pid namespace, where its tids mean nothing to us
+    bool is_watched, is_late; // as in its hello
     int64_t start_ns;
     int64_t accounted_ns; // on the process's CPU clock, which an exec does not reset
     int64_t debt_ns;      // by how much that clock was ahead of it at the last check
@@ -45,6 +47,8 @@ void thread_set_start(struct thread_set *set, const struct wire_thread *start);
 void thread_set_end(struct thread_set *set, const struct wire_thread *end);
 // As NVTX names it, which overrides any other name.
 void thread_set_name(struct thread_set *set, pid_t tid, const char *name);
+// As Python names it, if that was not known at its start.
+void thread_set_name_late(struct thread_set *set, const struct wire_thread *named);
 // For the first thread of a Python process.
 void thread_set_name_main(struct thread_set *set, pid_t tid);
 // The caller puts the event.

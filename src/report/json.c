@@ -56,6 +56,8 @@ static void add_totals(buffer *out, const struct selection *selection)
                        totals->cpu_ns - totals->spin_ns - totals->overhead_ns);
     if (profile->memory_interval)
         add_heap(out, selection);
+    buffer_add_text(json_member(out, "attached"), profile->attached_pid ? "true" : "false");
+    buffer_add_text(json_member(out, "waits_sampled"), profile->waits_are_sampled ? "true" : "false");
     add_integer(json_member(out, "memory_limit_bytes"),
                 profile->memory_limit ? profile->memory_limit : PROFILE_ABSENT);
     add_integer(json_member(out, "cpus"), profile->cpus);
@@ -118,6 +120,22 @@ static void add_rows(buffer *out, const char *name, const struct table *table, b
     buffer_add_text(out, "]");
 }
 
+void json_write_rows(const struct table *table, const struct profile *profile, bool with_internals,
+                     buffer *out)
+{
+    add_rows(out, "rows", table, with_internals);
+    if (table->appendix)
+        add_rows(out, table->appendix_name, table->appendix, with_internals);
+    buffer_add_text(out, ",\n \"warnings\": [");
+    vec_each (warning, &profile->warnings) {
+        buffer_add_text(out, warning == profile->warnings.at ? "\n  {" : ",\n  {");
+        json_add_string(json_member(out, "code"), warning->code);
+        json_add_string(json_member(out, "message"), warning->message);
+        buffer_add_text(out, "}");
+    }
+    buffer_add_text(out, "]}\n");
+}
+
 void json_write(const struct report *report, buffer *out)
 {
     const struct profile *profile = report->selection->profile;
@@ -140,15 +158,5 @@ void json_write(const struct report *report, buffer *out)
                           &(struct cell){.number = report->selection->totals.value});
         add_integer(json_member(out, "left_out"), (int64_t)report->table->left_out);
     }
-    add_rows(out, "rows", report->table, report->for_viewer);
-    if (report->table->appendix)
-        add_rows(out, report->table->appendix_name, report->table->appendix, report->for_viewer);
-    buffer_add_text(out, ",\n \"warnings\": [");
-    vec_each (warning, &profile->warnings) {
-        buffer_add_text(out, warning == profile->warnings.at ? "\n  {" : ",\n  {");
-        json_add_string(json_member(out, "code"), warning->code);
-        json_add_string(json_member(out, "message"), warning->message);
-        buffer_add_text(out, "}");
-    }
-    buffer_add_text(out, "]}\n");
+    json_write_rows(report->table, profile, report->for_viewer, out);
 }

@@ -41,6 +41,9 @@ MUST_USE bool report_write(struct report report, const struct format *format, bu
 void text_write(const struct report *report, buffer *out);
 void csv_write(const struct report *report, buffer *out);
 void json_write(const struct report *report, buffer *out);
+// The end of a JSON object: the rows, those of the appendix, and the warnings.
+void json_write_rows(const struct table *table, const struct profile *profile, bool with_internals,
+                     buffer *out);
 
 // Exact, without trailing zeros.
 void report_add_seconds(buffer *out, int64_t time_ns);

@@ -144,6 +144,11 @@ static void draw_heading(struct page *page, const struct report *report)
         page_paragraph(page, STYLE_PLAIN, 0, "Times are %s: %s over all threads.",
                        selection->query->metric == METRIC_WAIT ? "waits" : "CPU and waits together",
                        units_format_time((double)totals->value / 1e9).text);
+    view_builder *view = report->view->build;
+    if (profile->waits_are_sampled && (view == view_waits || view == view_gil))
+        page_paragraph(page, STYLE_FAINT, 0,
+                       "Waits were sampled from outside: times are estimates, and counts are of the waits "
+                       "that a sample saw.");
     enum metric metric = selection->query->metric;
     if (metric_is_bytes(metric) && metric_has_stacks(metric) && report->view->build != view_memory)
         page_paragraph(page, STYLE_PLAIN, 0, "Sizes are bytes %s: %s in all. %s",
@@ -160,6 +165,20 @@ static void draw_heading(struct page *page, const struct report *report)
     if (totals->paused_ns)
         page_paragraph(page, STYLE_PLAIN, 0, "Nothing was recorded during %s of that time.",
                        units_format_time((double)totals->paused_ns / 1e9).text);
+}
+
+void text_draw_warnings(struct page *page, const struct profile *profile)
+{
+    if (profile->warnings.count)
+        page_gap(page);
+    for (size_t i = 0; i < profile->warnings.count; i++) {
+        // The last ones are about losses, and must not be crowded out.
+        if (i < MOST_WARNINGS || i + LOSS_WARNINGS >= profile->warnings.count)
+            page_paragraph(page, STYLE_WARNING, 2, "Warning: %s", profile->warnings.at[i].message);
+        else if (i == MOST_WARNINGS)
+            page_paragraph(page, STYLE_WARNING, 2, "… %zu more; --format json has all",
+                           profile->warnings.count - MOST_WARNINGS - LOSS_WARNINGS);
+    }
 }
 
 void text_write(const struct report *report, buffer *out)
@@ -183,14 +202,5 @@ void text_write(const struct report *report, buffer *out)
         if (report->view->build == view_memory)
             page_paragraph(&page, STYLE_PLAIN, 0, "%s", findings_describe_sampling(report->selection));
     }
-    if (profile->warnings.count)
-        page_gap(&page);
-    for (size_t i = 0; i < profile->warnings.count; i++) {
-        // The last ones are about losses, and must not be crowded out.
-        if (i < MOST_WARNINGS || i + LOSS_WARNINGS >= profile->warnings.count)
-            page_paragraph(&page, STYLE_WARNING, 2, "Warning: %s", profile->warnings.at[i].message);
-        else if (i == MOST_WARNINGS)
-            page_paragraph(&page, STYLE_WARNING, 2, "… %zu more; --format json has all",
-                           profile->warnings.count - MOST_WARNINGS - LOSS_WARNINGS);
-    }
+    text_draw_warnings(&page, profile);
 }

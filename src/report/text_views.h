@@ -12,6 +12,7 @@ view_drawer draw_summary, draw_hotspots, draw_tree, draw_callers, draw_stacks, d
 
 enum { TEXT_USUAL_EVENTS = 40 };
 
+void text_draw_warnings(struct page *page, const struct profile *profile);
 // The rows to show: as asked, or else `usual`.
 size_t text_row_limit(const struct report *report, size_t usual);
 // Says how many rows were left out, if any.

@@ -4,7 +4,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "attach/processes.h"
 #include "base/alloc.h"
+#include "base/units.h"
 #include "record/output.h"
 
 static bool split(const char *text, text_vec *out, struct error *err)
@@ -47,18 +49,25 @@ static void add_option(struct configuration *out, const char *option, const char
 
 bool configuration_parse(struct configuration *out, const question *asked, struct error *err)
 {
-    const char *command = question_get(asked, "command"), *folder = question_get(asked, "folder"),
+    const char *command = question_get(asked, "command"), *pid = question_get(asked, "pid"),
                *children = question_get(asked, "children");
+    bool attaches = question_get(asked, "attach");
+    const char *folder = attaches ? NULL : question_get(asked, "folder");
+    int64_t number = 0;
     SCOPED(drop_words) text_vec words = {0};
     SCOPED(drop_memory) char *here = getcwd(NULL, 0);
     struct stat status;
-    if (!split(command ? command : "", &words, err))
+    if (attaches && !pid)
+        return error_wrong_call(err, "no process is chosen");
+    if (attaches ? !units_parse_count(pid, "--pid", 1, &number, err)
+                 : !split(command ? command : "", &words, err))
         return false;
     if (!here || !(out->folder = realpath(folder ? folder : here, NULL)) || stat(out->folder, &status) != 0 ||
         !S_ISDIR(status.st_mode))
         return error_wrong_call(err, "there is no folder '%s'", folder ? folder : ".");
 
-    SCOPED(drop_memory) char *name = output_name_after(&words);
+    SCOPED(drop_memory)
+    char *name = attaches ? processes_result_name((pid_t)number) : output_name_after(&words);
     out->result = output_free_path(name);
     SCOPED(drop_memory)
     char *path =
@@ -71,7 +80,12 @@ bool configuration_parse(struct configuration *out, const question *asked, struc
     if (children && strcmp(children, "follow") != 0)
         vec_push(&out->words,
                  alloc_text(strcmp(children, "wait") == 0 ? "--wait-children" : "--no-children"));
-    vec_push(&out->words, alloc_text("--"));
+    if (attaches) {
+        add_option(out, "--duration", question_get(asked, "duration"));
+        add_option(out, "--pid", pid);
+    }
+    if (!attaches || question_get(asked, "inject"))
+        vec_push(&out->words, alloc_text(attaches ? "--inject" : "--"));
     vec_each (word, &words)
         vec_push(&out->words, alloc_text(*word));
     vec_push(&out->words, NULL);

@@ -11,7 +11,7 @@ struct configuration {
 };
 
 // The command is split at spaces, with a shell's quotes and backslashes. Nothing in it is expanded or run by
-// a shell.
+// a shell. With `attach`, a `pid` takes its place.
 MUST_USE bool configuration_parse(struct configuration *out, const question *asked, struct error *err);
 // What to type for the same.
 void configuration_add_command_line(const struct configuration *configuration, buffer *out);

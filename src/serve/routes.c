@@ -5,6 +5,7 @@
 #include "base/json_text.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "serve/process_list.h"
 #include "viewer/files.h"
 
 #define JSON "application/json"
@@ -53,6 +54,14 @@ static bool get_command_line(const struct site *site, const struct request *requ
     return true;
 }
 
+static bool get_processes(const struct site *site, const struct request *request, buffer *out,
+                          struct error *err)
+{
+    (void)site, (void)request, (void)err;
+    process_list_describe(out);
+    return true;
+}
+
 static bool get_run(const struct site *site, const struct request *request, buffer *out, struct error *err)
 {
     (void)request, (void)err;
@@ -96,6 +105,7 @@ static const struct route {
     {VIEWS "*", get_view, NULL, false},
     {"api/command-line", get_command_line, NULL, true},
     {"api/configurations", get_configurations, post_configurations, true},
+    {"api/processes", get_processes, NULL, true},
     {"api/run", get_run, NULL, true},
     {"api/run/start", NULL, post_start, true},
     {"api/run/pause", NULL, post_steer, true},

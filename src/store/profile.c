@@ -28,6 +28,8 @@ static bool load_meta(struct loading *in)
         {"stalled_ns", &profile->stalled_ns},
         {"snapshot", &profile->snapshot},
         {"has_waits", &profile->has_waits},
+        {"attached_pid", &profile->attached_pid},
+        {"waits_are_sampled", &profile->waits_are_sampled},
         {"cpus", &profile->cpus},
         {"memory_interval", &profile->memory_interval},
         {"memory_limit", &profile->memory_limit},

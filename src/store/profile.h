@@ -104,6 +104,7 @@ struct profile {
     int64_t cpus, memory_limit; // that the program was given; the second is 0 without a limit
     int64_t memory_interval;    // 0 unless allocations were recorded
     int64_t lost_allocations;
+    int64_t attached_pid, waits_are_sampled; // both 0 if plait started the program
 
     text_vec files;
     VEC(struct profile_function) functions;

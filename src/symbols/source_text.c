@@ -1,6 +1,7 @@
 #include "symbols/source_text.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
 #include <sys/stat.h>
@@ -8,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/system_call.h"
 #include "base/text.h"
 
 enum { LARGEST_FILE = 16 << 20 };
@@ -18,9 +20,32 @@ static bool read_text_file(const char *path, buffer *out)
     return buffer_add_file(out, path, LARGEST_FILE) && strlen(buffer_text(out)) == out->count;
 }
 
-static bool find_and_read(const char *path, const text_vec *search_dirs, buffer *out)
+int source_text_open_root(int proc_fd)
 {
-    if (*path == '/' && read_text_file(path, out))
+    struct stat ours, theirs;
+    bool same_root = stat("/", &ours) == 0 && fstatat(proc_fd, "root", &theirs, 0) == 0 &&
+                     ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+    bool same_mounts = stat("/proc/self/ns/mnt", &ours) == 0 && fstatat(proc_fd, "ns/mnt", &theirs, 0) == 0 &&
+                       ours.st_ino == theirs.st_ino;
+    return same_root && same_mounts ? -1 : openat(proc_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+int source_text_open(int root_fd, const char *path)
+{
+    if (*path != '/')
+        return -1;
+    if (root_fd < 0)
+        return open(path, O_PATH | O_CLOEXEC);
+    // A link in a container leads to that container's files, not to ours.
+    const uint64_t in_root = 0x10, how[] = {O_PATH | O_CLOEXEC, 0, in_root};
+    int fd = (int)SYSTEM_CALL(SYS_openat2, root_fd, path, how, sizeof how);
+    return fd >= 0 || errno != ENOSYS ? fd : openat(root_fd, path + 1, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+}
+
+static bool find_and_read(int fd, const char *path, const text_vec *search_dirs, buffer *out)
+{
+    SCOPED(drop_memory) char *opened = alloc_printf("/proc/self/fd/%d", fd);
+    if (fd >= 0 && read_text_file(opened, out))
         return true;
     for (const char *end = path; end; end = strchr(end + 1, '/')) {
         vec_each (folder, search_dirs) {
@@ -84,19 +109,19 @@ static void convert_to_utf8(buffer *text)
     iconv_close(converter);
 }
 
-bool source_text_read(const char *path, const text_vec *search_dirs, buffer *out)
+bool source_text_read(int fd, const char *path, const text_vec *search_dirs, buffer *out)
 {
-    if (!*path || !find_and_read(path, search_dirs, out))
+    if (!*path || !find_and_read(fd, path, search_dirs, out))
         return false;
     normalize_line_ends(out);
     convert_to_utf8(out);
     return true;
 }
 
-bool source_text_was_edited(const char *path, int64_t since_unix_ns)
+bool source_text_was_edited(int fd, const char *path, int64_t since_unix_ns)
 {
     struct statx status;
-    if (statx(AT_FDCWD, path, 0, STATX_MTIME | STATX_BTIME, &status) != 0)
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_MTIME | STATX_BTIME, &status) != 0)
         return false;
     int64_t written_ns = status.stx_mtime.tv_sec * SECOND + status.stx_mtime.tv_nsec;
     bool is_old =

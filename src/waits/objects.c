@@ -24,6 +24,7 @@ static const struct {
     [WIRE_ON_DESCRIPTOR] = {"descriptor", WAIT_IO},
     [WIRE_ON_DESCRIPTORS] = {"poll", WAIT_IO},
     [WIRE_ON_PATH] = {"file", WAIT_IO},
+    [WIRE_ON_KERNEL] = {"kernel", WAIT_IO},
 };
 
 // Methods of the standard library that wait through another one. Before 3.11 their names lack the class.

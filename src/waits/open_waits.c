@@ -119,8 +119,8 @@ void open_waits_watch(struct process *process, int64_t now_ns)
     int64_t deadline_ns = clock_now_ns() + TIME_FOR_SNAPSHOTS_NS,
             time_ns = recording_time(process->recording, now_ns);
     uint32_t count = slots_used(process), *next = &process->open_waits.next_look;
-    for (uint32_t step = 0, looks = 0;
-         process->threads.shares_our_pids && step < count && looks < LOOKS_IN_A_ROUND; step++)
+    bool misses_some = process->threads.shares_our_pids && !process->hello.is_watched;
+    for (uint32_t step = 0, looks = 0; misses_some && step < count && looks < LOOKS_IN_A_ROUND; step++)
         looks += look_at_task(&snapshots, *next = (*next + 1) % count, time_ns);
     for (uint32_t index = 0; index < count; index++) {
         struct open_wait *open = open_at(process, index);

@@ -1,9 +1,8 @@
 #include "waits/snapshot.h"
 
-#include <sys/uio.h>
-
 #include "base/alloc.h"
 #include "base/hash.h"
+#include "base/proc.h"
 #include "wire/code_record.h"
 #include "wire/file_identity.h"
 
@@ -14,18 +13,11 @@ struct remote {
     struct process *process;
 };
 
-static size_t read_prefix(pid_t pid, uint64_t address, void *out, size_t size)
-{
-    ssize_t copied =
-        process_vm_readv(pid, &(struct iovec){out, size}, 1, &(struct iovec){(void *)address, size}, 1, 0);
-    return (size_t)MAX(copied, 0);
-}
-
 static bool read_remote(struct cpython_memory *memory, enum cpython_trust trust, uint64_t address, void *out,
                         size_t size)
 {
     (void)trust;
-    return read_prefix(((struct remote *)memory)->process->pid, address, out, size) == size;
+    return proc_read_memory(((struct remote *)memory)->process->pid, address, out, size) == size;
 }
 
 static uint64_t identify(struct cpython_walk *walk, const struct cpython_code *code)
@@ -59,7 +51,7 @@ static void take_python(struct snapshots *snapshots, const struct wire_wait_slot
     struct process *process = snapshots->process;
     struct remote remote = {{read_remote}, process};
     struct cpython_runtime runtime;
-    if (!process->python_symbols.address[CPYTHON_RUNTIME] ||
+    if (!process->python_symbols.address[CPYTHON_CODE_TYPE] ||
         cpython_identify(&process->python_symbols, &remote.memory, &runtime) != CPYTHON_SUPPORTED)
         return;
     struct cpython_walk walk = {.runtime = &runtime,
@@ -74,17 +66,22 @@ static void take_python(struct snapshots *snapshots, const struct wire_wait_slot
     cpython_walk_thread(&walk, &search, slot->pthread);
     sample->python_count = (uint32_t)walk.count;
     sample->flags |= (walk.cut ? WIRE_PYTHON_CUT : 0) | (walk.torn ? WIRE_PYTHON_TORN : 0);
-    if (walk.top_frame && search.thread_state)
+    if (walk.top_frame && search.thread_state && runtime.offsets.thread_context)
         sample->python_context = cpython_read_word(&remote.memory, CPYTHON_OWN,
                                                    search.thread_state + runtime.offsets.thread_context);
     wire_wait_add_selves(wait, &walk);
 }
 
-static void name_descriptor(const struct process *process, struct wire_wait *wait)
+void snapshot_name_target(int proc_fd, pid_t pid, struct wire_wait *wait)
 {
-    SCOPED(drop_memory) char *link = alloc_printf("fd/%d", (int)wait->target.address);
-    if (readlinkat(process->proc_fd, link, wait->name, sizeof wait->name - 1) > 0)
-        wait->target.identity = wire_file_identity(process->proc_fd, link);
+    if (wait->target.object == WIRE_ON_DESCRIPTOR) {
+        SCOPED(drop_memory) char *link = alloc_printf("fd/%d", (int)wait->target.address);
+        if (readlinkat(proc_fd, link, wait->name, sizeof wait->name - 1) > 0)
+            wait->target.identity = wire_file_identity(proc_fd, link);
+    } else if (wait->target.object == WIRE_ON_PATH) {
+        size_t size = proc_read_memory(pid, wait->target.address, wait->name, sizeof wait->name - 1);
+        wait->target.identity = hash_bytes(0, wait->name, strnlen(wait->name, size));
+    }
 }
 
 void snapshots_take(struct snapshots *snapshots, const struct wire_wait_slot *slot, buffer *out)
@@ -105,16 +102,10 @@ void snapshots_take(struct snapshots *snapshots, const struct wire_wait_slot *sl
     vec_reserve(out, headers + WIRE_PYTHON_LIMIT * sizeof(struct cpython_frame) + size);
     if (!process->ended) { // else its pid may be another's
         take_python(snapshots, slot, &wait, &sample, (struct cpython_frame *)(out->at + headers));
-        sample.stack_size = (uint32_t)read_prefix(
+        sample.stack_size = (uint32_t)proc_read_memory(
             process->pid, sp, out->at + headers + sample.python_count * sizeof(struct cpython_frame), size);
     }
-    if (slot->target.object == WIRE_ON_DESCRIPTOR)
-        name_descriptor(process, &wait);
-    if (slot->target.object == WIRE_ON_PATH) {
-        size_t length = strnlen(
-            wait.name, read_prefix(process->pid, wait.target.address, wait.name, sizeof wait.name - 1));
-        wait.target.identity = hash_bytes(0, wait.name, length);
-    }
+    snapshot_name_target(process->proc_fd, process->pid, &wait);
     memcpy(mempcpy(out->at, &wait, sizeof wait), &sample, sizeof sample);
     out->count = headers + sample.python_count * sizeof(struct cpython_frame) + sample.stack_size;
 }

@@ -15,3 +15,6 @@ struct snapshots {
 // times. It has no stacks if the process's memory cannot be read. `slot` is a copy.
 void snapshots_take(struct snapshots *snapshots, const struct wire_wait_slot *slot, buffer *out);
 void snapshots_fini(struct snapshots *snapshots);
+
+// Completes the name and the identity of a descriptor or a path.
+void snapshot_name_target(int proc_fd, pid_t pid, struct wire_wait *wait);

@@ -1,5 +1,6 @@
 #include "waits/wait_log.h"
 
+#include "waits/futex_users.h"
 #include "waits/objects.h"
 
 static bool parse(struct process *process, const struct ring_record *record, struct wire_wait *wait,
@@ -9,9 +10,12 @@ static bool parse(struct process *process, const struct ring_record *record, str
     if (!ring_record_copy(record, wait, sizeof *wait) || wait->target.object >= WIRE_OBJECT_COUNT)
         return false;
     wait->name[sizeof wait->name - 1] = '\0';
-    return sample_stack_read(
+    bool sound = sample_stack_read(
         process, (const char *)record->payload + sizeof *wait, record->size - sizeof *wait, false,
         record->kind == WIRE_WAIT ? markers[objects_kind(wait->target.object)] : NULL, stack);
+    if (sound && process->hello.is_watched && wait->target.object == WIRE_ON_FUTEX)
+        wait->target.object = futex_users_find(process);
+    return sound;
 }
 
 static struct shared_wait describe(struct process *process, const struct wire_wait *wait,
@@ -61,7 +65,9 @@ static bool take_wait_or_release(struct process *process, const struct ring_reco
     }
     struct shared_wait wait = describe(process, &sent, &stack);
     struct event *event = &wait.event.event;
-    wait.event.ending = sent.was_interrupted ? WAIT_INTERRUPTED : WAIT_ENDED;
+    wait.event.ending = sent.is_still_open     ? WAIT_STILL_OPEN
+                        : sent.was_interrupted ? WAIT_INTERRUPTED
+                                               : WAIT_ENDED;
     event->duration_ns = MIN(recording_round(sent.duration_ns), end_ns);
     event->time_ns = end_ns - event->duration_ns;
     event->value = MIN(recording_round(sent.waited_ns + MICROSECOND / 2), INT64_C(1) << 55);

@@ -58,11 +58,14 @@ static inline struct wire_block *wire_block_at(const struct ring *ring, uint32_t
 struct wire_hello {
     uint64_t token;
     int64_t time_ns;
+    int64_t cpu_before_ns; // what a process that was found running had used by then
     uint64_t ring_capacity;
     uint32_t version;
     int32_t pid, parent_pid; // in the process's own namespace
     int32_t rank;
     int32_t forked_from; // 0 if it has just been exec'd
+    uint32_t is_watched; // the records are the watcher's, whose namespace the pids and tids are in
+    uint32_t is_late;    // the process was running before the recording
 };
 
 struct wire_shared {
@@ -74,6 +77,8 @@ struct wire_shared {
     _Atomic uint64_t lost_allocations; // and frees
     _Atomic uint32_t hides_malloc;     // the program's own comes before the agent's
     _Atomic uint64_t untimed_threads;
+    _Atomic uint32_t deaf_threads;                             // had blocked SIGURG before a late start
+    _Atomic uint32_t unstoppable_threads, unreadable_children; // for the watcher
     _Atomic uint32_t slots_used;
     _Atomic int64_t stalled_ns;
     _Atomic uint64_t oddities[WIRE_ODDITY_COUNT];
@@ -104,6 +109,9 @@ enum wire_kind {
     WIRE_IDLE, // a wire_idle in place of a sample
     WIRE_PAUSE,
     WIRE_CHILD_KILLED,
+    WIRE_THREAD_NAME,     // a wire_thread
+    WIRE_UNSEEN_CHILDREN, // a wire_process_cpu
+    WIRE_GLIMPSE,
     WIRE_WAIT,
     WIRE_RELEASE,
     WIRE_SOCKET_PAIR,
@@ -171,6 +179,15 @@ struct wire_python {
     uint32_t free_threaded;
     uint32_t support; // an enum cpython_support
     struct cpython_symbols symbols;
+};
+
+enum wire_activity { WIRE_RUNNING, WIRE_WAITING, WIRE_STOPPED, WIRE_SUSPENDED };
+
+// A thread or an asyncio task as it is now. Followed by a wire_wait and a wire_sample.
+struct wire_glimpse {
+    uint32_t activity, holds_gil;
+    uint64_t task, awaited; // addresses; both 0 for a thread
+    char task_name[128];
 };
 
 struct wire_idle {

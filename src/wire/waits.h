@@ -25,7 +25,8 @@ enum wire_object {
     WIRE_ON_CHILD,
     WIRE_ON_DESCRIPTOR,
     WIRE_ON_DESCRIPTORS,
-    WIRE_ON_PATH, // whose text is at the address
+    WIRE_ON_PATH,   // whose text is at the address
+    WIRE_ON_KERNEL, // a page fault, a stop, or a call that plait does not know
     WIRE_OBJECT_COUNT,
 };
 
@@ -55,15 +56,15 @@ struct wire_wait {
     int64_t duration_ns;
     int64_t waited_ns, count; // off the CPU; in a flood, also of the waits that this one stands for
     uint64_t selves[CPYTHON_INNER_FRAMES]; // the first locals of the innermost Python frames
-    uint64_t was_interrupted;              // by a signal
+    uint32_t was_interrupted;              // by a signal
+    uint32_t is_still_open;                // as the recording ends
     char name[WIRE_WAIT_NAME];             // of a descriptor
 };
 
 // Of a Python lock, the object that its user knows may be the `self` of a method on the stack.
 static inline void wire_wait_add_selves(struct wire_wait *wait, const struct cpython_walk *walk)
 {
-    bool may_be_python =
-        wait->target.object >= WIRE_ON_PYTHON_LOCK && wait->target.object <= WIRE_ON_NAMED_SEMAPHORE;
+    bool may_be_python = wait->target.object >= WIRE_ON_PYTHON_LOCK && wait->target.object <= WIRE_ON_FUTEX;
     for (size_t depth = 0; may_be_python && depth < CPYTHON_INNER_FRAMES; depth++)
         wait->selves[depth] = cpython_first_local(walk, depth);
 }

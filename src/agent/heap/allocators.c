@@ -5,7 +5,10 @@
 #include <malloc.h>
 #include <stdlib.h>
 
+#include "agent/heap.h"
 #include "agent/heap/tracking.h"
+#include "agent/libc.h"
+#include "agent/loaded.h"
 
 void free_sized(void *block, size_t size);
 void free_aligned_sized(void *block, size_t alignment, size_t size);
@@ -34,7 +37,7 @@ static bool look_up(void)
     if (__builtin_expect(state == NOT_YET, false)) {
         int target_errno = errno;
         state = UNDER_WAY;
-#define FIND(name) next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name);
+#define FIND(name) next.name = (__typeof__(next.name))libc_find_next(#name, NULL);
         FUNCTIONS(FIND)
         state = DONE;
         dlerror(); // only the newest allocators have the last two
@@ -61,9 +64,18 @@ void allocators_start(void)
     mapping_calls_start((const void *)next.malloc);
 }
 
+bool heap_wraps(const char *name)
+{
+#define IS_NAMED(function) || strcmp(name, #function) == 0
+    return strncmp(name, "_Z", 2) == 0 FUNCTIONS(IS_NAMED) IS_NAMED(mmap) IS_NAMED(mmap64) IS_NAMED(munmap)
+                                         IS_NAMED(mremap);
+}
+
 bool allocators_see_malloc(void)
 {
     enum { UNLIKELY = 1 << 20 };
+    if (agent.is_late) // a program's calls to its own malloc pass through no import
+        return !loaded_is_program((const void *)next.malloc);
     void *(*bound_malloc)(size_t) = (void *(*)(size_t))dlsym(RTLD_DEFAULT, "malloc");
     void (*bound_free)(void *) = (void (*)(void *))dlsym(RTLD_DEFAULT, "free");
     uint64_t left = tracking_countdown.left;

@@ -7,6 +7,7 @@
 #include "agent/heap/allocators.h"
 #include "agent/heap/python_objects.h"
 #include "agent/heap/tracking.h"
+#include "agent/libc.h"
 #include "agent/python.h"
 #include "base/system_call.h"
 
@@ -27,9 +28,9 @@ void mapping_calls_start(const void *allocator)
 {
     allocator_image = loaded_find(allocator);
     page_size = (uint64_t)getpagesize();
-    next.mmap = (__typeof__(next.mmap))dlsym(RTLD_NEXT, "mmap");
-    next.munmap = (__typeof__(next.munmap))dlsym(RTLD_NEXT, "munmap");
-    next.mremap = (__typeof__(next.mremap))dlsym(RTLD_NEXT, "mremap");
+    next.mmap = (__typeof__(next.mmap))libc_find_next("mmap", NULL);
+    next.munmap = (__typeof__(next.munmap))libc_find_next("munmap", NULL);
+    next.mremap = (__typeof__(next.mremap))libc_find_next("mremap", NULL);
 }
 
 // The objects in the interpreter's first arenas come and go, and are counted once the hooks are in.

@@ -14,6 +14,7 @@
 
 #include "agent/heap/allocators.h"
 #include "agent/heap/tracking.h"
+#include "agent/libc.h"
 #include "base/numbers.h"
 
 // The linker provides this.
@@ -67,7 +68,7 @@ static operation *find(struct next_operator *next)
     if (__builtin_expect(function != NULL, true))
         return function;
     int target_errno = errno;
-    if (!(function = (operation *)dlsym(RTLD_NEXT, next->name)))
+    if (!(function = (operation *)libc_find_next(next->name, NULL)))
         dlerror();
     errno = target_errno;
     function = function ? function : next->stand_in;
@@ -135,7 +136,7 @@ static void withdraw(const void *wrapper)
 void operators_start(void)
 {
 #define WITHDRAW_IF_ALONE(name, stand_in) \
-    if (find(&next##name) == (stand_in)) \
+    if (find(&next##name) == (stand_in) && !agent.is_late) \
         withdraw((const void *)(name));
     NEW_OPERATORS(WITHDRAW_IF_ALONE)
     DELETE_OPERATORS(WITHDRAW_IF_ALONE)

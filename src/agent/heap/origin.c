@@ -5,6 +5,7 @@
 #include "agent/channel.h"
 #include "agent/heap/backtrace.h"
 #include "agent/heap/python_objects.h"
+#include "agent/late_threads.h"
 #include "agent/mappings.h"
 #include "agent/pages.h"
 #include "agent/seen.h"
@@ -124,7 +125,7 @@ __attribute__((noinline)) static uint64_t take_checked_stack(const struct agent_
 // Not inlined, so that the stack begins at one address, whose frame lasts until it has been sent.
 __attribute__((noinline)) bool origin_send(struct wire_allocation *allocation)
 {
-    struct agent_thread *self = this_thread;
+    struct agent_thread *self = this_thread ? this_thread : late_threads_bind(NULL);
     if (!self)
         return send_alone(allocation);
     allocation->tid = self->tid;
@@ -167,7 +168,7 @@ __attribute__((noinline)) bool origin_send(struct wire_allocation *allocation)
     return was_sent;
 }
 
-void origin_restart_in_child(void)
+void origin_forget_sent(void)
 {
     for (size_t i = 0; i < COUNT_OF(sent); i++)
         seen_clear(&sent[i]);

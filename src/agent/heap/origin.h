@@ -7,4 +7,4 @@
 
 // Completes `allocation`. Changes errno, and fails if the recorder has stopped reading.
 bool origin_send(struct wire_allocation *allocation);
-void origin_restart_in_child(void);
+void origin_forget_sent(void);

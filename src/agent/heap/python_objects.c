@@ -13,6 +13,8 @@ struct allocator {
     void (*release)(void *context, void *block);
 };
 
+typedef void allocator_access(int domain, struct allocator *allocator);
+
 // Another hook may stand in front of ours unseen, and would lead back to it. So each set of our functions
 // serves one allocator for good. They pass its context on, which makes a half-done change harmless.
 enum { DOMAINS = 2, FIRST_DOMAIN = 1, SETS = 3 * DOMAINS };
@@ -51,9 +53,8 @@ static atomic_bool is_hooked, stays_hooked;
 
 static void hook_domain(const uint64_t *symbols, int domain)
 {
-    typedef void access(int domain, struct allocator *allocator);
     struct allocator current;
-    ((access *)symbols[CPYTHON_GET_ALLOCATOR])(FIRST_DOMAIN + domain, &current);
+    ((allocator_access *)symbols[CPYTHON_GET_ALLOCATOR])(FIRST_DOMAIN + domain, &current);
     for (int set = domain; set < SETS && current.allocate != hooks[set].allocate; set += DOMAINS) {
         if (behind[set].allocate && behind[set].allocate != current.allocate)
             continue;
@@ -61,7 +62,7 @@ static void hook_domain(const uint64_t *symbols, int domain)
         behind[set] = current;
         ours.context = current.context;
         atomic_thread_fence(memory_order_seq_cst);
-        ((access *)symbols[CPYTHON_SET_ALLOCATOR])(FIRST_DOMAIN + domain, &ours);
+        ((allocator_access *)symbols[CPYTHON_SET_ALLOCATOR])(FIRST_DOMAIN + domain, &ours);
         return;
     }
 }
@@ -109,6 +110,18 @@ void python_objects_check(void)
     const struct cpython_runtime *runtime = python_runtime();
     if (!stays_hooked && runtime && is_initialized(runtime))
         hook(runtime->symbols.address);
+}
+
+void python_objects_unhook(void)
+{
+    for (int set = 0; is_hooked && python_runtime() && set < SETS; set++) {
+        const uint64_t *symbols = python_runtime()->symbols.address;
+        struct allocator current;
+        ((allocator_access *)symbols[CPYTHON_GET_ALLOCATOR])(FIRST_DOMAIN + set % DOMAINS, &current);
+        if (current.allocate == hooks[set].allocate)
+            ((allocator_access *)symbols[CPYTHON_SET_ALLOCATOR])(FIRST_DOMAIN + set % DOMAINS, &behind[set]);
+    }
+    is_hooked = false;
 }
 
 bool python_objects_are_torn_down(void)

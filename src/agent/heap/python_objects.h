@@ -6,8 +6,10 @@
 #pragma once
 #include <stdbool.h>
 
-// For an interpreter whose start was not seen: puts the hooks in, or back. Needs the GIL.
+// For an interpreter whose start was not seen: puts the hooks in, or back.
 void python_objects_check(void);
+// Unless another hook stands in front of ours.
+void python_objects_unhook(void);
 // Whether the interpreter has begun to shut down.
 bool python_objects_are_torn_down(void);
 // Also true for Python 2, which has no hooks to wait for: its arenas are counted in place of its objects.

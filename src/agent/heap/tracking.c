@@ -7,6 +7,7 @@
 #include "agent/heap.h"
 #include "agent/heap/allocators.h"
 #include "agent/heap/origin.h"
+#include "agent/heap/python_objects.h"
 #include "agent/pages.h"
 
 enum { LARGEST_PAGE = 65536 };
@@ -17,13 +18,12 @@ bool tracking_is_exact;
 // In a page that the kernel clears in a child, so that none records before it has a ring of its own.
 static bool never;
 static bool *is_on = &never;
-// Of the python executable, whose teardown is no part of the program. It would free all that has leaked.
-static const _Atomic uint64_t *finalizing;
+// The teardown of the python executable is no part of the program. It would free all that has leaked.
+static bool ends_at_teardown;
 
 static inline bool is_recording(void)
 {
-    return *is_on && channel_is_open() &&
-           !(finalizing && atomic_load_explicit(finalizing, memory_order_relaxed));
+    return *is_on && channel_is_open() && !(ends_at_teardown && python_objects_are_torn_down());
 }
 
 static void count_loss_unless(bool sent)
@@ -92,26 +92,38 @@ void tracking_note_parting(enum wire_parting parting, const void *address, uint6
 void heap_start(void)
 {
     allocators_start();
-    bool *page = agent.setting.memory_interval ? pages_map(LARGEST_PAGE, -1) : NULL;
-    if (!page)
+    bool *page = is_on != &never ? is_on : agent.setting.memory_interval ? pages_map(LARGEST_PAGE, -1) : NULL;
+    if (!page || !agent.setting.memory_interval)
         return;
     madvise(page, LARGEST_PAGE, MADV_WIPEONFORK);
-    const struct cpython_runtime *runtime = python_runtime();
-    if (runtime && loaded_program_is_python())
-        finalizing = (const _Atomic uint64_t *)(runtime->symbols.address[CPYTHON_RUNTIME] +
-                                                runtime->offsets.runtime_finalizing);
+    ends_at_teardown = python_runtime() && loaded_program_is_python();
     tracking_is_exact = agent.setting.memory_interval == WIRE_EXACT;
     channel_shared()->hides_malloc = !allocators_see_malloc();
+    origin_forget_sent();
+    heap_renew_thread();
     *(is_on = page) = true;
+    if (agent.is_late)
+        python_objects_check();
+}
+
+void heap_stop(void)
+{
+    *is_on = false;
+    python_objects_unhook();
+}
+
+void heap_renew_thread(void)
+{
+    if (!tracking_is_nested(tracking_countdown.left))
+        tracking_countdown = (struct countdown){0};
 }
 
 // The marks of the parent's blocks stay, and the recorder ignores their frees.
 void heap_restart_in_child(void)
 {
-    if (is_on == &never)
+    if (is_on == &never || !agent.setting.memory_interval)
         return;
-    origin_restart_in_child();
-    if (!tracking_is_nested(tracking_countdown.left))
-        tracking_countdown = (struct countdown){0};
+    origin_forget_sent();
+    heap_renew_thread();
     *is_on = true;
 }

@@ -1,0 +1,105 @@
+"""Records a block of the running program: starts `plait record` beside it, and loads the agent."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import subprocess
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from plait.__main__ import find_executable
+
+
+def _as_arguments(options: dict[str, object]) -> Iterator[str]:
+    for name, value in options.items():
+        flag = "--" + name.replace("_", "-")
+        for one in value if isinstance(value, (list, tuple)) else [value]:
+            if one is True:
+                yield flag
+            elif one is not None and one is not False:
+                yield f"{flag}={os.fsdecode(one) if isinstance(one, (bytes, os.PathLike)) else one}"
+
+
+def _start_agent(path: bytes, entry: bytes, version: bytes) -> bytes | None:
+    """Returns why it refuses, if it does. PyDLL keeps the GIL, under which allocators are hooked."""
+    start = getattr(ctypes.PyDLL(None), "plait_late_start", None) or (
+        ctypes.PyDLL(os.fsdecode(path), os.RTLD_LAZY).plait_late_start
+    )
+    start.argtypes, start.restype = [ctypes.c_char_p, ctypes.c_char_p, ctypes.c_bool], ctypes.c_char_p
+    refusal: bytes | None = start(entry, version, True)
+    return refusal
+
+
+class Recording:
+    """What `plait.record()` gives. After the block, `path` is the result; it stays None if there is none."""
+
+    def __init__(self, arguments: Sequence[str]) -> None:
+        self.path: Path | None = None
+        self._arguments = arguments
+        self._recorder: subprocess.Popen[bytes] | None = None
+        self._pid = 0
+
+    def __enter__(self) -> Recording:
+        if self._recorder:
+            raise RuntimeError("plait: this recording is under way already")
+        self.path, self._pid = None, os.getpid()
+        recorder = subprocess.Popen(
+            [find_executable(), "record", f"--pid={self._pid}", "--from-inside", *self._arguments],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+        assert recorder.stdin and recorder.stdout
+        try:
+            recorder.wait()  # it goes on in a process that is not this one's child
+            offer = b""
+            while offer.count(b"\0") < 3 and (more := recorder.stdout.read(1 << 16)):
+                offer += more
+            if offer.count(b"\0") < 3:
+                raise ValueError(os.fsdecode(recorder.communicate()[1]).strip())
+            refusal = _start_agent(*offer.split(b"\0")[:3])
+        except BaseException:
+            if not recorder.stdin.closed:
+                recorder.communicate()
+            raise
+        if refusal:
+            recorder.communicate()
+            warnings.warn(
+                f"plait does not record this block: {refusal.decode()}", RuntimeWarning, stacklevel=2
+            )
+        else:
+            self._recorder = recorder
+            recorder.stdin.write(b"1")
+            recorder.stdout.read(1)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        recorder, self._recorder = self._recorder, None
+        if not recorder or os.getpid() != self._pid:
+            return
+        assert recorder.stdin
+        with suppress(BrokenPipeError):  # it has ended, as after `duration`
+            recorder.stdin.write(b"0")  # closing would not do: a forked child has the pipe too
+        path, complaint = recorder.communicate()
+        if path:
+            self.path = Path(os.fsdecode(path))
+        else:
+            reason = os.fsdecode(complaint).strip() or "plait: the recorder was killed"
+            warnings.warn(reason, RuntimeWarning, stacklevel=2)
+
+
+def record(
+    path: str | os.PathLike[str] | None = None, analysis: str | Sequence[str] | None = None, **options: object
+) -> Recording:
+    """Profiles this process and its children for the length of a `with` block.
+
+    `options` are those of `plait record`, as in `interval="1ms"` or `force=True`. A wrong one raises
+    ValueError before the block begins. Whatever else goes wrong is a RuntimeWarning, and the block runs.
+    """
+    analyses = analysis if analysis is None or isinstance(analysis, str) else ",".join(analysis)
+    return Recording(list(_as_arguments({"output": path, "analysis": analyses, **options})))

@@ -1,0 +1,21 @@
+// The words in which a loaded object keeps the addresses of other objects' functions.
+#pragma once
+#include <link.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct import {
+    const char *name;
+    uint64_t *word;
+    bool is_protected; // by RELRO
+    bool is_unbound;   // the loader will look the function up at the first call
+};
+
+// The object must be fully relocated.
+void imports_each(const struct dl_phdr_info *object,
+                  void (*visit)(void *context, const struct import *import), void *context);
+// For each function that it exports.
+void imports_each_export(const struct dl_phdr_info *object,
+                         void (*visit)(const char *name, uint64_t address));
+// SIGNAL-SAFE. Fails unless the word held `from`.
+bool imports_replace(uint64_t *word, bool is_protected, uint64_t from, uint64_t to);

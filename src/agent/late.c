@@ -1,0 +1,92 @@
+#include "agent/late.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+
+#include "agent/agent.h"
+#include "agent/channel.h"
+#include "agent/heap.h"
+#include "agent/journal.h"
+#include "agent/late_threads.h"
+#include "agent/rebinding.h"
+#include "agent/signal_action.h"
+#include "agent/thread.h"
+#include "base/clock.h"
+#include "wire/late_start.h"
+
+static _Atomic enum { RESTING, CHANGING, RECORDING } state;
+
+static bool change_from(int expected)
+{
+    __typeof__((void)0, state) before = expected;
+    return atomic_compare_exchange_strong(&state, &before, CHANGING);
+}
+
+bool late_stop(void)
+{
+    if (!change_from(RECORDING))
+        return state == RESTING;
+    bool stopped = rebinding_end();
+    if (stopped) {
+        heap_stop();
+        thread_stop_all_timers();
+        signal_action_remove();
+    }
+    state = stopped ? RESTING : RECORDING;
+    return stopped;
+}
+
+void late_restart_in_child(void)
+{
+    rebinding_restart_in_child();
+    state = state == RESTING ? RESTING : RECORDING;
+    if (!channel_is_open())
+        late_stop();
+}
+
+static const char *start(const char *entry, bool trusts_recorder)
+{
+    memset(agent.setting.wishes, 0, sizeof agent.setting.wishes);
+    if (!launch_setting_take((char *[]){(char *)entry, NULL}, &agent.setting))
+        return "the agent did not understand its setting";
+    agent.pid = getpid();
+    if (!agent.started && !agent_prepare())
+        return "it has no thread-specific key left";
+    if (!channel_open(0))
+        return "it cannot reach plait's socket; from another network namespace, that needs root";
+    if (trusts_recorder)
+        prctl(PR_SET_PTRACER, agent.setting.recorder_pid);
+    agent.edition++;
+    agent_forget_what_was_sent();
+    python_start();
+    journal_replay();
+    signal_action_install();
+    agent.started = true;
+    late_threads_adopt_all();
+    bool is_bound = rebinding_begin();
+    heap_start();
+    if (is_bound)
+        return NULL;
+    channel_shared()->off = true;
+    return "it can map no more memory";
+}
+
+EXPORTED const char *plait_late_start(const char *entry, const char *version, bool trusts_recorder)
+{
+    if (strcmp(version, PLAIT_VERSION) != 0)
+        return "it has the agent of plait " PLAIT_VERSION " in it";
+    if (agent.started && strcmp(entry, agent.setting.entry) == 0)
+        return LATE_SAME_RECORDING;
+    if (!agent.is_late)
+        return "it was started under plait, whose agent serves that recording only";
+    int target_errno = errno;
+    const char *refusal = "another plait is recording it";
+    if (!channel_is_heard(clock_now_ns()) && late_stop() && change_from(RESTING)) {
+        refusal = start(entry, trusts_recorder);
+        state = agent.started ? RECORDING : RESTING;
+        if (refusal)
+            late_stop();
+    }
+    errno = target_errno;
+    return refusal;
+}

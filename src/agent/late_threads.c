@@ -1,0 +1,141 @@
+#include "agent/late_threads.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "agent/agent.h"
+#include "agent/alternate_stack.h"
+#include "agent/channel.h"
+#include "agent/descriptor_name.h"
+#include "agent/pages.h"
+#include "agent/waiting.h"
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "base/system_call.h"
+#include "cpython/thread_name.h"
+#include "wire/pthread_of.h"
+
+enum { TEXT_ROOM = 16 << 20, LARGEST_STACK = 64 << 20, STATUS_ROOM = 4096 };
+
+struct sweep {
+    char maps[TEXT_ROOM], status[STATUS_ROOM];
+    _Alignas(struct dirent64) char entries[32 << 10];
+    struct safe_reader reader;
+};
+
+static void read_text(const char *path, char *out, size_t room)
+{
+    size_t size = 0;
+    long fd = SYSTEM_CALL(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    for (long more; fd >= 0 && (more = SYSTEM_CALL(SYS_read, fd, out + size, room - 1 - size)) > 0;)
+        size += (size_t)more;
+    out[size] = '\0';
+    if (fd >= 0)
+        SYSTEM_CALL(SYS_close, fd);
+}
+
+// A stack reaches from its guard page up to the thread's descriptor.
+static void find_stack(const struct sweep *sweep, struct agent_thread *thread)
+{
+    if (thread->tid == agent.pid) {
+        thread_find_first_stack(thread);
+        return;
+    }
+    for (const char *line = sweep->maps; line && *line; line = strchr(line, '\n'), line += line != NULL) {
+        char *rest;
+        uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, NULL, 16);
+        if (thread->pthread > start && thread->pthread < end) {
+            thread->stack_high = thread->pthread;
+            thread->stack_low = thread->stack_end =
+                MAX(start, thread->pthread - MIN(thread->pthread, LARGEST_STACK));
+            return;
+        }
+    }
+}
+
+// It could be a thread that waits for all signals, and would be handed ours.
+static bool blocks_our_signal(struct sweep *sweep, pid_t tid)
+{
+    char path[64];
+    stpcpy(descriptor_name_add_number(stpcpy(path, "/proc/self/task/"), (uint64_t)tid), "/status");
+    read_text(path, sweep->status, sizeof sweep->status);
+    const char *line = strstr(sweep->status, "\nSigBlk:");
+    return line && strtoull(line + strlen("\nSigBlk:"), NULL, 16) >> (SIGURG - 1) & 1;
+}
+
+static void adopt(struct sweep *sweep, pid_t tid)
+{
+    struct agent_thread *thread = thread_with_id(tid);
+    uint64_t pthread = pthread_of(tid);
+    if (!thread && (thread = thread_claim()) == NULL)
+        return;
+    if (thread->tid != tid || (pthread && thread->pthread != pthread)) {
+        thread_clear(thread);
+        thread->tid = tid;
+        thread->pthread = pthread;
+        find_stack(sweep, thread);
+    }
+    thread->start = (struct wire_thread){.cpu_ns = clock_read_ns(clock_of_thread(tid, CPU_CLOCK_EXACT)),
+                                         .run_delay_ns = waiting_run_delay_ns(tid)};
+    safe_reader_begin(&sweep->reader, 0);
+    if (python_runtime() && thread->pthread)
+        cpython_thread_name(python_runtime(), &sweep->reader.memory, thread->pthread, thread->start.name,
+                            sizeof thread->start.name);
+    thread_announce(thread, tid);
+    waiting_begin_late(thread);
+    // The caller's signals are blocked only while it starts the agent.
+    if (tid == gettid() || !blocks_our_signal(sweep, tid))
+        thread_start_timer(thread);
+    else
+        channel_shared()->deaf_threads++;
+}
+
+void late_threads_adopt_all(void)
+{
+    struct sweep *sweep = pages_map(sizeof *sweep, -1);
+    if (!sweep)
+        return;
+    thread_forget_ended();
+    read_text("/proc/self/maps", sweep->maps, sizeof sweep->maps);
+    long fd = SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    // In a pid namespace that has no /proc of its own, those numbers would be another namespace's.
+    bool is_ours = fd >= 0 &&
+                   SYSTEM_CALL(SYS_readlinkat, AT_FDCWD, "/proc/self", sweep->status, STATUS_ROOM - 1) > 0 &&
+                   strtol(sweep->status, NULL, 10) == agent.pid;
+    for (long size;
+         is_ours && (size = SYSTEM_CALL(SYS_getdents64, fd, sweep->entries, sizeof sweep->entries)) > 0;) {
+        for (const struct dirent64 *entry = (void *)sweep->entries;
+             (const char *)entry < sweep->entries + size;
+             entry = (const void *)((const char *)entry + entry->d_reclen))
+            if (*entry->d_name != '.')
+                adopt(sweep, (pid_t)strtol(entry->d_name, NULL, 10));
+    }
+    for (pid_t tid = 1; !is_ours && tid < MAX(2 * gettid(), 1 << 15); tid++)
+        if (SYSTEM_CALL(SYS_tgkill, agent.pid, tid, 0) == 0)
+            adopt(sweep, tid);
+    if (fd >= 0)
+        SYSTEM_CALL(SYS_close, fd);
+    pages_unmap(sweep, sizeof *sweep);
+}
+
+struct agent_thread *late_threads_bind(ucontext_t *interrupted)
+{
+    static __thread uint32_t tried_in_edition;
+    if (!agent.is_late || (!interrupted && tried_in_edition == agent.edition) || !channel_is_open())
+        return NULL;
+    int target_errno = errno;
+    bool is_ours = agent_owns_process();
+    struct agent_thread *self = is_ours ? thread_with_id(gettid()) : NULL;
+    tried_in_edition = is_ours ? agent.edition : tried_in_edition;
+    if (self && !atomic_exchange(&self->is_bound, true)) {
+        self->pthread = pthread_self();
+        waiting_bind_late(self);
+        thread_watch_exit(self);
+        alternate_stack_begin(self, interrupted);
+        this_thread = self;
+    }
+    errno = target_errno;
+    return this_thread;
+}

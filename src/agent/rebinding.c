@@ -1,0 +1,197 @@
+#include "agent/rebinding.h"
+
+#include <errno.h>
+#include <limits.h>
+
+#include "agent/agent.h"
+#include "agent/blocking.h"
+#include "agent/bypass.h"
+#include "agent/collector.h"
+#include "agent/heap.h"
+#include "agent/imports.h"
+#include "agent/libc.h"
+#include "agent/loaded.h"
+#include "agent/pages.h"
+#include "agent/safe_read.h"
+#include "base/hash.h"
+#include "base/numbers.h"
+
+enum { WRAPPER_PLACES = 1024, MOST_CHANGES = 1 << 18, MOST_OBJECTS = 1 << 14 };
+
+struct wrapper {
+    const char *name;
+    uint64_t ours, theirs;
+};
+
+struct change {
+    uint64_t *word;
+    uint64_t before, after;
+    bool is_protected;
+};
+
+static struct book {
+    struct wrapper wrappers[WRAPPER_PLACES];
+    size_t change_count, object_count;
+    unsigned long long loads, unloads; // the loader's counts, when all objects had been seen to
+    const void *objects[MOST_OBJECTS];
+    struct change changes[MOST_CHANGES];
+} * book;
+
+static atomic_bool is_busy;
+static bool is_on;
+
+static struct wrapper *place_of(const char *name)
+{
+    size_t at = hash_bytes(0, name, strnlen(name, 32)) % WRAPPER_PLACES;
+    while (book->wrappers[at].name && strcmp(book->wrappers[at].name, name) != 0)
+        at = (at + 1) % WRAPPER_PLACES;
+    return &book->wrappers[at];
+}
+
+static void add_wrapper(const char *name, uint64_t address)
+{
+    *place_of(name) = (struct wrapper){name, address, 0};
+}
+
+static int add_wrappers(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    if (loaded_is_agent(object->dlpi_phdr))
+        imports_each_export(object, add_wrapper);
+    return false;
+}
+
+static void change(uint64_t *word, bool is_protected, uint64_t to)
+{
+    uint64_t from = *word;
+    if (book->change_count < MOST_CHANGES && imports_replace(word, is_protected, from, to))
+        book->changes[book->change_count++] = (struct change){word, from, to, is_protected};
+}
+
+// An import that is bound to any other function than the one that our wrapper calls stays as it is.
+static void rebind(void *context, const struct import *import)
+{
+    const struct dl_phdr_info *object = context;
+    const struct wrapper *wrapper = place_of(import->name);
+    if (!wrapper->theirs || (*import->word != wrapper->theirs && !import->is_unbound) ||
+        bypass_is_wanted(import->name, bypass_is_interpreter(object)) ||
+        (!agent.setting.memory_interval && heap_wraps(import->name)) ||
+        (loaded_is_agent(import->word) && strcmp(import->name, "dlsym") == 0))
+        return;
+    change(import->word, import->is_protected, wrapper->ours);
+}
+
+struct search {
+    struct dl_phdr_info object;
+    char name[PATH_MAX];
+};
+
+static int find_new_object(struct dl_phdr_info *object, size_t size, void *context)
+{
+    (void)size;
+    struct search *search = context;
+    if (object->dlpi_subs != book->unloads) // another may have taken the place of one that we know
+        book->object_count = 0;
+    book->unloads = object->dlpi_subs;
+    search->object = *object;
+    for (size_t i = 0; i < book->object_count; i++)
+        if (book->objects[i] == object->dlpi_phdr)
+            return false;
+    if (book->object_count == MOST_OBJECTS || strlen(object->dlpi_name) >= sizeof search->name)
+        return false;
+    book->objects[book->object_count++] = object->dlpi_phdr;
+    stpcpy(search->name, object->dlpi_name);
+    return true;
+}
+
+// dlopen waits for a thread that is still relocating the object, and keeps it loaded meanwhile.
+static void rebind_object(struct search *search)
+{
+    void *handle = dlopen(*search->name ? search->name : NULL, RTLD_LAZY | RTLD_NOLOAD);
+    const struct link_map *map = NULL;
+    if (!handle)
+        return;
+    if (dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 && map->l_addr == search->object.dlpi_addr) {
+        imports_each(&search->object, rebind, &search->object);
+        uint64_t *late_tool = strstr(search->name, "/_annotate.") ? dlsym(handle, LATE_TOOL_SYMBOL) : NULL;
+        if (late_tool)
+            change(late_tool, false, (uint64_t)&collector_of_agent);
+    }
+    libc_so_far()->dlclose(handle);
+}
+
+static void rebind_new_objects(void)
+{
+    static struct search search; // the caller's stack may be small
+    while (dl_iterate_phdr(find_new_object, &search))
+        rebind_object(&search);
+    book->loads = search.object.dlpi_adds;
+    dlerror();
+}
+
+static int has_loaded_more(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    return object->dlpi_adds != book->loads ? 1 : -1;
+}
+
+__attribute__((noinline)) static void catch_up(void)
+{
+    int target_errno = errno;
+    if (dl_iterate_phdr(has_loaded_more, NULL) > 0 && agent_owns_process() &&
+        !atomic_exchange(&is_busy, true)) {
+        if (is_on)
+            rebind_new_objects();
+        is_busy = false;
+    }
+    errno = target_errno;
+}
+
+// What dlopen and dlsym do depends on who calls them, so neither can be wrapped. But this one can be jumped
+// to, and a program calls it before it uses a library that it has opened.
+static void *before_dlsym(void *handle, const char *name)
+{
+    catch_up();
+    return dlsym(handle, name);
+}
+
+bool rebinding_begin(void)
+{
+    if (!book && (book = pages_map(sizeof *book, -1)) != NULL) {
+        dl_iterate_phdr(add_wrappers, NULL);
+        add_wrapper("dlsym", (uint64_t)before_dlsym);
+        for (struct wrapper *wrapper = book->wrappers; wrapper < book->wrappers + WRAPPER_PLACES; wrapper++) {
+            const char *name = wrapper->name;
+            const char *version = name && strncmp(name, "pthread_cond_", 13) == 0 ? CONDITION_VERSION : NULL;
+            wrapper->theirs = name ? (uint64_t)libc_find_next(name, version) : 0;
+        }
+    }
+    if (!book || atomic_exchange(&is_busy, true))
+        return false;
+    is_on = true;
+    book->object_count = 0;
+    rebind_new_objects();
+    is_busy = false;
+    return true;
+}
+
+// The library may be gone, but a word that holds our address is still the one that we changed.
+bool rebinding_end(void)
+{
+    if (atomic_exchange(&is_busy, true))
+        return false;
+    is_on = false;
+    while (book && book->change_count) {
+        const struct change *made = &book->changes[--book->change_count];
+        uint64_t now;
+        if (safe_read_prefix((uint64_t)made->word, &now, sizeof now) == sizeof now && now == made->after)
+            imports_replace(made->word, made->is_protected, made->after, made->before);
+    }
+    is_busy = false;
+    return true;
+}
+
+void rebinding_restart_in_child(void)
+{
+    is_busy = false;
+}

@@ -1,0 +1,10 @@
+// An agent that was loaded late comes before no other library. So it puts its wrappers into the imports of
+// every object, those that are loaded later included, and takes them out again when the recording ends.
+#pragma once
+#include <stdbool.h>
+
+// Not signal-safe.
+bool rebinding_begin(void);
+// Fails if another thread is in the middle of it.
+bool rebinding_end(void);
+void rebinding_restart_in_child(void);

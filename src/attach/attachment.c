@@ -1,0 +1,230 @@
+#include "attach/attachment.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "attach/injection.h"
+#include "attach/processes.h"
+#include "attach/watcher.h"
+#include "base/alloc.h"
+#include "base/proc.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "record/agent_file.h"
+#include "record/cgroup.h"
+#include "record/descriptors.h"
+#include "record/session.h"
+
+#define LEAST_UNSEEN_NS (50 * MILLISECOND) // the kernel counts children's time in hundredths of a second
+enum { PARTING_MS = 5000 };
+
+struct attachment {
+    struct session session;
+    struct listed_process target;
+    int proc_fd, signal_fd;
+    pid_t helper; // the process that does the tracing; or 0
+    int link;     // to it
+    bool has_ended;
+    buffer left_out; // a line for each child that could not take the agent
+};
+
+static void attachment_fini(struct attachment *attachment)
+{
+    drop_fd(&attachment->link);
+    if (attachment->helper)
+        waitpid(attachment->helper, NULL, WNOHANG);
+    session_fini(&attachment->session);
+    listed_process_fini(&attachment->target);
+    drop_fd(&attachment->proc_fd);
+    drop_fd(&attachment->signal_fd);
+    vec_fini(&attachment->left_out);
+}
+
+static bool take_over_signals(struct attachment *attachment, struct error *err)
+{
+    static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    sigset_t blocked, heard;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGBUS); // symbols/image.c handles it
+    sigdelset(&blocked, SIGTSTP);
+    sigemptyset(&heard);
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        struct sigaction inherited;
+        if (endings[i] != SIGHUP || sigaction(SIGHUP, NULL, &inherited) != 0 ||
+            inherited.sa_handler != SIG_IGN)
+            sigaddset(&heard, endings[i]);
+    }
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    attachment->signal_fd = signalfd(-1, &heard, SFD_CLOEXEC | SFD_NONBLOCK);
+    return attachment->signal_fd >= 0 || error_from_errno(err, "cannot watch for signals");
+}
+
+static bool is_interrupted(void *context, bool *may_print)
+{
+    const struct attachment *attachment = context;
+    struct signalfd_siginfo info;
+    *may_print = true;
+    return read(attachment->signal_fd, &info, sizeof info) == sizeof info;
+}
+
+// It leaves the terminal's session, so that neither Ctrl-Z nor a signal to plait's group can catch it with a
+// thread in its hands.
+static bool start_helper(struct attachment *attachment, const char *agent_path, struct error *err)
+{
+    const struct record_options *options = attachment->session.recording.options;
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_from_errno(err, "cannot make a socket");
+    pid_t pid = fork();
+    if (pid == 0) {
+        setsid();
+        descriptors_close_all_but(ends[1]);
+        descriptors_reserve_standard();
+        descriptors_let_go();
+        if (options->way == ATTACH_INJECT)
+            injection_run(options->pid, &attachment->session.setting, agent_path, ends[1]);
+        else
+            watcher_run(options->pid, &attachment->session.setting, options->way == ATTACH_GLIMPSE, ends[1]);
+        _exit(EXIT_SUCCESS);
+    }
+    close(ends[1]);
+    attachment->link = ends[0];
+    attachment->helper = MAX(pid, 0);
+    attachment->session.roster.listener.watcher = agent_path ? 0 : attachment->helper;
+    return pid > 0 || error_from_errno(err, "cannot start a process");
+}
+
+// The process waits for these three on our stdout, and answers on stdin once it has started the agent.
+static bool meet_inside(struct attachment *attachment, const char *agent_path, struct error *err)
+{
+    char answer;
+    printf("%s%c%s%c%s%c", agent_path, '\0', attachment->session.setting.entry, '\0', PLAIT_VERSION, '\0');
+    return (fflush(stdout) == 0 && read(STDIN_FILENO, &answer, 1) == 1) ||
+           error_set(err, "the process did not load the agent");
+}
+
+static bool start(struct attachment *attachment, struct error *err)
+{
+    struct session *session = &attachment->session;
+    const struct record_options *options = session->recording.options;
+    SCOPED(drop_memory) char *agent_path = NULL;
+    // One build serves all late starts, so that a second one finds the agent that it needs.
+    if ((options->way >= ATTACH_INJECT && !agent_file_find(true, &agent_path, err)) ||
+        !take_over_signals(attachment, err) || !session_prepare(session, agent_path, err))
+        return false;
+    session_start_clock(session);
+    if (options->way == ATTACH_FROM_INSIDE)
+        return meet_inside(attachment, agent_path, err);
+    return start_helper(attachment, agent_path, err) &&
+           (options->way != ATTACH_INJECT || injection_hear(attachment->link, attachment->signal_fd, err));
+}
+
+static bool begin_writing(struct attachment *attachment, struct error *err)
+{
+    struct session *session = &attachment->session;
+    const struct record_options *options = session->recording.options;
+    SCOPED(drop_memory) char *command = listed_process_command(&attachment->target);
+    SCOPED(drop_memory) char *folder = proc_read_link(attachment->proc_fd, "cwd");
+    if (!session_begin(session, options->pid, command, folder, err))
+        return false;
+    struct catalog *catalog = session->recording.catalog;
+    catalog_read_sources_as(catalog, attachment->proc_fd, attachment->target.start_unix_ns);
+    session_put_number(session, "attached_pid", options->pid);
+    session_put_number(session, "waits_are_sampled", options->way < ATTACH_INJECT && options->records_waits);
+    session->recording.ranges.began_late = true;
+    if (!options->quiet && options->way != ATTACH_FROM_INSIDE && isatty(STDERR_FILENO)) {
+        SCOPED(drop_vec) buffer printable = {0};
+        text_add_printable(&printable, command);
+        fprintf(stderr, "plait: recording %d (%.60s)%s%s; Ctrl-C ends it\n", options->pid, printable.at,
+                options->duration_ns ? " for " : "",
+                options->duration_ns ? units_format_time((double)options->duration_ns / 1e9).text : "");
+    }
+    return true;
+}
+
+static bool is_readable(int fd, int timeout_ms)
+{
+    return poll(&(struct pollfd){fd, POLLIN, 0}, 1, timeout_ms) > 0;
+}
+
+static bool goes_on(struct attachment *attachment)
+{
+    struct session *session = &attachment->session;
+    const struct record_options *options = session->recording.options;
+    attachment->has_ended = proc_has_ended(attachment->proc_fd);
+    if (options->way == ATTACH_READ_ONLY && is_readable(attachment->link, 0)) {
+        catalog_warn(session->recording.catalog, "watcher_ended",
+                     "The recording ended early, because plait's sampling process was killed.");
+        return false;
+    }
+    if (options->way == ATTACH_INJECT && attachment->link >= 0 && is_readable(attachment->link, 0) &&
+        !injection_hear_more(attachment->link, &attachment->left_out)) {
+        close(attachment->link);
+        attachment->link = -1;
+    }
+    return !(attachment->has_ended && !(options->wait_children && session->roster.processes.count)) &&
+           !is_interrupted(attachment, &(bool){0}) &&
+           !(options->way == ATTACH_FROM_INSIDE && is_readable(STDIN_FILENO, 0));
+}
+
+static void finish(struct attachment *attachment)
+{
+    struct session *session = &attachment->session;
+    struct recording *recording = &session->recording;
+    enum attach_way way = recording->options->way;
+    if (attachment->link >= 0) {
+        if (way != ATTACH_GLIMPSE)
+            shutdown(attachment->link, SHUT_WR);
+        for (int waited_ms = 0; waited_ms < PARTING_MS && !is_readable(attachment->link, 2); waited_ms += 2)
+            roster_tend(&session->roster);
+    }
+    if (way == ATTACH_INJECT && attachment->link >= 0)
+        injection_hear_more(attachment->link, &attachment->left_out);
+    roster_finish(&session->roster, false);
+    session->end_ns = clock_now_ns();
+    if (recording->unseen_children_ns > MAX(LEAST_UNSEEN_NS, recording->accounted_ns / 100))
+        process_put_others(recording, session->end_ns, recording->unseen_children_ns);
+    char *rest;
+    for (char *line = attachment->left_out.count ? strtok_r(attachment->left_out.at, "\n", &rest) : NULL;
+         line; line = strtok_r(NULL, "\n", &rest))
+        catalog_warn(recording->catalog, "not_profiled", "A child was not profiled: %s.", line);
+    if (!recording->process_count)
+        catalog_warn(recording->catalog, "not_profiled",
+                     "Process %d ended, or could no longer be read, before "
+                     "plait had looked at it.",
+                     recording->options->pid);
+    session_complete(session, is_interrupted, attachment);
+}
+
+bool attachment_record(const struct record_options *options, glimpse_vec *glimpses, struct error *err)
+{
+    SCOPED(attachment_fini) struct attachment attachment = {.signal_fd = -1, .link = -1};
+    struct session *session = &attachment.session;
+    session_init(session, options);
+    attachment.proc_fd = proc_open(options->pid);
+    if (!processes_read(options->pid, &attachment.target))
+        return error_set(err, "cannot attach to %d: it has already ended", options->pid);
+    if (!start(&attachment, err))
+        return false;
+    descriptors_raise_limit();
+    bool begun = begin_writing(&attachment, err);
+    if (options->way == ATTACH_FROM_INSIDE && putchar('1') != EOF) // its block may begin
+        fflush(stdout);
+    if (begun) {
+        while (options->way != ATTACH_GLIMPSE && session_tend(session) && goes_on(&attachment))
+            session_wait(session, options->way == ATTACH_FROM_INSIDE ? STDIN_FILENO : attachment.signal_fd);
+        finish(&attachment);
+    }
+    if (!session_close(session, err) || !begun)
+        return false;
+    steering_finish(&session->steering);
+    vec_each (glimpse, &session->recording.glimpses)
+        vec_push(glimpses, *glimpse);
+    if (options->on_written)
+        options->on_written(session->output.path);
+    return true;
+}

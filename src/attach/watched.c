@@ -1,0 +1,265 @@
+#include "attach/watched.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "attach/looks.h"
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/numbers.h"
+#include "base/proc.h"
+
+enum {
+    WAITS_IN_A_ROUND = 16,     // new ones whose stacks are copied
+    SLEEPERS_IN_A_ROUND = 256, // threads that have not run for a second
+    EAGER_SEARCHES = 30,       // for an interpreter, which a new process may not have loaded yet
+    MANY_THREADS = 8,
+};
+
+static void announce_python(struct watched *process, const struct cpython_symbols *symbols, bool is_final)
+{
+    struct remote_memory *remote = &process->watch->remote;
+    remote_memory_begin(remote, process->reading_tid, NULL);
+    enum cpython_support support = cpython_identify(symbols, &remote->memory, &process->runtime);
+    process->has_python = support == CPYTHON_SUPPORTED;
+    process->has_announced_python = process->has_python || (is_final && support != CPYTHON_UNREADABLE);
+    struct wire_python python = {true, process->runtime.version, process->runtime.free_threaded, support,
+                                 *symbols};
+    if (process->has_announced_python)
+        feed_send(&process->feed, WIRE_PYTHON, &python, sizeof python);
+}
+
+// The recorder reads the mappings by itself when it meets a new address. These are for a library that has
+// taken another's place, and for a process that is gone by then.
+static void read_objects(struct watched *process, int64_t now_ns)
+{
+    remote_objects_read(&process->objects, process->proc_fd, process->reading_tid);
+    const buffer *lines = &process->objects.code_lines;
+    uint64_t hash = lines->count ? hash_bytes(0, lines->at, lines->count) : process->code_hash;
+    bool has_changed = hash != process->code_hash, is_young = process->object_reads++ < EAGER_SEARCHES;
+    process->code_hash = hash;
+    if (has_changed)
+        feed_send(&process->feed, WIRE_MAPPINGS, lines->at, lines->count);
+    struct cpython_symbols symbols;
+    if (!process->has_announced_python && (has_changed || process->object_reads <= EAGER_SEARCHES + 1) &&
+        remote_objects_find_python(&process->objects, &symbols))
+        announce_python(process, &symbols, !is_young || process->watch->is_glimpse);
+    // A process with very many mappings is asked less often.
+    process->objects_due_ns =
+        now_ns + MAX(is_young && !process->has_python ? 0 : SECOND, 200 * (clock_now_ns() - now_ns));
+}
+
+// One that is linked into a program without being exported: the recorder finds it in the symbol table.
+static void take_offered_python(struct watched *process)
+{
+    struct wire_shared *shared = process->feed.shared;
+    uint32_t edition = shared->python_edition;
+    struct cpython_symbols symbols = shared->python;
+    if (edition == process->python_edition || edition % 2 || shared->python_edition != edition)
+        return;
+    process->python_edition = edition;
+    announce_python(process, &symbols, true);
+}
+
+struct watched_thread *watched_find_thread(const struct watched *process, pid_t tid)
+{
+    vec_each (thread, &process->threads)
+        if ((*thread)->halt.tid == tid)
+            return *thread;
+    return NULL;
+}
+
+struct matching {
+    struct watched *process;
+    struct idmap by_pthread;
+};
+
+static void match_state(void *context, uint64_t pthread, struct cpython_search search)
+{
+    struct matching *matching = context;
+    uint32_t place = idmap_get(&matching->by_pthread, pthread);
+    if (place && !matching->process->threads.at[place - 1]->search.thread_state)
+        matching->process->threads.at[place - 1]->search = search;
+}
+
+// Else each thread would go through the list of states.
+static void match_states(struct watched *process)
+{
+    struct matching matching = {process, {0}};
+    for (size_t i = 0; i < process->threads.count; i++)
+        if (process->threads.at[i]->pthread)
+            idmap_put(&matching.by_pthread, process->threads.at[i]->pthread, (uint32_t)i + 1);
+    remote_memory_begin(&process->watch->remote, process->reading_tid, NULL);
+    cpython_list_threads(&process->runtime, &process->watch->remote.memory, match_state, &matching);
+    idmap_fini(&matching.by_pthread);
+}
+
+static void add_new_threads(struct watched *process)
+{
+    SCOPED(drop_vec) id_vec tids = {0};
+    SCOPED(idmap_fini) struct idmap known = {0};
+    size_t before = process->threads.count;
+    vec_each (thread, &process->threads)
+        idmap_put(&known, (uint32_t)(*thread)->halt.tid, 1);
+    proc_list(process->proc_fd, "task", &tids);
+    bool are_first = !process->slot_count;
+    vec_each (tid, &tids) {
+        if (idmap_get(&known, *tid))
+            continue;
+        struct watched_thread *thread = NEW(struct watched_thread);
+        thread->halt.tid = (pid_t)*tid;
+        thread->slot = process->free_slots.count ? process->free_slots.at[--process->free_slots.count]
+                                                 : process->slot_count++;
+        vec_push(&process->threads, thread);
+        looks_begin_thread(process, thread, are_first);
+    }
+    if (process->has_python && process->threads.count - before >= MANY_THREADS)
+        match_states(process);
+}
+
+// A first thread that has ended stays in /proc until the last one has, and so it does here.
+static bool drop_gone_threads(struct watched *process)
+{
+    size_t kept = 0, count = process->threads.count;
+    vec_each (place, &process->threads) {
+        struct watched_thread *thread = *place;
+        if (!thread->is_gone || thread->halt.stage != HALT_FREE || thread->halt.tid == process->pid) {
+            process->threads.at[kept++] = thread;
+            continue;
+        }
+        vec_push(&process->free_slots, thread->slot);
+        looks_free_thread(thread);
+    }
+    process->threads.count = kept;
+    return kept < count;
+}
+
+static bool open_memory(struct watched *process)
+{
+    SCOPED(drop_vec) id_vec tids = {0};
+    proc_list(process->proc_fd, "task", &tids);
+    vec_each (tid, &tids) {
+        SCOPED(drop_memory) char *file = alloc_printf("task/%u/mem", *tid);
+        process->reading_tid = (pid_t)*tid;
+        process->memory_fd = openat(process->proc_fd, file, O_RDONLY | O_CLOEXEC);
+        if (process->memory_fd >= 0 && pread(process->memory_fd, &(char){0}, 1, 0) != 0)
+            return true;
+        drop_fd(&process->memory_fd);
+    }
+    process->memory_fd = -1;
+    return false;
+}
+
+struct watched *watched_new(struct watch *watch, pid_t pid, bool is_late)
+{
+    struct watched *process = NEW(struct watched);
+    *process = (struct watched){.watch = watch, .pid = pid, .proc_fd = proc_open(pid), .has_run = true};
+    struct proc_text stat = proc_read(process->proc_fd, "stat");
+    process->parent = (pid_t)proc_number(stat.text, PROC_PARENT);
+    process->stack_start = proc_number(stat.text, PROC_STACK_START);
+    process->reaped_ns = proc_time_ns(stat.text, PROC_CHILDREN_USER_TICKS);
+    process->explained_ns = is_late ? process->reaped_ns : 0;
+    SCOPED(drop_memory) char *ours = proc_read_link(AT_FDCWD, "/proc/self/ns/pid");
+    SCOPED(drop_memory) char *theirs = proc_read_link(process->proc_fd, "ns/pid");
+    process->is_in_namespace = strcmp(ours, theirs) != 0;
+    struct wire_hello hello = {.time_ns = clock_now_ns(),
+                               .cpu_before_ns = is_late ? clock_read_ns(clock_of_process(pid)) : 0,
+                               .pid = pid,
+                               .parent_pid = process->parent,
+                               .is_late = is_late};
+    if (!open_memory(process) || !feed_open(&process->feed, watch->setting, hello, process->proc_fd)) {
+        watched_free(process);
+        return NULL;
+    }
+    add_new_threads(process);
+    read_objects(process, hello.time_ns);
+    if (process->has_python && process->threads.count >= MANY_THREADS)
+        match_states(process);
+    return process;
+}
+
+static bool has_new_threads(const struct watched *process)
+{
+    struct stat folder;
+    return fstatat(process->proc_fd, "task", &folder, 0) == 0 &&
+           folder.st_nlink != process->threads.count + 2;
+}
+
+bool watched_look(struct watched *process, void (*after_asking)(void *context, struct watched_thread *thread),
+                  void *context)
+{
+    int64_t now_ns = clock_now_ns(), cpu_ns = clock_read_ns(clock_of_process(process->pid));
+    if (pread(process->memory_fd, &(char){0}, 1, 0) == 0) // address 0 of a live process is an error
+        return false;
+    bool has_run = cpu_ns != process->cpu_ns;
+    process->cpu_ns = MAX(process->cpu_ns, cpu_ns);
+    process->has_run |= has_run;
+    if (drop_gone_threads(process) || (has_run && has_new_threads(process)))
+        add_new_threads(process);
+    if (has_run && now_ns >= process->objects_due_ns)
+        read_objects(process, now_ns);
+    if (!process->has_announced_python)
+        take_offered_python(process);
+
+    // What does not fit into this round is first in the next.
+    size_t count = process->threads.count, first = process->next_thread % MAX(count, 1);
+    int waits = 0, sleepers = 0, gil_waiters = 0;
+    bool is_behind = false;
+    for (size_t step = 0; step < count; step++) {
+        struct watched_thread *thread = process->threads.at[(first + step) % count];
+        bool is_sleeper = thread->is_asleep && now_ns - thread->still_since_ns > SECOND;
+        bool must_wait = has_run && is_sleeper && ++sleepers > SLEEPERS_IN_A_ROUND;
+        enum look found = LOOK_NOTHING_NEW;
+        if (thread->is_asleep && !has_run && count <= SLEEPERS_IN_A_ROUND)
+            looks_pass_over(process, thread, now_ns);
+        else if (!thread->is_gone && !must_wait)
+            found = looks_at_thread(process, thread, waits < WAITS_IN_A_ROUND || process->watch->is_glimpse);
+        if ((must_wait || found == LOOK_PUT_OFF) && !is_behind) {
+            is_behind = true;
+            process->next_thread = first + step;
+        }
+        waits += found == LOOK_NEW_WAIT;
+        gil_waiters += thread->waits_for_gil;
+        if (found == LOOK_ASKED_TO_STOP)
+            after_asking(context, thread);
+    }
+    process->gil_waiters = gil_waiters;
+    return true;
+}
+
+void watched_count_reaped(struct watched *process)
+{
+    process->reaped_ns = MAX(
+        process->reaped_ns, proc_time_ns(proc_read(process->proc_fd, "stat").text, PROC_CHILDREN_USER_TICKS));
+}
+
+void watched_finish(struct watched *process, bool lives_on)
+{
+    int64_t cpu_ns = clock_read_ns(clock_of_process(process->pid));
+    if (lives_on || proc_is_zombie(process->proc_fd))
+        process->cpu_ns = MAX(process->cpu_ns, cpu_ns);
+    watched_count_reaped(process);
+    vec_each (thread, &process->threads)
+        if (!(*thread)->is_gone)
+            looks_end_thread(process, *thread, lives_on);
+    struct wire_process_cpu unseen = {clock_now_ns(), process->reaped_ns - process->explained_ns},
+                            own = {unseen.time_ns, process->cpu_ns};
+    if (process->watch->setting->follow_children)
+        feed_send(&process->feed, WIRE_UNSEEN_CHILDREN, &unseen, sizeof unseen);
+    feed_send(&process->feed, WIRE_PROCESS_CPU, &own, sizeof own);
+}
+
+void watched_free(struct watched *process)
+{
+    vec_each (thread, &process->threads)
+        looks_free_thread(*thread);
+    vec_fini(&process->threads);
+    vec_fini(&process->free_slots);
+    remote_objects_fini(&process->objects);
+    feed_close(&process->feed);
+    drop_fd(&process->memory_fd);
+    drop_fd(&process->proc_fd);
+    free(process);
+}

@@ -1,0 +1,17 @@
+// The whole terminal, for a command that redraws it and reads single keys.
+#pragma once
+#include <termios.h>
+
+#include "base/buffer.h"
+
+struct screen {
+    struct termios before;
+    bool is_taken;
+};
+
+void screen_take(struct screen *screen);
+// Leaves the terminal as it was found.
+void screen_give_back(struct screen *screen);
+size_t screen_height(void);
+// As many lines of `text` as fit above `last_line`, which has no newline.
+void screen_show(const char *text, const char *last_line);

@@ -1,0 +1,52 @@
+#include "cli/target.h"
+
+#include "attach/permission.h"
+#include "attach/processes.h"
+#include "base/units.h"
+
+const struct option target_options[] = {
+    {"--pid", "-p", "PID", "A process that is running", OPTION_PID},
+    {"--process", NULL, "NAME", "The same, by the name of its program, script or module", OPTION_PROCESS},
+    {0},
+};
+
+static size_t count_targets(const struct call *call, const struct given **last)
+{
+    size_t count = 0;
+    vec_each (given, &call->options) {
+        if (given->option->id == OPTION_PID || given->option->id == OPTION_PROCESS) {
+            *last = given;
+            count++;
+        }
+    }
+    return count;
+}
+
+bool target_is_given(const struct call *call)
+{
+    return count_targets(call, &(const struct given *){NULL});
+}
+
+bool target_find(const struct call *call, bool must_trace, pid_t *pid, char **name, struct error *err)
+{
+    const struct given *given = NULL;
+    int64_t number = 0;
+    if (count_targets(call, &given) != 1)
+        return error_wrong_call(err, "name one process, with --pid PID or --process NAME");
+    if (given->option->id == OPTION_PROCESS ? !processes_find(given->value, pid, err)
+                                            : !units_parse_count(given->value, "--pid", 1, &number, err))
+        return false;
+    if (number > INT32_MAX)
+        return error_wrong_call(err, "--pid needs a process's id, not '%s'", given->value);
+    *pid = number ? (pid_t)number : *pid;
+    if (must_trace && !permission_check(pid, err))
+        return false;
+    *name = processes_result_name(*pid);
+    return true;
+}
+
+bool target_parse_interval(const char *text, int64_t *interval_ns, struct error *err)
+{
+    return units_parse_time(text, interval_ns, err) &&
+           (*interval_ns >= 100 * MICROSECOND || error_wrong_call(err, "--interval must be at least 100us"));
+}
