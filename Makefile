@@ -7,7 +7,7 @@ C_FILES = $(shell find src tests tools bench -name '*.[ch]' -o -name '*.cpp')
 
 export PLAIT_TEST_PYTHONS := $(PYTHONS)
 
-.PHONY: build demo test test-stress test-torch test-cpython lint format bench layouts wheel clean
+.PHONY: build demo test test-stress test-attach test-torch test-cpython lint format bench layouts wheel clean
 .PHONY: packages test-packages pythons
 
 build: packages $(VENV)/ready
@@ -26,6 +26,9 @@ test: test-packages pythons build
 
 test-stress: pythons build
 	$(PYTHON) -m pytest -s tests/heavy/test_stress.py tests/heavy/test_many_allocations.py
+
+test-attach: build
+	$(PYTHON) -m pytest tests/heavy/test_many_attaches.py
 
 test-torch: build
 	$(PYTHON) -m pip install --quiet torch

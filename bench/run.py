@@ -25,6 +25,7 @@ from viewer import print_viewer
 def profilers(plait: str) -> dict[str, list[str]]:
     py_spy = shutil.which("py-spy", path=Path(sys.executable).parent) or "py-spy"
     memory = [plait, "record", "-q", "-a", "memory", "-o", "{result}"]
+    attach = [plait, "record", "-q", "-o", "{result}", "--pid", "{pid}"]
     memray = [sys.executable, "-m", "memray", "run", "-q", "-o", "{result}"]
     return {
         "plait-4ms": [plait, "record", "-q", "-o", "{result}", "--"],
@@ -32,6 +33,9 @@ def profilers(plait: str) -> dict[str, list[str]]:
         "plait-cpu": [plait, "record", "-q", "-a", "hotspots", "-o", "{result}", "--"],
         "py-spy-10ms": [py_spy, "record", "--native", "-f", "raw", "-o", "{result}", "--"],
         "perf-4ms": ["perf", "record", "-q", "-F", "250", "--call-graph", "dwarf", "-o", "{result}", "--"],
+        "plait-attach": attach,
+        "plait-inject": [*attach, "--inject"],
+        "plait-left": [*attach, "--inject", "-a", "all", "--duration", "200ms"],
         "plait-memory": [*memory, "--"],
         "plait-exact": [*memory, "--memory-interval", "exact", "--"],
         "memray": memray,
@@ -43,7 +47,7 @@ def is_wanted(workload: str, profiler: str) -> bool:
     """The profilers of memory run on the workloads that allocate, and the others on the rest."""
     if profiler in ("plait-memory", "plait-exact", "memray", "memray-all"):
         return workload in ("numeric", "objects", "mallocs")
-    return workload not in ("objects", "mallocs") or profiler == "plait-4ms"
+    return workload not in ("objects", "mallocs") or profiler in ("plait-4ms", "plait-left")
 
 
 def print_slowdown(workload: str, name: str, prefix: list[str], pairs: int, slices: int) -> None:
@@ -89,6 +93,14 @@ def print_idle_threads(plait: str, folder: Path) -> None:
     )
 
 
+def print_dump(plait: str, folder: Path) -> None:
+    with closing(Copy("threads", [], folder / "dumped")) as copy:
+        copy.run_slice()
+        dump = [plait, "dump", "--pid", str(copy.process.pid), "-o", os.devnull]
+        seconds = statistics.median(seconds_to_run(dump) for _ in range(11))
+    print(f"A dump of 105 threads takes {seconds * 1000:.0f} ms.")
+
+
 def print_size(plait: str, folder: Path, seconds: float) -> None:
     def measure(result: Path) -> tuple[int, int]:
         report = subprocess.check_output([plait, "report", "summary", result, "--format", "json"])
@@ -132,6 +144,7 @@ def main() -> None:
             return
         print_start_up(options.plait, Path(folder))
         print_idle_threads(options.plait, Path(folder))
+        print_dump(options.plait, Path(folder))
         if not options.no_ranges:
             print_ranges(options.plait, Path(folder))
         if not options.no_viewer:

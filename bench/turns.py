@@ -21,7 +21,10 @@ WORKLOADS = Path(__file__).with_name("workloads.py")
 
 
 class Copy:
-    """A running workload. `prefix` precedes the interpreter or begins with it. "{result}" is filled in."""
+    """A running workload. `prefix` precedes the interpreter or begins with it. "{result}" is filled in.
+
+    A `prefix` with "{pid}" is a command of its own, which attaches.
+    """
 
     def __init__(self, workload: str, prefix: Sequence[str], folder: Path) -> None:
         folder.mkdir()
@@ -30,7 +33,8 @@ class Copy:
         for pipe in pipes:
             os.mkfifo(pipe)
         self.requests, self.replies = (os.open(pipe, os.O_RDWR) for pipe in pipes)
-        command = [word.format(result=self.result) for word in prefix]
+        attaches = "{pid}" in prefix
+        command = [] if attaches else [word.format(result=self.result) for word in prefix]
         interpreter = [] if command[:1] == [sys.executable] else [sys.executable]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
@@ -39,6 +43,13 @@ class Copy:
                 stderr=log,
                 env={**os.environ, "PYTHONHASHSEED": "0"},
             )
+            self.profiler = self.process
+            if attaches:
+                self.run_slice()
+                command = [word.format(result=self.result, pid=self.process.pid) for word in prefix]
+                self.profiler = subprocess.Popen(command, stdout=log, stderr=log)
+        if "--duration" in prefix and self.profiler.wait():
+            raise ChildProcessError(self.log.read_text().strip())
 
     def run_slice(self) -> float:
         os.write(self.requests, b".")
@@ -48,12 +59,17 @@ class Copy:
         return float(os.read(self.replies, 64))
 
     def own_cpu(self) -> float:
-        """Of the first process, which for a profiled copy is the profiler."""
-        return time.clock_gettime(~self.process.pid << 3 | 2)
+        """Of the profiler's processes."""
+        if self.profiler.poll() is not None:
+            return 0
+        pid = self.profiler.pid
+        helpers = "" if self.profiler is self.process else Path(f"/proc/{pid}/task/{pid}/children").read_text()
+        return sum(time.clock_gettime(~int(its) << 3 | 2) for its in [str(pid), *helpers.split()])
 
     def close(self) -> None:
         os.close(self.requests)
         self.process.wait()
+        self.profiler.wait()
         os.close(self.replies)
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
+from support.attaching import running
+from support.notebook import kernel
 from support.plait import PACKAGE, PROGRAMS, ROOT, Recording, names, plait
 from support.viewer import Screen, chromium, serving
 
@@ -114,6 +116,40 @@ def test_pausing_and_stopping_a_run(screen, script):
 
     totals = Recording("program-1.plait").totals
     assert totals["complete"] and totals["paused_s"] > 0
+
+
+def test_attaching_from_the_process_list(screen, script):
+    program = script("import work\nprint(flush=True)\nwhile True: work.spin(1)")
+    with running([sys.executable, program, MARKUP]) as target, serving() as server:
+        page = screen.open(server.url)
+        screen.choose("Target", "Attach to a running process")
+        expect(page.get_by_label("Equivalent command line")).to_contain_text("No process is chosen")
+        page.get_by_label("Find").fill(str(program))
+        expect(page.get_by_role("radiogroup")).to_contain_text(MARKUP)
+        page.get_by_role("radio").check()
+        page.get_by_role("checkbox", name="Memory").check()
+        line = f"plait record -o program-1.plait -a hotspots,threading,memory --pid {target.pid} --inject"
+        expect(page.get_by_label("Equivalent command line")).to_have_text(line)
+        page.get_by_role("checkbox", name="Memory").uncheck()
+        page.get_by_role("button", name="Start").click()
+        expect(page.get_by_label("Progress")).to_contain_text("most in spin")
+        page.get_by_role("button", name="Stop").click()
+        expect(page.get_by_label("Top functions").first).to_contain_text("spin")
+        assert target.poll() is None and Recording("program-1.plait").totals["waits_sampled"]
+
+
+def test_a_notebooks_report_works_inside_its_frame(screen, package, tmp_path):
+    with kernel() as run:
+        run("%load_ext plait")
+        shown = run("%%plait\ndef slow():\n    return sum(n * n for n in range(5_000_000))  # </iframe>\nslow()")
+    (tmp_path / "notebook.html").write_text(f"<h1>Notebook</h1>{shown['display_data']['text/html']}")
+    screen.page.goto((tmp_path / "notebook.html").as_uri())
+    report = screen.page.frame_locator("iframe")
+
+    expect(report.get_by_label("Top functions").first).to_contain_text("slow")
+    report.get_by_role("navigation").get_by_role("link", name="Source", exact=True).click()
+    expect(report.locator(".source")).to_contain_text("# </iframe>")
+    expect(screen.page.get_by_role("heading", name="Notebook")).to_be_visible()
 
 
 def test_configurations_are_saved_and_copied(screen, tmp_path):

@@ -34,7 +34,7 @@ void blocking_resolve_all(void)
 {
     for (struct next_call *const *call = __start_plait_next_calls; call < __stop_plait_next_calls; call++)
         blocking_next(*call);
-    dlerror(); // an older libc lacks some, which no program can then call
+    libc_forget_failure(); // an older libc lacks some, which no program can then call
 }
 
 blocking_call *blocking_find(const char *name)

@@ -81,7 +81,8 @@ EXPORTED const char *plait_late_start(const char *entry, const char *version, bo
         return "it was started under plait, whose agent serves that recording only";
     int target_errno = errno;
     const char *refusal = "another plait is recording it";
-    if (!channel_is_heard(clock_now_ns()) && late_stop() && change_from(RESTING)) {
+    int64_t soon_ns = clock_now_ns() + SECOND; // a recorder that has only just died counts as gone
+    if (!channel_is_heard(soon_ns) && late_stop() && change_from(RESTING)) {
         refusal = start(entry, trusts_recorder);
         state = agent.started ? RECORDING : RESTING;
         if (refusal)

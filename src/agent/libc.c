@@ -49,6 +49,13 @@ void *libc_find_next(const char *name, const char *version)
     return found;
 }
 
+// A success does that. dlerror itself would translate the message, which breaks the lock of locales if the
+// agent has been entered through a malloc in newlocale.
+void libc_forget_failure(void)
+{
+    find(RTLD_DEFAULT, "getppid", NULL);
+}
+
 void libc_resolve(void)
 {
 #define RESOLVE(name) next.name = (__typeof__(next.name))libc_find_next(#name, NULL);

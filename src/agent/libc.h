@@ -28,11 +28,13 @@ struct libc {
 #undef DECLARE
 };
 
-// These three are not signal-safe.
+// These four are not signal-safe.
 bool libc_comes_after_agent(void);
 // What the wrapper of this name stands in front of, or NULL. `version` may be NULL.
 void *libc_find_next(const char *name, const char *version);
 void libc_resolve(void);
+// The program must not find our failed look-ups in dlerror.
+void libc_forget_failure(void);
 
 // Starts the agent first, if that has not happened yet.
 const struct libc *libc(void);

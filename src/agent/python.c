@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include "agent/libc.h"
 #include "agent/channel.h"
 #include "agent/seen.h"
 #include "base/hash.h"
@@ -47,7 +48,7 @@ void python_start(void)
         adopt(&symbols, &reader, &runtimes[0]);
         python_image = loaded_find(dlsym(RTLD_DEFAULT, "PyOS_setsig"));
     }
-    dlerror(); // the program must not find our failed look-ups there
+    libc_forget_failure();
 }
 
 void python_forget_sent(void)

@@ -1,5 +1,7 @@
 #include "agent/python_api.h"
 
+#include "agent/libc.h"
+
 #include <dlfcn.h>
 #include <stddef.h>
 
@@ -9,7 +11,7 @@ void *python_api_symbol(const char *name)
 {
     void *address = dlsym(RTLD_DEFAULT, name);
     if (!address)
-        dlerror(); // the program must not find our failed look-up there
+        libc_forget_failure();
     return address;
 }
 

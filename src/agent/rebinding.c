@@ -126,7 +126,7 @@ static void rebind_new_objects(void)
     while (dl_iterate_phdr(find_new_object, &search))
         rebind_object(&search);
     book->loads = search.object.dlpi_adds;
-    dlerror();
+    libc_forget_failure();
 }
 
 static int has_loaded_more(struct dl_phdr_info *object, size_t size, void *unused)

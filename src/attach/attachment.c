@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
@@ -71,8 +72,8 @@ static bool is_interrupted(void *context, bool *may_print)
     return read(attachment->signal_fd, &info, sizeof info) == sizeof info;
 }
 
-// It leaves the terminal's session, so that neither Ctrl-Z nor a signal to plait's group can catch it with a
-// thread in its hands.
+// It leaves the terminal's session and changes its name, so that neither Ctrl-Z, a signal to plait's group nor
+// `pkill -9 plait` can catch it with a thread in its hands.
 static bool start_helper(struct attachment *attachment, const char *agent_path, struct error *err)
 {
     const struct record_options *options = attachment->session.recording.options;
@@ -82,6 +83,7 @@ static bool start_helper(struct attachment *attachment, const char *agent_path, 
     pid_t pid = fork();
     if (pid == 0) {
         setsid();
+        prctl(PR_SET_NAME, "Plait-tracer");
         descriptors_close_all_but(ends[1]);
         descriptors_reserve_standard();
         descriptors_let_go();

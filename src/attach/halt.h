@@ -18,6 +18,7 @@ struct halt {
     struct machine machine; // while it is held
     int signal;             // that it was about to be given; or 0
     bool is_job_stop;       // its whole process is stopped
+    uint64_t stops;         // so far
 };
 
 // Sets errno if it fails. The stop comes through waitpid, with __WALL.

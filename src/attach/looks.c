@@ -240,15 +240,28 @@ enum look looks_at_thread(struct watched *process, struct watched_thread *thread
     return LOOK_NEW_WAIT;
 }
 
+// Since this was last asked. The kernel counts our stops as sleeps.
+static bool has_slept(const struct watched *process, struct watched_thread *thread)
+{
+    SCOPED(drop_vec) buffer status = {0};
+    SCOPED(drop_memory) char *file = alloc_printf("task/%d/status", thread->halt.tid);
+    uint64_t before = thread->sleeps;
+    proc_read_whole(process->proc_fd, file, &status);
+    thread->sleeps =
+        strtoull(proc_status_field(status.at, "voluntary_ctxt_switches"), NULL, 10) - thread->halt.stops;
+    return thread->sleeps != before;
+}
+
 // One that was waiting for a CPU after a sleep is not where its CPU time went.
-static bool has_just_woken(const struct watched_thread *thread, const struct task_clock *clock)
+static bool has_just_woken(const struct watched *process, struct watched_thread *thread,
+                           const struct task_clock *clock)
 {
     long number = machine_system_call(thread->halt.tid, &thread->halt.machine);
     if (number < 0 || clock->runs == thread->last.runs)
         return false;
     struct wire_wait_slot slot;
     task_state_describe(&(struct task_call){.number = (uint64_t)number}, &slot);
-    return slot.target.object != WIRE_ON_KERNEL && slot.target.object != WIRE_ON_PATH;
+    return slot.target.object != WIRE_ON_KERNEL && slot.target.object != WIRE_ON_PATH && has_slept(process, thread);
 }
 
 void looks_at_held_thread(struct watched *process, struct watched_thread *thread)
@@ -258,7 +271,7 @@ void looks_at_held_thread(struct watched *process, struct watched_thread *thread
     struct task_clock clock;
     bool is_glimpse = process->watch->is_glimpse;
     bool counts = !thread->is_gone && !thread->is_asleep && read_clock(process, thread, &clock) &&
-                  (is_glimpse || !has_just_woken(thread, &clock));
+                  (is_glimpse || !has_just_woken(process, thread, &clock));
     if (counts)
         capture_stacks(process, thread, &registers, capture);
     halt_release(&thread->halt);

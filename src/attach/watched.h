@@ -24,6 +24,7 @@ struct watched_thread {
     struct cpython_search search;
     page_vec likely_pages; // that its last Python stack needed
     int name_tries, deferrals, refusals;
+    uint64_t sleeps; // when they were last counted
 
     struct task_clock first, last; // as it was first seen, and at the last look
     int64_t since_ns, looked_at_ns;

@@ -95,7 +95,7 @@ int64_t proc_time_ns(const char *stat, enum proc_stat_field first)
 int64_t proc_start_unix_ns(const char *stat)
 {
     return clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME) +
-           ticks_to_ns(proc_number(stat, PROC_START_TICKS));
+           ticks_to_ns(proc_number(stat, PROC_START_TICKS) + 1); // the kernel rounds down
 }
 
 const char *proc_status_field(const char *status, const char *name)

@@ -177,7 +177,7 @@ const struct command doctor_command = {
     .usage = " [--pid PID | --process NAME]",
     .summary = "Say what this machine permits, and how to get the rest",
     .description = "Tries what plait needs from this machine, and makes a short trial recording.\nExits 1 if "
-                   "plait cannot record here, or cannot attach to the process that is named.",
+                   "plait cannot record here, or cannot attach to the process named.",
     .examples = "  plait doctor\n  plait doctor --pid 4242\n",
     .options = (const struct option *const[]){target_options, NULL},
     .run = run,

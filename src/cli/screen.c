@@ -4,9 +4,9 @@
 
 #include "cli/destination.h"
 
-// Another screen, no cursor and no wrapping; and the reverse.
+// Another screen, no cursor and no wrapping; and the reverse. A console with one screen needs an empty line.
 #define TAKE "\033[?1049h\033[?25l\033[?7l"
-#define GIVE_BACK "\033[?7h\033[?25h\033[?1049l"
+#define GIVE_BACK "\r\033[2K\033[?7h\033[?25h\033[?1049l"
 enum { USUAL_HEIGHT = 24 };
 
 static void print(const buffer *bytes)

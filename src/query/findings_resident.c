@@ -91,6 +91,8 @@ static void add_parts(const struct selection *selection, const struct parts *par
     buffer_printf(
         &detail, "and %s other memory.",
         findings_size(selection, parts->other + (parts->shared < WORTH_A_WORD / 8 ? parts->shared : 0)));
+    if (selection->profile->attached_pid)
+        buffer_add_text(&detail, " That includes the blocks that were allocated before plait attached.");
     if (parts->untouched >= WORTH_A_WORD)
         buffer_printf(&detail, " Another %s was allocated but untouched.",
                       findings_size(selection, parts->untouched));
@@ -131,7 +133,7 @@ static bool add_outside_heap(struct selection *selection, const struct parts *pa
                              struct error *err)
 {
     int64_t unexplained = parts->other - parts->copied;
-    if (unexplained < 4 * WORTH_A_WORD || unexplained < parts->all / 2)
+    if (unexplained < 4 * WORTH_A_WORD || unexplained < parts->all / 2 || selection->profile->attached_pid)
         return true;
     struct reservers reservers = {.selection = selection};
     bool scanned = selection_scan_whole(selection, 1 << EVENT_RESERVATION, add_reservation, &reservers, err);

@@ -200,6 +200,7 @@ void process_free(struct process *process)
     lanes_fini(&process->lanes);
     vec_fini(&process->open_waits.slots);
     idmap_fini(&process->futex_users);
+    socket_names_fini(&process->sockets);
     parallel_fini(&process->parallel);
     vec_fini(&process->work.native.frames);
     vec_fini(&process->work.python);

@@ -10,6 +10,7 @@
 #include "record/python_code.h"
 #include "record/threads.h"
 #include "waits/open_waits.h"
+#include "waits/socket_names.h"
 
 // Kept from one sample to the next, to save allocating it.
 struct stack_workspace {
@@ -34,6 +35,7 @@ struct process {
     struct lanes lanes;
     struct open_waits open_waits;
     struct idmap futex_users; // by an address in libc
+    struct socket_names sockets;
     struct parallel parallel;
     struct heap_log heap;
     struct footprint footprint;

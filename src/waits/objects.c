@@ -111,6 +111,10 @@ uint32_t objects_find(struct process *process, const struct wire_wait *wait, con
     uint32_t id = idmap_get(&recording->objects, key);
     if (id)
         return id;
+    if (process->hello.is_late || process->hello.is_watched) // else the agent has asked the socket
+        if (text_starts_with(wait->name, "socket:["))
+            name = socket_names_find(&process->sockets, process->proc_fd,
+                                     strtoull(strchr(wait->name, '[') + 1, NULL, 10));
     if (recording->objects.count >= MOST_REMEMBERED)
         idmap_fini(&recording->objects);
     idmap_put(&recording->objects, key, id = ++recording->object_count);

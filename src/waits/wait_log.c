@@ -13,7 +13,8 @@ static bool parse(struct process *process, const struct ring_record *record, str
     bool sound = sample_stack_read(
         process, (const char *)record->payload + sizeof *wait, record->size - sizeof *wait, false,
         record->kind == WIRE_WAIT ? markers[objects_kind(wait->target.object)] : NULL, stack);
-    if (sound && process->hello.is_watched && wait->target.object == WIRE_ON_FUTEX)
+    if (sound && (process->hello.is_watched || process->hello.is_late) &&
+        wait->target.object == WIRE_ON_FUTEX)
         wait->target.object = futex_users_find(process);
     return sound;
 }

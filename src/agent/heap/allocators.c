@@ -40,7 +40,7 @@ static bool look_up(void)
 #define FIND(name) next.name = (__typeof__(next.name))libc_find_next(#name, NULL);
         FUNCTIONS(FIND)
         state = DONE;
-        dlerror(); // only the newest allocators have the last two
+        libc_forget_failure(); // only the newest allocators have the last two
         errno = target_errno;
     }
     return state == DONE;

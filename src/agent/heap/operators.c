@@ -69,7 +69,7 @@ static operation *find(struct next_operator *next)
         return function;
     int target_errno = errno;
     if (!(function = (operation *)libc_find_next(next->name, NULL)))
-        dlerror();
+        libc_forget_failure();
     errno = target_errno;
     function = function ? function : next->stand_in;
     next->function = function;

@@ -1,0 +1,78 @@
+#include "waits/socket_names.h"
+
+#include <arpa/inet.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "base/proc.h"
+
+enum { PAUSE_FACTOR = 30, WORD_DIGITS = 8 };
+
+static void begin_name(struct socket_names *names, const char *inode)
+{
+    idmap_put(&names->by_inode, strtoull(inode, NULL, 10), (uint32_t)names->names.count + 1);
+}
+
+// An address is one or four words in hexadecimal, in the machine's byte order, and then a port.
+static void add_internet(struct socket_names *names, const char *line)
+{
+    char own[48], peer[48], inode[24], host[INET6_ADDRSTRLEN];
+    if (sscanf(line, "%*s %47s %47s %*s %*s %*s %*s %*s %*s %23[0-9]", own, peer, inode) != 3 ||
+        !strchr(own, ':') || !strchr(peer, ':'))
+        return;
+    bool has_peer = strtoul(strchr(peer, ':') + 1, NULL, 16) != 0;
+    const char *address = has_peer ? peer : own, *port = strchr(address, ':');
+    uint32_t words[4] = {0};
+    size_t count = MIN((size_t)(port - address) / WORD_DIGITS, COUNT_OF(words));
+    for (size_t i = 0; i < count; i++) {
+        char digits[WORD_DIGITS + 1] = "";
+        words[i] = (uint32_t)strtoul(memcpy(digits, address + i * WORD_DIGITS, WORD_DIGITS), NULL, 16);
+    }
+    inet_ntop(count == 1 ? AF_INET : AF_INET6, words, host, sizeof host);
+    begin_name(names, inode);
+    buffer_printf(&names->names, "socket %s %s%s%s:%lu", has_peer ? "to" : "at", count == 1 ? "" : "[", host,
+                  count == 1 ? "" : "]", strtoul(port + 1, NULL, 16));
+    vec_push(&names->names, '\0');
+}
+
+static void add_local(struct socket_names *names, const char *line)
+{
+    char inode[24], path[128];
+    if (sscanf(line, "%*s %*s %*s %*s %*s %*s %23[0-9] %127[^\n]", inode, path) != 2)
+        return;
+    begin_name(names, inode);
+    buffer_printf(&names->names, "socket at %s", path);
+    vec_push(&names->names, '\0');
+}
+
+static void read_tables(struct socket_names *names, int proc_fd)
+{
+    static const char *const tables[] = {"net/unix", "net/tcp", "net/tcp6", "net/udp", "net/udp6"};
+    SCOPED(drop_vec) buffer text = {0};
+    int64_t start_ns = clock_now_ns();
+    socket_names_fini(names);
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        char *rest;
+        if (proc_read_whole(proc_fd, tables[i], &text))
+            for (char *line = strtok_r(text.at, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+                (i ? add_internet : add_local)(names, line);
+    }
+    names->due_ns = start_ns + PAUSE_FACTOR * (clock_now_ns() - start_ns);
+}
+
+const char *socket_names_find(struct socket_names *names, int proc_fd, uint64_t inode)
+{
+    if (!idmap_get(&names->by_inode, inode) && clock_now_ns() >= names->due_ns)
+        read_tables(names, proc_fd);
+    uint32_t place = idmap_get(&names->by_inode, inode);
+    return place ? names->names.at + place - 1 : "";
+}
+
+void socket_names_fini(struct socket_names *names)
+{
+    idmap_fini(&names->by_inode);
+    vec_fini(&names->names);
+}
