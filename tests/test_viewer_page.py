@@ -127,10 +127,10 @@ def test_attaching_from_the_process_list(screen, script):
         page.get_by_label("Find").fill(str(program))
         expect(page.get_by_role("radiogroup")).to_contain_text(MARKUP)
         page.get_by_role("radio").check()
-        page.get_by_role("checkbox", name="Memory").check()
+        page.get_by_role("checkbox", name="Memory Peaks").check()
         line = f"plait record -o program-1.plait -a hotspots,threading,memory --pid {target.pid} --inject"
         expect(page.get_by_label("Equivalent command line")).to_have_text(line)
-        page.get_by_role("checkbox", name="Memory").uncheck()
+        page.get_by_role("checkbox", name="Memory Peaks").uncheck()
         page.get_by_role("button", name="Start").click()
         expect(page.get_by_label("Progress")).to_contain_text("most in spin")
         page.get_by_role("button", name="Stop").click()
@@ -149,6 +149,9 @@ def test_a_notebooks_report_works_inside_its_frame(screen, package, tmp_path):
     expect(report.get_by_label("Top functions").first).to_contain_text("slow")
     report.get_by_role("navigation").get_by_role("link", name="Source", exact=True).click()
     expect(report.locator(".source")).to_contain_text("# </iframe>")
+    report.get_by_role("navigation").get_by_role("link", name="Top-down").click()
+    report.get_by_role("row").filter(has_text="slow").first.dblclick()
+    expect(report.locator(".source")).to_contain_text("def slow")
     expect(screen.page.get_by_role("heading", name="Notebook")).to_be_visible()
 
 

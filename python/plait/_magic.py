@@ -34,7 +34,7 @@ def _show(result: Path) -> None:
     summary = _output_of("report", "summary", result)
     # Without a base of its own, the page's links would lead to the notebook.
     page = _output_of("export", result, "--format", "html", "-o", "-").replace(
-        "<head>", '<head><base href="about:srcdoc">', 1
+        "<title>", '<base href="about:srcdoc"><title>', 1
     )
     markup = (
         f'<iframe title="plait" sandbox="allow-scripts" srcdoc="{html.escape(page)}" '

@@ -51,7 +51,8 @@ def attached(pid, *options, executable=PLAIT, **keywords):
 
         wait_until(has_begun)
         yield Recording(path)
-        recorder.send_signal(signal.SIGINT)
+        if Path(f"/proc/{pid}").exists():  # else it is finishing, which Ctrl-C would cut short
+            recorder.send_signal(signal.SIGINT)
         assert (recorder.communicate()[1], recorder.returncode) == ("", 0)
 
 
