@@ -63,7 +63,9 @@ class Copy:
         if self.profiler.poll() is not None:
             return 0
         pid = self.profiler.pid
-        helpers = "" if self.profiler is self.process else Path(f"/proc/{pid}/task/{pid}/children").read_text()
+        helpers = (
+            "" if self.profiler is self.process else Path(f"/proc/{pid}/task/{pid}/children").read_text()
+        )
         return sum(time.clock_gettime(~int(its) << 3 | 2) for its in [str(pid), *helpers.split()])
 
     def close(self) -> None:

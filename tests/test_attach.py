@@ -54,7 +54,10 @@ def test_new_threads_and_children_are_followed_and_earlier_work_is_left_out(targ
     with attached(target.pid, *way) as result:
         tell(target, "spawn(job, 'newcomer').join()")
         tell(target, "os.waitpid(os.fork() or os._exit(job() or 0), 0)")
-        tell(target, "subprocess.run([sys.executable, '-c', 'import work\\ndef fresh(): work.spin(0.2)\\nfresh()'])")
+        tell(
+            target,
+            "subprocess.run([sys.executable, '-c', 'import work\\ndef fresh(): work.spin(0.2)\\nfresh()'])",
+        )
 
     assert result.cpu("thread=newcomer", "function=job") == pytest.approx(0.2, abs=0.04)
     assert result.cpu(f"pid!={target.pid}", "function=job") == pytest.approx(0.2, abs=0.04)
@@ -102,7 +105,10 @@ def test_a_thread_that_is_blocked_is_not_woken_and_no_memory_is_written(target):
 
 @in_both_ways
 def test_a_deadlock_from_before_shows_its_locks(target, way):
-    tell(target, "one = threading.Lock(); one.acquire(); spawn(lambda: one.acquire(), 'stuck'); time.sleep(0.1)")
+    tell(
+        target,
+        "one = threading.Lock(); one.acquire(); spawn(lambda: one.acquire(), 'stuck'); time.sleep(0.1)",
+    )
     plait("record", "-o", "r.plait", "--pid", str(target.pid), "--duration", "300ms", *way)
     (row,) = Recording("r.plait").rows("waits", "--filter=thread=stuck")
 
@@ -112,8 +118,12 @@ def test_a_deadlock_from_before_shows_its_locks(target, way):
 def test_the_agent_leaves_no_hook_timer_or_handler_behind(target):
     tell(target, "import ctypes; held = (ctypes.c_void_p * 5)()")
     tell(target, "def hook(): ctypes.pythonapi.PyMem_GetAllocator(2, held); return list(held)")
-    tell(target, "def caught(): return [its for its in open('/proc/self/status') if its.startswith('SigCgt')]")
-    tell(target, "def state(): return hook(), caught(), sorted(os.listdir('/proc/self/fd')), dict(os.environ)")
+    tell(
+        target, "def caught(): return [its for its in open('/proc/self/status') if its.startswith('SigCgt')]"
+    )
+    tell(
+        target, "def state(): return hook(), caught(), sorted(os.listdir('/proc/self/fd')), dict(os.environ)"
+    )
     tell(target, "before = state()")
     for _ in range(2):
         with attached(target.pid, "--inject", "-a", "all") as result:
@@ -154,7 +164,9 @@ def test_a_deleted_interpreter_and_an_upgraded_library(script, build, tmp_path, 
     with running([tmp_path / "python", script(OBEDIENT)], env=environment) as target:
         tell(target, "library = work.load('./lib.so')")
         os.unlink("python")
-        os.replace(shutil.copy(build.library("plugin.c", "-DNAME=other", name="libupgrade.so"), "new.so"), "lib.so")
+        os.replace(
+            shutil.copy(build.library("plugin.c", "-DNAME=other", name="libupgrade.so"), "new.so"), "lib.so"
+        )
         with attached(target.pid, *way) as result:
             tell(target, "job(); library.burn(work.seconds(0.2))")
 
@@ -190,13 +202,17 @@ def test_a_target_in_a_container(script, build, tmp_path, way):
     assert result.cpu("thread=worker", "function=job") == pytest.approx(0.2, abs=0.04)
     assert result.cpu(f"pid={pid}", "function=burn") == pytest.approx(0.2, abs=0.04)
     assert "def job(): work.spin(0.2)" in result.text("source", "--function", "job")
-    assert names(result.stacks("function=burn", frames="python")[0])[0] == "<module>" and result.warnings == []
+    assert (
+        names(result.stacks("function=burn", frames="python")[0])[0] == "<module>" and result.warnings == []
+    )
 
 
 @pytest.mark.parametrize("command, status", [("record", 125), ("dump", 1), ("top", 1)])
 def test_no_such_process(command, status):
     assert "no such process; `pgrep" in refusal(command, "--pid", 2**31 - 1, status=status)
-    assert "no process is named 'no-such-name'" in refusal(command, "--process", "no-such-name", status=status)
+    assert "no process is named 'no-such-name'" in refusal(
+        command, "--process", "no-such-name", status=status
+    )
 
 
 def test_several_matches_are_listed(script):
@@ -279,7 +295,9 @@ def test_injection_is_refused_where_it_is_not_safe(target, build):
         assert static.communicate("end") == ("1\n", "")
     target.send_signal(signal.SIGSTOP)
     os.waitpid(target.pid, os.WUNTRACED)
-    assert f"it is stopped, until `kill -CONT {target.pid}`" in refusal("record", "--pid", target.pid, "--inject")
+    assert f"it is stopped, until `kill -CONT {target.pid}`" in refusal(
+        "record", "--pid", target.pid, "--inject"
+    )
 
 
 def test_a_thread_inside_the_loader_is_not_borrowed(target):

@@ -86,7 +86,9 @@ def test_shares_and_the_order_of_frames_for_an_ordinary_user(script, build, monk
             os.chown(home, nobody.pw_uid, nobody.pw_gid)
             if version != "system":
                 same_disk = python.stat().st_dev == home.stat().st_dev
-                subprocess.run(["cp", "-al" if same_disk else "-a", python.parents[1], home / "py"], check=True)
+                subprocess.run(
+                    ["cp", "-al" if same_disk else "-a", python.parents[1], home / "py"], check=True
+                )
                 python = home / "py/bin/python"
         monkeypatch.chdir(home)
         check_alternating(

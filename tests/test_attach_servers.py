@@ -22,7 +22,9 @@ def load(port):
 
     def ask():
         while not is_over:
-            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=120) as response:
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+                url, timeout=120
+            ) as response:
                 answers.append(int(response.read()))
 
     url, answers, is_over = f"http://127.0.0.1:{port}/", [], False
@@ -60,5 +62,7 @@ def test_with_its_workers(name, way, monkeypatch, tmp_path):
                 log = server.communicate()[1]
 
     assert "Traceback" not in log and "ERROR" not in log
-    assert {row["pid"] for row in result.rows("hotspots", "--group-by=pid", "--filter=function=render")} == set(answers)
+    assert {
+        row["pid"] for row in result.rows("hotspots", "--group-by=pid", "--filter=function=render")
+    } == set(answers)
     assert result.cpu("function=render") > 0.3 * result.totals["cpu_s"] and result.warnings == []

@@ -42,7 +42,9 @@ def dump(pid, *options):
     return json.loads(plait("dump", "--pid", str(pid), "--format", "json", *options).stdout)
 
 
-@pytest.mark.parametrize("version", [*interpreters.OLD_VERSIONS[1::3], "3.8", "3.12", "3.14t", "3.15", "system"])
+@pytest.mark.parametrize(
+    "version", [*interpreters.OLD_VERSIONS[1::3], "3.8", "3.12", "3.14t", "3.15", "system"]
+)
 def test_each_threads_state_stack_and_gil(script, build, version):
     has_gil = version != "3.14t"
     with running([interpreters.find(version), script(THREADS), build.library("burn.c")]) as target:
@@ -63,7 +65,9 @@ def test_each_threads_state_stack_and_gil(script, build, version):
     assert rows["locked"]["waits_on"].startswith("Lock") or version == "2.7"
     for name, line in ("locked", 5), ("reading", 6), ("sleeping", 7):
         last = [frame for frame in rows[name]["frames"] if frame["kind"] == "python"][-1]
-        assert (last["function"], last["line"]) == (name, line) and rows[name]["frames"][-1]["kind"] == "native"
+        assert (last["function"], last["line"]) == (name, line) and rows[name]["frames"][-1][
+            "kind"
+        ] == "native"
     assert text.index("library.burn(work.seconds(1000))") < text.index("spin(seconds); // the call that is")
     assert ("the GIL is with MainThread" in text) == has_gil
 
@@ -130,7 +134,9 @@ def top(pid):
     master, slave = pty.openpty()
     terminal, modes = Terminal(master), termios.tcgetattr(slave)
     command = ["setsid", "--ctty", PLAIT, "top", "--pid", pid]
-    with started(command, stdin=slave, stdout=slave, stderr=slave, env={**os.environ, "TERM": "xterm"}) as process:
+    with started(
+        command, stdin=slave, stdout=slave, stderr=slave, env={**os.environ, "TERM": "xterm"}
+    ) as process:
         yield terminal
         wait_until(lambda: terminal.text() and process.poll() is not None)
     assert process.returncode == 0 and termios.tcgetattr(slave) == modes and not terminal.screen.cursor.hidden
@@ -166,7 +172,9 @@ def test_top_in_a_terminal(script, build):
 
 @pytest.mark.parametrize("ending", ["ctrl-c", "exit"])
 def test_top_gives_the_terminal_back(script, build, ending):
-    with running([sys.executable, script(BUSY), build.library("burn.c")]) as target, top(target.pid) as terminal:
+    with running([sys.executable, script(BUSY), build.library("burn.c")]) as target, top(
+        target.pid
+    ) as terminal:
         terminal.after("", "count_to")
         if ending == "exit":
             target.kill()

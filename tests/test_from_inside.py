@@ -47,7 +47,9 @@ def test_only_the_block_is_recorded_and_it_can_be_done_again(script, package_pyt
     paths = json.loads(done.stdout)
     one, two = map(Recording, paths)
 
-    assert done.stderr == "" and paths == [str(Path(name).absolute()) for name in ("one.plait", "program-1.plait")]
+    assert done.stderr == "" and paths == [
+        str(Path(name).absolute()) for name in ("one.plait", "program-1.plait")
+    ]
     assert one.cpu("function=first", "range=early") == pytest.approx(0.2, abs=0.03)
     assert one.cpu("thread=older", "function=background") == pytest.approx(0.2, abs=0.03)
     assert one.cpu("function=outside") == two.cpu("function=outside") == two.cpu("function=first") == 0
@@ -130,7 +132,9 @@ def test_the_magic_in_a_real_kernel(script):
         after = run_cell("value")
 
     assert first["execute_result"]["text/plain"] == "42" and after["execute_result"]["text/plain"] == "6"
-    assert "work.py" in first["display_data"]["text/plain"] and "<iframe" in first["display_data"]["text/html"]
+    assert (
+        "work.py" in first["display_data"]["text/plain"] and "<iframe" in first["display_data"]["text/html"]
+    )
     assert failed["error"]["ename"] == "ZeroDivisionError"
     assert "kept = bytes(30_000_000)" in failed["display_data"]["text/plain"]
     assert wrong["status"] == "error" and "--no-such-option" in wrong["stream"]["text"]

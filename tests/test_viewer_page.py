@@ -141,17 +141,17 @@ def test_attaching_from_the_process_list(screen, script):
 def test_a_notebooks_report_works_inside_its_frame(screen, package, tmp_path):
     with kernel() as run:
         run("%load_ext plait")
-        shown = run("%%plait\ndef slow():\n    return sum(n * n for n in range(5_000_000))  # </iframe>\nslow()")
+        shown = run(
+            "%%plait\ndef slow():\n    return sum(n * n for n in range(5_000_000))  # </iframe>\nslow()"
+        )
     (tmp_path / "notebook.html").write_text(f"<h1>Notebook</h1>{shown['display_data']['text/html']}")
     screen.page.goto((tmp_path / "notebook.html").as_uri())
     report = screen.page.frame_locator("iframe")
 
     expect(report.get_by_label("Top functions").first).to_contain_text("slow")
-    report.get_by_role("navigation").get_by_role("link", name="Source", exact=True).click()
-    expect(report.locator(".source")).to_contain_text("# </iframe>")
     report.get_by_role("navigation").get_by_role("link", name="Top-down").click()
     report.get_by_role("row").filter(has_text="slow").first.dblclick()
-    expect(report.locator(".source")).to_contain_text("def slow")
+    expect(report.locator(".source")).to_contain_text("# </iframe>")
     expect(screen.page.get_by_role("heading", name="Notebook")).to_be_visible()
 
 

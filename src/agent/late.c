@@ -65,6 +65,7 @@ static const char *start(const char *entry, bool trusts_recorder)
     late_threads_adopt_all();
     bool is_bound = rebinding_begin();
     heap_start();
+    late_threads_time_caller();
     if (is_bound)
         return NULL;
     channel_shared()->off = true;

@@ -85,8 +85,9 @@ static void adopt(struct sweep *sweep, pid_t tid)
                             sizeof thread->start.name);
     thread_announce(thread, tid);
     waiting_begin_late(thread);
-    // The caller's signals are blocked only while it starts the agent.
-    if (tid == gettid() || !blocks_our_signal(sweep, tid))
+    if (tid == gettid())
+        return;
+    if (!blocks_our_signal(sweep, tid))
         thread_start_timer(thread);
     else
         channel_shared()->deaf_threads++;
@@ -118,6 +119,14 @@ void late_threads_adopt_all(void)
     if (fd >= 0)
         SYSTEM_CALL(SYS_close, fd);
     pages_unmap(sweep, sizeof *sweep);
+}
+
+// A borrowed thread still has to go back into its system call, which a signal would end with EINTR.
+void late_threads_time_caller(void)
+{
+    struct agent_thread *self = thread_with_id(gettid());
+    if (self)
+        thread_start_timer_after(self, 2 * MILLISECOND);
 }
 
 struct agent_thread *late_threads_bind(ucontext_t *interrupted)

@@ -3,8 +3,8 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
-#include "agent/libc.h"
 #include "agent/channel.h"
+#include "agent/libc.h"
 #include "agent/seen.h"
 #include "base/hash.h"
 #include "base/numbers.h"

@@ -59,16 +59,14 @@ static void give_back(struct agent_thread *thread)
     spare_threads++;
 }
 
-void thread_start_timer(struct agent_thread *self)
+void thread_start_timer_after(struct agent_thread *self, int64_t cpu_ns)
 {
     if (self->timer >= 0 || !channel_is_open())
         return;
     struct sigevent event = {
         .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGURG, .sigev_value.sival_ptr = &agent};
     event._sigev_un._tid = self->tid;
-    // The first signal comes at the first tick, so that a short thread has its chance too.
-    struct itimerspec period = {clock_timespec((int64_t)agent.setting.interval_ns),
-                                clock_timespec(20 * MICROSECOND)};
+    struct itimerspec period = {clock_timespec((int64_t)agent.setting.interval_ns), clock_timespec(cpu_ns)};
     int timer;
     if (SYSTEM_CALL(SYS_timer_create, clock_of_thread(self->tid, CPU_CLOCK_EXACT), &event, &timer) != 0) {
         channel_shared()->untimed_threads += errno != EINVAL; // else it has just ended
@@ -76,6 +74,12 @@ void thread_start_timer(struct agent_thread *self)
     }
     self->timer = timer;
     SYSTEM_CALL(SYS_timer_settime, timer, 0, &period, NULL);
+}
+
+// The first signal comes at the first tick, so that a short thread has its chance too.
+void thread_start_timer(struct agent_thread *self)
+{
+    thread_start_timer_after(self, 20 * MICROSECOND);
 }
 
 void thread_stop_timer(struct agent_thread *self)

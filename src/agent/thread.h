@@ -72,6 +72,7 @@ void thread_start_timer(struct agent_thread *self);
 void thread_stop_timer(struct agent_thread *self);
 
 // For late_threads.c.
+void thread_start_timer_after(struct agent_thread *self, int64_t cpu_ns);
 struct agent_thread *thread_claim(void);
 struct agent_thread *thread_with_id(pid_t tid);
 // Those that ended unseen can then be used again.

@@ -72,8 +72,8 @@ static bool is_interrupted(void *context, bool *may_print)
     return read(attachment->signal_fd, &info, sizeof info) == sizeof info;
 }
 
-// It leaves the terminal's session and changes its name, so that neither Ctrl-Z, a signal to plait's group nor
-// `pkill -9 plait` can catch it with a thread in its hands.
+// It leaves the terminal's session and changes its name, so that neither Ctrl-Z, a signal to plait's group
+// nor `pkill -9 plait` can catch it with a thread in its hands.
 static bool start_helper(struct attachment *attachment, const char *agent_path, struct error *err)
 {
     const struct record_options *options = attachment->session.recording.options;

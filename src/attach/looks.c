@@ -261,7 +261,8 @@ static bool has_just_woken(const struct watched *process, struct watched_thread 
         return false;
     struct wire_wait_slot slot;
     task_state_describe(&(struct task_call){.number = (uint64_t)number}, &slot);
-    return slot.target.object != WIRE_ON_KERNEL && slot.target.object != WIRE_ON_PATH && has_slept(process, thread);
+    return slot.target.object != WIRE_ON_KERNEL && slot.target.object != WIRE_ON_PATH &&
+           has_slept(process, thread);
 }
 
 void looks_at_held_thread(struct watched *process, struct watched_thread *thread)

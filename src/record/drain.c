@@ -43,7 +43,8 @@ static void warn_of_old_python(struct process *process)
     const struct recording *recording = process->recording;
     // From outside its holder is known, and Python 2's lock too.
     bool is_watched = process->hello.is_watched;
-    if (process->codes.minor < 7 && recording->options->records_waits && (process->codes.minor || !is_watched))
+    if (process->codes.minor < 7 && recording->options->records_waits &&
+        (process->codes.minor || !is_watched))
         catalog_warn(recording->catalog, "python_old",
                      "plait cannot follow the GIL of Python %s. %s for it are among those for %s.",
                      process->python, is_watched ? "Waits" : "Who held it is not recorded, and waits",

@@ -14,12 +14,12 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#define CHECK(condition)                                                                                     \
-    do {                                                                                                     \
-        if (!(condition)) {                                                                                  \
-            fprintf(stderr, "wrong: %s (errno %d)\n", #condition, errno);                                    \
-            _exit(1);                                                                                        \
-        }                                                                                                    \
+#define CHECK(condition) \
+    do { \
+        if (!(condition)) { \
+            fprintf(stderr, "wrong: %s (errno %d)\n", #condition, errno); \
+            _exit(1); \
+        } \
     } while (0)
 
 static atomic_long rounds;

@@ -1,4 +1,5 @@
-// Its constructor makes the process's first allocation while libc holds the lock of locales, as p11-kit's does.
+// Its constructor makes the process's first allocation while libc holds the lock of locales, as p11-kit's
+// does.
 #include <locale.h>
 
 static locale_t own;

@@ -84,7 +84,9 @@ def is_left_alone(pid):
 
 def children_of(pid):
     return [
-        int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()
+        int(child)
+        for path in Path(f"/proc/{pid}/task").glob("*/children")
+        for child in path.read_text().split()
     ]
 
 

@@ -18,11 +18,15 @@ def kernel():
             content = message["content"]
             outputs[message["msg_type"]] = content.get("data", content)
 
-        outputs["status"] = client.execute_interactive(cell, output_hook=take, timeout=120)["content"]["status"]
+        outputs["status"] = client.execute_interactive(cell, output_hook=take, timeout=120)["content"][
+            "status"
+        ]
         return outputs
 
     with TemporaryDirectory() as folder:
-        manager = KernelManager(transport="ipc", ip=f"{folder}/kernel", connection_file=f"{folder}/kernel.json")
+        manager = KernelManager(
+            transport="ipc", ip=f"{folder}/kernel", connection_file=f"{folder}/kernel.json"
+        )
         manager.start_kernel(env={**os.environ, "IPYTHONDIR": folder})
         client = manager.client()
         try:
