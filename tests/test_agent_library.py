@@ -14,7 +14,8 @@ ANYWHERE = r"""
     | sig(add|del|empty|or)set | sigismember
 """
 OUTSIDE_HANDLERS = r"""
-    dladdr1? | dlinfo | dl_iterate_phdr | dlopen | dlv?sym | register_atfork | snprintf | (isoc23_)?strto(l|ull)
+    dladdr1? | dlinfo | dl_iterate_phdr | dlopen | dlv?sym | register_atfork | snprintf
+    | (isoc23_)?strto(l|ull)
     | pthread_attr_(destroy|getstacksize|init) | pthread_key_create | pthread_setspecific
 """
 each_build = pytest.mark.parametrize("agent", [AGENT, AGENT.with_name("libplait-agent-memory.so")])

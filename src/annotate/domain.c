@@ -224,9 +224,10 @@ PyTypeObject registered_string_type = {
 
 bool domain_add_to(PyObject *module)
 {
-    return PyModule_AddType(module, &domain_type) == 0 && PyModule_AddType(module, &dummy_domain_type) == 0 &&
-           PyModule_AddType(module, &registered_string_type) == 0 &&
-           (domains = first_domains = PyDict_New()) != NULL && (late_domains = PyDict_New()) != NULL &&
+    domains = first_domains = PyDict_New();
+    return first_domains && PyModule_AddType(module, &domain_type) == 0 &&
+           PyModule_AddType(module, &dummy_domain_type) == 0 &&
+           PyModule_AddType(module, &registered_string_type) == 0 && (late_domains = PyDict_New()) != NULL &&
            (dummy = (struct domain *)dummy_domain_type.tp_alloc(&dummy_domain_type, 0)) != NULL &&
            PyModule_AddObjectRef(module, "dummy_domain", (PyObject *)dummy) == 0;
 }

@@ -23,7 +23,8 @@ void remote_objects_fini(struct remote_objects *objects)
 // An object is a run of mappings of one file, from its start, with code among them.
 static void add_mapping(struct remote_objects *objects, const struct maps_line *line, uint64_t program_inode)
 {
-    struct remote_object *last = objects->list.count ? &objects->list.at[objects->list.count - 1] : NULL;
+    struct remote_object *last =
+        objects->list.at && objects->list.count ? &objects->list.at[objects->list.count - 1] : NULL;
     bool goes_on = last && last->inode == line->inode && (line->offset || !last->code_end) &&
                    (line->offset || last->end == line->start) && strcmp(last->path, line->path) == 0;
     if (!goes_on && (line->offset || !(line->inode || strcmp(line->path, "[vdso]") == 0)))

@@ -1,4 +1,4 @@
-"""Holds an interpreter back until a line comes on stdin, so that plait can attach before the program begins."""
+"""Holds an interpreter back until a line comes on stdin, so that plait can attach first."""
 
 import ctypes
 import os
