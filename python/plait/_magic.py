@@ -41,7 +41,7 @@ def _show(result: Path) -> None:
         'style="width: 100%; height: 640px; border: 1px solid #8884"></iframe>'
         f"<details><summary>The summary as text</summary><pre>{html.escape(summary)}</pre></details>"
     )
-    publish_display_data({"text/plain": summary, "text/html": markup})
+    publish_display_data({"text/plain": summary, "text/html": markup})  # type: ignore[no-untyped-call]
 
 
 def register(shell: Any) -> None:

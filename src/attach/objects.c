@@ -23,20 +23,20 @@ void remote_objects_fini(struct remote_objects *objects)
 // An object is a run of mappings of one file, from its start, with code among them.
 static void add_mapping(struct remote_objects *objects, const struct maps_line *line, uint64_t program_inode)
 {
-    struct remote_object *last =
-        objects->list.at && objects->list.count ? &objects->list.at[objects->list.count - 1] : NULL;
+    struct remote_object *last = objects->list.count ? &objects->list.at[objects->list.count - 1] : NULL;
     bool goes_on = last && last->inode == line->inode && (line->offset || !last->code_end) &&
                    (line->offset || last->end == line->start) && strcmp(last->path, line->path) == 0;
     if (!goes_on && (line->offset || !(line->inode || strcmp(line->path, "[vdso]") == 0)))
         return;
     if (!goes_on) {
         if (last && !last->code_end)
-            free(objects->list.at[--objects->list.count].path);
-        vec_push(&objects->list, {.start = line->start,
-                                  .inode = line->inode,
-                                  .path = alloc_text(line->path),
-                                  .is_program = (uint32_t)line->inode == (uint32_t)program_inode});
-        last = &objects->list.at[objects->list.count - 1];
+            free(last->path);
+        else
+            last = vec_slot(&objects->list, objects->list.count);
+        *last = (struct remote_object){.start = line->start,
+                                       .inode = line->inode,
+                                       .path = alloc_text(line->path),
+                                       .is_program = (uint32_t)line->inode == (uint32_t)program_inode};
     }
     last->end = line->end;
     if (line->is_code && !last->code_end) {
