@@ -143,6 +143,26 @@ def test_the_agent_goes_to_rest_when_plait_is_killed(target):
     assert result.cpu("function=job") == pytest.approx(0.2, abs=0.04)
 
 
+def test_constructors_keep_their_order_under_the_agent(target, build):
+    libraries = []
+    for part in "FIRST", "SECOND", "THIRD", "FOURTH":
+        needs = ["-Wl,--no-as-needed", *map(str, libraries[-1:])]
+        libraries.append(build.library("constructors.c", f"-D{part}", *needs, name=f"lib{part}.so"))
+    tell(target, f"import ctypes; work.load('{libraries[0]}')")
+    with attached(target.pid, "--inject"):
+        tell(target, f"assert ctypes.c_bool.in_dll(work.load('{libraries[-1]}'), 'was_ready')")
+
+
+def test_short_children_count_once(target):
+    child = "subprocess.run([sys.executable, '-Sc', 'import time\\nwhile time.process_time() < 0.015: pass'])"
+    with attached(target.pid) as result:
+        tell(target, "before = sum(os.times()[:4])")
+        tell(target, f"for _ in range(60): {child}")
+        tell(target, "open('used', 'w').write(str(sum(os.times()[:4]) - before)); job()")
+
+    assert result.totals["cpu_s"] == pytest.approx(float(Path("used").read_text()) + 0.2, abs=0.09)
+
+
 def test_ranges_that_begin_after_the_injection(package, script):
     with running([sys.executable, script(OBEDIENT)]) as target:
         tell(target, "from plait import nvtx; nvtx.push_range('before')")

@@ -78,6 +78,17 @@ def test_an_exception_a_fork_and_a_wait_for_all_children(script):
     assert Recording("forked.plait").cpu("function=child") == pytest.approx(0.2, abs=0.03)
 
 
+def test_busy_children_from_before_get_a_warning(script):
+    program = script("""
+        import multiprocessing, plait, work
+        with multiprocessing.get_context("fork").Pool(1) as pool, plait.record("pool.plait"):
+            pool.apply(work.spin, (0.3,))
+    """)
+    run(program)
+
+    assert "started before the block" in dict(Recording("pool.plait").warnings)["not_profiled"]
+
+
 def test_a_program_that_dies_in_the_block_leaves_its_result(script):
     program = script("""
         import os, plait, work
@@ -129,6 +140,7 @@ def test_the_magic_in_a_real_kernel(script):
         first = run_cell("%%plait -o cell.plait\nearlier()\nvalue = 6\nvalue * 7")
         failed = run_cell("%%plait -a all\nkept = bytes(30_000_000)\nearlier()\n1 / 0")
         wrong = run_cell("%%plait --no-such-option\nvalue = 0")
+        awaiting = run_cell("%%plait\nimport asyncio\nawait asyncio.sleep(0)")
         after = run_cell("value")
 
     assert first["execute_result"]["text/plain"] == "42" and after["execute_result"]["text/plain"] == "6"
@@ -138,6 +150,7 @@ def test_the_magic_in_a_real_kernel(script):
     assert failed["error"]["ename"] == "ZeroDivisionError"
     assert "kept = bytes(30_000_000)" in failed["display_data"]["text/plain"]
     assert wrong["status"] == "error" and "--no-such-option" in wrong["stream"]["text"]
+    assert "with plait.record():" in awaiting["stream"]["text"]
     result = Recording("cell.plait")
     assert result.cpu("function=earlier") == pytest.approx(0.3, abs=0.04)
     assert "# from the first cell" in result.text("source", "--function", "earlier")

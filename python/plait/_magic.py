@@ -51,6 +51,8 @@ def register(shell: Any) -> None:
         It takes the options of `plait record`, as in `%%plait -a all`. With `-o FILE` the result is kept.
         """
         source = shell.transform_cell(cell)
+        if shell.should_run_async(cell, transformed_cell=source):
+            raise UsageError("%%plait cannot await; put the cell's code in `with plait.record():` instead")
         name = shell.compile.cache(source, shell.execution_count)
         tree = shell.transform_ast(shell.compile.ast_parse(source, name))
         last = tree.body.pop().value if tree.body and isinstance(tree.body[-1], ast.Expr) else None

@@ -25,12 +25,19 @@ def _as_arguments(options: dict[str, object]) -> Iterator[str]:
 
 def _start_agent(path: bytes, entry: bytes, version: bytes) -> bytes | None:
     """Returns why it refuses, if it does. PyDLL keeps the GIL, under which allocators are hooked."""
-    start = getattr(ctypes.PyDLL(None), "plait_late_start", None) or (
-        ctypes.PyDLL(os.fsdecode(path), os.RTLD_LAZY).plait_late_start
-    )
+    try:
+        start = getattr(ctypes.PyDLL(None), "plait_late_start", None) or (
+            ctypes.PyDLL(os.fsdecode(path), os.RTLD_LAZY).plait_late_start
+        )
+    except OSError as error:
+        return os.fsencode(str(error))
     start.argtypes, start.restype = [ctypes.c_char_p, ctypes.c_char_p, ctypes.c_bool], ctypes.c_char_p
     refusal: bytes | None = start(entry, version, True)
     return refusal
+
+
+def _warn_of_refusal(reason: str) -> None:
+    warnings.warn(f"plait does not record this block: {reason}", RuntimeWarning, stacklevel=3)
 
 
 class Recording:
@@ -46,14 +53,18 @@ class Recording:
         if self._recorder:
             raise RuntimeError("plait: this recording is under way already")
         self.path, self._pid = None, os.getpid()
-        recorder = subprocess.Popen(
-            [find_executable(), "record", f"--pid={self._pid}", "--from-inside", *self._arguments],
-            bufsize=0,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-        )
+        try:
+            recorder = subprocess.Popen(
+                [find_executable(), "record", f"--pid={self._pid}", "--from-inside", *self._arguments],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except OSError as error:
+            _warn_of_refusal(str(error))
+            return self
         assert recorder.stdin and recorder.stdout
         try:
             recorder.wait()  # it goes on in a process that is not this one's child
@@ -69,9 +80,7 @@ class Recording:
             raise
         if refusal:
             recorder.communicate()
-            warnings.warn(
-                f"plait does not record this block: {refusal.decode()}", RuntimeWarning, stacklevel=2
-            )
+            _warn_of_refusal(os.fsdecode(refusal))
         else:
             self._recorder = recorder
             recorder.stdin.write(b"1")
@@ -96,7 +105,7 @@ class Recording:
 def record(
     path: str | os.PathLike[str] | None = None, analysis: str | Sequence[str] | None = None, **options: object
 ) -> Recording:
-    """Profiles this process and its children for the length of a `with` block.
+    """Profiles this process, and the children that it starts, for the length of a `with` block.
 
     `options` are those of `plait record`, as in `interval="1ms"` or `force=True`. A wrong one raises
     ValueError before the block begins. Whatever else goes wrong is a RuntimeWarning, and the block runs.

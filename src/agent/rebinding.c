@@ -1,7 +1,6 @@
 #include "agent/rebinding.h"
 
 #include <errno.h>
-#include <limits.h>
 
 #include "agent/agent.h"
 #include "agent/blocking.h"
@@ -73,6 +72,8 @@ static void rebind(void *context, const struct import *import)
 {
     const struct dl_phdr_info *object = context;
     const struct wrapper *wrapper = place_of(import->name);
+    if (strcmp(import->name, LATE_TOOL_SYMBOL) == 0 && *import->word) // a variable of plait.nvtx
+        change((uint64_t *)*import->word, false, (uint64_t)&collector_of_agent);
     if (!wrapper->theirs || (*import->word != wrapper->theirs && !import->is_unbound) ||
         bypass_is_wanted(import->name, bypass_is_interpreter(object)) ||
         (!agent.setting.memory_interval && heap_wraps(import->name)) ||
@@ -81,65 +82,50 @@ static void rebind(void *context, const struct import *import)
     change(import->word, import->is_protected, wrapper->ours);
 }
 
-struct search {
-    struct dl_phdr_info object;
-    char name[PATH_MAX];
-};
-
-static int find_new_object(struct dl_phdr_info *object, size_t size, void *context)
+static int count_loads(struct dl_phdr_info *object, size_t size, void *out)
 {
     (void)size;
-    struct search *search = context;
-    if (object->dlpi_subs != book->unloads) // another may have taken the place of one that we know
-        book->object_count = 0;
-    book->unloads = object->dlpi_subs;
-    search->object = *object;
-    for (size_t i = 0; i < book->object_count; i++)
-        if (book->objects[i] == object->dlpi_phdr)
-            return false;
-    if (book->object_count == MOST_OBJECTS || strlen(object->dlpi_name) >= sizeof search->name)
-        return false;
-    book->objects[book->object_count++] = object->dlpi_phdr;
-    stpcpy(search->name, object->dlpi_name);
+    *(unsigned long long *)out = object->dlpi_adds;
     return true;
 }
 
-// dlopen waits for a thread that is still relocating the object, and keeps it loaded meanwhile.
-static void rebind_object(struct search *search)
+// No object can be unloaded during this. It gives up if one has been added since `loads` was counted.
+static int rebind_if_new(struct dl_phdr_info *object, size_t size, void *loads)
 {
-    void *handle = dlopen(*search->name ? search->name : NULL, RTLD_LAZY | RTLD_NOLOAD);
-    const struct link_map *map = NULL;
-    if (!handle)
-        return;
-    if (dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 && map->l_addr == search->object.dlpi_addr) {
-        imports_each(&search->object, rebind, &search->object);
-        uint64_t *late_tool = strstr(search->name, "/_annotate.") ? dlsym(handle, LATE_TOOL_SYMBOL) : NULL;
-        if (late_tool)
-            change(late_tool, false, (uint64_t)&collector_of_agent);
+    (void)size;
+    if (object->dlpi_adds != *(unsigned long long *)loads)
+        return true;
+    if (object->dlpi_subs != book->unloads) // another may have taken the place of one that we know
+        book->object_count = 0;
+    book->unloads = object->dlpi_subs;
+    for (size_t i = 0; i < book->object_count; i++)
+        if (book->objects[i] == object->dlpi_phdr)
+            return false;
+    if (book->object_count < MOST_OBJECTS) {
+        book->objects[book->object_count++] = object->dlpi_phdr;
+        imports_each(object, rebind, object);
     }
-    libc_so_far()->dlclose(handle);
+    return false;
 }
 
+// A look-up waits for any thread that is still relocating an object. So would dlopen, but inside one
+// library's constructor that runs those of others, too early.
 static void rebind_new_objects(void)
 {
-    static struct search search; // the caller's stack may be small
-    while (dl_iterate_phdr(find_new_object, &search))
-        rebind_object(&search);
-    book->loads = search.object.dlpi_adds;
-    libc_forget_failure();
-}
-
-static int has_loaded_more(struct dl_phdr_info *object, size_t size, void *unused)
-{
-    (void)size, (void)unused;
-    return object->dlpi_adds != book->loads ? 1 : -1;
+    unsigned long long loads;
+    do {
+        dl_iterate_phdr(count_loads, &loads);
+        libc_forget_failure();
+    } while (dl_iterate_phdr(rebind_if_new, &loads));
+    book->loads = loads;
 }
 
 __attribute__((noinline)) static void catch_up(void)
 {
     int target_errno = errno;
-    if (dl_iterate_phdr(has_loaded_more, NULL) > 0 && agent_owns_process() &&
-        !atomic_exchange(&is_busy, true)) {
+    unsigned long long loads;
+    dl_iterate_phdr(count_loads, &loads);
+    if (loads != book->loads && agent_owns_process() && !atomic_exchange(&is_busy, true)) {
         if (is_on)
             rebind_new_objects();
         is_busy = false;

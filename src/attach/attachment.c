@@ -22,6 +22,11 @@
 #define LEAST_UNSEEN_NS (50 * MILLISECOND) // the kernel counts children's time in hundredths of a second
 enum { PARTING_MS = 5000 };
 
+struct older_child {
+    pid_t pid;
+    int64_t cpu_ns;
+};
+
 struct attachment {
     struct session session;
     struct listed_process target;
@@ -29,7 +34,8 @@ struct attachment {
     pid_t helper; // the process that does the tracing; or 0
     int link;     // to it
     bool has_ended;
-    buffer left_out; // a line for each child that could not take the agent
+    buffer left_out;                        // a line for each child that could not take the agent
+    VEC(struct older_child) older_children; // which a start from inside does not reach
 };
 
 static void attachment_fini(struct attachment *attachment)
@@ -42,6 +48,7 @@ static void attachment_fini(struct attachment *attachment)
     drop_fd(&attachment->proc_fd);
     drop_fd(&attachment->signal_fd);
     vec_fini(&attachment->left_out);
+    vec_fini(&attachment->older_children);
 }
 
 static bool take_over_signals(struct attachment *attachment, struct error *err)
@@ -100,10 +107,35 @@ static bool start_helper(struct attachment *attachment, const char *agent_path, 
     return pid > 0 || error_from_errno(err, "cannot start a process");
 }
 
+static void note_older_children(struct attachment *attachment)
+{
+    SCOPED(drop_vec) id_vec pids = {0};
+    processes_list_children(attachment->target.pid, &pids);
+    for (size_t i = 0; i < pids.count; i++) {
+        pid_t pid = (pid_t)pids.at[i];
+        vec_push(&attachment->older_children, {pid, clock_read_ns(clock_of_process(pid))});
+        processes_list_children(pid, &pids);
+    }
+}
+
+static void count_older_children(struct attachment *attachment)
+{
+    int64_t total_ns = 0;
+    vec_each (child, &attachment->older_children)
+        total_ns += MAX(clock_read_ns(clock_of_process(child->pid)) - child->cpu_ns, 0);
+    if (total_ns > LEAST_UNSEEN_NS)
+        catalog_warn(attachment->session.recording.catalog, "not_profiled",
+                     "Children that were started before the block, such as a pool's workers, used %s of CPU "
+                     "that is not in this result. `plait record --pid %d` includes them.",
+                     units_format_time((double)total_ns / 1e9).text, attachment->target.pid);
+}
+
 // The process waits for these three on our stdout, and answers on stdin once it has started the agent.
 static bool meet_inside(struct attachment *attachment, const char *agent_path, struct error *err)
 {
     char answer;
+    if (attachment->session.setting.follow_children)
+        note_older_children(attachment);
     printf("%s%c%s%c%s%c", agent_path, '\0', attachment->session.setting.entry, '\0', PLAIT_VERSION, '\0');
     return (fflush(stdout) == 0 && read(STDIN_FILENO, &answer, 1) == 1) ||
            error_set(err, "the process did not load the agent");
@@ -190,6 +222,7 @@ static void finish(struct attachment *attachment)
     session->end_ns = clock_now_ns();
     if (recording->unseen_children_ns > MAX(LEAST_UNSEEN_NS, recording->accounted_ns / 100))
         process_put_others(recording, session->end_ns, recording->unseen_children_ns);
+    count_older_children(attachment);
     char *rest;
     for (char *line = attachment->left_out.count ? strtok_r(attachment->left_out.at, "\n", &rest) : NULL;
          line; line = strtok_r(NULL, "\n", &rest))

@@ -115,7 +115,9 @@ static bool load_copy(struct target *target, struct borrowed *thread, struct err
         return false;
     int its_fd = (int)result;
     if (its_fd < 0)
-        return error_set(err, "it cannot read %s, nor make a file in memory", target->agent_path);
+        return *err->message
+                   ? false // the loader has said why, as that it has too many open files
+                   : error_set(err, "it cannot read %s, nor make a file in memory", target->agent_path);
     // The loader remembers the name, so it must be one that the program would not use for a library of its
     // own.
     SCOPED(drop_memory) char *path = alloc_printf("/proc/self/fd/././%d", its_fd);

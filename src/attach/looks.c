@@ -186,6 +186,13 @@ void looks_pass_over(struct watched *process, struct watched_thread *thread, int
     thread->looked_at_ns = now_ns;
 }
 
+// An exec that an ordinary user traces ignores setuid bits. Most execs come soon after a fork.
+static bool may_lose_rights(const struct watched *process)
+{
+    return !process->watch->is_privileged && process->cpu_ns < 10 * MILLISECOND &&
+           !process->watch->is_glimpse;
+}
+
 static enum look look_at_running(struct watched *process, struct watched_thread *thread, int64_t now_ns)
 {
     if (process->feed.shared->idle) {
@@ -193,7 +200,7 @@ static enum look look_at_running(struct watched *process, struct watched_thread 
         feed_send(&process->feed, WIRE_IDLE, &idle, sizeof idle);
         return LOOK_NOTHING_NEW;
     }
-    if (thread->halt.stage != HALT_FREE)
+    if (thread->halt.stage != HALT_FREE || may_lose_rights(process))
         return LOOK_NOTHING_NEW;
     bool asked = halt_ask(&thread->halt);
     thread->refusals = !asked && errno == EPERM ? thread->refusals + 1 : 0;
@@ -302,8 +309,9 @@ void looks_end_thread(struct watched *process, struct watched_thread *thread, bo
     if (!read_clock(process, thread, &clock))
         clock = thread->last;
     end_wait(process, thread, now_ns, lives_on && clock.runs == thread->last.runs);
+    thread->last.cpu_ns = MAX(clock.cpu_ns, thread->sampled_ns);
     struct wire_thread end = {.time_ns = now_ns,
-                              .cpu_ns = MAX(clock.cpu_ns, thread->sampled_ns),
+                              .cpu_ns = thread->last.cpu_ns,
                               .run_delay_ns = process->watch->setting->records_waits ? clock.delay_ns : 0,
                               .gil = thread->gil,
                               .tid = thread->halt.tid};

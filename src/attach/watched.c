@@ -241,9 +241,13 @@ void watched_finish(struct watched *process, bool lives_on)
     if (lives_on || proc_is_zombie(process->proc_fd))
         process->cpu_ns = MAX(process->cpu_ns, cpu_ns);
     watched_count_reaped(process);
-    vec_each (thread, &process->threads)
+    int64_t in_threads_ns = 0;
+    vec_each (thread, &process->threads) {
         if (!(*thread)->is_gone)
             looks_end_thread(process, *thread, lives_on);
+        in_threads_ns += (*thread)->last.cpu_ns;
+    }
+    process->cpu_ns = MAX(process->cpu_ns, in_threads_ns); // they were read later
     struct wire_process_cpu unseen = {clock_now_ns(), process->reaped_ns - process->explained_ns},
                             own = {unseen.time_ns, process->cpu_ns};
     if (process->watch->setting->follow_children)

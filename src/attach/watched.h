@@ -43,6 +43,7 @@ struct watched_thread {
 struct watch {
     const struct launch_setting *setting;
     bool is_glimpse;
+    bool is_privileged;
     int64_t round_ns; // the time that the looks of this round stand for
     struct remote_memory remote;
     struct capture capture;

@@ -9,6 +9,7 @@
 
 #include "attach/capture.h"
 #include "attach/looks.h"
+#include "attach/permission.h"
 #include "attach/processes.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -207,6 +208,7 @@ void watcher_run(pid_t target, const struct launch_setting *setting, bool is_gli
     SCOPED(drop_memory) struct watcher *watcher = NEW(struct watcher);
     watcher->watch.setting = setting;
     watcher->watch.is_glimpse = is_glimpse;
+    watcher->watch.is_privileged = permission_is_wide();
     watcher->link = link;
     watcher->stops_fd = signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK);
     remote_memory_init(&watcher->watch.remote);

@@ -11,6 +11,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -89,6 +90,7 @@ static void *poll_busily(void *unused)
 }
 
 static int ends[2];
+static pthread_t writer;
 static char load[1 << 20];
 
 static void *write_much(void *unused)
@@ -107,6 +109,21 @@ static void *read_much(void *unused)
         for (ssize_t i = 0; i < size; i++, at++)
             CHECK(piece[i] == load[at % sizeof load]);
     }
+    return unused;
+}
+
+static void *send_ignored_signals(void *unused)
+{
+    for (;; usleep(200))
+        CHECK(pthread_kill(writer, SIGWINCH) == 0);
+    return unused;
+}
+
+static void *pass_messages(void *unused)
+{
+    CHECK(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0);
+    for (;; rounds++)
+        CHECK(send(ends[1], load, 100, 0) == 100 && recv(ends[0], load, sizeof load, MSG_WAITALL) == 100);
     return unused;
 }
 
@@ -146,10 +163,11 @@ static void get_signals(void)
     _exit(0);
 }
 
-static void start(void *(*work)(void *))
+static pthread_t start(void *(*work)(void *))
 {
     pthread_t thread;
     CHECK(pthread_create(&thread, NULL, work, NULL) == 0);
+    return thread;
 }
 
 int main(int count, char **words)
@@ -168,8 +186,11 @@ int main(int count, char **words)
         for (size_t i = 0; i < sizeof load; i++)
             load[i] = (char)(i % 251);
         CHECK(pipe(ends) == 0);
-        start(write_much);
+        writer = start(write_much);
         start(read_much);
+        start(send_ignored_signals);
+    } else if (strcmp(mode, "messages") == 0) {
+        start(pass_messages);
     } else if (strcmp(mode, "signals") == 0) {
         get_signals();
         start(take_signals);

@@ -14,7 +14,7 @@ from support.plait import PLAIT, PROGRAMS, Recording, plait, wait_until
 
 READ_ONLY, INJECTED = [], ["--inject"]
 in_both_ways = pytest.mark.parametrize("way", [READ_ONLY, INJECTED], ids=["read-only", "injected"])
-BYSTANDERS = ["malloc", "vectors", "read", "epoll", "signals", "pipe"]
+BYSTANDERS = ["malloc", "vectors", "read", "epoll", "signals", "pipe", "messages"]
 
 
 @contextmanager
