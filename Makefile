@@ -18,7 +18,7 @@ demo: build
 	$(PLAIT) record --force -o build/demo.plait -- $(PYTHON) examples/rolling_model.py
 	$(PLAIT) report hotspots build/demo.plait
 
-test: test-packages pythons build
+test: test-packages pythons build node_modules/ready
 	$(CONFIGURE) -B build/sanitize -DPLAIT_SANITIZE=ON -DPLAIT_UNIT_TESTS=ON
 	cmake --build build/sanitize
 	ctest --test-dir build/sanitize --output-on-failure

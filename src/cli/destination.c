@@ -37,22 +37,22 @@ bool destination_write_fd(int fd, const buffer *bytes, struct error *err)
     return true;
 }
 
-static bool write_file(const char *path, int flags, mode_t mode, const buffer *bytes, struct error *err)
+static bool write_file(const char *path, int flags, mode_t mode, struct producer producer, struct error *err)
 {
     int fd = open(path, O_WRONLY | O_CLOEXEC | flags, mode);
     if (fd < 0)
         return error_set(err, "%s", strerror(errno));
-    bool written = destination_write_fd(fd, bytes, err);
+    bool written = producer.write(producer.context, fd, err);
     return close(fd) == 0 || !written ? written : error_set(err, "%s", strerror(errno));
 }
 
-static bool replace_file(const char *path, const buffer *bytes, struct error *err)
+static bool replace_file(const char *path, struct producer producer, struct error *err)
 {
     struct stat status;
     bool exists = stat(path, &status) == 0;
     if (exists &&
         (!S_ISREG(status.st_mode) || text_starts_with(path, "/dev/") || text_starts_with(path, "/proc/")))
-        return write_file(path, O_APPEND, 0, bytes, err);
+        return write_file(path, O_APPEND, 0, producer, err);
     if (exists && database_is_result(path))
         return error_set(err, "it is a plait result, which a report never replaces");
     if (exists && access(path, W_OK) != 0)
@@ -61,17 +61,29 @@ static bool replace_file(const char *path, const buffer *bytes, struct error *er
     path = target ? target : path;
     SCOPED(drop_memory)
     char *beside = alloc_printf("%.*s.plait-%d", (int)(text_file_name(path) - path), path, getpid());
-    bool replaced = write_file(beside, O_CREAT | O_EXCL, exists ? status.st_mode & 0777 : 0666, bytes, err) &&
-                    (rename(beside, path) == 0 || error_set(err, "%s", strerror(errno)));
+    bool replaced =
+        write_file(beside, O_CREAT | O_EXCL, exists ? status.st_mode & 0777 : 0666, producer, err) &&
+        (rename(beside, path) == 0 || error_set(err, "%s", strerror(errno)));
     if (!replaced)
         unlink(beside);
     return replaced;
 }
 
-bool destination_write(const char *path, const buffer *bytes, struct error *err)
+bool destination_stream(const char *path, struct producer producer, struct error *err)
 {
     signal(SIGXFSZ, SIG_IGN);
-    if (!path || strcmp(path, "-") == 0)
-        return destination_write_fd(STDOUT_FILENO, bytes, err) || error_prefix(err, "cannot write to stdout");
-    return replace_file(path, bytes, err) || error_prefix(err, "cannot write %s", path);
+    if (destination_is_stdout(path))
+        return producer.write(producer.context, STDOUT_FILENO, err) ||
+               error_prefix(err, "cannot write to stdout");
+    return replace_file(path, producer, err) || error_prefix(err, "cannot write %s", path);
+}
+
+static bool write_bytes(void *bytes, int fd, struct error *err)
+{
+    return destination_write_fd(fd, bytes, err);
+}
+
+bool destination_write(const char *path, const buffer *bytes, struct error *err)
+{
+    return destination_stream(path, (struct producer){write_bytes, (void *)bytes}, err);
 }

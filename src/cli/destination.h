@@ -9,3 +9,16 @@ MUST_USE bool destination_write_fd(int fd, const buffer *bytes, struct error *er
 // `path` may be NULL or "-" for stdout. A file is replaced only once the new one is whole, and never
 // if it is a result.
 MUST_USE bool destination_write(const char *path, const buffer *bytes, struct error *err);
+
+struct producer {
+    bool (*write)(void *context, int fd, struct error *err);
+    void *context;
+};
+
+// The same for what is made piece by piece.
+MUST_USE bool destination_stream(const char *path, struct producer producer, struct error *err);
+
+static inline bool destination_is_stdout(const char *path)
+{
+    return !path || strcmp(path, "-") == 0;
+}

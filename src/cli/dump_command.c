@@ -48,7 +48,7 @@ static bool take_dump(const struct call *call, struct reading *reading, buffer *
         return error_set(err, "cannot attach to %d: it has already ended", chosen.pid);
     SCOPED(table_fini) struct table table = {0};
     struct report report = {.selection = &reading->selection, .table = &table};
-    if (!reading->output || strcmp(reading->output, "-") == 0)
+    if (destination_is_stdout(reading->output))
         destination_fit(STDOUT_FILENO, &report);
     dump_build(&reading->selection, &glimpses, &table);
     dump_formats[format].write(&report, out);

@@ -14,6 +14,19 @@ static void print_formats(void)
         command_print_row(exporters[i].name, exporters[i].summary);
 }
 
+struct job {
+    const struct exporter *exporter;
+    struct selection *selection;
+    struct error refusal; // the exporter's own, which is no fault of the destination
+};
+
+static bool write_export(void *context, int fd, struct error *err)
+{
+    struct job *job = context;
+    SCOPED(outlet_fini) struct outlet outlet = {.fd = fd};
+    return job->exporter->write(job->selection, &outlet, &job->refusal) && outlet_finish(&outlet, err);
+}
+
 static bool export_result(const struct call *call, struct error *err)
 {
     SCOPED(reading_fini) struct reading reading = {0};
@@ -28,12 +41,19 @@ static bool export_result(const struct call *call, struct error *err)
         return error_wrong_call(err, "--metric %s is for the timeline view only",
                                 metric_names[reading.query.metric]);
     size_t format;
-    SCOPED(drop_vec) buffer out = {0};
-    if (!choice_find(CHOICES(exporters, exporter_count), "format", reading.format, &format, err) ||
-        !reading_open(&reading, call->operands.count ? call->operands.at[0] : NULL, err) ||
-        !exporters[format].write(&reading.selection, &out, err) ||
-        !destination_write(reading.output, &out, err))
+    if (!choice_find(CHOICES(exporters, exporter_count), "format", reading.format, &format, err))
         return false;
+    struct job job = {.exporter = &exporters[format], .selection = &reading.selection};
+    if (job.exporter->is_binary && destination_is_stdout(reading.output) && isatty(STDOUT_FILENO))
+        return error_wrong_call(err, "%s is not text; name a file with -o", job.exporter->name);
+    if (!(reading.query.group_by & ~(unsigned)FRAME_KEYS))
+        reading.query.group_by |= job.exporter->usual_groups;
+    if (!reading_open(&reading, call->operands.count ? call->operands.at[0] : NULL, err))
+        return false;
+    if (!destination_stream(reading.output, (struct producer){write_export, &job}, err)) {
+        *err = *job.refusal.message ? job.refusal : *err;
+        return false;
+    }
     reading_print_warnings(&reading);
     return true;
 }
@@ -49,6 +69,7 @@ const struct command export_command = {
     .summary = "Write a result for another tool",
     .description = "Writes a result, by default the newest here, in a format that other tools read.",
     .examples = "  plait export --format collapsed -o train.folded\n"
+                "  plait export --format pprof -o train.pb.gz\n"
                 "  plait export --format collapsed --frames python | flamegraph.pl > train.svg\n",
     .options = (const struct option *const[]){options, selection_options, NULL},
     .print_choices = print_formats,

@@ -62,7 +62,7 @@ static bool print_report(const struct call *call, struct error *err)
         !reading_open(&reading, path, err))
         return false;
     report.limit = reading.limit;
-    if (!reading.output || strcmp(reading.output, "-") == 0)
+    if (destination_is_stdout(reading.output))
         destination_fit(STDOUT_FILENO, &report);
     SCOPED(drop_vec) buffer out = {0};
     if (!report_write(report, &formats[format], &out, err) || !destination_write(reading.output, &out, err))

@@ -30,8 +30,9 @@ void collapsed_add_stack(buffer *out, const struct frame_label *frames, size_t c
     }
 }
 
-bool collapsed_write(struct selection *selection, buffer *out, struct error *err)
+bool collapsed_write(struct selection *selection, struct outlet *outlet, struct error *err)
 {
+    buffer *out = &outlet->pending;
     SCOPED(table_fini) struct table table = {0};
     if (!view_stacks(selection, &table, err))
         return false;
@@ -47,10 +48,12 @@ bool collapsed_write(struct selection *selection, buffer *out, struct error *err
                             selection->query->group_by & 1 << KEY_LINE);
         *vec_slot(&values, intern(&lines, line.at, line.count, NULL)) += table_number(&table, row, "value");
     }
-    for (uint32_t id = 1; id < values.count; id++)
+    for (uint32_t id = 1; id < values.count; id++) {
         buffer_printf(out, "%s %" PRId64 "\n", (const char *)interned_at(&lines, id).bytes,
                       metric_is_bytes(selection->query->metric)
                           ? values.at[id]
                           : (values.at[id] + MICROSECOND / 2) / MICROSECOND);
+        outlet_flow(outlet);
+    }
     return true;
 }

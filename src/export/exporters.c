@@ -3,9 +3,16 @@
 #include "base/numbers.h"
 #include "export/collapsed.h"
 #include "export/html.h"
+#include "export/pprof.h"
+#include "export/pstats.h"
+#include "export/speedscope.h"
 
 const struct exporter exporters[] = {
-    {"collapsed", "one stack a line with its microseconds, for flame graph tools", collapsed_write},
-    {"html", "one file with the viewer in it, to send to a colleague", html_write},
+    {"collapsed", "one stack a line with its microseconds, for flame graph tools", collapsed_write, false, 0},
+    {"pprof", "CPU, waits and memory, with threads and ranges as labels", pprof_write, true, 0},
+    {"speedscope", "a profile for each thread, for speedscope", speedscope_write, false,
+     1U << KEY_THREAD | 1U << KEY_TID},
+    {"pstats", "for Python's pstats module, SnakeViz and gprof2dot", pstats_write, true, 0},
+    {"html", "one file with the viewer in it, to send to a colleague", html_write, false, 0},
 };
 const size_t exporter_count = COUNT_OF(exporters);

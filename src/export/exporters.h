@@ -1,10 +1,13 @@
 // The formats that other tools read.
 #pragma once
+#include "export/outlet.h"
 #include "query/selection.h"
 
 struct exporter {
     const char *name, *summary;
-    bool (*write)(struct selection *selection, buffer *out, struct error *err);
+    bool (*write)(struct selection *selection, struct outlet *outlet, struct error *err);
+    bool is_binary;
+    unsigned usual_groups; // keys of --group-by, unless it has some that are not a frame's
 };
 
 extern const struct exporter exporters[];

@@ -153,8 +153,9 @@ static void add_import_map(buffer *out)
     buffer_add_text(out, "}}</script>\n");
 }
 
-bool html_write(struct selection *selection, buffer *out, struct error *err)
+bool html_write(struct selection *selection, struct outlet *outlet, struct error *err)
 {
+    buffer *out = &outlet->pending;
     if (selection->query->group_by)
         return error_wrong_call(err, "html takes no --group-by");
     struct gathering gathering = {.selection = selection, .desk.profile = selection->profile};
