@@ -9,6 +9,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 from support.plait import ROOT, lacking, plait
+from support.trace_processor import trace_processor
 from support.viewer import chromium
 
 NAME = '=a;b,"c"\n\U00020730'
@@ -132,3 +133,70 @@ def test_a_failed_export_leaves_the_earlier_file_and_says_why(result, tmp_path):
 
     assert (tmp_path / "kept").read_text() == "earlier" and not list(tmp_path.glob(".plait-*"))
     assert "No space left" in plait("export", "--format=pprof", "-o/dev/full", result.path, status=1).stderr
+
+
+TRACED = """
+    import asyncio, os, threading, time, work
+    from plait import nvtx
+
+    def helper():
+        with nvtx.annotate("outer", domain="d", payload=7, category="io"):
+            for _ in range(500):
+                with nvtx.annotate(NAME, domain="d"), nvtx.annotate("inner", domain="d"):
+                    pass
+            work.spin(0.1)
+            time.sleep(0.05)
+
+    async def request(number):
+        with nvtx.annotate("request"):
+            await asyncio.sleep(0.01 * number)
+
+    async def serve():
+        await asyncio.gather(*map(request, [3, 1, 2]))
+
+    thread = threading.Thread(target=helper, name="helper")
+    thread.start()
+    nvtx.push_range("crosses", domain="a"), nvtx.push_range("crossed", domain="b")
+    work.spin(0.1)
+    nvtx.pop_range(domain="a"), nvtx.mark("here"), nvtx.pop_range(domain="b")
+    asyncio.run(serve())
+    thread.join()
+    queue = nvtx.get_domain("d").get_counter("queue", int)
+    for value in 3, 5, 4:
+        queue.sample(value)
+    os.system("true")
+""".replace("NAME", repr(NAME))
+
+
+@pytest.mark.parametrize("kind, prefix", [("perfetto", "debug"), ("chrome", "args")])
+def test_traces(record, package, kind, prefix):
+    def summed(argument, condition="1"):
+        value = f"extract_arg(arg_set_id, '{prefix}.{argument}')"
+        return f"select json_quote(total({value}) / 1e9) from slice where {condition}"
+
+    result = record(TRACED)
+    with trace_processor() as ask:
+        problems, ranges, cpu, wait, spin, values, payload = ask(
+            export(result, kind),
+            "select json_group_array(name) from stats where value and severity in ('error', 'data_loss')",
+            """select json_group_object(name, json_array(count, total)) from
+               (select name, count(*) count, sum(dur) / 1e9 total
+                from slice where category = 'range' group by name)""",
+            summed("cpu_ns"),
+            summed("wait_ns"),
+            "select json_quote(sum(dur) / 1e9) from slice where name = 'spin'",
+            """select json_group_array(value) from
+               (select value from counter join track on track.id = track_id
+                where name like 'd:queue%' order by ts)""",
+            summed("payload", "name = 'outer'"),
+        )
+        (of_helper,) = ask(export(result, kind, "--filter=thread=helper"), summed("cpu_ns"))
+
+    assert problems == [] and ranges.pop("here") == [1, 0] and values == [3, 5, 4] and payload == 7e-9
+    assert ranges == {
+        name: [row["count"], pytest.approx(row["total_s"], abs=2e-6)] for name, row in result.ranges().items()
+    }
+    assert ranges[NAME][0] == 500 and ranges["request"][0] == 3
+    assert [cpu, wait] == pytest.approx([result.totals["cpu_s"], result.totals["wait_s"]], abs=2e-6)
+    assert of_helper == pytest.approx(result.cpu("thread=helper"), abs=2e-6)
+    assert spin == pytest.approx(result.cpu("function=spin"), rel=0.3)

@@ -5,8 +5,9 @@ from plait._annotate import pause, resume
 TYPE_CHECKING = False  # importing typing would take longer than all the rest
 if TYPE_CHECKING:
     from plait._recording import record
+    from plait._result import load
 
-__all__ = ["pause", "record", "resume"]
+__all__ = ["load", "pause", "record", "resume"]
 __version__: str
 
 
@@ -27,6 +28,10 @@ def __getattr__(name: str) -> object:
         from plait._recording import record
 
         return record
+    if name == "load":
+        from plait._result import load
+
+        return load
     if name in ("cuda", "nvtx"):
         from importlib import import_module
 

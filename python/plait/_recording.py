@@ -6,21 +6,12 @@ import ctypes
 import os
 import subprocess
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from plait.__main__ import find_executable
-
-
-def _as_arguments(options: dict[str, object]) -> Iterator[str]:
-    for name, value in options.items():
-        flag = "--" + name.replace("_", "-")
-        for one in value if isinstance(value, (list, tuple)) else [value]:
-            if one is True:
-                yield flag
-            elif one is not None and one is not False:
-                yield f"{flag}={os.fsdecode(one) if isinstance(one, (bytes, os.PathLike)) else one}"
+from plait._arguments import as_arguments
 
 
 def _start_agent(path: bytes, entry: bytes, version: bytes) -> bytes | None:
@@ -111,4 +102,4 @@ def record(
     ValueError before the block begins. Whatever else goes wrong is a RuntimeWarning, and the block runs.
     """
     analyses = analysis if analysis is None or isinstance(analysis, str) else ",".join(analysis)
-    return Recording(list(_as_arguments({"output": path, "analysis": analyses, **options})))
+    return Recording(list(as_arguments({"output": path, "analysis": analyses, **options})))

@@ -1,8 +1,10 @@
 #include "export/exporters.h"
 
 #include "base/numbers.h"
+#include "export/chrome.h"
 #include "export/collapsed.h"
 #include "export/html.h"
+#include "export/perfetto.h"
 #include "export/pprof.h"
 #include "export/pstats.h"
 #include "export/speedscope.h"
@@ -10,6 +12,8 @@
 const struct exporter exporters[] = {
     {"collapsed", "one stack a line with its microseconds, for flame graph tools", collapsed_write, false, 0},
     {"pprof", "CPU, waits and memory, with threads and ranges as labels", pprof_write, true, 0},
+    {"perfetto", "ranges, waits, samples and counters over time", perfetto_write, true, 0},
+    {"chrome", "the same as Chrome's trace JSON", chrome_write, false, 0},
     {"speedscope", "a profile for each thread, for speedscope", speedscope_write, false,
      1U << KEY_THREAD | 1U << KEY_TID},
     {"pstats", "for Python's pstats module, SnakeViz and gprof2dot", pstats_write, true, 0},

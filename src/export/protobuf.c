@@ -1,9 +1,12 @@
 #include "export/protobuf.h"
 
+#include <endian.h>
+
 #include "base/cleanup.h"
+#include "base/numbers.h"
 #include "base/text.h"
 
-enum { VARINT = 0, WITH_LENGTH = 2, TYPE_BITS = 3, MORE = 0x80 };
+enum { VARINT = 0, EIGHT_BYTES = 1, WITH_LENGTH = 2, TYPE_BITS = 3, MORE = 0x80 };
 
 void protobuf_add_varint(buffer *out, uint64_t value)
 {
@@ -19,6 +22,12 @@ void protobuf_add_number(buffer *out, unsigned field, uint64_t value)
 {
     protobuf_add_varint(out, field << TYPE_BITS | VARINT);
     protobuf_add_varint(out, value);
+}
+
+void protobuf_add_double(buffer *out, unsigned field, double value)
+{
+    protobuf_add_varint(out, field << TYPE_BITS | EIGHT_BYTES);
+    buffer_add(out, &(uint64_t){htole64(double_to_bits(value))}, sizeof value);
 }
 
 void protobuf_add_text(buffer *out, unsigned field, const char *text)

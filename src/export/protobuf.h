@@ -7,6 +7,7 @@
 // Without a field, as in a packed list.
 void protobuf_add_varint(buffer *out, uint64_t value);
 void protobuf_add_number(buffer *out, unsigned field, uint64_t value);
+void protobuf_add_double(buffer *out, unsigned field, double value);
 // Bytes that are not UTF-8 become \xNN.
 void protobuf_add_text(buffer *out, unsigned field, const char *text);
 // A message or a packed list. It is left empty, for the next one.

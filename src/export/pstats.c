@@ -17,13 +17,8 @@ static void add_word(buffer *out, char type, int64_t value)
 
 static void add_seconds(buffer *out, int64_t time_ns)
 {
-    union {
-        double number;
-        uint64_t bits;
-    } seconds = {(double)time_ns / 1e9};
-    seconds.bits = htole64(seconds.bits);
     buffer_add(out, &(char){FLOAT}, 1);
-    buffer_add(out, &seconds, sizeof seconds);
+    buffer_add(out, &(uint64_t){htole64(double_to_bits((double)time_ns / 1e9))}, sizeof(double));
 }
 
 static void add_text(buffer *out, const char *text)
