@@ -88,7 +88,7 @@ endforeach()
 
 sources_of(core_sources base/*.c unwind/rule.c unwind/cfi.c unwind/decode_${arch}.c symbols/*.c record/*.c
                         ranges/*.c waits/*.c pools/*.c memory/*.c store/*.c query/*.c report/*.c export/*.c
-                        viewer/*.c serve/*.c attach/*.c)
+                        sql/*.c viewer/*.c serve/*.c attach/*.c)
 # The viewer's page is inside the executable, so that there is nothing to find and no file to serve.
 file(GLOB page_files CONFIGURE_DEPENDS viewer/*.html viewer/*.css viewer/*.js)
 foreach(path ${page_files})

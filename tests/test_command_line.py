@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from support.plait import PLAIT, ROOT, Recording, plait
 
-COMMANDS = ["record", "report", "view", "export", "dump", "top", "doctor"]
+COMMANDS = ["record", "report", "view", "export", "query", "dump", "top", "doctor"]
 ON_PATH = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
 
 

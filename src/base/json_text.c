@@ -40,7 +40,9 @@ void json_add_double(buffer *out, double value)
 
 buffer *json_member(buffer *out, const char *name)
 {
-    buffer_printf(out, "%s\"%s\": ", out->at[out->count - 1] == '{' ? "" : ", ", name);
+    buffer_add_text(out, out->at[out->count - 1] == '{' ? "" : ", ");
+    json_add_string(out, name);
+    buffer_add_text(out, ": ");
     return out;
 }
 

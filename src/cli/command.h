@@ -32,8 +32,8 @@ struct command {
     int (*run)(const struct call *call, struct error *err);
 };
 
-extern const struct command record_command, report_command, view_command, export_command, control_command,
-    dump_command, top_command, doctor_command;
+extern const struct command record_command, report_command, view_command, export_command, query_command,
+    control_command, dump_command, top_command, doctor_command;
 
 // `arguments` ends in NULL. Options are never abbreviated, so that a new one cannot break a script.
 MUST_USE bool call_parse(const struct command *command, char **arguments, struct call *out,

@@ -3,9 +3,9 @@
 #include "cli/command.h"
 #include "record/recorder.h"
 
-static const struct command *const commands[] = {&record_command,  &report_command, &view_command,
-                                                 &export_command,  &dump_command,   &top_command,
-                                                 &control_command, &doctor_command};
+static const struct command *const commands[] = {&record_command, &report_command,  &view_command,
+                                                 &export_command, &query_command,   &dump_command,
+                                                 &top_command,    &control_command, &doctor_command};
 
 static void print_overview(FILE *out)
 {

@@ -8,6 +8,7 @@
 #include "export/pprof.h"
 #include "export/pstats.h"
 #include "export/speedscope.h"
+#include "export/sqlite.h"
 
 const struct exporter exporters[] = {
     {"collapsed", "one stack a line with its microseconds, for flame graph tools", collapsed_write, false, 0},
@@ -17,6 +18,7 @@ const struct exporter exporters[] = {
     {"speedscope", "a profile for each thread, for speedscope", speedscope_write, false,
      1U << KEY_THREAD | 1U << KEY_TID},
     {"pstats", "for Python's pstats module, SnakeViz and gprof2dot", pstats_write, true, 0},
+    {"sqlite", "the tables of `plait query`, with Nsight Systems' for NVTX", sqlite_write, true, 0},
     {"html", "one file with the viewer in it, to send to a colleague", html_write, false, 0},
 };
 const size_t exporter_count = COUNT_OF(exporters);

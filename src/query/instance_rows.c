@@ -27,7 +27,7 @@ static void put_category(struct table *table, struct profile *profile, const str
 
 void instance_add_row(struct table *table, struct profile *profile, const struct range_event *instance)
 {
-    static const char *const styles[RANGE_STYLE_COUNT] = {"push", "start", "mark"};
+    static const char *const styles[RANGE_STYLE_COUNT] = RANGE_STYLE_NAMES;
     const struct profile_label *label = &profile->labels.at[instance->label];
     const struct profile_thread *thread = &profile->threads.at[instance->thread];
     table_add_row(table, 0, 0);

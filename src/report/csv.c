@@ -51,7 +51,7 @@ static void add_line(buffer *out, const struct table *table, const struct row *r
         if (row)
             add_cell(out, table, column, &table->cells.at[row->first_cell + i]);
         else
-            buffer_add_text(out, column->name);
+            add_text(out, column->name);
     }
     buffer_add_text(out, "\n");
 }

@@ -79,6 +79,10 @@ enum { HEAP_COLUMNS = sizeof(struct heap_event) / sizeof(int64_t), HEAP_COUNT_UN
 enum { HEAP_EXACT = 1 }; // as the interval
 
 enum range_style { RANGE_PUSH = 0, RANGE_START = 1, RANGE_MARK = 2, RANGE_STYLE_COUNT };
+#define RANGE_STYLE_NAMES \
+    { \
+        "push", "start", "mark" \
+    }
 
 enum payload_type {
     PAYLOAD_NONE = 0,

@@ -1,0 +1,95 @@
+#include "base/text.h"
+#include "cli/destination.h"
+#include "cli/reading.h"
+#include "report/page.h"
+#include "sql/asking.h"
+
+static const struct option options[] = {
+    {"--format", NULL, "FORMAT", "text (the default), csv or json", OPTION_FORMAT},
+    {0},
+};
+
+static void draw_cell(struct grid *grid, const struct cell *cell)
+{
+    if (cell->absent)
+        grid_add(grid, STYLE_FAINT, "NULL");
+    else if (cell->is_json && strchr(cell->text, '.')) // sums of seconds end in noise
+        grid_add(grid, STYLE_PLAIN, "%.9g", strtod(cell->text, NULL));
+    else
+        grid_add(grid, STYLE_PLAIN, "%s", cell->text);
+}
+
+// Columns that are too many for one grid go into another, below it.
+static void write_text(const struct report *report, buffer *out)
+{
+    const struct table *table = report->table;
+    struct page page = {out, 0, report->colour};
+    for (size_t first = 0; table->rows.count && first < table->columns.count; first += GRID_MOST_COLUMNS) {
+        size_t count = MIN(table->columns.count - first, GRID_MOST_COLUMNS);
+        enum fit fits[GRID_MOST_COLUMNS];
+        const char *headings[GRID_MOST_COLUMNS];
+        for (size_t i = 0; i < count; i++) {
+            headings[i] = table->columns.at[first + i].name;
+            fits[i] = table->cells.at[first + i].is_json ? FIT_RIGHT : FIT_LEFT;
+        }
+        struct grid grid = {0};
+        grid_begin(&grid, count, fits, headings);
+        vec_each (row, &table->rows)
+            for (size_t i = 0; i < count; i++)
+                draw_cell(&grid, &table->cells.at[row->first_cell + first + i]);
+        if (first)
+            page_gap(&page);
+        grid_draw(&grid, &page);
+    }
+    if (!table->rows.count)
+        page_line(&page, STYLE_PLAIN, "No rows.");
+}
+
+static bool ask(const struct call *call, struct error *err)
+{
+    static const struct format query_formats[] = {
+        {"text", write_text}, {"csv", csv_write}, {"json", json_write}};
+    SCOPED(reading_fini) struct reading reading = {0};
+    SCOPED(table_fini) struct table table = {0};
+    SCOPED(drop_vec) buffer out = {0};
+    size_t format = 0, count = call->operands.count;
+    if (count < 1 || count > 2 || text_ends_with(call->operands.at[count - 1], ".plait"))
+        return error_wrong_call(err,
+                                "query needs its SQL as one word after the result, so put that in quotes");
+    if (!reading_parse(&reading, call, err) ||
+        (reading.format && !choice_find(CHOICES(query_formats, COUNT_OF(query_formats)), "format",
+                                        reading.format, &format, err)))
+        return false;
+    if (reading.query.group_by || reading.query.metric)
+        return error_wrong_call(err, "query takes no --group-by or --metric; say that in the SQL");
+    if (!reading_open(&reading, count == 2 ? call->operands.at[0] : NULL, err) ||
+        !sql_ask(&reading.selection, call->operands.at[count - 1], &table, err))
+        return false;
+    struct report report = {
+        .view = &(struct view){.name = "query"}, .selection = &reading.selection, .table = &table};
+    if (destination_is_stdout(reading.output))
+        destination_fit(STDOUT_FILENO, &report);
+    query_formats[format].write(&report, &out);
+    if (query_formats[format].write != json_write)
+        reading_print_warnings(&reading);
+    return destination_write(reading.output, &out, err);
+}
+
+static int run(const struct call *call, struct error *err)
+{
+    return ask(call, err) ? EXIT_SUCCESS : command_failure(err);
+}
+
+const struct command query_command = {
+    .name = "query",
+    .usage = " [RESULT] SQL [OPTIONS]",
+    .summary = "Ask a result a question in SQL",
+    .description = "Runs one SELECT over a result, by default the newest here. The tables are\n"
+                   "samples, waits, allocations, stacks, ranges and threads, and Nsight Systems'\n"
+                   "NVTX_EVENTS and StringIds. The options choose which events are in them.",
+    .examples = "  plait query 'select function, sum(cpu_s) from samples group by 1'\n"
+                "  plait query 'select * from ranges order by duration_s desc limit 5'\n"
+                "  plait query 'select sql from sqlite_master'\n",
+    .options = (const struct option *const[]){options, selection_options, NULL},
+    .run = run,
+};

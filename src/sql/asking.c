@@ -1,0 +1,74 @@
+#include "sql/asking.h"
+
+#include <inttypes.h>
+
+#include "base/json_text.h"
+#include "sql/tables.h"
+
+// Notes the tables that are read.
+static int permit_reading(void *context, int action, const char *table, const char *column,
+                          const char *schema, const char *view)
+{
+    (void)column, (void)schema, (void)view;
+    if (action == SQLITE_READ)
+        *(unsigned *)context |= sql_tables_behind(table);
+    // SQLite sets up json_each and the like by what it calls an update of the schema.
+    bool is_setup = action == SQLITE_UPDATE && strcmp(table, "sqlite_master") == 0;
+    return action == SQLITE_READ || action == SQLITE_SELECT || action == SQLITE_FUNCTION ||
+                   action == SQLITE_RECURSIVE || is_setup
+               ? SQLITE_OK
+               : SQLITE_DENY;
+}
+
+static bool prepare(sqlite3 *database, const char *sql, sqlite3_stmt **out, unsigned *tables,
+                    struct error *err)
+{
+    SCOPED(drop_statement) sqlite3_stmt *second = NULL;
+    sqlite3_set_authorizer(database, permit_reading, tables);
+    int status = sqlite3_prepare_v2(database, sql, -1, out, &sql);
+    if (status == SQLITE_OK)
+        status = sqlite3_prepare_v2(database, sql, -1, &second, NULL);
+    if (status != SQLITE_OK && status != SQLITE_AUTH)
+        return error_wrong_call(err, "bad SQL: %s; `plait query --help` lists the tables",
+                                sqlite3_errmsg(database));
+    sqlite3_set_authorizer(database, NULL, NULL);
+    return (status == SQLITE_OK && *out && !second && sqlite3_stmt_readonly(*out)) ||
+           error_wrong_call(err, "query takes one SELECT; for more, use `plait export --format sqlite`");
+}
+
+static void put_value(sqlite3_stmt *statement, int column, struct interner *texts, struct table *out)
+{
+    SCOPED(drop_vec) buffer number = {0};
+    int type = sqlite3_column_type(statement, column);
+    if (type == SQLITE_INTEGER)
+        buffer_printf(&number, "%" PRId64, (int64_t)sqlite3_column_int64(statement, column));
+    if (type == SQLITE_FLOAT)
+        json_add_double(&number, sqlite3_column_double(statement, column));
+    const char *text = number.count ? number.at : (const char *)sqlite3_column_text(statement, column);
+    if (text)
+        (number.count ? table_put_json : table_put_text)(out, intern_text(texts, text));
+    else
+        table_put_absent(out);
+}
+
+bool sql_ask(struct selection *selection, const char *sql, struct table *out, struct error *err)
+{
+    SCOPED(drop_database) sqlite3 *database = NULL;
+    SCOPED(drop_statement) sqlite3_stmt *statement = NULL;
+    struct interner *texts = &selection->profile->texts;
+    unsigned tables = 0;
+    if (sqlite3_open("", &database) != SQLITE_OK) // in memory while it is small, and gone afterwards
+        return error_set(err, "cannot make a temporary database");
+    if (!sql_tables_create(database, err) || !prepare(database, sql, &statement, &tables, err) ||
+        !sql_tables_fill(database, selection, tables, err))
+        return false;
+    for (int column = 0; column < sqlite3_column_count(statement); column++)
+        table_add_column(out, intern_text(texts, sqlite3_column_name(statement, column)), COLUMN_TEXT);
+    int status;
+    while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
+        table_add_row(out, 0, 0);
+        for (size_t column = 0; column < out->columns.count; column++)
+            put_value(statement, (int)column, texts, out);
+    }
+    return status == SQLITE_DONE || error_set(err, "the query failed: %s", sqlite3_errmsg(database));
+}

@@ -1,0 +1,12 @@
+// The tables of docs/sql.md, in a database of their own. A result's own tables are packed, and may change.
+#pragma once
+#include "query/selection.h"
+
+#define SQL_ALL_TABLES (~0U)
+
+// They are empty at first.
+MUST_USE bool sql_tables_create(sqlite3 *database, struct error *err);
+// The set of tables that must be filled to read this one.
+unsigned sql_tables_behind(const char *name);
+MUST_USE bool sql_tables_fill(sqlite3 *database, struct selection *selection, unsigned tables,
+                              struct error *err);
