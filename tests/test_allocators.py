@@ -85,10 +85,10 @@ def test_a_library_that_is_bound_past_the_agent_is_left_alone(record, build):
     assert sums_by_function(result)["make"]["live_bytes"] == pytest.approx(5_000_000, rel=0.01)
 
 
-def test_the_first_allocation_may_come_from_inside_a_lock_of_libc(record, build, monkeypatch):
-    monkeypatch.setenv("LD_PRELOAD", str(build.library("locale_first.c")))
+def test_the_first_allocation_may_come_from_inside_a_lock_of_libc(record, build):
+    command = ["timeout", "-s", "KILL", "60", "env", f"LD_PRELOAD={build.library('locale_first.c')}", "true"]
 
-    assert record(["timeout", "-s", "KILL", "60", "true"], options=SAMPLED).totals["exit_code"] == 0
+    assert record(command, options=SAMPLED).totals["exit_code"] == 0
 
 
 def test_a_program_with_its_own_malloc_gets_a_warning(record, build):

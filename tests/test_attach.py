@@ -109,10 +109,11 @@ def test_a_deadlock_from_before_shows_its_locks(target, way):
         target,
         "one = threading.Lock(); one.acquire(); spawn(lambda: one.acquire(), 'stuck'); time.sleep(0.1)",
     )
-    plait("record", "-o", "r.plait", "--pid", str(target.pid), "--duration", "300ms", *way)
-    (row,) = Recording("r.plait").rows("waits", "--filter=thread=stuck")
+    with attached(target.pid, *way) as result:
+        tell(target, "time.sleep(0.5)")
+    (row,) = result.rows("waits", "--filter=thread=stuck")
 
-    assert row["object"].startswith("Lock at") and row["unfinished"] and row["wait_s"] > 0.2
+    assert row["object"].startswith("Lock at") and row["unfinished"] and row["wait_s"] > 0.3
 
 
 def test_the_agent_leaves_no_hook_timer_or_handler_behind(target):

@@ -162,10 +162,12 @@ def test_sampled_waits_have_their_objects_and_add_up(attach, python):
         ("receive", ["receive"], "io", f"socket to 127.0.0.1:{result.answer['port']}"),
         ("nap", ["nap"], "sleep", ""),
     ]:
-        took = [seconds for name in rounds for seconds, _ in result.answer["rounds"][name]]
+        took, asleep = zip(*(its for name in rounds for its in result.answer["rounds"][name]), strict=True)
         here = [row for row in rows if row["function"] == function and row["wait_kind"] == kind]
         assert all(row["object"].startswith(what) for row in here), here
-        assert sum(row["wait_s"] for row in here) == pytest.approx(sum(took), rel=0.3), function
+        gil = sum(row["wait_s"] for row in rows if row["function"] == function and row["wait_kind"] == "gil")
+        waited = sum(row["wait_s"] for row in here)
+        assert 0.7 * test_waits.undisturbed(asleep) - gil <= waited <= 1.3 * sum(took), function
     for row in result.rows("threads"):
         assert sum(row[part] for part in test_waits.PARTS) == pytest.approx(row["life_s"])
     assert result.totals["waits_sampled"]

@@ -63,6 +63,8 @@ def test_threads_have_their_names_however_their_attributes_are_kept(read, script
         crowded = start("crowded")
         for i in range(100):
             setattr(crowded, "attribute%d" % i, i)
+        while threading._limbo:  # start() returns before the thread has entered itself
+            threading.Event().wait(0.001)
         inspected.ready([(thread.ident, thread.name) for thread in threading.enumerate()])
     """)
     program.write_text(program.read_text("utf-8").lstrip(), "utf-8")

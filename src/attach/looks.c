@@ -200,6 +200,7 @@ static enum look look_at_running(struct watched *process, struct watched_thread 
         feed_send(&process->feed, WIRE_IDLE, &idle, sizeof idle);
         return LOOK_NOTHING_NEW;
     }
+    thread->running_ns += process->watch->round_ns;
     if (thread->halt.stage != HALT_FREE || may_lose_rights(process))
         return LOOK_NOTHING_NEW;
     bool asked = halt_ask(&thread->halt);
@@ -234,6 +235,7 @@ enum look looks_at_thread(struct watched *process, struct watched_thread *thread
     if (thread->halt.stage == HALT_ASKED && !process->watch->is_glimpse &&
         proc_state(proc_read(process->proc_fd, "task/%d/stat", thread->halt.tid).text) == 't')
         return LOOK_ASKED_TO_STOP; // and it has
+    thread->running_ns = 0;
     if (!process->watch->setting->records_waits) {
         thread->is_asleep = true;
         return LOOK_NOTHING_NEW;
@@ -283,8 +285,10 @@ void looks_at_held_thread(struct watched *process, struct watched_thread *thread
     if (counts)
         capture_stacks(process, thread, &registers, capture);
     halt_release(&thread->halt);
-    if (!counts)
+    if (!counts) {
+        thread->running_ns = 0;
         return;
+    }
     // A frame is half linked for a few instructions only. Many times in a row it is no accident.
     thread->deferrals = capture->sample.flags & WIRE_PYTHON_TORN ? thread->deferrals + 1 : 0;
     if (thread->deferrals && thread->deferrals <= MOST_DEFERRALS)
@@ -294,7 +298,8 @@ void looks_at_held_thread(struct watched *process, struct watched_thread *thread
         send_glimpse(process, thread, WIRE_RUNNING, capture);
         return;
     }
-    count_gil(process, thread, capture, process->watch->round_ns);
+    count_gil(process, thread, capture, thread->running_ns);
+    thread->running_ns = 0;
     capture->sample.weight_ns = clock.cpu_ns - thread->sampled_ns;
     if (capture->sample.weight_ns >= MICROSECOND) {
         capture->sample.accounted_ns = thread->sampled_ns = clock.cpu_ns;

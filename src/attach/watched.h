@@ -31,6 +31,7 @@ struct watched_thread {
     int64_t still_since_ns; // it has not run since then
     bool is_asleep;         // and there is nothing more to do until it runs
     bool waits_for_gil;
+    int64_t running_ns; // the rounds that have found it running since its last sample
     struct wire_gil gil;
     int64_t sampled_ns, waited_ns; // how far its CPU clock and its time asleep have been accounted for
 
