@@ -48,7 +48,7 @@ endfunction()
 
 # The build tree has the layout of an installation, which is how plait finds its agent.
 sources_of(signal_safe arch/${arch}.c wire/*.c cpython/*.c launch/*.c)
-sources_of(agent_sources agent/*.c)
+sources_of(agent_sources agent/*.c agent/itt/*.c)
 sources_of(heap_sources agent/heap/*.c)
 add_library(plait-agent-common OBJECT ${agent_sources} ${signal_safe})
 add_library(plait-agent MODULE $<TARGET_OBJECTS:plait-agent-common>)
@@ -73,6 +73,8 @@ foreach(target plait-agent-common plait-agent plait-agent-memory)
     target_link_libraries(${target} PRIVATE pthread ${CMAKE_DL_LIBS})
 endforeach()
 target_link_options(plait-agent-memory PRIVATE LINKER:-z,separate-code)
+add_library(plait-jit MODULE src/jit_entry/entry.c)
+set_target_properties(plait-jit PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/plait)
 
 set(libraries dw elf microhttpd iberty sqlite3 zstd z)
 if(arch STREQUAL "x86_64")
@@ -88,6 +90,7 @@ endforeach()
 
 sources_of(core_sources base/*.c unwind/rule.c unwind/cfi.c unwind/decode_${arch}.c symbols/*.c record/*.c
                         ranges/*.c waits/*.c pools/*.c memory/*.c store/*.c query/*.c report/*.c export/*.c
+                        jit/*.c instructions/arithmetic.c instructions/instruction_${arch}.c diff/*.c vtune/*.c
                         sql/*.c viewer/*.c serve/*.c attach/*.c)
 # The viewer's page is inside the executable, so that there is nothing to find and no file to serve.
 file(GLOB page_files CONFIGURE_DEPENDS viewer/*.html viewer/*.css viewer/*.js)
@@ -151,15 +154,29 @@ if(PLAIT_MORE_PYTHONS)
     endforeach()
 endif()
 
+# The executable writes its own manual and its scripts for shells.
+function(add_shared_file path)
+    get_filename_component(folder share/${path} DIRECTORY)
+    file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+    add_custom_command(TARGET plait POST_BUILD COMMAND plait ${ARGN} > ${PROJECT_BINARY_DIR}/share/${path})
+endfunction()
+if(NOT CMAKE_CROSSCOMPILING AND NOT PLAIT_SANITIZE)
+    add_shared_file(man/man1/plait.1 man)
+    add_shared_file(bash-completion/completions/plait completion bash)
+    add_shared_file(zsh/site-functions/_plait completion zsh)
+    add_shared_file(fish/vendor_completions.d/plait.fish completion fish)
+    install(DIRECTORY ${PROJECT_BINARY_DIR}/share DESTINATION $<IF:$<BOOL:${SKBUILD}>,${SKBUILD_DATA_DIR},.>)
+endif()
+
 # In a wheel the executable is a script itself. Started through Python it would pass Python's
 # ignored SIGPIPE and coerced locale on to the profiled program.
 if(SKBUILD)
     install(TARGETS plait DESTINATION ${SKBUILD_SCRIPTS_DIR})
     install(TARGETS plait-annotate DESTINATION plait)
-    install(TARGETS plait-agent plait-agent-memory DESTINATION ${SKBUILD_DATA_DIR}/lib/plait)
+    install(TARGETS plait-agent plait-agent-memory plait-jit DESTINATION ${SKBUILD_DATA_DIR}/lib/plait)
 else()
     install(TARGETS plait DESTINATION bin)
-    install(TARGETS plait-agent plait-agent-memory DESTINATION lib/plait)
+    install(TARGETS plait-agent plait-agent-memory plait-jit DESTINATION lib/plait)
 endif()
 
 if(PLAIT_UNIT_TESTS)

@@ -12,7 +12,7 @@ build)
     [ "$(uname -m)" != x86_64 ] || packages="$packages libzydis-dev"
     ;;
 test) packages="libcmocka-dev python3-dev musl-tools libdevel-nytprof-perl git
-                libjemalloc-dev libgoogle-perftools-dev libmimalloc-dev $(unless_found go golang-go)
+                libjemalloc-dev libgoogle-perftools-dev libmimalloc-dev zsh fish mandoc $(unless_found go golang-go)
                 $(unless_found chromium chromium)" ;;
 lint) packages="clang-format clang-tidy $(unless_found shellcheck shellcheck) $(unless_found npm npm)" ;;
 bench)

@@ -1,6 +1,6 @@
 // The flame graph. A box is as wide as its part of the metric, and siblings stand in the order of their names.
 
-/** @import {About, Row} from "./types.js" */
+/** @import {About, Parameters, Row} from "./types.js" */
 import { ask, exported } from "./api.js";
 import { button, el, fill, notice, Slot } from "./dom.js";
 import * as format from "./format.js";
@@ -9,9 +9,9 @@ import * as state from "./state.js";
 import { groupMenu, link } from "./tree.js";
 
 const NARROWEST = 0.0015; // of the width
-const MOST_NODES = 3000;
+export const MOST_NODES = 3000;
 
-class Flame {
+export class Flame {
   /**
    * @param {Row} top
    * @param {(value: number) => string} amount
@@ -36,6 +36,28 @@ class Flame {
     });
   }
 
+  /** @param {Row} row */
+  figuresOf(row) {
+    return `${this.amount(row.total)}, ${format.percent(row.total, this.top.total)}`;
+  }
+
+  /**
+   * A box's classes, and the properties of its style.
+   * @param {Row} row
+   * @returns {[string, Record<string, string>]}
+   */
+  lookOf(row) {
+    return [row.title ? "whole" : classOf(row), {}];
+  }
+
+  /**
+   * Keeps the node in the URL, for the stack pane.
+   * @param {Parameters} nodes
+   */
+  remember(nodes) {
+    state.set({ ...nodes, anchor: "root" }, { replace: true });
+  }
+
   /** @param {Row} [row] */
   describe(row) {
     fill(
@@ -45,7 +67,7 @@ class Flame {
             badge(row),
             el("strong", {}, row.title ?? nameOf(row)),
             el("span", "muted", row.title ? "" : placeOf(row)),
-            `${this.amount(row.total)}, ${format.percent(row.total, this.top.total)}`,
+            this.figuresOf(row),
           ]
         : el("span", "muted", "Click a box to zoom in. Double-click it for its source."),
     );
@@ -59,15 +81,16 @@ class Flame {
   place(row, left, width) {
     const search = state.get("search");
     const name = row.title ?? nameOf(row);
+    const [classes, style] = this.lookOf(row);
     const box = el(
       "div",
       {
-        class: `box ${row.title ? "whole" : classOf(row)}${row.level < this.focus.level ? " above" : ""}${search ? (row.function?.includes(search) ? " found" : " passed") : ""}`,
+        class: `box ${classes}${row.level < this.focus.level ? " above" : ""}${search ? (row.function?.includes(search) ? " found" : " passed") : ""}`,
         role: "treeitem",
         "aria-level": row.level + 2,
         "aria-selected": row === this.chosen && "true",
         "data-value": row.total,
-        style: { left: `${100 * left}%`, width: `${100 * width}%`, "--level": row.level + 1 },
+        style: { ...style, left: `${100 * left}%`, width: `${100 * width}%`, "--level": row.level + 1 },
         onmouseenter: () => this.describe(row),
         // The first click of two has already moved another box under the pointer.
         onclick: (/** @type {MouseEvent} */ event) =>
@@ -107,7 +130,7 @@ class Flame {
   async zoom(row) {
     this.focus = this.chosen = row;
     this.draw();
-    state.set({ focus: row.node, node: row.node, anchor: "root" }, { replace: true });
+    this.remember({ focus: row.node, node: row.node });
     await this.complete(row);
     this.draw();
   }
@@ -130,7 +153,7 @@ class Flame {
       this.chosen = moves[event.key] ?? row;
       this.draw();
       this.boxes.get(this.chosen)?.scrollIntoView({ block: "nearest" });
-      state.set({ node: this.chosen.node, anchor: "root" }, { replace: true });
+      this.remember({ node: this.chosen.node });
     } else return;
     event.preventDefault();
   }

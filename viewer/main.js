@@ -4,6 +4,7 @@
 /** @import {Child} from "./dom.js" */
 import { askFor, call, exported, forget } from "./api.js";
 import { callersPane } from "./callers.js";
+import { comparePane } from "./compare.js";
 import { configurePane } from "./configure.js";
 import { button, el, fill, menu, messageOf, notice, Slot } from "./dom.js";
 import { filterBar } from "./filter_bar.js";
@@ -13,7 +14,7 @@ import { sourcePane } from "./source.js";
 import { stackPane, stackQuestion } from "./stack_pane.js";
 import * as state from "./state.js";
 import { summaryPane } from "./summary.js";
-import { gilPane, memoryPane, threadsPane, waitsPane } from "./tables.js";
+import { gilPane, memoryPane, threadsPane, vectorsPane, waitsPane } from "./tables.js";
 import { Timeline } from "./timeline.js";
 import { treePane } from "./tree.js";
 
@@ -21,7 +22,8 @@ import { treePane } from "./tree.js";
  * @typedef {object} Tab
  * @property {string} title
  * @property {(about: About) => Promise<Child | Child[]>} make
- * @property {string[]} [uses] What it depends on, besides the filters. With a metric it has the stack pane.
+ * @property {string[]} [uses] What it depends on, besides the filters.
+ * @property {boolean} [isAlone] Or else, with a metric, it has the stack pane.
  * @property {(about: About) => boolean} [applies]
  */
 
@@ -42,6 +44,14 @@ const TABS = {
   gil: { title: "GIL", make: gilPane, uses: TABLE, applies: (about) => about.has_waits },
   memory: { title: "Memory", make: memoryPane, uses: TABLE, applies: (about) => about.has_memory },
   ranges: { title: "Ranges", make: rangesPane, uses: TABLE, applies: (about) => about.range_count > 0 },
+  vectors: { title: "Vectors", make: vectorsPane, uses: TABLE },
+  compare: {
+    title: "Compare",
+    make: () => comparePane(site),
+    uses: ["metric", "base", "limit"],
+    isAlone: true,
+    applies: () => site.results.length > 1,
+  },
 };
 
 const header = el("header", "top");
@@ -155,7 +165,7 @@ async function draw() {
   const configures = site.can_record && (state.get("tab") === "configure" || (!about && !failure));
   const name = configures ? "configure" : Object.hasOwn(TABS, state.get("tab")) ? state.get("tab") : "summary";
   const uses = TABS[name]?.uses ?? [];
-  const hasStacks = Boolean(about) && uses.includes("metric") && !exported;
+  const hasStacks = Boolean(about) && uses.includes("metric") && !TABS[name].isAlone && !exported;
   document.title = about ? `${about.name} · plait` : "plait";
   Object.assign(document.body.dataset, { tab: about || configures ? name : "summary", dock: state.get("dock") });
   stacks.element.hidden = !hasStacks;

@@ -1,4 +1,4 @@
-// The panes that are one table each: threads, waits, the GIL and memory.
+// The panes that are one table each: threads, waits, the GIL, memory and vector instructions.
 
 /** @import {About, Parameters, Report, Row} from "./types.js" */
 /** @import {Child} from "./dom.js" */
@@ -211,5 +211,31 @@ export async function memoryPane(about) {
       ),
     ],
     "No recorded memory matches.",
+  );
+}
+
+export async function vectorsPane() {
+  /** @type {(title: string, field: string, hint: string) => grid.Column} */
+  const part = (title, field, hint) => ({
+    ...grid.number(title, field, format.time),
+    show: (row) => row[field] > 0 && format.percent(row[field], row.self),
+    hint,
+  });
+  const report = await askTable("vectors");
+  const columns = [
+    grid.frame(),
+    grid.place,
+    grid.share("Self", "self", format.time, report.whole),
+    part("Vector", "vector", "On an instruction that works on several values"),
+    part("Scalar", "scalar", "On a floating-point instruction that works on one"),
+    part("Vector loop", "vector_loop", "Anywhere in a loop that computes with vectors"),
+    part("Scalar loop", "scalar_loop", "Anywhere in a floating-point loop that does not"),
+  ];
+  return pane(
+    report,
+    columns,
+    { name: "Vectors", onOpen: openFunction },
+    [el("span", "muted", "Which instructions the samples of each native function fell on.")],
+    "No sample is in native code.",
   );
 }

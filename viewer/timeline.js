@@ -21,7 +21,7 @@ export class Timeline {
   constructor(about) {
     this.about = about;
     /** @type {[number, number]} */
-    this.window = [0, about.elapsed_s];
+    this.window = [about.kept_from_s, about.elapsed_s];
     /** @type {Line[]} */
     this.lines = [];
     /** @type {[number, number] | null} */
@@ -70,7 +70,7 @@ export class Timeline {
       button("−", () => this.zoomBy(2), { "aria-label": "Zoom out" }),
       button("+", () => this.zoomBy(0.5), { "aria-label": "Zoom in" }),
       !exported && this.toSelection,
-      button("Whole run", () => this.zoomTo(0, about.elapsed_s)),
+      button("Whole run", () => this.zoomTo(about.kept_from_s, about.elapsed_s)),
       this.length,
     );
     const legend = stateLegend();
@@ -90,7 +90,7 @@ export class Timeline {
     if (!this.zoomTimer)
       this.window =
         state.span("zoom", this.about.elapsed_s) ??
-        (exported ? [exported.tracks.start_s, exported.tracks.end_s] : [0, this.about.elapsed_s]);
+        (exported ? [exported.tracks.start_s, exported.tracks.end_s] : [this.about.kept_from_s, this.about.elapsed_s]);
     this.toSelection.disabled = !state.get("time");
     this.toggle.setAttribute("aria-expanded", String(!state.get("dock")));
     this.paint();
@@ -263,9 +263,10 @@ export class Timeline {
    * @param {number} to
    */
   zoomTo(from, to) {
-    const whole = this.about.elapsed_s;
+    const { kept_from_s: first, elapsed_s: last } = this.about;
+    const whole = last - first;
     const length = Math.min(Math.max(to - from, SHORTEST_S), whole);
-    const start = Math.min(Math.max((from + to - length) / 2, 0), whole - length);
+    const start = Math.min(Math.max((from + to - length) / 2, first), last - length);
     this.window = [start, start + length];
     this.paint();
     clearTimeout(this.zoomTimer); // browsers limit how often the URL may change
@@ -395,7 +396,7 @@ export class Timeline {
     else if (["-", "s"].includes(event.key)) this.zoomBy(2);
     else if (["ArrowLeft", "a"].includes(event.key)) this.pan(-0.2);
     else if (["ArrowRight", "d"].includes(event.key)) this.pan(0.2);
-    else if (event.key === "0") this.zoomTo(0, this.about.elapsed_s);
+    else if (event.key === "0") this.zoomTo(this.about.kept_from_s, this.about.elapsed_s);
     else if (event.key === "Enter" || event.key === "Escape") this.select(event.key === "Enter" ? this.window : null);
     else return;
     event.preventDefault();

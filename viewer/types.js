@@ -20,6 +20,7 @@
  * @property {string} folder
  * @property {string} host
  * @property {string} python
+ * @property {number} kept_from_s What came before has been discarded.
  * @property {number} elapsed_s
  * @property {number} range_count
  * @property {boolean} has_waits

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "agent/blocking.h"
@@ -62,6 +63,12 @@ bool agent_prepare(void)
     return thread_prepare() && pthread_atfork(NULL, NULL, restart_in_child) == 0;
 }
 
+static bool is_excluded(void)
+{
+    const char *path = (const char *)getauxval(AT_EXECFN), *slash = path ? strrchr(path, '/') : NULL;
+    return path && launch_has_wish(&agent.setting, WISH_NO_PROGRAM, slash ? slash + 1 : path);
+}
+
 void agent_start(void)
 {
     static atomic_bool tried;
@@ -71,7 +78,7 @@ void agent_start(void)
     agent.is_late = !launch_variable(environ, LAUNCH_VARIABLE) && !libc_comes_after_agent();
     libc_resolve();
     blocking_resolve_all();
-    if (launch_setting_take(environ, &agent.setting)) {
+    if (launch_setting_take(environ, &agent.setting) && !is_excluded()) {
         agent.pid = getpid();
         if (channel_open(0) && agent_prepare()) {
             python_start();

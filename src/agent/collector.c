@@ -5,15 +5,22 @@
 #include "agent/nvtx_tool.h"
 #include "base/clock.h"
 
-static void set_paused(bool paused)
+void collector_steer(enum wire_steering steering)
 {
-    struct wire_pause change = {clock_now_ns(), paused};
-    if (!channel_is_open())
+    static atomic_bool has_stopped;
+    struct wire_pause change = {clock_now_ns(), steering};
+    if (!channel_is_open() || (has_stopped && !agent.is_late))
         return;
-    if (!paused)
+    has_stopped = steering == WIRE_STOPS;
+    if (steering == WIRE_RESUMES)
         channel_shared()->idle = false;
     if (!channel_send_patiently(WIRE_PAUSE, &change, sizeof change, NULL, 0))
         channel_send(WIRE_PAUSE, &change, sizeof change);
+}
+
+static void set_paused(bool paused)
+{
+    collector_steer(paused ? WIRE_PAUSES : WIRE_RESUMES);
 }
 
 static void act(enum wire_action action, uint64_t range, const void *context)

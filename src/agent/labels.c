@@ -40,20 +40,13 @@ uint64_t labels_register(const char *text)
     return handle;
 }
 
-static bool is_wished(enum launch_wish kind, const char *name)
-{
-    const char *wish = NULL;
-    while ((wish = launch_next_wish(&agent.setting, kind, wish)) != NULL && strcmp(wish, name) != 0) {
-    }
-    return wish != NULL;
-}
-
 uint64_t labels_domain(const char *name)
 {
     bool is_default = !name || strcmp(name, "NVTX") == 0;
     const char *shown = is_default ? "NVTX" : name;
-    bool excluded = is_wished(WISH_NO_DOMAIN, shown) ||
-                    (launch_next_wish(&agent.setting, WISH_DOMAIN, NULL) && !is_wished(WISH_DOMAIN, shown));
+    bool excluded = launch_has_wish(&agent.setting, WISH_NO_DOMAIN, shown) ||
+                    (launch_next_wish(&agent.setting, WISH_DOMAIN, NULL) &&
+                     !launch_has_wish(&agent.setting, WISH_DOMAIN, shown));
     // One that is called NVTX shares the default domain's ranges, but numbers its categories apart.
     return (!name        ? 0
             : is_default ? WIRE_NAMED_DEFAULT

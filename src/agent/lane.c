@@ -94,7 +94,7 @@ static bool send_by_ring(struct agent_thread *self, struct wire_range range, con
                                                     (char *)record.payload + sizeof range, extra)
                                : event->value;
     }
-    if (range.action == WIRE_PUSH || range.action == WIRE_START)
+    if (range.action == WIRE_PUSH || range.action == WIRE_START || range.action == WIRE_EVENT)
         range.ticks = lane_ticks();
     memcpy(record.payload, &range, sizeof range);
     channel_commit(&record);

@@ -1,14 +1,11 @@
 #include "agent/nvtx_tool.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "agent/agent.h"
 #include "agent/channel.h"
 #include "agent/labels.h"
-#include "agent/libc.h"
 #include "base/numbers.h"
 
 enum { EXCLUDED_RANGE = 1 };
@@ -285,22 +282,4 @@ EXPORTED int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table)
     fill_in(client, NVTX_CB_MODULE_CORE2, with_domains, COUNT_OF(with_domains));
     attached = true;
     return true;
-}
-
-// Allocators call this before anything has been set up, and must not start the agent.
-WRAPPER char *getenv(const char *name)
-{
-    __typeof__(getenv) *next = libc_so_far()->getenv;
-    char *value = next ? next(name) : *name ? launch_variable(environ, name) : NULL;
-    if (strcmp(name, LAUNCH_NVTX_VARIABLE) != 0)
-        return value;
-    agent_start();
-    bool has_own = value && *value;
-    if (has_own)
-        channel_note(WIRE_OTHER_TOOL);
-    if (has_own || !channel_is_open())
-        return value;
-    // The file may be out of the process's reach, but the loader knows the name that it was given.
-    Dl_info loaded;
-    return (char *)(agent.is_late && dladdr(&agent, &loaded) ? loaded.dli_fname : agent.setting.agent_path);
 }

@@ -1,8 +1,4 @@
-// The agent as an NVTX tool.
-//
-// Each library that uses NVTX asks getenv for NVTX_INJECTION64_PATH, loads that file and lets it fill
-// in a table of functions. The agent answers with its own path, so the variable is in no environment.
-// If the program does have the variable, its tool stays.
+// The agent as an NVTX tool. Each library that uses NVTX loads it, and lets it fill in a table of functions.
 #pragma once
 
 #include "agent/lane.h"

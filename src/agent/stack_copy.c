@@ -16,7 +16,8 @@ void stack_copy_describe(const struct agent_thread *self, const struct python_st
     sample->unloads = mappings_unloads;
     sample->gil = gil_sums(&self->waits.gil);
     sample->flags = (walk->collecting ? WIRE_IN_GC : 0) | (walk->cut ? WIRE_PYTHON_CUT : 0) |
-                    (walk->torn ? WIRE_PYTHON_TORN : 0) | (self->waits.gil.held_since ? WIRE_HOLDS_GIL : 0);
+                    (walk->torn ? WIRE_PYTHON_TORN : 0) | (self->waits.gil.held_since ? WIRE_HOLDS_GIL : 0) |
+                    (self->waits.declared.since_ticks ? WIRE_IN_DECLARED_WAIT : 0);
 }
 
 bool stack_copy_send(const struct agent_thread *self, const struct python_stack *python, enum wire_kind kind,

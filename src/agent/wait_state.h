@@ -15,6 +15,13 @@ struct gil_state {
     struct wire_gil sums; // up to its last release
 };
 
+// A wait that the program has declared. It stands for the calls that block within it.
+struct declared_wait {
+    uint64_t address, since_ticks; // the second is 0 for none
+    uint64_t gil_ticks;            // of waits for the GIL within it, which stay their own
+    struct waiters_entry *joined;
+};
+
 struct wait_state {
     struct wire_wait_slot *slot; // NULL unless waits are recorded
     struct wire_wait_slot spare; // for a thread beyond the shared ones
@@ -31,6 +38,7 @@ struct wait_state {
     uint64_t written_at[8]; // by descriptor, modulo 8
     uint64_t posted_at;     // the last release of a named semaphore that was recorded
     struct waiters_entry *joined;
+    struct declared_wait declared;
     uint64_t last_parking;
     bool is_copying; // the thread's working memory is in use
     struct gil_state gil;

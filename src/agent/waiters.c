@@ -2,27 +2,36 @@
 
 struct waiters_entry waiters_table[WAITERS_SETS][WAITERS_WAYS];
 
+struct waiters_entry *waiters_enter(uint64_t address, uint64_t since_ticks)
+{
+    struct waiters_entry *set = waiters_set(address), *entry = NULL;
+    for (int way = 0; way < WAITERS_WAYS; way++)
+        if (set[way].address == address || (!set[way].count && !(entry && entry->address == address)))
+            entry = &set[way];
+    if (entry && entry->count++ == 0) {
+        entry->since_ticks = since_ticks;
+        entry->address = address;
+    }
+    return entry;
+}
+
+void waiters_leave_entry(struct waiters_entry **joined)
+{
+    struct waiters_entry *entry = *joined;
+    *joined = NULL;
+    if (entry && entry->count)
+        entry->count--;
+}
+
 void waiters_join(const struct wait *wait)
 {
     waiters_leave(wait->self);
-    struct waiters_entry *set = waiters_set(wait->target.address), *entry = NULL;
-    for (int way = 0; way < WAITERS_WAYS; way++)
-        if (set[way].address == wait->target.address ||
-            (!set[way].count && !(entry && entry->address == wait->target.address)))
-            entry = &set[way];
-    if (entry && entry->count++ == 0) {
-        entry->since_ticks = wait->since_ticks;
-        entry->address = wait->target.address;
-    }
-    wait->self->waits.joined = entry;
+    wait->self->waits.joined = waiters_enter(wait->target.address, wait->since_ticks);
 }
 
 void waiters_leave(struct agent_thread *self)
 {
-    struct waiters_entry *entry = self->waits.joined;
-    self->waits.joined = NULL;
-    if (entry && entry->count)
-        entry->count--;
+    waiters_leave_entry(&self->waits.joined);
 }
 
 void waiters_forget(void)

@@ -20,7 +20,11 @@ static inline struct waiters_entry *waiters_set(uint64_t address)
     return waiters_table[(address * UINT64_C(0x9e3779b97f4a7c15) >> 40) % WAITERS_SETS];
 }
 
-// A thread is in one entry at most, so one that it has left by a jump is made good at the next.
+// NULL if there is no room.
+struct waiters_entry *waiters_enter(uint64_t address, uint64_t since_ticks);
+void waiters_leave_entry(struct waiters_entry **joined);
+
+// A thread's calls are in one entry at most, so one that it has left by a jump is made good at the next.
 void waiters_join(const struct wait *wait);
 void waiters_leave(struct agent_thread *self);
 void waiters_forget(void);

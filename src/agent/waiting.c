@@ -67,6 +67,7 @@ void waiting_begin_late(struct agent_thread *thread)
         return;
     tick_rate_start();
     state->gil = (struct gil_state){0};
+    state->declared.since_ticks = 0;
     state->left_open.since_ticks = state->short_ticks = 0;
     state->checked.time_ns = thread->start.time_ns;
     state->checked.cpu_ns = thread->start.cpu_ns;
@@ -95,6 +96,8 @@ void waiting_end_thread(struct agent_thread *self)
     if (self->waits.slot)
         self->waits.slot->polled_at = 0;
     waiters_leave(self);
+    waiters_leave_entry(&self->waits.declared.joined);
+    self->waits.declared.since_ticks = 0;
     self->waits.slot = NULL;
 }
 
@@ -175,6 +178,7 @@ static bool survives_thinning(struct wire_wait *record, int64_t least_ns, uint64
     if (size_ns <= 0 || size_ns >= least_ns)
         return size_ns > 0;
     record->waited_ns = record->waited_ns * least_ns / size_ns;
+    record->spun_ns = record->spun_ns * least_ns / size_ns;
     record->count = (record->count * least_ns + (int64_t)((dice >> 32) % (uint64_t)size_ns)) / size_ns;
     return (int64_t)(dice % (uint64_t)least_ns) < size_ns;
 }
@@ -187,7 +191,9 @@ __attribute__((noinline)) static void look_into(const struct wait *wait, uint64_
     int64_t switches = count_switches(), new_switches = switches - state->checked.switches;
     uint64_t short_ticks = state->short_ticks;
     state->short_ticks = 0;
-    if ((kernel_keeps_counts && !new_switches) || !agent.setting.records_waits || !channel_is_heard(now_ns) ||
+    bool has_slept = new_switches || !kernel_keeps_counts,
+         is_declared = wait->target.object == WIRE_ON_DECLARED && duration_ns >= SHORT_NS;
+    if (!(has_slept || is_declared) || !agent.setting.records_waits || !channel_is_heard(now_ns) ||
         !agent_owns_process())
         return;
     int64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -202,7 +208,10 @@ __attribute__((noinline)) static void look_into(const struct wait *wait, uint64_
                                .count = is_short ? new_switches : !wait->goes_on,
                                .was_interrupted = wait->was_interrupted};
     int64_t own_switches = 1 + (wait->target.object == WIRE_ON_GIL) * duration_ns / GIL_ROUND_NS;
-    if (!is_short && short_ns && new_switches > own_switches) {
+    if (is_declared) {
+        record.waited_ns = MAX(duration_ns - to_ns(state->declared.gil_ticks, now_ns), 0);
+        record.spun_ns = MAX(record.waited_ns - off_ns, 0);
+    } else if (!is_short && short_ns && new_switches > own_switches) {
         // Some of them slept too: that is left for the next check. Each sleep has its share of the CPU time.
         int64_t on_cpu_ns = MIN(MAX(duration_ns + short_ns - off_ns, 0) / new_switches, SHORT_NS / 2);
         record.waited_ns = MIN(duration_ns - on_cpu_ns, off_ns);
@@ -220,11 +229,15 @@ void waiting_look_into(const struct wait *wait, uint64_t ticks)
     atomic_store_explicit(&state->slot->since_ticks, 0, memory_order_relaxed);
     state->short_in_a_row = ticks < waiting_short_ticks ? state->short_in_a_row : 0;
     state->gil.ready_at = 0;
-    if (thread_is_short_of_stack(wait->self))
-        return;
+    bool is_within_declared = state->declared.since_ticks, is_for_gil = wait->target.object == WIRE_ON_GIL;
     int target_errno = errno;
-    look_into(wait, ticks);
+    if ((!is_within_declared || is_for_gil) && !thread_is_short_of_stack(wait->self))
+        look_into(wait, ticks);
     errno = target_errno;
+    if (is_within_declared && state->slot) {
+        state->declared.gil_ticks += is_for_gil ? ticks : 0;
+        waiting_publish_declared(state);
+    }
 }
 
 __attribute__((noinline)) static bool note_release(struct agent_thread *self, struct wire_target target,

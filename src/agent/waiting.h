@@ -52,6 +52,15 @@ waiting_publish(struct agent_thread *self, struct wire_target target, uint64_t s
     atomic_store_explicit(&slot->since_ticks, since_ticks, memory_order_release);
 }
 
+// No frame of the agent's stays on the stack.
+static inline void waiting_publish_declared(struct wait_state *state)
+{
+    state->slot->target =
+        (struct wire_target){state->declared.address, state->declared.address, WIRE_ON_DECLARED};
+    state->slot->registers.value[ARCH_PC] = 0;
+    atomic_store_explicit(&state->slot->since_ticks, state->declared.since_ticks, memory_order_release);
+}
+
 // These two keep errno.
 void waiting_look_into(const struct wait *wait, uint64_t ticks);
 // Before a release that ends somebody's wait, which began at `since_ticks`. Returns whether it was recorded.

@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-static const struct option *find_option(const struct command *command, const char *name, struct error *err)
+const struct option *command_find_option(const struct command *command, const char *name, struct error *err)
 {
     SCOPED(drop_vec) text_vec names = {0};
     for (const struct option *const *list = command->options; *list; list++) {
@@ -29,7 +29,7 @@ static bool take_option(const struct command *command, char ***arguments, struct
     bool is_long = word[1] == '-';
     size_t length = is_long ? strcspn(word, "=") : 2;
     SCOPED(drop_memory) char *name = alloc_copy(word, length);
-    const struct option *option = find_option(command, name, err);
+    const struct option *option = command_find_option(command, name, err);
     if (!option)
         return false;
     const char *value = word[length] ? word + length + is_long : NULL;
@@ -70,11 +70,15 @@ void call_fini(struct call *call)
 void command_print_row(const char *term, const char *meaning)
 {
     enum { TERM_WIDTH = 22, ROOM = 80 - TERM_WIDTH - 3 };
+    if (strlen(term) > TERM_WIDTH + 1 || (strlen(term) > TERM_WIDTH && term[TERM_WIDTH] != ' ')) {
+        printf("  %s\n", term);
+        term = "";
+    }
     for (; *meaning; term = "") {
         size_t length = strlen(meaning);
         const char *space = length > ROOM ? memrchr(meaning, ' ', ROOM + 1) : NULL;
         length = space ? (size_t)(space - meaning) : length;
-        printf("  %-*s %.*s\n", TERM_WIDTH, term, (int)length, meaning);
+        printf("  %-*.*s %.*s\n", TERM_WIDTH, TERM_WIDTH, term, (int)length, meaning);
         meaning += length + (space != NULL);
     }
 }
@@ -82,8 +86,11 @@ void command_print_row(const char *term, const char *meaning)
 void command_print_help(const struct command *command)
 {
     printf("Usage: plait %s%s\n\n%s\n", command->name, command->usage, command->description);
-    if (command->print_choices)
-        command->print_choices();
+    struct menu menu = command->menu ? command->menu() : (struct menu){0};
+    if (menu.title)
+        printf("\n%s:\n", menu.title);
+    for (size_t i = 0; i < menu.choices.count; i++)
+        command_print_row(choice_name(menu.choices, i), menu_summary(menu, i));
     puts("\nOptions:");
     for (const struct option *const *list = command->options; *list; list++) {
         for (const struct option *option = *list; option->name; option++) {

@@ -1,4 +1,4 @@
-// A command and its options, as tables that parsing and --help both walk.
+// A command and its options, as tables that parsing, --help, completion and the man page all walk.
 #pragma once
 #include "base/choice.h"
 #include "base/vec.h"
@@ -22,23 +22,47 @@ struct call {
     bool wants_help;
 };
 
+// The words that a command has for its first operand, or for one option.
+struct menu {
+    const char *title;
+    const char *option; // NULL for the operand
+    struct choices choices;
+    size_t summary_offset; // of a `const char *` in each row
+};
+
+#define MENU(title, option, rows, count) \
+    ((struct menu){(title), (option), CHOICES(rows, count), offsetof(__typeof__((rows)[0]), summary)})
+
+static inline const char *menu_summary(struct menu menu, size_t index)
+{
+    const char *row = (const char *)menu.choices.rows + index * menu.choices.row_size;
+    return *(const char *const *)(row + menu.summary_offset);
+}
+
 struct command {
     const char *name, *usage, *summary;
     const char *description, *examples;
     const struct option *const *options; // lists that end in an empty row; ends in NULL
-    void (*print_choices)(void);         // for --help; may be NULL
+    struct menu (*menu)(void);           // may be NULL
+    bool takes_results;                  // as operands
     bool runs_a_program;                 // its options end at the first operand
     // Returns the exit status. If `err` has a message by then, it is printed.
     int (*run)(const struct call *call, struct error *err);
 };
 
 extern const struct command record_command, report_command, view_command, export_command, query_command,
-    control_command, dump_command, top_command, doctor_command;
+    diff_command, control_command, dump_command, top_command, doctor_command, completion_command, man_command;
+extern const struct command *const commands[]; // ends in NULL
+
+// VTune's spelling. `arguments` ends in NULL. Returns the exit status.
+int vtune_run(char **arguments, struct error *err);
 
 // `arguments` ends in NULL. Options are never abbreviated, so that a new one cannot break a script.
 MUST_USE bool call_parse(const struct command *command, char **arguments, struct call *out,
                          struct error *err);
 void call_fini(struct call *call);
+// By its name or alias. NULL, with a message, if there is none.
+const struct option *command_find_option(const struct command *command, const char *name, struct error *err);
 
 void command_print_help(const struct command *command);
 // A term and its meaning, aligned.

@@ -10,13 +10,14 @@
 #include "store/database.h"
 #include "store/snapshot.h"
 
-enum { OUTPUT, FORCE, MESSAGE, FORMAT };
+enum { OUTPUT, FORCE, MESSAGE, FORMAT, KILL };
 
 static const struct option options[] = {
     {"--output", "-o", "FILE", "Where snapshot saves", OUTPUT},
     {"--force", NULL, NULL, "Replace FILE if it exists", FORCE},
     {"--message", NULL, "TEXT", "The name of a mark; it may also follow RESULT", MESSAGE},
     {"--format", NULL, "FORMAT", "For status: text (the default) or json", FORMAT},
+    {"--kill", NULL, NULL, "With stop: also end the program, if plait started it", KILL},
     {0},
 };
 
@@ -31,17 +32,15 @@ static const struct {
     [CONTROL_SNAPSHOT] = {"snapshot", "save what there is so far to -o FILE"},
 };
 
-static void print_actions(void)
+static struct menu menu(void)
 {
-    puts("\nActions:");
-    for (size_t i = 0; i < COUNT_OF(actions); i++)
-        command_print_row(actions[i].name, actions[i].summary);
+    return MENU("Actions", NULL, actions, COUNT_OF(actions));
 }
 
 struct wish {
     size_t action, format;
     const char *path, *output, *message;
-    bool force;
+    bool force, kill;
 };
 
 static bool parse(const struct call *call, struct wish *wish, struct error *err)
@@ -60,7 +59,8 @@ static bool parse(const struct call *call, struct wish *wish, struct error *err)
     static const enum control_action meant_for[] = {[OUTPUT] = CONTROL_SNAPSHOT,
                                                     [FORCE] = CONTROL_SNAPSHOT,
                                                     [MESSAGE] = CONTROL_MARK,
-                                                    [FORMAT] = CONTROL_STATUS};
+                                                    [FORMAT] = CONTROL_STATUS,
+                                                    [KILL] = CONTROL_STOP};
     vec_each (given, &call->options) {
         int id = given->option->id;
         if (meant_for[id] != wish->action)
@@ -72,6 +72,7 @@ static bool parse(const struct call *call, struct wish *wish, struct error *err)
         wish->output = id == OUTPUT ? given->value : wish->output;
         wish->message = id == MESSAGE ? given->value : wish->message;
         wish->force |= id == FORCE;
+        wish->kill |= id == KILL;
     }
     if (strlen(wish->message) >= sizeof((struct control_request){0}.text))
         return error_wrong_call(err, "a mark's message may have %zu bytes",
@@ -102,7 +103,7 @@ static bool control(const struct call *call, struct error *err)
     SCOPED(drop_memory) char *path = NULL;
     if (!parse(call, &wish, err) || !reading_find(wish.path, &path, err))
         return false;
-    struct control_request request = {.action = (uint32_t)wish.action};
+    struct control_request request = {.action = (uint32_t)wish.action, .kills = wish.kill};
     struct control_answer answer;
     snprintf(request.text, sizeof request.text, "%s", wish.message);
     if (!control_ask_about(path, &request, &answer, err))
@@ -130,6 +131,7 @@ const struct command control_command = {
                 "  plait control mark serve-1.plait 'load test begins'\n"
                 "  plait control snapshot serve-1.plait -o so-far.plait\n",
     .options = (const struct option *const[]){options, NULL},
-    .print_choices = print_actions,
+    .menu = menu,
+    .takes_results = true,
     .run = run,
 };

@@ -12,7 +12,8 @@ enum { CHILDREN = OPTION_PROCESS + 1 };
 
 static const struct option options[] = {
     {"--children", NULL, NULL, "Also the processes that it has started, and theirs", CHILDREN},
-    {"--frames", NULL, "MODE", "mixed (the default), python, user, user+1, native or all", OPTION_FRAMES},
+    {"--frames", NULL, "MODE", "mixed (the default), python, user, user-plus-one, native or all",
+     OPTION_FRAMES},
     {"--format", NULL, "FORMAT", "text (the default) or json", OPTION_FORMAT},
     {"--output", "-o", "FILE", "Write there, not to stdout", OPTION_OUTPUT},
     {0},

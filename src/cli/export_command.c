@@ -7,11 +7,9 @@ static const struct option options[] = {
     {0},
 };
 
-static void print_formats(void)
+static struct menu menu(void)
 {
-    puts("\nFormats:");
-    for (size_t i = 0; i < exporter_count; i++)
-        command_print_row(exporters[i].name, exporters[i].summary);
+    return MENU("Formats", "--format", exporters, exporter_count);
 }
 
 struct job {
@@ -54,7 +52,7 @@ static bool export_result(const struct call *call, struct error *err)
         *err = *job.refusal.message ? job.refusal : *err;
         return false;
     }
-    reading_print_warnings(&reading);
+    reading_print_warnings(&reading.profile->warnings);
     return true;
 }
 
@@ -72,6 +70,7 @@ const struct command export_command = {
                 "  plait export --format pprof -o train.pb.gz\n"
                 "  plait export --format collapsed --frames python | flamegraph.pl > train.svg\n",
     .options = (const struct option *const[]){options, selection_options, NULL},
-    .print_choices = print_formats,
+    .menu = menu,
+    .takes_results = true,
     .run = run,
 };

@@ -3,31 +3,34 @@
 #include "cli/command.h"
 #include "record/recorder.h"
 
-static const struct command *const commands[] = {&record_command, &report_command,  &view_command,
-                                                 &export_command, &query_command,   &dump_command,
-                                                 &top_command,    &control_command, &doctor_command};
+const struct command *const commands[] = {
+    &record_command,     &report_command, &view_command, &diff_command,    &export_command,
+    &query_command,      &dump_command,   &top_command,  &control_command, &doctor_command,
+    &completion_command, &man_command,    NULL};
+enum { COMMAND_COUNT = COUNT_OF(commands) - 1 };
 
 static void print_overview(FILE *out)
 {
     fputs("plait profiles Python programs together with their native code.\n\nUsage: plait COMMAND "
           "[OPTIONS]\n\nCommands:\n",
           out);
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    for (size_t i = 0; i < COMMAND_COUNT; i++)
+        fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExamples:\n"
           "  plait record train.py --epochs 3\n"
           "  plait record --pid 4242 --duration 30s\n"
           "  plait view\n"
           "  plait report hotspots\n"
           "  plait report source --function step\n"
-          "\n`plait COMMAND --help` says more, and `plait --version` gives the version.\n",
+          "\n`plait COMMAND --help` says more, and `plait --version` gives the version.\n"
+          "plait also takes VTune's command line: see `plait -help`.\n",
           out);
 }
 
 static const struct command *find_command(const char *name, struct error *err)
 {
-    const char *names[COUNT_OF(commands)];
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
+    const char *names[COMMAND_COUNT];
+    for (size_t i = 0; i < COMMAND_COUNT; i++)
         names[i] = commands[i]->name;
     size_t index;
     if (choice_find(CHOICES(names, COUNT_OF(names)), "command", name, &index, err))
@@ -53,6 +56,8 @@ static int dispatch(char **arguments, struct error *err)
         print_overview(stdout);
         return EXIT_SUCCESS;
     }
+    if (!asks_for_help && arguments[0][0] == '-')
+        return vtune_run(arguments, err);
     const struct command *command = find_command(arguments[0], err);
     if (!command)
         return EXIT_WRONG_CALL;

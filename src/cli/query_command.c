@@ -71,7 +71,7 @@ static bool ask(const struct call *call, struct error *err)
         destination_fit(STDOUT_FILENO, &report);
     query_formats[format].write(&report, &out);
     if (query_formats[format].write != json_write)
-        reading_print_warnings(&reading);
+        reading_print_warnings(&reading.profile->warnings);
     return destination_write(reading.output, &out, err);
 }
 
@@ -91,5 +91,6 @@ const struct command query_command = {
                 "  plait query 'select * from ranges order by duration_s desc limit 5'\n"
                 "  plait query 'select sql from sqlite_master'\n",
     .options = (const struct option *const[]){options, selection_options, NULL},
+    .takes_results = true,
     .run = run,
 };

@@ -98,21 +98,22 @@ bool reading_parse(struct reading *reading, const struct call *call, struct erro
     return true;
 }
 
-static char *newest_result(void)
+// `start` is empty, or a folder and its slash.
+static char *newest_result(const char *start)
 {
     char *newest = NULL;
     int64_t newest_ns = 0;
-    DIR *folder = opendir(".");
+    DIR *folder = opendir(*start ? start : ".");
     struct stat status;
     for (struct dirent *entry; folder && (entry = readdir(folder)) != NULL;) {
-        if (!text_ends_with(entry->d_name, ".plait") || stat(entry->d_name, &status) != 0 ||
-            !S_ISREG(status.st_mode))
+        if (!text_ends_with(entry->d_name, ".plait") ||
+            fstatat(dirfd(folder), entry->d_name, &status, 0) != 0 || !S_ISREG(status.st_mode))
             continue;
         int64_t time_ns = status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec;
         if (!newest || time_ns > newest_ns ||
-            (time_ns == newest_ns && strverscmp(entry->d_name, newest) > 0)) {
+            (time_ns == newest_ns && strverscmp(entry->d_name, newest + strlen(start)) > 0)) {
             free(newest);
-            newest = alloc_text(entry->d_name);
+            newest = alloc_printf("%s%s", start, entry->d_name);
             newest_ns = time_ns;
         }
     }
@@ -123,7 +124,12 @@ static char *newest_result(void)
 
 bool reading_find(const char *path, char **out, struct error *err)
 {
-    *out = path ? alloc_text(path) : newest_result();
+    SCOPED(drop_memory)
+    char *start =
+        alloc_printf("%s%s", path ? path : "", path && *path && !text_ends_with(path, "/") ? "/" : "");
+    *out = !path || *path ? newest_result(start) : NULL;
+    if (path && !*out)
+        *out = alloc_text(path);
     return *out ||
            error_set(err,
                      "there is no .plait file in this directory; name one, or make one with `plait record`");
@@ -138,9 +144,9 @@ bool reading_open(struct reading *reading, const char *path, struct error *err)
     return selection_init(&reading->selection, reading->profile, &reading->query, err);
 }
 
-void reading_print_warnings(const struct reading *reading)
+void reading_print_warnings(const warning_vec *warnings)
 {
-    vec_each (warning, &reading->profile->warnings) {
+    vec_each (warning, warnings) {
         SCOPED(drop_vec) buffer line = {0};
         text_add_printable(&line, warning->message);
         fprintf(stderr, "plait: warning: %s\n", line.at);

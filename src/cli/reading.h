@@ -37,10 +37,11 @@ struct reading {
 
 // `reading` is all zeros.
 MUST_USE bool reading_parse(struct reading *reading, const struct call *call, struct error *err);
-// Sets `*out`, which the caller frees, to `path`, or with NULL to the newest result here.
+// Sets `*out`, which the caller frees, to `path`; for a folder, to the newest result in it; for NULL, to the
+// newest here.
 MUST_USE bool reading_find(const char *path, char **out, struct error *err);
 // Opens a result, or with NULL the newest here, and selects from it.
 MUST_USE bool reading_open(struct reading *reading, const char *path, struct error *err);
 // For formats that have no place for them.
-void reading_print_warnings(const struct reading *reading);
+void reading_print_warnings(const warning_vec *warnings);
 void reading_fini(struct reading *reading);

@@ -1,3 +1,5 @@
+#include "cli/record_command.h"
+
 #include <strings.h>
 
 #include "attach/attachment.h"
@@ -38,6 +40,9 @@ enum {
     DOMAIN,
     EXCLUDE_DOMAIN,
     RANGE_FUNCTION,
+    EXCLUDE_PROGRAM,
+    DATA_LIMIT,
+    KEEP_LAST,
     INJECT,
     FROM_INSIDE
 };
@@ -57,6 +62,9 @@ static const struct option options[] = {
      "Mean bytes between sampled allocations; by default 512KiB. exact records every one", MEMORY_INTERVAL},
     {"--duration", NULL, "TIME", "Finish the result after that long; the program runs on", DURATION},
     {"--kill", NULL, NULL, "End the program after --duration, or after --capture-count instances", KILL},
+    {"--data-limit", NULL, "SIZE", "Finish the result when it is that large; the program runs on",
+     DATA_LIMIT},
+    {"--keep-last", NULL, "TIME", "Keep only the newest data, and all blocks that are still live", KEEP_LAST},
     {"--start-paused", NULL, NULL, "Record nothing until plait.resume() or `plait control resume`",
      START_PAUSED},
     {"--resume-after", NULL, "TIME", "Start paused, and resume after that long", RESUME_AFTER},
@@ -70,6 +78,8 @@ static const struct option options[] = {
     {"--range-function", NULL, "M:F",
      "Make each call of the Python function F in the module M a range; repeatable", RANGE_FUNCTION},
     {"--no-children", NULL, NULL, "Record the first process only", NO_CHILDREN},
+    {"--exclude-program", NULL, "NAME",
+     "Leave out programs with this file name, and what they start; repeatable", EXCLUDE_PROGRAM},
     {"--wait-children", NULL, NULL, "Go on until the last child ends", WAIT_CHILDREN},
     {"--search-dir", NULL, "DIR", "Also look there for debug files and sources; repeatable", SEARCH_DIR},
     {"--no-source", NULL, NULL, "Keep source text out of the result", NO_SOURCE},
@@ -77,13 +87,14 @@ static const struct option options[] = {
     {0},
 };
 
+const char *const record_analyses[RECORD_ANALYSIS_COUNT] = {"hotspots", "threading", "memory", "all"};
+
 static bool choose_analyses(struct record_options *chosen, const char *list, struct error *err)
 {
     enum { HOTSPOTS, THREADING, MEMORY, ALL };
-    static const char *const analyses[] = {"hotspots", "threading", "memory", "all"};
     for (size_t index;; list++) {
         SCOPED(drop_memory) char *name = alloc_copy(list, strcspn(list, ","));
-        if (!choice_find(CHOICES(analyses, COUNT_OF(analyses)), "analysis", name, &index, err))
+        if (!choice_find(CHOICES(record_analyses, RECORD_ANALYSIS_COUNT), "analysis", name, &index, err))
             return false;
         chosen->records_waits |= index == THREADING || index == ALL;
         if ((index == MEMORY || index == ALL) && !chosen->memory_interval)
@@ -129,6 +140,15 @@ static bool apply(struct record_options *chosen, int id, const char *value, stru
     case DURATION:
         return units_parse_time(value, &chosen->duration_ns, err) &&
                (chosen->duration_ns > 0 || error_wrong_call(err, "--duration must be more than 0"));
+    case DATA_LIMIT:
+        return units_parse_size(value, &chosen->data_limit, err);
+    case KEEP_LAST:
+        return units_parse_time(value, &chosen->keep_last_ns, err) &&
+               (chosen->keep_last_ns > 0 || error_wrong_call(err, "--keep-last must be more than 0"));
+    case EXCLUDE_PROGRAM:
+        vec_push(&chosen->excluded_programs, value);
+        return (*value && !strchr(value, '/')) ||
+               error_wrong_call(err, "--exclude-program needs a file name without a folder, not '%s'", value);
     case RESUME_AFTER:
         if (!units_parse_time(value, &chosen->resume_after_ns, err))
             return false;
@@ -182,8 +202,9 @@ static bool check_for_attaching(const struct record_options *chosen, const struc
     if (call->operands.count)
         return error_wrong_call(err, "record takes a command or a running process, so '%s' is one too many",
                                 call->operands.at[0]);
-    if (chosen->kill)
-        return error_wrong_call(err, "--kill is only for a program that plait starts");
+    if (chosen->kill || chosen->excluded_programs.count)
+        return error_wrong_call(err, "%s is only for a program that plait starts",
+                                chosen->kill ? "--kill" : "--exclude-program");
     if (chosen->range_functions.count)
         return error_wrong_call(err,
                                 "--range-function is only for a program that plait starts, since it finds a "
@@ -202,6 +223,7 @@ static void options_fini(struct record_options *chosen)
     vec_fini(&chosen->domains);
     vec_fini(&chosen->excluded_domains);
     vec_fini(&chosen->range_functions);
+    vec_fini(&chosen->excluded_programs);
 }
 
 // `app.py` and `-m module` stand for running Python on them.
@@ -267,7 +289,7 @@ static bool attach(struct record_options *chosen, const struct call *call, struc
     return attachment_record(chosen, NULL, err);
 }
 
-static int run(const struct call *call, struct error *err)
+int record_command_run(const struct call *call, const struct record_manner *manner, struct error *err)
 {
     alloc_set_failure_status(RECORD_FAILED);
     SCOPED(options_fini) struct record_options chosen = {0};
@@ -280,7 +302,7 @@ static int run(const struct call *call, struct error *err)
             if ((given->option->id == ANALYSIS) == is_analysis)
                 valid = valid && apply(&chosen, given->option->id, given->value, err);
     valid = valid && check_together(&chosen, err);
-    chosen.on_written = chosen.quiet ? NULL : print_summary;
+    chosen.on_written = manner ? manner->on_written : chosen.quiet ? NULL : print_summary;
     if (valid && target_is_given(call))
         return attach(&chosen, call, err) ? EXIT_SUCCESS : RECORD_FAILED;
     if (valid && chosen.way != ATTACH_READ_ONLY)
@@ -299,7 +321,14 @@ static int run(const struct call *call, struct error *err)
     struct record_outcome outcome;
     if (!record(&chosen, &outcome, err))
         return outcome.failure_status;
+    if (manner && manner->keeps_own_status)
+        return EXIT_SUCCESS;
     relay_exit_like(outcome.wait_status);
+}
+
+static int run(const struct call *call, struct error *err)
+{
+    return record_command_run(call, NULL, err);
 }
 
 const struct command record_command = {

@@ -16,11 +16,9 @@ static const struct option options[] = {
     {0},
 };
 
-static void print_views(void)
+static struct menu menu(void)
 {
-    puts("\nViews:");
-    for (size_t i = 0; i < view_count; i++)
-        command_print_row(views[i].name, views[i].summary);
+    return MENU("Views", NULL, views, view_count);
 }
 
 static bool looks_like_a_result(const char *word)
@@ -68,7 +66,7 @@ static bool print_report(const struct call *call, struct error *err)
     if (!report_write(report, &formats[format], &out, err) || !destination_write(reading.output, &out, err))
         return false;
     if (formats[format].write == csv_write)
-        reading_print_warnings(&reading);
+        reading_print_warnings(&reading.profile->warnings);
     return true;
 }
 
@@ -91,6 +89,7 @@ const struct command report_command = {
                 "  plait report memory --group-by line --metric live\n"
                 "  plait report timeline run.plait --metric rss --format csv\n",
     .options = (const struct option *const[]){options, selection_options, NULL},
-    .print_choices = print_views,
+    .menu = menu,
+    .takes_results = true,
     .run = run,
 };

@@ -25,7 +25,7 @@ enum { INTERVAL = OPTION_PROCESS + 1, NO_CHILDREN, HEADING_LINES = 7 };
 
 static const struct option options[] = {
     {"--interval", NULL, "TIME", "Time between samples; by default 10ms", INTERVAL},
-    {"--frames", NULL, "MODE", "At first: mixed (the default), python, user, user+1, native or all",
+    {"--frames", NULL, "MODE", "At first: mixed (the default), python, user, user-plus-one, native or all",
      OPTION_FRAMES},
     {"--no-children", NULL, NULL, "Leave out the processes that it starts", NO_CHILDREN},
     {0},

@@ -77,16 +77,18 @@ static char *open_browser(const char *url)
 static bool serve(const struct call *call, struct error *err)
 {
     struct wish wish = {.host = "127.0.0.1"};
-    SCOPED(drop_memory) char *newest = NULL;
-    if (!parse(call, &wish, err) ||
-        (wish.read_only && !call->operands.count && !reading_find(NULL, &newest, err)))
+    SCOPED(interner_fini) struct interner texts = {0};
+    SCOPED(drop_vec) text_vec paths = {0};
+    if (!parse(call, &wish, err))
         return false;
-    const char *only = newest;
-    const text_vec paths = newest ? (text_vec){&only, 1, 1} : call->operands;
-    vec_each (path, &paths) {
+    for (size_t i = 0; i < MAX(call->operands.count, wish.read_only); i++) {
+        SCOPED(drop_memory) char *path = NULL;
         SCOPED(drop_database) sqlite3 *database = NULL;
-        if (!database_open(*path, &database, err))
-            return error_prefix(err, "cannot read %s", *path);
+        if (!reading_find(call->operands.count ? call->operands.at[i] : NULL, &path, err))
+            return false;
+        if (!database_open(path, &database, err))
+            return error_prefix(err, "cannot read %s", path);
+        vec_push(&paths, intern_text(&texts, path));
     }
 
     // Each answer needs much the same room as the last, and fresh pages take longer than the answer.
@@ -134,5 +136,6 @@ const struct command view_command = {
                 "  plait view train-1.plait train-2.plait --read-only\n"
                 "  ssh -L 8765:localhost:8765 gpu-box plait view --port 8765 --no-browser\n",
     .options = (const struct option *const[]){options, NULL},
+    .takes_results = true,
     .run = run,
 };

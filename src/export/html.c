@@ -82,8 +82,8 @@ static bool add_sources(struct gathering *gathering, const char *metric, struct 
 
 static bool add_answers(struct gathering *gathering, struct error *err)
 {
-    static const char *const tables[] = {"about", "summary", "utilization", "threads",
-                                         "waits", "gil",     "memory",      "ranges"};
+    static const char *const tables[] = {"about", "summary", "utilization", "threads", "waits",
+                                         "gil",   "memory",  "ranges",      "vectors"};
     const struct selection *selection = gathering->selection;
     const struct totals *totals = &selection->totals;
     const char *metric = metric_names[selection->query->metric],

@@ -66,6 +66,14 @@ const char *launch_next_wish(const struct launch_setting *setting, enum launch_w
     }
 
 // Each byte of the wishes is written as two letters.
+bool launch_has_wish(const struct launch_setting *setting, enum launch_wish kind, const char *text)
+{
+    const char *wish = NULL;
+    while ((wish = launch_next_wish(setting, kind, wish)) != NULL && strcmp(wish, text) != 0) {
+    }
+    return wish != NULL;
+}
+
 void launch_setting_compose(struct launch_setting *setting, const char *agent_path)
 {
     uint64_t *const numbers[] = NUMBERS_OF(setting);

@@ -9,11 +9,19 @@
 
 #define LAUNCH_VARIABLE "PLAIT_AGENT"
 #define LAUNCH_NVTX_VARIABLE "NVTX_INJECTION64_PATH"
+#define LAUNCH_ITT_VARIABLE "INTEL_LIBITTNOTIFY64"
+#define LAUNCH_JIT_VARIABLE "INTEL_JIT_PROFILER64"
 
 enum { LAUNCH_WISHES_ROOM = 4096 };
 
 // The first byte of a wish.
-enum launch_wish { WISH_DOMAIN = 'd', WISH_NO_DOMAIN = 'x', WISH_FUNCTION = 'f' };
+enum launch_wish {
+    WISH_DOMAIN = 'd',
+    WISH_NO_DOMAIN = 'x',
+    WISH_FUNCTION = 'f',
+    WISH_NO_PROGRAM = 'p',
+    WISH_JIT_ENTRY = 'j', // the path of JIT_ENTRY_LIBRARY
+};
 
 struct launch_setting {
     uint64_t socket_id;
@@ -34,6 +42,8 @@ bool launch_setting_add_wish(struct launch_setting *setting, enum launch_wish ki
 // SIGNAL-SAFE. The text of the next wish of this kind after `previous`, which is NULL at first.
 const char *launch_next_wish(const struct launch_setting *setting, enum launch_wish kind,
                              const char *previous);
+// SIGNAL-SAFE.
+bool launch_has_wish(const struct launch_setting *setting, enum launch_wish kind, const char *text);
 // Completes a setting whose numbers are filled in.
 void launch_setting_compose(struct launch_setting *setting, const char *agent_path);
 // Reads the setting and removes our variables from `environment`, in place. Fails if there is none.

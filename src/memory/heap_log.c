@@ -47,7 +47,8 @@ static uint32_t begin_cohort(struct process *process, const struct wire_allocati
         origin.context = lanes_context(&process->lanes,
                                        &(struct wire_sample){.tid = allocation->tid,
                                                              .place = allocation->place,
-                                                             .python_context = allocation->python_context});
+                                                             .python_context = allocation->python_context},
+                                       0);
     }
     return ledger_begin_cohort(ledger, key, origin);
 }

@@ -10,9 +10,9 @@ static const struct {
     const char *pattern;
     enum pool_kind kind;
 } libraries[] = {
-    {"libgomp[.-]*", POOL_OPENMP}, {"libomp[.-]*", POOL_OPENMP},   {"libiomp5[.-]*", POOL_OPENMP},
-    {"libtbb[.-]*", POOL_TBB},     {"lib*openblas*", POOL_BLAS},   {"libblis*", POOL_BLAS},
-    {"libc[.-]*", POOL_LIBC},      {"libpthread[.-]*", POOL_LIBC},
+    {"libgomp[.-]*", POOL_OPENMP},       {"libomp[.-]*", POOL_OPENMP}, {"libiomp5[.-]*", POOL_OPENMP},
+    {"libtbb[.-]*", POOL_TBB},           {"lib*openblas*", POOL_BLAS}, {"libblis*", POOL_BLAS},
+    {"workqueue.cpython-*", POOL_NUMBA}, {"libc[.-]*", POOL_LIBC},     {"libpthread[.-]*", POOL_LIBC},
 };
 
 // The first that matches counts.

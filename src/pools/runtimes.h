@@ -4,7 +4,14 @@
 #include "base/vec.h"
 #include "symbols/image.h"
 
-enum pool_kind { POOL_NONE, POOL_OPENMP, POOL_TBB, POOL_BLAS, POOL_LIBC }; // libc is what they all call
+enum pool_kind {
+    POOL_NONE,
+    POOL_OPENMP,
+    POOL_TBB,
+    POOL_BLAS,
+    POOL_NUMBA,
+    POOL_LIBC
+}; // libc is what they all call
 enum pool_activity { POOL_WORKS, POOL_SPINS, POOL_MANAGES };
 
 struct pool_function {

@@ -33,6 +33,8 @@ bool findings_matter(const struct selection *selection, int64_t time_ns, int par
 // A command that shows where that function's CPU time and waits are.
 const char *findings_command_about(const struct selection *selection, const char *function);
 
+void findings_add_scalar_loop(struct selection *selection, struct table *out);
+
 // These need waits. Diagnoses from the places where threads waited, and those places.
 MUST_USE bool findings_add_waits(struct selection *selection, struct table *out, struct error *err);
 // A task that keeps its event loop from polling.

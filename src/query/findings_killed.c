@@ -104,7 +104,7 @@ bool findings_add_killed(struct selection *selection, struct table *out, struct 
     struct inquest inquest = {.selection = selection,
                               .was_killed = alloc_zeroed(count, sizeof(bool)),
                               .live = alloc_zeroed(count, sizeof(struct estimate))};
-    if (selection->from_ns || count < 2) // older blocks would be missing
+    if (selection->born_from_ns || count < 2) // older blocks would be missing
         return true;
     if (profile->signal == SIGKILL)
         note_kill(&inquest,

@@ -83,21 +83,25 @@ static void add_row(void *context, const struct event *event)
     int64_t sliced_ns = birth.time_ns + row->age_ns, peak_ns = selection->totals.peak_ns,
             freed_ns =
                 row->count ? birth.time_ns : sliced_ns; // what dies in its first slice was hardly ever live
+    if (selection->profile->processes.at[process_of(selection, event)].end_ns <
+        selection->profile->kept_from_ns)
+        return;
     struct estimate growth = {event->value - row->freed, row->allocated_spread - row->freed_spread};
     struct heap_sums sums = {0};
     bool is_new = birth.time_ns >= selection->from_ns && birth.time_ns < selection->to_ns,
          frees = freed_ns >= selection->from_ns && freed_ns < selection->to_ns,
+         may_be_live = birth.time_ns >= selection->born_from_ns && birth.time_ns < selection->to_ns,
          is_in_peak = selection->totals.whole_peak_bytes && sliced_ns <= peak_ns &&
                       peak_ns <= selection->profile->processes.at[process_of(selection, event)].end_ns;
     if (is_new) {
         sums.allocated = (struct estimate){event->value, row->allocated_spread};
         sums.count = row->count;
-        sums.live = frees ? growth : sums.live;
         sums.brief = row->age_ns <= BRIEF_NS ? row->freed : 0;
     }
+    sums.live = may_be_live && freed_ns < selection->to_ns ? growth : sums.live;
     sums.freed = frees ? row->freed : 0;
     sums.peak = is_in_peak ? growth : sums.peak;
-    if ((is_new || frees || is_in_peak) && selection_keeps(selection, &birth))
+    if ((may_be_live || frees || is_in_peak) && selection_keeps(selection, &birth))
         replay->visit(replay->context, &birth, &sums);
 }
 

@@ -48,7 +48,9 @@ static void visit_if_selected(void *context, const struct event *whole)
     const struct scan *scan = context;
     struct selection *selection = scan->selection;
     struct event event = *whole;
-    if (!selection->changes_events && whole->time_ns >= selection->from_ns &&
+    if (scan->kind == EVENT_WAIT && selection->query->metric == METRIC_WALL) // whose CPU time has the rest
+        event.value = wait_off_cpu_ns((const struct wait_event *)whole);
+    if (!selection->changes_events && event.value == whole->value && whole->time_ns >= selection->from_ns &&
         whole->time_ns + whole->duration_ns < selection->to_ns) {
         if (selection_keeps(selection, &event))
             scan->visit(scan->context, whole, scan->kind);
@@ -64,7 +66,7 @@ static void visit_if_selected(void *context, const struct event *whole)
     if (!in_span)
         return;
     if (whole->duration_ns && event.duration_ns != whole->duration_ns)
-        event.value = part_of(whole->value, event.duration_ns, whole->duration_ns);
+        event.value = part_of(event.value, event.duration_ns, whole->duration_ns);
     copy.event = event;
     if (selection_keeps(selection, &copy.event))
         scan->visit(scan->context, &copy.event, scan->kind);
@@ -188,7 +190,7 @@ struct summing {
     bool *has_events;    // by thread
 };
 
-enum { UNWIND_FAILED = 1, SPINS = 2, MANAGES = 4 };
+enum { UNWIND_FAILED = 1, SPINS = 2, MANAGES = 4, INHERITED = 7, ARITHMETIC_SHIFT = 3 };
 
 static unsigned traits_of(const struct selection *selection, const struct event *event)
 {
@@ -235,6 +237,8 @@ static void add_to_bucket(void *context, const struct event *event, enum event_k
     *last = id;
     selection->buckets.at[id - 1].value += event->value;
     selection->buckets.at[id - 1].samples += kind == EVENT_SAMPLE;
+    for (unsigned bits = traits >> ARITHMETIC_SHIFT; bits; bits &= bits - 1)
+        selection->buckets.at[id - 1].arithmetic[__builtin_ctz(bits)] += event->value;
     selection->totals.value += event->value;
     struct purpose purpose =
         kind == EVENT_WAIT ? selection_purpose(selection, event->stack) : (struct purpose){0};
@@ -336,7 +340,8 @@ static void find_stack_traits(struct selection *selection)
         uint32_t function = location->frame_count ? profile->frames.at[location->first_frame].function : 0;
         bool is_gap =
             function == selection->expander.unwind_failed || function == selection->expander.native_cut;
-        traits[i] = (char)(traits[profile->stacks.at[i].parent] | is_gap * UNWIND_FAILED |
+        traits[i] = (char)((traits[profile->stacks.at[i].parent] & INHERITED) |
+                           location->arithmetic << ARITHMETIC_SHIFT | is_gap * UNWIND_FAILED |
                            (function == spin) * SPINS | (function == overhead) * MANAGES);
     }
 }
@@ -349,6 +354,9 @@ bool selection_init(struct selection *selection, struct profile *profile, const 
     selection->changes_events = query->range_frames || selection->filtered_keys & 1U << KEY_DURING;
     if (!query_time_span(query, profile->start_unix_ns, &selection->from_ns, &selection->to_ns, err))
         return false;
+    selection->born_from_ns = selection->from_ns;
+    selection->from_ns = MAX(selection->from_ns, profile->kept_from_ns);
+    selection->to_ns = MAX(selection->to_ns, selection->from_ns);
     if (selection_kinds_of_metric(selection) & WAIT_EVENTS && !selection_needs_waits(selection, err))
         return false;
     if (metric_is_bytes(query->metric) && query->metric != METRIC_RSS &&

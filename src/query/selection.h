@@ -9,7 +9,8 @@
 struct bucket {
     uint32_t group, stack;
     int64_t value, samples;
-    int64_t idle; // the part of the value that is idle waits
+    int64_t idle;                        // the part of the value that is idle waits
+    int64_t arithmetic[ARITHMETIC_BITS]; // its parts, by the bits of enum arithmetic
 };
 
 struct heap_bucket {
@@ -39,7 +40,8 @@ struct selection {
     bool may_join_rows; // for a reader, not a program
     size_t rows_wanted; // a view with very many rows may leave out the rest; 0 for all
 
-    int64_t from_ns, to_ns; // as asked
+    int64_t from_ns, to_ns; // as asked, less what --keep-last discarded
+    int64_t born_from_ns;   // as asked: live blocks are never discarded
     unsigned filtered_keys;
     bool changes_events; // in selection_keeps
     span_set pauses;

@@ -106,6 +106,7 @@ struct sort_key {
     int64_t number;
     const char *text;
     size_t position;
+    bool texts_downwards;
 };
 
 static int compare_keys(const void *left, const void *right)
@@ -117,7 +118,7 @@ static int compare_keys(const void *left, const void *right)
         return COMPARE(a->row.section, b->row.section);
     if (a->number != b->number)
         return COMPARE(a->number, b->number);
-    int order = strcmp(a->text, b->text);
+    int order = a->texts_downwards ? strcmp(b->text, a->text) : strcmp(a->text, b->text);
     return order ? order : COMPARE(a->position, b->position);
 }
 
@@ -142,17 +143,27 @@ static void emit_depth_first(struct table *table, const struct sort_key *keys)
     }
 }
 
-static void sort_by(struct table *table, size_t place)
+static void sort_rows(struct table *table, size_t place, bool upwards, bool texts_downwards)
 {
-    enum column_type type = table->columns.at[place].type;
-    bool upwards = type == COLUMN_NUMBER || type == COLUMN_MOMENT;
     SCOPED(drop_memory) struct sort_key *keys = alloc_zeroed(table->rows.count, sizeof *keys);
     for (size_t i = 0; i < table->rows.count; i++) {
         const struct cell *cell = &table->cells.at[table->rows.at[i].first_cell + place];
-        keys[i] = (struct sort_key){table->rows.at[i], upwards ? cell->number : ~cell->number, cell->text, i};
+        keys[i] = (struct sort_key){table->rows.at[i], upwards ? cell->number : ~cell->number, cell->text, i,
+                                    texts_downwards};
     }
     qsort(keys, table->rows.count, sizeof *keys, compare_keys);
     emit_depth_first(table, keys);
+}
+
+static void sort_by(struct table *table, size_t place)
+{
+    enum column_type type = table->columns.at[place].type;
+    sort_rows(table, place, type == COLUMN_NUMBER || type == COLUMN_MOMENT, false);
+}
+
+void table_order(struct table *table, size_t column, bool downwards)
+{
+    sort_rows(table, column, !downwards, downwards);
 }
 
 void table_rank(struct table *table, const char *column)

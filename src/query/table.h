@@ -70,6 +70,8 @@ struct frame_label table_label(const struct table *table, size_t row);
 MUST_USE bool table_sort(struct table *table, const char *column, struct error *err);
 // The same for a view's own order, by a column that may be internal.
 void table_rank(struct table *table, const char *column);
+// The same in either direction, whatever the type.
+void table_order(struct table *table, size_t column, bool downwards);
 // Keeps the top rows, in their order.
 void table_limit(struct table *table, size_t count);
 void table_fini(struct table *table);

@@ -9,7 +9,7 @@ static void add_event(void *context, const struct event *event, enum event_kind 
                     : kind == EVENT_RUNNABLE ? &parts->run_delay_ns
                     : kind == EVENT_GIL_HELD ? &parts->gil_held_ns
                                              : &parts->cpu_ns;
-    *part += event->value;
+    *part += kind == EVENT_WAIT ? wait_off_cpu_ns((const struct wait_event *)event) : event->value;
     parts->has_events = true;
 }
 

@@ -15,7 +15,7 @@ bool view_memory(struct selection *selection, struct table *out, struct error *e
     heap_add_columns(out);
     table_add_internal_column(out, "node", COLUMN_HASH);
     vec_each (site, &sites) {
-        if (!site->sums.count && !site->sums.freed && !site->sums.peak.bytes)
+        if (!site->sums.count && !site->sums.freed && !site->sums.peak.bytes && !site->sums.live.bytes)
             continue;
         table_add_row(out, 0, 0);
         selection_put_group(selection, out, site->group);

@@ -287,6 +287,8 @@ bool view_summary(struct selection *selection, struct table *out, struct error *
     if (selection->profile->memory_interval && !selection->query->group_by &&
         !findings_add_heap(selection, out, err))
         return false;
+    if (!selection->query->group_by)
+        findings_add_scalar_loop(selection, out);
     SCOPED(table_fini) struct table groups = {0};
     if (selection->query->group_by && !view_hotspots(selection, &groups, err))
         return false;

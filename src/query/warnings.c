@@ -23,6 +23,15 @@ void warnings_complete(struct profile *profile)
         vec_push(&profile->warnings,
                  {"incomplete",
                   "The recording is still running, or was cut off: this is what had been written by then."});
+    if (profile->kept_from_ns) {
+        SCOPED(drop_memory)
+        char *message =
+            alloc_printf("Only the last %s of %s were kept%s.",
+                         units_format_time((double)profile->keep_last_ns / 1e9).text,
+                         units_format_time((double)profile->elapsed_ns / 1e9).text,
+                         profile->memory_interval ? ", and the older blocks that were still live" : "");
+        vec_push(&profile->warnings, {"kept_last", intern_text(&profile->texts, message)});
+    }
     if (profile->stalled_ns > MAX(profile->elapsed_ns / 100, 10 * MILLISECOND)) {
         SCOPED(drop_memory)
         char *message =

@@ -34,7 +34,8 @@ static bool is_timestamp(const struct payload_number *number)
 }
 
 static void put_value(struct counters *counters, struct range_log *log, const struct wire_counter *counter,
-                      const struct payload_number *number, struct range_event event)
+                      const struct payload_number *number, enum wire_counting counting,
+                      struct range_event event)
 {
     const struct wire_entry *own = number->entry && number->entry->counter_flags ? number->entry : NULL;
     const char *unit = own ? own->unit : counter->unit;
@@ -48,14 +49,20 @@ static void put_value(struct counters *counters, struct range_log *log, const st
                       .id;
     event.payload_type = number->type;
     event.payload = number->bits;
-    if (((own ? own->counter_flags : counter->flags) & VALUE_TYPES) == NVTX_COUNTER_FLAG_VALUETYPE_DELTA) {
-        if (!idmap_get(&counters->by_label, hash)) {
-            vec_push(&counters->sums, 0);
-            idmap_put(&counters->by_label, hash, (uint32_t)counters->sums.count);
+    if (((own ? own->counter_flags : counter->flags) & VALUE_TYPES) == NVTX_COUNTER_FLAG_VALUETYPE_DELTA)
+        counting = WIRE_ADDS;
+    if (counting != WIRE_AS_DEFINED) {
+        if (!idmap_get(&counters->by_label, hash))
+            idmap_put(&counters->by_label, hash, (uint32_t)counters->sums.count + 1);
+        struct counter_sum *sum = vec_slot(&counters->sums, idmap_get(&counters->by_label, hash) - 1);
+        sum->value =
+            (counting == WIRE_ADDS ? sum->value : 0) + payload_number_value(number->type, number->bits);
+        // Threads may get into the ring in another order than they read the clock.
+        sum->time_ns = event.time_ns = MAX(event.time_ns, sum->time_ns + 1);
+        if (counting == WIRE_ADDS) {
+            event.payload_type = PAYLOAD_DOUBLE;
+            event.payload = (int64_t)double_to_bits(sum->value);
         }
-        double *sum = vec_slot(&counters->sums, idmap_get(&counters->by_label, hash) - 1);
-        event.payload_type = PAYLOAD_DOUBLE;
-        event.payload = (int64_t)double_to_bits(*sum += payload_number_value(number->type, number->bits));
     }
     gate_put_count(&log->gate, &event);
 }
@@ -89,7 +96,7 @@ void counters_add(struct counters *counters, struct range_log *log, const struct
                       log->clock.start_ns);
         vec_each (number, &decoder.numbers)
             if (!is_timestamp(number))
-                put_value(counters, log, counter, number,
+                put_value(counters, log, counter, number, count->counting,
                           (struct range_event){.time_ns = time_ns - log->clock.start_ns, .thread = thread});
     }
 }

@@ -1,13 +1,18 @@
-// Turns the values of one process's NVTX counters into events. A group of counters becomes one
+// Turns the values of one process's counters into events. A group of counters becomes one
 // counter for each member, named GROUP.MEMBER. All zeros at first.
 #pragma once
 
 #include "ranges/definitions.h"
 #include "ranges/range_log.h"
 
+struct counter_sum {
+    double value;
+    int64_t time_ns;
+};
+
 struct counters {
     struct idmap by_label;
-    VEC(double) sums; // of those that are given as differences
+    VEC(struct counter_sum) sums; // of those that can be given as differences
 };
 
 // `thread` is the result's id for count->tid.

@@ -1,11 +1,17 @@
-// What one process has told NVTX under numbers of its own: names of categories, schemas of payloads,
-// and counters. Each is kept as its record came. All zeros is an empty set.
+// What one process has told NVTX and ITT under numbers of its own: names of categories and of objects,
+// schemas of payloads, and counters. Each is kept as its record came. All zeros is an empty set.
 #pragma once
 
 #include "base/idmap.h"
 #include "base/intern.h"
 
-enum definition_kind { DEFINED_CATEGORY, DEFINED_SCHEMA, DEFINED_COUNTER };
+enum definition_kind {
+    DEFINED_CATEGORY,
+    DEFINED_SCHEMA,
+    DEFINED_COUNTER,
+    DEFINED_SYNC_TYPE,
+    DEFINED_SYNC_NAME
+};
 
 struct definitions {
     struct idmap by_key;

@@ -133,8 +133,7 @@ static void decode_payload(struct lanes *lanes, const struct wire_range *range, 
         .definitions = &lanes->definitions, .book = &log->book, .domain = opening->label.domain};
     payload_decode_parts(&decoder, range->argument, parts, size);
     opening->payload_type = PAYLOAD_JSON;
-    opening->payload = ++log->payload_count;
-    store_put(log->writer, STORE_PAYLOADS, STORE_INTEGER(opening->payload), STORE_TEXT(decoder.json.at));
+    opening->payload = range_log_put_payload(log, decoder.json.at);
     if (opening->label.has_no_name && decoder.message.count)
         opening->label =
             label_book_add(&log->book, hash_bytes(range->label, decoder.message.at, decoder.message.count),
@@ -156,6 +155,38 @@ static struct range_opening opening_of(struct lanes *lanes, const struct wire_ra
     return opening;
 }
 
+// What is no open range's becomes a mark, named by its key.
+static void take_metadata(struct lanes *lanes, struct thread_ranges *thread, const struct wire_range *range,
+                          const unsigned char *parts, size_t size)
+{
+    struct range_log *log = lanes->log;
+    uint64_t domain = range->label & ~(uint64_t)WIRE_DOMAIN_FLAGS;
+    struct metadata *metadata = range->action == WIRE_DESCRIBE_RUN
+                                    ? NULL
+                                    : open_ranges_metadata(&lanes->open, thread, domain,
+                                                           range->action == WIRE_DESCRIBE ? range->id : 0);
+    if (range->action == WIRE_IDENTIFY) {
+        if (metadata)
+            metadata->id = range->id;
+        return;
+    }
+    SCOPED(payload_decoder_fini)
+    struct payload_decoder decoder = {
+        .definitions = &lanes->definitions, .book = &log->book, .domain = domain};
+    payload_decode_key_and_values(&decoder, parts, size);
+    const char *key = buffer_text(&decoder.message);
+    if (metadata) {
+        log->oddities[WIRE_PAYLOAD_CUT] += !metadata_add(metadata, key, decoder.json.at);
+        return;
+    }
+    struct label_description description = {.domain = domain, .name = key, .color = -1};
+    open_ranges_mark(&lanes->open, thread,
+                     &(struct range_opening){
+                         label_book_add(&log->book, hash_bytes(domain + 1, key, strlen(key)), &description),
+                         tick_clock_time(&log->clock, range->ticks),
+                         range_log_put_payload(log, decoder.json.at), PAYLOAD_JSON});
+}
+
 static bool take_range(struct lanes *lanes, const struct wire_range *range, const unsigned char *rest,
                        size_t size)
 {
@@ -165,14 +196,14 @@ static bool take_range(struct lanes *lanes, const struct wire_range *range, cons
     uint32_t slot = range->slot % WIRE_SLOTS;
     int64_t time_ns = tick_clock_time(&lanes->log->clock, range->ticks);
     read_to(lanes, reader, range->place);
-    bool starts = range->action == WIRE_START ||
+    bool starts = range->action == WIRE_START || range->action == WIRE_EVENT ||
                   (range->action == WIRE_RESUME && range->label &&
                    (range->argument & WIRE_FIRST_RUN || !open_ranges_has(open, range->id)));
     struct range_opening opening = {0};
-    if (starts || range->action == WIRE_PUSH || range->action == WIRE_MARK)
+    if (starts || range->action == WIRE_PUSH || range->action == WIRE_MARK || range->action == WIRE_SPAN)
         opening = opening_of(lanes, range, rest, size);
     if (starts)
-        open_ranges_start(open, thread, range->id, &opening);
+        open_ranges_start(open, thread, range->id, &opening)->may_be_mark = range->action == WIRE_EVENT;
 
     switch (range->action) {
     case WIRE_PUSH:
@@ -208,6 +239,16 @@ static bool take_range(struct lanes *lanes, const struct wire_range *range, cons
     case WIRE_RESYNC:
         open_ranges_resync(open, thread, slot, range->id, range->argument, time_ns);
         return true;
+    case WIRE_SPAN:
+        opening.time_ns = tick_clock_time(&lanes->log->clock, MIN(range->id, range->ticks));
+        open_ranges_put_whole(open, thread, &opening,
+                              tick_clock_time(&lanes->log->clock, MIN(range->argument, range->ticks)));
+        return true;
+    case WIRE_IDENTIFY:
+    case WIRE_DESCRIBE:
+    case WIRE_DESCRIBE_RUN:
+        take_metadata(lanes, thread, range, rest, size);
+        return true;
     default:
         return starts;
     }
@@ -220,6 +261,10 @@ static void take_name(struct lanes *lanes, const struct wire_name *name, const c
     else if (name->what == WIRE_CATEGORY)
         definitions_add(&lanes->definitions, DEFINED_CATEGORY, name->handle, name->number, text,
                         strlen(text));
+    else if (name->what == WIRE_SYNC_TYPE || name->what == WIRE_SYNC_NAME)
+        definitions_add(&lanes->definitions,
+                        name->what == WIRE_SYNC_TYPE ? DEFINED_SYNC_TYPE : DEFINED_SYNC_NAME, 0, name->handle,
+                        text, strlen(text));
     else if (name->what == WIRE_THREAD)
         thread_set_name(lanes->threads, (pid_t)name->number, text);
     else
@@ -303,25 +348,26 @@ bool lanes_take(struct lanes *lanes, const struct ring_record *record)
     return record->kind != WIRE_COUNT || take_count(lanes, copy, record->size);
 }
 
-uint32_t lanes_context(struct lanes *lanes, const struct wire_sample *sample)
+uint32_t lanes_context(struct lanes *lanes, const struct wire_sample *sample, uint32_t outer)
 {
     struct lane_reader *reader = find(lanes, sample->tid);
     if (!reader || sample->place.block == WIRE_PLACE_UNKNOWN)
-        return 0;
+        return outer;
     read_to(lanes, reader, sample->place);
     reader->python_context = sample->python_context;
-    return open_ranges_context(&lanes->open, &reader->ranges, sample->python_context);
+    return open_ranges_context(&lanes->open, &reader->ranges, sample->python_context, outer);
 }
 
-uint32_t lanes_context_of_caller(struct lanes *lanes, pid_t tid, int64_t time_ns)
+uint32_t lanes_context_of_caller(struct lanes *lanes, pid_t tid, const struct wire_sample *sample)
 {
     bool is_alone = lanes->by_tid.count == 1 && lanes->readers.count == 1;
     struct lane_reader *caller = tid ? find(lanes, tid) : is_alone ? lanes->readers.at : NULL;
-    if (!caller)
+    if (!caller || caller->tid == sample->tid)
         return 0;
     // A label in what is read here was sent before its use, and so before the worker's sample.
-    read_block(lanes, caller, words_used(lanes, caller), time_ns - lanes->log->clock.start_ns - MICROSECOND);
-    return open_ranges_context(&lanes->open, &caller->ranges, caller->python_context);
+    read_block(lanes, caller, words_used(lanes, caller),
+               sample->time_ns - lanes->log->clock.start_ns - MICROSECOND);
+    return open_ranges_context(&lanes->open, &caller->ranges, caller->python_context, 0);
 }
 
 struct wire_place lanes_place(const struct lanes *lanes, pid_t tid)

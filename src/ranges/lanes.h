@@ -39,11 +39,11 @@ void lanes_begin_round(struct lanes *lanes);
 void lanes_end_round(struct lanes *lanes);
 // For the kinds from WIRE_BLOCK on. Fails for a malformed record.
 bool lanes_take(struct lanes *lanes, const struct ring_record *record);
-// The ranges that hold a sample.
-uint32_t lanes_context(struct lanes *lanes, const struct wire_sample *sample);
-// Those of the thread that a pool's worker works for, at a time on CLOCK_MONOTONIC. With a tid of 0, that is
-// the only thread with ranges.
-uint32_t lanes_context_of_caller(struct lanes *lanes, pid_t tid, int64_t time_ns);
+// The ranges that hold a sample, inside the context `outer`.
+uint32_t lanes_context(struct lanes *lanes, const struct wire_sample *sample, uint32_t outer);
+// Those of the thread that a pool's worker works for, at the time of the worker's sample. With a tid of 0,
+// that is the only thread with ranges.
+uint32_t lanes_context_of_caller(struct lanes *lanes, pid_t tid, const struct wire_sample *sample);
 // Where a thread that is standing still has got to.
 struct wire_place lanes_place(const struct lanes *lanes, pid_t tid);
 void lanes_end_thread(struct lanes *lanes, pid_t tid, int64_t time_ns);

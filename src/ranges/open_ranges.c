@@ -124,7 +124,7 @@ static inline void nest(const struct open_ranges *ranges, struct thread_ranges *
     }
 }
 
-static const struct open_range *innermost_push(const struct thread_ranges *thread, uint64_t domain)
+static struct open_range *innermost_push(const struct thread_ranges *thread, uint64_t domain)
 {
     vec_each (stack, &thread->slots)
         if (stack->count && stack->at[stack->count - 1].label.id &&
@@ -150,9 +150,10 @@ static inline void describe(const struct open_range *range, uint32_t thread, enu
 }
 
 // `event` is the gate's next range.
-static inline void emit(struct open_ranges *ranges, const struct open_range *range,
-                        const struct range_event *event)
+static inline void emit(struct open_ranges *ranges, const struct open_range *range, struct range_event *event)
 {
+    if (metadata_is_pending(event->payload_type, event->payload))
+        metadata_set_close(&ranges->metadata, ranges->log, event);
     struct started_range *parent = range->parent == NO_PARENT ? NULL : started_at(ranges, range->parent);
     if (parent && parent->range.instance == range->parent_instance)
         parent->range.nested_ns += event->duration_ns;
@@ -254,7 +255,11 @@ static void end(struct open_ranges *ranges, struct thread_ranges *thread, struct
 {
     struct range_event *event = gate_next_range(&ranges->log->gate);
     describe_started(started, time_ns, event);
-    event->unfinished = unfinished;
+    event->unfinished = unfinished && !started->may_be_mark;
+    if (unfinished && started->may_be_mark) {
+        event->style = RANGE_MARK;
+        event->duration_ns = 0;
+    }
     emit(ranges, &started->range, event);
     uint64_t list = started->list;
     unlink_from_list(ranges, started);
@@ -275,8 +280,8 @@ static void end_abandoned(struct open_ranges *ranges, struct thread_ranges *thre
         !started->suspended_ns);
 }
 
-void open_ranges_start(struct open_ranges *ranges, struct thread_ranges *thread, uint64_t id,
-                       const struct range_opening *opening)
+struct started_range *open_ranges_start(struct open_ranges *ranges, struct thread_ranges *thread, uint64_t id,
+                                        const struct range_opening *opening)
 {
     if (find(ranges, id))
         end_abandoned(ranges, thread, find(ranges, id), opening->time_ns);
@@ -289,6 +294,42 @@ void open_ranges_start(struct open_ranges *ranges, struct thread_ranges *thread,
     idmap_put(&ranges->by_id, id, place);
     link_to(ranges, started, list_of_thread(thread->thread));
     tell_gate(ranges, &started->range, GATE_TRIGGER_BEGINS, started->range.start_ns);
+    return started;
+}
+
+void open_ranges_put_whole(struct open_ranges *ranges, const struct thread_ranges *thread,
+                           const struct range_opening *opening, int64_t end_ns)
+{
+    struct open_range whole = {.label = opening->label, .start_ns = MAX(opening->time_ns, 0)};
+    describe(&whole, thread->thread, RANGE_START, end_ns, gate_next_range(&ranges->log->gate));
+    if (whole.label.id)
+        gate_put_range(&ranges->log->gate);
+}
+
+static struct open_range *find_pushed(const struct open_ranges *ranges, const struct thread_ranges *thread,
+                                      uint64_t id)
+{
+    vec_each (stack, &thread->slots)
+        for (size_t i = stack->count; i-- > 0 && stack->count - i < LONGEST_SEARCH;)
+            if (metadata_is_pending(stack->at[i].payload_type, stack->at[i].payload) &&
+                metadata_set_at(&ranges->metadata, stack->at[i].payload)->id == id)
+                return &stack->at[i];
+    return NULL;
+}
+
+struct metadata *open_ranges_metadata(struct open_ranges *ranges, const struct thread_ranges *thread,
+                                      uint64_t domain, uint64_t id)
+{
+    struct open_range *range = !id                ? innermost_push(thread, domain)
+                               : find(ranges, id) ? &find(ranges, id)->range
+                                                  : find_pushed(ranges, thread, id);
+    if (range && !range->payload_type) {
+        range->payload_type = PAYLOAD_JSON;
+        range->payload = metadata_set_open(&ranges->metadata);
+    }
+    return range && metadata_is_pending(range->payload_type, range->payload)
+               ? metadata_set_at(&ranges->metadata, range->payload)
+               : NULL;
 }
 
 bool open_ranges_has(const struct open_ranges *ranges, uint64_t id)
@@ -392,10 +433,11 @@ static bool add_stack(const open_range_vec *stack, holder_vec *out)
     return whole;
 }
 
-uint32_t open_ranges_context(struct open_ranges *ranges, const struct thread_ranges *thread, uint64_t context)
+uint32_t open_ranges_context(struct open_ranges *ranges, const struct thread_ranges *thread, uint64_t context,
+                             uint32_t outer)
 {
     if (!thread->pushed && !ranges->by_id.count)
-        return 0;
+        return outer;
     SCOPED(drop_vec) holder_vec holders = {0};
     bool whole = add_list(ranges, list_of_thread(thread->thread), &holders);
     whole &= add_list(ranges, context & 1 ? 0 : context, &holders);
@@ -409,7 +451,7 @@ uint32_t open_ranges_context(struct open_ranges *ranges, const struct thread_ran
     vec_sort(&holders, compare_holders);
     ranges->log->oddities[ODDITY_CROWDED_CONTEXT] += !whole || holders.count > OUTERMOST + INNERMOST;
 
-    uint32_t id = 0;
+    uint32_t id = outer;
     for (size_t i = 0; i < holders.count; i++)
         if (i < OUTERMOST || i + INNERMOST >= holders.count)
             id = label_book_context(&ranges->log->book, id, holders.at[i].label,
@@ -422,15 +464,18 @@ void open_ranges_list(const struct open_ranges *ranges, const struct thread_rang
 {
     size_t first = out->count;
     for (size_t i = 0; !thread && i < ranges->started.count && out->count < MOST_LISTED; i++)
-        if (ranges->started.at[i].range.label.id)
+        if (ranges->started.at[i].range.label.id && !ranges->started.at[i].may_be_mark)
             describe_started(&ranges->started.at[i], time_ns, vec_slot(out, out->count));
     for (size_t slot = 0; thread && slot < thread->slots.count; slot++)
         for (size_t i = 0; i < thread->slots.at[slot].count && out->count < MOST_LISTED; i++)
             if (thread->slots.at[slot].at[i].label.id)
                 describe(&thread->slots.at[slot].at[i], thread->thread, RANGE_PUSH, time_ns,
                          vec_slot(out, out->count));
-    for (; first < out->count; first++)
-        out->at[first].unfinished = true;
+    for (struct range_event *range = out->at + first; first < out->count; first++, range++) {
+        range->unfinished = true;
+        if (metadata_is_pending(range->payload_type, range->payload))
+            range->payload_type = range->payload = 0;
+    }
 }
 
 size_t open_ranges_end_thread(struct open_ranges *ranges, struct thread_ranges *thread, int64_t time_ns)
@@ -453,7 +498,7 @@ size_t open_ranges_finish(struct open_ranges *ranges, int64_t time_ns)
     for (size_t i = ranges->started.count; i-- > 0;) {
         struct started_range *started = &ranges->started.at[i];
         started->suspended_ns = started->is_awaited ? 0 : started->suspended_ns; // it is still waiting
-        count += started->range.instance && !started->suspended_ns;
+        count += started->range.instance && !started->suspended_ns && !started->may_be_mark;
         if (started->range.instance)
             end_abandoned(ranges, NULL, started, time_ns);
     }
@@ -461,5 +506,6 @@ size_t open_ranges_finish(struct open_ranges *ranges, int64_t time_ns)
     vec_fini(&ranges->spare);
     idmap_fini(&ranges->by_id);
     idmap_fini(&ranges->newest);
+    metadata_set_fini(&ranges->metadata);
     return count;
 }

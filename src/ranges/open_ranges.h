@@ -5,7 +5,7 @@
 // asyncio task, when it holds that task's, or is a generator's, when it holds them while that runs.
 #pragma once
 
-#include "ranges/range_log.h"
+#include "ranges/metadata.h"
 
 struct open_range {
     struct label label;
@@ -27,6 +27,7 @@ struct started_range {
     uint32_t thread, task;
     int64_t suspended_ns; // 0 unless a generator's is suspended
     bool is_awaited;
+    bool may_be_mark; // it is one unless it is ended
 };
 
 // One thread's. All zeros, but for `thread`.
@@ -47,6 +48,7 @@ struct open_ranges {
     id_vec spare;
     struct idmap by_id;
     struct idmap newest; // of each thread's list and each task's
+    struct metadata_set metadata;
 };
 
 // What a range or a mark begins with.
@@ -68,8 +70,16 @@ void open_ranges_mark(struct open_ranges *ranges, struct thread_ranges *thread,
 void open_ranges_resync(struct open_ranges *ranges, struct thread_ranges *thread, uint32_t slot, size_t kept,
                         size_t depth, int64_t time_ns);
 
-void open_ranges_start(struct open_ranges *ranges, struct thread_ranges *thread, uint64_t id,
-                       const struct range_opening *opening);
+// One whose times the program gives afterwards. It holds no samples.
+void open_ranges_put_whole(struct open_ranges *ranges, const struct thread_ranges *thread,
+                           const struct range_opening *opening, int64_t end_ns);
+// That of the range with this id, or with 0 of the domain's innermost pushed one. NULL if there is no such
+// range, or it has another payload.
+struct metadata *open_ranges_metadata(struct open_ranges *ranges, const struct thread_ranges *thread,
+                                      uint64_t domain, uint64_t id);
+
+struct started_range *open_ranges_start(struct open_ranges *ranges, struct thread_ranges *thread, uint64_t id,
+                                        const struct range_opening *opening);
 // Each of these fails if no such range is open.
 bool open_ranges_has(const struct open_ranges *ranges, uint64_t id);
 bool open_ranges_end(struct open_ranges *ranges, struct thread_ranges *thread, uint64_t id, int64_t time_ns);
@@ -80,9 +90,9 @@ bool open_ranges_resume(struct open_ranges *ranges, struct thread_ranges *thread
 bool open_ranges_suspend(struct open_ranges *ranges, struct thread_ranges *thread, uint64_t id,
                          int64_t time_ns);
 
-// The id of the context of a sample that was taken now, under Python's `context`.
-uint32_t open_ranges_context(struct open_ranges *ranges, const struct thread_ranges *thread,
-                             uint64_t context);
+// The id of the context of a sample that was taken now, under Python's `context`, inside the context `outer`.
+uint32_t open_ranges_context(struct open_ranges *ranges, const struct thread_ranges *thread, uint64_t context,
+                             uint32_t outer);
 // Appends what is open, as it would be if it ended at `time_ns`. With `thread` NULL, the started ones.
 void open_ranges_list(const struct open_ranges *ranges, const struct thread_ranges *thread, int64_t time_ns,
                       range_vec *out);

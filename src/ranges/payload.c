@@ -304,20 +304,41 @@ size_t payload_decode(struct payload_decoder *decoder, uint64_t schema, const un
     return add_value(decoder, schema, (struct bytes){bytes, size}, (struct place){.name = ""});
 }
 
+// Moves `rest` past it. Where there is none, it is empty.
+static struct bytes next_part(struct bytes *rest, uint64_t *schema)
+{
+    struct wire_part part = {0};
+    if (rest->size >= sizeof part)
+        memcpy(&part, rest->at, sizeof part);
+    struct bytes contents = from(*rest, sizeof part);
+    *rest = from(contents, part.size);
+    *schema = part.schema;
+    return (struct bytes){contents.at, MIN(part.size, contents.size)};
+}
+
 void payload_decode_parts(struct payload_decoder *decoder, uint64_t count, const unsigned char *bytes,
                           size_t size)
 {
     struct bytes rest = {bytes, size};
     buffer_add_text(&decoder->json, count == 1 && size >= sizeof(struct wire_part) ? "" : "[");
-    for (uint64_t i = 0; i < count && rest.size >= sizeof(struct wire_part); i++) {
-        struct wire_part part;
-        memcpy(&part, rest.at, sizeof part);
-        rest = from(rest, sizeof part);
+    for (uint64_t i = 0, schema; i < count && rest.size >= sizeof(struct wire_part); i++) {
+        struct bytes part = next_part(&rest, &schema);
         buffer_add_text(&decoder->json, i ? ", " : "");
-        payload_decode(decoder, part.schema, rest.at, MIN(part.size, rest.size));
-        rest = from(rest, part.size);
+        payload_decode(decoder, schema, part.at, part.size);
     }
     buffer_add_text(&decoder->json, count == 1 && size >= sizeof(struct wire_part) ? "" : "]");
+}
+
+void payload_decode_key_and_values(struct payload_decoder *decoder, const unsigned char *bytes, size_t size)
+{
+    uint64_t schema;
+    struct bytes rest = {bytes, size}, key = next_part(&rest, &schema), values = next_part(&rest, &schema);
+    struct basic_type type = basic_type_of(schema);
+    buffer_add(&decoder->message, key.at, strnlen((const char *)key.at, key.size));
+    if (type.size && type.reading != CHARACTERS && values.size != type.size)
+        add_array(decoder, schema, values, UINT64_MAX, false, (struct place){.name = ""});
+    else
+        payload_decode(decoder, schema, values.at, values.size);
 }
 
 void payload_decoder_fini(struct payload_decoder *decoder)

@@ -32,4 +32,7 @@ size_t payload_decode(struct payload_decoder *decoder, uint64_t schema, const un
 // The same for `count` wire_parts, which become a list if there are several.
 void payload_decode_parts(struct payload_decoder *decoder, uint64_t count, const unsigned char *bytes,
                           size_t size);
+// For two wire_parts: a text, which becomes the message, and a text or numbers, which are a list unless there
+// is one.
+void payload_decode_key_and_values(struct payload_decoder *decoder, const unsigned char *bytes, size_t size);
 void payload_decoder_fini(struct payload_decoder *decoder);

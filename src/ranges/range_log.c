@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "launch/setting.h"
@@ -22,6 +23,13 @@ static const struct {
     [WIRE_CALLS_MISSED] = {"range_function", "--range-function may have missed calls.",
                            "It follows up to 256 definitions, in the main interpreter, and on Python 3.11 "
                            "stands aside in a very deep recursion."},
+    [WIRE_OTHER_COLLECTOR] = {"other_itt_collector",
+                              LAUNCH_ITT_VARIABLE " or " LAUNCH_JIT_VARIABLE
+                                                  " names another collector, which was left in place.",
+                              "What the program told it is not in this result."},
+    [WIRE_ITT_LEFT_OUT] = {"itt_left_out",
+                           "ITT calls with a clock of their own, for histograms or for heaps:",
+                           "They are not in this result."},
     [ODDITY_UNKNOWN_END] = {"unknown_range_id", "Ends of ranges that were not open:", "They were ignored."},
     [ODDITY_LEFT_OPEN] = {"unfinished_range", "Ranges still open when their thread or process ended:",
                           "They end there, and are marked as unfinished."},
@@ -32,6 +40,20 @@ static const struct {
     [ODDITY_CROWDED_CONTEXT] = {"too_many_open_ranges", "Samples taken inside more than 256 ranges:",
                                 "They count for the outermost and the innermost only."},
 };
+
+uint32_t range_log_put_payload(struct range_log *log, const char *json)
+{
+    enum { MOST_REMEMBERED = 1 << 14 };
+    uint64_t hash = hash_bytes(0, json, strlen(json));
+    uint32_t id = idmap_get(&log->payloads, hash);
+    if (id)
+        return id;
+    if (log->payloads.count >= MOST_REMEMBERED)
+        idmap_fini(&log->payloads);
+    idmap_put(&log->payloads, hash, id = ++log->payload_count);
+    store_put(log->writer, STORE_PAYLOADS, STORE_INTEGER(id), STORE_TEXT(json));
+    return id;
+}
 
 void range_log_warn(struct range_log *log, struct catalog *catalog)
 {
@@ -82,6 +104,7 @@ void range_log_warn_unused(struct range_log *log, struct catalog *catalog, const
 
 void range_log_fini(struct range_log *log)
 {
+    idmap_fini(&log->payloads);
     gate_fini(&log->gate);
     label_book_fini(&log->book);
     interner_fini(&log->functions_found);

@@ -23,12 +23,15 @@ struct range_log {
     struct label_book book;
     uint64_t instance_count;
     uint32_t task_count, payload_count;
+    struct idmap payloads; // the latest, by their hashes
     uint64_t lost;
     int64_t stalled_ns;
     uint64_t oddities[ODDITY_COUNT], oddities_told[ODDITY_COUNT];
     struct interner functions_found; // wishes of --range-function
 };
 
+// Returns its id in the result.
+uint32_t range_log_put_payload(struct range_log *log, const char *json);
 // Gives or updates a warning for each kind of oddity.
 void range_log_warn(struct range_log *log, struct catalog *catalog);
 // At the end: about what the options named and the program never had.

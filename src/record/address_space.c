@@ -3,8 +3,10 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "base/proc.h"
 #include "base/text.h"
+#include "instructions/arithmetic.h"
 #include "record/maps_line.h"
 #include "wire/late_start.h"
 
@@ -12,10 +14,14 @@ enum { PAGE = 4096, LARGEST_MAPS = 256 << 20 };
 
 static size_t read_live_code(const struct code_reader *reader, uint64_t address, void *out, size_t size)
 {
-    return proc_read_memory(((const struct address_space *)reader)->reading_tid, address, out, size);
+    const struct address_space *space = (const struct address_space *)reader;
+    const struct jit_region *region = jit_regions_find(&space->generated.regions, address);
+    size_t copied = proc_read_memory(space->reading_tid, address, out, size);
+    return copied || !region || !region->object ? copied
+                                                : jit_object_copy_code(region->object, address, out, size);
 }
 
-void address_space_init(struct address_space *space, struct recording *recording, pid_t pid,
+void address_space_init(struct address_space *space, struct recording *recording, pid_t pid, pid_t own_pid,
                         const struct ring *ring, struct wire_shared *shared)
 {
     *space = (struct address_space){.reader = {read_live_code},
@@ -24,6 +30,7 @@ void address_space_init(struct address_space *space, struct recording *recording
                                     .shared = shared,
                                     .pid = pid,
                                     .reading_tid = pid};
+    generated_init(&space->generated, recording, pid, own_pid);
 }
 
 static void forget_mappings(struct address_space *space)
@@ -32,24 +39,37 @@ static void forget_mappings(struct address_space *space)
         free(mapping->path);
     vec_fini(&space->mappings);
     idmap_fini(&space->unmapped);
-    space->fresh = false;
+    space->fresh = space->knows_gdb_lists = false;
 }
 
 void address_space_fini(struct address_space *space)
 {
     forget_mappings(space);
     site_table_fini(&space->loose);
+    generated_fini(&space->generated);
 }
 
 void address_space_begin_pass(struct address_space *space, int64_t now_ns)
 {
     space->fresh = false;
+    // It was run in the last pass, and may have been replaced since.
+    if (space->ran_generated_code && generated_refresh(&space->generated, space->reading_tid))
+        site_table_fini(&space->loose);
+    space->ran_generated_code = space->generated_is_fresh = false;
     if (now_ns < space->forget_at_ns)
         return;
     space->forget_at_ns = now_ns + SECOND;
     idmap_fini(&space->unmapped);
-    if (space->loose.sites.count) // generated code comes and goes without a dlclose
-        address_space_fini(space);
+    if (space->loose.sites.count) { // generated code comes and goes without a dlclose
+        forget_mappings(space);
+        site_table_fini(&space->loose);
+    }
+}
+
+bool address_space_take_jit(struct address_space *space, const struct ring_record *record)
+{
+    site_table_fini(&space->loose);
+    return generated_take(&space->generated, record);
 }
 
 static void add_line(struct address_space *space, char *text)
@@ -125,23 +145,69 @@ static bool is_generated(const struct mapping *mapping)
            text_starts_with(mapping->path, "/dev/");
 }
 
+// In a container the path is another; a deleted file is still reachable through the last two.
+enum { WAY_COUNT = 4 };
+struct ways {
+    char *to[WAY_COUNT];
+};
+
+static struct ways ways_to(const struct address_space *space, const struct mapping *mapping)
+{
+    return (struct ways){
+        {alloc_text(mapping->path), alloc_printf("/proc/%d/root%s", space->pid, mapping->path),
+         alloc_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, space->pid, mapping->start, mapping->end),
+         alloc_printf("/proc/%d/exe", space->pid)}};
+}
+
+static void drop_ways(struct ways *ways)
+{
+    for (size_t i = 0; i < WAY_COUNT; i++)
+        free(ways->to[i]);
+}
+
+// From the start of the mapping; 0 if its file has none.
+static uint64_t distance_to_gdb_list(const struct address_space *space, const struct mapping *mapping)
+{
+    struct recording *recording = space->recording;
+    uint64_t key =
+        hash_bytes(hash_word(mapping->inode, mapping->offset), mapping->path, strlen(mapping->path));
+    if (!idmap_get(&recording->gdb_lists, key)) {
+        SCOPED(drop_ways) struct ways ways = ways_to(space, mapping);
+        SCOPED(drop_image)
+        struct image *image = library_open_image(mapping->inode, (const char *const *)ways.to, WAY_COUNT);
+        uint64_t list = image ? gdb_list_find_in(image) : 0, code;
+        vec_push(&recording->gdb_list_distances,
+                 list && image_address_of_code(image, mapping->offset, &code) ? list - code : 0);
+        idmap_put(&recording->gdb_lists, key, (uint32_t)recording->gdb_list_distances.count);
+    }
+    return recording->gdb_list_distances.at[idmap_get(&recording->gdb_lists, key) - 1];
+}
+
+// The library that has the compiler in it need not be on any stack.
+static void learn_of_generated_code(struct address_space *space)
+{
+    vec_each (mapping, &space->mappings) {
+        uint64_t distance =
+            space->knows_gdb_lists || !mapping->inode ? 0 : distance_to_gdb_list(space, mapping);
+        if (distance)
+            gdb_lists_add(&space->generated.gdb, mapping->start + distance);
+    }
+    space->knows_gdb_lists = space->generated_is_fresh = true;
+    generated_refresh(&space->generated, space->reading_tid);
+}
+
 static void look_for_library(struct address_space *space, struct mapping *mapping)
 {
     mapping->looked_for = true;
     if (!mapping->inode && strcmp(mapping->path, "[vdso]") != 0)
         return;
-    // In a container the path is another; a deleted file is still reachable through the last two.
-    SCOPED(drop_memory) char *in_its_root = alloc_printf("/proc/%d/root%s", space->pid, mapping->path);
-    SCOPED(drop_memory)
-    char *as_mapped =
-        alloc_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, space->pid, mapping->start, mapping->end);
-    SCOPED(drop_memory) char *as_program = alloc_printf("/proc/%d/exe", space->pid);
-    const char *ways[] = {mapping->path, in_its_root, as_mapped, as_program};
+    SCOPED(drop_ways) struct ways ways = ways_to(space, mapping);
     const char *agent_path = space->recording->agent_path;
     struct library *library =
         agent_path && strcmp(mapping->path, "/memfd:" LATE_COPY_NAME) == 0
             ? library_find(space->recording, agent_path, space->recording->agent_file.st_ino, &agent_path, 1)
-            : library_find(space->recording, mapping->path, mapping->inode, ways, COUNT_OF(ways));
+            : library_find(space->recording, mapping->path, mapping->inode, (const char *const *)ways.to,
+                           WAY_COUNT);
     uint64_t address;
     if (library && image_address_of_code(library->named.image, mapping->offset, &address)) {
         mapping->library = library;
@@ -154,6 +220,33 @@ static void look_for_library(struct address_space *space, struct mapping *mappin
                      "%s was removed, replaced or is unreadable, so its functions have no names.",
                      mapping->path);
     }
+}
+
+static uint64_t first_address(const struct image *image)
+{
+    for (size_t i = 0; i < image->segment_count; i++)
+        if (image->segments[i].p_type == PT_LOAD)
+            return image->segments[i].p_vaddr - image->segments[i].p_offset;
+    return 0;
+}
+
+static void find_outside_libraries(struct address_space *space, struct frame_site *frame)
+{
+    uint64_t within = frame->address - !frame->interrupted;
+    const struct jit_region *region = jit_regions_find(&space->generated.regions, within);
+    if (region && region->library) {
+        frame->library = region->library;
+        frame->address -= region->start - first_address(region->library->named.image);
+        return;
+    }
+    if (!region && !space->generated_is_fresh)
+        learn_of_generated_code(space);
+    space->ran_generated_code = true;
+    bool added;
+    struct unwind_rule rule;
+    frame->site = site_table_find(&space->loose, &space->reader, frame->address, frame->interrupted, &added);
+    if (added && generated_rule(&space->generated, within, &rule))
+        frame->site->from_cfi = site_keep_rule(space->recording, &rule);
 }
 
 bool address_space_find(struct address_space *space, uint64_t address, bool interrupted,
@@ -173,11 +266,12 @@ bool address_space_find(struct address_space *space, uint64_t address, bool inte
     if (!mapping->looked_for)
         look_for_library(space, mapping);
 
-    bool added;
     *out = (struct frame_site){
         .library = mapping->library, .address = address - mapping->bias, .interrupted = interrupted};
-    out->site = out->library ? library_site(space->recording, out->library, out->address, interrupted)
-                             : site_table_find(&space->loose, &space->reader, address, interrupted, &added);
+    if (!out->library)
+        find_outside_libraries(space, out);
+    if (out->library)
+        out->site = library_site(space->recording, out->library, out->address, interrupted);
     return true;
 }
 
@@ -188,16 +282,15 @@ const struct unwind_rule *address_space_decode(struct address_space *space, cons
     return frame->site->from_code;
 }
 
-static uint32_t loose_location(struct address_space *space, uint64_t address)
+static uint32_t loose_location(struct address_space *space, uint64_t address, bool interrupted)
 {
     const struct mapping *mapping = find_mapping(space, address);
-    struct function_description function = {
-        .name = "[generated code]", .module = "", .kind = FRAME_JIT, .origin = ORIGIN_LIBRARY};
-    if (mapping && !is_generated(mapping))
-        function = (struct function_description){.name = MARKER_UNKNOWN,
-                                                 .module = text_file_name(mapping->path),
-                                                 .kind = FRAME_NATIVE,
-                                                 .origin = ORIGIN_LIBRARY};
+    if (!mapping || is_generated(mapping) || jit_regions_find(&space->generated.regions, address))
+        return generated_location(&space->generated, &space->reader, address, interrupted);
+    struct function_description function = {.name = MARKER_UNKNOWN,
+                                            .module = text_file_name(mapping->path),
+                                            .kind = FRAME_NATIVE,
+                                            .origin = ORIGIN_LIBRARY};
     struct catalog *catalog = space->recording->catalog;
     return catalog_line(catalog, catalog_function(catalog, &function), 0, 0);
 }
@@ -207,10 +300,12 @@ uint32_t address_space_location(struct address_space *space, const struct frame_
     struct site *site = frame->site;
     uint64_t within = frame->address - !frame->interrupted;
     if (!site->location && frame->library) {
-        site->location = catalog_address(space->recording->catalog, frame->library->named.id, within);
+        bool may_loop = frame->library->named.origin <= ORIGIN_LIBRARY;
+        unsigned arithmetic =
+            frame->interrupted ? arithmetic_at(&frame->library->reader, within, may_loop) : 0;
+        site->location =
+            catalog_address(space->recording->catalog, frame->library->named.id, within, arithmetic);
         namer_add(space->recording->namer, &frame->library->named, within, site->location);
-    } else if (!site->location) {
-        site->location = loose_location(space, within);
     }
-    return site->location;
+    return frame->library ? site->location : loose_location(space, within, frame->interrupted);
 }

@@ -1,8 +1,7 @@
 // The code that one process has mapped, as of the record being read from its ring.
 // agent/mappings.h says why that can be known afterwards.
 #pragma once
-#include "record/library.h"
-#include "wire/records.h"
+#include "jit/generated.h"
 
 struct mapping {
     uint64_t start, end, offset, inode;
@@ -26,11 +25,16 @@ struct address_space {
     struct site_table loose; // for code in no library, which may be rewritten
     int64_t forget_at_ns;    // when those two are emptied
 
+    struct generated generated;
+    bool ran_generated_code; // in this pass
+    bool knows_gdb_lists;    // of the present mappings
+    bool generated_is_fresh; // it was read since the ring last was
+
     bool has_own_interpreter;   // the agent found one by itself
     uint64_t offered_eval_loop; // an address in the one that we pointed out
 };
 
-// Where a frame is. Valid until the next address_space_begin_pass.
+// Where a frame is. Valid until the next address_space_begin_pass or address_space_take_jit.
 struct frame_site {
     struct site *site;
     struct library *library; // may be NULL
@@ -38,7 +42,7 @@ struct frame_site {
     bool interrupted;
 };
 
-void address_space_init(struct address_space *space, struct recording *recording, pid_t pid,
+void address_space_init(struct address_space *space, struct recording *recording, pid_t pid, pid_t own_pid,
                         const struct ring *ring, struct wire_shared *shared);
 void address_space_fini(struct address_space *space);
 
@@ -46,6 +50,9 @@ void address_space_fini(struct address_space *space);
 void address_space_begin_pass(struct address_space *space, int64_t now_ns);
 // Takes the lines of a maps file, in place of all that was known.
 void address_space_set(struct address_space *space, const char *maps, size_t size);
+
+// For WIRE_JIT_FUNCTION and WIRE_JIT_OBJECT. Fails for a malformed record.
+bool address_space_take_jit(struct address_space *space, const struct ring_record *record);
 
 // Fails if no code is mapped there.
 bool address_space_find(struct address_space *space, uint64_t address, bool interrupted,

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "wire/jit.h"
 
 #define AGENT_FROM_BIN "../lib/plait/libplait-agent%s.so"
 
@@ -24,4 +25,9 @@ char *agent_file_preload_name(const char *path)
     // The descriptor stays open for as long as plait runs. The loader also expands "$LIB".
     int fd = strpbrk(path, " :$") ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     return fd >= 0 ? alloc_printf("/proc/%d/fd/%d", getpid(), fd) : alloc_text(path);
+}
+
+char *agent_file_jit_entry(const char *agent_path)
+{
+    return alloc_printf("%.*s" JIT_ENTRY_LIBRARY, (int)(text_file_name(agent_path) - agent_path), agent_path);
 }

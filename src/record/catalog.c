@@ -106,11 +106,11 @@ uint32_t catalog_function(struct catalog *catalog, const struct function_descrip
     return id;
 }
 
-static uint32_t add_location(struct catalog *catalog, uint32_t module, uint64_t address)
+static uint32_t add_location(struct catalog *catalog, uint32_t module, uint64_t address, unsigned arithmetic)
 {
     uint32_t id = ++catalog->locations;
     store_put(catalog->writer, STORE_LOCATIONS, STORE_INTEGER(id), STORE_INTEGER(module),
-              STORE_INTEGER(address));
+              STORE_INTEGER(address), STORE_INTEGER(arithmetic));
     return id;
 }
 
@@ -120,7 +120,7 @@ uint32_t catalog_line(struct catalog *catalog, uint32_t function, uint32_t file,
     uint64_t key = (uint64_t)function << 32 | (uint32_t)line;
     uint32_t id = idmap_get(&catalog->lines, key);
     if (!id) {
-        id = add_location(catalog, 0, 0);
+        id = add_location(catalog, 0, 0, 0);
         idmap_put(&catalog->lines, key, id);
         catalog_frame(catalog, id, 0, function, file, line);
     }
@@ -134,10 +134,10 @@ uint32_t catalog_marker(struct catalog *catalog, const char *name)
     return catalog_line(catalog, catalog_function(catalog, &marker), 0, 0);
 }
 
-uint32_t catalog_address(struct catalog *catalog, uint32_t module, uint64_t address)
+uint32_t catalog_address(struct catalog *catalog, uint32_t module, uint64_t address, unsigned arithmetic)
 {
     LOCKED(catalog);
-    return add_location(catalog, module, address);
+    return add_location(catalog, module, address, arithmetic);
 }
 
 void catalog_frame(struct catalog *catalog, uint32_t location, size_t depth, uint32_t function, uint32_t file,

@@ -26,8 +26,9 @@ uint32_t catalog_function(struct catalog *catalog, const struct function_descrip
 // The location of a line in a function, for code that has no address worth keeping.
 uint32_t catalog_line(struct catalog *catalog, uint32_t function, uint32_t file, int line);
 uint32_t catalog_marker(struct catalog *catalog, const char *name);
-// A new location in a library. Its frames follow when it has been named, outermost first.
-uint32_t catalog_address(struct catalog *catalog, uint32_t module, uint64_t address);
+// A new location in a library, or with module 0 in generated code. Its frames follow when it has been named,
+// outermost first.
+uint32_t catalog_address(struct catalog *catalog, uint32_t module, uint64_t address, unsigned arithmetic);
 void catalog_frame(struct catalog *catalog, uint32_t location, size_t depth, uint32_t function, uint32_t file,
                    int line);
 

@@ -20,6 +20,7 @@ enum control_action {
 
 struct control_request {
     uint32_t action;
+    uint32_t kills;  // with a stop: ends a program that plait started
     char text[1024]; // a mark's message
 };
 

@@ -127,6 +127,9 @@ static bool take_record(struct process *process, const struct ring_record *recor
     case WIRE_NEW_ALLOCATION:
     case WIRE_FREE:
         return heap_log_take(process, record);
+    case WIRE_JIT_FUNCTION:
+    case WIRE_JIT_OBJECT:
+        return address_space_take_jit(&process->space, record);
     case WIRE_CHILD_KILLED:
         return take_kill(process, record);
     case WIRE_CODE:
@@ -191,7 +194,8 @@ static bool take_record(struct process *process, const struct ring_record *recor
         process->heap.edges++;
         gate_change(&process->recording->ranges.gate,
                     MIN(copy.pause.time_ns, clock_now_ns()) - process->recording->start_ns,
-                    copy.pause.paused ? GATE_PAUSE : GATE_RESUME, 0);
+                    copy.pause.steering == WIRE_RESUMES ? GATE_RESUME : GATE_PAUSE, 0);
+        process->recording->was_detached |= copy.pause.steering == WIRE_STOPS;
         return true;
     default:
         process->heap.edges += record->kind == WIRE_RANGE || record->kind == WIRE_BLOCK;

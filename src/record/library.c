@@ -94,6 +94,16 @@ static bool has_inode(const struct image *image, uint64_t inode)
     return (uint32_t)image->status.st_ino == (uint32_t)inode;
 }
 
+struct image *library_open_image(uint64_t inode, const char *const *ways, size_t way_count)
+{
+    for (size_t i = 0; i < way_count; i++) {
+        SCOPED(drop_image) struct image *image = inode ? image_open(ways[i]) : image_open_vdso();
+        if (image && has_inode(image, inode))
+            return MOVE(image);
+    }
+    return NULL;
+}
+
 struct library *library_find(struct recording *recording, const char *path, uint64_t inode,
                              const char *const *ways, size_t way_count)
 {
@@ -103,12 +113,8 @@ struct library *library_find(struct recording *recording, const char *path, uint
         if (has_inode(named->image, inode) && strcmp(named->path, path) == 0 && image_is_intact(named->image))
             return *known;
     }
-    for (size_t i = 0; i < way_count; i++) {
-        SCOPED(drop_image) struct image *image = inode ? image_open(ways[i]) : image_open_vdso();
-        if (image && has_inode(image, inode))
-            return add_library(recording, path, MOVE(image));
-    }
-    return NULL;
+    struct image *image = library_open_image(inode, ways, way_count);
+    return image ? add_library(recording, path, image) : NULL;
 }
 
 void library_free(struct library *library)
@@ -123,7 +129,7 @@ void library_free(struct library *library)
     free(library);
 }
 
-static const struct unwind_rule *keep_rule(struct recording *recording, struct unwind_rule *rule)
+const struct unwind_rule *site_keep_rule(struct recording *recording, struct unwind_rule *rule)
 {
     memset((char *)rule + unwind_rule_size(rule), 0, sizeof *rule - unwind_rule_size(rule));
     return interned_at(&recording->rules, intern(&recording->rules, rule, sizeof *rule, NULL)).bytes;
@@ -175,7 +181,7 @@ struct site *library_site(struct recording *recording, struct library *library, 
         uint64_t within = address - !interrupted;
         struct unwind_rule rule;
         if (unwind_rule_from_cfi(library->cfi, within, &rule))
-            site->from_cfi = keep_rule(recording, &rule);
+            site->from_cfi = site_keep_rule(recording, &rule);
         site->in_eval_loop = is_within(&library->eval_loop, within);
         site->activity = pool_runtime_activity(&library->pool, library->named.image, within);
         site->in_collector = is_within(&library->collector, within);
@@ -188,6 +194,6 @@ void site_decode(struct recording *recording, struct site *site, const struct co
 {
     struct unwind_rule rule;
     if (!site->decoded && unwind_rule_from_code(reader, address, &rule))
-        site->from_code = keep_rule(recording, &rule);
+        site->from_code = site_keep_rule(recording, &rule);
     site->decoded = true;
 }

@@ -45,6 +45,8 @@ struct library {
 // `path` is where the process found it. An inode of 0 means the vDSO.
 struct library *library_find(struct recording *recording, const char *path, uint64_t inode,
                              const char *const *ways, size_t way_count);
+// Only its file, for a look inside.
+struct image *library_open_image(uint64_t inode, const char *const *ways, size_t way_count);
 void library_free(struct library *library);
 
 // A frame's address is a return address, unless that frame was interrupted.
@@ -55,5 +57,7 @@ struct site *library_site(struct recording *recording, struct library *library, 
 struct site *site_table_find(struct site_table *table, const struct code_reader *reader, uint64_t address,
                              bool interrupted, bool *added);
 void site_table_fini(struct site_table *table);
+// A copy that lasts as long as the recording.
+const struct unwind_rule *site_keep_rule(struct recording *recording, struct unwind_rule *rule);
 void site_decode(struct recording *recording, struct site *site, const struct code_reader *reader,
                  uint64_t address);

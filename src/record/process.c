@@ -80,7 +80,7 @@ struct process *process_new(struct recording *recording, pid_t pid, const struct
         .forked = hello->forked_from != 0,
         .open.log = &recording->ranges,
     };
-    address_space_init(&process->space, recording, pid, &process->ring, process->shared);
+    address_space_init(&process->space, recording, pid, hello->pid, &process->ring, process->shared);
     heap_log_init(process);
     process_put(process);
     return process;
@@ -185,6 +185,7 @@ void process_finish(struct process *process, bool lives_on)
         thread_set_refresh(&process->threads, process->proc_fd,
                            recording_time(process->recording, process->last_seen_ns), true);
     lanes_finish(&process->lanes, recording_time(process->recording, process->last_seen_ns), lives_on);
+    generated_finish(&process->space.generated);
     warn_of_gaps(process);
     thread_set_finish(&process->threads, recording_time(process->recording, process->last_seen_ns),
                       process->cpu_ns);

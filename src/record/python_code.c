@@ -133,6 +133,17 @@ struct python_name python_codes_name(const struct recording *recording, const st
     return id ? recording->codes.at[id - 1]->name : (struct python_name){"", "", false};
 }
 
+bool python_codes_know_package(const struct recording *recording, const char *module)
+{
+    SCOPED(drop_memory) char *folder = alloc_printf("-packages/%.*s", (int)strcspn(module, "."), module);
+    vec_each (code, &recording->codes) {
+        const char *found = strstr((*code)->name.path, folder);
+        if (found && (found[strlen(folder)] == '/' || found[strlen(folder)] == '.'))
+            return true;
+    }
+    return false;
+}
+
 void python_codes_fini(struct python_codes *codes)
 {
     idmap_fini(&codes->by_identity);

@@ -25,6 +25,8 @@ struct python_name {
 
 struct python_name python_codes_name(const struct recording *recording, const struct python_codes *codes,
                                      const struct cpython_frame *frame);
+// Whether code of an installed package that this dotted module belongs to has been seen.
+bool python_codes_know_package(const struct recording *recording, const char *module);
 void python_codes_fini(struct python_codes *codes);
 
 // Frees what all processes share.

@@ -116,8 +116,9 @@ static bool keep_waiting(struct run *run)
 static void end_recording(struct run *run)
 {
     SCOPED(drop_vec) id_vec pids = {0};
-    bool kills = run->session.recording.options->kill && !run->nothing_to_wait_for &&
-                 !run->session.steering.stop_asked && !store_writer_gave_up(run->session.recording.writer);
+    const struct steering *steering = &run->session.steering;
+    bool kills = (steering->stop_asked ? steering->kill_asked : run->session.recording.options->kill) &&
+                 !run->nothing_to_wait_for && !store_writer_gave_up(run->session.recording.writer);
     if (kills) {
         run->session.roster.poll_at_ns = 0;
         roster_tend(&run->session.roster); // so that the pids are of processes that are alive
@@ -149,7 +150,8 @@ static void describe_end(struct run *run)
     // Every process spends a little after the agent's last word. More than that was used by
     // programs that the agent could not enter.
     int64_t rest_ns = run->reaped_cpu_ns - recording->accounted_ns;
-    if (!recording->options->no_children && rest_ns > MAX(MILLISECOND, recording->accounted_ns / 1000))
+    bool wants_all = !recording->options->no_children && !recording->options->excluded_programs.count;
+    if (wants_all && rest_ns > MAX(MILLISECOND, recording->accounted_ns / 1000))
         process_put_others(recording, run->session.end_ns, rest_ns);
     if (!recording->process_count && run->child.obstacle == LAUNCH_CLEAR)
         catalog_warn(recording->catalog, "not_profiled",

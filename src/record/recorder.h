@@ -22,10 +22,11 @@ struct record_options {
     const char *output; // may be NULL
     int64_t interval_ns;
     int64_t memory_interval;              // bytes, or HEAP_EXACT; 0 unless allocations are recorded
-    int64_t duration_ns, resume_after_ns; // 0 for none
-    const char *capture_range;            // may be NULL
+    int64_t duration_ns, resume_after_ns; // 0 for none, as for the next two
+    int64_t keep_last_ns, data_limit;
+    const char *capture_range; // may be NULL
     int64_t capture_skip, capture_count;
-    text_vec search_dirs, domains, excluded_domains, range_functions;
+    text_vec search_dirs, domains, excluded_domains, range_functions, excluded_programs;
     enum attach_way way;
     bool records_waits, start_paused, kill;
     // Called once the result is whole, which with a duration is before the program has ended.

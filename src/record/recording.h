@@ -21,7 +21,9 @@ struct recording {
 
     VEC(struct library *) libraries;
     struct interner rules;
-    struct interner code_keys; // and for each, in `codes`:
+    struct idmap gdb_lists;           // by a file's inode: its place in the next
+    VEC(uint64_t) gdb_list_distances; // from its code; 0 if it has no list
+    struct interner code_keys;        // and for each, in `codes`:
     VEC(struct python_code *) codes;
     uint32_t process_count, thread_count, object_count;
 
@@ -32,6 +34,7 @@ struct recording {
     struct range_log ranges;
     struct releases releases;
     struct idmap objects; // of waits, by their type and identity
+    bool was_detached;    // by the program
     bool was_busy;        // the last round of draining found so much that the next must not wait
     uint64_t lost_samples, lost_records, lost_allocations;
 };

@@ -27,13 +27,14 @@ static struct process *retire(struct roster *roster, struct process **place, boo
     return process;
 }
 
-// A fork child goes on using what its parent told NVTX.
+// A fork child goes on using what its parent told NVTX and ITT.
 static void inherit(struct roster *roster, struct process *child)
 {
     vec_each (other, &roster->processes) {
         if ((*other)->hello.pid == child->hello.forked_from) {
             drain_process(*other, clock_now_ns(), false);
             definitions_copy(&child->lanes.definitions, &(*other)->lanes.definitions);
+            jit_regions_copy(&child->space.generated.regions, &(*other)->space.generated.regions);
             return;
         }
     }

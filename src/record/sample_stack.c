@@ -68,7 +68,7 @@ bool sample_stack_read(struct process *process, const void *payload, size_t size
     if (is_sample || sample->stack_size || sample->python_count)
         plait_stacks(process, sample, out->frames);
     if (is_sample)
-        leaf = pool_stack_leaf(&work->native);
+        leaf = sample->flags & WIRE_IN_DECLARED_WAIT ? MARKER_SPIN : pool_stack_leaf(&work->native);
     if (leaf) {
         vec_push(&work->locations, 0);
         memmove(work->locations.at + 1, work->locations.at,
@@ -83,11 +83,12 @@ bool sample_stack_read(struct process *process, const void *payload, size_t size
     if (work->native.whole && sample->tid != process->hello.pid)
         thread->pool = pool_stack_owner(&work->native);
     out->thread = thread->id;
-    out->context = lanes_context(&process->lanes, sample);
+    uint32_t of_caller = 0; // a pool's thread that waits is working for nobody
+    if (thread->pool && is_sample)
+        of_caller = lanes_context_of_caller(&process->lanes,
+                                            parallel_likely_caller(&process->parallel, thread), sample);
+    out->context = lanes_context(&process->lanes, sample, of_caller);
     if (!thread->pool)
         parallel_see_thread(process, sample->tid, time_ns, out->context);
-    else if (is_sample && !out->context) // a pool's thread that waits is working for nobody
-        out->context = lanes_context_of_caller(
-            &process->lanes, parallel_likely_caller(&process->parallel, thread), sample->time_ns);
     return true;
 }

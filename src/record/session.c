@@ -1,6 +1,7 @@
 #include "record/session.h"
 
 #include <poll.h>
+#include <sys/utsname.h>
 
 #include "base/alloc.h"
 #include "base/units.h"
@@ -42,7 +43,8 @@ static bool add_wishes(struct launch_setting *setting, enum launch_wish kind, co
 {
     vec_each (text, texts)
         if (!launch_setting_add_wish(setting, kind, *text))
-            return error_wrong_call(err, "the names of domains and functions may take %d bytes in all",
+            return error_wrong_call(err,
+                                    "the names of domains, functions and programs may take %d bytes in all",
                                     LAUNCH_WISHES_ROOM);
     return true;
 }
@@ -56,6 +58,7 @@ bool session_prepare(struct session *session, const char *agent_path, struct err
     if (!add_wishes(setting, WISH_DOMAIN, &options->domains, err) ||
         !add_wishes(setting, WISH_NO_DOMAIN, &options->excluded_domains, err) ||
         !add_wishes(setting, WISH_FUNCTION, &options->range_functions, err) ||
+        !add_wishes(setting, WISH_NO_PROGRAM, &options->excluded_programs, err) ||
         !control_open(&session->steering.server, err) ||
         !output_create(options, recording->host, &session->output, err) ||
         !listener_open(&session->roster.listener, agent_path ? options->pid : 0, setting, err))
@@ -69,6 +72,8 @@ bool session_prepare(struct session *session, const char *agent_path, struct err
         recording->agent_path = alloc_text(agent_path);
         stat(agent_path, &recording->agent_file);
         SCOPED(drop_memory) char *preload_name = agent_file_preload_name(agent_path);
+        SCOPED(drop_memory) char *jit_entry = agent_file_jit_entry(agent_path);
+        launch_setting_add_wish(setting, WISH_JIT_ENTRY, jit_entry);
         launch_setting_compose(setting, preload_name);
     }
     return true;
@@ -117,11 +122,17 @@ static void describe_start(struct session *session, const char *command, const c
     store_put(recording->writer, STORE_META, STORE_TEXT("command"), STORE_TEXT(command));
     store_put(recording->writer, STORE_META, STORE_TEXT("folder"), STORE_TEXT(folder));
     store_put(recording->writer, STORE_META, STORE_TEXT("plait_version"), STORE_TEXT(PLAIT_VERSION));
+    struct utsname kernel = {0};
+    uname(&kernel);
+    SCOPED(drop_memory)
+    char *system = alloc_printf("%s %s %s", kernel.sysname, kernel.release, kernel.machine);
+    store_put(recording->writer, STORE_META, STORE_TEXT("system"), STORE_TEXT(system));
     session_put_number(session, "start_unix_ns",
                        clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - recording->start_ns));
     store_put(recording->writer, STORE_META, STORE_TEXT(CONTROL_META_KEY),
               STORE_TEXT(session->steering.server.name));
     session_put_number(session, "cpus", cgroup_cpu_count(recording->options->pid));
+    session_put_number(session, "keep_last_ns", recording->options->keep_last_ns);
     session_put_number(session, "has_waits", recording->options->records_waits);
     session_put_number(session, "memory_interval", recording->options->memory_interval);
     session_put_number(session, "memory_limit", cgroup_memory_limit(recording->options->pid));
@@ -142,7 +153,7 @@ bool session_begin(struct session *session, pid_t program, const char *command, 
     session->steering.program = program;
     if (!output_claim(&session->output, err))
         return false;
-    if (!store_writer_open(session->output.path, &recording->writer, err))
+    if (!store_writer_open(session->output.path, recording->options->keep_last_ns, &recording->writer, err))
         return error_prefix(err, "cannot write %s", session->output.path);
     recording->catalog = catalog_new(recording->writer, recording->options);
     if (!(recording->namer = namer_new(recording->catalog, &recording->options->search_dirs)))
@@ -237,6 +248,8 @@ void session_fini(struct session *session)
         library_free(*library);
     vec_fini(&recording->libraries);
     interner_fini(&recording->rules);
+    idmap_fini(&recording->gdb_lists);
+    vec_fini(&recording->gdb_list_distances);
     python_codes_forget_all(recording);
     if (recording->catalog)
         catalog_free(recording->catalog);

@@ -10,7 +10,9 @@ struct steering {
     struct control_server server;
     pid_t program;
     bool has_resumed;
-    bool stop_asked; // by plait control, which leaves the program running whatever --kill says
+    bool stop_asked; // by plait control, the program or the data limit; the program runs on whatever --kill
+                     // says
+    bool kill_asked; // by plait control
 };
 
 // Before each round of draining. Returns whether the recording is to end now.

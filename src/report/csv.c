@@ -3,23 +3,35 @@
 #include "export/collapsed.h"
 #include "report/report.h"
 
-static void add_text(buffer *out, const char *text)
+bool csv_looks_like_formula(const char *text)
 {
-    SCOPED(drop_vec) buffer printable = {0};
-    // A spreadsheet would run a cell that begins like a formula.
     char first = text[strspn(text, " \t")];
-    if (first && strchr("=+-@", first))
-        buffer_add_text(&printable, "'");
-    text_add_valid(&printable, text);
-    const char *quote = strpbrk(printable.at, ",\"\n\r;\t") ? "\"" : "";
+    return first && strchr("=+-@", first);
+}
+
+void csv_add_text(buffer *out, const char *text, const char *delimiter)
+{
+    SCOPED(drop_vec) buffer valid = {0};
+    buffer_add_text(&valid, csv_looks_like_formula(text) ? "'" : "");
+    text_add_valid(&valid, text);
+    const char *quote = strpbrk(valid.at, ",\"\n\r;\t") || strstr(valid.at, delimiter) ? "\"" : "";
     buffer_add_text(out, quote);
-    for (const char *c = printable.at; *c; c++) {
-        if ((unsigned char)*c < ' ' && !strchr("\n\t", *c))
-            buffer_printf(out, "\\x%02x", *c);
+    for (const char *next = valid.at; *next;) {
+        uint32_t character = text_next(&next);
+        if (character == '"')
+            buffer_add_text(out, "\"\"");
+        else if ((character < ' ' && character != '\n' && character != '\t') ||
+                 (character >= 0x7f && character < 0xa0))
+            buffer_printf(out, "\\x%02x", character);
         else
-            buffer_add(out, *c == '"' ? "\"\"" : c, *c == '"' ? 2 : 1);
+            text_add_character(out, character);
     }
     buffer_add_text(out, quote);
+}
+
+static void add_text(buffer *out, const char *text)
+{
+    csv_add_text(out, text, ",");
 }
 
 static void add_cell(buffer *out, const struct table *table, const struct column *column,

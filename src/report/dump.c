@@ -128,5 +128,5 @@ void dump_build(struct selection *selection, const glimpse_vec *glimpses, struct
 void dump_write_json(const struct report *report, buffer *out)
 {
     buffer_add_text(out, "{\"schema\": 1, \"view\": \"dump\"");
-    json_write_rows(report->table, report->selection->profile, false, out);
+    json_write_rows(report->table, &report->selection->profile->warnings, false, out);
 }

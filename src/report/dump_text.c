@@ -190,7 +190,7 @@ void dump_write_text(const struct report *report, buffer *out)
     struct drawing drawing = {.report = report, .page = {out, report->width, report->colour}};
     for (uint32_t process = 1; process < report->selection->profile->processes.count; process++)
         draw_process(&drawing, process);
-    text_draw_warnings(&drawing.page, report->selection->profile);
+    text_draw_warnings(&drawing.page, &report->selection->profile->warnings);
     vec_each (source, &drawing.sources)
         vec_fini(source);
     vec_fini(&drawing.sources);

@@ -27,7 +27,7 @@ static void add_heap(buffer *out, const struct selection *selection)
                 is_exact ? PROFILE_ABSENT : selection->profile->memory_interval);
 }
 
-static void add_totals(buffer *out, const struct selection *selection)
+void json_write_totals(buffer *out, const struct selection *selection)
 {
     const struct profile *profile = selection->profile;
     const struct totals *totals = &selection->totals;
@@ -120,15 +120,14 @@ static void add_rows(buffer *out, const char *name, const struct table *table, b
     buffer_add_text(out, "]");
 }
 
-void json_write_rows(const struct table *table, const struct profile *profile, bool with_internals,
-                     buffer *out)
+void json_write_rows(const struct table *table, const warning_vec *warnings, bool with_internals, buffer *out)
 {
     add_rows(out, "rows", table, with_internals);
     if (table->appendix)
         add_rows(out, table->appendix_name, table->appendix, with_internals);
     buffer_add_text(out, ",\n \"warnings\": [");
-    vec_each (warning, &profile->warnings) {
-        buffer_add_text(out, warning == profile->warnings.at ? "\n  {" : ",\n  {");
+    vec_each (warning, warnings) {
+        buffer_add_text(out, warning == warnings->at ? "\n  {" : ",\n  {");
         json_add_string(json_member(out, "code"), warning->code);
         json_add_string(json_member(out, "message"), warning->message);
         buffer_add_text(out, "}");
@@ -151,12 +150,12 @@ void json_write(const struct report *report, buffer *out)
                                                   ? table_text(report->table, 0, "unit")
                                                   : "");
     buffer_add_text(out, ",\n \"totals\": ");
-    add_totals(out, report->selection);
+    json_write_totals(out, report->selection);
     if (report->for_viewer) {
         report_add_number(json_member(out, "whole"),
                           &(struct column){.type = selection_value_type(report->selection)},
                           &(struct cell){.number = report->selection->totals.value});
         add_integer(json_member(out, "left_out"), (int64_t)report->table->left_out);
     }
-    json_write_rows(report->table, profile, report->for_viewer, out);
+    json_write_rows(report->table, &profile->warnings, report->for_viewer, out);
 }

@@ -30,6 +30,8 @@ const struct view views[] = {
      draw_memory, false},
     {"utilization", "for how long each number of CPUs did effective work", view_utilization, draw_utilization,
      false},
+    {"vectors", "native functions by how much of their time is in vector instructions", view_vectors,
+     draw_vectors, false},
 };
 const size_t view_count = COUNT_OF(views);
 

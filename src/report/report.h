@@ -41,8 +41,13 @@ MUST_USE bool report_write(struct report report, const struct format *format, bu
 void text_write(const struct report *report, buffer *out);
 void csv_write(const struct report *report, buffer *out);
 void json_write(const struct report *report, buffer *out);
+// A spreadsheet would run such a cell.
+bool csv_looks_like_formula(const char *text);
+// One cell, which stays text.
+void csv_add_text(buffer *out, const char *text, const char *delimiter);
+void json_write_totals(buffer *out, const struct selection *selection);
 // The end of a JSON object: the rows, those of the appendix, and the warnings.
-void json_write_rows(const struct table *table, const struct profile *profile, bool with_internals,
+void json_write_rows(const struct table *table, const warning_vec *warnings, bool with_internals,
                      buffer *out);
 
 // Exact, without trailing zeros.

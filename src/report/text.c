@@ -131,7 +131,8 @@ static void draw_heading(struct page *page, const struct report *report)
     const struct selection *selection = report->selection;
     const struct totals *totals = &selection->totals;
     const struct profile *profile = selection->profile;
-    bool partial = selection->query->filters.count || totals->to_ns - totals->from_ns != profile->elapsed_ns;
+    bool partial = selection->query->filters.count ||
+                   totals->to_ns - totals->from_ns != profile->elapsed_ns - profile->kept_from_ns;
     page_line(page, STYLE_STRONG, "%s", *profile->command ? profile->command : profile->path);
     page_paragraph(page, STYLE_PLAIN, 0,
                    "%s%s CPU in %s · %" PRId64 " process%s, %" PRId64 " thread%s · %s sample%s, %s apart",
@@ -167,17 +168,17 @@ static void draw_heading(struct page *page, const struct report *report)
                        units_format_time((double)totals->paused_ns / 1e9).text);
 }
 
-void text_draw_warnings(struct page *page, const struct profile *profile)
+void text_draw_warnings(struct page *page, const warning_vec *warnings)
 {
-    if (profile->warnings.count)
+    if (warnings->count)
         page_gap(page);
-    for (size_t i = 0; i < profile->warnings.count; i++) {
+    for (size_t i = 0; i < warnings->count; i++) {
         // The last ones are about losses, and must not be crowded out.
-        if (i < MOST_WARNINGS || i + LOSS_WARNINGS >= profile->warnings.count)
-            page_paragraph(page, STYLE_WARNING, 2, "Warning: %s", profile->warnings.at[i].message);
+        if (i < MOST_WARNINGS || i + LOSS_WARNINGS >= warnings->count)
+            page_paragraph(page, STYLE_WARNING, 2, "Warning: %s", warnings->at[i].message);
         else if (i == MOST_WARNINGS)
             page_paragraph(page, STYLE_WARNING, 2, "… %zu more; --format json has all",
-                           profile->warnings.count - MOST_WARNINGS - LOSS_WARNINGS);
+                           warnings->count - MOST_WARNINGS - LOSS_WARNINGS);
     }
 }
 
@@ -202,5 +203,5 @@ void text_write(const struct report *report, buffer *out)
         if (report->view->build == view_memory)
             page_paragraph(&page, STYLE_PLAIN, 0, "%s", findings_describe_sampling(report->selection));
     }
-    text_draw_warnings(&page, profile);
+    text_draw_warnings(&page, &profile->warnings);
 }

@@ -1,4 +1,4 @@
-// The views that are flat lists: hotspots, callers and stacks.
+// The views that are flat lists: hotspots, vectors, callers and stacks.
 #include "base/numbers.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -37,6 +37,35 @@ void draw_hotspots(struct page *page, const struct report *report)
         grid_add_value(&grid, report, is_idle ? STYLE_FAINT : STYLE_STRONG, table_number(table, row, lead));
         grid_add_share(&grid, report, text_style(&label), table_number(table, row, lead));
         grid_add_value(&grid, report, STYLE_PLAIN, table_number(table, row, other));
+        grid_add(&grid, STYLE_PLAIN, "%s", table_text(table, row, "group"));
+        grid_add(&grid, text_style(&label), "%s", text_name(report, &label));
+        grid_add_place(&grid, report, &label);
+    }
+    page_gap(page);
+    grid_draw(&grid, page);
+    text_left_out(page, table->rows.count - shown, "row");
+}
+
+void draw_vectors(struct page *page, const struct report *report)
+{
+    static const enum fit fits[] = {FIT_RIGHT,   FIT_RIGHT,   FIT_RIGHT,    FIT_RIGHT,
+                                    FIT_CUT_END, FIT_CUT_END, FIT_CUT_START};
+    static const char *const parts[] = {"vector", "vector_loop", "scalar_loop"};
+    const struct table *table = report->table;
+    struct grid grid;
+    grid_begin(&grid, COUNT_OF(fits), fits,
+               (const char *[]){"self", "on vectors", "vector loops", "scalar loops", "",
+                                heading_of_names(report->selection->query), "where"});
+    size_t shown = MIN(table->rows.count, text_row_limit(report, USUAL_ROWS));
+    for (size_t row = 0; row < shown; row++) {
+        struct frame_label label = table_label(table, row);
+        int64_t self_ns = table_number(table, row, "self");
+        grid_add_time(&grid, STYLE_STRONG, self_ns);
+        for (size_t i = 0; i < COUNT_OF(parts); i++) {
+            int64_t part_ns = table_number(table, row, parts[i]);
+            grid_add(&grid, part_ns ? STYLE_PLAIN : STYLE_FAINT, "%.0f%%",
+                     100.0 * (double)part_ns / (double)MAX(self_ns, 1));
+        }
         grid_add(&grid, STYLE_PLAIN, "%s", table_text(table, row, "group"));
         grid_add(&grid, text_style(&label), "%s", text_name(report, &label));
         grid_add_place(&grid, report, &label);

@@ -8,11 +8,11 @@ typedef void view_drawer(struct page *page, const struct report *report);
 
 view_drawer draw_summary, draw_hotspots, draw_tree, draw_callers, draw_stacks, draw_source, draw_timeline,
     draw_ranges, draw_events, draw_outliers, draw_threads, draw_waits, draw_gil, draw_utilization,
-    draw_memory;
+    draw_memory, draw_vectors;
 
 enum { TEXT_USUAL_EVENTS = 40 };
 
-void text_draw_warnings(struct page *page, const struct profile *profile);
+void text_draw_warnings(struct page *page, const warning_vec *warnings);
 // The rows to show: as asked, or else `usual`.
 size_t text_row_limit(const struct report *report, size_t usual);
 // Says how many rows were left out, if any.

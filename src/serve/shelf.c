@@ -15,7 +15,7 @@
 enum { ROOM_FOR_CHUNKS = 256 << 20, MOST_LISTED = 500 };
 
 // Going through all ranges can take seconds, and neither that nor the timeline may hold up the other panes.
-enum duty { FOR_PANES, FOR_RANGES, FOR_TRACKS, FOR_CURVES, DUTY_COUNT };
+enum duty { FOR_PANES, FOR_RANGES, FOR_TRACKS, FOR_CURVES, FOR_CHANGES, FOR_BASE, DUTY_COUNT };
 
 struct seat {
     pthread_mutex_t lock;
@@ -129,6 +129,8 @@ static enum duty duty_for(const char *view, const question *asked)
     for (size_t i = 0; i < COUNT_OF(of_ranges); i++)
         if (strcmp(view, of_ranges[i]) == 0)
             return FOR_RANGES;
+    if (strcmp(view, "diff") == 0)
+        return FOR_CHANGES;
     if (strcmp(view, "summary") == 0 && !question_get(asked, "skip-ranges"))
         return FOR_RANGES;
     return strcmp(view, "tracks") == 0 ? FOR_TRACKS : strcmp(view, "timeline") == 0 ? FOR_CURVES : FOR_PANES;
@@ -152,10 +154,9 @@ static bool take_seat(struct seat *seat, const char *name, struct error *err)
     return true;
 }
 
-bool shelf_answer(struct shelf *shelf, const char *view, const question *asked, buffer *out,
-                  struct error *err)
+// The page knows a name that is not UTF-8 only as it is shown.
+static bool seat_result(const struct shelf *shelf, struct seat *seat, const char *name, struct error *err)
 {
-    const char *name = question_get(asked, "result");
     SCOPED(drop_list) listed_vec list = name && strstr(name, "\\x") ? list_results(shelf) : (listed_vec){0};
     vec_each (result, &list) {
         SCOPED(drop_vec) buffer shown = {0};
@@ -164,9 +165,21 @@ bool shelf_answer(struct shelf *shelf, const char *view, const question *asked, 
     }
     if (!name || !(was_named(shelf, name) || is_in_folder(shelf, name)))
         return error_wrong_call(err, "this viewer has no result '%s'", name ? name : "");
-    struct seat *seat = &shelf->seats[duty_for(view, asked)];
+    return take_seat(seat, name, err);
+}
+
+bool shelf_answer(struct shelf *shelf, const char *view, const question *asked, buffer *out,
+                  struct error *err)
+{
+    enum duty duty = duty_for(view, asked);
+    struct seat *seat = &shelf->seats[duty], *base = &shelf->seats[FOR_BASE]; // under the lock of FOR_CHANGES
     pthread_mutex_lock(&seat->lock);
-    bool answered = take_seat(seat, name, err) && desk_answer(&seat->desk, view, asked, out, err);
+    bool answered = seat_result(shelf, seat, question_get(asked, "result"), err);
+    if (duty == FOR_CHANGES)
+        answered = answered && seat_result(shelf, base, question_get(asked, "base"), err) &&
+                   desk_compare(&base->desk, &seat->desk, asked, out, err);
+    else
+        answered = answered && desk_answer(&seat->desk, view, asked, out, err);
     pthread_mutex_unlock(&seat->lock);
     return answered;
 }

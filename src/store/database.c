@@ -25,7 +25,7 @@ static const struct {
     [STORE_FILES] = {"files", "(id INTEGER PRIMARY KEY, path, text)", 3},
     [STORE_MODULES] = {"modules", "(id INTEGER PRIMARY KEY, path, build_id)", 3},
     [STORE_FUNCTIONS] = {"functions", "(id INTEGER PRIMARY KEY, name, module, file, line, kind, origin)", 7},
-    [STORE_LOCATIONS] = {"locations", "(id INTEGER PRIMARY KEY, module, address)", 3},
+    [STORE_LOCATIONS] = {"locations", "(id INTEGER PRIMARY KEY, module, address, arithmetic)", 4},
     [STORE_FRAMES] = {"frames",
                       "(location, depth, function, file, line, PRIMARY KEY (location, depth)) WITHOUT ROWID",
                       5},
@@ -147,6 +147,21 @@ bool database_open(const char *path, sqlite3 **out, struct error *err)
         return false;
     *out = MOVE(database);
     return true;
+}
+
+bool database_move_to_memory(sqlite3 *database, struct error *err)
+{
+    // The transaction keeps a recorder from committing in between.
+    sqlite3_int64 size = 0;
+    bool is_locked =
+        sqlite3_exec(database, "BEGIN; SELECT count(*) FROM meta", NULL, NULL, NULL) == SQLITE_OK;
+    unsigned char *bytes = is_locked ? sqlite3_serialize(database, "main", &size, 0) : NULL;
+    if (!bytes)
+        return database_error(database, err);
+    sqlite3_exec(database, "COMMIT", NULL, NULL, NULL);
+    return sqlite3_deserialize(database, "main", bytes, size, size, SQLITE_DESERIALIZE_FREEONCLOSE) ==
+               SQLITE_OK ||
+           database_error(database, err);
 }
 
 bool database_read_meta(sqlite3 *database, const char *key, buffer *out)

@@ -32,6 +32,8 @@ enum store_table {
 MUST_USE bool database_create(const char *path, struct error *err);
 // Refuses a file that is foreign, cut short or of a newer format.
 MUST_USE bool database_open(const char *path, sqlite3 **out, struct error *err);
+// Reads it whole, and lets go of the file.
+MUST_USE bool database_move_to_memory(sqlite3 *database, struct error *err);
 // Of any format, whole or not.
 bool database_is_result(const char *path);
 // Appends the value of a key of `meta` as text. Fails if there is none.

@@ -59,7 +59,15 @@ struct wait_event {
     int64_t whole_ns;                // of the wait, so far
     int64_t releaser, release_stack; // a thread and a stack; 0 if they are not known
     int64_t ending;
+    int64_t spinning; // of a wait that the program declared: the WAIT_PARTS of its value that were on the CPU
 };
+
+enum { WAIT_PARTS = 1024 };
+
+static inline int64_t wait_off_cpu_ns(const struct wait_event *wait)
+{
+    return wait->event.value - (wait->spinning ? part_of(wait->event.value, wait->spinning, WAIT_PARTS) : 0);
+}
 
 enum { WAIT_COLUMNS = sizeof(struct wait_event) / sizeof(int64_t) };
 
@@ -148,6 +156,15 @@ enum frame_origin {
     ORIGIN_AGENT = 3,       // plait's wrappers
     ORIGIN_COUNT,
 };
+
+// What the code at a location does, if that was interrupted there. A loop is the innermost around it.
+enum arithmetic {
+    ON_VECTOR = 1,
+    ON_SCALAR_FLOAT = 2,
+    IN_VECTOR_LOOP = 4,
+    IN_SCALAR_LOOP = 8, // it computes with floating point, and not with vectors
+};
+enum { ARITHMETIC_BITS = 4 };
 
 // Frames that stand for something other than a function.
 #define MARKER_GC "[gc]"

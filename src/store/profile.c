@@ -30,6 +30,7 @@ static bool load_meta(struct loading *in)
         {"has_waits", &profile->has_waits},
         {"attached_pid", &profile->attached_pid},
         {"waits_are_sampled", &profile->waits_are_sampled},
+        {"keep_last_ns", &profile->keep_last_ns},
         {"cpus", &profile->cpus},
         {"memory_interval", &profile->memory_interval},
         {"memory_limit", &profile->memory_limit},
@@ -45,6 +46,8 @@ static bool load_meta(struct loading *in)
         profile->command = text(in, 1);
     else if (strcmp(key, "folder") == 0)
         profile->folder = text(in, 1);
+    else if (strcmp(key, "system") == 0)
+        profile->system = text(in, 1);
     return true;
 }
 
@@ -100,6 +103,7 @@ static bool load_module(struct loading *in)
 {
     if (!is_next(in, in->modules.count))
         return false;
+    vec_push(&in->profile->module_paths, text(in, 1));
     vec_push(&in->modules, intern_text(&in->profile->texts, text_file_name(text(in, 1))));
     return true;
 }
@@ -121,7 +125,8 @@ static bool load_location(struct loading *in)
 {
     struct profile *profile = in->profile;
     if (is_next(in, profile->locations.count))
-        vec_push(&profile->locations, {.first_frame = (uint32_t)profile->frames.count});
+        vec_push(&profile->locations, {.first_frame = (uint32_t)profile->frames.count,
+                                       .arithmetic = integer(in, 6) & ((1 << ARITHMETIC_BITS) - 1)});
     if (!is_next(in, profile->locations.count - 1) || !is_below(integer(in, 1), in->modules.count) ||
         !is_below(integer(in, 3), profile->functions.count) ||
         !is_below(integer(in, 4), profile->files.count))
@@ -204,7 +209,8 @@ static bool load_tables(struct profile *profile, struct error *err)
         {"SELECT id, path FROM modules ORDER BY id", load_module},
         {"SELECT id, name, module, file, line, kind, origin FROM functions ORDER BY id", load_function},
         // Without the plus, the id's type would keep SQLite from using the key of `frames`.
-        {"SELECT id, module, address, function, file, line FROM locations LEFT JOIN frames ON location = +id "
+        {"SELECT id, module, address, function, file, line, arithmetic FROM locations LEFT JOIN frames ON "
+         "location = +id "
          "ORDER BY id, depth",
          load_location},
         {"SELECT first, count, data FROM stacks ORDER BY first", load_stacks},
@@ -234,12 +240,22 @@ static bool load_tables(struct profile *profile, struct error *err)
     return loaded;
 }
 
+// A recorder that discards old events could take some from under the reader.
+static bool hold_still(struct profile *profile, struct error *err)
+{
+    SCOPED(drop_vec) buffer keep = {0}, complete = {0};
+    bool may_lose_events = database_read_meta(profile->database, "keep_last_ns", &keep) &&
+                           strcmp(keep.at, "0") != 0 &&
+                           !database_read_meta(profile->database, "complete", &complete);
+    return !may_lose_events || database_move_to_memory(profile->database, err);
+}
+
 bool profile_open(const char *path, struct profile **out, struct error *err)
 {
     SCOPED(drop_profile) struct profile *profile = NEW(struct profile);
     const char *none = intern_text(&profile->texts, "");
     profile->path = intern_text(&profile->texts, path);
-    profile->command = profile->folder = none;
+    profile->command = profile->folder = profile->system = none;
     profile->exit_code = profile->signal = PROFILE_ABSENT;
     vec_push(&profile->files, none);
     vec_push(&profile->functions, {.name = none, .module = none, .kind = FRAME_MARKER});
@@ -253,8 +269,10 @@ bool profile_open(const char *path, struct profile **out, struct error *err)
     vec_push(&profile->contexts, {0});
     vec_push(&profile->paths, {0});
     vec_push(&profile->objects, {none, none});
-    if (!database_open(path, &profile->database, err) || !load_tables(profile, err))
+    if (!database_open(path, &profile->database, err) || !hold_still(profile, err) ||
+        !load_tables(profile, err))
         return error_prefix(err, "cannot read %s", path);
+    profile->kept_from_ns = profile->keep_last_ns ? MAX(profile->elapsed_ns - profile->keep_last_ns, 0) : 0;
     *out = MOVE(profile);
     return true;
 }
@@ -265,6 +283,7 @@ void drop_profile(struct profile **variable)
     if (!profile)
         return;
     vec_fini(&profile->files);
+    vec_fini(&profile->module_paths);
     vec_fini(&profile->functions);
     vec_fini(&profile->frames);
     vec_fini(&profile->locations);

@@ -26,6 +26,7 @@ struct profile_frame {
 // An address or a Python line. Its first frame is the real function; the rest are inlined.
 struct profile_location {
     uint32_t first_frame, frame_count;
+    uint32_t arithmetic; // a set of enum arithmetic
 };
 
 struct profile_stack {
@@ -48,6 +49,8 @@ struct profile_thread {
 struct profile_warning {
     const char *code, *message;
 };
+
+typedef VEC(struct profile_warning) warning_vec;
 
 // A name in a domain, whatever its colour and category.
 struct profile_range {
@@ -97,13 +100,14 @@ struct profile_chunk {
 };
 
 struct profile {
-    const char *path, *command, *folder;
+    const char *path, *command, *folder, *system;
     int64_t start_unix_ns, elapsed_ns, interval_ns, lost_samples, lost_records;
     int64_t exit_code, signal; // or PROFILE_ABSENT
     int64_t oom_killed, complete, snapshot, lost_ranges, stalled_ns, has_waits;
     int64_t cpus, memory_limit; // that the program was given; the second is 0 without a limit
     int64_t memory_interval;    // 0 unless allocations were recorded
     int64_t lost_allocations;
+    int64_t keep_last_ns, kept_from_ns;      // of --keep-last; else 0
     int64_t attached_pid, waits_are_sampled; // both 0 if plait started the program
 
     text_vec files;
@@ -120,7 +124,8 @@ struct profile {
     VEC(struct profile_object) objects;
 
     // These have no "none".
-    VEC(struct profile_warning) warnings;
+    text_vec module_paths;
+    warning_vec warnings;
     VEC(struct profile_pause) pauses;
     VEC(struct profile_chunk) chunks;
     VEC(struct range_event) open_ranges;

@@ -87,7 +87,7 @@ static bool take_wait(void *context, const int64_t *row)
         idmap_remove(&scanning->still_open, (uint64_t)wait->event.thread);
     return is_below(wait->kind, WAIT_KIND_COUNT) && is_below(wait->object, profile->objects.count) &&
            is_below(wait->count, UINT32_MAX) && is_below(wait->whole_ns, LARGEST_TIME_NS) &&
-           is_below(wait->releaser, profile->threads.count) &&
+           is_below(wait->spinning, WAIT_PARTS + 1) && is_below(wait->releaser, profile->threads.count) &&
            is_below(wait->release_stack, profile->stacks.count) && take_event(context, row);
 }
 

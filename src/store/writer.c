@@ -3,11 +3,14 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/idmap.h"
+#include "store/chunk.h"
 #include "store/columns.h"
+#include "store/pruning.h"
 
 enum { LARGEST_BACKLOG = 256 << 20, LONGEST_QUEUE = 1 << 16, FULL_CHUNK = 2048 };
 #define COMMIT_PERIOD_NS (400 * MILLISECOND)
@@ -33,6 +36,7 @@ struct queue {
     row_vec rows;
     VEC(struct stack_node) nodes;
     number_vec events[EVENT_KIND_END];
+    int64_t chunk_bytes; // among its rows
 };
 
 struct store_writer {
@@ -40,6 +44,7 @@ struct store_writer {
     pthread_cond_t wake, taken;
     struct queue queue;
     bool closing, gave_up, hurried;
+    int64_t file_size; // once what has been taken from the queue is written
     uint64_t rounds_begun;
     _Atomic uint64_t rounds_done;
     _Atomic int64_t chunk_count;
@@ -58,6 +63,7 @@ struct store_writer {
         number_vec rows;
     } last_chunks[EVENT_KIND_END];
     size_t backlog_bytes, nodes_packed;
+    struct pruning pruning;
     struct error failure;
 };
 
@@ -100,6 +106,7 @@ void store_put_values(struct store_writer *writer, enum store_table table, const
     }
     if (!writer->gave_up)
         vec_push(&writer->queue.rows, copy_row(table, values, count));
+    writer->queue.chunk_bytes += table == STORE_EVENTS ? values[count - 1].integer : 0;
     pthread_mutex_unlock(&writer->lock);
 }
 
@@ -110,25 +117,18 @@ static void append(number_vec *to, const void *numbers, size_t count)
     to->count += count;
 }
 
-// The rows of every kind begin with a time and a duration.
 static struct row make_chunk(int64_t id, enum event_kind kind, const int64_t *rows, size_t count)
 {
-    size_t width = event_width(kind);
-    int64_t start_ns = INT64_MAX, end_ns = INT64_MIN, total = 0;
-    for (const int64_t *row = rows; row < rows + count * width; row += width) {
-        start_ns = MIN(start_ns, row[0]);
-        end_ns = MAX(end_ns, row[0] + row[1]);
-        total += width != RANGE_COLUMNS ? ((const struct event *)row)->value : row[1];
-    }
+    struct chunk_summary summary = chunk_summarise(kind, rows, count);
     SCOPED(drop_vec) buffer packed = {0};
-    columns_pack(rows, count, width, &packed);
+    columns_pack(rows, count, event_width(kind), &packed);
     const struct store_value values[] = {
         STORE_INTEGER(id),
         STORE_INTEGER(kind),
-        STORE_INTEGER(start_ns),
-        STORE_INTEGER(end_ns),
+        STORE_INTEGER(summary.start_ns),
+        STORE_INTEGER(summary.end_ns),
         STORE_INTEGER(count),
-        STORE_INTEGER(total),
+        STORE_INTEGER(summary.total),
         {VALUE_BLOB, (int64_t)packed.count, packed.at},
     };
     return copy_row(STORE_EVENTS, values, COUNT_OF(values));
@@ -251,12 +251,21 @@ static bool insert(struct store_writer *writer, const struct row *row)
     return sqlite3_step(statement) == SQLITE_DONE;
 }
 
-static void commit_backlog(struct store_writer *writer)
+static bool prune(struct store_writer *writer, bool is_last)
+{
+    int64_t growing[EVENT_KIND_END];
+    for (int kind = 0; kind < EVENT_KIND_END; kind++)
+        growing[kind] = writer->last_chunks[kind].rows.count && !is_last ? writer->last_chunks[kind].id : 0;
+    return pruning_run(&writer->pruning, writer->database, growing, is_last);
+}
+
+static void commit_backlog(struct store_writer *writer, bool is_last)
 {
     bool written = sqlite3_exec(writer->database, "BEGIN IMMEDIATE", NULL, NULL, NULL) == SQLITE_OK;
     for (size_t i = 0; written && i < writer->backlog.count; i++)
         written = insert(writer, &writer->backlog.at[i]);
-    if (written && sqlite3_exec(writer->database, "COMMIT", NULL, NULL, NULL) == SQLITE_OK) {
+    if (written && prune(writer, is_last) &&
+        sqlite3_exec(writer->database, "COMMIT", NULL, NULL, NULL) == SQLITE_OK) {
         free_rows(&writer->backlog);
         writer->backlog_bytes = 0;
         return;
@@ -280,6 +289,7 @@ static void *write_until_closed(void *context)
         }
         struct queue queue = writer->queue;
         writer->queue = (struct queue){0};
+        writer->file_size += queue.chunk_bytes;
         last = writer->closing;
         writer->hurried = false;
 
@@ -288,7 +298,12 @@ static void *write_until_closed(void *context)
         pthread_mutex_unlock(&writer->lock);
         pack(writer, &queue);
         if (writer->backlog.count)
-            commit_backlog(writer);
+            commit_backlog(writer, last);
+        struct stat file;
+        bool has_size = stat(sqlite3_db_filename(writer->database, "main"), &file) == 0;
+        pthread_mutex_lock(&writer->lock);
+        writer->file_size = has_size ? file.st_size : writer->file_size;
+        pthread_mutex_unlock(&writer->lock);
         if (!writer->backlog.count)
             writer->rounds_done = writer->rounds_begun;
     }
@@ -311,9 +326,10 @@ static void drop_writer(struct store_writer **variable)
     free(writer);
 }
 
-bool store_writer_open(const char *path, struct store_writer **out, struct error *err)
+bool store_writer_open(const char *path, int64_t keep_ns, struct store_writer **out, struct error *err)
 {
     SCOPED(drop_writer) struct store_writer *writer = NEW(struct store_writer);
+    writer->pruning.keep_ns = keep_ns;
     if (!database_open(path, &writer->database, err))
         return false;
     // The rollback journal keeps the file whole if plait is killed. Waiting for the disk as well
@@ -349,6 +365,14 @@ uint64_t store_writer_hurry(struct store_writer *writer)
 bool store_writer_has_committed(struct store_writer *writer, uint64_t ticket)
 {
     return writer->rounds_done >= ticket;
+}
+
+int64_t store_writer_size(struct store_writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    int64_t size = writer->file_size + writer->queue.chunk_bytes;
+    pthread_mutex_unlock(&writer->lock);
+    return size;
 }
 
 bool store_writer_gave_up(struct store_writer *writer)

@@ -30,13 +30,16 @@ struct store_value {
 
 struct store_writer;
 
-// `path` was made by database_create.
-MUST_USE bool store_writer_open(const char *path, struct store_writer **out, struct error *err);
+// `path` was made by database_create. Events older than `keep_ns` are discarded, unless that is 0.
+MUST_USE bool store_writer_open(const char *path, int64_t keep_ns, struct store_writer **out,
+                                struct error *err);
 // Commits what is left, and frees the writer. Fails if anything was not written.
 MUST_USE bool store_writer_close(struct store_writer *writer, struct error *err);
 // Asks for a commit of all that has been queued, and returns a ticket by which to ask about it.
 uint64_t store_writer_hurry(struct store_writer *writer);
 bool store_writer_has_committed(struct store_writer *writer, uint64_t ticket);
+// Of the file, with the large chunks that are on their way there.
+int64_t store_writer_size(struct store_writer *writer);
 // True once so much has piled up behind failing writes that nothing more is taken.
 bool store_writer_gave_up(struct store_writer *writer);
 

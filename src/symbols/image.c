@@ -80,21 +80,26 @@ struct image *image_open(const char *path)
                : NULL;
 }
 
+struct image *image_open_memory(const void *bytes, size_t size)
+{
+    struct image *image = NEW(struct image);
+    image->fd = -1;
+    image->size = size;
+    image->bytes = alloc_copy(bytes, size);
+    return finish_opening(image);
+}
+
 struct image *image_open_vdso(void)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-    if (!header)
-        return NULL;
-    struct image *image = NEW(struct image);
-    image->fd = -1;
-    image->size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    image->bytes = alloc_copy(header, image->size);
-    return finish_opening(image);
+    return header ? image_open_memory(header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize)
+                  : NULL;
 }
 
 struct image *image_reopen(const struct image *image)
 {
-    return image->fd >= 0 ? open_descriptor(fcntl(image->fd, F_DUPFD_CLOEXEC, 0)) : image_open_vdso();
+    return image->fd >= 0 ? open_descriptor(fcntl(image->fd, F_DUPFD_CLOEXEC, 0))
+                          : image_open_memory(image->bytes, image->size);
 }
 
 void image_free(struct image *image)

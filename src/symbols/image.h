@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 struct image {
-    int fd; // -1 for the vDSO
+    int fd; // -1 for one in memory
     struct stat status;
     unsigned char *bytes;
     size_t size;
@@ -18,6 +18,8 @@ struct image {
 
 // NULL unless it is a 64-bit ELF file for this machine.
 struct image *image_open(const char *path);
+// Copies the bytes.
+struct image *image_open_memory(const void *bytes, size_t size);
 // Ours is the same as the profiled program's.
 struct image *image_open_vdso(void);
 // Another view of the same file, with an `elf` for another thread.

@@ -79,6 +79,7 @@ void about_write(const struct profile *profile, buffer *out)
     json_add_string(json_member(out, "folder"), profile->folder);
     json_add_string(json_member(out, "host"), host);
     json_add_string(json_member(out, "python"), python);
+    report_add_seconds(json_member(out, "kept_from_s"), profile->kept_from_ns);
     report_add_seconds(json_member(out, "elapsed_s"), profile->elapsed_ns);
     buffer_printf(json_member(out, "range_count"), "%zu", ranges);
     buffer_add_text(json_member(out, "has_waits"), profile->has_waits ? "true" : "false");

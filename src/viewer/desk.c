@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/choice.h"
 #include "base/units.h"
-#include "report/report.h"
+#include "report/diff.h"
 #include "viewer/about.h"
 
 enum { USUAL_ROWS = 200, MOST_ROWS = 100000, MOST_BINS = 4000, MOST_THREADS = 500, MOST_LANES = 500 };
@@ -163,6 +163,29 @@ bool desk_answer(struct desk *desk, const char *view, const question *asked, buf
         return false;
     report.selection = &desk->kept[0]->selection;
     return report_write(report, &json, out, err);
+}
+
+bool desk_compare(struct desk *base, struct desk *desk, const question *asked, buffer *out, struct error *err)
+{
+    const struct view *hotspots = &(struct view){.name = "diff", .build = view_hotspots};
+    SCOPED(comparison_fini)
+    struct comparison comparison = {.aspects = question_get(asked, "tree") ? 1U << BY_TREE : 0};
+    struct diff_report diff = {.report = {.limit = USUAL_ROWS, .for_viewer = true},
+                               .comparison = &comparison};
+    if (!question_get_count(asked, "limit", MOST_ROWS, &diff.report.limit, err) ||
+        !find_selection(base, hotspots, asked, err) || !find_selection(desk, hotspots, asked, err))
+        return false;
+    comparison.sides[BASE] = &base->kept[0]->selection;
+    comparison.sides[NEW] = &desk->kept[0]->selection;
+    if (!comparison_make(&comparison, err))
+        return false;
+    size_t kept = 0;
+    vec_each (change, &comparison.changes)
+        if (change->is_significant || change->key.aspect == BY_TREE)
+            comparison.changes.at[kept++] = *change;
+    comparison.changes.count = kept;
+    diff_write_json(&diff, out);
+    return true;
 }
 
 void desk_fini(struct desk *desk)

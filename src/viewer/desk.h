@@ -17,4 +17,7 @@ struct desk {
 // Appends JSON. `view` is one of `plait report`'s, or about, tracks, durations or matches.
 MUST_USE bool desk_answer(struct desk *desk, const char *view, const question *asked, buffer *out,
                           struct error *err);
+// The same for `plait diff`: the changes that are beyond the noise, or with "tree" the call tree.
+MUST_USE bool desk_compare(struct desk *base, struct desk *desk, const question *asked, buffer *out,
+                           struct error *err);
 void desk_fini(struct desk *desk);

@@ -19,6 +19,7 @@ static const struct {
     [WIRE_ON_RWLOCK] = {"rwlock", WAIT_LOCK},
     [WIRE_ON_CONDITION] = {"condition variable", WAIT_LOCK},
     [WIRE_ON_BARRIER] = {"barrier", WAIT_LOCK},
+    [WIRE_ON_DECLARED] = {"sync object", WAIT_LOCK},
     [WIRE_ON_THREAD] = {"Thread", WAIT_LOCK},
     [WIRE_ON_CHILD] = {"child process", WAIT_LOCK},
     [WIRE_ON_DESCRIPTOR] = {"descriptor", WAIT_IO},
@@ -95,6 +96,13 @@ static const char *look_through_library(const struct process *process, const str
     return type;
 }
 
+static const char *declared_text(const struct process *process, enum definition_kind kind, uint64_t address,
+                                 const char *otherwise)
+{
+    struct interned text = definitions_find(&process->lanes.definitions, kind, 0, address);
+    return text.size ? text.bytes : otherwise;
+}
+
 uint32_t objects_find(struct process *process, const struct wire_wait *wait, const struct sample_stack *stack)
 {
     struct recording *recording = process->recording;
@@ -108,6 +116,11 @@ uint32_t objects_find(struct process *process, const struct wire_wait *wait, con
     }
     uint64_t key =
         hash_bytes(hash_word(releases_are_shared(object) ? 0 : process->id, identity), type, strlen(type));
+    if (object == WIRE_ON_DECLARED) {
+        type = declared_text(process, DEFINED_SYNC_TYPE, identity, type);
+        name = declared_text(process, DEFINED_SYNC_NAME, identity, "");
+        key = hash_bytes(hash_bytes(key, type, strlen(type)), name, strlen(name));
+    }
     uint32_t id = idmap_get(&recording->objects, key);
     if (id)
         return id;

@@ -72,6 +72,8 @@ static bool take_wait_or_release(struct process *process, const struct ring_reco
     event->duration_ns = MIN(recording_round(sent.duration_ns), end_ns);
     event->time_ns = end_ns - event->duration_ns;
     event->value = MIN(recording_round(sent.waited_ns + MICROSECOND / 2), INT64_C(1) << 55);
+    if (sent.spun_ns > 0 && sent.waited_ns > 0)
+        wait.event.spinning = part_of(WAIT_PARTS, MIN(sent.spun_ns, sent.waited_ns), sent.waited_ns);
     wait_log_put(process, &wait);
     if (stack.sample.flags & WIRE_HOLDS_GIL)
         thread_sums_add_gil_wait(recording,

@@ -1,4 +1,4 @@
-// How ranges, and all else that NVTX says, travel from the agent to the recorder.
+// How ranges, and all else that NVTX and ITT say, travel from the agent to the recorder.
 //
 // Pushes, pops and marks are many, so each thread writes them to a block of its own, without an
 // atomic operation. Blocks come from a pool behind the ring, and each is announced in the ring.
@@ -45,6 +45,12 @@ enum wire_action {
     WIRE_SUSPEND,
     WIRE_RETURN, // an end, of a range that may never have started
     WIRE_RESYNC, // of the slot's ranges the first `id` are still open, and it has `argument` in all
+    WIRE_EVENT,  // a start, which is a mark if no end follows
+    WIRE_SPAN,   // a whole range, from the ticks `id` to the ticks `argument`
+    // In these, `label` is a domain. The parts of a description are a key and its values.
+    WIRE_IDENTIFY,     // the innermost pushed range goes by `id`
+    WIRE_DESCRIBE,     // adds to the payload of range `id`, or with 0 of the innermost pushed one
+    WIRE_DESCRIBE_RUN, // of no range
 };
 
 enum wire_resume_flag { WIRE_FIRST_RUN = 1, WIRE_AWAITED = 2 };
@@ -77,11 +83,20 @@ struct wire_part {
 // payload. In a domain's handle the low bits are flags, and the default domain is 0.
 enum { WIRE_EXCLUDED = 1, WIRE_NAMED_DEFAULT = 2, WIRE_DOMAIN_FLAGS = 3 };
 
+enum wire_named {
+    WIRE_STRING,
+    WIRE_CATEGORY,
+    WIRE_THREAD,
+    WIRE_FUNCTION_FOUND,
+    WIRE_SYNC_TYPE,
+    WIRE_SYNC_NAME
+};
+
 // Followed by the text.
 struct wire_name {
-    uint64_t handle; // for a category its domain's
+    uint64_t handle; // for a category its domain's; for an object of ITT's its address
     uint32_t number; // of a category, or a thread's id
-    enum { WIRE_STRING, WIRE_CATEGORY, WIRE_THREAD, WIRE_FUNCTION_FOUND } what;
+    enum wire_named what;
 };
 
 // Followed by the message, unless that is registered.
@@ -106,12 +121,14 @@ struct wire_counter {
     char name[256], unit[32];
 };
 
+enum wire_counting { WIRE_AS_DEFINED, WIRE_SETS, WIRE_ADDS };
+
 // Followed by one or more values, laid out by `schema`, or if that is 0 by the counter's.
 struct wire_count {
     uint64_t domain, id, schema;
     int64_t time_ns, their_time;
     int32_t tid;
-    uint8_t has_their_time, is_zero;
+    uint8_t has_their_time, is_zero, counting;
 };
 
 // What a program did that NVTX does not provide for, or that was too much.
@@ -122,5 +139,7 @@ enum wire_oddity {
     WIRE_POP_WITHOUT_PUSH,
     WIRE_OTHER_TOOL,
     WIRE_CALLS_MISSED,
+    WIRE_OTHER_COLLECTOR,
+    WIRE_ITT_LEFT_OUT,
     WIRE_ODDITY_COUNT,
 };

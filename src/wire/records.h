@@ -7,6 +7,7 @@
 #include "arch/arch.h"
 #include "cpython/runtime.h"
 #include "wire/heap.h"
+#include "wire/jit.h"
 #include "wire/ranges.h"
 #include "wire/ring.h"
 #include "wire/waits.h"
@@ -119,6 +120,8 @@ enum wire_kind {
     WIRE_ALLOCATION,
     WIRE_NEW_ALLOCATION,
     WIRE_FREE,
+    WIRE_JIT_FUNCTION,
+    WIRE_JIT_OBJECT,
     // These are in wire/ranges.h.
     WIRE_BLOCK, // a wire_range with the thread's next block as its place
     WIRE_RANGE,
@@ -146,6 +149,7 @@ enum wire_sample_flag {
     WIRE_STACK_CUT = 8,
     WIRE_HOLDS_GIL = 16,
     WIRE_UNWOUND = 32,
+    WIRE_IN_DECLARED_WAIT = 64,
 };
 
 // Followed by the Python stack, then by the bytes of the native one.
@@ -195,9 +199,11 @@ struct wire_idle {
     int32_t tid;
 };
 
+enum wire_steering { WIRE_RESUMES, WIRE_PAUSES, WIRE_STOPS };
+
 struct wire_pause {
     int64_t time_ns;
-    uint32_t paused;
+    uint32_t steering;
 };
 
 struct wire_child_killed {

@@ -21,6 +21,7 @@ enum wire_object {
     WIRE_ON_RWLOCK,
     WIRE_ON_CONDITION,
     WIRE_ON_BARRIER,
+    WIRE_ON_DECLARED, // by ITT
     WIRE_ON_THREAD,
     WIRE_ON_CHILD,
     WIRE_ON_DESCRIPTOR,
@@ -55,6 +56,7 @@ struct wire_wait {
     struct wire_target target;
     int64_t duration_ns;
     int64_t waited_ns, count; // off the CPU; in a flood, also of the waits that this one stands for
+    int64_t spun_ns;          // of a declared wait, whose time includes this much on the CPU
     uint64_t selves[CPYTHON_INNER_FRAMES]; // the first locals of the innermost Python frames
     uint32_t was_interrupted;              // by a signal
     uint32_t is_still_open;                // as the recording ends

@@ -12,6 +12,7 @@ def impossible_stacks(recording):
     impossible, seen = [], set()
     for frames in recording.stacks("file=tiny_calls.py", "function!=Box", frames="python"):
         path = [frame["function"].split(".")[-1] for frame in frames]
+        path = path[: path.index("_find_and_load")] if "_find_and_load" in path else path  # its imports
         seen.update(path)
         edges_exist = all(callee in calls.get(caller, ()) for caller, callee in zip(path, path[1:]))
         if path[0] != "<module>" or not edges_exist:

@@ -1,0 +1,89 @@
+// The agent as an ITT collector. Each library that uses ITT loads it, and lets it fill in its functions.
+#include <string.h>
+
+#include "agent/agent.h"
+#include "agent/channel.h"
+#include "agent/collector.h"
+#include "agent/itt/types.h"
+#include "agent/labels.h"
+#include "agent/lane.h"
+#include "base/numbers.h"
+
+enum { SCOPE_OF_HOST = 1 };
+
+static void pause_scope(int scope)
+{
+    if (scope & SCOPE_OF_HOST)
+        collector_steer(WIRE_PAUSES);
+}
+
+static void resume_scope(int scope)
+{
+    if (scope & SCOPE_OF_HOST)
+        collector_steer(WIRE_RESUMES);
+}
+
+static void pause_all(void)
+{
+    pause_scope(SCOPE_OF_HOST);
+}
+
+static void resume_all(void)
+{
+    resume_scope(SCOPE_OF_HOST);
+}
+
+static void detach(void)
+{
+    collector_steer(WIRE_STOPS);
+}
+
+static void name_thread(const char *name)
+{
+    if (name && lane_tid())
+        labels_name_thread((uint32_t)lane_tid(), name);
+}
+
+static void leave_out(void)
+{
+    channel_note(WIRE_ITT_LEFT_OUT);
+}
+
+static const struct itt_function own_functions[] = {
+    {"pause", pause_all},
+    {"resume", resume_all},
+    {"pause_scoped", pause_scope},
+    {"resume_scoped", resume_scope},
+    {"detach", detach},
+    {"thread_set_name", name_thread},
+    // These are timed by a clock of the program's own, or have no place in a result.
+    {"task_begin_ex", leave_out},
+    {"task_begin_fn_ex", leave_out},
+    {"task_begin_overlapped_ex", leave_out},
+    {"marker_ex", leave_out},
+    {"counter_set_value_ex", leave_out},
+    {"histogram_submit", leave_out},
+    {"heap_allocate_end", leave_out},
+    {0},
+};
+
+static void *find_function(const char *name)
+{
+    static const char prefix[] = "__itt_";
+    static const struct itt_function *const lists[] = {own_functions, itt_task_functions, itt_value_functions,
+                                                       itt_sync_functions, itt_module_functions};
+    for (size_t i = 0; i < COUNT_OF(lists) && strncmp(name, prefix, strlen(prefix)) == 0; i++)
+        for (const struct itt_function *ours = lists[i]; ours->name; ours++)
+            if (strcmp(name + strlen(prefix), ours->name) == 0)
+                return ours->function;
+    return NULL;
+}
+
+EXPORTED void itt_serve(const struct itt_client *client, int groups) __asm__("__itt_api_init");
+EXPORTED void itt_serve(const struct itt_client *client, int groups)
+{
+    for (const struct itt_slot *slot = client->slots; slot->name; slot++) {
+        void *ours = agent.started && slot->group & groups ? find_function(slot->name) : NULL;
+        *slot->function = ours ? ours : slot->without_collector;
+    }
+}

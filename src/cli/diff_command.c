@@ -1,0 +1,132 @@
+#include "base/alloc.h"
+#include "cli/destination.h"
+#include "cli/reading.h"
+#include "cli/target.h"
+#include "report/diff.h"
+
+enum { EXIT_LIMIT_PASSED = 3 };
+enum { BY = OPTION_PROCESS + 1, FAIL_ABOVE };
+
+static const struct option options[] = {
+    {"--by", NULL, "LIST",
+     "function, range, wait, memory or tree; by default the first four, where both have them", BY},
+    {"--fail-above", NULL, "PERCENT",
+     "Exit with 3 if the whole grew by more than that, beyond the uncertainty", FAIL_ABOVE},
+    {"--range", NULL, "NAME", "Take the time of this range for the whole, in place of the metric",
+     OPTION_RANGE},
+    {"--format", NULL, "FORMAT", "text (the default), csv or json", OPTION_FORMAT},
+    {"--limit", NULL, "N", "Show the top N rows; 0 shows all, also those that have not changed",
+     OPTION_LIMIT},
+    {0},
+};
+
+static bool parse_aspects(const char *list, unsigned *aspects, struct error *err)
+{
+    for (size_t index;; list++) {
+        SCOPED(drop_memory) char *name = alloc_copy(list, strcspn(list, ","));
+        if (!choice_find(CHOICES(aspect_names, ASPECT_COUNT), "way to compare", name, &index, err))
+            return false;
+        *aspects |= 1U << index;
+        if (!*(list += strlen(name)))
+            return true;
+    }
+}
+
+// Without the sign, 0.05 could mean either.
+static bool parse_gate(const char *text, struct diff_report *diff, struct error *err)
+{
+    size_t digits = strspn(text, "0123456789.");
+    char *end;
+    diff->has_gate = true;
+    diff->gate = strtod(text, &end) / 100;
+    return (digits && end == text + digits && strcmp(end, "%") == 0) ||
+           error_wrong_call(err, "--fail-above needs a percentage such as 5%%, not '%s'", text);
+}
+
+static bool parse(const struct call *call, const struct query *query, struct diff_report *diff,
+                  struct error *err)
+{
+    if (call->operands.count != SIDE_COUNT)
+        return error_wrong_call(err, "diff needs two results, as in `plait diff before.plait after.plait`");
+    if (query->group_by)
+        return error_wrong_call(err, "diff takes no --group-by; --by says what it compares");
+    if (!metric_has_stacks(query->metric))
+        return error_wrong_call(err, "diff takes --metric cpu, wall, wait, allocated, peak or live");
+    if (query->range && query->metric != METRIC_CPU)
+        return error_wrong_call(
+            err, "--range compares the range's time; for a metric inside it, use --filter range=%s",
+            query->range);
+    vec_each (given, &call->options)
+        if ((given->option->id == BY && !parse_aspects(given->value, &diff->comparison->aspects, err)) ||
+            (given->option->id == FAIL_ABOVE && !parse_gate(given->value, diff, err)))
+            return false;
+    return true;
+}
+
+// Less work would pass for an improvement.
+static bool is_fit_for_gate(const struct reading *reading, struct error *err)
+{
+    const struct profile *profile = reading->profile;
+    if (!profile->complete && !profile->snapshot)
+        return error_set(err,
+                         "--fail-above needs whole results, and %s is still being recorded or was cut off",
+                         profile->path);
+    return reading->selection.totals.value || !reading->query.filters.count ||
+           reading->query.metric != METRIC_CPU ||
+           error_set(err, "--fail-above has nothing to go by: no sample of %s matches", profile->path);
+}
+
+static bool compare(const struct call *call, bool *has_failed, struct error *err)
+{
+    static const struct {
+        const char *name;
+        void (*write)(const struct diff_report *diff, buffer *out);
+    } writers[] = {{"text", diff_write_text}, {"csv", diff_write_csv}, {"json", diff_write_json}};
+    SCOPED(reading_fini) struct reading base = {0}, fresh = {0};
+    SCOPED(comparison_fini) struct comparison comparison = {.sides = {&base.selection, &fresh.selection}};
+    struct diff_report diff = {.report.selection = &fresh.selection, .comparison = &comparison};
+    size_t format = 0;
+    if (!reading_parse(&base, call, err) || !reading_parse(&fresh, call, err) ||
+        !parse(call, &fresh.query, &diff, err) ||
+        (fresh.format &&
+         !choice_find(CHOICES(writers, COUNT_OF(writers)), "format", fresh.format, &format, err)) ||
+        !reading_open(&base, call->operands.at[BASE], err) ||
+        !reading_open(&fresh, call->operands.at[NEW], err) ||
+        (diff.has_gate && !(is_fit_for_gate(&base, err) && is_fit_for_gate(&fresh, err))))
+        return false;
+    comparison.range = fresh.query.range;
+    if (!comparison_make(&comparison, err))
+        return false;
+    diff.report.limit = fresh.limit;
+    if (destination_is_stdout(fresh.output))
+        destination_fit(STDOUT_FILENO, &diff.report);
+    SCOPED(drop_vec) buffer out = {0};
+    writers[format].write(&diff, &out);
+    if (writers[format].write == diff_write_csv)
+        reading_print_warnings(&comparison.warnings);
+    *has_failed = diff.has_gate && comparison_exceeds(&comparison, diff.gate);
+    return destination_write(fresh.output, &out, err);
+}
+
+static int run(const struct call *call, struct error *err)
+{
+    bool has_failed = false;
+    return !compare(call, &has_failed, err) ? command_failure(err)
+           : has_failed                     ? EXIT_LIMIT_PASSED
+                                            : EXIT_SUCCESS;
+}
+
+const struct command diff_command = {
+    .name = "diff",
+    .usage = " BASE NEW [OPTIONS]",
+    .summary = "Say what changed between two results",
+    .description = "Compares two results by function, range, wait and memory. Each change comes with\n"
+                   "its uncertainty, and the text shows only those that are beyond it.",
+    .examples = "  plait diff before.plait after.plait\n"
+                "  plait diff main.plait branch.plait --fail-above 5%\n"
+                "  plait diff main.plait branch.plait --range step --fail-above 10%\n"
+                "  plait diff before.plait after.plait --metric peak --by tree\n",
+    .options = (const struct option *const[]){options, selection_options, NULL},
+    .takes_results = true,
+    .run = run,
+};

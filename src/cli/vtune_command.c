@@ -1,0 +1,222 @@
+// VTune's spelling: carries each action out through plait's own commands.
+#include <fcntl.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "cli/destination.h"
+#include "cli/reading.h"
+#include "cli/record_command.h"
+#include "record/recorder.h"
+#include "vtune/folders.h"
+#include "vtune/reports.h"
+#include "vtune/translation.h"
+
+// The recorder gives up stdout before the summary is due, and its hook takes no context.
+static struct {
+    const struct vtune_call *call;
+    int fd;
+} summary;
+
+static void print_summary(const char *path)
+{
+    struct error err = {0};
+    SCOPED(drop_vec) buffer out = {0};
+    if (!vtune_report_write(summary.call, "summary", &(text_vec){&path, 1, 1}, &out, &err) ||
+        !destination_write_fd(summary.fd, &out, &err))
+        vtune_say(summary.call, "%s", err.message);
+}
+
+// A relative path to the program is the caller's.
+static bool move_to_working_dir(const struct vtune_call *call, struct interner *texts, text_vec *words,
+                                struct error *err)
+{
+    const char *folder = vtune_value(call, VT_APP_WORKING_DIR, NULL);
+    SCOPED(drop_memory) char *here = getcwd(NULL, 0);
+    vec_each (word, &call->operands) {
+        bool is_here = folder && here && word == call->operands.at && **word != '/' && strchr(*word, '/') &&
+                       access(*word, X_OK) == 0;
+        SCOPED(drop_memory)
+        char *whole = alloc_printf("%s%s%s", is_here ? here : "", is_here ? "/" : "", *word);
+        vec_push(words, intern_text(texts, whole));
+    }
+    return !folder || chdir(folder) == 0 || error_from_errno(err, "cannot run the program in %s", folder);
+}
+
+static int record_into(const char *folder, const struct vtune_call *call, struct interner *texts,
+                       text_vec *words, struct error *err)
+{
+    SCOPED(drop_memory) char *output = alloc_printf("--output=%s/%s.plait", folder, text_file_name(folder));
+    SCOPED(call_fini) struct call own = {0};
+    vec_push(words, output);
+    vec_push(words, "--");
+    if (!vtune_folder_save_defaults(folder, call, err) || !move_to_working_dir(call, texts, words, err))
+        return RECORD_FAILED;
+    vec_push(words, NULL);
+    if (!call_parse(&record_command, (char **)words->at, &own, err))
+        return RECORD_FAILED;
+    SCOPED(drop_vec) buffer shown = {0};
+    buffer_add_shell_word(&shown, folder);
+    vtune_say(call, "collecting. To stop, press Ctrl-C or run: plait -r %s -command stop", shown.at);
+    bool has_summary = vtune_value(call, VT_SUMMARY, "on") && !vtune_value(call, VT_QUIET, NULL);
+    summary.call = call;
+    summary.fd = has_summary ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
+    struct record_manner manner = {has_summary ? print_summary : NULL,
+                                   !vtune_value(call, VT_RETURN_APP_EXITCODE, NULL)};
+    return record_command_run(&own, &manner, err);
+}
+
+static int collect(const struct vtune_call *call, struct error *err)
+{
+    const struct vtune_analysis *analysis = NULL;
+    SCOPED(interner_fini) struct interner texts = {0};
+    SCOPED(drop_vec) text_vec words = {0};
+    SCOPED(drop_memory) char *folder = NULL;
+    if (!vtune_find_analysis(call->action.value, &analysis, err) ||
+        !vtune_translate_query(call, &(struct query){0}, err) ||
+        !vtune_translate_collection(call, analysis, &texts, &words, err))
+        return RECORD_FAILED;
+    if (!call->operands.count &&
+        !vtune_value(call, VT_TARGET_PID, vtune_value(call, VT_TARGET_PROCESS, NULL))) {
+        error_wrong_call(err, "-collect needs a program to run, -target-pid or -target-process");
+        return RECORD_FAILED;
+    }
+    if (!vtune_folder_make(call, analysis->code, &folder, err))
+        return RECORD_FAILED;
+    int status = record_into(folder, call, &texts, &words, err);
+    vtune_folder_remove_unused(folder);
+    return status;
+}
+
+struct results {
+    text_vec paths;
+    struct interner texts;
+    buffer defaults;
+};
+
+static void results_fini(struct results *results)
+{
+    vec_fini(&results->paths);
+    interner_fini(&results->texts);
+    vec_fini(&results->defaults);
+}
+
+// The call gains the defaults of the first.
+static bool find_results(struct vtune_call *call, struct results *out, struct error *err)
+{
+    SCOPED(drop_vec) text_vec patterns = {0};
+    vec_each (given, &call->options)
+        if (given->option->id == VT_RESULT_DIR)
+            vec_push(&patterns, given->value);
+    if (call->operands.count)
+        return error_wrong_call(err, "-%s takes its result as -r DIR, so '%s' is one word too many",
+                                call->action.option->name, call->operands.at[0]);
+    for (size_t i = 0; i < MAX(patterns.count, 1); i++) {
+        SCOPED(drop_memory) char *folder = NULL, *path = NULL;
+        if (!vtune_folder_find(call, patterns.count ? patterns.at[i] : NULL, &folder, err) ||
+            !reading_find(folder, &path, err))
+            return false;
+        vec_push(&out->paths, intern_text(&out->texts, path));
+        if (i == 0)
+            vtune_folder_load_defaults(folder, &out->defaults, call);
+    }
+    return true;
+}
+
+static bool report(const struct vtune_call *call, const text_vec *paths, struct error *err)
+{
+    SCOPED(drop_vec) buffer out = {0};
+    bool finalizes = call->action.option->id == VT_FINALIZE;
+    if (!vtune_report_write(call, finalizes ? "summary" : call->action.value, paths, &out, err))
+        return false;
+    if (finalizes)
+        vtune_say(call, "%s needs no finalizing", paths->at[0]);
+    return finalizes || destination_write(vtune_value(call, VT_REPORT_OUTPUT, NULL), &out, err);
+}
+
+static int command(const struct vtune_call *call, const char *path, struct error *err)
+{
+    static const struct {
+        const char *name, *action, *option;
+    } actions[] = {{"pause", "pause", NULL},     {"resume", "resume", NULL}, {"stop", "stop", "--kill"},
+                   {"cancel", "stop", "--kill"}, {"detach", "stop", NULL},   {"status", "status", NULL},
+                   {"mark", "mark", NULL}};
+    size_t index;
+    if (!choice_find(CHOICES(actions, COUNT_OF(actions)), "command", call->action.value, &index, err))
+        return EXIT_WRONG_CALL;
+    const char *words[] = {actions[index].option, "--", actions[index].action, path, NULL};
+    SCOPED(call_fini) struct call own = {0};
+    return call_parse(&control_command, (char **)words + !words[0], &own, err)
+               ? control_command.run(&own, err)
+               : EXIT_WRONG_CALL;
+}
+
+static bool print_help(const text_vec *topic, struct error *err)
+{
+    const struct vtune_analysis *analysis = NULL;
+    const char *line = NULL;
+    if (topic->count == 2 && strcmp(topic->at[0], "collect") == 0) {
+        if (!vtune_find_analysis(topic->at[1], &analysis, err))
+            return false;
+        printf("%s runs `plait record -a %s`.\n\nKnobs:\n%s", analysis->name, analysis->analyses,
+               analysis->knobs);
+    } else if (topic->count == 2 && strcmp(topic->at[0], "report") == 0) {
+        if (!vtune_report_describe(topic->at[1], &line, err))
+            return false;
+        puts(line);
+    } else {
+        puts("Usage: plait -collect TYPE [OPTIONS] [--] COMMAND...\n       plait -report NAME [OPTIONS]\n"
+             "       plait -command ACTION [-r DIR]\n\nplait takes VTune's command line. `plait --help` has "
+             "its own.\n\nOptions:");
+        for (const struct vtune_option *option = vtune_options; option->id < VT_IGNORED; option++) {
+            SCOPED(drop_memory)
+            char *term =
+                alloc_printf("%s%s%s-%s %s", option->alias ? "-" : "", option->alias ? option->alias : "",
+                             option->alias ? ", " : "", option->name, option->value ? option->value : "");
+            command_print_row(term, option->help);
+        }
+    }
+    return true;
+}
+
+static void note_what_is_ignored(const struct vtune_call *call)
+{
+    enum vtune_option_id action = call->action.option->id;
+    vec_each (given, &call->options) {
+        enum vtune_option_id id = given->option->id;
+        bool is_for_collecting = id == VT_SEARCH_DIR || (id >= VT_KNOB && id < VT_GROUP_BY),
+             is_for_reports = id >= VT_GROUP_BY && id < VT_IGNORED && id != VT_FORMAT &&
+                              id != VT_CSV_DELIMITER && id != VT_REPORT_KNOB;
+        const char *reason = id == VT_IGNORED                            ? given->option->help
+                             : is_for_collecting && action != VT_COLLECT ? "it is for -collect"
+                             : is_for_reports && action != VT_REPORT     ? "it is for -report"
+                                                                         : NULL;
+        if (reason)
+            vtune_say(call, "note: -%s has no effect: %s", given->option->name, reason);
+    }
+}
+
+int vtune_run(char **arguments, struct error *err)
+{
+    SCOPED(vtune_call_fini) struct vtune_call call = {0};
+    if (!vtune_parse(arguments, &call, err))
+        return call.action.option && call.action.option->id == VT_COLLECT ? RECORD_FAILED : EXIT_WRONG_CALL;
+    if (!call.action.option) {
+        error_wrong_call(
+            err, "name a command first, as in `plait record`, or VTune's -collect, -report or -command");
+        return EXIT_WRONG_CALL;
+    }
+    enum vtune_option_id action = call.action.option->id;
+    if (action == VT_VERSION)
+        return puts("plait " PLAIT_VERSION) < 0;
+    if (action == VT_HELP)
+        return print_help(&call.operands, err) ? EXIT_SUCCESS : EXIT_WRONG_CALL;
+    note_what_is_ignored(&call);
+    if (action == VT_COLLECT)
+        return collect(&call, err);
+    SCOPED(results_fini) struct results results = {0};
+    if (!find_results(&call, &results, err))
+        return command_failure(err);
+    if (action == VT_COMMAND)
+        return command(&call, results.paths.at[0], err);
+    return report(&call, &results.paths, err) ? EXIT_SUCCESS : command_failure(err);
+}

@@ -1,0 +1,19 @@
+// What one machine instruction computes, and where it leads.
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { INSTRUCTION_LONGEST = 15 };
+
+struct instruction {
+    size_t size;
+    bool is_vector;       // it works on, or moves, several values at once
+    bool is_scalar_float; // it works on, or moves, one floating-point value
+    bool computes;        // for either: it is no mere move, conversion or shuffle
+    enum { GOES_ON, BRANCHES, JUMPS, LEAVES } flow;
+    int64_t distance; // from its start to the target of a branch or a jump
+};
+
+// Fails for bytes that are no instruction.
+bool instruction_decode(const uint8_t *code, size_t size, struct instruction *out);

@@ -1,0 +1,59 @@
+#include "jit/numba.h"
+
+#include <ctype.h>
+
+#include "base/cleanup.h"
+#include "base/text.h"
+
+struct part {
+    const char *text;
+    size_t length;
+};
+
+static bool is(struct part part, const char *text)
+{
+    return part.length == strlen(text) && strncmp(part.text, text, part.length) == 0;
+}
+
+// Numba writes any other byte as an underscore and two digits of hex, which an ordinary name may have too.
+// So only angle brackets are put back.
+static void add_part(buffer *out, struct part part)
+{
+    bool is_bracketed = part.length > 6 && text_starts_with(part.text, "_3c") &&
+                        text_starts_with(part.text + part.length - 3, "_3e");
+    buffer_printf(out, is_bracketed ? "%s<%.*s>" : "%s%.*s", out->count ? "." : "",
+                  (int)part.length - 6 * is_bracketed, part.text + 3 * is_bracketed);
+}
+
+bool numba_name_parse(const char *symbol, struct numba_name *out)
+{
+    const char *text = strstr(symbol, "_ZN");
+    if (!text)
+        return false;
+    SCOPED(drop_vec) VEC(struct part) parts = {0};
+    for (text += 3; isdigit((unsigned char)*text);) {
+        char *start;
+        size_t length = strtoul(text, &start, 10);
+        if (strnlen(start, length) < length)
+            return false;
+        vec_push(&parts, {start, length});
+        text = start + length;
+    }
+    // Its first ABI tag is a "v" and a serial number.
+    const char *tag = *text == 'B' ? text + 1 + strspn(text + 1, "0123456789") : "";
+    if (parts.count < 2 || tag[0] != 'v' || !isdigit((unsigned char)tag[1]))
+        return false;
+    out->is_wrapper = is(parts.at[0], "cpython") && parts.count > 2;
+    size_t first = parts.count - 1;
+    while (first >= 3 && is(parts.at[first - 1], "_3clocals_3e"))
+        first -= 2;
+    for (size_t i = out->is_wrapper; i < parts.count; i++)
+        add_part(i < first ? &out->module : &out->function, parts.at[i]);
+    return true;
+}
+
+void numba_name_fini(struct numba_name *name)
+{
+    vec_fini(&name->module);
+    vec_fini(&name->function);
+}
