@@ -7,7 +7,7 @@ C_FILES = $(shell find src tests tools bench -name '*.[ch]' -o -name '*.cpp')
 
 export PLAIT_TEST_PYTHONS := $(PYTHONS)
 
-.PHONY: build demo test test-stress test-attach test-torch test-cpython lint format bench layouts wheel clean
+.PHONY: build demo test test-stress test-attach test-diff test-torch test-cpython lint format bench layouts wheel clean
 .PHONY: packages test-packages pythons
 
 build: packages $(VENV)/ready
@@ -30,6 +30,9 @@ test-stress: pythons build
 test-attach: build
 	$(PYTHON) -m pytest tests/heavy/test_many_attaches.py
 
+test-diff: build
+	$(PYTHON) -m pytest -s tests/heavy/test_many_diffs.py
+
 test-torch: build
 	$(PYTHON) -m pip install --quiet torch
 	$(PYTHON) -m pytest -s tests/heavy/test_torch.py
@@ -42,7 +45,7 @@ lint: build test-packages node_modules/ready
 	scripts/install-packages.sh lint
 	npm run --silent lint
 	@clang-format --dry-run --Werror $(C_FILES)
-	scripts/tidy.sh $(PYTHON)
+	scripts/tidy.sh $(PYTHON) $(PYTHONS)/../ittapi/include
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs every supported CPython from conda-forge, each in a folder under the given one.
+# Installs every supported CPython from conda-forge, each in a folder under the given one. Intel's ITT
+# library goes beside that one.
 set -eu
 
 root=$1
@@ -37,3 +38,5 @@ for version in 2.6 2.7 3.5 3.6 3.7; do
     echo "Installing Python $version"
     create "$version" "$package" || echo "Python $version could not be installed." >&2
 done
+
+[ -f "$root/../ittapi/lib/libittnotify.a" ] || [ "$(uname -m)" != x86_64 ] || create ../ittapi --no-deps ittapi-static

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Runs clang-tidy on every C file that this architecture builds. The argument is a Python with headers.
+# Runs clang-tidy on every C file that this architecture builds.
+# Usage: tidy.sh PYTHON_WITH_HEADERS FOLDER_OF_ITT_HEADERS
 set -eu
 
 headers=$("$1" -c 'import sysconfig; print(sysconfig.get_path("include"))')
@@ -9,8 +10,11 @@ other=aarch64
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
 
-find src tests tools bench -name '*.c' ! -name "*$other*" -print0 |
+clients=none
+[ -d "$2" ] || clients='[ij][it]t_client.c'
+
+find src tests tools bench -name '*.c' ! -name "*$other*" ! -name "$clients" -print0 |
     xargs -0 -P "$(nproc)" -I {} clang-tidy --quiet {} -- -std=gnu11 -D_GNU_SOURCE '-DPLAIT_VERSION=""' -Isrc \
-        -isystem "$headers" -isystem "$nvtx" >"$log" 2>&1 && exit 0
+        -isystem "$headers" -isystem "$nvtx" -isystem "$2" >"$log" 2>&1 && exit 0
 grep -v 'generated\.$' "$log"
 exit 1

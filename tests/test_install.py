@@ -22,6 +22,8 @@ def check_installation(venv, script):
         assert report["rows"][0]["function"] == "spin"
         state = ["sh", "-c", "grep SigIgn /proc/self/status; env"]
         assert run(*plait, "record", "-q", *state, env=environment) == run(*state, env=environment)
+    installed = {path.name for folder in ("lib/plait", "share") for path in (venv / folder).rglob("*")}
+    assert {"libplait-jit.so", "plait.1", "plait", "_plait", "plait.fish"} <= installed
     version = run("python", "-c", "import plait; print(plait.__version__)", env=environment)
     assert run("plait", "--version", env=environment) == f"plait {version}"
 

@@ -495,3 +495,34 @@ def test_the_timeline_says_what_it_left_out(screen, record, package, tmp_path):
         page.get_by_role("button", name="Show more").click()
         expect(page.get_by_text("Left out")).to_have_count(0)
         screen.settle()
+
+
+def test_comparing_two_results(screen, record, package):
+    base, new = (record([sys.executable, PROGRAMS / "two_phases.py", scale]).path for scale in "12")
+    reported = json.loads(plait("diff", base, new, "--format=json").stdout)["rows"]
+    with serving("--read-only", new, base) as server:
+        page = screen.open(server.url)
+        screen.tab("Compare")
+        changes = [row for row in reported if row["by"] == "function" and row["significant"]]
+        check_same(
+            screen.rows("Changed functions"), changes, "function", "base", "new", "change", "uncertainty"
+        )
+        assert screen.rows("Changed ranges")[0]["name"] == "first"
+
+        def box(name):
+            return page.get_by_role("treeitem").filter(has=page.get_by_text(name, exact=True)).first
+
+        expect(box("heavy")).to_have_class(re.compile("grew"))
+        expect(box("light")).to_have_class(re.compile("same"))
+        box("heavy").click()
+        expect(page.locator(".status")).to_contain_text(re.compile(r"heavy.* ms → .* ms, \+.* ms ±"))
+        page.get_by_role("button", name="Swap").click()
+        expect(box("heavy")).to_have_class(re.compile("shrank"))
+        screen.open(server.url, result=new, tab="compare", metric="peak")
+        expect(page.get_by_text("These cannot be compared")).to_be_visible()
+        screen.errors[:] = [error for error in screen.errors if "status of 422" not in error]
+
+
+def test_vectors(screen, url, result):
+    screen.open(url, tab="vectors")
+    check_same(screen.rows("Vectors"), result.rows("vectors"), "function", "self", "vector", "scalar_loop")

@@ -15,7 +15,7 @@ static void print_overview(FILE *out)
           "[OPTIONS]\n\nCommands:\n",
           out);
     for (size_t i = 0; i < COMMAND_COUNT; i++)
-        fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(out, "  %-11s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExamples:\n"
           "  plait record train.py --epochs 3\n"
           "  plait record --pid 4242 --duration 30s\n"

@@ -16,9 +16,9 @@ struct timings timings_of_wait(const struct profile *profile, const struct event
 {
     double time_ns = (double)wait->value, interval_ns = (double)profile->interval_ns;
     return (struct timings){1, time_ns, time_ns * time_ns, time_ns,
-                            profile->waits_are_sampled        ? interval_ns * interval_ns
-                            : wait->value > wait->duration_ns ? time_ns * time_ns
-                                                              : 0};
+                            profile->waits_are_sampled                           ? interval_ns * interval_ns
+                            : wait_is_estimated((const struct wait_event *)wait) ? time_ns * time_ns
+                                                                                 : 0};
 }
 
 // The longest is left out: a first step that loads or compiles would hide any change in the others.

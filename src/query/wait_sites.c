@@ -119,7 +119,7 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     site->sums.unfinished += wait->ending == WAIT_STILL_OPEN;
     gathering->released_ns += wait->releaser ? event->value : 0;
     site->may_be_exclusion = purpose_may_be_exclusion(profile, wait);
-    site->sums.estimated += wait->count > 1 || event->value > event->duration_ns + 2 * MICROSECOND;
+    site->sums.estimated += wait_is_estimated(wait);
     site->first_ns = site->last_ns ? MIN(site->first_ns, event->time_ns) : event->time_ns;
     site->last_ns = MAX(site->last_ns, event->time_ns + event->duration_ns);
     bool is_idle = purpose_is_idle(profile, &purpose, wait),

@@ -1,9 +1,11 @@
 // What a result holds, as both its writer and its readers see it. docs/format.md has the file.
 // The numbers here are in files that users keep: add to them, and never change one.
 #pragma once
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/clock.h"
 #include "base/numbers.h"
 
 enum { STORE_APPLICATION_ID = 0x504c4954, STORE_FORMAT = 1 }; // "PLIT"
@@ -63,6 +65,12 @@ struct wait_event {
 };
 
 enum { WAIT_PARTS = 1024 };
+
+// Whether it stands for others too. Its value and its duration are each rounded.
+static inline bool wait_is_estimated(const struct wait_event *wait)
+{
+    return wait->count > 1 || wait->event.value > wait->event.duration_ns + 2 * MICROSECOND;
+}
 
 static inline int64_t wait_off_cpu_ns(const struct wait_event *wait)
 {

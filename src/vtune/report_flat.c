@@ -88,6 +88,14 @@ struct both {
     struct cost costs[2];
 };
 
+// The largest first, whichever way it goes.
+static int compare_differences(const void *left, const void *right, void *order)
+{
+    const struct cost *a = ((const struct both *)left)->costs, *b = ((const struct both *)right)->costs;
+    enum cost_metric metric = *(const enum cost_metric *)order;
+    return COMPARE(llabs(b[0].of[metric] - b[1].of[metric]), llabs(a[0].of[metric] - a[1].of[metric]));
+}
+
 bool vtune_difference(const struct vtune_report *report, struct sheet *out, struct error *err)
 {
     static const char *const sides[] = {"Result 1", "Result 2", "Difference"};
@@ -110,10 +118,12 @@ bool vtune_difference(const struct vtune_report *report, struct sheet *out, stru
             cost_add(&row->costs[side], &group->cost);
         }
     }
+    enum cost_metric order = (enum cost_metric)__builtin_ctz(metrics);
+    if (rows.count)
+        qsort_r(rows.at, rows.count, sizeof *rows.at, compare_differences, &order);
     add_group_columns(out, &grouping);
     if (grouping.details)
         sheet_add_column(out, field_titles[FIELD_MODULE], SHEET_GROUP);
-    size_t first_difference = out->types.count + 2;
     for (size_t i = 0; i < COST_METRIC_COUNT * COUNT_OF(sides); i++)
         if (metrics & 1U << i / 3)
             sheet_add_column(out, sheet_text(out, "%s:%s", sides[i % 3], cost_columns[i / 3].title),
@@ -128,7 +138,6 @@ bool vtune_difference(const struct vtune_report *report, struct sheet *out, stru
                 table_put_number(&out->table, values[side]);
         }
     }
-    table_order(&out->table, first_difference, true);
     return true;
 }
 

@@ -104,7 +104,8 @@ static bool choose_columns(struct sheet *sheet, const struct vtune_call *call, s
     SCOPED(drop_vec) text_vec names = {0};
     vtune_list(call, VT_COLUMN, &sheet->texts, &names);
     for (size_t i = 0; names.count && i < sheet->types.count; i++)
-        sheet->table.columns.at[i].internal = sheet->types.at[i] != SHEET_GROUP;
+        sheet->table.columns.at[i].internal =
+            sheet->types.at[i] != SHEET_GROUP && sheet->types.at[i] != SHEET_NUMBER;
     vec_each (name, &names) {
         bool is_found = false;
         vec_each (column, &sheet->table.columns) {

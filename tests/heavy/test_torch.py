@@ -84,3 +84,26 @@ def test_the_summary_names_what_a_data_loader_waits_for(record, work):
 
     assert "in train" in finding["detail"] and "in decode" in finding["detail"]
     assert (first["function"], first["released_by"]) == ("train", "decode")
+
+
+def test_emit_itt_gives_ranges_and_the_kernels_of_onednn_have_names(record):
+    result = record("""
+        import torch, work
+        layers, batch = torch.nn.Conv2d(16, 64, 3), torch.randn(16, 16, 64, 64)
+        def train():
+            for _ in range(40):
+                with torch.profiler.itt.range("step"): layers(batch).sum().backward()
+        work.answer(torch.profiler.itt.is_available())
+        if torch.profiler.itt.is_available():
+            with torch.autograd.profiler.emit_itt(): train()
+    """)
+    if not result.answer:
+        pytest.skip("this build of PyTorch has no ITT")
+    counts = {(row["domain"], row["name"]): row["count"] for row in result.rows("ranges")}
+    generated = result.cpu("kind=jit")
+
+    assert counts["PyTorch", "step"] == counts["PyTorch", "aten::conv2d"] == 40
+    assert counts["dnnl::primitive::execute", "convolution"] >= 80
+    assert result.cpu("function=jit_*conv*", "range=step", "function!=[unwind failed]") > 0.2 * generated > 0
+    assert result.cpu("function=[generated code]") == 0
+    assert result.cpu("kind=jit", "function=train") > 0.99 * generated

@@ -1,12 +1,17 @@
 """Compiles the programs and libraries of tests/programs."""
 
+import platform
 import shutil
 import subprocess
 import sysconfig
 
+import pytest
+
+from support.interpreters import HOME
 from support.plait import PROGRAMS, lacking
 
 NVTX_HEADERS = f"-I{sysconfig.get_path('purelib')}/nvidia/cu13/include"
+ITT = HOME.parent / "ittapi"
 
 
 class Builder:
@@ -28,3 +33,11 @@ class Builder:
     def library(self, source, *flags, name=None, compiler="cc"):
         name = name or f"lib{source.split('.')[0]}.so"
         return self.program(source, "-shared", "-fPIC", *flags, name=name, compiler=compiler)
+
+    def itt_flags(self):
+        """For a client of Intel's static library."""
+        if platform.machine() != "x86_64":
+            pytest.skip("conda-forge has Intel's ITT library only for x86-64")
+        if not (ITT / "lib/libittnotify.a").exists():
+            lacking("Intel's ITT library")
+        return f"-I{ITT}/include", ITT / "lib/libittnotify.a"

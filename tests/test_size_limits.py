@@ -1,0 +1,88 @@
+"""Bounds on a result: --data-limit, --keep-last and --exclude-program."""
+
+import os
+import sys
+
+import pytest
+from support.attaching import running
+from support.plait import PLAIT, Recording, plait
+
+pytestmark = pytest.mark.usefixtures("package")
+
+
+def test_the_recording_ends_at_the_data_limit_and_the_program_runs_on(record):
+    source = """
+        import os, random, subprocess, sys, time
+        from plait import nvtx
+        while subprocess.run([sys.argv[1], "control", "status"], capture_output=True).returncode == 0:
+            for _ in range(2000): nvtx.mark("noise", payload=random.getrandbits(62))
+            time.sleep(0.02)
+        print("ran to its end")
+    """
+    result = record(source, PLAIT, options=["--data-limit=400K", "--no-children"])
+
+    assert result.done.stdout == "ran to its end\n" and result.totals["complete"]
+    assert [code for code, _ in result.warnings] == ["data_limit"]
+    assert 300 << 10 < result.path.stat().st_size < 1 << 20 and len(result.events("name")) > 5000
+
+
+LEAKY = """
+    import sys, time, work
+    from plait import nvtx
+    def leak(): return bytearray(30_000_000)
+    def borrow(): return bytearray(20_000_000)
+    def early(): work.spin(0.3)
+    def late(): work.spin(0.2)
+    with nvtx.annotate("whole"):
+        kept, borrowed = leak(), borrow()
+        with nvtx.annotate("early"): early()
+        for _ in range(25): bytearray(1_000_000), nvtx.mark("tick"), time.sleep(0.1)
+        del borrowed
+        print(flush=True), sys.stdin.readline()
+        with nvtx.annotate("late"): late()
+"""
+
+
+def check_only_the_leak_is_left(result):
+    live = {row["function"]: row["live_bytes"] for row in result.rows("memory")}
+    assert live["leak"] == pytest.approx(30e6, rel=0.01) and live.get("borrow", 0) == 0
+    assert result.cpu("function=early") == 0 and "early" not in result.ranges() and "whole" in result.ranges()
+    assert "kept_last" in dict(result.warnings) and result.totals["elapsed_s"] == pytest.approx(1.5, abs=0.01)
+
+
+def test_keep_last_drops_what_is_old_but_no_live_block(script):
+    command = [PLAIT, "record", "-q", "-o", "run.plait", "-a", "all", "--keep-last=1.5s"]
+    with running([*command, sys.executable, script(LEAKY)]) as process:
+        plait("control", "snapshot", "run.plait", "-o", "so-far.plait")
+        assert process.communicate("\n")[1] == "" and process.returncode == 0
+    result = Recording("run.plait")
+
+    check_only_the_leak_is_left(Recording("so-far.plait"))
+    check_only_the_leak_is_left(result)
+    assert max(row["value"] for row in result.rows("timeline", "--metric=heap")) >= 30e6
+    assert result.cpu("function=late") > 0.05
+
+
+def test_keep_last_changes_nothing_in_a_shorter_run(record):
+    result = record("import work; work.spin(0.2)", options=["--keep-last=1m"])
+    assert result.cpu("function=spin") == pytest.approx(0.2, abs=0.03) and result.warnings == []
+
+
+def test_the_events_that_keep_last_holds_do_not_grow(script):
+    source = """
+        import random, time
+        from plait import nvtx
+        for _ in range(100):
+            for _ in range(1000): nvtx.mark("noise", payload=random.getrandbits(62))
+            time.sleep(0.04)
+    """
+    plait("record", "-q", "-o", "run.plait", "--keep-last=500ms", sys.executable, script(source))
+    assert 0 < len(Recording("run.plait").events("name")) <= 14_000
+    assert os.stat("run.plait").st_size < 100_000 * 8 * 0.7
+
+
+def test_a_program_can_be_excluded_with_its_children(record, script):
+    script("import work; work.spin(0.1)", "child.py")
+    command = f"{sys.executable} child.py; env {sys.executable} child.py; true"
+    result = record(["sh", "-c", command], options=["--exclude-program=env"])
+    assert result.cpu("function=spin") == pytest.approx(0.1, abs=0.03) and result.warnings == []
