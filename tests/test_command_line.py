@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from support.plait import PLAIT, ROOT, Recording, plait
 
-COMMANDS = ["record", "report", "view", "export", "query", "dump", "top", "doctor"]
+COMMANDS = ["record", "report", "view", "diff", "control", "export", "query", "dump", "top", "doctor"]
 ON_PATH = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
 
 
@@ -71,7 +71,9 @@ def test_help_and_version():
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_command_has_help_with_examples_and_each_option_is_in_the_manual(command):
     text = plait(command, "--help").stdout
-    manual = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+    manual = "".join(
+        (ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("commands.md", "diff.md")
+    )
 
     assert f"Examples:\n  plait {command}" in text and text == plait("help", command).stdout
     assert max(map(len, text.splitlines())) <= 80

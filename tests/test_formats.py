@@ -7,11 +7,13 @@ import os
 import pty
 import re
 import subprocess
+import sys
+import textwrap
 import unicodedata
 from pathlib import Path
 
 import pytest
-from support.plait import PLAIT, lacking, names, plait
+from support.plait import PLAIT, PROGRAMS, lacking, names, plait
 
 NAMES = ["café", "функция", "𠜎𠜎" * 30, "=cmd|' /C calc'!A0", 'a;b,"c"', "\x1b[31mred\nline"]
 FOLDER = b"odd \xff;\n"
@@ -39,6 +41,14 @@ VIEWS = [
 VIEWS += [["callers", "--function", "spin"], ["source", "--file", "m.py"]]
 
 
+@pytest.fixture(scope="module")
+def odd(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("odd")
+    environment = {**os.environ, "PYTHONPATH": str(PROGRAMS)}
+    plait("record", "-q", sys.executable, "-Bc", textwrap.dedent(ODD), cwd=folder, env=environment)
+    return folder
+
+
 def test_odd_names_and_paths_stay_apart_in_json(record, python, tmp_path):
     rows = [row for row in record(ODD, python=python).rows("hotspots") if row["module"] == "m"]
 
@@ -53,6 +63,33 @@ def test_csv_parses_and_holds_no_formula(record):
     }
 
     assert {"café", "'" + NAMES[3], NAMES[4], "\\x1b[31mred\nline"} <= functions
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "diff odd odd --limit=0 --by=function,tree",
+        "query odd SQL",
+        *(f"-r odd -report {name}" for name in ["top-down", "callstacks", "gprof-cc"]),
+        "-r odd -report hotspots -source-object source-file=m.py",
+    ],
+)
+def test_other_commands_keep_text_as_text(odd, line):
+    words = [
+        {"odd": odd, "SQL": "select distinct function, file from stacks"}.get(word, word)
+        for word in line.split()
+    ]
+    text = plait(*words).stdout
+    commas = ["-csv-delimiter=comma"] if line.startswith("-") else []
+    cells = [
+        cell for row in csv.reader(io.StringIO(plait(*words, "--format=csv", *commas).stdout)) for cell in row
+    ]
+
+    assert "\\x1b" in text and not [
+        c for c in text + "".join(cells) if unicodedata.category(c) == "Cc" and c not in "\n\t"
+    ]
+    assert not [cell for cell in cells if re.match(r" *[=+@]|-\D", cell)]
+    assert "source" in line or any(NAMES[3] in cell for cell in cells)
 
 
 def test_collapsed_stacks_add_up_and_make_a_flame_graph(record, tmp_path):

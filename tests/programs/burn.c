@@ -45,15 +45,21 @@ __attribute__((noinline)) void in_the_kernel(int zero_fd)
     syscall(SYS_read, zero_fd, bytes, sizeof bytes);
 }
 
-// Changes mode many times in a tick. Returns the share of the time that was user mode's.
+// Changes mode many times in a tick. Returns the share of the time that was user mode's. Reading the CPU
+// clock would invite the scheduler to switch threads right there, so rounds go by the wall clock, and those
+// that another thread has cut into are left out.
 double alternate(int zero_fd, double seconds)
 {
-    double start = thread_seconds(), now = start, user = 0;
-    while (now < start + seconds) {
+    double user = 0, both = 0, usual = 1e-3;
+    while (both < seconds) {
+        double start = seconds_on(CLOCK_MONOTONIC);
         in_user_mode();
-        user += thread_seconds() - now;
+        double middle = seconds_on(CLOCK_MONOTONIC);
         in_the_kernel(zero_fd);
-        now = thread_seconds();
+        double length = seconds_on(CLOCK_MONOTONIC) - start;
+        usual += (length < usual ? -usual : usual) / 16; // near the median
+        user += length < 4 * usual ? middle - start : 0;
+        both += length < 4 * usual ? length : 0;
     }
-    return user / (now - start);
+    return user / both;
 }

@@ -21,7 +21,8 @@ SANITIZED = ROOT / "build/sanitize/bin/plait"
 
 def plait(*arguments, status=0, **keywords):
     # Results are read by the build with ASan and UBSan, if there is one.
-    executable = SANITIZED if arguments[:1] in (("report",), ("export",)) and SANITIZED.exists() else PLAIT
+    reads = arguments[:1] in (("report",), ("export",), ("diff",), ("query",), ("-report",), ("-R",))
+    executable = SANITIZED if reads and SANITIZED.exists() else PLAIT
     done = subprocess.run(
         [executable, *map(os.fspath, arguments)], capture_output=True, encoding="utf-8", **keywords
     )

@@ -47,7 +47,7 @@ TEST(exactly_the_samples_of_the_open_times_are_stored)
         struct error err;
         struct store_writer *writer = NULL;
         close(mkstemp(path));
-        assert_true(database_create(path, &err) && store_writer_open(path, &writer, &err));
+        assert_true(database_create(path, &err) && store_writer_open(path, 0, &writer, &err));
         store_put(writer, STORE_META, STORE_TEXT("elapsed_ns"), STORE_INTEGER(END_NS));
         struct gate_options options = {.start_paused = random_below(&seed, 2),
                                        .has_trigger = random_below(&seed, 2)};
