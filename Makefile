@@ -7,8 +7,8 @@ C_FILES = $(shell find src tests tools bench -name '*.[ch]' -o -name '*.cpp')
 
 export PLAIT_TEST_PYTHONS := $(PYTHONS)
 
-.PHONY: build demo test test-stress test-attach test-diff test-torch test-cpython lint format bench layouts wheel clean
-.PHONY: packages test-packages pythons
+.PHONY: build demo test test-versions test-install test-stress test-attach test-diff test-torch test-cpython lint format bench layouts wheel clean
+.PHONY: sanitized packages test-packages pythons
 
 build: packages $(VENV)/ready
 	$(CONFIGURE) -B build/release -DPLAIT_MORE_PYTHONS=$(PYTHONS)
@@ -18,11 +18,19 @@ demo: build
 	$(PLAIT) record --force -o build/demo.plait -- $(PYTHON) examples/rolling_model.py
 	$(PLAIT) report hotspots build/demo.plait
 
-test: test-packages pythons build node_modules/ready
+sanitized: test-packages $(VENV)/ready
 	$(CONFIGURE) -B build/sanitize -DPLAIT_SANITIZE=ON -DPLAIT_UNIT_TESTS=ON
 	cmake --build build/sanitize
+
+test: pythons build sanitized node_modules/ready
 	ctest --test-dir build/sanitize --output-on-failure
-	$(PYTHON) -m pytest -n auto --maxprocesses 8
+	$(PYTHON) -m pytest -n auto --maxprocesses 8 --dist worksteal $(TEST)
+
+test-versions:
+	$(MAKE) test TEST=--all-versions
+
+test-install: build
+	$(PYTHON) -m pytest tests/heavy/test_install_from_git.py
 
 test-stress: pythons build
 	$(PYTHON) -m pytest -s tests/heavy/test_stress.py tests/heavy/test_many_allocations.py
@@ -41,7 +49,7 @@ test-cpython: build
 	scripts/install-packages.sh cpython-tests
 	$(PYTHON) -m pytest -s tests/heavy/test_cpython_suite.py
 
-lint: build test-packages node_modules/ready
+lint: pythons build test-packages node_modules/ready
 	scripts/install-packages.sh lint
 	npm run --silent lint
 	@clang-format --dry-run --Werror $(C_FILES)

@@ -18,6 +18,7 @@ from pathlib import Path
 from turns import Copy, compare
 from workloads import WORKLOADS
 
+from pools import print_pools
 from ranges import print_ranges
 from viewer import print_viewer
 
@@ -145,6 +146,7 @@ def main() -> None:
         print_start_up(options.plait, Path(folder))
         print_idle_threads(options.plait, Path(folder))
         print_dump(options.plait, Path(folder))
+        print_pools(options.plait, Path(folder))
         if not options.no_ranges:
             print_ranges(options.plait, Path(folder))
         if not options.no_viewer:

@@ -170,7 +170,8 @@ def test_foreign_and_newer_files(result, tmp_path):
     refused("report", "text.plait", status=1, saying="not a plait result")
     refused("report", "other.plait", status=1, saying="not a plait result")
     refused("report", "empty.plait", status=1, saying="empty")
-    refused("report", tmp_path, status=1, saying="directory")
+    Path("folder").mkdir()
+    refused("report", "folder", status=1, saying="directory")
     refused("report", result.path, status=1, saying="newer format 2")
 
 

@@ -3,11 +3,11 @@
 import json
 import pstats
 import re
-import shutil
 import subprocess
 
 import pytest
 from playwright.sync_api import expect
+from support.native import go
 from support.plait import ROOT, lacking, plait
 from support.trace_processor import trace_processor
 from support.viewer import chromium
@@ -48,7 +48,7 @@ def export(result, kind, *options):
 
 
 def pprof(path, *options):
-    command = [shutil.which("go") or lacking("go"), "tool", "pprof", "-nodefraction=0", *options, path]
+    command = [go(), "tool", "pprof", "-nodefraction=0", *options, path]
     done = subprocess.run(command, capture_output=True, encoding="utf-8")
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 
@@ -36,20 +35,3 @@ def test_a_wheel(script, tmp_path):
 
     assert f"-cp3{sys.version_info.minor}-" in wheel.name and os.uname().machine in wheel.name
     check_installation(tmp_path / "new venv", script)
-
-
-def test_pip_install_from_git(script, tmp_path):
-    shutil.copytree(
-        ROOT, "source", ignore=shutil.ignore_patterns("build", "node_modules", ".git", ".*_cache")
-    )
-    for step in (
-        ["init"],
-        ["add", "."],
-        ["-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "All"],
-    ):
-        run("git", "-C", "source", *step)
-    run(sys.executable, "-m", "venv", "venv")
-    run("venv/bin/pip", "install", "--quiet", f"git+file://{tmp_path}/source")
-    shutil.rmtree("source")
-
-    check_installation(tmp_path / "venv", script)

@@ -47,6 +47,7 @@ def check_callback_order(result):
     assert result.totals["unwind_failed_s"] < 0.02
 
 
+@pytest.mark.all_versions
 def test_python_and_c_alternate_in_true_order(record, build, python):
     result = record(CALLBACKS, build.library("burn.c"), python=python)
 
@@ -171,6 +172,7 @@ def test_functions_whose_addresses_are_reused_keep_their_names(record, python):
     assert sum(0.008 < total < 0.04 for total in totals.values()) >= 90
 
 
+@pytest.mark.all_versions
 def test_lines_equal_the_interpreters_own(record, script, python):
     filler = "    x = 1\n" * 50000
     script(f"def long(probe):\n{filler}    probe('e')\n", "long.py")

@@ -3,13 +3,13 @@
 import json
 import os
 import pty
-import shutil
 import signal
 import subprocess
 import sys
 
 import pytest
-from support.plait import PLAIT, PROGRAMS, Recording, lacking, wait_until
+from support.native import go
+from support.plait import PLAIT, PROGRAMS, Recording, wait_until
 
 FASTEST = ["--interval", "100us"]
 
@@ -100,11 +100,9 @@ def test_small_and_nearly_full_stacks_survive_with_their_settings(record, build)
 
 
 def test_a_go_library_keeps_its_preemption_signal(record, tmp_path):
-    if not shutil.which("go"):
-        lacking("go")
     environment = {"HOME": str(tmp_path), **os.environ, "CGO_ENABLED": "1"}
     subprocess.run(
-        ["go", "build", "-buildmode=c-shared", "-o", "libbusy.so", PROGRAMS / "busy.go"],
+        [go(), "build", "-buildmode=c-shared", "-o", "libbusy.so", PROGRAMS / "busy.go"],
         env=environment,
         check=True,
     )

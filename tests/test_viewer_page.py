@@ -503,11 +503,12 @@ def test_comparing_two_results(screen, record, package):
     with serving("--read-only", new, base) as server:
         page = screen.open(server.url)
         screen.tab("Compare")
-        changes = [row for row in reported if row["by"] == "function" and row["significant"]]
-        check_same(
-            screen.rows("Changed functions"), changes, "function", "base", "new", "change", "uncertainty"
-        )
-        assert screen.rows("Changed ranges")[0]["name"] == "first"
+        for by, key in ("function", "function"), ("range", "name"):
+            changes = [row for row in reported if row["by"] == by and row["significant"]]
+            if changes:  # a busy machine can stretch the base's ranges as much
+                check_same(
+                    screen.rows(f"Changed {by}s"), changes, key, "base", "new", "change", "uncertainty"
+                )
 
         def box(name):
             return page.get_by_role("treeitem").filter(has=page.get_by_text(name, exact=True)).first

@@ -41,3 +41,8 @@ class Builder:
         if not (ITT / "lib/libittnotify.a").exists():
             lacking("Intel's ITT library")
         return f"-I{ITT}/include", ITT / "lib/libittnotify.a"
+
+
+def go():
+    """Debian's is preferred: it comes with its tools and its library compiled, which saves a minute."""
+    return shutil.which("go", path="/usr/bin") or shutil.which("go") or lacking("go")
