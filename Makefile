@@ -3,12 +3,13 @@ PYTHON := $(VENV)/bin/python
 PYTHONS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/plait/pythons
 PLAIT := build/release/bin/plait
 CONFIGURE := cmake -S . -G Ninja -DPLAIT_WERROR=ON -DPython_EXECUTABLE=$(CURDIR)/$(PYTHON) --log-level=WARNING
+ANALYSIS_STEPS := 12000
 C_FILES = $(shell find src tests tools bench -name '*.[ch]' -o -name '*.cpp')
 
 export PLAIT_TEST_PYTHONS := $(PYTHONS)
 
 .PHONY: build demo test test-versions test-install test-stress test-attach test-diff test-torch test-cpython lint format bench layouts wheel clean
-.PHONY: sanitized packages test-packages pythons
+.PHONY: lint-deep sanitized packages test-packages pythons
 
 build: packages $(VENV)/ready
 	$(CONFIGURE) -B build/release -DPLAIT_MORE_PYTHONS=$(PYTHONS)
@@ -53,11 +54,14 @@ lint: pythons build test-packages node_modules/ready
 	scripts/install-packages.sh lint
 	npm run --silent lint
 	@clang-format --dry-run --Werror $(C_FILES)
-	scripts/tidy.sh $(PYTHON) $(PYTHONS)/../ittapi/include
+	scripts/tidy.sh $(PYTHON) $(PYTHONS)/../ittapi/include $(ANALYSIS_STEPS)
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
 	shellcheck scripts/*.sh .ci/run
+
+lint-deep:
+	$(MAKE) lint ANALYSIS_STEPS=225000
 
 format: $(VENV)/ready node_modules/ready
 	scripts/install-packages.sh lint

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs clang-tidy on every C file that this architecture builds.
-# Usage: tidy.sh PYTHON_WITH_HEADERS FOLDER_OF_ITT_HEADERS
+# Usage: tidy.sh PYTHON_WITH_HEADERS FOLDER_OF_ITT_HEADERS STEPS_OF_ANALYSIS_FOR_EACH_FUNCTION
 set -eu
 
 headers=$("$1" -c 'import sysconfig; print(sysconfig.get_path("include"))')
@@ -15,6 +15,7 @@ clients=none
 
 find src tests tools bench -name '*.c' ! -name "*$other*" ! -name "$clients" -print0 |
     xargs -0 -P "$(nproc)" -I {} clang-tidy --quiet {} -- -std=gnu11 -D_GNU_SOURCE '-DPLAIT_VERSION=""' -Isrc \
-        -isystem "$headers" -isystem "$nvtx" -isystem "$2" >"$log" 2>&1 && exit 0
+        -isystem "$headers" -isystem "$nvtx" -isystem "$2" \
+        -Xclang -analyzer-config -Xclang "max-nodes=$3" >"$log" 2>&1 && exit 0
 grep -v 'generated\.$' "$log"
 exit 1

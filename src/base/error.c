@@ -30,7 +30,7 @@ bool error_set(struct error *err, const char *format, ...)
     return false;
 }
 
-bool error_wrong_call(struct error *err, const char *format, ...)
+bool(error_wrong_call)(struct error *err, const char *format, ...)
 {
     COMPOSE(NULL);
     err->wrong_call = true;

@@ -57,8 +57,9 @@ static void tasks(void)
     pthread_create(&helper, NULL, end_elsewhere, &second);
     pthread_join(helper, NULL);
 
-    __itt_task_begin(__itt_domain_create("other"), __itt_null, __itt_null, name("apart"));
-    __itt_task_end(__itt_domain_create("other"));
+    __itt_domain *other = __itt_domain_create("other");
+    __itt_task_begin(other, __itt_null, __itt_null, name("apart"));
+    __itt_task_end(other);
 }
 
 static void frames(void)

@@ -4,13 +4,13 @@
 enum { LENGTH = 2048 };
 float values[LENGTH], results[LENGTH];
 
-__attribute__((noipa)) static void side_by_side(void)
+__attribute__((noinline)) static void side_by_side(void)
 {
     for (int i = 0; i < LENGTH; i++)
         results[i] = values[i] / (values[i] * values[i] + 3);
 }
 
-__attribute__((noipa)) static void one_by_one(void)
+__attribute__((noinline)) static void one_by_one(void)
 {
     float last = 1;
     for (int i = 0; i < LENGTH; i++)
