@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 RUNTIMES = {"LLVM's OpenMP": ["-fopenmp", "-Wl,--as-needed", "-l:libomp.so.5"], "TBB": ["-ltbb"]}
-PAIRS = 41
+PAIRS = 101
 
 
 def print_pools(plait: str, folder: Path) -> None:

@@ -12,13 +12,12 @@ build)
     [ "$(uname -m)" != x86_64 ] || packages="$packages libzydis-dev"
     ;;
 test) packages="libcmocka-dev python3-dev musl-tools libdevel-nytprof-perl git
-                libjemalloc-dev libgoogle-perftools-dev libmimalloc-dev zsh fish mandoc golang-go
+                libjemalloc-dev libgoogle-perftools-dev libmimalloc-dev libomp5 libtbb-dev zsh fish mandoc golang-go
                 $(unless_found chromium chromium)" ;;
 lint) packages="clang-format clang-tidy $(unless_found shellcheck shellcheck) $(unless_found npm npm)" ;;
 bench)
     packages=$(unless_found perf linux-perf)
     ! grep -qs '^ID=ubuntu' /etc/os-release || packages=$(unless_found perf linux-tools-generic)
-    packages="$packages libomp-dev libtbb-dev"
     ;;
 cross)
     packages="qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross"

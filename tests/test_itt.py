@@ -1,9 +1,12 @@
 """plait as the collector of programs that use Intel's ITT."""
 
 import os
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+from support.plait import ROOT, lacking
 
 
 @pytest.fixture
@@ -139,3 +142,17 @@ def test_thread_pools_are_given_no_collector(record, build, runtime):
     program = f"import ctypes; ctypes.CDLL('{library}').main(2, (ctypes.c_char_p * 2)(b'', b'values'))"
     result = record([sys.executable, "-c", program])
     assert bool(result.events("name")) == (runtime == "libother.so")
+
+
+@pytest.mark.parametrize("runtime, flag", [("libomp.so.5", "-fopenmp"), ("libtbb.so.12", "-O2")])
+def test_a_thread_pool_under_another_name_is_silent_too(record, build, tmp_path, runtime, flag):
+    original = Path(subprocess.check_output(["cc", f"-print-file-name={runtime}"], text=True).strip())
+    if not original.is_absolute():
+        lacking(runtime)
+    renamed = tmp_path / f"libxyz{runtime[6:]}"
+    renamed.write_bytes(original.read_bytes().replace(runtime.encode(), renamed.name.encode()))
+    flags = [flag, "-Wl,--as-needed", renamed, f"-Wl,-rpath,{tmp_path}"]
+    result = record([build.program(ROOT / "bench/regions.cpp", *flags, name=runtime[3:6], compiler="c++")])
+
+    assert result.cpu(f"module={renamed.name}") > 0 and result.events("name") == []
+    assert not any("TBB" in row["thread"] for row in result.rows("threads"))  # which it tells a collector

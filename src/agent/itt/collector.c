@@ -8,8 +8,11 @@
 #include "agent/labels.h"
 #include "agent/lane.h"
 #include "base/numbers.h"
+#include "base/text.h"
 
-enum { SCOPE_OF_HOST = 1 };
+enum { SCOPE_OF_HOST = 1, GROUPS_OF_TBB = 0x1414 };
+
+static __thread const struct itt_client *newest_client;
 
 static void pause_scope(int scope)
 {
@@ -49,7 +52,18 @@ static void leave_out(void)
     channel_note(WIRE_ITT_LEFT_OUT);
 }
 
+static void fill_slots(const struct itt_client *client, int groups);
+
+// OpenMP's first call is this one. With a collector it would go on to report each region, barrier and lock.
+static int create_mark(const char *name)
+{
+    if (newest_client && name && text_starts_with(name, "OMP RTL Version"))
+        fill_slots(newest_client, 0);
+    return 0;
+}
+
 static const struct itt_function own_functions[] = {
+    {"mark_create", create_mark},
     {"pause", pause_all},
     {"resume", resume_all},
     {"pause_scoped", pause_scope},
@@ -79,11 +93,18 @@ static void *find_function(const char *name)
     return NULL;
 }
 
-EXPORTED void itt_serve(const struct itt_client *client, int groups) __asm__("__itt_api_init");
-EXPORTED void itt_serve(const struct itt_client *client, int groups)
+static void fill_slots(const struct itt_client *client, int groups)
 {
     for (const struct itt_slot *slot = client->slots; slot->name; slot++) {
         void *ours = agent.started && slot->group & groups ? find_function(slot->name) : NULL;
         *slot->function = ours ? ours : slot->without_collector;
     }
+}
+
+// A thread pool that is linked into another library is known only by what it asks for.
+EXPORTED void itt_serve(const struct itt_client *client, int groups) __asm__("__itt_api_init");
+EXPORTED void itt_serve(const struct itt_client *client, int groups)
+{
+    newest_client = client;
+    fill_slots(client, groups == GROUPS_OF_TBB ? 0 : groups);
 }
