@@ -2,8 +2,8 @@
 //
 // Samples come at even steps, not at random, so a function that runs in long stretches is known to within
 // a sample for each. Its variance is taken from successive differences: half a sample squared whenever one of
-// two neighbours has it and the other has not. For a function that comes and goes quickly that is the
-// binomial variance.
+// two neighbours has it and the other has not. For a function that comes and goes at random that is the
+// binomial variance, which is also the limit: more changes than by chance only show that it is regular.
 #include "diff/aspects.h"
 
 // The changes that a stack counts for. Has no padding.
@@ -15,7 +15,7 @@ struct member {
 // What the stacks with the same members have in common.
 struct family {
     int64_t value;
-    double variance;
+    double variance, squares; // the second of its samples
     struct timings waits;
 };
 
@@ -29,6 +29,11 @@ struct last_sample {
     int64_t value; // 0 before the first
 };
 
+// What a function's variance from sampling comes from.
+struct scatter {
+    double differences, squares;
+};
+
 struct stack_sums {
     struct comparison *comparison;
     struct selection *selection;
@@ -39,7 +44,9 @@ struct stack_sums {
     VEC(struct family) families;
     struct idmap by_families;
     VEC(struct neighbours) neighbours;
-    VEC(struct last_sample) last; // by thread
+    VEC(struct last_sample) last;          // by thread
+    VEC(struct scatter) of_total, of_self; // by change
+    double squares;                        // of all samples
 };
 
 static void stack_sums_fini(struct stack_sums *sums)
@@ -50,6 +57,8 @@ static void stack_sums_fini(struct stack_sums *sums)
     idmap_fini(&sums->by_families);
     vec_fini(&sums->neighbours);
     vec_fini(&sums->last);
+    vec_fini(&sums->of_total);
+    vec_fini(&sums->of_self);
 }
 
 static int compare_members(const void *left, const void *right)
@@ -101,6 +110,9 @@ static void add_sample(void *context, const struct event *whole, enum event_kind
     struct last_sample now = {is_kept ? find_family(sums, (uint32_t)event.stack) : 0, whole->value};
     struct last_sample *last = vec_slot(&sums->last, (size_t)event.thread), before = *last;
     *last = now;
+    double square = (double)now.value * (double)now.value;
+    vec_slot(&sums->families, now.family)->squares += square;
+    sums->squares += square;
     if (!before.value || before.family == now.family)
         return;
     uint64_t key = (uint64_t)MIN(before.family, now.family) << 32 | MAX(before.family, now.family);
@@ -145,7 +157,7 @@ static void add_to(const struct stack_sums *sums, uint32_t id, struct amount tot
     change->self.of[sums->side].variance += self.variance;
 }
 
-static void add_difference(const struct stack_sums *sums, const struct neighbours *neighbours)
+static void add_difference(struct stack_sums *sums, const struct neighbours *neighbours)
 {
     struct members a = members_of(sums, neighbours->families[0]),
                    b = members_of(sums, neighbours->families[1]);
@@ -153,11 +165,17 @@ static void add_difference(const struct stack_sums *sums, const struct neighbour
         uint32_t id = MIN(a.at < a.end ? a.at->change : UINT32_MAX, b.at < b.end ? b.at->change : UINT32_MAX);
         bool in_a = a.at < a.end && a.at->change == id, in_b = b.at < b.end && b.at->change == id;
         bool leaf_differs = (in_a && a.at->is_leaf) != (in_b && b.at->is_leaf);
-        add_to(sums, id, (struct amount){0, in_a != in_b ? neighbours->variance : 0},
-               (struct amount){0, leaf_differs ? neighbours->variance : 0});
+        vec_slot(&sums->of_total, id)->differences += in_a != in_b ? neighbours->variance : 0;
+        vec_slot(&sums->of_self, id)->differences += leaf_differs ? neighbours->variance : 0;
         a.at += in_a;
         b.at += in_b;
     }
+}
+
+static struct amount noise_of(const struct stack_sums *sums, const struct scatter *scatter)
+{
+    double binomial = scatter->squares * (1 - scatter->squares / fmax(sums->squares, 1));
+    return (struct amount){0, fmin(scatter->differences, binomial)};
 }
 
 // A run's two ends fall between samples. And any function may have its share of the time that no sample
@@ -212,10 +230,15 @@ bool aspects_add_stacks(struct comparison *comparison, enum side side, unsigned 
         const struct family *family = &sums.families.at[id];
         struct amount amount = {family->value,
                                 family->variance + timings_variance(&family->waits, selection->profile)};
-        for (struct members members = members_of(&sums, id); members.at < members.end; members.at++)
+        for (struct members members = members_of(&sums, id); members.at < members.end; members.at++) {
             add_to(&sums, members.at->change, amount, members.at->is_leaf ? amount : (struct amount){0});
+            vec_slot(&sums.of_total, members.at->change)->squares += family->squares;
+            vec_slot(&sums.of_self, members.at->change)->squares += members.at->is_leaf ? family->squares : 0;
+        }
     }
     vec_each (neighbours, &sums.neighbours)
         add_difference(&sums, neighbours);
+    for (uint32_t id = 0; id < sums.of_total.count; id++)
+        add_to(&sums, id, noise_of(&sums, &sums.of_total.at[id]), noise_of(&sums, &sums.of_self.at[id]));
     return true;
 }
