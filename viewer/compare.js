@@ -150,7 +150,7 @@ export async function comparePane(site) {
       "div",
       "scroll comparison",
       changes.warnings.map(({ message }) => el("p", "warning", message)),
-      tree.rows.length > 0 && flame.element,
+      tree.rows.length > 0 && el("div", "window", flame.element),
       tree.left_out > 0 && el("p", "left-out", `${format.counted(tree.left_out, "narrow node")} left out.`),
       tables.length ? tables : el("h2", {}, "Nothing changed by more than the noise."),
       grid.leftOut(changes),

@@ -218,6 +218,7 @@ export async function vectorsPane() {
   /** @type {(title: string, field: string, hint: string) => grid.Column} */
   const part = (title, field, hint) => ({
     ...grid.number(title, field, format.time),
+    kind: "number roomy",
     show: (row) => row[field] > 0 && format.percent(row[field], row.self),
     hint,
   });

@@ -26,7 +26,7 @@ def test_training_unwinds_to_the_root(record):
     unwound = 1 - (totals["unwind_failed_s"] + totals["unsampled_s"]) / totals["cpu_s"]
     print(f"\n{unwound:.2%} of {totals['cpu_s']:.1f} s has a stack unwound to its root")
 
-    assert totals["lost"] == {"samples": 0, "ranges": 0, "records": 0}
+    assert not any(totals["lost"].values())
     assert result.cpu("function=train", "module=libtorch_cpu.so") > 5
     assert unwound >= 0.99 or os.uname().machine != "x86_64"
 
