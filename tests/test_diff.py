@@ -132,3 +132,30 @@ def test_what_cannot_be_compared(runs, line, status, message):
     Path("text.plait").write_text("no result")
     plait("record", "-q", "-a", "hotspots", "-o", "plain.plait", "true")
     assert message in plait("diff", *line.split(), status=status).stderr
+
+
+def test_instances_that_differ_by_design_are_not_noise(record, package):
+    source = """
+        import sys, time
+        from plait import nvtx
+        for number in range(20):
+            with nvtx.annotate("batch"): time.sleep((0.01 if number % 4 else 0.15) * float(sys.argv[1]))
+    """
+    base, slower = (record(source, factor).path for factor in "12")
+    totals = diff(base, slower, "--range=batch", "--fail-above=5%", status=3)["totals"]
+    assert totals["uncertainty"] < totals["change"]
+
+
+@pytest.mark.parametrize(
+    ("recorded", "compared", "message"),
+    [
+        ("--keep-last=100ms", "", "whole results"),
+        ("--data-limit=1K", "", "whole results"),
+        ("--start-paused", "", "nothing to go by"),
+        ("", "--time=60:", "nothing to go by"),
+        ("", "--metric=wall --filter=function=absent", "nothing to go by"),
+    ],
+)
+def test_a_part_of_a_run_does_not_pass_the_gate(runs, record, recorded, compared, message):
+    part = record("import work; work.spin(0.5)", options=recorded.split()).path
+    assert message in plait("diff", runs[0], part, "--fail-above=5%", *compared.split(), status=1).stderr

@@ -200,3 +200,15 @@ def test_traces(record, package, kind, prefix):
     assert [cpu, wait] == pytest.approx([result.totals["cpu_s"], result.totals["wait_s"]], abs=2e-6)
     assert of_helper == pytest.approx(result.cpu("thread=helper"), abs=2e-6)
     assert spin == pytest.approx(result.cpu("function=spin"), rel=0.3)
+
+
+def test_what_is_read_in_a_terminal_cannot_steer_it(record):
+    result = record("""
+        import work
+        def odd(): work.spin(0.1)
+        odd.__code__ = odd.__code__.replace(co_filename="\\x1b[1m.py")
+        odd()
+    """)
+    files = "".join(file for file, _, _ in pstats.Stats(export(result, "pstats")).stats)
+    for text in files, pprof(export(result, "pprof"), "-raw"):
+        assert "\x1b" not in text and "\\x1b[1m.py" in text

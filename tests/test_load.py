@@ -25,6 +25,7 @@ READER = """
         except Exception as error:
             failures.append([type(error).__name__, str(error)])
     totals = dict(zip(table["function"], table["total"]))
+    totals["by SQL"] = result.query("select sum(cpu_s) s from samples", filter="function=one")[0]["s"]
     work.answer([totals, result.totals["cpu_s"], [str(its.message) for its in heard], failures])
 """
 
@@ -42,7 +43,7 @@ def test_rows_for_pandas_warnings_and_errors(record, script, package):
     totals, cpu, heard, failures = json.loads(printed)
 
     assert totals["one"] == pytest.approx(result.cpu("function=one")) and "three" not in totals
-    assert cpu == result.totals["cpu_s"]
+    assert totals["by SQL"] == pytest.approx(totals["one"]) and cpu == result.totals["cpu_s"]
     assert heard == [f"{result.path.name}: {message}" for _, message in result.warnings] != []
     kinds = ["ValueError", "ValueError", "RuntimeError", "FileNotFoundError", "RuntimeError"]
     assert [kind for kind, _ in failures] == kinds

@@ -25,6 +25,7 @@ COMPLETIONS = {
     "plait export --format spe": "plait export --format speedscope",
     "plait dump --format cs": "plait dump --format cs",
     "plait diff run.plait two": r"plait diff run.plait two\ words.plait",
+    "plait -collect thr": "plait -collect threading",
     "plait control sn": "plait control snapshot",
     "plait record -a mem": "plait record -a memory",
     "plait record --search-dir fo": "plait record --search-dir folder/",

@@ -86,3 +86,8 @@ def test_a_program_can_be_excluded_with_its_children(record, script):
     command = f"{sys.executable} child.py; env {sys.executable} child.py; true"
     result = record(["sh", "-c", command], options=["--exclude-program=env"])
     assert result.cpu("function=spin") == pytest.approx(0.1, abs=0.03) and result.warnings == []
+
+
+def test_a_span_that_was_discarded_says_so(record):
+    result = record("import time; time.sleep(0.5)", options=["--keep-last=100ms"])
+    assert "was discarded" in plait("report", "ranges", result.path, "--time=0:0.1", status=1).stderr

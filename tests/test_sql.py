@@ -106,3 +106,12 @@ def test_only_one_select_runs(result, tmp_path):
     assert "in quotes" in plait("query", result.path, "select", "1", status=2).stderr
 
     assert result.path.read_bytes() == before and not (tmp_path / "new").exists()
+
+
+def test_a_table_that_only_a_using_reads_is_filled(result):
+    ((joined,),) = query(result, "-- all of them\nselect sum(cpu_s) from samples join threads using (tid)")
+    assert joined == pytest.approx(result.totals["cpu_s"])
+
+
+def test_blobs_and_columns_of_one_name_are_whole(result):
+    assert query(result, "select x'00ff41' a, char(97, 0, 98) a, '' a") == [("00ff41", r"a\x00b", "")]

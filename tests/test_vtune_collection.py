@@ -210,3 +210,21 @@ def test_attaching_leaves_the_program_running(script, option):
             "-collect", "hotspots", option, str(process.pid) if "pid" in option else name, "-d", "0.4"
         )
         assert "spin" in done.stdout and process.poll() is None
+
+
+@pytest.mark.parametrize("options", [[], ["-user-data-dir", "absent"]])
+def test_a_command_never_falls_back_on_another_recording(record, options):
+    record(["true"])
+    assert "no result matches" in plait(*options, "-command", "stop", status=1).stderr
+
+
+def test_the_duration_ends_the_program_after_the_data_limit_too(collect):
+    result = collect("-data-limit", "0.001", "-duration", "1", source=ENDLESS)
+    assert "data_limit" in dict(result.warnings)
+
+
+def test_the_working_directory_is_in_pwd(monkeypatch, tmp_path):
+    Path("there").mkdir()
+    monkeypatch.setenv("PWD", str(tmp_path))
+    done = plait("-c", "hotspots", "-q", "-app-working-dir", "there", "printenv", "PWD")
+    assert done.stdout == f"{tmp_path}/there\n"

@@ -283,3 +283,23 @@ def test_the_highest_result_is_the_default():
 )
 def test_what_cannot_be_done(line, status, message):
     assert message in plait(*line.split(), status=status).stderr
+
+
+def test_a_filter_on_functions_leaves_a_task_its_time():
+    whole, filtered = (
+        rows("hotspots", "-group-by", "task", *more) for more in ([], ["-filter=function=spin"])
+    )
+    for column in "Task Time", "Task Count":
+        assert (
+            amounts(filtered, "Task Type", column)["first"]
+            == amounts(whole, "Task Type", column)["first"].expected
+        )
+
+
+def test_no_option_is_dropped_in_silence():
+    both = plait("-R", "hotspots", "-mrte-mode=native", "-call-stack-mode=user-only")
+    assert "-call-stack-mode has no effect" in both.stderr
+    two = plait("-R", "hotspots", "-r", "r000hs", "-r", "r003hs", "-source-object", "function=spin", status=2)
+    assert "takes one result" in two.stderr
+    assert "Cumulative Percent" in rows("hotspots", "-cumulative-threshold-percent=90", "-column=Spin")[0]
+    assert "a number" in plait("-R", "hotspots", "-format=csv", "-csv-delimiter=.", status=2).stderr

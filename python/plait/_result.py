@@ -1,4 +1,4 @@
-"""Reads a result, through `plait report`."""
+"""Reads a result, through `plait report` and `plait query`."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class Result:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).absolute()
         self.path.stat()  # for FileNotFoundError
-        summary = self._ask("hotspots", {"limit": 1})
+        summary = _ask(["report", "--limit=1", "--", "hotspots", self.path])
         self.totals: dict[str, Any] = summary["totals"]
         self.warnings: list[dict[str, str]] = summary["warnings"]
 
@@ -30,26 +30,27 @@ class Result:
 
     def report(self, view: str = "summary", **options: object) -> list[dict[str, Any]]:
         """A view's rows, ready for `pandas.DataFrame`. `options` are those of `plait report`."""
-        if taken := {"format", "output"} & set(options):
-            raise ValueError(f"plait: report() returns the rows, and takes no {min(taken)}")
-        rows: list[dict[str, Any]] = self._ask(view, options)["rows"]
-        return rows
+        return _rows("report", options, view, self.path)
 
-    def _ask(self, view: str, options: dict[str, object]) -> Any:
-        command = [
-            find_executable(),
-            "report",
-            "--format=json",
-            *as_arguments(options),
-            "--",
-            view,
-            self.path,
-        ]
-        done = subprocess.run(list(map(str, command)), capture_output=True)
-        if done.returncode:
-            failure = ValueError if done.returncode == _WRONG_CALL else RuntimeError
-            raise failure(os.fsdecode(done.stderr).strip() or "plait: the report was cut off")
-        return json.loads(done.stdout)
+    def query(self, sql: str, **options: object) -> list[dict[str, Any]]:
+        """The rows of one SELECT. `options` are those of `plait query`."""
+        return _rows("query", options, self.path, sql)
+
+
+def _ask(words: list[str | Path]) -> Any:
+    command = [find_executable(), words[0], "--format=json", *words[1:]]
+    done = subprocess.run(list(map(str, command)), capture_output=True)
+    if done.returncode:
+        failure = ValueError if done.returncode == _WRONG_CALL else RuntimeError
+        raise failure(os.fsdecode(done.stderr).strip() or "plait: the answer was cut off")
+    return json.loads(done.stdout)
+
+
+def _rows(command: str, options: dict[str, object], *operands: str | Path) -> list[dict[str, Any]]:
+    if taken := {"format", "output"} & set(options):
+        raise ValueError(f"plait: {command}() returns the rows, and takes no {min(taken)}")
+    rows: list[dict[str, Any]] = _ask([command, *as_arguments(options), "--", *operands])["rows"]
+    return rows
 
 
 def load(path: str | os.PathLike[str]) -> Result:

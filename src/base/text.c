@@ -51,10 +51,12 @@ static bool steers_a_terminal(uint32_t character)
     return character < 0x20 || (character >= 0x7f && character < 0xa0) || line_break_or_direction;
 }
 
-static void add_escaped(buffer *out, const char *text, bool controls_too)
+// `spared` has the control characters that stay as they are; NULL stands for all.
+static void add_escaped(buffer *out, const char *text, const char *spared)
 {
     buffer_add(out, "", 0);
     while (*text) {
+        bool controls_too = spared && !strchr(spared, *text);
         uint32_t character = text_next(&text);
         if (text_is_stray_byte(character))
             buffer_printf(out, "\\x%02x", character & 0xff);
@@ -69,12 +71,17 @@ static void add_escaped(buffer *out, const char *text, bool controls_too)
 
 void text_add_valid(buffer *out, const char *text)
 {
-    add_escaped(out, text, false);
+    add_escaped(out, text, NULL);
+}
+
+void text_add_harmless(buffer *out, const char *text)
+{
+    add_escaped(out, text, "\t\n");
 }
 
 void text_add_printable(buffer *out, const char *text)
 {
-    add_escaped(out, text, true);
+    add_escaped(out, text, "");
 }
 
 size_t text_character_width(uint32_t character)

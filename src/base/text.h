@@ -21,6 +21,8 @@ static inline bool text_is_stray_byte(uint32_t character)
 void text_add_valid(buffer *out, const char *text);
 // Appends what is safe on a terminal: control characters become escapes too.
 void text_add_printable(buffer *out, const char *text);
+// The same for another program to print: tabs and newlines stay.
+void text_add_harmless(buffer *out, const char *text);
 // The terminal columns that printable text takes.
 size_t text_width(const char *text);
 size_t text_character_width(uint32_t character);

@@ -46,7 +46,10 @@ bool call_parse(const struct command *command, char **arguments, struct call *ou
     bool options_ended = false;
     for (; *arguments; arguments++) {
         const char *word = *arguments;
-        if (options_ended || word[0] != '-' || !word[1] || (command->runs_a_program && word[1] == 'm')) {
+        bool is_comment =
+            word[0] == '-' && word[1] == '-' && strcspn(word, " \t\n") < strcspn(word, "="); // of SQL
+        if (options_ended || word[0] != '-' || !word[1] || (is_comment && !command->runs_a_program) ||
+            (command->runs_a_program && word[1] == 'm')) {
             vec_push(&out->operands, word);
             options_ended |= command->runs_a_program;
         } else if (strcmp(word, "--") == 0) {

@@ -67,13 +67,15 @@ static bool parse(const struct call *call, const struct query *query, struct dif
 static bool is_fit_for_gate(const struct reading *reading, struct error *err)
 {
     const struct profile *profile = reading->profile;
-    if (!profile->complete && !profile->snapshot)
-        return error_set(err,
-                         "--fail-above needs whole results, and %s is still being recorded or was cut off",
-                         profile->path);
-    return reading->selection.totals.value || !reading->query.filters.count ||
-           reading->query.metric != METRIC_CPU ||
-           error_set(err, "--fail-above has nothing to go by: no sample of %s matches", profile->path);
+    const struct totals *totals = &reading->selection.totals;
+    vec_each (warning, &profile->warnings)
+        if (strcmp(warning->code, "incomplete") == 0 || strcmp(warning->code, "data_limit") == 0 ||
+            strcmp(warning->code, "kept_last") == 0)
+            return error_set(err, "--fail-above needs whole results, and %s is not one. %s", profile->path,
+                             warning->message);
+    return totals->value || reading->query.range ||
+           (reading->query.metric != METRIC_CPU && (totals->cpu_ns || totals->heap.allocated.bytes)) ||
+           error_set(err, "--fail-above has nothing to go by: nothing in %s is selected", profile->path);
 }
 
 static bool compare(const struct call *call, bool *has_failed, struct error *err)

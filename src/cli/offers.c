@@ -110,9 +110,24 @@ static void offer_for_command(const struct command *command, const char *const *
         puts(":results");
 }
 
-static void offer_for_vtune(struct typed typed)
+static void offer_for_vtune(struct typed typed, const char *before)
 {
-    for (const struct vtune_option *option = vtune_options; option->id < VT_IGNORED; option++)
+    static const struct {
+        const char *option, *alias, *values[7];
+    } actions[] = {
+        {"collect", "c", {"hotspots", "threading", "memory-consumption"}},
+        {"report", "R", {"summary", "hotspots", "top-down", "callstacks", "gprof-cc", "timeline"}},
+        {"command", "C", {"pause", "resume", "stop", "detach", "mark", "status"}},
+    };
+    const char *name = *before == '-' ? before + strspn(before, "-") : "";
+    for (size_t i = 0; i < COUNT_OF(actions); i++) {
+        if (strcmp(name, actions[i].option) == 0 || strcmp(name, actions[i].alias) == 0) {
+            for (const char *const *value = actions[i].values; *value; value++)
+                offer(typed, "", *value, "", NULL);
+            return;
+        }
+    }
+    for (const struct vtune_option *option = vtune_options; *typed.text && option->id < VT_IGNORED; option++)
         offer(typed, "-", option->name, "", option->help);
     if (*typed.text != '-')
         puts(":files");
@@ -125,10 +140,7 @@ void offers_print(const text_vec *words)
     const char *const *last = words->at + words->count - 1;
     bool wants_command = words->count == 1 || (words->count == 2 && strcmp(words->at[0], "help") == 0);
     if (*words->at[0] == '-' && !(words->count == 1 && (*last)[1] == '-')) {
-        if (**last)
-            offer_for_vtune((struct typed){*last, 0});
-        else
-            puts(":files");
+        offer_for_vtune((struct typed){*last, 0}, words->count > 1 ? last[-1] : "");
         return;
     }
     for (const struct command *const *command = commands; *command; command++) {

@@ -39,7 +39,12 @@ static bool move_to_working_dir(const struct vtune_call *call, struct interner *
         char *whole = alloc_printf("%s%s%s", is_here ? here : "", is_here ? "/" : "", *word);
         vec_push(words, intern_text(texts, whole));
     }
-    return !folder || chdir(folder) == 0 || error_from_errno(err, "cannot run the program in %s", folder);
+    if (folder && chdir(folder) != 0)
+        return error_from_errno(err, "cannot run the program in %s", folder);
+    SCOPED(drop_memory) char *there = folder && getenv("PWD") ? getcwd(NULL, 0) : NULL;
+    if (there)
+        setenv("PWD", there, true);
+    return true;
 }
 
 static int record_into(const char *folder, const struct vtune_call *call, struct interner *texts,
@@ -193,6 +198,10 @@ static void note_what_is_ignored(const struct vtune_call *call)
         if (reason)
             vtune_say(call, "note: -%s has no effect: %s", given->option->name, reason);
     }
+    const char *runtime = vtune_value(call, VT_MRTE_MODE, "mixed");
+    if (vtune_value(call, VT_CALL_STACK_MODE, NULL) &&
+        (strcmp(runtime, "native") == 0 || strcmp(runtime, "managed") == 0))
+        vtune_say(call, "note: -call-stack-mode has no effect: -mrte-mode %s chooses the frames", runtime);
 }
 
 int vtune_run(char **arguments, struct error *err)

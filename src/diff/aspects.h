@@ -8,6 +8,8 @@ MUST_USE bool aspects_add_stacks(struct comparison *comparison, enum side side, 
 // After both results' stacks, since what a result lacks is uncertain there too.
 void aspects_add_edges(struct comparison *comparison, enum side side);
 MUST_USE bool aspects_add_ranges(struct comparison *comparison, enum side side, struct error *err);
+// After both results' ranges. It may lessen their variances.
+MUST_USE bool aspects_pair_ranges(struct comparison *comparison, struct error *err);
 MUST_USE bool aspects_add_waits(struct comparison *comparison, enum side side, struct error *err);
 void aspects_add_memory(struct comparison *comparison, enum side side);
 

@@ -158,6 +158,8 @@ bool comparison_make(struct comparison *comparison, struct error *err)
             return error_set(err, "%s has no range '%s'", comparison->sides[side]->profile->path,
                              comparison->range);
     }
+    if (!aspects_pair_ranges(comparison, err))
+        return false;
     for (enum side side = BASE; side < SIDE_COUNT; side++)
         aspects_add_edges(comparison, side);
     comparison->whole.key.metric = comparison->range ? METRIC_WALL : comparison->sides[NEW]->query->metric;
@@ -180,4 +182,6 @@ void comparison_fini(struct comparison *comparison)
     vec_fini(&comparison->warnings);
     matching_fini(&comparison->matching);
     interner_fini(&comparison->keys);
+    for (enum side side = BASE; side < SIDE_COUNT; side++)
+        vec_fini(&comparison->range_changes[side]);
 }

@@ -58,6 +58,7 @@ struct comparison {
     warning_vec warnings;
     struct matching matching;
     struct interner keys;
+    id_vec range_changes[SIDE_COUNT]; // by range; 0 for none
 };
 
 // Fails, and says why, if the two cannot be compared.

@@ -60,6 +60,7 @@ bool aspects_add_ranges(struct comparison *comparison, enum side side, struct er
                                                             .aspect = BY_RANGE,
                                                             .metric = METRIC_WALL});
         add_amount(change, side, amount, stat->count);
+        *vec_slot(&comparison->range_changes[side], stat->range) = change->id;
         if (comparison->range)
             add_amount(&comparison->whole, side, amount, stat->count);
     }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "export/protobuf.h"
 #include "query/views.h"
 
@@ -39,8 +40,11 @@ static uint64_t string_of(struct writer *writer, const char *text)
 {
     bool added;
     uint32_t id = intern(&writer->strings, text, strlen(text), &added);
-    if (added)
-        protobuf_add_text(&writer->outlet->pending, STRING, text);
+    if (added) {
+        SCOPED(drop_vec) buffer harmless = {0};
+        text_add_harmless(&harmless, text);
+        protobuf_move_into(&writer->outlet->pending, STRING, &harmless);
+    }
     return id - 1;
 }
 

@@ -24,7 +24,7 @@ static void add_seconds(buffer *out, int64_t time_ns)
 static void add_text(buffer *out, const char *text)
 {
     SCOPED(drop_vec) buffer valid = {0};
-    text_add_valid(&valid, text);
+    text_add_harmless(&valid, text);
     add_word(out, TEXT, (int64_t)valid.count);
     buffer_add_text(out, buffer_text(&valid));
 }

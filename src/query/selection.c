@@ -354,6 +354,9 @@ bool selection_init(struct selection *selection, struct profile *profile, const 
     selection->changes_events = query->range_frames || selection->filtered_keys & 1U << KEY_DURING;
     if (!query_time_span(query, profile->start_unix_ns, &selection->from_ns, &selection->to_ns, err))
         return false;
+    if (profile->kept_from_ns && selection->to_ns <= profile->kept_from_ns)
+        return error_set(err, "that span was discarded: --keep-last kept what came after %.3f s",
+                         (double)profile->kept_from_ns / 1e9);
     selection->born_from_ns = selection->from_ns;
     selection->from_ns = MAX(selection->from_ns, profile->kept_from_ns);
     selection->to_ns = MAX(selection->to_ns, selection->from_ns);

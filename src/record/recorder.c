@@ -22,6 +22,7 @@ struct run {
     struct child child;
 
     bool program_ended, nothing_to_wait_for;
+    int64_t end_at_ns;  // when to ask the program to end, if the recording ended before its time; or 0
     int64_t kill_at_ns; // 0 unless the program has been asked to end
     int wait_status;
     int64_t reaped_cpu_ns, oom_kills_before;
@@ -105,8 +106,19 @@ static void wait_for_signals(struct run *run, int timeout_ms)
     poll(&signals, 1, timeout_ms);
 }
 
+static void ask_to_end(struct run *run)
+{
+    run->end_at_ns = 0;
+    if (!run->program_ended) {
+        kill(run->child.pid, SIGTERM);
+        run->kill_at_ns = clock_now_ns() + TIME_TO_DIE_NS;
+    }
+}
+
 static bool keep_waiting(struct run *run)
 {
+    if (run->end_at_ns && clock_now_ns() > run->end_at_ns)
+        ask_to_end(run);
     if (run->kill_at_ns && clock_now_ns() > run->kill_at_ns && !run->program_ended)
         kill(run->child.pid, SIGKILL);
     run->nothing_to_wait_for = run->nothing_to_wait_for || !look_after_children(run);
@@ -117,7 +129,10 @@ static void end_recording(struct run *run)
 {
     SCOPED(drop_vec) id_vec pids = {0};
     const struct steering *steering = &run->session.steering;
-    bool kills = (steering->stop_asked ? steering->kill_asked : run->session.recording.options->kill) &&
+    const struct record_options *options = run->session.recording.options;
+    if (steering->ends_early && !steering->stop_asked && options->kill && options->duration_ns)
+        run->end_at_ns = run->session.recording.start_ns + options->duration_ns;
+    bool kills = (steering->stop_asked ? steering->kill_asked : options->kill && !steering->ends_early) &&
                  !run->nothing_to_wait_for && !store_writer_gave_up(run->session.recording.writer);
     if (kills) {
         run->session.roster.poll_at_ns = 0;
@@ -131,10 +146,8 @@ static void end_recording(struct run *run)
     vec_each (pid, &pids)
         if ((pid_t)*pid != run->child.pid)
             kill((pid_t)*pid, SIGTERM);
-    if (kills && !run->program_ended) {
-        kill(run->child.pid, SIGTERM);
-        run->kill_at_ns = clock_now_ns() + TIME_TO_DIE_NS;
-    }
+    if (kills)
+        ask_to_end(run);
 }
 
 static bool is_interrupted(void *context, bool *may_print)

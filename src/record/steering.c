@@ -34,7 +34,7 @@ bool steering_tend(struct steering *steering)
         steering->has_resumed = true;
         gate_change(gate, now_ns, GATE_RESUME, 0);
     }
-    steering->stop_asked |= recording->was_detached;
+    steering->ends_early |= recording->was_detached;
     control_receive(&steering->server);
     vec_each (client, &steering->server.clients) {
         uint32_t action = client->has_asked ? client->request.action : CONTROL_STATUS;
@@ -46,14 +46,14 @@ bool steering_tend(struct steering *steering)
         steering->kill_asked |= action == CONTROL_STOP && client->request.kills;
     }
     if (options->data_limit && store_writer_size(recording->writer) >= options->data_limit) {
-        steering->stop_asked = true;
+        steering->ends_early = true;
         catalog_warn(recording->catalog, "data_limit",
                      "The recording ended after %s, when the result had reached its limit of %s.",
                      units_format_time((double)now_ns / 1e9).text,
                      units_format_size((double)options->data_limit).text);
     }
-    return steering->stop_asked || (options->duration_ns && now_ns >= options->duration_ns) ||
-           (options->kill && gate_is_spent(gate));
+    return steering->stop_asked || steering->ends_early ||
+           (options->duration_ns && now_ns >= options->duration_ns) || (options->kill && gate_is_spent(gate));
 }
 
 bool steering_is_alert(const struct steering *steering)

@@ -10,8 +10,8 @@ struct steering {
     struct control_server server;
     pid_t program;
     bool has_resumed;
-    bool stop_asked; // by plait control, the program or the data limit; the program runs on whatever --kill
-                     // says
+    bool ends_early; // by the program or the data limit; --kill still waits for --duration
+    bool stop_asked; // by plait control; the program runs on whatever --kill says
     bool kill_asked; // by plait control
 };
 

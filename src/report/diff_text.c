@@ -151,4 +151,8 @@ void diff_write_text(const struct diff_report *diff, buffer *out)
     page_paragraph(&page, fails ? STYLE_WARNING : STYLE_STRONG, 2,
                    "%s by more than %g%% beyond the uncertainty.",
                    fails ? "Failed: it grew" : "Passed: it did not grow", 100 * diff->gate);
+    const struct pair *whole = &diff->comparison->whole.total;
+    if (!fails && (double)pair_change(whole) > diff->gate * (double)whole->of[BASE].value)
+        page_paragraph(&page, STYLE_WARNING, 2,
+                       "It may have grown by more than that. Longer runs would tell.");
 }

@@ -2,16 +2,14 @@
 
 #include <inttypes.h>
 
+#include "base/alloc.h"
 #include "base/json_text.h"
 #include "sql/tables.h"
 
-// Notes the tables that are read.
 static int permit_reading(void *context, int action, const char *table, const char *column,
                           const char *schema, const char *view)
 {
-    (void)column, (void)schema, (void)view;
-    if (action == SQLITE_READ)
-        *(unsigned *)context |= sql_tables_behind(table);
+    (void)context, (void)column, (void)schema, (void)view;
     // SQLite sets up json_each and the like by what it calls an update of the schema.
     bool is_setup = action == SQLITE_UPDATE && strcmp(table, "sqlite_master") == 0;
     return action == SQLITE_READ || action == SQLITE_SELECT || action == SQLITE_FUNCTION ||
@@ -20,11 +18,10 @@ static int permit_reading(void *context, int action, const char *table, const ch
                : SQLITE_DENY;
 }
 
-static bool prepare(sqlite3 *database, const char *sql, sqlite3_stmt **out, unsigned *tables,
-                    struct error *err)
+static bool prepare(sqlite3 *database, const char *sql, sqlite3_stmt **out, struct error *err)
 {
     SCOPED(drop_statement) sqlite3_stmt *second = NULL;
-    sqlite3_set_authorizer(database, permit_reading, tables);
+    sqlite3_set_authorizer(database, permit_reading, NULL);
     int status = sqlite3_prepare_v2(database, sql, -1, out, &sql);
     if (status == SQLITE_OK)
         status = sqlite3_prepare_v2(database, sql, -1, &second, NULL);
@@ -44,11 +41,34 @@ static void put_value(sqlite3_stmt *statement, int column, struct interner *text
         buffer_printf(&number, "%" PRId64, (int64_t)sqlite3_column_int64(statement, column));
     if (type == SQLITE_FLOAT)
         json_add_double(&number, sqlite3_column_double(statement, column));
-    const char *text = number.count ? number.at : (const char *)sqlite3_column_text(statement, column);
-    if (text)
-        (number.count ? table_put_json : table_put_text)(out, intern_text(texts, text));
-    else
+    if (type == SQLITE_NULL) {
         table_put_absent(out);
+    } else if (number.count) {
+        table_put_json(out, intern_text(texts, number.at));
+    } else if (type == SQLITE_TEXT && strlen((const char *)sqlite3_column_text(statement, column)) ==
+                                          (size_t)sqlite3_column_bytes(statement, column)) {
+        table_put_text(out, intern_text(texts, (const char *)sqlite3_column_text(statement, column)));
+    } else {
+        SCOPED(drop_vec) buffer text = {0};
+        const unsigned char *bytes = sqlite3_column_blob(statement, column);
+        for (int i = 0; i < sqlite3_column_bytes(statement, column); i++)
+            buffer_printf(&text, type == SQLITE_BLOB ? "%02x" : bytes[i] ? "%c" : "\\x%02x", bytes[i]);
+        table_put_text(out, intern_text(texts, buffer_text(&text)));
+    }
+}
+
+// A second column of the same name gets a number, or it would hide the first from a reader of JSON.
+static void add_column(const char *name, struct interner *texts, struct table *out)
+{
+    const char *unique = intern_text(texts, name);
+    for (size_t i = 0, number = 0; i < out->columns.count;) {
+        if (out->columns.at[i++].name == unique) {
+            SCOPED(drop_memory) char *numbered = alloc_printf("%s:%zu", name, ++number);
+            unique = intern_text(texts, numbered);
+            i = 0;
+        }
+    }
+    table_add_column(out, unique, COLUMN_TEXT);
 }
 
 bool sql_ask(struct selection *selection, const char *sql, struct table *out, struct error *err)
@@ -56,14 +76,13 @@ bool sql_ask(struct selection *selection, const char *sql, struct table *out, st
     SCOPED(drop_database) sqlite3 *database = NULL;
     SCOPED(drop_statement) sqlite3_stmt *statement = NULL;
     struct interner *texts = &selection->profile->texts;
-    unsigned tables = 0;
     if (sqlite3_open("", &database) != SQLITE_OK) // in memory while it is small, and gone afterwards
         return error_set(err, "cannot make a temporary database");
-    if (!sql_tables_create(database, err) || !prepare(database, sql, &statement, &tables, err) ||
-        !sql_tables_fill(database, selection, tables, err))
+    if (!sql_tables_create(database, err) || !prepare(database, sql, &statement, err) ||
+        !sql_tables_fill(database, selection, sql_tables_named_in(sql), err))
         return false;
     for (int column = 0; column < sqlite3_column_count(statement); column++)
-        table_add_column(out, intern_text(texts, sqlite3_column_name(statement, column)), COLUMN_TEXT);
+        add_column(sqlite3_column_name(statement, column), texts, out);
     int status;
     while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
         table_add_row(out, 0, 0);

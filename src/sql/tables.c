@@ -214,12 +214,13 @@ bool sql_tables_create(sqlite3 *database, struct error *err)
     return run(database, sql.at, err);
 }
 
-unsigned sql_tables_behind(const char *name)
+unsigned sql_tables_named_in(const char *sql)
 {
+    unsigned named = 0;
     for (enum sql_table table = 0; table < TABLE_COUNT; table++)
-        if (strcasecmp(name, tables[table].name) == 0)
-            return 1U << table | (table == STRING_IDS ? 1U << NVTX_EVENTS : 0);
-    return 0;
+        if (strcasestr(sql, tables[table].name))
+            named |= 1U << table | (table == STRING_IDS ? 1U << NVTX_EVENTS : 0);
+    return named;
 }
 
 bool sql_tables_fill(sqlite3 *database, struct selection *selection, unsigned wanted, struct error *err)

@@ -6,7 +6,7 @@
 
 // They are empty at first.
 MUST_USE bool sql_tables_create(sqlite3 *database, struct error *err);
-// The set of tables that must be filled to read this one.
-unsigned sql_tables_behind(const char *name);
+// The set of tables to fill for a statement. SQLite's authorizer would miss one that only a USING reads.
+unsigned sql_tables_named_in(const char *sql);
 MUST_USE bool sql_tables_fill(sqlite3 *database, struct selection *selection, unsigned tables,
                               struct error *err);

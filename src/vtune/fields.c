@@ -265,6 +265,8 @@ bool fields_match(const field_filter_vec *filters, struct profile *profile, cons
 {
     unsigned wanted = 0, found = 0;
     vec_each (filter, filters) {
+        if (key->range && filter->field < FIELD_PROCESS) // a task's own time is in no function
+            continue;
         bool is_match = matches(filter, profile, *key, frame);
         if (filter->negated && is_match)
             return false;

@@ -118,7 +118,8 @@ bool vtune_folder_find(const struct vtune_call *call, const char *pattern, char 
 {
     SCOPED(drop_memory) char *whole = whole_pattern(call, pattern ? pattern : USUAL_PATTERN);
     if (find_counter(whole) || strstr(whole, TYPE))
-        return find_highest(whole, out) >= 0 || !pattern || error_set(err, "no result matches %s", whole);
+        return find_highest(whole, out) >= 0 ||
+               error_set(err, "no result matches %s; name one with -r", whole);
     if (has_entry(whole, ".vtune") && !has_entry(whole, ".plait"))
         return error_set(err, "%s was collected by VTune, and plait reads only its own results", whole);
     *out = MOVE(whole);
@@ -146,8 +147,8 @@ bool vtune_folder_save_defaults(const char *folder, const struct vtune_call *cal
 
 void vtune_folder_load_defaults(const char *folder, buffer *texts, struct vtune_call *call)
 {
-    SCOPED(drop_memory) char *path = alloc_printf("%s/" DEFAULTS_FILE, folder ? folder : "");
-    if (!folder || !buffer_add_file(texts, path, 4096) || !texts->count)
+    SCOPED(drop_memory) char *path = alloc_printf("%s/" DEFAULTS_FILE, folder);
+    if (!buffer_add_file(texts, path, 4096) || !texts->count)
         return;
     struct vtune_call own = *call;
     call->options = (__typeof__(call->options)){0};

@@ -92,8 +92,9 @@ static bool choose_format(const struct vtune_call *call, const char **delimiter,
     for (size_t i = 0; i < COUNT_OF(named); i++)
         given = strcmp(given, named[i].name) == 0 ? named[i].text : given;
     *delimiter = is_csv ? given : NULL;
-    return (*given && !strpbrk(given, "\"\n\r")) ||
-           error_wrong_call(err, "-csv-delimiter needs a text without quotes or line ends");
+    return (*given && !strpbrk(given, "\"\n\r0123456789.-")) ||
+           error_wrong_call(
+               err, "-csv-delimiter needs a text without quotes, line ends or the characters of a number");
 }
 
 static bool choose_grouping(const struct vtune_call *call, vtune_builder *build, struct grouping *out,
@@ -188,6 +189,8 @@ bool vtune_report_write(const struct vtune_call *call, const char *name, const t
     if (paths->count > 2 || (paths->count == 2 && build != vtune_hotspots))
         return error_wrong_call(err,
                                 "only -report hotspots takes two results; `plait diff` compares the rest");
+    if (paths->count == 2 && vtune_value(call, VT_SOURCE_OBJECT, NULL))
+        return error_wrong_call(err, "-source-object takes one result");
     if (build == vtune_hotspots)
         build = paths->count == 2                           ? vtune_difference
                 : vtune_value(call, VT_SOURCE_OBJECT, NULL) ? vtune_source

@@ -77,6 +77,8 @@ static bool sort_by_options(struct sheet *sheet, const struct vtune_call *call, 
     return true;
 }
 
+#define CUMULATIVE "Cumulative Percent"
+
 // By the first amount, of which rows must be parts.
 static void cut_at_threshold(struct sheet *sheet, double percent)
 {
@@ -88,7 +90,7 @@ static void cut_at_threshold(struct sheet *sheet, double percent)
     int64_t whole = 0, sum = 0;
     vec_each (row, &table->rows)
         whole += table->cells.at[row->first_cell + amount].number;
-    sheet_add_column(sheet, "Cumulative Percent", SHEET_PERCENT);
+    sheet_add_column(sheet, CUMULATIVE, SHEET_PERCENT);
     for (; kept < table->rows.count && 100.0 * (double)sum < percent * (double)whole; kept++) {
         size_t old = table->rows.at[kept].first_cell;
         table->rows.at[kept].first_cell = table->cells.count;
@@ -104,8 +106,9 @@ static bool choose_columns(struct sheet *sheet, const struct vtune_call *call, s
     SCOPED(drop_vec) text_vec names = {0};
     vtune_list(call, VT_COLUMN, &sheet->texts, &names);
     for (size_t i = 0; names.count && i < sheet->types.count; i++)
-        sheet->table.columns.at[i].internal =
-            sheet->types.at[i] != SHEET_GROUP && sheet->types.at[i] != SHEET_NUMBER;
+        sheet->table.columns.at[i].internal = sheet->types.at[i] != SHEET_GROUP &&
+                                              sheet->types.at[i] != SHEET_NUMBER &&
+                                              strcmp(sheet->table.columns.at[i].name, CUMULATIVE) != 0;
     vec_each (name, &names) {
         bool is_found = false;
         vec_each (column, &sheet->table.columns) {

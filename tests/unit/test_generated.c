@@ -19,6 +19,8 @@ TEST(the_names_of_numba)
         "__main__", "kernel", false);
     expect_numba("_ZN7cpython3pkg3mod1fB3v12B4abcdEd", "pkg.mod", "f", true);
     expect_numba("_ZN3mod4make12_3clocals_3e4stepB2v2B4abcdEd", "mod", "make.<locals>.step", false);
+    expect_numba("_ZN3mod15gr_c3_b6_c3_9feB2v2B4abcdEd", "mod", "größe", false);
+    expect_numba("_ZN3mod12to_be_add_c3B2v2B4abcdEd", "mod", "to_be_add_c3", false);
     const char *const others[] = {"_ZN2at6native3addB5cxx11Ev", "_ZN3mod99shortB2v1", "_ZN1fB2v1", "_ZN",
                                   "main"};
     for (size_t i = 0; i < sizeof others / sizeof *others; i++)
