@@ -91,7 +91,7 @@ endforeach()
 sources_of(core_sources base/*.c unwind/rule.c unwind/cfi.c unwind/decode_${arch}.c symbols/*.c record/*.c
                         ranges/*.c waits/*.c pools/*.c memory/*.c store/*.c query/*.c report/*.c export/*.c
                         jit/*.c instructions/arithmetic.c instructions/instruction_${arch}.c diff/*.c vtune/*.c
-                        sql/*.c viewer/*.c serve/*.c attach/*.c)
+                        merge/*.c sql/*.c viewer/*.c serve/*.c attach/*.c)
 # The viewer's page is inside the executable, so that there is nothing to find and no file to serve.
 file(GLOB page_files CONFIGURE_DEPENDS viewer/*.html viewer/*.css viewer/*.js)
 foreach(path ${page_files})
@@ -143,7 +143,7 @@ endfunction()
 if(NOT PLAIT_SANITIZE)
     add_extension(plait-annotate ${Python_EXECUTABLE})
     file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/python/plait)
-    foreach(name __init__.py __main__.py _arguments.py _magic.py _recording.py _result.py cuda nvtx)
+    foreach(name __init__.py __main__.py _arguments.py _magic.py _recording.py _result.py cuda dask.py nvtx)
         file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/plait/${name} ${PROJECT_BINARY_DIR}/python/plait/${name} SYMBOLIC)
     endforeach()
 endif()

@@ -12,7 +12,19 @@ from pathlib import Path
 import pytest
 from support.plait import PLAIT, ROOT, Recording, plait
 
-COMMANDS = ["record", "report", "view", "diff", "control", "export", "query", "dump", "top", "doctor"]
+COMMANDS = [
+    "record",
+    "report",
+    "view",
+    "diff",
+    "control",
+    "export",
+    "query",
+    "dump",
+    "top",
+    "merge",
+    "doctor",
+]
 ON_PATH = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
 
 

@@ -35,6 +35,7 @@ VIEWS = [
     ["top-down"],
     ["bottom-up"],
     ["stacks"],
+    ["ranks"],
     ["timeline"],
     ["timeline", "--group-by", "function"],
 ]

@@ -54,6 +54,8 @@ class Form {
       ...draft,
       name: null,
       frames: null,
+      remote: null,
+      host: draft.remote ? draft.host : null,
       inject: draft.analysis.includes("memory") ? "yes" : draft.inject,
       "memory-interval": draft.analysis.includes("memory") ? draft["memory-interval"] : null,
     };
@@ -79,7 +81,7 @@ class Form {
       placeholder,
       spellcheck: "false",
       autocomplete: "off",
-      required: key === "command",
+      required: key === "command" || key === "host",
       oninput: () => this.change({ [key]: input.value }),
     });
     return el("label", `field ${key}`, el("span", {}, label), input);
@@ -151,14 +153,22 @@ class Form {
 
   target() {
     this.drawWay();
-    return draft.attach
-      ? [new ProcessList(draft.pid ?? "", (pid) => this.change({ pid })).element, this.way]
-      : el(
+    if (draft.attach) return [new ProcessList(draft.pid ?? "", (pid) => this.change({ pid })).element, this.way];
+    return [
+      el(
+        "div",
+        "fields",
+        this.field("Command", "command", "python train.py --epochs 3"),
+        this.field("Working directory", "folder", draft.remote ? "Your home there" : this.site.folder),
+      ),
+      Boolean(draft.remote) &&
+        el(
           "div",
           "fields",
-          this.field("Command", "command", "python train.py --epochs 3"),
-          this.field("Working directory", "folder", this.site.folder),
-        );
+          this.field("Host", "host", "user@host"),
+          this.field("plait there", "remote-plait", "plait"),
+        ),
+    ];
   }
 
   draw() {
@@ -166,7 +176,8 @@ class Form {
     const load = (/** @type {string} */ name) => {
       const { command, folder, attach, pid } = draft;
       const saved = all.find((its) => its.name === name);
-      draft = { command, folder, attach: saved?.command ? "" : attach, ...saved, pid, name };
+      const kept = saved?.command ? {} : { attach, remote: draft.remote, host: draft.host };
+      draft = { command, folder, ...kept, ...saved, pid, name };
       this.draw();
     };
     const remove = () => {
@@ -198,11 +209,13 @@ class Form {
           "Target",
           [
             ["", "Run a command"],
+            ["ssh", "Run a command over SSH"],
             ["yes", "Attach to a running process"],
           ],
-          draft.attach ?? "",
-          (attach) => {
-            draft.attach = attach;
+          draft.attach || draft.remote || "",
+          (target) => {
+            draft.attach = target === "yes" ? target : "";
+            draft.remote = target === "ssh" ? target : "";
             this.draw();
           },
         ),

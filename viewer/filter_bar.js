@@ -88,6 +88,8 @@ export function filterBar(about, takesMetric) {
   const span = state.span("time", about.elapsed_s);
   const step = span ? (span[1] - span[0]) / 100 : 0;
   return [
+    filterMenu("Rank", "rank", plain(about.ranks)),
+    filterMenu("Host", "host", plain(about.hosts)),
     filterMenu("Process", "pid", [
       ...new Map(about.processes.map(({ pid, name }) => [String(pid), `${name} (${pid})`])),
     ]),

@@ -11,6 +11,7 @@ import { filterBar } from "./filter_bar.js";
 import { flamePane } from "./flame.js";
 import { rangesPane } from "./ranges.js";
 import { sourcePane } from "./source.js";
+import { ranksPane } from "./ranks.js";
 import { stackPane, stackQuestion } from "./stack_pane.js";
 import * as state from "./state.js";
 import { summaryPane } from "./summary.js";
@@ -44,6 +45,12 @@ const TABS = {
   gil: { title: "GIL", make: gilPane, uses: TABLE, applies: (about) => about.has_waits },
   memory: { title: "Memory", make: memoryPane, uses: TABLE, applies: (about) => about.has_memory },
   ranges: { title: "Ranges", make: rangesPane, uses: TABLE, applies: (about) => about.range_count > 0 },
+  ranks: {
+    title: "Ranks",
+    make: ranksPane,
+    uses: TABLE,
+    applies: (about) => about.ranks.length > 1 || about.hosts.length > 1,
+  },
   vectors: { title: "Vectors", make: vectorsPane, uses: TABLE },
   compare: {
     title: "Compare",

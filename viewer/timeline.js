@@ -126,7 +126,7 @@ export class Timeline {
       filter,
       time: state.spanText(from, to),
       bin: `${Math.ceil(((to - from) / bins) * 1e6)}us`,
-      "group-by": isByProcess ? "pid" : null,
+      "group-by": isByProcess ? "pid,host" : null,
       limit: MOST_POINTS,
       "skip-sums": 1,
     };

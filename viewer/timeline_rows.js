@@ -218,9 +218,10 @@ function curveRow(name, kind, bins, text) {
  * @param {{heap: Row[], resident: Row[], counters: Row[]}} curves With a `pid` if they are each a process's.
  */
 export function rowsOf(all, { heap, resident, counters }) {
-  /** @type {(pid: number | undefined) => TimelineRow[]} */
-  const curvesOf = (pid) => {
-    const own = (/** @type {Row[]} */ bins) => bins.filter((bin) => bin.pid === pid);
+  const processOf = (/** @type {Row} */ { pid, host }) => (pid === undefined ? undefined : `${pid} ${host}`);
+  /** @type {(process: string | undefined) => TimelineRow[]} */
+  const curvesOf = (process) => {
+    const own = (/** @type {Row[]} */ bins) => bins.filter((bin) => processOf(bin) === process);
     const names = [...new Set(own(counters).map((bin) => bin.counter))];
     return [
       ...(own(heap).length ? [curveRow("Heap", "heap", own(heap), format.size)] : []),
@@ -235,14 +236,17 @@ export function rowsOf(all, { heap, resident, counters }) {
       ),
     ];
   };
-  const pids = [...new Set(all.tracks.map((track) => track.pid))];
+  const processes = [...new Set(all.tracks.map(processOf))];
+  const hasHosts = all.tracks.some(({ host }) => host !== all.tracks[0].host);
   return [
-    ...pids.flatMap((pid) => {
-      const tracks = all.tracks.filter((track) => track.pid === pid);
-      const heading = pids.length > 1 ? [{ name: tracks[0].process, note: `pid ${pid}`, height: 22 }] : [];
-      return [...heading, ...tracks.map((track) => threadRow(all, track)), ...curvesOf(pid)];
+    ...processes.flatMap((process) => {
+      const tracks = all.tracks.filter((track) => processOf(track) === process);
+      const { process: name, pid, rank, host } = tracks[0];
+      const title = `${rank === null ? name : `rank ${rank}`}${hasHosts ? ` on ${host}` : ""}`;
+      const heading = processes.length > 1 ? [{ name: title, note: `pid ${pid}`, height: 22 }] : [];
+      return [...heading, ...tracks.map((track) => threadRow(all, track)), ...curvesOf(process)];
     }),
-    ...(pids.length > 1 && curvesOf(undefined).length ? [{ name: "All processes", note: "", height: 22 }] : []),
+    ...(processes.length > 1 && curvesOf(undefined).length ? [{ name: "All processes", note: "", height: 22 }] : []),
     ...curvesOf(undefined),
   ];
 }

@@ -38,6 +38,7 @@ export function groupMenu(about) {
     ["thread,function", "Thread, function"],
   ];
   if (about.processes.length > 1) choices.push(["pid,function", "Process, function"]);
+  if (about.ranks.length > 1) choices.push(["rank,function", "Rank, function"]);
   if (about.range_count) choices.push(["range,function", "Range, function"]);
   return (
     !exported &&

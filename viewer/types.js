@@ -10,6 +10,7 @@
  * @property {number} left_out
  * @property {Row[]} rows
  * @property {Row[]} [instances]
+ * @property {Row[]} [ranges]
  * @property {{code: string, message: string}[]} warnings
  */
 
@@ -26,6 +27,8 @@
  * @property {boolean} has_waits
  * @property {boolean} has_memory
  * @property {boolean} complete
+ * @property {string[]} ranks
+ * @property {string[]} hosts
  * @property {string[]} threads
  * @property {string[]} modules
  * @property {string[]} ranges
@@ -59,6 +62,8 @@
  * @property {number} tid
  * @property {string} thread
  * @property {string} process
+ * @property {string} host
+ * @property {number | null} rank
  * @property {number} start_s
  * @property {number} end_s
  * @property {Record<string, number[]>} states Percentages of each bin.

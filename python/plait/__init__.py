@@ -32,7 +32,7 @@ def __getattr__(name: str) -> object:
         from plait._result import load
 
         return load
-    if name in ("cuda", "nvtx"):
+    if name in ("cuda", "dask", "nvtx"):
         from importlib import import_module
 
         return import_module(f"plait.{name}")

@@ -40,6 +40,10 @@ class Recording:
         self._recorder: subprocess.Popen[bytes] | None = None
         self._pid = 0
 
+    @property
+    def is_under_way(self) -> bool:
+        return self._recorder is not None
+
     def __enter__(self) -> Recording:
         if self._recorder:
             raise RuntimeError("plait: this recording is under way already")

@@ -51,7 +51,8 @@ struct command {
 };
 
 extern const struct command record_command, report_command, view_command, export_command, query_command,
-    diff_command, control_command, dump_command, top_command, doctor_command, completion_command, man_command;
+    diff_command, merge_command, control_command, dump_command, top_command, doctor_command,
+    completion_command, man_command;
 extern const struct command *const commands[]; // ends in NULL
 
 // VTune's spelling. `arguments` ends in NULL. Returns the exit status.

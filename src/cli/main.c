@@ -3,10 +3,13 @@
 #include "cli/command.h"
 #include "record/recorder.h"
 
-const struct command *const commands[] = {
-    &record_command,     &report_command, &view_command, &diff_command,    &export_command,
-    &query_command,      &dump_command,   &top_command,  &control_command, &doctor_command,
-    &completion_command, &man_command,    NULL};
+const struct command *const commands[] = {&record_command,  &report_command,
+                                          &view_command,    &diff_command,
+                                          &export_command,  &query_command,
+                                          &dump_command,    &top_command,
+                                          &control_command, &merge_command,
+                                          &doctor_command,  &completion_command,
+                                          &man_command,     NULL};
 enum { COMMAND_COUNT = COUNT_OF(commands) - 1 };
 
 static void print_overview(FILE *out)

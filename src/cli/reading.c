@@ -135,6 +135,25 @@ bool reading_find(const char *path, char **out, struct error *err)
                      "there is no .plait file in this directory; name one, or make one with `plait record`");
 }
 
+static int is_result(const struct dirent *entry)
+{
+    return text_ends_with(entry->d_name, ".plait");
+}
+
+void reading_list(const char *path, struct interner *texts, text_vec *out)
+{
+    SCOPED(drop_memory) struct dirent **entries = NULL;
+    int count = scandir(path, &entries, is_result, versionsort);
+    for (int i = 0; i < count; i++) {
+        SCOPED(drop_memory)
+        char *whole = alloc_printf("%s%s%s", path, text_ends_with(path, "/") ? "" : "/", entries[i]->d_name);
+        vec_push(out, intern_text(texts, whole));
+        free(entries[i]);
+    }
+    if (count <= 0)
+        vec_push(out, intern_text(texts, path));
+}
+
 bool reading_open(struct reading *reading, const char *path, struct error *err)
 {
     SCOPED(drop_memory) char *found = NULL;

@@ -40,6 +40,8 @@ MUST_USE bool reading_parse(struct reading *reading, const struct call *call, st
 // Sets `*out`, which the caller frees, to `path`; for a folder, to the newest result in it; for NULL, to the
 // newest here.
 MUST_USE bool reading_find(const char *path, char **out, struct error *err);
+// Appends the results in a folder, or else `path` itself.
+void reading_list(const char *path, struct interner *texts, text_vec *out);
 // Opens a result, or with NULL the newest here, and selects from it.
 MUST_USE bool reading_open(struct reading *reading, const char *path, struct error *err);
 // For formats that have no place for them.

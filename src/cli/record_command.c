@@ -10,8 +10,10 @@
 #include "base/units.h"
 #include "cli/destination.h"
 #include "cli/reading.h"
+#include "cli/remote.h"
 #include "cli/target.h"
 #include "launch/program.h"
+#include "launch/rank.h"
 #include "record/output.h"
 #include "record/recorder.h"
 #include "record/relay.h"
@@ -43,6 +45,8 @@ enum {
     EXCLUDE_PROGRAM,
     DATA_LIMIT,
     KEEP_LAST,
+    SSH,
+    REMOTE_PLAIT,
     INJECT,
     FROM_INSIDE
 };
@@ -83,6 +87,9 @@ static const struct option options[] = {
     {"--wait-children", NULL, NULL, "Go on until the last child ends", WAIT_CHILDREN},
     {"--search-dir", NULL, "DIR", "Also look there for debug files and sources; repeatable", SEARCH_DIR},
     {"--no-source", NULL, NULL, "Keep source text out of the result", NO_SOURCE},
+    {"--ssh", NULL, "HOST", "Record on that host, or in HOST:FOLDER, and fetch the result", SSH},
+    {"--remote-plait", NULL, "PATH", "With --ssh: plait there, if it is not in that host's PATH",
+     REMOTE_PLAIT},
     {"--quiet", "-q", NULL, "Print no summary afterwards", QUIET},
     {0},
 };
@@ -165,6 +172,8 @@ static bool apply(struct record_options *chosen, int id, const char *value, stru
     case FROM_INSIDE:
         chosen->way = id == INJECT ? ATTACH_INJECT : ATTACH_FROM_INSIDE;
         return true;
+    case REMOTE_PLAIT:
+        return error_wrong_call(err, "--remote-plait needs --ssh");
     case OPTION_PID:
     case OPTION_PROCESS:
         return true;
@@ -254,10 +263,14 @@ static void print_summary(const char *path)
     SCOPED(drop_vec) buffer out = {0};
     struct report report = {.view = &views[0], .selection = &reading.selection, .limit = LIMIT_DEFAULT};
     destination_fit(STDERR_FILENO, &report);
-    buffer_add_text(&out, "\nplait: wrote ");
+    bool is_in_job = launch_is_one_of_many(environ); // whose ranks share a terminal
+    buffer_add_text(&out, is_in_job ? "plait: wrote " : "\nplait: wrote ");
     text_add_printable(&out, path);
-    buffer_add_text(&out, "\n\n");
-    if (!reading_open(&reading, path, &err) || !report_write(report, &formats[0], &out, &err)) {
+    buffer_add_text(&out, !is_in_job             ? "\n\n"
+                          : launch_rank(environ) ? "\n"
+                                                 : "; `plait merge` joins the ranks' results\n");
+    if (!is_in_job &&
+        (!reading_open(&reading, path, &err) || !report_write(report, &formats[0], &out, &err))) {
         text_add_printable(&out, err.message);
         buffer_add_text(&out, "\n");
     }
@@ -289,9 +302,40 @@ static bool attach(struct record_options *chosen, const struct call *call, struc
     return attachment_record(chosen, NULL, err);
 }
 
+// The other host checks the options, since paths and pids are its own.
+static int record_by_ssh(const struct call *call, struct error *err)
+{
+    struct remote remote = {.executable = "plait", .command = &call->operands};
+    struct record_options local = {0};
+    vec_each (given, &call->options) {
+        int id = given->option->id;
+        if (id == SSH || id == REMOTE_PLAIT) {
+            *(id == SSH ? &remote.target : &remote.executable) = given->value;
+        } else if (id != OUTPUT && id != FORCE && id != QUIET) {
+            vec_push(&remote.options, given->option->name);
+            if (given->option->value)
+                vec_push(&remote.options, given->value);
+        } else if (!apply(&local, id, given->value, err)) {
+            break;
+        }
+    }
+    SCOPED(drop_memory) char *name = output_name_after(&call->operands);
+    local.name = *name == '-' ? "python" : name;
+    local.on_written = local.quiet ? NULL : print_summary;
+    struct record_outcome outcome = {.failure_status = RECORD_FAILED};
+    bool recorded = !*err->message && remote_record(&remote, &local, &outcome, err);
+    vec_fini(&remote.options);
+    if (recorded)
+        relay_exit_like(outcome.wait_status);
+    return outcome.failure_status;
+}
+
 int record_command_run(const struct call *call, const struct record_manner *manner, struct error *err)
 {
     alloc_set_failure_status(RECORD_FAILED);
+    vec_each (given, &call->options)
+        if (given->option->id == SSH)
+            return record_by_ssh(call, err);
     SCOPED(options_fini) struct record_options chosen = {0};
     bool valid = true;
     chosen.records_waits = true;
@@ -344,6 +388,7 @@ const struct command record_command = {
                 "  plait record -m pytest tests/\n"
                 "  plait record -a all serve.py\n"
                 "  plait record --process gunicorn --duration 30s\n"
+                "  plait record --ssh gpu7:runs/a train.py\n"
                 "  plait record --pid 4242 --inject -a all\n"
                 "  plait record --capture-range step --capture-skip 10 --capture-count 5 train.py\n"
                 "  plait record --range-function shop.views:checkout --duration 1m -m shop\n"

@@ -6,6 +6,10 @@
 #include "cli/destination.h"
 #include "cli/reading.h"
 #include "cli/record_command.h"
+#include "cli/scratch.h"
+#include "launch/rank.h"
+#include "merge/merge.h"
+#include "record/output.h"
 #include "record/recorder.h"
 #include "vtune/folders.h"
 #include "vtune/reports.h"
@@ -50,7 +54,9 @@ static bool move_to_working_dir(const struct vtune_call *call, struct interner *
 static int record_into(const char *folder, const struct vtune_call *call, struct interner *texts,
                        text_vec *words, struct error *err)
 {
-    SCOPED(drop_memory) char *output = alloc_printf("--output=%s/%s.plait", folder, text_file_name(folder));
+    SCOPED(drop_memory)
+    char *output = alloc_printf("--output=%s/%s%s.plait", folder, text_file_name(folder),
+                                launch_is_one_of_many(environ) ? "-rank{rank}" : "");
     SCOPED(call_fini) struct call own = {0};
     vec_push(words, output);
     vec_push(words, "--");
@@ -62,7 +68,8 @@ static int record_into(const char *folder, const struct vtune_call *call, struct
     SCOPED(drop_vec) buffer shown = {0};
     buffer_add_shell_word(&shown, folder);
     vtune_say(call, "collecting. To stop, press Ctrl-C or run: plait -r %s -command stop", shown.at);
-    bool has_summary = vtune_value(call, VT_SUMMARY, "on") && !vtune_value(call, VT_QUIET, NULL);
+    bool has_summary = vtune_value(call, VT_SUMMARY, "on") && !vtune_value(call, VT_QUIET, NULL) &&
+                       launch_rank(environ) <= 0;
     summary.call = call;
     summary.fd = has_summary ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
     struct record_manner manner = {has_summary ? print_summary : NULL,
@@ -96,6 +103,7 @@ struct results {
     text_vec paths;
     struct interner texts;
     buffer defaults;
+    VEC(char *) merged;
 };
 
 static void results_fini(struct results *results)
@@ -103,9 +111,33 @@ static void results_fini(struct results *results)
     vec_fini(&results->paths);
     interner_fini(&results->texts);
     vec_fini(&results->defaults);
+    vec_each (path, &results->merged)
+        drop_scratch(path);
+    vec_fini(&results->merged);
 }
 
 // The call gains the defaults of the first.
+// A report is of all the ranks in a directory together, and a command goes to each.
+static bool add_folder(const struct vtune_call *call, const char *folder, struct results *out,
+                       struct error *err)
+{
+    SCOPED(drop_vec) text_vec paths = {0};
+    reading_list(folder, &out->texts, &paths);
+    if (paths.count == 1 || call->action.option->id == VT_COMMAND) {
+        vec_each (path, &paths)
+            vec_push(&out->paths, *path);
+        return true;
+    }
+    char *merged;
+    SCOPED(output_fini) struct output output = {0};
+    if (!scratch_make(&merged, err))
+        return false;
+    vec_push(&out->merged, merged);
+    vec_push(&out->paths, merged);
+    return output_create_beside(merged, false, &output, err) && merge(&paths, NULL, output.unclaimed, err) &&
+           output_claim(&output, err);
+}
+
 static bool find_results(struct vtune_call *call, struct results *out, struct error *err)
 {
     SCOPED(drop_vec) text_vec patterns = {0};
@@ -116,11 +148,10 @@ static bool find_results(struct vtune_call *call, struct results *out, struct er
         return error_wrong_call(err, "-%s takes its result as -r DIR, so '%s' is one word too many",
                                 call->action.option->name, call->operands.at[0]);
     for (size_t i = 0; i < MAX(patterns.count, 1); i++) {
-        SCOPED(drop_memory) char *folder = NULL, *path = NULL;
+        SCOPED(drop_memory) char *folder = NULL;
         if (!vtune_folder_find(call, patterns.count ? patterns.at[i] : NULL, &folder, err) ||
-            !reading_find(folder, &path, err))
+            !add_folder(call, folder, out, err))
             return false;
-        vec_push(&out->paths, intern_text(&out->texts, path));
         if (i == 0)
             vtune_folder_load_defaults(folder, &out->defaults, call);
     }
@@ -225,7 +256,13 @@ int vtune_run(char **arguments, struct error *err)
     SCOPED(results_fini) struct results results = {0};
     if (!find_results(&call, &results, err))
         return command_failure(err);
-    if (action == VT_COMMAND)
-        return command(&call, results.paths.at[0], err);
+    if (action == VT_COMMAND) {
+        int status = EXIT_SUCCESS;
+        vec_each (path, &results.paths) {
+            int its_status = command(&call, *path, err);
+            status = MAX(status, its_status);
+        }
+        return status;
+    }
     return report(&call, &results.paths, err) ? EXIT_SUCCESS : command_failure(err);
 }

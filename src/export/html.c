@@ -83,7 +83,7 @@ static bool add_sources(struct gathering *gathering, const char *metric, struct 
 static bool add_answers(struct gathering *gathering, struct error *err)
 {
     static const char *const tables[] = {"about", "summary", "utilization", "threads", "waits",
-                                         "gil",   "memory",  "ranges",      "vectors"};
+                                         "gil",   "memory",  "ranges",      "vectors", "ranks"};
     const struct selection *selection = gathering->selection;
     const struct totals *totals = &selection->totals;
     const char *metric = metric_names[selection->query->metric],

@@ -66,9 +66,9 @@ static struct track process_track(struct tracer *tracer, int64_t thread)
 {
     const struct profile *profile = tracer->selection->profile;
     const struct profile_process *process = &profile->processes.at[profile->threads.at[thread].process];
-    return find_track(tracer, (struct track_key){.kind = TRACK_PROCESS, .owner = process->pid},
-                      (struct track){.kind = TRACK_PROCESS, .pid = process->pid, .name = process->name})
-        ->track;
+    struct track_key key = {.kind = TRACK_PROCESS, .owner = process->unique_pid};
+    struct track track = {.kind = TRACK_PROCESS, .pid = process->unique_pid, .name = process->name};
+    return find_track(tracer, key, track)->track;
 }
 
 static struct track_state *lane_of(struct tracer *tracer, struct track_key key, uint32_t row)

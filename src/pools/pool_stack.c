@@ -18,9 +18,27 @@ const struct library *pool_stack_owner(const struct native_stack *stack)
     return NULL;
 }
 
+// MPI polls through plug-ins and other libraries. Its copying of messages, which libc does, is work.
+static bool waits_for_mpi(const struct native_stack *stack)
+{
+    const struct native_frame *callee = NULL;
+    bool has_left_libc = false;
+    vec_each (frame, &stack->frames) {
+        if (frame->in_eval_loop)
+            break;
+        callee = is_libc(frame) && !has_left_libc ? frame : callee;
+        has_left_libc |= callee && !is_libc(frame);
+        if (frame->library && frame->library->pool.kind == POOL_MPI && frame->activity == POOL_SPINS)
+            return !callee || callee->activity != POOL_WORKS;
+    }
+    return false;
+}
+
 // A pool's time is its own code's, and that of the few functions of libc by which it waits and wakes.
 const char *pool_stack_leaf(const struct native_stack *stack)
 {
+    if (waits_for_mpi(stack))
+        return MARKER_MPI_WAIT;
     const struct native_frame *callee = NULL;
     vec_each (frame, &stack->frames) {
         if (pool_stack_is_pool(frame)) {

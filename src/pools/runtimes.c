@@ -13,6 +13,8 @@ static const struct {
     {"libgomp[.-]*", POOL_OPENMP},       {"libomp[.-]*", POOL_OPENMP}, {"libiomp5[.-]*", POOL_OPENMP},
     {"libtbb[.-]*", POOL_TBB},           {"lib*openblas*", POOL_BLAS}, {"libblis*", POOL_BLAS},
     {"workqueue.cpython-*", POOL_NUMBA}, {"libc[.-]*", POOL_LIBC},     {"libpthread[.-]*", POOL_LIBC},
+    {"libmpi[._-]*", POOL_MPI},          {"libmpich[.-]*", POOL_MPI},  {"libopen-pal[.-]*", POOL_MPI},
+    {"libucp[.-]*", POOL_MPI},
 };
 
 // The first that matches counts.
@@ -29,7 +31,10 @@ static const struct {
     {"inner_thread*", POOL_BLAS, POOL_SPINS},       {"bli_thrcomm_barrier*", POOL_BLAS, POOL_SPINS},
     {"exec_blas*", POOL_BLAS, POOL_MANAGES},        {"blas_memory_*", POOL_BLAS, POOL_MANAGES},
     {"sched_yield", POOL_LIBC, POOL_SPINS},         {"syscall", POOL_LIBC, POOL_MANAGES},
-    {"pthread_*", POOL_LIBC, POOL_MANAGES},
+    {"pthread_*", POOL_LIBC, POOL_MANAGES},         {"*poll*", POOL_LIBC, POOL_MANAGES},
+    {"*clock_gettime*", POOL_LIBC, POOL_MANAGES},   {"*[Pp]rogress*", POOL_MPI, POOL_SPINS},
+    {"*_[Ww]ait*", POOL_MPI, POOL_SPINS},           {"*MPI_Barrier", POOL_MPI, POOL_SPINS},
+    {"*MPI_Probe", POOL_MPI, POOL_SPINS},
 };
 
 static void note_function(void *context, const char *name, const Elf64_Sym *symbol)

@@ -10,8 +10,9 @@ enum pool_kind {
     POOL_TBB,
     POOL_BLAS,
     POOL_NUMBA,
-    POOL_LIBC
-}; // libc is what they all call
+    POOL_LIBC, // which they all call
+    POOL_MPI,  // no pool, but it spins too
+};
 enum pool_activity { POOL_WORKS, POOL_SPINS, POOL_MANAGES };
 
 struct pool_function {

@@ -34,6 +34,8 @@ bool findings_matter(const struct selection *selection, int64_t time_ns, int par
 const char *findings_command_about(const struct selection *selection, const char *function);
 
 void findings_add_scalar_loop(struct selection *selection, struct table *out);
+// A rank that lags, and MPI's busy waiting.
+MUST_USE bool findings_add_ranks(struct selection *selection, struct table *out, struct error *err);
 
 // These need waits. Diagnoses from the places where threads waited, and those places.
 MUST_USE bool findings_add_waits(struct selection *selection, struct table *out, struct error *err);

@@ -141,7 +141,7 @@ static bool add_serial_phase(struct selection *selection, const struct utilizati
 static void add_spinning(const struct selection *selection, struct table *out)
 {
     const struct totals *totals = &selection->totals;
-    int64_t wasted_ns = totals->spin_ns + totals->overhead_ns;
+    int64_t wasted_ns = totals->spin_ns - totals->mpi_wait_ns + totals->overhead_ns;
     if (wasted_ns >= totals->cpu_ns / 5 && findings_matter(selection, wasted_ns, 4))
         findings_add(
             out,

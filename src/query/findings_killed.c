@@ -22,18 +22,25 @@ struct inquest {
     VEC(struct holding) holdings;
 };
 
-// Of the programs that had this pid, the last that began by then.
-static void note_kill(void *context, const struct event *kill)
+// Of the programs that had this pid on that host, the last that began by then.
+static void note_death(struct inquest *inquest, const char *host, int64_t pid, int64_t time_ns)
 {
-    struct inquest *inquest = context;
     const struct profile *profile = inquest->selection->profile;
     for (size_t id = profile->processes.count; id-- > 1;) {
         const struct profile_process *process = &profile->processes.at[id];
-        if (process->pid == kill->value && process->start_ns <= kill->time_ns) {
+        if (process->pid == pid && process->host == host && process->start_ns <= time_ns) {
             inquest->kills += inquest->was_killed[id] = process->end_ns <= inquest->selection->to_ns;
             return;
         }
     }
+}
+
+static void note_kill(void *context, const struct event *kill)
+{
+    struct inquest *inquest = context;
+    const struct profile *profile = inquest->selection->profile;
+    note_death(inquest, profile->processes.at[profile->threads.at[kill->thread].process].host, kill->value,
+               kill->time_ns);
 }
 
 static void add_blocks(void *context, const struct event *birth, const struct heap_sums *sums)
@@ -69,7 +76,8 @@ static void add_finding(const struct inquest *inquest, uint32_t process, struct 
     if (!worst)
         return;
     int pid = (int)profile->processes.at[process].pid;
-    bool is_first = pid == profile->processes.at[1].pid;
+    bool is_first =
+        profile->processes.at[process].unique_pid == profile->processes.at[profile->main_process].unique_pid;
     findings_add(
         out, (struct finding){
                  .section = "diagnoses",
@@ -107,8 +115,8 @@ bool findings_add_killed(struct selection *selection, struct table *out, struct 
     if (selection->born_from_ns || count < 2) // older blocks would be missing
         return true;
     if (profile->signal == SIGKILL)
-        note_kill(&inquest,
-                  &(struct event){.time_ns = profile->elapsed_ns, .value = profile->processes.at[1].pid});
+        note_death(&inquest, profile->processes.at[profile->main_process].host,
+                   profile->processes.at[profile->main_process].pid, profile->elapsed_ns);
     if (!profile_scan(profile, EVENT_CHILD_KILLED, 0, INT64_MAX, note_kill, &inquest, err) ||
         (inquest.kills && !heap_scan(selection, add_blocks, &inquest, err)))
         return false;

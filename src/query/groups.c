@@ -24,6 +24,8 @@ static void class_threads(struct groups *groups)
         for (enum key key = KEY_THREAD; key < KEY_RANGE; key++)
             if (groups->keys & 1U << key)
                 values[key] = filter_thread_key(groups->profile, thread, key);
+        if (groups->keys & (1U << KEY_PID | 1U << KEY_TID)) // each host has its own
+            values[KEY_HOST] = filter_thread_key(groups->profile, thread, KEY_HOST);
         uint32_t first = 0;
         if (thread && filter_keeps_thread(groups->filter->query, groups->profile, thread)) {
             uint32_t *slot = vec_slot(&first_threads, intern(&classes, values, sizeof values, NULL));

@@ -190,17 +190,21 @@ struct summing {
     bool *has_events;    // by thread
 };
 
-enum { UNWIND_FAILED = 1, SPINS = 2, MANAGES = 4, INHERITED = 7, ARITHMETIC_SHIFT = 3 };
+enum { UNWIND_FAILED = 1, SPINS = 2, MANAGES = 4, WAITS_FOR_MPI = 8, INHERITED = 15, ARITHMETIC_SHIFT = 4 };
 
 static unsigned traits_of(const struct selection *selection, const struct event *event)
 {
-    return (unsigned)
-        selection->stack_traits.at[frames_stored_stack(&selection->expander, (uint32_t)event->stack)];
+    return selection->stack_traits.at[frames_stored_stack(&selection->expander, (uint32_t)event->stack)];
 }
 
 bool selection_is_effective(const struct selection *selection, const struct event *event)
 {
     return !(traits_of(selection, event) & (SPINS | MANAGES));
+}
+
+bool selection_waits_for_mpi(const struct selection *selection, const struct event *event)
+{
+    return traits_of(selection, event) & WAITS_FOR_MPI;
 }
 
 int64_t selection_recorded_ns(const struct selection *selection, int64_t from_ns, int64_t to_ns)
@@ -221,6 +225,7 @@ static void add_to_bucket(void *context, const struct event *event, enum event_k
     unsigned traits = kind == EVENT_WAIT ? 0 : traits_of(selection, event);
     selection->totals.unwind_failed_ns += traits & UNWIND_FAILED ? event->value : 0;
     selection->totals.spin_ns += traits & SPINS ? event->value : 0;
+    selection->totals.mpi_wait_ns += traits & WAITS_FOR_MPI ? event->value : 0;
     selection->totals.overhead_ns += traits & MANAGES ? event->value : 0;
     if (!(selection_kinds_of_metric(selection) & 1U << kind))
         return;
@@ -318,7 +323,7 @@ static void count_threads(struct selection *selection, const bool *has_events)
     SCOPED(idmap_fini) struct idmap pids = {0}, tids = {0};
     for (size_t i = 0; i < profile->threads.count; i++) {
         const struct profile_thread *thread = &profile->threads.at[i];
-        uint64_t pid = (uint64_t)profile->processes.at[thread->process].pid;
+        uint64_t pid = (uint64_t)profile->processes.at[thread->process].unique_pid;
         bool alive = groups_have_thread(&selection->groups, (int64_t)i) &&
                      thread->start_ns < selection->to_ns && thread->end_ns >= selection->from_ns;
         if (thread->tid && (has_events[i] || (alive && !needs_events))) {
@@ -334,15 +339,17 @@ static void find_stack_traits(struct selection *selection)
 {
     struct profile *profile = selection->profile;
     uint32_t spin = profile_marker(profile, MARKER_SPIN), overhead = profile_marker(profile, MARKER_OVERHEAD);
-    char *traits = vec_slot(&selection->stack_traits, profile->stacks.count) - profile->stacks.count;
+    uint32_t mpi_wait = profile_marker(profile, MARKER_MPI_WAIT);
+    uint8_t *traits = vec_slot(&selection->stack_traits, profile->stacks.count) - profile->stacks.count;
     for (size_t i = 1; i < profile->stacks.count; i++) {
         const struct profile_location *location = &profile->locations.at[profile->stacks.at[i].location];
         uint32_t function = location->frame_count ? profile->frames.at[location->first_frame].function : 0;
         bool is_gap =
             function == selection->expander.unwind_failed || function == selection->expander.native_cut;
-        traits[i] = (char)((traits[profile->stacks.at[i].parent] & INHERITED) |
-                           location->arithmetic << ARITHMETIC_SHIFT | is_gap * UNWIND_FAILED |
-                           (function == spin) * SPINS | (function == overhead) * MANAGES);
+        traits[i] = (uint8_t)((traits[profile->stacks.at[i].parent] & INHERITED) |
+                              location->arithmetic << ARITHMETIC_SHIFT | is_gap * UNWIND_FAILED |
+                              (function == mpi_wait) * (SPINS | WAITS_FOR_MPI) | (function == spin) * SPINS |
+                              (function == overhead) * MANAGES);
     }
 }
 

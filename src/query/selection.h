@@ -23,6 +23,7 @@ struct totals {
     int64_t cpu_ns, wait_ns, samples;
     int64_t value, idle_ns; // of the metric
     int64_t spin_ns, overhead_ns;
+    int64_t mpi_wait_ns; // a part of the spinning
     int64_t unsampled_ns, unwind_failed_ns, paused_ns;
     int64_t processes, threads;
     struct heap_sums heap;
@@ -46,7 +47,8 @@ struct selection {
     bool changes_events; // in selection_keeps
     span_set pauses;
     struct range_filter range_filter;
-    VEC(char) stack_verdicts, stack_traits;
+    VEC(char) stack_verdicts;
+    VEC(uint8_t) stack_traits;
     struct purposes purposes;
     struct idmap label_places; // by frame, in the next
     VEC(uint64_t) label_hashes;
@@ -100,7 +102,8 @@ static inline enum column_type selection_value_type(const struct selection *sele
     return metric_is_bytes(selection->query->metric) ? COLUMN_BYTES : COLUMN_SECONDS;
 }
 
-// False for a pool's spinning and overhead.
+bool selection_waits_for_mpi(const struct selection *selection, const struct event *event);
+// False for spinning and a pool's overhead.
 bool selection_is_effective(const struct selection *selection, const struct event *event);
 // How much of that time, cut to the span, was not in a pause.
 int64_t selection_recorded_ns(const struct selection *selection, int64_t from_ns, int64_t to_ns);

@@ -282,6 +282,8 @@ bool view_summary(struct selection *selection, struct table *out, struct error *
     vec_each (bucket, &selection->buckets)
         count_bucket(&summary, bucket, &mixed);
     add_parts(&summary);
+    if (!selection->query->group_by && !findings_add_ranks(selection, out, err))
+        return false;
     if (selection->profile->has_waits && !selection->query->group_by && !add_threading(selection, out, err))
         return false;
     if (selection->profile->memory_interval && !selection->query->group_by &&

@@ -7,7 +7,7 @@ typedef bool view_builder(struct selection *selection, struct table *out, struct
 
 MUST_USE view_builder view_summary, view_hotspots, view_top_down, view_bottom_up, view_callers, view_stacks,
     view_source, view_timeline, view_ranges, view_events, view_outliers, view_threads, view_waits, view_gil,
-    view_utilization, view_memory, view_vectors;
+    view_utilization, view_memory, view_vectors, view_ranks;
 
 // The timeline, for METRIC_COUNTER.
 MUST_USE view_builder view_counters;

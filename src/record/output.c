@@ -1,5 +1,6 @@
 #include "record/output.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -29,6 +30,27 @@ static char *expand(const char *pattern, const char *host)
         pattern = next + 1;
     }
     return out.at;
+}
+
+// Whether the last number in the path is that one. At most one rank can say so of the same path.
+static bool ends_in_number(const char *path, int32_t number)
+{
+    const char *last = NULL;
+    for (const char *at = path; *at; at++)
+        last = isdigit((unsigned char)*at) && (at == path || !isdigit((unsigned char)at[-1])) ? at : last;
+    return last && strtoll(last, NULL, 10) == number;
+}
+
+// A launcher gives every rank the same command line.
+static char *expand_for_rank(const char *pattern, const char *host)
+{
+    SCOPED(drop_memory) char *path = expand(pattern, host);
+    int32_t rank = launch_rank(environ);
+    if (!launch_is_one_of_many(environ) || strstr(pattern, "{rank}") || strstr(pattern, "{pid}") ||
+        ends_in_number(pattern, rank))
+        return MOVE(path);
+    size_t stem = strlen(path) - (text_ends_with(path, ".plait") ? strlen(".plait") : 0);
+    return alloc_printf("%.*s-rank%d%s", (int)stem, path, rank, path + stem);
 }
 
 static bool create_new(const char *path)
@@ -78,9 +100,11 @@ char *output_free_path(const char *name)
 
 static bool create_numbered(const char *name, struct output *out, struct error *err)
 {
+    SCOPED(drop_memory)
+    char *of_rank = alloc_printf("%.*s-rank%d", LONGEST_STEM - 15, name, launch_rank(environ));
     do { // another recording may take it first
         free(out->path);
-        if (create_new(out->path = output_free_path(name))) {
+        if (create_new(out->path = output_free_path(launch_is_one_of_many(environ) ? of_rank : name))) {
             out->unclaimed = alloc_text(out->path);
             return true;
         }
@@ -88,38 +112,61 @@ static bool create_numbered(const char *name, struct output *out, struct error *
     return error_from_errno(err, "cannot create %s", out->path);
 }
 
+static bool check_replacing(const char *path, bool force, struct error *err)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return error_set(err, "cannot write to %s: it is %s", path,
+                         S_ISDIR(status.st_mode) ? "a directory" : "not a regular file");
+    return force || error_set(err, "%s already exists; --force replaces it", path);
+}
+
+// Hosts that share a folder may have the same pids.
+static bool create_hidden(struct output *out, struct error *err)
+{
+    for (unsigned attempt = 0;; attempt++) {
+        SCOPED(drop_memory)
+        char *hidden = alloc_printf("%.*s.plait-%d-%u", (int)(text_file_name(out->path) - out->path),
+                                    out->path, getpid(), attempt);
+        if (create_new(hidden))
+            return (out->unclaimed = MOVE(hidden)) != NULL;
+        if (errno != EEXIST)
+            return error_from_errno(err, "cannot create %s", out->path);
+    }
+}
+
 static bool create_named(const struct record_options *options, const char *host, struct output *out,
                          struct error *err)
 {
-    out->path = expand(options->output, host);
+    out->path = expand_for_rank(options->output, host);
     if (create_new(out->path)) {
         out->unclaimed = alloc_text(out->path);
         return true;
     }
-    struct stat status;
     if (errno != EEXIST)
         return error_from_errno(err, "cannot create %s", out->path);
-    if (stat(out->path, &status) == 0 && !S_ISREG(status.st_mode))
-        return error_set(err, "cannot write to %s: it is %s", out->path,
-                         S_ISDIR(status.st_mode) ? "a directory" : "not a regular file");
-    if (!options->force)
-        return error_set(err, "%s already exists; --force replaces it", out->path);
-    SCOPED(drop_memory)
-    char *beside =
-        alloc_printf("%.*s.plait-%d", (int)(text_file_name(out->path) - out->path), out->path, getpid());
-    if (!create_new(beside))
-        return error_from_errno(err, "cannot replace %s", out->path);
-    out->unclaimed = MOVE(beside);
-    return true;
+    return check_replacing(out->path, options->force, err) && create_hidden(out, err);
+}
+
+static bool make_result(const struct output *output, struct error *err)
+{
+    remove_journal(output->unclaimed);
+    return database_create(output->unclaimed, err) || error_prefix(err, "cannot write %s", output->path);
 }
 
 bool output_create(const struct record_options *options, const char *host, struct output *out,
                    struct error *err)
 {
-    if (!(options->output ? create_named(options, host, out, err) : create_numbered(options->name, out, err)))
-        return false;
-    remove_journal(out->unclaimed);
-    return database_create(out->unclaimed, err) || error_prefix(err, "cannot write %s", out->path);
+    return (options->output ? create_named(options, host, out, err)
+                            : create_numbered(options->name, out, err)) &&
+           make_result(out, err);
+}
+
+bool output_create_beside(const char *path, bool force, struct output *out, struct error *err)
+{
+    out->path = alloc_text(path);
+    return (access(path, F_OK) != 0 || check_replacing(path, force, err)) && create_hidden(out, err) &&
+           make_result(out, err);
 }
 
 bool output_claim(struct output *output, struct error *err)

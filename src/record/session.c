@@ -8,6 +8,7 @@
 #include "record/agent_file.h"
 #include "record/cgroup.h"
 #include "record/descriptors.h"
+#include "record/host_clock.h"
 #include "record/perf_event.h"
 
 enum { DRAIN_PERIOD_MS = 20, BUSY_PERIOD_MS = 1, IDLE_PERIOD_MS = 100, SAMPLES_TO_MEASURE_INTERVAL = 100 };
@@ -127,8 +128,7 @@ static void describe_start(struct session *session, const char *command, const c
     SCOPED(drop_memory)
     char *system = alloc_printf("%s %s %s", kernel.sysname, kernel.release, kernel.machine);
     store_put(recording->writer, STORE_META, STORE_TEXT("system"), STORE_TEXT(system));
-    session_put_number(session, "start_unix_ns",
-                       clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - recording->start_ns));
+    host_clock_describe(recording->writer, recording->start_ns);
     store_put(recording->writer, STORE_META, STORE_TEXT(CONTROL_META_KEY),
               STORE_TEXT(session->steering.server.name));
     session_put_number(session, "cpus", cgroup_cpu_count(recording->options->pid));

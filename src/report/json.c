@@ -51,6 +51,7 @@ void json_write_totals(buffer *out, const struct selection *selection)
     report_add_seconds(json_member(out, "unsampled_s"), totals->unsampled_ns);
     report_add_seconds(json_member(out, "unwind_failed_s"), totals->unwind_failed_ns);
     report_add_seconds(json_member(out, "spin_s"), totals->spin_ns);
+    report_add_seconds(json_member(out, "mpi_busy_wait_s"), totals->mpi_wait_ns);
     report_add_seconds(json_member(out, "overhead_s"), totals->overhead_ns);
     report_add_seconds(json_member(out, "effective_s"),
                        totals->cpu_ns - totals->spin_ns - totals->overhead_ns);
@@ -60,6 +61,11 @@ void json_write_totals(buffer *out, const struct selection *selection)
     buffer_add_text(json_member(out, "waits_sampled"), profile->waits_are_sampled ? "true" : "false");
     add_integer(json_member(out, "memory_limit_bytes"),
                 profile->memory_limit ? profile->memory_limit : PROFILE_ABSENT);
+    add_integer(json_member(out, "results"), profile->result_count);
+    if (profile->clock_error_ns == PROFILE_ABSENT)
+        buffer_add_text(json_member(out, "clock_error_s"), "null");
+    else
+        report_add_seconds(json_member(out, "clock_error_s"), profile->clock_error_ns);
     add_integer(json_member(out, "cpus"), profile->cpus);
     add_integer(json_member(out, "processes"), totals->processes);
     add_integer(json_member(out, "threads"), totals->threads);

@@ -32,6 +32,8 @@ const struct view views[] = {
      false},
     {"vectors", "native functions by how much of their time is in vector instructions", view_vectors,
      draw_vectors, false},
+    {"ranks", "the ranks of a job side by side, and how evenly they share each range", view_ranks, draw_ranks,
+     false},
 };
 const size_t view_count = COUNT_OF(views);
 

@@ -141,6 +141,9 @@ static void draw_heading(struct page *page, const struct report *report)
                    totals->processes == 1 ? "" : "es", totals->threads, text_plural(totals->threads),
                    units_format_count(totals->samples).text, text_plural(totals->samples),
                    units_format_time((double)profile->interval_ns / 1e9).text);
+    if (profile->clock_error_ns > 0)
+        page_paragraph(page, STYLE_FAINT, 0, "Times on different hosts agree within %s.",
+                       units_format_time((double)profile->clock_error_ns / 1e9).text);
     if (selection_kinds_of_metric(selection) & WAIT_EVENTS)
         page_paragraph(page, STYLE_PLAIN, 0, "Times are %s: %s over all threads.",
                        selection->query->metric == METRIC_WAIT ? "waits" : "CPU and waits together",

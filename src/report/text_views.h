@@ -8,7 +8,7 @@ typedef void view_drawer(struct page *page, const struct report *report);
 
 view_drawer draw_summary, draw_hotspots, draw_tree, draw_callers, draw_stacks, draw_source, draw_timeline,
     draw_ranges, draw_events, draw_outliers, draw_threads, draw_waits, draw_gil, draw_utilization,
-    draw_memory, draw_vectors;
+    draw_memory, draw_vectors, draw_ranks;
 
 enum { TEXT_USUAL_EVENTS = 40 };
 

@@ -52,7 +52,8 @@ bool configuration_parse(struct configuration *out, const question *asked, struc
     const char *command = question_get(asked, "command"), *pid = question_get(asked, "pid"),
                *children = question_get(asked, "children");
     bool attaches = question_get(asked, "attach");
-    const char *folder = attaches ? NULL : question_get(asked, "folder");
+    const char *host = attaches ? NULL : question_get(asked, "host"), *named = question_get(asked, "folder"),
+               *folder = attaches || host ? NULL : named;
     int64_t number = 0;
     SCOPED(drop_words) text_vec words = {0};
     SCOPED(drop_memory) char *here = getcwd(NULL, 0);
@@ -74,6 +75,11 @@ bool configuration_parse(struct configuration *out, const question *asked, struc
         strcmp(here, out->folder) == 0 ? alloc_text(out->result) : alloc_printf("%s/%s", here, out->result);
     add_option(out, "plait", "record");
     add_option(out, "-o", path);
+    if ((out->is_remote = host)) {
+        SCOPED(drop_memory) char *target = alloc_printf("%s%s%s", host, named ? ":" : "", named ? named : "");
+        add_option(out, "--ssh", target);
+        add_option(out, "--remote-plait", question_get(asked, "remote-plait"));
+    }
     add_option(out, "-a", question_get(asked, "analysis"));
     add_option(out, "--interval", question_get(asked, "interval"));
     add_option(out, "--memory-interval", question_get(asked, "memory-interval"));

@@ -8,6 +8,7 @@ struct configuration {
     VEC(char *) words; // end in NULL
     char *folder;      // to run in
     char *result;      // a name in the current folder that no file has yet
+    bool is_remote;
 };
 
 // The command is split at spaces, with a shell's quotes and backslashes. Nothing in it is expanded or run by

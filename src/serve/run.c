@@ -157,6 +157,7 @@ bool run_steer(struct run *run, const char *action, struct error *err)
     bool stops = strcmp(action, "stop") == 0;
     pthread_mutex_lock(&run->lock);
     SCOPED(drop_memory) char *result = is_under_way(run) ? alloc_text(run->configuration.result) : NULL;
+    bool is_remote = run->configuration.is_remote;
     if (result && stops) {
         killpg(run->pid, run->state == STOPPING ? SIGKILL : SIGTERM);
         run->state = STOPPING;
@@ -164,6 +165,8 @@ bool run_steer(struct run *run, const char *action, struct error *err)
     pthread_mutex_unlock(&run->lock);
     if (!result)
         return error_set(err, "no recording is under way");
+    if (is_remote && !stops)
+        return error_set(err, "a recording on another host cannot be paused from here");
     return stops || set_paused(run, result, strcmp(action, "pause") == 0, err);
 }
 

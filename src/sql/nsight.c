@@ -31,7 +31,7 @@ static void add_row(struct nsight *nsight, const struct range_event *range, int 
     inserts_number_if(row, is_event && label->category, label->category);
     inserts_number_if(row, is_event && label->color != PROFILE_ABSENT, label->color);
     inserts_text(row, name);
-    inserts_number(row, profile->processes.at[thread->process].pid << TID_BITS | thread->tid);
+    inserts_number(row, profile->processes.at[thread->process].unique_pid << TID_BITS | thread->tid);
     inserts_null(row);
     inserts_number(row, string_id(nsight, name));
     inserts_number(row, domain);
@@ -57,7 +57,7 @@ void nsight_add_range(struct nsight *nsight, const struct range_event *range)
                           ? 0
                           : intern(&nsight->domains, named->domain, strlen(named->domain), NULL);
     uint64_t in_process =
-        (uint64_t)profile->processes.at[profile->threads.at[range->thread].process].pid << 32 | domain;
+        (uint64_t)profile->processes.at[profile->threads.at[range->thread].process].unique_pid << 32 | domain;
     if (domain && !idmap_get(&nsight->announced, in_process)) {
         idmap_put(&nsight->announced, in_process, true);
         add_row(nsight, &(struct range_event){.thread = range->thread}, DOMAIN_CREATE, named->domain, domain);

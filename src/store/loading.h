@@ -12,7 +12,7 @@ struct loading {
     struct profile *profile;
     sqlite3_stmt *row;
     text_vec modules;
-    struct idmap ranges, paths;
+    struct idmap ranges, paths, hosts_of_pids;
 };
 
 static inline int64_t integer(const struct loading *in, int column)

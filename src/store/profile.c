@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "store/loading.h"
@@ -35,6 +36,8 @@ static bool load_meta(struct loading *in)
         {"memory_interval", &profile->memory_interval},
         {"memory_limit", &profile->memory_limit},
         {"lost_allocations", &profile->lost_allocations},
+        {"main_process", &profile->main_process},
+        {"result_count", &profile->result_count},
     };
     const char *key = text(in, 0);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
@@ -42,6 +45,8 @@ static bool load_meta(struct loading *in)
             *numbers[i].field = time_or(in, 1, 0);
     if (strcmp(key, "start_unix_ns") == 0)
         profile->start_unix_ns = MAX(integer(in, 1), 0);
+    else if (strcmp(key, "clock_error_ns") == 0)
+        profile->clock_error_ns = integer(in, 1) < 0 ? PROFILE_ABSENT : time_or(in, 1, 0);
     else if (strcmp(key, "command") == 0)
         profile->command = text(in, 1);
     else if (strcmp(key, "folder") == 0)
@@ -57,6 +62,18 @@ static bool load_warning(struct loading *in)
     return true;
 }
 
+// Linux has pids of up to 22 bits.
+static int64_t make_unique(struct loading *in, uint32_t pid, const char *host)
+{
+    uint64_t key = hash_word(pid, (uintptr_t)host);
+    if (!idmap_get(&in->hosts_of_pids, key)) {
+        uint32_t earlier_hosts = idmap_get(&in->hosts_of_pids, pid);
+        idmap_put(&in->hosts_of_pids, pid, earlier_hosts + 1);
+        idmap_put(&in->hosts_of_pids, key, earlier_hosts + 1);
+    }
+    return pid + ((int64_t)(idmap_get(&in->hosts_of_pids, key) - 1) << 22);
+}
+
 static bool load_process(struct loading *in)
 {
     struct profile *profile = in->profile;
@@ -64,7 +81,9 @@ static bool load_process(struct loading *in)
         return false;
     vec_push(&profile->processes, {
                                       .pid = integer(in, 1),
-                                      .after_exec = integer(in, 2) != 0,
+                                      .unique_pid = make_unique(in, (uint32_t)integer(in, 1), text(in, 5)),
+                                      .parent_pid = integer(in, 10),
+                                      .replaces = (uint32_t)integer(in, 2),
                                       .name = text(in, 3),
                                       .command = text(in, 4),
                                       .host = text(in, 5),
@@ -201,8 +220,8 @@ static bool load_tables(struct profile *profile, struct error *err)
         {"BEGIN", NULL},
         {"SELECT key, value FROM meta", load_meta},
         {"SELECT code, message FROM warnings ORDER BY id", load_warning},
-        {"SELECT id, pid, replaces, name, command, host, rank, python, start_ns, end_ns FROM processes ORDER "
-         "BY id",
+        {"SELECT id, pid, replaces, name, command, host, rank, python, start_ns, end_ns, parent_pid "
+         "FROM processes ORDER BY id",
          load_process},
         {"SELECT id, process, tid, name, start_ns, end_ns FROM threads ORDER BY id", load_thread},
         {"SELECT id, path FROM files ORDER BY id", load_file},
@@ -237,6 +256,7 @@ static bool load_tables(struct profile *profile, struct error *err)
     vec_fini(&in.modules);
     idmap_fini(&in.ranges);
     idmap_fini(&in.paths);
+    idmap_fini(&in.hosts_of_pids);
     return loaded;
 }
 
@@ -257,6 +277,7 @@ bool profile_open(const char *path, struct profile **out, struct error *err)
     profile->path = intern_text(&profile->texts, path);
     profile->command = profile->folder = profile->system = none;
     profile->exit_code = profile->signal = PROFILE_ABSENT;
+    profile->main_process = profile->result_count = 1;
     vec_push(&profile->files, none);
     vec_push(&profile->functions, {.name = none, .module = none, .kind = FRAME_MARKER});
     vec_push(&profile->locations, {0});
@@ -273,6 +294,7 @@ bool profile_open(const char *path, struct profile **out, struct error *err)
         !load_tables(profile, err))
         return error_prefix(err, "cannot read %s", path);
     profile->kept_from_ns = profile->keep_last_ns ? MAX(profile->elapsed_ns - profile->keep_last_ns, 0) : 0;
+    profile->main_process = MIN(profile->main_process, (int64_t)profile->processes.count - 1);
     *out = MOVE(profile);
     return true;
 }

@@ -148,7 +148,7 @@ void store_put_events(struct store_writer *writer, enum event_kind kind, const v
     pthread_mutex_unlock(&writer->lock);
 }
 
-static uint32_t intern_node(struct store_writer *writer, uint32_t parent, uint32_t location)
+uint32_t store_intern_node(struct store_writer *writer, uint32_t parent, uint32_t location)
 {
     uint64_t key = (uint64_t)parent << 32 | location;
     uint32_t id = idmap_get(&writer->stacks, key);
@@ -171,7 +171,7 @@ uint32_t store_intern_stack(struct store_writer *writer, const uint32_t *locatio
         struct recent_node *recent = vec_slot(&writer->recent, depth);
         uint32_t location = locations[count - 1 - depth];
         if (!recent->id || recent->parent != id || recent->location != location)
-            *recent = (struct recent_node){id, location, intern_node(writer, id, location)};
+            *recent = (struct recent_node){id, location, store_intern_node(writer, id, location)};
         id = recent->id;
     }
     return id;

@@ -50,3 +50,5 @@ void store_put_events(struct store_writer *writer, enum event_kind kind, const v
 
 // The id of the stack of these locations, listed from the leaf. One thread only.
 uint32_t store_intern_stack(struct store_writer *writer, const uint32_t *locations, size_t count);
+// The same for a stack that is `parent` and one more location.
+uint32_t store_intern_node(struct store_writer *writer, uint32_t parent, uint32_t location);

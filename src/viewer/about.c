@@ -39,6 +39,16 @@ static void add_filters(buffer *out, const struct profile *profile)
     vec_each (thread, &profile->threads)
         vec_push(&texts, thread->name);
     add_choices(out, "threads", &texts);
+    vec_each (process, &profile->processes)
+        vec_push(&texts, process->host);
+    add_choices(out, "hosts", &texts);
+    SCOPED(interner_fini) struct interner numbers = {0};
+    vec_each (process, &profile->processes) {
+        char rank[24];
+        snprintf(rank, sizeof rank, "%" PRId64, process->rank);
+        vec_push(&texts, intern_text(&numbers, process->rank == PROFILE_ABSENT ? "" : rank));
+    }
+    add_choices(out, "ranks", &texts);
     vec_each (function, &profile->functions)
         if (function->origin <= ORIGIN_LIBRARY && function->kind != FRAME_MARKER)
             vec_push(&texts, function->module);

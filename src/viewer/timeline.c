@@ -215,7 +215,11 @@ static void add_track(struct writing *writing, const struct timeline_index *inde
     buffer_printf(json_element(out), "{\"id\": %u, \"tid\": %" PRId64 ", \"pid\": %" PRId64, track->thread,
                   thread->tid, profile->processes.at[thread->process].pid);
     json_add_string(json_member(out, "thread"), thread->name);
-    json_add_string(json_member(out, "process"), profile->processes.at[thread->process].name);
+    const struct profile_process *process = &profile->processes.at[thread->process];
+    json_add_string(json_member(out, "process"), process->name);
+    json_add_string(json_member(out, "host"), process->host);
+    buffer_printf(json_member(out, "rank"), process->rank == PROFILE_ABSENT ? "null" : "%" PRId64,
+                  process->rank);
     add_span(out, thread->start_ns, thread->end_ns);
     add_states(writing, track);
     add_waits(writing, track);

@@ -27,7 +27,7 @@ struct gathering {
     struct costs *costs;
     struct interner keys;
     span_set poor;
-    uint32_t spin, overhead;
+    uint32_t spin, mpi_wait, overhead;
 };
 
 static void gathering_fini(struct gathering *gathering)
@@ -56,9 +56,9 @@ static enum cost_metric kind_of_cpu(const struct gathering *gathering, int64_t s
     const struct profile *profile = gathering->costs->selection->profile;
     const struct profile_location *leaf = &profile->locations.at[profile->stacks.at[stack].location];
     uint32_t function = leaf->frame_count ? profile->frames.at[leaf->first_frame].function : 0;
-    return function == gathering->spin       ? COST_SPIN
-           : function == gathering->overhead ? COST_OVERHEAD
-                                             : COST_EFFECTIVE;
+    return function == gathering->spin || function == gathering->mpi_wait ? COST_SPIN
+           : function == gathering->overhead                              ? COST_OVERHEAD
+                                                                          : COST_EFFECTIVE;
 }
 
 static void add_cpu(struct gathering *gathering, const struct event *event)
@@ -143,6 +143,7 @@ bool costs_gather(struct costs *costs, const struct vtune_call *call, struct err
     SCOPED(gathering_fini)
     struct gathering gathering = {.costs = costs,
                                   .spin = profile_marker(profile, MARKER_SPIN),
+                                  .mpi_wait = profile_marker(profile, MARKER_MPI_WAIT),
                                   .overhead = profile_marker(profile, MARKER_OVERHEAD)};
     bool is_of_memory = profile->memory_interval && !profile->has_waits;
     costs->metrics = (is_of_memory ? 0 : METRICS_FROM(COST_CPU, COST_OVERHEAD)) |
@@ -171,7 +172,8 @@ const frame_vec *costs_frames(struct costs *costs, const struct cost_entry *entr
     costs->frames.count = frames_before_wait(&selection->expander, &costs->frames);
     const char *leaf = frame_function(selection->profile, &costs->frames.at[costs->frames.count - 1])->name;
     costs->frames.count -=
-        costs->frames.count > 1 && (strcmp(leaf, MARKER_SPIN) == 0 || strcmp(leaf, MARKER_OVERHEAD) == 0);
+        costs->frames.count > 1 && (strcmp(leaf, MARKER_SPIN) == 0 || strcmp(leaf, MARKER_MPI_WAIT) == 0 ||
+                                    strcmp(leaf, MARKER_OVERHEAD) == 0);
     return &costs->frames;
 }
 

@@ -49,6 +49,14 @@ static const char *known_or_not(const char *text)
     return *text ? text : VTUNE_UNKNOWN;
 }
 
+static const char *process_text(struct profile *profile, const struct profile_process *process)
+{
+    if (process->rank == PROFILE_ABSENT)
+        return known_or_not(process->name);
+    SCOPED(drop_memory) char *text = alloc_printf("%s (rank %d)", process->name, (int)process->rank);
+    return intern_text(&profile->texts, text);
+}
+
 static bool is_frame(const struct profile *profile, uint32_t range)
 {
     return strcmp(profile->ranges.at[range].name, "frame") == 0;
@@ -124,7 +132,7 @@ const char *field_text(enum field field, struct profile *profile, const struct c
     case FIELD_PATH:
         return known_or_not(path);
     case FIELD_PROCESS:
-        return known_or_not(profile->processes.at[profile->threads.at[key->thread].process].name);
+        return process_text(profile, &profile->processes.at[profile->threads.at[key->thread].process]);
     default:
         return field >= FIELD_TASK ? range_text(field, profile, key)
                                    : known_or_not(composed_text(field, profile, key, frame));

@@ -3,11 +3,13 @@
 #include <dirent.h>
 #include <errno.h>
 #include <glob.h>
+#include <limits.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "launch/rank.h"
 
 #define USUAL_PATTERN "r@@@{at}"
 #define DEFAULTS_FILE "report-defaults"
@@ -95,11 +97,24 @@ static bool make_with_parents(char *path)
     return mkdir(path, 0777) == 0;
 }
 
+// The ranks of a host share it, so they cannot each take the next number.
+static bool make_for_host(const char *pattern, const char *code, char **out, struct error *err)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    SCOPED(drop_memory) char *stem = expand(pattern, code, 0, &(size_t){0});
+    SCOPED(drop_memory) char *path = alloc_printf("%s.%s", stem, host);
+    return ((make_with_parents(path) || errno == EEXIST) && (*out = realpath(path, NULL)) != NULL) ||
+           error_from_errno(err, "cannot create %s", path);
+}
+
 bool vtune_folder_make(const struct vtune_call *call, const char *code, char **out, struct error *err)
 {
     SCOPED(drop_memory) char *pattern = whole_pattern(call, vtune_value(call, VT_RESULT_DIR, USUAL_PATTERN));
     if (!*pattern)
         return error_wrong_call(err, "-result-dir needs a name");
+    if (launch_is_one_of_many(environ))
+        return make_for_host(pattern, code, out, err);
     // All types of analysis share one counter, and others may be counting too.
     for (long number = find_highest(pattern, NULL) + 1;; number++) {
         SCOPED(drop_memory) char *path = expand(pattern, code, number, &(size_t){0});

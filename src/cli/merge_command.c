@@ -1,0 +1,75 @@
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/reading.h"
+#include "merge/merge.h"
+#include "query/warnings.h"
+#include "record/output.h"
+
+enum { OUTPUT, FORCE, ALIGN, QUIET };
+
+static const struct option options[] = {
+    {"--output", "-o", "FILE", "The merged result", OUTPUT},
+    {"--force", NULL, NULL, "Replace FILE if it exists", FORCE},
+    {"--align", NULL, "RANGE",
+     "Set the hosts' clocks by a range that ends everywhere at once, as one around a barrier does", ALIGN},
+    {"--quiet", "-q", NULL, "Print nothing but errors", QUIET},
+    {0},
+};
+
+static bool describe(const char *path, struct error *err)
+{
+    SCOPED(drop_profile) struct profile *profile = NULL;
+    if (!profile_open(path, &profile, err))
+        return false;
+    SCOPED(drop_vec) buffer name = {0};
+    text_add_printable(&name, path);
+    fprintf(stderr, "plait: wrote %s from %s result%s. ", name.at,
+            units_format_count(profile->result_count).text, text_plural(profile->result_count));
+    if (profile->clock_error_ns > 0)
+        fprintf(stderr, "Times on different hosts agree within %s.\n",
+                units_format_time((double)profile->clock_error_ns / 1e9).text);
+    else
+        fputs(profile->clock_error_ns ? "The error of their clocks is not known.\n"
+                                      : "They share one clock.\n",
+              stderr);
+    warnings_complete(profile);
+    reading_print_warnings(&profile->warnings);
+    return true;
+}
+
+static bool merge_as_asked(const struct call *call, struct error *err)
+{
+    const char *values[QUIET + 1] = {0};
+    vec_each (given, &call->options)
+        values[given->option->id] = given->option->value ? given->value : "";
+    if (!values[OUTPUT] || !*values[OUTPUT] || !call->operands.count)
+        return error_wrong_call(err,
+                                "merge needs -o and the results, as in `plait merge -o job.plait ranks/`");
+    SCOPED(interner_fini) struct interner texts = {0};
+    SCOPED(drop_vec) text_vec paths = {0};
+    vec_each (operand, &call->operands)
+        reading_list(*operand, &texts, &paths);
+    SCOPED(output_fini) struct output output = {0};
+    return output_create_beside(values[OUTPUT], values[FORCE], &output, err) &&
+           merge(&paths, values[ALIGN], output.unclaimed, err) && output_claim(&output, err) &&
+           (values[QUIET] || describe(output.path, err));
+}
+
+static int run(const struct call *call, struct error *err)
+{
+    return merge_as_asked(call, err) ? EXIT_SUCCESS : command_failure(err);
+}
+
+const struct command merge_command = {
+    .name = "merge",
+    .usage = " -o FILE RESULT... [OPTIONS]",
+    .summary = "Join the results of a job's ranks or hosts",
+    .description = "Joins results into one, which every view takes. A folder stands for all results\n"
+                   "in it. Hosts are aligned by their wall clocks, or with --align by a range.",
+    .examples = "  mpirun -n 4 plait record train.py\n"
+                "  plait merge -o job.plait train-rank*-1.plait\n"
+                "  plait report ranks job.plait\n",
+    .options = (const struct option *const[]){options, NULL},
+    .takes_results = true,
+    .run = run,
+};

@@ -1,0 +1,14 @@
+// `plait record --ssh`: runs plait on another host, and fetches the result.
+#pragma once
+#include "record/recorder.h"
+
+struct remote {
+    const char *target;     // HOST or HOST:FOLDER
+    const char *executable; // plait, as that host finds it
+    text_vec options;       // for its `plait record`, but for the result
+    const text_vec *command;
+};
+
+// Of `local` it takes the result's name and on_written.
+MUST_USE bool remote_record(const struct remote *remote, const struct record_options *local,
+                            struct record_outcome *out, struct error *err);

@@ -1,0 +1,202 @@
+#include "query/ranks.h"
+
+#include "base/text.h"
+
+static int compare_members(const void *left, const void *right)
+{
+    const struct member *a = left, *b = right;
+    return a->rank != b->rank ? COMPARE((uint64_t)a->rank, (uint64_t)b->rank) : strverscmp(a->host, b->host);
+}
+
+void ranks_find(struct ranks *ranks, struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    SCOPED(drop_vec) VEC(bool) is_selected = {0};
+    SCOPED(interner_fini) struct interner known = {0};
+    bool has_ranks = false, added;
+    ranks->selection = selection;
+    vec_slot(&is_selected, profile->processes.count);
+    for (size_t thread = 1; thread < profile->threads.count; thread++)
+        is_selected.at[profile->threads.at[thread].process] |=
+            groups_have_thread(&selection->groups, (int64_t)thread);
+    for (size_t id = 1; id < profile->processes.count; id++) {
+        struct member member = {profile->processes.at[id].rank, profile->processes.at[id].host,
+                                .start_ns = INT64_MAX};
+        if (is_selected.at[id] && intern(&known, &member, offsetof(struct member, competes), &added) && added)
+            vec_push(&ranks->members, member);
+        has_ranks |= member.rank != PROFILE_ABSENT;
+    }
+    vec_sort(&ranks->members, compare_members);
+    vec_each (member, &ranks->members)
+        ranks->competitors += member->competes = !has_ranks || member->rank != PROFILE_ABSENT;
+    vec_slot(&ranks->of_process, profile->processes.count);
+    for (size_t id = 1; ranks->members.count && id < profile->processes.count; id++) {
+        const struct profile_process *process = &profile->processes.at[id];
+        struct member *member =
+            bsearch(&(struct member){process->rank, .host = process->host}, ranks->members.at,
+                    ranks->members.count, sizeof *member, compare_members);
+        if (!member || !is_selected.at[id])
+            continue;
+        ranks->of_process.at[id] = (uint32_t)(member - ranks->members.at) + 1;
+        member->start_ns = MIN(member->start_ns, MAX(process->start_ns, selection->totals.from_ns));
+        member->end_ns = MAX(member->end_ns, MIN(process->end_ns, selection->totals.to_ns));
+    }
+}
+
+static bool is_communication(const struct profile_function *function)
+{
+    static const char *const modules[] = {"libmpi*",
+                                          "libopen-pal*",
+                                          "libucp*",
+                                          "libfabric*",
+                                          "libnccl*",
+                                          "librccl*",
+                                          "MPI.*.so",
+                                          "mpi4py*",
+                                          "libgloo*",
+                                          "torch.distributed.distributed_c10d",
+                                          "torch.distributed.rendezvous"},
+                             *const names[] = {"c10d::*Work*::wait*", "c10d::Reducer::finalize_backward*",
+                                               "c10d::TCPStore::*", "gloo::*"};
+    bool matches = false;
+    for (size_t i = 0; i < COUNT_OF(modules); i++)
+        matches |= text_matches(modules[i], function->module);
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        matches |= text_matches(names[i], function->name);
+    return matches;
+}
+
+static void find_communication(struct ranks *ranks)
+{
+    const struct profile *profile = ranks->selection->profile;
+    SCOPED(drop_vec) VEC(bool) of_function = {0};
+    vec_each (function, &profile->functions)
+        vec_push(&of_function, is_communication(function));
+    vec_push(&ranks->communicating, false);
+    for (size_t id = 1; id < profile->stacks.count; id++) {
+        const struct profile_location *location = &profile->locations.at[profile->stacks.at[id].location];
+        vec_push(&ranks->communicating,
+                 ranks->communicating.at[profile->stacks.at[id].parent] ||
+                     (location->frame_count &&
+                      of_function.at[profile->frames.at[location->first_frame].function]));
+    }
+}
+
+// A helper thread waits all the time, whatever its rank does.
+static bool counts(struct ranks *ranks, const struct event *event, enum event_kind kind)
+{
+    struct selection *selection = ranks->selection;
+    return kind != EVENT_WAIT || event->context || profile_is_first_thread(selection->profile, event->thread);
+}
+
+static bool communicates(const struct ranks *ranks, const struct event *event)
+{
+    return ranks->communicating.at[frames_stored_stack(&ranks->selection->expander, (uint32_t)event->stack)];
+}
+
+static uint32_t member_of(const struct ranks *ranks, const struct event *event)
+{
+    return ranks->of_process.at[ranks->selection->profile->threads.at[event->thread].process];
+}
+
+uint32_t ranks_owner(struct ranks *ranks, const struct event *event, enum event_kind kind)
+{
+    struct selection *selection = ranks->selection;
+    if (!counts(ranks, event, kind) || communicates(ranks, event))
+        return 0;
+    if (kind != EVENT_WAIT)
+        return selection_is_effective(selection, event) ? member_of(ranks, event) : 0;
+    struct purpose purpose = selection_purpose(selection, event->stack);
+    return purpose_is_idle(selection->profile, &purpose, (const struct wait_event *)event)
+               ? 0
+               : member_of(ranks, event);
+}
+
+static void add_own_time(struct ranks *ranks, uint32_t range, uint32_t member, int64_t time_ns)
+{
+    uint64_t key = (uint64_t)range << 32 | member;
+    uint32_t place = idmap_get(&ranks->places, key);
+    if (!place) {
+        vec_push(&ranks->times, {range, member, 0, 0});
+        idmap_put(&ranks->places, key, place = (uint32_t)ranks->times.count);
+    }
+    struct own_time *own = &ranks->times.at[place - 1];
+    own->time_ns += own->last_counted == ranks->events ? 0 : time_ns; // a range may be inside itself
+    own->last_counted = ranks->events;
+}
+
+static void add_event(void *context, const struct event *event, enum event_kind kind)
+{
+    struct ranks *ranks = context;
+    const struct profile_context *contexts = ranks->selection->profile->contexts.at;
+    uint32_t id = member_of(ranks, event);
+    if (!id)
+        return;
+    struct member *member = &ranks->members.at[id - 1];
+    int64_t own_ns = ranks_owner(ranks, event, kind) ? event->value : 0;
+    *(kind == EVENT_WAIT ? &member->wait_ns : &member->cpu_ns) += event->value;
+    member->own_ns += own_ns;
+    member->communication_ns += counts(ranks, event, kind) && communicates(ranks, event) ? event->value : 0;
+    member->busy_wait_ns += selection_waits_for_mpi(ranks->selection, event) ? event->value : 0;
+    if (!member->competes)
+        return;
+    ranks->events++;
+    add_own_time(ranks, 0, id - 1, own_ns);
+    for (int64_t at = event->context; at; at = contexts[at].parent)
+        add_own_time(ranks, contexts[at].range, id - 1, own_ns);
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    const struct own_time *a = left, *b = right;
+    return a->range != b->range ? COMPARE(a->range, b->range) : COMPARE(a->time_ns, b->time_ns);
+}
+
+static int compare_imbalances(const void *left, const void *right)
+{
+    const struct imbalance *a = left, *b = right;
+    return imbalance_excess_ns(a) != imbalance_excess_ns(b)
+               ? COMPARE(imbalance_excess_ns(b), imbalance_excess_ns(a))
+               : COMPARE(a->range, b->range);
+}
+
+// Those that lack the range have spent no time in it.
+static struct imbalance imbalance_of(const struct ranks *ranks, const struct own_time *sorted, size_t count)
+{
+    size_t lacking = ranks->competitors - count, middle = (MAX(ranks->competitors, 2) - 1) / 2;
+    struct imbalance imbalance = {sorted->range,
+                                  sorted[count - 1].member,
+                                  (int64_t)count,
+                                  lacking ? 0 : sorted->time_ns,
+                                  0,
+                                  sorted[count - 1].time_ns,
+                                  middle < lacking ? 0 : sorted[middle - lacking].time_ns};
+    for (size_t i = 0; i < count; i++)
+        imbalance.mean_ns += sorted[i].time_ns / (int64_t)ranks->competitors;
+    return imbalance;
+}
+
+bool ranks_sum(struct ranks *ranks, struct error *err)
+{
+    find_communication(ranks);
+    if (!selection_scan(ranks->selection, CPU_EVENTS | WAIT_EVENTS, add_event, ranks, err))
+        return false;
+    vec_sort(&ranks->times, compare_times);
+    for (size_t first = 0, end = 0; first < ranks->times.count; first = end) {
+        while (end < ranks->times.count && ranks->times.at[end].range == ranks->times.at[first].range)
+            end++;
+        vec_push(&ranks->imbalances, imbalance_of(ranks, ranks->times.at + first, end - first));
+    }
+    vec_sort(&ranks->imbalances, compare_imbalances);
+    return true;
+}
+
+void ranks_fini(struct ranks *ranks)
+{
+    vec_fini(&ranks->members);
+    vec_fini(&ranks->of_process);
+    vec_fini(&ranks->imbalances);
+    vec_fini(&ranks->communicating);
+    idmap_fini(&ranks->places);
+    vec_fini(&ranks->times);
+}

@@ -1,0 +1,94 @@
+"""`plait record --ssh`."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.attaching import started
+from support.plait import PLAIT, PROGRAMS, Recording, plait
+from support.ssh import far_host
+from support.viewer import Screen, chromium, serving
+
+FAR = ["--ssh", "far:my job", "--remote-plait", str(PLAIT)]
+PROGRAM = """import sys, work
+def remote(): work.spin(0.3)  # only there
+remote()
+print(sys.argv[1:], sys.stdin.read(), flush=True)
+while "endless" in sys.argv: work.spin(0.01)
+sys.exit(7 if sys.argv[1:] else 0)
+"""
+
+
+@pytest.fixture
+def there(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("far")
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+    with far_host(folder) as home:
+        (home / "my job").mkdir()
+        (home / "my job/app.py").write_text(PROGRAM)
+        shutil.copy(PROGRAMS / "work.py", home / "my job")
+        yield home / "my job"
+
+
+def check_result(path, there):
+    assert not list(there.glob(".plait*"))
+    shutil.rmtree(there)
+    result = Recording(Path(path), None)
+    assert result.cpu("function=remote") == pytest.approx(0.3, abs=0.03) and result.totals["complete"]
+    assert "# only there" in result.text("source", "--function=remote")
+    return result
+
+
+def test_the_result_comes_back_with_its_source(there):
+    words = ["a b", "$(exit 1)", "'\"\n;", ""]
+    done = plait("record", *FAR, "-a", "all", sys.executable, "app.py", *words, input="typed", status=7)
+
+    assert done.stdout == f"{words} typed\n" and "wrote app-1.plait" in done.stderr
+    assert check_result("app-1.plait", there).totals["allocated_bytes"] > 0
+
+
+def test_an_interrupt_ends_the_program_there_and_still_fetches(there):
+    command = [PLAIT, "record", *FAR, "-q", sys.executable, "app.py", "endless"]
+    with started(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as recorder:
+        recorder.stdout.readline()
+        recorder.terminate()
+        assert recorder.wait() == -signal.SIGTERM
+    check_result("app-1.plait", there)
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        (["--ssh", "absent", "true"], 125, "cannot fetch"),
+        (["--ssh=-oProxyCommand=x", "true"], 125, "needs HOST"),
+        (["--ssh", "far", "--remote-plait", "absent", "true"], 127, "--remote-plait PATH"),
+        ([*FAR, "--interval", "soon", "true"], 125, "soon"),
+        ([*FAR, "absent"], 127, "absent: command not found"),
+        (["--remote-plait", "plait", "true"], 125, "needs --ssh"),
+    ],
+)
+def test_a_failure_says_why_and_leaves_no_file(there, words, status, message):
+    assert message in plait("record", *words, status=status, stdin=subprocess.DEVNULL).stderr
+    assert not list(Path().iterdir())
+
+
+def test_from_the_configure_page(there):
+    with serving() as server, chromium() as browser:
+        page = Screen(browser).open(server.url, tab="configure")
+        page.get_by_label("Target").select_option("ssh")
+        typed = {
+            "Command": f"{sys.executable} app.py",
+            "Working directory": "my job",
+            "Host": "far",
+            "plait there": str(PLAIT),
+        }
+        for label, text in typed.items():
+            page.get_by_role("textbox", name=label, exact=True).fill(text)
+        page.get_by_text("--ssh 'far:my job'").wait_for()
+        page.get_by_role("button", name="Start").click()
+        page.wait_for_url(lambda url: "result=app-1.plait" in url)
+    check_result("app-1.plait", there)
