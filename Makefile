@@ -8,7 +8,7 @@ C_FILES = $(shell find src tests tools bench -name '*.[ch]' -o -name '*.cpp')
 
 export PLAIT_TEST_PYTHONS := $(PYTHONS)
 
-.PHONY: build demo test test-versions test-install test-stress test-attach test-cluster test-diff test-torch test-cpython lint format bench layouts wheel clean
+.PHONY: build demo test test-versions test-install test-stress test-attach test-cluster test-soak test-diff test-torch test-cpython lint format bench layouts wheel clean
 .PHONY: lint-deep sanitized packages test-packages pythons
 
 build: packages $(VENV)/ready
@@ -43,6 +43,9 @@ test-cluster: build sanitized
 	scripts/install-packages.sh cluster
 	$(PYTHON) -m pip install --quiet distributed mpi4py torch
 	PLAIT_TEST_SSHD=/usr/sbin/sshd $(PYTHON) -m pytest tests/heavy/test_clusters.py tests/test_remote.py
+
+test-soak: build
+	$(PYTHON) -m pytest -s tests/heavy/test_soak.py
 
 test-diff: build
 	$(PYTHON) -m pytest -s tests/heavy/test_many_diffs.py

@@ -38,3 +38,10 @@ def test_it_calls_only_what_is_allowed(agent):
 
     assert len(called) > 20
     assert [name for name in called if not allowed.fullmatch(name)] == []
+
+
+@pytest.mark.parametrize("name", ["agent", "agent-memory", "jit"])
+def test_it_loads_with_glibc_2_28(name):
+    headers = subprocess.check_output(["readelf", "-dV", AGENT.with_name(f"libplait-{name}.so")], text=True)
+    needs = headers.partition("Version needs")[2]
+    assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", needs)), default=0) <= 28 and "PATH" not in headers

@@ -1,11 +1,13 @@
 """Bounds on a result: --data-limit, --keep-last and --exclude-program."""
 
 import os
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 from support.attaching import running
-from support.plait import PLAIT, Recording, plait
+from support.plait import PLAIT, PROGRAMS, Recording, plait
 
 pytestmark = pytest.mark.usefixtures("package")
 
@@ -91,3 +93,19 @@ def test_a_program_can_be_excluded_with_its_children(record, script):
 def test_a_span_that_was_discarded_says_so(record):
     result = record("import time; time.sleep(0.5)", options=["--keep-last=100ms"])
     assert "was discarded" in plait("report", "ranges", result.path, "--time=0:0.1", status=1).stderr
+
+
+def test_threads_and_processes_that_come_and_go_leave_nothing_behind(record):
+    result = record(
+        [sys.executable, PROGRAMS / "churning.py", "7", "0"], options=["-a", "all", "--keep-last=300ms"]
+    )
+    rounds, failures = result.answer
+    with closing(sqlite3.connect(result.path)) as file:
+        for table in "threads", "processes", "contexts", "objects":
+            kept, made = file.execute(f"SELECT count(*), max(id) FROM {table}").fetchone()
+            assert made >= rounds and kept < made * (0.8 if table == "objects" else 0.5), table
+    leaks = {row["function"]: row["live_bytes"] for row in result.rows("memory", "--metric=live")}
+
+    assert failures == 0 and leaks["leak"] == pytest.approx(40e6, rel=0.01)
+    assert all(row["pid"] and row["tid"] for row in result.rows("events"))
+    assert all(row["object"] for row in result.rows("waits")) and result.cpu("range=request") > 0

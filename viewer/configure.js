@@ -176,6 +176,7 @@ class Form {
     const load = (/** @type {string} */ name) => {
       const { command, folder, attach, pid } = draft;
       const saved = all.find((its) => its.name === name);
+      /** @type {Configuration} */
       const kept = saved?.command ? {} : { attach, remote: draft.remote, host: draft.host };
       draft = { command, folder, ...kept, ...saved, pid, name };
       this.draw();

@@ -99,8 +99,8 @@ class Profile(WorkerPlugin):  # type: ignore[misc]
         if not any(folder.iterdir()):
             folder.rmdir()
             raise RuntimeError("plait: no worker was recorded")
-        command = [find_executable(), "merge", "-q", f"--output={os.fspath(path)}", *["--force"] * force]
-        done = subprocess.run([*command, folder], stderr=subprocess.PIPE)
+        command = [str(find_executable()), "merge", "-q", f"--output={os.fspath(path)}", *["--force"] * force]
+        done = subprocess.run([*command, str(folder)], stderr=subprocess.PIPE)
         if done.returncode:
             raise RuntimeError(f"{os.fsdecode(done.stderr).strip()}; the workers' results are in {folder}")
         shutil.rmtree(folder)

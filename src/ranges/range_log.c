@@ -43,14 +43,11 @@ static const struct {
 
 uint32_t range_log_put_payload(struct range_log *log, const char *json)
 {
-    enum { MOST_REMEMBERED = 1 << 14 };
     uint64_t hash = hash_bytes(0, json, strlen(json));
-    uint32_t id = idmap_get(&log->payloads, hash);
+    uint32_t id = recent_rows_find(&log->payloads, hash);
     if (id)
         return id;
-    if (log->payloads.count >= MOST_REMEMBERED)
-        idmap_fini(&log->payloads);
-    idmap_put(&log->payloads, hash, id = ++log->payload_count);
+    id = recent_rows_add(&log->payloads, hash);
     store_put(log->writer, STORE_PAYLOADS, STORE_INTEGER(id), STORE_TEXT(json));
     return id;
 }
@@ -104,7 +101,7 @@ void range_log_warn_unused(struct range_log *log, struct catalog *catalog, const
 
 void range_log_fini(struct range_log *log)
 {
-    idmap_fini(&log->payloads);
+    recent_rows_fini(&log->payloads);
     gate_fini(&log->gate);
     label_book_fini(&log->book);
     interner_fini(&log->functions_found);

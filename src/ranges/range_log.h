@@ -5,6 +5,7 @@
 #include "ranges/label_book.h"
 #include "ranges/tick_clock.h"
 #include "record/catalog.h"
+#include "store/recent_rows.h"
 
 enum oddity {
     ODDITY_UNKNOWN_END = WIRE_ODDITY_COUNT, // the agent counts those before
@@ -22,8 +23,8 @@ struct range_log {
     struct gate gate;
     struct label_book book;
     uint64_t instance_count;
-    uint32_t task_count, payload_count;
-    struct idmap payloads; // the latest, by their hashes
+    uint32_t task_count;
+    struct recent_rows payloads; // by their hashes
     uint64_t lost;
     int64_t stalled_ns;
     uint64_t oddities[ODDITY_COUNT], oddities_told[ODDITY_COUNT];

@@ -25,7 +25,7 @@ struct recording {
     VEC(uint64_t) gdb_list_distances; // from its code; 0 if it has no list
     struct interner code_keys;        // and for each, in `codes`:
     VEC(struct python_code *) codes;
-    uint32_t process_count, thread_count, object_count;
+    uint32_t process_count, thread_count;
 
     int64_t intervals, intervals_ns; // between two samples of a thread: their number and sum
     int64_t accounted_ns;
@@ -33,9 +33,9 @@ struct recording {
     glimpse_vec glimpses;
     struct range_log ranges;
     struct releases releases;
-    struct idmap objects; // of waits, by their type and identity
-    bool was_detached;    // by the program
-    bool was_busy;        // the last round of draining found so much that the next must not wait
+    struct recent_rows objects; // of waits, by their type and identity
+    bool was_detached;          // by the program
+    bool was_busy;              // the last round of draining found so much that the next must not wait
     uint64_t lost_samples, lost_records, lost_allocations;
 };
 

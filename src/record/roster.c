@@ -101,6 +101,9 @@ void roster_put_open_ranges(struct roster *roster, int64_t now_ns)
         lanes_list_open(&(*process)->lanes, recording_time(recording, now_ns), &open);
     size_t kept = 0;
     vec_each (range, &open)
+        if (range->payload_type == PAYLOAD_JSON)
+            recent_rows_use(&recording->ranges.payloads, (uint32_t)range->payload);
+    vec_each (range, &open)
         if (gate_lets_through(&recording->ranges.gate, range->time_ns, range->time_ns + range->duration_ns))
             open.at[kept++] = *range;
     if (!kept && !roster->has_listed_open_ranges)
@@ -119,6 +122,7 @@ void roster_put_open_waits(struct roster *roster)
             open_waits_list(*process, &open);
     uint64_t hash = 0;
     vec_each (wait, &open) {
+        recent_rows_use(&roster->recording->objects, (uint32_t)wait->object);
         wait->event.time_ns = MAX(wait->event.time_ns, gate->windows.at[gate->windows.count - 1].start_ns);
         hash = hash_word(hash_word(hash, (uint64_t)wait->event.thread), (uint64_t)wait->event.time_ns);
     }
@@ -152,6 +156,9 @@ void roster_tend(struct roster *roster)
     int64_t now_ns = now.time_ns;
     tick_clock_calibrate(&log->clock, now);
     label_book_tend(&log->book, now_ns);
+    int64_t keep_ns = roster->recording->options->keep_last_ns;
+    recent_rows_tend(&log->payloads, log->writer, STORE_PAYLOADS, keep_ns, now_ns);
+    recent_rows_tend(&roster->recording->objects, log->writer, STORE_OBJECTS, keep_ns, now_ns);
     roster->recording->was_busy = false;
     admit_all(roster);
     bool polls = now_ns >= roster->poll_at_ns;

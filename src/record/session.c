@@ -255,7 +255,7 @@ void session_fini(struct session *session)
         catalog_free(recording->catalog);
     range_log_fini(&recording->ranges);
     releases_fini(&recording->releases);
-    idmap_fini(&recording->objects);
+    recent_rows_fini(&recording->objects);
     vec_fini(&recording->glimpses);
     free(recording->agent_path);
     control_close(&session->steering.server);

@@ -187,3 +187,11 @@ sqlite3_stmt *database_prepare_put(sqlite3 *database, enum store_table table)
     sqlite3_prepare_v2(database, sql.at, -1, &statement, NULL);
     return statement;
 }
+
+sqlite3_stmt *database_prepare_delete(sqlite3 *database, enum store_table table)
+{
+    SCOPED(drop_memory) char *sql = alloc_printf("DELETE FROM %s WHERE id = ?", tables[table].name);
+    sqlite3_stmt *statement = NULL;
+    sqlite3_prepare_v2(database, sql, -1, &statement, NULL);
+    return statement;
+}

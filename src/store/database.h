@@ -40,6 +40,7 @@ bool database_is_result(const char *path);
 bool database_read_meta(sqlite3 *database, const char *key, buffer *out);
 // A statement that adds or replaces one row. NULL on failure.
 sqlite3_stmt *database_prepare_put(sqlite3 *database, enum store_table table);
+sqlite3_stmt *database_prepare_delete(sqlite3 *database, enum store_table table);
 // Sets `err` to the last failure, in plain words, and returns false.
 bool database_error(sqlite3 *database, struct error *err);
 

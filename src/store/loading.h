@@ -47,6 +47,23 @@ static inline bool is_next(const struct loading *in, size_t count)
     return integer(in, 0) == (int64_t)count;
 }
 
+// The same for a table that may have gaps, whose rows get indices in place of their ids.
+static inline bool take_next(const struct loading *in, enum sparse_table table, size_t count)
+{
+    if (in->profile->keep_last_ns)
+        idmap_put(&in->profile->indices[table], (uint64_t)integer(in, 0), (uint32_t)count);
+    return in->profile->keep_last_ns || is_next(in, count);
+}
+
+// 0 for a row that was deleted.
+static inline int64_t index_of(const struct profile *profile, enum sparse_table table, int64_t id)
+{
+    return profile->keep_last_ns ? idmap_get(&profile->indices[table], (uint64_t)id) : id;
+}
+
+// Puts indices in place of the ids in rows that were just unpacked.
+void give_indices(const struct profile *profile, enum event_kind kind, int64_t *rows, size_t count);
+
 // Unpacks the columns `count, data`, which begin at `column`. NULL if they are damaged.
 static inline int64_t *unpack(sqlite3_stmt *row, int column, size_t width, size_t *count)
 {

@@ -77,7 +77,7 @@ static int64_t make_unique(struct loading *in, uint32_t pid, const char *host)
 static bool load_process(struct loading *in)
 {
     struct profile *profile = in->profile;
-    if (!is_next(in, profile->processes.count))
+    if (!take_next(in, SPARSE_PROCESSES, profile->processes.count))
         return false;
     vec_push(&profile->processes, {
                                       .pid = integer(in, 1),
@@ -98,10 +98,12 @@ static bool load_process(struct loading *in)
 static bool load_thread(struct loading *in)
 {
     struct profile *profile = in->profile;
-    if (!is_next(in, profile->threads.count) || !is_below(integer(in, 1), profile->processes.count))
+    int64_t process = index_of(profile, SPARSE_PROCESSES, integer(in, 1));
+    if (!take_next(in, SPARSE_THREADS, profile->threads.count) ||
+        !is_below(process, profile->processes.count))
         return false;
     vec_push(&profile->threads, {
-                                    .process = (uint32_t)integer(in, 1),
+                                    .process = (uint32_t)process,
                                     .tid = integer(in, 2),
                                     .name = text(in, 3),
                                     .start_ns = time_or(in, 4, 0),
@@ -182,7 +184,7 @@ static bool load_stacks(struct loading *in)
 
 static bool load_object(struct loading *in)
 {
-    if (!is_next(in, in->profile->objects.count))
+    if (!take_next(in, SPARSE_OBJECTS, in->profile->objects.count))
         return false;
     vec_push(&in->profile->objects, {text(in, 1), text(in, 2)});
     return true;
@@ -193,6 +195,7 @@ static bool load_open_waits(struct loading *in)
     size_t count;
     SCOPED(drop_memory)
     struct wait_event *waits = (struct wait_event *)unpack(in->row, 0, WAIT_COLUMNS, &count);
+    give_indices(in->profile, EVENT_WAIT, (int64_t *)waits, count);
     for (size_t i = 0; waits && i < count && !in->profile->complete; i++)
         vec_push(&in->profile->open_waits, waits[i]);
     return waits != NULL;
@@ -328,6 +331,8 @@ void drop_profile(struct profile **variable)
     vec_fini(&profile->open_waits);
     drop_statement(&profile->payload_query);
     interner_fini(&profile->texts);
+    for (enum sparse_table table = 0; table < SPARSE_COUNT; table++)
+        idmap_fini(&profile->indices[table]);
     drop_database(&profile->database);
     free(profile);
 }

@@ -101,6 +101,9 @@ struct profile_chunk {
     bool is_varied;                 // so that folding would gain nothing
 };
 
+// The tables of which --keep-last deletes rows.
+enum sparse_table { SPARSE_PROCESSES, SPARSE_THREADS, SPARSE_CONTEXTS, SPARSE_OBJECTS, SPARSE_COUNT };
+
 struct profile {
     const char *path, *command, *folder, *system;
     int64_t start_unix_ns, elapsed_ns, interval_ns, lost_samples, lost_records;
@@ -138,6 +141,7 @@ struct profile {
 
     size_t room_for_chunks; // bytes in which to keep events but ranges, for a reader that asks often
     struct interner texts;
+    struct idmap indices[SPARSE_COUNT]; // by the ids in the file, if it has gaps
     sqlite3 *database;
     sqlite3_stmt *payload_query;
 };

@@ -30,17 +30,20 @@ bool load_label(struct loading *in)
 bool load_context(struct loading *in)
 {
     struct profile *profile = in->profile;
-    if (!is_next(in, profile->contexts.count) || !is_below(integer(in, 1), profile->contexts.count) ||
-        !is_below(integer(in, 2), profile->labels.count) || !is_below(integer(in, 3), LARGEST_TIME_NS))
+    int64_t parent_index = index_of(profile, SPARSE_CONTEXTS, integer(in, 1)), owner = integer(in, 3);
+    if (!take_next(in, SPARSE_CONTEXTS, profile->contexts.count) ||
+        !is_below(parent_index, profile->contexts.count) ||
+        !is_below(integer(in, 2), profile->labels.count) || !is_below(owner, LARGEST_TIME_NS))
         return false;
-    uint32_t parent = (uint32_t)integer(in, 1);
+    uint32_t parent = (uint32_t)parent_index;
+    owner = owner & 1 ? owner : range_owner(index_of(profile, SPARSE_THREADS, owner / 2), 0);
     struct profile_path path = {profile->contexts.at[parent].path, profile->labels.at[integer(in, 2)].range};
     uint64_t key = (uint64_t)path.parent << 32 | path.range;
     if (!idmap_get(&in->paths, key)) {
         idmap_put(&in->paths, key, (uint32_t)profile->paths.count);
         vec_push(&profile->paths, path);
     }
-    vec_push(&profile->contexts, {parent, path.range, idmap_get(&in->paths, key), integer(in, 3)});
+    vec_push(&profile->contexts, {parent, path.range, idmap_get(&in->paths, key), owner});
     return true;
 }
 
@@ -49,6 +52,7 @@ bool load_open_ranges(struct loading *in)
     size_t count;
     SCOPED(drop_memory)
     struct range_event *ranges = (struct range_event *)unpack(in->row, 0, RANGE_COLUMNS, &count);
+    give_indices(in->profile, EVENT_RANGE, (int64_t *)ranges, count);
     for (size_t i = 0; ranges && i < count && !in->profile->complete; i++)
         vec_push(&in->profile->open_ranges, ranges[i]);
     return ranges != NULL;

@@ -6,6 +6,21 @@
 // Fails for a row that is damaged.
 typedef bool row_taker(void *context, const int64_t *row);
 
+void give_indices(const struct profile *profile, enum event_kind kind, int64_t *rows, size_t count)
+{
+    size_t width = event_width(kind);
+    for (size_t i = 0; rows && profile->keep_last_ns && i < count; i++) {
+        struct wait_event *row = (struct wait_event *)(rows + i * width); // a range has its thread there too
+        row->event.thread = index_of(profile, SPARSE_THREADS, row->event.thread);
+        if (width != RANGE_COLUMNS)
+            row->event.context = index_of(profile, SPARSE_CONTEXTS, row->event.context);
+        if (kind == EVENT_WAIT) {
+            row->object = index_of(profile, SPARSE_OBJECTS, row->object);
+            row->releaser = index_of(profile, SPARSE_THREADS, row->releaser);
+        }
+    }
+}
+
 // The last chunk of a running recording grows: what it gained since the result was opened is left out.
 static bool read_chunk(struct profile *profile, sqlite3_stmt *read, const struct profile_chunk *chunk,
                        int64_t **rows, struct error *err)
@@ -16,6 +31,7 @@ static bool read_chunk(struct profile *profile, sqlite3_stmt *read, const struct
         return status == SQLITE_DONE ? damaged(err) : database_error(profile->database, err);
     size_t count;
     *rows = unpack(read, 0, event_width((enum event_kind)chunk->kind), &count);
+    give_indices(profile, (enum event_kind)chunk->kind, *rows, count);
     sqlite3_reset(read); // lets go of the lock, so that a recorder can commit
     return (*rows && count >= chunk->count) || damaged(err);
 }

@@ -24,12 +24,6 @@ static void remains_fini(struct remains *remains)
     vec_fini(&remains->chunks);
 }
 
-static bool leaves_remains(enum event_kind kind)
-{
-    return kind == EVENT_HEAP || kind == EVENT_COUNTER || kind == EVENT_RESIDENT ||
-           (kind >= EVENT_PROPORTIONAL && kind <= EVENT_SHARED);
-}
-
 // All zeros if it is new.
 static void *row_for(struct remains *remains, const void *key, size_t size)
 {
@@ -143,7 +137,7 @@ static bool prune_kind(sqlite3 *database, enum event_kind kind, int64_t before_n
 {
     SCOPED(remains_fini) struct remains remains = {.kind = kind, .dead_threads = dead_threads};
     SCOPED(drop_statement) sqlite3_stmt *old = NULL, *discard = NULL;
-    return (!leaves_remains(kind) ||
+    return (!pruning_leaves_remains(kind) ||
             (prepare_for_old(database, "SELECT id, count, data", kind, before_ns, growing, &old) &&
              gather(&remains, old))) &&
            prepare_for_old(database, "DELETE", kind, before_ns, growing, &discard) &&
@@ -171,5 +165,5 @@ bool pruning_run(struct pruning *pruning, sqlite3 *database, const int64_t growi
         idmap_put(&dead_threads, (uint64_t)sqlite3_column_int64(dead, 0), 1);
     for (enum event_kind kind = EVENT_SAMPLE; sound && kind < EVENT_KIND_END; kind++)
         sound = prune_kind(database, kind, before_ns, growing[kind], &dead_threads);
-    return sound;
+    return sound && pruning_threads(pruning, database, before_ns);
 }

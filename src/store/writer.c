@@ -55,7 +55,7 @@ struct store_writer {
     // The writing thread's.
     pthread_t thread;
     sqlite3 *database;
-    sqlite3_stmt *statements[STORE_TABLE_COUNT];
+    sqlite3_stmt *statements[STORE_TABLE_COUNT], *deletions[STORE_TABLE_COUNT];
     row_vec backlog;
     // A chunk has some 80 bytes of overhead, so the last one of each kind grows until it is full.
     struct {
@@ -235,7 +235,9 @@ static void pack(struct store_writer *writer, struct queue *queue)
 
 static bool insert(struct store_writer *writer, const struct row *row)
 {
-    sqlite3_stmt *statement = writer->statements[row->table];
+    if (row->count == 1 && !writer->deletions[row->table]) // only an id
+        writer->deletions[row->table] = database_prepare_delete(writer->database, row->table);
+    sqlite3_stmt *statement = (row->count == 1 ? writer->deletions : writer->statements)[row->table];
     sqlite3_reset(statement);
     for (int i = 0; i < (int)row->count; i++) {
         const struct store_value *value = &row->values[i];
@@ -315,8 +317,11 @@ static void drop_writer(struct store_writer **variable)
     struct store_writer *writer = *variable;
     if (!writer)
         return;
-    for (int table = 0; table < STORE_TABLE_COUNT; table++)
+    for (int table = 0; table < STORE_TABLE_COUNT; table++) {
         sqlite3_finalize(writer->statements[table]);
+        sqlite3_finalize(writer->deletions[table]);
+    }
+    idmap_fini(&writer->pruning.open_until_s);
     drop_database(&writer->database);
     free_rows(&writer->backlog);
     for (int kind = 0; kind < EVENT_KIND_END; kind++)

@@ -28,6 +28,8 @@ struct store_value {
         store_put_values(writer, table, values_, COUNT_OF(values_)); \
     })
 
+#define store_delete(writer, table, id) store_put(writer, table, STORE_INTEGER(id))
+
 struct store_writer;
 
 // `path` was made by database_create. Events older than `keep_ns` are discarded, unless that is 0.

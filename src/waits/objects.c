@@ -3,8 +3,6 @@
 #include "base/hash.h"
 #include "base/text.h"
 
-enum { MOST_REMEMBERED = 1 << 18 };
-
 static const struct {
     const char *type;
     enum wait_kind kind;
@@ -121,16 +119,14 @@ uint32_t objects_find(struct process *process, const struct wire_wait *wait, con
         name = declared_text(process, DEFINED_SYNC_NAME, identity, "");
         key = hash_bytes(hash_bytes(key, type, strlen(type)), name, strlen(name));
     }
-    uint32_t id = idmap_get(&recording->objects, key);
+    uint32_t id = recent_rows_find(&recording->objects, key);
     if (id)
         return id;
     if (process->hello.is_late || process->hello.is_watched) // else the agent has asked the socket
         if (text_starts_with(wait->name, "socket:["))
             name = socket_names_find(&process->sockets, process->proc_fd,
                                      strtoull(strchr(wait->name, '[') + 1, NULL, 10));
-    if (recording->objects.count >= MOST_REMEMBERED)
-        idmap_fini(&recording->objects);
-    idmap_put(&recording->objects, key, id = ++recording->object_count);
+    id = recent_rows_add(&recording->objects, key);
     store_put(recording->writer, STORE_OBJECTS, STORE_INTEGER(id), STORE_TEXT(type),
               STORE_TEXT(*name ? name : NULL));
     return id;
