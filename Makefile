@@ -4,12 +4,13 @@ PYTHONS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/plait/pythons
 PLAIT := build/release/bin/plait
 CONFIGURE := cmake -S . -G Ninja -DPLAIT_WERROR=ON -DPython_EXECUTABLE=$(CURDIR)/$(PYTHON) --log-level=WARNING
 ANALYSIS_STEPS := 12000
+FUZZ_SECONDS := 600
 C_FILES = $(shell find src tests tools bench -name '*.[ch]' -o -name '*.cpp')
 
 export PLAIT_TEST_PYTHONS := $(PYTHONS)
 
 .PHONY: build demo test test-versions test-install test-stress test-attach test-cluster test-soak test-diff test-torch test-cpython lint format bench layouts wheel clean
-.PHONY: lint-deep sanitized packages test-packages pythons
+.PHONY: fuzz lint-deep sanitized packages test-packages pythons
 
 build: packages $(VENV)/ready
 	$(CONFIGURE) -B build/release -DPLAIT_MORE_PYTHONS=$(PYTHONS)
@@ -30,8 +31,9 @@ test: pythons build sanitized node_modules/ready
 test-versions:
 	$(MAKE) test TEST=--all-versions
 
-test-install: build
-	$(PYTHON) -m pytest tests/heavy/test_install_from_git.py
+test-install: wheel
+	scripts/install-packages.sh install
+	$(PYTHON) -m pytest tests/heavy/test_install_from_git.py tests/heavy/test_minimal_debian.py
 
 test-stress: pythons build
 	$(PYTHON) -m pytest -s tests/heavy/test_stress.py tests/heavy/test_many_allocations.py
@@ -57,6 +59,12 @@ test-torch: build
 test-cpython: build
 	scripts/install-packages.sh cpython-tests
 	$(PYTHON) -m pytest -s tests/heavy/test_cpython_suite.py
+
+fuzz: test-packages $(VENV)/ready
+	scripts/install-packages.sh fuzz
+	$(CONFIGURE) -B build/fuzz -DCMAKE_C_COMPILER=clang -DPLAIT_WERROR=OFF -DPLAIT_SANITIZE=ON -DPLAIT_UNIT_TESTS=ON -DPLAIT_FUZZ=ON
+	cmake --build build/fuzz --target $(basename $(notdir $(wildcard tests/fuzz/fuzz_*.c)))
+	scripts/fuzz.sh build/fuzz $(FUZZ_SECONDS)
 
 lint: pythons build test-packages node_modules/ready
 	scripts/install-packages.sh lint
@@ -89,7 +97,12 @@ layouts: pythons
 	mv build/layouts.inc src/cpython/layouts.inc
 
 wheel: packages $(VENV)/ready
-	$(PYTHON) -m pip wheel --quiet --wheel-dir dist .
+	scripts/install-packages.sh wheel
+	$(PYTHON) -m pip install --quiet build wheel
+	rm -rf dist
+	$(PYTHON) -m build
+	$(PYTHON) tools/repair_wheel.py dist/*-linux_*.whl dist
+	rm dist/*-linux_*.whl
 
 clean:
 	rm -rf build dist node_modules

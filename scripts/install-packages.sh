@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the Debian or Ubuntu packages that a job needs and that are missing.
-# Usage: install-packages.sh [build|test|lint|bench|cross|cluster|cpython-tests]
+# Usage: install-packages.sh [build|test|lint|bench|cross|fuzz|wheel|install|cluster|cpython-tests]
 set -eu
 
 unless_found() { command -v "$1" >/dev/null || echo "$2"; }
@@ -23,6 +23,9 @@ cross)
     packages="qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
     [ "$(uname -m)" = x86_64 ] || packages="qemu-user gcc-x86-64-linux-gnu"
     ;;
+fuzz) packages="clang libclang-rt-dev" ;;
+wheel) packages=patchelf ;;
+install) packages="git debootstrap" ;;
 cluster) packages="openmpi-bin openssh-client openssh-server" ;;
 cpython-tests) packages="libpython$(/usr/bin/python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')-testsuite" ;;
 *)

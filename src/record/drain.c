@@ -8,6 +8,8 @@
 
 enum { BUSY_BLOCKS = 4, BUSY_RECORDS = 4096 };
 
+enum { MOST_CPUS = 256 }; // that a process keeps busy for as long as the machine has run
+
 static bool take_sample(struct process *process, const struct ring_record *record)
 {
     struct sample_stack stack;
@@ -142,7 +144,8 @@ static bool take_record(struct process *process, const struct ring_record *recor
         return true;
     case WIRE_THREAD_START:
     case WIRE_THREAD_END:
-        if (!ring_record_copy(record, &copy, sizeof copy.thread) || copy.thread.tid <= 0)
+        if (!ring_record_copy(record, &copy, sizeof copy.thread) || copy.thread.tid <= 0 ||
+            !recording_is_plausible(copy.thread.time_ns) || !recording_is_plausible(copy.thread.cpu_ns))
             return false;
         if (copy.thread.cancelled_wait && !copy.thread.still_running)
             open_waits_cancel(process, copy.thread.cancelled_wait, copy.thread.tid,
@@ -171,7 +174,8 @@ static bool take_record(struct process *process, const struct ring_record *recor
         take_python(process, &copy.python);
         break;
     case WIRE_PROCESS_CPU:
-        if (!ring_record_copy(record, &copy, sizeof copy.cpu))
+        if (!ring_record_copy(record, &copy, sizeof copy.cpu) || !recording_is_plausible(copy.cpu.time_ns) ||
+            !recording_is_plausible(copy.cpu.cpu_ns / MOST_CPUS))
             return false;
         process->ended |= process->hello.is_watched;
         process->cpu_ns = MAX(process->hello.is_watched ? 0 : process->cpu_ns, copy.cpu.cpu_ns);
@@ -184,12 +188,14 @@ static bool take_record(struct process *process, const struct ring_record *recor
         drain_warn_left_alone(process->recording, copy.left_alone.path, copy.left_alone.obstacle);
         return true;
     case WIRE_IDLE:
-        if (!ring_record_copy(record, &copy, sizeof copy.idle) || copy.idle.tid <= 0)
+        if (!ring_record_copy(record, &copy, sizeof copy.idle) || copy.idle.tid <= 0 ||
+            !recording_is_plausible(copy.idle.time_ns) || !recording_is_plausible(copy.idle.accounted_ns))
             return false;
         thread_set_add_idle(&process->threads, &copy.idle);
         return true;
     case WIRE_PAUSE:
-        if (!ring_record_copy(record, &copy, sizeof copy.pause))
+        if (!ring_record_copy(record, &copy, sizeof copy.pause) ||
+            !recording_is_plausible(copy.pause.time_ns))
             return false;
         process->heap.edges++;
         gate_change(&process->recording->ranges.gate,

@@ -45,8 +45,15 @@ static inline int64_t recording_round(int64_t time_ns)
     return time_ns > 0 ? time_ns - time_ns % MICROSECOND : 0;
 }
 
-// From CLOCK_MONOTONIC to the result's time.
+// From CLOCK_MONOTONIC to the result's time. The program's records can hold any number.
 static inline int64_t recording_time(const struct recording *recording, int64_t time_ns)
 {
-    return recording_round(time_ns - recording->start_ns);
+    return recording_round(MIN(MAX(time_ns, recording->start_ns) - recording->start_ns, INT64_C(1) << 54));
+}
+
+// Whether a moment on CLOCK_MONOTONIC, or the CPU time of a thread, can be true: neither is much more than
+// the age of the machine. A record with another has been written over, and counts as lost.
+static inline bool recording_is_plausible(int64_t time_ns)
+{
+    return time_ns >= 0 && (time_ns < INT64_C(1) << 44 || time_ns - (INT64_C(1) << 44) < clock_now_ns());
 }

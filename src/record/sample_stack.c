@@ -59,7 +59,8 @@ bool sample_stack_read(struct process *process, const void *payload, size_t size
     if (size < sizeof *sample)
         return false;
     memcpy(sample, payload, sizeof *sample);
-    if (sample->tid <= 0 ||
+    if (sample->tid <= 0 || !recording_is_plausible(sample->time_ns) ||
+        !recording_is_plausible(sample->accounted_ns) || !recording_is_plausible(sample->weight_ns) ||
         sizeof *sample + sample->python_count * sizeof(struct cpython_frame) + sample->stack_size > size)
         return false;
     out->frames = (const struct cpython_frame *)((const char *)payload + sizeof *sample);

@@ -1,0 +1,26 @@
+// Asks a result for one view, in a format and at a width that the input chooses.
+#pragma once
+#include "fuzz.h"
+#include "query/warnings.h"
+#include "report/report.h"
+
+static inline void report_somehow(struct input *in, const char *path, struct query *query)
+{
+    struct error err = {0};
+    SCOPED(drop_profile) struct profile *profile = NULL;
+    SCOPED(selection_fini) struct selection selection = {0};
+    SCOPED(drop_vec) buffer out = {0};
+    struct report report = {.view = &views[take_below(in, view_count)], .selection = &selection};
+    report.limit = (int64_t)take_below(in, 4) - 1;
+    report.width = take_below(in, 120);
+    if (report.view->takes_function && !query->function)
+        query->function = "culprit";
+    if (report.view->build == view_outliers && !query->range)
+        query->range = "step";
+    if (!report_fit_query(report.view, query, &err) || !profile_open(path, &profile, &err))
+        return;
+    warnings_complete(profile);
+    if (!selection_init(&selection, profile, query, &err) ||
+        !report_write(report, &formats[take_below(in, format_count)], &out, &err))
+        require(*err.message, &err); // a failure says why
+}
