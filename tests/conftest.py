@@ -1,10 +1,14 @@
 import shutil
+import signal
 import sys
 import textwrap
 
 import pytest
 from support import interpreters, native
 from support.plait import PACKAGE, PROGRAMS, Recording, plait
+
+# A shell's background job ignores Ctrl-C, and the tests' programs would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

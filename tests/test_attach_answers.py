@@ -181,6 +181,8 @@ def test_the_sampled_gil_has_its_holder(attach, version):
     waits = {row["wait_kind"]: row["wait_s"] for row in test_waits.rows_in(result, "victim")}
     holder = result.rows("gil")[0]
 
-    assert waits["gil"] + waits["sleep"] == pytest.approx(result.answer, rel=0.1)
+    (main,) = [row for row in result.rows("threads") if row["tid"] == row["pid"]]
+    # The program's figure includes its time in the scheduler's queue, which is no wait.
+    assert 0.9 * (result.answer - main["runnable_s"]) <= waits["gil"] + waits["sleep"] <= 1.1 * result.answer
     assert waits["gil"] > 2 * waits["sleep"]
     assert holder["function"] == "hog" and holder["blocked_others_s"] == pytest.approx(waits["gil"], rel=0.3)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from support.notebook import kernel
-from support.plait import Recording
+from support.plait import Recording, wait_until
 
 pytestmark = pytest.mark.usefixtures("package")
 
@@ -98,6 +98,7 @@ def test_a_program_that_dies_in_the_block_leaves_its_result(script):
     """)
     run(program)
 
+    wait_until(lambda: Recording("died.plait").totals["complete"])  # the recorder outlives it
     assert Recording("died.plait").cpu("function=spin") > 0.15
 
 

@@ -194,7 +194,8 @@ def test_timeline():
 
 
 def test_source():
-    table = rows("hotspots", "-source-object", "function=main", "-column", "CPU Time:Total")
+    own = ["-source-object", "function=main", "-source-object", f"source-file-path={PROGRAMS}/two_phases.py"]
+    table = rows("hotspots", *own, "-column", "CPU Time:Total")
     hottest = max(table, key=lambda row: float(row["CPU Time:Total"]))
     source = (PROGRAMS / "two_phases.py").read_text().splitlines()
     assert hottest["Source"] == source[int(hottest["Source Line"]) - 1] == "        heavy()"

@@ -66,9 +66,8 @@ const struct command merge_command = {
     .summary = "Join the results of a job's ranks or hosts",
     .description = "Joins results into one, which every view takes. A folder stands for all results\n"
                    "in it. Hosts are aligned by their wall clocks, or with --align by a range.",
-    .examples = "  mpirun -n 4 plait record train.py\n"
-                "  plait merge -o job.plait train-rank*-1.plait\n"
-                "  plait report ranks job.plait\n",
+    .examples = "  plait merge -o job.plait train-rank*-1.plait\n"
+                "  plait merge -o job.plait --align barrier results/\n",
     .options = (const struct option *const[]){options, NULL},
     .takes_results = true,
     .run = run,

@@ -165,5 +165,8 @@ bool findings_add_cpu_use(struct selection *selection, struct table *out, struct
     if (!utilization_of_selected(selection, &use, err))
         return false;
     add_oversubscribed(selection, &use, out);
+    for (size_t row = 0; row < out->rows.count; row++)
+        if (strcmp(table_text(out, row, "code"), "gil_bound") == 0) // which says why one CPU worked
+            return true;
     return add_serial_phase(selection, &use, out, err);
 }
