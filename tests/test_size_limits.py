@@ -109,3 +109,56 @@ def test_threads_and_processes_that_come_and_go_leave_nothing_behind(record):
     assert failures == 0 and leaks["leak"] == pytest.approx(40e6, rel=0.01)
     assert all(row["pid"] and row["tid"] for row in result.rows("events"))
     assert all(row["object"] for row in result.rows("waits")) and result.cpu("range=request") > 0
+
+
+EVER_NEW = """
+    import itertools, random, sys, threading, time, work
+    from plait import nvtx
+    def left(path): return descend(path)
+    def right(path): return descend(path)
+    def arrive(): bytes(600_000), work.spin(0.001)
+    def descend(path): return (left, right)[path & 1](path >> 1) if path else arrive()
+    def leak(): return bytearray(30_000_000)
+    def sleep_through(done):
+        with nvtx.annotate("first and last"): done.wait()
+    def hoard(): kept.append(bytearray(1_000_000))
+    with nvtx.annotate("start"): kept = [leak()]
+    done = threading.Event()
+    threading.Thread(target=sleep_through, args=[done]).start()
+    end = time.monotonic() + 12.5
+    for number in itertools.takewhile(lambda _: time.monotonic() < end, itertools.count()):
+        with nvtx.annotate(f"step {number}"): descend(random.getrandbits(30))
+        for part in range(10): nvtx.mark(f"part {number}.{part}")
+        if number % 50 == 0: hoard()
+        time.sleep(0.003)
+    done.set()
+    work.answer([number, len(kept) - 1])
+"""
+
+
+def test_stacks_and_names_that_are_never_seen_again_are_dropped(record):
+    result = record(EVER_NEW, options=["-a", "all", "--keep-last=1s"])
+    steps, hoarded = result.answer
+    with closing(sqlite3.connect(result.path)) as file:
+        for query in [
+            "SELECT sum(count), max(first + count) FROM stacks",
+            "SELECT count(*), max(id) FROM labels",
+            "SELECT count(*), max(id) FROM contexts",
+        ]:
+            kept, made = file.execute(query).fetchone()
+            assert made >= steps / 2 and kept < made * 0.6, query
+    live = {(row["function"]): row["live_bytes"] for row in result.rows("memory", "--metric=live")}
+    from_start = result.rows("memory", "--metric=live", "--filter=range=start")
+    stacks = [
+        [frame["function"] for frame in row["frames"]] for row in result.rows("stacks", "--frames=python")
+    ]
+
+    assert live["leak"] == pytest.approx(30e6, rel=0.01) and live["hoard"] == pytest.approx(
+        hoarded * 1e6, rel=0.1
+    )
+    assert from_start[0]["function"] == "leak" and "[unknown]" not in live
+    assert {"first and last", f"step {steps}"} <= set(result.ranges())
+    assert all(row["name"].split()[0] in ("step", "part", "first") for row in result.rows("events"))
+    assert result.cpu("range=step *") >= result.cpu("function=spin") > 0
+    assert all(stack[0] == "<module>" for stack in stacks if "spin" in stack)
+    assert result.rows("waits", "--filter=function=sleep_through", "--filter=range=first and last")

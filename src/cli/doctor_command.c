@@ -15,11 +15,11 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/reading.h"
-#include "cli/scratch.h"
 #include "cli/target.h"
 #include "launch/program.h"
 #include "record/agent_file.h"
 #include "record/perf_event.h"
+#include "store/scratch.h"
 
 enum verdict { FINE, LIMITED, BROKEN };
 

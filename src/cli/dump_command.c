@@ -4,9 +4,9 @@
 #include "base/numbers.h"
 #include "cli/destination.h"
 #include "cli/reading.h"
-#include "cli/scratch.h"
 #include "cli/target.h"
 #include "report/dump.h"
+#include "store/scratch.h"
 
 enum { CHILDREN = OPTION_PROCESS + 1 };
 

@@ -12,11 +12,11 @@
 #include "base/units.h"
 #include "cli/destination.h"
 #include "cli/reading.h"
-#include "cli/scratch.h"
 #include "cli/screen.h"
 #include "cli/target.h"
 #include "query/warnings.h"
 #include "report/text_views.h"
+#include "store/scratch.h"
 
 #define WINDOW_NS (10 * SECOND)
 #define PERIOD_NS SECOND

@@ -86,7 +86,7 @@ static bool serve(const struct call *call, struct error *err)
         SCOPED(drop_database) sqlite3 *database = NULL;
         if (!reading_find(call->operands.count ? call->operands.at[i] : NULL, &path, err))
             return false;
-        if (!database_open(path, &database, err))
+        if (!database_open_to_peek(path, &database, err))
             return error_prefix(err, "cannot read %s", path);
         vec_push(&paths, intern_text(&texts, path));
     }

@@ -10,6 +10,7 @@
 _Static_assert((int)WIRE_EXACT == HEAP_EXACT, "the interval is stored as it is sent");
 
 #define LARGEST_SIZE (UINT64_C(1) << 48)
+enum { MOST_STACKS = 1 << 18 }; // as many as the agent remembers
 
 static void put_row(void *context, const struct heap_event *row)
 {
@@ -30,13 +31,19 @@ static inline void advance(struct process *process, uint64_t ticks)
     ledger_advance(&process->heap.live.ledger, tick_clock_time(&process->recording->ranges.clock, ticks));
 }
 
+static uint32_t find_stack(const struct heap_log *log, uint64_t key)
+{
+    uint32_t stack = idmap_get(&log->stacks, key);
+    return stack ? stack : idmap_get(&log->old_stacks, key);
+}
+
 static uint32_t begin_cohort(struct process *process, const struct wire_allocation *allocation, uint64_t key,
                              uint32_t stack)
 {
     struct recording *recording = process->recording;
     struct ledger *ledger = &process->heap.live.ledger;
     struct event origin = {.thread = process->threads.first_id,
-                           .stack = stack ? stack : idmap_get(&process->heap.stacks, allocation->stack_key)};
+                           .stack = stack ? stack : find_stack(&process->heap, allocation->stack_key)};
     if (!origin.stack) {
         uint32_t marker = catalog_marker(recording->catalog, MARKER_UNKNOWN);
         origin.stack = store_intern_stack(recording->writer, &marker, 1);
@@ -107,7 +114,7 @@ static bool take_allocation(struct process *process, const struct ring_record *r
         return false;
     advance(process, allocation.ticks);
     if (allocation.source != WIRE_FROM_ALLOCATOR)
-        look_at_mapping(process, &allocation, stack ? stack : idmap_get(&log->stacks, allocation.stack_key));
+        look_at_mapping(process, &allocation, stack ? stack : find_stack(log, allocation.stack_key));
     if (!live_heap_admit(&log->live, &allocation))
         return true;
     // A push or a pop moves the thread's place, and all else about ranges comes through the ring.
@@ -134,11 +141,22 @@ bool heap_log_take(struct process *process, const struct ring_record *record)
     return true;
 }
 
+void heap_log_turn(struct process *process)
+{
+    struct heap_log *log = &process->heap;
+    idmap_fini(&log->old_stacks);
+    log->old_stacks = log->stacks;
+    log->stacks = (struct idmap){0};
+    process->shared->stack_edition++;
+}
+
 void heap_log_settle(struct process *process, int64_t time_ns)
 {
     struct heap_log *log = &process->heap;
     if (time_ns >= log->live.ledger.period_end_ns)
         ledger_end_slice(&log->live.ledger);
+    if (log->stacks.count > MOST_STACKS)
+        heap_log_turn(process);
     uint64_t lost = process->shared->lost_allocations;
     process->recording->lost_allocations += lost - log->lost;
     log->lost = lost;
@@ -154,5 +172,6 @@ void heap_log_fini(struct heap_log *log)
 {
     live_heap_fini(&log->live);
     idmap_fini(&log->stacks);
+    idmap_fini(&log->old_stacks);
     idmap_fini(&log->blas_stacks);
 }

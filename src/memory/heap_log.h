@@ -8,6 +8,7 @@ struct process;
 struct heap_log {
     struct live_heap live;
     struct idmap stacks;      // by the agent's key
+    struct idmap old_stacks;  // of the edition before, for what is still on its way
     struct idmap blas_stacks; // those whose mappings count as reserved
     uint64_t edges;           // how often a pause or a range has begun or ended; each parts the cohorts
     bool has_warned;
@@ -19,4 +20,6 @@ void heap_log_init(struct process *process);
 bool heap_log_take(struct process *process, const struct ring_record *record);
 // After each round of draining. With INT64_MAX it holds nothing back.
 void heap_log_settle(struct process *process, int64_t time_ns);
+// Has the agent send its stacks again.
+void heap_log_turn(struct process *process);
 void heap_log_fini(struct heap_log *log);

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "wire/ranges.h"
 
-enum { MOST_LABELS = 1 << 17 };
+enum { MOST_LABELS = 1 << 17, FEW_LABELS = 1 << 10 };
 
 void label_book_add_string(struct label_book *book, uint64_t handle, const char *text)
 {
@@ -81,17 +81,36 @@ static void edition_fini(struct label_edition *edition)
     vec_fini(&edition->labels);
 }
 
-void label_book_tend(struct label_book *book, int64_t now_ns)
+static void begin_edition(struct label_book *book, size_t fewest, int64_t now_ns)
 {
-    if (book->contexts.count > MOST_LABELS)
-        idmap_fini(&book->contexts);
-    if (book->current.labels.count < MOST_LABELS || now_ns - book->edition_at_ns < SECOND / 2)
+    if (book->current.labels.count < fewest || now_ns - book->edition_at_ns < SECOND / 2)
         return;
     edition_fini(&book->previous);
     book->previous = book->current;
     book->current = (struct label_edition){0};
     book->edition++;
     book->edition_at_ns = now_ns;
+}
+
+void label_book_tend(struct label_book *book, int64_t now_ns)
+{
+    if (book->contexts.count > MOST_LABELS)
+        idmap_fini(&book->contexts);
+    begin_edition(book, MOST_LABELS, now_ns);
+}
+
+void label_book_turn(struct label_book *book, int64_t now_ns)
+{
+    idmap_fini(&book->contexts);
+    begin_edition(book, FEW_LABELS, now_ns);
+}
+
+void label_book_list(const struct label_book *book, id_vec *out)
+{
+    vec_each (label, &book->current.labels)
+        vec_push(out, label->id);
+    vec_each (label, &book->previous.labels)
+        vec_push(out, label->id);
 }
 
 void label_book_fini(struct label_book *book)

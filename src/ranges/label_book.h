@@ -57,4 +57,8 @@ static inline struct label label_book_find(struct label_book *book, uint64_t has
 
 uint32_t label_book_context(struct label_book *book, uint32_t parent, uint32_t label, int64_t owner);
 void label_book_tend(struct label_book *book, int64_t now_ns);
+// Forgets the contexts, and the labels unless they are few.
+void label_book_turn(struct label_book *book, int64_t now_ns);
+// Appends the ids that it may still give out.
+void label_book_list(const struct label_book *book, id_vec *out);
 void label_book_fini(struct label_book *book);

@@ -401,6 +401,13 @@ void lanes_list_open(const struct lanes *lanes, int64_t time_ns, range_vec *out)
     open_ranges_list(&lanes->open, NULL, time_ns, out);
 }
 
+void lanes_list_labels(const struct lanes *lanes, id_vec *out)
+{
+    open_ranges_list_labels(&lanes->open, NULL, out);
+    vec_each (reader, &lanes->readers)
+        open_ranges_list_labels(&lanes->open, &reader->ranges, out);
+}
+
 void lanes_finish(struct lanes *lanes, int64_t time_ns, bool lives_on)
 {
     size_t left_open = 0;

@@ -48,6 +48,7 @@ uint32_t lanes_context_of_caller(struct lanes *lanes, pid_t tid, const struct wi
 struct wire_place lanes_place(const struct lanes *lanes, pid_t tid);
 void lanes_end_thread(struct lanes *lanes, pid_t tid, int64_t time_ns);
 void lanes_list_open(const struct lanes *lanes, int64_t time_ns, range_vec *out);
+void lanes_list_labels(const struct lanes *lanes, id_vec *out);
 // Ends all that is open. That is an oddity unless the process lives on.
 void lanes_finish(struct lanes *lanes, int64_t time_ns, bool lives_on);
 void lanes_fini(struct lanes *lanes);

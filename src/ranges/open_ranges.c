@@ -478,6 +478,16 @@ void open_ranges_list(const struct open_ranges *ranges, const struct thread_rang
     }
 }
 
+void open_ranges_list_labels(const struct open_ranges *ranges, const struct thread_ranges *thread,
+                             id_vec *out)
+{
+    for (size_t i = 0; !thread && i < ranges->started.count; i++)
+        vec_push(out, ranges->started.at[i].range.label.id);
+    for (size_t slot = 0; thread && slot < thread->slots.count; slot++)
+        vec_each (range, &thread->slots.at[slot])
+            vec_push(out, range->label.id);
+}
+
 size_t open_ranges_end_thread(struct open_ranges *ranges, struct thread_ranges *thread, int64_t time_ns)
 {
     size_t count = 0;

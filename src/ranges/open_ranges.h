@@ -96,6 +96,9 @@ uint32_t open_ranges_context(struct open_ranges *ranges, const struct thread_ran
 // Appends what is open, as it would be if it ended at `time_ns`. With `thread` NULL, the started ones.
 void open_ranges_list(const struct open_ranges *ranges, const struct thread_ranges *thread, int64_t time_ns,
                       range_vec *out);
+// The same for the ids of their labels, however many they are.
+void open_ranges_list_labels(const struct open_ranges *ranges, const struct thread_ranges *thread,
+                             id_vec *out);
 
 // Both end what is left as unfinished, and return how much that was.
 size_t open_ranges_end_thread(struct open_ranges *ranges, struct thread_ranges *thread, int64_t time_ns);

@@ -98,14 +98,16 @@ static bool find_socket(const char *path, buffer *name, struct error *err)
 {
     SCOPED(drop_database) sqlite3 *database = NULL;
     SCOPED(drop_vec) buffer other = {0};
-    if (!database_open(path, &database, err))
+    if (!database_open_to_peek(path, &database, err))
         return false;
-    for (int64_t deadline_ns = clock_now_ns() + 2 * SECOND;
-         !database_read_meta(database, "command", &other) && clock_now_ns() < deadline_ns;)
-        usleep(10000);
-    if (database_read_meta(database, "complete", &other))
-        return error_set(err, "its recording has ended");
-    return database_read_meta(database, CONTROL_META_KEY, name) || error_set(err, "it is not being recorded");
+    for (int64_t deadline_ns = clock_now_ns() + 2 * SECOND;; usleep(10000)) {
+        if (database_read_meta(database, "complete", &other))
+            return error_set(err, "its recording has ended");
+        if (database_read_meta(database, CONTROL_META_KEY, name))
+            return true;
+        if (database_is_finished(database) || clock_now_ns() > deadline_ns)
+            return error_set(err, "it is not being recorded");
+    }
 }
 
 bool control_ask_about(const char *result, const struct control_request *request, struct control_answer *out,

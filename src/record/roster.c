@@ -186,6 +186,7 @@ void roster_tend(struct roster *roster)
     }
     releases_settle(&roster->recording->releases, &log->gate, false);
     gate_settle(&log->gate, now_ns - roster->recording->start_ns);
+    turnover_tend(roster, now_ns);
     roster_tell_agents(roster);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 #include "record/listener.h"
 #include "record/process.h"
+#include "record/turnover.h"
 
 struct roster {
     struct recording *recording;
@@ -12,6 +13,7 @@ struct roster {
     int64_t active_at_ns; // when a process last came, or was seen to use a CPU
     bool has_listed_open_ranges;
     uint64_t open_waits_hash;
+    struct turnover turnover;
 };
 
 void roster_tend(struct roster *roster);

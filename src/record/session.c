@@ -254,6 +254,7 @@ void session_fini(struct session *session)
     if (recording->catalog)
         catalog_free(recording->catalog);
     range_log_fini(&recording->ranges);
+    retired_fini(&session->roster.turnover.next);
     releases_fini(&recording->releases);
     recent_rows_fini(&recording->objects);
     vec_fini(&recording->glimpses);

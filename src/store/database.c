@@ -7,6 +7,8 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "store/model.h"
+#include "store/scratch.h"
+#include "store/sharing.h"
 
 enum { BUSY_TIMEOUT_MS = 10000 };
 enum { PAGE_SIZE_AT = 16, USER_VERSION_AT = 60, APPLICATION_ID_AT = 68 }; // in SQLite's header
@@ -59,18 +61,14 @@ bool database_error(sqlite3 *database, struct error *err)
         return error_set(err, "%s", strerror(system));
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
         return error_set(err, "the file is truncated or damaged");
-    if (code == SQLITE_READONLY)
-        return error_set(err, "the recording was cut off in the middle of a write; copy the file and its "
-                              "-journal to a place where you may write");
     return error_set(err, "%s", sqlite3_errmsg(database));
 }
 
-// For writing where that is allowed, since a reader may have to roll back a killed writer's journal.
-static bool connect_to(const char *path, sqlite3 **out, struct error *err)
+static bool connect_to(const char *path, int access, bool locks, sqlite3 **out, struct error *err)
 {
     // SQLite gives some bare names, such as ":memory:" and "file:x", meanings of its own.
     SCOPED(drop_memory) char *plain = alloc_printf("%s%s", *path == '/' ? "" : "./", path);
-    if (sqlite3_open_v2(plain, out, SQLITE_OPEN_READWRITE, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(plain, out, access, locks ? NULL : "unix-none") != SQLITE_OK)
         return database_error(*out, err);
     sqlite3_busy_timeout(*out, BUSY_TIMEOUT_MS);
     // Results are mailed around: nothing in one may run.
@@ -92,7 +90,7 @@ bool database_create(const char *path, struct error *err)
         buffer_printf(&sql, "CREATE TABLE %s %s;", tables[table].name, tables[table].definition);
     buffer_add_text(&sql, "COMMIT");
     SCOPED(drop_database) sqlite3 *database = NULL;
-    return connect_to(path, &database, err) &&
+    return connect_to(path, SQLITE_OPEN_READWRITE, false, &database, err) &&
            (sqlite3_exec(database, sql.at, NULL, NULL, NULL) == SQLITE_OK || database_error(database, err));
 }
 
@@ -134,17 +132,73 @@ static bool check_header(const char *path, struct error *err)
         return error_set(err, "it has the newer format %u, and this plait reads up to %d; upgrade plait",
                          format, STORE_FORMAT);
     // SQLite notices missing pages, but takes the missing end of the last one for zeros.
-    SCOPED(drop_memory) char *journal = alloc_printf("%s-journal", path);
-    if (page_size && status.st_size % page_size && access(journal, F_OK) != 0)
+    if (page_size && status.st_size % page_size && !sharing_has_journal(path))
         return error_set(err, "the file is truncated");
     return true;
 }
 
-bool database_open(const char *path, sqlite3 **out, struct error *err)
+static bool check_and_connect(const char *path, int access, bool locks, sqlite3 **out, struct error *err)
 {
     SCOPED(drop_database) sqlite3 *database = NULL;
-    if (!check_header(path, err) || !connect_to(path, &database, err))
+    if (!check_header(path, err) || !connect_to(path, access, locks, &database, err))
         return false;
+    *out = MOVE(database);
+    return true;
+}
+
+bool database_open_to_write(const char *path, sqlite3 **out, struct error *err)
+{
+    return check_and_connect(path, SQLITE_OPEN_READWRITE, sharing_of(path) != SHARING_UNLOCKED, out, err);
+}
+
+// Where locks hold, a journal without one is a killed writer's, and the reader rolls it back.
+static bool open_in_place(const char *path, bool locks, sqlite3 **out, struct error *err)
+{
+    return check_and_connect(path, locks ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY, locks, out, err);
+}
+
+bool database_open_to_peek(const char *path, sqlite3 **out, struct error *err)
+{
+    return open_in_place(path, sharing_of(path) == SHARING_LOCKED, out, err);
+}
+
+// The first reading rolls a journal back.
+static int begin_reading(sqlite3 *database)
+{
+    return sqlite3_exec(database, "SELECT count(*) FROM meta", NULL, NULL, NULL) & 0xff;
+}
+
+// The copy lasts as long as it is open.
+static bool open_copy(const char *path, sqlite3 **out, struct error *err)
+{
+    SCOPED(drop_scratch) char *copy = NULL;
+    SCOPED(drop_database) sqlite3 *database = NULL;
+    if (!scratch_make(&copy, err) || !sharing_copy(path, copy, err) ||
+        !connect_to(copy, SQLITE_OPEN_READWRITE, false, &database, err))
+        return false;
+    if (begin_reading(database) != SQLITE_OK)
+        return database_error(database, err);
+    *out = MOVE(database);
+    return true;
+}
+
+bool database_is_finished(sqlite3 *database)
+{
+    SCOPED(drop_vec) buffer value = {0};
+    return database_read_meta(database, "complete", &value) ||
+           database_read_meta(database, "snapshot", &value);
+}
+
+bool database_open(const char *path, sqlite3 **out, struct error *err)
+{
+    bool locks = sharing_of(path) == SHARING_LOCKED;
+    SCOPED(drop_database) sqlite3 *database = NULL;
+    if (!open_in_place(path, locks, &database, err))
+        return false;
+    int status = locks && sharing_has_journal(path) ? begin_reading(database) : SQLITE_OK;
+    bool cannot_roll_back = status == SQLITE_READONLY || status == SQLITE_CANTOPEN || status == SQLITE_IOERR;
+    if (locks ? cannot_roll_back : !database_is_finished(database) || sharing_has_journal(path))
+        return open_copy(path, out, err);
     *out = MOVE(database);
     return true;
 }

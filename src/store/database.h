@@ -30,8 +30,14 @@ enum store_table {
 
 // Makes an empty file into a result without data.
 MUST_USE bool database_create(const char *path, struct error *err);
-// Refuses a file that is foreign, cut short or of a newer format.
+// These refuse a file that is foreign, cut short or of a newer format. The first is for reading: where locks
+// may not hold, it opens a copy of a result that is not finished.
 MUST_USE bool database_open(const char *path, sqlite3 **out, struct error *err);
+// Never copies, so a reading may fail while a commit is under way.
+MUST_USE bool database_open_to_peek(const char *path, sqlite3 **out, struct error *err);
+MUST_USE bool database_open_to_write(const char *path, sqlite3 **out, struct error *err);
+// Whether no recorder will add to it.
+bool database_is_finished(sqlite3 *database);
 // Reads it whole, and lets go of the file.
 MUST_USE bool database_move_to_memory(sqlite3 *database, struct error *err);
 // Of any format, whole or not.

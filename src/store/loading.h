@@ -2,7 +2,7 @@
 #pragma once
 #include "base/alloc.h"
 #include "base/numbers.h"
-#include "store/columns.h"
+#include "store/chunk_rows.h"
 #include "store/profile.h"
 
 // Sums and differences of what a damaged file holds must not overflow.
@@ -12,7 +12,7 @@ struct loading {
     struct profile *profile;
     sqlite3_stmt *row;
     text_vec modules;
-    struct idmap ranges, paths, hosts_of_pids;
+    struct idmap ranges, paths, hosts_of_pids, nodes;
 };
 
 static inline int64_t integer(const struct loading *in, int column)
@@ -63,19 +63,6 @@ static inline int64_t index_of(const struct profile *profile, enum sparse_table 
 
 // Puts indices in place of the ids in rows that were just unpacked.
 void give_indices(const struct profile *profile, enum event_kind kind, int64_t *rows, size_t count);
-
-// Unpacks the columns `count, data`, which begin at `column`. NULL if they are damaged.
-static inline int64_t *unpack(sqlite3_stmt *row, int column, size_t width, size_t *count)
-{
-    *count = (size_t)sqlite3_column_int64(row, column);
-    if (*count > COLUMNS_MOST_ROWS)
-        return NULL;
-    SCOPED(drop_memory) int64_t *values = alloc_resize(NULL, *count * width, sizeof *values);
-    const void *packed = sqlite3_column_blob(row, column + 1);
-    return columns_unpack(packed, (size_t)sqlite3_column_bytes(row, column + 1), *count, width, values)
-               ? MOVE(values)
-               : NULL;
-}
 
 static inline bool damaged(struct error *err)
 {

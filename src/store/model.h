@@ -48,6 +48,13 @@ struct event {
 
 enum { EVENT_COLUMNS = sizeof(struct event) / sizeof(int64_t) };
 
+// A stack is its parent and one more location.
+struct stack_node {
+    int64_t location, distance_to_parent;
+};
+
+enum { STACK_COLUMNS = sizeof(struct stack_node) / sizeof(int64_t) };
+
 enum wait_kind { WAIT_GIL = 0, WAIT_LOCK = 1, WAIT_IO = 2, WAIT_SLEEP = 3, WAIT_KIND_COUNT };
 
 enum wait_ending { WAIT_ENDED = 0, WAIT_STILL_OPEN = 1, WAIT_INTERRUPTED = 2 }; // the last only for locks

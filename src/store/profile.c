@@ -166,18 +166,37 @@ static bool load_location(struct loading *in)
     return true;
 }
 
+// Under --keep-last a stack has a new id in each span.
+static void add_stack_once(struct loading *in, int64_t id, const struct stack_node *node)
+{
+    struct profile *profile = in->profile;
+    struct profile_stack stack = {(uint32_t)index_of(profile, SPARSE_STACKS, id - node->distance_to_parent),
+                                  (uint32_t)node->location};
+    uint64_t key = (uint64_t)stack.parent << 32 | stack.location;
+    if (!idmap_get(&in->nodes, key)) {
+        idmap_put(&in->nodes, key, (uint32_t)profile->stacks.count);
+        vec_push(&profile->stacks, stack);
+    }
+    idmap_put(&profile->indices[SPARSE_STACKS], (uint64_t)id, idmap_get(&in->nodes, key));
+}
+
 static bool load_stacks(struct loading *in)
 {
     struct profile *profile = in->profile;
     size_t count;
-    SCOPED(drop_memory) int64_t *nodes = unpack(in->row, 1, 2, &count);
-    if (!nodes || !is_next(in, profile->stacks.count))
+    SCOPED(drop_memory)
+    struct stack_node *nodes = (struct stack_node *)chunk_rows_unpack(in->row, 1, STACK_COLUMNS, &count);
+    int64_t id = integer(in, 0);
+    if (!nodes || !(profile->keep_last_ns ? is_below(id, UINT32_MAX) : is_next(in, profile->stacks.count)))
         return false;
-    for (size_t i = 0; i < count; i++) {
-        int64_t location = nodes[2 * i], distance = nodes[2 * i + 1], id = (int64_t)profile->stacks.count;
-        if (!is_below(location, profile->locations.count) || distance < 1 || distance > id)
+    for (const struct stack_node *node = nodes; node < nodes + count; node++, id++) {
+        if (!is_below(node->location, profile->locations.count) || node->distance_to_parent < 1 ||
+            node->distance_to_parent > id)
             return false;
-        vec_push(&profile->stacks, {(uint32_t)(id - distance), (uint32_t)location});
+        if (profile->keep_last_ns)
+            add_stack_once(in, id, node);
+        else
+            vec_push(&profile->stacks, {(uint32_t)(id - node->distance_to_parent), (uint32_t)node->location});
     }
     return true;
 }
@@ -194,7 +213,7 @@ static bool load_open_waits(struct loading *in)
 {
     size_t count;
     SCOPED(drop_memory)
-    struct wait_event *waits = (struct wait_event *)unpack(in->row, 0, WAIT_COLUMNS, &count);
+    struct wait_event *waits = (struct wait_event *)chunk_rows_unpack(in->row, 0, WAIT_COLUMNS, &count);
     give_indices(in->profile, EVENT_WAIT, (int64_t *)waits, count);
     for (size_t i = 0; waits && i < count && !in->profile->complete; i++)
         vec_push(&in->profile->open_waits, waits[i]);
@@ -260,16 +279,16 @@ static bool load_tables(struct profile *profile, struct error *err)
     idmap_fini(&in.ranges);
     idmap_fini(&in.paths);
     idmap_fini(&in.hosts_of_pids);
+    idmap_fini(&in.nodes);
     return loaded;
 }
 
 // A recorder that discards old events could take some from under the reader.
 static bool hold_still(struct profile *profile, struct error *err)
 {
-    SCOPED(drop_vec) buffer keep = {0}, complete = {0};
+    SCOPED(drop_vec) buffer keep = {0};
     bool may_lose_events = database_read_meta(profile->database, "keep_last_ns", &keep) &&
-                           strcmp(keep.at, "0") != 0 &&
-                           !database_read_meta(profile->database, "complete", &complete);
+                           strcmp(keep.at, "0") != 0 && !database_is_finished(profile->database);
     return !may_lose_events || database_move_to_memory(profile->database, err);
 }
 

@@ -102,7 +102,15 @@ struct profile_chunk {
 };
 
 // The tables of which --keep-last deletes rows.
-enum sparse_table { SPARSE_PROCESSES, SPARSE_THREADS, SPARSE_CONTEXTS, SPARSE_OBJECTS, SPARSE_COUNT };
+enum sparse_table {
+    SPARSE_PROCESSES,
+    SPARSE_THREADS,
+    SPARSE_CONTEXTS,
+    SPARSE_OBJECTS,
+    SPARSE_STACKS,
+    SPARSE_LABELS,
+    SPARSE_COUNT
+};
 
 struct profile {
     const char *path, *command, *folder, *system;

@@ -8,7 +8,7 @@
 bool load_label(struct loading *in)
 {
     struct profile *profile = in->profile;
-    if (!is_next(in, profile->labels.count))
+    if (!take_next(in, SPARSE_LABELS, profile->labels.count))
         return false;
     struct profile_range range = {text(in, 1), text(in, 2)};
     uint64_t key = hash_word(hash_word(0, (uintptr_t)range.domain), (uintptr_t)range.name);
@@ -30,14 +30,15 @@ bool load_label(struct loading *in)
 bool load_context(struct loading *in)
 {
     struct profile *profile = in->profile;
-    int64_t parent_index = index_of(profile, SPARSE_CONTEXTS, integer(in, 1)), owner = integer(in, 3);
+    int64_t parent_index = index_of(profile, SPARSE_CONTEXTS, integer(in, 1)), owner = integer(in, 3),
+            label = index_of(profile, SPARSE_LABELS, integer(in, 2));
     if (!take_next(in, SPARSE_CONTEXTS, profile->contexts.count) ||
-        !is_below(parent_index, profile->contexts.count) ||
-        !is_below(integer(in, 2), profile->labels.count) || !is_below(owner, LARGEST_TIME_NS))
+        !is_below(parent_index, profile->contexts.count) || !is_below(label, profile->labels.count) ||
+        !is_below(owner, LARGEST_TIME_NS))
         return false;
     uint32_t parent = (uint32_t)parent_index;
     owner = owner & 1 ? owner : range_owner(index_of(profile, SPARSE_THREADS, owner / 2), 0);
-    struct profile_path path = {profile->contexts.at[parent].path, profile->labels.at[integer(in, 2)].range};
+    struct profile_path path = {profile->contexts.at[parent].path, profile->labels.at[label].range};
     uint64_t key = (uint64_t)path.parent << 32 | path.range;
     if (!idmap_get(&in->paths, key)) {
         idmap_put(&in->paths, key, (uint32_t)profile->paths.count);
@@ -51,7 +52,7 @@ bool load_open_ranges(struct loading *in)
 {
     size_t count;
     SCOPED(drop_memory)
-    struct range_event *ranges = (struct range_event *)unpack(in->row, 0, RANGE_COLUMNS, &count);
+    struct range_event *ranges = (struct range_event *)chunk_rows_unpack(in->row, 0, RANGE_COLUMNS, &count);
     give_indices(in->profile, EVENT_RANGE, (int64_t *)ranges, count);
     for (size_t i = 0; ranges && i < count && !in->profile->complete; i++)
         vec_push(&in->profile->open_ranges, ranges[i]);

@@ -12,9 +12,15 @@ void give_indices(const struct profile *profile, enum event_kind kind, int64_t *
     for (size_t i = 0; rows && profile->keep_last_ns && i < count; i++) {
         struct wait_event *row = (struct wait_event *)(rows + i * width); // a range has its thread there too
         row->event.thread = index_of(profile, SPARSE_THREADS, row->event.thread);
-        if (width != RANGE_COLUMNS)
+        if (width == RANGE_COLUMNS) {
+            struct range_event *range = (struct range_event *)(rows + i * width);
+            range->label = index_of(profile, SPARSE_LABELS, range->label);
+        } else {
+            row->event.stack = index_of(profile, SPARSE_STACKS, row->event.stack);
             row->event.context = index_of(profile, SPARSE_CONTEXTS, row->event.context);
+        }
         if (kind == EVENT_WAIT) {
+            row->release_stack = index_of(profile, SPARSE_STACKS, row->release_stack);
             row->object = index_of(profile, SPARSE_OBJECTS, row->object);
             row->releaser = index_of(profile, SPARSE_THREADS, row->releaser);
         }
@@ -30,7 +36,7 @@ static bool read_chunk(struct profile *profile, sqlite3_stmt *read, const struct
     if (status != SQLITE_ROW)
         return status == SQLITE_DONE ? damaged(err) : database_error(profile->database, err);
     size_t count;
-    *rows = unpack(read, 0, event_width((enum event_kind)chunk->kind), &count);
+    *rows = chunk_rows_unpack(read, 0, event_width((enum event_kind)chunk->kind), &count);
     give_indices(profile, (enum event_kind)chunk->kind, *rows, count);
     sqlite3_reset(read); // lets go of the lock, so that a recorder can commit
     return (*rows && count >= chunk->count) || damaged(err);

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/intern.h"
 #include "store/chunk.h"
-#include "store/columns.h"
+#include "store/chunk_rows.h"
 
 enum { ROUNDS_IN_THE_SPAN = 8 };
 
@@ -80,10 +80,9 @@ static bool gather(struct remains *remains, sqlite3_stmt *old)
     size_t width = event_width(remains->kind);
     int status;
     while ((status = sqlite3_step(old)) == SQLITE_ROW) {
-        size_t count = (size_t)sqlite3_column_int64(old, 1);
-        SCOPED(drop_memory) int64_t *rows = alloc_resize(NULL, count * width, sizeof *rows);
-        const void *packed = sqlite3_column_blob(old, 2);
-        if (!columns_unpack(packed, (size_t)sqlite3_column_bytes(old, 2), count, width, rows))
+        size_t count;
+        SCOPED(drop_memory) int64_t *rows = chunk_rows_unpack(old, 1, width, &count);
+        if (!rows)
             return false;
         vec_push(&remains->chunks, sqlite3_column_int64(old, 0));
         for (size_t i = 0; i < count; i++)

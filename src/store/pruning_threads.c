@@ -1,27 +1,20 @@
 // Deletes the threads that ended before the span, with their contexts and then their processes. One stays
 // while an event that outlives it names it: a live block, a counter's last value, or a range that it began.
-#include "base/alloc.h"
-#include "store/columns.h"
+#include "store/chunk_rows.h"
 #include "store/pruning.h"
 
 enum { THREAD_COLUMN = offsetof(struct event, thread) / sizeof(int64_t) };
 
-// Puts the threads of the chunks that `sql` gives, as their kind, count and data, into `named`.
-static bool find_named(sqlite3 *database, const char *sql, uint32_t value, struct idmap *named)
+struct naming {
+    struct idmap *named;
+    uint32_t value;
+};
+
+static void name_thread(void *context, enum event_kind kind, const int64_t *row)
 {
-    SCOPED(drop_statement) sqlite3_stmt *chunks = NULL;
-    int status = sqlite3_prepare_v2(database, sql, -1, &chunks, NULL);
-    while (chunks && (status = sqlite3_step(chunks)) == SQLITE_ROW) {
-        size_t width = event_width(sqlite3_column_int(chunks, 0)),
-               count = (size_t)sqlite3_column_int(chunks, 1);
-        SCOPED(drop_memory) int64_t *rows = alloc_resize(NULL, count * width, sizeof *rows);
-        const void *packed = sqlite3_column_blob(chunks, 2);
-        if (!columns_unpack(packed, (size_t)sqlite3_column_bytes(chunks, 2), count, width, rows))
-            return false;
-        for (size_t i = 0; i < count; i++)
-            idmap_put(named, (uint64_t)rows[i * width + THREAD_COLUMN], value);
-    }
-    return status == SQLITE_DONE;
+    (void)kind;
+    const struct naming *naming = context;
+    idmap_put(naming->named, (uint64_t)row[THREAD_COLUMN], naming->value);
 }
 
 static bool list_unneeded(struct pruning *pruning, sqlite3 *database, int64_t before_ns, buffer *ids)
@@ -37,8 +30,9 @@ static bool list_unneeded(struct pruning *pruning, sqlite3 *database, int64_t be
     // A range that is open now may end before the next round, and is then kept for the whole span.
     uint32_t open_until_s = (uint32_t)((before_ns + pruning->keep_ns + pruning->keep_ns / 4) / SECOND) + 2;
     // The first thread stays, since the marks of `plait control` go to it.
-    if (!find_named(database, lasting.at, 1, &named) ||
-        !find_named(database, open, open_until_s, &pruning->open_until_s) ||
+    if (!chunk_rows_each(database, lasting.at, name_thread, &(struct naming){&named, 1}) ||
+        !chunk_rows_each(database, open, name_thread,
+                         &(struct naming){&pruning->open_until_s, open_until_s}) ||
         sqlite3_prepare_v2(database, "SELECT id FROM threads WHERE id > 1 AND end_ns < ?", -1, &ended,
                            NULL) ||
         sqlite3_bind_int64(ended, 1, before_ns))

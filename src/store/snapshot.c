@@ -11,7 +11,7 @@
 static bool copy_into(sqlite3 *from, const char *path, struct error *err)
 {
     SCOPED(drop_database) sqlite3 *copy = NULL;
-    if (!database_create(path, err) || !database_open(path, &copy, err))
+    if (!database_create(path, err) || !database_open_to_write(path, &copy, err))
         return false;
     sqlite3_backup *backup = sqlite3_backup_init(copy, "main", from, "main");
     int status = backup ? sqlite3_backup_step(backup, -1) : SQLITE_ERROR;

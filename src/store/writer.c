@@ -13,16 +13,13 @@
 #include "store/pruning.h"
 
 enum { LARGEST_BACKLOG = 256 << 20, LONGEST_QUEUE = 1 << 16, FULL_CHUNK = 2048 };
+enum { MOST_REMEMBERED_STACKS = 1300000 }; // in 32 MiB
 #define COMMIT_PERIOD_NS (400 * MILLISECOND)
 
 struct row {
     enum store_table table;
     size_t count;
     struct store_value *values;
-};
-
-struct stack_node {
-    int64_t location, distance_to_parent;
 };
 
 struct recent_node {
@@ -37,6 +34,7 @@ struct queue {
     VEC(struct stack_node) nodes;
     number_vec events[EVENT_KIND_END];
     int64_t chunk_bytes; // among its rows
+    struct retired retired;
 };
 
 struct store_writer {
@@ -44,12 +42,14 @@ struct store_writer {
     pthread_cond_t wake, taken;
     struct queue queue;
     bool closing, gave_up, hurried;
-    int64_t file_size; // once what has been taken from the queue is written
+    const char *gave_up_because; // NULL if it was for failing writes
+    int64_t file_size;           // once what has been taken from the queue is written
     uint64_t rounds_begun;
     _Atomic uint64_t rounds_done;
     _Atomic int64_t chunk_count;
 
     struct idmap stacks;
+    uint32_t stack_count;
     VEC(struct recent_node) recent; // the last one at each depth
 
     // The writing thread's.
@@ -64,6 +64,7 @@ struct store_writer {
     } last_chunks[EVENT_KIND_END];
     size_t backlog_bytes, nodes_packed;
     struct pruning pruning;
+    struct retired retired;
     struct error failure;
 };
 
@@ -154,7 +155,7 @@ uint32_t store_intern_node(struct store_writer *writer, uint32_t parent, uint32_
     uint32_t id = idmap_get(&writer->stacks, key);
     if (id)
         return id;
-    id = (uint32_t)writer->stacks.count + 1;
+    id = ++writer->stack_count;
     idmap_put(&writer->stacks, key, id);
     pthread_mutex_lock(&writer->lock);
     if (!writer->gave_up)
@@ -163,9 +164,31 @@ uint32_t store_intern_node(struct store_writer *writer, uint32_t parent, uint32_
     return id;
 }
 
+uint32_t store_stack_count(const struct store_writer *writer)
+{
+    return writer->stack_count;
+}
+
+void store_forget_stacks(struct store_writer *writer)
+{
+    idmap_fini(&writer->stacks);
+    writer->recent.count = 0;
+}
+
+void store_retire(struct store_writer *writer, struct retired *retired)
+{
+    pthread_mutex_lock(&writer->lock);
+    retired_fini(&writer->queue.retired);
+    writer->queue.retired = *retired;
+    pthread_mutex_unlock(&writer->lock);
+    *retired = (struct retired){0};
+}
+
 // Samples that follow each other share most of their frames, and each look-up misses the cache.
 uint32_t store_intern_stack(struct store_writer *writer, const uint32_t *locations, size_t count)
 {
+    if (writer->stacks.count > MOST_REMEMBERED_STACKS)
+        store_forget_stacks(writer);
     uint32_t id = 0;
     for (size_t depth = 0; depth < count; depth++) {
         struct recent_node *recent = vec_slot(&writer->recent, depth);
@@ -195,7 +218,7 @@ static void add_to_backlog(struct store_writer *writer, struct row row)
 static void pack_nodes(struct store_writer *writer, const struct stack_node *nodes, size_t count)
 {
     SCOPED(drop_vec) buffer packed = {0};
-    columns_pack((const int64_t *)nodes, count, sizeof *nodes / sizeof(int64_t), &packed);
+    columns_pack((const int64_t *)nodes, count, STACK_COLUMNS, &packed);
     const struct store_value values[] = {STORE_INTEGER(writer->nodes_packed + 1),
                                          STORE_INTEGER(count),
                                          {VALUE_BLOB, (int64_t)packed.count, packed.at}};
@@ -231,6 +254,8 @@ static void pack(struct store_writer *writer, struct queue *queue)
         pack_events(writer, kind, &queue->events[kind]);
         vec_fini(&queue->events[kind]);
     }
+    retired_fini(&writer->retired); // if a failure kept it from being swept, the next turn does that
+    writer->retired = queue->retired;
 }
 
 static bool insert(struct store_writer *writer, const struct row *row)
@@ -258,7 +283,8 @@ static bool prune(struct store_writer *writer, bool is_last)
     int64_t growing[EVENT_KIND_END];
     for (int kind = 0; kind < EVENT_KIND_END; kind++)
         growing[kind] = writer->last_chunks[kind].rows.count && !is_last ? writer->last_chunks[kind].id : 0;
-    return pruning_run(&writer->pruning, writer->database, growing, is_last);
+    return pruning_run(&writer->pruning, writer->database, growing, is_last) &&
+           (!writer->retired.of[SWEPT_STACKS].last || sweeping_run(&writer->retired, writer->database));
 }
 
 static void commit_backlog(struct store_writer *writer, bool is_last)
@@ -322,6 +348,7 @@ static void drop_writer(struct store_writer **variable)
         sqlite3_finalize(writer->deletions[table]);
     }
     idmap_fini(&writer->pruning.open_until_s);
+    retired_fini(&writer->retired);
     drop_database(&writer->database);
     free_rows(&writer->backlog);
     for (int kind = 0; kind < EVENT_KIND_END; kind++)
@@ -335,7 +362,7 @@ bool store_writer_open(const char *path, int64_t keep_ns, struct store_writer **
 {
     SCOPED(drop_writer) struct store_writer *writer = NEW(struct store_writer);
     writer->pruning.keep_ns = keep_ns;
-    if (!database_open(path, &writer->database, err))
+    if (!database_open_to_write(path, &writer->database, err))
         return false;
     // The rollback journal keeps the file whole if plait is killed. Waiting for the disk as well
     // would guard against a power cut only, and disturb the program's own writes.
@@ -380,6 +407,14 @@ int64_t store_writer_size(struct store_writer *writer)
     return size;
 }
 
+void store_writer_give_up(struct store_writer *writer, const char *because)
+{
+    pthread_mutex_lock(&writer->lock);
+    writer->gave_up = true;
+    writer->gave_up_because = because;
+    pthread_mutex_unlock(&writer->lock);
+}
+
 bool store_writer_gave_up(struct store_writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
@@ -396,5 +431,6 @@ bool store_writer_close(struct store_writer *writer, struct error *err)
     pthread_cond_signal(&owned->wake);
     pthread_mutex_unlock(&owned->lock);
     pthread_join(owned->thread, NULL);
-    return (!owned->backlog.count && !owned->gave_up) || error_set(err, "%s", owned->failure.message);
+    return (!owned->backlog.count && !owned->gave_up) ||
+           error_set(err, "%s", owned->gave_up_because ? owned->gave_up_because : owned->failure.message);
 }

@@ -5,8 +5,8 @@
 #include <stddef.h>
 
 #include "base/numbers.h"
-#include "store/database.h"
 #include "store/model.h"
+#include "store/sweeping.h"
 
 struct store_value {
     enum { VALUE_NULL, VALUE_INTEGER, VALUE_TEXT, VALUE_COMPRESSED_TEXT, VALUE_BLOB } type;
@@ -44,13 +44,21 @@ bool store_writer_has_committed(struct store_writer *writer, uint64_t ticket);
 int64_t store_writer_size(struct store_writer *writer);
 // True once so much has piled up behind failing writes that nothing more is taken.
 bool store_writer_gave_up(struct store_writer *writer);
+// The same for another reason, which must be a literal.
+void store_writer_give_up(struct store_writer *writer, const char *because);
 
 void store_put_values(struct store_writer *writer, enum store_table table, const struct store_value *values,
                       size_t count);
 // `rows` are events or range_events, as the kind says. Many at once are packed by the caller's thread.
 void store_put_events(struct store_writer *writer, enum event_kind kind, const void *rows, size_t count);
 
-// The id of the stack of these locations, listed from the leaf. One thread only.
+// The id of the stack of these locations, listed from the leaf. One that has been forgotten, as happens when
+// there are very many, gets another. These four are for one thread only.
 uint32_t store_intern_stack(struct store_writer *writer, const uint32_t *locations, size_t count);
 // The same for a stack that is `parent` and one more location.
 uint32_t store_intern_node(struct store_writer *writer, uint32_t parent, uint32_t location);
+uint32_t store_stack_count(const struct store_writer *writer);
+void store_forget_stacks(struct store_writer *writer);
+
+// Empties `retired`.
+void store_retire(struct store_writer *writer, struct retired *retired);

@@ -10,12 +10,21 @@ static uint64_t key_of(uint32_t process, struct wire_target target)
     return releases_are_shared(target.object) ? target.identity : hash_word(process, target.address);
 }
 
-static void forget_releases(struct releases *releases)
+void releases_forget_before(struct releases *releases, int64_t time_ns)
 {
-    vec_each (list, &releases->lists)
-        vec_fini(list);
-    vec_fini(&releases->lists);
+    size_t kept = 0;
     idmap_fini(&releases->by_object);
+    for (size_t i = 0; i < releases->lists.count; i++) {
+        release_vec *list = &releases->lists.at[i];
+        if (list->at[list->count - 1].time_ns < time_ns) {
+            vec_fini(list);
+            continue;
+        }
+        releases->lists.at[kept] = *list;
+        releases->keys.at[kept++] = releases->keys.at[i];
+        idmap_put(&releases->by_object, releases->keys.at[i], (uint32_t)kept);
+    }
+    releases->lists.count = releases->keys.count = kept;
 }
 
 void releases_add(struct releases *releases, uint32_t process, struct wire_target target,
@@ -24,9 +33,11 @@ void releases_add(struct releases *releases, uint32_t process, struct wire_targe
     uint64_t key = key_of(process, target);
     uint32_t place = idmap_get(&releases->by_object, key);
     if (!place && releases->lists.count == MOST_OBJECTS)
-        forget_releases(releases);
-    if (!place)
-        idmap_put(&releases->by_object, key, place = (uint32_t)releases->lists.count + 1);
+        releases_forget_before(releases, INT64_MAX);
+    if (!place) {
+        vec_push(&releases->keys, key);
+        idmap_put(&releases->by_object, key, place = (uint32_t)releases->keys.count);
+    }
     release_vec *list = vec_slot(&releases->lists, place - 1);
     if (list->count == MOST_KEPT)
         memmove(list->at, list->at + MOST_KEPT / 2, (list->count = MOST_KEPT / 2) * sizeof release);
@@ -131,7 +142,9 @@ void releases_settle(struct releases *releases, struct gate *gate, bool all)
 
 void releases_fini(struct releases *releases)
 {
-    forget_releases(releases);
+    releases_forget_before(releases, INT64_MAX);
+    vec_fini(&releases->lists);
+    vec_fini(&releases->keys);
     idmap_fini(&releases->by_socket);
     vec_fini(&releases->other_ends);
     idmap_fini(&releases->first_threads);

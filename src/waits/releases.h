@@ -20,6 +20,7 @@ struct shared_wait {
 struct releases {
     struct idmap by_object;
     VEC(release_vec) lists; // each has the latest, by time
+    VEC(uint64_t) keys;     // of the lists
     struct idmap by_socket;
     VEC(uint64_t) other_ends;
     struct idmap first_threads; // by pid
@@ -37,6 +38,8 @@ static inline bool releases_are_shared(uint32_t object)
 // `process` is an id in the result.
 void releases_add(struct releases *releases, uint32_t process, struct wire_target target,
                   struct release release);
+// Forgets the objects that have not been released since.
+void releases_forget_before(struct releases *releases, int64_t time_ns);
 void releases_add_socket_pair(struct releases *releases, const struct wire_socket_pair *pair);
 // A wait for this pid goes to this thread.
 void releases_add_child(struct releases *releases, pid_t pid, uint32_t thread);

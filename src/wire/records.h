@@ -90,6 +90,7 @@ struct wire_shared {
     alignas(128) _Atomic uint32_t off;
     _Atomic uint32_t idle;          // paused for long: take no stacks. plait.resume() clears it too
     _Atomic uint64_t label_edition; // when this changes, labels must be sent again
+    _Atomic uint32_t stack_edition; // the same for the stacks of allocations
     _Atomic int64_t heartbeat_ns;
     // An interpreter that was loaded after the start. Odd while `python` is being written.
     _Atomic uint32_t python_edition;

@@ -64,7 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (!file || (!original.count && !buffer_add_file(&original, SAMPLE_RESULT, 1 << 20)) ||
         fwrite(original.at, 1, original.count, file) != original.count || fflush(file) != 0)
         abort();
-    require(database_open(path, &database, &err), &err);
+    require(database_open_to_write(path, &database, &err), &err);
     sqlite3_exec(database, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF", NULL, NULL, NULL);
     for (size_t edits = take_below(&in, 4) + 1; edits > 0; edits--)
         (take_below(&in, 2) ? change_cell : change_chunk)(&in, database);

@@ -155,9 +155,11 @@ __attribute__((noinline)) bool origin_send(struct wire_allocation *allocation)
                                      : state && runtime->offsets.thread_context
                                          ? word_at(state + runtime->offsets.thread_context)
                                          : 0;
+    const struct wire_shared *shared = channel_shared();
+    uint64_t edition = (shared ? (uint64_t)shared->stack_edition << 32 : 0) + start.unloads;
     if (is_unwound)
         allocation->stack_key =
-            hash_word(work->native.frames[work->native.count - 1].hash + start.unloads, python_hash) | 1;
+            hash_word(work->native.frames[work->native.count - 1].hash + edition, python_hash) | 1;
     if (is_unwound && seen_has(set_of(allocation->stack_key), allocation->stack_key))
         return send_alone(allocation);
 

@@ -1,4 +1,4 @@
-#include "cli/scratch.h"
+#include "store/scratch.h"
 
 #include <string.h>
 
