@@ -16,7 +16,7 @@ from contextlib import closing
 from pathlib import Path
 
 HERE = Path(__file__).parent
-RANGES, SAMPLES, RESULTS = 100_000_000, 10_000_000, 256
+RANGES, SAMPLES, RESULTS, RUNS = 100_000_000, 10_000_000, 256, 16
 PROGRAM = """if True:
     import sys, time, workloads
     numeric, calls = workloads.numeric(), workloads.calls()
@@ -56,11 +56,12 @@ def print_ranges(plait: str, folder: Path) -> None:
 
 
 def print_merged(plait: str, folder: Path) -> None:
-    """The results are copies of one, each as a rank on a host of its own."""
-    one, merged = folder / "one.plait", folder / "merged.plait"
+    """The results are copies of a few runs, each as a rank on a host of its own."""
+    runs, merged = [folder / f"run-{run}.plait" for run in range(RUNS)], folder / "merged.plait"
     seconds = str(1.25 * SAMPLES / RESULTS * 100e-6)
-    measure(plait, "record", "-q", "--interval=100us", "-o", one, sys.executable, "-c", PROGRAM, seconds)
-    copies = [Path(shutil.copy(one, folder / f"{rank}.plait")) for rank in range(RESULTS)]
+    for run in runs:
+        measure(plait, "record", "-q", "--interval=100us", "-o", run, sys.executable, "-c", PROGRAM, seconds)
+    copies = [Path(shutil.copy(runs[rank % RUNS], folder / f"{rank}.plait")) for rank in range(RESULTS)]
     for rank, copy in enumerate(copies):
         with closing(sqlite3.connect(copy)) as result, result:
             result.execute("UPDATE processes SET rank = ?, host = ?", [rank, f"node{rank}"])

@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 
-enum { CHUNK_ROWS = 16384 };
+enum { CHUNK_ROWS = 16384, TELLING_BYTES = 16 };
 
 // From one result's ids to the new ones. Index 0 gives 0.
 struct renumbering {
@@ -34,7 +34,7 @@ static uint64_t hash_text(uint64_t state, const char *text)
     return text ? hash_bytes(state, text, strlen(text)) : ~state;
 }
 
-// Hosts may have different texts under one path.
+// Hosts may have different texts under one path. A compressed text ends in its checksum.
 static bool copy_files(struct renumbering *ids, struct error *err)
 {
     struct profile *profile = ids->profile;
@@ -47,7 +47,9 @@ static bool copy_files(struct renumbering *ids, struct error *err)
             return database_error(profile->database, err);
         struct store_value text = {VALUE_BLOB, 0, sqlite3_column_blob(row, 0)};
         text.integer = sqlite3_column_bytes(row, 0);
-        uint64_t key = hash_bytes(hash_text(0, profile->files.at[id]), text.bytes, (size_t)text.integer);
+        uint64_t key = hash_text((uint64_t)text.integer, profile->files.at[id]);
+        int64_t tail = MIN(text.integer, TELLING_BYTES);
+        key = tail ? hash_bytes(key, text.bytes + text.integer - tail, (size_t)tail) : key;
         bool added;
         vec_push(&ids->files, intern(&ids->joining->files, &key, sizeof key, &added));
         if (added)

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "merge/joining.h"
 #include "merge/parts.h"
+#include "store/read_ahead.h"
 
 struct shared_warning {
     const char *code, *message, *path; // the first result that has it
@@ -109,11 +110,9 @@ static void add_pauses(struct merging *merging, const struct profile *profile, i
     }
 }
 
-static bool add_part(struct merging *merging, const struct part *part, struct error *err)
+static bool add_part(struct merging *merging, const struct part *part, struct profile *profile,
+                     struct error *err)
 {
-    SCOPED(drop_profile) struct profile *profile = NULL;
-    if (!profile_open(part->path, &profile, err))
-        return false;
     if (part == merging->parts.all.at) {
         put_text(merging, "command", profile->command);
         put_text(merging, "folder", profile->folder);
@@ -242,9 +241,17 @@ static void put_numbers(const struct merging *merging)
 
 static bool write_parts(struct merging *merging, struct error *err)
 {
-    vec_each (part, &merging->parts.all)
-        if (!add_part(merging, part, err))
+    SCOPED(read_ahead_fini) struct read_ahead next = {0};
+    read_ahead_begin(&next, merging->parts.all.at[0].path);
+    vec_each (part, &merging->parts.all) {
+        SCOPED(drop_profile) struct profile *profile = NULL;
+        if (!read_ahead_take(&next, &profile, err))
             return false;
+        if (part + 1 < merging->parts.all.at + merging->parts.all.count)
+            read_ahead_begin(&next, part[1].path);
+        if (!add_part(merging, part, profile, err))
+            return false;
+    }
     joining_flush(&merging->joining);
     put_pauses(merging);
     put_warnings(merging);

@@ -2,11 +2,13 @@
 
 #include <math.h>
 
+#include "base/alloc.h"
+#include "base/cleanup.h"
 #include "base/hash.h"
 
 enum { FEW = 16 };
 
-void durations_add(struct durations *durations, int64_t ns, int64_t count)
+uint32_t durations_find(struct durations *durations, int64_t ns)
 {
     size_t known = durations->distinct.count,
            place = known > FEW ? idmap_get(&durations->places, (uint64_t)ns) : 0;
@@ -18,14 +20,18 @@ void durations_add(struct durations *durations, int64_t ns, int64_t count)
         for (size_t i = durations->places.count; i < place && place > FEW; i++)
             idmap_put(&durations->places, (uint64_t)durations->distinct.at[i].ns, (uint32_t)i + 1);
     }
-    durations->distinct.at[place - 1].count += count;
-    durations->count += count;
+    if (!durations->short_places && durations->count > 4 * DURATIONS_SHORT_NS)
+        durations->short_places = alloc_zeroed(DURATIONS_SHORT_NS, sizeof *durations->short_places);
+    if (durations->short_places && (uint64_t)ns < DURATIONS_SHORT_NS)
+        durations->short_places[ns] = (uint32_t)place;
+    return (uint32_t)place;
 }
 
 void durations_fini(struct durations *durations)
 {
     vec_fini(&durations->distinct);
     idmap_fini(&durations->places);
+    free(MOVE(durations->short_places));
     durations->count = 0;
 }
 

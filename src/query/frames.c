@@ -93,17 +93,20 @@ static void expand_all(const struct frame_expander *expander, uint32_t stack, fr
         if (!count)
             continue;
         const struct profile_frame *frames = &profile->frames.at[location->first_frame];
-        for (size_t i = count; i-- > 0;)
-            vec_push(out, frames[i]);
+        if (out->count + count > out->capacity)
+            vec_reserve(out, out->count + count);
         // An eval frame is stored on the leaf side of the Python frames that it runs.
         const struct profile_function *function = frame_function(profile, frames);
+        struct profile_frame *place = out->at + out->count;
+        out->count += count;
         if (function->kind == FRAME_PYTHON || frames->function == expander->gc) {
-            struct profile_frame *eval = out->at + out->count - count - eval_frames;
-            memmove(eval + count, eval, eval_frames * sizeof *eval);
-            memcpy(eval, frames, count * sizeof *eval);
+            for (size_t i = 0; i < eval_frames; i++, place--)
+                place[count - 1] = place[-1];
         } else {
             eval_frames = function->origin == ORIGIN_INTERPRETER ? count : 0;
         }
+        for (size_t i = 0; i < count; i++)
+            place[i] = frames[count - 1 - i];
     }
     if (out->count)
         reverse(out->at, out->at + out->count);

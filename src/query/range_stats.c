@@ -10,10 +10,18 @@
 enum { FEWEST_TO_COMPARE = 5, TIMES_THE_MEDIAN = 3, PARTS_OF_THE_RUN = 100 };
 #define LEAST_EXCESS_NS (10 * MILLISECOND)
 
+enum { RECENT_PLACES = 256 };
+
+struct recent_place {
+    int64_t label, thread;
+    uint32_t place;
+};
+
 struct summing {
     struct selection *selection;
     range_stat_vec *stats;
     struct idmap places;
+    struct recent_place recent[RECENT_PLACES];
     bool by_instance; // a group depends on more than the thread
     span_set instances;
     uint64_t events;
@@ -41,11 +49,8 @@ static bool needs_each(void *context, const struct range_event *instance)
     return ((const struct summing *)context)->by_instance;
 }
 
-static void add_ranges(void *context, const struct range_event *instance, int64_t count)
+static uint32_t place_of_range(struct summing *summing, const struct range_event *instance)
 {
-    struct summing *summing = context;
-    if (instance->style == RANGE_MARK)
-        return;
     uint32_t range = profile_range_of(summing->selection->profile, instance),
              group = groups_of_range(&summing->selection->groups, instance);
     uint32_t place = idmap_get(&summing->places, key_of(range, group));
@@ -53,6 +58,20 @@ static void add_ranges(void *context, const struct range_event *instance, int64_
         vec_push(summing->stats, {.range = range, .group = group, .min_ns = INT64_MAX});
         idmap_put(&summing->places, key_of(range, group), place = (uint32_t)summing->stats->count);
     }
+    return place;
+}
+
+static void add_ranges(void *context, const struct range_event *instance, int64_t count)
+{
+    struct summing *summing = context;
+    if (instance->style == RANGE_MARK)
+        return;
+    struct recent_place *recent =
+        &summing->recent[(uint64_t)(instance->label + 31 * instance->thread) % RECENT_PLACES];
+    if (summing->by_instance || !recent->place || recent->label != instance->label ||
+        recent->thread != instance->thread)
+        *recent = (struct recent_place){instance->label, instance->thread, place_of_range(summing, instance)};
+    uint32_t place = recent->place;
     struct range_stat *stat = &summing->stats->at[place - 1];
     stat->count += count;
     stat->unfinished += instance->unfinished ? count : 0;
@@ -64,8 +83,9 @@ static void add_ranges(void *context, const struct range_event *instance, int64_
         stat->slowest = *instance;
     durations_add(&stat->durations, instance->duration_ns, count);
     if (summing->by_instance)
-        spans_add(&summing->instances, instance_key(range, range_owner(instance->thread, instance->task)),
-                  instance->time_ns, instance->time_ns + instance->duration_ns, place);
+        spans_add(&summing->instances,
+                  instance_key(stat->range, range_owner(instance->thread, instance->task)), instance->time_ns,
+                  instance->time_ns + instance->duration_ns, place);
 }
 
 // A pool thread's sample counts for the thread that it works for.

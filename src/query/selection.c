@@ -139,7 +139,7 @@ static bool keeps_range(const struct selection *selection, const struct range_ev
     return range->time_ns < selection->to_ns &&
            range->time_ns + MAX(range->duration_ns, 1) > selection->from_ns &&
            groups_have_thread(&selection->groups, range->thread) &&
-           range_filter_keeps_range(&selection->range_filter, range);
+           (!selection->filtered_keys || range_filter_keeps_range(&selection->range_filter, range));
 }
 
 static void visit_range_if_selected(void *context, const struct range_event *range)
@@ -214,12 +214,12 @@ int64_t selection_recorded_ns(const struct selection *selection, int64_t from_ns
     return to_ns > from_ns ? to_ns - from_ns - spans_overlap_ns(&selection->pauses, from_ns, to_ns) : 0;
 }
 
-static void add_to_bucket(void *context, const struct event *event, enum event_kind kind)
+static void add_to_bucket(struct summing *summing, const struct event *event, enum event_kind kind,
+                          int64_t samples)
 {
-    struct summing *summing = context;
     struct selection *selection = summing->selection;
     *(kind == EVENT_WAIT ? &selection->totals.wait_ns : &selection->totals.cpu_ns) += event->value;
-    selection->totals.samples += kind == EVENT_SAMPLE;
+    selection->totals.samples += samples;
     selection->totals.unsampled_ns += kind == EVENT_UNSAMPLED ? event->value : 0;
     summing->has_events[event->thread] = true;
     unsigned traits = kind == EVENT_WAIT ? 0 : traits_of(selection, event);
@@ -241,7 +241,7 @@ static void add_to_bucket(void *context, const struct event *event, enum event_k
     }
     *last = id;
     selection->buckets.at[id - 1].value += event->value;
-    selection->buckets.at[id - 1].samples += kind == EVENT_SAMPLE;
+    selection->buckets.at[id - 1].samples += samples;
     for (unsigned bits = traits >> ARITHMETIC_SHIFT; bits; bits &= bits - 1)
         selection->buckets.at[id - 1].arithmetic[__builtin_ctz(bits)] += event->value;
     selection->totals.value += event->value;
@@ -252,6 +252,58 @@ static void add_to_bucket(void *context, const struct event *event, enum event_k
         selection->buckets.at[id - 1].idle += event->value;
         selection->totals.idle_ns += event->value;
     }
+}
+
+static void add_event(void *context, const struct event *event, enum event_kind kind)
+{
+    add_to_bucket(context, event, kind, kind == EVENT_SAMPLE);
+}
+
+struct stack_sums {
+    struct scan others;
+    bool *has_events;
+    int64_t thread; // any that has a sample
+    struct {
+        int64_t value, samples;
+    } * by_stack;
+};
+
+static void add_to_stack(void *context, const struct event *sample)
+{
+    struct stack_sums *sums = context;
+    const struct selection *selection = sums->others.selection;
+    if (sample->time_ns < selection->from_ns || sample->time_ns + sample->duration_ns >= selection->to_ns ||
+        !groups_have_thread(&selection->groups, sample->thread)) {
+        visit_if_selected(&sums->others, sample);
+        return;
+    }
+    sums->has_events[sums->thread = sample->thread] = true;
+    sums->by_stack[sample->stack].value += sample->value;
+    sums->by_stack[sample->stack].samples++;
+}
+
+// Where nothing but its stack matters about a sample, the rest of the work is done once for each stack.
+static bool sum_times(struct summing *summing, struct error *err)
+{
+    struct selection *selection = summing->selection;
+    if (selection->changes_events || selection->filtered_keys || selection->query->group_by & ~FRAME_KEYS)
+        return selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_event, summing, err);
+    size_t count = selection->profile->stacks.count;
+    struct stack_sums sums = {{selection, add_event, summing, EVENT_SAMPLE}, summing->has_events, 0, NULL};
+    SCOPED(drop_memory) void *memory = alloc_zeroed(count, sizeof *sums.by_stack);
+    sums.by_stack = memory;
+    if (!profile_scan(selection->profile, EVENT_SAMPLE, selection->from_ns, selection->to_ns, add_to_stack,
+                      &sums, err))
+        return false;
+    for (size_t stack = 0; stack < count; stack++)
+        if (sums.by_stack[stack].samples)
+            add_to_bucket(summing,
+                          &(struct event){.thread = sums.thread,
+                                          .stack = (int64_t)stack,
+                                          .value = sums.by_stack[stack].value},
+                          EVENT_SAMPLE, sums.by_stack[stack].samples);
+    return selection_scan(selection, (CPU_EVENTS | WAIT_EVENTS) & ~(1U << EVENT_SAMPLE), add_event, summing,
+                          err);
 }
 
 static void add_to_heap_bucket(void *context, const struct event *birth, const struct heap_sums *sums)
@@ -388,8 +440,7 @@ bool selection_init(struct selection *selection, struct profile *profile, const 
     SCOPED(drop_memory) bool *has_events = alloc_zeroed(profile->threads.count, sizeof *has_events);
     find_stack_traits(selection);
     struct summing summing = {.selection = selection, .has_events = has_events};
-    bool scanned = query->skips_sums ||
-                   selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_to_bucket, &summing, err);
+    bool scanned = query->skips_sums || sum_times(&summing, err);
     idmap_fini(&summing.buckets);
     vec_fini(&summing.last_buckets);
     scanned = scanned && (!profile->memory_interval || sum_heap(&summing, err));

@@ -9,10 +9,8 @@ struct tally_entry *tally_find(struct tally *tally, const struct tally_key *key)
     return &tally->entries.at[id - 1];
 }
 
-struct tally_entry *tally_count(struct tally *tally, const struct tally_key *key, const struct bucket *bucket,
-                                bool is_leaf)
+void tally_add(struct tally_entry *entry, const struct bucket *bucket, bool is_leaf)
 {
-    struct tally_entry *entry = tally_find(tally, key);
     if (entry->last_counted != bucket) {
         entry->total += bucket->value;
         entry->idle_total += bucket->idle;
@@ -23,6 +21,13 @@ struct tally_entry *tally_count(struct tally *tally, const struct tally_key *key
         entry->idle_self += bucket->idle;
         entry->samples += bucket->samples;
     }
+}
+
+struct tally_entry *tally_count(struct tally *tally, const struct tally_key *key, const struct bucket *bucket,
+                                bool is_leaf)
+{
+    struct tally_entry *entry = tally_find(tally, key);
+    tally_add(entry, bucket, is_leaf);
     return entry;
 }
 

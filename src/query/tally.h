@@ -27,4 +27,6 @@ struct tally_entry *tally_find(struct tally *tally, const struct tally_key *key)
 // also to its self.
 struct tally_entry *tally_count(struct tally *tally, const struct tally_key *key, const struct bucket *bucket,
                                 bool is_leaf);
+// The same for an entry that has been found.
+void tally_add(struct tally_entry *entry, const struct bucket *bucket, bool is_leaf);
 void tally_fini(struct tally *tally);

@@ -2,21 +2,42 @@
 #include "query/tally.h"
 #include "query/views.h"
 
+// The entry that one of a function's frames had last.
+struct last_entry {
+    struct profile_frame frame;
+    uint32_t group, place;
+};
+
+static struct tally_entry *find_entry(const struct selection *selection, struct tally *tally,
+                                      struct last_entry *last, const struct profile_frame *frame,
+                                      uint32_t group)
+{
+    unsigned keys = selection->query->group_by;
+    bool is_elsewhere = keys & (1U << KEY_LINE | 1U << KEY_FILE) &&
+                        (last->frame.file != frame->file || last->frame.line != frame->line);
+    if (!last->place || last->group != group || is_elsewhere) {
+        struct tally_key key = {!keys || keys & FRAME_KEYS ? frame_label(selection->profile, frame, keys)
+                                                           : (struct frame_label){"", "", "", "", 0, 0},
+                                group, 0};
+        const struct tally_entry *entry = tally_find(tally, &key);
+        *last = (struct last_entry){*frame, group, (uint32_t)(entry - tally->entries.at) + 1};
+    }
+    return &tally->entries.at[last->place - 1];
+}
+
 bool view_hotspots(struct selection *selection, struct table *out, struct error *err)
 {
     unsigned keys = selection->query->group_by;
     bool by_frame = !keys || keys & FRAME_KEYS;
-    const struct frame_label no_frame = {"", "", "", "", 0, 0};
     SCOPED(tally_fini) struct tally tally = {0};
+    SCOPED(drop_vec) VEC(struct last_entry) by_function = {0};
     vec_each (bucket, &selection->buckets) {
         const frame_vec *frames = selection_frames(selection, bucket->stack);
         // A wait is the own time of the function that waits.
         size_t leaf = frames_before_wait(&selection->expander, frames) - 1;
         for (size_t i = by_frame ? 0 : leaf; i <= leaf; i++) {
-            struct tally_key key = {by_frame ? frame_label(selection->profile, &frames->at[i], keys)
-                                             : no_frame,
-                                    bucket->group, 0};
-            tally_count(&tally, &key, bucket, i == leaf);
+            struct last_entry *last = vec_slot(&by_function, frames->at[i].function);
+            tally_add(find_entry(selection, &tally, last, &frames->at[i], bucket->group), bucket, i == leaf);
         }
     }
 

@@ -160,9 +160,7 @@ static inline bool read_column(struct column_reader *reader, const uint8_t *end,
                                int64_t *out, size_t count, size_t width)
 {
     struct column_reader column = *reader;
-    for (size_t row = 0; row < count && !column.divisor; row++)
-        out[row * width] = (int64_t)column.value;
-    for (size_t row = 0; row < count && column.divisor; row++) {
+    for (size_t row = 0; row < count; row++) {
         uint64_t stored;
         if (!(column.at = take_varint(column.at, end, &stored)))
             return false;
@@ -189,10 +187,17 @@ bool columns_unpack(const void *packed, size_t size, size_t count, size_t width,
     }
     // So many rows at a time that they stay in the cache from one column to the next.
     enum { BLOCK = 128 };
-    for (size_t first = 0; first < count; first += BLOCK)
+    SCOPED(drop_memory) int64_t *constants = alloc_resize(NULL, BLOCK * width, sizeof *constants);
+    for (size_t column = 0; column < width; column++)
+        for (size_t row = 0; row < BLOCK; row++)
+            constants[row * width + column] = (int64_t)columns[column].value;
+    for (size_t first = 0; first < count; first += BLOCK) {
+        size_t step = MIN(count - first, BLOCK);
+        memcpy(rows + first * width, constants, step * width * sizeof *rows);
         for (size_t column = 0; column < width; column++)
-            if (!read_column(&columns[column], end, column == 0, rows + first * width + column,
-                             MIN(count - first, BLOCK), width))
+            if (columns[column].divisor &&
+                !read_column(&columns[column], end, column == 0, rows + first * width + column, step, width))
                 return false;
+    }
     return at == end;
 }

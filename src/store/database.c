@@ -68,7 +68,7 @@ static bool connect_to(const char *path, int access, bool locks, sqlite3 **out, 
 {
     // SQLite gives some bare names, such as ":memory:" and "file:x", meanings of its own.
     SCOPED(drop_memory) char *plain = alloc_printf("%s%s", *path == '/' ? "" : "./", path);
-    if (sqlite3_open_v2(plain, out, access, locks ? NULL : "unix-none") != SQLITE_OK)
+    if (sqlite3_open_v2(plain, out, access | SQLITE_OPEN_NOMUTEX, locks ? NULL : "unix-none") != SQLITE_OK)
         return database_error(*out, err);
     sqlite3_busy_timeout(*out, BUSY_TIMEOUT_MS);
     // Results are mailed around: nothing in one may run.
@@ -189,16 +189,33 @@ bool database_is_finished(sqlite3 *database)
            database_read_meta(database, "snapshot", &value);
 }
 
+// It no longer changes, so SQLite need not look again before each chunk. What it has read may be from the
+// last commit's middle.
+static bool settle_if_finished(sqlite3 *database, const char *path)
+{
+    return database_is_finished(database) && !sharing_has_journal(path) &&
+           !sqlite3_db_release_memory(database) &&
+           !sqlite3_exec(database, "PRAGMA locking_mode = EXCLUSIVE", NULL, NULL, NULL);
+}
+
+static bool can_roll_back(sqlite3 *database, const char *path)
+{
+    int status = sharing_has_journal(path) ? begin_reading(database) : SQLITE_OK;
+    return status != SQLITE_READONLY && status != SQLITE_CANTOPEN && status != SQLITE_IOERR;
+}
+
 bool database_open(const char *path, sqlite3 **out, struct error *err)
 {
-    bool locks = sharing_of(path) == SHARING_LOCKED;
     SCOPED(drop_database) sqlite3 *database = NULL;
-    if (!open_in_place(path, locks, &database, err))
+    if (!open_in_place(path, false, &database, err))
         return false;
-    int status = locks && sharing_has_journal(path) ? begin_reading(database) : SQLITE_OK;
-    bool cannot_roll_back = status == SQLITE_READONLY || status == SQLITE_CANTOPEN || status == SQLITE_IOERR;
-    if (locks ? cannot_roll_back : !database_is_finished(database) || sharing_has_journal(path))
-        return open_copy(path, out, err);
+    if (!settle_if_finished(database, path)) {
+        sqlite3_close_v2(MOVE(database));
+        if (sharing_of(path) == SHARING_LOCKED && !open_in_place(path, true, &database, err))
+            return false;
+        if (!database || !can_roll_back(database, path))
+            return open_copy(path, out, err);
+    }
     *out = MOVE(database);
     return true;
 }

@@ -42,8 +42,10 @@ static bool read_chunk(struct profile *profile, sqlite3_stmt *read, const struct
     return (*rows && count >= chunk->count) || damaged(err);
 }
 
-static bool scan_chunk(struct profile *profile, sqlite3_stmt *read, struct profile_chunk *chunk,
-                       row_taker *take, void *context, struct error *err)
+// Inlined with its `take`, which runs for every row.
+__attribute__((always_inline)) static inline bool scan_chunk(struct profile *profile, sqlite3_stmt *read,
+                                                             struct profile_chunk *chunk, row_taker *take,
+                                                             void *context, struct error *err)
 {
     SCOPED(drop_memory) int64_t *fresh = NULL;
     if (!chunk->rows && !read_chunk(profile, read, chunk, &fresh, err))
@@ -68,8 +70,9 @@ static bool prepare_reading(struct profile *profile, sqlite3_stmt **read, struct
            database_error(profile->database, err);
 }
 
-static bool scan(struct profile *profile, enum event_kind kind, int64_t from_ns, int64_t to_ns,
-                 row_taker *take, void *context, struct error *err)
+__attribute__((always_inline)) static inline bool scan(struct profile *profile, enum event_kind kind,
+                                                       int64_t from_ns, int64_t to_ns, row_taker *take,
+                                                       void *context, struct error *err)
 {
     SCOPED(drop_statement) sqlite3_stmt *read = NULL;
     bool sound = prepare_reading(profile, &read, err);
@@ -154,7 +157,8 @@ bool profile_scan(struct profile *profile, enum event_kind kind, int64_t from_ns
 
 struct range_scan {
     const struct profile *profile;
-    range_visitor *visit;
+    range_visitor *visit; // or else the next, with a count of 1
+    void (*visit_like)(void *context, const struct range_event *first, int64_t count);
     void *context;
     struct idmap still_open; // a range may have ended since the open ones were listed
 };
@@ -165,7 +169,7 @@ static uint64_t identity(const struct range_event *range)
                      (uint64_t)range->thread << 32 ^ (uint64_t)range->label);
 }
 
-static bool take_range(void *context, const int64_t *row)
+static inline bool take_range(void *context, const int64_t *row)
 {
     struct range_scan *scanning = context;
     const struct range_event *range = (const struct range_event *)row;
@@ -176,14 +180,16 @@ static bool take_range(void *context, const int64_t *row)
         return false;
     if (scanning->still_open.count)
         idmap_remove(&scanning->still_open, identity(range));
-    scanning->visit(scanning->context, range);
+    if (scanning->visit)
+        scanning->visit(scanning->context, range);
+    else
+        scanning->visit_like(scanning->context, range, 1);
     return true;
 }
 
-bool profile_scan_ranges(struct profile *profile, enum event_kind kind, int64_t from_ns, int64_t to_ns,
-                         range_visitor *visit, void *context, struct error *err)
+static bool scan_ranges(struct profile *profile, enum event_kind kind, int64_t from_ns, int64_t to_ns,
+                        struct range_scan scanning, struct error *err)
 {
-    struct range_scan scanning = {profile, visit, context, {0}};
     vec_each (range, &profile->open_ranges)
         if (kind == EVENT_RANGE)
             idmap_put(&scanning.still_open, identity(range), 1);
@@ -199,9 +205,15 @@ bool profile_scan_ranges(struct profile *profile, enum event_kind kind, int64_t 
     return sound;
 }
 
+bool profile_scan_ranges(struct profile *profile, enum event_kind kind, int64_t from_ns, int64_t to_ns,
+                         range_visitor *visit, void *context, struct error *err)
+{
+    return scan_ranges(profile, kind, from_ns, to_ns, (struct range_scan){profile, visit, .context = context},
+                       err);
+}
+
 struct folding {
-    struct like_ranges_visitor visitor;
-    struct profile_chunk *chunk; // NULL if it is not to be folded
+    struct profile_chunk *chunk;
     struct idmap places;
 };
 
@@ -215,10 +227,6 @@ static void fold(void *context, const struct range_event *range)
 {
     struct folding *folding = context;
     struct profile_chunk *chunk = folding->chunk;
-    if (!chunk) {
-        folding->visitor.visit(folding->visitor.context, range, 1);
-        return;
-    }
     uint64_t key = hash_word((uint64_t)range->duration_ns ^ (uint64_t)range->label << 32,
                              (uint64_t)range->nested_ns ^ (uint64_t)range->thread << 40);
     uint32_t place = idmap_get(&folding->places, key);
@@ -242,8 +250,8 @@ static bool visit_folded(const struct profile_chunk *chunk, struct like_ranges_v
 static bool scan_like_chunk(struct profile *profile, sqlite3_stmt *read, struct profile_chunk *chunk,
                             bool is_inside, struct like_ranges_visitor visitor, struct error *err)
 {
-    struct folding folding = {visitor, chunk, {0}};
-    struct range_scan scanning = {profile, fold, &folding, {0}};
+    struct folding folding = {chunk, {0}};
+    struct range_scan scanning = {profile, fold, .context = &folding};
     if (is_inside && !chunk->folded.count && !chunk->is_varied) {
         bool sound = scan_chunk(profile, read, chunk, take_range, &scanning, err);
         idmap_fini(&folding.places);
@@ -258,7 +266,7 @@ static bool scan_like_chunk(struct profile *profile, sqlite3_stmt *read, struct 
     bool is_done = is_inside && visit_folded(chunk, visitor);
     if (chunk->is_varied)
         vec_fini(&chunk->folded);
-    folding.chunk = NULL;
+    scanning = (struct range_scan){profile, .visit_like = visitor.visit, .context = visitor.context};
     return is_done || scan_chunk(profile, read, chunk, take_range, &scanning, err);
 }
 
@@ -266,8 +274,9 @@ bool profile_scan_like_ranges(struct profile *profile, int64_t from_ns, int64_t 
                               struct like_ranges_visitor visitor, struct error *err)
 {
     if (profile->open_ranges.count || !profile->room_for_chunks)
-        return profile_scan_ranges(profile, EVENT_RANGE, from_ns, to_ns, fold,
-                                   &(struct folding){.visitor = visitor}, err);
+        return scan_ranges(
+            profile, EVENT_RANGE, from_ns, to_ns,
+            (struct range_scan){profile, .visit_like = visitor.visit, .context = visitor.context}, err);
     SCOPED(drop_statement) sqlite3_stmt *read = NULL;
     bool sound = prepare_reading(profile, &read, err);
     vec_each (chunk, &profile->chunks)

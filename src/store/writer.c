@@ -7,23 +7,18 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/idmap.h"
 #include "store/chunk.h"
 #include "store/columns.h"
 #include "store/pruning.h"
+#include "store/stack_ids.h"
 
 enum { LARGEST_BACKLOG = 256 << 20, LONGEST_QUEUE = 1 << 16, FULL_CHUNK = 2048 };
-enum { MOST_REMEMBERED_STACKS = 1300000 }; // in 32 MiB
 #define COMMIT_PERIOD_NS (400 * MILLISECOND)
 
 struct row {
     enum store_table table;
     size_t count;
     struct store_value *values;
-};
-
-struct recent_node {
-    uint32_t parent, location, id;
 };
 
 typedef VEC(struct row) row_vec;
@@ -48,9 +43,7 @@ struct store_writer {
     _Atomic uint64_t rounds_done;
     _Atomic int64_t chunk_count;
 
-    struct idmap stacks;
-    uint32_t stack_count;
-    VEC(struct recent_node) recent; // the last one at each depth
+    struct stack_ids stacks;
 
     // The writing thread's.
     pthread_t thread;
@@ -151,12 +144,9 @@ void store_put_events(struct store_writer *writer, enum event_kind kind, const v
 
 uint32_t store_intern_node(struct store_writer *writer, uint32_t parent, uint32_t location)
 {
-    uint64_t key = (uint64_t)parent << 32 | location;
-    uint32_t id = idmap_get(&writer->stacks, key);
-    if (id)
+    uint32_t known = writer->stacks.count, id = stack_ids_find(&writer->stacks, parent, location);
+    if (id <= known)
         return id;
-    id = ++writer->stack_count;
-    idmap_put(&writer->stacks, key, id);
     pthread_mutex_lock(&writer->lock);
     if (!writer->gave_up)
         vec_push(&writer->queue.nodes, {location, id - parent});
@@ -166,13 +156,12 @@ uint32_t store_intern_node(struct store_writer *writer, uint32_t parent, uint32_
 
 uint32_t store_stack_count(const struct store_writer *writer)
 {
-    return writer->stack_count;
+    return writer->stacks.count;
 }
 
 void store_forget_stacks(struct store_writer *writer)
 {
-    idmap_fini(&writer->stacks);
-    writer->recent.count = 0;
+    stack_ids_forget(&writer->stacks);
 }
 
 void store_retire(struct store_writer *writer, struct retired *retired)
@@ -187,11 +176,11 @@ void store_retire(struct store_writer *writer, struct retired *retired)
 // Samples that follow each other share most of their frames, and each look-up misses the cache.
 uint32_t store_intern_stack(struct store_writer *writer, const uint32_t *locations, size_t count)
 {
-    if (writer->stacks.count > MOST_REMEMBERED_STACKS)
+    if (stack_ids_are_many(&writer->stacks))
         store_forget_stacks(writer);
     uint32_t id = 0;
     for (size_t depth = 0; depth < count; depth++) {
-        struct recent_node *recent = vec_slot(&writer->recent, depth);
+        struct recent_node *recent = vec_slot(&writer->stacks.recent, depth);
         uint32_t location = locations[count - 1 - depth];
         if (!recent->id || recent->parent != id || recent->location != location)
             *recent = (struct recent_node){id, location, store_intern_node(writer, id, location)};
@@ -353,8 +342,7 @@ static void drop_writer(struct store_writer **variable)
     free_rows(&writer->backlog);
     for (int kind = 0; kind < EVENT_KIND_END; kind++)
         vec_fini(&writer->last_chunks[kind].rows);
-    idmap_fini(&writer->stacks);
-    vec_fini(&writer->recent);
+    stack_ids_forget(&writer->stacks);
     free(writer);
 }
 

@@ -35,14 +35,15 @@ static void change_cell(struct input *in, sqlite3 *database)
         "locations SET module", "locations SET arithmetic", "events SET kind",        "events SET count",
         "events SET start_ns",  "labels SET name",          "labels SET color",       "labels SET unit",
         "contexts SET parent",  "contexts SET label",       "contexts SET owner",     "objects SET type",
-        "objects SET name"};
+        "objects SET name",     "stacks SET first",         "stacks SET count",       "labels SET id",
+        "contexts SET id"};
     static const char *const keys[] = {"elapsed_ns",      "interval_ns",  "keep_last_ns", "cpus",
                                        "memory_interval", "signal",       "complete",     "main_process",
                                        "has_waits",       "start_unix_ns"};
     size_t choice = take_below(in, COUNT_OF(cells) + COUNT_OF(keys));
     SCOPED(drop_memory)
     char *sql = choice < COUNT_OF(cells)
-                    ? alloc_printf("UPDATE %s = ? WHERE id %% 16 = %zu", cells[choice], take_below(in, 16))
+                    ? alloc_printf("UPDATE %s = ? WHERE rowid %% 16 = %zu", cells[choice], take_below(in, 16))
                     : alloc_printf("REPLACE INTO meta VALUES ('%s', ?)", keys[choice - COUNT_OF(cells)]);
     SCOPED(drop_statement) sqlite3_stmt *put = NULL;
     sqlite3_prepare_v2(database, sql, -1, &put, NULL);
