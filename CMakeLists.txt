@@ -145,7 +145,7 @@ if sys.version_info >= (3, 10):
         C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python/plait)
 endfunction()
 
-if(NOT PLAIT_SANITIZE)
+if(NOT PLAIT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
     add_extension(plait-annotate ${Python_EXECUTABLE})
     file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/python/plait)
     foreach(name __init__.py __main__.py _arguments.py _magic.py _recording.py _result.py cuda dask.py nvtx)

@@ -2,14 +2,15 @@ VENV := build/venv
 PYTHON := $(VENV)/bin/python
 PYTHONS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/plait/pythons
 PLAIT := build/release/bin/plait
-CONFIGURE := cmake -S . -G Ninja -DPLAIT_WERROR=ON -DPython_EXECUTABLE=$(CURDIR)/$(PYTHON) --log-level=WARNING
+CMAKE_OPTIONS := -S . -G Ninja -DPLAIT_WERROR=ON -DPython_EXECUTABLE=$(CURDIR)/$(PYTHON) --log-level=WARNING
+CONFIGURE := cmake $(CMAKE_OPTIONS)
 ANALYSIS_STEPS := 12000
 FUZZ_SECONDS := 600
 C_FILES = $(shell find src tests tools bench -name '*.[ch]' -o -name '*.cpp')
 
 export PLAIT_TEST_PYTHONS := $(PYTHONS)
 
-.PHONY: build demo test test-versions test-install test-stress test-attach test-cluster test-soak test-diff test-torch test-cpython lint format bench layouts wheel clean
+.PHONY: build demo test test-cross test-versions test-install test-stress test-attach test-cluster test-soak test-diff test-torch test-cpython lint format bench layouts wheel clean
 .PHONY: fuzz lint-deep sanitized packages test-packages pythons
 
 build: packages $(VENV)/ready
@@ -27,6 +28,10 @@ sanitized: test-packages $(VENV)/ready
 test: pythons build sanitized node_modules/ready
 	ctest --test-dir build/sanitize --output-on-failure
 	$(PYTHON) -m pytest -n auto --maxprocesses 8 --dist worksteal $(TEST)
+
+test-cross: build
+	scripts/install-packages.sh cross
+	scripts/test-cross.sh build/cross $(CMAKE_OPTIONS)
 
 test-versions:
 	$(MAKE) test TEST=--all-versions
@@ -88,7 +93,7 @@ format: $(VENV)/ready node_modules/ready
 
 bench: build test-packages
 	scripts/install-packages.sh bench
-	$(PYTHON) -m pip install --quiet py-spy
+	$(PYTHON) -m pip install --quiet py-spy pyperformance
 	$(PYTHON) bench/run.py $(PLAIT) $(BENCH)
 
 layouts: pythons

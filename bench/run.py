@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from scale import print_scale
+from suite import print_suite
 from turns import Copy, compare
 from workloads import WORKLOADS
 
@@ -128,6 +129,7 @@ def main() -> None:
     parser.add_argument("--slices", type=int, default=50, help="for each pair")
     parser.add_argument("--long-run", type=float, default=600, help="seconds of recording to measure size by")
     parser.add_argument("--no-ranges", action="store_true", help="leave out the cost of ranges")
+    parser.add_argument("--no-suite", action="store_true", help="leave out pyperformance")
     parser.add_argument("--no-scale", action="store_true", help="leave out the huge results")
     parser.add_argument("--no-viewer", action="store_true", help="leave out the viewer")
     parser.add_argument("--only-slowdown", action="store_true", help="leave out all but the table")
@@ -149,6 +151,8 @@ def main() -> None:
         print_idle_threads(options.plait, Path(folder))
         print_dump(options.plait, Path(folder))
         print_pools(options.plait, Path(folder))
+        if not options.no_suite:
+            print_suite(options.plait)
         if not options.no_ranges:
             print_ranges(options.plait, Path(folder))
         if not options.no_scale:

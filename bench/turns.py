@@ -17,7 +17,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-WORKLOADS = Path(__file__).with_name("workloads.py")
+SCRIPTS = {"": "workloads.py", "pyperformance": "suite_workload.py"}
 
 
 class Copy:
@@ -33,12 +33,13 @@ class Copy:
         for pipe in pipes:
             os.mkfifo(pipe)
         self.requests, self.replies = (os.open(pipe, os.O_RDWR) for pipe in pipes)
+        family, _, name = workload.rpartition(":")
         attaches = "{pid}" in prefix
         command = [] if attaches else [word.format(result=self.result) for word in prefix]
         interpreter = [] if command[:1] == [sys.executable] else [sys.executable]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [*command, *interpreter, WORKLOADS, workload, *pipes],
+                [*command, *interpreter, Path(__file__).with_name(SCRIPTS[family]), name, *pipes],
                 stdout=log,
                 stderr=log,
                 env={**os.environ, "PYTHONHASHSEED": "0"},
@@ -80,11 +81,11 @@ class Comparison(NamedTuple):
     profiler_cores: float  # the profiler's own CPU time for each second that the workload ran
 
 
-def compare(workload: str, prefix: Sequence[str], slices: int) -> Comparison:
+def compare(workload: str, prefix: Sequence[str], slices: int, warm_up: int = 25) -> Comparison:
     with tempfile.TemporaryDirectory() as folder, closing(Copy(workload, [], Path(folder, "plain"))) as plain:
         profiled = Copy(workload, prefix, Path(folder, "profiled"))
         with closing(profiled):
-            for _ in range(25):  # until the profiler has read its symbols
+            for _ in range(warm_up):  # until the profiler has read its symbols
                 plain.run_slice()
                 profiled.run_slice()
             seconds = {plain: 0.0, profiled: 0.0}

@@ -100,14 +100,21 @@ WORKLOADS = {
 }
 
 
-def serve(name: str, requests_path: str, replies_path: str) -> None:
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    run_slice = WORKLOADS[name]()
+def answer_requests(measure: Callable[[], float], requests_path: str, replies_path: str) -> None:
     with open(requests_path, "rb", buffering=0) as requests, open(replies_path, "wb", buffering=0) as replies:
         while requests.read(1):
-            start = time.perf_counter()
-            run_slice()
-            replies.write(b"%f" % (time.perf_counter() - start))
+            replies.write(b"%g" % measure())
+
+
+def serve(name: str, requests_path: str, replies_path: str) -> None:
+    def measure() -> float:
+        start = time.perf_counter()
+        run_slice()
+        return time.perf_counter() - start
+
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    run_slice = WORKLOADS[name]()
+    answer_requests(measure, requests_path, replies_path)
 
 
 if __name__ == "__main__":
