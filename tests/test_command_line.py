@@ -224,7 +224,8 @@ def test_a_disk_that_is_full_from_the_start(tmp_path):
     assert os.listdir(tmp_path) == []
 
 
-def test_a_disk_that_fills_up_leaves_the_program_unharmed_and_the_start_readable(script):
+@pytest.mark.parametrize(("job", "status"), [({}, 125), ({"RANK": "1", "WORLD_SIZE": "2"}, 0)])
+def test_a_disk_that_fills_up_leaves_the_program_unharmed_and_the_start_readable(script, job, status):
     program = script("""
         import os, time, work
         work.spin(0.2)
@@ -236,15 +237,16 @@ def test_a_disk_that_fills_up_leaves_the_program_unharmed_and_the_start_readable
     """)
     lift = f"ulimit -f unlimited; exec {sys.executable} {program}"
     done = subprocess.run(
-        [PLAIT, "record", "-o", "r.plait", "sh", "-c", lift],
+        [PLAIT, "record", "-o", "r1.plait", "sh", "-c", lift],
+        env={**os.environ, **job},
         preexec_fn=limited_to(900 << 10),
         capture_output=True,
         text=True,
     )
-    result = Recording("r.plait")
+    result = Recording("r1.plait")
 
-    assert (done.returncode, done.stdout) == (125, "finished\n")
-    assert done.stderr.startswith("plait: r.plait is incomplete: ") and done.stderr.count("\n") == 1
+    assert (done.returncode, done.stdout) == (status, "finished\n")
+    assert re.fullmatch(r"plait: r1.plait is incomplete: .*; the program ended with status 0\n", done.stderr)
     assert result.totals["complete"] is False and result.cpu("function=spin") > 0.15
 
 

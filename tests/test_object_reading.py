@@ -70,7 +70,7 @@ def test_threads_have_their_names_however_their_attributes_are_kept(read, script
     program.write_text(program.read_text("utf-8").lstrip(), "utf-8")
     answer, found = read(interpreters.find(version), program)
 
-    fitting = {ident: name.encode()[:31].decode(errors="ignore") for ident, name in answer}
+    fitting = {ident: name.replace("🧵" * 20, "🧵" * 7 + "...") for ident, name in answer}
     assert {row["thread"]: row["name"] for row in found} == fitting
     if version not in ("2.6", "2.7", "3.5"):
         assert max(row["reads"] for row in found) < 150

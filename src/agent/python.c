@@ -6,6 +6,7 @@
 #include "agent/channel.h"
 #include "agent/libc.h"
 #include "agent/seen.h"
+#include "base/cut_text.h"
 #include "base/hash.h"
 #include "base/numbers.h"
 #include "cpython/thread_name.h"
@@ -238,7 +239,7 @@ void python_name_of_starting_thread(struct python_stack *stack, char *name, size
     void *value = key ? get_attribute(thread, key) : NULL;
     const char *text = value ? as_utf8(value) : NULL;
     if (text)
-        *(char *)mempcpy(name, text, MIN(strlen(text), room - 1)) = '\0';
+        cut_text_copy(name, room, text, strlen(text));
     else
         clear_error();
     release(value);

@@ -330,6 +330,18 @@ static int record_by_ssh(const struct call *call, struct error *err)
     return outcome.failure_status;
 }
 
+// A launcher ends all ranks when one fails, and another may still be writing the job's output.
+static int status_after_failure(const struct record_outcome *outcome, struct error *err)
+{
+    if (!outcome->has_run)
+        return outcome->failure_status;
+    int status = WIFSIGNALED(outcome->wait_status) ? 128 + WTERMSIG(outcome->wait_status)
+                                                   : WEXITSTATUS(outcome->wait_status);
+    SCOPED(drop_memory) char *cause = alloc_text(err->message);
+    error_set(err, "%s; the program ended with status %d", cause, status);
+    return launch_is_one_of_many(environ) ? status : outcome->failure_status;
+}
+
 int record_command_run(const struct call *call, const struct record_manner *manner, struct error *err)
 {
     alloc_set_failure_status(RECORD_FAILED);
@@ -364,7 +376,7 @@ int record_command_run(const struct call *call, const struct record_manner *mann
     chosen.interval_ns = chosen.interval_ns ? chosen.interval_ns : USUAL_INTERVAL_NS;
     struct record_outcome outcome;
     if (!record(&chosen, &outcome, err))
-        return outcome.failure_status;
+        return status_after_failure(&outcome, err);
     if (manner && manner->keeps_own_status)
         return EXIT_SUCCESS;
     relay_exit_like(outcome.wait_status);

@@ -1,5 +1,6 @@
 #include "cpython/objects.h"
 
+#include "base/cut_text.h"
 #include "base/numbers.h"
 #include "cpython/code.h"
 
@@ -62,17 +63,21 @@ bool cpython_read_text(const struct cpython_objects *objects, uint64_t object, c
         !cpython_locate_text(&objects->runtime->offsets, objects->memory, CPYTHON_SHARED, object, &text))
         return false;
     size_t size = MIN(text.length, LONGEST_TEXT) * text.width, used = 0;
+    bool is_cut = text.length > LONGEST_TEXT;
     if (size && !cpython_copy(objects, text.address, copy, size))
         return false;
     for (size_t at = 0; at < size;) {
         char encoded[4];
         size_t length = encode(next_character(copy, size, holds_bytes ? 0 : text.width, &at), encoded);
+        is_cut |= used + length >= room;
         if (used + length >= room)
             break;
         memcpy(out + used, encoded, length);
         used += length;
     }
     out[used] = '\0';
+    if (is_cut && room >= sizeof CUT_TEXT_MARKER)
+        cut_text_mark(out, used, room);
     return true;
 }
 

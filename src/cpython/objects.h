@@ -54,7 +54,7 @@ enum { CPYTHON_TYPE_NAME_ROOM = 32 };
 void cpython_builtin_type_name(const struct cpython_objects *objects, uint64_t object,
                                char name[CPYTHON_TYPE_NAME_ROOM]);
 
-// Gives a str as UTF-8 with a zero at its end, cut between two characters after at most 255. What UTF-8
+// Gives a str as UTF-8 with a zero at its end, cut with a marker after at most 255 characters. What UTF-8
 // cannot hold becomes U+FFFD. Fails for any other object, and leaves `out` as it is.
 bool cpython_read_text(const struct cpython_objects *objects, uint64_t object, char *out, size_t room);
 

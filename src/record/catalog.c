@@ -5,10 +5,11 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/cut_text.h"
 #include "base/intern.h"
 #include "symbols/source_text.h"
 
-enum { MOST_WARNINGS = 1000 };
+enum { MOST_WARNINGS = 1000, NAME_ROOM = 64 << 10 };
 
 struct catalog {
     pthread_mutex_t lock;
@@ -93,6 +94,10 @@ uint32_t catalog_file(struct catalog *catalog, const char *path)
 uint32_t catalog_function(struct catalog *catalog, const struct function_description *function)
 {
     uint32_t file = catalog_file(catalog, function->file);
+    size_t length = strnlen(function->name, NAME_ROOM);
+    SCOPED(drop_memory) char *name = alloc_copy(function->name, length);
+    if (length == NAME_ROOM)
+        cut_text_mark(name, length, NAME_ROOM);
     SCOPED(drop_vec) buffer key = {0};
     buffer_printf(&key, "%u %d %d %d %s%c%s", file, function->line, function->kind, function->origin,
                   function->module, '\0', function->name);
@@ -100,7 +105,7 @@ uint32_t catalog_function(struct catalog *catalog, const struct function_descrip
     bool added;
     uint32_t id = intern(&catalog->functions, key.at, key.count, &added);
     if (added)
-        store_put(catalog->writer, STORE_FUNCTIONS, STORE_INTEGER(id), STORE_TEXT(function->name),
+        store_put(catalog->writer, STORE_FUNCTIONS, STORE_INTEGER(id), STORE_TEXT(name),
                   STORE_TEXT(function->module), STORE_INTEGER(file), STORE_INTEGER(function->line),
                   STORE_INTEGER(function->kind), STORE_INTEGER(function->origin));
     return id;

@@ -223,5 +223,6 @@ bool record(const struct record_options *options, struct record_outcome *out, st
     while (keep_waiting(&run))
         wait_for_signals(&run, IDLE_PERIOD_MS);
     out->wait_status = run.wait_status;
+    out->has_run = run.program_ended;
     return written;
 }

@@ -35,7 +35,7 @@ struct record_options {
 };
 
 struct record_outcome {
-
+    bool has_run;       // to its end, even if recording failed
     int wait_status;    // the program's
     int failure_status; // to exit with, if recording failed
 };

@@ -88,6 +88,7 @@ static void put_list(struct roster *roster, enum store_table table, const void *
                      size_t width)
 {
     SCOPED(drop_vec) buffer packed = {0};
+    count = MIN(count, COLUMNS_MOST_ROWS);
     columns_pack(rows, count, width, &packed);
     store_put(roster->recording->writer, table, STORE_INTEGER(1), STORE_INTEGER(count),
               {VALUE_BLOB, (int64_t)packed.count, packed.at});

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
+#include "base/cut_text.h"
 #include "base/proc.h"
 #include "record/perf_event.h"
 #include "waits/task_state.h"
@@ -20,11 +21,11 @@ static void put_thread(const struct thread_set *set, const struct thread *thread
 
 static bool rename_thread(struct thread *thread, const char *name, size_t length)
 {
-    length = MIN(strnlen(name, length), sizeof thread->name - 1);
-    if (thread->named_by_program || !length ||
-        (strncmp(thread->name, name, length) == 0 && !thread->name[length]))
+    char fitting[sizeof thread->name];
+    cut_text_copy(fitting, sizeof fitting, name, strnlen(name, length));
+    if (thread->named_by_program || !*fitting || strcmp(thread->name, fitting) == 0)
         return false;
-    *(char *)mempcpy(thread->name, name, length) = '\0';
+    memcpy(thread->name, fitting, strlen(fitting) + 1);
     return true;
 }
 

@@ -1,7 +1,12 @@
 #include "waits/objects.h"
 
+#include <limits.h>
+
+#include "base/alloc.h"
+#include "base/cut_text.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "wire/file_identity.h"
 
 static const struct {
     const char *type;
@@ -101,6 +106,20 @@ static const char *declared_text(const struct process *process, enum definition_
     return text.size ? text.bytes : otherwise;
 }
 
+// For a path that fills its place in the record. The descriptor may have been closed since.
+static const char *complete_path(const struct process *process, const struct wire_wait *wait,
+                                 char out[PATH_MAX])
+{
+    SCOPED(drop_memory) char *link = alloc_printf("fd/%d", (int)wait->target.address);
+    ssize_t length =
+        wait->target.object == WIRE_ON_DESCRIPTOR ? readlinkat(process->proc_fd, link, out, PATH_MAX - 1) : 0;
+    out[MAX(length, 0)] = '\0';
+    if (!text_starts_with(out, wait->name) ||
+        wire_file_identity(process->proc_fd, link) != wait->target.identity)
+        cut_text_mark(memcpy(out, wait->name, WIRE_WAIT_NAME), WIRE_WAIT_NAME - 1, WIRE_WAIT_NAME);
+    return out;
+}
+
 uint32_t objects_find(struct process *process, const struct wire_wait *wait, const struct sample_stack *stack)
 {
     struct recording *recording = process->recording;
@@ -126,6 +145,9 @@ uint32_t objects_find(struct process *process, const struct wire_wait *wait, con
         if (text_starts_with(wait->name, "socket:["))
             name = socket_names_find(&process->sockets, process->proc_fd,
                                      strtoull(strchr(wait->name, '[') + 1, NULL, 10));
+    char path[PATH_MAX];
+    if (name == wait->name && strlen(name) == WIRE_WAIT_NAME - 1)
+        name = complete_path(process, wait, path);
     id = recent_rows_add(&recording->objects, key);
     store_put(recording->writer, STORE_OBJECTS, STORE_INTEGER(id), STORE_TEXT(type),
               STORE_TEXT(*name ? name : NULL));

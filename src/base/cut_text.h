@@ -1,0 +1,23 @@
+// Marks a name that was too long for its place. SIGNAL-SAFE.
+#pragma once
+#include <string.h>
+
+#define CUT_TEXT_MARKER "..."
+
+// `text` has `length` bytes, in a `room` of at least four. The marker begins between two characters.
+static inline void cut_text_mark(char *text, size_t length, size_t room)
+{
+    if (length > room - sizeof CUT_TEXT_MARKER) {
+        length = room - sizeof CUT_TEXT_MARKER;
+        for (int back = 0; back < 3 && length && (text[length] & 0xc0) == 0x80; back++)
+            length--;
+    }
+    memcpy(text + length, CUT_TEXT_MARKER, sizeof CUT_TEXT_MARKER);
+}
+
+static inline void cut_text_copy(char *out, size_t room, const char *text, size_t length)
+{
+    *(char *)mempcpy(out, text, length < room ? length : room - 1) = '\0';
+    if (length >= room)
+        cut_text_mark(out, room - 1, room);
+}
