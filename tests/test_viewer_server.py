@@ -58,7 +58,8 @@ def test_many_like_ranges_are_summed_as_the_command_line_does(record, package):
         {"group-by": "payload"},
     ]
     with serving("--read-only", result.path) as server:
-        for asked in [*choices, {"filter": "domain=inner"}, {}]:
+        filters = ["domain=inner", "range=item", "range!=step", "during=step", "payload=3"]
+        for asked in [*choices, *({"filter": its} for its in filters), {}]:
             served = server.ask("views/ranges", result=result.path, **asked)["rows"]
             printed = result.rows("ranges", *(f"--{name}={value}" for name, value in asked.items()))
             assert len(served) == len(printed) and all(
@@ -68,6 +69,9 @@ def test_many_like_ranges_are_summed_as_the_command_line_does(record, package):
             served = server.ask("views/outliers", result=result.path, range=name, slowest=5)["instances"]
             printed = result.report("outliers", "--range", name, "--slowest=5")["instances"]
             assert [its["start_s"] for its in served] == [its["start_s"] for its in printed]
+        for its, count in ("range=step", 80_000), ("range=item", 80_080), ("range!=step", 80):
+            served = server.ask("views/durations", result=result.path, range="item", filter=its)["rows"]
+            assert sum(row["count"] for row in served) == count
         for bins in 1, 37, 4000:
             tracks = server.ask("views/tracks", result=result.path, bins=bins)["tracks"]
             pieces = [piece for track in tracks for lane in track["lanes"] for piece in lane["pieces"]]

@@ -132,12 +132,12 @@ bool cohorts_find(struct selection *selection, struct cohorts *out, struct error
     SCOPED(drop_memory) bool *chosen = alloc_zeroed(profile->ranges.count, sizeof *chosen);
     struct search search = {.selection = selection, .cohorts = out, .chosen = chosen};
     bool found = choose_ranges(&search, err) &&
-                 selection_scan_like_ranges(selection,
-                                            (struct like_ranges_visitor){add_durations, NULL, &search}, err);
+                 selection_scan_like_ranges(
+                     selection, (struct like_ranges_visitor){add_durations, NULL, &search, chosen}, err);
     if (found && search.durations.count) {
         set_bounds(&search);
         found = selection_scan_like_ranges(
-            selection, (struct like_ranges_visitor){sort_instance, needs_each, &search}, err);
+            selection, (struct like_ranges_visitor){sort_instance, needs_each, &search, chosen}, err);
     }
     if (found && !search.durations.count)
         found = error_set(
@@ -165,8 +165,11 @@ void cohorts_fini(struct cohorts *cohorts)
     }
 }
 
-static int64_t count_up_to(const struct cohort_edge *edges, size_t count, struct cohort_edge last)
+// Narrows the lull to the edges on either side.
+static int64_t count_up_to(const struct cohort_edge *edges, size_t count, int64_t time_ns,
+                           struct cohort_lull *lull)
 {
+    struct cohort_edge last = {lull->owner, time_ns};
     size_t low = 0;
     for (size_t high = count; low < high;) {
         size_t middle = (low + high) / 2;
@@ -175,12 +178,20 @@ static int64_t count_up_to(const struct cohort_edge *edges, size_t count, struct
         else
             high = middle;
     }
+    if (low && edges[low - 1].owner == lull->owner)
+        lull->from_ns = MAX(lull->from_ns, edges[low - 1].time_ns);
+    if (low < count && edges[low].owner == lull->owner)
+        lull->to_ns = MIN(lull->to_ns, edges[low].time_ns);
     return (int64_t)low;
 }
 
-int64_t cohort_count_open(const struct cohort *cohort, int64_t owner, int64_t time_ns)
+int64_t cohort_count_open(struct cohort *cohort, int64_t owner, int64_t time_ns)
 {
-    struct cohort_edge now = {owner, time_ns};
-    return count_up_to(cohort->starts.at, cohort->starts.count, now) -
-           count_up_to(cohort->ends.at, cohort->ends.count, now);
+    struct cohort_lull *lull = &cohort->last_lulls[owner != 0];
+    if (lull->owner == owner && lull->from_ns <= time_ns && time_ns < lull->to_ns)
+        return lull->open;
+    *lull = (struct cohort_lull){owner, INT64_MIN, INT64_MAX, 0};
+    lull->open = count_up_to(cohort->starts.at, cohort->starts.count, time_ns, lull);
+    lull->open -= count_up_to(cohort->ends.at, cohort->ends.count, time_ns, lull);
+    return lull->open;
 }

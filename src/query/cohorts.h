@@ -7,10 +7,16 @@ struct cohort_edge {
     int64_t owner, time_ns; // owner 0 stands for all
 };
 
+// A time in which none of an owner's instances starts or ends.
+struct cohort_lull {
+    int64_t owner, from_ns, to_ns, open;
+};
+
 struct cohort {
     instance_vec instances; // the longest first
     int64_t mean_ns;        // of the time that was recorded, and lies in the span
     VEC(struct cohort_edge) starts, ends;
+    struct cohort_lull last_lulls[2]; // that were asked about: of all, and of one owner
 };
 
 enum cohort_kind { COHORT_SLOW, COHORT_TYPICAL, COHORT_COUNT };
@@ -27,4 +33,4 @@ MUST_USE bool cohorts_find(struct selection *selection, struct cohorts *out, str
 void cohorts_fini(struct cohorts *cohorts);
 
 // How many instances are open then: of one thread or task, or with 0 of any.
-int64_t cohort_count_open(const struct cohort *cohort, int64_t owner, int64_t time_ns);
+int64_t cohort_count_open(struct cohort *cohort, int64_t owner, int64_t time_ns);

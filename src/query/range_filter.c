@@ -177,6 +177,11 @@ static bool holds_event(const struct range_filter *filter, const span_set *spans
     return false;
 }
 
+static bool has_say(const struct range_scope *scope)
+{
+    return scope->is_asked || scope->banned.count;
+}
+
 // An instant counts as a nanosecond.
 static int64_t time_kept_ns(const struct range_scope *during, int64_t start_ns, int64_t duration_ns)
 {
@@ -194,7 +199,7 @@ bool range_filter_keeps_event(const struct range_filter *filter, struct event *e
         (filter->picked.is_asked && !holds_event(filter, &filter->picked.wanted, event)) ||
         holds_event(filter, &filter->picked.banned, event))
         return false;
-    if (!filter->during.is_asked && !filter->during.banned.count)
+    if (!has_say(&filter->during))
         return true;
     int64_t kept_ns = time_kept_ns(&filter->during, event->time_ns, event->duration_ns);
     if (event->duration_ns)
@@ -266,7 +271,7 @@ bool range_filter_learn_nesting(struct range_filter *filter, struct error *err)
     filter->knows_nesting = true;
     if (query_filtered_keys(filter->query) & 1U << KEY_RANGE &&
         !profile_scan_like_ranges(filter->profile, 0, INT64_MAX,
-                                  (struct like_ranges_visitor){find_named, is_named, filter}, err))
+                                  (struct like_ranges_visitor){find_named, is_named, filter, NULL}, err))
         return false;
     seal(&filter->named);
     return add_inner_tasks(filter, &filter->named.wanted, err) &&
@@ -298,5 +303,11 @@ bool range_filter_keeps_range(const struct range_filter *filter, const struct ra
     if (payload.banned || holds_range(&filter->picked.banned, range) ||
         (filter->picked.is_asked && !payload.wanted && !holds_range(&filter->picked.wanted, range)))
         return false;
-    return time_kept_ns(&filter->during, range->time_ns, range->duration_ns) > 0;
+    return !has_say(&filter->during) || time_kept_ns(&filter->during, range->time_ns, range->duration_ns) > 0;
+}
+
+bool range_filter_goes_by_name(const struct range_filter *filter, const struct range_event *range)
+{
+    return !filter->payload_targets && !has_say(&filter->during) && !filter->named.banned.count &&
+           (!filter->named.is_asked || traits_of(filter, range) & NAMED);
 }

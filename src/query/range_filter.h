@@ -35,6 +35,8 @@ bool range_filter_keeps_event(const struct range_filter *filter, struct event *e
 MUST_USE bool range_filter_learn_nesting(struct range_filter *filter, struct error *err);
 // A range is kept if it matches, or lies inside one that does.
 bool range_filter_keeps_range(const struct range_filter *filter, const struct range_event *range);
+// Whether that answer holds for all of its name, whenever they were.
+bool range_filter_goes_by_name(const struct range_filter *filter, const struct range_event *range);
 
 bool range_filter_keeps_domain(const struct range_filter *filter, uint32_t range);
 // Whether during= names it, or nothing.

@@ -160,7 +160,7 @@ bool range_stats(struct selection *selection, range_stat_vec *out, struct error 
                               .by_instance =
                                   selection->query->group_by & (1U << KEY_DURING | 1U << KEY_PAYLOAD)};
     bool scanned = selection_scan_like_ranges(
-        selection, (struct like_ranges_visitor){add_ranges, needs_each, &summing}, err);
+        selection, (struct like_ranges_visitor){add_ranges, needs_each, &summing, NULL}, err);
     spans_seal(&summing.instances);
     scanned = scanned && (!out->count ||
                           (selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_event, &summing, err) &&

@@ -131,7 +131,6 @@ struct range_scan {
     const struct selection *selection;
     range_visitor *visit;
     struct like_ranges_visitor of_like;
-    bool filters_each;
 };
 
 static bool keeps_range(const struct selection *selection, const struct range_event *range)
@@ -158,29 +157,34 @@ bool selection_scan_ranges(struct selection *selection, range_visitor *visit, vo
                                &(struct range_scan){selection, visit, .of_like.context = context}, err);
 }
 
+static bool is_chosen(const struct range_scan *scan, const struct range_event *range)
+{
+    return !scan->of_like.chosen || scan->of_like.chosen[profile_range_of(scan->selection->profile, range)];
+}
+
 static void visit_like_if_selected(void *context, const struct range_event *first, int64_t count)
 {
     const struct range_scan *scan = context;
-    if (keeps_range(scan->selection, first))
+    if (is_chosen(scan, first) && keeps_range(scan->selection, first))
         scan->of_like.visit(scan->of_like.context, first, count);
 }
 
 static bool needs_each(void *context, const struct range_event *first)
 {
     const struct range_scan *scan = context;
-    return scan->filters_each ||
-           (scan->of_like.needs_each && scan->of_like.needs_each(scan->of_like.context, first));
+    return is_chosen(scan, first) &&
+           (!range_filter_goes_by_name(&scan->selection->range_filter, first) ||
+            (scan->of_like.needs_each && scan->of_like.needs_each(scan->of_like.context, first)));
 }
 
 bool selection_scan_like_ranges(struct selection *selection, struct like_ranges_visitor visitor,
                                 struct error *err)
 {
-    struct range_scan scan = {selection, NULL, visitor,
-                              selection->filtered_keys & RANGE_KEYS & ~(1U << KEY_DOMAIN)};
+    struct range_scan scan = {selection, NULL, visitor};
     return range_filter_learn_nesting(&selection->range_filter, err) &&
-           profile_scan_like_ranges(selection->profile, selection->from_ns, selection->to_ns,
-                                    (struct like_ranges_visitor){visit_like_if_selected, needs_each, &scan},
-                                    err);
+           profile_scan_like_ranges(
+               selection->profile, selection->from_ns, selection->to_ns,
+               (struct like_ranges_visitor){visit_like_if_selected, needs_each, &scan, NULL}, err);
 }
 
 struct summing {

@@ -39,18 +39,27 @@ void spans_merge(span_set *spans)
     spans->count = kept;
 }
 
+static bool has_begun(const struct span *span, int64_t key, int64_t time_ns)
+{
+    return span->key < key || (span->key == key && span->start_ns <= time_ns);
+}
+
 static size_t count_begun(const span_set *spans, int64_t key, int64_t time_ns)
 {
-    size_t low = 0;
+    static _Thread_local size_t last; // a good guess, since events come in the order of time
+    size_t low = last;
+    if (low <= spans->count && (!low || has_begun(&spans->at[low - 1], key, time_ns)) &&
+        (low == spans->count || !has_begun(&spans->at[low], key, time_ns)))
+        return low;
+    low = 0;
     for (size_t high = spans->count; low < high;) {
         size_t middle = (low + high) / 2;
-        const struct span *span = &spans->at[middle];
-        if (span->key < key || (span->key == key && span->start_ns <= time_ns))
+        if (has_begun(&spans->at[middle], key, time_ns))
             low = middle + 1;
         else
             high = middle;
     }
-    return low;
+    return last = low;
 }
 
 const struct span *spans_find(const span_set *spans, int64_t key, int64_t start_ns, int64_t end_ns)

@@ -36,8 +36,8 @@ bool view_durations(struct selection *selection, struct table *out, struct error
         chosen[i] = text_matches_range(selection->query->range, profile->ranges.at[i].domain,
                                        profile->ranges.at[i].name);
     struct gathering gathering = {.profile = profile, .chosen = chosen, .least_ns = INT64_MAX};
-    bool scanned =
-        selection_scan_like_ranges(selection, (struct like_ranges_visitor){gather, NULL, &gathering}, err);
+    bool scanned = selection_scan_like_ranges(
+        selection, (struct like_ranges_visitor){gather, NULL, &gathering, chosen}, err);
 
     int64_t edges_ns[BINS + 1] = {gathering.least_ns}, counts[BINS] = {0};
     double least = (double)MAX(gathering.least_ns, 1),

@@ -100,8 +100,8 @@ static void add_frames(struct comparison *comparison, const struct stack_time *s
     }
 }
 
-static int64_t count_own(const struct profile *profile, const struct cohort *cohort,
-                         const struct event *event, int64_t time_ns)
+static int64_t count_own(const struct profile *profile, struct cohort *cohort, const struct event *event,
+                         int64_t time_ns)
 {
     const struct profile_context *contexts = profile->contexts.at;
     int64_t count = cohort_count_open(cohort, range_owner(event->thread, 0), time_ns);
@@ -120,7 +120,7 @@ struct shares {
     double own_ns, others_ns;
 };
 
-static struct shares share_out(const struct comparison *comparison, const struct cohort *cohort,
+static struct shares share_out(const struct comparison *comparison, struct cohort *cohort,
                                const struct event *event)
 {
     const struct selection *selection = comparison->selection;

@@ -176,6 +176,7 @@ struct like_ranges_visitor {
     void (*visit)(void *context, const struct range_event *first, int64_t count);
     bool (*needs_each)(void *context, const struct range_event *first); // may be NULL
     void *context;
+    const bool *chosen; // by range: any other may be left out. NULL for all
 };
 
 // The same for ranges, far sooner if there are millions and they were gone through before: like ones may come
