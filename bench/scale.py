@@ -41,10 +41,19 @@ def report_seconds(plait: str, view: str, result: Path) -> float:
     return statistics.median(measure(plait, "report", view, result)[0] for _ in range(3))
 
 
+def print_growth(step: str, seconds: list[float], target: float) -> None:
+    tenth, whole = seconds
+    print(
+        f"{step} takes {whole:.2f} s (target {target}), {whole / tenth:.1f} times a tenth's (target 12).",
+        flush=True,
+    )
+
+
 def print_ranges(plait: str, folder: Path) -> None:
     program, result = folder / "push_pop", folder / "ranges.plait"
     headers = f"-I{sysconfig.get_path('purelib')}/nvidia/cu13/include"
     measure("cc", "-O2", headers, HERE / "push_pop.c", "-o", program, "-pthread", "-ldl")
+    reports: list[float] = []
     for count in RANGES // 10, RANGES:
         _, megabytes = measure(plait, "record", "-q", "--force", "-o", result, program, "4", str(count), "0")
         rows = json.loads(subprocess.check_output([plait, "report", "ranges", result, "--format=json"]))[
@@ -52,7 +61,8 @@ def print_ranges(plait: str, folder: Path) -> None:
         ]
         arrived = sum(row["count"] for row in rows)
         print(f"Of {count:,} ranges {arrived:,} arrive, in a recorder of {megabytes:.0f} MB.")
-        print(f"`report ranges` takes {report_seconds(plait, 'ranges', result):.2f} s.", flush=True)
+        reports += [report_seconds(plait, "ranges", result)]
+    print_growth("`report ranges`", reports, 5)
 
 
 def print_merged(plait: str, folder: Path) -> None:
@@ -66,13 +76,17 @@ def print_merged(plait: str, folder: Path) -> None:
         with closing(sqlite3.connect(copy)) as result, result:
             result.execute("UPDATE processes SET rank = ?, host = ?", [rank, f"node{rank}"])
             result.execute("UPDATE meta SET value = ? WHERE key = 'clock'", [f"node{rank}"])
+    merges: list[float] = []
+    reports: list[float] = []
     for count in round(RESULTS / 10), RESULTS:
-        taken, _ = measure(plait, "merge", "-q", "--force", "-o", merged, *copies[:count])
+        merges += [measure(plait, "merge", "-q", "--force", "-o", merged, *copies[:count])[0]]
         totals = json.loads(subprocess.check_output([plait, "report", "ranks", merged, "--format=json"]))[
             "totals"
         ]
-        print(f"Merging {count} results of {totals['samples']:,} samples in all takes {taken:.2f} s.")
-        print(f"`report hotspots` takes {report_seconds(plait, 'hotspots', merged):.2f} s.", flush=True)
+        print(f"{count} results have {totals['samples']:,} samples.")
+        reports += [report_seconds(plait, "hotspots", merged)]
+    print_growth("`merge`", merges, 10)
+    print_growth("`report hotspots`", reports, 1)
 
 
 def print_scale(plait: str, folder: Path) -> None:

@@ -66,6 +66,7 @@ def test_a_reader_leaves_a_commit_alone_that_another_host_may_be_making(unlocked
     files = [result.path, Path(f"{result.path}-journal")]
     before = [file.read_bytes() for file in files]
 
-    assert ticks(unlocked, result.path) == 7
+    Path("latest.plait").symlink_to(result.path)
+    assert ticks(unlocked, result.path) == ticks(unlocked, "latest.plait") == 7
     assert [file.read_bytes() for file in files] == before
     writer.close()

@@ -10,21 +10,9 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support.cluster import LAGGING, check_straggler
-from support.plait import PACKAGE, PLAIT, PROGRAMS, Recording, plait
+from support.cluster import LAGGING, check_straggler, launch, merge
+from support.plait import PROGRAMS, Recording, plait
 from support.viewer import Screen, chromium, serving
-
-
-def launch(*words, variables=("RANK", "WORLD_SIZE"), count=4, **keywords):
-    def start(rank):
-        own = {"PYTHONPATH": str(PACKAGE), **dict(zip(variables, (str(rank), str(count))))}
-        return subprocess.Popen([PLAIT, *words], env={**os.environ, **own}, **keywords)
-
-    assert [process.wait() for process in [start(rank) for rank in range(count)]] == [0] * count
-
-
-def merge(*words, status=0):
-    return Recording(Path("job.plait"), plait("merge", "--force", "-o", "job.plait", *words, status=status))
 
 
 @pytest.fixture(scope="module")
@@ -53,14 +41,22 @@ def move_to_host(path, host, skew_ns=0, error_ns=None):
         ("RANK", "WORLD_SIZE"),
         ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
         ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
+        ("PALS_RANKID",),
     ],
 )
 def test_ranks_never_share_a_file(variables):
-    for output in [], ["-o", "out.plait", "--force"], ["-o", "run1.plait"], ["-o", "{rank}.plait"]:
+    for output in (
+        [],
+        ["-o", "out.plait", "--force"],
+        ["-o", "gpt1.plait"],
+        ["-o", "{rank}.plait"],
+        ["-o", "rank_1.plait"],
+    ):
         launch("record", "-q", *output, "true", variables=variables, count=2)
 
     assert {path.stem for path in Path().iterdir()} == {
-        *("true-rank0-1", "true-rank1-1", "out-rank0", "out-rank1", "run1-rank0", "run1", "0", "1")
+        *("true-rank0-1", "true-rank1-1", "out-rank0", "out-rank1", "gpt1-rank0", "gpt1-rank1", "0", "1"),
+        *("rank_1-rank0", "rank_1"),
     }
     assert [row["rank"] for row in Recording(Path("out-rank1.plait"), None).rows("ranks")] == [1]
 
@@ -197,6 +193,37 @@ def test_the_first_failure_and_all_losses_are_kept(parts):
 
     assert [result.totals[key] for key in ("exit_code", "complete")] == [3, False]
     assert result.totals["lost"]["samples"] == 7 and parts[3].name in dict(result.warnings)["incomplete_part"]
+    assert dict(result.warnings)["failed_part"] == f"{parts[1].name}: It was the first to fail."
+
+
+def test_missing_ranks_are_named(parts):
+    assert merge(*parts[:3]).warnings == [("missing_ranks", "This lacks rank 3, of 4.")]
+    assert merge(parts[0], parts[2]).warnings == [("missing_ranks", "This lacks rank 1 and 1 more, of 4.")]
+    assert merge(".").warnings == []  # what it replaces is in that folder too
+    os.remove("job.plait")
+    assert "the newest of a job's results" in plait("report", "ranks", ".").stdout
+    assert Recording(parts[0]).warnings == []
+
+
+def test_a_rank_that_ended_before_the_kept_span_is_named_and_not_compared(script):
+    program = script("import os, work; work.spin(0.1 if os.environ['RANK'] == '1' else 1.2)")
+    launch("record", "-q", "--keep-last=300ms", "-o", "in.plait", sys.executable, program, count=2)
+    result = merge(".")
+
+    assert dict(result.warnings)["cut_part"].startswith("in-rank1.plait: ")
+    assert "straggler" not in [row["code"] for row in result.rows("summary")]
+
+
+def test_containers_of_one_host_keep_their_pids_apart():
+    apart = ["unshare", "--pid", "--fork", "--mount-proc"]
+    if subprocess.run([*apart, "true"], capture_output=True).returncode:
+        pytest.skip("this machine does not permit namespaces")
+    launch("record", "-q", sys.executable, "-c", "import work; work.spin(0.3)", count=2, prefix=apart)
+    result = merge(".")
+    assert (
+        len({row["pid"] for row in result.rows("threads") if row["pid"]}) == 1
+        and result.totals["processes"] == 2
+    )
 
 
 def test_what_cannot_be_merged(parts):
@@ -205,7 +232,7 @@ def test_what_cannot_be_merged(parts):
     earlier = merge(*parts).path.read_bytes()
     for words, message in [
         ([parts[0], parts[0]], "would count twice"),
-        (["."], "would count twice"),
+        (["job.plait", parts[0]], "would count twice"),
         ([parts[0], "other"], "differ in -a"),
         ([parts[0], "text"], "not a plait result"),
         ([parts[0], "absent"], "No such file"),

@@ -51,19 +51,62 @@ def test_the_result_comes_back_with_its_source(there):
     assert check_result("app-1.plait", there).totals["allocated_bytes"] > 0
 
 
-def test_an_interrupt_ends_the_program_there_and_still_fetches(there):
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_an_interrupt_ends_the_program_there_and_still_fetches(there, send):
     command = [PLAIT, "record", *FAR, "-q", sys.executable, "app.py", "endless"]
-    with started(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as recorder:
+    with started(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True
+    ) as recorder:
         recorder.stdout.readline()
-        recorder.terminate()
+        send(recorder.pid, signal.SIGTERM)
         assert recorder.wait() == -signal.SIGTERM
     check_result("app-1.plait", there)
+
+
+@pytest.mark.parametrize("duration", ["1m", "50ms"])
+def test_signals_reach_the_program_as_they_are(there, duration):
+    program = """if True:
+        import signal, sys, time
+        signal.signal(signal.SIGUSR1, lambda *_: print("saved", flush=True))
+        signal.signal(signal.SIGINT, lambda *_: sys.exit(print("interrupted") or 5))
+        time.sleep(0.5)
+        print("ready", flush=True)
+        time.sleep(60)
+    """
+    command = [
+        PLAIT,
+        "record",
+        *FAR,
+        "-q",
+        "-o",
+        "run.plait",
+        "--duration",
+        duration,
+        sys.executable,
+        "-c",
+        program,
+    ]
+    with started(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as recorder:
+        for heard, signo in ("ready\n", signal.SIGUSR1), ("saved\n", signal.SIGINT):
+            assert recorder.stdout.readline() == heard
+            recorder.send_signal(signo)
+        assert (recorder.stdout.readline(), recorder.wait()) == ("interrupted\n", 5)
+    assert Recording(Path("run.plait")).totals["complete"] and not list(there.glob(".plait*"))
+
+
+def test_plait_may_be_named_from_home(there):
+    home_to_plait = os.path.relpath(PLAIT, Path.home())
+    assert (
+        "wrote true-1.plait"
+        in plait("record", "--ssh=far", f"--remote-plait=~/{home_to_plait}", "true").stderr
+    )
 
 
 @pytest.mark.parametrize(
     ("words", "status", "message"),
     [
         (["--ssh", "absent", "true"], 125, "cannot fetch"),
+        (["--ssh", "far:absent", "true"], 125, "nothing was recorded on far"),
         (["--ssh=-oProxyCommand=x", "true"], 125, "needs HOST"),
         (["--ssh", "far", "--remote-plait", "absent", "true"], 127, "--remote-plait PATH"),
         ([*FAR, "--interval", "soon", "true"], 125, "soon"),

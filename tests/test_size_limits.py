@@ -83,6 +83,22 @@ def test_the_events_that_keep_last_holds_do_not_grow(script):
     assert os.stat("run.plait").st_size < 100_000 * 8 * 0.7
 
 
+def test_keep_last_drops_old_pauses(record):
+    source = """
+        import time, work
+        from plait import nvtx
+        end = time.monotonic() + 4.5
+        while time.monotonic() < end:
+            with nvtx.annotate("step"): time.sleep(0.002)
+            with nvtx.annotate("rest"): time.sleep(0.002)
+    """
+    result = record(source, options=["--keep-last=500ms", "--capture-range=step"])
+    with closing(sqlite3.connect(result.path)) as file:
+        first_ns, count = file.execute("SELECT min(end_ns), count(*) FROM pauses").fetchone()
+
+    assert first_ns > 3.9e9 and result.ranges()["step"]["count"] == pytest.approx(count, abs=2)
+
+
 def test_a_program_can_be_excluded_with_its_children(record, script):
     script("import work; work.spin(0.1)", "child.py")
     command = f"{sys.executable} child.py; env {sys.executable} child.py; true"

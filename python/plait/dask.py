@@ -2,93 +2,77 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import uuid
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import distributed.worker
-from dask.utils import key_split
+import cloudpickle
 from distributed import Client, Worker, WorkerPlugin
-
-import plait
-from plait import nvtx
-from plait.__main__ import find_executable
 
 __all__ = ["Profile", "record"]
 
-# Workers may share a process, which has one recording. The first records, and the others say nothing.
-_recording_worker: list[str] = []
-
-
-def _as_range(run_task: Callable[..., object]) -> Callable[..., object]:
-    @functools.wraps(run_task)
-    def run_in_range(*arguments: object, **keywords: object) -> object:
-        with nvtx.annotate(key_split(getattr(distributed.worker.thread_state, "key", "task")), domain="dask"):
-            return run_task(*arguments, **keywords)
-
-    return run_in_range
-
-
-def _mark_tasks(undo: ExitStack) -> None:
-    """A plugin hears of tasks only on the event loop, but a range must be opened by the task's thread."""
-    for name in ("_run_task_simple", "apply_function_simple"):
-        if run_task := getattr(distributed.worker, name, None):
-            setattr(distributed.worker, name, _as_range(run_task))
-            undo.callback(setattr, distributed.worker, name, run_task)
-            return
-    warnings.warn("plait: tasks are no ranges with this version of distributed", RuntimeWarning, stacklevel=1)
+# A worker that cannot unpickle a plugin does not start, and it may lack plait. So this module travels by
+# value, and imports the rest of plait only inside functions.
+cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
 
 class Profile(WorkerPlugin):  # type: ignore[misc]
     """Records each worker until it is unregistered or the worker closes, and leaves what it got with the
     scheduler. `options` are those of `plait.record`. Nothing that goes wrong here reaches the worker."""
 
+    name = "plait"  # a new one ends any that a client has left behind
+
     def __init__(self, **options: Any) -> None:
-        self.name = f"plait-{uuid.uuid4().hex}"
+        self._key = f"plait-{uuid.uuid4().hex}"
         self._options = options
         self._undo: dict[str, tuple[ExitStack, Path]] = {}
 
     async def _report(self, worker: Worker, outcome: bytes | str) -> None:
-        await worker.scheduler.set_metadata(keys=[self.name, worker.address], value=outcome)
+        with suppress(Exception):
+            await worker.scheduler.set_metadata(keys=[self._key, worker.address], value=outcome)
 
     async def setup(self, worker: Worker) -> None:
-        if _recording_worker:
-            return
-        undo, outcome = ExitStack(), "it ended without a word"
+        undo, path = ExitStack(), Path(worker.local_directory, f"{self._key}.plait")
+        outcome = "it ended without a word"
         try:
-            _recording_worker.append(worker.address)
-            undo.callback(_recording_worker.clear)
-            handle, path = tempfile.mkstemp(".plait", dir=worker.local_directory)
-            os.close(handle)
-            if not undo.enter_context(plait.record(path, force=True, **self._options)).is_under_way:
-                raise RuntimeError("it refused the agent; its log says why")
-            _mark_tasks(undo)
-            self._undo[worker.address] = undo, Path(path)
+            from plait import _dask_worker
+
+            if _dask_worker.is_recording:
+                return
+            undo.enter_context(_dask_worker.record(str(path), self._options))
+            self._undo[worker.address] = undo, path
         except Exception as error:
-            undo.close()
             outcome = str(error)
         await self._report(worker, outcome)
 
     async def teardown(self, worker: Worker) -> None:
-        if worker.address in self._undo:
-            undo, path = self._undo.pop(worker.address)
+        if worker.address not in self._undo:
+            return
+        undo, path = self._undo.pop(worker.address)
+        try:
             undo.close()
-            await self._report(worker, path.read_bytes())
+            outcome: bytes | str = path.read_bytes()
             path.unlink()
+        except Exception as error:
+            outcome = str(error)
+        await self._report(worker, outcome)
 
     def collect(self, client: Client, path: str | os.PathLike[str], *, force: bool = False) -> Path:
         """Ends the recordings, and merges them into `path`. A worker without one is a RuntimeWarning."""
-        client.unregister_worker_plugin(self.name)
-        outcomes = client.get_metadata(self.name, {})
-        client.set_metadata(self.name, None)
+        from plait.__main__ import find_executable
+
+        with suppress(Exception):  # the outcomes say what came of each worker
+            client.unregister_worker_plugin(self.name)
+        outcomes = client.get_metadata(self._key, {})
+        client.set_metadata(self._key, None)
         folder = Path(tempfile.mkdtemp(prefix="plait-workers-"))
         for number, (address, outcome) in enumerate(sorted(outcomes.items())):
             if isinstance(outcome, str):
@@ -120,7 +104,10 @@ def record(
     if os.path.exists(path) and not force:
         raise FileExistsError(f"plait: {os.fspath(path)} already exists; force=True replaces it")
     plugin = Profile(analysis=analysis, **options)
-    client.register_plugin(plugin)
+    try:
+        client.register_plugin(plugin)
+    except Exception as error:
+        warnings.warn(f"plait could not reach every worker: {error}", RuntimeWarning, stacklevel=3)
     try:
         yield Path(path)
     finally:

@@ -26,7 +26,7 @@ static pid_t recorder_pid; // 0 if it is outside our pid namespace
 
 static char command[2 * PATH_MAX];
 static size_t command_size;
-static int32_t rank;
+static int32_t rank, rank_source;
 static _Atomic uint64_t given_up_at = UINT64_MAX; // the ring's tail, when a wait for room last failed
 
 // Calls that can block are made as system calls: libc's are cancellation points, and fork is not.
@@ -47,6 +47,7 @@ static void remember_command(void)
         close_fd(fd);
     }
     rank = launch_rank(environ);
+    rank_source = launch_rank_source(environ);
 }
 
 // Growing a memfd past RLIMIT_FSIZE raises SIGXFSZ, and RLIMIT_AS is meant for the program.
@@ -125,6 +126,7 @@ bool channel_open(pid_t forked_from)
             .pid = agent.pid,
             .parent_pid = getppid(),
             .rank = rank,
+            .rank_source = rank_source,
             .forked_from = forked_from,
             .is_late = is_late,
         };

@@ -12,7 +12,7 @@
 
 enum { MOST_CODES = 1 << 20, LONGEST_COMMAND = 8192 };
 
-static int32_t read_rank(int proc_fd)
+static void read_rank(int proc_fd, struct wire_hello *hello)
 {
     SCOPED(drop_vec) buffer text = {0};
     SCOPED(drop_vec) text_vec environment = {0};
@@ -20,7 +20,8 @@ static int32_t read_rank(int proc_fd)
     for (const char *entry = text.at; entry < text.at + text.count; entry += strlen(entry) + 1)
         vec_push(&environment, entry);
     vec_push(&environment, NULL);
-    return launch_rank((char **)environment.at);
+    hello->rank = launch_rank((char **)environment.at);
+    hello->rank_source = launch_rank_source((char **)environment.at);
 }
 
 bool feed_open(struct feed *feed, const struct launch_setting *setting, struct wire_hello hello, int proc_fd)
@@ -48,7 +49,7 @@ bool feed_open(struct feed *feed, const struct launch_setting *setting, struct w
     hello.token = setting->token;
     hello.ring_capacity = WIRE_RING_CAPACITY;
     hello.version = WIRE_VERSION;
-    hello.rank = read_rank(proc_fd);
+    read_rank(proc_fd, &hello);
     struct sockaddr_un address;
     socklen_t length = launch_socket_address(setting, &address);
     SCOPED(drop_fd) int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);

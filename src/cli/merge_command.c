@@ -1,3 +1,5 @@
+#include <sys/stat.h>
+
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/reading.h"
@@ -37,6 +39,18 @@ static bool describe(const char *path, struct error *err)
     return true;
 }
 
+// The folder may hold what an earlier merge wrote.
+static void list_but_for(const char *operand, const char *output, struct interner *texts, text_vec *out)
+{
+    SCOPED(drop_vec) text_vec found = {0};
+    struct stat replaced, its;
+    reading_list(operand, texts, &found);
+    vec_each (path, &found)
+        if (strcmp(*path, operand) == 0 || stat(output, &replaced) != 0 || stat(*path, &its) != 0 ||
+            its.st_ino != replaced.st_ino || its.st_dev != replaced.st_dev)
+            vec_push(out, *path);
+}
+
 static bool merge_as_asked(const struct call *call, struct error *err)
 {
     const char *values[QUIET + 1] = {0};
@@ -48,7 +62,7 @@ static bool merge_as_asked(const struct call *call, struct error *err)
     SCOPED(interner_fini) struct interner texts = {0};
     SCOPED(drop_vec) text_vec paths = {0};
     vec_each (operand, &call->operands)
-        reading_list(*operand, &texts, &paths);
+        list_but_for(*operand, values[OUTPUT], &texts, &paths);
     SCOPED(output_fini) struct output output = {0};
     return output_create_beside(values[OUTPUT], values[FORCE], &output, err) &&
            merge(&paths, values[ALIGN], output.unclaimed, err) && output_claim(&output, err) &&

@@ -159,8 +159,15 @@ bool reading_open(struct reading *reading, const char *path, struct error *err)
     SCOPED(drop_memory) char *found = NULL;
     if (!reading_find(path, &found, err) || !profile_open(found, &reading->profile, err))
         return false;
-    warnings_complete(reading->profile);
-    return selection_init(&reading->selection, reading->profile, &reading->query, err);
+    struct profile *profile = reading->profile;
+    warnings_complete(profile);
+    if (profile->job_size > 1 && profile->result_count == 1 && (!path || strcmp(path, found) != 0)) {
+        SCOPED(drop_memory)
+        char *message =
+            alloc_printf("This is only %s, the newest of a job's results. `plait merge` joins them.", found);
+        vec_push(&profile->warnings, {"one_rank", intern_text(&profile->texts, message)});
+    }
+    return selection_init(&reading->selection, profile, &reading->query, err);
 }
 
 void reading_print_warnings(const warning_vec *warnings)

@@ -14,7 +14,7 @@
 #include "record/output.h"
 #include "store/profile.h"
 
-enum { SSH_FAILED = 255 };
+enum { SSH_FAILED = 255, POLL_US = 20000 };
 
 struct link {
     char *host;
@@ -28,13 +28,33 @@ static void link_fini(struct link *link)
     vec_fini(&link->start);
 }
 
-static volatile sig_atomic_t interruption, running_ssh;
+// The connection that records outlasts a signal, which another takes there. That one, and the fetching, end
+// by it.
+static volatile sig_atomic_t interruption, unsent_signal, errand;
 
 static void note_signal(int signo)
 {
+    unsent_signal = signo;
+    if (signo == SIGUSR1 || signo == SIGUSR2)
+        return;
     interruption = signo;
-    if (running_ssh)
-        kill(running_ssh, signo);
+    if (errand)
+        kill(errand, signo);
+}
+
+// The login shell may be of any kind. The script has the result's name as $0.
+static void add_script(buffer *command, const char *script, const struct link *link, const char *argument)
+{
+    const char *const words[] = {"sh", "-c", script, link->result, argument};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        buffer_add_next_shell_word(command, words[i]);
+}
+
+static void add_executable(buffer *command, const struct remote *remote)
+{
+    bool is_at_home = text_starts_with(remote->executable, "~/");
+    buffer_add_text(command, is_at_home ? " ~/" : " ");
+    buffer_add_shell_word(command, remote->executable + (is_at_home ? 2 : 0));
 }
 
 static bool link_init(struct link *link, const char *target, struct error *err)
@@ -55,8 +75,8 @@ static bool link_init(struct link *link, const char *target, struct error *err)
            error_wrong_call(err, "--ssh needs HOST or HOST:FOLDER, not '%s'", target);
 }
 
-// With `fd` that is its input and output; else it has plait's own.
-static bool start_ssh(const struct link *link, const char *command, int fd, struct error *err)
+// With `fd` that is its input and output; else it has plait's own. Gives 0 if it fails.
+static pid_t start_ssh(const struct link *link, const char *command, int fd, struct error *err)
 {
     // Through a terminal there, Ctrl-C reaches the program as it would here.
     bool has_terminal = fd < 0 && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
@@ -68,29 +88,56 @@ static bool start_ssh(const struct link *link, const char *command, int fd, stru
         posix_spawn_file_actions_adddup2(&actions, fd, standard);
     pid_t pid = 0;
     errno = posix_spawnp(&pid, "ssh", &actions, NULL, words, environ);
-    running_ssh = errno ? 0 : pid;
-    bool started = running_ssh || error_from_errno(err, "cannot run ssh");
+    bool started = !errno || error_from_errno(err, "cannot run ssh");
     posix_spawn_file_actions_destroy(&actions);
-    return started;
+    return started ? pid : 0;
 }
 
-static int wait_for_ssh(void)
+static int status_of_ssh(int wait_status)
+{
+    return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : SSH_FAILED;
+}
+
+static int wait_for_errand(void)
 {
     int status = W_EXITCODE(SSH_FAILED, 0);
-    while (waitpid(running_ssh, &status, 0) < 0 && errno == EINTR) {
+    while (errand && waitpid(errand, &status, 0) < 0 && errno == EINTR) {
     }
-    running_ssh = 0;
-    return WIFEXITED(status) ? WEXITSTATUS(status) : SSH_FAILED;
+    errand = 0;
+    return status_of_ssh(status);
 }
 
-// A login script may print lines of its own first.
+// To plait there, which passes it on as it would here.
+static bool send_signal(const struct link *link, int signo)
+{
+    SCOPED(drop_vec) buffer command = {0};
+    SCOPED(drop_fd) int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    SCOPED(drop_memory) char *number = alloc_printf("-%d", signo);
+    add_script(&command, "{ kill $1 $(cat \"$0.pid\"); } 2>/dev/null", link, number);
+    errand = start_ssh(link, command.at, nothing, &(struct error){0});
+    return wait_for_errand() == 0;
+}
+
+static int wait_for_recording(const struct link *link, pid_t ssh)
+{
+    int status = W_EXITCODE(SSH_FAILED, 0);
+    for (bool has_ended = false; !has_ended; usleep(POLL_US)) {
+        has_ended = waitpid(ssh, &status, WNOHANG) != 0;
+        int signo = __atomic_exchange_n(&unsent_signal, 0, __ATOMIC_RELAXED);
+        if (signo && !send_signal(link, signo) && interruption && !has_ended)
+            kill(ssh, SIGTERM);
+    }
+    return status_of_ssh(status);
+}
+
+// A login script may print lines of its own first. It sets no error if no result begins.
 static bool receive(FILE *from, const char *path, struct error *err)
 {
     static const char heading[] = "plait-result ";
     char bytes[1 << 16];
     do {
         if (!fgets(bytes, sizeof bytes, from))
-            return error_set(err, "there is none, or the connection failed");
+            return false;
     } while (!text_starts_with(bytes, heading));
     SCOPED(drop_file) FILE *to = fopen(path, "we");
     for (uint64_t left = strtoull(bytes + strlen(heading), NULL, 10), size; to && left; left -= size) {
@@ -102,56 +149,56 @@ static bool receive(FILE *from, const char *path, struct error *err)
     return (to && !ferror(to) && fflush(to) == 0) || error_from_errno(err, "cannot write it");
 }
 
-// The host removes its copy only once this one has been opened. An interrupted ssh leaves the recording
-// running, so that is ended first.
+// The host removes its copy only once this one has been opened. A signal to the whole group ends ssh too, and
+// the program then gets five seconds before its recording is stopped.
 static bool fetch(const struct link *link, const struct remote *remote, const char *path,
                   struct profile **out, struct error *err)
 {
     static const char script[] =
-        "test -z \"$3\" || \"$2\" control stop --kill \"$1\" >/dev/null 2>&1; test -f \"$1\" && "
-        "echo && echo plait-result $(wc -c <\"$1\") && cat \"$1\" && read -r answer && rm \"$1\"";
-    const char *words[] = {
-        "sh", "-c", script, "sh", link->result, remote->executable, interruption ? "stop" : ""};
+        "pid=$(cat \"$0.pid\" 2>/dev/null); rm -f \"$0.pid\"; if test -n \"$1\"; then "
+        "for second in 1 2 3 4 5; do kill -0 $pid && sleep 1; done; \"$2\" control stop --kill \"$0\"; "
+        "fi >/dev/null 2>&1; test -f \"$0\" && "
+        "echo && echo plait-result $(wc -c <\"$0\") && cat \"$0\" && read -r answer && rm \"$0\"";
     SCOPED(drop_vec) buffer command = {0};
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        buffer_add_next_shell_word(&command, words[i]);
+    add_script(&command, script, link, interruption ? "stop" : "");
+    add_executable(&command, remote);
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return error_from_errno(err, "cannot talk to ssh");
-    bool started = start_ssh(link, command.at, ends[1], err);
+    errand = start_ssh(link, command.at, ends[1], err);
     close(ends[1]);
     FILE *from = fdopen(ends[0], "r");
-    bool fetched = started && from && receive(from, path, err) && profile_open(path, out, err);
+    bool fetched = errand && from && receive(from, path, err) && profile_open(path, out, err);
     if (fetched && (*out)->complete)
         send(ends[0], "\n", 1, MSG_NOSIGNAL);
     if (from)
         fclose(from);
-    if (started)
-        wait_for_ssh();
+    if (wait_for_errand() == SSH_FAILED && !fetched && !*err->message)
+        error_set(err, "the connection failed");
     return fetched;
 }
 
 static bool record_there(const struct link *link, const struct remote *remote, int *status, struct error *err)
 {
     SCOPED(drop_vec) buffer command = {0};
-    const char *const start[] = {remote->executable, "record", "-q", "-o", link->result};
-    for (size_t i = 0; i < COUNT_OF(start); i++)
-        buffer_add_next_shell_word(&command, start[i]);
+    add_script(&command, "echo $$ >\"$0.pid\" && shift && exec \"$@\"", link, "");
+    add_executable(&command, remote);
+    buffer_printf(&command, " record -q -o %s", link->result);
     vec_each (word, &remote->options)
         buffer_add_next_shell_word(&command, *word);
     buffer_add_text(&command, " --");
     vec_each (word, remote->command)
         buffer_add_next_shell_word(&command, *word);
-    if (!start_ssh(link, command.at, -1, err))
-        return false;
-    *status = wait_for_ssh();
-    return true;
+    pid_t ssh = start_ssh(link, command.at, -1, err);
+    if (ssh)
+        *status = wait_for_recording(link, ssh);
+    return ssh;
 }
 
 bool remote_record(const struct remote *remote, const struct record_options *local,
                    struct record_outcome *out, struct error *err)
 {
-    static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
+    static const int passed_on[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
     SCOPED(link_fini) struct link link = {0};
     SCOPED(output_fini) struct output output = {0};
     SCOPED(drop_profile) struct profile *profile = NULL;
@@ -159,9 +206,9 @@ bool remote_record(const struct remote *remote, const struct record_options *loc
     *out = (struct record_outcome){.failure_status = RECORD_FAILED};
     if (!link_init(&link, remote->target, err) || !output_create(local, link.host, &output, err))
         return false;
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (signal(endings[i], note_signal) == SIG_IGN) // as under nohup
-            signal(endings[i], SIG_IGN);
+    for (size_t i = 0; i < COUNT_OF(passed_on); i++)
+        if (signal(passed_on[i], note_signal) == SIG_IGN) // as under nohup
+            signal(passed_on[i], SIG_IGN);
     if (!record_there(&link, remote, &status, err))
         return false;
     if (!fetch(&link, remote, output.unclaimed, &profile, err)) {
@@ -171,6 +218,8 @@ bool remote_record(const struct remote *remote, const struct record_options *loc
                    ? error_set(err,
                                "%s lacks the command, or plait itself, which --remote-plait PATH can name",
                                link.host)
+               : !*err->message
+                   ? error_set(err, "nothing was recorded on %s", link.host)
                    : error_prefix(err, "cannot fetch the result %s from %s", link.result, link.host);
     }
     if (!output_claim(&output, err))
@@ -181,7 +230,8 @@ bool remote_record(const struct remote *remote, const struct record_options *loc
         return error_set(err, "the recording on %s did not finish, and its result stays there as %s",
                          link.host, link.result);
     out->wait_status = profile->signal > 0 && profile->signal < NSIG ? (int)profile->signal
-                       : interruption && remote->command->count      ? interruption
-                                                                : W_EXITCODE(interruption ? 0 : status, 0);
+                       : !interruption || status != SSH_FAILED       ? W_EXITCODE(status, 0)
+                       : remote->command->count                      ? interruption
+                                                                     : 0;
     return true;
 }

@@ -130,7 +130,8 @@ static void copy_threads(const struct renumbering *ids)
                   STORE_TEXT(process->command), STORE_TEXT(process->host),
                   STORE_INTEGER_IF(process->rank != PROFILE_ABSENT, process->rank),
                   STORE_TEXT(process->python), STORE_INTEGER(process->start_ns + ids->shift_ns),
-                  STORE_INTEGER(process->end_ns + ids->shift_ns));
+                  STORE_INTEGER(process->end_ns + ids->shift_ns), STORE_INTEGER(0),
+                  STORE_INTEGER(process->pid_space));
     }
     for (size_t id = 1; id < ids->profile->threads.count; id++) {
         const struct profile_thread *thread = &ids->profile->threads.at[id];

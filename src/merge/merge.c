@@ -22,6 +22,8 @@ struct merging {
     struct joining joining;
     struct profile sum; // only its numbers
     int64_t failed_ns;
+    const struct part *first_failed;
+    VEC(int64_t) kept_from_ns; // by part
     struct interner warning_keys;
     VEC(struct shared_warning) warnings;
     VEC(struct pause_edge) edges;
@@ -35,6 +37,7 @@ static void merging_fini(struct merging *merging)
     interner_fini(&merging->warning_keys);
     vec_fini(&merging->warnings);
     vec_fini(&merging->edges);
+    vec_fini(&merging->kept_from_ns);
 }
 
 static void put_number(const struct merging *merging, const char *key, int64_t value)
@@ -64,14 +67,15 @@ static void note_warning(struct merging *merging, const struct part *part, struc
 }
 
 // A launcher ends the other ranks when one fails, so the failure that came first is the cause.
-static void note_ending(struct merging *merging, const struct profile *profile, int64_t shift_ns)
+static void note_ending(struct merging *merging, const struct part *part, const struct profile *profile)
 {
     struct profile *sum = &merging->sum;
     bool failed = profile->signal > 0 || profile->exit_code > 0,
          has_failure = sum->signal > 0 || sum->exit_code > 0;
-    int64_t end_ns = shift_ns + profile->elapsed_ns;
+    int64_t end_ns = part->shift_ns + profile->elapsed_ns;
     if (has_failure ? failed && end_ns < merging->failed_ns : failed || sum->exit_code == PROFILE_ABSENT) {
         merging->failed_ns = end_ns;
+        merging->first_failed = failed ? part : NULL;
         sum->signal = profile->signal;
         sum->exit_code = profile->exit_code;
         sum->oom_killed = profile->oom_killed;
@@ -93,10 +97,11 @@ static void add_numbers(struct merging *merging, const struct profile *profile, 
     sum->kept_from_ns = MAX(sum->kept_from_ns, profile->kept_from_ns ? shift_ns + profile->kept_from_ns : 0);
     sum->waits_are_sampled |= profile->waits_are_sampled;
     sum->attached_pid = MAX(sum->attached_pid, profile->attached_pid);
+    sum->job_size = MAX(sum->job_size, profile->job_size);
     sum->snapshot |= profile->snapshot;
     sum->complete &= profile->complete != 0;
     sum->memory_limit = merging->parts.all.count == 1 ? profile->memory_limit : 0;
-    note_ending(merging, profile, shift_ns);
+    vec_push(&merging->kept_from_ns, shift_ns + profile->kept_from_ns);
 }
 
 // A part that has not begun, or has ended, misses nothing in a pause of the others.
@@ -119,6 +124,7 @@ static bool add_part(struct merging *merging, const struct part *part, struct pr
         put_text(merging, "system", profile->system);
     }
     add_numbers(merging, profile, part->shift_ns);
+    note_ending(merging, part, profile);
     add_pauses(merging, profile, part->shift_ns);
     vec_each (warning, &profile->warnings)
         note_warning(merging, part, *warning);
@@ -152,13 +158,34 @@ static void put_pauses(struct merging *merging)
         put_warning(merging, "different_pauses",
                     "The results were paused at different times, so their sums cover different spans.");
     if (empty_ns)
-        put_warning(merging, "apart",
-                    "Not all of these results overlap in time. If they are of one job, its clocks differ: "
-                    "see `plait merge --help`.");
+        put_warning(
+            merging, "apart",
+            merging->parts.clock_count == 1
+                ? "Not all of these results overlap in time."
+                : "Not all of these results overlap in time. If they are of one job, its clocks differ: "
+                  "see `plait merge --help`.");
+}
+
+// After --keep-last, only the span that all have kept gives sums that can be compared.
+static void note_cut_parts(struct merging *merging)
+{
+    for (size_t i = 0; i < merging->kept_from_ns.count; i++) {
+        const struct part *part = &merging->parts.all.at[i];
+        int64_t from_ns = merging->kept_from_ns.at[i];
+        if (merging->sum.kept_from_ns - from_ns > MAX(part->shift_ns + part->elapsed_ns - from_ns, 0) / 4)
+            note_warning(merging, part,
+                         (struct profile_warning){"cut_part",
+                                                  "Much or all of it is older than what another "
+                                                  "result kept, and is left out. Read it by itself."});
+    }
 }
 
 static void put_warnings(struct merging *merging)
 {
+    note_cut_parts(merging);
+    if (merging->first_failed && merging->parts.all.count > 1)
+        note_warning(merging, merging->first_failed,
+                     (struct profile_warning){"failed_part", "It was the first to fail."});
     if (merging->parts.error_ns == PROFILE_ABSENT)
         put_warning(merging, "clocks_unknown",
                     "A host's clock was not synchronised, so the order of events on different hosts is "
@@ -220,6 +247,7 @@ static void put_numbers(const struct merging *merging)
         {"lost_allocations", sum->lost_allocations},
         {"stalled_ns", sum->stalled_ns},
         {"result_count", sum->result_count},
+        {"job_size", sum->job_size},
         {"main_process", sum->main_process},
         {"exit_code", sum->exit_code},
         {"signal", sum->signal},

@@ -22,13 +22,15 @@ struct inquest {
     VEC(struct holding) holdings;
 };
 
-// Of the programs that had this pid on that host, the last that began by then.
-static void note_death(struct inquest *inquest, const char *host, int64_t pid, int64_t time_ns)
+// Of the programs that had this pid where the witness ran, the last that began by then.
+static void note_death(struct inquest *inquest, const struct profile_process *witness, int64_t pid,
+                       int64_t time_ns)
 {
     const struct profile *profile = inquest->selection->profile;
     for (size_t id = profile->processes.count; id-- > 1;) {
         const struct profile_process *process = &profile->processes.at[id];
-        if (process->pid == pid && process->host == host && process->start_ns <= time_ns) {
+        if (process->pid == pid && process->host == witness->host &&
+            process->pid_space == witness->pid_space && process->start_ns <= time_ns) {
             inquest->kills += inquest->was_killed[id] = process->end_ns <= inquest->selection->to_ns;
             return;
         }
@@ -39,7 +41,7 @@ static void note_kill(void *context, const struct event *kill)
 {
     struct inquest *inquest = context;
     const struct profile *profile = inquest->selection->profile;
-    note_death(inquest, profile->processes.at[profile->threads.at[kill->thread].process].host, kill->value,
+    note_death(inquest, &profile->processes.at[profile->threads.at[kill->thread].process], kill->value,
                kill->time_ns);
 }
 
@@ -115,7 +117,7 @@ bool findings_add_killed(struct selection *selection, struct table *out, struct 
     if (selection->born_from_ns || count < 2) // older blocks would be missing
         return true;
     if (profile->signal == SIGKILL)
-        note_death(&inquest, profile->processes.at[profile->main_process].host,
+        note_death(&inquest, &profile->processes.at[profile->main_process],
                    profile->processes.at[profile->main_process].pid, profile->elapsed_ns);
     if (!profile_scan(profile, EVENT_CHILD_KILLED, 0, INT64_MAX, note_kill, &inquest, err) ||
         (inquest.kills && !heap_scan(selection, add_blocks, &inquest, err)))

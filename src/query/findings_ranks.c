@@ -12,23 +12,53 @@ static bool explains(int64_t part_ns, int64_t excess_ns)
     return part_ns >= excess_ns / 10 * 7;
 }
 
+static bool matters(const struct ranks *ranks, const struct imbalance *imbalance)
+{
+    int64_t excess_ns = imbalance_excess_ns(imbalance);
+    return findings_matter(ranks->selection, excess_ns, PARTS_OF_THE_RUN) &&
+           excess_ns >= imbalance->typical_ns / PARTS_OF_THE_TYPICAL;
+}
+
+// Mostly the time in which it had to wait for a CPU.
+static int64_t unexplained_ns(const struct ranks *ranks, const struct imbalance *imbalance)
+{
+    const struct member *member = &ranks->members.at[imbalance->slowest];
+    return MAX(member->end_ns - member->start_ns - member->own_ns - member->communication_ns, 0);
+}
+
+// A rank that waits about as much longer as another computes is waiting for that one, by some unknown means.
+static bool waits_for(const struct ranks *ranks, const struct imbalance *waiter,
+                      const struct imbalance *other)
+{
+    return waiter->is_waiting && !other->is_waiting && other->slowest != waiter->slowest &&
+           explains(imbalance_excess_ns(other) +
+                        MAX(unexplained_ns(ranks, other) - unexplained_ns(ranks, waiter), 0),
+                    imbalance_excess_ns(waiter));
+}
+
+static const struct imbalance *find_greatest(const struct ranks *ranks)
+{
+    const struct imbalance *greatest = NULL;
+    vec_each (imbalance, &ranks->imbalances)
+        if (imbalance->range && matters(ranks, imbalance) &&
+            (!greatest || waits_for(ranks, greatest, imbalance)))
+            greatest = imbalance;
+    return greatest;
+}
+
 // Of the ranges that hold the greatest excess, the innermost. One that a single rank has, such as a
 // checkpoint, counts too.
 static const struct imbalance *find_worst(const struct ranks *ranks)
 {
-    const struct imbalance *greatest = NULL, *worst = NULL, *whole = NULL;
+    const struct imbalance *greatest = find_greatest(ranks), *worst = NULL, *whole = NULL;
     vec_each (imbalance, &ranks->imbalances) {
-        int64_t excess_ns = imbalance_excess_ns(imbalance);
-        if (!findings_matter(ranks->selection, excess_ns, PARTS_OF_THE_RUN) ||
-            excess_ns < imbalance->typical_ns / PARTS_OF_THE_TYPICAL)
+        if (!matters(ranks, imbalance))
             continue;
-        if (!imbalance->range) {
+        if (!imbalance->range)
             whole = imbalance;
-            continue;
-        }
-        greatest = greatest ? greatest : imbalance;
-        if (imbalance->slowest == greatest->slowest && explains(excess_ns, imbalance_excess_ns(greatest)) &&
-            (!worst || imbalance->max_ns < worst->max_ns))
+        else if (greatest && imbalance->slowest == greatest->slowest &&
+                 explains(imbalance_excess_ns(imbalance), imbalance_excess_ns(greatest)) &&
+                 (!worst || imbalance->max_ns < worst->max_ns))
             worst = imbalance;
     }
     // Ranks may have different tasks, which take equally long.

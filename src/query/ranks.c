@@ -1,5 +1,6 @@
 #include "query/ranks.h"
 
+#include "base/alloc.h"
 #include "base/text.h"
 
 static int compare_members(const void *left, const void *right)
@@ -27,8 +28,6 @@ void ranks_find(struct ranks *ranks, struct selection *selection)
         has_ranks |= member.rank != PROFILE_ABSENT;
     }
     vec_sort(&ranks->members, compare_members);
-    vec_each (member, &ranks->members)
-        ranks->competitors += member->competes = !has_ranks || member->rank != PROFILE_ABSENT;
     vec_slot(&ranks->of_process, profile->processes.count);
     for (size_t id = 1; ranks->members.count && id < profile->processes.count; id++) {
         const struct profile_process *process = &profile->processes.at[id];
@@ -41,6 +40,9 @@ void ranks_find(struct ranks *ranks, struct selection *selection)
         member->start_ns = MIN(member->start_ns, MAX(process->start_ns, selection->totals.from_ns));
         member->end_ns = MAX(member->end_ns, MIN(process->end_ns, selection->totals.to_ns));
     }
+    vec_each (member, &ranks->members)
+        ranks->competitors += member->competes =
+            (!has_ranks || member->rank != PROFILE_ABSENT) && member->end_ns >= selection->totals.from_ns;
 }
 
 static bool is_communication(const struct profile_function *function)
@@ -66,37 +68,87 @@ static bool is_communication(const struct profile_function *function)
     return matches;
 }
 
+// `python -m mpi4py` and the workers of mpi4py.futures call the program.
+static bool is_program(const struct profile_function *function)
+{
+    return function->kind == FRAME_PYTHON &&
+           (function->origin == ORIGIN_USER || strcmp(function->module, "runpy") == 0);
+}
+
 static void find_communication(struct ranks *ranks)
 {
+    enum { INHERITS, BEGINS, ENDS };
     const struct profile *profile = ranks->selection->profile;
-    SCOPED(drop_vec) VEC(bool) of_function = {0};
+    SCOPED(drop_vec) VEC(char) of_function = {0};
     vec_each (function, &profile->functions)
-        vec_push(&of_function, is_communication(function));
+        vec_push(&of_function, is_communication(function) ? BEGINS : is_program(function) ? ENDS : INHERITS);
     vec_push(&ranks->communicating, false);
     for (size_t id = 1; id < profile->stacks.count; id++) {
         const struct profile_location *location = &profile->locations.at[profile->stacks.at[id].location];
+        char its =
+            of_function.at[location->frame_count ? profile->frames.at[location->first_frame].function : 0];
         vec_push(&ranks->communicating,
-                 ranks->communicating.at[profile->stacks.at[id].parent] ||
-                     (location->frame_count &&
-                      of_function.at[profile->frames.at[location->first_frame].function]));
+                 its == BEGINS ||
+                     (its == INHERITS && ranks->communicating.at[profile->stacks.at[id].parent]));
     }
 }
 
-// A helper thread waits all the time, whatever its rank does.
-static bool counts(struct ranks *ranks, const struct event *event, enum event_kind kind)
+struct election {
+    struct selection *selection;
+    int64_t *cpu_ns; // of each process's main thread
+};
+
+static void add_vote(void *context, const struct event *sample, enum event_kind kind)
 {
-    struct selection *selection = ranks->selection;
-    return kind != EVENT_WAIT || event->context || profile_is_first_thread(selection->profile, event->thread);
+    (void)kind;
+    struct election *election = context;
+    const struct profile *profile = election->selection->profile;
+    if (profile_is_first_thread(profile, sample->thread) &&
+        !selection_purpose(election->selection, sample->stack).in_worker_process)
+        election->cpu_ns[profile->threads.at[sample->thread].process] += sample->value;
 }
 
-static bool communicates(const struct ranks *ranks, const struct event *event)
+// Wrappers, launchers and helpers have the same rank, and mostly wait. The leader is the Python, if any,
+// whose main thread computes most.
+static bool find_leaders(struct ranks *ranks, struct error *err)
 {
-    return ranks->communicating.at[frames_stored_stack(&ranks->selection->expander, (uint32_t)event->stack)];
+    const struct profile *profile = ranks->selection->profile;
+    SCOPED(drop_memory) int64_t *cpu_ns = alloc_zeroed(profile->processes.count, sizeof *cpu_ns);
+    if (profile->processes.count - 1 > ranks->members.count &&
+        !selection_scan_whole(ranks->selection, 1U << EVENT_SAMPLE, add_vote,
+                              &(struct election){ranks->selection, cpu_ns}, err))
+        return false;
+    for (uint32_t id = 1; id < profile->processes.count; id++) {
+        struct member *member =
+            ranks->of_process.at[id] ? &ranks->members.at[ranks->of_process.at[id] - 1] : NULL;
+        if (!member)
+            continue;
+        bool is_python = *profile->processes.at[id].python,
+             was_python = *profile->processes.at[member->leader].python;
+        if (!member->leader || (is_python != was_python ? is_python : cpu_ns[id] > cpu_ns[member->leader]))
+            member->leader = id;
+    }
+    return true;
 }
 
 static uint32_t member_of(const struct ranks *ranks, const struct event *event)
 {
     return ranks->of_process.at[ranks->selection->profile->threads.at[event->thread].process];
+}
+
+// A helper waits all the time, whatever its rank does.
+static bool counts(struct ranks *ranks, const struct event *event, enum event_kind kind)
+{
+    const struct profile *profile = ranks->selection->profile;
+    uint32_t member = member_of(ranks, event);
+    return kind != EVENT_WAIT || event->context ||
+           (member && ranks->members.at[member - 1].leader == profile->threads.at[event->thread].process &&
+            profile_is_first_thread(profile, event->thread));
+}
+
+static bool communicates(const struct ranks *ranks, const struct event *event)
+{
+    return ranks->communicating.at[frames_stored_stack(&ranks->selection->expander, (uint32_t)event->stack)];
 }
 
 uint32_t ranks_owner(struct ranks *ranks, const struct event *event, enum event_kind kind)
@@ -112,16 +164,20 @@ uint32_t ranks_owner(struct ranks *ranks, const struct event *event, enum event_
                : member_of(ranks, event);
 }
 
-static void add_own_time(struct ranks *ranks, uint32_t range, uint32_t member, int64_t time_ns)
+static void add_own_time(struct ranks *ranks, uint32_t range, uint32_t member, int64_t time_ns,
+                         enum event_kind kind)
 {
     uint64_t key = (uint64_t)range << 32 | member;
     uint32_t place = idmap_get(&ranks->places, key);
     if (!place) {
-        vec_push(&ranks->times, {range, member, 0, 0});
+        vec_push(&ranks->times, {.range = range, .member = member});
         idmap_put(&ranks->places, key, place = (uint32_t)ranks->times.count);
     }
     struct own_time *own = &ranks->times.at[place - 1];
-    own->time_ns += own->last_counted == ranks->events ? 0 : time_ns; // a range may be inside itself
+    if (own->last_counted == ranks->events) // a range may be inside itself
+        return;
+    own->time_ns += time_ns;
+    own->cpu_ns += kind == EVENT_WAIT ? 0 : time_ns;
     own->last_counted = ranks->events;
 }
 
@@ -141,9 +197,9 @@ static void add_event(void *context, const struct event *event, enum event_kind 
     if (!member->competes)
         return;
     ranks->events++;
-    add_own_time(ranks, 0, id - 1, own_ns);
+    add_own_time(ranks, 0, id - 1, own_ns, kind);
     for (int64_t at = event->context; at; at = contexts[at].parent)
-        add_own_time(ranks, contexts[at].range, id - 1, own_ns);
+        add_own_time(ranks, contexts[at].range, id - 1, own_ns, kind);
 }
 
 static int compare_times(const void *left, const void *right)
@@ -170,7 +226,8 @@ static struct imbalance imbalance_of(const struct ranks *ranks, const struct own
                                   lacking ? 0 : sorted->time_ns,
                                   0,
                                   sorted[count - 1].time_ns,
-                                  middle < lacking ? 0 : sorted[middle - lacking].time_ns};
+                                  middle < lacking ? 0 : sorted[middle - lacking].time_ns,
+                                  sorted[count - 1].cpu_ns < sorted[count - 1].time_ns / 2};
     for (size_t i = 0; i < count; i++)
         imbalance.mean_ns += sorted[i].time_ns / (int64_t)ranks->competitors;
     return imbalance;
@@ -179,7 +236,8 @@ static struct imbalance imbalance_of(const struct ranks *ranks, const struct own
 bool ranks_sum(struct ranks *ranks, struct error *err)
 {
     find_communication(ranks);
-    if (!selection_scan(ranks->selection, CPU_EVENTS | WAIT_EVENTS, add_event, ranks, err))
+    if (!find_leaders(ranks, err) ||
+        !selection_scan(ranks->selection, CPU_EVENTS | WAIT_EVENTS, add_event, ranks, err))
         return false;
     vec_sort(&ranks->times, compare_times);
     for (size_t first = 0, end = 0; first < ranks->times.count; first = end) {

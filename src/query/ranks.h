@@ -8,7 +8,8 @@
 struct member {
     int64_t rank; // or PROFILE_ABSENT
     const char *host;
-    bool competes; // unlike a launcher beside its ranks
+    bool competes;   // unlike a launcher beside its ranks, or one that had ended before the span
+    uint32_t leader; // the process that is the rank itself
     int64_t start_ns, end_ns, cpu_ns, wait_ns, own_ns, communication_ns, busy_wait_ns;
 };
 
@@ -19,11 +20,12 @@ struct imbalance {
     int64_t count;    // of the members that have it
     int64_t min_ns, mean_ns, max_ns;
     int64_t typical_ns; // the median of all but the slowest
+    bool is_waiting;    // for most of its time there, the slowest did not compute
 };
 
 struct own_time {
     uint32_t range, member;
-    int64_t time_ns;
+    int64_t time_ns, cpu_ns;
     uint64_t last_counted;
 };
 

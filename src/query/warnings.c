@@ -15,8 +15,33 @@ static void add_count(struct profile *profile, const char *code, int64_t count, 
     }
 }
 
+static void add_missing_ranks(struct profile *profile)
+{
+    SCOPED(idmap_fini) struct idmap present = {0};
+    int64_t size = profile->job_size, first = 0;
+    vec_each (process, &profile->processes) {
+        if (process->rank >= 0 && process->rank < INT32_MAX) {
+            idmap_put(&present, (uint64_t)process->rank, 1);
+            size = MAX(size, process->rank + 1);
+        }
+    }
+    while (idmap_get(&present, (uint64_t)first))
+        first++;
+    int64_t others = size - (int64_t)present.count - 1;
+    if (!present.count || others < 0)
+        return;
+    SCOPED(drop_vec) buffer message = {0};
+    buffer_printf(&message, "This lacks rank %s", units_format_count(first).text);
+    if (others)
+        buffer_printf(&message, " and %s more", units_format_count(others).text);
+    buffer_printf(&message, ", of %s.", units_format_count(size).text);
+    vec_push(&profile->warnings, {"missing_ranks", intern_text(&profile->texts, message.at)});
+}
+
 void warnings_complete(struct profile *profile)
 {
+    if (profile->result_count > 1)
+        add_missing_ranks(profile);
     if (profile->snapshot)
         vec_push(&profile->warnings, {"incomplete", "This is a snapshot of a recording that went on."});
     else if (!profile->complete)

@@ -97,6 +97,12 @@ bool gate_lets_through(const struct gate *gate, int64_t start_ns, int64_t end_ns
     return index < gate->windows.count && gate->windows.at[index].start_ns < MAX(end_ns, start_ns + 1);
 }
 
+void gate_forget_before(struct gate *gate, int64_t time_ns)
+{
+    size_t old = MIN(first_window_after(gate, time_ns), MAX(gate->windows.count, 1) - 1);
+    vec_drop_first(&gate->windows, old);
+}
+
 static void pass_event(struct gate *gate, enum event_kind kind, union any_event row)
 {
     struct event event = row.event;

@@ -65,6 +65,8 @@ void gate_put_range(struct gate *gate);
 void gate_put_count(struct gate *gate, const struct range_event *count);
 // After each round. All changes up to `time_ns` must be known.
 void gate_settle(struct gate *gate, int64_t time_ns);
+// Nothing that ended before then is let through any more.
+void gate_forget_before(struct gate *gate, int64_t time_ns);
 // Hands all that it holds to the writer.
 void gate_flush(struct gate *gate);
 void gate_fini(struct gate *gate);

@@ -32,13 +32,16 @@ static char *expand(const char *pattern, const char *host)
     return out.at;
 }
 
-// Whether the last number in the path is that one. At most one rank can say so of the same path.
-static bool ends_in_number(const char *path, int32_t number)
+// As in `rank_3`. Only the last such number counts, so at most one rank can say so of the same path.
+static bool names_rank(const char *path, int32_t rank)
 {
     const char *last = NULL;
-    for (const char *at = path; *at; at++)
-        last = isdigit((unsigned char)*at) && (at == path || !isdigit((unsigned char)at[-1])) ? at : last;
-    return last && strtoll(last, NULL, 10) == number;
+    for (const char *at = path; (at = strcasestr(at, "rank")) != NULL;) {
+        at += strlen("rank");
+        at += *at == '-' || *at == '_';
+        last = isdigit((unsigned char)*at) ? at : last;
+    }
+    return last && strtoll(last, NULL, 10) == rank;
 }
 
 // A launcher gives every rank the same command line.
@@ -47,7 +50,7 @@ static char *expand_for_rank(const char *pattern, const char *host)
     SCOPED(drop_memory) char *path = expand(pattern, host);
     int32_t rank = launch_rank(environ);
     if (!launch_is_one_of_many(environ) || strstr(pattern, "{rank}") || strstr(pattern, "{pid}") ||
-        ends_in_number(pattern, rank))
+        names_rank(pattern, rank))
         return MOVE(path);
     size_t stem = strlen(path) - (text_ends_with(path, ".plait") ? strlen(".plait") : 0);
     return alloc_printf("%.*s-rank%d%s", (int)stem, path, rank, path + stem);

@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/proc.h"
 #include "base/text.h"
+#include "launch/rank.h"
 
 static void put_row(const struct process *process, bool finished)
 {
@@ -17,7 +18,8 @@ static void put_row(const struct process *process, bool finished)
               STORE_TEXT(process->name), STORE_TEXT(process->command), STORE_TEXT(recording->host),
               STORE_INTEGER_IF(process->hello.rank != WIRE_NO_RANK, process->hello.rank),
               STORE_TEXT(process->python), STORE_INTEGER(process->threads.start_ns),
-              STORE_INTEGER_IF(finished, recording_time(recording, process->last_seen_ns)));
+              STORE_INTEGER_IF(finished, recording_time(recording, process->last_seen_ns)),
+              STORE_INTEGER(process->hello.rank_source), STORE_INTEGER(recording->pid_space));
 }
 
 void process_put(const struct process *process)
@@ -218,11 +220,12 @@ void process_free(struct process *process)
 
 void process_put_others(struct recording *recording, int64_t end_ns, int64_t cpu_ns)
 {
-    struct process others = {.recording = recording,
-                             .id = ++recording->process_count,
-                             .name = "[other processes]",
-                             .hello.rank = WIRE_NO_RANK,
-                             .last_seen_ns = end_ns};
+    struct process others = {
+        .recording = recording,
+        .id = ++recording->process_count,
+        .name = "[other processes]",
+        .hello = {.rank = launch_rank(environ), .rank_source = launch_rank_source(environ)},
+        .last_seen_ns = end_ns};
     others.threads = (struct thread_set){.recording = recording, .process = others.id};
     put_row(&others, true);
     thread_set_finish(&others.threads, recording_time(recording, end_ns), cpu_ns);

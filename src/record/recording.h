@@ -16,7 +16,8 @@ struct recording {
     int64_t start_ns; // on CLOCK_MONOTONIC
     int64_t interval_ns, tick_ns;
     char host[256];
-    char *agent_path; // may be NULL
+    int64_t pid_space; // the namespace of the recorder, whose pids the result has
+    char *agent_path;  // may be NULL
     struct stat agent_file;
 
     VEC(struct library *) libraries;

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "launch/rank.h"
 #include "record/agent_file.h"
 #include "record/cgroup.h"
 #include "record/descriptors.h"
@@ -131,6 +132,11 @@ static void describe_start(struct session *session, const char *command, const c
     host_clock_describe(recording->writer, recording->start_ns);
     store_put(recording->writer, STORE_META, STORE_TEXT(CONTROL_META_KEY),
               STORE_TEXT(session->steering.server.name));
+    struct stat pid_space = {0};
+    stat("/proc/self/ns/pid", &pid_space);
+    recording->pid_space = (int64_t)pid_space.st_ino;
+    session_put_number(session, "job_size",
+                       launch_is_one_of_many(environ) ? MAX(launch_job_size(environ), 0) : 0);
     session_put_number(session, "cpus", cgroup_cpu_count(recording->options->pid));
     session_put_number(session, "keep_last_ns", recording->options->keep_last_ns);
     session_put_number(session, "has_waits", recording->options->records_waits);

@@ -42,6 +42,8 @@ void turnover_tend(struct roster *roster, int64_t now_ns)
     if (!keep_ns || time_ns - turnover->turned_at_ns < MAX(keep_ns, SHORTEST_TURN_NS))
         return;
     releases_forget_before(&recording->releases, turnover->turned_at_ns);
+    if (!recording->options->memory_interval) // the free of a block goes by the time of its birth
+        gate_forget_before(&recording->ranges.gate, turnover->turned_at_ns);
     turnover->turned_at_ns = time_ns;
     hold_all(roster, &turnover->next);
     store_retire(recording->writer, &turnover->next);

@@ -21,8 +21,8 @@ static const struct {
     [STORE_WARNINGS] = {"warnings", "(id INTEGER PRIMARY KEY, code, message)", 3},
     [STORE_PROCESSES] = {"processes",
                          "(id INTEGER PRIMARY KEY, pid, parent_pid, replaces, name, command, host, rank, "
-                         "python, start_ns, end_ns)",
-                         11},
+                         "python, start_ns, end_ns, rank_source, pid_space)",
+                         13},
     [STORE_THREADS] = {"threads", "(id INTEGER PRIMARY KEY, process, tid, name, start_ns, end_ns)", 6},
     [STORE_FILES] = {"files", "(id INTEGER PRIMARY KEY, path, text)", 3},
     [STORE_MODULES] = {"modules", "(id INTEGER PRIMARY KEY, path, build_id)", 3},

@@ -38,6 +38,7 @@ static bool load_meta(struct loading *in)
         {"lost_allocations", &profile->lost_allocations},
         {"main_process", &profile->main_process},
         {"result_count", &profile->result_count},
+        {"job_size", &profile->job_size},
     };
     const char *key = text(in, 0);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
@@ -63,9 +64,9 @@ static bool load_warning(struct loading *in)
 }
 
 // Linux has pids of up to 22 bits.
-static int64_t make_unique(struct loading *in, uint32_t pid, const char *host)
+static int64_t make_unique(struct loading *in, uint32_t pid, const char *host, int64_t pid_space)
 {
-    uint64_t key = hash_word(pid, (uintptr_t)host);
+    uint64_t key = hash_word(hash_word(pid, (uintptr_t)host), (uint64_t)pid_space);
     if (!idmap_get(&in->hosts_of_pids, key)) {
         uint32_t earlier_hosts = idmap_get(&in->hosts_of_pids, pid);
         idmap_put(&in->hosts_of_pids, pid, earlier_hosts + 1);
@@ -79,19 +80,22 @@ static bool load_process(struct loading *in)
     struct profile *profile = in->profile;
     if (!take_next(in, SPARSE_PROCESSES, profile->processes.count))
         return false;
-    vec_push(&profile->processes, {
-                                      .pid = integer(in, 1),
-                                      .unique_pid = make_unique(in, (uint32_t)integer(in, 1), text(in, 5)),
-                                      .parent_pid = integer(in, 10),
-                                      .replaces = (uint32_t)integer(in, 2),
-                                      .name = text(in, 3),
-                                      .command = text(in, 4),
-                                      .host = text(in, 5),
-                                      .rank = integer_or(in, 6, PROFILE_ABSENT),
-                                      .python = text(in, 7),
-                                      .start_ns = time_or(in, 8, 0),
-                                      .end_ns = time_or(in, 9, profile->elapsed_ns),
-                                  });
+    vec_push(&profile->processes,
+             {
+                 .pid = integer(in, 1),
+                 .unique_pid = make_unique(in, (uint32_t)integer(in, 1), text(in, 5), integer(in, 12)),
+                 .parent_pid = integer(in, 10),
+                 .rank_source = integer(in, 11),
+                 .pid_space = integer(in, 12),
+                 .replaces = (uint32_t)integer(in, 2),
+                 .name = text(in, 3),
+                 .command = text(in, 4),
+                 .host = text(in, 5),
+                 .rank = integer_or(in, 6, PROFILE_ABSENT),
+                 .python = text(in, 7),
+                 .start_ns = time_or(in, 8, 0),
+                 .end_ns = time_or(in, 9, profile->elapsed_ns),
+             });
     return true;
 }
 
@@ -242,8 +246,8 @@ static bool load_tables(struct profile *profile, struct error *err)
         {"BEGIN", NULL},
         {"SELECT key, value FROM meta", load_meta},
         {"SELECT code, message FROM warnings ORDER BY id", load_warning},
-        {"SELECT id, pid, replaces, name, command, host, rank, python, start_ns, end_ns, parent_pid "
-         "FROM processes ORDER BY id",
+        {"SELECT id, pid, replaces, name, command, host, rank, python, start_ns, end_ns, parent_pid, "
+         "rank_source, pid_space FROM processes ORDER BY id",
          load_process},
         {"SELECT id, process, tid, name, start_ns, end_ns FROM threads ORDER BY id", load_thread},
         {"SELECT id, path FROM files ORDER BY id", load_file},
@@ -292,6 +296,23 @@ static bool hold_still(struct profile *profile, struct error *err)
     return !may_lose_events || database_move_to_memory(profile->database, err);
 }
 
+// What an outer launcher started has a rank too. It is none, if an inner launcher has given out others.
+static void unrank_launchers(struct profile *profile)
+{
+    int64_t innermost = INT64_MAX, rank = PROFILE_ABSENT;
+    bool differ = false;
+    vec_each (process, &profile->processes) {
+        if (process->rank == PROFILE_ABSENT)
+            continue;
+        innermost = MIN(innermost, process->rank_source);
+        differ |= rank != PROFILE_ABSENT && process->rank != rank;
+        rank = process->rank;
+    }
+    vec_each (process, &profile->processes)
+        if (differ && process->rank_source > innermost)
+            process->rank = PROFILE_ABSENT;
+}
+
 bool profile_open(const char *path, struct profile **out, struct error *err)
 {
     SCOPED(drop_profile) struct profile *profile = NEW(struct profile);
@@ -317,6 +338,7 @@ bool profile_open(const char *path, struct profile **out, struct error *err)
         return error_prefix(err, "cannot read %s", path);
     profile->kept_from_ns = profile->keep_last_ns ? MAX(profile->elapsed_ns - profile->keep_last_ns, 0) : 0;
     profile->main_process = MIN(profile->main_process, (int64_t)profile->processes.count - 1);
+    unrank_launchers(profile);
     *out = MOVE(profile);
     return true;
 }

@@ -36,8 +36,8 @@ struct profile_stack {
 // One program of a process: after an exec the process has another.
 struct profile_process {
     int64_t pid, rank, start_ns, end_ns; // pid 0 stands for processes that plait could not enter
-    int64_t unique_pid;                  // the pid, unless another host of a merged result has that too
-    int64_t parent_pid;
+    int64_t unique_pid; // the pid, unless another host or container of a merged result has it too
+    int64_t parent_pid, rank_source, pid_space;
     uint32_t replaces; // the program before its exec
     const char *name, *command, *host, *python;
 };
@@ -122,6 +122,7 @@ struct profile {
     int64_t lost_allocations;
     int64_t keep_last_ns, kept_from_ns;      // of --keep-last; else 0
     int64_t attached_pid, waits_are_sampled; // both 0 if plait started the program
+    int64_t job_size;                        // in ranks; 0 if that is not known
     int64_t main_process;                    // whose exit status it is
     int64_t result_count;                    // 1, unless it was merged
     int64_t clock_error_ns;                  // between its hosts; or PROFILE_ABSENT

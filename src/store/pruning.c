@@ -164,5 +164,7 @@ bool pruning_run(struct pruning *pruning, sqlite3 *database, const int64_t growi
         idmap_put(&dead_threads, (uint64_t)sqlite3_column_int64(dead, 0), 1);
     for (enum event_kind kind = EVENT_SAMPLE; sound && kind < EVENT_KIND_END; kind++)
         sound = prune_kind(database, kind, before_ns, growing[kind], &dead_threads);
-    return sound && pruning_threads(pruning, database, before_ns);
+    SCOPED(drop_statement) sqlite3_stmt *pauses = NULL;
+    return sound && prepare(database, "DELETE FROM pauses WHERE end_ns < ?", before_ns, &pauses) &&
+           sqlite3_step(pauses) == SQLITE_DONE && pruning_threads(pruning, database, before_ns);
 }

@@ -30,9 +30,11 @@ enum sharing sharing_of(const char *path)
     return SHARING_DOUBTFUL;
 }
 
+// SQLite follows links.
 static char *journal_of(const char *path)
 {
-    return alloc_printf("%s-journal", path);
+    SCOPED(drop_memory) char *real = realpath(path, NULL);
+    return alloc_printf("%s-journal", real ? real : path);
 }
 
 bool sharing_has_journal(const char *path)

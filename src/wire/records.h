@@ -63,7 +63,7 @@ struct wire_hello {
     uint64_t ring_capacity;
     uint32_t version;
     int32_t pid, parent_pid; // in the process's own namespace
-    int32_t rank;
+    int32_t rank, rank_source;
     int32_t forked_from; // 0 if it has just been exec'd
     uint32_t is_watched; // the records are the watcher's, whose namespace the pids and tids are in
     uint32_t is_late;    // the process was running before the recording

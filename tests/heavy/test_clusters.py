@@ -20,8 +20,8 @@ TORCHRUN += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr
 def launch(request, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
 
-    def run(launcher, way):
-        program = [sys.executable, LAGGING, way]
+    def run(launcher, way, *options):
+        program = [sys.executable, *options, LAGGING, way]
         if request.param == "the launcher":
             return Recording(Path("job.plait"), plait("record", "-q", "-o", "job.plait", *launcher, *program))
         subprocess.run([*launcher, PLAIT, "record", *program], check=True)
@@ -30,8 +30,9 @@ def launch(request, monkeypatch):
     return run
 
 
-def test_open_mpi(launch):
-    result = launch(MPIRUN, "mpi")
+@pytest.mark.parametrize("options", [[], ["-m", "mpi4py"]])
+def test_open_mpi(launch, options):
+    result = launch(MPIRUN, "mpi", *options)
     check_straggler(result)
     exchange = result.selected("range=exchange")
     waited = [row["communication_s"] for row in result.rows("ranks", "--filter=range=step")][:4]
@@ -101,3 +102,39 @@ def test_dask(script, workers):
     answer, heard = result.answer
     assert answer == 145 and any("no result of the worker" in message for message in heard)
     assert not os.path.exists("no.plait")
+
+
+MISHAPS = """
+    import glob, os, subprocess, sys, warnings, work
+    from distributed import Client, LocalCluster
+    import plait.dask
+
+    def lose_result(dask_worker): os.remove(*glob.glob(f"{dask_worker.local_directory}/*.plait"))
+
+    if __name__ == "__main__":
+        settings = dict(n_workers=2, host="127.0.0.1", dashboard_address=None, protocol="tcp")
+        with LocalCluster(**settings) as cluster, Client(cluster) as client:
+            first, second = client.nthreads()
+            client.register_plugin(plait.dask.Profile())  # as a client that dies leaves it
+            command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
+            command += ["--no-nanny", "--no-dashboard", "--host=127.0.0.1"]
+            with warnings.catch_warnings(record=True) as heard, plait.dask.record(client, "job.plait"):
+                without_plait = subprocess.Popen(command, env={"PATH": os.environ["PATH"]})
+                client.wait_for_workers(3, timeout=60)
+                client.run(lose_result, workers=[first])
+                client.submit(work.spin, 0.2, workers=[second]).result()
+            messages = [str(its.message) for its in heard]
+            work.answer([without_plait.poll(), list(cluster.scheduler.worker_plugins), messages])
+            without_plait.kill()
+"""
+
+
+def test_a_dask_worker_without_a_result_harms_nothing(script):
+    done = subprocess.run([sys.executable, script(MISHAPS)], stdout=subprocess.PIPE, text=True, check=True)
+    result = Recording(Path("job.plait"), done)
+    status, plugins, heard = result.answer
+
+    assert (
+        status is None and "plait" not in plugins and result.cpu("range=spin") == pytest.approx(0.2, abs=0.03)
+    )
+    assert "No module named 'plait'" in str(heard) and "No such file" in str(heard)

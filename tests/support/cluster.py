@@ -1,10 +1,26 @@
-"""What tests/programs/lagging_rank.py must show, however it was launched."""
+"""A stand-in for a launcher, and what tests/programs/lagging_rank.py must show however it was launched."""
+
+import os
+import subprocess
+from pathlib import Path
 
 import pytest
 
-from support.plait import PROGRAMS
+from support.plait import PACKAGE, PLAIT, PROGRAMS, Recording, plait
 
 LAGGING = PROGRAMS / "lagging_rank.py"
+
+
+def launch(*words, variables=("RANK", "WORLD_SIZE"), count=4, prefix=(), **keywords):
+    def start(rank):
+        own = {"PYTHONPATH": f"{PACKAGE}:{PROGRAMS}", **dict(zip(variables, (str(rank), str(count))))}
+        return subprocess.Popen([*prefix, PLAIT, *words], env={**os.environ, **own}, **keywords)
+
+    assert [process.wait() for process in [start(rank) for rank in range(count)]] == [0] * count
+
+
+def merge(*words, status=0):
+    return Recording(Path("job.plait"), plait("merge", "--force", "-o", "job.plait", *words, status=status))
 
 
 def check_straggler(result):

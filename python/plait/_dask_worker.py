@@ -1,0 +1,50 @@
+"""Records a Dask worker from inside, with its tasks as ranges."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import distributed.worker
+from dask.utils import key_split
+
+import plait
+from plait import nvtx
+
+is_recording = False  # workers may share a process, which has one recording
+
+
+def _as_range(run_task: Callable[..., object]) -> Callable[..., object]:
+    @functools.wraps(run_task)
+    def run_in_range(*arguments: object, **keywords: object) -> object:
+        with nvtx.annotate(key_split(getattr(distributed.worker.thread_state, "key", "task")), domain="dask"):
+            return run_task(*arguments, **keywords)
+
+    return run_in_range
+
+
+def _mark_tasks(undo: ExitStack) -> None:
+    """A plugin hears of tasks only on the event loop, but a range must be opened by the task's thread."""
+    for name in ("_run_task_simple", "apply_function_simple"):
+        if run_task := getattr(distributed.worker, name, None):
+            setattr(distributed.worker, name, _as_range(run_task))
+            undo.callback(setattr, distributed.worker, name, run_task)
+            return
+    warnings.warn("plait: tasks are no ranges with this version of distributed", RuntimeWarning, stacklevel=1)
+
+
+@contextmanager
+def record(path: str, options: dict[str, Any]) -> Iterator[None]:
+    global is_recording
+    with ExitStack() as undo:
+        if not undo.enter_context(plait.record(path, force=True, **options)).is_under_way:
+            raise RuntimeError("it refused the agent; its log says why")
+        _mark_tasks(undo)
+        is_recording = True
+        try:
+            yield
+        finally:
+            is_recording = False
