@@ -111,6 +111,22 @@ def test_a_span_that_was_discarded_says_so(record):
     assert "was discarded" in plait("report", "ranges", result.path, "--time=0:0.1", status=1).stderr
 
 
+def test_no_old_process_stays_while_the_recording_runs(script):
+    program = script("""
+        import os, time
+        for _ in range(40):
+            if not os.fork(): time.sleep(0.1), os._exit(0)
+            os.wait()
+        print(flush=True), input()
+    """)
+    with running(
+        [PLAIT, "record", "-q", "-o", "run.plait", "-a", "all", "--keep-last=300ms", sys.executable, program]
+    ):
+        plait("control", "snapshot", "run.plait", "-o", "so-far.plait")
+    with closing(sqlite3.connect("so-far.plait")) as file:
+        assert file.execute("SELECT min(id) FROM processes WHERE id > 1").fetchone()[0] > 20
+
+
 def test_threads_and_processes_that_come_and_go_leave_nothing_behind(record):
     result = record(
         [sys.executable, PROGRAMS / "churning.py", "7", "0"], options=["-a", "all", "--keep-last=300ms"]

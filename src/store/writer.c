@@ -215,6 +215,15 @@ static void pack_nodes(struct store_writer *writer, const struct stack_node *nod
     writer->nodes_packed += count;
 }
 
+// --keep-last spares a chunk that still grows, and every process that it names. A rare kind takes long to
+// fill one.
+static bool is_too_old(const struct store_writer *writer, const number_vec *rows, size_t width)
+{
+    const int64_t *first = rows->at, *last = rows->at + rows->count - width;
+    return writer->pruning.keep_ns &&
+           (last[0] + last[1]) - (first[0] + first[1]) > writer->pruning.keep_ns / 2;
+}
+
 static void pack_events(struct store_writer *writer, enum event_kind kind, const number_vec *events)
 {
     size_t width = event_width(kind);
@@ -225,7 +234,7 @@ static void pack_events(struct store_writer *writer, enum event_kind kind, const
         step = MIN(events->count - done, COLUMNS_MOST_ROWS * width - last->count);
         append(last, events->at + done, step);
         add_to_backlog(writer, make_chunk(writer->last_chunks[kind].id, kind, last->at, last->count / width));
-        if (last->count >= FULL_CHUNK * width)
+        if (last->count >= FULL_CHUNK * width || is_too_old(writer, last, width))
             vec_fini(last);
     }
 }
