@@ -79,14 +79,18 @@ static void find_communication(struct ranks *ranks)
 {
     enum { INHERITS, BEGINS, ENDS };
     const struct profile *profile = ranks->selection->profile;
-    SCOPED(drop_vec) VEC(char) of_function = {0};
-    vec_each (function, &profile->functions)
-        vec_push(&of_function, is_communication(function) ? BEGINS : is_program(function) ? ENDS : INHERITS);
+    SCOPED(drop_memory) char *of_function = alloc_zeroed(profile->functions.count, 1);
+    for (size_t id = 0; id < profile->functions.count; id++) {
+        const struct profile_function *function = &profile->functions.at[id];
+        of_function[id] = (char)(is_communication(function) ? BEGINS
+                                 : is_program(function)     ? ENDS
+                                                            : INHERITS);
+    }
     vec_push(&ranks->communicating, false);
     for (size_t id = 1; id < profile->stacks.count; id++) {
         const struct profile_location *location = &profile->locations.at[profile->stacks.at[id].location];
         char its =
-            of_function.at[location->frame_count ? profile->frames.at[location->first_frame].function : 0];
+            of_function[location->frame_count ? profile->frames.at[location->first_frame].function : 0];
         vec_push(&ranks->communicating,
                  its == BEGINS ||
                      (its == INHERITS && ranks->communicating.at[profile->stacks.at[id].parent]));

@@ -182,7 +182,7 @@ static inline bool take_range(void *context, const int64_t *row)
         idmap_remove(&scanning->still_open, identity(range));
     if (scanning->visit)
         scanning->visit(scanning->context, range);
-    else
+    else if (scanning->visit_like)
         scanning->visit_like(scanning->context, range, 1);
     return true;
 }
