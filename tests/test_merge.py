@@ -224,6 +224,7 @@ def test_containers_of_one_host_keep_their_pids_apart():
         len({row["pid"] for row in result.rows("threads") if row["pid"]}) == 1
         and result.totals["processes"] == 2
     )
+    assert len(result.rows("hotspots", "--group-by=pid", "--filter=function=spin")) == 2
 
 
 def test_what_cannot_be_merged(parts):

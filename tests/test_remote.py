@@ -63,6 +63,23 @@ def test_an_interrupt_ends_the_program_there_and_still_fetches(there, send):
     check_result("app-1.plait", there)
 
 
+def test_signals_in_quick_succession_all_arrive_and_the_status_comes_back(there):
+    program = """if True:
+        import signal, sys
+        wanted = {signal.SIGUSR1, signal.SIGUSR2, signal.SIGHUP, signal.SIGTERM}
+        signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
+        print(flush=True)
+        while wanted: wanted.discard(signal.sigwait(wanted))
+        sys.exit(7)
+    """
+    command = [PLAIT, "record", *FAR, "-q", sys.executable, "-c", program]
+    with started(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as recorder:
+        recorder.stdout.readline()
+        for signo in signal.SIGHUP, signal.SIGUSR1, signal.SIGTERM, signal.SIGUSR2:
+            recorder.send_signal(signo)
+        assert recorder.wait() == 7
+
+
 @pytest.mark.parametrize("duration", ["1m", "50ms"])
 def test_signals_reach_the_program_as_they_are(there, duration):
     program = """if True:

@@ -58,6 +58,22 @@ def test_a_rank_that_tells_its_children_its_number_keeps_it(script):
     assert [(row["rank"], row["cpu_s"] > 0.19) for row in merge(".").rows("ranks")] == [(0, True), (1, True)]
 
 
+def test_so_it_does_if_the_launcher_is_recorded(script, record):
+    program = script("import os, work; os.system('RANK=$PMI_RANK uname >/dev/null'); work.spin(0.2)")
+    result = record(["sh", "-c", f"for its in 0 1; do PMI_RANK=$its {sys.executable} {program} & done; wait"])
+    assert [(row["rank"], row["cpu_s"] > 0.19) for row in result.rows("ranks")[:2]] == [(0, True), (1, True)]
+
+
+def test_a_brief_helper_does_not_hide_a_rank_that_waits(script):
+    program = script("""
+        import os, subprocess, sys, time
+        subprocess.run([sys.executable, "-c", "import work; work.spin(0.1)"])
+        time.sleep(3 * int(os.environ["RANK"]))
+    """)
+    launch("record", "-q", sys.executable, program, count=2)
+    assert [title[:7] for title in stragglers(merge("."))] == ["Rank 1 "]
+
+
 def test_children_that_were_not_profiled_count_for_their_rank():
     Path("busy.c").write_text("#include <time.h>\nint main(void) { while (clock() < CLOCKS_PER_SEC / 3); }")
     subprocess.run(["cc", "-static", "busy.c", "-o", "busy"], check=True)

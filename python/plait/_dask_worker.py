@@ -14,7 +14,7 @@ from dask.utils import key_split
 import plait
 from plait import nvtx
 
-is_recording = False  # workers may share a process, which has one recording
+recording_plugin = ""  # workers may share a process, which has one recording
 
 
 def _as_range(run_task: Callable[..., object]) -> Callable[..., object]:
@@ -37,14 +37,14 @@ def _mark_tasks(undo: ExitStack) -> None:
 
 
 @contextmanager
-def record(path: str, options: dict[str, Any]) -> Iterator[None]:
-    global is_recording
+def record(plugin: str, path: str, options: dict[str, Any]) -> Iterator[None]:
+    global recording_plugin
     with ExitStack() as undo:
         if not undo.enter_context(plait.record(path, force=True, **options)).is_under_way:
             raise RuntimeError("it refused the agent; its log says why")
         _mark_tasks(undo)
-        is_recording = True
+        recording_plugin = plugin
         try:
             yield
         finally:
-            is_recording = False
+            recording_plugin = ""

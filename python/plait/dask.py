@@ -28,26 +28,26 @@ class Profile(WorkerPlugin):  # type: ignore[misc]
     """Records each worker until it is unregistered or the worker closes, and leaves what it got with the
     scheduler. `options` are those of `plait.record`. Nothing that goes wrong here reaches the worker."""
 
-    name = "plait"  # a new one ends any that a client has left behind
-
     def __init__(self, **options: Any) -> None:
-        self._key = f"plait-{uuid.uuid4().hex}"
+        self.name = f"plait-{uuid.uuid4().hex}"
         self._options = options
         self._undo: dict[str, tuple[ExitStack, Path]] = {}
 
     async def _report(self, worker: Worker, outcome: bytes | str) -> None:
         with suppress(Exception):
-            await worker.scheduler.set_metadata(keys=[self._key, worker.address], value=outcome)
+            await worker.scheduler.set_metadata(keys=[self.name, worker.address], value=outcome)
 
     async def setup(self, worker: Worker) -> None:
-        undo, path = ExitStack(), Path(worker.local_directory, f"{self._key}.plait")
+        undo, path = ExitStack(), Path(worker.local_directory, f"{self.name}.plait")
         outcome = "it ended without a word"
         try:
             from plait import _dask_worker
 
-            if _dask_worker.is_recording:
+            if (other := _dask_worker.recording_plugin) == self.name:
                 return
-            undo.enter_context(_dask_worker.record(str(path), self._options))
+            if other:
+                raise RuntimeError(f"it is being recorded until client.unregister_worker_plugin({other!r})")
+            undo.enter_context(_dask_worker.record(self.name, str(path), self._options))
             self._undo[worker.address] = undo, path
         except Exception as error:
             outcome = str(error)
@@ -71,8 +71,8 @@ class Profile(WorkerPlugin):  # type: ignore[misc]
 
         with suppress(Exception):  # the outcomes say what came of each worker
             client.unregister_worker_plugin(self.name)
-        outcomes = client.get_metadata(self._key, {})
-        client.set_metadata(self._key, None)
+        outcomes = client.get_metadata(self.name, {})
+        client.set_metadata(self.name, None)
         folder = Path(tempfile.mkdtemp(prefix="plait-workers-"))
         for number, (address, outcome) in enumerate(sorted(outcomes.items())):
             if isinstance(outcome, str):

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdatomic.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -20,6 +21,7 @@ struct link {
     char *host;
     buffer start; // of each command there
     char result[32];
+    bool is_cut_off; // by a signal that was to end the program
 };
 
 static void link_fini(struct link *link)
@@ -28,24 +30,29 @@ static void link_fini(struct link *link)
     vec_fini(&link->start);
 }
 
-// The connection that records outlasts a signal, which another takes there. That one, and the fetching, end
-// by it.
-static volatile sig_atomic_t interruption, unsent_signal, errand;
+// The connection that records outlasts a signal, which another takes there. The one that fetches ends by it.
+static volatile sig_atomic_t interruption, fetching_ssh;
+static _Atomic unsigned unsent_signals; // a bit for each
+
+static bool is_ending(int signo)
+{
+    return signo != SIGUSR1 && signo != SIGUSR2;
+}
 
 static void note_signal(int signo)
 {
-    unsent_signal = signo;
-    if (signo == SIGUSR1 || signo == SIGUSR2)
+    unsent_signals |= 1U << signo;
+    if (!is_ending(signo))
         return;
     interruption = signo;
-    if (errand)
-        kill(errand, signo);
+    if (fetching_ssh)
+        kill(fetching_ssh, signo);
 }
 
-// The login shell may be of any kind. The script has the result's name as $0.
+// The login shell may be of any kind. The script has the result's name as $1, and `argument` as $2.
 static void add_script(buffer *command, const char *script, const struct link *link, const char *argument)
 {
-    const char *const words[] = {"sh", "-c", script, link->result, argument};
+    const char *const words[] = {"sh", "-c", script, "sh", link->result, argument};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         buffer_add_next_shell_word(command, words[i]);
 }
@@ -86,10 +93,19 @@ static pid_t start_ssh(const struct link *link, const char *command, int fd, str
     posix_spawn_file_actions_init(&actions);
     for (int standard = STDIN_FILENO; fd >= 0 && standard <= STDOUT_FILENO; standard++)
         posix_spawn_file_actions_adddup2(&actions, fd, standard);
+    posix_spawnattr_t attributes;
+    sigset_t spared;
+    sigemptyset(&spared);
+    sigaddset(&spared, SIGUSR1);
+    sigaddset(&spared, SIGUSR2);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &spared);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     pid_t pid = 0;
-    errno = posix_spawnp(&pid, "ssh", &actions, NULL, words, environ);
+    errno = posix_spawnp(&pid, "ssh", &actions, &attributes, words, environ);
     bool started = !errno || error_from_errno(err, "cannot run ssh");
     posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
     return started ? pid : 0;
 }
 
@@ -98,12 +114,11 @@ static int status_of_ssh(int wait_status)
     return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : SSH_FAILED;
 }
 
-static int wait_for_errand(void)
+static int wait_for_ssh(pid_t ssh)
 {
     int status = W_EXITCODE(SSH_FAILED, 0);
-    while (errand && waitpid(errand, &status, 0) < 0 && errno == EINTR) {
+    while (ssh && waitpid(ssh, &status, 0) < 0 && errno == EINTR) {
     }
-    errand = 0;
     return status_of_ssh(status);
 }
 
@@ -113,19 +128,24 @@ static bool send_signal(const struct link *link, int signo)
     SCOPED(drop_vec) buffer command = {0};
     SCOPED(drop_fd) int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     SCOPED(drop_memory) char *number = alloc_printf("-%d", signo);
-    add_script(&command, "{ kill $1 $(cat \"$0.pid\"); } 2>/dev/null", link, number);
-    errand = start_ssh(link, command.at, nothing, &(struct error){0});
-    return wait_for_errand() == 0;
+    add_script(&command, "{ kill $2 $(cat \"$1.pid\"); } 2>/dev/null", link, number);
+    return wait_for_ssh(start_ssh(link, command.at, nothing, &(struct error){0})) == 0;
 }
 
-static int wait_for_recording(const struct link *link, pid_t ssh)
+static int wait_for_recording(struct link *link, pid_t ssh)
 {
     int status = W_EXITCODE(SSH_FAILED, 0);
-    for (bool has_ended = false; !has_ended; usleep(POLL_US)) {
-        has_ended = waitpid(ssh, &status, WNOHANG) != 0;
-        int signo = __atomic_exchange_n(&unsent_signal, 0, __ATOMIC_RELAXED);
-        if (signo && !send_signal(link, signo) && interruption && !has_ended)
+    for (bool has_ended = false; !has_ended || unsent_signals; usleep(POLL_US)) {
+        bool asks_to_end = false, is_out_of_reach = false;
+        for (unsigned bits = atomic_exchange(&unsent_signals, 0); bits; bits &= bits - 1) {
+            int signo = __builtin_ctz(bits);
+            is_out_of_reach |= !send_signal(link, signo) && is_ending(signo);
+            asks_to_end |= is_ending(signo);
+        }
+        has_ended = has_ended || waitpid(ssh, &status, WNOHANG) != 0;
+        if (is_out_of_reach && !has_ended)
             kill(ssh, SIGTERM);
+        link->is_cut_off |= is_out_of_reach || (asks_to_end && has_ended);
     }
     return status_of_ssh(status);
 }
@@ -155,33 +175,34 @@ static bool fetch(const struct link *link, const struct remote *remote, const ch
                   struct profile **out, struct error *err)
 {
     static const char script[] =
-        "pid=$(cat \"$0.pid\" 2>/dev/null); rm -f \"$0.pid\"; if test -n \"$1\"; then "
-        "for second in 1 2 3 4 5; do kill -0 $pid && sleep 1; done; \"$2\" control stop --kill \"$0\"; "
-        "fi >/dev/null 2>&1; test -f \"$0\" && "
-        "echo && echo plait-result $(wc -c <\"$0\") && cat \"$0\" && read -r answer && rm \"$0\"";
+        "pid=$(cat \"$1.pid\" 2>/dev/null); rm -f \"$1.pid\"; if test -n \"$2\"; then "
+        "for second in 1 2 3 4 5; do kill -0 $pid && sleep 1; done; \"$3\" control stop --kill \"$1\"; "
+        "fi >/dev/null 2>&1; test -f \"$1\" && "
+        "echo && echo plait-result $(wc -c <\"$1\") && cat \"$1\" && read -r answer && rm \"$1\"";
     SCOPED(drop_vec) buffer command = {0};
-    add_script(&command, script, link, interruption ? "stop" : "");
+    add_script(&command, script, link, link->is_cut_off ? "stop" : "");
     add_executable(&command, remote);
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return error_from_errno(err, "cannot talk to ssh");
-    errand = start_ssh(link, command.at, ends[1], err);
+    fetching_ssh = start_ssh(link, command.at, ends[1], err);
     close(ends[1]);
     FILE *from = fdopen(ends[0], "r");
-    bool fetched = errand && from && receive(from, path, err) && profile_open(path, out, err);
+    bool fetched = fetching_ssh && from && receive(from, path, err) && profile_open(path, out, err);
     if (fetched && (*out)->complete)
         send(ends[0], "\n", 1, MSG_NOSIGNAL);
     if (from)
         fclose(from);
-    if (wait_for_errand() == SSH_FAILED && !fetched && !*err->message)
+    if (wait_for_ssh(fetching_ssh) == SSH_FAILED && !fetched && !*err->message)
         error_set(err, "the connection failed");
+    fetching_ssh = 0;
     return fetched;
 }
 
-static bool record_there(const struct link *link, const struct remote *remote, int *status, struct error *err)
+static bool record_there(struct link *link, const struct remote *remote, int *status, struct error *err)
 {
     SCOPED(drop_vec) buffer command = {0};
-    add_script(&command, "echo $$ >\"$0.pid\" && shift && exec \"$@\"", link, "");
+    add_script(&command, "echo $$ >\"$1.pid\" && shift 2 && exec \"$@\"", link, "");
     add_executable(&command, remote);
     buffer_printf(&command, " record -q -o %s", link->result);
     vec_each (word, &remote->options)
@@ -230,8 +251,9 @@ bool remote_record(const struct remote *remote, const struct record_options *loc
         return error_set(err, "the recording on %s did not finish, and its result stays there as %s",
                          link.host, link.result);
     out->wait_status = profile->signal > 0 && profile->signal < NSIG ? (int)profile->signal
-                       : !interruption || status != SSH_FAILED       ? W_EXITCODE(status, 0)
-                       : remote->command->count                      ? interruption
-                                                                     : 0;
+                       : profile->exit_code != PROFILE_ABSENT  ? W_EXITCODE((int)profile->exit_code & 0xff, 0)
+                       : !interruption || status != SSH_FAILED ? W_EXITCODE(status, 0)
+                       : remote->command->count                ? interruption
+                                                               : 0;
     return true;
 }

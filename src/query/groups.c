@@ -20,12 +20,15 @@ static void class_threads(struct groups *groups)
     SCOPED(interner_fini) struct interner classes = {0};
     SCOPED(drop_vec) id_vec first_threads = {0};
     for (uint32_t thread = 0; thread < groups->profile->threads.count; thread++) {
-        struct thread_key values[KEY_COUNT] = {0};
+        struct thread_key values[KEY_COUNT + 1] = {0};
         for (enum key key = KEY_THREAD; key < KEY_RANGE; key++)
             if (groups->keys & 1U << key)
                 values[key] = filter_thread_key(groups->profile, thread, key);
-        if (groups->keys & (1U << KEY_PID | 1U << KEY_TID)) // each host has its own
+        if (groups->keys & (1U << KEY_PID | 1U << KEY_TID)) { // each host and container has its own
             values[KEY_HOST] = filter_thread_key(groups->profile, thread, KEY_HOST);
+            values[KEY_COUNT].number =
+                groups->profile->processes.at[groups->profile->threads.at[thread].process].pid_space;
+        }
         uint32_t first = 0;
         if (thread && filter_keeps_thread(groups->filter->query, groups->profile, thread)) {
             uint32_t *slot = vec_slot(&first_threads, intern(&classes, values, sizeof values, NULL));

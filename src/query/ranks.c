@@ -112,8 +112,16 @@ static void add_vote(void *context, const struct event *sample, enum event_kind 
         election->cpu_ns[profile->threads.at[sample->thread].process] += sample->value;
 }
 
-// Wrappers, launchers and helpers have the same rank, and mostly wait. The leader is the Python, if any,
-// whose main thread computes most.
+// Wrappers, launchers and helpers have the same rank, and mostly wait. A Python comes first, then one that
+// lasts, then the one whose main thread computes most.
+static int64_t claim_to_lead(const struct member *member, const struct profile_process *process,
+                             int64_t cpu_ns)
+{
+    bool lasts = process->end_ns - process->start_ns > (member->end_ns - member->start_ns) / 2;
+    return (int64_t)(*process->python != '\0') << 62 | (int64_t)lasts << 61 |
+           (cpu_ns & ((INT64_C(1) << 61) - 1));
+}
+
 static bool find_leaders(struct ranks *ranks, struct error *err)
 {
     const struct profile *profile = ranks->selection->profile;
@@ -125,11 +133,9 @@ static bool find_leaders(struct ranks *ranks, struct error *err)
     for (uint32_t id = 1; id < profile->processes.count; id++) {
         struct member *member =
             ranks->of_process.at[id] ? &ranks->members.at[ranks->of_process.at[id] - 1] : NULL;
-        if (!member)
-            continue;
-        bool is_python = *profile->processes.at[id].python,
-             was_python = *profile->processes.at[member->leader].python;
-        if (!member->leader || (is_python != was_python ? is_python : cpu_ns[id] > cpu_ns[member->leader]))
+        if (member && (!member->leader || claim_to_lead(member, &profile->processes.at[id], cpu_ns[id]) >
+                                              claim_to_lead(member, &profile->processes.at[member->leader],
+                                                            cpu_ns[member->leader])))
             member->leader = id;
     }
     return true;

@@ -83,18 +83,18 @@ static bool load_process(struct loading *in)
     vec_push(&profile->processes,
              {
                  .pid = integer(in, 1),
-                 .unique_pid = make_unique(in, (uint32_t)integer(in, 1), text(in, 5), integer(in, 12)),
-                 .parent_pid = integer(in, 10),
+                 .unique_pid = make_unique(in, (uint32_t)integer(in, 1), text(in, 6), integer(in, 12)),
+                 .parent_pid = integer(in, 2),
+                 .replaces = (uint32_t)integer(in, 3),
+                 .name = text(in, 4),
+                 .command = text(in, 5),
+                 .host = text(in, 6),
+                 .rank = integer_or(in, 7, PROFILE_ABSENT),
+                 .python = text(in, 8),
+                 .start_ns = time_or(in, 9, 0),
+                 .end_ns = time_or(in, 10, profile->elapsed_ns),
                  .rank_source = integer(in, 11),
                  .pid_space = integer(in, 12),
-                 .replaces = (uint32_t)integer(in, 2),
-                 .name = text(in, 3),
-                 .command = text(in, 4),
-                 .host = text(in, 5),
-                 .rank = integer_or(in, 6, PROFILE_ABSENT),
-                 .python = text(in, 7),
-                 .start_ns = time_or(in, 8, 0),
-                 .end_ns = time_or(in, 9, profile->elapsed_ns),
              });
     return true;
 }
@@ -246,8 +246,7 @@ static bool load_tables(struct profile *profile, struct error *err)
         {"BEGIN", NULL},
         {"SELECT key, value FROM meta", load_meta},
         {"SELECT code, message FROM warnings ORDER BY id", load_warning},
-        {"SELECT id, pid, replaces, name, command, host, rank, python, start_ns, end_ns, parent_pid, "
-         "rank_source, pid_space FROM processes ORDER BY id",
+        {"SELECT * FROM processes ORDER BY id", // the last two columns may be absent
          load_process},
         {"SELECT id, process, tid, name, start_ns, end_ns FROM threads ORDER BY id", load_thread},
         {"SELECT id, path FROM files ORDER BY id", load_file},
@@ -296,20 +295,23 @@ static bool hold_still(struct profile *profile, struct error *err)
     return !may_lose_events || database_move_to_memory(profile->database, err);
 }
 
-// What an outer launcher started has a rank too. It is none, if an inner launcher has given out others.
+// A launcher inside another has the outer one's rank, and gives its children others. Its own then means
+// nothing.
 static void unrank_launchers(struct profile *profile)
 {
-    int64_t innermost = INT64_MAX, rank = PROFILE_ABSENT;
-    bool differ = false;
-    vec_each (process, &profile->processes) {
-        if (process->rank == PROFILE_ABSENT)
-            continue;
-        innermost = MIN(innermost, process->rank_source);
-        differ |= rank != PROFILE_ABSENT && process->rank != rank;
-        rank = process->rank;
+    SCOPED(idmap_fini) struct idmap by_pid = {0};
+    int64_t outer = INT64_MAX;
+    for (uint32_t id = 1; id < profile->processes.count; id++) {
+        const struct profile_process *process = &profile->processes.at[id],
+                                     *parent = &profile->processes
+                                                    .at[idmap_get(&by_pid, (uint64_t)process->parent_pid)];
+        if (parent->rank != PROFILE_ABSENT && process->rank != PROFILE_ABSENT &&
+            process->rank != parent->rank && process->rank_source < parent->rank_source)
+            outer = MIN(outer, parent->rank_source);
+        idmap_put(&by_pid, (uint64_t)process->pid, id);
     }
     vec_each (process, &profile->processes)
-        if (differ && process->rank_source > innermost)
+        if (process->rank_source >= outer)
             process->rank = PROFILE_ABSENT;
 }
 

@@ -115,12 +115,12 @@ MISHAPS = """
         settings = dict(n_workers=2, host="127.0.0.1", dashboard_address=None, protocol="tcp")
         with LocalCluster(**settings) as cluster, Client(cluster) as client:
             first, second = client.nthreads()
-            client.register_plugin(plait.dask.Profile())  # as a client that dies leaves it
             command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
             command += ["--no-nanny", "--no-dashboard", "--host=127.0.0.1"]
             with warnings.catch_warnings(record=True) as heard, plait.dask.record(client, "job.plait"):
                 without_plait = subprocess.Popen(command, env={"PATH": os.environ["PATH"]})
                 client.wait_for_workers(3, timeout=60)
+                with plait.dask.record(client, "second.plait"): pass
                 client.run(lose_result, workers=[first])
                 client.submit(work.spin, 0.2, workers=[second]).result()
             messages = [str(its.message) for its in heard]
@@ -135,6 +135,9 @@ def test_a_dask_worker_without_a_result_harms_nothing(script):
     status, plugins, heard = result.answer
 
     assert (
-        status is None and "plait" not in plugins and result.cpu("range=spin") == pytest.approx(0.2, abs=0.03)
+        status is None
+        and "plait" not in str(plugins)
+        and result.cpu("range=spin") == pytest.approx(0.2, abs=0.03)
     )
     assert "No module named 'plait'" in str(heard) and "No such file" in str(heard)
+    assert "it is being recorded until" in str(heard) and not os.path.exists("second.plait")
