@@ -237,16 +237,18 @@ def test_a_disk_that_fills_up_leaves_the_program_unharmed_and_the_start_readable
     """)
     lift = f"ulimit -f unlimited; exec {sys.executable} {program}"
     done = subprocess.run(
-        [PLAIT, "record", "-o", "r1.plait", "sh", "-c", lift],
+        [PLAIT, "record", "-o", "rank1.plait", "sh", "-c", lift],
         env={**os.environ, **job},
         preexec_fn=limited_to(900 << 10),
         capture_output=True,
         text=True,
     )
-    result = Recording("r1.plait")
+    result = Recording("rank1.plait")
 
     assert (done.returncode, done.stdout) == (status, "finished\n")
-    assert re.fullmatch(r"plait: r1.plait is incomplete: .*; the program ended with status 0\n", done.stderr)
+    assert re.fullmatch(
+        r"plait: rank1.plait is incomplete: .*; the program ended with status 0\n", done.stderr
+    )
     assert result.totals["complete"] is False and result.cpu("function=spin") > 0.15
 
 
