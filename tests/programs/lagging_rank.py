@@ -43,3 +43,5 @@ for step in range(8):
             compute()
         with nvtx.annotate("exchange"):
             exchange()
+if sys.argv[1] == "torch":
+    torch.distributed.destroy_process_group()  # or else Gloo's threads may abort the interpreter as it ends
