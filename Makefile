@@ -126,7 +126,7 @@ $(VENV)/ready: requirements-dev.txt | packages
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r requirements-dev.txt
 	touch $@
 
-node_modules/ready: package.json
+node_modules/ready: package.json package-lock.json
 	scripts/install-packages.sh lint
-	npm install --no-package-lock --no-audit --no-fund --ignore-scripts --loglevel error
+	npm ci --no-audit --no-fund --ignore-scripts --loglevel error
 	touch $@
