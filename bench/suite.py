@@ -14,7 +14,7 @@ from pathlib import Path
 from turns import Copy, compare
 
 FOLDER = Path(sysconfig.get_path("purelib"), "pyperformance", "data-files", "benchmarks")
-LONGEST_LOOP_SECONDS, PAIR_SECONDS, WARM_UP_SECONDS = 0.3, 2.0, 0.6
+LONGEST_LOOP_SECONDS, PAIR_SECONDS, WARM_UP_SECONDS = 2.0, 2.0, 0.6
 
 
 def list_benchmarks() -> list[str]:

@@ -14,11 +14,11 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 import pyperf
+import tomllib
 from suite import FOLDER
 from workloads import answer_requests
 
 SLICE_SECONDS = 0.02
-ARGUMENTS = {"async_tree": ["none"], "pickle": ["pickle"]}
 
 
 def serve(seconds_of_loops: Callable[[int], float]) -> NoReturn:
@@ -54,5 +54,8 @@ if __name__ == "__main__":
     name, requests, replies = sys.argv[1:]
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     pyperf.Runner = Runner
-    sys.argv[1:] = ARGUMENTS.get(name, [])
-    runpy.run_path(str(FOLDER / f"bm_{name}" / "run_benchmark.py"), run_name="__main__")
+    folder = FOLDER / f"bm_{name}"
+    settings = tomllib.loads((folder / "pyproject.toml").read_text())["tool"]["pyperformance"]
+    sys.argv[1:] = settings.get("extra_opts", [])
+    sys.path[0] = str(folder)
+    runpy.run_path(str(folder / "run_benchmark.py"), run_name="__main__")
