@@ -42,7 +42,8 @@ def print_suite(plait: str, pairs: int = 3, names: Sequence[str] = ()) -> None:
         if (seconds := seconds_of_a_turn(workload)) > LONGEST_LOOP_SECONDS:
             print(f"{name:26}left out: a loop of {seconds:.1f} s is too long to take turns by", flush=True)
             continue
-        slices, warm_up = (1 + round(its / 2 / seconds) for its in (PAIR_SECONDS, WARM_UP_SECONDS))
+        slices = 2 * max(2, round(PAIR_SECONDS / 4 / seconds))  # each copy goes first as often
+        warm_up = 1 + round(WARM_UP_SECONDS / 2 / seconds)
         for analyses, ratios in slowdowns.items():
             prefix = [plait, "record", "-q", "-a", analyses, "-o", "{result}", "--"]
             ratios += [statistics.median(compare(workload, prefix, slices, warm_up)[0] for _ in range(pairs))]

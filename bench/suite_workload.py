@@ -6,6 +6,7 @@ Each request gets about 20 ms of its loops, or one loop, and the reply is the se
 from __future__ import annotations
 
 import asyncio
+import functools
 import os
 import runpy
 import sys
@@ -22,10 +23,14 @@ SLICE_SECONDS = 0.02
 
 
 def serve(seconds_of_loops: Callable[[int], float]) -> NoReturn:
-    loops, start = 1, time.perf_counter()
-    while seconds_of_loops(loops) and time.perf_counter() - start < SLICE_SECONDS / 2:
-        loops, start = 2 * loops, time.perf_counter()
-    answer_requests(lambda: seconds_of_loops(loops) / loops, requests, replies)
+    @functools.cache  # in the first turn, since two copies at once may need the same port
+    def count_loops() -> int:
+        loops, start = 1, time.perf_counter()
+        while seconds_of_loops(loops) and time.perf_counter() - start < SLICE_SECONDS / 2:
+            loops, start = 2 * loops, time.perf_counter()
+        return loops
+
+    answer_requests(lambda: seconds_of_loops(count_loops()) / count_loops(), requests, replies)
     sys.exit()
 
 
