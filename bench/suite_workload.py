@@ -15,9 +15,13 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 import pyperf
-import tomllib
 from suite import FOLDER
 from workloads import answer_requests
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib  # comes with pyperformance
 
 SLICE_SECONDS = 0.02
 
