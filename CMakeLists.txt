@@ -65,8 +65,10 @@ foreach(target plait-agent-common plait-agent plait-agent-memory)
         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/plait)
     if(arch STREQUAL "x86_64")
         target_compile_options(${target} PRIVATE -mprfchw)
-        target_link_options(${target} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/agent/x86_64.map)
     endif()
+    target_link_options(${target} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/agent/${arch}.map)
+    # The agent changes its own table of symbols, so that table must share no page with code.
+    target_link_options(${target} PRIVATE LINKER:-z,separate-code)
     # Lazy binding, or a dynamic thread-local, would run the loader inside a signal handler.
     target_compile_options(${target} PRIVATE -ftls-model=initial-exec)
     # Wrappers that jump on leave their caller's return address in place, in any build.
@@ -77,7 +79,8 @@ foreach(target plait-agent-common plait-agent plait-agent-memory)
     target_link_libraries(${target} PRIVATE $<TARGET_FILE:old-dl> $<TARGET_FILE:old-pthread>)
     set_target_properties(${target} PROPERTIES SKIP_BUILD_RPATH ON)
 endforeach()
-target_link_options(plait-agent-memory PRIVATE LINKER:-z,separate-code)
+sources_of(versioned_sources agent/versions.c agent/heap/versions.c)
+set_source_files_properties(${versioned_sources} PROPERTIES COMPILE_FLAGS -fno-lto)
 add_library(plait-jit MODULE src/jit_entry/entry.c)
 set_target_properties(plait-jit PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/plait)
 

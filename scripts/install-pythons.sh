@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs every supported CPython from conda-forge, each in a folder under the given one. Intel's ITT
-# library goes beside that one.
+# library and an old glibc go beside that one.
 set -eu
 
 root=$1
@@ -40,3 +40,13 @@ for version in 2.6 2.7 3.5 3.6 3.7; do
 done
 
 [ -f "$root/../ittapi/lib/libittnotify.a" ] || [ "$(uname -m)" != x86_64 ] || create ../ittapi --no-deps ittapi-static
+
+# The oldest glibc that the agent supports, to build and run programs with.
+if [ ! -d "$root/../glibc-2.28" ]; then
+    echo "Installing glibc 2.28"
+    if [ "$(uname -m)" = x86_64 ]; then
+        create ../glibc-2.28 --no-deps sysroot_linux-64=2.28
+    else
+        create ../glibc-2.28 --no-deps sysroot_linux-aarch64=2.28
+    fi
+fi

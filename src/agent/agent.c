@@ -18,6 +18,7 @@
 #include "agent/safe_read.h"
 #include "agent/signal_action.h"
 #include "agent/thread.h"
+#include "agent/versions.h"
 #include "base/clock.h"
 
 struct agent agent;
@@ -78,6 +79,8 @@ void agent_start(void)
     agent.is_late = !launch_variable(environ, LAUNCH_VARIABLE) && !libc_comes_after_agent();
     libc_resolve();
     blocking_resolve_all();
+    if (!agent.is_late)
+        versions_offer_present();
     if (launch_setting_take(environ, &agent.setting) && !is_excluded()) {
         agent.pid = getpid();
         if (channel_open(0) && agent_prepare()) {

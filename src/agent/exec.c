@@ -19,6 +19,7 @@ struct start {
     const char *path;
     char *const *arguments, *const *environment;
     int fd, flags;
+    __typeof__(posix_spawn) *spawn;
     pid_t *pid;
     const posix_spawn_file_actions_t *file_actions;
     const posix_spawnattr_t *attributes;
@@ -38,8 +39,8 @@ static int call_libc(const struct start *start, char *const *environment)
         return (int)SYSTEM_CALL(SYS_execveat, start->fd, start->path, start->arguments, environment,
                                 start->flags);
     default:
-        return (start->call == SPAWN ? next->posix_spawn : next->posix_spawnp)(
-            start->pid, start->path, start->file_actions, start->attributes, start->arguments, environment);
+        return start->spawn(start->pid, start->path, start->file_actions, start->attributes, start->arguments,
+                            environment);
     }
 }
 
@@ -182,18 +183,22 @@ LISTED_EXEC(execl, EXECVE, false)
 LISTED_EXEC(execle, EXECVE, true)
 LISTED_EXEC(execlp, EXECVPE, false)
 
-WRAPPER int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *file_actions,
-                        const posix_spawnattr_t *attributes, char *const arguments[],
-                        char *const environment[])
-{
-    return start_program((struct start){SPAWN, path, arguments, environment, .pid = pid,
-                                        .file_actions = file_actions, .attributes = attributes});
-}
+#define SPAWN_WRAPPER(name, libc_call) \
+    WRAPPER int name(pid_t *pid, const char *path, const posix_spawn_file_actions_t *file_actions, \
+                     const posix_spawnattr_t *attributes, char *const arguments[], \
+                     char *const environment[]) \
+    { \
+        return start_program((struct start){libc_call, path, arguments, environment, .spawn = libc()->name, \
+                                            .pid = pid, .file_actions = file_actions, \
+                                            .attributes = attributes}); \
+    }
 
-WRAPPER int posix_spawnp(pid_t *pid, const char *command, const posix_spawn_file_actions_t *file_actions,
-                         const posix_spawnattr_t *attributes, char *const arguments[],
-                         char *const environment[])
-{
-    return start_program((struct start){SPAWNP, command, arguments, environment, .pid = pid,
-                                        .file_actions = file_actions, .attributes = attributes});
-}
+SPAWN_WRAPPER(posix_spawn, SPAWN)
+SPAWN_WRAPPER(posix_spawnp, SPAWNP)
+
+#ifdef __x86_64__
+// versions.c exports these, for programs that were linked against a glibc before 2.15.
+__typeof__(posix_spawn) first_posix_spawn, first_posix_spawnp;
+SPAWN_WRAPPER(first_posix_spawn, SPAWN)
+SPAWN_WRAPPER(first_posix_spawnp, SPAWNP)
+#endif

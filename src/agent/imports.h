@@ -6,16 +6,27 @@
 
 struct import {
     const char *name;
+    const char *version; // NULL if it asks for none
     uint64_t *word;
     bool is_protected; // by RELRO
     bool is_unbound;   // the loader will look the function up at the first call
+};
+
+struct exported {
+    const char *name;
+    uint64_t address;
+    bool is_outdated; // it is only for programs that ask for the object's first version
+    bool is_withheld; // it is only for programs that ask for a later version by name
+    Elf64_Versym *version;
 };
 
 // The object must be fully relocated.
 void imports_each(const struct dl_phdr_info *object,
                   void (*visit)(void *context, const struct import *import), void *context);
 // For each function that it exports.
-void imports_each_export(const struct dl_phdr_info *object,
-                         void (*visit)(const char *name, uint64_t address));
+void imports_each_export(const struct dl_phdr_info *object, void (*visit)(const struct exported *function));
+// From then on the loader binds any version of the name to this export. Its table must share no page with
+// code.
+void imports_remove_version(const struct exported *function);
 // SIGNAL-SAFE. Fails unless the word held `from`.
 bool imports_replace(uint64_t *word, bool is_protected, uint64_t from, uint64_t to);

@@ -1,6 +1,7 @@
 #include "agent/libc.h"
 
 #include <link.h>
+#include <string.h>
 
 #include "agent/agent.h"
 #include "agent/loaded.h"
@@ -16,12 +17,29 @@ bool libc_comes_after_agent(void)
     return loaded_is_agent(dlsym(program, COLLECTOR_SYMBOL));
 }
 
+const char *libc_current_version(__attribute__((unused)) const char *name)
+{
+#ifdef __x86_64__
+    if (strcmp(name, "posix_spawn") == 0 || strcmp(name, "posix_spawnp") == 0)
+        return "GLIBC_2.15";
+    if (strncmp(name, "pthread_cond_", 13) == 0 && strcmp(name, "pthread_cond_clockwait") != 0)
+        return "GLIBC_2.3.2";
+#endif
+    return NULL;
+}
+
+// Before glibc 2.36, dlsym with RTLD_NEXT gives the oldest version. But dlvsym passes over the wrappers of
+// other preloaded libraries, which have none. So dlsym chooses the library, and dlvsym the version in it.
 static void *find(void *handle, const char *name, const char *version)
 {
-    void *found = version ? dlvsym(handle, name, version) : NULL;
-    found = found ? found : dlsym(handle, name);
+    void *found = dlsym(handle, name);
     __asm__ volatile("" : "+r"(found)); // no tail call: dlsym asks who calls it
-    return found;
+    version = version ? version : libc_current_version(name);
+    if (!found || !version)
+        return found;
+    void *of_version = dlvsym(handle, name, version);
+    struct loaded library = loaded_find(found);
+    return loaded_holds(&library, (uint64_t)of_version) ? of_version : found;
 }
 
 // A program that is not position-independent answers with its own stub for a function whose address it takes,
@@ -60,6 +78,11 @@ void libc_resolve(void)
 {
 #define RESOLVE(name) next.name = (__typeof__(next.name))libc_find_next(#name, NULL);
     LIBC_FUNCTIONS(RESOLVE)
+#ifdef __x86_64__
+    next.first_posix_spawn = (__typeof__(next.posix_spawn))libc_find_next("posix_spawn", LIBC_FIRST_VERSION);
+    next.first_posix_spawnp =
+        (__typeof__(next.posix_spawn))libc_find_next("posix_spawnp", LIBC_FIRST_VERSION);
+#endif
 }
 
 const struct libc *libc(void)

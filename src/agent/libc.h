@@ -22,15 +22,23 @@
     X(pthread_create) \
     X(pthread_sigmask) X(sigaction) X(sigaltstack) X(signal) X(sigtimedwait) X(system) X(sysv_signal)
 
+// On x86-64 the first version of a few calls behaves otherwise than today's.
+#define LIBC_FIRST_VERSION "GLIBC_2.2.5"
+
 struct libc {
 #define DECLARE(name) __typeof__(name) *(name);
     LIBC_FUNCTIONS(DECLARE)
 #undef DECLARE
+    // These run a file that is no executable through the shell.
+    __typeof__(posix_spawn) *first_posix_spawn, *first_posix_spawnp;
 };
+
+// Today's version of such a call; NULL for any other call.
+const char *libc_current_version(const char *name);
 
 // These four are not signal-safe.
 bool libc_comes_after_agent(void);
-// What the wrapper of this name stands in front of, or NULL. `version` may be NULL.
+// What the wrapper of this name stands in front of, or NULL. Without `version` it is today's.
 void *libc_find_next(const char *name, const char *version);
 void libc_resolve(void);
 // The program must not find our failed look-ups in dlerror.

@@ -19,6 +19,7 @@ enum { WRAPPER_PLACES = 1024, MOST_CHANGES = 1 << 18, MOST_OBJECTS = 1 << 14 };
 
 struct wrapper {
     const char *name;
+    bool is_outdated; // it stands in front of the call's first version
     uint64_t ours, theirs;
 };
 
@@ -39,17 +40,19 @@ static struct book {
 static atomic_bool is_busy;
 static bool is_on;
 
-static struct wrapper *place_of(const char *name)
+static struct wrapper *place_of(const char *name, bool is_outdated)
 {
     size_t at = hash_bytes(0, name, strnlen(name, 32)) % WRAPPER_PLACES;
-    while (book->wrappers[at].name && strcmp(book->wrappers[at].name, name) != 0)
+    while (book->wrappers[at].name &&
+           (strcmp(book->wrappers[at].name, name) != 0 || book->wrappers[at].is_outdated != is_outdated))
         at = (at + 1) % WRAPPER_PLACES;
     return &book->wrappers[at];
 }
 
-static void add_wrapper(const char *name, uint64_t address)
+static void add_wrapper(const struct exported *function)
 {
-    *place_of(name) = (struct wrapper){name, address, 0};
+    *place_of(function->name, function->is_outdated) =
+        (struct wrapper){function->name, function->is_outdated, function->address, 0};
 }
 
 static int add_wrappers(struct dl_phdr_info *object, size_t size, void *unused)
@@ -71,7 +74,9 @@ static void change(uint64_t *word, bool is_protected, uint64_t to)
 static void rebind(void *context, const struct import *import)
 {
     const struct dl_phdr_info *object = context;
-    const struct wrapper *wrapper = place_of(import->name);
+    bool is_outdated = import->version && strcmp(import->version, LIBC_FIRST_VERSION) == 0 &&
+                       libc_current_version(import->name);
+    const struct wrapper *wrapper = place_of(import->name, is_outdated);
     if (strcmp(import->name, LATE_TOOL_SYMBOL) == 0 && *import->word) // a variable of plait.nvtx
         change((uint64_t *)*import->word, false, (uint64_t)&collector_of_agent);
     if (!wrapper->theirs || (*import->word != wrapper->theirs && !import->is_unbound) ||
@@ -145,10 +150,10 @@ bool rebinding_begin(void)
 {
     if (!book && (book = pages_map(sizeof *book, -1)) != NULL) {
         dl_iterate_phdr(add_wrappers, NULL);
-        add_wrapper("dlsym", (uint64_t)before_dlsym);
+        add_wrapper(&(struct exported){.name = "dlsym", .address = (uint64_t)before_dlsym});
         for (struct wrapper *wrapper = book->wrappers; wrapper < book->wrappers + WRAPPER_PLACES; wrapper++) {
             const char *name = wrapper->name;
-            const char *version = name && strncmp(name, "pthread_cond_", 13) == 0 ? CONDITION_VERSION : NULL;
+            const char *version = wrapper->is_outdated ? LIBC_FIRST_VERSION : NULL;
             wrapper->theirs = name ? (uint64_t)libc_find_next(name, version) : 0;
         }
     }
