@@ -82,31 +82,50 @@ static void reverse(struct profile_frame *first, struct profile_frame *end)
     }
 }
 
+// NULL at the root, and for a location that has not been named.
+static const struct profile_frame *outermost_frame(const struct profile *profile, uint32_t stack)
+{
+    if (!stack)
+        return NULL;
+    const struct profile_location *location = &profile->locations.at[profile->stacks.at[stack].location];
+    return location->frame_count ? &profile->frames.at[location->first_frame] : NULL;
+}
+
+// Whether the stack ends in a Python frame, with or without [gc] under it.
+static bool ends_in_python(const struct frame_expander *expander, uint32_t stack)
+{
+    const struct profile *profile = expander->profile;
+    const struct profile_frame *frame = outermost_frame(profile, stack);
+    if (frame && frame->function == expander->gc)
+        frame = outermost_frame(profile, profile->stacks.at[stack].parent);
+    return frame && frame_function(profile, frame)->kind == FRAME_PYTHON;
+}
+
+// An eval frame is stored on the leaf side of the Python frames that it runs, and is shown as their caller.
+// The functions that are inlined into it work for the innermost Python frame, so they stay where they are.
 static void expand_all(const struct frame_expander *expander, uint32_t stack, frame_vec *out)
 {
     const struct profile *profile = expander->profile;
-    size_t eval_frames = 0; // how many of the last frames are the interpreter's, at one address
+    const struct profile_frame *eval_frame = NULL; // is held back until its Python frames have passed
     out->count = 0;
     for (; stack; stack = profile->stacks.at[stack].parent) {
-        const struct profile_location *location = &profile->locations.at[profile->stacks.at[stack].location];
-        size_t count = expander->no_inline ? MIN(location->frame_count, 1) : location->frame_count;
-        if (!count)
+        const struct profile_frame *frames = outermost_frame(profile, stack);
+        if (!frames)
             continue;
-        const struct profile_frame *frames = &profile->frames.at[location->first_frame];
-        if (out->count + count > out->capacity)
-            vec_reserve(out, out->count + count);
-        // An eval frame is stored on the leaf side of the Python frames that it runs.
-        const struct profile_function *function = frame_function(profile, frames);
-        struct profile_frame *place = out->at + out->count;
-        out->count += count;
-        if (function->kind == FRAME_PYTHON || frames->function == expander->gc) {
-            for (size_t i = 0; i < eval_frames; i++, place--)
-                place[count - 1] = place[-1];
-        } else {
-            eval_frames = function->origin == ORIGIN_INTERPRETER ? count : 0;
+        size_t count =
+            expander->no_inline ? 1 : profile->locations.at[profile->stacks.at[stack].location].frame_count;
+        for (size_t depth = count - 1; depth > 0; depth--)
+            vec_push(out, frames[depth]);
+
+        bool is_under_python = ends_in_python(expander, profile->stacks.at[stack].parent);
+        if (is_under_python && frame_function(profile, frames)->origin == ORIGIN_INTERPRETER)
+            eval_frame = frames;
+        else
+            vec_push(out, frames[0]);
+        if (eval_frame && !is_under_python) {
+            vec_push(out, *eval_frame);
+            eval_frame = NULL;
         }
-        for (size_t i = 0; i < count; i++)
-            place[i] = frames[count - 1 - i];
     }
     if (out->count)
         reverse(out->at, out->at + out->count);
