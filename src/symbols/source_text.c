@@ -1,9 +1,7 @@
 #include "symbols/source_text.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <iconv.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
@@ -11,6 +9,7 @@
 #include "base/clock.h"
 #include "base/system_call.h"
 #include "base/text.h"
+#include "symbols/source_encoding.h"
 
 enum { LARGEST_FILE = 16 << 20 };
 
@@ -70,51 +69,12 @@ static void normalize_line_ends(buffer *text)
     text->count = (size_t)(to - text->at);
 }
 
-// PEP 263: a comment on one of the first two lines. Gives the name in iconv's spelling.
-static bool find_declared_encoding(const char *text, char *name, size_t room)
-{
-    for (int line = 0; line < 2 && *text; line++) {
-        size_t length = strcspn(text, "\n");
-        const char *word = text[strspn(text, " \t\f")] == '#' ? memmem(text, length, "coding", 6) : NULL;
-        if (word && (word[6] == ':' || word[6] == '=')) {
-            size_t used = 0;
-            for (word += 7 + strspn(word + 7, " \t");
-                 (isalnum((unsigned char)*word) || *word == '-' || *word == '_') && used + 1 < room; word++)
-                name[used++] = (char)(*word == '_' ? '-' : tolower((unsigned char)*word));
-            name[used] = '\0';
-            if (text_starts_with(name, "latin-"))
-                memmove(name + 5, name + 6, used - 5);
-            return used > 0;
-        }
-        text += length + (text[length] != '\0');
-    }
-    return false;
-}
-
-static void convert_to_utf8(buffer *text)
-{
-    char encoding[32];
-    if (!find_declared_encoding(text->at, encoding, sizeof encoding))
-        return;
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter == -1)
-        return;
-    size_t left = text->count, room = 4 * left;
-    SCOPED(drop_memory) char *converted = alloc_zeroed(room + 1, 1);
-    char *from = text->at, *to = converted;
-    if (iconv(converter, &from, &left, &to, &room) != (size_t)-1) {
-        text->count = 0;
-        buffer_add_text(text, converted);
-    }
-    iconv_close(converter);
-}
-
 bool source_text_read(int fd, const char *path, const text_vec *search_dirs, buffer *out)
 {
     if (!*path || !find_and_read(fd, path, search_dirs, out))
         return false;
     normalize_line_ends(out);
-    convert_to_utf8(out);
+    source_encoding_decode(out);
     return true;
 }
 
