@@ -79,6 +79,15 @@ def test_a_perf_map_whenever_it_is_written(generate, steps):
     check_named(generate(f"name = lambda: client.by_perf_map(b'with spaces'); {steps}"), "with spaces")
 
 
+def test_stacks_pass_through_code_that_is_gone_when_they_are_unwound(generate):
+    # plait is stopped meanwhile, so it meets the last samples and the map only when the code is gone.
+    result = generate(
+        "import signal; run(); os.kill(os.getppid(), signal.SIGSTOP); run(); client.by_perf_map(b'gone'); "
+        "client.unload(); os.kill(os.getppid(), signal.SIGCONT)"
+    )
+    check_named(result, "gone")
+
+
 def test_code_that_takes_the_place_of_other_code(generate):
     result = generate("client.by_api(b'old'); run(); client.by_api(b'new'); run(); run()")
     assert result.cpu("function=old") == pytest.approx(result.cpu("function=new") / 2, abs=0.05)

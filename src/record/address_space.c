@@ -14,9 +14,9 @@ enum { PAGE = 4096, LARGEST_MAPS = 256 << 20 };
 
 static size_t read_live_code(const struct code_reader *reader, uint64_t address, void *out, size_t size)
 {
-    const struct address_space *space = (const struct address_space *)reader;
+    struct address_space *space = (struct address_space *)reader;
     const struct jit_region *region = jit_regions_find(&space->generated.regions, address);
-    size_t copied = proc_read_memory(space->reading_tid, address, out, size);
+    size_t copied = code_copies_read(&space->code_copies, space->reading_tid, address, out, size);
     return copied || !region || !region->object ? copied
                                                 : jit_object_copy_code(region->object, address, out, size);
 }
@@ -47,23 +47,7 @@ void address_space_fini(struct address_space *space)
     forget_mappings(space);
     site_table_fini(&space->loose);
     generated_fini(&space->generated);
-}
-
-void address_space_begin_pass(struct address_space *space, int64_t now_ns)
-{
-    space->fresh = false;
-    // It was run in the last pass, and may have been replaced since.
-    if (space->ran_generated_code && generated_refresh(&space->generated, space->reading_tid))
-        site_table_fini(&space->loose);
-    space->ran_generated_code = space->generated_is_fresh = false;
-    if (now_ns < space->forget_at_ns)
-        return;
-    space->forget_at_ns = now_ns + SECOND;
-    idmap_fini(&space->unmapped);
-    if (space->loose.sites.count) { // generated code comes and goes without a dlclose
-        forget_mappings(space);
-        site_table_fini(&space->loose);
-    }
+    code_copies_fini(&space->code_copies);
 }
 
 bool address_space_take_jit(struct address_space *space, const struct ring_record *record)
@@ -125,6 +109,26 @@ static void refresh(struct address_space *space)
     else if (live.count)
         address_space_set(space, live.at, live.count);
     space->fresh = true;
+}
+
+void address_space_begin_pass(struct address_space *space, int64_t now_ns)
+{
+    space->fresh = false;
+    code_copies_begin_pass(&space->code_copies);
+    // It was run in the last pass, and may have been replaced since.
+    if (space->ran_generated_code && generated_refresh(&space->generated, space->reading_tid))
+        site_table_fini(&space->loose);
+    space->ran_generated_code = space->generated_is_fresh = false;
+    if (now_ns < space->forget_at_ns)
+        return;
+    space->forget_at_ns = now_ns + SECOND;
+    idmap_fini(&space->unmapped);
+    if (space->loose.sites.count) { // generated code comes and goes without a dlclose
+        // The old mappings stay if the process has been killed meanwhile, since its last samples need them.
+        refresh(space);
+        space->fresh = false;
+        site_table_fini(&space->loose);
+    }
 }
 
 static void offer_interpreter(struct address_space *space, const struct mapping *mapping)
@@ -259,15 +263,19 @@ bool address_space_find(struct address_space *space, uint64_t address, bool inte
         refresh(space);
         mapping = find_mapping(space, within);
     }
-    if (!mapping) {
+    // Generated code may have been unmapped since the sample.
+    if (!mapping && !code_copies_hold(&space->code_copies, within)) {
         idmap_put(&space->unmapped, within / PAGE, 1);
         return false;
     }
-    if (!mapping->looked_for)
+    if (mapping && !mapping->looked_for)
         look_for_library(space, mapping);
 
-    *out = (struct frame_site){
-        .library = mapping->library, .address = address - mapping->bias, .interrupted = interrupted};
+    *out = (struct frame_site){.address = address, .interrupted = interrupted};
+    if (mapping) {
+        out->library = mapping->library;
+        out->address -= mapping->bias;
+    }
     if (!out->library)
         find_outside_libraries(space, out);
     if (out->library)

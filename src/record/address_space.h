@@ -1,6 +1,7 @@
 // The code that one process has mapped, as of the record being read from its ring.
 // agent/mappings.h says why that can be known afterwards.
 #pragma once
+#include "jit/code_copies.h"
 #include "jit/generated.h"
 
 struct mapping {
@@ -26,6 +27,7 @@ struct address_space {
     int64_t forget_at_ns;    // when those two are emptied
 
     struct generated generated;
+    struct code_copies code_copies;
     bool ran_generated_code; // in this pass
     bool knows_gdb_lists;    // of the present mappings
     bool generated_is_fresh; // it was read since the ring last was

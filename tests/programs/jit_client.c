@@ -26,6 +26,11 @@ void load(const char *path)
     __builtin___clear_cache(code, code + text->sh_size);
 }
 
+void unload(void)
+{
+    munmap(code, text->sh_size);
+}
+
 static void called_back(void)
 {
     count_to(200000);
