@@ -5,11 +5,17 @@
 #include "agent/gil.h"
 #include "agent/waiters.h"
 
-// A lock that is free costs no reading of the counter.
-#define LOCK(name, attempt, kind) \
+NEXT_CALL(pthread_mutex_trylock, NULL);
+NEXT_CALL(pthread_rwlock_tryrdlock, NULL);
+NEXT_CALL(pthread_rwlock_trywrlock, NULL);
+
+// A lock that is free costs no reading of the counter, because the wrapper first tries to take it. The
+// program has not asked for that attempt, so it is made only where it does just what the lock's own first
+// step does.
+#define LOCK(name, attempt, may_attempt, kind) \
     WRAP_IF(name, NULL, !gil_has((uint64_t)a)) \
     { \
-        long outcome = NEXT(attempt); \
+        long outcome = (may_attempt) ? NEXT(attempt) : EBUSY; \
         if ((int)outcome != EBUSY) \
             return outcome; \
         struct wait wait = waiting_begin(WAITERS_AT(a, kind)); \
@@ -68,18 +74,31 @@ WRAP(pthread_barrier_wait, NULL)
     return WAITERS_DURING(wait, NEXT(pthread_barrier_wait));
 }
 
-NEXT_CALL(pthread_mutex_trylock, NULL);
-NEXT_CALL(pthread_rwlock_tryrdlock, NULL);
-NEXT_CALL(pthread_rwlock_trywrlock, NULL);
+// Robust mutexes and those with a priority protocol have an attempt of their own in glibc. That of a robust
+// one which cannot be recovered leaves it locked for ever.
+static inline bool is_plain_mutex(long address)
+{
+    enum { ROBUST = 16, INHERITS_PRIORITY = 32, PROTECTS_PRIORITY = 64 };
+    int kind = ((const pthread_mutex_t *)address)->__data.__kind;
+    return !(kind & (ROBUST | INHERITS_PRIORITY | PROTECTS_PRIORITY));
+}
 
 // clang-format off
-LOCK(pthread_mutex_lock, pthread_mutex_trylock, WIRE_ON_MUTEX)
-LOCK(pthread_rwlock_rdlock, pthread_rwlock_tryrdlock, WIRE_ON_RWLOCK)
-LOCK(pthread_rwlock_wrlock, pthread_rwlock_trywrlock, WIRE_ON_RWLOCK)
+TIMED(pthread_rwlock_clockrdlock, WIRE_ON_RWLOCK) TIMED(pthread_rwlock_clockwrlock, WIRE_ON_RWLOCK)
+
+// Before glibc 2.30 an attempt on a rwlock can leave other threads asleep for ever (glibc's bug 23844). That
+// version also brought the two calls above.
+static inline bool rwlocks_may_be_tried(void)
+{
+    return atomic_load_explicit(&next_pthread_rwlock_clockrdlock.function, memory_order_relaxed) != NULL;
+}
+
+LOCK(pthread_mutex_lock, pthread_mutex_trylock, is_plain_mutex(a), WIRE_ON_MUTEX)
+LOCK(pthread_rwlock_rdlock, pthread_rwlock_tryrdlock, rwlocks_may_be_tried(), WIRE_ON_RWLOCK)
+LOCK(pthread_rwlock_wrlock, pthread_rwlock_trywrlock, rwlocks_may_be_tried(), WIRE_ON_RWLOCK)
 TIMED(pthread_mutex_timedlock, WIRE_ON_MUTEX)
 TIMED(pthread_mutex_clocklock, WIRE_ON_MUTEX)
 TIMED(pthread_rwlock_timedrdlock, WIRE_ON_RWLOCK) TIMED(pthread_rwlock_timedwrlock, WIRE_ON_RWLOCK)
-TIMED(pthread_rwlock_clockrdlock, WIRE_ON_RWLOCK) TIMED(pthread_rwlock_clockwrlock, WIRE_ON_RWLOCK)
 TIMED(pthread_join, WIRE_ON_THREAD) TIMED(pthread_timedjoin_np, WIRE_ON_THREAD)
 CONDITION(pthread_cond_wait, CONDITION_VERSION, false)
 CONDITION(pthread_cond_timedwait, CONDITION_VERSION, true)
