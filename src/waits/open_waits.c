@@ -51,6 +51,9 @@ static struct open_wait *look_at_slot(struct snapshots *snapshots, uint32_t inde
         slot.registers = seen.registers;
     if (!take_stack(snapshots, &slot, since_ticks, shared, &open->wait))
         return NULL;
+    // A sample can still find the thread on its way to sleep.
+    const struct thread *thread = thread_set_running(&process->threads, slot.tid);
+    open->cpu_ns = thread->last_sampled_ns <= since_ns + MILLISECOND ? thread->accounted_ns : NOT_ASLEEP;
     open->since_ticks = since_ticks;
     open->wait.event.event.time_ns = since_ns;
     return open;
@@ -157,14 +160,15 @@ void open_waits_list(struct process *process, wait_vec *out)
     }
 }
 
+// The thread has run between the wait and its end: cancelling unwinds its stack, and calls its handlers.
 void open_waits_cancel(struct process *process, uint64_t since_ticks, pid_t tid, int64_t end_ns)
 {
     const struct thread *thread = thread_set_running(&process->threads, tid);
     vec_each (open, &process->open_waits.slots) {
         struct event *event = &open->wait.event.event;
         if (thread && open->since_ticks == since_ticks && event->thread == thread->id &&
-            thread->last_sampled_ns <= event->time_ns)
-            put_until(process, &open->wait, end_ns, false);
+            open->cpu_ns != NOT_ASLEEP)
+            put_until(process, &open->wait, end_ns - (thread->accounted_ns - open->cpu_ns), false);
     }
 }
 

@@ -5,9 +5,12 @@
 
 struct process;
 
+enum { NOT_ASLEEP = -1 };
+
 // What is known of one slot's thread.
 struct open_wait {
     uint64_t since_ticks; // the slot's, when the stack was taken; else 0
+    int64_t cpu_ns;       // the thread's, by then; NOT_ASLEEP if it had been sampled since the call began
     bool is_unhooked;     // `wait` is one outside the wrappers, as far as it has been seen
     struct shared_wait wait;
     uint64_t progress; // the scheduler's counts at the last look, and its time
