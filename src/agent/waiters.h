@@ -9,6 +9,7 @@ enum { WAITERS_SETS = 2048, WAITERS_WAYS = 2 };
 
 struct waiters_entry {
     _Atomic uint64_t address;
+    _Atomic uint64_t lock;        // what its releases are recorded for: see wire_lock_of
     _Atomic uint64_t since_ticks; // the first waiter's, or the last release that was recorded
     _Atomic uint64_t count;
 };
@@ -21,7 +22,7 @@ static inline struct waiters_entry *waiters_set(uint64_t address)
 }
 
 // NULL if there is no room.
-struct waiters_entry *waiters_enter(uint64_t address, uint64_t since_ticks);
+struct waiters_entry *waiters_enter(struct wire_target target, uint64_t since_ticks);
 void waiters_leave_entry(struct waiters_entry **joined);
 
 // A thread's calls are in one entry at most, so one that it has left by a jump is made good at the next.
@@ -55,6 +56,6 @@ static inline void waiters_before_release(uint64_t address)
     for (struct waiters_entry *entry = waiters_set(address), *end = entry + WAITERS_WAYS; self && entry < end;
          entry++)
         if (entry->address == address && entry->count &&
-            waiting_note_release(self, (struct wire_target){.address = address}, entry->since_ticks))
+            waiting_note_release(self, (struct wire_target){.address = entry->lock}, entry->since_ticks))
             entry->since_ticks = lane_ticks();
 }

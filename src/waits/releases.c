@@ -3,11 +3,11 @@
 #include "base/hash.h"
 #include "record/recording.h"
 
-enum { MOST_OBJECTS = 1 << 14, MOST_PIDS = 1 << 18, MOST_KEPT = 256, MOST_STRETCHES = 8 };
+enum { MOST_OBJECTS = 1 << 14, MOST_PIDS = 1 << 18 };
 
 static uint64_t key_of(uint32_t process, struct wire_target target)
 {
-    return releases_are_shared(target.object) ? target.identity : hash_word(process, target.address);
+    return releases_are_shared(target.object) ? target.identity : hash_word(process, wire_lock_of(target));
 }
 
 void releases_forget_before(struct releases *releases, int64_t time_ns)
@@ -15,9 +15,9 @@ void releases_forget_before(struct releases *releases, int64_t time_ns)
     size_t kept = 0;
     idmap_fini(&releases->by_object);
     for (size_t i = 0; i < releases->lists.count; i++) {
-        release_vec *list = &releases->lists.at[i];
-        if (list->at[list->count - 1].time_ns < time_ns) {
-            vec_fini(list);
+        struct release_list *list = &releases->lists.at[i];
+        if (release_list_latest_ns(list) < time_ns) {
+            release_list_fini(list);
             continue;
         }
         releases->lists.at[kept] = *list;
@@ -27,25 +27,27 @@ void releases_forget_before(struct releases *releases, int64_t time_ns)
     releases->lists.count = releases->keys.count = kept;
 }
 
+// The objects that are still being released are the ones that threads may be queued for.
+static void forget_older_objects(struct releases *releases)
+{
+    double sum_ns = 0;
+    vec_each (list, &releases->lists)
+        sum_ns += (double)release_list_latest_ns(list);
+    releases_forget_before(releases, (int64_t)(sum_ns / (double)releases->lists.count) + MICROSECOND);
+}
+
 void releases_add(struct releases *releases, uint32_t process, struct wire_target target,
                   struct release release)
 {
     uint64_t key = key_of(process, target);
     uint32_t place = idmap_get(&releases->by_object, key);
     if (!place && releases->lists.count == MOST_OBJECTS)
-        releases_forget_before(releases, INT64_MAX);
+        forget_older_objects(releases);
     if (!place) {
         vec_push(&releases->keys, key);
         idmap_put(&releases->by_object, key, place = (uint32_t)releases->keys.count);
     }
-    release_vec *list = vec_slot(&releases->lists, place - 1);
-    if (list->count == MOST_KEPT)
-        memmove(list->at, list->at + MOST_KEPT / 2, (list->count = MOST_KEPT / 2) * sizeof release);
-    vec_push(list, release);
-    for (size_t i = list->count - 1; i > 0 && list->at[i - 1].time_ns > release.time_ns; i--) {
-        list->at[i] = list->at[i - 1];
-        list->at[i - 1] = release;
-    }
+    release_list_add(vec_slot(&releases->lists, place - 1), release);
 }
 
 void releases_add_socket_pair(struct releases *releases, const struct wire_socket_pair *pair)
@@ -81,34 +83,25 @@ static void put_stretch(struct gate *gate, struct wait_event stretch, const stru
 }
 
 // The time from the last release to the waking goes with that release.
-static void put_stretches(const struct releases *releases, struct gate *gate, uint64_t key,
+static void put_stretches(struct releases *releases, struct gate *gate, uint64_t key,
                           const struct wait_event *whole)
 {
     uint32_t place = key ? idmap_get(&releases->by_object, key) : 0;
-    const release_vec none = {0}, *list = place ? &releases->lists.at[place - 1] : &none;
-    int64_t from_ns = whole->event.time_ns, end_ns = from_ns + whole->event.duration_ns,
-            released_ns = from_ns;
-    size_t end = list->count;
-    while (end && list->at[end - 1].time_ns > end_ns)
-        end--;
+    int64_t from_ns = whole->event.time_ns, end_ns = from_ns + whole->event.duration_ns;
+    releases->stretches.count = 0;
+    if (place)
+        release_list_split(&releases->lists.at[place - 1], whole, &releases->stretches);
     struct wait_event stretch = *whole;
     stretch.count = stretch.ending = 0;
-    for (size_t i = end - MIN(end, MOST_STRETCHES); i < end; i++) {
-        const struct release *release = &list->at[i];
-        if (release->time_ns < released_ns || release->thread == whole->event.thread)
-            continue;
-        if (stretch.releaser &&
-            (stretch.releaser != release->thread || stretch.release_stack != release->stack)) {
-            put_stretch(gate, stretch, &whole->event, from_ns, released_ns);
-            from_ns = released_ns;
-        }
+    for (size_t i = 0; i < releases->stretches.count; i++) {
+        const struct release *release = &releases->stretches.at[i];
         stretch.releaser = release->thread;
         stretch.release_stack = release->stack;
-        released_ns = release->time_ns;
-    }
-    if (whole->ending && released_ns > from_ns) {
-        put_stretch(gate, stretch, &whole->event, from_ns, released_ns);
-        from_ns = released_ns;
+        if (i + 1 == releases->stretches.count && !whole->ending)
+            break;
+        if (release->time_ns > from_ns)
+            put_stretch(gate, stretch, &whole->event, from_ns, release->time_ns);
+        from_ns = release->time_ns;
         stretch.releaser = stretch.release_stack = 0;
     }
     stretch.count = whole->count;
@@ -149,4 +142,5 @@ void releases_fini(struct releases *releases)
     vec_fini(&releases->other_ends);
     idmap_fini(&releases->first_threads);
     vec_fini(&releases->held);
+    vec_fini(&releases->stretches);
 }

@@ -3,14 +3,8 @@
 #pragma once
 #include "base/idmap.h"
 #include "ranges/gate.h"
+#include "waits/release_list.h"
 #include "wire/waits.h"
-
-struct release {
-    int64_t time_ns;
-    uint32_t thread, stack;
-};
-
-typedef VEC(struct release) release_vec;
 
 struct shared_wait {
     struct wire_target target;
@@ -19,14 +13,15 @@ struct shared_wait {
 
 struct releases {
     struct idmap by_object;
-    VEC(release_vec) lists; // each has the latest, by time
-    VEC(uint64_t) keys;     // of the lists
+    VEC(struct release_list) lists;
+    VEC(uint64_t) keys; // of the lists
     struct idmap by_socket;
     VEC(uint64_t) other_ends;
     struct idmap first_threads; // by pid
     // A release in another process may be read a round later than the wait.
     VEC(struct shared_wait) held;
-    size_t old_held; // how many are from the round before
+    stretch_vec stretches; // of the wait at hand
+    size_t old_held;       // how many are from the round before
 };
 
 // Whether its identity holds in all processes.

@@ -41,6 +41,12 @@ struct wire_target {
     uint32_t object;
 };
 
+// The address that all waiters of one lock have in common.
+static inline uint64_t wire_lock_of(struct wire_target target)
+{
+    return target.object == WIRE_ON_PYTHON_LOCK ? target.identity : target.address;
+}
+
 struct wire_wait_slot {
     alignas(64) _Atomic uint64_t since_ticks; // 0 unless the thread is in a call that may block
     struct wire_target target;

@@ -45,7 +45,7 @@ static void prepare(const void *object)
     end_wait((const void *)self->waits.declared.address);
     struct declared_wait *declared = &self->waits.declared;
     *declared = (struct declared_wait){.address = (uint64_t)object, .since_ticks = lane_ticks()};
-    declared->joined = waiters_enter(declared->address, declared->since_ticks);
+    declared->joined = waiters_enter(WAITERS_AT(declared->address, WIRE_ON_DECLARED), declared->since_ticks);
     waiting_publish_declared(&self->waits);
 }
 
