@@ -1,6 +1,7 @@
 #include "agent/late.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/prctl.h>
 
 #include "agent/agent.h"
@@ -12,6 +13,7 @@
 #include "agent/signal_action.h"
 #include "agent/thread.h"
 #include "base/clock.h"
+#include "base/system_call.h"
 #include "wire/late_start.h"
 
 static _Atomic enum { RESTING, CHANGING, RECORDING } state;
@@ -44,7 +46,13 @@ void late_restart_in_child(void)
         late_stop();
 }
 
-static const char *start(const char *entry, bool trusts_recorder)
+static void give_cue(enum late_way way, uint64_t cue)
+{
+    if (way == LATE_BORROWED)
+        SYSTEM_CALL(SYS_tgkill, agent.pid, gettid(), SIGTRAP, cue);
+}
+
+static const char *start(const char *entry, enum late_way way)
 {
     memset(agent.setting.wishes, 0, sizeof agent.setting.wishes);
     if (!launch_setting_take((char *[]){(char *)entry, NULL}, &agent.setting))
@@ -54,7 +62,7 @@ static const char *start(const char *entry, bool trusts_recorder)
         return "it has no thread-specific key left";
     if (!channel_open(0))
         return "it cannot reach plait's socket; from another network namespace, that needs root";
-    if (trusts_recorder)
+    if (way == LATE_FROM_INSIDE)
         prctl(PR_SET_PTRACER, agent.setting.recorder_pid);
     agent.edition++;
     agent_forget_what_was_sent();
@@ -62,7 +70,9 @@ static const char *start(const char *entry, bool trusts_recorder)
     journal_replay();
     signal_action_install();
     agent.started = true;
+    give_cue(way, LATE_CUE_RUN_FREE);
     late_threads_adopt_all();
+    give_cue(way, LATE_CUE_FOLLOW);
     bool is_bound = rebinding_begin();
     heap_start();
     late_threads_time_caller();
@@ -72,7 +82,7 @@ static const char *start(const char *entry, bool trusts_recorder)
     return "it can map no more memory";
 }
 
-EXPORTED const char *plait_late_start(const char *entry, const char *version, bool trusts_recorder)
+EXPORTED const char *plait_late_start(const char *entry, const char *version, enum late_way way)
 {
     if (strcmp(version, PLAIT_VERSION) != 0)
         return "it has the agent of plait " PLAIT_VERSION " in it";
@@ -84,7 +94,7 @@ EXPORTED const char *plait_late_start(const char *entry, const char *version, bo
     const char *refusal = "another plait is recording it";
     int64_t soon_ns = clock_now_ns() + SECOND; // a recorder that has only just died counts as gone
     if (!channel_is_heard(soon_ns) && late_stop() && change_from(RESTING)) {
-        refusal = start(entry, trusts_recorder);
+        refusal = start(entry, way);
         state = agent.started ? RECORDING : RESTING;
         if (refusal)
             late_stop();

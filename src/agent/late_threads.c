@@ -17,13 +17,40 @@
 #include "cpython/thread_name.h"
 #include "wire/pthread_of.h"
 
-enum { TEXT_ROOM = 16 << 20, LARGEST_STACK = 64 << 20, STATUS_ROOM = 4096 };
+enum { TEXT_ROOM = 16 << 20, LARGEST_STACK = 64 << 20, STATUS_ROOM = 4096, PAGE = 4096, KEPT_PAGES = 256 };
+
+// The names of all threads are reached through the same few dicts, so each page is copied only once.
+struct page_copies {
+    struct cpython_memory memory;
+    uint64_t addresses[KEPT_PAGES];
+    char bytes[KEPT_PAGES][PAGE];
+};
 
 struct sweep {
     char maps[TEXT_ROOM], status[STATUS_ROOM];
+    size_t maps_size;
     _Alignas(struct dirent64) char entries[32 << 10];
-    struct safe_reader reader;
+    struct page_copies copies;
+    bool is_first; // so that no thread is known yet
 };
+
+static bool read_from_copies(struct cpython_memory *memory, enum cpython_trust trust, uint64_t address,
+                             void *out, size_t size)
+{
+    (void)trust;
+    struct page_copies *copies = (struct page_copies *)memory;
+    for (size_t piece; size; address += piece, size -= piece, out = (char *)out + piece) {
+        uint64_t offset = address % PAGE, page = address - offset;
+        size_t place = page / PAGE % KEPT_PAGES;
+        if (copies->addresses[place] != page)
+            copies->addresses[place] = safe_read_prefix(page, copies->bytes[place], PAGE) == PAGE ? page : 0;
+        if (!copies->addresses[place])
+            return false;
+        piece = MIN(size, PAGE - offset);
+        memcpy(out, copies->bytes[place] + offset, piece);
+    }
+    return true;
+}
 
 static void read_text(const char *path, char *out, size_t room)
 {
@@ -36,6 +63,26 @@ static void read_text(const char *path, char *out, size_t room)
         SYSTEM_CALL(SYS_close, fd);
 }
 
+// The start of the mapping that holds `address`, or 0. The lines are in order, so the text is halved.
+static uint64_t find_mapping_start(const struct sweep *sweep, uint64_t address)
+{
+    const char *low = sweep->maps, *high = low + sweep->maps_size;
+    while (low < high) {
+        const char *middle = low + (high - low) / 2,
+                   *break_before = memrchr(low, '\n', (size_t)(middle - low));
+        const char *line = break_before ? break_before + 1 : low;
+        char *rest;
+        uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, NULL, 16);
+        if (address < start)
+            high = line;
+        else if (address >= end)
+            low = strchrnul(middle, '\n') + 1;
+        else
+            return start;
+    }
+    return 0;
+}
+
 // A stack reaches from its guard page up to the thread's descriptor.
 static void find_stack(const struct sweep *sweep, struct agent_thread *thread)
 {
@@ -43,15 +90,11 @@ static void find_stack(const struct sweep *sweep, struct agent_thread *thread)
         thread_find_first_stack(thread);
         return;
     }
-    for (const char *line = sweep->maps; line && *line; line = strchr(line, '\n'), line += line != NULL) {
-        char *rest;
-        uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, NULL, 16);
-        if (thread->pthread > start && thread->pthread < end) {
-            thread->stack_high = thread->pthread;
-            thread->stack_low = thread->stack_end =
-                MAX(start, thread->pthread - MIN(thread->pthread, LARGEST_STACK));
-            return;
-        }
+    uint64_t start = find_mapping_start(sweep, thread->pthread);
+    if (start) {
+        thread->stack_high = thread->pthread;
+        thread->stack_low = thread->stack_end =
+            MAX(start, thread->pthread - MIN(thread->pthread, LARGEST_STACK));
     }
 }
 
@@ -67,7 +110,7 @@ static bool blocks_our_signal(struct sweep *sweep, pid_t tid)
 
 static void adopt(struct sweep *sweep, pid_t tid)
 {
-    struct agent_thread *thread = thread_with_id(tid);
+    struct agent_thread *thread = sweep->is_first ? NULL : thread_with_id(tid);
     uint64_t pthread = pthread_of(tid);
     if (!thread && (thread = thread_claim()) == NULL)
         return;
@@ -79,9 +122,8 @@ static void adopt(struct sweep *sweep, pid_t tid)
     }
     thread->start = (struct wire_thread){.cpu_ns = clock_read_ns(clock_of_thread(tid, CPU_CLOCK_EXACT)),
                                          .run_delay_ns = waiting_run_delay_ns(tid)};
-    safe_reader_begin(&sweep->reader, 0);
     if (python_runtime() && thread->pthread)
-        cpython_thread_name(python_runtime(), &sweep->reader.memory, thread->pthread, thread->start.name,
+        cpython_thread_name(python_runtime(), &sweep->copies.memory, thread->pthread, thread->start.name,
                             sizeof thread->start.name);
     thread_announce(thread, tid);
     waiting_begin_late(thread);
@@ -100,6 +142,9 @@ void late_threads_adopt_all(void)
         return;
     thread_forget_ended();
     read_text("/proc/self/maps", sweep->maps, sizeof sweep->maps);
+    sweep->maps_size = strlen(sweep->maps);
+    sweep->copies.memory.read = read_from_copies;
+    sweep->is_first = agent.edition == 1;
     long fd = SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     // In a pid namespace that has no /proc of its own, those numbers would be another namespace's.
     bool is_ours = fd >= 0 &&

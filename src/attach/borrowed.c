@@ -12,6 +12,7 @@
 #include "base/proc.h"
 #include "base/system_call.h"
 #include "waits/task_state.h"
+#include "wire/late_start.h"
 
 #define PATIENCE_NS (3 * SECOND)
 enum { ROOM = 512 << 10, TEXT_ROOM = 64 << 10, SYSTEM_CALL_STOP = SIGTRAP | 0x80 };
@@ -81,8 +82,9 @@ static bool follow_call(struct borrowed *thread, uint64_t *result, struct error 
     struct halt *halt = thread->halt;
     struct machine now;
     bool has_only_waited = true; // so that it holds nothing, and can be given up
+    bool runs_free = false;
     for (int status;;) {
-        ptrace(PTRACE_SYSCALL, halt->tid, NULL, NULL);
+        ptrace(runs_free ? PTRACE_CONT : PTRACE_SYSCALL, halt->tid, NULL, NULL);
         while (!wait_for_event(halt->tid, clock_now_ns() + PATIENCE_NS, &status)) {
             if (has_only_waited && waits_for_loader(thread)) {
                 stop_again(thread);
@@ -97,6 +99,11 @@ static bool follow_call(struct borrowed *thread, uint64_t *result, struct error 
         if (is_fault(halt->tid, signo))
             return error_set(err, "loading the agent raised a signal (%s), which plait kept from it",
                              strsignal(signo));
+        uint64_t cue = signo == SIGTRAP ? machine_argument(&now, LATE_CUE_ARGUMENT) : 0;
+        if (cue == LATE_CUE_RUN_FREE || cue == LATE_CUE_FOLLOW) {
+            runs_free = cue == LATE_CUE_RUN_FREE;
+            continue;
+        }
         halt->signal = signo ? signo : halt->signal; // SIGSTOP cannot be blocked, and is passed on afterwards
         if (WSTOPSIG(status) != SYSTEM_CALL_STOP)
             continue;

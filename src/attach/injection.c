@@ -156,7 +156,7 @@ static bool start_agent(struct target *target, struct borrowed *thread, struct e
         return error_set(err, "%s is not plait's agent", target->agent_path);
     if (!borrowed_call(thread, start,
                        (uint64_t[6]){borrowed_put_text(thread, target->setting->entry),
-                                     borrowed_put_text(thread, PLAIT_VERSION)},
+                                     borrowed_put_text(thread, PLAIT_VERSION), LATE_BORROWED},
                        &refusal, err))
         return false;
     if (refusal)
