@@ -34,8 +34,8 @@ PROGRAM = """
         for_a_while(note), for_a_while(note)
 
     def worker_is_killed():
-        def fine(): return bytes(50_000_000)
-        def greedy(): return bytes(30_000_000)
+        def fine(): return b"x" * 50_000_000
+        def greedy(): return b"x" * 30_000_000
         for work, end in [(fine, lambda: os._exit(0)), (greedy, lambda: os.kill(os.getpid(), 9))]:
             if os.fork() == 0:
                 kept.append(work())

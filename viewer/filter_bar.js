@@ -24,7 +24,12 @@ function metricsOf(about) {
   const all = [["", "CPU time"]];
   if (about.has_waits) all.push(["wait", "Waits"], ["wall", "CPU and waits"]);
   if (about.has_memory)
-    all.push(["peak", "Bytes at the peak"], ["live", "Bytes still live"], ["allocated", "Bytes allocated"]);
+    all.push(
+      ["peak", "Bytes at the peak"],
+      ["touched", "Bytes touched, at their peak"],
+      ["live", "Bytes still live"],
+      ["allocated", "Bytes allocated"],
+    );
   return /** @type {[string, string][]} */ (all);
 }
 

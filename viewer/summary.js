@@ -43,6 +43,21 @@ const table = (name, columns, rows, onChoose) =>
     ? new grid.Grid(columns, rows.slice(0, ROWS), { name, onOpen: onChoose }).element
     : el("p", "muted", "None.");
 
+/**
+ * A peak that is mostly pages which were never used gives way to that of the touched ones.
+ * @param {Report["totals"]} totals
+ */
+function peakTile(totals) {
+  const name = totals.peak_is_untouched ? "touched" : "peak";
+  const bytes = totals[`${name}_bytes`];
+  const error = totals[`${name}_error_bytes`];
+  return [
+    totals.peak_is_untouched ? "Touched heap at its peak" : "Heap at its peak",
+    format.size(bytes),
+    `${error > bytes / 200 ? `±${format.size(error)}, ` : ""}after ${format.time(totals[`${name}_s`])}`,
+  ];
+}
+
 /** @param {Report} summary */
 function tiles({ totals, rows }) {
   const busy = totals.effective_s / Math.max(totals.elapsed_s - totals.paused_s, 1e-9);
@@ -56,13 +71,7 @@ function tiles({ totals, rows }) {
     ["CPU time", format.time(totals.cpu_s), rows.find((row) => row.section === "overview")?.detail],
     ["Effective CPU use", `${busy.toFixed(2)} of ${totals.cpus}`, `${format.percent(busy, totals.cpus)} of the CPUs`],
     totals.wait_s === null ? null : ["Waits", format.time(totals.wait_s), "over all threads"],
-    "peak_bytes" in totals
-      ? [
-          "Heap at its peak",
-          format.size(totals.peak_bytes),
-          `${totals.peak_error_bytes > totals.peak_bytes / 200 ? `±${format.size(totals.peak_error_bytes)}, ` : ""}after ${format.time(totals.peak_s)}`,
-        ]
-      : null,
+    "peak_bytes" in totals ? peakTile(totals) : null,
     [
       "Samples",
       format.count(totals.samples),

@@ -183,6 +183,7 @@ export async function memoryPane(about) {
     grid.frame(),
     grid.place,
     ...estimate("At the peak", "peak"),
+    ...(totals.peak_is_untouched ? estimate("Touched", "touched") : []),
     ...estimate("Still live", "live"),
     ...estimate("Allocated", "allocated"),
     grid.number("Blocks", "allocations", format.count),
@@ -190,13 +191,16 @@ export async function memoryPane(about) {
   const how = totals.memory_exact
     ? "Every allocation was recorded."
     : `Blocks under ${format.size(totals.memory_interval_bytes)} were sampled; ± is three standard errors.`;
+  const touched = totals.peak_is_untouched
+    ? `Much of it was never touched; what was peaked at ${format.size(totals.touched_bytes)}. `
+    : "";
   const onOpen = (/** @type {Row} */ row) =>
     state.set({
       tab: "source",
       file: row.file,
       function: row.function,
       line: row.line,
-      metric: exported ? null : (state.get("sort").match(/^(live|allocated)/)?.[0] ?? "peak"),
+      metric: exported ? null : (state.get("sort").match(/^(live|allocated|touched)/)?.[0] ?? "peak"),
     });
   return pane(
     report,
@@ -207,7 +211,7 @@ export async function memoryPane(about) {
       el(
         "span",
         "muted",
-        `The peak of ${format.size(totals.peak_bytes)} came after ${format.time(totals.peak_s)}. ${how}`,
+        `The peak of ${format.size(totals.peak_bytes)} came after ${format.time(totals.peak_s)}. ${touched}${how}`,
       ),
     ],
     "No recorded memory matches.",

@@ -101,6 +101,7 @@ void agent_report_before_leaving(void)
         return;
     int target_errno = errno;
     mappings_send_if_sampled();
+    heap_report_before_leaving();
     thread_report_all();
     struct wire_process_cpu cpu = {clock_now_ns(), clock_read_ns(CLOCK_PROCESS_CPUTIME_ID)};
     channel_send(WIRE_PROCESS_CPU, &cpu, sizeof cpu);

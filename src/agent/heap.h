@@ -8,6 +8,8 @@
 // Not signal-safe. After the first thread has been adopted.
 void heap_start(void);
 void heap_restart_in_child(void);
+// The process is about to exit or exec.
+void heap_report_before_leaving(void);
 // For an agent that was loaded late.
 bool heap_wraps(const char *name);
 void heap_stop(void);

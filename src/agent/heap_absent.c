@@ -9,6 +9,10 @@ __attribute__((weak)) void heap_restart_in_child(void)
 {
 }
 
+__attribute__((weak)) void heap_report_before_leaving(void)
+{
+}
+
 __attribute__((weak)) void heap_watch_interpreter(void)
 {
 }

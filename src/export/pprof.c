@@ -162,7 +162,7 @@ bool pprof_write(struct selection *selection, struct outlet *outlet, struct erro
     for (enum metric metric = METRIC_CPU; metric_has_stacks(metric); metric++)
         if (metric == selection->query->metric || metric == METRIC_CPU ||
             (metric == METRIC_WAIT && profile->has_waits) ||
-            (metric_is_bytes(metric) && profile->memory_interval))
+            (metric_is_bytes(metric) && metric != METRIC_TOUCHED && profile->memory_interval))
             writer.metrics[writer.metric_count++] = metric;
     outlet_use_gzip(outlet);
     write_heading(&writer, selection);

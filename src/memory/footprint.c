@@ -6,44 +6,94 @@
 
 #include "base/cleanup.h"
 #include "base/numbers.h"
+#include "base/proc.h"
+#include "memory/outside_heap.h"
 #include "record/process.h"
 
-#define CREDIT_NS SECOND // so that a short run has some readings too
-enum { COSTS_BETWEEN_READINGS = 50, LARGE = 1 << 20 };
+// The page map is read in windows. Of a reservation, which can be terabytes, only so many are looked at.
+enum { WINDOW_PAGES = 512, MOST_WINDOWS_OF_A_RESERVATION = 4096 };
+
+static void add_large(struct footprint *footprint, const region_vec *regions)
+{
+    vec_each (region, regions)
+        if (region->end - region->start >= WIRE_LARGE_BLOCK)
+            vec_push(region->cohort ? &footprint->blocks : &footprint->reservations, *region);
+}
+
+void footprint_init(struct footprint *footprint, const struct process *process)
+{
+    const struct live_heap *heap = &process->heap.live;
+    *footprint = (struct footprint){.process = process->id,
+                                    .thread = process->threads.first_id,
+                                    .pid = process->pid,
+                                    .is_forked = process->hello.forked_from != 0,
+                                    .heap_bytes = heap->ledger.bytes,
+                                    .reserved_bytes = heap->reserved_bytes,
+                                    .our_bytes = process_our_bytes(process),
+                                    .before = process->resident.now,
+                                    .most_shared_bytes = process->census.most_shared_bytes};
+    add_large(footprint, &heap->large);
+    add_large(footprint, &heap->mappings);
+}
+
+// The bytes of a region's whole pages that are neither resident nor swapped out, or -1 if the process has
+// gone. If it takes more than `most_windows` to cover the region, evenly spread ones give an estimate.
+static int64_t count_untouched(int pagemap_fd, const struct region *region, uint64_t most_windows)
+{
+    enum { PRESENT = 63, SWAPPED = 62 };
+    uint64_t page_size = (uint64_t)getpagesize(), entries[WINDOW_PAGES];
+    uint64_t first = round_up(region->start, page_size) / page_size, end = region->end / page_size;
+    uint64_t stride = MAX((end - first) / most_windows, WINDOW_PAGES);
+    int64_t seen = 0, untouched = 0;
+    for (uint64_t page = first; page < end; page += stride) {
+        size_t count = MIN(end - page, WINDOW_PAGES), size = count * sizeof *entries;
+        if (pread(pagemap_fd, entries, size, (off_t)(page * sizeof *entries)) != (ssize_t)size)
+            return -1;
+        seen += (int64_t)count;
+        for (size_t i = 0; i < count; i++)
+            untouched += !(entries[i] >> PRESENT & 1) && !(entries[i] >> SWAPPED & 1);
+    }
+    return seen ? part_of((int64_t)((end - first) * page_size), untouched, seen) : 0;
+}
+
+static void add_used_reservation(struct footprint *footprint, uint32_t stack, int64_t bytes)
+{
+    vec_each (used, &footprint->used_reservations) {
+        if (used->stack == stack) {
+            used->value += bytes;
+            return;
+        }
+    }
+    vec_push(&footprint->used_reservations, {.stack = stack, .value = bytes});
+}
+
+static bool read_page_map(struct footprint *footprint, int proc_fd)
+{
+    if (!footprint->blocks.count && !footprint->reservations.count)
+        return true;
+    SCOPED(drop_fd) int fd = openat(proc_fd, "pagemap", O_RDONLY | O_CLOEXEC);
+    vec_each (block, &footprint->blocks) {
+        if ((block->untouched = count_untouched(fd, block, UINT64_MAX)) < 0)
+            return false;
+        footprint->untouched_bytes += block->untouched;
+    }
+    int64_t heap_in_use = footprint->heap_bytes - footprint->untouched_bytes;
+    if (footprint->before.bytes - footprint->before.mapped_bytes - heap_in_use < OUTSIDE_HEAP_LEAST_BYTES)
+        return true;
+    vec_each (reservation, &footprint->reservations) {
+        int64_t untouched = count_untouched(fd, reservation, MOST_WINDOWS_OF_A_RESERVATION);
+        int64_t used = (int64_t)(reservation->end - reservation->start) - untouched;
+        if (untouched >= 0 && used >= getpagesize() && reservation->stack)
+            add_used_reservation(footprint, reservation->stack, used);
+    }
+    return true;
+}
 
 // -1 if the kernel is too old to say.
 static int64_t bytes_of(const char *text, const char *label)
 {
     const char *line = strstr(text, label);
     return line ? strtoll(line + strlen(label), NULL, 10) * 1024 : -1;
-}
-
-static int64_t count_untouched(const struct footprint *footprint)
-{
-    enum { PRESENT = 63, SWAPPED = 62 };
-    SCOPED(drop_fd) int fd = openat(footprint->process->proc_fd, "pagemap", O_RDONLY | O_CLOEXEC);
-    uint64_t page_size = (uint64_t)getpagesize(), entries[4096], untouched = 0;
-    vec_each (block, &footprint->blocks) {
-        ssize_t count = 1;
-        for (uint64_t page = round_up(block->start, page_size) / page_size, end = block->end / page_size;
-             page < end && count > 0; page += (uint64_t)count) {
-            count = pread(fd, entries, MIN(sizeof entries, (end - page) * sizeof *entries),
-                          (off_t)(page * sizeof *entries)) /
-                    (ssize_t)sizeof *entries;
-            for (ssize_t i = 0; i < count; i++)
-                untouched += !(entries[i] >> PRESENT & 1) && !(entries[i] >> SWAPPED & 1);
-        }
-    }
-    return (int64_t)(untouched * page_size);
-}
-
-static void put(const struct footprint *footprint, enum event_kind kind, int64_t bytes)
-{
-    const struct process *process = footprint->process;
-    struct event event = {.time_ns = footprint->time_ns,
-                          .thread = process->threads.first_id,
-                          .value = MAX(bytes, 0) / 1024 * 1024};
-    store_put_events(process->recording->writer, kind, &event, 1);
 }
 
 // A copy turns a shared page into a private one. Pages are also shared no more when the child frees them,
@@ -55,66 +105,67 @@ static int64_t count_copied(struct footprint *footprint, const char *text)
     return MIN(footprint->most_shared_bytes - shared, private - footprint->heap_bytes);
 }
 
-static void *read_footprint(void *context)
+void footprint_read(struct footprint *footprint)
 {
-    struct footprint *footprint = context;
-    char text[4096];
-    int64_t untouched = count_untouched(footprint);
-    SCOPED(drop_fd) int fd = openat(footprint->process->proc_fd, "smaps_rollup", O_RDONLY | O_CLOEXEC);
-    ssize_t size = read(fd, text, sizeof text - 1);
-    text[MAX(size, 0)] = '\0';
-    int64_t proportional = bytes_of(text, "\nPss:"), files = bytes_of(text, "\nPss_File:");
-    if (proportional > 0) {
-        put(footprint, EVENT_PROPORTIONAL,
-            proportional - footprint->our_bytes / 2); // the recorder has the other half
-        put(footprint, EVENT_FILE_BACKED, files >= 0 ? files : proportional - bytes_of(text, "\nAnonymous:"));
-        put(footprint, EVENT_SHARED, bytes_of(text, "\nPss_Shmem:") - footprint->our_bytes / 2);
-        put(footprint, EVENT_UNTOUCHED, untouched);
-        put(footprint, EVENT_RESERVED, footprint->reserved_bytes);
-        if (footprint->process->hello.forked_from)
-            put(footprint, EVENT_COPIED, count_copied(footprint, text));
+    SCOPED(drop_fd) int proc_fd = proc_open(footprint->pid);
+    if (!read_page_map(footprint, proc_fd)) {
+        footprint->blocks.count = 0;
+        footprint->untouched_bytes = 0;
     }
-    footprint->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    return NULL;
+    SCOPED(drop_vec) buffer rollup = {0};
+    proc_read_whole(proc_fd, "smaps_rollup", &rollup);
+    const char *text = buffer_text(&rollup);
+    int64_t resident = bytes_of(text, "\nRss:"), anonymous = bytes_of(text, "\nAnonymous:");
+    int64_t proportional = bytes_of(text, "\nPss:"), files = bytes_of(text, "\nPss_File:");
+    int64_t our_share = footprint->our_bytes / 2; // the recorder has the other half
+
+    footprint->is_read = proportional > 0;
+    footprint->size =
+        (struct resident_size){resident - footprint->our_bytes, resident - anonymous - footprint->our_bytes};
+    footprint->proportional_bytes = proportional - our_share;
+    footprint->private_bytes = bytes_of(text, "\nPrivate_Clean:") + bytes_of(text, "\nPrivate_Dirty:");
+    footprint->file_bytes = files >= 0 ? files : proportional - anonymous;
+    footprint->shared_memory_bytes = bytes_of(text, "\nPss_Shmem:") - our_share;
+    footprint->copied_bytes = count_copied(footprint, text);
 }
 
-static void add_large(region_vec *out, const region_vec *regions)
+void footprint_discount_changes(struct footprint *footprint)
 {
-    vec_each (region, regions)
-        if (region->cohort && region->end - region->start >= LARGE)
-            vec_push(out, *region);
+    // The kernel keeps the polled sizes for each CPU, and sums them only now and then.
+    enum { INACCURACY = 1 << 20 };
+    SCOPED(drop_fd) int proc_fd = proc_open(footprint->pid);
+    struct resident_size after = resident_parse(proc_read(proc_fd, "statm").text, footprint->our_bytes);
+    int64_t come_bytes = MAX(footprint->size.mapped_bytes - footprint->before.mapped_bytes - INACCURACY, 0);
+    int64_t gone_bytes = MAX(footprint->size.bytes - after.bytes - INACCURACY, 0);
+    int64_t share_bytes = MAX(footprint->proportional_bytes - footprint->private_bytes, 0);
+    footprint->proportional_bytes -= MIN(come_bytes + gone_bytes, share_bytes);
 }
 
-void footprint_tend(struct process *process, int64_t now_ns, size_t process_count)
+static void put(struct store_writer *writer, enum event_kind kind, struct event event, int64_t bytes)
 {
-    struct footprint *footprint = &process->footprint;
-    const struct live_heap *heap = &process->heap.live;
-    if (!heap->interval || !process->threads.first_id ||
-        (footprint->is_reading && pthread_tryjoin_np(footprint->reader, NULL) != 0))
-        return;
-    int64_t time_ns = recording_time(process->recording, now_ns), since_ns = time_ns - footprint->time_ns;
-    if (footprint->is_reading)
-        footprint->paid_until_ns = MAX(footprint->paid_until_ns, footprint->time_ns) +
-                                   footprint->cost_ns * COSTS_BETWEEN_READINGS * (int64_t)process_count;
-    footprint->is_reading = false;
-    bool has_run = process->cpu_ns != footprint->cpu_then_ns; // else only others can have changed its share
-    if (time_ns + CREDIT_NS < footprint->paid_until_ns || (!has_run && since_ns < SECOND))
-        return;
-    footprint->cpu_then_ns = process->cpu_ns;
-    footprint->process = process;
-    footprint->time_ns = time_ns;
-    footprint->heap_bytes = heap->ledger.bytes;
-    footprint->reserved_bytes = heap->reserved_bytes;
-    footprint->our_bytes = process_our_bytes(process);
-    footprint->blocks.count = 0;
-    add_large(&footprint->blocks, &heap->large);
-    add_large(&footprint->blocks, &heap->mappings);
-    footprint->is_reading = pthread_create(&footprint->reader, NULL, read_footprint, footprint) == 0;
+    event.value = MAX(bytes, 0) / 1024 * 1024;
+    store_put_events(writer, kind, &event, 1);
+}
+
+void footprint_write(const struct footprint *footprint, struct store_writer *writer, int64_t time_ns)
+{
+    struct event event = {.time_ns = time_ns, .thread = footprint->thread};
+    put(writer, EVENT_PROPORTIONAL, event, footprint->proportional_bytes);
+    put(writer, EVENT_FILE_BACKED, event, footprint->file_bytes);
+    put(writer, EVENT_SHARED, event, footprint->shared_memory_bytes);
+    put(writer, EVENT_UNTOUCHED, event, footprint->untouched_bytes);
+    put(writer, EVENT_RESERVED, event, footprint->reserved_bytes);
+    if (footprint->is_forked)
+        put(writer, EVENT_COPIED, event, footprint->copied_bytes);
+    vec_each (used, &footprint->used_reservations) {
+        event.stack = used->stack;
+        put(writer, EVENT_RESERVATION_USED, event, used->value);
+    }
 }
 
 void footprint_fini(struct footprint *footprint)
 {
-    if (footprint->is_reading)
-        pthread_join(footprint->reader, NULL);
     vec_fini(&footprint->blocks);
+    vec_fini(&footprint->reservations);
+    vec_fini(&footprint->used_reservations);
 }

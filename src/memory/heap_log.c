@@ -12,9 +12,9 @@ _Static_assert((int)WIRE_EXACT == HEAP_EXACT, "the interval is stored as it is s
 #define LARGEST_SIZE (UINT64_C(1) << 48)
 enum { MOST_STACKS = 1 << 18 }; // as many as the agent remembers
 
-static void put_row(void *context, const struct heap_event *row)
+static void put_row(void *context, enum event_kind kind, const struct heap_event *row)
 {
-    gate_put_event(context, EVENT_HEAP, &row->event);
+    gate_put_event(context, kind, &row->event);
 }
 
 void heap_log_init(struct process *process)
@@ -89,18 +89,20 @@ static bool take_stack(struct process *process, const struct ring_record *record
     return true;
 }
 
-// Who has reserved much is the best guess at who holds memory that the heap does not explain.
-static void look_at_mapping(struct process *process, struct wire_allocation *mapping, uint32_t stack)
+// Returns whether that belongs to the heap. A reservation remembers who made it, in case it comes to be used.
+static bool admit(struct heap_log *log, struct wire_allocation *allocation, uint32_t stack)
 {
-    enum { LARGE = 1 << 20 };
-    struct event reservation = {.time_ns = recording_round(process->heap.live.ledger.now_ns),
-                                .thread = process->threads.first_id,
-                                .stack = stack,
-                                .value = (int64_t)mapping->size};
-    if (mapping->source == WIRE_FROM_RESERVATION && mapping->size >= LARGE && stack)
-        store_put_events(process->recording->writer, EVENT_RESERVATION, &reservation, 1);
-    if (mapping->source == WIRE_FROM_MAPPING && idmap_get(&process->heap.blas_stacks, stack))
-        mapping->source = WIRE_FROM_RESERVATION;
+    if (allocation->source == WIRE_FROM_ALLOCATOR)
+        return true;
+    stack = stack ? stack : find_stack(log, allocation->stack_key);
+    if (allocation->source == WIRE_FROM_MAPPING && idmap_get(&log->blas_stacks, stack))
+        allocation->source = WIRE_FROM_RESERVATION;
+    if (live_heap_admit(&log->live, allocation))
+        return true;
+    struct region *reservation = regions_at(&log->live.mappings, allocation->address);
+    if (reservation)
+        reservation->stack = stack;
+    return false;
 }
 
 static bool take_allocation(struct process *process, const struct ring_record *record)
@@ -113,9 +115,7 @@ static bool take_allocation(struct process *process, const struct ring_record *r
         (record->kind == WIRE_NEW_ALLOCATION && !take_stack(process, record, allocation.stack_key, &stack)))
         return false;
     advance(process, allocation.ticks);
-    if (allocation.source != WIRE_FROM_ALLOCATOR)
-        look_at_mapping(process, &allocation, stack ? stack : find_stack(log, allocation.stack_key));
-    if (!live_heap_admit(&log->live, &allocation))
+    if (!admit(log, &allocation, stack))
         return true;
     // A push or a pop moves the thread's place, and all else about ranges comes through the ring.
     uint64_t key = hash_word(
@@ -136,7 +136,8 @@ bool heap_log_take(struct process *process, const struct ring_record *record)
     struct wire_free parting;
     if (!ring_record_copy(record, &parting, sizeof parting) || parting.size > LARGEST_SIZE)
         return false;
-    advance(process, parting.ticks);
+    if (parting.parting != WIRE_MEASURED)
+        advance(process, parting.ticks);
     live_heap_part(&process->heap.live, &parting);
     return true;
 }

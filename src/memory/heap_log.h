@@ -7,10 +7,11 @@ struct process;
 
 struct heap_log {
     struct live_heap live;
-    struct idmap stacks;      // by the agent's key
-    struct idmap old_stacks;  // of the edition before, for what is still on its way
-    struct idmap blas_stacks; // those whose mappings count as reserved
-    uint64_t edges;           // how often a pause or a range has begun or ended; each parts the cohorts
+    struct idmap stacks;        // by the agent's key
+    struct idmap old_stacks;    // of the edition before, for what is still on its way
+    struct idmap blas_stacks;   // those whose mappings count as reserved
+    uint64_t edges;             // how often a pause or a range has begun or ended; each parts the cohorts
+    int64_t most_outside_bytes; // of resident memory that the heap did not explain
     bool has_warned;
     uint64_t lost; // as far as they have been counted
 };

@@ -11,21 +11,24 @@
 #include "memory/weights.h"
 
 struct cohort_state {
-    struct heap_event row; // of the present slice
-    uint32_t holders;      // blocks and regions
+    struct heap_event row;                  // of the present slice
+    uint32_t holders;                       // blocks and regions
+    int64_t first_sliced_ns;                // the end of the slice of its birth; 0 until then
+    int64_t new_untouched, freed_untouched; // bytes, in the present slice
     bool has_news;
 };
 
 // All zeros at first, but for the first two.
 struct ledger {
-    void (*put)(void *context, const struct heap_event *row);
+    void (*put)(void *context, enum event_kind kind, const struct heap_event *row);
     void *context;
 
     VEC(struct cohort_state) cohorts; // an id counts from 1
     id_vec spare, with_news;
     struct idmap young; // those of the present slice, by the caller's key
     int64_t now_ns, period_end_ns, sliced_at_ns;
-    int64_t bytes;
+    int64_t bytes, untouched_bytes;
+    int64_t period_touched_bytes;        // as `period_bytes`, without what is untouched
     int64_t highest_bytes, period_bytes; // at the end of any slice, and of one in this period
 };
 
@@ -43,6 +46,11 @@ uint32_t ledger_begin_cohort(struct ledger *ledger, uint64_t key, struct event o
 void ledger_allocate(struct ledger *ledger, uint32_t cohort, struct weight weight);
 // `rests` holders take the place of the one that is freed, wholly or in part.
 void ledger_free(struct ledger *ledger, uint32_t cohort, struct weight weight, int rests);
+
+// These bytes of a cohort have been untouched since its birth.
+void ledger_add_untouched(struct ledger *ledger, uint32_t cohort, int64_t bytes);
+// Some of those were touched after all, at some time since `since_ns`.
+void ledger_touch(struct ledger *ledger, uint32_t cohort, int64_t bytes, int64_t since_ns);
 
 void ledger_end_slice(struct ledger *ledger);
 void ledger_fini(struct ledger *ledger);

@@ -2,23 +2,28 @@
 
 #include "base/numbers.h"
 
-enum { LARGE = 1 << 20 };
-
 static int64_t size_of(struct region region)
 {
     return (int64_t)(region.end - region.start);
 }
 
+static inline struct weight weight_of_freed(struct region region, int64_t interval)
+{
+    struct weight weight = weight_of(size_of(region), interval);
+    weight.untouched = region.untouched;
+    return weight;
+}
+
 static inline void free_block(struct live_heap *heap, struct region block)
 {
     if (block.cohort)
-        ledger_free(&heap->ledger, block.cohort, weight_of(size_of(block), heap->interval), 0);
+        ledger_free(&heap->ledger, block.cohort, weight_of_freed(block, heap->interval), 0);
 }
 
 static void free_mapping(struct live_heap *heap, struct region_cut cut)
 {
     if (cut.piece.cohort)
-        ledger_free(&heap->ledger, cut.piece.cohort, weight_of(size_of(cut.piece), HEAP_EXACT), cut.rests);
+        ledger_free(&heap->ledger, cut.piece.cohort, weight_of_freed(cut.piece, HEAP_EXACT), cut.rests);
     else
         heap->reserved_bytes -= size_of(cut.piece);
 }
@@ -32,7 +37,7 @@ static void unmap(struct live_heap *heap, uint64_t start, uint64_t size)
 
 static inline struct region region_of(struct block block)
 {
-    return (struct region){block.address, block.address + block.size, block.cohort};
+    return (struct region){block.address, block.address + block.size, .cohort = block.cohort};
 }
 
 static inline struct region take_block(struct live_heap *heap, uint64_t address)
@@ -46,7 +51,7 @@ static inline struct region take_block(struct live_heap *heap, uint64_t address)
 
 static inline void put_block(struct live_heap *heap, struct region block)
 {
-    if (size_of(block) < LARGE) {
+    if (size_of(block) < WIRE_LARGE_BLOCK) {
         free_block(
             heap, region_of(blocks_put(&heap->small,
                                        (struct block){block.start, (uint32_t)size_of(block), block.cohort})));
@@ -54,7 +59,7 @@ static inline void put_block(struct live_heap *heap, struct region block)
     }
     free_block(heap, take_block(heap, block.start));
     for (struct region_cut cut; regions_cut(&heap->large, block.start, block.end, &cut);)
-        ledger_free(&heap->ledger, cut.piece.cohort, weight_of(size_of(cut.piece), HEAP_EXACT), cut.rests);
+        ledger_free(&heap->ledger, cut.piece.cohort, weight_of_freed(cut.piece, HEAP_EXACT), cut.rests);
     regions_add(&heap->large, block);
 }
 
@@ -92,8 +97,46 @@ static void begin_moving_mapping(struct live_heap *heap, const struct wire_free 
     }
 }
 
+// A mapping, or a large block that stands for no others; else NULL.
+static struct region *find_measurable(const struct live_heap *heap, uint64_t address)
+{
+    struct region *block = regions_at(&heap->large, address);
+    if (block)
+        return size_of(*block) >= heap->interval ? block : NULL;
+    struct region *mapping = regions_at(&heap->mappings, address);
+    return mapping && mapping->cohort ? mapping : NULL;
+}
+
+// A page that was once touched stays so, even if it has since been swapped out or given back.
+static void measure(struct live_heap *heap, struct region *block, int64_t untouched)
+{
+    untouched = MIN(untouched, block->is_measured ? block->untouched : size_of(*block));
+    if (block->is_measured)
+        ledger_touch(&heap->ledger, block->cohort, block->untouched - untouched, heap->read_at_ns);
+    else
+        ledger_add_untouched(&heap->ledger, block->cohort, untouched);
+    block->untouched = untouched;
+    block->is_measured = true;
+}
+
+void live_heap_take_reading(struct live_heap *heap, const region_vec *blocks, int64_t time_ns)
+{
+    vec_each (read, blocks) {
+        struct region *block = find_measurable(heap, read->start);
+        if (block && block->end == read->end && block->cohort == read->cohort)
+            measure(heap, block, read->untouched);
+    }
+    heap->read_at_ns = time_ns;
+}
+
 void live_heap_part(struct live_heap *heap, const struct wire_free *parting)
 {
+    if (parting->parting == WIRE_MEASURED) {
+        struct region *block = find_measurable(heap, parting->address);
+        if (block)
+            measure(heap, block, (int64_t)parting->size);
+        return;
+    }
     if (parting->parting == WIRE_FREED) {
         free_block(heap, take_block(heap, parting->address));
         return;
@@ -124,8 +167,8 @@ bool live_heap_admit(struct live_heap *heap, const struct wire_allocation *alloc
     }
     unmap(heap, allocation->address, allocation->size);
     if (is_known && is_reserved) {
-        regions_add(&heap->mappings,
-                    (struct region){allocation->address, allocation->address + allocation->size, 0});
+        regions_add(&heap->mappings, (struct region){allocation->address,
+                                                     allocation->address + allocation->size, .cohort = 0});
         heap->reserved_bytes += (int64_t)allocation->size;
     }
     return is_known && !is_reserved;
@@ -133,7 +176,7 @@ bool live_heap_admit(struct live_heap *heap, const struct wire_allocation *alloc
 
 void live_heap_add(struct live_heap *heap, const struct wire_allocation *allocation, uint32_t cohort)
 {
-    struct region region = {allocation->address, allocation->address + allocation->size, cohort};
+    struct region region = {allocation->address, allocation->address + allocation->size, .cohort = cohort};
     bool is_block = allocation->source == WIRE_FROM_ALLOCATOR;
     ledger_allocate(&heap->ledger, cohort,
                     weight_of(size_of(region), is_block ? heap->interval : HEAP_EXACT));

@@ -7,14 +7,17 @@
 
 struct region {
     uint64_t start, end;
-    uint32_t cohort; // 0 for a reservation
+    uint32_t cohort;   // 0 for a reservation
+    uint32_t stack;    // that made a reservation; 0 if it is not known
+    int64_t untouched; // the bytes of a block that have never been used, once it is measured
+    bool is_measured;
 };
 typedef VEC(struct region) region_vec;
 
 // It must overlap none.
 void regions_add(region_vec *regions, struct region region);
 // NULL unless one begins there.
-const struct region *regions_at(const region_vec *regions, uint64_t start);
+struct region *regions_at(const region_vec *regions, uint64_t start);
 
 struct region_cut {
     struct region piece;

@@ -8,14 +8,16 @@
 // In the units of a heap_event.
 struct weight {
     int64_t bytes, count, spread;
+    int64_t untouched; // of a block that is freed: the part of its bytes that it never used
 };
 
 // As agent/heap/countdown.h chooses. The interval of a block that is always recorded is HEAP_EXACT.
 static inline struct weight weight_of(int64_t size, int64_t interval)
 {
     if (size >= interval || !size)
-        return (struct weight){size, HEAP_COUNT_UNIT, 0};
+        return (struct weight){.bytes = size, .count = HEAP_COUNT_UNIT};
     double chance = -expm1(-(double)size / (double)interval), bytes = (double)size / chance;
-    return (struct weight){llround(bytes), llround(HEAP_COUNT_UNIT / chance),
-                           llround(bytes * bytes * (1 - chance) / (double)interval)};
+    return (struct weight){.bytes = llround(bytes),
+                           .count = llround(HEAP_COUNT_UNIT / chance),
+                           .spread = llround(bytes * bytes * (1 - chance) / (double)interval)};
 }

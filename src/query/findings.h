@@ -57,5 +57,8 @@ const char *findings_estimate(const struct selection *selection, struct estimate
 const char *findings_describe_end(const struct selection *selection);
 // Says whether allocations were sampled.
 const char *findings_describe_sampling(const struct selection *selection);
+// Sets `out` to a few sentences on whose those bytes are, which were in use outside the heap at that time.
+MUST_USE bool findings_explain_outside_heap(struct selection *selection, int64_t time_ns,
+                                            int64_t unexplained_bytes, const char **out, struct error *err);
 // The resident size; with allocations also what it is made of, and growth by copy-on-write.
 MUST_USE bool findings_add_resident(struct selection *selection, struct table *out, struct error *err);

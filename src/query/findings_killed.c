@@ -10,13 +10,14 @@
 
 struct holding {
     uint32_t process, stack;
-    int64_t bytes;
+    int64_t bytes; // without untouched pages, which are no reason to be killed
 };
 
 struct inquest {
     struct selection *selection;
     bool *was_killed;      // by process
     struct estimate *live; // the same
+    int64_t *untouched;    // the same
     int64_t kills;
     struct idmap places;
     VEC(struct holding) holdings;
@@ -49,15 +50,22 @@ static void add_blocks(void *context, const struct event *birth, const struct he
 {
     struct inquest *inquest = context;
     uint32_t process = inquest->selection->profile->threads.at[birth->thread].process;
-    if (!inquest->was_killed[process] || !sums->live.bytes)
+    if (!inquest->was_killed[process] || (!sums->left.bytes && !sums->left_untouched))
         return;
     uint64_t key = (uint64_t)process << 32 | (uint64_t)birth->stack;
     if (!idmap_get(&inquest->places, key)) {
         vec_push(&inquest->holdings, {process, (uint32_t)birth->stack, 0});
         idmap_put(&inquest->places, key, (uint32_t)inquest->holdings.count);
     }
-    vec_slot(&inquest->holdings, idmap_get(&inquest->places, key) - 1)->bytes += sums->live.bytes;
-    estimate_add(&inquest->live[process], sums->live);
+    vec_slot(&inquest->holdings, idmap_get(&inquest->places, key) - 1)->bytes +=
+        sums->left.bytes - sums->left_untouched;
+    inquest->untouched[process] += sums->left_untouched;
+    estimate_add(&inquest->live[process], sums->left);
+}
+
+static int64_t touched_by(const struct inquest *inquest, uint32_t process)
+{
+    return inquest->live[process].bytes - inquest->untouched[process];
 }
 
 static void add_finding(const struct inquest *inquest, uint32_t process, struct table *out)
@@ -78,30 +86,36 @@ static void add_finding(const struct inquest *inquest, uint32_t process, struct 
     if (!worst)
         return;
     int pid = (int)profile->processes.at[process].pid;
+    int64_t touched = touched_by(inquest, process);
+    const char *part =
+        heap_untouched_matters(inquest->live[process].bytes, touched)
+            ? findings_say(selection, ", of which %s was touched", findings_size(selection, touched))
+            : "";
     bool is_first =
         profile->processes.at[process].unique_pid == profile->processes.at[profile->main_process].unique_pid;
-    findings_add(
-        out, (struct finding){
-                 .section = "diagnoses",
-                 .code = "killed",
-                 .title = findings_say(selection, "%s%s with %s live",
-                                       is_first ? "Killed"
-                                                : findings_say(selection, "The child %d was killed", pid),
-                                       is_first && profile->oom_killed ? " for lack of memory," : "",
-                                       findings_estimate(selection, inquest->live[process])),
-                 .detail = findings_say(selection, "%.0f%% of it is from %s.",
-                                        100.0 * (double)worst->self / (double)inquest->live[process].bytes,
-                                        findings_function(selection, &worst->key.label)),
-                 .next_command = findings_command(
-                     selection, "memory --group-by line --metric live", "--filter",
-                     selection->totals.processes > 1 ? findings_say(selection, "pid=%d", pid) : NULL),
-             });
+    findings_add(out,
+                 (struct finding){
+                     .section = "diagnoses",
+                     .code = "killed",
+                     .title = findings_say(selection, "%s%s with %s live%s",
+                                           is_first ? "Killed"
+                                                    : findings_say(selection, "The child %d was killed", pid),
+                                           is_first && profile->oom_killed ? " for lack of memory," : "",
+                                           findings_estimate(selection, inquest->live[process]), part),
+                     .detail = findings_say(selection, "%.0f%% of it is from %s.",
+                                            100.0 * (double)worst->self / (double)touched,
+                                            findings_function(selection, &worst->key.label)),
+                     .next_command = findings_command(
+                         selection, "memory --group-by line --metric live", "--filter",
+                         selection->totals.processes > 1 ? findings_say(selection, "pid=%d", pid) : NULL),
+                 });
 }
 
 static void inquest_fini(struct inquest *inquest)
 {
     free(inquest->was_killed);
     free(inquest->live);
+    free(inquest->untouched);
     idmap_fini(&inquest->places);
     vec_fini(&inquest->holdings);
 }
@@ -113,7 +127,8 @@ bool findings_add_killed(struct selection *selection, struct table *out, struct 
     SCOPED(inquest_fini)
     struct inquest inquest = {.selection = selection,
                               .was_killed = alloc_zeroed(count, sizeof(bool)),
-                              .live = alloc_zeroed(count, sizeof(struct estimate))};
+                              .live = alloc_zeroed(count, sizeof(struct estimate)),
+                              .untouched = alloc_zeroed(count, sizeof(int64_t))};
     if (selection->born_from_ns || count < 2) // older blocks would be missing
         return true;
     if (profile->signal == SIGKILL)
@@ -124,8 +139,8 @@ bool findings_add_killed(struct selection *selection, struct table *out, struct 
         return false;
     uint32_t largest = 0;
     for (uint32_t process = 1; process < count; process++)
-        largest = inquest.live[process].bytes > inquest.live[largest].bytes ? process : largest;
-    if (inquest.live[largest].bytes >= LEAST_BYTES)
+        largest = touched_by(&inquest, process) > touched_by(&inquest, largest) ? process : largest;
+    if (touched_by(&inquest, largest) >= LEAST_BYTES)
         add_finding(&inquest, largest, out);
     return true;
 }

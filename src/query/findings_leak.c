@@ -191,7 +191,7 @@ bool findings_add_leaks(struct selection *selection, struct table *out, struct e
         return false;
     vec_each (change, &levels.changes)
         add_change(&search, change);
-    int64_t least = selection->totals.whole_peak_bytes / 20 / MAX(selection->totals.processes, 1);
+    int64_t least = selection->totals.whole_touched_bytes / 20 / MAX(selection->totals.processes, 1);
     vec_each (suspect, &search.suspects) {
         measure(&search, suspect);
         suspect->bytes = suspect->bytes >= least ? suspect->bytes : 0;

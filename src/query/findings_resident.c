@@ -1,9 +1,8 @@
 // What the resident memory is made of, and growth that no allocation explains.
 #include "base/alloc.h"
-#include "base/text.h"
 #include "query/findings.h"
 #include "query/heap.h"
-#include "query/tally.h"
+#include "query/resident.h"
 
 #define WORTH_A_WORD (INT64_C(32) << 20)
 
@@ -11,6 +10,7 @@ enum size { RESIDENT, PROPORTIONAL, FILES, SHARED, UNTOUCHED, RESERVED, COPIED, 
 
 struct sizes {
     struct levels of[SIZE_COUNT];
+    bool knows_overlap;
 };
 
 static uint32_t process_of(void *profile, const struct event *birth)
@@ -25,8 +25,9 @@ static bool read_sizes(struct selection *selection, struct sizes *out, struct er
                                                 EVENT_COPIED};
     for (int size = 0; size < SIZE_COUNT; size++) {
         struct levels *levels = &out->of[size];
-        if (!(size == HEAP ? heap_read_levels(levels, selection, process_of, selection->profile, err)
-                           : levels_read(levels, selection, kinds[size], false, err)))
+        if (!(size == RESIDENT ? resident_read_levels(levels, selection, false, &out->knows_overlap, err)
+              : size == HEAP   ? heap_read_levels(levels, selection, process_of, selection->profile, err)
+                               : levels_read(levels, selection, kinds[size], false, err)))
             return false;
         levels_seal(levels, selection->profile);
     }
@@ -45,16 +46,16 @@ static void add_resident(const struct selection *selection, const struct sizes *
             limit = selection->profile->memory_limit;
     if (bytes)
         findings_add(
-            out,
-            (struct finding){
-                .section = "notes",
-                .title = findings_say(selection, "Resident memory reached %s%s%s",
-                                      findings_size(selection, bytes), limit ? ", under a limit of " : "",
-                                      limit ? findings_size(selection, limit) : ""),
-                .detail =
-                    selection->totals.processes > 1 ? "Pages that processes share count once for each." : "",
-                .next_command = findings_command(selection, "timeline", "--metric", "rss"),
-            });
+            out, (struct finding){
+                     .section = "notes",
+                     .title = findings_say(
+                         selection, "Resident memory reached %s%s%s", findings_size(selection, bytes),
+                         limit ? ", under a limit of " : "", limit ? findings_size(selection, limit) : ""),
+                     .detail = selection->totals.processes < 2 ? ""
+                               : sizes->knows_overlap          ? "Pages that processes share count once."
+                                                      : "Pages that processes share count once for each.",
+                     .next_command = findings_command(selection, "timeline", "--metric", "rss"),
+                 });
 }
 
 // What is in use when that is the most.
@@ -112,56 +113,25 @@ static void add_parts(const struct selection *selection, const struct parts *par
                       });
 }
 
-struct reservers {
-    struct selection *selection;
-    struct tally libraries;
-};
-
-static void add_reservation(void *context, const struct event *event, enum event_kind kind)
-{
-    (void)kind;
-    struct reservers *reservers = context;
-    struct selection *selection = reservers->selection;
-    frames_expand(&selection->expander, (uint32_t)event->stack, FRAMES_MIXED, &selection->frames);
-    struct tally_key key = {.label = frame_label(selection->profile,
-                                                 &selection->frames.at[selection->frames.count - 1],
-                                                 1 << KEY_MODULE)};
-    tally_find(&reservers->libraries, &key)->self += event->value;
-}
-
 static bool add_outside_heap(struct selection *selection, const struct parts *parts, struct table *out,
                              struct error *err)
 {
     int64_t unexplained = parts->other - parts->copied;
     if (unexplained < 4 * WORTH_A_WORD || unexplained < parts->all / 2 || selection->profile->attached_pid)
         return true;
-    struct reservers reservers = {.selection = selection};
-    bool scanned = selection_scan_whole(selection, 1 << EVENT_RESERVATION, add_reservation, &reservers, err);
-    const struct tally_entry *largest = NULL;
-    vec_each (library, &reservers.libraries.entries)
-        largest = library->self >= (largest ? largest->self : unexplained / 2) ? library : largest;
-    const char *library = largest && parts->reserved >= unexplained / 2 ? largest->key.label.module : NULL;
-    findings_add(
-        out,
-        (struct finding){
-            .section = "diagnoses",
-            .code = "outside_heap",
-            .title =
-                findings_say(selection, "Most memory is outside the heap: %s of %s belongs to no line",
-                             findings_size(selection, unexplained), findings_size(selection, parts->all)),
-            .detail = !library ? "An allocator may be keeping what was freed, or it was taken in a pause or "
-                                 "in a way that is not recorded."
-                               : findings_say(selection,
-                                              "%s has reserved that much address space, and probably has an "
-                                              "allocator of its own.%s",
-                                              library,
-                                              text_starts_with(library, "libarrow")
-                                                  ? " ARROW_DEFAULT_MEMORY_POOL=system makes it use malloc."
-                                                  : ""),
-            .next_command = findings_command(selection, "timeline", "--metric", "pss"),
-        });
-    tally_fini(&reservers.libraries);
-    return scanned;
+    const char *detail;
+    if (!findings_explain_outside_heap(selection, parts->time_ns, unexplained, &detail, err))
+        return false;
+    findings_add(out, (struct finding){
+                          .section = "diagnoses",
+                          .code = "outside_heap",
+                          .title = findings_say(
+                              selection, "Most memory is outside the heap: %s of %s belongs to no line",
+                              findings_size(selection, unexplained), findings_size(selection, parts->all)),
+                          .detail = detail,
+                          .next_command = findings_command(selection, "timeline", "--metric", "pss"),
+                      });
+    return true;
 }
 
 // By how much the heaps that shrank between two moments did so.

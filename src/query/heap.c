@@ -71,7 +71,31 @@ bool heap_find_peak(struct selection *selection, struct error *err)
     selection->totals.peak_ns = peak.from_ns;
     selection->totals.to_ns = MAX(selection->totals.to_ns, peak.from_ns);
     selection->totals.whole_peak_bytes = peak.bytes;
+
+    SCOPED(levels_fini) struct levels untouched = {0};
+    replay.levels = &untouched;
+    if (!profile_scan(profile, EVENT_HEAP_UNTOUCHED, 0, selection->to_ns, add_to_level, &replay, err))
+        return false;
+    levels_seal(&untouched, profile);
+    struct level touched =
+        untouched.parts.count ? levels_highest_without(&levels, &untouched, selection) : peak;
+    selection->totals.touched_ns = touched.from_ns;
+    selection->totals.whole_touched_bytes = touched.bytes;
     return true;
+}
+
+// Whether a row is part of what its process holds at that moment.
+static bool counts_at(const struct selection *selection, const struct heap_event *row, int64_t time_ns)
+{
+    int64_t sliced_ns = birth_of(row).time_ns + row->age_ns;
+    return sliced_ns <= time_ns &&
+           time_ns <= selection->profile->processes.at[process_of(selection, &row->event)].end_ns;
+}
+
+static bool was_discarded(const struct selection *selection, const struct event *event)
+{
+    return selection->profile->processes.at[process_of(selection, event)].end_ns <
+           selection->profile->kept_from_ns;
 }
 
 static void add_row(void *context, const struct event *event)
@@ -80,35 +104,58 @@ static void add_row(void *context, const struct event *event)
     struct selection *selection = replay->selection;
     const struct heap_event *row = (const struct heap_event *)event;
     struct event birth = birth_of(row);
-    int64_t sliced_ns = birth.time_ns + row->age_ns, peak_ns = selection->totals.peak_ns,
+    int64_t sliced_ns = birth.time_ns + row->age_ns,
             freed_ns =
                 row->count ? birth.time_ns : sliced_ns; // what dies in its first slice was hardly ever live
-    if (selection->profile->processes.at[process_of(selection, event)].end_ns <
-        selection->profile->kept_from_ns)
+    if (was_discarded(selection, event))
         return;
     struct estimate growth = {event->value - row->freed, row->allocated_spread - row->freed_spread};
     struct heap_sums sums = {0};
     bool is_new = birth.time_ns >= selection->from_ns && birth.time_ns < selection->to_ns,
          frees = freed_ns >= selection->from_ns && freed_ns < selection->to_ns,
          may_be_live = birth.time_ns >= selection->born_from_ns && birth.time_ns < selection->to_ns,
-         is_in_peak = selection->totals.whole_peak_bytes && sliced_ns <= peak_ns &&
-                      peak_ns <= selection->profile->processes.at[process_of(selection, event)].end_ns;
+         is_in_peak =
+             selection->totals.whole_peak_bytes && counts_at(selection, row, selection->totals.peak_ns),
+         is_in_touched =
+             selection->totals.whole_touched_bytes && counts_at(selection, row, selection->totals.touched_ns);
     if (is_new) {
         sums.allocated = (struct estimate){event->value, row->allocated_spread};
         sums.count = row->count;
         sums.brief = row->age_ns <= BRIEF_NS ? row->freed : 0;
     }
-    sums.live = may_be_live && freed_ns < selection->to_ns ? growth : sums.live;
+    sums.left = may_be_live && freed_ns < selection->to_ns ? growth : sums.left;
+    if (!selection->counts_as_live || selection->counts_as_live[process_of(selection, event)])
+        sums.live = sums.left;
     sums.freed = frees ? row->freed : 0;
     sums.peak = is_in_peak ? growth : sums.peak;
-    if ((may_be_live || frees || is_in_peak) && selection_keeps(selection, &birth))
+    sums.touched = is_in_touched ? growth : sums.touched;
+    if ((may_be_live || frees || is_in_peak || is_in_touched) && selection_keeps(selection, &birth))
+        replay->visit(replay->context, &birth, &sums);
+}
+
+static void add_untouched_row(void *context, const struct event *event)
+{
+    const struct replay *replay = context;
+    struct selection *selection = replay->selection;
+    const struct heap_event *row = (const struct heap_event *)event;
+    struct event birth = birth_of(row);
+    int64_t growth = event->value - row->freed;
+    struct heap_sums sums = {0};
+    if (selection->totals.whole_touched_bytes && counts_at(selection, row, selection->totals.touched_ns))
+        sums.touched.bytes = -growth;
+    if (birth.time_ns >= selection->born_from_ns && birth.time_ns + row->age_ns < selection->to_ns)
+        sums.left_untouched = growth;
+    if ((sums.touched.bytes || sums.left_untouched) && !was_discarded(selection, event) &&
+        selection_keeps(selection, &birth))
         replay->visit(replay->context, &birth, &sums);
 }
 
 bool heap_scan(struct selection *selection, heap_visitor *visit, void *context, struct error *err)
 {
     struct replay replay = {.selection = selection, .visit = visit, .context = context};
-    return profile_scan(selection->profile, EVENT_HEAP, 0, selection->to_ns, add_row, &replay, err);
+    return profile_scan(selection->profile, EVENT_HEAP, 0, selection->to_ns, add_row, &replay, err) &&
+           profile_scan(selection->profile, EVENT_HEAP_UNTOUCHED, 0, selection->to_ns, add_untouched_row,
+                        &replay, err);
 }
 
 void heap_find_sites(struct selection *selection, bool by_frame, unsigned keys, heap_site_vec *out)
@@ -134,6 +181,7 @@ static const struct column columns[] = {
     {"allocations", COLUMN_COUNT, false},      {"peak_bytes", COLUMN_BYTES, false},
     {"live_bytes", COLUMN_BYTES, false},       {"allocated_error_bytes", COLUMN_BYTES, false},
     {"peak_error_bytes", COLUMN_BYTES, false}, {"live_error_bytes", COLUMN_BYTES, false},
+    {"touched_bytes", COLUMN_BYTES, false},    {"touched_error_bytes", COLUMN_BYTES, false},
 };
 
 void heap_add_columns(struct table *table)
@@ -156,7 +204,9 @@ void heap_put_sums(struct table *table, const struct profile *profile, const str
                                                sums->live.bytes,
                                                estimate_error(sums->allocated, interval),
                                                estimate_error(sums->peak, interval),
-                                               estimate_error(sums->live, interval)};
+                                               estimate_error(sums->live, interval),
+                                               sums->touched.bytes,
+                                               estimate_error(sums->touched, interval)};
     for (size_t i = 0; i < COUNT_OF(values); i++)
         table_put_number(table, values[i]);
 }

@@ -5,7 +5,7 @@
 #pragma once
 #include "query/levels.h"
 
-// Sets the totals' `peak_ns` and `whole_peak_bytes`. Must come before a scan.
+// Sets the totals' times and sizes of both peaks. Must come before a scan.
 MUST_USE bool heap_find_peak(struct selection *selection, struct error *err);
 
 // `birth` is an instant, which may lie before the span. A free takes away from the sums that its block was
@@ -17,6 +17,12 @@ MUST_USE bool heap_scan(struct selection *selection, heap_visitor *visit, void *
 MUST_USE bool heap_read_levels(struct levels *levels, struct selection *selection,
                                uint32_t (*series_of)(void *context, const struct event *birth), void *context,
                                struct error *err);
+
+// Whether the peak is so much made of pages which were never used that `touched` tells the truth better.
+static inline bool heap_peak_misleads(const struct selection *selection)
+{
+    return heap_untouched_matters(selection->totals.whole_peak_bytes, selection->totals.whole_touched_bytes);
+}
 
 // Sums by a frame: the nearest of the user's own code.
 struct heap_site {

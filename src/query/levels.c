@@ -101,6 +101,19 @@ struct level levels_highest(const struct levels *levels, const struct selection 
     return highest;
 }
 
+struct level levels_highest_without(const struct levels *levels, const struct levels *part,
+                                    const struct selection *selection)
+{
+    SCOPED(levels_fini) struct levels rest = {0};
+    size_t taken = 0;
+    vec_each (change, &levels->changes) {
+        for (; taken < part->changes.count && part->changes.at[taken].time_ns <= change->time_ns; taken++)
+            vec_push(&rest.changes, {part->changes.at[taken].time_ns, -part->changes.at[taken].bytes, 0});
+        vec_push(&rest.changes, *change);
+    }
+    return levels_highest(&rest, selection);
+}
+
 int64_t levels_at(const struct levels *levels, int64_t time_ns)
 {
     int64_t sum = 0;

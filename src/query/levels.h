@@ -36,5 +36,8 @@ void levels_each(const struct levels *levels, const struct selection *selection,
                  void (*visit)(void *context, struct level level), void *context);
 // The first of the highest; all zeros if there is none.
 struct level levels_highest(const struct levels *levels, const struct selection *selection);
+// The same for the difference of two that have one series each.
+struct level levels_highest_without(const struct levels *levels, const struct levels *part,
+                                    const struct selection *selection);
 // Of all series together.
 int64_t levels_at(const struct levels *levels, int64_t time_ns);

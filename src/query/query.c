@@ -12,8 +12,8 @@ const char *const key_names[KEY_COUNT] = {"function", "module", "file",    "line
 const char *const frames_mode_names[FRAMES_MODE_COUNT] = {"mixed",         "python", "user",
                                                           "user-plus-one", "native", "all"};
 const char *const metric_names[METRIC_COUNT] = {
-    "cpu", "wall",  "wait",   "allocated", "peak",     "live",   "heap",        "rss",
-    "pss", "files", "shared", "untouched", "reserved", "copied", "counter:NAME"};
+    "cpu", "wall", "wait",  "allocated", "peak",      "live",     "touched", "heap",
+    "rss", "pss",  "files", "shared",    "untouched", "reserved", "copied",  "counter:NAME"};
 const char *const frame_kind_names[FRAME_KIND_COUNT] = {"python", "native", "jit", "marker"};
 
 const char *const wait_kind_names[WAIT_KIND_COUNT] = {"gil", "lock", "io", "sleep"};

@@ -49,6 +49,7 @@ enum metric {
     METRIC_ALLOCATED,
     METRIC_PEAK,
     METRIC_LIVE,
+    METRIC_TOUCHED,
     METRIC_HEAP,
     METRIC_RSS,
     METRIC_PSS,

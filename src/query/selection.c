@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/numbers.h"
+#include "query/contemporaries.h"
 #include "query/filter.h"
 #include "query/heap.h"
 
@@ -328,7 +329,8 @@ static void add_to_heap_bucket(void *context, const struct event *birth, const s
 static bool sum_heap(struct summing *summing, struct error *err)
 {
     struct selection *selection = summing->selection;
-    bool scanned = heap_find_peak(selection, err) && heap_scan(selection, add_to_heap_bucket, summing, err);
+    bool scanned = heap_find_peak(selection, err) && contemporaries_choose(selection, err) &&
+                   heap_scan(selection, add_to_heap_bucket, summing, err);
     idmap_fini(&summing->buckets);
     vec_each (bucket, &selection->heap_buckets) {
         int64_t value = heap_sums_of(&bucket->sums, selection->query->metric).bytes;
@@ -338,6 +340,8 @@ static bool sum_heap(struct summing *summing, struct error *err)
             selection->totals.value += value;
         }
     }
+    if (selection->counts_as_live)
+        selection->totals.heap.live = selection->live_in_all;
     return scanned;
 }
 
@@ -458,6 +462,7 @@ void selection_fini(struct selection *selection)
 {
     vec_fini(&selection->buckets);
     vec_fini(&selection->heap_buckets);
+    drop_memory(&selection->counts_as_live);
     groups_fini(&selection->groups);
     range_filter_fini(&selection->range_filter);
     frame_expander_fini(&selection->expander);

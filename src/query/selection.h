@@ -27,7 +27,8 @@ struct totals {
     int64_t unsampled_ns, unwind_failed_ns, paused_ns;
     int64_t processes, threads;
     struct heap_sums heap;
-    int64_t peak_ns, whole_peak_bytes; // of the selected processes, whatever the other filters say
+    int64_t peak_ns, whole_peak_bytes;       // of the selected processes, whatever the other filters say
+    int64_t touched_ns, whole_touched_bytes; // the same for the heap without its untouched pages
 };
 
 struct selection {
@@ -37,6 +38,8 @@ struct selection {
     struct totals totals;
     VEC(struct bucket) buckets;
     VEC(struct heap_bucket) heap_buckets;
+    bool *counts_as_live;        // by process, or NULL if all do; see contemporaries.h
+    struct estimate live_in_all; // of those, whatever their groups
     struct groups groups;
     bool may_join_rows; // for a reader, not a program
     size_t rows_wanted; // a view with very many rows may leave out the rest; 0 for all

@@ -15,7 +15,8 @@ bool view_memory(struct selection *selection, struct table *out, struct error *e
     heap_add_columns(out);
     table_add_internal_column(out, "node", COLUMN_HASH);
     vec_each (site, &sites) {
-        if (!site->sums.count && !site->sums.freed && !site->sums.peak.bytes && !site->sums.live.bytes)
+        if (!site->sums.count && !site->sums.freed && !site->sums.peak.bytes && !site->sums.live.bytes &&
+            !site->sums.touched.bytes)
             continue;
         table_add_row(out, 0, 0);
         selection_put_group(selection, out, site->group);
@@ -24,7 +25,10 @@ bool view_memory(struct selection *selection, struct table *out, struct error *e
         table_put_number(out, (int64_t)node_below(node_of_group(site->group), &site->frame));
     }
     table_rank(out, "allocated_bytes");
-    if (selection->query->metric != METRIC_ALLOCATED)
-        table_rank(out, selection->query->metric == METRIC_LIVE ? "live_bytes" : "peak_bytes");
+    enum metric metric = selection->query->metric;
+    if (metric != METRIC_ALLOCATED)
+        table_rank(out, metric == METRIC_LIVE      ? "live_bytes"
+                        : metric == METRIC_TOUCHED ? "touched_bytes"
+                                                   : "peak_bytes");
     return true;
 }

@@ -1,6 +1,7 @@
 #include "base/numbers.h"
 #include "query/bins.h"
 #include "query/heap.h"
+#include "query/resident.h"
 #include "query/tally.h"
 #include "query/views.h"
 
@@ -109,8 +110,9 @@ static bool add_levels(struct timeline *timeline, struct error *err)
         return error_wrong_call(
             err, "resident size belongs to a process; filter and group it by process, pid, rank or host");
     SCOPED(levels_fini) struct levels levels = {0};
-    if (!(kinds[query->metric] ? levels_read(&levels, selection, kinds[query->metric], true, err)
-                               : heap_read_levels(&levels, selection, series_of_birth, timeline, err)))
+    if (!(query->metric == METRIC_RSS ? resident_read_levels(&levels, selection, true, NULL, err)
+          : kinds[query->metric]      ? levels_read(&levels, selection, kinds[query->metric], true, err)
+                                      : heap_read_levels(&levels, selection, series_of_birth, timeline, err)))
         return false;
     levels_seal(&levels, selection->profile);
     levels_each(&levels, selection, add_level, timeline);

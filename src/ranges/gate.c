@@ -107,9 +107,9 @@ static void pass_event(struct gate *gate, enum event_kind kind, union any_event 
 {
     struct event event = row.event;
     int64_t end_ns = event.time_ns + event.duration_ns, inside_ns = 0, last_ns = 0;
-    if (kind == EVENT_HEAP && gate_lets_through(gate, end_ns, end_ns))
+    if (event_is_of_cohort(kind) && gate_lets_through(gate, end_ns, end_ns))
         store_put_events(gate->writer, kind, &row, 1);
-    if (kind == EVENT_HEAP || !gate_lets_through(gate, event.time_ns, end_ns))
+    if (event_is_of_cohort(kind) || !gate_lets_through(gate, event.time_ns, end_ns))
         return;
     size_t first = first_window_after(gate, event.time_ns);
     for (size_t i = first; i < gate->windows.count && gate->windows.at[i].start_ns < end_ns; i++) {

@@ -102,26 +102,13 @@ int64_t process_our_bytes(const struct process *process)
     return (int64_t)(process->ring.touched + process->lanes.highest_block * sizeof(struct wire_block));
 }
 
-static void note_resident_size(struct process *process, int64_t now_ns, int64_t bytes)
-{
-    bytes = MAX(bytes - process_our_bytes(process), 0) / 1024 * 1024;
-    if (!process->threads.first_id ||
-        (bytes == process->resident_bytes && now_ns - process->resident_at_ns < 10 * SECOND))
-        return;
-    process->resident_bytes = bytes;
-    process->resident_at_ns = now_ns;
-    struct event event = {.time_ns = recording_time(process->recording, now_ns),
-                          .thread = process->threads.first_id,
-                          .value = bytes};
-    store_put_events(process->recording->writer, EVENT_RESIDENT, &event, 1);
-}
-
 void process_poll(struct process *process, int64_t now_ns)
 {
     enum { RESIDENT = 1 };
     // The clock goes by pid, so it counts only if the process proves to be there afterwards.
     int64_t cpu_ns = clock_read_ns(clock_of_process(process->pid));
-    int64_t pages = (int64_t)proc_number(proc_read(process->proc_fd, "statm").text, RESIDENT);
+    struct proc_text statm = proc_read(process->proc_fd, "statm");
+    int64_t pages = (int64_t)proc_number(statm.text, RESIDENT);
     // Of a watched process the watcher has the last word.
     bool has_gone = process->ended || (!pages && is_gone(process));
     if (!has_gone)
@@ -132,7 +119,7 @@ void process_poll(struct process *process, int64_t now_ns)
         return;
     process->last_seen_ns = MAX(process->last_seen_ns, now_ns);
     if (pages > 0)
-        note_resident_size(process, now_ns, pages * getpagesize());
+        resident_update(process, statm.text);
     if (now_ns - process->refreshed_at_ns > SECOND / 8) {
         process->refreshed_at_ns = now_ns;
         thread_set_refresh(&process->threads, process->proc_fd, recording_time(process->recording, now_ns),
@@ -196,7 +183,6 @@ void process_finish(struct process *process, bool lives_on)
 
 void process_free(struct process *process)
 {
-    footprint_fini(&process->footprint);
     heap_log_fini(&process->heap);
     address_space_fini(&process->space);
     python_codes_fini(&process->codes);

@@ -1,7 +1,7 @@
 // One program that has the agent in it, or is watched: its ring, and all that is known about it. An exec ends
 // one and begins another with the same pid.
 #pragma once
-#include "memory/footprint.h"
+#include "memory/census.h"
 #include "memory/heap_log.h"
 #include "pools/parallel.h"
 #include "ranges/lanes.h"
@@ -38,7 +38,8 @@ struct process {
     struct socket_names sockets;
     struct parallel parallel;
     struct heap_log heap;
-    struct footprint footprint;
+    struct resident resident;
+    struct census_entry census;
     struct cpython_symbols python_symbols;
     struct stack_workspace work;
 
@@ -46,7 +47,7 @@ struct process {
     bool ended;
     bool told_to_idle;
     int64_t last_seen_ns, cpu_ns;
-    int64_t resident_bytes, resident_at_ns, refreshed_at_ns, refreshes;
+    int64_t refreshed_at_ns, refreshes;
     uint64_t lost_samples, lost_records; // as far as they have been counted
 };
 

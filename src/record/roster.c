@@ -183,8 +183,9 @@ void roster_tend(struct roster *roster)
         struct process *process = roster->processes.at[i];
         thread_set_check_pace(&process->threads, process->cpu_ns, recording_time(roster->recording, now_ns));
         open_waits_watch(process, now_ns);
-        footprint_tend(process, now_ns, roster->processes.count);
     }
+    if (polls)
+        census_tend(roster, now_ns);
     releases_settle(&roster->recording->releases, &log->gate, false);
     gate_settle(&log->gate, now_ns - roster->recording->start_ns);
     turnover_tend(roster, now_ns);
@@ -214,6 +215,7 @@ void roster_finish(struct roster *roster, bool program_ended)
             break;
     }
     listener_close(&roster->listener);
+    census_fini(&roster->census);
     SCOPED(drop_vec) buffer names = {0};
     size_t count = roster->processes.count;
     for (size_t i = 0; i < count; i++) {

@@ -14,6 +14,7 @@ struct roster {
     bool has_listed_open_ranges;
     uint64_t open_waits_hash;
     struct turnover turnover;
+    struct census census;
 };
 
 void roster_tend(struct roster *roster);

@@ -57,7 +57,7 @@ bool report_fit_query(const struct view *view, struct query *query, struct error
     if (view->build == view_memory && query->metric == METRIC_CPU) // the default, which stands for none
         query->metric = METRIC_PEAK;
     if (view->build == view_memory && !metric_is_bytes(query->metric))
-        return error_wrong_call(err, "memory can be ordered by --metric allocated, peak or live");
+        return error_wrong_call(err, "memory can be ordered by --metric allocated, peak, touched or live");
     if (view->build != view_outliers && view->build != view_durations && query->range)
         return error_wrong_call(err, "%s takes no --range; did you mean --filter range=%s?", view->name,
                                 query->range);

@@ -1,5 +1,6 @@
 #include "base/numbers.h"
 #include "query/findings.h"
+#include "query/heap.h"
 #include "report/text_views.h"
 
 enum { USUAL_ROWS = 20 };
@@ -11,6 +12,7 @@ static const struct size_column {
     {"at peak", "peak_bytes", "peak_error_bytes", METRIC_PEAK},
     {"live", "live_bytes", "live_error_bytes", METRIC_LIVE},
     {"allocated", "allocated_bytes", "allocated_error_bytes", METRIC_ALLOCATED},
+    {"touched", "touched_bytes", "touched_error_bytes", METRIC_TOUCHED},
 };
 
 // The one that the rows are in the order of.
@@ -37,8 +39,8 @@ static void add_estimate(struct grid *grid, const struct table *table, size_t ro
 void draw_memory(struct page *page, const struct report *report)
 {
     static const enum fit fits[] = {FIT_RIGHT,    FIT_LEFT,    FIT_RIGHT,    FIT_OPTIONAL, FIT_RIGHT,
-                                    FIT_OPTIONAL, FIT_RIGHT,   FIT_OPTIONAL, FIT_RIGHT,    FIT_SPARE,
-                                    FIT_CUT_END,  FIT_CUT_END, FIT_CUT_START};
+                                    FIT_OPTIONAL, FIT_RIGHT,   FIT_OPTIONAL, FIT_RIGHT,    FIT_RIGHT,
+                                    FIT_SPARE,    FIT_CUT_END, FIT_CUT_END,  FIT_CUT_START};
     const struct selection *selection = report->selection;
     const struct heap_sums *all = &selection->totals.heap;
     const struct table *table = report->table;
@@ -47,15 +49,22 @@ void draw_memory(struct page *page, const struct report *report)
                    findings_time(selection, selection->totals.peak_ns),
                    findings_estimate(selection, all->live), findings_describe_end(selection),
                    findings_estimate(selection, all->allocated));
+    bool peak_misleads = heap_peak_misleads(selection);
+    if (peak_misleads)
+        page_paragraph(
+            page, STYLE_PLAIN, 0,
+            "Much of that was never touched, and took no memory. What was touched peaked at %s, after %s.",
+            findings_estimate(selection, all->touched),
+            findings_time(selection, selection->totals.touched_ns));
     page_paragraph(page, STYLE_PLAIN, 0, "%s", findings_describe_sampling(selection));
 
     size_t lead = leading_size(selection->query),
            shown = MIN(table->rows.count, text_row_limit(report, USUAL_ROWS));
-    const struct size_column *order[] = {&sizes[lead], &sizes[lead == 0], &sizes[lead == 2 ? 1 : 2]};
+    const struct size_column *order[] = {&sizes[lead], &sizes[lead == 0], &sizes[lead >= 2 ? 1 : 2]};
     struct grid grid;
     grid_begin(&grid, COUNT_OF(fits), fits,
                (const char *[]){order[0]->heading, "", "share", "", order[1]->heading, "", order[2]->heading,
-                                "", "freed", "blocks", "group", "function", "where"});
+                                "", "touched", "freed", "blocks", "group", "function", "where"});
     for (size_t row = 0; row < shown; row++) {
         struct frame_label label = table_label(table, row);
         add_estimate(&grid, table, row, order[0], STYLE_STRONG);
@@ -63,6 +72,8 @@ void draw_memory(struct page *page, const struct report *report)
                       heap_sums_of(all, order[0]->metric).bytes);
         add_estimate(&grid, table, row, order[1], STYLE_PLAIN);
         add_estimate(&grid, table, row, order[2], STYLE_PLAIN);
+        bool adds_touched = peak_misleads && order[0]->metric != METRIC_TOUCHED;
+        grid_add_size(&grid, STYLE_PLAIN, adds_touched ? table_number(table, row, "touched_bytes") : 0);
         // From the start, that is only what was allocated and is not live.
         grid_add_size(&grid, STYLE_PLAIN, selection->from_ns ? table_number(table, row, "freed_bytes") : 0);
         grid_add(&grid, STYLE_PLAIN, "%s%s", table_number(table, row, "allocated_error_bytes") ? "~" : "",

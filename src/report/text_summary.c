@@ -1,5 +1,6 @@
 #include "base/numbers.h"
 #include "query/findings.h"
+#include "query/heap.h"
 #include "report/text_views.h"
 
 static bool is_in(const struct table *table, size_t row, const char *section)
@@ -23,8 +24,9 @@ static void draw_shares(struct page *page, const struct report *report, const ch
             grid_add_time(&grid, style, table_number(table, row, "value"));
             grid_skip_to(&grid, 2);
         } else if (is_in(table, row, "peak_lines")) {
+            const struct heap_sums *all = &report->selection->totals.heap;
             grid_add_part(&grid, style, table_number(table, row, "value"),
-                          report->selection->totals.heap.peak.bytes);
+                          heap_peak_misleads(report->selection) ? all->touched.bytes : all->peak.bytes);
         } else {
             grid_add_share(&grid, report, style, table_number(table, row, "value"));
         }

@@ -196,7 +196,7 @@ void draw_timeline(struct page *page, const struct report *report)
         page_line(page, STYLE_STRONG, "%s%s%s", table_text(table, 0, "counter"), *unit ? ", in " : "", unit);
     (query->sort ? draw_bins : several ? draw_series : draw_columns)(page, report);
     const struct selection *selection = report->selection;
-    if (query->metric == METRIC_PEAK || query->metric == METRIC_LIVE)
+    if (query->metric == METRIC_PEAK || query->metric == METRIC_LIVE || query->metric == METRIC_TOUCHED)
         page_paragraph(page, STYLE_FAINT, 0,
                        "They stand where they were allocated; --metric heap shows the size over time.");
     if (query->metric == METRIC_HEAP)

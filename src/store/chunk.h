@@ -12,7 +12,7 @@ static inline struct chunk_summary chunk_summarise(enum event_kind kind, const i
     size_t width = event_width(kind);
     struct chunk_summary summary = {INT64_MAX, INT64_MIN, 0};
     for (const int64_t *row = rows; row < rows + count * width; row += width) {
-        int64_t age_ns = kind == EVENT_HEAP ? ((const struct heap_event *)row)->age_ns : 0;
+        int64_t age_ns = event_is_of_cohort(kind) ? ((const struct heap_event *)row)->age_ns : 0;
         summary.start_ns = MIN(summary.start_ns, row[0]);
         summary.end_ns = MAX(summary.end_ns, row[0] + row[1] + age_ns);
         summary.total += width != RANGE_COLUMNS ? ((const struct event *)row)->value : row[1];

@@ -32,8 +32,13 @@ enum event_kind {
     EVENT_RESERVED = 16,     // address space that is no part of the heap
     EVENT_COPIED = 17,       // shared at a fork, and written to since
     EVENT_SHARED = 18,       // the part of the proportional size that is shared memory
-    EVENT_RESERVATION = 19,  // value: the bytes of one large reservation, by that stack
+    EVENT_RESERVATION = 19,  // no longer written or read
     EVENT_CHILD_KILLED = 20, // value: the pid of a child that the thread's process found ended by SIGKILL
+    // Like EVENT_RESIDENT: the part of it that counts for other processes, which share those pages.
+    EVENT_OVERLAP = 21,
+    EVENT_HEAP_UNTOUCHED = 22,   // as EVENT_HEAP, about the bytes of a cohort that have never been used
+    EVENT_RESERVATION_USED = 23, // value: the bytes in use, at one reading, of what that stack reserved
+    EVENT_OUTSIDE_GROWTH = 24,   // value: new resident bytes outside the heap. The stack is the main thread's
     EVENT_KIND_END,
 };
 
@@ -139,11 +144,16 @@ struct range_event {
 };
 enum { RANGE_COLUMNS = sizeof(struct range_event) / sizeof(int64_t) };
 
+static inline bool event_is_of_cohort(enum event_kind kind)
+{
+    return kind == EVENT_HEAP || kind == EVENT_HEAP_UNTOUCHED;
+}
+
 static inline size_t event_width(enum event_kind kind)
 {
     return kind == EVENT_RANGE || kind == EVENT_COUNTER ? RANGE_COLUMNS
            : kind == EVENT_WAIT                         ? WAIT_COLUMNS
-           : kind == EVENT_HEAP                         ? HEAP_COLUMNS
+           : event_is_of_cohort(kind)                   ? HEAP_COLUMNS
                                                         : EVENT_COLUMNS;
 }
 

@@ -143,9 +143,9 @@ bool profile_scan(struct profile *profile, enum event_kind kind, int64_t from_ns
         idmap_put(&scanning.still_open, (uint64_t)profile->open_waits.at[i].event.thread, i + 1);
     // The end of an open wait may be in any later chunk.
     bool sound = scan(profile, kind, from_ns, scanning.still_open.count ? INT64_MAX : to_ns,
-                      kind == EVENT_WAIT   ? take_wait
-                      : kind == EVENT_HEAP ? take_cohort
-                                           : take_event,
+                      kind == EVENT_WAIT         ? take_wait
+                      : event_is_of_cohort(kind) ? take_cohort
+                                                 : take_event,
                       &scanning, err);
     vec_each (open, &profile->open_waits)
         if (sound && idmap_get(&scanning.still_open, (uint64_t)open->event.thread))

@@ -49,7 +49,7 @@ static void add_row(struct remains *remains, const int64_t *row)
     const struct event *event = (const struct event *)row;
     if (idmap_get(remains->dead_threads, (uint64_t)event->thread))
         return;
-    if (remains->kind == EVENT_HEAP) {
+    if (event_is_of_cohort(remains->kind)) {
         add_to_cohort(remains, (const struct heap_event *)row);
         return;
     }
@@ -102,7 +102,7 @@ static bool put_back(struct remains *remains, sqlite3 *database)
     size_t width = event_width(remains->kind), count = 0;
     for (size_t at = 0; at < remains->rows.count; at += width) {
         const struct heap_event *row = (const struct heap_event *)(remains->rows.at + at);
-        if (remains->kind != EVENT_HEAP || row->event.value || row->freed)
+        if (!event_is_of_cohort(remains->kind) || row->event.value || row->freed)
             memmove(remains->rows.at + count++ * width, row, width * sizeof(int64_t));
     }
     if (count)

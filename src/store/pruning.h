@@ -22,6 +22,6 @@ MUST_USE bool pruning_threads(struct pruning *pruning, sqlite3 *database, int64_
 
 static inline bool pruning_leaves_remains(enum event_kind kind)
 {
-    return kind == EVENT_HEAP || kind == EVENT_COUNTER || kind == EVENT_RESIDENT ||
-           (kind >= EVENT_PROPORTIONAL && kind <= EVENT_SHARED);
+    return event_is_of_cohort(kind) || kind == EVENT_COUNTER || kind == EVENT_RESIDENT ||
+           kind == EVENT_OVERLAP || (kind >= EVENT_PROPORTIONAL && kind <= EVENT_SHARED);
 }

@@ -102,7 +102,7 @@ static void add_blocks(void *context, const struct event *birth, const struct he
     const struct profile *profile = gathering->costs->selection->profile;
     struct cost *cost = find(gathering, key_of(profile, birth));
     // What was discarded must not hide a leak.
-    cost->of[COST_DELTA] += profile->kept_from_ns ? sums->live.bytes : sums->allocated.bytes - sums->freed;
+    cost->of[COST_DELTA] += profile->kept_from_ns ? sums->left.bytes : sums->allocated.bytes - sums->freed;
     cost->of[COST_ALLOCATED] += sums->allocated.bytes;
     cost->of[COST_FREED] += sums->freed;
     cost->of[COST_ALLOCATIONS] += sums->count;

@@ -10,6 +10,8 @@
 #include "wire/ranges.h"
 
 enum { WIRE_EXACT = 1 }; // as the interval between sampled bytes
+// Of a block of this size or more, plait finds out which pages are in use.
+enum { WIRE_LARGE_BLOCK = 1 << 20 };
 
 enum wire_source {
     WIRE_FROM_ALLOCATOR, // sampled, unless it is as large as the interval
@@ -36,6 +38,7 @@ enum wire_parting {
     WIRE_MOVING_MAPPING,
     WIRE_MOVED,
     WIRE_NOT_MOVED,
+    WIRE_MEASURED, // comes before a large block goes. The size is that of its pages which were never touched
 };
 
 struct wire_free {

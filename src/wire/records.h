@@ -77,6 +77,7 @@ struct wire_shared {
     _Atomic uint64_t lost_ranges;
     _Atomic uint64_t lost_allocations; // and frees
     _Atomic uint32_t hides_malloc;     // the program's own comes before the agent's
+    _Atomic uint64_t main_pthread;     // with the memory analysis, unless the agent came late
     _Atomic uint64_t untimed_threads;
     _Atomic uint32_t deaf_threads;                             // had blocked SIGURG before a late start
     _Atomic uint32_t unstoppable_threads, unreadable_children; // for the watcher

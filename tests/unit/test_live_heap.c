@@ -14,8 +14,9 @@ static void end_slice(struct replay *replay)
     replay->peak = MAX(replay->peak, replay->bytes);
 }
 
-static void take_row(void *context, const struct heap_event *row)
+static void take_row(void *context, enum event_kind kind, const struct heap_event *row)
 {
+    assert_int_equal(kind, EVENT_HEAP);
     struct replay *replay = context;
     int64_t sliced_ns = row->event.time_ns + row->event.duration_ns + row->age_ns;
     assert_true(sliced_ns >= replay->sliced_ns && row->age_ns >= 0);

@@ -1,11 +1,13 @@
 #include "agent/heap/tracking.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include "agent/channel.h"
 #include "agent/heap.h"
 #include "agent/heap/allocators.h"
+#include "agent/heap/large_blocks.h"
 #include "agent/heap/origin.h"
 #include "agent/heap/python_objects.h"
 #include "agent/pages.h"
@@ -42,6 +44,8 @@ __attribute__((always_inline)) static inline void send_allocation(uint64_t addre
     int target_errno = errno;
     count_loss_unless((tracking_is_exact || source != WIRE_FROM_ALLOCATOR || marks_add(address)) &&
                       origin_send(&allocation));
+    if (size >= WIRE_LARGE_BLOCK && source != WIRE_FROM_RESERVATION)
+        large_blocks_add(address, size);
     errno = target_errno;
 }
 
@@ -70,6 +74,9 @@ void tracking_note_mapping(void *address, uint64_t size, enum wire_source source
 
 void tracking_note_parting(enum wire_parting parting, const void *address, uint64_t size)
 {
+    // What the interpreter's teardown frees stays live, but this is the last chance to look at it.
+    if (*is_on && address && parting < WIRE_MOVED)
+        large_blocks_part((uint64_t)address);
     if (!is_recording())
         return;
     if (!tracking_is_exact && (parting == WIRE_FREED || parting == WIRE_MOVING_BLOCK))
@@ -99,7 +106,9 @@ void heap_start(void)
     ends_at_teardown = python_runtime() && loaded_program_is_python();
     tracking_is_exact = agent.setting.memory_interval == WIRE_EXACT;
     channel_shared()->hides_malloc = !allocators_see_malloc();
+    channel_shared()->main_pthread = agent.is_late ? 0 : (uint64_t)pthread_self();
     origin_forget_sent();
+    large_blocks_forget();
     heap_renew_thread();
     *(is_on = page) = true;
     if (agent.is_late)
@@ -123,7 +132,16 @@ void heap_restart_in_child(void)
 {
     if (is_on == &never || !agent.setting.memory_interval)
         return;
+    if (channel_is_open())
+        channel_shared()->main_pthread = (uint64_t)pthread_self();
     origin_forget_sent();
+    large_blocks_forget();
     heap_renew_thread();
     *is_on = true;
+}
+
+void heap_report_before_leaving(void)
+{
+    if (*is_on)
+        large_blocks_part_all();
 }

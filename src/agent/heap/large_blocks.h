@@ -1,0 +1,13 @@
+// Tells the recorder how much of each large block was ever used, as it is freed or the process ends. The
+// recorder looks from outside too, but too rarely for a block that is filled and freed at once. SIGNAL-SAFE.
+//
+// A table has the blocks' sizes. A block that finds no room in it is left to the recorder.
+#pragma once
+#include <stdint.h>
+
+void large_blocks_add(uint64_t address, uint64_t size);
+// Before the block is given back. Does nothing for any other address, and keeps errno.
+void large_blocks_part(uint64_t address);
+void large_blocks_part_all(void);
+// For a fork child, whose blocks are its parent's, and for a new recording.
+void large_blocks_forget(void);

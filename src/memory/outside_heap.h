@@ -1,0 +1,14 @@
+// Notes where a process's main thread is whenever its memory grows outside the heap.
+//
+// A library with an allocator of its own often takes memory on its own threads, which have no Python frames.
+// The line that waits for them is the one that the user can change.
+#pragma once
+#include <stdint.h>
+
+struct process;
+
+// Less than this outside the heap is not looked into.
+#define OUTSIDE_HEAP_LEAST_BYTES (INT64_C(64) << 20)
+
+// After each poll, once the ring has been drained.
+void outside_heap_tend(struct process *process, int64_t now_ns);

@@ -1,0 +1,32 @@
+// One process's resident size, and the part of it that counts for other processes which share its pages.
+//
+// The size is cheap to ask for, and is polled. What is shared takes a reading, which is rare: see census.h.
+// Between readings, a page that might be shared is not counted, so the sum over processes errs downwards.
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+struct process;
+
+// A process's pages, without those that it shares with the recorder.
+struct resident_size {
+    int64_t bytes;
+    int64_t mapped_bytes; // the part that is files and shared memory
+};
+
+// All zeros at first.
+struct resident {
+    struct resident_size now;
+    // As of the last reading.
+    int64_t overlap_bytes, mapped_then_bytes;
+    // As they were last written to the result.
+    int64_t written_bytes, written_overlap_bytes, written_at_ns;
+    bool has_written_overlap;
+};
+
+// `statm` is the text of that file, and `our_bytes` what the process shares with the recorder.
+struct resident_size resident_parse(const char *statm, int64_t our_bytes);
+// Takes the result of a poll.
+void resident_update(struct process *process, const char *statm);
+// Writes what has changed. Without `may_overlap` all pages count as the process's own.
+void resident_write(struct process *process, int64_t now_ns, bool may_overlap);
