@@ -5,6 +5,7 @@
 
 #include "agent/channel.h"
 #include "agent/libc.h"
+#include "agent/python_signals.h"
 #include "agent/seen.h"
 #include "base/cut_text.h"
 #include "base/hash.h"
@@ -48,6 +49,7 @@ void python_start(void)
             symbols.address[i] = (uint64_t)dlsym(RTLD_DEFAULT, cpython_symbol_names[i]);
         adopt(&symbols, &reader, &runtimes[0]);
         python_image = loaded_find(dlsym(RTLD_DEFAULT, "PyOS_setsig"));
+        python_signals_start();
     }
     libc_forget_failure();
 }

@@ -66,20 +66,22 @@ void thread_start_timer_after(struct agent_thread *self, int64_t cpu_ns)
     struct sigevent event = {
         .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGURG, .sigev_value.sival_ptr = &agent};
     event._sigev_un._tid = self->tid;
-    struct itimerspec period = {clock_timespec((int64_t)agent.setting.interval_ns), clock_timespec(cpu_ns)};
+    // The clock advances by a whole tick whenever one finds the thread running, however briefly that has run.
+    int64_t first_ns = cpu_ns ? cpu_ns + agent.tick_ns : MICROSECOND;
+    struct itimerspec period = {clock_timespec(MICROSECOND), clock_timespec(first_ns)};
     int timer;
-    if (SYSTEM_CALL(SYS_timer_create, clock_of_thread(self->tid, CPU_CLOCK_EXACT), &event, &timer) != 0) {
+    if (SYSTEM_CALL(SYS_timer_create, clock_of_thread(self->tid, CPU_CLOCK_TICKS), &event, &timer) != 0) {
         channel_shared()->untimed_threads += errno != EINVAL; // else it has just ended
         return;
     }
     self->timer = timer;
+    sample_clock_skip_ticks(&self->sample_clock, self->tid);
     SYSTEM_CALL(SYS_timer_settime, timer, 0, &period, NULL);
 }
 
-// The first signal comes at the first tick, so that a short thread has its chance too.
 void thread_start_timer(struct agent_thread *self)
 {
-    thread_start_timer_after(self, 20 * MICROSECOND);
+    thread_start_timer_after(self, 0);
 }
 
 void thread_stop_timer(struct agent_thread *self)
@@ -135,7 +137,8 @@ void thread_announce(struct agent_thread *self, pid_t tid)
 {
     self->tid = self->start.tid = tid;
     self->start.time_ns = clock_now_ns();
-    self->cpu = (__typeof__(self->cpu)){.accounted_ns = self->start.cpu_ns};
+    sample_clock_begin(&self->sample_clock, tid, self->start.cpu_ns, self->start.time_ns);
+    self->deferred = (__typeof__(self->deferred)){0};
     channel_send(WIRE_THREAD_START, &self->start, sizeof self->start);
 }
 
@@ -160,6 +163,7 @@ static void report(const struct agent_thread *thread, pid_t tid, bool still_runn
     struct wire_thread end = {
         .time_ns = clock_now_ns(),
         .cpu_ns = clock_read_ns(clock_of_thread(tid, CPU_CLOCK_EXACT)),
+        .unsampled_ns = sample_clock_unsampled_ns(&thread->sample_clock, tid),
         .run_delay_ns = waiting_run_delay_ns(tid),
         .gil = gil_sums(&thread->waits.gil),
         .tid = tid,
@@ -301,7 +305,7 @@ WRAPPER int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void
     child->argument = argument;
     child->stack_size = stack_size_in(attributes);
     child->mask.blocked = self && self->mask.blocked;
-    child->start = (struct wire_thread){.creator = self ? self->tid : 0};
+    child->start = (struct wire_thread){.creator = self ? self->tid : 0, .start_function = (uint64_t)routine};
     if (self && channel_is_open()) {
         // The child's working memory serves, so that this thread can be sampled meanwhile.
         child->python.search = self->python.search;

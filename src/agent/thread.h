@@ -5,6 +5,7 @@
 
 #include "agent/lane.h"
 #include "agent/python.h"
+#include "agent/sample_clock.h"
 #include "agent/wait_state.h"
 
 struct agent_thread {
@@ -21,14 +22,11 @@ struct agent_thread {
     uint64_t stack_low, stack_high;
     uint64_t stack_end; // up to a page below where it overflows; or 0
 
+    struct sample_clock sample_clock;
     struct {
-        int64_t accounted_ns;    // CPU time that samples have been given
-        int64_t ticks_ns;        // as the ticks count it, at the timer's last sample
-        int64_t kernel_ticks_ns; // their part in the kernel, at its last signal
-        bool paired;             // a perf event samples the thread too
-        int deferrals;           // how many samples in a row were put off
-        int64_t deferred_ns;     // and their weight
-    } cpu;
+        int count;         // how many samples in a row were put off
+        int64_t weight_ns; // and their weight
+    } deferred;
 
     struct {
         bool blocked;          // the program believes that it has blocked SIGURG

@@ -57,10 +57,11 @@ static void check_rates(void)
     struct error err;
     int64_t shortest_ns;
     if (perf_event_shortest_period(&shortest_ns, &err))
-        say(FINE, "perf events", "--interval can go down to %s.",
+        say(FINE, "perf events", "Samples are fair to any rhythm, and --interval can go down to %s.",
             units_format_time((double)MAX(shortest_ns, 100 * MICROSECOND) / 1e9).text);
     else
         say(LIMITED, "perf events",
+            "Shares can be off for a loop that a clock paces, or on overloaded CPUs, and "
             "--interval cannot go below %s: %s. `sysctl kernel.perf_event_paranoid=2` permits them; "
             "a container also needs --cap-add PERFMON, or a seccomp profile that allows perf_event_open.",
             tick.text, err.message);

@@ -171,8 +171,11 @@ static void put_work(struct process *process, struct pool_work *work)
         work->event.stack = store_intern_stack(recording->writer, work->stack.at, work->stack.count);
     }
     struct thread *worker = thread_set_running(&process->threads, work->tid);
-    if (worker && worker->last_stack)
+    if (worker && worker->last_stack) {
         worker->last_stack = (uint32_t)work->event.stack;
+        cpu_ledger_restack(&worker->cpu.ledger, work->event.time_ns + work->event.duration_ns,
+                           (uint32_t)work->event.stack, (uint32_t)work->event.context);
+    }
     gate_put_event(&recording->ranges.gate, EVENT_SAMPLE, &work->event);
     vec_fini(&work->stack);
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/intern.h"
 #include "ranges/range_log.h"
+#include "record/crowds.h"
 #include "record/glimpse.h"
 #include "record/namer.h"
 #include "waits/releases.h"
@@ -30,6 +31,9 @@ struct recording {
 
     int64_t intervals, intervals_ns; // between two samples of a thread: their number and sum
     int64_t accounted_ns;
+    int64_t uneven_ns; // the part of that which ticks missed, or may have given to the wrong stacks
+    int perf_errno;    // why a thread could not get a perf event; 0 if none was refused
+    struct crowds crowds;
     int64_t unseen_children_ns; // the CPU time of those that the watcher was too late for
     glimpse_vec glimpses;
     struct range_log ranges;

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "record/drain.h"
+#include "record/perf_choice.h"
 #include "store/columns.h"
 
 #define POLL_PERIOD_NS (50 * MILLISECOND)
@@ -181,7 +182,7 @@ void roster_tend(struct roster *roster)
     }
     for (size_t i = 0; polls && i < roster->processes.count; i++) {
         struct process *process = roster->processes.at[i];
-        thread_set_check_pace(&process->threads, process->cpu_ns, recording_time(roster->recording, now_ns));
+        perf_choice_find_missed(&process->threads, process->proc_fd, process->cpu_ns);
         open_waits_watch(process, now_ns);
     }
     if (polls)

@@ -10,6 +10,7 @@
 #include "record/cgroup.h"
 #include "record/descriptors.h"
 #include "record/host_clock.h"
+#include "record/perf_choice.h"
 #include "record/perf_event.h"
 
 enum { DRAIN_PERIOD_MS = 20, BUSY_PERIOD_MS = 1, IDLE_PERIOD_MS = 100, SAMPLES_TO_MEASURE_INTERVAL = 100 };
@@ -230,6 +231,7 @@ void session_complete(struct session *session, bool (*is_interrupted)(void *cont
 {
     struct recording *recording = &session->recording;
     roster_flush(&session->roster);
+    perf_choice_warn(recording);
     range_log_warn_unused(&recording->ranges, recording->catalog, &recording->options->range_functions,
                           &recording->options->domains);
     put_progress(session, session->end_ns);
@@ -264,6 +266,7 @@ void session_fini(struct session *session)
     releases_fini(&recording->releases);
     recent_rows_fini(&recording->objects);
     vec_fini(&recording->glimpses);
+    crowds_fini(&recording->crowds);
     free(recording->agent_path);
     control_close(&session->steering.server);
     listener_close(&session->roster.listener);

@@ -1,7 +1,7 @@
-// The threads of one process, and the ledger of their CPU time. Every nanosecond on a thread's
-// clock goes to a sample or to [unsampled], so totals are true whatever was lost.
+// The threads of one process: their lives and their names.
 #pragma once
 #include "record/recording.h"
+#include "record/thread_cpu.h"
 #include "waits/thread_sums.h"
 #include "wire/records.h"
 
@@ -11,16 +11,15 @@ struct thread {
     char name[sizeof((struct wire_thread){0}.name)];
     uint32_t last_stack; // 0 before its first sample
     uint32_t last_context;
-    bool named_by_program, perf_tried;
-    int64_t start_ns, last_event_ns;
-    int64_t accounted_ns,
-        cpu_ns; // on its CPU clock: how far events reach, and how far it is known to have run
+    bool named_by_program;
+    uint64_t start_function; // its address; 0 if that is not known
+    int64_t start_ns;
+    struct thread_cpu cpu;
     int64_t last_sampled_ns;
     int64_t gone_at_ns; // when it was found missing; or 0
     struct thread_sums sums;
     pid_t creator;
     const struct library *pool; // whose worker it is; or NULL
-    int perf_fd;
 };
 
 struct thread_set {
@@ -31,7 +30,8 @@ struct thread_set {
     bool is_watched, is_late; // as in its hello
     int64_t start_ns;
     int64_t accounted_ns; // on the process's CPU clock, which an exec does not reset
-    int64_t debt_ns;      // by how much that clock was ahead of it at the last check
+    int64_t debt_ns;      // by how much that clock was ahead of it, at the least, since the last search
+    int fruitless_searches; // for threads that the ticks miss, in a row
     VEC(struct thread) threads;
     struct idmap by_tid;
     id_vec ended;      // places in `threads` that can be used again
@@ -54,9 +54,6 @@ void thread_set_name_main(struct thread_set *set, pid_t tid);
 // The caller puts the event.
 struct event thread_set_add_sample(struct thread_set *set, const struct wire_sample *sample, uint32_t stack,
                                    uint32_t context);
-// Notices that ticks are missing a thread, without waiting for its next sample. `cpu_ns` is the
-// process's clock from before the last draining.
-void thread_set_check_pace(struct thread_set *set, int64_t cpu_ns, int64_t time_ns);
 void thread_set_add_idle(struct thread_set *set, const struct wire_idle *idle);
 // Reads the run delays, and perhaps the kernel's names, of the threads that have run lately.
 void thread_set_refresh(struct thread_set *set, int proc_fd, int64_t time_ns, bool with_names);

@@ -14,12 +14,17 @@ static void hold(struct retired *retired, uint32_t stack, uint32_t context)
 static void hold_all(const struct roster *roster, struct retired *retired)
 {
     label_book_list(&roster->recording->ranges.book, &retired->of[SWEPT_LABELS].held);
+    vec_each (crowd, &roster->recording->crowds.all)
+        vec_each (claim, &crowd->claims)
+            hold(retired, claim->stack, claim->context);
     vec_each (place, &roster->processes) {
         const struct process *process = *place;
         lanes_list_labels(&process->lanes, &retired->of[SWEPT_LABELS].held);
         vec_each (thread, &process->threads.threads) {
             hold(retired, thread->last_stack, thread->last_context);
             hold(retired, thread->sums.gil_stack, thread->sums.gil_context);
+            vec_each (claim, &thread->cpu.ledger.claims)
+                hold(retired, claim->stack, claim->context);
         }
         vec_each (open, &process->open_waits.slots)
             hold(retired, (uint32_t)open->wait.event.event.stack, (uint32_t)open->wait.event.event.context);

@@ -53,7 +53,7 @@ static struct open_wait *look_at_slot(struct snapshots *snapshots, uint32_t inde
         return NULL;
     // A sample can still find the thread on its way to sleep.
     const struct thread *thread = thread_set_running(&process->threads, slot.tid);
-    open->cpu_ns = thread->last_sampled_ns <= since_ns + MILLISECOND ? thread->accounted_ns : NOT_ASLEEP;
+    open->cpu_ns = thread->last_sampled_ns <= since_ns + MILLISECOND ? thread->cpu.ledger.clock_ns : NOT_ASLEEP;
     open->since_ticks = since_ticks;
     open->wait.event.event.time_ns = since_ns;
     return open;
@@ -168,7 +168,7 @@ void open_waits_cancel(struct process *process, uint64_t since_ticks, pid_t tid,
         struct event *event = &open->wait.event.event;
         if (thread && open->since_ticks == since_ticks && event->thread == thread->id &&
             open->cpu_ns != NOT_ASLEEP)
-            put_until(process, &open->wait, end_ns - (thread->accounted_ns - open->cpu_ns), false);
+            put_until(process, &open->wait, end_ns - (thread->cpu.ledger.clock_ns - open->cpu_ns), false);
     }
 }
 

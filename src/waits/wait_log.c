@@ -75,6 +75,9 @@ static bool take_wait_or_release(struct process *process, const struct ring_reco
     if (sent.spun_ns > 0 && sent.waited_ns > 0)
         wait.event.spinning = part_of(WAIT_PARTS, MIN(sent.spun_ns, sent.waited_ns), sent.waited_ns);
     wait_log_put(process, &wait);
+    if (!sent.is_still_open && !process->hello.is_watched)
+        tick_phases_add_wake(&thread_set_find(&process->threads, stack.sample.tid, end_ns)->cpu.phases, end_ns,
+                             recording->tick_ns);
     if (stack.sample.flags & WIRE_HOLDS_GIL)
         thread_sums_add_gil_wait(recording,
                                  &thread_set_find(&process->threads, stack.sample.tid, end_ns)->sums,

@@ -18,7 +18,6 @@ enum {
     WIRE_RING_CAPACITY = 64 << 20,
     WIRE_STACK_LIMIT = (1 << 20) + (64 << 10), // a stack of 1 MiB, and the frames that lead to it
     WIRE_PYTHON_LIMIT = 8192,                  // entries of a Python stack
-    WIRE_LONGEST_GAP = 10, // intervals without a sample, before ticks count as missing a thread
     WIRE_NO_RANK = -1,
 };
 
@@ -136,6 +135,8 @@ enum wire_kind {
 
 struct wire_thread {
     int64_t time_ns, cpu_ns;
+    int64_t unsampled_ns;    // at the end: as in a wire_sample
+    uint64_t start_function; // at the start: the address that pthread_create was given
     int64_t run_delay_ns; // as the scheduler counts it, if waits are recorded
     struct wire_gil gil;
     uint64_t cancelled_wait; // the ticks at which one began that the thread never returned from
@@ -152,13 +153,17 @@ enum wire_sample_flag {
     WIRE_HOLDS_GIL = 16,
     WIRE_UNWOUND = 32,
     WIRE_IN_DECLARED_WAIT = 64,
+    WIRE_BY_PERF_EVENT = 1 << 10,
+    WIRE_BY_KERNEL_TICK = 1 << 11, // a perf event samples the thread's user mode
+    WIRE_SWITCHES_OFTEN = 1 << 12, // a perf event would slow the thread down
 };
 
 // Followed by the Python stack, then by the bytes of the native one.
 struct wire_sample {
     int64_t time_ns;
-    int64_t weight_ns;
-    int64_t accounted_ns;              // the thread's CPU time, up to the end of this sample's share
+    int64_t weight_ns;    // the CPU time that the sample stands for
+    int64_t accounted_ns; // the thread's CPU clock
+    int64_t unsampled_ns; // the weight of all its samples so far that could not be taken or sent
     uint64_t stack_address, stack_end; // the second only with WIRE_UNWOUND
     uint64_t python_context;           // contextvars' current one, which tells asyncio tasks apart
     struct wire_gil gil;

@@ -1,0 +1,38 @@
+// Decides which of a thread's signals become samples, and how much CPU time each stands for. That amount
+// never depends on what the thread was doing: docs/architecture.md says why. SIGNAL-SAFE.
+//
+// Every tick of the kernel that finds the thread running raises a signal. The recorder may add a perf
+// event, which samples user mode. From then on only the ticks that find the thread in the kernel count.
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct sample_clock {
+    int64_t ticks_ns, user_ticks_ns; // the thread's two tick clocks, when they were last read
+    int64_t unsampled_ns;            // the weight of all samples that were due and could not be taken
+
+    // With an interval above the tick, only some ticks are samples.
+    int64_t until_due_ns, due_weight_ns;
+
+    bool has_perf_event;
+    int64_t user_ticks_since_perf_ns;
+
+    bool switches_often; // so often that a perf event would slow the thread down
+    struct {
+        int64_t time_ns, switches;
+        int signals_since;
+    } checked;
+};
+
+// `cpu_ns` is how much CPU time the thread has used before it is sampled.
+void sample_clock_begin(struct sample_clock *clock, pid_t tid, int64_t cpu_ns, int64_t now_ns);
+
+// These two are for the thread's own signal handler. They return the weight of the sample, or 0 for none.
+int64_t sample_clock_on_tick(struct sample_clock *clock, int64_t now_ns);
+int64_t sample_clock_on_perf_event(struct sample_clock *clock, int64_t now_ns);
+
+// Counts as unsampled the ticks that have found the thread since its last signal, while it had no timer.
+void sample_clock_skip_ticks(struct sample_clock *clock, pid_t tid);
+// All that is known to be unsampled, with the ticks whose signal has not arrived.
+int64_t sample_clock_unsampled_ns(const struct sample_clock *clock, pid_t tid);

@@ -1,0 +1,129 @@
+"""Shares are true whatever the program's rhythm. tests/heavy/test_many_loops.py tries many more loops."""
+
+import sys
+
+import pytest
+from support.plait import has_perf_events, share_of
+from support.shares import WAYS, launch, record_loops, standard_errors, unfair, without_perf_events
+
+needs_perf_events = pytest.mark.skipif(not has_perf_events(), reason="this kernel does not permit perf events")
+
+# Four equal parts in a thread of their own. The arguments are the lengths of a part and of a round.
+PACED_BY_THE_CLOCK = """
+    import sys, threading, time, work
+
+    part_s, round_s = map(float, sys.argv[1:])
+    for name in "abcd":
+        exec(f'''def part_{name}():
+            end = time.monotonic() + part_s
+            while time.monotonic() < end:
+                pass''')
+    spent = dict.fromkeys([part_a, part_b, part_c, part_d], 0)
+
+    def rounds():
+        while time.thread_time() < 0.8:
+            time.sleep(round_s - (time.monotonic() - 0.0005) % round_s)
+            for part in spent:
+                spent[part] += work.timed(part)
+
+    thread = threading.Thread(target=rounds)
+    thread.start()
+    thread.join()
+    work.answer({part.__name__: seconds for part, seconds in spent.items()})
+"""
+
+
+def assert_true_shares(result, prefix):
+    sampled = result.selected(f"function={prefix}*")
+    total = sum(result.answer.values())
+    assert sampled["cpu_s"] == pytest.approx(total, rel=0.15)
+    for name, seconds in result.answer.items():
+        share = result.cpu(f"function={name}") / sampled["cpu_s"]
+        assert share == share_of(seconds / total, sampled["samples"])
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_drawn_loops(build, way):
+    first = 100 + 4 * WAYS.index(way)
+    result = record_loops(build, way, range(first, first + 4), cpu_seconds=0.6)
+
+    # Other tests overload the machine, and the ticks alone then cannot be fair. The result must say so.
+    is_excused = way == "ticks" and "uneven_samples" in dict(result.warnings)
+    assert not unfair(standard_errors(result)) or is_excused
+
+
+@needs_perf_events
+def test_a_loop_that_keeps_between_the_ticks(record):
+    assert_true_shares(record(PACED_BY_THE_CLOCK, "0.0005", "0.02"), "part_")
+
+
+def test_without_perf_events_such_a_loop_gets_a_warning(build, script):
+    result = launch([sys.executable, script(PACED_BY_THE_CLOCK), "0.0005", "0.02"], without_perf_events(build))
+
+    assert "perf_event_open" in dict(result.warnings)["uneven_samples"]
+    assert result.totals["cpu_s"] > 0.8
+
+
+@needs_perf_events
+def test_a_loop_that_never_sleeps_and_is_as_long_as_the_interval(record):
+    result = record("""
+        import time, work
+
+        for name in "abcd":
+            exec(f'''def part_{name}(end):
+                while time.monotonic() < end:
+                    pass''')
+        spent = dict.fromkeys([part_a, part_b, part_c, part_d], 0)
+        while time.thread_time() < 2:
+            for part in spent:
+                spent[part] += work.timed(part, (time.monotonic() // 0.001 + 1) * 0.001)
+        work.answer({part.__name__: seconds for part, seconds in spent.items()})
+    """)
+
+    assert_true_shares(result, "part_")
+
+
+SHORT_JOBS = """
+    import os, sys, threading, time, work
+
+    def burn(seconds):
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            pass
+
+    def job_short():
+        burn(0.001)
+
+    def job_long():
+        burn(0.003)
+
+    results, report = os.pipe()
+    def serve(job):
+        os.write(report, b"%12.6f" % work.timed(job))
+
+    spent = {job_short: 0, job_long: 0}
+    for turn in range(600):
+        job = job_long if turn % 2 else job_short
+        if sys.argv[1] == "threads":
+            thread = threading.Thread(target=serve, args=(job,))
+            thread.start()
+            thread.join()
+        elif os.fork():
+            os.wait()
+        else:
+            serve(job)
+            os._exit(0)
+        spent[job] += float(os.read(results, 12))
+    work.answer({job.__name__: seconds for job, seconds in spent.items()})
+"""
+
+
+@pytest.mark.parametrize("runners", ["threads", "processes"])
+def test_work_in_threads_and_processes_that_are_shorter_than_an_interval(record, runners):
+    result = record(SHORT_JOBS, runners)
+    total = sum(result.answer.values())
+
+    if "uneven_samples" in dict(result.warnings):
+        assert result.cpu("function=job_*") > total / 2
+    else:
+        assert_true_shares(result, "job_")
