@@ -10,7 +10,7 @@ C_FILES = $(shell find src tests tools bench -name '*.[ch]' -o -name '*.cpp')
 
 export PLAIT_TEST_PYTHONS := $(PYTHONS)
 
-.PHONY: build demo test test-cross test-versions test-install test-stress test-attach test-cluster test-soak test-diff test-torch test-cpython lint format bench layouts wheel clean
+.PHONY: build demo test test-cross test-versions test-install test-stress test-shares test-attach test-cluster test-soak test-diff test-torch test-cpython lint format bench layouts wheel clean
 .PHONY: fuzz lint-deep sanitized packages test-packages pythons
 
 build: packages $(VENV)/ready
@@ -42,6 +42,9 @@ test-install: wheel
 
 test-stress: pythons build
 	$(PYTHON) -m pytest -s tests/heavy/test_stress.py tests/heavy/test_many_allocations.py
+
+test-shares: build
+	$(PYTHON) -m pytest -s tests/heavy/test_many_loops.py
 
 test-attach: build
 	$(PYTHON) -m pytest tests/heavy/test_many_attaches.py

@@ -14,7 +14,7 @@ enum event_kind {
     EVENT_SAMPLE = 1,    // value: CPU nanoseconds, spent within the duration if there is one
     EVENT_UNSAMPLED = 2, // value: CPU nanoseconds that no sample covers, spent within the duration
     EVENT_RESIDENT = 3,  // value: the bytes that the thread's process has resident from now on
-    EVENT_TAIL = 4,      // value: CPU nanoseconds after a thread's last sample, on that sample's stack
+    EVENT_TAIL = 4,      // value: CPU nanoseconds that an earlier sample's stack was still owed
     // These two have the columns of a range_event.
     EVENT_RANGE = 5,
     EVENT_COUNTER = 6, // the payload is the counter's value from now on
