@@ -201,6 +201,7 @@ enum { ARITHMETIC_BITS = 4 };
 #define MARKER_PARALLEL "[parallel]"
 #define MARKER_AMBIGUOUS "[ambiguous caller]"
 // These are leaves.
+#define MARKER_KERNEL "[kernel]"
 #define MARKER_SPIN "[spin]"
 #define MARKER_MPI_WAIT "[MPI busy wait]"
 #define MARKER_OVERHEAD "[overhead]"

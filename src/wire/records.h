@@ -114,6 +114,7 @@ enum wire_kind {
     WIRE_THREAD_NAME,     // a wire_thread
     WIRE_UNSEEN_CHILDREN, // a wire_process_cpu
     WIRE_GLIMPSE,
+    WIRE_WARNING, // of the watcher's: a code and a message, each with its NUL
     WIRE_WAIT,
     WIRE_RELEASE,
     WIRE_SOCKET_PAIR,
@@ -156,6 +157,8 @@ enum wire_sample_flag {
     WIRE_BY_PERF_EVENT = 1 << 10,
     WIRE_BY_KERNEL_TICK = 1 << 11, // a perf event samples the thread's user mode
     WIRE_SWITCHES_OFTEN = 1 << 12, // a perf event would slow the thread down
+    WIRE_IN_KERNEL = 1 << 13,      // and the native frames that lead there are not known
+    WIRE_NO_NATIVE = 1 << 14,      // its native frames could not be taken
 };
 
 // Followed by the Python stack, then by the bytes of the native one.
