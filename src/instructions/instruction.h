@@ -17,3 +17,15 @@ struct instruction {
 
 // Fails for bytes that are no instruction.
 bool instruction_decode(const uint8_t *code, size_t size, struct instruction *out);
+
+// A call or a jump with a fixed target that may be in another function.
+struct far_branch {
+    size_t place;   // from the start of the code
+    int64_t target; // the same
+    bool is_call;
+    bool is_doubtful; // its target is so close that other bytes could well have pointed there
+};
+
+// Finds the next one from `*offset` on, and moves the offset past it. To be quick this decodes nothing else,
+// so on x86-64 it also takes some bytes of other instructions for branches.
+bool instruction_find_far_branch(const uint8_t *code, size_t size, size_t *offset, struct far_branch *out);

@@ -63,3 +63,18 @@ bool instruction_decode(const uint8_t *code, size_t size, struct instruction *ou
     }
     return word >> 16 != 0;
 }
+
+bool instruction_find_far_branch(const uint8_t *code, size_t size, size_t *offset, struct far_branch *out)
+{
+    uint32_t word;
+    for (size_t at = *offset; at + sizeof word <= size; at += sizeof word) {
+        memcpy(&word, code + at, sizeof word);
+        if (!matches(word, 0x7c000000, 0x14000000)) // B, or with the top bit BL
+            continue;
+        *out = (struct far_branch){
+            .place = at, .target = (int64_t)at + distance_in(word, 0, 26), .is_call = word >> 31};
+        *offset = at + sizeof word;
+        return true;
+    }
+    return false;
+}

@@ -72,3 +72,25 @@ bool instruction_decode(const uint8_t *code, size_t size, struct instruction *ou
     }
     return true;
 }
+
+bool instruction_find_far_branch(const uint8_t *code, size_t size, size_t *offset, struct far_branch *out)
+{
+    enum { CALL = 0xe8, JUMP = 0xe9, SHORT_JUMP = 0xeb, TWO_BYTE_OPCODE = 0x0f, CONDITIONAL_JUMPS = 0x80 };
+    for (size_t at = *offset; at + 1 < size; at++) {
+        if (code[at] == SHORT_JUMP) {
+            *out = (struct far_branch){at, (int64_t)at + 2 + (int8_t)code[at + 1], .is_doubtful = true};
+            *offset = at + 1;
+            return true;
+        }
+        bool is_conditional = code[at] == TWO_BYTE_OPCODE && (code[at + 1] & 0xf0) == CONDITIONAL_JUMPS;
+        int32_t distance;
+        size_t end = at + (is_conditional ? 2 : 1) + sizeof distance;
+        if ((code[at] == CALL || code[at] == JUMP || is_conditional) && end <= size) {
+            memcpy(&distance, code + end - sizeof distance, sizeof distance);
+            *out = (struct far_branch){at, (int64_t)end + distance, .is_call = code[at] == CALL};
+            *offset = at + 1;
+            return true;
+        }
+    }
+    return false;
+}

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "symbols/built_in_modules.h"
 
 void frame_expander_init(struct frame_expander *expander, struct profile *profile, bool no_inline)
 {
@@ -179,6 +180,17 @@ static bool is_shown(const struct frame_expander *expander, const struct profile
     }
 }
 
+// Code that several functions of a built-in module share is named after them all. That says nothing new if
+// one of them has a frame of its own.
+static bool is_named_by_caller(const struct profile *profile, const struct profile_frame *frame,
+                               const struct profile_frame *caller)
+{
+    const struct profile_function *function = frame_function(profile, frame);
+    return function->kind == FRAME_NATIVE && frame_function(profile, caller)->kind == FRAME_NATIVE &&
+           frame_function(profile, caller)->module == function->module &&
+           strstr(function->name, NAME_ALTERNATIVE);
+}
+
 static void put_ranges_at_root(const struct frame_expander *expander, uint32_t path, frame_vec *out)
 {
     const struct profile_path *paths = expander->profile->paths.at;
@@ -195,6 +207,9 @@ static void expand_stored(const struct frame_expander *expander, uint32_t stack,
     bool in_interpreter = false, after_user = false;
     size_t start = count_start_frames(expander->profile, out, &in_interpreter), kept = 0;
     for (size_t i = mode == FRAMES_NATIVE || mode == FRAMES_ALL ? 0 : start; i < out->count; i++) {
+        if (mode == FRAMES_MIXED && kept &&
+            is_named_by_caller(expander->profile, &out->at[i], &out->at[kept - 1]))
+            continue;
         if (is_shown(expander, &out->at[i], mode, after_user)) {
             after_user = frame_function(expander->profile, &out->at[i])->origin == ORIGIN_USER;
             out->at[kept++] = out->at[i];

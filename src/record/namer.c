@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "symbols/built_in_modules.h"
 #include "symbols/debug_file.h"
 #include "symbols/debug_info.h"
 #include "symbols/demangle.h"
@@ -31,6 +32,7 @@ struct library_names {
     struct image *image, *debug_file;
     struct symbol_table symbols;
     struct debug_info *debug_info;
+    struct built_in_modules built_in;
 };
 
 struct namer {
@@ -50,10 +52,19 @@ struct namer {
     source_scope_vec scopes;
 };
 
+static void open_image(const struct named_library *library, struct library_names *names)
+{
+    if (names->image || !(names->image = image_reopen(library->image)))
+        return;
+    if (library->origin == ORIGIN_INTERPRETER)
+        built_in_modules_init(&names->built_in, names->image);
+}
+
 static void load_names(struct namer *namer, const struct named_library *library, struct library_names *names)
 {
     names->loaded = true;
-    if (!(names->image = image_reopen(library->image)))
+    open_image(library, names);
+    if (!names->image)
         return;
     if (!image_section(names->image, ".debug_info"))
         names->debug_file = debug_file_find(names->image, library->path, namer->search_dirs);
@@ -88,6 +99,15 @@ static void add_frame(struct namer *namer, const struct request *request, size_t
                   catalog_file(namer->catalog, file), scope->line);
 }
 
+// One name stands for all the parts of such a function, so it has no file that could tell them apart.
+static void add_built_in_frame(struct namer *namer, const struct request *request,
+                               const struct built_in_function *built_in, const char *name)
+{
+    struct function_description function = {
+        .name = name, .module = built_in->module, .kind = FRAME_NATIVE, .origin = ORIGIN_LIBRARY};
+    catalog_frame(namer->catalog, request->location, 0, catalog_function(namer->catalog, &function), 0, 0);
+}
+
 static void name_address(struct namer *namer, const struct request *request)
 {
     const struct named_library *library = request->library;
@@ -106,7 +126,9 @@ static void name_address(struct namer *namer, const struct request *request)
     if (names->debug_info && !namer->hurried)
         debug_info_scopes(names->debug_info, request->address, &namer->scopes);
     uint64_t start, end;
-    image_function_bounds(library->image, request->address, &start, &end);
+    bool is_in_function = image_function_bounds(library->image, request->address, &start, &end);
+    const struct built_in_function *built_in =
+        is_in_function ? built_in_modules_find(&names->built_in, start) : NULL;
     const struct symbol *symbol = symbol_table_find(&names->symbols, request->address, start);
     struct source_scope *outermost = vec_slot(&namer->scopes, 0);
     if (symbol)
@@ -115,7 +137,11 @@ static void name_address(struct namer *namer, const struct request *request)
         const char *mangled = namer->scopes.at[depth].symbol;
         SCOPED(drop_memory)
         char *name = mangled ? demangle(mangled, file_name) : alloc_printf("%s+0x%" PRIx64, file_name, start);
-        add_frame(namer, request, depth, name);
+        if (built_in && depth == 0)
+            add_built_in_frame(namer, request, built_in,
+                               built_in->is_shared && mangled ? name : built_in->name);
+        else
+            add_frame(namer, request, depth, name);
     }
 }
 
@@ -124,11 +150,20 @@ static struct timespec deadline_after(int64_t time_ns)
     return clock_timespec(clock_read_ns(CLOCK_REALTIME) + time_ns);
 }
 
+// Meanwhile it does the work that any run needs, so that a brief one does not wait for that at its end.
 static void see_if_run_is_brief(struct namer *namer)
 {
     struct timespec deadline = deadline_after(BRIEF_RUN_NS);
     pthread_mutex_lock(&namer->lock);
-    while (!namer->awaited && pthread_cond_timedwait(&namer->changed, &namer->lock, &deadline) == 0) {
+    for (size_t seen = 0; !namer->awaited;) {
+        if (seen < namer->requests.count) {
+            const struct named_library *library = namer->requests.at[seen++].library;
+            pthread_mutex_unlock(&namer->lock);
+            open_image(library, vec_slot(&namer->libraries, library->id));
+            pthread_mutex_lock(&namer->lock);
+        } else if (pthread_cond_timedwait(&namer->changed, &namer->lock, &deadline) != 0) {
+            break;
+        }
     }
     namer->brief_run = namer->awaited;
     pthread_mutex_unlock(&namer->lock);
@@ -202,6 +237,7 @@ void namer_free(struct namer *namer)
     pthread_join(namer->thread, NULL);
     vec_each (names, &namer->libraries) {
         debug_info_free(names->debug_info);
+        built_in_modules_fini(&names->built_in);
         symbol_table_fini(&names->symbols);
         image_free(names->debug_file);
         image_free(names->image);

@@ -7,9 +7,12 @@
 #include "unit.h"
 
 bool decode_aarch64(const uint8_t *code, size_t size, struct instruction *out);
+bool find_far_branch_aarch64(const uint8_t *code, size_t size, size_t *offset, struct far_branch *out);
 #define instruction_decode decode_aarch64
+#define instruction_find_far_branch find_far_branch_aarch64
 #include "instructions/instruction_aarch64.c" // NOLINT(bugprone-suspicious-include)
 #undef instruction_decode
+#undef instruction_find_far_branch
 
 // 's' and 'v' move a scalar or a vector, and 'S' and 'V' compute; 'b' branches, 'j' jumps and 'l' leaves.
 static int kind_of(const struct instruction *instruction)
@@ -131,5 +134,17 @@ TEST(any_bytes_are_of_one_kind_at_most)
     }
 }
 
-RUN_TESTS(cmocka_unit_test(aarch64), cmocka_unit_test(x86_64),
+TEST(far_branches_of_aarch64)
+{
+    const uint32_t code[] = {0xd503201f, 0x94000010, 0xd65f03c0, 0x17fffffb}; // nop, bl +64, ret, b -20
+    struct far_branch branch;
+    size_t offset = 0;
+    assert_true(find_far_branch_aarch64((const uint8_t *)code, sizeof code, &offset, &branch));
+    assert_true(branch.is_call && branch.target == 4 + 64);
+    assert_true(find_far_branch_aarch64((const uint8_t *)code, sizeof code, &offset, &branch));
+    assert_true(!branch.is_call && branch.target == 12 - 20);
+    assert_false(find_far_branch_aarch64((const uint8_t *)code, sizeof code, &offset, &branch));
+}
+
+RUN_TESTS(cmocka_unit_test(far_branches_of_aarch64), cmocka_unit_test(aarch64), cmocka_unit_test(x86_64),
           cmocka_unit_test(any_bytes_are_of_one_kind_at_most))
