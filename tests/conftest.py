@@ -1,3 +1,4 @@
+import os
 import shutil
 import signal
 import sys
@@ -9,6 +10,8 @@ from support.plait import PACKAGE, PROGRAMS, Recording, plait
 
 # A shell's background job ignores Ctrl-C, and the tests' programs would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# The readline module, which pytest imports, sets this where os.environ does not see it.
+os.unsetenv("COLUMNS")
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,9 @@ import pytest
 from support.plait import has_perf_events, share_of
 from support.shares import WAYS, launch, record_loops, standard_errors, unfair, without_perf_events
 
-needs_perf_events = pytest.mark.skipif(not has_perf_events(), reason="this kernel does not permit perf events")
+needs_perf_events = pytest.mark.skipif(
+    not has_perf_events(), reason="this kernel does not permit perf events"
+)
 
 # Four equal parts in a thread of their own. The arguments are the lengths of a part and of a round.
 PACED_BY_THE_CLOCK = """
@@ -58,7 +60,9 @@ def test_a_loop_that_keeps_between_the_ticks(record):
 
 
 def test_without_perf_events_such_a_loop_gets_a_warning(build, script):
-    result = launch([sys.executable, script(PACED_BY_THE_CLOCK), "0.0005", "0.02"], without_perf_events(build))
+    result = launch(
+        [sys.executable, script(PACED_BY_THE_CLOCK), "0.0005", "0.02"], without_perf_events(build)
+    )
 
     assert "perf_event_open" in dict(result.warnings)["uneven_samples"]
     assert result.totals["cpu_s"] > 0.8

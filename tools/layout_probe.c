@@ -28,6 +28,10 @@
 #if MINOR >= 11
 #include <internal/pycore_frame.h>
 #endif
+#if MINOR >= 13 && !defined(Py_GIL_DISABLED)
+#define MAY_HAVE_JIT
+#include <internal/pycore_optimizer.h>
+#endif
 
 #define VALUE(name, value) printf("%s %zu 0\n", #name, (size_t)(value))
 #define UNSTATED(name, type, member) VALUE(name, offsetof(type, member))
@@ -258,6 +262,35 @@ static void print_generators(void)
 #endif
 }
 
+static void print_jit(void)
+{
+#ifdef MAY_HAVE_JIT
+#if MINOR >= 15
+    UNSTATED(interpreter_executors, PyInterpreterState, executor_ptrs);
+#else
+    UNSTATED(interpreter_executors, PyInterpreterState, executor_list_head);
+    UNSTATED(executor_next, _PyExecutorObject, vm_data.links.next);
+    UNSTATED(executor_side_entry, _PyExecutorObject, jit_side_entry);
+#endif
+    UNSTATED(executor_trace, _PyExecutorObject, trace);
+    UNSTATED(executor_length, _PyExecutorObject, code_size);
+    UNSTATED(executor_code, _PyExecutorObject, jit_code);
+    UNSTATED(executor_code_size, _PyExecutorObject, jit_size);
+    typedef struct {
+        _PyUOpInstruction uop;
+    } one_uop;
+    MASK(uop_opcode_mask, one_uop, uop, opcode);
+    MASK(uop_format_mask, one_uop, uop, format);
+    VALUE(uop_size, sizeof(_PyUOpInstruction));
+    UNSTATED(uop_target, _PyUOpInstruction, target);
+#if MINOR >= 14
+    UNSTATED(uop_operand, _PyUOpInstruction, operand0);
+#else
+    UNSTATED(uop_operand, _PyUOpInstruction, operand);
+#endif
+#endif
+}
+
 int main(void)
 {
     print_runtime();
@@ -268,5 +301,6 @@ int main(void)
     print_types();
     print_containers();
     print_generators();
+    print_jit();
     return 0;
 }

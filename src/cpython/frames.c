@@ -101,6 +101,9 @@ static bool add_interpreter_frame(struct cpython_walk *walk, uint64_t frame, con
         return false;
     if (instruction >= walk->code.first_traceable || copy[at->frame_owner] == CPYTHON_OWNER_GENERATOR)
         add_frame(walk, frame, (int32_t)instruction);
+    else if (at->interpreter_executors && walk->code.first_traceable < walk->code.bytecode_size)
+        walk->frames[walk->count++] =
+            (struct cpython_frame){walk->code_identity, (int32_t)instruction, CPYTHON_NOT_BEGUN};
     return true;
 }
 

@@ -32,6 +32,10 @@ struct cpython_offsets {
     uint32_t generator_frame; // a pointer to it; from 3.11 the frame itself
     uint32_t generator_state, frame_state, state_running, state_awaiting;
     uint32_t frame_generator, frame_stack, frame_stack_top, frame_stack_depth, code_bytes;
+
+    uint32_t interpreter_executors, executor_next, executor_trace, executor_length;
+    uint32_t executor_code, executor_code_size, executor_side_entry;
+    uint32_t uop_size, uop_opcode_mask, uop_format_mask, uop_target, uop_operand;
 };
 
 struct cpython_layout {

@@ -161,6 +161,9 @@
         .managed_dict_before=24, .values_valid=3, .values_data=8, .dict_keys=32, .dict_values=40,
         .keys_log_size=8, .keys_kind=10, .keys_count=24, .keys_indices=32, .set_mask=32, .set_table=40,
         .generator_frame=72, .generator_state=67, .state_awaiting=255, .frame_stack_depth=64,
+        .interpreter_executors=BY_ARCH(193112,193128), .executor_next=72, .executor_side_entry=120,
+        .executor_trace=24, .executor_length=100, .executor_code=112, .executor_code_size=104,
+        .uop_opcode_mask=16383, .uop_format_mask=49152, .uop_size=16, .uop_target=4, .uop_operand=8,
     },
     .stated_at = {
         .runtime_finalizing=32, .interpreter_gc=80, .gc_collecting=576, .runtime_interpreters=40,
@@ -190,6 +193,9 @@
         .managed_dict_before=24, .values_valid=3, .values_data=8, .dict_keys=32, .dict_values=40,
         .keys_log_size=8, .keys_kind=10, .keys_count=24, .keys_indices=32, .set_mask=32, .set_table=40,
         .module_state=32, .generator_frame=72, .generator_state=67, .state_awaiting=255, .frame_stack_top=64,
+        .interpreter_executors=BY_ARCH(223192,223208), .executor_next=72, .executor_side_entry=120,
+        .executor_trace=24, .executor_length=100, .executor_code=112, .executor_code_size=104,
+        .uop_opcode_mask=32767, .uop_format_mask=32768, .uop_size=24, .uop_target=4, .uop_operand=8,
     },
     .stated_at = {
         .runtime_finalizing=32, .interpreter_gc=88, .gc_collecting=656, .runtime_interpreters=40,
@@ -249,7 +255,9 @@
         .managed_dict_before=24, .values_valid=3, .values_data=8, .dict_keys=32, .dict_values=40,
         .keys_log_size=8, .keys_kind=10, .keys_count=24, .keys_indices=32, .set_mask=32, .set_table=40,
         .module_state=24, .generator_frame=72, .generator_state=67, .state_running=4, .state_awaiting=2,
-        .frame_stack_top=64,
+        .frame_stack_top=64, .interpreter_executors=BY_ARCH(223440,223456), .executor_trace=24,
+        .executor_length=76, .executor_code=88, .executor_code_size=80, .uop_opcode_mask=32767,
+        .uop_format_mask=32768, .uop_size=24, .uop_target=4, .uop_operand=8,
     },
     .stated_at = {
         .runtime_finalizing=32, .interpreter_gc=88, .gc_collecting=760, .runtime_interpreters=40,

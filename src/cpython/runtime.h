@@ -83,5 +83,7 @@ struct cpython_frame {
     // that runs the Python frames listed since the last boundary.
     uint64_t value;
     int32_t instruction; // bytes into the bytecode; negative before the first instruction
-    enum { CPYTHON_FRAME, CPYTHON_BOUNDARY } kind;
+    // A frame that has not begun is no part of the stack, unless it turns out to be running in the JIT's
+    // code.
+    enum { CPYTHON_FRAME, CPYTHON_BOUNDARY, CPYTHON_NOT_BEGUN } kind;
 };

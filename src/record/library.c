@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "symbols/collector_search.h"
 #include "symbols/paths.h"
 #include "unwind/cfi.h"
 
@@ -18,6 +19,7 @@ static size_t read_code(const struct code_reader *reader, uint64_t address, void
 struct python_search {
     struct cpython_symbols *symbols;
     struct code_range eval_loop;
+    bool has_jit;
 };
 
 static void note_python_symbol(void *context, const char *name, const Elf64_Sym *symbol)
@@ -28,20 +30,44 @@ static void note_python_symbol(void *context, const char *name, const Elf64_Sym 
     for (int i = 0; i < CPYTHON_SYMBOL_COUNT; i++)
         if (strcmp(name, cpython_symbol_names[i]) == 0)
             search->symbols->address[i] = symbol->st_value;
+    search->has_jit |= strcmp(name, "_Py_GetExecutor") == 0;
     // The second is the loop up to 3.5, and later only calls the first.
     if (strcmp(name, "_PyEval_EvalFrameDefault") == 0 ||
         (!search->eval_loop.start && strcmp(name, "PyEval_EvalFrameEx") == 0))
         search->eval_loop = (struct code_range){symbol->st_value, symbol->st_value + symbol->st_size};
 }
 
-static void note_collector(void *context, const char *name, const Elf64_Sym *symbol)
+// The compiler gives its copies of a symbol a suffix.
+static bool is_called(const char *symbol, const char *name)
+{
+    return text_starts_with(symbol, name) && (!symbol[strlen(name)] || symbol[strlen(name)] == '.');
+}
+
+static void note_private_symbol(void *context, const char *name, const Elf64_Sym *symbol)
 {
     static const char *const names[] = {"collect", "gc_collect_main", "gc_collect_region", "_PyGC_Collect"};
     struct library *library = context;
-    size_t length = strcspn(name, "."); // the compiler's copies have a suffix
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strncmp(name, names[i], length) == 0 && strlen(names[i]) == length)
+        if (is_called(name, names[i]))
             vec_push(&library->collector, {symbol->st_value, symbol->st_value + symbol->st_size});
+    if (is_called(name, "stencil_groups")) {
+        library->jit_tables.stencils = symbol->st_value;
+        library->jit_tables.stencils_size = symbol->st_size;
+    } else if (is_called(name, "_PyOpcode_uop_name")) {
+        library->jit_tables.names = symbol->st_value;
+        library->jit_tables.names_size = symbol->st_size;
+    }
+}
+
+// Without a single symbol Python can load no extension, so only a program is ever built in that way.
+static bool has_nameless_interpreter(const struct image *image)
+{
+    static const char message[] = "PYTHONHASHSEED must be \"random\" or an integer";
+    enum { MOST_SEARCHED = 16 << 20 };
+    Elf_Scn *section = image_section(image, ".interp") ? image_section(image, ".rodata") : NULL;
+    Elf_Data *constants = section ? elf_getdata(section, NULL) : NULL;
+    return constants && constants->d_buf &&
+           memmem(constants->d_buf, MIN(constants->d_size, MOST_SEARCHED), message, strlen(message));
 }
 
 static bool is_interpreter(struct library *library)
@@ -56,7 +82,10 @@ static bool is_interpreter(struct library *library)
     if (!search.eval_loop.start)
         return false;
     vec_push(&library->eval_loop, search.eval_loop);
-    image_each_symbol(image, SHT_SYMTAB, note_collector, library);
+    library->has_jit = search.has_jit;
+    image_each_symbol(image, SHT_SYMTAB, note_private_symbol, library);
+    if (!library->collector.count)
+        collector_search(image, &library->collector);
     // From 3.11 the interpreter marks its frames on the stack, and their addresses do not matter.
     struct code_range hot = library->eval_loop.at[0], cold;
     uint64_t address = library->python.address[CPYTHON_VERSION]
@@ -83,6 +112,11 @@ static struct library *add_library(struct recording *recording, const char *path
         library->named.origin = ORIGIN_INTERPRETER;
     else if (library->pool.kind || path_is_native_library(path))
         library->named.origin = ORIGIN_LIBRARY;
+    if (library->named.origin != ORIGIN_INTERPRETER && has_nameless_interpreter(image))
+        catalog_warn(recording->catalog, "python_unsupported",
+                     "%s has Python inside, but no symbols that lead to it, so its stacks have native frames "
+                     "only. Link it with -rdynamic, or do not strip it.",
+                     path);
     store_put(recording->writer, STORE_MODULES, STORE_INTEGER(library->named.id), STORE_TEXT(path),
               STORE_TEXT(image->build_id));
     return library;

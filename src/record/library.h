@@ -4,8 +4,10 @@
 #include <elfutils/libdw.h>
 
 #include "cpython/runtime.h"
+#include "jit/cpython_trace.h"
 #include "pools/runtimes.h"
 #include "record/recording.h"
+#include "symbols/code_range.h"
 #include "unwind/decode.h"
 
 struct site {
@@ -23,11 +25,6 @@ struct site_table {
     VEC(struct site *) sites;
 };
 
-struct code_range {
-    uint64_t start, end;
-};
-typedef VEC(struct code_range) code_range_vec;
-
 struct library {
     struct code_reader reader;
     struct named_library named;
@@ -38,7 +35,9 @@ struct library {
     // If it is a Python interpreter.
     struct cpython_symbols python;
     code_range_vec eval_loop; // the function, and the part that the compiler split off
-    code_range_vec collector; // empty without a symbol table
+    code_range_vec collector; // empty if it was not found
+    bool has_jit;
+    struct cpython_jit_tables jit_tables;
 };
 
 // The library with this inode, which is opened by the first of `ways` that leads to it; else NULL.

@@ -147,6 +147,7 @@ bool python_codes_know_package(const struct recording *recording, const char *mo
 void python_codes_fini(struct python_codes *codes)
 {
     idmap_fini(&codes->by_identity);
+    python_jit_fini(&codes->jit);
 }
 
 void python_codes_forget_all(struct recording *recording)

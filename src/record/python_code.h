@@ -1,5 +1,6 @@
 // The code objects that one process has sent, by which its Python frames become locations.
 #pragma once
+#include "record/python_jit.h"
 #include "record/recording.h"
 #include "wire/records.h"
 
@@ -10,6 +11,7 @@ struct python_codes {
     const char *first_folder; // where the process started; may be NULL
     bool runs_helper;         // its -c command is multiprocessing's, not the user's
     pid_t pid;
+    struct python_jit jit; // the machine code that the interpreter has made of them
 };
 
 // Fails for a malformed record.

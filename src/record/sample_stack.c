@@ -1,6 +1,7 @@
 #include "record/sample_stack.h"
 
 #include "pools/pool_stack.h"
+#include "record/stack_doubts.h"
 
 static uint32_t marker_if(struct process *process, bool condition, const char *name)
 {
@@ -24,15 +25,18 @@ static void plait_stacks(struct process *process, const struct wire_sample *take
 {
     struct recording *recording = process->recording;
     struct stack_workspace *work = &process->work;
-    work->python.count = 0;
-    for (const struct cpython_frame *frame = frames; frame < frames + taken->python_count; frame++)
-        vec_push(&work->python,
-                 {frame->kind == CPYTHON_FRAME ? python_codes_locate(recording, &process->codes, frame) : 0,
-                  frame->value});
     if (process->threads.shares_our_pids)
         process->space.reading_tid = taken->tid;
     native_stack_unwind(&process->space, taken, (const unsigned char *)(frames + taken->python_count),
                         &work->native);
+    frames = python_jit_correct(process, frames, taken->python_count, taken->time_ns);
+    work->python.count = 0;
+    for (const struct cpython_frame *frame = frames; frame < frames + taken->python_count; frame++) {
+        if (frame->kind == CPYTHON_FRAME)
+            vec_push(&work->python, {.location = python_codes_locate(recording, &process->codes, frame)});
+        else if (frame->kind == CPYTHON_BOUNDARY)
+            vec_push(&work->python, {.boundary = frame->value});
+    }
 
     struct braid braid = {
         .native = &work->native,
@@ -68,6 +72,8 @@ bool sample_stack_read(struct process *process, const void *payload, size_t size
     work->native.whole = false;
     if (is_sample || sample->stack_size || sample->python_count)
         plait_stacks(process, sample, out->frames);
+    if (is_sample)
+        stack_doubts_check(process, sample);
     if (is_sample)
         leaf = sample->flags & WIRE_IN_DECLARED_WAIT ? MARKER_SPIN : pool_stack_leaf(&work->native);
     if (leaf) {

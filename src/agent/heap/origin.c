@@ -117,8 +117,8 @@ __attribute__((noinline)) static uint64_t take_checked_stack(const struct agent_
     uint64_t hash = python->walk.torn;
     for (const struct cpython_frame *frame = python->frames; frame < python->frames + python->walk.count;
          frame++)
-        hash =
-            hash_word(hash + (uint32_t)frame->instruction, frame->kind == CPYTHON_FRAME ? frame->value : 0);
+        hash = hash_word(hash + (uint32_t)frame->instruction,
+                         frame->kind == CPYTHON_BOUNDARY ? 0 : frame->value);
     return hash;
 }
 
