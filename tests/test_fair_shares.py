@@ -3,12 +3,8 @@
 import sys
 
 import pytest
-from support.plait import has_perf_events, share_of
+from support.plait import require_perf_events, share_of
 from support.shares import WAYS, launch, record_loops, standard_errors, unfair, without_perf_events
-
-needs_perf_events = pytest.mark.skipif(
-    not has_perf_events(), reason="this kernel does not permit perf events"
-)
 
 # Four equal parts in a thread of their own. The arguments are the lengths of a part and of a round.
 PACED_BY_THE_CLOCK = """
@@ -54,8 +50,8 @@ def test_drawn_loops(build, way):
     assert not unfair(standard_errors(result)) or is_excused
 
 
-@needs_perf_events
 def test_a_loop_that_keeps_between_the_ticks(record):
+    require_perf_events()
     assert_true_shares(record(PACED_BY_THE_CLOCK, "0.0005", "0.02"), "part_")
 
 
@@ -68,8 +64,8 @@ def test_without_perf_events_such_a_loop_gets_a_warning(build, script):
     assert result.totals["cpu_s"] > 0.8
 
 
-@needs_perf_events
 def test_a_loop_that_never_sleeps_and_is_as_long_as_the_interval(record):
+    require_perf_events()
     result = record("""
         import time, work
 

@@ -8,8 +8,9 @@ import subprocess
 import sys
 
 import pytest
+from support import interpreters
 from support.native import go
-from support.plait import PLAIT, PROGRAMS, Recording, wait_until
+from support.plait import PLAIT, PROGRAMS, Recording, require_perf_events, wait_until
 
 FASTEST = ["--interval", "100us"]
 
@@ -358,3 +359,24 @@ def test_a_sample_blocks_all_signals_but_those_that_python_handles(record, pytho
         python=python,
     )
     assert result.answer == [[signal.SIGALRM, signal.SIGTERM], [signal.SIGTERM]]
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.12"])
+def test_a_busy_main_thread_handles_a_signal_that_went_to_another_thread(record, version):
+    """The kernel passes over a thread for which a sample is pending, and these Pythons do not look again."""
+    require_perf_events()
+    result = record(
+        """
+        import ctypes, signal, time
+        libc, thread, caught = ctypes.PyDLL(None), ctypes.c_ulong(), []
+        signal.signal(signal.SIGUSR1, lambda *_: caught.append(True))
+        libc.pthread_create(ctypes.byref(thread), None, libc.pause, None)
+        libc.pthread_kill(thread, signal.SIGUSR1)
+        while not caught and time.thread_time() < 5:
+            pass
+        print(len(caught))
+        """,
+        python=interpreters.find(version),
+    )
+
+    assert result.answer == 1

@@ -41,6 +41,11 @@ def has_perf_events():
     return "ok      perf events" in plait("doctor", status=None).stdout
 
 
+def require_perf_events():
+    if not has_perf_events():
+        pytest.skip("this kernel does not permit perf events")
+
+
 def share_of(expected, samples):
     """A share, within four standard errors, and a hundredth for what lies between the parts."""
     return pytest.approx(expected, abs=4 * math.sqrt(expected * (1 - expected) / samples) + 0.01)

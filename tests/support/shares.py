@@ -6,10 +6,8 @@ import subprocess
 import sys
 from contextlib import ExitStack
 
-import pytest
-
 from support.attaching import INJECTED, READ_ONLY, record_from_gate, started
-from support.plait import PLAIT, PROGRAMS, Recording, has_perf_events
+from support.plait import PLAIT, PROGRAMS, Recording, require_perf_events
 
 WAYS = ["perf events", "ticks", "beside busy processes", "read-only", "injected"]
 
@@ -28,8 +26,7 @@ def record_loops(build, way, seeds, cpu_seconds):
     command = [sys.executable, PROGRAMS / "drawn_loops.py", str(cpu_seconds), *map(str, seeds)]
     if way == "ticks":
         return launch(command, without_perf_events(build))
-    if not has_perf_events():
-        pytest.skip("this kernel does not permit perf events")
+    require_perf_events()
     if way in ("read-only", "injected"):
         return record_from_gate(command, READ_ONLY if way == "read-only" else INJECTED)
     with ExitStack() as rivals:
