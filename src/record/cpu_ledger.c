@@ -88,7 +88,8 @@ static int64_t correction_ns(struct cpu_ledger *ledger, const struct cpu_claim *
     int64_t weight_ns = sample->cpu_ns;
     int64_t error_ns = unclaimed_ns(ledger) - weight_ns;
     if (sample->source == SAMPLE_BY_KERNEL_TICK) {
-        int64_t part_ns = part_of_error(ledger, error_ns + ledger->lent_ns, weight_ns, KERNEL_CORRECTION_SPAN);
+        int64_t part_ns =
+            part_of_error(ledger, error_ns + ledger->lent_ns, weight_ns, KERNEL_CORRECTION_SPAN);
         return limit_to(part_ns, -weight_ns * 7 / 8, 3 * weight_ns);
     }
     // An error of up to a spacing only tells where between two samples the thread began.

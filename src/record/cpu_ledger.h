@@ -27,9 +27,9 @@ struct cpu_claim {
 typedef VEC(struct cpu_claim) claim_vec;
 
 struct cpu_ledger {
-    int64_t spacing_ns; // the interval or the tick, whichever is longer
-    int64_t paid_ns;    // how far on the clock events reach
-    int64_t clock_ns;   // how far the thread is known to have run
+    int64_t spacing_ns;    // the interval or the tick, whichever is longer
+    int64_t paid_ns;       // how far on the clock events reach
+    int64_t clock_ns;      // how far the thread is known to have run
     int64_t sampled_at_ns; // the clock at the last sample
     int64_t lent_ns;       // kernel time that perf samples have taken for now
     claim_vec claims;      // of recent samples, oldest first, each with what it is still owed

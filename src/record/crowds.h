@@ -10,7 +10,7 @@
 #include "record/cpu_ledger.h"
 
 struct crowd {
-    uint64_t members;  // that have ended
+    uint64_t members; // that have ended
     uint64_t claims_made;
     claim_vec claims; // oldest first; the first one's `cpu_ns` is negative if more was paid than was owed
 };
@@ -25,7 +25,8 @@ struct crowds {
 uint64_t crowds_kind_of(const char *thread_name, uint64_t start_function);
 
 // For a thread that has ended, and has paid its own claims as far as it could. Takes over the others, or
-// makes a payment of its unpaid time and returns true. A long thread, and one with few of its kind, does neither.
+// makes a payment of its unpaid time and returns true. A long thread, and one with few of its kind, does
+// neither.
 bool crowds_settle(struct crowds *crowds, uint64_t kind, struct cpu_ledger *ledger, int64_t thread_cpu_ns,
                    struct cpu_claim *payment);
 void crowds_fini(struct crowds *crowds);

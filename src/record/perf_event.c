@@ -84,8 +84,9 @@ static bool raise_signals(struct perf_event *event, pid_t tid)
 {
     struct f_owner_ex owner = {F_OWNER_TID, tid};
     event->since_ns = clock_now_ns();
-    if (event->fd >= 0 && (fcntl(event->fd, F_SETOWN_EX, &owner) != 0 ||
-                           fcntl(event->fd, F_SETSIG, SIGURG) != 0 || fcntl(event->fd, F_SETFL, O_ASYNC) != 0))
+    if (event->fd >= 0 &&
+        (fcntl(event->fd, F_SETOWN_EX, &owner) != 0 || fcntl(event->fd, F_SETSIG, SIGURG) != 0 ||
+         fcntl(event->fd, F_SETFL, O_ASYNC) != 0))
         close_event(event);
     return event->fd >= 0;
 }

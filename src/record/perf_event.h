@@ -1,4 +1,5 @@
-// Samples a thread's user mode by its own CPU time, at moments that have nothing to do with the kernel's tick.
+// Samples a thread's user mode by its own CPU time, at moments that have nothing to do with the kernel's
+// tick.
 //
 // The recorder opens a task-clock event on the program's thread and has it raise SIGURG there, so
 // the program holds no descriptor, and the signals end with the recorder. The event counts user mode

@@ -31,7 +31,8 @@ void thread_cpu_put_unsampled(struct thread_set *set, uint32_t thread, int64_t f
                             .value = cpu_ns});
 }
 
-static void put_unsampled(struct thread_set *set, const struct thread *thread, int64_t time_ns, int64_t cpu_ns)
+static void put_unsampled(struct thread_set *set, const struct thread *thread, int64_t time_ns,
+                          int64_t cpu_ns)
 {
     thread_cpu_put_unsampled(set, thread->id, thread->cpu.last_event_ns, time_ns, cpu_ns);
 }

@@ -1,6 +1,6 @@
-// Notices a thread that the kernel's ticks cannot sample fairly. They are fair if the thread is equally likely
-// to wake at any point between two of them. It is not if a clock paces it in step with them, or if it has to
-// wait for a CPU, which a busy scheduler hands over at a tick.
+// Notices a thread that the kernel's ticks cannot sample fairly. They are fair if the thread is equally
+// likely to wake at any point between two of them. It is not if a clock paces it in step with them, or if it
+// has to wait for a CPU, which a busy scheduler hands over at a tick.
 #pragma once
 #include <stdint.h>
 

@@ -29,8 +29,8 @@ static void sample(struct simulation *run, uint32_t part, enum sample_source sou
 {
     cpu_ledger_advance(&run->ledger, run->clock_ns);
     run->paid_ns[UNSAMPLED] += cpu_ledger_take_missed(&run->ledger, weight_ns);
-    run->paid_ns[part] +=
-        cpu_ledger_pay_sample(&run->ledger, (struct cpu_claim){.cpu_ns = weight_ns, .stack = part, .source = source});
+    run->paid_ns[part] += cpu_ledger_pay_sample(
+        &run->ledger, (struct cpu_claim){.cpu_ns = weight_ns, .stack = part, .source = source});
     for (struct cpu_claim payment; cpu_ledger_pay_owed(&run->ledger, &payment);)
         add(run, &payment);
     assert_true(run->ledger.paid_ns <= run->clock_ns);
@@ -82,7 +82,8 @@ static void assert_equal_shares(const struct simulation *run, int64_t total_ns)
         assert_true(fabs((double)run->paid_ns[part] / (double)sampled_ns - 1.0 / PARTS) < 0.012);
 }
 
-static const int64_t lengths_of_parts[] = {6 * STEP_NS, 14 * STEP_NS, 30 * STEP_NS, 50 * STEP_NS, 110 * STEP_NS};
+static const int64_t lengths_of_parts[] = {6 * STEP_NS, 14 * STEP_NS, 30 * STEP_NS, 50 * STEP_NS,
+                                           110 * STEP_NS};
 #define TOTAL_NS (100 * SECOND)
 
 TEST(equal_parts_of_a_loop_get_equal_shares_and_the_total_is_exact)
