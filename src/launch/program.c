@@ -26,8 +26,9 @@ static void read_text_at(int fd, char *out, size_t room, uint64_t offset)
 // These runtimes exit unless they are the first library, or wrap the same calls as the agent.
 static bool names_a_sanitizer(const char *libraries)
 {
-    return libraries && (strstr(libraries, "libasan.") || strstr(libraries, "libtsan.") ||
-                         strstr(libraries, "libhwasan.") || strstr(libraries, "libclang_rt."));
+    return libraries &&
+           (strstr(libraries, "libasan.") || strstr(libraries, "libtsan.") || strstr(libraries, "liblsan.") ||
+            strstr(libraries, "libhwasan.") || strstr(libraries, "libclang_rt."));
 }
 
 // Finds the segment of a type; with `address`, the one that holds it.
@@ -40,30 +41,93 @@ static bool find_segment(int fd, const Elf64_Ehdr *header, uint32_t type, uint64
     return false;
 }
 
-static bool needs_a_sanitizer(int fd, const Elf64_Ehdr *header)
+// Where the tables of dynamic linking are in the file; 0 for one that is absent.
+struct tables {
+    uint64_t entries, strings, symbols, hashes;
+};
+
+static bool read_entry(int fd, const struct tables *tables, uint64_t index, Elf64_Dyn *out)
 {
-    Elf64_Phdr dynamic, load;
-    Elf64_Dyn entry = {0};
+    return index < MOST_NEEDED && read_at(fd, out, sizeof *out, tables->entries + index * sizeof *out) &&
+           out->d_tag != DT_NULL;
+}
+
+static uint64_t offset_of(int fd, const Elf64_Ehdr *header, uint64_t address)
+{
+    Elf64_Phdr load;
+    return find_segment(fd, header, PT_LOAD, address, &load) ? address - load.p_vaddr + load.p_offset : 0;
+}
+
+static bool find_tables(int fd, const Elf64_Ehdr *header, struct tables *out)
+{
+    Elf64_Phdr dynamic;
     if (!find_segment(fd, header, PT_DYNAMIC, 0, &dynamic))
         return false;
-    for (uint64_t i = 0; entry.d_tag != DT_STRTAB; i++)
-        if (i > MOST_NEEDED || !read_at(fd, &entry, sizeof entry, dynamic.p_offset + i * sizeof entry) ||
-            entry.d_tag == DT_NULL)
-            return false;
-    if (!find_segment(fd, header, PT_LOAD, entry.d_un.d_ptr, &load))
-        return false;
-    uint64_t strings = entry.d_un.d_ptr - load.p_vaddr + load.p_offset;
-    for (uint64_t i = 0;
-         i < MOST_NEEDED && read_at(fd, &entry, sizeof entry, dynamic.p_offset + i * sizeof entry) &&
-         entry.d_tag != DT_NULL;
+    *out = (struct tables){.entries = dynamic.p_offset};
+    Elf64_Dyn entry;
+    for (uint64_t i = 0; !(out->strings && out->symbols && out->hashes) && read_entry(fd, out, i, &entry);
          i++) {
+        if (entry.d_tag == DT_STRTAB)
+            out->strings = offset_of(fd, header, entry.d_un.d_ptr);
+        if (entry.d_tag == DT_SYMTAB)
+            out->symbols = offset_of(fd, header, entry.d_un.d_ptr);
+        if (entry.d_tag == DT_GNU_HASH)
+            out->hashes = offset_of(fd, header, entry.d_un.d_ptr);
+    }
+    return out->strings;
+}
+
+static bool needs_a_sanitizer(int fd, const struct tables *tables)
+{
+    Elf64_Dyn entry;
+    for (uint64_t i = 0; read_entry(fd, tables, i, &entry); i++) {
         char name[64] = "";
         if (entry.d_tag == DT_NEEDED)
-            read_text_at(fd, name, sizeof name, strings + entry.d_un.d_val);
+            read_text_at(fd, name, sizeof name, tables->strings + entry.d_un.d_val);
         if (names_a_sanitizer(name))
             return true;
     }
     return false;
+}
+
+// Looks the name up as the loader does, in the GNU hash table.
+static bool exports(int fd, const struct tables *tables, const char *name)
+{
+    struct {
+        uint32_t bucket_count, first_symbol, filter_words, filter_shift;
+    } table;
+    if (!tables->hashes || !read_at(fd, &table, sizeof table, tables->hashes) || !table.bucket_count)
+        return false;
+    uint32_t hash = 5381;
+    for (const char *letter = name; *letter; letter++)
+        hash = hash * 33 + (unsigned char)*letter;
+    uint64_t buckets = tables->hashes + sizeof table + table.filter_words * sizeof(uint64_t);
+    uint64_t chains = buckets + table.bucket_count * sizeof(uint32_t);
+    uint32_t index;
+    if (!read_at(fd, &index, sizeof index, buckets + hash % table.bucket_count * sizeof index) || !index)
+        return false;
+    // The lowest bit of a hash in the chain marks its end.
+    for (uint32_t its_hash = 0; !(its_hash & 1); index++) {
+        if (!read_at(fd, &its_hash, sizeof its_hash, chains + (index - table.first_symbol) * sizeof its_hash))
+            return false;
+        Elf64_Sym symbol;
+        if ((its_hash | 1) != (hash | 1) ||
+            !read_at(fd, &symbol, sizeof symbol, tables->symbols + index * sizeof symbol))
+            continue;
+        char its_name[32];
+        read_text_at(fd, its_name, sizeof its_name, tables->strings + symbol.st_name);
+        if (strcmp(its_name, name) == 0)
+            return symbol.st_shndx != SHN_UNDEF;
+    }
+    return false;
+}
+
+// A runtime that is linked in need not export any name of its own. But it replaces all of these calls,
+// whereas an allocator replaces only the first.
+static bool contains_a_sanitizer(int fd, const struct tables *tables)
+{
+    return exports(fd, tables, "malloc") && exports(fd, tables, "pthread_create") &&
+           exports(fd, tables, "pthread_join");
 }
 
 static enum launch_obstacle obstacle_in_elf(int fd)
@@ -84,7 +148,10 @@ static enum launch_obstacle obstacle_in_elf(int fd)
         (status.st_mode & S_ISGID && status.st_mode & S_IXGRP) ||
         fgetxattr(fd, "security.capability", NULL, 0) > 0 || getuid() != geteuid() || getgid() != getegid())
         return LAUNCH_PRIVILEGED;
-    return needs_a_sanitizer(fd, &header) ? LAUNCH_SANITIZED : LAUNCH_CLEAR;
+    struct tables tables;
+    bool is_sanitized = find_tables(fd, &header, &tables) &&
+                        (needs_a_sanitizer(fd, &tables) || contains_a_sanitizer(fd, &tables));
+    return is_sanitized ? LAUNCH_SANITIZED : LAUNCH_CLEAR;
 }
 
 static bool is_executable_file(const char *path)
