@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "agent/agent.h"
+#include "agent/alternate_stack.h"
 #include "agent/channel.h"
 #include "agent/function_search.h"
 #include "agent/go_runtime.h"
@@ -10,6 +11,7 @@
 #include "agent/late.h"
 #include "agent/late_threads.h"
 #include "agent/libc.h"
+#include "agent/onstack_handlers.h"
 #include "agent/python.h"
 #include "agent/sampler.h"
 #include "agent/signal_mask.h"
@@ -85,6 +87,8 @@ static void on_signal(int signo, siginfo_t *info, void *context)
     (void)signo;
     int target_errno = errno;
     bool ours = signal_action_is_ours(info);
+    if (this_thread)
+        alternate_stack_take_back(this_thread, context);
     if (ours && this_thread)
         sampler_on_signal(this_thread, info->si_code == POLL_IN, context);
     else if (ours && channel_is_open()) // a first signal takes no sample, since it may be on a small stack
@@ -164,17 +168,23 @@ static int change_other_action(int signo, const struct sigaction *action, struct
 {
     uint64_t bit = UINT64_C(1) << ((signo - 1) & 63);
     bool was_extended = masks_extended & bit;
-    bool extend = action && has_handler(action) && action->sa_flags & SA_ONSTACK &&
-                  !sigismember(&action->sa_mask, SIGURG) && agent_owns_process();
-    struct sigaction extended;
-    if (extend) {
-        extended = *action;
-        sigaddset(&extended.sa_mask, SIGURG);
+    bool is_onstack = action && has_handler(action) && action->sa_flags & SA_ONSTACK && agent_owns_process();
+    bool extend = is_onstack && !sigismember(&action->sa_mask, SIGURG);
+    struct onstack_handler diverted_before = onstack_handlers_get(signo);
+    struct sigaction changed;
+    if (is_onstack) {
+        changed = *action;
+        sigaddset(&changed.sa_mask, SIGURG);
+        // CPython's handler does not care which stack it is on.
+        if (!agent.is_late && !is_pythons(action))
+            onstack_handlers_divert(signo, &changed);
     }
     if (action)
         note_handler(signo, is_pythons(action));
-    if (libc()->sigaction(signo, extend ? &extended : action, old) != 0)
+    if (libc()->sigaction(signo, is_onstack ? &changed : action, old) != 0)
         return -1;
+    if (old)
+        onstack_handlers_restore(diverted_before, old);
     if (old && was_extended && old->sa_flags & SA_ONSTACK)
         sigdelset(&old->sa_mask, SIGURG);
     if (action && extend != was_extended && agent_owns_process())
@@ -210,18 +220,27 @@ static sighandler_t set_handler(sighandler_t handler, int flags)
     return sigaction(SIGURG, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
 }
 
+static sighandler_t as_the_program_set_it(int signo, sighandler_t installed)
+{
+    struct sigaction action = {.sa_handler = installed};
+    onstack_handlers_restore(onstack_handlers_get(signo), &action);
+    return action.sa_handler;
+}
+
 WRAPPER sighandler_t signal(int signo, sighandler_t handler)
 {
     note_handler(signo, false);
-    return signo == SIGURG && handler != SIG_ERR ? set_handler(handler, SA_RESTART)
-                                                 : libc()->signal(signo, handler);
+    return signo == SIGURG && handler != SIG_ERR
+               ? set_handler(handler, SA_RESTART)
+               : as_the_program_set_it(signo, libc()->signal(signo, handler));
 }
 
 WRAPPER sighandler_t sysv_signal(int signo, sighandler_t handler)
 {
     note_handler(signo, false);
-    return signo == SIGURG && handler != SIG_ERR ? set_handler(handler, (int)(SA_RESETHAND | SA_NODEFER))
-                                                 : libc()->sysv_signal(signo, handler);
+    return signo == SIGURG && handler != SIG_ERR
+               ? set_handler(handler, (int)(SA_RESETHAND | SA_NODEFER))
+               : as_the_program_set_it(signo, libc()->sysv_signal(signo, handler));
 }
 
 // What `signal` means in strict ISO C.

@@ -42,6 +42,32 @@ long arch_system_call(long number, long a, long b, long c, long d, long e, long 
     return x0;
 }
 
+__asm__(".pushsection .text\n"
+        ".globl arch_call_on_stack\n"
+        ".hidden arch_call_on_stack\n"
+        ".type arch_call_on_stack, %function\n"
+        ".p2align 4\n"
+        "arch_call_on_stack:\n"
+        ".cfi_startproc\n"
+        "stp x29, x30, [sp, -16]!\n"
+        ".cfi_def_cfa_offset 16\n"
+        ".cfi_offset x29, -16\n"
+        ".cfi_offset x30, -8\n"
+        "mov x29, sp\n"
+        ".cfi_def_cfa_register x29\n"
+        "mov sp, x2\n"
+        "blr x1\n"
+        "mov sp, x29\n"
+        ".cfi_def_cfa_register sp\n"
+        "ldp x29, x30, [sp], 16\n"
+        ".cfi_def_cfa_offset 0\n"
+        ".cfi_restore x29\n"
+        ".cfi_restore x30\n"
+        "ret\n"
+        ".cfi_endproc\n"
+        ".size arch_call_on_stack, . - arch_call_on_stack\n"
+        ".popsection\n");
+
 bool arch_has_spin_hint(const uint8_t *code, size_t size)
 {
     for (uint32_t instruction; size >= sizeof instruction; size -= sizeof instruction) {

@@ -85,6 +85,9 @@ __attribute__((always_inline)) static inline void arch_capture_here(struct arch_
 // Without libc. A failure is a negative errno.
 long arch_system_call(long number, long a, long b, long c, long d, long e, long f);
 
+// Calls a function on the stack that ends at `top`, a multiple of 16. Unwinders can step back to the caller.
+void arch_call_on_stack(void *argument, void (*function)(void *argument), void *top);
+
 // Whether these bytes of code have the instruction by which a busy wait tells the processor so.
 bool arch_has_spin_hint(const uint8_t *code, size_t size);
 

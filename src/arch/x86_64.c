@@ -60,6 +60,27 @@ long arch_system_call(long number, long a, long b, long c, long d, long e, long 
     return number;
 }
 
+__asm__(".pushsection .text\n"
+        ".globl arch_call_on_stack\n"
+        ".hidden arch_call_on_stack\n"
+        ".type arch_call_on_stack, %function\n"
+        ".p2align 4\n"
+        "arch_call_on_stack:\n"
+        ".cfi_startproc\n"
+        "push %rbp\n"
+        ".cfi_def_cfa_offset 16\n"
+        ".cfi_offset %rbp, -16\n"
+        "mov %rsp, %rbp\n"
+        ".cfi_def_cfa_register %rbp\n"
+        "mov %rdx, %rsp\n"
+        "call *%rsi\n"
+        "leave\n"
+        ".cfi_def_cfa %rsp, 8\n"
+        "ret\n"
+        ".cfi_endproc\n"
+        ".size arch_call_on_stack, . - arch_call_on_stack\n"
+        ".popsection\n");
+
 bool arch_has_spin_hint(const uint8_t *code, size_t size)
 {
     for (size_t i = 1; i < size; i++)

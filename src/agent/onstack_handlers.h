@@ -1,0 +1,18 @@
+// Stands in front of the program's handlers that ask for an alternate stack, to take them there.
+// alternate_stack.h says why.
+#pragma once
+#include <signal.h>
+#include <stdbool.h>
+
+// What the program has asked for, in the words that the agent changes.
+struct onstack_handler {
+    sighandler_t function;
+    bool takes_info;
+};
+
+// The last one that onstack_handlers_divert took out of an action of this signal.
+struct onstack_handler onstack_handlers_get(int signo);
+// Changes an action that is about to be installed.
+void onstack_handlers_divert(int signo, struct sigaction *action);
+// Changes an action that was read from the kernel back, if it had been diverted from `handler`.
+void onstack_handlers_restore(struct onstack_handler handler, struct sigaction *action);
