@@ -10,7 +10,7 @@ ANYWHERE = r"""
     access | clock_get(res|time) | environ | errno_location | fcntl | fgetxattr | f?x?stat(at)? | ftruncate
     | get(auxval|e?gid|pagesize|e?uid|p?pid|rlimit|sockopt|tid) | kill | libc_stack_end | madvise | mprotect
     | m(un)?map | prctl | pthread_self | socket | stack_chk_(fail|guard) | syscall
-    | mem(chr|cmp|p?cpy|move|set) | stpcpy | str(n?cmp|r?chr|cpy|c?spn|n?len|str)
+    | mem(r?chr|cmp|p?cpy|move|set) | stpcpy | str(n?cmp|r?chr|chrnul|cpy|c?spn|n?len|str)
     | sig(add|del|empty|or)set | sigismember
 """
 OUTSIDE_HANDLERS = r"""

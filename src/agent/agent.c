@@ -23,6 +23,8 @@
 
 struct agent agent;
 
+static atomic_bool has_tried_to_start;
+
 bool agent_owns_process(void)
 {
     return agent.started && getpid() == agent.pid;
@@ -36,8 +38,7 @@ void agent_forget_what_was_sent(void)
     waiting_forget_waiters();
 }
 
-// The child has its parent's ring, no timers and one thread.
-static void restart_in_child(void)
+void agent_restart_in_child(void)
 {
     int target_errno = errno;
     bool follow = agent.setting.follow_children && channel_is_open();
@@ -61,7 +62,7 @@ bool agent_prepare(void)
 {
     agent.tick_ns = clock_tick_ns();
     safe_read_prepare();
-    return thread_prepare() && pthread_atfork(NULL, NULL, restart_in_child) == 0;
+    return thread_prepare() && pthread_atfork(NULL, NULL, agent_restart_in_child) == 0;
 }
 
 static bool is_excluded(void)
@@ -70,10 +71,9 @@ static bool is_excluded(void)
     return path && launch_has_wish(&agent.setting, WISH_NO_PROGRAM, slash ? slash + 1 : path);
 }
 
-void agent_start(void)
+static void start(void)
 {
-    static atomic_bool tried;
-    if (atomic_load_explicit(&tried, memory_order_relaxed) || atomic_exchange(&tried, true))
+    if (atomic_exchange(&has_tried_to_start, true))
         return;
     int target_errno = errno;
     agent.is_late = !launch_variable(environ, LAUNCH_VARIABLE) && !libc_comes_after_agent();
@@ -95,6 +95,18 @@ void agent_start(void)
     errno = target_errno;
 }
 
+void agent_start(void)
+{
+    static atomic_bool has_resolved_early;
+    if (atomic_load_explicit(&has_tried_to_start, memory_order_relaxed))
+        return;
+    // A function in the program's preinit array runs before libc has an environment, and so a setting.
+    if (environ)
+        start();
+    else if (!atomic_exchange(&has_resolved_early, true))
+        libc_resolve();
+}
+
 void agent_report_before_leaving(void)
 {
     if (!agent_owns_process() || !channel_is_open())
@@ -110,7 +122,7 @@ void agent_report_before_leaving(void)
 
 __attribute__((constructor)) static void on_load(void)
 {
-    agent_start();
+    start();
 }
 
 __attribute__((destructor)) static void on_unload(void)

@@ -32,6 +32,9 @@ void agent_start(void);
 bool agent_prepare(void);
 void agent_forget_what_was_sent(void);
 
+// In the child of a fork, which has its parent's ring, no timers and one thread.
+void agent_restart_in_child(void);
+
 // False in a child that fork() did not make, such as vfork's. That one may share our memory, so it
 // must change none of our state.
 bool agent_owns_process(void);

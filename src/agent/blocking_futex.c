@@ -5,9 +5,8 @@
 #include <sys/syscall.h>
 
 #include "agent/blocking.h"
+#include "agent/raw_processes.h"
 #include "agent/waiters.h"
-
-typedef long system_call(long number, SIX_PARAMETERS);
 
 NEXT_CALL(syscall, NULL);
 
@@ -39,8 +38,18 @@ __attribute__((noinline)) static long on_futex(long number, SIX_PARAMETERS)
     return next_call()(number, SIX_ARGUMENTS);
 }
 
+__attribute__((noinline)) static long on_new_process(long number, SIX_PARAMETERS)
+{
+    return raw_processes_call(next_call(), number, SIX_ARGUMENTS);
+}
+
 WRAPPER long wrapped_syscall(long number, SIX_PARAMETERS) __asm__("syscall");
 WRAPPER long wrapped_syscall(long number, SIX_PARAMETERS)
 {
-    return (number == SYS_futex && waiting_thread() ? on_futex : next_call())(number, SIX_ARGUMENTS);
+    system_call *call = next_call();
+    if (number == SYS_futex && waiting_thread())
+        call = on_futex;
+    else if (raw_processes_follows(number) && agent.started)
+        call = on_new_process;
+    return call(number, SIX_ARGUMENTS);
 }

@@ -76,14 +76,22 @@ static bool is_the_recorder(int connection)
            peer.uid == geteuid() || (agent.is_late && !peer.pid);
 }
 
+static bool connect_to_recorder(int connection)
+{
+    struct sockaddr_un address;
+    socklen_t length = launch_socket_address(&agent.setting, &address);
+    if (SYSTEM_CALL(SYS_connect, connection, &address, length) == 0)
+        return true;
+    length = launch_socket_file(&agent.setting, &address);
+    return SYSTEM_CALL(SYS_connect, connection, &address, length) == 0;
+}
+
 static bool hand_over(struct wire_hello *hello, int memory_fd)
 {
     int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (connection < 0)
         return false;
-    struct sockaddr_un address;
-    socklen_t length = launch_socket_address(&agent.setting, &address);
-    bool sent = SYSTEM_CALL(SYS_connect, connection, &address, length) == 0 && is_the_recorder(connection) &&
+    bool sent = connect_to_recorder(connection) && is_the_recorder(connection) &&
                 handover_send(connection, hello, memory_fd);
     close_fd(connection);
     return sent;

@@ -1,21 +1,24 @@
 // Passes the agent on to the programs that this one starts, whatever environment it gives them.
 // These wrappers may run in a vfork child: they use the stack only, and change no state.
+#include "agent/exec.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
+#include <sys/syscall.h>
 
 #include "agent/agent.h"
 #include "agent/channel.h"
 #include "agent/libc.h"
 #include "agent/signal_action.h"
 #include "agent/signal_mask.h"
+#include "arch/arch.h"
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "base/system_call.h"
 #include "launch/program.h"
 
 struct start {
-    enum { EXECVE, EXECVPE, FEXECVE, EXECVEAT, SPAWN, SPAWNP } call;
+    enum { EXECVE, RAW_EXECVE, EXECVPE, FEXECVE, EXECVEAT, SPAWN, SPAWNP } call;
     const char *path;
     char *const *arguments, *const *environment;
     int fd, flags;
@@ -35,9 +38,15 @@ static int call_libc(const struct start *start, char *const *environment)
         return next->execvpe(start->path, start->arguments, environment);
     case FEXECVE:
         return next->fexecve(start->fd, start->arguments, environment);
+    // These two avoid syscall(), whose wrapper would lead back here.
+    case RAW_EXECVE:
+        errno = (int)-arch_system_call(SYS_execve, (long)start->path, (long)start->arguments,
+                                       (long)environment, 0, 0, 0);
+        return -1;
     case EXECVEAT:
-        return (int)SYSTEM_CALL(SYS_execveat, start->fd, start->path, start->arguments, environment,
-                                start->flags);
+        errno = (int)-arch_system_call(SYS_execveat, start->fd, (long)start->path, (long)start->arguments,
+                                       (long)environment, start->flags, 0);
+        return -1;
     default:
         return start->spawn(start->pid, start->path, start->file_actions, start->attributes, start->arguments,
                             environment);
@@ -137,11 +146,13 @@ WRAPPER int fexecve(int fd, char *const arguments[], char *const environment[])
         .call = FEXECVE, .path = "", .arguments = arguments, .environment = environment, .fd = fd});
 }
 
-#if !__GLIBC_PREREQ(2, 34)
-int execveat(int fd, const char *path, char *const arguments[], char *const environment[], int flags);
-#endif
+int exec_raw(const char *path, char *const arguments[], char *const environment[])
+{
+    return start_program(
+        (struct start){.call = RAW_EXECVE, .path = path, .arguments = arguments, .environment = environment});
+}
 
-WRAPPER int execveat(int fd, const char *path, char *const arguments[], char *const environment[], int flags)
+int exec_raw_at(int fd, const char *path, char *const arguments[], char *const environment[], int flags)
 {
     return start_program((struct start){.call = EXECVEAT,
                                         .path = path,
@@ -149,6 +160,15 @@ WRAPPER int execveat(int fd, const char *path, char *const arguments[], char *co
                                         .environment = environment,
                                         .fd = fd,
                                         .flags = flags});
+}
+
+#if !__GLIBC_PREREQ(2, 34)
+int execveat(int fd, const char *path, char *const arguments[], char *const environment[], int flags);
+#endif
+
+WRAPPER int execveat(int fd, const char *path, char *const arguments[], char *const environment[], int flags)
+{
+    return exec_raw_at(fd, path, arguments, environment, flags);
 }
 
 // For the calls that take their arguments as a list, which ends in NULL.

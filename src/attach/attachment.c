@@ -11,6 +11,7 @@
 #include "attach/processes.h"
 #include "attach/watcher.h"
 #include "base/alloc.h"
+#include "base/limits.h"
 #include "base/proc.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -94,6 +95,7 @@ static bool start_helper(struct attachment *attachment, const char *agent_path, 
         descriptors_close_all_but(ends[1]);
         descriptors_reserve_standard();
         descriptors_let_go();
+        limits_raise();
         if (options->way == ATTACH_INJECT)
             injection_run(options->pid, &attachment->session.setting, agent_path, ends[1]);
         else
@@ -245,7 +247,7 @@ bool attachment_record(const struct record_options *options, glimpse_vec *glimps
         return error_set(err, "cannot attach to %d: it has already ended", options->pid);
     if (!start(&attachment, err))
         return false;
-    descriptors_raise_limit();
+    limits_raise();
     bool begun = begin_writing(&attachment, err);
     if (options->way == ATTACH_FROM_INSIDE && putchar('1') != EOF) // its block may begin
         fflush(stdout);

@@ -7,18 +7,30 @@
 #include <unistd.h>
 
 static int failure_status = 1;
+static void (*on_failure)(void);
 
 void alloc_set_failure_status(int status)
 {
     failure_status = status;
 }
 
+void alloc_on_failure(void (*last_resort)(void))
+{
+    on_failure = last_resort;
+}
+
+void alloc_fail(void)
+{
+    if (on_failure)
+        on_failure();
+    fputs("plait: out of memory\n", stderr);
+    _exit(failure_status);
+}
+
 static void *checked(void *block)
 {
-    if (!block) {
-        fputs("plait: out of memory\n", stderr);
-        _exit(failure_status);
-    }
+    if (!block)
+        alloc_fail();
     return block;
 }
 

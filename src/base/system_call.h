@@ -5,6 +5,9 @@
 #include <unistd.h>
 
 // Older headers lack these, whose numbers are the same on both architectures.
+#ifndef SYS_clone3
+#define SYS_clone3 435
+#endif
 #ifndef SYS_openat2
 #define SYS_openat2 437
 #endif

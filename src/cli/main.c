@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "record/recorder.h"
+#include "record/rescue.h"
 
 const struct command *const commands[] = {&record_command,  &report_command,
                                           &view_command,    &diff_command,
@@ -53,6 +54,8 @@ static int dispatch(char **arguments, struct error *err)
         puts("plait " PLAIT_VERSION);
         return EXIT_SUCCESS;
     }
+    if (strcmp(arguments[0], RESCUE_OPTION) == 0)
+        return record_after_failure(arguments + 1, err);
     bool asks_for_help = strcmp(arguments[0], "help") == 0 || strcmp(arguments[0], "--help") == 0 ||
                          strcmp(arguments[0], "-h") == 0;
     if (asks_for_help && !*++arguments) {

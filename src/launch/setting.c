@@ -62,7 +62,7 @@ const char *launch_next_wish(const struct launch_setting *setting, enum launch_w
     { \
         &(setting)->socket_id, &(setting)->token, &(setting)->interval_ns, &(setting)->follow_children, \
             &(setting)->recorder_pid, &(setting)->recorder_uid, &(setting)->use_counter, \
-            &(setting)->records_waits, &(setting)->memory_interval \
+            &(setting)->records_waits, &(setting)->memory_interval, &(setting)->program_pid \
     }
 
 // Each byte of the wishes is written as two letters.
@@ -127,14 +127,28 @@ bool launch_setting_take(char **environment, struct launch_setting *out)
     return true;
 }
 
+static char *add_hex(char *out, uint64_t number, int digits)
+{
+    while (digits-- > 0)
+        *out++ = "0123456789abcdef"[number >> 4 * digits & 15];
+    return out;
+}
+
 socklen_t launch_socket_address(const struct launch_setting *setting, struct sockaddr_un *out)
 {
     // An abstract name: there is no file to clean up, or to lose behind a chroot.
     *out = (struct sockaddr_un){.sun_family = AF_UNIX, .sun_path = "\0plait-"};
-    size_t length = sizeof "plait-";
-    for (int shift = 60; shift >= 0; shift -= 4)
-        out->sun_path[length++] = "0123456789abcdef"[setting->socket_id >> shift & 15];
-    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length);
+    char *end = add_hex(out->sun_path + sizeof "plait-", setting->socket_id, 16);
+    return (socklen_t)(end - (char *)out);
+}
+
+socklen_t launch_socket_file(const struct launch_setting *setting, struct sockaddr_un *out)
+{
+    *out = (struct sockaddr_un){.sun_family = AF_UNIX, .sun_path = LAUNCH_SOCKET_FILE_PREFIX};
+    char *end = add_hex(out->sun_path + strlen(LAUNCH_SOCKET_FILE_PREFIX), setting->recorder_pid, 8);
+    *end++ = '-';
+    add_hex(end, setting->socket_id, 16);
+    return sizeof *out;
 }
 
 static size_t count_entries(char *const *environment)

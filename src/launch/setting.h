@@ -11,6 +11,7 @@
 #define LAUNCH_NVTX_VARIABLE "NVTX_INJECTION64_PATH"
 #define LAUNCH_ITT_VARIABLE "INTEL_LIBITTNOTIFY64"
 #define LAUNCH_JIT_VARIABLE "INTEL_JIT_PROFILER64"
+#define LAUNCH_SOCKET_FILE_PREFIX "/dev/shm/plait-"
 
 enum { LAUNCH_WISHES_ROOM = 4096 };
 
@@ -29,12 +30,13 @@ struct launch_setting {
     uint64_t interval_ns;
     uint64_t follow_children;
     uint64_t recorder_pid, recorder_uid;
+    uint64_t program_pid; // of the process that plait started; or 0
     uint64_t use_counter; // ranges are timed by arch_counter, else by CLOCK_MONOTONIC
     uint64_t records_waits;
     uint64_t memory_interval;        // bytes; 0 unless allocations are recorded
     char wishes[LAUNCH_WISHES_ROOM]; // texts that each end in a NUL; an empty one is the last
     const char *agent_path;          // inside `entry`; has no space or colon
-    char entry[PATH_MAX + 2 * LAUNCH_WISHES_ROOM + 192]; // all of the above, as NAME=value
+    char entry[PATH_MAX + 2 * LAUNCH_WISHES_ROOM + 256]; // all of the above, as NAME=value
 };
 
 // Fails if there is no room.
@@ -50,6 +52,9 @@ void launch_setting_compose(struct launch_setting *setting, const char *agent_pa
 bool launch_setting_take(char **environment, struct launch_setting *out);
 // SIGNAL-SAFE. Returns the length of the address.
 socklen_t launch_socket_address(const struct launch_setting *setting, struct sockaddr_un *out);
+// SIGNAL-SAFE. The same for a second socket, which is a file and so can be reached from any network
+// namespace. Its name is the prefix, the recorder's pid in hex, a dash and the socket's id.
+socklen_t launch_socket_file(const struct launch_setting *setting, struct sockaddr_un *out);
 
 // SIGNAL-SAFE. The value of a variable, or NULL. Accepts a NULL environment.
 char *launch_variable(char *const *environment, const char *name);

@@ -111,6 +111,7 @@ static int64_t count_changed_bytes(struct process *process)
     struct census_entry *entry = &process->census;
     if (process->cpu_ns == entry->cpu_ns)
         return 0;
+    access_visit(process);
     int64_t faults = (int64_t)proc_number(proc_read(process->proc_fd, "stat").text, MINOR_FAULTS);
     int64_t faulted_bytes = (faults - entry->faults) * getpagesize();
     int64_t growth_bytes = process->resident.now.bytes - entry->resident_bytes;

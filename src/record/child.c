@@ -9,8 +9,11 @@
 #include "record/recorder.h"
 
 // If plait is itself being profiled, its own agent lets the variables pass as they are.
-static char **environment_for(const struct launch_setting *setting)
+static char **environment_for_this_process(const struct launch_setting *common)
 {
+    struct launch_setting *setting = alloc_copy(common, sizeof *common);
+    setting->program_pid = (uint64_t)getpid();
+    launch_setting_compose(setting, common->agent_path);
     char **environment = alloc_zeroed(launch_environment_room(setting, environ), sizeof *environment);
     launch_environment(setting, environ, environment);
     return environment;
@@ -21,7 +24,6 @@ bool child_start(char **command, const struct launch_setting *setting, const str
 {
     bool found = launch_search(command[0], getenv("PATH"), out->path);
     out->obstacle = found ? launch_find_obstacle(out->path, environ, setting->agent_path) : LAUNCH_MISSING;
-    SCOPED(drop_memory) char **with_agent = environment_for(setting);
 
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -29,7 +31,8 @@ bool child_start(char **command, const struct launch_setting *setting, const str
     SCOPED(drop_fd) int from_child = ends[0];
     if ((out->pid = fork()) == 0) {
         relay_restore(relay);
-        execvpe(command[0], command, out->obstacle == LAUNCH_CLEAR ? with_agent : environ);
+        execvpe(command[0], command,
+                out->obstacle == LAUNCH_CLEAR ? environment_for_this_process(setting) : environ);
         int failure = errno;
         _exit(write(ends[1], &failure, sizeof failure) == sizeof failure ? RECORD_CANNOT_RUN : RECORD_FAILED);
     }

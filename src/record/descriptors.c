@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdbool.h>
-#include <sys/resource.h>
 
 #include "base/cleanup.h"
 
@@ -37,16 +36,6 @@ void descriptors_let_go(void)
         dup2(nothing, STDOUT_FILENO);
     }
     close_descriptors(STDERR_FILENO + 1, -1, true);
-    descriptors_raise_limit();
-}
-
-void descriptors_raise_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
 }
 
 void descriptors_close_all_but(int kept)

@@ -179,6 +179,8 @@ static bool take_record(struct process *process, const struct ring_record *recor
             return false;
         process->ended |= process->hello.is_watched;
         process->cpu_ns = MAX(process->hello.is_watched ? 0 : process->cpu_ns, copy.cpu.cpu_ns);
+        process->cpu_while_alive_ns = copy.cpu.cpu_ns;
+        process->has_said_last_word = true;
         process->last_seen_ns = MAX(process->last_seen_ns, copy.cpu.time_ns);
         return true;
     case WIRE_LEFT_ALONE:
@@ -223,6 +225,7 @@ static void count_losses(struct process *process)
 
 void drain_process(struct process *process, int64_t now_ns, bool last)
 {
+    access_visit(process);
     struct ring *ring = &process->ring;
     process->shared->heartbeat_ns = now_ns;
     lanes_begin_round(&process->lanes);

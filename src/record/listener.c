@@ -2,10 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/limits.h"
 
 // An abstract name holds in one network namespace only. The socket stays in the one where it was made.
 static int make_socket(pid_t neighbour)
@@ -18,6 +22,39 @@ static int make_socket(pid_t neighbour)
     if (moved)
         setns(ours, CLONE_NEWNET);
     return fd;
+}
+
+// A plait that was killed could not remove its own.
+static void remove_abandoned_files(void)
+{
+    glob_t found = {0};
+    glob(LAUNCH_SOCKET_FILE_PREFIX "*-*", GLOB_NOSORT, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const char *path = found.gl_pathv[i];
+        pid_t recorder = (pid_t)strtol(path + strlen(LAUNCH_SOCKET_FILE_PREFIX), NULL, 16);
+        struct stat status;
+        bool is_ours = lstat(path, &status) == 0 && S_ISSOCK(status.st_mode) && status.st_uid == geteuid();
+        if (is_ours && recorder > 0 && kill(recorder, 0) != 0 && errno == ESRCH)
+            unlink(path);
+    }
+    globfree(&found);
+}
+
+// Without it, only processes in other network namespaces go unprofiled.
+static void open_file_socket(struct listener *listener, const struct launch_setting *setting)
+{
+    remove_abandoned_files();
+    struct sockaddr_un address;
+    socklen_t length = launch_socket_file(setting, &address);
+    int fd = make_socket(0);
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, length) != 0) {
+        drop_fd(&fd);
+        return;
+    }
+    listener->file = alloc_text(address.sun_path);
+    listener->file_fd = fd;
+    chmod(listener->file, geteuid() == 0 ? 0666 : 0600); // only root's programs can change their user
+    listen(fd, INT_MAX);
 }
 
 bool listener_open(struct listener *listener, pid_t neighbour, struct launch_setting *setting,
@@ -37,6 +74,7 @@ bool listener_open(struct listener *listener, pid_t neighbour, struct launch_set
     if (listener->fd < 0 || bind(listener->fd, (struct sockaddr *)&address, length) != 0 ||
         listen(listener->fd, INT_MAX) != 0)
         return error_from_errno(err, "cannot make a socket for the program to report to");
+    open_file_socket(listener, setting);
     return true;
 }
 
@@ -71,6 +109,8 @@ static enum {
     ssize_t size = recvmsg(connection, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     if (size < 0 && errno == EAGAIN)
         return NOT_YET;
+    if (size > 0 && message.msg_flags & MSG_CTRUNC && control.header.cmsg_type != SCM_RIGHTS)
+        limits_note_failure(EMFILE);
     if (size < 0 || control.header.cmsg_type != SCM_RIGHTS ||
         control.header.cmsg_len != CMSG_LEN(sizeof(int)))
         return REFUSED;
@@ -89,8 +129,12 @@ bool listener_next(struct listener *listener, struct greeting *out)
     for (size_t i = 0;;) {
         if (i == listener->connections.count) {
             int connection = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
-            if (connection < 0)
+            if (connection < 0 && listener->file)
+                connection = accept4(listener->file_fd, NULL, NULL, SOCK_CLOEXEC);
+            if (connection < 0) {
+                limits_note_failure(errno);
                 return false;
+            }
             vec_push(&listener->connections, connection);
             i = 0; // the same process may have spoken on an earlier connection meanwhile
         }
@@ -114,4 +158,9 @@ void listener_close(struct listener *listener)
     vec_fini(&listener->connections);
     drop_fd(&listener->fd);
     listener->fd = -1;
+    SCOPED(drop_memory) char *file = MOVE(listener->file);
+    if (file) {
+        unlink(file);
+        close(listener->file_fd);
+    }
 }

@@ -8,6 +8,8 @@
 
 struct listener {
     int fd;
+    char *file; // the path of the second socket; NULL if it could not be made
+    int file_fd;
     uint64_t token;
     pid_t watcher;        // the one process that speaks for others; or 0
     VEC(int) connections; // whose hello has not come yet
@@ -22,6 +24,6 @@ struct greeting {
 // Fills in how to reach us in `setting`. The socket is one that `neighbour` can reach, unless that is 0.
 MUST_USE bool listener_open(struct listener *listener, pid_t neighbour, struct launch_setting *setting,
                             struct error *err);
-// Never waits. Greetings from one process come in order.
+// Never waits. Greetings from one process come in order, unless it changes its network namespace.
 bool listener_next(struct listener *listener, struct greeting *out);
 void listener_close(struct listener *listener);

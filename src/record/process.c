@@ -9,6 +9,7 @@
 #include "base/proc.h"
 #include "base/text.h"
 #include "launch/rank.h"
+#include "record/unseen.h"
 
 static void put_row(const struct process *process, bool finished)
 {
@@ -27,41 +28,23 @@ void process_put(const struct process *process)
     put_row(process, false);
 }
 
-// The seal keeps the file from being cut short under us.
-static void *map_ring(const struct wire_hello *hello, int memory_fd)
-{
-    uint64_t capacity = hello->ring_capacity;
-    struct stat status;
-    int seals = fcntl(memory_fd, F_GET_SEALS);
-    if (capacity < WIRE_RING_OFFSET || capacity > WIRE_RING_CAPACITY || capacity & (capacity - 1) ||
-        seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(memory_fd, &status) != 0 ||
-        (uint64_t)status.st_size < wire_memory_size(capacity))
-        return MAP_FAILED;
-    return mmap(NULL, wire_memory_size(capacity), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE,
-                memory_fd, 0);
-}
-
 struct process *process_new(struct recording *recording, pid_t pid, const struct wire_hello *hello,
                             int memory_fd, const struct process *predecessor)
 {
-    unsigned char *memory = map_ring(hello, memory_fd);
-    if (memory == MAP_FAILED)
-        return NULL;
     struct process *process = NEW(struct process);
     *process = (struct process){
         .recording = recording,
-        .id = ++recording->process_count,
         .replaces = predecessor ? predecessor->id : 0,
         .pid = pid,
         .hello = *hello,
-        .shared = (struct wire_shared *)memory,
-        .ring = {.control = &((struct wire_shared *)memory)->ring,
-                 .data = memory + WIRE_RING_OFFSET,
-                 .capacity = hello->ring_capacity},
         .codes = {.pid = pid},
-        .proc_fd = proc_open(pid),
         .last_seen_ns = hello->time_ns,
     };
+    if (!access_open(process, memory_fd)) {
+        free(process);
+        return NULL;
+    }
+    process->id = ++recording->process_count;
     process->threads = (struct thread_set){
         .recording = recording,
         .process = process->id,
@@ -105,6 +88,7 @@ int64_t process_our_bytes(const struct process *process)
 void process_poll(struct process *process, int64_t now_ns)
 {
     enum { RESIDENT = 1 };
+    access_visit(process);
     // The clock goes by pid, so it counts only if the process proves to be there afterwards.
     int64_t cpu_ns = clock_read_ns(clock_of_process(process->pid));
     struct proc_text statm = proc_read(process->proc_fd, "statm");
@@ -118,6 +102,8 @@ void process_poll(struct process *process, int64_t now_ns)
     if (has_gone)
         return;
     process->last_seen_ns = MAX(process->last_seen_ns, now_ns);
+    if (pages > 0 && !process->has_said_last_word)
+        process->cpu_while_alive_ns = cpu_ns;
     if (pages > 0)
         resident_update(process, statm.text);
     if (now_ns - process->refreshed_at_ns > SECOND / 8) {
@@ -162,6 +148,7 @@ static void give_back_pages(const struct process *process)
 
 void process_finish(struct process *process, bool lives_on)
 {
+    access_visit(process);
     process->shared->off = true;
     process->ended |= !lives_on;
     open_waits_finish(process, recording_time(process->recording, process->last_seen_ns));
@@ -176,6 +163,7 @@ void process_finish(struct process *process, bool lives_on)
     lanes_finish(&process->lanes, recording_time(process->recording, process->last_seen_ns), lives_on);
     generated_finish(&process->space.generated);
     warn_of_gaps(process);
+    unseen_warn_of_threads(process);
     thread_set_finish(&process->threads, recording_time(process->recording, process->last_seen_ns),
                       process->cpu_ns);
     put_row(process, true);
@@ -183,6 +171,7 @@ void process_finish(struct process *process, bool lives_on)
 
 void process_free(struct process *process)
 {
+    access_visit(process);
     heap_log_fini(&process->heap);
     address_space_fini(&process->space);
     python_codes_fini(&process->codes);
@@ -196,8 +185,7 @@ void process_free(struct process *process)
     vec_fini(&process->work.locations);
     if (process->hello.is_late && !process->hello.is_watched)
         give_back_pages(process);
-    munmap(process->shared, wire_memory_size(process->ring.capacity));
-    drop_fd(&process->proc_fd);
+    access_close(process);
     free(process->name);
     free(process->command);
     free(process->first_folder);

@@ -27,6 +27,7 @@ struct process {
     char *name, *command, *first_folder;
     char python[32]; // its version; empty without one
 
+    struct access access; // to `ring` and `proc_fd`
     struct wire_shared *shared;
     struct ring ring;
     struct address_space space;
@@ -47,6 +48,8 @@ struct process {
     bool ended;
     bool told_to_idle;
     int64_t last_seen_ns, cpu_ns;
+    bool has_said_last_word;    // its agent has reported before an exit or an exec
+    int64_t cpu_while_alive_ns; // up to then, and so without the kernel's work of ending it
     int64_t refreshed_at_ns, refreshes;
     uint64_t lost_samples, lost_records; // as far as they have been counted
 };

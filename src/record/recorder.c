@@ -6,11 +6,14 @@
 #include <sys/wait.h>
 
 #include "base/buffer.h"
+#include "base/limits.h"
+#include "base/text.h"
 #include "record/agent_file.h"
 #include "record/cgroup.h"
 #include "record/child.h"
 #include "record/descriptors.h"
 #include "record/drain.h"
+#include "record/rescue.h"
 #include "record/session.h"
 
 enum { DYING_PERIOD_MS = 20, IDLE_PERIOD_MS = 100 };
@@ -20,6 +23,7 @@ struct run {
     struct session session;
     struct relay relay;
     struct child child;
+    struct rescue rescue;
 
     bool program_ended, nothing_to_wait_for;
     int64_t end_at_ns;  // when to ask the program to end, if the recording ended before its time; or 0
@@ -52,6 +56,7 @@ static bool begin_writing(struct run *run, struct error *err)
     recording->ranges.oddities[WIRE_OTHER_TOOL] = other_tool && *other_tool;
     if (!session_begin(&run->session, run->child.pid, command.at, folder, err))
         return false;
+    run->rescue.result = run->session.output.path;
     if (run->child.obstacle != LAUNCH_CLEAR)
         drain_warn_left_alone(recording, run->child.path, run->child.obstacle);
     return true;
@@ -89,6 +94,12 @@ static bool look_after_children(struct run *run)
             return false;
         if (!info.si_pid)
             break;
+        if (info.si_pid == run->child.pid) {
+            run->rescue.wait_status =
+                info.si_code == CLD_EXITED ? W_EXITCODE(info.si_status, 0) : W_EXITCODE(0, info.si_status);
+            atomic_signal_fence(memory_order_seq_cst);
+            run->rescue.program_ended = true;
+        }
         reap(run, info.si_pid);
     }
     if (run->program_ended)
@@ -163,12 +174,19 @@ static void describe_end(struct run *run)
     // Every process spends a little after the agent's last word. More than that was used by
     // programs that the agent could not enter.
     int64_t rest_ns = run->reaped_cpu_ns - recording->accounted_ns;
+    bool has_recorded_a_process = recording->process_count > 0;
     bool wants_all = !recording->options->no_children && !recording->options->excluded_programs.count;
     if (wants_all && rest_ns > MAX(MILLISECOND, recording->accounted_ns / 1000))
         process_put_others(recording, run->session.end_ns, rest_ns);
-    if (!recording->process_count && run->child.obstacle == LAUNCH_CLEAR)
+    if (wants_all && run->child.obstacle == LAUNCH_CLEAR && has_recorded_a_process)
+        unseen_warn_of_processes(&run->session.roster, rest_ns);
+    if (!has_recorded_a_process && run->child.obstacle == LAUNCH_CLEAR)
         catalog_warn(recording->catalog, "not_profiled",
                      "%s ran without being profiled: the agent did not start in it.", run->child.path);
+    if (limits_reached())
+        catalog_warn(recording->catalog, "limit_reached",
+                     "plait reached its limit on %s, so some processes or native names are missing.",
+                     limits_reached());
     bool signalled = WIFSIGNALED(run->wait_status);
     if (run->program_ended)
         session_put_number(&run->session, signalled ? "signal" : "exit_code",
@@ -181,6 +199,8 @@ static void describe_end(struct run *run)
 
 static void run_fini(struct run *run)
 {
+    rescue_disarm();
+    unseen_fini(&run->session.roster.unseen);
     session_fini(&run->session);
     relay_close(&run->relay);
 }
@@ -209,8 +229,17 @@ bool record(const struct record_options *options, struct record_outcome *out, st
     if (!child_start(options->command, &session->setting, &run.relay, &run.child, &out->failure_status, err))
         return false;
     descriptors_let_go();
+    limits_raise();
+    run.rescue = (struct rescue){.program = run.child.pid,
+                                 .wait_children = options->wait_children,
+                                 .end_at_ns = options->kill && options->duration_ns
+                                                  ? session->recording.start_ns + options->duration_ns
+                                                  : 0,
+                                 .result = ""};
+    rescue_arm(&run.rescue, &session->roster);
 
     bool written = write_result(&run, err);
+    run.rescue.result = "";
     if (written)
         steering_finish(&session->steering);
     control_close(&session->steering.server);
@@ -225,4 +254,31 @@ bool record(const struct record_options *options, struct record_outcome *out, st
     out->wait_status = run.wait_status;
     out->has_run = run.program_ended;
     return written;
+}
+
+int record_after_failure(char **arguments, struct error *err)
+{
+    struct rescue rescue = {0};
+    if (!rescue_parse(arguments, &rescue, err))
+        return RECORD_FAILED;
+    struct record_options options = {.wait_children = rescue.wait_children};
+    struct run run = {.relay = {.signal_fd = -1, .witness.fd = -1},
+                      .child.pid = rescue.program,
+                      .program_ended = rescue.program_ended,
+                      .wait_status = rescue.wait_status,
+                      .end_at_ns = rescue.end_at_ns};
+    session_init(&run.session, &options);
+    // Without a witness, signals are still passed on.
+    bool has_witness = relay_open(&run.relay, err);
+    if (has_witness && run.program_ended)
+        witness_dismiss(&run.relay.witness);
+    rescue_explain(&rescue, err);
+    while (keep_waiting(&run))
+        wait_for_signals(&run, IDLE_PERIOD_MS);
+    if (!run.program_ended)
+        return RECORD_FAILED;
+    SCOPED(drop_vec) buffer line = {0};
+    text_add_printable(&line, err->message);
+    fprintf(stderr, "plait: %s\n", line.at);
+    relay_exit_like(run.wait_status);
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/intern.h"
 #include "ranges/range_log.h"
+#include "record/access.h"
 #include "record/crowds.h"
 #include "record/glimpse.h"
 #include "record/namer.h"
@@ -21,6 +22,7 @@ struct recording {
     char *agent_path;  // may be NULL
     struct stat agent_file;
 
+    struct access_pool access;
     VEC(struct library *) libraries;
     struct interner rules;
     struct idmap gdb_lists;           // by a file's inode: its place in the next

@@ -44,7 +44,11 @@ static void inherit(struct roster *roster, struct process *child)
 static void admit(struct roster *roster, const struct greeting *greeting)
 {
     struct process **place = find(roster, greeting->pid), *old = NULL;
-    if (place) {
+    unseen_forget(&roster->unseen, greeting->pid);
+    // The greetings of one process can overtake each other, if they come over different sockets.
+    bool is_overtaken =
+        place && (*place)->hello.time_ns > greeting->hello.time_ns && !greeting->hello.is_watched;
+    if (place && !is_overtaken) {
         // What we read from its clocks lately may have been the new program's.
         (*place)->cpu_ns = (*place)->ended && (*place)->hello.is_watched ? (*place)->cpu_ns : 0;
         (*place)->last_seen_ns = greeting->hello.time_ns;
@@ -57,6 +61,8 @@ static void admit(struct roster *roster, const struct greeting *greeting)
         inherit(roster, process);
         vec_push(&roster->processes, process);
         drain_process(process, clock_now_ns(), false);
+        if (is_overtaken)
+            process_free(retire(roster, &roster->processes.at[roster->processes.count - 1], true));
     } else {
         catalog_warn(roster->recording->catalog, "not_profiled",
                      "Some processes were not profiled: plait could not map their memory.");
@@ -119,9 +125,11 @@ void roster_put_open_waits(struct roster *roster)
 {
     const struct gate *gate = &roster->recording->ranges.gate;
     SCOPED(drop_vec) wait_vec open = {0};
-    vec_each (process, &roster->processes)
+    vec_each (process, &roster->processes) {
+        access_visit(*process);
         if (gate_is_open(gate))
             open_waits_list(*process, &open);
+    }
     uint64_t hash = 0;
     vec_each (wait, &open) {
         recent_rows_use(&roster->recording->objects, (uint32_t)wait->object);
@@ -173,6 +181,7 @@ void roster_tend(struct roster *roster)
                 (*process)->cpu_ns - before_ns > MILLISECOND ? now_ns : roster->active_at_ns;
         }
         admit_all(roster); // one that has ended may have exec'd first
+        unseen_look(roster, now_ns);
     }
     for (size_t i = roster->processes.count; i-- > 0;) {
         if (roster->processes.at[i]->ended)
@@ -182,6 +191,7 @@ void roster_tend(struct roster *roster)
     }
     for (size_t i = 0; polls && i < roster->processes.count; i++) {
         struct process *process = roster->processes.at[i];
+        access_visit(process);
         perf_choice_find_missed(&process->threads, process->proc_fd, process->cpu_ns);
         open_waits_watch(process, now_ns);
     }

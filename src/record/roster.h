@@ -4,6 +4,7 @@
 #include "record/listener.h"
 #include "record/process.h"
 #include "record/turnover.h"
+#include "record/unseen.h"
 
 struct roster {
     struct recording *recording;
@@ -14,6 +15,7 @@ struct roster {
     bool has_listed_open_ranges;
     uint64_t open_waits_hash;
     struct turnover turnover;
+    struct unseen unseen;
     struct census census;
 };
 

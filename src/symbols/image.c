@@ -1,6 +1,7 @@
 #include "symbols/image.h"
 
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -11,20 +12,20 @@
 #include "arch/arch.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/limits.h"
 #include "base/numbers.h"
 
 // A library that is rebuilt in place is cut short under our mapping. Zeros stand in for what is
 // gone, and image_is_intact keeps them from being believed.
 static void on_missing_page(int signo, siginfo_t *info, void *context)
 {
-    (void)context;
+    (void)signo, (void)context;
     uint64_t page = getauxval(AT_PAGESZ);
     if (info->si_code == BUS_ADRERR &&
         mmap((void *)((uint64_t)info->si_addr & -page), page, PROT_READ | PROT_WRITE,
              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED)
         return;
-    signal(signo, SIG_DFL);
-    raise(signo);
+    abort();
 }
 
 static void prepare(void)
@@ -33,10 +34,17 @@ static void prepare(void)
     sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_missing_page, .sa_flags = SA_SIGINFO}, NULL);
 }
 
-static struct image *finish_opening(struct image *opened)
+static struct image *new_image(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, prepare);
+    struct image *image = NEW(struct image);
+    image->fd = -1;
+    return image;
+}
+
+static struct image *finish_opening(struct image *opened)
+{
     SCOPED(drop_image) struct image *image = opened;
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)image->bytes;
     if (!header || image->size < sizeof *header || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
@@ -46,9 +54,8 @@ static struct image *finish_opening(struct image *opened)
         return NULL;
     image->segments = (const Elf64_Phdr *)(image->bytes + header->e_phoff);
     image->segment_count = header->e_phnum;
-    // With a descriptor libdw can find the files that dwz splits debug information into.
-    image->elf = image->fd >= 0 ? elf_begin(image->fd, ELF_C_READ_MMAP, NULL)
-                                : elf_memory((char *)image->bytes, image->size);
+    if (!image->path)
+        image->elf = elf_memory((char *)image->bytes, image->size);
     if (!image->elf)
         return NULL;
     const void *id;
@@ -58,32 +65,55 @@ static struct image *finish_opening(struct image *opened)
     return MOVE(image);
 }
 
-static struct image *open_descriptor(int fd)
+// With a descriptor libdw can find the files that dwz splits debug information into.
+static Elf *map_file(int fd)
 {
-    if (fd < 0)
-        return NULL;
-    struct image *image = NEW(struct image);
-    image->fd = fd;
-    if (fstat(fd, &image->status) == 0) {
-        image->size = (size_t)image->status.st_size;
-        void *bytes = mmap(NULL, image->size, PROT_READ, MAP_PRIVATE, fd, 0);
-        image->bytes = bytes == MAP_FAILED ? NULL : bytes;
-    }
+    errno = 0;
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    limits_note_failure(errno);
+    return elf;
+}
+
+static struct image *finish_opening_file(struct image *image)
+{
+    if (elf_kind(image->elf) == ELF_K_ELF)
+        image->bytes = (unsigned char *)elf_rawfile(image->elf, &image->size);
     return finish_opening(image);
+}
+
+static void give_up_descriptor(struct image *image)
+{
+    image->spare_elf = map_file(image->fd);
+    elf_cntl(image->spare_elf, ELF_C_FDDONE);
+    elf_cntl(image->elf, ELF_C_FDDONE);
+    close(image->fd);
+    image->fd = -1;
 }
 
 struct image *image_open(const char *path)
 {
     struct stat status; // programs map devices too, and opening one may have effects
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode)
-               ? open_descriptor(open(path, O_RDONLY | O_CLOEXEC))
-               : NULL;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return NULL;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        limits_note_failure(errno);
+        return NULL;
+    }
+    struct image *image = new_image();
+    image->fd = fd;
+    image->path = alloc_text(path);
+    if (fstat(fd, &image->status) == 0)
+        image->elf = map_file(fd);
+    image = finish_opening_file(image);
+    if (image && limits_descriptor_is_scarce(fd))
+        give_up_descriptor(image);
+    return image;
 }
 
 struct image *image_open_memory(const void *bytes, size_t size)
 {
-    struct image *image = NEW(struct image);
-    image->fd = -1;
+    struct image *image = new_image();
     image->size = size;
     image->bytes = alloc_copy(bytes, size);
     return finish_opening(image);
@@ -96,10 +126,15 @@ struct image *image_open_vdso(void)
                   : NULL;
 }
 
-struct image *image_reopen(const struct image *image)
+struct image *image_reopen(struct image *image)
 {
-    return image->fd >= 0 ? open_descriptor(fcntl(image->fd, F_DUPFD_CLOEXEC, 0))
-                          : image_open_memory(image->bytes, image->size);
+    if (!image->path)
+        return image_open_memory(image->bytes, image->size);
+    struct image *view = new_image();
+    view->path = alloc_text(image->path);
+    view->status = image->status;
+    view->elf = image->fd >= 0 ? map_file(image->fd) : MOVE(image->spare_elf);
+    return finish_opening_file(view);
 }
 
 void image_free(struct image *image)
@@ -107,10 +142,10 @@ void image_free(struct image *image)
     if (!image)
         return;
     elf_end(image->elf);
-    if (image->fd < 0)
+    elf_end(image->spare_elf);
+    if (!image->path)
         free(image->bytes);
-    else if (image->bytes)
-        munmap(image->bytes, image->size);
+    free(image->path);
     drop_fd(&image->fd);
     free(image);
 }
@@ -123,8 +158,13 @@ void drop_image(struct image **image)
 bool image_is_intact(const struct image *image)
 {
     struct stat now;
-    return image->fd < 0 || (fstat(image->fd, &now) == 0 && now.st_size == image->status.st_size &&
-                             memcmp(&now.st_mtim, &image->status.st_mtim, sizeof now.st_mtim) == 0);
+    bool is_found =
+        image->fd >= 0 ? fstat(image->fd, &now) == 0 : image->path && stat(image->path, &now) == 0;
+    // A file that has been removed or replaced stays as it was under our mapping.
+    if (!is_found || now.st_ino != image->status.st_ino)
+        return true;
+    return now.st_size == image->status.st_size &&
+           memcmp(&now.st_mtim, &image->status.st_mtim, sizeof now.st_mtim) == 0;
 }
 
 const unsigned char *image_bytes_at(const struct image *image, uint64_t address, size_t *available)

@@ -6,11 +6,13 @@
 #include <sys/stat.h>
 
 struct image {
-    int fd; // -1 for one in memory
+    int fd;     // -1 for one in memory, and when descriptors are scarce
+    char *path; // NULL for one in memory
     struct stat status;
     unsigned char *bytes;
     size_t size;
     Elf *elf;
+    Elf *spare_elf; // for image_reopen, if the descriptor could not be kept
     const Elf64_Phdr *segments;
     size_t segment_count;
     char build_id[129]; // in hex; empty without one
@@ -22,8 +24,8 @@ struct image *image_open(const char *path);
 struct image *image_open_memory(const void *bytes, size_t size);
 // Ours is the same as the profiled program's.
 struct image *image_open_vdso(void);
-// Another view of the same file, with an `elf` for another thread.
-struct image *image_reopen(const struct image *image);
+// Another view of the same file, with an `elf` for another thread. Once only, and to be freed first.
+struct image *image_reopen(struct image *image);
 // Accepts NULL.
 void image_free(struct image *image);
 void drop_image(struct image **image);

@@ -1,0 +1,30 @@
+// A program that a shell starts leads its process group, so its pid names that group. Under plait it is plait
+// that leads. These wrappers let the program's pid name the group all the same, as in `kill -- -$$`.
+#include <signal.h>
+#include <sys/syscall.h>
+
+#include "agent/agent.h"
+#include "agent/libc.h"
+#include "arch/arch.h"
+
+// Returns 0 unless plait leads the group that `leader` would have led without it.
+static pid_t group_in_place_of(pid_t leader)
+{
+    pid_t recorder = (pid_t)agent.setting.recorder_pid;
+    bool is_program = leader > 0 && (uint64_t)leader == agent.setting.program_pid;
+    return is_program && arch_system_call(SYS_getpgid, leader, 0, 0, 0, 0, 0) == recorder ? recorder : 0;
+}
+
+WRAPPER int kill(pid_t pid, int signo)
+{
+    const struct libc *next = libc();
+    pid_t group = pid < -1 && pid != INT_MIN ? group_in_place_of(-pid) : 0;
+    return next->kill(group > 1 ? -group : pid, signo);
+}
+
+WRAPPER int killpg(pid_t leader, int signo)
+{
+    const struct libc *next = libc();
+    pid_t group = group_in_place_of(leader);
+    return next->killpg(group > 1 ? group : leader, signo);
+}

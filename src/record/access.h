@@ -1,0 +1,26 @@
+// The recorder's hold on a process: a mapping of the memory that they share, and its folder in /proc.
+//
+// Under `ulimit -v` or `ulimit -n` there may not be room for those of every process. The later processes then
+// take turns. Each keeps only its `shared` page mapped, and has the rest while it is being visited.
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+struct process;
+
+// What all processes of a recording have in common; all zeros at first.
+struct access_pool {
+    uint64_t mapped_bytes;   // of those that keep their mapping
+    struct process *visited; // the one whose turn it is; or NULL
+};
+
+struct access {
+    bool maps_by_turns, opens_by_turns;
+};
+
+// Sets the process's `shared`, `ring` and `proc_fd`, and visits it. Fails if the memory is not as its hello
+// says.
+bool access_open(struct process *process, int memory_fd);
+// Makes its `ring.data` and `proc_fd` valid, until another process is visited.
+void access_visit(struct process *process);
+void access_close(struct process *process);

@@ -1,0 +1,116 @@
+"""Processes and threads that start in unusual ways are profiled, or else named with their CPU time."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.native import go
+from support.plait import PLAIT, PROGRAMS, wait_until
+
+IN_OWN_NETWORK = ["unshare", "--map-root-user", "--net"]
+
+
+def milliseconds_in(message):
+    return float(re.search(r"([\d.]+) ms of CPU time", message)[1])
+
+
+def sockets_of(pid):
+    return list(Path("/dev/shm").glob(f"plait-{pid:08x}-*"))
+
+
+@pytest.mark.parametrize("way", ["thrd_create", "raw-fork", "raw-exec", "early-call"])
+def test_it_is_profiled(record, build, way):
+    result = record([build.program("unusual_starts.c", "-lrt"), way])
+
+    assert result.cpu("function=work") == pytest.approx(0.2, abs=0.05)
+    assert result.warnings == []
+
+
+@pytest.mark.parametrize("way", ["timer", "clone-thread"])
+def test_a_thread_that_cannot_be_followed_is_warned_of(record, build, way):
+    result = record([build.program("unusual_starts.c", "-lrt"), way])
+
+    assert result.cpu("thread=[other threads]") == pytest.approx(0.2, abs=0.03)
+    assert milliseconds_in(dict(result.warnings)["unseen_threads"]) == pytest.approx(200, abs=30)
+
+
+def test_a_child_in_another_network_namespace_is_profiled(record, build):
+    if subprocess.run([*IN_OWN_NETWORK, "true"]).returncode:
+        pytest.skip("this machine does not permit namespaces")
+
+    result = record([*IN_OWN_NETWORK, build.program("unusual_starts.c", "-lrt"), "raw-fork"])
+
+    assert result.cpu("function=work") == pytest.approx(0.2, abs=0.05)
+    assert result.warnings == []
+
+
+def test_no_socket_is_left_behind(record):
+    with subprocess.Popen([PLAIT, "record", "-o", "killed.plait", "cat"], stdin=subprocess.PIPE) as killed:
+        wait_until(lambda: sockets_of(killed.pid))
+        killed.kill()
+
+    next_pid = record("import os; print(os.getppid())").answer
+
+    assert sockets_of(killed.pid) == sockets_of(next_pid) == []
+
+
+def test_a_child_of_a_go_program_is_warned_of(record, script, tmp_path):
+    environment = {"HOME": str(tmp_path), **os.environ, "CGO_ENABLED": "1"}
+    subprocess.run([go(), "build", "-o", "starter", PROGRAMS / "starter.go"], env=environment, check=True)
+    child = script("import time, work; work.spin(0.3); time.sleep(0.5)")
+
+    result = record(["./starter", sys.executable, child])
+    message = dict(result.warnings)["unseen_processes"]
+
+    assert "among them python" in message
+    assert milliseconds_in(message) == pytest.approx(1000 * result.cpu("process=[other processes]"), abs=2)
+    assert milliseconds_in(message) > 300
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-fsanitize=leak",
+        "-fsanitize=address -static-libasan -s",
+        "-fsanitize=address -static-libasan -no-pie",
+    ],
+)
+def test_a_sanitized_program_runs_untouched_and_is_named(record, build, flags):
+    program = build.program("print_environment.c", *flags.split(), name=re.sub(r"\W+", "_", flags))
+
+    result = record([program], options=["-a", "all"], env={"A": "1"})
+
+    assert (result.done.stdout, result.done.stderr) == ("A=1\n", "")
+    assert "sanitizer" in dict(result.warnings)["not_profiled"]
+
+
+def test_a_freed_signal_stack_is_left_alone_and_handlers_run_on_a_live_one(record, build):
+    program = build.program("own_signal_stack.c")
+    subprocess.run([program], check=True)
+
+    result = record([program], options=["--interval", "1ms"])
+
+    assert result.cpu("function=reuse_and_free_the_stack") > 0.3
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["bash", "-c", "sleep 100 & trap '' TERM; sleep 0.2; kill -- -$$; wait $!; exit $(($? - 128))"],
+        [
+            sys.executable,
+            "-c",
+            "import os, signal, subprocess; child = subprocess.Popen(['sleep', '100']);"
+            "signal.signal(15, signal.SIG_IGN); os.killpg(os.getpid(), 15); exit(-child.wait())",
+        ],
+    ],
+    ids=["kill", "killpg"],
+)
+def test_the_programs_pid_names_its_process_group(record, command):
+    result = record(command, status=signal.SIGTERM, start_new_session=True, timeout=60)
+
+    assert result.totals["complete"]
