@@ -78,10 +78,17 @@ def install() -> None:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        import sys
         from importlib import import_module
 
         if name in ("_lib", "colors"):
             return import_module(f"plait.nvtx.{name}")
         if name in __all__:
             return getattr(import_module("plait.nvtx._lib"), name)
+        if sys.modules.get("nvtx") is sys.modules[__name__] and not name.startswith("__"):
+            # After install(), `from nvtx import writer` looks for NVIDIA's module here.
+            from plait.nvtx._nvidia import find_spec
+
+            if f"nvtx.{name}" in sys.modules or find_spec(f"nvtx.{name}"):
+                return import_module(f"nvtx.{name}")
         raise AttributeError(f"module 'plait.nvtx' has no attribute {name!r}")

@@ -10,6 +10,7 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from plait.cuda import nvtx as cuda_nvtx
+from plait.nvtx import _nvidia
 
 # Under NVIDIA's name, and under plait.nvtx.
 ALIASES = {
@@ -58,6 +59,8 @@ class PatchingFinder:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        if name.startswith("nvtx."):
+            return _nvidia.find_submodule(name)
         if name not in CUDA_MODULES:
             return None
         others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
@@ -73,7 +76,10 @@ FINDER = PatchingFinder()
 
 def replace_others() -> None:
     for theirs, ours in ALIASES.items():
-        module = sys.modules[f"nvtx{theirs}"] = importlib.import_module(f"plait.nvtx{ours}")
+        module = importlib.import_module(f"plait.nvtx{ours}")
+        if (replaced := sys.modules.get(f"nvtx{theirs}", module)) is not module:
+            _nvidia.displaced[f"nvtx{theirs}"] = replaced
+        sys.modules[f"nvtx{theirs}"] = module
         parent, _, name = f"nvtx{theirs}".rpartition(".")
         if parent:
             setattr(sys.modules[parent], name, module)

@@ -49,6 +49,10 @@ class CounterSemantics:
             self.packed()
         except struct.error:
             raise ValueError("min and max must fit into 64 bits") from None
+        # NVIDIA's nvtx.writer reads these two, in this form.
+        object.__setattr__(self, "unit", as_bytes(self.unit))
+        _, _, _, _, limit_type, _, _ = self.packed()
+        object.__setattr__(self, "_limit_type", limit_type)
 
     def packed(self) -> tuple[Any, ...]:
         """As the extension module takes it."""
