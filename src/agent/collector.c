@@ -56,6 +56,11 @@ static bool pop_at(const void *domain, int depth)
     return nvtx_tool_is_attached();
 }
 
+static void note_compiled(void)
+{
+    channel_note(WIRE_ANNOTATION_COMPILED);
+}
+
 const struct collector collector_of_agent = {
-    sizeof collector_of_agent, set_paused, bind_range, enter_task, resume, suspend, pop_at};
+    sizeof collector_of_agent, set_paused, bind_range, enter_task, resume, suspend, pop_at, note_compiled};
 EXPORTED extern const struct collector plait_collector __attribute__((alias("collector_of_agent")));

@@ -27,7 +27,7 @@ void late_tool_follow(void)
         return;
     if (tool && !nvtxDomainIsEnabled(NULL)) {
         look_for_tool_again();
-        collector = tool->size >= sizeof *tool ? tool : NULL;
+        collector = tool->size >= COLLECTOR_LEAST_SIZE ? tool : NULL;
     }
     if (collector) // else the program has a tool of its own
         domain_follow_late_tool(tool != NULL);

@@ -38,6 +38,13 @@ static PyObject *resume_recording(UNUSED PyObject *module, UNUSED PyObject *none
     return set_paused(false);
 }
 
+static PyObject *note_compiled(UNUSED PyObject *module, UNUSED PyObject *none)
+{
+    if (collector && collector->size > offsetof(struct collector, note_compiled))
+        collector->note_compiled();
+    Py_RETURN_NONE;
+}
+
 static PyObject *read_switch(UNUSED PyObject *module, UNUSED PyObject *none)
 {
     const char *value = getenv("NVTX_DISABLE");
@@ -56,6 +63,7 @@ static PyMethodDef functions[] = {
     {"resume", resume_recording, METH_NOARGS,
      "resume()\n--\n\nResumes the recording. Does nothing outside plait record."},
     {"enabled", enabled, METH_NOARGS, "enabled()\n--\n\nFalse if NVTX_DISABLE was set at the import."},
+    {"note_compiled", note_compiled, METH_NOARGS, NULL},
     {"read_switch", read_switch, METH_NOARGS, NULL},
     {0},
 };
@@ -66,7 +74,7 @@ PyMODINIT_FUNC PyInit__annotate(void)
     static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "plait._annotate", .m_size = -1,
                                             .m_methods = functions};
     const struct collector *found = dlsym(RTLD_DEFAULT, COLLECTOR_SYMBOL);
-    collector = found && found->size >= sizeof *found ? found : NULL;
+    collector = found && found->size >= COLLECTOR_LEAST_SIZE ? found : NULL;
     OWNED *module = PyModule_Create(&definition);
     if (!module || !arguments_init() || !event_init() || PyModule_AddFunctions(module, range_functions) < 0 ||
         PyModule_AddFunctions(module, extension_functions) < 0 || !domain_add_to(module) ||

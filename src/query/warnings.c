@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/units.h"
+#include "store/columns.h"
 
 static void add_count(struct profile *profile, const char *code, int64_t count, const char *what,
                       const char *effect)
@@ -48,6 +49,10 @@ void warnings_complete(struct profile *profile)
         vec_push(&profile->warnings,
                  {"incomplete",
                   "The recording is still running, or was cut off: this is what had been written by then."});
+    if (profile->open_ranges.count >= MOST_OPEN_RANGES || profile->open_waits.count >= MOST_OPEN_WAITS)
+        vec_push(&profile->warnings,
+                 {"too_many_unfinished",
+                  "So many ranges or waits were still open that some of them may be missing."});
     if (profile->kept_from_ns) {
         SCOPED(drop_memory)
         char *message =

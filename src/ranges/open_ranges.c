@@ -3,8 +3,9 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "store/columns.h"
 
-enum { OUTERMOST = 192, INNERMOST = 64, LONGEST_SEARCH = 1024, MOST_LISTED = 4096 };
+enum { OUTERMOST = 192, INNERMOST = 64, LONGEST_SEARCH = 1024 };
 
 #define NO_PARENT UINT32_MAX // not even the pushed range below it
 
@@ -463,11 +464,11 @@ void open_ranges_list(const struct open_ranges *ranges, const struct thread_rang
                       range_vec *out)
 {
     size_t first = out->count;
-    for (size_t i = 0; !thread && i < ranges->started.count && out->count < MOST_LISTED; i++)
+    for (size_t i = 0; !thread && i < ranges->started.count && out->count < MOST_OPEN_RANGES; i++)
         if (ranges->started.at[i].range.label.id && !ranges->started.at[i].may_be_mark)
             describe_started(&ranges->started.at[i], time_ns, vec_slot(out, out->count));
     for (size_t slot = 0; thread && slot < thread->slots.count; slot++)
-        for (size_t i = 0; i < thread->slots.at[slot].count && out->count < MOST_LISTED; i++)
+        for (size_t i = 0; i < thread->slots.at[slot].count && out->count < MOST_OPEN_RANGES; i++)
             if (thread->slots.at[slot].at[i].label.id)
                 describe(&thread->slots.at[slot].at[i], thread->thread, RANGE_PUSH, time_ns,
                          vec_slot(out, out->count));

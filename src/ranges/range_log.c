@@ -30,6 +30,9 @@ static const struct {
     [WIRE_ITT_LEFT_OUT] = {"itt_left_out",
                            "ITT calls with a clock of their own, for histograms or for heaps:",
                            "They are not in this result."},
+    [WIRE_ANNOTATION_COMPILED] =
+        {"compiled_annotation", "torch.compile has compiled a function with @annotate.",
+         "Its calls in compiled code make no ranges. Annotate what torch.compile returns."},
     [ODDITY_UNKNOWN_END] = {"unknown_range_id", "Ends of ranges that were not open:", "They were ignored."},
     [ODDITY_LEFT_OPEN] = {"unfinished_range", "Ranges still open when their thread or process ended:",
                           "They end there, and are marked as unfinished."},

@@ -8,6 +8,8 @@
 #include "base/cleanup.h"
 
 enum { COLUMNS_MOST_ROWS = 65536 };
+// An unfinished result lists no more of what is still open.
+enum { MOST_OPEN_RANGES = 4096, MOST_OPEN_WAITS = COLUMNS_MOST_ROWS };
 
 // Replaces the contents of `out`. `rows` is `count` rows of `width` values.
 void columns_pack(const int64_t *rows, size_t count, size_t width, buffer *out);

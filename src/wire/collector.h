@@ -24,4 +24,10 @@ struct collector {
     // Pops the range at that zero-based depth, even from under others, which then are one less deep.
     // `domain` is NVTX's handle. Fails if the agent is not the tool.
     bool (*pop_at)(const void *domain, int depth);
+    // Says that torch.compile has compiled an annotated function, whose calls then make no ranges.
+    // An older agent lacks this.
+    void (*note_compiled)(void);
 };
+
+// The size of the oldest collector that the package can use.
+#define COLLECTOR_LEAST_SIZE offsetof(struct collector, note_compiled)

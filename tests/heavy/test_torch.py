@@ -1,6 +1,9 @@
 """`make test-torch`: PyTorch on the CPU, whose kernels have no CFI or are generated at run time."""
 
+import json
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -48,6 +51,71 @@ def test_its_nvtx_module_works_after_install(record, package):
     """)
     assert result.events("name") == ["outer", "started", "multiply 1000", "begun"]
     assert result.cpu("range=multiply*", "function=*gemm*") > 0.95 * result.cpu("function=*gemm*") > 0
+
+
+COMPILED = """
+    import functools, json, torch
+    from torch._dynamo.testing import CompileCounter
+    from plait import cuda, nvtx
+
+    @nvtx.annotate()
+    def function(x, factor=2): return x.sin() * factor
+    @nvtx.annotate()
+    def generator(x): yield from (x + 1, x + 2)
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = nvtx.annotate("layer")(torch.nn.ReLU())
+        @nvtx.annotate()
+        def forward(self, x): return self.layer(x) + self.offset
+        @nvtx.annotate()
+        @property
+        def offset(self): return 3
+    partial = nvtx.annotate()(functools.partial(torch.add, other=1))
+    class Doubler:
+        def __call__(self, x): return x * 2
+    doubler = nvtx.annotate()(Doubler())
+    cached = nvtx.annotate()(functools.cache(lambda: 5))
+    alike = [nvtx.annotate()(eval(compile(f"lambda x: x + {i}", __file__, "eval"))) for i in range(12)]
+    decorated = [function, lambda x: function(x + 1) + 1, lambda x: sum(generator(x)), Model(), Model().layer,
+                 partial, doubler, lambda x: doubler(x), lambda x: x + cached(), *alike]
+
+    def block(x):
+        with nvtx.annotate("block"): return x + 1
+    def pushed(x): return nvtx.push_range("pushed"), x + 1, nvtx.pop_range()
+    def cuda_block(x):
+        with cuda.nvtx.range("cuda block"): return x + 1
+    def cuda_pushed(x): return cuda.nvtx.range_push("cuda pushed"), x + 1, cuda.nvtx.range_pop()
+
+    def outcome(code, fullgraph):
+        graphs = CompileCounter()
+        try:
+            compiled = torch.compile(code, backend=graphs, fullgraph=fullgraph)
+            return str(compiled(torch.ones(2))), graphs.frame_count
+        except torch._dynamo.exc.Unsupported:
+            return "refused", 0
+
+    outcomes = []
+    for fullgraph in True, False:
+        torch._dynamo.reset()
+        every = [block, pushed, cuda_block, cuda_pushed, *decorated]
+        outcomes.append([outcome(code, fullgraph) for code in every])
+    function(torch.ones(2))
+    nvtx.annotate("around")(torch.compile(lambda x: x + 1, backend="eager", fullgraph=True))(torch.ones(2))
+    print(json.dumps(outcomes))
+"""
+
+
+def test_torch_compile_makes_the_same_graphs_with_and_without_a_tool(record, script, package):
+    alone = subprocess.run([sys.executable, script(COMPILED)], capture_output=True, text=True, check=True)
+    result = record(COMPILED)
+    whole_graphs, _ = result.answer
+    counts = {name: row["count"] for name, row in result.ranges().items()}
+
+    assert result.answer == json.loads(alone.stdout)
+    assert [graph_count for _, graph_count in whole_graphs[4:]] == [1] * 21
+    assert counts == dict.fromkeys(["block", "pushed", "cuda block", "cuda pushed", "function", "around"], 1)
+    assert "compiled_annotation" in dict(result.warnings)
 
 
 def test_a_matrix_product_is_under_its_line_and_range_on_all_threads(record, package):

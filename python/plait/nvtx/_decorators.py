@@ -14,22 +14,22 @@ from plait.nvtx._wrappers import Function, around_callable, around_function
 class AnnotatedCallable:
     """Stands for a callable that is no function, such as a cache or a model, in all but its calls."""
 
-    __slots__ = ("__weakref__", "_plait_call", "_plait_range", "_plait_target")
+    __slots__ = ("__dict__", "__weakref__", "_plait_call", "_plait_range", "_plait_target")
 
     def __init__(self, annotation: annotate, target: Function) -> None:
-        for name, value in zip(
-            AnnotatedCallable.__slots__[1:],
-            (around_callable(annotation, target), annotation, target),
-            strict=True,
-        ):
-            object.__setattr__(self, name, value)
+        object.__setattr__(self, "_plait_call", around_callable(annotation, target))
+        object.__setattr__(self, "_plait_range", annotation)
+        object.__setattr__(self, "_plait_target", target)
+        # torch.compile reads a model's attributes straight from this dictionary.
+        if isinstance(attributes := getattr(target, "__dict__", None), dict):
+            object.__setattr__(self, "__dict__", attributes)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._plait_call(*args, **kwargs)
 
     def __getattribute__(self, name: str) -> Any:
         is_own = name.startswith("_plait_") or name in ("__call__", "__get__", "__reduce_ex__")
-        return object.__getattribute__(self, name) if is_own else getattr(self._plait_target, name)
+        return super().__getattribute__(name) if is_own else getattr(self._plait_target, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         setattr(self._plait_target, name, value)
@@ -44,7 +44,21 @@ class AnnotatedCallable:
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         plan = self._plait_target.__reduce_ex__(protocol)
-        return plan if isinstance(plan, str) else (AnnotatedCallable, (self._plait_range, self._plait_target))
+        return plan if isinstance(plan, str) else (stand_in_for, (self._plait_range, self._plait_target))
+
+
+def stand_in_for(annotation: annotate, target: Function) -> AnnotatedCallable:
+    """torch.compile looks for slots in the target's class, so it finds the call only in a closure."""
+
+    class Annotated(AnnotatedCallable):
+        __slots__ = ()
+
+        def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+            return call(*args, **kwargs)
+
+    stand_in = Annotated(annotation, target)
+    call = stand_in._plait_call
+    return stand_in
 
 
 def named_after(annotation: annotate, target: Any) -> annotate:
@@ -71,7 +85,7 @@ def decorate(annotation: annotate, target: Any) -> Any:
         return target
     if type(target) is types.FunctionType:
         return around_function(annotation, target)
-    return AnnotatedCallable(annotation, target)
+    return stand_in_for(annotation, target)
 
 
 def enter_around(manager: AbstractContextManager[None], function: Function) -> Function:
