@@ -69,7 +69,7 @@ const stacks = new Slot({ class: "stacks", role: "complementary" });
 const dock = el("div", "dock");
 
 /** @type {Site} */
-let site = { can_record: false, folder: "", results: [] };
+let site = { can_record: false, read_only_because: "", folder: "", results: [] };
 /** @type {{about: About, timeline: Timeline} | undefined} */
 let opened;
 let edition = 0; // of a result that is still growing
@@ -110,6 +110,7 @@ function drawHeader(about) {
         },
         "Configure analysis",
       ),
+    Boolean(site.read_only_because) && el("span", { class: "chip fixed", title: site.read_only_because }, "Read-only"),
     button("◐", toggleTheme, { "aria-label": "Light or dark", title: "Light or dark" }),
   );
 }

@@ -39,6 +39,7 @@
 /**
  * @typedef {object} Site
  * @property {boolean} can_record
+ * @property {string} read_only_because
  * @property {string} folder
  * @property {{name: string, bytes: number, written_unix_s: number}[]} results
  */

@@ -10,20 +10,22 @@
 #include "cli/reading.h"
 #include "serve/server.h"
 
-enum { PORT, HOST, NO_BROWSER, READ_ONLY };
+enum { PORT, HOST, NO_BROWSER, READ_ONLY, ALLOW_RECORDING };
 
 static const struct option options[] = {
     {"--port", NULL, "N", "Listen on this port; by default any that is free", PORT},
     {"--host", NULL, "HOST", "Listen on this address; by default 127.0.0.1, for this machine only", HOST},
     {"--no-browser", NULL, NULL, "Only print the address", NO_BROWSER},
     {"--read-only", NULL, NULL, "Show only the results named, and start no programs", READ_ONLY},
+    {"--allow-recording", NULL, NULL, "Let the page start programs even if other machines can reach --host",
+     ALLOW_RECORDING},
     {0},
 };
 
 struct wish {
     const char *host;
     int64_t port;
-    bool no_browser, read_only;
+    bool no_browser, read_only, allows_recording;
 };
 
 static bool parse(const struct call *call, struct wish *wish, struct error *err)
@@ -35,7 +37,10 @@ static bool parse(const struct call *call, struct wish *wish, struct error *err)
         wish->host = id == HOST ? given->value : wish->host;
         wish->no_browser |= id == NO_BROWSER;
         wish->read_only |= id == READ_ONLY;
+        wish->allows_recording |= id == ALLOW_RECORDING;
     }
+    if (wish->read_only && wish->allows_recording)
+        return error_wrong_call(err, "--read-only and --allow-recording exclude each other");
     return wish->port <= UINT16_MAX || error_wrong_call(err, "--port must be at most %d", UINT16_MAX);
 }
 
@@ -74,22 +79,47 @@ static char *open_browser(const char *url)
     return MOVE(path);
 }
 
-static bool serve(const struct call *call, struct error *err)
+// NULL if the page may record.
+static const char *why_read_only(const struct wish *wish, const struct guard *guard)
 {
-    struct wish wish = {.host = "127.0.0.1"};
-    SCOPED(interner_fini) struct interner texts = {0};
-    SCOPED(drop_vec) text_vec paths = {0};
-    if (!parse(call, &wish, err))
-        return false;
-    for (size_t i = 0; i < MAX(call->operands.count, wish.read_only); i++) {
+    if (wish->read_only)
+        return "This viewer was started with --read-only, so it starts no programs.";
+    if (!guard->is_loopback && !wish->allows_recording)
+        return "Other machines can reach this viewer, so it starts no programs. --allow-recording would let "
+               "it.";
+    return NULL;
+}
+
+// With `needs_one`, the newest result here stands in if none is named.
+static bool find_results(const struct call *call, bool needs_one, struct interner *texts, text_vec *out,
+                         struct error *err)
+{
+    for (size_t i = 0; i < MAX(call->operands.count, needs_one); i++) {
         SCOPED(drop_memory) char *path = NULL;
         SCOPED(drop_database) sqlite3 *database = NULL;
         if (!reading_find(call->operands.count ? call->operands.at[i] : NULL, &path, err))
             return false;
         if (!database_open_to_peek(path, &database, err))
             return error_prefix(err, "cannot read %s", path);
-        vec_push(&paths, intern_text(&texts, path));
+        vec_push(out, intern_text(texts, path));
     }
+    return true;
+}
+
+static bool serve(const struct call *call, struct error *err)
+{
+    struct wish wish = {.host = "127.0.0.1"};
+    SCOPED(interner_fini) struct interner texts = {0};
+    SCOPED(drop_vec) text_vec paths = {0};
+    SCOPED(server_fini) struct server server = {.listener = -1};
+    if (!parse(call, &wish, err) || !server_listen(&server, wish.host, (uint16_t)wish.port, err))
+        return false;
+    const char *read_only_because = why_read_only(&wish, &server.guard);
+    bool can_record = read_only_because == NULL;
+    if (!can_record && !wish.read_only)
+        fprintf(stderr, "plait: %s\n", read_only_because);
+    if (!find_results(call, !can_record, &texts, &paths, err))
+        return false;
 
     // Each answer needs much the same room as the last, and fresh pages take longer than the answer.
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
@@ -103,15 +133,15 @@ static bool serve(const struct call *call, struct error *err)
     sigaddset(&endings, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &endings, NULL);
     signal(SIGCHLD, SIG_DFL);
-    SCOPED(server_fini)
-    struct server server = {.site = {shelf_new(&paths, !wish.read_only), wish.read_only ? NULL : run_new()}};
-    if (!server_start(&server, wish.host, (uint16_t)wish.port, err))
+    server.site =
+        (struct site){shelf_new(&paths, can_record), can_record ? run_new() : NULL, read_only_because};
+    if (!server_start(&server, err))
         return false;
     puts(server.url);
     fflush(stdout);
     if (!server.guard.is_loopback)
         fprintf(stderr, "plait: this is plain HTTP, and whoever has that address can %s\n",
-                wish.read_only ? "read the results" : "run programs as you");
+                can_record ? "run programs as you" : "read the results");
     fputs("plait: Ctrl-C ends the viewer\n", stderr);
     SCOPED(drop_temporary)
     __attribute__((unused)) char *page = wish.no_browser ? NULL : open_browser(server.url);
@@ -131,7 +161,7 @@ const struct command view_command = {
     .usage = " [RESULT...] [OPTIONS]",
     .summary = "Explore results in a browser, and record new ones",
     .description = "Opens results, by default the newest here, in a browser. The page can also\n"
-                   "configure and start a recording.",
+                   "configure and start a recording, unless other machines can reach it.",
     .examples = "  plait view\n"
                 "  plait view train-1.plait train-2.plait --read-only\n"
                 "  ssh -L 8765:localhost:8765 gpu-box plait view --port 8765 --no-browser\n",

@@ -28,6 +28,7 @@ static bool get_site(const struct site *site, const struct request *request, buf
     SCOPED(drop_memory) char *folder = getcwd(NULL, 0);
     buffer_printf(out, "{\"can_record\": %s", site->run ? "true" : "false");
     json_add_string(json_member(out, "folder"), folder && site->run ? folder : "");
+    json_add_string(json_member(out, "read_only_because"), site->run ? "" : site->read_only_because);
     shelf_list(site->shelf, json_member(out, "results"));
     buffer_add_text(out, "}");
     return true;

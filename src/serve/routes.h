@@ -5,7 +5,8 @@
 
 struct site {
     struct shelf *shelf;
-    struct run *run; // NULL if it is read-only
+    struct run *run;               // NULL if it is read-only
+    const char *read_only_because; // a sentence for the page to show; or NULL
 };
 
 struct request {

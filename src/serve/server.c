@@ -135,11 +135,10 @@ static bool listen_at(const char *host, uint16_t port, int *fd, union address *b
     return listens || error_set(err, "cannot listen on port %u of %s: %s", port, host, strerror(failure));
 }
 
-bool server_start(struct server *server, const char *host, uint16_t port, struct error *err)
+bool server_listen(struct server *server, const char *host, uint16_t port, struct error *err)
 {
-    SCOPED(drop_fd) int fd = -1;
     union address bound = {0};
-    if (!listen_at(host, port, &fd, &bound, err))
+    if (!listen_at(host, port, &server->listener, &bound, err))
         return false;
     bool is_v4 = bound.any.sa_family == AF_INET,
          is_everywhere = is_v4 ? !bound.v4.sin_addr.s_addr : IN6_IS_ADDR_UNSPECIFIED(&bound.v6.sin6_addr);
@@ -152,12 +151,17 @@ bool server_start(struct server *server, const char *host, uint16_t port, struct
     const char *shown = is_everywhere && gethostname(own, sizeof own - 1) == 0 ? own : host;
     server->url = alloc_printf(strchr(shown, ':') ? "http://[%s]:%u/%s/" : "http://%s:%u/%s/", shown,
                                ntohs(bound.v4.sin_port), server->guard.token);
+    return true;
+}
+
+bool server_start(struct server *server, struct error *err)
+{
     server->daemon = MHD_start_daemon(
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, on_request,
-        server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
+        server, MHD_OPTION_LISTEN_SOCKET, server->listener, MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)ROOM_FOR_HEADERS, MHD_OPTION_CONNECTION_LIMIT,
         (unsigned)MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_S, MHD_OPTION_END);
-    fd = -1; // it is the daemon's
+    server->listener = -1;
     return server->daemon || error_set(err, "cannot start the server");
 }
 
@@ -169,5 +173,6 @@ void server_fini(struct server *server)
         run_free(server->site.run);
     if (server->site.shelf)
         shelf_free(server->site.shelf);
+    drop_fd(&server->listener);
     free(server->url);
 }

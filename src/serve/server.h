@@ -3,15 +3,18 @@
 #include "serve/guard.h"
 #include "serve/routes.h"
 
-// All zeros at first, but for the site.
+// All zeros at first, but for `listener`, which is -1.
 struct server {
     struct site site;
     struct guard guard;
+    int listener; // the socket, until the daemon takes it
     struct MHD_Daemon *daemon;
     char *url; // with the token
 };
 
-// Port 0 is any that is free.
-MUST_USE bool server_start(struct server *server, const char *host, uint16_t port, struct error *err);
+// Port 0 is any that is free. The guard then knows whether other machines can connect.
+MUST_USE bool server_listen(struct server *server, const char *host, uint16_t port, struct error *err);
+// Begins to answer. The site must have been set.
+MUST_USE bool server_start(struct server *server, struct error *err);
 // Waits for the requests that are being answered.
 void server_fini(struct server *server);
