@@ -84,7 +84,7 @@ set_source_files_properties(${versioned_sources} PROPERTIES COMPILE_FLAGS -fno-l
 add_library(plait-jit MODULE src/jit_entry/entry.c)
 set_target_properties(plait-jit PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/plait)
 
-set(libraries dw elf microhttpd iberty sqlite3 zstd z)
+set(libraries dw elf microhttpd iberty pcre2-8 sqlite3 zstd z)
 if(arch STREQUAL "x86_64")
     list(APPEND libraries Zydis)
 endif()
@@ -99,7 +99,7 @@ endforeach()
 sources_of(core_sources base/*.c unwind/rule.c unwind/cfi.c unwind/decode_${arch}.c symbols/*.c record/*.c
                         ranges/*.c waits/*.c pools/*.c memory/*.c store/*.c query/*.c report/*.c export/*.c
                         jit/*.c instructions/arithmetic.c instructions/instruction_${arch}.c diff/*.c vtune/*.c
-                        merge/*.c sql/*.c viewer/*.c serve/*.c attach/*.c)
+                        merge/*.c secrets/*.c sql/*.c viewer/*.c serve/*.c attach/*.c)
 # The viewer's page is inside the executable, so that there is nothing to find and no file to serve.
 file(GLOB page_files CONFIGURE_DEPENDS viewer/*.html viewer/*.css viewer/*.js)
 foreach(path ${page_files})

@@ -27,6 +27,7 @@ def in_empty_folder(tmp_path, monkeypatch):
         "NVTX_INJECTION64_PATH",
     ):
         monkeypatch.delenv(name, raising=False)
+    os.unsetenv("COLUMNS")  # readline, which pytest may load, sets it behind the back of os.environ
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-#include "base/alloc.h"
+#include "base/draft.h"
 #include "base/numbers.h"
 #include "base/text.h"
 
@@ -37,9 +37,9 @@ bool destination_write_fd(int fd, const buffer *bytes, struct error *err)
     return true;
 }
 
-static bool write_file(const char *path, int flags, mode_t mode, struct producer producer, struct error *err)
+static bool append_to(const char *path, struct producer producer, struct error *err)
 {
-    int fd = open(path, O_WRONLY | O_CLOEXEC | flags, mode);
+    int fd = open(path, O_WRONLY | O_CLOEXEC | O_APPEND);
     if (fd < 0)
         return error_set(err, "%s", strerror(errno));
     bool written = producer.write(producer.context, fd, err);
@@ -52,21 +52,16 @@ static bool replace_file(const char *path, struct producer producer, struct erro
     bool exists = stat(path, &status) == 0;
     if (exists &&
         (!S_ISREG(status.st_mode) || text_starts_with(path, "/dev/") || text_starts_with(path, "/proc/")))
-        return write_file(path, O_APPEND, 0, producer, err);
+        return append_to(path, producer, err);
     if (exists && database_is_result(path))
         return error_set(err, "it is a plait result, which a report never replaces");
     if (exists && access(path, W_OK) != 0)
         return error_set(err, "%s", strerror(errno));
     SCOPED(drop_memory) char *target = exists ? realpath(path, NULL) : NULL;
     path = target ? target : path;
-    SCOPED(drop_memory)
-    char *beside = alloc_printf("%.*s.plait-%d", (int)(text_file_name(path) - path), path, getpid());
-    bool replaced =
-        write_file(beside, O_CREAT | O_EXCL, exists ? status.st_mode & 0777 : 0666, producer, err) &&
-        (rename(beside, path) == 0 || error_set(err, "%s", strerror(errno)));
-    if (!replaced)
-        unlink(beside);
-    return replaced;
+    SCOPED(drop_fd) int fd = -1;
+    return draft_open(path, exists ? status.st_mode & 0777 : 0666, &fd, err) &&
+           producer.write(producer.context, fd, err) && draft_publish(fd, path, err);
 }
 
 bool destination_stream(const char *path, struct producer producer, struct error *err)

@@ -4,6 +4,8 @@
 
 static const struct option options[] = {
     {"--format", NULL, "FORMAT", "One of the formats above", OPTION_FORMAT},
+    {"--keep-secrets", NULL, NULL, "Do not mask the passwords and tokens that the result holds",
+     OPTION_KEEP_SECRETS},
     {0},
 };
 
@@ -27,7 +29,7 @@ static bool write_export(void *context, int fd, struct error *err)
 
 static bool export_result(const struct call *call, struct error *err)
 {
-    SCOPED(reading_fini) struct reading reading = {0};
+    SCOPED(reading_fini) struct reading reading = {.masks_secrets = true};
     if (call->operands.count > 1)
         return error_wrong_call(err, "export takes one result, so '%s' is one word too many",
                                 call->operands.at[1]);
@@ -52,6 +54,8 @@ static bool export_result(const struct call *call, struct error *err)
         *err = *job.refusal.message ? job.refusal : *err;
         return false;
     }
+    if (reading.profile->masker)
+        reading_print_masked(reading.profile->masker->count);
     reading_print_warnings(&reading.profile->warnings);
     return true;
 }

@@ -7,13 +7,15 @@
 #include "query/warnings.h"
 #include "record/output.h"
 
-enum { OUTPUT, FORCE, ALIGN, QUIET };
+enum { OUTPUT, FORCE, ALIGN, KEEP_SECRETS, QUIET };
 
 static const struct option options[] = {
     {"--output", "-o", "FILE", "The merged result", OUTPUT},
     {"--force", NULL, NULL, "Replace FILE if it exists", FORCE},
     {"--align", NULL, "RANGE",
      "Set the hosts' clocks by a range that ends everywhere at once, as one around a barrier does", ALIGN},
+    {"--keep-secrets", NULL, NULL, "Do not mask the passwords and tokens that the results hold",
+     KEEP_SECRETS},
     {"--quiet", "-q", NULL, "Print nothing but errors", QUIET},
     {0},
 };
@@ -34,6 +36,7 @@ static bool describe(const char *path, struct error *err)
         fputs(profile->clock_error_ns ? "The error of their clocks is not known.\n"
                                       : "They share one clock.\n",
               stderr);
+    reading_print_masked(profile->secrets_masked);
     warnings_complete(profile);
     reading_print_warnings(&profile->warnings);
     return true;
@@ -63,10 +66,11 @@ static bool merge_as_asked(const struct call *call, struct error *err)
     SCOPED(drop_vec) text_vec paths = {0};
     vec_each (operand, &call->operands)
         list_but_for(*operand, values[OUTPUT], &texts, &paths);
-    SCOPED(output_fini) struct output output = {0};
-    return output_create_beside(values[OUTPUT], values[FORCE], &output, err) &&
-           merge(&paths, values[ALIGN], output.unclaimed, err) && output_claim(&output, err) &&
-           (values[QUIET] || describe(output.path, err));
+    if (access(values[OUTPUT], F_OK) == 0 && !output_check_replacing(values[OUTPUT], values[FORCE], err))
+        return false;
+    struct merge_options chosen = {
+        .output = values[OUTPUT], .range = values[ALIGN], .keeps_secrets = values[KEEP_SECRETS] != NULL};
+    return merge(&paths, chosen, err) && (values[QUIET] || describe(chosen.output, err));
 }
 
 static int run(const struct call *call, struct error *err)

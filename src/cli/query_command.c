@@ -19,9 +19,12 @@ static void draw_cell(struct grid *grid, const struct cell *cell)
         grid_add(grid, STYLE_PLAIN, "%s", cell->text);
 }
 
-// Columns that are too many for one grid go into another, below it.
-static void write_text(const struct report *report, buffer *out)
+// Each batch is aligned by itself, under headings of its own. Columns that are too many for one grid go into
+// another, below it.
+static void write_text(const struct report *report, bool is_first, bool is_last, buffer *out)
 {
+    (void)is_last;
+    buffer_add_text(out, is_first ? "" : "\n");
     const struct table *table = report->table;
     struct page page = {out, 0, report->colour};
     for (size_t first = 0; table->rows.count && first < table->columns.count; first += GRID_MOST_COLUMNS) {
@@ -45,13 +48,47 @@ static void write_text(const struct report *report, buffer *out)
         page_line(&page, STYLE_PLAIN, "No rows.");
 }
 
+static void write_csv(const struct report *report, bool is_first, bool is_last, buffer *out)
+{
+    (void)is_last;
+    if (is_first)
+        csv_write(report, out);
+    else
+        csv_write_rows(report->table, out);
+}
+
+static const struct batch_format {
+    const char *name;
+    void (*write)(const struct report *report, bool is_first, bool is_last, buffer *out);
+} query_formats[] = {{"text", write_text}, {"csv", write_csv}, {"json", json_write_batch}};
+
+struct job {
+    const struct batch_format *format;
+    struct report report;
+    struct sql_answer *answer;
+    struct error failure; // the query's own, which is no fault of the destination
+};
+
+static bool write_rows(void *context, int fd, struct error *err)
+{
+    struct job *job = context;
+    SCOPED(drop_vec) buffer out = {0};
+    for (bool is_first = true;; is_first = false) {
+        out.count = 0;
+        job->format->write(&job->report, is_first, job->answer->has_ended, &out);
+        if (!destination_write_fd(fd, &out, err))
+            return false;
+        if (job->answer->has_ended)
+            return true;
+        if (!sql_read_more(job->answer, &job->failure))
+            return false;
+    }
+}
+
 static bool ask(const struct call *call, struct error *err)
 {
-    static const struct format query_formats[] = {
-        {"text", write_text}, {"csv", csv_write}, {"json", json_write}};
     SCOPED(reading_fini) struct reading reading = {0};
-    SCOPED(table_fini) struct table table = {0};
-    SCOPED(drop_vec) buffer out = {0};
+    SCOPED(sql_answer_fini) struct sql_answer answer = {0};
     size_t format = 0, count = call->operands.count;
     if (count < 1 || count > 2 || text_ends_with(call->operands.at[count - 1], ".plait"))
         return error_wrong_call(err,
@@ -63,16 +100,21 @@ static bool ask(const struct call *call, struct error *err)
     if (reading.query.group_by || reading.query.metric)
         return error_wrong_call(err, "query takes no --group-by or --metric; say that in the SQL");
     if (!reading_open(&reading, count == 2 ? call->operands.at[0] : NULL, err) ||
-        !sql_ask(&reading.selection, call->operands.at[count - 1], &table, err))
+        !sql_ask(&reading.selection, call->operands.at[count - 1], &answer, err))
         return false;
-    struct report report = {
-        .view = &(struct view){.name = "query"}, .selection = &reading.selection, .table = &table};
+    struct job job = {.format = &query_formats[format],
+                      .report = {.view = &(struct view){.name = "query"},
+                                 .selection = &reading.selection,
+                                 .table = &answer.batch},
+                      .answer = &answer};
     if (destination_is_stdout(reading.output))
-        destination_fit(STDOUT_FILENO, &report);
-    query_formats[format].write(&report, &out);
-    if (query_formats[format].write != json_write)
+        destination_fit(STDOUT_FILENO, &job.report);
+    if (job.format->write != json_write_batch)
         reading_print_warnings(&reading.profile->warnings);
-    return destination_write(reading.output, &out, err);
+    if (destination_stream(reading.output, (struct producer){write_rows, &job}, err))
+        return true;
+    *err = *job.failure.message ? job.failure : *err;
+    return false;
 }
 
 static int run(const struct call *call, struct error *err)

@@ -80,6 +80,9 @@ static bool apply(struct reading *reading, int id, const char *value, struct err
     case OPTION_RANGE_FRAMES:
         query->range_frames = true;
         break;
+    case OPTION_KEEP_SECRETS:
+        reading->masks_secrets = false;
+        break;
     case OPTION_NO_INLINE:
         query->no_inline = true;
         break;
@@ -157,7 +160,10 @@ void reading_list(const char *path, struct interner *texts, text_vec *out)
 bool reading_open(struct reading *reading, const char *path, struct error *err)
 {
     SCOPED(drop_memory) char *found = NULL;
-    if (!reading_find(path, &found, err) || !profile_open(found, &reading->profile, err))
+    if (!reading_find(path, &found, err))
+        return false;
+    if (reading->masks_secrets ? !profile_open_masked(found, &reading->profile, err)
+                               : !profile_open(found, &reading->profile, err))
         return false;
     struct profile *profile = reading->profile;
     warnings_complete(profile);
@@ -177,6 +183,13 @@ void reading_print_warnings(const warning_vec *warnings)
         text_add_printable(&line, warning->message);
         fprintf(stderr, "plait: warning: %s\n", line.at);
     }
+}
+
+void reading_print_masked(int64_t count)
+{
+    if (count)
+        fprintf(stderr, "plait: masked %s secret%s as ***\n", units_format_count(count).text,
+                text_plural(count));
 }
 
 void reading_fini(struct reading *reading)

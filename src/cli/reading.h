@@ -23,6 +23,7 @@ enum {
     OPTION_RANGE,
     OPTION_SLOWEST,
     OPTION_SLOWER_THAN,
+    OPTION_KEEP_SECRETS,
 };
 
 extern const struct option selection_options[];
@@ -31,6 +32,7 @@ struct reading {
     struct query query;
     const char *format, *output; // may be NULL
     int64_t limit;
+    bool masks_secrets; // as it is opened; set this before reading_parse
     struct profile *profile;
     struct selection selection;
 };
@@ -46,4 +48,6 @@ void reading_list(const char *path, struct interner *texts, text_vec *out);
 MUST_USE bool reading_open(struct reading *reading, const char *path, struct error *err);
 // For formats that have no place for them.
 void reading_print_warnings(const warning_vec *warnings);
+// Says how many secrets were masked, if any were.
+void reading_print_masked(int64_t count);
 void reading_fini(struct reading *reading);

@@ -31,6 +31,7 @@ enum {
     WAIT_CHILDREN,
     SEARCH_DIR,
     NO_SOURCE,
+    KEEP_SECRETS,
     QUIET,
     DURATION,
     KILL,
@@ -87,6 +88,7 @@ static const struct option options[] = {
     {"--wait-children", NULL, NULL, "Go on until the last child ends", WAIT_CHILDREN},
     {"--search-dir", NULL, "DIR", "Also look there for debug files and sources; repeatable", SEARCH_DIR},
     {"--no-source", NULL, NULL, "Keep source text out of the result", NO_SOURCE},
+    {"--keep-secrets", NULL, NULL, "Do not mask passwords and tokens in the result", KEEP_SECRETS},
     {"--ssh", NULL, "HOST", "Record on that host, or in HOST:FOLDER, and fetch the result", SSH},
     {"--remote-plait", NULL, "PATH", "With --ssh: plait there, if it is not in that host's PATH",
      REMOTE_PLAIT},
@@ -128,6 +130,7 @@ static bool apply(struct record_options *chosen, int id, const char *value, stru
                            [NO_CHILDREN] = &chosen->no_children,
                            [WAIT_CHILDREN] = &chosen->wait_children,
                            [NO_SOURCE] = &chosen->no_source,
+                           [KEEP_SECRETS] = &chosen->keep_secrets,
                            [QUIET] = &chosen->quiet,
                            [KILL] = &chosen->kill,
                            [START_PAUSED] = &chosen->start_paused};
@@ -309,6 +312,7 @@ static int record_by_ssh(const struct call *call, struct error *err)
     struct record_options local = {0};
     vec_each (given, &call->options) {
         int id = given->option->id;
+        local.keep_secrets |= id == KEEP_SECRETS;
         if (id == SSH || id == REMOTE_PLAIT) {
             *(id == SSH ? &remote.target : &remote.executable) = given->value;
         } else if (id != OUTPUT && id != FORCE && id != QUIET) {

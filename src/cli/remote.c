@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "record/output.h"
 #include "store/profile.h"
+#include "store/secret_columns.h"
 
 enum { SSH_FAILED = 255, POLL_US = 20000 };
 
@@ -216,6 +217,12 @@ static bool record_there(struct link *link, const struct remote *remote, int *st
     return ssh;
 }
 
+static bool masks_secrets(const struct profile *profile)
+{
+    SCOPED(drop_vec) buffer count = {0};
+    return database_read_meta(profile->database, META_SECRETS_MASKED, &count);
+}
+
 bool remote_record(const struct remote *remote, const struct record_options *local,
                    struct record_outcome *out, struct error *err)
 {
@@ -247,6 +254,11 @@ bool remote_record(const struct remote *remote, const struct record_options *loc
         return false;
     if (local->on_written)
         local->on_written(output.path);
+    if (!local->keep_secrets && !masks_secrets(profile))
+        fprintf(stderr,
+                "plait: warning: plait on %s is too old to mask secrets. `plait merge` writes a copy of the "
+                "result without them.\n",
+                link.host);
     if (!profile->complete)
         return error_set(err, "the recording on %s did not finish, and its result stays there as %s",
                          link.host, link.result);

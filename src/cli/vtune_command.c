@@ -8,7 +8,6 @@
 #include "cli/record_command.h"
 #include "launch/rank.h"
 #include "merge/merge.h"
-#include "record/output.h"
 #include "record/recorder.h"
 #include "store/scratch.h"
 #include "vtune/folders.h"
@@ -129,13 +128,11 @@ static bool add_folder(const struct vtune_call *call, const char *folder, struct
         return true;
     }
     char *merged;
-    SCOPED(output_fini) struct output output = {0};
     if (!scratch_make(&merged, err))
         return false;
     vec_push(&out->merged, merged);
     vec_push(&out->paths, merged);
-    return output_create_beside(merged, false, &output, err) && merge(&paths, NULL, output.unclaimed, err) &&
-           output_claim(&output, err);
+    return merge(&paths, (struct merge_options){.output = merged, .keeps_secrets = true}, err);
 }
 
 static bool find_results(struct vtune_call *call, struct results *out, struct error *err)

@@ -1,23 +1,21 @@
 #include "export/sqlite.h"
 
-#include <fcntl.h>
-
 #include "base/alloc.h"
+#include "base/draft.h"
 #include "sql/tables.h"
+#include "store/by_descriptor.h"
 
-// SQLite cannot write to a pipe, so the database is first a file. That has a name only for a moment.
+// SQLite cannot write to a pipe, so the database is first a file without a name.
 bool sqlite_write(struct selection *selection, struct outlet *outlet, struct error *err)
 {
-    const char *folder = getenv("TMPDIR");
-    SCOPED(drop_memory) char *path = alloc_printf("%s/plait-XXXXXX", folder && *folder ? folder : "/tmp");
-    SCOPED(drop_fd) int fd = mkostemp(path, O_CLOEXEC);
-    if (fd < 0)
-        return error_from_errno(err, "cannot make %s", path);
+    const char *temporary = getenv("TMPDIR");
+    SCOPED(drop_memory) char *folder = alloc_printf("%s/", temporary && *temporary ? temporary : "/tmp");
+    SCOPED(drop_fd) int fd = -1;
+    if (!draft_open(folder, 0600, &fd, err))
+        return error_prefix(err, "cannot make a file in %s, which TMPDIR can change", folder);
     SCOPED(drop_database) sqlite3 *database = NULL;
-    bool is_made = (sqlite3_open(path, &database) == SQLITE_OK || error_set(err, "cannot open %s", path)) &&
-                   sql_tables_create(database, err);
-    unlink(path);
-    if (!is_made || !sql_tables_fill(database, selection, SQL_ALL_TABLES, err))
+    if (!database_open_by_descriptor(fd, &database, err) || !sql_tables_create(database, err) ||
+        !sql_tables_fill(database, selection, SQL_ALL_TABLES, err))
         return false;
     char piece[1 << 16];
     ssize_t size;
@@ -25,5 +23,5 @@ bool sqlite_write(struct selection *selection, struct outlet *outlet, struct err
         buffer_add(&outlet->pending, piece, (size_t)size);
         outlet_flow(outlet);
     }
-    return size == 0 || error_from_errno(err, "cannot read %s", path);
+    return size == 0 || error_from_errno(err, "cannot read a file in %s", folder);
 }

@@ -34,6 +34,15 @@ static uint64_t hash_text(uint64_t state, const char *text)
     return text ? hash_bytes(state, text, strlen(text)) : ~state;
 }
 
+// The text is unpacked, so that the writer can mask its secrets.
+static void copy_file(const struct renumbering *ids, uint32_t id)
+{
+    SCOPED(drop_vec) buffer source = {0};
+    bool has_source = profile_source(ids->profile, id, &source);
+    store_put(ids->joining->writer, STORE_FILES, STORE_INTEGER(ids->files.at[id]),
+              STORE_TEXT(ids->profile->files.at[id]), STORE_COMPRESSED_TEXT(has_source ? source.at : NULL));
+}
+
 // Hosts may have different texts under one path. A compressed text ends in its checksum.
 static bool copy_files(struct renumbering *ids, struct error *err)
 {
@@ -52,10 +61,9 @@ static bool copy_files(struct renumbering *ids, struct error *err)
         key = tail ? hash_bytes(key, text.bytes + text.integer - tail, (size_t)tail) : key;
         bool added;
         vec_push(&ids->files, intern(&ids->joining->files, &key, sizeof key, &added));
-        if (added)
-            store_put(ids->joining->writer, STORE_FILES, STORE_INTEGER(ids->files.at[id]),
-                      STORE_TEXT(profile->files.at[id]), text);
         sqlite3_reset(row);
+        if (added)
+            copy_file(ids, (uint32_t)id);
     }
     return true;
 }

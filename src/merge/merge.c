@@ -2,10 +2,13 @@
 #include "merge/merge.h"
 
 #include "base/alloc.h"
+#include "base/draft.h"
 #include "base/text.h"
 #include "merge/joining.h"
 #include "merge/parts.h"
 #include "store/read_ahead.h"
+#include "store/secret_columns.h"
+#include "store/sharing.h"
 
 struct shared_warning {
     const char *code, *message, *path; // the first result that has it
@@ -87,9 +90,11 @@ static void add_numbers(struct merging *merging, const struct profile *profile, 
 {
     struct profile *sum = &merging->sum;
     int64_t *const sums[] = {&sum->lost_samples,     &sum->lost_records, &sum->lost_ranges,
-                             &sum->lost_allocations, &sum->stalled_ns,   &sum->result_count};
+                             &sum->lost_allocations, &sum->stalled_ns,   &sum->result_count,
+                             &sum->secrets_masked};
     const int64_t more[] = {profile->lost_samples,     profile->lost_records, profile->lost_ranges,
-                            profile->lost_allocations, profile->stalled_ns,   profile->result_count};
+                            profile->lost_allocations, profile->stalled_ns,   profile->result_count,
+                            profile->secrets_masked};
     for (size_t i = 0; i < COUNT_OF(sums); i++)
         *sums[i] = MIN(*sums[i] + more[i], INT64_MAX / 2);
     sum->interval_ns += profile->interval_ns / (int64_t)merging->parts.all.count;
@@ -248,6 +253,7 @@ static void put_numbers(const struct merging *merging)
         {"stalled_ns", sum->stalled_ns},
         {"result_count", sum->result_count},
         {"job_size", sum->job_size},
+        {META_SECRETS_MASKED_BEFORE, sum->secrets_masked},
         {"main_process", sum->main_process},
         {"exit_code", sum->exit_code},
         {"signal", sum->signal},
@@ -288,8 +294,11 @@ static bool write_parts(struct merging *merging, struct error *err)
     return true;
 }
 
-bool merge(const text_vec *paths, const char *range, const char *output, struct error *err)
+bool merge(const text_vec *paths, struct merge_options options, struct error *err)
 {
+    SCOPED(drop_fd) int fd = -1;
+    if (!draft_open(options.output, 0666, &fd, err))
+        return error_prefix(err, "cannot create %s", options.output);
     SCOPED(merging_fini)
     struct merging merging = {
         .sum = {.complete = true, .exit_code = PROFILE_ABSENT, .signal = PROFILE_ABSENT}};
@@ -298,11 +307,21 @@ bool merge(const text_vec *paths, const char *range, const char *output, struct 
             return false;
     if (!merging.parts.all.count)
         return error_set(err, "there is no result to merge");
-    if (!parts_align(&merging.parts, range, err) ||
-        !store_writer_open(output, 0, &merging.joining.writer, err))
+    if (!parts_align(&merging.parts, options.range, err))
         return false;
+    if (!store_writer_create_in(fd, &merging.joining.writer, err))
+        return error_prefix(err, "cannot write %s", options.output);
+    if (options.keeps_secrets)
+        store_writer_keep_secrets(merging.joining.writer);
     bool written = write_parts(&merging, err);
     struct error closing = {0};
     bool closed = store_writer_close(merging.joining.writer, &closing);
-    return written && (closed || error_set(err, "cannot write the merged result: %s", closing.message));
+    if (!written)
+        return false;
+    if (!closed)
+        return error_set(err, "cannot write the merged result: %s", closing.message);
+    if (!draft_publish(fd, options.output, err))
+        return error_prefix(err, "cannot write %s", options.output);
+    sharing_remove_journal(options.output);
+    return true;
 }

@@ -4,5 +4,10 @@
 #include "base/error.h"
 #include "base/vec.h"
 
-// `output` was made by database_create. `range` is that of --align, or NULL.
-MUST_USE bool merge(const text_vec *paths, const char *range, const char *output, struct error *err);
+struct merge_options {
+    const char *output; // it appears only once it is whole, in the place of any file of that name
+    const char *range;  // that of --align, or NULL
+    bool keeps_secrets;
+};
+
+MUST_USE bool merge(const text_vec *paths, struct merge_options options, struct error *err);

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "launch/rank.h"
 #include "store/database.h"
+#include "store/sharing.h"
 
 enum { LONGEST_STEM = 100 };
 
@@ -62,13 +63,6 @@ static bool create_new(const char *path)
     return fd >= 0;
 }
 
-// A journal left by a killed recording of the same name would be rolled back into the new file.
-static void remove_journal(const char *path)
-{
-    SCOPED(drop_memory) char *journal = alloc_printf("%s-journal", path);
-    unlink(journal);
-}
-
 char *output_name_after(const text_vec *words)
 {
     const char *command = words->count && words->at[0] ? text_file_name(words->at[0]) : "", *name = command;
@@ -115,7 +109,7 @@ static bool create_numbered(const char *name, struct output *out, struct error *
     return error_from_errno(err, "cannot create %s", out->path);
 }
 
-static bool check_replacing(const char *path, bool force, struct error *err)
+bool output_check_replacing(const char *path, bool force, struct error *err)
 {
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
@@ -148,12 +142,12 @@ static bool create_named(const struct record_options *options, const char *host,
     }
     if (errno != EEXIST)
         return error_from_errno(err, "cannot create %s", out->path);
-    return check_replacing(out->path, options->force, err) && create_hidden(out, err);
+    return output_check_replacing(out->path, options->force, err) && create_hidden(out, err);
 }
 
 static bool make_result(const struct output *output, struct error *err)
 {
-    remove_journal(output->unclaimed);
+    sharing_remove_journal(output->unclaimed);
     return database_create(output->unclaimed, err) || error_prefix(err, "cannot write %s", output->path);
 }
 
@@ -165,18 +159,11 @@ bool output_create(const struct record_options *options, const char *host, struc
            make_result(out, err);
 }
 
-bool output_create_beside(const char *path, bool force, struct output *out, struct error *err)
-{
-    out->path = alloc_text(path);
-    return (access(path, F_OK) != 0 || check_replacing(path, force, err)) && create_hidden(out, err) &&
-           make_result(out, err);
-}
-
 bool output_claim(struct output *output, struct error *err)
 {
     if (rename(output->unclaimed, output->path) != 0)
         return error_from_errno(err, "cannot replace %s", output->path);
-    remove_journal(output->path);
+    sharing_remove_journal(output->path);
     free(MOVE(output->unclaimed));
     return true;
 }

@@ -15,8 +15,8 @@ char *output_free_path(const char *name);
 
 MUST_USE bool output_create(const struct record_options *options, const char *host, struct output *out,
                             struct error *err);
-// For a result that is to have its name only once it is whole.
-MUST_USE bool output_create_beside(const char *path, bool force, struct output *out, struct error *err);
+// Fails unless the file, which exists, may be replaced by a result.
+MUST_USE bool output_check_replacing(const char *path, bool force, struct error *err);
 MUST_USE bool output_claim(struct output *output, struct error *err);
 // Removes the file unless it was claimed.
 void output_fini(struct output *output);

@@ -31,7 +31,7 @@ struct record_options {
     bool records_waits, start_paused, kill;
     // Called once the result is whole, which with a duration is before the program has ended.
     void (*on_written)(const char *path);
-    bool force, no_children, wait_children, no_source, quiet;
+    bool force, no_children, wait_children, no_source, keep_secrets, quiet;
 };
 
 struct record_outcome {

@@ -162,6 +162,8 @@ bool session_begin(struct session *session, pid_t program, const char *command, 
         return false;
     if (!store_writer_open(session->output.path, recording->options->keep_last_ns, &recording->writer, err))
         return error_prefix(err, "cannot write %s", session->output.path);
+    if (recording->options->keep_secrets)
+        store_writer_keep_secrets(recording->writer);
     recording->catalog = catalog_new(recording->writer, recording->options);
     if (!(recording->namer = namer_new(recording->catalog, &recording->options->search_dirs)))
         return error_set(err, "cannot start a thread");

@@ -68,9 +68,14 @@ static void add_line(buffer *out, const struct table *table, const struct row *r
     buffer_add_text(out, "\n");
 }
 
+void csv_write_rows(const struct table *batch, buffer *out)
+{
+    vec_each (row, &batch->rows)
+        add_line(out, batch, row);
+}
+
 void csv_write(const struct report *report, buffer *out)
 {
     add_line(out, report->table, NULL);
-    vec_each (row, &report->table->rows)
-        add_line(out, report->table, row);
+    csv_write_rows(report->table, out);
 }

@@ -61,6 +61,7 @@ void json_write_totals(buffer *out, const struct selection *selection)
     buffer_add_text(json_member(out, "waits_sampled"), profile->waits_are_sampled ? "true" : "false");
     add_integer(json_member(out, "memory_limit_bytes"),
                 profile->memory_limit ? profile->memory_limit : PROFILE_ABSENT);
+    add_integer(json_member(out, "secrets_masked"), profile_count_secrets(profile));
     add_integer(json_member(out, "results"), profile->result_count);
     if (profile->clock_error_ns == PROFILE_ABSENT)
         buffer_add_text(json_member(out, "clock_error_s"), "null");
@@ -116,21 +117,23 @@ static void add_row(buffer *out, const struct table *table, const struct row *ro
     buffer_add_text(out, "}");
 }
 
+static void add_batch(buffer *out, const struct table *table, bool is_first, bool with_internals)
+{
+    vec_each (row, &table->rows) {
+        buffer_add_text(out, is_first && row == table->rows.at ? "\n  " : ",\n  ");
+        add_row(out, table, row, with_internals);
+    }
+}
+
 static void add_rows(buffer *out, const char *name, const struct table *table, bool with_internals)
 {
     buffer_printf(out, ",\n \"%s\": [", name);
-    vec_each (row, &table->rows) {
-        buffer_add_text(out, row == table->rows.at ? "\n  " : ",\n  ");
-        add_row(out, table, row, with_internals);
-    }
+    add_batch(out, table, true, with_internals);
     buffer_add_text(out, "]");
 }
 
-void json_write_rows(const struct table *table, const warning_vec *warnings, bool with_internals, buffer *out)
+static void end_with_warnings(buffer *out, const warning_vec *warnings)
 {
-    add_rows(out, "rows", table, with_internals);
-    if (table->appendix)
-        add_rows(out, table->appendix_name, table->appendix, with_internals);
     buffer_add_text(out, ",\n \"warnings\": [");
     vec_each (warning, warnings) {
         buffer_add_text(out, warning == warnings->at ? "\n  {" : ",\n  {");
@@ -141,9 +144,17 @@ void json_write_rows(const struct table *table, const warning_vec *warnings, boo
     buffer_add_text(out, "]}\n");
 }
 
-void json_write(const struct report *report, buffer *out)
+void json_write_rows(const struct table *table, const warning_vec *warnings, bool with_internals, buffer *out)
 {
-    const struct profile *profile = report->selection->profile;
+    add_rows(out, "rows", table, with_internals);
+    if (table->appendix)
+        add_rows(out, table->appendix_name, table->appendix, with_internals);
+    end_with_warnings(out, warnings);
+}
+
+// All that precedes the rows.
+static void begin_report(const struct report *report, buffer *out)
+{
     const struct query *query = report->selection->query;
     bool counts = query->metric == METRIC_COUNTER;
     SCOPED(drop_vec) buffer metric = {0};
@@ -163,5 +174,23 @@ void json_write(const struct report *report, buffer *out)
                           &(struct cell){.number = report->selection->totals.value});
         add_integer(json_member(out, "left_out"), (int64_t)report->table->left_out);
     }
-    json_write_rows(report->table, &profile->warnings, report->for_viewer, out);
+}
+
+void json_write(const struct report *report, buffer *out)
+{
+    begin_report(report, out);
+    json_write_rows(report->table, &report->selection->profile->warnings, report->for_viewer, out);
+}
+
+void json_write_batch(const struct report *report, bool is_first, bool is_last, buffer *out)
+{
+    if (is_first) {
+        begin_report(report, out);
+        buffer_add_text(out, ",\n \"rows\": [");
+    }
+    add_batch(out, report->table, is_first, false);
+    if (is_last) {
+        buffer_add_text(out, "]");
+        end_with_warnings(out, &report->selection->profile->warnings);
+    }
 }

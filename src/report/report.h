@@ -41,6 +41,9 @@ MUST_USE bool report_write(struct report report, const struct format *format, bu
 void text_write(const struct report *report, buffer *out);
 void csv_write(const struct report *report, buffer *out);
 void json_write(const struct report *report, buffer *out);
+// For a table that comes in batches. Each appends its part of what the function above would write.
+void csv_write_rows(const struct table *batch, buffer *out);
+void json_write_batch(const struct report *report, bool is_first, bool is_last, buffer *out);
 // A spreadsheet would run such a cell.
 bool csv_looks_like_formula(const char *text);
 // One cell, which stays text.

@@ -149,6 +149,10 @@ static void draw_heading(struct page *page, const struct report *report)
                        selection->query->metric == METRIC_WAIT ? "waits" : "CPU and waits together",
                        units_format_time((double)totals->value / 1e9).text);
     view_builder *view = report->view->build;
+    if (profile->secrets_masked && view == view_summary)
+        page_paragraph(page, STYLE_FAINT, 0, "Masked %s secret%s as ***; --keep-secrets would keep %s.",
+                       units_format_count(profile->secrets_masked).text, text_plural(profile->secrets_masked),
+                       profile->secrets_masked == 1 ? "it" : "them");
     if (profile->waits_are_sampled && (view == view_waits || view == view_gil))
         page_paragraph(page, STYLE_FAINT, 0,
                        "Waits were sampled from outside: times are estimates, and counts are of the waits "

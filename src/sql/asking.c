@@ -6,6 +6,8 @@
 #include "base/json_text.h"
 #include "sql/tables.h"
 
+enum { BATCH_ROWS = 1000, BATCH_BYTES = 4 << 20 };
+
 static int permit_reading(void *context, int action, const char *table, const char *column,
                           const char *schema, const char *view)
 {
@@ -71,23 +73,51 @@ static void add_column(const char *name, struct interner *texts, struct table *o
     table_add_column(out, unique, COLUMN_TEXT);
 }
 
-bool sql_ask(struct selection *selection, const char *sql, struct table *out, struct error *err)
+static bool step(struct sql_answer *answer, struct error *err)
 {
-    SCOPED(drop_database) sqlite3 *database = NULL;
-    SCOPED(drop_statement) sqlite3_stmt *statement = NULL;
-    struct interner *texts = &selection->profile->texts;
-    if (sqlite3_open("", &database) != SQLITE_OK) // in memory while it is small, and gone afterwards
-        return error_set(err, "cannot make a temporary database");
-    if (!sql_tables_create(database, err) || !prepare(database, sql, &statement, err) ||
-        !sql_tables_fill(database, selection, sql_tables_named_in(sql), err))
-        return false;
-    for (int column = 0; column < sqlite3_column_count(statement); column++)
-        add_column(sqlite3_column_name(statement, column), texts, out);
-    int status;
-    while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
-        table_add_row(out, 0, 0);
-        for (size_t column = 0; column < out->columns.count; column++)
-            put_value(statement, (int)column, texts, out);
+    int status = sqlite3_step(answer->statement);
+    answer->has_ended = status != SQLITE_ROW;
+    return status == SQLITE_ROW || status == SQLITE_DONE ||
+           error_set(err, "the query failed: %s", sqlite3_errmsg(answer->database));
+}
+
+// The statement always stands at the first row that is in no batch yet.
+bool sql_read_more(struct sql_answer *answer, struct error *err)
+{
+    struct table *batch = &answer->batch;
+    batch->rows.count = batch->cells.count = 0;
+    interner_fini(&answer->values);
+    answer->values = (struct interner){0};
+    for (size_t bytes = 0; !answer->has_ended && batch->rows.count < BATCH_ROWS && bytes < BATCH_BYTES;) {
+        table_add_row(batch, 0, 0);
+        for (size_t column = 0; column < batch->columns.count; column++) {
+            put_value(answer->statement, (int)column, &answer->values, batch);
+            const struct cell *cell = &batch->cells.at[batch->cells.count - 1];
+            bytes += cell->absent ? 0 : strlen(cell->text);
+        }
+        if (!step(answer, err))
+            return false;
     }
-    return status == SQLITE_DONE || error_set(err, "the query failed: %s", sqlite3_errmsg(database));
+    return true;
+}
+
+bool sql_ask(struct selection *selection, const char *sql, struct sql_answer *out, struct error *err)
+{
+    if (sqlite3_open("", &out->database) != SQLITE_OK) // in memory while it is small, and gone afterwards
+        return error_set(err, "cannot make a temporary database");
+    if (!sql_tables_create(out->database, err) || !prepare(out->database, sql, &out->statement, err) ||
+        !sql_tables_fill(out->database, selection, sql_tables_named_in(sql), err))
+        return false;
+    for (int column = 0; column < sqlite3_column_count(out->statement); column++)
+        add_column(sqlite3_column_name(out->statement, column), &out->names, &out->batch);
+    return step(out, err) && sql_read_more(out, err);
+}
+
+void sql_answer_fini(struct sql_answer *answer)
+{
+    table_fini(&answer->batch);
+    drop_statement(&answer->statement);
+    drop_database(&answer->database);
+    interner_fini(&answer->names);
+    interner_fini(&answer->values);
 }

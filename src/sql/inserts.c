@@ -59,3 +59,11 @@ void inserts_text(struct inserts *inserts, const char *text)
     sqlite3_bind_text(inserts->statement, inserts->column + 1, buffer_text(&valid), -1, SQLITE_TRANSIENT);
     advance(inserts);
 }
+
+void inserts_json_payload(struct inserts *inserts, struct profile *profile, const struct range_event *range)
+{
+    SCOPED(drop_vec) buffer json = {0};
+    if (inserts->statement && range->payload_type == PAYLOAD_JSON)
+        profile_add_payload(profile, PAYLOAD_JSON, range->payload, &json);
+    inserts_text(inserts, json.at);
+}

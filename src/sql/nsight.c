@@ -41,9 +41,7 @@ static void add_row(struct nsight *nsight, const struct range_event *range, int 
                                           : inserts_null(row);
     for (int unused = 0; unused < 4; unused++) // payloads of 32 bits are stored as wide ones
         inserts_null(row);
-    inserts_text(row, range->payload_type == PAYLOAD_JSON
-                          ? profile_payload(profile, PAYLOAD_JSON, range->payload)
-                          : NULL);
+    inserts_json_payload(row, profile, range);
     inserts_null(row);
 }
 

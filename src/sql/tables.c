@@ -148,7 +148,7 @@ static void add_allocations(void *context, const struct event *birth, const stru
 static void add_payload(struct inserts *row, struct profile *profile, const struct range_event *range)
 {
     if (range->payload_type == PAYLOAD_JSON)
-        inserts_text(row, profile_payload(profile, PAYLOAD_JSON, range->payload));
+        inserts_json_payload(row, profile, range);
     else if (range->payload_type == PAYLOAD_DOUBLE ||
              (range->payload_type == PAYLOAD_UNSIGNED && range->payload < 0))
         inserts_real(row, payload_number_value(range->payload_type, range->payload));

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "store/by_descriptor.h"
 #include "store/model.h"
 #include "store/scratch.h"
 #include "store/sharing.h"
@@ -64,6 +65,15 @@ bool database_error(sqlite3 *database, struct error *err)
     return error_set(err, "%s", sqlite3_errmsg(database));
 }
 
+// Results are mailed around: nothing in one may run.
+static void distrust_contents(sqlite3 *database)
+{
+    sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    sqlite3_db_config(database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+}
+
 static bool connect_to(const char *path, int access, bool locks, sqlite3 **out, struct error *err)
 {
     // SQLite gives some bare names, such as ":memory:" and "file:x", meanings of its own.
@@ -71,27 +81,37 @@ static bool connect_to(const char *path, int access, bool locks, sqlite3 **out, 
     if (sqlite3_open_v2(plain, out, access | SQLITE_OPEN_NOMUTEX, locks ? NULL : "unix-none") != SQLITE_OK)
         return database_error(*out, err);
     sqlite3_busy_timeout(*out, BUSY_TIMEOUT_MS);
-    // Results are mailed around: nothing in one may run.
-    sqlite3_db_config(*out, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
-    sqlite3_db_config(*out, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-    sqlite3_db_config(*out, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
-    sqlite3_db_config(*out, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    distrust_contents(*out);
     return true;
 }
 
-bool database_create(const char *path, struct error *err)
+static bool create_tables(sqlite3 *database, struct error *err)
 {
     SCOPED(drop_vec) buffer sql = {0};
     buffer_printf(&sql,
-                  "PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF; PRAGMA page_size = 2048; BEGIN;"
-                  "PRAGMA application_id = %d; PRAGMA user_version = %d;",
+                  "PRAGMA page_size = 2048; BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d;",
                   STORE_APPLICATION_ID, STORE_FORMAT);
     for (int table = 0; table < STORE_TABLE_COUNT; table++)
         buffer_printf(&sql, "CREATE TABLE %s %s;", tables[table].name, tables[table].definition);
     buffer_add_text(&sql, "COMMIT");
+    return sqlite3_exec(database, sql.at, NULL, NULL, NULL) == SQLITE_OK || database_error(database, err);
+}
+
+bool database_create(const char *path, struct error *err)
+{
     SCOPED(drop_database) sqlite3 *database = NULL;
-    return connect_to(path, SQLITE_OPEN_READWRITE, false, &database, err) &&
-           (sqlite3_exec(database, sql.at, NULL, NULL, NULL) == SQLITE_OK || database_error(database, err));
+    if (!connect_to(path, SQLITE_OPEN_READWRITE, false, &database, err))
+        return false;
+    sqlite3_exec(database, "PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF", NULL, NULL, NULL);
+    return create_tables(database, err);
+}
+
+bool database_create_in(int fd, sqlite3 **out, struct error *err)
+{
+    if (!database_open_by_descriptor(fd, out, err))
+        return false;
+    distrust_contents(*out);
+    return create_tables(*out, err);
 }
 
 static uint32_t big_endian(const unsigned char *bytes)

@@ -30,6 +30,8 @@ enum store_table {
 
 // Makes an empty file into a result without data.
 MUST_USE bool database_create(const char *path, struct error *err);
+// The same for a file without a name, which stays open. The caller closes `*out`, also after a failure.
+MUST_USE bool database_create_in(int fd, sqlite3 **out, struct error *err);
 // These refuse a file that is foreign, cut short or of a newer format. The first is for reading: where locks
 // may not hold, it opens a copy of a result that is not finished.
 MUST_USE bool database_open(const char *path, sqlite3 **out, struct error *err);

@@ -30,10 +30,14 @@ static inline int64_t time_or(const struct loading *in, int column, int64_t othe
     return MAX(0, MIN(integer_or(in, column, otherwise), LARGEST_TIME_NS));
 }
 
+// Masks the text in place, if the profile is read that way.
+void mask_if_asked(struct profile *profile, enum text_kind kind, buffer *text);
+// The text of a column, masked likewise and interned.
+const char *text_of_kind(const struct loading *in, int column, enum text_kind kind);
+
 static inline const char *text(const struct loading *in, int column)
 {
-    const unsigned char *value = sqlite3_column_text(in->row, column);
-    return intern_text(&in->profile->texts, value ? (const char *)value : "");
+    return text_of_kind(in, column, TEXT_PLAIN);
 }
 
 static inline bool is_below(int64_t id, size_t count)

@@ -7,8 +7,27 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "store/loading.h"
+#include "store/secret_columns.h"
 
 enum { LARGEST_SOURCE = 128 << 20 };
+
+void mask_if_asked(struct profile *profile, enum text_kind kind, buffer *text)
+{
+    buffer masked = {0};
+    if (profile->masker && masker_mask(profile->masker, kind, buffer_text(text), &masked)) {
+        vec_fini(text);
+        *text = masked;
+    }
+}
+
+const char *text_of_kind(const struct loading *in, int column, enum text_kind kind)
+{
+    const char *stored = (const char *)sqlite3_column_text(in->row, column);
+    SCOPED(drop_vec) buffer masked = {0};
+    if (stored && in->profile->masker && masker_mask(in->profile->masker, kind, stored, &masked))
+        stored = masked.at;
+    return intern_text(&in->profile->texts, stored ? stored : "");
+}
 
 static bool load_meta(struct loading *in)
 {
@@ -49,7 +68,9 @@ static bool load_meta(struct loading *in)
     else if (strcmp(key, "clock_error_ns") == 0)
         profile->clock_error_ns = integer(in, 1) < 0 ? PROFILE_ABSENT : time_or(in, 1, 0);
     else if (strcmp(key, "command") == 0)
-        profile->command = text(in, 1);
+        profile->command = text_of_kind(in, 1, TEXT_COMMAND);
+    else if (strcmp(key, META_SECRETS_MASKED) == 0 || strcmp(key, META_SECRETS_MASKED_BEFORE) == 0)
+        profile->secrets_masked = MIN(profile->secrets_masked + time_or(in, 1, 0), LARGEST_TIME_NS);
     else if (strcmp(key, "folder") == 0)
         profile->folder = text(in, 1);
     else if (strcmp(key, "system") == 0)
@@ -87,7 +108,7 @@ static bool load_process(struct loading *in)
                  .parent_pid = integer(in, 2),
                  .replaces = (uint32_t)integer(in, 3),
                  .name = text(in, 4),
-                 .command = text(in, 5),
+                 .command = text_of_kind(in, 5, TEXT_COMMAND),
                  .host = text(in, 6),
                  .rank = integer_or(in, 7, PROFILE_ABSENT),
                  .python = text(in, 8),
@@ -139,8 +160,9 @@ static bool load_function(struct loading *in)
     if (!is_next(in, profile->functions.count) || !is_below(integer(in, 3), profile->files.count) ||
         !is_below(integer(in, 5), FRAME_KIND_COUNT) || !is_below(integer(in, 6), ORIGIN_COUNT))
         return false;
-    vec_push(&profile->functions, {text(in, 1), text(in, 2), (uint32_t)integer(in, 3),
-                                   (int32_t)integer(in, 4), integer(in, 5), integer(in, 6)});
+    vec_push(&profile->functions,
+             {text_of_kind(in, 1, TEXT_SYMBOL), text_of_kind(in, 2, TEXT_SYMBOL), (uint32_t)integer(in, 3),
+              (int32_t)integer(in, 4), integer(in, 5), integer(in, 6)});
     return true;
 }
 
@@ -315,9 +337,10 @@ static void unrank_launchers(struct profile *profile)
             process->rank = PROFILE_ABSENT;
 }
 
-bool profile_open(const char *path, struct profile **out, struct error *err)
+static bool open_and_load(const char *path, bool masks, struct profile **out, struct error *err)
 {
     SCOPED(drop_profile) struct profile *profile = NEW(struct profile);
+    profile->masker = masks ? NEW(struct masker) : NULL;
     const char *none = intern_text(&profile->texts, "");
     profile->path = intern_text(&profile->texts, path);
     profile->command = profile->folder = profile->system = none;
@@ -343,6 +366,16 @@ bool profile_open(const char *path, struct profile **out, struct error *err)
     unrank_launchers(profile);
     *out = MOVE(profile);
     return true;
+}
+
+bool profile_open(const char *path, struct profile **out, struct error *err)
+{
+    return open_and_load(path, false, out, err);
+}
+
+bool profile_open_masked(const char *path, struct profile **out, struct error *err)
+{
+    return open_and_load(path, true, out, err);
 }
 
 void drop_profile(struct profile **variable)
@@ -376,6 +409,9 @@ void drop_profile(struct profile **variable)
     interner_fini(&profile->texts);
     for (enum sparse_table table = 0; table < SPARSE_COUNT; table++)
         idmap_fini(&profile->indices[table]);
+    if (profile->masker)
+        masker_fini(profile->masker);
+    free(profile->masker);
     drop_database(&profile->database);
     free(profile);
 }
@@ -399,5 +435,8 @@ bool profile_source(struct profile *profile, uint32_t file, buffer *out)
         sqlite3_bind_int64(row, 1, file) != SQLITE_OK || sqlite3_step(row) != SQLITE_ROW)
         return false;
     const void *packed = sqlite3_column_blob(row, 0);
-    return store_decompress(packed, (size_t)sqlite3_column_bytes(row, 0), LARGEST_SOURCE, out);
+    if (!store_decompress(packed, (size_t)sqlite3_column_bytes(row, 0), LARGEST_SOURCE, out))
+        return false;
+    mask_if_asked(profile, TEXT_CODE, out);
+    return true;
 }

@@ -4,6 +4,7 @@
 #pragma once
 #include "base/buffer.h"
 #include "base/intern.h"
+#include "secrets/masker.h"
 #include "store/database.h"
 #include "store/model.h"
 
@@ -120,6 +121,7 @@ struct profile {
     int64_t cpus, memory_limit; // that the program was given; the second is 0 without a limit
     int64_t memory_interval;    // 0 unless allocations were recorded
     int64_t lost_allocations;
+    int64_t secrets_masked;                  // before the file was written
     int64_t keep_last_ns, kept_from_ns;      // of --keep-last; else 0
     int64_t attached_pid, waits_are_sampled; // both 0 if plait started the program
     int64_t job_size;                        // in ranks; 0 if that is not known
@@ -153,10 +155,19 @@ struct profile {
     struct idmap indices[SPARSE_COUNT]; // by the ids in the file, if it has gaps
     sqlite3 *database;
     sqlite3_stmt *payload_query;
+    struct masker *masker; // NULL, unless secrets are masked as they are read
 };
 
 MUST_USE bool profile_open(const char *path, struct profile **out, struct error *err);
+// The same, but any secrets that the file still holds are masked in all that is read from it.
+MUST_USE bool profile_open_masked(const char *path, struct profile **out, struct error *err);
 void drop_profile(struct profile **profile);
+
+// Those that were masked as the file was written, and those masked so far as it is read.
+static inline int64_t profile_count_secrets(const struct profile *profile)
+{
+    return profile->secrets_masked + (profile->masker ? profile->masker->count : 0);
+}
 
 // The function for a marker such as MARKER_GC, which is added if the result lacks it.
 uint32_t profile_marker(struct profile *profile, const char *name);

@@ -67,7 +67,8 @@ static void add_stored_payload(struct profile *profile, int64_t id, buffer *out)
     sqlite3_stmt *row = profile->payload_query;
     bool found = row && sqlite3_bind_int64(row, 1, id) == SQLITE_OK && sqlite3_step(row) == SQLITE_ROW;
     const char *json = found ? (const char *)sqlite3_column_text(row, 0) : NULL;
-    buffer_add_text(out, json ? json : "null");
+    if (!json || !profile->masker || !masker_mask(profile->masker, TEXT_CODE, json, out))
+        buffer_add_text(out, json ? json : "null");
     sqlite3_reset(row);
 }
 

@@ -43,6 +43,12 @@ bool sharing_has_journal(const char *path)
     return access(journal, F_OK) == 0;
 }
 
+void sharing_remove_journal(const char *path)
+{
+    SCOPED(drop_memory) char *journal = journal_of(path);
+    unlink(journal);
+}
+
 // All zeros for a file that is not there. It has no padding.
 struct stamp {
     int64_t size, modified_s, modified_ns;

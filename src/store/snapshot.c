@@ -1,17 +1,14 @@
 #include "store/snapshot.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 
-#include "base/alloc.h"
-#include "base/text.h"
+#include "base/draft.h"
 #include "store/database.h"
 
-static bool copy_into(sqlite3 *from, const char *path, struct error *err)
+static bool copy_into(sqlite3 *from, int fd, struct error *err)
 {
     SCOPED(drop_database) sqlite3 *copy = NULL;
-    if (!database_create(path, err) || !database_open_to_write(path, &copy, err))
+    if (!database_create_in(fd, &copy, err))
         return false;
     sqlite3_backup *backup = sqlite3_backup_init(copy, "main", from, "main");
     int status = backup ? sqlite3_backup_step(backup, -1) : SQLITE_ERROR;
@@ -40,16 +37,9 @@ bool snapshot_save(const char *path, const char *copy_path, bool force, struct e
     SCOPED(drop_database) sqlite3 *from = NULL;
     if (!database_open(path, &from, err))
         return error_prefix(err, "cannot read %s", path);
-    SCOPED(drop_memory)
-    char *beside =
-        alloc_printf("%.*s.plait-%d", (int)(text_file_name(copy_path) - copy_path), copy_path, getpid());
-    int fd = open(beside, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return error_from_errno(err, "cannot create %s", copy_path);
-    close(fd);
-    if (copy_into(from, beside, err) &&
-        (rename(beside, copy_path) == 0 || error_set(err, "%s", strerror(errno))))
-        return true;
-    unlink(beside);
-    return error_prefix(err, "cannot write %s", copy_path);
+    SCOPED(drop_fd) int fd = -1;
+    if (!draft_open(copy_path, 0666, &fd, err))
+        return error_prefix(err, "cannot create %s", copy_path);
+    return (copy_into(from, fd, err) && draft_publish(fd, copy_path, err)) ||
+           error_prefix(err, "cannot write %s", copy_path);
 }

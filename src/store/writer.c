@@ -10,6 +10,7 @@
 #include "store/chunk.h"
 #include "store/columns.h"
 #include "store/pruning.h"
+#include "store/secret_columns.h"
 #include "store/stack_ids.h"
 
 enum { LARGEST_BACKLOG = 256 << 20, LONGEST_QUEUE = 1 << 16, FULL_CHUNK = 2048 };
@@ -42,6 +43,7 @@ struct store_writer {
     uint64_t rounds_begun;
     _Atomic uint64_t rounds_done;
     _Atomic int64_t chunk_count;
+    _Atomic bool keeps_secrets;
 
     struct stack_ids stacks;
 
@@ -58,6 +60,8 @@ struct store_writer {
     size_t backlog_bytes, nodes_packed;
     struct pruning pruning;
     struct retired retired;
+    struct masker masker;
+    int64_t stored_secret_count; // -1 at first
     struct error failure;
 };
 
@@ -239,9 +243,23 @@ static void pack_events(struct store_writer *writer, enum event_kind kind, const
     }
 }
 
+static void mask_secrets(struct store_writer *writer, row_vec *rows)
+{
+    vec_each (row, rows)
+        secret_columns_mask(&writer->masker, row->table, row->values, row->count);
+    if (writer->masker.count != writer->stored_secret_count) {
+        writer->stored_secret_count = writer->masker.count;
+        const struct store_value values[] = {STORE_TEXT(META_SECRETS_MASKED),
+                                             STORE_INTEGER(writer->masker.count)};
+        add_to_backlog(writer, copy_row(STORE_META, values, COUNT_OF(values)));
+    }
+}
+
 // Empties `queue`.
 static void pack(struct store_writer *writer, struct queue *queue)
 {
+    if (queue->rows.count && !writer->keeps_secrets)
+        mask_secrets(writer, &queue->rows);
     vec_each (row, &queue->rows)
         add_to_backlog(writer, *row);
     vec_fini(&queue->rows);
@@ -347,6 +365,7 @@ static void drop_writer(struct store_writer **variable)
     }
     idmap_fini(&writer->pruning.open_until_s);
     retired_fini(&writer->retired);
+    masker_fini(&writer->masker);
     drop_database(&writer->database);
     free_rows(&writer->backlog);
     for (int kind = 0; kind < EVENT_KIND_END; kind++)
@@ -355,12 +374,9 @@ static void drop_writer(struct store_writer **variable)
     free(writer);
 }
 
-bool store_writer_open(const char *path, int64_t keep_ns, struct store_writer **out, struct error *err)
+static bool start(struct store_writer *writer, struct error *err)
 {
-    SCOPED(drop_writer) struct store_writer *writer = NEW(struct store_writer);
-    writer->pruning.keep_ns = keep_ns;
-    if (!database_open_to_write(path, &writer->database, err))
-        return false;
+    writer->stored_secret_count = -1;
     // The rollback journal keeps the file whole if plait is killed. Waiting for the disk as well
     // would guard against a power cut only, and disturb the program's own writes.
     sqlite3_exec(writer->database, "PRAGMA synchronous = OFF", NULL, NULL, NULL);
@@ -375,10 +391,31 @@ bool store_writer_open(const char *path, int64_t keep_ns, struct store_writer **
     pthread_cond_init(&writer->taken, NULL);
     pthread_mutex_init(&writer->lock, NULL);
     int failure = pthread_create(&writer->thread, NULL, write_until_closed, writer);
-    if (failure)
-        return error_set(err, "cannot start a thread: %s", strerror(failure));
+    return !failure || error_set(err, "cannot start a thread: %s", strerror(failure));
+}
+
+bool store_writer_open(const char *path, int64_t keep_ns, struct store_writer **out, struct error *err)
+{
+    SCOPED(drop_writer) struct store_writer *writer = NEW(struct store_writer);
+    writer->pruning.keep_ns = keep_ns;
+    if (!database_open_to_write(path, &writer->database, err) || !start(writer, err))
+        return false;
     *out = MOVE(writer);
     return true;
+}
+
+bool store_writer_create_in(int fd, struct store_writer **out, struct error *err)
+{
+    SCOPED(drop_writer) struct store_writer *writer = NEW(struct store_writer);
+    if (!database_create_in(fd, &writer->database, err) || !start(writer, err))
+        return false;
+    *out = MOVE(writer);
+    return true;
+}
+
+void store_writer_keep_secrets(struct store_writer *writer)
+{
+    writer->keeps_secrets = true;
 }
 
 uint64_t store_writer_hurry(struct store_writer *writer)

@@ -35,6 +35,10 @@ struct store_writer;
 // `path` was made by database_create. Events older than `keep_ns` are discarded, unless that is 0.
 MUST_USE bool store_writer_open(const char *path, int64_t keep_ns, struct store_writer **out,
                                 struct error *err);
+// The same for an empty file without a name, which must stay open until the writer is closed.
+MUST_USE bool store_writer_create_in(int fd, struct store_writer **out, struct error *err);
+// Secrets are masked in every text before it reaches the file, unless this is called before the first row.
+void store_writer_keep_secrets(struct store_writer *writer);
 // Commits what is left, and frees the writer. Fails if anything was not written.
 MUST_USE bool store_writer_close(struct store_writer *writer, struct error *err);
 // Asks for a commit of all that has been queued, and returns a ticket by which to ask about it.

@@ -45,6 +45,7 @@ const struct vtune_option vtune_options[] = {
     {"target-duration-type", NULL, "TYPE",
      "veryshort, short, medium or long: samples 4, 10, 20 or 100 ms apart", VT_DURATION_TYPE},
     {"summary", NULL, NULL, "On by default; -no-summary prints none after a collection", VT_SUMMARY},
+    {"keep-secrets", NULL, NULL, "Do not mask passwords and tokens in the result", VT_KEEP_SECRETS},
     {"group-by", NULL, "LIST", "Sum by these; ? lists them", VT_GROUP_BY},
     {"filter", NULL, "KEY=VALUE", "Keep what matches, or with != drop it; ? lists the keys", VT_FILTER},
     {"time-filter", NULL, "FROM:TO", "Seconds from the start", VT_TIME_FILTER},

@@ -36,6 +36,7 @@ enum vtune_option_id {
     VT_RETURN_APP_EXITCODE,
     VT_DURATION_TYPE,
     VT_SUMMARY,
+    VT_KEEP_SECRETS,
     // For reports.
     VT_GROUP_BY,
     VT_FILTER,

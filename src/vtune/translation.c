@@ -238,6 +238,8 @@ bool vtune_translate_collection(const struct vtune_call *call, const struct vtun
             return false;
     if (vtune_value(call, VT_START_PAUSED, NULL))
         add(&to, "--start-paused");
+    if (vtune_value(call, VT_KEEP_SECRETS, NULL))
+        add(&to, "--keep-secrets");
     if (!vtune_value(call, VT_FOLLOW_CHILD, "on"))
         add(&to, "--no-children");
     if (to.attaches && strcmp(analysis->analyses, "memory") == 0) {

@@ -1,0 +1,81 @@
+#include "secrets/suspicion.h"
+
+#include "base/numbers.h"
+
+// Words in a name are set apart by punctuation or by a capital.
+#define WORD_START "(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
+#define WORD_END "(?![a-z]|(?<=[A-Z])[A-Z])"
+#define JOINT "[_.-]?"
+#define NAME_END JOINT "\\d*+$"
+
+// The first that matches counts.
+static const struct {
+    const char *pattern;
+    enum suspicion suspicion;
+} names[] = {
+    // These are switches, so what follows them is something else.
+    {"^(?i)--(?:no|ask|use|with|without|prompt|show|require)[_-]", SUSPICION_SLIGHT},
+    // These are the tokens of a language model or a parser.
+    {WORD_START
+     "(?i:(?:pad|padding|[bes]o[stdf]|unk|unknown|cls|sep|mask|start|begin|end|stop|special|next|last|"
+     "first|prev|cur|current|new|per|max|min|image|img|video|audio|prefix|suffix|middle|blank|"
+     "lang|placeholder|delimiter)" JOINT "token)$",
+     SUSPICION_SLIGHT},
+    // The shell keeps the working directory in these, and ODBC a password in the first.
+    {"^(?:OLD)?PWD$", SUSPICION_FAIR},
+    {"(?i)(?:password|passwd|passphrase|pwd|secret|secret" JOINT "key" JOINT
+     "base|requirepass|storepass)" NAME_END,
+     SUSPICION_CERTAIN},
+    {"(?i)(?:secret|api|access|private|account|auth|signing|encryption|master|license|subscription|"
+     "wandb)" JOINT "key" NAME_END,
+     SUSPICION_CERTAIN},
+    {"(?i)(?:^--?|api|auth|access|refresh|bearer|session|secret|security|private|admin|bot|app|ci|job|hf|hub|"
+     "gh|"
+     "gitlab|slack|discord|telegram|vault|pypi|npm|jupyter|identityprovider)" JOINT "token" NAME_END,
+     SUSPICION_CERTAIN},
+    {"(?i)(?:^--?|db|database|pg|sql|redis|mail|smtp|ftp|ssh|proxy|user|admin|root)" JOINT "(?:pass|pw)$",
+     SUSPICION_CERTAIN},
+    {"(?i:token)" NAME_END, SUSPICION_FAIR},
+    {WORD_START "(?i:^pass|^pw|auth|authorization|credentials?|cookie)$", SUSPICION_FAIR},
+    {WORD_START "(?i:password|passwd|secret|api" JOINT
+                "key|token)[_.-](?i:prod|production|dev|test|staging|old|new|"
+                "value|b64|base64)$",
+     SUSPICION_FAIR},
+    {WORD_START "(?i:password|passwd|pass|secrets?|token|keys?|apikey|auth|sig|signature)" WORD_END,
+     SUSPICION_SLIGHT},
+};
+
+// These stand for a value that is somewhere else, or say that there is none.
+static const char placeholder[] = "^(?:\\s*+"
+                                  "|(?i:none|null|true|false)"
+                                  "|\\*{3}\\s*+|\\.{3}"
+                                  "|\\$[A-Z_][A-Z_0-9]*+|\\$?\\{[\\w.\\[\\]()'\"!: -]*+\\}|\\$\\([^()]*+\\)"
+                                  "|(?::?%(?:\\(\\w++\\))?[srd])++|\\?"
+                                  "|[A-Z_]{1,60}_(?:TOKEN|KEY|PASSWORD|SECRET)"
+                                  "|<[A-Za-z_|/ -]*+>\\]?"
+                                  ")\\z";
+
+// Twenty or more characters of base64 or hex, with sixteen in a row that mix digits and letters.
+static const char random_text[] =
+    "^(?![./][a-z./]{3})(?=[\\w+/=~-]{20,}+\\z)"
+    ".*?(?<![A-Za-z0-9+/])(?=[A-Za-z+/]*+\\d)(?=[\\d+/]*+[A-Za-z])[A-Za-z0-9+/]{16}";
+
+// One word that is no path and no special token. It mixes digits and letters, or is longer than words are.
+static const char unlike_a_word[] = "^(?![<\\[{%/~]|\\.\\.?/)(?=\\S{7,}+\\z)"
+                                    "(?:(?=\\D*+\\d)(?=[^A-Za-z]*+[A-Za-z])|[A-Za-z0-9-]{16,}+\\z)";
+
+enum suspicion suspicion_of_name(struct matcher *matcher, struct slice name)
+{
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (matcher_test(matcher, names[i].pattern, name))
+            return names[i].suspicion;
+    return SUSPICION_NONE;
+}
+
+bool suspicion_is_confirmed(struct matcher *matcher, enum suspicion suspicion, struct slice value)
+{
+    if (suspicion == SUSPICION_NONE || matcher_test(matcher, placeholder, value))
+        return false;
+    return suspicion == SUSPICION_CERTAIN || matcher_test(matcher, random_text, value) ||
+           (suspicion == SUSPICION_FAIR && matcher_test(matcher, unlike_a_word, value));
+}
