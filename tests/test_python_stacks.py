@@ -107,6 +107,56 @@ def test_a_renamed_libpython_that_is_loaded_late(record, build, script, version,
         assert names(frames)[-4:] == ["main", "<module>", "busy", "spin"]
 
 
+def record_embedded(record, build, script, version, *flags):
+    """The recorder is stopped meanwhile, so only the agent can find the interpreter in time."""
+    prefix, library = interpreters.shared_library(version)
+    program = script("""
+        import os, signal, threading
+        def early(): sum(range(5_000_000))
+        thread = threading.Thread(target=early, name="first")
+        thread.start()
+        thread.join()
+        os.kill(os.getppid(), signal.SIGCONT)
+    """)
+    embedder = build.program("embedder.c", "-DSTOPS_RECORDER", *flags, name=f"stopping-embedder-{len(flags)}")
+    return record(
+        [embedder, library, "-S", program],
+        env={**os.environ, "PYTHONHOME": str(prefix), "LD_LIBRARY_PATH": str(prefix / "lib")},
+    )
+
+
+@pytest.mark.parametrize("version", ["3.8", "3.14"])
+def test_an_interpreter_that_is_loaded_late_has_python_frames_from_its_start(record, build, script, version):
+    result = record_embedded(record, build, script, version)
+    in_eval_loop = result.stacks("function=_PyEval_EvalFrameDefault", frames="all")
+    without_python = [frames for frames in in_eval_loop if all(frame["kind"] != "python" for frame in frames)]
+
+    # The eval loop has no frame yet for its first few instructions.
+    assert len(without_python) <= 1 and result.warnings == []
+    assert result.cpu("function=early", "thread=first") > 0
+
+
+def test_an_interpreter_that_hides_its_start_is_found_later_with_a_warning(record, build, script):
+    result = record_embedded(record, build, script, "3.11", "-DMORE_FLAGS=RTLD_DEEPBIND")
+
+    assert "libpython3.11" in dict(result.warnings)["python_late"]
+
+
+def test_a_program_with_python_inside_and_no_symbols_is_named_in_a_warning(record, script, tmp_path):
+    # The program itself does not need these exports, so it runs as well if they have other names.
+    original = interpreters.find("system").resolve()
+    program = tmp_path / "nameless"
+    program.write_bytes(
+        original.read_bytes()
+        .replace(b"PyEval_EvalFrame", b"Pyxxxx_xxxxxxxxx")
+        .replace(b"\0PyCode_Type\0", b"\0Pyxxxx_xxxx\0")
+    )
+    program.chmod(0o755)
+    result = record([program, "-S", "-c", "sum(range(10_000_000))"], env={**os.environ, "PYTHONHOME": "/usr"})
+
+    assert "no symbols that lead to it" in dict(result.warnings)["python_unsupported"]
+
+
 def test_a_second_runtime_in_the_process_is_not_mistaken_for_the_first(record):
     _, other = interpreters.shared_library("3.9")
     source = f"""

@@ -1,5 +1,6 @@
 #include "agent/imports.h"
 
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -13,6 +14,9 @@ struct tables {
 
 // An entry in the table of versions is an index, and a flag for a version that is not the default.
 enum { FIRST_VERSION = 2, VERSION_INDEX = 0x7fff, VERSION_IS_HIDDEN = 0x8000 };
+
+// The words at the start of a GNU hash table.
+enum { BUCKET_COUNT, FIRST_SYMBOL, FILTER_WORDS, HEADER = 4 };
 
 static const ElfW(Phdr) * segment_with(const struct dl_phdr_info *object, uint32_t type, uint64_t address)
 {
@@ -115,7 +119,6 @@ void imports_each(const struct dl_phdr_info *object,
 
 void imports_each_export(const struct dl_phdr_info *object, void (*visit)(const struct exported *function))
 {
-    enum { BUCKET_COUNT, FIRST_SYMBOL, FILTER_WORDS, HEADER = 4 };
     struct tables tables = read_tables(object);
     if (!tables.gnu_hash || !tables.versions)
         return;
@@ -139,6 +142,36 @@ void imports_each_export(const struct dl_phdr_info *object, void (*visit)(const 
                                      .version = &versions[index]});
         }
     }
+}
+
+static uint32_t gnu_hash_of(const char *name)
+{
+    uint32_t hash = 5381;
+    for (; *name; name++)
+        hash = hash * 33 + (unsigned char)*name;
+    return hash;
+}
+
+uint64_t imports_find_export(const struct dl_phdr_info *object, const char *name)
+{
+    struct tables tables = read_tables(object);
+    const uint32_t *header = tables.gnu_hash ? table_at(&tables, tables.gnu_hash) : NULL;
+    if (!header || !header[BUCKET_COUNT])
+        return 0;
+    const uint32_t *buckets = header + HEADER + 2 * (size_t)header[FILTER_WORDS],
+                   *chains = buckets + header[BUCKET_COUNT];
+    const ElfW(Sym) *symbols = table_at(&tables, tables.entries[DT_SYMTAB]);
+    const char *names = table_at(&tables, tables.entries[DT_STRTAB]);
+    for (uint32_t index = buckets[gnu_hash_of(name) % header[BUCKET_COUNT]]; index;
+         index = chains[index - header[FIRST_SYMBOL]] & 1 ? 0 : index + 1)
+        if (symbols[index].st_shndx != SHN_UNDEF && strcmp(names + symbols[index].st_name, name) == 0)
+            return object->dlpi_addr + symbols[index].st_value;
+    return 0;
+}
+
+bool imports_object_holds(const struct dl_phdr_info *object, uint64_t address)
+{
+    return segment_with(object, PT_LOAD, address) != NULL;
 }
 
 void imports_remove_version(const struct exported *function)

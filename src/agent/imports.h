@@ -25,6 +25,10 @@ void imports_each(const struct dl_phdr_info *object,
                   void (*visit)(void *context, const struct import *import), void *context);
 // For each function that it exports.
 void imports_each_export(const struct dl_phdr_info *object, void (*visit)(const struct exported *function));
+// The address of a function or a variable that it exports, or 0. Unlike dlsym this takes no lock, allocates
+// nothing and leaves dlerror as it is.
+uint64_t imports_find_export(const struct dl_phdr_info *object, const char *name);
+bool imports_object_holds(const struct dl_phdr_info *object, uint64_t address);
 // From then on the loader binds any version of the name to this export. Its table must share no page with
 // code.
 void imports_remove_version(const struct exported *function);

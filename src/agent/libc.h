@@ -1,6 +1,7 @@
 // The functions that the agent's wrappers stand in front of: libc's, or a later preload's.
 #pragma once
 #include <dlfcn.h>
+#include <locale.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
@@ -22,6 +23,7 @@
     X(posix_spawn) \
     X(posix_spawnp) \
     X(pthread_create) \
+    X(setlocale) \
     X(pthread_sigmask) X(sigaction) X(sigaltstack) X(signal) X(sigtimedwait) X(system) X(sysv_signal)
 
 // On x86-64 the first version of a few calls behaves otherwise than today's.

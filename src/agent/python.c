@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "agent/channel.h"
+#include "agent/imports.h"
 #include "agent/libc.h"
 #include "agent/python_signals.h"
 #include "agent/seen.h"
@@ -66,17 +67,58 @@ void python_announce(void)
         channel_send(WIRE_PYTHON, &announcement, sizeof announcement);
 }
 
-static void adopt_late_interpreter(struct safe_reader *reader)
+static bool adopt_as_next(const struct cpython_symbols *symbols, struct safe_reader *reader)
 {
     static _Atomic unsigned adopted;
+    bool is_adopted = adopt(symbols, reader, &runtimes[(adopted + 1) % EDITIONS]);
+    adopted += is_adopted;
+    return is_adopted;
+}
+
+struct library_search {
+    uint64_t inside;
+    struct cpython_symbols symbols;
+};
+
+static int take_symbols_if_it_holds(struct dl_phdr_info *object, size_t size, void *context)
+{
+    (void)size;
+    struct library_search *search = context;
+    if (!imports_object_holds(object, search->inside))
+        return false;
+    if (imports_find_export(object, cpython_symbol_names[CPYTHON_CODE_TYPE]))
+        for (int i = 0; i < CPYTHON_SYMBOL_COUNT; i++)
+            search->symbols.address[i] = imports_find_export(object, cpython_symbol_names[i]);
+    return true;
+}
+
+// All zeros unless an interpreter is loaded there.
+static struct cpython_symbols symbols_of_library_at(uint64_t address)
+{
+    struct library_search search = {.inside = address};
+    dl_iterate_phdr(take_symbols_if_it_holds, &search);
+    return search.symbols;
+}
+
+void python_adopt_library_at(const void *address)
+{
+    uint64_t known = announcement.symbols.address[CPYTHON_CODE_TYPE];
+    if (python_image.end || (known && symbols_of_library_at(known).address[CPYTHON_CODE_TYPE] == known))
+        return;
+    struct cpython_symbols symbols = symbols_of_library_at((uint64_t)address);
+    struct safe_reader reader;
+    if (symbols.address[CPYTHON_CODE_TYPE])
+        adopt_as_next(&symbols, &reader);
+}
+
+static void adopt_late_interpreter(struct safe_reader *reader)
+{
     struct wire_shared *shared = channel_shared();
     uint32_t edition = shared->python_edition, taken = edition_taken;
     if (edition == taken || edition % 2 || !atomic_compare_exchange_strong(&edition_taken, &taken, edition))
         return;
     struct cpython_symbols symbols = shared->python;
-    if (shared->python_edition == edition && adopt(&symbols, reader, &runtimes[(adopted + 1) % EDITIONS]))
-        adopted++;
-    else
+    if (shared->python_edition != edition || !adopt_as_next(&symbols, reader))
         edition_taken = taken;
 }
 

@@ -14,9 +14,11 @@ struct python_stack {
     struct cpython_frame frames[WIRE_PYTHON_LIMIT];
 };
 
-// Not signal-safe. Looks for an interpreter among the libraries that the program started with; the
-// recorder points out one that is loaded later.
+// Not signal-safe. Looks for an interpreter among the libraries that the program started with.
 void python_start(void);
+// Not signal-safe. Takes the library that holds this address for the interpreter, if it is one and there is
+// no other. The recorder points out any that is missed in both these ways.
+void python_adopt_library_at(const void *address);
 // These two are for a new ring.
 void python_forget_sent(void);
 void python_announce(void);
