@@ -9,10 +9,10 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "record/agent_file.h"
-#include "record/cgroup.h"
 #include "record/child.h"
 #include "record/descriptors.h"
 #include "record/drain.h"
+#include "record/oom_watch.h"
 #include "record/rescue.h"
 #include "record/session.h"
 
@@ -29,7 +29,8 @@ struct run {
     int64_t end_at_ns;  // when to ask the program to end, if the recording ended before its time; or 0
     int64_t kill_at_ns; // 0 unless the program has been asked to end
     int wait_status;
-    int64_t reaped_cpu_ns, oom_kills_before;
+    int64_t reaped_cpu_ns;
+    struct oom_watch oom_watch;
 };
 
 static bool prepare(struct run *run, struct error *err)
@@ -41,7 +42,7 @@ static bool prepare(struct run *run, struct error *err)
         return false;
     if (options->wait_children)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
-    run->oom_kills_before = cgroup_oom_kills();
+    oom_watch_tend(&run->oom_watch, 0);
     return true;
 }
 
@@ -104,6 +105,7 @@ static bool look_after_children(struct run *run)
     }
     if (run->program_ended)
         return !relay_was_interrupted(&run->relay);
+    oom_watch_tend(&run->oom_watch, run->child.pid);
     relay_pass_on(&run->relay, run->child.pid);
     siginfo_t stop = {0};
     if (waitid(P_PID, (id_t)run->child.pid, &stop, WSTOPPED | WNOHANG) == 0 && stop.si_pid)
@@ -193,7 +195,7 @@ static void describe_end(struct run *run)
                            signalled ? WTERMSIG(run->wait_status) : WEXITSTATUS(run->wait_status));
     session_put_number(&run->session, "oom_killed",
                        signalled && WTERMSIG(run->wait_status) == SIGKILL &&
-                           cgroup_oom_kills() > run->oom_kills_before);
+                           oom_watch_saw_kill(&run->oom_watch));
     session_complete(&run->session, is_interrupted, run);
 }
 
@@ -203,6 +205,7 @@ static void run_fini(struct run *run)
     unseen_fini(&run->session.roster.unseen);
     session_fini(&run->session);
     relay_close(&run->relay);
+    oom_watch_fini(&run->oom_watch);
 }
 
 static bool write_result(struct run *run, struct error *err)
