@@ -46,8 +46,9 @@ static void remember_command(void)
         command_size += (size_t)MAX(size, 0);
         close_fd(fd);
     }
-    rank = launch_rank(environ);
-    rank_source = launch_rank_source(environ);
+    struct launch_place place = launch_find_place(environ, getppid());
+    rank = place.rank;
+    rank_source = place.source;
 }
 
 // Growing a memfd past RLIMIT_FSIZE raises SIGXFSZ, and RLIMIT_AS is meant for the program.

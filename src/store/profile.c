@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "store/launchers.h"
 #include "store/loading.h"
 #include "store/secret_columns.h"
 
@@ -317,26 +318,6 @@ static bool hold_still(struct profile *profile, struct error *err)
     return !may_lose_events || database_move_to_memory(profile->database, err);
 }
 
-// A launcher inside another has the outer one's rank, and gives its children others. Its own then means
-// nothing.
-static void unrank_launchers(struct profile *profile)
-{
-    SCOPED(idmap_fini) struct idmap by_pid = {0};
-    int64_t outer = INT64_MAX;
-    for (uint32_t id = 1; id < profile->processes.count; id++) {
-        const struct profile_process *process = &profile->processes.at[id],
-                                     *parent = &profile->processes
-                                                    .at[idmap_get(&by_pid, (uint64_t)process->parent_pid)];
-        if (parent->rank != PROFILE_ABSENT && process->rank != PROFILE_ABSENT &&
-            process->rank != parent->rank && process->rank_source < parent->rank_source)
-            outer = MIN(outer, parent->rank_source);
-        idmap_put(&by_pid, (uint64_t)process->pid, id);
-    }
-    vec_each (process, &profile->processes)
-        if (process->rank_source >= outer)
-            process->rank = PROFILE_ABSENT;
-}
-
 static bool open_and_load(const char *path, bool masks, struct profile **out, struct error *err)
 {
     SCOPED(drop_profile) struct profile *profile = NEW(struct profile);
@@ -363,7 +344,7 @@ static bool open_and_load(const char *path, bool masks, struct profile **out, st
         return error_prefix(err, "cannot read %s", path);
     profile->kept_from_ns = profile->keep_last_ns ? MAX(profile->elapsed_ns - profile->keep_last_ns, 0) : 0;
     profile->main_process = MIN(profile->main_process, (int64_t)profile->processes.count - 1);
-    unrank_launchers(profile);
+    launchers_unrank(profile);
     *out = MOVE(profile);
     return true;
 }
