@@ -97,3 +97,53 @@ def test_a_rank_that_waits_by_unknown_means_is_not_the_one_that_lags(script):
     launch("record", "-q", sys.executable, program, count=2)
     (title,) = stragglers(merge("."))
     assert title.startswith("Rank 1 ") and " lags in load" in title
+
+
+def details(result):
+    return {row["code"]: row["detail"] for row in result.rows("summary")}
+
+
+def build_waiting_library(name):
+    """plait knows MPI and the GPU's driver by their libraries' names."""
+    Path("wait.c").write_text("#include <unistd.h>\nint wait_ms(int ms) { return usleep(1000 * ms) + 1; }")
+    subprocess.run(["cc", "-shared", "-fPIC", "wait.c", "-o", name], check=True)
+
+
+@pytest.mark.parametrize("communicates", [True, False])
+def test_a_busy_helper_does_not_hide_a_rank_that_waits(script, communicates):
+    build_waiting_library("libmpi.so")
+    program = script(f"""
+        import ctypes, os, subprocess, sys, time
+        helper = subprocess.Popen([sys.executable, "-c", "import time, work; work.spin(0.2); time.sleep(60)"])
+        if {communicates}: ctypes.CDLL("./libmpi.so").wait_ms(200)
+        time.sleep(1.5 + 1.5 * int(os.environ["RANK"]))
+        helper.kill()
+    """)
+    launch("record", "-q", sys.executable, program, count=2)
+    result = merge(".")
+
+    assert ("uncounted_waits" in details(result)) == (not communicates)
+    if communicates:
+        assert [title[:7] for title in stragglers(result)] == ["Rank 1 "]
+        assert "if that is for another rank" in details(result)["straggler"]
+
+
+def test_a_rank_that_waits_for_its_gpu_is_named_with_that_doubt(script):
+    build_waiting_library("libcuda.so.1")
+    program = script(
+        "import ctypes, os; ctypes.CDLL('./libcuda.so.1').wait_ms(1500 * int(os.environ['RANK']))"
+    )
+    launch("record", "-q", sys.executable, program, count=2)
+    assert "if its GPU waits for another rank" in details(merge("."))["straggler"]
+
+
+def test_ranks_that_lag_by_turns_are_not_passed_over_in_silence(script):
+    build_waiting_library("libmpi.so")
+    program = script("""
+        import ctypes, os, time
+        for step in range(2):
+            time.sleep(1) if step == int(os.environ["RANK"]) else ctypes.CDLL("./libmpi.so").wait_ms(1000)
+    """)
+    launch("record", "-q", sys.executable, program, count=2)
+    found = details(merge("."))
+    assert "by turns" in found["no_straggler"] and "straggler" not in found

@@ -1,10 +1,11 @@
 // Names the rank that the others wait for, the range in which it is slow, and the function.
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "query/findings.h"
 #include "query/ranks.h"
 
-enum { PARTS_OF_THE_RUN = 20, PARTS_OF_THE_TYPICAL = 7, RARE_PERCENT = 20 };
+enum { PARTS_OF_THE_RUN = 20, PARTS_OF_THE_TYPICAL = 7, PARTS_IN_COMMUNICATION = 5, RARE_PERCENT = 20 };
 
 // An explanation must hold this much of the excess.
 static bool explains(int64_t part_ns, int64_t excess_ns)
@@ -160,18 +161,93 @@ static const char *describe_cause(const struct search *search)
                 : "No one function explains that.";
 }
 
+static bool is_in_gpu_driver(const struct profile *profile, uint32_t stack)
+{
+    for (; stack; stack = profile->stacks.at[stack].parent) {
+        const struct profile_location *location = &profile->locations.at[profile->stacks.at[stack].location];
+        uint32_t function = location->frame_count ? profile->frames.at[location->first_frame].function : 0;
+        const char *module = profile->functions.at[function].module;
+        if (text_starts_with(module, "libcuda.so") || text_starts_with(module, "libamdhip64"))
+            return true;
+    }
+    return false;
+}
+
+// What a rank waits for cannot always be seen, and may be another rank.
+static const char *describe_doubt(const struct search *search)
+{
+    const struct selection *selection = search->ranks->selection;
+    int64_t in_driver_ns = 0;
+    vec_each (bucket, &search->buckets)
+        if (bucket->group &&
+            is_in_gpu_driver(selection->profile, frames_stored_stack(&selection->expander, bucket->stack)))
+            in_driver_ns += bucket->value;
+    if (explains(in_driver_ns, imbalance_excess_ns(search->worst)))
+        return " Most of that is in the GPU's driver: if its GPU waits for another rank, that one lags.";
+    return search->worst->is_waiting ? " Most of its time is waiting: if that is for another rank, as "
+                                       "through a file, that one lags."
+                                     : "";
+}
+
+static const char *name_of(const struct selection *selection, const struct member *member)
+{
+    return member->rank == PROFILE_ABSENT
+               ? findings_say(selection, "The host %s", member->host)
+               : findings_say(selection, "Rank %" PRId64 " on %s", member->rank, member->host);
+}
+
+// Ranks that lag by turns have equal sums, and all wait for one another.
+static void add_turns(const struct ranks *ranks, struct table *out)
+{
+    const struct selection *selection = ranks->selection;
+    int64_t least_ns = INT64_MAX;
+    vec_each (member, &ranks->members)
+        least_ns = member->competes ? MIN(least_ns, member->communication_ns) : least_ns;
+    if (findings_matter(selection, least_ns, PARTS_IN_COMMUNICATION))
+        findings_add(
+            out, (struct finding){
+                     .section = "notes",
+                     .code = "no_straggler",
+                     .title = findings_say(
+                         selection, "No rank lags throughout, but each spends %s or more in communication",
+                         findings_time(selection, least_ns)),
+                     .detail = "Ranks that lag by turns look like that. If the steps are ranges, the slow "
+                               "ones can be listed.",
+                     .next_command = findings_command(selection, "outliers", NULL, NULL),
+                 });
+}
+
+static void add_doubtful_waits(const struct ranks *ranks, struct table *out)
+{
+    const struct selection *selection = ranks->selection;
+    const struct member *most = ranks->members.at;
+    vec_each (member, &ranks->members)
+        most = member->doubtful_ns > most->doubtful_ns ? member : most;
+    if (findings_matter(selection, most->doubtful_ns, PARTS_OF_THE_RUN))
+        findings_add(out, (struct finding){
+                              .section = "notes",
+                              .code = "uncounted_waits",
+                              .title = findings_say(
+                                  selection, "%s has %s of waits that are not in its own time",
+                                  name_of(selection, most), findings_time(selection, most->doubtful_ns)),
+                              .detail = "They are of a Python process that was taken for a wrapper, since "
+                                        "its child computes more. Waits inside ranges always count.",
+                              .next_command = findings_command(selection, "waits --group-by pid", NULL, NULL),
+                          });
+}
+
 static bool add_straggler(struct ranks *ranks, struct table *out, struct error *err)
 {
     struct selection *selection = ranks->selection;
     SCOPED(search_fini) struct search search = {.ranks = ranks, .worst = find_worst(ranks)};
-    if (!search.worst)
+    add_doubtful_waits(ranks, out);
+    if (!search.worst) {
+        add_turns(ranks, out);
         return true;
+    }
     if (!selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_event, &search, err))
         return false;
-    const struct member *slowest = &ranks->members.at[search.worst->slowest];
-    const char *who = slowest->rank == PROFILE_ABSENT
-                          ? findings_say(selection, "The host %s", slowest->host)
-                          : findings_say(selection, "Rank %" PRId64 " on %s", slowest->rank, slowest->host);
+    const char *who = name_of(selection, &ranks->members.at[search.worst->slowest]);
     findings_add(out, (struct finding){
                           .section = "diagnoses",
                           .code = "straggler",
@@ -180,8 +256,8 @@ static bool add_straggler(struct ranks *ranks, struct table *out, struct error *
                                                 selection->profile->ranges.at[search.worst->range].name,
                                                 findings_time(selection, search.worst->max_ns),
                                                 findings_time(selection, search.worst->typical_ns)),
-                          .detail = findings_say(selection, "%s Communication is not counted.",
-                                                 describe_cause(&search)),
+                          .detail = findings_say(selection, "%s%s Communication is not counted.",
+                                                 describe_cause(&search), describe_doubt(&search)),
                           .next_command = findings_command(selection, "ranks", NULL, NULL),
                       });
     return true;

@@ -97,47 +97,64 @@ static void find_communication(struct ranks *ranks)
     }
 }
 
-struct election {
-    struct selection *selection;
-    int64_t *cpu_ns; // of each process's main thread
+// What a process's main thread did.
+struct candidate {
+    int64_t cpu_ns;
+    bool communicates;
 };
 
-static void add_vote(void *context, const struct event *sample, enum event_kind kind)
+struct election {
+    struct ranks *ranks;
+    struct candidate *candidates; // by process
+};
+
+static bool communicates(const struct ranks *ranks, const struct event *event)
 {
-    (void)kind;
+    return ranks->communicating.at[frames_stored_stack(&ranks->selection->expander, (uint32_t)event->stack)];
+}
+
+static void add_vote(void *context, const struct event *event, enum event_kind kind)
+{
     struct election *election = context;
-    const struct profile *profile = election->selection->profile;
-    if (profile_is_first_thread(profile, sample->thread) &&
-        !selection_purpose(election->selection, sample->stack).in_worker_process)
-        election->cpu_ns[profile->threads.at[sample->thread].process] += sample->value;
+    struct selection *selection = election->ranks->selection;
+    if (!profile_is_first_thread(selection->profile, event->thread) ||
+        selection_purpose(selection, event->stack).in_worker_process)
+        return;
+    struct candidate *candidate =
+        &election->candidates[selection->profile->threads.at[event->thread].process];
+    candidate->cpu_ns += kind == EVENT_SAMPLE ? event->value : 0;
+    candidate->communicates |= communicates(election->ranks, event);
 }
 
 // Wrappers, launchers and helpers have the same rank, and mostly wait. A Python comes first, then one that
-// lasts, then the one whose main thread computes most.
+// lasts, then one that communicates, then the one whose main thread computes most.
 static int64_t claim_to_lead(const struct member *member, const struct profile_process *process,
-                             int64_t cpu_ns)
+                             struct candidate candidate)
 {
     bool lasts = process->end_ns - process->start_ns > (member->end_ns - member->start_ns) / 2;
     return (int64_t)(*process->python != '\0') << 62 | (int64_t)lasts << 61 |
-           (cpu_ns & ((INT64_C(1) << 61) - 1));
+           (int64_t)candidate.communicates << 60 | (candidate.cpu_ns & ((INT64_C(1) << 60) - 1));
 }
 
 static bool find_leaders(struct ranks *ranks, struct error *err)
 {
     const struct profile *profile = ranks->selection->profile;
-    SCOPED(drop_memory) int64_t *cpu_ns = alloc_zeroed(profile->processes.count, sizeof *cpu_ns);
+    SCOPED(drop_memory)
+    struct candidate *candidates = alloc_zeroed(profile->processes.count, sizeof *candidates);
     if (profile->processes.count - 1 > ranks->members.count &&
-        !selection_scan_whole(ranks->selection, 1U << EVENT_SAMPLE, add_vote,
-                              &(struct election){ranks->selection, cpu_ns}, err))
+        !selection_scan_whole(ranks->selection, 1U << EVENT_SAMPLE | WAIT_EVENTS, add_vote,
+                              &(struct election){ranks, candidates}, err))
         return false;
     for (uint32_t id = 1; id < profile->processes.count; id++) {
         struct member *member =
             ranks->of_process.at[id] ? &ranks->members.at[ranks->of_process.at[id] - 1] : NULL;
-        if (member && (!member->leader || claim_to_lead(member, &profile->processes.at[id], cpu_ns[id]) >
+        if (member && (!member->leader || claim_to_lead(member, &profile->processes.at[id], candidates[id]) >
                                               claim_to_lead(member, &profile->processes.at[member->leader],
-                                                            cpu_ns[member->leader])))
+                                                            candidates[member->leader])))
             member->leader = id;
     }
+    vec_each (member, &ranks->members)
+        member->leader_communicates = candidates[member->leader].communicates;
     return true;
 }
 
@@ -156,9 +173,19 @@ static bool counts(struct ranks *ranks, const struct event *event, enum event_ki
             profile_is_first_thread(profile, event->thread));
 }
 
-static bool communicates(const struct ranks *ranks, const struct event *event)
+// A wrapper waits for the rank's end. One that waits for other things may be the rank, with a busy helper.
+static bool is_doubtful(struct ranks *ranks, const struct member *member, const struct wait_event *wait)
 {
-    return ranks->communicating.at[frames_stored_stack(&ranks->selection->expander, (uint32_t)event->stack)];
+    const struct event *event = (const struct event *)wait;
+    const struct profile *profile = ranks->selection->profile;
+    const struct profile_process *process =
+        &profile->processes.at[profile->threads.at[event->thread].process];
+    if (member->leader_communicates || !*process->python || event->context ||
+        process->pid != profile->processes.at[member->leader].parent_pid ||
+        !profile_is_first_thread(profile, event->thread))
+        return false;
+    struct purpose purpose = selection_purpose(ranks->selection, event->stack);
+    return !purpose_is_join(profile, wait) && !purpose_is_idle(profile, &purpose, wait);
 }
 
 uint32_t ranks_owner(struct ranks *ranks, const struct event *event, enum event_kind kind)
@@ -206,6 +233,8 @@ static void add_event(void *context, const struct event *event, enum event_kind 
     member->busy_wait_ns += selection_waits_for_mpi(ranks->selection, event) ? event->value : 0;
     if (!member->competes)
         return;
+    if (kind == EVENT_WAIT && is_doubtful(ranks, member, (const struct wait_event *)event))
+        member->doubtful_ns += event->value;
     ranks->events++;
     add_own_time(ranks, 0, id - 1, own_ns, kind);
     for (int64_t at = event->context; at; at = contexts[at].parent)

@@ -10,7 +10,9 @@ struct member {
     const char *host;
     bool competes;   // unlike a launcher beside its ranks, or one that had ended before the span
     uint32_t leader; // the process that is the rank itself
+    bool leader_communicates;
     int64_t start_ns, end_ns, cpu_ns, wait_ns, own_ns, communication_ns, busy_wait_ns;
+    int64_t doubtful_ns; // waits of the leader's parent, which was taken for a wrapper but may be the rank
 };
 
 // Of the own time in one range.
