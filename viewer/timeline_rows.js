@@ -222,7 +222,8 @@ export function rowsOf(all, { heap, resident, counters }) {
   /** @type {(process: string | undefined) => TimelineRow[]} */
   const curvesOf = (process) => {
     const own = (/** @type {Row[]} */ bins) => bins.filter((bin) => processOf(bin) === process);
-    const names = [...new Set(own(counters).map((bin) => bin.counter))];
+    const nameOf = (/** @type {Row} */ { counter, scope }) => (scope ? `${counter} of ${scope}` : counter);
+    const names = [...new Set(own(counters).map(nameOf))];
     return [
       ...(own(heap).length ? [curveRow("Heap", "heap", own(heap), format.size)] : []),
       ...(own(resident).length ? [curveRow("Resident", "resident", own(resident), format.size)] : []),
@@ -230,7 +231,7 @@ export function rowsOf(all, { heap, resident, counters }) {
         curveRow(
           name,
           "counter",
-          own(counters).filter((bin) => bin.counter === name),
+          own(counters).filter((bin) => nameOf(bin) === name),
           (value) => String(Number(value.toPrecision(5))),
         ),
       ),

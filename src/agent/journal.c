@@ -32,7 +32,8 @@ static bool is_new(uint64_t hash)
 void journal_add(enum wire_kind kind, const void *header, size_t header_size, const void *rest,
                  size_t rest_size)
 {
-    if (!journal || (kind != WIRE_NAME && kind != WIRE_SCHEMA && kind != WIRE_COUNTER) ||
+    if (!journal ||
+        (kind != WIRE_NAME && kind != WIRE_SCHEMA && kind != WIRE_COUNTER && kind != WIRE_SCOPE) ||
         !is_new(hash_bytes(hash_bytes(kind, header, header_size), rest_size ? rest : "", rest_size) | 1))
         return;
     size_t size = round_up(sizeof(struct entry) + header_size + rest_size, sizeof(uint64_t)),

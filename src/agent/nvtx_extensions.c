@@ -35,12 +35,23 @@ static const void *find_semantics(const nvtxSemanticsHeader_t *header, uint16_t 
     return NULL;
 }
 
-static uint64_t take_counter_semantics(const nvtxSemanticsHeader_t *list, char *unit, size_t room)
+static struct wire_semantics counter_semantics_in(const nvtxSemanticsHeader_t *list)
 {
-    const nvtxSemanticsCounter_t *semantics =
-        find_semantics(list, NVTX_SEMANTIC_ID_COUNTERS_V1, sizeof *semantics);
-    copy_text(unit, room, semantics ? semantics->unit : NULL);
-    return semantics ? semantics->flags : 0;
+    const nvtxSemanticsCounter_t *given = find_semantics(list, NVTX_SEMANTIC_ID_COUNTERS_V1, sizeof *given);
+    if (!given)
+        return (struct wire_semantics){0};
+    struct wire_semantics semantics = {.is_given = true,
+                                       .flags = given->flags,
+                                       .scale_numerator = given->unitScaleNumerator,
+                                       .scale_denominator = given->unitScaleDenominator};
+    copy_text(semantics.unit, sizeof semantics.unit, given->unit);
+    return semantics;
+}
+
+static uint64_t scope_in(const nvtxSemanticsHeader_t *list)
+{
+    const nvtxSemanticsScope_t *given = find_semantics(list, NVTX_SEMANTIC_ID_SCOPE_V1, sizeof *given);
+    return given ? given->scopeId : NVTX_SCOPE_NONE;
 }
 
 static uint64_t register_schema(nvtxDomainHandle_t domain, const nvtxPayloadSchemaAttr_t *given)
@@ -70,8 +81,9 @@ static uint64_t register_schema(nvtxDomainHandle_t domain, const nvtxPayloadSche
         *out = (struct wire_entry){.flags = entries[i].flags,
                                    .type = entries[i].type,
                                    .detail = entries[i].arrayOrUnionDetail,
-                                   .offset = entries[i].offset};
-        out->counter_flags = take_counter_semantics(entries[i].semantics, out->unit, sizeof out->unit);
+                                   .offset = entries[i].offset,
+                                   .scope = scope_in(entries[i].semantics),
+                                   .semantics = counter_semantics_in(entries[i].semantics)};
         copy_text(out->name, sizeof out->name, entries[i].name);
     }
     channel_commit(&record);
@@ -99,8 +111,17 @@ static uint64_t register_enumeration(nvtxDomainHandle_t domain, const nvtxPayloa
 
 static uint64_t register_scope(nvtxDomainHandle_t domain, const nvtxScopeAttr_t *given)
 {
-    (void)domain;
-    return given && given->scopeId ? given->scopeId : new_id();
+    enum { LONGEST_PATH = 255 };
+    if (!given) {
+        channel_note(WIRE_NULL_ATTRIBUTES);
+        return NVTX_SCOPE_NONE;
+    }
+    struct wire_scope scope = {nvtx_tool_domain(domain), given->scopeId ? given->scopeId : new_id(),
+                               given->parentScope};
+    const char *path = given->path ? given->path : "";
+    count_loss_unless(
+        channel_send_patiently(WIRE_SCOPE, &scope, sizeof scope, path, strnlen(path, LONGEST_PATH)));
+    return scope.id;
 }
 
 static struct lane_event describe(uint64_t domain, const nvtxPayloadData_t *parts, size_t count)
@@ -168,8 +189,9 @@ static uint64_t register_counter(nvtxDomainHandle_t domain, const nvtxCounterAtt
     struct wire_counter counter = {.domain = nvtx_tool_domain(domain),
                                    .id = given->counterId ? given->counterId : new_id(),
                                    .schema = given->schemaId,
-                                   .clock = time ? time->timeDomainId : NVTX_TIMESTAMP_TYPE_NONE};
-    counter.flags = take_counter_semantics(given->semantics, counter.unit, sizeof counter.unit);
+                                   .clock = time ? time->timeDomainId : NVTX_TIMESTAMP_TYPE_NONE,
+                                   .scope = given->scopeId,
+                                   .semantics = counter_semantics_in(given->semantics)};
     copy_text(counter.name, sizeof counter.name, given->name);
     count_loss_unless(channel_send_patiently(WIRE_COUNTER, &counter, sizeof counter, NULL, 0));
     return counter.id;

@@ -241,8 +241,10 @@ static void add_counter(void *context, const struct range_event *sample)
     if (!sample->payload_type || sample->payload_type == PAYLOAD_JSON ||
         !range_filter_keeps_domain(&tracer->selection->range_filter, id))
         return;
+    const char *scope = profile->labels.at[sample->label].category_name;
     SCOPED(drop_memory)
-    char *name = alloc_printf("%s:%s", profile->ranges.at[id].domain, profile->ranges.at[id].name);
+    char *name = alloc_printf("%s:%s%s%s", profile->ranges.at[id].domain, profile->ranges.at[id].name,
+                              scope ? " of " : "", scope ? scope : "");
     add_value(tracer, sample->thread, intern_text(&profile->texts, name), sample->time_ns,
               payload_number_value(sample->payload_type, sample->payload));
 }

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "query/heap.h"
+#include "query/recursion.h"
 
 // An instance stands out if it is among enough others, takes several times the median, and matters.
 enum { FEWEST_TO_COMPARE = 5, TIMES_THE_MEDIAN = 3, PARTS_OF_THE_RUN = 100 };
@@ -24,6 +25,7 @@ struct summing {
     struct recent_place recent[RECENT_PLACES];
     bool by_instance; // a group depends on more than the thread
     span_set instances;
+    struct recursion recursion;
     uint64_t events;
 };
 
@@ -49,8 +51,9 @@ static bool needs_each(void *context, const struct range_event *instance)
     return ((const struct summing *)context)->by_instance;
 }
 
-static uint32_t place_of_range(struct summing *summing, const struct range_event *instance)
+static uint32_t place_of_range(void *context, const struct range_event *instance)
 {
+    struct summing *summing = context;
     uint32_t range = profile_range_of(summing->selection->profile, instance),
              group = groups_of_range(&summing->selection->groups, instance);
     uint32_t place = idmap_get(&summing->places, key_of(range, group));
@@ -75,7 +78,8 @@ static void add_ranges(void *context, const struct range_event *instance, int64_
     struct range_stat *stat = &summing->stats->at[place - 1];
     stat->count += count;
     stat->unfinished += instance->unfinished ? count : 0;
-    stat->total_ns = add_saturating(stat->total_ns, instance->duration_ns, count);
+    recursion_note(&summing->recursion, instance);
+    stat->total_ns = stat->sum_ns = add_saturating(stat->sum_ns, instance->duration_ns, count);
     stat->self_ns = add_saturating(stat->self_ns, instance->duration_ns - instance->nested_ns, count);
     stat->min_ns = MIN(stat->min_ns, instance->duration_ns);
     stat->max_ns = MAX(stat->max_ns, instance->duration_ns);
@@ -86,6 +90,12 @@ static void add_ranges(void *context, const struct range_event *instance, int64_
         spans_add(&summing->instances,
                   instance_key(stat->range, range_owner(instance->thread, instance->task)), instance->time_ns,
                   instance->time_ns + instance->duration_ns, place);
+}
+
+static void take_off_inner(void *context, uint32_t place, const struct range_event *instance)
+{
+    struct range_stat *stat = &((struct summing *)context)->stats->at[place - 1];
+    stat->total_ns = MAX(stat->total_ns - instance->duration_ns, 0);
 }
 
 // A pool thread's sample counts for the thread that it works for.
@@ -136,7 +146,7 @@ static void add_blocks(void *context, const struct event *birth, const struct he
 
 static void finish(struct range_stat *stat)
 {
-    double mean_ns = (double)stat->total_ns / (double)stat->count, squares = 0;
+    double mean_ns = (double)stat->sum_ns / (double)stat->count, squares = 0;
     vec_each (duration, &stat->durations.distinct)
         squares +=
             (double)duration->count * ((double)duration->ns - mean_ns) * ((double)duration->ns - mean_ns);
@@ -159,8 +169,12 @@ bool range_stats(struct selection *selection, range_stat_vec *out, struct error 
                               .stats = out,
                               .by_instance =
                                   selection->query->group_by & (1U << KEY_DURING | 1U << KEY_PAYLOAD)};
+    recursion_init(&summing.recursion, selection);
     bool scanned = selection_scan_like_ranges(
         selection, (struct like_ranges_visitor){add_ranges, needs_each, &summing, NULL}, err);
+    scanned =
+        scanned && recursion_find(&summing.recursion,
+                                  (struct recursion_search){place_of_range, take_off_inner, &summing}, err);
     spans_seal(&summing.instances);
     scanned = scanned && (!out->count ||
                           (selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_event, &summing, err) &&
@@ -170,6 +184,7 @@ bool range_stats(struct selection *selection, range_stat_vec *out, struct error 
     vec_sort(out, compare_stats);
     idmap_fini(&summing.places);
     vec_fini(&summing.instances);
+    recursion_fini(&summing.recursion);
     return scanned;
 }
 

@@ -6,7 +6,9 @@
 struct range_stat {
     uint32_t range, group;
     int64_t count, unfinished;
-    int64_t total_ns, self_ns, cpu_ns, wait_ns;
+    int64_t sum_ns;   // of all instances
+    int64_t total_ns; // without those that are inside another of them
+    int64_t self_ns, cpu_ns, wait_ns;
     struct heap_sums heap;
     int64_t median_ns, p99_ns, min_ns, max_ns, stddev_ns;
     struct range_event slowest; // of those that finished; all zeros if none did

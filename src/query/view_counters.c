@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "query/bins.h"
 #include "query/views.h"
@@ -55,7 +56,9 @@ static void add_value(void *context, const struct range_event *event)
         !range_filter_keeps_domain(&selection->range_filter, range))
         return;
     uint32_t group = groups_of_thread(&selection->groups, event->thread);
-    uint64_t key = (uint64_t)group << 32 | range;
+    const struct profile_label *label = &selection->profile->labels.at[event->label];
+    uint64_t key = hash_word(0, (uint64_t)group << 32 | range); // equal texts of a profile are at one address
+    key = hash_word(hash_word(key, (uintptr_t)label->category_name), (uintptr_t)label->unit);
     if (!idmap_get(&gathering->places, key)) {
         if ((gathering->too_large |= gathering->bins.count > BINS_MOST_ROWS / (gathering->series.count + 1)))
             return;
@@ -93,6 +96,7 @@ static void put_series(const struct gathering *gathering, const struct series *s
         table_add_row(out, 0, (uint32_t)(series - gathering->series.at));
         selection_put_group(gathering->selection, out, series->group);
         table_put_text(out, profile->ranges.at[label->range].name);
+        table_put_text(out, label->category_name ? label->category_name : "");
         table_put_text(out, label->unit);
         table_put_number(out, bins_start_ns(&gathering->bins, i));
         table_put_number(out, bins_end_ns(&gathering->bins, i));
@@ -130,6 +134,7 @@ bool view_counters(struct selection *selection, struct table *out, struct error 
         return bins_refuse(err);
     selection_add_group_columns(selection, out);
     table_add_column(out, "counter", COLUMN_TEXT);
+    table_add_column(out, "scope", COLUMN_TEXT);
     table_add_column(out, "unit", COLUMN_TEXT);
     table_add_column(out, "start_s", COLUMN_MOMENT);
     table_add_column(out, "end_s", COLUMN_MOMENT);

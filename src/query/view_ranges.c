@@ -25,10 +25,9 @@ bool view_ranges(struct selection *selection, struct table *out, struct error *e
     heap_add_columns(out);
     table_add_column(out, "unfinished", COLUMN_COUNT);
     vec_each (stat, &stats) {
-        const int64_t values[COUNT_OF(times)] = {
-            stat->total_ns,  stat->self_ns,   stat->total_ns / stat->count,
-            stat->median_ns, stat->p99_ns,    stat->min_ns,
-            stat->max_ns,    stat->stddev_ns, stat->cpu_ns};
+        const int64_t values[COUNT_OF(times)] = {stat->total_ns,  stat->self_ns,   stat->sum_ns / stat->count,
+                                                 stat->median_ns, stat->p99_ns,    stat->min_ns,
+                                                 stat->max_ns,    stat->stddev_ns, stat->cpu_ns};
         table_add_row(out, 0, 0);
         groups_put(&selection->groups, OWN_KEYS, out, stat->group);
         table_put_text(out, selection->profile->ranges.at[stat->range].domain);

@@ -1,5 +1,7 @@
 #include "ranges/counters.h"
 
+#include <math.h>
+
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -33,30 +35,67 @@ static bool is_timestamp(const struct payload_number *number)
     return number->entry && number->entry->flags & NVTX_PAYLOAD_ENTRY_FLAG_TIMESTAMP;
 }
 
-static void put_value(struct counters *counters, struct range_log *log, const struct wire_counter *counter,
-                      const struct payload_number *number, enum wire_counting counting,
-                      struct range_event event)
+// Whose a value is.
+struct origin {
+    const struct definitions *definitions;
+    uint64_t domain;
+    pid_t pid, tid;
+};
+
+// The caller frees it. Of NVTX's own scopes only the process and the thread can be told; the others give "".
+static char *name_scope(const struct origin *origin, uint64_t scope)
 {
-    const struct wire_entry *own = number->entry && number->entry->counter_flags ? number->entry : NULL;
-    const char *unit = own ? own->unit : counter->unit;
+    if (scope == NVTX_SCOPE_CURRENT_SW_PROCESS)
+        return alloc_printf("process %d", origin->pid);
+    if (scope == NVTX_SCOPE_CURRENT_SW_THREAD || scope == NVTX_SCOPE_CURRENT_SW_INNERMOST)
+        return alloc_printf("thread %d", origin->tid);
+    const char *path = definitions_find(origin->definitions, DEFINED_SCOPE, origin->domain, scope).bytes;
+    return alloc_printf("%s", path ? path : "");
+}
+
+// What turns a value into the counter's unit. A normalised integer is a fraction of its type's largest value.
+static double scale_of(const struct wire_semantics *semantics, const struct payload_number *number)
+{
+    double scale = (double)MAX(semantics->scale_numerator, 1) / (double)MAX(semantics->scale_denominator, 1);
+    if (!(semantics->flags & NVTX_COUNTER_FLAG_NORMALIZE) || number->type == PAYLOAD_DOUBLE)
+        return scale;
+    int value_bits = 8 * (int)number->size - (number->type == PAYLOAD_SIGNED);
+    return scale / (ldexp(1, value_bits) - 1);
+}
+
+static void put_value(struct counters *counters, struct range_log *log, const struct origin *origin,
+                      const struct wire_counter *counter, const struct payload_number *number,
+                      enum wire_counting counting, struct range_event event)
+{
+    const struct wire_entry *member = number->entry;
+    const struct wire_semantics *semantics =
+        member && member->semantics.is_given ? &member->semantics : &counter->semantics;
+    const char *unit = semantics->unit;
+    SCOPED(drop_memory)
+    char *scope = name_scope(origin, member && member->scope ? member->scope : counter->scope);
     SCOPED(drop_memory)
     char *name =
         alloc_printf("%s%s%s", counter->name, *number->name && *counter->name ? "." : "", number->name);
     uint64_t hash = hash_bytes(hash_bytes(~counter->domain, name, strlen(name)), unit, strlen(unit));
+    hash = hash_bytes(hash, scope, strlen(scope));
     event.label = label_book_add(&log->book, hash,
-                                 &(struct label_description){
-                                     .domain = counter->domain, .name = name, .unit = unit, .color = -1})
+                                 &(struct label_description){.domain = counter->domain,
+                                                             .name = name,
+                                                             .category_name = *scope ? scope : NULL,
+                                                             .unit = unit,
+                                                             .color = -1})
                       .id;
-    event.payload_type = number->type;
-    event.payload = number->bits;
-    if (((own ? own->counter_flags : counter->flags) & VALUE_TYPES) == NVTX_COUNTER_FLAG_VALUETYPE_DELTA)
+    double scale = scale_of(semantics, number);
+    double value = payload_number_value(number->type, number->bits) * scale;
+    event.payload_type = scale == 1 ? number->type : PAYLOAD_DOUBLE;
+    event.payload = scale == 1 ? number->bits : (int64_t)double_to_bits(value);
+    if ((semantics->flags & VALUE_TYPES) == NVTX_COUNTER_FLAG_VALUETYPE_DELTA)
         counting = WIRE_ADDS;
     if (counting != WIRE_AS_DEFINED) {
         if (!idmap_get(&counters->by_label, hash))
             idmap_put(&counters->by_label, hash, (uint32_t)counters->sums.count + 1);
         struct counter_sum *sum = vec_slot(&counters->sums, idmap_get(&counters->by_label, hash) - 1);
-        sum->value =
-            (counting == WIRE_ADDS ? sum->value : 0) + payload_number_value(number->type, number->bits);
+        sum->value = (counting == WIRE_ADDS ? sum->value : 0) + value;
         // Threads may get into the ring in another order than they read the clock.
         sum->time_ns = event.time_ns = MAX(event.time_ns, sum->time_ns + 1);
         if (counting == WIRE_ADDS) {
@@ -68,13 +107,15 @@ static void put_value(struct counters *counters, struct range_log *log, const st
 }
 
 void counters_add(struct counters *counters, struct range_log *log, const struct definitions *definitions,
-                  uint32_t thread, const struct wire_count *count, const unsigned char *values, size_t size)
+                  pid_t pid, uint32_t thread, const struct wire_count *count, const unsigned char *values,
+                  size_t size)
 {
     static const unsigned char zeros[WIRE_MOST_ENTRIES * sizeof(uint64_t)];
     const struct wire_counter *counter =
         definitions_find(definitions, DEFINED_COUNTER, count->domain, count->id).bytes;
     static const struct wire_counter unknown = {.name = MARKER_UNKNOWN};
     counter = counter ? counter : &unknown;
+    const struct origin origin = {definitions, count->domain, pid, count->tid};
     if (count->is_zero) {
         values = zeros;
         size = sizeof zeros;
@@ -96,7 +137,7 @@ void counters_add(struct counters *counters, struct range_log *log, const struct
                       log->clock.start_ns);
         vec_each (number, &decoder.numbers)
             if (!is_timestamp(number))
-                put_value(counters, log, counter, number, count->counting,
+                put_value(counters, log, &origin, counter, number, count->counting,
                           (struct range_event){.time_ns = time_ns - log->clock.start_ns, .thread = thread});
     }
 }

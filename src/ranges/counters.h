@@ -1,6 +1,7 @@
 // Turns the values of one process's counters into events. A group of counters becomes one
-// counter for each member, named GROUP.MEMBER. All zeros at first.
+// counter for each member, named GROUP.MEMBER. A counter's scope is its label's category. All zeros at first.
 #pragma once
+#include <sys/types.h>
 
 #include "ranges/definitions.h"
 #include "ranges/range_log.h"
@@ -17,5 +18,6 @@ struct counters {
 
 // `thread` is the result's id for count->tid.
 void counters_add(struct counters *counters, struct range_log *log, const struct definitions *definitions,
-                  uint32_t thread, const struct wire_count *count, const unsigned char *values, size_t size);
+                  pid_t pid, uint32_t thread, const struct wire_count *count, const unsigned char *values,
+                  size_t size);
 void counters_fini(struct counters *counters);

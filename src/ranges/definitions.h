@@ -1,5 +1,5 @@
 // What one process has told NVTX and ITT under numbers of its own: names of categories and of objects,
-// schemas of payloads, and counters. Each is kept as its record came. All zeros is an empty set.
+// schemas of payloads, counters and their scopes. Each is kept as its record came. All zeros is an empty set.
 #pragma once
 
 #include "base/idmap.h"
@@ -9,6 +9,7 @@ enum definition_kind {
     DEFINED_CATEGORY,
     DEFINED_SCHEMA,
     DEFINED_COUNTER,
+    DEFINED_SCOPE, // its whole path
     DEFINED_SYNC_TYPE,
     DEFINED_SYNC_NAME
 };

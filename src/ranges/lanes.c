@@ -292,23 +292,37 @@ static void take_schema(struct lanes *lanes, struct wire_schema *schema, size_t 
 {
     struct wire_entry *entries = (struct wire_entry *)(schema + 1);
     for (size_t i = 0; i < (size - sizeof *schema) / sizeof *entries; i++)
-        entries[i].name[sizeof entries->name - 1] = entries[i].unit[sizeof entries->unit - 1] = '\0';
+        entries[i].name[sizeof entries->name - 1] =
+            entries[i].semantics.unit[sizeof entries->semantics.unit - 1] = '\0';
     definitions_add(&lanes->definitions, DEFINED_SCHEMA, schema->domain & ~(uint64_t)WIRE_DOMAIN_FLAGS,
                     schema->id, schema, size);
 }
 
 static void take_counter(struct lanes *lanes, struct wire_counter *counter)
 {
-    counter->name[sizeof counter->name - 1] = counter->unit[sizeof counter->unit - 1] = '\0';
+    counter->name[sizeof counter->name - 1] = counter->semantics.unit[sizeof counter->semantics.unit - 1] =
+        '\0';
     definitions_add(&lanes->definitions, DEFINED_COUNTER, counter->domain & ~(uint64_t)WIRE_DOMAIN_FLAGS,
                     counter->id, counter, sizeof *counter);
+}
+
+static void take_scope(struct lanes *lanes, const struct wire_scope *scope, const char *path)
+{
+    enum { LONGEST_PATH = 1024 };
+    uint64_t domain = scope->domain & ~(uint64_t)WIRE_DOMAIN_FLAGS;
+    const char *parent = definitions_find(&lanes->definitions, DEFINED_SCOPE, domain, scope->parent).bytes;
+    parent = parent ? parent : "";
+    path += strspn(path, "/");
+    SCOPED(drop_memory) char *whole = alloc_printf("%s%s%s", parent, *parent && *path ? "/" : "", path);
+    definitions_add(&lanes->definitions, DEFINED_SCOPE, domain, scope->id, whole,
+                    strnlen(whole, LONGEST_PATH));
 }
 
 static bool take_count(struct lanes *lanes, struct wire_count *count, size_t size)
 {
     count->domain &= ~(uint64_t)WIRE_DOMAIN_FLAGS;
     if (count->tid > 0)
-        counters_add(&lanes->counters, lanes->log, &lanes->definitions,
+        counters_add(&lanes->counters, lanes->log, &lanes->definitions, lanes->pid,
                      find_or_add(lanes, count->tid)->ranges.thread, count, (const unsigned char *)(count + 1),
                      size - sizeof *count);
     return count->tid > 0;
@@ -320,7 +334,7 @@ bool lanes_take(struct lanes *lanes, const struct ring_record *record)
         [WIRE_BLOCK] = sizeof(struct wire_range),   [WIRE_RANGE] = sizeof(struct wire_range),
         [WIRE_NAME] = sizeof(struct wire_name),     [WIRE_LABEL] = sizeof(struct wire_label),
         [WIRE_SCHEMA] = sizeof(struct wire_schema), [WIRE_COUNTER] = sizeof(struct wire_counter),
-        [WIRE_COUNT] = sizeof(struct wire_count)};
+        [WIRE_COUNT] = sizeof(struct wire_count),   [WIRE_SCOPE] = sizeof(struct wire_scope)};
     if (record->kind >= COUNT_OF(least) || !least[record->kind] || record->size < least[record->kind])
         return false;
     if (record->kind == WIRE_BLOCK || record->kind == WIRE_RANGE) {
@@ -345,6 +359,8 @@ bool lanes_take(struct lanes *lanes, const struct ring_record *record)
         take_schema(lanes, copy, record->size);
     else if (record->kind == WIRE_COUNTER)
         take_counter(lanes, copy);
+    else if (record->kind == WIRE_SCOPE)
+        take_scope(lanes, copy, text);
     return record->kind != WIRE_COUNT || take_count(lanes, copy, record->size);
 }
 

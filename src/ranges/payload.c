@@ -150,7 +150,7 @@ static size_t add_basic(struct payload_decoder *decoder, struct basic_type type,
                         struct place place)
 {
     uint64_t bits = read_unsigned(bytes, type.size);
-    struct payload_number number = {PAYLOAD_NONE, (int64_t)bits, place.entry, place.name};
+    struct payload_number number = {PAYLOAD_NONE, (int64_t)bits, type.size, place.entry, place.name};
     if (type.reading == UNKNOWN || type.size > bytes.size) {
         buffer_add_text(&decoder->json, "null");
     } else if (type.reading == HANDLE) {

@@ -12,6 +12,7 @@
 struct payload_number {
     enum payload_type type;
     int64_t bits;
+    size_t size;                    // in bytes, as the program gave it
     const struct wire_entry *entry; // the innermost that holds it; NULL for a bare number
     const char *name;               // of the outermost; "" in a structure of one member
 };

@@ -83,8 +83,9 @@ static struct short_text amount(enum metric metric, double value)
     struct short_text text = {0};
     if (metric != METRIC_COUNTER)
         return metric_is_bytes(metric) ? units_format_size(value) : units_format_time(value / 1e9);
+    bool is_long_but_legible = fabs(value) >= 1e5 && fabs(value) < 1e10;
     if (!isnan(value))
-        snprintf(text.text, sizeof text.text, "%.5g", value);
+        snprintf(text.text, sizeof text.text, is_long_but_legible ? "%.0f" : "%.5g", value);
     return text;
 }
 
@@ -132,7 +133,9 @@ static void add_series_name(struct grid *grid, const struct table *table, size_t
     const char *group = table_text(table, row, "group"), *name = table_cell(table, row, "counter")
                                                                      ? table_text(table, row, "counter")
                                                                      : frame_label_name(&label);
-    grid_add(grid, STYLE_PLAIN, "%s%s%s", group, *group && *name ? ", " : "", name);
+    const char *scope = table_text(table, row, "scope");
+    grid_add(grid, STYLE_PLAIN, "%s%s%s%s%s", group, *group && *name ? ", " : "", name, *scope ? " of " : "",
+             scope);
 }
 
 static void draw_series(struct page *page, const struct report *report)
@@ -190,10 +193,11 @@ void draw_timeline(struct page *page, const struct report *report)
     const struct query *query = report->selection->query;
     const struct table *table = report->table;
     bool several = query->group_by || table->rows.at[table->rows.count - 1].section;
-    const char *unit = table_text(table, 0, "unit");
+    const char *unit = table_text(table, 0, "unit"), *scope = table_text(table, 0, "scope");
     page_gap(page);
     if (query->metric == METRIC_COUNTER && !several)
-        page_line(page, STYLE_STRONG, "%s%s%s", table_text(table, 0, "counter"), *unit ? ", in " : "", unit);
+        page_line(page, STYLE_STRONG, "%s%s%s%s%s", table_text(table, 0, "counter"), *scope ? " of " : "",
+                  scope, *unit ? ", in " : "", unit);
     (query->sort ? draw_bins : several ? draw_series : draw_columns)(page, report);
     const struct selection *selection = report->selection;
     if (query->metric == METRIC_PEAK || query->metric == METRIC_LIVE || query->metric == METRIC_TOUCHED)

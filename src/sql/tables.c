@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "query/heap.h"
+#include "query/recursion.h"
 #include "sql/nsight.h"
 
 enum sql_table { SAMPLES, WAITS, ALLOCATIONS, STACKS, RANGES, THREADS, NVTX_EVENTS, STRING_IDS, TABLE_COUNT };
@@ -19,13 +20,13 @@ static const struct {
      EVENT_COLUMNS_IN_SQL ", duration_s REAL, wait_s REAL, count INTEGER, wait_kind TEXT, object TEXT, "
                           "object_id INTEGER, released_by_tid INTEGER, unfinished INTEGER"},
     {"allocations", EVENT_COLUMNS_IN_SQL ", allocated_bytes INTEGER, freed_bytes INTEGER, allocations REAL, "
-                                         "peak_bytes INTEGER, live_bytes INTEGER"},
+                                         "peak_bytes INTEGER, live_bytes INTEGER, touched_bytes INTEGER"},
     {"stacks",
      "stack INTEGER, depth INTEGER, function TEXT, module TEXT, file TEXT, line INTEGER, kind TEXT, "
      "is_leaf INTEGER, PRIMARY KEY (stack, depth)"},
     {"ranges",
      "start_s REAL, end_s REAL, duration_s REAL, " THREAD_COLUMNS ", domain TEXT, name TEXT, style TEXT, "
-     "category, color INTEGER, payload, depth INTEGER, unfinished INTEGER"},
+     "category, color INTEGER, payload, depth INTEGER, unfinished INTEGER, is_recursive INTEGER"},
     {"threads", THREAD_COLUMNS ", process TEXT, rank INTEGER, host TEXT, start_s REAL, end_s REAL"},
     {"NVTX_EVENTS", NSIGHT_EVENT_COLUMNS},
     {"StringIds", "id INTEGER PRIMARY KEY, value TEXT NOT NULL"},
@@ -42,6 +43,7 @@ struct filling {
     struct nsight nsight;
     struct interner distinct; // stacks, as they are shown
     VEC(struct shown_stack) stacks;
+    struct interner recursive; // the keys of ranges that are inside one of their name
 };
 
 static void filling_fini(struct filling *filling)
@@ -51,6 +53,7 @@ static void filling_fini(struct filling *filling)
     nsight_fini(&filling->nsight);
     interner_fini(&filling->distinct);
     vec_fini(&filling->stacks);
+    interner_fini(&filling->recursive);
 }
 
 static void add_frames(struct filling *filling, uint32_t id, const frame_vec *frames)
@@ -143,6 +146,7 @@ static void add_allocations(void *context, const struct event *birth, const stru
     inserts_real(row, (double)sums->count / HEAP_COUNT_UNIT);
     inserts_number(row, sums->peak.bytes);
     inserts_number(row, sums->live.bytes);
+    inserts_number(row, sums->touched.bytes);
 }
 
 static void add_payload(struct inserts *row, struct profile *profile, const struct range_event *range)
@@ -154,6 +158,37 @@ static void add_payload(struct inserts *row, struct profile *profile, const stru
         inserts_real(row, payload_number_value(range->payload_type, range->payload));
     else
         inserts_number_if(row, range->payload_type, range->payload);
+}
+
+struct range_key {
+    int64_t time_ns, duration_ns, thread, label, depth;
+};
+
+static struct range_key key_of(const struct range_event *range)
+{
+    return (struct range_key){range->time_ns, range->duration_ns, range->thread, range->label, range->depth};
+}
+
+static uint32_t name_of(void *context, const struct range_event *range)
+{
+    const struct filling *filling = context;
+    return profile_range_of(filling->selection->profile, range);
+}
+
+static void keep_recursive(void *context, uint32_t name, const struct range_event *range)
+{
+    (void)name;
+    struct filling *filling = context;
+    struct range_key key = key_of(range);
+    intern(&filling->recursive, &key, sizeof key, NULL);
+}
+
+static bool find_recursive(struct filling *filling, struct error *err)
+{
+    SCOPED(recursion_fini) struct recursion recursion;
+    recursion_init(&recursion, filling->selection);
+    return selection_scan_ranges(filling->selection, recursion_note, &recursion, err) &&
+           recursion_find(&recursion, (struct recursion_search){name_of, keep_recursive, filling}, err);
 }
 
 static void add_range(void *context, const struct range_event *range)
@@ -178,6 +213,8 @@ static void add_range(void *context, const struct range_event *range)
     add_payload(row, profile, range);
     inserts_number(row, range->depth);
     inserts_number(row, range->unfinished);
+    struct range_key key = key_of(range);
+    inserts_number(row, interned_id(&filling->recursive, &key, sizeof key) != 0);
 }
 
 static void add_threads(struct filling *filling)
@@ -240,6 +277,8 @@ bool sql_tables_fill(sqlite3 *database, struct selection *selection, unsigned wa
         (!selection_scan(selection, CPU_EVENTS, add_sample, &filling, err) ||
          !selection_scan(selection, WAIT_EVENTS, add_wait, &filling, err) ||
          (selection->profile->memory_interval && !heap_scan(selection, add_allocations, &filling, err))))
+        return false;
+    if (wanted & 1U << RANGES && !find_recursive(&filling, err))
         return false;
     if (wanted & (1U << RANGES | 1U << NVTX_EVENTS) &&
         !selection_scan_ranges(selection, add_range, &filling, err))

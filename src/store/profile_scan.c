@@ -220,15 +220,17 @@ struct folding {
 static bool are_alike(const struct range_event *a, const struct range_event *b)
 {
     return a->duration_ns == b->duration_ns && a->nested_ns == b->nested_ns && a->label == b->label &&
-           a->thread == b->thread && a->style == b->style && a->unfinished == b->unfinished;
+           a->thread == b->thread && a->style == b->style && a->depth == b->depth &&
+           a->unfinished == b->unfinished;
 }
 
 static void fold(void *context, const struct range_event *range)
 {
     struct folding *folding = context;
     struct profile_chunk *chunk = folding->chunk;
-    uint64_t key = hash_word((uint64_t)range->duration_ns ^ (uint64_t)range->label << 32,
-                             (uint64_t)range->nested_ns ^ (uint64_t)range->thread << 40);
+    uint64_t key =
+        hash_word((uint64_t)range->duration_ns ^ (uint64_t)range->label << 32,
+                  (uint64_t)range->nested_ns ^ (uint64_t)range->thread << 40 ^ (uint64_t)range->depth << 32);
     uint32_t place = idmap_get(&folding->places, key);
     if (!place || !are_alike(&chunk->folded.at[place - 1].first, range)) {
         vec_push(&chunk->folded, {*range, 0});

@@ -1,6 +1,7 @@
 #include "vtune/costs.h"
 
 #include "query/heap.h"
+#include "query/recursion.h"
 #include "query/utilization.h"
 #include "vtune/fields.h"
 
@@ -27,6 +28,7 @@ struct gathering {
     struct costs *costs;
     struct interner keys;
     span_set poor;
+    struct recursion recursion;
     uint32_t spin, mpi_wait, overhead;
 };
 
@@ -34,6 +36,7 @@ static void gathering_fini(struct gathering *gathering)
 {
     interner_fini(&gathering->keys);
     vec_fini(&gathering->poor);
+    recursion_fini(&gathering->recursion);
 }
 
 static struct cost *find(struct gathering *gathering, struct cost_key key)
@@ -108,18 +111,49 @@ static void add_blocks(void *context, const struct event *birth, const struct he
     cost->of[COST_ALLOCATIONS] += sums->count;
 }
 
+static struct cost *cost_of_task(struct gathering *gathering, const struct range_event *range)
+{
+    const struct profile *profile = gathering->costs->selection->profile;
+    return find(gathering, (struct cost_key){.thread = (uint32_t)range->thread,
+                                             .range = profile_range_of(profile, range)});
+}
+
+static int64_t time_in_span_ns(const struct selection *selection, const struct range_event *range)
+{
+    return MIN(range->time_ns + range->duration_ns, selection->to_ns) -
+           MAX(range->time_ns, selection->from_ns);
+}
+
 static void add_task(void *context, const struct range_event *range)
 {
     struct gathering *gathering = context;
-    const struct selection *selection = gathering->costs->selection;
     if (range->style == RANGE_MARK)
         return;
-    struct cost *cost =
-        find(gathering, (struct cost_key){.thread = (uint32_t)range->thread,
-                                          .range = profile_range_of(selection->profile, range)});
-    cost->of[COST_TASK_TIME] +=
-        MIN(range->time_ns + range->duration_ns, selection->to_ns) - MAX(range->time_ns, selection->from_ns);
+    recursion_note(&gathering->recursion, range);
+    struct cost *cost = cost_of_task(gathering, range);
+    cost->of[COST_TASK_TIME] += time_in_span_ns(gathering->costs->selection, range);
     cost->of[COST_TASK_COUNT]++;
+}
+
+static uint32_t name_of_task(void *context, const struct range_event *range)
+{
+    const struct gathering *gathering = context;
+    return profile_range_of(gathering->costs->selection->profile, range);
+}
+
+static void take_off_inner_task(void *context, uint32_t name, const struct range_event *range)
+{
+    (void)name;
+    struct gathering *gathering = context;
+    cost_of_task(gathering, range)->of[COST_TASK_TIME] -= time_in_span_ns(gathering->costs->selection, range);
+}
+
+static bool scan_tasks(struct gathering *gathering, struct error *err)
+{
+    struct recursion_search search = {name_of_task, take_off_inner_task, gathering};
+    recursion_init(&gathering->recursion, gathering->costs->selection);
+    return selection_scan_ranges(gathering->costs->selection, add_task, gathering, err) &&
+           recursion_find(&gathering->recursion, search, err);
 }
 
 static bool scan(struct gathering *gathering, struct error *err)
@@ -134,7 +168,7 @@ static bool scan(struct gathering *gathering, struct error *err)
     }
     return selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_event, gathering, err) &&
            (!selection->profile->memory_interval || heap_scan(selection, add_blocks, gathering, err)) &&
-           (!gathering->costs->has_tasks || selection_scan_ranges(selection, add_task, gathering, err));
+           (!gathering->costs->has_tasks || scan_tasks(gathering, err));
 }
 
 bool costs_gather(struct costs *costs, const struct vtune_call *call, struct error *err)

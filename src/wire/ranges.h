@@ -110,15 +110,27 @@ struct wire_schema {
     uint64_t domain, id, type, static_size, alignment;
 };
 
+// How to read a counter's values.
+struct wire_semantics {
+    uint64_t is_given, flags, scale_numerator, scale_denominator;
+    char unit[32];
+};
+
+// Followed by its path below the parent.
+struct wire_scope {
+    uint64_t domain, id, parent;
+};
+
 struct wire_entry {
-    uint64_t flags, type, detail, offset;
-    uint64_t counter_flags;
-    char name[64], unit[32];
+    uint64_t flags, type, detail, offset, scope;
+    struct wire_semantics semantics;
+    char name[64];
 };
 
 struct wire_counter {
-    uint64_t domain, id, schema, flags, clock;
-    char name[256], unit[32];
+    uint64_t domain, id, schema, scope, clock;
+    struct wire_semantics semantics;
+    char name[256];
 };
 
 enum wire_counting { WIRE_AS_DEFINED, WIRE_SETS, WIRE_ADDS };

@@ -81,6 +81,7 @@ struct wire_shared {
     _Atomic uint32_t deaf_threads;                             // had blocked SIGURG before a late start
     _Atomic uint32_t unstoppable_threads, unreadable_children; // for the watcher
     _Atomic uint32_t slots_used;
+    _Atomic uint32_t resident_peak_kib; // as the process ends or execs
     _Atomic int64_t stalled_ns;
     _Atomic uint64_t oddities[WIRE_ODDITY_COUNT];
 
@@ -132,13 +133,14 @@ enum wire_kind {
     WIRE_SCHEMA,
     WIRE_COUNTER,
     WIRE_COUNT,
+    WIRE_SCOPE,
 };
 
 struct wire_thread {
     int64_t time_ns, cpu_ns;
     int64_t unsampled_ns;    // at the end: as in a wire_sample
     uint64_t start_function; // at the start: the address that pthread_create was given
-    int64_t run_delay_ns; // as the scheduler counts it, if waits are recorded
+    int64_t run_delay_ns;    // as the scheduler counts it, if waits are recorded
     struct wire_gil gil;
     uint64_t cancelled_wait; // the ticks at which one began that the thread never returned from
     int32_t tid, creator;    // the second only at the start, and 0 if it is not known
@@ -164,9 +166,9 @@ enum wire_sample_flag {
 // Followed by the Python stack, then by the bytes of the native one.
 struct wire_sample {
     int64_t time_ns;
-    int64_t weight_ns;    // the CPU time that the sample stands for
-    int64_t accounted_ns; // the thread's CPU clock
-    int64_t unsampled_ns; // the weight of all its samples so far that could not be taken or sent
+    int64_t weight_ns;                 // the CPU time that the sample stands for
+    int64_t accounted_ns;              // the thread's CPU clock
+    int64_t unsampled_ns;              // the weight of all its samples so far that could not be taken or sent
     uint64_t stack_address, stack_end; // the second only with WIRE_UNWOUND
     uint64_t python_context;           // contextvars' current one, which tells asyncio tasks apart
     struct wire_gil gil;
