@@ -6,6 +6,7 @@ import sys
 import pytest
 from support.cluster import launch, merge
 from support.memory import MIB, SAMPLED, sums_by_function
+from support.plait import plait
 
 WORKERS = """
     import mmap, multiprocessing, os, sys, time
@@ -52,6 +53,20 @@ def test_a_page_that_workers_share_counts_once(record, case, mib):
     # The five interpreters have up to 50 MiB of their own.
     assert mib <= most_mib(result, "rss") < mib + 50
     assert said and int(said[1]) == pytest.approx(most_mib(result, "rss"), abs=1)
+
+
+@pytest.mark.parametrize("rest", ["os._exit(0)", "time.sleep(0.5); os.kill(os.getpid(), 9)"])
+def test_a_spike_between_two_polls_is_found(record, rest):
+    program = f"""
+        import os, time
+        time.sleep(0.2)
+        bytearray(40 << 20)
+        with open("/proc/self/status") as status:
+            print(*[line.split()[1] for line in status if line.startswith("VmHWM")], flush=True)
+        {rest}
+    """
+    result = record(program, status=None)
+    assert most_mib(result, "rss") == pytest.approx(result.answer / 1024, abs=3)
 
 
 def test_a_worker_by_itself_has_all_its_pages(record):
@@ -150,6 +165,7 @@ def test_untouched_pages_are_not_taken_for_the_peak(record, case):
     assert re.match(r"The touched heap peaked at 1\d\d MiB.* is from solid ", finding(result, "peak"))
     assert " is from hollow " in finding(result, "untouched")
     assert "never touched" in result.text("memory")
+    assert "never touched" in result.text("top-down", "--metric=peak")
     assert case != "killed" or " is from solid " in finding(result, "killed")
 
 
@@ -166,7 +182,9 @@ def test_a_block_counts_as_touched_only_from_when_it_is_filled(record):
     """
     result = record(program, options=SAMPLED)
     sums = sums_by_function(result)
+    total = plait("query", result.path, "SELECT sum(touched_bytes) FROM allocations", "--format=csv").stdout
 
+    assert int(total.split()[-1]) == result.totals["touched_bytes"]
     assert sums["spike"]["peak_bytes"] >= 100 * MIB and sums["spike"]["touched_bytes"] == 0
     assert sums["buffer"]["touched_bytes"] == pytest.approx(150 * MIB, abs=2 * MIB)
 
@@ -198,3 +216,17 @@ def test_the_library_that_uses_its_reservation_is_named_with_the_line(record):
     assert re.search(
         r"(ffi|ctypes)\S* uses (19\d|200) MiB .* main thread was in collect \(program.py:17\)", said
     )
+
+
+def test_a_kill_is_explained_though_its_block_was_filled_after_the_last_reading(record):
+    program = """
+        import mmap, os, time
+        def late(): return mmap.mmap(-1, 20 << 20, mmap.MAP_PRIVATE)
+        if os.fork() == 0:
+            block = late()
+            time.sleep(0.5)
+            block[::4096] = bytes(len(block) // 4096)
+            os.kill(os.getpid(), 9)
+        os.wait()
+    """
+    assert " is from late " in finding(record(program, options=SAMPLED), "killed")

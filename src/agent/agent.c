@@ -15,6 +15,7 @@
 #include "agent/libc.h"
 #include "agent/mappings.h"
 #include "agent/python.h"
+#include "agent/resident_peak.h"
 #include "agent/safe_read.h"
 #include "agent/signal_action.h"
 #include "agent/thread.h"
@@ -114,6 +115,7 @@ void agent_report_before_leaving(void)
     int target_errno = errno;
     mappings_send_if_sampled();
     heap_report_before_leaving();
+    resident_peak_report();
     thread_report_all();
     struct wire_process_cpu cpu = {clock_now_ns(), clock_read_ns(CLOCK_PROCESS_CPUTIME_ID)};
     channel_send(WIRE_PROCESS_CPU, &cpu, sizeof cpu);

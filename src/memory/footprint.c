@@ -119,6 +119,14 @@ void footprint_read(struct footprint *footprint)
     int64_t proportional = bytes_of(text, "\nPss:"), files = bytes_of(text, "\nPss_File:");
     int64_t our_share = footprint->our_bytes / 2; // the recorder has the other half
 
+    // The pages of a process that is ending are in the others' shares already, so it counts as having none.
+    if (proportional <= 0 && !resident_parse(proc_read(proc_fd, "statm").text, 0).bytes) {
+        footprint->is_read = true;
+        footprint->size = footprint->before;
+        footprint->blocks.count = footprint->used_reservations.count = 0;
+        footprint->untouched_bytes = footprint->reserved_bytes = 0;
+        return;
+    }
     footprint->is_read = proportional > 0;
     footprint->size =
         (struct resident_size){resident - footprint->our_bytes, resident - anonymous - footprint->our_bytes};

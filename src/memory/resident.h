@@ -1,6 +1,7 @@
 // One process's resident size, and the part of it that counts for other processes which share its pages.
 //
 // The size is cheap to ask for, and is polled. What is shared takes a reading, which is rare: see census.h.
+// A spike between two polls shows in the kernel's high-water mark, if it is higher than all before it.
 // Between readings, a page that might be shared is not counted, so the sum over processes errs downwards.
 #pragma once
 #include <stdbool.h>
@@ -22,6 +23,8 @@ struct resident {
     // As they were last written to the result.
     int64_t written_bytes, written_overlap_bytes, written_at_ns;
     bool has_written_overlap;
+    int64_t highest_bytes; // of all polls and spikes
+    int64_t polled_at_ns, cpu_then_ns;
 };
 
 // `statm` is the text of that file, and `our_bytes` what the process shares with the recorder.
@@ -30,3 +33,5 @@ struct resident_size resident_parse(const char *statm, int64_t our_bytes);
 void resident_update(struct process *process, const char *statm);
 // Writes what has changed. Without `may_overlap` all pages count as the process's own.
 void resident_write(struct process *process, int64_t now_ns, bool may_overlap);
+// Writes the peak that the agent left, if no poll has seen that much.
+void resident_finish(struct process *process);

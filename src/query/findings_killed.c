@@ -1,4 +1,6 @@
 // Says what a process held when SIGKILL ended it, which is how the kernel ends one for lack of memory.
+//
+// Such a process is often filling a block, so it may have touched more than the last reading found.
 #include <signal.h>
 
 #include "base/alloc.h"
@@ -10,7 +12,7 @@
 
 struct holding {
     uint32_t process, stack;
-    int64_t bytes; // without untouched pages, which are no reason to be killed
+    int64_t live_bytes, touched_bytes;
 };
 
 struct inquest {
@@ -54,11 +56,12 @@ static void add_blocks(void *context, const struct event *birth, const struct he
         return;
     uint64_t key = (uint64_t)process << 32 | (uint64_t)birth->stack;
     if (!idmap_get(&inquest->places, key)) {
-        vec_push(&inquest->holdings, {process, (uint32_t)birth->stack, 0});
+        vec_push(&inquest->holdings, {process, (uint32_t)birth->stack, 0, 0});
         idmap_put(&inquest->places, key, (uint32_t)inquest->holdings.count);
     }
-    vec_slot(&inquest->holdings, idmap_get(&inquest->places, key) - 1)->bytes +=
-        sums->left.bytes - sums->left_untouched;
+    struct holding *holding = vec_slot(&inquest->holdings, idmap_get(&inquest->places, key) - 1);
+    holding->live_bytes += sums->left.bytes;
+    holding->touched_bytes += sums->left.bytes - sums->left_untouched;
     inquest->untouched[process] += sums->left_untouched;
     estimate_add(&inquest->live[process], sums->left);
 }
@@ -72,6 +75,10 @@ static void add_finding(const struct inquest *inquest, uint32_t process, struct 
 {
     struct selection *selection = inquest->selection;
     const struct profile *profile = selection->profile;
+    // Untouched pages are no reason to be killed, so they are left out unless little else is known.
+    int64_t touched = touched_by(inquest, process);
+    bool goes_by_touched = touched >= LEAST_BYTES;
+    int64_t whole = goes_by_touched ? touched : inquest->live[process].bytes;
     SCOPED(tally_fini) struct tally lines = {0};
     vec_each (holding, &inquest->holdings)
         if (holding->process == process)
@@ -79,17 +86,16 @@ static void add_finding(const struct inquest *inquest, uint32_t process, struct 
                        &(struct tally_key){
                            .label = frame_label(profile, selection_user_frame(selection, holding->stack),
                                                 1 << KEY_LINE)})
-                ->self += holding->bytes;
+                ->self += goes_by_touched ? holding->touched_bytes : holding->live_bytes;
     const struct tally_entry *worst = NULL;
     vec_each (line, &lines.entries)
         worst = !worst || line->self > worst->self ? line : worst;
     if (!worst)
         return;
     int pid = (int)profile->processes.at[process].pid;
-    int64_t touched = touched_by(inquest, process);
     const char *part =
         heap_untouched_matters(inquest->live[process].bytes, touched)
-            ? findings_say(selection, ", of which %s was touched", findings_size(selection, touched))
+            ? findings_say(selection, ", of which at least %s was touched", findings_size(selection, touched))
             : "";
     bool is_first =
         profile->processes.at[process].unique_pid == profile->processes.at[profile->main_process].unique_pid;
@@ -103,7 +109,7 @@ static void add_finding(const struct inquest *inquest, uint32_t process, struct 
                                            is_first && profile->oom_killed ? " for lack of memory," : "",
                                            findings_estimate(selection, inquest->live[process]), part),
                      .detail = findings_say(selection, "%.0f%% of it is from %s.",
-                                            100.0 * (double)worst->self / (double)touched,
+                                            100.0 * (double)worst->self / (double)whole,
                                             findings_function(selection, &worst->key.label)),
                      .next_command = findings_command(
                          selection, "memory --group-by line --metric live", "--filter",
@@ -139,8 +145,10 @@ bool findings_add_killed(struct selection *selection, struct table *out, struct 
         return false;
     uint32_t largest = 0;
     for (uint32_t process = 1; process < count; process++)
-        largest = touched_by(&inquest, process) > touched_by(&inquest, largest) ? process : largest;
-    if (touched_by(&inquest, largest) >= LEAST_BYTES)
+        if (inquest.live[process].bytes >= LEAST_BYTES &&
+            (!largest || touched_by(&inquest, process) > touched_by(&inquest, largest)))
+            largest = process;
+    if (largest)
         add_finding(&inquest, largest, out);
     return true;
 }

@@ -162,6 +162,7 @@ void process_finish(struct process *process, bool lives_on)
                            recording_time(process->recording, process->last_seen_ns), true);
     lanes_finish(&process->lanes, recording_time(process->recording, process->last_seen_ns), lives_on);
     generated_finish(&process->space.generated);
+    resident_finish(process);
     warn_of_gaps(process);
     unseen_warn_of_threads(process);
     thread_set_finish(&process->threads, recording_time(process->recording, process->last_seen_ns),

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "query/findings.h"
+#include "query/heap.h"
 #include "report/text_views.h"
 
 enum { BAR_WIDTH = 10, MOST_WARNINGS = 10, LOSS_WARNINGS = 6 };
@@ -163,13 +164,18 @@ static void draw_heading(struct page *page, const struct report *report)
                        metric == METRIC_ALLOCATED ? "allocated"
                        : metric == METRIC_LIVE
                            ? findings_say(selection, "still live %s", findings_describe_end(selection))
-                           : findings_say(selection, "held at the peak, after %s",
-                                          findings_time(selection, totals->peak_ns)),
+                       : metric == METRIC_TOUCHED ? findings_say(selection, "touched, at their peak after %s",
+                                                                 findings_time(selection, totals->touched_ns))
+                                                  : findings_say(selection, "held at the peak, after %s",
+                                                                 findings_time(selection, totals->peak_ns)),
                        findings_estimate(selection, heap_sums_of(&totals->heap, metric)),
                        findings_describe_sampling(selection));
     if (totals->idle_ns)
         page_paragraph(page, STYLE_PLAIN, 0, "Idle waits are %s of that, and do not count for the order.",
                        units_format_time((double)totals->idle_ns / 1e9).text);
+    if (metric == METRIC_PEAK && view != view_memory && heap_peak_misleads(selection))
+        page_paragraph(page, STYLE_PLAIN, 0,
+                       "Much of the peak was never touched, and took no memory: see --metric touched.");
     if (totals->paused_ns)
         page_paragraph(page, STYLE_PLAIN, 0, "Nothing was recorded during %s of that time.",
                        units_format_time((double)totals->paused_ns / 1e9).text);
