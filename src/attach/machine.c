@@ -97,12 +97,12 @@ bool machine_restart_call(struct machine *machine)
     return true;
 }
 
-bool machine_repeat_call(struct machine *machine, int index, uint64_t address, uint64_t size)
+bool machine_begin_call(struct machine *machine, long number, const uint64_t arguments[6])
 {
     struct user_regs_struct *raw = &machine->raw;
-    *argument_at(raw, index, false) = address;
-    *argument_at(raw, index + 1, false) = size;
-    raw->rax = raw->orig_rax;
+    for (int i = 0; i < 6; i++)
+        *argument_at(raw, i, false) = arguments[i];
+    raw->rax = (uint64_t)number;
     raw->orig_rax = UINT64_MAX;
     raw->rip -= MACHINE_CALL_SIZE;
     return true;
@@ -183,9 +183,9 @@ bool machine_restart_call(struct machine *machine)
     return false;
 }
 
-bool machine_repeat_call(struct machine *machine, int index, uint64_t address, uint64_t size)
+bool machine_begin_call(struct machine *machine, long number, const uint64_t arguments[6])
 {
-    (void)machine, (void)index, (void)address, (void)size;
+    (void)machine, (void)number, (void)arguments;
     return false;
 }
 

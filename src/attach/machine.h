@@ -40,8 +40,8 @@ bool machine_was_interrupted(pid_t tid, const struct machine *machine);
 
 // Makes the call again, unless a signal's handler runs first. These two fail on aarch64.
 bool machine_restart_call(struct machine *machine);
-// Makes it again with other values for a buffer's address and size, which are at `index` and the next.
-bool machine_repeat_call(struct machine *machine, int index, uint64_t address, uint64_t size);
+// Makes another call from the same instruction.
+bool machine_begin_call(struct machine *machine, long number, const uint64_t arguments[6]);
 void machine_set_result(struct machine *machine, long result);
 
 // Sets the thread up to call a function on the stack below `stack_top`.

@@ -13,6 +13,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/time.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define CHECK(condition) \
@@ -100,6 +101,29 @@ static void *write_much(void *unused)
     return unused;
 }
 
+static void *write_pieces(void *unused)
+{
+    enum { CUT = 300007 };
+    struct iovec pieces[] = {{load, CUT}, {load, 0}, {load + CUT, sizeof load - CUT}};
+    for (;; rounds++) {
+        CHECK(writev(ends[1], pieces, 3) == sizeof load);
+        CHECK(sendmsg(ends[1], &(struct msghdr){.msg_iov = pieces, .msg_iovlen = 3}, 0) == sizeof load);
+    }
+    return unused;
+}
+
+static void *read_pieces(void *unused)
+{
+    static char whole[sizeof load];
+    struct iovec pieces[] = {{whole, 1000}, {whole + 1000, sizeof whole - 1000}};
+    for (;;) {
+        struct msghdr message = {.msg_iov = pieces, .msg_iovlen = 2};
+        CHECK(recvmsg(ends[0], &message, MSG_WAITALL) == sizeof whole);
+        CHECK(memcmp(whole, load, sizeof whole) == 0);
+    }
+    return unused;
+}
+
 static void *read_much(void *unused)
 {
     static char piece[1 << 14];
@@ -175,6 +199,8 @@ int main(int count, char **words)
     const char *mode = count > 1 ? words[1] : "";
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     first_checksum = checksum(seed);
+    for (size_t i = 0; i < sizeof load; i++)
+        load[i] = (char)(i % 251);
     if (strcmp(mode, "malloc") == 0) {
         start(allocate);
         start(allocate);
@@ -183,12 +209,14 @@ int main(int count, char **words)
     } else if (strcmp(mode, "epoll") == 0) {
         start(poll_busily);
     } else if (strcmp(mode, "pipe") == 0) {
-        for (size_t i = 0; i < sizeof load; i++)
-            load[i] = (char)(i % 251);
         CHECK(pipe(ends) == 0);
         writer = start(write_much);
         start(read_much);
         start(send_ignored_signals);
+    } else if (strcmp(mode, "pieces") == 0) {
+        CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+        start(write_pieces);
+        start(read_pieces);
     } else if (strcmp(mode, "messages") == 0) {
         start(pass_messages);
     } else if (strcmp(mode, "signals") == 0) {
