@@ -164,6 +164,46 @@ def test_short_children_count_once(target):
     assert result.totals["cpu_s"] == pytest.approx(float(Path("used").read_text()) + 0.2, abs=0.09)
 
 
+def test_a_child_whose_parent_ends_at_once_is_followed(script):
+    orphan = script("import work\ndef adrift(): work.spin(0.3)\nadrift()\nopen('done', 'w')", "orphan.py")
+    with running([sys.executable, script(OBEDIENT)], start_new_session=True) as target:  # noqa: SIM117
+        with attached(target.pid) as result:
+            tell(target, f"os.system('{sys.executable} {orphan} &')")
+            wait_until(Path("done").exists)
+
+    assert result.cpu("function=adrift") == pytest.approx(0.3, abs=0.06)
+
+
+def test_threads_that_are_too_short_for_a_look_get_a_warning(target):
+    with attached(target.pid) as result:
+        tell(target, "before = time.process_time()")
+        tell(
+            target,
+            "while time.process_time() < before + 0.5: spawn(lambda: sum(range(20000)), 'brief').join()",
+        )
+
+    assert result.totals["cpu_s"] == pytest.approx(0.5, abs=0.05)
+    assert "--inject" in dict(result.warnings)["uneven_samples"]
+
+
+def test_many_parked_threads_keep_their_waits(target):
+    tell(target, "threading.stack_size(256 << 10); never, later = threading.Event(), threading.Event()")
+    tell(target, "parked = [spawn(never.wait, 'parked') for _ in range(500)]")
+    tell(target, "woken = [spawn(later.wait, 'woken') for _ in range(100)]; time.sleep(0.2)")
+    with attached(target.pid) as result:
+        tell(target, "time.sleep(0.5); before = time.process_time()")
+        tell(target, "for _ in range(15): time.sleep(0.1)")
+        tell(target, "assert time.process_time() - before < 0.03")
+        tell(target, "later.set(); [its.join() for its in woken]")
+    rows = result.rows("threads", "--limit", "1000")
+
+    for name, count, least in ("parked", 500, 0.98), ("woken", 100, 0.75):
+        its = [row for row in rows if row["thread"] == name]
+        assert len(its) == count
+        assert sum(row["lock_wait_s"] for row in its) > least * sum(row["life_s"] for row in its)
+    assert result.rows("threads", "--filter=thread=MainThread")[0]["sleep_s"] > 1.3
+
+
 def test_ranges_that_begin_after_the_injection(package, script):
     with running([sys.executable, script(OBEDIENT)]) as target:
         tell(target, "from plait import nvtx; nvtx.push_range('before')")

@@ -18,6 +18,7 @@ from support.attaching import INJECTED, READ_ONLY, in_both_ways, record_from_gat
 from support.call_graph import TINY_CALLS, impossible_stacks
 from support.memory import in_both_modes
 from support.plait import PLAIT, PROGRAMS, names, share_of
+from support.shares import without_perf_events
 
 EVERY_WAY = [
     pytest.param(version, way, id=f"{version}-{'injected' if way else 'read-only'}")
@@ -111,6 +112,50 @@ def test_shares_of_bytecode_native_code_system_calls_and_a_child(attach, build, 
 @in_both_ways
 def test_kernel_time_is_not_charged_to_user_code(attach, build, way):
     test_accuracy.test_kernel_time_is_not_charged_to_user_code_between_the_calls(attach(way), build, "4ms")
+
+
+BLOCKING_SENDS = """
+    import socket, threading, time, work
+    ours, theirs = socket.socketpair()
+
+    def drain():
+        while theirs.recv(1 << 16): pass
+
+    def send():
+        for _ in range(10): ours.sendall(bytes(8 << 20))
+
+    def bookkeeping():
+        for _ in range(200_000): pass
+
+    threading.Thread(target=drain).start()
+    spent = {send: 0, bookkeeping: 0}
+    while time.thread_time() < 0.6:
+        for part in spent:
+            spent[part] += work.timed(part)
+    ours.close()
+    work.answer(spent[bookkeeping] / sum(spent.values()))
+"""
+
+
+@pytest.mark.parametrize("has_probes", [True, False], ids=["perf events", "no perf events"])
+def test_the_cpu_time_of_blocking_sends_stays_with_them(script, build, has_probes):
+    before = () if has_probes else without_perf_events(build)
+    result = record_from_gate([sys.executable, script(BLOCKING_SENDS)], ["--interval", "4ms"], before=before)
+    send, bookkeeping = (result.selected(f"function={name}") for name in ("send", "bookkeeping"))
+    total = send["cpu_s"] + bookkeeping["cpu_s"]
+
+    assert total == pytest.approx(0.6, abs=0.12)
+    assert bookkeeping["cpu_s"] / total == share_of(result.answer, send["samples"] + bookkeeping["samples"])
+
+
+def test_without_perf_events_native_time_stays_with_its_python_line(script, build):
+    command = [sys.executable, script(ALTERNATING), build.library("burn.c")]
+    result = record_from_gate(command, ["--interval", "2ms"], before=without_perf_events(build))
+
+    assert result.cpu("function=native") == pytest.approx(0.3, abs=0.05)
+    assert result.cpu("function=bytecode") == pytest.approx(0.15, abs=0.05)
+    assert result.cpu("function=[native code]") == pytest.approx(0.3, abs=0.05)
+    assert "--cap-add PERFMON" in dict(result.warnings)["no_native_frames"]
 
 
 @in_both_ways

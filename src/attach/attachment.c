@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include "attach/helper_warnings.h"
 #include "attach/injection.h"
 #include "attach/processes.h"
 #include "attach/watcher.h"
@@ -32,10 +33,9 @@ struct attachment {
     struct session session;
     struct listed_process target;
     int proc_fd, signal_fd;
-    pid_t helper; // the process that does the tracing; or 0
+    pid_t helper; // the watcher, or the process that injects; or 0
     int link;     // to it
     bool has_ended;
-    buffer left_out;                        // a line for each child that could not take the agent
     VEC(struct older_child) older_children; // which a start from inside does not reach
 };
 
@@ -48,7 +48,6 @@ static void attachment_fini(struct attachment *attachment)
     listed_process_fini(&attachment->target);
     drop_fd(&attachment->proc_fd);
     drop_fd(&attachment->signal_fd);
-    vec_fini(&attachment->left_out);
     vec_fini(&attachment->older_children);
 }
 
@@ -91,7 +90,7 @@ static bool start_helper(struct attachment *attachment, const char *agent_path, 
     pid_t pid = fork();
     if (pid == 0) {
         setsid();
-        prctl(PR_SET_NAME, "Plait-tracer");
+        prctl(PR_SET_NAME, options->way == ATTACH_INJECT ? "Plait-tracer" : "Plait-watcher");
         descriptors_close_all_but(ends[1]);
         descriptors_reserve_standard();
         descriptors_let_go();
@@ -187,20 +186,26 @@ static bool is_readable(int fd, int timeout_ms)
     return poll(&(struct pollfd){fd, POLLIN, 0}, 1, timeout_ms) > 0;
 }
 
+// Takes its warnings, and closes the link once it has ended.
+static bool is_helper_there(struct attachment *attachment)
+{
+    if (attachment->link >= 0 &&
+        !helper_warnings_take(attachment->link, attachment->session.recording.catalog)) {
+        close(attachment->link);
+        attachment->link = -1;
+    }
+    return attachment->link >= 0;
+}
+
 static bool goes_on(struct attachment *attachment)
 {
     struct session *session = &attachment->session;
     const struct record_options *options = session->recording.options;
     attachment->has_ended = proc_has_ended(attachment->proc_fd);
-    if (options->way == ATTACH_READ_ONLY && is_readable(attachment->link, 0)) {
+    if (!is_helper_there(attachment) && options->way == ATTACH_READ_ONLY) {
         catalog_warn(session->recording.catalog, "watcher_ended",
                      "The recording ended early, because plait's sampling process was killed.");
         return false;
-    }
-    if (options->way == ATTACH_INJECT && attachment->link >= 0 && is_readable(attachment->link, 0) &&
-        !injection_hear_more(attachment->link, &attachment->left_out)) {
-        close(attachment->link);
-        attachment->link = -1;
     }
     return !(attachment->has_ended && !(options->wait_children && session->roster.processes.count)) &&
            !is_interrupted(attachment, &(bool){0}) &&
@@ -212,23 +217,17 @@ static void finish(struct attachment *attachment)
     struct session *session = &attachment->session;
     struct recording *recording = &session->recording;
     enum attach_way way = recording->options->way;
-    if (attachment->link >= 0) {
-        if (way != ATTACH_GLIMPSE)
-            shutdown(attachment->link, SHUT_WR);
-        for (int waited_ms = 0; waited_ms < PARTING_MS && !is_readable(attachment->link, 2); waited_ms += 2)
+    if (attachment->link >= 0 && way != ATTACH_GLIMPSE)
+        shutdown(attachment->link, SHUT_WR);
+    for (int waited_ms = 0; waited_ms < PARTING_MS && is_helper_there(attachment); waited_ms += 2)
+        if (!is_readable(attachment->link, 2))
             roster_tend(&session->roster);
-    }
-    if (way == ATTACH_INJECT && attachment->link >= 0)
-        injection_hear_more(attachment->link, &attachment->left_out);
     roster_finish(&session->roster, false);
+    recording->uneven_ns += way == ATTACH_READ_ONLY ? MAX(recording->unseen_children_ns, 0) : 0;
     session->end_ns = clock_now_ns();
     if (recording->unseen_children_ns > MAX(LEAST_UNSEEN_NS, recording->accounted_ns / 100))
         process_put_others(recording, session->end_ns, recording->unseen_children_ns);
     count_older_children(attachment);
-    char *rest;
-    for (char *line = attachment->left_out.count ? strtok_r(attachment->left_out.at, "\n", &rest) : NULL;
-         line; line = strtok_r(NULL, "\n", &rest))
-        catalog_warn(recording->catalog, "not_profiled", "A child was not profiled: %s.", line);
     if (!recording->process_count)
         catalog_warn(recording->catalog, "not_profiled",
                      "Process %d ended, or could no longer be read, before "

@@ -87,7 +87,6 @@ bool halt_notice(struct halt *halt, int status)
         halt->stage = HALT_FREE;
         return false;
     }
-    halt->stops++;
     halt->signal = halt_signal_of(status);
     halt->is_job_stop = status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP;
     if (halt->stage >= HALT_ENTERING_REST)

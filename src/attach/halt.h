@@ -1,4 +1,4 @@
-// Stops one thread for a moment, and lets it go so that its program cannot tell.
+// Stops one thread so that the agent can be loaded on it, and lets it go on as if it had not been stopped.
 //
 // A thread is traced only while it is being stopped. Between two stops its signals take their usual way, and
 // if the tracer dies the kernel lets it go.
@@ -18,7 +18,6 @@ struct halt {
     struct machine machine; // while it is held
     int signal;             // that it was about to be given; or 0
     bool is_job_stop;       // its whole process is stopped
-    uint64_t stops;         // so far
 };
 
 // Sets errno if it fails. The stop comes through waitpid, with __WALL.

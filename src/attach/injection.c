@@ -8,17 +8,21 @@
 #include <sys/wait.h>
 
 #include "attach/borrowed.h"
+#include "attach/helper_warnings.h"
 #include "attach/permission.h"
 #include "attach/processes.h"
 #include "attach/safe_point.h"
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/hash.h"
+#include "base/idmap.h"
 #include "base/numbers.h"
 #include "base/proc.h"
 #include "wire/late_start.h"
 
 #define SEARCH_NS (5 * SECOND)
 #define WAKE_AFTER_NS (20 * MILLISECOND)
+#define JUST_NOW_NS (5 * MILLISECOND)
 #define OBJECTS_PERIOD_NS (200 * MILLISECOND)
 enum { PAUSE_US = 300, LAZILY = 1, STRICT_SECCOMP = 1 };
 
@@ -29,12 +33,16 @@ struct target {
     const char *agent_path;
     struct remote_objects objects;
     struct safe_points points;
+    struct idmap progress; // by tid: a hash of how far each thread had run at its last try
+    int64_t last_pass_ns;  // when the tries before these began
+    bool has_restarted_timeout;
 };
 
 static void target_fini(struct target *target)
 {
     safe_points_fini(&target->points);
     remote_objects_fini(&target->objects);
+    idmap_fini(&target->progress);
     drop_fd(&target->proc_fd);
 }
 
@@ -174,6 +182,22 @@ static void follow(struct halt *halt)
     }
 }
 
+// If so, the call that the thread sleeps in has hardly used any of its timeout.
+static bool has_just_run(struct target *target, pid_t tid)
+{
+    uint32_t before = idmap_get(&target->progress, (uint32_t)tid);
+    uint32_t now = (uint32_t)hash_mix(task_state_progress(target->proc_fd, tid)) | 1;
+    idmap_put(&target->progress, (uint32_t)tid, now);
+    return before && now != before && clock_now_ns() - target->last_pass_ns < JUST_NOW_NS;
+}
+
+static bool is_on_descriptor(const struct task_call *call)
+{
+    struct wire_wait_slot slot;
+    task_state_describe(call, &slot);
+    return slot.target.object == WIRE_ON_DESCRIPTOR;
+}
+
 static enum {
     NOT_HERE,
     STARTED,
@@ -181,14 +205,18 @@ static enum {
 } try_thread(struct target *target, pid_t tid, bool may_wake, struct error *err)
 {
     struct task_call call;
+    bool has_just_begun = has_just_run(target, tid);
     enum task_state state = task_state_read(target->proc_fd, tid, &call);
     enum waking waking = state == TASK_RUNNING ? WAKING_RESTARTS : WAKING_HARMS;
     if (state == TASK_ASLEEP && may_wake)
-        waking = safe_points_judge_waking(&target->points, &call);
+        waking = safe_points_judge_waking(&target->points, &call, has_just_begun);
     struct halt halt = {.tid = tid};
     if (waking == WAKING_HARMS || !halt_ask(&halt))
         return NOT_HERE;
     follow(&halt);
+    // A call on a socket fails in this way only if it has a timeout, which cannot be seen beforehand.
+    target->has_restarted_timeout |= halt.stage == HALT_HELD && state == TASK_ASLEEP && !has_just_begun &&
+                                     is_on_descriptor(&call) && machine_result(&halt.machine) == -EINTR;
     int outcome = NOT_HERE;
     if (halt.stage == HALT_HELD && safe_points_is_at_one(&target->points, &halt)) {
         SCOPED(drop_memory)
@@ -234,6 +262,7 @@ static bool inject(struct target *target, int link, struct error *err)
                 return outcome == STARTED;
         }
         *err->message = '\0';
+        target->last_pass_ns = now_ns;
         usleep(PAUSE_US);
     }
     return error_set(err, "for %d seconds none of its threads was where it could safely load a library",
@@ -246,7 +275,9 @@ void injection_run(pid_t first, const struct launch_setting *setting, const char
     vec_push(&pids, (uint32_t)first);
     for (size_t i = 0; i < pids.count && (!i || !is_called_off(link)); i++) {
         pid_t pid = (pid_t)pids.at[i];
-        SCOPED(target_fini) struct target target = {pid, proc_open(pid), setting, agent_path, {0}, {0}};
+        SCOPED(target_fini)
+        struct target target = {
+            .pid = pid, .proc_fd = proc_open(pid), .setting = setting, .agent_path = agent_path};
         struct error err = {0};
         if (pid == getppid())
             continue;
@@ -257,8 +288,17 @@ void injection_run(pid_t first, const struct launch_setting *setting, const char
             i && (strstr(err.message, LATE_SAME_RECORDING) || proc_has_ended(target.proc_fd));
         if (is_permitted && !is_started)
             error_prefix(&err, "cannot inject into %d", pid);
-        const char *word = is_started || needs_no_word ? "" : err.message;
-        send(link, word, strlen(word) + 1, MSG_NOSIGNAL);
+        const char *word = is_started ? "" : err.message;
+        if (!i)
+            send(link, word, strlen(word) + 1, MSG_NOSIGNAL);
+        else if (!is_started && !needs_no_word)
+            helper_warnings_send(link, "not_profiled", "A child was not profiled: %s.", err.message);
+        if (target.has_restarted_timeout)
+            helper_warnings_send(
+                link, "timeout_restarted",
+                "To load the agent, plait woke a thread of process %d from a call on a socket. The "
+                "call went on, but its timeout began anew.",
+                pid);
         if (setting->follow_children && (i || is_started))
             processes_list_children(pid, &pids);
     }
@@ -273,16 +313,4 @@ bool injection_hear(int link, int signal_fd, struct error *err)
     if (recv(link, word, sizeof word - 1, 0) <= 0)
         return error_set(err, "the process that was loading the agent was killed");
     return !*word || error_set(err, "%s; without --inject plait only reads it", word);
-}
-
-bool injection_hear_more(int link, buffer *left_out)
-{
-    char word[sizeof((struct error){0}.message)];
-    ssize_t size;
-    while ((size = recv(link, word, sizeof word - 1, MSG_DONTWAIT)) > 0) {
-        word[size] = '\0';
-        if (*word)
-            buffer_printf(left_out, "%s\n", word);
-    }
-    return size < 0 && errno == EAGAIN;
 }

@@ -1,6 +1,5 @@
 // Loads the agent into a running process and its children, and starts it.
 #pragma once
-#include "base/buffer.h"
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "launch/setting.h"
@@ -9,7 +8,5 @@
 // leaves out the remaining children once that is readable.
 void injection_run(pid_t first, const struct launch_setting *setting, const char *agent_path, int link);
 
-// The recorder's side. Waits to hear of the target itself, or for a signal.
+// The recorder's side. Waits to hear of the target itself, or for a signal. Only warnings follow.
 MUST_USE bool injection_hear(int link, int signal_fd, struct error *err);
-// Adds a line to `left_out` if a child could not take the agent. Fails when there is no more to hear.
-bool injection_hear_more(int link, buffer *left_out);

@@ -1,12 +1,12 @@
-// What each look at a watched thread is worth.
+// What a round of looks at a watched thread says of its waits and of the GIL.
 //
-// The scheduler's clocks say exactly how long a thread has run and how long it has slept. A look that finds
-// it running gives its stack the CPU time that no sample has yet, and one that finds it asleep does the same
-// with the time asleep. So the totals are exact, and only their division among stacks is an estimate.
+// The scheduler's clocks say exactly how long a thread has slept. A look that finds it asleep gives its stack
+// the time asleep that no wait has yet. So the total is exact, and only its division among stacks is an
+// estimate.
 #pragma once
 #include "attach/watched.h"
 
-enum look { LOOK_NOTHING_NEW, LOOK_ASKED_TO_STOP, LOOK_NEW_WAIT, LOOK_PUT_OFF };
+enum look { LOOK_NOTHING_NEW, LOOK_NEW_WAIT, LOOK_PUT_OFF };
 
 // `is_old`: what it has used so far belongs to no sample.
 void looks_begin_thread(struct watched *process, struct watched_thread *thread, bool is_old);
@@ -14,7 +14,5 @@ void looks_begin_thread(struct watched *process, struct watched_thread *thread, 
 enum look looks_at_thread(struct watched *process, struct watched_thread *thread, bool may_copy);
 // For a thread that is known to be still asleep.
 void looks_pass_over(struct watched *process, struct watched_thread *thread, int64_t now_ns);
-// Samples a thread that is held, and releases it.
-void looks_at_held_thread(struct watched *process, struct watched_thread *thread);
 void looks_end_thread(struct watched *process, struct watched_thread *thread, bool lives_on);
 void looks_free_thread(struct watched_thread *thread);

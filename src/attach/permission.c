@@ -89,7 +89,7 @@ static bool may_trace(int proc_fd)
 
 static bool check_tracer(int proc_fd, buffer *status, struct error *err)
 {
-    // Another plait traces it for moments only.
+    // Another plait's --inject traces it for moments only.
     for (int looks = 1; status_number(status, "TracerPid", 10) && looks < TRACER_LOOKS; looks++) {
         usleep(LOOK_PAUSE_US);
         proc_read_whole(proc_fd, "status", status);

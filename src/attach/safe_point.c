@@ -130,7 +130,8 @@ static bool is_plain_wait(const struct task_call *call)
     }
 }
 
-enum waking safe_points_judge_waking(struct safe_points *points, const struct task_call *call)
+enum waking safe_points_judge_waking(struct safe_points *points, const struct task_call *call,
+                                     bool has_just_begun)
 {
     enum { MILLISECONDS = 3, SIGNAL_TIMEOUT = 2 };
     if (!is_plain_wait(call))
@@ -140,15 +141,20 @@ enum waking safe_points_judge_waking(struct safe_points *points, const struct ta
     counts_milliseconds |= call->number == SYS_epoll_wait;
 #endif
     // These begin their timeout anew when they are restarted.
-    bool is_brief;
-    if (counts_milliseconds)
+    bool is_endless, is_brief = false;
+    if (counts_milliseconds) {
+        is_endless = (int)call->arguments[MILLISECONDS] < 0;
         is_brief = (int)call->arguments[MILLISECONDS] <= SHORT_TIMEOUT_MS;
-    else if (call->number == SYS_epoll_pwait2 || call->number == SYS_rt_sigtimedwait)
-        is_brief = !call->arguments[call->number == SYS_epoll_pwait2 ? MILLISECONDS : SIGNAL_TIMEOUT];
-    else
+    } else if (call->number == SYS_epoll_pwait2 || call->number == SYS_rt_sigtimedwait) {
+        is_endless = !call->arguments[call->number == SYS_epoll_pwait2 ? MILLISECONDS : SIGNAL_TIMEOUT];
+    } else {
         return WAKING_RESTARTS;
-    if (is_brief && machine_restart_call(&(struct machine){0}))
+    }
+    bool can_restart = machine_restart_call(&(struct machine){0});
+    if (can_restart && (is_endless || has_just_begun))
         return WAKING_RESTARTS;
+    if (can_restart && is_brief) // the next call comes soon
+        return WAKING_HARMS;
     return has_patient_caller(points, call) ? WAKING_IS_RETRIED : WAKING_HARMS;
 }
 

@@ -32,6 +32,7 @@ enum waking {
 };
 
 // What stopping a thread that is asleep in this call would do to it.
-enum waking safe_points_judge_waking(struct safe_points *points, const struct task_call *call);
+enum waking safe_points_judge_waking(struct safe_points *points, const struct task_call *call,
+                                     bool has_just_begun);
 bool safe_points_is_at_one(struct safe_points *points, const struct halt *held);
 void safe_points_fini(struct safe_points *points);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "attach/cpu_samples.h"
 #include "attach/looks.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -11,10 +12,13 @@
 #include "base/numbers.h"
 #include "base/proc.h"
 
+#define EAGER_PERIOD_NS (5 * MILLISECOND)
 enum {
-    WAITS_IN_A_ROUND = 16,     // new ones whose stacks are copied
-    SLEEPERS_IN_A_ROUND = 256, // threads that have not run for a second
-    EAGER_SEARCHES = 30,       // for an interpreter, which a new process may not have loaded yet
+    WAITS_IN_A_ROUND = 16, // new ones whose stacks are copied
+    FIRST_LOOKS_IN_A_ROUND = 128,
+    SLEEPERS_IN_A_ROUND = 128,
+    SLEEPERS_IN_A_LOOK = 32,
+    EAGER_SEARCHES = 30, // for an interpreter, which a new process may not have loaded yet
     MANY_THREADS = 8,
 };
 
@@ -47,8 +51,8 @@ static void read_objects(struct watched *process, int64_t now_ns)
         remote_objects_find_python(&process->objects, &symbols))
         announce_python(process, &symbols, !is_young || process->watch->is_glimpse);
     // A process with very many mappings is asked less often.
-    process->objects_due_ns =
-        now_ns + MAX(is_young && !process->has_python ? 0 : SECOND, 200 * (clock_now_ns() - now_ns));
+    process->objects_due_ns = now_ns + MAX(is_young && !process->has_python ? EAGER_PERIOD_NS : SECOND,
+                                           200 * (clock_now_ns() - now_ns));
 }
 
 // One that is linked into a program without being exported: the recorder finds it in the symbol table.
@@ -61,14 +65,6 @@ static void take_offered_python(struct watched *process)
         return;
     process->python_edition = edition;
     announce_python(process, &symbols, true);
-}
-
-struct watched_thread *watched_find_thread(const struct watched *process, pid_t tid)
-{
-    vec_each (thread, &process->threads)
-        if ((*thread)->halt.tid == tid)
-            return *thread;
-    return NULL;
 }
 
 struct matching {
@@ -102,18 +98,21 @@ static void add_new_threads(struct watched *process)
     SCOPED(idmap_fini) struct idmap known = {0};
     size_t before = process->threads.count;
     vec_each (thread, &process->threads)
-        idmap_put(&known, (uint32_t)(*thread)->halt.tid, 1);
+        idmap_put(&known, (uint32_t)(*thread)->tid, 1);
     proc_list(process->proc_fd, "task", &tids);
     bool are_first = !process->slot_count;
     vec_each (tid, &tids) {
         if (idmap_get(&known, *tid))
             continue;
         struct watched_thread *thread = NEW(struct watched_thread);
-        thread->halt.tid = (pid_t)*tid;
+        thread->tid = (pid_t)*tid;
         thread->slot = process->free_slots.count ? process->free_slots.at[--process->free_slots.count]
                                                  : process->slot_count++;
         vec_push(&process->threads, thread);
         looks_begin_thread(process, thread, are_first);
+        // The look that finds a thread counts for it too.
+        if (!are_first && !process->watch->is_glimpse && !process->feed.shared->idle)
+            cpu_samples_look(process, thread, process->watch->look_spacing_ns);
     }
     if (process->has_python && process->threads.count - before >= MANY_THREADS)
         match_states(process);
@@ -125,7 +124,7 @@ static bool drop_gone_threads(struct watched *process)
     size_t kept = 0, count = process->threads.count;
     vec_each (place, &process->threads) {
         struct watched_thread *thread = *place;
-        if (!thread->is_gone || thread->halt.stage != HALT_FREE || thread->halt.tid == process->pid) {
+        if (!thread->is_gone || thread->tid == process->pid) {
             process->threads.at[kept++] = thread;
             continue;
         }
@@ -158,6 +157,8 @@ struct watched *watched_new(struct watch *watch, pid_t pid, bool is_late)
     *process = (struct watched){.watch = watch, .pid = pid, .proc_fd = proc_open(pid), .has_run = true};
     struct proc_text stat = proc_read(process->proc_fd, "stat");
     process->parent = (pid_t)proc_number(stat.text, PROC_PARENT);
+    process->group = (pid_t)proc_number(stat.text, PROC_GROUP);
+    process->reaped_faults = proc_number(stat.text, PROC_CHILDREN_FAULTS);
     process->stack_start = proc_number(stat.text, PROC_STACK_START);
     process->reaped_ns = proc_time_ns(stat.text, PROC_CHILDREN_USER_TICKS);
     process->explained_ns = is_late ? process->reaped_ns : 0;
@@ -187,8 +188,7 @@ static bool has_new_threads(const struct watched *process)
            folder.st_nlink != process->threads.count + 2;
 }
 
-bool watched_look(struct watched *process, void (*after_asking)(void *context, struct watched_thread *thread),
-                  void *context)
+bool watched_refresh(struct watched *process)
 {
     int64_t now_ns = clock_now_ns(), cpu_ns = clock_read_ns(clock_of_process(process->pid));
     if (pread(process->memory_fd, &(char){0}, 1, 0) == 0) // address 0 of a live process is an error
@@ -196,43 +196,108 @@ bool watched_look(struct watched *process, void (*after_asking)(void *context, s
     bool has_run = cpu_ns != process->cpu_ns;
     process->cpu_ns = MAX(process->cpu_ns, cpu_ns);
     process->has_run |= has_run;
-    if (drop_gone_threads(process) || (has_run && has_new_threads(process)))
+    process->has_run_in_round |= has_run;
+    if (drop_gone_threads(process) || has_new_threads(process))
         add_new_threads(process);
     if (has_run && now_ns >= process->objects_due_ns)
         read_objects(process, now_ns);
     if (!process->has_announced_python)
         take_offered_python(process);
-
-    // What does not fit into this round is first in the next.
-    size_t count = process->threads.count, first = process->next_thread % MAX(count, 1);
-    int waits = 0, sleepers = 0, gil_waiters = 0;
-    bool is_behind = false;
-    for (size_t step = 0; step < count; step++) {
-        struct watched_thread *thread = process->threads.at[(first + step) % count];
-        bool is_sleeper = thread->is_asleep && now_ns - thread->still_since_ns > SECOND;
-        bool must_wait = has_run && is_sleeper && ++sleepers > SLEEPERS_IN_A_ROUND;
-        enum look found = LOOK_NOTHING_NEW;
-        if (thread->is_asleep && !has_run && count <= SLEEPERS_IN_A_ROUND)
-            looks_pass_over(process, thread, now_ns);
-        else if (!thread->is_gone && !must_wait)
-            found = looks_at_thread(process, thread, waits < WAITS_IN_A_ROUND || process->watch->is_glimpse);
-        if ((must_wait || found == LOOK_PUT_OFF) && !is_behind) {
-            is_behind = true;
-            process->next_thread = first + step;
-        }
-        waits += found == LOOK_NEW_WAIT;
-        gil_waiters += thread->waits_for_gil;
-        if (found == LOOK_ASKED_TO_STOP)
-            after_asking(context, thread);
-    }
-    process->gil_waiters = gil_waiters;
     return true;
 }
 
-void watched_count_reaped(struct watched *process)
+static bool is_sleeper(const struct watched_thread *thread, int64_t now_ns)
 {
-    process->reaped_ns = MAX(
-        process->reaped_ns, proc_time_ns(proc_read(process->proc_fd, "stat").text, PROC_CHILDREN_USER_TICKS));
+    return !thread->active_at_ns || now_ns - thread->active_at_ns > SECOND;
+}
+
+// The process's CPU clock cannot tell that a thread has just woken, since it lags by up to a tick. So each
+// thread is asked, but of many that have long been asleep only some, by turns. Their hits weigh that much
+// more.
+void watched_look_at_cpus(struct watched *process)
+{
+    if (process->feed.shared->idle)
+        return;
+    int64_t now_ns = clock_now_ns(), spacing_ns = process->watch->look_spacing_ns;
+    int64_t sleepers_spacing_ns =
+        spacing_ns * (int64_t)MAX(process->sleepers, SLEEPERS_IN_A_LOOK) / SLEEPERS_IN_A_LOOK;
+    size_t count = process->threads.count, first = process->next_sleeper;
+    process->sleepers = 0;
+    for (size_t step = 0; step < count; step++) {
+        struct watched_thread *thread = process->threads.at[(first + step) % count];
+        bool has_turns = is_sleeper(thread, now_ns);
+        if (thread->is_gone || (has_turns && ++process->sleepers > SLEEPERS_IN_A_LOOK))
+            continue;
+        if (has_turns && process->sleepers == SLEEPERS_IN_A_LOOK)
+            process->next_sleeper = (first + step + 1) % count;
+        cpu_samples_look(process, thread, has_turns ? sleepers_spacing_ns : spacing_ns);
+    }
+}
+
+// What one round of looks at waits has used up.
+struct round {
+    int64_t time_ns;
+    bool has_run; // the process, since the last round
+    int first_looks, waits, sleepers;
+};
+
+// Fails if the thread has to wait for the next round.
+static bool look_in_round(struct watched *process, struct watched_thread *thread, struct round *round)
+{
+    if (process->watch->is_glimpse)
+        return looks_at_thread(process, thread, true) != LOOK_PUT_OFF;
+    // Those that have been parked since before the attach must not hold up the waits of the others.
+    if (thread->is_new && !thread->active_at_ns) {
+        if (++round->first_looks <= FIRST_LOOKS_IN_A_ROUND)
+            looks_at_thread(process, thread, true);
+        return true;
+    }
+    bool has_turns = is_sleeper(thread, round->time_ns);
+    if (thread->is_asleep && !(has_turns ? process->unchecked_sleepers > 0 : round->has_run)) {
+        looks_pass_over(process, thread, round->time_ns);
+        return true;
+    }
+    if (thread->is_asleep && has_turns && ++round->sleepers > SLEEPERS_IN_A_ROUND)
+        return false;
+    enum look found = looks_at_thread(process, thread, round->waits < WAITS_IN_A_ROUND);
+    round->waits += found == LOOK_NEW_WAIT;
+    return found != LOOK_PUT_OFF;
+}
+
+void watched_look_at_waits(struct watched *process)
+{
+    struct round round = {.time_ns = clock_now_ns(), .has_run = process->has_run_in_round};
+    size_t count = process->threads.count, first = process->next_thread % MAX(count, 1);
+    process->has_run_in_round = false;
+    if (round.has_run)
+        process->unchecked_sleepers = count;
+
+    // What does not fit into this round is first in the next.
+    int gil_waiters = 0;
+    bool is_behind = false;
+    for (size_t step = 0; step < count; step++) {
+        struct watched_thread *thread = process->threads.at[(first + step) % count];
+        if (!thread->is_gone && !look_in_round(process, thread, &round) && !is_behind) {
+            is_behind = true;
+            process->next_thread = first + step;
+        }
+        gil_waiters += thread->waits_for_gil;
+        if (!process->watch->is_glimpse)
+            cpu_samples_tend(process, thread, round.time_ns);
+    }
+    process->unchecked_sleepers -= MIN(process->unchecked_sleepers, SLEEPERS_IN_A_ROUND);
+    process->gil_waiters = gil_waiters;
+}
+
+bool watched_count_reaped(struct watched *process)
+{
+    struct proc_text stat = proc_read(process->proc_fd, "stat");
+    uint64_t faults_before = process->reaped_faults;
+    process->reaped_ns = MAX(process->reaped_ns, proc_time_ns(stat.text, PROC_CHILDREN_USER_TICKS));
+    process->reaped_faults = MAX(faults_before, proc_number(stat.text, PROC_CHILDREN_FAULTS));
+    if (*stat.text)
+        process->group = (pid_t)proc_number(stat.text, PROC_GROUP);
+    return process->reaped_faults > faults_before;
 }
 
 void watched_finish(struct watched *process, bool lives_on)
@@ -243,6 +308,8 @@ void watched_finish(struct watched *process, bool lives_on)
     watched_count_reaped(process);
     int64_t in_threads_ns = 0;
     vec_each (thread, &process->threads) {
+        if (lives_on && (*thread)->is_new && !(*thread)->is_gone && !process->watch->is_glimpse)
+            looks_at_thread(process, *thread, true);
         if (!(*thread)->is_gone)
             looks_end_thread(process, *thread, lives_on);
         in_threads_ns += (*thread)->last.cpu_ns;

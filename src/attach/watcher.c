@@ -1,92 +1,69 @@
 #include "attach/watcher.h"
 
+#include <errno.h>
 #include <poll.h>
-#include <signal.h>
-#include <sys/prctl.h>
-#include <sys/ptrace.h>
-#include <sys/signalfd.h>
-#include <sys/wait.h>
 
 #include "attach/capture.h"
-#include "attach/looks.h"
-#include "attach/permission.h"
+#include "attach/cpu_samples.h"
+#include "attach/orphans.h"
 #include "attach/processes.h"
+#include "attach/running_stacks.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/hash.h"
 #include "base/numbers.h"
 #include "base/proc.h"
 
-#define USUAL_STOP_NS (500 * MICROSECOND)
 #define CHILDREN_PERIOD_NS (30 * MILLISECOND)
 #define GLIMPSE_PATIENCE_NS SECOND
+#define GLIMPSE_PAUSE_NS (500 * MICROSECOND)
+// More looks in an interval make the gaps between samples more even, but each look costs a little.
+#define SHORTEST_GAP_NS MILLISECOND
+enum { MOST_LOOKS_IN_AN_INTERVAL = 3 };
 
 struct watcher {
     struct watch watch;
+    struct look_clock clock;
     VEC(struct watched *) processes;
-    struct idmap met;        // pids that were tried
-    VEC(struct halt) strays; // of threads whose process is no longer watched
-    int link, stops_fd;
+    struct idmap met; // pids that were tried
+    int link;
+    VEC(struct pollfd) awaited;
+    int looks_in_an_interval;
     int64_t children_due_ns;
+    struct orphans orphans;
 };
 
-static void notice(struct watcher *watcher, pid_t tid, int status)
+// Lists the link and the probes that have not fired. Returns when the first of those is to be checked.
+static int64_t collect_probes(struct watcher *watcher)
 {
+    int64_t due_ns = INT64_MAX;
+    watcher->awaited.count = 0;
+    vec_push(&watcher->awaited, {watcher->link, POLLIN, 0});
     vec_each (process, &watcher->processes) {
-        struct watched_thread *thread = watched_find_thread(*process, tid);
-        if (thread && thread->halt.stage != HALT_FREE) {
-            if (halt_notice(&thread->halt, status))
-                looks_at_held_thread(*process, thread);
-            return;
+        vec_each (place, &(*process)->threads) {
+            struct watched_thread *thread = *place;
+            (watcher->watch.is_glimpse ? running_stacks_collect : cpu_samples_collect)(*process, thread);
+            if (thread->awaits_native) {
+                vec_push(&watcher->awaited, {thread->probe.fd, POLLIN, 0});
+                due_ns = MIN(due_ns, thread->collect_at_ns);
+            }
         }
     }
-    vec_each (halt, &watcher->strays) {
-        if (halt->tid != tid)
-            continue;
-        if (halt_notice(halt, status))
-            halt_release(halt);
-        if (halt->stage == HALT_FREE)
-            *halt = watcher->strays.at[--watcher->strays.count];
-        return;
-    }
-    if (WIFSTOPPED(status)) // an exec has given it the first thread's id
-        ptrace(PTRACE_DETACH, tid, NULL, (long)halt_signal_of(status));
+    return due_ns;
 }
 
-// Fails once no thread is traced.
-static bool take_stops(struct watcher *watcher)
-{
-    int status;
-    pid_t tid;
-    while ((tid = waitpid(-1, &status, __WALL | WNOHANG)) > 0)
-        notice(watcher, tid, status);
-    return tid == 0;
-}
-
-// Until then, or until a thread stops. Fails if it is time to end.
+// Fails if it is time to end.
 static bool wait_until(struct watcher *watcher, int64_t time_ns)
 {
-    struct pollfd events[] = {{watcher->stops_fd, POLLIN, 0}, {watcher->link, POLLIN, 0}};
-    struct timespec timeout = clock_timespec(MAX(time_ns - clock_now_ns(), 0));
-    if (ppoll(events, COUNT_OF(events), &timeout, NULL) > 0 && events[0].revents) {
-        take_stops(watcher);
-        struct signalfd_siginfo signal;
-        if (read(watcher->stops_fd, &signal, sizeof signal) > 0)
-            take_stops(watcher);
-    }
-    return !events[1].revents;
-}
-
-// One thread at a time, so that none stands while another is read. One that is slow to stop is seen to later.
-static void wait_for_stop(void *context, struct watched_thread *thread)
-{
-    struct watcher *watcher = context;
-    int64_t deadline_ns = clock_now_ns() + USUAL_STOP_NS;
-    take_stops(watcher);
-    while (thread->halt.stage == HALT_ASKED && clock_now_ns() < deadline_ns &&
-           wait_until(watcher, deadline_ns)) {
-    }
+    do {
+        int64_t due_ns = collect_probes(watcher);
+        look_clock_note_sleep(&watcher->clock);
+        struct timespec timeout = clock_timespec(MAX(MIN(due_ns, time_ns) - clock_now_ns(), 0));
+        ppoll(watcher->awaited.at, watcher->awaited.count, &timeout, NULL);
+        if (watcher->awaited.at[0].revents)
+            return false;
+    } while (clock_now_ns() < time_ns);
+    return true;
 }
 
 static void add_process(struct watcher *watcher, pid_t pid, bool is_late, struct watched *parent)
@@ -116,12 +93,14 @@ static void add_children(struct watcher *watcher, bool are_late)
         if (!parent->has_run)
             continue;
         parent->has_run = false;
-        watched_count_reaped(parent);
+        if (watched_count_reaped(parent))
+            orphans_list(&watcher->orphans, parent->group, &children);
         processes_list_children(parent->pid, &children);
         vec_each (pid, &children)
             if (!idmap_get(&watcher->met, *pid) && (pid_t)*pid != getppid())
                 add_process(watcher, (pid_t)*pid, are_late, parent);
     }
+    orphans_end_round(&watcher->orphans);
     watcher->children_due_ns =
         now_ns + MAX(CHILDREN_PERIOD_NS, are_late ? 0 : 20 * (clock_now_ns() - now_ns));
 }
@@ -131,9 +110,6 @@ static void retire(struct watcher *watcher, size_t index, bool lives_on)
     struct watched *process = watcher->processes.at[index];
     watcher->processes.at[index] = watcher->processes.at[--watcher->processes.count];
     watched_finish(process, lives_on);
-    vec_each (thread, &process->threads)
-        if ((*thread)->halt.stage != HALT_FREE)
-            vec_push(&watcher->strays, (*thread)->halt);
     pid_t pid = process->pid;
     idmap_remove(&watcher->met, (uint32_t)pid);
     struct watched *parent = NULL;
@@ -146,30 +122,49 @@ static void retire(struct watcher *watcher, size_t index, bool lives_on)
     watched_free(process);
 }
 
-static void look_at_all(struct watcher *watcher)
+static void refresh_all(struct watcher *watcher)
 {
     for (size_t i = watcher->processes.count; i-- > 0;)
-        if (!watched_look(watcher->processes.at[i], wait_for_stop, watcher))
+        if (!watched_refresh(watcher->processes.at[i]))
             retire(watcher, i, false);
 }
 
-// Each round comes at a random moment of its interval, so that it cannot fall in step with the program.
+static void look_at_waits(struct watcher *watcher)
+{
+    vec_each (process, &watcher->processes)
+        watched_look_at_waits(*process);
+}
+
+// The CPUs come first, since the time that the rest takes depends on what the threads are doing.
+static void look(struct watcher *watcher)
+{
+    struct watch *watch = &watcher->watch;
+    watch->arrival = look_clock_arrive(&watcher->clock);
+    watch->look_spacing_ns = watcher->clock.spacing_ns;
+    vec_each (process, &watcher->processes)
+        watched_look_at_cpus(*process);
+    refresh_all(watcher);
+
+    shortfalls_count_look(&watch->shortfalls, watch->arrival.is_late);
+    if (shortfalls_are_some_looks_late(&watch->shortfalls) && look_clock_hurry(&watcher->clock))
+        watch->shortfalls.late_looks = 0;
+}
+
 static void sample(struct watcher *watcher)
 {
-    int64_t interval_ns = (int64_t)watcher->watch.setting->interval_ns, start_ns = clock_now_ns();
-    watcher->watch.round_ns = interval_ns;
-    for (int64_t round = 0;;) {
-        look_at_all(watcher);
+    int64_t round_at_ns = clock_now_ns() - (int64_t)watcher->watch.setting->interval_ns;
+    for (;;) {
+        int64_t now_ns = clock_now_ns();
+        watcher->watch.round_ns = now_ns - round_at_ns;
+        round_at_ns = now_ns;
+        look_at_waits(watcher);
         add_children(watcher, false);
-        int64_t next = MAX(round + 1, (clock_now_ns() - start_ns) / interval_ns);
-        int64_t due_ns = start_ns + next * interval_ns +
-                         (int64_t)(hash_word((uint64_t)start_ns, (uint64_t)next) % (uint64_t)interval_ns);
-        watcher->watch.round_ns = (next - round) * interval_ns;
-        round = next;
-        do {
-            if (!wait_until(watcher, due_ns))
+        shortfalls_warn(&watcher->watch.shortfalls, watcher->link);
+        for (int looks = 0; looks < watcher->looks_in_an_interval; looks++) {
+            if (!wait_until(watcher, look_clock_draw_next(&watcher->clock)))
                 return;
-        } while (clock_now_ns() < due_ns);
+            look(watcher);
+        }
     }
 }
 
@@ -185,47 +180,54 @@ static size_t count_unseen(const struct watcher *watcher)
 static void glimpse(struct watcher *watcher)
 {
     int64_t deadline_ns = clock_now_ns() + GLIMPSE_PATIENCE_NS;
-    do
-        look_at_all(watcher);
-    while (count_unseen(watcher) && clock_now_ns() < deadline_ns &&
-           wait_until(watcher, clock_now_ns() + USUAL_STOP_NS));
+    do {
+        refresh_all(watcher);
+        look_at_waits(watcher);
+    } while (count_unseen(watcher) && clock_now_ns() < deadline_ns &&
+             wait_until(watcher, clock_now_ns() + GLIMPSE_PAUSE_NS));
     vec_each (process, &watcher->processes) {
         capture_send_tasks(*process);
-        vec_each (thread, &(*process)->threads) {
-            struct capture none = {.sample = {.time_ns = clock_now_ns(), .tid = (*thread)->halt.tid}};
-            if (!(*thread)->is_asleep && !(*thread)->is_gone) // it stays in the kernel
-                capture_send(*process, WIRE_GLIMPSE, &(struct wire_glimpse){.activity = WIRE_RUNNING}, &none);
+        vec_each (place, &(*process)->threads) {
+            struct watched_thread *thread = *place;
+            if (thread->is_asleep || thread->is_gone)
+                continue;
+            capture_python(*process, thread, &thread->held); // it has had no CPU all this time
+            capture_send(*process, WIRE_GLIMPSE,
+                         &(struct wire_glimpse){WIRE_RUNNING, thread->held.holds_gil, 0, 0, ""},
+                         &thread->held);
         }
     }
 }
 
 void watcher_run(pid_t target, const struct launch_setting *setting, bool is_glimpse, int link)
 {
-    sigset_t stops;
-    sigemptyset(&stops);
-    sigaddset(&stops, SIGCHLD);
-    prctl(PR_SET_TIMERSLACK, 1);
     SCOPED(drop_memory) struct watcher *watcher = NEW(struct watcher);
-    watcher->watch.setting = setting;
-    watcher->watch.is_glimpse = is_glimpse;
-    watcher->watch.is_privileged = permission_is_wide();
+    struct watch *watch = &watcher->watch;
+    int64_t interval_ns = (int64_t)setting->interval_ns;
+    watch->setting = setting;
+    watch->is_glimpse = is_glimpse;
+    watch->reach = probe_find_reach();
+    watch->reach_failure = errno;
+    watcher->looks_in_an_interval =
+        (int)MAX(MIN(interval_ns / SHORTEST_GAP_NS, MOST_LOOKS_IN_AN_INTERVAL), 1);
+    watch->look_spacing_ns = interval_ns / watcher->looks_in_an_interval;
     watcher->link = link;
-    watcher->stops_fd = signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK);
-    remote_memory_init(&watcher->watch.remote);
+    look_clock_init(&watcher->clock, watch->look_spacing_ns);
+    orphans_init(&watcher->orphans);
+    remote_memory_init(&watch->remote);
     add_process(watcher, target, true, NULL);
     add_children(watcher, true);
     (is_glimpse ? glimpse : sample)(watcher);
 
     while (watcher->processes.count)
         retire(watcher, 0, true);
+    shortfalls_warn(&watch->shortfalls, watcher->link);
     close(watcher->link);
-    watcher->link = -1;
-    while (take_stops(watcher) && watcher->strays.count)
-        wait_until(watcher, clock_now_ns() + SECOND);
-    remote_memory_fini(&watcher->watch.remote);
-    vec_fini(&watcher->watch.capture.stacks);
+    look_clock_fini(&watcher->clock);
+    remote_memory_fini(&watch->remote);
+    vec_fini(&watch->capture.stacks);
     vec_fini(&watcher->processes);
-    vec_fini(&watcher->strays);
+    vec_fini(&watcher->awaited);
     idmap_fini(&watcher->met);
-    drop_fd(&watcher->stops_fd);
+    orphans_fini(&watcher->orphans);
 }

@@ -1,7 +1,6 @@
 // The process that samples a target from outside, and its children, and sends the recorder what agents would.
 //
-// It is a process of its own so that it keeps time while the recorder reads symbols, and so that it can let a
-// thread go in good order when the recorder is killed or stopped.
+// It is a process of its own so that it keeps time while the recorder reads symbols.
 #pragma once
 #include "launch/setting.h"
 

@@ -8,7 +8,9 @@
 // The fields of a stat file, as proc_number counts them.
 enum proc_stat_field {
     PROC_PARENT = 1,
+    PROC_GROUP,
     PROC_FLAGS = 6,
+    PROC_CHILDREN_FAULTS = 8,
     PROC_USER_TICKS = 11,
     PROC_SYSTEM_TICKS,
     PROC_CHILDREN_USER_TICKS,

@@ -46,7 +46,8 @@ void perf_choice_see_sample(struct thread_set *set, struct thread *thread, const
         perf_sampler_stop(&cpu->perf);
     perf_sampler_see_sample(&cpu->perf, thread->tid, recording->interval_ns, sample->time_ns);
 
-    bool has_run_a_while = cpu->ledger.clock_ns - cpu->first_clock_ns >= TICKS_BEFORE_EVENT * recording->tick_ns;
+    bool has_run_a_while =
+        cpu->ledger.clock_ns - cpu->first_clock_ns >= TICKS_BEFORE_EVENT * recording->tick_ns;
     if (could_start_event(set, thread) && (has_run_a_while || recording->interval_ns < recording->tick_ns))
         start_event(set, thread);
 }
@@ -77,16 +78,26 @@ void perf_choice_warn(struct recording *recording)
     if (recording->uneven_ns < MAX(LEAST_UNEVEN_NS, recording->accounted_ns / UNEVEN_PART))
         return;
     struct short_text amount = units_format_time((double)recording->uneven_ns / 1e9);
-    const char *cause = "The kernel's tick keeps step with some threads, as it does when a clock paces them or "
-                        "the CPUs are overloaded";
-    if (recording->perf_errno)
-        catalog_warn(recording->catalog, "uneven_samples",
-                     "About %s of CPU time is [unsampled] or may be under the wrong function. %s. Perf events "
-                     "do not, but perf_event_open failed: %s. `plait doctor` says more.",
-                     amount.text, cause, strerror(recording->perf_errno));
+    const char *cause =
+        "The kernel's tick keeps step with some threads, as it does when a clock paces them or "
+        "the CPUs are overloaded";
+    if (recording->options->way == ATTACH_READ_ONLY)
+        catalog_warn(
+            recording->catalog, "uneven_samples",
+            "About %s of CPU time is [unsampled]. From outside, plait misses threads and children that "
+            "live only for some milliseconds, and whatever runs while it waits for a CPU. --inject "
+            "samples those.",
+            amount.text);
+    else if (recording->perf_errno)
+        catalog_warn(
+            recording->catalog, "uneven_samples",
+            "About %s of CPU time is [unsampled] or may be under the wrong function. %s. Perf events "
+            "do not, but perf_event_open failed: %s. `plait doctor` says more.",
+            amount.text, cause, strerror(recording->perf_errno));
     else
-        catalog_warn(recording->catalog, "uneven_samples",
-                     "About %s of CPU time is [unsampled] or may be under the wrong function. %s. Only the tick "
-                     "can sample time in the kernel, and threads that switch thousands of times a second.",
-                     amount.text, cause);
+        catalog_warn(
+            recording->catalog, "uneven_samples",
+            "About %s of CPU time is [unsampled] or may be under the wrong function. %s. Only the tick "
+            "can sample time in the kernel, and threads that switch thousands of times a second.",
+            amount.text, cause);
 }

@@ -76,6 +76,8 @@ bool sample_stack_read(struct process *process, const void *payload, size_t size
         stack_doubts_check(process, sample);
     if (is_sample)
         leaf = sample->flags & WIRE_IN_DECLARED_WAIT ? MARKER_SPIN : pool_stack_leaf(&work->native);
+    if (is_sample && sample->flags & (WIRE_IN_KERNEL | WIRE_NO_NATIVE))
+        leaf = sample->flags & WIRE_IN_KERNEL ? MARKER_KERNEL : "[native code]";
     if (leaf) {
         vec_push(&work->locations, 0);
         memmove(work->locations.at + 1, work->locations.at,

@@ -82,7 +82,8 @@ void thread_set_start(struct thread_set *set, const struct wire_thread *start)
     if (set->is_late)
         thread->sums.run_delay_ns = recording_round(start->run_delay_ns);
     else if (set->ever_started == 1) // the kernel's and the loader's work, before the agent ran
-        thread_cpu_put_unsampled(set, thread->id, time_ns, time_ns, thread->cpu.ledger.paid_ns - set->accounted_ns);
+        thread_cpu_put_unsampled(set, thread->id, time_ns, time_ns,
+                                 thread->cpu.ledger.paid_ns - set->accounted_ns);
     thread->named_by_program = rename_thread(thread, start->name, sizeof start->name);
     if (thread->named_by_program)
         put_thread(set, thread, STILL_RUNNING);
@@ -184,6 +185,7 @@ void thread_set_finish(struct thread_set *set, int64_t end_ns, int64_t cpu_ns)
 
     // What is left was used by threads that the agent never saw, or after it last heard of one.
     int64_t rest_ns = recording_round(cpu_ns) - set->accounted_ns;
+    set->recording->uneven_ns += set->is_watched ? MAX(rest_ns, 0) : 0;
     if (rest_ns > 0 && (set->ever_started != 1 || rest_ns > USUAL_EXIT_NS)) {
         struct thread others = {
             .id = ++set->recording->thread_count, .name = "[other threads]", .start_ns = set->start_ns};

@@ -14,7 +14,7 @@ from support.plait import PLAIT, PROGRAMS, Recording, plait, wait_until
 
 READ_ONLY, INJECTED = [], ["--inject"]
 in_both_ways = pytest.mark.parametrize("way", [READ_ONLY, INJECTED], ids=["read-only", "injected"])
-BYSTANDERS = ["malloc", "vectors", "read", "epoll", "signals", "pipe", "messages"]
+BYSTANDERS = ["malloc", "vectors", "read", "epoll", "signals", "pipe", "messages", "pieces"]
 
 
 @contextmanager
@@ -37,10 +37,10 @@ def running(command, **keywords):
 
 
 @contextmanager
-def attached(pid, *options, executable=PLAIT, **keywords):
+def attached(pid, *options, executable=PLAIT, before=(), **keywords):
     """Records the process for the length of the block, or until it ends."""
     path = Path(f"attached-{len(list(Path().glob('attached-*.plait')))}.plait").absolute()
-    command = [executable, "record", "-q", "-o", path, "--pid", pid, *options]
+    command = [*before, executable, "record", "-q", "-o", path, "--pid", pid, *options]
     with started(command, **keywords) as recorder:
 
         def has_begun():
@@ -56,12 +56,12 @@ def attached(pid, *options, executable=PLAIT, **keywords):
         assert (recorder.communicate()[1], recorder.returncode) == ("", 0)
 
 
-def record_from_gate(command, options, gate=PROGRAMS / "gate", executable=PLAIT, **keywords):
+def record_from_gate(command, options, gate=PROGRAMS / "gate", executable=PLAIT, before=(), **keywords):
     """Attaches to an interpreter that has started, and then lets it run its program to the end."""
     paths = filter(None, [str(gate), os.environ.get("PYTHONPATH")])
     environment = {**os.environ, "HOLD_AT_GATE": "1", "PYTHONPATH": os.pathsep.join(paths)}
     with running(command, env=environment, **keywords) as target:  # noqa: SIM117
-        with attached(target.pid, *options, executable=executable, **keywords) as result:
+        with attached(target.pid, *options, executable=executable, before=before, **keywords) as result:
             result.done = subprocess.CompletedProcess(command, 0, *target.communicate("\n"))
     assert target.returncode == 0, result.done.stderr
     return result
@@ -99,8 +99,8 @@ def attach_again_and_again(program, mode, way, times):
             if way is READ_ONLY and turn % 2:
                 with started([PLAIT, "record", *options]) as recorder:
                     time.sleep(chance.uniform(0, 0.06))
-                    with_tracer = turn % 4 == 3 and mode != "pipe"  # only that can complete a long write
-                    for pid in [*children_of(recorder.pid)[:with_tracer], recorder.pid]:
+                    with_watcher = turn % 4 == 3
+                    for pid in [*children_of(recorder.pid)[:with_watcher], recorder.pid]:
                         os.kill(pid, signal.SIGKILL)
             else:
                 plait("record", *options, "--duration", "40ms", *(["-a", "all"] if way else []))

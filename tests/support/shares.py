@@ -9,7 +9,8 @@ from contextlib import ExitStack
 from support.attaching import INJECTED, READ_ONLY, record_from_gate, started
 from support.plait import PLAIT, PROGRAMS, Recording, require_perf_events
 
-WAYS = ["perf events", "ticks", "beside busy processes", "read-only", "injected"]
+WAYS = ["perf events", "ticks", "beside busy processes", "injected"]
+WAYS += ["read-only", "read-only without perf events", "read-only beside busy processes"]
 
 
 def without_perf_events(build):
@@ -26,12 +27,14 @@ def record_loops(build, way, seeds, cpu_seconds):
     command = [sys.executable, PROGRAMS / "drawn_loops.py", str(cpu_seconds), *map(str, seeds)]
     if way == "ticks":
         return launch(command, without_perf_events(build))
+    if way == "read-only without perf events":
+        return record_from_gate(command, READ_ONLY, before=without_perf_events(build))
     require_perf_events()
-    if way in ("read-only", "injected"):
-        return record_from_gate(command, READ_ONLY if way == "read-only" else INJECTED)
     with ExitStack() as rivals:
-        for _ in os.sched_getaffinity(0) if way == "beside busy processes" else ():
+        for _ in os.sched_getaffinity(0) if way.endswith("beside busy processes") else ():
             rivals.enter_context(started(["sh", "-c", "while :; do :; done"]))
+        if way.startswith(("read-only", "injected")):
+            return record_from_gate(command, INJECTED if way == "injected" else READ_ONLY)
         return launch(command)
 
 
