@@ -154,13 +154,21 @@ static bool replace_member(void)
     return false;
 }
 
+static void *interpreter_of(const void *thread_state)
+{
+    return (void *)cpython_word_in(thread_state, python_runtime()->offsets.thread_interpreter);
+}
+
+// Each interpreter has an evaluator of its own, and only one of them gets ours.
 static bool stand_before_eval_loop(void)
 {
+    void *current = interpreter_of(api.PyThreadState_Get());
     if (their_evaluator)
-        return true;
+        return current == interpreter;
+    if (current != interpreter_of(api.PyGILState_GetThisThreadState()))
+        return false;
     runtime = *python_runtime();
-    interpreter =
-        (void *)cpython_word_in(api.PyGILState_GetThisThreadState(), runtime.offsets.thread_interpreter);
+    interpreter = current;
     if (runtime.minor == 8)
         return replace_member();
     get_evaluator = python_api_symbol("_PyInterpreterState_GetEvalFrameFunc");

@@ -27,6 +27,7 @@ enum {
 
 #define PYTHON_API(X) \
     X(void *, PyGILState_GetThisThreadState, void) \
+    X(void *, PyThreadState_Get, void) \
     X(int, PySys_AddAuditHook, int (*)(const char *, python_object *, void *), void *) \
     X(python_object *, PySys_GetObject, const char *) \
     X(python_object *, PyObject_GetAttrString, python_object *, const char *) \
