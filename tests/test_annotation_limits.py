@@ -1,4 +1,4 @@
-"""What @annotate lets go of, and what an unfinished result says about ranges that it cannot list."""
+"""The edges of @annotate and --range-function: the program runs as it would, and a loss is told."""
 
 import sys
 
@@ -34,6 +34,62 @@ def test_a_decorated_function_can_free_its_arguments(record, package_python):
     frees_in_a_call = interpreters.minor(package_python) >= 11
     assert result.answer == [frees_in_a_call, frees_in_a_call, True, True]
     assert sorted(result.ranges()) == ["coroutine", "function", "generator"]
+
+
+RECURSIONS = """
+    import asyncio, sys, work
+    from plait import nvtx
+    depth = int(sys.argv[1])
+    sys.setrecursionlimit(depth + 50)
+    @nvtx.annotate()
+    def generator(levels):
+        yield from generator(levels - 1) if levels > 1 else ["leaf"]
+    @nvtx.annotate()
+    async def coroutine(levels):
+        return await (coroutine(levels - 1) if levels > 1 else asyncio.sleep(0, "leaf"))
+    for leaf in generator(depth): work.spin(0.1)
+    work.answer([leaf, asyncio.run(coroutine(depth))])
+"""
+
+
+@pytest.mark.parametrize("depth", [50, 950, 8000])
+def test_decorated_generators_and_coroutines_recurse_as_deeply_as_others(record, package_python, depth):
+    result = record(RECURSIONS, str(depth), python=package_python)
+
+    assert result.answer == ["leaf", "leaf"]
+    assert result.ranges()["coroutine"]["count"] == depth
+    assert result.cpu("range=generator", "function=spin") == 0 < result.cpu("function=spin")
+    assert ("deep_annotation" in dict(result.warnings)) == (depth > 256)
+
+
+def test_an_endless_recursion_of_decorated_generators_raises_as_usual(record, package_python):
+    source = """
+        from plait import nvtx
+        @nvtx.annotate()
+        def endless(): yield from endless()
+        try:
+            next(endless())
+        except RecursionError:
+            print("raised")
+    """
+    assert record(source, python=package_python).done.stdout == "raised\n"
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.11", "3.12"])
+def test_calls_in_a_subinterpreter_are_said_to_be_missing(record, script, version):
+    folder = script("def handle(): pass", name="handlers.py").parent
+    source = f"""
+        import _xxsubinterpreters as interpreters, handlers
+        handlers.handle()
+        other = interpreters.create()
+        interpreters.run_string(other, "import sys; sys.path.append('{folder}')")
+        interpreters.run_string(other, "import handlers; handlers.handle()")
+        interpreters.destroy(other)
+    """
+    result = record(source, python=interpreters.find(version), options=["--range-function=handlers:handle"])
+
+    assert result.ranges()["handle"]["count"] == 1
+    assert "may have missed calls" in dict(result.warnings)["range_function"]
 
 
 @pytest.mark.parametrize("count", [100, 5000])

@@ -61,6 +61,12 @@ static void note_compiled(void)
     channel_note(WIRE_ANNOTATION_COMPILED);
 }
 
+static void note_deep_nesting(void)
+{
+    channel_note(WIRE_NESTED_DEEPLY);
+}
+
 const struct collector collector_of_agent = {
-    sizeof collector_of_agent, set_paused, bind_range, enter_task, resume, suspend, pop_at, note_compiled};
+    sizeof collector_of_agent, set_paused, bind_range, enter_task, resume, suspend, pop_at, note_compiled,
+    note_deep_nesting};
 EXPORTED extern const struct collector plait_collector __attribute__((alias("collector_of_agent")));

@@ -40,7 +40,7 @@ static PyObject *resume_recording(UNUSED PyObject *module, UNUSED PyObject *none
 
 static PyObject *note_compiled(UNUSED PyObject *module, UNUSED PyObject *none)
 {
-    if (collector && collector->size > offsetof(struct collector, note_compiled))
+    if (collector && COLLECTOR_HAS(collector, note_compiled))
         collector->note_compiled();
     Py_RETURN_NONE;
 }

@@ -8,6 +8,42 @@ struct turns {
     nvtxRangeId_t range;
 };
 
+// Each turn takes room on the C stack, where a program's own generators take little or none. Those that
+// begin inside this many others are therefore left to Python.
+enum { MOST_NESTED = 256, LEAST_BYTES_OF_A_TURN = 256 };
+
+static _Thread_local int running_turns;
+static _Thread_local uintptr_t outermost_turn_at;
+
+// Turns that run in other greenlets are counted too, but take no room.
+static bool is_nested_too_deeply(void)
+{
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    return running_turns >= MOST_NESTED &&
+           here + (uintptr_t)MOST_NESTED * LEAST_BYTES_OF_A_TURN < outermost_turn_at;
+}
+
+// The range keeps its duration, but holds no samples.
+static PyObject *leave_to_python(PyObject *inner, nvtxRangeId_t range)
+{
+    if (collector && range) {
+        collector->resume(range);
+        collector->suspend(range);
+    }
+    if (collector && COLLECTOR_HAS(collector, note_deep_nesting))
+        collector->note_deep_nesting();
+    return Py_NewRef(inner);
+}
+
+// What the decorator's frames take of the recursion limit during one turn.
+static int depth_to_lend(void)
+{
+    enum { OWN_DEPTH = 3 }; // the wrapper's frame, and up to Python 3.11 two calls of C methods
+    // The last turn also answers for the wrappers inside it, which are at most every second frame.
+    int limit = Py_GetRecursionLimit();
+    return running_turns == MOST_NESTED && limit < INT_MAX / 4 ? OWN_DEPTH + limit : OWN_DEPTH;
+}
+
 static PyObject *wrap(PyTypeObject *type, PyObject *inner, nvtxRangeId_t range)
 {
     struct turns *self = (struct turns *)type->tp_alloc(type, 0);
@@ -24,7 +60,7 @@ static PyObject *turns_new(PyTypeObject *type, PyObject *args, UNUSED PyObject *
     unsigned long long range;
     if (!PyArg_ParseTuple(args, "OK", &inner, &range))
         return NULL;
-    return wrap(type, inner, range);
+    return is_nested_too_deeply() ? leave_to_python(inner, range) : wrap(type, inner, range);
 }
 
 static int traverse(PyObject *self, visitproc visit, void *arg)
@@ -43,7 +79,6 @@ static void turns_free(PyObject *self)
 // Without `method`, the next value.
 static PyObject *take_turn(PyObject *object, const char *method, PyObject *args)
 {
-    enum { OWN_DEPTH = 3 }; // the wrapper's frame, and up to Python 3.11 two calls of C methods
     const struct turns *self = (struct turns *)object;
     OWNED *bound = method ? PyObject_GetAttrString(self->inner, method) : NULL;
     if (method && !bound)
@@ -52,11 +87,15 @@ static PyObject *take_turn(PyObject *object, const char *method, PyObject *args)
         tasks_announce();
         collector->resume(self->range);
     }
-    turns_lend_depth(OWN_DEPTH);
+    if (running_turns++ == 0)
+        outermost_turn_at = (uintptr_t)__builtin_frame_address(0);
+    int lent_depth = depth_to_lend();
+    turns_lend_depth(lent_depth);
     PyObject *result = bound                       ? PyObject_Call(bound, args, NULL)
                        : PyIter_Check(self->inner) ? Py_TYPE(self->inner)->tp_iternext(self->inner)
                                                    : PyObject_CallMethod(self->inner, "send", "O", Py_None);
-    turns_lend_depth(-OWN_DEPTH);
+    turns_lend_depth(-lent_depth);
+    running_turns--;
     if (collector && self->range)
         collector->suspend(self->range);
     return result;

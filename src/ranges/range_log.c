@@ -33,6 +33,9 @@ static const struct {
     [WIRE_ANNOTATION_COMPILED] =
         {"compiled_annotation", "torch.compile has compiled a function with @annotate.",
          "Its calls in compiled code make no ranges. Annotate what torch.compile returns."},
+    [WIRE_NESTED_DEEPLY] = {"deep_annotation",
+                            "Generators or coroutines with @annotate were nested over 256 deep.",
+                            "The samples of the inner generators count for the outer ones only."},
     [ODDITY_UNKNOWN_END] = {"unknown_range_id", "Ends of ranges that were not open:", "They were ignored."},
     [ODDITY_LEFT_OPEN] = {"unfinished_range", "Ranges still open when their thread or process ended:",
                           "They end there, and are marked as unfinished."},

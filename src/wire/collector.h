@@ -25,9 +25,13 @@ struct collector {
     // `domain` is NVTX's handle. Fails if the agent is not the tool.
     bool (*pop_at)(const void *domain, int depth);
     // Says that torch.compile has compiled an annotated function, whose calls then make no ranges.
-    // An older agent lacks this.
+    // An older agent lacks this and what follows.
     void (*note_compiled)(void);
+    // Says that a decorated generator or coroutine began inside so many others that its turns are not
+    // followed.
+    void (*note_deep_nesting)(void);
 };
 
 // The size of the oldest collector that the package can use.
 #define COLLECTOR_LEAST_SIZE offsetof(struct collector, note_compiled)
+#define COLLECTOR_HAS(given, member) ((given)->size > offsetof(struct collector, member))
