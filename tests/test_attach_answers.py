@@ -218,6 +218,26 @@ def test_sampled_waits_have_their_objects_and_add_up(attach, python):
     assert result.totals["waits_sampled"]
 
 
+def test_equal_waits_in_a_row_get_equal_shares(script):
+    program = script("""
+        import time, work
+        def first(): time.sleep(0.001)
+        def last(): time.sleep(0.001)
+        for _ in range(1000):
+            end = time.monotonic() + 0.002
+            while time.monotonic() < end: pass
+            first()
+            last()
+    """)
+    rows = record_from_gate([sys.executable, program], ["--interval", "3ms"]).rows("waits")
+    first, last = (next(row for row in rows if row["function"] == name) for name in ("first", "last"))
+
+    assert first["wait_s"] + last["wait_s"] > 1.8
+    assert first["wait_s"] / (first["wait_s"] + last["wait_s"]) == share_of(
+        0.5, first["count"] + last["count"]
+    )
+
+
 @pytest.mark.parametrize("version", ["3.7", "3.8", "3.12", "3.15"])
 def test_the_sampled_gil_has_its_holder(attach, version):
     if version not in [*interpreters.OLD_VERSIONS, *interpreters.VERSIONS]:

@@ -11,6 +11,11 @@
 #include "wire/pthread_of.h"
 
 enum { DESCRIPTOR_SIZE = 1024, THREADS_WITH_KEPT_FILES = 256, TRIES_FOR_A_SHARP_GLIMPSE = 20 };
+enum {
+    WAITS_TO_CORRECT_AN_ERROR = 8,
+    // Time asleep that is kept back, so that a wait seldom finds less left than it stands for.
+    INTERVALS_IN_RESERVE = 3,
+};
 
 void looks_begin_thread(struct watched *process, struct watched_thread *thread, bool is_old)
 {
@@ -63,6 +68,26 @@ static void publish_wait(struct watched *process, const struct watched_thread *t
     slot->since_ticks = (uint64_t)thread->wait_since_ns;
 }
 
+// Its time asleep that no wait has yet, by the clocks as they were last read.
+static int64_t unclaimed_sleep_ns(const struct watched_thread *thread, int64_t now_ns)
+{
+    int64_t awake_ns =
+        thread->last.cpu_ns - thread->first.cpu_ns + thread->last.delay_ns - thread->first.delay_ns;
+    return now_ns - thread->since_ns - awake_ns - thread->waited_ns;
+}
+
+// A new wait stands for the time since its likely beginning, with a small part of what earlier ones were off
+// by.
+static int64_t weigh_new_wait(const struct watched *process, const struct watched_thread *thread,
+                              int64_t now_ns)
+{
+    int64_t interval_ns = (int64_t)process->watch->setting->interval_ns;
+    int64_t likely_ns = now_ns - thread->still_since_ns;
+    int64_t error_ns = unclaimed_sleep_ns(thread, now_ns) - likely_ns;
+    int64_t beyond_reserve_ns = error_ns - MIN(MAX(error_ns, 0), INTERVALS_IN_RESERVE * interval_ns);
+    return likely_ns + MIN(beyond_reserve_ns / WAITS_TO_CORRECT_AN_ERROR, 2 * process->watch->round_ns);
+}
+
 // It ended at some time between the last look and this one.
 static void end_wait(struct watched *process, struct watched_thread *thread, int64_t now_ns,
                      bool is_still_open)
@@ -74,7 +99,8 @@ static void end_wait(struct watched *process, struct watched_thread *thread, int
     int64_t end_ns = is_still_open ? now_ns : (thread->looked_at_ns + now_ns) / 2;
     capture->sample.time_ns = end_ns;
     capture->wait.duration_ns = end_ns - thread->wait_since_ns;
-    capture->wait.waited_ns += end_ns - thread->wait_seen_ns;
+    capture->wait.waited_ns =
+        MIN(capture->wait.waited_ns + end_ns - thread->wait_seen_ns, unclaimed_sleep_ns(thread, now_ns));
     capture->wait.is_still_open = is_still_open;
     thread->has_wait = false;
     publish_wait(process, thread);
@@ -136,11 +162,9 @@ static bool begin_wait(struct watched *process, struct watched_thread *thread,
         return true;
     }
     int64_t now_ns = capture->sample.time_ns;
-    int64_t slept_ns = now_ns - thread->since_ns - (after.cpu_ns - thread->first.cpu_ns) -
-                       (after.delay_ns - thread->first.delay_ns);
-    capture->wait.waited_ns = slept_ns - thread->waited_ns;
+    capture->wait.waited_ns = weigh_new_wait(process, thread, now_ns);
     thread->wait_seen_ns = now_ns;
-    thread->wait_since_ns = MAX(thread->still_since_ns, now_ns - MAX(capture->wait.waited_ns, 0));
+    thread->wait_since_ns = thread->still_since_ns;
     thread->has_wait = true;
     count_gil_in_wait(process, thread, process->watch->round_ns);
     publish_wait(process, thread);

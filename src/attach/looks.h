@@ -1,8 +1,9 @@
 // What a round of looks at a watched thread says of its waits and of the GIL.
 //
-// The scheduler's clocks say exactly how long a thread has slept. A look that finds it asleep gives its stack
-// the time asleep that no wait has yet. So the total is exact, and only its division among stacks is an
-// estimate.
+// A wait that a round finds counts from half way since the round before, until half way to the round that no
+// longer finds it. That is right on average for a wait of any length. The scheduler's clocks say exactly how
+// long the thread has slept. Its waits never get more than that, and what they lack is spread thinly over
+// later ones.
 #pragma once
 #include "attach/watched.h"
 
