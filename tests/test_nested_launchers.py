@@ -75,3 +75,17 @@ def test_a_child_that_is_left_with_the_outer_rank_does_not_unrank_its_parent(scr
     command = [*launcher(script, "torchrun", TORCH), "sh", "-c", "env -u RANK true; exit"]
     plait("record", "-q", "-o", "job.plait", *command, env={**os.environ, "SLURM_PROCID": "0"})
     assert ranks_in(Path("job.plait")) == [0, 1, 2, None]
+
+
+def test_an_attached_process_has_the_inner_rank(script):
+    # The second rank prints its pid, and both last until their input ends.
+    rank = ["sh", "-c", '[ "$PMI_RANK" = 0 ] || echo $$; read line; true']
+    with subprocess.Popen(
+        [*launcher(script, "mpiexec", HYDRA, 2), *rank],
+        env={**os.environ, "PMIX_RANK": "0"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as job:
+        plait("record", "-q", "-o", "out.plait", "--pid", job.stdout.readline().strip(), "--duration=0.2s")
+    assert ranks_in(Path("out.plait")) == [1]

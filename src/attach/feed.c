@@ -20,8 +20,9 @@ static void read_rank(int proc_fd, struct wire_hello *hello)
     for (const char *entry = text.at; entry < text.at + text.count; entry += strlen(entry) + 1)
         vec_push(&environment, entry);
     vec_push(&environment, NULL);
-    hello->rank = launch_rank((char **)environment.at);
-    hello->rank_source = launch_rank_source((char **)environment.at);
+    struct launch_place place = launch_find_place((char **)environment.at, hello->parent_pid);
+    hello->rank = place.rank;
+    hello->rank_source = place.source;
 }
 
 bool feed_open(struct feed *feed, const struct launch_setting *setting, struct wire_hello hello, int proc_fd)
