@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.native import go
+from support.native import NVTX_HEADERS, go
 from support.plait import PLAIT, PROGRAMS, wait_until
 
 IN_OWN_NETWORK = ["unshare", "--map-root-user", "--net"]
@@ -88,6 +88,21 @@ def test_a_sanitized_program_runs_untouched_and_is_named(record, build, flags):
     assert "sanitizer" in dict(result.warnings)["not_profiled"]
 
 
+@pytest.mark.parametrize("kind", ["strict", "one-thread"])
+def test_the_agent_leaves_before_a_seccomp_filter_that_would_kill(record, build, kind):
+    result = record([build.program("own_filter.c"), kind], options=["-a", "all"])
+
+    assert result.cpu("function=before") > 0.05
+    assert "seccomp filter" in dict(result.warnings)["not_profiled"]
+
+
+def test_the_agent_stays_under_a_seccomp_filter_that_only_refuses_its_calls(record, build):
+    result = record([build.program("own_filter.c"), "refusing"])
+
+    assert result.cpu("function=after") > 0.15
+    assert "not_profiled" not in dict(result.warnings)
+
+
 def test_a_freed_signal_stack_is_left_alone_and_handlers_run_on_a_live_one(record, build):
     program = build.program("own_signal_stack.c")
     subprocess.run([program], check=True)
@@ -114,3 +129,30 @@ def test_the_programs_pid_names_its_process_group(record, command):
     result = record(command, status=signal.SIGTERM, start_new_session=True, timeout=60)
 
     assert result.totals["complete"]
+
+
+@pytest.mark.parametrize(
+    ("code", "program"),
+    [
+        (
+            "shared_signal",
+            "signal.signal(signal.SIGURG, lambda *_: None); signal.raise_signal(signal.SIGURG)",
+        ),
+        (
+            "call_interrupted",
+            "sender = subprocess.Popen(['sh', '-c', 'while kill -URG $PPID; do sleep 0.05; done']);"
+            "libc.poll(None, 0, 60_000); sender.kill(); sender.wait()",
+        ),
+        ("memory_locked", "libc.mlockall(1)"),
+    ],
+)
+def test_what_the_program_could_notice_is_warned_of(record, code, program):
+    result = record(f"import ctypes, signal, subprocess; libc = ctypes.CDLL(None); {program}")
+
+    assert code in dict(result.warnings)
+
+
+def test_an_nvtx_event_that_is_left_out_is_warned_of(record, build):
+    result = record([build.program("deferred_event.c", NVTX_HEADERS)])
+
+    assert "timestamps: 1." in dict(result.warnings)["nvtx_left_out"]

@@ -41,6 +41,8 @@ void agent_forget_what_was_sent(void)
 
 void agent_restart_in_child(void)
 {
+    if (!agent.started && !agent.is_late) // it has left, because of a seccomp filter
+        return;
     int target_errno = errno;
     bool follow = agent.setting.follow_children && channel_is_open();
     pid_t parent = agent.pid;

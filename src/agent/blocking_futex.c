@@ -6,6 +6,7 @@
 
 #include "agent/blocking.h"
 #include "agent/raw_processes.h"
+#include "agent/seccomp.h"
 #include "agent/waiters.h"
 
 NEXT_CALL(syscall, NULL);
@@ -43,6 +44,12 @@ __attribute__((noinline)) static long on_new_process(long number, SIX_PARAMETERS
     return raw_processes_call(next_call(), number, SIX_ARGUMENTS);
 }
 
+__attribute__((noinline)) static long on_seccomp(long number, SIX_PARAMETERS)
+{
+    seccomp_before_call((uint32_t)a, (uint32_t)b, (uint64_t)c);
+    return next_call()(number, SIX_ARGUMENTS);
+}
+
 WRAPPER long wrapped_syscall(long number, SIX_PARAMETERS) __asm__("syscall");
 WRAPPER long wrapped_syscall(long number, SIX_PARAMETERS)
 {
@@ -51,5 +58,7 @@ WRAPPER long wrapped_syscall(long number, SIX_PARAMETERS)
         call = on_futex;
     else if (raw_processes_follows(number) && agent.started)
         call = on_new_process;
+    else if (number == SYS_seccomp)
+        call = on_seccomp;
     return call(number, SIX_ARGUMENTS);
 }

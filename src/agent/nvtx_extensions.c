@@ -250,6 +250,11 @@ static void count_batch(nvtxDomainHandle_t domain, const nvtxCounterBatch_t *bat
                    (const char *)batch->counters + i * size, size);
 }
 
+static void leave_out(void)
+{
+    channel_note(WIRE_NVTX_LEFT_OUT);
+}
+
 static void *const payloads[] = {
     [NVTX3EXT_CBID_nvtxPayloadSchemaRegister] = register_schema,
     [NVTX3EXT_CBID_nvtxPayloadEnumRegister] = register_enumeration,
@@ -261,6 +266,8 @@ static void *const payloads[] = {
     [NVTX3EXT_CBID_nvtxDomainIsEnabled] = is_enabled,
     [NVTX3EXT_CBID_nvtxTimestampGet] = timestamp,
     [NVTX3EXT_CBID_nvtxScopeRegister] = register_scope,
+    [NVTX3EXT_CBID_nvtxEventSubmit] = leave_out,
+    [NVTX3EXT_CBID_nvtxEventBatchSubmit] = leave_out,
 };
 
 static void *const counters[] = {

@@ -15,6 +15,7 @@
 #include "agent/python.h"
 #include "agent/sampler.h"
 #include "agent/signal_mask.h"
+#include "agent/traces.h"
 #include "base/numbers.h"
 
 // A handler on another thread may be reading the program's action while it is replaced.
@@ -98,6 +99,8 @@ static void on_signal(int signo, siginfo_t *info, void *context)
     // Go preempts with SIGURG. It waits for ever for one that merged with a pending one of ours, and
     // minds no spare ones. It also unblocks signals behind libc's back.
     bool deliver = theirs_is_go || (!ours && !signal_mask_hold(info, context));
+    if (!theirs_is_go)
+        traces_see_signal(ours, has_handler(their_action), context);
     errno = target_errno;
     if (deliver)
         run_their_handler(info, context);

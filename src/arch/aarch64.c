@@ -28,10 +28,15 @@ bool arch_ends_in_call(const uint8_t code[ARCH_LONGEST_CALL])
            (instruction & 0xfefff800) == 0xd63f0800;   // blraa, blrab and their z forms
 }
 
-bool arch_follows_unblocking(const struct arch_registers *registers, const uint8_t code[ARCH_LONGEST_CALL])
+bool arch_ends_in_system_call(const uint8_t code[ARCH_LONGEST_CALL])
 {
     const uint32_t svc = 0xd4000001;
-    return instruction_in(code) == svc && registers->value[8] == SYS_rt_sigprocmask;
+    return instruction_in(code) == svc;
+}
+
+bool arch_follows_unblocking(const struct arch_registers *registers, const uint8_t code[ARCH_LONGEST_CALL])
+{
+    return arch_ends_in_system_call(code) && registers->value[8] == SYS_rt_sigprocmask;
 }
 
 long arch_system_call(long number, long a, long b, long c, long d, long e, long f)

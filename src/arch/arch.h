@@ -82,6 +82,9 @@ __attribute__((always_inline)) static inline void arch_capture_here(struct arch_
 #endif
 }
 
+// The register in which a system call returns: rax or x0.
+enum { ARCH_RESULT = 0 };
+
 // Without libc. A failure is a negative errno.
 long arch_system_call(long number, long a, long b, long c, long d, long e, long f);
 
@@ -96,6 +99,9 @@ void arch_capture(const void *context, struct arch_registers *out);
 
 // Whether these bytes, the last before a return address, end in a call instruction.
 bool arch_ends_in_call(const uint8_t code[ARCH_LONGEST_CALL]);
+
+// Whether these bytes end in the instruction that makes a system call.
+bool arch_ends_in_system_call(const uint8_t code[ARCH_LONGEST_CALL]);
 
 // Whether a thread with these registers has just returned from unblocking signals. `code` is the
 // bytes before its program counter.

@@ -40,14 +40,18 @@ bool arch_ends_in_call(const uint8_t code[ARCH_LONGEST_CALL])
     return false;
 }
 
+bool arch_ends_in_system_call(const uint8_t code[ARCH_LONGEST_CALL])
+{
+    return code[ARCH_LONGEST_CALL - 2] == 0x0f && code[ARCH_LONGEST_CALL - 1] == 0x05;
+}
+
 bool arch_follows_unblocking(const struct arch_registers *registers, const uint8_t code[ARCH_LONGEST_CALL])
 {
     // The result has replaced the call's number, so its arguments must tell.
     enum { RAX = 0, RSI = 4, RDI = 5, R10 = 10 };
     const uint64_t *value = registers->value;
-    bool after_system_call = code[ARCH_LONGEST_CALL - 2] == 0x0f && code[ARCH_LONGEST_CALL - 1] == 0x05;
-    return after_system_call && value[RAX] == 0 && value[RSI] != 0 && value[R10] == sizeof(uint64_t) &&
-           (value[RDI] == SIG_UNBLOCK || value[RDI] == SIG_SETMASK);
+    return arch_ends_in_system_call(code) && value[RAX] == 0 && value[RSI] != 0 &&
+           value[R10] == sizeof(uint64_t) && (value[RDI] == SIG_UNBLOCK || value[RDI] == SIG_SETMASK);
 }
 
 long arch_system_call(long number, long a, long b, long c, long d, long e, long f)

@@ -14,6 +14,7 @@ enum launch_obstacle {
     LAUNCH_OTHER_LIBC,
     LAUNCH_UNREADABLE,
     LAUNCH_AGENT_UNREADABLE,
+    LAUNCH_FILTERED, // only a running program can turn out so; see agent/seccomp.h
     LAUNCH_OBSTACLE_COUNT,
 };
 

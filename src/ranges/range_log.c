@@ -36,6 +36,8 @@ static const struct {
     [WIRE_NESTED_DEEPLY] = {"deep_annotation",
                             "Generators or coroutines with @annotate were nested over 256 deep.",
                             "The samples of the inner generators count for the outer ones only."},
+    [WIRE_NVTX_LEFT_OUT] = {"nvtx_left_out", "NVTX calls that submit events with their own timestamps:",
+                            "They are not in this result."},
     [ODDITY_UNKNOWN_END] = {"unknown_range_id", "Ends of ranges that were not open:", "They were ignored."},
     [ODDITY_LEFT_OPEN] = {"unfinished_range", "Ranges still open when their thread or process ended:",
                           "They end there, and are marked as unfinished."},

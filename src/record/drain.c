@@ -94,6 +94,19 @@ void drain_warn_left_alone(struct recording *recording, const char *path, enum l
                  launch_obstacle_text(obstacle));
 }
 
+static void take_filter(struct process *process)
+{
+    vec_each (thread, &process->threads.threads) {
+        if (thread->tid)
+            perf_sampler_stop(&thread->cpu.perf);
+        thread->cpu.is_perf_refused = true;
+    }
+    catalog_warn(process->recording->catalog, "not_profiled",
+                 "%s set a seccomp filter that would kill it for plait's system calls. From then on it ran "
+                 "without being profiled, as did anything that it started.",
+                 process->name ? process->name : "A process");
+}
+
 static bool take_kill(struct process *process, const struct ring_record *record)
 {
     struct wire_child_killed child;
@@ -187,7 +200,10 @@ static bool take_record(struct process *process, const struct ring_record *recor
         if (!ring_record_copy(record, &copy, sizeof copy.left_alone))
             return false;
         copy.left_alone.path[sizeof copy.left_alone.path - 1] = '\0';
-        drain_warn_left_alone(process->recording, copy.left_alone.path, copy.left_alone.obstacle);
+        if (copy.left_alone.obstacle == LAUNCH_FILTERED)
+            take_filter(process);
+        else
+            drain_warn_left_alone(process->recording, copy.left_alone.path, copy.left_alone.obstacle);
         return true;
     case WIRE_IDLE:
         if (!ring_record_copy(record, &copy, sizeof copy.idle) || copy.idle.tid <= 0 ||

@@ -137,6 +137,24 @@ static void warn_of_gaps(const struct process *process)
                      "Some children were not profiled, because plait may not read them. Run it with sudo.");
 }
 
+static void warn_of_traces(const struct process *process)
+{
+    struct catalog *catalog = process->recording->catalog;
+    const struct wire_shared *shared = process->shared;
+    if (shared->has_shared_signal)
+        catalog_warn(catalog, "shared_signal",
+                     "The program handles SIGURG, which plait samples with. One that is sent to a "
+                     "thread just as a sample is due can merge with that, and be missed.");
+    if (shared->has_interrupted_call)
+        catalog_warn(catalog, "call_interrupted",
+                     "A SIGURG ended a system call with EINTR, which Python retries. Without "
+                     "plait the call would probably have gone on waiting.");
+    if (shared->has_locked_memory)
+        catalog_warn(catalog, "memory_locked",
+                     "The program called mlockall, which makes plait's own memory in it "
+                     "resident: up to 100 MiB, and over 1 MiB for each thread.");
+}
+
 // A process that lives on keeps its mapping, but need not keep the pages.
 static void give_back_pages(const struct process *process)
 {
@@ -164,6 +182,7 @@ void process_finish(struct process *process, bool lives_on)
     generated_finish(&process->space.generated);
     resident_finish(process);
     warn_of_gaps(process);
+    warn_of_traces(process);
     unseen_warn_of_threads(process);
     thread_set_finish(&process->threads, recording_time(process->recording, process->last_seen_ns),
                       process->cpu_ns);

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "base/alloc.h"
+#include "base/limits.h"
 #include "store/database.h"
 
 enum { HANDLER_STACK_SIZE = 128 << 10 };
@@ -88,7 +89,9 @@ static void on_fatal_signal(int signo, siginfo_t *info, void *context)
             kill(rescue->program, signo);
         return;
     }
-    fail("the recorder crashed");
+    fail(limits_address_space() == UINT64_MAX
+             ? "the recorder crashed"
+             : "the recorder crashed, probably for lack of memory (see `ulimit -v`)");
     signal(signo, SIG_DFL);
     raise(signo);
 }

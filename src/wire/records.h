@@ -81,7 +81,8 @@ struct wire_shared {
     _Atomic uint32_t deaf_threads;                             // had blocked SIGURG before a late start
     _Atomic uint32_t unstoppable_threads, unreadable_children; // for the watcher
     _Atomic uint32_t slots_used;
-    _Atomic uint32_t resident_peak_kib; // as the process ends or execs
+    _Atomic uint32_t resident_peak_kib;                                      // as the process ends or execs
+    _Atomic bool has_shared_signal, has_interrupted_call, has_locked_memory; // see agent/traces.h
     _Atomic int64_t stalled_ns;
     _Atomic uint64_t oddities[WIRE_ODDITY_COUNT];
 
