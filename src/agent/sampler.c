@@ -82,6 +82,7 @@ static void take_sample(struct agent_thread *self, bool from_perf, const void *c
     sample.unsampled_ns = clock->unsampled_ns;
     if (!stack_copy_send(self, &self->python, WIRE_SAMPLE, NULL, 0, &sample))
         clock->unsampled_ns += sample.weight_ns;
+    thread_renaming_look(self, sample.time_ns);
 }
 
 // Python's signal handler can interrupt this, and writes to a pipe.

@@ -6,6 +6,7 @@
 #include "agent/lane.h"
 #include "agent/python.h"
 #include "agent/sample_clock.h"
+#include "agent/thread_renaming.h"
 #include "agent/wait_state.h"
 
 struct agent_thread {
@@ -45,6 +46,7 @@ struct agent_thread {
     void *argument;
     size_t stack_size;
     struct wire_thread start;
+    struct renaming renaming;
 
     struct lane lane;
     struct wait_state waits;

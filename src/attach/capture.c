@@ -9,6 +9,7 @@
 #include "cpython/thread_name.h"
 #include "wire/pthread_of.h"
 
+#define NAME_GAP_NS (500 * MILLISECOND)
 enum { FOREIGN_STACK_LIMIT = 128 << 10, LARGEST_STACK = 64 << 20, NAME_TRIES = 3, SEAM_SIZE = 4096 };
 
 struct feeding_walk {
@@ -145,16 +146,18 @@ void capture_native_from_probe(const struct watched *process, const struct watch
     out->stacks.count = python_size + sample->stack_size;
 }
 
-// A Thread has its name once it runs Python code.
+// A Thread has its name once it runs Python code, and may get another later.
 void capture_find_name(struct watched *process, struct watched_thread *thread, const struct capture *capture)
 {
-    if (!capture->sample.python_count || thread->name_tries >= NAME_TRIES)
+    int64_t now_ns = clock_now_ns();
+    if (!capture->sample.python_count || thread->name_tries >= NAME_TRIES || now_ns < thread->name_due_ns)
         return;
     struct wire_thread named = {.tid = thread->tid};
     remote_memory_begin(&process->watch->remote, thread->tid, NULL);
     bool found = cpython_thread_name(&process->runtime, &process->watch->remote.memory, thread->pthread,
                                      named.name, sizeof named.name);
-    thread->name_tries = found ? NAME_TRIES : thread->name_tries + 1;
+    thread->name_tries = found ? 0 : thread->name_tries + 1;
+    thread->name_due_ns = found ? now_ns + NAME_GAP_NS : 0;
     if (found)
         feed_send(&process->feed, WIRE_THREAD_NAME, &named, sizeof named);
 }

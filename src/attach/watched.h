@@ -29,7 +29,8 @@ struct watched_thread {
     uint64_t pthread; // 0 until it is known
     struct cpython_search search;
     page_vec likely_pages; // that its last Python stack needed
-    int name_tries;
+    int name_tries;        // that have failed in a row
+    int64_t name_due_ns;   // when it is to be read again
 
     // For its CPU time.
     struct capture held; // its latest sample, until that has been sent

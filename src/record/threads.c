@@ -110,7 +110,7 @@ void thread_set_name(struct thread_set *set, pid_t tid, const char *name)
     if (thread && *name) {
         thread->named_by_program = false;
         rename_thread(thread, name, strlen(name));
-        thread->named_by_program = true;
+        thread->named_by_program = thread->named_by_annotation = true;
         put_thread(set, thread, STILL_RUNNING);
     }
 }
@@ -118,10 +118,19 @@ void thread_set_name(struct thread_set *set, pid_t tid, const char *name)
 void thread_set_name_late(struct thread_set *set, const struct wire_thread *named)
 {
     struct thread *thread = thread_set_running(set, named->tid);
-    if (thread && rename_thread(thread, named->name, sizeof named->name))
-        put_thread(set, thread, STILL_RUNNING);
-    if (thread)
-        thread->named_by_program = true;
+    if (!thread || thread->named_by_annotation)
+        return;
+    bool had_pythons_name = thread->named_by_program;
+    thread->named_by_program = false;
+    bool has_changed = rename_thread(thread, named->name, sizeof named->name);
+    thread->named_by_program = true;
+    if (!has_changed)
+        return;
+    put_thread(set, thread, STILL_RUNNING);
+    if (had_pythons_name && ++thread->renamings == 2)
+        catalog_warn(set->recording->catalog, "thread_renamed",
+                     "A thread changed its name more than once. All its time is under the last name that "
+                     "plait saw; ranges can tell its jobs apart.");
 }
 
 void thread_set_name_main(struct thread_set *set, pid_t tid)

@@ -12,7 +12,9 @@ struct thread {
     uint32_t last_stack; // 0 before its first sample
     uint32_t last_context;
     bool named_by_program;
-    uint64_t start_function; // its address; 0 if that is not known
+    bool named_by_annotation; // through NVTX or ITT
+    uint32_t renamings;       // from one of Python's names to another
+    uint64_t start_function;  // its address; 0 if that is not known
     int64_t start_ns;
     struct thread_cpu cpu;
     int64_t last_sampled_ns;
@@ -29,8 +31,8 @@ struct thread_set {
     bool shares_our_pids;     // else it is in a pid namespace, where its tids mean nothing to us
     bool is_watched, is_late; // as in its hello
     int64_t start_ns;
-    int64_t accounted_ns; // on the process's CPU clock, which an exec does not reset
-    int64_t debt_ns;      // by how much that clock was ahead of it, at the least, since the last search
+    int64_t accounted_ns;   // on the process's CPU clock, which an exec does not reset
+    int64_t debt_ns;        // by how much that clock was ahead of it, at the least, since the last search
     int fruitless_searches; // for threads that the ticks miss, in a row
     VEC(struct thread) threads;
     struct idmap by_tid;
@@ -47,7 +49,7 @@ void thread_set_start(struct thread_set *set, const struct wire_thread *start);
 void thread_set_end(struct thread_set *set, const struct wire_thread *end);
 // As NVTX names it, which overrides any other name.
 void thread_set_name(struct thread_set *set, pid_t tid, const char *name);
-// As Python names it, if that was not known at its start.
+// As Python names it, if that has changed, or was not known at its start.
 void thread_set_name_late(struct thread_set *set, const struct wire_thread *named);
 // For the first thread of a Python process.
 void thread_set_name_main(struct thread_set *set, pid_t tid);

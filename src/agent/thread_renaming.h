@@ -1,0 +1,15 @@
+// Follows a Python thread's name after its start. Python tells nobody when a name changes, so the thread
+// looks at its own now and then. SIGNAL-SAFE.
+#pragma once
+#include <stdint.h>
+
+struct agent_thread;
+
+struct renaming {
+    int64_t thread_start_ns; // tells whether the rest is about an earlier thread
+    int64_t next_look_ns;
+    uint64_t hash_of_name;
+};
+
+// For when the thread has just taken its Python stack. Sends the name if it has changed.
+void thread_renaming_look(struct agent_thread *self, int64_t now_ns);
