@@ -17,7 +17,7 @@ from support import interpreters
 from support.attaching import INJECTED, READ_ONLY, in_both_ways, record_from_gate
 from support.call_graph import TINY_CALLS, impossible_stacks
 from support.memory import in_both_modes
-from support.plait import PLAIT, PROGRAMS, names, share_of
+from support.plait import PLAIT, PROGRAMS, names, require_perf_events, share_of
 from support.shares import without_perf_events
 
 EVERY_WAY = [
@@ -112,6 +112,24 @@ def test_shares_of_bytecode_native_code_system_calls_and_a_child(attach, build, 
 @in_both_ways
 def test_kernel_time_is_not_charged_to_user_code(attach, build, way):
     test_accuracy.test_kernel_time_is_not_charged_to_user_code_between_the_calls(attach(way), build, "4ms")
+
+
+def test_kernel_time_is_told_apart_by_perf_events_of_user_mode_too(script, build):
+    require_perf_events()
+    program = script("""
+        import ctypes, os, sys, work
+        alternate = work.load(sys.argv[1]).alternate
+        alternate.restype = ctypes.c_double
+        def both(): work.answer(alternate(os.open("/dev/zero", os.O_RDONLY), work.seconds(1.5)))
+        both()
+    """)
+    unprivileged = ["setpriv", "--bounding-set", "-perfmon,-sys_admin"] if os.getuid() == 0 else []
+    command = [sys.executable, program, build.library("burn.c")]
+    result = record_from_gate(command, ["--interval", "1ms"], before=unprivileged)
+    both = result.selected("function=both")
+
+    assert result.cpu("function=in_user_mode") / both["cpu_s"] == share_of(result.answer, both["samples"])
+    assert ("no_kernel_callers" in dict(result.warnings)) == (result.cpu("function=[kernel]") > 0)
 
 
 BLOCKING_SENDS = """

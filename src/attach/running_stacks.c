@@ -6,8 +6,9 @@
 #include "attach/capture.h"
 #include "base/numbers.h"
 
-// A thread that was switched out needs a period to get back to user mode, and the timer can be a period late.
-#define FIRES_WITHIN_NS (3 * PROBE_PERIOD_NS)
+// A probe of user mode skips its turn if the thread is in the kernel. Only its first turn is a fair sample: a
+// later one would give the time of a short system call to the code that follows it.
+#define FIRES_WITHIN_NS (2 * PROBE_PERIOD_NS)
 // The thread's clock goes on while the kernel copies its stack and switches it out.
 #define SAME_INSTANT_NS (60 * MICROSECOND)
 enum { MOST_DEFERRALS = 4, READINGS_IN_MOTION = 3 };

@@ -127,11 +127,6 @@ static void warn_of_gaps(const struct process *process)
             catalog, "signal_blocked",
             "Some threads had blocked SIGURG before the agent came, so their CPU time is [unsampled]. "
             "Attaching without --inject samples them.");
-    if (shared->unstoppable_threads)
-        catalog_warn(
-            catalog, "traced_by_another",
-            "For a while plait was not allowed to stop some threads, as when a debugger has them. Their "
-            "CPU time then is [unsampled].");
     if (shared->unreadable_children)
         catalog_warn(catalog, "not_profiled",
                      "Some children were not profiled, because plait may not read them. Run it with sudo.");

@@ -78,8 +78,8 @@ struct wire_shared {
     _Atomic uint32_t hides_malloc;     // the program's own comes before the agent's
     _Atomic uint64_t main_pthread;     // with the memory analysis, unless the agent came late
     _Atomic uint64_t untimed_threads;
-    _Atomic uint32_t deaf_threads;                             // had blocked SIGURG before a late start
-    _Atomic uint32_t unstoppable_threads, unreadable_children; // for the watcher
+    _Atomic uint32_t deaf_threads;        // had blocked SIGURG before a late start
+    _Atomic uint32_t unreadable_children; // for the watcher
     _Atomic uint32_t slots_used;
     _Atomic uint32_t resident_peak_kib;                                      // as the process ends or execs
     _Atomic bool has_shared_signal, has_interrupted_call, has_locked_memory; // see agent/traces.h
@@ -116,7 +116,6 @@ enum wire_kind {
     WIRE_THREAD_NAME,     // a wire_thread
     WIRE_UNSEEN_CHILDREN, // a wire_process_cpu
     WIRE_GLIMPSE,
-    WIRE_WARNING, // of the watcher's: a code and a message, each with its NUL
     WIRE_WAIT,
     WIRE_RELEASE,
     WIRE_SOCKET_PAIR,
