@@ -16,12 +16,27 @@ static long succeed(__attribute__((unused)) long a, __attribute__((unused)) long
     return 0;
 }
 
-// Before glibc 2.34 dlsym allocates, and an allocator may then take a lock. There is one thread so far.
+static long refuse(SIX_PARAMETERS)
+{
+    errno = ENOSYS;
+    (void)a, (void)b, (void)c, (void)d, (void)e, (void)f;
+    return -1;
+}
+
+// For these a result of 0 would be the program's standard input.
+static bool gives_descriptor(const char *name)
+{
+    name += strspn(name, "_");
+    return strncmp(name, "open", 4) == 0 || strncmp(name, "creat", 5) == 0 || strncmp(name, "fcntl", 5) == 0;
+}
+
+// Before glibc 2.34 dlsym allocates, and an allocator may then take a lock, or look for a file of settings.
+// There is one thread so far.
 blocking_call *blocking_resolve(struct next_call *call)
 {
     static _Thread_local bool is_resolving;
     if (is_resolving)
-        return succeed;
+        return gives_descriptor(call->name) ? refuse : succeed;
     int target_errno = errno;
     is_resolving = true;
     call->function = (blocking_call *)libc_find_next(call->name, call->version);

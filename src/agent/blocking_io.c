@@ -5,67 +5,92 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/blocking.h"
+#include "agent/blocking_timed.h"
 #include "agent/channel.h"
 #include "agent/descriptor_name.h"
+#include "agent/listening.h"
 #include "base/numbers.h"
 
-#define TIMED_IF(name, when, ...) \
-    WRAP_IF(name, NULL, when) \
-    { \
-        struct wait wait = waiting_begin_for(__builtin_return_address(0), __VA_ARGS__); \
-        long result = NEXT(name); \
-        waiting_end(&wait); \
-        return result; \
-    }
+#define ON_SEVERAL(kind, address, count) \
+    ((struct wire_target){(uint64_t)(address), (uint64_t)(count), (kind)})
 
-#define ON(kind) ((struct wire_target){.object = (kind)})
-#define TIMED(name, target) TIMED_IF(name, true, target)
-#define ON_FIRST_ARGUMENT(name) \
-    TIMED_IF(name, !waiting_leave_open(__builtin_return_address(0), (int)a), WAITING_ON_DESCRIPTOR(a))
+// Asking each descriptor whether it listens is worth it only after a long poll.
+static bool has_lasted(const struct wait *wait, uint64_t now_ticks)
+{
+    return now_ticks - wait->since_ticks > waiting_ticks_of_ms(1);
+}
 
 // A poll is a wait for the descriptor that ends it. The array is read only after the kernel has accepted it.
-static void name_polled(struct wait *wait, const struct pollfd *polled, long count, int ready)
+static inline void end_poll(struct wait *wait, const struct pollfd *polled, size_t count, int ready)
 {
     enum { MOST_SEARCHED = 16 };
-    for (long i = 0; ready >= 0 && i < count && count <= MOST_SEARCHED; i++) {
-        if (count == 1 || polled[i].revents) {
+    uint64_t now_ticks = lane_ticks();
+    bool was_accepted = ready >= 0 || errno == EINTR;
+    if (was_accepted && count > 1 && has_lasted(wait, now_ticks))
+        wait->listener = listening_in_list(polled, count);
+    for (size_t i = 0; was_accepted && i < count && count <= MOST_SEARCHED; i++) {
+        if (count == 1 || (ready > 0 && polled[i].revents)) {
             wait->target = WAITING_ON_DESCRIPTOR(polled[i].fd);
-            return;
+            break;
         }
     }
+    waiting_end_at(wait, now_ticks);
 }
 
 #define POLL(name) \
     WRAP(name, NULL) \
     { \
-        struct wait wait = \
-            waiting_begin_for(__builtin_return_address(0), ON(b ? WIRE_ON_DESCRIPTORS : WIRE_ON_NOTHING)); \
+        struct wait wait = waiting_begin_for(__builtin_return_address(0), \
+                                             b ? ON_SEVERAL(WIRE_ON_POLL_LIST, a, b) : ON(WIRE_ON_NOTHING)); \
         long result = NEXT(name); \
-        name_polled(&wait, (const struct pollfd *)a, b, (int)result); \
-        waiting_end(&wait); \
+        end_poll(&wait, (const struct pollfd *)a, (size_t)b, (int)result); \
         return result; \
     }
 
-// The sets have only the ready descriptors afterwards.
-static void name_selected(struct wait *wait, int count, const unsigned char *const sets[2], int ready)
+// The descriptors that a select waits to read from. The call leaves only the ready ones in its sets.
+struct asked_set {
+    size_t count;
+    unsigned char bits[FD_SETSIZE / 8];
+};
+
+// The kernel has not accepted the set yet, so it is safe to read only on the thread's own stack.
+static inline void copy_set(struct asked_set *copy, uint64_t address, int count)
 {
+    const struct agent_thread *self = this_thread;
+    size_t size = ((size_t)count + 7) / 8;
+    bool is_on_stack = self->stack_low <= (uint64_t)copy && (uint64_t)copy < address &&
+                       address < self->stack_high && size <= self->stack_high - address;
+    copy->count = is_on_stack && count > 0 && count <= FD_SETSIZE ? (size_t)count : 0;
+    if (copy->count)
+        memcpy(copy->bits, (const void *)address, size);
+}
+
+static void end_select(struct wait *wait, const struct asked_set *asked, int count,
+                       const unsigned char *const sets[2], int ready)
+{
+    uint64_t now_ticks = lane_ticks();
+    if (has_lasted(wait, now_ticks))
+        wait->listener = listening_in_set(asked->bits, asked->count);
     for (int fd = 0; ready > 0 && fd < MIN(count, FD_SETSIZE); fd++) {
         if (((sets[0] ? sets[0][fd / 8] : 0) | (sets[1] ? sets[1][fd / 8] : 0)) & 1 << fd % 8) {
             wait->target = WAITING_ON_DESCRIPTOR(fd);
-            return;
+            break;
         }
     }
+    waiting_end_at(wait, now_ticks);
 }
 
 #define SELECT(name) \
     WRAP(name, NULL) \
     { \
-        struct wait wait = waiting_begin_for(__builtin_return_address(0), \
-                                             ON((int)a ? WIRE_ON_DESCRIPTORS : WIRE_ON_NOTHING)); \
+        struct asked_set asked; \
+        copy_set(&asked, (uint64_t)b, (int)a); \
+        struct wait wait = \
+            waiting_begin_for(__builtin_return_address(0), \
+                              (int)a ? ON_SEVERAL(WIRE_ON_SELECT_SET, b, (int)a) : ON(WIRE_ON_NOTHING)); \
         long result = NEXT(name); \
-        name_selected(&wait, (int)a, (const unsigned char *const[]){(void *)b, (void *)c}, (int)result); \
-        waiting_end(&wait); \
+        end_select(&wait, &asked, (int)a, (const unsigned char *const[]){(void *)b, (void *)c}, \
+                   (int)result); \
         return result; \
     }
 
@@ -83,7 +108,8 @@ static void note_time_unpolled(const struct wait *wait)
 #define EPOLL(name) \
     WRAP(name, NULL) \
     { \
-        struct wait wait = waiting_begin_for(__builtin_return_address(0), ON(WIRE_ON_DESCRIPTORS)); \
+        struct wait wait = \
+            waiting_begin_for(__builtin_return_address(0), ON_SEVERAL(WIRE_ON_EPOLL, (unsigned)a, 0)); \
         note_time_unpolled(&wait); \
         long result = NEXT(name); \
         uint64_t now_ticks = lane_ticks(); \
@@ -148,15 +174,19 @@ ON_FIRST_ARGUMENT(recv) ON_FIRST_ARGUMENT(__recv_chk) ON_FIRST_ARGUMENT(recvfrom
 ON_FIRST_ARGUMENT(recvmmsg) ON_FIRST_ARGUMENT(send) ON_FIRST_ARGUMENT(sendto) ON_FIRST_ARGUMENT(sendmsg)
 ON_FIRST_ARGUMENT(sendmmsg) ON_FIRST_ARGUMENT(sendfile) ON_FIRST_ARGUMENT(sendfile64)
 ON_FIRST_ARGUMENT(accept) ON_FIRST_ARGUMENT(accept4) ON_FIRST_ARGUMENT(connect)
-ON_FIRST_ARGUMENT(fsync) ON_FIRST_ARGUMENT(fdatasync) ON_FIRST_ARGUMENT(flock)
+ON_FIRST_ARGUMENT(__pread_chk) ON_FIRST_ARGUMENT(__pread64_chk) ON_FIRST_ARGUMENT(__recvfrom_chk)
+ON_FIRST_ARGUMENT(preadv2) ON_FIRST_ARGUMENT(pwritev2)
+ON_FIRST_ARGUMENT(splice) ON_FIRST_ARGUMENT(vmsplice) ON_FIRST_ARGUMENT(tee) ON_FIRST_ARGUMENT(copy_file_range)
 
-POLL(poll) POLL(__poll_chk) POLL(ppoll)
+POLL(poll) POLL(__poll_chk) POLL(ppoll) POLL(__ppoll_chk)
 EPOLL(epoll_wait) EPOLL(epoll_pwait) EPOLL(epoll_pwait2)
 SELECT(select) SELECT(pselect)
 
 TIMED(nanosleep, ON(WIRE_ON_NOTHING))
 TIMED(clock_nanosleep, ON(WIRE_ON_NOTHING))
+TIMED(thrd_sleep, ON(WIRE_ON_NOTHING))
 TIMED(usleep, ON(WIRE_ON_NOTHING))
 TIMED(sleep, ON(WIRE_ON_NOTHING))
 TIMED(pause, ON(WIRE_ON_NOTHING))
+TIMED(sigsuspend, ON(WIRE_ON_NOTHING))
 

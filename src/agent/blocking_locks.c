@@ -1,10 +1,13 @@
 // Wrappers of the pthread calls that wait for other threads, and of those that end such a wait.
 #include <errno.h>
+#include <threads.h>
 
 #include "agent/blocking.h"
 #include "agent/gil.h"
+#include "agent/lock_watch.h"
 #include "agent/waiters.h"
 
+NEXT_CALL(mtx_trylock, NULL);
 NEXT_CALL(pthread_mutex_trylock, NULL);
 NEXT_CALL(pthread_rwlock_tryrdlock, NULL);
 NEXT_CALL(pthread_rwlock_trywrlock, NULL);
@@ -12,11 +15,11 @@ NEXT_CALL(pthread_rwlock_trywrlock, NULL);
 // A lock that is free costs no reading of the counter, because the wrapper first tries to take it. The
 // program has not asked for that attempt, so it is made only where it does just what the lock's own first
 // step does.
-#define LOCK(name, attempt, may_attempt, kind) \
+#define LOCK(name, attempt, may_attempt, busy, kind) \
     WRAP_IF(name, NULL, !gil_has((uint64_t)a)) \
     { \
-        long outcome = (may_attempt) ? NEXT(attempt) : EBUSY; \
-        if ((int)outcome != EBUSY) \
+        long outcome = (may_attempt) ? NEXT(attempt) : (busy); \
+        if ((int)outcome != (busy)) \
             return outcome; \
         struct wait wait = waiting_begin(WAITERS_AT(a, kind)); \
         return WAITERS_DURING(wait, NEXT(name)); \
@@ -36,6 +39,34 @@ NEXT_CALL(pthread_rwlock_trywrlock, NULL);
         return NEXT(name); \
     }
 
+#define DESTROY(name, version) \
+    WRAP_IF(name, version, lock_watch_find((uint64_t)a)) \
+    { \
+        lock_watch_end((uint64_t)a); \
+        return NEXT(name); \
+    }
+
+// From Python 3.12 a subinterpreter can have a GIL of its own, outside _PyRuntime. Its mutex follows its
+// condition variable.
+static inline bool is_other_gil(long condition, long mutex, const void *caller)
+{
+    if (mutex != condition + (long)sizeof(pthread_cond_t) || !python_has_code_at((uint64_t)caller))
+        return false;
+    const struct cpython_runtime *runtime = python_runtime();
+    return runtime && runtime->minor >= 12 && !runtime->free_threaded;
+}
+
+// Its rounds count as one wait.
+static long wait_for_other_gil(blocking_call *call, SIX_PARAMETERS)
+{
+    struct wait wait = waiting_begin(WAITERS_AT(a, WIRE_ON_OTHER_GIL));
+    struct wait_state *state = &wait.self->waits;
+    wait.goes_on = state->last_parking == (uint64_t)a;
+    long result = WAITERS_DURING(wait, call(SIX_ARGUMENTS));
+    state->last_parking = (int)result == ETIMEDOUT ? (uint64_t)a : 0;
+    return result;
+}
+
 // A wait for the GIL has many rounds, and ends when the thread signals that it has it. One without
 // a timeout is that of a thread that was asked to let go, until the other has taken over.
 #define CONDITION(name, version, is_timed) \
@@ -49,6 +80,8 @@ NEXT_CALL(pthread_rwlock_trywrlock, NULL);
             atomic_signal_fence(memory_order_seq_cst); /* no tail call: the slot points into this frame */ \
             return result; \
         } \
+        if (!for_gil && is_other_gil(a, b, __builtin_return_address(0))) \
+            return wait_for_other_gil(blocking_next(&next_##name), SIX_ARGUMENTS); \
         struct wait wait = \
             waiting_begin(for_gil ? WAITERS_AT(0, WIRE_ON_GIL) : WAITERS_AT(a, WIRE_ON_CONDITION)); \
         long result = WAITERS_DURING(wait, NEXT(name)); \
@@ -93,13 +126,14 @@ static inline bool rwlocks_may_be_tried(void)
     return atomic_load_explicit(&next_pthread_rwlock_clockrdlock.function, memory_order_relaxed) != NULL;
 }
 
-LOCK(pthread_mutex_lock, pthread_mutex_trylock, is_plain_mutex(a), WIRE_ON_MUTEX)
-LOCK(pthread_rwlock_rdlock, pthread_rwlock_tryrdlock, rwlocks_may_be_tried(), WIRE_ON_RWLOCK)
-LOCK(pthread_rwlock_wrlock, pthread_rwlock_trywrlock, rwlocks_may_be_tried(), WIRE_ON_RWLOCK)
+LOCK(pthread_mutex_lock, pthread_mutex_trylock, is_plain_mutex(a), EBUSY, WIRE_ON_MUTEX)
+LOCK(pthread_rwlock_rdlock, pthread_rwlock_tryrdlock, rwlocks_may_be_tried(), EBUSY, WIRE_ON_RWLOCK)
+LOCK(pthread_rwlock_wrlock, pthread_rwlock_trywrlock, rwlocks_may_be_tried(), EBUSY, WIRE_ON_RWLOCK)
 TIMED(pthread_mutex_timedlock, WIRE_ON_MUTEX)
 TIMED(pthread_mutex_clocklock, WIRE_ON_MUTEX)
 TIMED(pthread_rwlock_timedrdlock, WIRE_ON_RWLOCK) TIMED(pthread_rwlock_timedwrlock, WIRE_ON_RWLOCK)
 TIMED(pthread_join, WIRE_ON_THREAD) TIMED(pthread_timedjoin_np, WIRE_ON_THREAD)
+TIMED(pthread_clockjoin_np, WIRE_ON_THREAD)
 CONDITION(pthread_cond_wait, CONDITION_VERSION, false)
 CONDITION(pthread_cond_timedwait, CONDITION_VERSION, true)
 CONDITION(pthread_cond_clockwait, NULL, true)
@@ -107,3 +141,12 @@ CONDITION(pthread_cond_clockwait, NULL, true)
 RELEASE(pthread_mutex_unlock, NULL)
 RELEASE(pthread_rwlock_unlock, NULL)
 RELEASE(pthread_cond_broadcast, CONDITION_VERSION)
+
+DESTROY(pthread_mutex_destroy, NULL) DESTROY(pthread_rwlock_destroy, NULL) DESTROY(pthread_barrier_destroy, NULL)
+DESTROY(pthread_cond_destroy, CONDITION_VERSION) DESTROY(sem_destroy, NULL)
+
+// C11's calls reach those of POSIX inside libc, past their wrappers.
+LOCK(mtx_lock, mtx_trylock, true, thrd_busy, WIRE_ON_MUTEX) TIMED(mtx_timedlock, WIRE_ON_MUTEX)
+TIMED(cnd_wait, WIRE_ON_CONDITION) TIMED(cnd_timedwait, WIRE_ON_CONDITION) TIMED(thrd_join, WIRE_ON_THREAD)
+RELEASE(mtx_unlock, NULL) RELEASE(cnd_signal, NULL) RELEASE(cnd_broadcast, NULL)
+DESTROY(mtx_destroy, NULL) DESTROY(cnd_destroy, NULL)

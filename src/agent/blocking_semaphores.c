@@ -2,6 +2,7 @@
 #include <semaphore.h>
 
 #include "agent/blocking.h"
+#include "agent/lock_watch.h"
 #include "agent/waiters.h"
 #include "base/hash.h"
 
@@ -61,6 +62,7 @@ WRAP_IF(sem_close, NULL, is_named((uint64_t)a))
     struct named *place = find_named((uint64_t)a);
     if (place)
         place->address = 0;
+    lock_watch_end((uint64_t)a);
     return NEXT(sem_close);
 }
 

@@ -86,7 +86,7 @@ uint64_t descriptor_name_of_pipe(int fd)
 {
     int domain = 0;
     socklen_t size = sizeof domain;
-    if (fcntl(fd, F_GETPIPE_SZ) < 0 &&
+    if (SYSTEM_CALL(SYS_fcntl, fd, F_GETPIPE_SZ) < 0 &&
         (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &size) != 0 || domain != AF_UNIX))
         return 0;
     return wire_file_identity(fd, "");

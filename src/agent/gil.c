@@ -46,11 +46,10 @@ static void take(struct agent_thread *self)
     waiting_end_left_open(self, now_ticks);
     if (since_ticks) {
         count_waiters(now_ticks, -1);
-        waiting_end_at(&(struct wait){self,
-                                      {gil.first_condition, gil.first_condition, WIRE_ON_GIL},
-                                      since_ticks,
-                                      false,
-                                      state->was_forced_off},
+        waiting_end_at(&(struct wait){.self = self,
+                                      .target = {gil.first_condition, gil.first_condition, WIRE_ON_GIL},
+                                      .since_ticks = since_ticks,
+                                      .goes_on = state->was_forced_off},
                        now_ticks);
     }
     gil_note_taking(state, now_ticks, waited_by(now_ticks));

@@ -6,11 +6,18 @@
 
 EXPORT_IF_PRESENT(epoll_pwait2);
 EXPORT_IF_PRESENT(execveat);
+EXPORT_IF_PRESENT(pthread_clockjoin_np);
 EXPORT_IF_PRESENT(pthread_cond_clockwait);
 EXPORT_IF_PRESENT(pthread_mutex_clocklock);
 EXPORT_IF_PRESENT(pthread_rwlock_clockrdlock);
 EXPORT_IF_PRESENT(pthread_rwlock_clockwrlock);
 EXPORT_IF_PRESENT(sem_clockwait);
+
+// These are in librt before glibc 2.34, which not every program has.
+EXPORT_IF_PRESENT(mq_receive);
+EXPORT_IF_PRESENT(mq_send);
+EXPORT_IF_PRESENT(mq_timedreceive);
+EXPORT_IF_PRESENT(mq_timedsend);
 
 #ifdef __x86_64__
 EXPORT_AS(first_posix_spawn, "posix_spawn@" LIBC_FIRST_VERSION);

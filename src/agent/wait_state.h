@@ -2,6 +2,7 @@
 #pragma once
 #include <stdbool.h>
 
+#include "cpython/locks.h"
 #include "wire/waits.h"
 
 // All times are ticks.
@@ -22,6 +23,11 @@ struct declared_wait {
     struct waiters_entry *joined;
 };
 
+// The `self` of the innermost Python frame in a thread's last wait for a lock.
+struct last_owner {
+    uint64_t object, code, inner_lock;
+};
+
 struct wait_state {
     struct wire_wait_slot *slot; // NULL unless waits are recorded
     struct wire_wait_slot spare; // for a thread beyond the shared ones
@@ -40,6 +46,8 @@ struct wait_state {
     struct waiters_entry *joined;
     struct declared_wait declared;
     uint64_t last_parking;
+    struct last_owner last_owner;
+    struct cpython_known_types known_types;
     bool is_copying; // the thread's working memory is in use
     struct gil_state gil;
 };

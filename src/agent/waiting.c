@@ -10,6 +10,8 @@
 #include "agent/channel.h"
 #include "agent/descriptor_name.h"
 #include "agent/gil.h"
+#include "agent/listening.h"
+#include "agent/lock_watch.h"
 #include "agent/signal_action.h"
 #include "agent/stack_copy.h"
 #include "agent/tick_rate.h"
@@ -47,6 +49,7 @@ void waiting_begin_thread(struct agent_thread *self)
     if (!agent.setting.records_waits || !channel_is_open())
         return;
     tick_rate_start();
+    lock_watch_end(pthread_self()); // an earlier thread may have had the same handle
     state->checked.time_ns = self->start.time_ns;
     state->checked.cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     state->checked.switches = count_switches();
@@ -105,6 +108,7 @@ void waiting_forget_waiters(void)
 {
     paid_until_ns = 0;
     waiters_forget();
+    lock_watch_forget();
     gil_forget_waiters();
 }
 
@@ -148,6 +152,20 @@ static void pay_for_stack(int64_t now_ns)
     }
 }
 
+static void describe_object(struct agent_thread *self, struct wire_wait *record)
+{
+    wire_wait_add_selves(record, &self->python.walk);
+    lock_watch_add(self, record);
+    if (wire_is_named_by_text(record->target.object))
+        safe_read_prefix(record->target.address, record->name, sizeof record->name - 1);
+    if (record->target.object != WIRE_ON_DESCRIPTOR)
+        return;
+    int fd = (int)record->target.address;
+    record->target.identity = descriptor_name(fd, record->name);
+    if (!record->listener && strncmp(record->name, "socket at ", strlen("socket at ")) == 0)
+        record->listener = listening_socket(fd);
+}
+
 static void send_with_stack(struct agent_thread *self, enum wire_kind kind, struct wire_wait *record,
                             int64_t now_ns)
 {
@@ -161,9 +179,7 @@ static void send_with_stack(struct agent_thread *self, enum wire_kind kind, stru
     python_take_stack(&self->python);
     stack_copy_describe(self, &self->python, &sample);
     if (kind == WIRE_WAIT)
-        wire_wait_add_selves(record, &self->python.walk);
-    if (kind == WIRE_WAIT && record->target.object == WIRE_ON_DESCRIPTOR)
-        record->target.identity = descriptor_name((int)record->target.address, record->name);
+        describe_object(self, record);
 
     arch_capture_here(&sample.registers);
     stack_copy_send(self, &self->python, kind, record, sizeof *record, &sample);
@@ -206,7 +222,8 @@ __attribute__((noinline)) static void look_into(const struct wait *wait, uint64_
                                .duration_ns = duration_ns,
                                .waited_ns = MIN(duration_ns + is_short * short_ns, off_ns),
                                .count = is_short ? new_switches : !wait->goes_on,
-                               .was_interrupted = wait->was_interrupted};
+                               .was_interrupted = wait->was_interrupted,
+                               .listener = wait->listener};
     int64_t own_switches = 1 + (wait->target.object == WIRE_ON_GIL) * duration_ns / GIL_ROUND_NS;
     if (is_declared) {
         record.waited_ns = MAX(duration_ns - to_ns(state->declared.gil_ticks, now_ns), 0);

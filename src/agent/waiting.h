@@ -14,7 +14,8 @@ struct wait {
     struct wire_target target;
     uint64_t since_ticks;
     bool was_interrupted;
-    bool goes_on; // it is the second part of one that has been counted
+    bool goes_on;      // it is the second part of one that has been counted
+    uint64_t listener; // of a poll: see wire_wait
 };
 
 // 20 µs: shorter calls are only summed. 0 until the counter's rate is known.
@@ -69,7 +70,7 @@ bool waiting_note_release(struct agent_thread *self, struct wire_target target, 
 // The thread must record its waits.
 __attribute__((always_inline)) static inline struct wait waiting_begin(struct wire_target target)
 {
-    struct wait wait = {this_thread, target, lane_ticks(), false, false};
+    struct wait wait = {.self = this_thread, .target = target, .since_ticks = lane_ticks()};
     wait.self->waits.gil.let_go_at = wait.self->waits.gil.ready_at = 0;
     waiting_publish(wait.self, target, wait.since_ticks);
     return wait;
@@ -80,8 +81,9 @@ __attribute__((always_inline)) static inline struct wait waiting_begin_for(const
                                                                            struct wire_target target)
 {
     struct gil_state *state = &this_thread->waits.gil;
-    struct wait wait = {this_thread, target, python_has_code_at((uint64_t)caller) ? state->let_go_at : 0,
-                        false, false};
+    struct wait wait = {.self = this_thread,
+                        .target = target,
+                        .since_ticks = python_has_code_at((uint64_t)caller) ? state->let_go_at : 0};
     state->let_go_at = 0;
     state->ready_at = wait.since_ticks != 0;
     wait.since_ticks = wait.since_ticks ? wait.since_ticks : lane_ticks();
@@ -137,9 +139,10 @@ static inline void waiting_end_left_open(struct agent_thread *self, uint64_t now
     uint64_t since_ticks = self->waits.left_open.since_ticks;
     self->waits.left_open.since_ticks = 0;
     if (since_ticks)
-        waiting_end_at(
-            &(struct wait){self, WAITING_ON_DESCRIPTOR(self->waits.left_open.fd), since_ticks, false, false},
-            now_ticks);
+        waiting_end_at(&(struct wait){.self = self,
+                                      .target = WAITING_ON_DESCRIPTOR(self->waits.left_open.fd),
+                                      .since_ticks = since_ticks},
+                       now_ticks);
 }
 
 static inline void waiting_end(const struct wait *wait)

@@ -170,6 +170,11 @@ static void put_work(struct process *process, struct pool_work *work)
                MIN(certain, above->count));
         work->event.stack = store_intern_stack(recording->writer, work->stack.at, work->stack.count);
     }
+    if (work->pool->pool.hides_spinning)
+        catalog_warn(recording->catalog, "spin_unknown",
+                     "%s has no symbols, so some of its workers' busy waiting may not show as " MARKER_SPIN
+                     ".",
+                     text_file_name(work->pool->named.path));
     struct thread *worker = thread_set_running(&process->threads, work->tid);
     if (worker && worker->last_stack) {
         worker->last_stack = (uint32_t)work->event.stack;

@@ -49,15 +49,27 @@ static void note_function(void *context, const char *name, const Elf64_Sym *symb
     }
 }
 
+// On aarch64 libgomp's loops lack the instruction that tells the processor.
+static bool spins_without_hint(__attribute__((unused)) const char *path)
+{
+#ifdef __aarch64__
+    return text_starts_with(text_file_name(path), "libgomp");
+#else
+    return false;
+#endif
+}
+
 void pool_runtime_init(struct pool_runtime *runtime, const char *path, const struct image *image)
 {
     *runtime = (struct pool_runtime){0};
     for (size_t i = 0; i < COUNT_OF(libraries); i++)
         if (fnmatch(libraries[i].pattern, text_file_name(path), 0) == 0)
             runtime->kind = libraries[i].kind;
-    if (runtime->kind)
-        image_each_symbol(image, image_section(image, ".symtab") ? SHT_SYMTAB : SHT_DYNSYM, note_function,
-                          runtime);
+    if (!runtime->kind)
+        return;
+    bool has_symbols = image_section(image, ".symtab") != NULL;
+    image_each_symbol(image, has_symbols ? SHT_SYMTAB : SHT_DYNSYM, note_function, runtime);
+    runtime->hides_spinning = !has_symbols && (runtime->kind == POOL_BLAS || spins_without_hint(path));
 }
 
 // These libraries are often stripped, but a loop that spins is short, and tells the processor.

@@ -22,6 +22,7 @@ struct pool_function {
 
 struct pool_runtime {
     enum pool_kind kind;
+    bool hides_spinning; // it has no symbols, and its loops no instruction that gives them away
     VEC(struct pool_function) functions;
 };
 

@@ -124,22 +124,53 @@ static bool is_one_of(const struct profile *profile, const struct wait_event *wa
     return *types != NULL;
 }
 
+// A supervisor waits for signals, for its workers to end, or for a word from them. A wait for a peer, a file
+// or one of its own threads is work.
+static bool only_supervises(const struct profile *profile, const struct purpose *purpose,
+                            const struct wait_event *wait)
+{
+    if (!wait->is_supervisors || wait->event.context || *profile->objects.at[wait->object].name)
+        return false;
+    if (wait->kind != WAIT_LOCK)
+        return wait->kind == WAIT_IO;
+    return is_one_of(profile, wait, (const char *const[]){"child process", NULL}) ||
+           (!wait->releaser && !purpose_is_exclusion(profile, purpose, wait));
+}
+
 bool purpose_is_idle(const struct profile *profile, const struct purpose *purpose,
                      const struct wait_event *wait)
 {
     static const char *const signals[] = {"Condition", "Event", "condition variable", NULL};
     if (wait->kind == WAIT_GIL)
         return false;
+    if (wait->is_for_clients || only_supervises(profile, purpose, wait))
+        return true;
     if (wait->kind == WAIT_IO && (purpose->polls_event_loop || purpose->listens))
         return true;
     return !wait->event.context && !purpose_is_main(profile, purpose, wait->event.thread) &&
            (!purpose->has_work || purpose->takes_from_queue || is_one_of(profile, wait, signals));
 }
 
+bool purpose_is_parked(const struct profile *profile, const struct purpose *purpose,
+                       const struct wait_event *wait)
+{
+    bool is_own_progress = purpose->polls_event_loop &&
+                           purpose_is_main(profile, purpose, wait->event.thread) && !wait->is_for_clients &&
+                           !wait->is_supervisors;
+    return !is_own_progress && purpose_is_idle(profile, purpose, wait);
+}
+
 bool purpose_is_exclusion(const struct profile *profile, const struct purpose *purpose,
                           const struct wait_event *wait)
 {
-    static const char *const locks[] = {"Lock", "mutex", "rwlock", "multiprocessing.Lock", NULL};
+    static const char *const locks[] = {"Lock",
+                                        "RLock",
+                                        "mutex",
+                                        "rwlock",
+                                        "multiprocessing.Lock",
+                                        "multiprocessing.RLock",
+                                        "GIL of a subinterpreter",
+                                        NULL};
     return !purpose->takes_from_queue && is_one_of(profile, wait, locks);
 }
 
@@ -151,5 +182,7 @@ bool purpose_is_join(const struct profile *profile, const struct wait_event *wai
 bool purpose_may_be_exclusion(const struct profile *profile, const struct wait_event *wait)
 {
     return is_one_of(profile, wait,
-                     (const char *const[]){"Semaphore", "semaphore", "named semaphore", "futex", NULL});
+                     (const char *const[]){"Semaphore", "semaphore", "named semaphore", "futex",
+                                           "multiprocessing.Semaphore", "multiprocessing.BoundedSemaphore",
+                                           NULL});
 }

@@ -24,9 +24,14 @@ void purposes_fini(struct purposes *purposes);
 
 // Whether this is the thread whose progress is the program's.
 bool purpose_is_main(const struct profile *profile, const struct purpose *purpose, int64_t thread);
-// An event loop with nothing to do, a server without clients, or a worker that waits for work.
+// An event loop with nothing to do, a server without clients or its supervisor, or a worker that waits for
+// work.
 bool purpose_is_idle(const struct profile *profile, const struct purpose *purpose,
                      const struct wait_event *wait);
+// An idle wait that lasts as long as the program happens to run. The poll of a main thread's event loop is
+// none, unless it serves clients: a program that only asks others ends when that has its answers.
+bool purpose_is_parked(const struct profile *profile, const struct purpose *purpose,
+                       const struct wait_event *wait);
 // A lock that keeps threads apart, as opposed to one by which they signal.
 bool purpose_is_exclusion(const struct profile *profile, const struct purpose *purpose,
                           const struct wait_event *wait);

@@ -72,7 +72,11 @@ struct wait_event {
     int64_t count;                   // 0 but for the last stretch
     int64_t whole_ns;                // of the wait, so far
     int64_t releaser, release_stack; // a thread and a stack; 0 if they are not known
-    int64_t ending;
+    // These share one column, from its lowest bit on.
+    uint64_t ending : 2;
+    uint64_t is_for_clients : 1; // a listening socket is among what it waits for
+    uint64_t is_supervisors : 1; // its process leaves such a socket to its children
+    uint64_t unused_bits : 60;
     int64_t spinning; // of a wait that the program declared: the WAIT_PARTS of its value that were on the CPU
 };
 

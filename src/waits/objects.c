@@ -1,11 +1,13 @@
 #include "waits/objects.h"
 
 #include <limits.h>
+#include <stdio.h>
 
 #include "base/alloc.h"
 #include "base/cut_text.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "waits/snapshot.h"
 #include "wire/file_identity.h"
 
 static const struct {
@@ -24,11 +26,26 @@ static const struct {
     [WIRE_ON_BARRIER] = {"barrier", WAIT_LOCK},
     [WIRE_ON_DECLARED] = {"sync object", WAIT_LOCK},
     [WIRE_ON_THREAD] = {"Thread", WAIT_LOCK},
+    [WIRE_ON_OTHER_GIL] = {"GIL of a subinterpreter", WAIT_LOCK},
     [WIRE_ON_CHILD] = {"child process", WAIT_LOCK},
     [WIRE_ON_DESCRIPTOR] = {"descriptor", WAIT_IO},
-    [WIRE_ON_DESCRIPTORS] = {"poll", WAIT_IO},
+    [WIRE_ON_POLL_LIST] = {"poll", WAIT_IO},
+    [WIRE_ON_SELECT_SET] = {"poll", WAIT_IO},
+    [WIRE_ON_EPOLL] = {"poll", WAIT_IO},
     [WIRE_ON_PATH] = {"file", WAIT_IO},
+    [WIRE_ON_LOOKUP] = {"name lookup", WAIT_IO},
+    [WIRE_ON_SYSTEM_V_QUEUE] = {"System V queue", WAIT_IO},
+    [WIRE_ON_SYSTEM_V_SEMAPHORE] = {"System V semaphore", WAIT_LOCK},
     [WIRE_ON_KERNEL] = {"kernel", WAIT_IO},
+};
+
+static const char *const lock_types[CPYTHON_LOCK_KIND_COUNT] = {
+    [CPYTHON_LOCK] = "Lock",
+    [CPYTHON_RLOCK] = "RLock",
+    [CPYTHON_SHARED_LOCK] = "multiprocessing.Lock",
+    [CPYTHON_SHARED_RLOCK] = "multiprocessing.RLock",
+    [CPYTHON_SHARED_SEMAPHORE] = "multiprocessing.Semaphore",
+    [CPYTHON_SHARED_BOUNDED_SEMAPHORE] = "multiprocessing.BoundedSemaphore",
 };
 
 // Methods of the standard library that wait through another one. Before 3.11 their names lack the class.
@@ -120,11 +137,29 @@ static const char *complete_path(const struct process *process, const struct wir
     return out;
 }
 
+// Only some records of a lock say what kind it is, so that is no part of its key.
+static const char *exact_type(struct process *process, const struct wire_wait *wait,
+                              const struct sample_stack *stack, const char *type)
+{
+    // An interpreter that was loaded late has locks that the agent takes for any semaphore.
+    bool is_plain_lock = strcmp(type, "Lock") == 0 || strcmp(type, "multiprocessing.Lock") == 0 ||
+                         (strcmp(type, "semaphore") == 0 && stack->sample.python_count);
+    if (!is_plain_lock)
+        return type;
+    uint32_t kind = wait->lock_kind ? wait->lock_kind
+                                    : snapshot_find_lock_kind(process, wire_lock_of(wait->target), stack);
+    return kind && kind < CPYTHON_LOCK_KIND_COUNT ? lock_types[kind] : type;
+}
+
 uint32_t objects_find(struct process *process, const struct wire_wait *wait, const struct sample_stack *stack)
 {
     struct recording *recording = process->recording;
     uint32_t object = wait->target.object;
-    uint64_t identity = object == WIRE_ON_GIL ? 0 : wait->target.identity;
+    uint64_t identity = object == WIRE_ON_GIL || wire_is_poll(object) ? 0 : wait->target.identity;
+    if (object == WIRE_ON_SEMAPHORE && wait->inner_lock)
+        identity = wait->inner_lock;
+    if (wire_is_named_by_text(object))
+        identity = hash_bytes(0, wait->name, strlen(wait->name));
     const char *type = look_through_library(process, wait, stack, &identity), *name = wait->name;
     if (text_starts_with(name, "pipe:[") ||
         text_starts_with(name, "socket:[")) { // the kernel's, not a person's
@@ -133,6 +168,12 @@ uint32_t objects_find(struct process *process, const struct wire_wait *wait, con
     }
     uint64_t key =
         hash_bytes(hash_word(releases_are_shared(object) ? 0 : process->id, identity), type, strlen(type));
+    if (wire_is_lock(object) && !releases_are_shared(object)) {
+        // An object of the standard library ends with the lock inside it.
+        uint64_t lock = wait->inner_lock ? wait->inner_lock : wait->target.identity;
+        key = hash_word(hash_word(key, wait->inner_lock),
+                        lock_lives_count(&recording->releases.lives, process->id, lock));
+    }
     if (object == WIRE_ON_DECLARED) {
         type = declared_text(process, DEFINED_SYNC_TYPE, identity, type);
         name = declared_text(process, DEFINED_SYNC_NAME, identity, "");
@@ -141,15 +182,18 @@ uint32_t objects_find(struct process *process, const struct wire_wait *wait, con
     uint32_t id = recent_rows_find(&recording->objects, key);
     if (id)
         return id;
-    if (process->hello.is_late || process->hello.is_watched) // else the agent has asked the socket
-        if (text_starts_with(wait->name, "socket:["))
-            name = socket_names_find(&process->sockets, process->proc_fd,
-                                     strtoull(strchr(wait->name, '[') + 1, NULL, 10));
+    // Else the agent has asked the socket.
+    if (wait->unasked_count && socket_names_inode(wait->name))
+        name = socket_names_find(&process->sockets, process->proc_fd, socket_names_inode(wait->name));
     char path[PATH_MAX];
+    if (object == WIRE_ON_LOOKUP && *name) {
+        snprintf(path, sizeof path, "lookup of %s", name);
+        name = path;
+    }
     if (name == wait->name && strlen(name) == WIRE_WAIT_NAME - 1)
         name = complete_path(process, wait, path);
     id = recent_rows_add(&recording->objects, key);
-    store_put(recording->writer, STORE_OBJECTS, STORE_INTEGER(id), STORE_TEXT(type),
-              STORE_TEXT(*name ? name : NULL));
+    store_put(recording->writer, STORE_OBJECTS, STORE_INTEGER(id),
+              STORE_TEXT(exact_type(process, wait, stack, type)), STORE_TEXT(*name ? name : NULL));
     return id;
 }

@@ -1,5 +1,6 @@
 #include "waits/open_waits.h"
 
+#include "base/units.h"
 #include "waits/snapshot.h"
 #include "waits/task_state.h"
 #include "waits/wait_log.h"
@@ -24,11 +25,15 @@ static bool take_stack(struct snapshots *snapshots, const struct wire_wait_slot 
     struct process *process = snapshots->process;
     SCOPED(drop_vec) buffer record = {0};
     snapshots_take(snapshots, slot, &record);
-    return shared->since_ticks == since_ticks && thread_set_running(&process->threads, slot->tid) &&
-           wait_log_describe(
-               process,
-               &(struct ring_record){.payload = record.at, .size = (uint32_t)record.count, .kind = WIRE_WAIT},
-               out);
+    bool is_taken =
+        shared->since_ticks == since_ticks && thread_set_running(&process->threads, slot->tid) &&
+        wait_log_describe(
+            process,
+            &(struct ring_record){.payload = record.at, .size = (uint32_t)record.count, .kind = WIRE_WAIT},
+            out);
+    if (is_taken)
+        out->lacks_stack = snapshots->was_refused;
+    return is_taken;
 }
 
 // NULL unless the slot's thread has been in one wrapper since `latest_ns` or before.
@@ -53,10 +58,28 @@ static struct open_wait *look_at_slot(struct snapshots *snapshots, uint32_t inde
         return NULL;
     // A sample can still find the thread on its way to sleep.
     const struct thread *thread = thread_set_running(&process->threads, slot.tid);
-    open->cpu_ns = thread->last_sampled_ns <= since_ns + MILLISECOND ? thread->cpu.ledger.clock_ns : NOT_ASLEEP;
+    open->cpu_ns =
+        thread->last_sampled_ns <= since_ns + MILLISECOND ? thread->cpu.ledger.clock_ns : NOT_ASLEEP;
     open->since_ticks = since_ticks;
     open->wait.event.event.time_ns = since_ns;
     return open;
+}
+
+static void warn_if_stackless(const struct process *process, const struct shared_wait *wait)
+{
+    if (wait->lacks_stack)
+        catalog_warn(process->recording->catalog, "waits_unreadable",
+                     "plait may not read the memory of %s, so waits that did not end there have no stack.",
+                     process->name);
+}
+
+static void warn_if_out_of_slots(const struct process *process)
+{
+    uint32_t count = wire_slot_count(process->ring.capacity);
+    if (slots_used(process) == count && !process->hello.is_watched)
+        catalog_warn(process->recording->catalog, "too_many_threads",
+                     "%s had %s threads or more at once. The waits of those beyond show only if they ended.",
+                     process->name, units_format_count(count).text);
 }
 
 static void put_until(struct process *process, struct shared_wait *wait, int64_t end_ns, bool unfinished)
@@ -64,8 +87,10 @@ static void put_until(struct process *process, struct shared_wait *wait, int64_t
     struct event *event = &wait->event.event;
     event->duration_ns = event->value = end_ns - event->time_ns;
     wait->event.ending = unfinished ? WAIT_STILL_OPEN : WAIT_ENDED;
-    if (event->value > 0)
-        wait_log_put(process, wait);
+    if (event->value <= 0)
+        return;
+    warn_if_stackless(process, wait);
+    wait_log_put(process, wait);
 }
 
 static void end_unhooked(struct process *process, struct open_wait *open)
@@ -155,6 +180,7 @@ void open_waits_list(struct process *process, wait_vec *out)
             (open->since_ticks && open->since_ticks == wire_slot_at(&process->ring, index)->since_ticks);
         if (is_open && (wait.event.time_ns = beginning_ns(process, index)) != INT64_MAX) {
             wait.ending = WAIT_STILL_OPEN;
+            wait.is_supervisors = servers_is_supervisor(process);
             vec_push(out, wait);
         }
     }
@@ -175,6 +201,7 @@ void open_waits_cancel(struct process *process, uint64_t since_ticks, pid_t tid,
 void open_waits_finish(struct process *process, int64_t end_ns)
 {
     SCOPED(snapshots_fini) struct snapshots snapshots = {.process = process};
+    warn_if_out_of_slots(process);
     for (uint32_t index = 0; index < slots_used(process); index++) {
         struct open_wait *open = open_at(process, index);
         const struct wire_wait_slot *slot = wire_slot_at(&process->ring, index);

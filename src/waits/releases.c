@@ -92,7 +92,8 @@ static void put_stretches(struct releases *releases, struct gate *gate, uint64_t
     if (place)
         release_list_split(&releases->lists.at[place - 1], whole, &releases->stretches);
     struct wait_event stretch = *whole;
-    stretch.count = stretch.ending = 0;
+    stretch.count = 0;
+    stretch.ending = WAIT_ENDED;
     for (size_t i = 0; i < releases->stretches.count; i++) {
         const struct release *release = &releases->stretches.at[i];
         stretch.releaser = release->thread;
@@ -113,7 +114,7 @@ void releases_put_wait(struct releases *releases, struct gate *gate, uint32_t pr
                        struct wire_target target, const struct wait_event *wait)
 {
     if (releases_are_shared(target.object) || target.object == WIRE_ON_CHILD)
-        vec_push(&releases->held, {target, *wait});
+        vec_push(&releases->held, {.target = target, .event = *wait});
     else
         put_stretches(releases, gate, wait->kind <= WAIT_LOCK ? key_of(process, target) : 0, wait);
 }
@@ -143,4 +144,6 @@ void releases_fini(struct releases *releases)
     idmap_fini(&releases->first_threads);
     vec_fini(&releases->held);
     vec_fini(&releases->stretches);
+    lock_lives_fini(&releases->lives);
+    servers_fini(&releases->servers);
 }

@@ -3,12 +3,15 @@
 #pragma once
 #include "base/idmap.h"
 #include "ranges/gate.h"
+#include "waits/lock_lives.h"
 #include "waits/release_list.h"
+#include "waits/servers.h"
 #include "wire/waits.h"
 
 struct shared_wait {
     struct wire_target target;
     struct wait_event event;
+    bool lacks_stack; // it was seen from outside, in a process that may not be read
 };
 
 struct releases {
@@ -22,6 +25,9 @@ struct releases {
     VEC(struct shared_wait) held;
     stretch_vec stretches; // of the wait at hand
     size_t old_held;       // how many are from the round before
+    // What else is known of the objects that are waited for.
+    struct lock_lives lives;
+    struct servers servers;
 };
 
 // Whether its identity holds in all processes.

@@ -1,7 +1,10 @@
 #include "waits/snapshot.h"
 
+#include <errno.h>
+#include <poll.h>
+#include <sys/select.h>
+
 #include "base/alloc.h"
-#include "base/hash.h"
 #include "base/proc.h"
 #include "wire/code_record.h"
 #include "wire/file_identity.h"
@@ -70,17 +73,67 @@ static void take_python(struct snapshots *snapshots, const struct wire_wait_slot
         sample->python_context = cpython_read_word(&remote.memory, CPYTHON_OWN,
                                                    search.thread_state + runtime.offsets.thread_context);
     wire_wait_add_selves(wait, &walk);
+    if (!process->hello.is_watched) // else the waits that have ended lack it, and would be another object's
+        wait->inner_lock = cpython_lock_of_condition(&(struct cpython_objects){&runtime, &remote.memory},
+                                                     wait->selves[0], &(struct cpython_known_types){0})
+                               .address;
+}
+
+enum cpython_lock_kind snapshot_find_lock_kind(struct process *process, uint64_t address,
+                                               const struct sample_stack *stack)
+{
+    struct remote remote = {{read_remote}, process};
+    struct cpython_runtime runtime;
+    if (process->ended || !process->python_symbols.address[CPYTHON_CODE_TYPE] ||
+        cpython_identify(&process->python_symbols, &remote.memory, &runtime) != CPYTHON_SUPPORTED)
+        return CPYTHON_UNKNOWN_LOCK;
+    uint64_t words[ARCH_REGISTERS + CPYTHON_LOCK_SEARCH_WORDS];
+    size_t from_stack = MIN(stack->sample.stack_size / sizeof *words, CPYTHON_LOCK_SEARCH_WORDS);
+    memcpy(words, stack->sample.registers.value, sizeof stack->sample.registers.value);
+    memcpy(words + ARCH_REGISTERS, stack->frames + stack->sample.python_count, from_stack * sizeof *words);
+    struct cpython_objects objects = {&runtime, &remote.memory};
+    return cpython_lock_among(&objects, address, stack->sample.stack_address, words,
+                              ARCH_REGISTERS + from_stack)
+        .kind;
+}
+
+static void add_unasked(struct wire_wait *wait, int fd)
+{
+    if (wait->unasked_count < WIRE_MOST_UNASKED)
+        wait->unasked[wait->unasked_count++] = fd;
+}
+
+// The arguments of a poll stay as they were for as long as it waits.
+static void list_polled(pid_t pid, struct wire_wait *wait)
+{
+    uint64_t address = wait->target.address, count = wait->target.identity;
+    if (wait->target.object == WIRE_ON_POLL_LIST) {
+        struct pollfd list[WIRE_MOST_UNASKED];
+        size_t size = proc_read_memory(pid, address, list, MIN(count, COUNT_OF(list)) * sizeof *list);
+        for (size_t i = 0; i < size / sizeof *list; i++)
+            add_unasked(wait, list[i].fd);
+    } else if (wait->target.object == WIRE_ON_SELECT_SET) {
+        unsigned char set[FD_SETSIZE / 8];
+        size_t size = proc_read_memory(pid, address, set, (MIN(count, FD_SETSIZE) + 7) / 8);
+        for (size_t fd = 0; fd < MIN(count, 8 * size); fd++)
+            if (set[fd / 8] & 1 << fd % 8)
+                add_unasked(wait, (int)fd);
+    }
 }
 
 void snapshot_name_target(int proc_fd, pid_t pid, struct wire_wait *wait)
 {
-    if (wait->target.object == WIRE_ON_DESCRIPTOR) {
+    wait->unasked_count = 0;
+    if (wire_is_poll(wait->target.object)) {
+        list_polled(pid, wait);
+    } else if (wait->target.object == WIRE_ON_DESCRIPTOR) {
         SCOPED(drop_memory) char *link = alloc_printf("fd/%d", (int)wait->target.address);
         if (readlinkat(proc_fd, link, wait->name, sizeof wait->name - 1) > 0)
             wait->target.identity = wire_file_identity(proc_fd, link);
-    } else if (wait->target.object == WIRE_ON_PATH) {
-        size_t size = proc_read_memory(pid, wait->target.address, wait->name, sizeof wait->name - 1);
-        wait->target.identity = hash_bytes(0, wait->name, strnlen(wait->name, size));
+        if (socket_names_inode(wait->name))
+            add_unasked(wait, (int)wait->target.address);
+    } else if (wire_is_named_by_text(wait->target.object)) {
+        proc_read_memory(pid, wait->target.address, wait->name, sizeof wait->name - 1);
     }
 }
 
@@ -104,6 +157,7 @@ void snapshots_take(struct snapshots *snapshots, const struct wire_wait_slot *sl
         take_python(snapshots, slot, &wait, &sample, (struct cpython_frame *)(out->at + headers));
         sample.stack_size = (uint32_t)proc_read_memory(
             process->pid, sp, out->at + headers + sample.python_count * sizeof(struct cpython_frame), size);
+        snapshots->was_refused = size && !sample.stack_size && (errno == EPERM || errno == ENOSYS);
     }
     snapshot_name_target(process->proc_fd, process->pid, &wait);
     memcpy(mempcpy(out->at, &wait, sizeof wait), &sample, sizeof sample);

@@ -78,17 +78,20 @@ static enum wire_object object_of_call(const struct task_call *call)
         return WIRE_ON_DESCRIPTOR;
 #ifdef SYS_poll
     case SYS_poll:
-    case SYS_epoll_wait:
 #endif
     case SYS_ppoll:
+        return WIRE_ON_POLL_LIST;
+#ifdef SYS_epoll_wait
+    case SYS_epoll_wait:
+#endif
     case SYS_epoll_pwait:
     case SYS_epoll_pwait2:
-        return WIRE_ON_DESCRIPTORS;
+        return WIRE_ON_EPOLL;
 #ifdef SYS_select
     case SYS_select:
 #endif
     case SYS_pselect6: // without descriptors, it is time.sleep before 3.11
-        return (int)call->arguments[0] ? WIRE_ON_DESCRIPTORS : WIRE_ON_NOTHING;
+        return (int)call->arguments[0] ? WIRE_ON_SELECT_SET : WIRE_ON_NOTHING;
 #ifdef SYS_pause
     case SYS_pause:
 #endif
@@ -123,12 +126,27 @@ enum task_state task_state_read(int proc_fd, pid_t tid, struct task_call *out)
     return out->sp ? TASK_ASLEEP : TASK_GONE;
 }
 
-void task_state_describe(const struct task_call *call, struct wire_wait_slot *slot)
+static struct wire_target target_of_call(const struct task_call *call)
 {
     enum wire_object object = object_of_call(call);
-    slot->target = (struct wire_target){.address = call->arguments[object == WIRE_ON_PATH],
-                                        .identity = object == WIRE_ON_FUTEX ? call->arguments[0] : 0,
-                                        .object = object};
+    uint64_t first = call->arguments[0], second = call->arguments[1];
+    switch (object) {
+    case WIRE_ON_FUTEX:
+        return (struct wire_target){first, first, object};
+    case WIRE_ON_POLL_LIST:
+        return (struct wire_target){first, second, object};
+    case WIRE_ON_SELECT_SET:
+        return (struct wire_target){second, (uint32_t)first, object};
+    case WIRE_ON_PATH:
+        return (struct wire_target){second, 0, object};
+    default:
+        return (struct wire_target){first, 0, object};
+    }
+}
+
+void task_state_describe(const struct task_call *call, struct wire_wait_slot *slot)
+{
+    slot->target = target_of_call(call);
     slot->registers = (struct arch_registers){.value = {[ARCH_SP] = call->sp, [ARCH_PC] = call->pc}};
 }
 

@@ -23,12 +23,13 @@ static struct shared_wait describe(struct process *process, const struct wire_wa
                                    const struct sample_stack *stack)
 {
     return (struct shared_wait){
-        wait->target,
-        {
+        .target = wait->target,
+        .event = {
             .event = {.thread = stack->thread, .stack = stack->id, .context = stack->context},
             .kind = objects_kind(wait->target.object),
             .object = objects_find(process, wait, stack),
             .count = MIN(MAX(wait->count, 0), INT32_MAX),
+            .is_for_clients = servers_awaits_clients(process, wait, stack->id),
         }};
 }
 
@@ -48,7 +49,9 @@ void wait_log_put(struct process *process, const struct shared_wait *wait)
     struct wire_target target = wait->target;
     if (target.object == WIRE_ON_CHILD && !process->threads.shares_our_pids)
         target.address = 0;
-    releases_put_wait(&recording->releases, &recording->ranges.gate, process->id, target, &wait->event);
+    struct wait_event event = wait->event;
+    event.is_supervisors = servers_is_supervisor(process);
+    releases_put_wait(&recording->releases, &recording->ranges.gate, process->id, target, &event);
 }
 
 static bool take_wait_or_release(struct process *process, const struct ring_record *record)
@@ -76,8 +79,8 @@ static bool take_wait_or_release(struct process *process, const struct ring_reco
         wait.event.spinning = part_of(WAIT_PARTS, MIN(sent.spun_ns, sent.waited_ns), sent.waited_ns);
     wait_log_put(process, &wait);
     if (!sent.is_still_open && !process->hello.is_watched)
-        tick_phases_add_wake(&thread_set_find(&process->threads, stack.sample.tid, end_ns)->cpu.phases, end_ns,
-                             recording->tick_ns);
+        tick_phases_add_wake(&thread_set_find(&process->threads, stack.sample.tid, end_ns)->cpu.phases,
+                             end_ns, recording->tick_ns);
     if (stack.sample.flags & WIRE_HOLDS_GIL)
         thread_sums_add_gil_wait(recording,
                                  &thread_set_find(&process->threads, stack.sample.tid, end_ns)->sums,
@@ -102,8 +105,12 @@ bool wait_log_take(struct process *process, const struct ring_record *record)
 {
     struct wire_socket_pair pair;
     struct wire_unpolled gap;
+    uint64_t lock;
     if (record->kind == WIRE_SOCKET_PAIR && ring_record_copy(record, &pair, sizeof pair))
         releases_add_socket_pair(&process->recording->releases, &pair);
+    else if (record->kind == WIRE_RELEASE && record->size == sizeof lock &&
+             ring_record_copy(record, &lock, sizeof lock))
+        lock_lives_end(&process->recording->releases.lives, process->id, lock);
     else if (record->kind == WIRE_UNPOLLED && ring_record_copy(record, &gap, sizeof gap))
         wait_log_put_unpolled(process, gap.tid, gap.from_ticks,
                               tick_clock_time(&process->recording->ranges.clock, gap.to_ticks));

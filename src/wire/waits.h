@@ -23,15 +23,36 @@ enum wire_object {
     WIRE_ON_BARRIER,
     WIRE_ON_DECLARED, // by ITT
     WIRE_ON_THREAD,
+    WIRE_ON_OTHER_GIL, // that of a subinterpreter
     WIRE_ON_CHILD,
     WIRE_ON_DESCRIPTOR,
-    WIRE_ON_DESCRIPTORS,
-    WIRE_ON_PATH,   // whose text is at the address
+    WIRE_ON_POLL_LIST,  // whose array is at the address; the identity is its length
+    WIRE_ON_SELECT_SET, // the same, with the set of descriptors to read from
+    WIRE_ON_EPOLL,      // whose descriptor is the address
+    WIRE_ON_PATH,       // whose text is at the address
+    WIRE_ON_LOOKUP,     // of a host, a user or a group, whose name may be at the address
+    WIRE_ON_SYSTEM_V_QUEUE,
+    WIRE_ON_SYSTEM_V_SEMAPHORE,
     WIRE_ON_KERNEL, // a page fault, a stop, or a call that plait does not know
     WIRE_OBJECT_COUNT,
 };
 
-enum { WIRE_WAIT_NAME = 160 };
+static inline bool wire_is_lock(uint32_t object)
+{
+    return object >= WIRE_ON_PYTHON_LOCK && object <= WIRE_ON_THREAD;
+}
+
+static inline bool wire_is_poll(uint32_t object)
+{
+    return object >= WIRE_ON_POLL_LIST && object <= WIRE_ON_EPOLL;
+}
+
+static inline bool wire_is_named_by_text(uint32_t object)
+{
+    return object == WIRE_ON_PATH || object == WIRE_ON_LOOKUP;
+}
+
+enum { WIRE_WAIT_NAME = 160, WIRE_MOST_UNASKED = 14 };
 
 struct wire_target {
     uint64_t address; // what a release names; for a descriptor its number, and for a child its pid
@@ -58,6 +79,7 @@ struct wire_wait_slot {
 };
 
 // WIRE_WAIT and WIRE_RELEASE. Followed by a wire_sample, whose time is the end.
+// A WIRE_RELEASE that has nothing but a lock's address says that the lock has been destroyed.
 struct wire_wait {
     struct wire_target target;
     int64_t duration_ns;
@@ -66,7 +88,14 @@ struct wire_wait {
     uint64_t selves[CPYTHON_INNER_FRAMES]; // the first locals of the innermost Python frames
     uint32_t was_interrupted;              // by a signal
     uint32_t is_still_open;                // as the recording ends
-    char name[WIRE_WAIT_NAME];             // of a descriptor
+    uint64_t
+        inner_lock;    // that of a threading.Condition in `selves[0]`, or the one that a semaphore stands for
+    uint64_t listener; // the inode of a listening socket that is among what it waits for
+    uint32_t lock_kind; // an enum cpython_lock_kind, with the first wait for a lock
+    // Of a wait that is seen from outside: the descriptors, which nobody has asked whether they listen.
+    uint32_t unasked_count;
+    int32_t unasked[WIRE_MOST_UNASKED];
+    char name[WIRE_WAIT_NAME]; // of a descriptor, or the text at the address
 };
 
 // Of a Python lock, the object that its user knows may be the `self` of a method on the stack.

@@ -28,8 +28,9 @@ static void end_wait(const void *object)
 {
     struct agent_thread *self = waiting_thread();
     if (self && self->waits.declared.since_ticks && self->waits.declared.address == (uint64_t)object) {
-        struct wait wait = {self, WAITERS_AT(object, WIRE_ON_DECLARED), self->waits.declared.since_ticks,
-                            false, false};
+        struct wait wait = {.self = self,
+                            .target = WAITERS_AT(object, WIRE_ON_DECLARED),
+                            .since_ticks = self->waits.declared.since_ticks};
         self->waits.declared.since_ticks = 0;
         waiters_leave_entry(&self->waits.declared.joined);
         waiting_end(&wait);
