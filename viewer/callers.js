@@ -21,7 +21,10 @@ async function relatives(focus, refocus) {
   /** @type {(relation: string, title: string) => HTMLElement} */
   const part = (relation, title) => {
     const rows = report.rows.filter((row) => row.relation === relation);
-    const columns = [grid.frame(title), grid.share("Total", "total", format.amountOf(report), report.whole)];
+    const columns = [
+      grid.frame(title),
+      grid.share("Total", "total", format.amountOf(report), report.whole - report.idle),
+    ];
     return el(
       "div",
       "scroll",
@@ -59,7 +62,11 @@ export async function callersPane() {
     state.set({ function: focus.function, file: focus.file, node: focus.node, anchor: "anywhere" }, { replace: true });
   };
   const list = new grid.Grid(
-    [grid.frame(), grid.number("Self", "self", amount), grid.share("Total", "total", amount, report.whole)],
+    [
+      grid.frame(),
+      grid.number("Self", "self", amount),
+      grid.share("Total", "total", amount, report.whole - report.idle),
+    ],
     report.rows,
     { name: "Functions", sorts: true, onChoose: refocus, onOpen: openFunction },
   );

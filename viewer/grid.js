@@ -51,14 +51,18 @@ export const share = (title, field, text, whole) => ({
   title,
   field,
   kind: "share",
-  show: (row) =>
-    row[field] > 0 &&
-    el(
-      "span",
-      { class: "meter", style: { "--share": format.percent(Math.min(row[field], whole), whole) } },
-      el("span", "amount", text(row[field])),
-      el("span", "percent", format.percent(row[field], whole)),
-    ),
+  show: (row) => {
+    const part = row[field] - (row[`idle_${field}`] ?? 0);
+    return (
+      row[field] > 0 &&
+      el(
+        "span",
+        { class: "meter", style: { "--share": format.percent(Math.min(part, whole), whole) } },
+        el("span", "amount", text(row[field])),
+        el("span", "percent", part > 0 ? format.percent(part, whole) : "idle"),
+      )
+    );
+  },
 });
 
 /**

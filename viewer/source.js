@@ -44,7 +44,7 @@ async function fileList() {
     grid.text("File", (row) => format.fileName(row.file)),
     grid.text("Path", (row) => row.file, "wide muted"),
     grid.number("Self", "self", amount),
-    grid.share("Total", "total", amount, report.whole),
+    grid.share("Total", "total", amount, report.whole - report.idle),
   ];
   const list = new grid.Grid(columns, rows, {
     name: "Files",
@@ -80,7 +80,7 @@ function listing(report, rows, wanted) {
   const tokens = /\.(py[xi]?|pxd)$/.test(chosen.file) ? PYTHON : NATIVE;
   /** @type {grid.Column[]} */
   const columns = [
-    grid.share("Total", "total", amount, report.whole),
+    grid.share("Total", "total", amount, report.whole - report.idle),
     grid.number("Self", "self", amount),
     { ...grid.number("Native", "native", amount), hint: "The part of Self that is in native code" },
     { title: "Line", kind: "line", field: "line", show: (row) => String(row.line) },

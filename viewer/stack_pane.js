@@ -45,7 +45,8 @@ export async function stackPane() {
     if (index + steps >= report.rows.length && report.left_out)
       report = await ask("stacks", { ...asked, limit: 4 * report.rows.length }).catch(() => report);
     index = Math.max(Math.min(index + steps, report.rows.length - 1), 0);
-    const { value, frames: fromRoot } = report.rows[index];
+    const { value, idle_value, frames: fromRoot } = report.rows[index];
+    const share = format.percent(value - idle_value, report.whole - report.idle);
     back.disabled = index === 0;
     next.disabled = index === report.rows.length + report.left_out - 1;
     fill(place, `${index + 1} of ${format.count(report.rows.length + report.left_out)}`);
@@ -53,9 +54,9 @@ export async function stackPane() {
       weight,
       el(
         "span",
-        { class: "meter", "data-value": value, style: { "--share": format.percent(value, report.whole) } },
+        { class: "meter", "data-value": value, style: { "--share": share } },
         el("span", "amount", format.amountOf(report)(value)),
-        el("span", "percent", format.percent(value, report.whole)),
+        el("span", "percent", share),
       ),
     );
     frames.show(fromRoot.toReversed());

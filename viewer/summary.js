@@ -193,7 +193,7 @@ async function functions() {
   const report = await askTopFunctions();
   return table(
     "Top functions",
-    [grid.frame(), grid.place, grid.share("Self", "self", format.amountOf(report), report.whole)],
+    [grid.frame(), grid.place, grid.share("Self", "self", format.amountOf(report), report.whole - report.idle)],
     report.rows,
     openFunction,
   );

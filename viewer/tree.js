@@ -70,7 +70,7 @@ class Tree {
       },
       { ...grid.place, show: (row) => !row.stands_for && grid.place.show(row) },
       ...(isUp ? [] : [grid.number("Self", "self", amount)]),
-      grid.share(isUp ? "Self" : "Total", "total", amount, report.whole),
+      grid.share(isUp ? "Self" : "Total", "total", amount, report.whole - report.idle),
     ];
     const anchor = isUp ? "leaf" : "root";
     this.grid = new grid.Grid(columns, [], {
@@ -85,7 +85,8 @@ class Tree {
     });
     this.grid.element.setAttribute("role", "treegrid");
     const all = this.walk(this.top, true);
-    for (const row of all) row.is_open = !isUp && row.below.length > 0 && row.weight >= OPEN_ABOVE * report.whole;
+    for (const row of all)
+      row.is_open = !isUp && row.below.length > 0 && row.weight >= OPEN_ABOVE * (report.whole - report.idle);
   }
 
   /** Opens what was open when the tree was last shown, and the way to what is chosen. */

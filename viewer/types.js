@@ -7,6 +7,7 @@
  * @property {string} unit
  * @property {Row} totals
  * @property {number} whole The metric's total.
+ * @property {number} idle The part of that which is idle waits, and has no share.
  * @property {number} left_out
  * @property {Row[]} rows
  * @property {Row[]} [instances]

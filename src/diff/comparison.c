@@ -95,7 +95,7 @@ static int64_t whole_of(const struct comparison *comparison, const struct change
            : change->key.aspect == BY_WAIT ? totals->to_ns - totals->from_ns
            : change->key.aspect == BY_MEMORY
                ? MAX(heap_sums_of(&totals->heap, change->key.metric).bytes, totals->heap.peak.bytes)
-               : totals->value;
+               : totals->value - totals->idle_ns;
 }
 
 static bool is_significant(const struct pair *pair, int64_t whole)
@@ -116,7 +116,7 @@ static void judge(const struct comparison *comparison, struct change *change)
 {
     int64_t whole = MAX(whole_of(comparison, change, BASE), whole_of(comparison, change, NEW));
     bool by_total = is_significant(&change->total, whole), by_self = is_significant(&change->self, whole);
-    change->is_significant = by_total || by_self;
+    change->is_significant = (by_total || by_self) && !change->key.is_idle;
     change->rank = by_self && !by_total ? rank_of(&change->self) : rank_of(&change->total);
     if (change->label.origin == ORIGIN_USER && change->key.aspect == BY_FUNCTION)
         change->rank *= 1.5; // of a caller and its only callee, the user can change this one
@@ -131,6 +131,8 @@ static int compare_changes(const void *left, const void *right)
         return COMPARE(a->id, b->id);
     if (a->is_significant != b->is_significant)
         return COMPARE(b->is_significant, a->is_significant);
+    if (a->key.is_idle != b->key.is_idle)
+        return COMPARE(a->key.is_idle, b->key.is_idle);
     return a->rank != b->rank ? COMPARE(b->rank, a->rank) : COMPARE(b->id, a->id);
 }
 

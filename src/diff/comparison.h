@@ -34,7 +34,9 @@ struct change_key {
     struct function_key function; // for a range, its name and its domain
     const char *object;           // of a wait
     uint32_t parent;              // in the tree, counting from 1
-    uint16_t aspect, metric;      // the second is METRIC_WALL for a range
+    uint16_t aspect;
+    uint8_t metric;  // METRIC_WALL for a range
+    uint8_t is_idle; // for the waits of parked threads, which only mirror the elapsed time
 };
 
 struct change {

@@ -77,7 +77,7 @@ static uint32_t find_family(struct stack_sums *sums, uint32_t stack)
     vec_push(&members, {0, false});
     for (enum aspect aspect = BY_FUNCTION; aspect < ASPECT_COUNT; aspect++) {
         struct change_key key = {.aspect = (uint16_t)aspect,
-                                 .metric = (uint16_t)sums->selection->query->metric};
+                                 .metric = (uint8_t)sums->selection->query->metric};
         for (size_t i = 0; sums->aspects & 1U << aspect && i < count; i++) {
             uint32_t id = comparison_find_frame(sums->comparison, sums->side, &frames->at[i], key)->id;
             vec_push(&members, {id, i + 1 == count});
@@ -128,8 +128,14 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
 {
     (void)kind;
     struct stack_sums *sums = context;
-    struct timings one = timings_of_wait(sums->selection->profile, event);
-    timings_add(&family_of(sums, event->stack)->waits, &one);
+    struct selection *selection = sums->selection;
+    struct purpose purpose = selection_purpose(selection, event->stack);
+    struct timings one = timings_of_wait(selection->profile, event);
+    struct family *family = family_of(sums, event->stack);
+    if (purpose_is_parked(selection->profile, &purpose, (const struct wait_event *)event))
+        family->value -= event->value; // the buckets have all waits
+    else
+        timings_add(&family->waits, &one);
 }
 
 struct members {

@@ -1,4 +1,5 @@
 // The aspects that are not sampled by time: ranges, waits and memory.
+#include "base/hash.h"
 #include "base/text.h"
 #include "diff/aspects.h"
 #include "query/range_stats.h"
@@ -82,7 +83,9 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     struct comparison *comparison = scan->comparison;
     struct selection *selection = comparison->sides[scan->side];
     const struct wait_event *wait = (const struct wait_event *)event;
-    uint64_t key = (uint64_t)event->stack << 32 | (uint64_t)wait->object;
+    struct purpose purpose = selection_purpose(selection, event->stack);
+    bool is_idle = purpose_is_parked(selection->profile, &purpose, wait);
+    uint64_t key = hash_word((uint64_t)event->stack << 32 | (uint64_t)wait->object, is_idle);
     uint32_t id = idmap_get(&scan->changes, key);
     if (!id) {
         const char *type = selection->profile->objects.at[wait->object].type;
@@ -90,7 +93,8 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
                  comparison, scan->side, selection_user_frame(selection, (uint32_t)event->stack),
                  (struct change_key){.object = intern_text(&comparison->matching.texts, type),
                                      .aspect = BY_WAIT,
-                                     .metric = METRIC_WAIT})
+                                     .metric = METRIC_WAIT,
+                                     .is_idle = is_idle})
                  ->id;
         idmap_put(&scan->changes, key, id);
     }
@@ -121,7 +125,7 @@ void aspects_add_memory(struct comparison *comparison, enum side side)
             if (estimate.bytes)
                 add_amount(comparison_find_frame(
                                comparison, side, frame,
-                               (struct change_key){.aspect = BY_MEMORY, .metric = (uint16_t)metric}),
+                               (struct change_key){.aspect = BY_MEMORY, .metric = (uint8_t)metric}),
                            side,
                            (struct amount){estimate.bytes, (double)estimate.spread *
                                                                (double)selection->profile->memory_interval},

@@ -40,6 +40,7 @@ bool view_callers(struct selection *selection, struct table *out, struct error *
     table_add_frame_columns(out);
     table_add_column(out, "relation", COLUMN_TEXT);
     table_add_column(out, "total", selection_value_type(selection));
+    tally_add_idle_column(selection, out, "idle_total");
     table_add_internal_column(out, "own_self", selection_value_type(selection));
     table_add_internal_column(out, "own_total", selection_value_type(selection));
     table_add_internal_column(out, "node", COLUMN_HASH);
@@ -51,6 +52,7 @@ bool view_callers(struct selection *selection, struct table *out, struct error *
         table_put_label(out, &entry->key.label);
         table_put_text(out, relation_names[entry->key.place]);
         table_put_number(out, entry->total);
+        table_put_number(out, entry->idle_total);
         table_put_number(out, function->self);
         table_put_number(out, function->total);
         table_put_number(out, (int64_t)node_below(node_of_group(entry->key.group), &entry->key.label));

@@ -46,6 +46,8 @@ bool view_hotspots(struct selection *selection, struct table *out, struct error 
     table_add_column(out, "self", selection_value_type(selection));
     table_add_column(out, "total", selection_value_type(selection));
     table_add_column(out, "samples", COLUMN_COUNT);
+    tally_add_idle_column(selection, out, "idle_self");
+    tally_add_idle_column(selection, out, "idle_total");
     table_add_internal_column(out, "weight", selection_value_type(selection));
     table_add_internal_column(out, "node", COLUMN_HASH);
     vec_each (entry, &tally.entries) {
@@ -55,6 +57,8 @@ bool view_hotspots(struct selection *selection, struct table *out, struct error 
         table_put_number(out, entry->self);
         table_put_number(out, entry->total);
         table_put_number(out, entry->samples);
+        table_put_number(out, entry->idle_self);
+        table_put_number(out, entry->idle_total);
         table_put_number(out, entry->self - entry->idle_self);
         table_put_number(out, (int64_t)node_below(node_of_group(entry->key.group), &entry->key.label));
     }

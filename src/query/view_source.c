@@ -124,6 +124,7 @@ static void put_line(struct selection *selection, const struct tally_entry *line
     table_put_number(out, line->self);
     table_put_number(out, line->total);
     table_put_number(out, line->native);
+    table_put_number(out, line->idle_total);
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -180,6 +181,7 @@ bool view_source(struct selection *selection, struct table *out, struct error *e
     table_add_column(out, "self", selection_value_type(selection));
     table_add_column(out, "total", selection_value_type(selection));
     table_add_column(out, "native", selection_value_type(selection));
+    tally_add_idle_column(selection, out, "idle_total");
     out->ranked_by = "total";
     for (uint32_t group = 0; group < groups_count(&selection->groups); group++) {
         for (size_t first = 0, end = 0; first < excerpts.count; first = end) {

@@ -1,3 +1,4 @@
+#include "query/tally.h"
 #include "query/views.h"
 
 #include "base/hash.h"
@@ -83,6 +84,7 @@ bool view_stacks(struct selection *selection, struct table *out, struct error *e
     selection_add_group_columns(selection, out);
     table_add_column(out, "frames", COLUMN_FRAMES);
     table_add_column(out, "value", selection_value_type(selection));
+    tally_add_idle_column(selection, out, "idle_value");
     table_add_internal_column(out, "weight", selection_value_type(selection));
 
     SCOPED(drop_vec) bucket_vec distinct = {0};
@@ -100,6 +102,7 @@ bool view_stacks(struct selection *selection, struct table *out, struct error *e
         selection_put_group(selection, out, sum->group);
         table_put_frames(out, labels.at, labels.count);
         table_put_number(out, sum->value);
+        table_put_number(out, sum->idle);
         table_put_number(out, sum->value - sum->idle);
     }
     bool sorted = table_sort(out, "value", err);

@@ -46,6 +46,8 @@ static bool build_tree(struct selection *selection, enum anchor anchor, struct t
     table_add_column(out, "depth", COLUMN_NUMBER);
     table_add_column(out, "self", selection_value_type(selection));
     table_add_column(out, "total", selection_value_type(selection));
+    tally_add_idle_column(selection, out, "idle_self");
+    tally_add_idle_column(selection, out, "idle_total");
     table_add_internal_column(out, "weight", selection_value_type(selection));
     table_add_internal_column(out, "children", COLUMN_COUNT);
     table_add_internal_column(out, "node", COLUMN_HASH);
@@ -63,8 +65,8 @@ static bool build_tree(struct selection *selection, enum anchor anchor, struct t
         place->row = table_add_row(out, parent->row, node->key.group);
         selection_put_group(selection, out, node->key.group);
         table_put_label(out, &node->key.label);
-        const int64_t numbers[] = {place->depth,    node->self,
-                                   node->total,     node->total - node->idle_total,
+        const int64_t numbers[] = {place->depth,    node->self,          node->total,
+                                   node->idle_self, node->idle_total,    node->total - node->idle_total,
                                    place->children, (int64_t)place->node};
         for (size_t i = 0; i < COUNT_OF(numbers); i++)
             table_put_number(out, numbers[i]);

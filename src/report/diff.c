@@ -42,6 +42,7 @@ static void add_columns(struct table *out)
     table_add_column(out, "base_count", COLUMN_COUNT);
     table_add_column(out, "new_count", COLUMN_COUNT);
     table_add_column(out, "significant", COLUMN_TEXT);
+    table_add_column(out, "idle", COLUMN_TEXT);
     table_add_internal_column(out, "place", COLUMN_NUMBER);
     table_add_internal_column(out, "weight", COLUMN_COUNT);
 }
@@ -80,6 +81,7 @@ static void put_change(struct comparison *comparison, const struct change *chang
         put_number_if(out, !has_self && (aspect != BY_MEMORY || change->key.metric == METRIC_ALLOCATED),
                       change->counts[side]);
     table_put_json(out, change->is_significant ? "true" : "false");
+    table_put_json(out, change->key.is_idle ? "true" : "false");
 }
 
 void diff_make_table(const struct diff_report *diff, struct table *out)

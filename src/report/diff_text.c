@@ -76,9 +76,9 @@ static void add_row(struct grid *grid, const struct report *report, const struct
     for (enum side side = BASE; side < SIDE_COUNT; side++)
         grid_add(grid, STYLE_PLAIN, "%s", amount_text(change, pair->of[side].value).text);
     add_detail(grid, change);
-    grid_add(grid, text_style(&change->label), "%*s%s%s%s", (int)MIN(change->depth, 40), "",
+    grid_add(grid, text_style(&change->label), "%*s%s%s%s%s", (int)MIN(change->depth, 40), "",
              change->key.object ? change->key.object : "", change->key.object ? " in " : "",
-             text_short_name(report, change->key.function.name));
+             text_short_name(report, change->key.function.name), change->key.is_idle ? " (idle)" : "");
     if (change->key.aspect == BY_RANGE)
         grid_add(grid, STYLE_FAINT, "%s", change->key.function.module);
     else

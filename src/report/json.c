@@ -172,6 +172,7 @@ static void begin_report(const struct report *report, buffer *out)
         report_add_number(json_member(out, "whole"),
                           &(struct column){.type = selection_value_type(report->selection)},
                           &(struct cell){.number = report->selection->totals.value});
+        report_add_seconds(json_member(out, "idle"), report->selection->totals.idle_ns);
         add_integer(json_member(out, "left_out"), (int64_t)report->table->left_out);
     }
 }

@@ -14,6 +14,12 @@ static const char *heading_of_names(const struct query *query)
     return "function";
 }
 
+void grid_add_busy_share(struct grid *grid, const struct report *report, enum style style, int64_t busy_ns)
+{
+    const struct totals *totals = &report->selection->totals;
+    grid_add_part(grid, style, busy_ns, totals->value - totals->idle_ns);
+}
+
 void draw_hotspots(struct page *page, const struct report *report)
 {
     static const enum fit fits[] = {FIT_RIGHT,   FIT_RIGHT,   FIT_OPTIONAL, FIT_RIGHT,
@@ -33,9 +39,10 @@ void draw_hotspots(struct page *page, const struct report *report)
     size_t shown = MIN(table->rows.count, text_row_limit(report, USUAL_ROWS));
     for (size_t row = 0; row < shown; row++) {
         struct frame_label label = table_label(table, row);
+        int64_t idle_ns = table_number(table, row, by_total ? "idle_total" : "idle_self");
         bool is_idle = table_number(table, row, "weight") < table_number(table, row, "self") / 2;
         grid_add_value(&grid, report, is_idle ? STYLE_FAINT : STYLE_STRONG, table_number(table, row, lead));
-        grid_add_share(&grid, report, text_style(&label), table_number(table, row, lead));
+        grid_add_busy_share(&grid, report, text_style(&label), table_number(table, row, lead) - idle_ns);
         grid_add_value(&grid, report, STYLE_PLAIN, table_number(table, row, other));
         grid_add(&grid, STYLE_PLAIN, "%s", table_text(table, row, "group"));
         grid_add(&grid, text_style(&label), "%s", text_name(report, &label));
@@ -99,7 +106,8 @@ void draw_callers(struct page *page, const struct report *report)
         for (size_t row = first; row < first + shown; row++) {
             struct frame_label label = table_label(table, row);
             grid_add_value(&grid, report, STYLE_STRONG, table_number(table, row, "total"));
-            grid_add_share(&grid, report, text_style(&label), table_number(table, row, "total"));
+            grid_add_busy_share(&grid, report, text_style(&label),
+                                table_number(table, row, "total") - table_number(table, row, "idle_total"));
             grid_add(&grid, text_style(&label), "%s", text_name(report, &label));
             grid_add_place(&grid, report, &label);
         }
@@ -143,7 +151,8 @@ void draw_stacks(struct page *page, const struct report *report)
             grid_skip_to(&grid, 0);
         }
         grid_add_value(&grid, report, STYLE_STRONG, table_number(table, row, "value"));
-        grid_add_share(&grid, report, text_style(&frames[count - 1]), table_number(table, row, "value"));
+        grid_add_busy_share(&grid, report, text_style(&frames[count - 1]),
+                            table_number(table, row, "weight"));
         if (*table_text(table, row, "group")) {
             grid_add(&grid, STYLE_STRONG, "%s", table_text(table, row, "group"));
             grid_skip_to(&grid, 0);

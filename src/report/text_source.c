@@ -58,7 +58,8 @@ static void add_line(struct grid *grid, const struct report *report, size_t row)
             buffer_add(&text, c, 1);
     }
     grid_add_value(grid, report, STYLE_STRONG, total);
-    grid_add_share(grid, report, native * 2 > self ? STYLE_NATIVE : STYLE_PYTHON, total);
+    grid_add_busy_share(grid, report, native * 2 > self ? STYLE_NATIVE : STYLE_PYTHON,
+                        total - table_number(table, row, "idle_total"));
     grid_add_value(grid, report, STYLE_PYTHON, self - native);
     grid_add_value(grid, report, STYLE_NATIVE, native);
     grid_add(grid, STYLE_FAINT, "%d", (int)table_number(table, row, "line"));

@@ -17,6 +17,12 @@ struct node {
     size_t skipped; // folded frames between it and that ancestor
 };
 
+static double smallest_shown(const struct report *report)
+{
+    const struct totals *totals = &report->selection->totals;
+    return SMALLEST_SHARE * (double)(totals->value - totals->idle_ns);
+}
+
 static bool may_fold(const struct report *report, size_t row, size_t parent)
 {
     struct frame_label label = table_label(report->table, row), above = table_label(report->table, parent);
@@ -29,8 +35,7 @@ static bool is_import_machinery(const struct report *report, size_t row)
 {
     const struct table *table = report->table;
     return text_starts_with(table_text(table, row, "module"), "importlib._bootstrap") &&
-           (double)table_number(table, row, "self") <
-               SMALLEST_SHARE * (double)report->selection->totals.value;
+           (double)table_number(table, row, "self") < smallest_shown(report);
 }
 
 // Going up, the first caller in the user's own code is the answer, and its only caller is no news.
@@ -78,7 +83,7 @@ static size_t choose_rows(const struct report *report, struct node *nodes)
     vec_sort(&totals, compare_descending);
     int64_t least = limit < totals.count ? totals.at[limit - 1] : 0;
     if (report->limit == LIMIT_DEFAULT)
-        least = MAX(least, (int64_t)(SMALLEST_SHARE * (double)report->selection->totals.value));
+        least = MAX(least, (int64_t)smallest_shown(report));
     size_t room_for_ties = limit;
     vec_each (total, &totals)
         room_for_ties -= *total > least;
@@ -155,7 +160,7 @@ void draw_tree(struct page *page, const struct report *report)
             buffer_printf(&guides, "(+%zu) ", nodes[row].skipped);
         folded |= nodes[row].skipped > 0;
         grid_add_value(&grid, report, STYLE_STRONG, nodes[row].total);
-        grid_add_share(&grid, report, text_style(&label), nodes[row].total);
+        grid_add_busy_share(&grid, report, text_style(&label), table_number(table, row, "weight"));
         grid_add_value(&grid, report, STYLE_PLAIN, upwards ? 0 : table_number(table, row, "self"));
         grid_add(&grid, text_style(&label), "%s", text_name(report, &label));
         grid_prefix(&grid, buffer_text(&guides));

@@ -34,6 +34,8 @@ struct short_text text_value(const struct report *report, int64_t value);
 void grid_add_value(struct grid *grid, const struct report *report, enum style style, int64_t value);
 // Two cells: a share of the metric's selected total, and its bar.
 void grid_add_share(struct grid *grid, const struct report *report, enum style style, int64_t time_ns);
+// The same for a value without its idle waits, of the total without them.
+void grid_add_busy_share(struct grid *grid, const struct report *report, enum style style, int64_t busy_ns);
 // The same, of any whole.
 void grid_add_part(struct grid *grid, enum style style, int64_t time_ns, int64_t whole_ns);
 // Where the frame's code is: its file and line, or its module.
