@@ -171,7 +171,8 @@ static void draw_heading(struct page *page, const struct report *report)
                        findings_estimate(selection, heap_sums_of(&totals->heap, metric)),
                        findings_describe_sampling(selection));
     if (totals->idle_ns)
-        page_paragraph(page, STYLE_PLAIN, 0, "Idle waits are %s of that, and do not count for the order.",
+        page_paragraph(page, STYLE_PLAIN, 0,
+                       "Idle waits are %s of that, and count for neither order nor shares.",
                        units_format_time((double)totals->idle_ns / 1e9).text);
     if (metric == METRIC_PEAK && view != view_memory && heap_peak_misleads(selection))
         page_paragraph(page, STYLE_PLAIN, 0,
