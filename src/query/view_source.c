@@ -43,8 +43,10 @@ static bool find_excerpts(const struct selection *selection, const bool *chosen,
             vec_push(out, {frame->file, first, frame->line, function->kind == FRAME_PYTHON});
     }
     vec_sort(out, compare_excerpts);
-    return out->count ||
-           error_set(err, "'%s' has no source lines: its library has no debug information", query->function);
+    return out->count || error_set(err,
+                                   "'%s' has no source lines: its library has no debug information, or the "
+                                   "run was too brief (under 250 ms) to read it",
+                                   query->function);
 }
 
 static struct tally_key key_of(uint32_t group, uint32_t file, int32_t line)
