@@ -88,7 +88,7 @@ def test_a_sanitized_program_runs_untouched_and_is_named(record, build, flags):
     assert "sanitizer" in dict(result.warnings)["not_profiled"]
 
 
-@pytest.mark.parametrize("kind", ["strict", "one-thread"])
+@pytest.mark.parametrize("kind", ["strict", "one-thread", "all-threads"])
 def test_the_agent_leaves_before_a_seccomp_filter_that_would_kill(record, build, kind):
     result = record([build.program("own_filter.c"), kind], options=["-a", "all"])
 

@@ -201,6 +201,8 @@ static bool survives_thinning(struct wire_wait *record, int64_t least_ns, uint64
 
 __attribute__((noinline)) static void look_into(const struct wait *wait, uint64_t ticks)
 {
+    if (!agent.started && !agent.is_late) // it has left, because of a seccomp filter
+        return;
     struct wait_state *state = &wait->self->waits;
     int64_t now_ns = clock_now_ns(), duration_ns = to_ns(ticks, now_ns),
             short_ns = to_ns(state->short_ticks, now_ns);
