@@ -39,6 +39,21 @@ def test_a_thread_has_the_name_that_it_was_given_later(record, version):
     assert "thread_renamed" not in dict(result.warnings)
 
 
+def test_a_thread_that_only_waits_has_its_later_name(record):
+    result = record("""
+        import threading, time
+
+        def doze():
+            threading.current_thread().name = "sleeper"
+            for _ in range(30):
+                time.sleep(0.01)
+
+        threading.Thread(target=doze).start()
+    """)
+
+    assert threads_of(result, "--metric=wait", "--filter=function=doze") == {"sleeper"}
+
+
 def test_a_thread_with_a_name_for_each_job_has_the_last_and_a_warning(record):
     result = record("""
         import threading, work

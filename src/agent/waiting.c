@@ -183,6 +183,7 @@ static void send_with_stack(struct agent_thread *self, enum wire_kind kind, stru
 
     arch_capture_here(&sample.registers);
     stack_copy_send(self, &self->python, kind, record, sizeof *record, &sample);
+    thread_renaming_look(self, now_ns);
     self->waits.is_copying = false;
     SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
 }
