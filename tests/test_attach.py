@@ -186,11 +186,12 @@ def test_threads_that_are_too_short_for_a_look_get_a_warning(target):
     assert "--inject" in dict(result.warnings)["uneven_samples"]
 
 
-def test_many_parked_threads_keep_their_waits(target):
+@in_both_ways
+def test_many_parked_threads_keep_their_waits(target, way):
     tell(target, "threading.stack_size(256 << 10); never, later = threading.Event(), threading.Event()")
     tell(target, "parked = [spawn(never.wait, 'parked') for _ in range(500)]")
     tell(target, "woken = [spawn(later.wait, 'woken') for _ in range(100)]; time.sleep(0.2)")
-    with attached(target.pid) as result:
+    with attached(target.pid, *way) as result:
         tell(target, "time.sleep(0.5); before = time.process_time()")
         tell(target, "for _ in range(15): time.sleep(0.1)")
         tell(target, "assert time.process_time() - before < 0.03")

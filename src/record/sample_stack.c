@@ -77,7 +77,7 @@ bool sample_stack_read(struct process *process, const void *payload, size_t size
     if (is_sample)
         leaf = sample->flags & WIRE_IN_DECLARED_WAIT ? MARKER_SPIN : pool_stack_leaf(&work->native);
     if (is_sample && sample->flags & (WIRE_IN_KERNEL | WIRE_NO_NATIVE))
-        leaf = sample->flags & WIRE_IN_KERNEL ? MARKER_KERNEL : "[native code]";
+        leaf = sample->flags & WIRE_IN_KERNEL ? MARKER_KERNEL : MARKER_NATIVE_CODE;
     if (leaf) {
         vec_push(&work->locations, 0);
         memmove(work->locations.at + 1, work->locations.at,

@@ -206,6 +206,7 @@ enum { ARITHMETIC_BITS = 4 };
 #define MARKER_AMBIGUOUS "[ambiguous caller]"
 // These are leaves.
 #define MARKER_KERNEL "[kernel]"
+#define MARKER_NATIVE_CODE "[native code]"
 #define MARKER_SPIN "[spin]"
 #define MARKER_MPI_WAIT "[MPI busy wait]"
 #define MARKER_OVERHEAD "[overhead]"

@@ -1,5 +1,6 @@
 #include "waits/open_waits.h"
 
+#include "base/proc.h"
 #include "base/units.h"
 #include "waits/snapshot.h"
 #include "waits/task_state.h"
@@ -7,6 +8,7 @@
 
 #define LONG_WAIT_NS (100 * MILLISECOND)
 #define TIME_FOR_SNAPSHOTS_NS (10 * MILLISECOND) // in one round
+#define TIME_FOR_FIRST_LOOKS_NS (100 * MILLISECOND)
 enum { LOOKS_IN_A_ROUND = 16, FRAMES_TO_A_WRAPPER = 6 };
 
 static uint32_t slots_used(const struct process *process)
@@ -110,19 +112,50 @@ static bool is_in_wrapper(const struct native_stack *stack)
     return false;
 }
 
+// The slot's thread, if the agent has heard nothing of it lately. It may then be in a wait without a wrapper.
+static const struct thread *find_silent_thread(const struct process *process, uint32_t index, int64_t time_ns)
+{
+    const struct wire_wait_slot *shared = wire_slot_at(&process->ring, index);
+    const struct thread *thread =
+        shared->since_ticks ? NULL : thread_set_running(&process->threads, shared->tid);
+    bool is_silent = thread && (!thread->last_sampled_ns ||
+                                time_ns - thread->last_sampled_ns >= 5 * process->recording->tick_ns);
+    return is_silent ? thread : NULL;
+}
+
+// Among many threads the last look can be long ago. But each round sees whether a thread is still silent.
+static void end_unhooked_if_heard_of(struct process *process, uint32_t index, int64_t time_ns)
+{
+    struct open_wait *open = open_at(process, index);
+    if (!open->is_unhooked || find_silent_thread(process, index, time_ns))
+        return;
+    open->looked_at_ns = MAX(open->looked_at_ns, process->open_waits.last_round_ns);
+    end_unhooked(process, open);
+}
+
+static bool has_run_since_start(const struct process *process, const struct thread *thread)
+{
+    struct proc_text clocks = proc_read(process->proc_fd, "task/%d/schedstat", thread->tid);
+    return llabs(task_state_parse_clock(clocks.text).cpu_ns - thread->cpu.first_clock_ns) > MICROSECOND;
+}
+
 // A thread that has not run between two looks has waited all that time. Returns whether it looked.
 static bool look_at_task(struct snapshots *snapshots, uint32_t index, int64_t time_ns)
 {
     struct process *process = snapshots->process;
     const struct wire_wait_slot *shared = wire_slot_at(&process->ring, index);
     struct open_wait *open = open_at(process, index);
-    const struct thread *thread =
-        shared->since_ticks ? NULL : thread_set_running(&process->threads, shared->tid);
-    if (!thread || time_ns - thread->last_sampled_ns < 5 * process->recording->tick_ns) {
+    const struct thread *thread = find_silent_thread(process, index, time_ns);
+    if (!thread) {
         end_unhooked(process, open);
         return false;
     }
     uint64_t progress = task_state_progress(process->proc_fd, thread->tid);
+    // An agent that came late has read the thread's clock, which is as good as a first look.
+    if (!open->looked_at_ns && process->hello.is_late && !has_run_since_start(process, thread)) {
+        open->progress = progress;
+        open->looked_at_ns = thread->start_ns;
+    }
     if (!progress || progress != open->progress) {
         end_unhooked(process, open);
     } else if (!open->is_known) {
@@ -141,13 +174,35 @@ static bool look_at_task(struct snapshots *snapshots, uint32_t index, int64_t ti
     return true;
 }
 
+static bool misses_some_waits(const struct process *process)
+{
+    return process->threads.shares_our_pids && !process->hello.is_watched;
+}
+
+// When the agent comes late, no wrapper has seen any of the waits that are open. Those cannot await their
+// turns.
+static void take_first_looks(struct snapshots *snapshots, int64_t time_ns, int64_t deadline_ns)
+{
+    struct process *process = snapshots->process;
+    if (!process->hello.is_late || !misses_some_waits(process))
+        return;
+    for (uint32_t index = 0; index < slots_used(process); index++)
+        if (!open_at(process, index)->looked_at_ns && look_at_task(snapshots, index, time_ns) &&
+            clock_now_ns() > deadline_ns)
+            return;
+}
+
 void open_waits_watch(struct process *process, int64_t now_ns)
 {
     SCOPED(snapshots_fini) struct snapshots snapshots = {.process = process};
     int64_t deadline_ns = clock_now_ns() + TIME_FOR_SNAPSHOTS_NS,
             time_ns = recording_time(process->recording, now_ns);
     uint32_t count = slots_used(process), *next = &process->open_waits.next_look;
-    bool misses_some = process->threads.shares_our_pids && !process->hello.is_watched;
+    bool misses_some = misses_some_waits(process);
+    for (uint32_t index = 0; index < count; index++)
+        end_unhooked_if_heard_of(process, index, time_ns);
+    process->open_waits.last_round_ns = time_ns;
+    take_first_looks(&snapshots, time_ns, clock_now_ns() + TIME_FOR_FIRST_LOOKS_NS);
     for (uint32_t step = 0, looks = 0; misses_some && step < count && looks < LOOKS_IN_A_ROUND; step++)
         looks += look_at_task(&snapshots, *next = (*next + 1) % count, time_ns);
     for (uint32_t index = 0; index < count; index++) {
@@ -198,14 +253,30 @@ void open_waits_cancel(struct process *process, uint64_t since_ticks, pid_t tid,
     }
 }
 
+// Brings a wait without a wrapper up to the end, if its thread is still in it.
+static void look_a_last_time(struct process *process, uint32_t index, int64_t end_ns)
+{
+    struct open_wait *open = open_at(process, index);
+    end_unhooked_if_heard_of(process, index, end_ns);
+    if (!open->is_unhooked)
+        return;
+    uint64_t progress = task_state_progress(process->proc_fd, wire_slot_at(&process->ring, index)->tid);
+    if (progress == open->progress)
+        open->looked_at_ns = end_ns;
+    else if (process->ended)
+        open->looked_at_ns = MAX(open->looked_at_ns, process->open_waits.last_round_ns);
+}
+
 void open_waits_finish(struct process *process, int64_t end_ns)
 {
     SCOPED(snapshots_fini) struct snapshots snapshots = {.process = process};
     warn_if_out_of_slots(process);
+    take_first_looks(&snapshots, end_ns, INT64_MAX);
     for (uint32_t index = 0; index < slots_used(process); index++) {
         struct open_wait *open = open_at(process, index);
         const struct wire_wait_slot *slot = wire_slot_at(&process->ring, index);
         wait_log_put_unpolled(process, slot->tid, slot->polled_at, end_ns);
+        look_a_last_time(process, index, end_ns);
         if (slot->since_ticks || !thread_set_running(&process->threads, slot->tid) ||
             end_ns - open->looked_at_ns > LONG_WAIT_NS)
             end_unhooked(process, open);

@@ -21,6 +21,7 @@ struct open_wait {
 struct open_waits {
     VEC(struct open_wait) slots;
     uint32_t next_look;
+    int64_t last_round_ns;
 };
 
 typedef VEC(struct wait_event) wait_vec;
