@@ -164,6 +164,19 @@ def test_short_children_count_once(target):
     assert result.totals["cpu_s"] == pytest.approx(float(Path("used").read_text()) + 0.2, abs=0.09)
 
 
+def test_a_child_that_is_found_between_vfork_and_exec(target):
+    """It stays there until somebody opens the other end of its input."""
+    os.mkfifo("input")
+    tell(target, "reading = [(os.POSIX_SPAWN_OPEN, 0, 'input', os.O_RDONLY, 0)]")
+    tell(target, "command = ['python', '-c', 'import work\\ndef fresh(): work.spin(0.2)\\nfresh()']")
+    with attached(target.pid) as result, started(["sh", "-c", "sleep 0.2; : > input"]):
+        tell(
+            target, "os.waitpid(os.posix_spawn(sys.executable, command, os.environ, file_actions=reading), 0)"
+        )
+
+    assert result.cpu("function=fresh") == pytest.approx(0.2, abs=0.06) and result.warnings == []
+
+
 def test_a_child_whose_parent_ends_at_once_is_followed(script):
     orphan = script("import work\ndef adrift(): work.spin(0.3)\nadrift()\nopen('done', 'w')", "orphan.py")
     with running([sys.executable, script(OBEDIENT)], start_new_session=True) as target:  # noqa: SIM117

@@ -89,6 +89,7 @@ void cpu_samples_look(struct watched *process, struct watched_thread *thread, in
     // A weight is still due if its stack was half linked.
     thread->due_ns += weight_ns;
     if (thread->due_ns && !thread->has_held) {
+        watched_seek_python(process);
         running_stacks_take(process, thread);
         cpu_samples_collect(process, thread);
     }

@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/numbers.h"
 #include "base/proc.h"
 
+#define SPAN_NS (60 * MILLISECOND)
 enum { MOST_PIDS_IN_A_SEARCH = 256, INIT = 1 };
 
 static pid_t read_newest_pid(void)
@@ -61,7 +63,11 @@ void orphans_list(struct orphans *orphans, pid_t group, id_vec *out)
 
 void orphans_end_round(struct orphans *orphans)
 {
+    int64_t now_ns = clock_now_ns();
+    orphans->has_searched = false;
+    if (now_ns - orphans->span_start_ns < SPAN_NS)
+        return;
+    orphans->span_start_ns = now_ns;
     orphans->newest[0] = orphans->newest[1];
     orphans->newest[1] = read_newest_pid();
-    orphans->has_searched = false;
 }

@@ -5,6 +5,7 @@
 // is new, and is still in its ancestor's process group while its new parent is not.
 #pragma once
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/vec.h"
@@ -14,7 +15,8 @@ struct orphan {
 };
 
 struct orphans {
-    pid_t newest[2];   // the newest pid at the end of the round before last, and of the last one
+    pid_t newest[2]; // the newest pid at the start of the last span of time, and of this one
+    int64_t span_start_ns;
     bool has_searched; // in this round
     VEC(struct orphan) found;
 };
@@ -23,7 +25,7 @@ struct orphans {
 void orphans_init(struct orphans *orphans);
 void orphans_fini(struct orphans *orphans);
 
-// Adds the orphans of a process group that were started in this round or the last. That is to be asked when a
-// watched process of the group has just reaped a child.
+// Adds the orphans of a process group that were started in about the last tenth of a second. That is to be
+// asked when a watched process of the group has just reaped a child.
 void orphans_list(struct orphans *orphans, pid_t group, id_vec *out);
 void orphans_end_round(struct orphans *orphans);

@@ -12,6 +12,7 @@
 #include "base/numbers.h"
 #include "base/proc.h"
 
+#define LONGEST_VFORK_NS SECOND
 #define EAGER_PERIOD_NS (5 * MILLISECOND)
 enum {
     WAITS_IN_A_ROUND = 16, // new ones whose stacks are copied
@@ -20,7 +21,13 @@ enum {
     SLEEPERS_IN_A_LOOK = 32,
     EAGER_SEARCHES = 30, // for an interpreter, which a new process may not have loaded yet
     MANY_THREADS = 8,
+    TRIES_DURING_EXEC = 50,
+    EXEC_PAUSE_US = 200,
 };
+enum {
+    STAT_ENVIRONMENT_END = 48,
+    FORKED_WITHOUT_EXEC = 0x40
+}; // a field of a stat file, and one of its flags
 
 static void announce_python(struct watched *process, const struct cpython_symbols *symbols, bool is_final)
 {
@@ -53,6 +60,12 @@ static void read_objects(struct watched *process, int64_t now_ns)
     // A process with very many mappings is asked less often.
     process->objects_due_ns = now_ns + MAX(is_young && !process->has_python ? EAGER_PERIOD_NS : SECOND,
                                            200 * (clock_now_ns() - now_ns));
+}
+
+void watched_seek_python(struct watched *process)
+{
+    if (!process->has_announced_python && process->object_reads < EAGER_SEARCHES)
+        read_objects(process, clock_now_ns());
 }
 
 // One that is linked into a program without being exported: the recorder finds it in the symbol table.
@@ -151,11 +164,34 @@ static bool open_memory(struct watched *process)
     return false;
 }
 
+// During an exec the new memory is there before its stack and its arguments are.
+static struct proc_text read_stat_after_exec(const struct watched *process)
+{
+    struct proc_text stat = proc_read(process->proc_fd, "task/%d/stat", process->reading_tid);
+    for (int tries = 0;
+         *stat.text && !proc_number(stat.text, STAT_ENVIRONMENT_END) && tries < TRIES_DURING_EXEC; tries++) {
+        usleep(EXEC_PAUSE_US);
+        stat = proc_read(process->proc_fd, "task/%d/stat", process->reading_tid);
+    }
+    return stat;
+}
+
+static bool is_plain_fork(const struct watched *process)
+{
+    return proc_number(proc_read(process->proc_fd, "stat").text, PROC_FLAGS) & FORKED_WITHOUT_EXEC;
+}
+
 struct watched *watched_new(struct watch *watch, pid_t pid, bool is_late)
 {
     struct watched *process = NEW(struct watched);
     *process = (struct watched){.watch = watch, .pid = pid, .proc_fd = proc_open(pid), .has_run = true};
-    struct proc_text stat = proc_read(process->proc_fd, "stat");
+    bool may_be_in_vfork = is_plain_fork(process);
+    if (!open_memory(process)) {
+        watched_free(process);
+        return NULL;
+    }
+    struct proc_text stat = read_stat_after_exec(process);
+    process->may_be_in_vfork_until_ns = may_be_in_vfork ? clock_now_ns() + LONGEST_VFORK_NS : 0;
     process->parent = (pid_t)proc_number(stat.text, PROC_PARENT);
     process->group = (pid_t)proc_number(stat.text, PROC_GROUP);
     process->reaped_faults = proc_number(stat.text, PROC_CHILDREN_FAULTS);
@@ -170,7 +206,7 @@ struct watched *watched_new(struct watch *watch, pid_t pid, bool is_late)
                                .pid = pid,
                                .parent_pid = process->parent,
                                .is_late = is_late};
-    if (!open_memory(process) || !feed_open(&process->feed, watch->setting, hello, process->proc_fd)) {
+    if (!feed_open(&process->feed, watch->setting, hello, process->proc_fd)) {
         watched_free(process);
         return NULL;
     }
@@ -193,6 +229,11 @@ bool watched_refresh(struct watched *process)
     int64_t now_ns = clock_now_ns(), cpu_ns = clock_read_ns(clock_of_process(process->pid));
     if (pread(process->memory_fd, &(char){0}, 1, 0) == 0) // address 0 of a live process is an error
         return false;
+    // After a vfork the memory was the parent's, and outlives the exec.
+    if (process->may_be_in_vfork_until_ns && !is_plain_fork(process))
+        return false;
+    if (now_ns > process->may_be_in_vfork_until_ns)
+        process->may_be_in_vfork_until_ns = 0;
     bool has_run = cpu_ns != process->cpu_ns;
     process->cpu_ns = MAX(process->cpu_ns, cpu_ns);
     process->has_run |= has_run;

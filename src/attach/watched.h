@@ -79,7 +79,8 @@ struct watched {
     pid_t pid, parent, group;
     pid_t reading_tid; // a thread that is alive
     int proc_fd;
-    int memory_fd; // gives nothing once the process has exited or exec'd
+    int memory_fd;                    // gives nothing once the process has exited or exec'd
+    int64_t may_be_in_vfork_until_ns; // or 0
     bool is_in_namespace;
     uint64_t stack_start; // of its first thread
     struct feed feed;
@@ -111,6 +112,8 @@ struct watched {
 struct watched *watched_new(struct watch *watch, pid_t pid, bool is_late);
 // Notices new threads and libraries. Fails once the process has exited or exec'd.
 bool watched_refresh(struct watched *process);
+// Before a sample: a young process may have loaded its interpreter since the last refresh.
+void watched_seek_python(struct watched *process);
 // Samples the threads that are on a CPU.
 void watched_look_at_cpus(struct watched *process);
 // One round of looks at what its threads wait for.

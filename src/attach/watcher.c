@@ -14,12 +14,11 @@
 #include "base/numbers.h"
 #include "base/proc.h"
 
-#define CHILDREN_PERIOD_NS (30 * MILLISECOND)
 #define GLIMPSE_PATIENCE_NS SECOND
 #define GLIMPSE_PAUSE_NS (500 * MICROSECOND)
 // More looks in an interval make the gaps between samples more even, but each look costs a little.
 #define SHORTEST_GAP_NS MILLISECOND
-enum { MOST_LOOKS_IN_AN_INTERVAL = 3 };
+enum { MOST_LOOKS_IN_AN_INTERVAL = 3, REST_AFTER_LISTING = 20 }; // the second counts the listing's CPU time
 
 struct watcher {
     struct watch watch;
@@ -87,6 +86,7 @@ static void add_children(struct watcher *watcher, bool are_late)
     int64_t now_ns = clock_now_ns();
     if (!watcher->watch.setting->follow_children || now_ns < watcher->children_due_ns)
         return;
+    int64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     for (size_t i = 0; i < watcher->processes.count; i++) {
         struct watched *parent = watcher->processes.at[i];
         SCOPED(drop_vec) id_vec children = {0};
@@ -101,8 +101,8 @@ static void add_children(struct watcher *watcher, bool are_late)
                 add_process(watcher, (pid_t)*pid, are_late, parent);
     }
     orphans_end_round(&watcher->orphans);
-    watcher->children_due_ns =
-        now_ns + MAX(CHILDREN_PERIOD_NS, are_late ? 0 : 20 * (clock_now_ns() - now_ns));
+    int64_t used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
+    watcher->children_due_ns = now_ns + (are_late ? 0 : REST_AFTER_LISTING * used_ns);
 }
 
 static void retire(struct watcher *watcher, size_t index, bool lives_on)
@@ -158,12 +158,12 @@ static void sample(struct watcher *watcher)
         watcher->watch.round_ns = now_ns - round_at_ns;
         round_at_ns = now_ns;
         look_at_waits(watcher);
-        add_children(watcher, false);
         shortfalls_warn(&watcher->watch.shortfalls, watcher->link);
         for (int looks = 0; looks < watcher->looks_in_an_interval; looks++) {
             if (!wait_until(watcher, look_clock_draw_next(&watcher->clock)))
                 return;
             look(watcher);
+            add_children(watcher, false);
         }
     }
 }
@@ -219,6 +219,7 @@ void watcher_run(pid_t target, const struct launch_setting *setting, bool is_gli
     add_children(watcher, true);
     (is_glimpse ? glimpse : sample)(watcher);
 
+    refresh_all(watcher); // a child that has just been reaped would count once more in its parent's sum
     while (watcher->processes.count)
         retire(watcher, 0, true);
     shortfalls_warn(&watch->shortfalls, watcher->link);
