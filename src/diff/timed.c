@@ -51,7 +51,7 @@ bool aspects_add_ranges(struct comparison *comparison, enum side side, struct er
         const struct profile_range *range = &profile->ranges.at[stat->range];
         if (comparison->range && !text_matches_range(comparison->range, range->domain, range->name))
             continue;
-        double count = (double)stat->count, sum = (double)stat->total_ns, deviation = (double)stat->stddev_ns;
+        double count = (double)stat->count, sum = (double)stat->sum_ns, deviation = (double)stat->stddev_ns;
         struct timings timings = {count, sum, (count - 1) * deviation * deviation + sum * sum / count,
                                   (double)stat->max_ns, 0};
         struct amount amount = {stat->total_ns, timings_variance(&timings, profile)};
