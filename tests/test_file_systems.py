@@ -5,6 +5,7 @@ import os
 import sqlite3
 import subprocess
 import sys
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -70,3 +71,17 @@ def test_a_reader_leaves_a_commit_alone_that_another_host_may_be_making(unlocked
     assert ticks(unlocked, result.path) == ticks(unlocked, "latest.plait") == 7
     assert [file.read_bytes() for file in files] == before
     writer.close()
+
+
+def test_a_reader_does_not_undo_a_result_that_is_being_created():
+    for attempt in range(20):
+        path = f"{attempt}.plait"
+        with subprocess.Popen([PLAIT, "record", "-q", "-o", path, "--", "true"]) as recording:
+            while recording.poll() is None:
+                # This is what plait's own readers do, but much more often.
+                with suppress(sqlite3.Error), closing(
+                    sqlite3.connect(f"file:{path}?mode=rw", uri=True)
+                ) as reader:
+                    reader.execute("SELECT count(*) FROM meta")
+
+        assert recording.returncode == 0

@@ -102,7 +102,9 @@ bool database_create(const char *path, struct error *err)
     SCOPED(drop_database) sqlite3 *database = NULL;
     if (!connect_to(path, SQLITE_OPEN_READWRITE, false, &database, err))
         return false;
-    sqlite3_exec(database, "PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF", NULL, NULL, NULL);
+    // No lock is held here, so a reader would take a journal on disk for a killed writer's, and roll it back.
+    // SQLite's defensive mode ignores journal_mode = OFF.
+    sqlite3_exec(database, "PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY", NULL, NULL, NULL);
     return create_tables(database, err);
 }
 
