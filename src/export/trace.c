@@ -208,7 +208,7 @@ static void add_event(void *context, const struct event *event, enum event_kind 
             context, (struct track_key){0, event->thread, UNSAMPLED, 0, "CPU between samples"},
             &(struct trace_event){.time_ns = event->time_ns,
                                   .duration_ns = event->duration_ns,
-                                  .name = kind == EVENT_TAIL ? "[after the last sample]" : MARKER_UNSAMPLED,
+                                  .name = kind == EVENT_TAIL ? "[between samples]" : MARKER_UNSAMPLED,
                                   .category = "cpu",
                                   .arguments = {{"cpu_ns", NULL, event->value}}});
 }
