@@ -196,7 +196,7 @@ def test_threads_that_are_too_short_for_a_look_get_a_warning(target):
         )
 
     assert result.totals["cpu_s"] == pytest.approx(0.5, abs=0.05)
-    assert "--inject" in dict(result.warnings)["uneven_samples"]
+    assert "--inject" in dict(result.all_warnings)["uneven_samples"]
 
 
 @in_both_ways

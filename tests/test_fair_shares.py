@@ -46,7 +46,7 @@ def test_drawn_loops(build, way):
     result = record_loops(build, way, range(first, first + 4), cpu_seconds=0.6)
 
     # Other tests overload the machine, and the ticks alone then cannot be fair. The result must say so.
-    is_excused = way == "ticks" and "uneven_samples" in dict(result.warnings)
+    is_excused = way == "ticks" and "uneven_samples" in dict(result.all_warnings)
     assert not unfair(standard_errors(result)) or is_excused
 
 
@@ -60,8 +60,31 @@ def test_without_perf_events_such_a_loop_gets_a_warning(build, script):
         [sys.executable, script(PACED_BY_THE_CLOCK), "0.0005", "0.02"], without_perf_events(build)
     )
 
-    assert "perf_event_open" in dict(result.warnings)["uneven_samples"]
+    assert "perf_event_open" in dict(result.all_warnings)["uneven_samples"]
     assert result.totals["cpu_s"] > 0.8
+
+
+def test_system_calls_that_keep_step_with_the_ticks_get_true_shares_or_a_warning(record):
+    """Only ticks sample the kernel. A round of 20 ms is a whole number of them at any usual rate."""
+    result = record("""
+        import os, time, work
+
+        zero, buffer = os.open("/dev/zero", os.O_RDONLY), bytearray(1 << 20)
+        for name in "ab":
+            exec(f'''def part_{name}():
+                end = time.monotonic() + 0.001
+                while time.monotonic() < end:
+                    os.readv(zero, [buffer])''')
+        spent = dict.fromkeys([part_a, part_b], 0)
+        while time.thread_time() < 0.5:
+            time.sleep(0.02 - time.monotonic() % 0.02)
+            for part in spent:
+                spent[part] += work.timed(part)
+        work.answer({part.__name__: seconds for part, seconds in spent.items()})
+    """)
+
+    if "uneven_samples" not in dict(result.all_warnings):
+        assert_true_shares(result, "part_")
 
 
 def test_a_loop_that_never_sleeps_and_is_as_long_as_the_interval(record):
@@ -123,7 +146,14 @@ def test_work_in_threads_and_processes_that_are_shorter_than_an_interval(record,
     result = record(SHORT_JOBS, runners)
     total = sum(result.answer.values())
 
-    if "uneven_samples" in dict(result.warnings):
+    if "uneven_samples" in dict(result.all_warnings):
         assert result.cpu("function=job_*") > total / 2
     else:
         assert_true_shares(result, "job_")
+
+
+def test_short_threads_hold_the_gil_under_their_functions(record):
+    result = record(SHORT_JOBS, "threads")
+    held = {row["function"]: row["held_s"] for row in result.rows("gil")}
+
+    assert held["burn"] > 0.9 * result.cpu("function=burn")

@@ -57,7 +57,8 @@ static void check_rates(void)
     struct error err;
     int64_t shortest_ns;
     if (perf_event_shortest_period(&shortest_ns, &err))
-        say(FINE, "perf events", "Samples are fair to any rhythm, and --interval can go down to %s.",
+        say(FINE, "perf events",
+            "Samples of user mode are fair to any rhythm, and --interval can go down to %s.",
             units_format_time((double)MAX(shortest_ns, 100 * MICROSECOND) / 1e9).text);
     else
         say(LIMITED, "perf events",

@@ -27,7 +27,7 @@ static const char *how_often(const struct evidence *evidence, int64_t count)
 
 static bool is_known(const struct frame_label *label)
 {
-    return label->function && *label->function;
+    return label->function && *label->function && strcmp(label->function, MARKER_UNSAMPLED) != 0;
 }
 
 static bool add_gil_bound(const struct evidence *evidence, struct error *err)

@@ -21,6 +21,7 @@ struct cpu_claim {
     int64_t cpu_ns;
     uint32_t stack, context;
     enum sample_source source;
+    bool holds_gil;
     bool awaits_caller; // the stack is a pool's, and is not yet under the code that the pool works for
 };
 

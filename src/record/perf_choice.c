@@ -9,8 +9,8 @@
 enum { TICKS_BEFORE_EVENT = 5, MOST_DOUBLINGS = 6 };
 
 // Less than this, or than this part of all CPU time, gets no warning.
-#define LEAST_UNEVEN_NS (200 * MILLISECOND)
-enum { UNEVEN_PART = 10 };
+#define LEAST_UNEVEN_NS (100 * MILLISECOND)
+enum { UNEVEN_PART = 20 };
 
 static bool could_start_event(const struct thread_set *set, const struct thread *thread)
 {
@@ -81,7 +81,7 @@ void perf_choice_warn(struct recording *recording)
     const char *cause =
         "The kernel's tick keeps step with some threads, as it does when a clock paces them or "
         "the CPUs are overloaded";
-    if (recording->options->way == ATTACH_READ_ONLY)
+    if (recording->options->pid && recording->options->way == ATTACH_READ_ONLY)
         catalog_warn(
             recording->catalog, "uneven_samples",
             "About %s of CPU time is [unsampled]. From outside, plait misses threads and children that "

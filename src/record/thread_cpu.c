@@ -98,6 +98,7 @@ struct event thread_cpu_add_sample(struct thread_set *set, struct thread *thread
                               .stack = stack,
                               .context = context,
                               .source = source_of(sample),
+                              .holds_gil = sample->flags & WIRE_HOLDS_GIL,
                               .awaits_caller = thread->pool != NULL};
     int64_t missed_ns = cpu_ledger_take_missed(&cpu->ledger, claim.cpu_ns);
     put_unsampled(set, thread, time_ns, missed_ns);
@@ -108,7 +109,7 @@ struct event thread_cpu_add_sample(struct thread_set *set, struct thread *thread
     cpu->last_event_ns = time_ns;
 
     recording->uneven_ns += missed_ns;
-    cpu->phases.sampled_by_ticks_ns += claim.source == SAMPLE_BY_PERF_EVENT ? 0 : claim.cpu_ns;
+    cpu->phases.sampled_by_perf_ns += claim.source == SAMPLE_BY_PERF_EVENT ? claim.cpu_ns : 0;
     if (thread->last_stack) { // a thread's first sample comes early
         recording->intervals++;
         recording->intervals_ns += MAX(cpu->ledger.clock_ns - clock_before_ns - missed_ns, 0);
@@ -151,6 +152,10 @@ void thread_cpu_end(struct thread_set *set, struct thread *thread, int64_t end_n
     if (crowds_settle(&recording->crowds, kind, ledger, used_ns, &payment)) {
         payment.time_ns = end_ns;
         put_payment(set, thread, &payment);
+        if (payment.holds_gil && !thread->sums.gil_stack) {
+            thread->sums.gil_stack = payment.stack;
+            thread->sums.gil_context = payment.context;
+        }
     }
     // Up to an interval is as near to the last sample as the time that this sample stands for.
     if (thread->last_stack)

@@ -29,6 +29,7 @@ struct event thread_cpu_add_sample(struct thread_set *set, struct thread *thread
                                    const struct wire_sample *sample, uint32_t stack, uint32_t context);
 // The thread has run during a pause.
 void thread_cpu_add_idle(struct thread_set *set, struct thread *thread, int64_t time_ns, int64_t clock_ns);
+// A short thread may borrow another's stack here, which then serves for its time with the GIL too.
 void thread_cpu_end(struct thread_set *set, struct thread *thread, int64_t end_ns);
 
 // For CPU time that was spent between two moments. `thread` is an id in the result.

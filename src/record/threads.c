@@ -40,6 +40,7 @@ static void read_kernel_name(const struct thread_set *set, struct thread *thread
 static void end_thread(struct thread_set *set, struct thread *thread, int64_t end_ns)
 {
     thread_cpu_end(set, thread, end_ns);
+    thread_sums_add_gil(set->recording, &thread->sums, thread->reported_at_ns, thread->reported_gil);
     put_thread(set, thread, end_ns);
     thread->tid = 0;
     vec_push(&set->ended, (uint32_t)(thread - set->threads.at));
@@ -99,7 +100,8 @@ void thread_set_end(struct thread_set *set, const struct wire_thread *end)
     int64_t time_ns = recording_time(set->recording, end->time_ns);
     thread_cpu_advance(set, thread, time_ns, end->cpu_ns, end->unsampled_ns);
     thread_sums_add_run_delay(set->recording, &thread->sums, time_ns, end->run_delay_ns);
-    thread_sums_add_gil(set->recording, &thread->sums, time_ns, end->gil);
+    thread->reported_gil = end->gil;
+    thread->reported_at_ns = time_ns;
     if (!end->still_running)
         end_thread(set, thread, time_ns);
 }

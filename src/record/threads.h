@@ -20,6 +20,8 @@ struct thread {
     int64_t last_sampled_ns;
     int64_t gone_at_ns; // when it was found missing; or 0
     struct thread_sums sums;
+    struct wire_gil reported_gil; // as of its end, or of its process's exit or exec
+    int64_t reported_at_ns;
     pid_t creator;
     const struct library *pool; // whose worker it is; or NULL
 };

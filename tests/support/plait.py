@@ -86,8 +86,13 @@ class Recording:
         return self.report("summary")["totals"]
 
     @property
-    def warnings(self):
+    def all_warnings(self):
         return [(warning["code"], warning["message"]) for warning in self.report("summary")["warnings"]]
+
+    @property
+    def warnings(self):
+        """All but the one that tells how the other tests load the machine."""
+        return [(code, message) for code, message in self.all_warnings if code != "uneven_samples"]
 
     def selected(self, *filters):
         return self.report("summary", *(f"--filter={text}" for text in filters))["totals"]
