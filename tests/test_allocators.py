@@ -103,9 +103,11 @@ def test_a_program_with_its_own_malloc_gets_a_warning(record, build):
 def test_children_forked_among_allocating_threads_have_their_own_blocks_only(record, build, mode):
     result = record([build.program("allocations.c"), "forks"], options=mode)
     sums = sums_by_function(result)
+    children = result.rows("memory", "--group-by=pid", "--filter=function=in_child", "--limit=0")
 
     assert sizes(sums["forks"]) == (8, 8) and sums["forks"]["freed_bytes"] < MIB
-    assert (sums["in_child"]["allocations"], sums["in_child"]["live_bytes"]) == (200, 200 * MIB)
+    assert (sums["in_child"]["allocations"], sums["in_child"]["allocated_bytes"]) == (200, 200 * MIB)
+    assert [(row["allocations"], row["live_bytes"]) for row in children] == [(1, MIB)] * 200
     assert result.totals["peak_bytes"] < 30 * MIB  # a child's blocks go with it
     assert not any(result.totals["lost"].values())
 
