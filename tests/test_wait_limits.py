@@ -24,6 +24,31 @@ def test_short_sleeps_that_pass_no_wrapper(record):
     assert result.report("summary", "--filter=function=nothing")["warnings"] == []
 
 
+def test_long_stays_in_the_schedulers_queue_are_runnable_time(record):
+    # Beside its children on one CPU, the meek parent waits for some tenths of a second at a time.
+    result = record("""
+        import os, time
+        def run_delay(): return int(open("/proc/self/schedstat").read().split()[1]) / 1e9
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+        end = time.monotonic() + 2
+        for _ in range(2):
+            if not os.fork():
+                while time.monotonic() < end: pass
+                os._exit(0)
+        os.nice(19)
+        before = run_delay()
+        while time.monotonic() < end: pass
+        print(os.getpid(), run_delay() - before, flush=True)
+        os.wait(), os.wait()
+        os._exit(0)
+    """)
+    pid, delay_s = result.done.stdout.split()
+    (parent,) = [row for row in result.rows("threads") if row["tid"] == int(pid)]
+
+    assert parent["runnable_s"] > 0.95 * float(delay_s) > 1
+    assert "unexplained_time" not in codes(result)
+
+
 def test_a_process_that_may_not_be_read(script, tmp_path):
     program = script("""
         import ctypes, threading, time

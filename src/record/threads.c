@@ -61,8 +61,8 @@ struct thread *thread_set_find(struct thread_set *set, pid_t tid, int64_t time_n
     thread = vec_slot(&set->threads, place);
     *thread = (struct thread){.id = ++set->recording->thread_count, .tid = tid, .start_ns = time_ns};
     thread_cpu_begin(set, thread, time_ns, 0);
-    thread->sums =
-        (struct thread_sums){.thread = thread->id, .gil_at_ns = time_ns, .run_delay_at_ns = time_ns};
+    thread->sums = (struct thread_sums){
+        .thread = thread->id, .start_ns = time_ns, .gil_at_ns = time_ns, .run_delay_at_ns = time_ns};
     idmap_put(&set->by_tid, (uint32_t)tid, (uint32_t)place + 1);
     if (set->ever_started++ == 0)
         releases_add_child(&set->recording->releases, set->pid, set->first_id = thread->id);
@@ -172,6 +172,14 @@ void thread_set_add_idle(struct thread_set *set, const struct wire_idle *idle)
     thread->last_stack = 0;
 }
 
+// The recorder may itself have waited for a CPU since its round began, so the time is taken anew.
+static void read_run_delay(struct thread_set *set, struct thread *thread, int proc_fd)
+{
+    int64_t delay_ns = task_state_run_delay_ns(proc_fd, thread->tid);
+    int64_t time_ns = recording_time(set->recording, clock_now_ns());
+    thread_sums_add_run_delay(set->recording, &thread->sums, time_ns, delay_ns);
+}
+
 void thread_set_refresh(struct thread_set *set, int proc_fd, int64_t time_ns, bool with_names)
 {
     bool with_delays = set->recording->options->records_waits && set->shares_our_pids;
@@ -183,8 +191,7 @@ void thread_set_refresh(struct thread_set *set, int proc_fd, int64_t time_ns, bo
         if (thread->tid && with_names && time_ns - thread->last_sampled_ns < SECOND && thread->last_stack)
             read_kernel_name(set, thread);
         if (thread->tid && with_delays && thread->last_sampled_ns > thread->sums.run_delay_at_ns)
-            thread_sums_add_run_delay(set->recording, &thread->sums, time_ns,
-                                      task_state_run_delay_ns(proc_fd, thread->tid));
+            read_run_delay(set, thread, proc_fd);
     }
 }
 

@@ -1,10 +1,12 @@
 #include "waits/thread_sums.h"
 
+// The kernel adds a stay in the queue only once it is over, so what is new can have begun before the last
+// reading. Only what does not fit into the thread's recorded life is left out.
 void thread_sums_add_run_delay(struct recording *recording, struct thread_sums *sums, int64_t time_ns,
                                int64_t delay_ns)
 {
-    int64_t from_ns = sums->run_delay_at_ns,
-            more_ns = MIN(recording_round(delay_ns) - sums->run_delay_ns, time_ns - from_ns);
+    int64_t more_ns = MIN(recording_round(delay_ns) - sums->run_delay_ns, time_ns - sums->start_ns);
+    int64_t from_ns = MIN(sums->run_delay_at_ns, time_ns - more_ns);
     if (more_ns > 0)
         gate_put_event(&recording->ranges.gate, EVENT_RUNNABLE,
                        &(struct event){.time_ns = from_ns,
@@ -12,7 +14,7 @@ void thread_sums_add_run_delay(struct recording *recording, struct thread_sums *
                                        .thread = sums->thread,
                                        .value = more_ns});
     sums->run_delay_ns = MAX(sums->run_delay_ns, recording_round(delay_ns));
-    sums->run_delay_at_ns = MAX(from_ns, time_ns);
+    sums->run_delay_at_ns = MAX(sums->run_delay_at_ns, time_ns);
 }
 
 // What is less than a microsecond waits for the next time.

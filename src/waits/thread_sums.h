@@ -8,7 +8,7 @@ struct thread_sums {
     uint32_t thread;
     uint32_t gil_stack, gil_context; // with which it was last seen holding it
     struct wire_gil gil;
-    int64_t gil_at_ns, run_delay_ns, run_delay_at_ns;
+    int64_t start_ns, gil_at_ns, run_delay_ns, run_delay_at_ns;
 };
 
 void thread_sums_add_run_delay(struct recording *recording, struct thread_sums *sums, int64_t time_ns,
