@@ -50,7 +50,7 @@ endfunction()
 # The build tree has the layout of an installation, which is how plait finds its agent.
 sources_of(signal_safe arch/${arch}.c wire/*.c cpython/*.c launch/*.c)
 sources_of(agent_sources agent/*.c agent/itt/*.c)
-sources_of(heap_sources agent/heap/*.c)
+sources_of(heap_sources agent/heap/*.c memory/zero_pages.c)
 add_library(plait-agent-common OBJECT ${agent_sources} ${signal_safe})
 add_library(plait-agent MODULE $<TARGET_OBJECTS:plait-agent-common>)
 # A second build also wraps the allocators, so that they cost nothing unless they are recorded.

@@ -1,12 +1,14 @@
 """The sizes that plait reports are memory that was in use: a page counts once, and only if it was touched."""
 
+import platform
 import re
+import subprocess
 import sys
 
 import pytest
 from support.cluster import launch, merge
 from support.memory import MIB, SAMPLED, sums_by_function
-from support.plait import plait
+from support.plait import PLAIT, Recording, plait
 
 WORKERS = """
     import mmap, multiprocessing, os, sys, time
@@ -167,6 +169,66 @@ def test_untouched_pages_are_not_taken_for_the_peak(record, case):
     assert "never touched" in result.text("memory")
     assert "never touched" in result.text("top-down", "--metric=peak")
     assert case != "killed" or " is from solid " in finding(result, "killed")
+
+
+ONLY_READ = """
+    import ctypes, mmap, os, struct, sys, time
+
+    def block():
+        pages = mmap.mmap(-1, 200 << 20, mmap.MAP_PRIVATE)
+        pages.madvise(mmap.MADV_HUGEPAGE if "huge" in sys.argv else mmap.MADV_NOHUGEPAGE)
+        pages[::4096]
+        return pages
+
+    def only_read():
+        return block()
+
+    def partly_written():
+        pages = block()
+        for at in range(0, 60 << 20, 4096): pages[at] = 0
+        return pages
+
+    if "filtered" in sys.argv:  # by a seccomp filter that allows all
+        allow = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000))
+        prctl, word = ctypes.CDLL(None).prctl, ctypes.c_long
+        assert prctl(38, word(1), word(0), word(0), word(0)) == 0
+        assert prctl(22, word(2), struct.pack("HP", 1, ctypes.addressof(allow))) == 0
+    only_read().close()
+    kept = only_read(), partly_written()
+    may_end, let_end = os.pipe()
+    if not os.fork():  # the written pages are shared for as long as the parent has them
+        os.close(let_end)
+        os.read(may_end, 1)
+        os._exit(0)
+    if "killed" in sys.argv:  # only the recorder measures
+        time.sleep(2)
+        os.kill(os.getpid(), 9)
+    for pages in kept: pages.close()
+    os.close(let_end)
+    os.wait()
+"""
+
+
+@pytest.mark.parametrize("case", ["small", "huge", "small killed", "huge killed", "small filtered"])
+def test_pages_that_were_only_read_are_untouched_and_those_shared_by_a_fork_are_not(record, case):
+    if "filtered" in case and tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (6, 7):
+        pytest.skip("PAGEMAP_SCAN needs Linux 6.7")
+    result = record(ONLY_READ, *case.split(), options=SAMPLED, status=-9 if "killed" in case else 0)
+    only_read, partly_written = (
+        result.selected(f"function={name}") for name in ("only_read", "partly_written")
+    )
+
+    assert only_read["peak_bytes"] >= 200 * MIB and only_read["touched_bytes"] < 3 * MIB
+    assert partly_written["touched_bytes"] == pytest.approx(60 * MIB, abs=3 * MIB)
+
+
+def test_a_kernel_that_hides_which_pages_were_only_read_gets_a_warning(build, script, tmp_path):
+    old_container = build.program("without_calls.c", "-DONLY_PERF_EVENTS", "-DNO_IOCTL")
+    path = tmp_path / "r.plait"
+    command = [PLAIT, "record", "-q", *SAMPLED, "-o", path, sys.executable, script(ONLY_READ), "killed"]
+    subprocess.run([old_container, *command], capture_output=True)
+
+    assert "only read" in dict(Recording(path).warnings)["read_pages_counted"]
 
 
 def test_a_block_counts_as_touched_only_from_when_it_is_filled(record):

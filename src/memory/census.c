@@ -62,6 +62,11 @@ static void apply(struct process *process, const struct footprint *footprint, in
     process->resident.overlap_bytes += process->resident.mapped_then_bytes - footprint->size.mapped_bytes;
     process->census.most_shared_bytes = footprint->most_shared_bytes;
     live_heap_take_reading(&process->heap.live, &footprint->blocks, time_ns);
+    if (footprint->has_hidden_zero_pages)
+        catalog_warn(
+            process->recording->catalog, "read_pages_counted",
+            "The touched heap includes pages that were only read, which take no memory. To tell them "
+            "apart, plait needs Linux 6.7, or to run without a seccomp filter.");
 }
 
 static void end_round(struct roster *roster, struct budget budget)

@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "base/proc.h"
 #include "memory/outside_heap.h"
+#include "memory/zero_pages.h"
 #include "record/process.h"
 
 // The page map is read in windows. Of a reservation, which can be terabytes, only so many are looked at.
@@ -36,22 +37,27 @@ void footprint_init(struct footprint *footprint, const struct process *process)
     add_large(footprint, &heap->mappings);
 }
 
-// The bytes of a region's whole pages that are neither resident nor swapped out, or -1 if the process has
+// The bytes of a region's whole pages that take neither memory nor swap, or -1 if the process has
 // gone. If it takes more than `most_windows` to cover the region, evenly spread ones give an estimate.
-static int64_t count_untouched(int pagemap_fd, const struct region *region, uint64_t most_windows)
+static int64_t count_untouched(int pagemap_fd, struct zero_pages *zero_pages, const struct region *region,
+                               uint64_t most_windows)
 {
     enum { PRESENT = 63, SWAPPED = 62 };
     uint64_t page_size = (uint64_t)getpagesize(), entries[WINDOW_PAGES];
     uint64_t first = round_up(region->start, page_size) / page_size, end = region->end / page_size;
     uint64_t stride = MAX((end - first) / most_windows, WINDOW_PAGES);
     int64_t seen = 0, untouched = 0;
+    unsigned char is_present[WINDOW_PAGES];
     for (uint64_t page = first; page < end; page += stride) {
         size_t count = MIN(end - page, WINDOW_PAGES), size = count * sizeof *entries;
         if (pread(pagemap_fd, entries, size, (off_t)(page * sizeof *entries)) != (ssize_t)size)
             return -1;
         seen += (int64_t)count;
-        for (size_t i = 0; i < count; i++)
-            untouched += !(entries[i] >> PRESENT & 1) && !(entries[i] >> SWAPPED & 1);
+        for (size_t i = 0; i < count; i++) {
+            is_present[i] = entries[i] >> PRESENT & 1;
+            untouched += !is_present[i] && !(entries[i] >> SWAPPED & 1);
+        }
+        untouched += (int64_t)zero_pages_count(zero_pages, page, count, is_present);
     }
     return seen ? part_of((int64_t)((end - first) * page_size), untouched, seen) : 0;
 }
@@ -72,16 +78,19 @@ static bool read_page_map(struct footprint *footprint, int proc_fd)
     if (!footprint->blocks.count && !footprint->reservations.count)
         return true;
     SCOPED(drop_fd) int fd = openat(proc_fd, "pagemap", O_RDONLY | O_CLOEXEC);
+    SCOPED(zero_pages_fini) struct zero_pages zero_pages = zero_pages_of_process(footprint->pid, fd);
     vec_each (block, &footprint->blocks) {
-        if ((block->untouched = count_untouched(fd, block, UINT64_MAX)) < 0)
+        if ((block->untouched = count_untouched(fd, &zero_pages, block, UINT64_MAX)) < 0)
             return false;
         footprint->untouched_bytes += block->untouched;
+        if (zero_pages.cannot_scan)
+            footprint->unchecked_bytes += (int64_t)(block->end - block->start) - block->untouched;
     }
     int64_t heap_in_use = footprint->heap_bytes - footprint->untouched_bytes;
     if (footprint->before.bytes - footprint->before.mapped_bytes - heap_in_use < OUTSIDE_HEAP_LEAST_BYTES)
         return true;
     vec_each (reservation, &footprint->reservations) {
-        int64_t untouched = count_untouched(fd, reservation, MOST_WINDOWS_OF_A_RESERVATION);
+        int64_t untouched = count_untouched(fd, &zero_pages, reservation, MOST_WINDOWS_OF_A_RESERVATION);
         int64_t used = (int64_t)(reservation->end - reservation->start) - untouched;
         if (untouched >= 0 && used >= getpagesize() && reservation->stack)
             add_used_reservation(footprint, reservation->stack, used);
@@ -110,7 +119,7 @@ void footprint_read(struct footprint *footprint)
     SCOPED(drop_fd) int proc_fd = proc_open(footprint->pid);
     if (!read_page_map(footprint, proc_fd)) {
         footprint->blocks.count = 0;
-        footprint->untouched_bytes = 0;
+        footprint->untouched_bytes = footprint->unchecked_bytes = 0;
     }
     SCOPED(drop_vec) buffer rollup = {0};
     proc_read_whole(proc_fd, "smaps_rollup", &rollup);
@@ -134,6 +143,8 @@ void footprint_read(struct footprint *footprint)
     footprint->private_bytes = bytes_of(text, "\nPrivate_Clean:") + bytes_of(text, "\nPrivate_Dirty:");
     footprint->file_bytes = files >= 0 ? files : proportional - anonymous;
     footprint->shared_memory_bytes = bytes_of(text, "\nPss_Shmem:") - our_share;
+    int64_t held_bytes = MAX(resident, footprint->before.bytes) + bytes_of(text, "\nSwap:");
+    footprint->has_hidden_zero_pages = footprint->unchecked_bytes > held_bytes;
     footprint->copied_bytes = count_copied(footprint, text);
 }
 

@@ -26,6 +26,8 @@ struct footprint {
     struct resident_size size;
     int64_t proportional_bytes, private_bytes, file_bytes, shared_memory_bytes;
     int64_t untouched_bytes, copied_bytes;
+    int64_t unchecked_bytes;    // touched ones of which the kernel would not say if they were only read
+    bool has_hidden_zero_pages; // those are more than the process holds
     VEC(struct event) used_reservations; // a stack and its bytes in each
 };
 

@@ -4,8 +4,10 @@
 #include <stdatomic.h>
 
 #include "agent/channel.h"
+#include "base/cleanup.h"
 #include "base/numbers.h"
 #include "base/system_call.h"
+#include "memory/zero_pages.h"
 #include "wire/heap.h"
 
 enum { BUCKET_BITS = 10, SLOTS = 8, PAGES_IN_A_CALL = 1024 };
@@ -47,12 +49,14 @@ static bool count_untouched(uint64_t address, uint64_t size, uint64_t *out)
     uint64_t first = round_up(address, page_size) / page_size, end = (address + size) / page_size;
     unsigned char is_resident[PAGES_IN_A_CALL];
     uint64_t untouched = 0;
+    SCOPED(zero_pages_fini) struct zero_pages zero_pages = zero_pages_of_self();
     for (uint64_t page = first; page < end; page += PAGES_IN_A_CALL) {
         uint64_t count = MIN(end - page, PAGES_IN_A_CALL);
         if (SYSTEM_CALL(SYS_mincore, page * page_size, count * page_size, is_resident) != 0)
             return false;
         for (uint64_t i = 0; i < count; i++)
             untouched += !(is_resident[i] & 1);
+        untouched += zero_pages_count(&zero_pages, page, count, is_resident);
     }
     *out = untouched * page_size;
     return true;
