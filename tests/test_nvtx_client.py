@@ -99,7 +99,9 @@ def test_a_program_behaves_alike_with_and_without_a_tool(package_python, record)
         "load": 1,
         "sub": 1,
     }.items() <= counts.items()
-    assert {code for code, _ in result.warnings} - {"stalled", "too_many_open_ranges"} == {"payload_cut"}
+    # The program nests 350 generators. The other two warnings depend on when samples are taken.
+    warnings = {code for code, _ in result.warnings} - {"stalled", "too_many_open_ranges"}
+    assert warnings == {"payload_cut", "deep_annotation"}
 
 
 def test_nvtx_disable_turns_the_functions_off(record):
