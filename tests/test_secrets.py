@@ -116,6 +116,22 @@ SECRET_LINES = [
     "# It was ¤, once.",
     'lines = "first\\n¤"',
     'url = "https://¤@example.com/repository.git"',
+    'user, password = "me", "§"',
+    'self.password, self.user = ("§", "me")',
+    'host, password, port = find("a", "b"), "§", "5432"',
+    'PASSWORD_DB = "§"',
+    'API_KEY_OPENAI = "§"',
+    'PASSWORDS = ["§"]',
+    'API_KEYS = {"prod": "§"}',
+    'DB_PASSWORD = os.environ.get("DBP", "§")',
+    'password = str(os.getenv("A", os.getenv("B", default="§")))',
+    'password = None if user == "x" else "§"',
+    'password = os.environ["X"] if "X" in os.environ else "§"',
+    'connect(password=mine or "§", host="db")',
+    'settings = {"password": given.get("word", "§"), "user": "me"}',
+    """sql = "CREATE USER a WITH PASSWORD '§';\"""",
+    """sql = "CREATE USER a IDENTIFIED BY '§';\"""",
+    'dsn = "app:§@tcp(db:3306)/x"',
 ]
 ORDINARY_LINES = [
     "out = model.generate(max_tokens=512, pad_token_id=0, eos_token=tokenizer.eos_token)",
@@ -147,6 +163,17 @@ ORDINARY_LINES = [
     'name = "task-0123456789abcdefghijklmnop"',
     'forward_pass = "conv2d_3x3"',
     "# password: the one that the user typed, as in login(password=password)",
+    'user, password = pair.split(":", 1)',
+    'user, password = "me", None',
+    'password = config.get("database", "password").decode("latin-1")',
+    'password = mine if mode == "own" else theirs["word"]',
+    'schema = {"password": {"type": "string"}}',
+    'PASSWORD_FIELD, API_KEY_HEADER = "pw", "X-Key"',
+    'PASSWORD_TOO_SHORT = "Choose a longer one."',
+    'tokens = ["layer1234", "the"]',
+    'url = "http://localhost:8080?to=me@example.com"',
+    "# password: str",
+    "# as in password=read(path)",
     "rows = total // tokens; connect(password=mine)",
 ]
 SECRET_ARGUMENTS = [
@@ -158,6 +185,8 @@ SECRET_ARGUMENTS = [
     ["--wandb-api-key", "§"],
     ["PGPASSWORD=§"],
     ["+db.password=§"],
+    ["--pass-phrase", "§"],
+    ["--password-admin", "¤"],
     ["¤"],
     ["--header", "X-Thing: ¤"],
 ]
@@ -173,6 +202,7 @@ ORDINARY_ARGUMENTS = [
     ["--no-password", "train.py"],
     ["--password-file", "/run/secrets/db"],
     ["--password", "--verbose"],
+    ["--password-stdin", "registry"],
     ["--author", "someone1234"],
     ["PWD=/home/me"],
     ["-c", "token=next(it); print('it''s')"],
@@ -226,6 +256,28 @@ def test_secrets_of_several_lines_keep_the_line_numbers(record):
     assert "FAKE" not in str(shown) and shown[5] == f'{end}"""' and shown[12] == "work.spin(0.1)"
 
 
+def test_secrets_that_look_like_words_or_code(record):
+    source = (
+        'import work\nyaml = """\ndb:\n  password: §\n  user: me\n"""\n'
+        'api_key = (\n    # for staging\n    "§"\n)\n'
+        'user, password = (\n    "me",\n    "§",\n)\n'
+        'password_admin = "§"\n'
+        'dict(\n    [], password="§", user="me"\n)\n'
+        "work.spin(0.1)\n"
+    )
+    secrets = {
+        "user=a password=§ host=b": "FAKE(y",
+        "X-Api-Key: §": "lettersonly",
+        "postgres://app:§@h/": "12345#x",
+    }
+    words = [word.replace("§", secret) for word, secret in secrets.items()]
+    result = record(source.replace("§", "word"), *words)
+    (command,) = column(result.path, "SELECT value FROM meta WHERE key = 'command'")
+
+    assert list(source_in(result, "program.py").values()) == source.replace("§", "***").splitlines()
+    assert shlex.split(command)[2:] == [word.replace("§", "***") for word in secrets]
+
+
 def test_a_payload_stays_json(record):
     texts = [
         'password="FAKE\\"',
@@ -253,6 +305,11 @@ def test_sources_without_secrets_stay_as_they_are(record):
     assert list(source_in(result, "big.py").values()) == text.splitlines()
 
 
+def test_a_script_with_numpy_and_pandas_has_no_secret(record):
+    result = record([sys.executable, ROOT / "examples" / "rolling_model.py"])
+    assert result.totals["secrets_masked"] == 0
+
+
 def test_long_repetitions_end_and_hide_no_secret(record):
     """With a search in quadratic time, each of these lines of 200 kB would take minutes."""
     pieces = [
@@ -269,5 +326,11 @@ def test_long_repetitions_end_and_hide_no_secret(record):
         " ",
     ]
     lines = "".join(f"# {piece * (200_000 // len(piece))}\n" for piece in pieces)
-    result = record(f"import work\n{lines}password = 'FAKE'\nwork.spin(0.1)\n", timeout=100)
-    assert source_in(result, "program.py")[len(pieces) + 2] == "password = '***'"
+    code_pieces = ["key=", "key=(", "key=() ", "key, ", '"key":', "a:b", "password_"]
+    lines += "".join(f"{piece * (200_000 // len(piece))};\n" for piece in code_pieces)
+    Path("big.py").write_text(f"import work; work.spin(0.1)\n{lines}password = 'FAKE'\n")
+    result = record(
+        "exec(compile('import work; work.spin(0.1)', __file__.replace('program', 'big'), 'exec'))",
+        timeout=100,
+    )
+    assert source_in(result, "big.py")[len(pieces + code_pieces) + 2] == "password = '***'"

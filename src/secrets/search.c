@@ -3,6 +3,8 @@
 #include "secrets/search.h"
 
 #include "base/numbers.h"
+#include "secrets/assignment.h"
+#include "secrets/code_patterns.h"
 #include "secrets/suspicion.h"
 
 enum { LONGEST_SEARCHED_VALUE = 200 };
@@ -20,8 +22,12 @@ static const struct {
     enum suspicion suspicion;
 } shapes[] = {
     // A password in a URL, which people also write with a bare @ or /. A port or an image's tag is none.
-    {"://[^\\s\\0/:\"'\\[]*+:(?!\\d++[/?#,'])"
+    {"://[^\\s\\0/:\"'\\[]*+:(?!\\d{1,5}+(?:[/,']|[?#][^\\s\\0@=/]{0,128}+[=/]))"
      "(?|([^\\s\\0/\"]+)@|(?![{$%])([^\\s\\0@\"']{1,128}+)@)(?!sha256:)",
+     SUSPICION_CERTAIN},
+    // The same as Go's driver for MySQL writes it.
+    {"(?<=\\w):(?!//)([^\\s\\0\"']{1,128}?)@(?:tcp6?|unix)\\(", SUSPICION_CERTAIN},
+    {"(?i)identified (?:with \\w{1,40}+ )?by \\\\?'([^'\\s\\0\\\\][^'\\n\\0\\\\]*+)\\\\?'",
      SUSPICION_CERTAIN},
     // A token in the place of a URL's user.
     {"://([\\w-]{20,}+)(?::[\\w-]*+)?@", SUSPICION_SLIGHT},
@@ -79,7 +85,11 @@ void search_shapes(struct matcher *matcher, struct slice text, slice_vec *found)
 // One way to give a name a value. Its pattern is tried where a suspect name begins.
 struct form {
     const char *pattern;
-    bool is_ambiguous; // ordinary text has this form too, so the name counts for one step less
+    enum {
+        FORM_CLEAR,
+        FORM_LIKELY,    // a description may have this form too, so the value must be one word
+        FORM_AMBIGUOUS, // ordinary text has this form too, so the name counts for less
+    } clarity;
 };
 
 // Returns the match of the first form that fits, or one of NULLs. `*is_secret` says whether its value was
@@ -93,8 +103,10 @@ static struct regex_match take_value(struct matcher *matcher, const struct form 
     for (const struct form *form = forms; suspicion != SUSPICION_NONE && form->pattern; form++) {
         if (!matcher_find(matcher, form->pattern, text, name.start, &match))
             continue;
-        if (form->is_ambiguous && suspicion > SUSPICION_SLIGHT)
-            suspicion--;
+        if (form->clarity == FORM_LIKELY)
+            suspicion = suspicion >= SUSPICION_STRONG ? SUSPICION_STRONG : SUSPICION_SLIGHT;
+        else if (form->clarity == FORM_AMBIGUOUS)
+            suspicion = suspicion >= SUSPICION_STRONG ? SUSPICION_FAIR : SUSPICION_SLIGHT;
         *is_secret = suspicion_is_confirmed(matcher, suspicion, match.first_group);
         if (*is_secret)
             vec_push(found, match.first_group);
@@ -112,23 +124,34 @@ static struct regex_match take_value(struct matcher *matcher, const struct form 
     "|'((?:[^'\\\\\\n\\0]|\\\\[^\\0])*+)'" \
     "|\\\\++\"((?:[^\"\\\\\\n\\0]|\\\\++(?!\"))*+)\\\\++\"" \
     "|\\\\++'((?:[^'\\\\\\n\\0]|\\\\++(?!'))*+)\\\\++')"
+// Its bracket is closed, or what is in it goes on in quotes or on the next line. No `name=` follows a call
+// after a mere space.
+#define CALL \
+    "[\\w.]{0,80}+[(\\[](?![^\\s\\0]{1,80}+(?<![,;]) \\w{1,40}+=)" \
+    "(?:[\"'\\n]|[^\\n\\0]{0,200}?(?:[)\\]](?!\\w)|,\\n))"
 // A value without quotes is no call and no subscript. A comma or a bracket ends it only before something new.
 #define BARE \
-    "(?![\\w.]{0,80}+[(\\[]|=)" \
+    "(?!" CALL "|=)" \
     "((?:[^\\s\\0\"'`&;,)\\\\]|\\\\\\\\|[,)](?![\\w.-]{1,80}+=|[\\s\\0\"'`,.:;)]|\\z))++)"
 // Hydra puts plus signs before a name. What follows `sh -c` or `python -c` is a whole program.
 #define WHOLE_WORD "(?<=\\0|\\0\\+|\\0\\+\\+)(?<!\\0-c\\0|\\0-[a-z]c\\0)"
 
 static const struct form forms_in_text[] = {
-    {"\\G" OPTION "\\0" NO_OPTION "([^\\0]*+)", false},
-    {"\\G" WHOLE_WORD NAME "=([^\\0]*+)", false},
-    {"\\G" NAME "(?:\\\\?[\"']\\]?)? {0,40}+[:=] {0,40}+" QUOTED, false},
-    {"\\G" OPTION " ++" QUOTED, false},
-    {"\\G(?<=\\(|, )" NAME "=([A-Za-z_][\\w.]*+)(?=[,)])", true}, // as in a call that a comment quotes
-    {"\\G" NAME "=" BARE, false},
+    {"\\G" OPTION "\\0" NO_OPTION "([^\\0]*+)", FORM_CLEAR},
+    {"\\G" WHOLE_WORD NAME "=([^\\0]*+)", FORM_CLEAR},
+    {"\\G" NAME "(?:\\\\?[\"']\\]?)? {0,40}+[:=] {0,40}+" QUOTED, FORM_CLEAR},
+    {"\\G" OPTION " ++" QUOTED, FORM_CLEAR},
+    {"\\G(?i:password) ++(?=\\\\*+'[^\\s,.])" QUOTED, FORM_CLEAR}, // as in SQL
+    {"\\G(?<=\\(|, )" NAME "=([A-Za-z_][\\w.]*+)(?=[,)])",
+     FORM_AMBIGUOUS}, // as in a call that a comment quotes
+    {"\\G" NAME "=" BARE, FORM_CLEAR},
     {"\\G" OPTION " ++" NO_OPTION "(?![A-Z_]++(?![^\\s\\]`]))" BARE,
-     false}, // but not --key KEY, as in a usage
-    {"\\G" NAME "(?:: ++| ++= ++|\\0)" BARE, true},
+     FORM_CLEAR}, // but not --key KEY, as in a usage
+    // A whole line of YAML or of an HTTP header, unless it gives a type as a docstring does.
+    {"\\G(?<![\\w,] )" NAME ": ++(?!(?:str|string|bytes|bool|int|Any|SecretStr)\\b|\\w++\\[|[|>])"
+     "([^\\s\\0\"'`\\\\]++)(?<![,:])(?= *+(?:[\\r\\n\\0\"']|\\\\[rn]|\\z)| ++#)",
+     FORM_LIKELY},
+    {"\\G" NAME "(?:: ++| ++= ++|\\0)" BARE, FORM_AMBIGUOUS},
     {0},
 };
 
@@ -145,33 +168,19 @@ void search_text(struct matcher *matcher, struct slice text, slice_vec *found)
     }
 }
 
-// A string of Python, C or JSON. One that is not closed ends with its line, or with the text.
-#define STRING \
-    "(?|\"\"\"((?:[^\"\\\\]++|\\\\[\\s\\S]|\"(?!\"\"))*+)(?:\"\"\")?" \
-    "|'''((?:[^'\\\\]++|\\\\[\\s\\S]|'(?!''))*+)(?:''')?" \
-    "|\"((?:[^\"\\\\\\n]++|\\\\[\\s\\S])*+)\"?" \
-    "|'((?:[^'\\\\\\n]++|\\\\[\\s\\S])*+)'?)"
-#define GAP "[\\s\\\\]{0,200}+"
-// An f-string with a field in it, and a string whose method is called, are code.
-#define LITERAL "(?:[bBrRuU]{1,2}|[fF](?![^\\n{]{0,200}+\\{))?(?>" STRING ")(?!\\.join|\\.format)"
-// Parentheses or one of these calls may stand around a value.
-#define VALUE GAP "(?:(?:SecretStr|SecretBytes|Field|b64decode)?\\(" GAP "(?:default=)?)?" LITERAL
-#define ANNOTATION "(?: ?: ?[\\w.\\[\\]| ]{1,80}+| ?\\[\\w{0,40}+\\])?"
-
+// These are the forms that are no assignment.
 static const struct form forms_in_code[] = {
-    {"\\G\\w++" ANNOTATION "[ \\t]{0,80}+(?::?=)" VALUE, false},
-    {"\\G\\w++" ANNOTATION " ?= ?[\\w.]{1,80}+(?:\\([^()\\n]{0,80}+\\))? or " LITERAL, false},
-    {"\\G(?<=define )\\w++[ \\t]++" LITERAL, false},
-    {"\\G\\w++ ?[=!]= ?" LITERAL, true},
+    {"\\G(?<=define )\\w++[ \\t]++" LITERAL, FORM_CLEAR},
+    {"\\G\\w++ ?[=!]= ?" LITERAL, FORM_AMBIGUOUS},
     {0},
 };
 
 // For a name that is a string.
 static const struct form forms_of_keys[] = {
-    {"\\G" NAME "[\"'](?: ?:|\\] ?=)" VALUE, false},
-    {"\\G(?<=env\\(.|get\\(.|setdefault\\(.|config\\(.)" NAME "[\"']," GAP "(?:default=)?" LITERAL, false},
-    {"\\G" OPTION "[\"'],[^()]{0,200}?default=" LITERAL, false},
-    {"\\G" OPTION "[\"']," GAP "(?![\"']-)" LITERAL, false},
+    {"\\G(?<=env\\(.|get\\(.|setdefault\\(.|config\\(.)" NAME "[\"']," GAP "(?:default=)?" LITERAL,
+     FORM_CLEAR},
+    {"\\G" OPTION "[\"'],[^()]{0,200}?default=" LITERAL, FORM_CLEAR},
+    {"\\G" OPTION "[\"']," GAP "(?![\"']-)" LITERAL, FORM_CLEAR},
     {0},
 };
 
@@ -188,6 +197,7 @@ static void take_continuations(struct matcher *matcher, struct slice code, const
 static void take_value_in_code(struct matcher *matcher, const struct form *forms, struct slice code,
                                struct slice name, slice_vec *found)
 {
+    assignment_search(matcher, code, name, found);
     bool is_secret;
     struct regex_match value = take_value(matcher, forms, code, name, found, &is_secret);
     if (is_secret)
@@ -196,11 +206,9 @@ static void take_value_in_code(struct matcher *matcher, const struct form *forms
 
 void search_code(struct matcher *matcher, struct slice code, slice_vec *found)
 {
-    // The first group is the text of a string or a comment, and the second a name. After an operand, two
-    // slashes are Python's division.
-    static const char next_piece[] =
-        "(?|" STRING "|(?:#(?! *+define )|(?<![\\w)\\]] |[\\w)\\]])//)([^\\n]*+))"
-        "|(?<!\\w)(?=\\w*?" SUSPECT_WORDS ")(\\w++)";
+    // The first group is the text of a string or a comment, and the second a name.
+    static const char next_piece[] = "(?|" STRING "|" COMMENT ")"
+                                     "|(?<!\\w)(?=\\w*?" SUSPECT_WORDS ")(\\w++)";
     struct regex_match piece = {.whole.end = code.start};
     while (matcher_find(matcher, next_piece, code, piece.whole.end, &piece)) {
         struct slice text = piece.first_group, name = piece.second_group;

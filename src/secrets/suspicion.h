@@ -7,6 +7,7 @@ enum suspicion {
     SUSPICION_NONE,    // as of `tokenizer`
     SUSPICION_SLIGHT,  // as of `key` and `pad_token`: the value must look random
     SUSPICION_FAIR,    // as of `token`: it must not look like a word or a number
+    SUSPICION_STRONG,  // as of `password_admin`: it must be one word, and not be about passwords
     SUSPICION_CERTAIN, // as of `password`: any value that is no placeholder
 };
 
