@@ -24,11 +24,17 @@ def test_a_thread_has_the_name_that_it_was_given_later(record, version):
             threading.current_thread().name = name
             compute()
 
+        def compute_once_renamed():
+            renamed.wait()
+            compute()
+
+        renamed = threading.Event()
         by_itself = threading.Thread(target=rename_and_compute, args=("reader",))
-        by_another = threading.Thread(target=compute)
+        by_another = threading.Thread(target=compute_once_renamed)
         by_itself.start()
         by_another.start()
         by_another.name = "writer"
+        renamed.set()
         by_itself.join()
         by_another.join()
         rename_and_compute("conductor")
@@ -37,6 +43,30 @@ def test_a_thread_has_the_name_that_it_was_given_later(record, version):
 
     assert threads_of(result, "--filter=function=compute") == {"reader", "writer", "conductor"}
     assert "thread_renamed" not in dict(result.warnings)
+
+
+@pytest.mark.parametrize("version", ["2.7", "3.8", "3.11", "3.12", "3.13", "3.14t"])
+def test_a_name_given_at_the_very_end_counts(record, version):
+    source = """
+        import os, threading, time
+
+        def compute(name):
+            for _ in range(30):
+                sum(range(500000))
+            if name:
+                threading.current_thread().name = name
+
+        kept = threading.Thread(target=compute, args=("finished",))
+        kept.start()
+        threading.Thread(target=compute, args=(None,), name="forgotten").start()
+        # These take the memory of the Thread that is freed. join() would return before a thread's very end.
+        while len(os.listdir("/proc/self/task")) > 1:
+            others = [threading.Thread(name="never started") for _ in range(20)]
+            time.sleep(0.001)
+    """
+    result = record(source, python=interpreters.find(version))
+
+    assert threads_of(result, "--filter=function=compute") == {"finished", "forgotten"}
 
 
 def test_a_thread_that_only_waits_has_its_later_name(record):

@@ -254,22 +254,22 @@ static uint64_t accept_only_thread_start(struct cpython_walk *walk, const struct
            ends_with(walk->memory, &contents.file, "/threading.py");
 }
 
-void python_name_of_starting_thread(struct python_stack *stack, char *name, size_t room)
+uint64_t python_name_of_starting_thread(struct python_stack *stack, char *name, size_t room)
 {
     if (!begin_walk(stack, 2))
-        return;
+        return 0;
     stack->walk.identify = accept_only_thread_start;
     struct cpython_search search = stack->search; // this walk's rejections must teach it nothing
     cpython_walk_thread(&stack->walk, &search, pthread_self());
     const uint64_t *address = stack->walk.runtime->symbols.address;
     if (!stack->walk.top_frame || !stack->walk.holds_gil || !address[CPYTHON_GET_ATTRIBUTE])
-        return;
+        return 0;
     void *thread = (void *)cpython_first_local(&stack->walk, 0);
     if (!thread)
-        return;
+        return 0;
     if (address[CPYTHON_IF_PYTHON_2]) {
         cpython_name_of_thread_object(stack->walk.runtime, stack->walk.memory, (uint64_t)thread, name, room);
-        return;
+        return (uint64_t)thread;
     }
 
     // CPython calls pthread_create with the GIL held. These calls run no Python code: the generic
@@ -288,4 +288,14 @@ void python_name_of_starting_thread(struct python_stack *stack, char *name, size
         clear_error();
     release(value);
     release(key);
+    return (uint64_t)thread;
+}
+
+// The check comes last, because another thread may free the Thread while its name is read.
+bool python_name_of_ending_thread(struct python_stack *stack, uint64_t thread, char *name, size_t room)
+{
+    const struct cpython_walk *walk = &stack->walk;
+    return begin_walk(stack, 0) &&
+           cpython_name_of_thread_object(walk->runtime, walk->memory, thread, name, room) &&
+           cpython_thread_object_lives(walk->runtime, walk->memory, thread, pthread_self());
 }

@@ -40,5 +40,7 @@ uint64_t python_context(const struct python_stack *stack);
 const struct cpython_runtime *python_runtime(void);
 
 // Not signal-safe. For pthread_create: if the caller is threading.Thread.start, gives the name of
-// that Thread. Else leaves `name` as it is.
-void python_name_of_starting_thread(struct python_stack *stack, char *name, size_t room);
+// that Thread and returns its address. Else leaves `name` as it is, and returns 0.
+uint64_t python_name_of_starting_thread(struct python_stack *stack, char *name, size_t room);
+// For a thread that ends: gives the name of its Thread, if that is still at this address.
+bool python_name_of_ending_thread(struct python_stack *stack, uint64_t thread, char *name, size_t room);

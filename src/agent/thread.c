@@ -118,6 +118,7 @@ void thread_forget_ended(void)
 void thread_clear(struct agent_thread *thread)
 {
     thread->is_bound = false;
+    thread->thread_object = 0;
     thread->stack_low = thread->stack_high = thread->stack_end = 0;
     thread->mask = (__typeof__(thread->mask)){0};
     thread->python.search = (struct cpython_search){0};
@@ -185,6 +186,7 @@ static void end(void *thread)
     waiters_before_release(pthread_self());
     signal_mask_make_true(self);
     this_thread = NULL;
+    thread_renaming_look_last(self);
     report(self, self->tid, false);
     waiting_end_thread(self);
     self->tid = 0;
@@ -226,6 +228,7 @@ void thread_adopt_caller(void)
         return;
     self->stack_low = self->stack_high = self->stack_end = 0;
     self->start = (struct wire_thread){0};
+    self->thread_object = 0;
     if (gettid() == agent.pid)
         thread_find_first_stack(self);
     // What came before the agent, an earlier program of this process included, is no sample's.
@@ -306,10 +309,12 @@ WRAPPER int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void
     child->stack_size = stack_size_in(attributes);
     child->mask.blocked = self && self->mask.blocked;
     child->start = (struct wire_thread){.creator = self ? self->tid : 0, .start_function = (uint64_t)routine};
+    child->thread_object = 0;
     if (self && channel_is_open()) {
         // The child's working memory serves, so that this thread can be sampled meanwhile.
         child->python.search = self->python.search;
-        python_name_of_starting_thread(&child->python, child->start.name, sizeof child->start.name);
+        child->thread_object =
+            python_name_of_starting_thread(&child->python, child->start.name, sizeof child->start.name);
     }
     errno = target_errno;
     int failure = next->pthread_create(id, attributes, run_thread, child);

@@ -47,6 +47,7 @@ struct agent_thread {
     size_t stack_size;
     struct wire_thread start;
     struct renaming renaming;
+    uint64_t thread_object; // the address of its threading.Thread, or 0
 
     struct lane lane;
     struct wait_state waits;

@@ -13,3 +13,5 @@ struct renaming {
 
 // For when the thread has just taken its Python stack. Sends the name if it has changed.
 void thread_renaming_look(struct agent_thread *self, int64_t now_ns);
+// For a thread that ends, and takes no more samples.
+void thread_renaming_look_last(struct agent_thread *self);
