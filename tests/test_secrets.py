@@ -278,6 +278,11 @@ def test_secrets_that_look_like_words_or_code(record):
     assert shlex.split(command)[2:] == [word.replace("§", "***") for word in secrets]
 
 
+def test_a_password_in_code_may_begin_with_a_dash(record):
+    result = record('import work\nwords = ["--password", "-FAKE7", "--token", "-v"]\nwork.spin(0.1)\n')
+    assert source_in(result, "program.py")[2] == 'words = ["--password", "***", "--token", "-v"]'
+
+
 def test_a_payload_stays_json(record):
     texts = [
         'password="FAKE\\"',

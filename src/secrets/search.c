@@ -180,7 +180,7 @@ static const struct form forms_of_keys[] = {
     {"\\G(?<=env\\(.|get\\(.|setdefault\\(.|config\\(.)" NAME "[\"']," GAP "(?:default=)?" LITERAL,
      FORM_CLEAR},
     {"\\G" OPTION "[\"'],[^()]{0,200}?default=" LITERAL, FORM_CLEAR},
-    {"\\G" OPTION "[\"']," GAP "(?![\"']-)" LITERAL, FORM_CLEAR},
+    {"\\G" OPTION "[\"']," GAP "(?![\"'](?:--|-[A-Za-z_-]{0,12}+[\"']))" LITERAL, FORM_CLEAR},
     {0},
 };
 
