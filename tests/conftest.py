@@ -8,8 +8,11 @@ import pytest
 from support import interpreters, native
 from support.plait import PACKAGE, PROGRAMS, Recording, plait
 
-# A shell's background job ignores Ctrl-C, and the tests' programs would inherit that.
+# A shell's background job ignores the terminal's signals, and nohup its hangup. The tests' programs would
+# inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 # The readline module, which pytest imports, sets this where os.environ does not see it.
 os.unsetenv("COLUMNS")
 

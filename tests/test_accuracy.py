@@ -254,8 +254,9 @@ def test_a_thread_that_plait_never_saw_is_not_charged_to_the_main_one(record):
         import ctypes, sys, work
         libc, thread = ctypes.CDLL(None), ctypes.c_ulong()
         job = ctypes.CFUNCTYPE(None)(lambda: work.spin(0.3))
-        libc.thrd_create(ctypes.byref(thread), job, None)
-        libc.thrd_join(thread, None)
+        # A look-up in the library itself passes over plait's wrapper.
+        ctypes.CDLL("libpthread.so.0").pthread_create(ctypes.byref(thread), None, job, None)
+        libc.pthread_join(thread, None)
         """
     )
 

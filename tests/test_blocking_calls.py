@@ -45,9 +45,13 @@ PROGRAM = """
     os.mkfifo("fifo")
     took = {}
     for name, call in [item for item in globals().items() if item[0].startswith("in_")]:
-        start = time.monotonic()
-        for _ in range(5): call()
-        took[name] = time.monotonic() - start
+        took[name] = 0
+        for _ in range(5):
+            start = time.monotonic()
+            call()
+            took[name] += time.monotonic() - start
+            # A timer that still held the fifo open would let the next call through, and strand the next timer.
+            for timer in set(threading.enumerate()) - {threading.main_thread()}: timer.join()
     print(json.dumps(took))
 """
 

@@ -135,13 +135,13 @@ def test_the_ittapi_package(record, build):
     assert result.cpu("thread=named by ITT") > 0.03 and result.answer == [] and result.warnings == []
 
 
-@pytest.mark.parametrize("runtime", ["libomp.so", "libiomp5.so", "libtbb.so.12", "libother.so"])
+@pytest.mark.parametrize("runtime", ["libomp.so", "libiomp5.so", "libtbb.so.12", "libno-pool.so"])
 def test_thread_pools_are_given_no_collector(record, build, runtime):
     """With one, they would make some twenty calls for each parallel region."""
     library = build.library("itt_client.c", *build.itt_flags(), name=runtime)
     program = f"import ctypes; ctypes.CDLL('{library}').main(2, (ctypes.c_char_p * 2)(b'', b'values'))"
     result = record([sys.executable, "-c", program])
-    assert bool(result.events("name")) == (runtime == "libother.so")
+    assert bool(result.events("name")) == (runtime == "libno-pool.so")
 
 
 @pytest.mark.parametrize("runtime, flag", [("libomp.so.5", "-fopenmp"), ("libtbb.so.12", "-O2")])

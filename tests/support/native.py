@@ -17,10 +17,12 @@ ITT = HOME.parent / "ittapi"
 class Builder:
     def __init__(self, folder):
         self.folder = folder
+        self.sources = {}
 
     def program(self, source, *flags, name=None, compiler="cc"):
         """Built once for each name."""
         output = self.folder / (name or source.split(".")[0])
+        assert self.sources.setdefault(output, source) == source, f"another test builds another {output.name}"
         if not shutil.which(compiler):
             lacking(compiler)
         if not output.exists():
