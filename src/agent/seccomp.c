@@ -146,7 +146,7 @@ static void leave_process(void)
     struct wire_left_alone notice = {.obstacle = LAUNCH_FILTERED};
     channel_send(WIRE_LEFT_ALONE, &notice, sizeof notice);
     agent_report_before_leaving();
-    thread_stop_all_timers();
+    thread_let_all_go();
     struct agent_thread *self = this_thread;
     signal_mask_make_true(self);
     this_thread = NULL;

@@ -28,6 +28,9 @@ static atomic_int spare_threads;
 static _Atomic uint32_t threads_made;
 static pthread_key_t exit_key;
 static size_t page_size;
+// Counts the threads that are in the agent's part of their start or their end.
+static atomic_int threads_in_passage;
+static atomic_bool has_let_go;
 
 struct agent_thread *thread_claim(void)
 {
@@ -89,6 +92,16 @@ void thread_stop_timer(struct agent_thread *self)
     int timer = atomic_exchange(&self->timer, -1);
     if (timer >= 0)
         SYSTEM_CALL(SYS_timer_delete, timer);
+}
+
+void thread_let_all_go(void)
+{
+    // The wait has a limit, since the caller may be a signal handler in one of those threads.
+    has_let_go = true;
+    struct timespec pause = clock_timespec(MILLISECOND);
+    for (int64_t limit_ns = clock_now_ns() + SECOND; threads_in_passage > 0 && clock_now_ns() < limit_ns;)
+        SYSTEM_CALL(SYS_nanosleep, &pause, NULL);
+    thread_stop_all_timers();
 }
 
 void thread_stop_all_timers(void)
@@ -177,11 +190,8 @@ static void report(const struct agent_thread *thread, pid_t tid, bool still_runn
     channel_send(WIRE_THREAD_END, &end, sizeof end);
 }
 
-static void end(void *thread)
+static void end(struct agent_thread *self)
 {
-    struct agent_thread *self = thread;
-    if (!agent_owns_process())
-        return;
     thread_stop_timer(self);
     waiters_before_release(pthread_self());
     signal_mask_make_true(self);
@@ -194,9 +204,16 @@ static void end(void *thread)
         give_back(self);
 }
 
+static void on_thread_exit(void *thread)
+{
+    threads_in_passage++;
+    if (!has_let_go && agent_owns_process())
+        end(thread);
+    threads_in_passage--;
+}
+
 void thread_report_all(void)
 {
-
     for (struct agent_thread *thread = all_threads; thread; thread = thread->next) {
         pid_t tid = thread->tid;
         if (tid)
@@ -207,7 +224,7 @@ void thread_report_all(void)
 bool thread_prepare(void)
 {
     page_size = getauxval(AT_PAGESZ);
-    return pthread_key_create(&exit_key, end) == 0;
+    return pthread_key_create(&exit_key, on_thread_exit) == 0;
 }
 
 void thread_find_first_stack(struct agent_thread *thread)
@@ -240,7 +257,7 @@ void thread_restart_in_child(void)
 {
     struct agent_thread *self = this_thread;
     all_threads = self;
-    spare_threads = 0;
+    spare_threads = threads_in_passage = 0;
     threads_made = self != NULL;
     if (!self) {
         if (channel_is_open() || !agent.is_late)
@@ -276,7 +293,10 @@ static void *run_thread(void *thread)
 {
     struct agent_thread *self = thread;
     find_stack_bounds(self, (uint64_t)__builtin_frame_address(0));
-    begin(self, self->mask.blocked);
+    threads_in_passage++;
+    if (!has_let_go)
+        begin(self, self->mask.blocked);
+    threads_in_passage--;
     errno = 0;
     return self->routine(self->argument);
 }

@@ -85,6 +85,8 @@ void thread_find_first_stack(struct agent_thread *thread);
 void thread_announce(struct agent_thread *self, pid_t tid);
 void thread_watch_exit(struct agent_thread *self);
 void thread_stop_all_timers(void);
+// Also that, and for good: afterwards no thread makes a system call of the agent's as it starts or ends.
+void thread_let_all_go(void);
 
 // Sends the CPU time of every running thread.
 void thread_report_all(void);

@@ -3,6 +3,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,7 +52,13 @@ int main(int count, char **arguments)
     };
     struct sock_fprog filter = {sizeof steps / sizeof *steps, steps};
     pthread_t earlier, later;
+    // On one CPU, the thread is likely to start only once the filter is there.
+    cpu_set_t one_cpu;
+    CPU_ZERO(&one_cpu);
+    CPU_SET((size_t)sched_getcpu(), &one_cpu);
+    sched_setaffinity(0, sizeof one_cpu, &one_cpu);
     pthread_create(&earlier, NULL, after, NULL);
+    pthread_setschedparam(earlier, SCHED_BATCH, &(struct sched_param){0});
     prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L);
     // As libseccomp probes.
     syscall(SYS_seccomp, (long)SECCOMP_SET_MODE_STRICT, 1L, NULL);
