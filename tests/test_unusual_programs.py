@@ -103,6 +103,14 @@ def test_the_agent_stays_under_a_seccomp_filter_that_only_refuses_its_calls(reco
     assert "not_profiled" not in dict(result.warnings)
 
 
+@pytest.mark.parametrize("analysis", ["hotspots", "all"])
+def test_a_librarys_own_functions_with_libcs_names_get_their_calls_whole(record, build, analysis):
+    library = build.library("namesakes.c", "-std=c11", "-DLIBRARY")
+    program = build.program("namesakes.c", "-std=c11", library)
+
+    assert record([program], options=["-a", analysis]).done.stdout == "whole\n"
+
+
 def test_a_freed_signal_stack_is_left_alone_and_handlers_run_on_a_live_one(record, build):
     program = build.program("own_signal_stack.c")
     subprocess.run([program], check=True)

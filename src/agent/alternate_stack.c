@@ -3,6 +3,7 @@
 #include <sys/auxv.h>
 
 #include "agent/agent.h"
+#include "agent/blocking.h"
 #include "agent/libc.h"
 #include "base/system_call.h"
 
@@ -132,7 +133,49 @@ void alternate_stack_take_back(struct agent_thread *self, ucontext_t *interrupte
     set_true_mask(mask);
 }
 
-void alternate_stack_begin(struct agent_thread *self, ucontext_t *interrupted)
+struct jump {
+    blocking_call *call;
+    long buffer, value;
+    uint64_t mask;
+};
+
+// The jump starts from our stack because __longjmp_chk lets one go downwards only from the installed stack.
+static void install_ours_and_jump(void *planned_jump)
+{
+    struct jump jump = *(struct jump *)planned_jump;
+    install(&this_thread->alternate.ours);
+    room_below_handler = 0;
+    set_true_mask(jump.mask);
+    jump.call(jump.buffer, jump.value, 0, 0, 0, 0);
+}
+
+// Does not return if the jump leaves a handler that was moved to the program's stack.
+static void jump_if_leaving_handler(struct jump jump)
+{
+    struct agent_thread *self = this_thread;
+    if (!self)
+        return;
+    const stack_t *ours = &self->alternate.ours, *theirs = &self->alternate.theirs;
+    if (!holds(theirs, (uint64_t)__builtin_frame_address(0)) ||
+        holds(theirs, arch_stack_after_jump((const void *)jump.buffer)))
+        return;
+    jump.mask = set_true_mask(UINT64_MAX);
+    arch_call_on_stack(&jump, install_ours_and_jump, (char *)ours->ss_sp + ours->ss_size);
+}
+
+#define JUMP(name) \
+    INTERCEPT_IF(name, room_below_handler) \
+    { \
+        jump_if_leaving_handler( \
+            (struct jump){.call = blocking_next(&next_##name), .buffer = a, .value = b}); \
+        return NEXT(name); \
+    }
+
+// clang-format off
+JUMP(longjmp) JUMP(_longjmp) JUMP(siglongjmp) JUMP(__longjmp_chk)
+    // clang-format on
+
+    void alternate_stack_begin(struct agent_thread *self, ucontext_t *interrupted)
 {
     if (!interrupted) {
         stand_in_if_needed(self);

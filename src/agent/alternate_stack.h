@@ -16,6 +16,6 @@ void alternate_stack_begin(struct agent_thread *self, ucontext_t *interrupted);
 bool alternate_stack_end(struct agent_thread *self);
 // From a handler with SA_ONSTACK: calls the program's, on the stack where it would run without the agent.
 void alternate_stack_run(signal_handler *handler, int signo, siginfo_t *info, void *context);
-// From the agent's own handler. A handler that was left by a jump has kept the program's stack installed,
-// and this puts ours back.
+// From the agent's own handler. A handler that was left by an exception or by setcontext has kept the
+// program's stack installed, and this puts ours back.
 void alternate_stack_take_back(struct agent_thread *self, ucontext_t *interrupted);

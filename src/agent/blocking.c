@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "agent/libc.h"
+#include "agent/namesakes.h"
 
 // The linker provides these two.
 extern struct next_call *const __start_plait_next_calls[] __attribute__((visibility("hidden")));
@@ -35,14 +36,20 @@ static bool gives_descriptor(const char *name)
 blocking_call *blocking_resolve(struct next_call *call)
 {
     static _Thread_local bool is_resolving;
+    if (call->namesake)
+        return (blocking_call *)(void *)call->namesake;
     if (is_resolving)
         return gives_descriptor(call->name) ? refuse : succeed;
     int target_errno = errno;
     is_resolving = true;
-    call->function = (blocking_call *)libc_find_next(call->name, call->version);
+    void *found = libc_find_next(call->name, call->version);
+    if (found && namesakes_include(call->name, found))
+        call->namesake = (any_call *)found;
+    else
+        call->function = (blocking_call *)found;
     is_resolving = false;
     errno = target_errno;
-    return call->function;
+    return (blocking_call *)found;
 }
 
 void blocking_resolve_all(void)
@@ -55,7 +62,7 @@ void blocking_resolve_all(void)
 blocking_call *blocking_find(const char *name)
 {
     for (struct next_call *const *call = __start_plait_next_calls; call < __stop_plait_next_calls; call++)
-        if (strcmp((*call)->name, name) == 0)
+        if ((*call)->is_only_for_waits && strcmp((*call)->name, name) == 0)
             return (*call)->function;
     return NULL;
 }

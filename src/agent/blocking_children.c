@@ -30,9 +30,7 @@ static pid_t killed_by_info(long result, long address)
 }
 
 #define CHILD(name, pid, killed) \
-    NEXT_CALL(name, NULL); \
-    WRAPPER long wrapped_##name(SIX_PARAMETERS) __asm__(#name); \
-    WRAPPER long wrapped_##name(SIX_PARAMETERS) \
+    INTERCEPT(name) \
     { \
         struct wait wait = waiting_thread() ? waiting_begin_for(__builtin_return_address(0), on_child(pid)) \
                                             : (struct wait){0}; \

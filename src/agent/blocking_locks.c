@@ -146,7 +146,7 @@ DESTROY(pthread_mutex_destroy, NULL) DESTROY(pthread_rwlock_destroy, NULL) DESTR
 DESTROY(pthread_cond_destroy, CONDITION_VERSION) DESTROY(sem_destroy, NULL)
 
 // C11's calls reach those of POSIX inside libc, past their wrappers.
-LOCK(mtx_lock, mtx_trylock, true, thrd_busy, WIRE_ON_MUTEX) TIMED(mtx_timedlock, WIRE_ON_MUTEX)
+LOCK(mtx_lock, mtx_trylock, !next_mtx_trylock.namesake, thrd_busy, WIRE_ON_MUTEX) TIMED(mtx_timedlock, WIRE_ON_MUTEX)
 TIMED(cnd_wait, WIRE_ON_CONDITION) TIMED(cnd_timedwait, WIRE_ON_CONDITION) TIMED(thrd_join, WIRE_ON_THREAD)
 RELEASE(mtx_unlock, NULL) RELEASE(cnd_signal, NULL) RELEASE(cnd_broadcast, NULL)
 DESTROY(mtx_destroy, NULL) DESTROY(cnd_destroy, NULL)

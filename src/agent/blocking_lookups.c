@@ -13,7 +13,7 @@ typedef long long_call(SIX_PARAMETERS, long g, long h);
     WRAPPER long wrapped_##name(SIX_PARAMETERS, long g, long h) \
     { \
         long_call *next = (long_call *)(void *)blocking_next(&next_##name); \
-        if (!waiting_thread()) \
+        if (!waiting_thread() || next_##name.namesake) \
             return next(SIX_ARGUMENTS, g, h); \
         struct wait wait = waiting_begin(ON_TEXT(WIRE_ON_LOOKUP, text)); \
         long result = next(SIX_ARGUMENTS, g, h); \

@@ -8,9 +8,7 @@
 bool bypass_is_wanted(const char *name, bool by_interpreter)
 {
     bool is_of_mutex = strcmp(name, "pthread_mutex_lock") == 0 || strcmp(name, "pthread_mutex_unlock") == 0;
-    return ((is_of_mutex && by_interpreter) ||
-            (!agent.setting.records_waits && strncmp(name, "wait", 4) != 0)) &&
-           blocking_find(name);
+    return ((is_of_mutex && by_interpreter) || !agent.setting.records_waits) && blocking_find(name);
 }
 
 // A program that has Python linked in has mutexes of its own.

@@ -3,13 +3,13 @@
 #include <pthread.h>
 #include <threads.h>
 
-#include "agent/agent.h"
+#include "agent/blocking.h"
 
-WRAPPER int thrd_create(thrd_t *id, thrd_start_t routine, void *argument)
+INTERCEPT(thrd_create)
 {
+    (void)d, (void)e, (void)f;
     // Both kinds of routine return their result in the same register, and thrd_join keeps only an int of it.
-    void *(*as_pthread_routine)(void *) = (void *(*)(void *))(void (*)(void))routine;
-    int failure = pthread_create(id, NULL, as_pthread_routine, argument);
+    int failure = pthread_create((pthread_t *)a, NULL, (void *(*)(void *))b, (void *)c);
     if (!failure)
         return thrd_success;
     return failure == ENOMEM ? thrd_nomem : thrd_error;

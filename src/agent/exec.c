@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "agent/agent.h"
+#include "agent/blocking.h"
 #include "agent/channel.h"
 #include "agent/libc.h"
 #include "agent/signal_action.h"
@@ -162,13 +163,10 @@ int exec_raw_at(int fd, const char *path, char *const arguments[], char *const e
                                         .flags = flags});
 }
 
-#if !__GLIBC_PREREQ(2, 34)
-int execveat(int fd, const char *path, char *const arguments[], char *const environment[], int flags);
-#endif
-
-WRAPPER int execveat(int fd, const char *path, char *const arguments[], char *const environment[], int flags)
+INTERCEPT(execveat)
 {
-    return exec_raw_at(fd, path, arguments, environment, flags);
+    (void)f;
+    return exec_raw_at((int)a, (const char *)b, (char *const *)c, (char *const *)d, (int)e);
 }
 
 // For the calls that take their arguments as a list, which ends in NULL.

@@ -17,8 +17,6 @@
     X(execvpe) \
     X(fexecve) \
     X(getenv) \
-    X(kill) \
-    X(killpg) \
     X(popen) \
     X(posix_spawn) \
     X(posix_spawnp) \

@@ -46,7 +46,8 @@ static int take_if_it_holds(struct dl_phdr_info *object, size_t size, void *cont
     }
     if (!loaded_holds(&span, search->inside))
         return false;
-    search->found = (struct loaded){span.start, span.end, is_only_python(object->dlpi_name)};
+    search->found =
+        (struct loaded){span.start, span.end, is_only_python(object->dlpi_name), object->dlpi_name};
     return true;
 }
 

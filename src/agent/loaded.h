@@ -6,6 +6,7 @@
 struct loaded {
     uint64_t start, end;
     bool is_only_python; // libpython or the python executable, as opposed to a program with Python linked in
+    const char *path;    // empty for the program
 };
 
 // The one that holds this address; all zeros if there is none.

@@ -3,8 +3,7 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
-#include "agent/agent.h"
-#include "agent/libc.h"
+#include "agent/blocking.h"
 #include "arch/arch.h"
 
 // Returns 0 unless plait leads the group that `leader` would have led without it.
@@ -15,16 +14,18 @@ static pid_t group_in_place_of(pid_t leader)
     return is_program && arch_system_call(SYS_getpgid, leader, 0, 0, 0, 0, 0) == recorder ? recorder : 0;
 }
 
-WRAPPER int kill(pid_t pid, int signo)
+INTERCEPT(kill)
 {
-    const struct libc *next = libc();
-    pid_t group = pid < -1 && pid != INT_MIN ? group_in_place_of(-pid) : 0;
-    return next->kill(group > 1 ? -group : pid, signo);
+    agent_start();
+    pid_t pid = (pid_t)a, group = pid < -1 && pid != INT_MIN ? group_in_place_of(-pid) : 0;
+    a = group > 1 ? -group : pid;
+    return NEXT(kill);
 }
 
-WRAPPER int killpg(pid_t leader, int signo)
+INTERCEPT(killpg)
 {
-    const struct libc *next = libc();
-    pid_t group = group_in_place_of(leader);
-    return next->killpg(group > 1 ? group : leader, signo);
+    agent_start();
+    pid_t leader = (pid_t)a, group = group_in_place_of(leader);
+    a = group > 1 ? group : leader;
+    return NEXT(killpg);
 }

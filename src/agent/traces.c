@@ -28,10 +28,7 @@ void traces_see_signal(bool is_ours, bool program_has_handler, const void *conte
         channel_shared()->has_interrupted_call = true;
 }
 
-NEXT_CALL(mlockall, NULL);
-
-WRAPPER long wrapped_mlockall(SIX_PARAMETERS) __asm__("mlockall");
-WRAPPER long wrapped_mlockall(SIX_PARAMETERS)
+INTERCEPT(mlockall)
 {
     if (!(a & MCL_ONFAULT) && channel_is_open())
         channel_shared()->has_locked_memory = true;

@@ -91,6 +91,9 @@ long arch_system_call(long number, long a, long b, long c, long d, long e, long 
 // Calls a function on the stack that ends at `top`, a multiple of 16. Unwinders can step back to the caller.
 void arch_call_on_stack(void *argument, void (*function)(void *argument), void *top);
 
+// The stack pointer that a longjmp to this jmp_buf restores.
+uint64_t arch_stack_after_jump(const void *buffer);
+
 // Whether these bytes of code have the instruction by which a busy wait tells the processor so.
 bool arch_has_spin_hint(const uint8_t *code, size_t size);
 

@@ -1,3 +1,4 @@
+#include <setjmp.h>
 #include <signal.h>
 #include <ucontext.h>
 
@@ -84,6 +85,24 @@ __asm__(".pushsection .text\n"
         ".cfi_endproc\n"
         ".size arch_call_on_stack, . - arch_call_on_stack\n"
         ".popsection\n");
+
+// glibc XORs the pointer with a secret, and rotates it.
+static uint64_t stack_with_secret(const void *buffer)
+{
+    enum { STACK_WORD = 6, ROTATION = 17 };
+    uint64_t word = ((const uint64_t *)buffer)[STACK_WORD];
+    return word >> ROTATION | word << (64 - ROTATION);
+}
+
+// A buffer of our own, whose stack pointer is known, gives the secret away.
+uint64_t arch_stack_after_jump(const void *buffer)
+{
+    jmp_buf own;
+    uint64_t own_stack;
+    (void)_setjmp(own);
+    __asm__ volatile("mov %%rsp, %0" : "=r"(own_stack) : : "memory");
+    return stack_with_secret(buffer) ^ stack_with_secret(own) ^ own_stack;
+}
 
 bool arch_has_spin_hint(const uint8_t *code, size_t size)
 {

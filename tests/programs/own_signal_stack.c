@@ -19,6 +19,9 @@ static char *stack;
 static volatile int handled;
 static void *volatile return_address;
 static sigjmp_buf recovery;
+static void (*jump)(sigjmp_buf buffer, int value);
+
+void __longjmp_chk(sigjmp_buf buffer, int value);
 
 static void set_new_stack(void)
 {
@@ -82,18 +85,20 @@ __attribute__((noinline)) static void reuse_and_free_the_stack(void)
 
 static void on_fault(int signo)
 {
+    jmp_buf within_handler;
+    if (!setjmp(within_handler))
+        longjmp(within_handler, 1);
     check_that_it_runs_on_the_stack(signo);
-    siglongjmp(recovery, 1);
+    jump(recovery, 1);
 }
 
-static void recover_from_faults(void)
+__attribute__((noinline)) static void recover_from_faults(void)
 {
     char *forbidden = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     sigaction(SIGSEGV, &(struct sigaction){.sa_handler = on_fault, .sa_flags = SA_ONSTACK}, NULL);
     handled = 0;
     sigsetjmp(recovery, 1);
-    spin(0.01);
-    if (handled < 3)
+    if (handled < 1000)
         *(volatile char *)forbidden = 1;
 }
 
@@ -103,10 +108,18 @@ int main(void)
     set_new_stack();
     take_nested_signals();
     reuse_and_free_the_stack();
-    set_new_stack();
+    void (*const jumps[])(sigjmp_buf, int) = {siglongjmp, longjmp, _longjmp, __longjmp_chk};
+    for (size_t i = 0; i < sizeof jumps / sizeof *jumps; i++) {
+        jump = jumps[i];
+        set_new_stack();
+        recover_from_faults();
+        reuse_and_free_the_stack();
+    }
+
+    // From a stack that lies above its target, __longjmp_chk asks the kernel whether a handler is running.
+    char in_this_frame[SIZE];
+    stack = in_this_frame;
+    REQUIRE(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = SIZE}, NULL) == 0);
     recover_from_faults();
-    // A handler that was left by a jump keeps its stack installed until the next sample.
-    spin(0.2);
-    reuse_and_free_the_stack();
     return 0;
 }

@@ -1,0 +1,7 @@
+// A library may give one of libc's names to a function of its own: a `getline` from before POSIX had one, or
+// an `mtx_lock` with other results than glibc's. No wrapper may look at such a call.
+#pragma once
+#include <stdbool.h>
+
+// Not signal-safe. Whether `function`, the next definition of `name`, may mean something else than libc's.
+bool namesakes_include(const char *name, const void *function);
