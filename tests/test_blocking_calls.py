@@ -50,7 +50,7 @@ PROGRAM = """
             start = time.monotonic()
             call()
             took[name] += time.monotonic() - start
-            # A timer that still held the fifo open would let the next call through, and strand the next timer.
+            # A timer that still held the fifo open would let the next call through at once.
             for timer in set(threading.enumerate()) - {threading.main_thread()}: timer.join()
     print(json.dumps(took))
 """
