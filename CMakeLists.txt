@@ -19,6 +19,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
     set(arch ${CMAKE_SYSTEM_PROCESSOR})
+    set(other_arch x86_64 aarch64)
+    list(REMOVE_ITEM other_arch ${arch})
 else()
     message(FATAL_ERROR "plait runs on Linux, on x86-64 and aarch64")
 endif()
@@ -41,16 +43,19 @@ add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmiss
                     -Wno-format-nonliteral $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>
                     $<$<BOOL:${PLAIT_WERROR}>:-Werror>)
 
+# Finds the files that match under src/, in subfolders too, without those for the other architecture.
 function(sources_of out)
     list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/src/)
-    file(GLOB found CONFIGURE_DEPENDS ${ARGN})
+    file(GLOB_RECURSE found CONFIGURE_DEPENDS ${ARGN})
+    list(FILTER found EXCLUDE REGEX "${other_arch}\\.c$")
     set(${out} ${found} PARENT_SCOPE)
 endfunction()
 
 # The build tree has the layout of an installation, which is how plait finds its agent.
-sources_of(signal_safe arch/${arch}.c wire/*.c cpython/*.c launch/*.c)
-sources_of(agent_sources agent/*.c agent/itt/*.c)
-sources_of(heap_sources agent/heap/*.c memory/zero_pages.c)
+sources_of(signal_safe common/arch/*.c common/wire/*.c common/cpython/*.c common/preload/*.c)
+sources_of(agent_sources target/agent/*.c)
+sources_of(heap_sources target/agent/heap/*.c)
+list(REMOVE_ITEM agent_sources ${heap_sources})
 add_library(plait-agent-common OBJECT ${agent_sources} ${signal_safe})
 add_library(plait-agent MODULE $<TARGET_OBJECTS:plait-agent-common>)
 # A second build also wraps the allocators, so that they cost nothing unless they are recorded.
@@ -66,7 +71,7 @@ foreach(target plait-agent-common plait-agent plait-agent-memory)
     if(arch STREQUAL "x86_64")
         target_compile_options(${target} PRIVATE -mprfchw)
     endif()
-    target_link_options(${target} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/agent/${arch}.map)
+    target_link_options(${target} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/target/agent/core/${arch}.map)
     # The agent changes its own table of symbols, so that table must share no page with code.
     target_link_options(${target} PRIVATE LINKER:-z,separate-code)
     # Lazy binding, or a dynamic thread-local, would run the loader inside a signal handler.
@@ -74,14 +79,14 @@ foreach(target plait-agent-common plait-agent plait-agent-memory)
     # Wrappers that jump on leave their caller's return address in place, in any build.
     target_compile_options(${target} PRIVATE -O2)
     target_link_options(${target} PRIVATE LINKER:-z,now LINKER:-z,nodelete LINKER:-z,defs LINKER:--no-as-needed)
-    target_compile_options(${target} PRIVATE -include${PROJECT_SOURCE_DIR}/src/agent/old_glibc.h)
+    target_compile_options(${target} PRIVATE -include${PROJECT_SOURCE_DIR}/src/target/agent/core/old_glibc.h)
     add_dependencies(${target} old-dl old-pthread)
     target_link_libraries(${target} PRIVATE $<TARGET_FILE:old-dl> $<TARGET_FILE:old-pthread>)
     set_target_properties(${target} PROPERTIES SKIP_BUILD_RPATH ON)
 endforeach()
-sources_of(versioned_sources agent/versions.c agent/heap/versions.c)
+sources_of(versioned_sources target/agent/versions.c)
 set_source_files_properties(${versioned_sources} PROPERTIES COMPILE_FLAGS -fno-lto)
-add_library(plait-jit MODULE src/jit_entry/entry.c)
+add_library(plait-jit MODULE src/target/jit_entry/entry.c)
 set_target_properties(plait-jit PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/plait)
 
 set(libraries dw elf microhttpd iberty pcre2-8 sqlite3 zstd z)
@@ -96,10 +101,7 @@ foreach(name ${libraries})
     list(APPEND library_paths ${${name}_library})
 endforeach()
 
-sources_of(core_sources base/*.c unwind/rule.c unwind/cfi.c unwind/decode_${arch}.c symbols/*.c record/*.c
-                        ranges/*.c waits/*.c pools/*.c memory/*.c store/*.c query/*.c report/*.c export/*.c
-                        jit/*.c instructions/arithmetic.c instructions/instruction_${arch}.c diff/*.c vtune/*.c
-                        merge/*.c secrets/*.c sql/*.c viewer/*.c serve/*.c attach/*.c)
+sources_of(core_sources common/base/*.c store/*.c native/*.c record/*.c analysis/*.c output/*.c web/*.c)
 # The viewer's page is inside the executable, so that there is nothing to find and no file to serve.
 file(GLOB page_files CONFIGURE_DEPENDS viewer/*.html viewer/*.css viewer/*.js)
 foreach(path ${page_files})
@@ -108,11 +110,11 @@ foreach(path ${page_files})
     string(APPEND embedded "EMBED(${symbol}, \"${path}\")\n")
     string(APPEND listed "    {\"${name}\", ${symbol}},\n")
 endforeach()
-configure_file(src/viewer/files.c.in viewer_files.c @ONLY)
+configure_file(src/web/api/files.c.in viewer_files.c @ONLY)
 set_source_files_properties(${PROJECT_BINARY_DIR}/viewer_files.c PROPERTIES OBJECT_DEPENDS "${page_files}")
 list(APPEND core_sources ${PROJECT_BINARY_DIR}/viewer_files.c)
 # Merging the copy of two fields that were just stored apart stalls the processor, on every range.
-sources_of(range_sources ranges/*.c)
+sources_of(range_sources record/ranges/*.c)
 set_source_files_properties(${range_sources} ${agent_sources} ${heap_sources} PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 add_library(plait-core STATIC ${core_sources} ${signal_safe})
 target_link_libraries(plait-core PUBLIC ${library_paths} pthread m)
@@ -128,7 +130,7 @@ target_link_libraries(plait PRIVATE plait-core)
 set_target_properties(plait PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 # The extension module, for one interpreter. The build tree's python/ is a package for them all.
-sources_of(annotate_sources annotate/*.c)
+sources_of(annotate_sources target/annotate/*.c)
 function(add_extension target python)
     execute_process(COMMAND ${python} -c "import sys
 if sys.version_info >= (3, 10):
@@ -189,7 +191,8 @@ endif()
 
 if(PLAIT_UNIT_TESTS)
     enable_testing()
-    file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/test_*.c)
+    file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/*/test_*.c)
+    include_directories(tests/unit)
     if(NOT arch STREQUAL "x86_64")
         list(FILTER unit_tests EXCLUDE REGEX x86_64)
     endif()
@@ -201,7 +204,7 @@ if(PLAIT_UNIT_TESTS)
     endforeach()
     include(cmake/fuzzers.cmake)
     if(PLAIT_SANITIZE AND NOT PLAIT_FUZZ)
-        add_executable(test_ring_for_races tests/unit/test_ring.c src/wire/ring.c)
+        add_executable(test_ring_for_races tests/unit/common/test_ring.c src/common/wire/ring.c)
         target_compile_options(test_ring_for_races PRIVATE -fsanitize=thread)
         target_link_libraries(test_ring_for_races PRIVATE -fsanitize=thread cmocka pthread)
         # ThreadSanitizer cannot start with the widest randomisation of addresses.

@@ -52,7 +52,7 @@ test-attach: build
 test-cluster: build sanitized
 	scripts/install-packages.sh cluster
 	$(PYTHON) -m pip install --quiet distributed mpi4py torch
-	PLAIT_TEST_SSHD=/usr/sbin/sshd $(PYTHON) -m pytest tests/heavy/test_clusters.py tests/test_remote.py
+	PLAIT_TEST_SSHD=/usr/sbin/sshd $(PYTHON) -m pytest tests/heavy/test_clusters.py tests/cli/test_remote.py
 
 test-soak: build
 	$(PYTHON) -m pytest -s tests/heavy/test_soak.py
@@ -102,7 +102,7 @@ bench: build test-packages
 layouts: pythons
 	scripts/install-packages.sh cross
 	python3 tools/layouts.py $(PYTHONS)/*/bin/python > build/layouts.inc
-	mv build/layouts.inc src/cpython/layouts.inc
+	mv build/layouts.inc src/common/cpython/layouts.inc
 
 wheel: packages $(VENV)/ready
 	scripts/install-packages.sh wheel

@@ -14,7 +14,7 @@ clients=none
 [ -d "$2" ] || clients='[ij][it]t_client.c'
 
 find src tests tools bench -name '*.c' ! -name "*$other*" ! -name "$clients" -print0 |
-    xargs -0 -P "$(nproc)" -I {} clang-tidy --quiet {} -- -std=gnu11 -D_GNU_SOURCE '-DPLAIT_VERSION=""' -Isrc \
+    xargs -0 -P "$(nproc)" -I {} clang-tidy --quiet {} -- -std=gnu11 -D_GNU_SOURCE '-DPLAIT_VERSION=""' -Isrc -Itests/unit \
         '-DSAMPLE_OBJECT=""' '-DSAMPLE_RESULT=""' \
         -isystem "$headers" -isystem "$nvtx" -isystem "$2" \
         -Xclang -analyzer-config -Xclang "max-nodes=$3" >"$log" 2>&1 && exit 0

@@ -1,4 +1,4 @@
-// Prints the offsets of src/cpython/layout.h for the CPython whose headers it is compiled against:
+// Prints the offsets of src/common/cpython/layout.h for the CPython whose headers it is compiled against:
 // one line for each, with its name, its value and its place in _Py_DebugOffsets (or 0).
 #define Py_BUILD_CORE 1
 #include <Python.h>

@@ -1,4 +1,4 @@
-"""Print src/cpython/layouts.inc, from the headers of the given interpreters.
+"""Print src/common/cpython/layouts.inc, from the headers of the given interpreters.
 
 The headers of a 64-bit Linux build serve for both architectures. The one that this machine is not
 needs Debian's cross compiler for it, and qemu-user. The row of a version that is not given stays as it is,
@@ -16,7 +16,7 @@ import textwrap
 from pathlib import Path
 
 PROBE = Path(__file__).with_name("layout_probe.c")
-TABLE = Path(__file__).parents[1] / "src/cpython/layouts.inc"
+TABLE = Path(__file__).parents[1] / "src/common/cpython/layouts.inc"
 ROW = re.compile(r"^\{\n +\.major = (\d+), \.minor = (\d+), \.free_threaded = (\d),$.*?^\},", re.M | re.S)
 DESCRIBE = """
 import sys

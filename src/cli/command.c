@@ -1,7 +1,7 @@
 #include "cli/command.h"
 
-#include "base/alloc.h"
-#include "base/text.h"
+#include "common/base/alloc.h"
+#include "common/base/text.h"
 
 const struct option *command_find_option(const struct command *command, const char *name, struct error *err)
 {

@@ -1,7 +1,7 @@
 // A command and its options, as tables that parsing, --help, completion and the man page all walk.
 #pragma once
-#include "base/choice.h"
-#include "base/vec.h"
+#include "common/base/choice.h"
+#include "common/base/vec.h"
 
 enum { EXIT_WRONG_CALL = 2 };
 

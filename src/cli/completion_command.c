@@ -1,7 +1,7 @@
 // A shell's script only asks plait what may come next, so it is never out of date.
-#include "base/numbers.h"
 #include "cli/command.h"
 #include "cli/offers.h"
+#include "common/base/numbers.h"
 
 static const struct {
     const char *name, *summary, *script;

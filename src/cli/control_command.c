@@ -1,14 +1,14 @@
 #include <inttypes.h>
 
-#include "base/choice.h"
-#include "base/clock.h"
-#include "base/text.h"
-#include "base/units.h"
 #include "cli/command.h"
 #include "cli/reading.h"
-#include "record/control.h"
-#include "store/database.h"
-#include "store/snapshot.h"
+#include "common/base/choice.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "record/session/control.h"
+#include "store/file/database.h"
+#include "store/write/snapshot.h"
 
 enum { OUTPUT, FORCE, MESSAGE, FORMAT, KILL };
 

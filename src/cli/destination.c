@@ -6,9 +6,9 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-#include "base/draft.h"
-#include "base/numbers.h"
-#include "base/text.h"
+#include "common/base/draft.h"
+#include "common/base/numbers.h"
+#include "common/base/text.h"
 
 enum { NARROWEST = 40, USUAL_WIDTH = 80 };
 

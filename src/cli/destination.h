@@ -1,6 +1,6 @@
 // Where a report goes: a terminal, a pipe or a file.
 #pragma once
-#include "report/report.h"
+#include "output/report/report.h"
 
 // Sets the width and colour that suit `fd`.
 void destination_fit(int fd, struct report *report);

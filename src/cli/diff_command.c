@@ -1,8 +1,8 @@
-#include "base/alloc.h"
 #include "cli/destination.h"
 #include "cli/reading.h"
 #include "cli/target.h"
-#include "report/diff.h"
+#include "common/base/alloc.h"
+#include "output/report/diff.h"
 
 enum { EXIT_LIMIT_PASSED = 3 };
 enum { BY = OPTION_PROCESS + 1, FAIL_ABOVE };

@@ -7,19 +7,19 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
-#include "arch/arch.h"
-#include "attach/permission.h"
-#include "base/alloc.h"
-#include "base/clock.h"
-#include "base/numbers.h"
-#include "base/text.h"
-#include "base/units.h"
 #include "cli/reading.h"
 #include "cli/target.h"
-#include "launch/program.h"
-#include "record/agent_file.h"
-#include "record/perf_event.h"
-#include "store/scratch.h"
+#include "common/arch/arch.h"
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+#include "common/base/numbers.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/preload/program.h"
+#include "record/attach/permission.h"
+#include "record/cpu/perf_event.h"
+#include "record/session/agent_file.h"
+#include "store/file/scratch.h"
 
 enum verdict { FINE, LIMITED, BROKEN };
 

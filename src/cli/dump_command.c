@@ -1,12 +1,12 @@
 #include <signal.h>
 
-#include "attach/attachment.h"
-#include "base/numbers.h"
 #include "cli/destination.h"
 #include "cli/reading.h"
 #include "cli/target.h"
-#include "report/dump.h"
-#include "store/scratch.h"
+#include "common/base/numbers.h"
+#include "output/report/dump.h"
+#include "record/attach/attachment.h"
+#include "store/file/scratch.h"
 
 enum { CHILDREN = OPTION_PROCESS + 1 };
 

@@ -1,6 +1,6 @@
 #include "cli/destination.h"
+#include "cli/exporters.h"
 #include "cli/reading.h"
-#include "export/exporters.h"
 
 static const struct option options[] = {
     {"--format", NULL, "FORMAT", "One of the formats above", OPTION_FORMAT},

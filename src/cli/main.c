@@ -1,8 +1,8 @@
-#include "base/numbers.h"
-#include "base/text.h"
 #include "cli/command.h"
-#include "record/recorder.h"
-#include "record/rescue.h"
+#include "common/base/numbers.h"
+#include "common/base/text.h"
+#include "record/launch/recorder.h"
+#include "record/launch/rescue.h"
 
 const struct command *const commands[] = {&record_command,  &report_command,
                                           &view_command,    &diff_command,

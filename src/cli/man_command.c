@@ -1,7 +1,7 @@
 // The man page, in roff.
-#include "base/alloc.h"
 #include "cli/command.h"
-#include "vtune/options.h"
+#include "common/base/alloc.h"
+#include "output/vtune/options.h"
 
 // On lines of its own. What is between backquotes is bold.
 static void put_text(const char *text)

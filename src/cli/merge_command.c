@@ -1,11 +1,11 @@
 #include <sys/stat.h>
 
-#include "base/text.h"
-#include "base/units.h"
+#include "analysis/engine/warnings.h"
 #include "cli/reading.h"
-#include "merge/merge.h"
-#include "query/warnings.h"
-#include "record/output.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "record/session/output.h"
+#include "store/merge/merge.h"
 
 enum { OUTPUT, FORCE, ALIGN, KEEP_SECRETS, QUIET };
 

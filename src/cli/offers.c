@@ -1,11 +1,11 @@
 #include "cli/offers.h"
 
-#include "base/alloc.h"
-#include "base/text.h"
+#include "analysis/diff/comparison.h"
 #include "cli/record_command.h"
-#include "diff/comparison.h"
-#include "report/report.h"
-#include "vtune/options.h"
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "output/report/report.h"
+#include "output/vtune/options.h"
 
 // The word being typed. Its first `kept` bytes, such as "--frames=", are settled.
 struct typed {

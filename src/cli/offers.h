@@ -1,6 +1,6 @@
 // What may come next on a command line, for a shell to complete.
 #pragma once
-#include "base/vec.h"
+#include "common/base/vec.h"
 
 // `words` are those after "plait", and the last is the one being typed. Each line printed is a whole word,
 // perhaps with a tab and its meaning; or :files, :folders, :results or :programs, which the shell finds.

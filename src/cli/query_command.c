@@ -1,8 +1,8 @@
-#include "base/text.h"
+#include "analysis/sql/asking.h"
 #include "cli/destination.h"
 #include "cli/reading.h"
-#include "report/page.h"
-#include "sql/asking.h"
+#include "common/base/text.h"
+#include "output/text/page.h"
 
 static const struct option options[] = {
     {"--format", NULL, "FORMAT", "text (the default), csv or json", OPTION_FORMAT},

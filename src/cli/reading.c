@@ -3,13 +3,13 @@
 #include <dirent.h>
 #include <sys/stat.h>
 
-#include "base/alloc.h"
-#include "base/clock.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "analysis/engine/warnings.h"
 #include "cli/target.h"
-#include "query/warnings.h"
-#include "report/report.h"
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "output/report/report.h"
 
 const struct option selection_options[] = {
     {"--output", "-o", "FILE", "Write there, not to stdout", OPTION_OUTPUT},

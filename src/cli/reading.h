@@ -1,7 +1,7 @@
 // What report and export have in common: the options that select events, and finding the result.
 #pragma once
+#include "analysis/engine/selection.h"
 #include "cli/command.h"
-#include "query/selection.h"
 
 enum {
     OPTION_FORMAT,

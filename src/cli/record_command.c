@@ -2,21 +2,21 @@
 
 #include <strings.h>
 
-#include "attach/attachment.h"
-#include "base/alloc.h"
-#include "base/clock.h"
-#include "base/numbers.h"
-#include "base/text.h"
-#include "base/units.h"
 #include "cli/destination.h"
 #include "cli/reading.h"
 #include "cli/remote.h"
 #include "cli/target.h"
-#include "launch/program.h"
-#include "launch/rank.h"
-#include "record/output.h"
-#include "record/recorder.h"
-#include "record/relay.h"
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+#include "common/base/numbers.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/preload/program.h"
+#include "common/preload/rank.h"
+#include "record/attach/attachment.h"
+#include "record/launch/recorder.h"
+#include "record/launch/relay.h"
+#include "record/session/output.h"
 
 #define USUAL_INTERVAL_NS (4 * MILLISECOND)
 enum { USUAL_MEMORY_INTERVAL = 512 << 10, LONGEST_MEMORY_INTERVAL = 1 << 30 };

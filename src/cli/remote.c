@@ -9,12 +9,12 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "base/alloc.h"
-#include "base/hash.h"
-#include "base/text.h"
-#include "record/output.h"
-#include "store/profile.h"
-#include "store/secret_columns.h"
+#include "common/base/alloc.h"
+#include "common/base/hash.h"
+#include "common/base/text.h"
+#include "record/session/output.h"
+#include "store/file/secret_columns.h"
+#include "store/read/profile.h"
 
 enum { SSH_FAILED = 255, POLL_US = 20000 };
 

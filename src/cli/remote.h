@@ -1,6 +1,6 @@
 // `plait record --ssh`: runs plait on another host, and fetches the result.
 #pragma once
-#include "record/recorder.h"
+#include "record/launch/recorder.h"
 
 struct remote {
     const char *target;     // HOST or HOST:FOLDER

@@ -1,6 +1,6 @@
-#include "base/text.h"
 #include "cli/destination.h"
 #include "cli/reading.h"
+#include "common/base/text.h"
 
 static const struct option options[] = {
     {"--format", NULL, "FORMAT", "text (the default), csv or json", OPTION_FORMAT},

@@ -2,7 +2,7 @@
 #pragma once
 #include <termios.h>
 
-#include "base/buffer.h"
+#include "common/base/buffer.h"
 
 struct screen {
     struct termios before;

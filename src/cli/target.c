@@ -1,8 +1,8 @@
 #include "cli/target.h"
 
-#include "attach/permission.h"
-#include "attach/processes.h"
-#include "base/units.h"
+#include "common/base/units.h"
+#include "record/attach/permission.h"
+#include "record/attach/processes.h"
 
 const struct option target_options[] = {
     {"--pid", "-p", "PID", "A process that is running", OPTION_PID},

@@ -2,8 +2,8 @@
 #pragma once
 #include <sys/types.h>
 
-#include "base/clock.h"
 #include "cli/command.h"
+#include "common/base/clock.h"
 
 #define TARGET_USUAL_INTERVAL_NS (10 * MILLISECOND)
 enum { OPTION_PID = 1000, OPTION_PROCESS }; // beyond any command's own

@@ -6,17 +6,17 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#include "attach/attachment.h"
-#include "base/alloc.h"
-#include "base/numbers.h"
-#include "base/units.h"
+#include "analysis/engine/warnings.h"
 #include "cli/destination.h"
 #include "cli/reading.h"
 #include "cli/screen.h"
 #include "cli/target.h"
-#include "query/warnings.h"
-#include "report/text_views.h"
-#include "store/scratch.h"
+#include "common/base/alloc.h"
+#include "common/base/numbers.h"
+#include "common/base/units.h"
+#include "output/text/text_views.h"
+#include "record/attach/attachment.h"
+#include "store/file/scratch.h"
 
 #define WINDOW_NS (10 * SECOND)
 #define PERIOD_NS SECOND

@@ -4,11 +4,11 @@
 #include <spawn.h>
 #include <string.h>
 
-#include "base/alloc.h"
-#include "base/units.h"
 #include "cli/command.h"
 #include "cli/reading.h"
-#include "serve/server.h"
+#include "common/base/alloc.h"
+#include "common/base/units.h"
+#include "web/server/server.h"
 
 enum { PORT, HOST, NO_BROWSER, READ_ONLY, ALLOW_RECORDING };
 

@@ -1,18 +1,18 @@
 // VTune's spelling: carries each action out through plait's own commands.
 #include <fcntl.h>
 
-#include "base/alloc.h"
-#include "base/text.h"
 #include "cli/destination.h"
 #include "cli/reading.h"
 #include "cli/record_command.h"
-#include "launch/rank.h"
-#include "merge/merge.h"
-#include "record/recorder.h"
-#include "store/scratch.h"
-#include "vtune/folders.h"
-#include "vtune/reports.h"
-#include "vtune/translation.h"
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "common/preload/rank.h"
+#include "output/vtune/folders.h"
+#include "output/vtune/reports.h"
+#include "output/vtune/translation.h"
+#include "record/launch/recorder.h"
+#include "store/file/scratch.h"
+#include "store/merge/merge.h"
 
 // The recorder gives up stdout before the summary is due, and its hook takes no context.
 static struct {

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/alloc.h"
-#include "base/error.h"
-#include "base/numbers.h"
+#include "common/base/alloc.h"
+#include "common/base/error.h"
+#include "common/base/numbers.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

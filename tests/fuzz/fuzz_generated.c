@@ -1,7 +1,7 @@
 // The objects and symbols of JIT compilers. An object is a real one, in which the input changes some bytes.
 #include "fuzz.h"
-#include "jit/numba.h"
-#include "jit/object.h"
+#include "record/jit/numba.h"
+#include "record/jit/object.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

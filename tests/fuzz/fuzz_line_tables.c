@@ -1,4 +1,4 @@
-#include "cpython/line_table.h"
+#include "common/cpython/line_table.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -1,8 +1,8 @@
 // What users type: filters, groups, spans, times, sizes and VTune's words.
-#include "base/intern.h"
-#include "base/units.h"
+#include "common/base/intern.h"
+#include "common/base/units.h"
+#include "output/vtune/options.h"
 #include "reports.h"
-#include "vtune/options.h"
 
 // Made of pieces that parsers look for, and of any bytes.
 static const char *take_word(struct input *in, struct interner *texts, const char *start)

@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 
 #include "fuzz.h"
-#include "record/drain.h"
-#include "record/session.h"
-#include "store/profile.h"
+#include "record/session/drain.h"
+#include "record/session/session.h"
+#include "store/read/profile.h"
 
 enum { INPUTS_TO_A_RESULT = 200, KINDS = 40, MOST_WORDS = 48, OTHER_PID = 7 };
 

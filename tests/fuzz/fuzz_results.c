@@ -1,7 +1,7 @@
 // Changes the cells of a real result, also inside its chunks, which random bytes would never get past the
 // checksums to.
 #include "reports.h"
-#include "store/columns.h"
+#include "store/file/columns.h"
 
 static void change_chunk(struct input *in, sqlite3 *database)
 {

@@ -1,8 +1,8 @@
 // Asks a result for one view, in a format and at a width that the input chooses.
 #pragma once
+#include "analysis/engine/warnings.h"
 #include "fuzz.h"
-#include "query/warnings.h"
-#include "report/report.h"
+#include "output/report/report.h"
 
 static inline void report_somehow(struct input *in, const char *path, struct query *query)
 {

@@ -1,5 +1,5 @@
 // Stands in for libFuzzer in `make test`: runs a fuzzer on as many seeded inputs as its argument says.
-#include "base/hash.h"
+#include "common/base/hash.h"
 #include "fuzz.h"
 
 int main(int count, char **arguments)

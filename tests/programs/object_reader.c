@@ -10,12 +10,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/hash.h"
-#include "cpython/gil_place.h"
-#include "cpython/line_table.h"
-#include "cpython/tasks.h"
-#include "cpython/thread_name.h"
-#include "cpython/threads.h"
+#include "common/base/hash.h"
+#include "common/cpython/gil_place.h"
+#include "common/cpython/line_table.h"
+#include "common/cpython/tasks.h"
+#include "common/cpython/thread_name.h"
+#include "common/cpython/threads.h"
 
 enum { CAPACITY = 50 };
 

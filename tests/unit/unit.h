@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "base/hash.h"
+#include "common/base/hash.h"
 
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 

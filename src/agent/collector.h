@@ -1,8 +1,0 @@
-#pragma once
-#include "wire/collector.h"
-#include "wire/records.h"
-
-void collector_steer(enum wire_steering steering);
-
-// The exported one, under a name that no other library can take over.
-extern const struct collector collector_of_agent;

@@ -1,0 +1,189 @@
+#include "analysis/diff/comparison.h"
+
+#include <stdarg.h>
+
+#include "analysis/diff/aspects.h"
+#include "common/base/alloc.h"
+
+const char *const aspect_names[ASPECT_COUNT] = {"function", "range", "wait", "memory", "tree"};
+
+// A change is not worth a word unless it is this much of its own size, and of the whole.
+#define LEAST_GROWTH 0.02
+#define LEAST_SHARE 0.005
+
+struct change *comparison_find(struct comparison *comparison, struct change_key key)
+{
+    bool added;
+    uint32_t id = intern(&comparison->keys, &key, sizeof key, &added);
+    if (added)
+        vec_push(&comparison->changes,
+                 {.key = key,
+                  .label = {"", "", "", "", 0, 0},
+                  .id = id,
+                  .depth = key.parent ? comparison->changes.at[key.parent - 1].depth + 1 : 0});
+    return &comparison->changes.at[id - 1];
+}
+
+struct change *comparison_find_frame(struct comparison *comparison, enum side side,
+                                     const struct profile_frame *frame, struct change_key key)
+{
+    const struct profile *profile = comparison->sides[side]->profile;
+    key.function = matching_key(&comparison->matching, side, profile, frame->function);
+    struct change *change = comparison_find(comparison, key);
+    change->label = frame_label(profile, frame, 0);
+    change->label.function = key.function.name;
+    return change;
+}
+
+__attribute__((format(printf, 3, 4))) static void warn(struct comparison *comparison, const char *code,
+                                                       const char *format, ...)
+{
+    char message[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    vec_push(&comparison->warnings, {code, intern_text(&comparison->matching.texts, message)});
+}
+
+static void add_warnings(struct comparison *comparison)
+{
+    const struct profile *base = comparison->sides[BASE]->profile, *fresh = comparison->sides[NEW]->profile;
+    if (comparison->matching.have_nothing_in_common)
+        warn(comparison, "different_programs",
+             "The two results have no function of your own in common. Are they of the same program?");
+    if (base->exit_code != fresh->exit_code || base->signal != fresh->signal)
+        warn(comparison, "different_endings",
+             "The two runs ended differently, so one may have done less work.");
+    if (base->waits_are_sampled != fresh->waits_are_sampled && base->has_waits && fresh->has_waits)
+        warn(comparison, "different_methods",
+             "The waits of one result were timed, and those of the other sampled.");
+    for (enum side side = BASE; side < SIDE_COUNT; side++)
+        vec_each (warning, &comparison->sides[side]->profile->warnings)
+            warn(comparison, warning->code, "%s: %s", comparison->sides[side]->profile->path,
+                 warning->message);
+}
+
+static bool choose_aspects(struct comparison *comparison, struct error *err)
+{
+    unsigned possible = 1U << BY_FUNCTION | 1U << BY_RANGE | 1U << BY_WAIT | 1U << BY_MEMORY;
+    for (enum side side = BASE; side < SIDE_COUNT; side++) {
+        const struct selection *selection = comparison->sides[side];
+        if ((comparison->aspects & 1U << BY_WAIT && !selection_needs_waits(selection, err)) ||
+            (comparison->aspects & 1U << BY_MEMORY && !selection_needs_memory(selection, err)))
+            return false;
+        if (selection->profile->threads.count <= 1)
+            return error_set(err, "%s is empty: nothing was profiled", selection->profile->path);
+        possible &= ~((selection->profile->has_waits ? 0 : 1U << BY_WAIT) |
+                      (selection->profile->memory_interval ? 0 : 1U << BY_MEMORY));
+    }
+    comparison->aspects = comparison->aspects ? comparison->aspects : possible;
+    comparison->aspects |= comparison->range ? 1U << BY_RANGE : 0;
+    return true;
+}
+
+static int64_t size_of(const struct pair *pair)
+{
+    return MAX(pair->of[BASE].value, pair->of[NEW].value);
+}
+
+// What a change is a share of. A range counts however short it is, since somebody has marked it.
+static int64_t whole_of(const struct comparison *comparison, const struct change *change, enum side side)
+{
+    const struct totals *totals = &comparison->sides[side]->totals;
+    return change->key.aspect == BY_RANGE  ? 0
+           : change->key.aspect == BY_WAIT ? totals->to_ns - totals->from_ns
+           : change->key.aspect == BY_MEMORY
+               ? MAX(heap_sums_of(&totals->heap, change->key.metric).bytes, totals->heap.peak.bytes)
+               : totals->value - totals->idle_ns;
+}
+
+static bool is_significant(const struct pair *pair, int64_t whole)
+{
+    double change = fabs((double)pair_change(pair));
+    return change > (double)pair_uncertainty(pair) && change >= LEAST_GROWTH * (double)size_of(pair) &&
+           change >= LEAST_SHARE * (double)whole;
+}
+
+// Callers and callees of the function that changed have the same change, as a smaller part of their size.
+static double rank_of(const struct pair *pair)
+{
+    double change = (double)pair_change(pair);
+    return change * change / (double)MAX(pair->of[BASE].value + pair->of[NEW].value, 1);
+}
+
+static void judge(const struct comparison *comparison, struct change *change)
+{
+    int64_t whole = MAX(whole_of(comparison, change, BASE), whole_of(comparison, change, NEW));
+    bool by_total = is_significant(&change->total, whole), by_self = is_significant(&change->self, whole);
+    change->is_significant = (by_total || by_self) && !change->key.is_idle;
+    change->rank = by_self && !by_total ? rank_of(&change->self) : rank_of(&change->total);
+    if (change->label.origin == ORIGIN_USER && change->key.aspect == BY_FUNCTION)
+        change->rank *= 1.5; // of a caller and its only callee, the user can change this one
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+    const struct change *a = left, *b = right;
+    if (a->key.aspect != b->key.aspect)
+        return COMPARE(a->key.aspect, b->key.aspect);
+    if (a->key.aspect == BY_TREE) // each after its parent
+        return COMPARE(a->id, b->id);
+    if (a->is_significant != b->is_significant)
+        return COMPARE(b->is_significant, a->is_significant);
+    if (a->key.is_idle != b->key.is_idle)
+        return COMPARE(a->key.is_idle, b->key.is_idle);
+    return a->rank != b->rank ? COMPARE(b->rank, a->rank) : COMPARE(b->id, a->id);
+}
+
+static bool add_side(struct comparison *comparison, enum side side, struct error *err)
+{
+    unsigned aspects = comparison->aspects;
+    if (aspects & 1U << BY_MEMORY)
+        aspects_add_memory(comparison, side);
+    return aspects_add_stacks(comparison, side, aspects, err) &&
+           (!(aspects & 1U << BY_RANGE) || aspects_add_ranges(comparison, side, err)) &&
+           (!(aspects & 1U << BY_WAIT) || aspects_add_waits(comparison, side, err));
+}
+
+bool comparison_make(struct comparison *comparison, struct error *err)
+{
+    if (!choose_aspects(comparison, err))
+        return false;
+    matching_init(&comparison->matching,
+                  (struct profile *[]){comparison->sides[BASE]->profile, comparison->sides[NEW]->profile});
+    add_warnings(comparison);
+    for (enum side side = BASE; side < SIDE_COUNT; side++) {
+        if (!add_side(comparison, side, err))
+            return false;
+        if (comparison->range && !comparison->whole.counts[side])
+            return error_set(err, "%s has no range '%s'", comparison->sides[side]->profile->path,
+                             comparison->range);
+    }
+    if (!aspects_pair_ranges(comparison, err))
+        return false;
+    for (enum side side = BASE; side < SIDE_COUNT; side++)
+        aspects_add_edges(comparison, side);
+    comparison->whole.key.metric = comparison->range ? METRIC_WALL : comparison->sides[NEW]->query->metric;
+    comparison->whole.is_significant = is_significant(&comparison->whole.total, 0);
+    vec_each (change, &comparison->changes)
+        judge(comparison, change);
+    vec_sort(&comparison->changes, compare_changes);
+    return true;
+}
+
+bool comparison_exceeds(const struct comparison *comparison, double limit)
+{
+    const struct pair *whole = &comparison->whole.total;
+    return (double)(pair_change(whole) - pair_uncertainty(whole)) > limit * (double)whole->of[BASE].value;
+}
+
+void comparison_fini(struct comparison *comparison)
+{
+    vec_fini(&comparison->changes);
+    vec_fini(&comparison->warnings);
+    matching_fini(&comparison->matching);
+    interner_fini(&comparison->keys);
+    for (enum side side = BASE; side < SIDE_COUNT; side++)
+        vec_fini(&comparison->range_changes[side]);
+}

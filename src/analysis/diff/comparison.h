@@ -1,0 +1,76 @@
+// What changed between two results, and whether that is more than noise. docs/diff.md has the reasoning.
+#pragma once
+#include <math.h>
+
+#include "analysis/diff/matching.h"
+#include "analysis/engine/selection.h"
+
+enum aspect { BY_FUNCTION, BY_RANGE, BY_WAIT, BY_MEMORY, BY_TREE, ASPECT_COUNT };
+extern const char *const aspect_names[ASPECT_COUNT];
+
+// A sum in one result: nanoseconds or bytes.
+struct amount {
+    int64_t value;
+    double variance;
+};
+
+struct pair {
+    struct amount of[SIDE_COUNT];
+};
+
+static inline int64_t pair_change(const struct pair *pair)
+{
+    return pair->of[NEW].value - pair->of[BASE].value;
+}
+
+// Three standard errors.
+static inline int64_t pair_uncertainty(const struct pair *pair)
+{
+    return llround(fmin(3 * sqrt(fmax(pair->of[BASE].variance + pair->of[NEW].variance, 0)), 0x1p62));
+}
+
+// Has no padding. Its texts are the matching's.
+struct change_key {
+    struct function_key function; // for a range, its name and its domain
+    const char *object;           // of a wait
+    uint32_t parent;              // in the tree, counting from 1
+    uint16_t aspect;
+    uint8_t metric;  // METRIC_WALL for a range
+    uint8_t is_idle; // for the waits of parked threads, which only mirror the elapsed time
+};
+
+struct change {
+    struct change_key key;
+    struct frame_label label; // as the new result has it, if it does
+    struct pair total, self;  // the second only for functions and the tree
+    int64_t counts[SIDE_COUNT];
+    uint32_t id, depth;
+    bool is_significant;
+    double rank;
+};
+
+// All zeros at first, but for the first three.
+struct comparison {
+    struct selection *sides[SIDE_COUNT];
+    unsigned aspects;  // a set; 0 for all that both results have, but the tree
+    const char *range; // a pattern; if it is not NULL, the whole is the time of such ranges
+
+    struct change whole;
+    VEC(struct change) changes; // in the end by aspect, and the most telling first; a node after its parent
+    warning_vec warnings;
+    struct matching matching;
+    struct interner keys;
+    id_vec range_changes[SIDE_COUNT]; // by range; 0 for none
+};
+
+// Fails, and says why, if the two cannot be compared.
+MUST_USE bool comparison_make(struct comparison *comparison, struct error *err);
+// Whether the whole grew by more than that part of itself, beyond the uncertainty.
+bool comparison_exceeds(const struct comparison *comparison, double limit);
+void comparison_fini(struct comparison *comparison);
+
+// For the aspects. The change is added if it is new, and is valid until the next call.
+struct change *comparison_find(struct comparison *comparison, struct change_key key);
+// The same for a frame, which gives the key its function and the change its label.
+struct change *comparison_find_frame(struct comparison *comparison, enum side side,
+                                     const struct profile_frame *frame, struct change_key key);

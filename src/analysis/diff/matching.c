@@ -1,0 +1,141 @@
+#include "analysis/diff/matching.h"
+
+#include <ctype.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+
+// "libgomp-a34b3233.so.1.0.0" is "libgomp", and "_core.cpython-312-x86_64-linux-gnu.so" is "_core".
+static char *lasting_name(const struct profile_function *function)
+{
+    const char *module = function->module;
+    if (function->origin == ORIGIN_INTERPRETER && function->kind == FRAME_NATIVE)
+        return alloc_text("python");
+    if (function->kind != FRAME_NATIVE || !strstr(module, ".so"))
+        return alloc_text(module);
+    size_t length = strcspn(module, ".");
+    for (const char *dash; (dash = memrchr(module, '-', length)) != NULL &&
+                           dash + 1 + strspn(dash + 1, "0123456789abcdef") == module + length;)
+        length = (size_t)(dash - module);
+    return alloc_copy(module, length);
+}
+
+static struct function_key key_of(struct matching *matching, const struct profile_function *function)
+{
+    SCOPED(drop_memory) char *module = lasting_name(function);
+    bool is_unnamed = function->kind == FRAME_NATIVE && text_starts_with(function->name, function->module) &&
+                      text_starts_with(function->name + strlen(function->module), "+0x");
+    return (struct function_key){
+        intern_text(&matching->texts, is_unnamed ? MATCHING_UNNAMED : function->name),
+        intern_text(&matching->texts, module)};
+}
+
+static bool is_users(const struct profile *profile, size_t function)
+{
+    return profile->functions.at[function].origin == ORIGIN_USER &&
+           profile->functions.at[function].kind != FRAME_MARKER;
+}
+
+struct pairing {
+    const char *modules[SIDE_COUNT];
+};
+
+struct vote {
+    struct pairing pairing;
+    size_t shared;
+};
+
+static int compare_votes(const void *left, const void *right)
+{
+    const struct vote *a = left, *b = right;
+    int order = COMPARE(b->shared, a->shared);
+    for (enum side side = BASE; !order && side < SIDE_COUNT; side++)
+        order = strcmp(a->pairing.modules[side], b->pairing.modules[side]);
+    return order;
+}
+
+// The user's functions in modules that the other result lacks, each once.
+static void find_strays(const struct matching *matching, const struct profile *profile, enum side side,
+                        struct interner *out)
+{
+    SCOPED(idmap_fini) struct idmap others = {0};
+    vec_each (key, &matching->keys[!side])
+        idmap_put(&others, (uintptr_t)key->module, 1);
+    for (size_t i = 0; i < matching->keys[side].count; i++)
+        if (is_users(profile, i) && !idmap_get(&others, (uintptr_t)matching->keys[side].at[i].module))
+            intern(out, &matching->keys[side].at[i], sizeof(struct function_key), NULL);
+}
+
+static void pair_modules(struct matching *matching, struct profile *const profiles[SIDE_COUNT])
+{
+    enum { MOST_STRAYS = 4096 };
+    SCOPED(interner_fini) struct interner old = {0}, fresh = {0}, pairings = {0};
+    SCOPED(drop_vec) VEC(struct vote) votes = {0};
+    find_strays(matching, profiles[BASE], BASE, &old);
+    find_strays(matching, profiles[NEW], NEW, &fresh);
+    for (size_t i = 0; i < MIN(old.entries.count, MOST_STRAYS); i++) {
+        for (size_t j = 0; j < MIN(fresh.entries.count, MOST_STRAYS); j++) {
+            const struct function_key *a = old.entries.at[i].bytes, *b = fresh.entries.at[j].bytes;
+            if (a->name != b->name)
+                continue;
+            struct pairing pairing = {{a->module, b->module}};
+            struct vote *vote = vec_slot(&votes, intern(&pairings, &pairing, sizeof pairing, NULL) - 1);
+            *vote = (struct vote){pairing, vote->shared + 1};
+        }
+    }
+    vec_sort(&votes, compare_votes);
+    SCOPED(idmap_fini) struct idmap paired = {0};
+    vec_each (vote, &votes) {
+        const char *const *modules = vote->pairing.modules;
+        if (idmap_get(&paired, (uintptr_t)modules[BASE]) || idmap_get(&paired, (uintptr_t)modules[NEW]))
+            continue;
+        idmap_put(&paired, (uintptr_t)modules[BASE], 1);
+        idmap_put(&paired, (uintptr_t)modules[NEW], 1);
+        vec_each (key, &matching->keys[BASE])
+            key->module = key->module == modules[BASE] ? modules[NEW] : key->module;
+    }
+}
+
+static bool have_nothing_in_common(const struct matching *matching,
+                                   struct profile *const profiles[SIDE_COUNT])
+{
+    SCOPED(interner_fini) struct interner seen = {0};
+    size_t counts[SIDE_COUNT] = {0};
+    for (enum side side = BASE; side < SIDE_COUNT; side++) {
+        for (size_t i = 0; i < matching->keys[side].count; i++) {
+            const struct function_key *key = &matching->keys[side].at[i];
+            if (!is_users(profiles[side], i) || !(isalpha((unsigned char)*key->name) || *key->name == '_'))
+                continue;
+            counts[side]++;
+            if (side == BASE)
+                intern(&seen, key, sizeof *key, NULL);
+            else if (interned_id(&seen, key, sizeof *key))
+                return false;
+        }
+    }
+    return counts[BASE] && counts[NEW];
+}
+
+void matching_init(struct matching *out, struct profile *const profiles[SIDE_COUNT])
+{
+    for (enum side side = BASE; side < SIDE_COUNT; side++)
+        vec_each (function, &profiles[side]->functions)
+            vec_push(&out->keys[side], key_of(out, function));
+    pair_modules(out, profiles);
+    out->have_nothing_in_common = have_nothing_in_common(out, profiles);
+}
+
+// Markers are added to a profile as they are needed.
+struct function_key matching_key(struct matching *matching, enum side side, const struct profile *profile,
+                                 uint32_t function)
+{
+    return function < matching->keys[side].count ? matching->keys[side].at[function]
+                                                 : key_of(matching, &profile->functions.at[function]);
+}
+
+void matching_fini(struct matching *matching)
+{
+    interner_fini(&matching->texts);
+    for (enum side side = BASE; side < SIDE_COUNT; side++)
+        vec_fini(&matching->keys[side]);
+}

@@ -1,0 +1,29 @@
+// Says which functions of two results are the same one, though addresses, paths and lines have moved.
+//
+// A function goes by its name and its module. A library's name counts without its version and its tags. A
+// module that only one result has is paired with one that only the other has, if they share their functions:
+// before.py with after.py.
+#pragma once
+#include "store/read/profile.h"
+
+enum side { BASE, NEW, SIDE_COUNT };
+
+// Has no padding. Equal texts are equal pointers.
+struct function_key {
+    const char *name, *module;
+};
+
+struct matching {
+    struct interner texts;
+    VEC(struct function_key) keys[SIDE_COUNT]; // by function
+    bool have_nothing_in_common;               // of the user's own code, though both have some
+};
+
+// `out` is all zeros.
+void matching_init(struct matching *out, struct profile *const profiles[SIDE_COUNT]);
+struct function_key matching_key(struct matching *matching, enum side side, const struct profile *profile,
+                                 uint32_t function);
+void matching_fini(struct matching *matching);
+
+// Native code without symbols has no name that would last, so a library's goes as one.
+#define MATCHING_UNNAMED "[unnamed code]"

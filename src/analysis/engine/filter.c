@@ -1,0 +1,93 @@
+#include "analysis/engine/filter.h"
+
+#include <inttypes.h>
+
+#include "common/base/text.h"
+
+struct thread_key filter_thread_key(const struct profile *profile, uint32_t thread, enum key key)
+{
+    const struct profile_thread *its = &profile->threads.at[thread];
+    const struct profile_process *process = &profile->processes.at[its->process];
+    switch (key) {
+    case KEY_THREAD:
+        return (struct thread_key){.text = its->name};
+    case KEY_TID:
+        return (struct thread_key){.number = its->tid};
+    case KEY_PROCESS:
+        return (struct thread_key){.text = process->name};
+    case KEY_PID:
+        return (struct thread_key){.number = process->pid};
+    case KEY_RANK:
+        return (struct thread_key){.number = process->rank};
+    default:
+        return (struct thread_key){.text = process->host};
+    }
+}
+
+static bool number_matches(const char *pattern, int64_t number)
+{
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRId64, number);
+    return number != PROFILE_ABSENT && text_matches(pattern, digits);
+}
+
+static bool frame_matches(const struct profile *profile, const struct profile_frame *frame,
+                          const struct filter *filter)
+{
+    const struct profile_function *function = frame_function(profile, frame);
+    switch (filter->key) {
+    case KEY_FUNCTION:
+        return text_matches(filter->pattern, function->name);
+    case KEY_MODULE:
+        return text_matches(filter->pattern, function->module);
+    case KEY_FILE:
+        return query_path_matches(filter->pattern,
+                                  profile->files.at[frame->file ? frame->file : function->file]);
+    case KEY_LINE:
+        return number_matches(filter->pattern, frame->line);
+    default:
+        return text_matches(filter->pattern, frame_kind_names[function->kind]);
+    }
+}
+
+struct verdict {
+    unsigned wanted, matched; // sets of keys
+    bool excluded;
+};
+
+static void weigh(struct verdict *verdict, const struct filter *filter, bool matches)
+{
+    verdict->excluded |= filter->negated && matches;
+    if (!filter->negated) {
+        verdict->wanted |= 1U << filter->key;
+        verdict->matched |= (unsigned)matches << filter->key;
+    }
+}
+
+bool filter_keeps_thread(const struct query *query, const struct profile *profile, uint32_t thread)
+{
+    struct verdict verdict = {0};
+    vec_each (filter, &query->filters) {
+        if (!(THREAD_KEYS & 1U << filter->key))
+            continue;
+        struct thread_key value = filter_thread_key(profile, thread, filter->key);
+        weigh(&verdict, filter,
+              value.text ? text_matches(filter->pattern, value.text)
+                         : number_matches(filter->pattern, value.number));
+    }
+    return !verdict.excluded && verdict.matched == verdict.wanted;
+}
+
+bool filter_keeps_frames(const struct query *query, const struct profile *profile, const frame_vec *frames)
+{
+    struct verdict verdict = {0};
+    vec_each (filter, &query->filters) {
+        if (filter->key >= KEY_THREAD)
+            continue;
+        bool matches = false;
+        for (size_t i = 0; i < frames->count && !matches; i++)
+            matches = frame_matches(profile, &frames->at[i], filter);
+        weigh(&verdict, filter, matches);
+    }
+    return !verdict.excluded && verdict.matched == verdict.wanted;
+}

@@ -1,0 +1,15 @@
+// Applies --filter: any of a key's patterns may match, none of its negated ones, and so for every key.
+#pragma once
+#include "analysis/engine/frames.h"
+
+// The value of one of a thread's keys: a text, or else a number, which may be PROFILE_ABSENT.
+struct thread_key {
+    const char *text;
+    int64_t number;
+};
+
+struct thread_key filter_thread_key(const struct profile *profile, uint32_t thread, enum key key);
+
+bool filter_keeps_thread(const struct query *query, const struct profile *profile, uint32_t thread);
+// A key matches if any of the frames does.
+bool filter_keeps_frames(const struct query *query, const struct profile *profile, const frame_vec *frames);

@@ -1,0 +1,34 @@
+#include "analysis/engine/function_choice.h"
+
+#include "common/base/alloc.h"
+#include "common/base/numbers.h"
+#include "common/base/text.h"
+
+bool function_choice(const struct selection *selection, bool **chosen, struct error *err)
+{
+    static const char *const qualifiers[] = {"", "*.", "*::"};
+    const struct profile *profile = selection->profile;
+    const struct query *query = selection->query;
+    *chosen = alloc_zeroed(profile->functions.count, sizeof **chosen);
+    for (size_t attempt = 0; attempt < COUNT_OF(qualifiers); attempt++) {
+        SCOPED(drop_memory) char *pattern = alloc_printf("%s%s", qualifiers[attempt], query->function);
+        bool any = false;
+        for (size_t i = 1; i < profile->functions.count; i++) {
+            const struct profile_function *function = &profile->functions.at[i];
+            (*chosen)[i] =
+                text_matches(pattern, function->name) &&
+                (!query->file || query_path_matches(query->file, profile->files.at[function->file]));
+            any |= (*chosen)[i];
+        }
+        if (any)
+            return true;
+    }
+    const char *nearest =
+        choice_nearest(CHOICES(profile->functions.at + 1, profile->functions.count - 1), query->function);
+    if (query->file)
+        return error_set(err, "no sample has a function '%s' in a file '%s'", query->function, query->file);
+    if (nearest)
+        return error_set(err, "no sample has a function '%s'; did you mean '%s'?", query->function, nearest);
+    return error_set(err, "no sample has a function '%s'; `plait report hotspots` lists those that do",
+                     query->function);
+}

@@ -1,0 +1,49 @@
+// The groups of --group-by, as far as its keys are not a frame's. Without such keys there is one.
+#pragma once
+#include "analysis/engine/range_filter.h"
+#include "analysis/engine/table.h"
+
+// What the keys do not cover is 0. Has no padding.
+struct group_key {
+    int64_t thread; // the first of those that the keys cannot tell apart
+    const char *range, *domain, *during, *payload;
+};
+
+struct groups {
+    struct profile *profile;
+    const struct range_filter *filter;
+    unsigned keys;
+    id_vec threads; // by thread: the one that stands for it; 0 if a filter leaves it out
+    struct interner found;
+    id_vec numbers, by_number; // from the ids in `found` to the groups' numbers, and back
+    id_vec thread_groups;      // without range keys: by thread, its id in `found`
+    span_set during, payloads;
+    text_vec payload_texts;
+};
+
+MUST_USE bool groups_init(struct groups *groups, const struct range_filter *filter, struct error *err);
+void groups_fini(struct groups *groups);
+
+static inline bool groups_have_thread(const struct groups *groups, int64_t thread)
+{
+    return groups->threads.at[thread] != 0;
+}
+
+static inline size_t groups_count(const struct groups *groups)
+{
+    return groups->by_number.count;
+}
+
+// These give a group's number, from 0, and add the group if it is new. The thread must be selected.
+uint32_t groups_of_thread(struct groups *groups, int64_t thread);
+// An event goes by the innermost range that holds it.
+uint32_t groups_of_event(struct groups *groups, const struct event *event);
+// A range goes by its thread and its own payload. Its name is left to the view.
+uint32_t groups_of_range(struct groups *groups, const struct range_event *range);
+
+// Gives each group the number `ranks[its number]`.
+void groups_renumber(struct groups *groups, const uint32_t *ranks);
+
+// A column for each key that is not in `omitted`, and the internal "group", which joins their values.
+void groups_add_columns(const struct groups *groups, unsigned omitted, struct table *table);
+void groups_put(const struct groups *groups, unsigned omitted, struct table *table, uint32_t group);

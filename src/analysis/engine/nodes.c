@@ -1,0 +1,50 @@
+#include "analysis/engine/nodes.h"
+
+#include "common/base/hash.h"
+
+static uint64_t hash_label(const struct frame_label *label)
+{
+    const char *const texts[] = {label->function, label->module, label->file, label->kind};
+    uint64_t hash = (uint32_t)label->line;
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        hash = hash_bytes(hash, texts[i], strlen(texts[i]));
+    return hash;
+}
+
+uint64_t node_below(uint64_t parent, const struct frame_label *label)
+{
+    return hash_word(hash_word(0, parent), hash_label(label));
+}
+
+static uint64_t hash_frame(struct selection *selection, const struct profile_frame *frame,
+                           const struct frame_label *label)
+{
+    uint64_t key =
+        hash_word(hash_word(0, (uint64_t)frame->function << 32 | frame->file), (uint32_t)frame->line);
+    uint32_t place = idmap_get(&selection->label_places, key);
+    if (!place) {
+        vec_push(&selection->label_hashes, hash_label(label));
+        idmap_put(&selection->label_places, key, place = (uint32_t)selection->label_hashes.count);
+    }
+    return selection->label_hashes.at[place - 1];
+}
+
+bool node_is_on(struct selection *selection, const frame_vec *frames, uint32_t group, enum anchor anchor,
+                size_t *steps)
+{
+    uint64_t wanted = selection->query->node, node = node_of_group(group);
+    struct frame_label above = {0};
+    for (*steps = 0; wanted && *steps < frames->count; ++*steps) {
+        const struct profile_frame *frame =
+            &frames->at[anchor == ANCHOR_LEAF ? frames->count - 1 - *steps : *steps];
+        struct frame_label label = frame_label(selection->profile, frame, selection->query->group_by);
+        if (node_goes_on(&label, &above))
+            continue;
+        if (node == wanted)
+            break;
+        node = hash_word(hash_word(0, anchor == ANCHOR_ANYWHERE ? node_of_group(group) : node),
+                         hash_frame(selection, frame, &label));
+        above = label;
+    }
+    return !wanted || node == wanted;
+}

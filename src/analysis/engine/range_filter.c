@@ -1,0 +1,313 @@
+#include "analysis/engine/range_filter.h"
+
+#include "common/base/text.h"
+
+enum trait {
+    NAMED = 1, // by range= and domain= together
+    BANNED = 2,
+    IN_DOMAIN = 4,
+    DURING = 8,
+    NOT_DURING = 16,
+    ANY = 32,
+    NOT_IN_DOMAIN = 64,
+};
+
+enum { MOST_TASKS_DEEP = 8 };
+
+struct match {
+    bool asked, wanted, banned;
+};
+
+static void weigh(struct match *match, const struct filter *filter, bool matches)
+{
+    match->asked |= !filter->negated;
+    *(filter->negated ? &match->banned : &match->wanted) |= matches;
+}
+
+static struct match match_name(const struct query *query, enum key key, const struct profile_range *range)
+{
+    struct match match = {0};
+    vec_each (filter, &query->filters)
+        if (filter->key == key)
+            weigh(&match, filter,
+                  key == KEY_DOMAIN ? text_matches(filter->pattern, range->domain)
+                                    : text_matches_range(filter->pattern, range->domain, range->name));
+    return match;
+}
+
+static bool payload_matches(const char *pattern, const struct range_event *range, buffer *json)
+{
+    char *end;
+    if (range->payload_type == PAYLOAD_DOUBLE &&
+        strtod(pattern, &end) == double_from_bits((uint64_t)range->payload) && *pattern && !*end)
+        return true;
+    if (json->count < 2 || json->at[0] != '"')
+        return text_matches(pattern, json->at);
+    json->at[json->count - 1] = '\0';
+    bool matches = text_matches(pattern, json->at + 1);
+    json->at[json->count - 1] = '"';
+    return matches;
+}
+
+static unsigned traits_of(const struct range_filter *filter, const struct range_event *range)
+{
+    return filter->traits.at[profile_range_of(filter->profile, range)];
+}
+
+static struct match match_payload(const struct range_filter *filter, const struct range_event *range)
+{
+    struct match match = {0};
+    if (!range->payload_type || !(traits_of(filter, range) & filter->payload_targets))
+        return match;
+    SCOPED(drop_vec) buffer json = {0};
+    profile_add_payload(filter->profile, range->payload_type, range->payload, &json);
+    vec_each (its, &filter->query->filters)
+        if (its->key == KEY_PAYLOAD)
+            weigh(&match, its, payload_matches(its->pattern, range, &json));
+    return match;
+}
+
+static void find_traits(struct range_filter *filter)
+{
+    const struct profile *profile = filter->profile;
+    vec_each (range, &profile->ranges) {
+        struct match name = match_name(filter->query, KEY_RANGE, range),
+                     domain = match_name(filter->query, KEY_DOMAIN, range),
+                     during = match_name(filter->query, KEY_DURING, range);
+        bool in_domain = !domain.asked || domain.wanted;
+        unsigned traits = ANY | (in_domain && (!name.asked || name.wanted) ? NAMED : 0) |
+                          (name.banned ? BANNED : 0) | (in_domain ? IN_DOMAIN : 0) |
+                          (domain.banned ? NOT_IN_DOMAIN : 0) | (during.wanted ? DURING : 0) |
+                          (during.banned ? NOT_DURING : 0);
+        vec_push(&filter->traits, (uint16_t)(range == profile->ranges.at ? 0 : traits));
+        filter->asks_for_range = name.asked || domain.asked;
+        filter->named.is_asked = name.asked;
+        filter->during.is_asked = during.asked;
+    }
+    vec_each (path, &profile->paths)
+        vec_push(&filter->path_traits, (uint16_t)(path->range ? filter->path_traits.at[path->parent] |
+                                                                    filter->traits.at[path->range]
+                                                              : 0));
+}
+
+static void find_payload_targets(void *context, const struct range_event *range)
+{
+    struct range_filter *filter = context;
+    if (range->payload_type)
+        filter->payload_targets |= traits_of(filter, range) & (DURING | (filter->named.is_asked ? NAMED : 0));
+}
+
+static void add_span(span_set *spans, int64_t key, const struct range_event *range)
+{
+    if (range->style != RANGE_MARK)
+        spans_add(spans, key, range->time_ns, range->time_ns + range->duration_ns, 0);
+}
+
+static bool picks_by_owner(const struct range_filter *filter)
+{
+    return filter->payload_targets & (NAMED | ANY);
+}
+
+static void find_instances(void *context, const struct range_event *range)
+{
+    struct range_filter *filter = context;
+    unsigned traits = traits_of(filter, range);
+    struct match payload = match_payload(filter, range);
+    bool is_picked = (payload.wanted || !filter->asks_for_payload) && !payload.banned;
+    if (traits & DURING && (is_picked || !(filter->payload_targets & DURING)))
+        add_span(&filter->during.wanted, 0, range);
+    if (traits & NOT_DURING)
+        add_span(&filter->during.banned, 0, range);
+    if (traits & filter->payload_targets & ~(unsigned)DURING && (payload.wanted || payload.banned))
+        add_span(payload.banned ? &filter->picked.banned : &filter->picked.wanted,
+                 range_owner(range->thread, range->task), range);
+}
+
+static bool scan_all(struct range_filter *filter, range_visitor *visit, void *context, struct error *err)
+{
+    return profile_scan_ranges(filter->profile, EVENT_RANGE, 0, INT64_MAX, visit, context, err);
+}
+
+static void seal(struct range_scope *scope)
+{
+    spans_seal(&scope->wanted);
+    spans_seal(&scope->banned);
+}
+
+bool range_filter_init(struct range_filter *filter, struct profile *profile, const struct query *query,
+                       struct error *err)
+{
+    *filter = (struct range_filter){.profile = profile, .query = query};
+    find_traits(filter);
+    unsigned keys = query_filtered_keys(query);
+    vec_each (its, &query->filters)
+        filter->asks_for_payload |= its->key == KEY_PAYLOAD && !its->negated;
+    if (keys & 1U << KEY_PAYLOAD) {
+        if (keys & (1U << KEY_RANGE | 1U << KEY_DURING) &&
+            !scan_all(filter, find_payload_targets, filter, err))
+            return false;
+        filter->payload_targets = filter->payload_targets ? filter->payload_targets : ANY;
+        filter->picked.is_asked = filter->asks_for_payload && picks_by_owner(filter);
+    }
+    if (keys & (1U << KEY_PAYLOAD | 1U << KEY_DURING) && !scan_all(filter, find_instances, filter, err))
+        return false;
+    spans_merge(&filter->during.wanted);
+    spans_merge(&filter->during.banned);
+    seal(&filter->picked);
+    return true;
+}
+
+void range_filter_fini(struct range_filter *filter)
+{
+    struct range_scope *scopes[] = {&filter->during, &filter->picked, &filter->named};
+    for (size_t i = 0; i < COUNT_OF(scopes); i++) {
+        vec_fini(&scopes[i]->wanted);
+        vec_fini(&scopes[i]->banned);
+    }
+    vec_fini(&filter->traits);
+    vec_fini(&filter->path_traits);
+}
+
+static bool holds_event(const struct range_filter *filter, const span_set *spans, const struct event *event)
+{
+    const struct profile_context *contexts = filter->profile->contexts.at;
+    for (uint32_t id = (uint32_t)event->context; id && spans->count; id = contexts[id].parent)
+        if (spans_find(spans, contexts[id].owner, event_moment_ns(event), event_moment_ns(event)))
+            return true;
+    return false;
+}
+
+static bool has_say(const struct range_scope *scope)
+{
+    return scope->is_asked || scope->banned.count;
+}
+
+// An instant counts as a nanosecond.
+static int64_t time_kept_ns(const struct range_scope *during, int64_t start_ns, int64_t duration_ns)
+{
+    int64_t end_ns = start_ns + MAX(duration_ns, 1);
+    int64_t wanted_ns =
+        during->is_asked ? spans_overlap_ns(&during->wanted, start_ns, end_ns) : end_ns - start_ns;
+    return part_of(wanted_ns, end_ns - start_ns - spans_overlap_ns(&during->banned, start_ns, end_ns),
+                   end_ns - start_ns);
+}
+
+bool range_filter_keeps_event(const struct range_filter *filter, struct event *event)
+{
+    unsigned traits = filter->path_traits.at[filter->profile->contexts.at[event->context].path];
+    if ((filter->asks_for_range && !(traits & NAMED)) || traits & (BANNED | NOT_IN_DOMAIN) ||
+        (filter->picked.is_asked && !holds_event(filter, &filter->picked.wanted, event)) ||
+        holds_event(filter, &filter->picked.banned, event))
+        return false;
+    if (!has_say(&filter->during))
+        return true;
+    int64_t kept_ns = time_kept_ns(&filter->during, event->time_ns, event->duration_ns);
+    if (event->duration_ns)
+        event->value = part_of(event->value, kept_ns, event->duration_ns);
+    return kept_ns > 0;
+}
+
+static bool holds_range(const span_set *spans, const struct range_event *range)
+{
+    int64_t end_ns = range->time_ns + range->duration_ns;
+    return spans->count &&
+           (spans_find(spans, range_owner(range->thread, 0), range->time_ns, end_ns) ||
+            (range->task && spans_find(spans, range_owner(0, range->task), range->time_ns, end_ns)) ||
+            (range->within && spans_find(spans, range_owner(0, range->within), range->time_ns, end_ns)));
+}
+
+static bool is_named(void *context, const struct range_event *range)
+{
+    const struct range_filter *filter = context;
+    unsigned traits = traits_of(filter, range);
+    return traits & BANNED || (traits & NAMED && filter->named.is_asked);
+}
+
+static void find_named(void *context, const struct range_event *range, int64_t count)
+{
+    (void)count;
+    struct range_filter *filter = context;
+    if (is_named(filter, range))
+        add_span(traits_of(filter, range) & BANNED ? &filter->named.banned : &filter->named.wanted,
+                 range_owner(range->thread, range->task), range);
+}
+
+struct widening {
+    const span_set *spans;
+    span_set more;
+};
+
+static void find_inner_task(void *context, const struct range_event *range)
+{
+    struct widening *widening = context;
+    int64_t owner = range_owner(0, range->task);
+    if (range->task && range->within && holds_range(widening->spans, range) &&
+        !spans_find(widening->spans, owner, range->time_ns, range->time_ns + range->duration_ns))
+        add_span(&widening->more, owner, range);
+}
+
+// A range names only the task around it, which may be a generator inside another task.
+static bool add_inner_tasks(struct range_filter *filter, span_set *spans, struct error *err)
+{
+    bool has_tasks = false, scanned = true;
+    vec_each (span, spans)
+        has_tasks |= span->key & 1;
+    for (int depth = 0; has_tasks && scanned && depth < MOST_TASKS_DEEP; depth++) {
+        struct widening widening = {.spans = spans};
+        scanned = scan_all(filter, find_inner_task, &widening, err);
+        vec_each (span, &widening.more)
+            vec_push(spans, *span);
+        spans_seal(spans);
+        has_tasks = widening.more.count;
+        vec_fini(&widening.more);
+    }
+    return scanned;
+}
+
+bool range_filter_learn_nesting(struct range_filter *filter, struct error *err)
+{
+    if (filter->knows_nesting)
+        return true;
+    filter->knows_nesting = true;
+    if (query_filtered_keys(filter->query) & 1U << KEY_RANGE &&
+        !profile_scan_like_ranges(filter->profile, 0, INT64_MAX,
+                                  (struct like_ranges_visitor){find_named, is_named, filter, NULL}, err))
+        return false;
+    seal(&filter->named);
+    return add_inner_tasks(filter, &filter->named.wanted, err) &&
+           add_inner_tasks(filter, &filter->named.banned, err) &&
+           add_inner_tasks(filter, &filter->picked.wanted, err) &&
+           add_inner_tasks(filter, &filter->picked.banned, err);
+}
+
+bool range_filter_keeps_domain(const struct range_filter *filter, uint32_t range)
+{
+    return (filter->traits.at[range] & (IN_DOMAIN | NOT_IN_DOMAIN)) == IN_DOMAIN;
+}
+
+bool range_filter_counts_during(const struct range_filter *filter, uint32_t range)
+{
+    return !filter->during.is_asked || filter->traits.at[range] & DURING;
+}
+
+bool range_filter_keeps_range(const struct range_filter *filter, const struct range_event *range)
+{
+    if (!filter->query->filters.count)
+        return true;
+    unsigned traits = traits_of(filter, range);
+    if (!range_filter_keeps_domain(filter, profile_range_of(filter->profile, range)) || traits & BANNED ||
+        holds_range(&filter->named.banned, range) ||
+        (filter->named.is_asked && !(traits & NAMED) && !holds_range(&filter->named.wanted, range)))
+        return false;
+    struct match payload = picks_by_owner(filter) ? match_payload(filter, range) : (struct match){0};
+    if (payload.banned || holds_range(&filter->picked.banned, range) ||
+        (filter->picked.is_asked && !payload.wanted && !holds_range(&filter->picked.wanted, range)))
+        return false;
+    return !has_say(&filter->during) || time_kept_ns(&filter->during, range->time_ns, range->duration_ns) > 0;
+}
+
+bool range_filter_goes_by_name(const struct range_filter *filter, const struct range_event *range)
+{
+    return !filter->payload_targets && !has_say(&filter->during) && !filter->named.banned.count &&
+           (!filter->named.is_asked || traits_of(filter, range) & NAMED);
+}

@@ -1,0 +1,123 @@
+// The events that a query keeps, summed by stack and group. Every view starts from here.
+//
+// Groups are numbered from 0, the one with the most CPU first.
+#pragma once
+#include "analysis/engine/groups.h"
+#include "analysis/engine/purpose.h"
+#include "analysis/measures/heap_sums.h"
+
+struct bucket {
+    uint32_t group, stack;
+    int64_t value, samples;
+    int64_t idle;                        // the part of the value that is idle waits
+    int64_t arithmetic[ARITHMETIC_BITS]; // its parts, by the bits of enum arithmetic
+};
+
+struct heap_bucket {
+    uint32_t group, stack;
+    struct heap_sums sums;
+};
+
+struct totals {
+    int64_t from_ns, to_ns; // the span, cut to the recording
+    int64_t cpu_ns, wait_ns, samples;
+    int64_t value, idle_ns; // of the metric
+    int64_t spin_ns, overhead_ns;
+    int64_t mpi_wait_ns; // a part of the spinning
+    int64_t unsampled_ns, unwind_failed_ns, paused_ns;
+    int64_t processes, threads;
+    struct heap_sums heap;
+    int64_t peak_ns, whole_peak_bytes;       // of the selected processes, whatever the other filters say
+    int64_t touched_ns, whole_touched_bytes; // the same for the heap without its untouched pages
+};
+
+struct selection {
+    struct profile *profile;
+    const struct query *query;
+    struct frame_expander expander;
+    struct totals totals;
+    VEC(struct bucket) buckets;
+    VEC(struct heap_bucket) heap_buckets;
+    bool *counts_as_live;        // by process, or NULL if all do; see contemporaries.h
+    struct estimate live_in_all; // of those, whatever their groups
+    struct groups groups;
+    bool may_join_rows; // for a reader, not a program
+    size_t rows_wanted; // a view with very many rows may leave out the rest; 0 for all
+
+    int64_t from_ns, to_ns; // as asked, less what --keep-last discarded
+    int64_t born_from_ns;   // as asked: live blocks are never discarded
+    unsigned filtered_keys;
+    bool changes_events; // in selection_keeps
+    span_set pauses;
+    struct range_filter range_filter;
+    VEC(char) stack_verdicts;
+    VEC(uint8_t) stack_traits;
+    struct purposes purposes;
+    struct idmap label_places; // by frame, in the next
+    VEC(uint64_t) label_hashes;
+    frame_vec frames;
+};
+
+MUST_USE bool selection_init(struct selection *selection, struct profile *profile, const struct query *query,
+                             struct error *err);
+void selection_fini(struct selection *selection);
+
+// Sets of kinds of events.
+enum {
+    CPU_EVENTS = 1 << EVENT_SAMPLE | 1 << EVENT_TAIL | 1 << EVENT_UNSAMPLED,
+    WAIT_EVENTS = 1 << EVENT_WAIT
+};
+
+unsigned selection_kinds_of_metric(const struct selection *selection);
+// These fail, and say what to do, if the recording has none.
+MUST_USE bool selection_needs_waits(const struct selection *selection, struct error *err);
+
+MUST_USE bool selection_needs_memory(const struct selection *selection, struct error *err);
+// Applies all but the span. It may change the event's value, and puts its stack into its ranges if that is
+// asked for.
+bool selection_keeps(struct selection *selection, struct event *event);
+// Goes through the selected events of some kinds. A wait's event is the start of a wait_event. Those that
+// reach beyond the span are cut to it.
+MUST_USE bool selection_scan(struct selection *selection, unsigned kinds,
+                             void (*visit)(void *context, const struct event *event, enum event_kind kind),
+                             void *context, struct error *err);
+
+// Goes through the selected ranges and marks. One that reaches into the span is kept whole.
+MUST_USE bool selection_scan_ranges(struct selection *selection, range_visitor *visit, void *context,
+                                    struct error *err);
+
+MUST_USE bool selection_scan_like_ranges(struct selection *selection, struct like_ranges_visitor visitor,
+                                         struct error *err);
+
+// As selection_scan, without the filters, and without cutting events to the span.
+MUST_USE bool selection_scan_whole(struct selection *selection, unsigned kinds,
+                                   void (*visit)(void *context, const struct event *event,
+                                                 enum event_kind kind),
+                                   void *context, struct error *err);
+
+static inline struct purpose selection_purpose(struct selection *selection, int64_t stack)
+{
+    return purposes_find(&selection->purposes, &selection->expander, (uint32_t)stack);
+}
+
+static inline enum column_type selection_value_type(const struct selection *selection)
+{
+    return metric_is_bytes(selection->query->metric) ? COLUMN_BYTES : COLUMN_SECONDS;
+}
+
+bool selection_waits_for_mpi(const struct selection *selection, const struct event *event);
+// False for spinning and a pool's overhead.
+bool selection_is_effective(const struct selection *selection, const struct event *event);
+// How much of that time, cut to the span, was not in a pause.
+int64_t selection_recorded_ns(const struct selection *selection, int64_t from_ns, int64_t to_ns);
+
+// A stack as the query's mode shows it. Valid until the next call.
+const frame_vec *selection_frames(struct selection *selection, uint32_t stack);
+
+// The innermost frame of the user's own code, or else of Python, or else any. Valid until the next call.
+const struct profile_frame *selection_user_frame(struct selection *selection, uint32_t stack);
+
+// A column for each key of --group-by that is not a frame's, and the internal "group", which joins their
+// values.
+void selection_add_group_columns(const struct selection *selection, struct table *table);
+void selection_put_group(const struct selection *selection, struct table *table, uint32_t group);

@@ -1,0 +1,46 @@
+#include "analysis/engine/tally.h"
+
+struct tally_entry *tally_find(struct tally *tally, const struct tally_key *key)
+{
+    bool added;
+    uint32_t id = intern(&tally->keys, key, sizeof *key, &added);
+    if (added)
+        vec_push(&tally->entries, {.key = *key});
+    return &tally->entries.at[id - 1];
+}
+
+void tally_add(struct tally_entry *entry, const struct bucket *bucket, bool is_leaf)
+{
+    if (entry->last_counted != bucket) {
+        entry->total += bucket->value;
+        entry->idle_total += bucket->idle;
+    }
+    entry->last_counted = bucket;
+    if (is_leaf) {
+        entry->self += bucket->value;
+        entry->idle_self += bucket->idle;
+        entry->samples += bucket->samples;
+    }
+}
+
+struct tally_entry *tally_count(struct tally *tally, const struct tally_key *key, const struct bucket *bucket,
+                                bool is_leaf)
+{
+    struct tally_entry *entry = tally_find(tally, key);
+    tally_add(entry, bucket, is_leaf);
+    return entry;
+}
+
+void tally_add_idle_column(const struct selection *selection, struct table *table, const char *name)
+{
+    if (selection_kinds_of_metric(selection) & WAIT_EVENTS)
+        table_add_column(table, name, COLUMN_SECONDS);
+    else
+        table_add_internal_column(table, name, COLUMN_SECONDS);
+}
+
+void tally_fini(struct tally *tally)
+{
+    interner_fini(&tally->keys);
+    vec_fini(&tally->entries);
+}

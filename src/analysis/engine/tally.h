@@ -1,0 +1,34 @@
+// Sums values under keys, counting each stack once however often a key recurs in it.
+// All zeros is an empty tally.
+#pragma once
+#include "analysis/engine/selection.h"
+
+// Has no padding. What `place` means is up to the view: a parent, a relation, a bin.
+struct tally_key {
+    struct frame_label label;
+    uint32_t group, place;
+};
+
+struct tally_entry {
+    struct tally_key key;
+    int64_t self, total, samples, native;
+    int64_t idle_self, idle_total; // their parts that are idle waits
+    const struct bucket *last_counted;
+};
+
+struct tally {
+    struct interner keys;
+    VEC(struct tally_entry) entries; // in the order of their first use
+};
+
+// Valid until the next call.
+struct tally_entry *tally_find(struct tally *tally, const struct tally_key *key);
+// Finds the entry and adds the bucket to its total, unless that has just been done. With `is_leaf`
+// also to its self.
+struct tally_entry *tally_count(struct tally *tally, const struct tally_key *key, const struct bucket *bucket,
+                                bool is_leaf);
+// The same for an entry that has been found.
+void tally_add(struct tally_entry *entry, const struct bucket *bucket, bool is_leaf);
+// For the part of a value that is idle waits. Only a metric with waits shows such a column.
+void tally_add_idle_column(const struct selection *selection, struct table *table, const char *name);
+void tally_fini(struct tally *tally);

@@ -1,0 +1,172 @@
+// What the use of the CPUs over time says about the program.
+#include "analysis/engine/tally.h"
+#include "analysis/findings/findings.h"
+#include "analysis/measures/utilization.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+
+static double share(int64_t part, int64_t whole)
+{
+    return whole > 0 ? (double)part / (double)whole : 0;
+}
+
+const char *findings_describe_use(const struct selection *selection)
+{
+    const struct totals *totals = &selection->totals;
+    int64_t cpus = MAX(selection->profile->cpus, 1), wasted_ns = totals->spin_ns + totals->overhead_ns;
+    double busy = share(totals->cpu_ns - wasted_ns, totals->to_ns - totals->from_ns - totals->paused_ns);
+    const char *use = findings_say(selection, "Effective CPU use: %.2f of %d CPU%s (%.0f%%)", busy, (int)cpus,
+                                   text_plural(cpus), 100 * busy / (double)cpus);
+    return share(wasted_ns, totals->cpu_ns) < 0.005
+               ? use
+               : findings_say(selection, "%s, not counting %s of spin and overhead", use,
+                              findings_time(selection, wasted_ns));
+}
+
+static void add_oversubscribed(const struct selection *selection, const struct utilization *use,
+                               struct table *out)
+{
+    struct utilization_bin sum = {0};
+    for (const struct utilization_bin *bin = use->at; bin < use->at + use->bins.count; bin++) {
+        if (utilization_is_oversubscribed(use, bin)) {
+            sum.recorded_ns += bin->recorded_ns;
+            sum.cpu_ns += bin->cpu_ns;
+            sum.runnable_ns += bin->runnable_ns;
+        }
+    }
+    if (findings_matter(selection, sum.recorded_ns, 4) && findings_matter(selection, sum.runnable_ns, 4))
+        findings_add(
+            out, (struct finding){
+                     .section = "diagnoses",
+                     .code = "oversubscribed",
+                     .title = findings_say(
+                         selection, "Oversubscribed: for %s, %.1f threads were ready to run on %d CPU%s",
+                         findings_time(selection, sum.recorded_ns),
+                         utilization_in_cpus(&sum, sum.cpu_ns + sum.runnable_ns), (int)use->cpus,
+                         text_plural(use->cpus)),
+                     .detail = findings_say(
+                         selection, "They queued for %s in all. Use fewer workers, or fewer threads in each.",
+                         findings_time(selection, sum.runnable_ns)),
+                     .next_command = findings_command(selection, "threads", "--sort", "runnable_s"),
+                 });
+}
+
+struct phase {
+    int64_t from_ns, to_ns, score_ns;
+};
+
+// Threads that are ready count as running, so that other programs on the machine change nothing.
+static double count_working(const struct utilization_bin *bin)
+{
+    return utilization_in_cpus(
+        bin, bin->effective_ns + (bin->cpu_ns ? part_of(bin->runnable_ns, bin->effective_ns, bin->cpu_ns)
+                                              : bin->runnable_ns));
+}
+
+// The stretch with the most time on one CPU, which may have short breaks.
+static struct phase find_serial_phase(const struct utilization *use, int64_t *parallel_ns)
+{
+    enum { COST_OF_A_BREAK = 3 };
+    struct phase best = {0}, now = {0};
+    for (size_t i = 0; i < use->bins.count; i++) {
+        double working = count_working(&use->at[i]);
+        *parallel_ns += working >= 1.5 ? use->at[i].recorded_ns : 0;
+        if (now.score_ns <= 0)
+            now = (struct phase){.from_ns = bins_start_ns(&use->bins, i)};
+        now.score_ns += (working > 0.5 && working < 1.5 ? 1 : -COST_OF_A_BREAK) * use->at[i].recorded_ns;
+        now.to_ns = bins_end_ns(&use->bins, i);
+        best = now.score_ns > best.score_ns ? now : best;
+    }
+    return best;
+}
+
+struct phase_work {
+    struct selection *selection;
+    struct phase phase;
+    struct tally functions;
+};
+
+static void add_sample(void *context, const struct event *event, enum event_kind kind)
+{
+    (void)kind;
+    struct phase_work *work = context;
+    if (event->time_ns < work->phase.from_ns || event->time_ns > work->phase.to_ns ||
+        !selection_is_effective(work->selection, event))
+        return;
+    struct purpose purpose = selection_purpose(work->selection, event->stack);
+    const struct profile *profile = work->selection->profile;
+    bool is_top_level = strcmp(frame_function(profile, &purpose.work)->name, "<module>") == 0;
+    struct tally_key key = {.label = frame_label(profile, &purpose.work, is_top_level ? 1 << KEY_LINE : 0)};
+    tally_find(&work->functions, &key)->self += event->value;
+}
+
+static bool add_serial_phase(struct selection *selection, const struct utilization *use, struct table *out,
+                             struct error *err)
+{
+    int64_t parallel_ns = 0;
+    struct phase_work work = {.selection = selection, .phase = find_serial_phase(use, &parallel_ns)};
+    if (use->cpus < 2 || !findings_matter(selection, parallel_ns, 10) ||
+        !findings_matter(selection, work.phase.score_ns, 4))
+        return true;
+    bool scanned = selection_scan(selection, 1 << EVENT_SAMPLE, add_sample, &work, err);
+    const struct tally_entry *hottest = NULL;
+    int64_t all_ns = 0;
+    vec_each (entry, &work.functions.entries) {
+        hottest = !hottest || entry->self > hottest->self ? entry : hottest;
+        all_ns += entry->self;
+    }
+    double from = (double)work.phase.from_ns / 1e9, to = (double)work.phase.to_ns / 1e9;
+    const struct query narrowed = {.time_span = findings_say(selection, "%.2f:%.2f", from, to)};
+    if (hottest)
+        findings_add(
+            out,
+            (struct finding){
+                .section = "diagnoses",
+                .code = "serial_phase",
+                .title =
+                    findings_say(selection, "Serial phase: from %.2f s to %.2f s only one of %d CPUs worked",
+                                 from, to, (int)use->cpus),
+                .detail = findings_say(
+                    selection, "%.0f%% of it was in %s. Threads ran in parallel for %s of the run.",
+                    100 * share(hottest->self, all_ns), findings_function(selection, &hottest->key.label),
+                    findings_time(selection, parallel_ns)),
+                .next_command =
+                    findings_command(&(struct selection){.profile = selection->profile, .query = &narrowed},
+                                     "top-down", NULL, NULL),
+            });
+    tally_fini(&work.functions);
+    return scanned;
+}
+
+static void add_spinning(const struct selection *selection, struct table *out)
+{
+    const struct totals *totals = &selection->totals;
+    int64_t wasted_ns = totals->spin_ns - totals->mpi_wait_ns + totals->overhead_ns;
+    if (wasted_ns >= totals->cpu_ns / 5 && findings_matter(selection, wasted_ns, 4))
+        findings_add(
+            out,
+            (struct finding){
+                .section = "diagnoses",
+                .code = "spinning",
+                .title = findings_say(selection, "Thread pools spin: %.0f%% of the CPU time did no work",
+                                      100 * share(wasted_ns, totals->cpu_ns)),
+                .detail = "Their tasks are small, uneven or far apart. Try larger ones, or fewer threads.",
+                .next_command = findings_command(selection, "hotspots --frames user --group-by line",
+                                                 "--filter", "function=" MARKER_SPIN),
+            });
+}
+
+bool findings_add_cpu_use(struct selection *selection, struct table *out, struct error *err)
+{
+    add_spinning(selection, out);
+    if (selection->query->filters.count) // a part of the threads says nothing about all CPUs
+        return true;
+    SCOPED(utilization_fini) struct utilization use = {0};
+    if (!utilization_of_selected(selection, &use, err))
+        return false;
+    add_oversubscribed(selection, &use, out);
+    for (size_t row = 0; row < out->rows.count; row++)
+        if (strcmp(table_text(out, row, "code"), "gil_bound") == 0) // which says why one CPU worked
+            return true;
+    return add_serial_phase(selection, &use, out, err);
+}

@@ -1,0 +1,94 @@
+#include "analysis/findings/findings.h"
+
+#include <stdarg.h>
+
+#include "common/base/clock.h"
+#include "common/base/numbers.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+
+const char *findings_say(const struct selection *selection, const char *format, ...)
+{
+    char text[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return intern_text(&selection->profile->texts, text);
+}
+
+const char *findings_time(const struct selection *selection, int64_t time_ns)
+{
+    return intern_text(&selection->profile->texts, units_format_time((double)time_ns / 1e9).text);
+}
+
+const char *findings_size(const struct selection *selection, int64_t bytes)
+{
+    return intern_text(&selection->profile->texts, units_format_size((double)bytes).text);
+}
+
+const char *findings_function(const struct selection *selection, const struct frame_label *label)
+{
+    return *label->file && label->line > 0 ? findings_say(selection, "%s (%s:%d)", label->function,
+                                                          text_file_name(label->file), label->line)
+                                           : label->function;
+}
+
+bool findings_matter(const struct selection *selection, int64_t time_ns, int parts)
+{
+    const struct totals *totals = &selection->totals;
+    return time_ns >= MAX((totals->to_ns - totals->from_ns - totals->paused_ns) / parts, 100 * MILLISECOND);
+}
+
+const char *findings_command_about(const struct selection *selection, const char *function)
+{
+    return findings_command(selection, "hotspots --metric wall --group-by line", "--filter",
+                            findings_say(selection, "function=%s", function));
+}
+
+void findings_add_option(buffer *command, const char *option, const char *value)
+{
+    if (value) {
+        buffer_printf(command, " %s ", option);
+        buffer_add_shell_word(command, value);
+    }
+}
+
+const char *findings_command(const struct selection *selection, const char *view, const char *option,
+                             const char *value)
+{
+    const struct query *query = selection->query;
+    const char *path = selection->profile->path;
+    SCOPED(drop_vec) buffer text = {0};
+    buffer_printf(&text, "plait report %s ", view);
+    buffer_add_shell_word(&text, *path == '-' ? findings_say(selection, "./%s", path) : path);
+    findings_add_option(&text, option, value);
+    vec_each (filter, &query->filters)
+        findings_add_option(&text, "--filter",
+                            findings_say(selection, "%s%s=%s", key_names[filter->key],
+                                         filter->negated ? "!" : "", filter->pattern));
+    findings_add_option(&text, "--time", query->time_span);
+    findings_add_option(&text, "--from", query->from);
+    findings_add_option(&text, "--to", query->to);
+    return intern_text(&selection->profile->texts, text.at);
+}
+
+void findings_add(struct table *out, struct finding finding)
+{
+    table_add_row(out, 0, 0);
+    const char *const texts[] = {
+        finding.title,   finding.detail, finding.next_command, finding.code ? finding.code : finding.section,
+        finding.section, finding.name,   finding.place,        finding.note};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        table_put_text(out, texts[i] ? texts[i] : "");
+    table_put_number(out, finding.value);
+}
+
+void findings_add_columns(struct table *out)
+{
+    static const char *const columns[] = {"title",   "detail", "next_command", "code",
+                                          "section", "name",   "place",        "note"};
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        (i < 4 ? table_add_column : table_add_internal_column)(out, columns[i], COLUMN_TEXT);
+    table_add_internal_column(out, "value", COLUMN_SECONDS);
+}

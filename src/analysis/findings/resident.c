@@ -1,0 +1,196 @@
+// What the resident memory is made of, and growth that no allocation explains.
+#include "analysis/measures/resident.h"
+#include "analysis/findings/findings.h"
+#include "analysis/measures/heap.h"
+#include "common/base/alloc.h"
+
+#define WORTH_A_WORD (INT64_C(32) << 20)
+
+enum size { RESIDENT, PROPORTIONAL, FILES, SHARED, UNTOUCHED, RESERVED, COPIED, HEAP, SIZE_COUNT };
+
+struct sizes {
+    struct levels of[SIZE_COUNT];
+    bool knows_overlap;
+};
+
+static uint32_t process_of(void *profile, const struct event *birth)
+{
+    return ((const struct profile *)profile)->threads.at[birth->thread].process;
+}
+
+static bool read_sizes(struct selection *selection, struct sizes *out, struct error *err)
+{
+    static const enum event_kind kinds[HEAP] = {EVENT_RESIDENT, EVENT_PROPORTIONAL, EVENT_FILE_BACKED,
+                                                EVENT_SHARED,   EVENT_UNTOUCHED,    EVENT_RESERVED,
+                                                EVENT_COPIED};
+    for (int size = 0; size < SIZE_COUNT; size++) {
+        struct levels *levels = &out->of[size];
+        if (!(size == RESIDENT ? resident_read_levels(levels, selection, false, &out->knows_overlap, err)
+              : size == HEAP   ? heap_read_levels(levels, selection, process_of, selection->profile, err)
+                               : levels_read(levels, selection, kinds[size], false, err)))
+            return false;
+        levels_seal(levels, selection->profile);
+    }
+    return true;
+}
+
+static void sizes_fini(struct sizes *sizes)
+{
+    for (int size = 0; size < SIZE_COUNT; size++)
+        levels_fini(&sizes->of[size]);
+}
+
+static void add_resident(const struct selection *selection, const struct sizes *sizes, struct table *out)
+{
+    int64_t bytes = levels_highest(&sizes->of[RESIDENT], selection).bytes,
+            limit = selection->profile->memory_limit;
+    if (bytes)
+        findings_add(
+            out, (struct finding){
+                     .section = "notes",
+                     .title = findings_say(
+                         selection, "Resident memory reached %s%s%s", findings_size(selection, bytes),
+                         limit ? ", under a limit of " : "", limit ? findings_size(selection, limit) : ""),
+                     .detail = selection->totals.processes < 2 ? ""
+                               : sizes->knows_overlap          ? "Pages that processes share count once."
+                                                      : "Pages that processes share count once for each.",
+                     .next_command = findings_command(selection, "timeline", "--metric", "rss"),
+                 });
+}
+
+// What is in use when that is the most.
+struct parts {
+    int64_t time_ns, all, heap, files, shared, other;
+    int64_t untouched, reserved, copied;
+};
+
+// Shared memory without a file is in the heap too, and an estimate of the heap can exceed what there is.
+static struct parts find_parts(const struct selection *selection, const struct sizes *sizes)
+{
+    struct level most = levels_highest(&sizes->of[PROPORTIONAL], selection);
+    int64_t at[SIZE_COUNT];
+    for (int size = 0; size < SIZE_COUNT; size++)
+        at[size] = MAX(levels_at(&sizes->of[size], most.from_ns), 0);
+    struct parts parts = {.time_ns = most.from_ns,
+                          .all = most.bytes,
+                          .files = MIN(at[FILES], most.bytes),
+                          .untouched = MIN(at[UNTOUCHED], at[HEAP]),
+                          .reserved = at[RESERVED],
+                          .copied = at[COPIED]};
+    parts.heap = MIN(at[HEAP] - parts.untouched, parts.all - parts.files);
+    parts.shared = MIN(at[SHARED], parts.all - parts.files - parts.heap);
+    parts.other = parts.all - parts.files - parts.heap - parts.shared;
+    return parts;
+}
+
+static void add_parts(const struct selection *selection, const struct parts *parts, struct table *out)
+{
+    SCOPED(drop_vec) buffer detail = {0};
+    buffer_printf(&detail, "%s is files, ", findings_size(selection, parts->files));
+    if (parts->shared >= WORTH_A_WORD / 8)
+        buffer_printf(&detail, "%s shared memory, ", findings_size(selection, parts->shared));
+    buffer_printf(
+        &detail, "and %s other memory.",
+        findings_size(selection, parts->other + (parts->shared < WORTH_A_WORD / 8 ? parts->shared : 0)));
+    if (selection->profile->attached_pid)
+        buffer_add_text(&detail, " That includes the blocks that were allocated before plait attached.");
+    if (parts->untouched >= WORTH_A_WORD)
+        buffer_printf(&detail, " Another %s was allocated but untouched.",
+                      findings_size(selection, parts->untouched));
+    if (parts->reserved >= WORTH_A_WORD)
+        buffer_printf(&detail, " %s of address space was reserved, outside the heap.",
+                      findings_size(selection, parts->reserved));
+    findings_add(out, (struct finding){
+                          .section = "notes",
+                          .code = "resident_parts",
+                          .title = findings_say(
+                              selection, "The heap explains %s%s of the %s in use (PSS) after %s",
+                              selection->profile->memory_interval == HEAP_EXACT ? "" : "about ",
+                              findings_size(selection, parts->heap), findings_size(selection, parts->all),
+                              findings_time(selection, parts->time_ns)),
+                          .detail = findings_say(selection, "%s", detail.at),
+                          .next_command = findings_command(selection, "timeline", "--metric", "heap"),
+                      });
+}
+
+static bool add_outside_heap(struct selection *selection, const struct parts *parts, struct table *out,
+                             struct error *err)
+{
+    int64_t unexplained = parts->other - parts->copied;
+    if (unexplained < 4 * WORTH_A_WORD || unexplained < parts->all / 2 || selection->profile->attached_pid)
+        return true;
+    const char *detail;
+    if (!findings_explain_outside_heap(selection, parts->time_ns, unexplained, &detail, err))
+        return false;
+    findings_add(out, (struct finding){
+                          .section = "diagnoses",
+                          .code = "outside_heap",
+                          .title = findings_say(
+                              selection, "Most memory is outside the heap: %s of %s belongs to no line",
+                              findings_size(selection, unexplained), findings_size(selection, parts->all)),
+                          .detail = detail,
+                          .next_command = findings_command(selection, "timeline", "--metric", "pss"),
+                      });
+    return true;
+}
+
+// By how much the heaps that shrank between two moments did so.
+static int64_t count_given_up(const struct profile *profile, const struct levels *heap, int64_t from_ns,
+                              int64_t to_ns)
+{
+    SCOPED(drop_memory) int64_t *growth = alloc_zeroed(profile->processes.count, sizeof *growth);
+    vec_each (change, &heap->changes)
+        growth[change->series] += change->time_ns > from_ns && change->time_ns <= to_ns ? change->bytes : 0;
+    int64_t bytes = 0;
+    for (size_t process = 0; process < profile->processes.count; process++)
+        bytes += MAX(-growth[process], 0);
+    return bytes;
+}
+
+// A child's pages also become its own when its parent frees them or ends, which takes no more memory.
+static void add_copy_on_write(const struct selection *selection, const struct sizes *sizes, struct table *out)
+{
+    const struct levels *copies = &sizes->of[COPIED];
+    struct level most = levels_highest(copies, selection);
+    int64_t workers = 0, forked_ns = most.from_ns, used = levels_at(&sizes->of[PROPORTIONAL], most.from_ns);
+    vec_each (part, &copies->parts) {
+        const struct profile_process *process = &selection->profile->processes.at[part->process];
+        bool is_alive = process->start_ns <= most.from_ns && most.from_ns <= process->end_ns;
+        workers += is_alive;
+        forked_ns = is_alive ? MIN(forked_ns, process->start_ns) : forked_ns;
+    }
+    int64_t unexplained = used - levels_at(&sizes->of[FILES], most.from_ns) -
+                          levels_at(&sizes->of[HEAP], most.from_ns) +
+                          levels_at(&sizes->of[UNTOUCHED], most.from_ns) -
+                          count_given_up(selection->profile, &sizes->of[HEAP], forked_ns, most.from_ns);
+    if (most.bytes < WORTH_A_WORD || most.bytes < used / 5 || most.bytes < workers * (WORTH_A_WORD / 2) ||
+        unexplained < most.bytes / 2)
+        return;
+    findings_add(
+        out, (struct finding){
+                 .section = "diagnoses",
+                 .code = "copy_on_write",
+                 .title = findings_say(
+                     selection, "Copy-on-write: %d forked process%s grew by %s without allocating",
+                     (int)workers, workers == 1 ? "" : "es", findings_size(selection, most.bytes)),
+                 .detail = "Pages that were shared at the fork have been written to, and even reading a "
+                           "Python object writes its reference count. Keep shared data in arrays, and call "
+                           "gc.freeze() before the fork.",
+                 .next_command = findings_command(selection, "timeline --group-by pid", "--metric", "pss"),
+             });
+}
+
+bool findings_add_resident(struct selection *selection, struct table *out, struct error *err)
+{
+    SCOPED(sizes_fini) struct sizes sizes = {0};
+    if (query_filtered_keys(selection->query) & (FRAME_KEYS | RANGE_KEYS | 1 << KEY_THREAD | 1 << KEY_TID))
+        return true;
+    if (!read_sizes(selection, &sizes, err))
+        return false;
+    add_copy_on_write(selection, &sizes, out);
+    add_resident(selection, &sizes, out);
+    struct parts parts = find_parts(selection, &sizes);
+    if (parts.all)
+        add_parts(selection, &parts, out);
+    return add_outside_heap(selection, &parts, out, err);
+}

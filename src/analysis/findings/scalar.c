@@ -1,0 +1,38 @@
+// Names the user's hottest floating-point loop that the compiler has not vectorised.
+#include "analysis/findings/findings.h"
+#include "analysis/measures/vectors.h"
+
+enum { PARTS_OF_THE_CPU = 10 };
+
+void findings_add_scalar_loop(struct selection *selection, struct table *out)
+{
+    SCOPED(drop_vec) vector_site_vec sites = {0};
+    vectors_find_sites(selection, 0, &sites);
+    const struct vector_site *worst = NULL;
+    vec_each (site, &sites)
+        if (site->frame.origin == ORIGIN_USER &&
+            (!worst || vector_site_part(site, IN_SCALAR_LOOP) > vector_site_part(worst, IN_SCALAR_LOOP)))
+            worst = site;
+    int64_t time_ns = worst ? vector_site_part(worst, IN_SCALAR_LOOP) : 0;
+    if (!worst || time_ns < selection->totals.cpu_ns / PARTS_OF_THE_CPU ||
+        !findings_matter(selection, time_ns, 20))
+        return;
+    bool is_generated = worst->frame.kind == frame_kind_names[FRAME_JIT];
+    findings_add(
+        out,
+        (struct finding){
+            .section = "diagnoses",
+            .code = "scalar_loop",
+            .title = findings_say(selection, "%.0f%% of the CPU is in a scalar floating-point loop in %s",
+                                  100.0 * (double)time_ns / (double)selection->totals.cpu_ns,
+                                  findings_function(selection, &worst->frame)),
+            .detail = findings_say(
+                selection,
+                "It computes one value at a time. If its steps are independent, vector instructions "
+                "could do several: %s.",
+                is_generated
+                    ? "in Numba, pass contiguous arrays, and let fastmath=True reorder a sum"
+                    : "compile with -O3 for this CPU, and let -ffast-math or `omp simd` reorder a sum"),
+            .next_command = findings_command(selection, "vectors", NULL, NULL),
+        });
+}

@@ -1,0 +1,118 @@
+#include "analysis/measures/contemporaries.h"
+
+#include "analysis/measures/heap.h"
+#include "common/base/alloc.h"
+
+enum { PROCESS_KEYS = 1 << KEY_TID | 1 << KEY_PROCESS | 1 << KEY_PID | 1 << KEY_RANK | 1 << KEY_HOST };
+
+struct holder {
+    uint32_t group;
+    struct estimate left;
+};
+
+struct choosing {
+    struct selection *selection;
+    struct holder *holders; // by process
+};
+
+// The beginning or the end of a process that holds something.
+struct edge {
+    uint32_t group, process;
+    int64_t time_ns;
+    bool is_end;
+};
+
+typedef VEC(struct edge) edge_vec;
+
+// The program after an exec begins as the one before ends, so the end is no part of a life.
+static int64_t end_of(const struct profile_process *process)
+{
+    return MAX(process->end_ns, process->start_ns + 1);
+}
+
+static bool were_all_alive_together(const struct profile *profile)
+{
+    int64_t last_start_ns = 0, first_end_ns = INT64_MAX;
+    for (size_t id = 1; id < profile->processes.count; id++) {
+        last_start_ns = MAX(last_start_ns, profile->processes.at[id].start_ns);
+        first_end_ns = MIN(first_end_ns, end_of(&profile->processes.at[id]));
+    }
+    return last_start_ns < first_end_ns;
+}
+
+static void add_blocks(void *context, const struct event *birth, const struct heap_sums *sums)
+{
+    struct choosing *choosing = context;
+    struct selection *selection = choosing->selection;
+    struct holder *holder = &choosing->holders[selection->profile->threads.at[birth->thread].process];
+    if (!holder->left.bytes && selection->query->group_by & PROCESS_KEYS)
+        holder->group = groups_of_thread(&selection->groups, birth->thread);
+    estimate_add(&holder->left, sums->left);
+}
+
+static int compare_edges(const void *left, const void *right)
+{
+    const struct edge *a = left, *b = right;
+    if (a->group != b->group)
+        return COMPARE(a->group, b->group);
+    return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(b->is_end, a->is_end);
+}
+
+static void list_edges(const struct choosing *choosing, bool by_group, edge_vec *out)
+{
+    const struct profile *profile = choosing->selection->profile;
+    for (uint32_t id = 1; id < profile->processes.count; id++) {
+        uint32_t group = by_group ? choosing->holders[id].group : 0;
+        if (choosing->holders[id].left.bytes > 0) {
+            vec_push(out, {group, id, profile->processes.at[id].start_ns, false});
+            vec_push(out, {group, id, end_of(&profile->processes.at[id]), true});
+        }
+    }
+    vec_sort(out, compare_edges);
+}
+
+// Among the edges of one group, marks the processes that count. Returns what they held.
+static struct estimate choose_among(const struct choosing *choosing, const struct edge *edges, size_t count)
+{
+    struct selection *selection = choosing->selection;
+    int64_t bytes = 0, most_bytes = 0, best_ns = 0;
+    for (const struct edge *edge = edges; edge < edges + count; edge++) {
+        int64_t its_bytes = choosing->holders[edge->process].left.bytes;
+        bytes += edge->is_end ? -its_bytes : its_bytes;
+        best_ns = bytes > most_bytes ? edge->time_ns : best_ns;
+        most_bytes = MAX(most_bytes, bytes);
+    }
+    struct estimate held = {0};
+    for (const struct edge *edge = edges; edge < edges + count; edge++) {
+        const struct profile_process *process = &selection->profile->processes.at[edge->process];
+        bool counts = process->start_ns <= best_ns && best_ns < end_of(process);
+        selection->counts_as_live[edge->process] = counts;
+        if (counts && edge->is_end)
+            estimate_add(&held, choosing->holders[edge->process].left);
+    }
+    return held;
+}
+
+bool contemporaries_choose(struct selection *selection, struct error *err)
+{
+    size_t count = selection->profile->processes.count;
+    if (were_all_alive_together(selection->profile))
+        return true;
+    SCOPED(drop_memory) struct holder *holders = alloc_zeroed(count, sizeof *holders);
+    struct choosing choosing = {selection, holders};
+    if (!heap_scan(selection, add_blocks, &choosing, err))
+        return false;
+    selection->counts_as_live = alloc_zeroed(count, sizeof *selection->counts_as_live);
+
+    SCOPED(drop_vec) edge_vec all = {0}, by_group = {0};
+    list_edges(&choosing, false, &all);
+    if (all.count)
+        selection->live_in_all = choose_among(&choosing, all.at, all.count);
+    list_edges(&choosing, true, &by_group);
+    for (size_t first = 0, end = 0; first < by_group.count; first = end) {
+        while (end < by_group.count && by_group.at[end].group == by_group.at[first].group)
+            end++;
+        choose_among(&choosing, by_group.at + first, end - first);
+    }
+    return true;
+}

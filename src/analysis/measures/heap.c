@@ -1,0 +1,212 @@
+#include "analysis/measures/heap.h"
+
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+
+#define BRIEF_NS (20 * MILLISECOND)
+
+struct replay {
+    struct selection *selection;
+    struct levels *levels;
+    bool *has_process;
+    heap_visitor *visit;
+    uint32_t (*series_of)(void *context, const struct event *birth);
+    void *context;
+};
+
+static struct event birth_of(const struct heap_event *row)
+{
+    struct event birth = row->event;
+    birth.time_ns += birth.duration_ns;
+    birth.duration_ns = 0;
+    return birth;
+}
+
+static uint32_t process_of(const struct selection *selection, const struct event *event)
+{
+    return selection->profile->threads.at[event->thread].process;
+}
+
+static void add_to_level(void *context, const struct event *event)
+{
+    const struct replay *replay = context;
+    const struct heap_event *row = (const struct heap_event *)event;
+    struct event birth = birth_of(row);
+    uint32_t process = process_of(replay->selection, event);
+    if (event->value != row->freed &&
+        (replay->series_of ? selection_keeps(replay->selection, &birth) : replay->has_process[process]))
+        levels_change(
+            replay->levels, process,
+            (struct level_change){birth.time_ns + row->age_ns, event->value - row->freed,
+                                  replay->series_of ? replay->series_of(replay->context, &birth) : 0});
+}
+
+bool heap_read_levels(struct levels *levels, struct selection *selection,
+                      uint32_t (*series_of)(void *context, const struct event *birth), void *context,
+                      struct error *err)
+{
+    struct replay replay = {
+        .selection = selection, .levels = levels, .series_of = series_of, .context = context};
+    return profile_scan(selection->profile, EVENT_HEAP, 0, selection->to_ns, add_to_level, &replay, err);
+}
+
+bool heap_find_peak(struct selection *selection, struct error *err)
+{
+    struct profile *profile = selection->profile;
+    SCOPED(drop_memory) bool *has_process = alloc_zeroed(profile->processes.count, sizeof *has_process);
+    for (size_t thread = 0; thread < profile->threads.count; thread++)
+        has_process[profile->threads.at[thread].process] |=
+            groups_have_thread(&selection->groups, (int64_t)thread);
+    SCOPED(levels_fini) struct levels levels = {0};
+    struct replay replay = {.selection = selection, .levels = &levels, .has_process = has_process};
+    if (!profile_scan(profile, EVENT_HEAP, 0, selection->to_ns, add_to_level, &replay, err))
+        return false;
+    // In a recording that was cut off, the last rows can be later than the last word on the time.
+    vec_each (part, &levels.parts) {
+        int64_t *end_ns = &profile->processes.at[part->process].end_ns;
+        *end_ns = MAX(*end_ns, levels.changes.at[part->last].time_ns);
+    }
+    levels_seal(&levels, profile);
+    struct level peak = levels_highest(&levels, selection);
+    selection->totals.peak_ns = peak.from_ns;
+    selection->totals.to_ns = MAX(selection->totals.to_ns, peak.from_ns);
+    selection->totals.whole_peak_bytes = peak.bytes;
+
+    SCOPED(levels_fini) struct levels untouched = {0};
+    replay.levels = &untouched;
+    if (!profile_scan(profile, EVENT_HEAP_UNTOUCHED, 0, selection->to_ns, add_to_level, &replay, err))
+        return false;
+    levels_seal(&untouched, profile);
+    struct level touched =
+        untouched.parts.count ? levels_highest_without(&levels, &untouched, selection) : peak;
+    selection->totals.touched_ns = touched.from_ns;
+    selection->totals.whole_touched_bytes = touched.bytes;
+    return true;
+}
+
+// Whether a row is part of what its process holds at that moment.
+static bool counts_at(const struct selection *selection, const struct heap_event *row, int64_t time_ns)
+{
+    int64_t sliced_ns = birth_of(row).time_ns + row->age_ns;
+    return sliced_ns <= time_ns &&
+           time_ns <= selection->profile->processes.at[process_of(selection, &row->event)].end_ns;
+}
+
+static bool was_discarded(const struct selection *selection, const struct event *event)
+{
+    return selection->profile->processes.at[process_of(selection, event)].end_ns <
+           selection->profile->kept_from_ns;
+}
+
+static void add_row(void *context, const struct event *event)
+{
+    const struct replay *replay = context;
+    struct selection *selection = replay->selection;
+    const struct heap_event *row = (const struct heap_event *)event;
+    struct event birth = birth_of(row);
+    int64_t sliced_ns = birth.time_ns + row->age_ns,
+            freed_ns =
+                row->count ? birth.time_ns : sliced_ns; // what dies in its first slice was hardly ever live
+    if (was_discarded(selection, event))
+        return;
+    struct estimate growth = {event->value - row->freed, row->allocated_spread - row->freed_spread};
+    struct heap_sums sums = {0};
+    bool is_new = birth.time_ns >= selection->from_ns && birth.time_ns < selection->to_ns,
+         frees = freed_ns >= selection->from_ns && freed_ns < selection->to_ns,
+         may_be_live = birth.time_ns >= selection->born_from_ns && birth.time_ns < selection->to_ns,
+         is_in_peak =
+             selection->totals.whole_peak_bytes && counts_at(selection, row, selection->totals.peak_ns),
+         is_in_touched =
+             selection->totals.whole_touched_bytes && counts_at(selection, row, selection->totals.touched_ns);
+    if (is_new) {
+        sums.allocated = (struct estimate){event->value, row->allocated_spread};
+        sums.count = row->count;
+        sums.brief = row->age_ns <= BRIEF_NS ? row->freed : 0;
+    }
+    sums.left = may_be_live && freed_ns < selection->to_ns ? growth : sums.left;
+    if (!selection->counts_as_live || selection->counts_as_live[process_of(selection, event)])
+        sums.live = sums.left;
+    sums.freed = frees ? row->freed : 0;
+    sums.peak = is_in_peak ? growth : sums.peak;
+    sums.touched = is_in_touched ? growth : sums.touched;
+    if ((may_be_live || frees || is_in_peak || is_in_touched) && selection_keeps(selection, &birth))
+        replay->visit(replay->context, &birth, &sums);
+}
+
+static void add_untouched_row(void *context, const struct event *event)
+{
+    const struct replay *replay = context;
+    struct selection *selection = replay->selection;
+    const struct heap_event *row = (const struct heap_event *)event;
+    struct event birth = birth_of(row);
+    int64_t growth = event->value - row->freed;
+    struct heap_sums sums = {0};
+    if (selection->totals.whole_touched_bytes && counts_at(selection, row, selection->totals.touched_ns))
+        sums.touched.bytes = -growth;
+    if (birth.time_ns >= selection->born_from_ns && birth.time_ns + row->age_ns < selection->to_ns)
+        sums.left_untouched = growth;
+    if ((sums.touched.bytes || sums.left_untouched) && !was_discarded(selection, event) &&
+        selection_keeps(selection, &birth))
+        replay->visit(replay->context, &birth, &sums);
+}
+
+bool heap_scan(struct selection *selection, heap_visitor *visit, void *context, struct error *err)
+{
+    struct replay replay = {.selection = selection, .visit = visit, .context = context};
+    return profile_scan(selection->profile, EVENT_HEAP, 0, selection->to_ns, add_row, &replay, err) &&
+           profile_scan(selection->profile, EVENT_HEAP_UNTOUCHED, 0, selection->to_ns, add_untouched_row,
+                        &replay, err);
+}
+
+void heap_find_sites(struct selection *selection, bool by_frame, unsigned keys, heap_site_vec *out)
+{
+    SCOPED(interner_fini) struct interner known = {0};
+    vec_each (bucket, &selection->heap_buckets) {
+        struct heap_site site = {.frame = {"", "", "", "", 0, 0}, .group = bucket->group};
+        if (by_frame) {
+            const struct profile_frame *frame = selection_user_frame(selection, bucket->stack);
+            site.frame = frame_label(selection->profile, frame, keys);
+            site.file = keys & 1 << KEY_LINE ? frame->file : 0;
+        }
+        bool added;
+        uint32_t id = intern(&known, &site, offsetof(struct heap_site, sums), &added);
+        if (added)
+            vec_push(out, site);
+        heap_sums_add(&vec_slot(out, id - 1)->sums, &bucket->sums);
+    }
+}
+
+static const struct column columns[] = {
+    {"allocated_bytes", COLUMN_BYTES, false},  {"freed_bytes", COLUMN_BYTES, false},
+    {"allocations", COLUMN_COUNT, false},      {"peak_bytes", COLUMN_BYTES, false},
+    {"live_bytes", COLUMN_BYTES, false},       {"allocated_error_bytes", COLUMN_BYTES, false},
+    {"peak_error_bytes", COLUMN_BYTES, false}, {"live_error_bytes", COLUMN_BYTES, false},
+    {"touched_bytes", COLUMN_BYTES, false},    {"touched_error_bytes", COLUMN_BYTES, false},
+};
+
+void heap_add_columns(struct table *table)
+{
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        vec_push(&table->columns, columns[i]);
+}
+
+void heap_put_sums(struct table *table, const struct profile *profile, const struct heap_sums *sums)
+{
+    for (size_t i = 0; !sums && i < COUNT_OF(columns); i++)
+        table_put_absent(table);
+    if (!sums)
+        return;
+    int64_t interval = profile->memory_interval;
+    const int64_t values[COUNT_OF(columns)] = {sums->allocated.bytes,
+                                               sums->freed,
+                                               heap_sums_allocations(sums),
+                                               sums->peak.bytes,
+                                               sums->live.bytes,
+                                               estimate_error(sums->allocated, interval),
+                                               estimate_error(sums->peak, interval),
+                                               estimate_error(sums->live, interval),
+                                               sums->touched.bytes,
+                                               estimate_error(sums->touched, interval)};
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        table_put_number(table, values[i]);
+}

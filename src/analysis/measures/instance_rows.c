@@ -1,0 +1,69 @@
+#include "analysis/measures/instance_rows.h"
+
+void instance_add_columns(struct table *table)
+{
+    static const struct column columns[] = {
+        {"domain", COLUMN_TEXT, false},  {"name", COLUMN_TEXT, false},
+        {"style", COLUMN_TEXT, false},   {"category", COLUMN_TEXT, false},
+        {"color", COLUMN_NUMBER, false}, {"payload", COLUMN_TEXT, false},
+        {"pid", COLUMN_NUMBER, false},   {"tid", COLUMN_NUMBER, false},
+        {"depth", COLUMN_NUMBER, false}, {"start_s", COLUMN_MOMENT, false},
+        {"end_s", COLUMN_MOMENT, false}, {"duration_s", COLUMN_SECONDS, false},
+        {"thread", COLUMN_TEXT, false},  {"unfinished", COLUMN_TEXT, false},
+    };
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        vec_push(&table->columns, columns[i]);
+}
+
+static void put_category(struct table *table, struct profile *profile, const struct profile_label *label)
+{
+    if (label->category_name)
+        table_put_text(table, label->category_name);
+    else if (label->category)
+        table_put_json(table, profile_payload(profile, PAYLOAD_UNSIGNED, label->category));
+    else
+        table_put_absent(table);
+}
+
+void instance_add_row(struct table *table, struct profile *profile, const struct range_event *instance)
+{
+    static const char *const styles[RANGE_STYLE_COUNT] = RANGE_STYLE_NAMES;
+    const struct profile_label *label = &profile->labels.at[instance->label];
+    const struct profile_thread *thread = &profile->threads.at[instance->thread];
+    table_add_row(table, 0, 0);
+    table_put_text(table, profile->ranges.at[label->range].domain);
+    table_put_text(table, profile->ranges.at[label->range].name);
+    table_put_text(table, styles[instance->style]);
+    put_category(table, profile, label);
+    if (label->color == PROFILE_ABSENT)
+        table_put_absent(table);
+    else
+        table_put_number(table, label->color);
+    if (instance->payload_type)
+        table_put_json(table, profile_payload(profile, instance->payload_type, instance->payload));
+    else
+        table_put_absent(table);
+    table_put_number(table, profile->processes.at[thread->process].pid);
+    table_put_number(table, thread->tid);
+    table_put_number(table, instance->depth);
+    table_put_number(table, instance->time_ns);
+    table_put_number(table, instance->time_ns + instance->duration_ns);
+    table_put_number(table, instance->duration_ns);
+    table_put_text(table, thread->name);
+    table_put_json(table, instance->unfinished ? "true" : "false");
+}
+
+int instance_compare_starts(const void *left, const void *right)
+{
+    const struct range_event *a = left, *b = right;
+    if (a->time_ns != b->time_ns)
+        return COMPARE(a->time_ns, b->time_ns);
+    return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->depth, b->depth);
+}
+
+int instance_compare_durations(const void *left, const void *right)
+{
+    const struct range_event *a = left, *b = right;
+    return a->duration_ns != b->duration_ns ? COMPARE(b->duration_ns, a->duration_ns)
+                                            : instance_compare_starts(a, b);
+}

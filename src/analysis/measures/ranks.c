@@ -1,0 +1,299 @@
+#include "analysis/measures/ranks.h"
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+
+static int compare_members(const void *left, const void *right)
+{
+    const struct member *a = left, *b = right;
+    return a->rank != b->rank ? COMPARE((uint64_t)a->rank, (uint64_t)b->rank) : strverscmp(a->host, b->host);
+}
+
+void ranks_find(struct ranks *ranks, struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    SCOPED(drop_vec) VEC(bool) is_selected = {0};
+    SCOPED(interner_fini) struct interner known = {0};
+    bool has_ranks = false, added;
+    ranks->selection = selection;
+    vec_slot(&is_selected, profile->processes.count);
+    for (size_t thread = 1; thread < profile->threads.count; thread++)
+        is_selected.at[profile->threads.at[thread].process] |=
+            groups_have_thread(&selection->groups, (int64_t)thread);
+    for (size_t id = 1; id < profile->processes.count; id++) {
+        struct member member = {profile->processes.at[id].rank, profile->processes.at[id].host,
+                                .start_ns = INT64_MAX};
+        if (is_selected.at[id] && intern(&known, &member, offsetof(struct member, competes), &added) && added)
+            vec_push(&ranks->members, member);
+        has_ranks |= member.rank != PROFILE_ABSENT;
+    }
+    vec_sort(&ranks->members, compare_members);
+    vec_slot(&ranks->of_process, profile->processes.count);
+    for (size_t id = 1; ranks->members.count && id < profile->processes.count; id++) {
+        const struct profile_process *process = &profile->processes.at[id];
+        struct member *member =
+            bsearch(&(struct member){process->rank, .host = process->host}, ranks->members.at,
+                    ranks->members.count, sizeof *member, compare_members);
+        if (!member || !is_selected.at[id])
+            continue;
+        ranks->of_process.at[id] = (uint32_t)(member - ranks->members.at) + 1;
+        member->start_ns = MIN(member->start_ns, MAX(process->start_ns, selection->totals.from_ns));
+        member->end_ns = MAX(member->end_ns, MIN(process->end_ns, selection->totals.to_ns));
+    }
+    vec_each (member, &ranks->members)
+        ranks->competitors += member->competes =
+            (!has_ranks || member->rank != PROFILE_ABSENT) && member->end_ns >= selection->totals.from_ns;
+}
+
+static bool is_communication(const struct profile_function *function)
+{
+    static const char *const modules[] = {"libmpi*",
+                                          "libopen-pal*",
+                                          "libucp*",
+                                          "libfabric*",
+                                          "libnccl*",
+                                          "librccl*",
+                                          "MPI.*.so",
+                                          "mpi4py*",
+                                          "libgloo*",
+                                          "torch.distributed.distributed_c10d",
+                                          "torch.distributed.rendezvous"},
+                             *const names[] = {"c10d::*Work*::wait*", "c10d::Reducer::finalize_backward*",
+                                               "c10d::TCPStore::*", "gloo::*"};
+    bool matches = false;
+    for (size_t i = 0; i < COUNT_OF(modules); i++)
+        matches |= text_matches(modules[i], function->module);
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        matches |= text_matches(names[i], function->name);
+    return matches;
+}
+
+// `python -m mpi4py` and the workers of mpi4py.futures call the program.
+static bool is_program(const struct profile_function *function)
+{
+    return function->kind == FRAME_PYTHON &&
+           (function->origin == ORIGIN_USER || strcmp(function->module, "runpy") == 0);
+}
+
+static void find_communication(struct ranks *ranks)
+{
+    enum { INHERITS, BEGINS, ENDS };
+    const struct profile *profile = ranks->selection->profile;
+    SCOPED(drop_memory) char *of_function = alloc_zeroed(profile->functions.count, 1);
+    for (size_t id = 0; id < profile->functions.count; id++) {
+        const struct profile_function *function = &profile->functions.at[id];
+        of_function[id] = (char)(is_communication(function) ? BEGINS
+                                 : is_program(function)     ? ENDS
+                                                            : INHERITS);
+    }
+    vec_push(&ranks->communicating, false);
+    for (size_t id = 1; id < profile->stacks.count; id++) {
+        const struct profile_location *location = &profile->locations.at[profile->stacks.at[id].location];
+        char its =
+            of_function[location->frame_count ? profile->frames.at[location->first_frame].function : 0];
+        vec_push(&ranks->communicating,
+                 its == BEGINS ||
+                     (its == INHERITS && ranks->communicating.at[profile->stacks.at[id].parent]));
+    }
+}
+
+// What a process's main thread did.
+struct candidate {
+    int64_t cpu_ns;
+    bool communicates;
+};
+
+struct election {
+    struct ranks *ranks;
+    struct candidate *candidates; // by process
+};
+
+static bool communicates(const struct ranks *ranks, const struct event *event)
+{
+    return ranks->communicating.at[frames_stored_stack(&ranks->selection->expander, (uint32_t)event->stack)];
+}
+
+static void add_vote(void *context, const struct event *event, enum event_kind kind)
+{
+    struct election *election = context;
+    struct selection *selection = election->ranks->selection;
+    if (!profile_is_first_thread(selection->profile, event->thread) ||
+        selection_purpose(selection, event->stack).in_worker_process)
+        return;
+    struct candidate *candidate =
+        &election->candidates[selection->profile->threads.at[event->thread].process];
+    candidate->cpu_ns += kind == EVENT_SAMPLE ? event->value : 0;
+    candidate->communicates |= communicates(election->ranks, event);
+}
+
+// Wrappers, launchers and helpers have the same rank, and mostly wait. A Python comes first, then one that
+// lasts, then one that communicates, then the one whose main thread computes most.
+static int64_t claim_to_lead(const struct member *member, const struct profile_process *process,
+                             struct candidate candidate)
+{
+    bool lasts = process->end_ns - process->start_ns > (member->end_ns - member->start_ns) / 2;
+    return (int64_t)(*process->python != '\0') << 62 | (int64_t)lasts << 61 |
+           (int64_t)candidate.communicates << 60 | (candidate.cpu_ns & ((INT64_C(1) << 60) - 1));
+}
+
+static bool find_leaders(struct ranks *ranks, struct error *err)
+{
+    const struct profile *profile = ranks->selection->profile;
+    SCOPED(drop_memory)
+    struct candidate *candidates = alloc_zeroed(profile->processes.count, sizeof *candidates);
+    if (profile->processes.count - 1 > ranks->members.count &&
+        !selection_scan_whole(ranks->selection, 1U << EVENT_SAMPLE | WAIT_EVENTS, add_vote,
+                              &(struct election){ranks, candidates}, err))
+        return false;
+    for (uint32_t id = 1; id < profile->processes.count; id++) {
+        struct member *member =
+            ranks->of_process.at[id] ? &ranks->members.at[ranks->of_process.at[id] - 1] : NULL;
+        if (member && (!member->leader || claim_to_lead(member, &profile->processes.at[id], candidates[id]) >
+                                              claim_to_lead(member, &profile->processes.at[member->leader],
+                                                            candidates[member->leader])))
+            member->leader = id;
+    }
+    vec_each (member, &ranks->members)
+        member->leader_communicates = candidates[member->leader].communicates;
+    return true;
+}
+
+static uint32_t member_of(const struct ranks *ranks, const struct event *event)
+{
+    return ranks->of_process.at[ranks->selection->profile->threads.at[event->thread].process];
+}
+
+// A helper waits all the time, whatever its rank does.
+static bool counts(struct ranks *ranks, const struct event *event, enum event_kind kind)
+{
+    const struct profile *profile = ranks->selection->profile;
+    uint32_t member = member_of(ranks, event);
+    return kind != EVENT_WAIT || event->context ||
+           (member && ranks->members.at[member - 1].leader == profile->threads.at[event->thread].process &&
+            profile_is_first_thread(profile, event->thread));
+}
+
+// A wrapper waits for the rank's end. One that waits for other things may be the rank, with a busy helper.
+static bool is_doubtful(struct ranks *ranks, const struct member *member, const struct wait_event *wait)
+{
+    const struct event *event = (const struct event *)wait;
+    const struct profile *profile = ranks->selection->profile;
+    const struct profile_process *process =
+        &profile->processes.at[profile->threads.at[event->thread].process];
+    if (member->leader_communicates || !*process->python || event->context ||
+        process->pid != profile->processes.at[member->leader].parent_pid ||
+        !profile_is_first_thread(profile, event->thread))
+        return false;
+    struct purpose purpose = selection_purpose(ranks->selection, event->stack);
+    return !purpose_is_join(profile, wait) && !purpose_is_idle(profile, &purpose, wait);
+}
+
+uint32_t ranks_owner(struct ranks *ranks, const struct event *event, enum event_kind kind)
+{
+    struct selection *selection = ranks->selection;
+    if (!counts(ranks, event, kind) || communicates(ranks, event))
+        return 0;
+    if (kind != EVENT_WAIT)
+        return selection_is_effective(selection, event) ? member_of(ranks, event) : 0;
+    struct purpose purpose = selection_purpose(selection, event->stack);
+    return purpose_is_idle(selection->profile, &purpose, (const struct wait_event *)event)
+               ? 0
+               : member_of(ranks, event);
+}
+
+static void add_own_time(struct ranks *ranks, uint32_t range, uint32_t member, int64_t time_ns,
+                         enum event_kind kind)
+{
+    uint64_t key = (uint64_t)range << 32 | member;
+    uint32_t place = idmap_get(&ranks->places, key);
+    if (!place) {
+        vec_push(&ranks->times, {.range = range, .member = member});
+        idmap_put(&ranks->places, key, place = (uint32_t)ranks->times.count);
+    }
+    struct own_time *own = &ranks->times.at[place - 1];
+    if (own->last_counted == ranks->events) // a range may be inside itself
+        return;
+    own->time_ns += time_ns;
+    own->cpu_ns += kind == EVENT_WAIT ? 0 : time_ns;
+    own->last_counted = ranks->events;
+}
+
+static void add_event(void *context, const struct event *event, enum event_kind kind)
+{
+    struct ranks *ranks = context;
+    const struct profile_context *contexts = ranks->selection->profile->contexts.at;
+    uint32_t id = member_of(ranks, event);
+    if (!id)
+        return;
+    struct member *member = &ranks->members.at[id - 1];
+    int64_t own_ns = ranks_owner(ranks, event, kind) ? event->value : 0;
+    *(kind == EVENT_WAIT ? &member->wait_ns : &member->cpu_ns) += event->value;
+    member->own_ns += own_ns;
+    member->communication_ns += counts(ranks, event, kind) && communicates(ranks, event) ? event->value : 0;
+    member->busy_wait_ns += selection_waits_for_mpi(ranks->selection, event) ? event->value : 0;
+    if (!member->competes)
+        return;
+    if (kind == EVENT_WAIT && is_doubtful(ranks, member, (const struct wait_event *)event))
+        member->doubtful_ns += event->value;
+    ranks->events++;
+    add_own_time(ranks, 0, id - 1, own_ns, kind);
+    for (int64_t at = event->context; at; at = contexts[at].parent)
+        add_own_time(ranks, contexts[at].range, id - 1, own_ns, kind);
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    const struct own_time *a = left, *b = right;
+    return a->range != b->range ? COMPARE(a->range, b->range) : COMPARE(a->time_ns, b->time_ns);
+}
+
+static int compare_imbalances(const void *left, const void *right)
+{
+    const struct imbalance *a = left, *b = right;
+    return imbalance_excess_ns(a) != imbalance_excess_ns(b)
+               ? COMPARE(imbalance_excess_ns(b), imbalance_excess_ns(a))
+               : COMPARE(a->range, b->range);
+}
+
+// Those that lack the range have spent no time in it.
+static struct imbalance imbalance_of(const struct ranks *ranks, const struct own_time *sorted, size_t count)
+{
+    size_t lacking = ranks->competitors - count, middle = (MAX(ranks->competitors, 2) - 1) / 2;
+    struct imbalance imbalance = {sorted->range,
+                                  sorted[count - 1].member,
+                                  (int64_t)count,
+                                  lacking ? 0 : sorted->time_ns,
+                                  0,
+                                  sorted[count - 1].time_ns,
+                                  middle < lacking ? 0 : sorted[middle - lacking].time_ns,
+                                  sorted[count - 1].cpu_ns < sorted[count - 1].time_ns / 2};
+    for (size_t i = 0; i < count; i++)
+        imbalance.mean_ns += sorted[i].time_ns / (int64_t)ranks->competitors;
+    return imbalance;
+}
+
+bool ranks_sum(struct ranks *ranks, struct error *err)
+{
+    find_communication(ranks);
+    if (!find_leaders(ranks, err) ||
+        !selection_scan(ranks->selection, CPU_EVENTS | WAIT_EVENTS, add_event, ranks, err))
+        return false;
+    vec_sort(&ranks->times, compare_times);
+    for (size_t first = 0, end = 0; first < ranks->times.count; first = end) {
+        while (end < ranks->times.count && ranks->times.at[end].range == ranks->times.at[first].range)
+            end++;
+        vec_push(&ranks->imbalances, imbalance_of(ranks, ranks->times.at + first, end - first));
+    }
+    vec_sort(&ranks->imbalances, compare_imbalances);
+    return true;
+}
+
+void ranks_fini(struct ranks *ranks)
+{
+    vec_fini(&ranks->members);
+    vec_fini(&ranks->of_process);
+    vec_fini(&ranks->imbalances);
+    vec_fini(&ranks->communicating);
+    idmap_fini(&ranks->places);
+    vec_fini(&ranks->times);
+}

@@ -1,0 +1,63 @@
+#include "analysis/measures/thread_parts.h"
+
+#include "analysis/findings/findings.h"
+#include "common/base/numbers.h"
+
+static void add_event(void *context, const struct event *event, enum event_kind kind)
+{
+    struct thread_parts *parts = (struct thread_parts *)context + event->thread;
+    int64_t *part = kind == EVENT_WAIT       ? &parts->wait_ns[((const struct wait_event *)event)->kind]
+                    : kind == EVENT_RUNNABLE ? &parts->run_delay_ns
+                    : kind == EVENT_GIL_HELD ? &parts->gil_held_ns
+                                             : &parts->cpu_ns;
+    *part += kind == EVENT_WAIT ? wait_off_cpu_ns((const struct wait_event *)event) : event->value;
+    parts->has_events = true;
+}
+
+static bool has_warning(const struct profile *profile, const char *code)
+{
+    vec_each (warning, &profile->warnings)
+        if (strcmp(warning->code, code) == 0)
+            return true;
+    return false;
+}
+
+// A filter leaves events out, and a recording that goes on has not written them all.
+static void warn_of_unknown_time(struct selection *selection, const struct thread_parts *parts)
+{
+    static const char code[] = "unexplained_time";
+    struct profile *profile = selection->profile;
+    if (selection->filtered_keys || !profile->has_waits || !profile->complete || has_warning(profile, code))
+        return;
+    size_t most = 0;
+    for (size_t i = 1; i < profile->threads.count; i++)
+        most = profile->threads.at[i].tid && (!most || parts[i].other_ns > parts[most].other_ns) ? i : most;
+    if (!most || parts[most].other_ns < MAX(SECOND / 2, profile->elapsed_ns / 4))
+        return;
+    const char *message = findings_say(
+        selection,
+        "For %s, %s neither ran nor was in a call that plait times, so that time has no stack. Page faults, "
+        "slow file systems and hypervisors take such time.",
+        findings_time(selection, parts[most].other_ns), profile->threads.at[most].name);
+    vec_push(&profile->warnings, {code, message});
+}
+
+bool thread_parts_sum(struct selection *selection, struct thread_parts *parts, struct error *err)
+{
+    if (!selection_scan(selection, CPU_EVENTS | WAIT_EVENTS | 1 << EVENT_RUNNABLE | 1 << EVENT_GIL_HELD,
+                        add_event, parts, err))
+        return false;
+    const struct thread_parts *all = parts;
+    vec_each (thread, &selection->profile->threads) {
+        int64_t known_ns = parts->cpu_ns;
+        for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
+            known_ns += parts->wait_ns[kind];
+        parts->life_ns = MAX(selection_recorded_ns(selection, thread->start_ns, thread->end_ns), known_ns);
+        // The scheduler's delay includes that after each waking, which the wait already has.
+        parts->runnable_ns = MIN(parts->run_delay_ns, parts->life_ns - known_ns);
+        parts->other_ns = parts->life_ns - known_ns - parts->runnable_ns;
+        parts++;
+    }
+    warn_of_unknown_time(selection, all);
+    return true;
+}

@@ -1,0 +1,78 @@
+#include "analysis/measures/utilization.h"
+
+#include "analysis/measures/thread_parts.h"
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+
+enum { MOST_BINS = 20000, SAMPLES_IN_A_BIN = 5 };
+
+struct measuring {
+    struct selection *selection;
+    struct utilization *out;
+    const struct thread_parts *parts;
+};
+
+static void add_event(void *context, const struct event *event, enum event_kind kind)
+{
+    const struct measuring *measuring = context;
+    const struct bins *bins = &measuring->out->bins;
+    // A sample stands for the time that leads up to it.
+    int64_t end_ns = event->time_ns + event->duration_ns, value = event->value,
+            start_ns = event->duration_ns ? event->time_ns : end_ns - value;
+    if (kind == EVENT_RUNNABLE && value)
+        value = part_of(value, measuring->parts[event->thread].runnable_ns,
+                        measuring->parts[event->thread].run_delay_ns);
+    bool is_effective = kind != EVENT_RUNNABLE && selection_is_effective(measuring->selection, event);
+    for (size_t i = bins_at(bins, start_ns); end_ns > start_ns && i <= bins_at(bins, end_ns); i++) {
+        int64_t inside_ns = MIN(end_ns, bins_end_ns(bins, i)) - MAX(start_ns, bins_start_ns(bins, i)),
+                part_ns = value == end_ns - start_ns ? MAX(inside_ns, 0)
+                                                     : part_of(value, MAX(inside_ns, 0), end_ns - start_ns);
+        struct utilization_bin *bin = &measuring->out->at[i];
+        *(kind == EVENT_RUNNABLE ? &bin->runnable_ns : &bin->cpu_ns) += part_ns;
+        bin->effective_ns += is_effective ? part_ns : 0;
+    }
+}
+
+static void begin(const struct selection *selection, struct utilization *out)
+{
+    int64_t from_ns = selection->totals.from_ns, to_ns = selection->totals.to_ns,
+            width_ns = MAX(SAMPLES_IN_A_BIN * MAX(selection->profile->interval_ns, 4 * MILLISECOND),
+                           (to_ns - from_ns) / MOST_BINS);
+    out->bins =
+        (struct bins){from_ns, to_ns, width_ns, (size_t)MAX((to_ns - from_ns + width_ns - 1) / width_ns, 1)};
+    out->at = alloc_zeroed(out->bins.count, sizeof *out->at);
+    out->cpus = MIN(MAX(selection->profile->cpus, 1), UINT16_MAX);
+    for (size_t i = 0; i < out->bins.count; i++)
+        out->at[i].recorded_ns =
+            selection_recorded_ns(selection, bins_start_ns(&out->bins, i), bins_end_ns(&out->bins, i));
+}
+
+bool utilization_of_all(struct selection *selection, struct utilization *out, struct error *err)
+{
+    begin(selection, out);
+    return selection_scan_whole(selection, CPU_EVENTS, add_event, &(struct measuring){selection, out, NULL},
+                                err);
+}
+
+bool utilization_of_selected(struct selection *selection, struct utilization *out, struct error *err)
+{
+    SCOPED(drop_memory)
+    struct thread_parts *parts = alloc_zeroed(selection->profile->threads.count, sizeof *parts);
+    begin(selection, out);
+    return thread_parts_sum(selection, parts, err) &&
+           selection_scan(selection, CPU_EVENTS | 1 << EVENT_RUNNABLE, add_event,
+                          &(struct measuring){selection, out, parts}, err);
+}
+
+void utilization_fini(struct utilization *utilization)
+{
+    free(MOVE(utilization->at));
+}
+
+void utilization_find_below(const struct utilization *utilization, double cpus, span_set *out)
+{
+    for (size_t i = 0; i < utilization->bins.count; i++)
+        if (utilization_in_cpus(&utilization->at[i], utilization->at[i].effective_ns) < cpus)
+            spans_add(out, 0, bins_start_ns(&utilization->bins, i), bins_end_ns(&utilization->bins, i), 0);
+    spans_merge(out);
+}

@@ -1,0 +1,12 @@
+// The tables of docs/sql.md, in a database of their own. A result's own tables are packed, and may change.
+#pragma once
+#include "analysis/engine/selection.h"
+
+#define SQL_ALL_TABLES (~0U)
+
+// They are empty at first.
+MUST_USE bool sql_tables_create(sqlite3 *database, struct error *err);
+// The set of tables to fill for a statement. SQLite's authorizer would miss one that only a USING reads.
+unsigned sql_tables_named_in(const char *sql);
+MUST_USE bool sql_tables_fill(sqlite3 *database, struct selection *selection, unsigned tables,
+                              struct error *err);

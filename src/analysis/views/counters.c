@@ -1,0 +1,148 @@
+// The timeline of NVTX counters. A bin has the mean of its values, or else the last value before it.
+#include <math.h>
+
+#include "analysis/engine/bins.h"
+#include "analysis/views/views.h"
+#include "common/base/alloc.h"
+#include "common/base/hash.h"
+#include "common/base/text.h"
+
+struct bin {
+    double sum, least, most, last;
+    int64_t count, last_ns;
+};
+
+struct series {
+    uint32_t label, group;
+    struct bin *bins; // the first is for all before the span
+};
+
+struct gathering {
+    struct selection *selection;
+    struct bins bins;
+    bool *chosen; // by label
+    struct idmap places;
+    VEC(struct series) series;
+    bool too_large;
+};
+
+static bool choose_counters(const struct gathering *gathering, struct error *err)
+{
+    enum { MOST_NAMED = 10 };
+    const struct profile *profile = gathering->selection->profile;
+    const char *pattern = gathering->selection->query->counter;
+    SCOPED(drop_vec) buffer names = {0};
+    for (size_t i = 1, named = 0; i < profile->labels.count; i++) {
+        const struct profile_range *range = &profile->ranges.at[profile->labels.at[i].range];
+        if (!profile->labels.at[i].is_counter)
+            continue;
+        gathering->chosen[i] = text_matches_range(pattern, range->domain, range->name);
+        if (named++ < MOST_NAMED)
+            buffer_printf(&names, "%s'%s'", names.count ? ", " : "", range->name);
+    }
+    return memchr(gathering->chosen, true, profile->labels.count) ||
+           error_set(err, "there is no counter '%s'; the result has %s", pattern,
+                     names.count ? names.at : "none");
+}
+
+static void add_value(void *context, const struct range_event *event)
+{
+    struct gathering *gathering = context;
+    struct selection *selection = gathering->selection;
+    uint32_t range = profile_range_of(selection->profile, event);
+    double value = payload_number_value(event->payload_type, event->payload);
+    if (!gathering->chosen[event->label] || event->time_ns >= selection->to_ns || !isfinite(value) ||
+        !groups_have_thread(&selection->groups, event->thread) ||
+        !range_filter_keeps_domain(&selection->range_filter, range))
+        return;
+    uint32_t group = groups_of_thread(&selection->groups, event->thread);
+    const struct profile_label *label = &selection->profile->labels.at[event->label];
+    uint64_t key = hash_word(0, (uint64_t)group << 32 | range); // equal texts of a profile are at one address
+    key = hash_word(hash_word(key, (uintptr_t)label->category_name), (uintptr_t)label->unit);
+    if (!idmap_get(&gathering->places, key)) {
+        if ((gathering->too_large |= gathering->bins.count > BINS_MOST_ROWS / (gathering->series.count + 1)))
+            return;
+        vec_push(&gathering->series, {(uint32_t)event->label, group,
+                                      alloc_zeroed(gathering->bins.count + 1, sizeof(struct bin))});
+        idmap_put(&gathering->places, key, (uint32_t)gathering->series.count);
+    }
+    struct bin *bin =
+        vec_slot(&gathering->series, idmap_get(&gathering->places, key) - 1)->bins +
+        (event->time_ns < gathering->bins.from_ns ? 0 : 1 + bins_at(&gathering->bins, event->time_ns));
+    bin->least = bin->count ? fmin(bin->least, value) : value;
+    bin->most = bin->count ? fmax(bin->most, value) : value;
+    bin->last = event->time_ns >= bin->last_ns ? value : bin->last;
+    bin->last_ns = MAX(bin->last_ns, event->time_ns);
+    bin->sum += value;
+    bin->count++;
+}
+
+static void put_real(struct profile *profile, struct table *out, bool known, double value)
+{
+    if (known)
+        table_put_json(out, profile_payload(profile, PAYLOAD_DOUBLE, (int64_t)double_to_bits(value)));
+    else
+        table_put_absent(out);
+}
+
+static void put_series(const struct gathering *gathering, const struct series *series, struct table *out)
+{
+    struct profile *profile = gathering->selection->profile;
+    const struct profile_label *label = &profile->labels.at[series->label];
+    const struct bin *latest = series->bins;
+    for (size_t i = 0; i < gathering->bins.count; i++) {
+        const struct bin *bin = &series->bins[i + 1];
+        latest = bin->count ? bin : latest;
+        table_add_row(out, 0, (uint32_t)(series - gathering->series.at));
+        selection_put_group(gathering->selection, out, series->group);
+        table_put_text(out, profile->ranges.at[label->range].name);
+        table_put_text(out, label->category_name ? label->category_name : "");
+        table_put_text(out, label->unit);
+        table_put_number(out, bins_start_ns(&gathering->bins, i));
+        table_put_number(out, bins_end_ns(&gathering->bins, i));
+        put_real(profile, out, latest->count, bin->count ? bin->sum / (double)bin->count : latest->last);
+        put_real(profile, out, latest->count, bin->count ? bin->least : latest->last);
+        put_real(profile, out, latest->count, bin->count ? bin->most : latest->last);
+        table_put_number(out, bin->count);
+    }
+}
+
+static void gathering_fini(struct gathering *gathering)
+{
+    vec_each (series, &gathering->series)
+        free(series->bins);
+    vec_fini(&gathering->series);
+    idmap_fini(&gathering->places);
+    free(gathering->chosen);
+}
+
+bool view_counters(struct selection *selection, struct table *out, struct error *err)
+{
+    const struct query *query = selection->query;
+    if ((query->group_by | (query_filtered_keys(query) & ~(1U << KEY_DOMAIN))) & (FRAME_KEYS | RANGE_KEYS))
+        return error_wrong_call(
+            err, "a counter has no frames and no ranges; filter and group it by thread or process");
+    SCOPED(gathering_fini)
+    struct gathering gathering = {.selection = selection,
+                                  .bins = bins_for(selection),
+                                  .chosen = alloc_zeroed(selection->profile->labels.count, sizeof(bool))};
+    if (!choose_counters(&gathering, err) ||
+        !profile_scan_ranges(selection->profile, EVENT_COUNTER, 0, selection->to_ns, add_value, &gathering,
+                             err))
+        return false;
+    if (gathering.too_large)
+        return bins_refuse(err);
+    selection_add_group_columns(selection, out);
+    table_add_column(out, "counter", COLUMN_TEXT);
+    table_add_column(out, "scope", COLUMN_TEXT);
+    table_add_column(out, "unit", COLUMN_TEXT);
+    table_add_column(out, "start_s", COLUMN_MOMENT);
+    table_add_column(out, "end_s", COLUMN_MOMENT);
+    table_add_column(out, "value", COLUMN_TEXT);
+    table_add_column(out, "min", COLUMN_TEXT);
+    table_add_column(out, "max", COLUMN_TEXT);
+    table_add_column(out, "samples", COLUMN_COUNT);
+    vec_each (series, &gathering.series)
+        put_series(&gathering, series, out);
+    return true;
+}

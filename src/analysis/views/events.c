@@ -1,0 +1,54 @@
+#include "analysis/measures/instance_rows.h"
+#include "analysis/views/views.h"
+
+enum { SLACK = 4096 };
+
+// There may be tens of millions, of which only the first few are wanted.
+struct gathering {
+    instance_vec kept;
+    size_t count, wanted;
+    int (*compare)(const void *left, const void *right);
+    bool is_full;
+};
+
+static void keep_the_first(struct gathering *gathering)
+{
+    vec_sort(&gathering->kept, gathering->compare);
+    gathering->kept.count = MIN(gathering->kept.count, gathering->wanted);
+}
+
+static void gather(void *context, const struct range_event *instance)
+{
+    struct gathering *gathering = context;
+    gathering->count++;
+    if (gathering->is_full && gathering->compare(instance, &gathering->kept.at[gathering->wanted - 1]) > 0)
+        return;
+    vec_push(&gathering->kept, *instance);
+    if (gathering->kept.count / 2 > gathering->wanted && gathering->kept.count > SLACK) {
+        keep_the_first(gathering);
+        gathering->is_full = true;
+    }
+}
+
+bool view_events(struct selection *selection, struct table *out, struct error *err)
+{
+    const struct query *query = selection->query;
+    if (query->group_by || query_filtered_keys(query) & FRAME_KEYS)
+        return error_wrong_call(
+            err, query->group_by ? "events lists single ranges; `plait report ranges` sums them by group"
+                                 : "a range has no frames; filter events by range, domain, during, payload, "
+                                   "thread or process");
+    bool longest_first = query->sort && strcmp(query->sort, "duration_s") == 0;
+    bool in_own_order = !query->sort || longest_first || strcmp(query->sort, "start_s") == 0;
+    struct gathering gathering = {
+        .wanted = in_own_order && selection->rows_wanted ? selection->rows_wanted : SIZE_MAX,
+        .compare = longest_first ? instance_compare_durations : instance_compare_starts};
+    bool scanned = selection_scan_ranges(selection, gather, &gathering, err);
+    keep_the_first(&gathering);
+    instance_add_columns(out);
+    vec_each (instance, &gathering.kept)
+        instance_add_row(out, selection->profile, instance);
+    out->left_out = gathering.count - gathering.kept.count;
+    vec_fini(&gathering.kept);
+    return scanned;
+}

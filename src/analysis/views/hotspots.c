@@ -1,0 +1,71 @@
+#include "analysis/engine/nodes.h"
+#include "analysis/engine/tally.h"
+#include "analysis/views/views.h"
+
+// The entry that one of a function's frames had last.
+struct last_entry {
+    struct profile_frame frame;
+    uint32_t group, place;
+};
+
+static struct tally_entry *find_entry(const struct selection *selection, struct tally *tally,
+                                      struct last_entry *last, const struct profile_frame *frame,
+                                      uint32_t group)
+{
+    unsigned keys = selection->query->group_by;
+    bool is_elsewhere = keys & (1U << KEY_LINE | 1U << KEY_FILE) &&
+                        (last->frame.file != frame->file || last->frame.line != frame->line);
+    if (!last->place || last->group != group || is_elsewhere) {
+        struct tally_key key = {!keys || keys & FRAME_KEYS ? frame_label(selection->profile, frame, keys)
+                                                           : (struct frame_label){"", "", "", "", 0, 0},
+                                group, 0};
+        const struct tally_entry *entry = tally_find(tally, &key);
+        *last = (struct last_entry){*frame, group, (uint32_t)(entry - tally->entries.at) + 1};
+    }
+    return &tally->entries.at[last->place - 1];
+}
+
+bool view_hotspots(struct selection *selection, struct table *out, struct error *err)
+{
+    unsigned keys = selection->query->group_by;
+    bool by_frame = !keys || keys & FRAME_KEYS;
+    SCOPED(tally_fini) struct tally tally = {0};
+    SCOPED(drop_vec) VEC(struct last_entry) by_function = {0};
+    vec_each (bucket, &selection->buckets) {
+        const frame_vec *frames = selection_frames(selection, bucket->stack);
+        // A wait is the own time of the function that waits.
+        size_t leaf = frames_before_wait(&selection->expander, frames) - 1;
+        for (size_t i = by_frame ? 0 : leaf; i <= leaf; i++) {
+            struct last_entry *last = vec_slot(&by_function, frames->at[i].function);
+            tally_add(find_entry(selection, &tally, last, &frames->at[i], bucket->group), bucket, i == leaf);
+        }
+    }
+
+    selection_add_group_columns(selection, out);
+    table_add_frame_columns(out);
+    table_add_column(out, "self", selection_value_type(selection));
+    table_add_column(out, "total", selection_value_type(selection));
+    table_add_column(out, "samples", COLUMN_COUNT);
+    tally_add_idle_column(selection, out, "idle_self");
+    tally_add_idle_column(selection, out, "idle_total");
+    table_add_internal_column(out, "weight", selection_value_type(selection));
+    table_add_internal_column(out, "node", COLUMN_HASH);
+    vec_each (entry, &tally.entries) {
+        table_add_row(out, 0, 0);
+        selection_put_group(selection, out, entry->key.group);
+        table_put_label(out, &entry->key.label);
+        table_put_number(out, entry->self);
+        table_put_number(out, entry->total);
+        table_put_number(out, entry->samples);
+        table_put_number(out, entry->idle_self);
+        table_put_number(out, entry->idle_total);
+        table_put_number(out, entry->self - entry->idle_self);
+        table_put_number(out, (int64_t)node_below(node_of_group(entry->key.group), &entry->key.label));
+    }
+    (void)err;
+    table_rank(out, "total");
+    table_rank(out, "self");
+    if (selection->totals.idle_ns)
+        table_rank(out, "weight");
+    return true;
+}

@@ -1,0 +1,396 @@
+// What every thread did during the slow instances of a range, against the typical ones.
+//
+// The threads and tasks that the instances run on count as one, "own", so that a request on one thread
+// of a pool can be compared with those on the others. Other tasks of those threads are not own.
+#include "analysis/measures/cohorts.h"
+#include "analysis/views/views.h"
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+
+// In place of a thread: the instances' own CPU time is OWN, and their waits are OWN_WAITS - the kind.
+enum { OWN = 0, OWN_WAITS = -1, PIECES_OF_A_LONG_EVENT = 16 };
+#define HOLDS 0.8          // of its thread's excess
+#define HOLDS_ITS_PART 0.4 // enough for a rare frame, since slow instances can have different causes
+#define MATTERS 0.2        // of the instances' excess, for a thread
+#define RARE 0.02          // of its thread's CPU in typical instances
+
+// Has no padding. Without a function it is the thread's sum.
+struct item_key {
+    struct frame_label label;
+    int64_t thread;
+};
+
+struct item {
+    struct item_key key;
+    double time_ns[COHORT_COUNT]; // per instance
+    double depth_ns;              // its slow time, by its depth in the stack
+    int64_t seen_on;              // a thread
+    uint64_t last_counted;
+    bool is_off_cpu;
+    bool encloses; // it only passes the excess on, and text leaves it out
+};
+
+// The events of one stack and thread, which count for one item's thread in one cohort.
+struct stack_time {
+    int64_t thread, seen_on;
+    uint32_t stack;
+    enum cohort_kind kind;
+    double time_ns;
+};
+
+struct comparison {
+    struct selection *selection;
+    struct cohorts cohorts;
+    struct interner keys;
+    VEC(struct item) items;
+    struct interner stack_keys;
+    VEC(struct stack_time) stack_times;
+    uint64_t stacks;
+    double own_ns[COHORT_COUNT]; // CPU time and waits per instance, whatever the filters say
+};
+
+static struct item *find(struct comparison *comparison, struct frame_label label, int64_t thread)
+{
+    struct item_key key = {label, thread};
+    bool added;
+    uint32_t id = intern(&comparison->keys, &key, sizeof key, &added);
+    if (added)
+        vec_push(&comparison->items, {.key = key});
+    return &comparison->items.at[id - 1];
+}
+
+static double excess_ns(const struct item *item)
+{
+    return item->time_ns[COHORT_SLOW] - item->time_ns[COHORT_TYPICAL];
+}
+
+static double depth_of(const struct item *item)
+{
+    return item->time_ns[COHORT_SLOW] > 0 ? item->depth_ns / item->time_ns[COHORT_SLOW] : 0;
+}
+
+static void add_stack(struct comparison *comparison, const struct event *event, int64_t thread,
+                      enum cohort_kind kind, double time_ns)
+{
+    const int64_t key[] = {event->stack * COHORT_COUNT + kind, thread};
+    uint32_t id = intern(&comparison->stack_keys, key, sizeof key, NULL);
+    struct stack_time *sum = vec_slot(&comparison->stack_times, id - 1);
+    *sum = (struct stack_time){thread, event->thread, (uint32_t)event->stack, kind, sum->time_ns + time_ns};
+}
+
+static void add_frames(struct comparison *comparison, const struct stack_time *sum)
+{
+    struct selection *selection = comparison->selection;
+    const frame_vec *frames = selection_frames(selection, sum->stack);
+    comparison->stacks++;
+    for (size_t depth = 0; depth <= frames_before_wait(&selection->expander, frames); depth++) {
+        struct item *item =
+            find(comparison,
+                 depth ? frame_label(selection->profile, &frames->at[depth - 1], selection->query->group_by)
+                       : (struct frame_label){0},
+                 sum->thread);
+        if (item->last_counted == comparison->stacks)
+            continue;
+        item->last_counted = comparison->stacks;
+        item->time_ns[sum->kind] += sum->time_ns;
+        if (sum->kind == COHORT_SLOW) {
+            item->depth_ns += sum->time_ns * (double)depth;
+            item->seen_on = sum->seen_on;
+        }
+    }
+}
+
+static int64_t count_own(const struct profile *profile, struct cohort *cohort, const struct event *event,
+                         int64_t time_ns)
+{
+    const struct profile_context *contexts = profile->contexts.at;
+    int64_t count = cohort_count_open(cohort, range_owner(event->thread, 0), time_ns);
+    for (uint32_t id = (uint32_t)event->context; id; id = contexts[id].parent) {
+        bool is_new_task = contexts[id].owner & 1;
+        for (uint32_t inner = (uint32_t)event->context; is_new_task && inner != id;
+             inner = contexts[inner].parent)
+            is_new_task = contexts[inner].owner != contexts[id].owner;
+        count += is_new_task ? cohort_count_open(cohort, contexts[id].owner, time_ns) : 0;
+    }
+    return count;
+}
+
+// An event's value per instance, as their own work and as that of others.
+struct shares {
+    double own_ns, others_ns;
+};
+
+static struct shares share_out(const struct comparison *comparison, struct cohort *cohort,
+                               const struct event *event)
+{
+    const struct selection *selection = comparison->selection;
+    int64_t pieces = event->duration_ns ? PIECES_OF_A_LONG_EVENT : 1, all = 0, own = 0;
+    for (int64_t piece = 0; piece < pieces; piece++) {
+        int64_t time_ns = event->time_ns + event->duration_ns / (2 * pieces) * (2 * piece + 1);
+        int64_t open = time_ns >= selection->from_ns && time_ns < selection->to_ns
+                           ? cohort_count_open(cohort, 0, time_ns)
+                           : 0;
+        all += open;
+        own += open ? count_own(selection->profile, cohort, event, time_ns) : 0;
+    }
+    double unit_ns = all ? (double)event->value / (double)pieces / (double)cohort->instances.count : 0;
+    return (struct shares){unit_ns * (double)own, unit_ns * (double)(all - own)};
+}
+
+static void add_event(void *context, const struct event *event, enum event_kind event_kind)
+{
+    struct comparison *comparison = context;
+    for (enum cohort_kind kind = 0; kind < COHORT_COUNT; kind++) {
+        struct shares shares = share_out(comparison, &comparison->cohorts.of[kind], event);
+        comparison->own_ns[kind] += shares.own_ns;
+        if (shares.own_ns > 0)
+            add_stack(comparison, event,
+                      event_kind == EVENT_WAIT ? OWN_WAITS - ((const struct wait_event *)event)->kind : OWN,
+                      kind, shares.own_ns);
+        if (shares.others_ns > 0 && event_kind != EVENT_WAIT)
+            add_stack(comparison, event, event->thread, kind, shares.others_ns);
+    }
+}
+
+static void add_own_time(void *context, const struct event *event, enum event_kind event_kind)
+{
+    (void)event_kind;
+    struct comparison *comparison = context;
+    for (enum cohort_kind kind = 0; kind < COHORT_COUNT; kind++)
+        comparison->own_ns[kind] += share_out(comparison, &comparison->cohorts.of[kind], event).own_ns;
+}
+
+static struct item thread_sum(struct comparison *comparison, int64_t thread)
+{
+    return *find(comparison, (struct frame_label){0}, thread);
+}
+
+static bool add_time_off_cpu(struct comparison *comparison, struct error *err)
+{
+    struct profile *profile = comparison->selection->profile;
+    const struct query *query = comparison->selection->query;
+    if (query->filters.count || query->time_span || query->from || query->to) {
+        memset(comparison->own_ns, 0, sizeof comparison->own_ns);
+        if (!selection_scan_whole(comparison->selection, CPU_EVENTS | WAIT_EVENTS, add_own_time, comparison,
+                                  err))
+            return false;
+    }
+    struct profile_frame marker = {.function = profile_marker(profile, "[off CPU]")};
+    struct item *item = find(comparison, frame_label(profile, &marker, 0), OWN);
+    item->is_off_cpu = true;
+    item->seen_on = comparison->cohorts.of[COHORT_SLOW].instances.at[0].thread;
+    for (int kind = 0; kind < COHORT_COUNT; kind++)
+        item->time_ns[kind] = MAX((double)comparison->cohorts.of[kind].mean_ns - comparison->own_ns[kind], 0);
+    return true;
+}
+
+static bool holds(const struct item *item, const struct item *sum)
+{
+    return item->key.label.function && !item->is_off_cpu && item->key.thread == sum->key.thread &&
+           excess_ns(item) >= HOLDS * excess_ns(sum);
+}
+
+// The frames that start a thread, or that the range is itself, would be rare only for lack of samples.
+static double depth_of_entry(const struct comparison *comparison, const struct item *sum)
+{
+    double users = 0, own_function = 0;
+    vec_each (item, &comparison->items) {
+        const struct frame_label *label = &item->key.label;
+        if (!holds(item, sum))
+            continue;
+        if (label->origin == ORIGIN_USER && label->kind == frame_kind_names[FRAME_PYTHON] &&
+            (users == 0 || depth_of(item) < users))
+            users = depth_of(item);
+        if (label->function == comparison->cohorts.name)
+            own_function = depth_of(item) + 0.5;
+    }
+    return MAX(users, own_function);
+}
+
+static struct item *innermost(struct comparison *comparison, const struct item *sum)
+{
+    struct item *best = NULL;
+    vec_each (item, &comparison->items)
+        if (holds(item, sum) && (!best || depth_of(item) > depth_of(best)))
+            best = item;
+    return best;
+}
+
+static double typical_own_cpu_ns(const struct comparison *comparison, struct frame_label label)
+{
+    uint32_t id = interned_id(&comparison->keys, &(struct item_key){label, OWN}, sizeof(struct item_key));
+    return id ? comparison->items.at[id - 1].time_ns[COHORT_TYPICAL] : 0;
+}
+
+// A frame that typical instances compute in is not rare, even if they never wait there.
+static bool is_rare(const struct comparison *comparison, const struct item *item, const struct item *sum,
+                    double least_depth)
+{
+    if (item->key.thread < OWN && item->key.thread == sum->key.thread && item->key.label.function) {
+        if (typical_own_cpu_ns(comparison, item->key.label) >
+            RARE * typical_own_cpu_ns(comparison, (struct frame_label){0}))
+            return false;
+    }
+    return item->key.label.function && !item->is_off_cpu && item->key.thread == sum->key.thread &&
+           depth_of(item) >= least_depth &&
+           item->time_ns[COHORT_TYPICAL] <= RARE * sum->time_ns[COHORT_TYPICAL];
+}
+
+// Without a typical sample, all that is known of the instances' thread is that it ran some frames anyway.
+static struct item *outermost_rare(struct comparison *comparison, const struct item *sum)
+{
+    struct item *best = NULL;
+    if (sum->time_ns[COHORT_TYPICAL] == 0 &&
+        (sum->key.thread == OWN ||
+         sum->key.thread == comparison->cohorts.of[COHORT_SLOW].instances.at[0].thread))
+        return sum->key.thread == OWN ? NULL : innermost(comparison, sum);
+    double entry = depth_of_entry(comparison, sum);
+    double most_ns = 0;
+    vec_each (item, &comparison->items)
+        if (is_rare(comparison, item, sum, entry))
+            most_ns = MAX(most_ns, excess_ns(item));
+    double least_ns = HOLDS * (most_ns >= HOLDS * excess_ns(sum) ? excess_ns(sum) : most_ns);
+    vec_each (item, &comparison->items)
+        if (is_rare(comparison, item, sum, entry) && excess_ns(item) >= least_ns &&
+            (!best || depth_of(item) < depth_of(best)))
+            best = item;
+    return most_ns >= HOLDS_ITS_PART * excess_ns(sum) ? best : NULL;
+}
+
+// NULL if nothing that was recorded explains the excess. The instances' own work comes before other
+// threads', and that before the waits which it may have caused.
+static struct item *find_cause(struct comparison *comparison)
+{
+    const struct cohort *cohorts = comparison->cohorts.of;
+    double least_ns =
+        MAX(MATTERS * (double)(cohorts[COHORT_SLOW].mean_ns - cohorts[COHORT_TYPICAL].mean_ns), 1);
+    struct item own = thread_sum(comparison, OWN), *cause = NULL;
+    bool own_matters = excess_ns(&own) >= least_ns;
+    if (own_matters && (cause = outermost_rare(comparison, &own)) != NULL)
+        return cause;
+    double most_ns = MAX(least_ns, own_matters ? excess_ns(&own) / 2 : 0);
+    vec_each (sum, &comparison->items) {
+        struct item *rare = !sum->key.label.function && sum->key.thread > OWN && excess_ns(sum) >= most_ns
+                                ? outermost_rare(comparison, sum)
+                                : NULL;
+        if (rare) {
+            cause = rare;
+            most_ns = excess_ns(sum);
+        }
+    }
+    if (cause)
+        return cause;
+    for (int64_t kind = 0; kind < WAIT_KIND_COUNT; kind++) {
+        struct item waits = thread_sum(comparison, OWN_WAITS - kind);
+        if (excess_ns(&waits) >= least_ns && excess_ns(&waits) > excess_ns(&own))
+            own = waits;
+    }
+    cause = own.key.thread < OWN ? outermost_rare(comparison, &own) : NULL;
+    return cause || excess_ns(&own) < least_ns ? cause : innermost(comparison, &own);
+}
+
+// Of frames with the same excess, the inner one says more.
+static int compare_items(const void *left, const void *right)
+{
+    const struct item *a = left, *b = right;
+    int64_t a_ns = (int64_t)excess_ns(a), b_ns = (int64_t)excess_ns(b);
+    return a_ns != b_ns ? COMPARE(b_ns, a_ns) : COMPARE(depth_of(b), depth_of(a));
+}
+
+static void put_item(const struct profile *profile, const struct item *item, struct table *out)
+{
+    const struct profile_thread *thread = &profile->threads.at[item->seen_on];
+    table_add_row(out, 0, 0);
+    table_put_label(out, &item->key.label);
+    table_put_number(out, profile->processes.at[thread->process].pid);
+    table_put_text(out, thread->name);
+    table_put_text(out, item->is_off_cpu         ? "other"
+                        : item->key.thread < OWN ? wait_kind_names[OWN_WAITS - item->key.thread]
+                                                 : "cpu");
+    table_put_number(out, (int64_t)item->time_ns[COHORT_SLOW]);
+    table_put_number(out, (int64_t)item->time_ns[COHORT_TYPICAL]);
+    table_put_json(out, item->key.thread <= OWN ? "true" : "false");
+    table_put_number(out, item->encloses);
+}
+
+static void mark_library_chains(struct comparison *comparison)
+{
+    vec_each (sum, &comparison->items) {
+        const struct item *last =
+            !sum->key.label.function && excess_ns(sum) > 0 ? innermost(comparison, sum) : NULL;
+        for (size_t i = 0; last && i < comparison->items.count; i++) {
+            struct item *item = &comparison->items.at[i];
+            item->encloses |= holds(item, sum) && item != last && item->key.label.origin != ORIGIN_USER;
+        }
+    }
+}
+
+static void put_items(struct comparison *comparison, struct table *out)
+{
+    struct item *first = find_cause(comparison);
+    mark_library_chains(comparison);
+    vec_each (item, &comparison->items)
+        if (!first && item->is_off_cpu && excess_ns(item) >= 1)
+            first = item;
+    if (first) {
+        struct item sum = thread_sum(comparison, first->key.thread);
+        vec_each (item, &comparison->items)
+            item->encloses |= !first->is_off_cpu && holds(item, &sum) && depth_of(item) < depth_of(first);
+        put_item(comparison->selection->profile, first, out);
+        first->key.label.function = NULL;
+    }
+    vec_sort(&comparison->items, compare_items);
+    vec_each (item, &comparison->items)
+        if (item->key.label.function && excess_ns(item) >= 1)
+            put_item(comparison->selection->profile, item, out);
+}
+
+static void put_instances(struct comparison *comparison, struct table *out)
+{
+    struct table *instances = out->appendix = NEW(struct table);
+    out->appendix_name = "instances";
+    instance_add_columns(instances);
+    table_add_column(instances, "median_s", COLUMN_SECONDS);
+    table_add_internal_column(instances, "of", COLUMN_COUNT);
+    vec_each (instance, &comparison->cohorts.of[COHORT_SLOW].instances) {
+        instance_add_row(instances, comparison->selection->profile, instance);
+        table_put_number(instances, comparison->cohorts.median_ns);
+        table_put_number(instances, comparison->cohorts.count);
+    }
+}
+
+static void comparison_fini(struct comparison *comparison)
+{
+    cohorts_fini(&comparison->cohorts);
+    interner_fini(&comparison->keys);
+    vec_fini(&comparison->items);
+    interner_fini(&comparison->stack_keys);
+    vec_fini(&comparison->stack_times);
+}
+
+bool view_outliers(struct selection *selection, struct table *out, struct error *err)
+{
+    if (selection->query->group_by & ~(unsigned)FRAME_KEYS)
+        return error_wrong_call(err, "outliers can be grouped by function, module, file, line or kind");
+    SCOPED(comparison_fini) struct comparison comparison = {.selection = selection};
+    if (!cohorts_find(selection, &comparison.cohorts, err) ||
+        !selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_event, &comparison, err))
+        return false;
+    vec_each (sum, &comparison.stack_times)
+        add_frames(&comparison, sum);
+    table_add_frame_columns(out);
+    table_add_column(out, "pid", COLUMN_NUMBER);
+    table_add_column(out, "thread", COLUMN_TEXT);
+    table_add_column(out, "state", COLUMN_TEXT);
+    table_add_column(out, "slow_s", COLUMN_SECONDS);
+    table_add_column(out, "typical_s", COLUMN_SECONDS);
+    table_add_column(out, "own", COLUMN_TEXT);
+    table_add_internal_column(out, "encloses", COLUMN_NUMBER);
+    put_instances(&comparison, out);
+    if (!comparison.cohorts.name)
+        return true;
+    if (!add_time_off_cpu(&comparison, err))
+        return false;
+    put_items(&comparison, out);
+    return true;
+}

@@ -1,0 +1,196 @@
+#include "analysis/engine/function_choice.h"
+#include "analysis/engine/source_lines.h"
+#include "analysis/engine/tally.h"
+#include "analysis/views/views.h"
+#include "common/base/alloc.h"
+#include "common/base/numbers.h"
+#include "common/base/text.h"
+
+// Lines of one file that are to be shown.
+struct excerpt {
+    uint32_t file;
+    int32_t first, last;
+    bool python;
+};
+
+typedef VEC(struct excerpt) excerpt_vec;
+
+static int compare_excerpts(const void *left, const void *right)
+{
+    const struct excerpt *a = left, *b = right;
+    return a->file != b->file ? COMPARE(a->file, b->file) : COMPARE(a->first, b->first);
+}
+
+static bool find_excerpts(const struct selection *selection, const bool *chosen, excerpt_vec *out,
+                          struct error *err)
+{
+    const struct profile *profile = selection->profile;
+    const struct query *query = selection->query;
+    if (!chosen) {
+        for (uint32_t file = 1; file < profile->files.count; file++)
+            if (query_path_matches(query->file, profile->files.at[file]))
+                vec_push(out, {file, 1, INT32_MAX, false});
+        return out->count || error_set(err,
+                                       "no sample is in a file '%s'; `plait report hotspots --group-by file` "
+                                       "lists those that have some",
+                                       query->file);
+    }
+    vec_each (frame, &profile->frames) {
+        const struct profile_function *function = frame_function(profile, frame);
+        int32_t first = function->file == frame->file && function->line > 0 ? MIN(function->line, frame->line)
+                                                                            : frame->line;
+        if (chosen[frame->function] && frame->file && frame->line > 0)
+            vec_push(out, {frame->file, first, frame->line, function->kind == FRAME_PYTHON});
+    }
+    vec_sort(out, compare_excerpts);
+    return out->count || error_set(err,
+                                   "'%s' has no source lines: its library has no debug information, or the "
+                                   "run was too brief (under 250 ms) to read it",
+                                   query->function);
+}
+
+static struct tally_key key_of(uint32_t group, uint32_t file, int32_t line)
+{
+    return (struct tally_key){.label.line = line, .group = group, .place = file};
+}
+
+// A comprehension or a lambda counts with the function that runs it.
+static bool belongs(const struct profile *profile, const frame_vec *frames, size_t i, const bool *chosen)
+{
+    for (; chosen && !chosen[frames->at[i].function]; i--) {
+        const char *name = frame_function(profile, &frames->at[i])->name;
+        if (i == 0 || !text_ends_with(name, ">") || strcmp(name, "<module>") == 0)
+            return false;
+    }
+    return true;
+}
+
+// A line's self time is what no later line can claim: the leaf's, and for the last Python frame all
+// the native code under it as well.
+static void count_lines(struct selection *selection, const bool *chosen, struct tally *tally)
+{
+    const struct profile *profile = selection->profile;
+    SCOPED(drop_vec) frame_vec mixed = {0};
+    vec_each (bucket, &selection->buckets) {
+        frames_expand(&selection->expander, bucket->stack, FRAMES_MIXED, &mixed);
+        enum frame_kind leaf = FRAME_MARKER;
+        for (size_t i = mixed.count; i-- > 0 && leaf == FRAME_MARKER;)
+            leaf = frame_function(profile, &mixed.at[i])->kind;
+        const frame_vec *frames = selection_frames(selection, bucket->stack);
+        bool below_python = true;
+        for (size_t i = frames->count; i-- > 0;) {
+            const struct profile_frame *frame = &frames->at[i];
+            bool python = frame_function(profile, frame)->kind == FRAME_PYTHON,
+                 is_self = python ? below_python : i + 1 == frames->count;
+            below_python &= !python;
+            if (!belongs(profile, frames, i, chosen))
+                continue;
+            struct tally_key key = key_of(bucket->group, frame->file, frame->line);
+            struct tally_entry *line = tally_count(tally, &key, bucket, is_self);
+            if (is_self && (!python || leaf == FRAME_NATIVE || leaf == FRAME_JIT))
+                line->native += bucket->value;
+        }
+    }
+}
+
+static size_t indentation(const char *line)
+{
+    return strspn(line, " \t");
+}
+
+// Samples show only how far a function reaches at least. Its body is what is indented further than
+// its first line; in C a closing brace follows.
+static int32_t last_line(const struct source_lines *source, const struct excerpt *excerpt)
+{
+    int32_t last = MIN(excerpt->last, (int32_t)source->lines.count);
+    size_t own = indentation(source_line(source, excerpt->first));
+    for (int32_t line = last + 1; (size_t)line <= source->lines.count; line++) {
+        const char *text = source_line(source, line);
+        char first = text[indentation(text)];
+        if (first && indentation(text) <= own)
+            return !excerpt->python && first == '}' && *source_line(source, last) != '}' ? line : last;
+        if (first)
+            last = line;
+    }
+    return last;
+}
+
+static void put_line(struct selection *selection, const struct tally_entry *line,
+                     const struct source_lines *source, struct table *out)
+{
+    table_add_row(out, 0, line->key.group);
+    selection_put_group(selection, out, line->key.group);
+    table_put_text(out, selection->profile->files.at[line->key.place]);
+    table_put_number(out, line->key.label.line);
+    table_put_text(out, intern_text(&selection->profile->texts, source_line(source, line->key.label.line)));
+    table_put_number(out, line->self);
+    table_put_number(out, line->total);
+    table_put_number(out, line->native);
+    table_put_number(out, line->idle_total);
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+// `excerpts` are all of one file. Lines that its text lacks are shown if they have samples.
+static void put_file(struct selection *selection, struct tally *tally, uint32_t group,
+                     const struct excerpt *excerpts, size_t count, struct table *out)
+{
+    SCOPED(source_lines_fini) struct source_lines source = {0};
+    source_lines_load(&source, selection->profile, excerpts->file);
+    SCOPED(drop_vec) id_vec lines = {0};
+    int32_t done = 0, reach = 0;
+    for (const struct excerpt *excerpt = excerpts; excerpt < excerpts + count; excerpt++) {
+        for (int32_t line = MAX(excerpt->first, done + 1), last = last_line(&source, excerpt); line <= last;
+             line++)
+            vec_push(&lines, (uint32_t)(done = line));
+        reach = MAX(reach, excerpt->last);
+    }
+    bool has_samples = false;
+    vec_each (entry, &tally->entries) {
+        int32_t line = entry->key.label.line;
+        if (entry->key.group != group || entry->key.place != excerpts->file || !entry->total)
+            continue;
+        has_samples = true;
+        if ((size_t)line > source.lines.count && line >= excerpts->first && line <= reach)
+            vec_push(&lines, (uint32_t)line);
+    }
+    vec_sort(&lines, compare_lines);
+    for (size_t i = 0; i < lines.count && (has_samples || groups_count(&selection->groups) == 1); i++) {
+        struct tally_key key = key_of(group, excerpts->file, (int32_t)lines.at[i]);
+        put_line(selection, tally_find(tally, &key), &source, out);
+    }
+}
+
+bool view_source(struct selection *selection, struct table *out, struct error *err)
+{
+    if (!selection->query->function && !selection->query->file)
+        return error_wrong_call(err, "the source view needs --function NAME or --file NAME");
+    SCOPED(drop_vec) excerpt_vec excerpts = {0};
+    SCOPED(drop_memory) bool *chosen = NULL;
+    if ((selection->query->function && !function_choice(selection, &chosen, err)) ||
+        !find_excerpts(selection, chosen, &excerpts, err))
+        return false;
+    SCOPED(tally_fini) struct tally tally = {0};
+    count_lines(selection, chosen, &tally);
+
+    selection_add_group_columns(selection, out);
+    table_add_column(out, "file", COLUMN_TEXT);
+    table_add_column(out, "line", COLUMN_NUMBER);
+    table_add_column(out, "text", COLUMN_TEXT);
+    table_add_column(out, "self", selection_value_type(selection));
+    table_add_column(out, "total", selection_value_type(selection));
+    table_add_column(out, "native", selection_value_type(selection));
+    tally_add_idle_column(selection, out, "idle_total");
+    out->ranked_by = "total";
+    for (uint32_t group = 0; group < groups_count(&selection->groups); group++) {
+        for (size_t first = 0, end = 0; first < excerpts.count; first = end) {
+            while (end < excerpts.count && excerpts.at[end].file == excerpts.at[first].file)
+                end++;
+            put_file(selection, &tally, group, excerpts.at + first, end - first, out);
+        }
+    }
+    return true;
+}

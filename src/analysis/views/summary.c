@@ -1,0 +1,310 @@
+// The findings that a first look should give: where the time went, what was lost, what to type next.
+#include <signal.h>
+
+#include "analysis/engine/source_lines.h"
+#include "analysis/engine/tally.h"
+#include "analysis/findings/findings.h"
+#include "analysis/views/views.h"
+#include "common/base/alloc.h"
+#include "common/base/numbers.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+
+enum { MOST_LINES = 5, MOST_FUNCTIONS = 5 };
+enum part { IN_PYTHON, IN_NATIVE, IN_GC, UNSAMPLED, PART_COUNT };
+
+struct summary {
+    struct selection *selection;
+    struct table *out;
+    int64_t parts[PART_COUNT];
+    struct tally lines;     // the innermost line of the user's own code
+    struct tally functions; // the leaf
+    struct tally pairs;     // a leaf, with the number of its line as the place
+};
+
+static double percent(int64_t part, int64_t whole)
+{
+    return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+// With --file, if the name alone would mean other functions too.
+static const char *command_about(const struct summary *summary, const char *view,
+                                 const struct frame_label *label)
+{
+    const struct profile *profile = summary->selection->profile;
+    const char *file = NULL;
+    bool defined_there = false;
+    vec_each (function, &profile->functions) {
+        const char *its_file = profile->files.at[function->file];
+        if (function->name != label->function)
+            continue;
+        defined_there |= its_file == label->file;
+        if (its_file != label->file && *label->file)
+            file = file == label->file || strcmp(text_file_name(its_file), text_file_name(label->file)) == 0
+                       ? label->file
+                       : text_file_name(label->file);
+    }
+    SCOPED(drop_vec) buffer text = {0};
+    buffer_add_text(&text, findings_command(summary->selection, view, "--function", label->function));
+    findings_add_option(&text, "--file", defined_there ? file : NULL);
+    return intern_text(&summary->selection->profile->texts, text.at);
+}
+
+static void count_bucket(struct summary *summary, const struct bucket *bucket, frame_vec *mixed)
+{
+    struct selection *selection = summary->selection;
+    const struct profile *profile = selection->profile;
+    frames_expand(&selection->expander, bucket->stack, FRAMES_MIXED, mixed);
+    const struct profile_frame *leaf = &mixed->at[mixed->count - 1], *user_line = NULL;
+    enum part part = frame_function(profile, leaf)->kind == FRAME_PYTHON ||
+                             leaf->function == selection->expander.interpreter
+                         ? IN_PYTHON
+                         : IN_NATIVE;
+    vec_each (frame, mixed) {
+        const struct profile_function *function = frame_function(profile, frame);
+        if (frame->function == selection->expander.gc)
+            part = IN_GC;
+        // Code that was compiled from a string has no lines to show.
+        if (function->origin == ORIGIN_USER && frame->file && frame->line > 0 &&
+            !(user_line && *profile->files.at[frame->file] == '<'))
+            user_line = frame;
+    }
+    part = leaf->function == selection->expander.unsampled ? UNSAMPLED : part;
+    summary->parts[part] += bucket->value;
+    if (part == UNSAMPLED)
+        return;
+
+    const frame_vec *shown = selection_frames(selection, bucket->stack);
+    struct tally_key function = {.label = frame_label(profile, &shown->at[shown->count - 1], 0)};
+    tally_count(&summary->functions, &function, bucket, true);
+    if (user_line) {
+        struct tally_key line = {.label = frame_label(profile, user_line, 1 << KEY_LINE),
+                                 .place = user_line->file};
+        struct tally_entry *entry = tally_count(&summary->lines, &line, bucket, true);
+        entry->native += part == IN_NATIVE ? bucket->value : 0;
+        function.place = (uint32_t)(entry - summary->lines.entries.at);
+        tally_count(&summary->pairs, &function, bucket, true);
+    }
+}
+
+static void add_parts(const struct summary *summary)
+{
+    static const char *const names[PART_COUNT] = {"Python", "native code", "garbage collection", "unsampled"};
+    const struct totals *totals = &summary->selection->totals;
+    SCOPED(drop_vec) buffer detail = {0};
+    for (int part = 0; part < PART_COUNT; part++)
+        if (percent(summary->parts[part], totals->cpu_ns) >= 0.5)
+            buffer_printf(&detail, "%s%.0f%% %s", detail.count ? ", " : "",
+                          percent(summary->parts[part], totals->cpu_ns), names[part]);
+    findings_add(
+        summary->out,
+        (struct finding){
+            .section = "overview",
+            .title = findings_say(summary->selection, "%s of CPU in %s",
+                                  units_format_time((double)totals->cpu_ns / 1e9).text,
+                                  units_format_time((double)(totals->to_ns - totals->from_ns) / 1e9).text),
+            .detail = findings_say(summary->selection, "%s", buffer_text(&detail)),
+            .next_command = findings_command(summary->selection, "hotspots", NULL, NULL),
+        });
+}
+
+// The entry with the most self time that is not yet marked as taken, which it then is; NULL if no
+// more are worth a mention.
+static struct tally_entry *take_largest(const struct summary *summary, struct tally *tally)
+{
+    struct tally_entry *largest = NULL;
+    vec_each (entry, &tally->entries)
+        if (entry->last_counted && (!largest || entry->self > largest->self))
+            largest = entry;
+    if (!largest || percent(largest->self, summary->selection->totals.cpu_ns) < 1)
+        return NULL;
+    largest->last_counted = NULL;
+    return largest;
+}
+
+static const char *place_of(const struct summary *summary, const struct frame_label *label)
+{
+    if (label->origin == ORIGIN_USER && *label->file && label->line > 0)
+        return findings_say(summary->selection, "%s:%d", text_file_name(label->file), label->line);
+    return label->module;
+}
+
+static void add_line(const struct summary *summary, const struct tally_entry *line)
+{
+    const struct frame_label *label = &line->key.label;
+    const struct tally_entry *leaf = NULL;
+    vec_each (pair, &summary->pairs.entries)
+        if (pair->key.place == line - summary->lines.entries.at && (!leaf || pair->self > leaf->self))
+            leaf = pair;
+    SCOPED(source_lines_fini) struct source_lines source = {0};
+    source_lines_load(&source, summary->selection->profile, line->key.place);
+    const char *text = source_line(&source, label->line), *place = place_of(summary, label);
+    text = findings_say(summary->selection, "%s", text + strspn(text, " \t"));
+    const char *detail = findings_say(summary->selection, "%.0f%% of it is in native code.",
+                                      percent(line->native, line->self));
+    if (leaf && leaf->key.label.function != label->function && percent(leaf->self, line->self) >= 25)
+        detail = findings_say(summary->selection, "%.0f%% of it is in %s.", percent(leaf->self, line->self),
+                              leaf->key.label.function);
+    findings_add(
+        summary->out,
+        (struct finding){
+            .section = "lines",
+            .title =
+                findings_say(summary->selection, "%.1f%% of the CPU is at %s, in %s",
+                             percent(line->self, summary->selection->totals.cpu_ns), place, label->function),
+            .detail = findings_say(summary->selection, "%s%s%s", detail, *text ? " The line is: " : "", text),
+            .next_command = command_about(summary, "source", label),
+            .value = line->self,
+            .name = findings_say(summary->selection, "%s %s", place, label->function),
+            .note = text,
+        });
+}
+
+static void add_function(const struct summary *summary, const struct tally_entry *function)
+{
+    const struct frame_label *label = &function->key.label;
+    const struct tally_entry *pair = NULL;
+    vec_each (entry, &summary->pairs.entries)
+        if (memcmp(&entry->key.label, label, sizeof *label) == 0 && (!pair || entry->self > pair->self))
+            pair = entry;
+    const struct frame_label *line = pair ? &summary->lines.entries.at[pair->key.place].key.label : NULL;
+    const char *reached = "";
+    if (line && line->function != label->function)
+        reached = findings_say(summary->selection, "%.0f%% from %s", percent(pair->self, function->self),
+                               place_of(summary, line));
+    findings_add(summary->out,
+                 (struct finding){
+                     .section = "functions",
+                     .title = findings_say(summary->selection, "%.1f%% of the CPU is in %s itself",
+                                           percent(function->self, summary->selection->totals.cpu_ns),
+                                           label->function),
+                     .detail = findings_say(summary->selection, "%s%s%s", label->module,
+                                            *label->module && *reached ? "; " : "", reached),
+                     .next_command = command_about(summary, "callers", label),
+                     .value = function->self,
+                     .name = label->function,
+                     .place = place_of(summary, label),
+                     .note = reached,
+                 });
+}
+
+static void add_losses(const struct summary *summary)
+{
+    const struct totals *totals = &summary->selection->totals;
+    const struct profile *profile = summary->selection->profile;
+    double unsampled = percent(totals->unsampled_ns, totals->cpu_ns),
+           failed = percent(totals->unwind_failed_ns, totals->cpu_ns);
+    struct finding finding = {.section = "notes", .title = "No sample was lost"};
+    if (profile->lost_samples)
+        finding.title = findings_say(summary->selection, "%s sample%s lost",
+                                     units_format_count(profile->lost_samples).text,
+                                     profile->lost_samples == 1 ? " was" : "s were");
+    else if (profile->lost_ranges)
+        finding.title =
+            findings_say(summary->selection, "%s range%s lost", units_format_count(profile->lost_ranges).text,
+                         profile->lost_ranges == 1 ? " was" : "s were");
+    else if (profile->lost_allocations)
+        finding.title = findings_say(summary->selection, "%s allocations and frees were lost",
+                                     units_format_count(profile->lost_allocations).text);
+    else if (!profile->complete && !profile->snapshot)
+        finding.title = "The end of the recording is missing";
+    finding.detail =
+        findings_say(summary->selection,
+                     "%.1f%% of the CPU time is unsampled, and %.1f%% has a native stack that stops short.",
+                     unsampled, failed);
+    if (failed >= 1 && failed > unsampled)
+        finding.next_command =
+            findings_command(summary->selection, "hotspots", "--filter", "function=" MARKER_UNWIND_FAILED);
+    else if (unsampled >= 1)
+        finding.next_command = findings_command(summary->selection, "hotspots --group-by process,thread",
+                                                "--filter", "function=" MARKER_UNSAMPLED);
+    findings_add(summary->out, finding);
+}
+
+static void add_ending(const struct summary *summary)
+{
+    const struct profile *profile = summary->selection->profile;
+    struct finding finding = {.section = "notes"};
+    if (profile->oom_killed)
+        finding.title = "The program was killed for lack of memory";
+    else if (profile->signal > 0 && profile->signal < NSIG)
+        finding.title = findings_say(summary->selection, "The program was ended by signal %d (%s)",
+                                     (int)profile->signal, strsignal((int)profile->signal));
+    else if (profile->exit_code > 0)
+        finding.title =
+            findings_say(summary->selection, "The program exited with status %d", (int)profile->exit_code);
+    if (finding.title)
+        findings_add(summary->out, finding);
+}
+
+static void summary_fini(struct summary *summary)
+{
+    tally_fini(&summary->lines);
+    tally_fini(&summary->functions);
+    tally_fini(&summary->pairs);
+}
+
+static void add_groups(const struct summary *summary, const struct table *groups)
+{
+    for (size_t row = 0; row < MIN(groups->rows.count, MOST_FUNCTIONS); row++) {
+        struct frame_label label = table_label(groups, row);
+        const char *group = table_text(groups, row, "group"), *frame = frame_label_name(&label);
+        const char *name =
+            findings_say(summary->selection, "%s%s%s", group, *group && *frame ? ", " : "", frame);
+        int64_t value = table_number(groups, row, "self");
+        findings_add(summary->out,
+                     (struct finding){
+                         .section = "groups",
+                         .title = findings_say(summary->selection, "%.1f%% of the CPU is in %s",
+                                               percent(value, summary->selection->totals.cpu_ns), name),
+                         .value = value,
+                         .name = name,
+                     });
+    }
+}
+
+static bool add_threading(struct selection *selection, struct table *out, struct error *err)
+{
+    if (selection->totals.threads > 1 && !selection->query->filters.count)
+        findings_add(
+            out, (struct finding){.section = "use",
+                                  .title = findings_describe_use(selection),
+                                  .next_command = findings_command(selection, "utilization", NULL, NULL)});
+    return findings_add_blocked_loop(selection, out, err) && findings_add_waits(selection, out, err) &&
+           findings_add_cpu_use(selection, out, err);
+}
+
+bool view_summary(struct selection *selection, struct table *out, struct error *err)
+{
+    findings_add_columns(out);
+    SCOPED(summary_fini) struct summary summary = {.selection = selection, .out = out};
+    SCOPED(drop_vec) frame_vec mixed = {0};
+    vec_each (bucket, &selection->buckets)
+        count_bucket(&summary, bucket, &mixed);
+    add_parts(&summary);
+    if (!selection->query->group_by && !findings_add_ranks(selection, out, err))
+        return false;
+    if (selection->profile->has_waits && !selection->query->group_by && !add_threading(selection, out, err))
+        return false;
+    if (selection->profile->memory_interval && !selection->query->group_by &&
+        !findings_add_heap(selection, out, err))
+        return false;
+    if (!selection->query->group_by)
+        findings_add_scalar_loop(selection, out);
+    SCOPED(table_fini) struct table groups = {0};
+    if (selection->query->group_by && !view_hotspots(selection, &groups, err))
+        return false;
+    add_groups(&summary, &groups);
+    const struct tally_entry *entry;
+    for (int i = 0; i < MOST_LINES && (entry = take_largest(&summary, &summary.lines)) != NULL; i++)
+        add_line(&summary, entry);
+    for (int i = 0; i < MOST_FUNCTIONS && (entry = take_largest(&summary, &summary.functions)) != NULL; i++)
+        add_function(&summary, entry);
+    if (!selection->query->skips_ranges && !findings_add_ranges(selection, out, err))
+        return false;
+    add_ending(&summary);
+    if (!selection->query->group_by && !findings_add_resident(selection, out, err))
+        return false;
+    add_losses(&summary);
+    return true;
+}

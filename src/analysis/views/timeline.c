@@ -1,0 +1,184 @@
+#include "analysis/engine/bins.h"
+#include "analysis/engine/tally.h"
+#include "analysis/measures/heap.h"
+#include "analysis/measures/resident.h"
+#include "analysis/views/views.h"
+#include "common/base/numbers.h"
+
+struct timeline {
+    struct selection *selection;
+    struct bins bins;
+    struct tally series;
+    struct idmap by_stack;
+    VEC(int64_t) values; // each series' bins in turn
+    bool too_large;
+};
+
+static uint32_t series_of(void *context, const struct event *event)
+{
+    struct timeline *timeline = context;
+    struct selection *selection = timeline->selection;
+    struct tally_key key = {.group = groups_of_event(&selection->groups, event)};
+    if (selection->query->group_by & FRAME_KEYS) {
+        const frame_vec *frames = selection_frames(selection, (uint32_t)event->stack);
+        key.label =
+            frame_label(selection->profile, &frames->at[frames->count - 1], selection->query->group_by);
+    }
+    const struct tally_entry *series = tally_find(&timeline->series, &key);
+    return (uint32_t)(series - timeline->series.entries.at);
+}
+
+// For the heap, whose rows are many for each stack.
+static uint32_t series_of_birth(void *context, const struct event *birth)
+{
+    struct timeline *timeline = context;
+    uint64_t key =
+        (uint64_t)groups_of_event(&timeline->selection->groups, birth) << 32 | (uint64_t)birth->stack;
+    uint32_t place = idmap_get(&timeline->by_stack, key);
+    if (!place)
+        idmap_put(&timeline->by_stack, key, place = series_of(timeline, birth) + 1);
+    return place - 1;
+}
+
+// NULL if there would be too many.
+static int64_t *values_of(struct timeline *timeline, uint32_t series)
+{
+    size_t first = series * timeline->bins.count;
+    timeline->too_large |= first + timeline->bins.count > BINS_MOST_ROWS;
+    return timeline->too_large
+               ? NULL
+               : vec_slot(&timeline->values, first + timeline->bins.count - 1) - (timeline->bins.count - 1);
+}
+
+static void add_time(void *context, const struct event *event, enum event_kind kind)
+{
+    (void)kind;
+    struct timeline *timeline = context;
+    uint32_t series = series_of(timeline, event);
+    timeline->series.entries.at[series].total += event->value;
+    int64_t *bins = values_of(timeline, series), given = 0;
+    for (size_t bin = bins_at(&timeline->bins, event->time_ns),
+                last = bins_at(&timeline->bins, event->time_ns + event->duration_ns);
+         bins && bin <= last; bin++) {
+        int64_t due = bin == last ? event->value
+                                  : part_of(event->value, bins_end_ns(&timeline->bins, bin) - event->time_ns,
+                                            event->duration_ns);
+        bins[bin] += due - given;
+        given = due;
+    }
+}
+
+// Bytes go by when they were allocated.
+static void add_bytes(void *context, const struct event *birth, const struct heap_sums *sums)
+{
+    struct timeline *timeline = context;
+    int64_t bytes = heap_sums_of(sums, timeline->selection->query->metric).bytes;
+    if (!bytes)
+        return;
+    uint32_t series = series_of_birth(timeline, birth);
+    timeline->series.entries.at[series].total += bytes;
+    int64_t *bins = values_of(timeline, series);
+    if (bins)
+        bins[bins_at(&timeline->bins, birth->time_ns)] += bytes;
+}
+
+static void add_level(void *context, struct level level)
+{
+    struct timeline *timeline = context;
+    struct tally_entry *series =
+        timeline->selection->query->metric == METRIC_HEAP
+            ? &timeline->series.entries.at[level.series]
+            : tally_find(&timeline->series, &(struct tally_key){.group = level.series});
+    series->total = MAX(series->total, level.bytes);
+    int64_t *bins = values_of(timeline, (uint32_t)(series - timeline->series.entries.at));
+    for (size_t bin = bins_at(&timeline->bins, level.from_ns);
+         bins && bin <= bins_at(&timeline->bins, level.to_ns - 1); bin++)
+        bins[bin] = MAX(bins[bin], level.bytes);
+}
+
+static bool add_levels(struct timeline *timeline, struct error *err)
+{
+    static const enum event_kind kinds[METRIC_COUNT] = {
+        [METRIC_RSS] = EVENT_RESIDENT,        [METRIC_PSS] = EVENT_PROPORTIONAL,
+        [METRIC_FILES] = EVENT_FILE_BACKED,   [METRIC_SHARED] = EVENT_SHARED,
+        [METRIC_UNTOUCHED] = EVENT_UNTOUCHED, [METRIC_RESERVED] = EVENT_RESERVED,
+        [METRIC_COPIED] = EVENT_COPIED};
+    struct selection *selection = timeline->selection;
+    const struct query *query = selection->query;
+    if (kinds[query->metric] && (query->group_by | query_filtered_keys(query)) &
+                                    (FRAME_KEYS | RANGE_KEYS | 1 << KEY_THREAD | 1 << KEY_TID))
+        return error_wrong_call(
+            err, "resident size belongs to a process; filter and group it by process, pid, rank or host");
+    SCOPED(levels_fini) struct levels levels = {0};
+    if (!(query->metric == METRIC_RSS ? resident_read_levels(&levels, selection, true, NULL, err)
+          : kinds[query->metric]      ? levels_read(&levels, selection, kinds[query->metric], true, err)
+                                      : heap_read_levels(&levels, selection, series_of_birth, timeline, err)))
+        return false;
+    levels_seal(&levels, selection->profile);
+    levels_each(&levels, selection, add_level, timeline);
+    return true;
+}
+
+static int compare_series(const void *left, const void *right)
+{
+    const struct tally_entry *a = *(struct tally_entry *const *)left,
+                             *b = *(struct tally_entry *const *)right;
+    return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(a, b);
+}
+
+static void put_rows(const struct timeline *timeline, struct table *out)
+{
+    struct selection *selection = timeline->selection;
+    bool by_frame = selection->query->group_by & FRAME_KEYS;
+    selection_add_group_columns(selection, out);
+    if (by_frame)
+        table_add_frame_columns(out);
+    table_add_column(out, "start_s", COLUMN_MOMENT);
+    table_add_column(out, "end_s", COLUMN_MOMENT);
+    table_add_column(out, "value", selection_value_type(selection));
+
+    SCOPED(drop_vec) VEC(struct tally_entry *) ranked = {0};
+    vec_each (series, &timeline->series.entries)
+        if (series->total || !metric_is_bytes(selection->query->metric))
+            vec_push(&ranked, series);
+    vec_sort(&ranked, compare_series);
+    for (uint32_t rank = 0; rank < ranked.count; rank++) {
+        const struct tally_entry *series = ranked.at[rank];
+        for (size_t bin = 0; bin < timeline->bins.count; bin++) {
+            table_add_row(out, 0, rank);
+            selection_put_group(selection, out, series->key.group);
+            if (by_frame)
+                table_put_label(out, &series->key.label);
+            table_put_number(out, bins_start_ns(&timeline->bins, bin));
+            table_put_number(out, bins_end_ns(&timeline->bins, bin));
+            table_put_number(
+                out, timeline->values
+                         .at[(size_t)(series - timeline->series.entries.at) * timeline->bins.count + bin]);
+        }
+    }
+}
+
+static void timeline_fini(struct timeline *timeline)
+{
+    tally_fini(&timeline->series);
+    idmap_fini(&timeline->by_stack);
+    vec_fini(&timeline->values);
+}
+
+bool view_timeline(struct selection *selection, struct table *out, struct error *err)
+{
+    const struct query *query = selection->query;
+    if (query->metric == METRIC_COUNTER)
+        return view_counters(selection, out, err);
+    SCOPED(timeline_fini)
+    struct timeline timeline = {.selection = selection, .bins = bins_for(selection)};
+    if (!(!metric_has_stacks(query->metric) ? add_levels(&timeline, err)
+          : metric_is_bytes(query->metric)
+              ? heap_scan(selection, add_bytes, &timeline, err)
+              : selection_scan(selection, selection_kinds_of_metric(selection), add_time, &timeline, err)))
+        return false;
+    if (timeline.too_large)
+        return bins_refuse(err);
+    put_rows(&timeline, out);
+    return true;
+}

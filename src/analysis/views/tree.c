@@ -1,0 +1,88 @@
+#include "analysis/engine/nodes.h"
+#include "analysis/engine/tally.h"
+#include "analysis/views/views.h"
+#include "common/base/alloc.h"
+
+// One level more than was asked for, which says how many children the last have.
+static void count_nodes(struct selection *selection, enum anchor anchor, struct tally *tally)
+{
+    const struct query *query = selection->query;
+    vec_each (bucket, &selection->buckets) {
+        const frame_vec *frames = selection_frames(selection, bucket->stack);
+        struct tally_entry *node = NULL;
+        size_t step;
+        if (!node_is_on(selection, frames, bucket->group, anchor, &step))
+            continue;
+        for (int64_t depth = 0; step < frames->count && (!query->levels || depth <= query->levels); step++) {
+            size_t i = anchor == ANCHOR_LEAF ? frames->count - 1 - step : step;
+            struct tally_key key = {frame_label(selection->profile, &frames->at[i], query->group_by),
+                                    bucket->group, node ? (uint32_t)(node - tally->entries.at) + 1 : 0};
+            if (node && node_goes_on(&key.label, &node->key.label))
+                key = node->key;
+            else
+                depth++;
+            node = tally_count(tally, &key, bucket, i + 1 == frames->count);
+        }
+    }
+}
+
+struct placed {
+    uint64_t node;
+    int64_t depth, children;
+    uint32_t row;
+};
+
+static bool build_tree(struct selection *selection, enum anchor anchor, struct table *out, struct error *err)
+{
+    const struct query *query = selection->query;
+    SCOPED(tally_fini) struct tally tally = {0};
+    count_nodes(selection, anchor, &tally);
+    SCOPED(drop_memory) struct placed *places = alloc_zeroed(tally.entries.count + 1, sizeof *places);
+    vec_each (node, &tally.entries)
+        places[node->key.place].children++;
+
+    selection_add_group_columns(selection, out);
+    table_add_frame_columns(out);
+    table_add_column(out, "depth", COLUMN_NUMBER);
+    table_add_column(out, "self", selection_value_type(selection));
+    table_add_column(out, "total", selection_value_type(selection));
+    tally_add_idle_column(selection, out, "idle_self");
+    tally_add_idle_column(selection, out, "idle_total");
+    table_add_internal_column(out, "weight", selection_value_type(selection));
+    table_add_internal_column(out, "children", COLUMN_COUNT);
+    table_add_internal_column(out, "node", COLUMN_HASH);
+    out->ranked_by = "weight";
+    vec_each (node, &tally.entries) {
+        const struct placed *parent = &places[node->key.place];
+        struct placed *place = &places[node - tally.entries.at + 1];
+        place->depth = node->key.place ? parent->depth + 1 : 0;
+        if (query->levels && place->depth >= query->levels)
+            continue;
+        place->node = node_below(node->key.place ? parent->node
+                                 : query->node   ? query->node
+                                                 : node_of_group(node->key.group),
+                                 &node->key.label);
+        place->row = table_add_row(out, parent->row, node->key.group);
+        selection_put_group(selection, out, node->key.group);
+        table_put_label(out, &node->key.label);
+        const int64_t numbers[] = {place->depth,    node->self,          node->total,
+                                   node->idle_self, node->idle_total,    node->total - node->idle_total,
+                                   place->children, (int64_t)place->node};
+        for (size_t i = 0; i < COUNT_OF(numbers); i++)
+            table_put_number(out, numbers[i]);
+    }
+    bool sorted = table_sort(out, "total", err);
+    if (selection->totals.idle_ns)
+        table_rank(out, "weight");
+    return sorted;
+}
+
+bool view_top_down(struct selection *selection, struct table *out, struct error *err)
+{
+    return build_tree(selection, ANCHOR_ROOT, out, err);
+}
+
+bool view_bottom_up(struct selection *selection, struct table *out, struct error *err)
+{
+    return build_tree(selection, ANCHOR_LEAF, out, err);
+}

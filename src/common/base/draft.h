@@ -1,0 +1,12 @@
+// A file that has no name until it is whole. However plait ends before that, even by SIGKILL, the kernel
+// removes the file, and an older one of that name stays as it was.
+#pragma once
+#include <sys/types.h>
+
+#include "common/base/cleanup.h"
+#include "common/base/error.h"
+
+// Sets `*fd`, for reading and writing, to a draft in the folder of `path`. A message gives the cause only.
+MUST_USE bool draft_open(const char *path, mode_t mode, int *fd, struct error *err);
+// Gives the draft that name, in the place of any file that has it. No other thread may be taking signals.
+MUST_USE bool draft_publish(int fd, const char *path, struct error *err);

@@ -1,0 +1,53 @@
+#include "common/base/json_text.h"
+
+#include <math.h>
+
+#include "common/base/cleanup.h"
+#include "common/base/text.h"
+
+void json_add_string(buffer *out, const char *text)
+{
+    SCOPED(drop_vec) buffer valid = {0};
+    text_add_valid(&valid, text);
+    buffer_add_text(out, "\"");
+    for (const char *next = valid.at; *next;) {
+        uint32_t character = text_next(&next);
+        if (character == '"' || character == '\\')
+            buffer_printf(out, "\\%c", (char)character);
+        else if (character < 0x20 || (character >= 0x7f && character < 0xa0) || character == 0x2028 ||
+                 character == 0x2029)
+            buffer_printf(out, "\\u%04x", character);
+        else
+            text_add_character(out, character);
+    }
+    buffer_add_text(out, "\"");
+}
+
+void json_add_double(buffer *out, double value)
+{
+    char text[32];
+    if (!isfinite(value)) {
+        buffer_add_text(out, isnan(value) ? "\"NaN\"" : value > 0 ? "\"Infinity\"" : "\"-Infinity\"");
+        return;
+    }
+    for (int digits = 15; digits <= 17; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        if (strtod(text, NULL) == value)
+            break;
+    }
+    buffer_printf(out, "%s%s", text, strpbrk(text, ".e") ? "" : ".0");
+}
+
+buffer *json_member(buffer *out, const char *name)
+{
+    buffer_add_text(out, out->at[out->count - 1] == '{' ? "" : ", ");
+    json_add_string(out, name);
+    buffer_add_text(out, ": ");
+    return out;
+}
+
+buffer *json_element(buffer *out)
+{
+    buffer_add_text(out, out->at[out->count - 1] == '[' ? "" : ",");
+    return out;
+}

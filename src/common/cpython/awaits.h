@@ -1,0 +1,7 @@
+// Follows a coroutine to those that it awaits, from 3.7. SIGNAL-SAFE.
+#pragma once
+#include "common/cpython/frames.h"
+
+// Sets the results of `walk` to the chain, from its innermost frame, and returns whether it is running.
+// It goes through generators and asynchronous ones, and ends at an awaitable that has no Python frame.
+bool cpython_walk_awaits(struct cpython_walk *walk, uint64_t interpreter, uint64_t coroutine);

@@ -1,0 +1,104 @@
+#include "common/cpython/code.h"
+
+#include "common/base/hash.h"
+#include "common/base/numbers.h"
+
+enum { HEADER_LIMIT = 256, HASHED_END = 48 };
+
+bool cpython_read_code(const struct cpython_runtime *runtime, struct cpython_memory *memory, uint64_t address,
+                       struct cpython_code *out)
+{
+    const struct cpython_offsets *at = &runtime->offsets;
+    unsigned char copy[HEADER_LIMIT];
+    size_t size = at->code_bytecode ? at->code_bytecode : at->code_line_table + sizeof(uint64_t);
+    if (address % 8 || size > sizeof copy || !memory->read(memory, CPYTHON_OWN, address, copy, size) ||
+        cpython_word_in(copy, at->object_type) != runtime->symbols.address[CPYTHON_CODE_TYPE])
+        return false;
+    // A freed object keeps its type, but the allocator puts a link where its reference count was.
+    // From 3.12 the count has other uses, and the objects behind a code object are seldom read.
+    if (runtime->minor < 12 && cpython_word_in(copy, 0) - 1 >= INT32_MAX)
+        return false;
+
+    *out = (struct cpython_code){
+        .address = address,
+        .name = cpython_word_in(copy, at->code_name),
+        .file = cpython_word_in(copy, at->code_file),
+        .line_table = cpython_word_in(copy, at->code_line_table),
+        .first_line = cpython_int_in(copy, at->code_first_line),
+    };
+    if (at->code_bytecode) {
+        out->bytecode_size = (int64_t)(cpython_word_in(copy, at->object_size) * 2);
+        out->first_traceable = (int32_t)((uint32_t)cpython_int_in(copy, at->code_first_traceable) * 2);
+        out->frame_slots = (uint32_t)cpython_int_in(copy, at->code_local_count) +
+                           (uint32_t)cpython_int_in(copy, at->code_stack_size);
+    }
+    if (at->code_version)
+        out->version = (uint32_t)cpython_int_in(copy, at->code_version);
+    if (at->code_bytecode_copies)
+        out->bytecode_copies = cpython_word_in(copy, at->code_bytecode_copies);
+    return true;
+}
+
+static bool locate_bytes(const struct cpython_offsets *at, struct cpython_memory *memory,
+                         enum cpython_trust trust, uint64_t object, struct cpython_contents *out)
+{
+    *out = (struct cpython_contents){.address = object + at->bytes_data, .width = 1};
+    return memory->read(memory, trust, object + at->object_size, &out->length, sizeof out->length) &&
+           out->length <= INT32_MAX;
+}
+
+bool cpython_locate_text(const struct cpython_offsets *at, struct cpython_memory *memory,
+                         enum cpython_trust trust, uint64_t object, struct cpython_contents *out)
+{
+    if (!at->text_state)
+        return locate_bytes(at, memory, trust, object, out);
+    unsigned char copy[64];
+    if (!memory->read(memory, trust, object, copy, at->text_state + sizeof(uint32_t)))
+        return false;
+    uint32_t state = (uint32_t)cpython_int_in(copy, at->text_state);
+    out->length = cpython_word_in(copy, at->text_length);
+    out->width = (state & at->text_width_mask) >> __builtin_ctz(at->text_width_mask);
+    if (!(state & at->text_compact_mask)) // an instance of a subclass points to its characters
+        out->address = cpython_read_word(memory, trust, object + at->text_compact_data);
+    else
+        out->address = object + (state & at->text_ascii_mask ? at->text_ascii_data : at->text_compact_data);
+    return out->length <= INT32_MAX && (out->width == 1 || out->width == 2 || out->width == 4);
+}
+
+bool cpython_locate_contents(const struct cpython_runtime *runtime, struct cpython_memory *memory,
+                             enum cpython_trust trust, const struct cpython_code *code,
+                             struct cpython_code_contents *out)
+{
+    const struct cpython_offsets *at = &runtime->offsets;
+    return locate_bytes(at, memory, trust, code->line_table, &out->line_table) &&
+           cpython_locate_text(at, memory, trust, code->name, &out->name) &&
+           cpython_locate_text(at, memory, trust, code->file, &out->file);
+}
+
+// Hashes the length and the last bytes, where qualified names and paths differ.
+static bool hash_contents(struct cpython_memory *memory, enum cpython_trust trust,
+                          const struct cpython_contents *contents, uint64_t *hash)
+{
+    unsigned char end[HASHED_END];
+    uint64_t size = contents->length * contents->width, taken = MIN(size, sizeof end);
+    if (!memory->read(memory, trust, contents->address + size - taken, end, taken))
+        return false;
+    *hash = hash_bytes(hash_word(*hash, size), end, taken);
+    return true;
+}
+
+uint64_t cpython_code_identity(const struct cpython_runtime *runtime, struct cpython_memory *memory,
+                               enum cpython_trust trust, const struct cpython_code *code)
+{
+    uint64_t hash = hash_word(hash_word(code->address, code->version), (uint32_t)code->first_line);
+    hash = hash_word(hash_word(hash_word(hash, code->name), code->file), code->line_table);
+    // Without a version, the addresses prove little: the allocator hands the same ones to the next
+    // function that is compiled. The version is also 0 once its counter has run out.
+    struct cpython_code_contents contents;
+    if (!code->version && !(cpython_locate_contents(runtime, memory, trust, code, &contents) &&
+                            hash_contents(memory, trust, &contents.name, &hash) &&
+                            hash_contents(memory, trust, &contents.file, &hash) &&
+                            hash_contents(memory, trust, &contents.line_table, &hash)))
+        return 0;
+    return hash | 1;
+}

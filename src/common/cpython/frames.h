@@ -1,0 +1,42 @@
+// Walks the frames of one thread state, whose thread may have been stopped at any instruction.
+// SIGNAL-SAFE.
+#pragma once
+#include "common/cpython/code.h"
+
+enum { CPYTHON_INNER_FRAMES = 6 };
+enum { CPYTHON_OWNER_GENERATOR = 1, CPYTHON_OWNER_SHIM = 3, CPYTHON_TAG_BITS = 3 }; // of a frame, from 3.11
+
+struct cpython_walk {
+    // Set by the caller.
+    const struct cpython_runtime *runtime;
+    struct cpython_memory *memory;
+    // Returns the code object's identity, or 0 to reject it.
+    uint64_t (*identify)(struct cpython_walk *walk, const struct cpython_code *code);
+    struct cpython_frame *frames;
+    size_t capacity;
+
+    // Results.
+    size_t count;                                // entries of `frames`, boundaries included
+    uint64_t top_frame;                          // the address of the innermost frame; 0 if there is none
+    uint64_t inner_frames[CPYTHON_INNER_FRAMES]; // the same of the first few
+    size_t inner_count;
+    bool cut;  // `frames` filled up
+    bool torn; // the interpreter was between two steps of linking a frame
+    bool holds_gil, collecting;
+
+    // The last code object that was read, which saves reading it for each frame of a recursion.
+    struct cpython_code code;
+    uint64_t code_identity;
+};
+
+// Forgets the results.
+void cpython_clear_walk(struct cpython_walk *walk);
+
+// Appends the frames of `thread_state`.
+void cpython_walk_frames(struct cpython_walk *walk, uint64_t thread_state);
+
+// Appends one frame, for which there must be room. Fails if none is at that address.
+bool cpython_add_frame(struct cpython_walk *walk, uint64_t frame);
+
+// The first local variable of one of the inner frames, which in a method is `self`; 0 if there is none.
+uint64_t cpython_first_local(const struct cpython_walk *walk, size_t depth);

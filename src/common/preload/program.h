@@ -1,0 +1,28 @@
+// Looks at a program before it is exec'd, to leave alone any that the agent could harm or cannot
+// enter. SIGNAL-SAFE, and safe in a vfork child.
+#pragma once
+#include <limits.h>
+#include <stdbool.h>
+
+enum launch_obstacle {
+    LAUNCH_CLEAR,
+    LAUNCH_MISSING, // the exec is going to fail
+    LAUNCH_STATIC,
+    LAUNCH_PRIVILEGED,
+    LAUNCH_SANITIZED,
+    LAUNCH_OTHER_MACHINE,
+    LAUNCH_OTHER_LIBC,
+    LAUNCH_UNREADABLE,
+    LAUNCH_AGENT_UNREADABLE,
+    LAUNCH_FILTERED, // only a running program can turn out so; see target/agent/processes/seccomp.h
+    LAUNCH_OBSTACLE_COUNT,
+};
+
+// Follows "#!" lines. `environment` is the one that the program is to get.
+enum launch_obstacle launch_find_obstacle(const char *path, char *const *environment, const char *agent_path);
+
+// Why a program was left alone: "it is statically linked".
+const char *launch_obstacle_text(enum launch_obstacle obstacle);
+
+// Finds a command as execvp does. `search_path` may be NULL.
+bool launch_search(const char *command, const char *search_path, char out[PATH_MAX]);

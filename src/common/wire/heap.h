@@ -1,0 +1,100 @@
+// How allocations travel from the agent to the recorder, and unwinding rules the other way.
+//
+// An allocation is sent after its block has been obtained, and a free before the block is given back.
+// All go through the one ring, so the records about an address are in their true order.
+#pragma once
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/wire/ranges.h"
+
+enum { WIRE_EXACT = 1 }; // as the interval between sampled bytes
+// Of a block of this size or more, plait finds out which pages are in use.
+enum { WIRE_LARGE_BLOCK = 1 << 20 };
+
+enum wire_source {
+    WIRE_FROM_ALLOCATOR, // sampled, unless it is as large as the interval
+    WIRE_FROM_MAPPING,
+    WIRE_FROM_RESERVATION, // address space that is not meant to be used yet
+    WIRE_FROM_REMAPPING,   // whatever the mapping was that the thread is moving
+};
+
+// WIRE_ALLOCATION. In a WIRE_NEW_ALLOCATION it is followed by a wire_sample, which is what its key stands
+// for from then on. The key 0 stands for nothing.
+struct wire_allocation {
+    uint64_t ticks, address;
+    uint64_t size : 56, source : 8;
+    uint64_t stack_key, python_context;
+    int32_t tid; // 0 on a thread that the agent does not know
+    struct wire_place place;
+};
+
+// A call that moves memory gives the old address back on its way, and may yet fail.
+enum wire_parting {
+    WIRE_FREED,
+    WIRE_UNMAPPED,
+    WIRE_MOVING_BLOCK,
+    WIRE_MOVING_MAPPING,
+    WIRE_MOVED,
+    WIRE_NOT_MOVED,
+    WIRE_MEASURED, // comes before a large block goes. The size is that of its pages which were never touched
+};
+
+struct wire_free {
+    uint64_t ticks, address;
+    uint64_t size; // of a mapping
+    int32_t tid;   // of a move
+    uint32_t parting;
+};
+
+// In a sample with WIRE_UNWOUND these stand in place of the stack's bytes, from the leaf.
+struct wire_frame {
+    uint64_t pc, sp;
+};
+
+// The common shape of an unwinding rule: the caller's stack pointer is one of two registers plus a
+// constant, and the return address and the caller's frame pointer are stored near it.
+union wire_rule {
+    struct {
+        int64_t kind : 4, frame_size : 28;
+        int64_t return_address_at : 16;
+        int64_t frame_pointer_at : 16; // 0 if it is unchanged
+    };
+    uint64_t bits;
+};
+
+enum wire_rule_kind { WIRE_RULE_UNKNOWN, WIRE_RULE_FROM_SP, WIRE_RULE_FROM_FP, WIRE_RULE_OUTERMOST };
+
+// A hash table that only the recorder writes. An address has another key after each dlclose.
+struct wire_rules {
+    struct wire_rule_slot {
+        _Atomic uint64_t key, bits;
+    } * slots;
+    uint64_t mask;
+};
+
+enum { WIRE_RULE_PROBES = 8 };
+
+static inline uint64_t wire_rule_key(uint64_t pc, uint32_t unloads)
+{
+    return pc ^ (uint64_t)unloads << 48;
+}
+
+static inline struct wire_rule_slot *wire_rule_slot(struct wire_rules rules, uint64_t key, uint64_t probe)
+{
+    return &rules.slots[((key * UINT64_C(0x9e3779b97f4a7c15) >> 40) + probe) & rules.mask];
+}
+
+static inline union wire_rule wire_rule_find(struct wire_rules rules, uint64_t key)
+{
+    for (uint64_t probe = 0; probe < WIRE_RULE_PROBES; probe++) {
+        struct wire_rule_slot *slot = wire_rule_slot(rules, key, probe);
+        if (atomic_load_explicit(&slot->key, memory_order_acquire) == key) {
+            union wire_rule rule = {.bits = atomic_load_explicit(&slot->bits, memory_order_acquire)};
+            if (atomic_load_explicit(&slot->key, memory_order_relaxed) == key)
+                return rule;
+        }
+    }
+    return (union wire_rule){.bits = 0};
+}

@@ -1,0 +1,24 @@
+// What pthread_self() gives on another thread, of any process that may be traced. SIGNAL-SAFE.
+//
+// Each thread tells the kernel where its list of robust mutexes is, and that is a member of glibc's
+// descriptor.
+#pragma once
+#include <pthread.h>
+#include <stdint.h>
+
+#include "common/base/system_call.h"
+
+static inline uint64_t robust_list_of(pid_t tid)
+{
+    uint64_t head = 0;
+    size_t size;
+    SYSTEM_CALL(SYS_get_robust_list, tid, &head, &size);
+    return head;
+}
+
+// 0 if the thread has not got that far.
+static inline uint64_t pthread_of(pid_t tid)
+{
+    uint64_t head = robust_list_of(tid), ours = head ? robust_list_of(0) : 0;
+    return ours ? head - (ours - pthread_self()) : 0;
+}

@@ -1,0 +1,233 @@
+// What the agent and the recorder say to each other. Both come from one build, so nothing here is
+// kept between releases.
+//
+// Each process makes a memfd, which holds a `wire_shared`, a ring and a pool of blocks, and sends it with a
+// `wire_hello` over the recorder's socket. It waits for no answer. Times are CLOCK_MONOTONIC.
+#pragma once
+#include "common/arch/arch.h"
+#include "common/cpython/runtime.h"
+#include "common/wire/heap.h"
+#include "common/wire/jit.h"
+#include "common/wire/ranges.h"
+#include "common/wire/ring.h"
+#include "common/wire/waits.h"
+
+enum {
+    WIRE_VERSION = 1,
+    WIRE_RING_OFFSET = 4096,
+    WIRE_RING_CAPACITY = 64 << 20,
+    WIRE_STACK_LIMIT = (1 << 20) + (64 << 10), // a stack of 1 MiB, and the frames that lead to it
+    WIRE_PYTHON_LIMIT = 8192,                  // entries of a Python stack
+    WIRE_NO_RANK = -1,
+};
+
+static inline uint32_t wire_slot_count(uint64_t ring_capacity)
+{
+    return (uint32_t)(ring_capacity / 16384);
+}
+
+// The pool is half as large as the ring. The rules follow it, and then the slots of waits.
+static inline uint64_t wire_memory_size(uint64_t ring_capacity)
+{
+    return WIRE_RING_OFFSET + ring_capacity + ring_capacity / 2 + ring_capacity / 32 +
+           wire_slot_count(ring_capacity) * sizeof(struct wire_wait_slot);
+}
+
+static inline struct wire_rules wire_rules_of(const struct ring *ring)
+{
+    return (struct wire_rules){(struct wire_rule_slot *)(ring->data + ring->capacity + ring->capacity / 2),
+                               ring->capacity / 32 / sizeof(struct wire_rule_slot) - 1};
+}
+
+static inline struct wire_wait_slot *wire_slot_at(const struct ring *ring, uint32_t index)
+{
+    return (struct wire_wait_slot *)(ring->data + ring->capacity + ring->capacity / 2 + ring->capacity / 32) +
+           index;
+}
+
+static inline uint32_t wire_block_count(uint64_t ring_capacity)
+{
+    return (uint32_t)(ring_capacity / 2 / sizeof(struct wire_block));
+}
+
+static inline struct wire_block *wire_block_at(const struct ring *ring, uint32_t number)
+{
+    return (struct wire_block *)(ring->data + ring->capacity) + (number - 1);
+}
+
+struct wire_hello {
+    uint64_t token;
+    int64_t time_ns;
+    int64_t cpu_before_ns; // what a process that was found running had used by then
+    uint64_t ring_capacity;
+    uint32_t version;
+    int32_t pid, parent_pid; // in the process's own namespace
+    int32_t rank, rank_source;
+    int32_t forked_from; // 0 if it has just been exec'd
+    uint32_t is_watched; // the records are the watcher's, whose namespace the pids and tids are in
+    uint32_t is_late;    // the process was running before the recording
+};
+
+struct wire_shared {
+    struct ring_control ring;
+    // Written by the agent.
+    _Atomic uint64_t lost_samples;
+    _Atomic uint64_t lost_records; // of the other kinds
+    _Atomic uint64_t lost_ranges;
+    _Atomic uint64_t lost_allocations; // and frees
+    _Atomic uint32_t hides_malloc;     // the program's own comes before the agent's
+    _Atomic uint64_t main_pthread;     // with the memory analysis, unless the agent came late
+    _Atomic uint64_t untimed_threads;
+    _Atomic uint32_t deaf_threads;        // had blocked SIGURG before a late start
+    _Atomic uint32_t unreadable_children; // for the watcher
+    _Atomic uint32_t slots_used;
+    _Atomic uint32_t resident_peak_kib;                                      // as the process ends or execs
+    _Atomic bool has_shared_signal, has_interrupted_call, has_locked_memory; // see target/agent/core/traces.h
+    _Atomic int64_t stalled_ns;
+    _Atomic uint64_t oddities[WIRE_ODDITY_COUNT];
+
+    // The agent sets a block's bit, and the recorder clears it.
+    alignas(128) _Atomic uint64_t blocks_taken[WIRE_MOST_BLOCKS / 64];
+    // Written by the recorder.
+    alignas(128) _Atomic uint32_t off;
+    _Atomic uint32_t idle;          // paused for long: take no stacks. plait.resume() clears it too
+    _Atomic uint64_t label_edition; // when this changes, labels must be sent again
+    _Atomic uint32_t stack_edition; // the same for the stacks of allocations
+    _Atomic int64_t heartbeat_ns;
+    // An interpreter that was loaded after the start. Odd while `python` is being written.
+    _Atomic uint32_t python_edition;
+    struct cpython_symbols python;
+};
+
+enum wire_kind {
+    WIRE_COMMAND = 1, // the first working directory, then the arguments; each ends in a NUL
+    WIRE_THREAD_START,
+    WIRE_THREAD_END,
+    WIRE_SAMPLE,
+    WIRE_CODE,
+    WIRE_PYTHON,
+    WIRE_MAPPINGS, // the executable lines of /proc/self/maps
+    WIRE_UNLOADED, // empty: the mappings sent so far may be gone
+    WIRE_PROCESS_CPU,
+    WIRE_LEFT_ALONE,
+    WIRE_IDLE, // a wire_idle in place of a sample
+    WIRE_PAUSE,
+    WIRE_CHILD_KILLED,
+    WIRE_THREAD_NAME,     // a wire_thread
+    WIRE_UNSEEN_CHILDREN, // a wire_process_cpu
+    WIRE_GLIMPSE,
+    WIRE_WAIT,
+    WIRE_RELEASE,
+    WIRE_SOCKET_PAIR,
+    WIRE_UNPOLLED,
+    WIRE_ALLOCATION,
+    WIRE_NEW_ALLOCATION,
+    WIRE_FREE,
+    WIRE_JIT_FUNCTION,
+    WIRE_JIT_OBJECT,
+    // These are in common/wire/ranges.h.
+    WIRE_BLOCK, // a wire_range with the thread's next block as its place
+    WIRE_RANGE,
+    WIRE_NAME,
+    WIRE_LABEL,
+    WIRE_SCHEMA,
+    WIRE_COUNTER,
+    WIRE_COUNT,
+    WIRE_SCOPE,
+};
+
+struct wire_thread {
+    int64_t time_ns, cpu_ns;
+    int64_t unsampled_ns;    // at the end: as in a wire_sample
+    uint64_t start_function; // at the start: the address that pthread_create was given
+    int64_t run_delay_ns;    // as the scheduler counts it, if waits are recorded
+    struct wire_gil gil;
+    uint64_t cancelled_wait; // the ticks at which one began that the thread never returned from
+    int32_t tid, creator;    // the second only at the start, and 0 if it is not known
+    uint32_t still_running;  // in WIRE_THREAD_END: its process is about to exit or exec
+    char name[128];          // Python's at the start, the kernel's at the end; may be empty
+};
+
+enum wire_sample_flag {
+    WIRE_IN_GC = 1,
+    WIRE_PYTHON_CUT = 2,  // too deep: the outer frames are left out
+    WIRE_PYTHON_TORN = 4, // the outer frames could not be reached
+    WIRE_STACK_CUT = 8,
+    WIRE_HOLDS_GIL = 16,
+    WIRE_UNWOUND = 32,
+    WIRE_IN_DECLARED_WAIT = 64,
+    WIRE_BY_PERF_EVENT = 1 << 10,
+    WIRE_BY_KERNEL_TICK = 1 << 11, // a perf event samples the thread's user mode
+    WIRE_SWITCHES_OFTEN = 1 << 12, // a perf event would slow the thread down
+    WIRE_IN_KERNEL = 1 << 13,      // and the native frames that lead there are not known
+    WIRE_NO_NATIVE = 1 << 14,      // its native frames could not be taken
+};
+
+// Followed by the Python stack, then by the bytes of the native one.
+struct wire_sample {
+    int64_t time_ns;
+    int64_t weight_ns;                 // the CPU time that the sample stands for
+    int64_t accounted_ns;              // the thread's CPU clock
+    int64_t unsampled_ns;              // the weight of all its samples so far that could not be taken or sent
+    uint64_t stack_address, stack_end; // the second only with WIRE_UNWOUND
+    uint64_t python_context;           // contextvars' current one, which tells asyncio tasks apart
+    struct wire_gil gil;
+    struct wire_place place;
+    int32_t tid;
+    uint32_t flags;
+    uint32_t python_count, stack_size;
+    uint32_t unloads; // of libraries, so far
+    struct arch_registers registers;
+};
+
+// Followed by the name, the file name and the line table.
+struct wire_code {
+    uint64_t identity;
+    int32_t first_line;
+    uint32_t name_size, file_size, table_size;
+    uint8_t name_width, file_width; // bytes a character
+    uint8_t name_cut;
+};
+
+struct wire_python {
+    uint32_t present;
+    uint32_t version; // as PY_VERSION_HEX
+    uint32_t free_threaded;
+    uint32_t support; // an enum cpython_support
+    struct cpython_symbols symbols;
+};
+
+enum wire_activity { WIRE_RUNNING, WIRE_WAITING, WIRE_STOPPED, WIRE_SUSPENDED };
+
+// A thread or an asyncio task as it is now. Followed by a wire_wait and a wire_sample.
+struct wire_glimpse {
+    uint32_t activity, holds_gil;
+    uint64_t task, awaited; // addresses; both 0 for a thread
+    char task_name[128];
+};
+
+struct wire_idle {
+    int64_t time_ns, accounted_ns;
+    int32_t tid;
+};
+
+enum wire_steering { WIRE_RESUMES, WIRE_PAUSES, WIRE_STOPS };
+
+struct wire_pause {
+    int64_t time_ns;
+    uint32_t steering;
+};
+
+struct wire_child_killed {
+    int64_t time_ns, pid;
+};
+
+struct wire_process_cpu {
+    int64_t time_ns, cpu_ns;
+};
+
+// A program that is about to run without the agent.
+struct wire_left_alone {
+    uint32_t obstacle; // an enum launch_obstacle
+    char path[256];
+};

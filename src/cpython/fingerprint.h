@@ -1,9 +1,0 @@
-// Tells Python stacks apart in a few nanoseconds a frame, without listing them.
-//
-// It follows pointers unchecked, as tracemalloc does. So it is only for the calling thread's own state,
-// inside a call that the interpreter has led to: never in a signal handler, nor while it finalizes.
-#pragma once
-#include "cpython/frames.h"
-
-// Covers the innermost `most` frames. Not for Python 2.
-uint64_t cpython_fingerprint(const struct cpython_runtime *runtime, uint64_t thread_state, size_t most);

@@ -1,5 +1,0 @@
-// Chrome's trace events, as JSON.
-#pragma once
-#include "export/trace.h"
-
-MUST_USE bool chrome_write(struct selection *selection, struct outlet *outlet, struct error *err);

@@ -1,9 +1,0 @@
-// Brendan Gregg's collapsed stacks: frames joined by ";", a space, and a whole number.
-#pragma once
-#include "export/outlet.h"
-#include "query/selection.h"
-
-MUST_USE bool collapsed_write(struct selection *selection, struct outlet *outlet, struct error *err);
-
-// Each frame is "function (module)", or "function (module:line)".
-void collapsed_add_stack(buffer *out, const struct frame_label *frames, size_t count, bool with_lines);

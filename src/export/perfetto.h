@@ -1,5 +1,0 @@
-// Perfetto's protobuf of track events.
-#pragma once
-#include "export/trace.h"
-
-MUST_USE bool perfetto_write(struct selection *selection, struct outlet *outlet, struct error *err);

@@ -1,6 +1,0 @@
-// pprof's profile.proto, with a sample type for each metric that the result has.
-#pragma once
-#include "export/outlet.h"
-#include "query/selection.h"
-
-MUST_USE bool pprof_write(struct selection *selection, struct outlet *outlet, struct error *err);

@@ -1,0 +1,30 @@
+// Tells the C modules that are linked into a Python interpreter from the interpreter itself, so that they
+// look much as they would in libraries of their own.
+//
+// A module's functions are those in its tables, and those that they jump to: a function that ends in a jump,
+// or that is in its rarely run part, has no frame of its own on the stack. Code that the rest of the
+// interpreter also uses is never a module's.
+#pragma once
+#include "common/base/idmap.h"
+#include "common/base/intern.h"
+#include "native/symbols/image.h"
+
+#define NAME_ALTERNATIVE " or "
+
+struct built_in_function {
+    const char *module; // "_pickle"
+    const char *name;   // "_pickle.dumps"
+    bool is_shared;     // by several of the module's functions. Its name is then like "math.sin or cos"
+};
+
+// All zeros is an empty set.
+struct built_in_modules {
+    struct idmap by_start;
+    VEC(struct built_in_function) functions;
+    struct interner texts;
+};
+
+void built_in_modules_init(struct built_in_modules *modules, const struct image *interpreter);
+// `start` is that of a function in the unwind table. NULL if it is the interpreter's own.
+const struct built_in_function *built_in_modules_find(const struct built_in_modules *modules, uint64_t start);
+void built_in_modules_fini(struct built_in_modules *modules);

@@ -1,0 +1,28 @@
+// Which functions of a library call or jump to which others, as far as its code says so directly. The
+// functions are those of its unwind table, so no symbols are needed. Only a branch to the very start of a
+// function counts, which rules out nearly all the bytes that merely look like one.
+#pragma once
+#include "common/base/idmap.h"
+#include "common/base/vec.h"
+#include "native/symbols/image.h"
+
+struct call_edge {
+    uint32_t target; // an index into `functions`
+    bool is_call;    // else it is a tail call, or a jump between a function and a part that was split off
+};
+
+struct graph_function {
+    uint64_t start, end;
+    size_t first_edge, end_edge;
+};
+
+struct call_graph {
+    VEC(struct graph_function) functions; // by address
+    VEC(struct call_edge) edges;
+    struct idmap by_start;
+};
+
+void call_graph_init(struct call_graph *graph, const struct image *image);
+// The function that starts at the address, or NULL.
+const struct graph_function *call_graph_find(const struct call_graph *graph, uint64_t address);
+void call_graph_fini(struct call_graph *graph);

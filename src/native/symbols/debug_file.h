@@ -1,0 +1,8 @@
+// Finds the separate file that holds a library's symbols and DWARF, where GDB would look and in the
+// user's folders. A file counts only if its build id, or failing that its checksum, matches.
+#pragma once
+#include "common/base/vec.h"
+#include "native/symbols/image.h"
+
+// NULL if there is none.
+struct image *debug_file_find(const struct image *image, const char *path, const text_vec *search_dirs);

@@ -1,0 +1,15 @@
+// Finds the tables in which a Python 3 interpreter lists the C functions of its modules and of their types.
+// They are known by their shapes, which are part of the C API, so no symbols are needed.
+#pragma once
+#include "native/symbols/data_words.h"
+
+// The texts are inside the image, or constants.
+struct table_entry {
+    const uint64_t *word; // in the data; it holds the function's address
+    const char *owner;    // "_pickle", or for a type "_pickle.Pickler"
+    const char *name;     // "dumps"
+};
+typedef VEC(struct table_entry) table_entry_vec;
+
+// Leaves out types whose names have no module in them, such as `dict`.
+void method_tables_find(const struct data_words *data, table_entry_vec *out);

@@ -1,0 +1,104 @@
+#include "native/symbols/paths.h"
+
+#include <sys/stat.h>
+
+#include "common/base/alloc.h"
+#include "common/base/cleanup.h"
+#include "common/base/numbers.h"
+#include "common/base/text.h"
+
+#define FROZEN "<frozen "
+
+char *path_resolve(const char *folder, const char *path)
+{
+    SCOPED(drop_memory)
+    char *joined = folder && *folder && *path != '/' ? alloc_printf("%s/%s", folder, path) : alloc_text(path);
+    if (*joined != '/')
+        return MOVE(joined);
+    buffer out = {0};
+    for (const char *part = joined; *(part += strspn(part, "/")) != '\0';) {
+        size_t length = strcspn(part, "/");
+        struct stat status;
+        if (length == 2 && text_starts_with(part, "..") && out.count && !text_ends_with(out.at, "/..") &&
+            !(lstat(out.at, &status) == 0 && S_ISLNK(status.st_mode)))
+            out.at[out.count = (size_t)(strrchr(out.at, '/') - out.at)] = '\0';
+        else if (length != 1 || *part != '.')
+            buffer_printf(&out, "/%.*s", (int)length, part);
+        part += length;
+    }
+    if (!out.count)
+        buffer_add_text(&out, "/");
+    return out.at;
+}
+
+// What follows the last folder that Python installs into; NULL if there is no such folder.
+static const char *within_installation(const char *path)
+{
+    const char *rest = NULL;
+    for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
+        bool packages =
+            text_starts_with(slash, "/site-packages/") || text_starts_with(slash, "/dist-packages/");
+        const char *folder = text_starts_with(slash, "/lib/") || text_starts_with(slash, "/lib64/")
+                                 ? strchr(slash + 1, '/') + 1
+                                 : "";
+        if (packages)
+            rest = strchr(slash + 1, '/') + 1;
+        else if ((text_starts_with(folder, "python3.") || text_starts_with(folder, "python2.")) &&
+                 strchr(folder, '/'))
+            rest = strchr(folder, '/') + 1;
+    }
+    return rest;
+}
+
+bool path_is_python_library(const char *path)
+{
+    return text_starts_with(path, FROZEN) || within_installation(path);
+}
+
+static bool has_sibling(const char *path, size_t folder_length, const char *name)
+{
+    SCOPED(drop_memory) char *sibling = alloc_printf("%.*s%s", (int)folder_length, path, name);
+    return access(sibling, F_OK) == 0;
+}
+
+bool path_is_native_library(const char *path)
+{
+    static const char *const system[] = {
+        "/usr/lib",        "/usr/bin/",   "/usr/sbin/", "/usr/include/", "/usr/local/lib",
+        "/usr/local/cuda", "/lib/",       "/lib64/",    "/bin/",         "/sbin/",
+        "/nix/store/",     "/opt/intel/", "/opt/rocm",  "/rustc/",       "["};
+    for (size_t i = 0; i < COUNT_OF(system); i++)
+        if (text_starts_with(path, system[i]))
+            return true;
+    return within_installation(path) || strstr(path, "/bin/python") || strstr(path, "/.cargo/registry/") ||
+           has_sibling(path, (size_t)(text_file_name(path) - path), "../conda-meta") ||
+           (strstr(path, "/lib/lib") &&
+            has_sibling(path, (size_t)(text_file_name(path) - path), "../pyvenv.cfg"));
+}
+
+// Goes up for as long as the folders are packages.
+static const char *within_packages(const char *path)
+{
+    const char *start = text_file_name(path);
+    while (start > path + 1 && has_sibling(path, (size_t)(start - path), "__init__.py"))
+        for (start--; start > path && start[-1] != '/';)
+            start--;
+    return start;
+}
+
+char *path_python_module(const char *path)
+{
+    if (text_starts_with(path, FROZEN))
+        return alloc_copy(path + strlen(FROZEN), strcspn(path + strlen(FROZEN), ">"));
+    if (*path == '<')
+        return alloc_text(path);
+    const char *installed = within_installation(path);
+    char *module = alloc_text(installed ? installed : within_packages(path));
+    if (text_ends_with(module, "/__init__.py"))
+        *strrchr(module, '/') = '\0';
+    else if (text_ends_with(module, ".py") || text_ends_with(module, ".pyw"))
+        *strrchr(module, '.') = '\0';
+    for (char *slash = module; (slash = strchr(slash, '/')) != NULL;)
+        *slash = '.';
+    return module;
+}

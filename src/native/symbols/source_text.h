@@ -1,0 +1,16 @@
+// Reads a source file for embedding: as UTF-8, with "\n" ending each line that its compiler counts.
+#pragma once
+#include "common/base/buffer.h"
+
+// The root of a process that sees other files than we do; else -1.
+int source_text_open_root(int proc_fd);
+// The file that has this path there, for the two below; -1 if there is none.
+int source_text_open(int root_fd, const char *path);
+
+// If the file is not at `path`, looks for ever shorter ends of the path under each search folder.
+// Fails for a file that is missing, binary or huge.
+bool source_text_read(int fd, const char *path, const text_vec *search_dirs, buffer *out);
+
+// Whether the file has been written since that time. Programs generate code in temporary and cache
+// folders, so a file that is new there does not count.
+bool source_text_was_edited(int fd, const char *path, int64_t since_unix_ns);

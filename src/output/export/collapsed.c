@@ -1,0 +1,59 @@
+#include "output/export/collapsed.h"
+
+#include <inttypes.h>
+
+#include "analysis/views/views.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+
+// The format has no escapes of its own.
+static void add_name(buffer *out, const char *name)
+{
+    SCOPED(drop_vec) buffer printable = {0};
+    text_add_printable(&printable, name);
+    for (const char *c = printable.at; *c; c++)
+        buffer_add(out, *c == ';' ? "\\x3b" : c, *c == ';' ? 4 : 1);
+}
+
+void collapsed_add_stack(buffer *out, const struct frame_label *frames, size_t count, bool with_lines)
+{
+    for (const struct frame_label *frame = frames; frame < frames + count; frame++) {
+        buffer_add_text(out, frame == frames ? "" : ";");
+        add_name(out, frame_label_name(frame));
+        if (*frame->function && *frame->module) {
+            buffer_add_text(out, " (");
+            add_name(out, frame->module);
+            if (with_lines && frame->line > 0)
+                buffer_printf(out, ":%d", frame->line);
+            buffer_add_text(out, ")");
+        }
+    }
+}
+
+bool collapsed_write(struct selection *selection, struct outlet *outlet, struct error *err)
+{
+    buffer *out = &outlet->pending;
+    SCOPED(table_fini) struct table table = {0};
+    if (!view_stacks(selection, &table, err))
+        return false;
+    // Stacks that differ only in their lines become one.
+    SCOPED(interner_fini) struct interner lines = {0};
+    SCOPED(drop_vec) VEC(int64_t) values = {0};
+    for (size_t row = 0; row < table.rows.count; row++) {
+        const struct cell *frames = table_cell(&table, row, "frames");
+        SCOPED(drop_vec) buffer line = {0};
+        add_name(&line, table_text(&table, row, "group"));
+        buffer_add_text(&line, line.count ? ";" : "");
+        collapsed_add_stack(&line, table.frames.at + frames->first_frame, (size_t)frames->number,
+                            selection->query->group_by & 1 << KEY_LINE);
+        *vec_slot(&values, intern(&lines, line.at, line.count, NULL)) += table_number(&table, row, "value");
+    }
+    for (uint32_t id = 1; id < values.count; id++) {
+        buffer_printf(out, "%s %" PRId64 "\n", (const char *)interned_at(&lines, id).bytes,
+                      metric_is_bytes(selection->query->metric)
+                          ? values.at[id]
+                          : (values.at[id] + MICROSECOND / 2) / MICROSECOND);
+        outlet_flow(outlet);
+    }
+    return true;
+}

@@ -1,0 +1,9 @@
+// Brendan Gregg's collapsed stacks: frames joined by ";", a space, and a whole number.
+#pragma once
+#include "analysis/engine/selection.h"
+#include "output/export/outlet.h"
+
+MUST_USE bool collapsed_write(struct selection *selection, struct outlet *outlet, struct error *err);
+
+// Each frame is "function (module)", or "function (module:line)".
+void collapsed_add_stack(buffer *out, const struct frame_label *frames, size_t count, bool with_lines);

@@ -1,0 +1,14 @@
+// The pieces of a protocol buffer.
+#pragma once
+#include <stdint.h>
+
+#include "common/base/buffer.h"
+
+// Without a field, as in a packed list.
+void protobuf_add_varint(buffer *out, uint64_t value);
+void protobuf_add_number(buffer *out, unsigned field, uint64_t value);
+void protobuf_add_double(buffer *out, unsigned field, double value);
+// Bytes that are not UTF-8 become \xNN.
+void protobuf_add_text(buffer *out, unsigned field, const char *text);
+// A message or a packed list. It is left empty, for the next one.
+void protobuf_move_into(buffer *out, unsigned field, buffer *part);

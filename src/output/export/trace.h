@@ -1,0 +1,38 @@
+// A result as tracks of slices over time, for the formats of trace viewers.
+#pragma once
+#include "analysis/engine/selection.h"
+#include "output/export/outlet.h"
+
+struct track {
+    uint32_t id;     // from 1
+    uint32_t parent; // 0 for a process's
+    int64_t pid, tid;
+    const char *name;
+    const char *thread; // its name, for a track under one
+    enum { TRACK_PROCESS, TRACK_THREAD, TRACK_SLICES, TRACK_COUNTER } kind;
+    uint32_t row; // the id of the first track whose slices all nest with this one's
+};
+
+struct trace_argument {
+    const char *name; // NULL ends a list
+    const char *text; // NULL for a number
+    int64_t number;
+};
+
+struct trace_event {
+    const struct track *track;
+    enum { TRACE_SLICE, TRACE_BEGIN, TRACE_END, TRACE_INSTANT, TRACE_VALUE } kind;
+    int64_t time_ns, duration_ns;
+    const char *name, *category; // an end has none
+    double value;
+    struct trace_argument arguments[5];
+};
+
+struct trace_format {
+    void (*add_track)(buffer *out, const struct track *track);
+    // A track's events come in the order of their times.
+    void (*add_event)(buffer *out, const struct trace_event *event);
+};
+
+MUST_USE bool trace_write(struct selection *selection, const struct trace_format *format,
+                          struct outlet *outlet, struct error *err);

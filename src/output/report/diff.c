@@ -1,0 +1,150 @@
+#include "output/report/diff.h"
+
+#include "common/base/json_text.h"
+
+static const char *unit_of(const struct change *change)
+{
+    return metric_is_bytes(change->key.metric) ? "bytes" : "seconds";
+}
+
+static const char *number_text(struct comparison *comparison, const struct change *change, int64_t value)
+{
+    SCOPED(drop_vec) buffer text = {0};
+    buffer_add_text(&text, value < 0 ? "-" : "");
+    if (metric_is_bytes(change->key.metric))
+        buffer_printf(&text, "%lld", llabs(value));
+    else
+        report_add_seconds(&text, llabs(value));
+    return intern_text(&comparison->matching.texts, text.at);
+}
+
+enum { PAIR_FIELDS = 4 };
+static const char *const total_fields[PAIR_FIELDS] = {"base", "new", "change", "uncertainty"},
+                         *const self_fields[PAIR_FIELDS] = {"base_self", "new_self", "self_change",
+                                                            "self_uncertainty"};
+
+static int64_t field_of(const struct pair *pair, size_t field)
+{
+    return field < SIDE_COUNT    ? pair->of[field].value
+           : field == SIDE_COUNT ? pair_change(pair)
+                                 : pair_uncertainty(pair);
+}
+
+static void add_columns(struct table *out)
+{
+    static const char *const texts[] = {"by", "metric", "unit", "name", "domain", "object"};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        table_add_column(out, texts[i], COLUMN_TEXT);
+    table_add_frame_columns(out);
+    table_add_column(out, "depth", COLUMN_NUMBER);
+    for (size_t i = 0; i < 2 * PAIR_FIELDS; i++)
+        table_add_column(out, (i < PAIR_FIELDS ? total_fields : self_fields)[i % PAIR_FIELDS], COLUMN_TEXT);
+    table_add_column(out, "base_count", COLUMN_COUNT);
+    table_add_column(out, "new_count", COLUMN_COUNT);
+    table_add_column(out, "significant", COLUMN_TEXT);
+    table_add_column(out, "idle", COLUMN_TEXT);
+    table_add_internal_column(out, "place", COLUMN_NUMBER);
+    table_add_internal_column(out, "weight", COLUMN_COUNT);
+}
+
+static void put_number_if(struct table *out, bool applies, int64_t number)
+{
+    if (applies)
+        table_put_number(out, number);
+    else
+        table_put_absent(out);
+}
+
+static void put_change(struct comparison *comparison, const struct change *change, struct table *out)
+{
+    enum aspect aspect = change->key.aspect;
+    bool has_self = aspect == BY_FUNCTION || aspect == BY_TREE;
+    const char *const texts[] = {aspect_names[aspect],
+                                 metric_names[change->key.metric],
+                                 unit_of(change),
+                                 change->key.function.name,
+                                 aspect == BY_RANGE ? change->key.function.module : "",
+                                 change->key.object ? change->key.object : ""};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        table_put_text(out, texts[i]);
+    table_put_label(out, &change->label);
+    put_number_if(out, aspect == BY_TREE, change->depth);
+    for (size_t i = 0; i < PAIR_FIELDS; i++)
+        table_put_json(out, number_text(comparison, change, field_of(&change->total, i)));
+    for (size_t i = 0; i < PAIR_FIELDS; i++) {
+        if (has_self)
+            table_put_json(out, number_text(comparison, change, field_of(&change->self, i)));
+        else
+            table_put_absent(out);
+    }
+    for (enum side side = BASE; side < SIDE_COUNT; side++)
+        put_number_if(out, !has_self && (aspect != BY_MEMORY || change->key.metric == METRIC_ALLOCATED),
+                      change->counts[side]);
+    table_put_json(out, change->is_significant ? "true" : "false");
+    table_put_json(out, change->key.is_idle ? "true" : "false");
+}
+
+void diff_make_table(const struct diff_report *diff, struct table *out)
+{
+    struct comparison *comparison = diff->comparison;
+    SCOPED(drop_vec) id_vec rows = {0}; // by a change's id
+    add_columns(out);
+    size_t limit = diff->report.limit > 0 ? (size_t)diff->report.limit : SIZE_MAX / 2,
+           counts[ASPECT_COUNT] = {0};
+    vec_each (change, &comparison->changes) {
+        if (counts[change->key.aspect]++ >= limit && change->key.aspect != BY_TREE) {
+            out->left_out++;
+            continue;
+        }
+        int64_t place = change - comparison->changes.at;
+        uint32_t row = table_add_row(out, *vec_slot(&rows, change->key.parent), change->key.aspect);
+        *vec_slot(&rows, change->id) = row;
+        put_change(comparison, change, out);
+        table_put_number(out, place);
+        table_put_number(out, change->key.aspect == BY_TREE
+                                  ? change->total.of[BASE].value + change->total.of[NEW].value
+                                  : INT64_MAX - place);
+    }
+    out->ranked_by = "weight";
+    table_rank(out, "weight");
+    table_limit(out, out->rows.count - counts[BY_TREE] + limit);
+}
+
+void diff_write_csv(const struct diff_report *diff, buffer *out)
+{
+    SCOPED(table_fini) struct table table = {0};
+    diff_make_table(diff, &table);
+    csv_write(&(struct report){.table = &table}, out);
+}
+
+static void add_totals(const struct diff_report *diff, buffer *out)
+{
+    static const char *const sides[SIDE_COUNT] = {"base_run", "new_run"};
+    struct comparison *comparison = diff->comparison;
+    const struct change *whole = &comparison->whole;
+    buffer_add_text(out, ",\n \"totals\": {");
+    for (size_t i = 0; i < PAIR_FIELDS; i++)
+        buffer_add_text(json_member(out, total_fields[i]),
+                        number_text(comparison, whole, field_of(&whole->total, i)));
+    buffer_add_text(json_member(out, "significant"), whole->is_significant ? "true" : "false");
+    buffer_add_text(json_member(out, "failed"), !diff->has_gate                              ? "null"
+                                                : comparison_exceeds(comparison, diff->gate) ? "true"
+                                                                                             : "false");
+    for (enum side side = BASE; side < SIDE_COUNT; side++)
+        json_write_totals(json_member(out, sides[side]), comparison->sides[side]);
+    buffer_add_text(out, "}");
+}
+
+void diff_write_json(const struct diff_report *diff, buffer *out)
+{
+    const struct comparison *comparison = diff->comparison;
+    SCOPED(table_fini) struct table table = {0};
+    diff_make_table(diff, &table);
+    buffer_add_text(out, "{\"schema\": 1, \"view\": \"diff\"");
+    json_add_string(json_member(out, "metric"), metric_names[comparison->whole.key.metric]);
+    json_add_string(json_member(out, "unit"), unit_of(&comparison->whole));
+    add_totals(diff, out);
+    if (diff->report.for_viewer)
+        buffer_printf(json_member(out, "left_out"), "%zu", table.left_out);
+    json_write_rows(&table, &comparison->warnings, diff->report.for_viewer, out);
+}

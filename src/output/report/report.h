@@ -1,0 +1,59 @@
+// Puts a view into a format.
+#pragma once
+#include "analysis/views/views.h"
+
+enum { LIMIT_DEFAULT = -1 };
+
+struct report {
+    const struct view *view;
+    struct selection *selection;
+    struct table *table;
+    int64_t limit; // rows; 0 for all, or LIMIT_DEFAULT
+    size_t width;  // of the terminal; 0 if lines may be any length
+    bool colour;
+    bool for_viewer; // JSON then has the internal columns too, and says how many rows were left out
+};
+
+struct page;
+
+struct view {
+    const char *name, *summary;
+    view_builder *build;
+    void (*draw)(struct page *page, const struct report *report);
+    bool takes_function;
+};
+
+struct format {
+    const char *name;
+    void (*write)(const struct report *report, buffer *out);
+};
+
+extern const struct view views[];
+extern const size_t view_count;
+extern const struct format formats[];
+extern const size_t format_count;
+
+// Fails if the query has an option that the view does not take. Fills in the view's own defaults.
+MUST_USE bool report_fit_query(const struct view *view, struct query *query, struct error *err);
+// Builds the view of a selection and appends it to `out`. `report` needs no table.
+MUST_USE bool report_write(struct report report, const struct format *format, buffer *out, struct error *err);
+
+void text_write(const struct report *report, buffer *out);
+void csv_write(const struct report *report, buffer *out);
+void json_write(const struct report *report, buffer *out);
+// For a table that comes in batches. Each appends its part of what the function above would write.
+void csv_write_rows(const struct table *batch, buffer *out);
+void json_write_batch(const struct report *report, bool is_first, bool is_last, buffer *out);
+// A spreadsheet would run such a cell.
+bool csv_looks_like_formula(const char *text);
+// One cell, which stays text.
+void csv_add_text(buffer *out, const char *text, const char *delimiter);
+void json_write_totals(buffer *out, const struct selection *selection);
+// The end of a JSON object: the rows, those of the appendix, and the warnings.
+void json_write_rows(const struct table *table, const warning_vec *warnings, bool with_internals,
+                     buffer *out);
+
+// Exact, without trailing zeros.
+void report_add_seconds(buffer *out, int64_t time_ns);
+// A cell that holds a number, as CSV and JSON write it.
+void report_add_number(buffer *out, const struct column *column, const struct cell *cell);

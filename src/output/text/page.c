@@ -1,0 +1,209 @@
+#include "output/text/page.h"
+
+#include <stdarg.h>
+
+#include "common/base/alloc.h"
+#include "common/base/cleanup.h"
+#include "common/base/numbers.h"
+#include "common/base/text.h"
+
+enum { GUTTER = 2, NARROWEST = 8, COMFORTABLE = 18, PARAGRAPH_WIDTH = 100, WIDEST_PADDING = 64 };
+
+__attribute__((format(printf, 1, 0))) static char *printable(const char *format, va_list arguments)
+{
+    char *raw;
+    buffer out = {0};
+    if (vasprintf(&raw, format, arguments) < 0)
+        return alloc_text("");
+    text_add_printable(&out, raw);
+    free(raw);
+    return out.at;
+}
+
+#define PRINTABLE(format) \
+    ({ \
+        va_list arguments; \
+        va_start(arguments, format); \
+        char *text_ = printable(format, arguments); \
+        va_end(arguments); \
+        text_; \
+    })
+
+static void add_styled(struct page *page, enum style style, const char *text, size_t size)
+{
+    static const char *const codes[] = {NULL, "1", "2", "36", "33", "35", "1;31"};
+    bool styled = page->colour && codes[style] && size;
+    if (styled)
+        buffer_printf(page->out, "\033[%sm", codes[style]);
+    buffer_add(page->out, text, size);
+    if (styled)
+        buffer_add_text(page->out, "\033[0m");
+}
+
+// How many bytes of `text` fit into `width` columns.
+static size_t fitting(const char *text, size_t width)
+{
+    const char *end = text;
+    for (const char *next = text; *next; end = next) {
+        size_t its = text_character_width(text_next(&next));
+        if (its > width)
+            break;
+        width -= its;
+    }
+    return (size_t)(end - text);
+}
+
+// Returns the columns that it took.
+static size_t add_cut(struct page *page, enum style style, const char *text, size_t width, bool keep_end)
+{
+    size_t whole = text_width(text);
+    SCOPED(drop_vec) buffer cut = {0};
+    if (whole <= width) {
+        buffer_add_text(&cut, text);
+    } else if (width > 0 && keep_end) {
+        for (; whole > width - 1;)
+            whole -= text_character_width(text_next(&text));
+        buffer_printf(&cut, "…%s", text);
+    } else if (width > 0) {
+        buffer_printf(&cut, "%.*s…", (int)fitting(text, width - 1), text);
+    }
+    add_styled(page, style, buffer_text(&cut), cut.count);
+    return text_width(cut.at);
+}
+
+static void end_line(struct page *page)
+{
+    while (page->out->count && page->out->at[page->out->count - 1] == ' ')
+        page->out->count--;
+    buffer_add_text(page->out, "\n");
+}
+
+void page_paragraph(struct page *page, enum style style, size_t hanging, const char *format, ...)
+{
+    SCOPED(drop_memory) char *whole = PRINTABLE(format);
+    size_t width = page->width ? MIN(page->width, PARAGRAPH_WIDTH) : SIZE_MAX, indent = 0;
+    for (const char *text = whole; *text; indent = hanging) {
+        size_t size = fitting(text, MAX(width - MIN(indent, width), NARROWEST));
+        const char *space = text[size] ? memrchr(text, ' ', size + 1) : NULL;
+        if (space && space > text + strspn(text, " "))
+            size = (size_t)(space - text);
+        buffer_printf(page->out, "%*s", (int)indent, "");
+        add_styled(page, style, text, size);
+        end_line(page);
+        text += size + strspn(text + size, " ");
+    }
+}
+
+void page_line(struct page *page, enum style style, const char *format, ...)
+{
+    SCOPED(drop_memory) char *text = PRINTABLE(format);
+    add_cut(page, style, text, page->width ? page->width : SIZE_MAX, false);
+    end_line(page);
+}
+
+void page_command(struct page *page, const char *command)
+{
+    buffer_add_text(page->out, "  ");
+    text_add_printable(page->out, command);
+    end_line(page);
+}
+
+void page_gap(struct page *page)
+{
+    buffer_add_text(page->out, "\n");
+}
+
+void grid_begin(struct grid *grid, size_t count, const enum fit *fits, const char *const *headings)
+{
+    *grid = (struct grid){.column_count = count, .has_headings = headings != NULL};
+    memcpy(grid->fits, fits, count * sizeof *fits);
+    for (size_t i = 0; headings && i < count; i++)
+        grid_add(grid, STYLE_FAINT, "%s", headings[i]);
+}
+
+void grid_add(struct grid *grid, enum style style, const char *format, ...)
+{
+    vec_push(&grid->cells, {NULL, PRINTABLE(format), style});
+}
+
+void grid_prefix(struct grid *grid, const char *prefix)
+{
+    grid->cells.at[grid->cells.count - 1].prefix = alloc_text(prefix);
+}
+
+void grid_skip_to(struct grid *grid, size_t column)
+{
+    while (grid->cells.count % grid->column_count != column)
+        grid_add(grid, STYLE_PLAIN, "%s", "");
+}
+
+static size_t cell_width(const struct grid_cell *cell)
+{
+    return (cell->prefix ? text_width(cell->prefix) : 0) + text_width(cell->text);
+}
+
+static size_t total_width(const struct grid *grid, const size_t *widths)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < grid->column_count; i++)
+        total += widths[i] ? widths[i] + (total ? GUTTER : 0) : 0;
+    return total;
+}
+
+// Takes from the widest column that can be cut, until the grid fits or all are down to `floor`.
+// Paths give way before names.
+static void shrink(const struct grid *grid, size_t *widths, size_t room, size_t floor)
+{
+    while (total_width(grid, widths) > room) {
+        size_t *widest = NULL, claim = 0;
+        for (size_t i = 0; i < grid->column_count; i++) {
+            size_t its_claim = grid->fits[i] == FIT_CUT_START ? widths[i] * 3 / 2 : widths[i];
+            if (grid->fits[i] >= FIT_CUT_END && widths[i] > floor && its_claim > claim) {
+                widest = &widths[i];
+                claim = its_claim;
+            }
+        }
+        if (!widest)
+            return;
+        --*widest;
+    }
+}
+
+static void measure(const struct grid *grid, size_t room, size_t *widths)
+{
+    size_t columns = grid->column_count;
+    for (size_t i = grid->cells.count; i-- > 0;)
+        if (i >= columns || !grid->has_headings || widths[i])
+            widths[i % columns] = MAX(widths[i % columns], cell_width(&grid->cells.at[i]));
+    if (!room)
+        return;
+    shrink(grid, widths, room, COMFORTABLE);
+    for (size_t i = 0; i < columns && total_width(grid, widths) > room; i++)
+        if (grid->fits[i] == FIT_OPTIONAL || grid->fits[i] == FIT_SPARE)
+            widths[i] = 0;
+    shrink(grid, widths, room, 1);
+}
+
+void grid_draw(struct grid *grid, struct page *page)
+{
+    size_t widths[GRID_MOST_COLUMNS] = {0};
+    grid_skip_to(grid, 0);
+    measure(grid, page->width, widths);
+    for (size_t i = 0; i < grid->cells.count; i++) {
+        struct grid_cell *cell = &grid->cells.at[i];
+        size_t column = i % grid->column_count, width = widths[column], taken = 0;
+        if (width && (grid->fits[column] == FIT_RIGHT || grid->fits[column] == FIT_SPARE))
+            buffer_printf(page->out, "%*s", (int)(taken = width - cell_width(cell)), "");
+        if (cell->prefix)
+            taken += add_cut(page, STYLE_FAINT, cell->prefix, width - taken, true);
+        taken += add_cut(page, cell->style, cell->text, width - taken, grid->fits[column] == FIT_CUT_START);
+        // Where nothing is cut, one very long name must not push every other row's end out of sight.
+        size_t padded = page->width ? width : MAX(MIN(width, WIDEST_PADDING), taken);
+        buffer_printf(page->out, "%*s", width ? (int)(padded - taken + GUTTER) : 0, "");
+        if (column + 1 == grid->column_count)
+            end_line(page);
+        free(cell->prefix);
+        free(cell->text);
+    }
+    vec_fini(&grid->cells);
+}

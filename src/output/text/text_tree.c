@@ -1,0 +1,174 @@
+// The top-down and bottom-up trees. To fit a screen they leave out small branches, and fold the
+// library frames that only pass the time on.
+#include "common/base/alloc.h"
+#include "common/base/numbers.h"
+#include "common/base/text.h"
+#include "output/text/text_views.h"
+
+enum { USUAL_ROWS = 40, DEEPEST_INDENT = 16, NONE = -1 };
+#define SMALLEST_SHARE 0.005
+#define PASSES_ON 0.9 // of its time, to one child
+
+struct node {
+    int64_t total;
+    ptrdiff_t parent;
+    bool shown, folded, pruned;
+    bool is_last;   // among the shown children of its nearest shown ancestor
+    size_t skipped; // folded frames between it and that ancestor
+};
+
+static double smallest_shown(const struct report *report)
+{
+    const struct totals *totals = &report->selection->totals;
+    return SMALLEST_SHARE * (double)(totals->value - totals->idle_ns);
+}
+
+static bool may_fold(const struct report *report, size_t row, size_t parent)
+{
+    struct frame_label label = table_label(report->table, row), above = table_label(report->table, parent);
+    bool recursion = report->limit != 0 && memcmp(&label, &above, sizeof label) == 0;
+    return recursion || (text_is_library(report, &label) && text_is_library(report, &above));
+}
+
+// The import machinery branches at every import, and says nothing that the modules do not.
+static bool is_import_machinery(const struct report *report, size_t row)
+{
+    const struct table *table = report->table;
+    return text_starts_with(table_text(table, row, "module"), "importlib._bootstrap") &&
+           (double)table_number(table, row, "self") < smallest_shown(report);
+}
+
+// Going up, the first caller in the user's own code is the answer, and its only caller is no news.
+static bool is_no_news(const struct report *report, const struct node *nodes, size_t row)
+{
+    const struct node *parent = &nodes[nodes[row].parent];
+    return report->view->build == view_bottom_up && report->limit == LIMIT_DEFAULT &&
+           parent->parent != NONE && parent->total == nodes[row].total &&
+           table_number(report->table, (size_t)nodes[row].parent, "origin") == ORIGIN_USER;
+}
+
+static void link_and_fold(const struct report *report, struct node *nodes)
+{
+    const struct table *table = report->table;
+    SCOPED(drop_vec) VEC(ptrdiff_t) path = {0};
+    for (size_t row = 0; row < table->rows.count; row++) {
+        size_t depth = (size_t)table_number(table, row, "depth");
+        *vec_slot(&path, depth) = (ptrdiff_t)row;
+        nodes[row] = (struct node){.total = table_number(table, row, "total"),
+                                   .parent = depth ? path.at[depth - 1] : NONE};
+        struct node *parent = depth ? &nodes[nodes[row].parent] : NULL;
+        if (!parent)
+            continue;
+        nodes[row].pruned = parent->pruned || is_no_news(report, nodes, row);
+        bool passes_on = (double)nodes[row].total >= PASSES_ON * (double)parent->total;
+        if (parent->parent != NONE && !nodes[row].pruned &&
+            (passes_on || is_import_machinery(report, (size_t)nodes[row].parent)))
+            parent->folded = may_fold(report, (size_t)nodes[row].parent, (size_t)parent->parent);
+    }
+}
+
+static int compare_descending(const void *left, const void *right)
+{
+    return COMPARE(*(const int64_t *)right, *(const int64_t *)left);
+}
+
+// Returns how many rows are left out.
+static size_t choose_rows(const struct report *report, struct node *nodes)
+{
+    size_t count = report->table->rows.count, limit = text_row_limit(report, USUAL_ROWS), left_out = count;
+    SCOPED(drop_vec) VEC(int64_t) totals = {0};
+    for (size_t row = 0; row < count; row++)
+        if (!nodes[row].folded && !nodes[row].pruned)
+            vec_push(&totals, nodes[row].total);
+    vec_sort(&totals, compare_descending);
+    int64_t least = limit < totals.count ? totals.at[limit - 1] : 0;
+    if (report->limit == LIMIT_DEFAULT)
+        least = MAX(least, (int64_t)smallest_shown(report));
+    size_t room_for_ties = limit;
+    vec_each (total, &totals)
+        room_for_ties -= *total > least;
+
+    for (struct node *node = nodes; node < nodes + count; node++) {
+        for (; node->parent != NONE && nodes[node->parent].folded; node->parent = nodes[node->parent].parent)
+            node->skipped += nodes[node->parent].skipped + 1;
+        node->shown = !node->folded && !node->pruned && (node->parent == NONE || nodes[node->parent].shown) &&
+                      (node->total > least || (node->total == least && room_for_ties));
+        room_for_ties -= node->shown && node->total == least;
+        left_out -= node->shown ? MIN(left_out, 1 + node->skipped) : 0;
+    }
+    return left_out;
+}
+
+static void mark_last_children(struct node *nodes, size_t count)
+{
+    SCOPED(drop_memory) bool *has_later_child = alloc_zeroed(count, sizeof *has_later_child);
+    for (struct node *node = nodes + count; node-- > nodes;) {
+        if (node->shown && node->parent != NONE) {
+            node->is_last = !has_later_child[node->parent];
+            has_later_child[node->parent] = true;
+        }
+    }
+}
+
+static void add_guides(buffer *out, const struct node *nodes, const struct node *node, size_t steps)
+{
+    if (node->parent == NONE)
+        return;
+    if (steps == DEEPEST_INDENT) {
+        buffer_add_text(out, "…");
+        return;
+    }
+    add_guides(out, nodes, &nodes[node->parent], steps + 1);
+    if (steps == 0)
+        buffer_add_text(out, node->is_last ? "└ " : "├ ");
+    else
+        buffer_add_text(out, node->is_last ? " " : "│");
+}
+
+void draw_tree(struct page *page, const struct report *report)
+{
+    static const enum fit fits[] = {FIT_RIGHT, FIT_RIGHT,   FIT_OPTIONAL,
+                                    FIT_RIGHT, FIT_CUT_END, FIT_CUT_START};
+    enum { NAME_COLUMN = 4 };
+    const struct table *table = report->table;
+    SCOPED(drop_memory) struct node *nodes = alloc_zeroed(table->rows.count, sizeof *nodes);
+    link_and_fold(report, nodes);
+    size_t left_out = choose_rows(report, nodes);
+    mark_last_children(nodes, table->rows.count);
+
+    struct grid grid;
+    bool upwards = report->view->build == view_bottom_up, folded = false;
+    grid_begin(&grid, COUNT_OF(fits), fits,
+               (const char *[]){!upwards                                            ? "total"
+                                : metric_is_bytes(report->selection->query->metric) ? "size"
+                                                                                    : "time",
+                                "share", "", "self", upwards ? "function, then its callers" : "function",
+                                "where"});
+    const char *group = "";
+    for (size_t row = 0; row < table->rows.count; row++) {
+        if (!nodes[row].shown)
+            continue;
+        if (strcmp(group, table_text(table, row, "group")) != 0) {
+            grid_skip_to(&grid, NAME_COLUMN);
+            grid_add(&grid, STYLE_STRONG, "%s:", group = table_text(table, row, "group"));
+            grid_skip_to(&grid, 0);
+        }
+        struct frame_label label = table_label(table, row);
+        SCOPED(drop_vec) buffer guides = {0};
+        add_guides(&guides, nodes, &nodes[row], 0);
+        if (nodes[row].skipped)
+            buffer_printf(&guides, "(+%zu) ", nodes[row].skipped);
+        folded |= nodes[row].skipped > 0;
+        grid_add_value(&grid, report, STYLE_STRONG, nodes[row].total);
+        grid_add_busy_share(&grid, report, text_style(&label), table_number(table, row, "weight"));
+        grid_add_value(&grid, report, STYLE_PLAIN, upwards ? 0 : table_number(table, row, "self"));
+        grid_add(&grid, text_style(&label), "%s", text_name(report, &label));
+        grid_prefix(&grid, buffer_text(&guides));
+        grid_add_place(&grid, report, &label);
+    }
+    page_gap(page);
+    grid_draw(&grid, page);
+    if (folded)
+        page_paragraph(page, STYLE_FAINT, 2, "(+N) stands for N library or recursive frames in between.");
+    text_left_out(page, left_out, "row");
+}

@@ -1,0 +1,285 @@
+#include "output/vtune/fields.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+
+const char *const field_titles[FIELD_COUNT] = {"Function",    "Source Function",
+                                               "Class",       "Module",
+                                               "Module Path", "Function (Full)",
+                                               "Source File", "Source File Path",
+                                               "Source Line", "Start Address",
+                                               "Sync Object", "Process",
+                                               "Thread",      "PID",
+                                               "TID",         "Task Type",
+                                               "Task Domain", "Frame",
+                                               "Frame Domain"};
+
+static const struct known_grouping {
+    const char *name;
+    enum field field;
+    unsigned details;
+} groupings[] = {
+    {"function", FIELD_FUNCTION, FUNCTION_DETAILS},
+    {"function-only", FIELD_FUNCTION, 0},
+    {"source-function", FIELD_SOURCE_FUNCTION, 1 << FIELD_FULL_NAME | 1 << FIELD_FILE},
+    {"class", FIELD_CLASS, 0},
+    {"module", FIELD_MODULE, 0},
+    {"module-path", FIELD_MODULE_PATH, 0},
+    {"source-file", FIELD_FILE, 0},
+    {"source-file-path", FIELD_PATH, 0},
+    {"source-line", FIELD_LINE, 0},
+    {"process", FIELD_PROCESS, 1 << FIELD_PID},
+    {"process-id", FIELD_PID, 0},
+    {"thread", FIELD_THREAD, 1 << FIELD_PID | 1 << FIELD_TID},
+    {"thread-id", FIELD_TID, 0},
+    {"task", FIELD_TASK, 0},
+    {"task-domain", FIELD_TASK_DOMAIN, 0},
+    {"frame", FIELD_FRAME, 0},
+    {"frame-domain", FIELD_FRAME_DOMAIN, 0},
+    {"sync-obj", FIELD_SYNC_OBJECT, 0},
+    {"callstack", FIELD_FUNCTION, FUNCTION_DETAILS},
+    {"function-callstack", FIELD_FUNCTION, FUNCTION_DETAILS},
+};
+
+static const char *known_or_not(const char *text)
+{
+    return *text ? text : VTUNE_UNKNOWN;
+}
+
+static const char *process_text(struct profile *profile, const struct profile_process *process)
+{
+    if (process->rank == PROFILE_ABSENT)
+        return known_or_not(process->name);
+    SCOPED(drop_memory) char *text = alloc_printf("%s (rank %d)", process->name, (int)process->rank);
+    return intern_text(&profile->texts, text);
+}
+
+static bool is_frame(const struct profile *profile, uint32_t range)
+{
+    return strcmp(profile->ranges.at[range].name, "frame") == 0;
+}
+
+static const char *range_text(enum field field, const struct profile *profile, const struct cost_key *key)
+{
+    bool wants_frame = field >= FIELD_FRAME;
+    uint32_t range = key->range;
+    for (uint32_t path = key->path; path && (!range || is_frame(profile, range) != wants_frame);
+         path = profile->paths.at[path].parent)
+        range = profile->paths.at[path].range;
+    if (!range || is_frame(profile, range) != wants_frame)
+        return wants_frame ? "[No frame domain - Outside any frame]" : "[Outside any task]";
+    return field == FIELD_TASK ? profile->ranges.at[range].name : profile->ranges.at[range].domain;
+}
+
+// A Python module's is its file.
+static const char *module_path(const struct profile *profile, const struct profile_function *function)
+{
+    vec_each (path, &profile->module_paths)
+        if (function->kind == FRAME_NATIVE && strcmp(text_file_name(*path), function->module) == 0)
+            return *path;
+    return function->kind == FRAME_NATIVE ? "" : profile->files.at[function->file];
+}
+
+static void add_class(buffer *out, const struct profile_function *function)
+{
+    const char *name = function->name, *end = name;
+    for (const char *next = name; *next && *next != '<' && function->kind != FRAME_MARKER; next++)
+        if (function->kind == FRAME_NATIVE ? text_starts_with(next, "::") : *next == '.')
+            end = next;
+    buffer_add(out, name, (size_t)(end - name));
+}
+
+static const char *composed_text(enum field field, struct profile *profile, const struct cost_key *key,
+                                 const struct profile_frame *frame)
+{
+    const struct profile_thread *thread = &profile->threads.at[key->thread];
+    const struct profile_object *object = &profile->objects.at[key->object];
+    SCOPED(drop_vec) buffer text = {0};
+    if (field == FIELD_CLASS)
+        add_class(&text, frame_function(profile, frame));
+    else if (field == FIELD_LINE && frame->line > 0)
+        buffer_printf(&text, "%d", frame->line);
+    else if (field == FIELD_THREAD)
+        buffer_printf(&text, "%s (TID: %" PRId64 ")", thread->name, thread->tid);
+    else if (field == FIELD_PID || field == FIELD_TID)
+        buffer_printf(&text, "%" PRId64,
+                      field == FIELD_TID ? thread->tid : profile->processes.at[thread->process].pid);
+    else if (field == FIELD_SYNC_OBJECT && key->object)
+        buffer_printf(&text, "%s%s%s 0x%" PRIx32, object->type, *object->name ? " " : "", object->name,
+                      key->object);
+    return intern_text(&profile->texts, buffer_text(&text));
+}
+
+const char *field_text(enum field field, struct profile *profile, const struct cost_key *key,
+                       const struct profile_frame *frame)
+{
+    const struct profile_function *function = frame_function(profile, frame);
+    const char *path = profile->files.at[function->file ? function->file : frame->file];
+    switch (field) {
+    case FIELD_FUNCTION:
+    case FIELD_SOURCE_FUNCTION:
+    case FIELD_FULL_NAME:
+        return function->name;
+    case FIELD_MODULE:
+        return known_or_not(function->module);
+    case FIELD_MODULE_PATH:
+        return known_or_not(module_path(profile, function));
+    case FIELD_FILE:
+        return known_or_not(intern_text(&profile->texts, text_file_name(path)));
+    case FIELD_PATH:
+        return known_or_not(path);
+    case FIELD_PROCESS:
+        return process_text(profile, &profile->processes.at[profile->threads.at[key->thread].process]);
+    default:
+        return field >= FIELD_TASK ? range_text(field, profile, key)
+                                   : known_or_not(composed_text(field, profile, key, frame));
+    }
+}
+
+static bool find_grouping(const char *name, const struct known_grouping **out, struct error *err)
+{
+    static const char *const lacking[] = {"address", "basic-block", "cpuid",
+                                          "core",    "package",     "function-mangled"};
+    for (size_t i = 0; i < COUNT_OF(lacking); i++)
+        if (strcmp(name, lacking[i]) == 0)
+            return error_wrong_call(err, "plait's results have no %s; `-group-by=?` lists what they have",
+                                    name);
+    size_t index = 0;
+    while (index < COUNT_OF(groupings) && strcasecmp(name, field_titles[groupings[index].field]) != 0)
+        index++;
+    bool is_known = index < COUNT_OF(groupings) ||
+                    choice_find(CHOICES(groupings, COUNT_OF(groupings)), "grouping", name, &index, err);
+    *out = &groupings[is_known ? index : 0];
+    return is_known;
+}
+
+static void lead_with(struct grouping *grouping, enum field field)
+{
+    for (size_t i = 0; i < grouping->count; i++)
+        if (grouping->leading[i] == field)
+            return;
+    grouping->leading[grouping->count++] = field;
+}
+
+bool grouping_add(struct grouping *grouping, const char *name, struct error *err)
+{
+    const struct known_grouping *known = groupings;
+    if (!find_grouping(name, &known, err))
+        return false;
+    if (known->field == FIELD_LINE)
+        lead_with(grouping, FIELD_FILE);
+    lead_with(grouping, known->field);
+    grouping->details |= known->details;
+    for (size_t i = 0; i < grouping->count; i++)
+        grouping->details &= ~(1U << grouping->leading[i]);
+    grouping->has_call_stacks |= text_ends_with(known->name, "callstack");
+    return true;
+}
+
+bool grouping_has_tasks(const struct grouping *grouping)
+{
+    bool has_tasks = false;
+    for (size_t i = 0; i < grouping->count; i++) {
+        if (grouping->leading[i] < FIELD_PROCESS)
+            return false;
+        has_tasks |= grouping->leading[i] >= FIELD_TASK;
+    }
+    return has_tasks;
+}
+
+bool grouping_takes(const struct grouping *grouping, const struct profile *profile,
+                    const struct cost_key *key)
+{
+    for (size_t i = 0; key->range && i < grouping->count; i++)
+        if (grouping->leading[i] >= FIELD_TASK &&
+            (grouping->leading[i] >= FIELD_FRAME) != is_frame(profile, key->range))
+            return false;
+    return true;
+}
+
+void fields_list(buffer *out)
+{
+    for (size_t i = 0; i < COUNT_OF(groupings); i++)
+        buffer_printf(out, "%-20s %s\n", groupings[i].name, field_titles[groupings[i].field]);
+}
+
+struct group_texts grouping_texts(const struct grouping *grouping, struct profile *profile,
+                                  const struct cost_key *key, const struct profile_frame *frame)
+{
+    struct group_texts texts = {0};
+    unsigned fields = grouping->details;
+    for (size_t i = 0; i < grouping->count; i++)
+        fields |= 1U << grouping->leading[i];
+    for (enum field field = 0; field < FIELD_COUNT; field++)
+        texts.of[field] = fields & 1U << field ? field_text(field, profile, key, frame) : NULL;
+    if (fields & 1U << FIELD_LINE && fields & 1U << FIELD_FILE &&
+        frame->file) // which an inlined line may be in
+        texts.of[FIELD_FILE] = intern_text(&profile->texts, text_file_name(profile->files.at[frame->file]));
+    return texts;
+}
+
+void fields_add_columns(struct sheet *sheet, unsigned fields)
+{
+    for (enum field field = 0; field < FIELD_COUNT; field++)
+        if (fields & 1U << field)
+            sheet_add_column(sheet, field_titles[field], SHEET_TEXT);
+}
+
+void fields_put(struct sheet *sheet, unsigned fields, const struct group_texts *texts)
+{
+    for (enum field field = 0; field < FIELD_COUNT; field++)
+        if (fields & 1U << field)
+            table_put_text(&sheet->table, texts->of[field] ? texts->of[field] : VTUNE_UNKNOWN);
+}
+
+bool fields_parse_filters(const struct vtune_call *call, enum vtune_option_id id, struct interner *texts,
+                          field_filter_vec *out, struct error *err)
+{
+    vec_each (given, &call->options) {
+        if (given->option->id != id)
+            continue;
+        const char *text = given->value, *equals = strchr(text, '=');
+        if (!equals)
+            return error_wrong_call(err, "-%s needs KEY=VALUE, not '%s'", given->option->name, text);
+        size_t length = strcspn(text, "!=");
+        while (length && text[length - 1] == ' ')
+            length--;
+        SCOPED(drop_memory) char *name = alloc_copy(text, length);
+        const struct known_grouping *known = groupings;
+        if (!find_grouping(name, &known, err))
+            return false;
+        vec_push(out, {known->field, equals > text && equals[-1] == '!',
+                       intern_text(texts, equals + 1 + strspn(equals + 1, " "))});
+    }
+    return true;
+}
+
+static bool matches(const struct field_filter *filter, struct profile *profile, struct cost_key key,
+                    const struct profile_frame *frame)
+{
+    if (filter->field == FIELD_THREAD && text_matches(filter->pattern, profile->threads.at[key.thread].name))
+        return true;
+    while (!text_matches(filter->pattern, field_text(filter->field, profile, &key, frame)))
+        if (filter->field < FIELD_TASK || !(key.path = profile->paths.at[key.path].parent))
+            return false;
+    return true;
+}
+
+bool fields_match(const field_filter_vec *filters, struct profile *profile, const struct cost_key *key,
+                  const struct profile_frame *frame)
+{
+    unsigned wanted = 0, found = 0;
+    vec_each (filter, filters) {
+        if (key->range && filter->field < FIELD_PROCESS) // a task's own time is in no function
+            continue;
+        bool is_match = matches(filter, profile, *key, frame);
+        if (filter->negated && is_match)
+            return false;
+        wanted |= (unsigned)!filter->negated << filter->field;
+        found |= (unsigned)is_match << filter->field;
+    }
+    return wanted == found;
+}

@@ -1,0 +1,37 @@
+// VTune's reports. Each fills an empty sheet, in its own order.
+#pragma once
+#include "output/vtune/fields.h"
+
+struct vtune_report {
+    const struct vtune_call *call;
+    struct costs *costs;
+    struct costs *other; // of a second result, which is taken from the first; or NULL
+    struct grouping grouping;
+    const char *delimiter; // NULL for text
+};
+
+typedef bool vtune_builder(const struct vtune_report *report, struct sheet *out, struct error *err);
+
+MUST_USE vtune_builder vtune_hotspots, vtune_difference, vtune_source, vtune_timeline, vtune_top_down,
+    vtune_callstacks, vtune_gprof;
+
+// These are more than a sheet. The second follows the sheet of vtune_gprof.
+MUST_USE bool vtune_write_summary(const struct vtune_report *report, buffer *out, struct error *err);
+void vtune_write_gprof_index(const struct vtune_report *report, buffer *out);
+
+struct vtune_group {
+    struct group_texts texts;
+    uint32_t bin;
+    struct cost cost;
+};
+typedef VEC(struct vtune_group) vtune_group_vec;
+
+// Those that have any of the set of metrics, the largest by `order` first.
+void vtune_find_groups(struct costs *costs, const struct grouping *grouping, unsigned metrics,
+                       enum cost_metric order, vtune_group_vec *out);
+
+// Prints the report that the call asks for, of one or two results. `paths` has what reading_find gives.
+MUST_USE bool vtune_report_write(const struct vtune_call *call, const char *name, const text_vec *paths,
+                                 buffer *out, struct error *err);
+// Fails for a report that there is not. Else gives a line about it.
+MUST_USE bool vtune_report_describe(const char *name, const char **out, struct error *err);

@@ -1,0 +1,18 @@
+// Turns VTune's options into plait's.
+#pragma once
+#include "analysis/engine/query.h"
+#include "output/vtune/options.h"
+
+struct vtune_analysis {
+    const char *name, *code; // the second is for {at}
+    const char *analyses;    // for `plait record -a`
+    const char *knobs;       // for help
+};
+
+MUST_USE bool vtune_find_analysis(const char *name, const struct vtune_analysis **out, struct error *err);
+
+// Appends the options of `plait record`, all but the result and the command. They last as long as `texts`.
+MUST_USE bool vtune_translate_collection(const struct vtune_call *call, const struct vtune_analysis *analysis,
+                                         struct interner *texts, text_vec *out, struct error *err);
+// Sets the frames and the span.
+MUST_USE bool vtune_translate_query(const struct vtune_call *call, struct query *out, struct error *err);

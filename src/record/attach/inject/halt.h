@@ -1,0 +1,34 @@
+// Stops one thread so that the agent can be loaded on it, and lets it go on as if it had not been stopped.
+//
+// A thread is traced only while it is being stopped. Between two stops its signals take their usual way, and
+// if the tracer dies the kernel lets it go.
+#pragma once
+#include "record/attach/inject/machine.h"
+
+// All zeros at first, but for the tid.
+struct halt {
+    pid_t tid;
+    enum {
+        HALT_FREE,
+        HALT_ASKED,
+        HALT_HELD,
+        HALT_ENTERING_REST, // of a transfer that the stop cut short
+        HALT_IN_REST,
+    } stage;
+    struct machine machine; // while it is held
+    int signal;             // that it was about to be given; or 0
+    bool is_job_stop;       // its whole process is stopped
+};
+
+// Sets errno if it fails. The stop comes through waitpid, with __WALL.
+bool halt_ask(struct halt *halt);
+// Takes what waitpid said of the thread. Returns whether it is now held.
+bool halt_notice(struct halt *halt, int status);
+// A system call that the stop interrupted is made again, and one that it cut short is completed. The second
+// takes more calls of halt_notice, for as long as the call blocks.
+void halt_release(struct halt *halt);
+// Leaves an EINTR to the program.
+void halt_release_as_is(struct halt *halt);
+
+// The signal to pass on when detaching from a thread that has stopped so.
+int halt_signal_of(int status);

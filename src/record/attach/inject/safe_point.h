@@ -1,0 +1,38 @@
+// Whether a thread can call dlopen where it stands: it must hold no lock of libc's, the loader's or an
+// allocator's.
+//
+// Its whole native stack says so. The program's own code is safe unless one of those has called it, and
+// inside them only a system call that waits is.
+#pragma once
+#include <elfutils/libdw.h>
+
+#include "native/symbols/image.h"
+#include "record/attach/inject/halt.h"
+#include "record/attach/objects.h"
+#include "record/waits/task_state.h"
+
+struct known_object {
+    bool is_known, is_system, is_loader, is_allocator;
+    struct image *image; // may be NULL
+    Dwarf_CFI *cfi;
+};
+
+struct safe_points {
+    struct remote_objects *objects;
+    pid_t pid;
+    const char *agent_path;
+    VEC(struct known_object) known; // in the order of the objects
+    buffer stack;
+};
+
+enum waking {
+    WAKING_HARMS,
+    WAKING_RESTARTS,  // its call goes on afterwards
+    WAKING_IS_RETRIED // it gets EINTR, which its caller takes care of
+};
+
+// What stopping a thread that is asleep in this call would do to it.
+enum waking safe_points_judge_waking(struct safe_points *points, const struct task_call *call,
+                                     bool has_just_begun);
+bool safe_points_is_at_one(struct safe_points *points, const struct halt *held);
+void safe_points_fini(struct safe_points *points);

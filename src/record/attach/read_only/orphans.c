@@ -1,0 +1,73 @@
+#include "record/attach/read_only/orphans.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/base/clock.h"
+#include "common/base/numbers.h"
+#include "common/base/proc.h"
+
+#define SPAN_NS (60 * MILLISECOND)
+enum { MOST_PIDS_IN_A_SEARCH = 256, INIT = 1 };
+
+static pid_t read_newest_pid(void)
+{
+    struct proc_text load = proc_read(AT_FDCWD, "/proc/loadavg");
+    const char *last_word = strrchr(load.text, ' ');
+    return last_word ? (pid_t)strtol(last_word, NULL, 10) : 0;
+}
+
+void orphans_init(struct orphans *orphans)
+{
+    pid_t newest = read_newest_pid();
+    *orphans = (struct orphans){.newest = {newest, newest}};
+}
+
+void orphans_fini(struct orphans *orphans)
+{
+    vec_fini(&orphans->found);
+}
+
+static void look_at(struct orphans *orphans, pid_t pid)
+{
+    struct proc_text stat = proc_read(AT_FDCWD, "/proc/%d/stat", pid);
+    pid_t parent = (pid_t)proc_number(stat.text, PROC_PARENT),
+          group = (pid_t)proc_number(stat.text, PROC_GROUP);
+    if (!parent || (parent != INIT && getpgid(parent) == group))
+        return;
+    // /proc has a folder for each thread too.
+    struct proc_text status = proc_read(AT_FDCWD, "/proc/%d/status", pid);
+    if (strtol(proc_status_field(status.text, "Tgid"), NULL, 10) == pid)
+        vec_push(&orphans->found, {pid, group});
+}
+
+static void search(struct orphans *orphans)
+{
+    pid_t newest = read_newest_pid();
+    bool has_wrapped = newest < orphans->newest[0];
+    pid_t after = MAX(has_wrapped ? INIT : orphans->newest[0], newest - MOST_PIDS_IN_A_SEARCH);
+    orphans->found.count = 0;
+    for (pid_t pid = after + 1; pid <= newest; pid++)
+        look_at(orphans, pid);
+    orphans->has_searched = true;
+}
+
+void orphans_list(struct orphans *orphans, pid_t group, id_vec *out)
+{
+    if (!orphans->has_searched)
+        search(orphans);
+    vec_each (orphan, &orphans->found)
+        if (orphan->group == group)
+            vec_push(out, (uint32_t)orphan->pid);
+}
+
+void orphans_end_round(struct orphans *orphans)
+{
+    int64_t now_ns = clock_now_ns();
+    orphans->has_searched = false;
+    if (now_ns - orphans->span_start_ns < SPAN_NS)
+        return;
+    orphans->span_start_ns = now_ns;
+    orphans->newest[0] = orphans->newest[1];
+    orphans->newest[1] = read_newest_pid();
+}

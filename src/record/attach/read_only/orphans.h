@@ -1,0 +1,31 @@
+// Finds a watched process's descendants whose parent ended before the watcher saw it, as after `sh -c 'job
+// &'`.
+//
+// The kernel gives such a process to init or to a subreaper, and keeps no trace of where it came from. But it
+// is new, and is still in its ancestor's process group while its new parent is not.
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "common/base/vec.h"
+
+struct orphan {
+    pid_t pid, group;
+};
+
+struct orphans {
+    pid_t newest[2]; // the newest pid at the start of the last span of time, and of this one
+    int64_t span_start_ns;
+    bool has_searched; // in this round
+    VEC(struct orphan) found;
+};
+
+// Processes that exist by now are never listed.
+void orphans_init(struct orphans *orphans);
+void orphans_fini(struct orphans *orphans);
+
+// Adds the orphans of a process group that were started in about the last tenth of a second. That is to be
+// asked when a watched process of the group has just reaped a child.
+void orphans_list(struct orphans *orphans, pid_t group, id_vec *out);
+void orphans_end_round(struct orphans *orphans);

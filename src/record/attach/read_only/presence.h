@@ -1,0 +1,41 @@
+// Whether a thread of another process is on a CPU at this moment.
+//
+// The kernel says "running" also of a thread that waits for a CPU. Such a thread stands where it woke or was
+// switched out, which is not where its CPU time goes. But the scheduler counts both how often a thread was
+// given a CPU and how often it left one, and the first count is ahead exactly while it is on one.
+#pragma once
+#include "record/waits/task_state.h"
+
+// One thread's files in /proc, and what they have said.
+struct presence {
+    int proc_fd;
+    pid_t tid;
+    int clock_fd, switches_fd; // each -1 if the file is opened for each reading
+    struct task_clock clock;   // at the last reading
+    int64_t switches;          // likewise
+    int64_t left_cpu_ns;       // when it was last on one, by that CPU's own clock; 0 if that is not known
+    int64_t lead_when_off;     // by how much its runs then exceed its switches
+    bool is_on_cpu;
+};
+
+struct presence_place {
+    bool can_run; // it is on that CPU, or waits for it
+    int cpu;
+};
+
+// Whether this kernel has the counts. Without them every thread that can run counts as on a CPU.
+bool presence_is_exact(void);
+
+// `proc_fd` is its process's folder, and is borrowed.
+void presence_init(struct presence *presence, int proc_fd, pid_t tid, bool keeps_files);
+void presence_fini(struct presence *presence);
+
+// Changes nothing in `presence`. Fails if the thread is gone.
+bool presence_read_clock(const struct presence *presence, struct task_clock *out);
+// Brings `presence` up to date. Returns whether the thread has been on a CPU since the last time.
+bool presence_update(struct presence *presence);
+struct presence_place presence_find_place(const struct presence *presence);
+
+// For the caller's own thread, which has just woken: the time at which it got its CPU, as `left_cpu_ns`
+// counts.
+int64_t presence_arrival_ns(struct presence *own);

@@ -1,0 +1,187 @@
+#include "record/core/catalog.h"
+
+#include <pthread.h>
+#include <stdarg.h>
+
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+#include "common/base/cut_text.h"
+#include "common/base/intern.h"
+#include "native/symbols/source_text.h"
+
+enum { MOST_WARNINGS = 1000, NAME_ROOM = 64 << 10 };
+
+struct catalog {
+    pthread_mutex_t lock;
+    struct store_writer *writer;
+    const struct record_options *options;
+    struct interner files, functions, warnings;
+    struct idmap lines;
+    uint32_t locations;
+    int64_t start_unix_ns;
+    int root_fd; // of a process that sees other files than we do; or -1
+};
+
+static struct catalog *lock(struct catalog *catalog)
+{
+    pthread_mutex_lock(&catalog->lock);
+    return catalog;
+}
+
+static void unlock(struct catalog **catalog)
+{
+    pthread_mutex_unlock(&(*catalog)->lock);
+}
+
+// Rows are queued under the lock, so that their ids are in order wherever a recording is cut off.
+#define LOCKED(catalog) SCOPED(unlock) __attribute__((unused)) struct catalog *locked_ = lock(catalog)
+
+struct catalog *catalog_new(struct store_writer *writer, const struct record_options *options)
+{
+    struct catalog *catalog = NEW(struct catalog);
+    *catalog = (struct catalog){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                .writer = writer,
+                                .options = options,
+                                .root_fd = -1,
+                                .start_unix_ns = clock_read_ns(CLOCK_REALTIME)};
+    return catalog;
+}
+
+void catalog_read_sources_as(struct catalog *catalog, int proc_fd, int64_t start_unix_ns)
+{
+    catalog->start_unix_ns = start_unix_ns;
+    catalog->root_fd = source_text_open_root(proc_fd);
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    drop_fd(&catalog->root_fd);
+    interner_fini(&catalog->files);
+    interner_fini(&catalog->functions);
+    interner_fini(&catalog->warnings);
+    idmap_fini(&catalog->lines);
+    free(catalog);
+}
+
+static uint32_t intern_file(struct catalog *catalog, const char *path, bool *added)
+{
+    LOCKED(catalog);
+    uint32_t id = intern(&catalog->files, path, strlen(path), added);
+    if (*added)
+        store_put(catalog->writer, STORE_FILES, STORE_INTEGER(id), STORE_TEXT(path), STORE_TEXT(NULL));
+    return id;
+}
+
+uint32_t catalog_file(struct catalog *catalog, const char *path)
+{
+    bool added = false;
+    uint32_t id = path ? intern_file(catalog, path, &added) : 0;
+    SCOPED(drop_vec) buffer text = {0};
+    if (!added || catalog->options->no_source)
+        return id;
+    SCOPED(drop_fd) int fd = source_text_open(catalog->root_fd, path);
+    if (source_text_read(fd, path, &catalog->options->search_dirs, &text)) {
+        store_put(catalog->writer, STORE_FILES, STORE_INTEGER(id), STORE_TEXT(path),
+                  STORE_COMPRESSED_TEXT(text.at));
+        if (source_text_was_edited(fd, path, catalog->start_unix_ns))
+            catalog_warn(catalog, "source_changed",
+                         "%s was changed after the program started, so its text may not be the one that ran.",
+                         path);
+    }
+    return id;
+}
+
+uint32_t catalog_function(struct catalog *catalog, const struct function_description *function)
+{
+    uint32_t file = catalog_file(catalog, function->file);
+    size_t length = strnlen(function->name, NAME_ROOM);
+    SCOPED(drop_memory) char *name = alloc_copy(function->name, length);
+    if (length == NAME_ROOM)
+        cut_text_mark(name, length, NAME_ROOM);
+    SCOPED(drop_vec) buffer key = {0};
+    buffer_printf(&key, "%u %d %d %d %s%c%s", file, function->line, function->kind, function->origin,
+                  function->module, '\0', function->name);
+    LOCKED(catalog);
+    bool added;
+    uint32_t id = intern(&catalog->functions, key.at, key.count, &added);
+    if (added)
+        store_put(catalog->writer, STORE_FUNCTIONS, STORE_INTEGER(id), STORE_TEXT(name),
+                  STORE_TEXT(function->module), STORE_INTEGER(file), STORE_INTEGER(function->line),
+                  STORE_INTEGER(function->kind), STORE_INTEGER(function->origin));
+    return id;
+}
+
+static uint32_t add_location(struct catalog *catalog, uint32_t module, uint64_t address, unsigned arithmetic)
+{
+    uint32_t id = ++catalog->locations;
+    store_put(catalog->writer, STORE_LOCATIONS, STORE_INTEGER(id), STORE_INTEGER(module),
+              STORE_INTEGER(address), STORE_INTEGER(arithmetic));
+    return id;
+}
+
+uint32_t catalog_line(struct catalog *catalog, uint32_t function, uint32_t file, int line)
+{
+    LOCKED(catalog);
+    uint64_t key = (uint64_t)function << 32 | (uint32_t)line;
+    uint32_t id = idmap_get(&catalog->lines, key);
+    if (!id) {
+        id = add_location(catalog, 0, 0, 0);
+        idmap_put(&catalog->lines, key, id);
+        catalog_frame(catalog, id, 0, function, file, line);
+    }
+    return id;
+}
+
+uint32_t catalog_marker(struct catalog *catalog, const char *name)
+{
+    struct function_description marker = {
+        .name = name, .module = "", .kind = FRAME_MARKER, .origin = ORIGIN_LIBRARY};
+    return catalog_line(catalog, catalog_function(catalog, &marker), 0, 0);
+}
+
+uint32_t catalog_address(struct catalog *catalog, uint32_t module, uint64_t address, unsigned arithmetic)
+{
+    LOCKED(catalog);
+    return add_location(catalog, module, address, arithmetic);
+}
+
+void catalog_frame(struct catalog *catalog, uint32_t location, size_t depth, uint32_t function, uint32_t file,
+                   int line)
+{
+    store_put(catalog->writer, STORE_FRAMES, STORE_INTEGER(location), STORE_INTEGER(depth),
+              STORE_INTEGER(function), STORE_INTEGER(file), STORE_INTEGER(line));
+}
+
+// A warning's id is that of its key: its message, or for one that is rewritten its code.
+__attribute__((format(printf, 4, 0))) static void
+put_warning(struct catalog *catalog, const char *code, bool rewrites, const char *format, va_list arguments)
+{
+    char message[1024];
+    vsnprintf(message, sizeof message, format, arguments);
+    LOCKED(catalog);
+    if (!rewrites && catalog->warnings.entries.count >= MOST_WARNINGS) {
+        code = "too_many_warnings";
+        snprintf(message, sizeof message, "Any further warnings were not kept.");
+    }
+    bool added;
+    const char *key = rewrites ? code : message;
+    uint32_t id = intern(&catalog->warnings, key, strlen(key), &added);
+    if (added || rewrites)
+        store_put(catalog->writer, STORE_WARNINGS, STORE_INTEGER(id), STORE_TEXT(code), STORE_TEXT(message));
+}
+
+void catalog_warn(struct catalog *catalog, const char *code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    put_warning(catalog, code, false, format, arguments);
+    va_end(arguments);
+}
+
+void catalog_warn_anew(struct catalog *catalog, const char *code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    put_warning(catalog, code, true, format, arguments);
+    va_end(arguments);
+}

@@ -1,0 +1,40 @@
+// Gives ids to what stacks are made of, and writes each to the result once: files with their source
+// text, functions, and locations. Also takes warnings. Any thread may call.
+#pragma once
+#include "record/launch/recorder.h"
+#include "store/write/writer.h"
+
+struct catalog;
+
+struct function_description {
+    const char *name, *module;
+    const char *file; // may be NULL
+    int line;
+    enum frame_kind kind;
+    enum frame_origin origin;
+};
+
+struct catalog *catalog_new(struct store_writer *writer, const struct record_options *options);
+// For a process that was running before the recording, perhaps in a container. Before any file is added.
+void catalog_read_sources_as(struct catalog *catalog, int proc_fd, int64_t start_unix_ns);
+void catalog_free(struct catalog *catalog);
+
+// 0 for NULL.
+uint32_t catalog_file(struct catalog *catalog, const char *path);
+uint32_t catalog_function(struct catalog *catalog, const struct function_description *function);
+
+// The location of a line in a function, for code that has no address worth keeping.
+uint32_t catalog_line(struct catalog *catalog, uint32_t function, uint32_t file, int line);
+uint32_t catalog_marker(struct catalog *catalog, const char *name);
+// A new location in a library, or with module 0 in generated code. Its frames follow when it has been named,
+// outermost first.
+uint32_t catalog_address(struct catalog *catalog, uint32_t module, uint64_t address, unsigned arithmetic);
+void catalog_frame(struct catalog *catalog, uint32_t location, size_t depth, uint32_t function, uint32_t file,
+                   int line);
+
+// A warning that was given before is dropped.
+void catalog_warn(struct catalog *catalog, const char *code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+// Replaces the last one of this code that was given so: for a count that grows.
+void catalog_warn_anew(struct catalog *catalog, const char *code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));

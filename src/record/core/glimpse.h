@@ -1,0 +1,20 @@
+// A thread or an asyncio task at one moment, for `plait dump`. It is kept in memory, and its ids are the
+// result's.
+#pragma once
+#include "common/base/vec.h"
+#include "common/wire/records.h"
+#include "store/file/model.h"
+
+struct glimpse {
+    struct wire_glimpse seen;
+    uint32_t thread, stack;
+    uint32_t object;     // 0 unless it waits
+    enum wait_kind kind; // of that wait
+};
+
+typedef VEC(struct glimpse) glimpse_vec;
+
+struct process;
+
+// Fails for a malformed record.
+bool glimpse_take(struct process *process, const struct ring_record *record);

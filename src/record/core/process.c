@@ -1,0 +1,221 @@
+#include "record/core/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+
+#include "common/base/alloc.h"
+#include "common/base/proc.h"
+#include "common/base/text.h"
+#include "common/preload/rank.h"
+#include "record/launch/unseen.h"
+
+static void put_row(const struct process *process, bool finished)
+{
+    struct recording *recording = process->recording;
+    store_put(recording->writer, STORE_PROCESSES, STORE_INTEGER(process->id), STORE_INTEGER(process->pid),
+              STORE_INTEGER(process->hello.parent_pid), STORE_INTEGER(process->replaces),
+              STORE_TEXT(process->name), STORE_TEXT(process->command), STORE_TEXT(recording->host),
+              STORE_INTEGER_IF(process->hello.rank != WIRE_NO_RANK, process->hello.rank),
+              STORE_TEXT(process->python), STORE_INTEGER(process->threads.start_ns),
+              STORE_INTEGER_IF(finished, recording_time(recording, process->last_seen_ns)),
+              STORE_INTEGER(process->hello.rank_source), STORE_INTEGER(recording->pid_space));
+}
+
+void process_put(const struct process *process)
+{
+    put_row(process, false);
+}
+
+struct process *process_new(struct recording *recording, pid_t pid, const struct wire_hello *hello,
+                            int memory_fd, const struct process *predecessor)
+{
+    struct process *process = NEW(struct process);
+    *process = (struct process){
+        .recording = recording,
+        .replaces = predecessor ? predecessor->id : 0,
+        .pid = pid,
+        .hello = *hello,
+        .codes = {.pid = pid},
+        .last_seen_ns = hello->time_ns,
+    };
+    if (!access_open(process, memory_fd)) {
+        free(process);
+        return NULL;
+    }
+    process->id = ++recording->process_count;
+    process->threads = (struct thread_set){
+        .recording = recording,
+        .process = process->id,
+        .pid = pid,
+        .shares_our_pids = pid == hello->pid,
+        .start_ns = recording_time(recording, hello->time_ns),
+        .accounted_ns = predecessor && !hello->is_late ? predecessor->threads.accounted_ns
+                                                       : recording_round(hello->cpu_before_ns),
+        .is_watched = hello->is_watched,
+        .is_late = hello->is_late,
+    };
+    process->lanes = (struct lanes){
+        .log = &recording->ranges,
+        .threads = &process->threads,
+        .shared = process->shared,
+        .ring = &process->ring,
+        .pid = hello->pid,
+        .forked = hello->forked_from != 0,
+        .open.log = &recording->ranges,
+    };
+    address_space_init(&process->space, recording, pid, hello->pid, &process->ring, process->shared);
+    heap_log_init(process);
+    process_put(process);
+    return process;
+}
+
+static bool is_gone(const struct process *process)
+{
+    if (process->proc_fd < 0)
+        return kill(process->pid, 0) != 0 && errno == ESRCH;
+    return faccessat(process->proc_fd, "stat", F_OK, 0) != 0 && (errno == ESRCH || errno == ENOENT);
+}
+
+int64_t process_our_bytes(const struct process *process)
+{
+    if (process->hello.is_watched)
+        return 0;
+    return (int64_t)(process->ring.touched + process->lanes.highest_block * sizeof(struct wire_block));
+}
+
+void process_poll(struct process *process, int64_t now_ns)
+{
+    enum { RESIDENT = 1 };
+    access_visit(process);
+    // The clock goes by pid, so it counts only if the process proves to be there afterwards.
+    int64_t cpu_ns = clock_read_ns(clock_of_process(process->pid));
+    struct proc_text statm = proc_read(process->proc_fd, "statm");
+    int64_t pages = (int64_t)proc_number(statm.text, RESIDENT);
+    // Of a watched process the watcher has the last word.
+    bool has_gone = process->ended || (!pages && is_gone(process));
+    if (!has_gone)
+        process->cpu_ns = MAX(process->cpu_ns, cpu_ns);
+    has_gone |= !pages && proc_is_zombie(process->proc_fd);
+    process->ended |= has_gone && !process->hello.is_watched;
+    if (has_gone)
+        return;
+    process->last_seen_ns = MAX(process->last_seen_ns, now_ns);
+    if (pages > 0 && !process->has_said_last_word)
+        process->cpu_while_alive_ns = cpu_ns;
+    if (pages > 0)
+        resident_update(process, statm.text);
+    if (now_ns - process->refreshed_at_ns > SECOND / 8) {
+        process->refreshed_at_ns = now_ns;
+        thread_set_refresh(&process->threads, process->proc_fd, recording_time(process->recording, now_ns),
+                           ++process->refreshes % 4 == 1);
+    }
+}
+
+static void warn_of_gaps(const struct process *process)
+{
+    struct catalog *catalog = process->recording->catalog;
+    const struct wire_shared *shared = process->shared;
+    if (shared->untimed_threads)
+        catalog_warn(
+            catalog, "no_timer",
+            "Some threads could not get a timer, so their CPU time is [unsampled]. Raise `ulimit -i`.");
+    if (shared->deaf_threads && process->cpu_ns - process->threads.accounted_ns >
+                                    process->cpu_ns / 100 - process->hello.cpu_before_ns / 100)
+        catalog_warn(
+            catalog, "signal_blocked",
+            "Some threads had blocked SIGURG before the agent came, so their CPU time is [unsampled]. "
+            "Attaching without --inject samples them.");
+    if (shared->unreadable_children)
+        catalog_warn(catalog, "not_profiled",
+                     "Some children were not profiled, because plait may not read them. Run it with sudo.");
+}
+
+static void warn_of_traces(const struct process *process)
+{
+    struct catalog *catalog = process->recording->catalog;
+    const struct wire_shared *shared = process->shared;
+    if (shared->has_shared_signal)
+        catalog_warn(catalog, "shared_signal",
+                     "The program handles SIGURG, which plait samples with. One that is sent to a "
+                     "thread just as a sample is due can merge with that, and be missed.");
+    if (shared->has_interrupted_call)
+        catalog_warn(catalog, "call_interrupted",
+                     "A SIGURG ended a system call with EINTR, which Python retries. Without "
+                     "plait the call would probably have gone on waiting.");
+    if (shared->has_locked_memory)
+        catalog_warn(catalog, "memory_locked",
+                     "The program called mlockall, which makes plait's own memory in it "
+                     "resident: up to 100 MiB, and over 1 MiB for each thread.");
+}
+
+// A process that lives on keeps its mapping, but need not keep the pages.
+static void give_back_pages(const struct process *process)
+{
+    madvise(process->ring.data,
+            (size_t)((unsigned char *)wire_slot_at(&process->ring, 0) - process->ring.data) &
+                -(size_t)getpagesize(),
+            MADV_REMOVE);
+}
+
+void process_finish(struct process *process, bool lives_on)
+{
+    access_visit(process);
+    process->shared->off = true;
+    process->ended |= !lives_on;
+    open_waits_finish(process, recording_time(process->recording, process->last_seen_ns));
+    parallel_settle(process, INT64_MAX);
+    heap_log_settle(process, INT64_MAX);
+    process->last_seen_ns =
+        MAX(process->last_seen_ns,
+            process->recording->start_ns + process->heap.live.ledger.sliced_at_ns + MICROSECOND);
+    if (lives_on)
+        thread_set_refresh(&process->threads, process->proc_fd,
+                           recording_time(process->recording, process->last_seen_ns), true);
+    lanes_finish(&process->lanes, recording_time(process->recording, process->last_seen_ns), lives_on);
+    generated_finish(&process->space.generated);
+    resident_finish(process);
+    warn_of_gaps(process);
+    warn_of_traces(process);
+    unseen_warn_of_threads(process);
+    thread_set_finish(&process->threads, recording_time(process->recording, process->last_seen_ns),
+                      process->cpu_ns);
+    put_row(process, true);
+}
+
+void process_free(struct process *process)
+{
+    access_visit(process);
+    heap_log_fini(&process->heap);
+    address_space_fini(&process->space);
+    python_codes_fini(&process->codes);
+    lanes_fini(&process->lanes);
+    vec_fini(&process->open_waits.slots);
+    idmap_fini(&process->futex_users);
+    socket_names_fini(&process->sockets);
+    parallel_fini(&process->parallel);
+    vec_fini(&process->work.native.frames);
+    vec_fini(&process->work.python);
+    vec_fini(&process->work.locations);
+    if (process->hello.is_late && !process->hello.is_watched)
+        give_back_pages(process);
+    access_close(process);
+    free(process->name);
+    free(process->command);
+    free(process->first_folder);
+    free(process);
+}
+
+void process_put_others(struct recording *recording, int64_t end_ns, int64_t cpu_ns)
+{
+    struct process others = {
+        .recording = recording,
+        .id = ++recording->process_count,
+        .name = "[other processes]",
+        .hello = {.rank = launch_rank(environ), .rank_source = launch_rank_source(environ)},
+        .last_seen_ns = end_ns};
+    others.threads = (struct thread_set){.recording = recording, .process = others.id};
+    put_row(&others, true);
+    thread_set_finish(&others.threads, recording_time(recording, end_ns), cpu_ns);
+}

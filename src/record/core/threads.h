@@ -1,0 +1,66 @@
+// The threads of one process: their lives and their names.
+#pragma once
+#include "common/wire/records.h"
+#include "record/core/recording.h"
+#include "record/cpu/thread_cpu.h"
+#include "record/waits/thread_sums.h"
+
+struct thread {
+    uint32_t id; // in the result
+    pid_t tid;   // 0 once it has ended
+    char name[sizeof((struct wire_thread){0}.name)];
+    uint32_t last_stack; // 0 before its first sample
+    uint32_t last_context;
+    bool named_by_program;
+    bool named_by_annotation; // through NVTX or ITT
+    uint32_t renamings;       // from one of Python's names to another
+    uint64_t start_function;  // its address; 0 if that is not known
+    int64_t start_ns;
+    struct thread_cpu cpu;
+    int64_t last_sampled_ns;
+    int64_t gone_at_ns; // when it was found missing; or 0
+    struct thread_sums sums;
+    struct wire_gil reported_gil; // as of its end, or of its process's exit or exec
+    int64_t reported_at_ns;
+    pid_t creator;
+    const struct library *pool; // whose worker it is; or NULL
+};
+
+struct thread_set {
+    struct recording *recording;
+    uint32_t process; // its id in the result
+    pid_t pid;
+    bool shares_our_pids;     // else it is in a pid namespace, where its tids mean nothing to us
+    bool is_watched, is_late; // as in its hello
+    int64_t start_ns;
+    int64_t accounted_ns;   // on the process's CPU clock, which an exec does not reset
+    int64_t debt_ns;        // by how much that clock was ahead of it, at the least, since the last search
+    int fruitless_searches; // for threads that the ticks miss, in a row
+    VEC(struct thread) threads;
+    struct idmap by_tid;
+    id_vec ended;      // places in `threads` that can be used again
+    uint32_t first_id; // of its first thread
+    size_t ever_started;
+};
+
+// Times are the result's. Pointers to threads last until the next one starts.
+struct thread *thread_set_find(struct thread_set *set, pid_t tid, int64_t time_ns);
+// NULL if there is none.
+struct thread *thread_set_running(const struct thread_set *set, pid_t tid);
+void thread_set_start(struct thread_set *set, const struct wire_thread *start);
+void thread_set_end(struct thread_set *set, const struct wire_thread *end);
+// As NVTX names it, which overrides any other name.
+void thread_set_name(struct thread_set *set, pid_t tid, const char *name);
+// As Python names it, if that has changed, or was not known at its start.
+void thread_set_name_late(struct thread_set *set, const struct wire_thread *named);
+// For the first thread of a Python process.
+void thread_set_name_main(struct thread_set *set, pid_t tid);
+// The caller puts the event.
+struct event thread_set_add_sample(struct thread_set *set, const struct wire_sample *sample, uint32_t stack,
+                                   uint32_t context);
+void thread_set_add_idle(struct thread_set *set, const struct wire_idle *idle);
+// Reads the run delays, and perhaps the kernel's names, of the threads that have run lately.
+void thread_set_refresh(struct thread_set *set, int proc_fd, int64_t time_ns, bool with_names);
+
+// Ends every thread, and accounts for the process's CPU clock up to `cpu_ns`.
+void thread_set_finish(struct thread_set *set, int64_t end_ns, int64_t cpu_ns);

@@ -1,0 +1,8 @@
+// Gives a location in generated code its frames.
+#pragma once
+#include "record/jit/regions.h"
+
+// `region` has functions or an object.
+void jit_name(struct recording *recording, const struct jit_regions *regions, const struct jit_region *region,
+              uint64_t address, uint32_t location);
+void jit_name_unknown(struct catalog *catalog, uint32_t location);

@@ -1,0 +1,14 @@
+// Numba's symbols, which look like C++ but spell out a Python function's module and qualified name.
+#pragma once
+#include "common/base/buffer.h"
+
+#define NUMBA_PARALLEL_LOOP "__numba_parfor_gufunc_" // and an address
+
+struct numba_name {
+    buffer module, function;
+    bool is_wrapper; // by which Python calls it
+};
+
+// Fails for any other symbol. `out` is all zeros.
+bool numba_name_parse(const char *symbol, struct numba_name *out);
+void numba_name_fini(struct numba_name *name);

@@ -1,0 +1,20 @@
+// Tells whether a SIGKILL came from the kernel, for lack of memory.
+//
+// The kernel tells an ordinary user only how many processes of a control group it has killed. So a kill is
+// taken for the program's if it was in the program's own group, and at the time of its death.
+#pragma once
+#include "record/session/cgroup.h"
+
+// All zeros at first.
+struct oom_watch {
+    buffer membership; // of the program, which may move to another group
+    char *counter_path;
+    int64_t kills;
+    int64_t looked_at_ns, alive_at_ns, killed_at_ns;
+};
+
+// Before the program starts, with a pid of 0, and then often.
+void oom_watch_tend(struct oom_watch *watch, pid_t pid);
+// For a program that SIGKILL has ended.
+bool oom_watch_saw_kill(const struct oom_watch *watch);
+void oom_watch_fini(struct oom_watch *watch);

@@ -1,0 +1,32 @@
+// Lets signals reach the program as if plait were not between it and its parent.
+//
+// One that is sent to the process group, such as Ctrl-C, reaches the program by itself. One sent to
+// plait alone must be passed on.
+#pragma once
+#include <signal.h>
+
+#include "common/base/cleanup.h"
+#include "common/base/error.h"
+#include "record/launch/witness.h"
+
+struct relay {
+    int signal_fd; // readable when relay_pass_on has work
+    struct witness witness;
+    sigset_t inherited_mask;
+    struct sigaction inherited_child_action;
+};
+
+// Blocks all signals. Must come before any thread.
+MUST_USE bool relay_open(struct relay *relay, struct error *err);
+// In the child that is to become the program: puts back what plait inherited.
+void relay_restore(const struct relay *relay);
+void relay_pass_on(struct relay *relay, pid_t program);
+// Stops plait for as long as the program is stopped, so that the shell notices.
+void relay_follow_stop(struct relay *relay, pid_t program, int signo);
+
+// For when the program has ended: whether the user has since asked plait to stop.
+bool relay_was_interrupted(struct relay *relay);
+void relay_close(struct relay *relay);
+
+// Ends plait the way that the program ended: by the same status, or by the same signal.
+_Noreturn void relay_exit_like(int wait_status);

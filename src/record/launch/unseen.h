@@ -1,0 +1,32 @@
+// Warns of the processes and threads that ran without the agent, although nothing told plait that they would.
+#pragma once
+#include "record/core/process.h"
+
+struct roster;
+
+// A child of a recorded process that has not greeted the recorder.
+struct unseen_child {
+    pid_t pid;
+    int64_t cpu_ns; // with that of its own children
+    char name[16];
+};
+
+typedef VEC(struct unseen_child) unseen_child_vec;
+
+// All zeros at first.
+struct unseen {
+    unseen_child_vec running, ended;
+    int64_t look_at_ns;
+    uint64_t newest_pid; // on the machine, at the last look
+};
+
+// Now and then looks for such children, so that the warning can name them.
+void unseen_look(struct roster *roster, int64_t now_ns);
+// For a process that has greeted the recorder after all.
+void unseen_forget(struct unseen *unseen, pid_t pid);
+// `rest_ns` is the CPU time that the program's processes are known to have used beyond the recorded ones'.
+void unseen_warn_of_processes(const struct roster *roster, int64_t rest_ns);
+void unseen_fini(struct unseen *unseen);
+
+// For a process that is about to be finished.
+void unseen_warn_of_threads(const struct process *process);

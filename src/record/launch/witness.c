@@ -1,0 +1,124 @@
+#include "record/launch/witness.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "common/base/alloc.h"
+#include "common/base/buffer.h"
+#include "common/base/cleanup.h"
+#include "common/base/clock.h"
+#include "record/session/descriptors.h"
+
+// A service manager signals the processes of a unit one after the other.
+#define PATIENCE_NS (20 * MILLISECOND)
+// Two signals in quick succession may have merged here, and not in plait.
+#define MEMORY_NS (50 * MILLISECOND)
+enum { NOBODY = -1, ANSWER_TIMEOUT_MS = 2000, WATCH_PERIOD_MS = 20 };
+
+// A question has a signal, whose sender is the answer; or else the program to watch.
+struct message {
+    int signo;
+    pid_t pid;
+};
+
+// `pkill plait` must not look like a signal to the group.
+static void disguise(void)
+{
+    SCOPED(drop_vec) buffer command_line = {0};
+    if (buffer_add_file(&command_line, "/proc/self/cmdline", 1 << 24) &&
+        command_line.count > sizeof "witness")
+        strncpy(program_invocation_name, "witness", command_line.count);
+    prctl(PR_SET_NAME, "witness");
+}
+
+static pid_t sender_of(int signo)
+{
+    static struct {
+        pid_t sender;
+        int64_t time_ns;
+    } last[NSIG];
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signo);
+    siginfo_t info;
+    struct timespec patience = clock_timespec(PATIENCE_NS);
+    int64_t asked_ns = clock_now_ns();
+    if (sigtimedwait(&set, &info, &patience) == signo) {
+        last[signo].sender = info.si_pid;
+        last[signo].time_ns = clock_now_ns();
+    }
+    return asked_ns - last[signo].time_ns < MEMORY_NS ? last[signo].sender : NOBODY;
+}
+
+static bool is_stopped(pid_t pid)
+{
+    SCOPED(drop_memory) char *path = alloc_printf("/proc/%d/status", pid);
+    SCOPED(drop_vec) buffer status = {0};
+    return buffer_add_file(&status, path, 1 << 20) && strcasestr(buffer_text(&status), "\nState:\tT");
+}
+
+static _Noreturn void serve(int fd, pid_t plait)
+{
+    descriptors_close_all_but(fd);
+    disguise();
+    for (struct message message; recv(fd, &message, sizeof message, 0) == sizeof message;) {
+        if (message.signo) {
+            message.pid = sender_of(message.signo);
+            send(fd, &message, sizeof message, MSG_NOSIGNAL);
+            continue;
+        }
+        while (message.pid && poll(&(struct pollfd){fd, POLLIN, 0}, 1, WATCH_PERIOD_MS) == 0)
+            if (!is_stopped(message.pid))
+                kill(plait, SIGCONT);
+    }
+    _exit(0);
+}
+
+bool witness_start(struct witness *witness)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return false;
+    SCOPED(drop_fd) int its_end = ends[1];
+    pid_t plait = getpid(), pid = fork();
+    if (pid == 0)
+        serve(its_end, plait);
+    *witness = (struct witness){pid > 0 ? pid : 0, ends[0]};
+    return pid > 0;
+}
+
+static bool ask(const struct witness *witness, struct message question)
+{
+    return witness->pid && send(witness->fd, &question, sizeof question, MSG_NOSIGNAL) == sizeof question;
+}
+
+bool witness_got_it_too(const struct witness *witness, const struct signalfd_siginfo *info)
+{
+    int signo = (int)info->ssi_signo;
+    struct message answer = {0};
+    if (ask(witness, (struct message){.signo = signo}))
+        while (answer.signo != signo &&
+               poll(&(struct pollfd){witness->fd, POLLIN, 0}, 1, ANSWER_TIMEOUT_MS) == 1 &&
+               recv(witness->fd, &answer, sizeof answer, 0) == sizeof answer) {
+        }
+    return answer.signo == signo ? answer.pid == (pid_t)info->ssi_pid : info->ssi_code == SI_KERNEL;
+}
+
+bool witness_watch(const struct witness *witness, pid_t program)
+{
+    return ask(witness, (struct message){.pid = program});
+}
+
+void witness_dismiss(struct witness *witness)
+{
+    if (witness->pid) {
+        kill(witness->pid, SIGKILL);
+        waitpid(witness->pid, NULL, 0);
+    }
+    drop_fd(&witness->fd);
+    *witness = (struct witness){0, -1};
+}

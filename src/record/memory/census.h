@@ -1,0 +1,40 @@
+// Decides when the footprints of the processes are read, and applies what the readings find.
+//
+// A shared page is divided among the processes that have it at that moment, so shares add up only if all
+// processes are read together. Such a round has a thread of its own.
+//
+// The memory analysis reads as often as 2% of a core allows. Any other recording only needs to know how far
+// the resident sizes overlap. It reads only if that can matter and may have changed, within 0.5% of a core.
+#pragma once
+#include <pthread.h>
+
+#include "record/memory/footprint.h"
+
+struct roster;
+
+// What the census keeps about one process. All zeros at first.
+struct census_entry {
+    int64_t most_shared_bytes;
+    // At the last look for changes.
+    int64_t cpu_ns, faults, resident_bytes;
+};
+
+// All zeros at first.
+struct census {
+    bool has_begun, is_one_rank;
+    int64_t paid_until_ns, looked_at_ns;
+    uint64_t members;      // the sum of the ids of the processes in the last round
+    int64_t changed_bytes; // how much memory may have changed hands since
+
+    pthread_t reader;
+    bool is_reading;
+    // The reader's, while there is one.
+    VEC(struct footprint) footprints;
+    struct store_writer *writer; // NULL without the memory analysis
+    int64_t time_ns, cost_ns;
+};
+
+// After each poll of the processes, once their rings have been drained.
+void census_tend(struct roster *roster, int64_t now_ns);
+// Waits for the reader. Must come before the result is closed.
+void census_fini(struct census *census);

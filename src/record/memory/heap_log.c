@@ -1,0 +1,178 @@
+#include "record/memory/heap_log.h"
+
+#include <unistd.h>
+
+#include "common/base/hash.h"
+#include "common/base/numbers.h"
+#include "record/memory/rules.h"
+#include "record/stacks/sample_stack.h"
+
+_Static_assert((int)WIRE_EXACT == HEAP_EXACT, "the interval is stored as it is sent");
+
+#define LARGEST_SIZE (UINT64_C(1) << 48)
+enum { MOST_STACKS = 1 << 18 }; // as many as the agent remembers
+
+static void put_row(void *context, enum event_kind kind, const struct heap_event *row)
+{
+    gate_put_event(context, kind, &row->event);
+}
+
+void heap_log_init(struct process *process)
+{
+    struct recording *recording = process->recording;
+    process->heap.live = (struct live_heap){.ledger = {.put = put_row, .context = &recording->ranges.gate},
+                                            .interval = recording->options->memory_interval,
+                                            .page_size = (uint64_t)getpagesize()};
+}
+
+// Not rounded: a range's edge may be only nanoseconds away.
+static inline void advance(struct process *process, uint64_t ticks)
+{
+    ledger_advance(&process->heap.live.ledger, tick_clock_time(&process->recording->ranges.clock, ticks));
+}
+
+static uint32_t find_stack(const struct heap_log *log, uint64_t key)
+{
+    uint32_t stack = idmap_get(&log->stacks, key);
+    return stack ? stack : idmap_get(&log->old_stacks, key);
+}
+
+static uint32_t begin_cohort(struct process *process, const struct wire_allocation *allocation, uint64_t key,
+                             uint32_t stack)
+{
+    struct recording *recording = process->recording;
+    struct ledger *ledger = &process->heap.live.ledger;
+    struct event origin = {.thread = process->threads.first_id,
+                           .stack = stack ? stack : find_stack(&process->heap, allocation->stack_key)};
+    if (!origin.stack) {
+        uint32_t marker = catalog_marker(recording->catalog, MARKER_UNKNOWN);
+        origin.stack = store_intern_stack(recording->writer, &marker, 1);
+    }
+    if (allocation->tid > 0) {
+        origin.thread =
+            thread_set_find(&process->threads, allocation->tid, recording_round(ledger->now_ns))->id;
+        origin.context = lanes_context(&process->lanes,
+                                       &(struct wire_sample){.tid = allocation->tid,
+                                                             .place = allocation->place,
+                                                             .python_context = allocation->python_context},
+                                       0);
+    }
+    return ledger_begin_cohort(ledger, key, origin);
+}
+
+// OpenBLAS maps a buffer of 32 MiB or more for each thread as it is loaded, and most programs never touch
+// them.
+static bool is_from_blas(const struct native_stack *stack)
+{
+    vec_each (frame, &stack->frames)
+        if (!frame->library || frame->library->named.origin != ORIGIN_AGENT)
+            return frame->library && frame->library->pool.kind == POOL_BLAS;
+    return false;
+}
+
+static bool take_stack(struct process *process, const struct ring_record *record, uint64_t key, uint32_t *id)
+{
+    struct sample_stack stack;
+    if (!sample_stack_read(process, (const char *)record->payload + sizeof(struct wire_allocation),
+                           record->size - sizeof(struct wire_allocation), false, NULL, &stack))
+        return false;
+    if (key)
+        idmap_put(&process->heap.stacks, key, stack.id);
+    if (!(stack.sample.flags & WIRE_UNWOUND)) {
+        rules_publish(wire_rules_of(&process->ring), &process->work.native, stack.sample.unloads);
+        process->recording->was_busy |=
+            process->heap.live.interval == HEAP_EXACT; // the agent copies until it has them
+    }
+    if (is_from_blas(&process->work.native))
+        idmap_put(&process->heap.blas_stacks, stack.id, 1);
+    *id = stack.id;
+    return true;
+}
+
+// Returns whether that belongs to the heap. A reservation remembers who made it, in case it comes to be used.
+static bool admit(struct heap_log *log, struct wire_allocation *allocation, uint32_t stack)
+{
+    if (allocation->source == WIRE_FROM_ALLOCATOR)
+        return true;
+    stack = stack ? stack : find_stack(log, allocation->stack_key);
+    if (allocation->source == WIRE_FROM_MAPPING && idmap_get(&log->blas_stacks, stack))
+        allocation->source = WIRE_FROM_RESERVATION;
+    if (live_heap_admit(&log->live, allocation))
+        return true;
+    struct region *reservation = regions_at(&log->live.mappings, allocation->address);
+    if (reservation)
+        reservation->stack = stack;
+    return false;
+}
+
+static bool take_allocation(struct process *process, const struct ring_record *record)
+{
+    struct heap_log *log = &process->heap;
+    struct wire_allocation allocation;
+    uint32_t stack = 0;
+    if (!ring_record_copy(record, &allocation, sizeof allocation) || allocation.size > LARGEST_SIZE ||
+        allocation.address > UINT64_MAX - 2 * LARGEST_SIZE ||
+        (record->kind == WIRE_NEW_ALLOCATION && !take_stack(process, record, allocation.stack_key, &stack)))
+        return false;
+    advance(process, allocation.ticks);
+    if (!admit(log, &allocation, stack))
+        return true;
+    // A push or a pop moves the thread's place, and all else about ranges comes through the ring.
+    uint64_t key = hash_word(
+        (allocation.stack_key ? allocation.stack_key : stack) + (allocation.python_context << 16) +
+            log->edges * UINT64_C(0xa0761d6478bd642f),
+        (uint64_t)allocation.tid << 32 | (uint64_t)allocation.place.block << 16 | allocation.place.used);
+    uint32_t cohort = ledger_find(&log->live.ledger, key);
+    live_heap_add(&log->live, &allocation, cohort ? cohort : begin_cohort(process, &allocation, key, stack));
+    return true;
+}
+
+bool heap_log_take(struct process *process, const struct ring_record *record)
+{
+    if (!process->heap.live.interval)
+        return false;
+    if (record->kind != WIRE_FREE)
+        return take_allocation(process, record);
+    struct wire_free parting;
+    if (!ring_record_copy(record, &parting, sizeof parting) || parting.size > LARGEST_SIZE)
+        return false;
+    if (parting.parting != WIRE_MEASURED)
+        advance(process, parting.ticks);
+    live_heap_part(&process->heap.live, &parting);
+    return true;
+}
+
+void heap_log_turn(struct process *process)
+{
+    struct heap_log *log = &process->heap;
+    idmap_fini(&log->old_stacks);
+    log->old_stacks = log->stacks;
+    log->stacks = (struct idmap){0};
+    process->shared->stack_edition++;
+}
+
+void heap_log_settle(struct process *process, int64_t time_ns)
+{
+    struct heap_log *log = &process->heap;
+    if (time_ns >= log->live.ledger.period_end_ns)
+        ledger_end_slice(&log->live.ledger);
+    if (log->stacks.count > MOST_STACKS)
+        heap_log_turn(process);
+    uint64_t lost = process->shared->lost_allocations;
+    process->recording->lost_allocations += lost - log->lost;
+    log->lost = lost;
+    if (process->shared->hides_malloc && process->name && !log->has_warned)
+        catalog_warn(
+            process->recording->catalog, "own_allocator",
+            "%s has a malloc of its own linked in, so only its Python objects and its mappings are recorded.",
+            process->name);
+    log->has_warned |= process->name != NULL && process->shared->hides_malloc;
+}
+
+void heap_log_fini(struct heap_log *log)
+{
+    live_heap_fini(&log->live);
+    idmap_fini(&log->stacks);
+    idmap_fini(&log->old_stacks);
+    idmap_fini(&log->blas_stacks);
+}

@@ -1,0 +1,196 @@
+#include "record/memory/live_heap.h"
+
+#include "common/base/numbers.h"
+
+static int64_t size_of(struct region region)
+{
+    return (int64_t)(region.end - region.start);
+}
+
+static inline struct weight weight_of_freed(struct region region, int64_t interval)
+{
+    struct weight weight = weight_of(size_of(region), interval);
+    weight.untouched = region.untouched;
+    return weight;
+}
+
+static inline void free_block(struct live_heap *heap, struct region block)
+{
+    if (block.cohort)
+        ledger_free(&heap->ledger, block.cohort, weight_of_freed(block, heap->interval), 0);
+}
+
+static void free_mapping(struct live_heap *heap, struct region_cut cut)
+{
+    if (cut.piece.cohort)
+        ledger_free(&heap->ledger, cut.piece.cohort, weight_of_freed(cut.piece, HEAP_EXACT), cut.rests);
+    else
+        heap->reserved_bytes -= size_of(cut.piece);
+}
+
+static void unmap(struct live_heap *heap, uint64_t start, uint64_t size)
+{
+    for (struct region_cut cut;
+         regions_cut(&heap->mappings, start, start + round_up(size, heap->page_size), &cut);)
+        free_mapping(heap, cut);
+}
+
+static inline struct region region_of(struct block block)
+{
+    return (struct region){block.address, block.address + block.size, .cohort = block.cohort};
+}
+
+static inline struct region take_block(struct live_heap *heap, uint64_t address)
+{
+    struct region_cut cut = {.piece = region_of(blocks_take(&heap->small, address))};
+    const struct region *large = cut.piece.cohort ? NULL : regions_at(&heap->large, address);
+    if (large)
+        regions_cut(&heap->large, large->start, large->end, &cut);
+    return cut.piece;
+}
+
+static inline void put_block(struct live_heap *heap, struct region block)
+{
+    if (size_of(block) < WIRE_LARGE_BLOCK) {
+        free_block(
+            heap, region_of(blocks_put(&heap->small,
+                                       (struct block){block.start, (uint32_t)size_of(block), block.cohort})));
+        return;
+    }
+    free_block(heap, take_block(heap, block.start));
+    for (struct region_cut cut; regions_cut(&heap->large, block.start, block.end, &cut);)
+        ledger_free(&heap->ledger, cut.piece.cohort, weight_of_freed(cut.piece, HEAP_EXACT), cut.rests);
+    regions_add(&heap->large, block);
+}
+
+static struct moving *find_moving(const struct live_heap *heap, int32_t tid)
+{
+    vec_each (moving, &heap->moving)
+        if (moving->tid == tid)
+            return moving;
+    return NULL;
+}
+
+static void end_move(struct live_heap *heap, int32_t tid, bool has_moved)
+{
+    for (struct moving *place; (place = find_moving(heap, tid)) != NULL;) {
+        struct moving moving = *place;
+        *place = heap->moving.at[--heap->moving.count];
+        if (!moving.is_mapping) {
+            (has_moved ? free_block : put_block)(heap, moving.region);
+        } else if (has_moved) {
+            free_mapping(heap, (struct region_cut){moving.region, 0});
+        } else {
+            unmap(heap, moving.region.start, (uint64_t)size_of(moving.region));
+            regions_add(&heap->mappings, moving.region);
+        }
+    }
+}
+
+static void begin_moving_mapping(struct live_heap *heap, const struct wire_free *parting)
+{
+    uint64_t end = parting->address + round_up(parting->size, heap->page_size);
+    for (struct region_cut cut; regions_cut(&heap->mappings, parting->address, end, &cut);) {
+        if (cut.piece.cohort && cut.rests)
+            ledger_free(&heap->ledger, cut.piece.cohort, (struct weight){0}, cut.rests + 1);
+        vec_push(&heap->moving, {parting->tid, true, cut.piece});
+    }
+}
+
+// A mapping, or a large block that stands for no others; else NULL.
+static struct region *find_measurable(const struct live_heap *heap, uint64_t address)
+{
+    struct region *block = regions_at(&heap->large, address);
+    if (block)
+        return size_of(*block) >= heap->interval ? block : NULL;
+    struct region *mapping = regions_at(&heap->mappings, address);
+    return mapping && mapping->cohort ? mapping : NULL;
+}
+
+// A page that was once touched stays so, even if it has since been swapped out or given back.
+static void measure(struct live_heap *heap, struct region *block, int64_t untouched)
+{
+    untouched = MIN(untouched, block->is_measured ? block->untouched : size_of(*block));
+    if (block->is_measured)
+        ledger_touch(&heap->ledger, block->cohort, block->untouched - untouched, heap->read_at_ns);
+    else
+        ledger_add_untouched(&heap->ledger, block->cohort, untouched);
+    block->untouched = untouched;
+    block->is_measured = true;
+}
+
+void live_heap_take_reading(struct live_heap *heap, const region_vec *blocks, int64_t time_ns)
+{
+    vec_each (read, blocks) {
+        struct region *block = find_measurable(heap, read->start);
+        if (block && block->end == read->end && block->cohort == read->cohort)
+            measure(heap, block, read->untouched);
+    }
+    heap->read_at_ns = time_ns;
+}
+
+void live_heap_part(struct live_heap *heap, const struct wire_free *parting)
+{
+    if (parting->parting == WIRE_MEASURED) {
+        struct region *block = find_measurable(heap, parting->address);
+        if (block)
+            measure(heap, block, (int64_t)parting->size);
+        return;
+    }
+    if (parting->parting == WIRE_FREED) {
+        free_block(heap, take_block(heap, parting->address));
+        return;
+    }
+    if (parting->parting == WIRE_UNMAPPED) {
+        unmap(heap, parting->address, parting->size);
+        return;
+    }
+    end_move(heap, parting->tid, parting->parting != WIRE_NOT_MOVED);
+    struct region block =
+        parting->parting == WIRE_MOVING_BLOCK ? take_block(heap, parting->address) : (struct region){0};
+    if (block.cohort)
+        vec_push(&heap->moving, {parting->tid, false, block});
+    if (parting->parting == WIRE_MOVING_MAPPING)
+        begin_moving_mapping(heap, parting);
+}
+
+bool live_heap_admit(struct live_heap *heap, const struct wire_allocation *allocation)
+{
+    if (allocation->source == WIRE_FROM_ALLOCATOR)
+        return true;
+    bool is_reserved = allocation->source == WIRE_FROM_RESERVATION, is_known = allocation->size > 0;
+    if (allocation->source == WIRE_FROM_REMAPPING) {
+        const struct moving *old = find_moving(heap, allocation->tid);
+        is_known &= old != NULL;
+        is_reserved = old && !old->region.cohort;
+        end_move(heap, allocation->tid, true);
+    }
+    unmap(heap, allocation->address, allocation->size);
+    if (is_known && is_reserved) {
+        regions_add(&heap->mappings, (struct region){allocation->address,
+                                                     allocation->address + allocation->size, .cohort = 0});
+        heap->reserved_bytes += (int64_t)allocation->size;
+    }
+    return is_known && !is_reserved;
+}
+
+void live_heap_add(struct live_heap *heap, const struct wire_allocation *allocation, uint32_t cohort)
+{
+    struct region region = {allocation->address, allocation->address + allocation->size, .cohort = cohort};
+    bool is_block = allocation->source == WIRE_FROM_ALLOCATOR;
+    ledger_allocate(&heap->ledger, cohort,
+                    weight_of(size_of(region), is_block ? heap->interval : HEAP_EXACT));
+    if (is_block)
+        put_block(heap, region);
+    else
+        regions_add(&heap->mappings, region);
+}
+
+void live_heap_fini(struct live_heap *heap)
+{
+    ledger_fini(&heap->ledger);
+    blocks_fini(&heap->small);
+    vec_fini(&heap->large);
+    vec_fini(&heap->mappings);
+    vec_fini(&heap->moving);
+}

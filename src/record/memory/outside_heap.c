@@ -1,0 +1,39 @@
+#include "record/memory/outside_heap.h"
+
+#include "record/stacks/sample_stack.h"
+#include "record/waits/snapshot.h"
+
+enum { LEAST_GROWTH_BYTES = 8 << 20 };
+
+// 0 if it has no Python frames, or if they changed while they were read.
+static uint32_t take_main_stack(struct process *process)
+{
+    struct wire_wait_slot slot = {.tid = process->hello.pid, .pthread = process->shared->main_pthread};
+    SCOPED(snapshots_fini) struct snapshots snapshots = {.process = process};
+    SCOPED(drop_vec) buffer record = {0};
+    snapshots_take(&snapshots, &slot, &record);
+    struct sample_stack stack;
+    bool is_whole = sample_stack_read(process, record.at + sizeof(struct wire_wait),
+                                      record.count - sizeof(struct wire_wait), false, NULL, &stack) &&
+                    stack.sample.python_count && !(stack.sample.flags & WIRE_PYTHON_TORN);
+    return is_whole ? stack.id : 0;
+}
+
+void outside_heap_tend(struct process *process, int64_t now_ns)
+{
+    struct heap_log *heap = &process->heap;
+    if (!heap->live.reserved_bytes || !process->shared->main_pthread || !process->threads.first_id)
+        return;
+    struct resident_size size = process->resident.now;
+    int64_t heap_in_use = heap->live.ledger.bytes - heap->live.ledger.untouched_bytes;
+    int64_t outside_bytes = size.bytes - size.mapped_bytes - heap_in_use;
+    int64_t growth_bytes = outside_bytes - MAX(heap->most_outside_bytes, OUTSIDE_HEAP_LEAST_BYTES / 2);
+    if (growth_bytes < LEAST_GROWTH_BYTES)
+        return;
+    heap->most_outside_bytes = outside_bytes;
+    struct event event = {.time_ns = recording_time(process->recording, now_ns),
+                          .thread = process->threads.first_id,
+                          .stack = take_main_stack(process),
+                          .value = growth_bytes};
+    store_put_events(process->recording->writer, EVENT_OUTSIDE_GROWTH, &event, 1);
+}

@@ -1,0 +1,60 @@
+#include "record/memory/regions.h"
+
+#include <string.h>
+
+#include "common/base/numbers.h"
+
+static size_t first_ending_after(const region_vec *regions, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = regions->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (regions->at[middle].end > address)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+void regions_add(region_vec *regions, struct region region)
+{
+    size_t place = first_ending_after(regions, region.start);
+    vec_push(regions, region);
+    memmove(regions->at + place + 1, regions->at + place, (regions->count - 1 - place) * sizeof region);
+    regions->at[place] = region;
+}
+
+struct region *regions_at(const region_vec *regions, uint64_t start)
+{
+    size_t place = first_ending_after(regions, start);
+    return place < regions->count && regions->at[place].start == start ? &regions->at[place] : NULL;
+}
+
+// It is not known where the untouched pages lie, so each part gets its share of them.
+static struct region part_between(struct region whole, uint64_t start, uint64_t end)
+{
+    int64_t size = (int64_t)(whole.end - whole.start);
+    struct region part = whole;
+    part.start = start;
+    part.end = end;
+    part.untouched = part_of(whole.untouched, (int64_t)(end - whole.start), size) -
+                     part_of(whole.untouched, (int64_t)(start - whole.start), size);
+    return part;
+}
+
+bool regions_cut(region_vec *regions, uint64_t start, uint64_t end, struct region_cut *out)
+{
+    size_t place = first_ending_after(regions, start);
+    if (place == regions->count || regions->at[place].start >= end || start >= end)
+        return false;
+    struct region whole = regions->at[place];
+    memmove(regions->at + place, regions->at + place + 1, (--regions->count - place) * sizeof whole);
+    *out = (struct region_cut){part_between(whole, MAX(start, whole.start), MIN(end, whole.end)),
+                               (whole.start < start) + (whole.end > end)};
+    if (whole.start < start)
+        regions_add(regions, part_between(whole, whole.start, start));
+    if (whole.end > end)
+        regions_add(regions, part_between(whole, end, whole.end));
+    return true;
+}

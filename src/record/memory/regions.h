@@ -1,0 +1,28 @@
+// Stretches of addresses that do not overlap, in order: mappings, of which any part can be unmapped, and
+// large blocks. All zeros is an empty set.
+#pragma once
+#include <stdbool.h>
+
+#include "common/base/vec.h"
+
+struct region {
+    uint64_t start, end;
+    uint32_t cohort;   // 0 for a reservation
+    uint32_t stack;    // that made a reservation; 0 if it is not known
+    int64_t untouched; // the bytes of a block that have never been used, once it is measured
+    bool is_measured;
+};
+typedef VEC(struct region) region_vec;
+
+// It must overlap none.
+void regions_add(region_vec *regions, struct region region);
+// NULL unless one begins there.
+struct region *regions_at(const region_vec *regions, uint64_t start);
+
+struct region_cut {
+    struct region piece;
+    int rests; // how many regions are left of the one that it was part of
+};
+
+// Removes the first piece that lies between the two addresses. Fails if there is none.
+bool regions_cut(region_vec *regions, uint64_t start, uint64_t end, struct region_cut *out);

@@ -1,0 +1,236 @@
+#include "record/pools/parallel.h"
+
+#include "common/base/text.h"
+#include "record/core/process.h"
+#include "record/pools/pool_stack.h"
+
+#define LONGEST_SPIN_NS (2 * SECOND)
+
+static int64_t spacing_ns(const struct recording *recording)
+{
+    return MAX(recording->interval_ns, recording->tick_ns);
+}
+
+// Where the workspace's stack enters the library, counting from the leaf and from 1; or 0.
+static size_t find_entry(const struct stack_workspace *work, const struct library *pool)
+{
+    uint32_t entry = 0;
+    vec_each (frame, &work->native.frames)
+        entry = frame->library == pool ? frame->location : entry;
+    size_t place = entry ? work->locations.count : 0;
+    while (place && work->locations.at[place - 1] != entry)
+        place--;
+    return place;
+}
+
+static void append(id_vec *out, const uint32_t *locations, size_t count)
+{
+    vec_reserve(out, out->count + count);
+    for (size_t i = 0; i < count; i++)
+        vec_push(out, locations[i]);
+}
+
+static void add_caller(struct parallel *parallel, pid_t tid, const struct library *pool)
+{
+    vec_each (caller, &parallel->callers)
+        if (caller->tid == tid && caller->pool == pool)
+            return;
+    vec_push(&parallel->callers, {.tid = tid, .pool = pool});
+}
+
+void parallel_see_thread(struct process *process, pid_t tid, int64_t time_ns, uint32_t context)
+{
+    const struct stack_workspace *work = &process->work;
+    vec_each (frame, &work->native.frames)
+        if (pool_stack_is_pool(frame) &&
+            (frame == work->native.frames.at || frame[-1].library != frame->library))
+            add_caller(&process->parallel, tid, frame->library);
+    vec_each (caller, &process->parallel.callers) {
+        size_t entry = caller->tid == tid ? find_entry(work, caller->pool) : 0;
+        if (caller->tid != tid || (!entry && !work->native.whole))
+            continue;
+        struct sighting sighting = {.time_ns = time_ns, .context = context};
+        if (entry) {
+            append(&sighting.stack, work->locations.at + entry - 1, work->locations.count - entry + 1);
+            caller->last_inside_ns = time_ns;
+        }
+        vec_push(&caller->sightings, sighting);
+    }
+}
+
+// An OpenMP team is made by the thread that it serves. Other pools serve all.
+static bool is_own_team(const struct pool_caller *caller, pid_t creator)
+{
+    return caller->pool->pool.kind == POOL_OPENMP && caller->tid == creator;
+}
+
+pid_t parallel_likely_caller(const struct parallel *parallel, const struct thread *worker)
+{
+    const struct pool_caller *latest = NULL;
+    vec_each (caller, &parallel->callers) {
+        if (caller->pool == worker->pool && is_own_team(caller, worker->creator))
+            return caller->tid;
+        if (caller->pool == worker->pool && (!latest || caller->last_inside_ns > latest->last_inside_ns))
+            latest = caller;
+    }
+    return latest ? latest->tid : 0;
+}
+
+void parallel_add_work(struct process *process, const struct thread *worker, const struct event *event)
+{
+    const id_vec *locations = &process->work.locations;
+    size_t entry = process->work.native.whole ? find_entry(&process->work, worker->pool) : 0;
+    struct pool_work work = {*event,
+                             worker->pool,
+                             worker->tid,
+                             worker->creator,
+                             parallel_likely_caller(&process->parallel, worker),
+                             {0}};
+    append(&work.stack, locations->at, entry ? entry : locations->count);
+    vec_push(&process->parallel.held, work);
+}
+
+struct candidate {
+    const struct sighting *sighting; // NULL for none
+    int64_t distance_ns;
+    pid_t tid;
+    bool is_inside;
+};
+
+static struct candidate consider(const struct pool_caller *caller, int64_t time_ns, int64_t near_ns)
+{
+    struct candidate found = {.distance_ns = INT64_MAX, .tid = caller->tid};
+    bool was_inside = false, comes_inside = false, has_next = false;
+    vec_each (sighting, &caller->sightings) {
+        if (sighting->time_ns <= time_ns)
+            was_inside = sighting->stack.count;
+        else if (!has_next)
+            has_next = true, comes_inside = sighting->stack.count;
+        if (sighting->stack.count && llabs(sighting->time_ns - time_ns) < found.distance_ns) {
+            found.sighting = sighting;
+            found.distance_ns = llabs(sighting->time_ns - time_ns);
+        }
+    }
+    found.is_inside = (was_inside && comes_inside) || found.distance_ns <= near_ns;
+    // One that has not been seen since is asleep in there, until its workers are done.
+    return was_inside || found.distance_ns < LONGEST_SPIN_NS ? found : (struct candidate){0};
+}
+
+static size_t count_common_root(const id_vec *a, const id_vec *b)
+{
+    size_t count = 0;
+    while (count < MIN(a->count, b->count) && a->at[a->count - 1 - count] == b->at[b->count - 1 - count])
+        count++;
+    return count;
+}
+
+// `*certain` is how much of its stack, from the root, any other caller that is inside has too; or SIZE_MAX.
+static struct candidate choose(const struct process *process, const struct pool_work *work, size_t *certain)
+{
+    struct candidate best = {0};
+    *certain = SIZE_MAX;
+    vec_each (caller, &process->parallel.callers) {
+        if (caller->pool != work->pool)
+            continue;
+        struct candidate other = consider(caller, work->event.time_ns + work->event.duration_ns,
+                                          spacing_ns(process->recording) / 2);
+        if (other.sighting && is_own_team(caller, work->creator)) {
+            *certain = SIZE_MAX;
+            return other;
+        }
+        if (other.is_inside && best.is_inside && other.sighting && best.sighting)
+            *certain = MIN(*certain, count_common_root(&best.sighting->stack, &other.sighting->stack));
+        else if (other.sighting && !best.is_inside &&
+                 (!best.sighting || other.is_inside || other.distance_ns < best.distance_ns))
+            best = other;
+    }
+    return best;
+}
+
+static void put_work(struct process *process, struct pool_work *work)
+{
+    struct recording *recording = process->recording;
+    size_t certain;
+    struct candidate caller = choose(process, work, &certain);
+    if (caller.sighting) {
+        const id_vec *above = &caller.sighting->stack;
+        vec_push(&work->stack, catalog_marker(recording->catalog, MARKER_PARALLEL));
+        if (certain != SIZE_MAX) {
+            vec_push(&work->stack, catalog_marker(recording->catalog, MARKER_AMBIGUOUS));
+            catalog_warn(
+                recording->catalog, "ambiguous_caller",
+                "Several threads called into %s at once. Its workers' time then is under " MARKER_AMBIGUOUS
+                ", and in no range.",
+                text_file_name(work->pool->named.path));
+            work->event.context = 0;
+        } else if (work->context_from && work->context_from != caller.tid) {
+            work->event.context = caller.sighting->context;
+        }
+        append(&work->stack, above->at + above->count - MIN(certain, above->count),
+               MIN(certain, above->count));
+        work->event.stack = store_intern_stack(recording->writer, work->stack.at, work->stack.count);
+    }
+    if (work->pool->pool.hides_spinning)
+        catalog_warn(recording->catalog, "spin_unknown",
+                     "%s has no symbols, so some of its workers' busy waiting may not show as " MARKER_SPIN
+                     ".",
+                     text_file_name(work->pool->named.path));
+    struct thread *worker = thread_set_running(&process->threads, work->tid);
+    if (worker && worker->last_stack) {
+        worker->last_stack = (uint32_t)work->event.stack;
+        cpu_ledger_restack(&worker->cpu.ledger, work->event.time_ns + work->event.duration_ns,
+                           (uint32_t)work->event.stack, (uint32_t)work->event.context);
+    }
+    gate_put_event(&recording->ranges.gate, EVENT_SAMPLE, &work->event);
+    vec_fini(&work->stack);
+}
+
+// Of the sightings before `time_ns` only two still count: the last, and the last inside.
+static void forget_before(struct pool_caller *caller, int64_t time_ns)
+{
+    size_t last = 0, last_inside = 0, kept = 0;
+    for (size_t i = 0; i < caller->sightings.count && caller->sightings.at[i].time_ns < time_ns; i++) {
+        last = i;
+        last_inside = caller->sightings.at[i].stack.count ? i : last_inside;
+    }
+    for (size_t i = 0; i < caller->sightings.count; i++) {
+        if (i >= last || i == last_inside)
+            caller->sightings.at[kept++] = caller->sightings.at[i];
+        else
+            vec_fini(&caller->sightings.at[i].stack);
+    }
+    caller->sightings.count = kept;
+}
+
+static void caller_fini(struct pool_caller *caller)
+{
+    vec_each (sighting, &caller->sightings)
+        vec_fini(&sighting->stack);
+    vec_fini(&caller->sightings);
+}
+
+void parallel_settle(struct process *process, int64_t time_ns)
+{
+    struct parallel *parallel = &process->parallel;
+    int64_t ripe_ns = time_ns - MIN(8 * spacing_ns(process->recording), SECOND / 4);
+    size_t ripe = 0;
+    for (; ripe < parallel->held.count && parallel->held.at[ripe].event.time_ns <= ripe_ns; ripe++)
+        put_work(process, &parallel->held.at[ripe]);
+    vec_drop_first(&parallel->held, ripe);
+    for (size_t i = parallel->callers.count; i-- > 0;) {
+        struct pool_caller *caller = &parallel->callers.at[i];
+        forget_before(caller, ripe_ns);
+        if (caller->last_inside_ns < ripe_ns && !thread_set_running(&process->threads, caller->tid)) {
+            caller_fini(caller);
+            *caller = parallel->callers.at[--parallel->callers.count];
+        }
+    }
+}
+
+void parallel_fini(struct parallel *parallel)
+{
+    vec_each (caller, &parallel->callers)
+        caller_fini(caller);
+    vec_fini(&parallel->callers);
+    vec_fini(&parallel->held);
+}

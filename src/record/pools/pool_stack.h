@@ -1,0 +1,13 @@
+// What a native stack says about thread pools.
+#pragma once
+#include "record/stacks/native_stack.h"
+
+static inline bool pool_stack_is_pool(const struct native_frame *frame)
+{
+    return frame->library && frame->library->pool.kind != POOL_NONE && frame->library->pool.kind < POOL_LIBC;
+}
+
+// The pool in whose library the thread began; or NULL.
+const struct library *pool_stack_owner(const struct native_stack *stack);
+// MARKER_SPIN, MARKER_MPI_WAIT, MARKER_OVERHEAD, or NULL for effective work.
+const char *pool_stack_leaf(const struct native_stack *stack);

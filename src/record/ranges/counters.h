@@ -1,0 +1,23 @@
+// Turns the values of one process's counters into events. A group of counters becomes one
+// counter for each member, named GROUP.MEMBER. A counter's scope is its label's category. All zeros at first.
+#pragma once
+#include <sys/types.h>
+
+#include "record/ranges/definitions.h"
+#include "record/ranges/range_log.h"
+
+struct counter_sum {
+    double value;
+    int64_t time_ns;
+};
+
+struct counters {
+    struct idmap by_label;
+    VEC(struct counter_sum) sums; // of those that can be given as differences
+};
+
+// `thread` is the result's id for count->tid.
+void counters_add(struct counters *counters, struct range_log *log, const struct definitions *definitions,
+                  pid_t pid, uint32_t thread, const struct wire_count *count, const unsigned char *values,
+                  size_t size);
+void counters_fini(struct counters *counters);

@@ -1,0 +1,64 @@
+// The texts and labels that agents have sent, by their hashes, and the contexts made of them. All
+// processes share it, since equal contents have equal hashes everywhere.
+//
+// Labels are forgotten when there are very many. Agents are then told to send theirs again, by a new
+// edition, and the old edition serves for what is still on its way.
+#pragma once
+
+#include "common/base/idmap.h"
+#include "common/base/intern.h"
+#include "store/write/writer.h"
+
+struct label {
+    uint64_t domain; // its handle, without flags
+    uint32_t id;     // in the result; 0 for a range that is only a placeholder
+    bool is_trigger, has_no_name;
+};
+
+struct label_edition {
+    struct idmap by_hash;
+    VEC(struct label) labels;
+};
+
+struct label_book {
+    struct store_writer *writer;
+    const char *trigger; // NAME or NAME@DOMAIN; may be NULL
+    struct idmap by_handle;
+    struct interner strings;
+    struct label_edition current, previous;
+    uint64_t edition;
+    int64_t edition_at_ns;
+    uint32_t label_count, context_count;
+    struct idmap contexts;
+    uint64_t invalid_texts;
+};
+
+struct label_description {
+    uint64_t domain;
+    const char *name;
+    const char *category_name, *unit; // may be NULL
+    uint32_t category;                // 0 for none
+    int64_t color;                    // negative for none
+};
+
+void label_book_add_string(struct label_book *book, uint64_t handle, const char *text);
+// MARKER_UNKNOWN for one whose record was lost.
+const char *label_book_string(const struct label_book *book, uint64_t handle);
+// Does nothing but find it, if the hash is known.
+struct label label_book_add(struct label_book *book, uint64_t hash,
+                            const struct label_description *description);
+struct label label_book_find_old(struct label_book *book, uint64_t hash);
+
+static inline struct label label_book_find(struct label_book *book, uint64_t hash)
+{
+    uint32_t place = idmap_get(&book->current.by_hash, hash);
+    return place ? book->current.labels.at[place - 1] : label_book_find_old(book, hash);
+}
+
+uint32_t label_book_context(struct label_book *book, uint32_t parent, uint32_t label, int64_t owner);
+void label_book_tend(struct label_book *book, int64_t now_ns);
+// Forgets the contexts, and the labels unless they are few.
+void label_book_turn(struct label_book *book, int64_t now_ns);
+// Appends the ids that it may still give out.
+void label_book_list(const struct label_book *book, id_vec *out);
+void label_book_fini(struct label_book *book);

@@ -1,0 +1,54 @@
+// Reads one process's ranges out of its threads' blocks and its ring, in their true order.
+// common/wire/ranges.h says how they get there. Nothing in that memory is trusted.
+#pragma once
+
+#include "common/wire/records.h"
+#include "record/core/threads.h"
+#include "record/ranges/counters.h"
+#include "record/ranges/open_ranges.h"
+
+struct lane_reader {
+    pid_t tid; // 0 in a spare one
+    uint32_t block, read;
+    struct wire_place seen;  // how far it had got when this round began
+    uint64_t python_context; // at its last sample
+    struct thread_ranges ranges;
+};
+
+struct lanes {
+    struct range_log *log;
+    struct thread_set *threads;
+    struct wire_shared *shared;
+    const struct ring *ring;
+    pid_t pid; // in its own namespace
+    bool forked;
+
+    VEC(struct lane_reader) readers;
+    id_vec spare;
+    struct idmap by_tid;
+    struct open_ranges open;
+    struct definitions definitions;
+    struct counters counters;
+    uint32_t highest_block;
+    uint64_t lost, oddities[WIRE_ODDITY_COUNT]; // as far as they have been counted
+    int64_t stalled_ns;
+};
+
+// A round of draining: the beginning, then the ring up to its present head, and only then the end.
+void lanes_begin_round(struct lanes *lanes);
+void lanes_end_round(struct lanes *lanes);
+// For the kinds from WIRE_BLOCK on. Fails for a malformed record.
+bool lanes_take(struct lanes *lanes, const struct ring_record *record);
+// The ranges that hold a sample, inside the context `outer`.
+uint32_t lanes_context(struct lanes *lanes, const struct wire_sample *sample, uint32_t outer);
+// Those of the thread that a pool's worker works for, at the time of the worker's sample. With a tid of 0,
+// that is the only thread with ranges.
+uint32_t lanes_context_of_caller(struct lanes *lanes, pid_t tid, const struct wire_sample *sample);
+// Where a thread that is standing still has got to.
+struct wire_place lanes_place(const struct lanes *lanes, pid_t tid);
+void lanes_end_thread(struct lanes *lanes, pid_t tid, int64_t time_ns);
+void lanes_list_open(const struct lanes *lanes, int64_t time_ns, range_vec *out);
+void lanes_list_labels(const struct lanes *lanes, id_vec *out);
+// Ends all that is open. That is an oddity unless the process lives on.
+void lanes_finish(struct lanes *lanes, int64_t time_ns, bool lives_on);
+void lanes_fini(struct lanes *lanes);

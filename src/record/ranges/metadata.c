@@ -1,0 +1,50 @@
+#include "record/ranges/metadata.h"
+
+#include "common/base/alloc.h"
+#include "common/base/json_text.h"
+
+enum { MOST_REPEATS = 64 };
+
+int64_t metadata_set_open(struct metadata_set *set)
+{
+    size_t place = set->spare.count ? set->spare.at[--set->spare.count] : set->all.count;
+    vec_slot(&set->all, place)->id = 0;
+    return ~(int64_t)place;
+}
+
+void metadata_set_close(struct metadata_set *set, struct range_log *log, struct range_event *range)
+{
+    buffer *members = &metadata_set_at(set, range->payload)->members;
+    vec_push(&set->spare, (uint32_t)~range->payload);
+    range->payload_type = range->payload = 0;
+    if (members->count) {
+        buffer_add_text(members, "}");
+        range->payload_type = PAYLOAD_JSON;
+        range->payload = range_log_put_payload(log, members->at);
+    }
+    members->count = 0;
+}
+
+void metadata_set_fini(struct metadata_set *set)
+{
+    vec_each (metadata, &set->all)
+        vec_fini(&metadata->members);
+    vec_fini(&set->all);
+    vec_fini(&set->spare);
+}
+
+bool metadata_add(struct metadata *metadata, const char *key, const char *json)
+{
+    buffer *members = &metadata->members;
+    for (int repeat = 1; repeat <= MOST_REPEATS && members->count < WIRE_LARGEST_PAYLOAD; repeat++) {
+        SCOPED(drop_memory) char *name = repeat > 1 ? alloc_printf("%s %d", key, repeat) : alloc_text(key);
+        SCOPED(drop_vec) buffer start = {0};
+        json_add_string(&start, name);
+        buffer_add_text(&start, ": ");
+        if (!members->count || !strstr(members->at, start.at)) {
+            buffer_printf(members, "%s%s%s", members->count ? ", " : "{", start.at, json);
+            return true;
+        }
+    }
+    return false;
+}

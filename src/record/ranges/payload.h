@@ -1,0 +1,39 @@
+// Decodes NVTX's structured payloads by their schemas. Both come from the program, and may be anything.
+//
+// A structure becomes a JSON object and an array a list. A structure of one member is that member,
+// and a length that only serves an array is left out. What lies behind a pointer is null.
+#pragma once
+
+#include "common/base/buffer.h"
+#include "common/wire/ranges.h"
+#include "record/ranges/definitions.h"
+#include "record/ranges/label_book.h"
+
+struct payload_number {
+    enum payload_type type;
+    int64_t bits;
+    size_t size;                    // in bytes, as the program gave it
+    const struct wire_entry *entry; // the innermost that holds it; NULL for a bare number
+    const char *name;               // of the outermost; "" in a structure of one member
+};
+
+struct payload_decoder {
+    const struct definitions *definitions;
+    const struct label_book *book;
+    uint64_t domain;
+    buffer json;
+    buffer message;                     // of an entry that is flagged as the event's
+    VEC(struct payload_number) numbers; // but for those in arrays
+    size_t steps;
+};
+
+// Appends one value, and returns how many bytes it took.
+size_t payload_decode(struct payload_decoder *decoder, uint64_t schema, const unsigned char *bytes,
+                      size_t size);
+// The same for `count` wire_parts, which become a list if there are several.
+void payload_decode_parts(struct payload_decoder *decoder, uint64_t count, const unsigned char *bytes,
+                          size_t size);
+// For two wire_parts: a text, which becomes the message, and a text or numbers, which are a list unless there
+// is one.
+void payload_decode_key_and_values(struct payload_decoder *decoder, const unsigned char *bytes, size_t size);
+void payload_decoder_fini(struct payload_decoder *decoder);

@@ -1,0 +1,41 @@
+// What the ranges of all processes have in common in one recording.
+#pragma once
+
+#include "record/core/catalog.h"
+#include "record/ranges/gate.h"
+#include "record/ranges/label_book.h"
+#include "record/ranges/tick_clock.h"
+#include "store/write/recent_rows.h"
+
+enum oddity {
+    ODDITY_UNKNOWN_END = WIRE_ODDITY_COUNT, // the agent counts those before
+    ODDITY_LEFT_OPEN,
+    ODDITY_INVALID_TEXT,
+    ODDITY_UNKNOWN_CLOCK,
+    ODDITY_CROWDED_CONTEXT,
+    ODDITY_COUNT,
+};
+
+struct range_log {
+    bool began_late; // so that ranges were open already
+    struct store_writer *writer;
+    struct tick_clock clock;
+    struct gate gate;
+    struct label_book book;
+    uint64_t instance_count;
+    uint32_t task_count;
+    struct recent_rows payloads; // by their hashes
+    uint64_t lost;
+    int64_t stalled_ns;
+    uint64_t oddities[ODDITY_COUNT], oddities_told[ODDITY_COUNT];
+    struct interner functions_found; // wishes of --range-function
+};
+
+// Returns its id in the result.
+uint32_t range_log_put_payload(struct range_log *log, const char *json);
+// Gives or updates a warning for each kind of oddity.
+void range_log_warn(struct range_log *log, struct catalog *catalog);
+// At the end: about what the options named and the program never had.
+void range_log_warn_unused(struct range_log *log, struct catalog *catalog, const text_vec *functions,
+                           const text_vec *domains);
+void range_log_fini(struct range_log *log);

@@ -1,0 +1,273 @@
+#include "record/session/drain.h"
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "record/core/glimpse.h"
+#include "record/stacks/sample_stack.h"
+#include "record/waits/wait_log.h"
+
+enum { BUSY_BLOCKS = 4, BUSY_RECORDS = 4096 };
+
+enum { MOST_CPUS = 256 }; // that a process keeps busy for as long as the machine has run
+
+static bool take_sample(struct process *process, const struct ring_record *record)
+{
+    struct sample_stack stack;
+    if (!sample_stack_read(process, record->payload, record->size, true, NULL, &stack))
+        return false;
+    struct event event = thread_set_add_sample(&process->threads, &stack.sample, stack.id, stack.context);
+    const struct thread *thread = thread_set_running(&process->threads, stack.sample.tid);
+    if (thread->pool)
+        parallel_add_work(process, thread, &event);
+    else
+        gate_put_event(&process->recording->ranges.gate, EVENT_SAMPLE, &event);
+    return true;
+}
+
+static bool take_command(struct process *process, const struct ring_record *record)
+{
+    if (process->first_folder)
+        return false;
+    process->codes.first_folder = process->first_folder = alloc_copy(record->payload, record->size);
+    const char *arguments = process->first_folder + MIN(strlen(process->first_folder) + 1, record->size);
+    buffer command = {0};
+    for (const char *word = arguments; word < process->first_folder + record->size; word += strlen(word) + 1)
+        buffer_add_next_shell_word(&command, word);
+    process->name = alloc_text(text_file_name(arguments));
+    process->codes.runs_helper = strstr(buffer_text(&command), " -c 'from multiprocessing.") != NULL;
+    process->command = command.at;
+    process_put(process);
+    return true;
+}
+
+static void warn_of_old_python(struct process *process)
+{
+    const struct recording *recording = process->recording;
+    // From outside its holder is known, and Python 2's lock too.
+    bool is_watched = process->hello.is_watched;
+    if (process->codes.minor < 7 && recording->options->records_waits &&
+        (process->codes.minor || !is_watched))
+        catalog_warn(recording->catalog, "python_old",
+                     "plait cannot follow the GIL of Python %s. %s for it are among those for %s.",
+                     process->python, is_watched ? "Waits" : "Who held it is not recorded, and waits",
+                     process->codes.minor ? "condition variables" : "locks");
+    if (!process->codes.minor && recording->options->memory_interval)
+        catalog_warn(
+            recording->catalog, "python_old",
+            "Python %s has no hooks for its allocator. Its small objects are counted by arenas of 256 KiB, "
+            "each under the line that needed a new one.",
+            process->python);
+    if (process->codes.minor < 8 && recording->options->range_functions.count)
+        catalog_warn(recording->catalog, "python_old", "--range-function needs Python 3.8 or later, not %s.",
+                     process->python);
+}
+
+static void take_python(struct process *process, const struct wire_python *python)
+{
+    uint32_t minor = python->version >> 16 & 0xff;
+    const char *suffix = python->free_threaded ? "t" : "";
+    if (!python->version)
+        snprintf(process->python, sizeof process->python, "%s or older",
+                 python->symbols.address[CPYTHON_IF_PYTHON_2] ? "2.5" : "3.4");
+    else if (minor < 11)
+        snprintf(process->python, sizeof process->python, "%u.%u", python->version >> 24, minor);
+    else
+        snprintf(process->python, sizeof process->python, "%u.%u.%u%s", python->version >> 24, minor,
+                 python->version >> 8 & 0xff, suffix);
+    process->codes.minor = cpython_minor_of(python->version);
+    process->python_symbols = python->symbols;
+    process->space.has_own_interpreter = !process->shared->python_edition;
+    if (python->support != CPYTHON_SUPPORTED)
+        catalog_warn(process->recording->catalog, "python_unsupported",
+                     "Python %s is %s that plait does not know, so its stacks have native frames only.",
+                     process->python,
+                     python->support == CPYTHON_UNKNOWN_BUILD ? "built in a way" : "a version");
+    else
+        warn_of_old_python(process);
+    process_put(process);
+}
+
+void drain_warn_left_alone(struct recording *recording, const char *path, enum launch_obstacle obstacle)
+{
+    catalog_warn(recording->catalog, "not_profiled",
+                 "%s ran without being profiled, as did anything that it started: %s.", path,
+                 launch_obstacle_text(obstacle));
+}
+
+static void take_filter(struct process *process)
+{
+    vec_each (thread, &process->threads.threads) {
+        if (thread->tid)
+            perf_sampler_stop(&thread->cpu.perf);
+        thread->cpu.is_perf_refused = true;
+    }
+    catalog_warn(process->recording->catalog, "not_profiled",
+                 "%s set a seccomp filter that would kill it for plait's system calls. From then on it ran "
+                 "without being profiled, as did anything that it started.",
+                 process->name ? process->name : "A process");
+}
+
+static bool take_kill(struct process *process, const struct ring_record *record)
+{
+    struct wire_child_killed child;
+    if (!ring_record_copy(record, &child, sizeof child) || child.pid <= 0 || child.pid > INT32_MAX)
+        return false;
+    struct event event = {.time_ns = recording_time(process->recording, child.time_ns),
+                          .thread = process->threads.first_id,
+                          .value = child.pid};
+    if (process->threads.shares_our_pids)
+        store_put_events(process->recording->writer, EVENT_CHILD_KILLED, &event, 1);
+    return true;
+}
+
+static bool take_record(struct process *process, const struct ring_record *record)
+{
+    union {
+        struct wire_thread thread;
+        struct wire_python python;
+        struct wire_process_cpu cpu;
+        struct wire_left_alone left_alone;
+        struct wire_idle idle;
+        struct wire_pause pause;
+    } copy;
+    switch (record->kind) {
+    case WIRE_SAMPLE:
+        return take_sample(process, record);
+    case WIRE_WAIT:
+    case WIRE_RELEASE:
+    case WIRE_SOCKET_PAIR:
+    case WIRE_UNPOLLED:
+        return wait_log_take(process, record);
+    case WIRE_ALLOCATION:
+    case WIRE_NEW_ALLOCATION:
+    case WIRE_FREE:
+        return heap_log_take(process, record);
+    case WIRE_JIT_FUNCTION:
+    case WIRE_JIT_OBJECT:
+        return address_space_take_jit(&process->space, record);
+    case WIRE_CHILD_KILLED:
+        return take_kill(process, record);
+    case WIRE_CODE:
+        return python_codes_add(process->recording, &process->codes, record);
+    case WIRE_COMMAND:
+        return take_command(process, record);
+    case WIRE_MAPPINGS:
+    case WIRE_UNLOADED:
+        address_space_set(&process->space, record->payload, record->size);
+        return true;
+    case WIRE_THREAD_START:
+    case WIRE_THREAD_END:
+        if (!ring_record_copy(record, &copy, sizeof copy.thread) || copy.thread.tid <= 0 ||
+            !recording_is_plausible(copy.thread.time_ns) || !recording_is_plausible(copy.thread.cpu_ns))
+            return false;
+        if (copy.thread.cancelled_wait && !copy.thread.still_running)
+            open_waits_cancel(process, copy.thread.cancelled_wait, copy.thread.tid,
+                              recording_time(process->recording, copy.thread.time_ns));
+        if (!copy.thread.still_running)
+            lanes_end_thread(&process->lanes, copy.thread.tid,
+                             recording_time(process->recording, copy.thread.time_ns));
+        (record->kind == WIRE_THREAD_START ? thread_set_start : thread_set_end)(&process->threads,
+                                                                                &copy.thread);
+        break;
+    case WIRE_THREAD_NAME:
+        if (!ring_record_copy(record, &copy, sizeof copy.thread))
+            return false;
+        thread_set_name_late(&process->threads, &copy.thread);
+        return true;
+    case WIRE_GLIMPSE:
+        return glimpse_take(process, record);
+    case WIRE_UNSEEN_CHILDREN:
+        if (!ring_record_copy(record, &copy, sizeof copy.cpu))
+            return false;
+        process->recording->unseen_children_ns += MIN(MAX(copy.cpu.cpu_ns, 0), INT64_C(1) << 50);
+        return true;
+    case WIRE_PYTHON:
+        if (!ring_record_copy(record, &copy, sizeof copy.python))
+            return false;
+        take_python(process, &copy.python);
+        break;
+    case WIRE_PROCESS_CPU:
+        if (!ring_record_copy(record, &copy, sizeof copy.cpu) || !recording_is_plausible(copy.cpu.time_ns) ||
+            !recording_is_plausible(copy.cpu.cpu_ns / MOST_CPUS))
+            return false;
+        process->ended |= process->hello.is_watched;
+        process->cpu_ns = MAX(process->hello.is_watched ? 0 : process->cpu_ns, copy.cpu.cpu_ns);
+        process->cpu_while_alive_ns = copy.cpu.cpu_ns;
+        process->has_said_last_word = true;
+        process->last_seen_ns = MAX(process->last_seen_ns, copy.cpu.time_ns);
+        return true;
+    case WIRE_LEFT_ALONE:
+        if (!ring_record_copy(record, &copy, sizeof copy.left_alone))
+            return false;
+        copy.left_alone.path[sizeof copy.left_alone.path - 1] = '\0';
+        if (copy.left_alone.obstacle == LAUNCH_FILTERED)
+            take_filter(process);
+        else
+            drain_warn_left_alone(process->recording, copy.left_alone.path, copy.left_alone.obstacle);
+        return true;
+    case WIRE_IDLE:
+        if (!ring_record_copy(record, &copy, sizeof copy.idle) || copy.idle.tid <= 0 ||
+            !recording_is_plausible(copy.idle.time_ns) || !recording_is_plausible(copy.idle.accounted_ns))
+            return false;
+        thread_set_add_idle(&process->threads, &copy.idle);
+        return true;
+    case WIRE_PAUSE:
+        if (!ring_record_copy(record, &copy, sizeof copy.pause) ||
+            !recording_is_plausible(copy.pause.time_ns))
+            return false;
+        process->heap.edges++;
+        gate_change(&process->recording->ranges.gate,
+                    MIN(copy.pause.time_ns, clock_now_ns()) - process->recording->start_ns,
+                    copy.pause.steering == WIRE_RESUMES ? GATE_RESUME : GATE_PAUSE, 0);
+        process->recording->was_detached |= copy.pause.steering == WIRE_STOPS;
+        return true;
+    default:
+        process->heap.edges += record->kind == WIRE_RANGE || record->kind == WIRE_BLOCK;
+        return lanes_take(&process->lanes, record);
+    }
+    if (*process->python) // whichever of the two comes later: the interpreter, or its first thread
+        thread_set_name_main(&process->threads, process->hello.pid);
+    return true;
+}
+
+static void count_losses(struct process *process)
+{
+    uint64_t samples = process->shared->lost_samples, records = process->shared->lost_records;
+    process->recording->lost_samples += samples - process->lost_samples;
+    process->recording->lost_records += records - process->lost_records;
+    process->lost_samples = samples;
+    process->lost_records = records;
+}
+
+void drain_process(struct process *process, int64_t now_ns, bool last)
+{
+    access_visit(process);
+    struct ring *ring = &process->ring;
+    process->shared->heartbeat_ns = now_ns;
+    lanes_begin_round(&process->lanes);
+    // Stopping at the present head leaves time for the other processes, however fast this one writes.
+    uint64_t head = process->shared->ring.head, end = MIN(head, ring->position + ring->capacity);
+    address_space_begin_pass(&process->space, now_ns);
+    size_t blocks = 0, records = 0;
+    while (ring->position < end) {
+        struct ring_record record;
+        uint64_t next = ring->position;
+        if (ring_peek(ring, &next, &record)) {
+            process->recording->lost_records += !take_record(process, &record);
+            ring_release(ring, next);
+            blocks += record.kind == WIRE_BLOCK;
+            records++;
+        } else if (last && ring_skip_abandoned(ring)) {
+            process->recording->lost_samples++;
+        } else {
+            break;
+        }
+    }
+    if (ring->position >= end)
+        lanes_end_round(&process->lanes);
+    heap_log_settle(process, now_ns - process->recording->start_ns);
+    parallel_settle(process, process->last_seen_ns - process->recording->start_ns);
+    process->recording->was_busy |= blocks > BUSY_BLOCKS || records > BUSY_RECORDS;
+    ring_rewind(ring);
+    count_losses(process);
+}

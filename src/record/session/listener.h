@@ -1,0 +1,29 @@
+// The socket on which each new process hands over its ring.
+#pragma once
+#include "common/base/cleanup.h"
+#include "common/base/error.h"
+#include "common/base/vec.h"
+#include "common/preload/setting.h"
+#include "common/wire/records.h"
+
+struct listener {
+    int fd;
+    char *file; // the path of the second socket; NULL if it could not be made
+    int file_fd;
+    uint64_t token;
+    pid_t watcher;        // the one process that speaks for others; or 0
+    VEC(int) connections; // whose hello has not come yet
+};
+
+struct greeting {
+    pid_t pid; // in our namespace
+    struct wire_hello hello;
+    int memory_fd; // the receiver closes it
+};
+
+// Fills in how to reach us in `setting`. The socket is one that `neighbour` can reach, unless that is 0.
+MUST_USE bool listener_open(struct listener *listener, pid_t neighbour, struct launch_setting *setting,
+                            struct error *err);
+// Never waits. Greetings from one process come in order, unless it changes its network namespace.
+bool listener_next(struct listener *listener, struct greeting *out);
+void listener_close(struct listener *listener);

@@ -1,0 +1,248 @@
+#include "record/session/roster.h"
+
+#include "common/base/hash.h"
+#include "common/base/text.h"
+#include "record/cpu/perf_choice.h"
+#include "record/session/drain.h"
+#include "store/file/columns.h"
+
+#define POLL_PERIOD_NS (50 * MILLISECOND)
+#define GRACE_NS (200 * MILLISECOND)
+enum { MOST_NAMED = 8, GRACE_STEP_US = 10000 };
+
+static struct process **find(const struct roster *roster, pid_t pid)
+{
+    vec_each (process, &roster->processes)
+        if ((*process)->pid == pid)
+            return process;
+    return NULL;
+}
+
+// Takes the process out of the roster; the caller frees it.
+static struct process *retire(struct roster *roster, struct process **place, bool writers_are_dead)
+{
+    struct process *process = *place;
+    *place = roster->processes.at[--roster->processes.count];
+    drain_process(process, clock_now_ns(), writers_are_dead);
+    process_finish(process, !writers_are_dead);
+    return process;
+}
+
+// A fork child goes on using what its parent told NVTX and ITT.
+static void inherit(struct roster *roster, struct process *child)
+{
+    vec_each (other, &roster->processes) {
+        if ((*other)->hello.pid == child->hello.forked_from) {
+            drain_process(*other, clock_now_ns(), false);
+            definitions_copy(&child->lanes.definitions, &(*other)->lanes.definitions);
+            jit_regions_copy(&child->space.generated.regions, &(*other)->space.generated.regions);
+            return;
+        }
+    }
+}
+
+static void admit(struct roster *roster, const struct greeting *greeting)
+{
+    struct process **place = find(roster, greeting->pid), *old = NULL;
+    unseen_forget(&roster->unseen, greeting->pid);
+    // The greetings of one process can overtake each other, if they come over different sockets.
+    bool is_overtaken =
+        place && (*place)->hello.time_ns > greeting->hello.time_ns && !greeting->hello.is_watched;
+    if (place && !is_overtaken) {
+        // What we read from its clocks lately may have been the new program's.
+        (*place)->cpu_ns = (*place)->ended && (*place)->hello.is_watched ? (*place)->cpu_ns : 0;
+        (*place)->last_seen_ns = greeting->hello.time_ns;
+        old = retire(roster, place, true);
+    }
+    struct process *process = process_new(roster->recording, greeting->pid, &greeting->hello,
+                                          greeting->memory_fd, greeting->hello.forked_from ? NULL : old);
+    if (process) {
+        roster->active_at_ns = greeting->hello.time_ns;
+        inherit(roster, process);
+        vec_push(&roster->processes, process);
+        drain_process(process, clock_now_ns(), false);
+        if (is_overtaken)
+            process_free(retire(roster, &roster->processes.at[roster->processes.count - 1], true));
+    } else {
+        catalog_warn(roster->recording->catalog, "not_profiled",
+                     "Some processes were not profiled: plait could not map their memory.");
+    }
+    if (old)
+        process_free(old);
+    close(greeting->memory_fd);
+}
+
+static void admit_all(struct roster *roster)
+{
+    for (struct greeting greeting; listener_next(&roster->listener, &greeting);)
+        admit(roster, &greeting);
+}
+
+// Only in a long pause, since other processes hear of its end a round late.
+void roster_tell_agents(struct roster *roster)
+{
+    const struct gate *gate = &roster->recording->ranges.gate;
+    int64_t paused_ns = clock_now_ns() - roster->recording->start_ns - gate->paused_since_ns;
+    bool idle = gate_is_spent(gate) || (gate->paused && paused_ns > SECOND);
+    vec_each (process, &roster->processes) {
+        if (idle != (*process)->told_to_idle)
+            (*process)->shared->idle = idle;
+        (*process)->told_to_idle = idle;
+    }
+}
+
+static void put_list(struct roster *roster, enum store_table table, const void *rows, size_t count,
+                     size_t width)
+{
+    SCOPED(drop_vec) buffer packed = {0};
+    count = MIN(count, COLUMNS_MOST_ROWS);
+    columns_pack(rows, count, width, &packed);
+    store_put(roster->recording->writer, table, STORE_INTEGER(1), STORE_INTEGER(count),
+              {VALUE_BLOB, (int64_t)packed.count, packed.at});
+}
+
+void roster_put_open_ranges(struct roster *roster, int64_t now_ns)
+{
+    struct recording *recording = roster->recording;
+    SCOPED(drop_vec) range_vec open = {0};
+    vec_each (process, &roster->processes)
+        lanes_list_open(&(*process)->lanes, recording_time(recording, now_ns), &open);
+    size_t kept = 0;
+    vec_each (range, &open)
+        if (range->payload_type == PAYLOAD_JSON)
+            recent_rows_use(&recording->ranges.payloads, (uint32_t)range->payload);
+    vec_each (range, &open)
+        if (gate_lets_through(&recording->ranges.gate, range->time_ns, range->time_ns + range->duration_ns))
+            open.at[kept++] = *range;
+    if (!kept && !roster->has_listed_open_ranges)
+        return;
+    roster->has_listed_open_ranges = kept > 0;
+    put_list(roster, STORE_OPEN_RANGES, open.at, kept, RANGE_COLUMNS);
+}
+
+// The list is written only when it changes, so that idle threads cost nothing.
+void roster_put_open_waits(struct roster *roster)
+{
+    const struct gate *gate = &roster->recording->ranges.gate;
+    SCOPED(drop_vec) wait_vec open = {0};
+    vec_each (process, &roster->processes) {
+        access_visit(*process);
+        if (gate_is_open(gate))
+            open_waits_list(*process, &open);
+    }
+    uint64_t hash = 0;
+    vec_each (wait, &open) {
+        recent_rows_use(&roster->recording->objects, (uint32_t)wait->object);
+        wait->event.time_ns = MAX(wait->event.time_ns, gate->windows.at[gate->windows.count - 1].start_ns);
+        hash = hash_word(hash_word(hash, (uint64_t)wait->event.thread), (uint64_t)wait->event.time_ns);
+    }
+    if (hash == roster->open_waits_hash)
+        return;
+    roster->open_waits_hash = hash;
+    put_list(roster, STORE_OPEN_WAITS, open.at, open.count, WAIT_COLUMNS);
+}
+
+void roster_flush(struct roster *roster)
+{
+    struct recording *recording = roster->recording;
+    vec_each (process, &roster->processes) {
+        parallel_settle(*process, INT64_MAX);
+        heap_log_settle(*process, INT64_MAX);
+    }
+    releases_settle(&recording->releases, &recording->ranges.gate, true);
+    gate_flush(&recording->ranges.gate);
+}
+
+void roster_list_pids(const struct roster *roster, id_vec *out)
+{
+    vec_each (process, &roster->processes)
+        vec_push(out, (uint32_t)(*process)->pid);
+}
+
+void roster_tend(struct roster *roster)
+{
+    struct range_log *log = &roster->recording->ranges;
+    struct tick_reading now = tick_clock_read(log->clock.uses_counter);
+    int64_t now_ns = now.time_ns;
+    tick_clock_calibrate(&log->clock, now);
+    label_book_tend(&log->book, now_ns);
+    int64_t keep_ns = roster->recording->options->keep_last_ns;
+    recent_rows_tend(&log->payloads, log->writer, STORE_PAYLOADS, keep_ns, now_ns);
+    recent_rows_tend(&roster->recording->objects, log->writer, STORE_OBJECTS, keep_ns, now_ns);
+    roster->recording->was_busy = false;
+    admit_all(roster);
+    bool polls = now_ns >= roster->poll_at_ns;
+    if (polls) {
+        roster->poll_at_ns = now_ns + POLL_PERIOD_NS;
+        vec_each (process, &roster->processes) {
+            int64_t before_ns = (*process)->cpu_ns;
+            process_poll(*process, now_ns);
+            roster->active_at_ns =
+                (*process)->cpu_ns - before_ns > MILLISECOND ? now_ns : roster->active_at_ns;
+        }
+        admit_all(roster); // one that has ended may have exec'd first
+        unseen_look(roster, now_ns);
+    }
+    for (size_t i = roster->processes.count; i-- > 0;) {
+        if (roster->processes.at[i]->ended)
+            process_free(retire(roster, &roster->processes.at[i], true));
+        else
+            drain_process(roster->processes.at[i], now_ns, false);
+    }
+    for (size_t i = 0; polls && i < roster->processes.count; i++) {
+        struct process *process = roster->processes.at[i];
+        access_visit(process);
+        perf_choice_find_missed(&process->threads, process->proc_fd, process->cpu_ns);
+        open_waits_watch(process, now_ns);
+    }
+    if (polls)
+        census_tend(roster, now_ns);
+    releases_settle(&roster->recording->releases, &log->gate, false);
+    gate_settle(&log->gate, now_ns - roster->recording->start_ns);
+    turnover_tend(roster, now_ns);
+    roster_tell_agents(roster);
+}
+
+void roster_note_exit(struct roster *roster, pid_t pid)
+{
+    struct tick_clock *clock = &roster->recording->ranges.clock;
+    tick_clock_calibrate(clock, tick_clock_read(clock->uses_counter));
+    admit_all(roster);
+    struct process **process = find(roster, pid);
+    if (process) {
+        (*process)->last_seen_ns = clock_now_ns();
+        process_poll(*process, (*process)->last_seen_ns);
+        process_free(retire(roster, process, true));
+    }
+}
+
+void roster_finish(struct roster *roster, bool program_ended)
+{
+    // Helpers such as multiprocessing's resource tracker end a moment after their parent.
+    for (int64_t deadline_ns = clock_now_ns() + (program_ended ? GRACE_NS : 0);; usleep(GRACE_STEP_US)) {
+        roster->poll_at_ns = 0;
+        roster_tend(roster);
+        if (!roster->processes.count || clock_now_ns() > deadline_ns)
+            break;
+    }
+    listener_close(&roster->listener);
+    census_fini(&roster->census);
+    SCOPED(drop_vec) buffer names = {0};
+    size_t count = roster->processes.count;
+    for (size_t i = 0; i < count; i++) {
+        struct process *process = retire(roster, roster->processes.at, false);
+        if (i < MOST_NAMED)
+            buffer_printf(&names, "%s%.80s (pid %d)", i ? ", " : "", process->command ? process->command : "",
+                          process->pid);
+        process_free(process);
+    }
+    if (count && program_ended)
+        catalog_warn(roster->recording->catalog, "children_running",
+                     "%zu %s still running when the recording ended: %s%s. --wait-children records until the "
+                     "last one ends.",
+                     count, count == 1 ? "process was" : "processes were", names.at,
+                     count > MOST_NAMED ? " and more" : "");
+    vec_fini(&roster->processes);
+    roster_put_open_ranges(roster, 0);
+    roster_put_open_waits(roster);
+}

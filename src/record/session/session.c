@@ -1,0 +1,276 @@
+#include "record/session/session.h"
+
+#include <poll.h>
+#include <sys/utsname.h>
+
+#include "common/base/alloc.h"
+#include "common/base/units.h"
+#include "common/preload/rank.h"
+#include "record/cpu/perf_choice.h"
+#include "record/cpu/perf_event.h"
+#include "record/session/agent_file.h"
+#include "record/session/cgroup.h"
+#include "record/session/descriptors.h"
+#include "record/session/host_clock.h"
+
+enum { DRAIN_PERIOD_MS = 20, BUSY_PERIOD_MS = 1, IDLE_PERIOD_MS = 100, SAMPLES_TO_MEASURE_INTERVAL = 100 };
+#define PROGRESS_PERIOD_NS (200 * MILLISECOND)
+
+void session_init(struct session *session, const struct record_options *options)
+{
+    *session = (struct session){.recording.options = options,
+                                .roster = {.recording = &session->recording, .listener.fd = -1},
+                                .steering = {.roster = &session->roster, .server.fd = -1}};
+    descriptors_reserve_standard();
+}
+
+static void choose_interval(struct session *session, bool has_agent)
+{
+    int64_t interval_ns = session->recording.options->interval_ns, tick_ns = clock_tick_ns(), shortest_ns;
+    if (!has_agent) { // the watcher keeps its own time
+        tick_ns = interval_ns;
+    } else if (interval_ns < tick_ns && perf_event_shortest_period(&shortest_ns, &session->slow_because)) {
+        if (shortest_ns > interval_ns)
+            error_set(&session->slow_because, "kernel.perf_event_max_sample_rate allows no more");
+        interval_ns = MAX(interval_ns, shortest_ns);
+    } else {
+        interval_ns = MAX(interval_ns, tick_ns);
+    }
+    session->setting.interval_ns = (uint64_t)interval_ns;
+    session->recording.interval_ns = interval_ns;
+    session->recording.tick_ns = tick_ns;
+}
+
+static bool add_wishes(struct launch_setting *setting, enum launch_wish kind, const text_vec *texts,
+                       struct error *err)
+{
+    vec_each (text, texts)
+        if (!launch_setting_add_wish(setting, kind, *text))
+            return error_wrong_call(err,
+                                    "the names of domains, functions and programs may take %d bytes in all",
+                                    LAUNCH_WISHES_ROOM);
+    return true;
+}
+
+bool session_prepare(struct session *session, const char *agent_path, struct error *err)
+{
+    struct recording *recording = &session->recording;
+    const struct record_options *options = recording->options;
+    struct launch_setting *setting = &session->setting;
+    gethostname(recording->host, sizeof recording->host - 1);
+    if (!add_wishes(setting, WISH_DOMAIN, &options->domains, err) ||
+        !add_wishes(setting, WISH_NO_DOMAIN, &options->excluded_domains, err) ||
+        !add_wishes(setting, WISH_FUNCTION, &options->range_functions, err) ||
+        !add_wishes(setting, WISH_NO_PROGRAM, &options->excluded_programs, err) ||
+        !control_open(&session->steering.server, err) ||
+        !output_create(options, recording->host, &session->output, err) ||
+        !listener_open(&session->roster.listener, agent_path ? options->pid : 0, setting, err))
+        return false;
+    choose_interval(session, agent_path);
+    setting->use_counter = agent_path && tick_clock_can_use_counter();
+    setting->records_waits = options->records_waits;
+    setting->memory_interval = (uint64_t)options->memory_interval;
+    setting->follow_children = !options->no_children;
+    if (agent_path) {
+        recording->agent_path = alloc_text(agent_path);
+        stat(agent_path, &recording->agent_file);
+        SCOPED(drop_memory) char *preload_name = agent_file_preload_name(agent_path);
+        SCOPED(drop_memory) char *jit_entry = agent_file_jit_entry(agent_path);
+        launch_setting_add_wish(setting, WISH_JIT_ENTRY, jit_entry);
+        launch_setting_compose(setting, preload_name);
+    }
+    return true;
+}
+
+void session_start_clock(struct session *session)
+{
+    bool use_counter = session->setting.use_counter;
+    tick_clock_start(&session->recording.ranges.clock, use_counter, tick_clock_read(use_counter));
+    session->recording.start_ns = session->recording.ranges.clock.start_ns;
+}
+
+void session_put_number(struct session *session, const char *key, int64_t value)
+{
+    store_put(session->recording.writer, STORE_META, STORE_TEXT(key), STORE_INTEGER(value));
+}
+
+static void put_progress(struct session *session, int64_t now_ns)
+{
+    struct recording *recording = &session->recording;
+    bool measured = recording->intervals >= SAMPLES_TO_MEASURE_INTERVAL;
+    session_put_number(session, "elapsed_ns", recording_time(recording, now_ns));
+    session_put_number(session, "interval_ns",
+                       measured ? recording_round(recording->intervals_ns / recording->intervals)
+                                : recording->interval_ns);
+    session_put_number(session, "lost_samples", (int64_t)recording->lost_samples);
+    session_put_number(session, "lost_records", (int64_t)recording->lost_records);
+    session_put_number(session, "lost_allocations", (int64_t)recording->lost_allocations);
+    session_put_number(session, "lost_ranges", (int64_t)recording->ranges.lost);
+    session_put_number(session, "stalled_ns", recording->ranges.stalled_ns);
+    range_log_warn(&recording->ranges, recording->catalog);
+}
+
+static void describe_progress(void *context)
+{
+    struct session *session = context;
+    int64_t now_ns = clock_now_ns();
+    roster_put_open_ranges(&session->roster, now_ns);
+    roster_put_open_waits(&session->roster);
+    put_progress(session, now_ns);
+}
+
+static void describe_start(struct session *session, const char *command, const char *folder)
+{
+    struct recording *recording = &session->recording;
+    store_put(recording->writer, STORE_META, STORE_TEXT("command"), STORE_TEXT(command));
+    store_put(recording->writer, STORE_META, STORE_TEXT("folder"), STORE_TEXT(folder));
+    store_put(recording->writer, STORE_META, STORE_TEXT("plait_version"), STORE_TEXT(PLAIT_VERSION));
+    struct utsname kernel = {0};
+    uname(&kernel);
+    SCOPED(drop_memory)
+    char *system = alloc_printf("%s %s %s", kernel.sysname, kernel.release, kernel.machine);
+    store_put(recording->writer, STORE_META, STORE_TEXT("system"), STORE_TEXT(system));
+    host_clock_describe(recording->writer, recording->start_ns);
+    store_put(recording->writer, STORE_META, STORE_TEXT(CONTROL_META_KEY),
+              STORE_TEXT(session->steering.server.name));
+    struct stat pid_space = {0};
+    stat("/proc/self/ns/pid", &pid_space);
+    recording->pid_space = (int64_t)pid_space.st_ino;
+    session_put_number(session, "job_size",
+                       launch_is_one_of_many(environ) ? MAX(launch_job_size(environ), 0) : 0);
+    session_put_number(session, "cpus", cgroup_cpu_count(recording->options->pid));
+    session_put_number(session, "keep_last_ns", recording->options->keep_last_ns);
+    session_put_number(session, "has_waits", recording->options->records_waits);
+    session_put_number(session, "memory_interval", recording->options->memory_interval);
+    session_put_number(session, "memory_limit", cgroup_memory_limit(recording->options->pid));
+    session_put_number(session, "requested_interval_ns", recording->options->interval_ns);
+    put_progress(session, clock_now_ns());
+    if (*session->slow_because.message)
+        catalog_warn(recording->catalog, "interval",
+                     "Samples are %s apart, not %s: %s. `plait doctor` says more.",
+                     units_format_time((double)recording->interval_ns / 1e9).text,
+                     units_format_time((double)recording->options->interval_ns / 1e9).text,
+                     session->slow_because.message);
+}
+
+bool session_begin(struct session *session, pid_t program, const char *command, const char *folder,
+                   struct error *err)
+{
+    struct recording *recording = &session->recording;
+    session->steering.program = program;
+    if (!output_claim(&session->output, err))
+        return false;
+    if (!store_writer_open(session->output.path, recording->options->keep_last_ns, &recording->writer, err))
+        return error_prefix(err, "cannot write %s", session->output.path);
+    if (recording->options->keep_secrets)
+        store_writer_keep_secrets(recording->writer);
+    recording->catalog = catalog_new(recording->writer, recording->options);
+    if (!(recording->namer = namer_new(recording->catalog, &recording->options->search_dirs)))
+        return error_set(err, "cannot start a thread");
+    const struct record_options *options = recording->options;
+    recording->ranges.writer = recording->ranges.book.writer = recording->writer;
+    recording->ranges.book.trigger = options->capture_range;
+    gate_init(&recording->ranges.gate, recording->writer,
+              (struct gate_options){options->start_paused, options->capture_range != NULL,
+                                    options->capture_skip, options->capture_count});
+    describe_start(session, command, folder);
+    store_writer_hurry(recording->writer); // plait control needs the socket's name
+    return true;
+}
+
+bool session_tend(struct session *session)
+{
+    if (steering_tend(&session->steering) || store_writer_gave_up(session->recording.writer))
+        return false;
+    roster_tend(&session->roster);
+    steering_answer(&session->steering, describe_progress, session);
+    if (clock_now_ns() >= session->progress_at_ns) {
+        session->progress_at_ns = clock_now_ns() + PROGRESS_PERIOD_NS;
+        describe_progress(session);
+    }
+    return true;
+}
+
+static int period_ms(const struct session *session)
+{
+    if (session->recording.was_busy)
+        return BUSY_PERIOD_MS;
+    bool is_idle = clock_now_ns() - session->roster.active_at_ns > SECOND;
+    return is_idle && !steering_is_alert(&session->steering) ? IDLE_PERIOD_MS : DRAIN_PERIOD_MS;
+}
+
+void session_wait(const struct session *session, int fd)
+{
+    poll(&(struct pollfd){fd, POLLIN, 0}, 1, period_ms(session));
+}
+
+static void wait_for_names(struct session *session, bool (*is_interrupted)(void *context, bool *may_print),
+                           void *context)
+{
+    bool shown = false;
+    for (size_t left; (left = namer_wait(session->recording.namer, PROGRESS_PERIOD_NS / 2)) > 0;) {
+        bool may_print = true;
+        if (is_interrupted(context, &may_print)) {
+            namer_hurry(session->recording.namer);
+            catalog_warn(session->recording.catalog, "naming_cut_short",
+                         "plait was interrupted while it read debug information, so some native frames have "
+                         "no source lines.");
+        }
+        if (clock_now_ns() - session->end_ns > SECOND && may_print && isatty(STDERR_FILENO) &&
+            !session->recording.options->quiet) {
+            fprintf(stderr,
+                    "\r\033[Kplait: naming native code, %s addresses to go (Ctrl-C skips source lines)",
+                    units_format_count((int64_t)left).text);
+            shown = true;
+        }
+    }
+    if (shown)
+        fputs("\r\033[K", stderr);
+}
+
+void session_complete(struct session *session, bool (*is_interrupted)(void *context, bool *may_print),
+                      void *context)
+{
+    struct recording *recording = &session->recording;
+    roster_flush(&session->roster);
+    perf_choice_warn(recording);
+    range_log_warn_unused(&recording->ranges, recording->catalog, &recording->options->range_functions,
+                          &recording->options->domains);
+    put_progress(session, session->end_ns);
+    wait_for_names(session, is_interrupted, context);
+    session_put_number(session, "complete", true);
+}
+
+bool session_close(struct session *session, struct error *err)
+{
+    listener_close(&session->roster.listener);
+    namer_free(MOVE(session->recording.namer));
+    if (session->recording.writer && !store_writer_close(session->recording.writer, err))
+        return error_prefix(err, "%s is incomplete", session->output.path);
+    return true;
+}
+
+void session_fini(struct session *session)
+{
+    struct recording *recording = &session->recording;
+    namer_free(recording->namer);
+    vec_each (library, &recording->libraries)
+        library_free(*library);
+    vec_fini(&recording->libraries);
+    interner_fini(&recording->rules);
+    idmap_fini(&recording->gdb_lists);
+    vec_fini(&recording->gdb_list_distances);
+    python_codes_forget_all(recording);
+    if (recording->catalog)
+        catalog_free(recording->catalog);
+    range_log_fini(&recording->ranges);
+    retired_fini(&session->roster.turnover.next);
+    releases_fini(&recording->releases);
+    recent_rows_fini(&recording->objects);
+    vec_fini(&recording->glimpses);
+    crowds_fini(&recording->crowds);
+    free(recording->agent_path);
+    control_close(&session->steering.server);
+    listener_close(&session->roster.listener);
+    output_fini(&session->output);
+}

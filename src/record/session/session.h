@@ -1,0 +1,39 @@
+// The course of one recording, whether plait started the program or found it running: the result, the
+// sockets and the rounds of draining.
+#pragma once
+#include "record/session/output.h"
+#include "record/session/steering.h"
+
+struct session {
+    struct recording recording;
+    struct roster roster;
+    struct steering steering;
+    struct output output;
+    struct launch_setting setting;
+    struct error slow_because; // empty if the interval is as asked
+    int64_t progress_at_ns, end_ns;
+};
+
+void session_init(struct session *session, const struct record_options *options);
+// Does what can fail while nothing is at stake, and completes the setting. `agent_path` is NULL for a
+// recording without the agent.
+MUST_USE bool session_prepare(struct session *session, const char *agent_path, struct error *err);
+// The result's time begins here.
+void session_start_clock(struct session *session);
+// Starts threads. `program` is the first process, as are the command and the folder.
+MUST_USE bool session_begin(struct session *session, pid_t program, const char *command, const char *folder,
+                            struct error *err);
+void session_put_number(struct session *session, const char *key, int64_t value);
+
+// One round of draining. Returns false, without it, if the recording is to end.
+bool session_tend(struct session *session);
+// Until the next round is due, or `fd` is readable.
+void session_wait(const struct session *session, int fd);
+
+// After roster_finish, with `end_ns` set. While native code is being named it calls `is_interrupted` now and
+// then, which also says whether the terminal is free for a line of progress.
+void session_complete(struct session *session, bool (*is_interrupted)(void *context, bool *may_print),
+                      void *context);
+// Closes the result.
+MUST_USE bool session_close(struct session *session, struct error *err);
+void session_fini(struct session *session);

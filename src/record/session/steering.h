@@ -1,0 +1,25 @@
+// What changes the course of a recording from outside the program: the options that name a time, and
+// `plait control`.
+#pragma once
+
+#include "record/session/control.h"
+#include "record/session/roster.h"
+
+struct steering {
+    struct roster *roster;
+    struct control_server server;
+    pid_t program;
+    bool has_resumed;
+    bool ends_early; // by the program or the data limit; --kill still waits for --duration
+    bool stop_asked; // by plait control; the program runs on whatever --kill says
+    bool kill_asked; // by plait control
+};
+
+// Before each round of draining. Returns whether the recording is to end now.
+bool steering_tend(struct steering *steering);
+// After it. `describe_progress` brings the result's own figures up to date, for a snapshot.
+void steering_answer(struct steering *steering, void (*describe_progress)(void *context), void *context);
+// Whether something is about to happen that must not be late.
+bool steering_is_alert(const struct steering *steering);
+// Tells those who are waiting that the result is whole.
+void steering_finish(struct steering *steering);

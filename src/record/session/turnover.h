@@ -1,0 +1,17 @@
+// Keeps a long recording from growing with the stacks and the names of ranges that it has ever seen.
+//
+// Under --keep-last the recorder forgets their ids once in every span, so what is still in use gets new ones.
+// A span later no old one can be on its way any more, and the writer is told which are still held.
+#pragma once
+#include "store/retention/sweeping.h"
+
+struct roster;
+
+// All zeros at first.
+struct turnover {
+    int64_t turned_at_ns; // in the result's time
+    struct retired next;
+};
+
+// After a round of draining.
+void turnover_tend(struct roster *roster, int64_t now_ns);

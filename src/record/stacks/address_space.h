@@ -1,0 +1,65 @@
+// The code that one process has mapped, as of the record being read from its ring.
+// target/agent/core/mappings.h says why that can be known afterwards.
+#pragma once
+#include "record/jit/code_copies.h"
+#include "record/jit/generated.h"
+
+struct mapping {
+    uint64_t start, end, offset, inode;
+    char *path;
+    bool looked_for;
+    struct library *library; // NULL for generated code, and for a file that cannot be read
+    uint64_t bias;           // what the process adds to the library's addresses
+};
+
+struct address_space {
+    struct code_reader reader; // of the live process
+    struct recording *recording;
+    const struct ring *ring;
+    struct wire_shared *shared;
+    pid_t pid;
+    pid_t reading_tid; // the first thread's maps are empty once it has exited
+
+    VEC(struct mapping) mappings;
+    bool fresh;              // they were read since the ring last was
+    struct idmap unmapped;   // pages that even fresh mappings lacked
+    struct site_table loose; // for code in no library, which may be rewritten
+    int64_t forget_at_ns;    // when those two are emptied
+
+    struct generated generated;
+    struct code_copies code_copies;
+    bool ran_generated_code; // in this pass
+    bool knows_gdb_lists;    // of the present mappings
+    bool generated_is_fresh; // it was read since the ring last was
+
+    bool has_own_interpreter;   // the agent found one by itself
+    uint64_t offered_eval_loop; // an address in the one that we pointed out
+};
+
+// Where a frame is. Valid until the next address_space_begin_pass or address_space_take_jit.
+struct frame_site {
+    struct site *site;
+    struct library *library; // may be NULL
+    uint64_t address;        // the library's own, if there is one
+    bool interrupted;
+};
+
+void address_space_init(struct address_space *space, struct recording *recording, pid_t pid, pid_t own_pid,
+                        const struct ring *ring, struct wire_shared *shared);
+void address_space_fini(struct address_space *space);
+
+// Before each pass over the ring.
+void address_space_begin_pass(struct address_space *space, int64_t now_ns);
+// Takes the lines of a maps file, in place of all that was known.
+void address_space_set(struct address_space *space, const char *maps, size_t size);
+
+// For WIRE_JIT_FUNCTION and WIRE_JIT_OBJECT. Fails for a malformed record.
+bool address_space_take_jit(struct address_space *space, const struct ring_record *record);
+
+// Fails if no code is mapped there.
+bool address_space_find(struct address_space *space, uint64_t address, bool interrupted,
+                        struct frame_site *out);
+// NULL if reading the code gives no rule.
+const struct unwind_rule *address_space_decode(struct address_space *space, const struct frame_site *frame);
+// Has the frame named, if it is new.
+uint32_t address_space_location(struct address_space *space, const struct frame_site *frame);

@@ -1,0 +1,233 @@
+#include "record/stacks/library.h"
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "native/symbols/collector_search.h"
+#include "native/symbols/paths.h"
+#include "native/unwind/cfi.h"
+
+static size_t read_code(const struct code_reader *reader, uint64_t address, void *out, size_t size)
+{
+    size_t available;
+    const unsigned char *bytes =
+        image_bytes_at(((const struct library *)reader)->named.image, address, &available);
+    if (bytes)
+        memcpy(out, bytes, MIN(size, available));
+    return MIN(size, available);
+}
+
+struct python_search {
+    struct cpython_symbols *symbols;
+    struct code_range eval_loop;
+    bool has_jit;
+};
+
+static void note_python_symbol(void *context, const char *name, const Elf64_Sym *symbol)
+{
+    struct python_search *search = context;
+    if (strncmp(name + (*name == '_'), "Py", 2) != 0)
+        return;
+    for (int i = 0; i < CPYTHON_SYMBOL_COUNT; i++)
+        if (strcmp(name, cpython_symbol_names[i]) == 0)
+            search->symbols->address[i] = symbol->st_value;
+    search->has_jit |= strcmp(name, "_Py_GetExecutor") == 0;
+    // The second is the loop up to 3.5, and later only calls the first.
+    if (strcmp(name, "_PyEval_EvalFrameDefault") == 0 ||
+        (!search->eval_loop.start && strcmp(name, "PyEval_EvalFrameEx") == 0))
+        search->eval_loop = (struct code_range){symbol->st_value, symbol->st_value + symbol->st_size};
+}
+
+// The compiler gives its copies of a symbol a suffix.
+static bool is_called(const char *symbol, const char *name)
+{
+    return text_starts_with(symbol, name) && (!symbol[strlen(name)] || symbol[strlen(name)] == '.');
+}
+
+static void note_private_symbol(void *context, const char *name, const Elf64_Sym *symbol)
+{
+    static const char *const names[] = {"collect", "gc_collect_main", "gc_collect_region", "_PyGC_Collect"};
+    struct library *library = context;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (is_called(name, names[i]))
+            vec_push(&library->collector, {symbol->st_value, symbol->st_value + symbol->st_size});
+    if (is_called(name, "stencil_groups")) {
+        library->jit_tables.stencils = symbol->st_value;
+        library->jit_tables.stencils_size = symbol->st_size;
+    } else if (is_called(name, "_PyOpcode_uop_name")) {
+        library->jit_tables.names = symbol->st_value;
+        library->jit_tables.names_size = symbol->st_size;
+    }
+}
+
+// Without a single symbol Python can load no extension, so only a program is ever built in that way.
+static bool has_nameless_interpreter(const struct image *image)
+{
+    static const char message[] = "PYTHONHASHSEED must be \"random\" or an integer";
+    enum { MOST_SEARCHED = 16 << 20 };
+    Elf_Scn *section = image_section(image, ".interp") ? image_section(image, ".rodata") : NULL;
+    Elf_Data *constants = section ? elf_getdata(section, NULL) : NULL;
+    return constants && constants->d_buf &&
+           memmem(constants->d_buf, MIN(constants->d_size, MOST_SEARCHED), message, strlen(message));
+}
+
+static bool is_interpreter(struct library *library)
+{
+    const struct image *image = library->named.image;
+    struct python_search search = {.symbols = &library->python};
+    image_each_symbol(image, SHT_DYNSYM, note_python_symbol, &search);
+    // A program may link Python in without exporting it. In a library that would be of no use, and
+    // a large one's full symbol table takes long to read.
+    if (!search.eval_loop.start && image_section(image, ".interp"))
+        image_each_symbol(image, SHT_SYMTAB, note_python_symbol, &search);
+    if (!search.eval_loop.start)
+        return false;
+    vec_push(&library->eval_loop, search.eval_loop);
+    library->has_jit = search.has_jit;
+    image_each_symbol(image, SHT_SYMTAB, note_private_symbol, library);
+    if (!library->collector.count)
+        collector_search(image, &library->collector);
+    // From 3.11 the interpreter marks its frames on the stack, and their addresses do not matter.
+    struct code_range hot = library->eval_loop.at[0], cold;
+    uint64_t address = library->python.address[CPYTHON_VERSION]
+                           ? 0
+                           : unwind_find_cold_part(&library->reader, hot.start, hot.end);
+    if (address && image_function_bounds(image, address, &cold.start, &cold.end))
+        vec_push(&library->eval_loop, cold);
+    return true;
+}
+
+static struct library *add_library(struct recording *recording, const char *path, struct image *image)
+{
+    struct library *library = NEW(struct library);
+    vec_push(&recording->libraries, library);
+    library->reader.read = read_code;
+    pool_runtime_init(&library->pool, path, image);
+    library->named =
+        (struct named_library){(uint32_t)recording->libraries.count, alloc_text(path), image, ORIGIN_USER};
+    library->cfi = dwarf_getcfi_elf(image->elf);
+    if (image->status.st_ino == recording->agent_file.st_ino &&
+        image->status.st_dev == recording->agent_file.st_dev)
+        library->named.origin = ORIGIN_AGENT;
+    else if (is_interpreter(library))
+        library->named.origin = ORIGIN_INTERPRETER;
+    else if (library->pool.kind || path_is_native_library(path))
+        library->named.origin = ORIGIN_LIBRARY;
+    if (library->named.origin != ORIGIN_INTERPRETER && has_nameless_interpreter(image))
+        catalog_warn(recording->catalog, "python_unsupported",
+                     "%s has Python inside, but no symbols that lead to it, so its stacks have native frames "
+                     "only. Link it with -rdynamic, or do not strip it.",
+                     path);
+    store_put(recording->writer, STORE_MODULES, STORE_INTEGER(library->named.id), STORE_TEXT(path),
+              STORE_TEXT(image->build_id));
+    return library;
+}
+
+// An overlay file system may add high bits of its own, and shows another device than the mapping.
+static bool has_inode(const struct image *image, uint64_t inode)
+{
+    return (uint32_t)image->status.st_ino == (uint32_t)inode;
+}
+
+struct image *library_open_image(uint64_t inode, const char *const *ways, size_t way_count)
+{
+    for (size_t i = 0; i < way_count; i++) {
+        SCOPED(drop_image) struct image *image = inode ? image_open(ways[i]) : image_open_vdso();
+        if (image && has_inode(image, inode))
+            return MOVE(image);
+    }
+    return NULL;
+}
+
+struct library *library_find(struct recording *recording, const char *path, uint64_t inode,
+                             const char *const *ways, size_t way_count)
+{
+    // We keep each file open, so no other can have taken its inode.
+    vec_each (known, &recording->libraries) {
+        const struct named_library *named = &(*known)->named;
+        if (has_inode(named->image, inode) && strcmp(named->path, path) == 0 && image_is_intact(named->image))
+            return *known;
+    }
+    struct image *image = library_open_image(inode, ways, way_count);
+    return image ? add_library(recording, path, image) : NULL;
+}
+
+void library_free(struct library *library)
+{
+    site_table_fini(&library->sites);
+    vec_fini(&library->eval_loop);
+    vec_fini(&library->collector);
+    vec_fini(&library->pool.functions);
+    dwarf_cfi_end(library->cfi);
+    image_free(library->named.image);
+    free(library->named.path);
+    free(library);
+}
+
+const struct unwind_rule *site_keep_rule(struct recording *recording, struct unwind_rule *rule)
+{
+    memset((char *)rule + unwind_rule_size(rule), 0, sizeof *rule - unwind_rule_size(rule));
+    return interned_at(&recording->rules, intern(&recording->rules, rule, sizeof *rule, NULL)).bytes;
+}
+
+struct site *site_table_find(struct site_table *table, const struct code_reader *reader, uint64_t address,
+                             bool interrupted, bool *added)
+{
+    uint64_t key = address << 1 | interrupted;
+    uint32_t id = idmap_get(&table->by_address, key);
+    *added = id == 0;
+    if (id)
+        return table->sites.at[id - 1];
+    struct site *site = NEW(struct site);
+    vec_push(&table->sites, site);
+    idmap_put(&table->by_address, key, (uint32_t)table->sites.count);
+    // A call may be among the first bytes of its mapping, with nothing readable before it.
+    uint8_t code[ARCH_LONGEST_CALL] = {0};
+    size_t size = interrupted ? 0 : sizeof code;
+    while (size && reader->read(reader, address - size, code + sizeof code - size, size) != size)
+        size--;
+    site->follows_call = arch_ends_in_call(code);
+    return site;
+}
+
+void site_table_fini(struct site_table *table)
+{
+    vec_each (site, &table->sites)
+        free(*site);
+    vec_fini(&table->sites);
+    idmap_fini(&table->by_address);
+}
+
+static bool is_within(const code_range_vec *ranges, uint64_t address)
+{
+    vec_each (range, ranges)
+        if (address >= range->start && address < range->end)
+            return true;
+    return false;
+}
+
+struct site *library_site(struct recording *recording, struct library *library, uint64_t address,
+                          bool interrupted)
+{
+    bool added;
+    struct site *site = site_table_find(&library->sites, &library->reader, address, interrupted, &added);
+    if (added) {
+        // A call may be the last instruction of its function: the frame is that of the byte before.
+        uint64_t within = address - !interrupted;
+        struct unwind_rule rule;
+        if (unwind_rule_from_cfi(library->cfi, within, &rule))
+            site->from_cfi = site_keep_rule(recording, &rule);
+        site->in_eval_loop = is_within(&library->eval_loop, within);
+        site->activity = pool_runtime_activity(&library->pool, library->named.image, within);
+        site->in_collector = is_within(&library->collector, within);
+    }
+    return site;
+}
+
+void site_decode(struct recording *recording, struct site *site, const struct code_reader *reader,
+                 uint64_t address)
+{
+    struct unwind_rule rule;
+    if (!site->decoded && unwind_rule_from_code(reader, address, &rule))
+        site->from_code = site_keep_rule(recording, &rule);
+    site->decoded = true;
+}

@@ -1,0 +1,62 @@
+// An executable or shared library that some process has mapped, and what is known about each
+// address in it that a stack has passed through. Shared by all processes.
+#pragma once
+#include <elfutils/libdw.h>
+
+#include "common/cpython/runtime.h"
+#include "native/symbols/code_range.h"
+#include "native/unwind/decode.h"
+#include "record/core/recording.h"
+#include "record/jit/cpython_trace.h"
+#include "record/pools/runtimes.h"
+
+struct site {
+    const struct unwind_rule *from_cfi;  // or NULL
+    const struct unwind_rule *from_code; // or NULL; set by site_decode
+    uint32_t location;                   // 0 until a stack has this frame
+    enum pool_activity activity;
+    bool decoded;
+    bool follows_call;
+    bool in_eval_loop, in_collector;
+};
+
+struct site_table {
+    struct idmap by_address;
+    VEC(struct site *) sites;
+};
+
+struct library {
+    struct code_reader reader;
+    struct named_library named;
+    Dwarf_CFI *cfi;
+    struct site_table sites;
+    struct pool_runtime pool;
+
+    // If it is a Python interpreter.
+    struct cpython_symbols python;
+    code_range_vec eval_loop; // the function, and the part that the compiler split off
+    code_range_vec collector; // empty if it was not found
+    bool has_jit;
+    struct cpython_jit_tables jit_tables;
+};
+
+// The library with this inode, which is opened by the first of `ways` that leads to it; else NULL.
+// `path` is where the process found it. An inode of 0 means the vDSO.
+struct library *library_find(struct recording *recording, const char *path, uint64_t inode,
+                             const char *const *ways, size_t way_count);
+// Only its file, for a look inside.
+struct image *library_open_image(uint64_t inode, const char *const *ways, size_t way_count);
+void library_free(struct library *library);
+
+// A frame's address is a return address, unless that frame was interrupted.
+struct site *library_site(struct recording *recording, struct library *library, uint64_t address,
+                          bool interrupted);
+
+// The same for code that is in no library. Sites stay in place until the table is emptied.
+struct site *site_table_find(struct site_table *table, const struct code_reader *reader, uint64_t address,
+                             bool interrupted, bool *added);
+void site_table_fini(struct site_table *table);
+// A copy that lasts as long as the recording.
+const struct unwind_rule *site_keep_rule(struct recording *recording, struct unwind_rule *rule);
+void site_decode(struct recording *recording, struct site *site, const struct code_reader *reader,
+                 uint64_t address);

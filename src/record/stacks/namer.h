@@ -1,0 +1,25 @@
+// Names native addresses on a thread of its own, so that reading a large library's symbols never
+// holds up the rings.
+#pragma once
+#include "native/symbols/image.h"
+#include "record/core/catalog.h"
+
+// These must stay as they are until the namer is freed.
+struct named_library {
+    uint32_t id;
+    char *path;
+    struct image *image;
+    enum frame_origin origin;
+};
+
+struct namer;
+
+// NULL if the thread cannot start.
+struct namer *namer_new(struct catalog *catalog, const text_vec *search_dirs);
+void namer_add(struct namer *namer, const struct named_library *library, uint64_t address, uint32_t location);
+// For when the run is over. Waits a while, and returns how many addresses are still without a name.
+size_t namer_wait(struct namer *namer, int64_t timeout_ns);
+// From now on, leaves out source lines and inlined functions.
+void namer_hurry(struct namer *namer);
+// Finishes the work first. Accepts NULL.
+void namer_free(struct namer *namer);

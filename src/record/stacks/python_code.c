@@ -1,0 +1,161 @@
+#include "record/stacks/python_code.h"
+
+#include <limits.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "common/cpython/line_table.h"
+#include "native/symbols/paths.h"
+
+struct python_code {
+    uint32_t function, file;
+    struct cpython_line_table lines;
+    struct python_name name; // in its key
+    struct idmap locations;  // by instruction
+};
+
+static void add_python_text(const struct python_codes *codes, buffer *out, const unsigned char *characters,
+                            size_t size, size_t width)
+{
+    buffer_add(out, "", 0);
+    if (!codes->minor) { // Python 2 has bytes, as the file system does
+        buffer_add(out, characters, strnlen((const char *)characters, size));
+        return;
+    }
+    for (size_t at = 0; at + width <= size; at += width) {
+        uint32_t character = 0;
+        memcpy(&character, characters + at, width);
+        text_add_character(out, character ? character : 0xfffd);
+    }
+}
+
+// Up to 3.8 a script's own path is as it was typed, and any version keeps a relative entry of
+// sys.path. The program may have changed directory since.
+static char *full_path(const struct python_codes *codes, const char *file)
+{
+    if (*file == '/')
+        return path_resolve(NULL, file);
+    SCOPED(drop_memory) char *link = alloc_printf("/proc/%d/cwd", codes->pid);
+    char current[PATH_MAX] = "";
+    const char *folders[] = {codes->first_folder,
+                             readlink(link, current, sizeof current - 1) > 0 ? current : NULL};
+    for (size_t i = 0; i < COUNT_OF(folders) && *file && *file != '<'; i++) {
+        SCOPED(drop_memory) char *path = path_resolve(folders[i], file);
+        if (*path == '/' && access(path, F_OK) == 0)
+            return MOVE(path);
+    }
+    return alloc_text(file);
+}
+
+static struct python_code *new_code(struct recording *recording, const char *name, const char *path,
+                                    enum frame_origin origin, struct cpython_line_table lines)
+{
+    SCOPED(drop_memory) char *module = path_python_module(path);
+    struct function_description function = {name, module, path, lines.first_line, FRAME_PYTHON, origin};
+    struct python_code *code = NEW(struct python_code);
+    code->function = catalog_function(recording->catalog, &function);
+    code->file = catalog_file(recording->catalog, path);
+    code->lines = lines;
+    return code;
+}
+
+bool python_codes_add(struct recording *recording, struct python_codes *codes,
+                      const struct ring_record *record)
+{
+    struct wire_code header;
+    if (record->size < sizeof header)
+        return false;
+    memcpy(&header, record->payload, sizeof header);
+    if (sizeof header + header.name_size + header.file_size + header.table_size != record->size ||
+        header.name_width - 1U >= 4 || header.file_width - 1U >= 4)
+        return false;
+    if (!header.identity || idmap_get(&codes->by_identity, header.identity))
+        return true;
+
+    const unsigned char *name_bytes = (const unsigned char *)record->payload + sizeof header,
+                        *file_bytes = name_bytes + header.name_size;
+    SCOPED(drop_vec) buffer name = {0}, file = {0}, key = {0};
+    add_python_text(codes, &name, name_bytes, header.name_size, header.name_width);
+    if (header.name_cut)
+        buffer_add_text(&name, "...");
+    add_python_text(codes, &file, file_bytes, header.file_size, header.file_width);
+    SCOPED(drop_memory) char *path = full_path(codes, file.at);
+
+    // dataclasses compiles its methods inside a function of this name.
+    bool generated = *path == '<' && (codes->runs_helper || text_starts_with(name.at, "__create_fn__."));
+    enum frame_origin origin = generated || path_is_python_library(path) ? ORIGIN_LIBRARY : ORIGIN_USER;
+    if (strcmp(path, "<plait.nvtx wrapper>") == 0)
+        origin = ORIGIN_AGENT;
+    else if (text_ends_with(path, "/plait/_recording.py") || text_ends_with(path, "/plait/_magic.py"))
+        origin = ORIGIN_LIBRARY;
+    else if (strstr(path, "/plait/nvtx/"))
+        origin = text_ends_with(path, "/_decorators.py") ? ORIGIN_AGENT : ORIGIN_LIBRARY;
+
+    // Workers that run the same program share one copy.
+    buffer_add(&key, file_bytes + header.file_size, header.table_size);
+    buffer_printf(&key, "%c%s%c%s%c%d %u %d", '\0', name.at, '\0', path, '\0', header.first_line,
+                  codes->minor, origin);
+    bool added;
+    uint32_t id = intern(&recording->code_keys, key.at, key.count, &added);
+    if (added) {
+        struct cpython_line_table lines = {interned_at(&recording->code_keys, id).bytes, header.table_size,
+                                           header.first_line, codes->minor};
+        vec_push(&recording->codes, new_code(recording, name.at, path, origin, lines));
+        const char *kept_name =
+            (const char *)interned_at(&recording->code_keys, id).bytes + header.table_size + 1;
+        recording->codes.at[id - 1]->name =
+            (struct python_name){kept_name, kept_name + strlen(kept_name) + 1, origin != ORIGIN_USER};
+    }
+    idmap_put(&codes->by_identity, header.identity, id);
+    return true;
+}
+
+uint32_t python_codes_locate(struct recording *recording, const struct python_codes *codes,
+                             const struct cpython_frame *frame)
+{
+    uint32_t id = idmap_get(&codes->by_identity, frame->value);
+    if (!id) // its record was lost
+        return catalog_marker(recording->catalog, MARKER_UNKNOWN);
+    struct python_code *code = recording->codes.at[id - 1];
+    uint32_t location = idmap_get(&code->locations, (uint32_t)frame->instruction);
+    if (!location) {
+        location = catalog_line(recording->catalog, code->function, code->file,
+                                cpython_line_at(&code->lines, frame->instruction));
+        idmap_put(&code->locations, (uint32_t)frame->instruction, location);
+    }
+    return location;
+}
+
+struct python_name python_codes_name(const struct recording *recording, const struct python_codes *codes,
+                                     const struct cpython_frame *frame)
+{
+    uint32_t id = idmap_get(&codes->by_identity, frame->value);
+    return id ? recording->codes.at[id - 1]->name : (struct python_name){"", "", false};
+}
+
+bool python_codes_know_package(const struct recording *recording, const char *module)
+{
+    SCOPED(drop_memory) char *folder = alloc_printf("-packages/%.*s", (int)strcspn(module, "."), module);
+    vec_each (code, &recording->codes) {
+        const char *found = strstr((*code)->name.path, folder);
+        if (found && (found[strlen(folder)] == '/' || found[strlen(folder)] == '.'))
+            return true;
+    }
+    return false;
+}
+
+void python_codes_fini(struct python_codes *codes)
+{
+    idmap_fini(&codes->by_identity);
+    python_jit_fini(&codes->jit);
+}
+
+void python_codes_forget_all(struct recording *recording)
+{
+    vec_each (code, &recording->codes) {
+        idmap_fini(&(*code)->locations);
+        free(*code);
+    }
+    vec_fini(&recording->codes);
+    interner_fini(&recording->code_keys);
+}

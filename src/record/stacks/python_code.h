@@ -1,0 +1,35 @@
+// The code objects that one process has sent, by which its Python frames become locations.
+#pragma once
+#include "common/wire/records.h"
+#include "record/core/recording.h"
+#include "record/stacks/python_jit.h"
+
+// All zeros at first.
+struct python_codes {
+    struct idmap by_identity; // into the recording's `codes`, which all processes share
+    uint32_t minor;           // of the Python version
+    const char *first_folder; // where the process started; may be NULL
+    bool runs_helper;         // its -c command is multiprocessing's, not the user's
+    pid_t pid;
+    struct python_jit jit; // the machine code that the interpreter has made of them
+};
+
+// Fails for a malformed record.
+bool python_codes_add(struct recording *recording, struct python_codes *codes,
+                      const struct ring_record *record);
+uint32_t python_codes_locate(struct recording *recording, const struct python_codes *codes,
+                             const struct cpython_frame *frame);
+
+struct python_name {
+    const char *name, *path; // "" if they are not known
+    bool is_library;
+};
+
+struct python_name python_codes_name(const struct recording *recording, const struct python_codes *codes,
+                                     const struct cpython_frame *frame);
+// Whether code of an installed package that this dotted module belongs to has been seen.
+bool python_codes_know_package(const struct recording *recording, const char *module);
+void python_codes_fini(struct python_codes *codes);
+
+// Frees what all processes share.
+void python_codes_forget_all(struct recording *recording);

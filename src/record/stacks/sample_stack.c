@@ -1,0 +1,103 @@
+#include "record/stacks/sample_stack.h"
+
+#include "record/pools/pool_stack.h"
+#include "record/stacks/stack_doubts.h"
+
+static uint32_t marker_if(struct process *process, bool condition, const char *name)
+{
+    return condition ? catalog_marker(process->recording->catalog, name) : 0;
+}
+
+// The interpreter's flag stays set while a finalizer has released the GIL, when other threads run.
+// The native stack settles whose collection it is; without symbols, at least running bytecode is none.
+static bool is_collecting(const struct wire_sample *sample, const struct native_stack *native)
+{
+    vec_each (frame, &native->frames)
+        if (frame->in_collector)
+            return true;
+    bool settled = native->whole && native->knows_collector;
+    return sample->flags & WIRE_IN_GC && !settled && native->frames.count &&
+           !native->frames.at[0].in_eval_loop;
+}
+
+static void plait_stacks(struct process *process, const struct wire_sample *taken,
+                         const struct cpython_frame *frames)
+{
+    struct recording *recording = process->recording;
+    struct stack_workspace *work = &process->work;
+    if (process->threads.shares_our_pids)
+        process->space.reading_tid = taken->tid;
+    native_stack_unwind(&process->space, taken, (const unsigned char *)(frames + taken->python_count),
+                        &work->native);
+    frames = python_jit_correct(process, frames, taken->python_count, taken->time_ns);
+    work->python.count = 0;
+    for (const struct cpython_frame *frame = frames; frame < frames + taken->python_count; frame++) {
+        if (frame->kind == CPYTHON_FRAME)
+            vec_push(&work->python, {.location = python_codes_locate(recording, &process->codes, frame)});
+        else if (frame->kind == CPYTHON_BOUNDARY)
+            vec_push(&work->python, {.boundary = frame->value});
+    }
+
+    struct braid braid = {
+        .native = &work->native,
+        .python = work->python.at,
+        .python_count = work->python.count,
+        .has_boundaries = process->codes.minor >= 11,
+        .stack_start = taken->stack_address,
+        .stack_end =
+            taken->flags & WIRE_UNWOUND ? taken->stack_end : taken->stack_address + taken->stack_size,
+        .in_gc = marker_if(process, is_collecting(taken, &work->native), MARKER_GC),
+        .native_gap = marker_if(process, !work->native.whole,
+                                taken->flags & WIRE_STACK_CUT ? MARKER_NATIVE_CUT : MARKER_UNWIND_FAILED),
+        .python_gap =
+            marker_if(process, taken->flags & (WIRE_PYTHON_CUT | WIRE_PYTHON_TORN), MARKER_PYTHON_CUT),
+    };
+    braid_stacks(&braid, &work->locations);
+}
+
+bool sample_stack_read(struct process *process, const void *payload, size_t size, bool is_sample,
+                       const char *leaf, struct sample_stack *out)
+{
+    struct wire_sample *sample = &out->sample;
+    struct stack_workspace *work = &process->work;
+    if (size < sizeof *sample)
+        return false;
+    memcpy(sample, payload, sizeof *sample);
+    if (sample->tid <= 0 || !recording_is_plausible(sample->time_ns) ||
+        !recording_is_plausible(sample->accounted_ns) || !recording_is_plausible(sample->weight_ns) ||
+        sizeof *sample + sample->python_count * sizeof(struct cpython_frame) + sample->stack_size > size)
+        return false;
+    out->frames = (const struct cpython_frame *)((const char *)payload + sizeof *sample);
+    work->locations.count = work->native.frames.count = 0;
+    work->native.whole = false;
+    if (is_sample || sample->stack_size || sample->python_count)
+        plait_stacks(process, sample, out->frames);
+    if (is_sample)
+        stack_doubts_check(process, sample);
+    if (is_sample)
+        leaf = sample->flags & WIRE_IN_DECLARED_WAIT ? MARKER_SPIN : pool_stack_leaf(&work->native);
+    if (is_sample && sample->flags & (WIRE_IN_KERNEL | WIRE_NO_NATIVE))
+        leaf = sample->flags & WIRE_IN_KERNEL ? MARKER_KERNEL : MARKER_NATIVE_CODE;
+    if (leaf) {
+        vec_push(&work->locations, 0);
+        memmove(work->locations.at + 1, work->locations.at,
+                (work->locations.count - 1) * sizeof *work->locations.at);
+        work->locations.at[0] = catalog_marker(process->recording->catalog, leaf);
+    }
+    out->id = store_intern_stack(process->recording->writer, work->locations.at, work->locations.count);
+    process->last_seen_ns = MAX(process->last_seen_ns, sample->time_ns);
+
+    int64_t time_ns = recording_time(process->recording, sample->time_ns);
+    struct thread *thread = thread_set_find(&process->threads, sample->tid, time_ns);
+    if (work->native.whole && sample->tid != process->hello.pid)
+        thread->pool = pool_stack_owner(&work->native);
+    out->thread = thread->id;
+    uint32_t of_caller = 0; // a pool's thread that waits is working for nobody
+    if (thread->pool && is_sample)
+        of_caller = lanes_context_of_caller(&process->lanes,
+                                            parallel_likely_caller(&process->parallel, thread), sample);
+    out->context = lanes_context(&process->lanes, sample, of_caller);
+    if (!thread->pool)
+        parallel_see_thread(process, sample->tid, time_ns, out->context);
+    return true;
+}

@@ -1,0 +1,14 @@
+// Makes one stored stack of the two that came with a sample or a wait.
+#pragma once
+#include "record/core/process.h"
+
+struct sample_stack {
+    struct wire_sample sample;
+    const struct cpython_frame *frames; // in the record
+    uint32_t id, thread, context;
+};
+
+// `payload` is a wire_sample with its stacks. `leaf` is a marker to end with, or NULL. Fails if it is
+// malformed.
+bool sample_stack_read(struct process *process, const void *payload, size_t size, bool is_sample,
+                       const char *leaf, struct sample_stack *out);

@@ -1,0 +1,10 @@
+// Tells what a wait was for, as a person would name it: a Queue, not the fresh lock that its Condition
+// made for this one wait.
+#pragma once
+#include "record/stacks/sample_stack.h"
+
+enum wait_kind objects_kind(enum wire_object object);
+
+// The id in the result.
+uint32_t objects_find(struct process *process, const struct wire_wait *wait,
+                      const struct sample_stack *stack);

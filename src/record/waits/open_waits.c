@@ -1,0 +1,290 @@
+#include "record/waits/open_waits.h"
+
+#include "common/base/proc.h"
+#include "common/base/units.h"
+#include "record/waits/snapshot.h"
+#include "record/waits/task_state.h"
+#include "record/waits/wait_log.h"
+
+#define LONG_WAIT_NS (100 * MILLISECOND)
+#define TIME_FOR_SNAPSHOTS_NS (10 * MILLISECOND) // in one round
+#define TIME_FOR_FIRST_LOOKS_NS (100 * MILLISECOND)
+enum { LOOKS_IN_A_ROUND = 16, FRAMES_TO_A_WRAPPER = 6 };
+
+static uint32_t slots_used(const struct process *process)
+{
+    return MIN(process->shared->slots_used, wire_slot_count(process->ring.capacity));
+}
+
+static struct open_wait *open_at(struct process *process, uint32_t index)
+{
+    return vec_slot(&process->open_waits.slots, index);
+}
+
+static bool take_stack(struct snapshots *snapshots, const struct wire_wait_slot *slot, uint64_t since_ticks,
+                       const struct wire_wait_slot *shared, struct shared_wait *out)
+{
+    struct process *process = snapshots->process;
+    SCOPED(drop_vec) buffer record = {0};
+    snapshots_take(snapshots, slot, &record);
+    bool is_taken =
+        shared->since_ticks == since_ticks && thread_set_running(&process->threads, slot->tid) &&
+        wait_log_describe(
+            process,
+            &(struct ring_record){.payload = record.at, .size = (uint32_t)record.count, .kind = WIRE_WAIT},
+            out);
+    if (is_taken)
+        out->lacks_stack = snapshots->was_refused;
+    return is_taken;
+}
+
+// NULL unless the slot's thread has been in one wrapper since `latest_ns` or before.
+static struct open_wait *look_at_slot(struct snapshots *snapshots, uint32_t index, int64_t latest_ns)
+{
+    struct process *process = snapshots->process;
+    const struct wire_wait_slot *shared = wire_slot_at(&process->ring, index);
+    struct open_wait *open = open_at(process, index);
+    uint64_t since_ticks = shared->since_ticks;
+    if (!since_ticks || open->since_ticks == since_ticks)
+        return since_ticks ? open : NULL;
+    int64_t since_ns = recording_round(tick_clock_time(&process->recording->ranges.clock, since_ticks));
+    struct wire_wait_slot slot;
+    memcpy(&slot, shared, sizeof slot);
+    if (since_ns > latest_ns)
+        return NULL;
+    struct wire_wait_slot seen = slot;
+    if (!slot.registers.value[ARCH_PC] && process->threads.shares_our_pids &&
+        task_state_read_call(process->proc_fd, &seen))
+        slot.registers = seen.registers;
+    if (!take_stack(snapshots, &slot, since_ticks, shared, &open->wait))
+        return NULL;
+    // A sample can still find the thread on its way to sleep.
+    const struct thread *thread = thread_set_running(&process->threads, slot.tid);
+    open->cpu_ns =
+        thread->last_sampled_ns <= since_ns + MILLISECOND ? thread->cpu.ledger.clock_ns : NOT_ASLEEP;
+    open->since_ticks = since_ticks;
+    open->wait.event.event.time_ns = since_ns;
+    return open;
+}
+
+static void warn_if_stackless(const struct process *process, const struct shared_wait *wait)
+{
+    if (wait->lacks_stack)
+        catalog_warn(process->recording->catalog, "waits_unreadable",
+                     "plait may not read the memory of %s, so waits that did not end there have no stack.",
+                     process->name);
+}
+
+static void warn_if_out_of_slots(const struct process *process)
+{
+    uint32_t count = wire_slot_count(process->ring.capacity);
+    if (slots_used(process) == count && !process->hello.is_watched)
+        catalog_warn(process->recording->catalog, "too_many_threads",
+                     "%s had %s threads or more at once. The waits of those beyond show only if they ended.",
+                     process->name, units_format_count(count).text);
+}
+
+static void put_until(struct process *process, struct shared_wait *wait, int64_t end_ns, bool unfinished)
+{
+    struct event *event = &wait->event.event;
+    event->duration_ns = event->value = end_ns - event->time_ns;
+    wait->event.ending = unfinished ? WAIT_STILL_OPEN : WAIT_ENDED;
+    if (event->value <= 0)
+        return;
+    warn_if_stackless(process, wait);
+    wait_log_put(process, wait);
+}
+
+static void end_unhooked(struct process *process, struct open_wait *open)
+{
+    if (open->is_unhooked)
+        put_until(process, &open->wait, open->looked_at_ns, false);
+    open->is_unhooked = open->is_known = false;
+    open->progress = 0;
+}
+
+// Such a thread reports its wait itself, though a signal handler has emptied its slot.
+static bool is_in_wrapper(const struct native_stack *stack)
+{
+    for (size_t i = 0; i < MIN(stack->frames.count, FRAMES_TO_A_WRAPPER); i++)
+        if (stack->frames.at[i].library && stack->frames.at[i].library->named.origin == ORIGIN_AGENT)
+            return true;
+    return false;
+}
+
+// The slot's thread, if the agent has heard nothing of it lately. It may then be in a wait without a wrapper.
+static const struct thread *find_silent_thread(const struct process *process, uint32_t index, int64_t time_ns)
+{
+    const struct wire_wait_slot *shared = wire_slot_at(&process->ring, index);
+    const struct thread *thread =
+        shared->since_ticks ? NULL : thread_set_running(&process->threads, shared->tid);
+    bool is_silent = thread && (!thread->last_sampled_ns ||
+                                time_ns - thread->last_sampled_ns >= 5 * process->recording->tick_ns);
+    return is_silent ? thread : NULL;
+}
+
+// Among many threads the last look can be long ago. But each round sees whether a thread is still silent.
+static void end_unhooked_if_heard_of(struct process *process, uint32_t index, int64_t time_ns)
+{
+    struct open_wait *open = open_at(process, index);
+    if (!open->is_unhooked || find_silent_thread(process, index, time_ns))
+        return;
+    open->looked_at_ns = MAX(open->looked_at_ns, process->open_waits.last_round_ns);
+    end_unhooked(process, open);
+}
+
+static bool has_run_since_start(const struct process *process, const struct thread *thread)
+{
+    struct proc_text clocks = proc_read(process->proc_fd, "task/%d/schedstat", thread->tid);
+    return llabs(task_state_parse_clock(clocks.text).cpu_ns - thread->cpu.first_clock_ns) > MICROSECOND;
+}
+
+// A thread that has not run between two looks has waited all that time. Returns whether it looked.
+static bool look_at_task(struct snapshots *snapshots, uint32_t index, int64_t time_ns)
+{
+    struct process *process = snapshots->process;
+    const struct wire_wait_slot *shared = wire_slot_at(&process->ring, index);
+    struct open_wait *open = open_at(process, index);
+    const struct thread *thread = find_silent_thread(process, index, time_ns);
+    if (!thread) {
+        end_unhooked(process, open);
+        return false;
+    }
+    uint64_t progress = task_state_progress(process->proc_fd, thread->tid);
+    // An agent that came late has read the thread's clock, which is as good as a first look.
+    if (!open->looked_at_ns && process->hello.is_late && !has_run_since_start(process, thread)) {
+        open->progress = progress;
+        open->looked_at_ns = thread->start_ns;
+    }
+    if (!progress || progress != open->progress) {
+        end_unhooked(process, open);
+    } else if (!open->is_known) {
+        struct wire_wait_slot slot;
+        memcpy(&slot, shared, sizeof slot);
+        open->is_known = true;
+        open->since_ticks = 0;
+        open->is_unhooked = task_state_read_call(process->proc_fd, &slot) &&
+                            take_stack(snapshots, &slot, 0, shared, &open->wait) &&
+                            !is_in_wrapper(&process->work.native) &&
+                            task_state_progress(process->proc_fd, slot.tid) == progress;
+        open->wait.event.event.time_ns = open->looked_at_ns;
+    }
+    open->progress = progress;
+    open->looked_at_ns = recording_time(process->recording, clock_now_ns());
+    return true;
+}
+
+static bool misses_some_waits(const struct process *process)
+{
+    return process->threads.shares_our_pids && !process->hello.is_watched;
+}
+
+// When the agent comes late, no wrapper has seen any of the waits that are open. Those cannot await their
+// turns.
+static void take_first_looks(struct snapshots *snapshots, int64_t time_ns, int64_t deadline_ns)
+{
+    struct process *process = snapshots->process;
+    if (!process->hello.is_late || !misses_some_waits(process))
+        return;
+    for (uint32_t index = 0; index < slots_used(process); index++)
+        if (!open_at(process, index)->looked_at_ns && look_at_task(snapshots, index, time_ns) &&
+            clock_now_ns() > deadline_ns)
+            return;
+}
+
+void open_waits_watch(struct process *process, int64_t now_ns)
+{
+    SCOPED(snapshots_fini) struct snapshots snapshots = {.process = process};
+    int64_t deadline_ns = clock_now_ns() + TIME_FOR_SNAPSHOTS_NS,
+            time_ns = recording_time(process->recording, now_ns);
+    uint32_t count = slots_used(process), *next = &process->open_waits.next_look;
+    bool misses_some = misses_some_waits(process);
+    for (uint32_t index = 0; index < count; index++)
+        end_unhooked_if_heard_of(process, index, time_ns);
+    process->open_waits.last_round_ns = time_ns;
+    take_first_looks(&snapshots, time_ns, clock_now_ns() + TIME_FOR_FIRST_LOOKS_NS);
+    for (uint32_t step = 0, looks = 0; misses_some && step < count && looks < LOOKS_IN_A_ROUND; step++)
+        looks += look_at_task(&snapshots, *next = (*next + 1) % count, time_ns);
+    for (uint32_t index = 0; index < count; index++) {
+        struct open_wait *open = open_at(process, index);
+        uint64_t since_ticks = wire_slot_at(&process->ring, index)->since_ticks;
+        if (!since_ticks || since_ticks == open->since_ticks)
+            continue;
+        end_unhooked(process, open);
+        if (look_at_slot(&snapshots, index, time_ns - LONG_WAIT_NS) && clock_now_ns() > deadline_ns)
+            return;
+    }
+}
+
+// A thread that has been sampled since is computing inside the call, or has jumped out of it.
+static int64_t beginning_ns(const struct process *process, uint32_t index)
+{
+    const struct thread *thread =
+        thread_set_running(&process->threads, wire_slot_at(&process->ring, index)->tid);
+    return thread ? MAX(process->open_waits.slots.at[index].wait.event.event.time_ns, thread->last_sampled_ns)
+                  : INT64_MAX;
+}
+
+void open_waits_list(struct process *process, wait_vec *out)
+{
+    for (uint32_t index = 0; index < slots_used(process); index++) {
+        const struct open_wait *open = open_at(process, index);
+        struct wait_event wait = open->wait.event;
+        bool is_open =
+            open->is_unhooked ||
+            (open->since_ticks && open->since_ticks == wire_slot_at(&process->ring, index)->since_ticks);
+        if (is_open && (wait.event.time_ns = beginning_ns(process, index)) != INT64_MAX) {
+            wait.ending = WAIT_STILL_OPEN;
+            wait.is_supervisors = servers_is_supervisor(process);
+            vec_push(out, wait);
+        }
+    }
+}
+
+// The thread has run between the wait and its end: cancelling unwinds its stack, and calls its handlers.
+void open_waits_cancel(struct process *process, uint64_t since_ticks, pid_t tid, int64_t end_ns)
+{
+    const struct thread *thread = thread_set_running(&process->threads, tid);
+    vec_each (open, &process->open_waits.slots) {
+        struct event *event = &open->wait.event.event;
+        if (thread && open->since_ticks == since_ticks && event->thread == thread->id &&
+            open->cpu_ns != NOT_ASLEEP)
+            put_until(process, &open->wait, end_ns - (thread->cpu.ledger.clock_ns - open->cpu_ns), false);
+    }
+}
+
+// Brings a wait without a wrapper up to the end, if its thread is still in it.
+static void look_a_last_time(struct process *process, uint32_t index, int64_t end_ns)
+{
+    struct open_wait *open = open_at(process, index);
+    end_unhooked_if_heard_of(process, index, end_ns);
+    if (!open->is_unhooked)
+        return;
+    uint64_t progress = task_state_progress(process->proc_fd, wire_slot_at(&process->ring, index)->tid);
+    if (progress == open->progress)
+        open->looked_at_ns = end_ns;
+    else if (process->ended)
+        open->looked_at_ns = MAX(open->looked_at_ns, process->open_waits.last_round_ns);
+}
+
+void open_waits_finish(struct process *process, int64_t end_ns)
+{
+    SCOPED(snapshots_fini) struct snapshots snapshots = {.process = process};
+    warn_if_out_of_slots(process);
+    take_first_looks(&snapshots, end_ns, INT64_MAX);
+    for (uint32_t index = 0; index < slots_used(process); index++) {
+        struct open_wait *open = open_at(process, index);
+        const struct wire_wait_slot *slot = wire_slot_at(&process->ring, index);
+        wait_log_put_unpolled(process, slot->tid, slot->polled_at, end_ns);
+        look_a_last_time(process, index, end_ns);
+        if (slot->since_ticks || !thread_set_running(&process->threads, slot->tid) ||
+            end_ns - open->looked_at_ns > LONG_WAIT_NS)
+            end_unhooked(process, open);
+        if (open->is_unhooked) {
+            put_until(process, &open->wait, open->looked_at_ns, true);
+        } else if (look_at_slot(&snapshots, index, end_ns - MILLISECOND)) {
+            open->wait.event.event.time_ns = MIN(beginning_ns(process, index), end_ns);
+            put_until(process, &open->wait, end_ns, true);
+        }
+    }
+}

@@ -1,0 +1,36 @@
+// Watches one process's waits from outside while they last: those in a wrapper, so that a hung program
+// has stacks, and long ones that no wrapper sees. All zeros at first.
+#pragma once
+#include "record/waits/releases.h"
+
+struct process;
+
+enum { NOT_ASLEEP = -1 };
+
+// What is known of one slot's thread.
+struct open_wait {
+    uint64_t since_ticks; // the slot's, when the stack was taken; else 0
+    int64_t cpu_ns;       // the thread's, by then; NOT_ASLEEP if it had been sampled since the call began
+    bool is_unhooked;     // `wait` is one outside the wrappers, as far as it has been seen
+    struct shared_wait wait;
+    uint64_t progress; // the scheduler's counts at the last look, and its time
+    int64_t looked_at_ns;
+    bool is_known; // that stop has been looked into
+};
+
+struct open_waits {
+    VEC(struct open_wait) slots;
+    uint32_t next_look;
+    int64_t last_round_ns;
+};
+
+typedef VEC(struct wait_event) wait_vec;
+
+// The ring must have been drained.
+void open_waits_watch(struct process *process, int64_t now_ns);
+// Appends those that are open, without their lengths.
+void open_waits_list(struct process *process, wait_vec *out);
+// For a thread that has ended inside a wait.
+void open_waits_cancel(struct process *process, uint64_t since_ticks, pid_t tid, int64_t end_ns);
+// Ends them all.
+void open_waits_finish(struct process *process, int64_t end_ns);

@@ -1,0 +1,171 @@
+#include "record/waits/snapshot.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/select.h>
+
+#include "common/base/alloc.h"
+#include "common/base/proc.h"
+#include "common/wire/code_record.h"
+#include "common/wire/file_identity.h"
+
+enum { FOREIGN_STACK_LIMIT = 128 << 10 };
+
+struct remote {
+    struct cpython_memory memory;
+    struct process *process;
+};
+
+static bool read_remote(struct cpython_memory *memory, enum cpython_trust trust, uint64_t address, void *out,
+                        size_t size)
+{
+    (void)trust;
+    return proc_read_memory(((struct remote *)memory)->process->pid, address, out, size) == size;
+}
+
+static uint64_t identify(struct cpython_walk *walk, const struct cpython_code *code)
+{
+    struct process *process = ((struct remote *)walk->memory)->process;
+    uint64_t identity = cpython_code_identity(walk->runtime, walk->memory, CPYTHON_OWN, code);
+    if (!identity || idmap_get(&process->codes.by_identity, identity))
+        return identity;
+    struct code_record described;
+    size_t size = code_record_measure(walk, code, identity, &described);
+    SCOPED(drop_memory) void *payload = alloc_zeroed(size + 1, 1);
+    return size && code_record_write(walk, &described, payload) &&
+                   python_codes_add(process->recording, &process->codes,
+                                    &(struct ring_record){.payload = payload, .size = (uint32_t)size})
+               ? identity
+               : 0;
+}
+
+static void note_thread(void *context, uint64_t pthread, struct cpython_search search)
+{
+    struct snapshots *snapshots = context;
+    if (!idmap_get(&snapshots->by_pthread, pthread)) {
+        vec_push(&snapshots->searches, search);
+        idmap_put(&snapshots->by_pthread, pthread, (uint32_t)snapshots->searches.count);
+    }
+}
+
+static void take_python(struct snapshots *snapshots, const struct wire_wait_slot *slot,
+                        struct wire_wait *wait, struct wire_sample *sample, struct cpython_frame *frames)
+{
+    struct process *process = snapshots->process;
+    struct remote remote = {{read_remote}, process};
+    struct cpython_runtime runtime;
+    if (!process->python_symbols.address[CPYTHON_CODE_TYPE] ||
+        cpython_identify(&process->python_symbols, &remote.memory, &runtime) != CPYTHON_SUPPORTED)
+        return;
+    struct cpython_walk walk = {.runtime = &runtime,
+                                .memory = &remote.memory,
+                                .identify = identify,
+                                .frames = frames,
+                                .capacity = WIRE_PYTHON_LIMIT};
+    if (++snapshots->taken == 2)
+        cpython_list_threads(&runtime, &remote.memory, note_thread, snapshots);
+    uint32_t place = idmap_get(&snapshots->by_pthread, slot->pthread);
+    struct cpython_search search = place ? snapshots->searches.at[place - 1] : (struct cpython_search){0};
+    cpython_walk_thread(&walk, &search, slot->pthread);
+    sample->python_count = (uint32_t)walk.count;
+    sample->flags |= (walk.cut ? WIRE_PYTHON_CUT : 0) | (walk.torn ? WIRE_PYTHON_TORN : 0);
+    if (walk.top_frame && search.thread_state && runtime.offsets.thread_context)
+        sample->python_context = cpython_read_word(&remote.memory, CPYTHON_OWN,
+                                                   search.thread_state + runtime.offsets.thread_context);
+    wire_wait_add_selves(wait, &walk);
+    if (!process->hello.is_watched) // else the waits that have ended lack it, and would be another object's
+        wait->inner_lock = cpython_lock_of_condition(&(struct cpython_objects){&runtime, &remote.memory},
+                                                     wait->selves[0], &(struct cpython_known_types){0})
+                               .address;
+}
+
+enum cpython_lock_kind snapshot_find_lock_kind(struct process *process, uint64_t address,
+                                               const struct sample_stack *stack)
+{
+    struct remote remote = {{read_remote}, process};
+    struct cpython_runtime runtime;
+    if (process->ended || !process->python_symbols.address[CPYTHON_CODE_TYPE] ||
+        cpython_identify(&process->python_symbols, &remote.memory, &runtime) != CPYTHON_SUPPORTED)
+        return CPYTHON_UNKNOWN_LOCK;
+    uint64_t words[ARCH_REGISTERS + CPYTHON_LOCK_SEARCH_WORDS];
+    size_t from_stack = MIN(stack->sample.stack_size / sizeof *words, CPYTHON_LOCK_SEARCH_WORDS);
+    memcpy(words, stack->sample.registers.value, sizeof stack->sample.registers.value);
+    memcpy(words + ARCH_REGISTERS, stack->frames + stack->sample.python_count, from_stack * sizeof *words);
+    struct cpython_objects objects = {&runtime, &remote.memory};
+    return cpython_lock_among(&objects, address, stack->sample.stack_address, words,
+                              ARCH_REGISTERS + from_stack)
+        .kind;
+}
+
+static void add_unasked(struct wire_wait *wait, int fd)
+{
+    if (wait->unasked_count < WIRE_MOST_UNASKED)
+        wait->unasked[wait->unasked_count++] = fd;
+}
+
+// The arguments of a poll stay as they were for as long as it waits.
+static void list_polled(pid_t pid, struct wire_wait *wait)
+{
+    uint64_t address = wait->target.address, count = wait->target.identity;
+    if (wait->target.object == WIRE_ON_POLL_LIST) {
+        struct pollfd list[WIRE_MOST_UNASKED];
+        size_t size = proc_read_memory(pid, address, list, MIN(count, COUNT_OF(list)) * sizeof *list);
+        for (size_t i = 0; i < size / sizeof *list; i++)
+            add_unasked(wait, list[i].fd);
+    } else if (wait->target.object == WIRE_ON_SELECT_SET) {
+        unsigned char set[FD_SETSIZE / 8];
+        size_t size = proc_read_memory(pid, address, set, (MIN(count, FD_SETSIZE) + 7) / 8);
+        for (size_t fd = 0; fd < MIN(count, 8 * size); fd++)
+            if (set[fd / 8] & 1 << fd % 8)
+                add_unasked(wait, (int)fd);
+    }
+}
+
+void snapshot_name_target(int proc_fd, pid_t pid, struct wire_wait *wait)
+{
+    wait->unasked_count = 0;
+    if (wire_is_poll(wait->target.object)) {
+        list_polled(pid, wait);
+    } else if (wait->target.object == WIRE_ON_DESCRIPTOR) {
+        SCOPED(drop_memory) char *link = alloc_printf("fd/%d", (int)wait->target.address);
+        if (readlinkat(proc_fd, link, wait->name, sizeof wait->name - 1) > 0)
+            wait->target.identity = wire_file_identity(proc_fd, link);
+        if (socket_names_inode(wait->name))
+            add_unasked(wait, (int)wait->target.address);
+    } else if (wire_is_named_by_text(wait->target.object)) {
+        proc_read_memory(pid, wait->target.address, wait->name, sizeof wait->name - 1);
+    }
+}
+
+void snapshots_take(struct snapshots *snapshots, const struct wire_wait_slot *slot, buffer *out)
+{
+    struct process *process = snapshots->process;
+    uint64_t sp = slot->registers.value[ARCH_SP];
+    struct wire_wait wait = {.target = slot->target, .count = 1};
+    struct wire_sample sample = {.time_ns = process->last_seen_ns,
+                                 .tid = slot->tid,
+                                 .stack_address = sp,
+                                 .registers = slot->registers,
+                                 .place = lanes_place(&process->lanes, slot->tid)};
+    size_t size =
+               sp >= slot->stack_low && sp < slot->stack_high ? slot->stack_high - sp : FOREIGN_STACK_LIMIT,
+           headers = sizeof wait + sizeof sample;
+    sample.flags = size > WIRE_STACK_LIMIT ? WIRE_STACK_CUT : 0;
+    size = MIN(size, WIRE_STACK_LIMIT);
+    vec_reserve(out, headers + WIRE_PYTHON_LIMIT * sizeof(struct cpython_frame) + size);
+    if (!process->ended) { // else its pid may be another's
+        take_python(snapshots, slot, &wait, &sample, (struct cpython_frame *)(out->at + headers));
+        sample.stack_size = (uint32_t)proc_read_memory(
+            process->pid, sp, out->at + headers + sample.python_count * sizeof(struct cpython_frame), size);
+        snapshots->was_refused = size && !sample.stack_size && (errno == EPERM || errno == ENOSYS);
+    }
+    snapshot_name_target(process->proc_fd, process->pid, &wait);
+    memcpy(mempcpy(out->at, &wait, sizeof wait), &sample, sizeof sample);
+    out->count = headers + sample.python_count * sizeof(struct cpython_frame) + sample.stack_size;
+}
+
+void snapshots_fini(struct snapshots *snapshots)
+{
+    idmap_fini(&snapshots->by_pthread);
+    vec_fini(&snapshots->searches);
+}

@@ -1,0 +1,26 @@
+// Takes the stacks of a thread that is blocked, from outside, by what its slot says.
+#pragma once
+#include "common/cpython/locks.h"
+#include "common/cpython/threads.h"
+#include "record/stacks/sample_stack.h"
+
+// What the snapshots of one moment share. All zeros at first, but for the process.
+struct snapshots {
+    struct process *process;
+    size_t taken;
+    struct idmap by_pthread;
+    VEC(struct cpython_search) searches;
+    bool was_refused; // the last one has no stack, because the process may not be read
+};
+
+// Sets `out` to the WIRE_WAIT record that the agent would send if the wait ended now, but for its
+// times. It has no stacks if the process's memory cannot be read. `slot` is a copy.
+void snapshots_take(struct snapshots *snapshots, const struct wire_wait_slot *slot, buffer *out);
+void snapshots_fini(struct snapshots *snapshots);
+
+// By the object that is at this lock now, if the stack of a wait for it leads there.
+enum cpython_lock_kind snapshot_find_lock_kind(struct process *process, uint64_t address,
+                                               const struct sample_stack *stack);
+
+// Completes the name and the identity of a descriptor or a path, and lists the descriptors of a poll.
+void snapshot_name_target(int proc_fd, pid_t pid, struct wire_wait *wait);

@@ -1,0 +1,21 @@
+// Turns a thread's running sums into events: its time in the scheduler's queue, its time with the GIL,
+// and that which others waited meanwhile. Times are the result's.
+#pragma once
+#include "record/core/recording.h"
+
+// How far the events reach.
+struct thread_sums {
+    uint32_t thread;
+    uint32_t gil_stack, gil_context; // with which it was last seen holding it
+    struct wire_gil gil;
+    int64_t start_ns, gil_at_ns, run_delay_ns, run_delay_at_ns;
+};
+
+void thread_sums_add_run_delay(struct recording *recording, struct thread_sums *sums, int64_t time_ns,
+                               int64_t delay_ns);
+// Gives the time since the last call to the sums' stack.
+void thread_sums_add_gil(struct recording *recording, struct thread_sums *sums, int64_t time_ns,
+                         struct wire_gil gil);
+// For a wait through which it held the GIL, which gets its part of that time.
+void thread_sums_add_gil_wait(struct recording *recording, struct thread_sums *sums, struct wire_gil gil,
+                              const struct event *wait);

@@ -1,7 +1,0 @@
-// Finds the strings that an assignment in code may give to a suspect name: each branch of a condition, the
-// default of a look-up, the items of a list, and the name's own part of a tuple.
-#pragma once
-#include "secrets/search.h"
-
-// `name` is a part of `code`: a variable, or the text of a string that may be a key.
-void assignment_search(struct matcher *matcher, struct slice code, struct slice name, slice_vec *found);

@@ -1,6 +1,0 @@
-// The processes that the page offers to attach to.
-#pragma once
-#include "base/buffer.h"
-
-// Appends a JSON array. It has other users' processes only if plait may trace them.
-void process_list_describe(buffer *out);

@@ -1,0 +1,216 @@
+// What a result holds, as both its writer and its readers see it. docs/format.md has the file.
+// The numbers here are in files that users keep: add to them, and never change one.
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/base/clock.h"
+#include "common/base/numbers.h"
+
+enum { STORE_APPLICATION_ID = 0x504c4954, STORE_FORMAT = 1 }; // "PLIT"
+
+enum event_kind {
+    EVENT_SAMPLE = 1,    // value: CPU nanoseconds, spent within the duration if there is one
+    EVENT_UNSAMPLED = 2, // value: CPU nanoseconds that no sample covers, spent within the duration
+    EVENT_RESIDENT = 3,  // value: the bytes that the thread's process has resident from now on
+    EVENT_TAIL = 4,      // value: CPU nanoseconds that an earlier sample's stack was still owed
+    // These two have the columns of a range_event.
+    EVENT_RANGE = 5,
+    EVENT_COUNTER = 6, // the payload is the counter's value from now on
+    EVENT_WAIT = 7,    // has the columns of a wait_event
+    // The value of these was spent since the thread's last of the kind.
+    EVENT_RUNNABLE = 8,     // value: nanoseconds in the scheduler's queue, those after a wait included
+    EVENT_GIL_HELD = 9,     // value: nanoseconds, somewhere in its duration
+    EVENT_GIL_BLOCKED = 10, // value: nanoseconds that other threads waited for the GIL meanwhile
+    EVENT_UNPOLLED = 11,    // the time between two polls of an event loop, if that was long; the value too
+    EVENT_HEAP = 12,        // has the columns of a heap_event
+    // Like EVENT_RESIDENT, these are bytes of the thread's process from now on.
+    EVENT_PROPORTIONAL = 13, // resident, with each shared page divided among those who share it
+    EVENT_FILE_BACKED = 14,  // the part of that which is files
+    EVENT_UNTOUCHED = 15,    // of the heap's large blocks, not resident
+    EVENT_RESERVED = 16,     // address space that is no part of the heap
+    EVENT_COPIED = 17,       // shared at a fork, and written to since
+    EVENT_SHARED = 18,       // the part of the proportional size that is shared memory
+    EVENT_RESERVATION = 19,  // no longer written or read
+    EVENT_CHILD_KILLED = 20, // value: the pid of a child that the thread's process found ended by SIGKILL
+    // Like EVENT_RESIDENT: the part of it that counts for other processes, which share those pages.
+    EVENT_OVERLAP = 21,
+    EVENT_HEAP_UNTOUCHED = 22,   // as EVENT_HEAP, about the bytes of a cohort that have never been used
+    EVENT_RESERVATION_USED = 23, // value: the bytes in use, at one reading, of what that stack reserved
+    EVENT_OUTSIDE_GROWTH = 24,   // value: new resident bytes outside the heap. The stack is the main thread's
+    EVENT_KIND_END,
+};
+
+// Times count from the start of the recording.
+struct event {
+    int64_t time_ns, duration_ns;
+    int64_t thread;
+    int64_t stack;   // 0 for none
+    int64_t context; // the ranges that are open; 0 for none
+    int64_t value;
+};
+
+enum { EVENT_COLUMNS = sizeof(struct event) / sizeof(int64_t) };
+
+// A stack is its parent and one more location.
+struct stack_node {
+    int64_t location, distance_to_parent;
+};
+
+enum { STACK_COLUMNS = sizeof(struct stack_node) / sizeof(int64_t) };
+
+enum wait_kind { WAIT_GIL = 0, WAIT_LOCK = 1, WAIT_IO = 2, WAIT_SLEEP = 3, WAIT_KIND_COUNT };
+
+enum wait_ending { WAIT_ENDED = 0, WAIT_STILL_OPEN = 1, WAIT_INTERRUPTED = 2 }; // the last only for locks
+
+// One stretch of a wait: up to a release, or up to its end. The value is the time off the CPU; in a
+// flood it includes that of the waits that were thinned out, and so does the count.
+struct wait_event {
+    struct event event;
+    int64_t kind, object;
+    int64_t count;                   // 0 but for the last stretch
+    int64_t whole_ns;                // of the wait, so far
+    int64_t releaser, release_stack; // a thread and a stack; 0 if they are not known
+    // These share one column, from its lowest bit on.
+    uint64_t ending : 2;
+    uint64_t is_for_clients : 1; // a listening socket is among what it waits for
+    uint64_t is_supervisors : 1; // its process leaves such a socket to its children
+    uint64_t unused_bits : 60;
+    int64_t spinning; // of a wait that the program declared: the WAIT_PARTS of its value that were on the CPU
+};
+
+enum { WAIT_PARTS = 1024 };
+
+// Whether it stands for others too. Its value and its duration are each rounded.
+static inline bool wait_is_estimated(const struct wait_event *wait)
+{
+    return wait->count > 1 || wait->event.value > wait->event.duration_ns + 2 * MICROSECOND;
+}
+
+static inline int64_t wait_off_cpu_ns(const struct wait_event *wait)
+{
+    return wait->event.value - (wait->spinning ? part_of(wait->event.value, wait->spinning, WAIT_PARTS) : 0);
+}
+
+enum { WAIT_COLUMNS = sizeof(struct wait_event) / sizeof(int64_t) };
+
+// What happened in one slice of time to a cohort: the blocks that one stack allocated within one slice, on
+// one thread and with no range opening or closing in between. The event is their birth, from the first to
+// the last, in every row about them. Its value is the bytes allocated, so 0 in all rows but the first.
+//
+// Sampled figures are already scaled up. A spread is the variance of one, over the sampling interval.
+struct heap_event {
+    struct event event;
+    int64_t count; // of the allocations, in HEAP_COUNT_UNITs
+    int64_t freed;
+    int64_t allocated_spread, freed_spread;
+    int64_t age_ns; // from the end of the birth to that of the slice, when the heap's size is known
+};
+enum { HEAP_COLUMNS = sizeof(struct heap_event) / sizeof(int64_t), HEAP_COUNT_UNIT = 1024 };
+enum { HEAP_EXACT = 1 }; // as the interval
+
+enum range_style { RANGE_PUSH = 0, RANGE_START = 1, RANGE_MARK = 2, RANGE_STYLE_COUNT };
+#define RANGE_STYLE_NAMES \
+    { \
+        "push", "start", "mark" \
+    }
+
+enum payload_type {
+    PAYLOAD_NONE = 0,
+    PAYLOAD_SIGNED = 1,
+    PAYLOAD_UNSIGNED = 2,
+    PAYLOAD_DOUBLE = 3, // its bits
+    PAYLOAD_JSON = 4,   // an id in `payloads`
+    PAYLOAD_TYPE_COUNT,
+};
+
+static inline double payload_number_value(int64_t type, int64_t bits)
+{
+    return type == PAYLOAD_DOUBLE     ? double_from_bits((uint64_t)bits)
+           : type == PAYLOAD_UNSIGNED ? (double)(uint64_t)bits
+                                      : (double)bits;
+}
+
+// One instance of a range, or a mark.
+//
+// A task is an asyncio task or a generator. Its number is used again once it has no range open, so
+// only together with a time does it name one.
+struct range_event {
+    int64_t time_ns, duration_ns;
+    int64_t thread; // that began it
+    int64_t label, style, depth;
+    int64_t nested_ns;  // of ranges of its domain directly inside it
+    int64_t task;       // whose samples it holds; 0 for its thread's
+    int64_t within;     // the task in which it began, if that had a range open
+    int64_t unfinished; // it was still open when its thread, its process or the recording ended
+    int64_t payload_type, payload;
+};
+enum { RANGE_COLUMNS = sizeof(struct range_event) / sizeof(int64_t) };
+
+static inline bool event_is_of_cohort(enum event_kind kind)
+{
+    return kind == EVENT_HEAP || kind == EVENT_HEAP_UNTOUCHED;
+}
+
+static inline size_t event_width(enum event_kind kind)
+{
+    return kind == EVENT_RANGE || kind == EVENT_COUNTER ? RANGE_COLUMNS
+           : kind == EVENT_WAIT                         ? WAIT_COLUMNS
+           : event_is_of_cohort(kind)                   ? HEAP_COLUMNS
+                                                        : EVENT_COLUMNS;
+}
+
+// Room for any row that begins with an event.
+union any_event {
+    struct event event;
+    struct wait_event wait;
+    struct heap_event heap;
+};
+
+// Whose range an entry of a context is: with a time, that leads from a sample to the instance.
+static inline int64_t range_owner(int64_t thread, int64_t task)
+{
+    return task ? 2 * task + 1 : 2 * thread;
+}
+
+#define DEFAULT_DOMAIN "NVTX"
+
+enum frame_kind { FRAME_PYTHON = 0, FRAME_NATIVE = 1, FRAME_JIT = 2, FRAME_MARKER = 3, FRAME_KIND_COUNT };
+
+enum frame_origin {
+    ORIGIN_USER = 0,
+    ORIGIN_LIBRARY = 1,     // the standard library, installed packages and the system
+    ORIGIN_INTERPRETER = 2, // CPython's own native code
+    ORIGIN_AGENT = 3,       // plait's wrappers
+    ORIGIN_COUNT,
+};
+
+// What the code at a location does, if that was interrupted there. A loop is the innermost around it.
+enum arithmetic {
+    ON_VECTOR = 1,
+    ON_SCALAR_FLOAT = 2,
+    IN_VECTOR_LOOP = 4,
+    IN_SCALAR_LOOP = 8, // it computes with floating point, and not with vectors
+};
+enum { ARITHMETIC_BITS = 4 };
+
+// Frames that stand for something other than a function.
+#define MARKER_GC "[gc]"
+#define MARKER_UNSAMPLED "[unsampled]"
+#define MARKER_UNWIND_FAILED "[unwind failed]"
+#define MARKER_NATIVE_CUT "[native stack truncated]"
+#define MARKER_PYTHON_CUT "[truncated]"
+#define MARKER_UNKNOWN "[unknown]"
+#define MARKER_PARALLEL "[parallel]"
+#define MARKER_AMBIGUOUS "[ambiguous caller]"
+// These are leaves.
+#define MARKER_KERNEL "[kernel]"
+#define MARKER_NATIVE_CODE "[native code]"
+#define MARKER_SPIN "[spin]"
+#define MARKER_MPI_WAIT "[MPI busy wait]"
+#define MARKER_OVERHEAD "[overhead]"
+#define MARKERS_OF_WAITS \
+    { \
+        "[GIL wait]", "[lock wait]", "[I/O wait]", "[sleep]" \
+    }

@@ -1,0 +1,116 @@
+// Results of one host share its monotonic clock, and so need no aligning. Between hosts the wall clocks
+// decide, with the error that each kernel states for its own, or else the ends of a range.
+#include "common/base/text.h"
+#include "store/merge/parts.h"
+
+enum { FEWEST_ENDS = 3 };
+#define LONGEST_SHIFT_NS (INT64_C(1) << 54)
+
+typedef VEC(int64_t) time_vec;
+
+struct ending {
+    const struct profile *profile;
+    const char *pattern;
+    int64_t thread; // the first that has the range
+    time_vec *ends;
+};
+
+static void add_end(void *context, const struct range_event *instance)
+{
+    struct ending *ending = context;
+    const struct profile *profile = ending->profile;
+    const struct profile_range *range = &profile->ranges.at[profile_range_of(profile, instance)];
+    if (instance->unfinished || (ending->thread && instance->thread != ending->thread) ||
+        !text_matches_range(ending->pattern, range->domain, range->name))
+        return;
+    ending->thread = instance->thread;
+    vec_push(ending->ends, instance->time_ns + instance->duration_ns);
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+static bool read_ends(const struct part *part, const char *range, time_vec *out, struct error *err)
+{
+    SCOPED(drop_profile) struct profile *profile = NULL;
+    if (!profile_open(part->path, &profile, err) ||
+        !profile_scan_ranges(profile, EVENT_RANGE, 0, INT64_MAX, add_end,
+                             &(struct ending){profile, range, 0, out}, err))
+        return false;
+    vec_sort(out, compare_times);
+    return out->count >= FEWEST_ENDS ||
+           error_set(err, "--align needs at least %d instances of '%s', and %s has %zu", FEWEST_ENDS, range,
+                     part->path, out->count);
+}
+
+// The median of the differences; the error is what nine in ten lie within.
+static bool align_by_ends(const struct part *first, const time_vec *its_ends, struct part *part,
+                          const char *range, int64_t *error_ns, struct error *err)
+{
+    SCOPED(drop_vec) time_vec gaps = {0};
+    if (!read_ends(part, range, &gaps, err))
+        return false;
+    if (gaps.count != its_ends->count || !gaps.at || !its_ends->at)
+        return error_set(err, "--align needs equally many instances of '%s', but %s has %zu and %s has %zu",
+                         range, first->path, its_ends->count, part->path, gaps.count);
+    for (size_t i = 0; i < gaps.count; i++)
+        gaps.at[i] = its_ends->at[i] - gaps.at[i];
+    vec_sort(&gaps, compare_times);
+    int64_t median_ns = gaps.at[gaps.count / 2];
+    vec_each (gap, &gaps)
+        *gap = llabs(*gap - median_ns);
+    vec_sort(&gaps, compare_times);
+    part->shift_ns = first->shift_ns + median_ns;
+    *error_ns = gaps.at[gaps.count * 9 / 10];
+    return true;
+}
+
+// Two hosts can be off in opposite directions.
+static int64_t sum_of_two_largest(time_vec *errors)
+{
+    vec_sort(errors, compare_times);
+    return errors->count < 2                 ? 0
+           : errors->at[0] == PROFILE_ABSENT ? PROFILE_ABSENT
+                                             : errors->at[errors->count - 1] + errors->at[errors->count - 2];
+}
+
+// Until the end a shift is a time since the first part's start.
+bool parts_align(struct parts *parts, const char *range, struct error *err)
+{
+    SCOPED(drop_vec) time_vec errors = {0}, ends = {0};
+    const struct part *first = parts->all.at;
+    int64_t earliest_ns = 0, inner_error_ns = 0;
+    if (range && !read_ends(first, range, &ends, err))
+        return false;
+    vec_each (part, &parts->all) {
+        inner_error_ns = MIN(inner_error_ns, part->clock_error_ns) < 0
+                             ? PROFILE_ABSENT
+                             : MAX(inner_error_ns, part->clock_error_ns);
+        if (!parts_is_first_of_clock(parts, part))
+            continue;
+        int64_t error_ns = range ? 0 : part->utc_error_ns;
+        part->shift_ns = part->start_unix_ns - first->start_unix_ns;
+        if (range && part != first && !align_by_ends(first, &ends, part, range, &error_ns, err))
+            return false;
+        vec_push(&errors, error_ns);
+        for (struct part *other = part; other < first + parts->all.count; other++) {
+            if (!part_shares_clock(part, other))
+                continue;
+            other->shift_ns = part->shift_ns + (other->clock_start_ns - part->clock_start_ns);
+            earliest_ns = MIN(earliest_ns, other->shift_ns);
+            if (llabs(other->shift_ns) > LONGEST_SHIFT_NS)
+                return error_set(err, "%s and %s began months apart; for clocks that differ, see --align",
+                                 first->path, other->path);
+        }
+    }
+    vec_each (part, &parts->all)
+        part->shift_ns -= earliest_ns;
+    parts->start_unix_ns = first->start_unix_ns + earliest_ns;
+    parts->clock_count = (int64_t)errors.count;
+    int64_t error_ns = sum_of_two_largest(&errors);
+    parts->error_ns =
+        MIN(error_ns, inner_error_ns) < 0 ? PROFILE_ABSENT : error_ns + MIN(inner_error_ns, LONGEST_SHIFT_NS);
+    return true;
+}

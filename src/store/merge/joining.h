@@ -1,0 +1,20 @@
+// Copies the names, stacks and events of one result after another into a new one. What they have in common,
+// such as source text and stacks, is kept once.
+#pragma once
+#include "store/read/profile.h"
+#include "store/write/writer.h"
+
+// All zeros at first, but for the writer.
+struct joining {
+    struct store_writer *writer;
+    struct interner files, modules, functions, locations, labels;
+    int64_t processes, threads, contexts, objects, payloads, tasks; // how many have been written
+    VEC(int64_t) rows[EVENT_KIND_END];                              // that wait for a chunk to fill
+};
+
+// Its processes get the ids after `joining->processes`.
+MUST_USE bool joining_add(struct joining *joining, struct profile *profile, int64_t shift_ns,
+                          struct error *err);
+// After the last.
+void joining_flush(struct joining *joining);
+void joining_fini(struct joining *joining);

@@ -1,0 +1,13 @@
+// Joins the results of a job's ranks or hosts into one, which every view takes.
+#pragma once
+#include "common/base/cleanup.h"
+#include "common/base/error.h"
+#include "common/base/vec.h"
+
+struct merge_options {
+    const char *output; // it appears only once it is whole, in the place of any file of that name
+    const char *range;  // that of --align, or NULL
+    bool keeps_secrets;
+};
+
+MUST_USE bool merge(const text_vec *paths, struct merge_options options, struct error *err);

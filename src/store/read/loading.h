@@ -1,0 +1,79 @@
+// What the files that read a result have in common. Nothing in a result is trusted.
+#pragma once
+#include "common/base/alloc.h"
+#include "common/base/numbers.h"
+#include "store/file/chunk_rows.h"
+#include "store/read/profile.h"
+
+// Sums and differences of what a damaged file holds must not overflow.
+#define LARGEST_TIME_NS (INT64_C(1) << 56)
+
+struct loading {
+    struct profile *profile;
+    sqlite3_stmt *row;
+    text_vec modules;
+    struct idmap ranges, paths, hosts_of_pids, nodes;
+};
+
+static inline int64_t integer(const struct loading *in, int column)
+{
+    return sqlite3_column_int64(in->row, column);
+}
+
+static inline int64_t integer_or(const struct loading *in, int column, int64_t otherwise)
+{
+    return sqlite3_column_type(in->row, column) == SQLITE_NULL ? otherwise : integer(in, column);
+}
+
+static inline int64_t time_or(const struct loading *in, int column, int64_t otherwise)
+{
+    return MAX(0, MIN(integer_or(in, column, otherwise), LARGEST_TIME_NS));
+}
+
+// Masks the text in place, if the profile is read that way.
+void mask_if_asked(struct profile *profile, enum text_kind kind, buffer *text);
+// The text of a column, masked likewise and interned.
+const char *text_of_kind(const struct loading *in, int column, enum text_kind kind);
+
+static inline const char *text(const struct loading *in, int column)
+{
+    return text_of_kind(in, column, TEXT_PLAIN);
+}
+
+static inline bool is_below(int64_t id, size_t count)
+{
+    return id >= 0 && (uint64_t)id < count;
+}
+
+// Ids are dense, so each row must be the next.
+static inline bool is_next(const struct loading *in, size_t count)
+{
+    return integer(in, 0) == (int64_t)count;
+}
+
+// The same for a table that may have gaps, whose rows get indices in place of their ids.
+static inline bool take_next(const struct loading *in, enum sparse_table table, size_t count)
+{
+    if (in->profile->keep_last_ns)
+        idmap_put(&in->profile->indices[table], (uint64_t)integer(in, 0), (uint32_t)count);
+    return in->profile->keep_last_ns || is_next(in, count);
+}
+
+// 0 for a row that was deleted.
+static inline int64_t index_of(const struct profile *profile, enum sparse_table table, int64_t id)
+{
+    return profile->keep_last_ns ? idmap_get(&profile->indices[table], (uint64_t)id) : id;
+}
+
+// Puts indices in place of the ids in rows that were just unpacked.
+void give_indices(const struct profile *profile, enum event_kind kind, int64_t *rows, size_t count);
+
+static inline bool damaged(struct error *err)
+{
+    return error_set(err, "the file is damaged");
+}
+
+// Each takes one row, and fails if that is damaged.
+bool load_label(struct loading *in);
+bool load_context(struct loading *in);
+bool load_open_ranges(struct loading *in);

@@ -1,0 +1,423 @@
+#include "store/read/profile.h"
+
+#include <inttypes.h>
+
+#include "common/base/alloc.h"
+#include "common/base/hash.h"
+#include "common/base/numbers.h"
+#include "common/base/text.h"
+#include "store/file/secret_columns.h"
+#include "store/read/launchers.h"
+#include "store/read/loading.h"
+
+enum { LARGEST_SOURCE = 128 << 20 };
+
+void mask_if_asked(struct profile *profile, enum text_kind kind, buffer *text)
+{
+    buffer masked = {0};
+    if (profile->masker && masker_mask(profile->masker, kind, buffer_text(text), &masked)) {
+        vec_fini(text);
+        *text = masked;
+    }
+}
+
+const char *text_of_kind(const struct loading *in, int column, enum text_kind kind)
+{
+    const char *stored = (const char *)sqlite3_column_text(in->row, column);
+    SCOPED(drop_vec) buffer masked = {0};
+    if (stored && in->profile->masker && masker_mask(in->profile->masker, kind, stored, &masked))
+        stored = masked.at;
+    return intern_text(&in->profile->texts, stored ? stored : "");
+}
+
+static bool load_meta(struct loading *in)
+{
+    struct profile *profile = in->profile;
+    const struct {
+        const char *key;
+        int64_t *field;
+    } numbers[] = {
+        {"elapsed_ns", &profile->elapsed_ns},
+        {"interval_ns", &profile->interval_ns},
+        {"lost_samples", &profile->lost_samples},
+        {"lost_records", &profile->lost_records},
+        {"exit_code", &profile->exit_code},
+        {"signal", &profile->signal},
+        {"oom_killed", &profile->oom_killed},
+        {"complete", &profile->complete},
+        {"lost_ranges", &profile->lost_ranges},
+        {"stalled_ns", &profile->stalled_ns},
+        {"snapshot", &profile->snapshot},
+        {"has_waits", &profile->has_waits},
+        {"attached_pid", &profile->attached_pid},
+        {"waits_are_sampled", &profile->waits_are_sampled},
+        {"keep_last_ns", &profile->keep_last_ns},
+        {"cpus", &profile->cpus},
+        {"memory_interval", &profile->memory_interval},
+        {"memory_limit", &profile->memory_limit},
+        {"lost_allocations", &profile->lost_allocations},
+        {"main_process", &profile->main_process},
+        {"result_count", &profile->result_count},
+        {"job_size", &profile->job_size},
+    };
+    const char *key = text(in, 0);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (strcmp(key, numbers[i].key) == 0)
+            *numbers[i].field = time_or(in, 1, 0);
+    if (strcmp(key, "start_unix_ns") == 0)
+        profile->start_unix_ns = MAX(integer(in, 1), 0);
+    else if (strcmp(key, "clock_error_ns") == 0)
+        profile->clock_error_ns = integer(in, 1) < 0 ? PROFILE_ABSENT : time_or(in, 1, 0);
+    else if (strcmp(key, "command") == 0)
+        profile->command = text_of_kind(in, 1, TEXT_COMMAND);
+    else if (strcmp(key, META_SECRETS_MASKED) == 0 || strcmp(key, META_SECRETS_MASKED_BEFORE) == 0)
+        profile->secrets_masked = MIN(profile->secrets_masked + time_or(in, 1, 0), LARGEST_TIME_NS);
+    else if (strcmp(key, "folder") == 0)
+        profile->folder = text(in, 1);
+    else if (strcmp(key, "system") == 0)
+        profile->system = text(in, 1);
+    return true;
+}
+
+static bool load_warning(struct loading *in)
+{
+    vec_push(&in->profile->warnings, {text(in, 0), text(in, 1)});
+    return true;
+}
+
+// Linux has pids of up to 22 bits.
+static int64_t make_unique(struct loading *in, uint32_t pid, const char *host, int64_t pid_space)
+{
+    uint64_t key = hash_word(hash_word(pid, (uintptr_t)host), (uint64_t)pid_space);
+    if (!idmap_get(&in->hosts_of_pids, key)) {
+        uint32_t earlier_hosts = idmap_get(&in->hosts_of_pids, pid);
+        idmap_put(&in->hosts_of_pids, pid, earlier_hosts + 1);
+        idmap_put(&in->hosts_of_pids, key, earlier_hosts + 1);
+    }
+    return pid + ((int64_t)(idmap_get(&in->hosts_of_pids, key) - 1) << 22);
+}
+
+static bool load_process(struct loading *in)
+{
+    struct profile *profile = in->profile;
+    if (!take_next(in, SPARSE_PROCESSES, profile->processes.count))
+        return false;
+    vec_push(&profile->processes,
+             {
+                 .pid = integer(in, 1),
+                 .unique_pid = make_unique(in, (uint32_t)integer(in, 1), text(in, 6), integer(in, 12)),
+                 .parent_pid = integer(in, 2),
+                 .replaces = (uint32_t)integer(in, 3),
+                 .name = text(in, 4),
+                 .command = text_of_kind(in, 5, TEXT_COMMAND),
+                 .host = text(in, 6),
+                 .rank = integer_or(in, 7, PROFILE_ABSENT),
+                 .python = text(in, 8),
+                 .start_ns = time_or(in, 9, 0),
+                 .end_ns = time_or(in, 10, profile->elapsed_ns),
+                 .rank_source = integer(in, 11),
+                 .pid_space = integer(in, 12),
+             });
+    return true;
+}
+
+static bool load_thread(struct loading *in)
+{
+    struct profile *profile = in->profile;
+    int64_t process = index_of(profile, SPARSE_PROCESSES, integer(in, 1));
+    if (!take_next(in, SPARSE_THREADS, profile->threads.count) ||
+        !is_below(process, profile->processes.count))
+        return false;
+    vec_push(&profile->threads, {
+                                    .process = (uint32_t)process,
+                                    .tid = integer(in, 2),
+                                    .name = text(in, 3),
+                                    .start_ns = time_or(in, 4, 0),
+                                    .end_ns = time_or(in, 5, profile->elapsed_ns),
+                                });
+    return true;
+}
+
+static bool load_file(struct loading *in)
+{
+    if (!is_next(in, in->profile->files.count))
+        return false;
+    vec_push(&in->profile->files, text(in, 1));
+    return true;
+}
+
+static bool load_module(struct loading *in)
+{
+    if (!is_next(in, in->modules.count))
+        return false;
+    vec_push(&in->profile->module_paths, text(in, 1));
+    vec_push(&in->modules, intern_text(&in->profile->texts, text_file_name(text(in, 1))));
+    return true;
+}
+
+static bool load_function(struct loading *in)
+{
+    struct profile *profile = in->profile;
+    if (!is_next(in, profile->functions.count) || !is_below(integer(in, 3), profile->files.count) ||
+        !is_below(integer(in, 5), FRAME_KIND_COUNT) || !is_below(integer(in, 6), ORIGIN_COUNT))
+        return false;
+    vec_push(&profile->functions,
+             {text_of_kind(in, 1, TEXT_SYMBOL), text_of_kind(in, 2, TEXT_SYMBOL), (uint32_t)integer(in, 3),
+              (int32_t)integer(in, 4), integer(in, 5), integer(in, 6)});
+    return true;
+}
+
+// Each location's rows come together. One without frames was not yet named when the recording was
+// cut off, and goes by its address.
+static bool load_location(struct loading *in)
+{
+    struct profile *profile = in->profile;
+    if (is_next(in, profile->locations.count))
+        vec_push(&profile->locations, {.first_frame = (uint32_t)profile->frames.count,
+                                       .arithmetic = integer(in, 6) & ((1 << ARITHMETIC_BITS) - 1)});
+    if (!is_next(in, profile->locations.count - 1) || !is_below(integer(in, 1), in->modules.count) ||
+        !is_below(integer(in, 3), profile->functions.count) ||
+        !is_below(integer(in, 4), profile->files.count))
+        return false;
+    struct profile_frame frame = {(uint32_t)integer(in, 3), (uint32_t)integer(in, 4),
+                                  (int32_t)integer(in, 5)};
+    if (!frame.function) {
+        const char *module = in->modules.at[integer(in, 1)];
+        SCOPED(drop_memory) char *name = alloc_printf("%s+0x%" PRIx64, module, integer(in, 2));
+        frame.function = (uint32_t)profile->functions.count;
+        vec_push(&profile->functions,
+                 {intern_text(&profile->texts, name), module, 0, 0, FRAME_NATIVE, ORIGIN_LIBRARY});
+    }
+    vec_push(&profile->frames, frame);
+    profile->locations.at[profile->locations.count - 1].frame_count++;
+    return true;
+}
+
+// Under --keep-last a stack has a new id in each span.
+static void add_stack_once(struct loading *in, int64_t id, const struct stack_node *node)
+{
+    struct profile *profile = in->profile;
+    struct profile_stack stack = {(uint32_t)index_of(profile, SPARSE_STACKS, id - node->distance_to_parent),
+                                  (uint32_t)node->location};
+    uint64_t key = (uint64_t)stack.parent << 32 | stack.location;
+    if (!idmap_get(&in->nodes, key)) {
+        idmap_put(&in->nodes, key, (uint32_t)profile->stacks.count);
+        vec_push(&profile->stacks, stack);
+    }
+    idmap_put(&profile->indices[SPARSE_STACKS], (uint64_t)id, idmap_get(&in->nodes, key));
+}
+
+static bool load_stacks(struct loading *in)
+{
+    struct profile *profile = in->profile;
+    size_t count;
+    SCOPED(drop_memory)
+    struct stack_node *nodes = (struct stack_node *)chunk_rows_unpack(in->row, 1, STACK_COLUMNS, &count);
+    int64_t id = integer(in, 0);
+    if (!nodes || !(profile->keep_last_ns ? is_below(id, UINT32_MAX) : is_next(in, profile->stacks.count)))
+        return false;
+    for (const struct stack_node *node = nodes; node < nodes + count; node++, id++) {
+        if (!is_below(node->location, profile->locations.count) || node->distance_to_parent < 1 ||
+            node->distance_to_parent > id)
+            return false;
+        if (profile->keep_last_ns)
+            add_stack_once(in, id, node);
+        else
+            vec_push(&profile->stacks, {(uint32_t)(id - node->distance_to_parent), (uint32_t)node->location});
+    }
+    return true;
+}
+
+static bool load_object(struct loading *in)
+{
+    if (!take_next(in, SPARSE_OBJECTS, in->profile->objects.count))
+        return false;
+    vec_push(&in->profile->objects, {text(in, 1), text(in, 2)});
+    return true;
+}
+
+static bool load_open_waits(struct loading *in)
+{
+    size_t count;
+    SCOPED(drop_memory)
+    struct wait_event *waits = (struct wait_event *)chunk_rows_unpack(in->row, 0, WAIT_COLUMNS, &count);
+    give_indices(in->profile, EVENT_WAIT, (int64_t *)waits, count);
+    for (size_t i = 0; waits && i < count && !in->profile->complete; i++)
+        vec_push(&in->profile->open_waits, waits[i]);
+    return waits != NULL;
+}
+
+static bool load_pause(struct loading *in)
+{
+    vec_push(&in->profile->pauses, {time_or(in, 0, 0), time_or(in, 1, in->profile->elapsed_ns)});
+    return true;
+}
+
+static bool load_chunk(struct loading *in)
+{
+    vec_push(&in->profile->chunks, {integer(in, 0), integer(in, 1), integer(in, 2), integer(in, 3),
+                                    (size_t)integer(in, 4), .rows = NULL});
+    return true;
+}
+
+static bool load_tables(struct profile *profile, struct error *err)
+{
+    static const struct {
+        const char *sql;
+        bool (*load)(struct loading *in);
+    } steps[] = {
+        {"BEGIN", NULL},
+        {"SELECT key, value FROM meta", load_meta},
+        {"SELECT code, message FROM warnings ORDER BY id", load_warning},
+        {"SELECT * FROM processes ORDER BY id", // the last two columns may be absent
+         load_process},
+        {"SELECT id, process, tid, name, start_ns, end_ns FROM threads ORDER BY id", load_thread},
+        {"SELECT id, path FROM files ORDER BY id", load_file},
+        {"SELECT id, path FROM modules ORDER BY id", load_module},
+        {"SELECT id, name, module, file, line, kind, origin FROM functions ORDER BY id", load_function},
+        // Without the plus, the id's type would keep SQLite from using the key of `frames`.
+        {"SELECT id, module, address, function, file, line, arithmetic FROM locations LEFT JOIN frames ON "
+         "location = +id "
+         "ORDER BY id, depth",
+         load_location},
+        {"SELECT first, count, data FROM stacks ORDER BY first", load_stacks},
+        {"SELECT id, domain, name, category, color, unit FROM labels ORDER BY id", load_label},
+        {"SELECT id, parent, label, owner FROM contexts ORDER BY id", load_context},
+        {"SELECT id, type, name FROM objects ORDER BY id", load_object},
+        {"SELECT count, data FROM open_ranges", load_open_ranges},
+        {"SELECT count, data FROM open_waits", load_open_waits},
+        {"SELECT start_ns, end_ns FROM pauses ORDER BY start_ns", load_pause},
+        {"SELECT id, kind, start_ns, end_ns, count FROM events ORDER BY id", load_chunk},
+        {"COMMIT", NULL},
+    };
+    struct loading in = {.profile = profile};
+    vec_push(&in.modules, profile->files.at[0]);
+    bool loaded = true;
+    for (size_t i = 0; loaded && i < COUNT_OF(steps); i++) {
+        int status = sqlite3_prepare_v2(profile->database, steps[i].sql, -1, &in.row, NULL);
+        while (loaded && in.row && (status = sqlite3_step(in.row)) == SQLITE_ROW)
+            loaded = (steps[i].load && steps[i].load(&in)) || damaged(err);
+        if (loaded && status != SQLITE_DONE)
+            loaded = database_error(profile->database, err);
+        sqlite3_finalize(in.row);
+    }
+    vec_fini(&in.modules);
+    idmap_fini(&in.ranges);
+    idmap_fini(&in.paths);
+    idmap_fini(&in.hosts_of_pids);
+    idmap_fini(&in.nodes);
+    return loaded;
+}
+
+// A recorder that discards old events could take some from under the reader.
+static bool hold_still(struct profile *profile, struct error *err)
+{
+    SCOPED(drop_vec) buffer keep = {0};
+    bool may_lose_events = database_read_meta(profile->database, "keep_last_ns", &keep) &&
+                           strcmp(keep.at, "0") != 0 && !database_is_finished(profile->database);
+    return !may_lose_events || database_move_to_memory(profile->database, err);
+}
+
+static bool open_and_load(const char *path, bool masks, struct profile **out, struct error *err)
+{
+    SCOPED(drop_profile) struct profile *profile = NEW(struct profile);
+    profile->masker = masks ? NEW(struct masker) : NULL;
+    const char *none = intern_text(&profile->texts, "");
+    profile->path = intern_text(&profile->texts, path);
+    profile->command = profile->folder = profile->system = none;
+    profile->exit_code = profile->signal = PROFILE_ABSENT;
+    profile->main_process = profile->result_count = 1;
+    vec_push(&profile->files, none);
+    vec_push(&profile->functions, {.name = none, .module = none, .kind = FRAME_MARKER});
+    vec_push(&profile->locations, {0});
+    vec_push(&profile->stacks, {0});
+    vec_push(&profile->processes,
+             {.rank = PROFILE_ABSENT, .name = none, .command = none, .host = none, .python = none});
+    vec_push(&profile->threads, {.name = none});
+    vec_push(&profile->ranges, {none, none});
+    vec_push(&profile->labels, {.color = PROFILE_ABSENT, .unit = none});
+    vec_push(&profile->contexts, {0});
+    vec_push(&profile->paths, {0});
+    vec_push(&profile->objects, {none, none});
+    if (!database_open(path, &profile->database, err) || !hold_still(profile, err) ||
+        !load_tables(profile, err))
+        return error_prefix(err, "cannot read %s", path);
+    profile->kept_from_ns = profile->keep_last_ns ? MAX(profile->elapsed_ns - profile->keep_last_ns, 0) : 0;
+    profile->main_process = MIN(profile->main_process, (int64_t)profile->processes.count - 1);
+    launchers_unrank(profile);
+    *out = MOVE(profile);
+    return true;
+}
+
+bool profile_open(const char *path, struct profile **out, struct error *err)
+{
+    return open_and_load(path, false, out, err);
+}
+
+bool profile_open_masked(const char *path, struct profile **out, struct error *err)
+{
+    return open_and_load(path, true, out, err);
+}
+
+void drop_profile(struct profile **variable)
+{
+    struct profile *profile = *variable;
+    if (!profile)
+        return;
+    vec_fini(&profile->files);
+    vec_fini(&profile->module_paths);
+    vec_fini(&profile->functions);
+    vec_fini(&profile->frames);
+    vec_fini(&profile->locations);
+    vec_fini(&profile->stacks);
+    vec_fini(&profile->processes);
+    vec_fini(&profile->threads);
+    vec_fini(&profile->warnings);
+    vec_fini(&profile->ranges);
+    vec_fini(&profile->labels);
+    vec_fini(&profile->contexts);
+    vec_fini(&profile->paths);
+    vec_fini(&profile->objects);
+    vec_fini(&profile->pauses);
+    vec_each (chunk, &profile->chunks) {
+        free(chunk->rows);
+        vec_fini(&chunk->folded);
+    }
+    vec_fini(&profile->chunks);
+    vec_fini(&profile->open_ranges);
+    vec_fini(&profile->open_waits);
+    drop_statement(&profile->payload_query);
+    interner_fini(&profile->texts);
+    for (enum sparse_table table = 0; table < SPARSE_COUNT; table++)
+        idmap_fini(&profile->indices[table]);
+    if (profile->masker)
+        masker_fini(profile->masker);
+    free(profile->masker);
+    drop_database(&profile->database);
+    free(profile);
+}
+
+uint32_t profile_marker(struct profile *profile, const char *name)
+{
+    name = intern_text(&profile->texts, name);
+    vec_each (function, &profile->functions)
+        if (function->name == name && function->kind == FRAME_MARKER)
+            return (uint32_t)(function - profile->functions.at);
+    vec_push(&profile->functions,
+             {.name = name, .module = profile->files.at[0], .kind = FRAME_MARKER, .origin = ORIGIN_LIBRARY});
+    return (uint32_t)profile->functions.count - 1;
+}
+
+bool profile_source(struct profile *profile, uint32_t file, buffer *out)
+{
+    SCOPED(drop_statement) sqlite3_stmt *row = NULL;
+    if (sqlite3_prepare_v2(profile->database, "SELECT text FROM files WHERE id = ?", -1, &row, NULL) !=
+            SQLITE_OK ||
+        sqlite3_bind_int64(row, 1, file) != SQLITE_OK || sqlite3_step(row) != SQLITE_ROW)
+        return false;
+    const void *packed = sqlite3_column_blob(row, 0);
+    if (!store_decompress(packed, (size_t)sqlite3_column_bytes(row, 0), LARGEST_SOURCE, out))
+        return false;
+    mask_if_asked(profile, TEXT_CODE, out);
+    return true;
+}

@@ -1,0 +1,214 @@
+// A result, opened for reading. All but the events and the source text is loaded at once, and every
+// id in it has been checked, so arrays can be indexed by them. Index 0 of each array is "none".
+// A result that is still being recorded is seen as it was when opened. One thread at a time.
+#pragma once
+#include "common/base/buffer.h"
+#include "common/base/intern.h"
+#include "store/file/database.h"
+#include "store/file/model.h"
+#include "store/secrets/masker.h"
+
+enum { PROFILE_ABSENT = -1 };
+
+// Texts are interned, so equal ones are equal pointers. One that is unknown is "".
+struct profile_function {
+    const char *name, *module;
+    uint32_t file;
+    int32_t line; // where it is defined
+    enum frame_kind kind;
+    enum frame_origin origin;
+};
+
+struct profile_frame {
+    uint32_t function, file;
+    int32_t line;
+};
+
+// An address or a Python line. Its first frame is the real function; the rest are inlined.
+struct profile_location {
+    uint32_t first_frame, frame_count;
+    uint32_t arithmetic; // a set of enum arithmetic
+};
+
+struct profile_stack {
+    uint32_t parent, location;
+};
+
+// One program of a process: after an exec the process has another.
+struct profile_process {
+    int64_t pid, rank, start_ns, end_ns; // pid 0 stands for processes that plait could not enter
+    int64_t unique_pid; // the pid, unless another host or container of a merged result has it too
+    int64_t parent_pid, rank_source, pid_space;
+    uint32_t replaces; // the program before its exec
+    const char *name, *command, *host, *python;
+};
+
+struct profile_thread {
+    uint32_t process;
+    int64_t tid, start_ns, end_ns; // tid 0 stands for threads that plait did not see
+    const char *name;
+};
+
+struct profile_warning {
+    const char *code, *message;
+};
+
+typedef VEC(struct profile_warning) warning_vec;
+
+// A name in a domain, whatever its colour and category.
+struct profile_range {
+    const char *domain, *name;
+};
+
+struct profile_label {
+    uint32_t range, category;  // 0 for none, or for one with a name
+    const char *category_name; // may be NULL
+    int64_t color;             // ARGB, or PROFILE_ABSENT
+    const char *unit;
+    bool is_counter;
+};
+
+// The ranges that hold an event, from the innermost.
+struct profile_context {
+    uint32_t parent, range, path;
+    int64_t owner;
+};
+
+// The same without their owners.
+struct profile_path {
+    uint32_t parent, range;
+};
+
+// What a thread can wait for. Its name is a path or an address, if it has one.
+struct profile_object {
+    const char *type, *name;
+};
+
+struct profile_pause {
+    int64_t start_ns, end_ns;
+};
+
+// Ranges of one thread that differ only in when they were, their tasks and their payloads.
+struct like_ranges {
+    struct range_event first;
+    int64_t count;
+};
+
+struct profile_chunk {
+    int64_t id, kind, start_ns, end_ns;
+    size_t count;
+    int64_t *rows;                  // unpacked, if they were kept
+    VEC(struct like_ranges) folded; // the same for ranges
+    bool is_varied;                 // so that folding would gain nothing
+};
+
+// The tables of which --keep-last deletes rows.
+enum sparse_table {
+    SPARSE_PROCESSES,
+    SPARSE_THREADS,
+    SPARSE_CONTEXTS,
+    SPARSE_OBJECTS,
+    SPARSE_STACKS,
+    SPARSE_LABELS,
+    SPARSE_COUNT
+};
+
+struct profile {
+    const char *path, *command, *folder, *system;
+    int64_t start_unix_ns, elapsed_ns, interval_ns, lost_samples, lost_records;
+    int64_t exit_code, signal; // or PROFILE_ABSENT
+    int64_t oom_killed, complete, snapshot, lost_ranges, stalled_ns, has_waits;
+    int64_t cpus, memory_limit; // that the program was given; the second is 0 without a limit
+    int64_t memory_interval;    // 0 unless allocations were recorded
+    int64_t lost_allocations;
+    int64_t secrets_masked;                  // before the file was written
+    int64_t keep_last_ns, kept_from_ns;      // of --keep-last; else 0
+    int64_t attached_pid, waits_are_sampled; // both 0 if plait started the program
+    int64_t job_size;                        // in ranks; 0 if that is not known
+    int64_t main_process;                    // whose exit status it is
+    int64_t result_count;                    // 1, unless it was merged
+    int64_t clock_error_ns;                  // between its hosts; or PROFILE_ABSENT
+
+    text_vec files;
+    VEC(struct profile_function) functions;
+    VEC(struct profile_frame) frames;
+    VEC(struct profile_location) locations;
+    VEC(struct profile_stack) stacks;
+    VEC(struct profile_process) processes;
+    VEC(struct profile_thread) threads;
+    VEC(struct profile_range) ranges;
+    VEC(struct profile_label) labels;
+    VEC(struct profile_context) contexts;
+    VEC(struct profile_path) paths;
+    VEC(struct profile_object) objects;
+
+    // These have no "none".
+    text_vec module_paths;
+    warning_vec warnings;
+    VEC(struct profile_pause) pauses;
+    VEC(struct profile_chunk) chunks;
+    VEC(struct range_event) open_ranges;
+    VEC(struct wait_event) open_waits;
+
+    size_t room_for_chunks; // bytes in which to keep events but ranges, for a reader that asks often
+    struct interner texts;
+    struct idmap indices[SPARSE_COUNT]; // by the ids in the file, if it has gaps
+    sqlite3 *database;
+    sqlite3_stmt *payload_query;
+    struct masker *masker; // NULL, unless secrets are masked as they are read
+};
+
+MUST_USE bool profile_open(const char *path, struct profile **out, struct error *err);
+// The same, but any secrets that the file still holds are masked in all that is read from it.
+MUST_USE bool profile_open_masked(const char *path, struct profile **out, struct error *err);
+void drop_profile(struct profile **profile);
+
+// Those that were masked as the file was written, and those masked so far as it is read.
+static inline int64_t profile_count_secrets(const struct profile *profile)
+{
+    return profile->secrets_masked + (profile->masker ? profile->masker->count : 0);
+}
+
+// The function for a marker such as MARKER_GC, which is added if the result lacks it.
+uint32_t profile_marker(struct profile *profile, const char *name);
+
+// Calls `visit` with the events of one kind, in the order in which they were recorded, leaving out
+// only some of those that lie outside [from_ns, to_ns]. Waits that are still open come last.
+MUST_USE bool profile_scan(struct profile *profile, enum event_kind kind, int64_t from_ns, int64_t to_ns,
+                           void (*visit)(void *context, const struct event *event), void *context,
+                           struct error *err);
+
+typedef void range_visitor(void *context, const struct range_event *range);
+
+// The same for ranges, those that are still open included, or for the values of counters.
+MUST_USE bool profile_scan_ranges(struct profile *profile, enum event_kind kind, int64_t from_ns,
+                                  int64_t to_ns, range_visitor *visit, void *context, struct error *err);
+
+struct like_ranges_visitor {
+    void (*visit)(void *context, const struct range_event *first, int64_t count);
+    bool (*needs_each)(void *context, const struct range_event *first); // may be NULL
+    void *context;
+    const bool *chosen; // by range: any other may be left out. NULL for all
+};
+
+// The same for ranges, far sooner if there are millions and they were gone through before: like ones may come
+// as one.
+MUST_USE bool profile_scan_like_ranges(struct profile *profile, int64_t from_ns, int64_t to_ns,
+                                       struct like_ranges_visitor visitor, struct error *err);
+
+static inline bool profile_is_first_thread(const struct profile *profile, int64_t thread)
+{
+    return profile->threads.at[thread].tid == profile->processes.at[profile->threads.at[thread].process].pid;
+}
+
+static inline uint32_t profile_range_of(const struct profile *profile, const struct range_event *range)
+{
+    return profile->labels.at[range->label].range;
+}
+
+// As JSON; nothing for PAYLOAD_NONE.
+void profile_add_payload(struct profile *profile, int64_t type, int64_t payload, buffer *out);
+const char *profile_payload(struct profile *profile, int64_t type, int64_t payload);
+
+// Fails if the file's text was not embedded.
+bool profile_source(struct profile *profile, uint32_t file, buffer *out);

@@ -1,0 +1,18 @@
+// Opens a result on another thread, while the caller works on the one before. All zeros at first.
+#pragma once
+#include <pthread.h>
+
+#include "store/read/profile.h"
+
+struct read_ahead {
+    const char *path;
+    struct profile *profile;
+    struct error failure;
+    pthread_t thread;
+    bool has_thread;
+};
+
+void read_ahead_begin(struct read_ahead *ahead, const char *path);
+// As profile_open. Another may then begin.
+MUST_USE bool read_ahead_take(struct read_ahead *ahead, struct profile **out, struct error *err);
+void read_ahead_fini(struct read_ahead *ahead);

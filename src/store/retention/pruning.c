@@ -1,0 +1,170 @@
+#include "store/retention/pruning.h"
+
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+#include "common/base/intern.h"
+#include "store/file/chunk.h"
+#include "store/file/chunk_rows.h"
+
+enum { ROUNDS_IN_THE_SPAN = 8 };
+
+// What is carried on from the old chunks of one kind.
+struct remains {
+    enum event_kind kind;
+    const struct idmap *dead_threads;
+    struct interner keys;
+    VEC(int64_t) rows; // one for each key
+    VEC(int64_t) chunks;
+};
+
+static void remains_fini(struct remains *remains)
+{
+    interner_fini(&remains->keys);
+    vec_fini(&remains->rows);
+    vec_fini(&remains->chunks);
+}
+
+// All zeros if it is new.
+static void *row_for(struct remains *remains, const void *key, size_t size)
+{
+    size_t width = event_width(remains->kind), id = intern(&remains->keys, key, size, NULL);
+    return vec_slot(&remains->rows, id * width - 1) - (width - 1);
+}
+
+// A cohort's frees can be in an older chunk than its birth, so the balance may be negative for a while.
+static void add_to_cohort(struct remains *remains, const struct heap_event *row)
+{
+    struct heap_event *sum = row_for(remains, row, offsetof(struct event, value));
+    int64_t bytes = sum->event.value - sum->freed + row->event.value - row->freed,
+            spread = sum->allocated_spread - sum->freed_spread + row->allocated_spread - row->freed_spread;
+    *sum = (struct heap_event){.event = row->event,
+                               .freed = MAX(-bytes, 0),
+                               .allocated_spread = MAX(spread, 0),
+                               .freed_spread = MAX(-spread, 0)};
+    sum->event.value = MAX(bytes, 0);
+}
+
+static void add_row(struct remains *remains, const int64_t *row)
+{
+    const struct event *event = (const struct event *)row;
+    if (idmap_get(remains->dead_threads, (uint64_t)event->thread))
+        return;
+    if (event_is_of_cohort(remains->kind)) {
+        add_to_cohort(remains, (const struct heap_event *)row);
+        return;
+    }
+    const int64_t key[] = {event->thread,
+                           remains->kind == EVENT_COUNTER ? ((const struct range_event *)row)->label : 0};
+    int64_t *last = row_for(remains, key, sizeof key);
+    if (row[0] >= last[0])
+        memcpy(last, row, event_width(remains->kind) * sizeof *row);
+}
+
+static bool prepare(sqlite3 *database, const char *sql, int64_t first, sqlite3_stmt **out)
+{
+    return sqlite3_prepare_v2(database, sql, -1, out, NULL) == SQLITE_OK &&
+           sqlite3_bind_int64(*out, 1, first) == SQLITE_OK;
+}
+
+// `verb` is the start of a statement about the chunks of one kind that are to go.
+static bool prepare_for_old(sqlite3 *database, const char *verb, enum event_kind kind, int64_t before_ns,
+                            int64_t growing, sqlite3_stmt **out)
+{
+    SCOPED(drop_memory)
+    char *sql = alloc_printf("%s FROM events WHERE end_ns < ? AND kind = %d AND id != ?", verb, kind);
+    return prepare(database, sql, before_ns, out) && sqlite3_bind_int64(*out, 2, growing) == SQLITE_OK;
+}
+
+static bool gather(struct remains *remains, sqlite3_stmt *old)
+{
+    size_t width = event_width(remains->kind);
+    int status;
+    while ((status = sqlite3_step(old)) == SQLITE_ROW) {
+        size_t count;
+        SCOPED(drop_memory) int64_t *rows = chunk_rows_unpack(old, 1, width, &count);
+        if (!rows)
+            return false;
+        vec_push(&remains->chunks, sqlite3_column_int64(old, 0));
+        for (size_t i = 0; i < count; i++)
+            add_row(remains, rows + i * width);
+    }
+    return status == SQLITE_DONE;
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+// Under the ids of the first chunks that went, so that they stay before the others.
+static bool put_back(struct remains *remains, sqlite3 *database)
+{
+    size_t width = event_width(remains->kind), count = 0;
+    for (size_t at = 0; at < remains->rows.count; at += width) {
+        const struct heap_event *row = (const struct heap_event *)(remains->rows.at + at);
+        if (!event_is_of_cohort(remains->kind) || row->event.value || row->freed)
+            memmove(remains->rows.at + count++ * width, row, width * sizeof(int64_t));
+    }
+    if (count)
+        qsort(remains->rows.at, count, width * sizeof(int64_t), compare_times);
+    SCOPED(drop_statement) sqlite3_stmt *put = database_prepare_put(database, STORE_EVENTS);
+    SCOPED(drop_vec) buffer packed = {0};
+    for (size_t done = 0, chunk = 0; done < count && chunk < remains->chunks.count;
+         done += COLUMNS_MOST_ROWS) {
+        const int64_t *rows = remains->rows.at + done * width;
+        size_t step = MIN(count - done, COLUMNS_MOST_ROWS);
+        struct chunk_summary summary = chunk_summarise(remains->kind, rows, step);
+        const int64_t numbers[] = {remains->chunks.at[chunk++],
+                                   remains->kind,
+                                   summary.start_ns,
+                                   summary.end_ns,
+                                   (int64_t)step,
+                                   summary.total};
+        columns_pack(rows, step, width, &packed);
+        sqlite3_reset(put);
+        for (int i = 0; i < (int)COUNT_OF(numbers); i++)
+            sqlite3_bind_int64(put, i + 1, numbers[i]);
+        sqlite3_bind_blob(put, COUNT_OF(numbers) + 1, packed.at, (int)packed.count, SQLITE_STATIC);
+        if (sqlite3_step(put) != SQLITE_DONE)
+            return false;
+    }
+    return true;
+}
+
+static bool prune_kind(sqlite3 *database, enum event_kind kind, int64_t before_ns, int64_t growing,
+                       const struct idmap *dead_threads)
+{
+    SCOPED(remains_fini) struct remains remains = {.kind = kind, .dead_threads = dead_threads};
+    SCOPED(drop_statement) sqlite3_stmt *old = NULL, *discard = NULL;
+    return (!pruning_leaves_remains(kind) ||
+            (prepare_for_old(database, "SELECT id, count, data", kind, before_ns, growing, &old) &&
+             gather(&remains, old))) &&
+           prepare_for_old(database, "DELETE", kind, before_ns, growing, &discard) &&
+           sqlite3_step(discard) == SQLITE_DONE && put_back(&remains, database);
+}
+
+bool pruning_run(struct pruning *pruning, sqlite3 *database, const int64_t growing[EVENT_KIND_END],
+                 bool is_last)
+{
+    SCOPED(drop_vec) buffer elapsed = {0};
+    if (!pruning->keep_ns || !database_read_meta(database, "elapsed_ns", &elapsed))
+        return true;
+    int64_t before_ns = strtoll(elapsed.at, NULL, 10) - pruning->keep_ns;
+    if (before_ns <= 0 || (before_ns < pruning->due_ns && !is_last))
+        return true;
+    pruning->due_ns = before_ns + pruning->keep_ns / ROUNDS_IN_THE_SPAN;
+
+    SCOPED(idmap_fini) struct idmap dead_threads = {0};
+    SCOPED(drop_statement) sqlite3_stmt *dead = NULL;
+    bool sound = prepare(database,
+                         "SELECT threads.id FROM threads JOIN processes ON process = processes.id "
+                         "WHERE processes.end_ns < ?",
+                         before_ns, &dead);
+    while (sound && sqlite3_step(dead) == SQLITE_ROW)
+        idmap_put(&dead_threads, (uint64_t)sqlite3_column_int64(dead, 0), 1);
+    for (enum event_kind kind = EVENT_SAMPLE; sound && kind < EVENT_KIND_END; kind++)
+        sound = prune_kind(database, kind, before_ns, growing[kind], &dead_threads);
+    SCOPED(drop_statement) sqlite3_stmt *pauses = NULL;
+    return sound && prepare(database, "DELETE FROM pauses WHERE end_ns < ?", before_ns, &pauses) &&
+           sqlite3_step(pauses) == SQLITE_DONE && pruning_threads(pruning, database, before_ns);
+}

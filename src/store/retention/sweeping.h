@@ -1,0 +1,19 @@
+// Deletes the stacks, contexts and labels that nothing refers to any more, for --keep-last.
+#pragma once
+#include "common/base/vec.h"
+#include "store/file/database.h"
+
+enum swept_table { SWEPT_STACKS, SWEPT_CONTEXTS, SWEPT_LABELS, SWEPT_COUNT };
+
+// The recorder's promise for each table: no event to come names an id up to `last`, unless that is `held`.
+struct retired {
+    struct {
+        uint32_t last;
+        id_vec held;
+    } of[SWEPT_COUNT];
+};
+
+void retired_fini(struct retired *retired);
+
+// Within a transaction, after all earlier events have been written.
+MUST_USE bool sweeping_run(const struct retired *retired, sqlite3 *database);

@@ -1,0 +1,68 @@
+// Writes a result while it is recorded. Callers only queue; a thread of its own commits twice a
+// second, and tries again after a failure, so that only a flood of rows waits for the disk.
+// What was queued first is committed no later. Any thread may call, unless a comment says otherwise.
+#pragma once
+#include <stddef.h>
+
+#include "common/base/numbers.h"
+#include "store/file/model.h"
+#include "store/retention/sweeping.h"
+
+struct store_value {
+    enum { VALUE_NULL, VALUE_INTEGER, VALUE_TEXT, VALUE_COMPRESSED_TEXT, VALUE_BLOB } type;
+    int64_t integer; // for a blob, its size
+    const char *bytes;
+};
+
+#define STORE_INTEGER(value) ((struct store_value){VALUE_INTEGER, (int64_t)(value), NULL})
+#define STORE_INTEGER_IF(condition, value) \
+    ((struct store_value){(condition) ? VALUE_INTEGER : VALUE_NULL, (int64_t)(value), NULL})
+// A NULL text is stored as NULL.
+#define STORE_TEXT(text) ((struct store_value){VALUE_TEXT, 0, (text)})
+#define STORE_COMPRESSED_TEXT(text) ((struct store_value){VALUE_COMPRESSED_TEXT, 0, (text)})
+
+// Adds a row, or replaces the one with the same key. Takes a value for each column, and copies them.
+#define store_put(writer, table, ...) \
+    ({ \
+        const struct store_value values_[] = {__VA_ARGS__}; \
+        store_put_values(writer, table, values_, COUNT_OF(values_)); \
+    })
+
+#define store_delete(writer, table, id) store_put(writer, table, STORE_INTEGER(id))
+
+struct store_writer;
+
+// `path` was made by database_create. Events older than `keep_ns` are discarded, unless that is 0.
+MUST_USE bool store_writer_open(const char *path, int64_t keep_ns, struct store_writer **out,
+                                struct error *err);
+// The same for an empty file without a name, which must stay open until the writer is closed.
+MUST_USE bool store_writer_create_in(int fd, struct store_writer **out, struct error *err);
+// Secrets are masked in every text before it reaches the file, unless this is called before the first row.
+void store_writer_keep_secrets(struct store_writer *writer);
+// Commits what is left, and frees the writer. Fails if anything was not written.
+MUST_USE bool store_writer_close(struct store_writer *writer, struct error *err);
+// Asks for a commit of all that has been queued, and returns a ticket by which to ask about it.
+uint64_t store_writer_hurry(struct store_writer *writer);
+bool store_writer_has_committed(struct store_writer *writer, uint64_t ticket);
+// Of the file, with the large chunks that are on their way there.
+int64_t store_writer_size(struct store_writer *writer);
+// True once so much has piled up behind failing writes that nothing more is taken.
+bool store_writer_gave_up(struct store_writer *writer);
+// The same for another reason, which must be a literal.
+void store_writer_give_up(struct store_writer *writer, const char *because);
+
+void store_put_values(struct store_writer *writer, enum store_table table, const struct store_value *values,
+                      size_t count);
+// `rows` are events or range_events, as the kind says. Many at once are packed by the caller's thread.
+void store_put_events(struct store_writer *writer, enum event_kind kind, const void *rows, size_t count);
+
+// The id of the stack of these locations, listed from the leaf. One that has been forgotten, as happens when
+// there are very many, gets another. These four are for one thread only.
+uint32_t store_intern_stack(struct store_writer *writer, const uint32_t *locations, size_t count);
+// The same for a stack that is `parent` and one more location.
+uint32_t store_intern_node(struct store_writer *writer, uint32_t parent, uint32_t location);
+uint32_t store_stack_count(const struct store_writer *writer);
+void store_forget_stacks(struct store_writer *writer);
+
+// Empties `retired`.
+void store_retire(struct store_writer *writer, struct retired *retired);

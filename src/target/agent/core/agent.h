@@ -1,0 +1,43 @@
+// The library that plait preloads into the profiled program, or loads into a running one: its start, forks
+// and exit.
+//
+// The agent has no thread, keeps no descriptor open, handles no signal but SIGURG, does not wrap
+// dlopen, allocates nothing from the program's heap and links libc only. All of it is SIGNAL-SAFE
+// once agent_start has run, unless a comment says otherwise.
+#pragma once
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "common/preload/setting.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+// Marks a libc function that the agent replaces.
+#define WRAPPER EXPORTED
+
+struct agent {
+    struct launch_setting setting;
+    bool started;     // there is a setting, and SIGURG is ours
+    bool is_late;     // it was loaded into a running process
+    uint32_t edition; // counts the late starts
+    pid_t pid;
+    int64_t tick_ns;
+};
+
+extern struct agent agent;
+
+// Runs once, at load or at the first wrapped call from an earlier library's constructor.
+void agent_start(void);
+
+// These two are for any start. The first is needed once, and is not signal-safe.
+bool agent_prepare(void);
+void agent_forget_what_was_sent(void);
+
+// In the child of a fork, which has its parent's ring, no timers and one thread.
+void agent_restart_in_child(void);
+
+// False in a child that fork() did not make, such as vfork's. That one may share our memory, so it
+// must change none of our state.
+bool agent_owns_process(void);
+
+// Sends what the recorder could not learn once this program is gone: before an exit or an exec.
+void agent_report_before_leaving(void);

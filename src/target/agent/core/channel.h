@@ -1,0 +1,42 @@
+// This process's ring to the recorder. A fork child drops its parent's and opens its own.
+#pragma once
+#include <sys/types.h>
+
+#include "common/wire/records.h"
+
+// Makes the ring and hands it over. Without `forked_from` it reads the command line, which is not
+// signal-safe; a fork child repeats its parent's.
+bool channel_open(pid_t forked_from);
+void channel_forget(void);
+
+// False without a ring, and once the recorder has finished.
+bool channel_is_open(void);
+// As channel_is_open, and also finds out whether the recorder has been killed.
+bool channel_is_heard(int64_t now_ns);
+
+// The rest need an open channel. A full ring is counted as a loss.
+struct wire_shared *channel_shared(void);
+bool channel_reserve(enum wire_kind kind, size_t size, struct ring_record *out);
+void channel_commit(const struct ring_record *record);
+
+// Does nothing if the channel is closed.
+bool channel_send(enum wire_kind kind, const void *payload, size_t size);
+
+// For what must not be lost, outside signal handlers. These leave half of the ring to samples, and
+// wait for room. After a second without progress they fail, and do so at once until the recorder
+// moves again. They take a closed channel, count no loss and keep errno.
+bool channel_wait_for_room(void);
+bool channel_reserve_patiently(enum wire_kind kind, size_t size, struct ring_record *out);
+bool channel_send_patiently(enum wire_kind kind, const void *header, size_t header_size, const void *rest,
+                            size_t rest_size);
+void channel_note(enum wire_oddity oddity);
+
+struct wire_rules channel_rules(void);
+// NULL if there are too few.
+struct wire_wait_slot *channel_wait_slot(uint32_t index);
+
+// Returns the block's number, or WIRE_NO_BLOCK. The recorder frees one that has been announced.
+uint32_t channel_take_block(struct wire_block **out);
+// Lets the recorder read some of the ring, which frees the blocks that were given up there.
+void channel_wait_for_blocks(void);
+void channel_return_block(uint32_t number);

@@ -1,0 +1,19 @@
+// What the rest of the agent tells the memory analysis, which is in target/agent/heap.
+//
+// That is linked into a second build of the agent. The usual one has no wrapper of malloc at all, so
+// allocation costs a program nothing unless it is recorded.
+#pragma once
+#include <stdbool.h>
+
+// Not signal-safe. After the first thread has been adopted.
+void heap_start(void);
+void heap_restart_in_child(void);
+// The process is about to exit or exec.
+void heap_report_before_leaving(void);
+// For an agent that was loaded late.
+bool heap_wraps(const char *name);
+void heap_stop(void);
+// The calling thread has not run in this recording before.
+void heap_renew_thread(void);
+// For the wrapper of sigaction, which CPython calls once it has chosen its allocators.
+void heap_watch_interpreter(void);

@@ -1,0 +1,18 @@
+#include "target/agent/core/seen.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+void seen_add(struct seen *seen, uint64_t hash)
+{
+    static _Atomic unsigned turn;
+    _Atomic uint64_t *first = &seen->slots[(hash >> 8) % SEEN_SLOTS],
+                     *second = &seen->slots[(hash >> 32) % SEEN_SLOTS];
+    *(!*first || (*second && turn++ % 2) ? first : second) = hash;
+}
+
+void seen_clear(struct seen *seen)
+{
+    if (madvise(seen, sizeof *seen, MADV_DONTNEED) != 0)
+        memset(seen, 0, sizeof *seen);
+}

@@ -1,0 +1,55 @@
+#include "target/agent/core/stack_copy.h"
+
+#include "target/agent/core/channel.h"
+#include "target/agent/core/mappings.h"
+#include "target/agent/waits/gil.h"
+
+enum { FOREIGN_STACK_LIMIT = 128 << 10 };
+
+void stack_copy_describe(const struct agent_thread *self, const struct python_stack *python,
+                         struct wire_sample *sample)
+{
+    const struct cpython_walk *walk = &python->walk;
+    sample->python_count = (uint32_t)walk->count;
+    sample->python_context = self->lane.has_tasks ? python_context(python) : 0;
+    sample->place = lane_place(&self->lane);
+    sample->unloads = mappings_unloads;
+    sample->gil = gil_sums(&self->waits.gil);
+    sample->flags = (walk->collecting ? WIRE_IN_GC : 0) | (walk->cut ? WIRE_PYTHON_CUT : 0) |
+                    (walk->torn ? WIRE_PYTHON_TORN : 0) | (self->waits.gil.held_since ? WIRE_HOLDS_GIL : 0) |
+                    (self->waits.declared.since_ticks ? WIRE_IN_DECLARED_WAIT : 0);
+}
+
+bool stack_copy_send(const struct agent_thread *self, const struct python_stack *python, enum wire_kind kind,
+                     const void *header, size_t header_size, struct wire_sample *sample)
+{
+    mappings_before_sample();
+    uint64_t sp = sample->registers.value[ARCH_SP];
+    bool on_own_stack = sp >= self->stack_low + ARCH_RED_ZONE && sp < self->stack_high;
+    bool may_be_own = sp < self->stack_high && self->stack_high - sp < 8 * (uint64_t)WIRE_STACK_LIMIT;
+    sample->stack_address = sp - ARCH_RED_ZONE;
+    // Of a coroutine's or a handler's stack the end is unknown.
+    uint64_t size =
+        on_own_stack || may_be_own ? self->stack_high - sample->stack_address : FOREIGN_STACK_LIMIT;
+    if (size > WIRE_STACK_LIMIT) {
+        size = WIRE_STACK_LIMIT;
+        sample->flags |= WIRE_STACK_CUT;
+    }
+
+    size_t python_size = sample->python_count * sizeof(struct cpython_frame);
+    struct ring_record record;
+    if (!channel_reserve(kind, header_size + sizeof *sample + python_size + size, &record))
+        return false;
+    char *payload = header_size ? mempcpy(record.payload, header, header_size) : record.payload;
+    char *stack = mempcpy(payload + sizeof *sample, python->frames, python_size);
+    if (on_own_stack) {
+        memcpy(stack, (const void *)sample->stack_address, size);
+        sample->stack_size = (uint32_t)size;
+    } else if ((sample->stack_size = (uint32_t)safe_read_prefix(sample->stack_address, stack, size)) == 0) {
+        sample->stack_address = sp; // the red zone reached into a guard page
+        sample->stack_size = (uint32_t)safe_read_prefix(sp, stack, size - ARCH_RED_ZONE);
+    }
+    memcpy(payload, sample, sizeof *sample);
+    channel_commit(&record);
+    return true;
+}

@@ -1,0 +1,10 @@
+// Puts the calling thread's two stacks into the ring, for a sample, a wait or an allocation.
+#pragma once
+#include "target/agent/core/thread.h"
+
+// After python_take_stack: fills in all that the walk and the thread's ranges say.
+void stack_copy_describe(const struct agent_thread *self, const struct python_stack *python,
+                         struct wire_sample *sample);
+// Sends `header`, the sample, whose registers must be set, and both stacks. Fails on a full ring.
+bool stack_copy_send(const struct agent_thread *self, const struct python_stack *python, enum wire_kind kind,
+                     const void *header, size_t header_size, struct wire_sample *sample);

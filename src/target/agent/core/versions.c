@@ -1,0 +1,75 @@
+#include "target/agent/core/versions.h"
+
+#include "target/agent/core/imports.h"
+#include "target/agent/core/libc.h"
+#include "target/agent/core/loaded.h"
+
+EXPORT_IF_PRESENT(epoll_pwait2);
+EXPORT_IF_PRESENT(execveat);
+EXPORT_IF_PRESENT(pthread_clockjoin_np);
+EXPORT_IF_PRESENT(pthread_cond_clockwait);
+EXPORT_IF_PRESENT(pthread_mutex_clocklock);
+EXPORT_IF_PRESENT(pthread_rwlock_clockrdlock);
+EXPORT_IF_PRESENT(pthread_rwlock_clockwrlock);
+EXPORT_IF_PRESENT(sem_clockwait);
+
+// These are in librt before glibc 2.34, which not every program has.
+EXPORT_IF_PRESENT(mq_receive);
+EXPORT_IF_PRESENT(mq_send);
+EXPORT_IF_PRESENT(mq_timedreceive);
+EXPORT_IF_PRESENT(mq_timedsend);
+
+#ifdef __x86_64__
+EXPORT_AS(first_posix_spawn, "posix_spawn@" LIBC_FIRST_VERSION);
+EXPORT_AS(first_posix_spawnp, "posix_spawnp@" LIBC_FIRST_VERSION);
+#endif
+
+enum { MOST_OFFERS = 32 };
+
+static struct offer {
+    struct exported wrapper;
+    uint64_t theirs;
+} offers[MOST_OFFERS];
+static size_t offer_count;
+
+static void note_if_withheld(const struct exported *wrapper)
+{
+    if (wrapper->is_withheld && offer_count < MOST_OFFERS)
+        offers[offer_count++].wrapper = *wrapper;
+}
+
+static int list_withheld(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    if (loaded_is_agent(object->dlpi_phdr))
+        imports_each_export(object, note_if_withheld);
+    return false;
+}
+
+static void rebind(void *unused, const struct import *import)
+{
+    (void)unused;
+    for (const struct offer *offer = offers; offer < offers + offer_count; offer++)
+        if (offer->theirs && *import->word == offer->theirs && strcmp(import->name, offer->wrapper.name) == 0)
+            imports_replace(import->word, import->is_protected, offer->theirs, offer->wrapper.address);
+}
+
+static int rebind_object(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    imports_each(object, rebind, NULL);
+    return false;
+}
+
+void versions_offer_present(void)
+{
+    dl_iterate_phdr(list_withheld, NULL);
+    for (struct offer *offer = offers; offer < offers + offer_count; offer++) {
+        offer->theirs = (uint64_t)libc_find_next(offer->wrapper.name, NULL);
+        if (offer->theirs)
+            imports_remove_version(&offer->wrapper);
+    }
+    libc_forget_failure();
+    // The objects that came with the program have already been bound, past these wrappers.
+    dl_iterate_phdr(rebind_object, NULL);
+}

@@ -1,0 +1,100 @@
+// Anonymous mappings, which are always recorded unless an allocator makes them for its blocks.
+#include <dlfcn.h>
+#include <stdarg.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/base/system_call.h"
+#include "target/agent/core/libc.h"
+#include "target/agent/heap/allocators.h"
+#include "target/agent/heap/python_objects.h"
+#include "target/agent/heap/tracking.h"
+#include "target/agent/python/python.h"
+
+#ifndef MREMAP_DONTUNMAP
+#define MREMAP_DONTUNMAP 4
+#endif
+
+// Until the agent starts they are system calls: a look-up might call the allocator that is calling us.
+static struct {
+    __typeof__(mmap) *mmap;
+    __typeof__(munmap) *munmap;
+    __typeof__(mremap) *mremap;
+} next;
+static struct loaded allocator_image;
+static uint64_t page_size;
+
+void mapping_calls_start(const void *allocator)
+{
+    allocator_image = loaded_find(allocator);
+    page_size = (uint64_t)getpagesize();
+    next.mmap = (__typeof__(next.mmap))libc_find_next("mmap", NULL);
+    next.munmap = (__typeof__(next.munmap))libc_find_next("munmap", NULL);
+    next.mremap = (__typeof__(next.mremap))libc_find_next("mremap", NULL);
+}
+
+// The objects in the interpreter's first arenas come and go, and are counted once the hooks are in.
+static bool is_for_allocator(const void *caller, uint64_t left)
+{
+    if (tracking_is_nested(left) || loaded_holds(&allocator_image, (uint64_t)caller))
+        return true;
+    return python_has_code_at((uint64_t)caller) && !python_objects_are_hooked();
+}
+
+static void *map(const void *caller, void *wish, size_t size, int access, int flags, int fd, off_t offset)
+{
+    uint64_t left = tracking_begin();
+    void *address = next.mmap ? next.mmap(wish, size, access, flags, fd, offset)
+                              : (void *)SYSTEM_CALL(SYS_mmap, wish, size, access, flags, fd, offset);
+    bool is_reserved = access == PROT_NONE || flags & (MAP_NORESERVE | MAP_STACK);
+    if (address != MAP_FAILED && flags & MAP_ANONYMOUS && !is_for_allocator(caller, left))
+        tracking_note_mapping(address, size, is_reserved ? WIRE_FROM_RESERVATION : WIRE_FROM_MAPPING);
+    else if (address != MAP_FAILED && flags & MAP_FIXED)
+        tracking_note_parting(WIRE_UNMAPPED, address, size);
+    tracking_countdown.left = left;
+    return address;
+}
+
+WRAPPER void *mmap(void *wish, size_t size, int access, int flags, int fd, off_t offset)
+{
+    return map(__builtin_return_address(0), wish, size, access, flags, fd, offset);
+}
+
+WRAPPER void *mmap64(void *wish, size_t size, int access, int flags, int fd, off64_t offset)
+{
+    return map(__builtin_return_address(0), wish, size, access, flags, fd, offset);
+}
+
+// What the kernel refuses otherwise is rare: it would take more mappings than a process may have.
+static bool is_mappable(const void *address, size_t size)
+{
+    return page_size && (uint64_t)address % page_size == 0 && size && size < UINT64_C(1) << 47;
+}
+
+WRAPPER int munmap(void *address, size_t size)
+{
+    if (is_mappable(address, size))
+        tracking_note_parting(WIRE_UNMAPPED, address, size);
+    return next.munmap ? next.munmap(address, size) : (int)SYSTEM_CALL(SYS_munmap, address, size);
+}
+
+WRAPPER void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    void *wish = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
+    va_end(rest);
+
+    uint64_t left = tracking_begin();
+    bool is_followed = !tracking_is_nested(left) && is_mappable(old, old_size);
+    if (is_followed)
+        tracking_note_parting(WIRE_MOVING_MAPPING, old, old_size);
+    void *address = next.mremap ? next.mremap(old, old_size, size, flags, wish)
+                                : (void *)SYSTEM_CALL(SYS_mremap, old, old_size, size, flags, wish);
+    if (is_followed && address != MAP_FAILED)
+        tracking_note_mapping(address, size, WIRE_FROM_REMAPPING);
+    if (is_followed)
+        tracking_note_parting(address == MAP_FAILED ? WIRE_NOT_MOVED : WIRE_MOVED, old, old_size);
+    tracking_countdown.left = left;
+    return address;
+}

@@ -1,0 +1,177 @@
+#include "target/agent/heap/origin.h"
+
+#include <pthread.h>
+
+#include "common/base/clock.h"
+#include "common/base/hash.h"
+#include "common/base/numbers.h"
+#include "common/cpython/fingerprint.h"
+#include "target/agent/core/channel.h"
+#include "target/agent/core/mappings.h"
+#include "target/agent/core/pages.h"
+#include "target/agent/core/seen.h"
+#include "target/agent/core/stack_copy.h"
+#include "target/agent/heap/backtrace.h"
+#include "target/agent/heap/python_objects.h"
+#include "target/agent/inject/late_threads.h"
+
+// A sample can interrupt all this, so nothing is shared with it.
+struct heap_workspace {
+    struct wire_sample sample;
+    int32_t tid;
+    struct backtrace native;
+    struct python_stack python;
+};
+
+static struct seen sent[16];
+
+static inline struct seen *set_of(uint64_t key)
+{
+    return &sent[(key >> 60) % COUNT_OF(sent)];
+}
+
+static bool send_alone(const struct wire_allocation *allocation)
+{
+    struct ring_record record;
+    if (!channel_reserve_patiently(WIRE_ALLOCATION, sizeof *allocation, &record))
+        return false;
+    *(struct wire_allocation *)record.payload = *allocation;
+    channel_commit(&record);
+    return true;
+}
+
+static inline uint64_t word_at(uint64_t address)
+{
+    return *(const volatile uint64_t *)address;
+}
+
+// Fails where frames cannot be read unchecked: in an interpreter that was loaded late, whose thread-locals
+// may allocate, while it finalizes, with subinterpreters, and in Python 2, which takes a lock to find a
+// thread's state. `*state` is 0 for a thread without Python.
+static inline bool find_thread_state(const struct cpython_runtime *runtime, uint64_t *state)
+{
+    *state = 0;
+    if (!runtime)
+        return true;
+    const struct cpython_offsets *at = &runtime->offsets;
+    if (!python_image.end || !runtime->finalizing || word_at(runtime->finalizing))
+        return false;
+    if (!(*state = ((uint64_t(*)(void))runtime->symbols.address[CPYTHON_OWN_THREAD_STATE])()))
+        return true;
+    uint64_t interpreter = word_at(*state + at->thread_interpreter);
+    return interpreter && interpreter == word_at(runtime->interpreters) &&
+           !word_at(interpreter + at->interpreter_next);
+}
+
+static bool send_unwound(const struct wire_allocation *allocation, struct heap_workspace *work)
+{
+    struct wire_sample *sample = &work->sample;
+    size_t python_size = sample->python_count * sizeof(struct cpython_frame), count = work->native.count;
+    sample->flags |= WIRE_UNWOUND;
+    sample->stack_address = work->native.frames[count - 1].sp;
+    sample->stack_end = work->native.stack_high;
+    sample->stack_size = (uint32_t)(count * sizeof(struct wire_frame));
+    mappings_before_sample();
+    struct ring_record record;
+    if (!channel_reserve_patiently(WIRE_NEW_ALLOCATION,
+                                   sizeof *allocation + sizeof *sample + python_size + sample->stack_size,
+                                   &record))
+        return false;
+    struct wire_frame *out =
+        mempcpy(mempcpy(mempcpy(record.payload, allocation, sizeof *allocation), sample, sizeof *sample),
+                work->python.frames, python_size);
+    while (count-- > 0)
+        *out++ = (struct wire_frame){work->native.frames[count].pc, work->native.frames[count].sp};
+    channel_commit(&record);
+    return true;
+}
+
+// After the Python stack has been taken. Without a key the native one is copied.
+__attribute__((noinline)) static bool send_with_stack(const struct agent_thread *self,
+                                                      const struct wire_allocation *allocation)
+{
+    struct heap_workspace *work = self->heap;
+    const struct cpython_walk *walk = &work->python.walk;
+    if (walk->holds_gil && walk->top_frame)
+        python_objects_check();
+    work->sample.time_ns = clock_now_ns();
+    work->sample.tid = self->tid;
+    stack_copy_describe(self, &work->python, &work->sample);
+    work->sample.flags &= ~(uint32_t)WIRE_IN_GC; // which the key does not cover
+    if (!allocation->stack_key)
+        return channel_wait_for_room() && stack_copy_send(self, &work->python, WIRE_NEW_ALLOCATION,
+                                                          allocation, sizeof *allocation, &work->sample);
+    if (!send_unwound(allocation, work))
+        return false;
+    seen_add(set_of(allocation->stack_key), allocation->stack_key);
+    return true;
+}
+
+__attribute__((noinline)) static uint64_t take_checked_stack(const struct agent_thread *self)
+{
+    struct python_stack *python = &self->heap->python;
+    if (self->heap->tid != self->tid)
+        python->search = (struct cpython_search){0};
+    self->heap->tid = self->tid;
+    python_take_stack(python);
+    uint64_t hash = python->walk.torn;
+    for (const struct cpython_frame *frame = python->frames; frame < python->frames + python->walk.count;
+         frame++)
+        hash = hash_word(hash + (uint32_t)frame->instruction,
+                         frame->kind == CPYTHON_BOUNDARY ? 0 : frame->value);
+    return hash;
+}
+
+// Not inlined, so that the stack begins at one address, whose frame lasts until it has been sent.
+__attribute__((noinline)) bool origin_send(struct wire_allocation *allocation)
+{
+    struct agent_thread *self = this_thread ? this_thread : late_threads_bind(NULL);
+    if (!self)
+        return send_alone(allocation);
+    allocation->tid = self->tid;
+    allocation->place = lane_place(&self->lane);
+    if (thread_is_short_of_stack(self) || (!self->heap && !(self->heap = pages_map(sizeof *self->heap, -1))))
+        return send_alone(allocation);
+
+    struct heap_workspace *work = self->heap;
+    const uint64_t *registers = work->sample.registers.value;
+    arch_capture_here(&work->sample.registers);
+    struct backtrace_start start = {registers[ARCH_PC], registers[ARCH_SP], registers[ARCH_FP],
+                                    self->stack_high,
+                                    atomic_load_explicit(&mappings_unloads, memory_order_relaxed)};
+    // There is no rule for a signal's frame, so a whole stack also shows that this is no handler.
+    bool is_unwound = start.sp >= self->stack_low && start.sp < self->stack_high &&
+                      !mappings_are_changing() && backtrace_update(&work->native, channel_rules(), &start);
+
+    const struct cpython_runtime *runtime = python_runtime();
+    uint64_t state, python_hash;
+    bool is_trusted = is_unwound && find_thread_state(runtime, &state);
+    if (is_trusted)
+        python_hash = state ? cpython_fingerprint(runtime, state, WIRE_PYTHON_LIMIT) : 0;
+    else
+        python_hash = take_checked_stack(self);
+    if (self->lane.has_tasks)
+        allocation->python_context = !is_trusted ? python_context(&work->python)
+                                     : state && runtime->offsets.thread_context
+                                         ? word_at(state + runtime->offsets.thread_context)
+                                         : 0;
+    const struct wire_shared *shared = channel_shared();
+    uint64_t edition = (shared ? (uint64_t)shared->stack_edition << 32 : 0) + start.unloads;
+    if (is_unwound)
+        allocation->stack_key =
+            hash_word(work->native.frames[work->native.count - 1].hash + edition, python_hash) | 1;
+    if (is_unwound && seen_has(set_of(allocation->stack_key), allocation->stack_key))
+        return send_alone(allocation);
+
+    if (is_trusted)
+        python_take_trusted_stack(&work->python, state);
+    bool was_sent = send_with_stack(self, allocation);
+    atomic_signal_fence(memory_order_seq_cst); // no tail call
+    return was_sent;
+}
+
+void origin_forget_sent(void)
+{
+    for (size_t i = 0; i < COUNT_OF(sent); i++)
+        seen_clear(&sent[i]);
+}

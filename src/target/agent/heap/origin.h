@@ -1,0 +1,10 @@
+// Sends an allocation with what made it: the thread, its ranges and its two stacks.
+//
+// A stack that was sent before is only a key. A new one goes as a list of frames. If the agent lacks a rule
+// for it, it goes as a copy, like a sample's, and the recorder publishes the rules that it then uses.
+#pragma once
+#include "target/agent/core/thread.h"
+
+// Completes `allocation`. Changes errno, and fails if the recorder has stopped reading.
+bool origin_send(struct wire_allocation *allocation);
+void origin_forget_sent(void);

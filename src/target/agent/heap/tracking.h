@@ -1,0 +1,84 @@
+// What every wrapper of an allocator does around the real call.
+//
+// Allocators stand on each other: CPython's on malloc, and that on mmap. A block counts at the outermost,
+// because for as long as a wrapper is in its call the thread's countdown is too large to run out. Frees
+// are sent from every layer; the recorder ignores an address that it does not hold.
+//
+// Allocators run before anything has been set up, so a wrapper must not start the agent.
+#pragma once
+#include "common/wire/heap.h"
+#include "target/agent/core/agent.h"
+#include "target/agent/heap/countdown.h"
+#include "target/agent/heap/marks.h"
+
+#define TRACKING_NESTED (UINT64_C(3) << 62)
+
+extern __thread struct countdown tracking_countdown;
+extern bool tracking_is_exact;
+
+static inline bool tracking_is_nested(uint64_t left)
+{
+    return left >= TRACKING_NESTED / 2;
+}
+
+// All of these keep errno.
+
+// Ends a call that began with `left`, which was not above `size`. Returns `block`, which may be NULL.
+void *tracking_consider(void *block, uint64_t size, uint64_t left);
+void tracking_note_mapping(void *address, uint64_t size, enum wire_source source);
+void tracking_note_parting(enum wire_parting parting, const void *address, uint64_t size);
+
+static inline bool tracking_may_hold(const void *block)
+{
+    return __builtin_expect(tracking_is_exact || marks_have((uint64_t)block), false) && block;
+}
+
+static inline void tracking_before_free(const void *block)
+{
+    if (tracking_may_hold(block))
+        tracking_note_parting(WIRE_FREED, block, 0);
+}
+
+// Returns what tracking_end needs.
+static inline uint64_t tracking_begin(void)
+{
+    uint64_t left = tracking_countdown.left;
+    tracking_countdown.left = TRACKING_NESTED;
+    atomic_signal_fence(memory_order_seq_cst);
+    return left;
+}
+
+static inline void *tracking_end(void *block, uint64_t size, uint64_t left)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    if (__builtin_expect(size >= left, false))
+        return tracking_consider(block, size, left);
+    tracking_countdown.left = left - size;
+    return block;
+}
+
+// These give the block that `call` gives.
+#define TRACKING_ALLOCATE(size, call) \
+    ({ \
+        uint64_t left_ = tracking_begin(); \
+        tracking_end((call), (size), left_); \
+    })
+
+// With a size of 0, NULL is no failure.
+#define TRACKING_REALLOCATE(old, size, call) \
+    ({ \
+        uint64_t left_ = tracking_begin(); \
+        bool is_held_ = tracking_may_hold(old), is_outer_ = !tracking_is_nested(left_); \
+        if (is_held_) \
+            tracking_note_parting(is_outer_ ? WIRE_MOVING_BLOCK : WIRE_FREED, (old), 0); \
+        void *block_ = (call); \
+        if (is_held_ && is_outer_) \
+            tracking_note_parting(block_ || !(size) ? WIRE_MOVED : WIRE_NOT_MOVED, (old), 0); \
+        tracking_end(block_, (size), left_); \
+    })
+
+// One that overflows is a size that no allocator grants.
+static inline uint64_t tracking_product(uint64_t count, uint64_t size)
+{
+    return __builtin_mul_overflow(count, size, &size) ? UINT64_MAX : size;
+}

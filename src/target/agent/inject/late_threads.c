@@ -1,0 +1,195 @@
+#include "target/agent/inject/late_threads.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "common/base/clock.h"
+#include "common/base/numbers.h"
+#include "common/base/system_call.h"
+#include "common/cpython/thread_name.h"
+#include "common/wire/pthread_of.h"
+#include "target/agent/core/agent.h"
+#include "target/agent/core/channel.h"
+#include "target/agent/core/pages.h"
+#include "target/agent/signals/alternate_stack.h"
+#include "target/agent/waits/descriptor_name.h"
+#include "target/agent/waits/waiting.h"
+
+enum { TEXT_ROOM = 16 << 20, LARGEST_STACK = 64 << 20, STATUS_ROOM = 4096, PAGE = 4096, KEPT_PAGES = 256 };
+
+// The names of all threads are reached through the same few dicts, so each page is copied only once.
+struct page_copies {
+    struct cpython_memory memory;
+    uint64_t addresses[KEPT_PAGES];
+    char bytes[KEPT_PAGES][PAGE];
+};
+
+struct sweep {
+    char maps[TEXT_ROOM], status[STATUS_ROOM];
+    size_t maps_size;
+    _Alignas(struct dirent64) char entries[32 << 10];
+    struct page_copies copies;
+    bool is_first; // so that no thread is known yet
+};
+
+static bool read_from_copies(struct cpython_memory *memory, enum cpython_trust trust, uint64_t address,
+                             void *out, size_t size)
+{
+    (void)trust;
+    struct page_copies *copies = (struct page_copies *)memory;
+    for (size_t piece; size; address += piece, size -= piece, out = (char *)out + piece) {
+        uint64_t offset = address % PAGE, page = address - offset;
+        size_t place = page / PAGE % KEPT_PAGES;
+        if (copies->addresses[place] != page)
+            copies->addresses[place] = safe_read_prefix(page, copies->bytes[place], PAGE) == PAGE ? page : 0;
+        if (!copies->addresses[place])
+            return false;
+        piece = MIN(size, PAGE - offset);
+        memcpy(out, copies->bytes[place] + offset, piece);
+    }
+    return true;
+}
+
+static void read_text(const char *path, char *out, size_t room)
+{
+    size_t size = 0;
+    long fd = SYSTEM_CALL(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    for (long more; fd >= 0 && (more = SYSTEM_CALL(SYS_read, fd, out + size, room - 1 - size)) > 0;)
+        size += (size_t)more;
+    out[size] = '\0';
+    if (fd >= 0)
+        SYSTEM_CALL(SYS_close, fd);
+}
+
+// The start of the mapping that holds `address`, or 0. The lines are in order, so the text is halved.
+static uint64_t find_mapping_start(const struct sweep *sweep, uint64_t address)
+{
+    const char *low = sweep->maps, *high = low + sweep->maps_size;
+    while (low < high) {
+        const char *middle = low + (high - low) / 2,
+                   *break_before = memrchr(low, '\n', (size_t)(middle - low));
+        const char *line = break_before ? break_before + 1 : low;
+        char *rest;
+        uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, NULL, 16);
+        if (address < start)
+            high = line;
+        else if (address >= end)
+            low = strchrnul(middle, '\n') + 1;
+        else
+            return start;
+    }
+    return 0;
+}
+
+// A stack reaches from its guard page up to the thread's descriptor.
+static void find_stack(const struct sweep *sweep, struct agent_thread *thread)
+{
+    if (thread->tid == agent.pid) {
+        thread_find_first_stack(thread);
+        return;
+    }
+    uint64_t start = find_mapping_start(sweep, thread->pthread);
+    if (start) {
+        thread->stack_high = thread->pthread;
+        thread->stack_low = thread->stack_end =
+            MAX(start, thread->pthread - MIN(thread->pthread, LARGEST_STACK));
+    }
+}
+
+// It could be a thread that waits for all signals, and would be handed ours.
+static bool blocks_our_signal(struct sweep *sweep, pid_t tid)
+{
+    char path[64];
+    stpcpy(descriptor_name_add_number(stpcpy(path, "/proc/self/task/"), (uint64_t)tid), "/status");
+    read_text(path, sweep->status, sizeof sweep->status);
+    const char *line = strstr(sweep->status, "\nSigBlk:");
+    return line && strtoull(line + strlen("\nSigBlk:"), NULL, 16) >> (SIGURG - 1) & 1;
+}
+
+static void adopt(struct sweep *sweep, pid_t tid)
+{
+    struct agent_thread *thread = sweep->is_first ? NULL : thread_with_id(tid);
+    uint64_t pthread = pthread_of(tid);
+    if (!thread && (thread = thread_claim()) == NULL)
+        return;
+    if (thread->tid != tid || (pthread && thread->pthread != pthread)) {
+        thread_clear(thread);
+        thread->tid = tid;
+        thread->pthread = pthread;
+        find_stack(sweep, thread);
+    }
+    thread->start = (struct wire_thread){.cpu_ns = clock_read_ns(clock_of_thread(tid, CPU_CLOCK_EXACT)),
+                                         .run_delay_ns = waiting_run_delay_ns(tid)};
+    if (python_runtime() && thread->pthread)
+        cpython_thread_name(python_runtime(), &sweep->copies.memory, thread->pthread, thread->start.name,
+                            sizeof thread->start.name);
+    thread_announce(thread, tid);
+    waiting_begin_late(thread);
+    if (tid == gettid())
+        return;
+    if (!blocks_our_signal(sweep, tid))
+        thread_start_timer(thread);
+    else
+        channel_shared()->deaf_threads++;
+}
+
+void late_threads_adopt_all(void)
+{
+    struct sweep *sweep = pages_map(sizeof *sweep, -1);
+    if (!sweep)
+        return;
+    thread_forget_ended();
+    read_text("/proc/self/maps", sweep->maps, sizeof sweep->maps);
+    sweep->maps_size = strlen(sweep->maps);
+    sweep->copies.memory.read = read_from_copies;
+    sweep->is_first = agent.edition == 1;
+    long fd = SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    // In a pid namespace that has no /proc of its own, those numbers would be another namespace's.
+    bool is_ours = fd >= 0 &&
+                   SYSTEM_CALL(SYS_readlinkat, AT_FDCWD, "/proc/self", sweep->status, STATUS_ROOM - 1) > 0 &&
+                   strtol(sweep->status, NULL, 10) == agent.pid;
+    for (long size;
+         is_ours && (size = SYSTEM_CALL(SYS_getdents64, fd, sweep->entries, sizeof sweep->entries)) > 0;) {
+        for (const struct dirent64 *entry = (void *)sweep->entries;
+             (const char *)entry < sweep->entries + size;
+             entry = (const void *)((const char *)entry + entry->d_reclen))
+            if (*entry->d_name != '.')
+                adopt(sweep, (pid_t)strtol(entry->d_name, NULL, 10));
+    }
+    for (pid_t tid = 1; !is_ours && tid < MAX(2 * gettid(), 1 << 15); tid++)
+        if (SYSTEM_CALL(SYS_tgkill, agent.pid, tid, 0) == 0)
+            adopt(sweep, tid);
+    if (fd >= 0)
+        SYSTEM_CALL(SYS_close, fd);
+    pages_unmap(sweep, sizeof *sweep);
+}
+
+// A borrowed thread still has to go back into its system call, which a signal would end with EINTR.
+void late_threads_time_caller(void)
+{
+    struct agent_thread *self = thread_with_id(gettid());
+    if (self)
+        thread_start_timer_after(self, 2 * MILLISECOND);
+}
+
+struct agent_thread *late_threads_bind(ucontext_t *interrupted)
+{
+    static __thread uint32_t tried_in_edition;
+    if (!agent.is_late || (!interrupted && tried_in_edition == agent.edition) || !channel_is_open())
+        return NULL;
+    int target_errno = errno;
+    bool is_ours = agent_owns_process();
+    struct agent_thread *self = is_ours ? thread_with_id(gettid()) : NULL;
+    tried_in_edition = is_ours ? agent.edition : tried_in_edition;
+    if (self && !atomic_exchange(&self->is_bound, true)) {
+        self->pthread = pthread_self();
+        waiting_bind_late(self);
+        thread_watch_exit(self);
+        alternate_stack_begin(self, interrupted);
+        this_thread = self;
+    }
+    errno = target_errno;
+    return this_thread;
+}

@@ -1,0 +1,188 @@
+#include "target/agent/inject/rebinding.h"
+
+#include <errno.h>
+
+#include "common/base/hash.h"
+#include "common/base/numbers.h"
+#include "target/agent/core/agent.h"
+#include "target/agent/core/heap.h"
+#include "target/agent/core/imports.h"
+#include "target/agent/core/libc.h"
+#include "target/agent/core/loaded.h"
+#include "target/agent/core/pages.h"
+#include "target/agent/core/safe_read.h"
+#include "target/agent/ranges/collector.h"
+#include "target/agent/waits/blocking.h"
+#include "target/agent/waits/bypass.h"
+
+enum { WRAPPER_PLACES = 1024, MOST_CHANGES = 1 << 18, MOST_OBJECTS = 1 << 14 };
+
+struct wrapper {
+    const char *name;
+    bool is_outdated; // it stands in front of the call's first version
+    uint64_t ours, theirs;
+};
+
+struct change {
+    uint64_t *word;
+    uint64_t before, after;
+    bool is_protected;
+};
+
+static struct book {
+    struct wrapper wrappers[WRAPPER_PLACES];
+    size_t change_count, object_count;
+    unsigned long long loads, unloads; // the loader's counts, when all objects had been seen to
+    const void *objects[MOST_OBJECTS];
+    struct change changes[MOST_CHANGES];
+} * book;
+
+static atomic_bool is_busy;
+static bool is_on;
+
+static struct wrapper *place_of(const char *name, bool is_outdated)
+{
+    size_t at = hash_bytes(0, name, strnlen(name, 32)) % WRAPPER_PLACES;
+    while (book->wrappers[at].name &&
+           (strcmp(book->wrappers[at].name, name) != 0 || book->wrappers[at].is_outdated != is_outdated))
+        at = (at + 1) % WRAPPER_PLACES;
+    return &book->wrappers[at];
+}
+
+static void add_wrapper(const struct exported *function)
+{
+    *place_of(function->name, function->is_outdated) =
+        (struct wrapper){function->name, function->is_outdated, function->address, 0};
+}
+
+static int add_wrappers(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    if (loaded_is_agent(object->dlpi_phdr))
+        imports_each_export(object, add_wrapper);
+    return false;
+}
+
+static void change(uint64_t *word, bool is_protected, uint64_t to)
+{
+    uint64_t from = *word;
+    if (book->change_count < MOST_CHANGES && imports_replace(word, is_protected, from, to))
+        book->changes[book->change_count++] = (struct change){word, from, to, is_protected};
+}
+
+// An import that is bound to any other function than the one that our wrapper calls stays as it is.
+static void rebind(void *context, const struct import *import)
+{
+    const struct dl_phdr_info *object = context;
+    bool is_outdated = import->version && strcmp(import->version, LIBC_FIRST_VERSION) == 0 &&
+                       libc_current_version(import->name);
+    const struct wrapper *wrapper = place_of(import->name, is_outdated);
+    if (strcmp(import->name, LATE_TOOL_SYMBOL) == 0 && *import->word) // a variable of plait.nvtx
+        change((uint64_t *)*import->word, false, (uint64_t)&collector_of_agent);
+    if (!wrapper->theirs || (*import->word != wrapper->theirs && !import->is_unbound) ||
+        bypass_is_wanted(import->name, bypass_is_interpreter(object)) ||
+        (!agent.setting.memory_interval && heap_wraps(import->name)) ||
+        (loaded_is_agent(import->word) && strcmp(import->name, "dlsym") == 0))
+        return;
+    change(import->word, import->is_protected, wrapper->ours);
+}
+
+static int count_loads(struct dl_phdr_info *object, size_t size, void *out)
+{
+    (void)size;
+    *(unsigned long long *)out = object->dlpi_adds;
+    return true;
+}
+
+// No object can be unloaded during this. It gives up if one has been added since `loads` was counted.
+static int rebind_if_new(struct dl_phdr_info *object, size_t size, void *loads)
+{
+    (void)size;
+    if (object->dlpi_adds != *(unsigned long long *)loads)
+        return true;
+    if (object->dlpi_subs != book->unloads) // another may have taken the place of one that we know
+        book->object_count = 0;
+    book->unloads = object->dlpi_subs;
+    for (size_t i = 0; i < book->object_count; i++)
+        if (book->objects[i] == object->dlpi_phdr)
+            return false;
+    if (book->object_count < MOST_OBJECTS) {
+        book->objects[book->object_count++] = object->dlpi_phdr;
+        imports_each(object, rebind, object);
+    }
+    return false;
+}
+
+// A look-up waits for any thread that is still relocating an object. So would dlopen, but inside one
+// library's constructor that runs those of others, too early.
+static void rebind_new_objects(void)
+{
+    unsigned long long loads;
+    do {
+        dl_iterate_phdr(count_loads, &loads);
+        libc_forget_failure();
+    } while (dl_iterate_phdr(rebind_if_new, &loads));
+    book->loads = loads;
+}
+
+__attribute__((noinline)) static void catch_up(void)
+{
+    int target_errno = errno;
+    unsigned long long loads;
+    dl_iterate_phdr(count_loads, &loads);
+    if (loads != book->loads && agent_owns_process() && !atomic_exchange(&is_busy, true)) {
+        if (is_on)
+            rebind_new_objects();
+        is_busy = false;
+    }
+    errno = target_errno;
+}
+
+// What dlopen and dlsym do depends on who calls them, so neither can be wrapped. But this one can be jumped
+// to, and a program calls it before it uses a library that it has opened.
+static void *before_dlsym(void *handle, const char *name)
+{
+    catch_up();
+    return dlsym(handle, name);
+}
+
+bool rebinding_begin(void)
+{
+    if (!book && (book = pages_map(sizeof *book, -1)) != NULL) {
+        dl_iterate_phdr(add_wrappers, NULL);
+        add_wrapper(&(struct exported){.name = "dlsym", .address = (uint64_t)before_dlsym});
+        for (struct wrapper *wrapper = book->wrappers; wrapper < book->wrappers + WRAPPER_PLACES; wrapper++) {
+            const char *name = wrapper->name;
+            const char *version = wrapper->is_outdated ? LIBC_FIRST_VERSION : NULL;
+            wrapper->theirs = name ? (uint64_t)libc_find_next(name, version) : 0;
+        }
+    }
+    if (!book || atomic_exchange(&is_busy, true))
+        return false;
+    is_on = true;
+    book->object_count = 0;
+    rebind_new_objects();
+    is_busy = false;
+    return true;
+}
+
+// The library may be gone, but a word that holds our address is still the one that we changed.
+bool rebinding_end(void)
+{
+    if (atomic_exchange(&is_busy, true))
+        return false;
+    is_on = false;
+    while (book && book->change_count) {
+        const struct change *made = &book->changes[--book->change_count];
+        uint64_t now;
+        if (safe_read_prefix((uint64_t)made->word, &now, sizeof now) == sizeof now && now == made->after)
+            imports_replace(made->word, made->is_protected, made->after, made->before);
+    }
+    is_busy = false;
+    return true;
+}
+
+void rebinding_restart_in_child(void)
+{
+    is_busy = false;
+}

@@ -1,0 +1,71 @@
+// ITT's user-defined synchronisation. The program declares that it waits, whether it then spins or sleeps.
+#include "target/agent/core/agent.h"
+#include "target/agent/core/channel.h"
+#include "target/agent/itt/types.h"
+#include "target/agent/waits/waiters.h"
+
+static void send_text(const void *object, enum wire_named what, const char *text)
+{
+    if (agent.setting.records_waits && channel_is_open() &&
+        !channel_send_patiently(WIRE_NAME, &(struct wire_name){(uint64_t)object, 0, what},
+                                sizeof(struct wire_name), text, text ? strnlen(text, WIRE_WAIT_NAME) : 0))
+        channel_shared()->lost_records++;
+}
+
+static void rename_object(const void *object, const char *name)
+{
+    send_text(object, WIRE_SYNC_NAME, name);
+}
+
+static void create(const void *object, const char *type, const char *name, int attributes)
+{
+    (void)attributes;
+    send_text(object, WIRE_SYNC_TYPE, type);
+    rename_object(object, name);
+}
+
+static void end_wait(const void *object)
+{
+    struct agent_thread *self = waiting_thread();
+    if (self && self->waits.declared.since_ticks && self->waits.declared.address == (uint64_t)object) {
+        struct wait wait = {.self = self,
+                            .target = WAITERS_AT(object, WIRE_ON_DECLARED),
+                            .since_ticks = self->waits.declared.since_ticks};
+        self->waits.declared.since_ticks = 0;
+        waiters_leave_entry(&self->waits.declared.joined);
+        waiting_end(&wait);
+    }
+}
+
+// A thread that prepares for another object before it has this one waits for that from then on.
+static void prepare(const void *object)
+{
+    struct agent_thread *self = lane_tid() ? waiting_thread() : NULL;
+    if (!self || (self->waits.declared.since_ticks && self->waits.declared.address == (uint64_t)object))
+        return;
+    end_wait((const void *)self->waits.declared.address);
+    struct declared_wait *declared = &self->waits.declared;
+    *declared = (struct declared_wait){.address = (uint64_t)object, .since_ticks = lane_ticks()};
+    declared->joined = waiters_enter(WAITERS_AT(declared->address, WIRE_ON_DECLARED), declared->since_ticks);
+    waiting_publish_declared(&self->waits);
+}
+
+static void release(const void *object)
+{
+    if (waiters_may_have((uint64_t)object))
+        waiters_before_release((uint64_t)object);
+}
+
+const struct itt_function itt_sync_functions[] = {
+    {"sync_create", create},
+    {"sync_rename", rename_object},
+    {"sync_prepare", prepare},
+    {"fsync_prepare", prepare},
+    {"sync_acquired", end_wait},
+    {"fsync_acquired", end_wait},
+    {"sync_cancel", end_wait},
+    {"fsync_cancel", end_wait},
+    {"sync_releasing", release},
+    {"fsync_releasing", release},
+    {0},
+};

@@ -1,0 +1,72 @@
+#include "target/agent/ranges/collector.h"
+
+#include "common/base/clock.h"
+#include "target/agent/core/agent.h"
+#include "target/agent/core/channel.h"
+#include "target/agent/ranges/nvtx_tool.h"
+
+void collector_steer(enum wire_steering steering)
+{
+    static atomic_bool has_stopped;
+    struct wire_pause change = {clock_now_ns(), steering};
+    if (!channel_is_open() || (has_stopped && !agent.is_late))
+        return;
+    has_stopped = steering == WIRE_STOPS;
+    if (steering == WIRE_RESUMES)
+        channel_shared()->idle = false;
+    if (!channel_send_patiently(WIRE_PAUSE, &change, sizeof change, NULL, 0))
+        channel_send(WIRE_PAUSE, &change, sizeof change);
+}
+
+static void set_paused(bool paused)
+{
+    collector_steer(paused ? WIRE_PAUSES : WIRE_RESUMES);
+}
+
+static void act(enum wire_action action, uint64_t range, const void *context)
+{
+    if (nvtx_tool_is_attached())
+        lane_act(action, range, &(struct lane_event){.value = (uint64_t)context});
+}
+
+static void bind_range(uint64_t range, const void *context)
+{
+    act(WIRE_BIND, range, context);
+}
+
+static void enter_task(const void *context)
+{
+    act(WIRE_IN_TASK, 0, context);
+}
+
+static void resume(uint64_t range)
+{
+    act(WIRE_RESUME, range, NULL);
+}
+
+static void suspend(uint64_t range)
+{
+    act(WIRE_SUSPEND, range, NULL);
+}
+
+static bool pop_at(const void *domain, int depth)
+{
+    if (nvtx_tool_is_attached())
+        lane_pop_at(nvtx_tool_domain((nvtxDomainHandle_t)domain), depth);
+    return nvtx_tool_is_attached();
+}
+
+static void note_compiled(void)
+{
+    channel_note(WIRE_ANNOTATION_COMPILED);
+}
+
+static void note_deep_nesting(void)
+{
+    channel_note(WIRE_NESTED_DEEPLY);
+}
+
+const struct collector collector_of_agent = {
+    sizeof collector_of_agent, set_paused, bind_range, enter_task, resume, suspend, pop_at, note_compiled,
+    note_deep_nesting};
+EXPORTED extern const struct collector plait_collector __attribute__((alias("collector_of_agent")));

@@ -1,0 +1,8 @@
+#pragma once
+#include "common/wire/collector.h"
+#include "common/wire/records.h"
+
+void collector_steer(enum wire_steering steering);
+
+// The exported one, under a name that no other library can take over.
+extern const struct collector collector_of_agent;

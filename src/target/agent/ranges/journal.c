@@ -1,0 +1,58 @@
+#include "target/agent/ranges/journal.h"
+
+#include "common/base/hash.h"
+#include "common/base/numbers.h"
+#include "target/agent/core/channel.h"
+#include "target/agent/core/pages.h"
+
+enum { ROOM = 8 << 20, PLACES = 1 << 16, MOST_PROBES = 16 };
+
+struct entry {
+    _Atomic uint32_t kind; // 0 until it is whole
+    uint32_t size;
+};
+
+static struct journal {
+    _Atomic uint64_t hashes[PLACES];
+    _Atomic size_t used;
+    unsigned char entries[ROOM];
+} * _Atomic journal;
+
+static bool is_new(uint64_t hash)
+{
+    for (size_t probe = 0; probe < MOST_PROBES; probe++) {
+        uint64_t found = 0;
+        if (atomic_compare_exchange_strong(&journal->hashes[(hash / 2 + probe) % PLACES], &found, hash) ||
+            found == hash)
+            return found != hash;
+    }
+    return true;
+}
+
+void journal_add(enum wire_kind kind, const void *header, size_t header_size, const void *rest,
+                 size_t rest_size)
+{
+    if (!journal ||
+        (kind != WIRE_NAME && kind != WIRE_SCHEMA && kind != WIRE_COUNTER && kind != WIRE_SCOPE) ||
+        !is_new(hash_bytes(hash_bytes(kind, header, header_size), rest_size ? rest : "", rest_size) | 1))
+        return;
+    size_t size = round_up(sizeof(struct entry) + header_size + rest_size, sizeof(uint64_t)),
+           at = atomic_fetch_add(&journal->used, size);
+    if (at + size + sizeof(struct entry) > ROOM)
+        return;
+    struct entry *entry = (struct entry *)(journal->entries + at);
+    entry->size = (uint32_t)(header_size + rest_size);
+    memcpy(mempcpy(entry + 1, header, header_size), rest_size ? rest : "", rest_size);
+    entry->kind = kind;
+}
+
+void journal_replay(void)
+{
+    if (!journal)
+        journal = pages_map(sizeof *journal, -1);
+    for (const struct entry *entry = journal ? (const struct entry *)journal->entries : NULL;
+         entry && entry->kind;
+         entry = (const struct entry *)((const char *)entry +
+                                        round_up(sizeof *entry + entry->size, sizeof(uint64_t))))
+        channel_send(entry->kind, entry + 1, entry->size);
+}

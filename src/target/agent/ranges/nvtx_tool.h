@@ -1,0 +1,12 @@
+// The agent as an NVTX tool. Each library that uses NVTX loads it, and lets it fill in a table of functions.
+#pragma once
+
+#include "common/wire/nvtx_types.h"
+#include "target/agent/ranges/lane.h"
+
+// Whether any library has taken the agent for its tool. Until then, ids of ranges are not ours.
+bool nvtx_tool_is_attached(void);
+// Gives the handle that stands for NULL its flags.
+uint64_t nvtx_tool_domain(nvtxDomainHandle_t domain);
+uint64_t nvtx_tool_start(uint64_t domain, const struct lane_event *event);
+void nvtx_tool_end(uint64_t range);

@@ -1,0 +1,96 @@
+#include "target/agent/sampling/sampler.h"
+
+#include "common/base/clock.h"
+#include "target/agent/core/agent.h"
+#include "target/agent/core/channel.h"
+#include "target/agent/core/heap.h"
+#include "target/agent/core/stack_copy.h"
+#include "target/agent/inject/late.h"
+#include "target/agent/python/python_signals.h"
+#include "target/agent/waits/gil.h"
+
+enum { MOST_DEFERRALS = 4 };
+
+// A signal that was blocked behind the wrappers' back arrives where it is unblocked.
+static bool was_kept_waiting(const struct arch_registers *registers)
+{
+    uint8_t code[ARCH_LONGEST_CALL];
+    return safe_read_prefix(registers->value[ARCH_PC] - sizeof code, code, sizeof code) == sizeof code &&
+           arch_follows_unblocking(registers, code);
+}
+
+// A frame is half linked for a few instructions only, and the next sample then takes this one's weight.
+// Many times in a row it is no accident, and samples go out marked.
+static bool defer_if_torn(struct agent_thread *self, int64_t weight_ns)
+{
+    bool is_torn = self->python.walk.torn;
+    bool defers = is_torn && self->deferred.count < MOST_DEFERRALS;
+    self->deferred.count = is_torn ? self->deferred.count + defers : 0;
+    self->deferred.weight_ns = defers ? weight_ns : 0;
+    return defers;
+}
+
+static uint32_t flags_of_source(const struct sample_clock *clock, bool from_perf)
+{
+    uint32_t source = from_perf ? WIRE_BY_PERF_EVENT : clock->has_perf_event ? WIRE_BY_KERNEL_TICK : 0;
+    return source | (clock->switches_often ? WIRE_SWITCHES_OFTEN : 0);
+}
+
+static void take_sample(struct agent_thread *self, bool from_perf, const void *context)
+{
+    struct wire_sample sample = {.time_ns = clock_now_ns(), .tid = self->tid};
+    if (!channel_is_heard(sample.time_ns)) {
+        if (!agent.is_late || late_stop())
+            thread_stop_timer(self);
+        return;
+    }
+    if (self->edition != agent.edition)
+        heap_renew_thread();
+    self->edition = agent.edition;
+
+    struct sample_clock *clock = &self->sample_clock;
+    sample.weight_ns = from_perf ? sample_clock_on_perf_event(clock, sample.time_ns)
+                                 : sample_clock_on_tick(clock, sample.time_ns);
+    if (!sample.weight_ns)
+        return;
+    sample.accounted_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    if (channel_shared()->idle) {
+        struct wire_idle idle = {sample.time_ns, sample.accounted_ns, self->tid};
+        self->deferred.weight_ns = 0;
+        channel_send(WIRE_IDLE, &idle, sizeof idle);
+        return;
+    }
+
+    arch_capture(context, &sample.registers);
+    bool has_several_ticks = !from_perf && sample.weight_ns > agent.tick_ns;
+    if (has_several_ticks && was_kept_waiting(&sample.registers)) {
+        clock->unsampled_ns += sample.weight_ns;
+        return;
+    }
+
+    python_take_stack(&self->python);
+    bool holds_gil = self->python.walk.holds_gil;
+    if (from_perf && holds_gil && self->tid == agent.pid)
+        python_signals_remind();
+    sample.weight_ns += self->deferred.weight_ns;
+    if (defer_if_torn(self, sample.weight_ns))
+        return;
+    if (agent.is_late && holds_gil)
+        gil_find_held(self);
+    stack_copy_describe(self, &self->python, &sample);
+    sample.flags |= flags_of_source(clock, from_perf);
+    sample.unsampled_ns = clock->unsampled_ns;
+    if (!stack_copy_send(self, &self->python, WIRE_SAMPLE, NULL, 0, &sample))
+        clock->unsampled_ns += sample.weight_ns;
+    thread_renaming_look(self, sample.time_ns);
+}
+
+// Python's signal handler can interrupt this, and writes to a pipe.
+void sampler_on_signal(struct agent_thread *self, bool from_perf, const void *context)
+{
+    self->waits.is_copying = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    take_sample(self, from_perf, context);
+    atomic_signal_fence(memory_order_seq_cst);
+    self->waits.is_copying = false;
+}

@@ -1,0 +1,68 @@
+#include "target/agent/waits/blocking.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+
+#include "target/agent/core/libc.h"
+#include "target/agent/core/namesakes.h"
+
+// The linker provides these two.
+extern struct next_call *const __start_plait_next_calls[] __attribute__((visibility("hidden")));
+extern struct next_call *const __stop_plait_next_calls[] __attribute__((visibility("hidden")));
+
+static long succeed(__attribute__((unused)) long a, __attribute__((unused)) long b,
+                    __attribute__((unused)) long c, __attribute__((unused)) long d,
+                    __attribute__((unused)) long e, __attribute__((unused)) long f)
+{
+    return 0;
+}
+
+static long refuse(SIX_PARAMETERS)
+{
+    errno = ENOSYS;
+    (void)a, (void)b, (void)c, (void)d, (void)e, (void)f;
+    return -1;
+}
+
+// For these a result of 0 would be the program's standard input.
+static bool gives_descriptor(const char *name)
+{
+    name += strspn(name, "_");
+    return strncmp(name, "open", 4) == 0 || strncmp(name, "creat", 5) == 0 || strncmp(name, "fcntl", 5) == 0;
+}
+
+// Before glibc 2.34 dlsym allocates, and an allocator may then take a lock, or look for a file of settings.
+// There is one thread so far.
+blocking_call *blocking_resolve(struct next_call *call)
+{
+    static _Thread_local bool is_resolving;
+    if (call->namesake)
+        return (blocking_call *)(void *)call->namesake;
+    if (is_resolving)
+        return gives_descriptor(call->name) ? refuse : succeed;
+    int target_errno = errno;
+    is_resolving = true;
+    void *found = libc_find_next(call->name, call->version);
+    if (found && namesakes_include(call->name, found))
+        call->namesake = (any_call *)found;
+    else
+        call->function = (blocking_call *)found;
+    is_resolving = false;
+    errno = target_errno;
+    return (blocking_call *)found;
+}
+
+void blocking_resolve_all(void)
+{
+    for (struct next_call *const *call = __start_plait_next_calls; call < __stop_plait_next_calls; call++)
+        blocking_next(*call);
+    libc_forget_failure(); // an older libc lacks some, which no program can then call
+}
+
+blocking_call *blocking_find(const char *name)
+{
+    for (struct next_call *const *call = __start_plait_next_calls; call < __stop_plait_next_calls; call++)
+        if ((*call)->is_only_for_waits && strcmp((*call)->name, name) == 0)
+            return (*call)->function;
+    return NULL;
+}

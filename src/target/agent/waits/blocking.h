@@ -1,0 +1,101 @@
+// What the wrappers of blocking calls have in common. Every one of those takes at most six integers or
+// pointers and returns one, so a wrapper passes six registers on, whatever the prototype says.
+//
+// Allocators take locks before anything has been set up, so a wrapper must not start the agent.
+#pragma once
+#include "target/agent/core/agent.h"
+#include "target/agent/inject/late_threads.h"
+#include "target/agent/waits/waiting.h"
+
+#define SIX_PARAMETERS long a, long b, long c, long d, long e, long f
+#define SIX_ARGUMENTS a, b, c, d, e, f
+
+typedef long blocking_call(SIX_PARAMETERS);
+
+// A namesake (see namesakes.h) can have any prototype. So it is jumped to, which leaves the arguments on the
+// stack in place, and with every register that can hold one. The `...` makes x86-64 count the floating ones.
+#ifdef __aarch64__
+#define INTEGER_PARAMETERS SIX_PARAMETERS, long g, long h
+#define INTEGER_ARGUMENTS SIX_ARGUMENTS, g, h
+#else
+#define INTEGER_PARAMETERS SIX_PARAMETERS
+#define INTEGER_ARGUMENTS SIX_ARGUMENTS
+#endif
+#define ALL_PARAMETERS \
+    INTEGER_PARAMETERS, double r, double s, double t, double u, double v, double w, double x, double y
+#define ALL_ARGUMENTS INTEGER_ARGUMENTS, r, s, t, u, v, w, x, y
+
+typedef long any_call(long first, ...);
+
+// On x86-64 the condition variable's functions have an older, incompatible version.
+#ifdef __x86_64__
+#define CONDITION_VERSION "GLIBC_2.3.2"
+#else
+#define CONDITION_VERSION NULL
+#endif
+
+struct next_call {
+    const char *name, *version;
+    bool is_only_for_waits;
+    // At most one of these two is set.
+    blocking_call *_Atomic function;
+    any_call *_Atomic namesake;
+};
+
+// All are looked up as the agent starts, since a signal handler may be the first to call one.
+#define LIST_NEXT_CALL(symbol, ...) \
+    static struct next_call next_##symbol = {.name = #symbol, __VA_ARGS__}; \
+    __attribute__((section("plait_next_calls"), used)) static struct next_call *const listed_##symbol = \
+        &next_##symbol
+#define NEXT_CALL(symbol, its_version) \
+    LIST_NEXT_CALL(symbol, .version = (its_version), .is_only_for_waits = true)
+
+void blocking_resolve_all(void);
+// After that: what the wrapper of this name calls, if it serves only to record waits; else NULL.
+blocking_call *blocking_find(const char *name);
+blocking_call *blocking_resolve(struct next_call *call);
+
+static inline blocking_call *blocking_next(struct next_call *call)
+{
+    blocking_call *function = atomic_load_explicit(&call->function, memory_order_relaxed);
+    return __builtin_expect(function != NULL, true) ? function : blocking_resolve(call);
+}
+
+#define NEXT(name) blocking_next (&next_##name)(SIX_ARGUMENTS)
+
+// The exported function: a test and a jump, to the body if `when` holds and else to the next call. While
+// `is_unusual` holds, or the next call is unknown or a namesake, it takes a slower way, which asks
+// `when_unusual` instead.
+#define ENTRY(name, when, is_unusual, when_unusual) \
+    __attribute__((noinline)) static long body_of_##name(SIX_PARAMETERS); \
+    __attribute__((noinline)) static long unusual_##name(ALL_PARAMETERS) \
+    { \
+        blocking_call *next = blocking_next(&next_##name); \
+        if (next_##name.namesake) \
+            return next_##name.namesake(ALL_ARGUMENTS); \
+        return ((when_unusual) ? body_of_##name : next)(SIX_ARGUMENTS); \
+    } \
+    WRAPPER long wrapped_##name(ALL_PARAMETERS) __asm__(#name); \
+    WRAPPER long wrapped_##name(ALL_PARAMETERS) \
+    { \
+        blocking_call *next = atomic_load_explicit(&next_##name.function, memory_order_relaxed); \
+        if (__builtin_expect(!next || (is_unusual), false)) \
+            return unusual_##name(ALL_ARGUMENTS); \
+        return ((when) ? body_of_##name : next)(SIX_ARGUMENTS); \
+    } \
+    static long body_of_##name(SIX_PARAMETERS)
+
+// To be followed by the body, which runs only if the calling thread records its waits and `when` holds.
+#define WRAP_IF(name, version, when) \
+    NEXT_CALL(name, version); \
+    ENTRY(name, waiting_thread() && (when), !this_thread && agent.is_late, \
+          !this_thread && late_threads_bind(NULL) && waiting_thread() && (when))
+
+#define WRAP(name, version) WRAP_IF(name, version, true)
+
+// The same for a call that is wrapped whether or not waits are recorded.
+#define INTERCEPT_IF(name, when) \
+    LIST_NEXT_CALL(name, .is_only_for_waits = false); \
+    ENTRY(name, when, false, when)
+
+#define INTERCEPT(name) INTERCEPT_IF(name, true)

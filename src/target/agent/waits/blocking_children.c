@@ -1,0 +1,53 @@
+// Wrappers of the calls that wait for children. Only a parent learns that one was killed, as for lack of
+// memory.
+#include <sys/wait.h>
+
+#include "common/base/clock.h"
+#include "common/base/numbers.h"
+#include "target/agent/core/channel.h"
+#include "target/agent/waits/blocking.h"
+
+static struct wire_target on_child(pid_t pid)
+{
+    return (struct wire_target){(uint64_t)MAX(pid, 0), (uint64_t)MAX(pid, 0), WIRE_ON_CHILD};
+}
+
+// These two give the child if SIGKILL ended it, and else 0.
+static pid_t killed_by_status(long result, long status)
+{
+    return (int)result > 0 && status && WIFSIGNALED(*(const int *)status) &&
+                   WTERMSIG(*(const int *)status) == SIGKILL
+               ? (pid_t)result
+               : 0;
+}
+
+static pid_t killed_by_info(long result, long address)
+{
+    const siginfo_t *info = (const siginfo_t *)address;
+    return (int)result == 0 && info && info->si_code == CLD_KILLED && info->si_status == SIGKILL
+               ? info->si_pid
+               : 0;
+}
+
+#define CHILD(name, pid, killed) \
+    INTERCEPT(name) \
+    { \
+        struct wait wait = waiting_thread() ? waiting_begin_for(__builtin_return_address(0), on_child(pid)) \
+                                            : (struct wait){0}; \
+        long result = NEXT(name); \
+        if ((int)result > 0) \
+            wait.target = on_child((int)result); \
+        if (wait.self) \
+            waiting_end(&wait); \
+        if (killed) \
+            channel_send(WIRE_CHILD_KILLED, &(struct wire_child_killed){clock_now_ns(), killed}, \
+                         sizeof(struct wire_child_killed)); \
+        return result; \
+    }
+
+// clang-format off
+CHILD(wait, 0, killed_by_status(result, a))
+CHILD(waitpid, (int)a, killed_by_status(result, b))
+CHILD(wait3, 0, killed_by_status(result, a))
+CHILD(wait4, (int)a, killed_by_status(result, b))
+CHILD(waitid, (int)a == P_PID ? (int)b : 0, killed_by_info(result, c))

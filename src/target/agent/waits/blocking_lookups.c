@@ -1,0 +1,30 @@
+// Wrappers of the calls that look up hosts, users and groups. They may ask a server, from inside libc.
+#include "target/agent/waits/blocking_timed.h"
+
+typedef long long_call(SIX_PARAMETERS, long g, long h);
+
+#define BY_NAME(name) TIMED(name, ON_TEXT(WIRE_ON_LOOKUP, a))
+#define BY_NUMBER(name) TIMED(name, ON(WIRE_ON_LOOKUP))
+
+// For the few that take seven or eight arguments.
+#define LONG_LOOKUP(name, text) \
+    NEXT_CALL(name, NULL); \
+    WRAPPER long wrapped_##name(SIX_PARAMETERS, long g, long h) __asm__(#name); \
+    WRAPPER long wrapped_##name(SIX_PARAMETERS, long g, long h) \
+    { \
+        long_call *next = (long_call *)(void *)blocking_next(&next_##name); \
+        if (!waiting_thread() || next_##name.namesake) \
+            return next(SIX_ARGUMENTS, g, h); \
+        struct wait wait = waiting_begin(ON_TEXT(WIRE_ON_LOOKUP, text)); \
+        long result = next(SIX_ARGUMENTS, g, h); \
+        waiting_end(&wait); \
+        return result; \
+    }
+
+// clang-format off
+BY_NAME(getaddrinfo) BY_NAME(gethostbyname) BY_NAME(gethostbyname2) BY_NAME(gethostbyname_r)
+BY_NUMBER(gethostbyaddr)
+LONG_LOOKUP(gethostbyname2_r, a) LONG_LOOKUP(gethostbyaddr_r, 0) LONG_LOOKUP(getnameinfo, 0)
+
+BY_NAME(getpwnam) BY_NAME(getpwnam_r) BY_NAME(getgrnam) BY_NAME(getgrnam_r) BY_NAME(getgrouplist)
+BY_NUMBER(getpwuid) BY_NUMBER(getpwuid_r) BY_NUMBER(getgrgid) BY_NUMBER(getgrgid_r)

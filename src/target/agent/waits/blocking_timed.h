@@ -1,0 +1,21 @@
+// Wrappers that do nothing but time their call.
+#pragma once
+#include "target/agent/waits/blocking.h"
+
+#define TIMED_IF(name, when, ...) \
+    WRAP_IF(name, NULL, when) \
+    { \
+        struct wait wait = waiting_begin_for(__builtin_return_address(0), __VA_ARGS__); \
+        long result = NEXT(name); \
+        waiting_end(&wait); \
+        return result; \
+    }
+
+#define TIMED(name, target) TIMED_IF(name, true, target)
+
+#define ON(kind) ((struct wire_target){.object = (kind)})
+#define ON_TEXT(kind, text) ((struct wire_target){.address = (uint64_t)(text), .object = (kind)})
+
+// For a call that takes a descriptor first.
+#define ON_FIRST_ARGUMENT(name) \
+    TIMED_IF(name, !waiting_leave_open(__builtin_return_address(0), (int)a), WAITING_ON_DESCRIPTOR(a))

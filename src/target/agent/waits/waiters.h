@@ -1,0 +1,61 @@
+// Which addresses have a thread waiting on them, so that only a release that matters takes a stack.
+// The table is small and takes no lock: a wait that finds no room in it goes without a releaser.
+#pragma once
+#include <errno.h>
+
+#include "target/agent/waits/waiting.h"
+
+enum { WAITERS_SETS = 2048, WAITERS_WAYS = 2 };
+
+struct waiters_entry {
+    _Atomic uint64_t address;
+    _Atomic uint64_t lock;        // what its releases are recorded for: see wire_lock_of
+    _Atomic uint64_t since_ticks; // the first waiter's, or the last release that was recorded
+    _Atomic uint64_t count;
+};
+
+extern struct waiters_entry waiters_table[WAITERS_SETS][WAITERS_WAYS];
+
+static inline struct waiters_entry *waiters_set(uint64_t address)
+{
+    return waiters_table[(address * UINT64_C(0x9e3779b97f4a7c15) >> 40) % WAITERS_SETS];
+}
+
+// NULL if there is no room.
+struct waiters_entry *waiters_enter(struct wire_target target, uint64_t since_ticks);
+void waiters_leave_entry(struct waiters_entry **joined);
+
+// A thread's calls are in one entry at most, so one that it has left by a jump is made good at the next.
+void waiters_join(const struct wait *wait);
+void waiters_leave(struct agent_thread *self);
+void waiters_forget(void);
+
+#define WAITERS_AT(address, kind) ((struct wire_target){(uint64_t)(address), (uint64_t)(address), (kind)})
+
+// Makes the call as a waiter, ends the wait, and gives the call's result.
+#define WAITERS_DURING(wait, call) \
+    ({ \
+        waiters_join(&(wait)); \
+        long result_ = (call); \
+        (wait).was_interrupted = \
+            (int)result_ == -1 && errno == EINTR && (wait).target.object != WIRE_ON_BARRIER; \
+        waiters_leave((wait).self); \
+        waiting_end(&(wait)); \
+        result_; \
+    })
+
+static inline bool waiters_may_have(uint64_t address)
+{
+    const struct waiters_entry *set = waiters_set(address);
+    return set[0].address == address || set[1].address == address;
+}
+
+static inline void waiters_before_release(uint64_t address)
+{
+    struct agent_thread *self = waiting_thread();
+    for (struct waiters_entry *entry = waiters_set(address), *end = entry + WAITERS_WAYS; self && entry < end;
+         entry++)
+        if (entry->address == address && entry->count &&
+            waiting_note_release(self, (struct wire_target){.address = entry->lock}, entry->since_ticks))
+            entry->since_ticks = lane_ticks();
+}

@@ -1,0 +1,281 @@
+#include "target/agent/waits/waiting.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "common/base/clock.h"
+#include "common/base/hash.h"
+#include "common/base/numbers.h"
+#include "common/base/system_call.h"
+#include "target/agent/core/agent.h"
+#include "target/agent/core/channel.h"
+#include "target/agent/core/stack_copy.h"
+#include "target/agent/core/tick_rate.h"
+#include "target/agent/signals/signal_action.h"
+#include "target/agent/waits/descriptor_name.h"
+#include "target/agent/waits/gil.h"
+#include "target/agent/waits/listening.h"
+#include "target/agent/waits/lock_watch.h"
+#include "target/agent/waits/waiters.h"
+
+#define SHORT_NS (20 * MICROSECOND)
+#define NS_FOR_EACH_STACK MILLISECOND
+#define GIL_ROUND_NS (5 * MILLISECOND)
+#define BURST_NS (4 * SECOND)
+
+_Atomic uint64_t waiting_short_ticks;
+
+// Runs ahead of the clock while the process sends more stacks than its budget.
+static _Atomic int64_t paid_until_ns;
+
+static atomic_bool kernel_keeps_counts; // an emulated one may not
+
+static int64_t count_switches(void)
+{
+    struct rusage usage = {0};
+    SYSTEM_CALL(SYS_getrusage, RUSAGE_THREAD, &usage);
+    if (!kernel_keeps_counts && (usage.ru_nvcsw || usage.ru_minflt))
+        kernel_keeps_counts = true;
+    return usage.ru_nvcsw;
+}
+
+void waiting_begin_thread(struct agent_thread *self)
+{
+    struct wait_state *state = &self->waits;
+    *state = (struct wait_state){0};
+    if (!agent.setting.records_waits || !channel_is_open())
+        return;
+    tick_rate_start();
+    lock_watch_end(pthread_self()); // an earlier thread may have had the same handle
+    state->checked.time_ns = self->start.time_ns;
+    state->checked.cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    state->checked.switches = count_switches();
+    struct wire_wait_slot *slot = channel_wait_slot(self->number);
+    slot = slot ? slot : &state->spare;
+    *slot = (struct wire_wait_slot){.tid = self->tid,
+                                    .pthread = pthread_self(),
+                                    .stack_low = self->stack_low,
+                                    .stack_high = self->stack_high};
+    state->slot = slot;
+}
+
+// Its thread may be running, so no pointer is taken from under it.
+void waiting_begin_late(struct agent_thread *thread)
+{
+    struct wait_state *state = &thread->waits;
+    if (!agent.setting.records_waits)
+        return;
+    tick_rate_start();
+    state->gil = (struct gil_state){0};
+    state->declared.since_ticks = 0;
+    state->left_open.since_ticks = state->short_ticks = 0;
+    state->checked.time_ns = thread->start.time_ns;
+    state->checked.cpu_ns = thread->start.cpu_ns;
+    struct wire_wait_slot *slot = channel_wait_slot(thread->number);
+    slot = slot ? slot : &state->spare;
+    // Of the waits that an earlier recording left open, these end where no wrapper is any more.
+    if (!state->slot || !slot->registers.value[ARCH_PC] || slot->target.object == WIRE_ON_GIL)
+        slot->since_ticks = 0;
+    slot->polled_at = 0;
+    slot->tid = thread->tid;
+    slot->pthread = thread->pthread;
+    slot->stack_low = thread->stack_low;
+    slot->stack_high = thread->stack_high;
+    state->slot = slot;
+}
+
+// What it has slept so far was in calls that no wrapper saw, and which the recorder has accounted for.
+void waiting_bind_late(struct agent_thread *self)
+{
+    self->waits.checked = (__typeof__(self->waits.checked)){
+        clock_now_ns(), clock_read_ns(CLOCK_THREAD_CPUTIME_ID), count_switches()};
+}
+
+void waiting_end_thread(struct agent_thread *self)
+{
+    if (self->waits.slot)
+        self->waits.slot->polled_at = 0;
+    waiters_leave(self);
+    waiters_leave_entry(&self->waits.declared.joined);
+    self->waits.declared.since_ticks = 0;
+    self->waits.slot = NULL;
+}
+
+void waiting_forget_waiters(void)
+{
+    paid_until_ns = 0;
+    waiters_forget();
+    lock_watch_forget();
+    gil_forget_waiters();
+}
+
+int64_t waiting_run_delay_ns(pid_t tid)
+{
+    char text[96];
+    if (!agent.setting.records_waits)
+        return 0;
+    stpcpy(descriptor_name_add_number(stpcpy(text, "/proc/self/task/"), (uint64_t)tid), "/schedstat");
+    long fd = SYSTEM_CALL(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC), size = 0;
+    if (fd >= 0) {
+        size = SYSTEM_CALL(SYS_read, fd, text, sizeof text - 1);
+        SYSTEM_CALL(SYS_close, fd);
+    }
+    text[MAX(size, 0)] = '\0';
+    int64_t delay_ns = 0;
+    for (const char *digit = strchr(text, ' '); digit && *++digit >= '0' && *digit <= '9';)
+        delay_ns = 10 * delay_ns + (*digit - '0');
+    return delay_ns;
+}
+
+static int64_t to_ns(uint64_t ticks, int64_t now_ns)
+{
+    double tick_ns = tick_rate_ns(now_ns);
+    if (!waiting_short_ticks)
+        waiting_short_ticks = (uint64_t)((double)SHORT_NS / tick_ns);
+    return (int64_t)((double)(int64_t)ticks * tick_ns);
+}
+
+// The shortest wait that gets a stack of its own.
+static int64_t threshold_ns(int64_t now_ns)
+{
+    return MAX(atomic_load_explicit(&paid_until_ns, memory_order_relaxed) - now_ns, 0) / 4;
+}
+
+static void pay_for_stack(int64_t now_ns)
+{
+    int64_t before_ns = paid_until_ns;
+    while (!atomic_compare_exchange_weak(&paid_until_ns, &before_ns,
+                                         MAX(before_ns, now_ns - BURST_NS) + NS_FOR_EACH_STACK)) {
+    }
+}
+
+static void describe_object(struct agent_thread *self, struct wire_wait *record)
+{
+    wire_wait_add_selves(record, &self->python.walk);
+    lock_watch_add(self, record);
+    if (wire_is_named_by_text(record->target.object))
+        safe_read_prefix(record->target.address, record->name, sizeof record->name - 1);
+    if (record->target.object != WIRE_ON_DESCRIPTOR)
+        return;
+    int fd = (int)record->target.address;
+    record->target.identity = descriptor_name(fd, record->name);
+    if (!record->listener && strncmp(record->name, "socket at ", strlen("socket at ")) == 0)
+        record->listener = listening_socket(fd);
+}
+
+static void send_with_stack(struct agent_thread *self, enum wire_kind kind, struct wire_wait *record,
+                            int64_t now_ns)
+{
+    struct wire_sample sample = {.time_ns = now_ns, .tid = self->tid};
+    if (channel_shared()->idle || self->waits.is_copying)
+        return;
+    pay_for_stack(now_ns);
+    uint64_t unsafe = signal_action_unsafe_signals(), mask;
+    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_BLOCK, &unsafe, &mask, sizeof mask);
+    self->waits.is_copying = true;
+    python_take_stack(&self->python);
+    stack_copy_describe(self, &self->python, &sample);
+    if (kind == WIRE_WAIT)
+        describe_object(self, record);
+
+    arch_capture_here(&sample.registers);
+    stack_copy_send(self, &self->python, kind, record, sizeof *record, &sample);
+    thread_renaming_look(self, now_ns);
+    self->waits.is_copying = false;
+    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+}
+
+// Its chance goes by its time or by its count, and both grow by as much as the chance was small.
+static bool survives_thinning(struct wire_wait *record, int64_t least_ns, uint64_t dice)
+{
+    int64_t size_ns = MAX(record->waited_ns, record->count * SHORT_NS);
+    if (size_ns <= 0 || size_ns >= least_ns)
+        return size_ns > 0;
+    record->waited_ns = record->waited_ns * least_ns / size_ns;
+    record->spun_ns = record->spun_ns * least_ns / size_ns;
+    record->count = (record->count * least_ns + (int64_t)((dice >> 32) % (uint64_t)size_ns)) / size_ns;
+    return (int64_t)(dice % (uint64_t)least_ns) < size_ns;
+}
+
+__attribute__((noinline)) static void look_into(const struct wait *wait, uint64_t ticks)
+{
+    if (!agent.started && !agent.is_late) // it has left, because of a seccomp filter
+        return;
+    struct wait_state *state = &wait->self->waits;
+    int64_t now_ns = clock_now_ns(), duration_ns = to_ns(ticks, now_ns),
+            short_ns = to_ns(state->short_ticks, now_ns);
+    int64_t switches = count_switches(), new_switches = switches - state->checked.switches;
+    uint64_t short_ticks = state->short_ticks;
+    state->short_ticks = 0;
+    bool has_slept = new_switches || !kernel_keeps_counts,
+         is_declared = wait->target.object == WIRE_ON_DECLARED && duration_ns >= SHORT_NS;
+    if (!(has_slept || is_declared) || !agent.setting.records_waits || !channel_is_heard(now_ns) ||
+        !agent_owns_process())
+        return;
+    int64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t off_ns = MAX(now_ns - state->checked.time_ns - (cpu_ns - state->checked.cpu_ns), 0);
+    state->checked = (__typeof__(state->checked)){now_ns, cpu_ns, switches};
+
+    // Short calls are seen only as a sum, which goes with the one that happens to complete it.
+    bool is_short = duration_ns < SHORT_NS;
+    struct wire_wait record = {.target = wait->target,
+                               .duration_ns = duration_ns,
+                               .waited_ns = MIN(duration_ns + is_short * short_ns, off_ns),
+                               .count = is_short ? new_switches : !wait->goes_on,
+                               .was_interrupted = wait->was_interrupted,
+                               .listener = wait->listener};
+    int64_t own_switches = 1 + (wait->target.object == WIRE_ON_GIL) * duration_ns / GIL_ROUND_NS;
+    if (is_declared) {
+        record.waited_ns = MAX(duration_ns - to_ns(state->declared.gil_ticks, now_ns), 0);
+        record.spun_ns = MAX(record.waited_ns - off_ns, 0);
+    } else if (!is_short && short_ns && new_switches > own_switches) {
+        // Some of them slept too: that is left for the next check. Each sleep has its share of the CPU time.
+        int64_t on_cpu_ns = MIN(MAX(duration_ns + short_ns - off_ns, 0) / new_switches, SHORT_NS / 2);
+        record.waited_ns = MIN(duration_ns - on_cpu_ns, off_ns);
+        state->short_ticks = short_ticks;
+        state->checked.time_ns -= MIN(short_ns, off_ns - record.waited_ns);
+        state->checked.switches -= new_switches - own_switches;
+    }
+    if (survives_thinning(&record, threshold_ns(now_ns), hash_word(ticks, (uint64_t)now_ns)))
+        send_with_stack(wait->self, WIRE_WAIT, &record, now_ns);
+}
+
+void waiting_look_into(const struct wait *wait, uint64_t ticks)
+{
+    struct wait_state *state = &wait->self->waits;
+    atomic_store_explicit(&state->slot->since_ticks, 0, memory_order_relaxed);
+    state->short_in_a_row = ticks < waiting_short_ticks ? state->short_in_a_row : 0;
+    state->gil.ready_at = 0;
+    bool is_within_declared = state->declared.since_ticks, is_for_gil = wait->target.object == WIRE_ON_GIL;
+    int target_errno = errno;
+    if ((!is_within_declared || is_for_gil) && !thread_is_short_of_stack(wait->self))
+        look_into(wait, ticks);
+    errno = target_errno;
+    if (is_within_declared && state->slot) {
+        state->declared.gil_ticks += is_for_gil ? ticks : 0;
+        waiting_publish_declared(state);
+    }
+}
+
+__attribute__((noinline)) static bool note_release(struct agent_thread *self, struct wire_target target,
+                                                   uint64_t ticks)
+{
+    int target_errno = errno;
+    int64_t now_ns = clock_now_ns();
+    bool matters =
+        to_ns(ticks, now_ns) >= threshold_ns(now_ns) && channel_is_heard(now_ns) && agent_owns_process();
+    if (matters)
+        send_with_stack(self, WIRE_RELEASE, &(struct wire_wait){.target = target}, now_ns);
+    errno = target_errno;
+    return matters;
+}
+
+bool waiting_note_release(struct agent_thread *self, struct wire_target target, uint64_t since_ticks)
+{
+    uint64_t ticks = lane_ticks() - since_ticks;
+    return ticks >= waiting_short_ticks && !thread_is_short_of_stack(self) &&
+           note_release(self, target, ticks);
+}

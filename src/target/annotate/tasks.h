@@ -1,0 +1,28 @@
+// Ranges in coroutines. Tasks take turns on a thread, so its stack of pushed ranges cannot hold theirs:
+// they are started and ended. plait is told whose they are, by the context that each task runs under.
+#pragma once
+#include "target/annotate/annotate.h"
+
+// How many ranges of tasks are open, on all threads.
+extern _Atomic size_t tasks_open_ranges;
+
+// Each generator or coroutine that is running adds an entry to this list.
+static inline bool tasks_may_be_running(const PyThreadState *thread)
+{
+    return thread->exc_info->previous_item != NULL;
+}
+
+// Whether the `with` statement that is being entered could be suspended by an await.
+bool tasks_caller_can_await(void);
+
+void tasks_bind(nvtxRangeId_t range);
+
+// Before a push or a mark, which may lie inside the running task's range.
+static inline void tasks_announce(void)
+{
+    if (atomic_load_explicit(&tasks_open_ranges, memory_order_relaxed) && collector) {
+        const PyThreadState *thread = PyThreadState_Get();
+        if (thread->context && tasks_may_be_running(thread))
+            collector->enter_task(thread->context);
+    }
+}

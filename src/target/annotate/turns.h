@@ -1,0 +1,19 @@
+// Two small awaitables. Turns(iterator, range) passes everything on to a generator, and tells plait
+// when that runs, so that its range holds its own samples and not its consumer's. The range may be 0.
+#pragma once
+#include "target/annotate/annotate.h"
+
+// The other one gives `value` at once.
+PyObject *turns_ready(PyObject *value);
+
+// A decorator's own frames must not bring a recursion nearer to its limit.
+static inline void turns_lend_depth(int frames)
+{
+#if PY_VERSION_HEX >= 0x030c0000
+    PyThreadState_Get()->py_recursion_remaining += frames;
+#elif PY_VERSION_HEX >= 0x030b0000
+    PyThreadState_Get()->recursion_remaining += frames;
+#else
+    PyThreadState_Get()->recursion_depth -= frames;
+#endif
+}

@@ -1,8 +1,0 @@
-// Makes flat rules from call frame information.
-#pragma once
-#include <elfutils/libdw.h>
-
-#include "unwind/rule.h"
-
-// `address` is as in the file. Fails where there is no CFI, or an expression that has no flat form.
-bool unwind_rule_from_cfi(Dwarf_CFI *cfi, uint64_t address, struct unwind_rule *out);

@@ -1,7 +1,0 @@
-// What the page needs to know of a result before it asks for any view: how it was made, and what it can be
-// filtered by.
-#pragma once
-#include "store/profile.h"
-
-// Appends a JSON object.
-void about_write(const struct profile *profile, buffer *out);

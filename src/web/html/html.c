@@ -1,0 +1,189 @@
+#include "web/html/html.h"
+
+#include <inttypes.h>
+
+#include "analysis/findings/findings.h"
+#include "analysis/views/views.h"
+#include "common/base/json_text.h"
+#include "common/base/text.h"
+#include "web/api/desk.h"
+#include "web/api/files.h"
+
+enum { MOST_FILES = 40, ROOM_FOR_SOURCE = 4 << 20, LONGEST_ANSWER = 8 << 20 };
+
+struct gathering {
+    struct selection *selection;
+    struct desk desk;
+    question common;
+    buffer answers;
+};
+
+static bool is_process_filter(const char *filter)
+{
+    return text_starts_with(filter, "pid") || text_starts_with(filter, "process") ||
+           text_starts_with(filter, "rank") || text_starts_with(filter, "host");
+}
+
+// The page looks an answer up by its key. It does without one that fails or is huge.
+static void add_answer(struct gathering *gathering, const char *key, const char *view,
+                       const struct parameter *more)
+{
+    SCOPED(drop_vec) question asked = {0};
+    bool is_of_processes = strcmp(key, "timeline rss") == 0 || strcmp(key, "timeline counter:*") == 0;
+    vec_each (parameter, &gathering->common)
+        if (!is_of_processes || strcmp(parameter->name, "filter") != 0 || is_process_filter(parameter->value))
+            vec_push(&asked, *parameter);
+    for (; more->name; more++)
+        vec_push(&asked, *more);
+    SCOPED(drop_vec) buffer answer = {0};
+    if (!desk_answer(&gathering->desk, view, &asked, &answer, &(struct error){0}) ||
+        answer.count > LONGEST_ANSWER)
+        return;
+    buffer_add_text(&gathering->answers, gathering->answers.count ? ",\n" : "{");
+    json_add_string(&gathering->answers, key);
+    buffer_printf(&gathering->answers, ": %s", answer.at);
+}
+
+#define WITH(...) ((const struct parameter[]){__VA_ARGS__, {0}})
+
+static bool add_sources(struct gathering *gathering, const char *metric, struct error *err)
+{
+    // Only the view depends on the keys of frames.
+    const struct query *query = gathering->selection->query;
+    struct query by_file = *query;
+    by_file.group_by = 1 << KEY_FILE;
+    gathering->selection->query = &by_file;
+    SCOPED(table_fini) struct table files = {0};
+    bool found = view_hotspots(gathering->selection, &files, err);
+    gathering->selection->query = query;
+    table_rank(&files, "total");
+
+    SCOPED(interner_fini) struct interner done = {0};
+    size_t end = gathering->answers.count + ROOM_FOR_SOURCE;
+    SCOPED(idmap_fini) struct idmap own = {0};
+    vec_each (function, &gathering->selection->profile->functions)
+        if (function->origin == ORIGIN_USER)
+            idmap_put(&own, (uintptr_t)gathering->selection->profile->files.at[function->file], 1);
+    for (int is_own = 1; is_own >= 0; is_own--) {
+        for (size_t row = 0;
+             row < files.rows.count && done.entries.count < MOST_FILES && gathering->answers.count < end;
+             row++) {
+            const char *file = table_text(&files, row, "file");
+            if (!*file || (idmap_get(&own, (uintptr_t)file) != 0) != is_own ||
+                interned_id(&done, file, strlen(file)))
+                continue;
+            intern_text(&done, file);
+            add_answer(gathering, findings_say(gathering->selection, "source %s", file), "source",
+                       WITH({"metric", metric}, {"file", file}, {"limit", "20000"}));
+        }
+    }
+    return found;
+}
+
+static bool add_answers(struct gathering *gathering, struct error *err)
+{
+    static const char *const tables[] = {"about", "summary", "utilization", "threads", "waits",
+                                         "gil",   "memory",  "ranges",      "vectors", "ranks"};
+    const struct selection *selection = gathering->selection;
+    const struct totals *totals = &selection->totals;
+    const char *metric = metric_names[selection->query->metric],
+               *window = findings_say(selection, "%.9f:%.9f", (double)totals->from_ns / 1e9,
+                                      (double)totals->to_ns / 1e9),
+               *bin = findings_say(selection, "%" PRId64 "us",
+                                   (totals->to_ns - totals->from_ns) / 400 / 1000 + 1),
+               *wide_bin = findings_say(selection, "%" PRId64 "us",
+                                        (totals->to_ns - totals->from_ns) / 100 / 1000 + 1);
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        add_answer(gathering, tables[i], tables[i], WITH({"limit", "200"}));
+    add_answer(gathering, "hotspots", "hotspots", WITH({"metric", metric}, {"limit", "200"}));
+    add_answer(gathering, "files", "hotspots",
+               WITH({"metric", metric}, {"group-by", "file"}, {"sort", "total"}, {"limit", "200"}));
+    add_answer(gathering, "top-down", "top-down", WITH({"metric", metric}, {"limit", "4000"}));
+    add_answer(gathering, "bottom-up", "bottom-up",
+               WITH({"metric", metric}, {"limit", "4000"}, {"levels", "12"}));
+    add_answer(gathering, "tracks", "tracks", WITH({"window", window}, {"bins", "600"}, {"threads", "24"}));
+    add_answer(gathering, "timeline heap", "timeline",
+               WITH({"metric", "heap"}, {"bin", bin}, {"limit", "1000"}));
+    add_answer(gathering, "timeline rss", "timeline",
+               WITH({"metric", "rss"}, {"bin", bin}, {"limit", "1000"}));
+    add_answer(gathering, "timeline counter:*", "timeline",
+               WITH({"metric", "counter:*"}, {"bin", wide_bin}, {"limit", "10000"}));
+    return add_sources(gathering, metric, err);
+}
+
+static void ask_as(const struct selection *selection, question *out)
+{
+    const struct query *query = selection->query;
+    vec_each (filter, &query->filters)
+        vec_push(out, {"filter", findings_say(selection, "%s%s=%s", key_names[filter->key],
+                                              filter->negated ? "!" : "", filter->pattern)});
+    if (query->time_span || query->from || query->to)
+        vec_push(out, {"time", findings_say(selection, "%.9f:%.9f", (double)selection->totals.from_ns / 1e9,
+                                            (double)selection->totals.to_ns / 1e9)});
+    vec_push(out, {"frames", frames_mode_names[query->frames]});
+    vec_push(out, {"no-inline", query->no_inline ? "1" : ""});
+    vec_push(out, {"range-frames", query->range_frames ? "1" : ""});
+}
+
+// No text may end the script that it stands in.
+static void add_json(buffer *out, const char *json)
+{
+    for (size_t length; *json; json += length) {
+        length = MAX(strcspn(json, "<"), 1);
+        buffer_add(out, *json == '<' ? "\\u003c" : json, *json == '<' ? 6 : length);
+    }
+}
+
+// A module that is a URL of its own text cannot import by a relative path, so those become names in the map.
+static void add_import_map(buffer *out)
+{
+    buffer_add_text(out, "<script type=\"importmap\">{\"imports\": {");
+    for (const struct viewer_file *file = viewer_files; file->name; file++) {
+        if (!text_ends_with(file->name, ".js"))
+            continue;
+        buffer_add_text(json_member(out, file->name), "\"data:text/javascript,");
+        for (const char *c = file->text; *c; c++) {
+            if (text_starts_with(c, "./") && c - file->text >= 6 && text_starts_with(c - 6, "from \""))
+                c += 2;
+            buffer_printf(out, *c >= ' ' && *c < 127 && !strchr("\"\\%<#?", *c) ? "%c" : "%%%02X",
+                          (unsigned char)*c);
+        }
+        buffer_add_text(out, "\"");
+    }
+    buffer_add_text(out, "}}</script>\n");
+}
+
+bool html_write(struct selection *selection, struct outlet *outlet, struct error *err)
+{
+    buffer *out = &outlet->pending;
+    if (selection->query->group_by)
+        return error_wrong_call(err, "html takes no --group-by");
+    struct gathering gathering = {.selection = selection, .desk.profile = selection->profile};
+    ask_as(selection, &gathering.common);
+    bool gathered = add_answers(&gathering, err);
+    buffer_add_text(&gathering.answers, ",\n\"asked\": [");
+    vec_push(&gathering.common, {"metric", metric_names[selection->query->metric]});
+    vec_each (parameter, &gathering.common) {
+        buffer_printf(json_element(&gathering.answers), "[\"%s\"", parameter->name);
+        json_add_string(json_element(&gathering.answers), parameter->value);
+        buffer_add_text(&gathering.answers, "]");
+    }
+
+    buffer_add_text(
+        out, "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+             "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; img-src data:; "
+             "style-src 'unsafe-inline'; script-src 'unsafe-inline' data:\">\n"
+             "<meta name=\"viewport\" content=\"width=device-width\">\n<title>plait</title>\n");
+    for (const struct viewer_file *file = viewer_files; file->name; file++)
+        if (text_ends_with(file->name, ".css"))
+            buffer_printf(out, "<style>\n%s</style>\n", file->text);
+    add_import_map(out);
+    buffer_add_text(out, "<script type=\"application/json\" id=\"answers\">");
+    add_json(out, gathering.answers.at);
+    buffer_add_text(
+        out, "]}</script>\n<script type=\"module\">import \"main.js\";</script>\n<body></body>\n</html>\n");
+    desk_fini(&gathering.desk);
+    vec_fini(&gathering.common);
+    vec_fini(&gathering.answers);
+    return gathered;
+}

@@ -1,0 +1,23 @@
+// Turns the page's Configure Analysis form into a call of `plait record`, and keeps the forms that were
+// saved.
+#pragma once
+#include "web/api/question.h"
+
+// All zeros at first.
+struct configuration {
+    VEC(char *) words; // end in NULL
+    char *folder;      // to run in
+    char *result;      // a name in the current folder that no file has yet
+    bool is_remote;
+};
+
+// The command is split at spaces, with a shell's quotes and backslashes. Nothing in it is expanded or run by
+// a shell. With `attach`, a `pid` takes its place.
+MUST_USE bool configuration_parse(struct configuration *out, const question *asked, struct error *err);
+// What to type for the same.
+void configuration_add_command_line(const struct configuration *configuration, buffer *out);
+void configuration_fini(struct configuration *configuration);
+
+// They are one text, which only the page understands, in the user's own settings.
+void configuration_load_saved(buffer *out);
+MUST_USE bool configuration_save(const buffer *text, struct error *err);

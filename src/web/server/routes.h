@@ -1,0 +1,28 @@
+// What the server answers to a request that its guard has admitted. Only a POST changes anything.
+#pragma once
+#include "web/server/run.h"
+#include "web/server/shelf.h"
+
+struct site {
+    struct shelf *shelf;
+    struct run *run;               // NULL if it is read-only
+    const char *read_only_because; // a sentence for the page to show; or NULL
+};
+
+struct request {
+    bool is_post;
+    const char *path; // after the token
+    question asked;
+    buffer body;
+};
+
+struct response {
+    unsigned status;
+    const char *type;
+    buffer body;
+};
+
+// Any thread may call.
+void routes_answer(const struct site *site, const struct request *request, struct response *out);
+// As JSON with the member "error".
+void routes_refuse(struct response *out, unsigned status, const char *message);

@@ -1,0 +1,16 @@
+// The one recording that the page has started: `plait record` as a child in a process group of its own, and
+// the end of its output. Any thread may call.
+#pragma once
+#include "web/server/configuration.h"
+
+struct run;
+
+struct run *run_new(void);
+// Ends the program if it is running, and waits until its result is whole.
+void run_free(struct run *run);
+
+MUST_USE bool run_start(struct run *run, const question *asked, struct error *err);
+// "pause", "resume" or "stop". The first stop sends SIGTERM, and a second one SIGKILL.
+MUST_USE bool run_steer(struct run *run, const char *action, struct error *err);
+// Appends a JSON object.
+void run_describe(struct run *run, buffer *out);
