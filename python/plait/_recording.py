@@ -23,8 +23,8 @@ def _start_agent(path: bytes, entry: bytes, version: bytes) -> bytes | None:
     except OSError as error:
         return os.fsencode(str(error))
     start.argtypes, start.restype = [ctypes.c_char_p, ctypes.c_char_p, ctypes.c_int], ctypes.c_char_p
-    late_from_inside = 1  # as in src/common/wire/late_start.h
-    refusal: bytes | None = start(entry, version, late_from_inside)
+    inject_from_inside = 1  # as in src/common/wire/inject_start.h
+    refusal: bytes | None = start(entry, version, inject_from_inside)
     return refusal
 
 

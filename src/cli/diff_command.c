@@ -66,16 +66,16 @@ static bool parse(const struct call *call, const struct query *query, struct dif
 // Less work would pass for an improvement.
 static bool is_fit_for_gate(const struct reading *reading, struct error *err)
 {
-    const struct profile *profile = reading->profile;
+    const struct result *result = reading->result;
     const struct totals *totals = &reading->selection.totals;
-    vec_each (warning, &profile->warnings)
+    vec_each (warning, &result->warnings)
         if (strcmp(warning->code, "incomplete") == 0 || strcmp(warning->code, "data_limit") == 0 ||
             strcmp(warning->code, "kept_last") == 0)
-            return error_set(err, "--fail-above needs whole results, and %s is not one. %s", profile->path,
+            return error_set(err, "--fail-above needs whole results, and %s is not one. %s", result->path,
                              warning->message);
     return totals->value || reading->query.range ||
            (reading->query.metric != METRIC_CPU && (totals->cpu_ns || totals->heap.allocated.bytes)) ||
-           error_set(err, "--fail-above has nothing to go by: nothing in %s is selected", profile->path);
+           error_set(err, "--fail-above has nothing to go by: nothing in %s is selected", result->path);
 }
 
 static bool compare(const struct call *call, bool *has_failed, struct error *err)

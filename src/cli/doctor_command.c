@@ -115,21 +115,21 @@ static bool record_quietly(const char *result, const char *program, const char *
            waitpid(pid, &status, 0) == pid && status == 0;
 }
 
-static bool judge_recording(const char *result, const char *python)
+static bool judge_recording(const char *path, const char *python)
 {
     struct error err;
     SCOPED(reading_fini) struct reading reading = {0};
-    if (!reading_open(&reading, result, &err))
+    if (!reading_open(&reading, path, &err))
         return say(BROKEN, "recording", "%s", err.message);
-    const struct profile *profile = reading.profile;
-    const char *warning = profile->warnings.count ? profile->warnings.at[0].message : "", *version = "";
+    const struct result *result = reading.result;
+    const char *warning = result->warnings.count ? result->warnings.at[0].message : "", *version = "";
     if (!reading.selection.totals.samples)
         return say(BROKEN, "recording", "A trial recording has no samples. %s", warning);
     say(FINE, "recording", "A trial recording has %d samples.", (int)reading.selection.totals.samples);
     bool has_python_frames = false;
-    vec_each (function, &profile->functions)
+    vec_each (function, &result->functions)
         has_python_frames |= function->kind == FRAME_PYTHON;
-    vec_each (process, &profile->processes)
+    vec_each (process, &result->processes)
         version = *process->python ? process->python : version;
     if (!python)
         return say(LIMITED, "Python",

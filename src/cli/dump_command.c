@@ -24,9 +24,9 @@ static bool take_dump(const struct call *call, struct reading *reading, buffer *
     static const struct format dump_formats[] = {{"text", dump_write_text}, {"json", dump_write_json}};
     SCOPED(drop_memory) char *name = NULL;
     SCOPED(drop_scratch) char *path = NULL;
-    SCOPED(drop_vec) glimpse_vec glimpses = {0};
+    SCOPED(drop_vec) dump_entry_vec dump_entries = {0};
     struct record_options chosen = {.interval_ns = TARGET_USUAL_INTERVAL_NS,
-                                    .way = ATTACH_GLIMPSE,
+                                    .way = ATTACH_DUMP,
                                     .records_waits = true,
                                     .no_children = true,
                                     .force = true,
@@ -43,15 +43,15 @@ static bool take_dump(const struct call *call, struct reading *reading, buffer *
         !target_find(call, true, &chosen.pid, &name, err) || !scratch_make(&path, err))
         return false;
     chosen.output = path;
-    if (!attachment_record(&chosen, &glimpses, err) || !reading_open(reading, path, err))
+    if (!attachment_record(&chosen, &dump_entries, err) || !reading_open(reading, path, err))
         return false;
-    if (!glimpses.count)
+    if (!dump_entries.count)
         return error_set(err, "cannot attach to %d: it has already ended", chosen.pid);
     SCOPED(table_fini) struct table table = {0};
     struct report report = {.selection = &reading->selection, .table = &table};
     if (destination_is_stdout(reading->output))
         destination_fit(STDOUT_FILENO, &report);
-    dump_build(&reading->selection, &glimpses, &table);
+    dump_build(&reading->selection, &dump_entries, &table);
     dump_formats[format].write(&report, out);
     return true;
 }

@@ -54,9 +54,9 @@ static bool export_result(const struct call *call, struct error *err)
         *err = *job.refusal.message ? job.refusal : *err;
         return false;
     }
-    if (reading.profile->masker)
-        reading_print_masked(reading.profile->masker->count);
-    reading_print_warnings(&reading.profile->warnings);
+    if (reading.result->masker)
+        reading_print_masked(reading.result->masker->count);
+    reading_print_warnings(&reading.result->warnings);
     return true;
 }
 

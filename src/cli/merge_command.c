@@ -22,23 +22,23 @@ static const struct option options[] = {
 
 static bool describe(const char *path, struct error *err)
 {
-    SCOPED(drop_profile) struct profile *profile = NULL;
-    if (!profile_open(path, &profile, err))
+    SCOPED(drop_result) struct result *result = NULL;
+    if (!result_open(path, &result, err))
         return false;
     SCOPED(drop_vec) buffer name = {0};
     text_add_printable(&name, path);
     fprintf(stderr, "plait: wrote %s from %s result%s. ", name.at,
-            units_format_count(profile->result_count).text, text_plural(profile->result_count));
-    if (profile->clock_error_ns > 0)
+            units_format_count(result->result_count).text, text_plural(result->result_count));
+    if (result->clock_error_ns > 0)
         fprintf(stderr, "Times on different hosts agree within %s.\n",
-                units_format_time((double)profile->clock_error_ns / 1e9).text);
+                units_format_time((double)result->clock_error_ns / 1e9).text);
     else
-        fputs(profile->clock_error_ns ? "The error of their clocks is not known.\n"
-                                      : "They share one clock.\n",
+        fputs(result->clock_error_ns ? "The error of their clocks is not known.\n"
+                                     : "They share one clock.\n",
               stderr);
-    reading_print_masked(profile->secrets_masked);
-    warnings_complete(profile);
-    reading_print_warnings(&profile->warnings);
+    reading_print_masked(result->secrets_masked);
+    warnings_complete(result);
+    reading_print_warnings(&result->warnings);
     return true;
 }
 

@@ -110,7 +110,7 @@ static bool ask(const struct call *call, struct error *err)
     if (destination_is_stdout(reading.output))
         destination_fit(STDOUT_FILENO, &job.report);
     if (job.format->write != json_write_batch)
-        reading_print_warnings(&reading.profile->warnings);
+        reading_print_warnings(&reading.result->warnings);
     if (destination_stream(reading.output, (struct producer){write_rows, &job}, err))
         return true;
     *err = *job.failure.message ? job.failure : *err;

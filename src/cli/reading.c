@@ -162,18 +162,18 @@ bool reading_open(struct reading *reading, const char *path, struct error *err)
     SCOPED(drop_memory) char *found = NULL;
     if (!reading_find(path, &found, err))
         return false;
-    if (reading->masks_secrets ? !profile_open_masked(found, &reading->profile, err)
-                               : !profile_open(found, &reading->profile, err))
+    if (reading->masks_secrets ? !result_open_masked(found, &reading->result, err)
+                               : !result_open(found, &reading->result, err))
         return false;
-    struct profile *profile = reading->profile;
-    warnings_complete(profile);
-    if (profile->job_size > 1 && profile->result_count == 1 && (!path || strcmp(path, found) != 0)) {
+    struct result *result = reading->result;
+    warnings_complete(result);
+    if (result->job_size > 1 && result->result_count == 1 && (!path || strcmp(path, found) != 0)) {
         SCOPED(drop_memory)
         char *message =
             alloc_printf("This is only %s, the newest of a job's results. `plait merge` joins them.", found);
-        vec_push(&profile->warnings, {"one_rank", intern_text(&profile->texts, message)});
+        vec_push(&result->warnings, {"one_rank", intern_text(&result->texts, message)});
     }
-    return selection_init(&reading->selection, profile, &reading->query, err);
+    return selection_init(&reading->selection, result, &reading->query, err);
 }
 
 void reading_print_warnings(const warning_vec *warnings)
@@ -195,6 +195,6 @@ void reading_print_masked(int64_t count)
 void reading_fini(struct reading *reading)
 {
     selection_fini(&reading->selection);
-    drop_profile(&reading->profile);
+    drop_result(&reading->result);
     query_fini(&reading->query);
 }

@@ -33,7 +33,7 @@ struct reading {
     const char *format, *output; // may be NULL
     int64_t limit;
     bool masks_secrets; // as it is opened; set this before reading_parse
-    struct profile *profile;
+    struct result *result;
     struct selection selection;
 };
 

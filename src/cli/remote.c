@@ -14,7 +14,7 @@
 #include "common/base/text.h"
 #include "record/session/output.h"
 #include "store/file/secret_columns.h"
-#include "store/read/profile.h"
+#include "store/read/result.h"
 
 enum { SSH_FAILED = 255, POLL_US = 20000 };
 
@@ -172,8 +172,8 @@ static bool receive(FILE *from, const char *path, struct error *err)
 
 // The host removes its copy only once this one has been opened. A signal to the whole group ends ssh too, and
 // the program then gets five seconds before its recording is stopped.
-static bool fetch(const struct link *link, const struct remote *remote, const char *path,
-                  struct profile **out, struct error *err)
+static bool fetch(const struct link *link, const struct remote *remote, const char *path, struct result **out,
+                  struct error *err)
 {
     static const char script[] =
         "pid=$(cat \"$1.pid\" 2>/dev/null); rm -f \"$1.pid\"; if test -n \"$2\"; then "
@@ -189,7 +189,7 @@ static bool fetch(const struct link *link, const struct remote *remote, const ch
     fetching_ssh = start_ssh(link, command.at, ends[1], err);
     close(ends[1]);
     FILE *from = fdopen(ends[0], "r");
-    bool fetched = fetching_ssh && from && receive(from, path, err) && profile_open(path, out, err);
+    bool fetched = fetching_ssh && from && receive(from, path, err) && result_open(path, out, err);
     if (fetched && (*out)->complete)
         send(ends[0], "\n", 1, MSG_NOSIGNAL);
     if (from)
@@ -217,10 +217,10 @@ static bool record_there(struct link *link, const struct remote *remote, int *st
     return ssh;
 }
 
-static bool masks_secrets(const struct profile *profile)
+static bool masks_secrets(const struct result *result)
 {
     SCOPED(drop_vec) buffer count = {0};
-    return database_read_meta(profile->database, META_SECRETS_MASKED, &count);
+    return database_read_meta(result->database, META_SECRETS_MASKED, &count);
 }
 
 bool remote_record(const struct remote *remote, const struct record_options *local,
@@ -229,7 +229,7 @@ bool remote_record(const struct remote *remote, const struct record_options *loc
     static const int passed_on[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
     SCOPED(link_fini) struct link link = {0};
     SCOPED(output_fini) struct output output = {0};
-    SCOPED(drop_profile) struct profile *profile = NULL;
+    SCOPED(drop_result) struct result *result = NULL;
     int status = 0;
     *out = (struct record_outcome){.failure_status = RECORD_FAILED};
     if (!link_init(&link, remote->target, err) || !output_create(local, link.host, &output, err))
@@ -239,7 +239,7 @@ bool remote_record(const struct remote *remote, const struct record_options *loc
             signal(passed_on[i], SIG_IGN);
     if (!record_there(&link, remote, &status, err))
         return false;
-    if (!fetch(&link, remote, output.unclaimed, &profile, err)) {
+    if (!fetch(&link, remote, output.unclaimed, &result, err)) {
         out->failure_status =
             status == RECORD_CANNOT_RUN || status == RECORD_NOT_FOUND ? status : RECORD_FAILED;
         return status == RECORD_NOT_FOUND
@@ -254,16 +254,16 @@ bool remote_record(const struct remote *remote, const struct record_options *loc
         return false;
     if (local->on_written)
         local->on_written(output.path);
-    if (!local->keep_secrets && !masks_secrets(profile))
+    if (!local->keep_secrets && !masks_secrets(result))
         fprintf(stderr,
                 "plait: warning: plait on %s is too old to mask secrets. `plait merge` writes a copy of the "
                 "result without them.\n",
                 link.host);
-    if (!profile->complete)
+    if (!result->complete)
         return error_set(err, "the recording on %s did not finish, and its result stays there as %s",
                          link.host, link.result);
-    out->wait_status = profile->signal > 0 && profile->signal < NSIG ? (int)profile->signal
-                       : profile->exit_code != PROFILE_ABSENT  ? W_EXITCODE((int)profile->exit_code & 0xff, 0)
+    out->wait_status = result->signal > 0 && result->signal < NSIG ? (int)result->signal
+                       : result->exit_code != RESULT_ABSENT    ? W_EXITCODE((int)result->exit_code & 0xff, 0)
                        : !interruption || status != SSH_FAILED ? W_EXITCODE(status, 0)
                        : remote->command->count                ? interruption
                                                                : 0;

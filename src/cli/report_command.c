@@ -66,7 +66,7 @@ static bool print_report(const struct call *call, struct error *err)
     if (!report_write(report, &formats[format], &out, err) || !destination_write(reading.output, &out, err))
         return false;
     if (formats[format].write == csv_write)
-        reading_print_warnings(&reading.profile->warnings);
+        reading_print_warnings(&reading.result->warnings);
     return true;
 }
 

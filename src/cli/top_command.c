@@ -79,9 +79,9 @@ static bool draw_table(struct top *top, struct report report, buffer *out)
 {
     struct error err;
     SCOPED(reading_fini) struct reading reading = {0};
-    if (!profile_open(top->path, &reading.profile, &err))
+    if (!result_open(top->path, &reading.result, &err))
         return false;
-    top->until_ns = top->is_paused ? top->until_ns : reading.profile->elapsed_ns;
+    top->until_ns = top->is_paused ? top->until_ns : reading.result->elapsed_ns;
     SCOPED(drop_memory)
     char *span =
         alloc_printf("%.6f:%.6f", top->shows_all ? 0 : (double)MAX(top->until_ns - WINDOW_NS, 0) / 1e9,
@@ -93,21 +93,21 @@ static bool draw_table(struct top *top, struct report report, buffer *out)
                                    .sort = top->by_total ? "total" : "self"};
     SCOPED(table_fini) struct table table = {0};
     struct selection *selection = report.selection = &reading.selection;
-    if (!selection_init(selection, reading.profile, &reading.query, &err) ||
+    if (!selection_init(selection, reading.result, &reading.query, &err) ||
         !view_hotspots(selection, &table, &err) || !table_sort(&table, reading.query.sort, &err))
         return false;
     const struct totals *totals = &selection->totals;
     struct page page = {out, report.width, report.colour};
     int64_t span_ns = MAX(totals->to_ns - totals->from_ns, 1);
-    page_line(&page, STYLE_STRONG, "%s", reading.profile->command);
+    page_line(&page, STYLE_STRONG, "%s", reading.result->command);
     page_line(&page, STYLE_PLAIN, "pid %d · %.0f%% CPU over %s %s · %d process%s, %d thread%s%s",
-              (int)reading.profile->attached_pid, 100 * (double)totals->cpu_ns / (double)span_ns,
+              (int)reading.result->attached_pid, 100 * (double)totals->cpu_ns / (double)span_ns,
               top->shows_all ? "all" : "the last", units_format_time((double)span_ns / 1e9).text,
               (int)totals->processes, totals->processes == 1 ? "" : "es", (int)totals->threads,
               totals->threads == 1 ? "" : "s", top->is_paused ? " · paused" : "");
-    warnings_complete(reading.profile);
-    vec_each (warning, &reading.profile->warnings)
-        if (strcmp(warning->code, "incomplete") != 0 && warning < reading.profile->warnings.at + 2)
+    warnings_complete(reading.result);
+    vec_each (warning, &reading.result->warnings)
+        if (strcmp(warning->code, "incomplete") != 0 && warning < reading.result->warnings.at + 2)
             page_line(&page, STYLE_WARNING, "Warning: %s", warning->message);
     report.limit = (int64_t)MAX(screen_height(), HEADING_LINES + 1) - HEADING_LINES + 2;
     table_limit(&table, (size_t)report.limit);

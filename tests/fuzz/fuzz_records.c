@@ -5,7 +5,7 @@
 #include "fuzz.h"
 #include "record/session/drain.h"
 #include "record/session/session.h"
-#include "store/read/profile.h"
+#include "store/read/result.h"
 
 enum { INPUTS_TO_A_RESULT = 200, KINDS = 40, MOST_WORDS = 48, OTHER_PID = 7 };
 
@@ -45,9 +45,9 @@ static void put_record(struct input *in, const struct ring *ring)
 static void finish_result(void)
 {
     struct error err = {0};
-    SCOPED(drop_profile) struct profile *profile = NULL;
+    SCOPED(drop_result) struct result *result = NULL;
     roster_flush(&session.roster);
-    require(session_close(&session, &err) && profile_open(session.output.path, &profile, &err), &err);
+    require(session_close(&session, &err) && result_open(session.output.path, &result, &err), &err);
     session_fini(&session);
 }
 

@@ -7,7 +7,7 @@
 static inline void report_somehow(struct input *in, const char *path, struct query *query)
 {
     struct error err = {0};
-    SCOPED(drop_profile) struct profile *profile = NULL;
+    SCOPED(drop_result) struct result *result = NULL;
     SCOPED(selection_fini) struct selection selection = {0};
     SCOPED(drop_vec) buffer out = {0};
     struct report report = {.view = &views[take_below(in, view_count)], .selection = &selection};
@@ -17,10 +17,10 @@ static inline void report_somehow(struct input *in, const char *path, struct que
         query->function = "culprit";
     if (report.view->build == view_outliers && !query->range)
         query->range = "step";
-    if (!report_fit_query(report.view, query, &err) || !profile_open(path, &profile, &err))
+    if (!report_fit_query(report.view, query, &err) || !result_open(path, &result, &err))
         return;
-    warnings_complete(profile);
-    if (!selection_init(&selection, profile, query, &err) ||
+    warnings_complete(result);
+    if (!selection_init(&selection, result, query, &err) ||
         !report_write(report, &formats[take_below(in, format_count)], &out, &err))
         require(*err.message, &err); // a failure says why
 }

@@ -20,6 +20,6 @@ struct timings {
 };
 
 void timings_add(struct timings *timings, const struct timings *more);
-struct timings timings_of_wait(const struct profile *profile, const struct event *wait);
+struct timings timings_of_wait(const struct result *result, const struct event *wait);
 // How their sum would vary if the same run were made again, as far as one run can tell.
-double timings_variance(const struct timings *timings, const struct profile *profile);
+double timings_variance(const struct timings *timings, const struct result *result);

@@ -25,12 +25,12 @@ struct change *comparison_find(struct comparison *comparison, struct change_key 
 }
 
 struct change *comparison_find_frame(struct comparison *comparison, enum side side,
-                                     const struct profile_frame *frame, struct change_key key)
+                                     const struct result_frame *frame, struct change_key key)
 {
-    const struct profile *profile = comparison->sides[side]->profile;
-    key.function = matching_key(&comparison->matching, side, profile, frame->function);
+    const struct result *result = comparison->sides[side]->result;
+    key.function = matching_key(&comparison->matching, side, result, frame->function);
     struct change *change = comparison_find(comparison, key);
-    change->label = frame_label(profile, frame, 0);
+    change->label = frame_label(result, frame, 0);
     change->label.function = key.function.name;
     return change;
 }
@@ -48,7 +48,7 @@ __attribute__((format(printf, 3, 4))) static void warn(struct comparison *compar
 
 static void add_warnings(struct comparison *comparison)
 {
-    const struct profile *base = comparison->sides[BASE]->profile, *fresh = comparison->sides[NEW]->profile;
+    const struct result *base = comparison->sides[BASE]->result, *fresh = comparison->sides[NEW]->result;
     if (comparison->matching.have_nothing_in_common)
         warn(comparison, "different_programs",
              "The two results have no function of your own in common. Are they of the same program?");
@@ -59,8 +59,8 @@ static void add_warnings(struct comparison *comparison)
         warn(comparison, "different_methods",
              "The waits of one result were timed, and those of the other sampled.");
     for (enum side side = BASE; side < SIDE_COUNT; side++)
-        vec_each (warning, &comparison->sides[side]->profile->warnings)
-            warn(comparison, warning->code, "%s: %s", comparison->sides[side]->profile->path,
+        vec_each (warning, &comparison->sides[side]->result->warnings)
+            warn(comparison, warning->code, "%s: %s", comparison->sides[side]->result->path,
                  warning->message);
 }
 
@@ -72,10 +72,10 @@ static bool choose_aspects(struct comparison *comparison, struct error *err)
         if ((comparison->aspects & 1U << BY_WAIT && !selection_needs_waits(selection, err)) ||
             (comparison->aspects & 1U << BY_MEMORY && !selection_needs_memory(selection, err)))
             return false;
-        if (selection->profile->threads.count <= 1)
-            return error_set(err, "%s is empty: nothing was profiled", selection->profile->path);
-        possible &= ~((selection->profile->has_waits ? 0 : 1U << BY_WAIT) |
-                      (selection->profile->memory_interval ? 0 : 1U << BY_MEMORY));
+        if (selection->result->threads.count <= 1)
+            return error_set(err, "%s is empty: nothing was profiled", selection->result->path);
+        possible &= ~((selection->result->has_waits ? 0 : 1U << BY_WAIT) |
+                      (selection->result->memory_interval ? 0 : 1U << BY_MEMORY));
     }
     comparison->aspects = comparison->aspects ? comparison->aspects : possible;
     comparison->aspects |= comparison->range ? 1U << BY_RANGE : 0;
@@ -151,13 +151,13 @@ bool comparison_make(struct comparison *comparison, struct error *err)
     if (!choose_aspects(comparison, err))
         return false;
     matching_init(&comparison->matching,
-                  (struct profile *[]){comparison->sides[BASE]->profile, comparison->sides[NEW]->profile});
+                  (struct result *[]){comparison->sides[BASE]->result, comparison->sides[NEW]->result});
     add_warnings(comparison);
     for (enum side side = BASE; side < SIDE_COUNT; side++) {
         if (!add_side(comparison, side, err))
             return false;
         if (comparison->range && !comparison->whole.counts[side])
-            return error_set(err, "%s has no range '%s'", comparison->sides[side]->profile->path,
+            return error_set(err, "%s has no range '%s'", comparison->sides[side]->result->path,
                              comparison->range);
     }
     if (!aspects_pair_ranges(comparison, err))

@@ -73,4 +73,4 @@ void comparison_fini(struct comparison *comparison);
 struct change *comparison_find(struct comparison *comparison, struct change_key key);
 // The same for a frame, which gives the key its function and the change its label.
 struct change *comparison_find_frame(struct comparison *comparison, enum side side,
-                                     const struct profile_frame *frame, struct change_key key);
+                                     const struct result_frame *frame, struct change_key key);

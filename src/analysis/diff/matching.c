@@ -6,7 +6,7 @@
 #include "common/base/text.h"
 
 // "libgomp-a34b3233.so.1.0.0" is "libgomp", and "_core.cpython-312-x86_64-linux-gnu.so" is "_core".
-static char *lasting_name(const struct profile_function *function)
+static char *lasting_name(const struct result_function *function)
 {
     const char *module = function->module;
     if (function->origin == ORIGIN_INTERPRETER && function->kind == FRAME_NATIVE)
@@ -20,7 +20,7 @@ static char *lasting_name(const struct profile_function *function)
     return alloc_copy(module, length);
 }
 
-static struct function_key key_of(struct matching *matching, const struct profile_function *function)
+static struct function_key key_of(struct matching *matching, const struct result_function *function)
 {
     SCOPED(drop_memory) char *module = lasting_name(function);
     bool is_unnamed = function->kind == FRAME_NATIVE && text_starts_with(function->name, function->module) &&
@@ -30,10 +30,10 @@ static struct function_key key_of(struct matching *matching, const struct profil
         intern_text(&matching->texts, module)};
 }
 
-static bool is_users(const struct profile *profile, size_t function)
+static bool is_users(const struct result *result, size_t function)
 {
-    return profile->functions.at[function].origin == ORIGIN_USER &&
-           profile->functions.at[function].kind != FRAME_MARKER;
+    return result->functions.at[function].origin == ORIGIN_USER &&
+           result->functions.at[function].kind != FRAME_MARKER;
 }
 
 struct pairing {
@@ -55,24 +55,24 @@ static int compare_votes(const void *left, const void *right)
 }
 
 // The user's functions in modules that the other result lacks, each once.
-static void find_strays(const struct matching *matching, const struct profile *profile, enum side side,
+static void find_strays(const struct matching *matching, const struct result *result, enum side side,
                         struct interner *out)
 {
     SCOPED(idmap_fini) struct idmap others = {0};
     vec_each (key, &matching->keys[!side])
         idmap_put(&others, (uintptr_t)key->module, 1);
     for (size_t i = 0; i < matching->keys[side].count; i++)
-        if (is_users(profile, i) && !idmap_get(&others, (uintptr_t)matching->keys[side].at[i].module))
+        if (is_users(result, i) && !idmap_get(&others, (uintptr_t)matching->keys[side].at[i].module))
             intern(out, &matching->keys[side].at[i], sizeof(struct function_key), NULL);
 }
 
-static void pair_modules(struct matching *matching, struct profile *const profiles[SIDE_COUNT])
+static void pair_modules(struct matching *matching, struct result *const results[SIDE_COUNT])
 {
     enum { MOST_STRAYS = 4096 };
     SCOPED(interner_fini) struct interner old = {0}, fresh = {0}, pairings = {0};
     SCOPED(drop_vec) VEC(struct vote) votes = {0};
-    find_strays(matching, profiles[BASE], BASE, &old);
-    find_strays(matching, profiles[NEW], NEW, &fresh);
+    find_strays(matching, results[BASE], BASE, &old);
+    find_strays(matching, results[NEW], NEW, &fresh);
     for (size_t i = 0; i < MIN(old.entries.count, MOST_STRAYS); i++) {
         for (size_t j = 0; j < MIN(fresh.entries.count, MOST_STRAYS); j++) {
             const struct function_key *a = old.entries.at[i].bytes, *b = fresh.entries.at[j].bytes;
@@ -96,15 +96,14 @@ static void pair_modules(struct matching *matching, struct profile *const profil
     }
 }
 
-static bool have_nothing_in_common(const struct matching *matching,
-                                   struct profile *const profiles[SIDE_COUNT])
+static bool have_nothing_in_common(const struct matching *matching, struct result *const results[SIDE_COUNT])
 {
     SCOPED(interner_fini) struct interner seen = {0};
     size_t counts[SIDE_COUNT] = {0};
     for (enum side side = BASE; side < SIDE_COUNT; side++) {
         for (size_t i = 0; i < matching->keys[side].count; i++) {
             const struct function_key *key = &matching->keys[side].at[i];
-            if (!is_users(profiles[side], i) || !(isalpha((unsigned char)*key->name) || *key->name == '_'))
+            if (!is_users(results[side], i) || !(isalpha((unsigned char)*key->name) || *key->name == '_'))
                 continue;
             counts[side]++;
             if (side == BASE)
@@ -116,21 +115,21 @@ static bool have_nothing_in_common(const struct matching *matching,
     return counts[BASE] && counts[NEW];
 }
 
-void matching_init(struct matching *out, struct profile *const profiles[SIDE_COUNT])
+void matching_init(struct matching *out, struct result *const results[SIDE_COUNT])
 {
     for (enum side side = BASE; side < SIDE_COUNT; side++)
-        vec_each (function, &profiles[side]->functions)
+        vec_each (function, &results[side]->functions)
             vec_push(&out->keys[side], key_of(out, function));
-    pair_modules(out, profiles);
-    out->have_nothing_in_common = have_nothing_in_common(out, profiles);
+    pair_modules(out, results);
+    out->have_nothing_in_common = have_nothing_in_common(out, results);
 }
 
-// Markers are added to a profile as they are needed.
-struct function_key matching_key(struct matching *matching, enum side side, const struct profile *profile,
+// Markers are added to a result as they are needed.
+struct function_key matching_key(struct matching *matching, enum side side, const struct result *result,
                                  uint32_t function)
 {
     return function < matching->keys[side].count ? matching->keys[side].at[function]
-                                                 : key_of(matching, &profile->functions.at[function]);
+                                                 : key_of(matching, &result->functions.at[function]);
 }
 
 void matching_fini(struct matching *matching)

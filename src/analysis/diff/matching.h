@@ -4,7 +4,7 @@
 // module that only one result has is paired with one that only the other has, if they share their functions:
 // before.py with after.py.
 #pragma once
-#include "store/read/profile.h"
+#include "store/read/result.h"
 
 enum side { BASE, NEW, SIDE_COUNT };
 
@@ -20,8 +20,8 @@ struct matching {
 };
 
 // `out` is all zeros.
-void matching_init(struct matching *out, struct profile *const profiles[SIDE_COUNT]);
-struct function_key matching_key(struct matching *matching, enum side side, const struct profile *profile,
+void matching_init(struct matching *out, struct result *const results[SIDE_COUNT]);
+struct function_key matching_key(struct matching *matching, enum side side, const struct result *result,
                                  uint32_t function);
 void matching_fini(struct matching *matching);
 

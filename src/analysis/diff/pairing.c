@@ -11,7 +11,7 @@ struct instance {
 };
 
 struct gathering {
-    const struct profile *profile;
+    const struct result *result;
     const id_vec *changes; // by range
     VEC(struct instance) instances;
 };
@@ -30,7 +30,7 @@ static bool can_pair(const struct change *change)
 static void add_instance(void *context, const struct range_event *range)
 {
     struct gathering *gathering = context;
-    uint32_t id = profile_range_of(gathering->profile, range);
+    uint32_t id = result_range_of(gathering->result, range);
     if (range->style != RANGE_MARK && id < gathering->changes->count && gathering->changes->at[id])
         vec_push(&gathering->instances, {gathering->changes->at[id], range->time_ns, range->duration_ns});
 }
@@ -48,7 +48,7 @@ static bool gather(struct comparison *comparison, enum side side, struct gatheri
         *id = *id && can_pair(&comparison->changes.at[*id - 1]) ? *id : 0;
         has_any |= *id != 0;
     }
-    *out = (struct gathering){.profile = comparison->sides[side]->profile,
+    *out = (struct gathering){.result = comparison->sides[side]->result,
                               .changes = &comparison->range_changes[side]};
     if (has_any && !selection_scan_ranges(comparison->sides[side], add_instance, out, err))
         return false;
@@ -66,7 +66,7 @@ static void narrow(struct comparison *comparison, struct change *change, const s
     double variances[SIDE_COUNT];
     for (enum side side = BASE; side < SIDE_COUNT; side++)
         variances[side] = squares / 2 + timings_variance(&(struct timings){.sum = (double)of[side].value},
-                                                         comparison->sides[side]->profile);
+                                                         comparison->sides[side]->result);
     if (variances[BASE] + variances[NEW] >= of[BASE].variance + of[NEW].variance)
         return;
     for (enum side side = BASE; side < SIDE_COUNT; side++) {

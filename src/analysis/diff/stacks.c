@@ -130,9 +130,9 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     struct stack_sums *sums = context;
     struct selection *selection = sums->selection;
     struct purpose purpose = selection_purpose(selection, event->stack);
-    struct timings one = timings_of_wait(selection->profile, event);
+    struct timings one = timings_of_wait(selection->result, event);
     struct family *family = family_of(sums, event->stack);
-    if (purpose_is_parked(selection->profile, &purpose, (const struct wait_event *)event))
+    if (purpose_is_parked(selection->result, &purpose, (const struct wait_event *)event))
         family->value -= event->value; // the buckets have all waits
     else
         timings_add(&family->waits, &one);
@@ -189,7 +189,7 @@ static struct amount noise_of(const struct stack_sums *sums, const struct scatte
 static void add_edges(const struct selection *selection, struct amount *amount, bool is_whole)
 {
     const struct totals *totals = &selection->totals;
-    double interval_ns = (double)selection->profile->interval_ns,
+    double interval_ns = (double)selection->result->interval_ns,
            missing_ns = is_whole ? 0
                                  : (double)amount->value * (double)totals->unsampled_ns /
                                        (double)MAX(totals->value, 1);
@@ -227,7 +227,7 @@ bool aspects_add_stacks(struct comparison *comparison, enum side side, unsigned 
         struct estimate estimate = heap_sums_of(&bucket->sums, selection->query->metric);
         if (estimate.bytes > 0)
             family_of(&sums, bucket->stack)->variance +=
-                (double)estimate.spread * (double)selection->profile->memory_interval;
+                (double)estimate.spread * (double)selection->result->memory_interval;
     }
     if (!selection_scan_whole(selection, kinds & 1U << EVENT_SAMPLE, add_sample, &sums, err) ||
         !selection_scan(selection, kinds & WAIT_EVENTS, add_wait, &sums, err))
@@ -235,7 +235,7 @@ bool aspects_add_stacks(struct comparison *comparison, enum side side, unsigned 
     for (uint32_t id = 1; id < sums.families.count; id++) {
         const struct family *family = &sums.families.at[id];
         struct amount amount = {family->value,
-                                family->variance + timings_variance(&family->waits, selection->profile)};
+                                family->variance + timings_variance(&family->waits, selection->result)};
         for (struct members members = members_of(&sums, id); members.at < members.end; members.at++) {
             add_to(&sums, members.at->change, amount, members.at->is_leaf ? amount : (struct amount){0});
             vec_slot(&sums.of_total, members.at->change)->squares += family->squares;

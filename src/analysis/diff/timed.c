@@ -13,20 +13,20 @@ void timings_add(struct timings *timings, const struct timings *more)
     timings->sampling_variance += more->sampling_variance;
 }
 
-struct timings timings_of_wait(const struct profile *profile, const struct event *wait)
+struct timings timings_of_wait(const struct result *result, const struct event *wait)
 {
-    double time_ns = (double)wait->value, interval_ns = (double)profile->interval_ns;
+    double time_ns = (double)wait->value, interval_ns = (double)result->interval_ns;
     return (struct timings){1, time_ns, time_ns * time_ns, time_ns,
-                            profile->waits_are_sampled                           ? interval_ns * interval_ns
+                            result->waits_are_sampled                            ? interval_ns * interval_ns
                             : wait_is_estimated((const struct wait_event *)wait) ? time_ns * time_ns
                                                                                  : 0};
 }
 
 // The longest is left out: a first step that loads or compiles would hide any change in the others.
-double timings_variance(const struct timings *timings, const struct profile *profile)
+double timings_variance(const struct timings *timings, const struct result *result)
 {
     double others = timings->sum - timings->longest,
-           jitter = fmin((double)profile->interval_ns, timings->sum / 20);
+           jitter = fmin((double)result->interval_ns, timings->sum / 20);
     double spread = timings->count > 2 ? timings->squares - timings->longest * timings->longest -
                                              others * others / (timings->count - 1)
                                        : 0;
@@ -42,19 +42,19 @@ static void add_amount(struct change *change, enum side side, struct amount amou
 
 bool aspects_add_ranges(struct comparison *comparison, enum side side, struct error *err)
 {
-    const struct profile *profile = comparison->sides[side]->profile;
+    const struct result *result = comparison->sides[side]->result;
     struct interner *texts = &comparison->matching.texts;
     SCOPED(drop_vec) range_stat_vec stats = {0};
     if (!range_stats(comparison->sides[side], &stats, err))
         return false;
     vec_each (stat, &stats) {
-        const struct profile_range *range = &profile->ranges.at[stat->range];
+        const struct result_range *range = &result->ranges.at[stat->range];
         if (comparison->range && !text_matches_range(comparison->range, range->domain, range->name))
             continue;
         double count = (double)stat->count, sum = (double)stat->sum_ns, deviation = (double)stat->stddev_ns;
         struct timings timings = {count, sum, (count - 1) * deviation * deviation + sum * sum / count,
                                   (double)stat->max_ns, 0};
-        struct amount amount = {stat->total_ns, timings_variance(&timings, profile)};
+        struct amount amount = {stat->total_ns, timings_variance(&timings, result)};
         struct change *change =
             comparison_find(comparison, (struct change_key){.function = {intern_text(texts, range->name),
                                                                          intern_text(texts, range->domain)},
@@ -84,11 +84,11 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     struct selection *selection = comparison->sides[scan->side];
     const struct wait_event *wait = (const struct wait_event *)event;
     struct purpose purpose = selection_purpose(selection, event->stack);
-    bool is_idle = purpose_is_parked(selection->profile, &purpose, wait);
+    bool is_idle = purpose_is_parked(selection->result, &purpose, wait);
     uint64_t key = hash_word((uint64_t)event->stack << 32 | (uint64_t)wait->object, is_idle);
     uint32_t id = idmap_get(&scan->changes, key);
     if (!id) {
-        const char *type = selection->profile->objects.at[wait->object].type;
+        const char *type = selection->result->objects.at[wait->object].type;
         id = comparison_find_frame(
                  comparison, scan->side, selection_user_frame(selection, (uint32_t)event->stack),
                  (struct change_key){.object = intern_text(&comparison->matching.texts, type),
@@ -98,7 +98,7 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
                  ->id;
         idmap_put(&scan->changes, key, id);
     }
-    struct timings one = timings_of_wait(selection->profile, event);
+    struct timings one = timings_of_wait(selection->result, event);
     timings_add(vec_slot(&scan->timings, id - 1), &one);
     add_amount(&comparison->changes.at[id - 1], scan->side, (struct amount){event->value, 0}, wait->count);
 }
@@ -109,7 +109,7 @@ bool aspects_add_waits(struct comparison *comparison, enum side side, struct err
     bool scanned = selection_scan(comparison->sides[side], WAIT_EVENTS, add_wait, &scan, err);
     for (size_t i = 0; i < scan.timings.count; i++)
         comparison->changes.at[i].total.of[side].variance +=
-            timings_variance(&scan.timings.at[i], comparison->sides[side]->profile);
+            timings_variance(&scan.timings.at[i], comparison->sides[side]->result);
     idmap_fini(&scan.changes);
     vec_fini(&scan.timings);
     return scanned;
@@ -119,7 +119,7 @@ void aspects_add_memory(struct comparison *comparison, enum side side)
 {
     struct selection *selection = comparison->sides[side];
     vec_each (bucket, &selection->heap_buckets) {
-        const struct profile_frame *frame = selection_user_frame(selection, bucket->stack);
+        const struct result_frame *frame = selection_user_frame(selection, bucket->stack);
         for (enum metric metric = METRIC_ALLOCATED; metric <= METRIC_LIVE; metric++) {
             struct estimate estimate = heap_sums_of(&bucket->sums, metric);
             if (estimate.bytes)
@@ -128,7 +128,7 @@ void aspects_add_memory(struct comparison *comparison, enum side side)
                                (struct change_key){.aspect = BY_MEMORY, .metric = (uint8_t)metric}),
                            side,
                            (struct amount){estimate.bytes, (double)estimate.spread *
-                                                               (double)selection->profile->memory_interval},
+                                                               (double)selection->result->memory_interval},
                            metric == METRIC_ALLOCATED ? heap_sums_allocations(&bucket->sums) : 0);
         }
     }

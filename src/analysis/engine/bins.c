@@ -8,7 +8,7 @@ enum { USUAL_BINS = 60 };
 static int64_t usual_bin_ns(const struct selection *selection)
 {
     int64_t least_ns = MAX((selection->totals.to_ns - selection->totals.from_ns) / USUAL_BINS,
-                           5 * selection->profile->interval_ns);
+                           5 * selection->result->interval_ns);
     for (int64_t power = MILLISECOND;; power *= 10)
         for (int64_t factor = 1; factor <= 5; factor = factor == 1 ? 2 : factor + 3)
             if (factor * power >= least_ns)

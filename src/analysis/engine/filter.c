@@ -4,10 +4,10 @@
 
 #include "common/base/text.h"
 
-struct thread_key filter_thread_key(const struct profile *profile, uint32_t thread, enum key key)
+struct thread_key filter_thread_key(const struct result *result, uint32_t thread, enum key key)
 {
-    const struct profile_thread *its = &profile->threads.at[thread];
-    const struct profile_process *process = &profile->processes.at[its->process];
+    const struct result_thread *its = &result->threads.at[thread];
+    const struct result_process *process = &result->processes.at[its->process];
     switch (key) {
     case KEY_THREAD:
         return (struct thread_key){.text = its->name};
@@ -28,13 +28,13 @@ static bool number_matches(const char *pattern, int64_t number)
 {
     char digits[24];
     snprintf(digits, sizeof digits, "%" PRId64, number);
-    return number != PROFILE_ABSENT && text_matches(pattern, digits);
+    return number != RESULT_ABSENT && text_matches(pattern, digits);
 }
 
-static bool frame_matches(const struct profile *profile, const struct profile_frame *frame,
+static bool frame_matches(const struct result *result, const struct result_frame *frame,
                           const struct filter *filter)
 {
-    const struct profile_function *function = frame_function(profile, frame);
+    const struct result_function *function = frame_function(result, frame);
     switch (filter->key) {
     case KEY_FUNCTION:
         return text_matches(filter->pattern, function->name);
@@ -42,7 +42,7 @@ static bool frame_matches(const struct profile *profile, const struct profile_fr
         return text_matches(filter->pattern, function->module);
     case KEY_FILE:
         return query_path_matches(filter->pattern,
-                                  profile->files.at[frame->file ? frame->file : function->file]);
+                                  result->files.at[frame->file ? frame->file : function->file]);
     case KEY_LINE:
         return number_matches(filter->pattern, frame->line);
     default:
@@ -64,13 +64,13 @@ static void weigh(struct verdict *verdict, const struct filter *filter, bool mat
     }
 }
 
-bool filter_keeps_thread(const struct query *query, const struct profile *profile, uint32_t thread)
+bool filter_keeps_thread(const struct query *query, const struct result *result, uint32_t thread)
 {
     struct verdict verdict = {0};
     vec_each (filter, &query->filters) {
         if (!(THREAD_KEYS & 1U << filter->key))
             continue;
-        struct thread_key value = filter_thread_key(profile, thread, filter->key);
+        struct thread_key value = filter_thread_key(result, thread, filter->key);
         weigh(&verdict, filter,
               value.text ? text_matches(filter->pattern, value.text)
                          : number_matches(filter->pattern, value.number));
@@ -78,7 +78,7 @@ bool filter_keeps_thread(const struct query *query, const struct profile *profil
     return !verdict.excluded && verdict.matched == verdict.wanted;
 }
 
-bool filter_keeps_frames(const struct query *query, const struct profile *profile, const frame_vec *frames)
+bool filter_keeps_frames(const struct query *query, const struct result *result, const frame_vec *frames)
 {
     struct verdict verdict = {0};
     vec_each (filter, &query->filters) {
@@ -86,7 +86,7 @@ bool filter_keeps_frames(const struct query *query, const struct profile *profil
             continue;
         bool matches = false;
         for (size_t i = 0; i < frames->count && !matches; i++)
-            matches = frame_matches(profile, &frames->at[i], filter);
+            matches = frame_matches(result, &frames->at[i], filter);
         weigh(&verdict, filter, matches);
     }
     return !verdict.excluded && verdict.matched == verdict.wanted;

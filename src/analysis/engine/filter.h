@@ -2,14 +2,14 @@
 #pragma once
 #include "analysis/engine/frames.h"
 
-// The value of one of a thread's keys: a text, or else a number, which may be PROFILE_ABSENT.
+// The value of one of a thread's keys: a text, or else a number, which may be RESULT_ABSENT.
 struct thread_key {
     const char *text;
     int64_t number;
 };
 
-struct thread_key filter_thread_key(const struct profile *profile, uint32_t thread, enum key key);
+struct thread_key filter_thread_key(const struct result *result, uint32_t thread, enum key key);
 
-bool filter_keeps_thread(const struct query *query, const struct profile *profile, uint32_t thread);
+bool filter_keeps_thread(const struct query *query, const struct result *result, uint32_t thread);
 // A key matches if any of the frames does.
-bool filter_keeps_frames(const struct query *query, const struct profile *profile, const frame_vec *frames);
+bool filter_keeps_frames(const struct query *query, const struct result *result, const frame_vec *frames);

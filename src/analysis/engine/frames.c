@@ -5,19 +5,19 @@
 #include "common/base/text.h"
 #include "native/symbols/built_in_modules.h"
 
-void frame_expander_init(struct frame_expander *expander, struct profile *profile, bool no_inline)
+void frame_expander_init(struct frame_expander *expander, struct result *result, bool no_inline)
 {
-    *expander = (struct frame_expander){.profile = profile, .no_inline = no_inline};
-    expander->gc = profile_marker(profile, MARKER_GC);
-    expander->unsampled = profile_marker(profile, MARKER_UNSAMPLED);
-    expander->python_cut = profile_marker(profile, MARKER_PYTHON_CUT);
-    expander->unwind_failed = profile_marker(profile, MARKER_UNWIND_FAILED);
-    expander->native_cut = profile_marker(profile, MARKER_NATIVE_CUT);
-    expander->interpreter = profile_marker(profile, "[interpreter]");
-    expander->native_thread = profile_marker(profile, "[native thread]");
-    expander->library_code = profile_marker(profile, "[outside user code]");
+    *expander = (struct frame_expander){.result = result, .no_inline = no_inline};
+    expander->gc = result_marker(result, MARKER_GC);
+    expander->unsampled = result_marker(result, MARKER_UNSAMPLED);
+    expander->python_cut = result_marker(result, MARKER_PYTHON_CUT);
+    expander->unwind_failed = result_marker(result, MARKER_UNWIND_FAILED);
+    expander->native_cut = result_marker(result, MARKER_NATIVE_CUT);
+    expander->interpreter = result_marker(result, "[interpreter]");
+    expander->native_thread = result_marker(result, "[native thread]");
+    expander->library_code = result_marker(result, "[outside user code]");
     for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
-        expander->waits[kind] = profile_marker(profile, (const char *[])MARKERS_OF_WAITS[kind]);
+        expander->waits[kind] = result_marker(result, (const char *[])MARKERS_OF_WAITS[kind]);
 }
 
 size_t frames_before_wait(const struct frame_expander *expander, const frame_vec *frames)
@@ -40,30 +40,30 @@ struct placed_stack {
 
 uint32_t frames_place_in_ranges(struct frame_expander *expander, uint32_t stack, uint32_t path)
 {
-    struct profile *profile = expander->profile;
+    struct result *result = expander->result;
     if (!path)
         return stack;
     bool added;
     uint32_t id =
         intern(&expander->placed, &(struct placed_stack){stack, path}, sizeof(struct placed_stack), &added);
-    for (; added && path; path = profile->paths.at[path].parent) {
-        const struct profile_range *range = &profile->ranges.at[profile->paths.at[path].range];
-        uint32_t *marker = vec_slot(&expander->range_markers, profile->paths.at[path].range);
+    for (; added && path; path = result->paths.at[path].parent) {
+        const struct result_range *range = &result->ranges.at[result->paths.at[path].range];
+        uint32_t *marker = vec_slot(&expander->range_markers, result->paths.at[path].range);
         if (*marker)
             continue;
         SCOPED(drop_memory) char *name = alloc_printf("[%s]", range->name);
-        *marker = (uint32_t)profile->functions.count;
-        vec_push(&profile->functions, {.name = intern_text(&profile->texts, name),
-                                       .module = range->domain,
-                                       .kind = FRAME_MARKER,
-                                       .origin = ORIGIN_LIBRARY});
+        *marker = (uint32_t)result->functions.count;
+        vec_push(&result->functions, {.name = intern_text(&result->texts, name),
+                                      .module = range->domain,
+                                      .kind = FRAME_MARKER,
+                                      .origin = ORIGIN_LIBRARY});
     }
-    return (uint32_t)profile->stacks.count - 1 + id;
+    return (uint32_t)result->stacks.count - 1 + id;
 }
 
 static struct placed_stack unwrap(const struct frame_expander *expander, uint32_t stack)
 {
-    uint32_t stored = (uint32_t)expander->profile->stacks.count;
+    uint32_t stored = (uint32_t)expander->result->stacks.count;
     return stack < stored
                ? (struct placed_stack){stack, 0}
                : *(const struct placed_stack *)interned_at(&expander->placed, stack - stored + 1).bytes;
@@ -74,52 +74,52 @@ uint32_t frames_stored_stack(const struct frame_expander *expander, uint32_t sta
     return unwrap(expander, stack).stack;
 }
 
-static void reverse(struct profile_frame *first, struct profile_frame *end)
+static void reverse(struct result_frame *first, struct result_frame *end)
 {
     for (; end - first > 1; first++) {
-        struct profile_frame swapped = *first;
+        struct result_frame swapped = *first;
         *first = *--end;
         *end = swapped;
     }
 }
 
 // NULL at the root, and for a location that has not been named.
-static const struct profile_frame *outermost_frame(const struct profile *profile, uint32_t stack)
+static const struct result_frame *outermost_frame(const struct result *result, uint32_t stack)
 {
     if (!stack)
         return NULL;
-    const struct profile_location *location = &profile->locations.at[profile->stacks.at[stack].location];
-    return location->frame_count ? &profile->frames.at[location->first_frame] : NULL;
+    const struct result_location *location = &result->locations.at[result->stacks.at[stack].location];
+    return location->frame_count ? &result->frames.at[location->first_frame] : NULL;
 }
 
 // Whether the stack ends in a Python frame, with or without [gc] under it.
 static bool ends_in_python(const struct frame_expander *expander, uint32_t stack)
 {
-    const struct profile *profile = expander->profile;
-    const struct profile_frame *frame = outermost_frame(profile, stack);
+    const struct result *result = expander->result;
+    const struct result_frame *frame = outermost_frame(result, stack);
     if (frame && frame->function == expander->gc)
-        frame = outermost_frame(profile, profile->stacks.at[stack].parent);
-    return frame && frame_function(profile, frame)->kind == FRAME_PYTHON;
+        frame = outermost_frame(result, result->stacks.at[stack].parent);
+    return frame && frame_function(result, frame)->kind == FRAME_PYTHON;
 }
 
 // An eval frame is stored on the leaf side of the Python frames that it runs, and is shown as their caller.
 // The functions that are inlined into it work for the innermost Python frame, so they stay where they are.
 static void expand_all(const struct frame_expander *expander, uint32_t stack, frame_vec *out)
 {
-    const struct profile *profile = expander->profile;
-    const struct profile_frame *eval_frame = NULL; // is held back until its Python frames have passed
+    const struct result *result = expander->result;
+    const struct result_frame *eval_frame = NULL; // is held back until its Python frames have passed
     out->count = 0;
-    for (; stack; stack = profile->stacks.at[stack].parent) {
-        const struct profile_frame *frames = outermost_frame(profile, stack);
+    for (; stack; stack = result->stacks.at[stack].parent) {
+        const struct result_frame *frames = outermost_frame(result, stack);
         if (!frames)
             continue;
         size_t count =
-            expander->no_inline ? 1 : profile->locations.at[profile->stacks.at[stack].location].frame_count;
+            expander->no_inline ? 1 : result->locations.at[result->stacks.at[stack].location].frame_count;
         for (size_t depth = count - 1; depth > 0; depth--)
             vec_push(out, frames[depth]);
 
-        bool is_under_python = ends_in_python(expander, profile->stacks.at[stack].parent);
-        if (is_under_python && frame_function(profile, frames)->origin == ORIGIN_INTERPRETER)
+        bool is_under_python = ends_in_python(expander, result->stacks.at[stack].parent);
+        if (is_under_python && frame_function(result, frames)->origin == ORIGIN_INTERPRETER)
             eval_frame = frames;
         else
             vec_push(out, frames[0]);
@@ -132,7 +132,7 @@ static void expand_all(const struct frame_expander *expander, uint32_t stack, fr
         reverse(out->at, out->at + out->count);
 }
 
-static bool starts_threads(const struct profile_function *function)
+static bool starts_threads(const struct result_function *function)
 {
     static const char *const modules[] = {"libc.so", "libc-2.", "libpthread", "python"};
     for (size_t i = 0; i < COUNT_OF(modules); i++)
@@ -143,11 +143,11 @@ static bool starts_threads(const struct profile_function *function)
 
 // How many frames at the root do nothing but start the interpreter: the entry point, libc's, and the
 // main of a python executable. Sets `*in_interpreter` if the stack reaches the interpreter at all.
-static size_t count_start_frames(const struct profile *profile, const frame_vec *frames, bool *in_interpreter)
+static size_t count_start_frames(const struct result *result, const frame_vec *frames, bool *in_interpreter)
 {
     bool only_start = true;
     for (size_t i = 0; i < frames->count; i++) {
-        const struct profile_function *function = frame_function(profile, &frames->at[i]);
+        const struct result_function *function = frame_function(result, &frames->at[i]);
         bool is_entry_point = i == 0 && function->kind == FRAME_NATIVE;
         *in_interpreter = function->origin == ORIGIN_INTERPRETER || function->kind == FRAME_PYTHON;
         if (*in_interpreter && !is_entry_point)
@@ -157,10 +157,10 @@ static size_t count_start_frames(const struct profile *profile, const frame_vec 
     return 0;
 }
 
-static bool is_shown(const struct frame_expander *expander, const struct profile_frame *frame,
+static bool is_shown(const struct frame_expander *expander, const struct result_frame *frame,
                      enum frames_mode mode, bool after_user)
 {
-    const struct profile_function *function = frame_function(expander->profile, frame);
+    const struct result_function *function = frame_function(expander->result, frame);
     if (frame->function == expander->unsampled || frame->function == expander->python_cut ||
         mode == FRAMES_ALL)
         return true;
@@ -182,18 +182,18 @@ static bool is_shown(const struct frame_expander *expander, const struct profile
 
 // Code that several functions of a built-in module share is named after them all. That says nothing new if
 // one of them has a frame of its own.
-static bool is_named_by_caller(const struct profile *profile, const struct profile_frame *frame,
-                               const struct profile_frame *caller)
+static bool is_named_by_caller(const struct result *result, const struct result_frame *frame,
+                               const struct result_frame *caller)
 {
-    const struct profile_function *function = frame_function(profile, frame);
-    return function->kind == FRAME_NATIVE && frame_function(profile, caller)->kind == FRAME_NATIVE &&
-           frame_function(profile, caller)->module == function->module &&
+    const struct result_function *function = frame_function(result, frame);
+    return function->kind == FRAME_NATIVE && frame_function(result, caller)->kind == FRAME_NATIVE &&
+           frame_function(result, caller)->module == function->module &&
            strstr(function->name, NAME_ALTERNATIVE);
 }
 
 static void put_ranges_at_root(const struct frame_expander *expander, uint32_t path, frame_vec *out)
 {
-    const struct profile_path *paths = expander->profile->paths.at;
+    const struct result_path *paths = expander->result->paths.at;
     reverse(out->at, out->at + out->count);
     for (; path; path = paths[path].parent)
         vec_push(out, {.function = expander->range_markers.at[paths[path].range]});
@@ -205,13 +205,13 @@ static void expand_stored(const struct frame_expander *expander, uint32_t stack,
 {
     expand_all(expander, stack, out);
     bool in_interpreter = false, after_user = false;
-    size_t start = count_start_frames(expander->profile, out, &in_interpreter), kept = 0;
+    size_t start = count_start_frames(expander->result, out, &in_interpreter), kept = 0;
     for (size_t i = mode == FRAMES_NATIVE || mode == FRAMES_ALL ? 0 : start; i < out->count; i++) {
         if (mode == FRAMES_MIXED && kept &&
-            is_named_by_caller(expander->profile, &out->at[i], &out->at[kept - 1]))
+            is_named_by_caller(expander->result, &out->at[i], &out->at[kept - 1]))
             continue;
         if (is_shown(expander, &out->at[i], mode, after_user)) {
-            after_user = frame_function(expander->profile, &out->at[i])->origin == ORIGIN_USER;
+            after_user = frame_function(expander->result, &out->at[i])->origin == ORIGIN_USER;
             out->at[kept++] = out->at[i];
         }
     }
@@ -249,7 +249,7 @@ static uint32_t remember(const struct frame_expander *expander, uint32_t stack, 
 
 uint32_t frames_alike(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode)
 {
-    if (!expander->shown || stack >= expander->profile->stacks.count)
+    if (!expander->shown || stack >= expander->result->stacks.count)
         return stack;
     struct shown_in_mode *shown = &expander->shown->of[mode][expander->no_inline];
     uint32_t *alike = vec_slot(&shown->alike, stack);
@@ -280,20 +280,19 @@ void frames_expand(const struct frame_expander *expander, uint32_t stack, enum f
         put_ranges_at_root(expander, placed.path, out);
 }
 
-struct frame_label frame_label(const struct profile *profile, const struct profile_frame *frame,
-                               unsigned keys)
+struct frame_label frame_label(const struct result *result, const struct result_frame *frame, unsigned keys)
 {
-    const struct profile_function *function = frame_function(profile, frame);
-    const char *none = profile->files.at[0];
+    const struct result_function *function = frame_function(result, frame);
+    const char *none = result->files.at[0];
     struct frame_label label = {function->name,
                                 function->module,
-                                profile->files.at[function->file],
+                                result->files.at[function->file],
                                 frame_kind_names[function->kind],
                                 function->line,
                                 (int32_t)function->origin};
     keys &= FRAME_KEYS;
     if (keys & (1 << KEY_LINE | 1 << KEY_FILE) && frame->file)
-        label.file = profile->files.at[frame->file];
+        label.file = result->files.at[frame->file];
     if (keys & 1 << KEY_LINE)
         label.line = frame->line;
     if (!keys || keys & (1 << KEY_FUNCTION | 1 << KEY_LINE))

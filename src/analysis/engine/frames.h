@@ -1,9 +1,9 @@
 // Turns a stored stack, which has every frame, into the frames that a mode shows.
 #pragma once
 #include "analysis/engine/query.h"
-#include "store/read/profile.h"
+#include "store/read/result.h"
 
-typedef VEC(struct profile_frame) frame_vec;
+typedef VEC(struct result_frame) frame_vec;
 
 // Stacks as they were shown before, for whoever asks many times about one profile. All zeros at first.
 struct shown_stacks {
@@ -17,7 +17,7 @@ struct shown_stacks {
 void shown_stacks_fini(struct shown_stacks *shown);
 
 struct frame_expander {
-    struct profile *profile;
+    struct result *result;
     bool no_inline;
     struct shown_stacks *shown; // may be NULL
     // Functions that stand for something else.
@@ -28,7 +28,7 @@ struct frame_expander {
     id_vec range_markers;
 };
 
-void frame_expander_init(struct frame_expander *expander, struct profile *profile, bool no_inline);
+void frame_expander_init(struct frame_expander *expander, struct result *result, bool no_inline);
 
 void frame_expander_fini(struct frame_expander *expander);
 
@@ -44,10 +44,10 @@ void frames_expand(const struct frame_expander *expander, uint32_t stack, enum f
 // A stack that has the same frames, both mixed and in that mode. Many differ only in their addresses.
 uint32_t frames_alike(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode);
 
-static inline const struct profile_function *frame_function(const struct profile *profile,
-                                                            const struct profile_frame *frame)
+static inline const struct result_function *frame_function(const struct result *result,
+                                                           const struct result_frame *frame)
 {
-    return &profile->functions.at[frame->function];
+    return &result->functions.at[frame->function];
 }
 
 // How many there are without the marker that ends a wait's stack; at least one.
@@ -71,5 +71,4 @@ static inline const char *frame_label_name(const struct frame_label *label)
 }
 
 // `keys` is a set. If it has no key of a frame, the label is the function's.
-struct frame_label frame_label(const struct profile *profile, const struct profile_frame *frame,
-                               unsigned keys);
+struct frame_label frame_label(const struct result *result, const struct result_frame *frame, unsigned keys);

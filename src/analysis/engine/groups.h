@@ -10,7 +10,7 @@ struct group_key {
 };
 
 struct groups {
-    struct profile *profile;
+    struct result *result;
     const struct range_filter *filter;
     unsigned keys;
     id_vec threads; // by thread: the one that stands for it; 0 if a filter leaves it out

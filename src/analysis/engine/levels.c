@@ -36,9 +36,9 @@ static void take_reading(void *context, const struct event *event)
 {
     const struct reading *reading = context;
     struct selection *selection = reading->selection;
-    uint32_t process = selection->profile->threads.at[event->thread].process;
+    uint32_t process = selection->result->threads.at[event->thread].process;
     if (!groups_have_thread(&selection->groups, event->thread) ||
-        event->time_ns > selection->profile->processes.at[process].end_ns)
+        event->time_ns > selection->result->processes.at[process].end_ns)
         return;
     uint32_t series = reading->by_group ? groups_of_thread(&selection->groups, event->thread) : 0;
     int64_t bytes = event->value - find_part(reading->levels, process, series)->bytes;
@@ -48,8 +48,8 @@ static void take_reading(void *context, const struct event *event)
 bool levels_read(struct levels *levels, struct selection *selection, enum event_kind kind, bool by_group,
                  struct error *err)
 {
-    return profile_scan(selection->profile, kind, 0, selection->to_ns, take_reading,
-                        &(struct reading){levels, selection, by_group}, err);
+    return result_scan(selection->result, kind, 0, selection->to_ns, take_reading,
+                       &(struct reading){levels, selection, by_group}, err);
 }
 
 static int compare_changes(const void *left, const void *right)
@@ -58,11 +58,11 @@ static int compare_changes(const void *left, const void *right)
     return a->series != b->series ? COMPARE(a->series, b->series) : COMPARE(a->time_ns, b->time_ns);
 }
 
-void levels_seal(struct levels *levels, const struct profile *profile)
+void levels_seal(struct levels *levels, const struct result *result)
 {
     vec_each (part, &levels->parts) { // a change at its very end still counts
         struct level_change last = levels->changes.at[part->last];
-        vec_push(&levels->changes, {MAX(profile->processes.at[part->process].end_ns, last.time_ns) + 1,
+        vec_push(&levels->changes, {MAX(result->processes.at[part->process].end_ns, last.time_ns) + 1,
                                     -part->bytes, last.series});
     }
     vec_sort(&levels->changes, compare_changes);

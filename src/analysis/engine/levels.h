@@ -23,7 +23,7 @@ void levels_change(struct levels *levels, uint32_t process, struct level_change 
 MUST_USE bool levels_read(struct levels *levels, struct selection *selection, enum event_kind kind,
                           bool by_group, struct error *err);
 // After the last change, and before any look-up.
-void levels_seal(struct levels *levels, const struct profile *profile);
+void levels_seal(struct levels *levels, const struct result *result);
 void levels_fini(struct levels *levels);
 
 struct level {

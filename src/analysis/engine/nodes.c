@@ -16,7 +16,7 @@ uint64_t node_below(uint64_t parent, const struct frame_label *label)
     return hash_word(hash_word(0, parent), hash_label(label));
 }
 
-static uint64_t hash_frame(struct selection *selection, const struct profile_frame *frame,
+static uint64_t hash_frame(struct selection *selection, const struct result_frame *frame,
                            const struct frame_label *label)
 {
     uint64_t key =
@@ -35,9 +35,9 @@ bool node_is_on(struct selection *selection, const frame_vec *frames, uint32_t g
     uint64_t wanted = selection->query->node, node = node_of_group(group);
     struct frame_label above = {0};
     for (*steps = 0; wanted && *steps < frames->count; ++*steps) {
-        const struct profile_frame *frame =
+        const struct result_frame *frame =
             &frames->at[anchor == ANCHOR_LEAF ? frames->count - 1 - *steps : *steps];
-        struct frame_label label = frame_label(selection->profile, frame, selection->query->group_by);
+        struct frame_label label = frame_label(selection->result, frame, selection->query->group_by);
         if (node_goes_on(&label, &above))
             continue;
         if (node == wanted)

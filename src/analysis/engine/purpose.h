@@ -8,8 +8,8 @@ struct purpose {
     bool has_user_code; // not counting what a worker process has from the parent that forked it
     bool has_work;      // that, or a task of an executor
     bool in_worker_process, polls_event_loop, takes_from_queue, uses_simple_queue, listens;
-    struct profile_frame work; // the innermost of that user code; or else of Python; or else any
-    struct profile_frame task; // the coroutine or callback that an event loop is running
+    struct result_frame work; // the innermost of that user code; or else of Python; or else any
+    struct result_frame task; // the coroutine or callback that an event loop is running
 };
 
 // All zeros at first.
@@ -23,18 +23,18 @@ struct purpose purposes_find(struct purposes *purposes, const struct frame_expan
 void purposes_fini(struct purposes *purposes);
 
 // Whether this is the thread whose progress is the program's.
-bool purpose_is_main(const struct profile *profile, const struct purpose *purpose, int64_t thread);
+bool purpose_is_main(const struct result *result, const struct purpose *purpose, int64_t thread);
 // An event loop with nothing to do, a server without clients or its supervisor, or a worker that waits for
 // work.
-bool purpose_is_idle(const struct profile *profile, const struct purpose *purpose,
+bool purpose_is_idle(const struct result *result, const struct purpose *purpose,
                      const struct wait_event *wait);
 // An idle wait that lasts as long as the program happens to run. The poll of a main thread's event loop is
 // none, unless it serves clients: a program that only asks others ends when that has its answers.
-bool purpose_is_parked(const struct profile *profile, const struct purpose *purpose,
+bool purpose_is_parked(const struct result *result, const struct purpose *purpose,
                        const struct wait_event *wait);
 // A lock that keeps threads apart, as opposed to one by which they signal.
-bool purpose_is_exclusion(const struct profile *profile, const struct purpose *purpose,
+bool purpose_is_exclusion(const struct result *result, const struct purpose *purpose,
                           const struct wait_event *wait);
 // One that serves for either.
-bool purpose_may_be_exclusion(const struct profile *profile, const struct wait_event *wait);
-bool purpose_is_join(const struct profile *profile, const struct wait_event *wait);
+bool purpose_may_be_exclusion(const struct result *result, const struct wait_event *wait);
+bool purpose_is_join(const struct result *result, const struct wait_event *wait);

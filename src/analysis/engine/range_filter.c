@@ -24,7 +24,7 @@ static void weigh(struct match *match, const struct filter *filter, bool matches
     *(filter->negated ? &match->banned : &match->wanted) |= matches;
 }
 
-static struct match match_name(const struct query *query, enum key key, const struct profile_range *range)
+static struct match match_name(const struct query *query, enum key key, const struct result_range *range)
 {
     struct match match = {0};
     vec_each (filter, &query->filters)
@@ -51,7 +51,7 @@ static bool payload_matches(const char *pattern, const struct range_event *range
 
 static unsigned traits_of(const struct range_filter *filter, const struct range_event *range)
 {
-    return filter->traits.at[profile_range_of(filter->profile, range)];
+    return filter->traits.at[result_range_of(filter->result, range)];
 }
 
 static struct match match_payload(const struct range_filter *filter, const struct range_event *range)
@@ -60,7 +60,7 @@ static struct match match_payload(const struct range_filter *filter, const struc
     if (!range->payload_type || !(traits_of(filter, range) & filter->payload_targets))
         return match;
     SCOPED(drop_vec) buffer json = {0};
-    profile_add_payload(filter->profile, range->payload_type, range->payload, &json);
+    result_add_payload(filter->result, range->payload_type, range->payload, &json);
     vec_each (its, &filter->query->filters)
         if (its->key == KEY_PAYLOAD)
             weigh(&match, its, payload_matches(its->pattern, range, &json));
@@ -69,8 +69,8 @@ static struct match match_payload(const struct range_filter *filter, const struc
 
 static void find_traits(struct range_filter *filter)
 {
-    const struct profile *profile = filter->profile;
-    vec_each (range, &profile->ranges) {
+    const struct result *result = filter->result;
+    vec_each (range, &result->ranges) {
         struct match name = match_name(filter->query, KEY_RANGE, range),
                      domain = match_name(filter->query, KEY_DOMAIN, range),
                      during = match_name(filter->query, KEY_DURING, range);
@@ -79,12 +79,12 @@ static void find_traits(struct range_filter *filter)
                           (name.banned ? BANNED : 0) | (in_domain ? IN_DOMAIN : 0) |
                           (domain.banned ? NOT_IN_DOMAIN : 0) | (during.wanted ? DURING : 0) |
                           (during.banned ? NOT_DURING : 0);
-        vec_push(&filter->traits, (uint16_t)(range == profile->ranges.at ? 0 : traits));
+        vec_push(&filter->traits, (uint16_t)(range == result->ranges.at ? 0 : traits));
         filter->asks_for_range = name.asked || domain.asked;
         filter->named.is_asked = name.asked;
         filter->during.is_asked = during.asked;
     }
-    vec_each (path, &profile->paths)
+    vec_each (path, &result->paths)
         vec_push(&filter->path_traits, (uint16_t)(path->range ? filter->path_traits.at[path->parent] |
                                                                     filter->traits.at[path->range]
                                                               : 0));
@@ -125,7 +125,7 @@ static void find_instances(void *context, const struct range_event *range)
 
 static bool scan_all(struct range_filter *filter, range_visitor *visit, void *context, struct error *err)
 {
-    return profile_scan_ranges(filter->profile, EVENT_RANGE, 0, INT64_MAX, visit, context, err);
+    return result_scan_ranges(filter->result, EVENT_RANGE, 0, INT64_MAX, visit, context, err);
 }
 
 static void seal(struct range_scope *scope)
@@ -134,10 +134,10 @@ static void seal(struct range_scope *scope)
     spans_seal(&scope->banned);
 }
 
-bool range_filter_init(struct range_filter *filter, struct profile *profile, const struct query *query,
+bool range_filter_init(struct range_filter *filter, struct result *result, const struct query *query,
                        struct error *err)
 {
-    *filter = (struct range_filter){.profile = profile, .query = query};
+    *filter = (struct range_filter){.result = result, .query = query};
     find_traits(filter);
     unsigned keys = query_filtered_keys(query);
     vec_each (its, &query->filters)
@@ -170,7 +170,7 @@ void range_filter_fini(struct range_filter *filter)
 
 static bool holds_event(const struct range_filter *filter, const span_set *spans, const struct event *event)
 {
-    const struct profile_context *contexts = filter->profile->contexts.at;
+    const struct result_context *contexts = filter->result->contexts.at;
     for (uint32_t id = (uint32_t)event->context; id && spans->count; id = contexts[id].parent)
         if (spans_find(spans, contexts[id].owner, event_moment_ns(event), event_moment_ns(event)))
             return true;
@@ -194,7 +194,7 @@ static int64_t time_kept_ns(const struct range_scope *during, int64_t start_ns, 
 
 bool range_filter_keeps_event(const struct range_filter *filter, struct event *event)
 {
-    unsigned traits = filter->path_traits.at[filter->profile->contexts.at[event->context].path];
+    unsigned traits = filter->path_traits.at[filter->result->contexts.at[event->context].path];
     if ((filter->asks_for_range && !(traits & NAMED)) || traits & (BANNED | NOT_IN_DOMAIN) ||
         (filter->picked.is_asked && !holds_event(filter, &filter->picked.wanted, event)) ||
         holds_event(filter, &filter->picked.banned, event))
@@ -270,8 +270,8 @@ bool range_filter_learn_nesting(struct range_filter *filter, struct error *err)
         return true;
     filter->knows_nesting = true;
     if (query_filtered_keys(filter->query) & 1U << KEY_RANGE &&
-        !profile_scan_like_ranges(filter->profile, 0, INT64_MAX,
-                                  (struct like_ranges_visitor){find_named, is_named, filter, NULL}, err))
+        !result_scan_like_ranges(filter->result, 0, INT64_MAX,
+                                 (struct like_ranges_visitor){find_named, is_named, filter, NULL}, err))
         return false;
     seal(&filter->named);
     return add_inner_tasks(filter, &filter->named.wanted, err) &&
@@ -295,7 +295,7 @@ bool range_filter_keeps_range(const struct range_filter *filter, const struct ra
     if (!filter->query->filters.count)
         return true;
     unsigned traits = traits_of(filter, range);
-    if (!range_filter_keeps_domain(filter, profile_range_of(filter->profile, range)) || traits & BANNED ||
+    if (!range_filter_keeps_domain(filter, result_range_of(filter->result, range)) || traits & BANNED ||
         holds_range(&filter->named.banned, range) ||
         (filter->named.is_asked && !(traits & NAMED) && !holds_range(&filter->named.wanted, range)))
         return false;

@@ -5,7 +5,7 @@
 #pragma once
 #include "analysis/engine/query.h"
 #include "analysis/engine/spans.h"
-#include "store/read/profile.h"
+#include "store/read/result.h"
 
 // The times, by owner, that a filter asks for and that a negated one rules out.
 struct range_scope {
@@ -14,7 +14,7 @@ struct range_scope {
 };
 
 struct range_filter {
-    struct profile *profile;
+    struct result *result;
     const struct query *query;
     VEC(uint16_t) traits, path_traits; // by range, and by path
     bool asks_for_range, asks_for_payload;
@@ -24,8 +24,8 @@ struct range_filter {
     bool knows_nesting;
 };
 
-MUST_USE bool range_filter_init(struct range_filter *filter, struct profile *profile,
-                                const struct query *query, struct error *err);
+MUST_USE bool range_filter_init(struct range_filter *filter, struct result *result, const struct query *query,
+                                struct error *err);
 void range_filter_fini(struct range_filter *filter);
 
 // An event that lasts longer than it is kept for keeps that part of its value.

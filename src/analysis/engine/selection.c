@@ -21,7 +21,7 @@ static bool keeps_stack(struct selection *selection, uint32_t stack)
         if (query->frames != FRAMES_MIXED)
             vec_each (frame, selection_frames(selection, stack))
                 vec_push(&frames, *frame);
-        *verdict = filter_keeps_frames(query, selection->profile, &frames) ? KEPT : DROPPED;
+        *verdict = filter_keeps_frames(query, selection->result, &frames) ? KEPT : DROPPED;
     }
     return *verdict != DROPPED;
 }
@@ -33,7 +33,7 @@ bool selection_keeps(struct selection *selection, struct event *event)
         return false;
     if (selection->query->range_frames)
         event->stack = frames_place_in_ranges(&selection->expander, (uint32_t)event->stack,
-                                              selection->profile->contexts.at[event->context].path);
+                                              selection->result->contexts.at[event->context].path);
     return !(selection->filtered_keys & FRAME_KEYS) || keeps_stack(selection, (uint32_t)event->stack);
 }
 
@@ -85,16 +85,15 @@ unsigned selection_kinds_of_metric(const struct selection *selection)
 
 bool selection_needs_waits(const struct selection *selection, struct error *err)
 {
-    return selection->profile->has_waits ||
-           error_set(err, "%s has no waits; it was recorded without `-a threading`",
-                     selection->profile->path);
+    return selection->result->has_waits ||
+           error_set(err, "%s has no waits; it was recorded without `-a threading`", selection->result->path);
 }
 
 bool selection_needs_memory(const struct selection *selection, struct error *err)
 {
-    return selection->profile->memory_interval ||
+    return selection->result->memory_interval ||
            error_set(err, "%s has no allocations; it was recorded without `-a memory`",
-                     selection->profile->path);
+                     selection->result->path);
 }
 
 static void visit_whole(void *context, const struct event *event)
@@ -108,8 +107,8 @@ static bool scan_kinds(struct scan scan, unsigned kinds,
 {
     struct selection *selection = scan.selection;
     for (scan.kind = 0; scan.kind < EVENT_KIND_END; scan.kind++)
-        if (kinds & 1U << scan.kind && !profile_scan(selection->profile, scan.kind, selection->from_ns,
-                                                     selection->to_ns, take, &scan, err))
+        if (kinds & 1U << scan.kind && !result_scan(selection->result, scan.kind, selection->from_ns,
+                                                    selection->to_ns, take, &scan, err))
             return false;
     return true;
 }
@@ -153,14 +152,14 @@ bool selection_scan_ranges(struct selection *selection, range_visitor *visit, vo
                            struct error *err)
 {
     return range_filter_learn_nesting(&selection->range_filter, err) &&
-           profile_scan_ranges(selection->profile, EVENT_RANGE, selection->from_ns, selection->to_ns,
-                               visit_range_if_selected,
-                               &(struct range_scan){selection, visit, .of_like.context = context}, err);
+           result_scan_ranges(selection->result, EVENT_RANGE, selection->from_ns, selection->to_ns,
+                              visit_range_if_selected,
+                              &(struct range_scan){selection, visit, .of_like.context = context}, err);
 }
 
 static bool is_chosen(const struct range_scan *scan, const struct range_event *range)
 {
-    return !scan->of_like.chosen || scan->of_like.chosen[profile_range_of(scan->selection->profile, range)];
+    return !scan->of_like.chosen || scan->of_like.chosen[result_range_of(scan->selection->result, range)];
 }
 
 static void visit_like_if_selected(void *context, const struct range_event *first, int64_t count)
@@ -183,8 +182,8 @@ bool selection_scan_like_ranges(struct selection *selection, struct like_ranges_
 {
     struct range_scan scan = {selection, NULL, visitor};
     return range_filter_learn_nesting(&selection->range_filter, err) &&
-           profile_scan_like_ranges(
-               selection->profile, selection->from_ns, selection->to_ns,
+           result_scan_like_ranges(
+               selection->result, selection->from_ns, selection->to_ns,
                (struct like_ranges_visitor){visit_like_if_selected, needs_each, &scan, NULL}, err);
 }
 
@@ -253,7 +252,7 @@ static void add_to_bucket(struct summing *summing, const struct event *event, en
     struct purpose purpose =
         kind == EVENT_WAIT ? selection_purpose(selection, event->stack) : (struct purpose){0};
     if (kind == EVENT_WAIT &&
-        purpose_is_idle(selection->profile, &purpose, (const struct wait_event *)event)) {
+        purpose_is_idle(selection->result, &purpose, (const struct wait_event *)event)) {
         selection->buckets.at[id - 1].idle += event->value;
         selection->totals.idle_ns += event->value;
     }
@@ -293,12 +292,12 @@ static bool sum_times(struct summing *summing, struct error *err)
     struct selection *selection = summing->selection;
     if (selection->changes_events || selection->filtered_keys || selection->query->group_by & ~FRAME_KEYS)
         return selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_event, summing, err);
-    size_t count = selection->profile->stacks.count;
+    size_t count = selection->result->stacks.count;
     struct stack_sums sums = {{selection, add_event, summing, EVENT_SAMPLE}, summing->has_events, 0, NULL};
     SCOPED(drop_memory) void *memory = alloc_zeroed(count, sizeof *sums.by_stack);
     sums.by_stack = memory;
-    if (!profile_scan(selection->profile, EVENT_SAMPLE, selection->from_ns, selection->to_ns, add_to_stack,
-                      &sums, err))
+    if (!result_scan(selection->result, EVENT_SAMPLE, selection->from_ns, selection->to_ns, add_to_stack,
+                     &sums, err))
         return false;
     for (size_t stack = 0; stack < count; stack++)
         if (sums.by_stack[stack].samples)
@@ -378,12 +377,12 @@ static void rank_groups(struct selection *selection)
 // An idle thread counts too, unless the query asks for certain frames or ranges.
 static void count_threads(struct selection *selection, const bool *has_events)
 {
-    const struct profile *profile = selection->profile;
+    const struct result *result = selection->result;
     bool needs_events = selection->filtered_keys & (FRAME_KEYS | RANGE_KEYS);
     SCOPED(idmap_fini) struct idmap pids = {0}, tids = {0};
-    for (size_t i = 0; i < profile->threads.count; i++) {
-        const struct profile_thread *thread = &profile->threads.at[i];
-        uint64_t pid = (uint64_t)profile->processes.at[thread->process].unique_pid;
+    for (size_t i = 0; i < result->threads.count; i++) {
+        const struct result_thread *thread = &result->threads.at[i];
+        uint64_t pid = (uint64_t)result->processes.at[thread->process].unique_pid;
         bool alive = groups_have_thread(&selection->groups, (int64_t)i) &&
                      thread->start_ns < selection->to_ns && thread->end_ns >= selection->from_ns;
         if (thread->tid && (has_events[i] || (alive && !needs_events))) {
@@ -397,61 +396,61 @@ static void count_threads(struct selection *selection, const bool *has_events)
 
 static void find_stack_traits(struct selection *selection)
 {
-    struct profile *profile = selection->profile;
-    uint32_t spin = profile_marker(profile, MARKER_SPIN), overhead = profile_marker(profile, MARKER_OVERHEAD);
-    uint32_t mpi_wait = profile_marker(profile, MARKER_MPI_WAIT);
-    uint8_t *traits = vec_slot(&selection->stack_traits, profile->stacks.count) - profile->stacks.count;
-    for (size_t i = 1; i < profile->stacks.count; i++) {
-        const struct profile_location *location = &profile->locations.at[profile->stacks.at[i].location];
-        uint32_t function = location->frame_count ? profile->frames.at[location->first_frame].function : 0;
+    struct result *result = selection->result;
+    uint32_t spin = result_marker(result, MARKER_SPIN), overhead = result_marker(result, MARKER_OVERHEAD);
+    uint32_t mpi_wait = result_marker(result, MARKER_MPI_WAIT);
+    uint8_t *traits = vec_slot(&selection->stack_traits, result->stacks.count) - result->stacks.count;
+    for (size_t i = 1; i < result->stacks.count; i++) {
+        const struct result_location *location = &result->locations.at[result->stacks.at[i].location];
+        uint32_t function = location->frame_count ? result->frames.at[location->first_frame].function : 0;
         bool is_gap =
             function == selection->expander.unwind_failed || function == selection->expander.native_cut;
-        traits[i] = (uint8_t)((traits[profile->stacks.at[i].parent] & INHERITED) |
+        traits[i] = (uint8_t)((traits[result->stacks.at[i].parent] & INHERITED) |
                               location->arithmetic << ARITHMETIC_SHIFT | is_gap * UNWIND_FAILED |
                               (function == mpi_wait) * (SPINS | WAITS_FOR_MPI) | (function == spin) * SPINS |
                               (function == overhead) * MANAGES);
     }
 }
 
-bool selection_init(struct selection *selection, struct profile *profile, const struct query *query,
+bool selection_init(struct selection *selection, struct result *result, const struct query *query,
                     struct error *err)
 {
     *selection =
-        (struct selection){.profile = profile, .query = query, .filtered_keys = query_filtered_keys(query)};
+        (struct selection){.result = result, .query = query, .filtered_keys = query_filtered_keys(query)};
     selection->changes_events = query->range_frames || selection->filtered_keys & 1U << KEY_DURING;
-    if (!query_time_span(query, profile->start_unix_ns, &selection->from_ns, &selection->to_ns, err))
+    if (!query_time_span(query, result->start_unix_ns, &selection->from_ns, &selection->to_ns, err))
         return false;
-    if (profile->kept_from_ns && selection->to_ns <= profile->kept_from_ns)
+    if (result->kept_from_ns && selection->to_ns <= result->kept_from_ns)
         return error_set(err, "that span was discarded: --keep-last kept what came after %.3f s",
-                         (double)profile->kept_from_ns / 1e9);
+                         (double)result->kept_from_ns / 1e9);
     selection->born_from_ns = selection->from_ns;
-    selection->from_ns = MAX(selection->from_ns, profile->kept_from_ns);
+    selection->from_ns = MAX(selection->from_ns, result->kept_from_ns);
     selection->to_ns = MAX(selection->to_ns, selection->from_ns);
     if (selection_kinds_of_metric(selection) & WAIT_EVENTS && !selection_needs_waits(selection, err))
         return false;
     if (metric_is_bytes(query->metric) && query->metric != METRIC_RSS &&
         !selection_needs_memory(selection, err))
         return false;
-    selection->totals.from_ns = MIN(selection->from_ns, profile->elapsed_ns);
-    selection->totals.to_ns = MIN(selection->to_ns, profile->elapsed_ns);
-    frame_expander_init(&selection->expander, profile, query->no_inline);
+    selection->totals.from_ns = MIN(selection->from_ns, result->elapsed_ns);
+    selection->totals.to_ns = MIN(selection->to_ns, result->elapsed_ns);
+    frame_expander_init(&selection->expander, result, query->no_inline);
     selection->expander.shown = query->shown_stacks;
-    vec_each (pause, &profile->pauses)
+    vec_each (pause, &result->pauses)
         spans_add(&selection->pauses, 0, pause->start_ns, MAX(pause->end_ns, pause->start_ns), 0);
     spans_merge(&selection->pauses);
     selection->totals.paused_ns =
         spans_overlap_ns(&selection->pauses, selection->totals.from_ns, selection->totals.to_ns);
-    if (!range_filter_init(&selection->range_filter, profile, query, err) ||
+    if (!range_filter_init(&selection->range_filter, result, query, err) ||
         !groups_init(&selection->groups, &selection->range_filter, err))
         return false;
 
-    SCOPED(drop_memory) bool *has_events = alloc_zeroed(profile->threads.count, sizeof *has_events);
+    SCOPED(drop_memory) bool *has_events = alloc_zeroed(result->threads.count, sizeof *has_events);
     find_stack_traits(selection);
     struct summing summing = {.selection = selection, .has_events = has_events};
     bool scanned = query->skips_sums || sum_times(&summing, err);
     idmap_fini(&summing.buckets);
     vec_fini(&summing.last_buckets);
-    scanned = scanned && (!profile->memory_interval || sum_heap(&summing, err));
+    scanned = scanned && (!result->memory_interval || sum_heap(&summing, err));
     rank_groups(selection);
     count_threads(selection, has_events);
 
@@ -481,16 +480,16 @@ const frame_vec *selection_frames(struct selection *selection, uint32_t stack)
     return &selection->frames;
 }
 
-const struct profile_frame *selection_user_frame(struct selection *selection, uint32_t stack)
+const struct result_frame *selection_user_frame(struct selection *selection, uint32_t stack)
 {
     const frame_vec *frames = selection_frames(selection, stack);
-    const struct profile_frame *innermost = NULL;
-    for (const struct profile_frame *frame = frames->at + frames->count; frame-- > frames->at;) {
-        const struct profile_function *function = frame_function(selection->profile, frame);
+    const struct result_frame *innermost = NULL;
+    for (const struct result_frame *frame = frames->at + frames->count; frame-- > frames->at;) {
+        const struct result_function *function = frame_function(selection->result, frame);
         if (function->origin == ORIGIN_USER)
             return frame;
         if (innermost ? function->kind == FRAME_PYTHON &&
-                            frame_function(selection->profile, innermost)->kind != FRAME_PYTHON
+                            frame_function(selection->result, innermost)->kind != FRAME_PYTHON
                       : function->kind != FRAME_MARKER)
             innermost = frame;
     }

@@ -32,7 +32,7 @@ struct totals {
 };
 
 struct selection {
-    struct profile *profile;
+    struct result *result;
     const struct query *query;
     struct frame_expander expander;
     struct totals totals;
@@ -58,7 +58,7 @@ struct selection {
     frame_vec frames;
 };
 
-MUST_USE bool selection_init(struct selection *selection, struct profile *profile, const struct query *query,
+MUST_USE bool selection_init(struct selection *selection, struct result *result, const struct query *query,
                              struct error *err);
 void selection_fini(struct selection *selection);
 
@@ -115,7 +115,7 @@ int64_t selection_recorded_ns(const struct selection *selection, int64_t from_ns
 const frame_vec *selection_frames(struct selection *selection, uint32_t stack);
 
 // The innermost frame of the user's own code, or else of Python, or else any. Valid until the next call.
-const struct profile_frame *selection_user_frame(struct selection *selection, uint32_t stack);
+const struct result_frame *selection_user_frame(struct selection *selection, uint32_t stack);
 
 // A column for each key of --group-by that is not a frame's, and the internal "group", which joins their
 // values.

@@ -1,9 +1,9 @@
 #include "analysis/engine/source_lines.h"
 
-void source_lines_load(struct source_lines *source, struct profile *profile, uint32_t file)
+void source_lines_load(struct source_lines *source, struct result *result, uint32_t file)
 {
     source->lines.count = 0;
-    if (!profile_source(profile, file, &source->text))
+    if (!result_source(result, file, &source->text))
         return;
     for (char *line = source->text.at; *line;) {
         vec_push(&source->lines, line);

@@ -1,13 +1,13 @@
 // A file's embedded text, by line. All zeros is a file without any.
 #pragma once
-#include "store/read/profile.h"
+#include "store/read/result.h"
 
 struct source_lines {
     buffer text;
     text_vec lines;
 };
 
-void source_lines_load(struct source_lines *source, struct profile *profile, uint32_t file);
+void source_lines_load(struct source_lines *source, struct result *result, uint32_t file);
 // Lines count from 1. "" for one that the text does not have.
 const char *source_line(const struct source_lines *source, int64_t line);
 void source_lines_fini(struct source_lines *source);

@@ -1,5 +1,5 @@
 // What a view computes, before it is given a format: rows under typed columns, perhaps as a tree.
-// A table borrows its texts from the profile. All zeros is an empty one.
+// A table borrows its texts from the result. All zeros is an empty one.
 #pragma once
 #include "analysis/engine/frames.h"
 

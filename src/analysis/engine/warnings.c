@@ -5,22 +5,22 @@
 #include "common/base/units.h"
 #include "store/file/columns.h"
 
-static void add_count(struct profile *profile, const char *code, int64_t count, const char *what,
+static void add_count(struct result *result, const char *code, int64_t count, const char *what,
                       const char *effect)
 {
     if (count) {
         SCOPED(drop_memory)
         char *message = alloc_printf("%s lost because plait fell behind the program: %s. %s", what,
                                      units_format_count(count).text, effect);
-        vec_push(&profile->warnings, {code, intern_text(&profile->texts, message)});
+        vec_push(&result->warnings, {code, intern_text(&result->texts, message)});
     }
 }
 
-static void add_missing_ranks(struct profile *profile)
+static void add_missing_ranks(struct result *result)
 {
     SCOPED(idmap_fini) struct idmap present = {0};
-    int64_t size = profile->job_size, first = 0;
-    vec_each (process, &profile->processes) {
+    int64_t size = result->job_size, first = 0;
+    vec_each (process, &result->processes) {
         if (process->rank >= 0 && process->rank < INT32_MAX) {
             idmap_put(&present, (uint64_t)process->rank, 1);
             size = MAX(size, process->rank + 1);
@@ -36,46 +36,44 @@ static void add_missing_ranks(struct profile *profile)
     if (others)
         buffer_printf(&message, " and %s more", units_format_count(others).text);
     buffer_printf(&message, ", of %s.", units_format_count(size).text);
-    vec_push(&profile->warnings, {"missing_ranks", intern_text(&profile->texts, message.at)});
+    vec_push(&result->warnings, {"missing_ranks", intern_text(&result->texts, message.at)});
 }
 
-void warnings_complete(struct profile *profile)
+void warnings_complete(struct result *result)
 {
-    if (profile->result_count > 1)
-        add_missing_ranks(profile);
-    if (profile->snapshot)
-        vec_push(&profile->warnings, {"incomplete", "This is a snapshot of a recording that went on."});
-    else if (!profile->complete)
-        vec_push(&profile->warnings,
+    if (result->result_count > 1)
+        add_missing_ranks(result);
+    if (result->snapshot)
+        vec_push(&result->warnings, {"incomplete", "This is a snapshot of a recording that went on."});
+    else if (!result->complete)
+        vec_push(&result->warnings,
                  {"incomplete",
                   "The recording is still running, or was cut off: this is what had been written by then."});
-    if (profile->open_ranges.count >= MOST_OPEN_RANGES || profile->open_waits.count >= MOST_OPEN_WAITS)
-        vec_push(&profile->warnings,
+    if (result->open_ranges.count >= MOST_OPEN_RANGES || result->open_waits.count >= MOST_OPEN_WAITS)
+        vec_push(&result->warnings,
                  {"too_many_unfinished",
                   "So many ranges or waits were still open that some of them may be missing."});
-    if (profile->kept_from_ns) {
+    if (result->kept_from_ns) {
         SCOPED(drop_memory)
-        char *message =
-            alloc_printf("Only the last %s of %s were kept%s.",
-                         units_format_time((double)profile->keep_last_ns / 1e9).text,
-                         units_format_time((double)profile->elapsed_ns / 1e9).text,
-                         profile->memory_interval ? ", and the older blocks that were still live" : "");
-        vec_push(&profile->warnings, {"kept_last", intern_text(&profile->texts, message)});
+        char *message = alloc_printf(
+            "Only the last %s of %s were kept%s.", units_format_time((double)result->keep_last_ns / 1e9).text,
+            units_format_time((double)result->elapsed_ns / 1e9).text,
+            result->memory_interval ? ", and the older blocks that were still live" : "");
+        vec_push(&result->warnings, {"kept_last", intern_text(&result->texts, message)});
     }
-    if (profile->stalled_ns > MAX(profile->elapsed_ns / 100, 10 * MILLISECOND)) {
+    if (result->stalled_ns > MAX(result->elapsed_ns / 100, 10 * MILLISECOND)) {
         SCOPED(drop_memory)
         char *message =
             alloc_printf("The program's threads waited %s in all for plait to take their ranges%s.",
-                         units_format_time((double)profile->stalled_ns / 1e9).text,
-                         profile->memory_interval ? " and allocations" : "");
-        vec_push(&profile->warnings, {"stalled", intern_text(&profile->texts, message)});
+                         units_format_time((double)result->stalled_ns / 1e9).text,
+                         result->memory_interval ? " and allocations" : "");
+        vec_push(&result->warnings, {"stalled", intern_text(&result->texts, message)});
     }
-    add_count(profile, "lost_samples", profile->lost_samples, "Samples",
+    add_count(result, "lost_samples", result->lost_samples, "Samples",
               "Their CPU time is counted as [unsampled].");
-    add_count(profile, "lost_ranges", profile->lost_ranges, "Ranges and marks",
-              "Counts and totals lack them.");
-    add_count(profile, "lost_allocations", profile->lost_allocations, "Allocations and frees",
+    add_count(result, "lost_ranges", result->lost_ranges, "Ranges and marks", "Counts and totals lack them.");
+    add_count(result, "lost_allocations", result->lost_allocations, "Allocations and frees",
               "Sums lack them, and freed blocks may show as live.");
-    add_count(profile, "lost_records", profile->lost_records, "Other records",
+    add_count(result, "lost_records", result->lost_records, "Other records",
               "Some functions or threads may lack their names.");
 }

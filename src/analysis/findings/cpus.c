@@ -13,7 +13,7 @@ static double share(int64_t part, int64_t whole)
 const char *findings_describe_use(const struct selection *selection)
 {
     const struct totals *totals = &selection->totals;
-    int64_t cpus = MAX(selection->profile->cpus, 1), wasted_ns = totals->spin_ns + totals->overhead_ns;
+    int64_t cpus = MAX(selection->result->cpus, 1), wasted_ns = totals->spin_ns + totals->overhead_ns;
     double busy = share(totals->cpu_ns - wasted_ns, totals->to_ns - totals->from_ns - totals->paused_ns);
     const char *use = findings_say(selection, "Effective CPU use: %.2f of %d CPU%s (%.0f%%)", busy, (int)cpus,
                                    text_plural(cpus), 100 * busy / (double)cpus);
@@ -94,9 +94,9 @@ static void add_sample(void *context, const struct event *event, enum event_kind
         !selection_is_effective(work->selection, event))
         return;
     struct purpose purpose = selection_purpose(work->selection, event->stack);
-    const struct profile *profile = work->selection->profile;
-    bool is_top_level = strcmp(frame_function(profile, &purpose.work)->name, "<module>") == 0;
-    struct tally_key key = {.label = frame_label(profile, &purpose.work, is_top_level ? 1 << KEY_LINE : 0)};
+    const struct result *result = work->selection->result;
+    bool is_top_level = strcmp(frame_function(result, &purpose.work)->name, "<module>") == 0;
+    struct tally_key key = {.label = frame_label(result, &purpose.work, is_top_level ? 1 << KEY_LINE : 0)};
     tally_find(&work->functions, &key)->self += event->value;
 }
 
@@ -131,7 +131,7 @@ static bool add_serial_phase(struct selection *selection, const struct utilizati
                     100 * share(hottest->self, all_ns), findings_function(selection, &hottest->key.label),
                     findings_time(selection, parallel_ns)),
                 .next_command =
-                    findings_command(&(struct selection){.profile = selection->profile, .query = &narrowed},
+                    findings_command(&(struct selection){.result = selection->result, .query = &narrowed},
                                      "top-down", NULL, NULL),
             });
     tally_fini(&work.functions);

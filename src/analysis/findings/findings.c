@@ -14,17 +14,17 @@ const char *findings_say(const struct selection *selection, const char *format, 
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    return intern_text(&selection->profile->texts, text);
+    return intern_text(&selection->result->texts, text);
 }
 
 const char *findings_time(const struct selection *selection, int64_t time_ns)
 {
-    return intern_text(&selection->profile->texts, units_format_time((double)time_ns / 1e9).text);
+    return intern_text(&selection->result->texts, units_format_time((double)time_ns / 1e9).text);
 }
 
 const char *findings_size(const struct selection *selection, int64_t bytes)
 {
-    return intern_text(&selection->profile->texts, units_format_size((double)bytes).text);
+    return intern_text(&selection->result->texts, units_format_size((double)bytes).text);
 }
 
 const char *findings_function(const struct selection *selection, const struct frame_label *label)
@@ -58,7 +58,7 @@ const char *findings_command(const struct selection *selection, const char *view
                              const char *value)
 {
     const struct query *query = selection->query;
-    const char *path = selection->profile->path;
+    const char *path = selection->result->path;
     SCOPED(drop_vec) buffer text = {0};
     buffer_printf(&text, "plait report %s ", view);
     buffer_add_shell_word(&text, *path == '-' ? findings_say(selection, "./%s", path) : path);
@@ -70,7 +70,7 @@ const char *findings_command(const struct selection *selection, const char *view
     findings_add_option(&text, "--time", query->time_span);
     findings_add_option(&text, "--from", query->from);
     findings_add_option(&text, "--to", query->to);
-    return intern_text(&selection->profile->texts, text.at);
+    return intern_text(&selection->result->texts, text.at);
 }
 
 void findings_add(struct table *out, struct finding finding)

@@ -13,7 +13,7 @@ struct finding {
 void findings_add_columns(struct table *out);
 void findings_add(struct table *out, struct finding finding);
 
-// A text that lives as long as the profile.
+// A text that lives as long as the result.
 __attribute__((format(printf, 2, 3))) const char *findings_say(const struct selection *selection,
                                                                const char *format, ...);
 // The command keeps the query's filters and span, so that it shows the same events.

@@ -16,14 +16,14 @@ static double percent(int64_t part, int64_t whole)
 
 const char *findings_estimate(const struct selection *selection, struct estimate estimate)
 {
-    double error = percent(estimate_error(estimate, selection->profile->memory_interval), estimate.bytes);
+    double error = percent(estimate_error(estimate, selection->result->memory_interval), estimate.bytes);
     const char *size = findings_size(selection, estimate.bytes);
     return error < 0.5 ? size : findings_say(selection, "%s ±%.0f%%", size, error);
 }
 
 const char *findings_describe_sampling(const struct selection *selection)
 {
-    int64_t interval = selection->profile->memory_interval;
+    int64_t interval = selection->result->memory_interval;
     return interval == HEAP_EXACT
                ? "Every allocation was recorded."
                : findings_say(selection, "Blocks under %s were sampled.", findings_size(selection, interval));
@@ -49,7 +49,7 @@ static struct estimate peak_of(const struct selection *selection, const struct h
 
 const char *findings_describe_end(const struct selection *selection)
 {
-    if (selection->to_ns < selection->profile->elapsed_ns)
+    if (selection->to_ns < selection->result->elapsed_ns)
         return findings_say(selection, "after %s", findings_time(selection, selection->to_ns));
     if (selection->totals.heap.live.bytes < selection->totals.heap.left.bytes)
         return "at the ends of the processes that held most at one time";
@@ -115,7 +115,7 @@ static void add_untouched(const struct selection *selection, const heap_site_vec
 static void add_line(const struct selection *selection, const struct heap_site *site, struct table *out)
 {
     SCOPED(source_lines_fini) struct source_lines source = {0};
-    source_lines_load(&source, selection->profile, site->file);
+    source_lines_load(&source, selection->result, site->file);
     const char *text = source_line(&source, site->frame.line),
                *size = findings_estimate(selection, peak_of(selection, &site->sums));
     text = findings_say(selection, "%s", text + strspn(text, " \t"));
@@ -181,7 +181,7 @@ bool findings_add_heap(struct selection *selection, struct table *out, struct er
          i++)
         add_line(selection, &sites.at[i], out);
     add_untouched(selection, &sites, out);
-    if (selection->profile->memory_interval == HEAP_EXACT)
+    if (selection->result->memory_interval == HEAP_EXACT)
         findings_add(out, (struct finding){.section = "notes",
                                            .title = "Recording every allocation takes CPU time",
                                            .detail = "It counts for the lines that allocate."});

@@ -26,12 +26,12 @@ struct inquest {
 };
 
 // Of the programs that had this pid where the witness ran, the last that began by then.
-static void note_death(struct inquest *inquest, const struct profile_process *witness, int64_t pid,
+static void note_death(struct inquest *inquest, const struct result_process *witness, int64_t pid,
                        int64_t time_ns)
 {
-    const struct profile *profile = inquest->selection->profile;
-    for (size_t id = profile->processes.count; id-- > 1;) {
-        const struct profile_process *process = &profile->processes.at[id];
+    const struct result *result = inquest->selection->result;
+    for (size_t id = result->processes.count; id-- > 1;) {
+        const struct result_process *process = &result->processes.at[id];
         if (process->pid == pid && process->host == witness->host &&
             process->pid_space == witness->pid_space && process->start_ns <= time_ns) {
             inquest->kills += inquest->was_killed[id] = process->end_ns <= inquest->selection->to_ns;
@@ -43,15 +43,15 @@ static void note_death(struct inquest *inquest, const struct profile_process *wi
 static void note_kill(void *context, const struct event *kill)
 {
     struct inquest *inquest = context;
-    const struct profile *profile = inquest->selection->profile;
-    note_death(inquest, &profile->processes.at[profile->threads.at[kill->thread].process], kill->value,
+    const struct result *result = inquest->selection->result;
+    note_death(inquest, &result->processes.at[result->threads.at[kill->thread].process], kill->value,
                kill->time_ns);
 }
 
 static void add_blocks(void *context, const struct event *birth, const struct heap_sums *sums)
 {
     struct inquest *inquest = context;
-    uint32_t process = inquest->selection->profile->threads.at[birth->thread].process;
+    uint32_t process = inquest->selection->result->threads.at[birth->thread].process;
     if (!inquest->was_killed[process] || (!sums->left.bytes && !sums->left_untouched))
         return;
     uint64_t key = (uint64_t)process << 32 | (uint64_t)birth->stack;
@@ -74,7 +74,7 @@ static int64_t touched_by(const struct inquest *inquest, uint32_t process)
 static void add_finding(const struct inquest *inquest, uint32_t process, struct table *out)
 {
     struct selection *selection = inquest->selection;
-    const struct profile *profile = selection->profile;
+    const struct result *result = selection->result;
     // Untouched pages are no reason to be killed, so they are left out unless little else is known.
     int64_t touched = touched_by(inquest, process);
     bool goes_by_touched = touched >= LEAST_BYTES;
@@ -84,7 +84,7 @@ static void add_finding(const struct inquest *inquest, uint32_t process, struct 
         if (holding->process == process)
             tally_find(&lines,
                        &(struct tally_key){
-                           .label = frame_label(profile, selection_user_frame(selection, holding->stack),
+                           .label = frame_label(result, selection_user_frame(selection, holding->stack),
                                                 1 << KEY_LINE)})
                 ->self += goes_by_touched ? holding->touched_bytes : holding->live_bytes;
     const struct tally_entry *worst = NULL;
@@ -92,13 +92,13 @@ static void add_finding(const struct inquest *inquest, uint32_t process, struct 
         worst = !worst || line->self > worst->self ? line : worst;
     if (!worst)
         return;
-    int pid = (int)profile->processes.at[process].pid;
+    int pid = (int)result->processes.at[process].pid;
     const char *part =
         heap_untouched_matters(inquest->live[process].bytes, touched)
             ? findings_say(selection, ", of which at least %s was touched", findings_size(selection, touched))
             : "";
     bool is_first =
-        profile->processes.at[process].unique_pid == profile->processes.at[profile->main_process].unique_pid;
+        result->processes.at[process].unique_pid == result->processes.at[result->main_process].unique_pid;
     findings_add(out,
                  (struct finding){
                      .section = "diagnoses",
@@ -106,7 +106,7 @@ static void add_finding(const struct inquest *inquest, uint32_t process, struct 
                      .title = findings_say(selection, "%s%s with %s live%s",
                                            is_first ? "Killed"
                                                     : findings_say(selection, "The child %d was killed", pid),
-                                           is_first && profile->oom_killed ? " for lack of memory," : "",
+                                           is_first && result->oom_killed ? " for lack of memory," : "",
                                            findings_estimate(selection, inquest->live[process]), part),
                      .detail = findings_say(selection, "%.0f%% of it is from %s.",
                                             100.0 * (double)worst->self / (double)whole,
@@ -128,8 +128,8 @@ static void inquest_fini(struct inquest *inquest)
 
 bool findings_add_killed(struct selection *selection, struct table *out, struct error *err)
 {
-    struct profile *profile = selection->profile;
-    size_t count = profile->processes.count;
+    struct result *result = selection->result;
+    size_t count = result->processes.count;
     SCOPED(inquest_fini)
     struct inquest inquest = {.selection = selection,
                               .was_killed = alloc_zeroed(count, sizeof(bool)),
@@ -137,10 +137,10 @@ bool findings_add_killed(struct selection *selection, struct table *out, struct 
                               .untouched = alloc_zeroed(count, sizeof(int64_t))};
     if (selection->born_from_ns || count < 2) // older blocks would be missing
         return true;
-    if (profile->signal == SIGKILL)
-        note_death(&inquest, &profile->processes.at[profile->main_process],
-                   profile->processes.at[profile->main_process].pid, profile->elapsed_ns);
-    if (!profile_scan(profile, EVENT_CHILD_KILLED, 0, INT64_MAX, note_kill, &inquest, err) ||
+    if (result->signal == SIGKILL)
+        note_death(&inquest, &result->processes.at[result->main_process],
+                   result->processes.at[result->main_process].pid, result->elapsed_ns);
+    if (!result_scan(result, EVENT_CHILD_KILLED, 0, INT64_MAX, note_kill, &inquest, err) ||
         (inquest.kills && !heap_scan(selection, add_blocks, &inquest, err)))
         return false;
     uint32_t largest = 0;

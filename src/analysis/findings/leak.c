@@ -36,7 +36,7 @@ static bool is_import(struct selection *selection, uint32_t stack)
     bool imports = false;
     frames_expand(&selection->expander, stack, FRAMES_PYTHON, &selection->frames);
     vec_each (frame, &selection->frames) {
-        const struct profile_function *function = frame_function(selection->profile, frame);
+        const struct result_function *function = frame_function(selection->result, frame);
         imports = function->origin != ORIGIN_USER &&
                   (imports || text_starts_with(function->module, "importlib._bootstrap"));
     }
@@ -54,17 +54,16 @@ static uint32_t suspect_of(void *context, const struct event *birth)
 {
     struct search *search = context;
     struct selection *selection = search->selection;
-    uint32_t process = selection->profile->threads.at[birth->thread].process, stack = (uint32_t)birth->stack,
+    uint32_t process = selection->result->threads.at[birth->thread].process, stack = (uint32_t)birth->stack,
              place = idmap_get(&search->by_stack, (uint64_t)process << 32 | stack), line = IMPORTS;
     if (place)
         return place - 1;
     if (!is_import(selection, stack)) {
-        const struct profile_frame *frame = selection_user_frame(selection, stack);
+        const struct result_frame *frame = selection_user_frame(selection, stack);
         uint32_t function = find_suspect(
-            search, (struct suspect_key){frame_label(selection->profile, frame, 0), process, true});
-        line =
-            find_suspect(search, (struct suspect_key){frame_label(selection->profile, frame, 1 << KEY_LINE),
-                                                      process, false});
+            search, (struct suspect_key){frame_label(selection->result, frame, 0), process, true});
+        line = find_suspect(search, (struct suspect_key){frame_label(selection->result, frame, 1 << KEY_LINE),
+                                                         process, false});
         vec_slot(&search->suspects, line)->function = function;
     }
     idmap_put(&search->by_stack, (uint64_t)process << 32 | stack, line + 1);
@@ -77,7 +76,7 @@ struct life {
 
 static struct life life_of(const struct selection *selection, uint32_t process)
 {
-    const struct profile_process *its = &selection->profile->processes.at[process];
+    const struct result_process *its = &selection->result->processes.at[process];
     int64_t from_ns = MAX(its->start_ns, selection->from_ns);
     return (struct life){from_ns, MAX(MIN(its->end_ns + 1, selection->to_ns) - from_ns, 1)};
 }
@@ -142,8 +141,8 @@ static void measure(const struct search *search, struct suspect *suspect)
 
 static void add_finding(const struct selection *selection, const struct suspect *suspect, struct table *out)
 {
-    const char *pid = findings_say(selection, " in pid %d",
-                                   (int)selection->profile->processes.at[suspect->key.process].pid);
+    const char *pid =
+        findings_say(selection, " in pid %d", (int)selection->result->processes.at[suspect->key.process].pid);
     findings_add(
         out,
         (struct finding){
@@ -151,7 +150,7 @@ static void add_finding(const struct selection *selection, const struct suspect 
             .code = "leak",
             .title = findings_say(selection, "Looks like a leak: %s grew steadily, by %s%s",
                                   findings_function(selection, &suspect->key.frame),
-                                  selection->profile->memory_interval == HEAP_EXACT ? "" : "about ",
+                                  selection->result->memory_interval == HEAP_EXACT ? "" : "about ",
                                   findings_size(selection, suspect->bytes)),
             .detail = findings_say(
                 selection, "It gained %s a second through the last %s%s.",

@@ -33,7 +33,7 @@ static void add_gap(void *context, const struct event *event, enum event_kind ki
 static void add_event(void *context, const struct event *event, enum event_kind kind)
 {
     struct blocking *blocking = context;
-    const struct profile *profile = blocking->selection->profile;
+    const struct result *result = blocking->selection->result;
     int64_t middle_ns = event->time_ns + event->duration_ns / 2;
     const struct span *gap = spans_find(&blocking->gaps, event->thread, middle_ns, middle_ns);
     if (!gap || (kind == EVENT_WAIT && ((const struct wait_event *)event)->kind == WAIT_GIL))
@@ -41,7 +41,7 @@ static void add_event(void *context, const struct event *event, enum event_kind 
     struct purpose purpose = selection_purpose(blocking->selection, event->stack);
     if (!purpose.task.function)
         return;
-    struct tally_key key = {.label = frame_label(profile, &purpose.task, 0)};
+    struct tally_key key = {.label = frame_label(result, &purpose.task, 0)};
     struct tally_entry *task = tally_find(&blocking->tasks, &key);
     key.place = (uint32_t)(gap - blocking->gaps.at);
     struct tally_entry *here = tally_find(&blocking->in_gap, &key);
@@ -50,7 +50,7 @@ static void add_event(void *context, const struct event *event, enum event_kind 
     task->total += more_ns;
     here->self += more_ns;
     task->self = MAX(task->self, here->self);
-    key = (struct tally_key){frame_label(profile, &purpose.work, 1 << KEY_LINE), 0,
+    key = (struct tally_key){frame_label(result, &purpose.work, 1 << KEY_LINE), 0,
                              (uint32_t)(task - blocking->tasks.entries.at)};
     tally_find(&blocking->calls, &key)->self += more_ns;
 }

@@ -23,10 +23,10 @@ static void search_fini(struct search *search)
 static uint32_t process_of(const struct search *search, const struct event *event)
 {
     const struct selection *selection = search->selection;
-    uint32_t process = selection->profile->threads.at[event->thread].process;
+    uint32_t process = selection->result->threads.at[event->thread].process;
     bool counts = groups_have_thread(&selection->groups, event->thread) &&
                   event->time_ns <= search->time_ns &&
-                  search->time_ns <= selection->profile->processes.at[process].end_ns;
+                  search->time_ns <= selection->result->processes.at[process].end_ns;
     return counts ? process : 0;
 }
 
@@ -45,8 +45,8 @@ static void add_reservation(void *context, const struct event *event)
     if (!process || event->time_ns != search->read_at_ns[process] || !event->stack)
         return;
     frames_expand(&selection->expander, (uint32_t)event->stack, FRAMES_MIXED, &selection->frames);
-    const struct profile_frame *leaf = &selection->frames.at[selection->frames.count - 1];
-    struct tally_key key = {.label = frame_label(selection->profile, leaf, 1 << KEY_MODULE)};
+    const struct result_frame *leaf = &selection->frames.at[selection->frames.count - 1];
+    struct tally_key key = {.label = frame_label(selection->result, leaf, 1 << KEY_MODULE)};
     tally_find(&search->libraries, &key)->self += event->value;
 }
 
@@ -59,8 +59,8 @@ static void add_growth(void *context, const struct event *event)
     search->growth_bytes += event->value;
     if (!event->stack)
         return;
-    const struct profile_frame *frame = selection_user_frame(selection, (uint32_t)event->stack);
-    struct tally_key key = {.label = frame_label(selection->profile, frame, 1 << KEY_LINE)};
+    const struct result_frame *frame = selection_user_frame(selection, (uint32_t)event->stack);
+    struct tally_key key = {.label = frame_label(selection->result, frame, 1 << KEY_LINE)};
     tally_find(&search->lines, &key)->self += event->value;
 }
 
@@ -96,14 +96,14 @@ static const char *describe(const struct search *search, int64_t unexplained_byt
 bool findings_explain_outside_heap(struct selection *selection, int64_t time_ns, int64_t unexplained_bytes,
                                    const char **out, struct error *err)
 {
-    struct profile *profile = selection->profile;
+    struct result *result = selection->result;
     SCOPED(search_fini)
     struct search search = {.selection = selection,
                             .time_ns = time_ns,
-                            .read_at_ns = alloc_zeroed(profile->processes.count, sizeof *search.read_at_ns)};
-    if (!profile_scan(profile, EVENT_PROPORTIONAL, 0, time_ns, note_reading, &search, err) ||
-        !profile_scan(profile, EVENT_RESERVATION_USED, 0, time_ns, add_reservation, &search, err) ||
-        !profile_scan(profile, EVENT_OUTSIDE_GROWTH, 0, time_ns, add_growth, &search, err))
+                            .read_at_ns = alloc_zeroed(result->processes.count, sizeof *search.read_at_ns)};
+    if (!result_scan(result, EVENT_PROPORTIONAL, 0, time_ns, note_reading, &search, err) ||
+        !result_scan(result, EVENT_RESERVATION_USED, 0, time_ns, add_reservation, &search, err) ||
+        !result_scan(result, EVENT_OUTSIDE_GROWTH, 0, time_ns, add_growth, &search, err))
         return false;
     *out = describe(&search, unexplained_bytes);
     return true;

@@ -5,14 +5,14 @@
 
 enum { MOST_RANGES = 5, LONGEST_PAYLOAD = 40 };
 
-static const char *shown_name(const struct profile_range *range)
+static const char *shown_name(const struct result_range *range)
 {
     return *range->name ? range->name : "(unnamed)";
 }
 
 static void add_range(const struct selection *selection, const struct range_stat *stat, struct table *out)
 {
-    const struct profile_range *range = &selection->profile->ranges.at[stat->range];
+    const struct result_range *range = &selection->result->ranges.at[stat->range];
     const char *note =
         stat->count == 1
             ? findings_say(selection, "%s, once", findings_time(selection, stat->total_ns))
@@ -31,9 +31,9 @@ static void add_range(const struct selection *selection, const struct range_stat
                       });
 }
 
-static const char *pattern_for(const struct selection *selection, const struct profile_range *range)
+static const char *pattern_for(const struct selection *selection, const struct result_range *range)
 {
-    vec_each (other, &selection->profile->ranges)
+    vec_each (other, &selection->result->ranges)
         if (other != range && other->name == range->name)
             return findings_say(selection, "%s@%s", range->name, range->domain);
     return range->name;
@@ -42,9 +42,9 @@ static const char *pattern_for(const struct selection *selection, const struct p
 static void add_slow_instance(const struct selection *selection, const struct range_stat *stat,
                               struct table *out)
 {
-    const struct profile_range *range = &selection->profile->ranges.at[stat->range];
+    const struct result_range *range = &selection->result->ranges.at[stat->range];
     const struct range_event *slowest = &stat->slowest;
-    const char *payload = profile_payload(selection->profile, slowest->payload_type, slowest->payload);
+    const char *payload = result_payload(selection->result, slowest->payload_type, slowest->payload);
     bool has_payload = *payload && strlen(payload) <= LONGEST_PAYLOAD;
     findings_add(
         out,

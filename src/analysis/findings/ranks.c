@@ -83,7 +83,7 @@ static void search_fini(struct search *search)
 static void add_event(void *context, const struct event *event, enum event_kind kind)
 {
     struct search *search = context;
-    const struct profile_context *contexts = search->ranks->selection->profile->contexts.at;
+    const struct result_context *contexts = search->ranks->selection->result->contexts.at;
     int64_t at = event->context;
     while (at && contexts[at].range != search->worst->range)
         at = contexts[at].parent;
@@ -115,7 +115,7 @@ static void list_suspects(const struct search *search, suspect_vec *out)
     vec_each (bucket, &search->buckets) {
         const frame_vec *frames = selection_frames(selection, bucket->stack);
         for (size_t depth = 0; depth < frames_before_wait(&selection->expander, frames); depth++) {
-            struct frame_label label = frame_label(selection->profile, &frames->at[depth], 0);
+            struct frame_label label = frame_label(selection->result, &frames->at[depth], 0);
             struct suspect *suspect = vec_slot(out, intern(&labels, &label, sizeof label, NULL) - 1);
             suspect->label = label;
             suspect->depth = MAX(suspect->depth, depth);
@@ -161,12 +161,12 @@ static const char *describe_cause(const struct search *search)
                 : "No one function explains that.";
 }
 
-static bool is_in_gpu_driver(const struct profile *profile, uint32_t stack)
+static bool is_in_gpu_driver(const struct result *result, uint32_t stack)
 {
-    for (; stack; stack = profile->stacks.at[stack].parent) {
-        const struct profile_location *location = &profile->locations.at[profile->stacks.at[stack].location];
-        uint32_t function = location->frame_count ? profile->frames.at[location->first_frame].function : 0;
-        const char *module = profile->functions.at[function].module;
+    for (; stack; stack = result->stacks.at[stack].parent) {
+        const struct result_location *location = &result->locations.at[result->stacks.at[stack].location];
+        uint32_t function = location->frame_count ? result->frames.at[location->first_frame].function : 0;
+        const char *module = result->functions.at[function].module;
         if (text_starts_with(module, "libcuda.so") || text_starts_with(module, "libamdhip64"))
             return true;
     }
@@ -180,7 +180,7 @@ static const char *describe_doubt(const struct search *search)
     int64_t in_driver_ns = 0;
     vec_each (bucket, &search->buckets)
         if (bucket->group &&
-            is_in_gpu_driver(selection->profile, frames_stored_stack(&selection->expander, bucket->stack)))
+            is_in_gpu_driver(selection->result, frames_stored_stack(&selection->expander, bucket->stack)))
             in_driver_ns += bucket->value;
     if (explains(in_driver_ns, imbalance_excess_ns(search->worst)))
         return " Most of that is in the GPU's driver: if its GPU waits for another rank, that one lags.";
@@ -191,7 +191,7 @@ static const char *describe_doubt(const struct search *search)
 
 static const char *name_of(const struct selection *selection, const struct member *member)
 {
-    return member->rank == PROFILE_ABSENT
+    return member->rank == RESULT_ABSENT
                ? findings_say(selection, "The host %s", member->host)
                : findings_say(selection, "Rank %" PRId64 " on %s", member->rank, member->host);
 }
@@ -253,7 +253,7 @@ static bool add_straggler(struct ranks *ranks, struct table *out, struct error *
                           .code = "straggler",
                           .title = findings_say(selection, "%s lags%s%s: it takes %s, and a typical one %s",
                                                 who, search.worst->range ? " in " : "",
-                                                selection->profile->ranges.at[search.worst->range].name,
+                                                selection->result->ranges.at[search.worst->range].name,
                                                 findings_time(selection, search.worst->max_ns),
                                                 findings_time(selection, search.worst->typical_ns)),
                           .detail = findings_say(selection, "%s%s Communication is not counted.",

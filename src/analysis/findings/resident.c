@@ -13,9 +13,9 @@ struct sizes {
     bool knows_overlap;
 };
 
-static uint32_t process_of(void *profile, const struct event *birth)
+static uint32_t process_of(void *result, const struct event *birth)
 {
-    return ((const struct profile *)profile)->threads.at[birth->thread].process;
+    return ((const struct result *)result)->threads.at[birth->thread].process;
 }
 
 static bool read_sizes(struct selection *selection, struct sizes *out, struct error *err)
@@ -26,10 +26,10 @@ static bool read_sizes(struct selection *selection, struct sizes *out, struct er
     for (int size = 0; size < SIZE_COUNT; size++) {
         struct levels *levels = &out->of[size];
         if (!(size == RESIDENT ? resident_read_levels(levels, selection, false, &out->knows_overlap, err)
-              : size == HEAP   ? heap_read_levels(levels, selection, process_of, selection->profile, err)
+              : size == HEAP   ? heap_read_levels(levels, selection, process_of, selection->result, err)
                                : levels_read(levels, selection, kinds[size], false, err)))
             return false;
-        levels_seal(levels, selection->profile);
+        levels_seal(levels, selection->result);
     }
     return true;
 }
@@ -43,7 +43,7 @@ static void sizes_fini(struct sizes *sizes)
 static void add_resident(const struct selection *selection, const struct sizes *sizes, struct table *out)
 {
     int64_t bytes = levels_highest(&sizes->of[RESIDENT], selection).bytes,
-            limit = selection->profile->memory_limit;
+            limit = selection->result->memory_limit;
     if (bytes)
         findings_add(
             out, (struct finding){
@@ -92,7 +92,7 @@ static void add_parts(const struct selection *selection, const struct parts *par
     buffer_printf(
         &detail, "and %s other memory.",
         findings_size(selection, parts->other + (parts->shared < WORTH_A_WORD / 8 ? parts->shared : 0)));
-    if (selection->profile->attached_pid)
+    if (selection->result->attached_pid)
         buffer_add_text(&detail, " That includes the blocks that were allocated before plait attached.");
     if (parts->untouched >= WORTH_A_WORD)
         buffer_printf(&detail, " Another %s was allocated but untouched.",
@@ -105,7 +105,7 @@ static void add_parts(const struct selection *selection, const struct parts *par
                           .code = "resident_parts",
                           .title = findings_say(
                               selection, "The heap explains %s%s of the %s in use (PSS) after %s",
-                              selection->profile->memory_interval == HEAP_EXACT ? "" : "about ",
+                              selection->result->memory_interval == HEAP_EXACT ? "" : "about ",
                               findings_size(selection, parts->heap), findings_size(selection, parts->all),
                               findings_time(selection, parts->time_ns)),
                           .detail = findings_say(selection, "%s", detail.at),
@@ -117,7 +117,7 @@ static bool add_outside_heap(struct selection *selection, const struct parts *pa
                              struct error *err)
 {
     int64_t unexplained = parts->other - parts->copied;
-    if (unexplained < 4 * WORTH_A_WORD || unexplained < parts->all / 2 || selection->profile->attached_pid)
+    if (unexplained < 4 * WORTH_A_WORD || unexplained < parts->all / 2 || selection->result->attached_pid)
         return true;
     const char *detail;
     if (!findings_explain_outside_heap(selection, parts->time_ns, unexplained, &detail, err))
@@ -135,14 +135,14 @@ static bool add_outside_heap(struct selection *selection, const struct parts *pa
 }
 
 // By how much the heaps that shrank between two moments did so.
-static int64_t count_given_up(const struct profile *profile, const struct levels *heap, int64_t from_ns,
+static int64_t count_given_up(const struct result *result, const struct levels *heap, int64_t from_ns,
                               int64_t to_ns)
 {
-    SCOPED(drop_memory) int64_t *growth = alloc_zeroed(profile->processes.count, sizeof *growth);
+    SCOPED(drop_memory) int64_t *growth = alloc_zeroed(result->processes.count, sizeof *growth);
     vec_each (change, &heap->changes)
         growth[change->series] += change->time_ns > from_ns && change->time_ns <= to_ns ? change->bytes : 0;
     int64_t bytes = 0;
-    for (size_t process = 0; process < profile->processes.count; process++)
+    for (size_t process = 0; process < result->processes.count; process++)
         bytes += MAX(-growth[process], 0);
     return bytes;
 }
@@ -154,7 +154,7 @@ static void add_copy_on_write(const struct selection *selection, const struct si
     struct level most = levels_highest(copies, selection);
     int64_t workers = 0, forked_ns = most.from_ns, used = levels_at(&sizes->of[PROPORTIONAL], most.from_ns);
     vec_each (part, &copies->parts) {
-        const struct profile_process *process = &selection->profile->processes.at[part->process];
+        const struct result_process *process = &selection->result->processes.at[part->process];
         bool is_alive = process->start_ns <= most.from_ns && most.from_ns <= process->end_ns;
         workers += is_alive;
         forked_ns = is_alive ? MIN(forked_ns, process->start_ns) : forked_ns;
@@ -162,7 +162,7 @@ static void add_copy_on_write(const struct selection *selection, const struct si
     int64_t unexplained = used - levels_at(&sizes->of[FILES], most.from_ns) -
                           levels_at(&sizes->of[HEAP], most.from_ns) +
                           levels_at(&sizes->of[UNTOUCHED], most.from_ns) -
-                          count_given_up(selection->profile, &sizes->of[HEAP], forked_ns, most.from_ns);
+                          count_given_up(selection->result, &sizes->of[HEAP], forked_ns, most.from_ns);
     if (most.bytes < WORTH_A_WORD || most.bytes < used / 5 || most.bytes < workers * (WORTH_A_WORD / 2) ||
         unexplained < most.bytes / 2)
         return;

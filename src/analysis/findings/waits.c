@@ -34,7 +34,7 @@ static bool add_gil_bound(const struct evidence *evidence, struct error *err)
 {
     struct selection *selection = evidence->selection;
     SCOPED(drop_memory)
-    int64_t *by_process = alloc_zeroed(selection->profile->processes.count, sizeof *by_process);
+    int64_t *by_process = alloc_zeroed(selection->result->processes.count, sizeof *by_process);
     int64_t wait_ns = 0, most_ns = 0;
     vec_each (site, &evidence->sites) {
         if (site->kind == WAIT_GIL) {
@@ -77,7 +77,7 @@ static void add_contended_lock(const struct evidence *evidence)
 {
     struct selection *selection = evidence->selection;
     SCOPED(drop_memory)
-    struct wait_sums *locks = alloc_zeroed(selection->profile->objects.count, sizeof *locks);
+    struct wait_sums *locks = alloc_zeroed(selection->result->objects.count, sizeof *locks);
     const struct wait_site *worst = NULL;
     vec_each (site, &evidence->sites) {
         locks[site->key.object].wait_ns += is_contention(site) ? site->sums.wait_ns - site->sums.stuck_ns : 0;

@@ -16,10 +16,10 @@ struct search {
     size_t stride, typical_seen;
 };
 
-static bool no_such_range(const struct profile *profile, const char *pattern, struct error *err)
+static bool no_such_range(const struct result *result, const char *pattern, struct error *err)
 {
     SCOPED(drop_vec) text_vec names = {0};
-    vec_each (range, &profile->ranges)
+    vec_each (range, &result->ranges)
         if (*range->name)
             vec_push(&names, range->name);
     const char *nearest = names.count ? choice_nearest(CHOICES(names.at, names.count), pattern) : NULL;
@@ -31,13 +31,13 @@ static bool no_such_range(const struct profile *profile, const char *pattern, st
 
 static bool choose_ranges(struct search *search, struct error *err)
 {
-    const struct profile *profile = search->selection->profile;
+    const struct result *result = search->selection->result;
     const char *pattern = search->selection->query->range;
     if (pattern) {
-        for (size_t i = 1; i < profile->ranges.count; i++)
+        for (size_t i = 1; i < result->ranges.count; i++)
             search->chosen[i] =
-                text_matches_range(pattern, profile->ranges.at[i].domain, profile->ranges.at[i].name);
-        return memchr(search->chosen, true, profile->ranges.count) || no_such_range(profile, pattern, err);
+                text_matches_range(pattern, result->ranges.at[i].domain, result->ranges.at[i].name);
+        return memchr(search->chosen, true, result->ranges.count) || no_such_range(result, pattern, err);
     }
     SCOPED(drop_vec) range_stat_vec stats = {0};
     if (!range_stats(search->selection, &stats, err))
@@ -51,7 +51,7 @@ static bool choose_ranges(struct search *search, struct error *err)
 static bool is_candidate(const struct search *search, const struct range_event *instance)
 {
     return instance->style != RANGE_MARK && !instance->unfinished &&
-           search->chosen[profile_range_of(search->selection->profile, instance)];
+           search->chosen[result_range_of(search->selection->result, instance)];
 }
 
 static void add_durations(void *context, const struct range_event *instance, int64_t count)
@@ -128,8 +128,8 @@ static void index_cohort(struct cohort *cohort, const span_set *unseen)
 
 bool cohorts_find(struct selection *selection, struct cohorts *out, struct error *err)
 {
-    const struct profile *profile = selection->profile;
-    SCOPED(drop_memory) bool *chosen = alloc_zeroed(profile->ranges.count, sizeof *chosen);
+    const struct result *result = selection->result;
+    SCOPED(drop_memory) bool *chosen = alloc_zeroed(result->ranges.count, sizeof *chosen);
     struct search search = {.selection = selection, .cohorts = out, .chosen = chosen};
     bool found = choose_ranges(&search, err) &&
                  selection_scan_like_ranges(
@@ -146,13 +146,13 @@ bool cohorts_find(struct selection *selection, struct cohorts *out, struct error
     SCOPED(drop_vec) span_set unseen = {0};
     spans_add(&unseen, 0, 0, selection->from_ns, 0);
     spans_add(&unseen, 0, selection->to_ns, INT64_MAX, 0);
-    vec_each (pause, &profile->pauses)
+    vec_each (pause, &result->pauses)
         spans_add(&unseen, 0, pause->start_ns, MAX(pause->end_ns, pause->start_ns), 0);
     spans_merge(&unseen);
     for (int kind = 0; kind < COHORT_COUNT; kind++)
         index_cohort(&out->of[kind], &unseen);
     if (out->of[COHORT_SLOW].instances.count)
-        out->name = profile->ranges.at[profile_range_of(profile, out->of[COHORT_SLOW].instances.at)].name;
+        out->name = result->ranges.at[result_range_of(result, out->of[COHORT_SLOW].instances.at)].name;
     return found;
 }
 

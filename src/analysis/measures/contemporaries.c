@@ -25,17 +25,17 @@ struct edge {
 typedef VEC(struct edge) edge_vec;
 
 // The program after an exec begins as the one before ends, so the end is no part of a life.
-static int64_t end_of(const struct profile_process *process)
+static int64_t end_of(const struct result_process *process)
 {
     return MAX(process->end_ns, process->start_ns + 1);
 }
 
-static bool were_all_alive_together(const struct profile *profile)
+static bool were_all_alive_together(const struct result *result)
 {
     int64_t last_start_ns = 0, first_end_ns = INT64_MAX;
-    for (size_t id = 1; id < profile->processes.count; id++) {
-        last_start_ns = MAX(last_start_ns, profile->processes.at[id].start_ns);
-        first_end_ns = MIN(first_end_ns, end_of(&profile->processes.at[id]));
+    for (size_t id = 1; id < result->processes.count; id++) {
+        last_start_ns = MAX(last_start_ns, result->processes.at[id].start_ns);
+        first_end_ns = MIN(first_end_ns, end_of(&result->processes.at[id]));
     }
     return last_start_ns < first_end_ns;
 }
@@ -44,7 +44,7 @@ static void add_blocks(void *context, const struct event *birth, const struct he
 {
     struct choosing *choosing = context;
     struct selection *selection = choosing->selection;
-    struct holder *holder = &choosing->holders[selection->profile->threads.at[birth->thread].process];
+    struct holder *holder = &choosing->holders[selection->result->threads.at[birth->thread].process];
     if (!holder->left.bytes && selection->query->group_by & PROCESS_KEYS)
         holder->group = groups_of_thread(&selection->groups, birth->thread);
     estimate_add(&holder->left, sums->left);
@@ -60,12 +60,12 @@ static int compare_edges(const void *left, const void *right)
 
 static void list_edges(const struct choosing *choosing, bool by_group, edge_vec *out)
 {
-    const struct profile *profile = choosing->selection->profile;
-    for (uint32_t id = 1; id < profile->processes.count; id++) {
+    const struct result *result = choosing->selection->result;
+    for (uint32_t id = 1; id < result->processes.count; id++) {
         uint32_t group = by_group ? choosing->holders[id].group : 0;
         if (choosing->holders[id].left.bytes > 0) {
-            vec_push(out, {group, id, profile->processes.at[id].start_ns, false});
-            vec_push(out, {group, id, end_of(&profile->processes.at[id]), true});
+            vec_push(out, {group, id, result->processes.at[id].start_ns, false});
+            vec_push(out, {group, id, end_of(&result->processes.at[id]), true});
         }
     }
     vec_sort(out, compare_edges);
@@ -84,7 +84,7 @@ static struct estimate choose_among(const struct choosing *choosing, const struc
     }
     struct estimate held = {0};
     for (const struct edge *edge = edges; edge < edges + count; edge++) {
-        const struct profile_process *process = &selection->profile->processes.at[edge->process];
+        const struct result_process *process = &selection->result->processes.at[edge->process];
         bool counts = process->start_ns <= best_ns && best_ns < end_of(process);
         selection->counts_as_live[edge->process] = counts;
         if (counts && edge->is_end)
@@ -95,8 +95,8 @@ static struct estimate choose_among(const struct choosing *choosing, const struc
 
 bool contemporaries_choose(struct selection *selection, struct error *err)
 {
-    size_t count = selection->profile->processes.count;
-    if (were_all_alive_together(selection->profile))
+    size_t count = selection->result->processes.count;
+    if (were_all_alive_together(selection->result))
         return true;
     SCOPED(drop_memory) struct holder *holders = alloc_zeroed(count, sizeof *holders);
     struct choosing choosing = {selection, holders};

@@ -24,7 +24,7 @@ static struct event birth_of(const struct heap_event *row)
 
 static uint32_t process_of(const struct selection *selection, const struct event *event)
 {
-    return selection->profile->threads.at[event->thread].process;
+    return selection->result->threads.at[event->thread].process;
 }
 
 static void add_to_level(void *context, const struct event *event)
@@ -47,26 +47,26 @@ bool heap_read_levels(struct levels *levels, struct selection *selection,
 {
     struct replay replay = {
         .selection = selection, .levels = levels, .series_of = series_of, .context = context};
-    return profile_scan(selection->profile, EVENT_HEAP, 0, selection->to_ns, add_to_level, &replay, err);
+    return result_scan(selection->result, EVENT_HEAP, 0, selection->to_ns, add_to_level, &replay, err);
 }
 
 bool heap_find_peak(struct selection *selection, struct error *err)
 {
-    struct profile *profile = selection->profile;
-    SCOPED(drop_memory) bool *has_process = alloc_zeroed(profile->processes.count, sizeof *has_process);
-    for (size_t thread = 0; thread < profile->threads.count; thread++)
-        has_process[profile->threads.at[thread].process] |=
+    struct result *result = selection->result;
+    SCOPED(drop_memory) bool *has_process = alloc_zeroed(result->processes.count, sizeof *has_process);
+    for (size_t thread = 0; thread < result->threads.count; thread++)
+        has_process[result->threads.at[thread].process] |=
             groups_have_thread(&selection->groups, (int64_t)thread);
     SCOPED(levels_fini) struct levels levels = {0};
     struct replay replay = {.selection = selection, .levels = &levels, .has_process = has_process};
-    if (!profile_scan(profile, EVENT_HEAP, 0, selection->to_ns, add_to_level, &replay, err))
+    if (!result_scan(result, EVENT_HEAP, 0, selection->to_ns, add_to_level, &replay, err))
         return false;
     // In a recording that was cut off, the last rows can be later than the last word on the time.
     vec_each (part, &levels.parts) {
-        int64_t *end_ns = &profile->processes.at[part->process].end_ns;
+        int64_t *end_ns = &result->processes.at[part->process].end_ns;
         *end_ns = MAX(*end_ns, levels.changes.at[part->last].time_ns);
     }
-    levels_seal(&levels, profile);
+    levels_seal(&levels, result);
     struct level peak = levels_highest(&levels, selection);
     selection->totals.peak_ns = peak.from_ns;
     selection->totals.to_ns = MAX(selection->totals.to_ns, peak.from_ns);
@@ -74,9 +74,9 @@ bool heap_find_peak(struct selection *selection, struct error *err)
 
     SCOPED(levels_fini) struct levels untouched = {0};
     replay.levels = &untouched;
-    if (!profile_scan(profile, EVENT_HEAP_UNTOUCHED, 0, selection->to_ns, add_to_level, &replay, err))
+    if (!result_scan(result, EVENT_HEAP_UNTOUCHED, 0, selection->to_ns, add_to_level, &replay, err))
         return false;
-    levels_seal(&untouched, profile);
+    levels_seal(&untouched, result);
     struct level touched =
         untouched.parts.count ? levels_highest_without(&levels, &untouched, selection) : peak;
     selection->totals.touched_ns = touched.from_ns;
@@ -89,13 +89,13 @@ static bool counts_at(const struct selection *selection, const struct heap_event
 {
     int64_t sliced_ns = birth_of(row).time_ns + row->age_ns;
     return sliced_ns <= time_ns &&
-           time_ns <= selection->profile->processes.at[process_of(selection, &row->event)].end_ns;
+           time_ns <= selection->result->processes.at[process_of(selection, &row->event)].end_ns;
 }
 
 static bool was_discarded(const struct selection *selection, const struct event *event)
 {
-    return selection->profile->processes.at[process_of(selection, event)].end_ns <
-           selection->profile->kept_from_ns;
+    return selection->result->processes.at[process_of(selection, event)].end_ns <
+           selection->result->kept_from_ns;
 }
 
 static void add_row(void *context, const struct event *event)
@@ -153,9 +153,9 @@ static void add_untouched_row(void *context, const struct event *event)
 bool heap_scan(struct selection *selection, heap_visitor *visit, void *context, struct error *err)
 {
     struct replay replay = {.selection = selection, .visit = visit, .context = context};
-    return profile_scan(selection->profile, EVENT_HEAP, 0, selection->to_ns, add_row, &replay, err) &&
-           profile_scan(selection->profile, EVENT_HEAP_UNTOUCHED, 0, selection->to_ns, add_untouched_row,
-                        &replay, err);
+    return result_scan(selection->result, EVENT_HEAP, 0, selection->to_ns, add_row, &replay, err) &&
+           result_scan(selection->result, EVENT_HEAP_UNTOUCHED, 0, selection->to_ns, add_untouched_row,
+                       &replay, err);
 }
 
 void heap_find_sites(struct selection *selection, bool by_frame, unsigned keys, heap_site_vec *out)
@@ -164,8 +164,8 @@ void heap_find_sites(struct selection *selection, bool by_frame, unsigned keys, 
     vec_each (bucket, &selection->heap_buckets) {
         struct heap_site site = {.frame = {"", "", "", "", 0, 0}, .group = bucket->group};
         if (by_frame) {
-            const struct profile_frame *frame = selection_user_frame(selection, bucket->stack);
-            site.frame = frame_label(selection->profile, frame, keys);
+            const struct result_frame *frame = selection_user_frame(selection, bucket->stack);
+            site.frame = frame_label(selection->result, frame, keys);
             site.file = keys & 1 << KEY_LINE ? frame->file : 0;
         }
         bool added;
@@ -190,13 +190,13 @@ void heap_add_columns(struct table *table)
         vec_push(&table->columns, columns[i]);
 }
 
-void heap_put_sums(struct table *table, const struct profile *profile, const struct heap_sums *sums)
+void heap_put_sums(struct table *table, const struct result *result, const struct heap_sums *sums)
 {
     for (size_t i = 0; !sums && i < COUNT_OF(columns); i++)
         table_put_absent(table);
     if (!sums)
         return;
-    int64_t interval = profile->memory_interval;
+    int64_t interval = result->memory_interval;
     const int64_t values[COUNT_OF(columns)] = {sums->allocated.bytes,
                                                sums->freed,
                                                heap_sums_allocations(sums),

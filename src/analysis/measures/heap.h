@@ -37,4 +37,4 @@ void heap_find_sites(struct selection *selection, bool by_frame, unsigned keys, 
 
 // Adds the columns from allocated_bytes on, and their cells. NULL gives absent ones.
 void heap_add_columns(struct table *table);
-void heap_put_sums(struct table *table, const struct profile *profile, const struct heap_sums *sums);
+void heap_put_sums(struct table *table, const struct result *result, const struct heap_sums *sums);

@@ -15,35 +15,35 @@ void instance_add_columns(struct table *table)
         vec_push(&table->columns, columns[i]);
 }
 
-static void put_category(struct table *table, struct profile *profile, const struct profile_label *label)
+static void put_category(struct table *table, struct result *result, const struct result_label *label)
 {
     if (label->category_name)
         table_put_text(table, label->category_name);
     else if (label->category)
-        table_put_json(table, profile_payload(profile, PAYLOAD_UNSIGNED, label->category));
+        table_put_json(table, result_payload(result, PAYLOAD_UNSIGNED, label->category));
     else
         table_put_absent(table);
 }
 
-void instance_add_row(struct table *table, struct profile *profile, const struct range_event *instance)
+void instance_add_row(struct table *table, struct result *result, const struct range_event *instance)
 {
     static const char *const styles[RANGE_STYLE_COUNT] = RANGE_STYLE_NAMES;
-    const struct profile_label *label = &profile->labels.at[instance->label];
-    const struct profile_thread *thread = &profile->threads.at[instance->thread];
+    const struct result_label *label = &result->labels.at[instance->label];
+    const struct result_thread *thread = &result->threads.at[instance->thread];
     table_add_row(table, 0, 0);
-    table_put_text(table, profile->ranges.at[label->range].domain);
-    table_put_text(table, profile->ranges.at[label->range].name);
+    table_put_text(table, result->ranges.at[label->range].domain);
+    table_put_text(table, result->ranges.at[label->range].name);
     table_put_text(table, styles[instance->style]);
-    put_category(table, profile, label);
-    if (label->color == PROFILE_ABSENT)
+    put_category(table, result, label);
+    if (label->color == RESULT_ABSENT)
         table_put_absent(table);
     else
         table_put_number(table, label->color);
     if (instance->payload_type)
-        table_put_json(table, profile_payload(profile, instance->payload_type, instance->payload));
+        table_put_json(table, result_payload(result, instance->payload_type, instance->payload));
     else
         table_put_absent(table);
-    table_put_number(table, profile->processes.at[thread->process].pid);
+    table_put_number(table, result->processes.at[thread->process].pid);
     table_put_number(table, thread->tid);
     table_put_number(table, instance->depth);
     table_put_number(table, instance->time_ns);

@@ -5,7 +5,7 @@
 typedef VEC(struct range_event) instance_vec;
 
 void instance_add_columns(struct table *table);
-void instance_add_row(struct table *table, struct profile *profile, const struct range_event *instance);
+void instance_add_row(struct table *table, struct result *result, const struct range_event *instance);
 
 // For qsort. The earliest first, and a range before those inside it; or the longest first.
 int instance_compare_starts(const void *left, const void *right);

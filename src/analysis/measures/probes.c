@@ -50,7 +50,7 @@ static void answer(void *context, const struct event *event, enum event_kind kin
         struct purpose purpose = selection_purpose(search->selection, event->stack);
         probe->distance_ns = distance_ns;
         probe->stack = (uint32_t)event->stack;
-        probe->is_idle = wait && purpose_is_idle(search->selection->profile, &purpose, wait);
+        probe->is_idle = wait && purpose_is_idle(search->selection->result, &purpose, wait);
         probe->next = wait && wait->kind != WAIT_GIL ? (uint32_t)wait->releaser : 0;
     }
 }
@@ -58,7 +58,7 @@ static void answer(void *context, const struct event *event, enum event_kind kin
 // Failing a releaser, another process's work is its first thread's.
 static void go_on(struct selection *selection, const id_vec *first_threads, struct probe *probe)
 {
-    const struct profile_thread *threads = selection->profile->threads.at;
+    const struct result_thread *threads = selection->result->threads.at;
     uint32_t process = threads[probe->thread].process, next = probe->next;
     if (!next && process != threads[probe->waiter].process && process < first_threads->count)
         next = first_threads->at[process];
@@ -72,11 +72,11 @@ static void go_on(struct selection *selection, const id_vec *first_threads, stru
 
 bool probes_resolve(struct selection *selection, probe_vec *probes, struct error *err)
 {
-    const struct profile *profile = selection->profile;
+    const struct result *result = selection->result;
     SCOPED(drop_vec) id_vec first_threads = {0}; // by process
-    for (uint32_t thread = 1; thread < profile->threads.count; thread++)
-        if (profile_is_first_thread(profile, thread))
-            *vec_slot(&first_threads, profile->threads.at[thread].process) = thread;
+    for (uint32_t thread = 1; thread < result->threads.count; thread++)
+        if (result_is_first_thread(result, thread))
+            *vec_slot(&first_threads, result->threads.at[thread].process) = thread;
     for (int hop = 0; hop < MOST_HOPS; hop++) {
         vec_sort(probes, compare_probes);
         struct search search = {selection, probes->at, 0};

@@ -5,7 +5,7 @@
 
 struct building {
     struct range_lanes *lanes;
-    const struct profile *profile;
+    const struct result *result;
     struct idmap families;
     VEC(id_vec) members; // lanes that only overlapping ranges keep apart
     struct range_event last;
@@ -21,7 +21,7 @@ static inline int64_t end_of(const struct range_lane *lane)
 static struct range_lane *find_lane(struct building *building, const struct range_event *range)
 {
     enum { MOST_TRIED = 256 };
-    const char *domain = building->profile->ranges.at[profile_range_of(building->profile, range)].domain;
+    const char *domain = building->result->ranges.at[result_range_of(building->result, range)].domain;
     bool is_mark = range->style == RANGE_MARK;
     uint64_t key = hash_word(is_mark ? 0 : (uintptr_t)domain + ((uint64_t)range->depth << 48),
                              (uint64_t)range->thread << 2 | (uint64_t)range->style);
@@ -77,10 +77,10 @@ static int compare_lanes(const void *left, const void *right)
                                   : COMPARE(b->labels.count, a->labels.count);
 }
 
-bool range_lanes_build(struct range_lanes *lanes, struct profile *profile, struct error *err)
+bool range_lanes_build(struct range_lanes *lanes, struct result *result, struct error *err)
 {
-    struct building building = {.lanes = lanes, .profile = profile};
-    bool scanned = profile_scan_ranges(profile, EVENT_RANGE, 0, INT64_MAX, add_range, &building, err);
+    struct building building = {.lanes = lanes, .result = result};
+    bool scanned = result_scan_ranges(result, EVENT_RANGE, 0, INT64_MAX, add_range, &building, err);
     vec_each (members, &building.members)
         vec_fini(members);
     vec_fini(&building.members);

@@ -2,7 +2,7 @@
 // can show of any span is then found by a search for each pixel. It takes 20 bytes a range, and 9 for a
 // payload.
 #pragma once
-#include "store/read/profile.h"
+#include "store/read/result.h"
 
 struct range_lane {
     uint32_t thread;
@@ -19,7 +19,7 @@ struct range_lanes {
     VEC(struct range_lane) all;
 };
 
-MUST_USE bool range_lanes_build(struct range_lanes *lanes, struct profile *profile, struct error *err);
+MUST_USE bool range_lanes_build(struct range_lanes *lanes, struct result *result, struct error *err);
 void range_lanes_fini(struct range_lanes *lanes);
 
 // One range, or a run of those that are too short to tell apart.

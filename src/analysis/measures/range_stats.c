@@ -54,7 +54,7 @@ static bool needs_each(void *context, const struct range_event *instance)
 static uint32_t place_of_range(void *context, const struct range_event *instance)
 {
     struct summing *summing = context;
-    uint32_t range = profile_range_of(summing->selection->profile, instance),
+    uint32_t range = result_range_of(summing->selection->result, instance),
              group = groups_of_range(&summing->selection->groups, instance);
     uint32_t place = idmap_get(&summing->places, key_of(range, group));
     if (!place) {
@@ -99,7 +99,7 @@ static void take_off_inner(void *context, uint32_t place, const struct range_eve
 }
 
 // A pool thread's sample counts for the thread that it works for.
-static uint32_t place_of(struct summing *summing, const struct profile_context *context,
+static uint32_t place_of(struct summing *summing, const struct result_context *context,
                          const struct event *event)
 {
     struct groups *groups = &summing->selection->groups;
@@ -119,7 +119,7 @@ static uint32_t place_of(struct summing *summing, const struct profile_context *
 static void add_to_ranges(struct summing *summing, const struct event *event, enum event_kind kind,
                           const struct heap_sums *sums)
 {
-    const struct profile_context *contexts = summing->selection->profile->contexts.at;
+    const struct result_context *contexts = summing->selection->result->contexts.at;
     summing->events++;
     for (uint32_t id = (uint32_t)event->context; id; id = contexts[id].parent) {
         uint32_t place = place_of(summing, &contexts[id], event);

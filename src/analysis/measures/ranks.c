@@ -11,26 +11,26 @@ static int compare_members(const void *left, const void *right)
 
 void ranks_find(struct ranks *ranks, struct selection *selection)
 {
-    const struct profile *profile = selection->profile;
+    const struct result *result = selection->result;
     SCOPED(drop_vec) VEC(bool) is_selected = {0};
     SCOPED(interner_fini) struct interner known = {0};
     bool has_ranks = false, added;
     ranks->selection = selection;
-    vec_slot(&is_selected, profile->processes.count);
-    for (size_t thread = 1; thread < profile->threads.count; thread++)
-        is_selected.at[profile->threads.at[thread].process] |=
+    vec_slot(&is_selected, result->processes.count);
+    for (size_t thread = 1; thread < result->threads.count; thread++)
+        is_selected.at[result->threads.at[thread].process] |=
             groups_have_thread(&selection->groups, (int64_t)thread);
-    for (size_t id = 1; id < profile->processes.count; id++) {
-        struct member member = {profile->processes.at[id].rank, profile->processes.at[id].host,
+    for (size_t id = 1; id < result->processes.count; id++) {
+        struct member member = {result->processes.at[id].rank, result->processes.at[id].host,
                                 .start_ns = INT64_MAX};
         if (is_selected.at[id] && intern(&known, &member, offsetof(struct member, competes), &added) && added)
             vec_push(&ranks->members, member);
-        has_ranks |= member.rank != PROFILE_ABSENT;
+        has_ranks |= member.rank != RESULT_ABSENT;
     }
     vec_sort(&ranks->members, compare_members);
-    vec_slot(&ranks->of_process, profile->processes.count);
-    for (size_t id = 1; ranks->members.count && id < profile->processes.count; id++) {
-        const struct profile_process *process = &profile->processes.at[id];
+    vec_slot(&ranks->of_process, result->processes.count);
+    for (size_t id = 1; ranks->members.count && id < result->processes.count; id++) {
+        const struct result_process *process = &result->processes.at[id];
         struct member *member =
             bsearch(&(struct member){process->rank, .host = process->host}, ranks->members.at,
                     ranks->members.count, sizeof *member, compare_members);
@@ -42,10 +42,10 @@ void ranks_find(struct ranks *ranks, struct selection *selection)
     }
     vec_each (member, &ranks->members)
         ranks->competitors += member->competes =
-            (!has_ranks || member->rank != PROFILE_ABSENT) && member->end_ns >= selection->totals.from_ns;
+            (!has_ranks || member->rank != RESULT_ABSENT) && member->end_ns >= selection->totals.from_ns;
 }
 
-static bool is_communication(const struct profile_function *function)
+static bool is_communication(const struct result_function *function)
 {
     static const char *const modules[] = {"libmpi*",
                                           "libopen-pal*",
@@ -69,7 +69,7 @@ static bool is_communication(const struct profile_function *function)
 }
 
 // `python -m mpi4py` and the workers of mpi4py.futures call the program.
-static bool is_program(const struct profile_function *function)
+static bool is_program(const struct result_function *function)
 {
     return function->kind == FRAME_PYTHON &&
            (function->origin == ORIGIN_USER || strcmp(function->module, "runpy") == 0);
@@ -78,22 +78,20 @@ static bool is_program(const struct profile_function *function)
 static void find_communication(struct ranks *ranks)
 {
     enum { INHERITS, BEGINS, ENDS };
-    const struct profile *profile = ranks->selection->profile;
-    SCOPED(drop_memory) char *of_function = alloc_zeroed(profile->functions.count, 1);
-    for (size_t id = 0; id < profile->functions.count; id++) {
-        const struct profile_function *function = &profile->functions.at[id];
+    const struct result *result = ranks->selection->result;
+    SCOPED(drop_memory) char *of_function = alloc_zeroed(result->functions.count, 1);
+    for (size_t id = 0; id < result->functions.count; id++) {
+        const struct result_function *function = &result->functions.at[id];
         of_function[id] = (char)(is_communication(function) ? BEGINS
                                  : is_program(function)     ? ENDS
                                                             : INHERITS);
     }
     vec_push(&ranks->communicating, false);
-    for (size_t id = 1; id < profile->stacks.count; id++) {
-        const struct profile_location *location = &profile->locations.at[profile->stacks.at[id].location];
-        char its =
-            of_function[location->frame_count ? profile->frames.at[location->first_frame].function : 0];
+    for (size_t id = 1; id < result->stacks.count; id++) {
+        const struct result_location *location = &result->locations.at[result->stacks.at[id].location];
+        char its = of_function[location->frame_count ? result->frames.at[location->first_frame].function : 0];
         vec_push(&ranks->communicating,
-                 its == BEGINS ||
-                     (its == INHERITS && ranks->communicating.at[profile->stacks.at[id].parent]));
+                 its == BEGINS || (its == INHERITS && ranks->communicating.at[result->stacks.at[id].parent]));
     }
 }
 
@@ -117,18 +115,17 @@ static void add_vote(void *context, const struct event *event, enum event_kind k
 {
     struct election *election = context;
     struct selection *selection = election->ranks->selection;
-    if (!profile_is_first_thread(selection->profile, event->thread) ||
+    if (!result_is_first_thread(selection->result, event->thread) ||
         selection_purpose(selection, event->stack).in_worker_process)
         return;
-    struct candidate *candidate =
-        &election->candidates[selection->profile->threads.at[event->thread].process];
+    struct candidate *candidate = &election->candidates[selection->result->threads.at[event->thread].process];
     candidate->cpu_ns += kind == EVENT_SAMPLE ? event->value : 0;
     candidate->communicates |= communicates(election->ranks, event);
 }
 
 // Wrappers, launchers and helpers have the same rank, and mostly wait. A Python comes first, then one that
 // lasts, then one that communicates, then the one whose main thread computes most.
-static int64_t claim_to_lead(const struct member *member, const struct profile_process *process,
+static int64_t claim_to_lead(const struct member *member, const struct result_process *process,
                              struct candidate candidate)
 {
     bool lasts = process->end_ns - process->start_ns > (member->end_ns - member->start_ns) / 2;
@@ -138,18 +135,18 @@ static int64_t claim_to_lead(const struct member *member, const struct profile_p
 
 static bool find_leaders(struct ranks *ranks, struct error *err)
 {
-    const struct profile *profile = ranks->selection->profile;
+    const struct result *result = ranks->selection->result;
     SCOPED(drop_memory)
-    struct candidate *candidates = alloc_zeroed(profile->processes.count, sizeof *candidates);
-    if (profile->processes.count - 1 > ranks->members.count &&
+    struct candidate *candidates = alloc_zeroed(result->processes.count, sizeof *candidates);
+    if (result->processes.count - 1 > ranks->members.count &&
         !selection_scan_whole(ranks->selection, 1U << EVENT_SAMPLE | WAIT_EVENTS, add_vote,
                               &(struct election){ranks, candidates}, err))
         return false;
-    for (uint32_t id = 1; id < profile->processes.count; id++) {
+    for (uint32_t id = 1; id < result->processes.count; id++) {
         struct member *member =
             ranks->of_process.at[id] ? &ranks->members.at[ranks->of_process.at[id] - 1] : NULL;
-        if (member && (!member->leader || claim_to_lead(member, &profile->processes.at[id], candidates[id]) >
-                                              claim_to_lead(member, &profile->processes.at[member->leader],
+        if (member && (!member->leader || claim_to_lead(member, &result->processes.at[id], candidates[id]) >
+                                              claim_to_lead(member, &result->processes.at[member->leader],
                                                             candidates[member->leader])))
             member->leader = id;
     }
@@ -160,32 +157,31 @@ static bool find_leaders(struct ranks *ranks, struct error *err)
 
 static uint32_t member_of(const struct ranks *ranks, const struct event *event)
 {
-    return ranks->of_process.at[ranks->selection->profile->threads.at[event->thread].process];
+    return ranks->of_process.at[ranks->selection->result->threads.at[event->thread].process];
 }
 
 // A helper waits all the time, whatever its rank does.
 static bool counts(struct ranks *ranks, const struct event *event, enum event_kind kind)
 {
-    const struct profile *profile = ranks->selection->profile;
+    const struct result *result = ranks->selection->result;
     uint32_t member = member_of(ranks, event);
     return kind != EVENT_WAIT || event->context ||
-           (member && ranks->members.at[member - 1].leader == profile->threads.at[event->thread].process &&
-            profile_is_first_thread(profile, event->thread));
+           (member && ranks->members.at[member - 1].leader == result->threads.at[event->thread].process &&
+            result_is_first_thread(result, event->thread));
 }
 
 // A wrapper waits for the rank's end. One that waits for other things may be the rank, with a busy helper.
 static bool is_doubtful(struct ranks *ranks, const struct member *member, const struct wait_event *wait)
 {
     const struct event *event = (const struct event *)wait;
-    const struct profile *profile = ranks->selection->profile;
-    const struct profile_process *process =
-        &profile->processes.at[profile->threads.at[event->thread].process];
+    const struct result *result = ranks->selection->result;
+    const struct result_process *process = &result->processes.at[result->threads.at[event->thread].process];
     if (member->leader_communicates || !*process->python || event->context ||
-        process->pid != profile->processes.at[member->leader].parent_pid ||
-        !profile_is_first_thread(profile, event->thread))
+        process->pid != result->processes.at[member->leader].parent_pid ||
+        !result_is_first_thread(result, event->thread))
         return false;
     struct purpose purpose = selection_purpose(ranks->selection, event->stack);
-    return !purpose_is_join(profile, wait) && !purpose_is_idle(profile, &purpose, wait);
+    return !purpose_is_join(result, wait) && !purpose_is_idle(result, &purpose, wait);
 }
 
 uint32_t ranks_owner(struct ranks *ranks, const struct event *event, enum event_kind kind)
@@ -196,7 +192,7 @@ uint32_t ranks_owner(struct ranks *ranks, const struct event *event, enum event_
     if (kind != EVENT_WAIT)
         return selection_is_effective(selection, event) ? member_of(ranks, event) : 0;
     struct purpose purpose = selection_purpose(selection, event->stack);
-    return purpose_is_idle(selection->profile, &purpose, (const struct wait_event *)event)
+    return purpose_is_idle(selection->result, &purpose, (const struct wait_event *)event)
                ? 0
                : member_of(ranks, event);
 }
@@ -221,7 +217,7 @@ static void add_own_time(struct ranks *ranks, uint32_t range, uint32_t member, i
 static void add_event(void *context, const struct event *event, enum event_kind kind)
 {
     struct ranks *ranks = context;
-    const struct profile_context *contexts = ranks->selection->profile->contexts.at;
+    const struct result_context *contexts = ranks->selection->result->contexts.at;
     uint32_t id = member_of(ranks, event);
     if (!id)
         return;

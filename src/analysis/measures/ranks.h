@@ -6,7 +6,7 @@
 #include "analysis/engine/selection.h"
 
 struct member {
-    int64_t rank; // or PROFILE_ABSENT
+    int64_t rank; // or RESULT_ABSENT
     const char *host;
     bool competes;   // unlike a launcher beside its ranks, or one that had ended before the span
     uint32_t leader; // the process that is the rank itself

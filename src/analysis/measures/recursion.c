@@ -18,7 +18,7 @@ struct unheld {
 typedef VEC(struct unheld) unheld_vec;
 
 struct finding {
-    const struct profile *profile;
+    const struct result *result;
     struct recursion_search search;
     const struct recursion_depths *depths; // by range
     struct idmap places;
@@ -35,8 +35,8 @@ static void finding_fini(struct finding *finding)
 
 void recursion_init(struct recursion *recursion, struct selection *selection)
 {
-    *recursion = (struct recursion){
-        selection, alloc_zeroed(selection->profile->ranges.count, sizeof *recursion->depths)};
+    *recursion = (struct recursion){selection,
+                                    alloc_zeroed(selection->result->ranges.count, sizeof *recursion->depths)};
 }
 
 void recursion_fini(struct recursion *recursion)
@@ -54,7 +54,7 @@ void recursion_note(void *context, const struct range_event *instance)
 {
     const struct recursion *recursion = context;
     struct recursion_depths *depths =
-        &recursion->depths[profile_range_of(recursion->selection->profile, instance)];
+        &recursion->depths[result_range_of(recursion->selection->result, instance)];
     if (instance->style == RANGE_MARK)
         return;
     int64_t depth = MIN(MAX(instance->depth, 0), UINT32_MAX - 1);
@@ -133,7 +133,7 @@ static void end_task(struct finding *finding, const struct range_event *outermos
 static void add_instance(void *context, const struct range_event *instance)
 {
     struct finding *finding = context;
-    const struct recursion_depths *depths = &finding->depths[profile_range_of(finding->profile, instance)];
+    const struct recursion_depths *depths = &finding->depths[result_range_of(finding->result, instance)];
     uint32_t sum = can_nest(instance) && may_recurse(depths)
                        ? finding->search.sum_of(finding->search.context, instance)
                        : 0;
@@ -156,10 +156,10 @@ static void add_instance(void *context, const struct range_event *instance)
 bool recursion_find(const struct recursion *recursion, struct recursion_search search, struct error *err)
 {
     struct selection *selection = recursion->selection;
-    const struct profile *profile = selection->profile;
-    SCOPED(finding_fini) struct finding finding = {profile, search, .depths = recursion->depths};
+    const struct result *result = selection->result;
+    SCOPED(finding_fini) struct finding finding = {result, search, .depths = recursion->depths};
     bool has_any = false;
-    for (size_t range = 0; range < profile->ranges.count; range++)
+    for (size_t range = 0; range < result->ranges.count; range++)
         has_any |= may_recurse(&finding.depths[range]);
     return !has_any || selection_scan_ranges(selection, add_instance, &finding, err);
 }

@@ -36,8 +36,8 @@ static void summing_fini(struct summing *summing)
 static void add_step(struct summing *summing, const struct event *event, enum step_kind kind)
 {
     struct selection *selection = summing->selection;
-    uint32_t process = selection->profile->threads.at[event->thread].process;
-    int64_t end_ns = selection->profile->processes.at[process].end_ns;
+    uint32_t process = selection->result->threads.at[event->thread].process;
+    int64_t end_ns = selection->result->processes.at[process].end_ns;
     if (!groups_have_thread(&selection->groups, event->thread) || event->time_ns > end_ns)
         return;
     uint32_t series = summing->by_group ? groups_of_thread(&selection->groups, event->thread) : 0;
@@ -112,13 +112,13 @@ static void replay(struct summing *summing, struct levels *levels)
 bool resident_read_levels(struct levels *levels, struct selection *selection, bool by_group,
                           bool *out_knows_overlap, struct error *err)
 {
-    struct profile *profile = selection->profile;
+    struct result *result = selection->result;
     SCOPED(summing_fini)
     struct summing summing = {.selection = selection,
                               .by_group = by_group,
-                              .sizes = alloc_zeroed(profile->processes.count, sizeof *summing.sizes)};
-    if (!profile_scan(profile, EVENT_RESIDENT, 0, selection->to_ns, add_size, &summing, err) ||
-        !profile_scan(profile, EVENT_OVERLAP, 0, selection->to_ns, add_overlap, &summing, err))
+                              .sizes = alloc_zeroed(result->processes.count, sizeof *summing.sizes)};
+    if (!result_scan(result, EVENT_RESIDENT, 0, selection->to_ns, add_size, &summing, err) ||
+        !result_scan(result, EVENT_OVERLAP, 0, selection->to_ns, add_overlap, &summing, err))
         return false;
     vec_sort(&summing.steps, compare_steps);
     if (summing.steps.count)

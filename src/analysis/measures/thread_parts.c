@@ -14,9 +14,9 @@ static void add_event(void *context, const struct event *event, enum event_kind 
     parts->has_events = true;
 }
 
-static bool has_warning(const struct profile *profile, const char *code)
+static bool has_warning(const struct result *result, const char *code)
 {
-    vec_each (warning, &profile->warnings)
+    vec_each (warning, &result->warnings)
         if (strcmp(warning->code, code) == 0)
             return true;
     return false;
@@ -26,20 +26,20 @@ static bool has_warning(const struct profile *profile, const char *code)
 static void warn_of_unknown_time(struct selection *selection, const struct thread_parts *parts)
 {
     static const char code[] = "unexplained_time";
-    struct profile *profile = selection->profile;
-    if (selection->filtered_keys || !profile->has_waits || !profile->complete || has_warning(profile, code))
+    struct result *result = selection->result;
+    if (selection->filtered_keys || !result->has_waits || !result->complete || has_warning(result, code))
         return;
     size_t most = 0;
-    for (size_t i = 1; i < profile->threads.count; i++)
-        most = profile->threads.at[i].tid && (!most || parts[i].other_ns > parts[most].other_ns) ? i : most;
-    if (!most || parts[most].other_ns < MAX(SECOND / 2, profile->elapsed_ns / 4))
+    for (size_t i = 1; i < result->threads.count; i++)
+        most = result->threads.at[i].tid && (!most || parts[i].other_ns > parts[most].other_ns) ? i : most;
+    if (!most || parts[most].other_ns < MAX(SECOND / 2, result->elapsed_ns / 4))
         return;
     const char *message = findings_say(
         selection,
         "For %s, %s neither ran nor was in a call that plait times, so that time has no stack. Page faults, "
         "slow file systems and hypervisors take such time.",
-        findings_time(selection, parts[most].other_ns), profile->threads.at[most].name);
-    vec_push(&profile->warnings, {code, message});
+        findings_time(selection, parts[most].other_ns), result->threads.at[most].name);
+    vec_push(&result->warnings, {code, message});
 }
 
 bool thread_parts_sum(struct selection *selection, struct thread_parts *parts, struct error *err)
@@ -48,7 +48,7 @@ bool thread_parts_sum(struct selection *selection, struct thread_parts *parts, s
                         add_event, parts, err))
         return false;
     const struct thread_parts *all = parts;
-    vec_each (thread, &selection->profile->threads) {
+    vec_each (thread, &selection->result->threads) {
         int64_t known_ns = parts->cpu_ns;
         for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
             known_ns += parts->wait_ns[kind];

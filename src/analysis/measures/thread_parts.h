@@ -8,6 +8,6 @@ struct thread_parts {
     bool has_events;
 };
 
-// `parts` is all zeros, and has one for each of the profile's threads.
-// If much of a thread's life is in none of the known parts, this adds a warning to the profile.
+// `parts` is all zeros, and has one for each of the result's threads.
+// If much of a thread's life is in none of the known parts, this adds a warning to the result.
 MUST_USE bool thread_parts_sum(struct selection *selection, struct thread_parts *parts, struct error *err);

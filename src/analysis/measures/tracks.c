@@ -52,14 +52,14 @@ bool tracks_fill(track_vec *tracks, struct selection *selection, const struct bi
 {
     static const enum event_kind kinds[] = {EVENT_SAMPLE, EVENT_TAIL, EVENT_UNSAMPLED, EVENT_WAIT,
                                             EVENT_GIL_HELD};
-    struct profile *profile = selection->profile;
+    struct result *result = selection->result;
     SCOPED(drop_memory)
-    struct track **by_thread = alloc_zeroed(profile->threads.count, sizeof(struct track *));
+    struct track **by_thread = alloc_zeroed(result->threads.count, sizeof(struct track *));
     vec_each (track, tracks)
         by_thread[track->thread] = track;
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (!profile_scan(profile, kinds[i], bins->from_ns, bins->to_ns + 100 * profile->interval_ns,
-                          add_event, &(struct filling){selection, bins, by_thread, kinds[i]}, err))
+        if (!result_scan(result, kinds[i], bins->from_ns, bins->to_ns + 100 * result->interval_ns, add_event,
+                         &(struct filling){selection, bins, by_thread, kinds[i]}, err))
             return false;
     return true;
 }

@@ -36,12 +36,12 @@ static void add_event(void *context, const struct event *event, enum event_kind 
 static void begin(const struct selection *selection, struct utilization *out)
 {
     int64_t from_ns = selection->totals.from_ns, to_ns = selection->totals.to_ns,
-            width_ns = MAX(SAMPLES_IN_A_BIN * MAX(selection->profile->interval_ns, 4 * MILLISECOND),
+            width_ns = MAX(SAMPLES_IN_A_BIN * MAX(selection->result->interval_ns, 4 * MILLISECOND),
                            (to_ns - from_ns) / MOST_BINS);
     out->bins =
         (struct bins){from_ns, to_ns, width_ns, (size_t)MAX((to_ns - from_ns + width_ns - 1) / width_ns, 1)};
     out->at = alloc_zeroed(out->bins.count, sizeof *out->at);
-    out->cpus = MIN(MAX(selection->profile->cpus, 1), UINT16_MAX);
+    out->cpus = MIN(MAX(selection->result->cpus, 1), UINT16_MAX);
     for (size_t i = 0; i < out->bins.count; i++)
         out->at[i].recorded_ns =
             selection_recorded_ns(selection, bins_start_ns(&out->bins, i), bins_end_ns(&out->bins, i));
@@ -57,7 +57,7 @@ bool utilization_of_all(struct selection *selection, struct utilization *out, st
 bool utilization_of_selected(struct selection *selection, struct utilization *out, struct error *err)
 {
     SCOPED(drop_memory)
-    struct thread_parts *parts = alloc_zeroed(selection->profile->threads.count, sizeof *parts);
+    struct thread_parts *parts = alloc_zeroed(selection->result->threads.count, sizeof *parts);
     begin(selection, out);
     return thread_parts_sum(selection, parts, err) &&
            selection_scan(selection, CPU_EVENTS | 1 << EVENT_RUNNABLE, add_event,

@@ -47,11 +47,11 @@ static uint32_t find_site(struct gathering *gathering, const struct wait_event *
     struct selection *selection = gathering->selection;
     struct frame_label *place = vec_slot(&gathering->places, (size_t)wait->event.stack);
     if (!place->function)
-        *place = frame_label(selection->profile, selection_user_frame(selection, (uint32_t)wait->event.stack),
+        *place = frame_label(selection->result, selection_user_frame(selection, (uint32_t)wait->event.stack),
                              1 << KEY_LINE);
     struct wait_site_key key = {*place, (uint32_t)wait->object,
                                 groups_of_event(&selection->groups, &wait->event),
-                                selection->profile->threads.at[wait->event.thread].process};
+                                selection->result->threads.at[wait->event.thread].process};
     uint32_t index = intern(&gathering->site_keys, &key, sizeof key, NULL) - 1;
     vec_slot(gathering->sites, index)->key = key;
     return index;
@@ -69,14 +69,14 @@ static void look_for_hang(void *context, const struct event *event, enum event_k
 {
     (void)kind;
     struct gathering *gathering = context;
-    const struct profile *profile = gathering->selection->profile;
+    const struct result *result = gathering->selection->result;
     const struct wait_event *wait = (const struct wait_event *)event;
-    int64_t end_ns = event->time_ns + event->duration_ns, left_ns = profile->elapsed_ns - end_ns;
+    int64_t end_ns = event->time_ns + event->duration_ns, left_ns = result->elapsed_ns - end_ns;
     if (!wait->ending || wait->kind == WAIT_GIL || wait->kind == WAIT_SLEEP ||
-        profile->threads.at[event->thread].process != 1 || left_ns > MIN(event->duration_ns, 2 * SECOND))
+        result->threads.at[event->thread].process != 1 || left_ns > MIN(event->duration_ns, 2 * SECOND))
         return;
     struct purpose purpose = selection_purpose(gathering->selection, event->stack);
-    if (!purpose_is_main(profile, &purpose, event->thread) || purpose_is_idle(profile, &purpose, wait))
+    if (!purpose_is_main(result, &purpose, event->thread) || purpose_is_idle(result, &purpose, wait))
         return;
     gathering->hung_at_ns = gathering->main_was_stuck ? MIN(gathering->hung_at_ns, end_ns) : end_ns;
     gathering->main_was_stuck = true;
@@ -103,13 +103,13 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
 {
     (void)kind;
     struct gathering *gathering = context;
-    const struct profile *profile = gathering->selection->profile;
+    const struct result *result = gathering->selection->result;
     const struct wait_event *wait = (const struct wait_event *)event;
     struct purpose purpose = selection_purpose(gathering->selection, event->stack);
     uint32_t index = find_site(gathering, wait);
     struct wait_site *site = &gathering->sites->at[index];
     site->kind = (enum wait_kind)wait->kind;
-    site->is_exclusion = purpose_is_exclusion(profile, &purpose, wait);
+    site->is_exclusion = purpose_is_exclusion(result, &purpose, wait);
     site->type = purpose.uses_simple_queue                           ? "SimpleQueue"
                  : purpose.takes_from_queue && wait->kind == WAIT_IO ? "multiprocessing.Queue"
                                                                      : NULL;
@@ -118,12 +118,12 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     site->sums.count += wait->count;
     site->sums.unfinished += wait->ending == WAIT_STILL_OPEN;
     gathering->released_ns += wait->releaser ? event->value : 0;
-    site->may_be_exclusion = purpose_may_be_exclusion(profile, wait);
+    site->may_be_exclusion = purpose_may_be_exclusion(result, wait);
     site->sums.estimated += wait_is_estimated(wait);
     site->first_ns = site->last_ns ? MIN(site->first_ns, event->time_ns) : event->time_ns;
     site->last_ns = MAX(site->last_ns, event->time_ns + event->duration_ns);
-    bool is_idle = purpose_is_idle(profile, &purpose, wait),
-         is_main = purpose_is_main(profile, &purpose, event->thread);
+    bool is_idle = purpose_is_idle(result, &purpose, wait),
+         is_main = purpose_is_main(result, &purpose, event->thread);
     // Workers that wait for each other look idle, until the main thread is stuck as well.
     if (is_stuck(gathering, wait) &&
         (!is_idle || (gathering->main_was_stuck && purpose.has_work && wait->kind == WAIT_LOCK))) {
@@ -135,10 +135,9 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
         return;
     }
     // Ids go by age, and a process that waits for an older one is itself the worker.
-    bool is_starved =
-        is_main && wait->kind != WAIT_GIL && !site->is_exclusion && !purpose_is_join(profile, wait) &&
-        wait->releaser &&
-        profile->threads.at[wait->releaser].process >= profile->threads.at[event->thread].process;
+    bool is_starved = is_main && wait->kind != WAIT_GIL && !site->is_exclusion &&
+                      !purpose_is_join(result, wait) && wait->releaser &&
+                      result->threads.at[wait->releaser].process >= result->threads.at[event->thread].process;
     site->is_mains |= is_main;
     site->sums.starved_ns += is_starved ? event->value : 0;
     site->sums.costly_ns += is_starved ? event->value : costly_ns(gathering, wait, is_main);
@@ -153,7 +152,7 @@ static void vote(struct gathering *gathering, struct vote_key key, int64_t weigh
 static void blame(struct gathering *gathering, uint32_t site, const struct purpose *purpose, int64_t thread,
                   int64_t weight_ns)
 {
-    struct frame_label function = frame_label(gathering->selection->profile, &purpose->work, 0);
+    struct frame_label function = frame_label(gathering->selection->result, &purpose->work, 0);
     vote(gathering, (struct vote_key){function, site, 0, WHO_RELEASED}, weight_ns);
     vote(gathering, (struct vote_key){function, site, (uint32_t)thread, ON_WHICH_THREAD}, weight_ns);
 }
@@ -193,7 +192,7 @@ static void count_probes(struct gathering *gathering)
         struct purpose purpose = selection_purpose(gathering->selection, probe->stack);
         if (!purpose.work.function)
             continue;
-        struct frame_label function = frame_label(gathering->selection->profile, &purpose.work, 0);
+        struct frame_label function = frame_label(gathering->selection->result, &purpose.work, 0);
         vote(gathering, (struct vote_key){function, probe->site, 0, WHAT_MEANWHILE}, probe->weight_ns);
         if (probe->decides_blame && purpose.has_work)
             blame(gathering, probe->site, &purpose, probe->thread, probe->weight_ns);
@@ -236,9 +235,9 @@ static int compare_sites(const void *left, const void *right)
 }
 
 // An object without a name goes by a line that waits for it.
-static const char *label_of(struct profile *profile, const struct wait_site *site)
+static const char *label_of(struct result *result, const struct wait_site *site)
 {
-    const struct profile_object *object = &profile->objects.at[site->key.object];
+    const struct result_object *object = &result->objects.at[site->key.object];
     const struct frame_label *frame = &site->key.frame;
     if (*object->name || site->kind == WAIT_GIL || site->kind == WAIT_SLEEP || !*frame->file ||
         frame->line <= 0)
@@ -246,18 +245,18 @@ static const char *label_of(struct profile *profile, const struct wait_site *sit
     SCOPED(drop_memory)
     char *label = alloc_printf("%s at %s:%d", site->type ? site->type : object->type,
                                text_file_name(frame->file), frame->line);
-    return intern_text(&profile->texts, label);
+    return intern_text(&result->texts, label);
 }
 
 // A lock has one label at all its sites. But its address may have been another's at another time.
-static void label_sites(struct profile *profile, wait_site_vec *sites)
+static void label_sites(struct result *result, wait_site_vec *sites)
 {
     SCOPED(drop_vec) VEC(const struct wait_site *) firsts = {0}; // by object
     vec_each (site, sites) {
         const struct wait_site **first = vec_slot(&firsts, site->key.object);
         bool is_same = *first && site->kind == WAIT_LOCK && site->first_ns <= (*first)->last_ns &&
                        (*first)->first_ns <= site->last_ns;
-        site->object = is_same ? (*first)->object : label_of(profile, site);
+        site->object = is_same ? (*first)->object : label_of(result, site);
         *first = *first ? *first : site;
     }
 }
@@ -270,8 +269,7 @@ bool wait_sites_find(struct selection *selection, wait_site_vec *out, struct err
         return false;
     utilization_find_below(&use, (double)use.cpus - 0.5, &gathering.with_spare_cpu);
     utilization_find_below(&use, 0.5, &gathering.quiet);
-    gathering.hung_at_ns =
-        selection->profile->exit_code == PROFILE_ABSENT ? selection->profile->elapsed_ns : 0;
+    gathering.hung_at_ns = selection->result->exit_code == RESULT_ABSENT ? selection->result->elapsed_ns : 0;
     if (!selection_scan_whole(selection, WAIT_EVENTS, look_for_hang, &gathering, err) ||
         !selection_scan(selection, WAIT_EVENTS, add_wait, &gathering, err) ||
         !selection_scan(selection, WAIT_EVENTS, add_release, &gathering, err) ||
@@ -286,7 +284,7 @@ bool wait_sites_find(struct selection *selection, wait_site_vec *out, struct err
             site->may_be_exclusion && site->released_by.function == site->key.frame.function;
     }
     vec_sort(out, compare_sites);
-    label_sites(selection->profile, out);
+    label_sites(selection->result, out);
     return true;
 }
 

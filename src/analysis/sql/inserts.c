@@ -60,10 +60,10 @@ void inserts_text(struct inserts *inserts, const char *text)
     advance(inserts);
 }
 
-void inserts_json_payload(struct inserts *inserts, struct profile *profile, const struct range_event *range)
+void inserts_json_payload(struct inserts *inserts, struct result *result, const struct range_event *range)
 {
     SCOPED(drop_vec) buffer json = {0};
     if (inserts->statement && range->payload_type == PAYLOAD_JSON)
-        profile_add_payload(profile, PAYLOAD_JSON, range->payload, &json);
+        result_add_payload(result, PAYLOAD_JSON, range->payload, &json);
     inserts_text(inserts, json.at);
 }

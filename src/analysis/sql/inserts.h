@@ -1,6 +1,6 @@
 // Adds rows to one table, a value at a time in the order of its columns. The last value sends the row.
 #pragma once
-#include "store/read/profile.h"
+#include "store/read/result.h"
 
 // Without a statement it takes values and does nothing.
 struct inserts {
@@ -16,7 +16,7 @@ void inserts_real(struct inserts *inserts, double number);
 // Takes NULL too. Bytes that are not UTF-8 become \xNN.
 void inserts_text(struct inserts *inserts, const char *text);
 // The JSON of a range's payload, or NULL if that is of another type.
-void inserts_json_payload(struct inserts *inserts, struct profile *profile, const struct range_event *range);
+void inserts_json_payload(struct inserts *inserts, struct result *result, const struct range_event *range);
 
 static inline void inserts_number_if(struct inserts *inserts, bool is_there, int64_t number)
 {

@@ -19,9 +19,9 @@ static uint32_t string_id(struct nsight *nsight, const char *text)
 static void add_row(struct nsight *nsight, const struct range_event *range, int type, const char *name,
                     int64_t domain)
 {
-    struct profile *profile = nsight->profile;
-    const struct profile_label *label = &profile->labels.at[range->label];
-    const struct profile_thread *thread = &profile->threads.at[range->thread];
+    struct result *result = nsight->result;
+    const struct result_label *label = &result->labels.at[range->label];
+    const struct result_thread *thread = &result->threads.at[range->thread];
     struct inserts *row = nsight->events;
     bool is_event = type != DOMAIN_CREATE;
     inserts_number(row, range->time_ns);
@@ -29,9 +29,9 @@ static void add_row(struct nsight *nsight, const struct range_event *range, int 
     inserts_number(row, type);
     inserts_number_if(row, type == START_END, nsight->range_ids += type == START_END);
     inserts_number_if(row, is_event && label->category, label->category);
-    inserts_number_if(row, is_event && label->color != PROFILE_ABSENT, label->color);
+    inserts_number_if(row, is_event && label->color != RESULT_ABSENT, label->color);
     inserts_text(row, name);
-    inserts_number(row, profile->processes.at[thread->process].unique_pid << TID_BITS | thread->tid);
+    inserts_number(row, result->processes.at[thread->process].unique_pid << TID_BITS | thread->tid);
     inserts_null(row);
     inserts_number(row, string_id(nsight, name));
     inserts_number(row, domain);
@@ -41,7 +41,7 @@ static void add_row(struct nsight *nsight, const struct range_event *range, int 
                                           : inserts_null(row);
     for (int unused = 0; unused < 4; unused++) // payloads of 32 bits are stored as wide ones
         inserts_null(row);
-    inserts_json_payload(row, profile, range);
+    inserts_json_payload(row, result, range);
     inserts_null(row);
 }
 
@@ -49,13 +49,13 @@ void nsight_add_range(struct nsight *nsight, const struct range_event *range)
 {
     static const int types[RANGE_STYLE_COUNT] = {
         [RANGE_PUSH] = PUSH_POP, [RANGE_START] = START_END, [RANGE_MARK] = MARK};
-    const struct profile *profile = nsight->profile;
-    const struct profile_range *named = &profile->ranges.at[profile_range_of(profile, range)];
+    const struct result *result = nsight->result;
+    const struct result_range *named = &result->ranges.at[result_range_of(result, range)];
     uint32_t domain = strcmp(named->domain, DEFAULT_DOMAIN) == 0
                           ? 0
                           : intern(&nsight->domains, named->domain, strlen(named->domain), NULL);
     uint64_t in_process =
-        (uint64_t)profile->processes.at[profile->threads.at[range->thread].process].unique_pid << 32 | domain;
+        (uint64_t)result->processes.at[result->threads.at[range->thread].process].unique_pid << 32 | domain;
     if (domain && !idmap_get(&nsight->announced, in_process)) {
         idmap_put(&nsight->announced, in_process, true);
         add_row(nsight, &(struct range_event){.thread = range->thread}, DOMAIN_CREATE, named->domain, domain);

@@ -1,7 +1,7 @@
 // Ranges and marks as rows of NVTX_EVENTS, which scripts for Nsight Systems read.
 #pragma once
 #include "analysis/sql/inserts.h"
-#include "store/read/profile.h"
+#include "store/read/result.h"
 
 #define NSIGHT_EVENT_COLUMNS \
     "start INTEGER NOT NULL, end INTEGER, eventType INTEGER NOT NULL, rangeId INTEGER, category INTEGER, " \
@@ -11,7 +11,7 @@
 
 // All zeros at first, but for the first three.
 struct nsight {
-    struct profile *profile;
+    struct result *result;
     struct inserts *events, *strings;
     struct interner texts, domains;
     struct idmap announced; // domains, for each process

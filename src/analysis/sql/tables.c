@@ -60,7 +60,7 @@ static void add_frames(struct filling *filling, uint32_t id, const frame_vec *fr
 {
     struct inserts *row = &filling->into[STACKS];
     for (size_t depth = 0; row->statement && depth < frames->count; depth++) {
-        struct frame_label label = frame_label(filling->selection->profile, &frames->at[depth], FRAME_KEYS);
+        struct frame_label label = frame_label(filling->selection->result, &frames->at[depth], FRAME_KEYS);
         inserts_number(row, id);
         inserts_number(row, (int64_t)depth);
         inserts_text(row, label.function);
@@ -81,31 +81,31 @@ static const struct shown_stack *stack_of(struct filling *filling, const struct 
     bool added;
     const frame_vec *frames = selection_frames(selection, (uint32_t)event->stack);
     shown->id = intern(&filling->distinct, frames->at, frames->count * sizeof *frames->at, &added);
-    shown->leaf = frame_label(selection->profile, &frames->at[frames->count - 1], 0);
+    shown->leaf = frame_label(selection->result, &frames->at[frames->count - 1], 0);
     if (added)
         add_frames(filling, shown->id, frames);
     shown->nearest_own =
-        frame_label(selection->profile, selection_user_frame(selection, (uint32_t)event->stack), 0);
+        frame_label(selection->result, selection_user_frame(selection, (uint32_t)event->stack), 0);
     return shown;
 }
 
-static void add_thread(struct inserts *row, const struct profile *profile, int64_t id)
+static void add_thread(struct inserts *row, const struct result *result, int64_t id)
 {
-    const struct profile_thread *thread = &profile->threads.at[id];
-    inserts_number(row, profile->processes.at[thread->process].pid);
+    const struct result_thread *thread = &result->threads.at[id];
+    inserts_number(row, result->processes.at[thread->process].pid);
     inserts_number(row, thread->tid);
     inserts_text(row, thread->name);
 }
 
 static struct inserts *begin_event(struct filling *filling, enum sql_table table, const struct event *event)
 {
-    const struct profile *profile = filling->selection->profile;
+    const struct result *result = filling->selection->result;
     const struct shown_stack *stack = stack_of(filling, event);
     const struct frame_label *frame = table == SAMPLES ? &stack->leaf : &stack->nearest_own;
-    const struct profile_range *range = &profile->ranges.at[profile->contexts.at[event->context].range];
+    const struct result_range *range = &result->ranges.at[result->contexts.at[event->context].range];
     struct inserts *row = &filling->into[table];
     inserts_seconds(row, event->time_ns);
-    add_thread(row, profile, event->thread);
+    add_thread(row, result, event->thread);
     inserts_number(row, stack->id);
     inserts_text(row, frame->function);
     inserts_text(row, frame->module);
@@ -124,9 +124,9 @@ static void add_sample(void *context, const struct event *event, enum event_kind
 static void add_wait(void *context, const struct event *event, enum event_kind kind)
 {
     (void)kind;
-    const struct profile *profile = ((struct filling *)context)->selection->profile;
+    const struct result *result = ((struct filling *)context)->selection->result;
     const struct wait_event *wait = (const struct wait_event *)event;
-    const struct profile_object *object = &profile->objects.at[wait->object];
+    const struct result_object *object = &result->objects.at[wait->object];
     struct inserts *row = begin_event(context, WAITS, event);
     inserts_seconds(row, event->duration_ns);
     inserts_seconds(row, event->value);
@@ -134,7 +134,7 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     inserts_text(row, wait_kind_names[wait->kind]);
     inserts_text(row, object->name && *object->name ? object->name : object->type);
     inserts_number(row, wait->object);
-    inserts_number_if(row, wait->releaser, profile->threads.at[wait->releaser].tid);
+    inserts_number_if(row, wait->releaser, result->threads.at[wait->releaser].tid);
     inserts_number(row, wait->ending == WAIT_STILL_OPEN);
 }
 
@@ -149,10 +149,10 @@ static void add_allocations(void *context, const struct event *birth, const stru
     inserts_number(row, sums->touched.bytes);
 }
 
-static void add_payload(struct inserts *row, struct profile *profile, const struct range_event *range)
+static void add_payload(struct inserts *row, struct result *result, const struct range_event *range)
 {
     if (range->payload_type == PAYLOAD_JSON)
-        inserts_json_payload(row, profile, range);
+        inserts_json_payload(row, result, range);
     else if (range->payload_type == PAYLOAD_DOUBLE ||
              (range->payload_type == PAYLOAD_UNSIGNED && range->payload < 0))
         inserts_real(row, payload_number_value(range->payload_type, range->payload));
@@ -172,7 +172,7 @@ static struct range_key key_of(const struct range_event *range)
 static uint32_t name_of(void *context, const struct range_event *range)
 {
     const struct filling *filling = context;
-    return profile_range_of(filling->selection->profile, range);
+    return result_range_of(filling->selection->result, range);
 }
 
 static void keep_recursive(void *context, uint32_t name, const struct range_event *range)
@@ -195,22 +195,22 @@ static void add_range(void *context, const struct range_event *range)
 {
     static const char *const styles[RANGE_STYLE_COUNT] = RANGE_STYLE_NAMES;
     struct filling *filling = context;
-    struct profile *profile = filling->selection->profile;
-    const struct profile_label *label = &profile->labels.at[range->label];
+    struct result *result = filling->selection->result;
+    const struct result_label *label = &result->labels.at[range->label];
     struct inserts *row = &filling->into[RANGES];
     if (filling->into[NVTX_EVENTS].statement)
         nsight_add_range(&filling->nsight, range);
     inserts_seconds(row, range->time_ns);
     inserts_seconds(row, range->time_ns + range->duration_ns);
     inserts_seconds(row, range->duration_ns);
-    add_thread(row, profile, range->thread);
-    inserts_text(row, profile->ranges.at[label->range].domain);
-    inserts_text(row, profile->ranges.at[label->range].name);
+    add_thread(row, result, range->thread);
+    inserts_text(row, result->ranges.at[label->range].domain);
+    inserts_text(row, result->ranges.at[label->range].name);
     inserts_text(row, styles[range->style]);
     label->category_name ? inserts_text(row, label->category_name)
                          : inserts_number_if(row, label->category, label->category);
-    inserts_number_if(row, label->color != PROFILE_ABSENT, label->color);
-    add_payload(row, profile, range);
+    inserts_number_if(row, label->color != RESULT_ABSENT, label->color);
+    add_payload(row, result, range);
     inserts_number(row, range->depth);
     inserts_number(row, range->unfinished);
     struct range_key key = key_of(range);
@@ -219,19 +219,19 @@ static void add_range(void *context, const struct range_event *range)
 
 static void add_threads(struct filling *filling)
 {
-    const struct profile *profile = filling->selection->profile;
+    const struct result *result = filling->selection->result;
     struct inserts *row = &filling->into[THREADS];
-    for (int64_t id = 1; id < (int64_t)profile->threads.count; id++) {
-        const struct profile_thread *thread = &profile->threads.at[id];
-        const struct profile_process *process = &profile->processes.at[thread->process];
+    for (int64_t id = 1; id < (int64_t)result->threads.count; id++) {
+        const struct result_thread *thread = &result->threads.at[id];
+        const struct result_process *process = &result->processes.at[thread->process];
         if (!groups_have_thread(&filling->selection->groups, id))
             continue;
-        add_thread(row, profile, id);
+        add_thread(row, result, id);
         inserts_text(row, process->name);
-        inserts_number_if(row, process->rank != PROFILE_ABSENT, process->rank);
+        inserts_number_if(row, process->rank != RESULT_ABSENT, process->rank);
         inserts_text(row, process->host);
         inserts_seconds(row, thread->start_ns);
-        inserts_seconds(row, MIN(thread->end_ns, profile->elapsed_ns));
+        inserts_seconds(row, MIN(thread->end_ns, result->elapsed_ns));
     }
 }
 
@@ -263,7 +263,7 @@ unsigned sql_tables_named_in(const char *sql)
 bool sql_tables_fill(sqlite3 *database, struct selection *selection, unsigned wanted, struct error *err)
 {
     SCOPED(filling_fini) struct filling filling = {.selection = selection};
-    filling.nsight = (struct nsight){.profile = selection->profile,
+    filling.nsight = (struct nsight){.result = selection->result,
                                      .events = &filling.into[NVTX_EVENTS],
                                      .strings = &filling.into[STRING_IDS]};
     if (!run(database, "BEGIN", err))
@@ -276,7 +276,7 @@ bool sql_tables_fill(sqlite3 *database, struct selection *selection, unsigned wa
     if (wanted & (1U << SAMPLES | 1U << WAITS | 1U << ALLOCATIONS | 1U << STACKS) &&
         (!selection_scan(selection, CPU_EVENTS, add_sample, &filling, err) ||
          !selection_scan(selection, WAIT_EVENTS, add_wait, &filling, err) ||
-         (selection->profile->memory_interval && !heap_scan(selection, add_allocations, &filling, err))))
+         (selection->result->memory_interval && !heap_scan(selection, add_allocations, &filling, err))))
         return false;
     if (wanted & 1U << RANGES && !find_recursive(&filling, err))
         return false;

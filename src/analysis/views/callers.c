@@ -25,12 +25,12 @@ bool view_callers(struct selection *selection, struct table *out, struct error *
             tally_count(&own, &(struct tally_key){.group = bucket->group}, bucket, is_leaf);
             if (i > 0)
                 tally_count(&tally,
-                            &(struct tally_key){frame_label(selection->profile, &frames->at[i - 1], keys),
+                            &(struct tally_key){frame_label(selection->result, &frames->at[i - 1], keys),
                                                 bucket->group, CALLER},
                             bucket, false);
             if (!is_leaf)
                 tally_count(&tally,
-                            &(struct tally_key){frame_label(selection->profile, &frames->at[i + 1], keys),
+                            &(struct tally_key){frame_label(selection->result, &frames->at[i + 1], keys),
                                                 bucket->group, CALLEE},
                             bucket, false);
         }

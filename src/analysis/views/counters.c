@@ -29,18 +29,18 @@ struct gathering {
 static bool choose_counters(const struct gathering *gathering, struct error *err)
 {
     enum { MOST_NAMED = 10 };
-    const struct profile *profile = gathering->selection->profile;
+    const struct result *result = gathering->selection->result;
     const char *pattern = gathering->selection->query->counter;
     SCOPED(drop_vec) buffer names = {0};
-    for (size_t i = 1, named = 0; i < profile->labels.count; i++) {
-        const struct profile_range *range = &profile->ranges.at[profile->labels.at[i].range];
-        if (!profile->labels.at[i].is_counter)
+    for (size_t i = 1, named = 0; i < result->labels.count; i++) {
+        const struct result_range *range = &result->ranges.at[result->labels.at[i].range];
+        if (!result->labels.at[i].is_counter)
             continue;
         gathering->chosen[i] = text_matches_range(pattern, range->domain, range->name);
         if (named++ < MOST_NAMED)
             buffer_printf(&names, "%s'%s'", names.count ? ", " : "", range->name);
     }
-    return memchr(gathering->chosen, true, profile->labels.count) ||
+    return memchr(gathering->chosen, true, result->labels.count) ||
            error_set(err, "there is no counter '%s'; the result has %s", pattern,
                      names.count ? names.at : "none");
 }
@@ -49,15 +49,15 @@ static void add_value(void *context, const struct range_event *event)
 {
     struct gathering *gathering = context;
     struct selection *selection = gathering->selection;
-    uint32_t range = profile_range_of(selection->profile, event);
+    uint32_t range = result_range_of(selection->result, event);
     double value = payload_number_value(event->payload_type, event->payload);
     if (!gathering->chosen[event->label] || event->time_ns >= selection->to_ns || !isfinite(value) ||
         !groups_have_thread(&selection->groups, event->thread) ||
         !range_filter_keeps_domain(&selection->range_filter, range))
         return;
     uint32_t group = groups_of_thread(&selection->groups, event->thread);
-    const struct profile_label *label = &selection->profile->labels.at[event->label];
-    uint64_t key = hash_word(0, (uint64_t)group << 32 | range); // equal texts of a profile are at one address
+    const struct result_label *label = &selection->result->labels.at[event->label];
+    uint64_t key = hash_word(0, (uint64_t)group << 32 | range); // equal texts of a result are at one address
     key = hash_word(hash_word(key, (uintptr_t)label->category_name), (uintptr_t)label->unit);
     if (!idmap_get(&gathering->places, key)) {
         if ((gathering->too_large |= gathering->bins.count > BINS_MOST_ROWS / (gathering->series.count + 1)))
@@ -77,32 +77,32 @@ static void add_value(void *context, const struct range_event *event)
     bin->count++;
 }
 
-static void put_real(struct profile *profile, struct table *out, bool known, double value)
+static void put_real(struct result *result, struct table *out, bool known, double value)
 {
     if (known)
-        table_put_json(out, profile_payload(profile, PAYLOAD_DOUBLE, (int64_t)double_to_bits(value)));
+        table_put_json(out, result_payload(result, PAYLOAD_DOUBLE, (int64_t)double_to_bits(value)));
     else
         table_put_absent(out);
 }
 
 static void put_series(const struct gathering *gathering, const struct series *series, struct table *out)
 {
-    struct profile *profile = gathering->selection->profile;
-    const struct profile_label *label = &profile->labels.at[series->label];
+    struct result *result = gathering->selection->result;
+    const struct result_label *label = &result->labels.at[series->label];
     const struct bin *latest = series->bins;
     for (size_t i = 0; i < gathering->bins.count; i++) {
         const struct bin *bin = &series->bins[i + 1];
         latest = bin->count ? bin : latest;
         table_add_row(out, 0, (uint32_t)(series - gathering->series.at));
         selection_put_group(gathering->selection, out, series->group);
-        table_put_text(out, profile->ranges.at[label->range].name);
+        table_put_text(out, result->ranges.at[label->range].name);
         table_put_text(out, label->category_name ? label->category_name : "");
         table_put_text(out, label->unit);
         table_put_number(out, bins_start_ns(&gathering->bins, i));
         table_put_number(out, bins_end_ns(&gathering->bins, i));
-        put_real(profile, out, latest->count, bin->count ? bin->sum / (double)bin->count : latest->last);
-        put_real(profile, out, latest->count, bin->count ? bin->least : latest->last);
-        put_real(profile, out, latest->count, bin->count ? bin->most : latest->last);
+        put_real(result, out, latest->count, bin->count ? bin->sum / (double)bin->count : latest->last);
+        put_real(result, out, latest->count, bin->count ? bin->least : latest->last);
+        put_real(result, out, latest->count, bin->count ? bin->most : latest->last);
         table_put_number(out, bin->count);
     }
 }
@@ -125,10 +125,10 @@ bool view_counters(struct selection *selection, struct table *out, struct error 
     SCOPED(gathering_fini)
     struct gathering gathering = {.selection = selection,
                                   .bins = bins_for(selection),
-                                  .chosen = alloc_zeroed(selection->profile->labels.count, sizeof(bool))};
+                                  .chosen = alloc_zeroed(selection->result->labels.count, sizeof(bool))};
     if (!choose_counters(&gathering, err) ||
-        !profile_scan_ranges(selection->profile, EVENT_COUNTER, 0, selection->to_ns, add_value, &gathering,
-                             err))
+        !result_scan_ranges(selection->result, EVENT_COUNTER, 0, selection->to_ns, add_value, &gathering,
+                            err))
         return false;
     if (gathering.too_large)
         return bins_refuse(err);

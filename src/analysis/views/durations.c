@@ -9,7 +9,7 @@
 enum { BINS = 40 };
 
 struct gathering {
-    const struct profile *profile;
+    const struct result *result;
     const bool *chosen;
     struct durations durations;
     int64_t least_ns, most_ns;
@@ -19,7 +19,7 @@ static void gather(void *context, const struct range_event *instance, int64_t co
 {
     struct gathering *gathering = context;
     if (instance->style == RANGE_MARK || instance->unfinished ||
-        !gathering->chosen[profile_range_of(gathering->profile, instance)])
+        !gathering->chosen[result_range_of(gathering->result, instance)])
         return;
     durations_add(&gathering->durations, instance->duration_ns, count);
     gathering->least_ns = MIN(gathering->least_ns, instance->duration_ns);
@@ -28,14 +28,14 @@ static void gather(void *context, const struct range_event *instance, int64_t co
 
 bool view_durations(struct selection *selection, struct table *out, struct error *err)
 {
-    const struct profile *profile = selection->profile;
+    const struct result *result = selection->result;
     if (!selection->query->range)
         return error_wrong_call(err, "durations needs a range");
-    SCOPED(drop_memory) bool *chosen = alloc_zeroed(profile->ranges.count, sizeof *chosen);
-    for (size_t i = 1; i < profile->ranges.count; i++)
-        chosen[i] = text_matches_range(selection->query->range, profile->ranges.at[i].domain,
-                                       profile->ranges.at[i].name);
-    struct gathering gathering = {.profile = profile, .chosen = chosen, .least_ns = INT64_MAX};
+    SCOPED(drop_memory) bool *chosen = alloc_zeroed(result->ranges.count, sizeof *chosen);
+    for (size_t i = 1; i < result->ranges.count; i++)
+        chosen[i] = text_matches_range(selection->query->range, result->ranges.at[i].domain,
+                                       result->ranges.at[i].name);
+    struct gathering gathering = {.result = result, .chosen = chosen, .least_ns = INT64_MAX};
     bool scanned = selection_scan_like_ranges(
         selection, (struct like_ranges_visitor){gather, NULL, &gathering, chosen}, err);
 

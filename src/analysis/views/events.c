@@ -47,7 +47,7 @@ bool view_events(struct selection *selection, struct table *out, struct error *e
     keep_the_first(&gathering);
     instance_add_columns(out);
     vec_each (instance, &gathering.kept)
-        instance_add_row(out, selection->profile, instance);
+        instance_add_row(out, selection->result, instance);
     out->left_out = gathering.count - gathering.kept.count;
     vec_fini(&gathering.kept);
     return scanned;

@@ -4,19 +4,19 @@
 
 // The entry that one of a function's frames had last.
 struct last_entry {
-    struct profile_frame frame;
+    struct result_frame frame;
     uint32_t group, place;
 };
 
 static struct tally_entry *find_entry(const struct selection *selection, struct tally *tally,
-                                      struct last_entry *last, const struct profile_frame *frame,
+                                      struct last_entry *last, const struct result_frame *frame,
                                       uint32_t group)
 {
     unsigned keys = selection->query->group_by;
     bool is_elsewhere = keys & (1U << KEY_LINE | 1U << KEY_FILE) &&
                         (last->frame.file != frame->file || last->frame.line != frame->line);
     if (!last->place || last->group != group || is_elsewhere) {
-        struct tally_key key = {!keys || keys & FRAME_KEYS ? frame_label(selection->profile, frame, keys)
+        struct tally_key key = {!keys || keys & FRAME_KEYS ? frame_label(selection->result, frame, keys)
                                                            : (struct frame_label){"", "", "", "", 0, 0},
                                 group, 0};
         const struct tally_entry *entry = tally_find(tally, &key);

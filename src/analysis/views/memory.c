@@ -21,7 +21,7 @@ bool view_memory(struct selection *selection, struct table *out, struct error *e
         table_add_row(out, 0, 0);
         selection_put_group(selection, out, site->group);
         table_put_label(out, &site->frame);
-        heap_put_sums(out, selection->profile, &site->sums);
+        heap_put_sums(out, selection->result, &site->sums);
         table_put_number(out, (int64_t)node_below(node_of_group(site->group), &site->frame));
     }
     table_rank(out, "allocated_bytes");

@@ -86,7 +86,7 @@ static void add_frames(struct comparison *comparison, const struct stack_time *s
     for (size_t depth = 0; depth <= frames_before_wait(&selection->expander, frames); depth++) {
         struct item *item =
             find(comparison,
-                 depth ? frame_label(selection->profile, &frames->at[depth - 1], selection->query->group_by)
+                 depth ? frame_label(selection->result, &frames->at[depth - 1], selection->query->group_by)
                        : (struct frame_label){0},
                  sum->thread);
         if (item->last_counted == comparison->stacks)
@@ -100,10 +100,10 @@ static void add_frames(struct comparison *comparison, const struct stack_time *s
     }
 }
 
-static int64_t count_own(const struct profile *profile, struct cohort *cohort, const struct event *event,
+static int64_t count_own(const struct result *result, struct cohort *cohort, const struct event *event,
                          int64_t time_ns)
 {
-    const struct profile_context *contexts = profile->contexts.at;
+    const struct result_context *contexts = result->contexts.at;
     int64_t count = cohort_count_open(cohort, range_owner(event->thread, 0), time_ns);
     for (uint32_t id = (uint32_t)event->context; id; id = contexts[id].parent) {
         bool is_new_task = contexts[id].owner & 1;
@@ -131,7 +131,7 @@ static struct shares share_out(const struct comparison *comparison, struct cohor
                            ? cohort_count_open(cohort, 0, time_ns)
                            : 0;
         all += open;
-        own += open ? count_own(selection->profile, cohort, event, time_ns) : 0;
+        own += open ? count_own(selection->result, cohort, event, time_ns) : 0;
     }
     double unit_ns = all ? (double)event->value / (double)pieces / (double)cohort->instances.count : 0;
     return (struct shares){unit_ns * (double)own, unit_ns * (double)(all - own)};
@@ -167,7 +167,7 @@ static struct item thread_sum(struct comparison *comparison, int64_t thread)
 
 static bool add_time_off_cpu(struct comparison *comparison, struct error *err)
 {
-    struct profile *profile = comparison->selection->profile;
+    struct result *result = comparison->selection->result;
     const struct query *query = comparison->selection->query;
     if (query->filters.count || query->time_span || query->from || query->to) {
         memset(comparison->own_ns, 0, sizeof comparison->own_ns);
@@ -175,8 +175,8 @@ static bool add_time_off_cpu(struct comparison *comparison, struct error *err)
                                   err))
             return false;
     }
-    struct profile_frame marker = {.function = profile_marker(profile, "[off CPU]")};
-    struct item *item = find(comparison, frame_label(profile, &marker, 0), OWN);
+    struct result_frame marker = {.function = result_marker(result, "[off CPU]")};
+    struct item *item = find(comparison, frame_label(result, &marker, 0), OWN);
     item->is_off_cpu = true;
     item->seen_on = comparison->cohorts.of[COHORT_SLOW].instances.at[0].thread;
     for (int kind = 0; kind < COHORT_COUNT; kind++)
@@ -297,12 +297,12 @@ static int compare_items(const void *left, const void *right)
     return a_ns != b_ns ? COMPARE(b_ns, a_ns) : COMPARE(depth_of(b), depth_of(a));
 }
 
-static void put_item(const struct profile *profile, const struct item *item, struct table *out)
+static void put_item(const struct result *result, const struct item *item, struct table *out)
 {
-    const struct profile_thread *thread = &profile->threads.at[item->seen_on];
+    const struct result_thread *thread = &result->threads.at[item->seen_on];
     table_add_row(out, 0, 0);
     table_put_label(out, &item->key.label);
-    table_put_number(out, profile->processes.at[thread->process].pid);
+    table_put_number(out, result->processes.at[thread->process].pid);
     table_put_text(out, thread->name);
     table_put_text(out, item->is_off_cpu         ? "other"
                         : item->key.thread < OWN ? wait_kind_names[OWN_WAITS - item->key.thread]
@@ -336,13 +336,13 @@ static void put_items(struct comparison *comparison, struct table *out)
         struct item sum = thread_sum(comparison, first->key.thread);
         vec_each (item, &comparison->items)
             item->encloses |= !first->is_off_cpu && holds(item, &sum) && depth_of(item) < depth_of(first);
-        put_item(comparison->selection->profile, first, out);
+        put_item(comparison->selection->result, first, out);
         first->key.label.function = NULL;
     }
     vec_sort(&comparison->items, compare_items);
     vec_each (item, &comparison->items)
         if (item->key.label.function && excess_ns(item) >= 1)
-            put_item(comparison->selection->profile, item, out);
+            put_item(comparison->selection->result, item, out);
 }
 
 static void put_instances(struct comparison *comparison, struct table *out)
@@ -353,7 +353,7 @@ static void put_instances(struct comparison *comparison, struct table *out)
     table_add_column(instances, "median_s", COLUMN_SECONDS);
     table_add_internal_column(instances, "of", COLUMN_COUNT);
     vec_each (instance, &comparison->cohorts.of[COHORT_SLOW].instances) {
-        instance_add_row(instances, comparison->selection->profile, instance);
+        instance_add_row(instances, comparison->selection->result, instance);
         table_put_number(instances, comparison->cohorts.median_ns);
         table_put_number(instances, comparison->cohorts.count);
     }

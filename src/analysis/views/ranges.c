@@ -30,16 +30,16 @@ bool view_ranges(struct selection *selection, struct table *out, struct error *e
                                                  stat->max_ns,    stat->stddev_ns, stat->cpu_ns};
         table_add_row(out, 0, 0);
         groups_put(&selection->groups, OWN_KEYS, out, stat->group);
-        table_put_text(out, selection->profile->ranges.at[stat->range].domain);
-        table_put_text(out, selection->profile->ranges.at[stat->range].name);
+        table_put_text(out, selection->result->ranges.at[stat->range].domain);
+        table_put_text(out, selection->result->ranges.at[stat->range].name);
         table_put_number(out, stat->count);
         for (size_t i = 0; i < COUNT_OF(values); i++)
             table_put_number(out, values[i]);
-        if (selection->profile->has_waits)
+        if (selection->result->has_waits)
             table_put_number(out, stat->wait_ns);
         else
             table_put_absent(out);
-        heap_put_sums(out, selection->profile, selection->profile->memory_interval ? &stat->heap : NULL);
+        heap_put_sums(out, selection->result, selection->result->memory_interval ? &stat->heap : NULL);
         table_put_number(out, stat->unfinished);
     }
     return true;

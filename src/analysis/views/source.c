@@ -24,19 +24,19 @@ static int compare_excerpts(const void *left, const void *right)
 static bool find_excerpts(const struct selection *selection, const bool *chosen, excerpt_vec *out,
                           struct error *err)
 {
-    const struct profile *profile = selection->profile;
+    const struct result *result = selection->result;
     const struct query *query = selection->query;
     if (!chosen) {
-        for (uint32_t file = 1; file < profile->files.count; file++)
-            if (query_path_matches(query->file, profile->files.at[file]))
+        for (uint32_t file = 1; file < result->files.count; file++)
+            if (query_path_matches(query->file, result->files.at[file]))
                 vec_push(out, {file, 1, INT32_MAX, false});
         return out->count || error_set(err,
                                        "no sample is in a file '%s'; `plait report hotspots --group-by file` "
                                        "lists those that have some",
                                        query->file);
     }
-    vec_each (frame, &profile->frames) {
-        const struct profile_function *function = frame_function(profile, frame);
+    vec_each (frame, &result->frames) {
+        const struct result_function *function = frame_function(result, frame);
         int32_t first = function->file == frame->file && function->line > 0 ? MIN(function->line, frame->line)
                                                                             : frame->line;
         if (chosen[frame->function] && frame->file && frame->line > 0)
@@ -55,10 +55,10 @@ static struct tally_key key_of(uint32_t group, uint32_t file, int32_t line)
 }
 
 // A comprehension or a lambda counts with the function that runs it.
-static bool belongs(const struct profile *profile, const frame_vec *frames, size_t i, const bool *chosen)
+static bool belongs(const struct result *result, const frame_vec *frames, size_t i, const bool *chosen)
 {
     for (; chosen && !chosen[frames->at[i].function]; i--) {
-        const char *name = frame_function(profile, &frames->at[i])->name;
+        const char *name = frame_function(result, &frames->at[i])->name;
         if (i == 0 || !text_ends_with(name, ">") || strcmp(name, "<module>") == 0)
             return false;
     }
@@ -69,21 +69,21 @@ static bool belongs(const struct profile *profile, const frame_vec *frames, size
 // the native code under it as well.
 static void count_lines(struct selection *selection, const bool *chosen, struct tally *tally)
 {
-    const struct profile *profile = selection->profile;
+    const struct result *result = selection->result;
     SCOPED(drop_vec) frame_vec mixed = {0};
     vec_each (bucket, &selection->buckets) {
         frames_expand(&selection->expander, bucket->stack, FRAMES_MIXED, &mixed);
         enum frame_kind leaf = FRAME_MARKER;
         for (size_t i = mixed.count; i-- > 0 && leaf == FRAME_MARKER;)
-            leaf = frame_function(profile, &mixed.at[i])->kind;
+            leaf = frame_function(result, &mixed.at[i])->kind;
         const frame_vec *frames = selection_frames(selection, bucket->stack);
         bool below_python = true;
         for (size_t i = frames->count; i-- > 0;) {
-            const struct profile_frame *frame = &frames->at[i];
-            bool python = frame_function(profile, frame)->kind == FRAME_PYTHON,
+            const struct result_frame *frame = &frames->at[i];
+            bool python = frame_function(result, frame)->kind == FRAME_PYTHON,
                  is_self = python ? below_python : i + 1 == frames->count;
             below_python &= !python;
-            if (!belongs(profile, frames, i, chosen))
+            if (!belongs(result, frames, i, chosen))
                 continue;
             struct tally_key key = key_of(bucket->group, frame->file, frame->line);
             struct tally_entry *line = tally_count(tally, &key, bucket, is_self);
@@ -120,9 +120,9 @@ static void put_line(struct selection *selection, const struct tally_entry *line
 {
     table_add_row(out, 0, line->key.group);
     selection_put_group(selection, out, line->key.group);
-    table_put_text(out, selection->profile->files.at[line->key.place]);
+    table_put_text(out, selection->result->files.at[line->key.place]);
     table_put_number(out, line->key.label.line);
-    table_put_text(out, intern_text(&selection->profile->texts, source_line(source, line->key.label.line)));
+    table_put_text(out, intern_text(&selection->result->texts, source_line(source, line->key.label.line)));
     table_put_number(out, line->self);
     table_put_number(out, line->total);
     table_put_number(out, line->native);
@@ -139,7 +139,7 @@ static void put_file(struct selection *selection, struct tally *tally, uint32_t 
                      const struct excerpt *excerpts, size_t count, struct table *out)
 {
     SCOPED(source_lines_fini) struct source_lines source = {0};
-    source_lines_load(&source, selection->profile, excerpts->file);
+    source_lines_load(&source, selection->result, excerpts->file);
     SCOPED(drop_vec) id_vec lines = {0};
     int32_t done = 0, reach = 0;
     for (const struct excerpt *excerpt = excerpts; excerpt < excerpts + count; excerpt++) {

@@ -11,8 +11,8 @@ static bool leads_through(const struct selection *selection, const frame_vec *fr
     if (!query->through)
         return true;
     vec_each (frame, frames) {
-        const struct profile_function *function = frame_function(selection->profile, frame);
-        const char *const *files = selection->profile->files.at;
+        const struct result_function *function = frame_function(selection->result, frame);
+        const char *const *files = selection->result->files.at;
         if (text_matches(query->through, function->name) &&
             (!query->through_file || query_path_matches(query->through_file, files[function->file]) ||
              query_path_matches(query->through_file, files[frame->file])))
@@ -41,7 +41,7 @@ static void label_frames(const struct selection *selection, const frame_vec *fra
     unsigned keys = query->group_by & FRAME_KEYS && !query->node ? query->group_by : 1U << KEY_LINE;
     out->count = 0;
     vec_each (frame, frames) {
-        struct frame_label label = frame_label(selection->profile, frame, keys);
+        struct frame_label label = frame_label(selection->result, frame, keys);
         if (!out->count || !node_goes_on(&label, &out->at[out->count - 1]))
             vec_push(out, label);
     }

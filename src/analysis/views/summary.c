@@ -31,11 +31,11 @@ static double percent(int64_t part, int64_t whole)
 static const char *command_about(const struct summary *summary, const char *view,
                                  const struct frame_label *label)
 {
-    const struct profile *profile = summary->selection->profile;
+    const struct result *result = summary->selection->result;
     const char *file = NULL;
     bool defined_there = false;
-    vec_each (function, &profile->functions) {
-        const char *its_file = profile->files.at[function->file];
+    vec_each (function, &result->functions) {
+        const char *its_file = result->files.at[function->file];
         if (function->name != label->function)
             continue;
         defined_there |= its_file == label->file;
@@ -47,26 +47,26 @@ static const char *command_about(const struct summary *summary, const char *view
     SCOPED(drop_vec) buffer text = {0};
     buffer_add_text(&text, findings_command(summary->selection, view, "--function", label->function));
     findings_add_option(&text, "--file", defined_there ? file : NULL);
-    return intern_text(&summary->selection->profile->texts, text.at);
+    return intern_text(&summary->selection->result->texts, text.at);
 }
 
 static void count_bucket(struct summary *summary, const struct bucket *bucket, frame_vec *mixed)
 {
     struct selection *selection = summary->selection;
-    const struct profile *profile = selection->profile;
+    const struct result *result = selection->result;
     frames_expand(&selection->expander, bucket->stack, FRAMES_MIXED, mixed);
-    const struct profile_frame *leaf = &mixed->at[mixed->count - 1], *user_line = NULL;
-    enum part part = frame_function(profile, leaf)->kind == FRAME_PYTHON ||
+    const struct result_frame *leaf = &mixed->at[mixed->count - 1], *user_line = NULL;
+    enum part part = frame_function(result, leaf)->kind == FRAME_PYTHON ||
                              leaf->function == selection->expander.interpreter
                          ? IN_PYTHON
                          : IN_NATIVE;
     vec_each (frame, mixed) {
-        const struct profile_function *function = frame_function(profile, frame);
+        const struct result_function *function = frame_function(result, frame);
         if (frame->function == selection->expander.gc)
             part = IN_GC;
         // Code that was compiled from a string has no lines to show.
         if (function->origin == ORIGIN_USER && frame->file && frame->line > 0 &&
-            !(user_line && *profile->files.at[frame->file] == '<'))
+            !(user_line && *result->files.at[frame->file] == '<'))
             user_line = frame;
     }
     part = leaf->function == selection->expander.unsampled ? UNSAMPLED : part;
@@ -75,10 +75,10 @@ static void count_bucket(struct summary *summary, const struct bucket *bucket, f
         return;
 
     const frame_vec *shown = selection_frames(selection, bucket->stack);
-    struct tally_key function = {.label = frame_label(profile, &shown->at[shown->count - 1], 0)};
+    struct tally_key function = {.label = frame_label(result, &shown->at[shown->count - 1], 0)};
     tally_count(&summary->functions, &function, bucket, true);
     if (user_line) {
-        struct tally_key line = {.label = frame_label(profile, user_line, 1 << KEY_LINE),
+        struct tally_key line = {.label = frame_label(result, user_line, 1 << KEY_LINE),
                                  .place = user_line->file};
         struct tally_entry *entry = tally_count(&summary->lines, &line, bucket, true);
         entry->native += part == IN_NATIVE ? bucket->value : 0;
@@ -137,7 +137,7 @@ static void add_line(const struct summary *summary, const struct tally_entry *li
         if (pair->key.place == line - summary->lines.entries.at && (!leaf || pair->self > leaf->self))
             leaf = pair;
     SCOPED(source_lines_fini) struct source_lines source = {0};
-    source_lines_load(&source, summary->selection->profile, line->key.place);
+    source_lines_load(&source, summary->selection->result, line->key.place);
     const char *text = source_line(&source, label->line), *place = place_of(summary, label);
     text = findings_say(summary->selection, "%s", text + strspn(text, " \t"));
     const char *detail = findings_say(summary->selection, "%.0f%% of it is in native code.",
@@ -191,22 +191,22 @@ static void add_function(const struct summary *summary, const struct tally_entry
 static void add_losses(const struct summary *summary)
 {
     const struct totals *totals = &summary->selection->totals;
-    const struct profile *profile = summary->selection->profile;
+    const struct result *result = summary->selection->result;
     double unsampled = percent(totals->unsampled_ns, totals->cpu_ns),
            failed = percent(totals->unwind_failed_ns, totals->cpu_ns);
     struct finding finding = {.section = "notes", .title = "No sample was lost"};
-    if (profile->lost_samples)
+    if (result->lost_samples)
         finding.title = findings_say(summary->selection, "%s sample%s lost",
-                                     units_format_count(profile->lost_samples).text,
-                                     profile->lost_samples == 1 ? " was" : "s were");
-    else if (profile->lost_ranges)
+                                     units_format_count(result->lost_samples).text,
+                                     result->lost_samples == 1 ? " was" : "s were");
+    else if (result->lost_ranges)
         finding.title =
-            findings_say(summary->selection, "%s range%s lost", units_format_count(profile->lost_ranges).text,
-                         profile->lost_ranges == 1 ? " was" : "s were");
-    else if (profile->lost_allocations)
+            findings_say(summary->selection, "%s range%s lost", units_format_count(result->lost_ranges).text,
+                         result->lost_ranges == 1 ? " was" : "s were");
+    else if (result->lost_allocations)
         finding.title = findings_say(summary->selection, "%s allocations and frees were lost",
-                                     units_format_count(profile->lost_allocations).text);
-    else if (!profile->complete && !profile->snapshot)
+                                     units_format_count(result->lost_allocations).text);
+    else if (!result->complete && !result->snapshot)
         finding.title = "The end of the recording is missing";
     finding.detail =
         findings_say(summary->selection,
@@ -223,16 +223,16 @@ static void add_losses(const struct summary *summary)
 
 static void add_ending(const struct summary *summary)
 {
-    const struct profile *profile = summary->selection->profile;
+    const struct result *result = summary->selection->result;
     struct finding finding = {.section = "notes"};
-    if (profile->oom_killed)
+    if (result->oom_killed)
         finding.title = "The program was killed for lack of memory";
-    else if (profile->signal > 0 && profile->signal < NSIG)
+    else if (result->signal > 0 && result->signal < NSIG)
         finding.title = findings_say(summary->selection, "The program was ended by signal %d (%s)",
-                                     (int)profile->signal, strsignal((int)profile->signal));
-    else if (profile->exit_code > 0)
+                                     (int)result->signal, strsignal((int)result->signal));
+    else if (result->exit_code > 0)
         finding.title =
-            findings_say(summary->selection, "The program exited with status %d", (int)profile->exit_code);
+            findings_say(summary->selection, "The program exited with status %d", (int)result->exit_code);
     if (finding.title)
         findings_add(summary->out, finding);
 }
@@ -284,9 +284,9 @@ bool view_summary(struct selection *selection, struct table *out, struct error *
     add_parts(&summary);
     if (!selection->query->group_by && !findings_add_ranks(selection, out, err))
         return false;
-    if (selection->profile->has_waits && !selection->query->group_by && !add_threading(selection, out, err))
+    if (selection->result->has_waits && !selection->query->group_by && !add_threading(selection, out, err))
         return false;
-    if (selection->profile->memory_interval && !selection->query->group_by &&
+    if (selection->result->memory_interval && !selection->query->group_by &&
         !findings_add_heap(selection, out, err))
         return false;
     if (!selection->query->group_by)

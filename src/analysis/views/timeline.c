@@ -22,7 +22,7 @@ static uint32_t series_of(void *context, const struct event *event)
     if (selection->query->group_by & FRAME_KEYS) {
         const frame_vec *frames = selection_frames(selection, (uint32_t)event->stack);
         key.label =
-            frame_label(selection->profile, &frames->at[frames->count - 1], selection->query->group_by);
+            frame_label(selection->result, &frames->at[frames->count - 1], selection->query->group_by);
     }
     const struct tally_entry *series = tally_find(&timeline->series, &key);
     return (uint32_t)(series - timeline->series.entries.at);
@@ -114,7 +114,7 @@ static bool add_levels(struct timeline *timeline, struct error *err)
           : kinds[query->metric]      ? levels_read(&levels, selection, kinds[query->metric], true, err)
                                       : heap_read_levels(&levels, selection, series_of_birth, timeline, err)))
         return false;
-    levels_seal(&levels, selection->profile);
+    levels_seal(&levels, selection->result);
     levels_each(&levels, selection, add_level, timeline);
     return true;
 }

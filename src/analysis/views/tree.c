@@ -15,7 +15,7 @@ static void count_nodes(struct selection *selection, enum anchor anchor, struct 
             continue;
         for (int64_t depth = 0; step < frames->count && (!query->levels || depth <= query->levels); step++) {
             size_t i = anchor == ANCHOR_LEAF ? frames->count - 1 - step : step;
-            struct tally_key key = {frame_label(selection->profile, &frames->at[i], query->group_by),
+            struct tally_key key = {frame_label(selection->result, &frames->at[i], query->group_by),
                                     bucket->group, node ? (uint32_t)(node - tally->entries.at) + 1 : 0};
             if (node && node_goes_on(&key.label, &node->key.label))
                 key = node->key;

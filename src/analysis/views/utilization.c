@@ -30,7 +30,7 @@ bool view_utilization(struct selection *selection, struct table *out, struct err
         table_add_row(out, 0, 0);
         table_put_number(out, count);
         table_put_number(out, levels[count].elapsed_ns);
-        if (selection->profile->has_waits)
+        if (selection->result->has_waits)
             table_put_number(out, levels[count].oversubscribed_ns);
         else
             table_put_absent(out);

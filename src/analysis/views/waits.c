@@ -14,15 +14,15 @@ static void put_name(struct table *out, const char *name)
 
 static void put_site(struct selection *selection, const struct wait_site *site, struct table *out)
 {
-    const struct profile *profile = selection->profile;
-    const struct profile_thread *releaser = &profile->threads.at[site->releaser];
+    const struct result *result = selection->result;
+    const struct result_thread *releaser = &result->threads.at[site->releaser];
     table_add_row(out, 0, 0);
     selection_put_group(selection, out, site->key.group);
     table_put_text(out, wait_kind_names[site->kind]);
     table_put_text(out, site->object);
     table_put_number(out, site->key.object);
     if (!(selection->query->group_by & 1U << KEY_PID))
-        table_put_number(out, profile->processes.at[site->key.process].pid);
+        table_put_number(out, result->processes.at[site->key.process].pid);
     table_put_label(out, &site->key.frame);
     table_put_number(out, site->sums.wait_ns);
     table_put_number(out, site->sums.count);
@@ -32,7 +32,7 @@ static void put_site(struct selection *selection, const struct wait_site *site, 
     table_put_json(out, site->sums.estimated ? "true" : "false");
     table_put_number(out, site->sums.unfinished);
     put_name(out, site->released_by.function);
-    const int64_t ids[] = {profile->processes.at[releaser->process].pid, releaser->tid};
+    const int64_t ids[] = {result->processes.at[releaser->process].pid, releaser->tid};
     for (size_t i = 0; i < COUNT_OF(ids); i++) {
         if (site->releaser)
             table_put_number(out, ids[i]);

@@ -31,7 +31,7 @@ struct wire_allocation {
 };
 
 // A call that moves memory gives the old address back on its way, and may yet fail.
-enum wire_parting {
+enum wire_free_kind {
     WIRE_FREED,
     WIRE_UNMAPPED,
     WIRE_MOVING_BLOCK,
@@ -45,7 +45,7 @@ struct wire_free {
     uint64_t ticks, address;
     uint64_t size; // of a mapping
     int32_t tid;   // of a move
-    uint32_t parting;
+    uint32_t free_kind;
 };
 
 // In a sample with WIRE_UNWOUND these stand in place of the stack's bytes, from the leaf.

@@ -63,9 +63,9 @@ struct wire_hello {
     uint32_t version;
     int32_t pid, parent_pid; // in the process's own namespace
     int32_t rank, rank_source;
-    int32_t forked_from; // 0 if it has just been exec'd
-    uint32_t is_watched; // the records are the watcher's, whose namespace the pids and tids are in
-    uint32_t is_late;    // the process was running before the recording
+    int32_t forked_from;   // 0 if it has just been exec'd
+    uint32_t is_read_only; // the records are the watcher's, whose namespace the pids and tids are in
+    uint32_t is_injected;  // the process was running before the recording
 };
 
 struct wire_shared {
@@ -90,12 +90,12 @@ struct wire_shared {
     alignas(128) _Atomic uint64_t blocks_taken[WIRE_MOST_BLOCKS / 64];
     // Written by the recorder.
     alignas(128) _Atomic uint32_t off;
-    _Atomic uint32_t idle;          // paused for long: take no stacks. plait.resume() clears it too
-    _Atomic uint64_t label_edition; // when this changes, labels must be sent again
-    _Atomic uint32_t stack_edition; // the same for the stacks of allocations
+    _Atomic uint32_t idle;             // paused for long: take no stacks. plait.resume() clears it too
+    _Atomic uint64_t label_generation; // when this changes, labels must be sent again
+    _Atomic uint32_t stack_generation; // the same for the stacks of allocations
     _Atomic int64_t heartbeat_ns;
     // An interpreter that was loaded after the start. Odd while `python` is being written.
-    _Atomic uint32_t python_edition;
+    _Atomic uint32_t python_generation;
     struct cpython_symbols python;
 };
 
@@ -115,7 +115,7 @@ enum wire_kind {
     WIRE_CHILD_KILLED,
     WIRE_THREAD_NAME,     // a wire_thread
     WIRE_UNSEEN_CHILDREN, // a wire_process_cpu
-    WIRE_GLIMPSE,
+    WIRE_DUMP_ENTRY,
     WIRE_WAIT,
     WIRE_RELEASE,
     WIRE_SOCKET_PAIR,
@@ -200,7 +200,7 @@ struct wire_python {
 enum wire_activity { WIRE_RUNNING, WIRE_WAITING, WIRE_STOPPED, WIRE_SUSPENDED };
 
 // A thread or an asyncio task as it is now. Followed by a wire_wait and a wire_sample.
-struct wire_glimpse {
+struct wire_dump_entry {
     uint32_t activity, holds_gil;
     uint64_t task, awaited; // addresses; both 0 for a thread
     char task_name[128];

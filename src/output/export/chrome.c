@@ -64,7 +64,7 @@ bool chrome_write(struct selection *selection, struct outlet *outlet, struct err
 {
     buffer_add_text(&outlet->pending,
                     "{\"traceEvents\": [\n{\"ph\": \"M\", \"name\": \"plait\", \"args\": {\"command\": ");
-    json_add_string(&outlet->pending, selection->profile->command);
+    json_add_string(&outlet->pending, selection->result->command);
     buffer_add_text(&outlet->pending, "}}");
     bool written = trace_write(selection, &(struct trace_format){add_track, add_event}, outlet, err);
     buffer_add_text(&outlet->pending, "\n]}\n");

@@ -132,19 +132,19 @@ static void write_type(struct writer *writer, unsigned field, enum metric metric
 
 static void write_heading(struct writer *writer, struct selection *selection)
 {
-    struct profile *profile = selection->profile;
+    struct result *result = selection->result;
     const struct totals *totals = &selection->totals;
     buffer *out = &writer->outlet->pending;
     string_of(writer, "");
     for (size_t i = 0; i < writer->metric_count; i++)
         write_type(writer, SAMPLE_TYPE, writer->metrics[i]);
     write_type(writer, PERIOD_TYPE, METRIC_CPU);
-    protobuf_add_number(out, PERIOD, (uint64_t)profile->interval_ns);
+    protobuf_add_number(out, PERIOD, (uint64_t)result->interval_ns);
     protobuf_add_number(out, DEFAULT_TYPE, string_of(writer, metric_names[selection->query->metric]));
-    protobuf_add_number(out, START, (uint64_t)(profile->start_unix_ns + totals->from_ns));
+    protobuf_add_number(out, START, (uint64_t)(result->start_unix_ns + totals->from_ns));
     protobuf_add_number(out, DURATION, (uint64_t)(totals->to_ns - totals->from_ns));
-    protobuf_add_number(out, COMMENT, string_of(writer, profile->command));
-    vec_each (warning, &profile->warnings)
+    protobuf_add_number(out, COMMENT, string_of(writer, result->command));
+    vec_each (warning, &result->warnings)
         protobuf_add_number(out, COMMENT, string_of(writer, warning->message));
     // It says that all has its name, so that pprof looks for no binary.
     SCOPED(drop_vec) buffer mapping = {0};
@@ -158,11 +158,11 @@ static void write_heading(struct writer *writer, struct selection *selection)
 bool pprof_write(struct selection *selection, struct outlet *outlet, struct error *err)
 {
     SCOPED(writer_fini) struct writer writer = {.outlet = outlet};
-    struct profile *profile = selection->profile;
+    struct result *result = selection->result;
     for (enum metric metric = METRIC_CPU; metric_has_stacks(metric); metric++)
         if (metric == selection->query->metric || metric == METRIC_CPU ||
-            (metric == METRIC_WAIT && profile->has_waits) ||
-            (metric_is_bytes(metric) && metric != METRIC_TOUCHED && profile->memory_interval))
+            (metric == METRIC_WAIT && result->has_waits) ||
+            (metric_is_bytes(metric) && metric != METRIC_TOUCHED && result->memory_interval))
             writer.metrics[writer.metric_count++] = metric;
     outlet_use_gzip(outlet);
     write_heading(&writer, selection);
@@ -172,7 +172,7 @@ bool pprof_write(struct selection *selection, struct outlet *outlet, struct erro
         query.group_by |=
             1U << KEY_THREAD | 1U << KEY_TID | 1U << KEY_PID | 1U << KEY_RANGE | 1U << KEY_DOMAIN;
         SCOPED(selection_fini) struct selection of_metric = {0};
-        if (!selection_init(&of_metric, profile, &query, err) || !write_samples(&writer, &of_metric, err))
+        if (!selection_init(&of_metric, result, &query, err) || !write_samples(&writer, &of_metric, err))
             return false;
     }
     return true;

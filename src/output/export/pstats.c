@@ -30,9 +30,9 @@ static void add_text(buffer *out, const char *text)
 }
 
 // All that pstats knows a function by.
-static struct frame_label label_of(const struct profile *profile, const struct profile_frame *frame)
+static struct frame_label label_of(const struct result *result, const struct result_frame *frame)
 {
-    struct frame_label whole = frame_label(profile, frame, 0);
+    struct frame_label whole = frame_label(result, frame, 0);
     return (struct frame_label){
         .function = whole.function, .file = *whole.file ? whole.file : whole.module, .line = whole.line};
 }
@@ -83,7 +83,7 @@ bool pstats_write(struct selection *selection, struct outlet *outlet, struct err
         const frame_vec *frames = selection_frames(selection, bucket->stack);
         struct frame_label caller = {0};
         for (size_t i = 0; i < frames->count; i++) {
-            struct frame_label label = label_of(selection->profile, &frames->at[i]);
+            struct frame_label label = label_of(selection->result, &frames->at[i]);
             bool is_leaf = i + 1 == frames->count;
             uint32_t callee = count(&functions, (struct tally_key){.label = label}, bucket, is_leaf);
             if (i)

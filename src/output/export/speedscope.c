@@ -15,7 +15,7 @@ static void write_stack(struct selection *selection, uint32_t stack, struct inte
     const char *comma = "";
     buffer_add_text(out, "[");
     vec_each (frame, selection_frames(selection, stack)) {
-        struct frame_label label = frame_label(selection->profile, frame, selection->query->group_by);
+        struct frame_label label = frame_label(selection->result, frame, selection->query->group_by);
         buffer_printf(out, "%s%" PRIu32, comma, intern(frames, &label, sizeof label, NULL) - 1);
         comma = ",";
     }
@@ -23,8 +23,8 @@ static void write_stack(struct selection *selection, uint32_t stack, struct inte
 }
 
 // Of the buckets from `first` to before `end`.
-static void write_profile(struct selection *selection, const struct bucket *first, const struct bucket *end,
-                          struct interner *frames, struct outlet *outlet)
+static void write_result(struct selection *selection, const struct bucket *first, const struct bucket *end,
+                         struct interner *frames, struct outlet *outlet)
 {
     SCOPED(table_fini) struct table title = {0};
     selection_add_group_columns(selection, &title);
@@ -73,14 +73,14 @@ bool speedscope_write(struct selection *selection, struct outlet *outlet, struct
         return error_set(err, "nothing is selected, and speedscope cannot open an empty profile");
     buffer_add_text(out, "{\"$schema\": \"https://www.speedscope.app/file-format-schema.json\", "
                          "\"exporter\": \"plait@" PLAIT_VERSION "\", \"name\": ");
-    json_add_string(out, selection->profile->command);
+    json_add_string(out, selection->result->command);
     buffer_add_text(out, ",\n\"profiles\": [\n");
     vec_sort(&selection->buckets, compare_groups);
     const struct bucket *first = selection->buckets.at, *end = first + selection->buckets.count;
     for (const struct bucket *next = first + 1; next <= end; next++) {
         if (next < end && next->group == first->group)
             continue;
-        write_profile(selection, first, next, &frames, outlet);
+        write_result(selection, first, next, &frames, outlet);
         buffer_add_text(out, next < end ? ",\n" : "],\n\"shared\": {\"frames\": [");
         first = next;
     }

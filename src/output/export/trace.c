@@ -64,8 +64,8 @@ static struct track_state *find_track(struct tracer *tracer, struct track_key ke
 
 static struct track process_track(struct tracer *tracer, int64_t thread)
 {
-    const struct profile *profile = tracer->selection->profile;
-    const struct profile_process *process = &profile->processes.at[profile->threads.at[thread].process];
+    const struct result *result = tracer->selection->result;
+    const struct result_process *process = &result->processes.at[result->threads.at[thread].process];
     struct track_key key = {.kind = TRACK_PROCESS, .owner = process->unique_pid};
     struct track track = {.kind = TRACK_PROCESS, .pid = process->unique_pid, .name = process->name};
     return find_track(tracer, key, track)->track;
@@ -73,7 +73,7 @@ static struct track process_track(struct tracer *tracer, int64_t thread)
 
 static struct track_state *lane_of(struct tracer *tracer, struct track_key key, uint32_t row)
 {
-    const struct profile_thread *its = &tracer->selection->profile->threads.at[key.owner];
+    const struct result_thread *its = &tracer->selection->result->threads.at[key.owner];
     struct track process = process_track(tracer, key.owner);
     struct track thread = {0, process.id, process.pid, its->tid, its->name, its->name, TRACK_THREAD, 0};
     // After an exec a thread has another number in the result, but the same tid.
@@ -108,16 +108,16 @@ static void emit_in_lane(struct tracer *tracer, struct track_key key, struct tra
 static void add_range(void *context, const struct range_event *range)
 {
     struct tracer *tracer = context;
-    struct profile *profile = tracer->selection->profile;
-    const struct profile_label *label = &profile->labels.at[range->label];
-    const struct profile_range *named = &profile->ranges.at[label->range];
+    struct result *result = tracer->selection->result;
+    const struct result_label *label = &result->labels.at[range->label];
+    const struct result_range *named = &result->ranges.at[label->range];
     struct trace_event event = {.kind = range->style == RANGE_MARK ? TRACE_INSTANT : TRACE_SLICE,
                                 .time_ns = range->time_ns,
                                 .duration_ns = range->duration_ns,
                                 .name = named->name,
                                 .category = "range"};
     SCOPED(drop_vec) buffer payload = {0};
-    profile_add_payload(profile, range->payload_type, range->payload, &payload);
+    result_add_payload(result, range->payload_type, range->payload, &payload);
     struct trace_argument *argument = event.arguments;
     *argument++ = (struct trace_argument){"domain", named->domain, 0};
     if (range->payload_type)
@@ -138,9 +138,9 @@ static void add_range(void *context, const struct range_event *range)
 static void add_wait(struct tracer *tracer, const struct wait_event *wait)
 {
     static const char *const names[WAIT_KIND_COUNT] = MARKERS_OF_WAITS;
-    const struct profile *profile = tracer->selection->profile;
-    const struct profile_object *object = &profile->objects.at[wait->object];
-    const struct profile_frame *frame = selection_user_frame(tracer->selection, (uint32_t)wait->event.stack);
+    const struct result *result = tracer->selection->result;
+    const struct result_object *object = &result->objects.at[wait->object];
+    const struct result_frame *frame = selection_user_frame(tracer->selection, (uint32_t)wait->event.stack);
     const char *what = object->name && *object->name ? object->name : object->type;
     struct trace_event event = {.time_ns = wait->event.time_ns,
                                 .duration_ns = wait->event.duration_ns,
@@ -148,10 +148,10 @@ static void add_wait(struct tracer *tracer, const struct wait_event *wait)
                                 .category = "wait",
                                 .arguments = {{"wait_ns", NULL, wait->event.value},
                                               {"object", what ? what : "", 0},
-                                              {"function", frame_function(profile, frame)->name, 0}}};
+                                              {"function", frame_function(result, frame)->name, 0}}};
     if (wait->releaser)
         event.arguments[3] =
-            (struct trace_argument){"released_by_tid", NULL, profile->threads.at[wait->releaser].tid};
+            (struct trace_argument){"released_by_tid", NULL, result->threads.at[wait->releaser].tid};
     emit_in_lane(tracer, (struct track_key){0, wait->event.thread, WAITS, 0, "Waits"}, &event);
 }
 
@@ -178,13 +178,13 @@ static void add_sample(struct tracer *tracer, const struct event *sample)
     const frame_vec *frames = selection_frames(selection, (uint32_t)sample->stack);
     size_t shared = 0;
     for (; follows_on && shared < MIN(frames->count, flames->open.count); shared++) {
-        struct frame_label label = frame_label(selection->profile, &frames->at[shared], 0);
+        struct frame_label label = frame_label(selection->result, &frames->at[shared], 0);
         if (memcmp(&label, &flames->open.at[shared].label, sizeof label) != 0)
             break;
     }
     close_frames(tracer, flames, shared);
     for (size_t i = shared; i < frames->count; i++) {
-        struct frame_label label = frame_label(selection->profile, &frames->at[i], 0);
+        struct frame_label label = frame_label(selection->result, &frames->at[i], 0);
         vec_push(&flames->open, {label, 0});
         emit(tracer, &(struct trace_event){.track = &flames->track,
                                            .kind = TRACE_BEGIN,
@@ -236,16 +236,16 @@ static void add_resident(void *context, const struct event *event, enum event_ki
 static void add_counter(void *context, const struct range_event *sample)
 {
     struct tracer *tracer = context;
-    struct profile *profile = tracer->selection->profile;
-    uint32_t id = profile_range_of(profile, sample);
+    struct result *result = tracer->selection->result;
+    uint32_t id = result_range_of(result, sample);
     if (!sample->payload_type || sample->payload_type == PAYLOAD_JSON ||
         !range_filter_keeps_domain(&tracer->selection->range_filter, id))
         return;
-    const char *scope = profile->labels.at[sample->label].category_name;
+    const char *scope = result->labels.at[sample->label].category_name;
     SCOPED(drop_memory)
-    char *name = alloc_printf("%s:%s%s%s", profile->ranges.at[id].domain, profile->ranges.at[id].name,
+    char *name = alloc_printf("%s:%s%s%s", result->ranges.at[id].domain, result->ranges.at[id].name,
                               scope ? " of " : "", scope ? scope : "");
-    add_value(tracer, sample->thread, intern_text(&profile->texts, name), sample->time_ns,
+    add_value(tracer, sample->thread, intern_text(&result->texts, name), sample->time_ns,
               payload_number_value(sample->payload_type, sample->payload));
 }
 
@@ -259,6 +259,6 @@ bool trace_write(struct selection *selection, const struct trace_format *format,
     vec_each (flames, &tracer.flames)
         close_frames(&tracer, flames, 0);
     return selection_scan_whole(selection, 1U << EVENT_RESIDENT, add_resident, &tracer, err) &&
-           profile_scan_ranges(selection->profile, EVENT_COUNTER, selection->from_ns, selection->to_ns,
-                               add_counter, &tracer, err);
+           result_scan_ranges(selection->result, EVENT_COUNTER, selection->from_ns, selection->to_ns,
+                              add_counter, &tracer, err);
 }

@@ -1,10 +1,10 @@
 // Every thread and asyncio task of a process at one moment, as `plait dump` prints it.
 #pragma once
 #include "output/report/report.h"
-#include "record/core/glimpse.h"
+#include "record/core/dump_entry.h"
 
 // A row for each thread, and in the appendix one for each task.
-void dump_build(struct selection *selection, const glimpse_vec *glimpses, struct table *out);
+void dump_build(struct selection *selection, const dump_entry_vec *dump_entries, struct table *out);
 // `report` has that table, and no view.
 void dump_write_text(const struct report *report, buffer *out);
 void dump_write_json(const struct report *report, buffer *out);

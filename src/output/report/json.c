@@ -7,7 +7,7 @@
 
 static void add_integer(buffer *out, int64_t number)
 {
-    if (number == PROFILE_ABSENT)
+    if (number == RESULT_ABSENT)
         buffer_add_text(out, "null");
     else
         buffer_printf(out, "%" PRId64, number);
@@ -17,36 +17,35 @@ static void add_heap(buffer *out, const struct selection *selection)
 {
     SCOPED(table_fini) struct table sums = {0};
     heap_add_columns(&sums);
-    heap_put_sums(&sums, selection->profile, &selection->totals.heap);
+    heap_put_sums(&sums, selection->result, &selection->totals.heap);
     for (size_t i = 0; i < sums.columns.count; i++)
         report_add_number(json_member(out, sums.columns.at[i].name), &sums.columns.at[i], &sums.cells.at[i]);
     report_add_seconds(json_member(out, "peak_s"), selection->totals.peak_ns);
-    bool is_exact = selection->profile->memory_interval == HEAP_EXACT;
+    bool is_exact = selection->result->memory_interval == HEAP_EXACT;
     buffer_add_text(json_member(out, "memory_exact"), is_exact ? "true" : "false");
     add_integer(json_member(out, "memory_interval_bytes"),
-                is_exact ? PROFILE_ABSENT : selection->profile->memory_interval);
+                is_exact ? RESULT_ABSENT : selection->result->memory_interval);
 }
 
 void json_write_totals(buffer *out, const struct selection *selection)
 {
-    const struct profile *profile = selection->profile;
+    const struct result *result = selection->result;
     const struct totals *totals = &selection->totals;
     buffer_add_text(out, "{");
-    report_add_seconds(json_member(out, "start_unix_s"), profile->start_unix_ns);
+    report_add_seconds(json_member(out, "start_unix_s"), result->start_unix_ns);
     report_add_seconds(json_member(out, "elapsed_s"), totals->to_ns - totals->from_ns);
     report_add_seconds(json_member(out, "cpu_s"), totals->cpu_ns);
-    if (profile->has_waits)
+    if (result->has_waits)
         report_add_seconds(json_member(out, "wait_s"), totals->wait_ns);
     else
         buffer_add_text(json_member(out, "wait_s"), "null");
-    report_add_seconds(json_member(out, "interval_s"), profile->interval_ns);
+    report_add_seconds(json_member(out, "interval_s"), result->interval_ns);
     add_integer(json_member(out, "samples"), totals->samples);
     buffer_printf(json_member(out, "lost"),
                   "{\"samples\": %" PRId64 ", \"ranges\": %" PRId64 ", \"records\": %" PRId64
                   ", \"allocations\": %" PRId64 "}",
-                  profile->lost_samples, profile->lost_ranges, profile->lost_records,
-                  profile->lost_allocations);
-    report_add_seconds(json_member(out, "stalled_s"), profile->stalled_ns);
+                  result->lost_samples, result->lost_ranges, result->lost_records, result->lost_allocations);
+    report_add_seconds(json_member(out, "stalled_s"), result->stalled_ns);
     report_add_seconds(json_member(out, "paused_s"), totals->paused_ns);
     report_add_seconds(json_member(out, "unsampled_s"), totals->unsampled_ns);
     report_add_seconds(json_member(out, "unwind_failed_s"), totals->unwind_failed_ns);
@@ -55,25 +54,25 @@ void json_write_totals(buffer *out, const struct selection *selection)
     report_add_seconds(json_member(out, "overhead_s"), totals->overhead_ns);
     report_add_seconds(json_member(out, "effective_s"),
                        totals->cpu_ns - totals->spin_ns - totals->overhead_ns);
-    if (profile->memory_interval)
+    if (result->memory_interval)
         add_heap(out, selection);
-    buffer_add_text(json_member(out, "attached"), profile->attached_pid ? "true" : "false");
-    buffer_add_text(json_member(out, "waits_sampled"), profile->waits_are_sampled ? "true" : "false");
+    buffer_add_text(json_member(out, "attached"), result->attached_pid ? "true" : "false");
+    buffer_add_text(json_member(out, "waits_sampled"), result->waits_are_sampled ? "true" : "false");
     add_integer(json_member(out, "memory_limit_bytes"),
-                profile->memory_limit ? profile->memory_limit : PROFILE_ABSENT);
-    add_integer(json_member(out, "secrets_masked"), profile_count_secrets(profile));
-    add_integer(json_member(out, "results"), profile->result_count);
-    if (profile->clock_error_ns == PROFILE_ABSENT)
+                result->memory_limit ? result->memory_limit : RESULT_ABSENT);
+    add_integer(json_member(out, "secrets_masked"), result_count_secrets(result));
+    add_integer(json_member(out, "results"), result->result_count);
+    if (result->clock_error_ns == RESULT_ABSENT)
         buffer_add_text(json_member(out, "clock_error_s"), "null");
     else
-        report_add_seconds(json_member(out, "clock_error_s"), profile->clock_error_ns);
-    add_integer(json_member(out, "cpus"), profile->cpus);
+        report_add_seconds(json_member(out, "clock_error_s"), result->clock_error_ns);
+    add_integer(json_member(out, "cpus"), result->cpus);
     add_integer(json_member(out, "processes"), totals->processes);
     add_integer(json_member(out, "threads"), totals->threads);
-    add_integer(json_member(out, "exit_code"), profile->exit_code);
-    add_integer(json_member(out, "signal"), profile->signal);
-    buffer_add_text(json_member(out, "oom_killed"), profile->oom_killed ? "true" : "false");
-    buffer_add_text(json_member(out, "complete"), profile->complete ? "true" : "false");
+    add_integer(json_member(out, "exit_code"), result->exit_code);
+    add_integer(json_member(out, "signal"), result->signal);
+    buffer_add_text(json_member(out, "oom_killed"), result->oom_killed ? "true" : "false");
+    buffer_add_text(json_member(out, "complete"), result->complete ? "true" : "false");
     buffer_add_text(out, "}");
 }
 
@@ -180,7 +179,7 @@ static void begin_report(const struct report *report, buffer *out)
 void json_write(const struct report *report, buffer *out)
 {
     begin_report(report, out);
-    json_write_rows(report->table, &report->selection->profile->warnings, report->for_viewer, out);
+    json_write_rows(report->table, &report->selection->result->warnings, report->for_viewer, out);
 }
 
 void json_write_batch(const struct report *report, bool is_first, bool is_last, buffer *out)
@@ -192,6 +191,6 @@ void json_write_batch(const struct report *report, bool is_first, bool is_last, 
     add_batch(out, report->table, is_first, false);
     if (is_last) {
         buffer_add_text(out, "]");
-        end_with_warnings(out, &report->selection->profile->warnings);
+        end_with_warnings(out, &report->selection->result->warnings);
     }
 }

@@ -34,7 +34,7 @@ static void draw_whole(struct page *page, const struct comparison *comparison)
     const struct pair *pair = &whole->total;
     for (enum side side = BASE; side < SIDE_COUNT; side++)
         page_line(page, STYLE_FAINT, "%-4s  %s  %s", side == BASE ? "base" : "new",
-                  comparison->sides[side]->profile->path, comparison->sides[side]->profile->command);
+                  comparison->sides[side]->result->path, comparison->sides[side]->result->command);
     page_gap(page);
     page_paragraph(page, STYLE_STRONG, 2, "%s%s: %s → %s, %s%s ±%s (%s)%s",
                    comparison->range ? "Range " : titles[whole->key.metric],

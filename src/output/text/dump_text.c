@@ -23,12 +23,12 @@ struct drawing {
 
 static void add_source_line(struct drawing *drawing, const struct frame_label *frame, struct grid *grid)
 {
-    struct profile *profile = drawing->report->selection->profile;
+    struct result *result = drawing->report->selection->result;
     uint32_t place = idmap_get(&drawing->file_places, (uint64_t)frame->file);
     if (!place) {
         buffer *source = vec_slot(&drawing->sources, drawing->sources.count);
-        for (uint32_t file = 1; file < profile->files.count; file++)
-            if (strcmp(profile->files.at[file], frame->file) == 0 && profile_source(profile, file, source))
+        for (uint32_t file = 1; file < result->files.count; file++)
+            if (strcmp(result->files.at[file], frame->file) == 0 && result_source(result, file, source))
                 break;
         idmap_put(&drawing->file_places, (uint64_t)frame->file, place = (uint32_t)drawing->sources.count);
     }
@@ -161,7 +161,7 @@ static size_t count_rows(const struct table *table, int64_t process)
 static void draw_process(struct drawing *drawing, uint32_t id)
 {
     const struct table *threads = drawing->report->table;
-    const struct profile_process *process = &drawing->report->selection->profile->processes.at[id];
+    const struct result_process *process = &drawing->report->selection->result->processes.at[id];
     size_t thread_count = count_rows(threads, id), task_count = count_rows(threads->appendix, id);
     if (!thread_count)
         return;
@@ -188,9 +188,9 @@ static void draw_process(struct drawing *drawing, uint32_t id)
 void dump_write_text(const struct report *report, buffer *out)
 {
     struct drawing drawing = {.report = report, .page = {out, report->width, report->colour}};
-    for (uint32_t process = 1; process < report->selection->profile->processes.count; process++)
+    for (uint32_t process = 1; process < report->selection->result->processes.count; process++)
         draw_process(&drawing, process);
-    text_draw_warnings(&drawing.page, &report->selection->profile->warnings);
+    text_draw_warnings(&drawing.page, &report->selection->result->warnings);
     vec_each (source, &drawing.sources)
         vec_fini(source);
     vec_fini(&drawing.sources);

@@ -43,7 +43,7 @@ const char *text_short_name(const struct report *report, const char *name)
     if (!rest)
         return name;
     SCOPED(drop_memory) char *shorter = alloc_printf("%.*s.*%s", (int)(tag - name), name, strchr(rest, '.'));
-    return intern_text(&report->selection->profile->texts, shorter);
+    return intern_text(&report->selection->result->texts, shorter);
 }
 
 const char *text_name(const struct report *report, const struct frame_label *label)
@@ -103,7 +103,7 @@ void grid_add_part(struct grid *grid, enum style style, int64_t time_ns, int64_t
 
 const char *text_short_path(const struct report *report, const char *path)
 {
-    const char *folder = report->selection->profile->folder;
+    const char *folder = report->selection->result->folder;
     return *folder && text_starts_with(path, folder) && path[strlen(folder)] == '/'
                ? path + strlen(folder) + 1
                : path;
@@ -131,30 +131,30 @@ static void draw_heading(struct page *page, const struct report *report)
 {
     const struct selection *selection = report->selection;
     const struct totals *totals = &selection->totals;
-    const struct profile *profile = selection->profile;
+    const struct result *result = selection->result;
     bool partial = selection->query->filters.count ||
-                   totals->to_ns - totals->from_ns != profile->elapsed_ns - profile->kept_from_ns;
-    page_line(page, STYLE_STRONG, "%s", *profile->command ? profile->command : profile->path);
+                   totals->to_ns - totals->from_ns != result->elapsed_ns - result->kept_from_ns;
+    page_line(page, STYLE_STRONG, "%s", *result->command ? result->command : result->path);
     page_paragraph(page, STYLE_PLAIN, 0,
                    "%s%s CPU in %s · %" PRId64 " process%s, %" PRId64 " thread%s · %s sample%s, %s apart",
                    partial ? "Selected: " : "", units_format_time((double)totals->cpu_ns / 1e9).text,
                    units_format_time((double)(totals->to_ns - totals->from_ns) / 1e9).text, totals->processes,
                    totals->processes == 1 ? "" : "es", totals->threads, text_plural(totals->threads),
                    units_format_count(totals->samples).text, text_plural(totals->samples),
-                   units_format_time((double)profile->interval_ns / 1e9).text);
-    if (profile->clock_error_ns > 0)
+                   units_format_time((double)result->interval_ns / 1e9).text);
+    if (result->clock_error_ns > 0)
         page_paragraph(page, STYLE_FAINT, 0, "Times on different hosts agree within %s.",
-                       units_format_time((double)profile->clock_error_ns / 1e9).text);
+                       units_format_time((double)result->clock_error_ns / 1e9).text);
     if (selection_kinds_of_metric(selection) & WAIT_EVENTS)
         page_paragraph(page, STYLE_PLAIN, 0, "Times are %s: %s over all threads.",
                        selection->query->metric == METRIC_WAIT ? "waits" : "CPU and waits together",
                        units_format_time((double)totals->value / 1e9).text);
     view_builder *view = report->view->build;
-    if (profile->secrets_masked && view == view_summary)
+    if (result->secrets_masked && view == view_summary)
         page_paragraph(page, STYLE_FAINT, 0, "Masked %s secret%s as ***; --keep-secrets would keep %s.",
-                       units_format_count(profile->secrets_masked).text, text_plural(profile->secrets_masked),
-                       profile->secrets_masked == 1 ? "it" : "them");
-    if (profile->waits_are_sampled && (view == view_waits || view == view_gil))
+                       units_format_count(result->secrets_masked).text, text_plural(result->secrets_masked),
+                       result->secrets_masked == 1 ? "it" : "them");
+    if (result->waits_are_sampled && (view == view_waits || view == view_gil))
         page_paragraph(page, STYLE_FAINT, 0,
                        "Waits were sampled from outside: times are estimates, and counts are of the waits "
                        "that a sample saw.");
@@ -198,7 +198,7 @@ void text_draw_warnings(struct page *page, const warning_vec *warnings)
 
 void text_write(const struct report *report, buffer *out)
 {
-    const struct profile *profile = report->selection->profile;
+    const struct result *result = report->selection->result;
     struct page page = {out, report->width, report->colour};
     draw_heading(&page, report);
     bool about_ranges = report->view->build == view_ranges || report->view->build == view_events;
@@ -211,11 +211,11 @@ void text_write(const struct report *report, buffer *out)
                        : report->view->build == view_waits                 ? "no thread waited"
                        : metric_is_bytes(report->selection->query->metric) ? "no recorded memory matches"
                        : !about_ranges                                     ? "no sample matches"
-                       : profile->labels.count > 1
+                       : result->labels.count > 1
                            ? "no range matches"
                            : "no range was recorded. Mark some with plait.nvtx, or use --range-function");
         if (report->view->build == view_memory)
             page_paragraph(&page, STYLE_PLAIN, 0, "%s", findings_describe_sampling(report->selection));
     }
-    text_draw_warnings(&page, &profile->warnings);
+    text_draw_warnings(&page, &result->warnings);
 }

@@ -205,7 +205,7 @@ void draw_timeline(struct page *page, const struct report *report)
                        "They stand where they were allocated; --metric heap shows the size over time.");
     if (query->metric == METRIC_HEAP)
         page_paragraph(page, STYLE_FAINT, 0, "%s", findings_describe_sampling(selection));
-    if (query->metric >= METRIC_HEAP && query->metric <= METRIC_PSS && selection->profile->memory_limit)
+    if (query->metric >= METRIC_HEAP && query->metric <= METRIC_PSS && selection->result->memory_limit)
         page_paragraph(page, STYLE_PLAIN, 0, "The control group's limit is %s.",
-                       findings_size(selection, selection->profile->memory_limit));
+                       findings_size(selection, selection->result->memory_limit));
 }

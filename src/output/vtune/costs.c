@@ -47,18 +47,18 @@ static struct cost *find(struct gathering *gathering, struct cost_key key)
     return &entry->cost;
 }
 
-static struct cost_key key_of(const struct profile *profile, const struct event *event)
+static struct cost_key key_of(const struct result *result, const struct event *event)
 {
     return (struct cost_key){.thread = (uint32_t)event->thread,
                              .stack = (uint32_t)event->stack,
-                             .path = profile->contexts.at[event->context].path};
+                             .path = result->contexts.at[event->context].path};
 }
 
 static enum cost_metric kind_of_cpu(const struct gathering *gathering, int64_t stack)
 {
-    const struct profile *profile = gathering->costs->selection->profile;
-    const struct profile_location *leaf = &profile->locations.at[profile->stacks.at[stack].location];
-    uint32_t function = leaf->frame_count ? profile->frames.at[leaf->first_frame].function : 0;
+    const struct result *result = gathering->costs->selection->result;
+    const struct result_location *leaf = &result->locations.at[result->stacks.at[stack].location];
+    uint32_t function = leaf->frame_count ? result->frames.at[leaf->first_frame].function : 0;
     return function == gathering->spin || function == gathering->mpi_wait ? COST_SPIN
            : function == gathering->overhead                              ? COST_OVERHEAD
                                                                           : COST_EFFECTIVE;
@@ -67,7 +67,7 @@ static enum cost_metric kind_of_cpu(const struct gathering *gathering, int64_t s
 static void add_cpu(struct gathering *gathering, const struct event *event)
 {
     const struct costs *costs = gathering->costs;
-    struct cost_key key = key_of(costs->selection->profile, event);
+    struct cost_key key = key_of(costs->selection->result, event);
     int64_t width_ns = costs->bin_ns ? costs->bin_ns : INT64_MAX / 2,
             start_ns = event->time_ns - costs->selection->totals.from_ns, given = 0;
     for (key.bin = (uint32_t)(MAX(start_ns, 0) / width_ns); given < event->value; key.bin++) {
@@ -89,7 +89,7 @@ static void add_event(void *context, const struct event *event, enum event_kind 
         return;
     }
     const struct wait_event *wait = (const struct wait_event *)event;
-    struct cost_key key = key_of(gathering->costs->selection->profile, event);
+    struct cost_key key = key_of(gathering->costs->selection->result, event);
     key.object = (uint32_t)wait->object;
     struct cost *cost = find(gathering, key);
     cost->of[COST_WAIT] += event->value;
@@ -102,10 +102,10 @@ static void add_event(void *context, const struct event *event, enum event_kind 
 static void add_blocks(void *context, const struct event *birth, const struct heap_sums *sums)
 {
     struct gathering *gathering = context;
-    const struct profile *profile = gathering->costs->selection->profile;
-    struct cost *cost = find(gathering, key_of(profile, birth));
+    const struct result *result = gathering->costs->selection->result;
+    struct cost *cost = find(gathering, key_of(result, birth));
     // What was discarded must not hide a leak.
-    cost->of[COST_DELTA] += profile->kept_from_ns ? sums->left.bytes : sums->allocated.bytes - sums->freed;
+    cost->of[COST_DELTA] += result->kept_from_ns ? sums->left.bytes : sums->allocated.bytes - sums->freed;
     cost->of[COST_ALLOCATED] += sums->allocated.bytes;
     cost->of[COST_FREED] += sums->freed;
     cost->of[COST_ALLOCATIONS] += sums->count;
@@ -113,9 +113,9 @@ static void add_blocks(void *context, const struct event *birth, const struct he
 
 static struct cost *cost_of_task(struct gathering *gathering, const struct range_event *range)
 {
-    const struct profile *profile = gathering->costs->selection->profile;
+    const struct result *result = gathering->costs->selection->result;
     return find(gathering, (struct cost_key){.thread = (uint32_t)range->thread,
-                                             .range = profile_range_of(profile, range)});
+                                             .range = result_range_of(result, range)});
 }
 
 static int64_t time_in_span_ns(const struct selection *selection, const struct range_event *range)
@@ -138,7 +138,7 @@ static void add_task(void *context, const struct range_event *range)
 static uint32_t name_of_task(void *context, const struct range_event *range)
 {
     const struct gathering *gathering = context;
-    return profile_range_of(gathering->costs->selection->profile, range);
+    return result_range_of(gathering->costs->selection->result, range);
 }
 
 static void take_off_inner_task(void *context, uint32_t name, const struct range_event *range)
@@ -160,31 +160,31 @@ static bool scan(struct gathering *gathering, struct error *err)
 {
     struct selection *selection = gathering->costs->selection;
     SCOPED(utilization_fini) struct utilization use = {0};
-    if (selection->profile->has_waits) {
+    if (selection->result->has_waits) {
         if (!utilization_of_all(selection, &use, err))
             return false;
         utilization_find_below(&use, 0.55 * (double)use.cpus,
                                &gathering->poor); // a half, and what sampling blurs
     }
     return selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_event, gathering, err) &&
-           (!selection->profile->memory_interval || heap_scan(selection, add_blocks, gathering, err)) &&
+           (!selection->result->memory_interval || heap_scan(selection, add_blocks, gathering, err)) &&
            (!gathering->costs->has_tasks || scan_tasks(gathering, err));
 }
 
 bool costs_gather(struct costs *costs, const struct vtune_call *call, struct error *err)
 {
-    struct profile *profile = costs->selection->profile;
+    struct result *result = costs->selection->result;
     SCOPED(gathering_fini)
     struct gathering gathering = {.costs = costs,
-                                  .spin = profile_marker(profile, MARKER_SPIN),
-                                  .mpi_wait = profile_marker(profile, MARKER_MPI_WAIT),
-                                  .overhead = profile_marker(profile, MARKER_OVERHEAD)};
-    bool is_of_memory = profile->memory_interval && !profile->has_waits;
+                                  .spin = result_marker(result, MARKER_SPIN),
+                                  .mpi_wait = result_marker(result, MARKER_MPI_WAIT),
+                                  .overhead = result_marker(result, MARKER_OVERHEAD)};
+    bool is_of_memory = result->memory_interval && !result->has_waits;
     costs->metrics = (is_of_memory ? 0 : METRICS_FROM(COST_CPU, COST_OVERHEAD)) |
-                     (profile->has_waits ? METRICS_FROM(COST_WAIT, COST_WAIT_COUNT) : 0) |
-                     (profile->memory_interval ? METRICS_FROM(COST_DELTA, COST_ALLOCATIONS) : 0);
+                     (result->has_waits ? METRICS_FROM(COST_WAIT, COST_WAIT_COUNT) : 0) |
+                     (result->memory_interval ? METRICS_FROM(COST_DELTA, COST_ALLOCATIONS) : 0);
     SCOPED(drop_vec) field_filter_vec filters = {0};
-    if (!fields_parse_filters(call, VT_FILTER, &profile->texts, &filters, err) || !scan(&gathering, err))
+    if (!fields_parse_filters(call, VT_FILTER, &result->texts, &filters, err) || !scan(&gathering, err))
         return false;
     size_t kept = 0;
     vec_each (entry, &costs->entries) {
@@ -192,7 +192,7 @@ bool costs_gather(struct costs *costs, const struct vtune_call *call, struct err
             heap_sums_allocations(&(struct heap_sums){.count = entry->cost.of[COST_ALLOCATIONS]});
         entry->cost.of[COST_SPIN_AND_OVERHEAD] = entry->cost.of[COST_SPIN] + entry->cost.of[COST_OVERHEAD];
         const frame_vec *frames = filters.count ? costs_frames(costs, entry) : NULL;
-        if (!frames || fields_match(&filters, profile, &entry->key, &frames->at[frames->count - 1]))
+        if (!frames || fields_match(&filters, result, &entry->key, &frames->at[frames->count - 1]))
             costs->entries.at[kept++] = *entry;
     }
     costs->entries.count = kept;
@@ -204,7 +204,7 @@ const frame_vec *costs_frames(struct costs *costs, const struct cost_entry *entr
     const struct selection *selection = costs->selection;
     frames_expand(&selection->expander, entry->key.stack, selection->query->frames, &costs->frames);
     costs->frames.count = frames_before_wait(&selection->expander, &costs->frames);
-    const char *leaf = frame_function(selection->profile, &costs->frames.at[costs->frames.count - 1])->name;
+    const char *leaf = frame_function(selection->result, &costs->frames.at[costs->frames.count - 1])->name;
     costs->frames.count -=
         costs->frames.count > 1 && (strcmp(leaf, MARKER_SPIN) == 0 || strcmp(leaf, MARKER_MPI_WAIT) == 0 ||
                                     strcmp(leaf, MARKER_OVERHEAD) == 0);

@@ -49,41 +49,41 @@ static const char *known_or_not(const char *text)
     return *text ? text : VTUNE_UNKNOWN;
 }
 
-static const char *process_text(struct profile *profile, const struct profile_process *process)
+static const char *process_text(struct result *result, const struct result_process *process)
 {
-    if (process->rank == PROFILE_ABSENT)
+    if (process->rank == RESULT_ABSENT)
         return known_or_not(process->name);
     SCOPED(drop_memory) char *text = alloc_printf("%s (rank %d)", process->name, (int)process->rank);
-    return intern_text(&profile->texts, text);
+    return intern_text(&result->texts, text);
 }
 
-static bool is_frame(const struct profile *profile, uint32_t range)
+static bool is_frame(const struct result *result, uint32_t range)
 {
-    return strcmp(profile->ranges.at[range].name, "frame") == 0;
+    return strcmp(result->ranges.at[range].name, "frame") == 0;
 }
 
-static const char *range_text(enum field field, const struct profile *profile, const struct cost_key *key)
+static const char *range_text(enum field field, const struct result *result, const struct cost_key *key)
 {
     bool wants_frame = field >= FIELD_FRAME;
     uint32_t range = key->range;
-    for (uint32_t path = key->path; path && (!range || is_frame(profile, range) != wants_frame);
-         path = profile->paths.at[path].parent)
-        range = profile->paths.at[path].range;
-    if (!range || is_frame(profile, range) != wants_frame)
+    for (uint32_t path = key->path; path && (!range || is_frame(result, range) != wants_frame);
+         path = result->paths.at[path].parent)
+        range = result->paths.at[path].range;
+    if (!range || is_frame(result, range) != wants_frame)
         return wants_frame ? "[No frame domain - Outside any frame]" : "[Outside any task]";
-    return field == FIELD_TASK ? profile->ranges.at[range].name : profile->ranges.at[range].domain;
+    return field == FIELD_TASK ? result->ranges.at[range].name : result->ranges.at[range].domain;
 }
 
 // A Python module's is its file.
-static const char *module_path(const struct profile *profile, const struct profile_function *function)
+static const char *module_path(const struct result *result, const struct result_function *function)
 {
-    vec_each (path, &profile->module_paths)
+    vec_each (path, &result->module_paths)
         if (function->kind == FRAME_NATIVE && strcmp(text_file_name(*path), function->module) == 0)
             return *path;
-    return function->kind == FRAME_NATIVE ? "" : profile->files.at[function->file];
+    return function->kind == FRAME_NATIVE ? "" : result->files.at[function->file];
 }
 
-static void add_class(buffer *out, const struct profile_function *function)
+static void add_class(buffer *out, const struct result_function *function)
 {
     const char *name = function->name, *end = name;
     for (const char *next = name; *next && *next != '<' && function->kind != FRAME_MARKER; next++)
@@ -92,32 +92,32 @@ static void add_class(buffer *out, const struct profile_function *function)
     buffer_add(out, name, (size_t)(end - name));
 }
 
-static const char *composed_text(enum field field, struct profile *profile, const struct cost_key *key,
-                                 const struct profile_frame *frame)
+static const char *composed_text(enum field field, struct result *result, const struct cost_key *key,
+                                 const struct result_frame *frame)
 {
-    const struct profile_thread *thread = &profile->threads.at[key->thread];
-    const struct profile_object *object = &profile->objects.at[key->object];
+    const struct result_thread *thread = &result->threads.at[key->thread];
+    const struct result_object *object = &result->objects.at[key->object];
     SCOPED(drop_vec) buffer text = {0};
     if (field == FIELD_CLASS)
-        add_class(&text, frame_function(profile, frame));
+        add_class(&text, frame_function(result, frame));
     else if (field == FIELD_LINE && frame->line > 0)
         buffer_printf(&text, "%d", frame->line);
     else if (field == FIELD_THREAD)
         buffer_printf(&text, "%s (TID: %" PRId64 ")", thread->name, thread->tid);
     else if (field == FIELD_PID || field == FIELD_TID)
         buffer_printf(&text, "%" PRId64,
-                      field == FIELD_TID ? thread->tid : profile->processes.at[thread->process].pid);
+                      field == FIELD_TID ? thread->tid : result->processes.at[thread->process].pid);
     else if (field == FIELD_SYNC_OBJECT && key->object)
         buffer_printf(&text, "%s%s%s 0x%" PRIx32, object->type, *object->name ? " " : "", object->name,
                       key->object);
-    return intern_text(&profile->texts, buffer_text(&text));
+    return intern_text(&result->texts, buffer_text(&text));
 }
 
-const char *field_text(enum field field, struct profile *profile, const struct cost_key *key,
-                       const struct profile_frame *frame)
+const char *field_text(enum field field, struct result *result, const struct cost_key *key,
+                       const struct result_frame *frame)
 {
-    const struct profile_function *function = frame_function(profile, frame);
-    const char *path = profile->files.at[function->file ? function->file : frame->file];
+    const struct result_function *function = frame_function(result, frame);
+    const char *path = result->files.at[function->file ? function->file : frame->file];
     switch (field) {
     case FIELD_FUNCTION:
     case FIELD_SOURCE_FUNCTION:
@@ -126,16 +126,16 @@ const char *field_text(enum field field, struct profile *profile, const struct c
     case FIELD_MODULE:
         return known_or_not(function->module);
     case FIELD_MODULE_PATH:
-        return known_or_not(module_path(profile, function));
+        return known_or_not(module_path(result, function));
     case FIELD_FILE:
-        return known_or_not(intern_text(&profile->texts, text_file_name(path)));
+        return known_or_not(intern_text(&result->texts, text_file_name(path)));
     case FIELD_PATH:
         return known_or_not(path);
     case FIELD_PROCESS:
-        return process_text(profile, &profile->processes.at[profile->threads.at[key->thread].process]);
+        return process_text(result, &result->processes.at[result->threads.at[key->thread].process]);
     default:
-        return field >= FIELD_TASK ? range_text(field, profile, key)
-                                   : known_or_not(composed_text(field, profile, key, frame));
+        return field >= FIELD_TASK ? range_text(field, result, key)
+                                   : known_or_not(composed_text(field, result, key, frame));
     }
 }
 
@@ -190,12 +190,11 @@ bool grouping_has_tasks(const struct grouping *grouping)
     return has_tasks;
 }
 
-bool grouping_takes(const struct grouping *grouping, const struct profile *profile,
-                    const struct cost_key *key)
+bool grouping_takes(const struct grouping *grouping, const struct result *result, const struct cost_key *key)
 {
     for (size_t i = 0; key->range && i < grouping->count; i++)
         if (grouping->leading[i] >= FIELD_TASK &&
-            (grouping->leading[i] >= FIELD_FRAME) != is_frame(profile, key->range))
+            (grouping->leading[i] >= FIELD_FRAME) != is_frame(result, key->range))
             return false;
     return true;
 }
@@ -206,18 +205,18 @@ void fields_list(buffer *out)
         buffer_printf(out, "%-20s %s\n", groupings[i].name, field_titles[groupings[i].field]);
 }
 
-struct group_texts grouping_texts(const struct grouping *grouping, struct profile *profile,
-                                  const struct cost_key *key, const struct profile_frame *frame)
+struct group_texts grouping_texts(const struct grouping *grouping, struct result *result,
+                                  const struct cost_key *key, const struct result_frame *frame)
 {
     struct group_texts texts = {0};
     unsigned fields = grouping->details;
     for (size_t i = 0; i < grouping->count; i++)
         fields |= 1U << grouping->leading[i];
     for (enum field field = 0; field < FIELD_COUNT; field++)
-        texts.of[field] = fields & 1U << field ? field_text(field, profile, key, frame) : NULL;
+        texts.of[field] = fields & 1U << field ? field_text(field, result, key, frame) : NULL;
     if (fields & 1U << FIELD_LINE && fields & 1U << FIELD_FILE &&
         frame->file) // which an inlined line may be in
-        texts.of[FIELD_FILE] = intern_text(&profile->texts, text_file_name(profile->files.at[frame->file]));
+        texts.of[FIELD_FILE] = intern_text(&result->texts, text_file_name(result->files.at[frame->file]));
     return texts;
 }
 
@@ -257,25 +256,25 @@ bool fields_parse_filters(const struct vtune_call *call, enum vtune_option_id id
     return true;
 }
 
-static bool matches(const struct field_filter *filter, struct profile *profile, struct cost_key key,
-                    const struct profile_frame *frame)
+static bool matches(const struct field_filter *filter, struct result *result, struct cost_key key,
+                    const struct result_frame *frame)
 {
-    if (filter->field == FIELD_THREAD && text_matches(filter->pattern, profile->threads.at[key.thread].name))
+    if (filter->field == FIELD_THREAD && text_matches(filter->pattern, result->threads.at[key.thread].name))
         return true;
-    while (!text_matches(filter->pattern, field_text(filter->field, profile, &key, frame)))
-        if (filter->field < FIELD_TASK || !(key.path = profile->paths.at[key.path].parent))
+    while (!text_matches(filter->pattern, field_text(filter->field, result, &key, frame)))
+        if (filter->field < FIELD_TASK || !(key.path = result->paths.at[key.path].parent))
             return false;
     return true;
 }
 
-bool fields_match(const field_filter_vec *filters, struct profile *profile, const struct cost_key *key,
-                  const struct profile_frame *frame)
+bool fields_match(const field_filter_vec *filters, struct result *result, const struct cost_key *key,
+                  const struct result_frame *frame)
 {
     unsigned wanted = 0, found = 0;
     vec_each (filter, filters) {
         if (key->range && filter->field < FIELD_PROCESS) // a task's own time is in no function
             continue;
-        bool is_match = matches(filter, profile, *key, frame);
+        bool is_match = matches(filter, result, *key, frame);
         if (filter->negated && is_match)
             return false;
         wanted |= (unsigned)!filter->negated << filter->field;

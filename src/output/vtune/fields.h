@@ -31,9 +31,9 @@ extern const char *const field_titles[FIELD_COUNT];
 // The columns that follow a function's metrics.
 enum { FUNCTION_DETAILS = 1 << FIELD_MODULE | 1 << FIELD_FULL_NAME | 1 << FIELD_FILE | 1 << FIELD_ADDRESS };
 
-// It lasts as long as the profile.
-const char *field_text(enum field field, struct profile *profile, const struct cost_key *key,
-                       const struct profile_frame *frame);
+// It lasts as long as the result.
+const char *field_text(enum field field, struct result *result, const struct cost_key *key,
+                       const struct result_frame *frame);
 
 // The columns of a report's groups: those before its metrics, and a set of those after.
 struct grouping {
@@ -48,8 +48,7 @@ MUST_USE bool grouping_add(struct grouping *grouping, const char *name, struct e
 // Whether its rows have the time of tasks.
 bool grouping_has_tasks(const struct grouping *grouping);
 // False for the time of a frame under tasks, and for that of a task under frames.
-bool grouping_takes(const struct grouping *grouping, const struct profile *profile,
-                    const struct cost_key *key);
+bool grouping_takes(const struct grouping *grouping, const struct result *result, const struct cost_key *key);
 // For `?`.
 void fields_list(buffer *out);
 
@@ -58,8 +57,8 @@ struct group_texts {
     const char *of[FIELD_COUNT];
 };
 
-struct group_texts grouping_texts(const struct grouping *grouping, struct profile *profile,
-                                  const struct cost_key *key, const struct profile_frame *frame);
+struct group_texts grouping_texts(const struct grouping *grouping, struct result *result,
+                                  const struct cost_key *key, const struct result_frame *frame);
 void fields_add_columns(struct sheet *sheet, unsigned fields);
 void fields_put(struct sheet *sheet, unsigned fields, const struct group_texts *texts);
 
@@ -74,5 +73,5 @@ typedef VEC(struct field_filter) field_filter_vec;
 MUST_USE bool fields_parse_filters(const struct vtune_call *call, enum vtune_option_id id,
                                    struct interner *texts, field_filter_vec *out, struct error *err);
 // OR within a field, and AND across fields. A task matches all that is inside it.
-bool fields_match(const field_filter_vec *filters, struct profile *profile, const struct cost_key *key,
-                  const struct profile_frame *frame);
+bool fields_match(const field_filter_vec *filters, struct result *result, const struct cost_key *key,
+                  const struct result_frame *frame);

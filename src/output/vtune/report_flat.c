@@ -27,11 +27,11 @@ void vtune_find_groups(struct costs *costs, const struct grouping *grouping, uns
     SCOPED(interner_fini) struct interner known = {0};
     vec_each (entry, &costs->entries) {
         if (!has_any(&entry->cost, metrics) ||
-            !grouping_takes(grouping, costs->selection->profile, &entry->key))
+            !grouping_takes(grouping, costs->selection->result, &entry->key))
             continue;
         const frame_vec *frames = costs_frames(costs, entry);
         struct vtune_group key = {
-            grouping_texts(grouping, costs->selection->profile, &entry->key, &frames->at[frames->count - 1]),
+            grouping_texts(grouping, costs->selection->result, &entry->key, &frames->at[frames->count - 1]),
             entry->key.bin,
             {{0}}};
         struct vtune_group *group =
@@ -156,17 +156,17 @@ static bool add_to_listing(struct listing *listing, struct costs *costs, const s
                            const field_filter_vec *filters, struct error *err)
 {
     enum { LONGEST_FILE = 1 << 22 };
-    struct profile *profile = costs->selection->profile;
+    struct result *result = costs->selection->result;
     const frame_vec *frames = costs_frames(costs, entry);
     vec_each (frame, frames) {
-        const struct profile_function *function = frame_function(profile, frame);
+        const struct result_function *function = frame_function(result, frame);
         if (!frame->file || frame->file != function->file || frame->line <= 0 || frame->line > LONGEST_FILE ||
-            !fields_match(filters, profile, &entry->key, frame))
+            !fields_match(filters, result, &entry->key, frame))
             continue;
         if (listing->file && listing->file != frame->file)
             return error_wrong_call(err,
                                     "that could be in %s or %s; add -source-object source-file-path=PATH",
-                                    profile->files.at[listing->file], profile->files.at[frame->file]);
+                                    result->files.at[listing->file], result->files.at[frame->file]);
         int32_t first_line = function->line > 0 ? MIN(function->line, frame->line) : frame->line;
         listing->first_line = listing->file ? MIN(listing->first_line, first_line) : first_line;
         listing->file = frame->file;
@@ -183,17 +183,17 @@ static bool add_to_listing(struct listing *listing, struct costs *costs, const s
 bool vtune_source(const struct vtune_report *report, struct sheet *out, struct error *err)
 {
     struct costs *costs = report->costs;
-    struct profile *profile = costs->selection->profile;
+    struct result *result = costs->selection->result;
     SCOPED(drop_vec) field_filter_vec filters = {0};
     struct listing listing = {0};
-    bool sound = fields_parse_filters(report->call, VT_SOURCE_OBJECT, &profile->texts, &filters, err);
+    bool sound = fields_parse_filters(report->call, VT_SOURCE_OBJECT, &result->texts, &filters, err);
     vec_each (entry, &costs->entries)
         sound = sound && add_to_listing(&listing, costs, entry, &filters, err);
     sound = sound && (listing.file || error_set(err, "no sample has a source line in %s",
                                                 vtune_value(report->call, VT_SOURCE_OBJECT, "")));
     SCOPED(source_lines_fini) struct source_lines source = {0};
     if (sound)
-        source_lines_load(&source, profile, listing.file);
+        source_lines_load(&source, result, listing.file);
     struct cost whole = costs_sum(costs);
     sheet_add_column(out, field_titles[FIELD_LINE], SHEET_NUMBER);
     sheet_add_column(out, "Source", SHEET_GROUP);

@@ -105,7 +105,7 @@ static void add_top(const struct summary *summary, const struct top *top)
 static bool add_utilization(const struct summary *summary, struct error *err)
 {
     const struct totals *totals = &summary->selection->totals;
-    int64_t cpus = MAX(summary->selection->profile->cpus, 1), oversubscribed_ns = 0;
+    int64_t cpus = MAX(summary->selection->result->cpus, 1), oversubscribed_ns = 0;
     SCOPED(table_fini) struct table levels = {0};
     if (!view_utilization(summary->selection, &levels, err))
         return false;
@@ -130,7 +130,7 @@ static bool add_metrics(const struct summary *summary, struct error *err)
 {
     const struct totals *totals = &summary->selection->totals;
     unsigned metrics = summary->report->costs->metrics;
-    bool has_waits = summary->selection->profile->has_waits;
+    bool has_waits = summary->selection->result->has_waits;
     add_metric(summary, 0, "Elapsed Time", SHEET_SECONDS, totals->to_ns - totals->from_ns);
     for (enum cost_metric metric = COST_CPU; metric <= COST_ALLOCATIONS; metric++) {
         const char *title = cost_columns[metric].title, *part = strchr(title, ':');
@@ -173,20 +173,20 @@ static void add_clock_time(const struct summary *summary, const char *name, int6
 
 static void add_platform(const struct summary *summary)
 {
-    const struct profile *profile = summary->selection->profile;
+    const struct result *result = summary->selection->result;
     struct stat file = {0};
-    stat(profile->path, &file);
+    stat(result->path, &file);
     buffer_add_text(summary->out, summary->report->delimiter ? "" : "\n");
     add_line(summary, 0, "Collection and Platform Info", "");
-    add_line(summary, 1, "Application Command Line", profile->command);
-    add_line(summary, 1, "Operating System", profile->system);
-    add_line(summary, 1, "Computer Name", profile->processes.at[profile->processes.count - 1].host);
+    add_line(summary, 1, "Application Command Line", result->command);
+    add_line(summary, 1, "Operating System", result->system);
+    add_line(summary, 1, "Computer Name", result->processes.at[result->processes.count - 1].host);
     add_metric(summary, 1, "Result Size", SHEET_BYTES, file.st_size);
-    add_clock_time(summary, "Collection start time", profile->start_unix_ns);
-    add_clock_time(summary, "Collection stop time", profile->start_unix_ns + profile->elapsed_ns);
+    add_clock_time(summary, "Collection start time", result->start_unix_ns);
+    add_clock_time(summary, "Collection stop time", result->start_unix_ns + result->elapsed_ns);
     add_line(summary, 1, "Collector Type", "plait");
     add_line(summary, 1, "CPU", "");
-    add_metric(summary, 2, "Logical CPU Count", SHEET_COUNT, profile->cpus);
+    add_metric(summary, 2, "Logical CPU Count", SHEET_COUNT, result->cpus);
 }
 
 bool vtune_write_summary(const struct vtune_report *report, buffer *out, struct error *err)
@@ -230,7 +230,7 @@ bool vtune_write_summary(const struct vtune_report *report, buffer *out, struct 
         !delimiter && strcmp(vtune_knob(report->call, VT_REPORT_KNOB, "show-issues", "true"), "false") != 0;
     if (!add_metrics(&summary, err) || (shows_issues && !add_issues(&summary, err)))
         return false;
-    if (summary.selection->profile->has_waits) {
+    if (summary.selection->result->has_waits) {
         add_top(&summary, &objects);
         add_top(&summary, &spinners);
     }

@@ -30,9 +30,9 @@ static void nodes_fini(struct nodes *nodes)
 }
 
 static struct node_key key_of_frame(struct costs *costs, const struct cost_entry *entry,
-                                    const struct profile_frame *frame, uint32_t parent, uint32_t place)
+                                    const struct result_frame *frame, uint32_t parent, uint32_t place)
 {
-    struct group_texts texts = grouping_texts(&by_function, costs->selection->profile, &entry->key, frame);
+    struct group_texts texts = grouping_texts(&by_function, costs->selection->result, &entry->key, frame);
     struct node_key key = {.name = texts.of[FIELD_FUNCTION], .parent = parent, .place = place};
     memcpy(key.details, texts.of, sizeof key.details);
     return key;
@@ -78,7 +78,7 @@ static uint32_t count_group(struct nodes *nodes, const struct vtune_report *repo
         if (*field != FIELD_FUNCTION)
             buffer_printf(
                 &name, "%s%s", name.count ? ", " : "",
-                field_text(*field, costs->selection->profile, &entry->key, &frames->at[frames->count - 1]));
+                field_text(*field, costs->selection->result, &entry->key, &frames->at[frames->count - 1]));
     return name.count
                ? count_for(nodes,
                            (struct node_key){.name = sheet_text(sheet, "%s", name.at), .parent = parent},

@@ -46,7 +46,7 @@ bool vtune_report_describe(const char *name, const char **out, struct error *err
 }
 
 struct opened {
-    struct profile *profile;
+    struct result *result;
     struct query query;
     struct selection selection;
     struct costs costs;
@@ -56,7 +56,7 @@ static void opened_fini(struct opened *opened)
 {
     costs_fini(&opened->costs);
     selection_fini(&opened->selection);
-    drop_profile(&opened->profile);
+    drop_result(&opened->result);
 }
 
 static bool check_knobs(const struct vtune_call *call, const struct known_report *known, struct error *err)
@@ -119,16 +119,16 @@ static bool open_result(const struct vtune_report *report, vtune_builder *build,
 {
     const struct vtune_call *call = report->call;
     int64_t bins = 0;
-    if (!vtune_translate_query(call, &out->query, err) || !profile_open(path, &out->profile, err) ||
+    if (!vtune_translate_query(call, &out->query, err) || !result_open(path, &out->result, err) ||
         !units_parse_count(vtune_knob(call, VT_REPORT_KNOB, "bin-count", "30"), "bin-count", 1, &bins, err))
         return false;
     SCOPED(drop_memory)
     char *span = alloc_printf("%s:%s", vtune_knob(call, VT_REPORT_KNOB, "start", ""),
                               vtune_knob(call, VT_REPORT_KNOB, "end", ""));
     if (strcmp(span, ":") != 0)
-        out->query.time_span = intern_text(&out->profile->texts, span);
-    warnings_complete(out->profile);
-    if (!selection_init(&out->selection, out->profile, &out->query, err))
+        out->query.time_span = intern_text(&out->result->texts, span);
+    warnings_complete(out->result);
+    if (!selection_init(&out->selection, out->result, &out->query, err))
         return false;
     int64_t length_ns = out->selection.totals.to_ns - out->selection.totals.from_ns;
     bins = MIN(bins, MAX(MIN(length_ns / MICROSECOND, 1000000), 1));
@@ -136,7 +136,7 @@ static bool open_result(const struct vtune_report *report, vtune_builder *build,
         .selection = &out->selection,
         .bin_ns = build == vtune_timeline ? MAX((length_ns + bins - 1) / bins, 1) : 0,
         .has_tasks = !build || (build == vtune_hotspots && grouping_has_tasks(&report->grouping))};
-    vec_each (warning, &out->profile->warnings)
+    vec_each (warning, &out->result->warnings)
         vtune_say(&(struct vtune_call){0}, "warning: %s", warning->message);
     return costs_gather(&out->costs, call, err);
 }

@@ -22,7 +22,7 @@
 #include "record/session/session.h"
 
 #define LEAST_UNSEEN_NS (50 * MILLISECOND) // the kernel counts children's time in hundredths of a second
-enum { PARTING_MS = 5000 };
+enum { FREE_KIND_MS = 5000 };
 
 struct older_child {
     pid_t pid;
@@ -98,7 +98,7 @@ static bool start_helper(struct attachment *attachment, const char *agent_path, 
         if (options->way == ATTACH_INJECT)
             injection_run(options->pid, &attachment->session.setting, agent_path, ends[1]);
         else
-            watcher_run(options->pid, &attachment->session.setting, options->way == ATTACH_GLIMPSE, ends[1]);
+            watcher_run(options->pid, &attachment->session.setting, options->way == ATTACH_DUMP, ends[1]);
         _exit(EXIT_SUCCESS);
     }
     close(ends[1]);
@@ -217,9 +217,9 @@ static void finish(struct attachment *attachment)
     struct session *session = &attachment->session;
     struct recording *recording = &session->recording;
     enum attach_way way = recording->options->way;
-    if (attachment->link >= 0 && way != ATTACH_GLIMPSE)
+    if (attachment->link >= 0 && way != ATTACH_DUMP)
         shutdown(attachment->link, SHUT_WR);
-    for (int waited_ms = 0; waited_ms < PARTING_MS && is_helper_there(attachment); waited_ms += 2)
+    for (int waited_ms = 0; waited_ms < FREE_KIND_MS && is_helper_there(attachment); waited_ms += 2)
         if (!is_readable(attachment->link, 2))
             roster_tend(&session->roster);
     roster_finish(&session->roster, false);
@@ -236,7 +236,7 @@ static void finish(struct attachment *attachment)
     session_complete(session, is_interrupted, attachment);
 }
 
-bool attachment_record(const struct record_options *options, glimpse_vec *glimpses, struct error *err)
+bool attachment_record(const struct record_options *options, dump_entry_vec *dump_entries, struct error *err)
 {
     SCOPED(attachment_fini) struct attachment attachment = {.signal_fd = -1, .link = -1};
     struct session *session = &attachment.session;
@@ -251,15 +251,15 @@ bool attachment_record(const struct record_options *options, glimpse_vec *glimps
     if (options->way == ATTACH_FROM_INSIDE && putchar('1') != EOF) // its block may begin
         fflush(stdout);
     if (begun) {
-        while (options->way != ATTACH_GLIMPSE && session_tend(session) && goes_on(&attachment))
+        while (options->way != ATTACH_DUMP && session_tend(session) && goes_on(&attachment))
             session_wait(session, options->way == ATTACH_FROM_INSIDE ? STDIN_FILENO : attachment.signal_fd);
         finish(&attachment);
     }
     if (!session_close(session, err) || !begun)
         return false;
     steering_finish(&session->steering);
-    vec_each (glimpse, &session->recording.glimpses)
-        vec_push(glimpses, *glimpse);
+    vec_each (dump_entry, &session->recording.dump_entries)
+        vec_push(dump_entries, *dump_entry);
     if (options->on_written)
         options->on_written(session->output.path);
     return true;

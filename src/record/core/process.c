@@ -51,10 +51,10 @@ struct process *process_new(struct recording *recording, pid_t pid, const struct
         .pid = pid,
         .shares_our_pids = pid == hello->pid,
         .start_ns = recording_time(recording, hello->time_ns),
-        .accounted_ns = predecessor && !hello->is_late ? predecessor->threads.accounted_ns
-                                                       : recording_round(hello->cpu_before_ns),
-        .is_watched = hello->is_watched,
-        .is_late = hello->is_late,
+        .accounted_ns = predecessor && !hello->is_injected ? predecessor->threads.accounted_ns
+                                                           : recording_round(hello->cpu_before_ns),
+        .is_read_only = hello->is_read_only,
+        .is_injected = hello->is_injected,
     };
     process->lanes = (struct lanes){
         .log = &recording->ranges,
@@ -80,7 +80,7 @@ static bool is_gone(const struct process *process)
 
 int64_t process_our_bytes(const struct process *process)
 {
-    if (process->hello.is_watched)
+    if (process->hello.is_read_only)
         return 0;
     return (int64_t)(process->ring.touched + process->lanes.highest_block * sizeof(struct wire_block));
 }
@@ -98,7 +98,7 @@ void process_poll(struct process *process, int64_t now_ns)
     if (!has_gone)
         process->cpu_ns = MAX(process->cpu_ns, cpu_ns);
     has_gone |= !pages && proc_is_zombie(process->proc_fd);
-    process->ended |= has_gone && !process->hello.is_watched;
+    process->ended |= has_gone && !process->hello.is_read_only;
     if (has_gone)
         return;
     process->last_seen_ns = MAX(process->last_seen_ns, now_ns);
@@ -198,7 +198,7 @@ void process_free(struct process *process)
     vec_fini(&process->work.native.frames);
     vec_fini(&process->work.python);
     vec_fini(&process->work.locations);
-    if (process->hello.is_late && !process->hello.is_watched)
+    if (process->hello.is_injected && !process->hello.is_read_only)
         give_back_pages(process);
     access_close(process);
     free(process->name);

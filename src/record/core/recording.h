@@ -3,7 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/intern.h"
 #include "record/core/access.h"
-#include "record/core/glimpse.h"
+#include "record/core/dump_entry.h"
 #include "record/cpu/crowds.h"
 #include "record/ranges/range_log.h"
 #include "record/stacks/namer.h"
@@ -37,7 +37,7 @@ struct recording {
     int perf_errno;    // why a thread could not get a perf event; 0 if none was refused
     struct crowds crowds;
     int64_t unseen_children_ns; // the CPU time of those that the watcher was too late for
-    glimpse_vec glimpses;
+    dump_entry_vec dump_entries;
     struct range_log ranges;
     struct releases releases;
     struct recent_rows objects; // of waits, by their type and identity

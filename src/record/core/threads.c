@@ -80,7 +80,7 @@ void thread_set_start(struct thread_set *set, const struct wire_thread *start)
     thread->creator = start->creator;
     thread->start_function = start->start_function;
     thread_cpu_begin(set, thread, time_ns, recording_round(start->cpu_ns));
-    if (set->is_late)
+    if (set->is_injected)
         thread->sums.run_delay_ns = recording_round(start->run_delay_ns);
     else if (set->ever_started == 1) // the kernel's and the loader's work, before the agent ran
         thread_cpu_put_unsampled(set, thread->id, time_ns, time_ns,
@@ -117,7 +117,7 @@ void thread_set_name(struct thread_set *set, pid_t tid, const char *name)
     }
 }
 
-void thread_set_name_late(struct thread_set *set, const struct wire_thread *named)
+void thread_set_rename(struct thread_set *set, const struct wire_thread *named)
 {
     struct thread *thread = thread_set_running(set, named->tid);
     if (!thread || thread->named_by_annotation)
@@ -185,7 +185,7 @@ void thread_set_refresh(struct thread_set *set, int proc_fd, int64_t time_ns, bo
     bool with_delays = set->recording->options->records_waits && set->shares_our_pids;
     vec_each (thread, &set->threads) {
         // An agent that came late does not see every thread end.
-        if (thread->tid && with_names && set->is_late && !set->is_watched && set->shares_our_pids &&
+        if (thread->tid && with_names && set->is_injected && !set->is_read_only && set->shares_our_pids &&
             !thread->gone_at_ns && !*proc_read(proc_fd, "task/%d/comm", thread->tid).text)
             thread->gone_at_ns = time_ns;
         if (thread->tid && with_names && time_ns - thread->last_sampled_ns < SECOND && thread->last_stack)
@@ -203,7 +203,7 @@ void thread_set_finish(struct thread_set *set, int64_t end_ns, int64_t cpu_ns)
 
     // What is left was used by threads that the agent never saw, or after it last heard of one.
     int64_t rest_ns = recording_round(cpu_ns) - set->accounted_ns;
-    set->recording->uneven_ns += set->is_watched ? MAX(rest_ns, 0) : 0;
+    set->recording->uneven_ns += set->is_read_only ? MAX(rest_ns, 0) : 0;
     if (rest_ns > 0 && (set->ever_started != 1 || rest_ns > USUAL_EXIT_NS)) {
         struct thread others = {
             .id = ++set->recording->thread_count, .name = "[other threads]", .start_ns = set->start_ns};

@@ -30,8 +30,8 @@ struct thread_set {
     struct recording *recording;
     uint32_t process; // its id in the result
     pid_t pid;
-    bool shares_our_pids;     // else it is in a pid namespace, where its tids mean nothing to us
-    bool is_watched, is_late; // as in its hello
+    bool shares_our_pids;           // else it is in a pid namespace, where its tids mean nothing to us
+    bool is_read_only, is_injected; // as in its hello
     int64_t start_ns;
     int64_t accounted_ns;   // on the process's CPU clock, which an exec does not reset
     int64_t debt_ns;        // by how much that clock was ahead of it, at the least, since the last search
@@ -52,7 +52,7 @@ void thread_set_end(struct thread_set *set, const struct wire_thread *end);
 // As NVTX names it, which overrides any other name.
 void thread_set_name(struct thread_set *set, pid_t tid, const char *name);
 // As Python names it, if that has changed, or was not known at its start.
-void thread_set_name_late(struct thread_set *set, const struct wire_thread *named);
+void thread_set_rename(struct thread_set *set, const struct wire_thread *named);
 // For the first thread of a Python process.
 void thread_set_name_main(struct thread_set *set, pid_t tid);
 // The caller puts the event.

@@ -15,7 +15,7 @@ enum { UNEVEN_PART = 20 };
 static bool could_start_event(const struct thread_set *set, const struct thread *thread)
 {
     const struct thread_cpu *cpu = &thread->cpu;
-    return !set->is_watched && cpu->perf.current.fd < 0 && !cpu->is_perf_refused && !cpu->switches_often;
+    return !set->is_read_only && cpu->perf.current.fd < 0 && !cpu->is_perf_refused && !cpu->switches_often;
 }
 
 static bool start_event(const struct thread_set *set, struct thread *thread)

@@ -10,7 +10,7 @@ enum { RECORD_FAILED = 125, RECORD_CANNOT_RUN = 126, RECORD_NOT_FOUND = 127 };
 
 enum attach_way {
     ATTACH_READ_ONLY,
-    ATTACH_GLIMPSE, // read-only, for one look at each thread
+    ATTACH_DUMP, // read-only, for one look at each thread
     ATTACH_INJECT,
     ATTACH_FROM_INSIDE, // the process loads the agent itself
 };

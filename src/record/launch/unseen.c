@@ -155,7 +155,7 @@ void unseen_warn_of_threads(const struct process *process)
 {
     const struct recording *recording = process->recording;
     const struct thread_set *set = &process->threads;
-    if (process->hello.is_watched || process->shared->untimed_threads || process->shared->deaf_threads)
+    if (process->hello.is_read_only || process->shared->untimed_threads || process->shared->deaf_threads)
         return; // other warnings are about those
     int64_t rest_ns = process->cpu_while_alive_ns - set->accounted_ns;
     int64_t usual_ns = 2 * WORTH_NAMING_NS + (int64_t)set->ever_started * THREAD_EXIT_NS +

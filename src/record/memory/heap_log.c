@@ -133,12 +133,12 @@ bool heap_log_take(struct process *process, const struct ring_record *record)
         return false;
     if (record->kind != WIRE_FREE)
         return take_allocation(process, record);
-    struct wire_free parting;
-    if (!ring_record_copy(record, &parting, sizeof parting) || parting.size > LARGEST_SIZE)
+    struct wire_free free_kind;
+    if (!ring_record_copy(record, &free_kind, sizeof free_kind) || free_kind.size > LARGEST_SIZE)
         return false;
-    if (parting.parting != WIRE_MEASURED)
-        advance(process, parting.ticks);
-    live_heap_part(&process->heap.live, &parting);
+    if (free_kind.free_kind != WIRE_MEASURED)
+        advance(process, free_kind.ticks);
+    live_heap_part(&process->heap.live, &free_kind);
     return true;
 }
 
@@ -148,7 +148,7 @@ void heap_log_turn(struct process *process)
     idmap_fini(&log->old_stacks);
     log->old_stacks = log->stacks;
     log->stacks = (struct idmap){0};
-    process->shared->stack_edition++;
+    process->shared->stack_generation++;
 }
 
 void heap_log_settle(struct process *process, int64_t time_ns)

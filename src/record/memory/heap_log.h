@@ -8,7 +8,7 @@ struct process;
 struct heap_log {
     struct live_heap live;
     struct idmap stacks;        // by the agent's key
-    struct idmap old_stacks;    // of the edition before, for what is still on its way
+    struct idmap old_stacks;    // of the generation before, for what is still on its way
     struct idmap blas_stacks;   // those whose mappings count as reserved
     uint64_t edges;             // how often a pause or a range has begun or ended; each parts the cohorts
     int64_t most_outside_bytes; // of resident memory that the heap did not explain

@@ -87,13 +87,13 @@ static void end_move(struct live_heap *heap, int32_t tid, bool has_moved)
     }
 }
 
-static void begin_moving_mapping(struct live_heap *heap, const struct wire_free *parting)
+static void begin_moving_mapping(struct live_heap *heap, const struct wire_free *free_kind)
 {
-    uint64_t end = parting->address + round_up(parting->size, heap->page_size);
-    for (struct region_cut cut; regions_cut(&heap->mappings, parting->address, end, &cut);) {
+    uint64_t end = free_kind->address + round_up(free_kind->size, heap->page_size);
+    for (struct region_cut cut; regions_cut(&heap->mappings, free_kind->address, end, &cut);) {
         if (cut.piece.cohort && cut.rests)
             ledger_free(&heap->ledger, cut.piece.cohort, (struct weight){0}, cut.rests + 1);
-        vec_push(&heap->moving, {parting->tid, true, cut.piece});
+        vec_push(&heap->moving, {free_kind->tid, true, cut.piece});
     }
 }
 
@@ -129,29 +129,29 @@ void live_heap_take_reading(struct live_heap *heap, const region_vec *blocks, in
     heap->read_at_ns = time_ns;
 }
 
-void live_heap_part(struct live_heap *heap, const struct wire_free *parting)
+void live_heap_part(struct live_heap *heap, const struct wire_free *free_kind)
 {
-    if (parting->parting == WIRE_MEASURED) {
-        struct region *block = find_measurable(heap, parting->address);
+    if (free_kind->free_kind == WIRE_MEASURED) {
+        struct region *block = find_measurable(heap, free_kind->address);
         if (block)
-            measure(heap, block, (int64_t)parting->size);
+            measure(heap, block, (int64_t)free_kind->size);
         return;
     }
-    if (parting->parting == WIRE_FREED) {
-        free_block(heap, take_block(heap, parting->address));
+    if (free_kind->free_kind == WIRE_FREED) {
+        free_block(heap, take_block(heap, free_kind->address));
         return;
     }
-    if (parting->parting == WIRE_UNMAPPED) {
-        unmap(heap, parting->address, parting->size);
+    if (free_kind->free_kind == WIRE_UNMAPPED) {
+        unmap(heap, free_kind->address, free_kind->size);
         return;
     }
-    end_move(heap, parting->tid, parting->parting != WIRE_NOT_MOVED);
+    end_move(heap, free_kind->tid, free_kind->free_kind != WIRE_NOT_MOVED);
     struct region block =
-        parting->parting == WIRE_MOVING_BLOCK ? take_block(heap, parting->address) : (struct region){0};
+        free_kind->free_kind == WIRE_MOVING_BLOCK ? take_block(heap, free_kind->address) : (struct region){0};
     if (block.cohort)
-        vec_push(&heap->moving, {parting->tid, false, block});
-    if (parting->parting == WIRE_MOVING_MAPPING)
-        begin_moving_mapping(heap, parting);
+        vec_push(&heap->moving, {free_kind->tid, false, block});
+    if (free_kind->free_kind == WIRE_MOVING_MAPPING)
+        begin_moving_mapping(heap, free_kind);
 }
 
 bool live_heap_admit(struct live_heap *heap, const struct wire_allocation *allocation)

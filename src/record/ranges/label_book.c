@@ -75,34 +75,34 @@ uint32_t label_book_context(struct label_book *book, uint32_t parent, uint32_t l
     return id;
 }
 
-static void edition_fini(struct label_edition *edition)
+static void generation_fini(struct label_generation *generation)
 {
-    idmap_fini(&edition->by_hash);
-    vec_fini(&edition->labels);
+    idmap_fini(&generation->by_hash);
+    vec_fini(&generation->labels);
 }
 
-static void begin_edition(struct label_book *book, size_t fewest, int64_t now_ns)
+static void begin_generation(struct label_book *book, size_t fewest, int64_t now_ns)
 {
-    if (book->current.labels.count < fewest || now_ns - book->edition_at_ns < SECOND / 2)
+    if (book->current.labels.count < fewest || now_ns - book->generation_at_ns < SECOND / 2)
         return;
-    edition_fini(&book->previous);
+    generation_fini(&book->previous);
     book->previous = book->current;
-    book->current = (struct label_edition){0};
-    book->edition++;
-    book->edition_at_ns = now_ns;
+    book->current = (struct label_generation){0};
+    book->generation++;
+    book->generation_at_ns = now_ns;
 }
 
 void label_book_tend(struct label_book *book, int64_t now_ns)
 {
     if (book->contexts.count > MOST_LABELS)
         idmap_fini(&book->contexts);
-    begin_edition(book, MOST_LABELS, now_ns);
+    begin_generation(book, MOST_LABELS, now_ns);
 }
 
 void label_book_turn(struct label_book *book, int64_t now_ns)
 {
     idmap_fini(&book->contexts);
-    begin_edition(book, FEW_LABELS, now_ns);
+    begin_generation(book, FEW_LABELS, now_ns);
 }
 
 void label_book_list(const struct label_book *book, id_vec *out)
@@ -117,7 +117,7 @@ void label_book_fini(struct label_book *book)
 {
     idmap_fini(&book->by_handle);
     interner_fini(&book->strings);
-    edition_fini(&book->current);
-    edition_fini(&book->previous);
+    generation_fini(&book->current);
+    generation_fini(&book->previous);
     idmap_fini(&book->contexts);
 }

@@ -2,7 +2,7 @@
 // processes share it, since equal contents have equal hashes everywhere.
 //
 // Labels are forgotten when there are very many. Agents are then told to send theirs again, by a new
-// edition, and the old edition serves for what is still on its way.
+// generation, and the old generation serves for what is still on its way.
 #pragma once
 
 #include "common/base/idmap.h"
@@ -15,7 +15,7 @@ struct label {
     bool is_trigger, has_no_name;
 };
 
-struct label_edition {
+struct label_generation {
     struct idmap by_hash;
     VEC(struct label) labels;
 };
@@ -25,9 +25,9 @@ struct label_book {
     const char *trigger; // NAME or NAME@DOMAIN; may be NULL
     struct idmap by_handle;
     struct interner strings;
-    struct label_edition current, previous;
-    uint64_t edition;
-    int64_t edition_at_ns;
+    struct label_generation current, previous;
+    uint64_t generation;
+    int64_t generation_at_ns;
     uint32_t label_count, context_count;
     struct idmap contexts;
     uint64_t invalid_texts;

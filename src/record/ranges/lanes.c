@@ -97,8 +97,8 @@ void lanes_begin_round(struct lanes *lanes)
 {
     vec_each (reader, &lanes->readers)
         reader->seen = (struct wire_place){(uint16_t)reader->block, (uint16_t)words_used(lanes, reader)};
-    if (lanes->shared->label_edition != lanes->log->book.edition)
-        lanes->shared->label_edition = lanes->log->book.edition;
+    if (lanes->shared->label_generation != lanes->log->book.generation)
+        lanes->shared->label_generation = lanes->log->book.generation;
 }
 
 static void count_losses(struct lanes *lanes)

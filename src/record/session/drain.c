@@ -2,7 +2,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/text.h"
-#include "record/core/glimpse.h"
+#include "record/core/dump_entry.h"
 #include "record/stacks/sample_stack.h"
 #include "record/waits/wait_log.h"
 
@@ -44,12 +44,12 @@ static void warn_of_old_python(struct process *process)
 {
     const struct recording *recording = process->recording;
     // From outside its holder is known, and Python 2's lock too.
-    bool is_watched = process->hello.is_watched;
+    bool is_read_only = process->hello.is_read_only;
     if (process->codes.minor < 7 && recording->options->records_waits &&
-        (process->codes.minor || !is_watched))
+        (process->codes.minor || !is_read_only))
         catalog_warn(recording->catalog, "python_old",
                      "plait cannot follow the GIL of Python %s. %s for it are among those for %s.",
-                     process->python, is_watched ? "Waits" : "Who held it is not recorded, and waits",
+                     process->python, is_read_only ? "Waits" : "Who held it is not recorded, and waits",
                      process->codes.minor ? "condition variables" : "locks");
     if (!process->codes.minor && recording->options->memory_interval)
         catalog_warn(
@@ -76,7 +76,7 @@ static void take_python(struct process *process, const struct wire_python *pytho
                  python->version >> 8 & 0xff, suffix);
     process->codes.minor = cpython_minor_of(python->version);
     process->python_symbols = python->symbols;
-    process->space.has_own_interpreter = !process->shared->python_edition;
+    process->space.has_own_interpreter = !process->shared->python_generation;
     if (python->support != CPYTHON_SUPPORTED)
         catalog_warn(process->recording->catalog, "python_unsupported",
                      "Python %s is %s that plait does not know, so its stacks have native frames only.",
@@ -172,10 +172,10 @@ static bool take_record(struct process *process, const struct ring_record *recor
     case WIRE_THREAD_NAME:
         if (!ring_record_copy(record, &copy, sizeof copy.thread))
             return false;
-        thread_set_name_late(&process->threads, &copy.thread);
+        thread_set_rename(&process->threads, &copy.thread);
         return true;
-    case WIRE_GLIMPSE:
-        return glimpse_take(process, record);
+    case WIRE_DUMP_ENTRY:
+        return dump_entry_take(process, record);
     case WIRE_UNSEEN_CHILDREN:
         if (!ring_record_copy(record, &copy, sizeof copy.cpu))
             return false;
@@ -190,8 +190,8 @@ static bool take_record(struct process *process, const struct ring_record *recor
         if (!ring_record_copy(record, &copy, sizeof copy.cpu) || !recording_is_plausible(copy.cpu.time_ns) ||
             !recording_is_plausible(copy.cpu.cpu_ns / MOST_CPUS))
             return false;
-        process->ended |= process->hello.is_watched;
-        process->cpu_ns = MAX(process->hello.is_watched ? 0 : process->cpu_ns, copy.cpu.cpu_ns);
+        process->ended |= process->hello.is_read_only;
+        process->cpu_ns = MAX(process->hello.is_read_only ? 0 : process->cpu_ns, copy.cpu.cpu_ns);
         process->cpu_while_alive_ns = copy.cpu.cpu_ns;
         process->has_said_last_word = true;
         process->last_seen_ns = MAX(process->last_seen_ns, copy.cpu.time_ns);

@@ -115,8 +115,8 @@ static enum {
         control.header.cmsg_len != CMSG_LEN(sizeof(int)))
         return REFUSED;
     memcpy(&out->memory_fd, CMSG_DATA(&control.header), sizeof(int));
-    out->hello.is_watched = out->pid == listener->watcher;
-    out->pid = out->hello.is_watched ? out->hello.pid : out->pid;
+    out->hello.is_read_only = out->pid == listener->watcher;
+    out->pid = out->hello.is_read_only ? out->hello.pid : out->pid;
     if (size == sizeof out->hello && out->hello.token == listener->token &&
         out->hello.version == WIRE_VERSION)
         return GREETED;

@@ -47,10 +47,10 @@ static void admit(struct roster *roster, const struct greeting *greeting)
     unseen_forget(&roster->unseen, greeting->pid);
     // The greetings of one process can overtake each other, if they come over different sockets.
     bool is_overtaken =
-        place && (*place)->hello.time_ns > greeting->hello.time_ns && !greeting->hello.is_watched;
+        place && (*place)->hello.time_ns > greeting->hello.time_ns && !greeting->hello.is_read_only;
     if (place && !is_overtaken) {
         // What we read from its clocks lately may have been the new program's.
-        (*place)->cpu_ns = (*place)->ended && (*place)->hello.is_watched ? (*place)->cpu_ns : 0;
+        (*place)->cpu_ns = (*place)->ended && (*place)->hello.is_read_only ? (*place)->cpu_ns : 0;
         (*place)->last_seen_ns = greeting->hello.time_ns;
         old = retire(roster, place, true);
     }

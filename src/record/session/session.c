@@ -267,7 +267,7 @@ void session_fini(struct session *session)
     retired_fini(&session->roster.turnover.next);
     releases_fini(&recording->releases);
     recent_rows_fini(&recording->objects);
-    vec_fini(&recording->glimpses);
+    vec_fini(&recording->dump_entries);
     crowds_fini(&recording->crowds);
     free(recording->agent_path);
     control_close(&session->steering.server);

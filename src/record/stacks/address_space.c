@@ -6,7 +6,7 @@
 #include "common/base/hash.h"
 #include "common/base/proc.h"
 #include "common/base/text.h"
-#include "common/wire/late_start.h"
+#include "common/wire/inject_start.h"
 #include "native/instructions/arithmetic.h"
 #include "record/stacks/maps_line.h"
 
@@ -135,12 +135,12 @@ static void offer_interpreter(struct address_space *space, const struct mapping 
 {
     struct wire_shared *shared = space->shared;
     space->offered_eval_loop = mapping->library->eval_loop.at[0].start + mapping->bias;
-    shared->python_edition++;
+    shared->python_generation++;
     for (int i = 0; i < CPYTHON_SYMBOL_COUNT; i++) {
         uint64_t address = mapping->library->python.address[i];
         shared->python.address[i] = address ? address + mapping->bias : 0;
     }
-    shared->python_edition++;
+    shared->python_generation++;
 }
 
 static bool is_generated(const struct mapping *mapping)
@@ -208,7 +208,7 @@ static void look_for_library(struct address_space *space, struct mapping *mappin
     SCOPED(drop_ways) struct ways ways = ways_to(space, mapping);
     const char *agent_path = space->recording->agent_path;
     struct library *library =
-        agent_path && strcmp(mapping->path, "/memfd:" LATE_COPY_NAME) == 0
+        agent_path && strcmp(mapping->path, "/memfd:" INJECT_COPY_NAME) == 0
             ? library_find(space->recording, agent_path, space->recording->agent_file.st_ino, &agent_path, 1)
             : library_find(space->recording, mapping->path, mapping->inode, (const char *const *)ways.to,
                            WAY_COUNT);

@@ -3,8 +3,8 @@
 #include "common/base/idmap.h"
 
 struct lock_lives {
-    struct idmap ends; // by process and address: how many locks have ended there
-    uint32_t edition;  // how often that table has been emptied
+    struct idmap ends;   // by process and address: how many locks have ended there
+    uint32_t generation; // how often that table has been emptied
 };
 
 // `process` is an id in the result.

@@ -78,7 +78,7 @@ static void warn_if_stackless(const struct process *process, const struct shared
 static void warn_if_out_of_slots(const struct process *process)
 {
     uint32_t count = wire_slot_count(process->ring.capacity);
-    if (slots_used(process) == count && !process->hello.is_watched)
+    if (slots_used(process) == count && !process->hello.is_read_only)
         catalog_warn(process->recording->catalog, "too_many_threads",
                      "%s had %s threads or more at once. The waits of those beyond show only if they ended.",
                      process->name, units_format_count(count).text);
@@ -152,7 +152,7 @@ static bool look_at_task(struct snapshots *snapshots, uint32_t index, int64_t ti
     }
     uint64_t progress = task_state_progress(process->proc_fd, thread->tid);
     // An agent that came late has read the thread's clock, which is as good as a first look.
-    if (!open->looked_at_ns && process->hello.is_late && !has_run_since_start(process, thread)) {
+    if (!open->looked_at_ns && process->hello.is_injected && !has_run_since_start(process, thread)) {
         open->progress = progress;
         open->looked_at_ns = thread->start_ns;
     }
@@ -176,7 +176,7 @@ static bool look_at_task(struct snapshots *snapshots, uint32_t index, int64_t ti
 
 static bool misses_some_waits(const struct process *process)
 {
-    return process->threads.shares_our_pids && !process->hello.is_watched;
+    return process->threads.shares_our_pids && !process->hello.is_read_only;
 }
 
 // When the agent comes late, no wrapper has seen any of the waits that are open. Those cannot await their
@@ -184,7 +184,7 @@ static bool misses_some_waits(const struct process *process)
 static void take_first_looks(struct snapshots *snapshots, int64_t time_ns, int64_t deadline_ns)
 {
     struct process *process = snapshots->process;
-    if (!process->hello.is_late || !misses_some_waits(process))
+    if (!process->hello.is_injected || !misses_some_waits(process))
         return;
     for (uint32_t index = 0; index < slots_used(process); index++)
         if (!open_at(process, index)->looked_at_ns && look_at_task(snapshots, index, time_ns) &&

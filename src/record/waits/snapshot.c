@@ -73,7 +73,7 @@ static void take_python(struct snapshots *snapshots, const struct wire_wait_slot
         sample->python_context = cpython_read_word(&remote.memory, CPYTHON_OWN,
                                                    search.thread_state + runtime.offsets.thread_context);
     wire_wait_add_selves(wait, &walk);
-    if (!process->hello.is_watched) // else the waits that have ended lack it, and would be another object's
+    if (!process->hello.is_read_only) // else the waits that have ended lack it, and would be another object's
         wait->inner_lock = cpython_lock_of_condition(&(struct cpython_objects){&runtime, &remote.memory},
                                                      wait->selves[0], &(struct cpython_known_types){0})
                                .address;

@@ -13,7 +13,7 @@ static bool parse(struct process *process, const struct ring_record *record, str
     bool sound = sample_stack_read(
         process, (const char *)record->payload + sizeof *wait, record->size - sizeof *wait, false,
         record->kind == WIRE_WAIT ? markers[objects_kind(wait->target.object)] : NULL, stack);
-    if (sound && (process->hello.is_watched || process->hello.is_late) &&
+    if (sound && (process->hello.is_read_only || process->hello.is_injected) &&
         wait->target.object == WIRE_ON_FUTEX)
         wait->target.object = futex_users_find(process);
     return sound;
@@ -78,7 +78,7 @@ static bool take_wait_or_release(struct process *process, const struct ring_reco
     if (sent.spun_ns > 0 && sent.waited_ns > 0)
         wait.event.spinning = part_of(WAIT_PARTS, MIN(sent.spun_ns, sent.waited_ns), sent.waited_ns);
     wait_log_put(process, &wait);
-    if (!sent.is_still_open && !process->hello.is_watched)
+    if (!sent.is_still_open && !process->hello.is_read_only)
         tick_phases_add_wake(&thread_set_find(&process->threads, stack.sample.tid, end_ns)->cpu.phases,
                              end_ns, recording->tick_ns);
     if (stack.sample.flags & WIRE_HOLDS_GIL)

@@ -9,7 +9,7 @@ enum { FEWEST_ENDS = 3 };
 typedef VEC(int64_t) time_vec;
 
 struct ending {
-    const struct profile *profile;
+    const struct result *result;
     const char *pattern;
     int64_t thread; // the first that has the range
     time_vec *ends;
@@ -18,8 +18,8 @@ struct ending {
 static void add_end(void *context, const struct range_event *instance)
 {
     struct ending *ending = context;
-    const struct profile *profile = ending->profile;
-    const struct profile_range *range = &profile->ranges.at[profile_range_of(profile, instance)];
+    const struct result *result = ending->result;
+    const struct result_range *range = &result->ranges.at[result_range_of(result, instance)];
     if (instance->unfinished || (ending->thread && instance->thread != ending->thread) ||
         !text_matches_range(ending->pattern, range->domain, range->name))
         return;
@@ -34,10 +34,10 @@ static int compare_times(const void *left, const void *right)
 
 static bool read_ends(const struct part *part, const char *range, time_vec *out, struct error *err)
 {
-    SCOPED(drop_profile) struct profile *profile = NULL;
-    if (!profile_open(part->path, &profile, err) ||
-        !profile_scan_ranges(profile, EVENT_RANGE, 0, INT64_MAX, add_end,
-                             &(struct ending){profile, range, 0, out}, err))
+    SCOPED(drop_result) struct result *result = NULL;
+    if (!result_open(part->path, &result, err) ||
+        !result_scan_ranges(result, EVENT_RANGE, 0, INT64_MAX, add_end,
+                            &(struct ending){result, range, 0, out}, err))
         return false;
     vec_sort(out, compare_times);
     return out->count >= FEWEST_ENDS ||
@@ -71,9 +71,9 @@ static bool align_by_ends(const struct part *first, const time_vec *its_ends, st
 static int64_t sum_of_two_largest(time_vec *errors)
 {
     vec_sort(errors, compare_times);
-    return errors->count < 2                 ? 0
-           : errors->at[0] == PROFILE_ABSENT ? PROFILE_ABSENT
-                                             : errors->at[errors->count - 1] + errors->at[errors->count - 2];
+    return errors->count < 2                ? 0
+           : errors->at[0] == RESULT_ABSENT ? RESULT_ABSENT
+                                            : errors->at[errors->count - 1] + errors->at[errors->count - 2];
 }
 
 // Until the end a shift is a time since the first part's start.
@@ -86,7 +86,7 @@ bool parts_align(struct parts *parts, const char *range, struct error *err)
         return false;
     vec_each (part, &parts->all) {
         inner_error_ns = MIN(inner_error_ns, part->clock_error_ns) < 0
-                             ? PROFILE_ABSENT
+                             ? RESULT_ABSENT
                              : MAX(inner_error_ns, part->clock_error_ns);
         if (!parts_is_first_of_clock(parts, part))
             continue;
@@ -111,6 +111,6 @@ bool parts_align(struct parts *parts, const char *range, struct error *err)
     parts->clock_count = (int64_t)errors.count;
     int64_t error_ns = sum_of_two_largest(&errors);
     parts->error_ns =
-        MIN(error_ns, inner_error_ns) < 0 ? PROFILE_ABSENT : error_ns + MIN(inner_error_ns, LONGEST_SHIFT_NS);
+        MIN(error_ns, inner_error_ns) < 0 ? RESULT_ABSENT : error_ns + MIN(inner_error_ns, LONGEST_SHIFT_NS);
     return true;
 }

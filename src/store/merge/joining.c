@@ -7,7 +7,7 @@ enum { CHUNK_ROWS = 16384, TELLING_BYTES = 16 };
 // From one result's ids to the new ones. Index 0 gives 0.
 struct renumbering {
     struct joining *joining;
-    struct profile *profile;
+    struct result *result;
     int64_t shift_ns, last_task;
     id_vec files, functions, locations, stacks, labels;
     struct idmap payloads;
@@ -38,25 +38,25 @@ static uint64_t hash_text(uint64_t state, const char *text)
 static void copy_file(const struct renumbering *ids, uint32_t id)
 {
     SCOPED(drop_vec) buffer source = {0};
-    bool has_source = profile_source(ids->profile, id, &source);
+    bool has_source = result_source(ids->result, id, &source);
     store_put(ids->joining->writer, STORE_FILES, STORE_INTEGER(ids->files.at[id]),
-              STORE_TEXT(ids->profile->files.at[id]), STORE_COMPRESSED_TEXT(has_source ? source.at : NULL));
+              STORE_TEXT(ids->result->files.at[id]), STORE_COMPRESSED_TEXT(has_source ? source.at : NULL));
 }
 
 // Hosts may have different texts under one path. A compressed text ends in its checksum.
 static bool copy_files(struct renumbering *ids, struct error *err)
 {
-    struct profile *profile = ids->profile;
+    struct result *result = ids->result;
     SCOPED(drop_statement) sqlite3_stmt *row = NULL;
-    if (sqlite3_prepare_v2(profile->database, "SELECT text FROM files WHERE id = ?", -1, &row, NULL))
-        return database_error(profile->database, err);
+    if (sqlite3_prepare_v2(result->database, "SELECT text FROM files WHERE id = ?", -1, &row, NULL))
+        return database_error(result->database, err);
     vec_push(&ids->files, 0);
-    for (size_t id = 1; id < profile->files.count; id++) {
+    for (size_t id = 1; id < result->files.count; id++) {
         if (sqlite3_bind_int64(row, 1, (int64_t)id) != SQLITE_OK || sqlite3_step(row) != SQLITE_ROW)
-            return database_error(profile->database, err);
+            return database_error(result->database, err);
         struct store_value text = {VALUE_BLOB, 0, sqlite3_column_blob(row, 0)};
         text.integer = sqlite3_column_bytes(row, 0);
-        uint64_t key = hash_text((uint64_t)text.integer, profile->files.at[id]);
+        uint64_t key = hash_text((uint64_t)text.integer, result->files.at[id]);
         int64_t tail = MIN(text.integer, TELLING_BYTES);
         key = tail ? hash_bytes(key, text.bytes + text.integer - tail, (size_t)tail) : key;
         bool added;
@@ -72,14 +72,14 @@ static void copy_functions(struct renumbering *ids)
 {
     struct joining *joining = ids->joining;
     bool added;
-    vec_each (path, &ids->profile->module_paths) {
+    vec_each (path, &ids->result->module_paths) {
         uint32_t id = intern(&joining->modules, *path, strlen(*path), &added);
         if (added)
             store_put(joining->writer, STORE_MODULES, STORE_INTEGER(id), STORE_TEXT(*path), STORE_TEXT(NULL));
     }
     vec_push(&ids->functions, 0);
-    for (size_t id = 1; id < ids->profile->functions.count; id++) {
-        const struct profile_function *function = &ids->profile->functions.at[id];
+    for (size_t id = 1; id < ids->result->functions.count; id++) {
+        const struct result_function *function = &ids->result->functions.at[id];
         const uint64_t key[] = {hash_text(hash_text(0, function->name), function->module),
                                 ids->files.at[function->file], (uint64_t)function->line, function->kind,
                                 function->origin};
@@ -93,12 +93,12 @@ static void copy_functions(struct renumbering *ids)
 }
 
 // No view shows an address, so locations with the same frames become one.
-static uint32_t copy_location(struct renumbering *ids, const struct profile_location *location)
+static uint32_t copy_location(struct renumbering *ids, const struct result_location *location)
 {
     struct joining *joining = ids->joining;
-    SCOPED(drop_vec) VEC(struct profile_frame) frames = {0};
+    SCOPED(drop_vec) VEC(struct result_frame) frames = {0};
     for (uint32_t depth = 0; depth < location->frame_count; depth++) {
-        const struct profile_frame *frame = &ids->profile->frames.at[location->first_frame + depth];
+        const struct result_frame *frame = &ids->result->frames.at[location->first_frame + depth];
         vec_push(&frames, {ids->functions.at[frame->function], ids->files.at[frame->file], frame->line});
     }
     vec_push(&frames, {.function = location->arithmetic});
@@ -116,47 +116,46 @@ static uint32_t copy_location(struct renumbering *ids, const struct profile_loca
 
 static void copy_stacks(struct renumbering *ids)
 {
-    const struct profile *profile = ids->profile;
+    const struct result *result = ids->result;
     vec_push(&ids->locations, 0);
-    for (size_t id = 1; id < profile->locations.count; id++)
-        vec_push(&ids->locations, copy_location(ids, &profile->locations.at[id]));
+    for (size_t id = 1; id < result->locations.count; id++)
+        vec_push(&ids->locations, copy_location(ids, &result->locations.at[id]));
     vec_push(&ids->stacks, 0);
-    for (size_t id = 1; id < profile->stacks.count; id++)
+    for (size_t id = 1; id < result->stacks.count; id++)
         vec_push(&ids->stacks,
-                 store_intern_node(ids->joining->writer, ids->stacks.at[profile->stacks.at[id].parent],
-                                   ids->locations.at[profile->stacks.at[id].location]));
+                 store_intern_node(ids->joining->writer, ids->stacks.at[result->stacks.at[id].parent],
+                                   ids->locations.at[result->stacks.at[id].location]));
 }
 
 static void copy_threads(const struct renumbering *ids)
 {
     const struct joining *joining = ids->joining;
-    for (size_t id = 1; id < ids->profile->processes.count; id++) {
-        const struct profile_process *process = &ids->profile->processes.at[id];
+    for (size_t id = 1; id < ids->result->processes.count; id++) {
+        const struct result_process *process = &ids->result->processes.at[id];
         store_put(joining->writer, STORE_PROCESSES, STORE_INTEGER(joining->processes + (int64_t)id),
                   STORE_INTEGER(process->pid), STORE_INTEGER(process->parent_pid),
                   STORE_INTEGER(after(joining->processes, process->replaces)), STORE_TEXT(process->name),
                   STORE_TEXT(process->command), STORE_TEXT(process->host),
-                  STORE_INTEGER_IF(process->rank != PROFILE_ABSENT, process->rank),
+                  STORE_INTEGER_IF(process->rank != RESULT_ABSENT, process->rank),
                   STORE_TEXT(process->python), STORE_INTEGER(process->start_ns + ids->shift_ns),
                   STORE_INTEGER(process->end_ns + ids->shift_ns), STORE_INTEGER(0),
                   STORE_INTEGER(process->pid_space));
     }
-    for (size_t id = 1; id < ids->profile->threads.count; id++) {
-        const struct profile_thread *thread = &ids->profile->threads.at[id];
+    for (size_t id = 1; id < ids->result->threads.count; id++) {
+        const struct result_thread *thread = &ids->result->threads.at[id];
         store_put(joining->writer, STORE_THREADS, STORE_INTEGER(joining->threads + (int64_t)id),
                   STORE_INTEGER(after(joining->processes, thread->process)), STORE_INTEGER(thread->tid),
                   STORE_TEXT(thread->name), STORE_INTEGER(thread->start_ns + ids->shift_ns),
                   STORE_INTEGER(thread->end_ns + ids->shift_ns));
     }
-    for (size_t id = 1; id < ids->profile->objects.count; id++)
+    for (size_t id = 1; id < ids->result->objects.count; id++)
         store_put(joining->writer, STORE_OBJECTS, STORE_INTEGER(joining->objects + (int64_t)id),
-                  STORE_TEXT(ids->profile->objects.at[id].type),
-                  STORE_TEXT(ids->profile->objects.at[id].name));
+                  STORE_TEXT(ids->result->objects.at[id].type), STORE_TEXT(ids->result->objects.at[id].name));
 }
 
-static uint32_t copy_label(const struct renumbering *ids, const struct profile_label *label)
+static uint32_t copy_label(const struct renumbering *ids, const struct result_label *label)
 {
-    const struct profile_range *range = &ids->profile->ranges.at[label->range];
+    const struct result_range *range = &ids->result->ranges.at[label->range];
     const char *unit = label->is_counter ? label->unit : NULL;
     const uint64_t key[] = {hash_text(hash_text(0, range->domain), range->name),
                             hash_text(hash_text(label->category, label->category_name), unit),
@@ -168,7 +167,7 @@ static uint32_t copy_label(const struct renumbering *ids, const struct profile_l
                   STORE_TEXT(range->name),
                   label->category_name ? STORE_TEXT(label->category_name)
                                        : STORE_INTEGER_IF(label->category, label->category),
-                  STORE_INTEGER_IF(label->color != PROFILE_ABSENT, label->color), STORE_TEXT(unit));
+                  STORE_INTEGER_IF(label->color != RESULT_ABSENT, label->color), STORE_TEXT(unit));
     return id;
 }
 
@@ -181,15 +180,15 @@ static int64_t task_of(struct renumbering *ids, int64_t task)
 static void copy_contexts(struct renumbering *ids)
 {
     const struct joining *joining = ids->joining;
-    const struct profile *profile = ids->profile;
+    const struct result *result = ids->result;
     SCOPED(drop_vec) id_vec of_range = {0}; // any of its labels
-    vec_slot(&of_range, profile->ranges.count);
+    vec_slot(&of_range, result->ranges.count);
     vec_push(&ids->labels, 0);
-    for (size_t id = 1; id < profile->labels.count; id++)
-        of_range.at[profile->labels.at[id].range] =
-            vec_push(&ids->labels, copy_label(ids, &profile->labels.at[id]));
-    for (size_t id = 1; id < profile->contexts.count; id++) {
-        const struct profile_context *context = &profile->contexts.at[id];
+    for (size_t id = 1; id < result->labels.count; id++)
+        of_range.at[result->labels.at[id].range] =
+            vec_push(&ids->labels, copy_label(ids, &result->labels.at[id]));
+    for (size_t id = 1; id < result->contexts.count; id++) {
+        const struct result_context *context = &result->contexts.at[id];
         int64_t owner = context->owner & 1 ? range_owner(0, task_of(ids, context->owner / 2))
                                            : range_owner(after(joining->threads, context->owner / 2), 0);
         store_put(joining->writer, STORE_CONTEXTS, STORE_INTEGER(joining->contexts + (int64_t)id),
@@ -239,7 +238,7 @@ static int64_t copy_payload(struct renumbering *ids, int64_t payload)
     struct joining *joining = ids->joining;
     if (!idmap_get(&ids->payloads, (uint64_t)payload)) {
         SCOPED(drop_vec) buffer json = {0};
-        profile_add_payload(ids->profile, PAYLOAD_JSON, payload, &json);
+        result_add_payload(ids->result, PAYLOAD_JSON, payload, &json);
         idmap_put(&ids->payloads, (uint64_t)payload, (uint32_t)++joining->payloads);
         store_put(joining->writer, STORE_PAYLOADS, STORE_INTEGER(joining->payloads), STORE_TEXT(json.at));
     }
@@ -259,25 +258,25 @@ static void copy_range(void *context, const struct range_event *original)
         range->payload = copy_payload(ids, range->payload);
 }
 
-bool joining_add(struct joining *joining, struct profile *profile, int64_t shift_ns, struct error *err)
+bool joining_add(struct joining *joining, struct result *result, int64_t shift_ns, struct error *err)
 {
     SCOPED(renumbering_fini)
-    struct renumbering ids = {.joining = joining, .profile = profile, .shift_ns = shift_ns};
+    struct renumbering ids = {.joining = joining, .result = result, .shift_ns = shift_ns};
     if (!copy_files(&ids, err))
-        return error_prefix(err, "cannot read %s", profile->path);
+        return error_prefix(err, "cannot read %s", result->path);
     copy_functions(&ids);
     copy_stacks(&ids);
     copy_threads(&ids);
     copy_contexts(&ids);
     for (ids.kind = EVENT_SAMPLE; ids.kind < EVENT_KIND_END; ids.kind++)
         if (!(event_width(ids.kind) == RANGE_COLUMNS
-                  ? profile_scan_ranges(profile, ids.kind, 0, INT64_MAX, copy_range, &ids, err)
-                  : profile_scan(profile, ids.kind, 0, INT64_MAX, copy_event, &ids, err)))
+                  ? result_scan_ranges(result, ids.kind, 0, INT64_MAX, copy_range, &ids, err)
+                  : result_scan(result, ids.kind, 0, INT64_MAX, copy_event, &ids, err)))
             return false;
-    joining->processes += (int64_t)profile->processes.count - 1;
-    joining->threads += (int64_t)profile->threads.count - 1;
-    joining->contexts += (int64_t)profile->contexts.count - 1;
-    joining->objects += (int64_t)profile->objects.count - 1;
+    joining->processes += (int64_t)result->processes.count - 1;
+    joining->threads += (int64_t)result->threads.count - 1;
+    joining->contexts += (int64_t)result->contexts.count - 1;
+    joining->objects += (int64_t)result->objects.count - 1;
     joining->tasks += ids.last_task;
     return true;
 }

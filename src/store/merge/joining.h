@@ -1,7 +1,7 @@
 // Copies the names, stacks and events of one result after another into a new one. What they have in common,
 // such as source text and stacks, is kept once.
 #pragma once
-#include "store/read/profile.h"
+#include "store/read/result.h"
 #include "store/write/writer.h"
 
 // All zeros at first, but for the writer.
@@ -13,7 +13,7 @@ struct joining {
 };
 
 // Its processes get the ids after `joining->processes`.
-MUST_USE bool joining_add(struct joining *joining, struct profile *profile, int64_t shift_ns,
+MUST_USE bool joining_add(struct joining *joining, struct result *result, int64_t shift_ns,
                           struct error *err);
 // After the last.
 void joining_flush(struct joining *joining);

@@ -23,7 +23,7 @@ struct pause_edge {
 struct merging {
     struct parts parts;
     struct joining joining;
-    struct profile sum; // only its numbers
+    struct result sum; // only its numbers
     int64_t failed_ns;
     const struct part *first_failed;
     VEC(int64_t) kept_from_ns; // by part
@@ -59,7 +59,7 @@ static void put_warning(struct merging *merging, const char *code, const char *m
               STORE_TEXT(code), STORE_TEXT(message));
 }
 
-static void note_warning(struct merging *merging, const struct part *part, struct profile_warning warning)
+static void note_warning(struct merging *merging, const struct part *part, struct result_warning warning)
 {
     bool added;
     uint32_t id = intern(&merging->warning_keys, warning.message, strlen(warning.message), &added);
@@ -70,72 +70,72 @@ static void note_warning(struct merging *merging, const struct part *part, struc
 }
 
 // A launcher ends the other ranks when one fails, so the failure that came first is the cause.
-static void note_ending(struct merging *merging, const struct part *part, const struct profile *profile)
+static void note_ending(struct merging *merging, const struct part *part, const struct result *result)
 {
-    struct profile *sum = &merging->sum;
-    bool failed = profile->signal > 0 || profile->exit_code > 0,
+    struct result *sum = &merging->sum;
+    bool failed = result->signal > 0 || result->exit_code > 0,
          has_failure = sum->signal > 0 || sum->exit_code > 0;
-    int64_t end_ns = part->shift_ns + profile->elapsed_ns;
-    if (has_failure ? failed && end_ns < merging->failed_ns : failed || sum->exit_code == PROFILE_ABSENT) {
+    int64_t end_ns = part->shift_ns + result->elapsed_ns;
+    if (has_failure ? failed && end_ns < merging->failed_ns : failed || sum->exit_code == RESULT_ABSENT) {
         merging->failed_ns = end_ns;
         merging->first_failed = failed ? part : NULL;
-        sum->signal = profile->signal;
-        sum->exit_code = profile->exit_code;
-        sum->oom_killed = profile->oom_killed;
-        sum->main_process = merging->joining.processes + profile->main_process;
+        sum->signal = result->signal;
+        sum->exit_code = result->exit_code;
+        sum->oom_killed = result->oom_killed;
+        sum->main_process = merging->joining.processes + result->main_process;
     }
 }
 
-static void add_numbers(struct merging *merging, const struct profile *profile, int64_t shift_ns)
+static void add_numbers(struct merging *merging, const struct result *result, int64_t shift_ns)
 {
-    struct profile *sum = &merging->sum;
+    struct result *sum = &merging->sum;
     int64_t *const sums[] = {&sum->lost_samples,     &sum->lost_records, &sum->lost_ranges,
                              &sum->lost_allocations, &sum->stalled_ns,   &sum->result_count,
                              &sum->secrets_masked};
-    const int64_t more[] = {profile->lost_samples,     profile->lost_records, profile->lost_ranges,
-                            profile->lost_allocations, profile->stalled_ns,   profile->result_count,
-                            profile->secrets_masked};
+    const int64_t more[] = {result->lost_samples,     result->lost_records, result->lost_ranges,
+                            result->lost_allocations, result->stalled_ns,   result->result_count,
+                            result->secrets_masked};
     for (size_t i = 0; i < COUNT_OF(sums); i++)
         *sums[i] = MIN(*sums[i] + more[i], INT64_MAX / 2);
-    sum->interval_ns += profile->interval_ns / (int64_t)merging->parts.all.count;
-    sum->elapsed_ns = MAX(sum->elapsed_ns, shift_ns + profile->elapsed_ns);
-    sum->kept_from_ns = MAX(sum->kept_from_ns, profile->kept_from_ns ? shift_ns + profile->kept_from_ns : 0);
-    sum->waits_are_sampled |= profile->waits_are_sampled;
-    sum->attached_pid = MAX(sum->attached_pid, profile->attached_pid);
-    sum->job_size = MAX(sum->job_size, profile->job_size);
-    sum->snapshot |= profile->snapshot;
-    sum->complete &= profile->complete != 0;
-    sum->memory_limit = merging->parts.all.count == 1 ? profile->memory_limit : 0;
-    vec_push(&merging->kept_from_ns, shift_ns + profile->kept_from_ns);
+    sum->interval_ns += result->interval_ns / (int64_t)merging->parts.all.count;
+    sum->elapsed_ns = MAX(sum->elapsed_ns, shift_ns + result->elapsed_ns);
+    sum->kept_from_ns = MAX(sum->kept_from_ns, result->kept_from_ns ? shift_ns + result->kept_from_ns : 0);
+    sum->waits_are_sampled |= result->waits_are_sampled;
+    sum->attached_pid = MAX(sum->attached_pid, result->attached_pid);
+    sum->job_size = MAX(sum->job_size, result->job_size);
+    sum->snapshot |= result->snapshot;
+    sum->complete &= result->complete != 0;
+    sum->memory_limit = merging->parts.all.count == 1 ? result->memory_limit : 0;
+    vec_push(&merging->kept_from_ns, shift_ns + result->kept_from_ns);
 }
 
 // A part that has not begun, or has ended, misses nothing in a pause of the others.
-static void add_pauses(struct merging *merging, const struct profile *profile, int64_t shift_ns)
+static void add_pauses(struct merging *merging, const struct result *result, int64_t shift_ns)
 {
     vec_push(&merging->edges, {shift_ns, 1, 1});
-    vec_push(&merging->edges, {shift_ns + profile->elapsed_ns, -1, -1});
-    vec_each (pause, &profile->pauses) {
+    vec_push(&merging->edges, {shift_ns + result->elapsed_ns, -1, -1});
+    vec_each (pause, &result->pauses) {
         vec_push(&merging->edges, {shift_ns + pause->start_ns, 0, -1});
         vec_push(&merging->edges, {shift_ns + MAX(pause->end_ns, pause->start_ns), 0, 1});
     }
 }
 
-static bool add_part(struct merging *merging, const struct part *part, struct profile *profile,
+static bool add_part(struct merging *merging, const struct part *part, struct result *result,
                      struct error *err)
 {
     if (part == merging->parts.all.at) {
-        put_text(merging, "command", profile->command);
-        put_text(merging, "folder", profile->folder);
-        put_text(merging, "system", profile->system);
+        put_text(merging, "command", result->command);
+        put_text(merging, "folder", result->folder);
+        put_text(merging, "system", result->system);
     }
-    add_numbers(merging, profile, part->shift_ns);
-    note_ending(merging, part, profile);
-    add_pauses(merging, profile, part->shift_ns);
-    vec_each (warning, &profile->warnings)
+    add_numbers(merging, result, part->shift_ns);
+    note_ending(merging, part, result);
+    add_pauses(merging, result, part->shift_ns);
+    vec_each (warning, &result->warnings)
         note_warning(merging, part, *warning);
-    if (!profile->complete && !profile->snapshot)
-        note_warning(merging, part, (struct profile_warning){"incomplete_part", "Its end is missing."});
-    return joining_add(&merging->joining, profile, part->shift_ns, err);
+    if (!result->complete && !result->snapshot)
+        note_warning(merging, part, (struct result_warning){"incomplete_part", "Its end is missing."});
+    return joining_add(&merging->joining, result, part->shift_ns, err);
 }
 
 static int compare_edges(const void *left, const void *right)
@@ -179,9 +179,9 @@ static void note_cut_parts(struct merging *merging)
         int64_t from_ns = merging->kept_from_ns.at[i];
         if (merging->sum.kept_from_ns - from_ns > MAX(part->shift_ns + part->elapsed_ns - from_ns, 0) / 4)
             note_warning(merging, part,
-                         (struct profile_warning){"cut_part",
-                                                  "Much or all of it is older than what another "
-                                                  "result kept, and is left out. Read it by itself."});
+                         (struct result_warning){"cut_part",
+                                                 "Much or all of it is older than what another "
+                                                 "result kept, and is left out. Read it by itself."});
     }
 }
 
@@ -190,8 +190,8 @@ static void put_warnings(struct merging *merging)
     note_cut_parts(merging);
     if (merging->first_failed && merging->parts.all.count > 1)
         note_warning(merging, merging->first_failed,
-                     (struct profile_warning){"failed_part", "It was the first to fail."});
-    if (merging->parts.error_ns == PROFILE_ABSENT)
+                     (struct result_warning){"failed_part", "It was the first to fail."});
+    if (merging->parts.error_ns == RESULT_ABSENT)
         put_warning(merging, "clocks_unknown",
                     "A host's clock was not synchronised, so the order of events on different hosts is "
                     "uncertain. `plait merge --align RANGE` measures it.");
@@ -216,8 +216,8 @@ static void put_clock_and_cpus(const struct merging *merging)
     int64_t cpus = 0, utc_error_ns = 0;
     vec_each (part, &parts->all) {
         buffer_printf(&identities, "%s%s", identities.count ? " " : "", part->identities);
-        utc_error_ns = MIN(utc_error_ns, part->utc_error_ns) < 0 ? PROFILE_ABSENT
-                                                                 : MAX(utc_error_ns, part->utc_error_ns);
+        utc_error_ns =
+            MIN(utc_error_ns, part->utc_error_ns) < 0 ? RESULT_ABSENT : MAX(utc_error_ns, part->utc_error_ns);
         int64_t of_host = 0;
         if (parts_is_first_of_clock(parts, part))
             vec_each (other, &parts->all)
@@ -239,7 +239,7 @@ static void put_clock_and_cpus(const struct merging *merging)
 
 static void put_numbers(const struct merging *merging)
 {
-    const struct profile *sum = &merging->sum;
+    const struct result *sum = &merging->sum;
     const struct {
         const char *key;
         int64_t value;
@@ -269,7 +269,7 @@ static void put_numbers(const struct merging *merging)
     };
     put_text(merging, "plait_version", PLAIT_VERSION);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        if (numbers[i].value != PROFILE_ABSENT)
+        if (numbers[i].value != RESULT_ABSENT)
             put_number(merging, numbers[i].key, numbers[i].value);
 }
 
@@ -278,12 +278,12 @@ static bool write_parts(struct merging *merging, struct error *err)
     SCOPED(read_ahead_fini) struct read_ahead next = {0};
     read_ahead_begin(&next, merging->parts.all.at[0].path);
     vec_each (part, &merging->parts.all) {
-        SCOPED(drop_profile) struct profile *profile = NULL;
-        if (!read_ahead_take(&next, &profile, err))
+        SCOPED(drop_result) struct result *result = NULL;
+        if (!read_ahead_take(&next, &result, err))
             return false;
         if (part + 1 < merging->parts.all.at + merging->parts.all.count)
             read_ahead_begin(&next, part[1].path);
-        if (!add_part(merging, part, profile, err))
+        if (!add_part(merging, part, result, err))
             return false;
     }
     joining_flush(&merging->joining);
@@ -300,8 +300,7 @@ bool merge(const text_vec *paths, struct merge_options options, struct error *er
     if (!draft_open(options.output, 0666, &fd, err))
         return error_prefix(err, "cannot create %s", options.output);
     SCOPED(merging_fini)
-    struct merging merging = {
-        .sum = {.complete = true, .exit_code = PROFILE_ABSENT, .signal = PROFILE_ABSENT}};
+    struct merging merging = {.sum = {.complete = true, .exit_code = RESULT_ABSENT, .signal = RESULT_ABSENT}};
     vec_each (path, paths)
         if (!parts_add(&merging.parts, *path, err))
             return false;

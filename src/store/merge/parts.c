@@ -11,7 +11,7 @@ static int64_t number_of(sqlite3 *database, const char *key, int64_t otherwise)
 {
     SCOPED(drop_vec) buffer text = {0};
     return database_read_meta(database, key, &text)
-               ? MAX(MIN(strtoll(text.at, NULL, 10), LARGEST_NUMBER), PROFILE_ABSENT)
+               ? MAX(MIN(strtoll(text.at, NULL, 10), LARGEST_NUMBER), RESULT_ABSENT)
                : otherwise;
 }
 
@@ -44,7 +44,7 @@ bool parts_add(struct parts *parts, const char *path, struct error *err)
         .identities = text_of(parts, database, "recordings"),
         .start_unix_ns = number_of(database, "start_unix_ns", 0),
         .clock_start_ns = number_of(database, "clock_start_ns", 0),
-        .utc_error_ns = number_of(database, "utc_error_ns", PROFILE_ABSENT),
+        .utc_error_ns = number_of(database, "utc_error_ns", RESULT_ABSENT),
         .clock_error_ns = number_of(database, "clock_error_ns", 0),
         .elapsed_ns = number_of(database, "elapsed_ns", 0),
         .cpus = MIN(number_of(database, "cpus", 1), INT32_MAX),

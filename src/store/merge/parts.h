@@ -1,13 +1,13 @@
 // The results that go into a merge, and where each begins in its time.
 #pragma once
-#include "store/read/profile.h"
+#include "store/read/result.h"
 
 struct part {
     const char *path;
     const char *clock;      // equal pointers for results that one kernel recorded; "" if there were several
     const char *identities; // a word for each recording in it
     int64_t start_unix_ns, clock_start_ns;
-    int64_t utc_error_ns, clock_error_ns; // of its clock, and among its own hosts; or PROFILE_ABSENT
+    int64_t utc_error_ns, clock_error_ns; // of its clock, and among its own hosts; or RESULT_ABSENT
     int64_t elapsed_ns, cpus, host_cpus, has_waits, memory_interval;
     int64_t shift_ns; // from the start of the merged result
 };
@@ -16,7 +16,7 @@ struct parts {
     VEC(struct part) all;
     struct interner texts;
     int64_t start_unix_ns, clock_count;
-    int64_t error_ns; // between any two of them; or PROFILE_ABSENT
+    int64_t error_ns; // between any two of them; or RESULT_ABSENT
 };
 
 // Fails if it cannot be read, or does not go with the others.

@@ -4,46 +4,46 @@
 #include "common/base/cleanup.h"
 
 // A set of sources has one bit for each.
-static uint64_t source_bit(const struct profile_process *process)
+static uint64_t source_bit(const struct result_process *process)
 {
     return UINT64_C(1) << ((uint64_t)process->rank_source % 64);
 }
 
 // A source with a lesser number is usually the inner one. A child may also get another because the rank's own
 // variable was taken from it, so the reverse order counts only if the parent gives out several ranks.
-static bool was_launched(const struct profile_process *child, const struct profile_process *parent,
-                         const struct profile_process *first_sibling)
+static bool was_launched(const struct result_process *child, const struct result_process *parent,
+                         const struct result_process *first_sibling)
 {
     return child->rank_source < parent->rank_source ? child->rank != parent->rank
                                                     : child->rank != first_sibling->rank;
 }
 
-void launchers_unrank(struct profile *profile)
+void launchers_unrank(struct result *result)
 {
     SCOPED(idmap_fini) struct idmap by_pid = {0};
     // By process, its first child whose rank has another source.
-    SCOPED(drop_memory) uint32_t *first_child = alloc_zeroed(profile->processes.count, sizeof *first_child);
+    SCOPED(drop_memory) uint32_t *first_child = alloc_zeroed(result->processes.count, sizeof *first_child);
     uint64_t outer = 0, inner = 0;
-    for (uint32_t id = 1; id < profile->processes.count; id++) {
-        const struct profile_process *process = &profile->processes.at[id];
+    for (uint32_t id = 1; id < result->processes.count; id++) {
+        const struct result_process *process = &result->processes.at[id];
         uint32_t parent_id = idmap_get(&by_pid, (uint64_t)process->parent_pid);
-        const struct profile_process *parent = &profile->processes.at[parent_id];
+        const struct result_process *parent = &result->processes.at[parent_id];
         idmap_put(&by_pid, (uint64_t)process->pid, id);
-        if (!parent_id || parent->rank == PROFILE_ABSENT || process->rank == PROFILE_ABSENT ||
+        if (!parent_id || parent->rank == RESULT_ABSENT || process->rank == RESULT_ABSENT ||
             parent->rank_source == process->rank_source)
             continue;
         first_child[parent_id] = first_child[parent_id] ? first_child[parent_id] : id;
-        if (was_launched(process, parent, &profile->processes.at[first_child[parent_id]])) {
+        if (was_launched(process, parent, &result->processes.at[first_child[parent_id]])) {
             outer |= source_bit(parent);
             inner |= source_bit(process);
         }
     }
     // With three launchers the middle one is both. Any source that comes after an outer one is further out
     // still, unless it was seen to be inner.
-    vec_each (process, &profile->processes) {
+    vec_each (process, &result->processes) {
         uint64_t own = source_bit(process);
         bool comes_after_outer = (outer & (own - 1)) != 0;
         if (own & outer || (comes_after_outer && !(own & inner)))
-            process->rank = PROFILE_ABSENT;
+            process->rank = RESULT_ABSENT;
     }
 }

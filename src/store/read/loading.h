@@ -3,13 +3,13 @@
 #include "common/base/alloc.h"
 #include "common/base/numbers.h"
 #include "store/file/chunk_rows.h"
-#include "store/read/profile.h"
+#include "store/read/result.h"
 
 // Sums and differences of what a damaged file holds must not overflow.
 #define LARGEST_TIME_NS (INT64_C(1) << 56)
 
 struct loading {
-    struct profile *profile;
+    struct result *result;
     sqlite3_stmt *row;
     text_vec modules;
     struct idmap ranges, paths, hosts_of_pids, nodes;
@@ -30,8 +30,8 @@ static inline int64_t time_or(const struct loading *in, int column, int64_t othe
     return MAX(0, MIN(integer_or(in, column, otherwise), LARGEST_TIME_NS));
 }
 
-// Masks the text in place, if the profile is read that way.
-void mask_if_asked(struct profile *profile, enum text_kind kind, buffer *text);
+// Masks the text in place, if the result is read that way.
+void mask_if_asked(struct result *result, enum text_kind kind, buffer *text);
 // The text of a column, masked likewise and interned.
 const char *text_of_kind(const struct loading *in, int column, enum text_kind kind);
 
@@ -54,19 +54,19 @@ static inline bool is_next(const struct loading *in, size_t count)
 // The same for a table that may have gaps, whose rows get indices in place of their ids.
 static inline bool take_next(const struct loading *in, enum sparse_table table, size_t count)
 {
-    if (in->profile->keep_last_ns)
-        idmap_put(&in->profile->indices[table], (uint64_t)integer(in, 0), (uint32_t)count);
-    return in->profile->keep_last_ns || is_next(in, count);
+    if (in->result->keep_last_ns)
+        idmap_put(&in->result->indices[table], (uint64_t)integer(in, 0), (uint32_t)count);
+    return in->result->keep_last_ns || is_next(in, count);
 }
 
 // 0 for a row that was deleted.
-static inline int64_t index_of(const struct profile *profile, enum sparse_table table, int64_t id)
+static inline int64_t index_of(const struct result *result, enum sparse_table table, int64_t id)
 {
-    return profile->keep_last_ns ? idmap_get(&profile->indices[table], (uint64_t)id) : id;
+    return result->keep_last_ns ? idmap_get(&result->indices[table], (uint64_t)id) : id;
 }
 
 // Puts indices in place of the ids in rows that were just unpacked.
-void give_indices(const struct profile *profile, enum event_kind kind, int64_t *rows, size_t count);
+void give_indices(const struct result *result, enum event_kind kind, int64_t *rows, size_t count);
 
 static inline bool damaged(struct error *err)
 {

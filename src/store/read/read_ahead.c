@@ -3,8 +3,8 @@
 static void *open_it(void *context)
 {
     struct read_ahead *ahead = context;
-    if (!profile_open(ahead->path, &ahead->profile, &ahead->failure))
-        ahead->profile = NULL;
+    if (!result_open(ahead->path, &ahead->result, &ahead->failure))
+        ahead->result = NULL;
     return NULL;
 }
 
@@ -23,15 +23,15 @@ static void wait_for(struct read_ahead *ahead)
     ahead->has_thread = false;
 }
 
-bool read_ahead_take(struct read_ahead *ahead, struct profile **out, struct error *err)
+bool read_ahead_take(struct read_ahead *ahead, struct result **out, struct error *err)
 {
     wait_for(ahead);
-    *out = MOVE(ahead->profile);
+    *out = MOVE(ahead->result);
     return *out || error_set(err, "%s", ahead->failure.message);
 }
 
 void read_ahead_fini(struct read_ahead *ahead)
 {
     wait_for(ahead);
-    drop_profile(&ahead->profile);
+    drop_result(&ahead->result);
 }

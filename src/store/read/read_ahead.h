@@ -2,17 +2,17 @@
 #pragma once
 #include <pthread.h>
 
-#include "store/read/profile.h"
+#include "store/read/result.h"
 
 struct read_ahead {
     const char *path;
-    struct profile *profile;
+    struct result *result;
     struct error failure;
     pthread_t thread;
     bool has_thread;
 };
 
 void read_ahead_begin(struct read_ahead *ahead, const char *path);
-// As profile_open. Another may then begin.
-MUST_USE bool read_ahead_take(struct read_ahead *ahead, struct profile **out, struct error *err);
+// As result_open. Another may then begin.
+MUST_USE bool read_ahead_take(struct read_ahead *ahead, struct result **out, struct error *err);
 void read_ahead_fini(struct read_ahead *ahead);

@@ -33,36 +33,36 @@ static void add_choices(buffer *out, const char *name, text_vec *texts)
     texts->count = 0;
 }
 
-static void add_filters(buffer *out, const struct profile *profile)
+static void add_filters(buffer *out, const struct result *result)
 {
     SCOPED(drop_vec) text_vec texts = {0};
-    vec_each (thread, &profile->threads)
+    vec_each (thread, &result->threads)
         vec_push(&texts, thread->name);
     add_choices(out, "threads", &texts);
-    vec_each (process, &profile->processes)
+    vec_each (process, &result->processes)
         vec_push(&texts, process->host);
     add_choices(out, "hosts", &texts);
     SCOPED(interner_fini) struct interner numbers = {0};
-    vec_each (process, &profile->processes) {
+    vec_each (process, &result->processes) {
         char rank[24];
         snprintf(rank, sizeof rank, "%" PRId64, process->rank);
-        vec_push(&texts, intern_text(&numbers, process->rank == PROFILE_ABSENT ? "" : rank));
+        vec_push(&texts, intern_text(&numbers, process->rank == RESULT_ABSENT ? "" : rank));
     }
     add_choices(out, "ranks", &texts);
-    vec_each (function, &profile->functions)
+    vec_each (function, &result->functions)
         if (function->origin <= ORIGIN_LIBRARY && function->kind != FRAME_MARKER)
             vec_push(&texts, function->module);
     add_choices(out, "modules", &texts);
     for (int is_counter = 0; is_counter <= 1; is_counter++) {
-        vec_each (label, &profile->labels)
+        vec_each (label, &result->labels)
             if (label->is_counter == is_counter)
-                vec_push(&texts, profile->ranges.at[label->range].name);
+                vec_push(&texts, result->ranges.at[label->range].name);
         add_choices(out, is_counter ? "counters" : "ranges", &texts);
     }
 
     buffer_add_text(json_member(out, "processes"), "[");
-    for (size_t i = 1; i < MIN(profile->processes.count, MOST_CHOICES); i++) {
-        const struct profile_process *process = &profile->processes.at[i];
+    for (size_t i = 1; i < MIN(result->processes.count, MOST_CHOICES); i++) {
+        const struct result_process *process = &result->processes.at[i];
         if (!process->pid)
             continue;
         buffer_printf(json_element(out), "{\"pid\": %" PRId64, process->pid);
@@ -72,29 +72,29 @@ static void add_filters(buffer *out, const struct profile *profile)
     buffer_add_text(out, "]");
 }
 
-void about_write(const struct profile *profile, buffer *out)
+void about_write(const struct result *result, buffer *out)
 {
     const char *host = "", *python = "";
-    vec_each (process, &profile->processes) {
+    vec_each (process, &result->processes) {
         host = *host ? host : process->host;
         python = *python ? python : process->python;
     }
-    size_t ranges = profile->open_ranges.count;
-    vec_each (chunk, &profile->chunks)
+    size_t ranges = result->open_ranges.count;
+    vec_each (chunk, &result->chunks)
         ranges += chunk->kind == EVENT_RANGE ? chunk->count : 0;
 
     buffer_add_text(out, "{");
-    json_add_string(json_member(out, "name"), text_file_name(profile->path));
-    json_add_string(json_member(out, "command"), profile->command);
-    json_add_string(json_member(out, "folder"), profile->folder);
+    json_add_string(json_member(out, "name"), text_file_name(result->path));
+    json_add_string(json_member(out, "command"), result->command);
+    json_add_string(json_member(out, "folder"), result->folder);
     json_add_string(json_member(out, "host"), host);
     json_add_string(json_member(out, "python"), python);
-    report_add_seconds(json_member(out, "kept_from_s"), profile->kept_from_ns);
-    report_add_seconds(json_member(out, "elapsed_s"), profile->elapsed_ns);
+    report_add_seconds(json_member(out, "kept_from_s"), result->kept_from_ns);
+    report_add_seconds(json_member(out, "elapsed_s"), result->elapsed_ns);
     buffer_printf(json_member(out, "range_count"), "%zu", ranges);
-    buffer_add_text(json_member(out, "has_waits"), profile->has_waits ? "true" : "false");
-    buffer_add_text(json_member(out, "has_memory"), profile->memory_interval ? "true" : "false");
-    buffer_add_text(json_member(out, "complete"), profile->complete ? "true" : "false");
-    add_filters(out, profile);
+    buffer_add_text(json_member(out, "has_waits"), result->has_waits ? "true" : "false");
+    buffer_add_text(json_member(out, "has_memory"), result->memory_interval ? "true" : "false");
+    buffer_add_text(json_member(out, "complete"), result->complete ? "true" : "false");
+    add_filters(out, result);
     buffer_add_text(out, "}");
 }

@@ -1,7 +1,7 @@
 // What the page needs to know of a result before it asks for any view: how it was made, and what it can be
 // filtered by.
 #pragma once
-#include "store/read/profile.h"
+#include "store/read/result.h"
 
 // Appends a JSON object.
-void about_write(const struct profile *profile, buffer *out);
+void about_write(const struct result *result, buffer *out);

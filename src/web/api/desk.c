@@ -113,7 +113,7 @@ static bool find_selection(struct desk *desk, const struct view *view, const que
             break;
     }
     if (place == DESK_SELECTIONS - 1) {
-        if (!selection_init(&wanted->selection, desk->profile, &wanted->query, err))
+        if (!selection_init(&wanted->selection, desk->result, &wanted->query, err))
             return false;
         drop_kept(&desk->kept[place]);
         desk->kept[place] = MOVE(wanted);
@@ -135,7 +135,7 @@ static bool answer_tracks(struct desk *desk, const question *asked, buffer *out,
         !question_get_count(asked, "lanes", MOST_LANES, &window.most_lanes, err) ||
         !find_selection(desk, NULL, asked, err))
         return false;
-    window.to_ns = MIN(window.to_ns, desk->profile->elapsed_ns);
+    window.to_ns = MIN(window.to_ns, desk->result->elapsed_ns);
     window.from_ns = MIN(window.from_ns, window.to_ns);
     return timeline_write(&desk->timeline, &desk->kept[0]->selection, window, out, err);
 }
@@ -146,7 +146,7 @@ bool desk_answer(struct desk *desk, const char *view, const question *asked, buf
                                       {.name = "matches", .build = view_matches}};
     static const struct format json = {"json", json_write};
     if (strcmp(view, "about") == 0) {
-        about_write(desk->profile, out);
+        about_write(desk->result, out);
         return true;
     }
     if (strcmp(view, "tracks") == 0)

@@ -6,9 +6,9 @@
 
 enum { DESK_SELECTIONS = 8 };
 
-// All zeros at first, but for the profile, which it borrows.
+// All zeros at first, but for the result, which it borrows.
 struct desk {
-    struct profile *profile;
+    struct result *result;
     struct kept_selection *kept[DESK_SELECTIONS]; // the latest first
     struct timeline_index timeline;
     struct shown_stacks shown_stacks;

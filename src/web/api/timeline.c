@@ -21,21 +21,20 @@ static int compare_weights(const void *left, const void *right, void *weights)
     return order ? order : COMPARE(a, b);
 }
 
-static bool build_index(struct timeline_index *index, struct profile *profile, struct error *err)
+static bool build_index(struct timeline_index *index, struct result *result, struct error *err)
 {
-    SCOPED(drop_memory) int64_t *weights = alloc_zeroed(profile->threads.count, sizeof *weights);
+    SCOPED(drop_memory) int64_t *weights = alloc_zeroed(result->threads.count, sizeof *weights);
     timeline_index_fini(index);
-    if (!range_lanes_build(&index->lanes, profile, err) ||
-        !profile_scan(profile, EVENT_SAMPLE, 0, INT64_MAX, add_cpu, weights, err))
+    if (!range_lanes_build(&index->lanes, result, err) ||
+        !result_scan(result, EVENT_SAMPLE, 0, INT64_MAX, add_cpu, weights, err))
         return false;
     vec_each (lane, &index->lanes.all)
         weights[lane->thread] |= INT64_C(1) << 61;
-    for (uint32_t thread = 1; thread < profile->threads.count; thread++) {
-        weights[thread] |=
-            profile->threads.at[thread].process == 1 && profile_is_first_thread(profile, thread)
-                ? INT64_C(1) << 62
-                : 0;
-        if (profile->threads.at[thread].tid)
+    for (uint32_t thread = 1; thread < result->threads.count; thread++) {
+        weights[thread] |= result->threads.at[thread].process == 1 && result_is_first_thread(result, thread)
+                               ? INT64_C(1) << 62
+                               : 0;
+        if (result->threads.at[thread].tid)
             vec_push(&index->threads, thread);
     }
     if (index->threads.count)
@@ -90,24 +89,24 @@ static void add_states(const struct writing *writing, const struct track *track)
 
 static const char *function_of(struct selection *selection, int64_t stack)
 {
-    return stack ? frame_function(selection->profile, selection_user_frame(selection, (uint32_t)stack))->name
+    return stack ? frame_function(selection->result, selection_user_frame(selection, (uint32_t)stack))->name
                  : "";
 }
 
 static void add_waits(const struct writing *writing, const struct track *track)
 {
-    const struct profile *profile = writing->selection->profile;
+    const struct result *result = writing->selection->result;
     buffer *out = writing->out;
     buffer_add_text(json_member(out, "waits"), "[");
     vec_each (wait, &track->waits) {
-        const struct profile_object *object = &profile->objects.at[wait->object];
+        const struct result_object *object = &result->objects.at[wait->object];
         buffer_add_text(json_element(out), "{");
         add_span(out, wait->event.time_ns, wait->event.time_ns + wait->event.duration_ns);
         json_add_string(json_member(out, "kind"), wait_kind_names[wait->kind]);
         json_add_string(json_member(out, "object"), *object->name ? object->name : object->type);
         json_add_string(json_member(out, "function"), function_of(writing->selection, wait->event.stack));
         buffer_printf(json_member(out, "releaser"), "%" PRId64, wait->releaser);
-        json_add_string(json_member(out, "releasing_thread"), profile->threads.at[wait->releaser].name);
+        json_add_string(json_member(out, "releasing_thread"), result->threads.at[wait->releaser].name);
         json_add_string(json_member(out, "released_by"),
                         function_of(writing->selection, wait->release_stack));
         buffer_add_text(out, "}");
@@ -130,8 +129,8 @@ static void add_piece(struct writing *writing, const struct range_lane *lane, co
     buffer_printf(out, ",%u,%zu", idmap_get(&writing->label_places, label) - 1, piece->count);
     SCOPED(drop_vec) buffer payload = {0};
     if (piece->count == 1 && piece->index < lane->payloads.count)
-        profile_add_payload(writing->selection->profile, lane->payload_types.at[piece->index],
-                            lane->payloads.at[piece->index], &payload);
+        result_add_payload(writing->selection->result, lane->payload_types.at[piece->index],
+                           lane->payloads.at[piece->index], &payload);
     if (payload.count)
         json_add_string(json_element(out), payload.count > LONGEST_PAYLOAD ? "…" : payload.at);
     buffer_add_text(out, "]");
@@ -166,22 +165,22 @@ static void add_lanes(struct writing *writing, const struct range_lanes *lanes, 
 
 static void add_labels(const struct writing *writing)
 {
-    const struct profile *profile = writing->selection->profile;
+    const struct result *result = writing->selection->result;
     buffer *out = writing->out;
     buffer_add_text(json_member(out, "labels"), "[");
     vec_each (id, &writing->labels) {
-        const struct profile_label *label = &profile->labels.at[*id];
+        const struct result_label *label = &result->labels.at[*id];
         buffer_printf(json_element(out), "{\"range\": %u, \"color\": %" PRId64, label->range, label->color);
-        json_add_string(json_member(out, "name"), profile->ranges.at[label->range].name);
-        json_add_string(json_member(out, "domain"), profile->ranges.at[label->range].domain);
+        json_add_string(json_member(out, "name"), result->ranges.at[label->range].name);
+        json_add_string(json_member(out, "domain"), result->ranges.at[label->range].domain);
         buffer_add_text(out, "}");
     }
     buffer_add_text(out, "]");
 }
 
-static int compare_tracks(const void *left, const void *right, void *profile)
+static int compare_tracks(const void *left, const void *right, void *result)
 {
-    const struct profile_thread *threads = ((const struct profile *)profile)->threads.at;
+    const struct result_thread *threads = ((const struct result *)result)->threads.at;
     uint32_t a = ((const struct track *)left)->thread, b = ((const struct track *)right)->thread;
     return threads[a].process != threads[b].process ? COMPARE(threads[a].process, threads[b].process)
                                                     : COMPARE(a, b);
@@ -193,7 +192,7 @@ static size_t choose_threads(const struct timeline_index *index, const struct se
 {
     size_t left_out = 0;
     vec_each (id, &index->threads) {
-        const struct profile_thread *thread = &selection->profile->threads.at[*id];
+        const struct result_thread *thread = &selection->result->threads.at[*id];
         if (!groups_have_thread(&selection->groups, *id) || thread->start_ns > window.to_ns ||
             thread->end_ns < window.from_ns)
             continue;
@@ -203,22 +202,22 @@ static size_t choose_threads(const struct timeline_index *index, const struct se
             left_out++;
     }
     if (out->count)
-        qsort_r(out->at, out->count, sizeof *out->at, compare_tracks, selection->profile);
+        qsort_r(out->at, out->count, sizeof *out->at, compare_tracks, selection->result);
     return left_out;
 }
 
 static void add_track(struct writing *writing, const struct timeline_index *index, const struct track *track)
 {
-    const struct profile *profile = writing->selection->profile;
-    const struct profile_thread *thread = &profile->threads.at[track->thread];
+    const struct result *result = writing->selection->result;
+    const struct result_thread *thread = &result->threads.at[track->thread];
     buffer *out = writing->out;
     buffer_printf(json_element(out), "{\"id\": %u, \"tid\": %" PRId64 ", \"pid\": %" PRId64, track->thread,
-                  thread->tid, profile->processes.at[thread->process].pid);
+                  thread->tid, result->processes.at[thread->process].pid);
     json_add_string(json_member(out, "thread"), thread->name);
-    const struct profile_process *process = &profile->processes.at[thread->process];
+    const struct result_process *process = &result->processes.at[thread->process];
     json_add_string(json_member(out, "process"), process->name);
     json_add_string(json_member(out, "host"), process->host);
-    buffer_printf(json_member(out, "rank"), process->rank == PROFILE_ABSENT ? "null" : "%" PRId64,
+    buffer_printf(json_member(out, "rank"), process->rank == RESULT_ABSENT ? "null" : "%" PRId64,
                   process->rank);
     add_span(out, thread->start_ns, thread->end_ns);
     add_states(writing, track);
@@ -230,7 +229,7 @@ static void add_track(struct writing *writing, const struct timeline_index *inde
 bool timeline_write(struct timeline_index *index, struct selection *selection, struct timeline_window window,
                     buffer *out, struct error *err)
 {
-    if (!index->is_built && !build_index(index, selection->profile, err))
+    if (!index->is_built && !build_index(index, selection->result, err))
         return false;
     int64_t length_ns = MAX(window.to_ns - window.from_ns, 1),
             width_ns = (length_ns + window.bins - 1) / window.bins;

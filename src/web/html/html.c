@@ -61,9 +61,9 @@ static bool add_sources(struct gathering *gathering, const char *metric, struct 
     SCOPED(interner_fini) struct interner done = {0};
     size_t end = gathering->answers.count + ROOM_FOR_SOURCE;
     SCOPED(idmap_fini) struct idmap own = {0};
-    vec_each (function, &gathering->selection->profile->functions)
+    vec_each (function, &gathering->selection->result->functions)
         if (function->origin == ORIGIN_USER)
-            idmap_put(&own, (uintptr_t)gathering->selection->profile->files.at[function->file], 1);
+            idmap_put(&own, (uintptr_t)gathering->selection->result->files.at[function->file], 1);
     for (int is_own = 1; is_own >= 0; is_own--) {
         for (size_t row = 0;
              row < files.rows.count && done.entries.count < MOST_FILES && gathering->answers.count < end;
@@ -158,7 +158,7 @@ bool html_write(struct selection *selection, struct outlet *outlet, struct error
     buffer *out = &outlet->pending;
     if (selection->query->group_by)
         return error_wrong_call(err, "html takes no --group-by");
-    struct gathering gathering = {.selection = selection, .desk.profile = selection->profile};
+    struct gathering gathering = {.selection = selection, .desk.result = selection->result};
     ask_as(selection, &gathering.common);
     bool gathered = add_answers(&gathering, err);
     buffer_add_text(&gathering.answers, ",\n\"asked\": [");

@@ -42,7 +42,7 @@ struct shelf *shelf_new(const text_vec *paths, bool with_folder)
 static void clear(struct seat *seat)
 {
     desk_fini(&seat->desk);
-    drop_profile(&seat->desk.profile);
+    drop_result(&seat->desk.result);
     seat->desk = (struct desk){0};
 }
 
@@ -140,17 +140,17 @@ static bool take_seat(struct seat *seat, const char *name, struct error *err)
 {
     struct stat now = {0};
     stat(name, &now);
-    if (seat->desk.profile && strcmp(seat->desk.profile->path, name) == 0 &&
+    if (seat->desk.result && strcmp(seat->desk.result->path, name) == 0 &&
         now.st_ino == seat->opened.st_ino && now.st_size == seat->opened.st_size &&
         now.st_mtim.tv_sec == seat->opened.st_mtim.tv_sec &&
         now.st_mtim.tv_nsec == seat->opened.st_mtim.tv_nsec)
         return true;
     clear(seat);
     seat->opened = now;
-    if (!profile_open(name, &seat->desk.profile, err))
+    if (!result_open(name, &seat->desk.result, err))
         return false;
-    warnings_complete(seat->desk.profile);
-    seat->desk.profile->room_for_chunks = ROOM_FOR_CHUNKS;
+    warnings_complete(seat->desk.result);
+    seat->desk.result->room_for_chunks = ROOM_FOR_CHUNKS;
     return true;
 }
 

@@ -1,6 +1,6 @@
 #include "common/base/cleanup.h"
 #include "record/ranges/gate.h"
-#include "store/read/profile.h"
+#include "store/read/result.h"
 #include "unit.h"
 
 enum { END_NS = 2000, ROUND_NS = 50 };
@@ -59,16 +59,16 @@ TEST(exactly_the_samples_of_the_open_times_are_stored)
         feed(&gate, &seed, expected);
 
         struct findings found = {0};
-        SCOPED(drop_profile) struct profile *profile = NULL;
-        assert_true(store_writer_close(writer, &err) && profile_open(path, &profile, &err) &&
-                    profile_scan(profile, EVENT_SAMPLE, 0, END_NS, note, &found, &err));
+        SCOPED(drop_result) struct result *result = NULL;
+        assert_true(store_writer_close(writer, &err) && result_open(path, &result, &err) &&
+                    result_scan(result, EVENT_SAMPLE, 0, END_NS, note, &found, &err));
         unlink(path);
         assert_memory_equal(found.sampled, expected, sizeof expected);
         int64_t paused_ns = 0;
         for (size_t i = 0; i < END_NS; i++)
             paused_ns += !expected[i];
-        for (size_t i = 0; profile && i < profile->pauses.count; i++)
-            paused_ns -= profile->pauses.at[i].end_ns - profile->pauses.at[i].start_ns;
+        for (size_t i = 0; result && i < result->pauses.count; i++)
+            paused_ns -= result->pauses.at[i].end_ns - result->pauses.at[i].start_ns;
         assert_int_equal(paused_ns, 0);
     }
 }

@@ -44,9 +44,9 @@ static void add(struct live_heap *heap, uint64_t address, uint64_t size, enum wi
                   cohort ? cohort : ledger_begin_cohort(&heap->ledger, size % 3, (struct event){0}));
 }
 
-static void part(struct live_heap *heap, enum wire_parting parting, uint64_t address, uint64_t size)
+static void part(struct live_heap *heap, enum wire_free_kind free_kind, uint64_t address, uint64_t size)
 {
-    live_heap_part(heap, &(struct wire_free){.address = address, .size = size, .parting = parting});
+    live_heap_part(heap, &(struct wire_free){.address = address, .size = size, .free_kind = free_kind});
 }
 
 static void finish(struct live_heap *heap, struct replay *replay)

@@ -11,7 +11,7 @@
 #include "common/base/numbers.h"
 #include "common/base/proc.h"
 #include "common/base/system_call.h"
-#include "common/wire/late_start.h"
+#include "common/wire/inject_start.h"
 #include "record/waits/task_state.h"
 
 #define PATIENCE_NS (3 * SECOND)
@@ -99,9 +99,9 @@ static bool follow_call(struct borrowed *thread, uint64_t *result, struct error 
         if (is_fault(halt->tid, signo))
             return error_set(err, "loading the agent raised a signal (%s), which plait kept from it",
                              strsignal(signo));
-        uint64_t cue = signo == SIGTRAP ? machine_argument(&now, LATE_CUE_ARGUMENT) : 0;
-        if (cue == LATE_CUE_RUN_FREE || cue == LATE_CUE_FOLLOW) {
-            runs_free = cue == LATE_CUE_RUN_FREE;
+        uint64_t cue = signo == SIGTRAP ? machine_argument(&now, INJECT_CUE_ARGUMENT) : 0;
+        if (cue == INJECT_CUE_RUN_FREE || cue == INJECT_CUE_FOLLOW) {
+            runs_free = cue == INJECT_CUE_RUN_FREE;
             continue;
         }
         halt->signal = signo ? signo : halt->signal; // SIGSTOP cannot be blocked, and is passed on afterwards

@@ -13,7 +13,7 @@
 #include "common/base/idmap.h"
 #include "common/base/numbers.h"
 #include "common/base/proc.h"
-#include "common/wire/late_start.h"
+#include "common/wire/inject_start.h"
 #include "record/attach/helper_warnings.h"
 #include "record/attach/inject/borrowed.h"
 #include "record/attach/inject/safe_point.h"
@@ -118,8 +118,8 @@ static bool load_copy(struct target *target, struct borrowed *thread, struct err
     uint64_t result;
     if (!borrowed_call_libc(
             thread, "syscall",
-            (uint64_t[6]){SYS_memfd_create, borrowed_put_text(thread, LATE_COPY_NAME), MFD_CLOEXEC}, &result,
-            err))
+            (uint64_t[6]){SYS_memfd_create, borrowed_put_text(thread, INJECT_COPY_NAME), MFD_CLOEXEC},
+            &result, err))
         return false;
     int its_fd = (int)result;
     if (its_fd < 0)
@@ -157,14 +157,14 @@ static bool load(struct target *target, struct borrowed *thread, struct error *e
 
 static bool start_agent(struct target *target, struct borrowed *thread, struct error *err)
 {
-    if (!find_symbol(target, LATE_START_SYMBOL, LATE_START_SYMBOL) && !load(target, thread, err))
+    if (!find_symbol(target, INJECT_START_SYMBOL, INJECT_START_SYMBOL) && !load(target, thread, err))
         return false;
-    uint64_t start = find_symbol(target, LATE_START_SYMBOL, LATE_START_SYMBOL), refusal;
+    uint64_t start = find_symbol(target, INJECT_START_SYMBOL, INJECT_START_SYMBOL), refusal;
     if (!start)
         return error_set(err, "%s is not plait's agent", target->agent_path);
     if (!borrowed_call(thread, start,
                        (uint64_t[6]){borrowed_put_text(thread, target->setting->entry),
-                                     borrowed_put_text(thread, PLAIT_VERSION), LATE_BORROWED},
+                                     borrowed_put_text(thread, PLAIT_VERSION), INJECT_BORROWED},
                        &refusal, err))
         return false;
     if (refusal)
@@ -285,7 +285,7 @@ void injection_run(pid_t first, const struct launch_setting *setting, const char
              is_started = is_permitted && inject(&target, link, &err);
         // A child that was forked just now has the agent from its parent.
         bool needs_no_word =
-            i && (strstr(err.message, LATE_SAME_RECORDING) || proc_has_ended(target.proc_fd));
+            i && (strstr(err.message, INJECT_SAME_RECORDING) || proc_has_ended(target.proc_fd));
         if (is_permitted && !is_started)
             error_prefix(&err, "cannot inject into %d", pid);
         const char *word = is_started ? "" : err.message;

@@ -162,10 +162,10 @@ void capture_find_name(struct watched *process, struct watched_thread *thread, c
         feed_send(&process->feed, WIRE_THREAD_NAME, &named, sizeof named);
 }
 
-void capture_send(struct watched *process, enum wire_kind kind, const struct wire_glimpse *glimpse,
+void capture_send(struct watched *process, enum wire_kind kind, const struct wire_dump_entry *dump_entry,
                   const struct capture *capture)
 {
-    const struct feed_part parts[] = {{glimpse, glimpse ? sizeof *glimpse : 0},
+    const struct feed_part parts[] = {{dump_entry, dump_entry ? sizeof *dump_entry : 0},
                                       {&capture->wait, kind == WIRE_SAMPLE ? 0 : sizeof capture->wait},
                                       {&capture->sample, sizeof capture->sample},
                                       {capture->stacks.at, capture->stacks.count}};
@@ -176,15 +176,15 @@ static void send_task(void *context, const struct cpython_task *task)
 {
     struct feeding_walk *feeding = context;
     struct capture *capture = &feeding->process->watch->capture;
-    struct wire_glimpse glimpse = {.activity = task->is_running ? WIRE_RUNNING : WIRE_SUSPENDED,
-                                   .task = task->address,
-                                   .awaited = task->awaited};
-    snprintf(glimpse.task_name, sizeof glimpse.task_name, "%s", task->name);
+    struct wire_dump_entry dump_entry = {.activity = task->is_running ? WIRE_RUNNING : WIRE_SUSPENDED,
+                                         .task = task->address,
+                                         .awaited = task->awaited};
+    snprintf(dump_entry.task_name, sizeof dump_entry.task_name, "%s", task->name);
     capture->sample = (struct wire_sample){.time_ns = clock_now_ns(), .tid = feeding->process->reading_tid};
     capture->stacks.count = 0;
     take_frames(&feeding->walk, capture);
     capture->sample.flags |= WIRE_UNWOUND; // it has no native frames
-    capture_send(feeding->process, WIRE_GLIMPSE, &glimpse, capture);
+    capture_send(feeding->process, WIRE_DUMP_ENTRY, &dump_entry, capture);
 }
 
 void capture_send_tasks(struct watched *process)

@@ -17,8 +17,8 @@ void capture_native_from_probe(const struct watched *process, const struct watch
                                const struct probe_sample *native, struct capture *out);
 // Sends the thread's name, if the capture shows that it has one by now.
 void capture_find_name(struct watched *process, struct watched_thread *thread, const struct capture *capture);
-// `glimpse` may be NULL. A sample goes without the capture's wait.
-void capture_send(struct watched *process, enum wire_kind kind, const struct wire_glimpse *glimpse,
+// `dump_entry` may be NULL. A sample goes without the capture's wait.
+void capture_send(struct watched *process, enum wire_kind kind, const struct wire_dump_entry *dump_entry,
                   const struct capture *capture);
-// Sends a glimpse of each asyncio task that is not done.
+// Sends a dump entry of each asyncio task that is not done.
 void capture_send_tasks(struct watched *process);

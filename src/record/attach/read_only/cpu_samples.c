@@ -80,7 +80,7 @@ void cpu_samples_look(struct watched *process, struct watched_thread *thread, in
         thread->active_at_ns = clock_now_ns();
     // A watcher that had to wait for its CPU got it when the thread gave it a chance, which is not at random.
     bool is_hit = thread->presence.is_on_cpu ||
-                  (!watch->arrival.is_late && was_displaced(&watch->arrival, &thread->presence));
+                  (!watch->arrival.is_injected && was_displaced(&watch->arrival, &thread->presence));
     if (!is_hit)
         return;
     int64_t weight_ns = weight_that_falls_due(thread, spacing_ns, (int64_t)watch->setting->interval_ns);

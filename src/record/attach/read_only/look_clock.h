@@ -9,8 +9,8 @@
 // How the watcher came to a CPU for the present look.
 struct arrival {
     int cpu;
-    int64_t time_ns; // as a presence's `left_cpu_ns` counts
-    bool is_late;    // it had to wait for that CPU
+    int64_t time_ns;  // as a presence's `left_cpu_ns` counts
+    bool is_injected; // it had to wait for that CPU
 };
 
 struct look_clock {

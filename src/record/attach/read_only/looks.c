@@ -10,7 +10,7 @@
 #include "record/attach/read_only/running_stacks.h"
 #include "record/waits/snapshot.h"
 
-enum { DESCRIPTOR_SIZE = 1024, THREADS_WITH_KEPT_FILES = 256, TRIES_FOR_A_SHARP_GLIMPSE = 20 };
+enum { DESCRIPTOR_SIZE = 1024, THREADS_WITH_KEPT_FILES = 256, TRIES_FOR_A_WHOLE_STACK = 20 };
 enum {
     WAITS_TO_CORRECT_AN_ERROR = 8,
     // Time asleep that is kept back, so that a wait seldom finds less left than it stands for.
@@ -134,10 +134,10 @@ static void describe_call(struct watched *process, const struct task_call *call,
         target->address = 0;
 }
 
-static void send_glimpse(struct watched *process, struct watched_thread *thread, enum wire_activity activity,
-                         const struct capture *capture)
+static void send_dump_entry(struct watched *process, struct watched_thread *thread,
+                            enum wire_activity activity, const struct capture *capture)
 {
-    capture_send(process, WIRE_GLIMPSE, &(struct wire_glimpse){activity, capture->holds_gil, 0, 0, ""},
+    capture_send(process, WIRE_DUMP_ENTRY, &(struct wire_dump_entry){activity, capture->holds_gil, 0, 0, ""},
                  capture);
     thread->is_asleep = true;
 }
@@ -156,9 +156,9 @@ static bool begin_wait(struct watched *process, struct watched_thread *thread,
         after.cpu_ns != thread->last.cpu_ns)
         return false;
     capture_find_name(process, thread, capture);
-    if (process->watch->is_glimpse) {
+    if (process->watch->is_dump) {
         char state = proc_state(proc_read(process->proc_fd, "task/%d/stat", thread->tid).text);
-        send_glimpse(process, thread, state == 'T' || state == 't' ? WIRE_STOPPED : WIRE_WAITING, capture);
+        send_dump_entry(process, thread, state == 'T' || state == 't' ? WIRE_STOPPED : WIRE_WAITING, capture);
         return true;
     }
     int64_t now_ns = capture->sample.time_ns;
@@ -178,7 +178,7 @@ void looks_pass_over(struct watched *process, struct watched_thread *thread, int
     thread->looked_at_ns = now_ns;
 }
 
-static void glimpse_running(struct watched *process, struct watched_thread *thread)
+static void dump_running(struct watched *process, struct watched_thread *thread)
 {
     if (!thread->has_held) {
         presence_update(&thread->presence);
@@ -187,14 +187,14 @@ static void glimpse_running(struct watched *process, struct watched_thread *thre
     if (!thread->has_held || thread->awaits_native)
         return;
     thread->has_held = false;
-    if (!thread->held.is_blurred || ++thread->glimpse_tries == TRIES_FOR_A_SHARP_GLIMPSE)
-        send_glimpse(process, thread, WIRE_RUNNING, &thread->held);
+    if (!thread->held.is_blurred || ++thread->dump_tries == TRIES_FOR_A_WHOLE_STACK)
+        send_dump_entry(process, thread, WIRE_RUNNING, &thread->held);
 }
 
 static void look_at_running(struct watched *process, struct watched_thread *thread, int64_t now_ns)
 {
-    if (process->watch->is_glimpse) {
-        glimpse_running(process, thread);
+    if (process->watch->is_dump) {
+        dump_running(process, thread);
     } else if (process->feed.shared->idle) {
         cpu_samples_flush(process, thread);
         feed_send(&process->feed, WIRE_IDLE, &(struct wire_idle){now_ns, thread->last.cpu_ns, thread->tid},
@@ -217,7 +217,7 @@ enum look looks_at_thread(struct watched *process, struct watched_thread *thread
     // A thread that has been woken and waits for a CPU is no longer blocked by the GIL's holder.
     if (!has_run && thread->waits_for_gil)
         has_run = presence_find_place(&thread->presence).can_run;
-    if (is_there && thread->is_asleep && (!has_run || process->watch->is_glimpse)) {
+    if (is_there && thread->is_asleep && (!has_run || process->watch->is_dump)) {
         looks_pass_over(process, thread, now_ns);
         return LOOK_NOTHING_NEW;
     }
@@ -257,7 +257,7 @@ void looks_end_thread(struct watched *process, struct watched_thread *thread, bo
         clock = thread->presence.clock.runs > thread->last.runs ? thread->presence.clock : thread->last;
     end_wait(process, thread, now_ns, lives_on && clock.runs == thread->last.runs);
     thread->last.cpu_ns = MAX(clock.cpu_ns, thread->presence.clock.cpu_ns);
-    if (!process->watch->is_glimpse)
+    if (!process->watch->is_dump)
         cpu_samples_flush(process, thread);
     running_stacks_finish(process, thread);
     struct wire_thread end = {.time_ns = now_ns,

@@ -9,10 +9,10 @@
 enum { FEWEST_TO_MENTION = 20 };
 enum warning { NO_PROBE = 1, IN_KERNEL = 2, BLURRED = 4, LATE = 8, NO_COUNTS = 16 };
 
-void shortfalls_count_look(struct shortfalls *shortfalls, bool is_late)
+void shortfalls_count_look(struct shortfalls *shortfalls, bool is_injected)
 {
     shortfalls->looks++;
-    shortfalls->late_looks += is_late;
+    shortfalls->late_looks += is_injected;
 }
 
 void shortfalls_count_sample(struct shortfalls *shortfalls, bool is_in_kernel, bool is_blurred)

@@ -11,7 +11,7 @@ struct shortfalls {
     unsigned warned;   // a bit for each warning that has been sent
 };
 
-void shortfalls_count_look(struct shortfalls *shortfalls, bool is_late);
+void shortfalls_count_look(struct shortfalls *shortfalls, bool is_injected);
 // `is_in_kernel`: the sample has no native frames for that reason.
 void shortfalls_count_sample(struct shortfalls *shortfalls, bool is_in_kernel, bool is_blurred);
 void shortfalls_note_no_probe(struct shortfalls *shortfalls, int failure);

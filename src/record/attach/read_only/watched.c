@@ -56,7 +56,7 @@ static void read_objects(struct watched *process, int64_t now_ns)
     struct cpython_symbols symbols;
     if (!process->has_announced_python && (has_changed || process->object_reads <= EAGER_SEARCHES + 1) &&
         remote_objects_find_python(&process->objects, &symbols))
-        announce_python(process, &symbols, !is_young || process->watch->is_glimpse);
+        announce_python(process, &symbols, !is_young || process->watch->is_dump);
     // A process with very many mappings is asked less often.
     process->objects_due_ns = now_ns + MAX(is_young && !process->has_python ? EAGER_PERIOD_NS : SECOND,
                                            200 * (clock_now_ns() - now_ns));
@@ -72,11 +72,11 @@ void watched_seek_python(struct watched *process)
 static void take_offered_python(struct watched *process)
 {
     struct wire_shared *shared = process->feed.shared;
-    uint32_t edition = shared->python_edition;
+    uint32_t generation = shared->python_generation;
     struct cpython_symbols symbols = shared->python;
-    if (edition == process->python_edition || edition % 2 || shared->python_edition != edition)
+    if (generation == process->python_generation || generation % 2 || shared->python_generation != generation)
         return;
-    process->python_edition = edition;
+    process->python_generation = generation;
     announce_python(process, &symbols, true);
 }
 
@@ -124,7 +124,7 @@ static void add_new_threads(struct watched *process)
         vec_push(&process->threads, thread);
         looks_begin_thread(process, thread, are_first);
         // The look that finds a thread counts for it too.
-        if (!are_first && !process->watch->is_glimpse && !process->feed.shared->idle)
+        if (!are_first && !process->watch->is_dump && !process->feed.shared->idle)
             cpu_samples_look(process, thread, process->watch->look_spacing_ns);
     }
     if (process->has_python && process->threads.count - before >= MANY_THREADS)
@@ -181,7 +181,7 @@ static bool is_plain_fork(const struct watched *process)
     return proc_number(proc_read(process->proc_fd, "stat").text, PROC_FLAGS) & FORKED_WITHOUT_EXEC;
 }
 
-struct watched *watched_new(struct watch *watch, pid_t pid, bool is_late)
+struct watched *watched_new(struct watch *watch, pid_t pid, bool is_injected)
 {
     struct watched *process = NEW(struct watched);
     *process = (struct watched){.watch = watch, .pid = pid, .proc_fd = proc_open(pid), .has_run = true};
@@ -197,15 +197,15 @@ struct watched *watched_new(struct watch *watch, pid_t pid, bool is_late)
     process->reaped_faults = proc_number(stat.text, PROC_CHILDREN_FAULTS);
     process->stack_start = proc_number(stat.text, PROC_STACK_START);
     process->reaped_ns = proc_time_ns(stat.text, PROC_CHILDREN_USER_TICKS);
-    process->explained_ns = is_late ? process->reaped_ns : 0;
+    process->explained_ns = is_injected ? process->reaped_ns : 0;
     SCOPED(drop_memory) char *ours = proc_read_link(AT_FDCWD, "/proc/self/ns/pid");
     SCOPED(drop_memory) char *theirs = proc_read_link(process->proc_fd, "ns/pid");
     process->is_in_namespace = strcmp(ours, theirs) != 0;
     struct wire_hello hello = {.time_ns = clock_now_ns(),
-                               .cpu_before_ns = is_late ? clock_read_ns(clock_of_process(pid)) : 0,
+                               .cpu_before_ns = is_injected ? clock_read_ns(clock_of_process(pid)) : 0,
                                .pid = pid,
                                .parent_pid = process->parent,
-                               .is_late = is_late};
+                               .is_injected = is_injected};
     if (!feed_open(&process->feed, watch->setting, hello, process->proc_fd)) {
         watched_free(process);
         return NULL;
@@ -285,7 +285,7 @@ struct round {
 // Fails if the thread has to wait for the next round.
 static bool look_in_round(struct watched *process, struct watched_thread *thread, struct round *round)
 {
-    if (process->watch->is_glimpse)
+    if (process->watch->is_dump)
         return looks_at_thread(process, thread, true) != LOOK_PUT_OFF;
     // Those that have been parked since before the attach must not hold up the waits of the others.
     if (thread->is_new && !thread->active_at_ns) {
@@ -323,7 +323,7 @@ void watched_look_at_waits(struct watched *process)
             process->next_thread = first + step;
         }
         gil_waiters += thread->waits_for_gil;
-        if (!process->watch->is_glimpse)
+        if (!process->watch->is_dump)
             cpu_samples_tend(process, thread, round.time_ns);
     }
     process->unchecked_sleepers -= MIN(process->unchecked_sleepers, SLEEPERS_IN_A_ROUND);
@@ -349,7 +349,7 @@ void watched_finish(struct watched *process, bool lives_on)
     watched_count_reaped(process);
     int64_t in_threads_ns = 0;
     vec_each (thread, &process->threads) {
-        if (lives_on && (*thread)->is_new && !(*thread)->is_gone && !process->watch->is_glimpse)
+        if (lives_on && (*thread)->is_new && !(*thread)->is_gone && !process->watch->is_dump)
             looks_at_thread(process, *thread, true);
         if (!(*thread)->is_gone)
             looks_end_thread(process, *thread, lives_on);

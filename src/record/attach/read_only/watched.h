@@ -39,7 +39,7 @@ struct watched_thread {
     int64_t collect_at_ns;
     int64_t until_due_ns; // how much its hits must yet add up to for a sample
     int64_t due_ns;       // the weight of the sample that is held, or is still to be taken
-    int deferrals, glimpse_tries;
+    int deferrals, dump_tries;
 
     // For its waits.
     struct task_clock first, last; // as it was first seen, and in the last round
@@ -58,7 +58,7 @@ struct watched_thread {
 // What all watched processes share.
 struct watch {
     const struct launch_setting *setting;
-    bool is_glimpse;
+    bool is_dump;
     enum probe_reach reach;
     int reach_failure; // an errno
     int64_t look_spacing_ns;
@@ -89,7 +89,7 @@ struct watched {
     uint64_t code_hash;
     int64_t objects_due_ns;
     int object_reads;
-    uint32_t python_edition;
+    uint32_t python_generation;
     bool has_python, has_announced_python;
     struct cpython_runtime runtime;
 
@@ -108,8 +108,8 @@ struct watched {
     int64_t reaped_ns, explained_ns; // its ended children's CPU time, and the part that needs no mention
 };
 
-// `is_late`: what it has done so far was before the recording. NULL if it is gone or may not be read.
-struct watched *watched_new(struct watch *watch, pid_t pid, bool is_late);
+// `is_injected`: what it has done so far was before the recording. NULL if it is gone or may not be read.
+struct watched *watched_new(struct watch *watch, pid_t pid, bool is_injected);
 // Notices new threads and libraries. Fails once the process has exited or exec'd.
 bool watched_refresh(struct watched *process);
 // Before a sample: a young process may have loaded its interpreter since the last refresh.

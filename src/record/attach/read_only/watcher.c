@@ -14,8 +14,8 @@
 #include "record/attach/read_only/orphans.h"
 #include "record/attach/read_only/running_stacks.h"
 
-#define GLIMPSE_PATIENCE_NS SECOND
-#define GLIMPSE_PAUSE_NS (500 * MICROSECOND)
+#define DUMP_PATIENCE_NS SECOND
+#define DUMP_PAUSE_NS (500 * MICROSECOND)
 // More looks in an interval make the gaps between samples more even, but each look costs a little.
 #define SHORTEST_GAP_NS MILLISECOND
 enum { MOST_LOOKS_IN_AN_INTERVAL = 3, REST_AFTER_LISTING = 20 }; // the second counts the listing's CPU time
@@ -41,7 +41,7 @@ static int64_t collect_probes(struct watcher *watcher)
     vec_each (process, &watcher->processes) {
         vec_each (place, &(*process)->threads) {
             struct watched_thread *thread = *place;
-            (watcher->watch.is_glimpse ? running_stacks_collect : cpu_samples_collect)(*process, thread);
+            (watcher->watch.is_dump ? running_stacks_collect : cpu_samples_collect)(*process, thread);
             if (thread->awaits_native) {
                 vec_push(&watcher->awaited, {thread->probe.fd, POLLIN, 0});
                 due_ns = MIN(due_ns, thread->collect_at_ns);
@@ -65,10 +65,10 @@ static bool wait_until(struct watcher *watcher, int64_t time_ns)
     return true;
 }
 
-static void add_process(struct watcher *watcher, pid_t pid, bool is_late, struct watched *parent)
+static void add_process(struct watcher *watcher, pid_t pid, bool is_injected, struct watched *parent)
 {
     idmap_put(&watcher->met, (uint32_t)pid, 1);
-    struct watched *process = watched_new(&watcher->watch, pid, is_late);
+    struct watched *process = watched_new(&watcher->watch, pid, is_injected);
     if (process) {
         vec_push(&watcher->processes, process);
         return;
@@ -145,7 +145,7 @@ static void look(struct watcher *watcher)
         watched_look_at_cpus(*process);
     refresh_all(watcher);
 
-    shortfalls_count_look(&watch->shortfalls, watch->arrival.is_late);
+    shortfalls_count_look(&watch->shortfalls, watch->arrival.is_injected);
     if (shortfalls_are_some_looks_late(&watch->shortfalls) && look_clock_hurry(&watcher->clock))
         watch->shortfalls.late_looks = 0;
 }
@@ -177,14 +177,14 @@ static size_t count_unseen(const struct watcher *watcher)
     return count;
 }
 
-static void glimpse(struct watcher *watcher)
+static void dump_entry(struct watcher *watcher)
 {
-    int64_t deadline_ns = clock_now_ns() + GLIMPSE_PATIENCE_NS;
+    int64_t deadline_ns = clock_now_ns() + DUMP_PATIENCE_NS;
     do {
         refresh_all(watcher);
         look_at_waits(watcher);
     } while (count_unseen(watcher) && clock_now_ns() < deadline_ns &&
-             wait_until(watcher, clock_now_ns() + GLIMPSE_PAUSE_NS));
+             wait_until(watcher, clock_now_ns() + DUMP_PAUSE_NS));
     vec_each (process, &watcher->processes) {
         capture_send_tasks(*process);
         vec_each (place, &(*process)->threads) {
@@ -192,20 +192,20 @@ static void glimpse(struct watcher *watcher)
             if (thread->is_asleep || thread->is_gone)
                 continue;
             capture_python(*process, thread, &thread->held); // it has had no CPU all this time
-            capture_send(*process, WIRE_GLIMPSE,
-                         &(struct wire_glimpse){WIRE_RUNNING, thread->held.holds_gil, 0, 0, ""},
+            capture_send(*process, WIRE_DUMP_ENTRY,
+                         &(struct wire_dump_entry){WIRE_RUNNING, thread->held.holds_gil, 0, 0, ""},
                          &thread->held);
         }
     }
 }
 
-void watcher_run(pid_t target, const struct launch_setting *setting, bool is_glimpse, int link)
+void watcher_run(pid_t target, const struct launch_setting *setting, bool is_dump, int link)
 {
     SCOPED(drop_memory) struct watcher *watcher = NEW(struct watcher);
     struct watch *watch = &watcher->watch;
     int64_t interval_ns = (int64_t)setting->interval_ns;
     watch->setting = setting;
-    watch->is_glimpse = is_glimpse;
+    watch->is_dump = is_dump;
     watch->reach = probe_find_reach();
     watch->reach_failure = errno;
     watcher->looks_in_an_interval =
@@ -217,7 +217,7 @@ void watcher_run(pid_t target, const struct launch_setting *setting, bool is_gli
     remote_memory_init(&watch->remote);
     add_process(watcher, target, true, NULL);
     add_children(watcher, true);
-    (is_glimpse ? glimpse : sample)(watcher);
+    (is_dump ? dump_entry : sample)(watcher);
 
     refresh_all(watcher); // a child that has just been reaped would count once more in its parent's sum
     while (watcher->processes.count)

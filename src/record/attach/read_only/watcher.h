@@ -4,6 +4,6 @@
 #pragma once
 #include "common/preload/setting.h"
 
-// Returns when `link` becomes readable, or after one look at each thread for a glimpse. It closes `link` once
-// the last record is sent.
-void watcher_run(pid_t target, const struct launch_setting *setting, bool is_glimpse, int link);
+// Returns when `link` becomes readable, or after one look at each thread for a dump. It closes `link`
+// once the last record is sent.
+void watcher_run(pid_t target, const struct launch_setting *setting, bool is_dump, int link);

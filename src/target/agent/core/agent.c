@@ -15,7 +15,7 @@
 #include "target/agent/core/safe_read.h"
 #include "target/agent/core/thread.h"
 #include "target/agent/core/versions.h"
-#include "target/agent/inject/late.h"
+#include "target/agent/inject/injected.h"
 #include "target/agent/python/python.h"
 #include "target/agent/ranges/labels.h"
 #include "target/agent/signals/signal_action.h"
@@ -41,7 +41,7 @@ void agent_forget_what_was_sent(void)
 
 void agent_restart_in_child(void)
 {
-    if (!agent.started && !agent.is_late) // it has left, because of a seccomp filter
+    if (!agent.started && !agent.is_injected) // it has left, because of a seccomp filter
         return;
     int target_errno = errno;
     bool follow = agent.setting.follow_children && channel_is_open();
@@ -56,8 +56,8 @@ void agent_restart_in_child(void)
         python_announce();
     thread_restart_in_child();
     heap_restart_in_child();
-    if (agent.is_late)
-        late_restart_in_child();
+    if (agent.is_injected)
+        injected_restart_in_child();
     errno = target_errno;
 }
 
@@ -79,10 +79,10 @@ static void start(void)
     if (atomic_exchange(&has_tried_to_start, true))
         return;
     int target_errno = errno;
-    agent.is_late = !launch_variable(environ, LAUNCH_VARIABLE) && !libc_comes_after_agent();
+    agent.is_injected = !launch_variable(environ, LAUNCH_VARIABLE) && !libc_comes_after_agent();
     libc_resolve();
     blocking_resolve_all();
-    if (!agent.is_late)
+    if (!agent.is_injected)
         versions_offer_present();
     if (launch_setting_take(environ, &agent.setting) && !is_excluded()) {
         agent.pid = getpid();

@@ -16,9 +16,9 @@
 
 struct agent {
     struct launch_setting setting;
-    bool started;     // there is a setting, and SIGURG is ours
-    bool is_late;     // it was loaded into a running process
-    uint32_t edition; // counts the late starts
+    bool started;        // there is a setting, and SIGURG is ours
+    bool is_injected;    // it was loaded into a running process
+    uint32_t generation; // counts the late starts
     pid_t pid;
     int64_t tick_ns;
 };

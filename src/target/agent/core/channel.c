@@ -74,7 +74,7 @@ static bool is_the_recorder(int connection)
         return false;
     recorder_pid = peer.pid;
     return (uint64_t)peer.pid == agent.setting.recorder_pid || peer.uid == agent.setting.recorder_uid ||
-           peer.uid == geteuid() || (agent.is_late && !peer.pid);
+           peer.uid == geteuid() || (agent.is_injected && !peer.pid);
 }
 
 static bool connect_to_recorder(int connection)
@@ -120,7 +120,7 @@ bool channel_open(pid_t forked_from)
     int fd = capacity && capacity <= most ? handover_make_memory(size) : -1;
     if (fd < 0)
         return false;
-    bool is_late = agent.is_late && !forked_from, is_open = false;
+    bool is_injected = agent.is_injected && !forked_from, is_open = false;
     unsigned char *memory = pages_map(size, fd);
     if (memory && shared)
         memory = replace_memory(memory, size);
@@ -129,7 +129,7 @@ bool channel_open(pid_t forked_from)
         struct wire_hello hello = {
             .token = agent.setting.token,
             .time_ns = clock_now_ns(),
-            .cpu_before_ns = is_late ? clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) : 0,
+            .cpu_before_ns = is_injected ? clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) : 0,
             .ring_capacity = capacity,
             .version = WIRE_VERSION,
             .pid = agent.pid,
@@ -137,7 +137,7 @@ bool channel_open(pid_t forked_from)
             .rank = rank,
             .rank_source = rank_source,
             .forked_from = forked_from,
-            .is_late = is_late,
+            .is_injected = is_injected,
         };
         ring = (struct ring){.control = &((struct wire_shared *)memory)->ring,
                              .data = memory + WIRE_RING_OFFSET,
@@ -148,7 +148,7 @@ bool channel_open(pid_t forked_from)
         channel_send(WIRE_COMMAND, command, command_size);
         is_open = hand_over(&hello, fd);
         shared->off = shared->off || !is_open;
-        if (!is_open && !is_late)
+        if (!is_open && !is_injected)
             channel_forget();
     }
     close_fd(fd);
@@ -174,7 +174,7 @@ bool channel_is_heard(int64_t now_ns)
     // A silent recorder may only be stopped, as after Ctrl-Z.
     int64_t silence_ns = channel_is_open() ? now_ns - shared->heartbeat_ns : 0;
     if (silence_ns > SECOND && (recorder_pid ? kill(recorder_pid, 0) != 0 && errno == ESRCH
-                                             : agent.is_late && silence_ns > LONGEST_SILENCE_NS))
+                                             : agent.is_injected && silence_ns > LONGEST_SILENCE_NS))
         shared->off = true;
     return channel_is_open();
 }

@@ -58,11 +58,11 @@ static void *find_behind_stub(const struct link_map *first, const char *name, co
 
 void *libc_find_next(const char *name, const char *version)
 {
-    void *found = find(agent.is_late ? program : RTLD_NEXT, name, version);
+    void *found = find(agent.is_injected ? program : RTLD_NEXT, name, version);
     const ElfW(Sym) *symbol = NULL;
     struct link_map *first;
-    if (agent.is_late && found && dladdr1(found, &(Dl_info){0}, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
-        symbol->st_shndx == SHN_UNDEF && dlinfo(program, RTLD_DI_LINKMAP, &first) == 0)
+    if (agent.is_injected && found && dladdr1(found, &(Dl_info){0}, (void **)&symbol, RTLD_DL_SYMENT) &&
+        symbol && symbol->st_shndx == SHN_UNDEF && dlinfo(program, RTLD_DI_LINKMAP, &first) == 0)
         return find_behind_stub(first, name, version);
     return found;
 }

@@ -159,9 +159,9 @@ void thread_announce(struct agent_thread *self, pid_t tid)
 static void begin(struct agent_thread *self, bool inherits_blocking)
 {
     self->python.search = (struct cpython_search){0};
-    self->lane = (struct lane){.edition = agent.edition};
+    self->lane = (struct lane){.generation = agent.generation};
     self->is_bound = true;
-    self->edition = agent.edition;
+    self->generation = agent.generation;
     self->pthread = pthread_self();
     thread_announce(self, gettid());
     waiting_begin_thread(self);
@@ -260,7 +260,7 @@ void thread_restart_in_child(void)
     spare_threads = threads_in_passage = 0;
     threads_made = self != NULL;
     if (!self) {
-        if (channel_is_open() || !agent.is_late)
+        if (channel_is_open() || !agent.is_injected)
             thread_adopt_caller();
         return;
     }

@@ -17,7 +17,7 @@ struct agent_thread {
     _Atomic int timer; // the kernel's id; -1 without one
     uint64_t pthread;
     atomic_bool is_bound; // its thread has it as this_thread
-    uint32_t edition;     // of the agent, at its last sample
+    uint32_t generation;  // of the agent, at its last sample
 
     // Memory that is certain to be the thread's stack; both 0 if that is not known.
     uint64_t stack_low, stack_high;
@@ -72,7 +72,7 @@ void thread_restart_in_child(void);
 void thread_start_timer(struct agent_thread *self);
 void thread_stop_timer(struct agent_thread *self);
 
-// For late_threads.c.
+// For existing_threads.c.
 void thread_start_timer_after(struct agent_thread *self, int64_t cpu_ns);
 struct agent_thread *thread_claim(void);
 struct agent_thread *thread_with_id(pid_t tid);

@@ -74,7 +74,7 @@ bool heap_wraps(const char *name)
 bool allocators_see_malloc(void)
 {
     enum { UNLIKELY = 1 << 20 };
-    if (agent.is_late) // a program's calls to its own malloc pass through no import
+    if (agent.is_injected) // a program's calls to its own malloc pass through no import
         return !loaded_is_program((const void *)next.malloc);
     void *(*bound_malloc)(size_t) = (void *(*)(size_t))dlsym(RTLD_DEFAULT, "malloc");
     void (*bound_free)(void *) = (void (*)(void *))dlsym(RTLD_DEFAULT, "free");
@@ -93,7 +93,7 @@ WRAPPER void *malloc(size_t size)
 
 __attribute__((noinline)) static void free_held(void *block)
 {
-    tracking_note_parting(WIRE_FREED, block, 0);
+    tracking_note_free(WIRE_FREED, block, 0);
     next.free(block);
 }
 

@@ -66,7 +66,7 @@ __attribute__((noinline)) static void part(struct bucket *bucket, int slot)
 {
     uint64_t size = atomic_exchange(&bucket->sizes[slot], 0);
     struct wire_free measure = {.address = atomic_exchange(&bucket->addresses[slot], 0),
-                                .parting = WIRE_MEASURED};
+                                .free_kind = WIRE_MEASURED};
     int target_errno = errno;
     if (measure.address && size && size <= LARGEST_SIZE && channel_is_open() &&
         count_untouched(measure.address, size, &measure.size)) {

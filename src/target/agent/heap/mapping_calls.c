@@ -50,7 +50,7 @@ static void *map(const void *caller, void *wish, size_t size, int access, int fl
     if (address != MAP_FAILED && flags & MAP_ANONYMOUS && !is_for_allocator(caller, left))
         tracking_note_mapping(address, size, is_reserved ? WIRE_FROM_RESERVATION : WIRE_FROM_MAPPING);
     else if (address != MAP_FAILED && flags & MAP_FIXED)
-        tracking_note_parting(WIRE_UNMAPPED, address, size);
+        tracking_note_free(WIRE_UNMAPPED, address, size);
     tracking_countdown.left = left;
     return address;
 }
@@ -74,7 +74,7 @@ static bool is_mappable(const void *address, size_t size)
 WRAPPER int munmap(void *address, size_t size)
 {
     if (is_mappable(address, size))
-        tracking_note_parting(WIRE_UNMAPPED, address, size);
+        tracking_note_free(WIRE_UNMAPPED, address, size);
     return next.munmap ? next.munmap(address, size) : (int)SYSTEM_CALL(SYS_munmap, address, size);
 }
 
@@ -88,13 +88,13 @@ WRAPPER void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
     uint64_t left = tracking_begin();
     bool is_followed = !tracking_is_nested(left) && is_mappable(old, old_size);
     if (is_followed)
-        tracking_note_parting(WIRE_MOVING_MAPPING, old, old_size);
+        tracking_note_free(WIRE_MOVING_MAPPING, old, old_size);
     void *address = next.mremap ? next.mremap(old, old_size, size, flags, wish)
                                 : (void *)SYSTEM_CALL(SYS_mremap, old, old_size, size, flags, wish);
     if (is_followed && address != MAP_FAILED)
         tracking_note_mapping(address, size, WIRE_FROM_REMAPPING);
     if (is_followed)
-        tracking_note_parting(address == MAP_FAILED ? WIRE_NOT_MOVED : WIRE_MOVED, old, old_size);
+        tracking_note_free(address == MAP_FAILED ? WIRE_NOT_MOVED : WIRE_MOVED, old, old_size);
     tracking_countdown.left = left;
     return address;
 }

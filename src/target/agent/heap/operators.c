@@ -136,7 +136,7 @@ static void withdraw(const void *wrapper)
 void operators_start(void)
 {
 #define WITHDRAW_IF_ALONE(name, stand_in) \
-    if (find(&next##name) == (stand_in) && !agent.is_late) \
+    if (find(&next##name) == (stand_in) && !agent.is_injected) \
         withdraw((const void *)(name));
     NEW_OPERATORS(WITHDRAW_IF_ALONE)
     DELETE_OPERATORS(WITHDRAW_IF_ALONE)

@@ -13,7 +13,7 @@
 #include "target/agent/core/stack_copy.h"
 #include "target/agent/heap/backtrace.h"
 #include "target/agent/heap/python_objects.h"
-#include "target/agent/inject/late_threads.h"
+#include "target/agent/inject/existing_threads.h"
 
 // A sample can interrupt all this, so nothing is shared with it.
 struct heap_workspace {
@@ -125,7 +125,7 @@ __attribute__((noinline)) static uint64_t take_checked_stack(const struct agent_
 // Not inlined, so that the stack begins at one address, whose frame lasts until it has been sent.
 __attribute__((noinline)) bool origin_send(struct wire_allocation *allocation)
 {
-    struct agent_thread *self = this_thread ? this_thread : late_threads_bind(NULL);
+    struct agent_thread *self = this_thread ? this_thread : existing_threads_bind(NULL);
     if (!self)
         return send_alone(allocation);
     allocation->tid = self->tid;
@@ -156,10 +156,10 @@ __attribute__((noinline)) bool origin_send(struct wire_allocation *allocation)
                                          ? word_at(state + runtime->offsets.thread_context)
                                          : 0;
     const struct wire_shared *shared = channel_shared();
-    uint64_t edition = (shared ? (uint64_t)shared->stack_edition << 32 : 0) + start.unloads;
+    uint64_t generation = (shared ? (uint64_t)shared->stack_generation << 32 : 0) + start.unloads;
     if (is_unwound)
         allocation->stack_key =
-            hash_word(work->native.frames[work->native.count - 1].hash + edition, python_hash) | 1;
+            hash_word(work->native.frames[work->native.count - 1].hash + generation, python_hash) | 1;
     if (is_unwound && seen_has(set_of(allocation->stack_key), allocation->stack_key))
         return send_alone(allocation);
 

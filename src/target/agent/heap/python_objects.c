@@ -36,7 +36,7 @@ static struct allocator behind[SETS];
     } \
     __attribute__((noinline)) static void release_held_##set(void *context, void *block) \
     { \
-        tracking_note_parting(WIRE_FREED, block, 0); \
+        tracking_note_free(WIRE_FREED, block, 0); \
         behind[set].release(context, block); \
     } \
     static void release_##set(void *context, void *block) \

@@ -72,25 +72,25 @@ void tracking_note_mapping(void *address, uint64_t size, enum wire_source source
         send_allocation((uint64_t)address, size, source);
 }
 
-void tracking_note_parting(enum wire_parting parting, const void *address, uint64_t size)
+void tracking_note_free(enum wire_free_kind free_kind, const void *address, uint64_t size)
 {
     // What the interpreter's teardown frees stays live, but this is the last chance to look at it.
-    if (*is_on && address && parting < WIRE_MOVED)
+    if (*is_on && address && free_kind < WIRE_MOVED)
         large_blocks_part((uint64_t)address);
     if (!is_recording())
         return;
-    if (!tracking_is_exact && (parting == WIRE_FREED || parting == WIRE_MOVING_BLOCK))
+    if (!tracking_is_exact && (free_kind == WIRE_FREED || free_kind == WIRE_MOVING_BLOCK))
         marks_remove((uint64_t)address);
-    if (!tracking_is_exact && parting == WIRE_NOT_MOVED && !size)
+    if (!tracking_is_exact && free_kind == WIRE_NOT_MOVED && !size)
         marks_add((uint64_t)address);
     const struct agent_thread *self = this_thread;
-    int32_t tid = self ? self->tid : parting >= WIRE_MOVING_BLOCK ? gettid() : 0;
+    int32_t tid = self ? self->tid : free_kind >= WIRE_MOVING_BLOCK ? gettid() : 0;
     uint64_t ticks = lane_ticks();
     struct ring_record record;
     bool reserved = channel_reserve_patiently(WIRE_FREE, sizeof(struct wire_free), &record);
     if (reserved) {
         *(struct wire_free *)record.payload =
-            (struct wire_free){ticks, (uint64_t)address, size, tid, parting};
+            (struct wire_free){ticks, (uint64_t)address, size, tid, free_kind};
         channel_commit(&record);
     }
     count_loss_unless(reserved);
@@ -106,12 +106,12 @@ void heap_start(void)
     ends_at_teardown = python_runtime() && loaded_program_is_python();
     tracking_is_exact = agent.setting.memory_interval == WIRE_EXACT;
     channel_shared()->hides_malloc = !allocators_see_malloc();
-    channel_shared()->main_pthread = agent.is_late ? 0 : (uint64_t)pthread_self();
+    channel_shared()->main_pthread = agent.is_injected ? 0 : (uint64_t)pthread_self();
     origin_forget_sent();
     large_blocks_forget();
     heap_renew_thread();
     *(is_on = page) = true;
-    if (agent.is_late)
+    if (agent.is_injected)
         python_objects_check();
 }
 

@@ -26,7 +26,7 @@ static inline bool tracking_is_nested(uint64_t left)
 // Ends a call that began with `left`, which was not above `size`. Returns `block`, which may be NULL.
 void *tracking_consider(void *block, uint64_t size, uint64_t left);
 void tracking_note_mapping(void *address, uint64_t size, enum wire_source source);
-void tracking_note_parting(enum wire_parting parting, const void *address, uint64_t size);
+void tracking_note_free(enum wire_free_kind free_kind, const void *address, uint64_t size);
 
 static inline bool tracking_may_hold(const void *block)
 {
@@ -36,7 +36,7 @@ static inline bool tracking_may_hold(const void *block)
 static inline void tracking_before_free(const void *block)
 {
     if (tracking_may_hold(block))
-        tracking_note_parting(WIRE_FREED, block, 0);
+        tracking_note_free(WIRE_FREED, block, 0);
 }
 
 // Returns what tracking_end needs.
@@ -70,10 +70,10 @@ static inline void *tracking_end(void *block, uint64_t size, uint64_t left)
         uint64_t left_ = tracking_begin(); \
         bool is_held_ = tracking_may_hold(old), is_outer_ = !tracking_is_nested(left_); \
         if (is_held_) \
-            tracking_note_parting(is_outer_ ? WIRE_MOVING_BLOCK : WIRE_FREED, (old), 0); \
+            tracking_note_free(is_outer_ ? WIRE_MOVING_BLOCK : WIRE_FREED, (old), 0); \
         void *block_ = (call); \
         if (is_held_ && is_outer_) \
-            tracking_note_parting(block_ || !(size) ? WIRE_MOVED : WIRE_NOT_MOVED, (old), 0); \
+            tracking_note_free(block_ || !(size) ? WIRE_MOVED : WIRE_NOT_MOVED, (old), 0); \
         tracking_end(block_, (size), left_); \
     })
 

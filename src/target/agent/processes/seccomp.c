@@ -160,7 +160,7 @@ static void leave_process(void)
 
 void seccomp_before_call(uint32_t operation, uint32_t flags, uint64_t program_address)
 {
-    if (agent.is_late || !agent_owns_process())
+    if (agent.is_injected || !agent_owns_process())
         return;
     int target_errno = errno;
     bool is_strict = operation == SECCOMP_SET_MODE_STRICT && !flags && !program_address;

@@ -14,12 +14,12 @@
 #include "target/agent/core/seen.h"
 #include "target/agent/python/python_signals.h"
 
-enum { EDITIONS = 4 };
+enum { GENERATIONS = 4 };
 
 // A handler on another thread may still be reading the previous one when an interpreter is loaded.
-static struct cpython_runtime runtimes[EDITIONS];
+static struct cpython_runtime runtimes[GENERATIONS];
 static const struct cpython_runtime *_Atomic current;
-static _Atomic uint32_t edition_taken;
+static _Atomic uint32_t generation_taken;
 static struct wire_python announcement;
 
 static struct seen seen; // what needs no second look
@@ -58,7 +58,7 @@ void python_start(void)
 void python_forget_sent(void)
 {
     seen_clear(&seen);
-    edition_taken = 0;
+    generation_taken = 0;
 }
 
 void python_announce(void)
@@ -70,7 +70,7 @@ void python_announce(void)
 static bool adopt_as_next(const struct cpython_symbols *symbols, struct safe_reader *reader)
 {
     static _Atomic unsigned adopted;
-    bool is_adopted = adopt(symbols, reader, &runtimes[(adopted + 1) % EDITIONS]);
+    bool is_adopted = adopt(symbols, reader, &runtimes[(adopted + 1) % GENERATIONS]);
     adopted += is_adopted;
     return is_adopted;
 }
@@ -114,12 +114,13 @@ void python_adopt_library_at(const void *address)
 static void adopt_late_interpreter(struct safe_reader *reader)
 {
     struct wire_shared *shared = channel_shared();
-    uint32_t edition = shared->python_edition, taken = edition_taken;
-    if (edition == taken || edition % 2 || !atomic_compare_exchange_strong(&edition_taken, &taken, edition))
+    uint32_t generation = shared->python_generation, taken = generation_taken;
+    if (generation == taken || generation % 2 ||
+        !atomic_compare_exchange_strong(&generation_taken, &taken, generation))
         return;
     struct cpython_symbols symbols = shared->python;
-    if (shared->python_edition != edition || !adopt_as_next(&symbols, reader))
-        edition_taken = taken;
+    if (shared->python_generation != generation || !adopt_as_next(&symbols, reader))
+        generation_taken = taken;
 }
 
 static bool send_code(const struct cpython_walk *walk, const struct cpython_code *code, uint64_t identity)

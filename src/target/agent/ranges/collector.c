@@ -9,7 +9,7 @@ void collector_steer(enum wire_steering steering)
 {
     static atomic_bool has_stopped;
     struct wire_pause change = {clock_now_ns(), steering};
-    if (!channel_is_open() || (has_stopped && !agent.is_late))
+    if (!channel_is_open() || (has_stopped && !agent.is_injected))
         return;
     has_stopped = steering == WIRE_STOPS;
     if (steering == WIRE_RESUMES)

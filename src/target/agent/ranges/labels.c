@@ -98,7 +98,7 @@ uint64_t labels_intern(const struct wire_label *attributes, const char *message)
         hash = hash_word(hash + categories, attributes->category);
     uint64_t label =
         (message ? hash_bytes(hash, message, length) : hash_word(~hash * 3, attributes->registered)) | 1;
-    uint64_t key = label + (shared->label_edition << 8);
+    uint64_t key = label + (shared->label_generation << 8);
     if (!seen_has(&sent, key))
         send_label(attributes, label, key, message, length);
     return label;

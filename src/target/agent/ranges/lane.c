@@ -8,7 +8,7 @@
 #include "target/agent/core/agent.h"
 #include "target/agent/core/channel.h"
 #include "target/agent/core/thread.h"
-#include "target/agent/inject/late_threads.h"
+#include "target/agent/inject/existing_threads.h"
 #include "target/agent/ranges/payload_parts.h"
 
 enum { LONGEST_EVENT = 3, PREFETCHED_WORDS = 48 }; // words
@@ -28,7 +28,7 @@ static void count_loss(void)
 __attribute__((noinline)) static struct agent_thread *adopt(void)
 {
     int target_errno = errno;
-    if (!late_threads_bind(NULL) && channel_is_open() && agent_owns_process())
+    if (!existing_threads_bind(NULL) && channel_is_open() && agent_owns_process())
         thread_adopt_caller();
     errno = target_errno;
     return this_thread;
@@ -39,7 +39,7 @@ __attribute__((noinline)) static void renew(struct lane *lane)
 {
     *lane = (struct lane){.busy = true};
     atomic_signal_fence(memory_order_seq_cst);
-    lane->edition = agent.edition;
+    lane->generation = agent.generation;
 }
 
 static inline struct agent_thread *enter(void)
@@ -53,7 +53,7 @@ static inline struct agent_thread *enter(void)
     }
     self->lane.busy = true;
     atomic_signal_fence(memory_order_seq_cst);
-    if (__builtin_expect(self->lane.edition != agent.edition, false))
+    if (__builtin_expect(self->lane.generation != agent.generation, false))
         renew(&self->lane);
     return self;
 }
@@ -73,7 +73,7 @@ static struct wire_place true_place(const struct lane *lane)
 
 struct wire_place lane_place(const struct lane *lane)
 {
-    if (lane->edition != agent.edition)
+    if (lane->generation != agent.generation)
         return (struct wire_place){WIRE_NO_BLOCK, 0};
     return lane->out_of_step ? (struct wire_place){WIRE_PLACE_UNKNOWN, 0} : true_place(lane);
 }

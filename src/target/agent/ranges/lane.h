@@ -19,9 +19,9 @@ struct lane {
     uint32_t block_number;
     uint32_t room; // words; 0 without a block, and while out of step
     bool busy;
-    bool out_of_step; // the recorder has missed a push or a pop
-    bool has_tasks;   // a range has been bound to an asyncio task
-    uint32_t edition; // of the agent
+    bool out_of_step;    // the recorder has missed a push or a pop
+    bool has_tasks;      // a range has been bound to an asyncio task
+    uint32_t generation; // of the agent
     uint32_t slot_count;
     struct lane_slot slots[WIRE_SLOTS];
 };

@@ -11,7 +11,7 @@ static const char *own_path(void)
 {
     // The file may be out of the process's reach, but the loader knows the name that it was given.
     Dl_info loaded;
-    return agent.is_late && dladdr(&agent, &loaded) ? loaded.dli_fname : agent.setting.agent_path;
+    return agent.is_injected && dladdr(&agent, &loaded) ? loaded.dli_fname : agent.setting.agent_path;
 }
 
 // With a collector these report each region, barrier and lock, which costs more than a small loop's work.

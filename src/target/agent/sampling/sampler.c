@@ -5,7 +5,7 @@
 #include "target/agent/core/channel.h"
 #include "target/agent/core/heap.h"
 #include "target/agent/core/stack_copy.h"
-#include "target/agent/inject/late.h"
+#include "target/agent/inject/injected.h"
 #include "target/agent/python/python_signals.h"
 #include "target/agent/waits/gil.h"
 
@@ -40,13 +40,13 @@ static void take_sample(struct agent_thread *self, bool from_perf, const void *c
 {
     struct wire_sample sample = {.time_ns = clock_now_ns(), .tid = self->tid};
     if (!channel_is_heard(sample.time_ns)) {
-        if (!agent.is_late || late_stop())
+        if (!agent.is_injected || injected_stop())
             thread_stop_timer(self);
         return;
     }
-    if (self->edition != agent.edition)
+    if (self->generation != agent.generation)
         heap_renew_thread();
-    self->edition = agent.edition;
+    self->generation = agent.generation;
 
     struct sample_clock *clock = &self->sample_clock;
     sample.weight_ns = from_perf ? sample_clock_on_perf_event(clock, sample.time_ns)
@@ -75,7 +75,7 @@ static void take_sample(struct agent_thread *self, bool from_perf, const void *c
     sample.weight_ns += self->deferred.weight_ns;
     if (defer_if_torn(self, sample.weight_ns))
         return;
-    if (agent.is_late && holds_gil)
+    if (agent.is_injected && holds_gil)
         gil_find_held(self);
     stack_copy_describe(self, &self->python, &sample);
     sample.flags |= flags_of_source(clock, from_perf);

@@ -37,7 +37,7 @@ static bool is_large_enough(const stack_t *stack)
 // for that. Several handlers can then be under way at once, which our one stack could not hold.
 static bool can_move_handlers_to(const stack_t *theirs)
 {
-    return !agent.is_late && !room_below_handler && !((unsigned)theirs->ss_flags & DISARMS_ITSELF);
+    return !agent.is_injected && !room_below_handler && !((unsigned)theirs->ss_flags & DISARMS_ITSELF);
 }
 
 static void stand_in_if_needed(struct agent_thread *self)

@@ -8,8 +8,8 @@
 #include "target/agent/core/heap.h"
 #include "target/agent/core/libc.h"
 #include "target/agent/core/traces.h"
-#include "target/agent/inject/late.h"
-#include "target/agent/inject/late_threads.h"
+#include "target/agent/inject/existing_threads.h"
+#include "target/agent/inject/injected.h"
 #include "target/agent/python/python.h"
 #include "target/agent/ranges/function_search.h"
 #include "target/agent/sampling/sampler.h"
@@ -93,9 +93,9 @@ static void on_signal(int signo, siginfo_t *info, void *context)
     if (ours && this_thread)
         sampler_on_signal(this_thread, info->si_code == POLL_IN, context);
     else if (ours && channel_is_open()) // a first signal takes no sample, since it may be on a small stack
-        late_threads_bind(context);
-    else if (ours && agent.is_late)
-        late_stop();
+        existing_threads_bind(context);
+    else if (ours && agent.is_injected)
+        injected_stop();
     // Go preempts with SIGURG. It waits for ever for one that merged with a pending one of ours, and
     // minds no spare ones. It also unblocks signals behind libc's back.
     bool deliver = theirs_is_go || (!ours && !signal_mask_hold(info, context));
@@ -127,7 +127,7 @@ void signal_action_install(void)
 {
     struct sigaction action = {0};
     left_to_python = 0;
-    for (int signo = 1; agent.is_late && signo < NSIG; signo++)
+    for (int signo = 1; agent.is_injected && signo < NSIG; signo++)
         if (signo != SIGURG && libc()->sigaction(signo, NULL, &action) == 0 && is_pythons(&action))
             left_to_python |= UINT64_C(1) << (signo - 1);
     if (is_installed(&action))
@@ -179,7 +179,7 @@ static int change_other_action(int signo, const struct sigaction *action, struct
         changed = *action;
         sigaddset(&changed.sa_mask, SIGURG);
         // CPython's handler does not care which stack it is on.
-        if (!agent.is_late && !is_pythons(action))
+        if (!agent.is_injected && !is_pythons(action))
             onstack_handlers_divert(signo, &changed);
     }
     if (action)

@@ -4,7 +4,7 @@
 // Allocators take locks before anything has been set up, so a wrapper must not start the agent.
 #pragma once
 #include "target/agent/core/agent.h"
-#include "target/agent/inject/late_threads.h"
+#include "target/agent/inject/existing_threads.h"
 #include "target/agent/waits/waiting.h"
 
 #define SIX_PARAMETERS long a, long b, long c, long d, long e, long f
@@ -88,8 +88,8 @@ static inline blocking_call *blocking_next(struct next_call *call)
 // To be followed by the body, which runs only if the calling thread records its waits and `when` holds.
 #define WRAP_IF(name, version, when) \
     NEXT_CALL(name, version); \
-    ENTRY(name, waiting_thread() && (when), !this_thread && agent.is_late, \
-          !this_thread && late_threads_bind(NULL) && waiting_thread() && (when))
+    ENTRY(name, waiting_thread() && (when), !this_thread && agent.is_injected, \
+          !this_thread && existing_threads_bind(NULL) && waiting_thread() && (when))
 
 #define WRAP(name, version) WRAP_IF(name, version, true)
 

@@ -82,7 +82,7 @@ void gil_find_held(struct agent_thread *self)
 
 void gil_before_signal(struct agent_thread *self, uint64_t condition)
 {
-    if (!gil.first_condition && agent.is_late)
+    if (!gil.first_condition && agent.is_injected)
         gil.first_condition =
             condition - (is_second_condition(self, condition) ? GIL_TO_SWITCH_CONDITION : 0);
     if (!gil.first_condition) {

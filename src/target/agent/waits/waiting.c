@@ -63,7 +63,7 @@ void waiting_begin_thread(struct agent_thread *self)
 }
 
 // Its thread may be running, so no pointer is taken from under it.
-void waiting_begin_late(struct agent_thread *thread)
+void waiting_begin_injected(struct agent_thread *thread)
 {
     struct wait_state *state = &thread->waits;
     if (!agent.setting.records_waits)
@@ -88,7 +88,7 @@ void waiting_begin_late(struct agent_thread *thread)
 }
 
 // What it has slept so far was in calls that no wrapper saw, and which the recorder has accounted for.
-void waiting_bind_late(struct agent_thread *self)
+void waiting_bind_injected(struct agent_thread *self)
 {
     self->waits.checked = (__typeof__(self->waits.checked)){
         clock_now_ns(), clock_read_ns(CLOCK_THREAD_CPUTIME_ID), count_switches()};
@@ -202,7 +202,7 @@ static bool survives_thinning(struct wire_wait *record, int64_t least_ns, uint64
 
 __attribute__((noinline)) static void look_into(const struct wait *wait, uint64_t ticks)
 {
-    if (!agent.started && !agent.is_late) // it has left, because of a seccomp filter
+    if (!agent.started && !agent.is_injected) // it has left, because of a seccomp filter
         return;
     struct wait_state *state = &wait->self->waits;
     int64_t now_ns = clock_now_ns(), duration_ns = to_ns(ticks, now_ns),

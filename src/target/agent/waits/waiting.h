@@ -28,8 +28,8 @@ static inline uint64_t waiting_ticks_of_ms(uint64_t milliseconds)
 
 void waiting_begin_thread(struct agent_thread *self);
 // The same in two steps, for a thread that was there first: by any thread, and then by itself.
-void waiting_begin_late(struct agent_thread *thread);
-void waiting_bind_late(struct agent_thread *self);
+void waiting_begin_injected(struct agent_thread *thread);
+void waiting_bind_injected(struct agent_thread *self);
 void waiting_end_thread(struct agent_thread *self);
 void waiting_forget_waiters(void);
 // How long the scheduler has kept a thread of this process from running.

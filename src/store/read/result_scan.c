@@ -6,84 +6,84 @@
 // Fails for a row that is damaged.
 typedef bool row_taker(void *context, const int64_t *row);
 
-void give_indices(const struct profile *profile, enum event_kind kind, int64_t *rows, size_t count)
+void give_indices(const struct result *result, enum event_kind kind, int64_t *rows, size_t count)
 {
     size_t width = event_width(kind);
-    for (size_t i = 0; rows && profile->keep_last_ns && i < count; i++) {
+    for (size_t i = 0; rows && result->keep_last_ns && i < count; i++) {
         struct wait_event *row = (struct wait_event *)(rows + i * width); // a range has its thread there too
-        row->event.thread = index_of(profile, SPARSE_THREADS, row->event.thread);
+        row->event.thread = index_of(result, SPARSE_THREADS, row->event.thread);
         if (width == RANGE_COLUMNS) {
             struct range_event *range = (struct range_event *)(rows + i * width);
-            range->label = index_of(profile, SPARSE_LABELS, range->label);
+            range->label = index_of(result, SPARSE_LABELS, range->label);
         } else {
-            row->event.stack = index_of(profile, SPARSE_STACKS, row->event.stack);
-            row->event.context = index_of(profile, SPARSE_CONTEXTS, row->event.context);
+            row->event.stack = index_of(result, SPARSE_STACKS, row->event.stack);
+            row->event.context = index_of(result, SPARSE_CONTEXTS, row->event.context);
         }
         if (kind == EVENT_WAIT) {
-            row->release_stack = index_of(profile, SPARSE_STACKS, row->release_stack);
-            row->object = index_of(profile, SPARSE_OBJECTS, row->object);
-            row->releaser = index_of(profile, SPARSE_THREADS, row->releaser);
+            row->release_stack = index_of(result, SPARSE_STACKS, row->release_stack);
+            row->object = index_of(result, SPARSE_OBJECTS, row->object);
+            row->releaser = index_of(result, SPARSE_THREADS, row->releaser);
         }
     }
 }
 
 // The last chunk of a running recording grows: what it gained since the result was opened is left out.
-static bool read_chunk(struct profile *profile, sqlite3_stmt *read, const struct profile_chunk *chunk,
+static bool read_chunk(struct result *result, sqlite3_stmt *read, const struct result_chunk *chunk,
                        int64_t **rows, struct error *err)
 {
     sqlite3_bind_int64(read, 1, chunk->id);
     int status = sqlite3_step(read);
     if (status != SQLITE_ROW)
-        return status == SQLITE_DONE ? damaged(err) : database_error(profile->database, err);
+        return status == SQLITE_DONE ? damaged(err) : database_error(result->database, err);
     size_t count;
     *rows = chunk_rows_unpack(read, 0, event_width((enum event_kind)chunk->kind), &count);
-    give_indices(profile, (enum event_kind)chunk->kind, *rows, count);
+    give_indices(result, (enum event_kind)chunk->kind, *rows, count);
     sqlite3_reset(read); // lets go of the lock, so that a recorder can commit
     return (*rows && count >= chunk->count) || damaged(err);
 }
 
 // Inlined with its `take`, which runs for every row.
-__attribute__((always_inline)) static inline bool scan_chunk(struct profile *profile, sqlite3_stmt *read,
-                                                             struct profile_chunk *chunk, row_taker *take,
+__attribute__((always_inline)) static inline bool scan_chunk(struct result *result, sqlite3_stmt *read,
+                                                             struct result_chunk *chunk, row_taker *take,
                                                              void *context, struct error *err)
 {
     SCOPED(drop_memory) int64_t *fresh = NULL;
-    if (!chunk->rows && !read_chunk(profile, read, chunk, &fresh, err))
+    if (!chunk->rows && !read_chunk(result, read, chunk, &fresh, err))
         return false;
     size_t width = event_width((enum event_kind)chunk->kind), size = chunk->count * width * sizeof *fresh;
-    if (fresh && chunk->kind != EVENT_RANGE && size < profile->room_for_chunks) {
-        profile->room_for_chunks -= size;
+    if (fresh && chunk->kind != EVENT_RANGE && size < result->room_for_chunks) {
+        result->room_for_chunks -= size;
         chunk->rows = MOVE(fresh);
     }
     const int64_t *rows = fresh ? fresh : chunk->rows;
     for (const int64_t *row = rows; rows && row < rows + chunk->count * width; row += width)
         if (!is_below(row[0], LARGEST_TIME_NS) || !is_below(row[1], LARGEST_TIME_NS) ||
-            !is_below(row[2], profile->threads.count) || !take(context, row))
+            !is_below(row[2], result->threads.count) || !take(context, row))
             return damaged(err);
     return true;
 }
 
-static bool prepare_reading(struct profile *profile, sqlite3_stmt **read, struct error *err)
+static bool prepare_reading(struct result *result, sqlite3_stmt **read, struct error *err)
 {
-    return sqlite3_prepare_v2(profile->database, "SELECT count, data FROM events WHERE id = ?", -1, read,
+    return sqlite3_prepare_v2(result->database, "SELECT count, data FROM events WHERE id = ?", -1, read,
                               NULL) == SQLITE_OK ||
-           database_error(profile->database, err);
+           database_error(result->database, err);
 }
 
-__attribute__((always_inline)) static inline bool scan(struct profile *profile, enum event_kind kind,
+__attribute__((always_inline)) static inline bool scan(struct result *result, enum event_kind kind,
                                                        int64_t from_ns, int64_t to_ns, row_taker *take,
                                                        void *context, struct error *err)
 {
     SCOPED(drop_statement) sqlite3_stmt *read = NULL;
-    bool sound = prepare_reading(profile, &read, err);
-    vec_each (chunk, &profile->chunks)
+    bool sound = prepare_reading(result, &read, err);
+    vec_each (chunk, &result->chunks)
         if (sound && chunk->kind == kind && chunk->end_ns >= from_ns && chunk->start_ns <= to_ns)
-            sound = scan_chunk(profile, read, chunk, take, context, err);
-    return sound || error_prefix(err, "cannot read %s", profile->path);
+            sound = scan_chunk(result, read, chunk, take, context, err);
+    return sound || error_prefix(err, "cannot read %s", result->path);
 }
 
 struct event_scan {
-    const struct profile *profile;
+    const struct result *result;
     void (*visit)(void *context, const struct event *event);
     void *context;
     struct idmap still_open; // by thread; a wait may have ended since the open ones were listed
@@ -93,8 +93,8 @@ static bool take_event(void *context, const int64_t *row)
 {
     const struct event_scan *scanning = context;
     const struct event *event = (const struct event *)row;
-    bool sound = is_below(event->stack, scanning->profile->stacks.count) &&
-                 is_below(event->context, scanning->profile->contexts.count) &&
+    bool sound = is_below(event->stack, scanning->result->stacks.count) &&
+                 is_below(event->context, scanning->result->contexts.count) &&
                  is_below(event->value, LARGEST_TIME_NS);
     if (sound)
         scanning->visit(scanning->context, event);
@@ -104,16 +104,16 @@ static bool take_event(void *context, const int64_t *row)
 static bool take_wait(void *context, const int64_t *row)
 {
     struct event_scan *scanning = context;
-    const struct profile *profile = scanning->profile;
+    const struct result *result = scanning->result;
     const struct wait_event *wait = (const struct wait_event *)row;
     uint32_t open = idmap_get(&scanning->still_open, (uint64_t)wait->event.thread);
     if (open && wait->event.time_ns + wait->event.duration_ns - MILLISECOND >
-                    profile->open_waits.at[open - 1].event.time_ns)
+                    result->open_waits.at[open - 1].event.time_ns)
         idmap_remove(&scanning->still_open, (uint64_t)wait->event.thread);
-    return is_below(wait->kind, WAIT_KIND_COUNT) && is_below(wait->object, profile->objects.count) &&
+    return is_below(wait->kind, WAIT_KIND_COUNT) && is_below(wait->object, result->objects.count) &&
            is_below(wait->count, UINT32_MAX) && is_below(wait->whole_ns, LARGEST_TIME_NS) &&
-           is_below(wait->spinning, WAIT_PARTS + 1) && is_below(wait->releaser, profile->threads.count) &&
-           is_below(wait->release_stack, profile->stacks.count) && take_event(context, row);
+           is_below(wait->spinning, WAIT_PARTS + 1) && is_below(wait->releaser, result->threads.count) &&
+           is_below(wait->release_stack, result->stacks.count) && take_event(context, row);
 }
 
 static bool take_cohort(void *context, const int64_t *row)
@@ -126,37 +126,36 @@ static bool take_cohort(void *context, const int64_t *row)
 
 static bool take_open_wait(struct event_scan *scanning, struct wait_event wait)
 {
-    const struct profile *profile = scanning->profile;
-    if (!is_below(wait.event.time_ns, LARGEST_TIME_NS) ||
-        !is_below(wait.event.thread, profile->threads.count))
+    const struct result *result = scanning->result;
+    if (!is_below(wait.event.time_ns, LARGEST_TIME_NS) || !is_below(wait.event.thread, result->threads.count))
         return false;
     wait.whole_ns = wait.event.value = wait.event.duration_ns =
-        MAX(profile->elapsed_ns - wait.event.time_ns, 0);
+        MAX(result->elapsed_ns - wait.event.time_ns, 0);
     return take_wait(scanning, (const int64_t *)&wait);
 }
 
-bool profile_scan(struct profile *profile, enum event_kind kind, int64_t from_ns, int64_t to_ns,
-                  void (*visit)(void *context, const struct event *event), void *context, struct error *err)
+bool result_scan(struct result *result, enum event_kind kind, int64_t from_ns, int64_t to_ns,
+                 void (*visit)(void *context, const struct event *event), void *context, struct error *err)
 {
-    struct event_scan scanning = {profile, visit, context, {0}};
-    for (uint32_t i = 0; kind == EVENT_WAIT && i < profile->open_waits.count; i++)
-        idmap_put(&scanning.still_open, (uint64_t)profile->open_waits.at[i].event.thread, i + 1);
+    struct event_scan scanning = {result, visit, context, {0}};
+    for (uint32_t i = 0; kind == EVENT_WAIT && i < result->open_waits.count; i++)
+        idmap_put(&scanning.still_open, (uint64_t)result->open_waits.at[i].event.thread, i + 1);
     // The end of an open wait may be in any later chunk.
-    bool sound = scan(profile, kind, from_ns, scanning.still_open.count ? INT64_MAX : to_ns,
+    bool sound = scan(result, kind, from_ns, scanning.still_open.count ? INT64_MAX : to_ns,
                       kind == EVENT_WAIT         ? take_wait
                       : event_is_of_cohort(kind) ? take_cohort
                                                  : take_event,
                       &scanning, err);
-    vec_each (open, &profile->open_waits)
+    vec_each (open, &result->open_waits)
         if (sound && idmap_get(&scanning.still_open, (uint64_t)open->event.thread))
             sound = take_open_wait(&scanning, *open) || damaged(err) ||
-                    error_prefix(err, "cannot read %s", profile->path);
+                    error_prefix(err, "cannot read %s", result->path);
     idmap_fini(&scanning.still_open);
     return sound;
 }
 
 struct range_scan {
-    const struct profile *profile;
+    const struct result *result;
     range_visitor *visit; // or else the next, with a count of 1
     void (*visit_like)(void *context, const struct range_event *first, int64_t count);
     void *context;
@@ -173,7 +172,7 @@ static inline bool take_range(void *context, const int64_t *row)
 {
     struct range_scan *scanning = context;
     const struct range_event *range = (const struct range_event *)row;
-    if (!is_below(range->label, scanning->profile->labels.count) ||
+    if (!is_below(range->label, scanning->result->labels.count) ||
         !is_below(range->style, RANGE_STYLE_COUNT) ||
         !is_below(range->nested_ns, (size_t)range->duration_ns + 1) || !is_below(range->task, UINT32_MAX) ||
         !is_below(range->within, UINT32_MAX) || !is_below(range->payload_type, PAYLOAD_TYPE_COUNT))
@@ -187,33 +186,33 @@ static inline bool take_range(void *context, const int64_t *row)
     return true;
 }
 
-static bool scan_ranges(struct profile *profile, enum event_kind kind, int64_t from_ns, int64_t to_ns,
+static bool scan_ranges(struct result *result, enum event_kind kind, int64_t from_ns, int64_t to_ns,
                         struct range_scan scanning, struct error *err)
 {
-    vec_each (range, &profile->open_ranges)
+    vec_each (range, &result->open_ranges)
         if (kind == EVENT_RANGE)
             idmap_put(&scanning.still_open, identity(range), 1);
-    bool sound = scan(profile, kind, from_ns, to_ns, take_range, &scanning, err);
-    vec_each (range, &profile->open_ranges)
+    bool sound = scan(result, kind, from_ns, to_ns, take_range, &scanning, err);
+    vec_each (range, &result->open_ranges)
         if (sound && idmap_get(&scanning.still_open, identity(range)))
             sound =
                 (is_below(range->time_ns, LARGEST_TIME_NS) && is_below(range->duration_ns, LARGEST_TIME_NS) &&
-                 is_below(range->thread, profile->threads.count) &&
+                 is_below(range->thread, result->threads.count) &&
                  take_range(&scanning, (const int64_t *)range)) ||
-                damaged(err) || error_prefix(err, "cannot read %s", profile->path);
+                damaged(err) || error_prefix(err, "cannot read %s", result->path);
     idmap_fini(&scanning.still_open);
     return sound;
 }
 
-bool profile_scan_ranges(struct profile *profile, enum event_kind kind, int64_t from_ns, int64_t to_ns,
-                         range_visitor *visit, void *context, struct error *err)
+bool result_scan_ranges(struct result *result, enum event_kind kind, int64_t from_ns, int64_t to_ns,
+                        range_visitor *visit, void *context, struct error *err)
 {
-    return scan_ranges(profile, kind, from_ns, to_ns, (struct range_scan){profile, visit, .context = context},
+    return scan_ranges(result, kind, from_ns, to_ns, (struct range_scan){result, visit, .context = context},
                        err);
 }
 
 struct folding {
-    struct profile_chunk *chunk;
+    struct result_chunk *chunk;
     struct idmap places;
 };
 
@@ -227,7 +226,7 @@ static bool are_alike(const struct range_event *a, const struct range_event *b)
 static void fold(void *context, const struct range_event *range)
 {
     struct folding *folding = context;
-    struct profile_chunk *chunk = folding->chunk;
+    struct result_chunk *chunk = folding->chunk;
     uint64_t key =
         hash_word((uint64_t)range->duration_ns ^ (uint64_t)range->label << 32,
                   (uint64_t)range->nested_ns ^ (uint64_t)range->thread << 40 ^ (uint64_t)range->depth << 32);
@@ -239,7 +238,7 @@ static void fold(void *context, const struct range_event *range)
     chunk->folded.at[place - 1].count++;
 }
 
-static bool visit_folded(const struct profile_chunk *chunk, struct like_ranges_visitor visitor)
+static bool visit_folded(const struct result_chunk *chunk, struct like_ranges_visitor visitor)
 {
     vec_each (like, &chunk->folded)
         if (like->count > 1 && visitor.needs_each && visitor.needs_each(visitor.context, &like->first))
@@ -249,41 +248,41 @@ static bool visit_folded(const struct profile_chunk *chunk, struct like_ranges_v
     return chunk->folded.count;
 }
 
-static bool scan_like_chunk(struct profile *profile, sqlite3_stmt *read, struct profile_chunk *chunk,
+static bool scan_like_chunk(struct result *result, sqlite3_stmt *read, struct result_chunk *chunk,
                             bool is_inside, struct like_ranges_visitor visitor, struct error *err)
 {
     struct folding folding = {chunk, {0}};
-    struct range_scan scanning = {profile, fold, .context = &folding};
+    struct range_scan scanning = {result, fold, .context = &folding};
     if (is_inside && !chunk->folded.count && !chunk->is_varied) {
-        bool sound = scan_chunk(profile, read, chunk, take_range, &scanning, err);
+        bool sound = scan_chunk(result, read, chunk, take_range, &scanning, err);
         idmap_fini(&folding.places);
         if (!sound) {
             vec_fini(&chunk->folded);
             return false;
         }
         size_t size = chunk->folded.capacity * sizeof *chunk->folded.at;
-        chunk->is_varied = chunk->folded.count > chunk->count / 2 || size > profile->room_for_chunks;
-        profile->room_for_chunks -= chunk->is_varied ? 0 : size;
+        chunk->is_varied = chunk->folded.count > chunk->count / 2 || size > result->room_for_chunks;
+        result->room_for_chunks -= chunk->is_varied ? 0 : size;
     }
     bool is_done = is_inside && visit_folded(chunk, visitor);
     if (chunk->is_varied)
         vec_fini(&chunk->folded);
-    scanning = (struct range_scan){profile, .visit_like = visitor.visit, .context = visitor.context};
-    return is_done || scan_chunk(profile, read, chunk, take_range, &scanning, err);
+    scanning = (struct range_scan){result, .visit_like = visitor.visit, .context = visitor.context};
+    return is_done || scan_chunk(result, read, chunk, take_range, &scanning, err);
 }
 
-bool profile_scan_like_ranges(struct profile *profile, int64_t from_ns, int64_t to_ns,
-                              struct like_ranges_visitor visitor, struct error *err)
+bool result_scan_like_ranges(struct result *result, int64_t from_ns, int64_t to_ns,
+                             struct like_ranges_visitor visitor, struct error *err)
 {
-    if (profile->open_ranges.count || !profile->room_for_chunks)
+    if (result->open_ranges.count || !result->room_for_chunks)
         return scan_ranges(
-            profile, EVENT_RANGE, from_ns, to_ns,
-            (struct range_scan){profile, .visit_like = visitor.visit, .context = visitor.context}, err);
+            result, EVENT_RANGE, from_ns, to_ns,
+            (struct range_scan){result, .visit_like = visitor.visit, .context = visitor.context}, err);
     SCOPED(drop_statement) sqlite3_stmt *read = NULL;
-    bool sound = prepare_reading(profile, &read, err);
-    vec_each (chunk, &profile->chunks)
+    bool sound = prepare_reading(result, &read, err);
+    vec_each (chunk, &result->chunks)
         if (sound && chunk->kind == EVENT_RANGE && chunk->end_ns >= from_ns && chunk->start_ns <= to_ns)
-            sound = scan_like_chunk(profile, read, chunk, chunk->start_ns >= from_ns && chunk->end_ns < to_ns,
+            sound = scan_like_chunk(result, read, chunk, chunk->start_ns >= from_ns && chunk->end_ns < to_ns,
                                     visitor, err);
-    return sound || error_prefix(err, "cannot read %s", profile->path);
+    return sound || error_prefix(err, "cannot read %s", result->path);
 }

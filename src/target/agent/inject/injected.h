@@ -5,5 +5,5 @@
 #include <stdbool.h>
 
 // For a recording that has ended. It is done by the next thread to be sampled; if that fails, by a later one.
-bool late_stop(void);
-void late_restart_in_child(void);
+bool injected_stop(void);
+void injected_restart_in_child(void);

@@ -5,16 +5,16 @@
 #include "common/wire/records.h"
 #include "store/file/model.h"
 
-struct glimpse {
-    struct wire_glimpse seen;
+struct dump_entry {
+    struct wire_dump_entry seen;
     uint32_t thread, stack;
     uint32_t object;     // 0 unless it waits
     enum wait_kind kind; // of that wait
 };
 
-typedef VEC(struct glimpse) glimpse_vec;
+typedef VEC(struct dump_entry) dump_entry_vec;
 
 struct process;
 
 // Fails for a malformed record.
-bool glimpse_take(struct process *process, const struct ring_record *record);
+bool dump_entry_take(struct process *process, const struct ring_record *record);

@@ -1,4 +1,4 @@
-#include "target/agent/inject/late.h"
+#include "target/agent/inject/injected.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -6,12 +6,12 @@
 
 #include "common/base/clock.h"
 #include "common/base/system_call.h"
-#include "common/wire/late_start.h"
+#include "common/wire/inject_start.h"
 #include "target/agent/core/agent.h"
 #include "target/agent/core/channel.h"
 #include "target/agent/core/heap.h"
 #include "target/agent/core/thread.h"
-#include "target/agent/inject/late_threads.h"
+#include "target/agent/inject/existing_threads.h"
 #include "target/agent/inject/rebinding.h"
 #include "target/agent/ranges/journal.h"
 #include "target/agent/signals/signal_action.h"
@@ -24,7 +24,7 @@ static bool change_from(int expected)
     return atomic_compare_exchange_strong(&state, &before, CHANGING);
 }
 
-bool late_stop(void)
+bool injected_stop(void)
 {
     if (!change_from(RECORDING))
         return state == RESTING;
@@ -38,21 +38,21 @@ bool late_stop(void)
     return stopped;
 }
 
-void late_restart_in_child(void)
+void injected_restart_in_child(void)
 {
     rebinding_restart_in_child();
     state = state == RESTING ? RESTING : RECORDING;
     if (!channel_is_open())
-        late_stop();
+        injected_stop();
 }
 
-static void give_cue(enum late_way way, uint64_t cue)
+static void give_cue(enum inject_way way, uint64_t cue)
 {
-    if (way == LATE_BORROWED)
+    if (way == INJECT_BORROWED)
         SYSTEM_CALL(SYS_tgkill, agent.pid, gettid(), SIGTRAP, cue);
 }
 
-static const char *start(const char *entry, enum late_way way)
+static const char *start(const char *entry, enum inject_way way)
 {
     memset(agent.setting.wishes, 0, sizeof agent.setting.wishes);
     if (!launch_setting_take((char *[]){(char *)entry, NULL}, &agent.setting))
@@ -62,42 +62,42 @@ static const char *start(const char *entry, enum late_way way)
         return "it has no thread-specific key left";
     if (!channel_open(0))
         return "it cannot reach plait's socket; from another network namespace, that needs root";
-    if (way == LATE_FROM_INSIDE)
+    if (way == INJECT_FROM_INSIDE)
         prctl(PR_SET_PTRACER, agent.setting.recorder_pid);
-    agent.edition++;
+    agent.generation++;
     agent_forget_what_was_sent();
     python_start();
     journal_replay();
     signal_action_install();
     agent.started = true;
-    give_cue(way, LATE_CUE_RUN_FREE);
-    late_threads_adopt_all();
-    give_cue(way, LATE_CUE_FOLLOW);
+    give_cue(way, INJECT_CUE_RUN_FREE);
+    existing_threads_adopt_all();
+    give_cue(way, INJECT_CUE_FOLLOW);
     bool is_bound = rebinding_begin();
     heap_start();
-    late_threads_time_caller();
+    existing_threads_time_caller();
     if (is_bound)
         return NULL;
     channel_shared()->off = true;
     return "it can map no more memory";
 }
 
-EXPORTED const char *plait_late_start(const char *entry, const char *version, enum late_way way)
+EXPORTED const char *plait_late_start(const char *entry, const char *version, enum inject_way way)
 {
     if (strcmp(version, PLAIT_VERSION) != 0)
         return "it has the agent of plait " PLAIT_VERSION " in it";
     if (agent.started && strcmp(entry, agent.setting.entry) == 0)
-        return LATE_SAME_RECORDING;
-    if (!agent.is_late)
+        return INJECT_SAME_RECORDING;
+    if (!agent.is_injected)
         return "it was started under plait, whose agent serves that recording only";
     int target_errno = errno;
     const char *refusal = "another plait is recording it";
     int64_t soon_ns = clock_now_ns() + SECOND; // a recorder that has only just died counts as gone
-    if (!channel_is_heard(soon_ns) && late_stop() && change_from(RESTING)) {
+    if (!channel_is_heard(soon_ns) && injected_stop() && change_from(RESTING)) {
         refusal = start(entry, way);
         state = agent.started ? RECORDING : RESTING;
         if (refusal)
-            late_stop();
+            injected_stop();
     }
     errno = target_errno;
     return refusal;

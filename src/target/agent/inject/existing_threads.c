@@ -1,4 +1,4 @@
-#include "target/agent/inject/late_threads.h"
+#include "target/agent/inject/existing_threads.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -126,7 +126,7 @@ static void adopt(struct sweep *sweep, pid_t tid)
         cpython_thread_name(python_runtime(), &sweep->copies.memory, thread->pthread, thread->start.name,
                             sizeof thread->start.name);
     thread_announce(thread, tid);
-    waiting_begin_late(thread);
+    waiting_begin_injected(thread);
     if (tid == gettid())
         return;
     if (!blocks_our_signal(sweep, tid))
@@ -135,7 +135,7 @@ static void adopt(struct sweep *sweep, pid_t tid)
         channel_shared()->deaf_threads++;
 }
 
-void late_threads_adopt_all(void)
+void existing_threads_adopt_all(void)
 {
     struct sweep *sweep = pages_map(sizeof *sweep, -1);
     if (!sweep)
@@ -144,7 +144,7 @@ void late_threads_adopt_all(void)
     read_text("/proc/self/maps", sweep->maps, sizeof sweep->maps);
     sweep->maps_size = strlen(sweep->maps);
     sweep->copies.memory.read = read_from_copies;
-    sweep->is_first = agent.edition == 1;
+    sweep->is_first = agent.generation == 1;
     long fd = SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     // In a pid namespace that has no /proc of its own, those numbers would be another namespace's.
     bool is_ours = fd >= 0 &&
@@ -167,25 +167,25 @@ void late_threads_adopt_all(void)
 }
 
 // A borrowed thread still has to go back into its system call, which a signal would end with EINTR.
-void late_threads_time_caller(void)
+void existing_threads_time_caller(void)
 {
     struct agent_thread *self = thread_with_id(gettid());
     if (self)
         thread_start_timer_after(self, 2 * MILLISECOND);
 }
 
-struct agent_thread *late_threads_bind(ucontext_t *interrupted)
+struct agent_thread *existing_threads_bind(ucontext_t *interrupted)
 {
-    static __thread uint32_t tried_in_edition;
-    if (!agent.is_late || (!interrupted && tried_in_edition == agent.edition) || !channel_is_open())
+    static __thread uint32_t tried_in_generation;
+    if (!agent.is_injected || (!interrupted && tried_in_generation == agent.generation) || !channel_is_open())
         return NULL;
     int target_errno = errno;
     bool is_ours = agent_owns_process();
     struct agent_thread *self = is_ours ? thread_with_id(gettid()) : NULL;
-    tried_in_edition = is_ours ? agent.edition : tried_in_edition;
+    tried_in_generation = is_ours ? agent.generation : tried_in_generation;
     if (self && !atomic_exchange(&self->is_bound, true)) {
         self->pthread = pthread_self();
-        waiting_bind_late(self);
+        waiting_bind_injected(self);
         thread_watch_exit(self);
         alternate_stack_begin(self, interrupted);
         this_thread = self;

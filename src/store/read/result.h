@@ -8,10 +8,10 @@
 #include "store/file/model.h"
 #include "store/secrets/masker.h"
 
-enum { PROFILE_ABSENT = -1 };
+enum { RESULT_ABSENT = -1 };
 
 // Texts are interned, so equal ones are equal pointers. One that is unknown is "".
-struct profile_function {
+struct result_function {
     const char *name, *module;
     uint32_t file;
     int32_t line; // where it is defined
@@ -19,23 +19,23 @@ struct profile_function {
     enum frame_origin origin;
 };
 
-struct profile_frame {
+struct result_frame {
     uint32_t function, file;
     int32_t line;
 };
 
 // An address or a Python line. Its first frame is the real function; the rest are inlined.
-struct profile_location {
+struct result_location {
     uint32_t first_frame, frame_count;
     uint32_t arithmetic; // a set of enum arithmetic
 };
 
-struct profile_stack {
+struct result_stack {
     uint32_t parent, location;
 };
 
 // One program of a process: after an exec the process has another.
-struct profile_process {
+struct result_process {
     int64_t pid, rank, start_ns, end_ns; // pid 0 stands for processes that plait could not enter
     int64_t unique_pid; // the pid, unless another host or container of a merged result has it too
     int64_t parent_pid, rank_source, pid_space;
@@ -43,48 +43,48 @@ struct profile_process {
     const char *name, *command, *host, *python;
 };
 
-struct profile_thread {
+struct result_thread {
     uint32_t process;
     int64_t tid, start_ns, end_ns; // tid 0 stands for threads that plait did not see
     const char *name;
 };
 
-struct profile_warning {
+struct result_warning {
     const char *code, *message;
 };
 
-typedef VEC(struct profile_warning) warning_vec;
+typedef VEC(struct result_warning) warning_vec;
 
 // A name in a domain, whatever its colour and category.
-struct profile_range {
+struct result_range {
     const char *domain, *name;
 };
 
-struct profile_label {
+struct result_label {
     uint32_t range, category;  // 0 for none, or for one with a name
     const char *category_name; // may be NULL
-    int64_t color;             // ARGB, or PROFILE_ABSENT
+    int64_t color;             // ARGB, or RESULT_ABSENT
     const char *unit;
     bool is_counter;
 };
 
 // The ranges that hold an event, from the innermost.
-struct profile_context {
+struct result_context {
     uint32_t parent, range, path;
     int64_t owner;
 };
 
 // The same without their owners.
-struct profile_path {
+struct result_path {
     uint32_t parent, range;
 };
 
 // What a thread can wait for. Its name is a path or an address, if it has one.
-struct profile_object {
+struct result_object {
     const char *type, *name;
 };
 
-struct profile_pause {
+struct result_pause {
     int64_t start_ns, end_ns;
 };
 
@@ -94,7 +94,7 @@ struct like_ranges {
     int64_t count;
 };
 
-struct profile_chunk {
+struct result_chunk {
     int64_t id, kind, start_ns, end_ns;
     size_t count;
     int64_t *rows;                  // unpacked, if they were kept
@@ -113,10 +113,10 @@ enum sparse_table {
     SPARSE_COUNT
 };
 
-struct profile {
+struct result {
     const char *path, *command, *folder, *system;
     int64_t start_unix_ns, elapsed_ns, interval_ns, lost_samples, lost_records;
-    int64_t exit_code, signal; // or PROFILE_ABSENT
+    int64_t exit_code, signal; // or RESULT_ABSENT
     int64_t oom_killed, complete, snapshot, lost_ranges, stalled_ns, has_waits;
     int64_t cpus, memory_limit; // that the program was given; the second is 0 without a limit
     int64_t memory_interval;    // 0 unless allocations were recorded
@@ -127,26 +127,26 @@ struct profile {
     int64_t job_size;                        // in ranks; 0 if that is not known
     int64_t main_process;                    // whose exit status it is
     int64_t result_count;                    // 1, unless it was merged
-    int64_t clock_error_ns;                  // between its hosts; or PROFILE_ABSENT
+    int64_t clock_error_ns;                  // between its hosts; or RESULT_ABSENT
 
     text_vec files;
-    VEC(struct profile_function) functions;
-    VEC(struct profile_frame) frames;
-    VEC(struct profile_location) locations;
-    VEC(struct profile_stack) stacks;
-    VEC(struct profile_process) processes;
-    VEC(struct profile_thread) threads;
-    VEC(struct profile_range) ranges;
-    VEC(struct profile_label) labels;
-    VEC(struct profile_context) contexts;
-    VEC(struct profile_path) paths;
-    VEC(struct profile_object) objects;
+    VEC(struct result_function) functions;
+    VEC(struct result_frame) frames;
+    VEC(struct result_location) locations;
+    VEC(struct result_stack) stacks;
+    VEC(struct result_process) processes;
+    VEC(struct result_thread) threads;
+    VEC(struct result_range) ranges;
+    VEC(struct result_label) labels;
+    VEC(struct result_context) contexts;
+    VEC(struct result_path) paths;
+    VEC(struct result_object) objects;
 
     // These have no "none".
     text_vec module_paths;
     warning_vec warnings;
-    VEC(struct profile_pause) pauses;
-    VEC(struct profile_chunk) chunks;
+    VEC(struct result_pause) pauses;
+    VEC(struct result_chunk) chunks;
     VEC(struct range_event) open_ranges;
     VEC(struct wait_event) open_waits;
 
@@ -158,31 +158,31 @@ struct profile {
     struct masker *masker; // NULL, unless secrets are masked as they are read
 };
 
-MUST_USE bool profile_open(const char *path, struct profile **out, struct error *err);
+MUST_USE bool result_open(const char *path, struct result **out, struct error *err);
 // The same, but any secrets that the file still holds are masked in all that is read from it.
-MUST_USE bool profile_open_masked(const char *path, struct profile **out, struct error *err);
-void drop_profile(struct profile **profile);
+MUST_USE bool result_open_masked(const char *path, struct result **out, struct error *err);
+void drop_result(struct result **result);
 
 // Those that were masked as the file was written, and those masked so far as it is read.
-static inline int64_t profile_count_secrets(const struct profile *profile)
+static inline int64_t result_count_secrets(const struct result *result)
 {
-    return profile->secrets_masked + (profile->masker ? profile->masker->count : 0);
+    return result->secrets_masked + (result->masker ? result->masker->count : 0);
 }
 
 // The function for a marker such as MARKER_GC, which is added if the result lacks it.
-uint32_t profile_marker(struct profile *profile, const char *name);
+uint32_t result_marker(struct result *result, const char *name);
 
 // Calls `visit` with the events of one kind, in the order in which they were recorded, leaving out
 // only some of those that lie outside [from_ns, to_ns]. Waits that are still open come last.
-MUST_USE bool profile_scan(struct profile *profile, enum event_kind kind, int64_t from_ns, int64_t to_ns,
-                           void (*visit)(void *context, const struct event *event), void *context,
-                           struct error *err);
+MUST_USE bool result_scan(struct result *result, enum event_kind kind, int64_t from_ns, int64_t to_ns,
+                          void (*visit)(void *context, const struct event *event), void *context,
+                          struct error *err);
 
 typedef void range_visitor(void *context, const struct range_event *range);
 
 // The same for ranges, those that are still open included, or for the values of counters.
-MUST_USE bool profile_scan_ranges(struct profile *profile, enum event_kind kind, int64_t from_ns,
-                                  int64_t to_ns, range_visitor *visit, void *context, struct error *err);
+MUST_USE bool result_scan_ranges(struct result *result, enum event_kind kind, int64_t from_ns, int64_t to_ns,
+                                 range_visitor *visit, void *context, struct error *err);
 
 struct like_ranges_visitor {
     void (*visit)(void *context, const struct range_event *first, int64_t count);
@@ -193,22 +193,22 @@ struct like_ranges_visitor {
 
 // The same for ranges, far sooner if there are millions and they were gone through before: like ones may come
 // as one.
-MUST_USE bool profile_scan_like_ranges(struct profile *profile, int64_t from_ns, int64_t to_ns,
-                                       struct like_ranges_visitor visitor, struct error *err);
+MUST_USE bool result_scan_like_ranges(struct result *result, int64_t from_ns, int64_t to_ns,
+                                      struct like_ranges_visitor visitor, struct error *err);
 
-static inline bool profile_is_first_thread(const struct profile *profile, int64_t thread)
+static inline bool result_is_first_thread(const struct result *result, int64_t thread)
 {
-    return profile->threads.at[thread].tid == profile->processes.at[profile->threads.at[thread].process].pid;
+    return result->threads.at[thread].tid == result->processes.at[result->threads.at[thread].process].pid;
 }
 
-static inline uint32_t profile_range_of(const struct profile *profile, const struct range_event *range)
+static inline uint32_t result_range_of(const struct result *result, const struct range_event *range)
 {
-    return profile->labels.at[range->label].range;
+    return result->labels.at[range->label].range;
 }
 
 // As JSON; nothing for PAYLOAD_NONE.
-void profile_add_payload(struct profile *profile, int64_t type, int64_t payload, buffer *out);
-const char *profile_payload(struct profile *profile, int64_t type, int64_t payload);
+void result_add_payload(struct result *result, int64_t type, int64_t payload, buffer *out);
+const char *result_payload(struct result *result, int64_t type, int64_t payload);
 
 // Fails if the file's text was not embedded.
-bool profile_source(struct profile *profile, uint32_t file, buffer *out);
+bool result_source(struct result *result, uint32_t file, buffer *out);

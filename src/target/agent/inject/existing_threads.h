@@ -6,9 +6,9 @@
 #include "target/agent/core/thread.h"
 
 // Not signal-safe.
-void late_threads_adopt_all(void);
+void existing_threads_adopt_all(void);
 // The caller's own timer is left for this, as the last step of the start.
-void late_threads_time_caller(void);
+void existing_threads_time_caller(void);
 // Sets this_thread and returns it; NULL for a thread that was not announced. `interrupted` is the context of
 // the agent's signal, or NULL outside its handler.
-struct agent_thread *late_threads_bind(ucontext_t *interrupted);
+struct agent_thread *existing_threads_bind(ucontext_t *interrupted);
