@@ -78,6 +78,7 @@ lint: pythons build test-packages node_modules/ready
 	scripts/install-packages.sh lint
 	npm run --silent lint
 	@clang-format --dry-run --Werror $(C_FILES)
+	$(PYTHON) tools/check_includes.py
 	scripts/tidy.sh $(PYTHON) $(PYTHONS)/../ittapi/include $(ANALYSIS_STEPS)
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check

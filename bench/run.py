@@ -15,13 +15,13 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from pools import print_pools
+from ranges import print_ranges
 from scale import print_scale
 from suite import print_suite
 from turns import Copy, compare
 from workloads import WORKLOADS
 
-from pools import print_pools
-from ranges import print_ranges
 from viewer import print_viewer
 
 
