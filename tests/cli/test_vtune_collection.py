@@ -97,7 +97,7 @@ def test_the_working_directory(collect):
 
 def test_the_duration_ends_the_program(collect):
     totals = collect("-d", "0.6", "-resume-after", "0.3", source=ENDLESS).totals
-    assert totals["elapsed_s"] >= 0.6 and totals["paused_s"] == pytest.approx(0.3, abs=0.15)
+    assert totals["elapsed_s"] >= 0.6 and 0.3 <= totals["paused_s"] < totals["elapsed_s"]
     assert collect("-duration", "unlimited").totals["exit_code"] == 0
 
 

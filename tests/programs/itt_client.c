@@ -132,13 +132,15 @@ static atomic_int gate, has_come;
 
 static void *pass_gate(void *unused)
 {
+    double before = seconds_on(CLOCK_MONOTONIC);
     __itt_sync_prepare(&gate);
     double start = seconds_on(CLOCK_MONOTONIC);
     has_come = 1;
     while (!gate)
         count_to(1000);
+    double inside = seconds_on(CLOCK_MONOTONIC) - start;
     __itt_sync_acquired(&gate);
-    printf("%f\n", seconds_on(CLOCK_MONOTONIC) - start);
+    printf("[%f, %f]\n", inside, seconds_on(CLOCK_MONOTONIC) - before);
     return unused;
 }
 

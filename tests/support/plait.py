@@ -17,6 +17,7 @@ PLAIT = Path(os.environ.get("PLAIT_TEST_EXECUTABLE", ROOT / "build/release/bin/p
 AGENT = PLAIT.parents[1] / "lib/plait/libplait-agent.so"
 PACKAGE = PLAIT.parents[1] / "python"  # has the extension module for every interpreter
 SANITIZED = ROOT / "build/sanitize/bin/plait"
+CLOCK_ERROR_S = 0.002  # of times that plait converts from the processor's counter
 
 
 def plait(*arguments, status=0, **keywords):

@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from support.plait import names, share_of
+from support.plait import CLOCK_ERROR_S, names, share_of
 
 pytestmark = pytest.mark.usefixtures("package")
 
@@ -153,7 +153,7 @@ def test_tasks_that_interleave_keep_their_own_time_and_samples(record, package_p
         import asyncio, contextlib, inspect, json, time, work
         from plait import nvtx
 
-        took, shared = {}, nvtx.annotate("shared")
+        took, took_in_all, shared = {}, {}, nvtx.annotate("shared")
 
         @contextlib.contextmanager
         def phase(name):
@@ -182,17 +182,22 @@ def test_tasks_that_interleave_keep_their_own_time_and_samples(record, package_p
         @nvtx.annotate
         async def decorated(): await turns("decorated", 9)
 
-        async def main(): await asyncio.gather(plain(), other(), wrapped(), decorated())
+        async def timed(function):
+            began = time.monotonic()
+            await function()
+            took_in_all[function.__name__] = time.monotonic() - began
+
+        async def main(): await asyncio.gather(*map(timed, [plain, other, wrapped, decorated]))
 
         assert inspect.iscoroutinefunction(decorated)
         asyncio.run(main())
-        print(json.dumps(took))
+        print(json.dumps({name: [took[name], took_in_all[name]] for name in took}))
         """,
         python=package_python,
     )
     ranges = result.ranges()
-    for name, took in result.answer.items():
-        assert took <= ranges[name]["total_s"] < took + 0.15
+    for name, (inside_s, around_s) in result.answer.items():
+        assert inside_s <= ranges[name]["total_s"] <= around_s + CLOCK_ERROR_S
         assert result.cpu(f"range={name}", "function=*_work") == result.cpu(f"function={name}_work") > 0
     assert ranges["shared"]["min_s"] < ranges["other"]["total_s"] <= ranges["shared"]["max_s"]
     inside = result.ranges("--filter=range=wrapped")

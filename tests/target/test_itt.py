@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.plait import ROOT, lacking
+from support.plait import CLOCK_ERROR_S, ROOT, lacking
 
 
 @pytest.fixture
@@ -81,7 +81,9 @@ def test_a_lock_of_the_programs_own_is_a_wait(record, client):
     waiter = max(result.rows("threads"), key=lambda row: row["cpu_s"])
 
     assert (wait["wait_kind"], wait["function"], wait["count"]) == ("lock", "pass_gate", 1)
-    assert wait["wait_s"] == pytest.approx(result.answer, abs=0.02) and wait["released_by"] == "open_gate"
+    inside_s, around_s = result.answer
+    assert inside_s - CLOCK_ERROR_S <= wait["wait_s"] <= around_s + CLOCK_ERROR_S
+    assert wait["released_by"] == "open_gate"
     assert result.totals["spin_s"] == pytest.approx(waiter["cpu_s"], abs=0.03)
     assert waiter["cpu_s"] + waiter["lock_wait_s"] <= waiter["life_s"] + 0.01  # spinning counts once
 
