@@ -1,5 +1,7 @@
 #include "analysis/engine/table.h"
 
+#include <stdio.h>
+
 #include "common/base/alloc.h"
 #include "common/base/numbers.h"
 
@@ -69,24 +71,49 @@ void table_put_frames(struct table *table, const struct frame_label *frames, siz
         vec_push(&table->frames, frames[i]);
 }
 
+// The number of columns if there is no such column.
+static size_t find_column(const struct table *table, const char *name)
+{
+    size_t index = 0;
+    while (index < table->columns.count && strcmp(table->columns.at[index].name, name) != 0)
+        index++;
+    return index;
+}
+
+static size_t require_column(const struct table *table, const char *name)
+{
+    size_t index = find_column(table, name);
+    if (index == table->columns.count) {
+        fprintf(stderr, "plait: internal error: a table has no column '%s'\n", name);
+        abort();
+    }
+    return index;
+}
+
+bool table_has_column(const struct table *table, const char *column)
+{
+    return find_column(table, column) < table->columns.count;
+}
+
 const struct cell *table_cell(const struct table *table, size_t row, const char *column)
 {
-    for (size_t i = 0; i < table->columns.count; i++)
-        if (strcmp(table->columns.at[i].name, column) == 0)
-            return &table->cells.at[table->rows.at[row].first_cell + i];
-    return NULL;
+    size_t index = require_column(table, column);
+    return &table->cells.at[table->rows.at[row].first_cell + index];
 }
 
 int64_t table_number(const struct table *table, size_t row, const char *column)
 {
-    const struct cell *cell = table_cell(table, row, column);
-    return cell ? cell->number : 0;
+    return table_cell(table, row, column)->number;
 }
 
 const char *table_text(const struct table *table, size_t row, const char *column)
 {
-    const struct cell *cell = table_cell(table, row, column);
-    return cell ? cell->text : "";
+    return table_cell(table, row, column)->text;
+}
+
+const char *table_optional_text(const struct table *table, size_t row, const char *column)
+{
+    return table_has_column(table, column) ? table_text(table, row, column) : "";
 }
 
 struct frame_label table_label(const struct table *table, size_t row)
@@ -168,9 +195,7 @@ void table_order(struct table *table, size_t column, bool downwards)
 
 void table_rank(struct table *table, const char *column)
 {
-    vec_each (known, &table->columns)
-        if (strcmp(known->name, column) == 0)
-            sort_by(table, (size_t)(known - table->columns.at));
+    sort_by(table, require_column(table, column));
 }
 
 bool table_sort(struct table *table, const char *column, struct error *err)

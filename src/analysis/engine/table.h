@@ -59,11 +59,15 @@ void table_put_json(struct table *table, const char *json);
 void table_put_label(struct table *table, const struct frame_label *label);
 void table_put_frames(struct table *table, const struct frame_label *frames, size_t count);
 
-// NULL if the table has no such column.
+// Some columns depend on the query, such as those of --group-by. Ask before reading one of them.
+bool table_has_column(const struct table *table, const char *column);
+// Naming a column that the table lacks is a bug in plait. It aborts, so that no wrong number is shown.
 const struct cell *table_cell(const struct table *table, size_t row, const char *column);
-// These give 0 and "" then.
 int64_t table_number(const struct table *table, size_t row, const char *column);
 const char *table_text(const struct table *table, size_t row, const char *column);
+// "" if the table has no such column.
+const char *table_optional_text(const struct table *table, size_t row, const char *column);
+// Reads the columns of table_add_frame_columns.
 struct frame_label table_label(const struct table *table, size_t row);
 
 // Stable. In a tree it sorts siblings, and puts each row's descendants right after it.

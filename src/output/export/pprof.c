@@ -88,8 +88,10 @@ static void add_labels(struct writer *writer, const struct table *table, size_t 
 {
     SCOPED(drop_vec) buffer label = {0};
     for (enum key key = KEY_THREAD; key < KEY_COUNT; key++) {
+        if (!table_has_column(table, key_names[key]))
+            continue;
         const struct cell *cell = table_cell(table, row, key_names[key]);
-        if (!cell || cell->absent || (cell->text && !*cell->text))
+        if (cell->absent || (cell->text && !*cell->text))
             continue;
         char number[24];
         snprintf(number, sizeof number, "%" PRId64, cell->number);

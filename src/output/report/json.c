@@ -163,7 +163,7 @@ static void begin_report(const struct report *report, buffer *out)
     json_add_string(json_member(out, "metric"), metric.at);
     json_add_string(json_member(out, "unit"), !counts ? (metric_is_bytes(query->metric) ? "bytes" : "seconds")
                                               : report->table->rows.count
-                                                  ? table_text(report->table, 0, "unit")
+                                                  ? table_optional_text(report->table, 0, "unit")
                                                   : "");
     buffer_add_text(out, ",\n \"totals\": ");
     json_write_totals(out, report->selection);

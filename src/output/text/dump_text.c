@@ -69,19 +69,19 @@ static void draw_frames(struct drawing *drawing, const struct table *table, size
     grid_draw(&grid, &drawing->page);
 }
 
-static bool is_thread(const struct table *table, size_t row)
+static bool has_threads(const struct table *table)
 {
-    return table_cell(table, row, "tid");
+    return table_has_column(table, "tid");
 }
 
 static bool holds_gil(const struct table *table, size_t row)
 {
-    return strcmp(table_text(table, row, "holds_gil"), "true") == 0;
+    return has_threads(table) && strcmp(table_text(table, row, "holds_gil"), "true") == 0;
 }
 
 static void add_name(const struct table *table, size_t row, buffer *out)
 {
-    if (is_thread(table, row))
+    if (has_threads(table))
         buffer_printf(out, "%s (%" PRId64 ")", table_text(table, row, "thread"),
                       table_number(table, row, "tid"));
     else
@@ -103,7 +103,7 @@ static void add_state(const struct table *table, size_t row, buffer *out)
     else if (*object && strcmp(state, wait_kind_names[WAIT_LOCK]) == 0)
         buffer_printf(out, "waiting on %s #%" PRId64, object, table_number(table, row, "object_id"));
     else if (*object && strcmp(state, "running") != 0)
-        buffer_printf(out, "%s %s", is_thread(table, row) ? "waiting on" : "awaiting", object);
+        buffer_printf(out, "%s %s", has_threads(table) ? "waiting on" : "awaiting", object);
     else
         buffer_add_text(out, state);
     buffer_add_text(out, holds_gil(table, row) ? ", holding the GIL" : "");

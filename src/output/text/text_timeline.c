@@ -129,11 +129,13 @@ static void draw_columns(struct page *page, const struct report *report)
 
 static void add_series_name(struct grid *grid, const struct table *table, size_t row)
 {
-    struct frame_label label = table_label(table, row);
-    const char *group = table_text(table, row, "group"), *name = table_cell(table, row, "counter")
-                                                                     ? table_text(table, row, "counter")
-                                                                     : frame_label_name(&label);
-    const char *scope = table_text(table, row, "scope");
+    const char *group = table_text(table, row, "group");
+    const char *name = table_optional_text(table, row, "counter");
+    if (table_has_column(table, "function")) {
+        struct frame_label label = table_label(table, row);
+        name = frame_label_name(&label);
+    }
+    const char *scope = table_optional_text(table, row, "scope");
     grid_add(grid, STYLE_PLAIN, "%s%s%s%s%s", group, *group && *name ? ", " : "", name, *scope ? " of " : "",
              scope);
 }
@@ -193,11 +195,12 @@ void draw_timeline(struct page *page, const struct report *report)
     const struct query *query = report->selection->query;
     const struct table *table = report->table;
     bool several = query->group_by || table->rows.at[table->rows.count - 1].section;
-    const char *unit = table_text(table, 0, "unit"), *scope = table_text(table, 0, "scope");
     page_gap(page);
-    if (query->metric == METRIC_COUNTER && !several)
+    if (query->metric == METRIC_COUNTER && !several) {
+        const char *unit = table_text(table, 0, "unit"), *scope = table_text(table, 0, "scope");
         page_line(page, STYLE_STRONG, "%s%s%s%s%s", table_text(table, 0, "counter"), *scope ? " of " : "",
                   scope, *unit ? ", in " : "", unit);
+    }
     (query->sort ? draw_bins : several ? draw_series : draw_columns)(page, report);
     const struct selection *selection = report->selection;
     if (query->metric == METRIC_PEAK || query->metric == METRIC_LIVE || query->metric == METRIC_TOUCHED)

@@ -43,7 +43,7 @@ static void add_wait(struct grid *grid, const struct report *report, size_t row,
     const struct table *table = report->table;
     struct frame_label label = table_label(table, row);
     bool is_idle = strcmp(table_text(table, row, "idle"), "true") == 0;
-    int64_t objects = table_number(table, row, "objects");
+    int64_t objects = table_has_column(table, "objects") ? table_number(table, row, "objects") : 1;
     const char *function = table_text(table, row, "released_by"),
                *thread = table_text(table, row, "releasing_thread");
     grid_add_time(grid, is_idle ? STYLE_FAINT : STYLE_STRONG, table_number(table, row, "wait_s"));
