@@ -51,7 +51,8 @@ static struct generator read_generator(const struct cpython_objects *objects, ui
     uint64_t object = unwrap(objects, awaitable);
     if (!object)
         return (struct generator){0};
-    if (objects->runtime->minor >= 11) { // the states after running are those of one that has finished
+    // A state that is numbered above "running" means that the generator has finished.
+    if (!cpython_has_trait(objects->runtime->minor, CPYTHON_HAS_FRAME_OBJECTS)) {
         uint8_t state = byte_at(objects, object + at->generator_state);
         return (struct generator){
             (int8_t)state > (int8_t)at->state_running ? 0 : object + at->generator_frame, state};
@@ -67,13 +68,15 @@ static bool is_awaiting(const struct cpython_objects *objects, struct generator 
     enum { YIELD_FROM = 72, RESUME_AFTER_YIELD_FROM = 2 };
     const struct cpython_offsets *at = &objects->runtime->offsets;
     uint32_t minor = objects->runtime->minor;
-    if (minor >= 13)
+    if (cpython_has_trait(minor, CPYTHON_HAS_AWAITING_STATE))
         return generator.state == at->state_awaiting;
-    if (minor >= 11) // the next instruction is a RESUME, whose argument says after what
+    // The next instruction is a RESUME, whose argument says what the generator resumes from.
+    if (!cpython_has_trait(minor, CPYTHON_HAS_FRAME_OBJECTS))
         return generator.state == at->state_awaiting &&
                byte_at(objects, cpython_field(objects, generator.frame, at->frame_instruction) + 3) >=
                    RESUME_AFTER_YIELD_FROM;
-    int64_t last = int_at(objects, generator.frame + at->frame_instruction) * (minor == 10 ? 2 : 1);
+    int64_t last = int_at(objects, generator.frame + at->frame_instruction) *
+                   (cpython_has_trait(minor, CPYTHON_COUNTS_INSTRUCTIONS) ? 2 : 1);
     uint64_t bytecode =
         cpython_field(objects, cpython_field(objects, generator.frame, at->frame_code), at->code_bytes);
     return last >= 0 && byte_at(objects, bytecode + at->bytes_data + (uint64_t)last + 2) == YIELD_FROM;
@@ -91,7 +94,7 @@ static uint64_t awaited_by(const struct cpython_objects *objects, struct generat
     else
         top = (at->frame_stack ? cpython_field(objects, frame, at->frame_stack) : frame + at->frame_locals) +
               (uint64_t)int_at(objects, frame + at->frame_stack_depth) * WORD;
-    uint64_t depth = objects->runtime->minor >= 15 ? 2 : 1;
+    uint64_t depth = cpython_has_trait(objects->runtime->minor, CPYTHON_HAS_VALUE_ABOVE_AWAITED) ? 2 : 1;
     return cpython_field(objects, top - depth * WORD, 0) & ~(uint64_t)CPYTHON_TAG_BITS;
 }
 

@@ -16,7 +16,8 @@ bool cpython_read_code(const struct cpython_runtime *runtime, struct cpython_mem
         return false;
     // A freed object keeps its type, but the allocator puts a link where its reference count was.
     // From 3.12 the count has other uses, and the objects behind a code object are seldom read.
-    if (runtime->minor < 12 && cpython_word_in(copy, 0) - 1 >= INT32_MAX)
+    if (!cpython_has_trait(runtime->minor, CPYTHON_HAS_IMMORTAL_OBJECTS) &&
+        cpython_word_in(copy, 0) - 1 >= INT32_MAX)
         return false;
 
     *out = (struct cpython_code){

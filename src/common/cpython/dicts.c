@@ -33,7 +33,7 @@ static bool open_keys(const struct cpython_objects *objects, uint64_t keys, stru
     if (indices > sizeof copy || !cpython_copy(objects, keys, copy, indices))
         return false;
     table->entry_words = at->keys_kind && copy[at->keys_kind] != GENERAL_KEYS ? 2 : 3;
-    if (objects->runtime->minor < 6) {
+    if (!cpython_has_trait(objects->runtime->minor, CPYTHON_HAS_COMPACT_DICTS)) {
         table->entries = keys + ENTRIES_OF_3_5;
         table->count = cpython_word_in(copy, SIZE);
         return true;
@@ -124,9 +124,9 @@ static uint64_t values_without_dict(const struct cpython_objects *objects, uint6
                                     uint64_t flags, uint64_t slot)
 {
     const struct cpython_offsets *at = &objects->runtime->offsets;
-    if (objects->runtime->minor == 11)
+    if (cpython_has_trait(objects->runtime->minor, CPYTHON_HAS_VALUES_POINTER))
         return cpython_field(objects, object - at->managed_dict_before - WORD, 0);
-    if (objects->runtime->minor == 12)
+    if (cpython_has_trait(objects->runtime->minor, CPYTHON_HAS_TAGGED_VALUES_POINTER))
         return slot & 1 ? slot + 1 : 0;
     if (!(flags & at->type_inline_mask))
         return 0;

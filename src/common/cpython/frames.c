@@ -39,7 +39,7 @@ static bool add_frame_object(struct cpython_walk *walk, uint64_t frame, unsigned
                             at->frame_instruction + sizeof(int32_t)) ||
         !load_code(walk, cpython_word_in(copy, at->frame_code)))
         return false;
-    uint32_t scale = walk->runtime->minor == 10 ? 2 : 1;
+    uint32_t scale = cpython_has_trait(walk->runtime->minor, CPYTHON_COUNTS_INSTRUCTIONS) ? 2 : 1;
     add_frame(walk, frame, (int32_t)((uint32_t)cpython_int_in(copy, at->frame_instruction) * scale));
     return true;
 }
@@ -170,8 +170,9 @@ void cpython_clear_walk(struct cpython_walk *walk)
 void cpython_walk_frames(struct cpython_walk *walk, uint64_t thread_state)
 {
     uint64_t top = word_at(walk, thread_state + walk->runtime->offsets.thread_frame);
-    bool whole = walk->runtime->minor <= 10 ? walk_frame_objects(walk, top)
-                                            : walk_interpreter_frames(walk, thread_state, top);
+    bool whole = cpython_has_trait(walk->runtime->minor, CPYTHON_HAS_FRAME_OBJECTS)
+                     ? walk_frame_objects(walk, top)
+                     : walk_interpreter_frames(walk, thread_state, top);
     walk->torn |= !whole;
     read_thread_status(walk, thread_state);
 }
@@ -179,7 +180,7 @@ void cpython_walk_frames(struct cpython_walk *walk, uint64_t thread_state)
 bool cpython_add_frame(struct cpython_walk *walk, uint64_t frame)
 {
     unsigned char copy[FRAME_LIMIT];
-    if (walk->runtime->minor <= 10)
+    if (cpython_has_trait(walk->runtime->minor, CPYTHON_HAS_FRAME_OBJECTS))
         return add_frame_object(walk, frame, copy);
     return walk->memory->read(walk->memory, CPYTHON_OWN, frame, copy, walk->runtime->offsets.frame_locals) &&
            add_interpreter_frame(walk, frame, copy);

@@ -1,12 +1,15 @@
 #include "common/cpython/line_table.h"
 
+#include "common/cpython/traits.h"
+
 // Up to 3.9: pairs of steps, in bytecode and then in lines, to where each new line starts.
 // Before 3.6 lines only go forward, and their steps have no sign.
 static int64_t line_in_starts(const struct cpython_line_table *table, int32_t instruction)
 {
     int64_t line = table->first_line, start = 0;
     for (size_t i = 0; i + 1 < table->size && (start += table->bytes[i]) <= instruction; i += 2)
-        line += table->minor >= 6 ? (int8_t)table->bytes[i + 1] : table->bytes[i + 1];
+        line += cpython_has_trait(table->minor, CPYTHON_HAS_SIGNED_LINE_STEPS) ? (int8_t)table->bytes[i + 1]
+                                                                               : table->bytes[i + 1];
     return line;
 }
 
@@ -56,9 +59,10 @@ static int64_t line_in_locations(const struct cpython_line_table *table, int32_t
 
 int32_t cpython_line_at(const struct cpython_line_table *table, int32_t instruction)
 {
-    int64_t line = table->minor >= 11   ? line_in_locations(table, instruction)
-                   : table->minor == 10 ? line_in_ranges(table, instruction)
-                                        : line_in_starts(table, instruction);
+    int64_t line =
+        cpython_has_trait(table->minor, CPYTHON_HAS_LOCATION_TABLE) ? line_in_locations(table, instruction)
+        : cpython_has_trait(table->minor, CPYTHON_HAS_LINE_RANGES)  ? line_in_ranges(table, instruction)
+                                                                    : line_in_starts(table, instruction);
     // The prologue of a module is on line 0.
     return line > 0 && line <= INT32_MAX ? (int32_t)line : table->first_line;
 }

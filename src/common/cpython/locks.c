@@ -71,7 +71,8 @@ struct cpython_lock cpython_lock_among(const struct cpython_objects *objects, ui
                                        const uint64_t *words, size_t count)
 {
     struct cpython_lock found = {0};
-    if (objects->runtime->minor >= 13) // most locks are then inside their objects
+    // Most locks that park their waiters lie inside their objects.
+    if (cpython_has_trait(objects->runtime->minor, CPYTHON_HAS_PARKING_LOCKS))
         found = describe(objects, address - objects->runtime->offsets.object_size, address);
     for (size_t i = 0; !found.kind && i < count; i++)
         if (words[i] != address && may_be_object(words[i], sp) &&
@@ -83,7 +84,9 @@ struct cpython_lock cpython_lock_among(const struct cpython_objects *objects, ui
 struct cpython_lock cpython_lock_of_condition(const struct cpython_objects *objects, uint64_t condition,
                                               struct cpython_known_types *known)
 {
-    uint64_t type = objects->runtime->minor ? cpython_type_of(objects, condition) : 0;
+    uint64_t type = cpython_has_trait(objects->runtime->minor, CPYTHON_IS_PYTHON_2)
+                        ? 0
+                        : cpython_type_of(objects, condition);
     if (!type || (type != known->condition && !cpython_attribute(objects, condition, "_waiters")))
         return (struct cpython_lock){0};
     uint64_t lock = cpython_attribute(objects, condition, "_lock");

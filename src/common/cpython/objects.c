@@ -55,7 +55,7 @@ static size_t encode(uint32_t character, char out[4])
 
 bool cpython_read_text(const struct cpython_objects *objects, uint64_t object, char *out, size_t room)
 {
-    bool holds_bytes = !objects->runtime->minor;
+    bool holds_bytes = cpython_has_trait(objects->runtime->minor, CPYTHON_IS_PYTHON_2);
     struct cpython_contents text;
     unsigned char copy[LONGEST_TEXT * sizeof(uint32_t)];
     if (!room ||

@@ -60,7 +60,7 @@ static bool find_variables_without_runtime(struct cpython_memory *memory, struct
 
 static bool find_variables(struct cpython_memory *memory, struct cpython_runtime *runtime)
 {
-    if (runtime->minor < 7)
+    if (!cpython_has_trait(runtime->minor, CPYTHON_HAS_RUNTIME_STRUCT))
         return find_variables_without_runtime(memory, runtime);
     const struct cpython_offsets *at = &runtime->offsets;
     uint64_t base = runtime->symbols.address[CPYTHON_RUNTIME];
@@ -70,7 +70,7 @@ static bool find_variables(struct cpython_memory *memory, struct cpython_runtime
     runtime->collecting = at->runtime_collecting ? base + at->runtime_collecting : 0;
     // The collector's part of _PyRuntime grew within the 3.7 series, and moved all that follows.
     uint64_t holder =
-        runtime->minor == 7
+        cpython_has_trait(runtime->minor, CPYTHON_HAS_UNSTABLE_RUNTIME_STRUCT)
             ? cpython_accessed_variable(memory, runtime->symbols.address[CPYTHON_GET_CURRENT_STATE])
             : 0;
     if (holder - base < at->runtime_size && holder != runtime->gil_holder) {
@@ -125,7 +125,8 @@ enum cpython_support cpython_identify(const struct cpython_symbols *symbols, str
         return CPYTHON_UNKNOWN_VERSION;
     out->offsets = layout->offsets;
     // Before 3.13, Py_TRACE_REFS puts two more pointers at the start of every object.
-    bool agrees = out->minor >= 13 ? agree_with_debug_offsets(layout, memory, out)
-                                   : !address[CPYTHON_IF_TRACING_REFERENCES];
+    bool agrees = cpython_has_trait(out->minor, CPYTHON_HAS_DEBUG_OFFSETS)
+                      ? agree_with_debug_offsets(layout, memory, out)
+                      : !address[CPYTHON_IF_TRACING_REFERENCES];
     return agrees && find_variables(memory, out) ? CPYTHON_SUPPORTED : CPYTHON_UNKNOWN_BUILD;
 }

@@ -3,6 +3,7 @@
 #pragma once
 #include "common/cpython/layout.h"
 #include "common/cpython/memory.h"
+#include "common/cpython/traits.h"
 
 enum cpython_symbol {
     CPYTHON_RUNTIME,   // from 3.7
@@ -57,7 +58,7 @@ struct cpython_runtime {
     struct cpython_symbols symbols;
     struct cpython_offsets offsets;
     uint32_t version; // as PY_VERSION_HEX; before 3.11 without the patch level; 0 if it is too old to tell
-    uint32_t minor;   // of Python 3. It is 0 for Python 2, which thus compares as older than any
+    uint32_t minor;   // for cpython_has_trait
     bool free_threaded;
 
     // Addresses of the interpreter's variables; 0 for one that it lacks, or that cannot be found.
@@ -67,11 +68,6 @@ struct cpython_runtime {
     uint64_t gil_lock;     // points to the lock that is the GIL of Python 2
     uint64_t collecting;   // an int; on 3.7 and 3.8
 };
-
-static inline uint32_t cpython_minor_of(uint32_t version)
-{
-    return version >> 24 == 3 ? version >> 16 & 0xff : 0;
-}
 
 // Fills `out`, whose offsets are usable only if the answer is CPYTHON_SUPPORTED.
 enum cpython_support cpython_identify(const struct cpython_symbols *symbols, struct cpython_memory *memory,

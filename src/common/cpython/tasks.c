@@ -41,7 +41,7 @@ static struct c_tasks describe_c_tasks(const struct cpython_objects *objects, ui
     uint64_t type = cpython_attribute(objects, module, "Task"),
              future = cpython_field(objects, type, at->type_base);
     uint64_t size = cpython_field(objects, future, at->type_size);
-    if (objects->runtime->minor >= 13)
+    if (cpython_has_trait(objects->runtime->minor, CPYTHON_HAS_MANAGED_FUTURE_DICT))
         return (struct c_tasks){type, size - WORD, size + WORD};
     return (struct c_tasks){type, cpython_field(objects, future, at->type_dict_offset) - 2 * (uint64_t)WORD,
                             size};
@@ -94,9 +94,9 @@ static void visit_task(void *context, uint64_t address)
     cpython_builtin_type_name(objects, fields.awaited, awaited_type);
     struct cpython_task task = {.address = address,
                                 .awaited = strcmp(awaited_type, "NoneType") == 0 ? 0 : fields.awaited};
-    if (objects->runtime->minor >= 8 &&
+    if (cpython_has_trait(objects->runtime->minor, CPYTHON_HAS_TASK_NAMES) &&
         !cpython_read_text(objects, fields.name, task.name, sizeof task.name) &&
-        objects->runtime->minor >= 12)
+        cpython_has_trait(objects->runtime->minor, CPYTHON_HAS_LAZY_TASK_NAMES))
         name_by_number(objects, fields.name, task.name);
     task.is_running = cpython_walk_awaits(listing->walk, listing->interpreter, fields.coroutine);
     listing->visit(listing->context, &task);
@@ -162,11 +162,13 @@ static void visit_interpreter(struct listing *listing)
         return;
     uint64_t c_module = cpython_module(objects, listing->interpreter, "_asyncio");
     listing->c_tasks = describe_c_tasks(objects, c_module);
-    uint64_t weak_set = cpython_attribute(objects, module, minor >= 12 ? "_scheduled_tasks" : "_all_tasks");
+    uint64_t weak_set = cpython_attribute(
+        objects, module,
+        cpython_has_trait(minor, CPYTHON_HAS_EAGER_TASKS) ? "_scheduled_tasks" : "_all_tasks");
     cpython_each_in_set(objects, cpython_attribute(objects, weak_set, "data"), visit_reference, listing);
-    if (minor >= 12)
+    if (cpython_has_trait(minor, CPYTHON_HAS_EAGER_TASKS))
         cpython_each_in_set(objects, cpython_attribute(objects, module, "_eager_tasks"), visit_task, listing);
-    if (minor >= 14)
+    if (cpython_has_trait(minor, CPYTHON_HAS_LINKED_TASKS))
         visit_all_linked(listing, c_module);
 }
 
@@ -176,7 +178,9 @@ void cpython_list_tasks(struct cpython_walk *walk,
     const struct cpython_runtime *runtime = walk->runtime;
     struct listing listing = {
         .objects = {runtime, walk->memory}, .walk = walk, .visit = visit, .context = context};
-    listing.interpreter = runtime->minor >= 7 ? cpython_field(&listing.objects, runtime->interpreters, 0) : 0;
+    listing.interpreter = cpython_has_trait(runtime->minor, CPYTHON_HAS_TASK_SET)
+                              ? cpython_field(&listing.objects, runtime->interpreters, 0)
+                              : 0;
     for (int steps = 0; listing.interpreter && steps < CPYTHON_MOST_INTERPRETERS; steps++) {
         visit_interpreter(&listing);
         listing.interpreter =

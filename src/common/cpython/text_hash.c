@@ -28,7 +28,7 @@ uint64_t cpython_hash_of_text(const struct cpython_objects *objects, const char 
         return 0;
     uint64_t state[4] = {key[0] ^ UINT64_C(0x736f6d6570736575), key[1] ^ UINT64_C(0x646f72616e646f6d),
                          key[0] ^ UINT64_C(0x6c7967656e657261), key[1] ^ UINT64_C(0x7465646279746573)};
-    int rounds = objects->runtime->minor >= 11 ? 1 : 2;
+    int rounds = cpython_has_trait(objects->runtime->minor, CPYTHON_HAS_SIPHASH_1_3) ? 1 : 2;
     size_t length = strlen(text);
     for (size_t at = 0; at <= length; at += sizeof(uint64_t)) {
         bool is_last = length - at < sizeof(uint64_t);

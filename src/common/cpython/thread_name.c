@@ -6,7 +6,9 @@ bool cpython_name_of_thread_object(const struct cpython_runtime *runtime, struct
                                    uint64_t thread, char *name, size_t room)
 {
     struct cpython_objects objects = {runtime, memory};
-    uint64_t text = cpython_attribute(&objects, thread, runtime->minor ? "_name" : "_Thread__name");
+    const char *attribute =
+        cpython_has_trait(runtime->minor, CPYTHON_IS_PYTHON_2) ? "_Thread__name" : "_name";
+    uint64_t text = cpython_attribute(&objects, thread, attribute);
     return cpython_read_text(&objects, text, name, room);
 }
 
@@ -40,7 +42,7 @@ static bool has_references(const struct cpython_objects *objects, uint64_t objec
 static uint64_t ident_of(const struct cpython_objects *objects, uint64_t thread)
 {
     enum { DIGIT_BITS = 30 };
-    if (!objects->runtime->minor)
+    if (cpython_has_trait(objects->runtime->minor, CPYTHON_IS_PYTHON_2))
         return cpython_first_field(objects, cpython_attribute(objects, thread, "_Thread__ident"));
     uint64_t digits = cpython_field(objects, cpython_attribute(objects, thread, "_ident"),
                                     objects->runtime->offsets.object_size + sizeof(uint64_t));

@@ -43,21 +43,24 @@ static bool take_command(struct process *process, const struct ring_record *reco
 static void warn_of_old_python(struct process *process)
 {
     const struct recording *recording = process->recording;
+    bool is_python_2 = cpython_has_trait(process->codes.minor, CPYTHON_IS_PYTHON_2);
     // From outside its holder is known, and Python 2's lock too.
     bool is_read_only = process->hello.is_read_only;
-    if (process->codes.minor < 7 && recording->options->records_waits &&
-        (process->codes.minor || !is_read_only))
+    if (!cpython_has_trait(process->codes.minor, CPYTHON_HAS_FOLLOWABLE_GIL) &&
+        recording->options->records_waits && !(is_python_2 && is_read_only))
         catalog_warn(recording->catalog, "python_old",
                      "plait cannot follow the GIL of Python %s. %s for it are among those for %s.",
                      process->python, is_read_only ? "Waits" : "Who held it is not recorded, and waits",
-                     process->codes.minor ? "condition variables" : "locks");
-    if (!process->codes.minor && recording->options->memory_interval)
+                     is_python_2 ? "locks" : "condition variables");
+    if (!cpython_has_trait(process->codes.minor, CPYTHON_HAS_ALLOCATOR_HOOKS) &&
+        recording->options->memory_interval)
         catalog_warn(
             recording->catalog, "python_old",
             "Python %s has no hooks for its allocator. Its small objects are counted by arenas of 256 KiB, "
             "each under the line that needed a new one.",
             process->python);
-    if (process->codes.minor < 8 && recording->options->range_functions.count)
+    if (!cpython_has_trait(process->codes.minor, CPYTHON_CAN_FOLLOW_CALLS) &&
+        recording->options->range_functions.count)
         catalog_warn(recording->catalog, "python_old", "--range-function needs Python 3.8 or later, not %s.",
                      process->python);
 }
@@ -69,7 +72,7 @@ static void take_python(struct process *process, const struct wire_python *pytho
     if (!python->version)
         snprintf(process->python, sizeof process->python, "%s or older",
                  python->symbols.address[CPYTHON_IF_PYTHON_2] ? "2.5" : "3.4");
-    else if (minor < 11)
+    else if (!cpython_has_trait(minor, CPYTHON_HAS_PATCH_LEVEL))
         snprintf(process->python, sizeof process->python, "%u.%u", python->version >> 24, minor);
     else
         snprintf(process->python, sizeof process->python, "%u.%u.%u%s", python->version >> 24, minor,

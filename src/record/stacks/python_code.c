@@ -18,7 +18,7 @@ static void add_python_text(const struct python_codes *codes, buffer *out, const
                             size_t size, size_t width)
 {
     buffer_add(out, "", 0);
-    if (!codes->minor) { // Python 2 has bytes, as the file system does
+    if (cpython_has_trait(codes->minor, CPYTHON_IS_PYTHON_2)) { // Python 2 has bytes, as the file system does
         buffer_add(out, characters, strnlen((const char *)characters, size));
         return;
     }

@@ -2,7 +2,7 @@
 
 #include "record/core/process.h"
 
-enum { FIRST_MINOR = 13, FEWEST_FOR_WARNING = 25 };
+enum { FEWEST_FOR_WARNING = 25 };
 
 static bool is_interpreters(const struct library *library)
 {
@@ -83,7 +83,7 @@ const struct cpython_frame *python_jit_correct(struct process *process, const st
 {
     struct python_jit *jit = &process->codes.jit;
     struct native_stack *native = &process->work.native;
-    if (process->codes.minor < FIRST_MINOR || !count)
+    if (!cpython_has_trait(process->codes.minor, CPYTHON_HAS_JIT) || !count)
         return frames;
     bool is_copied = false, follows_jit = false;
     for (size_t i = 0; i < native->frames.count; i++) {

@@ -42,7 +42,7 @@ static void plait_stacks(struct process *process, const struct wire_sample *take
         .native = &work->native,
         .python = work->python.at,
         .python_count = work->python.count,
-        .has_boundaries = process->codes.minor >= 11,
+        .has_boundaries = !cpython_has_trait(process->codes.minor, CPYTHON_HAS_FRAME_OBJECTS),
         .stack_start = taken->stack_address,
         .stack_end =
             taken->flags & WIRE_UNWOUND ? taken->stack_end : taken->stack_address + taken->stack_size,

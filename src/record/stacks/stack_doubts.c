@@ -2,8 +2,6 @@
 
 #include "common/base/text.h"
 
-enum { FIRST_MINOR_WITH_GC_FLAG = 7 };
-
 // NULL unless the stack runs Python code.
 static const struct library *running_interpreter(const struct native_stack *native)
 {
@@ -32,7 +30,7 @@ void stack_doubts_check(struct process *process, const struct wire_sample *sampl
     if (native->knows_collector || !sample->python_count)
         return;
     bool runs_bytecode_in_collection = sample->flags & WIRE_IN_GC && native->frames.at[0].in_eval_loop;
-    if (process->codes.minor < FIRST_MINOR_WITH_GC_FLAG)
+    if (!cpython_has_trait(process->codes.minor, CPYTHON_HAS_GC_FLAG))
         catalog_warn(catalog, "python_gc",
                      "plait did not find the garbage collector in %s, so its time is not under [gc].", name);
     else if (runs_bytecode_in_collection)

@@ -88,11 +88,13 @@ static bool is_initialized(const struct cpython_runtime *runtime)
 // Before 3.7 it calls itself initialized from the start, and only has no frame yet.
 static bool is_starting(const struct cpython_runtime *runtime)
 {
-    if (!runtime->symbols.address[CPYTHON_SET_ALLOCATOR] || (runtime->minor >= 7 && is_initialized(runtime)))
+    if (!runtime->symbols.address[CPYTHON_SET_ALLOCATOR] ||
+        (cpython_has_trait(runtime->minor, CPYTHON_REPORTS_INITIALIZED_LAST) && is_initialized(runtime)))
         return false;
     const unsigned char *state = ((void *(*)(void))runtime->symbols.address[CPYTHON_OWN_THREAD_STATE])();
-    return state && (runtime->minor >= 7 || (*(const void *const *)runtime->gil_holder == state &&
-                                             !cpython_word_in(state, runtime->offsets.thread_frame)));
+    return state && (cpython_has_trait(runtime->minor, CPYTHON_REPORTS_INITIALIZED_LAST) ||
+                     (*(const void *const *)runtime->gil_holder == state &&
+                      !cpython_word_in(state, runtime->offsets.thread_frame)));
 }
 
 void heap_watch_interpreter(void)

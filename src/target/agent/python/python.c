@@ -147,7 +147,7 @@ static uint64_t identify_and_send(struct cpython_walk *walk, const struct cpytho
         cpython_code_identity(walk->runtime, walk->memory, known ? CPYTHON_LIVE : CPYTHON_OWN, code);
     if (!identity || (!seen_has(&seen, identity) && !send_code(walk, code, identity)))
         return 0;
-    if (!known && walk->runtime->minor < 12)
+    if (!known && !cpython_has_trait(walk->runtime->minor, CPYTHON_HAS_CODE_VERSIONS))
         seen_add(&seen, references);
     return identity;
 }
@@ -248,7 +248,8 @@ static bool ends_with(struct cpython_memory *memory, const struct cpython_conten
 
 static uint64_t accept_only_thread_start(struct cpython_walk *walk, const struct cpython_code *code)
 {
-    const char *name = walk->runtime->minor >= 11 ? "Thread.start" : "start";
+    const char *name =
+        cpython_has_trait(walk->runtime->minor, CPYTHON_HAS_QUALIFIED_NAMES) ? "Thread.start" : "start";
     struct cpython_code_contents contents;
     return cpython_locate_contents(walk->runtime, walk->memory, CPYTHON_OWN, code, &contents) &&
            contents.name.length == strlen(name) && ends_with(walk->memory, &contents.name, name) &&

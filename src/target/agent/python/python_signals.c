@@ -10,7 +10,7 @@ static void (*signal_received)(void *interpreter);
 void python_signals_start(void)
 {
     const struct cpython_runtime *runtime = python_runtime();
-    if (!runtime || runtime->minor < 9 || runtime->minor > 12)
+    if (!runtime || !cpython_has_trait(runtime->minor, CPYTHON_OVERLOOKS_SIGNALS))
         return;
     is_initialized = python_api_symbol("Py_IsInitialized");
     main_interpreter = python_api_symbol("PyInterpreterState_Main");

@@ -86,11 +86,13 @@ static struct cpython_runtime runtime;
 static bool has_returned(const struct target *target, const unsigned char *frame)
 {
     uint32_t at = runtime.offsets.frame_instruction;
-    if (runtime.minor == 11)
+    if (cpython_has_trait(runtime.minor, CPYTHON_EVALUATES_INTERPRETER_FRAMES))
         return *(const unsigned char *)cpython_word_in(frame, at) == RETURN_VALUE;
     int32_t index = cpython_int_in(frame, at);
     return index < 0 || !target->bytecode ||
-           target->bytecode[runtime.minor == 10 ? 2 * index : index] == RETURN_VALUE;
+           target->bytecode[cpython_has_trait(runtime.minor, CPYTHON_COUNTS_INSTRUCTIONS) ? 2 * index
+                                                                                          : index] ==
+               RETURN_VALUE;
 }
 
 static python_object *evaluate(void *thread_state, unsigned char *frame, int throwing);
@@ -123,8 +125,8 @@ static inline python_object *evaluate_frame(const unsigned char *frame, void *fi
 {
     const struct target *target = find((const void *)cpython_word_in(frame, runtime.offsets.frame_code));
     // On 3.11 a first, short run only makes the generator.
-    if (!target || (runtime.minor == 11 && target->flags & RESUMABLE &&
-                    frame[runtime.offsets.frame_owner] != OWNED_BY_GENERATOR))
+    if (!target || (cpython_has_trait(runtime.minor, CPYTHON_EVALUATES_INTERPRETER_FRAMES) &&
+                    target->flags & RESUMABLE && frame[runtime.offsets.frame_owner] != OWNED_BY_GENERATOR))
         return their_evaluator(first, second, third);
     begin_run(target, frame, false);
     python_object *result = their_evaluator(first, second, third);
@@ -134,9 +136,11 @@ static inline python_object *evaluate_frame(const unsigned char *frame, void *fi
 
 static python_object *evaluate(void *thread_state, unsigned char *frame, int throwing)
 {
-    if (runtime.minor == 11 && has_little_room())
+    if (cpython_has_trait(runtime.minor, CPYTHON_EVALUATES_INTERPRETER_FRAMES) && has_little_room())
         return evaluate_in_little_room(thread_state, frame, throwing);
-    return evaluate_frame(runtime.minor == 8 ? thread_state : frame, thread_state, frame, throwing);
+    return evaluate_frame(cpython_has_trait(runtime.minor, CPYTHON_HAS_TWO_ARGUMENT_EVALUATOR) ? thread_state
+                                                                                               : frame,
+                          thread_state, frame, throwing);
 }
 
 // 3.8 has no function for it, and the member's place differs between its releases.
@@ -169,7 +173,7 @@ static bool stand_before_eval_loop(void)
         return false;
     runtime = *python_runtime();
     interpreter = current;
-    if (runtime.minor == 8)
+    if (cpython_has_trait(runtime.minor, CPYTHON_HAS_TWO_ARGUMENT_EVALUATOR))
         return replace_member();
     get_evaluator = python_api_symbol("_PyInterpreterState_GetEvalFrameFunc");
     set_evaluator = python_api_symbol("_PyInterpreterState_SetEvalFrameFunc");
@@ -261,14 +265,15 @@ bool function_hooks_add(python_object *code, long flags, const char *module, con
         return false;
     }
     uint32_t minor = python_runtime()->minor;
-    python_object *bytecode = minor <= 10 ? python_api_attribute(code, "co_code") : NULL;
+    python_object *bytecode =
+        cpython_has_trait(minor, CPYTHON_HAS_FRAME_OBJECTS) ? python_api_attribute(code, "co_code") : NULL;
     targets[index].bytecode = bytecode ? api.PyBytes_AsString(bytecode) : NULL;
     targets[index].domain = labels_register(module);
     targets[index].name = labels_register(name);
     targets[index].flags = flags;
     api.Py_IncRef(code);
     targets[index].code = code;
-    bool hooked = minor >= 12 ? monitor(code) : stand_before_eval_loop();
+    bool hooked = cpython_has_trait(minor, CPYTHON_HAS_MONITORING) ? monitor(code) : stand_before_eval_loop();
     if (!hooked)
         channel_note(WIRE_CALLS_MISSED);
     return hooked;

@@ -53,7 +53,8 @@ static inline bool is_other_gil(long condition, long mutex, const void *caller)
     if (mutex != condition + (long)sizeof(pthread_cond_t) || !python_has_code_at((uint64_t)caller))
         return false;
     const struct cpython_runtime *runtime = python_runtime();
-    return runtime && runtime->minor >= 12 && !runtime->free_threaded;
+    return runtime && cpython_has_trait(runtime->minor, CPYTHON_HAS_GIL_PER_INTERPRETER) &&
+           !runtime->free_threaded;
 }
 
 // Its rounds count as one wait.

@@ -89,7 +89,8 @@ static struct wire_target identify(uint64_t address, const void *caller, bool *g
         return named_target(address);
     if (!runtime || !python_has_code_at((uint64_t)caller))
         return WAITERS_AT(address, WIRE_ON_SEMAPHORE);
-    if (runtime->minor < 13 || address < here || address - here > 4096)
+    if (!cpython_has_trait(runtime->minor, CPYTHON_HAS_PARKING_LOCKS) || address < here ||
+        address - here > 4096)
         return WAITERS_AT(address, WIRE_ON_PYTHON_LOCK);
     uint64_t state = ((const uint64_t *)address)[-2],
              attempt = state > address && state - address < 4096 ? *(const uint64_t *)state : 0;

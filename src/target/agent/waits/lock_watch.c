@@ -71,7 +71,8 @@ static void destroy_rlock(void *object)
 static void stand_before_destructor(const struct cpython_runtime *runtime, struct cpython_lock lock)
 {
     enum { WORDS_FROM_NAME = 3 }; // tp_basicsize and tp_itemsize lie between
-    if (runtime->minor < 13 || (lock.kind != CPYTHON_LOCK && lock.kind != CPYTHON_RLOCK))
+    if (!cpython_has_trait(runtime->minor, CPYTHON_HAS_PARKING_LOCKS) ||
+        (lock.kind != CPYTHON_LOCK && lock.kind != CPYTHON_RLOCK))
         return;
     destructor *_Atomic *slot =
         (destructor * _Atomic *)(lock.type + runtime->offsets.type_name) + WORDS_FROM_NAME;
@@ -122,7 +123,8 @@ static uint64_t find_parked_for(struct agent_thread *self, const struct cpython_
     uint64_t semaphore = record->target.address;
     bool is_in_a_caller =
         self->stack_low <= (uint64_t)record && (uint64_t)record < semaphore && semaphore < self->stack_high;
-    if (objects->runtime->minor < 13 || python_image.end || !is_in_a_caller)
+    if (!cpython_has_trait(objects->runtime->minor, CPYTHON_HAS_PARKING_LOCKS) || python_image.end ||
+        !is_in_a_caller)
         return 0;
     uint64_t address = ((const uint64_t *)semaphore)[-1];
     if (!address || lock_watch_find(address))
