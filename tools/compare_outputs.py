@@ -48,6 +48,22 @@ VIEWS = [
     "summary --filter thread=MainThread",
 ]
 EXPORTS = ["collapsed", "pprof", "perfetto", "chrome", "speedscope", "pstats", "sqlite", "html"]
+VTUNE_KEYS = [
+    *("function-only", "source-function", "class", "module-path", "source-file", "source-file-path"),
+    *("process", "process-id", "thread-id", "task", "task-domain", "frame", "frame-domain", "sync-obj"),
+    *("callstack", "thread,function-callstack", "thread,task", "task,function"),
+]
+VTUNE_FILTERS = [
+    "function=*a* -filter function=*e* -filter source-function!=*i*",
+    "class!=[Unknown] -filter module-path=*.py",
+    "source-file=*.py -filter source-line=*1*",
+    "thread=MainThread -group-by task",
+    "thread!=MainThread -filter thread=*TID*",
+    "process=py* -filter process-id=* -filter thread-id!=1",
+    "task=*e* -filter function=*a* -group-by task",
+    "task!=*a* -filter task-domain=* -filter frame=*",
+    "sync-obj=*ock*",
+]
 VTUNE_REPORTS = [
     "summary",
     "hotspots",
@@ -60,6 +76,14 @@ VTUNE_REPORTS = [
     "hotspots -group-by source-line -mrte-mode managed -limit 10",
     "hotspots -filter module=libc.so.6 -time-filter 0.2:1",
     "hotspots -source-object 'function=<module>'",
+    "hotspots -source-object source-file-path=*examples*",
+    "hotspots -cumulative-threshold-percent 80 -sort-asc Function -column Module",
+    "summary -filter function=*a* -time-filter 0.2:1",
+    "top-down -group-by thread,module -inline-mode off",
+    "gprof-cc -filter module!=libc.so.6 -call-stack-mode user-plus-one",
+    "timeline -report-knob group-by=thread -report-knob bin-count=7 -report-knob start=0.1",
+    *(f"hotspots -group-by {key}" for key in VTUNE_KEYS),
+    *(f"hotspots -filter {condition}" for condition in VTUNE_FILTERS),
 ]
 
 
@@ -72,6 +96,7 @@ def commands(result: str, other: str) -> Iterator[list[str]]:
     for form in ("text", "csv"):
         yield from (["-report", *shlex.split(name), "-r", result, "-format", form] for name in VTUNE_REPORTS)
         yield ["-report", "hotspots", "-r", other, "-r", result, "-format", form]
+        yield ["-report", "hotspots", "-r", other, "-r", result, "-format", form, "-group-by", "thread,module"]
     yield from (["export", result, "--format", form, "-o", "output"] for form in EXPORTS)
 
 
