@@ -96,7 +96,18 @@ def commands(result: str, other: str) -> Iterator[list[str]]:
     for form in ("text", "csv"):
         yield from (["-report", *shlex.split(name), "-r", result, "-format", form] for name in VTUNE_REPORTS)
         yield ["-report", "hotspots", "-r", other, "-r", result, "-format", form]
-        yield ["-report", "hotspots", "-r", other, "-r", result, "-format", form, "-group-by", "thread,module"]
+        yield [
+            "-report",
+            "hotspots",
+            "-r",
+            other,
+            "-r",
+            result,
+            "-format",
+            form,
+            "-group-by",
+            "thread,module",
+        ]
     yield from (["export", result, "--format", form, "-o", "output"] for form in EXPORTS)
 
 

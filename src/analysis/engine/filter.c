@@ -50,17 +50,12 @@ static bool frame_matches(const struct result *result, const struct result_frame
     }
 }
 
-struct verdict {
-    unsigned wanted, matched; // sets of keys
-    bool excluded;
-};
-
-static void weigh(struct verdict *verdict, const struct filter *filter, bool matches)
+void verdict_add(struct verdict *verdict, unsigned key, bool negated, bool matches)
 {
-    verdict->excluded |= filter->negated && matches;
-    if (!filter->negated) {
-        verdict->wanted |= 1U << filter->key;
-        verdict->matched |= (unsigned)matches << filter->key;
+    verdict->excluded |= negated && matches;
+    if (!negated) {
+        verdict->wanted |= 1U << key;
+        verdict->matched |= (unsigned)matches << key;
     }
 }
 
@@ -71,11 +66,11 @@ bool filter_keeps_thread(const struct query *query, const struct result *result,
         if (!(THREAD_KEYS & 1U << filter->key))
             continue;
         struct thread_key value = filter_thread_key(result, thread, filter->key);
-        weigh(&verdict, filter,
-              value.text ? text_matches(filter->pattern, value.text)
-                         : number_matches(filter->pattern, value.number));
+        bool matches = value.text ? text_matches(filter->pattern, value.text)
+                                  : number_matches(filter->pattern, value.number);
+        verdict_add(&verdict, filter->key, filter->negated, matches);
     }
-    return !verdict.excluded && verdict.matched == verdict.wanted;
+    return verdict_keeps(&verdict);
 }
 
 bool filter_keeps_frames(const struct query *query, const struct result *result, const frame_vec *frames)
@@ -87,7 +82,7 @@ bool filter_keeps_frames(const struct query *query, const struct result *result,
         bool matches = false;
         for (size_t i = 0; i < frames->count && !matches; i++)
             matches = frame_matches(result, &frames->at[i], filter);
-        weigh(&verdict, filter, matches);
+        verdict_add(&verdict, filter->key, filter->negated, matches);
     }
-    return !verdict.excluded && verdict.matched == verdict.wanted;
+    return verdict_keeps(&verdict);
 }

@@ -2,6 +2,19 @@
 #pragma once
 #include "analysis/engine/frames.h"
 
+// What the filters so far say about one thing. All zeros at first.
+struct verdict {
+    unsigned wanted, matched; // sets of keys
+    bool excluded;
+};
+
+void verdict_add(struct verdict *verdict, unsigned key, bool negated, bool matches);
+
+static inline bool verdict_keeps(const struct verdict *verdict)
+{
+    return !verdict->excluded && verdict->matched == verdict->wanted;
+}
+
 // The value of one of a thread's keys: a text, or else a number, which may be RESULT_ABSENT.
 struct thread_key {
     const char *text;

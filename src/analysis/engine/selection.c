@@ -201,6 +201,14 @@ static unsigned traits_of(const struct selection *selection, const struct event 
     return selection->stack_traits.at[frames_stored_stack(&selection->expander, (uint32_t)event->stack)];
 }
 
+enum cost_metric selection_kind_of_cpu(const struct selection *selection, const struct event *event)
+{
+    unsigned traits = traits_of(selection, event);
+    if (traits & SPINS)
+        return COST_SPIN;
+    return traits & MANAGES ? COST_OVERHEAD : COST_EFFECTIVE;
+}
+
 bool selection_is_effective(const struct selection *selection, const struct event *event)
 {
     return !(traits_of(selection, event) & (SPINS | MANAGES));

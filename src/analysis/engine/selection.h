@@ -2,6 +2,7 @@
 //
 // Groups are numbered from 0, the one with the most CPU first.
 #pragma once
+#include "analysis/engine/cost.h"
 #include "analysis/engine/groups.h"
 #include "analysis/engine/purpose.h"
 #include "analysis/measures/heap_sums.h"
@@ -11,6 +12,7 @@ struct bucket {
     int64_t value, samples;
     int64_t idle;                        // the part of the value that is idle waits
     int64_t arithmetic[ARITHMETIC_BITS]; // its parts, by the bits of enum arithmetic
+    const struct cost *cost;             // in all metrics, for a bucket from costs.h; else NULL
 };
 
 struct heap_bucket {
@@ -106,6 +108,8 @@ static inline enum column_type selection_value_type(const struct selection *sele
 }
 
 bool selection_waits_for_mpi(const struct selection *selection, const struct event *event);
+// Which part of the CPU time it is: COST_EFFECTIVE, COST_SPIN or COST_OVERHEAD.
+enum cost_metric selection_kind_of_cpu(const struct selection *selection, const struct event *event);
 // False for spinning and a pool's overhead.
 bool selection_is_effective(const struct selection *selection, const struct event *event);
 // How much of that time, cut to the span, was not in a pause.

@@ -27,6 +27,13 @@ struct tally_entry *tally_count(struct tally *tally, const struct tally_key *key
                                 bool is_leaf)
 {
     struct tally_entry *entry = tally_find(tally, key);
+    if (bucket->cost) {
+        struct tally_costs *costs = vec_slot(&tally->costs, tally_id(tally, entry) - 1);
+        if (entry->last_counted != bucket)
+            cost_add(&costs->total, bucket->cost);
+        if (is_leaf)
+            cost_add(&costs->self, bucket->cost);
+    }
     tally_add(entry, bucket, is_leaf);
     return entry;
 }
@@ -43,4 +50,5 @@ void tally_fini(struct tally *tally)
 {
     interner_fini(&tally->keys);
     vec_fini(&tally->entries);
+    vec_fini(&tally->costs);
 }

@@ -16,10 +16,27 @@ struct tally_entry {
     const struct bucket *last_counted;
 };
 
+struct tally_costs {
+    struct cost self, total;
+};
+
 struct tally {
     struct interner keys;
     VEC(struct tally_entry) entries; // in the order of their first use
+    VEC(struct tally_costs) costs;   // beside them, if the buckets have costs in several metrics
 };
+
+// Ids count from 1.
+static inline uint32_t tally_id(const struct tally *tally, const struct tally_entry *entry)
+{
+    return (uint32_t)(entry - tally->entries.at) + 1;
+}
+
+static inline const struct tally_costs *tally_costs(const struct tally *tally,
+                                                    const struct tally_entry *entry)
+{
+    return &tally->costs.at[entry - tally->entries.at];
+}
 
 // Valid until the next call.
 struct tally_entry *tally_find(struct tally *tally, const struct tally_key *key);
@@ -27,7 +44,7 @@ struct tally_entry *tally_find(struct tally *tally, const struct tally_key *key)
 // also to its self.
 struct tally_entry *tally_count(struct tally *tally, const struct tally_key *key, const struct bucket *bucket,
                                 bool is_leaf);
-// The same for an entry that has been found.
+// The same for an entry that has been found, and a bucket without costs.
 void tally_add(struct tally_entry *entry, const struct bucket *bucket, bool is_leaf);
 // For the part of a value that is idle waits. Only a metric with waits shows such a column.
 void tally_add_idle_column(const struct selection *selection, struct table *table, const char *name);

@@ -69,6 +69,15 @@ void utilization_fini(struct utilization *utilization)
     free(MOVE(utilization->at));
 }
 
+int64_t utilization_oversubscribed_ns(const struct utilization *utilization)
+{
+    int64_t sum_ns = 0;
+    for (size_t i = 0; i < utilization->bins.count; i++)
+        if (utilization_is_oversubscribed(utilization, &utilization->at[i]))
+            sum_ns += utilization->at[i].recorded_ns;
+    return sum_ns;
+}
+
 void utilization_find_below(const struct utilization *utilization, double cpus, span_set *out)
 {
     for (size_t i = 0; i < utilization->bins.count; i++)

@@ -31,5 +31,7 @@ static inline bool utilization_is_oversubscribed(const struct utilization *utili
     return utilization_in_cpus(bin, bin->cpu_ns + bin->runnable_ns) > (double)utilization->cpus + 0.5;
 }
 
+// For how long more threads wanted a CPU than there are CPUs.
+int64_t utilization_oversubscribed_ns(const struct utilization *utilization);
 // The times at which fewer than so many CPUs did effective work, merged.
 void utilization_find_below(const struct utilization *utilization, double cpus, span_set *out);

@@ -113,7 +113,7 @@ static const char *composed_text(enum field field, struct result *result, const 
     return intern_text(&result->texts, buffer_text(&text));
 }
 
-const char *field_text(enum field field, struct result *result, const struct cost_key *key,
+const char *field_text(unsigned field, struct result *result, const struct cost_key *key,
                        const struct result_frame *frame)
 {
     const struct result_function *function = frame_function(result, frame);
@@ -190,7 +190,9 @@ bool grouping_has_tasks(const struct grouping *grouping)
     return has_tasks;
 }
 
-bool grouping_takes(const struct grouping *grouping, const struct result *result, const struct cost_key *key)
+// False for the time of a frame under tasks, and for that of a task under frames.
+static bool grouping_takes(const struct grouping *grouping, const struct result *result,
+                           const struct cost_key *key)
 {
     for (size_t i = 0; key->range && i < grouping->count; i++)
         if (grouping->leading[i] >= FIELD_TASK &&
@@ -205,19 +207,27 @@ void fields_list(buffer *out)
         buffer_printf(out, "%-20s %s\n", groupings[i].name, field_titles[groupings[i].field]);
 }
 
-struct group_texts grouping_texts(const struct grouping *grouping, struct result *result,
-                                  const struct cost_key *key, const struct result_frame *frame)
+static bool name_group(const void *context, struct result *result, const struct cost_key *key,
+                       const struct result_frame *leaf, struct group_texts *out)
 {
-    struct group_texts texts = {0};
+    const struct grouping *grouping = context;
+    if (!grouping_takes(grouping, result, key))
+        return false;
     unsigned fields = grouping->details;
     for (size_t i = 0; i < grouping->count; i++)
         fields |= 1U << grouping->leading[i];
     for (enum field field = 0; field < FIELD_COUNT; field++)
-        texts.of[field] = fields & 1U << field ? field_text(field, result, key, frame) : NULL;
-    if (fields & 1U << FIELD_LINE && fields & 1U << FIELD_FILE &&
-        frame->file) // which an inlined line may be in
-        texts.of[FIELD_FILE] = intern_text(&result->texts, text_file_name(result->files.at[frame->file]));
-    return texts;
+        if (fields & 1U << field)
+            out->of[field] = field_text(field, result, key, leaf);
+    // An inlined line may be in another file than its function.
+    if (fields & 1U << FIELD_LINE && fields & 1U << FIELD_FILE && leaf->file)
+        out->of[FIELD_FILE] = intern_text(&result->texts, text_file_name(result->files.at[leaf->file]));
+    return true;
+}
+
+struct group_namer grouping_namer(const struct grouping *grouping)
+{
+    return (struct group_namer){name_group, grouping};
 }
 
 void fields_add_columns(struct sheet *sheet, unsigned fields)
@@ -234,8 +244,23 @@ void fields_put(struct sheet *sheet, unsigned fields, const struct group_texts *
             table_put_text(&sheet->table, texts->of[field] ? texts->of[field] : VTUNE_UNKNOWN);
 }
 
+static const char *plain_thread_name(unsigned field, struct result *result, const struct cost_key *key,
+                                     const struct result_frame *frame)
+{
+    (void)field;
+    (void)frame;
+    return result->threads.at[key->thread].name;
+}
+
+static enum filter_subject subject_of(enum field field)
+{
+    if (field >= FIELD_TASK)
+        return FILTER_OF_RANGE;
+    return field >= FIELD_PROCESS ? FILTER_OF_THREAD : FILTER_OF_FRAME;
+}
+
 bool fields_parse_filters(const struct vtune_call *call, enum vtune_option_id id, struct interner *texts,
-                          field_filter_vec *out, struct error *err)
+                          cost_filter_vec *out, struct error *err)
 {
     vec_each (given, &call->options) {
         if (given->option->id != id)
@@ -250,35 +275,17 @@ bool fields_parse_filters(const struct vtune_call *call, enum vtune_option_id id
         const struct known_grouping *known = groupings;
         if (!find_grouping(name, &known, err))
             return false;
-        vec_push(out, {known->field, equals > text && equals[-1] == '!',
-                       intern_text(texts, equals + 1 + strspn(equals + 1, " "))});
+        const char *pattern = equals + 1 + strspn(equals + 1, " ");
+        struct cost_filter filter = {.key_id = known->field,
+                                     .text_of = field_text,
+                                     .subject = subject_of(known->field),
+                                     .negated = equals > text && equals[-1] == '!',
+                                     .pattern = intern_text(texts, pattern)};
+        vec_push(out, filter);
+        if (known->field == FIELD_THREAD) { // a thread also goes by its name without the TID
+            filter.text_of = plain_thread_name;
+            vec_push(out, filter);
+        }
     }
     return true;
-}
-
-static bool matches(const struct field_filter *filter, struct result *result, struct cost_key key,
-                    const struct result_frame *frame)
-{
-    if (filter->field == FIELD_THREAD && text_matches(filter->pattern, result->threads.at[key.thread].name))
-        return true;
-    while (!text_matches(filter->pattern, field_text(filter->field, result, &key, frame)))
-        if (filter->field < FIELD_TASK || !(key.path = result->paths.at[key.path].parent))
-            return false;
-    return true;
-}
-
-bool fields_match(const field_filter_vec *filters, struct result *result, const struct cost_key *key,
-                  const struct result_frame *frame)
-{
-    unsigned wanted = 0, found = 0;
-    vec_each (filter, filters) {
-        if (key->range && filter->field < FIELD_PROCESS) // a task's own time is in no function
-            continue;
-        bool is_match = matches(filter, result, *key, frame);
-        if (filter->negated && is_match)
-            return false;
-        wanted |= (unsigned)!filter->negated << filter->field;
-        found |= (unsigned)is_match << filter->field;
-    }
-    return wanted == found;
 }

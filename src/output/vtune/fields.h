@@ -1,6 +1,8 @@
-// What VTune groups and filters by. A frame's fields are those of the innermost frame, as in its tables.
+// VTune's names for the keys of groups and filters, and how it spells their values.
+// A frame's fields are those of the innermost frame, as in its tables.
 #pragma once
-#include "output/vtune/costs.h"
+#include "analysis/engine/cost_groups.h"
+#include "output/vtune/metrics.h"
 
 enum field {
     FIELD_FUNCTION,
@@ -26,13 +28,15 @@ enum field {
     FIELD_COUNT,
 };
 
+_Static_assert((int)FIELD_COUNT <= MOST_GROUP_KEYS, "a group has a text for each field");
+
 extern const char *const field_titles[FIELD_COUNT];
 
 // The columns that follow a function's metrics.
 enum { FUNCTION_DETAILS = 1 << FIELD_MODULE | 1 << FIELD_FULL_NAME | 1 << FIELD_FILE | 1 << FIELD_ADDRESS };
 
 // It lasts as long as the result.
-const char *field_text(enum field field, struct result *result, const struct cost_key *key,
+const char *field_text(unsigned field, struct result *result, const struct cost_key *key,
                        const struct result_frame *frame);
 
 // The columns of a report's groups: those before its metrics, and a set of those after.
@@ -47,31 +51,14 @@ struct grouping {
 MUST_USE bool grouping_add(struct grouping *grouping, const char *name, struct error *err);
 // Whether its rows have the time of tasks.
 bool grouping_has_tasks(const struct grouping *grouping);
-// False for the time of a frame under tasks, and for that of a task under frames.
-bool grouping_takes(const struct grouping *grouping, const struct result *result, const struct cost_key *key);
+// Gives a group the texts of the grouping's fields. It borrows the grouping.
+struct group_namer grouping_namer(const struct grouping *grouping);
 // For `?`.
 void fields_list(buffer *out);
 
-// The cells of a group, with NULL for fields that it does not have. Has no padding.
-struct group_texts {
-    const char *of[FIELD_COUNT];
-};
-
-struct group_texts grouping_texts(const struct grouping *grouping, struct result *result,
-                                  const struct cost_key *key, const struct result_frame *frame);
 void fields_add_columns(struct sheet *sheet, unsigned fields);
 void fields_put(struct sheet *sheet, unsigned fields, const struct group_texts *texts);
 
-struct field_filter {
-    enum field field;
-    bool negated;
-    const char *pattern;
-};
-typedef VEC(struct field_filter) field_filter_vec;
-
 // The call's options of that kind, which are KEY=VALUE or KEY!=VALUE.
 MUST_USE bool fields_parse_filters(const struct vtune_call *call, enum vtune_option_id id,
-                                   struct interner *texts, field_filter_vec *out, struct error *err);
-// OR within a field, and AND across fields. A task matches all that is inside it.
-bool fields_match(const field_filter_vec *filters, struct result *result, const struct cost_key *key,
-                  const struct result_frame *frame);
+                                   struct interner *texts, cost_filter_vec *out, struct error *err);

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "analysis/measures/utilization.h"
 #include "analysis/views/views.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -52,7 +53,7 @@ struct top {
     } columns[5];
 };
 
-static void put_top_row(const struct summary *summary, const struct top *top, const struct vtune_group *group,
+static void put_top_row(const struct summary *summary, const struct top *top, const struct cost_group *group,
                         const char *name, struct sheet *sheet)
 {
     sheet_add_row(sheet, 0, 0);
@@ -68,16 +69,17 @@ static void put_top_row(const struct summary *summary, const struct top *top, co
             sheet_put_share(sheet, value, summary->whole.of[COST_CPU]);
         else
             table_put_number(&sheet->table,
-                             column->form == MEAN ? value / MAX(group->cost.of[COST_TASK_COUNT], 1) : value);
+                             column->form == MEAN ? value / MAX(group->cost.of[COST_RANGE_COUNT], 1) : value);
     }
 }
 
 static void add_top(const struct summary *summary, const struct top *top)
 {
     struct grouping grouping = {0};
-    SCOPED(drop_vec) vtune_group_vec groups = {0};
+    SCOPED(drop_vec) cost_group_vec groups = {0};
     if (grouping_add(&grouping, top->grouping, &(struct error){0}))
-        vtune_find_groups(summary->report->costs, &grouping, 1U << top->order, top->order, &groups);
+        cost_groups_find(summary->report->costs, grouping_namer(&grouping), 1U << top->order, top->order,
+                         &groups);
     if (!groups.count)
         return;
     SCOPED(sheet_fini) struct sheet sheet = {0};
@@ -87,15 +89,11 @@ static void add_top(const struct summary *summary, const struct top *top)
                          column->form == MODULE  ? SHEET_TEXT
                          : column->form == SHARE ? SHEET_PERCENT
                                                  : cost_columns[column->metric].type);
-    struct vtune_group others = {0};
-    for (size_t i = 0; i < groups.count; i++) {
-        if (i < TOP_ROWS)
-            put_top_row(summary, top, &groups.at[i], groups.at[i].texts.of[grouping.leading[0]], &sheet);
-        else
-            cost_add(&others.cost, &groups.at[i].cost);
+    cost_groups_join_rest(&groups, TOP_ROWS);
+    vec_each (group, &groups) {
+        const char *name = group->texts.of[grouping.leading[0]];
+        put_top_row(summary, top, group, name ? name : "[Others]", &sheet);
     }
-    if (groups.count > TOP_ROWS)
-        put_top_row(summary, top, &others, "[Others]", &sheet);
     const char *delimiter = summary->report->delimiter;
     buffer_add_text(summary->out, delimiter ? "" : "\n");
     add_line(summary, 0, top->title, "");
@@ -105,12 +103,10 @@ static void add_top(const struct summary *summary, const struct top *top)
 static bool add_utilization(const struct summary *summary, struct error *err)
 {
     const struct totals *totals = &summary->selection->totals;
-    int64_t cpus = MAX(summary->selection->result->cpus, 1), oversubscribed_ns = 0;
-    SCOPED(table_fini) struct table levels = {0};
-    if (!view_utilization(summary->selection, &levels, err))
+    int64_t cpus = MAX(summary->selection->result->cpus, 1);
+    SCOPED(utilization_fini) struct utilization use = {0};
+    if (!utilization_of_selected(summary->selection, &use, err))
         return false;
-    for (size_t row = 0; row < levels.rows.count; row++)
-        oversubscribed_ns += table_number(&levels, row, "oversubscribed_s");
     double busy = (double)summary->whole.of[COST_EFFECTIVE] /
                   (double)MAX(totals->to_ns - totals->from_ns - totals->paused_ns, 1);
     char text[96];
@@ -118,7 +114,7 @@ static bool add_utilization(const struct summary *summary, struct error *err)
              busy, cpus);
     add_line(summary, 0, "Effective CPU Utilization", text);
     add_metric(summary, 1, "Total Thread Count", SHEET_COUNT, totals->threads);
-    add_metric(summary, 2, "Thread Oversubscription", SHEET_SECONDS, oversubscribed_ns);
+    add_metric(summary, 2, "Thread Oversubscription", SHEET_SECONDS, utilization_oversubscribed_ns(&use));
     add_metric(summary, 1, cost_columns[COST_POOR_WAIT].title, SHEET_SECONDS,
                summary->whole.of[COST_POOR_WAIT]);
     add_metric(summary, 1, "Spin and Overhead Time", SHEET_SECONDS,
@@ -218,11 +214,11 @@ bool vtune_write_summary(const struct vtune_report *report, buffer *out, struct 
                                        {"Module", MODULE, 0}}},
                             tasks = {"Top Tasks",
                                      "task",
-                                     COST_TASK_TIME,
-                                     {{"Task Time", AMOUNT, COST_TASK_TIME},
-                                      {"Task Count", AMOUNT, COST_TASK_COUNT},
-                                      {"Average Task Time", MEAN, COST_TASK_TIME}}};
-    struct summary summary = {report, report->costs->selection, costs_sum(report->costs), out};
+                                     COST_RANGE_TIME,
+                                     {{"Task Time", AMOUNT, COST_RANGE_TIME},
+                                      {"Task Count", AMOUNT, COST_RANGE_COUNT},
+                                      {"Average Task Time", MEAN, COST_RANGE_TIME}}};
+    struct summary summary = {report, report->costs->selection, report->costs->whole, out};
     const char *delimiter = report->delimiter;
     if (delimiter)
         buffer_printf(out, "Hierarchy Level%sMetric Name%sMetric Value\n", delimiter, delimiter);

@@ -113,6 +113,17 @@ static bool choose_grouping(const struct vtune_call *call, vtune_builder *build,
     return true;
 }
 
+// There are at most a million, and none is narrower than a microsecond.
+static struct bins timeline_bins(const struct totals *totals, int64_t wanted)
+{
+    int64_t length_ns = totals->to_ns - totals->from_ns;
+    int64_t most = MAX(MIN(length_ns / MICROSECOND, 1000000), 1);
+    int64_t count = MIN(wanted, most);
+    int64_t width_ns = MAX((length_ns + count - 1) / count, 1);
+    size_t needed = (size_t)MAX((length_ns + width_ns - 1) / width_ns, 1);
+    return (struct bins){totals->from_ns, totals->to_ns, width_ns, needed};
+}
+
 // The timeline's knobs can give the span too.
 static bool open_result(const struct vtune_report *report, vtune_builder *build, const char *path,
                         struct opened *out, struct error *err)
@@ -130,15 +141,16 @@ static bool open_result(const struct vtune_report *report, vtune_builder *build,
     warnings_complete(out->result);
     if (!selection_init(&out->selection, out->result, &out->query, err))
         return false;
-    int64_t length_ns = out->selection.totals.to_ns - out->selection.totals.from_ns;
-    bins = MIN(bins, MAX(MIN(length_ns / MICROSECOND, 1000000), 1));
     out->costs = (struct costs){
         .selection = &out->selection,
-        .bin_ns = build == vtune_timeline ? MAX((length_ns + bins - 1) / bins, 1) : 0,
-        .has_tasks = !build || (build == vtune_hotspots && grouping_has_tasks(&report->grouping))};
+        .has_ranges = !build || (build == vtune_hotspots && grouping_has_tasks(&report->grouping))};
+    if (build == vtune_timeline)
+        out->costs.bins = timeline_bins(&out->selection.totals, bins);
     vec_each (warning, &out->result->warnings)
         vtune_say(&(struct vtune_call){0}, "warning: %s", warning->message);
-    return costs_gather(&out->costs, call, err);
+    SCOPED(drop_vec) cost_filter_vec filters = {0};
+    return fields_parse_filters(call, VT_FILTER, &out->result->texts, &filters, err) &&
+           costs_gather(&out->costs, &filters, err);
 }
 
 static bool asks_for_list(const struct vtune_call *call, enum vtune_option_id id)

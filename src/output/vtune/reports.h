@@ -19,17 +19,6 @@ MUST_USE vtune_builder vtune_hotspots, vtune_difference, vtune_source, vtune_tim
 MUST_USE bool vtune_write_summary(const struct vtune_report *report, buffer *out, struct error *err);
 void vtune_write_gprof_index(const struct vtune_report *report, buffer *out);
 
-struct vtune_group {
-    struct group_texts texts;
-    uint32_t bin;
-    struct cost cost;
-};
-typedef VEC(struct vtune_group) vtune_group_vec;
-
-// Those that have any of the set of metrics, the largest by `order` first.
-void vtune_find_groups(struct costs *costs, const struct grouping *grouping, unsigned metrics,
-                       enum cost_metric order, vtune_group_vec *out);
-
 // Prints the report that the call asks for, of one or two results. `paths` has what reading_find gives.
 MUST_USE bool vtune_report_write(const struct vtune_call *call, const char *name, const text_vec *paths,
                                  buffer *out, struct error *err);

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <strings.h>
 
+#include "analysis/engine/cumulative.h"
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -82,23 +83,11 @@ static bool sort_by_options(struct sheet *sheet, const struct vtune_call *call, 
 // By the first amount, of which rows must be parts.
 static void cut_at_threshold(struct sheet *sheet, double percent)
 {
-    struct table *table = &sheet->table;
-    size_t width = table->columns.count, amount = 0, kept = 0;
-    while (amount + 1 < width && sheet->types.at[amount] <= SHEET_TEXT)
+    size_t amount = 0;
+    while (amount + 1 < sheet->types.count && sheet->types.at[amount] <= SHEET_TEXT)
         amount++;
-    table_order(table, amount, true);
-    int64_t whole = 0, sum = 0;
-    vec_each (row, &table->rows)
-        whole += table->cells.at[row->first_cell + amount].number;
     sheet_add_column(sheet, CUMULATIVE, SHEET_PERCENT);
-    for (; kept < table->rows.count && 100.0 * (double)sum < percent * (double)whole; kept++) {
-        size_t old = table->rows.at[kept].first_cell;
-        table->rows.at[kept].first_cell = table->cells.count;
-        for (size_t i = 0; i < width; i++)
-            vec_push(&table->cells, table->cells.at[old + i]);
-        sheet_put_share(sheet, sum += table->cells.at[old + amount].number, whole);
-    }
-    table->rows.count = kept;
+    cumulative_cut(&sheet->table, amount, percent, SHEET_WHOLE);
 }
 
 static bool choose_columns(struct sheet *sheet, const struct vtune_call *call, struct error *err)

@@ -1,0 +1,15 @@
+// VTune's titles and columns for the metrics of a cost.
+#pragma once
+#include "analysis/engine/cost.h"
+#include "output/vtune/sheet.h"
+
+extern const struct cost_column {
+    const char *title;
+    enum sheet_type type;
+} cost_columns[COST_METRIC_COUNT];
+
+// One column for each metric of the set, with `suffix` after its title; with `as_shares` times are
+// percentages.
+void metrics_add_columns(struct sheet *sheet, unsigned metrics, const char *suffix, bool as_shares);
+// `whole` is NULL unless they are shares.
+void metrics_put(struct sheet *sheet, unsigned metrics, const struct cost *cost, const struct cost *whole);
