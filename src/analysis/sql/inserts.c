@@ -60,10 +60,10 @@ void inserts_text(struct inserts *inserts, const char *text)
     advance(inserts);
 }
 
-void inserts_json_payload(struct inserts *inserts, struct result *result, const struct range_event *range)
+void inserts_json_payload(struct inserts *inserts, struct result *result, int64_t type, int64_t payload)
 {
     SCOPED(drop_vec) buffer json = {0};
-    if (inserts->statement && range->payload_type == PAYLOAD_JSON)
-        result_add_payload(result, PAYLOAD_JSON, range->payload, &json);
+    if (inserts->statement && type == PAYLOAD_JSON)
+        result_add_payload(result, PAYLOAD_JSON, payload, &json);
     inserts_text(inserts, json.at);
 }

@@ -41,7 +41,7 @@ static void add_row(struct nsight *nsight, const struct range_event *range, int 
                                           : inserts_null(row);
     for (int unused = 0; unused < 4; unused++) // payloads of 32 bits are stored as wide ones
         inserts_null(row);
-    inserts_json_payload(row, result, range);
+    inserts_json_payload(row, result, range->payload_type, range->payload);
     inserts_null(row);
 }
 

@@ -4,45 +4,63 @@
 
 #include "analysis/measures/heap.h"
 #include "analysis/measures/recursion.h"
+#include "analysis/sql/kind_table.h"
 #include "analysis/sql/nsight.h"
 
-enum sql_table { SAMPLES, WAITS, ALLOCATIONS, STACKS, RANGES, THREADS, NVTX_EVENTS, STRING_IDS, TABLE_COUNT };
-
-#define THREAD_COLUMNS "pid INTEGER, tid INTEGER, thread TEXT"
-#define EVENT_COLUMNS_IN_SQL \
-    "time_s REAL, " THREAD_COLUMNS ", stack INTEGER, function TEXT, module TEXT, range TEXT, domain TEXT"
+enum sql_table {
+    SAMPLES,
+    WAITS,
+    ALLOCATIONS,
+    STACKS,
+    RANGES,
+    THREADS,
+    NVTX_EVENTS,
+    STRING_IDS,
+    // Each kind of event has a place from here on, which is used if its descriptor names a table.
+    FIRST_KIND_TABLE,
+    TABLE_COUNT = FIRST_KIND_TABLE + EVENT_KIND_END,
+};
 
 static const struct {
     const char *name, *columns;
-} tables[TABLE_COUNT] = {
-    {"samples", EVENT_COLUMNS_IN_SQL ", cpu_s REAL, is_sample INTEGER"},
-    {"waits",
-     EVENT_COLUMNS_IN_SQL ", duration_s REAL, wait_s REAL, count INTEGER, wait_kind TEXT, object TEXT, "
-                          "object_id INTEGER, released_by_tid INTEGER, unfinished INTEGER"},
-    {"allocations", EVENT_COLUMNS_IN_SQL ", allocated_bytes INTEGER, freed_bytes INTEGER, allocations REAL, "
-                                         "peak_bytes INTEGER, live_bytes INTEGER, touched_bytes INTEGER"},
+} fixed_tables[FIRST_KIND_TABLE] = {
+    {"samples", SQL_EVENT_COLUMNS ", cpu_s REAL, is_sample INTEGER"},
+    {"waits", SQL_EVENT_COLUMNS ", duration_s REAL, wait_s REAL, count INTEGER, wait_kind TEXT, object TEXT, "
+                                "object_id INTEGER, released_by_tid INTEGER, unfinished INTEGER"},
+    {"allocations", SQL_EVENT_COLUMNS ", allocated_bytes INTEGER, freed_bytes INTEGER, allocations REAL, "
+                                      "peak_bytes INTEGER, live_bytes INTEGER, touched_bytes INTEGER"},
     {"stacks",
      "stack INTEGER, depth INTEGER, function TEXT, module TEXT, file TEXT, line INTEGER, kind TEXT, "
      "is_leaf INTEGER, PRIMARY KEY (stack, depth)"},
     {"ranges",
-     "start_s REAL, end_s REAL, duration_s REAL, " THREAD_COLUMNS ", domain TEXT, name TEXT, style TEXT, "
+     "start_s REAL, end_s REAL, duration_s REAL, " SQL_THREAD_COLUMNS ", domain TEXT, name TEXT, style TEXT, "
      "category, color INTEGER, payload, depth INTEGER, unfinished INTEGER, is_recursive INTEGER"},
-    {"threads", THREAD_COLUMNS ", process TEXT, rank INTEGER, host TEXT, start_s REAL, end_s REAL"},
+    {"threads", SQL_THREAD_COLUMNS ", process TEXT, rank INTEGER, host TEXT, start_s REAL, end_s REAL"},
     {"NVTX_EVENTS", NSIGHT_EVENT_COLUMNS},
     {"StringIds", "id INTEGER PRIMARY KEY, value TEXT NOT NULL"},
 };
 
-struct shown_stack {
-    uint32_t id;
-    struct frame_label leaf, nearest_own;
-};
+static enum event_kind kind_of(enum sql_table table)
+{
+    return (enum event_kind)(table - FIRST_KIND_TABLE);
+}
+
+// NULL for a kind of event that has no table of its own.
+static const char *table_name(enum sql_table table)
+{
+    return table < FIRST_KIND_TABLE ? fixed_tables[table].name : event_descriptor(kind_of(table))->sql_table;
+}
+
+static uint64_t bit_of(enum sql_table table)
+{
+    return UINT64_C(1) << table;
+}
 
 struct filling {
     struct selection *selection;
     struct inserts into[TABLE_COUNT];
     struct nsight nsight;
-    struct interner distinct; // stacks, as they are shown
-    VEC(struct shown_stack) stacks;
+    struct event_cells cells;
     struct interner recursive; // the keys of ranges that are inside one of their name
 };
 
@@ -51,66 +69,14 @@ static void filling_fini(struct filling *filling)
     for (enum sql_table table = 0; table < TABLE_COUNT; table++)
         drop_statement(&filling->into[table].statement);
     nsight_fini(&filling->nsight);
-    interner_fini(&filling->distinct);
-    vec_fini(&filling->stacks);
+    event_cells_fini(&filling->cells);
     interner_fini(&filling->recursive);
-}
-
-static void add_frames(struct filling *filling, uint32_t id, const frame_vec *frames)
-{
-    struct inserts *row = &filling->into[STACKS];
-    for (size_t depth = 0; row->statement && depth < frames->count; depth++) {
-        struct frame_label label = frame_label(filling->selection->result, &frames->at[depth], FRAME_KEYS);
-        inserts_number(row, id);
-        inserts_number(row, (int64_t)depth);
-        inserts_text(row, label.function);
-        inserts_text(row, label.module);
-        inserts_text(row, label.file);
-        inserts_number(row, label.line);
-        inserts_text(row, label.kind);
-        inserts_number(row, depth + 1 == frames->count);
-    }
-}
-
-static const struct shown_stack *stack_of(struct filling *filling, const struct event *event)
-{
-    struct selection *selection = filling->selection;
-    struct shown_stack *shown = vec_slot(&filling->stacks, (size_t)event->stack);
-    if (shown->id)
-        return shown;
-    bool added;
-    const frame_vec *frames = selection_frames(selection, (uint32_t)event->stack);
-    shown->id = intern(&filling->distinct, frames->at, frames->count * sizeof *frames->at, &added);
-    shown->leaf = frame_label(selection->result, &frames->at[frames->count - 1], 0);
-    if (added)
-        add_frames(filling, shown->id, frames);
-    shown->nearest_own =
-        frame_label(selection->result, selection_user_frame(selection, (uint32_t)event->stack), 0);
-    return shown;
-}
-
-static void add_thread(struct inserts *row, const struct result *result, int64_t id)
-{
-    const struct result_thread *thread = &result->threads.at[id];
-    inserts_number(row, result->processes.at[thread->process].pid);
-    inserts_number(row, thread->tid);
-    inserts_text(row, thread->name);
 }
 
 static struct inserts *begin_event(struct filling *filling, enum sql_table table, const struct event *event)
 {
-    const struct result *result = filling->selection->result;
-    const struct shown_stack *stack = stack_of(filling, event);
-    const struct frame_label *frame = table == SAMPLES ? &stack->leaf : &stack->nearest_own;
-    const struct result_range *range = &result->ranges.at[result->contexts.at[event->context].range];
     struct inserts *row = &filling->into[table];
-    inserts_seconds(row, event->time_ns);
-    add_thread(row, result, event->thread);
-    inserts_number(row, stack->id);
-    inserts_text(row, frame->function);
-    inserts_text(row, frame->module);
-    inserts_text(row, event->context ? range->name : NULL);
-    inserts_text(row, event->context ? range->domain : NULL);
+    event_cells_begin_row(&filling->cells, row, event, table == SAMPLES ? NAME_LEAF : NAME_NEAREST_OWN);
     return row;
 }
 
@@ -126,13 +92,12 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     (void)kind;
     const struct result *result = ((struct filling *)context)->selection->result;
     const struct wait_event *wait = (const struct wait_event *)event;
-    const struct result_object *object = &result->objects.at[wait->object];
     struct inserts *row = begin_event(context, WAITS, event);
     inserts_seconds(row, event->duration_ns);
     inserts_seconds(row, event->value);
     inserts_number(row, wait->count);
     inserts_text(row, wait_kind_names[wait->kind]);
-    inserts_text(row, object->name && *object->name ? object->name : object->type);
+    event_cells_object(row, result, wait->object);
     inserts_number(row, wait->object);
     inserts_number_if(row, wait->releaser, result->threads.at[wait->releaser].tid);
     inserts_number(row, wait->ending == WAIT_STILL_OPEN);
@@ -147,17 +112,6 @@ static void add_allocations(void *context, const struct event *birth, const stru
     inserts_number(row, sums->peak.bytes);
     inserts_number(row, sums->live.bytes);
     inserts_number(row, sums->touched.bytes);
-}
-
-static void add_payload(struct inserts *row, struct result *result, const struct range_event *range)
-{
-    if (range->payload_type == PAYLOAD_JSON)
-        inserts_json_payload(row, result, range);
-    else if (range->payload_type == PAYLOAD_DOUBLE ||
-             (range->payload_type == PAYLOAD_UNSIGNED && range->payload < 0))
-        inserts_real(row, payload_number_value(range->payload_type, range->payload));
-    else
-        inserts_number_if(row, range->payload_type, range->payload);
 }
 
 struct range_key {
@@ -203,14 +157,16 @@ static void add_range(void *context, const struct range_event *range)
     inserts_seconds(row, range->time_ns);
     inserts_seconds(row, range->time_ns + range->duration_ns);
     inserts_seconds(row, range->duration_ns);
-    add_thread(row, result, range->thread);
+    event_cells_thread(row, result, range->thread);
     inserts_text(row, result->ranges.at[label->range].domain);
     inserts_text(row, result->ranges.at[label->range].name);
     inserts_text(row, styles[range->style]);
-    label->category_name ? inserts_text(row, label->category_name)
-                         : inserts_number_if(row, label->category, label->category);
+    if (label->category_name)
+        inserts_text(row, label->category_name);
+    else
+        inserts_number_if(row, label->category, label->category);
     inserts_number_if(row, label->color != RESULT_ABSENT, label->color);
-    add_payload(row, result, range);
+    event_cells_payload(row, result, range->payload_type, range->payload);
     inserts_number(row, range->depth);
     inserts_number(row, range->unfinished);
     struct range_key key = key_of(range);
@@ -226,7 +182,7 @@ static void add_threads(struct filling *filling)
         const struct result_process *process = &result->processes.at[thread->process];
         if (!groups_have_thread(&filling->selection->groups, id))
             continue;
-        add_thread(row, result, id);
+        event_cells_thread(row, result, id);
         inserts_text(row, process->name);
         inserts_number_if(row, process->rank != RESULT_ABSENT, process->rank);
         inserts_text(row, process->host);
@@ -245,43 +201,67 @@ bool sql_tables_create(sqlite3 *database, struct error *err)
 {
     SCOPED(drop_vec) buffer sql = {0};
     buffer_add_text(&sql, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;");
-    for (enum sql_table table = 0; table < TABLE_COUNT; table++)
-        buffer_printf(&sql, "CREATE TABLE %s (%s)%s;", tables[table].name, tables[table].columns,
-                      table == STACKS ? " WITHOUT ROWID" : "");
+    for (enum sql_table table = 0; table < TABLE_COUNT; table++) {
+        if (!table_name(table))
+            continue;
+        buffer_printf(&sql, "CREATE TABLE %s (", table_name(table));
+        if (table < FIRST_KIND_TABLE)
+            buffer_add_text(&sql, fixed_tables[table].columns);
+        else
+            kind_table_define(event_descriptor(kind_of(table)), &sql);
+        buffer_add_text(&sql, table == STACKS ? ") WITHOUT ROWID;" : ");");
+    }
     return run(database, sql.at, err);
 }
 
-unsigned sql_tables_named_in(const char *sql)
+uint64_t sql_tables_named_in(const char *sql)
 {
-    unsigned named = 0;
+    uint64_t named = 0;
     for (enum sql_table table = 0; table < TABLE_COUNT; table++)
-        if (strcasestr(sql, tables[table].name))
-            named |= 1U << table | (table == STRING_IDS ? 1U << NVTX_EVENTS : 0);
+        if (table_name(table) && strcasestr(sql, table_name(table)))
+            named |= bit_of(table);
+    if (named & bit_of(STRING_IDS)) // which gets its rows as NVTX_EVENTS is filled
+        named |= bit_of(NVTX_EVENTS);
     return named;
 }
 
-bool sql_tables_fill(sqlite3 *database, struct selection *selection, unsigned wanted, struct error *err)
+// A stack is numbered when it is first met. So that it has the same number in every query, all these tables
+// are gone through, in one order, if any of them is wanted.
+static bool fill_tables_with_stacks(struct filling *filling, struct error *err)
+{
+    struct selection *selection = filling->selection;
+    if (!selection_scan(selection, CPU_EVENTS, add_sample, filling, err) ||
+        !selection_scan(selection, WAIT_EVENTS, add_wait, filling, err))
+        return false;
+    if (selection->result->memory_interval && !heap_scan(selection, add_allocations, filling, err))
+        return false;
+    for (enum sql_table table = FIRST_KIND_TABLE; table < TABLE_COUNT; table++)
+        if (table_name(table) &&
+            !kind_table_fill(kind_of(table), &filling->cells, &filling->into[table], err))
+            return false;
+    return true;
+}
+
+bool sql_tables_fill(sqlite3 *database, struct selection *selection, uint64_t wanted, struct error *err)
 {
     SCOPED(filling_fini) struct filling filling = {.selection = selection};
+    filling.cells = (struct event_cells){.selection = selection, .stack_rows = &filling.into[STACKS]};
     filling.nsight = (struct nsight){.result = selection->result,
                                      .events = &filling.into[NVTX_EVENTS],
                                      .strings = &filling.into[STRING_IDS]};
     if (!run(database, "BEGIN", err))
         return false;
     for (enum sql_table table = 0; table < TABLE_COUNT; table++)
-        if (wanted & 1U << table)
-            inserts_begin(&filling.into[table], database, tables[table].name);
+        if (wanted & bit_of(table) && table_name(table))
+            inserts_begin(&filling.into[table], database, table_name(table));
     add_threads(&filling);
-    // A stack is numbered when it is first met, so every query meets them all, in one order.
-    if (wanted & (1U << SAMPLES | 1U << WAITS | 1U << ALLOCATIONS | 1U << STACKS) &&
-        (!selection_scan(selection, CPU_EVENTS, add_sample, &filling, err) ||
-         !selection_scan(selection, WAIT_EVENTS, add_wait, &filling, err) ||
-         (selection->result->memory_interval && !heap_scan(selection, add_allocations, &filling, err))))
+    uint64_t with_ranges = bit_of(RANGES) | bit_of(NVTX_EVENTS);
+    uint64_t without_stacks = with_ranges | bit_of(THREADS) | bit_of(STRING_IDS);
+    if (wanted & ~without_stacks && !fill_tables_with_stacks(&filling, err))
         return false;
-    if (wanted & 1U << RANGES && !find_recursive(&filling, err))
+    if (wanted & bit_of(RANGES) && !find_recursive(&filling, err))
         return false;
-    if (wanted & (1U << RANGES | 1U << NVTX_EVENTS) &&
-        !selection_scan_ranges(selection, add_range, &filling, err))
+    if (wanted & with_ranges && !selection_scan_ranges(selection, add_range, &filling, err))
         return false;
     for (enum sql_table table = 0; table < TABLE_COUNT; table++)
         if (filling.into[table].status)

@@ -2,11 +2,12 @@
 #pragma once
 #include "analysis/engine/selection.h"
 
-#define SQL_ALL_TABLES (~0U)
+// A set of tables has a bit for each.
+#define SQL_ALL_TABLES UINT64_MAX
 
 // They are empty at first.
 MUST_USE bool sql_tables_create(sqlite3 *database, struct error *err);
 // The set of tables to fill for a statement. SQLite's authorizer would miss one that only a USING reads.
-unsigned sql_tables_named_in(const char *sql);
-MUST_USE bool sql_tables_fill(sqlite3 *database, struct selection *selection, unsigned tables,
+uint64_t sql_tables_named_in(const char *sql);
+MUST_USE bool sql_tables_fill(sqlite3 *database, struct selection *selection, uint64_t tables,
                               struct error *err);

@@ -6,9 +6,13 @@
 #include "store/file/model.h"
 
 // Unpacks the columns `count, data`, which begin at `column`. NULL if they are damaged.
-int64_t *chunk_rows_unpack(sqlite3_stmt *row, int column, size_t width, size_t *count);
+// `maxima` is as for columns_unpack_with_maxima, or NULL.
+int64_t *chunk_rows_unpack(sqlite3_stmt *row, int column, size_t width, size_t *count, uint64_t *maxima);
+
+typedef void chunk_row_visitor(void *context, enum event_kind kind, const int64_t *row);
 
 // `sql` gives the kind, count and data of chunks of events. Their ids are not checked.
-MUST_USE bool chunk_rows_each(sqlite3 *database, const char *sql,
-                              void (*visit)(void *context, enum event_kind kind, const int64_t *row),
-                              void *context);
+MUST_USE bool chunk_rows_each(sqlite3 *database, const char *sql, chunk_row_visitor *visit, void *context);
+// The same for all chunks of the kinds that `is_wanted` accepts.
+MUST_USE bool chunk_rows_each_of_kinds(sqlite3 *database, bool (*is_wanted)(enum event_kind kind),
+                                       chunk_row_visitor *visit, void *context);

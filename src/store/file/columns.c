@@ -154,6 +154,7 @@ static const uint8_t *skip_varints(const uint8_t *at, const uint8_t *end, size_t
 struct column_reader {
     const uint8_t *at;
     uint64_t divisor, value; // the last, or that of a constant column
+    uint64_t maximum;
 };
 
 static inline bool read_column(struct column_reader *reader, const uint8_t *end, bool has_differences,
@@ -162,16 +163,19 @@ static inline bool read_column(struct column_reader *reader, const uint8_t *end,
     struct column_reader column = *reader;
     for (size_t row = 0; row < count; row++) {
         uint64_t stored;
-        if (!(column.at = take_varint(column.at, end, &stored)))
+        column.at = take_varint(column.at, end, &stored);
+        if (!column.at)
             return false;
         column.value = stored * column.divisor + (has_differences ? column.value : 0);
+        column.maximum = MAX(column.maximum, column.value);
         out[row * width] = (int64_t)column.value;
     }
     *reader = column;
     return true;
 }
 
-bool columns_unpack(const void *packed, size_t size, size_t count, size_t width, int64_t *rows)
+bool columns_unpack_with_maxima(const void *packed, size_t size, size_t count, size_t width, int64_t *rows,
+                                uint64_t *maxima)
 {
     SCOPED(drop_vec) buffer plain = {0};
     if (!store_decompress(packed, size, (count + 1) * width * LONGEST_VARINT, &plain))
@@ -179,11 +183,15 @@ bool columns_unpack(const void *packed, size_t size, size_t count, size_t width,
     const uint8_t *at = (const uint8_t *)plain.at, *end = at + plain.count;
     SCOPED(drop_memory) struct column_reader *columns = alloc_zeroed(width, sizeof *columns);
     for (struct column_reader *column = columns; column < columns + width; column++) {
-        if (!(at = take_varint(at, end, &column->divisor)))
+        at = take_varint(at, end, &column->divisor);
+        if (!at)
             return false;
         column->at = at;
-        if (!(at = column->divisor ? skip_varints(at, end, count) : take_varint(at, end, &column->value)))
+        bool is_constant = column->divisor == 0;
+        at = is_constant ? take_varint(at, end, &column->value) : skip_varints(at, end, count);
+        if (!at)
             return false;
+        column->maximum = column->value;
     }
     // So many rows at a time that they stay in the cache from one column to the next.
     enum { BLOCK = 128 };
@@ -199,5 +207,12 @@ bool columns_unpack(const void *packed, size_t size, size_t count, size_t width,
                 !read_column(&columns[column], end, column == 0, rows + first * width + column, step, width))
                 return false;
     }
+    for (size_t column = 0; maxima && column < width; column++)
+        maxima[column] = columns[column].maximum;
     return at == end;
+}
+
+bool columns_unpack(const void *packed, size_t size, size_t count, size_t width, int64_t *rows)
+{
+    return columns_unpack_with_maxima(packed, size, count, width, rows, NULL);
 }

@@ -15,6 +15,9 @@ enum { MOST_OPEN_RANGES = 4096, MOST_OPEN_WAITS = COLUMNS_MOST_ROWS };
 void columns_pack(const int64_t *rows, size_t count, size_t width, buffer *out);
 // Fails on any bytes that columns_pack did not make with this count and width.
 MUST_USE bool columns_unpack(const void *packed, size_t size, size_t count, size_t width, int64_t *rows);
+// The same, and sets the `width` entries of `maxima` to each column's largest value, taken as unsigned.
+MUST_USE bool columns_unpack_with_maxima(const void *packed, size_t size, size_t count, size_t width,
+                                         int64_t *rows, uint64_t *maxima);
 
 // Plain zstd, for source text. Both replace the contents of `out`.
 void store_compress(const void *bytes, size_t size, buffer *out);

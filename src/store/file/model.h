@@ -7,40 +7,9 @@
 
 #include "common/base/clock.h"
 #include "common/base/numbers.h"
+#include "store/events/descriptor.h"
 
 enum { STORE_APPLICATION_ID = 0x504c4954, STORE_FORMAT = 1 }; // "PLIT"
-
-enum event_kind {
-    EVENT_SAMPLE = 1,    // value: CPU nanoseconds, spent within the duration if there is one
-    EVENT_UNSAMPLED = 2, // value: CPU nanoseconds that no sample covers, spent within the duration
-    EVENT_RESIDENT = 3,  // value: the bytes that the thread's process has resident from now on
-    EVENT_TAIL = 4,      // value: CPU nanoseconds that an earlier sample's stack was still owed
-    // These two have the columns of a range_event.
-    EVENT_RANGE = 5,
-    EVENT_COUNTER = 6, // the payload is the counter's value from now on
-    EVENT_WAIT = 7,    // has the columns of a wait_event
-    // The value of these was spent since the thread's last of the kind.
-    EVENT_RUNNABLE = 8,     // value: nanoseconds in the scheduler's queue, those after a wait included
-    EVENT_GIL_HELD = 9,     // value: nanoseconds, somewhere in its duration
-    EVENT_GIL_BLOCKED = 10, // value: nanoseconds that other threads waited for the GIL meanwhile
-    EVENT_UNPOLLED = 11,    // the time between two polls of an event loop, if that was long; the value too
-    EVENT_HEAP = 12,        // has the columns of a heap_event
-    // Like EVENT_RESIDENT, these are bytes of the thread's process from now on.
-    EVENT_PROPORTIONAL = 13, // resident, with each shared page divided among those who share it
-    EVENT_FILE_BACKED = 14,  // the part of that which is files
-    EVENT_UNTOUCHED = 15,    // of the heap's large blocks, not resident
-    EVENT_RESERVED = 16,     // address space that is no part of the heap
-    EVENT_COPIED = 17,       // shared at a fork, and written to since
-    EVENT_SHARED = 18,       // the part of the proportional size that is shared memory
-    EVENT_RESERVATION = 19,  // no longer written or read
-    EVENT_CHILD_KILLED = 20, // value: the pid of a child that the thread's process found ended by SIGKILL
-    // Like EVENT_RESIDENT: the part of it that counts for other processes, which share those pages.
-    EVENT_OVERLAP = 21,
-    EVENT_HEAP_UNTOUCHED = 22,   // as EVENT_HEAP, about the bytes of a cohort that have never been used
-    EVENT_RESERVATION_USED = 23, // value: the bytes in use, at one reading, of what that stack reserved
-    EVENT_OUTSIDE_GROWTH = 24,   // value: new resident bytes outside the heap. The stack is the main thread's
-    EVENT_KIND_END,
-};
 
 // Times count from the start of the recording.
 struct event {
@@ -148,24 +117,12 @@ struct range_event {
 };
 enum { RANGE_COLUMNS = sizeof(struct range_event) / sizeof(int64_t) };
 
-static inline bool event_is_of_cohort(enum event_kind kind)
-{
-    return kind == EVENT_HEAP || kind == EVENT_HEAP_UNTOUCHED;
-}
-
-static inline size_t event_width(enum event_kind kind)
-{
-    return kind == EVENT_RANGE || kind == EVENT_COUNTER ? RANGE_COLUMNS
-           : kind == EVENT_WAIT                         ? WAIT_COLUMNS
-           : event_is_of_cohort(kind)                   ? HEAP_COLUMNS
-                                                        : EVENT_COLUMNS;
-}
-
 // Room for any row that begins with an event.
 union any_event {
     struct event event;
     struct wait_event wait;
     struct heap_event heap;
+    int64_t columns[EVENT_MOST_COLUMNS];
 };
 
 // Whose range an entry of a context is: with a time, that leads from a sample to the instance.

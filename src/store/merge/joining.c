@@ -11,7 +11,10 @@ struct renumbering {
     int64_t shift_ns, last_task;
     id_vec files, functions, locations, stacks, labels;
     struct idmap payloads;
+
+    // The kind that is being copied, and those of its columns whose values change.
     enum event_kind kind;
+    size_t changed_columns[EVENT_MOST_COLUMNS], changed_count;
 };
 
 static void renumbering_fini(struct renumbering *ids)
@@ -204,7 +207,7 @@ static void flush(struct joining *joining, enum event_kind kind)
     joining->rows[kind].count = 0;
 }
 
-static void *add_row(const struct renumbering *ids, const void *row)
+static int64_t *add_row(const struct renumbering *ids, const void *row)
 {
     struct joining *joining = ids->joining;
     size_t width = event_width(ids->kind);
@@ -214,23 +217,6 @@ static void *add_row(const struct renumbering *ids, const void *row)
     int64_t *copy = joining->rows[ids->kind].at + joining->rows[ids->kind].count;
     joining->rows[ids->kind].count += width;
     return memcpy(copy, row, width * sizeof *copy);
-}
-
-static void copy_event(void *context, const struct event *original)
-{
-    const struct renumbering *ids = context;
-    const struct joining *joining = ids->joining;
-    struct event *event = add_row(ids, original);
-    event->time_ns += ids->shift_ns;
-    event->thread = after(joining->threads, event->thread);
-    event->stack = ids->stacks.at[event->stack];
-    event->context = after(joining->contexts, event->context);
-    if (ids->kind == EVENT_WAIT) {
-        struct wait_event *wait = (struct wait_event *)event;
-        wait->object = after(joining->objects, wait->object);
-        wait->releaser = after(joining->threads, wait->releaser);
-        wait->release_stack = ids->stacks.at[wait->release_stack];
-    }
 }
 
 static int64_t copy_payload(struct renumbering *ids, int64_t payload)
@@ -245,17 +231,72 @@ static int64_t copy_payload(struct renumbering *ids, int64_t payload)
     return idmap_get(&ids->payloads, (uint64_t)payload);
 }
 
-static void copy_range(void *context, const struct range_event *original)
+static bool merging_changes(enum column_role role)
 {
-    struct renumbering *ids = context;
-    struct range_event *range = add_row(ids, original);
-    range->time_ns += ids->shift_ns;
-    range->thread = after(ids->joining->threads, range->thread);
-    range->label = ids->labels.at[range->label];
-    range->task = task_of(ids, range->task);
-    range->within = task_of(ids, range->within);
-    if (range->payload_type == PAYLOAD_JSON)
-        range->payload = copy_payload(ids, range->payload);
+    return role != ROLE_NUMBER && role != ROLE_AMOUNT && role != ROLE_DURATION && role != ROLE_PAYLOAD_TYPE;
+}
+
+// The value that a cell of a row has in the merged result.
+static int64_t merged_value(struct renumbering *ids, enum column_role role, const int64_t *cell)
+{
+    const struct joining *joining = ids->joining;
+    switch (role) {
+    case ROLE_TIME:
+        return *cell + ids->shift_ns;
+    case ROLE_THREAD:
+        return after(joining->threads, *cell);
+    case ROLE_STACK:
+        return ids->stacks.at[*cell];
+    case ROLE_CONTEXT:
+        return after(joining->contexts, *cell);
+    case ROLE_LABEL:
+        return ids->labels.at[*cell];
+    case ROLE_OBJECT:
+        return after(joining->objects, *cell);
+    case ROLE_TASK:
+        return task_of(ids, *cell);
+    case ROLE_PAYLOAD: // its type is in the column before
+        return cell[-1] == PAYLOAD_JSON ? copy_payload(ids, *cell) : *cell;
+    case ROLE_NUMBER:
+    case ROLE_AMOUNT:
+    case ROLE_DURATION:
+    case ROLE_PAYLOAD_TYPE:
+        break;
+    }
+    return *cell;
+}
+
+static void copy_row(struct renumbering *ids, const int64_t *original)
+{
+    const struct event_column *columns = event_descriptor(ids->kind)->columns;
+    int64_t *copy = add_row(ids, original);
+    for (size_t i = 0; i < ids->changed_count; i++) {
+        size_t column = ids->changed_columns[i];
+        copy[column] = merged_value(ids, columns[column].role, &original[column]);
+    }
+}
+
+static void copy_event(void *context, const struct event *event)
+{
+    copy_row(context, (const int64_t *)event);
+}
+
+static void copy_range(void *context, const struct range_event *range)
+{
+    copy_row(context, (const int64_t *)range);
+}
+
+static bool copy_kind(struct renumbering *ids, enum event_kind kind, struct error *err)
+{
+    const struct event_descriptor *descriptor = event_descriptor(kind);
+    ids->kind = kind;
+    ids->changed_count = 0;
+    for (size_t column = 0; column < descriptor->width; column++)
+        if (merging_changes(descriptor->columns[column].role))
+            ids->changed_columns[ids->changed_count++] = column;
+    if (descriptor->row_type == ROW_RANGE)
+        return result_scan_ranges(ids->result, kind, 0, INT64_MAX, copy_range, ids, err);
+    return result_scan(ids->result, kind, 0, INT64_MAX, copy_event, ids, err);
 }
 
 bool joining_add(struct joining *joining, struct result *result, int64_t shift_ns, struct error *err)
@@ -268,10 +309,8 @@ bool joining_add(struct joining *joining, struct result *result, int64_t shift_n
     copy_stacks(&ids);
     copy_threads(&ids);
     copy_contexts(&ids);
-    for (ids.kind = EVENT_SAMPLE; ids.kind < EVENT_KIND_END; ids.kind++)
-        if (!(event_width(ids.kind) == RANGE_COLUMNS
-                  ? result_scan_ranges(result, ids.kind, 0, INT64_MAX, copy_range, &ids, err)
-                  : result_scan(result, ids.kind, 0, INT64_MAX, copy_event, &ids, err)))
+    for (enum event_kind kind = EVENT_SAMPLE; kind < EVENT_KIND_END; kind++)
+        if (!copy_kind(&ids, kind, err))
             return false;
     joining->processes += (int64_t)result->processes.count - 1;
     joining->threads += (int64_t)result->threads.count - 1;

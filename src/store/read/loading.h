@@ -65,9 +65,6 @@ static inline int64_t index_of(const struct result *result, enum sparse_table ta
     return result->keep_last_ns ? idmap_get(&result->indices[table], (uint64_t)id) : id;
 }
 
-// Puts indices in place of the ids in rows that were just unpacked.
-void give_indices(const struct result *result, enum event_kind kind, int64_t *rows, size_t count);
-
 static inline bool damaged(struct error *err)
 {
     return error_set(err, "the file is damaged");

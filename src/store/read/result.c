@@ -7,6 +7,7 @@
 #include "common/base/numbers.h"
 #include "common/base/text.h"
 #include "store/file/secret_columns.h"
+#include "store/read/event_rows.h"
 #include "store/read/launchers.h"
 #include "store/read/loading.h"
 
@@ -209,7 +210,8 @@ static bool load_stacks(struct loading *in)
     struct result *result = in->result;
     size_t count;
     SCOPED(drop_memory)
-    struct stack_node *nodes = (struct stack_node *)chunk_rows_unpack(in->row, 1, STACK_COLUMNS, &count);
+    struct stack_node *nodes =
+        (struct stack_node *)chunk_rows_unpack(in->row, 1, STACK_COLUMNS, &count, NULL);
     int64_t id = integer(in, 0);
     if (!nodes || !(result->keep_last_ns ? is_below(id, UINT32_MAX) : is_next(in, result->stacks.count)))
         return false;
@@ -237,8 +239,8 @@ static bool load_open_waits(struct loading *in)
 {
     size_t count;
     SCOPED(drop_memory)
-    struct wait_event *waits = (struct wait_event *)chunk_rows_unpack(in->row, 0, WAIT_COLUMNS, &count);
-    give_indices(in->result, EVENT_WAIT, (int64_t *)waits, count);
+    struct wait_event *waits =
+        (struct wait_event *)event_rows_unpack(in->result, EVENT_WAIT, in->row, &count);
     for (size_t i = 0; waits && i < count && !in->result->complete; i++)
         vec_push(&in->result->open_waits, waits[i]);
     return waits != NULL;
@@ -266,8 +268,8 @@ static bool load_tables(struct result *result, struct error *err)
         {"BEGIN", NULL},
         {"SELECT key, value FROM meta", load_meta},
         {"SELECT code, message FROM warnings ORDER BY id", load_warning},
-        {"SELECT * FROM processes ORDER BY id", // the last two columns may be absent
-         load_process},
+        // Format 1 allows the last two columns to be absent, as they are in tests/formats/1.plait.
+        {"SELECT * FROM processes ORDER BY id", load_process},
         {"SELECT id, process, tid, name, start_ns, end_ns FROM threads ORDER BY id", load_thread},
         {"SELECT id, path FROM files ORDER BY id", load_file},
         {"SELECT id, path FROM modules ORDER BY id", load_module},

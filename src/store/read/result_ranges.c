@@ -3,6 +3,7 @@
 
 #include "common/base/hash.h"
 #include "common/base/json_text.h"
+#include "store/read/event_rows.h"
 #include "store/read/loading.h"
 
 bool load_label(struct loading *in)
@@ -52,8 +53,8 @@ bool load_open_ranges(struct loading *in)
 {
     size_t count;
     SCOPED(drop_memory)
-    struct range_event *ranges = (struct range_event *)chunk_rows_unpack(in->row, 0, RANGE_COLUMNS, &count);
-    give_indices(in->result, EVENT_RANGE, (int64_t *)ranges, count);
+    struct range_event *ranges =
+        (struct range_event *)event_rows_unpack(in->result, EVENT_RANGE, in->row, &count);
     for (size_t i = 0; ranges && i < count && !in->result->complete; i++)
         vec_push(&in->result->open_ranges, ranges[i]);
     return ranges != NULL;

@@ -1,31 +1,11 @@
 // Reads a result's events, a chunk at a time.
 #include "common/base/clock.h"
 #include "common/base/hash.h"
+#include "store/read/event_rows.h"
 #include "store/read/loading.h"
 
 // Fails for a row that is damaged.
 typedef bool row_taker(void *context, const int64_t *row);
-
-void give_indices(const struct result *result, enum event_kind kind, int64_t *rows, size_t count)
-{
-    size_t width = event_width(kind);
-    for (size_t i = 0; rows && result->keep_last_ns && i < count; i++) {
-        struct wait_event *row = (struct wait_event *)(rows + i * width); // a range has its thread there too
-        row->event.thread = index_of(result, SPARSE_THREADS, row->event.thread);
-        if (width == RANGE_COLUMNS) {
-            struct range_event *range = (struct range_event *)(rows + i * width);
-            range->label = index_of(result, SPARSE_LABELS, range->label);
-        } else {
-            row->event.stack = index_of(result, SPARSE_STACKS, row->event.stack);
-            row->event.context = index_of(result, SPARSE_CONTEXTS, row->event.context);
-        }
-        if (kind == EVENT_WAIT) {
-            row->release_stack = index_of(result, SPARSE_STACKS, row->release_stack);
-            row->object = index_of(result, SPARSE_OBJECTS, row->object);
-            row->releaser = index_of(result, SPARSE_THREADS, row->releaser);
-        }
-    }
-}
 
 // The last chunk of a running recording grows: what it gained since the result was opened is left out.
 static bool read_chunk(struct result *result, sqlite3_stmt *read, const struct result_chunk *chunk,
@@ -35,11 +15,9 @@ static bool read_chunk(struct result *result, sqlite3_stmt *read, const struct r
     int status = sqlite3_step(read);
     if (status != SQLITE_ROW)
         return status == SQLITE_DONE ? damaged(err) : database_error(result->database, err);
-    size_t count;
-    *rows = chunk_rows_unpack(read, 0, event_width((enum event_kind)chunk->kind), &count);
-    give_indices(result, (enum event_kind)chunk->kind, *rows, count);
+    *rows = event_rows_unpack_valid(result, (enum event_kind)chunk->kind, read, chunk->count);
     sqlite3_reset(read); // lets go of the lock, so that a recorder can commit
-    return (*rows && count >= chunk->count) || damaged(err);
+    return *rows || damaged(err);
 }
 
 // Inlined with its `take`, which runs for every row.
@@ -57,8 +35,7 @@ __attribute__((always_inline)) static inline bool scan_chunk(struct result *resu
     }
     const int64_t *rows = fresh ? fresh : chunk->rows;
     for (const int64_t *row = rows; rows && row < rows + chunk->count * width; row += width)
-        if (!is_below(row[0], LARGEST_TIME_NS) || !is_below(row[1], LARGEST_TIME_NS) ||
-            !is_below(row[2], result->threads.count) || !take(context, row))
+        if (!take(context, row))
             return damaged(err);
     return true;
 }
@@ -92,13 +69,8 @@ struct event_scan {
 static bool take_event(void *context, const int64_t *row)
 {
     const struct event_scan *scanning = context;
-    const struct event *event = (const struct event *)row;
-    bool sound = is_below(event->stack, scanning->result->stacks.count) &&
-                 is_below(event->context, scanning->result->contexts.count) &&
-                 is_below(event->value, LARGEST_TIME_NS);
-    if (sound)
-        scanning->visit(scanning->context, event);
-    return sound;
+    scanning->visit(scanning->context, (const struct event *)row);
+    return true;
 }
 
 static bool take_wait(void *context, const int64_t *row)
@@ -110,28 +82,21 @@ static bool take_wait(void *context, const int64_t *row)
     if (open && wait->event.time_ns + wait->event.duration_ns - MILLISECOND >
                     result->open_waits.at[open - 1].event.time_ns)
         idmap_remove(&scanning->still_open, (uint64_t)wait->event.thread);
-    return is_below(wait->kind, WAIT_KIND_COUNT) && is_below(wait->object, result->objects.count) &&
-           is_below(wait->count, UINT32_MAX) && is_below(wait->whole_ns, LARGEST_TIME_NS) &&
-           is_below(wait->spinning, WAIT_PARTS + 1) && is_below(wait->releaser, result->threads.count) &&
-           is_below(wait->release_stack, result->stacks.count) && take_event(context, row);
-}
-
-static bool take_cohort(void *context, const int64_t *row)
-{
-    for (size_t column = EVENT_COLUMNS; column < HEAP_COLUMNS; column++)
-        if (!is_below(row[column], LARGEST_TIME_NS))
-            return false;
     return take_event(context, row);
 }
 
+// A wait that is still open lasts until the end of the result.
 static bool take_open_wait(struct event_scan *scanning, struct wait_event wait)
 {
     const struct result *result = scanning->result;
-    if (!is_below(wait.event.time_ns, LARGEST_TIME_NS) || !is_below(wait.event.thread, result->threads.count))
+    if (!is_below(wait.event.time_ns, LARGEST_TIME_NS))
         return false;
-    wait.whole_ns = wait.event.value = wait.event.duration_ns =
-        MAX(result->elapsed_ns - wait.event.time_ns, 0);
-    return take_wait(scanning, (const int64_t *)&wait);
+    int64_t duration_ns = MAX(result->elapsed_ns - wait.event.time_ns, 0);
+    wait.event.duration_ns = duration_ns;
+    wait.event.value = duration_ns;
+    wait.whole_ns = duration_ns;
+    union any_event row = {.wait = wait};
+    return event_rows_are_valid(result, EVENT_WAIT, row.columns, 1) && take_wait(scanning, row.columns);
 }
 
 bool result_scan(struct result *result, enum event_kind kind, int64_t from_ns, int64_t to_ns,
@@ -141,11 +106,9 @@ bool result_scan(struct result *result, enum event_kind kind, int64_t from_ns, i
     for (uint32_t i = 0; kind == EVENT_WAIT && i < result->open_waits.count; i++)
         idmap_put(&scanning.still_open, (uint64_t)result->open_waits.at[i].event.thread, i + 1);
     // The end of an open wait may be in any later chunk.
-    bool sound = scan(result, kind, from_ns, scanning.still_open.count ? INT64_MAX : to_ns,
-                      kind == EVENT_WAIT         ? take_wait
-                      : event_is_of_cohort(kind) ? take_cohort
-                                                 : take_event,
-                      &scanning, err);
+    int64_t last_ns = scanning.still_open.count ? INT64_MAX : to_ns;
+    row_taker *take = kind == EVENT_WAIT ? take_wait : take_event;
+    bool sound = scan(result, kind, from_ns, last_ns, take, &scanning, err);
     vec_each (open, &result->open_waits)
         if (sound && idmap_get(&scanning.still_open, (uint64_t)open->event.thread))
             sound = take_open_wait(&scanning, *open) || damaged(err) ||
@@ -172,10 +135,7 @@ static inline bool take_range(void *context, const int64_t *row)
 {
     struct range_scan *scanning = context;
     const struct range_event *range = (const struct range_event *)row;
-    if (!is_below(range->label, scanning->result->labels.count) ||
-        !is_below(range->style, RANGE_STYLE_COUNT) ||
-        !is_below(range->nested_ns, (size_t)range->duration_ns + 1) || !is_below(range->task, UINT32_MAX) ||
-        !is_below(range->within, UINT32_MAX) || !is_below(range->payload_type, PAYLOAD_TYPE_COUNT))
+    if (range->nested_ns > range->duration_ns)
         return false;
     if (scanning->still_open.count)
         idmap_remove(&scanning->still_open, identity(range));
@@ -193,13 +153,13 @@ static bool scan_ranges(struct result *result, enum event_kind kind, int64_t fro
         if (kind == EVENT_RANGE)
             idmap_put(&scanning.still_open, identity(range), 1);
     bool sound = scan(result, kind, from_ns, to_ns, take_range, &scanning, err);
-    vec_each (range, &result->open_ranges)
-        if (sound && idmap_get(&scanning.still_open, identity(range)))
-            sound =
-                (is_below(range->time_ns, LARGEST_TIME_NS) && is_below(range->duration_ns, LARGEST_TIME_NS) &&
-                 is_below(range->thread, result->threads.count) &&
-                 take_range(&scanning, (const int64_t *)range)) ||
-                damaged(err) || error_prefix(err, "cannot read %s", result->path);
+    vec_each (range, &result->open_ranges) {
+        if (!sound || !idmap_get(&scanning.still_open, identity(range)))
+            continue;
+        const int64_t *row = (const int64_t *)range;
+        bool is_valid = event_rows_are_valid(result, EVENT_RANGE, row, 1) && take_range(&scanning, row);
+        sound = is_valid || damaged(err) || error_prefix(err, "cannot read %s", result->path);
+    }
     idmap_fini(&scanning.still_open);
     return sound;
 }

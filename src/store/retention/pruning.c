@@ -44,20 +44,35 @@ static void add_to_cohort(struct remains *remains, const struct heap_event *row)
     sum->event.value = MAX(bytes, 0);
 }
 
+static void keep_if_newest(struct remains *remains, const int64_t *row)
+{
+    const struct event_descriptor *descriptor = event_descriptor(remains->kind);
+    int64_t key[EVENT_MOST_COLUMNS] = {row[EVENT_THREAD_COLUMN]};
+    size_t key_length = 1;
+    for (size_t column = EVENT_THREAD_COLUMN + 1; column < descriptor->width; column++)
+        if (descriptor->columns[column].role == ROLE_LABEL)
+            key[key_length++] = row[column];
+    int64_t *newest = row_for(remains, key, key_length * sizeof *key);
+    if (row[EVENT_TIME_COLUMN] >= newest[EVENT_TIME_COLUMN])
+        memcpy(newest, row, descriptor->width * sizeof *row);
+}
+
 static void add_row(struct remains *remains, const int64_t *row)
 {
-    const struct event *event = (const struct event *)row;
-    if (idmap_get(remains->dead_threads, (uint64_t)event->thread))
+    if (idmap_get(remains->dead_threads, (uint64_t)row[EVENT_THREAD_COLUMN]))
         return;
-    if (event_is_of_cohort(remains->kind)) {
+    if (event_descriptor(remains->kind)->carry_over == CARRY_LIVE_BYTES)
         add_to_cohort(remains, (const struct heap_event *)row);
-        return;
-    }
-    const int64_t key[] = {event->thread,
-                           remains->kind == EVENT_COUNTER ? ((const struct range_event *)row)->label : 0};
-    int64_t *last = row_for(remains, key, sizeof key);
-    if (row[0] >= last[0])
-        memcpy(last, row, event_width(remains->kind) * sizeof *row);
+    else
+        keep_if_newest(remains, row);
+}
+
+static bool is_all_freed(enum event_kind kind, const int64_t *row)
+{
+    if (event_descriptor(kind)->carry_over != CARRY_LIVE_BYTES)
+        return false;
+    const struct heap_event *balance = (const struct heap_event *)row;
+    return !balance->event.value && !balance->freed;
 }
 
 static bool prepare(sqlite3 *database, const char *sql, int64_t first, sqlite3_stmt **out)
@@ -81,7 +96,7 @@ static bool gather(struct remains *remains, sqlite3_stmt *old)
     int status;
     while ((status = sqlite3_step(old)) == SQLITE_ROW) {
         size_t count;
-        SCOPED(drop_memory) int64_t *rows = chunk_rows_unpack(old, 1, width, &count);
+        SCOPED(drop_memory) int64_t *rows = chunk_rows_unpack(old, 1, width, &count, NULL);
         if (!rows)
             return false;
         vec_push(&remains->chunks, sqlite3_column_int64(old, 0));
@@ -101,8 +116,8 @@ static bool put_back(struct remains *remains, sqlite3 *database)
 {
     size_t width = event_width(remains->kind), count = 0;
     for (size_t at = 0; at < remains->rows.count; at += width) {
-        const struct heap_event *row = (const struct heap_event *)(remains->rows.at + at);
-        if (!event_is_of_cohort(remains->kind) || row->event.value || row->freed)
+        const int64_t *row = remains->rows.at + at;
+        if (!is_all_freed(remains->kind, row))
             memmove(remains->rows.at + count++ * width, row, width * sizeof(int64_t));
     }
     if (count)
@@ -136,7 +151,7 @@ static bool prune_kind(sqlite3 *database, enum event_kind kind, int64_t before_n
 {
     SCOPED(remains_fini) struct remains remains = {.kind = kind, .dead_threads = dead_threads};
     SCOPED(drop_statement) sqlite3_stmt *old = NULL, *discard = NULL;
-    return (!pruning_leaves_remains(kind) ||
+    return (!pruning_carries_over(kind) ||
             (prepare_for_old(database, "SELECT id, count, data", kind, before_ns, growing, &old) &&
              gather(&remains, old))) &&
            prepare_for_old(database, "DELETE", kind, before_ns, growing, &discard) &&

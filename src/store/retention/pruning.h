@@ -20,8 +20,7 @@ MUST_USE bool pruning_run(struct pruning *pruning, sqlite3 *database, const int6
 // The second half of that.
 MUST_USE bool pruning_threads(struct pruning *pruning, sqlite3 *database, int64_t before_ns);
 
-static inline bool pruning_leaves_remains(enum event_kind kind)
+static inline bool pruning_carries_over(enum event_kind kind)
 {
-    return event_is_of_cohort(kind) || kind == EVENT_COUNTER || kind == EVENT_RESIDENT ||
-           kind == EVENT_OVERLAP || (kind >= EVENT_PROPORTIONAL && kind <= EVENT_SHARED);
+    return event_descriptor(kind)->carry_over != CARRY_NOTHING;
 }

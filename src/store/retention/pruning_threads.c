@@ -3,8 +3,6 @@
 #include "store/file/chunk_rows.h"
 #include "store/retention/pruning.h"
 
-enum { THREAD_COLUMN = offsetof(struct event, thread) / sizeof(int64_t) };
-
 struct naming {
     struct idmap *named;
     uint32_t value;
@@ -12,25 +10,22 @@ struct naming {
 
 static void name_thread(void *context, enum event_kind kind, const int64_t *row)
 {
-    (void)kind;
     const struct naming *naming = context;
-    idmap_put(naming->named, (uint64_t)row[THREAD_COLUMN], naming->value);
+    const struct event_descriptor *descriptor = event_descriptor(kind);
+    for (size_t column = 0; column < descriptor->width; column++)
+        if (descriptor->columns[column].role == ROLE_THREAD)
+            idmap_put(naming->named, (uint64_t)row[column], naming->value);
 }
 
 static bool list_unneeded(struct pruning *pruning, sqlite3 *database, int64_t before_ns, buffer *ids)
 {
     SCOPED(idmap_fini) struct idmap named = {0};
     SCOPED(drop_statement) sqlite3_stmt *ended = NULL;
-    SCOPED(drop_vec) buffer lasting = {0};
-    buffer_add_text(&lasting, "SELECT kind, count, data FROM events WHERE kind IN (0");
-    for (enum event_kind kind = EVENT_SAMPLE; kind < EVENT_KIND_END; kind++)
-        buffer_printf(&lasting, ", %d", pruning_leaves_remains(kind) ? (int)kind : 0);
-    buffer_add_text(&lasting, ")");
     SCOPED(drop_memory) char *open = alloc_printf("SELECT %d, count, data FROM open_ranges", EVENT_RANGE);
     // A range that is open now may end before the next round, and is then kept for the whole span.
     uint32_t open_until_s = (uint32_t)((before_ns + pruning->keep_ns + pruning->keep_ns / 4) / SECOND) + 2;
     // The first thread stays, since the marks of `plait control` go to it.
-    if (!chunk_rows_each(database, lasting.at, name_thread, &(struct naming){&named, 1}) ||
+    if (!chunk_rows_each_of_kinds(database, pruning_carries_over, name_thread, &(struct naming){&named, 1}) ||
         !chunk_rows_each(database, open, name_thread,
                          &(struct naming){&pruning->open_until_s, open_until_s}) ||
         sqlite3_prepare_v2(database, "SELECT id FROM threads WHERE id > 1 AND end_ns < ?", -1, &ended,

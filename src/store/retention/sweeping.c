@@ -35,22 +35,31 @@ static void need(struct sweep *sweep, enum swept_table table, int64_t id)
 
 static void need_for_event(void *context, enum event_kind kind, const int64_t *row)
 {
-    if (event_width(kind) == RANGE_COLUMNS) {
-        need(context, SWEPT_LABELS, ((const struct range_event *)row)->label);
-        return;
+    const struct event_descriptor *descriptor = event_descriptor(kind);
+    for (size_t column = 0; column < descriptor->width; column++) {
+        enum column_role role = descriptor->columns[column].role;
+        if (role == ROLE_STACK)
+            need(context, SWEPT_STACKS, row[column]);
+        else if (role == ROLE_CONTEXT)
+            need(context, SWEPT_CONTEXTS, row[column]);
+        else if (role == ROLE_LABEL)
+            need(context, SWEPT_LABELS, row[column]);
     }
-    need(context, SWEPT_STACKS, ((const struct event *)row)->stack);
-    need(context, SWEPT_CONTEXTS, ((const struct event *)row)->context);
-    if (kind == EVENT_WAIT)
-        need(context, SWEPT_STACKS, ((const struct wait_event *)row)->release_stack);
 }
 
-static bool need_for_events(struct sweep *sweep, bool of_ranges)
+static bool has_stacks_or_contexts(enum event_kind kind)
 {
-    SCOPED(drop_memory)
-    char *sql = alloc_printf("SELECT kind, count, data FROM events WHERE kind %s IN (%d, %d)",
-                             of_ranges ? "" : "NOT", EVENT_RANGE, EVENT_COUNTER);
-    return chunk_rows_each(sweep->database, sql, need_for_event, sweep);
+    return event_has_role(kind, ROLE_STACK) || event_has_role(kind, ROLE_CONTEXT);
+}
+
+static bool has_only_labels(enum event_kind kind)
+{
+    return event_has_role(kind, ROLE_LABEL) && !has_stacks_or_contexts(kind);
+}
+
+static bool need_for_events(struct sweep *sweep, bool (*is_wanted)(enum event_kind kind))
+{
+    return chunk_rows_each_of_kinds(sweep->database, is_wanted, need_for_event, sweep);
 }
 
 static bool discard(const struct sweep *sweep, enum store_table table, const id_vec *ids)
@@ -97,8 +106,9 @@ static bool sweep_labels(struct sweep *sweep)
 {
     SCOPED(drop_vec) id_vec unneeded = {0};
     return list_unneeded_labels(sweep, &unneeded) &&
-           (!unneeded.count || (need_for_events(sweep, true) && list_unneeded_labels(sweep, &unneeded) &&
-                                discard(sweep, STORE_LABELS, &unneeded)));
+           (!unneeded.count ||
+            (need_for_events(sweep, has_only_labels) && list_unneeded_labels(sweep, &unneeded) &&
+             discard(sweep, STORE_LABELS, &unneeded)));
 }
 
 static bool put_nodes(sqlite3_stmt *put, int64_t first, const struct stack_node *nodes, size_t count)
@@ -147,7 +157,7 @@ static bool sweep_stacks(struct sweep *sweep)
         if (status != SQLITE_ROW)
             return status == SQLITE_DONE;
         size_t count;
-        SCOPED(drop_memory) int64_t *nodes = chunk_rows_unpack(row, 1, STACK_COLUMNS, &count);
+        SCOPED(drop_memory) int64_t *nodes = chunk_rows_unpack(row, 1, STACK_COLUMNS, &count, NULL);
         first = sqlite3_column_int64(row, 0);
         sqlite3_reset(row);
         if (!nodes || !sweep_chunk(sweep, first, (const struct stack_node *)nodes, count))
@@ -161,6 +171,6 @@ bool sweeping_run(const struct retired *retired, sqlite3 *database)
     for (enum swept_table table = 0; table < SWEPT_COUNT; table++)
         vec_each (id, &retired->of[table].held)
             need(&sweep, table, *id);
-    return need_for_events(&sweep, false) && sweep_contexts(&sweep) && sweep_labels(&sweep) &&
-           sweep_stacks(&sweep);
+    return need_for_events(&sweep, has_stacks_or_contexts) && sweep_contexts(&sweep) &&
+           sweep_labels(&sweep) && sweep_stacks(&sweep);
 }

@@ -53,7 +53,7 @@ void store_writer_give_up(struct store_writer *writer, const char *because);
 
 void store_put_values(struct store_writer *writer, enum store_table table, const struct store_value *values,
                       size_t count);
-// `rows` are events or range_events, as the kind says. Many at once are packed by the caller's thread.
+// `rows` are as the kind's descriptor says. Many at once are packed by the caller's thread.
 void store_put_events(struct store_writer *writer, enum event_kind kind, const void *rows, size_t count);
 
 // The id of the stack of these locations, listed from the leaf. One that has been forgotten, as happens when

@@ -1,0 +1,9 @@
+// The SQL table of a kind of event whose descriptor names one. It has a row for each selected event:
+// SQL_EVENT_COLUMNS, `duration_s`, and then the descriptor's columns from the value on.
+#pragma once
+#include "analysis/sql/event_cells.h"
+
+// Appends the definitions of the columns, for CREATE TABLE.
+void kind_table_define(const struct event_descriptor *descriptor, buffer *sql);
+MUST_USE bool kind_table_fill(enum event_kind kind, struct event_cells *cells, struct inserts *row,
+                              struct error *err);
