@@ -1,12 +1,15 @@
 // Asks the server; or, in an exported file, looks up the answers that came with it.
 
-/** @import {Parameters, Report} from "./types.js" */
+/** @import {Parameters, Report, View} from "./types.js" */
 import { changed } from "./state.js";
 
 const embedded = document.getElementById("answers");
 
 /** @type {Record<string, any> | null} */
 export const exported = embedded ? JSON.parse(embedded.textContent ?? "") : null;
+
+/** @type {View[]} */
+export const exportedViews = JSON.parse(document.getElementById("views")?.textContent ?? "[]");
 
 const MOST_KEPT = 40;
 

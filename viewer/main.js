@@ -2,7 +2,7 @@
 
 /** @import {About, Site} from "./types.js" */
 /** @import {Child} from "./dom.js" */
-import { askFor, call, exported, forget } from "./api.js";
+import { askFor, call, exported, exportedViews, forget } from "./api.js";
 import { callersPane } from "./callers.js";
 import { comparePane } from "./compare.js";
 import { configurePane } from "./configure.js";
@@ -15,7 +15,7 @@ import { ranksPane } from "./ranks.js";
 import { stackPane, stackQuestion } from "./stack_pane.js";
 import * as state from "./state.js";
 import { summaryPane } from "./summary.js";
-import { gilPane, memoryPane, threadsPane, vectorsPane, waitsPane } from "./tables.js";
+import { generalPane, gilPane, memoryPane, threadsPane, vectorsPane, waitsPane } from "./tables.js";
 import { Timeline } from "./timeline.js";
 import { treePane } from "./tree.js";
 
@@ -69,11 +69,25 @@ const stacks = new Slot({ class: "stacks", role: "complementary" });
 const dock = el("div", "dock");
 
 /** @type {Site} */
-let site = { can_record: false, read_only_because: "", folder: "", results: [] };
+let site = { can_record: false, read_only_because: "", folder: "", results: [], views: exportedViews };
 /** @type {{about: About, timeline: Timeline} | undefined} */
 let opened;
 let edition = 0; // of a result that is still growing
 let turn = 0;
+
+/** A view without a pane of its own gets the general one. Unless it asks for a tab, only a link leads there. */
+function addGeneralTabs() {
+  for (const view of site.views) {
+    // An exported file holds the rows of such a view only if it has a tab.
+    if (exported && !view.tab) continue;
+    TABS[view.name] ??= {
+      title: view.tab,
+      make: () => generalPane(view),
+      uses: [...TABLE, "range", "function"],
+      applies: () => view.tab !== "",
+    };
+  }
+}
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 const usualTheme = () => (prefersDark.matches ? "dark" : "light");
@@ -166,6 +180,7 @@ async function draw() {
   const found = await openResult().catch((error) => void (failure = messageOf(error)));
   if (own !== turn) return;
   opened = found;
+  addGeneralTabs();
   if (!exported && !state.get("result") && site.results.length)
     return state.set({ result: site.results[0].name }, { replace: true });
 

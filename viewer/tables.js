@@ -1,6 +1,6 @@
-// The panes that are one table each: threads, waits, the GIL, memory and vector instructions.
+// The panes that are one table each: threads, waits, the GIL, memory, vector instructions and the general one.
 
-/** @import {About, Parameters, Report, Row} from "./types.js" */
+/** @import {About, DeclaredColumn, Parameters, Report, Row, View} from "./types.js" */
 /** @import {Child} from "./dom.js" */
 import { ask, exported } from "./api.js";
 import { el, notice } from "./dom.js";
@@ -43,6 +43,58 @@ function pane(report, columns, behaviour, toolbar, ifEmpty) {
       )
     : notice("Nothing to show", ifEmpty);
   return [el("div", "toolbar", toolbar), table];
+}
+
+/** @param {string} text */
+const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/**
+ * @param {DeclaredColumn} declared
+ * @returns {grid.Column}
+ */
+function columnFor({ name, heading, type }) {
+  const title = capitalized(heading);
+  switch (type) {
+    case "seconds":
+      return grid.number(title, name, format.time);
+    case "bytes":
+      return grid.number(title, name, format.size);
+    case "count":
+      return grid.number(title, name, format.count);
+    case "number":
+      return grid.text(title, (row) => String(row[name] ?? ""), "number");
+    case "moment":
+      return grid.text(title, (row) => (row[name] === null ? "" : format.moment(row[name], 1e-6)), "number");
+    case "frames":
+      return grid.text(title, (row) => row[name].map((/** @type {Row} */ frame) => frame.function).join(" › "), "wide");
+    case "text":
+      return grid.text(title, (row) =>
+        typeof row[name] === "string" ? row[name] : (JSON.stringify(row[name] ?? undefined) ?? ""),
+      );
+  }
+}
+
+/**
+ * Shows any view from the columns that it declares.
+ * @param {View} view
+ */
+export async function generalPane(view) {
+  const options = { "group-by": state.get("group"), range: state.get("range"), function: state.get("function") };
+  const report = await askTable(view.name, { ...options, columns: 1 });
+  const first = report.rows[0] ?? {};
+  const hasFrames = "origin" in first;
+  const columns = [
+    ...(first.group ? [grid.text("Group", (row) => row.group)] : []),
+    ...(hasFrames ? [grid.frame(), grid.place] : []),
+    ...(report.columns ?? []).map(columnFor),
+  ];
+  return pane(
+    report,
+    columns,
+    { name: view.tab || view.name, onOpen: hasFrames ? openFunction : undefined },
+    [el("span", "muted", `${capitalized(view.summary)}.`)],
+    "No row matches.",
+  );
 }
 
 /** @param {Row} row */

@@ -3,12 +3,27 @@
 /** @typedef {Record<string, any>} Row */
 
 /**
+ * @typedef {object} View
+ * @property {string} name
+ * @property {string} summary
+ * @property {string} tab The title of its tab, if it is to have one that is drawn from its columns.
+ */
+
+/**
+ * @typedef {object} DeclaredColumn
+ * @property {string} name
+ * @property {string} heading
+ * @property {"text" | "number" | "count" | "seconds" | "bytes" | "moment" | "frames"} type
+ */
+
+/**
  * @typedef {object} Report
  * @property {string} unit
  * @property {Row} totals
  * @property {number} whole The metric's total.
  * @property {number} idle The part of that which is idle waits, and has no share.
  * @property {number} left_out
+ * @property {DeclaredColumn[]} [columns] If they were asked for.
  * @property {Row[]} rows
  * @property {Row[]} [instances]
  * @property {Row[]} [ranges]
@@ -41,6 +56,7 @@
  * @typedef {object} Site
  * @property {boolean} can_record
  * @property {string} read_only_because
+ * @property {View[]} views
  * @property {string} folder
  * @property {{name: string, bytes: number, written_unix_s: number}[]} results
  */

@@ -264,7 +264,7 @@ static void print_summary(const char *path)
     struct error err = {0};
     SCOPED(reading_fini) struct reading reading = {0};
     SCOPED(drop_vec) buffer out = {0};
-    struct report report = {.view = &views[0], .selection = &reading.selection, .limit = LIMIT_DEFAULT};
+    struct report report = {.view = &summary_view, .selection = &reading.selection, .limit = LIMIT_DEFAULT};
     destination_fit(STDERR_FILENO, &report);
     bool is_in_job = launch_is_one_of_many(environ); // whose ranks share a terminal
     buffer_add_text(&out, is_in_job ? "plait: wrote " : "\nplait: wrote ");

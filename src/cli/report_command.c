@@ -18,13 +18,18 @@ static const struct option options[] = {
 
 static struct menu menu(void)
 {
-    return MENU("Views", NULL, views, view_count);
+    static VEC(struct view) rows;
+    while (rows.count < view_count) {
+        const struct view *next = views[rows.count];
+        vec_push(&rows, *next);
+    }
+    return MENU("Views", NULL, rows.at, rows.count);
 }
 
 static bool looks_like_a_result(const char *word)
 {
     for (size_t i = 0; i < view_count; i++)
-        if (strcmp(views[i].name, word) == 0)
+        if (strcmp(views[i]->name, word) == 0)
             return false;
     return strpbrk(word, "./") || access(word, F_OK) == 0;
 }
@@ -35,26 +40,28 @@ static bool parse_operands(const text_vec *operands, const struct view **view, c
     if (operands->count > 2)
         return error_wrong_call(err, "report takes a view and one result, so '%s' is one word too many",
                                 operands->at[2]);
-    size_t index = 0;
     bool has_view = false;
     vec_each (word, operands) {
-        if (has_view || (!*path && looks_like_a_result(*word)))
+        if (has_view || (!*path && looks_like_a_result(*word))) {
             *path = *word;
-        else if (!(has_view = choice_find(CHOICES(views, view_count), "view", *word, &index, err)))
+            continue;
+        }
+        *view = view_find(*word, err);
+        if (!*view)
             return false;
+        has_view = true;
     }
-    *view = &views[index];
     return true;
 }
 
 static bool print_report(const struct call *call, struct error *err)
 {
     SCOPED(reading_fini) struct reading reading = {0};
-    struct report report = {.view = &views[0], .selection = &reading.selection};
+    struct report report = {.view = &summary_view, .selection = &reading.selection};
     const char *path = NULL;
     size_t format = 0;
     if (!parse_operands(&call->operands, &report.view, &path, err) || !reading_parse(&reading, call, err) ||
-        !report_fit_query(report.view, &reading.query, err) ||
+        !view_fit_query(report.view, &reading.query, err) ||
         (reading.format &&
          !choice_find(CHOICES(formats, format_count), "format", reading.format, &format, err)) ||
         !reading_open(&reading, path, err))

@@ -94,7 +94,7 @@ static bool draw_table(struct top *top, struct report report, buffer *out)
     SCOPED(table_fini) struct table table = {0};
     struct selection *selection = report.selection = &reading.selection;
     if (!selection_init(selection, reading.result, &reading.query, &err) ||
-        !view_hotspots(selection, &table, &err) || !table_sort(&table, reading.query.sort, &err))
+        !view_build(&hotspots_view, selection, &table, &err) || !table_sort(&table, reading.query.sort, &err))
         return false;
     const struct totals *totals = &selection->totals;
     struct page page = {out, report.width, report.colour};
@@ -128,7 +128,7 @@ static bool draw_table(struct top *top, struct report report, buffer *out)
 static void draw(struct top *top)
 {
     SCOPED(drop_vec) buffer text = {0}, keys = {0};
-    struct report report = {.view = &views[0]};
+    struct report report = {.view = &hotspots_view};
     destination_fit(STDOUT_FILENO, &report);
     if (!draw_table(top, report, &text))
         buffer_add_text(&text, "Attaching…\n");

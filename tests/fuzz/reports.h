@@ -10,14 +10,14 @@ static inline void report_somehow(struct input *in, const char *path, struct que
     SCOPED(drop_result) struct result *result = NULL;
     SCOPED(selection_fini) struct selection selection = {0};
     SCOPED(drop_vec) buffer out = {0};
-    struct report report = {.view = &views[take_below(in, view_count)], .selection = &selection};
+    struct report report = {.view = views[take_below(in, view_count)], .selection = &selection};
     report.limit = (int64_t)take_below(in, 4) - 1;
     report.width = take_below(in, 120);
-    if (report.view->takes_function && !query->function)
+    if (report.view->options & TAKES_FUNCTION && !query->function)
         query->function = "culprit";
-    if (report.view->build == view_outliers && !query->range)
+    if (report.view->options & TAKES_RANGE && !query->range)
         query->range = "step";
-    if (!report_fit_query(report.view, query, &err) || !result_open(path, &result, &err))
+    if (!view_fit_query(report.view, query, &err) || !result_open(path, &result, &err))
         return;
     warnings_complete(result);
     if (!selection_init(&selection, result, query, &err) ||

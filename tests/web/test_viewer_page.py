@@ -527,3 +527,8 @@ def test_comparing_two_results(screen, record, package):
 def test_vectors(screen, url, result):
     screen.open(url, tab="vectors")
     check_same(screen.rows("Vectors"), result.rows("vectors"), "function", "self", "vector", "scalar_loop")
+
+
+def test_a_view_without_a_pane_is_drawn_from_its_columns(screen, url, result):
+    screen.open(url, tab="hotspots")
+    check_same(screen.rows("hotspots"), result.rows("hotspots"), "function", "self", "total", "samples")

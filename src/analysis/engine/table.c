@@ -7,12 +7,18 @@
 
 void table_add_column(struct table *table, const char *name, enum column_type type)
 {
-    vec_push(&table->columns, {name, type, false});
+    vec_push(&table->columns, {.name = name, .type = type});
 }
 
 void table_add_internal_column(struct table *table, const char *name, enum column_type type)
 {
-    vec_push(&table->columns, {name, type, true});
+    vec_push(&table->columns, {.name = name, .type = type, .internal = true});
+}
+
+void table_add_columns(struct table *table, const struct column *columns, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        vec_push(&table->columns, columns[i]);
 }
 
 void table_add_frame_columns(struct table *table)

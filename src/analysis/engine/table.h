@@ -11,13 +11,15 @@ enum column_type {
     COLUMN_BYTES,
     COLUMN_MOMENT, // seconds from the start, held in nanoseconds; sorts upwards
     COLUMN_FRAMES,
-    COLUMN_HASH, // written in hex, as a text
+    COLUMN_HASH,   // written in hex, as a text
+    COLUMN_METRIC, // only in a view's declaration: seconds or bytes, as --metric says
 };
 
 struct column {
     const char *name;
     enum column_type type;
-    bool internal; // for the text format and the viewer only
+    bool internal;       // for the text format and the viewer only
+    const char *heading; // for people; may be NULL
 };
 
 struct cell {
@@ -47,6 +49,7 @@ struct table {
 
 void table_add_column(struct table *table, const char *name, enum column_type type);
 void table_add_internal_column(struct table *table, const char *name, enum column_type type);
+void table_add_columns(struct table *table, const struct column *columns, size_t count);
 // function, module, file, line, kind and the internal origin
 void table_add_frame_columns(struct table *table);
 

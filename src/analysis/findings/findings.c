@@ -86,9 +86,16 @@ void findings_add(struct table *out, struct finding finding)
 
 void findings_add_columns(struct table *out)
 {
-    static const char *const columns[] = {"title",   "detail", "next_command", "code",
-                                          "section", "name",   "place",        "note"};
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
-        (i < 4 ? table_add_column : table_add_internal_column)(out, columns[i], COLUMN_TEXT);
-    table_add_internal_column(out, "value", COLUMN_SECONDS);
+    static const struct column columns[] = {
+        {.name = "title", .heading = "finding", .type = COLUMN_TEXT},
+        {.name = "detail", .heading = "detail", .type = COLUMN_TEXT},
+        {.name = "next_command", .heading = "next command", .type = COLUMN_TEXT},
+        {.name = "code", .type = COLUMN_TEXT},
+        {.name = "section", .type = COLUMN_TEXT, .internal = true},
+        {.name = "name", .type = COLUMN_TEXT, .internal = true},
+        {.name = "place", .type = COLUMN_TEXT, .internal = true},
+        {.name = "note", .type = COLUMN_TEXT, .internal = true},
+        {.name = "value", .type = COLUMN_SECONDS, .internal = true},
+    };
+    table_add_columns(out, columns, COUNT_OF(columns));
 }

@@ -46,7 +46,7 @@ static bool add_gil_bound(const struct evidence *evidence, struct error *err)
     SCOPED(table_fini) struct table holders = {0};
     if (!findings_matter(selection, most_ns, 2))
         return true;
-    if (!view_gil(selection, &holders, err))
+    if (!view_build(&gil_view, selection, &holders, err))
         return false;
     struct frame_label holder = holders.rows.count ? table_label(&holders, 0) : (struct frame_label){0};
     findings_add(evidence->out,

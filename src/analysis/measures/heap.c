@@ -177,11 +177,16 @@ void heap_find_sites(struct selection *selection, bool by_frame, unsigned keys, 
 }
 
 static const struct column columns[] = {
-    {"allocated_bytes", COLUMN_BYTES, false},  {"freed_bytes", COLUMN_BYTES, false},
-    {"allocations", COLUMN_COUNT, false},      {"peak_bytes", COLUMN_BYTES, false},
-    {"live_bytes", COLUMN_BYTES, false},       {"allocated_error_bytes", COLUMN_BYTES, false},
-    {"peak_error_bytes", COLUMN_BYTES, false}, {"live_error_bytes", COLUMN_BYTES, false},
-    {"touched_bytes", COLUMN_BYTES, false},    {"touched_error_bytes", COLUMN_BYTES, false},
+    {.name = "allocated_bytes", .heading = "allocated", .type = COLUMN_BYTES},
+    {.name = "freed_bytes", .type = COLUMN_BYTES},
+    {.name = "allocations", .heading = "blocks", .type = COLUMN_COUNT},
+    {.name = "peak_bytes", .heading = "at peak", .type = COLUMN_BYTES},
+    {.name = "live_bytes", .heading = "live", .type = COLUMN_BYTES},
+    {.name = "allocated_error_bytes", .type = COLUMN_BYTES},
+    {.name = "peak_error_bytes", .type = COLUMN_BYTES},
+    {.name = "live_error_bytes", .type = COLUMN_BYTES},
+    {.name = "touched_bytes", .type = COLUMN_BYTES},
+    {.name = "touched_error_bytes", .type = COLUMN_BYTES},
 };
 
 void heap_add_columns(struct table *table)

@@ -3,16 +3,22 @@
 void instance_add_columns(struct table *table)
 {
     static const struct column columns[] = {
-        {"domain", COLUMN_TEXT, false},  {"name", COLUMN_TEXT, false},
-        {"style", COLUMN_TEXT, false},   {"category", COLUMN_TEXT, false},
-        {"color", COLUMN_NUMBER, false}, {"payload", COLUMN_TEXT, false},
-        {"pid", COLUMN_NUMBER, false},   {"tid", COLUMN_NUMBER, false},
-        {"depth", COLUMN_NUMBER, false}, {"start_s", COLUMN_MOMENT, false},
-        {"end_s", COLUMN_MOMENT, false}, {"duration_s", COLUMN_SECONDS, false},
-        {"thread", COLUMN_TEXT, false},  {"unfinished", COLUMN_TEXT, false},
+        {.name = "domain", .heading = "domain", .type = COLUMN_TEXT},
+        {.name = "name", .heading = "range", .type = COLUMN_TEXT},
+        {.name = "style", .type = COLUMN_TEXT},
+        {.name = "category", .heading = "category", .type = COLUMN_TEXT},
+        {.name = "color", .type = COLUMN_NUMBER},
+        {.name = "payload", .heading = "payload", .type = COLUMN_TEXT},
+        {.name = "pid", .type = COLUMN_NUMBER},
+        {.name = "tid", .type = COLUMN_NUMBER},
+        {.name = "depth", .type = COLUMN_NUMBER},
+        {.name = "start_s", .heading = "start", .type = COLUMN_MOMENT},
+        {.name = "end_s", .type = COLUMN_MOMENT},
+        {.name = "duration_s", .heading = "took", .type = COLUMN_SECONDS},
+        {.name = "thread", .heading = "thread", .type = COLUMN_TEXT},
+        {.name = "unfinished", .type = COLUMN_TEXT},
     };
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
-        vec_push(&table->columns, columns[i]);
+    table_add_columns(table, columns, COUNT_OF(columns));
 }
 
 static void put_category(struct table *table, struct result *result, const struct result_label *label)

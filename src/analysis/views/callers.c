@@ -1,11 +1,23 @@
+// The direct callers and callees of one function.
 #include "analysis/engine/function_choice.h"
 #include "analysis/engine/nodes.h"
 #include "analysis/engine/tally.h"
 #include "analysis/views/views.h"
 
+static const struct view_column columns[] = {
+    GROUP_COLUMNS,
+    FRAME_COLUMNS,
+    {.name = "relation", .heading = "relation", .type = COLUMN_TEXT},
+    {.name = "total", .heading = "total", .type = COLUMN_METRIC},
+    {.name = "idle_total", .type = COLUMN_SECONDS, .is_idle_time = true},
+    {.name = "own_self", .type = COLUMN_METRIC, .internal = true},
+    {.name = "own_total", .type = COLUMN_METRIC, .internal = true},
+    {.name = "node", .type = COLUMN_HASH, .internal = true},
+};
+
 enum relation { CALLER, CALLEE, RELATION_COUNT };
 
-bool view_callers(struct selection *selection, struct table *out, struct error *err)
+static bool add_rows(struct selection *selection, struct table *out, struct error *err)
 {
     static const char *const relation_names[RELATION_COUNT] = {"caller", "callee"};
     if (!selection->query->function)
@@ -36,14 +48,6 @@ bool view_callers(struct selection *selection, struct table *out, struct error *
         }
     }
 
-    selection_add_group_columns(selection, out);
-    table_add_frame_columns(out);
-    table_add_column(out, "relation", COLUMN_TEXT);
-    table_add_column(out, "total", selection_value_type(selection));
-    tally_add_idle_column(selection, out, "idle_total");
-    table_add_internal_column(out, "own_self", selection_value_type(selection));
-    table_add_internal_column(out, "own_total", selection_value_type(selection));
-    table_add_internal_column(out, "node", COLUMN_HASH);
     out->ranked_by = "total";
     vec_each (entry, &tally.entries) {
         const struct tally_entry *function = tally_find(&own, &(struct tally_key){.group = entry->key.group});
@@ -59,3 +63,12 @@ bool view_callers(struct selection *selection, struct table *out, struct error *
     }
     return table_sort(out, "total", err);
 }
+
+const struct view callers_view = {
+    .name = "callers",
+    .summary = "who calls --function, and what it calls",
+    .options = TAKES_FUNCTION,
+    .columns = columns,
+    .column_count = COUNT_OF(columns),
+    .add_rows = add_rows,
+};

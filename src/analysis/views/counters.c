@@ -1,8 +1,8 @@
-// The timeline of NVTX counters. A bin has the mean of its values, or else the last value before it.
+#include "analysis/views/counters.h"
+
 #include <math.h>
 
 #include "analysis/engine/bins.h"
-#include "analysis/views/views.h"
 #include "common/base/alloc.h"
 #include "common/base/hash.h"
 #include "common/base/text.h"
@@ -116,7 +116,7 @@ static void gathering_fini(struct gathering *gathering)
     free(gathering->chosen);
 }
 
-bool view_counters(struct selection *selection, struct table *out, struct error *err)
+bool counters_add_rows(struct selection *selection, struct table *out, struct error *err)
 {
     const struct query *query = selection->query;
     if ((query->group_by | (query_filtered_keys(query) & ~(1U << KEY_DOMAIN))) & (FRAME_KEYS | RANGE_KEYS))
@@ -132,16 +132,6 @@ bool view_counters(struct selection *selection, struct table *out, struct error 
         return false;
     if (gathering.too_large)
         return bins_refuse(err);
-    selection_add_group_columns(selection, out);
-    table_add_column(out, "counter", COLUMN_TEXT);
-    table_add_column(out, "scope", COLUMN_TEXT);
-    table_add_column(out, "unit", COLUMN_TEXT);
-    table_add_column(out, "start_s", COLUMN_MOMENT);
-    table_add_column(out, "end_s", COLUMN_MOMENT);
-    table_add_column(out, "value", COLUMN_TEXT);
-    table_add_column(out, "min", COLUMN_TEXT);
-    table_add_column(out, "max", COLUMN_TEXT);
-    table_add_column(out, "samples", COLUMN_COUNT);
     vec_each (series, &gathering.series)
         put_series(&gathering, series, out);
     return true;

@@ -6,6 +6,12 @@
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 
+static const struct view_column columns[] = {
+    {.name = "from_s", .heading = "from", .type = COLUMN_SECONDS},
+    {.name = "to_s", .heading = "to", .type = COLUMN_SECONDS},
+    {.name = "count", .heading = "count", .type = COLUMN_COUNT},
+};
+
 enum { BINS = 40 };
 
 struct gathering {
@@ -26,7 +32,7 @@ static void gather(void *context, const struct range_event *instance, int64_t co
     gathering->most_ns = MAX(gathering->most_ns, instance->duration_ns);
 }
 
-bool view_durations(struct selection *selection, struct table *out, struct error *err)
+static bool add_rows(struct selection *selection, struct table *out, struct error *err)
 {
     const struct result *result = selection->result;
     if (!selection->query->range)
@@ -52,9 +58,6 @@ bool view_durations(struct selection *selection, struct table *out, struct error
         counts[bin] += duration->count;
     }
 
-    table_add_column(out, "from_s", COLUMN_SECONDS);
-    table_add_column(out, "to_s", COLUMN_SECONDS);
-    table_add_column(out, "count", COLUMN_COUNT);
     for (int bin = 0; bin < BINS && gathering.durations.count; bin++) {
         table_add_row(out, 0, 0);
         table_put_number(out, edges_ns[bin]);
@@ -64,3 +67,13 @@ bool view_durations(struct selection *selection, struct table *out, struct error
     durations_fini(&gathering.durations);
     return scanned;
 }
+
+const struct view durations_view = {
+    .name = "durations",
+    .summary = "how many instances of --range took how long",
+    .options = TAKES_RANGE,
+    .columns = columns,
+    .column_count = COUNT_OF(columns),
+    .add_rows = add_rows,
+    .reads_ranges = true,
+};

@@ -1,5 +1,10 @@
+// Single ranges and marks, one to a row.
 #include "analysis/measures/instance_rows.h"
 #include "analysis/views/views.h"
+
+static const struct view_column columns[] = {
+    {.add_shared = instance_add_columns},
+};
 
 enum { SLACK = 4096 };
 
@@ -30,7 +35,7 @@ static void gather(void *context, const struct range_event *instance)
     }
 }
 
-bool view_events(struct selection *selection, struct table *out, struct error *err)
+static bool add_rows(struct selection *selection, struct table *out, struct error *err)
 {
     const struct query *query = selection->query;
     if (query->group_by || query_filtered_keys(query) & FRAME_KEYS)
@@ -45,10 +50,18 @@ bool view_events(struct selection *selection, struct table *out, struct error *e
         .compare = longest_first ? instance_compare_durations : instance_compare_starts};
     bool scanned = selection_scan_ranges(selection, gather, &gathering, err);
     keep_the_first(&gathering);
-    instance_add_columns(out);
     vec_each (instance, &gathering.kept)
         instance_add_row(out, selection->result, instance);
     out->left_out = gathering.count - gathering.kept.count;
     vec_fini(&gathering.kept);
     return scanned;
 }
+
+const struct view events_view = {
+    .name = "events",
+    .summary = "every range and mark, in the order of their beginnings",
+    .columns = columns,
+    .column_count = COUNT_OF(columns),
+    .add_rows = add_rows,
+    .reads_ranges = true,
+};

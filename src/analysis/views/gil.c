@@ -1,5 +1,13 @@
+// Whose code held the GIL, and how long other threads waited for it meanwhile.
 #include "analysis/engine/tally.h"
 #include "analysis/views/views.h"
+
+static const struct view_column columns[] = {
+    GROUP_COLUMNS,
+    FRAME_COLUMNS,
+    {.name = "held_s", .heading = "held", .type = COLUMN_SECONDS},
+    {.name = "blocked_others_s", .heading = "others waited", .type = COLUMN_SECONDS},
+};
 
 struct holding {
     struct selection *selection;
@@ -18,16 +26,12 @@ static void add_event(void *context, const struct event *event, enum event_kind 
     *(kind == EVENT_GIL_HELD ? &entry->self : &entry->total) += event->value;
 }
 
-bool view_gil(struct selection *selection, struct table *out, struct error *err)
+static bool add_rows(struct selection *selection, struct table *out, struct error *err)
 {
     struct holding holding = {.selection = selection};
     bool scanned =
         selection_needs_waits(selection, err) &&
         selection_scan(selection, 1 << EVENT_GIL_HELD | 1 << EVENT_GIL_BLOCKED, add_event, &holding, err);
-    selection_add_group_columns(selection, out);
-    table_add_frame_columns(out);
-    table_add_column(out, "held_s", COLUMN_SECONDS);
-    table_add_column(out, "blocked_others_s", COLUMN_SECONDS);
     vec_each (entry, &holding.tally.entries) {
         table_add_row(out, 0, 0);
         selection_put_group(selection, out, entry->key.group);
@@ -38,3 +42,13 @@ bool view_gil(struct selection *selection, struct table *out, struct error *err)
     tally_fini(&holding.tally);
     return scanned && table_sort(out, "held_s", err) && table_sort(out, "blocked_others_s", err);
 }
+
+const struct view gil_view = {
+    .name = "gil",
+    .summary = "functions by how long they held the GIL, and kept others waiting",
+    .columns = columns,
+    .column_count = COUNT_OF(columns),
+    .add_rows = add_rows,
+    .main_column = "blocked_others_s",
+    .if_empty = "no thread held a GIL",
+};

@@ -1,6 +1,19 @@
+// The flat profile: a row for each function, with its self and total time.
 #include "analysis/engine/nodes.h"
 #include "analysis/engine/tally.h"
 #include "analysis/views/views.h"
+
+static const struct view_column columns[] = {
+    GROUP_COLUMNS,
+    FRAME_COLUMNS,
+    {.name = "self", .heading = "self", .type = COLUMN_METRIC},
+    {.name = "total", .heading = "total", .type = COLUMN_METRIC},
+    {.name = "samples", .heading = "samples", .type = COLUMN_COUNT},
+    {.name = "idle_self", .type = COLUMN_SECONDS, .is_idle_time = true},
+    {.name = "idle_total", .type = COLUMN_SECONDS, .is_idle_time = true},
+    {.name = "weight", .type = COLUMN_METRIC, .internal = true},
+    {.name = "node", .type = COLUMN_HASH, .internal = true},
+};
 
 // The entry that one of a function's frames had last.
 struct last_entry {
@@ -25,7 +38,7 @@ static struct tally_entry *find_entry(const struct selection *selection, struct 
     return &tally->entries.at[last->place - 1];
 }
 
-bool view_hotspots(struct selection *selection, struct table *out, struct error *err)
+static bool add_rows(struct selection *selection, struct table *out, struct error *err)
 {
     unsigned keys = selection->query->group_by;
     bool by_frame = !keys || keys & FRAME_KEYS;
@@ -41,15 +54,6 @@ bool view_hotspots(struct selection *selection, struct table *out, struct error 
         }
     }
 
-    selection_add_group_columns(selection, out);
-    table_add_frame_columns(out);
-    table_add_column(out, "self", selection_value_type(selection));
-    table_add_column(out, "total", selection_value_type(selection));
-    table_add_column(out, "samples", COLUMN_COUNT);
-    tally_add_idle_column(selection, out, "idle_self");
-    tally_add_idle_column(selection, out, "idle_total");
-    table_add_internal_column(out, "weight", selection_value_type(selection));
-    table_add_internal_column(out, "node", COLUMN_HASH);
     vec_each (entry, &tally.entries) {
         table_add_row(out, 0, 0);
         selection_put_group(selection, out, entry->key.group);
@@ -69,3 +73,11 @@ bool view_hotspots(struct selection *selection, struct table *out, struct error 
         table_rank(out, "weight");
     return true;
 }
+
+const struct view hotspots_view = {
+    .name = "hotspots",
+    .summary = "functions by the time spent in them",
+    .columns = columns,
+    .column_count = COUNT_OF(columns),
+    .add_rows = add_rows,
+};

@@ -7,6 +7,17 @@
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 
+static const struct view_column columns[] = {
+    FRAME_COLUMNS,
+    {.name = "pid", .heading = "pid", .type = COLUMN_NUMBER},
+    {.name = "thread", .heading = "thread", .type = COLUMN_TEXT},
+    {.name = "state", .heading = "state", .type = COLUMN_TEXT},
+    {.name = "slow_s", .heading = "slow", .type = COLUMN_SECONDS},
+    {.name = "typical_s", .heading = "typical", .type = COLUMN_SECONDS},
+    {.name = "own", .type = COLUMN_TEXT},
+    {.name = "encloses", .type = COLUMN_NUMBER, .internal = true},
+};
+
 // In place of a thread: the instances' own CPU time is OWN, and their waits are OWN_WAITS - the kind.
 enum { OWN = 0, OWN_WAITS = -1, PIECES_OF_A_LONG_EVENT = 16 };
 #define HOLDS 0.8          // of its thread's excess
@@ -368,7 +379,7 @@ static void comparison_fini(struct comparison *comparison)
     vec_fini(&comparison->stack_times);
 }
 
-bool view_outliers(struct selection *selection, struct table *out, struct error *err)
+static bool add_rows(struct selection *selection, struct table *out, struct error *err)
 {
     if (selection->query->group_by & ~(unsigned)FRAME_KEYS)
         return error_wrong_call(err, "outliers can be grouped by function, module, file, line or kind");
@@ -378,14 +389,6 @@ bool view_outliers(struct selection *selection, struct table *out, struct error 
         return false;
     vec_each (sum, &comparison.stack_times)
         add_frames(&comparison, sum);
-    table_add_frame_columns(out);
-    table_add_column(out, "pid", COLUMN_NUMBER);
-    table_add_column(out, "thread", COLUMN_TEXT);
-    table_add_column(out, "state", COLUMN_TEXT);
-    table_add_column(out, "slow_s", COLUMN_SECONDS);
-    table_add_column(out, "typical_s", COLUMN_SECONDS);
-    table_add_column(out, "own", COLUMN_TEXT);
-    table_add_internal_column(out, "encloses", COLUMN_NUMBER);
     put_instances(&comparison, out);
     if (!comparison.cohorts.name)
         return true;
@@ -394,3 +397,13 @@ bool view_outliers(struct selection *selection, struct table *out, struct error 
     put_items(&comparison, out);
     return true;
 }
+
+const struct view outliers_view = {
+    .name = "outliers",
+    .summary = "what the slowest instances of --range did more of than typical ones",
+    .options = TAKES_RANGE | TAKES_SLOWEST,
+    .columns = columns,
+    .column_count = COUNT_OF(columns),
+    .add_rows = add_rows,
+    .reads_ranges = true,
+};

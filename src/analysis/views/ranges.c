@@ -1,13 +1,32 @@
+// The statistics of each range, over all its instances.
 #include "analysis/measures/heap.h"
 #include "analysis/measures/range_stats.h"
 #include "analysis/views/views.h"
 
+// Every row has a range and a domain, so grouping by them adds no column.
 enum { OWN_KEYS = 1U << KEY_RANGE | 1U << KEY_DOMAIN };
 
-bool view_ranges(struct selection *selection, struct table *out, struct error *err)
+static const struct view_column columns[] = {
+    {.group_keys = ~(unsigned)OWN_KEYS},
+    {.name = "domain", .heading = "domain", .type = COLUMN_TEXT},
+    {.name = "name", .heading = "range", .type = COLUMN_TEXT},
+    {.name = "count", .heading = "count", .type = COLUMN_COUNT},
+    {.name = "total_s", .heading = "total", .type = COLUMN_SECONDS},
+    {.name = "self_s", .heading = "self", .type = COLUMN_SECONDS},
+    {.name = "mean_s", .type = COLUMN_SECONDS},
+    {.name = "median_s", .heading = "median", .type = COLUMN_SECONDS},
+    {.name = "p99_s", .heading = "p99", .type = COLUMN_SECONDS},
+    {.name = "min_s", .type = COLUMN_SECONDS},
+    {.name = "max_s", .heading = "max", .type = COLUMN_SECONDS},
+    {.name = "stddev_s", .type = COLUMN_SECONDS},
+    {.name = "cpu_s", .heading = "CPU", .type = COLUMN_SECONDS},
+    {.name = "wait_s", .heading = "waits", .type = COLUMN_SECONDS},
+    {.add_shared = heap_add_columns},
+    {.name = "unfinished", .type = COLUMN_COUNT},
+};
+
+static bool add_rows(struct selection *selection, struct table *out, struct error *err)
 {
-    static const char *const times[] = {"total_s", "self_s", "mean_s",   "median_s", "p99_s",
-                                        "min_s",   "max_s",  "stddev_s", "cpu_s"};
     if (selection->query->group_by & FRAME_KEYS)
         return error_wrong_call(
             err, "a range has no frames to group by; try `plait report hotspots --group-by range,function`");
@@ -15,19 +34,10 @@ bool view_ranges(struct selection *selection, struct table *out, struct error *e
     if (!range_stats(selection, &stats, err))
         return false;
 
-    groups_add_columns(&selection->groups, OWN_KEYS, out);
-    table_add_column(out, "domain", COLUMN_TEXT);
-    table_add_column(out, "name", COLUMN_TEXT);
-    table_add_column(out, "count", COLUMN_COUNT);
-    for (size_t i = 0; i < COUNT_OF(times); i++)
-        table_add_column(out, times[i], COLUMN_SECONDS);
-    table_add_column(out, "wait_s", COLUMN_SECONDS);
-    heap_add_columns(out);
-    table_add_column(out, "unfinished", COLUMN_COUNT);
     vec_each (stat, &stats) {
-        const int64_t values[COUNT_OF(times)] = {stat->total_ns,  stat->self_ns,   stat->sum_ns / stat->count,
-                                                 stat->median_ns, stat->p99_ns,    stat->min_ns,
-                                                 stat->max_ns,    stat->stddev_ns, stat->cpu_ns};
+        const int64_t values[] = {stat->total_ns,  stat->self_ns,   stat->sum_ns / stat->count,
+                                  stat->median_ns, stat->p99_ns,    stat->min_ns,
+                                  stat->max_ns,    stat->stddev_ns, stat->cpu_ns};
         table_add_row(out, 0, 0);
         groups_put(&selection->groups, OWN_KEYS, out, stat->group);
         table_put_text(out, selection->result->ranges.at[stat->range].domain);
@@ -44,3 +54,12 @@ bool view_ranges(struct selection *selection, struct table *out, struct error *e
     }
     return true;
 }
+
+const struct view ranges_view = {
+    .name = "ranges",
+    .summary = "how often each range ran, for how long, and with how much CPU",
+    .columns = columns,
+    .column_count = COUNT_OF(columns),
+    .add_rows = add_rows,
+    .reads_ranges = true,
+};

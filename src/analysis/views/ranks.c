@@ -1,7 +1,29 @@
+// The ranks of a distributed job, one to a row.
 #include "analysis/measures/ranks.h"
 #include "analysis/measures/heap.h"
 #include "analysis/views/views.h"
 #include "common/base/alloc.h"
+
+static const struct view_column columns[] = {
+    {.name = "rank", .heading = "rank", .type = COLUMN_NUMBER},
+    {.name = "host", .heading = "host", .type = COLUMN_TEXT},
+    {.name = "elapsed_s", .heading = "elapsed", .type = COLUMN_SECONDS},
+    {.name = "cpu_s", .heading = "CPU", .type = COLUMN_SECONDS},
+    {.name = "wait_s", .heading = "waits", .type = COLUMN_SECONDS},
+    {.name = "peak_bytes", .heading = "peak", .type = COLUMN_BYTES},
+    {.name = "own_s", .heading = "own", .type = COLUMN_SECONDS},
+    {.name = "communication_s", .heading = "communication", .type = COLUMN_SECONDS},
+    {.name = "busy_wait_s", .heading = "busy wait", .type = COLUMN_SECONDS},
+};
+
+// Those of the appendix, which has a row for each range.
+static const struct column imbalance_columns[] = {
+    {.name = "domain", .type = COLUMN_TEXT},         {.name = "name", .type = COLUMN_TEXT},
+    {.name = "ranks", .type = COLUMN_COUNT},         {.name = "min_s", .type = COLUMN_SECONDS},
+    {.name = "mean_s", .type = COLUMN_SECONDS},      {.name = "typical_s", .type = COLUMN_SECONDS},
+    {.name = "max_s", .type = COLUMN_SECONDS},       {.name = "excess_s", .type = COLUMN_SECONDS},
+    {.name = "slowest_rank", .type = COLUMN_NUMBER}, {.name = "slowest_host", .type = COLUMN_TEXT},
+};
 
 static void put_if(struct table *out, bool is_known, int64_t number)
 {
@@ -35,15 +57,7 @@ static bool find_peaks(struct ranks *ranks, int64_t *peaks, struct error *err)
 
 static void put_imbalances(const struct ranks *ranks, struct table *out)
 {
-    static const struct column columns[] = {
-        {"domain", COLUMN_TEXT, false},         {"name", COLUMN_TEXT, false},
-        {"ranks", COLUMN_COUNT, false},         {"min_s", COLUMN_SECONDS, false},
-        {"mean_s", COLUMN_SECONDS, false},      {"typical_s", COLUMN_SECONDS, false},
-        {"max_s", COLUMN_SECONDS, false},       {"excess_s", COLUMN_SECONDS, false},
-        {"slowest_rank", COLUMN_NUMBER, false}, {"slowest_host", COLUMN_TEXT, false},
-    };
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
-        vec_push(&out->columns, columns[i]);
+    table_add_columns(out, imbalance_columns, COUNT_OF(imbalance_columns));
     vec_each (imbalance, &ranks->imbalances) {
         const struct result_range *range = &ranks->selection->result->ranges.at[imbalance->range];
         const struct member *slowest = &ranks->members.at[imbalance->slowest];
@@ -61,15 +75,8 @@ static void put_imbalances(const struct ranks *ranks, struct table *out)
     }
 }
 
-bool view_ranks(struct selection *selection, struct table *out, struct error *err)
+static bool add_rows(struct selection *selection, struct table *out, struct error *err)
 {
-    static const struct column columns[] = {
-        {"rank", COLUMN_NUMBER, false},         {"host", COLUMN_TEXT, false},
-        {"elapsed_s", COLUMN_SECONDS, false},   {"cpu_s", COLUMN_SECONDS, false},
-        {"wait_s", COLUMN_SECONDS, false},      {"peak_bytes", COLUMN_BYTES, false},
-        {"own_s", COLUMN_SECONDS, false},       {"communication_s", COLUMN_SECONDS, false},
-        {"busy_wait_s", COLUMN_SECONDS, false},
-    };
     const struct result *result = selection->result;
     if (selection->query->group_by)
         return error_wrong_call(
@@ -79,8 +86,6 @@ bool view_ranks(struct selection *selection, struct table *out, struct error *er
     SCOPED(drop_memory) int64_t *peaks = alloc_zeroed(ranks.members.count + 1, sizeof *peaks);
     if (!ranks_sum(&ranks, err) || (result->memory_interval && !find_peaks(&ranks, peaks, err)))
         return false;
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
-        vec_push(&out->columns, columns[i]);
     vec_each (member, &ranks.members) {
         table_add_row(out, 0, 0);
         put_if(out, member->rank != RESULT_ABSENT, member->rank);
@@ -94,6 +99,15 @@ bool view_ranks(struct selection *selection, struct table *out, struct error *er
         table_put_number(out, member->busy_wait_ns);
     }
     out->appendix_name = "ranges";
-    put_imbalances(&ranks, out->appendix = NEW(struct table));
+    out->appendix = NEW(struct table);
+    put_imbalances(&ranks, out->appendix);
     return true;
 }
+
+const struct view ranks_view = {
+    .name = "ranks",
+    .summary = "the ranks of a job side by side, and how evenly they share each range",
+    .columns = columns,
+    .column_count = COUNT_OF(columns),
+    .add_rows = add_rows,
+};

@@ -1,3 +1,4 @@
+// Source text, with the time of each line.
 #include "analysis/engine/function_choice.h"
 #include "analysis/engine/source_lines.h"
 #include "analysis/engine/tally.h"
@@ -5,6 +6,17 @@
 #include "common/base/alloc.h"
 #include "common/base/numbers.h"
 #include "common/base/text.h"
+
+static const struct view_column columns[] = {
+    GROUP_COLUMNS,
+    {.name = "file", .heading = "file", .type = COLUMN_TEXT},
+    {.name = "line", .heading = "line", .type = COLUMN_NUMBER},
+    {.name = "text", .heading = "text", .type = COLUMN_TEXT},
+    {.name = "self", .heading = "self", .type = COLUMN_METRIC},
+    {.name = "total", .heading = "total", .type = COLUMN_METRIC},
+    {.name = "native", .heading = "native", .type = COLUMN_METRIC},
+    {.name = "idle_total", .type = COLUMN_SECONDS, .is_idle_time = true},
+};
 
 // Lines of one file that are to be shown.
 struct excerpt {
@@ -164,7 +176,7 @@ static void put_file(struct selection *selection, struct tally *tally, uint32_t 
     }
 }
 
-bool view_source(struct selection *selection, struct table *out, struct error *err)
+static bool add_rows(struct selection *selection, struct table *out, struct error *err)
 {
     if (!selection->query->function && !selection->query->file)
         return error_wrong_call(err, "the source view needs --function NAME or --file NAME");
@@ -176,14 +188,6 @@ bool view_source(struct selection *selection, struct table *out, struct error *e
     SCOPED(tally_fini) struct tally tally = {0};
     count_lines(selection, chosen, &tally);
 
-    selection_add_group_columns(selection, out);
-    table_add_column(out, "file", COLUMN_TEXT);
-    table_add_column(out, "line", COLUMN_NUMBER);
-    table_add_column(out, "text", COLUMN_TEXT);
-    table_add_column(out, "self", selection_value_type(selection));
-    table_add_column(out, "total", selection_value_type(selection));
-    table_add_column(out, "native", selection_value_type(selection));
-    tally_add_idle_column(selection, out, "idle_total");
     out->ranked_by = "total";
     for (uint32_t group = 0; group < groups_count(&selection->groups); group++) {
         for (size_t first = 0, end = 0; first < excerpts.count; first = end) {
@@ -194,3 +198,12 @@ bool view_source(struct selection *selection, struct table *out, struct error *e
     }
     return true;
 }
+
+const struct view source_view = {
+    .name = "source",
+    .summary = "the lines of --function or --file, with their Python and native time",
+    .options = TAKES_FUNCTION,
+    .columns = columns,
+    .column_count = COUNT_OF(columns),
+    .add_rows = add_rows,
+};

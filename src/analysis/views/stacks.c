@@ -1,37 +1,16 @@
-#include "analysis/engine/tally.h"
-#include "analysis/views/views.h"
-
+// Whole call stacks, one to a row.
 #include "analysis/engine/nodes.h"
+#include "analysis/views/matches.h"
+#include "analysis/views/views.h"
 #include "common/base/hash.h"
-#include "common/base/text.h"
 
-static bool leads_through(const struct selection *selection, const frame_vec *frames)
-{
-    const struct query *query = selection->query;
-    if (!query->through)
-        return true;
-    vec_each (frame, frames) {
-        const struct result_function *function = frame_function(selection->result, frame);
-        const char *const *files = selection->result->files.at;
-        if (text_matches(query->through, function->name) &&
-            (!query->through_file || query_path_matches(query->through_file, files[function->file]) ||
-             query_path_matches(query->through_file, files[frame->file])))
-            return true;
-    }
-    return false;
-}
-
-bool view_matches(struct selection *selection, struct table *out, struct error *err)
-{
-    (void)err;
-    int64_t sum = 0;
-    vec_each (bucket, &selection->buckets)
-        sum += leads_through(selection, selection_frames(selection, bucket->stack)) ? bucket->value : 0;
-    table_add_column(out, "value", selection_value_type(selection));
-    table_add_row(out, 0, 0);
-    table_put_number(out, sum);
-    return true;
-}
+static const struct view_column columns[] = {
+    GROUP_COLUMNS,
+    {.name = "frames", .heading = "stack", .type = COLUMN_FRAMES},
+    {.name = "value", .heading = "total", .type = COLUMN_METRIC},
+    {.name = "idle_value", .type = COLUMN_SECONDS, .is_idle_time = true},
+    {.name = "weight", .type = COLUMN_METRIC, .internal = true},
+};
 
 typedef VEC(struct frame_label) label_vec;
 
@@ -56,7 +35,7 @@ static void find_distinct(struct selection *selection, bucket_vec *out)
     SCOPED(drop_vec) label_vec labels = {0};
     vec_each (bucket, &selection->buckets) {
         const frame_vec *frames = selection_frames(selection, bucket->stack);
-        if (!leads_through(selection, frames) ||
+        if (!stack_matches(selection, frames) ||
             !node_is_on(selection, frames, bucket->group, selection->query->anchor, &(size_t){0}))
             continue;
         label_frames(selection, frames, &labels);
@@ -78,14 +57,9 @@ static int compare_weights(const void *left, const void *right)
     return order ? order : COMPARE(b->value, a->value);
 }
 
-bool view_stacks(struct selection *selection, struct table *out, struct error *err)
+static bool add_rows(struct selection *selection, struct table *out, struct error *err)
 {
     const struct query *query = selection->query;
-    selection_add_group_columns(selection, out);
-    table_add_column(out, "frames", COLUMN_FRAMES);
-    table_add_column(out, "value", selection_value_type(selection));
-    tally_add_idle_column(selection, out, "idle_value");
-    table_add_internal_column(out, "weight", selection_value_type(selection));
 
     SCOPED(drop_vec) bucket_vec distinct = {0};
     SCOPED(drop_vec) label_vec labels = {0};
@@ -109,3 +83,11 @@ bool view_stacks(struct selection *selection, struct table *out, struct error *e
     table_rank(out, "weight");
     return sorted;
 }
+
+const struct view stacks_view = {
+    .name = "stacks",
+    .summary = "whole call stacks, the hottest first",
+    .columns = columns,
+    .column_count = COUNT_OF(columns),
+    .add_rows = add_rows,
+};

@@ -10,6 +10,10 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 
+static const struct view_column columns[] = {
+    {.add_shared = findings_add_columns},
+};
+
 enum { MOST_LINES = 5, MOST_FUNCTIONS = 5 };
 enum part { IN_PYTHON, IN_NATIVE, IN_GC, UNSAMPLED, PART_COUNT };
 
@@ -274,9 +278,17 @@ static bool add_threading(struct selection *selection, struct table *out, struct
            findings_add_cpu_use(selection, out, err);
 }
 
-bool view_summary(struct selection *selection, struct table *out, struct error *err)
+static bool fit_query(struct query *query, struct error *err)
 {
-    findings_add_columns(out);
+    if (query->metric == METRIC_CPU)
+        return true;
+    return error_wrong_call(err,
+                            "summary takes no --metric; did you mean `plait report hotspots --metric %s`?",
+                            metric_names[query->metric]);
+}
+
+static bool add_rows(struct selection *selection, struct table *out, struct error *err)
+{
     SCOPED(summary_fini) struct summary summary = {.selection = selection, .out = out};
     SCOPED(drop_vec) frame_vec mixed = {0};
     vec_each (bucket, &selection->buckets)
@@ -292,7 +304,7 @@ bool view_summary(struct selection *selection, struct table *out, struct error *
     if (!selection->query->group_by)
         findings_add_scalar_loop(selection, out);
     SCOPED(table_fini) struct table groups = {0};
-    if (selection->query->group_by && !view_hotspots(selection, &groups, err))
+    if (selection->query->group_by && !view_build(&hotspots_view, selection, &groups, err))
         return false;
     add_groups(&summary, &groups);
     const struct tally_entry *entry;
@@ -308,3 +320,12 @@ bool view_summary(struct selection *selection, struct table *out, struct error *
     add_losses(&summary);
     return true;
 }
+
+const struct view summary_view = {
+    .name = "summary",
+    .summary = "where the time went, and what to look at next",
+    .fit_query = fit_query,
+    .columns = columns,
+    .column_count = COUNT_OF(columns),
+    .add_rows = add_rows,
+};

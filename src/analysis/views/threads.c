@@ -1,7 +1,23 @@
+// How each thread spent its life.
 #include "analysis/measures/thread_parts.h"
 #include "analysis/views/views.h"
 #include "common/base/alloc.h"
 #include "common/base/numbers.h"
+
+static const struct view_column columns[] = {
+    {.name = "pid", .heading = "pid", .type = COLUMN_NUMBER},
+    {.name = "tid", .heading = "tid", .type = COLUMN_NUMBER},
+    {.name = "thread", .heading = "thread", .type = COLUMN_TEXT},
+    {.name = "life_s", .heading = "life", .type = COLUMN_SECONDS},
+    {.name = "cpu_s", .heading = "CPU", .type = COLUMN_SECONDS},
+    {.name = "gil_wait_s", .heading = "GIL", .type = COLUMN_SECONDS},
+    {.name = "lock_wait_s", .heading = "locks", .type = COLUMN_SECONDS},
+    {.name = "io_wait_s", .heading = "I/O", .type = COLUMN_SECONDS},
+    {.name = "sleep_s", .heading = "sleep", .type = COLUMN_SECONDS},
+    {.name = "runnable_s", .heading = "runnable", .type = COLUMN_SECONDS},
+    {.name = "other_s", .heading = "other", .type = COLUMN_SECONDS},
+    {.name = "gil_held_s", .heading = "held GIL", .type = COLUMN_SECONDS},
+};
 
 static void put_thread(const struct result *result, const struct result_thread *thread,
                        const struct thread_parts *parts, bool is_whole, struct table *out)
@@ -24,10 +40,8 @@ static void put_thread(const struct result *result, const struct result_thread *
     table_put_number(out, parts->gil_held_ns);
 }
 
-bool view_threads(struct selection *selection, struct table *out, struct error *err)
+static bool add_rows(struct selection *selection, struct table *out, struct error *err)
 {
-    static const char *const times[] = {"life_s",  "cpu_s",      "gil_wait_s", "lock_wait_s", "io_wait_s",
-                                        "sleep_s", "runnable_s", "other_s",    "gil_held_s"};
     const struct result *result = selection->result;
     if (selection->query->group_by)
         return error_wrong_call(
@@ -36,11 +50,6 @@ bool view_threads(struct selection *selection, struct table *out, struct error *
     SCOPED(drop_memory) struct thread_parts *parts = alloc_zeroed(result->threads.count, sizeof *parts);
     if (!selection_needs_waits(selection, err) || !thread_parts_sum(selection, parts, err))
         return false;
-    table_add_column(out, "pid", COLUMN_NUMBER);
-    table_add_column(out, "tid", COLUMN_NUMBER);
-    table_add_column(out, "thread", COLUMN_TEXT);
-    for (size_t i = 0; i < COUNT_OF(times); i++)
-        table_add_column(out, times[i], COLUMN_SECONDS);
     bool is_whole = !(query_filtered_keys(selection->query) & (FRAME_KEYS | RANGE_KEYS));
     for (size_t i = 1; i < result->threads.count; i++) {
         bool was_alive =
@@ -50,3 +59,11 @@ bool view_threads(struct selection *selection, struct table *out, struct error *
     }
     return table_sort(out, "cpu_s", err);
 }
+
+const struct view threads_view = {
+    .name = "threads",
+    .summary = "each thread's life: on the CPU, waiting and for what, or ready to run",
+    .columns = columns,
+    .column_count = COUNT_OF(columns),
+    .add_rows = add_rows,
+};

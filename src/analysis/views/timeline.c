@@ -1,9 +1,41 @@
+// A metric over time: a series for each group, and in it a row for each bin of time.
 #include "analysis/engine/bins.h"
 #include "analysis/engine/tally.h"
 #include "analysis/measures/heap.h"
 #include "analysis/measures/resident.h"
+#include "analysis/views/counters.h"
 #include "analysis/views/views.h"
 #include "common/base/numbers.h"
+
+static bool is_by_frame(const struct selection *selection)
+{
+    return selection->query->group_by & FRAME_KEYS;
+}
+
+static bool is_counter(const struct selection *selection)
+{
+    return selection->query->metric == METRIC_COUNTER;
+}
+
+static bool is_time_or_bytes(const struct selection *selection)
+{
+    return !is_counter(selection);
+}
+
+static const struct view_column columns[] = {
+    GROUP_COLUMNS,
+    {.add_shared = table_add_frame_columns, .applies = is_by_frame},
+    {.name = "counter", .heading = "counter", .type = COLUMN_TEXT, .applies = is_counter},
+    {.name = "scope", .type = COLUMN_TEXT, .applies = is_counter},
+    {.name = "unit", .heading = "unit", .type = COLUMN_TEXT, .applies = is_counter},
+    {.name = "start_s", .heading = "from", .type = COLUMN_MOMENT},
+    {.name = "end_s", .heading = "to", .type = COLUMN_MOMENT},
+    {.name = "value", .heading = "value", .type = COLUMN_METRIC, .applies = is_time_or_bytes},
+    {.name = "value", .heading = "value", .type = COLUMN_TEXT, .applies = is_counter},
+    {.name = "min", .heading = "min", .type = COLUMN_TEXT, .applies = is_counter},
+    {.name = "max", .heading = "max", .type = COLUMN_TEXT, .applies = is_counter},
+    {.name = "samples", .heading = "samples", .type = COLUMN_COUNT, .applies = is_counter},
+};
 
 struct timeline {
     struct selection *selection;
@@ -129,13 +161,7 @@ static int compare_series(const void *left, const void *right)
 static void put_rows(const struct timeline *timeline, struct table *out)
 {
     struct selection *selection = timeline->selection;
-    bool by_frame = selection->query->group_by & FRAME_KEYS;
-    selection_add_group_columns(selection, out);
-    if (by_frame)
-        table_add_frame_columns(out);
-    table_add_column(out, "start_s", COLUMN_MOMENT);
-    table_add_column(out, "end_s", COLUMN_MOMENT);
-    table_add_column(out, "value", selection_value_type(selection));
+    bool by_frame = is_by_frame(selection);
 
     SCOPED(drop_vec) VEC(struct tally_entry *) ranked = {0};
     vec_each (series, &timeline->series.entries)
@@ -165,20 +191,37 @@ static void timeline_fini(struct timeline *timeline)
     vec_fini(&timeline->values);
 }
 
-bool view_timeline(struct selection *selection, struct table *out, struct error *err)
+static bool fill_bins(struct timeline *timeline, struct error *err)
+{
+    struct selection *selection = timeline->selection;
+    enum metric metric = selection->query->metric;
+    if (!metric_has_stacks(metric))
+        return add_levels(timeline, err);
+    if (metric_is_bytes(metric))
+        return heap_scan(selection, add_bytes, timeline, err);
+    return selection_scan(selection, selection_kinds_of_metric(selection), add_time, timeline, err);
+}
+
+static bool add_rows(struct selection *selection, struct table *out, struct error *err)
 {
     const struct query *query = selection->query;
     if (query->metric == METRIC_COUNTER)
-        return view_counters(selection, out, err);
+        return counters_add_rows(selection, out, err);
     SCOPED(timeline_fini)
     struct timeline timeline = {.selection = selection, .bins = bins_for(selection)};
-    if (!(!metric_has_stacks(query->metric) ? add_levels(&timeline, err)
-          : metric_is_bytes(query->metric)
-              ? heap_scan(selection, add_bytes, &timeline, err)
-              : selection_scan(selection, selection_kinds_of_metric(selection), add_time, &timeline, err)))
+    if (!fill_bins(&timeline, err))
         return false;
     if (timeline.too_large)
         return bins_refuse(err);
     put_rows(&timeline, out);
     return true;
 }
+
+const struct view timeline_view = {
+    .name = "timeline",
+    .summary = "CPU use, memory or a counter over time",
+    .options = TAKES_BIN,
+    .columns = columns,
+    .column_count = COUNT_OF(columns),
+    .add_rows = add_rows,
+};

@@ -1,7 +1,21 @@
+// The call tree, in both directions.
 #include "analysis/engine/nodes.h"
 #include "analysis/engine/tally.h"
 #include "analysis/views/views.h"
 #include "common/base/alloc.h"
+
+static const struct view_column columns[] = {
+    GROUP_COLUMNS,
+    FRAME_COLUMNS,
+    {.name = "depth", .heading = "depth", .type = COLUMN_NUMBER},
+    {.name = "self", .heading = "self", .type = COLUMN_METRIC},
+    {.name = "total", .heading = "total", .type = COLUMN_METRIC},
+    {.name = "idle_self", .type = COLUMN_SECONDS, .is_idle_time = true},
+    {.name = "idle_total", .type = COLUMN_SECONDS, .is_idle_time = true},
+    {.name = "weight", .type = COLUMN_METRIC, .internal = true},
+    {.name = "children", .type = COLUMN_COUNT, .internal = true},
+    {.name = "node", .type = COLUMN_HASH, .internal = true},
+};
 
 // One level more than was asked for, which says how many children the last have.
 static void count_nodes(struct selection *selection, enum anchor anchor, struct tally *tally)
@@ -41,16 +55,6 @@ static bool build_tree(struct selection *selection, enum anchor anchor, struct t
     vec_each (node, &tally.entries)
         places[node->key.place].children++;
 
-    selection_add_group_columns(selection, out);
-    table_add_frame_columns(out);
-    table_add_column(out, "depth", COLUMN_NUMBER);
-    table_add_column(out, "self", selection_value_type(selection));
-    table_add_column(out, "total", selection_value_type(selection));
-    tally_add_idle_column(selection, out, "idle_self");
-    tally_add_idle_column(selection, out, "idle_total");
-    table_add_internal_column(out, "weight", selection_value_type(selection));
-    table_add_internal_column(out, "children", COLUMN_COUNT);
-    table_add_internal_column(out, "node", COLUMN_HASH);
     out->ranked_by = "weight";
     vec_each (node, &tally.entries) {
         const struct placed *parent = &places[node->key.place];
@@ -77,12 +81,28 @@ static bool build_tree(struct selection *selection, enum anchor anchor, struct t
     return sorted;
 }
 
-bool view_top_down(struct selection *selection, struct table *out, struct error *err)
+static bool add_top_down_rows(struct selection *selection, struct table *out, struct error *err)
 {
     return build_tree(selection, ANCHOR_ROOT, out, err);
 }
 
-bool view_bottom_up(struct selection *selection, struct table *out, struct error *err)
+static bool add_bottom_up_rows(struct selection *selection, struct table *out, struct error *err)
 {
     return build_tree(selection, ANCHOR_LEAF, out, err);
 }
+
+const struct view top_down_view = {
+    .name = "top-down",
+    .summary = "the call tree, from the roots",
+    .columns = columns,
+    .column_count = COUNT_OF(columns),
+    .add_rows = add_top_down_rows,
+};
+
+const struct view bottom_up_view = {
+    .name = "bottom-up",
+    .summary = "the call tree, from the hottest functions to their callers",
+    .columns = columns,
+    .column_count = COUNT_OF(columns),
+    .add_rows = add_bottom_up_rows,
+};

@@ -5,11 +5,17 @@
 #include "analysis/views/views.h"
 #include "common/base/alloc.h"
 
+static const struct view_column columns[] = {
+    {.name = "busy_cpus", .heading = "busy CPUs", .type = COLUMN_NUMBER},
+    {.name = "elapsed_s", .heading = "time", .type = COLUMN_SECONDS},
+    {.name = "oversubscribed_s", .heading = "oversubscribed", .type = COLUMN_SECONDS},
+};
+
 struct level {
     int64_t elapsed_ns, oversubscribed_ns;
 };
 
-bool view_utilization(struct selection *selection, struct table *out, struct error *err)
+static bool add_rows(struct selection *selection, struct table *out, struct error *err)
 {
     if (selection->query->group_by)
         return error_wrong_call(err, "utilization has no groups; try `plait report timeline --group-by KEY`");
@@ -23,9 +29,6 @@ bool view_utilization(struct selection *selection, struct table *out, struct err
         level->elapsed_ns += bin->recorded_ns;
         level->oversubscribed_ns += utilization_is_oversubscribed(&use, bin) ? bin->recorded_ns : 0;
     }
-    table_add_column(out, "busy_cpus", COLUMN_NUMBER);
-    table_add_column(out, "elapsed_s", COLUMN_SECONDS);
-    table_add_column(out, "oversubscribed_s", COLUMN_SECONDS);
     for (int64_t count = 0; count <= use.cpus; count++) {
         table_add_row(out, 0, 0);
         table_put_number(out, count);
@@ -37,3 +40,11 @@ bool view_utilization(struct selection *selection, struct table *out, struct err
     }
     return true;
 }
+
+const struct view utilization_view = {
+    .name = "utilization",
+    .summary = "for how long each number of CPUs did effective work",
+    .columns = columns,
+    .column_count = COUNT_OF(columns),
+    .add_rows = add_rows,
+};

@@ -1,17 +1,36 @@
-// The views. Each fills an empty table from a selection, in its own default order.
-// docs/commands.md gives their rows and fields.
+// The list of views. docs/commands.md gives their rows and fields.
 #pragma once
-#include "analysis/engine/selection.h"
+#include "analysis/views/view.h"
 
-typedef bool view_builder(struct selection *selection, struct table *out, struct error *err);
+// The views of `plait report`, in the order of its help.
+#define EACH_VIEW(ROW) \
+    ROW(summary_view) \
+    ROW(hotspots_view) \
+    ROW(top_down_view) \
+    ROW(bottom_up_view) \
+    ROW(callers_view) \
+    ROW(stacks_view) \
+    ROW(source_view) \
+    ROW(timeline_view) \
+    ROW(ranges_view) \
+    ROW(events_view) \
+    ROW(outliers_view) \
+    ROW(threads_view) \
+    ROW(waits_view) \
+    ROW(gil_view) \
+    ROW(memory_view) \
+    ROW(utilization_view) \
+    ROW(vectors_view) \
+    ROW(ranks_view)
 
-MUST_USE view_builder view_summary, view_hotspots, view_top_down, view_bottom_up, view_callers, view_stacks,
-    view_source, view_timeline, view_ranges, view_events, view_outliers, view_threads, view_waits, view_gil,
-    view_utilization, view_memory, view_vectors, view_ranks;
+#define DECLARE_VIEW(symbol) extern const struct view symbol;
+EACH_VIEW(DECLARE_VIEW)
 
-// The timeline, for METRIC_COUNTER.
-MUST_USE view_builder view_counters;
-// For the viewer only.
-MUST_USE view_builder view_durations;
-// The sum of the stacks that lead through the query's `through`.
-MUST_USE view_builder view_matches;
+// Only the viewer asks for these.
+extern const struct view durations_view, matches_view;
+
+extern const struct view *const views[];
+extern const size_t view_count;
+
+// Finds a view of `plait report`. NULL if there is none; `err` then suggests a name.
+const struct view *view_find(const char *name, struct error *err);

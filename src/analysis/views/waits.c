@@ -1,6 +1,48 @@
+// Waits, by the object that was waited for and the call site.
 #include "analysis/measures/wait_sites.h"
 #include "analysis/views/views.h"
 #include "common/base/numbers.h"
+
+// For a person, the similar objects of one call site make one row.
+static bool joins_objects(const struct selection *selection)
+{
+    return selection->may_join_rows && !selection->query->sort;
+}
+
+static bool keeps_objects_apart(const struct selection *selection)
+{
+    return !joins_objects(selection);
+}
+
+// Otherwise the group's columns have it.
+static bool needs_pid(const struct selection *selection)
+{
+    return !(selection->query->group_by & 1U << KEY_PID);
+}
+
+static const struct view_column columns[] = {
+    GROUP_COLUMNS,
+    {.name = "wait_kind", .heading = "kind", .type = COLUMN_TEXT},
+    {.name = "object", .heading = "for", .type = COLUMN_TEXT},
+    {.name = "objects", .heading = "objects", .type = COLUMN_NUMBER, .applies = joins_objects},
+    {.name = "object_id", .type = COLUMN_NUMBER, .applies = keeps_objects_apart},
+    {.name = "pid", .type = COLUMN_NUMBER, .applies = needs_pid},
+    FRAME_COLUMNS,
+    {.name = "wait_s", .heading = "waited", .type = COLUMN_SECONDS},
+    {.name = "count", .heading = "count", .type = COLUMN_COUNT},
+    {.name = "max_s", .heading = "longest", .type = COLUMN_SECONDS},
+    {.name = "costly_s", .heading = "costly", .type = COLUMN_SECONDS},
+    {.name = "idle", .type = COLUMN_TEXT},
+    {.name = "estimated", .type = COLUMN_TEXT},
+    {.name = "unfinished", .type = COLUMN_COUNT},
+    {.name = "released_by", .heading = "ended by", .type = COLUMN_TEXT},
+    {.name = "released_by_pid", .type = COLUMN_NUMBER},
+    {.name = "released_by_tid", .type = COLUMN_NUMBER},
+    {.name = "meanwhile", .type = COLUMN_TEXT},
+    {.name = "releasing_thread", .type = COLUMN_TEXT, .internal = true},
+    {.name = "from_other_process", .type = COLUMN_NUMBER, .internal = true},
+    {.name = "stuck", .type = COLUMN_NUMBER, .internal = true},
+};
 
 enum { PARTS_OF_THE_RUN = 500, ALWAYS_SHOWN = 3 }; // for a reader, shorter rows would bury the idle ones
 
@@ -21,7 +63,7 @@ static void put_site(struct selection *selection, const struct wait_site *site, 
     table_put_text(out, wait_kind_names[site->kind]);
     table_put_text(out, site->object);
     table_put_number(out, site->key.object);
-    if (!(selection->query->group_by & 1U << KEY_PID))
+    if (needs_pid(selection))
         table_put_number(out, result->processes.at[site->key.process].pid);
     table_put_label(out, &site->key.frame);
     table_put_number(out, site->sums.wait_ns);
@@ -45,36 +87,7 @@ static void put_site(struct selection *selection, const struct wait_site *site, 
     table_put_number(out, site->sums.stuck_threads);
 }
 
-static void add_columns(const struct selection *selection, bool joins, struct table *out)
-{
-    static const struct column last[] = {
-        {"wait_s", COLUMN_SECONDS, false},
-        {"count", COLUMN_COUNT, false},
-        {"max_s", COLUMN_SECONDS, false},
-        {"costly_s", COLUMN_SECONDS, false},
-        {"idle", COLUMN_TEXT, false},
-        {"estimated", COLUMN_TEXT, false},
-        {"unfinished", COLUMN_COUNT, false},
-        {"released_by", COLUMN_TEXT, false},
-        {"released_by_pid", COLUMN_NUMBER, false},
-        {"released_by_tid", COLUMN_NUMBER, false},
-        {"meanwhile", COLUMN_TEXT, false},
-        {"releasing_thread", COLUMN_TEXT, true},
-        {"from_other_process", COLUMN_NUMBER, true},
-        {"stuck", COLUMN_NUMBER, true},
-    };
-    selection_add_group_columns(selection, out);
-    table_add_column(out, "wait_kind", COLUMN_TEXT);
-    table_add_column(out, "object", COLUMN_TEXT);
-    table_add_column(out, joins ? "objects" : "object_id", COLUMN_NUMBER);
-    if (!(selection->query->group_by & 1U << KEY_PID))
-        table_add_column(out, "pid", COLUMN_NUMBER);
-    table_add_frame_columns(out);
-    for (size_t i = 0; i < COUNT_OF(last); i++)
-        vec_push(&out->columns, last[i]);
-}
-
-bool view_waits(struct selection *selection, struct table *out, struct error *err)
+static bool add_rows(struct selection *selection, struct table *out, struct error *err)
 {
     if (selection->query->group_by & FRAME_KEYS)
         return error_wrong_call(
@@ -83,10 +96,9 @@ bool view_waits(struct selection *selection, struct table *out, struct error *er
     SCOPED(drop_vec) wait_site_vec sites = {0}, places = {0};
     if (!wait_sites_find(selection, &sites, err))
         return false;
-    bool joins = selection->may_join_rows && !selection->query->sort;
+    bool joins = joins_objects(selection);
     if (joins)
         wait_sites_join(&sites, &places);
-    add_columns(selection, joins, out);
     int64_t least_ns = joins ? (selection->totals.to_ns - selection->totals.from_ns) / PARTS_OF_THE_RUN : 0;
     vec_each (site, joins ? &places : &sites) {
         if (site->sums.wait_ns >= least_ns || out->rows.count < ALWAYS_SHOWN)
@@ -96,3 +108,12 @@ bool view_waits(struct selection *selection, struct table *out, struct error *er
     }
     return true;
 }
+
+const struct view waits_view = {
+    .name = "waits",
+    .summary = "what threads waited for and where, and who ended the wait",
+    .columns = columns,
+    .column_count = COUNT_OF(columns),
+    .add_rows = add_rows,
+    .if_empty = "no thread waited",
+};

@@ -34,7 +34,7 @@ bool collapsed_write(struct selection *selection, struct outlet *outlet, struct 
 {
     buffer *out = &outlet->pending;
     SCOPED(table_fini) struct table table = {0};
-    if (!view_stacks(selection, &table, err))
+    if (!view_build(&stacks_view, selection, &table, err))
         return false;
     // Stacks that differ only in their lines become one.
     SCOPED(interner_fini) struct interner lines = {0};

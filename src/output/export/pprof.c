@@ -105,7 +105,7 @@ static bool write_samples(struct writer *writer, struct selection *selection, st
 {
     SCOPED(table_fini) struct table table = {0};
     SCOPED(drop_vec) buffer sample = {0}, list = {0};
-    if (!view_stacks(selection, &table, err))
+    if (!view_build(&stacks_view, selection, &table, err))
         return false;
     for (size_t row = 0; row < table.rows.count; row++) {
         const struct cell *frames = table_cell(&table, row, "frames");

@@ -151,6 +151,26 @@ void json_write_rows(const struct table *table, const warning_vec *warnings, boo
     end_with_warnings(out, warnings);
 }
 
+// Lets the viewer draw a table that it knows nothing about.
+static void add_column_list(buffer *out, const struct table *table)
+{
+    static const char *const type_names[] = {
+        [COLUMN_TEXT] = "text",       [COLUMN_NUMBER] = "number", [COLUMN_COUNT] = "count",
+        [COLUMN_SECONDS] = "seconds", [COLUMN_BYTES] = "bytes",   [COLUMN_MOMENT] = "moment",
+        [COLUMN_FRAMES] = "frames",   [COLUMN_HASH] = "text"};
+    buffer_add_text(json_member(out, "columns"), "[");
+    vec_each (column, &table->columns) {
+        if (!column->heading)
+            continue;
+        buffer_add_text(json_element(out), "{");
+        json_add_string(json_member(out, "name"), column->name);
+        json_add_string(json_member(out, "heading"), column->heading);
+        json_add_string(json_member(out, "type"), type_names[column->type]);
+        buffer_add_text(out, "}");
+    }
+    buffer_add_text(out, "]");
+}
+
 // All that precedes the rows.
 static void begin_report(const struct report *report, buffer *out)
 {
@@ -174,6 +194,8 @@ static void begin_report(const struct report *report, buffer *out)
         report_add_seconds(json_member(out, "idle"), report->selection->totals.idle_ns);
         add_integer(json_member(out, "left_out"), (int64_t)report->table->left_out);
     }
+    if (report->lists_columns)
+        add_column_list(out, report->table);
 }
 
 void json_write(const struct report *report, buffer *out)

@@ -11,16 +11,8 @@ struct report {
     int64_t limit; // rows; 0 for all, or LIMIT_DEFAULT
     size_t width;  // of the terminal; 0 if lines may be any length
     bool colour;
-    bool for_viewer; // JSON then has the internal columns too, and says how many rows were left out
-};
-
-struct page;
-
-struct view {
-    const char *name, *summary;
-    view_builder *build;
-    void (*draw)(struct page *page, const struct report *report);
-    bool takes_function;
+    bool for_viewer;    // JSON then has the internal columns too, and says how many rows were left out
+    bool lists_columns; // JSON then also has the names, headings and types of the columns
 };
 
 struct format {
@@ -28,13 +20,9 @@ struct format {
     void (*write)(const struct report *report, buffer *out);
 };
 
-extern const struct view views[];
-extern const size_t view_count;
 extern const struct format formats[];
 extern const size_t format_count;
 
-// Fails if the query has an option that the view does not take. Fills in the view's own defaults.
-MUST_USE bool report_fit_query(const struct view *view, struct query *query, struct error *err);
 // Builds the view of a selection and appends it to `out`. `report` needs no table.
 MUST_USE bool report_write(struct report report, const struct format *format, buffer *out, struct error *err);
 

@@ -38,16 +38,15 @@ static bool is_import_machinery(const struct report *report, size_t row)
            (double)table_number(table, row, "self") < smallest_shown(report);
 }
 
-// Going up, the first caller in the user's own code is the answer, and its only caller is no news.
-static bool is_no_news(const struct report *report, const struct node *nodes, size_t row)
+// In the bottom-up tree, a branch ends at a function of the user's own that has only one caller.
+static bool is_needless_caller(const struct report *report, const struct node *nodes, size_t row)
 {
     const struct node *parent = &nodes[nodes[row].parent];
-    return report->view->build == view_bottom_up && report->limit == LIMIT_DEFAULT &&
-           parent->parent != NONE && parent->total == nodes[row].total &&
+    return report->limit == LIMIT_DEFAULT && parent->parent != NONE && parent->total == nodes[row].total &&
            table_number(report->table, (size_t)nodes[row].parent, "origin") == ORIGIN_USER;
 }
 
-static void link_and_fold(const struct report *report, struct node *nodes)
+static void link_and_fold(const struct report *report, bool upwards, struct node *nodes)
 {
     const struct table *table = report->table;
     SCOPED(drop_vec) VEC(ptrdiff_t) path = {0};
@@ -59,7 +58,7 @@ static void link_and_fold(const struct report *report, struct node *nodes)
         struct node *parent = depth ? &nodes[nodes[row].parent] : NULL;
         if (!parent)
             continue;
-        nodes[row].pruned = parent->pruned || is_no_news(report, nodes, row);
+        nodes[row].pruned = parent->pruned || (upwards && is_needless_caller(report, nodes, row));
         bool passes_on = (double)nodes[row].total >= PASSES_ON * (double)parent->total;
         if (parent->parent != NONE && !nodes[row].pruned &&
             (passes_on || is_import_machinery(report, (size_t)nodes[row].parent)))
@@ -125,19 +124,19 @@ static void add_guides(buffer *out, const struct node *nodes, const struct node 
         buffer_add_text(out, node->is_last ? " " : "│");
 }
 
-void draw_tree(struct page *page, const struct report *report)
+static void draw_tree(struct page *page, const struct report *report, bool upwards)
 {
     static const enum fit fits[] = {FIT_RIGHT, FIT_RIGHT,   FIT_OPTIONAL,
                                     FIT_RIGHT, FIT_CUT_END, FIT_CUT_START};
     enum { NAME_COLUMN = 4 };
     const struct table *table = report->table;
     SCOPED(drop_memory) struct node *nodes = alloc_zeroed(table->rows.count, sizeof *nodes);
-    link_and_fold(report, nodes);
+    link_and_fold(report, upwards, nodes);
     size_t left_out = choose_rows(report, nodes);
     mark_last_children(nodes, table->rows.count);
 
     struct grid grid;
-    bool upwards = report->view->build == view_bottom_up, folded = false;
+    bool folded = false;
     grid_begin(&grid, COUNT_OF(fits), fits,
                (const char *[]){!upwards                                            ? "total"
                                 : metric_is_bytes(report->selection->query->metric) ? "size"
@@ -150,7 +149,8 @@ void draw_tree(struct page *page, const struct report *report)
             continue;
         if (strcmp(group, table_text(table, row, "group")) != 0) {
             grid_skip_to(&grid, NAME_COLUMN);
-            grid_add(&grid, STYLE_STRONG, "%s:", group = table_text(table, row, "group"));
+            group = table_text(table, row, "group");
+            grid_add(&grid, STYLE_STRONG, "%s:", group);
             grid_skip_to(&grid, 0);
         }
         struct frame_label label = table_label(table, row);
@@ -171,4 +171,14 @@ void draw_tree(struct page *page, const struct report *report)
     if (folded)
         page_paragraph(page, STYLE_FAINT, 2, "(+N) stands for N library or recursive frames in between.");
     text_left_out(page, left_out, "row");
+}
+
+void draw_top_down(struct page *page, const struct report *report)
+{
+    draw_tree(page, report, false);
+}
+
+void draw_bottom_up(struct page *page, const struct report *report)
+{
+    draw_tree(page, report, true);
 }

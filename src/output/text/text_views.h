@@ -6,9 +6,12 @@
 
 typedef void view_drawer(struct page *page, const struct report *report);
 
-view_drawer draw_summary, draw_hotspots, draw_tree, draw_callers, draw_stacks, draw_source, draw_timeline,
-    draw_ranges, draw_events, draw_outliers, draw_threads, draw_waits, draw_gil, draw_utilization,
-    draw_memory, draw_vectors, draw_ranks;
+// The general layout, which needs only the table's columns.
+view_drawer draw_general_table;
+// The layouts that are made for one view.
+view_drawer draw_summary, draw_hotspots, draw_top_down, draw_bottom_up, draw_callers, draw_stacks,
+    draw_source, draw_timeline, draw_ranges, draw_events, draw_outliers, draw_threads, draw_waits,
+    draw_utilization, draw_memory, draw_vectors, draw_ranks;
 
 enum { TEXT_USUAL_EVENTS = 40 };
 

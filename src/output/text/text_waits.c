@@ -1,4 +1,4 @@
-// The views of the threading analysis: threads, waits, gil and utilization.
+// The views of the threading analysis: threads, waits and utilization.
 #include <inttypes.h>
 
 #include "analysis/findings/findings.h"
@@ -96,27 +96,6 @@ void draw_waits(struct page *page, const struct report *report)
     page_gap(page);
     grid_draw(&grid, page);
     text_left_out(page, report->table->rows.count + report->table->left_out - shown, "row");
-}
-
-void draw_gil(struct page *page, const struct report *report)
-{
-    static const enum fit fits[] = {FIT_RIGHT, FIT_RIGHT, FIT_CUT_END, FIT_CUT_END, FIT_CUT_START};
-    const struct table *table = report->table;
-    size_t shown = MIN(table->rows.count, text_row_limit(report, USUAL_ROWS));
-    struct grid grid;
-    grid_begin(&grid, COUNT_OF(fits), fits,
-               (const char *[]){"others waited", "held", "group", "function", "where"});
-    for (size_t row = 0; row < shown; row++) {
-        struct frame_label label = table_label(table, row);
-        grid_add_time(&grid, STYLE_STRONG, table_number(table, row, "blocked_others_s"));
-        grid_add_time(&grid, STYLE_PLAIN, table_number(table, row, "held_s"));
-        grid_add(&grid, STYLE_PLAIN, "%s", table_text(table, row, "group"));
-        grid_add(&grid, text_style(&label), "%s", text_name(report, &label));
-        grid_add_place(&grid, report, &label);
-    }
-    page_gap(page);
-    grid_draw(&grid, page);
-    text_left_out(page, table->rows.count - shown, "row");
 }
 
 // Numbers of CPUs that never occurred are left out.

@@ -144,7 +144,7 @@ static bool add_metrics(const struct summary *summary, struct error *err)
 static bool add_issues(const struct summary *summary, struct error *err)
 {
     SCOPED(table_fini) struct table findings = {0};
-    if (!view_summary(summary->selection, &findings, err))
+    if (!view_build(&summary_view, summary->selection, &findings, err))
         return false;
     for (size_t row = 0; row < findings.rows.count; row++) {
         for (int line = 0; line < 2 && strcmp(table_text(&findings, row, "section"), "diagnoses") == 0;

@@ -98,3 +98,16 @@ void about_write(const struct result *result, buffer *out)
     add_filters(out, result);
     buffer_add_text(out, "}");
 }
+
+void about_list_views(buffer *out)
+{
+    buffer_add_text(out, "[");
+    for (size_t i = 0; i < view_count; i++) {
+        buffer_add_text(json_element(out), "{");
+        json_add_string(json_member(out, "name"), views[i]->name);
+        json_add_string(json_member(out, "summary"), views[i]->summary);
+        json_add_string(json_member(out, "tab"), views[i]->tab ? views[i]->tab : "");
+        buffer_add_text(out, "}");
+    }
+    buffer_add_text(out, "]");
+}

@@ -5,3 +5,5 @@
 
 // Appends a JSON object.
 void about_write(const struct result *result, buffer *out);
+// Appends a JSON array, with the name, summary and tab of each view of `plait report`.
+void about_list_views(buffer *out);

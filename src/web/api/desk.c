@@ -100,10 +100,10 @@ static bool find_selection(struct desk *desk, const struct view *view, const que
     SCOPED(drop_kept) struct kept_selection *wanted = NEW(struct kept_selection);
     make_key(asked, &wanted->key);
     if (!parse_key(&wanted->key, &wanted->query, err) || !set_view_options(&wanted->query, asked, err) ||
-        (view && !report_fit_query(view, &wanted->query, err)))
+        (view && !view_fit_query(view, &wanted->query, err)))
         return false;
     wanted->query.shown_stacks = &desk->shown_stacks;
-    wanted->query.skips_sums = !view || (view->build == view_timeline && question_get(asked, "skip-sums"));
+    wanted->query.skips_sums = !view || (view->options & TAKES_BIN && question_get(asked, "skip-sums"));
     size_t place = 0;
     for (; place < DESK_SELECTIONS - 1; place++) {
         const struct kept_selection *kept = desk->kept[place];
@@ -140,10 +140,17 @@ static bool answer_tracks(struct desk *desk, const question *asked, buffer *out,
     return timeline_write(&desk->timeline, &desk->kept[0]->selection, window, out, err);
 }
 
+const struct view *desk_find_view(const char *name, struct error *err)
+{
+    static const struct view *const viewer_only[] = {&durations_view, &matches_view};
+    for (size_t i = 0; i < COUNT_OF(viewer_only); i++)
+        if (strcmp(name, viewer_only[i]->name) == 0)
+            return viewer_only[i];
+    return view_find(name, err);
+}
+
 bool desk_answer(struct desk *desk, const char *view, const question *asked, buffer *out, struct error *err)
 {
-    static const struct view own[] = {{.name = "durations", .build = view_durations},
-                                      {.name = "matches", .build = view_matches}};
     static const struct format json = {"json", json_write};
     if (strcmp(view, "about") == 0) {
         about_write(desk->result, out);
@@ -152,14 +159,12 @@ bool desk_answer(struct desk *desk, const char *view, const question *asked, buf
     if (strcmp(view, "tracks") == 0)
         return answer_tracks(desk, asked, out, err);
 
-    size_t index = 0;
-    while (index < COUNT_OF(own) && strcmp(view, own[index].name) != 0)
-        index++;
-    bool is_own = index < COUNT_OF(own);
-    struct report report = {.limit = USUAL_ROWS, .for_viewer = true};
-    if ((!is_own && !choice_find(CHOICES(views, view_count), "view", view, &index, err)) ||
-        !question_get_count(asked, "limit", MOST_ROWS, &report.limit, err) ||
-        !find_selection(desk, report.view = is_own ? &own[index] : &views[index], asked, err))
+    struct report report = {.view = desk_find_view(view, err),
+                            .limit = USUAL_ROWS,
+                            .for_viewer = true,
+                            .lists_columns = question_get(asked, "columns") != NULL};
+    if (!report.view || !question_get_count(asked, "limit", MOST_ROWS, &report.limit, err) ||
+        !find_selection(desk, report.view, asked, err))
         return false;
     report.selection = &desk->kept[0]->selection;
     return report_write(report, &json, out, err);
@@ -167,13 +172,13 @@ bool desk_answer(struct desk *desk, const char *view, const question *asked, buf
 
 bool desk_compare(struct desk *base, struct desk *desk, const question *asked, buffer *out, struct error *err)
 {
-    const struct view *hotspots = &(struct view){.name = "diff", .build = view_hotspots};
+    static const struct view diff_options = {.name = "diff"}; // it takes none of the options of single views
     SCOPED(comparison_fini)
     struct comparison comparison = {.aspects = question_get(asked, "tree") ? 1U << BY_TREE : 0};
     struct diff_report diff = {.report = {.limit = USUAL_ROWS, .for_viewer = true},
                                .comparison = &comparison};
     if (!question_get_count(asked, "limit", MOST_ROWS, &diff.report.limit, err) ||
-        !find_selection(base, hotspots, asked, err) || !find_selection(desk, hotspots, asked, err))
+        !find_selection(base, &diff_options, asked, err) || !find_selection(desk, &diff_options, asked, err))
         return false;
     comparison.sides[BASE] = &base->kept[0]->selection;
     comparison.sides[NEW] = &desk->kept[0]->selection;

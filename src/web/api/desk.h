@@ -1,6 +1,7 @@
 // An open result that answers the page's questions, from the same views as the command line. It keeps its
 // latest selections, since several panes ask about each. One thread at a time.
 #pragma once
+#include "analysis/views/view.h"
 #include "web/api/question.h"
 #include "web/api/timeline.h"
 
@@ -14,6 +15,8 @@ struct desk {
     struct shown_stacks shown_stacks;
 };
 
+// One of `plait report`'s views, or of the viewer's own. NULL if there is none.
+const struct view *desk_find_view(const char *name, struct error *err);
 // Appends JSON. `view` is one of `plait report`'s, or about, tracks, durations or matches.
 MUST_USE bool desk_answer(struct desk *desk, const char *view, const question *asked, buffer *out,
                           struct error *err);

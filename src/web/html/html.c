@@ -6,6 +6,7 @@
 #include "analysis/views/views.h"
 #include "common/base/json_text.h"
 #include "common/base/text.h"
+#include "web/api/about.h"
 #include "web/api/desk.h"
 #include "web/api/files.h"
 
@@ -54,7 +55,7 @@ static bool add_sources(struct gathering *gathering, const char *metric, struct 
     by_file.group_by = 1 << KEY_FILE;
     gathering->selection->query = &by_file;
     SCOPED(table_fini) struct table files = {0};
-    bool found = view_hotspots(gathering->selection, &files, err);
+    bool found = view_build(&hotspots_view, gathering->selection, &files, err);
     gathering->selection->query = query;
     table_rank(&files, "total");
 
@@ -95,6 +96,9 @@ static bool add_answers(struct gathering *gathering, struct error *err)
                                         (totals->to_ns - totals->from_ns) / 100 / 1000 + 1);
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         add_answer(gathering, tables[i], tables[i], WITH({"limit", "200"}));
+    for (size_t i = 0; i < view_count; i++)
+        if (views[i]->tab)
+            add_answer(gathering, views[i]->name, views[i]->name, WITH({"columns", "1"}, {"limit", "200"}));
     add_answer(gathering, "hotspots", "hotspots", WITH({"metric", metric}, {"limit", "200"}));
     add_answer(gathering, "files", "hotspots",
                WITH({"metric", metric}, {"group-by", "file"}, {"sort", "total"}, {"limit", "200"}));
@@ -178,6 +182,11 @@ bool html_write(struct selection *selection, struct outlet *outlet, struct error
         if (text_ends_with(file->name, ".css"))
             buffer_printf(out, "<style>\n%s</style>\n", file->text);
     add_import_map(out);
+    SCOPED(drop_vec) buffer view_list = {0};
+    about_list_views(&view_list);
+    buffer_add_text(out, "<script type=\"application/json\" id=\"views\">");
+    add_json(out, view_list.at);
+    buffer_add_text(out, "</script>\n");
     buffer_add_text(out, "<script type=\"application/json\" id=\"answers\">");
     add_json(out, gathering.answers.at);
     buffer_add_text(

@@ -5,6 +5,7 @@
 #include "common/base/json_text.h"
 #include "common/base/numbers.h"
 #include "common/base/text.h"
+#include "web/api/about.h"
 #include "web/api/files.h"
 #include "web/server/process_list.h"
 
@@ -29,6 +30,7 @@ static bool get_site(const struct site *site, const struct request *request, buf
     buffer_printf(out, "{\"can_record\": %s", site->run ? "true" : "false");
     json_add_string(json_member(out, "folder"), folder && site->run ? folder : "");
     json_add_string(json_member(out, "read_only_because"), site->run ? "" : site->read_only_because);
+    about_list_views(json_member(out, "views"));
     shelf_list(site->shelf, json_member(out, "results"));
     buffer_add_text(out, "}");
     return true;

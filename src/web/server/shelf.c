@@ -125,10 +125,9 @@ void shelf_list(const struct shelf *shelf, buffer *out)
 
 static enum duty duty_for(const char *view, const question *asked)
 {
-    static const char *const of_ranges[] = {"ranges", "events", "outliers", "durations"};
-    for (size_t i = 0; i < COUNT_OF(of_ranges); i++)
-        if (strcmp(view, of_ranges[i]) == 0)
-            return FOR_RANGES;
+    const struct view *known = desk_find_view(view, &(struct error){0});
+    if (known && known->reads_ranges)
+        return FOR_RANGES;
     if (strcmp(view, "diff") == 0)
         return FOR_CHANGES;
     if (strcmp(view, "summary") == 0 && !question_get(asked, "skip-ranges"))

@@ -1,0 +1,64 @@
+// A view turns a selection of events into a table, and knows nothing of formats.
+//
+// Each view is one `struct view` in its own file, and one row in views.h. Text, CSV, JSON and the viewer
+// can all show it from its columns alone.
+#pragma once
+#include "analysis/engine/selection.h"
+#include "common/base/numbers.h"
+
+// Declares one column, or a set of columns that several views share.
+struct view_column {
+    const char *name;
+    const char *heading; // for people; the general text layout and the viewer leave out a column without one
+    enum column_type type;
+    bool internal;                                      // not in CSV and JSON
+    bool is_idle_time;                                  // internal unless the metric includes waits
+    bool (*applies)(const struct selection *selection); // NULL if the column is always there
+
+    // A set has one of these in place of a name.
+    unsigned group_keys;                     // a column for each of these keys that is in --group-by
+    void (*add_shared)(struct table *table); // the columns that this function adds
+};
+
+// Fill these with selection_put_group.
+#define GROUP_COLUMNS \
+    { \
+        .group_keys = THREAD_KEYS | RANGE_KEYS \
+    }
+// Fill these with table_put_label.
+#define FRAME_COLUMNS \
+    { \
+        .add_shared = table_add_frame_columns \
+    }
+
+// The options that only some views take.
+enum view_option {
+    TAKES_FUNCTION = 1 << 0, // --function and --file
+    TAKES_RANGE = 1 << 1,    // --range
+    TAKES_SLOWEST = 1 << 2,  // --slowest and --slower-than
+    TAKES_BIN = 1 << 3,      // --bin, and the metrics that have no stacks
+};
+
+struct view {
+    const char *name, *summary;
+    unsigned options; // a set of view_option
+    // Refuses a query that makes no sense for this view, or fills in a default. May be NULL.
+    bool (*fit_query)(struct query *query, struct error *err);
+
+    const struct view_column *columns;
+    size_t column_count;
+    // Adds the rows, in the view's default order, to a table that has the columns.
+    bool (*add_rows)(struct selection *selection, struct table *out, struct error *err);
+
+    // The rest may be left out.
+    const char *main_column; // the number that the general text layout shows first
+    const char *if_empty;    // why there are no rows, as in "no thread waited"
+    const char *tab;         // the title of a tab in the viewer, for a view that has no pane of its own there
+    bool reads_ranges;       // it goes through every range, which can take seconds
+};
+
+// Fails if the query has an option that the view does not take. Fills in the view's own defaults.
+MUST_USE bool view_fit_query(const struct view *view, struct query *query, struct error *err);
+// `out` is an empty table.
+MUST_USE bool view_build(const struct view *view, struct selection *selection, struct table *out,
+                         struct error *err);

@@ -1,0 +1,141 @@
+// The pieces that the layouts of several views share.
+#include "output/text/text_views.h"
+
+#include <math.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+
+enum { BAR_WIDTH = 10, MOST_WARNINGS = 10, LOSS_WARNINGS = 6 };
+
+size_t text_row_limit(const struct report *report, size_t usual)
+{
+    return report->limit == LIMIT_DEFAULT ? usual : report->limit ? (size_t)report->limit : SIZE_MAX;
+}
+
+void text_left_out(struct page *page, size_t count, const char *noun)
+{
+    if (count)
+        page_paragraph(page, STYLE_FAINT, 2, "… %s more %s%s; --limit 0 shows all",
+                       units_format_count((int64_t)count).text, noun, text_plural((int64_t)count));
+}
+
+bool text_begins_group(const struct table *table, size_t row)
+{
+    const char *group = table_text(table, row, "group");
+    return *group && (row == 0 || group != table_text(table, row - 1, "group"));
+}
+
+enum style text_style(const struct frame_label *label)
+{
+    if (label->kind == frame_kind_names[FRAME_MARKER])
+        return STYLE_MARKER;
+    return label->kind == frame_kind_names[FRAME_PYTHON] ? STYLE_PYTHON
+           : *label->kind                                ? STYLE_NATIVE
+                                                         : STYLE_PLAIN;
+}
+
+const char *text_short_name(const struct report *report, const char *name)
+{
+    const char *tag = strstr(name, ".cpython-"), *rest = tag ? strstr(tag, "-linux-gnu.so") : NULL;
+    if (!rest)
+        return name;
+    SCOPED(drop_memory) char *shorter = alloc_printf("%.*s.*%s", (int)(tag - name), name, strchr(rest, '.'));
+    return intern_text(&report->selection->result->texts, shorter);
+}
+
+const char *text_name(const struct report *report, const struct frame_label *label)
+{
+    return text_short_name(report, frame_label_name(label));
+}
+
+bool text_is_library(const struct report *report, const struct frame_label *label)
+{
+    enum frames_mode mode = report->selection->query->frames;
+    return label->origin != ORIGIN_USER && label->kind != frame_kind_names[FRAME_MARKER] &&
+           report->limit != 0 && mode != FRAMES_NATIVE && mode != FRAMES_ALL;
+}
+
+void grid_add_time(struct grid *grid, enum style style, int64_t time_ns)
+{
+    grid_add(grid, style, "%s", time_ns ? units_format_time((double)time_ns / 1e9).text : "");
+}
+
+void grid_add_size(struct grid *grid, enum style style, int64_t bytes)
+{
+    grid_add(grid, style, "%s", bytes ? units_format_size((double)bytes).text : "");
+}
+
+struct short_text text_value(const struct report *report, int64_t value)
+{
+    return metric_is_bytes(report->selection->query->metric) ? units_format_size((double)value)
+                                                             : units_format_time((double)value / 1e9);
+}
+
+void grid_add_value(struct grid *grid, const struct report *report, enum style style, int64_t value)
+{
+    grid_add(grid, style, "%s", value ? text_value(report, value).text : "");
+}
+
+void grid_add_share(struct grid *grid, const struct report *report, enum style style, int64_t time_ns)
+{
+    grid_add_part(grid, style, time_ns, report->selection->totals.value);
+}
+
+void grid_add_part(struct grid *grid, enum style style, int64_t time_ns, int64_t whole_ns)
+{
+    static const char *const eighths[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
+
+    double share = whole_ns > 0 ? fmin(fmax((double)time_ns / (double)whole_ns, 0), 1) : 0;
+    long length = lround(share * BAR_WIDTH * 8);
+    SCOPED(drop_vec) buffer bar = {0};
+    for (; length >= 8; length -= 8)
+        buffer_add_text(&bar, "█");
+    buffer_add_text(&bar, eighths[length]);
+    if (time_ns)
+        grid_add(grid, STYLE_PLAIN, "%.1f%%", 100 * share);
+    else
+        grid_add(grid, STYLE_PLAIN, "%s", "");
+    grid_add(grid, style, "%s", bar.at);
+}
+
+const char *text_short_path(const struct report *report, const char *path)
+{
+    const char *folder = report->selection->result->folder;
+    return *folder && text_starts_with(path, folder) && path[strlen(folder)] == '/'
+               ? path + strlen(folder) + 1
+               : path;
+}
+
+void grid_add_place(struct grid *grid, const struct report *report, const struct frame_label *label)
+{
+    bool python = label->kind == frame_kind_names[FRAME_PYTHON];
+    if (!*label->function)
+        grid_add(grid, STYLE_FAINT, "%s%s%s", *label->module ? label->file : "",
+                 *label->module && *label->file ? "  " : "",
+                 frame_label_name(label) == label->kind ? "" : label->kind);
+    else if (label->origin == ORIGIN_USER && *label->file && label->line > 0)
+        grid_add(grid, STYLE_PLAIN, "%s:%d", text_short_path(report, label->file), label->line);
+    else if (python)
+        grid_add(grid, STYLE_FAINT, "%s:%d", label->module, label->line);
+    else if (report->selection->query->group_by & 1 << KEY_LINE && label->line > 0)
+        grid_add(grid, STYLE_FAINT, "%s %s:%d", text_short_name(report, label->module),
+                 text_file_name(label->file), label->line);
+    else
+        grid_add(grid, STYLE_FAINT, "%s", text_short_name(report, label->module));
+}
+
+void text_draw_warnings(struct page *page, const warning_vec *warnings)
+{
+    if (warnings->count)
+        page_gap(page);
+    for (size_t i = 0; i < warnings->count; i++) {
+        // The last ones are about losses, and must not be crowded out.
+        if (i < MOST_WARNINGS || i + LOSS_WARNINGS >= warnings->count)
+            page_paragraph(page, STYLE_WARNING, 2, "Warning: %s", warnings->at[i].message);
+        else if (i == MOST_WARNINGS)
+            page_paragraph(page, STYLE_WARNING, 2, "… %zu more; --format json has all",
+                           warnings->count - MOST_WARNINGS - LOSS_WARNINGS);
+    }
+}
