@@ -114,7 +114,7 @@ configure_file(src/web/api/files.c.in viewer_files.c @ONLY)
 set_source_files_properties(${PROJECT_BINARY_DIR}/viewer_files.c PROPERTIES OBJECT_DEPENDS "${page_files}")
 list(APPEND core_sources ${PROJECT_BINARY_DIR}/viewer_files.c)
 # Merging the copy of two fields that were just stored apart stalls the processor, on every range.
-sources_of(range_sources record/ranges/*.c)
+sources_of(range_sources record/ranges/*.c record/core/gate.c record/core/tick_clock.c)
 set_source_files_properties(${range_sources} ${agent_sources} ${heap_sources} PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 add_library(plait-core STATIC ${core_sources} ${signal_safe})
 target_link_libraries(plait-core PUBLIC ${library_paths} pthread m)

@@ -46,7 +46,7 @@ static void finish_result(void)
 {
     struct error err = {0};
     SCOPED(drop_result) struct result *result = NULL;
-    roster_flush(&session.roster);
+    process_tracker_flush(&session.tracker);
     require(session_close(&session, &err) && result_open(session.output.path, &result, &err), &err);
     session_fini(&session);
 }

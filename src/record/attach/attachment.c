@@ -104,7 +104,7 @@ static bool start_helper(struct attachment *attachment, const char *agent_path, 
     close(ends[1]);
     attachment->link = ends[0];
     attachment->helper = MAX(pid, 0);
-    attachment->session.roster.listener.watcher = agent_path ? 0 : attachment->helper;
+    attachment->session.tracker.listener.watcher = agent_path ? 0 : attachment->helper;
     return pid > 0 || error_from_errno(err, "cannot start a process");
 }
 
@@ -207,7 +207,7 @@ static bool goes_on(struct attachment *attachment)
                      "The recording ended early, because plait's sampling process was killed.");
         return false;
     }
-    return !(attachment->has_ended && !(options->wait_children && session->roster.processes.count)) &&
+    return !(attachment->has_ended && !(options->wait_children && session->tracker.processes.count)) &&
            !is_interrupted(attachment, &(bool){0}) &&
            !(options->way == ATTACH_FROM_INSIDE && is_readable(STDIN_FILENO, 0));
 }
@@ -221,8 +221,8 @@ static void finish(struct attachment *attachment)
         shutdown(attachment->link, SHUT_WR);
     for (int waited_ms = 0; waited_ms < FREE_KIND_MS && is_helper_there(attachment); waited_ms += 2)
         if (!is_readable(attachment->link, 2))
-            roster_tend(&session->roster);
-    roster_finish(&session->roster, false);
+            process_tracker_tend(&session->tracker);
+    process_tracker_finish(&session->tracker, false);
     recording->uneven_ns += way == ATTACH_READ_ONLY ? MAX(recording->unseen_children_ns, 0) : 0;
     session->end_ns = clock_now_ns();
     if (recording->unseen_children_ns > MAX(LEAST_UNSEEN_NS, recording->accounted_ns / 100))
@@ -257,7 +257,7 @@ bool attachment_record(const struct record_options *options, dump_entry_vec *dum
     }
     if (!session_close(session, err) || !begun)
         return false;
-    steering_finish(&session->steering);
+    controller_finish(&session->controller);
     vec_each (dump_entry, &session->recording.dump_entries)
         vec_push(dump_entries, *dump_entry);
     if (options->on_written)

@@ -56,7 +56,7 @@ struct process *process_new(struct recording *recording, pid_t pid, const struct
         .is_read_only = hello->is_read_only,
         .is_injected = hello->is_injected,
     };
-    process->lanes = (struct lanes){
+    process->streams = (struct range_streams){
         .log = &recording->ranges,
         .threads = &process->threads,
         .shared = process->shared,
@@ -82,7 +82,7 @@ int64_t process_our_bytes(const struct process *process)
 {
     if (process->hello.is_read_only)
         return 0;
-    return (int64_t)(process->ring.touched + process->lanes.highest_block * sizeof(struct wire_block));
+    return (int64_t)(process->ring.touched + process->streams.highest_block * sizeof(struct wire_block));
 }
 
 void process_poll(struct process *process, int64_t now_ns)
@@ -173,7 +173,7 @@ void process_finish(struct process *process, bool lives_on)
     if (lives_on)
         thread_set_refresh(&process->threads, process->proc_fd,
                            recording_time(process->recording, process->last_seen_ns), true);
-    lanes_finish(&process->lanes, recording_time(process->recording, process->last_seen_ns), lives_on);
+    range_streams_finish(&process->streams, recording_time(process->recording, process->last_seen_ns), lives_on);
     generated_finish(&process->space.generated);
     resident_finish(process);
     warn_of_gaps(process);
@@ -190,7 +190,7 @@ void process_free(struct process *process)
     heap_log_fini(&process->heap);
     address_space_fini(&process->space);
     python_codes_fini(&process->codes);
-    lanes_fini(&process->lanes);
+    range_streams_fini(&process->streams);
     vec_fini(&process->open_waits.slots);
     idmap_fini(&process->futex_users);
     socket_names_fini(&process->sockets);

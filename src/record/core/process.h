@@ -2,12 +2,12 @@
 // one and begins another with the same pid.
 #pragma once
 #include "record/core/threads.h"
-#include "record/memory/census.h"
+#include "record/memory/footprint_poller.h"
 #include "record/memory/heap_log.h"
 #include "record/pools/parallel.h"
-#include "record/ranges/lanes.h"
+#include "record/ranges/range_streams.h"
 #include "record/stacks/address_space.h"
-#include "record/stacks/braid.h"
+#include "record/stacks/interleave.h"
 #include "record/stacks/python_code.h"
 #include "record/waits/open_waits.h"
 #include "record/waits/socket_names.h"
@@ -33,14 +33,14 @@ struct process {
     struct address_space space;
     struct python_codes codes;
     struct thread_set threads;
-    struct lanes lanes;
+    struct range_streams streams;
     struct open_waits open_waits;
     struct idmap futex_users; // by an address in libc
     struct socket_names sockets;
     struct parallel parallel;
     struct heap_log heap;
     struct resident resident;
-    struct census_entry census;
+    struct footprint_poller_entry poller;
     struct cpython_symbols python_symbols;
     struct stack_workspace work;
 

@@ -4,7 +4,7 @@
 #include "common/base/intern.h"
 #include "record/core/access.h"
 #include "record/core/dump_entry.h"
-#include "record/cpu/crowds.h"
+#include "record/cpu/thread_groups.h"
 #include "record/ranges/range_log.h"
 #include "record/stacks/namer.h"
 #include "record/waits/releases.h"
@@ -35,7 +35,7 @@ struct recording {
     int64_t accounted_ns;
     int64_t uneven_ns; // the part of that which ticks missed, or may have given to the wrong stacks
     int perf_errno;    // why a thread could not get a perf event; 0 if none was refused
-    struct crowds crowds;
+    struct thread_groups groups;
     int64_t unseen_children_ns; // the CPU time of those that the watcher was too late for
     dump_entry_vec dump_entries;
     struct range_log ranges;

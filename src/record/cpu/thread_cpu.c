@@ -148,8 +148,8 @@ void thread_cpu_end(struct thread_set *set, struct thread *thread, int64_t end_n
     struct cpu_claim payment;
     while (cpu_ledger_pay_owed_in_part(ledger, &payment))
         put_payment(set, thread, &payment);
-    uint64_t kind = crowds_kind_of(thread->name, thread->start_function);
-    if (crowds_settle(&recording->crowds, kind, ledger, used_ns, &payment)) {
+    uint64_t kind = thread_groups_kind_of(thread->name, thread->start_function);
+    if (thread_groups_settle(&recording->groups, kind, ledger, used_ns, &payment)) {
         payment.time_ns = end_ns;
         put_payment(set, thread, &payment);
         if (payment.holds_gil && !thread->sums.gil_stack) {

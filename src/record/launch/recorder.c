@@ -67,12 +67,12 @@ static void reap(struct run *run, pid_t pid)
 {
     int status;
     struct rusage usage;
-    if (run->session.roster.listener.fd >= 0)
-        roster_note_exit(&run->session.roster, pid);
+    if (run->session.tracker.listener.fd >= 0)
+        process_tracker_note_exit(&run->session.tracker, pid);
     if (wait4(pid, &status, 0, &usage) != pid)
         return;
-    if (pid == run->relay.witness.pid) {
-        run->relay.witness.pid = 0;
+    if (pid == run->relay.monitor.pid) {
+        run->relay.monitor.pid = 0;
         return;
     }
     run->reaped_cpu_ns += (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
@@ -80,7 +80,7 @@ static void reap(struct run *run, pid_t pid)
     if (pid == run->child.pid) {
         run->program_ended = true;
         run->wait_status = status;
-        witness_dismiss(&run->relay.witness);
+        group_monitor_dismiss(&run->relay.monitor);
         relay_was_interrupted(&run->relay); // signals until now were for the program
     }
 }
@@ -141,19 +141,19 @@ static bool keep_waiting(struct run *run)
 static void end_recording(struct run *run)
 {
     SCOPED(drop_vec) id_vec pids = {0};
-    const struct steering *steering = &run->session.steering;
+    const struct controller *controller = &run->session.controller;
     const struct record_options *options = run->session.recording.options;
-    if (steering->ends_early && !steering->stop_asked && options->kill && options->duration_ns)
+    if (controller->ends_early && !controller->stop_asked && options->kill && options->duration_ns)
         run->end_at_ns = run->session.recording.start_ns + options->duration_ns;
-    bool kills = (steering->stop_asked ? steering->kill_asked : options->kill && !steering->ends_early) &&
+    bool kills = (controller->stop_asked ? controller->kill_asked : options->kill && !controller->ends_early) &&
                  !run->nothing_to_wait_for && !store_writer_gave_up(run->session.recording.writer);
     if (kills) {
-        run->session.roster.poll_at_ns = 0;
-        roster_tend(&run->session.roster); // so that the pids are of processes that are alive
-        roster_list_pids(&run->session.roster, &pids);
+        run->session.tracker.poll_at_ns = 0;
+        process_tracker_tend(&run->session.tracker); // so that the pids are of processes that are alive
+        process_tracker_list_pids(&run->session.tracker, &pids);
     }
     run->session.end_ns = clock_now_ns();
-    roster_finish(&run->session.roster, run->nothing_to_wait_for);
+    process_tracker_finish(&run->session.tracker, run->nothing_to_wait_for);
     if (!run->nothing_to_wait_for)
         run->session.end_ns = clock_now_ns();
     vec_each (pid, &pids)
@@ -181,7 +181,7 @@ static void describe_end(struct run *run)
     if (wants_all && rest_ns > MAX(MILLISECOND, recording->accounted_ns / 1000))
         process_put_others(recording, run->session.end_ns, rest_ns);
     if (wants_all && run->child.obstacle == LAUNCH_CLEAR && has_recorded_a_process)
-        unseen_warn_of_processes(&run->session.roster, rest_ns);
+        unseen_warn_of_processes(&run->session.tracker, rest_ns);
     if (!has_recorded_a_process && run->child.obstacle == LAUNCH_CLEAR)
         catalog_warn(recording->catalog, "not_profiled",
                      "%s ran without being profiled: the agent did not start in it.", run->child.path);
@@ -202,7 +202,7 @@ static void describe_end(struct run *run)
 static void run_fini(struct run *run)
 {
     rescue_disarm();
-    unseen_fini(&run->session.roster.unseen);
+    unseen_fini(&run->session.tracker.unseen);
     session_fini(&run->session);
     relay_close(&run->relay);
     oom_watch_fini(&run->oom_watch);
@@ -222,7 +222,7 @@ static bool write_result(struct run *run, struct error *err)
 
 bool record(const struct record_options *options, struct record_outcome *out, struct error *err)
 {
-    SCOPED(run_fini) struct run run = {.relay = {.signal_fd = -1, .witness.fd = -1}};
+    SCOPED(run_fini) struct run run = {.relay = {.signal_fd = -1, .monitor.fd = -1}};
     struct session *session = &run.session;
     session_init(session, options);
     *out = (struct record_outcome){.failure_status = RECORD_FAILED};
@@ -239,13 +239,13 @@ bool record(const struct record_options *options, struct record_outcome *out, st
                                                   ? session->recording.start_ns + options->duration_ns
                                                   : 0,
                                  .result = ""};
-    rescue_arm(&run.rescue, &session->roster);
+    rescue_arm(&run.rescue, &session->tracker);
 
     bool written = write_result(&run, err);
     run.rescue.result = "";
     if (written)
-        steering_finish(&session->steering);
-    control_close(&session->steering.server);
+        controller_finish(&session->controller);
+    control_close(&session->controller.server);
     // A program that is being ended has its last words first.
     while (run.kill_at_ns && keep_waiting(&run))
         wait_for_signals(&run, DYING_PERIOD_MS);
@@ -265,16 +265,16 @@ int record_after_failure(char **arguments, struct error *err)
     if (!rescue_parse(arguments, &rescue, err))
         return RECORD_FAILED;
     struct record_options options = {.wait_children = rescue.wait_children};
-    struct run run = {.relay = {.signal_fd = -1, .witness.fd = -1},
+    struct run run = {.relay = {.signal_fd = -1, .monitor.fd = -1},
                       .child.pid = rescue.program,
                       .program_ended = rescue.program_ended,
                       .wait_status = rescue.wait_status,
                       .end_at_ns = rescue.end_at_ns};
     session_init(&run.session, &options);
-    // Without a witness, signals are still passed on.
-    bool has_witness = relay_open(&run.relay, err);
-    if (has_witness && run.program_ended)
-        witness_dismiss(&run.relay.witness);
+    // Without a monitor, signals are still passed on.
+    bool has_monitor = relay_open(&run.relay, err);
+    if (has_monitor && run.program_ended)
+        group_monitor_dismiss(&run.relay.monitor);
     rescue_explain(&rescue, err);
     while (keep_waiting(&run))
         wait_for_signals(&run, IDLE_PERIOD_MS);

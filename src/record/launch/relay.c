@@ -13,7 +13,7 @@ bool relay_open(struct relay *relay, struct error *err)
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &relay->inherited_child_action);
     if ((relay->signal_fd = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
         return error_from_errno(err, "cannot watch for signals");
-    return witness_start(&relay->witness) || error_from_errno(err, "cannot start a process");
+    return group_monitor_start(&relay->monitor) || error_from_errno(err, "cannot start a process");
 }
 
 void relay_restore(const struct relay *relay)
@@ -29,10 +29,10 @@ void relay_pass_on(struct relay *relay, pid_t program)
         int signo = (int)info.ssi_signo;
         pid_t sender = (pid_t)info.ssi_pid;
         // SIGPIPE, SIGXFSZ and SIGXCPU from the kernel are about what plait itself did.
-        if (signo == SIGCHLD || sender == getpid() || (sender && sender == relay->witness.pid) ||
+        if (signo == SIGCHLD || sender == getpid() || (sender && sender == relay->monitor.pid) ||
             (signo == SIGXCPU && info.ssi_code == SI_KERNEL))
             continue;
-        bool to_group = witness_got_it_too(&relay->witness, &info);
+        bool to_group = group_monitor_got_it_too(&relay->monitor, &info);
         if (sender == program && !to_group) // a service tells its parent that it is ready
             kill(getppid(), signo);
         else if (to_group && (sender == program || getpgid(program) == getpgrp()))
@@ -71,10 +71,10 @@ void relay_follow_stop(struct relay *relay, pid_t program, int signo)
 {
     if ((signo == SIGTTIN || signo == SIGTTOU) && hand_over_terminal(program))
         return;
-    relay_pass_on(relay, program); // continuing would discard the witness's copy of a stop signal
-    if (witness_watch(&relay->witness, program)) {
+    relay_pass_on(relay, program); // continuing would discard the monitor's copy of a stop signal
+    if (group_monitor_watch(&relay->monitor, program)) {
         take_default_action(signo);
-        witness_watch(&relay->witness, 0);
+        group_monitor_watch(&relay->monitor, 0);
     }
 }
 
@@ -89,7 +89,7 @@ bool relay_was_interrupted(struct relay *relay)
 
 void relay_close(struct relay *relay)
 {
-    witness_dismiss(&relay->witness);
+    group_monitor_dismiss(&relay->monitor);
     drop_fd(&relay->signal_fd);
 }
 

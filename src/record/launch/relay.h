@@ -7,11 +7,11 @@
 
 #include "common/base/cleanup.h"
 #include "common/base/error.h"
-#include "record/launch/witness.h"
+#include "record/launch/group_monitor.h"
 
 struct relay {
     int signal_fd; // readable when relay_pass_on has work
-    struct witness witness;
+    struct group_monitor monitor;
     sigset_t inherited_mask;
     struct sigaction inherited_child_action;
 };

@@ -15,19 +15,19 @@ enum { PROGRAM, PROGRAM_ENDED, WAIT_CHILDREN, WAIT_STATUS, END_AT, NUMBER_COUNT 
 static const int fatal_signals[] = {SIGSEGV, SIGILL, SIGFPE, SIGABRT};
 
 static const struct rescue *_Atomic armed;
-static const struct roster *armed_roster;
+static const struct process_tracker *armed_tracker;
 static const char *_Atomic first_cause;
 
-// If the roster is damaged this faults, and the second attempt goes on without it.
+// If the tracker is damaged this faults, and the second attempt goes on without it.
 static void turn_agents_off(void)
 {
-    const struct roster *roster = MOVE(armed_roster);
-    if (!roster)
+    const struct process_tracker *tracker = MOVE(armed_tracker);
+    if (!tracker)
         return;
-    vec_each (process, &roster->processes)
+    vec_each (process, &tracker->processes)
         (*process)->shared->off = true;
-    if (roster->listener.file)
-        unlink(roster->listener.file);
+    if (tracker->listener.file)
+        unlink(tracker->listener.file);
 }
 
 static _Noreturn void start_anew(const struct rescue *rescue)
@@ -96,10 +96,10 @@ static void on_fatal_signal(int signo, siginfo_t *info, void *context)
     raise(signo);
 }
 
-void rescue_arm(const struct rescue *rescue, const struct roster *roster)
+void rescue_arm(const struct rescue *rescue, const struct process_tracker *tracker)
 {
     static char stack[HANDLER_STACK_SIZE];
-    armed_roster = roster;
+    armed_tracker = tracker;
     armed = rescue;
     alloc_on_failure(on_no_memory);
     atexit(on_exit_call);

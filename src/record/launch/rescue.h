@@ -4,7 +4,7 @@
 // and its children. The new plait notes the cause in the result, waits for the program and ends as it did.
 #pragma once
 #include "common/base/error.h"
-#include "record/session/roster.h"
+#include "record/session/process_tracker.h"
 
 #define RESCUE_OPTION "--after-failure"
 
@@ -19,7 +19,7 @@ struct rescue {
 };
 
 // For the main thread, which alone may change `rescue` afterwards. Both must last until rescue_disarm.
-void rescue_arm(const struct rescue *rescue, const struct roster *roster);
+void rescue_arm(const struct rescue *rescue, const struct process_tracker *tracker);
 void rescue_disarm(void);
 
 // In the new plait: reads the arguments that follow RESCUE_OPTION.

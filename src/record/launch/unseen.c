@@ -3,7 +3,7 @@
 #include "common/base/alloc.h"
 #include "common/base/proc.h"
 #include "common/base/units.h"
-#include "record/session/roster.h"
+#include "record/session/process_tracker.h"
 
 #define LOOK_PERIOD_NS (100 * MILLISECOND)
 #define WORTH_NAMING_NS (10 * MILLISECOND)
@@ -16,18 +16,18 @@ enum {
     LONGEST_USUAL_GAP = 8, // between two samples, in intervals
 };
 
-static bool is_known(const struct roster *roster, pid_t pid)
+static bool is_known(const struct process_tracker *tracker, pid_t pid)
 {
-    vec_each (process, &roster->processes)
+    vec_each (process, &tracker->processes)
         if ((*process)->pid == pid)
             return true;
-    vec_each (child, &roster->unseen.running)
+    vec_each (child, &tracker->unseen.running)
         if (child->pid == pid)
             return true;
     return false;
 }
 
-static void find_children(struct roster *roster, struct process *process)
+static void find_children(struct process_tracker *tracker, struct process *process)
 {
     access_visit(process);
     SCOPED(drop_vec) id_vec tids = {0};
@@ -39,8 +39,8 @@ static void find_children(struct roster *roster, struct process *process)
             continue;
         char *rest = (char *)buffer_text(&list);
         for (pid_t pid; (pid = (pid_t)strtol(rest, &rest, 10)) > 0;)
-            if (!is_known(roster, pid))
-                vec_push(&roster->unseen.running, {.pid = pid});
+            if (!is_known(tracker, pid))
+                vec_push(&tracker->unseen.running, {.pid = pid});
     }
 }
 
@@ -83,18 +83,18 @@ static uint64_t newest_pid(void)
     return space ? strtoull(space, NULL, 10) : 0;
 }
 
-void unseen_look(struct roster *roster, int64_t now_ns)
+void unseen_look(struct process_tracker *tracker, int64_t now_ns)
 {
-    struct unseen *unseen = &roster->unseen;
-    const struct record_options *options = roster->recording->options;
+    struct unseen *unseen = &tracker->unseen;
+    const struct record_options *options = tracker->recording->options;
     if (now_ns < unseen->look_at_ns || options->pid || options->no_children ||
         options->excluded_programs.count)
         return;
     int64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     uint64_t newest = newest_pid();
     if (newest != unseen->newest_pid)
-        vec_each (process, &roster->processes)
-            find_children(roster, *process);
+        vec_each (process, &tracker->processes)
+            find_children(tracker, *process);
     unseen->newest_pid = newest;
     for (size_t i = unseen->running.count; i-- > 0;) {
         if (!measure(&unseen->running.at[i])) {
@@ -114,13 +114,13 @@ void unseen_forget(struct unseen *unseen, pid_t pid)
             unseen->running.at[i] = unseen->running.at[--unseen->running.count];
 }
 
-void unseen_warn_of_processes(const struct roster *roster, int64_t rest_ns)
+void unseen_warn_of_processes(const struct process_tracker *tracker, int64_t rest_ns)
 {
-    const struct recording *recording = roster->recording;
+    const struct recording *recording = tracker->recording;
     SCOPED(drop_vec) unseen_child_vec children = {0};
-    vec_each (child, &roster->unseen.ended)
+    vec_each (child, &tracker->unseen.ended)
         add_by_name(&children, child);
-    vec_each (child, &roster->unseen.running)
+    vec_each (child, &tracker->unseen.running)
         add_by_name(&children, child);
     SCOPED(drop_vec) buffer names = {0};
     int64_t seen_ns = 0;

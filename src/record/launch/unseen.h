@@ -2,7 +2,7 @@
 #pragma once
 #include "record/core/process.h"
 
-struct roster;
+struct process_tracker;
 
 // A child of a recorded process that has not greeted the recorder.
 struct unseen_child {
@@ -21,11 +21,11 @@ struct unseen {
 };
 
 // Now and then looks for such children, so that the warning can name them.
-void unseen_look(struct roster *roster, int64_t now_ns);
+void unseen_look(struct process_tracker *tracker, int64_t now_ns);
 // For a process that has greeted the recorder after all.
 void unseen_forget(struct unseen *unseen, pid_t pid);
 // `rest_ns` is the CPU time that the program's processes are known to have used beyond the recorded ones'.
-void unseen_warn_of_processes(const struct roster *roster, int64_t rest_ns);
+void unseen_warn_of_processes(const struct process_tracker *tracker, int64_t rest_ns);
 void unseen_fini(struct unseen *unseen);
 
 // For a process that is about to be finished.

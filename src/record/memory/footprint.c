@@ -32,7 +32,7 @@ void footprint_init(struct footprint *footprint, const struct process *process)
                                     .reserved_bytes = heap->reserved_bytes,
                                     .our_bytes = process_our_bytes(process),
                                     .before = process->resident.now,
-                                    .most_shared_bytes = process->census.most_shared_bytes};
+                                    .most_shared_bytes = process->poller.most_shared_bytes};
     add_large(footprint, &heap->large);
     add_large(footprint, &heap->mappings);
 }

@@ -51,7 +51,7 @@ static uint32_t begin_cohort(struct process *process, const struct wire_allocati
     if (allocation->tid > 0) {
         origin.thread =
             thread_set_find(&process->threads, allocation->tid, recording_round(ledger->now_ns))->id;
-        origin.context = lanes_context(&process->lanes,
+        origin.context = range_streams_context(&process->streams,
                                        &(struct wire_sample){.tid = allocation->tid,
                                                              .place = allocation->place,
                                                              .python_context = allocation->python_context},
@@ -142,7 +142,7 @@ bool heap_log_take(struct process *process, const struct ring_record *record)
     return true;
 }
 
-void heap_log_turn(struct process *process)
+void heap_log_renew_stacks(struct process *process)
 {
     struct heap_log *log = &process->heap;
     idmap_fini(&log->old_stacks);
@@ -157,7 +157,7 @@ void heap_log_settle(struct process *process, int64_t time_ns)
     if (time_ns >= log->live.ledger.period_end_ns)
         ledger_end_slice(&log->live.ledger);
     if (log->stacks.count > MOST_STACKS)
-        heap_log_turn(process);
+        heap_log_renew_stacks(process);
     uint64_t lost = process->shared->lost_allocations;
     process->recording->lost_allocations += lost - log->lost;
     log->lost = lost;

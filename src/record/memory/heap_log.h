@@ -22,5 +22,5 @@ bool heap_log_take(struct process *process, const struct ring_record *record);
 // After each round of draining. With INT64_MAX it holds nothing back.
 void heap_log_settle(struct process *process, int64_t time_ns);
 // Has the agent send its stacks again.
-void heap_log_turn(struct process *process);
+void heap_log_renew_stacks(struct process *process);
 void heap_log_fini(struct heap_log *log);

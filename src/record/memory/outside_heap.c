@@ -1,7 +1,7 @@
 #include "record/memory/outside_heap.h"
 
 #include "record/stacks/sample_stack.h"
-#include "record/waits/snapshot.h"
+#include "record/waits/blocked_stacks.h"
 
 enum { LEAST_GROWTH_BYTES = 8 << 20 };
 
@@ -9,9 +9,9 @@ enum { LEAST_GROWTH_BYTES = 8 << 20 };
 static uint32_t take_main_stack(struct process *process)
 {
     struct wire_wait_slot slot = {.tid = process->hello.pid, .pthread = process->shared->main_pthread};
-    SCOPED(snapshots_fini) struct snapshots snapshots = {.process = process};
+    SCOPED(blocked_stacks_fini) struct blocked_stacks stacks = {.process = process};
     SCOPED(drop_vec) buffer record = {0};
-    snapshots_take(&snapshots, &slot, &record);
+    blocked_stacks_take(&stacks, &slot, &record);
     struct sample_stack stack;
     bool is_whole = sample_stack_read(process, record.at + sizeof(struct wire_wait),
                                       record.count - sizeof(struct wire_wait), false, NULL, &stack) &&

@@ -1,6 +1,6 @@
 // One process's resident size, and the part of it that counts for other processes which share its pages.
 //
-// The size is cheap to ask for, and is polled. What is shared takes a reading, which is rare: see census.h.
+// The size is cheap to ask for, and is polled. What is shared takes a reading, which is rare: see footprint_poller.h.
 // A spike between two polls shows in the kernel's high-water mark, if it is higher than all before it.
 // Between readings, a page that might be shared is not counted, so the sum over processes errs downwards.
 #pragma once

@@ -78,7 +78,7 @@ static void put_value(struct counters *counters, struct range_log *log, const st
         alloc_printf("%s%s%s", counter->name, *number->name && *counter->name ? "." : "", number->name);
     uint64_t hash = hash_bytes(hash_bytes(~counter->domain, name, strlen(name)), unit, strlen(unit));
     hash = hash_bytes(hash, scope, strlen(scope));
-    event.label = label_book_add(&log->book, hash,
+    event.label = label_table_add(&log->labels, hash,
                                  &(struct label_description){.domain = counter->domain,
                                                              .name = name,
                                                              .category_name = *scope ? scope : NULL,
@@ -123,7 +123,7 @@ void counters_add(struct counters *counters, struct range_log *log, const struct
     for (size_t done = 0, taken = 1; done < size && taken; done += count->is_zero ? size : taken) {
         SCOPED(payload_decoder_fini)
         struct payload_decoder decoder = {
-            .definitions = definitions, .book = &log->book, .domain = count->domain};
+            .definitions = definitions, .labels = &log->labels, .domain = count->domain};
         taken = payload_decode(&decoder, count->schema ? count->schema : counter->schema, values + done,
                                size - done);
         int64_t time_ns = count->has_their_time

@@ -455,7 +455,7 @@ uint32_t open_ranges_context(struct open_ranges *ranges, const struct thread_ran
     uint32_t id = outer;
     for (size_t i = 0; i < holders.count; i++)
         if (i < OUTERMOST || i + INNERMOST >= holders.count)
-            id = label_book_context(&ranges->log->book, id, holders.at[i].label,
+            id = label_table_context(&ranges->log->labels, id, holders.at[i].label,
                                     range_owner(thread->thread, holders.at[i].task));
     return id;
 }

@@ -154,7 +154,7 @@ static size_t add_basic(struct payload_decoder *decoder, struct basic_type type,
     if (type.reading == UNKNOWN || type.size > bytes.size) {
         buffer_add_text(&decoder->json, "null");
     } else if (type.reading == HANDLE) {
-        add_text(decoder, label_book_string(decoder->book, bits), place);
+        add_text(decoder, label_table_string(decoder->labels, bits), place);
     } else if (type.reading == SIGNED) {
         number.type = PAYLOAD_SIGNED;
         number.bits = (int64_t)(bits << (64 - 8 * type.size)) >> (64 - 8 * type.size);

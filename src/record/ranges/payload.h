@@ -7,7 +7,7 @@
 #include "common/base/buffer.h"
 #include "common/wire/ranges.h"
 #include "record/ranges/definitions.h"
-#include "record/ranges/label_book.h"
+#include "record/ranges/label_table.h"
 
 struct payload_number {
     enum payload_type type;
@@ -19,7 +19,7 @@ struct payload_number {
 
 struct payload_decoder {
     const struct definitions *definitions;
-    const struct label_book *book;
+    const struct label_table *labels;
     uint64_t domain;
     buffer json;
     buffer message;                     // of an entry that is flagged as the event's

@@ -62,7 +62,7 @@ uint32_t range_log_put_payload(struct range_log *log, const char *json)
 
 void range_log_warn(struct range_log *log, struct catalog *catalog)
 {
-    log->oddities[ODDITY_INVALID_TEXT] = log->book.invalid_texts;
+    log->oddities[ODDITY_INVALID_TEXT] = log->labels.invalid_texts;
     for (int i = 0; i < ODDITY_COUNT; i++) {
         bool is_expected = log->began_late && (i == WIRE_POP_WITHOUT_PUSH || i == ODDITY_UNKNOWN_END);
         if (log->oddities[i] == log->oddities_told[i] || is_expected)
@@ -82,7 +82,7 @@ void range_log_warn_unused(struct range_log *log, struct catalog *catalog, const
 {
     vec_each (domain, domains) {
         bool missing;
-        intern(&log->book.strings, *domain, strlen(*domain), &missing);
+        intern(&log->labels.strings, *domain, strlen(*domain), &missing);
         if (missing && strcmp(*domain, DEFAULT_DOMAIN) != 0)
             catalog_warn(catalog, "unknown_domain", "--domain names '%s', which the program never used.",
                          *domain);
@@ -100,7 +100,7 @@ void range_log_warn_unused(struct range_log *log, struct catalog *catalog, const
     const struct gate *gate = &log->gate;
     if (gate->options.has_trigger && gate->triggers <= gate->options.skip)
         catalog_warn(catalog, "nothing_captured",
-                     "Nothing was recorded: the range '%s' began %" PRId64 " time%s%s.", log->book.trigger,
+                     "Nothing was recorded: the range '%s' began %" PRId64 " time%s%s.", log->labels.trigger,
                      gate->triggers, text_plural(gate->triggers),
                      gate->triggers ? ", and --capture-skip passed over all" : "");
     else if (!gate->windows.count)
@@ -111,6 +111,6 @@ void range_log_fini(struct range_log *log)
 {
     recent_rows_fini(&log->payloads);
     gate_fini(&log->gate);
-    label_book_fini(&log->book);
+    label_table_fini(&log->labels);
     interner_fini(&log->functions_found);
 }

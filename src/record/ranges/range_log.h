@@ -2,9 +2,9 @@
 #pragma once
 
 #include "record/core/catalog.h"
-#include "record/ranges/gate.h"
-#include "record/ranges/label_book.h"
-#include "record/ranges/tick_clock.h"
+#include "record/core/gate.h"
+#include "record/ranges/label_table.h"
+#include "record/core/tick_clock.h"
 #include "store/write/recent_rows.h"
 
 enum oddity {
@@ -21,7 +21,7 @@ struct range_log {
     struct store_writer *writer;
     struct tick_clock clock;
     struct gate gate;
-    struct label_book book;
+    struct label_table labels;
     uint64_t instance_count;
     uint32_t task_count;
     struct recent_rows payloads; // by their hashes

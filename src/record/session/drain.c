@@ -167,7 +167,7 @@ static bool take_record(struct process *process, const struct ring_record *recor
             open_waits_cancel(process, copy.thread.cancelled_wait, copy.thread.tid,
                               recording_time(process->recording, copy.thread.time_ns));
         if (!copy.thread.still_running)
-            lanes_end_thread(&process->lanes, copy.thread.tid,
+            range_streams_end_thread(&process->streams, copy.thread.tid,
                              recording_time(process->recording, copy.thread.time_ns));
         (record->kind == WIRE_THREAD_START ? thread_set_start : thread_set_end)(&process->threads,
                                                                                 &copy.thread);
@@ -226,7 +226,7 @@ static bool take_record(struct process *process, const struct ring_record *recor
         return true;
     default:
         process->heap.edges += record->kind == WIRE_RANGE || record->kind == WIRE_BLOCK;
-        return lanes_take(&process->lanes, record);
+        return range_streams_take(&process->streams, record);
     }
     if (*process->python) // whichever of the two comes later: the interpreter, or its first thread
         thread_set_name_main(&process->threads, process->hello.pid);
@@ -247,7 +247,7 @@ void drain_process(struct process *process, int64_t now_ns, bool last)
     access_visit(process);
     struct ring *ring = &process->ring;
     process->shared->heartbeat_ns = now_ns;
-    lanes_begin_round(&process->lanes);
+    range_streams_begin_round(&process->streams);
     // Stopping at the present head leaves time for the other processes, however fast this one writes.
     uint64_t head = process->shared->ring.head, end = MIN(head, ring->position + ring->capacity);
     address_space_begin_pass(&process->space, now_ns);
@@ -267,7 +267,7 @@ void drain_process(struct process *process, int64_t now_ns, bool last)
         }
     }
     if (ring->position >= end)
-        lanes_end_round(&process->lanes);
+        range_streams_end_round(&process->streams);
     heap_log_settle(process, now_ns - process->recording->start_ns);
     parallel_settle(process, process->last_seen_ns - process->recording->start_ns);
     process->recording->was_busy |= blocks > BUSY_BLOCKS || records > BUSY_RECORDS;

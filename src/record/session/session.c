@@ -19,8 +19,8 @@ enum { DRAIN_PERIOD_MS = 20, BUSY_PERIOD_MS = 1, IDLE_PERIOD_MS = 100, SAMPLES_T
 void session_init(struct session *session, const struct record_options *options)
 {
     *session = (struct session){.recording.options = options,
-                                .roster = {.recording = &session->recording, .listener.fd = -1},
-                                .steering = {.roster = &session->roster, .server.fd = -1}};
+                                .tracker = {.recording = &session->recording, .listener.fd = -1},
+                                .controller = {.tracker = &session->tracker, .server.fd = -1}};
     descriptors_reserve_standard();
 }
 
@@ -62,9 +62,9 @@ bool session_prepare(struct session *session, const char *agent_path, struct err
         !add_wishes(setting, WISH_NO_DOMAIN, &options->excluded_domains, err) ||
         !add_wishes(setting, WISH_FUNCTION, &options->range_functions, err) ||
         !add_wishes(setting, WISH_NO_PROGRAM, &options->excluded_programs, err) ||
-        !control_open(&session->steering.server, err) ||
+        !control_open(&session->controller.server, err) ||
         !output_create(options, recording->host, &session->output, err) ||
-        !listener_open(&session->roster.listener, agent_path ? options->pid : 0, setting, err))
+        !listener_open(&session->tracker.listener, agent_path ? options->pid : 0, setting, err))
         return false;
     choose_interval(session, agent_path);
     setting->use_counter = agent_path && tick_clock_can_use_counter();
@@ -114,8 +114,8 @@ static void describe_progress(void *context)
 {
     struct session *session = context;
     int64_t now_ns = clock_now_ns();
-    roster_put_open_ranges(&session->roster, now_ns);
-    roster_put_open_waits(&session->roster);
+    process_tracker_put_open_ranges(&session->tracker, now_ns);
+    process_tracker_put_open_waits(&session->tracker);
     put_progress(session, now_ns);
 }
 
@@ -132,7 +132,7 @@ static void describe_start(struct session *session, const char *command, const c
     store_put(recording->writer, STORE_META, STORE_TEXT("system"), STORE_TEXT(system));
     host_clock_describe(recording->writer, recording->start_ns);
     store_put(recording->writer, STORE_META, STORE_TEXT(CONTROL_META_KEY),
-              STORE_TEXT(session->steering.server.name));
+              STORE_TEXT(session->controller.server.name));
     struct stat pid_space = {0};
     stat("/proc/self/ns/pid", &pid_space);
     recording->pid_space = (int64_t)pid_space.st_ino;
@@ -157,7 +157,7 @@ bool session_begin(struct session *session, pid_t program, const char *command, 
                    struct error *err)
 {
     struct recording *recording = &session->recording;
-    session->steering.program = program;
+    session->controller.program = program;
     if (!output_claim(&session->output, err))
         return false;
     if (!store_writer_open(session->output.path, recording->options->keep_last_ns, &recording->writer, err))
@@ -168,8 +168,8 @@ bool session_begin(struct session *session, pid_t program, const char *command, 
     if (!(recording->namer = namer_new(recording->catalog, &recording->options->search_dirs)))
         return error_set(err, "cannot start a thread");
     const struct record_options *options = recording->options;
-    recording->ranges.writer = recording->ranges.book.writer = recording->writer;
-    recording->ranges.book.trigger = options->capture_range;
+    recording->ranges.writer = recording->ranges.labels.writer = recording->writer;
+    recording->ranges.labels.trigger = options->capture_range;
     gate_init(&recording->ranges.gate, recording->writer,
               (struct gate_options){options->start_paused, options->capture_range != NULL,
                                     options->capture_skip, options->capture_count});
@@ -180,10 +180,10 @@ bool session_begin(struct session *session, pid_t program, const char *command, 
 
 bool session_tend(struct session *session)
 {
-    if (steering_tend(&session->steering) || store_writer_gave_up(session->recording.writer))
+    if (controller_tend(&session->controller) || store_writer_gave_up(session->recording.writer))
         return false;
-    roster_tend(&session->roster);
-    steering_answer(&session->steering, describe_progress, session);
+    process_tracker_tend(&session->tracker);
+    controller_answer(&session->controller, describe_progress, session);
     if (clock_now_ns() >= session->progress_at_ns) {
         session->progress_at_ns = clock_now_ns() + PROGRESS_PERIOD_NS;
         describe_progress(session);
@@ -195,8 +195,8 @@ static int period_ms(const struct session *session)
 {
     if (session->recording.was_busy)
         return BUSY_PERIOD_MS;
-    bool is_idle = clock_now_ns() - session->roster.active_at_ns > SECOND;
-    return is_idle && !steering_is_alert(&session->steering) ? IDLE_PERIOD_MS : DRAIN_PERIOD_MS;
+    bool is_idle = clock_now_ns() - session->tracker.active_at_ns > SECOND;
+    return is_idle && !controller_is_alert(&session->controller) ? IDLE_PERIOD_MS : DRAIN_PERIOD_MS;
 }
 
 void session_wait(const struct session *session, int fd)
@@ -232,7 +232,7 @@ void session_complete(struct session *session, bool (*is_interrupted)(void *cont
                       void *context)
 {
     struct recording *recording = &session->recording;
-    roster_flush(&session->roster);
+    process_tracker_flush(&session->tracker);
     perf_choice_warn(recording);
     range_log_warn_unused(&recording->ranges, recording->catalog, &recording->options->range_functions,
                           &recording->options->domains);
@@ -243,7 +243,7 @@ void session_complete(struct session *session, bool (*is_interrupted)(void *cont
 
 bool session_close(struct session *session, struct error *err)
 {
-    listener_close(&session->roster.listener);
+    listener_close(&session->tracker.listener);
     namer_free(MOVE(session->recording.namer));
     if (session->recording.writer && !store_writer_close(session->recording.writer, err))
         return error_prefix(err, "%s is incomplete", session->output.path);
@@ -264,13 +264,13 @@ void session_fini(struct session *session)
     if (recording->catalog)
         catalog_free(recording->catalog);
     range_log_fini(&recording->ranges);
-    retired_fini(&session->roster.turnover.next);
+    retired_fini(&session->tracker.expiry.next);
     releases_fini(&recording->releases);
     recent_rows_fini(&recording->objects);
     vec_fini(&recording->dump_entries);
-    crowds_fini(&recording->crowds);
+    thread_groups_fini(&recording->groups);
     free(recording->agent_path);
-    control_close(&session->steering.server);
-    listener_close(&session->roster.listener);
+    control_close(&session->controller.server);
+    listener_close(&session->tracker.listener);
     output_fini(&session->output);
 }

@@ -2,12 +2,12 @@
 // sockets and the rounds of draining.
 #pragma once
 #include "record/session/output.h"
-#include "record/session/steering.h"
+#include "record/session/controller.h"
 
 struct session {
     struct recording recording;
-    struct roster roster;
-    struct steering steering;
+    struct process_tracker tracker;
+    struct controller controller;
     struct output output;
     struct launch_setting setting;
     struct error slow_because; // empty if the interval is as asked
@@ -30,7 +30,7 @@ bool session_tend(struct session *session);
 // Until the next round is due, or `fd` is readable.
 void session_wait(const struct session *session, int fd);
 
-// After roster_finish, with `end_ns` set. While native code is being named it calls `is_interrupted` now and
+// After process_tracker_finish, with `end_ns` set. While native code is being named it calls `is_interrupted` now and
 // then, which also says whether the terminal is free for a line of progress.
 void session_complete(struct session *session, bool (*is_interrupted)(void *context, bool *may_print),
                       void *context);

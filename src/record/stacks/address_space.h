@@ -1,7 +1,7 @@
 // The code that one process has mapped, as of the record being read from its ring.
 // target/agent/core/mappings.h says why that can be known afterwards.
 #pragma once
-#include "record/jit/code_copies.h"
+#include "record/stacks/code_copies.h"
 #include "record/jit/generated.h"
 
 struct mapping {

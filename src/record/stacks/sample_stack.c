@@ -20,7 +20,7 @@ static bool is_collecting(const struct wire_sample *sample, const struct native_
            !native->frames.at[0].in_eval_loop;
 }
 
-static void plait_stacks(struct process *process, const struct wire_sample *taken,
+static void build_stack(struct process *process, const struct wire_sample *taken,
                          const struct cpython_frame *frames)
 {
     struct recording *recording = process->recording;
@@ -38,7 +38,7 @@ static void plait_stacks(struct process *process, const struct wire_sample *take
             vec_push(&work->python, {.boundary = frame->value});
     }
 
-    struct braid braid = {
+    struct interleave_input input = {
         .native = &work->native,
         .python = work->python.at,
         .python_count = work->python.count,
@@ -52,7 +52,7 @@ static void plait_stacks(struct process *process, const struct wire_sample *take
         .python_gap =
             marker_if(process, taken->flags & (WIRE_PYTHON_CUT | WIRE_PYTHON_TORN), MARKER_PYTHON_CUT),
     };
-    braid_stacks(&braid, &work->locations);
+    interleave_stacks(&input, &work->locations);
 }
 
 bool sample_stack_read(struct process *process, const void *payload, size_t size, bool is_sample,
@@ -71,7 +71,7 @@ bool sample_stack_read(struct process *process, const void *payload, size_t size
     work->locations.count = work->native.frames.count = 0;
     work->native.whole = false;
     if (is_sample || sample->stack_size || sample->python_count)
-        plait_stacks(process, sample, out->frames);
+        build_stack(process, sample, out->frames);
     if (is_sample)
         stack_doubts_check(process, sample);
     if (is_sample)
@@ -94,9 +94,9 @@ bool sample_stack_read(struct process *process, const void *payload, size_t size
     out->thread = thread->id;
     uint32_t of_caller = 0; // a pool's thread that waits is working for nobody
     if (thread->pool && is_sample)
-        of_caller = lanes_context_of_caller(&process->lanes,
+        of_caller = range_streams_context_of_caller(&process->streams,
                                             parallel_likely_caller(&process->parallel, thread), sample);
-    out->context = lanes_context(&process->lanes, sample, of_caller);
+    out->context = range_streams_context(&process->streams, sample, of_caller);
     if (!thread->pool)
         parallel_see_thread(process, sample->tid, time_ns, out->context);
     return true;

@@ -8,7 +8,7 @@
 #include "common/base/hash.h"
 #include "common/base/text.h"
 #include "common/wire/file_identity.h"
-#include "record/waits/snapshot.h"
+#include "record/waits/blocked_stacks.h"
 
 static const struct {
     const char *type;
@@ -119,7 +119,7 @@ static const char *look_through_library(const struct process *process, const str
 static const char *declared_text(const struct process *process, enum definition_kind kind, uint64_t address,
                                  const char *otherwise)
 {
-    struct interned text = definitions_find(&process->lanes.definitions, kind, 0, address);
+    struct interned text = definitions_find(&process->streams.definitions, kind, 0, address);
     return text.size ? text.bytes : otherwise;
 }
 
@@ -147,7 +147,7 @@ static const char *exact_type(struct process *process, const struct wire_wait *w
     if (!is_plain_lock)
         return type;
     uint32_t kind = wait->lock_kind ? wait->lock_kind
-                                    : snapshot_find_lock_kind(process, wire_lock_of(wait->target), stack);
+                                    : blocked_stacks_find_lock_kind(process, wire_lock_of(wait->target), stack);
     return kind && kind < CPYTHON_LOCK_KIND_COUNT ? lock_types[kind] : type;
 }
 

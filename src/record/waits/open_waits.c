@@ -2,12 +2,12 @@
 
 #include "common/base/proc.h"
 #include "common/base/units.h"
-#include "record/waits/snapshot.h"
+#include "record/waits/blocked_stacks.h"
 #include "record/waits/task_state.h"
 #include "record/waits/wait_log.h"
 
 #define LONG_WAIT_NS (100 * MILLISECOND)
-#define TIME_FOR_SNAPSHOTS_NS (10 * MILLISECOND) // in one round
+#define TIME_FOR_STACKS_NS (10 * MILLISECOND) // in one round
 #define TIME_FOR_FIRST_LOOKS_NS (100 * MILLISECOND)
 enum { LOOKS_IN_A_ROUND = 16, FRAMES_TO_A_WRAPPER = 6 };
 
@@ -21,12 +21,12 @@ static struct open_wait *open_at(struct process *process, uint32_t index)
     return vec_slot(&process->open_waits.slots, index);
 }
 
-static bool take_stack(struct snapshots *snapshots, const struct wire_wait_slot *slot, uint64_t since_ticks,
+static bool take_stack(struct blocked_stacks *stacks, const struct wire_wait_slot *slot, uint64_t since_ticks,
                        const struct wire_wait_slot *shared, struct shared_wait *out)
 {
-    struct process *process = snapshots->process;
+    struct process *process = stacks->process;
     SCOPED(drop_vec) buffer record = {0};
-    snapshots_take(snapshots, slot, &record);
+    blocked_stacks_take(stacks, slot, &record);
     bool is_taken =
         shared->since_ticks == since_ticks && thread_set_running(&process->threads, slot->tid) &&
         wait_log_describe(
@@ -34,14 +34,14 @@ static bool take_stack(struct snapshots *snapshots, const struct wire_wait_slot 
             &(struct ring_record){.payload = record.at, .size = (uint32_t)record.count, .kind = WIRE_WAIT},
             out);
     if (is_taken)
-        out->lacks_stack = snapshots->was_refused;
+        out->lacks_stack = stacks->was_refused;
     return is_taken;
 }
 
 // NULL unless the slot's thread has been in one wrapper since `latest_ns` or before.
-static struct open_wait *look_at_slot(struct snapshots *snapshots, uint32_t index, int64_t latest_ns)
+static struct open_wait *look_at_slot(struct blocked_stacks *stacks, uint32_t index, int64_t latest_ns)
 {
-    struct process *process = snapshots->process;
+    struct process *process = stacks->process;
     const struct wire_wait_slot *shared = wire_slot_at(&process->ring, index);
     struct open_wait *open = open_at(process, index);
     uint64_t since_ticks = shared->since_ticks;
@@ -56,7 +56,7 @@ static struct open_wait *look_at_slot(struct snapshots *snapshots, uint32_t inde
     if (!slot.registers.value[ARCH_PC] && process->threads.shares_our_pids &&
         task_state_read_call(process->proc_fd, &seen))
         slot.registers = seen.registers;
-    if (!take_stack(snapshots, &slot, since_ticks, shared, &open->wait))
+    if (!take_stack(stacks, &slot, since_ticks, shared, &open->wait))
         return NULL;
     // A sample can still find the thread on its way to sleep.
     const struct thread *thread = thread_set_running(&process->threads, slot.tid);
@@ -140,9 +140,9 @@ static bool has_run_since_start(const struct process *process, const struct thre
 }
 
 // A thread that has not run between two looks has waited all that time. Returns whether it looked.
-static bool look_at_task(struct snapshots *snapshots, uint32_t index, int64_t time_ns)
+static bool look_at_task(struct blocked_stacks *stacks, uint32_t index, int64_t time_ns)
 {
-    struct process *process = snapshots->process;
+    struct process *process = stacks->process;
     const struct wire_wait_slot *shared = wire_slot_at(&process->ring, index);
     struct open_wait *open = open_at(process, index);
     const struct thread *thread = find_silent_thread(process, index, time_ns);
@@ -164,7 +164,7 @@ static bool look_at_task(struct snapshots *snapshots, uint32_t index, int64_t ti
         open->is_known = true;
         open->since_ticks = 0;
         open->is_unhooked = task_state_read_call(process->proc_fd, &slot) &&
-                            take_stack(snapshots, &slot, 0, shared, &open->wait) &&
+                            take_stack(stacks, &slot, 0, shared, &open->wait) &&
                             !is_in_wrapper(&process->work.native) &&
                             task_state_progress(process->proc_fd, slot.tid) == progress;
         open->wait.event.event.time_ns = open->looked_at_ns;
@@ -181,37 +181,37 @@ static bool misses_some_waits(const struct process *process)
 
 // When the agent comes late, no wrapper has seen any of the waits that are open. Those cannot await their
 // turns.
-static void take_first_looks(struct snapshots *snapshots, int64_t time_ns, int64_t deadline_ns)
+static void take_first_looks(struct blocked_stacks *stacks, int64_t time_ns, int64_t deadline_ns)
 {
-    struct process *process = snapshots->process;
+    struct process *process = stacks->process;
     if (!process->hello.is_injected || !misses_some_waits(process))
         return;
     for (uint32_t index = 0; index < slots_used(process); index++)
-        if (!open_at(process, index)->looked_at_ns && look_at_task(snapshots, index, time_ns) &&
+        if (!open_at(process, index)->looked_at_ns && look_at_task(stacks, index, time_ns) &&
             clock_now_ns() > deadline_ns)
             return;
 }
 
 void open_waits_watch(struct process *process, int64_t now_ns)
 {
-    SCOPED(snapshots_fini) struct snapshots snapshots = {.process = process};
-    int64_t deadline_ns = clock_now_ns() + TIME_FOR_SNAPSHOTS_NS,
+    SCOPED(blocked_stacks_fini) struct blocked_stacks stacks = {.process = process};
+    int64_t deadline_ns = clock_now_ns() + TIME_FOR_STACKS_NS,
             time_ns = recording_time(process->recording, now_ns);
     uint32_t count = slots_used(process), *next = &process->open_waits.next_look;
     bool misses_some = misses_some_waits(process);
     for (uint32_t index = 0; index < count; index++)
         end_unhooked_if_heard_of(process, index, time_ns);
     process->open_waits.last_round_ns = time_ns;
-    take_first_looks(&snapshots, time_ns, clock_now_ns() + TIME_FOR_FIRST_LOOKS_NS);
+    take_first_looks(&stacks, time_ns, clock_now_ns() + TIME_FOR_FIRST_LOOKS_NS);
     for (uint32_t step = 0, looks = 0; misses_some && step < count && looks < LOOKS_IN_A_ROUND; step++)
-        looks += look_at_task(&snapshots, *next = (*next + 1) % count, time_ns);
+        looks += look_at_task(&stacks, *next = (*next + 1) % count, time_ns);
     for (uint32_t index = 0; index < count; index++) {
         struct open_wait *open = open_at(process, index);
         uint64_t since_ticks = wire_slot_at(&process->ring, index)->since_ticks;
         if (!since_ticks || since_ticks == open->since_ticks)
             continue;
         end_unhooked(process, open);
-        if (look_at_slot(&snapshots, index, time_ns - LONG_WAIT_NS) && clock_now_ns() > deadline_ns)
+        if (look_at_slot(&stacks, index, time_ns - LONG_WAIT_NS) && clock_now_ns() > deadline_ns)
             return;
     }
 }
@@ -269,9 +269,9 @@ static void look_a_last_time(struct process *process, uint32_t index, int64_t en
 
 void open_waits_finish(struct process *process, int64_t end_ns)
 {
-    SCOPED(snapshots_fini) struct snapshots snapshots = {.process = process};
+    SCOPED(blocked_stacks_fini) struct blocked_stacks stacks = {.process = process};
     warn_if_out_of_slots(process);
-    take_first_looks(&snapshots, end_ns, INT64_MAX);
+    take_first_looks(&stacks, end_ns, INT64_MAX);
     for (uint32_t index = 0; index < slots_used(process); index++) {
         struct open_wait *open = open_at(process, index);
         const struct wire_wait_slot *slot = wire_slot_at(&process->ring, index);
@@ -282,7 +282,7 @@ void open_waits_finish(struct process *process, int64_t end_ns)
             end_unhooked(process, open);
         if (open->is_unhooked) {
             put_until(process, &open->wait, open->looked_at_ns, true);
-        } else if (look_at_slot(&snapshots, index, end_ns - MILLISECOND)) {
+        } else if (look_at_slot(&stacks, index, end_ns - MILLISECOND)) {
             open->wait.event.event.time_ns = MIN(beginning_ns(process, index), end_ns);
             put_until(process, &open->wait, end_ns, true);
         }

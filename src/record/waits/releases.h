@@ -3,7 +3,7 @@
 #pragma once
 #include "common/base/idmap.h"
 #include "common/wire/waits.h"
-#include "record/ranges/gate.h"
+#include "record/core/gate.h"
 #include "record/waits/lock_lives.h"
 #include "record/waits/release_list.h"
 #include "record/waits/servers.h"

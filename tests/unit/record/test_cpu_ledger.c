@@ -4,7 +4,7 @@
 #include "common/base/clock.h"
 #include "common/base/numbers.h"
 #include "record/cpu/cpu_ledger.h"
-#include "record/cpu/crowds.h"
+#include "record/cpu/thread_groups.h"
 #include "unit.h"
 
 #define TICK_NS (4 * MILLISECOND)
@@ -55,13 +55,13 @@ static void run_burst(struct simulation *run, int64_t part_ns, bool has_perf_eve
     }
 }
 
-static void end(struct simulation *run, struct crowds *crowds)
+static void end(struct simulation *run, struct thread_groups *groups)
 {
     struct cpu_claim payment;
     cpu_ledger_advance(&run->ledger, run->clock_ns);
     while (cpu_ledger_pay_owed_in_part(&run->ledger, &payment))
         add(run, &payment);
-    if (crowds_settle(crowds, 1, &run->ledger, run->clock_ns, &payment))
+    if (thread_groups_settle(groups, 1, &run->ledger, run->clock_ns, &payment))
         add(run, &payment);
     while (cpu_ledger_pay_unclaimed(&run->ledger, &payment))
         add(run, &payment);
@@ -91,11 +91,11 @@ TEST(equal_parts_of_a_loop_get_equal_shares_and_the_total_is_exact)
     uint64_t seed = 1;
     for (size_t i = 0; i < 2 * COUNT_OF(lengths_of_parts); i++) {
         struct simulation run = {0};
-        struct crowds crowds = {0};
+        struct thread_groups groups = {0};
         cpu_ledger_begin(&run.ledger, TICK_NS, 0);
         while (run.clock_ns < TOTAL_NS)
             run_burst(&run, lengths_of_parts[i / 2], i % 2, &seed);
-        end(&run, &crowds);
+        end(&run, &groups);
         assert_equal_shares(&run, run.clock_ns);
     }
 }
@@ -105,15 +105,15 @@ TEST(so_do_those_of_many_short_threads)
     uint64_t seed = 2;
     for (size_t i = 0; i < COUNT_OF(lengths_of_parts); i++) {
         struct simulation run = {0};
-        struct crowds crowds = {0};
+        struct thread_groups groups = {0};
         int64_t total_ns = 0;
         for (; total_ns < TOTAL_NS; total_ns += run.clock_ns) {
             cpu_ledger_begin(&run.ledger, TICK_NS, run.clock_ns = 0);
             run_burst(&run, lengths_of_parts[i], false, &seed);
-            end(&run, &crowds);
+            end(&run, &groups);
         }
         assert_equal_shares(&run, total_ns);
-        crowds_fini(&crowds);
+        thread_groups_fini(&groups);
     }
 }
 
@@ -130,9 +130,9 @@ TEST(a_long_gap_is_unsampled_and_goes_to_no_later_sample)
 
 TEST(threads_are_of_one_kind_if_their_names_differ_only_in_digits)
 {
-    assert_int_equal(crowds_kind_of("Thread-9 (job)", 1), crowds_kind_of("Thread-10 (job)", 1));
-    assert_int_not_equal(crowds_kind_of("Thread-9 (job)", 1), crowds_kind_of("Thread-9 (other)", 1));
-    assert_int_not_equal(crowds_kind_of("server", 1), crowds_kind_of("server", 2));
+    assert_int_equal(thread_groups_kind_of("Thread-9 (job)", 1), thread_groups_kind_of("Thread-10 (job)", 1));
+    assert_int_not_equal(thread_groups_kind_of("Thread-9 (job)", 1), thread_groups_kind_of("Thread-9 (other)", 1));
+    assert_int_not_equal(thread_groups_kind_of("server", 1), thread_groups_kind_of("server", 2));
 }
 
 RUN_TESTS(cmocka_unit_test(equal_parts_of_a_loop_get_equal_shares_and_the_total_is_exact),

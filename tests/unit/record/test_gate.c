@@ -1,5 +1,5 @@
 #include "common/base/cleanup.h"
-#include "record/ranges/gate.h"
+#include "record/core/gate.h"
 #include "store/read/result.h"
 #include "unit.h"
 

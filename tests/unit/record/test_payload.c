@@ -38,7 +38,7 @@ TEST(a_structure_is_laid_out_as_c_does)
     SCOPED(definitions_fini) struct definitions definitions = {0};
     define(&definitions, &schema, ENTRIES);
     SCOPED(payload_decoder_fini)
-    struct payload_decoder decoder = {.definitions = &definitions, .book = &(struct label_book){0}};
+    struct payload_decoder decoder = {.definitions = &definitions, .labels = &(struct label_table){0}};
 
     assert_int_equal(payload_decode(&decoder, FIRST_ID, (const unsigned char *)&value, sizeof value),
                      sizeof value);
@@ -76,7 +76,7 @@ TEST(any_bytes_under_any_schemas_give_json)
         for (size_t i = 0; i < size; i++)
             bytes[i] = (unsigned char)random_below(&seed, i % 3 ? 256 : 4);
         SCOPED(payload_decoder_fini)
-        struct payload_decoder decoder = {.definitions = &definitions, .book = &(struct label_book){0}};
+        struct payload_decoder decoder = {.definitions = &definitions, .labels = &(struct label_table){0}};
 
         assert_true(payload_decode(&decoder, FIRST_ID, bytes, size) <= size);
         sqlite3_bind_text(check, 1, decoder.json.at, -1, SQLITE_STATIC);

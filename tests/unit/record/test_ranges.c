@@ -7,7 +7,7 @@
 #include "common/base/clock.h"
 #include "common/base/idmap.h"
 #include "common/base/numbers.h"
-#include "record/ranges/tick_clock.h"
+#include "record/core/tick_clock.h"
 #include "unit.h"
 
 TEST(a_map_with_removals_agrees_with_an_array)

@@ -9,7 +9,7 @@
 #include "common/base/hash.h"
 #include "common/base/numbers.h"
 #include "common/base/proc.h"
-#include "record/attach/read_only/urgency.h"
+#include "record/attach/read_only/priority.h"
 
 #define PUNCTUAL_NS (50 * MICROSECOND)
 enum { LOOKS_IN_THE_AVERAGE = 32, LEAST_REST_FOR_WORK = 3 };
@@ -24,7 +24,7 @@ void look_clock_init(struct look_clock *clock, int64_t wanted_gap_ns)
                                  .proc_fd = proc_open(getpid())};
     presence_init(&clock->own, clock->proc_fd, gettid(), true);
     prctl(PR_SET_TIMERSLACK, 1);
-    urgency_ask_for_short_turns();
+    priority_ask_for_short_turns();
 }
 
 void look_clock_fini(struct look_clock *clock)
@@ -85,5 +85,5 @@ bool look_clock_hurry(struct look_clock *clock)
     if (clock->has_hurried)
         return false;
     clock->has_hurried = true;
-    return clock->is_real_time = urgency_ask_for_real_time();
+    return clock->is_real_time = priority_ask_for_real_time();
 }

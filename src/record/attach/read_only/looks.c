@@ -8,7 +8,7 @@
 #include "record/attach/read_only/capture.h"
 #include "record/attach/read_only/cpu_samples.h"
 #include "record/attach/read_only/running_stacks.h"
-#include "record/waits/snapshot.h"
+#include "record/waits/blocked_stacks.h"
 
 enum { DESCRIPTOR_SIZE = 1024, THREADS_WITH_KEPT_FILES = 256, TRIES_FOR_A_WHOLE_STACK = 20 };
 enum {
@@ -151,7 +151,7 @@ static bool begin_wait(struct watched *process, struct watched_thread *thread,
     capture->wait.target = call->target;
     capture_python(process, thread, capture);
     capture_native(process, thread, &call->registers, capture);
-    snapshot_name_target(process->proc_fd, thread->tid, &capture->wait);
+    blocked_stacks_name_target(process->proc_fd, thread->tid, &capture->wait);
     if (!presence_read_clock(&thread->presence, &after) || after.runs != thread->last.runs ||
         after.cpu_ns != thread->last.cpu_ns)
         return false;

@@ -119,29 +119,29 @@ static void start_probe(struct watched_thread *thread)
     thread->awaits_native = true;
 }
 
-// The probe's own wake-up calls the seat, so the thread stands at the very instruction of its native stack.
-static void take_at_probe(struct watched *process, struct watched_thread *thread, struct seat *seat)
+// The probe's own wake-up calls the preemptor, so the thread stands at the very instruction of its native stack.
+static void take_at_probe(struct watched *process, struct watched_thread *thread, struct preemptor *preemptor)
 {
-    seat_call_upon(seat, thread->probe.fd);
+    preemptor_call_upon(preemptor, thread->probe.fd);
     start_probe(thread);
     read_python(process, thread);
-    seat_wait(seat);
+    preemptor_wait(preemptor);
     running_stacks_collect(process, thread);
-    seat_release(seat);
+    preemptor_release(preemptor);
 }
 
-// `seat` may be NULL.
-static void take_before_probe(struct watched *process, struct watched_thread *thread, struct seat *seat)
+// `preemptor` may be NULL.
+static void take_before_probe(struct watched *process, struct watched_thread *thread, struct preemptor *preemptor)
 {
-    if (seat)
-        seat_call(seat);
+    if (preemptor)
+        preemptor_call(preemptor);
     read_python(process, thread);
-    if (seat && seat_wait(seat))
+    if (preemptor && preemptor_wait(preemptor))
         read_python_again(process, thread);
     if (thread->probe.ring)
         start_probe(thread);
-    if (seat)
-        seat_release(seat);
+    if (preemptor)
+        preemptor_release(preemptor);
     running_stacks_collect(process, thread);
 }
 
@@ -161,15 +161,15 @@ static void take_running(struct watched *process, struct watched_thread *thread)
 {
     struct watch *watch = process->watch;
     bool has_probe = open_probe(process, thread);
-    struct seat *seat = NULL;
+    struct preemptor *preemptor = NULL;
     if (thread->presence.is_on_cpu) {
         int cpu = presence_find_place(&thread->presence).cpu;
-        seat = cpu == sched_getcpu() ? NULL : seats_find(&watch->seats, cpu);
+        preemptor = cpu == sched_getcpu() ? NULL : preemptors_find(&watch->preemptors, cpu);
     }
-    if (seat && has_probe && watch->reach == PROBE_BOTH_MODES)
-        take_at_probe(process, thread, seat);
+    if (preemptor && has_probe && watch->reach == PROBE_BOTH_MODES)
+        take_at_probe(process, thread, preemptor);
     else
-        take_before_probe(process, thread, seat);
+        take_before_probe(process, thread, preemptor);
 }
 
 void running_stacks_take(struct watched *process, struct watched_thread *thread)

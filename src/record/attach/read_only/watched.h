@@ -6,7 +6,7 @@
 #include "record/attach/read_only/feed.h"
 #include "record/attach/read_only/look_clock.h"
 #include "record/attach/read_only/probe.h"
-#include "record/attach/read_only/seats.h"
+#include "record/attach/read_only/preemptors.h"
 #include "record/attach/read_only/shortfalls.h"
 #include "record/attach/remote_memory.h"
 
@@ -64,7 +64,7 @@ struct watch {
     int64_t look_spacing_ns;
     struct arrival arrival;
     int64_t round_ns; // the time that this round of looks at waits stands for
-    seat_vec seats;
+    preemptor_vec preemptors;
     struct shortfalls shortfalls;
 
     // Room to work in.

@@ -1,4 +1,4 @@
-#include "record/launch/witness.h"
+#include "record/launch/group_monitor.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -78,7 +78,7 @@ static _Noreturn void serve(int fd, pid_t plait)
     _exit(0);
 }
 
-bool witness_start(struct witness *witness)
+bool group_monitor_start(struct group_monitor *monitor)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
@@ -87,38 +87,38 @@ bool witness_start(struct witness *witness)
     pid_t plait = getpid(), pid = fork();
     if (pid == 0)
         serve(its_end, plait);
-    *witness = (struct witness){pid > 0 ? pid : 0, ends[0]};
+    *monitor = (struct group_monitor){pid > 0 ? pid : 0, ends[0]};
     return pid > 0;
 }
 
-static bool ask(const struct witness *witness, struct message question)
+static bool ask(const struct group_monitor *monitor, struct message question)
 {
-    return witness->pid && send(witness->fd, &question, sizeof question, MSG_NOSIGNAL) == sizeof question;
+    return monitor->pid && send(monitor->fd, &question, sizeof question, MSG_NOSIGNAL) == sizeof question;
 }
 
-bool witness_got_it_too(const struct witness *witness, const struct signalfd_siginfo *info)
+bool group_monitor_got_it_too(const struct group_monitor *monitor, const struct signalfd_siginfo *info)
 {
     int signo = (int)info->ssi_signo;
     struct message answer = {0};
-    if (ask(witness, (struct message){.signo = signo}))
+    if (ask(monitor, (struct message){.signo = signo}))
         while (answer.signo != signo &&
-               poll(&(struct pollfd){witness->fd, POLLIN, 0}, 1, ANSWER_TIMEOUT_MS) == 1 &&
-               recv(witness->fd, &answer, sizeof answer, 0) == sizeof answer) {
+               poll(&(struct pollfd){monitor->fd, POLLIN, 0}, 1, ANSWER_TIMEOUT_MS) == 1 &&
+               recv(monitor->fd, &answer, sizeof answer, 0) == sizeof answer) {
         }
     return answer.signo == signo ? answer.pid == (pid_t)info->ssi_pid : info->ssi_code == SI_KERNEL;
 }
 
-bool witness_watch(const struct witness *witness, pid_t program)
+bool group_monitor_watch(const struct group_monitor *monitor, pid_t program)
 {
-    return ask(witness, (struct message){.pid = program});
+    return ask(monitor, (struct message){.pid = program});
 }
 
-void witness_dismiss(struct witness *witness)
+void group_monitor_dismiss(struct group_monitor *monitor)
 {
-    if (witness->pid) {
-        kill(witness->pid, SIGKILL);
-        waitpid(witness->pid, NULL, 0);
+    if (monitor->pid) {
+        kill(monitor->pid, SIGKILL);
+        waitpid(monitor->pid, NULL, 0);
     }
-    drop_fd(&witness->fd);
-    *witness = (struct witness){0, -1};
+    drop_fd(&monitor->fd);
+    *monitor = (struct group_monitor){0, -1};
 }

@@ -5,13 +5,13 @@
 #pragma once
 #include "store/retention/sweeping.h"
 
-struct roster;
+struct process_tracker;
 
 // All zeros at first.
-struct turnover {
-    int64_t turned_at_ns; // in the result's time
+struct id_expiry {
+    int64_t renewed_at_ns; // in the result's time
     struct retired next;
 };
 
 // After a round of draining.
-void turnover_tend(struct roster *roster, int64_t now_ns);
+void id_expiry_tend(struct process_tracker *tracker, int64_t now_ns);

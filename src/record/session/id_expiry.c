@@ -1,8 +1,8 @@
-#include "record/session/turnover.h"
+#include "record/session/id_expiry.h"
 
-#include "record/session/roster.h"
+#include "record/session/process_tracker.h"
 
-#define SHORTEST_TURN_NS (2 * SECOND) // far longer than an event is held back
+#define SHORTEST_SPAN_NS (2 * SECOND) // far longer than an event is held back
 #define LAST_SAFE_ID (UINT32_MAX - (UINT32_MAX >> 4))
 
 static void hold(struct retired *retired, uint32_t stack, uint32_t context)
@@ -11,15 +11,15 @@ static void hold(struct retired *retired, uint32_t stack, uint32_t context)
     vec_push(&retired->of[SWEPT_CONTEXTS].held, context);
 }
 
-static void hold_all(const struct roster *roster, struct retired *retired)
+static void hold_all(const struct process_tracker *tracker, struct retired *retired)
 {
-    label_book_list(&roster->recording->ranges.book, &retired->of[SWEPT_LABELS].held);
-    vec_each (crowd, &roster->recording->crowds.all)
-        vec_each (claim, &crowd->claims)
+    label_table_list(&tracker->recording->ranges.labels, &retired->of[SWEPT_LABELS].held);
+    vec_each (group, &tracker->recording->groups.all)
+        vec_each (claim, &group->claims)
             hold(retired, claim->stack, claim->context);
-    vec_each (place, &roster->processes) {
+    vec_each (place, &tracker->processes) {
         const struct process *process = *place;
-        lanes_list_labels(&process->lanes, &retired->of[SWEPT_LABELS].held);
+        range_streams_list_labels(&process->streams, &retired->of[SWEPT_LABELS].held);
         vec_each (thread, &process->threads.threads) {
             hold(retired, thread->last_stack, thread->last_context);
             hold(retired, thread->sums.gil_stack, thread->sums.gil_context);
@@ -31,34 +31,34 @@ static void hold_all(const struct roster *roster, struct retired *retired)
     }
 }
 
-void turnover_tend(struct roster *roster, int64_t now_ns)
+void id_expiry_tend(struct process_tracker *tracker, int64_t now_ns)
 {
-    struct recording *recording = roster->recording;
-    struct turnover *turnover = &roster->turnover;
-    struct label_book *book = &recording->ranges.book;
+    struct recording *recording = tracker->recording;
+    struct id_expiry *expiry = &tracker->expiry;
+    struct label_table *labels = &recording->ranges.labels;
     const uint32_t counts[SWEPT_COUNT] = {[SWEPT_STACKS] = store_stack_count(recording->writer),
-                                          [SWEPT_CONTEXTS] = book->context_count,
-                                          [SWEPT_LABELS] = book->label_count};
+                                          [SWEPT_CONTEXTS] = labels->context_count,
+                                          [SWEPT_LABELS] = labels->label_count};
     for (enum swept_table table = 0; table < SWEPT_COUNT; table++)
         if (counts[table] > LAST_SAFE_ID)
             store_writer_give_up(recording->writer, "it has had four billion stacks or names of ranges");
 
     int64_t keep_ns = recording->options->keep_last_ns, time_ns = recording_time(recording, now_ns);
-    if (!keep_ns || time_ns - turnover->turned_at_ns < MAX(keep_ns, SHORTEST_TURN_NS))
+    if (!keep_ns || time_ns - expiry->renewed_at_ns < MAX(keep_ns, SHORTEST_SPAN_NS))
         return;
-    releases_forget_before(&recording->releases, turnover->turned_at_ns);
+    releases_forget_before(&recording->releases, expiry->renewed_at_ns);
     if (!recording->options->memory_interval) // the free of a block goes by the time of its birth
-        gate_forget_before(&recording->ranges.gate, turnover->turned_at_ns);
-    turnover->turned_at_ns = time_ns;
-    hold_all(roster, &turnover->next);
-    store_retire(recording->writer, &turnover->next);
+        gate_forget_before(&recording->ranges.gate, expiry->renewed_at_ns);
+    expiry->renewed_at_ns = time_ns;
+    hold_all(tracker, &expiry->next);
+    store_retire(recording->writer, &expiry->next);
 
     // What is held now may be let go, and in an event that is held back, just before the next turn.
-    hold_all(roster, &turnover->next);
+    hold_all(tracker, &expiry->next);
     for (enum swept_table table = 0; table < SWEPT_COUNT; table++)
-        turnover->next.of[table].last = counts[table];
+        expiry->next.of[table].last = counts[table];
     store_forget_stacks(recording->writer);
-    label_book_turn(book, now_ns);
-    vec_each (process, &roster->processes)
-        heap_log_turn(*process);
+    label_table_renew(labels, now_ns);
+    vec_each (process, &tracker->processes)
+        heap_log_renew_stacks(*process);
 }

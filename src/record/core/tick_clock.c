@@ -1,4 +1,4 @@
-#include "record/ranges/tick_clock.h"
+#include "record/core/tick_clock.h"
 
 #include <string.h>
 

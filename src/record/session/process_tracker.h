@@ -4,9 +4,9 @@
 #include "record/core/process.h"
 #include "record/launch/unseen.h"
 #include "record/session/listener.h"
-#include "record/session/turnover.h"
+#include "record/session/id_expiry.h"
 
-struct roster {
+struct process_tracker {
     struct recording *recording;
     struct listener listener;
     VEC(struct process *) processes;
@@ -14,21 +14,21 @@ struct roster {
     int64_t active_at_ns; // when a process last came, or was seen to use a CPU
     bool has_listed_open_ranges;
     uint64_t open_waits_hash;
-    struct turnover turnover;
+    struct id_expiry expiry;
     struct unseen unseen;
-    struct census census;
+    struct footprint_poller poller;
 };
 
-void roster_tend(struct roster *roster);
+void process_tracker_tend(struct process_tracker *tracker);
 // Whether to take stacks, as the gate now stands.
-void roster_tell_agents(struct roster *roster);
+void process_tracker_tell_agents(struct process_tracker *tracker);
 // So that a result that is cut off has the ranges that were open then.
-void roster_put_open_ranges(struct roster *roster, int64_t now_ns);
-void roster_put_open_waits(struct roster *roster);
+void process_tracker_put_open_ranges(struct process_tracker *tracker, int64_t now_ns);
+void process_tracker_put_open_waits(struct process_tracker *tracker);
 // Hands all events that are held back to the writer.
-void roster_flush(struct roster *roster);
-void roster_list_pids(const struct roster *roster, id_vec *out);
+void process_tracker_flush(struct process_tracker *tracker);
+void process_tracker_list_pids(const struct process_tracker *tracker, id_vec *out);
 // For a process that has exited and is not yet reaped, whose CPU clock can still be read.
-void roster_note_exit(struct roster *roster, pid_t pid);
+void process_tracker_note_exit(struct process_tracker *tracker, pid_t pid);
 // Retires all. Their agents are turned off, and those that outlive the program are named in a warning.
-void roster_finish(struct roster *roster, bool program_ended);
+void process_tracker_finish(struct process_tracker *tracker, bool program_ended);

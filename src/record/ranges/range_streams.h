@@ -7,7 +7,7 @@
 #include "record/ranges/counters.h"
 #include "record/ranges/open_ranges.h"
 
-struct lane_reader {
+struct range_stream {
     pid_t tid; // 0 in a spare one
     uint32_t block, read;
     struct wire_place seen;  // how far it had got when this round began
@@ -15,7 +15,7 @@ struct lane_reader {
     struct thread_ranges ranges;
 };
 
-struct lanes {
+struct range_streams {
     struct range_log *log;
     struct thread_set *threads;
     struct wire_shared *shared;
@@ -23,7 +23,7 @@ struct lanes {
     pid_t pid; // in its own namespace
     bool forked;
 
-    VEC(struct lane_reader) readers;
+    VEC(struct range_stream) readers;
     id_vec spare;
     struct idmap by_tid;
     struct open_ranges open;
@@ -35,20 +35,20 @@ struct lanes {
 };
 
 // A round of draining: the beginning, then the ring up to its present head, and only then the end.
-void lanes_begin_round(struct lanes *lanes);
-void lanes_end_round(struct lanes *lanes);
+void range_streams_begin_round(struct range_streams *streams);
+void range_streams_end_round(struct range_streams *streams);
 // For the kinds from WIRE_BLOCK on. Fails for a malformed record.
-bool lanes_take(struct lanes *lanes, const struct ring_record *record);
+bool range_streams_take(struct range_streams *streams, const struct ring_record *record);
 // The ranges that hold a sample, inside the context `outer`.
-uint32_t lanes_context(struct lanes *lanes, const struct wire_sample *sample, uint32_t outer);
+uint32_t range_streams_context(struct range_streams *streams, const struct wire_sample *sample, uint32_t outer);
 // Those of the thread that a pool's worker works for, at the time of the worker's sample. With a tid of 0,
 // that is the only thread with ranges.
-uint32_t lanes_context_of_caller(struct lanes *lanes, pid_t tid, const struct wire_sample *sample);
+uint32_t range_streams_context_of_caller(struct range_streams *streams, pid_t tid, const struct wire_sample *sample);
 // Where a thread that is standing still has got to.
-struct wire_place lanes_place(const struct lanes *lanes, pid_t tid);
-void lanes_end_thread(struct lanes *lanes, pid_t tid, int64_t time_ns);
-void lanes_list_open(const struct lanes *lanes, int64_t time_ns, range_vec *out);
-void lanes_list_labels(const struct lanes *lanes, id_vec *out);
+struct wire_place range_streams_place(const struct range_streams *streams, pid_t tid);
+void range_streams_end_thread(struct range_streams *streams, pid_t tid, int64_t time_ns);
+void range_streams_list_open(const struct range_streams *streams, int64_t time_ns, range_vec *out);
+void range_streams_list_labels(const struct range_streams *streams, id_vec *out);
 // Ends all that is open. That is an oddity unless the process lives on.
-void lanes_finish(struct lanes *lanes, int64_t time_ns, bool lives_on);
-void lanes_fini(struct lanes *lanes);
+void range_streams_finish(struct range_streams *streams, int64_t time_ns, bool lives_on);
+void range_streams_fini(struct range_streams *streams);

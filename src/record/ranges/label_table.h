@@ -20,7 +20,7 @@ struct label_generation {
     VEC(struct label) labels;
 };
 
-struct label_book {
+struct label_table {
     struct store_writer *writer;
     const char *trigger; // NAME or NAME@DOMAIN; may be NULL
     struct idmap by_handle;
@@ -41,24 +41,24 @@ struct label_description {
     int64_t color;                    // negative for none
 };
 
-void label_book_add_string(struct label_book *book, uint64_t handle, const char *text);
+void label_table_add_string(struct label_table *labels, uint64_t handle, const char *text);
 // MARKER_UNKNOWN for one whose record was lost.
-const char *label_book_string(const struct label_book *book, uint64_t handle);
+const char *label_table_string(const struct label_table *labels, uint64_t handle);
 // Does nothing but find it, if the hash is known.
-struct label label_book_add(struct label_book *book, uint64_t hash,
+struct label label_table_add(struct label_table *labels, uint64_t hash,
                             const struct label_description *description);
-struct label label_book_find_old(struct label_book *book, uint64_t hash);
+struct label label_table_find_old(struct label_table *labels, uint64_t hash);
 
-static inline struct label label_book_find(struct label_book *book, uint64_t hash)
+static inline struct label label_table_find(struct label_table *labels, uint64_t hash)
 {
-    uint32_t place = idmap_get(&book->current.by_hash, hash);
-    return place ? book->current.labels.at[place - 1] : label_book_find_old(book, hash);
+    uint32_t place = idmap_get(&labels->current.by_hash, hash);
+    return place ? labels->current.labels.at[place - 1] : label_table_find_old(labels, hash);
 }
 
-uint32_t label_book_context(struct label_book *book, uint32_t parent, uint32_t label, int64_t owner);
-void label_book_tend(struct label_book *book, int64_t now_ns);
+uint32_t label_table_context(struct label_table *labels, uint32_t parent, uint32_t label, int64_t owner);
+void label_table_tend(struct label_table *labels, int64_t now_ns);
 // Forgets the contexts, and the labels unless they are few.
-void label_book_turn(struct label_book *book, int64_t now_ns);
+void label_table_renew(struct label_table *labels, int64_t now_ns);
 // Appends the ids that it may still give out.
-void label_book_list(const struct label_book *book, id_vec *out);
-void label_book_fini(struct label_book *book);
+void label_table_list(const struct label_table *labels, id_vec *out);
+void label_table_fini(struct label_table *labels);

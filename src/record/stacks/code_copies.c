@@ -1,4 +1,4 @@
-#include "record/jit/code_copies.h"
+#include "record/stacks/code_copies.h"
 
 #include "common/base/alloc.h"
 #include "common/base/numbers.h"

@@ -10,17 +10,17 @@
 
 #include "record/memory/footprint.h"
 
-struct roster;
+struct process_tracker;
 
-// What the census keeps about one process. All zeros at first.
-struct census_entry {
+// What the poller keeps about one process. All zeros at first.
+struct footprint_poller_entry {
     int64_t most_shared_bytes;
     // At the last look for changes.
     int64_t cpu_ns, faults, resident_bytes;
 };
 
 // All zeros at first.
-struct census {
+struct footprint_poller {
     bool has_begun, is_one_rank;
     int64_t paid_until_ns, looked_at_ns;
     uint64_t members;      // the sum of the ids of the processes in the last round
@@ -35,6 +35,6 @@ struct census {
 };
 
 // After each poll of the processes, once their rings have been drained.
-void census_tend(struct roster *roster, int64_t now_ns);
+void footprint_poller_tend(struct process_tracker *tracker, int64_t now_ns);
 // Waits for the reader. Must come before the result is closed.
-void census_fini(struct census *census);
+void footprint_poller_fini(struct footprint_poller *poller);

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "record/session/control.h"
-#include "record/session/roster.h"
+#include "record/session/process_tracker.h"
 
-struct steering {
-    struct roster *roster;
+struct controller {
+    struct process_tracker *tracker;
     struct control_server server;
     pid_t program;
     bool has_resumed;
@@ -16,10 +16,10 @@ struct steering {
 };
 
 // Before each round of draining. Returns whether the recording is to end now.
-bool steering_tend(struct steering *steering);
+bool controller_tend(struct controller *controller);
 // After it. `describe_progress` brings the result's own figures up to date, for a snapshot.
-void steering_answer(struct steering *steering, void (*describe_progress)(void *context), void *context);
+void controller_answer(struct controller *controller, void (*describe_progress)(void *context), void *context);
 // Whether something is about to happen that must not be late.
-bool steering_is_alert(const struct steering *steering);
+bool controller_is_alert(const struct controller *controller);
 // Tells those who are waiting that the result is whole.
-void steering_finish(struct steering *steering);
+void controller_finish(struct controller *controller);

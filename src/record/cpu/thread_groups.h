@@ -3,30 +3,30 @@
 //
 // A thread that runs for half an interval is sampled half of the time, and its sample then stands for a whole
 // interval: for its own time, and for that of another thread that got no sample. So a thread that ends leaves
-// what its samples are still owed to its crowd, and one that ends with time to spare pays it there. Each
-// thread keeps the CPU time of its own clock, and each stack gets its fair share of the crowd's.
+// what its samples are still owed to its group, and one that ends with time to spare pays it there. Each
+// thread keeps the CPU time of its own clock, and each stack gets its fair share of the group's.
 #pragma once
 #include "common/base/idmap.h"
 #include "record/cpu/cpu_ledger.h"
 
-struct crowd {
+struct thread_group {
     uint64_t members; // that have ended
     uint64_t claims_made;
     claim_vec claims; // oldest first; the first one's `cpu_ns` is negative if more was paid than was owed
 };
 
 // All zeros at first.
-struct crowds {
-    VEC(struct crowd) all;
+struct thread_groups {
+    VEC(struct thread_group) all;
     struct idmap by_kind; // places in `all`, from 1
 };
 
 // Threads are of one kind if they start in the same function, and their names differ only in digits.
-uint64_t crowds_kind_of(const char *thread_name, uint64_t start_function);
+uint64_t thread_groups_kind_of(const char *thread_name, uint64_t start_function);
 
 // For a thread that has ended, and has paid its own claims as far as it could. Takes over the others, or
 // makes a payment of its unpaid time and returns true. A long thread, and one with few of its kind, does
 // neither.
-bool crowds_settle(struct crowds *crowds, uint64_t kind, struct cpu_ledger *ledger, int64_t thread_cpu_ns,
+bool thread_groups_settle(struct thread_groups *groups, uint64_t kind, struct cpu_ledger *ledger, int64_t thread_cpu_ns,
                    struct cpu_claim *payment);
-void crowds_fini(struct crowds *crowds);
+void thread_groups_fini(struct thread_groups *groups);

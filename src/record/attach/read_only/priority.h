@@ -4,6 +4,6 @@
 #include <stdbool.h>
 
 // Needs no permission. Linux heeds it from 6.12; before 6.6 it favours such a thread by itself.
-void urgency_ask_for_short_turns(void);
+void priority_ask_for_short_turns(void);
 // Fails without CAP_SYS_NICE or a limit that allows it.
-bool urgency_ask_for_real_time(void);
+bool priority_ask_for_real_time(void);

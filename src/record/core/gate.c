@@ -1,4 +1,4 @@
-#include "record/ranges/gate.h"
+#include "record/core/gate.h"
 
 #include <string.h>
 

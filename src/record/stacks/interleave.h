@@ -12,7 +12,7 @@ struct python_step {
     uint64_t boundary;
 };
 
-struct braid {
+struct interleave_input {
     const struct native_stack *native;
     const struct python_step *python; // from the leaf
     size_t python_count;
@@ -25,4 +25,4 @@ struct braid {
 
 // Sets `out` to locations, from the leaf. An eval frame is put on the leaf side of the Python frames
 // that it runs: its address changes with every sample, and each would begin a new branch of them.
-void braid_stacks(const struct braid *braid, id_vec *out);
+void interleave_stacks(const struct interleave_input *input, id_vec *out);

@@ -5,14 +5,14 @@
 #include <sys/signalfd.h>
 #include <sys/types.h>
 
-struct witness {
+struct group_monitor {
     pid_t pid; // 0 when there is none
     int fd;
 };
 
 // All signals must be blocked, and there must be no other thread. Sets errno on failure.
-bool witness_start(struct witness *witness);
-bool witness_got_it_too(const struct witness *witness, const struct signalfd_siginfo *info);
+bool group_monitor_start(struct group_monitor *monitor);
+bool group_monitor_got_it_too(const struct group_monitor *monitor, const struct signalfd_siginfo *info);
 // Has it send plait SIGCONT as soon as `program` is not stopped. 0 ends the watch.
-bool witness_watch(const struct witness *witness, pid_t program);
-void witness_dismiss(struct witness *witness);
+bool group_monitor_watch(const struct group_monitor *monitor, pid_t program);
+void group_monitor_dismiss(struct group_monitor *monitor);

@@ -1,4 +1,4 @@
-#include "record/waits/snapshot.h"
+#include "record/waits/blocked_stacks.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -41,17 +41,17 @@ static uint64_t identify(struct cpython_walk *walk, const struct cpython_code *c
 
 static void note_thread(void *context, uint64_t pthread, struct cpython_search search)
 {
-    struct snapshots *snapshots = context;
-    if (!idmap_get(&snapshots->by_pthread, pthread)) {
-        vec_push(&snapshots->searches, search);
-        idmap_put(&snapshots->by_pthread, pthread, (uint32_t)snapshots->searches.count);
+    struct blocked_stacks *stacks = context;
+    if (!idmap_get(&stacks->by_pthread, pthread)) {
+        vec_push(&stacks->searches, search);
+        idmap_put(&stacks->by_pthread, pthread, (uint32_t)stacks->searches.count);
     }
 }
 
-static void take_python(struct snapshots *snapshots, const struct wire_wait_slot *slot,
+static void take_python(struct blocked_stacks *stacks, const struct wire_wait_slot *slot,
                         struct wire_wait *wait, struct wire_sample *sample, struct cpython_frame *frames)
 {
-    struct process *process = snapshots->process;
+    struct process *process = stacks->process;
     struct remote remote = {{read_remote}, process};
     struct cpython_runtime runtime;
     if (!process->python_symbols.address[CPYTHON_CODE_TYPE] ||
@@ -62,10 +62,10 @@ static void take_python(struct snapshots *snapshots, const struct wire_wait_slot
                                 .identify = identify,
                                 .frames = frames,
                                 .capacity = WIRE_PYTHON_LIMIT};
-    if (++snapshots->taken == 2)
-        cpython_list_threads(&runtime, &remote.memory, note_thread, snapshots);
-    uint32_t place = idmap_get(&snapshots->by_pthread, slot->pthread);
-    struct cpython_search search = place ? snapshots->searches.at[place - 1] : (struct cpython_search){0};
+    if (++stacks->taken == 2)
+        cpython_list_threads(&runtime, &remote.memory, note_thread, stacks);
+    uint32_t place = idmap_get(&stacks->by_pthread, slot->pthread);
+    struct cpython_search search = place ? stacks->searches.at[place - 1] : (struct cpython_search){0};
     cpython_walk_thread(&walk, &search, slot->pthread);
     sample->python_count = (uint32_t)walk.count;
     sample->flags |= (walk.cut ? WIRE_PYTHON_CUT : 0) | (walk.torn ? WIRE_PYTHON_TORN : 0);
@@ -79,7 +79,7 @@ static void take_python(struct snapshots *snapshots, const struct wire_wait_slot
                                .address;
 }
 
-enum cpython_lock_kind snapshot_find_lock_kind(struct process *process, uint64_t address,
+enum cpython_lock_kind blocked_stacks_find_lock_kind(struct process *process, uint64_t address,
                                                const struct sample_stack *stack)
 {
     struct remote remote = {{read_remote}, process};
@@ -121,7 +121,7 @@ static void list_polled(pid_t pid, struct wire_wait *wait)
     }
 }
 
-void snapshot_name_target(int proc_fd, pid_t pid, struct wire_wait *wait)
+void blocked_stacks_name_target(int proc_fd, pid_t pid, struct wire_wait *wait)
 {
     wait->unasked_count = 0;
     if (wire_is_poll(wait->target.object)) {
@@ -137,16 +137,16 @@ void snapshot_name_target(int proc_fd, pid_t pid, struct wire_wait *wait)
     }
 }
 
-void snapshots_take(struct snapshots *snapshots, const struct wire_wait_slot *slot, buffer *out)
+void blocked_stacks_take(struct blocked_stacks *stacks, const struct wire_wait_slot *slot, buffer *out)
 {
-    struct process *process = snapshots->process;
+    struct process *process = stacks->process;
     uint64_t sp = slot->registers.value[ARCH_SP];
     struct wire_wait wait = {.target = slot->target, .count = 1};
     struct wire_sample sample = {.time_ns = process->last_seen_ns,
                                  .tid = slot->tid,
                                  .stack_address = sp,
                                  .registers = slot->registers,
-                                 .place = lanes_place(&process->lanes, slot->tid)};
+                                 .place = range_streams_place(&process->streams, slot->tid)};
     size_t size =
                sp >= slot->stack_low && sp < slot->stack_high ? slot->stack_high - sp : FOREIGN_STACK_LIMIT,
            headers = sizeof wait + sizeof sample;
@@ -154,18 +154,18 @@ void snapshots_take(struct snapshots *snapshots, const struct wire_wait_slot *sl
     size = MIN(size, WIRE_STACK_LIMIT);
     vec_reserve(out, headers + WIRE_PYTHON_LIMIT * sizeof(struct cpython_frame) + size);
     if (!process->ended) { // else its pid may be another's
-        take_python(snapshots, slot, &wait, &sample, (struct cpython_frame *)(out->at + headers));
+        take_python(stacks, slot, &wait, &sample, (struct cpython_frame *)(out->at + headers));
         sample.stack_size = (uint32_t)proc_read_memory(
             process->pid, sp, out->at + headers + sample.python_count * sizeof(struct cpython_frame), size);
-        snapshots->was_refused = size && !sample.stack_size && (errno == EPERM || errno == ENOSYS);
+        stacks->was_refused = size && !sample.stack_size && (errno == EPERM || errno == ENOSYS);
     }
-    snapshot_name_target(process->proc_fd, process->pid, &wait);
+    blocked_stacks_name_target(process->proc_fd, process->pid, &wait);
     memcpy(mempcpy(out->at, &wait, sizeof wait), &sample, sizeof sample);
     out->count = headers + sample.python_count * sizeof(struct cpython_frame) + sample.stack_size;
 }
 
-void snapshots_fini(struct snapshots *snapshots)
+void blocked_stacks_fini(struct blocked_stacks *stacks)
 {
-    idmap_fini(&snapshots->by_pthread);
-    vec_fini(&snapshots->searches);
+    idmap_fini(&stacks->by_pthread);
+    vec_fini(&stacks->searches);
 }

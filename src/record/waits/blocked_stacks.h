@@ -4,8 +4,8 @@
 #include "common/cpython/threads.h"
 #include "record/stacks/sample_stack.h"
 
-// What the snapshots of one moment share. All zeros at first, but for the process.
-struct snapshots {
+// What the stacks of one moment share. All zeros at first, but for the process.
+struct blocked_stacks {
     struct process *process;
     size_t taken;
     struct idmap by_pthread;
@@ -15,12 +15,12 @@ struct snapshots {
 
 // Sets `out` to the WIRE_WAIT record that the agent would send if the wait ended now, but for its
 // times. It has no stacks if the process's memory cannot be read. `slot` is a copy.
-void snapshots_take(struct snapshots *snapshots, const struct wire_wait_slot *slot, buffer *out);
-void snapshots_fini(struct snapshots *snapshots);
+void blocked_stacks_take(struct blocked_stacks *stacks, const struct wire_wait_slot *slot, buffer *out);
+void blocked_stacks_fini(struct blocked_stacks *stacks);
 
 // By the object that is at this lock now, if the stack of a wait for it leads there.
-enum cpython_lock_kind snapshot_find_lock_kind(struct process *process, uint64_t address,
+enum cpython_lock_kind blocked_stacks_find_lock_kind(struct process *process, uint64_t address,
                                                const struct sample_stack *stack);
 
 // Completes the name and the identity of a descriptor or a path, and lists the descriptors of a poll.
-void snapshot_name_target(int proc_fd, pid_t pid, struct wire_wait *wait);
+void blocked_stacks_name_target(int proc_fd, pid_t pid, struct wire_wait *wait);

@@ -1,0 +1,191 @@
+#include "record/memory/footprint_poller.h"
+
+#include <unistd.h>
+
+#include "common/base/proc.h"
+#include "common/preload/rank.h"
+#include "record/memory/outside_heap.h"
+#include "record/session/process_tracker.h"
+
+// A round is paid for by a multiple of its cost in elapsed time. The credit gives a short run some rounds
+// too.
+static const struct budget {
+    int64_t multiple, credit_ns;
+} for_memory_analysis = {50, SECOND}, for_overlap = {200, 8 * SECOND};
+
+#define BETWEEN_LOOKS_NS (200 * MILLISECOND)
+#define LEAST_OVERLAP_BYTES (INT64_C(8) << 20)
+enum { PARTS_THAT_MATTER = 20, COSTS_BETWEEN_ROUNDS = 20 };
+
+static void *read_all(void *context)
+{
+    struct footprint_poller *poller = context;
+    vec_each (footprint, &poller->footprints)
+        footprint_read(footprint);
+    vec_each (footprint, &poller->footprints) {
+        if (footprint->is_read && poller->footprints.count > 1)
+            footprint_discount_changes(footprint);
+        if (footprint->is_read && poller->writer)
+            footprint_write(footprint, poller->writer, poller->time_ns);
+    }
+    poller->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    return NULL;
+}
+
+static void forget_footprints(struct footprint_poller *poller)
+{
+    vec_each (footprint, &poller->footprints)
+        footprint_fini(footprint);
+    vec_fini(&poller->footprints);
+    poller->is_reading = false;
+}
+
+static void begin_round(struct process_tracker *tracker, int64_t time_ns)
+{
+    struct footprint_poller *poller = &tracker->poller;
+    vec_each (process, &tracker->processes)
+        if ((*process)->threads.first_id)
+            footprint_init(vec_slot(&poller->footprints, poller->footprints.count), *process);
+    poller->writer = tracker->recording->options->memory_interval ? tracker->recording->writer : NULL;
+    poller->time_ns = time_ns;
+    poller->changed_bytes = 0;
+    poller->is_reading = poller->footprints.count && !pthread_create(&poller->reader, NULL, read_all, poller);
+    if (!poller->is_reading)
+        forget_footprints(poller);
+}
+
+static void apply(struct process *process, const struct footprint *footprint, int64_t time_ns)
+{
+    process->resident.overlap_bytes = MAX(footprint->size.bytes - footprint->proportional_bytes, 0);
+    process->resident.mapped_then_bytes =
+        MAX(footprint->size.mapped_bytes, process->resident.now.mapped_bytes);
+    process->resident.overlap_bytes += process->resident.mapped_then_bytes - footprint->size.mapped_bytes;
+    process->poller.most_shared_bytes = footprint->most_shared_bytes;
+    live_heap_take_reading(&process->heap.live, &footprint->blocks, time_ns);
+    if (footprint->has_hidden_zero_pages)
+        catalog_warn(
+            process->recording->catalog, "read_pages_counted",
+            "The touched heap includes pages that were only read, which take no memory. To tell them "
+            "apart, plait needs Linux 6.7, or to run without a seccomp filter.");
+}
+
+static void end_round(struct process_tracker *tracker, struct budget budget)
+{
+    struct footprint_poller *poller = &tracker->poller;
+    SCOPED(idmap_fini) struct idmap places = {0};
+    for (uint32_t i = 0; i < tracker->processes.count; i++)
+        idmap_put(&places, tracker->processes.at[i]->id, i + 1);
+    vec_each (footprint, &poller->footprints) {
+        uint32_t place = idmap_get(&places, footprint->process);
+        if (place && footprint->is_read)
+            apply(tracker->processes.at[place - 1], footprint, poller->time_ns);
+    }
+    poller->paid_until_ns = MAX(poller->paid_until_ns, poller->time_ns) + poller->cost_ns * budget.multiple;
+    forget_footprints(poller);
+}
+
+struct survey {
+    int64_t all_bytes;
+    uint64_t members;
+    bool may_overlap; // by enough to matter
+};
+
+// What is counted twice can be no more than all but the largest process. A rank that is recorded on its own
+// may also share files and shared memory with the other ranks.
+static struct survey survey_processes(const struct process_tracker *tracker)
+{
+    struct survey survey = {0};
+    struct resident_size largest = {0};
+    vec_each (process, &tracker->processes) {
+        struct resident_size size = (*process)->resident.now;
+        largest = size.bytes > largest.bytes ? size : largest;
+        survey.all_bytes += size.bytes;
+        survey.members += (*process)->threads.first_id ? (*process)->id : 0;
+    }
+    int64_t most_bytes = survey.all_bytes - largest.bytes;
+    most_bytes += tracker->poller.is_one_rank ? largest.mapped_bytes : 0;
+    survey.may_overlap = most_bytes >= MAX(largest.bytes / PARTS_THAT_MATTER, LEAST_OVERLAP_BYTES);
+    return survey;
+}
+
+// A page changes hands when it is freed or mapped, which shows in the resident size. Or it is copied, which
+// takes a page fault.
+static int64_t count_changed_bytes(struct process *process)
+{
+    enum { MINOR_FAULTS = PROC_FLAGS + 1 };
+    struct footprint_poller_entry *entry = &process->poller;
+    if (process->cpu_ns == entry->cpu_ns)
+        return 0;
+    access_visit(process);
+    int64_t faults = (int64_t)proc_number(proc_read(process->proc_fd, "stat").text, MINOR_FAULTS);
+    int64_t faulted_bytes = (faults - entry->faults) * getpagesize();
+    int64_t growth_bytes = process->resident.now.bytes - entry->resident_bytes;
+    entry->cpu_ns = process->cpu_ns;
+    entry->faults = faults;
+    entry->resident_bytes = process->resident.now.bytes;
+    return MAX(faulted_bytes, llabs(growth_bytes));
+}
+
+static bool is_overlap_due(struct process_tracker *tracker, struct survey survey, int64_t time_ns)
+{
+    struct footprint_poller *poller = &tracker->poller;
+    if (!survey.may_overlap) {
+        poller->members = 0; // so that a round comes as soon as it does matter
+        return false;
+    }
+    if (time_ns < poller->time_ns + poller->cost_ns * COSTS_BETWEEN_ROUNDS)
+        return false;
+    if (survey.members != poller->members)
+        return true;
+    if (time_ns < poller->looked_at_ns + BETWEEN_LOOKS_NS)
+        return false;
+    poller->looked_at_ns = time_ns;
+    vec_each (process, &tracker->processes)
+        poller->changed_bytes += count_changed_bytes(*process);
+    return poller->changed_bytes >= survey.all_bytes / PARTS_THAT_MATTER;
+}
+
+// While none of the processes runs, only others can change their shares.
+static bool is_analysis_due(struct process_tracker *tracker, struct survey survey, int64_t time_ns)
+{
+    bool has_run = false;
+    vec_each (process, &tracker->processes) {
+        has_run |= (*process)->cpu_ns != (*process)->poller.cpu_ns;
+        (*process)->poller.cpu_ns = (*process)->cpu_ns;
+    }
+    return has_run || survey.members != tracker->poller.members || time_ns >= tracker->poller.time_ns + SECOND;
+}
+
+void footprint_poller_tend(struct process_tracker *tracker, int64_t now_ns)
+{
+    struct footprint_poller *poller = &tracker->poller;
+    if (!poller->has_begun)
+        poller->is_one_rank = launch_is_one_of_many(environ);
+    poller->has_begun = true;
+    bool analyses_memory = tracker->recording->options->memory_interval != 0;
+    struct budget budget = analyses_memory ? for_memory_analysis : for_overlap;
+    if (poller->is_reading && pthread_tryjoin_np(poller->reader, NULL) == 0)
+        end_round(tracker, budget);
+
+    struct survey survey = survey_processes(tracker);
+    vec_each (process, &tracker->processes) {
+        resident_write(*process, now_ns, survey.may_overlap);
+        outside_heap_tend(*process, now_ns);
+    }
+
+    int64_t time_ns = recording_time(tracker->recording, now_ns);
+    if (poller->is_reading || time_ns + budget.credit_ns < poller->paid_until_ns)
+        return;
+    if (analyses_memory ? is_analysis_due(tracker, survey, time_ns)
+                        : is_overlap_due(tracker, survey, time_ns)) {
+        poller->members = survey.members;
+        begin_round(tracker, time_ns);
+    }
+}
+
+void footprint_poller_fini(struct footprint_poller *poller)
+{
+    if (poller->is_reading)
+        pthread_join(poller->reader, NULL);
+    forget_footprints(poller);
+}

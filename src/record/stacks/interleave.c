@@ -1,0 +1,96 @@
+#include "record/stacks/interleave.h"
+
+struct weaving {
+    const struct interleave_input *input;
+    id_vec *out;
+    size_t next; // the first Python step that is not yet placed
+    uint32_t gc; // until it is placed
+};
+
+static uint32_t take_gc(struct weaving *weaving)
+{
+    uint32_t location = weaving->gc;
+    weaving->gc = 0;
+    return location;
+}
+
+static bool has_python_frame(const struct interleave_input *input)
+{
+    for (size_t step = 0; step < input->python_count; step++)
+        if (input->python[step].location)
+            return true;
+    return false;
+}
+
+static void place_python_until(struct weaving *weaving, size_t end)
+{
+    for (; weaving->next < end; weaving->next++) {
+        uint32_t location = weaving->input->python[weaving->next].location;
+        if (location && weaving->gc)
+            vec_push(weaving->out, take_gc(weaving));
+        if (location)
+            vec_push(weaving->out, location);
+    }
+}
+
+// How far the Python frames that this native frame runs reach. A boundary that is not on the
+// stack, such as the base frame of 3.15, ends no group.
+static size_t end_by_address(const struct weaving *weaving, const struct native_frame *frame)
+{
+    const struct interleave_input *input = weaving->input;
+    size_t end = weaving->next, step = end;
+    for (; step < input->python_count; step++) {
+        uint64_t boundary = input->python[step].boundary;
+        if (input->python[step].location || boundary < input->stack_start || boundary >= input->stack_end)
+            continue;
+        if (boundary >= frame->top)
+            return end;
+        end = step + 1;
+    }
+    // A stack that was cut has lost its last boundary.
+    return input->python_gap && frame->in_eval_loop && end == weaving->next ? step : end;
+}
+
+// An eval frame that is just starting or ending has no Python frame.
+static size_t idle_eval_frames(const struct interleave_input *input)
+{
+    size_t count = 0;
+    vec_each (frame, &input->native->frames)
+        count += frame->in_eval_loop;
+    return input->native->whole && !input->python_gap && count == input->python_count + 1;
+}
+
+void interleave_stacks(const struct interleave_input *input, id_vec *out)
+{
+    struct weaving weaving = {.input = input, .out = out, .gc = input->in_gc};
+    size_t idle = input->has_boundaries ? 0 : idle_eval_frames(input);
+    out->count = 0;
+    // [gc] goes with the collector's frame; failing that under the last Python frame, or the leaf.
+    uint32_t frames_gc = 0;
+    vec_each (frame, &input->native->frames)
+        if (frame->in_collector && weaving.gc)
+            frames_gc = take_gc(&weaving);
+    if (weaving.gc && !has_python_frame(input))
+        vec_push(out, take_gc(&weaving));
+    bool reached_the_cut = false;
+    for (size_t i = 0; i < input->native->frames.count && !reached_the_cut; i++) {
+        const struct native_frame *frame = &input->native->frames.at[i];
+        if (frame->in_collector && frames_gc) {
+            vec_push(out, frames_gc);
+            frames_gc = 0;
+        }
+        vec_push(out, frame->location);
+        if (input->has_boundaries && frame->top)
+            place_python_until(&weaving, end_by_address(&weaving, frame));
+        else if (!input->has_boundaries && frame->in_eval_loop && idle)
+            idle--;
+        else if (!input->has_boundaries && frame->in_eval_loop)
+            place_python_until(&weaving, MIN(weaving.next + 1, input->python_count));
+        reached_the_cut = input->python_gap && input->python_count && weaving.next == input->python_count;
+    }
+    if (input->native_gap && !reached_the_cut)
+        vec_push(out, input->native_gap);
+    place_python_until(&weaving, input->python_count);
+    if (input->python_gap)
+        vec_push(out, input->python_gap);
+}
