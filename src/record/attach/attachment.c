@@ -16,6 +16,8 @@
 #include "record/attach/inject/injection.h"
 #include "record/attach/processes.h"
 #include "record/attach/read_only/watcher.h"
+#include "record/cpu/cpu_source.h"
+#include "record/ranges/range_source.h"
 #include "record/session/agent_file.h"
 #include "record/session/cgroup.h"
 #include "record/session/descriptors.h"
@@ -170,7 +172,7 @@ static bool begin_writing(struct attachment *attachment, struct error *err)
     catalog_read_sources_as(catalog, attachment->proc_fd, attachment->target.start_unix_ns);
     session_put_number(session, "attached_pid", options->pid);
     session_put_number(session, "waits_are_sampled", options->way < ATTACH_INJECT && options->records_waits);
-    session->recording.ranges.began_late = true;
+    ranges_of_recording(&session->recording)->began_late = true;
     if (!options->quiet && options->way != ATTACH_FROM_INSIDE && isatty(STDERR_FILENO)) {
         SCOPED(drop_vec) buffer printable = {0};
         text_add_printable(&printable, command);
@@ -207,7 +209,7 @@ static bool goes_on(struct attachment *attachment)
                      "The recording ended early, because plait's sampling process was killed.");
         return false;
     }
-    return !(attachment->has_ended && !(options->wait_children && session->tracker.processes.count)) &&
+    return !(attachment->has_ended && !(options->wait_children && session->recording.processes.count)) &&
            !is_interrupted(attachment, &(bool){0}) &&
            !(options->way == ATTACH_FROM_INSIDE && is_readable(STDIN_FILENO, 0));
 }
@@ -223,7 +225,8 @@ static void finish(struct attachment *attachment)
         if (!is_readable(attachment->link, 2))
             process_tracker_tend(&session->tracker);
     process_tracker_finish(&session->tracker, false);
-    recording->uneven_ns += way == ATTACH_READ_ONLY ? MAX(recording->unseen_children_ns, 0) : 0;
+    cpu_of_recording(recording)->uneven_ns +=
+        way == ATTACH_READ_ONLY ? MAX(recording->unseen_children_ns, 0) : 0;
     session->end_ns = clock_now_ns();
     if (recording->unseen_children_ns > MAX(LEAST_UNSEEN_NS, recording->accounted_ns / 100))
         process_put_others(recording, session->end_ns, recording->unseen_children_ns);

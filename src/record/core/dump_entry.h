@@ -13,8 +13,3 @@ struct dump_entry {
 };
 
 typedef VEC(struct dump_entry) dump_entry_vec;
-
-struct process;
-
-// Fails for a malformed record.
-bool dump_entry_take(struct process *process, const struct ring_record *record);

@@ -56,17 +56,10 @@ struct process *process_new(struct recording *recording, pid_t pid, const struct
         .is_read_only = hello->is_read_only,
         .is_injected = hello->is_injected,
     };
-    process->streams = (struct range_streams){
-        .log = &recording->ranges,
-        .threads = &process->threads,
-        .shared = process->shared,
-        .ring = &process->ring,
-        .pid = hello->pid,
-        .forked = hello->forked_from != 0,
-        .open.log = &recording->ranges,
-    };
-    address_space_init(&process->space, recording, pid, hello->pid, &process->ring, process->shared);
-    heap_log_init(process);
+
+    address_space_init(&process->space, recording, pid, &process->ring, process->shared);
+    source_states_init(&process->states, &recording->sources, SCOPE_OF_PROCESS);
+    SOURCES_CALL(&recording->sources, add_process, process);
     process_put(process);
     return process;
 }
@@ -76,13 +69,6 @@ static bool is_gone(const struct process *process)
     if (process->proc_fd < 0)
         return kill(process->pid, 0) != 0 && errno == ESRCH;
     return faccessat(process->proc_fd, "stat", F_OK, 0) != 0 && (errno == ESRCH || errno == ENOENT);
-}
-
-int64_t process_our_bytes(const struct process *process)
-{
-    if (process->hello.is_read_only)
-        return 0;
-    return (int64_t)(process->ring.touched + process->streams.highest_block * sizeof(struct wire_block));
 }
 
 void process_poll(struct process *process, int64_t now_ns)
@@ -105,7 +91,7 @@ void process_poll(struct process *process, int64_t now_ns)
     if (pages > 0 && !process->has_said_last_word)
         process->cpu_while_alive_ns = cpu_ns;
     if (pages > 0)
-        resident_update(process, statm.text);
+        SOURCES_CALL(&process->recording->sources, poll_before_drain, process, statm.text);
     if (now_ns - process->refreshed_at_ns > SECOND / 8) {
         process->refreshed_at_ns = now_ns;
         thread_set_refresh(&process->threads, process->proc_fd, recording_time(process->recording, now_ns),
@@ -164,37 +150,26 @@ void process_finish(struct process *process, bool lives_on)
     access_visit(process);
     process->shared->off = true;
     process->ended |= !lives_on;
-    open_waits_finish(process, recording_time(process->recording, process->last_seen_ns));
-    parallel_settle(process, INT64_MAX);
-    heap_log_settle(process, INT64_MAX);
-    process->last_seen_ns =
-        MAX(process->last_seen_ns,
-            process->recording->start_ns + process->heap.live.ledger.sliced_at_ns + MICROSECOND);
+    struct recording *recording = process->recording;
+    SOURCES_CALL(&recording->sources, stop_process, process);
+    int64_t end_ns = recording_time(recording, process->last_seen_ns);
     if (lives_on)
-        thread_set_refresh(&process->threads, process->proc_fd,
-                           recording_time(process->recording, process->last_seen_ns), true);
-    range_streams_finish(&process->streams, recording_time(process->recording, process->last_seen_ns), lives_on);
-    generated_finish(&process->space.generated);
-    resident_finish(process);
+        thread_set_refresh(&process->threads, process->proc_fd, end_ns, true);
+    SOURCES_CALL(&recording->sources, end_process, process, end_ns, lives_on);
     warn_of_gaps(process);
     warn_of_traces(process);
     unseen_warn_of_threads(process);
-    thread_set_finish(&process->threads, recording_time(process->recording, process->last_seen_ns),
-                      process->cpu_ns);
+    thread_set_finish(&process->threads, end_ns, process->cpu_ns);
     put_row(process, true);
 }
 
 void process_free(struct process *process)
 {
     access_visit(process);
-    heap_log_fini(&process->heap);
     address_space_fini(&process->space);
     python_codes_fini(&process->codes);
-    range_streams_fini(&process->streams);
-    vec_fini(&process->open_waits.slots);
-    idmap_fini(&process->futex_users);
-    socket_names_fini(&process->sockets);
-    parallel_fini(&process->parallel);
+    SOURCES_CALL(&process->recording->sources, fini_process, process);
+    source_states_fini(&process->states);
     vec_fini(&process->work.native.frames);
     vec_fini(&process->work.python);
     vec_fini(&process->work.locations);

@@ -2,15 +2,9 @@
 // one and begins another with the same pid.
 #pragma once
 #include "record/core/threads.h"
-#include "record/memory/footprint_poller.h"
-#include "record/memory/heap_log.h"
-#include "record/pools/parallel.h"
-#include "record/ranges/range_streams.h"
 #include "record/stacks/address_space.h"
 #include "record/stacks/interleave.h"
 #include "record/stacks/python_code.h"
-#include "record/waits/open_waits.h"
-#include "record/waits/socket_names.h"
 
 // Kept from one sample to the next, to save allocating it.
 struct stack_workspace {
@@ -33,20 +27,14 @@ struct process {
     struct address_space space;
     struct python_codes codes;
     struct thread_set threads;
-    struct range_streams streams;
-    struct open_waits open_waits;
-    struct idmap futex_users; // by an address in libc
-    struct socket_names sockets;
-    struct parallel parallel;
-    struct heap_log heap;
-    struct resident resident;
-    struct footprint_poller_entry poller;
+    struct source_states states;
     struct cpython_symbols python_symbols;
     struct stack_workspace work;
 
     int proc_fd; // /proc/PID, which cannot come to mean a later process with the same pid
     bool ended;
     bool told_to_idle;
+    uint64_t context_changes; // counts the records that began or ended a pause or a range
     int64_t last_seen_ns, cpu_ns;
     bool has_said_last_word;    // its agent has reported before an exit or an exec
     int64_t cpu_while_alive_ns; // up to then, and so without the kernel's work of ending it
@@ -60,8 +48,7 @@ struct process *process_new(struct recording *recording, pid_t pid, const struct
                             int memory_fd, const struct process *predecessor);
 // Writes its row again.
 void process_put(const struct process *process);
-// How much of the memory that it shares with the recorder is resident.
-int64_t process_our_bytes(const struct process *process);
+
 // Reads its CPU clock and resident size, and sets `ended`.
 void process_poll(struct process *process, int64_t now_ns);
 // Settles its accounts, and turns its agent off. Its ring must have been drained.

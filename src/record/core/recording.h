@@ -3,11 +3,12 @@
 #include "common/base/clock.h"
 #include "common/base/intern.h"
 #include "record/core/access.h"
+#include "record/core/catalog.h"
 #include "record/core/dump_entry.h"
-#include "record/cpu/thread_groups.h"
-#include "record/ranges/range_log.h"
+#include "record/core/event_source.h"
+#include "record/core/gate.h"
+#include "record/core/tick_clock.h"
 #include "record/stacks/namer.h"
-#include "record/waits/releases.h"
 
 struct recording {
     const struct record_options *options;
@@ -22,29 +23,34 @@ struct recording {
     char *agent_path;  // may be NULL
     struct stat agent_file;
 
+    struct source_list sources;
+    struct source_states states;
+    struct tick_clock clock; // for the times that agents take from the processor's counter
+    struct gate gate;        // through which events go to the writer
+
+    VEC(struct process *) processes; // those that have not ended
     struct access_pool access;
     VEC(struct library *) libraries;
     struct interner rules;
-    struct idmap gdb_lists;           // by a file's inode: its place in the next
-    VEC(uint64_t) gdb_list_distances; // from its code; 0 if it has no list
-    struct interner code_keys;        // and for each, in `codes`:
+
+    struct interner code_keys; // and for each, in `codes`:
     VEC(struct python_code *) codes;
     uint32_t process_count, thread_count;
 
-    int64_t intervals, intervals_ns; // between two samples of a thread: their number and sum
-    int64_t accounted_ns;
-    int64_t uneven_ns; // the part of that which ticks missed, or may have given to the wrong stacks
-    int perf_errno;    // why a thread could not get a perf event; 0 if none was refused
-    struct thread_groups groups;
+    int64_t accounted_ns;       // the CPU time that events stand for so far
     int64_t unseen_children_ns; // the CPU time of those that the watcher was too late for
     dump_entry_vec dump_entries;
-    struct range_log ranges;
-    struct releases releases;
-    struct recent_rows objects; // of waits, by their type and identity
-    bool was_detached;          // by the program
-    bool was_busy;              // the last round of draining found so much that the next must not wait
-    uint64_t lost_samples, lost_records, lost_allocations;
+
+    bool was_detached; // by the program
+    bool was_busy;     // the last round of draining found so much that the next must not wait
+    uint64_t lost_samples, lost_records;
 };
+
+// Sets an entry of the result's table `meta`.
+void recording_put_number(const struct recording *recording, const char *key, int64_t value);
+// Replaces the list of the events of one kind that have begun and not ended. `width` counts their columns.
+void recording_put_open_events(const struct recording *recording, enum store_table table, const void *rows,
+                               size_t count, size_t width);
 
 // Events are kept to the microsecond, which saves a third of their size.
 static inline int64_t recording_round(int64_t time_ns)

@@ -4,7 +4,6 @@
 #include "common/base/buffer.h"
 #include "common/base/cut_text.h"
 #include "common/base/proc.h"
-#include "record/waits/task_state.h"
 
 #define USUAL_EXIT_NS (30 * MILLISECOND)
 enum { STILL_RUNNING = -1 };
@@ -26,7 +25,7 @@ static bool rename_thread(struct thread *thread, const char *name, size_t length
     return true;
 }
 
-static void read_kernel_name(const struct thread_set *set, struct thread *thread)
+void thread_set_read_kernel_name(const struct thread_set *set, struct thread *thread)
 {
     if (thread->named_by_program || !set->shares_our_pids)
         return;
@@ -39,8 +38,7 @@ static void read_kernel_name(const struct thread_set *set, struct thread *thread
 
 static void end_thread(struct thread_set *set, struct thread *thread, int64_t end_ns)
 {
-    thread_cpu_end(set, thread, end_ns);
-    thread_sums_add_gil(set->recording, &thread->sums, thread->reported_at_ns, thread->reported_gil);
+    SOURCES_CALL(&set->recording->sources, end_thread, set, thread, end_ns);
     put_thread(set, thread, end_ns);
     thread->tid = 0;
     vec_push(&set->ended, (uint32_t)(thread - set->threads.at));
@@ -59,13 +57,13 @@ struct thread *thread_set_find(struct thread_set *set, pid_t tid, int64_t time_n
         return thread;
     size_t place = set->ended.count ? set->ended.at[--set->ended.count] : set->threads.count;
     thread = vec_slot(&set->threads, place);
+    source_states_fini(&thread->states); // of the thread that had this place before
     *thread = (struct thread){.id = ++set->recording->thread_count, .tid = tid, .start_ns = time_ns};
-    thread_cpu_begin(set, thread, time_ns, 0);
-    thread->sums = (struct thread_sums){
-        .thread = thread->id, .start_ns = time_ns, .gil_at_ns = time_ns, .run_delay_at_ns = time_ns};
+    source_states_init(&thread->states, &set->recording->sources, SCOPE_OF_THREAD);
     idmap_put(&set->by_tid, (uint32_t)tid, (uint32_t)place + 1);
     if (set->ever_started++ == 0)
-        releases_add_child(&set->recording->releases, set->pid, set->first_id = thread->id);
+        set->first_id = thread->id;
+    SOURCES_CALL(&set->recording->sources, add_thread, set, thread);
     put_thread(set, thread, STILL_RUNNING);
     return thread;
 }
@@ -79,16 +77,11 @@ void thread_set_start(struct thread_set *set, const struct wire_thread *start)
     thread = thread_set_find(set, start->tid, time_ns);
     thread->creator = start->creator;
     thread->start_function = start->start_function;
-    thread_cpu_begin(set, thread, time_ns, recording_round(start->cpu_ns));
-    if (set->is_injected)
-        thread->sums.run_delay_ns = recording_round(start->run_delay_ns);
-    else if (set->ever_started == 1) // the kernel's and the loader's work, before the agent ran
-        thread_cpu_put_unsampled(set, thread->id, time_ns, time_ns,
-                                 thread->cpu.ledger.paid_ns - set->accounted_ns);
+    SOURCES_CALL(&set->recording->sources, start_thread, set, thread, start);
     thread->named_by_program = rename_thread(thread, start->name, sizeof start->name);
     if (thread->named_by_program)
         put_thread(set, thread, STILL_RUNNING);
-    read_kernel_name(set, thread);
+    thread_set_read_kernel_name(set, thread);
 }
 
 void thread_set_end(struct thread_set *set, const struct wire_thread *end)
@@ -98,10 +91,7 @@ void thread_set_end(struct thread_set *set, const struct wire_thread *end)
         return;
     rename_thread(thread, end->name, sizeof end->name);
     int64_t time_ns = recording_time(set->recording, end->time_ns);
-    thread_cpu_advance(set, thread, time_ns, end->cpu_ns, end->unsampled_ns);
-    thread_sums_add_run_delay(set->recording, &thread->sums, time_ns, end->run_delay_ns);
-    thread->reported_gil = end->gil;
-    thread->reported_at_ns = time_ns;
+    SOURCES_CALL(&set->recording->sources, update_thread, set, thread, end, time_ns);
     if (!end->still_running)
         end_thread(set, thread, time_ns);
 }
@@ -144,54 +134,19 @@ void thread_set_name_main(struct thread_set *set, pid_t tid)
     }
 }
 
-struct event thread_set_add_sample(struct thread_set *set, const struct wire_sample *sample, uint32_t stack,
-                                   uint32_t context)
-{
-    struct recording *recording = set->recording;
-    int64_t time_ns = recording_time(recording, sample->time_ns);
-    struct thread *thread = thread_set_find(set, sample->tid, time_ns);
-    if (!thread->last_stack)
-        read_kernel_name(set, thread);
-    struct event event = thread_cpu_add_sample(set, thread, sample, stack, context);
-    thread->last_sampled_ns = time_ns;
-    thread->last_stack = stack;
-    thread->last_context = context;
-    if (sample->flags & WIRE_HOLDS_GIL) {
-        thread->sums.gil_stack = stack;
-        thread->sums.gil_context = context;
-        thread_sums_add_gil(recording, &thread->sums, time_ns, sample->gil);
-    }
-    return event;
-}
-
-void thread_set_add_idle(struct thread_set *set, const struct wire_idle *idle)
-{
-    int64_t time_ns = recording_time(set->recording, idle->time_ns);
-    struct thread *thread = thread_set_find(set, idle->tid, time_ns);
-    thread_cpu_add_idle(set, thread, time_ns, idle->accounted_ns);
-    thread->last_stack = 0;
-}
-
-// The recorder may itself have waited for a CPU since its round began, so the time is taken anew.
-static void read_run_delay(struct thread_set *set, struct thread *thread, int proc_fd)
-{
-    int64_t delay_ns = task_state_run_delay_ns(proc_fd, thread->tid);
-    int64_t time_ns = recording_time(set->recording, clock_now_ns());
-    thread_sums_add_run_delay(set->recording, &thread->sums, time_ns, delay_ns);
-}
-
 void thread_set_refresh(struct thread_set *set, int proc_fd, int64_t time_ns, bool with_names)
 {
-    bool with_delays = set->recording->options->records_waits && set->shares_our_pids;
+    // An agent that came late does not see every thread end.
+    bool may_miss_ends = set->is_injected && !set->is_read_only && set->shares_our_pids;
     vec_each (thread, &set->threads) {
-        // An agent that came late does not see every thread end.
-        if (thread->tid && with_names && set->is_injected && !set->is_read_only && set->shares_our_pids &&
-            !thread->gone_at_ns && !*proc_read(proc_fd, "task/%d/comm", thread->tid).text)
+        if (!thread->tid)
+            continue;
+        if (with_names && may_miss_ends && !thread->gone_at_ns &&
+            !*proc_read(proc_fd, "task/%d/comm", thread->tid).text)
             thread->gone_at_ns = time_ns;
-        if (thread->tid && with_names && time_ns - thread->last_sampled_ns < SECOND && thread->last_stack)
-            read_kernel_name(set, thread);
-        if (thread->tid && with_delays && thread->last_sampled_ns > thread->sums.run_delay_at_ns)
-            read_run_delay(set, thread, proc_fd);
+        if (with_names && time_ns - thread->last_sampled_ns < SECOND && thread->last_stack)
+            thread_set_read_kernel_name(set, thread);
+        SOURCES_CALL(&set->recording->sources, poll_thread, set, thread, proc_fd);
     }
 }
 
@@ -203,15 +158,17 @@ void thread_set_finish(struct thread_set *set, int64_t end_ns, int64_t cpu_ns)
 
     // What is left was used by threads that the agent never saw, or after it last heard of one.
     int64_t rest_ns = recording_round(cpu_ns) - set->accounted_ns;
-    set->recording->uneven_ns += set->is_read_only ? MAX(rest_ns, 0) : 0;
+    uint32_t thread_id = set->first_id;
     if (rest_ns > 0 && (set->ever_started != 1 || rest_ns > USUAL_EXIT_NS)) {
         struct thread others = {
             .id = ++set->recording->thread_count, .name = "[other threads]", .start_ns = set->start_ns};
         put_thread(set, &others, end_ns);
-        thread_cpu_put_unsampled(set, others.id, set->start_ns, end_ns, rest_ns);
-    } else {
-        thread_cpu_put_unsampled(set, set->first_id, set->start_ns, end_ns, rest_ns);
+        thread_id = others.id;
     }
+    SOURCES_CALL(&set->recording->sources, take_remaining_cpu, set, thread_id, end_ns, rest_ns);
+
+    vec_each (thread, &set->threads)
+        source_states_fini(&thread->states);
     vec_fini(&set->threads);
     vec_fini(&set->ended);
     idmap_fini(&set->by_tid);

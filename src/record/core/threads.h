@@ -2,8 +2,6 @@
 #pragma once
 #include "common/wire/records.h"
 #include "record/core/recording.h"
-#include "record/cpu/thread_cpu.h"
-#include "record/waits/thread_sums.h"
 
 struct thread {
     uint32_t id; // in the result
@@ -16,12 +14,9 @@ struct thread {
     uint32_t renamings;       // from one of Python's names to another
     uint64_t start_function;  // its address; 0 if that is not known
     int64_t start_ns;
-    struct thread_cpu cpu;
     int64_t last_sampled_ns;
     int64_t gone_at_ns; // when it was found missing; or 0
-    struct thread_sums sums;
-    struct wire_gil reported_gil; // as of its end, or of its process's exit or exec
-    int64_t reported_at_ns;
+    struct source_states states;
     pid_t creator;
     const struct library *pool; // whose worker it is; or NULL
 };
@@ -33,9 +28,7 @@ struct thread_set {
     bool shares_our_pids;           // else it is in a pid namespace, where its tids mean nothing to us
     bool is_read_only, is_injected; // as in its hello
     int64_t start_ns;
-    int64_t accounted_ns;   // on the process's CPU clock, which an exec does not reset
-    int64_t debt_ns;        // by how much that clock was ahead of it, at the least, since the last search
-    int fruitless_searches; // for threads that the ticks miss, in a row
+    int64_t accounted_ns; // on the process's CPU clock, which an exec does not reset
     VEC(struct thread) threads;
     struct idmap by_tid;
     id_vec ended;      // places in `threads` that can be used again
@@ -55,11 +48,10 @@ void thread_set_name(struct thread_set *set, pid_t tid, const char *name);
 void thread_set_rename(struct thread_set *set, const struct wire_thread *named);
 // For the first thread of a Python process.
 void thread_set_name_main(struct thread_set *set, pid_t tid);
-// The caller puts the event.
-struct event thread_set_add_sample(struct thread_set *set, const struct wire_sample *sample, uint32_t stack,
-                                   uint32_t context);
-void thread_set_add_idle(struct thread_set *set, const struct wire_idle *idle);
-// Reads the run delays, and perhaps the kernel's names, of the threads that have run lately.
+// Takes the kernel's name for it, unless the program has given it one.
+void thread_set_read_kernel_name(const struct thread_set *set, struct thread *thread);
+// Lets the sources poll each thread. `with_names` also reads the kernel's names of those that have run
+// lately.
 void thread_set_refresh(struct thread_set *set, int proc_fd, int64_t time_ns, bool with_names);
 
 // Ends every thread, and accounts for the process's CPU clock up to `cpu_ns`.

@@ -5,6 +5,7 @@
 #include "common/base/alloc.h"
 #include "common/base/proc.h"
 #include "common/base/units.h"
+#include "record/cpu/cpu_source.h"
 
 enum { TICKS_BEFORE_EVENT = 5, MOST_DOUBLINGS = 6 };
 
@@ -14,7 +15,7 @@ enum { UNEVEN_PART = 20 };
 
 static bool could_start_event(const struct thread_set *set, const struct thread *thread)
 {
-    const struct thread_cpu *cpu = &thread->cpu;
+    const struct thread_cpu *cpu = cpu_of_thread(thread);
     return !set->is_read_only && cpu->perf.current.fd < 0 && !cpu->is_perf_refused && !cpu->switches_often;
 }
 
@@ -24,12 +25,12 @@ static bool start_event(const struct thread_set *set, struct thread *thread)
     SCOPED(drop_memory) char *task = alloc_printf("/proc/%d/task/%d", set->pid, thread->tid);
     errno = EPERM;
     if (set->shares_our_pids && access(task, F_OK) == 0 &&
-        perf_sampler_start(&thread->cpu.perf, thread->tid, recording->interval_ns))
+        perf_sampler_start(&cpu_of_thread(thread)->perf, thread->tid, recording->interval_ns))
         return true;
-    thread->cpu.is_perf_refused = true;
+    cpu_of_thread(thread)->is_perf_refused = true;
     if (errno == ESRCH || errno == ENOENT) // it has ended
         return false;
-    recording->perf_errno = errno;
+    cpu_of_recording(recording)->perf_errno = errno;
     if (recording->interval_ns < recording->tick_ns)
         catalog_warn(recording->catalog, "interval",
                      "Some threads were sampled only at the kernel's tick: perf_event_open: %s.",
@@ -40,7 +41,7 @@ static bool start_event(const struct thread_set *set, struct thread *thread)
 void perf_choice_see_sample(struct thread_set *set, struct thread *thread, const struct wire_sample *sample)
 {
     const struct recording *recording = set->recording;
-    struct thread_cpu *cpu = &thread->cpu;
+    struct thread_cpu *cpu = cpu_of_thread(thread);
     cpu->switches_often = sample->flags & WIRE_SWITCHES_OFTEN;
     if (cpu->switches_often)
         perf_sampler_stop(&cpu->perf);
@@ -53,31 +54,34 @@ void perf_choice_see_sample(struct thread_set *set, struct thread *thread, const
 }
 
 // Time that no event covers also grows for other reasons. Searches that find nothing therefore become rarer.
-void perf_choice_find_missed(struct thread_set *set, int proc_fd, int64_t cpu_ns)
+void perf_choice_find_missed(struct process *process)
 {
+    struct thread_set *set = &process->threads;
+    struct process_cpu *search = cpu_of_process(process);
     int64_t least_ns = TICKS_BEFORE_EVENT * set->recording->tick_ns;
-    int64_t debt_ns = cpu_ns - set->accounted_ns;
-    set->debt_ns = MIN(set->debt_ns, debt_ns);
-    if (!set->shares_our_pids || debt_ns - set->debt_ns < least_ns << set->fruitless_searches)
+    int64_t debt_ns = process->cpu_ns - set->accounted_ns;
+    search->debt_ns = MIN(search->debt_ns, debt_ns);
+    if (!set->shares_our_pids || debt_ns - search->debt_ns < least_ns << search->fruitless_searches)
         return;
-    set->debt_ns = debt_ns;
+    search->debt_ns = debt_ns;
 
     bool has_started_one = false;
     vec_each (thread, &set->threads) {
         if (!thread->tid || !could_start_event(set, thread))
             continue;
-        int64_t clock_ns = (int64_t)proc_number(proc_read(proc_fd, "task/%d/schedstat", thread->tid).text, 0);
-        if (clock_ns - thread->cpu.first_clock_ns >= least_ns / 2)
+        int64_t clock_ns =
+            (int64_t)proc_number(proc_read(process->proc_fd, "task/%d/schedstat", thread->tid).text, 0);
+        if (clock_ns - cpu_of_thread(thread)->first_clock_ns >= least_ns / 2)
             has_started_one |= start_event(set, thread);
     }
-    set->fruitless_searches = has_started_one ? 0 : MIN(set->fruitless_searches + 1, MOST_DOUBLINGS);
+    search->fruitless_searches = has_started_one ? 0 : MIN(search->fruitless_searches + 1, MOST_DOUBLINGS);
 }
 
 void perf_choice_warn(struct recording *recording)
 {
-    if (recording->uneven_ns < MAX(LEAST_UNEVEN_NS, recording->accounted_ns / UNEVEN_PART))
+    if (cpu_of_recording(recording)->uneven_ns < MAX(LEAST_UNEVEN_NS, recording->accounted_ns / UNEVEN_PART))
         return;
-    struct short_text amount = units_format_time((double)recording->uneven_ns / 1e9);
+    struct short_text amount = units_format_time((double)cpu_of_recording(recording)->uneven_ns / 1e9);
     const char *cause =
         "The kernel's tick keeps step with some threads, as it does when a clock paces them or "
         "the CPUs are overloaded";
@@ -88,12 +92,12 @@ void perf_choice_warn(struct recording *recording)
             "live only for some milliseconds, and whatever runs while it waits for a CPU. --inject "
             "samples those.",
             amount.text);
-    else if (recording->perf_errno)
+    else if (cpu_of_recording(recording)->perf_errno)
         catalog_warn(
             recording->catalog, "uneven_samples",
             "About %s of CPU time is [unsampled] or may be under the wrong function. %s. Perf events "
             "do not, but perf_event_open failed: %s. `plait doctor` says more.",
-            amount.text, cause, strerror(recording->perf_errno));
+            amount.text, cause, strerror(cpu_of_recording(recording)->perf_errno));
     else
         catalog_warn(
             recording->catalog, "uneven_samples",

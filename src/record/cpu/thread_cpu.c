@@ -1,7 +1,9 @@
 #include "record/cpu/thread_cpu.h"
 
 #include "record/core/threads.h"
+#include "record/cpu/cpu_source.h"
 #include "record/cpu/perf_choice.h"
+#include "record/waits/wait_source.h"
 
 static void account(struct thread_set *set, int64_t cpu_ns)
 {
@@ -11,7 +13,7 @@ static void account(struct thread_set *set, int64_t cpu_ns)
 
 static void put_cpu(struct thread_set *set, enum event_kind kind, const struct event *event)
 {
-    gate_put_event(&set->recording->ranges.gate, kind, event);
+    gate_put_event(&set->recording->gate, kind, event);
     account(set, event->value);
 }
 
@@ -34,7 +36,7 @@ void thread_cpu_put_unsampled(struct thread_set *set, uint32_t thread, int64_t f
 static void put_unsampled(struct thread_set *set, const struct thread *thread, int64_t time_ns,
                           int64_t cpu_ns)
 {
-    thread_cpu_put_unsampled(set, thread->id, thread->cpu.last_event_ns, time_ns, cpu_ns);
+    thread_cpu_put_unsampled(set, thread->id, cpu_of_thread(thread)->last_event_ns, time_ns, cpu_ns);
 }
 
 static void put_payment(struct thread_set *set, const struct thread *thread, const struct cpu_claim *payment)
@@ -51,15 +53,16 @@ static void put_payment(struct thread_set *set, const struct thread *thread, con
 void thread_cpu_begin(const struct thread_set *set, struct thread *thread, int64_t time_ns, int64_t clock_ns)
 {
     const struct recording *recording = set->recording;
-    thread->cpu =
+    *cpu_of_thread(thread) =
         (struct thread_cpu){.first_clock_ns = clock_ns, .last_event_ns = time_ns, .perf = PERF_SAMPLER_NONE};
-    cpu_ledger_begin(&thread->cpu.ledger, MAX(recording->interval_ns, recording->tick_ns), clock_ns);
+    cpu_ledger_begin(&cpu_of_thread(thread)->ledger, MAX(recording->interval_ns, recording->tick_ns),
+                     clock_ns);
 }
 
 void thread_cpu_advance(struct thread_set *set, struct thread *thread, int64_t time_ns, int64_t clock_ns,
                         int64_t unsampled_ns)
 {
-    struct thread_cpu *cpu = &thread->cpu;
+    struct thread_cpu *cpu = cpu_of_thread(thread);
     cpu_ledger_advance(&cpu->ledger, recording_round(clock_ns));
     if (unsampled_ns <= cpu->unsampled_ns)
         return;
@@ -78,7 +81,7 @@ static enum sample_source source_of(const struct wire_sample *sample)
 static int64_t weight_of(const struct thread_set *set, const struct thread *thread,
                          const struct wire_sample *sample)
 {
-    int64_t period_ns = perf_sampler_period_at(&thread->cpu.perf, sample->time_ns);
+    int64_t period_ns = perf_sampler_period_at(&cpu_of_thread(thread)->perf, sample->time_ns);
     if (source_of(sample) != SAMPLE_BY_PERF_EVENT || !period_ns)
         return sample->weight_ns;
     return part_of(sample->weight_ns, period_ns, set->recording->interval_ns);
@@ -88,7 +91,7 @@ struct event thread_cpu_add_sample(struct thread_set *set, struct thread *thread
                                    const struct wire_sample *sample, uint32_t stack, uint32_t context)
 {
     struct recording *recording = set->recording;
-    struct thread_cpu *cpu = &thread->cpu;
+    struct thread_cpu *cpu = cpu_of_thread(thread);
     int64_t time_ns = recording_time(recording, sample->time_ns);
     int64_t clock_before_ns = cpu->ledger.sampled_at_ns;
     thread_cpu_advance(set, thread, time_ns, sample->accounted_ns, sample->unsampled_ns);
@@ -108,11 +111,12 @@ struct event thread_cpu_add_sample(struct thread_set *set, struct thread *thread
         put_payment(set, thread, &payment);
     cpu->last_event_ns = time_ns;
 
-    recording->uneven_ns += missed_ns;
+    cpu_of_recording(recording)->uneven_ns += missed_ns;
     cpu->phases.sampled_by_perf_ns += claim.source == SAMPLE_BY_PERF_EVENT ? claim.cpu_ns : 0;
     if (thread->last_stack) { // a thread's first sample comes early
-        recording->intervals++;
-        recording->intervals_ns += MAX(cpu->ledger.clock_ns - clock_before_ns - missed_ns, 0);
+        cpu_of_recording(recording)->intervals++;
+        cpu_of_recording(recording)->intervals_ns +=
+            MAX(cpu->ledger.clock_ns - clock_before_ns - missed_ns, 0);
     }
     perf_choice_see_sample(set, thread, sample);
 
@@ -128,18 +132,18 @@ struct event thread_cpu_add_sample(struct thread_set *set, struct thread *thread
 
 void thread_cpu_add_idle(struct thread_set *set, struct thread *thread, int64_t time_ns, int64_t clock_ns)
 {
-    struct cpu_ledger *ledger = &thread->cpu.ledger;
+    struct cpu_ledger *ledger = &cpu_of_thread(thread)->ledger;
     cpu_ledger_advance(ledger, recording_round(clock_ns));
     cpu_ledger_forget_claims(ledger);
     // The time was spent just now, not during a sleep that may reach back before the pause.
-    thread->cpu.last_event_ns = time_ns;
+    cpu_of_thread(thread)->last_event_ns = time_ns;
     put_unsampled(set, thread, time_ns, cpu_ledger_take(ledger, INT64_MAX));
 }
 
 void thread_cpu_end(struct thread_set *set, struct thread *thread, int64_t end_ns)
 {
     struct recording *recording = set->recording;
-    struct thread_cpu *cpu = &thread->cpu;
+    struct thread_cpu *cpu = cpu_of_thread(thread);
     struct cpu_ledger *ledger = &cpu->ledger;
     int64_t used_ns = ledger->clock_ns - cpu->first_clock_ns;
     perf_sampler_stop(&cpu->perf);
@@ -149,12 +153,12 @@ void thread_cpu_end(struct thread_set *set, struct thread *thread, int64_t end_n
     while (cpu_ledger_pay_owed_in_part(ledger, &payment))
         put_payment(set, thread, &payment);
     uint64_t kind = thread_groups_kind_of(thread->name, thread->start_function);
-    if (thread_groups_settle(&recording->groups, kind, ledger, used_ns, &payment)) {
+    if (thread_groups_settle(&cpu_of_recording(recording)->groups, kind, ledger, used_ns, &payment)) {
         payment.time_ns = end_ns;
         put_payment(set, thread, &payment);
-        if (payment.holds_gil && !thread->sums.gil_stack) {
-            thread->sums.gil_stack = payment.stack;
-            thread->sums.gil_context = payment.context;
+        if (payment.holds_gil && !waits_of_thread(thread)->sums.gil_stack) {
+            waits_of_thread(thread)->sums.gil_stack = payment.stack;
+            waits_of_thread(thread)->sums.gil_context = payment.context;
         }
     }
     // Up to an interval is as near to the last sample as the time that this sample stands for.
@@ -169,6 +173,7 @@ void thread_cpu_end(struct thread_set *set, struct thread *thread, int64_t end_n
 
     missed_ns += cpu_ledger_take(ledger, INT64_MAX);
     put_unsampled(set, thread, end_ns, missed_ns);
-    recording->uneven_ns += missed_ns + tick_phases_uneven_ns(&cpu->phases, used_ns, recording->tick_ns);
+    cpu_of_recording(recording)->uneven_ns +=
+        missed_ns + tick_phases_uneven_ns(&cpu->phases, used_ns, recording->tick_ns);
     cpu_ledger_fini(ledger);
 }

@@ -57,8 +57,8 @@ static struct cpu_claim *next_claim(struct thread_group *group)
     return group->claims.count ? &group->claims.at[0] : NULL;
 }
 
-bool thread_groups_settle(struct thread_groups *groups, uint64_t kind, struct cpu_ledger *ledger, int64_t thread_cpu_ns,
-                   struct cpu_claim *payment)
+bool thread_groups_settle(struct thread_groups *groups, uint64_t kind, struct cpu_ledger *ledger,
+                          int64_t thread_cpu_ns, struct cpu_claim *payment)
 {
     bool is_short = thread_cpu_ns < LONGEST_THREAD * ledger->spacing_ns;
     struct thread_group *group = is_short ? find_group(groups, kind) : NULL;

@@ -27,6 +27,6 @@ uint64_t thread_groups_kind_of(const char *thread_name, uint64_t start_function)
 // For a thread that has ended, and has paid its own claims as far as it could. Takes over the others, or
 // makes a payment of its unpaid time and returns true. A long thread, and one with few of its kind, does
 // neither.
-bool thread_groups_settle(struct thread_groups *groups, uint64_t kind, struct cpu_ledger *ledger, int64_t thread_cpu_ns,
-                   struct cpu_claim *payment);
+bool thread_groups_settle(struct thread_groups *groups, uint64_t kind, struct cpu_ledger *ledger,
+                          int64_t thread_cpu_ns, struct cpu_claim *payment);
 void thread_groups_fini(struct thread_groups *groups);

@@ -11,6 +11,7 @@
 #include "record/launch/child.h"
 #include "record/launch/oom_watch.h"
 #include "record/launch/rescue.h"
+#include "record/ranges/range_source.h"
 #include "record/session/agent_file.h"
 #include "record/session/descriptors.h"
 #include "record/session/drain.h"
@@ -54,7 +55,7 @@ static bool begin_writing(struct run *run, struct error *err)
         buffer_add_next_shell_word(&command, *word);
     SCOPED(drop_memory) char *folder = getcwd(NULL, 0);
     const char *other_tool = launch_variable(environ, LAUNCH_NVTX_VARIABLE);
-    recording->ranges.oddities[WIRE_OTHER_TOOL] = other_tool && *other_tool;
+    ranges_of_recording(recording)->oddities[WIRE_OTHER_TOOL] = other_tool && *other_tool;
     if (!session_begin(&run->session, run->child.pid, command.at, folder, err))
         return false;
     run->rescue.result = run->session.output.path;
@@ -145,8 +146,9 @@ static void end_recording(struct run *run)
     const struct record_options *options = run->session.recording.options;
     if (controller->ends_early && !controller->stop_asked && options->kill && options->duration_ns)
         run->end_at_ns = run->session.recording.start_ns + options->duration_ns;
-    bool kills = (controller->stop_asked ? controller->kill_asked : options->kill && !controller->ends_early) &&
-                 !run->nothing_to_wait_for && !store_writer_gave_up(run->session.recording.writer);
+    bool kills =
+        (controller->stop_asked ? controller->kill_asked : options->kill && !controller->ends_early) &&
+        !run->nothing_to_wait_for && !store_writer_gave_up(run->session.recording.writer);
     if (kills) {
         run->session.tracker.poll_at_ns = 0;
         process_tracker_tend(&run->session.tracker); // so that the pids are of processes that are alive

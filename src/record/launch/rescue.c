@@ -24,7 +24,7 @@ static void turn_agents_off(void)
     const struct process_tracker *tracker = MOVE(armed_tracker);
     if (!tracker)
         return;
-    vec_each (process, &tracker->processes)
+    vec_each (process, &tracker->recording->processes)
         (*process)->shared->off = true;
     if (tracker->listener.file)
         unlink(tracker->listener.file);

@@ -3,6 +3,7 @@
 #include "common/base/alloc.h"
 #include "common/base/proc.h"
 #include "common/base/units.h"
+#include "record/cpu/cpu_source.h"
 #include "record/session/process_tracker.h"
 
 #define LOOK_PERIOD_NS (100 * MILLISECOND)
@@ -18,7 +19,7 @@ enum {
 
 static bool is_known(const struct process_tracker *tracker, pid_t pid)
 {
-    vec_each (process, &tracker->processes)
+    vec_each (process, &tracker->recording->processes)
         if ((*process)->pid == pid)
             return true;
     vec_each (child, &tracker->unseen.running)
@@ -93,7 +94,7 @@ void unseen_look(struct process_tracker *tracker, int64_t now_ns)
     int64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     uint64_t newest = newest_pid();
     if (newest != unseen->newest_pid)
-        vec_each (process, &tracker->processes)
+        vec_each (process, &tracker->recording->processes)
             find_children(tracker, *process);
     unseen->newest_pid = newest;
     for (size_t i = unseen->running.count; i-- > 0;) {
@@ -163,7 +164,7 @@ void unseen_warn_of_threads(const struct process *process)
     vec_each (thread, &set->threads) {
         if (!thread->tid)
             continue;
-        rest_ns -= cpu_ledger_unpaid_ns(&thread->cpu.ledger);
+        rest_ns -= cpu_ledger_unpaid_ns(&cpu_of_thread(thread)->ledger);
         // Without a last word, nothing is known of a thread since its last sample.
         if (!process->has_said_last_word)
             usual_ns += LONGEST_USUAL_GAP * MAX(recording->interval_ns, recording->tick_ns);

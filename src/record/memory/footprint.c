@@ -9,6 +9,7 @@
 #include "common/base/proc.h"
 #include "common/wire/zero_pages.h"
 #include "record/core/process.h"
+#include "record/memory/memory_source.h"
 #include "record/memory/outside_heap.h"
 
 // The page map is read in windows. Of a reservation, which can be terabytes, only so many are looked at.
@@ -23,16 +24,17 @@ static void add_large(struct footprint *footprint, const region_vec *regions)
 
 void footprint_init(struct footprint *footprint, const struct process *process)
 {
-    const struct live_heap *heap = &process->heap.live;
-    *footprint = (struct footprint){.process = process->id,
-                                    .thread = process->threads.first_id,
-                                    .pid = process->pid,
-                                    .is_forked = process->hello.forked_from != 0,
-                                    .heap_bytes = heap->ledger.bytes,
-                                    .reserved_bytes = heap->reserved_bytes,
-                                    .our_bytes = process_our_bytes(process),
-                                    .before = process->resident.now,
-                                    .most_shared_bytes = process->poller.most_shared_bytes};
+    const struct live_heap *heap = &memory_of_process(process)->heap.live;
+    *footprint =
+        (struct footprint){.process = process->id,
+                           .thread = process->threads.first_id,
+                           .pid = process->pid,
+                           .is_forked = process->hello.forked_from != 0,
+                           .heap_bytes = heap->ledger.bytes,
+                           .reserved_bytes = heap->reserved_bytes,
+                           .our_bytes = resident_our_bytes(process),
+                           .before = memory_of_process(process)->resident.now,
+                           .most_shared_bytes = memory_of_process(process)->poller.most_shared_bytes};
     add_large(footprint, &heap->large);
     add_large(footprint, &heap->mappings);
 }

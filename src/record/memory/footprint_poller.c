@@ -4,8 +4,8 @@
 
 #include "common/base/proc.h"
 #include "common/preload/rank.h"
+#include "record/memory/memory_source.h"
 #include "record/memory/outside_heap.h"
-#include "record/session/process_tracker.h"
 
 // A round is paid for by a multiple of its cost in elapsed time. The credit gives a short run some rounds
 // too.
@@ -40,13 +40,13 @@ static void forget_footprints(struct footprint_poller *poller)
     poller->is_reading = false;
 }
 
-static void begin_round(struct process_tracker *tracker, int64_t time_ns)
+static void begin_round(struct recording *recording, int64_t time_ns)
 {
-    struct footprint_poller *poller = &tracker->poller;
-    vec_each (process, &tracker->processes)
+    struct footprint_poller *poller = &memory_of_recording(recording)->poller;
+    vec_each (process, &recording->processes)
         if ((*process)->threads.first_id)
             footprint_init(vec_slot(&poller->footprints, poller->footprints.count), *process);
-    poller->writer = tracker->recording->options->memory_interval ? tracker->recording->writer : NULL;
+    poller->writer = recording->options->memory_interval ? recording->writer : NULL;
     poller->time_ns = time_ns;
     poller->changed_bytes = 0;
     poller->is_reading = poller->footprints.count && !pthread_create(&poller->reader, NULL, read_all, poller);
@@ -56,12 +56,14 @@ static void begin_round(struct process_tracker *tracker, int64_t time_ns)
 
 static void apply(struct process *process, const struct footprint *footprint, int64_t time_ns)
 {
-    process->resident.overlap_bytes = MAX(footprint->size.bytes - footprint->proportional_bytes, 0);
-    process->resident.mapped_then_bytes =
-        MAX(footprint->size.mapped_bytes, process->resident.now.mapped_bytes);
-    process->resident.overlap_bytes += process->resident.mapped_then_bytes - footprint->size.mapped_bytes;
-    process->poller.most_shared_bytes = footprint->most_shared_bytes;
-    live_heap_take_reading(&process->heap.live, &footprint->blocks, time_ns);
+    memory_of_process(process)->resident.overlap_bytes =
+        MAX(footprint->size.bytes - footprint->proportional_bytes, 0);
+    memory_of_process(process)->resident.mapped_then_bytes =
+        MAX(footprint->size.mapped_bytes, memory_of_process(process)->resident.now.mapped_bytes);
+    memory_of_process(process)->resident.overlap_bytes +=
+        memory_of_process(process)->resident.mapped_then_bytes - footprint->size.mapped_bytes;
+    memory_of_process(process)->poller.most_shared_bytes = footprint->most_shared_bytes;
+    live_heap_take_reading(&memory_of_process(process)->heap.live, &footprint->blocks, time_ns);
     if (footprint->has_hidden_zero_pages)
         catalog_warn(
             process->recording->catalog, "read_pages_counted",
@@ -69,16 +71,16 @@ static void apply(struct process *process, const struct footprint *footprint, in
             "apart, plait needs Linux 6.7, or to run without a seccomp filter.");
 }
 
-static void end_round(struct process_tracker *tracker, struct budget budget)
+static void end_round(struct recording *recording, struct budget budget)
 {
-    struct footprint_poller *poller = &tracker->poller;
+    struct footprint_poller *poller = &memory_of_recording(recording)->poller;
     SCOPED(idmap_fini) struct idmap places = {0};
-    for (uint32_t i = 0; i < tracker->processes.count; i++)
-        idmap_put(&places, tracker->processes.at[i]->id, i + 1);
+    for (uint32_t i = 0; i < recording->processes.count; i++)
+        idmap_put(&places, recording->processes.at[i]->id, i + 1);
     vec_each (footprint, &poller->footprints) {
         uint32_t place = idmap_get(&places, footprint->process);
         if (place && footprint->is_read)
-            apply(tracker->processes.at[place - 1], footprint, poller->time_ns);
+            apply(recording->processes.at[place - 1], footprint, poller->time_ns);
     }
     poller->paid_until_ns = MAX(poller->paid_until_ns, poller->time_ns) + poller->cost_ns * budget.multiple;
     forget_footprints(poller);
@@ -92,18 +94,18 @@ struct survey {
 
 // What is counted twice can be no more than all but the largest process. A rank that is recorded on its own
 // may also share files and shared memory with the other ranks.
-static struct survey survey_processes(const struct process_tracker *tracker)
+static struct survey survey_processes(const struct recording *recording)
 {
     struct survey survey = {0};
     struct resident_size largest = {0};
-    vec_each (process, &tracker->processes) {
-        struct resident_size size = (*process)->resident.now;
+    vec_each (process, &recording->processes) {
+        struct resident_size size = memory_of_process(*process)->resident.now;
         largest = size.bytes > largest.bytes ? size : largest;
         survey.all_bytes += size.bytes;
         survey.members += (*process)->threads.first_id ? (*process)->id : 0;
     }
     int64_t most_bytes = survey.all_bytes - largest.bytes;
-    most_bytes += tracker->poller.is_one_rank ? largest.mapped_bytes : 0;
+    most_bytes += memory_of_recording(recording)->poller.is_one_rank ? largest.mapped_bytes : 0;
     survey.may_overlap = most_bytes >= MAX(largest.bytes / PARTS_THAT_MATTER, LEAST_OVERLAP_BYTES);
     return survey;
 }
@@ -113,22 +115,22 @@ static struct survey survey_processes(const struct process_tracker *tracker)
 static int64_t count_changed_bytes(struct process *process)
 {
     enum { MINOR_FAULTS = PROC_FLAGS + 1 };
-    struct footprint_poller_entry *entry = &process->poller;
+    struct footprint_poller_entry *entry = &memory_of_process(process)->poller;
     if (process->cpu_ns == entry->cpu_ns)
         return 0;
     access_visit(process);
     int64_t faults = (int64_t)proc_number(proc_read(process->proc_fd, "stat").text, MINOR_FAULTS);
     int64_t faulted_bytes = (faults - entry->faults) * getpagesize();
-    int64_t growth_bytes = process->resident.now.bytes - entry->resident_bytes;
+    int64_t growth_bytes = memory_of_process(process)->resident.now.bytes - entry->resident_bytes;
     entry->cpu_ns = process->cpu_ns;
     entry->faults = faults;
-    entry->resident_bytes = process->resident.now.bytes;
+    entry->resident_bytes = memory_of_process(process)->resident.now.bytes;
     return MAX(faulted_bytes, llabs(growth_bytes));
 }
 
-static bool is_overlap_due(struct process_tracker *tracker, struct survey survey, int64_t time_ns)
+static bool is_overlap_due(struct recording *recording, struct survey survey, int64_t time_ns)
 {
-    struct footprint_poller *poller = &tracker->poller;
+    struct footprint_poller *poller = &memory_of_recording(recording)->poller;
     if (!survey.may_overlap) {
         poller->members = 0; // so that a round comes as soon as it does matter
         return false;
@@ -140,46 +142,47 @@ static bool is_overlap_due(struct process_tracker *tracker, struct survey survey
     if (time_ns < poller->looked_at_ns + BETWEEN_LOOKS_NS)
         return false;
     poller->looked_at_ns = time_ns;
-    vec_each (process, &tracker->processes)
+    vec_each (process, &recording->processes)
         poller->changed_bytes += count_changed_bytes(*process);
     return poller->changed_bytes >= survey.all_bytes / PARTS_THAT_MATTER;
 }
 
 // While none of the processes runs, only others can change their shares.
-static bool is_analysis_due(struct process_tracker *tracker, struct survey survey, int64_t time_ns)
+static bool is_analysis_due(struct recording *recording, struct survey survey, int64_t time_ns)
 {
     bool has_run = false;
-    vec_each (process, &tracker->processes) {
-        has_run |= (*process)->cpu_ns != (*process)->poller.cpu_ns;
-        (*process)->poller.cpu_ns = (*process)->cpu_ns;
+    vec_each (process, &recording->processes) {
+        has_run |= (*process)->cpu_ns != memory_of_process(*process)->poller.cpu_ns;
+        memory_of_process(*process)->poller.cpu_ns = (*process)->cpu_ns;
     }
-    return has_run || survey.members != tracker->poller.members || time_ns >= tracker->poller.time_ns + SECOND;
+    return has_run || survey.members != memory_of_recording(recording)->poller.members ||
+           time_ns >= memory_of_recording(recording)->poller.time_ns + SECOND;
 }
 
-void footprint_poller_tend(struct process_tracker *tracker, int64_t now_ns)
+void footprint_poller_tend(struct recording *recording, int64_t now_ns)
 {
-    struct footprint_poller *poller = &tracker->poller;
+    struct footprint_poller *poller = &memory_of_recording(recording)->poller;
     if (!poller->has_begun)
         poller->is_one_rank = launch_is_one_of_many(environ);
     poller->has_begun = true;
-    bool analyses_memory = tracker->recording->options->memory_interval != 0;
+    bool analyses_memory = recording->options->memory_interval != 0;
     struct budget budget = analyses_memory ? for_memory_analysis : for_overlap;
     if (poller->is_reading && pthread_tryjoin_np(poller->reader, NULL) == 0)
-        end_round(tracker, budget);
+        end_round(recording, budget);
 
-    struct survey survey = survey_processes(tracker);
-    vec_each (process, &tracker->processes) {
+    struct survey survey = survey_processes(recording);
+    vec_each (process, &recording->processes) {
         resident_write(*process, now_ns, survey.may_overlap);
         outside_heap_tend(*process, now_ns);
     }
 
-    int64_t time_ns = recording_time(tracker->recording, now_ns);
+    int64_t time_ns = recording_time(recording, now_ns);
     if (poller->is_reading || time_ns + budget.credit_ns < poller->paid_until_ns)
         return;
-    if (analyses_memory ? is_analysis_due(tracker, survey, time_ns)
-                        : is_overlap_due(tracker, survey, time_ns)) {
+    if (analyses_memory ? is_analysis_due(recording, survey, time_ns)
+                        : is_overlap_due(recording, survey, time_ns)) {
         poller->members = survey.members;
-        begin_round(tracker, time_ns);
+        begin_round(recording, time_ns);
     }
 }
 

@@ -10,7 +10,7 @@
 
 #include "record/memory/footprint.h"
 
-struct process_tracker;
+struct recording;
 
 // What the poller keeps about one process. All zeros at first.
 struct footprint_poller_entry {
@@ -35,6 +35,6 @@ struct footprint_poller {
 };
 
 // After each poll of the processes, once their rings have been drained.
-void footprint_poller_tend(struct process_tracker *tracker, int64_t now_ns);
+void footprint_poller_tend(struct recording *recording, int64_t now_ns);
 // Waits for the reader. Must come before the result is closed.
 void footprint_poller_fini(struct footprint_poller *poller);

@@ -4,7 +4,9 @@
 
 #include "common/base/hash.h"
 #include "common/base/numbers.h"
+#include "record/memory/memory_source.h"
 #include "record/memory/rules.h"
+#include "record/ranges/range_source.h"
 #include "record/stacks/sample_stack.h"
 
 _Static_assert((int)WIRE_EXACT == HEAP_EXACT, "the interval is stored as it is sent");
@@ -20,15 +22,17 @@ static void put_row(void *context, enum event_kind kind, const struct heap_event
 void heap_log_init(struct process *process)
 {
     struct recording *recording = process->recording;
-    process->heap.live = (struct live_heap){.ledger = {.put = put_row, .context = &recording->ranges.gate},
-                                            .interval = recording->options->memory_interval,
-                                            .page_size = (uint64_t)getpagesize()};
+    memory_of_process(process)->heap.live =
+        (struct live_heap){.ledger = {.put = put_row, .context = &recording->gate},
+                           .interval = recording->options->memory_interval,
+                           .page_size = (uint64_t)getpagesize()};
 }
 
 // Not rounded: a range's edge may be only nanoseconds away.
 static inline void advance(struct process *process, uint64_t ticks)
 {
-    ledger_advance(&process->heap.live.ledger, tick_clock_time(&process->recording->ranges.clock, ticks));
+    ledger_advance(&memory_of_process(process)->heap.live.ledger,
+                   tick_clock_time(&process->recording->clock, ticks));
 }
 
 static uint32_t find_stack(const struct heap_log *log, uint64_t key)
@@ -41,9 +45,10 @@ static uint32_t begin_cohort(struct process *process, const struct wire_allocati
                              uint32_t stack)
 {
     struct recording *recording = process->recording;
-    struct ledger *ledger = &process->heap.live.ledger;
-    struct event origin = {.thread = process->threads.first_id,
-                           .stack = stack ? stack : find_stack(&process->heap, allocation->stack_key)};
+    struct ledger *ledger = &memory_of_process(process)->heap.live.ledger;
+    struct event origin = {
+        .thread = process->threads.first_id,
+        .stack = stack ? stack : find_stack(&memory_of_process(process)->heap, allocation->stack_key)};
     if (!origin.stack) {
         uint32_t marker = catalog_marker(recording->catalog, MARKER_UNKNOWN);
         origin.stack = store_intern_stack(recording->writer, &marker, 1);
@@ -51,11 +56,12 @@ static uint32_t begin_cohort(struct process *process, const struct wire_allocati
     if (allocation->tid > 0) {
         origin.thread =
             thread_set_find(&process->threads, allocation->tid, recording_round(ledger->now_ns))->id;
-        origin.context = range_streams_context(&process->streams,
-                                       &(struct wire_sample){.tid = allocation->tid,
-                                                             .place = allocation->place,
-                                                             .python_context = allocation->python_context},
-                                       0);
+        origin.context =
+            range_streams_context(ranges_of_process(process),
+                                  &(struct wire_sample){.tid = allocation->tid,
+                                                        .place = allocation->place,
+                                                        .python_context = allocation->python_context},
+                                  0);
     }
     return ledger_begin_cohort(ledger, key, origin);
 }
@@ -77,14 +83,14 @@ static bool take_stack(struct process *process, const struct ring_record *record
                            record->size - sizeof(struct wire_allocation), false, NULL, &stack))
         return false;
     if (key)
-        idmap_put(&process->heap.stacks, key, stack.id);
+        idmap_put(&memory_of_process(process)->heap.stacks, key, stack.id);
     if (!(stack.sample.flags & WIRE_UNWOUND)) {
         rules_publish(wire_rules_of(&process->ring), &process->work.native, stack.sample.unloads);
-        process->recording->was_busy |=
-            process->heap.live.interval == HEAP_EXACT; // the agent copies until it has them
+        process->recording->was_busy |= memory_of_process(process)->heap.live.interval ==
+                                        HEAP_EXACT; // the agent copies until it has them
     }
     if (is_from_blas(&process->work.native))
-        idmap_put(&process->heap.blas_stacks, stack.id, 1);
+        idmap_put(&memory_of_process(process)->heap.blas_stacks, stack.id, 1);
     *id = stack.id;
     return true;
 }
@@ -107,7 +113,7 @@ static bool admit(struct heap_log *log, struct wire_allocation *allocation, uint
 
 static bool take_allocation(struct process *process, const struct ring_record *record)
 {
-    struct heap_log *log = &process->heap;
+    struct heap_log *log = &memory_of_process(process)->heap;
     struct wire_allocation allocation;
     uint32_t stack = 0;
     if (!ring_record_copy(record, &allocation, sizeof allocation) || allocation.size > LARGEST_SIZE ||
@@ -120,7 +126,7 @@ static bool take_allocation(struct process *process, const struct ring_record *r
     // A push or a pop moves the thread's place, and all else about ranges comes through the ring.
     uint64_t key = hash_word(
         (allocation.stack_key ? allocation.stack_key : stack) + (allocation.python_context << 16) +
-            log->edges * UINT64_C(0xa0761d6478bd642f),
+            process->context_changes * UINT64_C(0xa0761d6478bd642f),
         (uint64_t)allocation.tid << 32 | (uint64_t)allocation.place.block << 16 | allocation.place.used);
     uint32_t cohort = ledger_find(&log->live.ledger, key);
     live_heap_add(&log->live, &allocation, cohort ? cohort : begin_cohort(process, &allocation, key, stack));
@@ -129,7 +135,7 @@ static bool take_allocation(struct process *process, const struct ring_record *r
 
 bool heap_log_take(struct process *process, const struct ring_record *record)
 {
-    if (!process->heap.live.interval)
+    if (!memory_of_process(process)->heap.live.interval)
         return false;
     if (record->kind != WIRE_FREE)
         return take_allocation(process, record);
@@ -138,13 +144,13 @@ bool heap_log_take(struct process *process, const struct ring_record *record)
         return false;
     if (free_kind.free_kind != WIRE_MEASURED)
         advance(process, free_kind.ticks);
-    live_heap_part(&process->heap.live, &free_kind);
+    live_heap_part(&memory_of_process(process)->heap.live, &free_kind);
     return true;
 }
 
 void heap_log_renew_stacks(struct process *process)
 {
-    struct heap_log *log = &process->heap;
+    struct heap_log *log = &memory_of_process(process)->heap;
     idmap_fini(&log->old_stacks);
     log->old_stacks = log->stacks;
     log->stacks = (struct idmap){0};
@@ -153,13 +159,13 @@ void heap_log_renew_stacks(struct process *process)
 
 void heap_log_settle(struct process *process, int64_t time_ns)
 {
-    struct heap_log *log = &process->heap;
+    struct heap_log *log = &memory_of_process(process)->heap;
     if (time_ns >= log->live.ledger.period_end_ns)
         ledger_end_slice(&log->live.ledger);
     if (log->stacks.count > MOST_STACKS)
         heap_log_renew_stacks(process);
     uint64_t lost = process->shared->lost_allocations;
-    process->recording->lost_allocations += lost - log->lost;
+    memory_of_recording(process->recording)->lost_allocations += lost - log->lost;
     log->lost = lost;
     if (process->shared->hides_malloc && process->name && !log->has_warned)
         catalog_warn(

@@ -10,7 +10,6 @@ struct heap_log {
     struct idmap stacks;        // by the agent's key
     struct idmap old_stacks;    // of the generation before, for what is still on its way
     struct idmap blas_stacks;   // those whose mappings count as reserved
-    uint64_t edges;             // how often a pause or a range has begun or ended; each parts the cohorts
     int64_t most_outside_bytes; // of resident memory that the heap did not explain
     bool has_warned;
     uint64_t lost; // as far as they have been counted

@@ -1,5 +1,6 @@
 #include "record/memory/outside_heap.h"
 
+#include "record/memory/memory_source.h"
 #include "record/stacks/sample_stack.h"
 #include "record/waits/blocked_stacks.h"
 
@@ -21,10 +22,10 @@ static uint32_t take_main_stack(struct process *process)
 
 void outside_heap_tend(struct process *process, int64_t now_ns)
 {
-    struct heap_log *heap = &process->heap;
+    struct heap_log *heap = &memory_of_process(process)->heap;
     if (!heap->live.reserved_bytes || !process->shared->main_pthread || !process->threads.first_id)
         return;
-    struct resident_size size = process->resident.now;
+    struct resident_size size = memory_of_process(process)->resident.now;
     int64_t heap_in_use = heap->live.ledger.bytes - heap->live.ledger.untouched_bytes;
     int64_t outside_bytes = size.bytes - size.mapped_bytes - heap_in_use;
     int64_t growth_bytes = outside_bytes - MAX(heap->most_outside_bytes, OUTSIDE_HEAP_LEAST_BYTES / 2);

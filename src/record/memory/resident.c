@@ -6,6 +6,8 @@
 #include "common/base/numbers.h"
 #include "common/base/proc.h"
 #include "record/core/process.h"
+#include "record/memory/memory_source.h"
+#include "record/ranges/range_source.h"
 
 #define LONGEST_SILENCE_NS (10 * SECOND)
 
@@ -17,11 +19,19 @@ struct resident_size resident_parse(const char *statm, int64_t our_bytes)
     return (struct resident_size){MAX(bytes - our_bytes, 0), MAX(mapped_bytes - our_bytes, 0)};
 }
 
+int64_t resident_our_bytes(const struct process *process)
+{
+    if (process->hello.is_read_only)
+        return 0;
+    size_t range_bytes = ranges_of_process(process)->highest_block * sizeof(struct wire_block);
+    return (int64_t)(process->ring.touched + range_bytes);
+}
+
 void resident_update(struct process *process, const char *statm)
 {
-    struct resident *resident = &process->resident;
+    struct resident *resident = &memory_of_process(process)->resident;
     bool is_first_look = !resident->now.bytes;
-    resident->now = resident_parse(statm, process_our_bytes(process));
+    resident->now = resident_parse(statm, resident_our_bytes(process));
     // A forked child begins with its parent's pages. A process that plait attaches to may be such a child.
     if (is_first_look && (process->hello.forked_from || process->recording->options->pid)) {
         resident->overlap_bytes = resident->now.bytes;
@@ -42,8 +52,8 @@ static void put(const struct process *process, enum event_kind kind, int64_t now
 static void write_spike(struct process *process, int64_t time_ns, int64_t peak_bytes)
 {
     enum { PARTS_THAT_MATTER = 50, LEAST_BYTES = 1 << 20 };
-    struct resident *resident = &process->resident;
-    int64_t bytes = (peak_bytes - process_our_bytes(process)) / 1024 * 1024;
+    struct resident *resident = &memory_of_process(process)->resident;
+    int64_t bytes = (peak_bytes - resident_our_bytes(process)) / 1024 * 1024;
     if (bytes < resident->highest_bytes + MAX(resident->highest_bytes / PARTS_THAT_MATTER, LEAST_BYTES))
         return;
     resident->highest_bytes = bytes;
@@ -60,7 +70,7 @@ static void write_spike(struct process *process, int64_t time_ns, int64_t peak_b
 // The mark of a process that plait attached to may be from before the recording, so only its rises count.
 static void look_for_spike(struct process *process, int64_t now_ns)
 {
-    struct resident *resident = &process->resident;
+    struct resident *resident = &memory_of_process(process)->resident;
     resident->highest_bytes = MAX(resident->highest_bytes, resident->now.bytes);
     if (process->cpu_ns == resident->cpu_then_ns)
         return;
@@ -76,7 +86,7 @@ static void look_for_spike(struct process *process, int64_t now_ns)
 
 void resident_finish(struct process *process)
 {
-    const struct resident *resident = &process->resident;
+    const struct resident *resident = &memory_of_process(process)->resident;
     int64_t since_ns = MAX(resident->polled_at_ns, process->hello.time_ns);
     bool knows_earlier_peak = resident->polled_at_ns || !process->recording->options->pid;
     if (process->threads.first_id && knows_earlier_peak)
@@ -86,7 +96,7 @@ void resident_finish(struct process *process)
 
 void resident_write(struct process *process, int64_t now_ns, bool may_overlap)
 {
-    struct resident *resident = &process->resident;
+    struct resident *resident = &memory_of_process(process)->resident;
     if (!process->threads.first_id || !resident->now.bytes)
         return;
     look_for_spike(process, now_ns);

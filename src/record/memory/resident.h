@@ -1,8 +1,9 @@
 // One process's resident size, and the part of it that counts for other processes which share its pages.
 //
-// The size is cheap to ask for, and is polled. What is shared takes a reading, which is rare: see footprint_poller.h.
-// A spike between two polls shows in the kernel's high-water mark, if it is higher than all before it.
-// Between readings, a page that might be shared is not counted, so the sum over processes errs downwards.
+// The size is cheap to ask for, and is polled. What is shared takes a reading, which is rare: see
+// footprint_poller.h. A spike between two polls shows in the kernel's high-water mark, if it is higher than
+// all before it. Between readings, a page that might be shared is not counted, so the sum over processes errs
+// downwards.
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
@@ -27,6 +28,8 @@ struct resident {
     int64_t polled_at_ns, cpu_then_ns;
 };
 
+// How much of the memory that it shares with the recorder is resident.
+int64_t resident_our_bytes(const struct process *process);
 // `statm` is the text of that file, and `our_bytes` what the process shares with the recorder.
 struct resident_size resident_parse(const char *statm, int64_t our_bytes);
 // Takes the result of a poll.

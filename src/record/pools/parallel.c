@@ -2,6 +2,8 @@
 
 #include "common/base/text.h"
 #include "record/core/process.h"
+#include "record/cpu/cpu_source.h"
+#include "record/pools/pool_source.h"
 #include "record/pools/pool_stack.h"
 
 #define LONGEST_SPIN_NS (2 * SECOND)
@@ -44,8 +46,8 @@ void parallel_see_thread(struct process *process, pid_t tid, int64_t time_ns, ui
     vec_each (frame, &work->native.frames)
         if (pool_stack_is_pool(frame) &&
             (frame == work->native.frames.at || frame[-1].library != frame->library))
-            add_caller(&process->parallel, tid, frame->library);
-    vec_each (caller, &process->parallel.callers) {
+            add_caller(pools_of_process(process), tid, frame->library);
+    vec_each (caller, &pools_of_process(process)->callers) {
         size_t entry = caller->tid == tid ? find_entry(work, caller->pool) : 0;
         if (caller->tid != tid || (!entry && !work->native.whole))
             continue;
@@ -84,10 +86,10 @@ void parallel_add_work(struct process *process, const struct thread *worker, con
                              worker->pool,
                              worker->tid,
                              worker->creator,
-                             parallel_likely_caller(&process->parallel, worker),
+                             parallel_likely_caller(pools_of_process(process), worker),
                              {0}};
     append(&work.stack, locations->at, entry ? entry : locations->count);
-    vec_push(&process->parallel.held, work);
+    vec_push(&pools_of_process(process)->held, work);
 }
 
 struct candidate {
@@ -129,7 +131,7 @@ static struct candidate choose(const struct process *process, const struct pool_
 {
     struct candidate best = {0};
     *certain = SIZE_MAX;
-    vec_each (caller, &process->parallel.callers) {
+    vec_each (caller, &pools_of_process(process)->callers) {
         if (caller->pool != work->pool)
             continue;
         struct candidate other = consider(caller, work->event.time_ns + work->event.duration_ns,
@@ -178,10 +180,10 @@ static void put_work(struct process *process, struct pool_work *work)
     struct thread *worker = thread_set_running(&process->threads, work->tid);
     if (worker && worker->last_stack) {
         worker->last_stack = (uint32_t)work->event.stack;
-        cpu_ledger_restack(&worker->cpu.ledger, work->event.time_ns + work->event.duration_ns,
+        cpu_ledger_restack(&cpu_of_thread(worker)->ledger, work->event.time_ns + work->event.duration_ns,
                            (uint32_t)work->event.stack, (uint32_t)work->event.context);
     }
-    gate_put_event(&recording->ranges.gate, EVENT_SAMPLE, &work->event);
+    gate_put_event(&recording->gate, EVENT_SAMPLE, &work->event);
     vec_fini(&work->stack);
 }
 
@@ -211,7 +213,7 @@ static void caller_fini(struct pool_caller *caller)
 
 void parallel_settle(struct process *process, int64_t time_ns)
 {
-    struct parallel *parallel = &process->parallel;
+    struct parallel *parallel = pools_of_process(process);
     int64_t ripe_ns = time_ns - MIN(8 * spacing_ns(process->recording), SECOND / 4);
     size_t ripe = 0;
     for (; ripe < parallel->held.count && parallel->held.at[ripe].event.time_ns <= ripe_ns; ripe++)

@@ -79,11 +79,11 @@ static void put_value(struct counters *counters, struct range_log *log, const st
     uint64_t hash = hash_bytes(hash_bytes(~counter->domain, name, strlen(name)), unit, strlen(unit));
     hash = hash_bytes(hash, scope, strlen(scope));
     event.label = label_table_add(&log->labels, hash,
-                                 &(struct label_description){.domain = counter->domain,
-                                                             .name = name,
-                                                             .category_name = *scope ? scope : NULL,
-                                                             .unit = unit,
-                                                             .color = -1})
+                                  &(struct label_description){.domain = counter->domain,
+                                                              .name = name,
+                                                              .category_name = *scope ? scope : NULL,
+                                                              .unit = unit,
+                                                              .color = -1})
                       .id;
     double scale = scale_of(semantics, number);
     double value = payload_number_value(number->type, number->bits) * scale;
@@ -103,7 +103,7 @@ static void put_value(struct counters *counters, struct range_log *log, const st
             event.payload = (int64_t)double_to_bits(sum->value);
         }
     }
-    gate_put_count(&log->gate, &event);
+    gate_put_count(log->gate, &event);
 }
 
 void counters_add(struct counters *counters, struct range_log *log, const struct definitions *definitions,
@@ -133,12 +133,12 @@ void counters_add(struct counters *counters, struct range_log *log, const struct
             if (is_timestamp(number) && !count->is_zero)
                 time_ns = to_our_clock(log, counter->clock, number->bits, count->time_ns);
         // No value is from before the recording, or from the future.
-        time_ns = MAX(MIN(time_ns, MIN(count->time_ns, log->clock.anchor.time_ns + 60 * SECOND)),
-                      log->clock.start_ns);
+        time_ns = MAX(MIN(time_ns, MIN(count->time_ns, log->clock->anchor.time_ns + 60 * SECOND)),
+                      log->clock->start_ns);
         vec_each (number, &decoder.numbers)
             if (!is_timestamp(number))
                 put_value(counters, log, &origin, counter, number, count->counting,
-                          (struct range_event){.time_ns = time_ns - log->clock.start_ns, .thread = thread});
+                          (struct range_event){.time_ns = time_ns - log->clock->start_ns, .thread = thread});
     }
 }
 

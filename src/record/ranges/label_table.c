@@ -34,7 +34,7 @@ static struct label keep(struct label_table *labels, uint64_t hash, struct label
 }
 
 struct label label_table_add(struct label_table *labels, uint64_t hash,
-                            const struct label_description *description)
+                             const struct label_description *description)
 {
     uint32_t place = idmap_get(&labels->current.by_hash, hash);
     if (place)
@@ -59,8 +59,9 @@ struct label label_table_add(struct label_table *labels, uint64_t hash,
 struct label label_table_find_old(struct label_table *labels, uint64_t hash)
 {
     uint32_t place = idmap_get(&labels->previous.by_hash, hash);
-    return place ? labels->previous.labels.at[place - 1]
-                 : label_table_add(labels, 0, &(struct label_description){.name = MARKER_UNKNOWN, .color = -1});
+    return place
+               ? labels->previous.labels.at[place - 1]
+               : label_table_add(labels, 0, &(struct label_description){.name = MARKER_UNKNOWN, .color = -1});
 }
 
 uint32_t label_table_context(struct label_table *labels, uint32_t parent, uint32_t label, int64_t owner)

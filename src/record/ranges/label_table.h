@@ -46,7 +46,7 @@ void label_table_add_string(struct label_table *labels, uint64_t handle, const c
 const char *label_table_string(const struct label_table *labels, uint64_t handle);
 // Does nothing but find it, if the hash is known.
 struct label label_table_add(struct label_table *labels, uint64_t hash,
-                            const struct label_description *description);
+                             const struct label_description *description);
 struct label label_table_find_old(struct label_table *labels, uint64_t hash);
 
 static inline struct label label_table_find(struct label_table *labels, uint64_t hash)

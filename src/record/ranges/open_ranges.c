@@ -80,7 +80,7 @@ static inline void tell_gate(struct open_ranges *ranges, const struct open_range
                              enum gate_change change, int64_t time_ns)
 {
     if (range->label.is_trigger)
-        gate_change(&ranges->log->gate, time_ns, change, range->instance);
+        gate_change(ranges->log->gate, time_ns, change, range->instance);
 }
 
 // Finds what a new range lies in among the ranges of tasks, if any of those is newer than `after`.
@@ -160,7 +160,7 @@ static inline void emit(struct open_ranges *ranges, const struct open_range *ran
         parent->range.nested_ns += event->duration_ns;
     tell_gate(ranges, range, GATE_TRIGGER_ENDS, event->time_ns + MAX(event->duration_ns, 1));
     if (range->label.id)
-        gate_put_range(&ranges->log->gate);
+        gate_put_range(ranges->log->gate);
 }
 
 void open_ranges_push(struct open_ranges *ranges, struct thread_ranges *thread, uint32_t slot,
@@ -180,7 +180,7 @@ static inline bool pop(struct open_ranges *ranges, struct thread_ranges *thread,
                        int64_t time_ns, bool unfinished)
 {
     const struct open_range *range = &stack->at[--stack->count];
-    struct range_event *event = gate_next_range(&ranges->log->gate);
+    struct range_event *event = gate_next_range(ranges->log->gate);
     describe(range, thread->thread, RANGE_PUSH, advance(thread, time_ns), event);
     event->unfinished = unfinished;
     if (stack->count && !range->parent)
@@ -216,8 +216,8 @@ void open_ranges_mark(struct open_ranges *ranges, struct thread_ranges *thread,
     struct open_range mark;
     begin(ranges, thread, opening, &mark);
     nest(ranges, thread, innermost_push(thread, mark.label.domain), &mark);
-    describe(&mark, thread->thread, RANGE_MARK, mark.start_ns, gate_next_range(&ranges->log->gate));
-    gate_put_range(&ranges->log->gate);
+    describe(&mark, thread->thread, RANGE_MARK, mark.start_ns, gate_next_range(ranges->log->gate));
+    gate_put_range(ranges->log->gate);
 }
 
 void open_ranges_resync(struct open_ranges *ranges, struct thread_ranges *thread, uint32_t slot, size_t kept,
@@ -254,7 +254,7 @@ static void describe_started(const struct started_range *started, int64_t time_n
 static void end(struct open_ranges *ranges, struct thread_ranges *thread, struct started_range *started,
                 int64_t time_ns, bool unfinished)
 {
-    struct range_event *event = gate_next_range(&ranges->log->gate);
+    struct range_event *event = gate_next_range(ranges->log->gate);
     describe_started(started, time_ns, event);
     event->unfinished = unfinished && !started->may_be_mark;
     if (unfinished && started->may_be_mark) {
@@ -302,9 +302,9 @@ void open_ranges_put_whole(struct open_ranges *ranges, const struct thread_range
                            const struct range_opening *opening, int64_t end_ns)
 {
     struct open_range whole = {.label = opening->label, .start_ns = MAX(opening->time_ns, 0)};
-    describe(&whole, thread->thread, RANGE_START, end_ns, gate_next_range(&ranges->log->gate));
+    describe(&whole, thread->thread, RANGE_START, end_ns, gate_next_range(ranges->log->gate));
     if (whole.label.id)
-        gate_put_range(&ranges->log->gate);
+        gate_put_range(ranges->log->gate);
 }
 
 static struct open_range *find_pushed(const struct open_ranges *ranges, const struct thread_ranges *thread,
@@ -456,7 +456,7 @@ uint32_t open_ranges_context(struct open_ranges *ranges, const struct thread_ran
     for (size_t i = 0; i < holders.count; i++)
         if (i < OUTERMOST || i + INNERMOST >= holders.count)
             id = label_table_context(&ranges->log->labels, id, holders.at[i].label,
-                                    range_owner(thread->thread, holders.at[i].task));
+                                     range_owner(thread->thread, holders.at[i].task));
     return id;
 }
 

@@ -97,7 +97,7 @@ void range_log_warn_unused(struct range_log *log, struct catalog *catalog, const
                 "`plait report hotspots` names them.",
                 *function);
     }
-    const struct gate *gate = &log->gate;
+    const struct gate *gate = log->gate;
     if (gate->options.has_trigger && gate->triggers <= gate->options.skip)
         catalog_warn(catalog, "nothing_captured",
                      "Nothing was recorded: the range '%s' began %" PRId64 " time%s%s.", log->labels.trigger,
@@ -110,7 +110,7 @@ void range_log_warn_unused(struct range_log *log, struct catalog *catalog, const
 void range_log_fini(struct range_log *log)
 {
     recent_rows_fini(&log->payloads);
-    gate_fini(&log->gate);
+
     label_table_fini(&log->labels);
     interner_fini(&log->functions_found);
 }

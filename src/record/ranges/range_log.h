@@ -3,8 +3,8 @@
 
 #include "record/core/catalog.h"
 #include "record/core/gate.h"
-#include "record/ranges/label_table.h"
 #include "record/core/tick_clock.h"
+#include "record/ranges/label_table.h"
 #include "store/write/recent_rows.h"
 
 enum oddity {
@@ -19,12 +19,13 @@ enum oddity {
 struct range_log {
     bool began_late; // so that ranges were open already
     struct store_writer *writer;
-    struct tick_clock clock;
-    struct gate gate;
+    const struct tick_clock *clock; // the recording's, as is the gate
+    struct gate *gate;
     struct label_table labels;
     uint64_t instance_count;
     uint32_t task_count;
     struct recent_rows payloads; // by their hashes
+    bool has_listed_open_ranges; // the result's list of them is not empty
     uint64_t lost;
     int64_t stalled_ns;
     uint64_t oddities[ODDITY_COUNT], oddities_told[ODDITY_COUNT];

@@ -23,9 +23,9 @@ static struct range_stream *find_or_add(struct range_streams *streams, pid_t tid
     uint32_t index =
         streams->spare.count ? streams->spare.at[--streams->spare.count] : (uint32_t)streams->readers.count;
     reader = vec_slot(&streams->readers, index);
-    int64_t now_ns = tick_clock_time(&streams->log->clock, streams->log->clock.anchor.ticks);
-    *reader =
-        (struct range_stream){.tid = tid, .ranges.thread = thread_set_find(streams->threads, tid, now_ns)->id};
+    int64_t now_ns = tick_clock_time(streams->log->clock, streams->log->clock->anchor.ticks);
+    *reader = (struct range_stream){.tid = tid,
+                                    .ranges.thread = thread_set_find(streams->threads, tid, now_ns)->id};
     idmap_put(&streams->by_tid, (uint32_t)tid, index + 1);
     return reader;
 }
@@ -39,12 +39,13 @@ static uint32_t words_used(const struct range_streams *streams, const struct ran
 }
 
 // Reads up to the word `end`, but nothing that is later than `until_ns`.
-static void read_block(struct range_streams *streams, struct range_stream *reader, uint32_t end, int64_t until_ns)
+static void read_block(struct range_streams *streams, struct range_stream *reader, uint32_t end,
+                       int64_t until_ns)
 {
     if (reader->read >= end)
         return;
     const uint64_t *words = wire_block_at(streams->ring, reader->block)->words;
-    const struct tick_clock clock = streams->log->clock;
+    const struct tick_clock clock = *streams->log->clock;
     struct range_opening opening = {0};
     uint64_t label_hash = 0;
     uint32_t at = reader->read;
@@ -124,8 +125,8 @@ void range_streams_end_round(struct range_streams *streams)
     count_losses(streams);
 }
 
-static void decode_payload(struct range_streams *streams, const struct wire_range *range, const unsigned char *parts,
-                           size_t size, struct range_opening *opening)
+static void decode_payload(struct range_streams *streams, const struct wire_range *range,
+                           const unsigned char *parts, size_t size, struct range_opening *opening)
 {
     struct range_log *log = streams->log;
     SCOPED(payload_decoder_fini)
@@ -137,15 +138,15 @@ static void decode_payload(struct range_streams *streams, const struct wire_rang
     if (opening->label.has_no_name && decoder.message.count)
         opening->label =
             label_table_add(&log->labels, hash_bytes(range->label, decoder.message.at, decoder.message.count),
-                           &(struct label_description){
-                               .domain = opening->label.domain, .name = decoder.message.at, .color = -1});
+                            &(struct label_description){
+                                .domain = opening->label.domain, .name = decoder.message.at, .color = -1});
 }
 
 static struct range_opening opening_of(struct range_streams *streams, const struct wire_range *range,
                                        const unsigned char *rest, size_t size)
 {
     struct range_opening opening = {label_table_find(&streams->log->labels, range->label),
-                                    tick_clock_time(&streams->log->clock, range->ticks), 0, PAYLOAD_NONE};
+                                    tick_clock_time(streams->log->clock, range->ticks), 0, PAYLOAD_NONE};
     if (range->payload == WIRE_PARTS) {
         decode_payload(streams, range, rest, size, &opening);
     } else if (range->payload && range->payload < WIRE_PARTS) {
@@ -156,8 +157,8 @@ static struct range_opening opening_of(struct range_streams *streams, const stru
 }
 
 // What is no open range's becomes a mark, named by its key.
-static void take_metadata(struct range_streams *streams, struct thread_ranges *thread, const struct wire_range *range,
-                          const unsigned char *parts, size_t size)
+static void take_metadata(struct range_streams *streams, struct thread_ranges *thread,
+                          const struct wire_range *range, const unsigned char *parts, size_t size)
 {
     struct range_log *log = streams->log;
     uint64_t domain = range->label & ~(uint64_t)WIRE_DOMAIN_FLAGS;
@@ -180,21 +181,22 @@ static void take_metadata(struct range_streams *streams, struct thread_ranges *t
         return;
     }
     struct label_description description = {.domain = domain, .name = key, .color = -1};
-    open_ranges_mark(&streams->open, thread,
-                     &(struct range_opening){
-                         label_table_add(&log->labels, hash_bytes(domain + 1, key, strlen(key)), &description),
-                         tick_clock_time(&log->clock, range->ticks),
-                         range_log_put_payload(log, decoder.json.at), PAYLOAD_JSON});
+    open_ranges_mark(
+        &streams->open, thread,
+        &(struct range_opening){
+            label_table_add(&log->labels, hash_bytes(domain + 1, key, strlen(key)), &description),
+            tick_clock_time(log->clock, range->ticks), range_log_put_payload(log, decoder.json.at),
+            PAYLOAD_JSON});
 }
 
-static bool take_range(struct range_streams *streams, const struct wire_range *range, const unsigned char *rest,
-                       size_t size)
+static bool take_range(struct range_streams *streams, const struct wire_range *range,
+                       const unsigned char *rest, size_t size)
 {
     struct open_ranges *open = &streams->open;
     struct range_stream *reader = find_or_add(streams, range->tid);
     struct thread_ranges *thread = &reader->ranges;
     uint32_t slot = range->slot % WIRE_SLOTS;
-    int64_t time_ns = tick_clock_time(&streams->log->clock, range->ticks);
+    int64_t time_ns = tick_clock_time(streams->log->clock, range->ticks);
     read_to(streams, reader, range->place);
     bool starts = range->action == WIRE_START || range->action == WIRE_EVENT ||
                   (range->action == WIRE_RESUME && range->label &&
@@ -218,8 +220,9 @@ static bool take_range(struct range_streams *streams, const struct wire_range *r
         return true;
     case WIRE_END: // a fork child may end what its parent started
         if (!open_ranges_end(open, thread, range->id, time_ns))
-            streams->log->oddities[ODDITY_UNKNOWN_END] += !streams->forked || !(range->id >> WIRE_PID_SHIFT) ||
-                                                        range->id >> WIRE_PID_SHIFT == (uint64_t)streams->pid;
+            streams->log->oddities[ODDITY_UNKNOWN_END] +=
+                !streams->forked || !(range->id >> WIRE_PID_SHIFT) ||
+                range->id >> WIRE_PID_SHIFT == (uint64_t)streams->pid;
         return true;
     case WIRE_BIND:
         open_ranges_bind(open, thread, range->id, range->argument);
@@ -240,9 +243,9 @@ static bool take_range(struct range_streams *streams, const struct wire_range *r
         open_ranges_resync(open, thread, slot, range->id, range->argument, time_ns);
         return true;
     case WIRE_SPAN:
-        opening.time_ns = tick_clock_time(&streams->log->clock, MIN(range->id, range->ticks));
+        opening.time_ns = tick_clock_time(streams->log->clock, MIN(range->id, range->ticks));
         open_ranges_put_whole(open, thread, &opening,
-                              tick_clock_time(&streams->log->clock, MIN(range->argument, range->ticks)));
+                              tick_clock_time(streams->log->clock, MIN(range->argument, range->ticks)));
         return true;
     case WIRE_IDENTIFY:
     case WIRE_DESCRIBE:
@@ -323,8 +326,8 @@ static bool take_count(struct range_streams *streams, struct wire_count *count, 
     count->domain &= ~(uint64_t)WIRE_DOMAIN_FLAGS;
     if (count->tid > 0)
         counters_add(&streams->counters, streams->log, &streams->definitions, streams->pid,
-                     find_or_add(streams, count->tid)->ranges.thread, count, (const unsigned char *)(count + 1),
-                     size - sizeof *count);
+                     find_or_add(streams, count->tid)->ranges.thread, count,
+                     (const unsigned char *)(count + 1), size - sizeof *count);
     return count->tid > 0;
 }
 
@@ -364,7 +367,8 @@ bool range_streams_take(struct range_streams *streams, const struct ring_record 
     return record->kind != WIRE_COUNT || take_count(streams, copy, record->size);
 }
 
-uint32_t range_streams_context(struct range_streams *streams, const struct wire_sample *sample, uint32_t outer)
+uint32_t range_streams_context(struct range_streams *streams, const struct wire_sample *sample,
+                               uint32_t outer)
 {
     struct range_stream *reader = find(streams, sample->tid);
     if (!reader || sample->place.block == WIRE_PLACE_UNKNOWN)
@@ -374,7 +378,8 @@ uint32_t range_streams_context(struct range_streams *streams, const struct wire_
     return open_ranges_context(&streams->open, &reader->ranges, sample->python_context, outer);
 }
 
-uint32_t range_streams_context_of_caller(struct range_streams *streams, pid_t tid, const struct wire_sample *sample)
+uint32_t range_streams_context_of_caller(struct range_streams *streams, pid_t tid,
+                                         const struct wire_sample *sample)
 {
     bool is_alone = streams->by_tid.count == 1 && streams->readers.count == 1;
     struct range_stream *caller = tid ? find(streams, tid) : is_alone ? streams->readers.at : NULL;
@@ -382,7 +387,7 @@ uint32_t range_streams_context_of_caller(struct range_streams *streams, pid_t ti
         return 0;
     // A label in what is read here was sent before its use, and so before the worker's sample.
     read_block(streams, caller, words_used(streams, caller),
-               sample->time_ns - streams->log->clock.start_ns - MICROSECOND);
+               sample->time_ns - streams->log->clock->start_ns - MICROSECOND);
     return open_ranges_context(&streams->open, &caller->ranges, caller->python_context, 0);
 }
 

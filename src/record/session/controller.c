@@ -1,34 +1,18 @@
 #include "record/session/controller.h"
 
-#include "common/base/hash.h"
 #include "common/base/units.h"
+#include "record/ranges/range_source.h"
 
 static int64_t elapsed_ns(const struct controller *controller)
 {
     return clock_now_ns() - controller->tracker->recording->start_ns;
 }
 
-static void put_mark(struct controller *controller, const char *text)
-{
-    struct recording *recording = controller->tracker->recording;
-    struct label_table *labels = &recording->ranges.labels;
-    const uint64_t domain = WIRE_DOMAIN_FLAGS + 1; // no agent's hash is so small
-    label_table_add_string(labels, domain, "plait");
-    struct label_description description = {.domain = domain, .name = text, .color = -1};
-    struct range_event mark = {
-        .time_ns = elapsed_ns(controller),
-        .thread = MIN(recording->thread_count, 1),
-        .label = label_table_add(labels, hash_bytes(domain, text, strlen(text)), &description).id,
-        .style = RANGE_MARK,
-    };
-    store_put_events(recording->writer, EVENT_RANGE, &mark, 1); // even in a pause
-}
-
 bool controller_tend(struct controller *controller)
 {
     struct recording *recording = controller->tracker->recording;
     const struct record_options *options = recording->options;
-    struct gate *gate = &recording->ranges.gate;
+    struct gate *gate = &recording->gate;
     int64_t now_ns = elapsed_ns(controller);
     if (options->resume_after_ns && now_ns >= options->resume_after_ns && !controller->has_resumed) {
         controller->has_resumed = true;
@@ -41,7 +25,7 @@ bool controller_tend(struct controller *controller)
         if (action == CONTROL_PAUSE || action == CONTROL_RESUME)
             gate_change(gate, now_ns, action == CONTROL_PAUSE ? GATE_PAUSE : GATE_RESUME, 0);
         if (action == CONTROL_MARK)
-            put_mark(controller, client->request.text);
+            range_source_put_mark(recording, client->request.text, elapsed_ns(controller));
         controller->stop_asked |= action == CONTROL_STOP;
         controller->kill_asked |= action == CONTROL_STOP && client->request.kills;
     }
@@ -60,20 +44,22 @@ bool controller_is_alert(const struct controller *controller)
 {
     const struct recording *recording = controller->tracker->recording;
     int64_t duration_ns = recording->options->duration_ns;
-    return controller->server.clients.count || !gate_is_open(&recording->ranges.gate) ||
+    return controller->server.clients.count || !gate_is_open(&recording->gate) ||
            (duration_ns && duration_ns - elapsed_ns(controller) < SECOND);
 }
 
-static void answer(const struct controller *controller, struct control_client *client, enum control_state state)
+static void answer(const struct controller *controller, struct control_client *client,
+                   enum control_state state)
 {
-    control_answer(client, &(struct control_answer){state, controller->program, elapsed_ns(controller),
-                                                    (int64_t)controller->tracker->processes.count});
+    control_answer(client,
+                   &(struct control_answer){state, controller->program, elapsed_ns(controller),
+                                            (int64_t)controller->tracker->recording->processes.count});
 }
 
 void controller_answer(struct controller *controller, void (*describe_progress)(void *context), void *context)
 {
     struct recording *recording = controller->tracker->recording;
-    struct gate *gate = &recording->ranges.gate;
+    struct gate *gate = &recording->gate;
     vec_each (client, &controller->server.clients) {
         if (!client->has_asked)
             continue;

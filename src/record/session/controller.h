@@ -18,7 +18,8 @@ struct controller {
 // Before each round of draining. Returns whether the recording is to end now.
 bool controller_tend(struct controller *controller);
 // After it. `describe_progress` brings the result's own figures up to date, for a snapshot.
-void controller_answer(struct controller *controller, void (*describe_progress)(void *context), void *context);
+void controller_answer(struct controller *controller, void (*describe_progress)(void *context),
+                       void *context);
 // Whether something is about to happen that must not be late.
 bool controller_is_alert(const struct controller *controller);
 // Tells those who are waiting that the result is whole.

@@ -2,27 +2,10 @@
 
 #include "common/base/alloc.h"
 #include "common/base/text.h"
-#include "record/core/dump_entry.h"
-#include "record/stacks/sample_stack.h"
-#include "record/waits/wait_log.h"
 
 enum { BUSY_BLOCKS = 4, BUSY_RECORDS = 4096 };
 
 enum { MOST_CPUS = 256 }; // that a process keeps busy for as long as the machine has run
-
-static bool take_sample(struct process *process, const struct ring_record *record)
-{
-    struct sample_stack stack;
-    if (!sample_stack_read(process, record->payload, record->size, true, NULL, &stack))
-        return false;
-    struct event event = thread_set_add_sample(&process->threads, &stack.sample, stack.id, stack.context);
-    const struct thread *thread = thread_set_running(&process->threads, stack.sample.tid);
-    if (thread->pool)
-        parallel_add_work(process, thread, &event);
-    else
-        gate_put_event(&process->recording->ranges.gate, EVENT_SAMPLE, &event);
-    return true;
-}
 
 static bool take_command(struct process *process, const struct ring_record *record)
 {
@@ -99,11 +82,7 @@ void drain_warn_left_alone(struct recording *recording, const char *path, enum l
 
 static void take_filter(struct process *process)
 {
-    vec_each (thread, &process->threads.threads) {
-        if (thread->tid)
-            perf_sampler_stop(&thread->cpu.perf);
-        thread->cpu.is_perf_refused = true;
-    }
+    SOURCES_CALL(&process->recording->sources, agent_left, process);
     catalog_warn(process->recording->catalog, "not_profiled",
                  "%s set a seccomp filter that would kill it for plait's system calls. From then on it ran "
                  "without being profiled, as did anything that it started.",
@@ -123,31 +102,17 @@ static bool take_kill(struct process *process, const struct ring_record *record)
     return true;
 }
 
-static bool take_record(struct process *process, const struct ring_record *record)
+// Takes the kinds that no source claims: those about the process, its threads and its code.
+static bool take_own_record(struct process *process, const struct ring_record *record)
 {
     union {
         struct wire_thread thread;
         struct wire_python python;
         struct wire_process_cpu cpu;
         struct wire_left_alone left_alone;
-        struct wire_idle idle;
         struct wire_pause pause;
     } copy;
     switch (record->kind) {
-    case WIRE_SAMPLE:
-        return take_sample(process, record);
-    case WIRE_WAIT:
-    case WIRE_RELEASE:
-    case WIRE_SOCKET_PAIR:
-    case WIRE_UNPOLLED:
-        return wait_log_take(process, record);
-    case WIRE_ALLOCATION:
-    case WIRE_NEW_ALLOCATION:
-    case WIRE_FREE:
-        return heap_log_take(process, record);
-    case WIRE_JIT_FUNCTION:
-    case WIRE_JIT_OBJECT:
-        return address_space_take_jit(&process->space, record);
     case WIRE_CHILD_KILLED:
         return take_kill(process, record);
     case WIRE_CODE:
@@ -163,22 +128,19 @@ static bool take_record(struct process *process, const struct ring_record *recor
         if (!ring_record_copy(record, &copy, sizeof copy.thread) || copy.thread.tid <= 0 ||
             !recording_is_plausible(copy.thread.time_ns) || !recording_is_plausible(copy.thread.cpu_ns))
             return false;
-        if (copy.thread.cancelled_wait && !copy.thread.still_running)
-            open_waits_cancel(process, copy.thread.cancelled_wait, copy.thread.tid,
-                              recording_time(process->recording, copy.thread.time_ns));
         if (!copy.thread.still_running)
-            range_streams_end_thread(&process->streams, copy.thread.tid,
-                             recording_time(process->recording, copy.thread.time_ns));
-        (record->kind == WIRE_THREAD_START ? thread_set_start : thread_set_end)(&process->threads,
-                                                                                &copy.thread);
+            SOURCES_CALL_BACKWARDS(&process->recording->sources, release_tid, process, &copy.thread,
+                                   recording_time(process->recording, copy.thread.time_ns));
+        if (record->kind == WIRE_THREAD_START)
+            thread_set_start(&process->threads, &copy.thread);
+        else
+            thread_set_end(&process->threads, &copy.thread);
         break;
     case WIRE_THREAD_NAME:
         if (!ring_record_copy(record, &copy, sizeof copy.thread))
             return false;
         thread_set_rename(&process->threads, &copy.thread);
         return true;
-    case WIRE_DUMP_ENTRY:
-        return dump_entry_take(process, record);
     case WIRE_UNSEEN_CHILDREN:
         if (!ring_record_copy(record, &copy, sizeof copy.cpu))
             return false;
@@ -208,29 +170,30 @@ static bool take_record(struct process *process, const struct ring_record *recor
         else
             drain_warn_left_alone(process->recording, copy.left_alone.path, copy.left_alone.obstacle);
         return true;
-    case WIRE_IDLE:
-        if (!ring_record_copy(record, &copy, sizeof copy.idle) || copy.idle.tid <= 0 ||
-            !recording_is_plausible(copy.idle.time_ns) || !recording_is_plausible(copy.idle.accounted_ns))
-            return false;
-        thread_set_add_idle(&process->threads, &copy.idle);
-        return true;
     case WIRE_PAUSE:
         if (!ring_record_copy(record, &copy, sizeof copy.pause) ||
             !recording_is_plausible(copy.pause.time_ns))
             return false;
-        process->heap.edges++;
-        gate_change(&process->recording->ranges.gate,
+        process->context_changes++;
+        gate_change(&process->recording->gate,
                     MIN(copy.pause.time_ns, clock_now_ns()) - process->recording->start_ns,
                     copy.pause.steering == WIRE_RESUMES ? GATE_RESUME : GATE_PAUSE, 0);
         process->recording->was_detached |= copy.pause.steering == WIRE_STOPS;
         return true;
     default:
-        process->heap.edges += record->kind == WIRE_RANGE || record->kind == WIRE_BLOCK;
-        return range_streams_take(&process->streams, record);
+        return false;
     }
     if (*process->python) // whichever of the two comes later: the interpreter, or its first thread
         thread_set_name_main(&process->threads, process->hello.pid);
     return true;
+}
+
+static bool take_record(struct process *process, const struct ring_record *record)
+{
+    const struct source_list *sources = &process->recording->sources;
+    const struct event_source *source =
+        record->kind < MOST_RECORD_KINDS ? sources->by_record_kind[record->kind] : NULL;
+    return source ? source->take_record(process, record) : take_own_record(process, record);
 }
 
 static void count_losses(struct process *process)
@@ -245,9 +208,10 @@ static void count_losses(struct process *process)
 void drain_process(struct process *process, int64_t now_ns, bool last)
 {
     access_visit(process);
+    const struct source_list *sources = &process->recording->sources;
     struct ring *ring = &process->ring;
     process->shared->heartbeat_ns = now_ns;
-    range_streams_begin_round(&process->streams);
+    SOURCES_CALL(sources, begin_drain, process);
     // Stopping at the present head leaves time for the other processes, however fast this one writes.
     uint64_t head = process->shared->ring.head, end = MIN(head, ring->position + ring->capacity);
     address_space_begin_pass(&process->space, now_ns);
@@ -267,9 +231,8 @@ void drain_process(struct process *process, int64_t now_ns, bool last)
         }
     }
     if (ring->position >= end)
-        range_streams_end_round(&process->streams);
-    heap_log_settle(process, now_ns - process->recording->start_ns);
-    parallel_settle(process, process->last_seen_ns - process->recording->start_ns);
+        SOURCES_CALL(sources, caught_up, process);
+    SOURCES_CALL_BACKWARDS(sources, end_drain, process, now_ns);
     process->recording->was_busy |= blocks > BUSY_BLOCKS || records > BUSY_RECORDS;
     ring_rewind(ring);
     count_losses(process);

@@ -3,9 +3,7 @@
 // Under --keep-last the recorder forgets their ids once in every span, so what is still in use gets new ones.
 // A span later no old one can be on its way any more, and the writer is told which are still held.
 #pragma once
-#include "store/retention/sweeping.h"
-
-struct process_tracker;
+#include "record/core/recording.h"
 
 // All zeros at first.
 struct id_expiry {
@@ -14,4 +12,4 @@ struct id_expiry {
 };
 
 // After a round of draining.
-void id_expiry_tend(struct process_tracker *tracker, int64_t now_ns);
+void id_expiry_tend(struct id_expiry *expiry, struct recording *recording, int64_t now_ns);

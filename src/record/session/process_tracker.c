@@ -1,10 +1,7 @@
 #include "record/session/process_tracker.h"
 
-#include "common/base/hash.h"
 #include "common/base/text.h"
-#include "record/cpu/perf_choice.h"
 #include "record/session/drain.h"
-#include "store/file/columns.h"
 
 #define POLL_PERIOD_NS (50 * MILLISECOND)
 #define GRACE_NS (200 * MILLISECOND)
@@ -12,7 +9,7 @@ enum { MOST_NAMED = 8, GRACE_STEP_US = 10000 };
 
 static struct process **find(const struct process_tracker *tracker, pid_t pid)
 {
-    vec_each (process, &tracker->processes)
+    vec_each (process, &tracker->recording->processes)
         if ((*process)->pid == pid)
             return process;
     return NULL;
@@ -22,20 +19,19 @@ static struct process **find(const struct process_tracker *tracker, pid_t pid)
 static struct process *retire(struct process_tracker *tracker, struct process **place, bool writers_are_dead)
 {
     struct process *process = *place;
-    *place = tracker->processes.at[--tracker->processes.count];
+    *place = tracker->recording->processes.at[--tracker->recording->processes.count];
     drain_process(process, clock_now_ns(), writers_are_dead);
     process_finish(process, !writers_are_dead);
     return process;
 }
 
-// A fork child goes on using what its parent told NVTX and ITT.
+// A fork child goes on using what its parent has reported, such as the names of ranges.
 static void inherit(struct process_tracker *tracker, struct process *child)
 {
-    vec_each (other, &tracker->processes) {
+    vec_each (other, &tracker->recording->processes) {
         if ((*other)->hello.pid == child->hello.forked_from) {
             drain_process(*other, clock_now_ns(), false);
-            definitions_copy(&child->streams.definitions, &(*other)->streams.definitions);
-            jit_regions_copy(&child->space.generated.regions, &(*other)->space.generated.regions);
+            SOURCES_CALL(&tracker->recording->sources, inherit, child, *other);
             return;
         }
     }
@@ -59,10 +55,11 @@ static void admit(struct process_tracker *tracker, const struct greeting *greeti
     if (process) {
         tracker->active_at_ns = greeting->hello.time_ns;
         inherit(tracker, process);
-        vec_push(&tracker->processes, process);
+        vec_push(&tracker->recording->processes, process);
         drain_process(process, clock_now_ns(), false);
         if (is_overtaken)
-            process_free(retire(tracker, &tracker->processes.at[tracker->processes.count - 1], true));
+            process_free(retire(
+                tracker, &tracker->recording->processes.at[tracker->recording->processes.count - 1], true));
     } else {
         catalog_warn(tracker->recording->catalog, "not_profiled",
                      "Some processes were not profiled: plait could not map their memory.");
@@ -81,131 +78,92 @@ static void admit_all(struct process_tracker *tracker)
 // Only in a long pause, since other processes hear of its end a round late.
 void process_tracker_tell_agents(struct process_tracker *tracker)
 {
-    const struct gate *gate = &tracker->recording->ranges.gate;
+    const struct gate *gate = &tracker->recording->gate;
     int64_t paused_ns = clock_now_ns() - tracker->recording->start_ns - gate->paused_since_ns;
     bool idle = gate_is_spent(gate) || (gate->paused && paused_ns > SECOND);
-    vec_each (process, &tracker->processes) {
+    vec_each (process, &tracker->recording->processes) {
         if (idle != (*process)->told_to_idle)
             (*process)->shared->idle = idle;
         (*process)->told_to_idle = idle;
     }
 }
 
-static void put_list(struct process_tracker *tracker, enum store_table table, const void *rows, size_t count,
-                     size_t width)
-{
-    SCOPED(drop_vec) buffer packed = {0};
-    count = MIN(count, COLUMNS_MOST_ROWS);
-    columns_pack(rows, count, width, &packed);
-    store_put(tracker->recording->writer, table, STORE_INTEGER(1), STORE_INTEGER(count),
-              {VALUE_BLOB, (int64_t)packed.count, packed.at});
-}
-
-void process_tracker_put_open_ranges(struct process_tracker *tracker, int64_t now_ns)
-{
-    struct recording *recording = tracker->recording;
-    SCOPED(drop_vec) range_vec open = {0};
-    vec_each (process, &tracker->processes)
-        range_streams_list_open(&(*process)->streams, recording_time(recording, now_ns), &open);
-    size_t kept = 0;
-    vec_each (range, &open)
-        if (range->payload_type == PAYLOAD_JSON)
-            recent_rows_use(&recording->ranges.payloads, (uint32_t)range->payload);
-    vec_each (range, &open)
-        if (gate_lets_through(&recording->ranges.gate, range->time_ns, range->time_ns + range->duration_ns))
-            open.at[kept++] = *range;
-    if (!kept && !tracker->has_listed_open_ranges)
-        return;
-    tracker->has_listed_open_ranges = kept > 0;
-    put_list(tracker, STORE_OPEN_RANGES, open.at, kept, RANGE_COLUMNS);
-}
-
-// The list is written only when it changes, so that idle threads cost nothing.
-void process_tracker_put_open_waits(struct process_tracker *tracker)
-{
-    const struct gate *gate = &tracker->recording->ranges.gate;
-    SCOPED(drop_vec) wait_vec open = {0};
-    vec_each (process, &tracker->processes) {
-        access_visit(*process);
-        if (gate_is_open(gate))
-            open_waits_list(*process, &open);
-    }
-    uint64_t hash = 0;
-    vec_each (wait, &open) {
-        recent_rows_use(&tracker->recording->objects, (uint32_t)wait->object);
-        wait->event.time_ns = MAX(wait->event.time_ns, gate->windows.at[gate->windows.count - 1].start_ns);
-        hash = hash_word(hash_word(hash, (uint64_t)wait->event.thread), (uint64_t)wait->event.time_ns);
-    }
-    if (hash == tracker->open_waits_hash)
-        return;
-    tracker->open_waits_hash = hash;
-    put_list(tracker, STORE_OPEN_WAITS, open.at, open.count, WAIT_COLUMNS);
-}
-
 void process_tracker_flush(struct process_tracker *tracker)
 {
     struct recording *recording = tracker->recording;
-    vec_each (process, &tracker->processes) {
-        parallel_settle(*process, INT64_MAX);
-        heap_log_settle(*process, INT64_MAX);
-    }
-    releases_settle(&recording->releases, &recording->ranges.gate, true);
-    gate_flush(&recording->ranges.gate);
+    vec_each (process, &recording->processes)
+        SOURCES_CALL(&recording->sources, flush_process, *process);
+    SOURCES_CALL(&recording->sources, flush, recording);
+    gate_flush(&recording->gate);
 }
 
 void process_tracker_list_pids(const struct process_tracker *tracker, id_vec *out)
 {
-    vec_each (process, &tracker->processes)
+    vec_each (process, &tracker->recording->processes)
         vec_push(out, (uint32_t)(*process)->pid);
+}
+
+static void poll_all(struct process_tracker *tracker, int64_t now_ns)
+{
+    vec_each (process, &tracker->recording->processes) {
+        int64_t before_ns = (*process)->cpu_ns;
+        process_poll(*process, now_ns);
+        if ((*process)->cpu_ns - before_ns > MILLISECOND)
+            tracker->active_at_ns = now_ns;
+    }
+    admit_all(tracker); // one that has ended may have exec'd first
+    unseen_look(tracker, now_ns);
+}
+
+// Goes backwards, because the last process takes the place of one that is retired.
+static void drain_all(struct process_tracker *tracker, int64_t now_ns)
+{
+    for (size_t i = tracker->recording->processes.count; i-- > 0;) {
+        struct process **place = &tracker->recording->processes.at[i];
+        if ((*place)->ended)
+            process_free(retire(tracker, place, true));
+        else
+            drain_process(*place, now_ns, false);
+    }
+}
+
+static void end_poll(struct recording *recording, int64_t now_ns)
+{
+    vec_each (process, &recording->processes) {
+        access_visit(*process);
+        SOURCES_CALL(&recording->sources, poll_after_drain, *process, now_ns);
+    }
+    SOURCES_CALL(&recording->sources, end_poll, recording, now_ns);
 }
 
 void process_tracker_tend(struct process_tracker *tracker)
 {
-    struct range_log *log = &tracker->recording->ranges;
-    struct tick_reading now = tick_clock_read(log->clock.uses_counter);
+    struct recording *recording = tracker->recording;
+    struct tick_reading now = tick_clock_read(recording->clock.uses_counter);
     int64_t now_ns = now.time_ns;
-    tick_clock_calibrate(&log->clock, now);
-    label_table_tend(&log->labels, now_ns);
-    int64_t keep_ns = tracker->recording->options->keep_last_ns;
-    recent_rows_tend(&log->payloads, log->writer, STORE_PAYLOADS, keep_ns, now_ns);
-    recent_rows_tend(&tracker->recording->objects, log->writer, STORE_OBJECTS, keep_ns, now_ns);
-    tracker->recording->was_busy = false;
+    tick_clock_calibrate(&recording->clock, now);
+    SOURCES_CALL(&recording->sources, begin_round, recording, now_ns);
+    recording->was_busy = false;
     admit_all(tracker);
+
     bool polls = now_ns >= tracker->poll_at_ns;
     if (polls) {
         tracker->poll_at_ns = now_ns + POLL_PERIOD_NS;
-        vec_each (process, &tracker->processes) {
-            int64_t before_ns = (*process)->cpu_ns;
-            process_poll(*process, now_ns);
-            tracker->active_at_ns =
-                (*process)->cpu_ns - before_ns > MILLISECOND ? now_ns : tracker->active_at_ns;
-        }
-        admit_all(tracker); // one that has ended may have exec'd first
-        unseen_look(tracker, now_ns);
+        poll_all(tracker, now_ns);
     }
-    for (size_t i = tracker->processes.count; i-- > 0;) {
-        if (tracker->processes.at[i]->ended)
-            process_free(retire(tracker, &tracker->processes.at[i], true));
-        else
-            drain_process(tracker->processes.at[i], now_ns, false);
-    }
-    for (size_t i = 0; polls && i < tracker->processes.count; i++) {
-        struct process *process = tracker->processes.at[i];
-        access_visit(process);
-        perf_choice_find_missed(&process->threads, process->proc_fd, process->cpu_ns);
-        open_waits_watch(process, now_ns);
-    }
+    drain_all(tracker, now_ns);
     if (polls)
-        footprint_poller_tend(tracker, now_ns);
-    releases_settle(&tracker->recording->releases, &log->gate, false);
-    gate_settle(&log->gate, now_ns - tracker->recording->start_ns);
-    id_expiry_tend(tracker, now_ns);
+        end_poll(recording, now_ns);
+
+    SOURCES_CALL(&recording->sources, end_round, recording);
+    gate_settle(&recording->gate, now_ns - recording->start_ns);
+    id_expiry_tend(&tracker->expiry, recording, now_ns);
     process_tracker_tell_agents(tracker);
 }
 
 void process_tracker_note_exit(struct process_tracker *tracker, pid_t pid)
 {
-    struct tick_clock *clock = &tracker->recording->ranges.clock;
+    struct tick_clock *clock = &tracker->recording->clock;
     tick_clock_calibrate(clock, tick_clock_read(clock->uses_counter));
     admit_all(tracker);
     struct process **process = find(tracker, pid);
@@ -222,15 +180,15 @@ void process_tracker_finish(struct process_tracker *tracker, bool program_ended)
     for (int64_t deadline_ns = clock_now_ns() + (program_ended ? GRACE_NS : 0);; usleep(GRACE_STEP_US)) {
         tracker->poll_at_ns = 0;
         process_tracker_tend(tracker);
-        if (!tracker->processes.count || clock_now_ns() > deadline_ns)
+        if (!tracker->recording->processes.count || clock_now_ns() > deadline_ns)
             break;
     }
     listener_close(&tracker->listener);
-    footprint_poller_fini(&tracker->poller);
+    SOURCES_CALL(&tracker->recording->sources, stop, tracker->recording);
     SCOPED(drop_vec) buffer names = {0};
-    size_t count = tracker->processes.count;
+    size_t count = tracker->recording->processes.count;
     for (size_t i = 0; i < count; i++) {
-        struct process *process = retire(tracker, tracker->processes.at, false);
+        struct process *process = retire(tracker, tracker->recording->processes.at, false);
         if (i < MOST_NAMED)
             buffer_printf(&names, "%s%.80s (pid %d)", i ? ", " : "", process->command ? process->command : "",
                           process->pid);
@@ -242,7 +200,6 @@ void process_tracker_finish(struct process_tracker *tracker, bool program_ended)
                      "last one ends.",
                      count, count == 1 ? "process was" : "processes were", names.at,
                      count > MOST_NAMED ? " and more" : "");
-    vec_fini(&tracker->processes);
-    process_tracker_put_open_ranges(tracker, 0);
-    process_tracker_put_open_waits(tracker);
+    vec_fini(&tracker->recording->processes);
+    SOURCES_CALL(&tracker->recording->sources, put_open_events, tracker->recording, clock_now_ns());
 }

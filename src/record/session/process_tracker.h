@@ -3,28 +3,22 @@
 #pragma once
 #include "record/core/process.h"
 #include "record/launch/unseen.h"
-#include "record/session/listener.h"
 #include "record/session/id_expiry.h"
+#include "record/session/listener.h"
 
 struct process_tracker {
     struct recording *recording;
     struct listener listener;
-    VEC(struct process *) processes;
     int64_t poll_at_ns;
     int64_t active_at_ns; // when a process last came, or was seen to use a CPU
-    bool has_listed_open_ranges;
-    uint64_t open_waits_hash;
     struct id_expiry expiry;
     struct unseen unseen;
-    struct footprint_poller poller;
 };
 
 void process_tracker_tend(struct process_tracker *tracker);
 // Whether to take stacks, as the gate now stands.
 void process_tracker_tell_agents(struct process_tracker *tracker);
-// So that a result that is cut off has the ranges that were open then.
-void process_tracker_put_open_ranges(struct process_tracker *tracker, int64_t now_ns);
-void process_tracker_put_open_waits(struct process_tracker *tracker);
+
 // Hands all events that are held back to the writer.
 void process_tracker_flush(struct process_tracker *tracker);
 void process_tracker_list_pids(const struct process_tracker *tracker, id_vec *out);

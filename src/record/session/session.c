@@ -6,14 +6,14 @@
 #include "common/base/alloc.h"
 #include "common/base/units.h"
 #include "common/preload/rank.h"
-#include "record/cpu/perf_choice.h"
 #include "record/cpu/perf_event.h"
 #include "record/session/agent_file.h"
 #include "record/session/cgroup.h"
 #include "record/session/descriptors.h"
 #include "record/session/host_clock.h"
+#include "record/session/sources.h"
 
-enum { DRAIN_PERIOD_MS = 20, BUSY_PERIOD_MS = 1, IDLE_PERIOD_MS = 100, SAMPLES_TO_MEASURE_INTERVAL = 100 };
+enum { DRAIN_PERIOD_MS = 20, BUSY_PERIOD_MS = 1, IDLE_PERIOD_MS = 100 };
 #define PROGRESS_PERIOD_NS (200 * MILLISECOND)
 
 void session_init(struct session *session, const struct record_options *options)
@@ -21,6 +21,7 @@ void session_init(struct session *session, const struct record_options *options)
     *session = (struct session){.recording.options = options,
                                 .tracker = {.recording = &session->recording, .listener.fd = -1},
                                 .controller = {.tracker = &session->tracker, .server.fd = -1}};
+    sources_init(&session->recording);
     descriptors_reserve_standard();
 }
 
@@ -85,37 +86,29 @@ bool session_prepare(struct session *session, const char *agent_path, struct err
 void session_start_clock(struct session *session)
 {
     bool use_counter = session->setting.use_counter;
-    tick_clock_start(&session->recording.ranges.clock, use_counter, tick_clock_read(use_counter));
-    session->recording.start_ns = session->recording.ranges.clock.start_ns;
+    tick_clock_start(&session->recording.clock, use_counter, tick_clock_read(use_counter));
+    session->recording.start_ns = session->recording.clock.start_ns;
 }
 
 void session_put_number(struct session *session, const char *key, int64_t value)
 {
-    store_put(session->recording.writer, STORE_META, STORE_TEXT(key), STORE_INTEGER(value));
+    recording_put_number(&session->recording, key, value);
 }
 
 static void put_progress(struct session *session, int64_t now_ns)
 {
     struct recording *recording = &session->recording;
-    bool measured = recording->intervals >= SAMPLES_TO_MEASURE_INTERVAL;
     session_put_number(session, "elapsed_ns", recording_time(recording, now_ns));
-    session_put_number(session, "interval_ns",
-                       measured ? recording_round(recording->intervals_ns / recording->intervals)
-                                : recording->interval_ns);
     session_put_number(session, "lost_samples", (int64_t)recording->lost_samples);
     session_put_number(session, "lost_records", (int64_t)recording->lost_records);
-    session_put_number(session, "lost_allocations", (int64_t)recording->lost_allocations);
-    session_put_number(session, "lost_ranges", (int64_t)recording->ranges.lost);
-    session_put_number(session, "stalled_ns", recording->ranges.stalled_ns);
-    range_log_warn(&recording->ranges, recording->catalog);
+    SOURCES_CALL(&recording->sources, put_totals, recording);
 }
 
 static void describe_progress(void *context)
 {
     struct session *session = context;
     int64_t now_ns = clock_now_ns();
-    process_tracker_put_open_ranges(&session->tracker, now_ns);
-    process_tracker_put_open_waits(&session->tracker);
+    SOURCES_CALL(&session->recording.sources, put_open_events, &session->recording, now_ns);
     put_progress(session, now_ns);
 }
 
@@ -168,11 +161,10 @@ bool session_begin(struct session *session, pid_t program, const char *command, 
     if (!(recording->namer = namer_new(recording->catalog, &recording->options->search_dirs)))
         return error_set(err, "cannot start a thread");
     const struct record_options *options = recording->options;
-    recording->ranges.writer = recording->ranges.labels.writer = recording->writer;
-    recording->ranges.labels.trigger = options->capture_range;
-    gate_init(&recording->ranges.gate, recording->writer,
+    gate_init(&recording->gate, recording->writer,
               (struct gate_options){options->start_paused, options->capture_range != NULL,
                                     options->capture_skip, options->capture_count});
+    SOURCES_CALL(&recording->sources, start, recording);
     describe_start(session, command, folder);
     store_writer_hurry(recording->writer); // plait control needs the socket's name
     return true;
@@ -233,9 +225,7 @@ void session_complete(struct session *session, bool (*is_interrupted)(void *cont
 {
     struct recording *recording = &session->recording;
     process_tracker_flush(&session->tracker);
-    perf_choice_warn(recording);
-    range_log_warn_unused(&recording->ranges, recording->catalog, &recording->options->range_functions,
-                          &recording->options->domains);
+    SOURCES_CALL(&recording->sources, finish, recording);
     put_progress(session, session->end_ns);
     wait_for_names(session, is_interrupted, context);
     session_put_number(session, "complete", true);
@@ -258,17 +248,13 @@ void session_fini(struct session *session)
         library_free(*library);
     vec_fini(&recording->libraries);
     interner_fini(&recording->rules);
-    idmap_fini(&recording->gdb_lists);
-    vec_fini(&recording->gdb_list_distances);
     python_codes_forget_all(recording);
     if (recording->catalog)
         catalog_free(recording->catalog);
-    range_log_fini(&recording->ranges);
+    sources_fini(recording);
+    gate_fini(&recording->gate);
     retired_fini(&session->tracker.expiry.next);
-    releases_fini(&recording->releases);
-    recent_rows_fini(&recording->objects);
     vec_fini(&recording->dump_entries);
-    thread_groups_fini(&recording->groups);
     free(recording->agent_path);
     control_close(&session->controller.server);
     listener_close(&session->tracker.listener);

@@ -1,8 +1,8 @@
 // The course of one recording, whether plait started the program or found it running: the result, the
 // sockets and the rounds of draining.
 #pragma once
-#include "record/session/output.h"
 #include "record/session/controller.h"
+#include "record/session/output.h"
 
 struct session {
     struct recording recording;
@@ -30,8 +30,8 @@ bool session_tend(struct session *session);
 // Until the next round is due, or `fd` is readable.
 void session_wait(const struct session *session, int fd);
 
-// After process_tracker_finish, with `end_ns` set. While native code is being named it calls `is_interrupted` now and
-// then, which also says whether the terminal is free for a line of progress.
+// After process_tracker_finish, with `end_ns` set. While native code is being named it calls `is_interrupted`
+// now and then, which also says whether the terminal is free for a line of progress.
 void session_complete(struct session *session, bool (*is_interrupted)(void *context, bool *may_print),
                       void *context);
 // Closes the result.

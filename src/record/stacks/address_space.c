@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 #include "common/wire/inject_start.h"
 #include "native/instructions/arithmetic.h"
+#include "record/jit/jit_source.h"
 #include "record/stacks/maps_line.h"
 
 enum { PAGE = 4096, LARGEST_MAPS = 256 << 20 };
@@ -15,13 +16,13 @@ enum { PAGE = 4096, LARGEST_MAPS = 256 << 20 };
 static size_t read_live_code(const struct code_reader *reader, uint64_t address, void *out, size_t size)
 {
     struct address_space *space = (struct address_space *)reader;
-    const struct jit_region *region = jit_regions_find(&space->generated.regions, address);
+    const struct jit_region *region = jit_regions_find(&space->generated->regions, address);
     size_t copied = code_copies_read(&space->code_copies, space->reading_tid, address, out, size);
     return copied || !region || !region->object ? copied
                                                 : jit_object_copy_code(region->object, address, out, size);
 }
 
-void address_space_init(struct address_space *space, struct recording *recording, pid_t pid, pid_t own_pid,
+void address_space_init(struct address_space *space, struct recording *recording, pid_t pid,
                         const struct ring *ring, struct wire_shared *shared)
 {
     *space = (struct address_space){.reader = {read_live_code},
@@ -30,7 +31,6 @@ void address_space_init(struct address_space *space, struct recording *recording
                                     .shared = shared,
                                     .pid = pid,
                                     .reading_tid = pid};
-    generated_init(&space->generated, recording, pid, own_pid);
 }
 
 static void forget_mappings(struct address_space *space)
@@ -46,14 +46,13 @@ void address_space_fini(struct address_space *space)
 {
     forget_mappings(space);
     site_table_fini(&space->loose);
-    generated_fini(&space->generated);
     code_copies_fini(&space->code_copies);
 }
 
 bool address_space_take_jit(struct address_space *space, const struct ring_record *record)
 {
     site_table_fini(&space->loose);
-    return generated_take(&space->generated, record);
+    return generated_take(space->generated, record);
 }
 
 static void add_line(struct address_space *space, char *text)
@@ -116,7 +115,7 @@ void address_space_begin_pass(struct address_space *space, int64_t now_ns)
     space->fresh = false;
     code_copies_begin_pass(&space->code_copies);
     // It was run in the last pass, and may have been replaced since.
-    if (space->ran_generated_code && generated_refresh(&space->generated, space->reading_tid))
+    if (space->ran_generated_code && generated_refresh(space->generated, space->reading_tid))
         site_table_fini(&space->loose);
     space->ran_generated_code = space->generated_is_fresh = false;
     if (now_ns < space->forget_at_ns)
@@ -175,16 +174,18 @@ static uint64_t distance_to_gdb_list(const struct address_space *space, const st
     struct recording *recording = space->recording;
     uint64_t key =
         hash_bytes(hash_word(mapping->inode, mapping->offset), mapping->path, strlen(mapping->path));
-    if (!idmap_get(&recording->gdb_lists, key)) {
+    if (!idmap_get(&jit_of_recording(recording)->gdb_lists, key)) {
         SCOPED(drop_ways) struct ways ways = ways_to(space, mapping);
         SCOPED(drop_image)
         struct image *image = library_open_image(mapping->inode, (const char *const *)ways.to, WAY_COUNT);
         uint64_t list = image ? gdb_list_find_in(image) : 0, code;
-        vec_push(&recording->gdb_list_distances,
+        vec_push(&jit_of_recording(recording)->gdb_list_distances,
                  list && image_address_of_code(image, mapping->offset, &code) ? list - code : 0);
-        idmap_put(&recording->gdb_lists, key, (uint32_t)recording->gdb_list_distances.count);
+        idmap_put(&jit_of_recording(recording)->gdb_lists, key,
+                  (uint32_t)jit_of_recording(recording)->gdb_list_distances.count);
     }
-    return recording->gdb_list_distances.at[idmap_get(&recording->gdb_lists, key) - 1];
+    return jit_of_recording(recording)
+        ->gdb_list_distances.at[idmap_get(&jit_of_recording(recording)->gdb_lists, key) - 1];
 }
 
 // The library that has the compiler in it need not be on any stack.
@@ -194,10 +195,10 @@ static void learn_of_generated_code(struct address_space *space)
         uint64_t distance =
             space->knows_gdb_lists || !mapping->inode ? 0 : distance_to_gdb_list(space, mapping);
         if (distance)
-            gdb_lists_add(&space->generated.gdb, mapping->start + distance);
+            gdb_lists_add(&space->generated->gdb, mapping->start + distance);
     }
     space->knows_gdb_lists = space->generated_is_fresh = true;
-    generated_refresh(&space->generated, space->reading_tid);
+    generated_refresh(space->generated, space->reading_tid);
 }
 
 static void look_for_library(struct address_space *space, struct mapping *mapping)
@@ -237,7 +238,7 @@ static uint64_t first_address(const struct image *image)
 static void find_outside_libraries(struct address_space *space, struct frame_site *frame)
 {
     uint64_t within = frame->address - !frame->interrupted;
-    const struct jit_region *region = jit_regions_find(&space->generated.regions, within);
+    const struct jit_region *region = jit_regions_find(&space->generated->regions, within);
     if (region && region->library) {
         frame->library = region->library;
         frame->address -= region->start - first_address(region->library->named.image);
@@ -249,7 +250,7 @@ static void find_outside_libraries(struct address_space *space, struct frame_sit
     bool added;
     struct unwind_rule rule;
     frame->site = site_table_find(&space->loose, &space->reader, frame->address, frame->interrupted, &added);
-    if (added && generated_rule(&space->generated, within, &rule))
+    if (added && generated_rule(space->generated, within, &rule))
         frame->site->from_cfi = site_keep_rule(space->recording, &rule);
 }
 
@@ -293,8 +294,8 @@ const struct unwind_rule *address_space_decode(struct address_space *space, cons
 static uint32_t loose_location(struct address_space *space, uint64_t address, bool interrupted)
 {
     const struct mapping *mapping = find_mapping(space, address);
-    if (!mapping || is_generated(mapping) || jit_regions_find(&space->generated.regions, address))
-        return generated_location(&space->generated, &space->reader, address, interrupted);
+    if (!mapping || is_generated(mapping) || jit_regions_find(&space->generated->regions, address))
+        return generated_location(space->generated, &space->reader, address, interrupted);
     struct function_description function = {.name = MARKER_UNKNOWN,
                                             .module = text_file_name(mapping->path),
                                             .kind = FRAME_NATIVE,

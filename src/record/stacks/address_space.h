@@ -1,8 +1,9 @@
 // The code that one process has mapped, as of the record being read from its ring.
 // target/agent/core/mappings.h says why that can be known afterwards.
 #pragma once
+#include "record/core/recording.h"
 #include "record/stacks/code_copies.h"
-#include "record/jit/generated.h"
+#include "record/stacks/library.h"
 
 struct mapping {
     uint64_t start, end, offset, inode;
@@ -26,7 +27,7 @@ struct address_space {
     struct site_table loose; // for code in no library, which may be rewritten
     int64_t forget_at_ns;    // when those two are emptied
 
-    struct generated generated;
+    struct generated *generated; // belongs to record/jit, which sets this
     struct code_copies code_copies;
     bool ran_generated_code; // in this pass
     bool knows_gdb_lists;    // of the present mappings
@@ -44,7 +45,7 @@ struct frame_site {
     bool interrupted;
 };
 
-void address_space_init(struct address_space *space, struct recording *recording, pid_t pid, pid_t own_pid,
+void address_space_init(struct address_space *space, struct recording *recording, pid_t pid,
                         const struct ring *ring, struct wire_shared *shared);
 void address_space_fini(struct address_space *space);
 

@@ -1,6 +1,7 @@
 #include "record/stacks/python_jit.h"
 
 #include "record/core/process.h"
+#include "record/jit/generated.h"
 
 enum { FEWEST_FOR_WARNING = 25 };
 
@@ -41,7 +42,7 @@ static bool is_unseen_executor(const struct process *process, const struct nativ
 {
     const struct native_stack *native = &process->work.native;
     const struct native_frame *caller = frame + 1, *end = native->frames.at + native->frames.count;
-    const struct jit_region *region = jit_regions_find(&process->space.generated.regions, frame->pc);
+    const struct jit_region *region = jit_regions_find(&process->space.generated->regions, frame->pc);
     if (!process->codes.jit.executors.all.count || region)
         return false;
     if (caller < end && !caller->library)

@@ -1,6 +1,8 @@
 #include "record/stacks/sample_stack.h"
 
+#include "record/pools/pool_source.h"
 #include "record/pools/pool_stack.h"
+#include "record/ranges/range_source.h"
 #include "record/stacks/stack_doubts.h"
 
 static uint32_t marker_if(struct process *process, bool condition, const char *name)
@@ -21,7 +23,7 @@ static bool is_collecting(const struct wire_sample *sample, const struct native_
 }
 
 static void build_stack(struct process *process, const struct wire_sample *taken,
-                         const struct cpython_frame *frames)
+                        const struct cpython_frame *frames)
 {
     struct recording *recording = process->recording;
     struct stack_workspace *work = &process->work;
@@ -94,9 +96,9 @@ bool sample_stack_read(struct process *process, const void *payload, size_t size
     out->thread = thread->id;
     uint32_t of_caller = 0; // a pool's thread that waits is working for nobody
     if (thread->pool && is_sample)
-        of_caller = range_streams_context_of_caller(&process->streams,
-                                            parallel_likely_caller(&process->parallel, thread), sample);
-    out->context = range_streams_context(&process->streams, sample, of_caller);
+        of_caller = range_streams_context_of_caller(
+            ranges_of_process(process), parallel_likely_caller(pools_of_process(process), thread), sample);
+    out->context = range_streams_context(ranges_of_process(process), sample, of_caller);
     if (!thread->pool)
         parallel_see_thread(process, sample->tid, time_ns, out->context);
     return true;

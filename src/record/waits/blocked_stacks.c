@@ -8,6 +8,8 @@
 #include "common/base/proc.h"
 #include "common/wire/code_record.h"
 #include "common/wire/file_identity.h"
+#include "record/ranges/range_source.h"
+#include "record/waits/socket_names.h"
 
 enum { FOREIGN_STACK_LIMIT = 128 << 10 };
 
@@ -80,7 +82,7 @@ static void take_python(struct blocked_stacks *stacks, const struct wire_wait_sl
 }
 
 enum cpython_lock_kind blocked_stacks_find_lock_kind(struct process *process, uint64_t address,
-                                               const struct sample_stack *stack)
+                                                     const struct sample_stack *stack)
 {
     struct remote remote = {{read_remote}, process};
     struct cpython_runtime runtime;
@@ -146,7 +148,7 @@ void blocked_stacks_take(struct blocked_stacks *stacks, const struct wire_wait_s
                                  .tid = slot->tid,
                                  .stack_address = sp,
                                  .registers = slot->registers,
-                                 .place = range_streams_place(&process->streams, slot->tid)};
+                                 .place = range_streams_place(ranges_of_process(process), slot->tid)};
     size_t size =
                sp >= slot->stack_low && sp < slot->stack_high ? slot->stack_high - sp : FOREIGN_STACK_LIMIT,
            headers = sizeof wait + sizeof sample;

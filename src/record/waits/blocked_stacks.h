@@ -20,7 +20,7 @@ void blocked_stacks_fini(struct blocked_stacks *stacks);
 
 // By the object that is at this lock now, if the stack of a wait for it leads there.
 enum cpython_lock_kind blocked_stacks_find_lock_kind(struct process *process, uint64_t address,
-                                               const struct sample_stack *stack);
+                                                     const struct sample_stack *stack);
 
 // Completes the name and the identity of a descriptor or a path, and lists the descriptors of a poll.
 void blocked_stacks_name_target(int proc_fd, pid_t pid, struct wire_wait *wait);

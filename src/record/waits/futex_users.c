@@ -1,6 +1,7 @@
 #include "record/waits/futex_users.h"
 
 #include "common/base/text.h"
+#include "record/waits/wait_source.h"
 
 struct search {
     uint64_t address;
@@ -25,12 +26,12 @@ static void match_function(void *context, const char *name, const Elf64_Sym *sym
 
 static enum wire_object object_of_frame(struct process *process, const struct native_frame *frame)
 {
-    uint32_t known = idmap_get(&process->futex_users, frame->pc);
+    uint32_t known = idmap_get(&waits_of_process(process)->futex_users, frame->pc);
     struct frame_site at;
     if (!known && address_space_find(&process->space, frame->pc, false, &at) && at.library) {
         struct search search = {at.address - 1, WIRE_ON_FUTEX};
         image_each_symbol(at.library->named.image, SHT_DYNSYM, match_function, &search);
-        idmap_put(&process->futex_users, frame->pc, known = search.found);
+        idmap_put(&waits_of_process(process)->futex_users, frame->pc, known = search.found);
     }
     return known ? known : WIRE_ON_FUTEX;
 }

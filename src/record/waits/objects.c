@@ -8,7 +8,9 @@
 #include "common/base/hash.h"
 #include "common/base/text.h"
 #include "common/wire/file_identity.h"
+#include "record/ranges/range_source.h"
 #include "record/waits/blocked_stacks.h"
+#include "record/waits/wait_source.h"
 
 static const struct {
     const char *type;
@@ -119,7 +121,7 @@ static const char *look_through_library(const struct process *process, const str
 static const char *declared_text(const struct process *process, enum definition_kind kind, uint64_t address,
                                  const char *otherwise)
 {
-    struct interned text = definitions_find(&process->streams.definitions, kind, 0, address);
+    struct interned text = definitions_find(&ranges_of_process(process)->definitions, kind, 0, address);
     return text.size ? text.bytes : otherwise;
 }
 
@@ -146,8 +148,9 @@ static const char *exact_type(struct process *process, const struct wire_wait *w
                          (strcmp(type, "semaphore") == 0 && stack->sample.python_count);
     if (!is_plain_lock)
         return type;
-    uint32_t kind = wait->lock_kind ? wait->lock_kind
-                                    : blocked_stacks_find_lock_kind(process, wire_lock_of(wait->target), stack);
+    uint32_t kind = wait->lock_kind
+                        ? wait->lock_kind
+                        : blocked_stacks_find_lock_kind(process, wire_lock_of(wait->target), stack);
     return kind && kind < CPYTHON_LOCK_KIND_COUNT ? lock_types[kind] : type;
 }
 
@@ -172,19 +175,20 @@ uint32_t objects_find(struct process *process, const struct wire_wait *wait, con
         // An object of the standard library ends with the lock inside it.
         uint64_t lock = wait->inner_lock ? wait->inner_lock : wait->target.identity;
         key = hash_word(hash_word(key, wait->inner_lock),
-                        lock_lives_count(&recording->releases.lives, process->id, lock));
+                        lock_lives_count(&waits_of_recording(recording)->releases.lives, process->id, lock));
     }
     if (object == WIRE_ON_DECLARED) {
         type = declared_text(process, DEFINED_SYNC_TYPE, identity, type);
         name = declared_text(process, DEFINED_SYNC_NAME, identity, "");
         key = hash_bytes(hash_bytes(key, type, strlen(type)), name, strlen(name));
     }
-    uint32_t id = recent_rows_find(&recording->objects, key);
+    uint32_t id = recent_rows_find(&waits_of_recording(recording)->objects, key);
     if (id)
         return id;
     // Else the agent has asked the socket.
     if (wait->unasked_count && socket_names_inode(wait->name))
-        name = socket_names_find(&process->sockets, process->proc_fd, socket_names_inode(wait->name));
+        name = socket_names_find(&waits_of_process(process)->sockets, process->proc_fd,
+                                 socket_names_inode(wait->name));
     char path[PATH_MAX];
     if (object == WIRE_ON_LOOKUP && *name) {
         snprintf(path, sizeof path, "lookup of %s", name);
@@ -192,7 +196,7 @@ uint32_t objects_find(struct process *process, const struct wire_wait *wait, con
     }
     if (name == wait->name && strlen(name) == WIRE_WAIT_NAME - 1)
         name = complete_path(process, wait, path);
-    id = recent_rows_add(&recording->objects, key);
+    id = recent_rows_add(&waits_of_recording(recording)->objects, key);
     store_put(recording->writer, STORE_OBJECTS, STORE_INTEGER(id),
               STORE_TEXT(exact_type(process, wait, stack, type)), STORE_TEXT(*name ? name : NULL));
     return id;

@@ -2,9 +2,11 @@
 
 #include "common/base/proc.h"
 #include "common/base/units.h"
+#include "record/cpu/cpu_source.h"
 #include "record/waits/blocked_stacks.h"
 #include "record/waits/task_state.h"
 #include "record/waits/wait_log.h"
+#include "record/waits/wait_source.h"
 
 #define LONG_WAIT_NS (100 * MILLISECOND)
 #define TIME_FOR_STACKS_NS (10 * MILLISECOND) // in one round
@@ -18,7 +20,7 @@ static uint32_t slots_used(const struct process *process)
 
 static struct open_wait *open_at(struct process *process, uint32_t index)
 {
-    return vec_slot(&process->open_waits.slots, index);
+    return vec_slot(&waits_of_process(process)->open_waits.slots, index);
 }
 
 static bool take_stack(struct blocked_stacks *stacks, const struct wire_wait_slot *slot, uint64_t since_ticks,
@@ -47,7 +49,7 @@ static struct open_wait *look_at_slot(struct blocked_stacks *stacks, uint32_t in
     uint64_t since_ticks = shared->since_ticks;
     if (!since_ticks || open->since_ticks == since_ticks)
         return since_ticks ? open : NULL;
-    int64_t since_ns = recording_round(tick_clock_time(&process->recording->ranges.clock, since_ticks));
+    int64_t since_ns = recording_round(tick_clock_time(&process->recording->clock, since_ticks));
     struct wire_wait_slot slot;
     memcpy(&slot, shared, sizeof slot);
     if (since_ns > latest_ns)
@@ -60,8 +62,8 @@ static struct open_wait *look_at_slot(struct blocked_stacks *stacks, uint32_t in
         return NULL;
     // A sample can still find the thread on its way to sleep.
     const struct thread *thread = thread_set_running(&process->threads, slot.tid);
-    open->cpu_ns =
-        thread->last_sampled_ns <= since_ns + MILLISECOND ? thread->cpu.ledger.clock_ns : NOT_ASLEEP;
+    open->cpu_ns = thread->last_sampled_ns <= since_ns + MILLISECOND ? cpu_of_thread(thread)->ledger.clock_ns
+                                                                     : NOT_ASLEEP;
     open->since_ticks = since_ticks;
     open->wait.event.event.time_ns = since_ns;
     return open;
@@ -129,14 +131,15 @@ static void end_unhooked_if_heard_of(struct process *process, uint32_t index, in
     struct open_wait *open = open_at(process, index);
     if (!open->is_unhooked || find_silent_thread(process, index, time_ns))
         return;
-    open->looked_at_ns = MAX(open->looked_at_ns, process->open_waits.last_round_ns);
+    open->looked_at_ns = MAX(open->looked_at_ns, waits_of_process(process)->open_waits.last_round_ns);
     end_unhooked(process, open);
 }
 
 static bool has_run_since_start(const struct process *process, const struct thread *thread)
 {
     struct proc_text clocks = proc_read(process->proc_fd, "task/%d/schedstat", thread->tid);
-    return llabs(task_state_parse_clock(clocks.text).cpu_ns - thread->cpu.first_clock_ns) > MICROSECOND;
+    return llabs(task_state_parse_clock(clocks.text).cpu_ns - cpu_of_thread(thread)->first_clock_ns) >
+           MICROSECOND;
 }
 
 // A thread that has not run between two looks has waited all that time. Returns whether it looked.
@@ -197,11 +200,11 @@ void open_waits_watch(struct process *process, int64_t now_ns)
     SCOPED(blocked_stacks_fini) struct blocked_stacks stacks = {.process = process};
     int64_t deadline_ns = clock_now_ns() + TIME_FOR_STACKS_NS,
             time_ns = recording_time(process->recording, now_ns);
-    uint32_t count = slots_used(process), *next = &process->open_waits.next_look;
+    uint32_t count = slots_used(process), *next = &waits_of_process(process)->open_waits.next_look;
     bool misses_some = misses_some_waits(process);
     for (uint32_t index = 0; index < count; index++)
         end_unhooked_if_heard_of(process, index, time_ns);
-    process->open_waits.last_round_ns = time_ns;
+    waits_of_process(process)->open_waits.last_round_ns = time_ns;
     take_first_looks(&stacks, time_ns, clock_now_ns() + TIME_FOR_FIRST_LOOKS_NS);
     for (uint32_t step = 0, looks = 0; misses_some && step < count && looks < LOOKS_IN_A_ROUND; step++)
         looks += look_at_task(&stacks, *next = (*next + 1) % count, time_ns);
@@ -221,7 +224,8 @@ static int64_t beginning_ns(const struct process *process, uint32_t index)
 {
     const struct thread *thread =
         thread_set_running(&process->threads, wire_slot_at(&process->ring, index)->tid);
-    return thread ? MAX(process->open_waits.slots.at[index].wait.event.event.time_ns, thread->last_sampled_ns)
+    return thread ? MAX(waits_of_process(process)->open_waits.slots.at[index].wait.event.event.time_ns,
+                        thread->last_sampled_ns)
                   : INT64_MAX;
 }
 
@@ -245,11 +249,12 @@ void open_waits_list(struct process *process, wait_vec *out)
 void open_waits_cancel(struct process *process, uint64_t since_ticks, pid_t tid, int64_t end_ns)
 {
     const struct thread *thread = thread_set_running(&process->threads, tid);
-    vec_each (open, &process->open_waits.slots) {
+    vec_each (open, &waits_of_process(process)->open_waits.slots) {
         struct event *event = &open->wait.event.event;
         if (thread && open->since_ticks == since_ticks && event->thread == thread->id &&
             open->cpu_ns != NOT_ASLEEP)
-            put_until(process, &open->wait, end_ns - (thread->cpu.ledger.clock_ns - open->cpu_ns), false);
+            put_until(process, &open->wait, end_ns - (cpu_of_thread(thread)->ledger.clock_ns - open->cpu_ns),
+                      false);
     }
 }
 
@@ -264,7 +269,7 @@ static void look_a_last_time(struct process *process, uint32_t index, int64_t en
     if (progress == open->progress)
         open->looked_at_ns = end_ns;
     else if (process->ended)
-        open->looked_at_ns = MAX(open->looked_at_ns, process->open_waits.last_round_ns);
+        open->looked_at_ns = MAX(open->looked_at_ns, waits_of_process(process)->open_waits.last_round_ns);
 }
 
 void open_waits_finish(struct process *process, int64_t end_ns)

@@ -5,6 +5,7 @@
 #include "common/base/proc.h"
 #include "common/base/text.h"
 #include "record/core/process.h"
+#include "record/waits/wait_source.h"
 
 // Looking takes time, so a stack that has had no listening socket is looked at more and more seldom.
 #define FIRST_PAUSE_NS (50 * MILLISECOND)
@@ -13,7 +14,7 @@ enum { MOST_STACKS = 1 << 12 };
 
 static struct servers *servers_of(const struct process *process)
 {
-    return &process->recording->releases.servers;
+    return &waits_of_recording(process->recording)->releases.servers;
 }
 
 // 0 unless the descriptor is a socket.
@@ -26,7 +27,9 @@ static uint64_t socket_of(int proc_fd, int fd)
 
 static uint64_t if_listening(struct process *process, uint64_t inode)
 {
-    return inode && socket_names_is_listening(&process->sockets, process->proc_fd, inode) ? inode : 0;
+    return inode && socket_names_is_listening(&waits_of_process(process)->sockets, process->proc_fd, inode)
+               ? inode
+               : 0;
 }
 
 static int compare_descriptors(const void *left, const void *right)

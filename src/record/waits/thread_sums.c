@@ -8,7 +8,7 @@ void thread_sums_add_run_delay(struct recording *recording, struct thread_sums *
     int64_t more_ns = MIN(recording_round(delay_ns) - sums->run_delay_ns, time_ns - sums->start_ns);
     int64_t from_ns = MIN(sums->run_delay_at_ns, time_ns - more_ns);
     if (more_ns > 0)
-        gate_put_event(&recording->ranges.gate, EVENT_RUNNABLE,
+        gate_put_event(&recording->gate, EVENT_RUNNABLE,
                        &(struct event){.time_ns = from_ns,
                                        .duration_ns = time_ns - from_ns,
                                        .thread = sums->thread,
@@ -21,7 +21,7 @@ void thread_sums_add_run_delay(struct recording *recording, struct thread_sums *
 static void put_gil_sum(struct recording *recording, enum event_kind kind, struct event event,
                         uint64_t sum_ticks, uint64_t *accounted_ticks)
 {
-    double tick_ns = recording->ranges.clock.tick_ns,
+    double tick_ns = recording->clock.tick_ns,
            more_ns = sum_ticks > *accounted_ticks ? (double)(sum_ticks - *accounted_ticks) * tick_ns : 0;
     if (!(event.value = more_ns < 1e16 ? recording_round((int64_t)more_ns) : 0))
         return;
@@ -30,7 +30,7 @@ static void put_gil_sum(struct recording *recording, enum event_kind kind, struc
         uint32_t marker = catalog_marker(recording->catalog, MARKER_UNSAMPLED);
         event.stack = store_intern_stack(recording->writer, &marker, 1);
     }
-    gate_put_event(&recording->ranges.gate, kind, &event);
+    gate_put_event(&recording->gate, kind, &event);
 }
 
 static void put_gil(struct recording *recording, struct thread_sums *sums, struct event event,
@@ -62,7 +62,7 @@ void thread_sums_add_gil_wait(struct recording *recording, struct thread_sums *s
     double held = (double)(gil.held - sums->gil.held),
            others_waited =
                (double)(MAX(gil.others_waited, sums->gil.others_waited) - sums->gil.others_waited),
-           share = MIN((double)wait->value / recording->ranges.clock.tick_ns / held, 1);
+           share = MIN((double)wait->value / recording->clock.tick_ns / held, 1);
     put_gil(recording, sums,
             (struct event){.time_ns = wait->time_ns,
                            .duration_ns = wait->duration_ns,

@@ -1,7 +1,9 @@
 #include "record/waits/wait_log.h"
 
+#include "record/cpu/cpu_source.h"
 #include "record/waits/futex_users.h"
 #include "record/waits/objects.h"
+#include "record/waits/wait_source.h"
 
 static bool parse(struct process *process, const struct ring_record *record, struct wire_wait *wait,
                   struct sample_stack *stack)
@@ -51,7 +53,8 @@ void wait_log_put(struct process *process, const struct shared_wait *wait)
         target.address = 0;
     struct wait_event event = wait->event;
     event.is_supervisors = servers_is_supervisor(process);
-    releases_put_wait(&recording->releases, &recording->ranges.gate, process->id, target, &event);
+    releases_put_wait(&waits_of_recording(recording)->releases, &recording->gate, process->id, target,
+                      &event);
 }
 
 static bool take_wait_or_release(struct process *process, const struct ring_record *record)
@@ -63,7 +66,7 @@ static bool take_wait_or_release(struct process *process, const struct ring_reco
         return false;
     int64_t end_ns = recording_time(recording, stack.sample.time_ns);
     if (record->kind == WIRE_RELEASE) {
-        releases_add(&recording->releases, process->id, sent.target,
+        releases_add(&waits_of_recording(recording)->releases, process->id, sent.target,
                      (struct release){end_ns, stack.thread, stack.id});
         return true;
     }
@@ -79,24 +82,25 @@ static bool take_wait_or_release(struct process *process, const struct ring_reco
         wait.event.spinning = part_of(WAIT_PARTS, MIN(sent.spun_ns, sent.waited_ns), sent.waited_ns);
     wait_log_put(process, &wait);
     if (!sent.is_still_open && !process->hello.is_read_only)
-        tick_phases_add_wake(&thread_set_find(&process->threads, stack.sample.tid, end_ns)->cpu.phases,
-                             end_ns, recording->tick_ns);
+        tick_phases_add_wake(
+            &cpu_of_thread(thread_set_find(&process->threads, stack.sample.tid, end_ns))->phases, end_ns,
+            recording->tick_ns);
     if (stack.sample.flags & WIRE_HOLDS_GIL)
-        thread_sums_add_gil_wait(recording,
-                                 &thread_set_find(&process->threads, stack.sample.tid, end_ns)->sums,
-                                 stack.sample.gil, event);
+        thread_sums_add_gil_wait(
+            recording, &waits_of_thread(thread_set_find(&process->threads, stack.sample.tid, end_ns))->sums,
+            stack.sample.gil, event);
     return true;
 }
 
 void wait_log_put_unpolled(struct process *process, pid_t tid, uint64_t from_ticks, int64_t to_ns)
 {
-    struct range_log *log = &process->recording->ranges;
+    struct recording *recording = process->recording;
     const struct thread *thread = thread_set_running(&process->threads, tid);
-    int64_t from_ns = recording_round(tick_clock_time(&log->clock, from_ticks)),
+    int64_t from_ns = recording_round(tick_clock_time(&recording->clock, from_ticks)),
             length_ns = recording_round(to_ns) - from_ns;
     if (thread && from_ticks && length_ns > 0)
         gate_put_event(
-            &log->gate, EVENT_UNPOLLED,
+            &recording->gate, EVENT_UNPOLLED,
             &(struct event){
                 .time_ns = from_ns, .duration_ns = length_ns, .thread = thread->id, .value = length_ns});
 }
@@ -107,13 +111,13 @@ bool wait_log_take(struct process *process, const struct ring_record *record)
     struct wire_unpolled gap;
     uint64_t lock;
     if (record->kind == WIRE_SOCKET_PAIR && ring_record_copy(record, &pair, sizeof pair))
-        releases_add_socket_pair(&process->recording->releases, &pair);
+        releases_add_socket_pair(&waits_of_recording(process->recording)->releases, &pair);
     else if (record->kind == WIRE_RELEASE && record->size == sizeof lock &&
              ring_record_copy(record, &lock, sizeof lock))
-        lock_lives_end(&process->recording->releases.lives, process->id, lock);
+        lock_lives_end(&waits_of_recording(process->recording)->releases.lives, process->id, lock);
     else if (record->kind == WIRE_UNPOLLED && ring_record_copy(record, &gap, sizeof gap))
         wait_log_put_unpolled(process, gap.tid, gap.from_ticks,
-                              tick_clock_time(&process->recording->ranges.clock, gap.to_ticks));
+                              tick_clock_time(&process->recording->clock, gap.to_ticks));
     else
         return record->kind <= WIRE_RELEASE && take_wait_or_release(process, record);
     return true;

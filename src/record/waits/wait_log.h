@@ -1,6 +1,7 @@
 // Turns the records of one process's waits into events.
 #pragma once
 #include "record/core/process.h"
+#include "record/waits/releases.h"
 
 // For the kinds from WIRE_WAIT to WIRE_UNPOLLED. Fails for a malformed record.
 bool wait_log_take(struct process *process, const struct ring_record *record);

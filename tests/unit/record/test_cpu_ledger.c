@@ -131,7 +131,8 @@ TEST(a_long_gap_is_unsampled_and_goes_to_no_later_sample)
 TEST(threads_are_of_one_kind_if_their_names_differ_only_in_digits)
 {
     assert_int_equal(thread_groups_kind_of("Thread-9 (job)", 1), thread_groups_kind_of("Thread-10 (job)", 1));
-    assert_int_not_equal(thread_groups_kind_of("Thread-9 (job)", 1), thread_groups_kind_of("Thread-9 (other)", 1));
+    assert_int_not_equal(thread_groups_kind_of("Thread-9 (job)", 1),
+                         thread_groups_kind_of("Thread-9 (other)", 1));
     assert_int_not_equal(thread_groups_kind_of("server", 1), thread_groups_kind_of("server", 2));
 }
 

@@ -4,7 +4,8 @@
 
 // Locations are letters: native frames small, Python frames capital, and "e" the eval loop. In
 // `python` a digit is a boundary inside that native frame, and "-" one that is not on the stack.
-static void expect(const char *native, const char *python, struct interleave_input input, const char *expected)
+static void expect(const char *native, const char *python, struct interleave_input input,
+                   const char *expected)
 {
     struct native_stack stack = {.whole = !input.native_gap};
     for (size_t i = 0; native[i]; i++)

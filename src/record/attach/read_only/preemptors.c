@@ -55,8 +55,8 @@ static void *serve(void *argument)
 // The trigger is an edge, so that the preemptor need not read the descriptor.
 static bool listen_to(const struct preemptor *preemptor, int fd)
 {
-    return epoll_ctl(preemptor->calls_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN | EPOLLET}) ==
-           0;
+    return epoll_ctl(preemptor->calls_fd, EPOLL_CTL_ADD, fd,
+                     &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0;
 }
 
 static struct preemptor *start_preemptor(int cpu)

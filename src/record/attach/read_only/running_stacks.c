@@ -119,7 +119,8 @@ static void start_probe(struct watched_thread *thread)
     thread->awaits_native = true;
 }
 
-// The probe's own wake-up calls the preemptor, so the thread stands at the very instruction of its native stack.
+// The probe's own wake-up calls the preemptor, so the thread stands at the very instruction of its native
+// stack.
 static void take_at_probe(struct watched *process, struct watched_thread *thread, struct preemptor *preemptor)
 {
     preemptor_call_upon(preemptor, thread->probe.fd);
@@ -131,7 +132,8 @@ static void take_at_probe(struct watched *process, struct watched_thread *thread
 }
 
 // `preemptor` may be NULL.
-static void take_before_probe(struct watched *process, struct watched_thread *thread, struct preemptor *preemptor)
+static void take_before_probe(struct watched *process, struct watched_thread *thread,
+                              struct preemptor *preemptor)
 {
     if (preemptor)
         preemptor_call(preemptor);

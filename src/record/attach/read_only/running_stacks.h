@@ -1,9 +1,9 @@
 // Takes the stacks of a thread that is running, and changes the result of none of its system calls.
 //
-// The Python frames are read while a preemptor, or the watcher itself, keeps the thread off its CPU. The native
-// ones come from a probe. If that may fire in the kernel too, the preemptor waits for it, and both stacks are of
-// one instant. Otherwise the native stack is that of a moment later, and arrives once the thread has run
-// again.
+// The Python frames are read while a preemptor, or the watcher itself, keeps the thread off its CPU. The
+// native ones come from a probe. If that may fire in the kernel too, the preemptor waits for it, and both
+// stacks are of one instant. Otherwise the native stack is that of a moment later, and arrives once the
+// thread has run again.
 #pragma once
 #include "record/attach/read_only/watched.h"
 

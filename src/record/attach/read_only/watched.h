@@ -5,8 +5,8 @@
 #include "record/attach/objects.h"
 #include "record/attach/read_only/feed.h"
 #include "record/attach/read_only/look_clock.h"
-#include "record/attach/read_only/probe.h"
 #include "record/attach/read_only/preemptors.h"
+#include "record/attach/read_only/probe.h"
 #include "record/attach/read_only/shortfalls.h"
 #include "record/attach/remote_memory.h"
 

@@ -1,9 +1,9 @@
-#include "record/core/dump_entry.h"
+#include "record/waits/dump_log.h"
 
 #include "record/stacks/sample_stack.h"
 #include "record/waits/wait_log.h"
 
-bool dump_entry_take(struct process *process, const struct ring_record *record)
+bool dump_log_take(struct process *process, const struct ring_record *record)
 {
     struct dump_entry dump_entry = {0};
     if (!process->hello.is_read_only || record->size < sizeof dump_entry.seen + sizeof(struct wire_wait))

@@ -1,0 +1,7 @@
+// Takes the records by which `plait dump` learns where each thread and asyncio task is, and what it waits
+// for.
+#pragma once
+#include "record/core/process.h"
+
+// Adds to the recording's `dump_entries`. Fails for a malformed record.
+bool dump_log_take(struct process *process, const struct ring_record *record);
