@@ -24,8 +24,10 @@ void helper_warnings_send(int link, const char *code, const char *format, ...)
 bool helper_warnings_take(int link, struct catalog *catalog)
 {
     char packet[PACKET_ROOM];
-    ssize_t size;
-    while ((size = recv(link, packet, sizeof packet, MSG_DONTWAIT)) > 0)
+    for (;;) {
+        ssize_t size = recv(link, packet, sizeof packet, MSG_DONTWAIT);
+        if (size <= 0)
+            return size < 0 && errno == EAGAIN;
         catalog_warn(catalog, packet, "%s", packet + strlen(packet) + 1);
-    return size < 0 && errno == EAGAIN;
+    }
 }

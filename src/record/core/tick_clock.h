@@ -1,5 +1,6 @@
-// Turns the ticks that ranges are timed by into the result's time. The mapping is continuous, so that
-// a short range gets no error from a recalibration in the middle of it.
+// Turns the ticks of the processor's counter, by which agents time ranges, waits and allocations, into the
+// result's time. The mapping is continuous, so that a short range gets no error from a recalibration in the
+// middle of it.
 #pragma once
 
 #include <stdbool.h>

@@ -111,12 +111,12 @@ struct event thread_cpu_add_sample(struct thread_set *set, struct thread *thread
         put_payment(set, thread, &payment);
     cpu->last_event_ns = time_ns;
 
-    cpu_of_recording(recording)->uneven_ns += missed_ns;
+    struct recording_cpu *totals = cpu_of_recording(recording);
+    totals->uneven_ns += missed_ns;
     cpu->phases.sampled_by_perf_ns += claim.source == SAMPLE_BY_PERF_EVENT ? claim.cpu_ns : 0;
     if (thread->last_stack) { // a thread's first sample comes early
-        cpu_of_recording(recording)->intervals++;
-        cpu_of_recording(recording)->intervals_ns +=
-            MAX(cpu->ledger.clock_ns - clock_before_ns - missed_ns, 0);
+        totals->intervals++;
+        totals->intervals_ns += MAX(cpu->ledger.clock_ns - clock_before_ns - missed_ns, 0);
     }
     perf_choice_see_sample(set, thread, sample);
 
@@ -156,9 +156,10 @@ void thread_cpu_end(struct thread_set *set, struct thread *thread, int64_t end_n
     if (thread_groups_settle(&cpu_of_recording(recording)->groups, kind, ledger, used_ns, &payment)) {
         payment.time_ns = end_ns;
         put_payment(set, thread, &payment);
-        if (payment.holds_gil && !waits_of_thread(thread)->sums.gil_stack) {
-            waits_of_thread(thread)->sums.gil_stack = payment.stack;
-            waits_of_thread(thread)->sums.gil_context = payment.context;
+        struct thread_sums *sums = &waits_of_thread(thread)->sums;
+        if (payment.holds_gil && !sums->gil_stack) {
+            sums->gil_stack = payment.stack;
+            sums->gil_context = payment.context;
         }
     }
     // Up to an interval is as near to the last sample as the time that this sample stands for.

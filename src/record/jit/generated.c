@@ -116,7 +116,11 @@ uint32_t generated_location(struct generated *code, const struct code_reader *re
     bool is_one_too_many = !region && known->count >= MOST_UNNAMED;
     uint64_t key = address << 1 | interrupted;
     uint32_t location = idmap_get(known, key);
-    if (location || (is_one_too_many && (location = idmap_get(known, key = 0)) != 0))
+    if (!location && is_one_too_many) { // all further addresses share one location
+        key = 0;
+        location = idmap_get(known, key);
+    }
+    if (location)
         return location;
     location = catalog_address(catalog, 0, 0,
                                interrupted && !is_one_too_many ? arithmetic_at(reader, address, true) : 0);

@@ -55,14 +55,16 @@ static bool add_line(char *line, struct jit_regions *regions)
 bool perf_map_read(struct perf_map *map, struct jit_regions *regions)
 {
     struct stat file;
-    if ((map->fd < 0 && (map->fd = open_file(map)) < 0) || fstat(map->fd, &file) != 0 ||
-        file.st_size == map->read)
+    if (map->fd < 0)
+        map->fd = open_file(map);
+    if (map->fd < 0 || fstat(map->fd, &file) != 0 || file.st_size == map->read)
         return false;
     map->read = file.st_size < map->read ? 0 : map->read; // it has been begun anew
     SCOPED(drop_memory) char *text = alloc_resize(NULL, PIECE, 1);
     bool has_added = false;
     for (ssize_t size = PIECE, pieces = 0; size == PIECE && pieces < MOST_PIECES_AT_ONCE; pieces++) {
-        if ((size = pread(map->fd, text, PIECE, map->read)) <= 0)
+        size = pread(map->fd, text, PIECE, map->read);
+        if (size <= 0)
             break;
         char *line = text;
         for (char *end; (end = memchr(line, '\n', (size_t)(text + size - line))) != NULL; line = end + 1) {

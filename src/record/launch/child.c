@@ -29,7 +29,8 @@ bool child_start(char **command, const struct launch_setting *setting, const str
     if (pipe2(ends, O_CLOEXEC) != 0)
         return error_from_errno(err, "cannot make a pipe");
     SCOPED(drop_fd) int from_child = ends[0];
-    if ((out->pid = fork()) == 0) {
+    out->pid = fork();
+    if (out->pid == 0) {
         relay_restore(relay);
         execvpe(command[0], command,
                 out->obstacle == LAUNCH_CLEAR ? environment_for_this_process(setting) : environ);

@@ -1,5 +1,6 @@
 // An idle second process in plait's process group. It does the two things that plait cannot: tell a
-// signal to the group from one to plait alone, and wake plait when the program is continued.
+// signal to the group from one to plait alone, and wake plait when the program is continued. `ps` shows it as
+// "witness".
 #pragma once
 #include <stdbool.h>
 #include <sys/signalfd.h>

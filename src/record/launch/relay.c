@@ -11,7 +11,8 @@ bool relay_open(struct relay *relay, struct error *err)
     sigdelset(&all, SIGBUS); // native/symbols/image.c handles it
     sigprocmask(SIG_BLOCK, &all, &relay->inherited_mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &relay->inherited_child_action);
-    if ((relay->signal_fd = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
+    relay->signal_fd = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (relay->signal_fd < 0)
         return error_from_errno(err, "cannot watch for signals");
     return group_monitor_start(&relay->monitor) || error_from_errno(err, "cannot start a process");
 }

@@ -1,4 +1,7 @@
 // The small blocks that are live, by address. All zeros is an empty table.
+//
+// This is not an idmap, whose values have 32 bits. A block's size and cohort lie beside its address, and an
+// insertion or a removal also returns the old block. Each allocation or free thus costs one search.
 #pragma once
 #include <stddef.h>
 #include <stdint.h>

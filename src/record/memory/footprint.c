@@ -82,7 +82,8 @@ static bool read_page_map(struct footprint *footprint, int proc_fd)
     SCOPED(drop_fd) int fd = openat(proc_fd, "pagemap", O_RDONLY | O_CLOEXEC);
     SCOPED(zero_pages_fini) struct zero_pages zero_pages = zero_pages_of_process(footprint->pid, fd);
     vec_each (block, &footprint->blocks) {
-        if ((block->untouched = count_untouched(fd, &zero_pages, block, UINT64_MAX)) < 0)
+        block->untouched = count_untouched(fd, &zero_pages, block, UINT64_MAX);
+        if (block->untouched < 0)
             return false;
         footprint->untouched_bytes += block->untouched;
         if (zero_pages.cannot_scan)

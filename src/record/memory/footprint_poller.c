@@ -56,14 +56,13 @@ static void begin_round(struct recording *recording, int64_t time_ns)
 
 static void apply(struct process *process, const struct footprint *footprint, int64_t time_ns)
 {
-    memory_of_process(process)->resident.overlap_bytes =
-        MAX(footprint->size.bytes - footprint->proportional_bytes, 0);
-    memory_of_process(process)->resident.mapped_then_bytes =
-        MAX(footprint->size.mapped_bytes, memory_of_process(process)->resident.now.mapped_bytes);
-    memory_of_process(process)->resident.overlap_bytes +=
-        memory_of_process(process)->resident.mapped_then_bytes - footprint->size.mapped_bytes;
-    memory_of_process(process)->poller.most_shared_bytes = footprint->most_shared_bytes;
-    live_heap_take_reading(&memory_of_process(process)->heap.live, &footprint->blocks, time_ns);
+    struct process_memory *memory = memory_of_process(process);
+    struct resident *resident = &memory->resident;
+    resident->overlap_bytes = MAX(footprint->size.bytes - footprint->proportional_bytes, 0);
+    resident->mapped_then_bytes = MAX(footprint->size.mapped_bytes, resident->now.mapped_bytes);
+    resident->overlap_bytes += resident->mapped_then_bytes - footprint->size.mapped_bytes;
+    memory->poller.most_shared_bytes = footprint->most_shared_bytes;
+    live_heap_take_reading(&memory->heap.live, &footprint->blocks, time_ns);
     if (footprint->has_hidden_zero_pages)
         catalog_warn(
             process->recording->catalog, "read_pages_counted",
@@ -150,13 +149,14 @@ static bool is_overlap_due(struct recording *recording, struct survey survey, in
 // While none of the processes runs, only others can change their shares.
 static bool is_analysis_due(struct recording *recording, struct survey survey, int64_t time_ns)
 {
+    const struct footprint_poller *poller = &memory_of_recording(recording)->poller;
     bool has_run = false;
     vec_each (process, &recording->processes) {
-        has_run |= (*process)->cpu_ns != memory_of_process(*process)->poller.cpu_ns;
-        memory_of_process(*process)->poller.cpu_ns = (*process)->cpu_ns;
+        struct footprint_poller_entry *entry = &memory_of_process(*process)->poller;
+        has_run |= (*process)->cpu_ns != entry->cpu_ns;
+        entry->cpu_ns = (*process)->cpu_ns;
     }
-    return has_run || survey.members != memory_of_recording(recording)->poller.members ||
-           time_ns >= memory_of_recording(recording)->poller.time_ns + SECOND;
+    return has_run || survey.members != poller->members || time_ns >= poller->time_ns + SECOND;
 }
 
 void footprint_poller_tend(struct recording *recording, int64_t now_ns)

@@ -86,8 +86,8 @@ static bool take_stack(struct process *process, const struct ring_record *record
         idmap_put(&memory_of_process(process)->heap.stacks, key, stack.id);
     if (!(stack.sample.flags & WIRE_UNWOUND)) {
         rules_publish(wire_rules_of(&process->ring), &process->work.native, stack.sample.unloads);
-        process->recording->was_busy |= memory_of_process(process)->heap.live.interval ==
-                                        HEAP_EXACT; // the agent copies until it has them
+        // The agent goes on copying stacks until it has the rules, so the next round must come soon.
+        process->recording->was_busy |= memory_of_process(process)->heap.live.interval == HEAP_EXACT;
     }
     if (is_from_blas(&process->work.native))
         idmap_put(&memory_of_process(process)->heap.blas_stacks, stack.id, 1);

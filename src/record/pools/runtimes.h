@@ -1,5 +1,5 @@
 // Knows the libraries that run their callers' work on threads of their own, and which of their code does
-// no work: it waits by spinning, or keeps their books.
+// no work: it waits by spinning, or manages the threads.
 #pragma once
 #include "common/base/vec.h"
 #include "native/symbols/image.h"

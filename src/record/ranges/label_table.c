@@ -39,7 +39,8 @@ struct label label_table_add(struct label_table *labels, uint64_t hash,
     uint32_t place = idmap_get(&labels->current.by_hash, hash);
     if (place)
         return labels->current.labels.at[place - 1];
-    if ((place = idmap_get(&labels->previous.by_hash, hash)) != 0)
+    place = idmap_get(&labels->previous.by_hash, hash);
+    if (place)
         return keep(labels, hash, labels->previous.labels.at[place - 1]);
 
     struct label label = {.domain = description->domain & ~(uint64_t)WIRE_DOMAIN_FLAGS,

@@ -39,7 +39,8 @@ static void link_to(struct open_ranges *ranges, struct started_range *started, u
 {
     started->list = list;
     started->newer = 0;
-    if ((started->older = idmap_get(&ranges->newest, list)) != 0)
+    started->older = idmap_get(&ranges->newest, list);
+    if (started->older)
         started_at(ranges, started->older)->newer = place_of(ranges, started);
     idmap_put(&ranges->newest, list, place_of(ranges, started));
 }

@@ -1,5 +1,5 @@
-// What changes the course of a recording from outside the program: the options that name a time, and
-// `plait control`.
+// Pauses, resumes and ends a recording from outside the program: by `plait control`, or by an option such as
+// --duration.
 #pragma once
 
 #include "record/session/control.h"

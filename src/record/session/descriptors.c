@@ -9,8 +9,9 @@
 void descriptors_reserve_standard(void)
 {
     int fd;
-    while ((fd = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO) {
-    }
+    do {
+        fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    } while (fd >= 0 && fd <= STDERR_FILENO);
     drop_fd(&fd);
 }
 

@@ -19,7 +19,7 @@ static char *expand(const char *pattern, const char *host)
     buffer out = {0};
     buffer_add(&out, "", 0);
     while (*pattern) {
-        const char *next = strchr(pattern, '}');
+        bool is_placeholder = true;
         if (text_starts_with(pattern, "{pid}"))
             buffer_printf(&out, "%d", getpid());
         else if (text_starts_with(pattern, "{rank}"))
@@ -27,8 +27,11 @@ static char *expand(const char *pattern, const char *host)
         else if (text_starts_with(pattern, "{host}"))
             buffer_add_text(&out, host);
         else
-            buffer_add(&out, next = pattern, 1);
-        pattern = next + 1;
+            is_placeholder = false;
+        if (is_placeholder)
+            pattern = strchr(pattern, '}') + 1;
+        else
+            buffer_add(&out, pattern++, 1);
     }
     return out.at;
 }
@@ -101,7 +104,8 @@ static bool create_numbered(const char *name, struct output *out, struct error *
     char *of_rank = alloc_printf("%.*s-rank%d", LONGEST_STEM - 15, name, launch_rank(environ));
     do { // another recording may take it first
         free(out->path);
-        if (create_new(out->path = output_free_path(launch_is_one_of_many(environ) ? of_rank : name))) {
+        out->path = output_free_path(launch_is_one_of_many(environ) ? of_rank : name);
+        if (create_new(out->path)) {
             out->unclaimed = alloc_text(out->path);
             return true;
         }
@@ -125,8 +129,10 @@ static bool create_hidden(struct output *out, struct error *err)
         SCOPED(drop_memory)
         char *hidden = alloc_printf("%.*s.plait-%d-%u", (int)(text_file_name(out->path) - out->path),
                                     out->path, getpid(), attempt);
-        if (create_new(hidden))
-            return (out->unclaimed = MOVE(hidden)) != NULL;
+        if (create_new(hidden)) {
+            out->unclaimed = MOVE(hidden);
+            return true;
+        }
         if (errno != EEXIST)
             return error_from_errno(err, "cannot create %s", out->path);
     }

@@ -75,8 +75,9 @@ static void admit_all(struct process_tracker *tracker)
         admit(tracker, &greeting);
 }
 
-// Only in a long pause, since other processes hear of its end a round late.
-void process_tracker_tell_agents(struct process_tracker *tracker)
+// Tells the agents whether to take stacks. They stop only in a long pause, because the other processes hear
+// of its end a round late.
+static void tell_agents(struct process_tracker *tracker)
 {
     const struct gate *gate = &tracker->recording->gate;
     int64_t paused_ns = clock_now_ns() - tracker->recording->start_ns - gate->paused_since_ns;
@@ -158,7 +159,7 @@ void process_tracker_tend(struct process_tracker *tracker)
     SOURCES_CALL(&recording->sources, end_round, recording);
     gate_settle(&recording->gate, now_ns - recording->start_ns);
     id_expiry_tend(&tracker->expiry, recording, now_ns);
-    process_tracker_tell_agents(tracker);
+    tell_agents(tracker);
 }
 
 void process_tracker_note_exit(struct process_tracker *tracker, pid_t pid)

@@ -15,10 +15,8 @@ struct process_tracker {
     struct unseen unseen;
 };
 
+// One round of draining.
 void process_tracker_tend(struct process_tracker *tracker);
-// Whether to take stacks, as the gate now stands.
-void process_tracker_tell_agents(struct process_tracker *tracker);
-
 // Hands all events that are held back to the writer.
 void process_tracker_flush(struct process_tracker *tracker);
 void process_tracker_list_pids(const struct process_tracker *tracker, id_vec *out);

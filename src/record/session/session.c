@@ -158,7 +158,8 @@ bool session_begin(struct session *session, pid_t program, const char *command, 
     if (recording->options->keep_secrets)
         store_writer_keep_secrets(recording->writer);
     recording->catalog = catalog_new(recording->writer, recording->options);
-    if (!(recording->namer = namer_new(recording->catalog, &recording->options->search_dirs)))
+    recording->namer = namer_new(recording->catalog, &recording->options->search_dirs);
+    if (!recording->namer)
         return error_set(err, "cannot start a thread");
     const struct record_options *options = recording->options;
     gate_init(&recording->gate, recording->writer,

@@ -1,4 +1,4 @@
-// Plaits a Python stack and a native one into one, in true call order.
+// Merges a Python stack and a native one into one, in true call order.
 //
 // From 3.11 each group of Python frames comes with an address on the C stack, and goes next to the
 // native frame that holds that address; no symbol is needed. Before that each Python frame has an

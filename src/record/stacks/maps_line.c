@@ -28,7 +28,8 @@ bool maps_parse_line(char *text, struct maps_line *out)
         return false;
     out->is_code = text[3] == 'x';
     out->offset = strtoull(text + 5, &text, 16);
-    if (!*text || !(text = strchr(text + 1, ' ')))
+    text = *text ? strchr(text + 1, ' ') : NULL; // past the device
+    if (!text)
         return false;
     out->inode = strtoull(text, &text, 10);
     out->path = path_in_line(text);

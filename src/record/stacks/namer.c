@@ -54,9 +54,10 @@ struct namer {
 
 static void open_image(const struct named_library *library, struct library_names *names)
 {
-    if (names->image || !(names->image = image_reopen(library->image)))
+    if (names->image)
         return;
-    if (library->origin == ORIGIN_INTERPRETER)
+    names->image = image_reopen(library->image);
+    if (names->image && library->origin == ORIGIN_INTERPRETER)
         built_in_modules_init(&names->built_in, names->image);
 }
 

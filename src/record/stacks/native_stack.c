@@ -39,14 +39,15 @@ static bool lands_after_call(struct address_space *space, const struct cursor *f
 static bool step(struct address_space *space, const struct unwind_stack *stack, const struct cursor *frame,
                  struct cursor *caller)
 {
-    const struct unwind_rule *cfi = frame->at.site->from_cfi, *decoded;
+    const struct unwind_rule *cfi = frame->at.site->from_cfi;
     caller->reached_by = cfi;
     if (cfi && unwind_step(cfi, stack, &frame->state, &caller->state) &&
         lands_after_call(space, frame, caller, cfi->signal_frame))
         return true;
     // Hand-written assembly often has CFI that leaves out its pushes.
-    if ((caller->reached_by = decoded = address_space_decode(space, &frame->at)) != NULL &&
-        unwind_step(decoded, stack, &frame->state, &caller->state) &&
+    const struct unwind_rule *decoded = address_space_decode(space, &frame->at);
+    caller->reached_by = decoded;
+    if (decoded && unwind_step(decoded, stack, &frame->state, &caller->state) &&
         lands_after_call(space, frame, caller, false))
         return true;
     caller->reached_by = NULL;

@@ -62,8 +62,8 @@ static struct open_wait *look_at_slot(struct blocked_stacks *stacks, uint32_t in
         return NULL;
     // A sample can still find the thread on its way to sleep.
     const struct thread *thread = thread_set_running(&process->threads, slot.tid);
-    open->cpu_ns = thread->last_sampled_ns <= since_ns + MILLISECOND ? cpu_of_thread(thread)->ledger.clock_ns
-                                                                     : NOT_ASLEEP;
+    bool has_slept_since = thread->last_sampled_ns <= since_ns + MILLISECOND;
+    open->cpu_ns = has_slept_since ? cpu_of_thread(thread)->ledger.clock_ns : NOT_ASLEEP;
     open->since_ticks = since_ticks;
     open->wait.event.event.time_ns = since_ns;
     return open;
@@ -206,8 +206,10 @@ void open_waits_watch(struct process *process, int64_t now_ns)
         end_unhooked_if_heard_of(process, index, time_ns);
     waits_of_process(process)->open_waits.last_round_ns = time_ns;
     take_first_looks(&stacks, time_ns, clock_now_ns() + TIME_FOR_FIRST_LOOKS_NS);
-    for (uint32_t step = 0, looks = 0; misses_some && step < count && looks < LOOKS_IN_A_ROUND; step++)
-        looks += look_at_task(&stacks, *next = (*next + 1) % count, time_ns);
+    for (uint32_t step = 0, looks = 0; misses_some && step < count && looks < LOOKS_IN_A_ROUND; step++) {
+        *next = (*next + 1) % count;
+        looks += look_at_task(&stacks, *next, time_ns);
+    }
     for (uint32_t index = 0; index < count; index++) {
         struct open_wait *open = open_at(process, index);
         uint64_t since_ticks = wire_slot_at(&process->ring, index)->since_ticks;
@@ -237,7 +239,8 @@ void open_waits_list(struct process *process, wait_vec *out)
         bool is_open =
             open->is_unhooked ||
             (open->since_ticks && open->since_ticks == wire_slot_at(&process->ring, index)->since_ticks);
-        if (is_open && (wait.event.time_ns = beginning_ns(process, index)) != INT64_MAX) {
+        wait.event.time_ns = is_open ? beginning_ns(process, index) : INT64_MAX;
+        if (wait.event.time_ns != INT64_MAX) {
             wait.ending = WAIT_STILL_OPEN;
             wait.is_supervisors = servers_is_supervisor(process);
             vec_push(out, wait);

@@ -21,9 +21,10 @@ void thread_sums_add_run_delay(struct recording *recording, struct thread_sums *
 static void put_gil_sum(struct recording *recording, enum event_kind kind, struct event event,
                         uint64_t sum_ticks, uint64_t *accounted_ticks)
 {
-    double tick_ns = recording->clock.tick_ns,
-           more_ns = sum_ticks > *accounted_ticks ? (double)(sum_ticks - *accounted_ticks) * tick_ns : 0;
-    if (!(event.value = more_ns < 1e16 ? recording_round((int64_t)more_ns) : 0))
+    double tick_ns = recording->clock.tick_ns;
+    double more_ns = sum_ticks > *accounted_ticks ? (double)(sum_ticks - *accounted_ticks) * tick_ns : 0;
+    event.value = more_ns < 1e16 ? recording_round((int64_t)more_ns) : 0;
+    if (!event.value)
         return;
     *accounted_ticks += (uint64_t)((double)event.value / tick_ns);
     if (!event.stack) {
@@ -59,10 +60,10 @@ void thread_sums_add_gil_wait(struct recording *recording, struct thread_sums *s
 {
     if (gil.held <= sums->gil.held)
         return;
-    double held = (double)(gil.held - sums->gil.held),
-           others_waited =
-               (double)(MAX(gil.others_waited, sums->gil.others_waited) - sums->gil.others_waited),
-           share = MIN((double)wait->value / recording->clock.tick_ns / held, 1);
+    double held = (double)(gil.held - sums->gil.held);
+    double others_waited =
+        (double)(MAX(gil.others_waited, sums->gil.others_waited) - sums->gil.others_waited);
+    double share = MIN((double)wait->value / recording->clock.tick_ns / held, 1);
     put_gil(recording, sums,
             (struct event){.time_ns = wait->time_ns,
                            .duration_ns = wait->duration_ns,

@@ -81,14 +81,11 @@ static bool take_wait_or_release(struct process *process, const struct ring_reco
     if (sent.spun_ns > 0 && sent.waited_ns > 0)
         wait.event.spinning = part_of(WAIT_PARTS, MIN(sent.spun_ns, sent.waited_ns), sent.waited_ns);
     wait_log_put(process, &wait);
+    struct thread *thread = thread_set_find(&process->threads, stack.sample.tid, end_ns);
     if (!sent.is_still_open && !process->hello.is_read_only)
-        tick_phases_add_wake(
-            &cpu_of_thread(thread_set_find(&process->threads, stack.sample.tid, end_ns))->phases, end_ns,
-            recording->tick_ns);
+        tick_phases_add_wake(&cpu_of_thread(thread)->phases, end_ns, recording->tick_ns);
     if (stack.sample.flags & WIRE_HOLDS_GIL)
-        thread_sums_add_gil_wait(
-            recording, &waits_of_thread(thread_set_find(&process->threads, stack.sample.tid, end_ns))->sums,
-            stack.sample.gil, event);
+        thread_sums_add_gil_wait(recording, &waits_of_thread(thread)->sums, stack.sample.gil, event);
     return true;
 }
 

@@ -161,7 +161,8 @@ bool borrowed_begin(struct borrowed *thread, struct halt *halt, struct remote_ob
     thread->stack_top =
         (machine_registers(&halt->machine).value[ARCH_SP] - ARCH_RED_ZONE - 16) & ~UINT64_C(15);
     uint64_t all_but_faults = ~FAULTS, room = 0;
-    if (!(thread->trap = find_trap(thread)) || !machine_get_vectors(halt->tid, &thread->vectors) ||
+    thread->trap = find_trap(thread);
+    if (!thread->trap || !machine_get_vectors(halt->tid, &thread->vectors) ||
         ptrace(PTRACE_GETSIGMASK, halt->tid, sizeof thread->mask, &thread->mask) != 0 ||
         ptrace(PTRACE_SETSIGMASK, halt->tid, sizeof all_but_faults, &all_but_faults) != 0)
         return error_set(err, "the kernel does not give all of a thread's state");

@@ -37,7 +37,8 @@ bool machine_get_vectors(pid_t tid, struct machine_vectors *out)
     const int sets[] = {ARCH_ELF_MACHINE == EM_X86_64 ? NT_X86_XSTATE : NT_ARM_SVE, NT_PRFPREG};
     for (size_t i = 0; i < sizeof sets / sizeof *sets; i++) {
         out->size = sizeof out->bytes;
-        if (get_set(tid, out->set = sets[i], out->bytes, &out->size))
+        out->set = sets[i];
+        if (get_set(tid, out->set, out->bytes, &out->size))
             return out->size < sizeof out->bytes;
     }
     return false;
