@@ -11,7 +11,7 @@ ANYWHERE = r"""
     | get(auxval|e?gid|pagesize|e?uid|p?pid|rlimit|sockopt|tid) | kill | libc_stack_end | madvise | mprotect
     | m(un)?map | prctl | pthread_self | socket | stack_chk_(fail|guard) | syscall
     | mem(r?chr|cmp|p?cpy|move|set) | stpcpy | str(n?cmp|r?chr|chrnul|cpy|c?spn|n?len|str)
-    | sig(add|del|empty|or)set | sigismember
+    | sig(add|del|empty|or)set | sigismember | setjmp
 """
 OUTSIDE_HANDLERS = r"""
     dladdr1? | dlinfo | dl_iterate_phdr | dlopen | dlv?sym | register_atfork | v?snprintf
