@@ -12,7 +12,7 @@ import { flamePane } from "./flame.js";
 import { rangesPane } from "./ranges.js";
 import { sourcePane } from "./source.js";
 import { ranksPane } from "./ranks.js";
-import { stackPane, stackQuestion } from "./stack_pane.js";
+import { stackPane, stackParameters } from "./stack_pane.js";
 import * as state from "./state.js";
 import { summaryPane } from "./summary.js";
 import { generalPane, gilPane, memoryPane, threadsPane, vectorsPane, waitsPane } from "./tables.js";
@@ -72,7 +72,7 @@ const dock = el("div", "dock");
 let site = { can_record: false, read_only_because: "", folder: "", results: [], views: exportedViews };
 /** @type {{about: About, timeline: Timeline} | undefined} */
 let opened;
-let edition = 0; // of a result that is still growing
+let refreshes = 0; // How often the user has reloaded a result that is still growing.
 let turn = 0;
 
 /** A view without a pane of its own gets the general one. Unless it asks for a tab, only a link leads there. */
@@ -99,7 +99,7 @@ function toggleTheme() {
 
 function refresh() {
   forget();
-  edition++;
+  refreshes++;
   void draw();
 }
 
@@ -202,8 +202,8 @@ async function draw() {
   if (!opened || !about) return pane.show(failure, async () => notice("This result cannot be opened", failure));
   if (dock.firstChild !== opened.timeline.element) fill(dock, opened.timeline.element);
   opened.timeline.update();
-  void pane.show([name, edition, state.selection(), uses.map(state.get)], () => TABS[name].make(about));
-  if (hasStacks) void stacks.show([edition, stackQuestion()], stackPane);
+  void pane.show([name, refreshes, state.selection(), uses.map(state.get)], () => TABS[name].make(about));
+  if (hasStacks) void stacks.show([refreshes, stackParameters()], stackPane);
 }
 
 document.body.append(header, tabs, filters, el("div", "work", pane.element, stacks.element), dock);

@@ -7,7 +7,7 @@ import { frameLabel, openSource, placeOf } from "./frames.js";
 import { Grid } from "./grid.js";
 import * as state from "./state.js";
 
-export const stackQuestion = () => ({
+export const stackParameters = () => ({
   ...state.measured(),
   through: state.get("node") ? null : state.exactly(state.get("function")),
   "through-file": state.get("node") || !state.get("function") ? null : state.exactly(state.get("file")),
@@ -18,7 +18,7 @@ export const stackQuestion = () => ({
 });
 
 export async function stackPane() {
-  const asked = stackQuestion();
+  const asked = stackParameters();
   let report = await ask("stacks", asked);
   const heading = el("h2", {}, "Call stack");
   if (!report.rows.length)

@@ -135,7 +135,7 @@ export class Timeline {
     return report.rows;
   }
 
-  // One question at a time. Until it is answered, what is there is painted to the new scale.
+  // One request at a time. Until it is answered, what is there is painted to the new scale.
   async load() {
     const bins = Math.ceil(this.plot.clientWidth / PIXELS_TO_A_BIN / 50) * 50;
     const asked = {

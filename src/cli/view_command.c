@@ -134,7 +134,7 @@ static bool serve(const struct call *call, struct error *err)
     pthread_sigmask(SIG_BLOCK, &endings, NULL);
     signal(SIGCHLD, SIG_DFL);
     server.site =
-        (struct site){shelf_new(&paths, can_record), can_record ? run_new() : NULL, read_only_because};
+        (struct site){result_list_new(&paths, can_record), can_record ? run_new() : NULL, read_only_because};
     if (!server_start(&server, err))
         return false;
     puts(server.url);
@@ -145,7 +145,7 @@ static bool serve(const struct call *call, struct error *err)
     fputs("plait: Ctrl-C ends the viewer\n", stderr);
     SCOPED(drop_temporary)
     __attribute__((unused)) char *page = wish.no_browser ? NULL : open_browser(server.url);
-    shelf_prepare(server.site.shelf);
+    result_list_prepare(server.site.results);
     sigwait(&endings, &(int){0});
     pthread_sigmask(SIG_UNBLOCK, &endings, NULL); // a second one does not wait
     return true;

@@ -201,7 +201,7 @@ def test_malformed_and_oversized_requests_get_a_4xx(server):
     assert server.ask("site")["results"]
 
 
-def test_random_questions_get_json_and_no_5xx(server, result):
+def test_random_requests_get_json_and_no_5xx(server, result):
     views = "about summary hotspots top-down bottom-up callers stacks source timeline ranges events outliers"
     views += " durations matches threads waits gil memory utilization tracks nothing"
     spans = ["0:0.1", "0.1:", ":0.000000001", "5:1", "900:", "0.1:0.1", "nan:inf", "1e300:"]

@@ -7,15 +7,15 @@
 #include "common/base/json_text.h"
 #include "common/base/text.h"
 #include "web/api/about.h"
-#include "web/api/desk.h"
+#include "web/api/cache.h"
 #include "web/api/files.h"
 
 enum { MOST_FILES = 40, ROOM_FOR_SOURCE = 4 << 20, LONGEST_ANSWER = 8 << 20 };
 
 struct gathering {
     struct selection *selection;
-    struct desk desk;
-    question common;
+    struct result_cache cache;
+    request_parameters common;
     buffer answers;
 };
 
@@ -29,15 +29,15 @@ static bool is_process_filter(const char *filter)
 static void add_answer(struct gathering *gathering, const char *key, const char *view,
                        const struct parameter *more)
 {
-    SCOPED(drop_vec) question asked = {0};
+    SCOPED(drop_vec) request_parameters parameters = {0};
     bool is_of_processes = strcmp(key, "timeline rss") == 0 || strcmp(key, "timeline counter:*") == 0;
     vec_each (parameter, &gathering->common)
         if (!is_of_processes || strcmp(parameter->name, "filter") != 0 || is_process_filter(parameter->value))
-            vec_push(&asked, *parameter);
+            vec_push(&parameters, *parameter);
     for (; more->name; more++)
-        vec_push(&asked, *more);
+        vec_push(&parameters, *more);
     SCOPED(drop_vec) buffer answer = {0};
-    if (!desk_answer(&gathering->desk, view, &asked, &answer, &(struct error){0}) ||
+    if (!cache_answer(&gathering->cache, view, &parameters, &answer, &(struct error){0}) ||
         answer.count > LONGEST_ANSWER)
         return;
     buffer_add_text(&gathering->answers, gathering->answers.count ? ",\n" : "{");
@@ -115,7 +115,7 @@ static bool add_answers(struct gathering *gathering, struct error *err)
     return add_sources(gathering, metric, err);
 }
 
-static void ask_as(const struct selection *selection, question *out)
+static void ask_as(const struct selection *selection, request_parameters *out)
 {
     const struct query *query = selection->query;
     vec_each (filter, &query->filters)
@@ -162,7 +162,7 @@ bool html_write(struct selection *selection, struct outlet *outlet, struct error
     buffer *out = &outlet->pending;
     if (selection->query->group_by)
         return error_wrong_call(err, "html takes no --group-by");
-    struct gathering gathering = {.selection = selection, .desk.result = selection->result};
+    struct gathering gathering = {.selection = selection, .cache.result = selection->result};
     ask_as(selection, &gathering.common);
     bool gathered = add_answers(&gathering, err);
     buffer_add_text(&gathering.answers, ",\n\"asked\": [");
@@ -191,7 +191,7 @@ bool html_write(struct selection *selection, struct outlet *outlet, struct error
     add_json(out, gathering.answers.at);
     buffer_add_text(
         out, "]}</script>\n<script type=\"module\">import \"main.js\";</script>\n<body></body>\n</html>\n");
-    desk_fini(&gathering.desk);
+    cache_fini(&gathering.cache);
     vec_fini(&gathering.common);
     vec_fini(&gathering.answers);
     return gathered;

@@ -47,13 +47,13 @@ static void add_option(struct configuration *out, const char *option, const char
     }
 }
 
-bool configuration_parse(struct configuration *out, const question *asked, struct error *err)
+bool configuration_parse(struct configuration *out, const request_parameters *parameters, struct error *err)
 {
-    const char *command = question_get(asked, "command"), *pid = question_get(asked, "pid"),
-               *children = question_get(asked, "children");
-    bool attaches = question_get(asked, "attach");
-    const char *host = attaches ? NULL : question_get(asked, "host"), *named = question_get(asked, "folder"),
-               *folder = attaches || host ? NULL : named;
+    const char *command = request_get(parameters, "command"), *pid = request_get(parameters, "pid"),
+               *children = request_get(parameters, "children");
+    bool attaches = request_get(parameters, "attach");
+    const char *host = attaches ? NULL : request_get(parameters, "host"),
+               *named = request_get(parameters, "folder"), *folder = attaches || host ? NULL : named;
     int64_t number = 0;
     SCOPED(drop_words) text_vec words = {0};
     SCOPED(drop_memory) char *here = getcwd(NULL, 0);
@@ -78,19 +78,19 @@ bool configuration_parse(struct configuration *out, const question *asked, struc
     if ((out->is_remote = host)) {
         SCOPED(drop_memory) char *target = alloc_printf("%s%s%s", host, named ? ":" : "", named ? named : "");
         add_option(out, "--ssh", target);
-        add_option(out, "--remote-plait", question_get(asked, "remote-plait"));
+        add_option(out, "--remote-plait", request_get(parameters, "remote-plait"));
     }
-    add_option(out, "-a", question_get(asked, "analysis"));
-    add_option(out, "--interval", question_get(asked, "interval"));
-    add_option(out, "--memory-interval", question_get(asked, "memory-interval"));
+    add_option(out, "-a", request_get(parameters, "analysis"));
+    add_option(out, "--interval", request_get(parameters, "interval"));
+    add_option(out, "--memory-interval", request_get(parameters, "memory-interval"));
     if (children && strcmp(children, "follow") != 0)
         vec_push(&out->words,
                  alloc_text(strcmp(children, "wait") == 0 ? "--wait-children" : "--no-children"));
     if (attaches) {
-        add_option(out, "--duration", question_get(asked, "duration"));
+        add_option(out, "--duration", request_get(parameters, "duration"));
         add_option(out, "--pid", pid);
     }
-    if (!attaches || question_get(asked, "inject"))
+    if (!attaches || request_get(parameters, "inject"))
         vec_push(&out->words, alloc_text(attaches ? "--inject" : "--"));
     vec_each (word, &words)
         vec_push(&out->words, alloc_text(*word));

@@ -1,7 +1,7 @@
 // Turns the page's Configure Analysis form into a call of `plait record`, and keeps the forms that were
 // saved.
 #pragma once
-#include "web/api/question.h"
+#include "web/api/request.h"
 
 // All zeros at first.
 struct configuration {
@@ -13,7 +13,8 @@ struct configuration {
 
 // The command is split at spaces, with a shell's quotes and backslashes. Nothing in it is expanded or run by
 // a shell. With `attach`, a `pid` takes its place.
-MUST_USE bool configuration_parse(struct configuration *out, const question *asked, struct error *err);
+MUST_USE bool configuration_parse(struct configuration *out, const request_parameters *parameters,
+                                  struct error *err);
 // What to type for the same.
 void configuration_add_command_line(const struct configuration *configuration, buffer *out);
 void configuration_fini(struct configuration *configuration);

@@ -31,14 +31,14 @@ static bool get_site(const struct site *site, const struct request *request, buf
     json_add_string(json_member(out, "folder"), folder && site->run ? folder : "");
     json_add_string(json_member(out, "read_only_because"), site->run ? "" : site->read_only_because);
     about_list_views(json_member(out, "views"));
-    shelf_list(site->shelf, json_member(out, "results"));
+    result_list_write(site->results, json_member(out, "results"));
     buffer_add_text(out, "}");
     return true;
 }
 
 static bool get_view(const struct site *site, const struct request *request, buffer *out, struct error *err)
 {
-    return shelf_answer(site->shelf, request->path + strlen(VIEWS), &request->asked, out, err);
+    return result_list_answer(site->results, request->path + strlen(VIEWS), &request->parameters, out, err);
 }
 
 static bool get_command_line(const struct site *site, const struct request *request, buffer *out,
@@ -48,7 +48,7 @@ static bool get_command_line(const struct site *site, const struct request *requ
     SCOPED(configuration_fini) struct configuration configuration = {0};
     SCOPED(drop_vec) buffer line = {0};
     struct error problem = {0}; // a form that is being filled in is no failure
-    if (configuration_parse(&configuration, &request->asked, &problem))
+    if (configuration_parse(&configuration, &request->parameters, &problem))
         configuration_add_command_line(&configuration, &line);
     buffer_add_text(out, "{");
     json_add_string(json_member(out, "command_line"), buffer_text(&line));
@@ -74,7 +74,7 @@ static bool get_run(const struct site *site, const struct request *request, buff
 
 static bool post_start(const struct site *site, const struct request *request, buffer *out, struct error *err)
 {
-    return run_start(site->run, &request->asked, err) && get_run(site, request, out, err);
+    return run_start(site->run, &request->parameters, err) && get_run(site, request, out, err);
 }
 
 static bool post_steer(const struct site *site, const struct request *request, buffer *out, struct error *err)

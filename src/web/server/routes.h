@@ -1,10 +1,10 @@
 // What the server answers to a request that its guard has admitted. Only a POST changes anything.
 #pragma once
+#include "web/server/result_list.h"
 #include "web/server/run.h"
-#include "web/server/shelf.h"
 
 struct site {
-    struct shelf *shelf;
+    struct result_list *results;
     struct run *run;               // NULL if it is read-only
     const char *read_only_because; // a sentence for the page to show; or NULL
 };
@@ -12,7 +12,7 @@ struct site {
 struct request {
     bool is_post;
     const char *path; // after the token
-    question asked;
+    request_parameters parameters;
     buffer body;
 };
 

@@ -99,7 +99,7 @@ static int spawn(const struct configuration *configuration, int output_fd, pid_t
     return failure;
 }
 
-static bool start(struct run *run, const question *asked, struct error *err)
+static bool start(struct run *run, const request_parameters *parameters, struct error *err)
 {
     if (is_under_way(run))
         return error_set(err, "a recording is under way; stop it first");
@@ -109,7 +109,7 @@ static bool start(struct run *run, const question *asked, struct error *err)
     vec_fini(&run->output);
     configuration_fini(&run->configuration);
     int ends[2];
-    if (!configuration_parse(&run->configuration, asked, err))
+    if (!configuration_parse(&run->configuration, parameters, err))
         return false;
     if (pipe2(ends, O_CLOEXEC) != 0)
         return error_from_errno(err, "cannot make a pipe");
@@ -129,10 +129,10 @@ static bool start(struct run *run, const question *asked, struct error *err)
     return true;
 }
 
-bool run_start(struct run *run, const question *asked, struct error *err)
+bool run_start(struct run *run, const request_parameters *parameters, struct error *err)
 {
     pthread_mutex_lock(&run->lock);
-    bool started = start(run, asked, err);
+    bool started = start(run, parameters, err);
     pthread_mutex_unlock(&run->lock);
     return started;
 }

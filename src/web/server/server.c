@@ -50,11 +50,11 @@ static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status
     return send_response(connection, &response);
 }
 
-static enum MHD_Result add_parameter(void *asked, enum MHD_ValueKind kind, const char *name,
+static enum MHD_Result add_parameter(void *parameters, enum MHD_ValueKind kind, const char *name,
                                      const char *value)
 {
     (void)kind;
-    vec_push((question *)asked, {name, value ? value : ""});
+    vec_push((request_parameters *)parameters, {name, value ? value : ""});
     return MHD_YES;
 }
 
@@ -93,7 +93,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     }
     request->is_post = strcmp(method, "POST") == 0;
     request->path = guard_path(&server->guard, path);
-    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter, &request->asked);
+    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter, &request->parameters);
     struct response response;
     routes_answer(&server->site, request, &response);
     return send_response(connection, &response);
@@ -105,7 +105,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     (void)context, (void)connection, (void)why;
     struct request *request = *state;
     if (request) {
-        vec_fini(&request->asked);
+        vec_fini(&request->parameters);
         vec_fini(&request->body);
     }
     free(MOVE(*state));
@@ -171,8 +171,8 @@ void server_fini(struct server *server)
         MHD_stop_daemon(server->daemon);
     if (server->site.run)
         run_free(server->site.run);
-    if (server->site.shelf)
-        shelf_free(server->site.shelf);
+    if (server->site.results)
+        result_list_free(server->site.results);
     drop_fd(&server->listener);
     free(server->url);
 }

@@ -1,4 +1,4 @@
-#include "web/api/desk.h"
+#include "web/api/cache.h"
 
 #include "common/base/alloc.h"
 #include "common/base/choice.h"
@@ -8,13 +8,13 @@
 
 enum { USUAL_ROWS = 200, MOST_ROWS = 100000, MOST_BINS = 4000, MOST_THREADS = 500, MOST_LANES = 500 };
 
-struct kept_selection {
+struct cached_selection {
     buffer key; // the texts that the query borrows
     struct query query;
     struct selection selection;
 };
 
-static void drop_kept(struct kept_selection **kept)
+static void drop_cached(struct cached_selection **kept)
 {
     if (*kept) {
         selection_fini(&(*kept)->selection);
@@ -51,13 +51,13 @@ static bool is_usual(const struct parameter *parameter)
 }
 
 // The parameters that a selection depends on, in one order, each followed by a NUL.
-static void make_key(const question *asked, buffer *out)
+static void make_key(const request_parameters *parameters, buffer *out)
 {
     static const char *const names[] = {"filter",    "group-by",     "metric", "frames",
                                         "no-inline", "range-frames", "time"};
     buffer_add(out, "", 0);
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        vec_each (parameter, asked)
+        vec_each (parameter, parameters)
             if (strcmp(parameter->name, names[i]) == 0 && *parameter->value && !is_usual(parameter))
                 buffer_printf(out, "%s%c%s%c", names[i], '\0', parameter->value, '\0');
 }
@@ -71,76 +71,77 @@ static bool parse_key(const buffer *key, struct query *query, struct error *err)
 }
 
 // Those that only the view depends on.
-static bool set_view_options(struct query *query, const question *asked, struct error *err)
+static bool set_view_options(struct query *query, const request_parameters *parameters, struct error *err)
 {
     static const char *const anchors[ANCHOR_COUNT] = {"root", "leaf", "anywhere"};
-    const char *node = question_get(asked, "node"), *anchor = question_get(asked, "anchor"),
-               *bin = question_get(asked, "bin");
-    query->function = question_get(asked, "function");
-    query->file = question_get(asked, "file");
-    query->through = question_get(asked, "through");
-    query->through_file = question_get(asked, "through-file");
-    query->range = question_get(asked, "range");
-    query->sort = question_get(asked, "sort");
-    query->skips_ranges = question_get(asked, "skip-ranges") != NULL;
+    const char *node = request_get(parameters, "node"), *anchor = request_get(parameters, "anchor"),
+               *bin = request_get(parameters, "bin");
+    query->function = request_get(parameters, "function");
+    query->file = request_get(parameters, "file");
+    query->through = request_get(parameters, "through");
+    query->through_file = request_get(parameters, "through-file");
+    query->range = request_get(parameters, "range");
+    query->sort = request_get(parameters, "sort");
+    query->skips_ranges = request_get(parameters, "skip-ranges") != NULL;
     query->node = node ? strtoull(node, NULL, 16) : 0;
     query->bin_ns = query->levels = query->slowest = 0;
     size_t index = 0;
     bool is_known = !anchor || choice_find(CHOICES(anchors, ANCHOR_COUNT), "anchor", anchor, &index, err);
     query->anchor = index;
-    return is_known && question_get_count(asked, "levels", INT32_MAX, &query->levels, err) &&
-           question_get_count(asked, "slowest", INT32_MAX, &query->slowest, err) &&
+    return is_known && request_get_count(parameters, "levels", INT32_MAX, &query->levels, err) &&
+           request_get_count(parameters, "slowest", INT32_MAX, &query->slowest, err) &&
            (!bin || units_parse_time(bin, &query->bin_ns, err));
 }
 
 // Leaves it as the first of those kept. `view` may be NULL.
-static bool find_selection(struct desk *desk, const struct view *view, const question *asked,
-                           struct error *err)
+static bool find_selection(struct result_cache *cache, const struct view *view,
+                           const request_parameters *parameters, struct error *err)
 {
-    SCOPED(drop_kept) struct kept_selection *wanted = NEW(struct kept_selection);
-    make_key(asked, &wanted->key);
-    if (!parse_key(&wanted->key, &wanted->query, err) || !set_view_options(&wanted->query, asked, err) ||
+    SCOPED(drop_cached) struct cached_selection *wanted = NEW(struct cached_selection);
+    make_key(parameters, &wanted->key);
+    if (!parse_key(&wanted->key, &wanted->query, err) || !set_view_options(&wanted->query, parameters, err) ||
         (view && !view_fit_query(view, &wanted->query, err)))
         return false;
-    wanted->query.shown_stacks = &desk->shown_stacks;
-    wanted->query.skips_sums = !view || (view->options & TAKES_BIN && question_get(asked, "skip-sums"));
+    wanted->query.shown_stacks = &cache->shown_stacks;
+    wanted->query.skips_sums = !view || (view->options & TAKES_BIN && request_get(parameters, "skip-sums"));
     size_t place = 0;
-    for (; place < DESK_SELECTIONS - 1; place++) {
-        const struct kept_selection *kept = desk->kept[place];
+    for (; place < CACHED_SELECTIONS - 1; place++) {
+        const struct cached_selection *kept = cache->selections[place];
         if (kept && kept->query.metric == wanted->query.metric &&
             kept->query.skips_sums == wanted->query.skips_sums && kept->key.count == wanted->key.count &&
             memcmp(kept->key.at, wanted->key.at, kept->key.count) == 0)
             break;
     }
-    if (place == DESK_SELECTIONS - 1) {
-        if (!selection_init(&wanted->selection, desk->result, &wanted->query, err))
+    if (place == CACHED_SELECTIONS - 1) {
+        if (!selection_init(&wanted->selection, cache->result, &wanted->query, err))
             return false;
-        drop_kept(&desk->kept[place]);
-        desk->kept[place] = MOVE(wanted);
+        drop_cached(&cache->selections[place]);
+        cache->selections[place] = MOVE(wanted);
     }
-    struct kept_selection *found = desk->kept[place];
+    struct cached_selection *found = cache->selections[place];
     for (; place > 0; place--)
-        desk->kept[place] = desk->kept[place - 1];
-    desk->kept[0] = found;
-    return set_view_options(&found->query, asked, err);
+        cache->selections[place] = cache->selections[place - 1];
+    cache->selections[0] = found;
+    return set_view_options(&found->query, parameters, err);
 }
 
-static bool answer_tracks(struct desk *desk, const question *asked, buffer *out, struct error *err)
+static bool answer_tracks(struct result_cache *cache, const request_parameters *parameters, buffer *out,
+                          struct error *err)
 {
     struct timeline_window window = {.bins = 600, .most_threads = 40, .most_lanes = 12};
-    if (!query_time_span(&(struct query){.time_span = question_get(asked, "window")}, 0, &window.from_ns,
+    if (!query_time_span(&(struct query){.time_span = request_get(parameters, "window")}, 0, &window.from_ns,
                          &window.to_ns, err) ||
-        !question_get_count(asked, "bins", MOST_BINS, &window.bins, err) ||
-        !question_get_count(asked, "threads", MOST_THREADS, &window.most_threads, err) ||
-        !question_get_count(asked, "lanes", MOST_LANES, &window.most_lanes, err) ||
-        !find_selection(desk, NULL, asked, err))
+        !request_get_count(parameters, "bins", MOST_BINS, &window.bins, err) ||
+        !request_get_count(parameters, "threads", MOST_THREADS, &window.most_threads, err) ||
+        !request_get_count(parameters, "lanes", MOST_LANES, &window.most_lanes, err) ||
+        !find_selection(cache, NULL, parameters, err))
         return false;
-    window.to_ns = MIN(window.to_ns, desk->result->elapsed_ns);
+    window.to_ns = MIN(window.to_ns, cache->result->elapsed_ns);
     window.from_ns = MIN(window.from_ns, window.to_ns);
-    return timeline_write(&desk->timeline, &desk->kept[0]->selection, window, out, err);
+    return timeline_write(&cache->timeline, &cache->selections[0]->selection, window, out, err);
 }
 
-const struct view *desk_find_view(const char *name, struct error *err)
+const struct view *cache_find_view(const char *name, struct error *err)
 {
     static const struct view *const viewer_only[] = {&durations_view, &matches_view};
     for (size_t i = 0; i < COUNT_OF(viewer_only); i++)
@@ -149,39 +150,42 @@ const struct view *desk_find_view(const char *name, struct error *err)
     return view_find(name, err);
 }
 
-bool desk_answer(struct desk *desk, const char *view, const question *asked, buffer *out, struct error *err)
+bool cache_answer(struct result_cache *cache, const char *view, const request_parameters *parameters,
+                  buffer *out, struct error *err)
 {
     static const struct format json = {"json", json_write};
     if (strcmp(view, "about") == 0) {
-        about_write(desk->result, out);
+        about_write(cache->result, out);
         return true;
     }
     if (strcmp(view, "tracks") == 0)
-        return answer_tracks(desk, asked, out, err);
+        return answer_tracks(cache, parameters, out, err);
 
-    struct report report = {.view = desk_find_view(view, err),
+    struct report report = {.view = cache_find_view(view, err),
                             .limit = USUAL_ROWS,
                             .for_viewer = true,
-                            .lists_columns = question_get(asked, "columns") != NULL};
-    if (!report.view || !question_get_count(asked, "limit", MOST_ROWS, &report.limit, err) ||
-        !find_selection(desk, report.view, asked, err))
+                            .lists_columns = request_get(parameters, "columns") != NULL};
+    if (!report.view || !request_get_count(parameters, "limit", MOST_ROWS, &report.limit, err) ||
+        !find_selection(cache, report.view, parameters, err))
         return false;
-    report.selection = &desk->kept[0]->selection;
+    report.selection = &cache->selections[0]->selection;
     return report_write(report, &json, out, err);
 }
 
-bool desk_compare(struct desk *base, struct desk *desk, const question *asked, buffer *out, struct error *err)
+bool cache_compare(struct result_cache *base, struct result_cache *cache,
+                   const request_parameters *parameters, buffer *out, struct error *err)
 {
     static const struct view diff_options = {.name = "diff"}; // it takes none of the options of single views
     SCOPED(comparison_fini)
-    struct comparison comparison = {.aspects = question_get(asked, "tree") ? 1U << BY_TREE : 0};
+    struct comparison comparison = {.aspects = request_get(parameters, "tree") ? 1U << BY_TREE : 0};
     struct diff_report diff = {.report = {.limit = USUAL_ROWS, .for_viewer = true},
                                .comparison = &comparison};
-    if (!question_get_count(asked, "limit", MOST_ROWS, &diff.report.limit, err) ||
-        !find_selection(base, &diff_options, asked, err) || !find_selection(desk, &diff_options, asked, err))
+    if (!request_get_count(parameters, "limit", MOST_ROWS, &diff.report.limit, err) ||
+        !find_selection(base, &diff_options, parameters, err) ||
+        !find_selection(cache, &diff_options, parameters, err))
         return false;
-    comparison.sides[BASE] = &base->kept[0]->selection;
-    comparison.sides[NEW] = &desk->kept[0]->selection;
+    comparison.sides[BASE] = &base->selections[0]->selection;
+    comparison.sides[NEW] = &cache->selections[0]->selection;
     if (!comparison_make(&comparison, err))
         return false;
     size_t kept = 0;
@@ -193,10 +197,10 @@ bool desk_compare(struct desk *base, struct desk *desk, const question *asked, b
     return true;
 }
 
-void desk_fini(struct desk *desk)
+void cache_fini(struct result_cache *cache)
 {
-    for (size_t place = 0; place < DESK_SELECTIONS; place++)
-        drop_kept(&desk->kept[place]);
-    timeline_index_fini(&desk->timeline);
-    shown_stacks_fini(&desk->shown_stacks);
+    for (size_t place = 0; place < CACHED_SELECTIONS; place++)
+        drop_cached(&cache->selections[place]);
+    timeline_index_fini(&cache->timeline);
+    shown_stacks_fini(&cache->shown_stacks);
 }

@@ -1,22 +1,22 @@
-#include "web/api/question.h"
+#include "web/api/request.h"
 
 #include <string.h>
 
 #include "common/base/numbers.h"
 #include "common/base/units.h"
 
-const char *question_get(const question *asked, const char *name)
+const char *request_get(const request_parameters *parameters, const char *name)
 {
     const char *value = NULL;
-    vec_each (parameter, asked)
+    vec_each (parameter, parameters)
         value = strcmp(parameter->name, name) == 0 ? parameter->value : value;
     return value && *value ? value : NULL;
 }
 
-bool question_get_count(const question *asked, const char *name, int64_t most, int64_t *out,
-                        struct error *err)
+bool request_get_count(const request_parameters *parameters, const char *name, int64_t most, int64_t *out,
+                       struct error *err)
 {
-    const char *text = question_get(asked, name);
+    const char *text = request_get(parameters, name);
     if (text && !units_parse_count(text, name, 1, out, err))
         return false;
     *out = MIN(*out, most);

@@ -1,0 +1,26 @@
+// An open result that answers the page's requests, from the same views as the command line. It keeps its
+// latest selections, since several panes ask about each. One thread at a time.
+#pragma once
+#include "analysis/views/view.h"
+#include "web/api/request.h"
+#include "web/api/timeline.h"
+
+enum { CACHED_SELECTIONS = 8 };
+
+// All zeros at first, but for the result, which it borrows.
+struct result_cache {
+    struct result *result;
+    struct cached_selection *selections[CACHED_SELECTIONS]; // the latest first
+    struct timeline_index timeline;
+    struct shown_stacks shown_stacks;
+};
+
+// One of `plait report`'s views, or of the viewer's own. NULL if there is none.
+const struct view *cache_find_view(const char *name, struct error *err);
+// Appends JSON. `view` is one of `plait report`'s, or about, tracks, durations or matches.
+MUST_USE bool cache_answer(struct result_cache *cache, const char *view, const request_parameters *parameters,
+                           buffer *out, struct error *err);
+// The same for `plait diff`: the changes that are beyond the noise, or with "tree" the call tree.
+MUST_USE bool cache_compare(struct result_cache *base, struct result_cache *cache,
+                            const request_parameters *parameters, buffer *out, struct error *err);
+void cache_fini(struct result_cache *cache);
