@@ -125,7 +125,7 @@ export class Timeline {
       metric,
       filter,
       time: state.spanText(from, to),
-      bin: `${Math.ceil(((to - from) / bins) * 1e6)}us`,
+      bin: `${Math.ceil(((to - from) / bins) * 1e6) || 1}us`,
       "group-by": isByProcess ? "pid,host" : null,
       limit: MOST_POINTS,
       "skip-sums": 1,

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "analysis/engine/warnings.h"
+#include "analysis/views/query_options.h"
 #include "cli/target.h"
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
@@ -40,63 +41,27 @@ static bool parse_limit(const char *text, int64_t *limit, struct error *err)
     return true;
 }
 
-static bool apply(struct reading *reading, int id, const char *value, struct error *err)
+static bool apply(struct reading *reading, const struct option *option, const char *value, struct error *err)
 {
-    struct query *query = &reading->query;
-    const char **const texts[] = {
-        [OPTION_FORMAT] = &reading->format,
-        [OPTION_OUTPUT] = &reading->output,
-        [OPTION_TIME] = &query->time_span,
-        [OPTION_FROM] = &query->from,
-        [OPTION_TO] = &query->to,
-        [OPTION_SORT] = &query->sort,
-        [OPTION_FUNCTION] = &query->function,
-        [OPTION_FILE] = &query->file,
-        [OPTION_RANGE] = &query->range,
-    };
-    size_t index = 0;
-    bool known = true;
-    switch (id) {
-    case OPTION_FILTER:
-        return query_add_filter(query, value, err);
-    case OPTION_GROUP_BY:
-        return query_add_groups(query, value, err);
-    case OPTION_LIMIT:
+    const struct query_option *of_query = query_option_find(option->name + strlen("--"));
+    if (of_query)
+        return of_query->set(&reading->query, value, err);
+    if (option->id == OPTION_LIMIT)
         return parse_limit(value, &reading->limit, err);
-    case OPTION_BIN:
-        return units_parse_time(value, &query->bin_ns, err) &&
-               (query->bin_ns >= MICROSECOND || error_wrong_call(err, "--bin must be at least 1us"));
-    case OPTION_FRAMES:
-        known = choice_find(CHOICES(frames_mode_names, FRAMES_MODE_COUNT), "frames mode", value, &index, err);
-        query->frames = index;
-        break;
-    case OPTION_METRIC:
-        return query_set_metric(query, value, err);
-    case OPTION_SLOWEST:
-        return units_parse_count(value, "--slowest", 1, &query->slowest, err);
-    case OPTION_SLOWER_THAN:
-        return units_parse_time(value, &query->slower_than_ns, err) &&
-               (query->slower_than_ns > 0 || error_wrong_call(err, "--slower-than must be more than 0"));
-    case OPTION_RANGE_FRAMES:
-        query->range_frames = true;
-        break;
-    case OPTION_KEEP_SECRETS:
+    if (option->id == OPTION_FORMAT)
+        reading->format = value;
+    if (option->id == OPTION_OUTPUT)
+        reading->output = value;
+    if (option->id == OPTION_KEEP_SECRETS)
         reading->masks_secrets = false;
-        break;
-    case OPTION_NO_INLINE:
-        query->no_inline = true;
-        break;
-    default:
-        *texts[id] = value;
-    }
-    return known;
+    return true;
 }
 
 bool reading_parse(struct reading *reading, const struct call *call, struct error *err)
 {
     reading->limit = LIMIT_DEFAULT;
     vec_each (given, &call->options)
-        if (given->option->id < OPTION_PID && !apply(reading, given->option->id, given->value, err))
+        if (given->option->id < OPTION_PID && !apply(reading, given->option, given->value, err))
             return false;
     return true;
 }

@@ -1,8 +1,8 @@
 #include "web/api/cache.h"
 
+#include "analysis/views/query_options.h"
 #include "common/base/alloc.h"
 #include "common/base/choice.h"
-#include "common/base/units.h"
 #include "output/report/diff.h"
 #include "web/api/about.h"
 
@@ -24,99 +24,99 @@ static void drop_cached(struct cached_selection **kept)
     free(MOVE(*kept));
 }
 
-static bool set_option(struct query *query, const char *name, const char *value, struct error *err)
+static bool is_default(const struct parameter *parameter)
 {
-    size_t mode = 0;
-    if (strcmp(name, "filter") == 0)
-        return query_add_filter(query, value, err);
-    if (strcmp(name, "group-by") == 0)
-        return query_add_groups(query, value, err);
-    if (strcmp(name, "metric") == 0)
-        return query_set_metric(query, value, err);
-    if (strcmp(name, "frames") == 0) {
-        bool is_known =
-            choice_find(CHOICES(frames_mode_names, FRAMES_MODE_COUNT), "frames mode", value, &mode, err);
-        query->frames = mode;
-        return is_known;
-    }
-    query->no_inline |= strcmp(name, "no-inline") == 0;
-    query->range_frames |= strcmp(name, "range-frames") == 0;
-    query->time_span = strcmp(name, "time") == 0 ? value : query->time_span;
-    return true;
+    bool is_default_metric = strcmp(parameter->name, "metric") == 0 && strcmp(parameter->value, "cpu") == 0;
+    return !*parameter->value || is_default_metric;
 }
 
-static bool is_usual(const struct parameter *parameter)
-{
-    return strcmp(parameter->name, "metric") == 0 && strcmp(parameter->value, "cpu") == 0;
-}
-
-// The parameters that a selection depends on, in one order, each followed by a NUL.
+// The key holds the names and values that a selection depends on, in a fixed order, each followed by a NUL.
 static void make_key(const request_parameters *parameters, buffer *out)
 {
-    static const char *const names[] = {"filter",    "group-by",     "metric", "frames",
-                                        "no-inline", "range-frames", "time"};
     buffer_add(out, "", 0);
-    for (size_t i = 0; i < COUNT_OF(names); i++)
+    for (size_t i = 0; i < query_option_count; i++) {
+        const struct query_option *option = &query_options[i];
+        if (!option->shapes_selection)
+            continue;
         vec_each (parameter, parameters)
-            if (strcmp(parameter->name, names[i]) == 0 && *parameter->value && !is_usual(parameter))
-                buffer_printf(out, "%s%c%s%c", names[i], '\0', parameter->value, '\0');
+            if (strcmp(parameter->name, option->name) == 0 && !is_default(parameter))
+                buffer_printf(out, "%s%c%s%c", option->name, '\0', parameter->value, '\0');
+    }
 }
 
-static bool parse_key(const buffer *key, struct query *query, struct error *err)
+static bool set_selection_options(struct query *query, const buffer *key, struct error *err)
 {
-    for (const char *name = key->at, *value; name < key->at + key->count; name = value + strlen(value) + 1)
-        if (!set_option(query, name, value = name + strlen(name) + 1, err))
+    const char *name = key->at;
+    while (name < key->at + key->count) {
+        const char *value = name + strlen(name) + 1;
+        if (!query_option_find(name)->set(query, value, err))
             return false;
+        name = value + strlen(value) + 1;
+    }
     return true;
 }
 
-// Those that only the view depends on.
-static bool set_view_options(struct query *query, const request_parameters *parameters, struct error *err)
+// The command line has none of these. They let the page ask for a little at a time.
+static bool set_page_options(struct query *query, const request_parameters *parameters, struct error *err)
 {
     static const char *const anchors[ANCHOR_COUNT] = {"root", "leaf", "anywhere"};
-    const char *node = request_get(parameters, "node"), *anchor = request_get(parameters, "anchor"),
-               *bin = request_get(parameters, "bin");
-    query->function = request_get(parameters, "function");
-    query->file = request_get(parameters, "file");
+    const char *node = request_get(parameters, "node");
+    const char *anchor_name = request_get(parameters, "anchor");
+    size_t anchor = ANCHOR_ROOT;
+    if (anchor_name && !choice_find(CHOICES(anchors, ANCHOR_COUNT), "anchor", anchor_name, &anchor, err))
+        return false;
+    query->anchor = anchor;
+    query->node = node ? strtoull(node, NULL, 16) : 0;
     query->through = request_get(parameters, "through");
     query->through_file = request_get(parameters, "through-file");
-    query->range = request_get(parameters, "range");
-    query->sort = request_get(parameters, "sort");
     query->skips_ranges = request_get(parameters, "skip-ranges") != NULL;
-    query->node = node ? strtoull(node, NULL, 16) : 0;
-    query->bin_ns = query->levels = query->slowest = 0;
-    size_t index = 0;
-    bool is_known = !anchor || choice_find(CHOICES(anchors, ANCHOR_COUNT), "anchor", anchor, &index, err);
-    query->anchor = index;
-    return is_known && request_get_count(parameters, "levels", INT32_MAX, &query->levels, err) &&
-           request_get_count(parameters, "slowest", INT32_MAX, &query->slowest, err) &&
-           (!bin || units_parse_time(bin, &query->bin_ns, err));
+    query->levels = 0;
+    return request_get_count(parameters, "levels", INT32_MAX, &query->levels, err);
 }
 
-// Leaves it as the first of those kept. `view` may be NULL.
+// Sets all that may differ between requests which share a selection.
+static bool set_view_options(struct query *query, const request_parameters *parameters, struct error *err)
+{
+    query_clear_view_options(query);
+    for (size_t i = 0; i < query_option_count; i++) {
+        const struct query_option *option = &query_options[i];
+        const char *value = request_get(parameters, option->name);
+        if (!option->shapes_selection && value && !option->set(query, value, err))
+            return false;
+    }
+    return set_page_options(query, parameters, err);
+}
+
+static bool is_same_selection(const struct cached_selection *a, const struct cached_selection *b)
+{
+    return a->query.metric == b->query.metric && a->query.skips_sums == b->query.skips_sums &&
+           a->key.count == b->key.count && memcmp(a->key.at, b->key.at, a->key.count) == 0;
+}
+
+// Finds or makes the selection for a request, and moves it to the front of the cache. `view` may be NULL.
 static bool find_selection(struct result_cache *cache, const struct view *view,
                            const request_parameters *parameters, struct error *err)
 {
     SCOPED(drop_cached) struct cached_selection *wanted = NEW(struct cached_selection);
     make_key(parameters, &wanted->key);
-    if (!parse_key(&wanted->key, &wanted->query, err) || !set_view_options(&wanted->query, parameters, err) ||
-        (view && !view_fit_query(view, &wanted->query, err)))
+    if (!set_selection_options(&wanted->query, &wanted->key, err) ||
+        !set_view_options(&wanted->query, parameters, err))
+        return false;
+    if (view && !view_fit_query(view, &wanted->query, err))
         return false;
     wanted->query.shown_stacks = &cache->shown_stacks;
+    // A view over time reads the events itself, so the page may spare it the sums by stack.
     wanted->query.skips_sums = !view || (view->options & TAKES_BIN && request_get(parameters, "skip-sums"));
+
+    const size_t last = CACHED_SELECTIONS - 1;
     size_t place = 0;
-    for (; place < CACHED_SELECTIONS - 1; place++) {
-        const struct cached_selection *kept = cache->selections[place];
-        if (kept && kept->query.metric == wanted->query.metric &&
-            kept->query.skips_sums == wanted->query.skips_sums && kept->key.count == wanted->key.count &&
-            memcmp(kept->key.at, wanted->key.at, kept->key.count) == 0)
-            break;
-    }
-    if (place == CACHED_SELECTIONS - 1) {
+    while (place < last && !(cache->selections[place] && is_same_selection(cache->selections[place], wanted)))
+        place++;
+    if (place == last) {
         if (!selection_init(&wanted->selection, cache->result, &wanted->query, err))
             return false;
-        drop_cached(&cache->selections[place]);
-        cache->selections[place] = MOVE(wanted);
+        drop_cached(&cache->selections[last]);
+        cache->selections[last] = MOVE(wanted);
     }
     struct cached_selection *found = cache->selections[place];
     for (; place > 0; place--)
