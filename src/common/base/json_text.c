@@ -5,11 +5,18 @@
 #include "common/base/cleanup.h"
 #include "common/base/text.h"
 
-void json_add_string(buffer *out, const char *text)
+static bool needs_no_escapes(const char *text)
+{
+    for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++)
+        if (*byte < ' ' || *byte > '~' || *byte == '"' || *byte == '\\')
+            return false;
+    return true;
+}
+
+static void add_escaped(buffer *out, const char *text)
 {
     SCOPED(drop_vec) buffer valid = {0};
     text_add_valid(&valid, text);
-    buffer_add_text(out, "\"");
     for (const char *next = valid.at; *next;) {
         uint32_t character = text_next(&next);
         if (character == '"' || character == '\\')
@@ -20,6 +27,15 @@ void json_add_string(buffer *out, const char *text)
         else
             text_add_character(out, character);
     }
+}
+
+void json_add_string(buffer *out, const char *text)
+{
+    buffer_add_text(out, "\"");
+    if (needs_no_escapes(text))
+        buffer_add_text(out, text);
+    else
+        add_escaped(out, text);
     buffer_add_text(out, "\"");
 }
 
@@ -36,18 +52,4 @@ void json_add_double(buffer *out, double value)
             break;
     }
     buffer_printf(out, "%s%s", text, strpbrk(text, ".e") ? "" : ".0");
-}
-
-buffer *json_member(buffer *out, const char *name)
-{
-    buffer_add_text(out, out->at[out->count - 1] == '{' ? "" : ", ");
-    json_add_string(out, name);
-    buffer_add_text(out, ": ");
-    return out;
-}
-
-buffer *json_element(buffer *out)
-{
-    buffer_add_text(out, out->at[out->count - 1] == '[' ? "" : ",");
-    return out;
 }

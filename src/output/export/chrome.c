@@ -3,15 +3,24 @@
 #include <inttypes.h>
 
 #include "common/base/alloc.h"
-#include "common/base/json_text.h"
+#include "common/base/json_writer.h"
 
 // The format has only threads to draw on, so each row is one. Their ids are beyond any of the kernel's.
 enum { FIRST_ROW = 10000000 };
 
-static void begin_entry(buffer *out, char phase, const struct track *track)
+// The list of events is opened, and given its first entry, by chrome_write.
+static struct json resume_events(buffer *out)
 {
-    buffer_printf(out, ",\n{\"ph\": \"%c\", \"pid\": %" PRId64 ", \"tid\": %" PRIu32, phase, track->pid,
-                  FIRST_ROW + track->row);
+    return json_resume(out, "{[");
+}
+
+static void begin_entry(struct json *json, const char *phase, const struct track *track)
+{
+    json_new_line(json, 0);
+    json_begin_object(json);
+    json_string(json_key(json, "ph"), phase);
+    json_integer(json_key(json, "pid"), track->pid);
+    json_integer(json_key(json, "tid"), FIRST_ROW + track->row);
 }
 
 static void add_track(buffer *out, const struct track *track)
@@ -22,51 +31,68 @@ static void add_track(buffer *out, const struct track *track)
     SCOPED(drop_memory)
     char *name = is_process ? alloc_text(track->name)
                             : alloc_printf("%s (%" PRId64 "): %s", track->thread, track->tid, track->name);
-    begin_entry(out, 'M', track);
-    buffer_printf(out, ", \"name\": \"%s_name\", \"args\": {\"name\": ", is_process ? "process" : "thread");
-    json_add_string(out, name);
-    buffer_add_text(out, "}}");
+    struct json writer = resume_events(out);
+    struct json *json = &writer;
+    begin_entry(json, "M", track);
+    json_string(json_key(json, "name"), is_process ? "process_name" : "thread_name");
+    json_begin_object(json_key(json, "args"));
+    json_string(json_key(json, "name"), name);
+    json_end(json);
+    json_end(json);
 }
 
-static void add_microseconds(buffer *out, const char *name, int64_t time_ns)
+static void add_microseconds(struct json *json, const char *name, int64_t time_ns)
 {
-    buffer_printf(json_member(out, name), "%" PRId64 ".%03" PRId64, time_ns / 1000, time_ns % 1000);
+    buffer_printf(json_raw(json_key(json, name)), "%" PRId64 ".%03" PRId64, time_ns / 1000, time_ns % 1000);
 }
 
 static void add_event(buffer *out, const struct trace_event *event)
 {
-    static const char phases[] = {[TRACE_SLICE] = 'X',
-                                  [TRACE_BEGIN] = 'B',
-                                  [TRACE_END] = 'E',
-                                  [TRACE_INSTANT] = 'i',
-                                  [TRACE_VALUE] = 'C'};
-    begin_entry(out, phases[event->kind], event->track);
-    add_microseconds(out, "ts", event->time_ns);
+    static const char *const phases[] = {[TRACE_SLICE] = "X",
+                                         [TRACE_BEGIN] = "B",
+                                         [TRACE_END] = "E",
+                                         [TRACE_INSTANT] = "i",
+                                         [TRACE_VALUE] = "C"};
+    struct json writer = resume_events(out);
+    struct json *json = &writer;
+    begin_entry(json, phases[event->kind], event->track);
+    add_microseconds(json, "ts", event->time_ns);
     if (event->kind == TRACE_SLICE)
-        add_microseconds(out, "dur", event->duration_ns);
+        add_microseconds(json, "dur", event->duration_ns);
     if (event->kind != TRACE_END)
-        json_add_string(json_member(out, "name"), event->name ? event->name : event->track->name);
+        json_string(json_key(json, "name"), event->name ? event->name : event->track->name);
     if (event->category)
-        json_add_string(json_member(out, "cat"), event->category);
-    buffer_add_text(json_member(out, "args"), "{");
+        json_string(json_key(json, "cat"), event->category);
+    json_begin_object(json_key(json, "args"));
     if (event->kind == TRACE_VALUE)
-        json_add_double(json_member(out, "value"), event->value);
+        json_double(json_key(json, "value"), event->value);
     for (const struct trace_argument *argument = event->arguments; argument->name; argument++) {
         if (argument->text)
-            json_add_string(json_member(out, argument->name), argument->text);
+            json_string(json_key(json, argument->name), argument->text);
         else
-            buffer_printf(json_member(out, argument->name), "%" PRId64, argument->number);
+            json_integer(json_key(json, argument->name), argument->number);
     }
-    buffer_add_text(out, "}}");
+    json_end(json);
+    json_end(json);
 }
 
 bool chrome_write(struct selection *selection, struct outlet *outlet, struct error *err)
 {
-    buffer_add_text(&outlet->pending,
-                    "{\"traceEvents\": [\n{\"ph\": \"M\", \"name\": \"plait\", \"args\": {\"command\": ");
-    json_add_string(&outlet->pending, selection->result->command);
-    buffer_add_text(&outlet->pending, "}}");
+    struct json *json = &(struct json){.out = &outlet->pending};
+    json_begin_object(json);
+    json_begin_array(json_key(json, "traceEvents"));
+    json_new_line(json, 0);
+    json_begin_object(json);
+    json_string(json_key(json, "ph"), "M");
+    json_string(json_key(json, "name"), "plait");
+    json_begin_object(json_key(json, "args"));
+    json_string(json_key(json, "command"), selection->result->command);
+    json_end(json);
+    json_end(json);
     bool written = trace_write(selection, &(struct trace_format){add_track, add_event}, outlet, err);
-    buffer_add_text(&outlet->pending, "\n]}\n");
+    buffer_add_text(json->out, "\n");
+    json_end(json);
+    json_end(json);
+    buffer_add_text(json->out, "\n");
     return written;
 }

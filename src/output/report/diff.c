@@ -1,6 +1,6 @@
 #include "output/report/diff.h"
 
-#include "common/base/json_text.h"
+#include "output/report/json.h"
 
 static const char *unit_of(const struct change *change)
 {
@@ -117,22 +117,25 @@ void diff_write_csv(const struct diff_report *diff, buffer *out)
     csv_write(&(struct report){.table = &table}, out);
 }
 
-static void add_totals(const struct diff_report *diff, buffer *out)
+static void add_totals(struct json *json, const struct diff_report *diff)
 {
     static const char *const sides[SIDE_COUNT] = {"base_run", "new_run"};
     struct comparison *comparison = diff->comparison;
     const struct change *whole = &comparison->whole;
-    buffer_add_text(out, ",\n \"totals\": {");
-    for (size_t i = 0; i < PAIR_FIELDS; i++)
-        buffer_add_text(json_member(out, total_fields[i]),
-                        number_text(comparison, whole, field_of(&whole->total, i)));
-    buffer_add_text(json_member(out, "significant"), whole->is_significant ? "true" : "false");
-    buffer_add_text(json_member(out, "failed"), !diff->has_gate                              ? "null"
-                                                : comparison_exceeds(comparison, diff->gate) ? "true"
-                                                                                             : "false");
+    json_new_line(json, 1);
+    json_begin_object(json_key(json, "totals"));
+    for (size_t i = 0; i < PAIR_FIELDS; i++) {
+        const char *number = number_text(comparison, whole, field_of(&whole->total, i));
+        buffer_add_text(json_raw(json_key(json, total_fields[i])), number);
+    }
+    json_bool(json_key(json, "significant"), whole->is_significant);
+    if (diff->has_gate)
+        json_bool(json_key(json, "failed"), comparison_exceeds(comparison, diff->gate));
+    else
+        json_null(json_key(json, "failed"));
     for (enum side side = BASE; side < SIDE_COUNT; side++)
-        json_write_totals(json_member(out, sides[side]), comparison->sides[side]);
-    buffer_add_text(out, "}");
+        json_write_totals(json_key(json, sides[side]), comparison->sides[side]);
+    json_end(json);
 }
 
 void diff_write_json(const struct diff_report *diff, buffer *out)
@@ -140,11 +143,12 @@ void diff_write_json(const struct diff_report *diff, buffer *out)
     const struct comparison *comparison = diff->comparison;
     SCOPED(table_fini) struct table table = {0};
     diff_make_table(diff, &table);
-    buffer_add_text(out, "{\"schema\": 1, \"view\": \"diff\"");
-    json_add_string(json_member(out, "metric"), metric_names[comparison->whole.key.metric]);
-    json_add_string(json_member(out, "unit"), unit_of(&comparison->whole));
-    add_totals(diff, out);
+    struct json *json = &(struct json){.out = out};
+    json_begin_report(json, "diff");
+    json_string(json_key(json, "metric"), metric_names[comparison->whole.key.metric]);
+    json_string(json_key(json, "unit"), unit_of(&comparison->whole));
+    add_totals(json, diff);
     if (diff->report.for_viewer)
-        buffer_printf(json_member(out, "left_out"), "%zu", table.left_out);
-    json_write_rows(&table, &comparison->warnings, diff->report.for_viewer, out);
+        json_integer(json_key(json, "left_out"), (int64_t)table.left_out);
+    json_end_report(json, &table, &comparison->warnings, diff->report.for_viewer);
 }

@@ -2,6 +2,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/numbers.h"
+#include "output/report/json.h"
 
 static void put_stack(struct selection *selection, uint32_t stack, struct table *table)
 {
@@ -129,6 +130,7 @@ void dump_build(struct selection *selection, const dump_entry_vec *dump_entries,
 
 void dump_write_json(const struct report *report, buffer *out)
 {
-    buffer_add_text(out, "{\"schema\": 1, \"view\": \"dump\"");
-    json_write_rows(report->table, &report->selection->result->warnings, false, out);
+    struct json json = {.out = out};
+    json_begin_report(&json, "dump");
+    json_end_report(&json, report->table, &report->selection->result->warnings, false);
 }

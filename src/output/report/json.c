@@ -1,218 +1,256 @@
-#include <inttypes.h>
+#include "output/report/json.h"
 
 #include "analysis/measures/heap.h"
-#include "common/base/json_text.h"
 #include "common/base/text.h"
 #include "output/report/report.h"
 
-static void add_integer(buffer *out, int64_t number)
+void json_seconds(struct json *json, int64_t time_ns)
 {
-    if (number == RESULT_ABSENT)
-        buffer_add_text(out, "null");
-    else
-        buffer_printf(out, "%" PRId64, number);
+    report_add_seconds(json_raw(json), time_ns);
 }
 
-static void add_heap(buffer *out, const struct selection *selection)
+static void add_optional(struct json *json, int64_t number)
+{
+    if (number == RESULT_ABSENT)
+        json_null(json);
+    else
+        json_integer(json, number);
+}
+
+static void add_heap(struct json *json, const struct selection *selection)
 {
     SCOPED(table_fini) struct table sums = {0};
     heap_add_columns(&sums);
     heap_put_sums(&sums, selection->result, &selection->totals.heap);
     for (size_t i = 0; i < sums.columns.count; i++)
-        report_add_number(json_member(out, sums.columns.at[i].name), &sums.columns.at[i], &sums.cells.at[i]);
-    report_add_seconds(json_member(out, "peak_s"), selection->totals.peak_ns);
+        json_write_cell(json_key(json, sums.columns.at[i].name), &sums, &sums.columns.at[i],
+                        &sums.cells.at[i], false);
+    json_seconds(json_key(json, "peak_s"), selection->totals.peak_ns);
     bool is_exact = selection->result->memory_interval == HEAP_EXACT;
-    buffer_add_text(json_member(out, "memory_exact"), is_exact ? "true" : "false");
-    add_integer(json_member(out, "memory_interval_bytes"),
-                is_exact ? RESULT_ABSENT : selection->result->memory_interval);
+    json_bool(json_key(json, "memory_exact"), is_exact);
+    add_optional(json_key(json, "memory_interval_bytes"),
+                 is_exact ? RESULT_ABSENT : selection->result->memory_interval);
 }
 
-void json_write_totals(buffer *out, const struct selection *selection)
+void json_write_totals(struct json *json, const struct selection *selection)
 {
     const struct result *result = selection->result;
     const struct totals *totals = &selection->totals;
-    buffer_add_text(out, "{");
-    report_add_seconds(json_member(out, "start_unix_s"), result->start_unix_ns);
-    report_add_seconds(json_member(out, "elapsed_s"), totals->to_ns - totals->from_ns);
-    report_add_seconds(json_member(out, "cpu_s"), totals->cpu_ns);
+    json_begin_object(json);
+    json_seconds(json_key(json, "start_unix_s"), result->start_unix_ns);
+    json_seconds(json_key(json, "elapsed_s"), totals->to_ns - totals->from_ns);
+    json_seconds(json_key(json, "cpu_s"), totals->cpu_ns);
     if (result->has_waits)
-        report_add_seconds(json_member(out, "wait_s"), totals->wait_ns);
+        json_seconds(json_key(json, "wait_s"), totals->wait_ns);
     else
-        buffer_add_text(json_member(out, "wait_s"), "null");
-    report_add_seconds(json_member(out, "interval_s"), result->interval_ns);
-    add_integer(json_member(out, "samples"), totals->samples);
-    buffer_printf(json_member(out, "lost"),
-                  "{\"samples\": %" PRId64 ", \"ranges\": %" PRId64 ", \"records\": %" PRId64
-                  ", \"allocations\": %" PRId64 "}",
-                  result->lost_samples, result->lost_ranges, result->lost_records, result->lost_allocations);
-    report_add_seconds(json_member(out, "stalled_s"), result->stalled_ns);
-    report_add_seconds(json_member(out, "paused_s"), totals->paused_ns);
-    report_add_seconds(json_member(out, "unsampled_s"), totals->unsampled_ns);
-    report_add_seconds(json_member(out, "unwind_failed_s"), totals->unwind_failed_ns);
-    report_add_seconds(json_member(out, "spin_s"), totals->spin_ns);
-    report_add_seconds(json_member(out, "mpi_busy_wait_s"), totals->mpi_wait_ns);
-    report_add_seconds(json_member(out, "overhead_s"), totals->overhead_ns);
-    report_add_seconds(json_member(out, "effective_s"),
-                       totals->cpu_ns - totals->spin_ns - totals->overhead_ns);
+        json_null(json_key(json, "wait_s"));
+    json_seconds(json_key(json, "interval_s"), result->interval_ns);
+    add_optional(json_key(json, "samples"), totals->samples);
+    json_begin_object(json_key(json, "lost"));
+    json_integer(json_key(json, "samples"), result->lost_samples);
+    json_integer(json_key(json, "ranges"), result->lost_ranges);
+    json_integer(json_key(json, "records"), result->lost_records);
+    json_integer(json_key(json, "allocations"), result->lost_allocations);
+    json_end(json);
+    json_seconds(json_key(json, "stalled_s"), result->stalled_ns);
+    json_seconds(json_key(json, "paused_s"), totals->paused_ns);
+    json_seconds(json_key(json, "unsampled_s"), totals->unsampled_ns);
+    json_seconds(json_key(json, "unwind_failed_s"), totals->unwind_failed_ns);
+    json_seconds(json_key(json, "spin_s"), totals->spin_ns);
+    json_seconds(json_key(json, "mpi_busy_wait_s"), totals->mpi_wait_ns);
+    json_seconds(json_key(json, "overhead_s"), totals->overhead_ns);
+    json_seconds(json_key(json, "effective_s"), totals->cpu_ns - totals->spin_ns - totals->overhead_ns);
     if (result->memory_interval)
-        add_heap(out, selection);
-    buffer_add_text(json_member(out, "attached"), result->attached_pid ? "true" : "false");
-    buffer_add_text(json_member(out, "waits_sampled"), result->waits_are_sampled ? "true" : "false");
-    add_integer(json_member(out, "memory_limit_bytes"),
-                result->memory_limit ? result->memory_limit : RESULT_ABSENT);
-    add_integer(json_member(out, "secrets_masked"), result_count_secrets(result));
-    add_integer(json_member(out, "results"), result->result_count);
+        add_heap(json, selection);
+    json_bool(json_key(json, "attached"), result->attached_pid);
+    json_bool(json_key(json, "waits_sampled"), result->waits_are_sampled);
+    add_optional(json_key(json, "memory_limit_bytes"),
+                 result->memory_limit ? result->memory_limit : RESULT_ABSENT);
+    add_optional(json_key(json, "secrets_masked"), result_count_secrets(result));
+    add_optional(json_key(json, "results"), result->result_count);
     if (result->clock_error_ns == RESULT_ABSENT)
-        buffer_add_text(json_member(out, "clock_error_s"), "null");
+        json_null(json_key(json, "clock_error_s"));
     else
-        report_add_seconds(json_member(out, "clock_error_s"), result->clock_error_ns);
-    add_integer(json_member(out, "cpus"), result->cpus);
-    add_integer(json_member(out, "processes"), totals->processes);
-    add_integer(json_member(out, "threads"), totals->threads);
-    add_integer(json_member(out, "exit_code"), result->exit_code);
-    add_integer(json_member(out, "signal"), result->signal);
-    buffer_add_text(json_member(out, "oom_killed"), result->oom_killed ? "true" : "false");
-    buffer_add_text(json_member(out, "complete"), result->complete ? "true" : "false");
-    buffer_add_text(out, "}");
+        json_seconds(json_key(json, "clock_error_s"), result->clock_error_ns);
+    add_optional(json_key(json, "cpus"), result->cpus);
+    add_optional(json_key(json, "processes"), totals->processes);
+    add_optional(json_key(json, "threads"), totals->threads);
+    add_optional(json_key(json, "exit_code"), result->exit_code);
+    add_optional(json_key(json, "signal"), result->signal);
+    json_bool(json_key(json, "oom_killed"), result->oom_killed);
+    json_bool(json_key(json, "complete"), result->complete);
+    json_end(json);
 }
 
-static void add_frames(buffer *out, const struct frame_label *frames, int64_t count, bool with_internals)
+static void add_frames(struct json *json, const struct frame_label *frames, int64_t count,
+                       bool with_internals)
 {
-    buffer_add_text(out, "[");
+    json_begin_array(json);
     for (const struct frame_label *frame = frames; frame < frames + count; frame++) {
-        buffer_add_text(out, frame == frames ? "{" : ", {");
-        json_add_string(json_member(out, "function"), frame->function);
-        json_add_string(json_member(out, "module"), frame->module);
-        json_add_string(json_member(out, "file"), frame->file);
-        add_integer(json_member(out, "line"), frame->line);
-        json_add_string(json_member(out, "kind"), frame->kind);
+        json_begin_object(json);
+        json_string(json_key(json, "function"), frame->function);
+        json_string(json_key(json, "module"), frame->module);
+        json_string(json_key(json, "file"), frame->file);
+        add_optional(json_key(json, "line"), frame->line);
+        json_string(json_key(json, "kind"), frame->kind);
         if (with_internals)
-            add_integer(json_member(out, "origin"), frame->origin);
-        buffer_add_text(out, "}");
+            add_optional(json_key(json, "origin"), frame->origin);
+        json_end(json);
     }
-    buffer_add_text(out, "]");
+    json_end(json);
 }
 
-static void add_row(buffer *out, const struct table *table, const struct row *row, bool with_internals)
+void json_write_cell(struct json *json, const struct table *table, const struct column *column,
+                     const struct cell *cell, bool with_internals)
 {
-    const struct cell *cell = &table->cells.at[row->first_cell];
-    buffer_add_text(out, "{");
-    for (const struct column *column = table->columns.at; column < table->columns.at + table->columns.count;
-         column++, cell++) {
-        if (column->internal && !with_internals)
-            continue;
-        json_member(out, column->name);
-        if (cell->absent)
-            buffer_add_text(out, "null");
-        else if (cell->is_json)
-            text_add_valid(out, cell->text);
-        else if (column->type == COLUMN_TEXT)
-            json_add_string(out, cell->text);
-        else if (column->type == COLUMN_FRAMES)
-            add_frames(out, table->frames.at + cell->first_frame, cell->number, with_internals);
-        else
-            report_add_number(out, column, cell);
-    }
-    buffer_add_text(out, "}");
+    if (cell->absent)
+        json_null(json);
+    else if (cell->is_json)
+        text_add_valid(json_raw(json), cell->text);
+    else if (column->type == COLUMN_TEXT)
+        json_string(json, cell->text);
+    else if (column->type == COLUMN_FRAMES)
+        add_frames(json, table->frames.at + cell->first_frame, cell->number, with_internals);
+    else
+        report_add_number(json_raw(json), column, cell);
 }
 
-static void add_batch(buffer *out, const struct table *table, bool is_first, bool with_internals)
+void json_write_members(struct json *json, const struct table *table, const struct row *row,
+                        bool with_internals)
+{
+    for (size_t i = 0; i < table->columns.count; i++) {
+        const struct column *column = &table->columns.at[i];
+        const struct cell *cell = &table->cells.at[row->first_cell + i];
+        if (with_internals || !column->internal)
+            json_write_cell(json_key(json, column->name), table, column, cell, with_internals);
+    }
+}
+
+// A report's long lists each begin a line, and so does each of their elements.
+static void begin_list(struct json *json, const char *name)
+{
+    json_new_line(json, 1);
+    json_begin_array(json_key(json, name));
+}
+
+static void add_rows(struct json *json, const struct table *table, bool with_internals)
 {
     vec_each (row, &table->rows) {
-        buffer_add_text(out, is_first && row == table->rows.at ? "\n  " : ",\n  ");
-        add_row(out, table, row, with_internals);
+        json_new_line(json, 2);
+        json_begin_object(json);
+        json_write_members(json, table, row, with_internals);
+        json_end(json);
     }
 }
 
-static void add_rows(buffer *out, const char *name, const struct table *table, bool with_internals)
+static void end_with_warnings(struct json *json, const warning_vec *warnings)
 {
-    buffer_printf(out, ",\n \"%s\": [", name);
-    add_batch(out, table, true, with_internals);
-    buffer_add_text(out, "]");
-}
-
-static void end_with_warnings(buffer *out, const warning_vec *warnings)
-{
-    buffer_add_text(out, ",\n \"warnings\": [");
+    begin_list(json, "warnings");
     vec_each (warning, warnings) {
-        buffer_add_text(out, warning == warnings->at ? "\n  {" : ",\n  {");
-        json_add_string(json_member(out, "code"), warning->code);
-        json_add_string(json_member(out, "message"), warning->message);
-        buffer_add_text(out, "}");
+        json_new_line(json, 2);
+        json_begin_object(json);
+        json_string(json_key(json, "code"), warning->code);
+        json_string(json_key(json, "message"), warning->message);
+        json_end(json);
     }
-    buffer_add_text(out, "]}\n");
+    json_end(json);
+    json_end(json);
+    buffer_add_text(json->out, "\n");
 }
 
-void json_write_rows(const struct table *table, const warning_vec *warnings, bool with_internals, buffer *out)
+void json_begin_report(struct json *json, const char *view)
 {
-    add_rows(out, "rows", table, with_internals);
-    if (table->appendix)
-        add_rows(out, table->appendix_name, table->appendix, with_internals);
-    end_with_warnings(out, warnings);
+    json_begin_object(json);
+    json_integer(json_key(json, "schema"), 1);
+    json_string(json_key(json, "view"), view);
+}
+
+void json_end_report(struct json *json, const struct table *table, const warning_vec *warnings,
+                     bool with_internals)
+{
+    begin_list(json, "rows");
+    add_rows(json, table, with_internals);
+    json_end(json);
+    if (table->appendix) {
+        begin_list(json, table->appendix_name);
+        add_rows(json, table->appendix, with_internals);
+        json_end(json);
+    }
+    end_with_warnings(json, warnings);
 }
 
 // Lets the viewer draw a table that it knows nothing about.
-static void add_column_list(buffer *out, const struct table *table)
+static void add_column_list(struct json *json, const struct table *table)
 {
     static const char *const type_names[] = {
         [COLUMN_TEXT] = "text",       [COLUMN_NUMBER] = "number", [COLUMN_COUNT] = "count",
         [COLUMN_SECONDS] = "seconds", [COLUMN_BYTES] = "bytes",   [COLUMN_MOMENT] = "moment",
         [COLUMN_FRAMES] = "frames",   [COLUMN_HASH] = "text"};
-    buffer_add_text(json_member(out, "columns"), "[");
+    json_begin_array(json_key(json, "columns"));
     vec_each (column, &table->columns) {
         if (!column->heading)
             continue;
-        buffer_add_text(json_element(out), "{");
-        json_add_string(json_member(out, "name"), column->name);
-        json_add_string(json_member(out, "heading"), column->heading);
-        json_add_string(json_member(out, "type"), type_names[column->type]);
-        buffer_add_text(out, "}");
+        json_begin_object(json);
+        json_string(json_key(json, "name"), column->name);
+        json_string(json_key(json, "heading"), column->heading);
+        json_string(json_key(json, "type"), type_names[column->type]);
+        json_end(json);
     }
-    buffer_add_text(out, "]");
+    json_end(json);
 }
 
-// All that precedes the rows.
-static void begin_report(const struct report *report, buffer *out)
+static const char *unit_of(const struct report *report)
 {
-    const struct query *query = report->selection->query;
-    bool counts = query->metric == METRIC_COUNTER;
+    enum metric metric = report->selection->query->metric;
+    if (metric != METRIC_COUNTER)
+        return metric_is_bytes(metric) ? "bytes" : "seconds";
+    return report->table->rows.count ? table_optional_text(report->table, 0, "unit") : "";
+}
+
+// Writes all that precedes the rows.
+static void begin_view(struct json *json, const struct report *report)
+{
+    const struct selection *selection = report->selection;
+    const struct query *query = selection->query;
     SCOPED(drop_vec) buffer metric = {0};
-    buffer_printf(&metric, "%s%s", counts ? "counter:" : "",
-                  counts ? query->counter : metric_names[query->metric]);
-    buffer_printf(out, "{\"schema\": 1, \"view\": \"%s\"", report->view->name);
-    json_add_string(json_member(out, "metric"), metric.at);
-    json_add_string(json_member(out, "unit"), !counts ? (metric_is_bytes(query->metric) ? "bytes" : "seconds")
-                                              : report->table->rows.count
-                                                  ? table_optional_text(report->table, 0, "unit")
-                                                  : "");
-    buffer_add_text(out, ",\n \"totals\": ");
-    json_write_totals(out, report->selection);
+    if (query->metric == METRIC_COUNTER)
+        buffer_printf(&metric, "counter:%s", query->counter);
+    else
+        buffer_add_text(&metric, metric_names[query->metric]);
+    json_begin_report(json, report->view->name);
+    json_string(json_key(json, "metric"), metric.at);
+    json_string(json_key(json, "unit"), unit_of(report));
+    json_new_line(json, 1);
+    json_write_totals(json_key(json, "totals"), selection);
     if (report->for_viewer) {
-        report_add_number(json_member(out, "whole"),
-                          &(struct column){.type = selection_value_type(report->selection)},
-                          &(struct cell){.number = report->selection->totals.value});
-        report_add_seconds(json_member(out, "idle"), report->selection->totals.idle_ns);
-        add_integer(json_member(out, "left_out"), (int64_t)report->table->left_out);
+        struct column whole = {.type = selection_value_type(selection)};
+        report_add_number(json_raw(json_key(json, "whole")), &whole,
+                          &(struct cell){.number = selection->totals.value});
+        json_seconds(json_key(json, "idle"), selection->totals.idle_ns);
+        json_integer(json_key(json, "left_out"), (int64_t)report->table->left_out);
     }
     if (report->lists_columns)
-        add_column_list(out, report->table);
+        add_column_list(json, report->table);
 }
 
 void json_write(const struct report *report, buffer *out)
 {
-    begin_report(report, out);
-    json_write_rows(report->table, &report->selection->result->warnings, report->for_viewer, out);
+    struct json json = {.out = out};
+    begin_view(&json, report);
+    json_end_report(&json, report->table, &report->selection->result->warnings, report->for_viewer);
 }
 
 void json_write_batch(const struct report *report, bool is_first, bool is_last, buffer *out)
 {
+    // Only the last batch can be empty, so a later one always follows a row.
+    struct json json = is_first ? (struct json){.out = out} : json_resume(out, "{[");
     if (is_first) {
-        begin_report(report, out);
-        buffer_add_text(out, ",\n \"rows\": [");
+        begin_view(&json, report);
+        begin_list(&json, "rows");
     }
-    add_batch(out, report->table, is_first, false);
+    add_rows(&json, report->table, false);
     if (is_last) {
-        buffer_add_text(out, "]");
-        end_with_warnings(out, &report->selection->result->warnings);
+        json_end(&json);
+        end_with_warnings(&json, &report->selection->result->warnings);
     }
 }

@@ -36,10 +36,6 @@ void json_write_batch(const struct report *report, bool is_first, bool is_last, 
 bool csv_looks_like_formula(const char *text);
 // One cell, which stays text.
 void csv_add_text(buffer *out, const char *text, const char *delimiter);
-void json_write_totals(buffer *out, const struct selection *selection);
-// The end of a JSON object: the rows, those of the appendix, and the warnings.
-void json_write_rows(const struct table *table, const warning_vec *warnings, bool with_internals,
-                     buffer *out);
 
 // Exact, without trailing zeros.
 void report_add_seconds(buffer *out, int64_t time_ns);

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "common/base/json_text.h"
+#include "analysis/views/views.h"
 #include "common/base/text.h"
-#include "output/report/report.h"
+#include "output/report/json.h"
 
 enum { MOST_CHOICES = 1000 };
 
@@ -14,7 +14,7 @@ static int compare_texts(const void *left, const void *right)
 }
 
 // Sorted, and each once. Empties `texts`.
-static void add_choices(buffer *out, const char *name, text_vec *texts)
+static void add_choices(struct json *json, const char *name, text_vec *texts)
 {
     SCOPED(idmap_fini) struct idmap seen = {0};
     size_t kept = 0;
@@ -26,50 +26,51 @@ static void add_choices(buffer *out, const char *name, text_vec *texts)
     }
     texts->count = kept;
     vec_sort(texts, compare_texts);
-    buffer_add_text(json_member(out, name), "[");
+    json_begin_array(json_key(json, name));
     vec_each (text, texts)
-        json_add_string(json_element(out), *text);
-    buffer_add_text(out, "]");
+        json_string(json, *text);
+    json_end(json);
     texts->count = 0;
 }
 
-static void add_filters(buffer *out, const struct result *result)
+static void add_filters(struct json *json, const struct result *result)
 {
     SCOPED(drop_vec) text_vec texts = {0};
     vec_each (thread, &result->threads)
         vec_push(&texts, thread->name);
-    add_choices(out, "threads", &texts);
+    add_choices(json, "threads", &texts);
     vec_each (process, &result->processes)
         vec_push(&texts, process->host);
-    add_choices(out, "hosts", &texts);
+    add_choices(json, "hosts", &texts);
     SCOPED(interner_fini) struct interner numbers = {0};
     vec_each (process, &result->processes) {
         char rank[24];
         snprintf(rank, sizeof rank, "%" PRId64, process->rank);
         vec_push(&texts, intern_text(&numbers, process->rank == RESULT_ABSENT ? "" : rank));
     }
-    add_choices(out, "ranks", &texts);
+    add_choices(json, "ranks", &texts);
     vec_each (function, &result->functions)
         if (function->origin <= ORIGIN_LIBRARY && function->kind != FRAME_MARKER)
             vec_push(&texts, function->module);
-    add_choices(out, "modules", &texts);
+    add_choices(json, "modules", &texts);
     for (int is_counter = 0; is_counter <= 1; is_counter++) {
         vec_each (label, &result->labels)
             if (label->is_counter == is_counter)
                 vec_push(&texts, result->ranges.at[label->range].name);
-        add_choices(out, is_counter ? "counters" : "ranges", &texts);
+        add_choices(json, is_counter ? "counters" : "ranges", &texts);
     }
 
-    buffer_add_text(json_member(out, "processes"), "[");
+    json_begin_array(json_key(json, "processes"));
     for (size_t i = 1; i < MIN(result->processes.count, MOST_CHOICES); i++) {
         const struct result_process *process = &result->processes.at[i];
         if (!process->pid)
             continue;
-        buffer_printf(json_element(out), "{\"pid\": %" PRId64, process->pid);
-        json_add_string(json_member(out, "name"), process->name);
-        buffer_add_text(out, "}");
+        json_begin_object(json);
+        json_integer(json_key(json, "pid"), process->pid);
+        json_string(json_key(json, "name"), process->name);
+        json_end(json);
     }
-    buffer_add_text(out, "]");
+    json_end(json);
 }
 
 void about_write(const struct result *result, buffer *out)
@@ -83,31 +84,32 @@ void about_write(const struct result *result, buffer *out)
     vec_each (chunk, &result->chunks)
         ranges += chunk->kind == EVENT_RANGE ? chunk->count : 0;
 
-    buffer_add_text(out, "{");
-    json_add_string(json_member(out, "name"), text_file_name(result->path));
-    json_add_string(json_member(out, "command"), result->command);
-    json_add_string(json_member(out, "folder"), result->folder);
-    json_add_string(json_member(out, "host"), host);
-    json_add_string(json_member(out, "python"), python);
-    report_add_seconds(json_member(out, "kept_from_s"), result->kept_from_ns);
-    report_add_seconds(json_member(out, "elapsed_s"), result->elapsed_ns);
-    buffer_printf(json_member(out, "range_count"), "%zu", ranges);
-    buffer_add_text(json_member(out, "has_waits"), result->has_waits ? "true" : "false");
-    buffer_add_text(json_member(out, "has_memory"), result->memory_interval ? "true" : "false");
-    buffer_add_text(json_member(out, "complete"), result->complete ? "true" : "false");
-    add_filters(out, result);
-    buffer_add_text(out, "}");
+    struct json *json = &(struct json){.out = out};
+    json_begin_object(json);
+    json_string(json_key(json, "name"), text_file_name(result->path));
+    json_string(json_key(json, "command"), result->command);
+    json_string(json_key(json, "folder"), result->folder);
+    json_string(json_key(json, "host"), host);
+    json_string(json_key(json, "python"), python);
+    json_seconds(json_key(json, "kept_from_s"), result->kept_from_ns);
+    json_seconds(json_key(json, "elapsed_s"), result->elapsed_ns);
+    json_integer(json_key(json, "range_count"), (int64_t)ranges);
+    json_bool(json_key(json, "has_waits"), result->has_waits);
+    json_bool(json_key(json, "has_memory"), result->memory_interval);
+    json_bool(json_key(json, "complete"), result->complete);
+    add_filters(json, result);
+    json_end(json);
 }
 
-void about_list_views(buffer *out)
+void about_list_views(struct json *json)
 {
-    buffer_add_text(out, "[");
+    json_begin_array(json);
     for (size_t i = 0; i < view_count; i++) {
-        buffer_add_text(json_element(out), "{");
-        json_add_string(json_member(out, "name"), views[i]->name);
-        json_add_string(json_member(out, "summary"), views[i]->summary);
-        json_add_string(json_member(out, "tab"), views[i]->tab ? views[i]->tab : "");
-        buffer_add_text(out, "}");
+        json_begin_object(json);
+        json_string(json_key(json, "name"), views[i]->name);
+        json_string(json_key(json, "summary"), views[i]->summary);
+        json_string(json_key(json, "tab"), views[i]->tab ? views[i]->tab : "");
+        json_end(json);
     }
-    buffer_add_text(out, "]");
+    json_end(json);
 }

@@ -4,7 +4,7 @@
 
 #include "analysis/findings/findings.h"
 #include "analysis/views/views.h"
-#include "common/base/json_text.h"
+#include "common/base/json_writer.h"
 #include "common/base/text.h"
 #include "web/api/about.h"
 #include "web/api/cache.h"
@@ -17,6 +17,7 @@ struct gathering {
     struct result_cache cache;
     request_parameters common;
     buffer answers;
+    struct json json; // writes to `answers`
 };
 
 static bool is_process_filter(const char *filter)
@@ -40,9 +41,8 @@ static void add_answer(struct gathering *gathering, const char *key, const char 
     if (!cache_answer(&gathering->cache, view, &parameters, &answer, &(struct error){0}) ||
         answer.count > LONGEST_ANSWER)
         return;
-    buffer_add_text(&gathering->answers, gathering->answers.count ? ",\n" : "{");
-    json_add_string(&gathering->answers, key);
-    buffer_printf(&gathering->answers, ": %s", answer.at);
+    json_new_line(&gathering->json, 0);
+    buffer_add_text(json_raw(json_key(&gathering->json, key)), answer.at);
 }
 
 #define WITH(...) ((const struct parameter[]){__VA_ARGS__, {0}})
@@ -141,11 +141,14 @@ static void add_json(buffer *out, const char *json)
 // A module that is a URL of its own text cannot import by a relative path, so those become names in the map.
 static void add_import_map(buffer *out)
 {
-    buffer_add_text(out, "<script type=\"importmap\">{\"imports\": {");
+    buffer_add_text(out, "<script type=\"importmap\">");
+    struct json json = {.out = out};
+    json_begin_object(&json);
+    json_begin_object(json_key(&json, "imports"));
     for (const struct viewer_file *file = viewer_files; file->name; file++) {
         if (!text_ends_with(file->name, ".js"))
             continue;
-        buffer_add_text(json_member(out, file->name), "\"data:text/javascript,");
+        buffer_add_text(json_raw(json_key(&json, file->name)), "\"data:text/javascript,");
         for (const char *c = file->text; *c; c++) {
             if (text_starts_with(c, "./") && c - file->text >= 6 && text_starts_with(c - 6, "from \""))
                 c += 2;
@@ -154,7 +157,9 @@ static void add_import_map(buffer *out)
         }
         buffer_add_text(out, "\"");
     }
-    buffer_add_text(out, "}}</script>\n");
+    json_end(&json);
+    json_end(&json);
+    buffer_add_text(out, "</script>\n");
 }
 
 bool html_write(struct selection *selection, struct outlet *outlet, struct error *err)
@@ -164,14 +169,20 @@ bool html_write(struct selection *selection, struct outlet *outlet, struct error
         return error_wrong_call(err, "html takes no --group-by");
     struct gathering gathering = {.selection = selection, .cache.result = selection->result};
     ask_as(selection, &gathering.common);
+    struct json *json = &gathering.json;
+    json->out = &gathering.answers;
+    json_begin_object(json);
     bool gathered = add_answers(&gathering, err);
-    buffer_add_text(&gathering.answers, ",\n\"asked\": [");
     vec_push(&gathering.common, {"metric", metric_names[selection->query->metric]});
+    json_begin_array(json_key(json, "asked"));
     vec_each (parameter, &gathering.common) {
-        buffer_printf(json_element(&gathering.answers), "[\"%s\"", parameter->name);
-        json_add_string(json_element(&gathering.answers), parameter->value);
-        buffer_add_text(&gathering.answers, "]");
+        json_begin_array(json);
+        json_string(json, parameter->name);
+        json_string(json, parameter->value);
+        json_end(json);
     }
+    json_end(json);
+    json_end(json);
 
     buffer_add_text(
         out, "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
@@ -183,14 +194,14 @@ bool html_write(struct selection *selection, struct outlet *outlet, struct error
             buffer_printf(out, "<style>\n%s</style>\n", file->text);
     add_import_map(out);
     SCOPED(drop_vec) buffer view_list = {0};
-    about_list_views(&view_list);
+    about_list_views(&(struct json){.out = &view_list});
     buffer_add_text(out, "<script type=\"application/json\" id=\"views\">");
     add_json(out, view_list.at);
     buffer_add_text(out, "</script>\n");
     buffer_add_text(out, "<script type=\"application/json\" id=\"answers\">");
     add_json(out, gathering.answers.at);
     buffer_add_text(
-        out, "]}</script>\n<script type=\"module\">import \"main.js\";</script>\n<body></body>\n</html>\n");
+        out, "</script>\n<script type=\"module\">import \"main.js\";</script>\n<body></body>\n</html>\n");
     cache_fini(&gathering.cache);
     vec_fini(&gathering.common);
     vec_fini(&gathering.answers);

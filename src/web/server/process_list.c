@@ -1,13 +1,11 @@
 #include "web/server/process_list.h"
 
-#include <inttypes.h>
 #include <pwd.h>
 
 #include "common/base/alloc.h"
-#include "common/base/json_text.h"
 #include "common/base/proc.h"
 #include "common/base/text.h"
-#include "output/report/report.h"
+#include "output/report/json.h"
 #include "record/attach/permission.h"
 #include "record/attach/processes.h"
 
@@ -22,13 +20,13 @@ static bool is_python(pid_t pid)
     return strstr(buffer_text(&maps), "/libpython");
 }
 
-static void add_user(buffer *out, uid_t user)
+static void add_user(struct json *json, uid_t user)
 {
     char room[4096], number[16];
     struct passwd entry, *found = NULL;
     getpwuid_r(user, &entry, room, sizeof room, &found);
     snprintf(number, sizeof number, "%u", user);
-    json_add_string(out, found ? found->pw_name : number);
+    json_string(json, found ? found->pw_name : number);
 }
 
 void process_list_describe(buffer *out)
@@ -36,17 +34,20 @@ void process_list_describe(buffer *out)
     SCOPED(process_list_fini) process_list list = {0};
     bool lists_all = permission_is_wide();
     processes_list(&list);
-    buffer_add_text(out, "[");
+    struct json *json = &(struct json){.out = out};
+    json_begin_array(json);
     vec_each (process, &list) {
         if (!lists_all && process->user != getuid())
             continue;
         SCOPED(drop_memory) char *command = listed_process_command(process);
-        buffer_printf(json_element(out), "{\"pid\": %d", process->pid);
-        add_user(json_member(out, "user"), process->user);
-        json_add_string(json_member(out, "command"), command);
-        report_add_seconds(json_member(out, "cpu_s"), process->cpu_ns);
-        buffer_printf(json_member(out, "resident_bytes"), "%" PRId64, process->resident_bytes);
-        buffer_add_text(json_member(out, "is_python"), is_python(process->pid) ? "true}" : "false}");
+        json_begin_object(json);
+        json_integer(json_key(json, "pid"), process->pid);
+        add_user(json_key(json, "user"), process->user);
+        json_string(json_key(json, "command"), command);
+        json_seconds(json_key(json, "cpu_s"), process->cpu_ns);
+        json_integer(json_key(json, "resident_bytes"), process->resident_bytes);
+        json_bool(json_key(json, "is_python"), is_python(process->pid));
+        json_end(json);
     }
-    buffer_add_text(out, "]");
+    json_end(json);
 }

@@ -1,14 +1,12 @@
 #include "web/server/result_list.h"
 
 #include <dirent.h>
-#include <inttypes.h>
 #include <pthread.h>
 #include <sys/stat.h>
 
 #include "analysis/engine/warnings.h"
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
-#include "common/base/json_text.h"
 #include "common/base/text.h"
 #include "web/api/cache.h"
 
@@ -109,18 +107,19 @@ static listed_vec list_results(const struct result_list *results)
     return list;
 }
 
-void result_list_write(const struct result_list *results, buffer *out)
+void result_list_write(const struct result_list *results, struct json *json)
 {
     SCOPED(drop_list) listed_vec list = list_results(results);
-    buffer_add_text(out, "[");
+    json_begin_array(json);
     for (const struct listed *result = list.at; result && result < list.at + MIN(list.count, MOST_LISTED);
          result++) {
-        buffer_printf(json_element(out), "{\"bytes\": %" PRId64 ", \"written_unix_s\": %" PRId64,
-                      result->size, result->time_ns / SECOND);
-        json_add_string(json_member(out, "name"), result->name);
-        buffer_add_text(out, "}");
+        json_begin_object(json);
+        json_integer(json_key(json, "bytes"), result->size);
+        json_integer(json_key(json, "written_unix_s"), result->time_ns / SECOND);
+        json_string(json_key(json, "name"), result->name);
+        json_end(json);
     }
-    buffer_add_text(out, "]");
+    json_end(json);
 }
 
 static enum workload workload_of(const char *view, const request_parameters *parameters)

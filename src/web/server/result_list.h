@@ -1,6 +1,7 @@
 // The results that the page may open: those that were named, and perhaps all in the current folder. Any
 // thread may call.
 #pragma once
+#include "common/base/json_writer.h"
 #include "web/api/request.h"
 
 struct result_list;
@@ -9,8 +10,8 @@ struct result_list;
 struct result_list *result_list_new(const text_vec *paths, bool with_folder);
 void result_list_free(struct result_list *results);
 
-// Appends a JSON array: the named ones, and then the newest first.
-void result_list_write(const struct result_list *results, buffer *out);
+// Writes an array: the named ones, and then the newest first.
+void result_list_write(const struct result_list *results, struct json *json);
 // `parameters` names the result. One that has changed since the last request is opened again.
 MUST_USE bool result_list_answer(struct result_list *results, const char *view,
                                  const request_parameters *parameters, buffer *out, struct error *err);

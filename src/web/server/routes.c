@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/base/json_text.h"
+#include "common/base/json_writer.h"
 #include "common/base/numbers.h"
 #include "common/base/text.h"
 #include "web/api/about.h"
@@ -27,12 +27,14 @@ static bool get_site(const struct site *site, const struct request *request, buf
 {
     (void)request, (void)err;
     SCOPED(drop_memory) char *folder = getcwd(NULL, 0);
-    buffer_printf(out, "{\"can_record\": %s", site->run ? "true" : "false");
-    json_add_string(json_member(out, "folder"), folder && site->run ? folder : "");
-    json_add_string(json_member(out, "read_only_because"), site->run ? "" : site->read_only_because);
-    about_list_views(json_member(out, "views"));
-    result_list_write(site->results, json_member(out, "results"));
-    buffer_add_text(out, "}");
+    struct json *json = &(struct json){.out = out};
+    json_begin_object(json);
+    json_bool(json_key(json, "can_record"), site->run != NULL);
+    json_string(json_key(json, "folder"), folder && site->run ? folder : "");
+    json_string(json_key(json, "read_only_because"), site->run ? "" : site->read_only_because);
+    about_list_views(json_key(json, "views"));
+    result_list_write(site->results, json_key(json, "results"));
+    json_end(json);
     return true;
 }
 
@@ -50,10 +52,11 @@ static bool get_command_line(const struct site *site, const struct request *requ
     struct error problem = {0}; // a form that is being filled in is no failure
     if (configuration_parse(&configuration, &request->parameters, &problem))
         configuration_add_command_line(&configuration, &line);
-    buffer_add_text(out, "{");
-    json_add_string(json_member(out, "command_line"), buffer_text(&line));
-    json_add_string(json_member(out, "problem"), problem.message);
-    buffer_add_text(out, "}");
+    struct json *json = &(struct json){.out = out};
+    json_begin_object(json);
+    json_string(json_key(json, "command_line"), buffer_text(&line));
+    json_string(json_key(json, "problem"), problem.message);
+    json_end(json);
     return true;
 }
 
@@ -120,9 +123,11 @@ void routes_refuse(struct response *out, unsigned status, const char *message)
 {
     *out = (struct response){status, JSON, out->body};
     out->body.count = 0;
-    buffer_add_text(&out->body, "{\"error\": ");
-    json_add_string(&out->body, message);
-    buffer_add_text(&out->body, "}\n");
+    struct json *json = &(struct json){.out = &out->body};
+    json_begin_object(json);
+    json_string(json_key(json, "error"), message);
+    json_end(json);
+    buffer_add_text(&out->body, "\n");
 }
 
 static void answer_with_file(const struct request *request, struct response *out)

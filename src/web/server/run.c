@@ -10,8 +10,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
-#include "common/base/json_text.h"
-#include "output/report/report.h"
+#include "output/report/json.h"
 #include "record/session/control.h"
 
 enum { KEPT_OUTPUT = 64 << 10, LOOK_MS = 50, PATIENCE_MS = 5000 };
@@ -174,21 +173,21 @@ void run_describe(struct run *run, buffer *out)
 {
     static const char *const names[STATE_COUNT] = {"idle", "recording", "paused", "stopping", "finished"};
     pthread_mutex_lock(&run->lock);
-    buffer_printf(out, "{\"state\": \"%s\"", names[run->state]);
+    struct json *json = &(struct json){.out = out};
+    json_begin_object(json);
+    json_string(json_key(json, "state"), names[run->state]);
     if (run->state != IDLE) {
         SCOPED(drop_vec) buffer line = {0};
         configuration_add_command_line(&run->configuration, &line);
-        json_add_string(json_member(out, "command_line"), line.at);
-        json_add_string(json_member(out, "result"), run->configuration.result);
-        buffer_add_text(json_member(out, "has_result"),
-                        access(run->configuration.result, F_OK) == 0 ? "true" : "false");
-        report_add_seconds(json_member(out, "elapsed_s"), run->end_ns - run->start_ns);
-        json_add_string(json_member(out, "output"), buffer_text(&run->output));
-        buffer_printf(json_member(out, "status"), "%d",
-                      WIFSIGNALED(run->wait_status) ? -WTERMSIG(run->wait_status)
-                                                    : WEXITSTATUS(run->wait_status));
+        json_string(json_key(json, "command_line"), line.at);
+        json_string(json_key(json, "result"), run->configuration.result);
+        json_bool(json_key(json, "has_result"), access(run->configuration.result, F_OK) == 0);
+        json_seconds(json_key(json, "elapsed_s"), run->end_ns - run->start_ns);
+        json_string(json_key(json, "output"), buffer_text(&run->output));
+        json_integer(json_key(json, "status"), WIFSIGNALED(run->wait_status) ? -WTERMSIG(run->wait_status)
+                                                                             : WEXITSTATUS(run->wait_status));
     }
-    buffer_add_text(out, "}");
+    json_end(json);
     pthread_mutex_unlock(&run->lock);
 }
 

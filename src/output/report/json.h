@@ -1,0 +1,18 @@
+// Writes tables and totals as JSON, for the reports and for the viewer. docs/commands.md has the fields.
+#pragma once
+#include "analysis/engine/selection.h"
+#include "common/base/json_writer.h"
+
+void json_seconds(struct json *json, int64_t time_ns);
+void json_write_cell(struct json *json, const struct table *table, const struct column *column,
+                     const struct cell *cell, bool with_internals);
+// Writes a row's cells as members of the object that is open.
+void json_write_members(struct json *json, const struct table *table, const struct row *row,
+                        bool with_internals);
+void json_write_totals(struct json *json, const struct selection *selection);
+
+// Opens a report's object, with its schema and the view's name.
+void json_begin_report(struct json *json, const char *view);
+// Writes the rows, those of the appendix and the warnings, and closes the report's object.
+void json_end_report(struct json *json, const struct table *table, const warning_vec *warnings,
+                     bool with_internals);
