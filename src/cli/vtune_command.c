@@ -115,7 +115,6 @@ static void results_fini(struct results *results)
     vec_fini(&results->merged);
 }
 
-// The call gains the defaults of the first.
 // A report is of all the ranks in a directory together, and a command goes to each.
 static bool add_folder(const struct vtune_call *call, const char *folder, struct results *out,
                        struct error *err)
@@ -135,6 +134,7 @@ static bool add_folder(const struct vtune_call *call, const char *folder, struct
     return merge(&paths, (struct merge_options){.output = merged, .keeps_secrets = true}, err);
 }
 
+// The call gains the default options that the first result was collected with.
 static bool find_results(struct vtune_call *call, struct results *out, struct error *err)
 {
     SCOPED(drop_vec) text_vec patterns = {0};
@@ -178,9 +178,10 @@ static int command(const struct vtune_call *call, const char *path, struct error
         return EXIT_WRONG_CALL;
     const char *words[] = {actions[index].option, "--", actions[index].action, path, NULL};
     SCOPED(call_fini) struct call own = {0};
-    return call_parse(&control_command, (char **)words + !words[0], &own, err)
-               ? control_command.run(&own, err)
-               : EXIT_WRONG_CALL;
+    char **given = (char **)(actions[index].option ? words : words + 1);
+    if (!call_parse(&control_command, given, &own, err))
+        return EXIT_WRONG_CALL;
+    return control_command.run(&own, err);
 }
 
 static bool print_help(const text_vec *topic, struct error *err)

@@ -74,8 +74,10 @@ static bool choose_aspects(struct comparison *comparison, struct error *err)
             return false;
         if (selection->result->threads.count <= 1)
             return error_set(err, "%s is empty: nothing was profiled", selection->result->path);
-        possible &= ~((selection->result->has_waits ? 0 : 1U << BY_WAIT) |
-                      (selection->result->memory_interval ? 0 : 1U << BY_MEMORY));
+        if (!selection->result->has_waits)
+            possible &= ~(1U << BY_WAIT);
+        if (!selection->result->memory_interval)
+            possible &= ~(1U << BY_MEMORY);
     }
     comparison->aspects = comparison->aspects ? comparison->aspects : possible;
     comparison->aspects |= comparison->range ? 1U << BY_RANGE : 0;
@@ -91,11 +93,16 @@ static int64_t size_of(const struct pair *pair)
 static int64_t whole_of(const struct comparison *comparison, const struct change *change, enum side side)
 {
     const struct totals *totals = &comparison->sides[side]->totals;
-    return change->key.aspect == BY_RANGE  ? 0
-           : change->key.aspect == BY_WAIT ? totals->to_ns - totals->from_ns
-           : change->key.aspect == BY_MEMORY
-               ? MAX(heap_sums_of(&totals->heap, change->key.metric).bytes, totals->heap.peak.bytes)
-               : totals->value - totals->idle_ns;
+    switch (change->key.aspect) {
+    case BY_RANGE:
+        return 0;
+    case BY_WAIT:
+        return totals->to_ns - totals->from_ns;
+    case BY_MEMORY:
+        return MAX(heap_sums_of(&totals->heap, change->key.metric).bytes, totals->heap.peak.bytes);
+    default:
+        return totals->value - totals->idle_ns;
+    }
 }
 
 static bool is_significant(const struct pair *pair, int64_t whole)

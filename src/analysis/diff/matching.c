@@ -14,9 +14,13 @@ static char *lasting_name(const struct result_function *function)
     if (function->kind != FRAME_NATIVE || !strstr(module, ".so"))
         return alloc_text(module);
     size_t length = strcspn(module, ".");
-    for (const char *dash; (dash = memrchr(module, '-', length)) != NULL &&
-                           dash + 1 + strspn(dash + 1, "0123456789abcdef") == module + length;)
+    for (;;) {
+        const char *dash = memrchr(module, '-', length);
+        bool ends_in_hash = dash && dash + 1 + strspn(dash + 1, "0123456789abcdef") == module + length;
+        if (!ends_in_hash)
+            break;
         length = (size_t)(dash - module);
+    }
     return alloc_copy(module, length);
 }
 
@@ -55,8 +59,8 @@ static int compare_votes(const void *left, const void *right)
 }
 
 // The user's functions in modules that the other result lacks, each once.
-static void find_strays(const struct matching *matching, const struct result *result, enum side side,
-                        struct interner *out)
+static void find_unmatched(const struct matching *matching, const struct result *result, enum side side,
+                           struct interner *out)
 {
     SCOPED(idmap_fini) struct idmap others = {0};
     vec_each (key, &matching->keys[!side])
@@ -68,13 +72,13 @@ static void find_strays(const struct matching *matching, const struct result *re
 
 static void pair_modules(struct matching *matching, struct result *const results[SIDE_COUNT])
 {
-    enum { MOST_STRAYS = 4096 };
+    enum { MOST_UNMATCHED = 4096 };
     SCOPED(interner_fini) struct interner old = {0}, fresh = {0}, pairings = {0};
     SCOPED(drop_vec) VEC(struct vote) votes = {0};
-    find_strays(matching, results[BASE], BASE, &old);
-    find_strays(matching, results[NEW], NEW, &fresh);
-    for (size_t i = 0; i < MIN(old.entries.count, MOST_STRAYS); i++) {
-        for (size_t j = 0; j < MIN(fresh.entries.count, MOST_STRAYS); j++) {
+    find_unmatched(matching, results[BASE], BASE, &old);
+    find_unmatched(matching, results[NEW], NEW, &fresh);
+    for (size_t i = 0; i < MIN(old.entries.count, MOST_UNMATCHED); i++) {
+        for (size_t j = 0; j < MIN(fresh.entries.count, MOST_UNMATCHED); j++) {
             const struct function_key *a = old.entries.at[i].bytes, *b = fresh.entries.at[j].bytes;
             if (a->name != b->name)
                 continue;

@@ -6,19 +6,20 @@
 // binomial variance, which is also the limit: more changes than by chance only show that it is regular.
 #include "analysis/diff/aspects.h"
 
-// The changes that a stack counts for. Has no padding.
+// One of the changes that a stack counts for. Has no padding.
 struct member {
     uint32_t change; // 0 for the whole
     uint32_t is_leaf;
 };
 
-// What the stacks with the same members have in common.
+// The sums of all stacks that count for the same changes, and so need not be told apart.
 struct family {
     int64_t value;
-    double variance, squares; // the second of its samples
+    double variance, squares; // the second is the sum of its samples' squared values
     struct timings waits;
 };
 
+// Two families whose samples have followed each other on a thread.
 struct neighbours {
     uint32_t families[2]; // 0 for a sample that is not selected
     double variance;
@@ -90,7 +91,8 @@ static uint32_t find_family(struct stack_sums *sums, uint32_t stack)
             members.at[kept++] = *member;
     uint32_t family = intern(&sums->members, members.at, kept * sizeof *members.at, NULL);
     vec_slot(&sums->families, family);
-    return sums->by_stack.at[stack] = family;
+    sums->by_stack.at[stack] = family;
+    return family;
 }
 
 static struct family *family_of(struct stack_sums *sums, int64_t stack)
@@ -108,7 +110,8 @@ static void add_sample(void *context, const struct event *whole, enum event_kind
     bool is_kept = event.time_ns >= selection->from_ns && event.time_ns < selection->to_ns &&
                    selection_keeps(selection, &event);
     struct last_sample now = {is_kept ? find_family(sums, (uint32_t)event.stack) : 0, whole->value};
-    struct last_sample *last = vec_slot(&sums->last, (size_t)event.thread), before = *last;
+    struct last_sample *last = vec_slot(&sums->last, (size_t)event.thread);
+    struct last_sample before = *last;
     *last = now;
     double square = (double)now.value * (double)now.value;
     vec_slot(&sums->families, now.family)->squares += square;
@@ -189,10 +192,11 @@ static struct amount noise_of(const struct stack_sums *sums, const struct scatte
 static void add_edges(const struct selection *selection, struct amount *amount, bool is_whole)
 {
     const struct totals *totals = &selection->totals;
-    double interval_ns = (double)selection->result->interval_ns,
-           missing_ns = is_whole ? 0
-                                 : (double)amount->value * (double)totals->unsampled_ns /
-                                       (double)MAX(totals->value, 1);
+    double interval_ns = (double)selection->result->interval_ns;
+    double missing_ns = 0;
+    if (!is_whole)
+        missing_ns = (double)amount->value * (double)totals->unsampled_ns / (double)MAX(totals->value, 1);
+    // The uncertainty is three standard errors, so a ninth of the square makes it the missing time.
     amount->variance += interval_ns * interval_ns + missing_ns * missing_ns / 9;
 }
 

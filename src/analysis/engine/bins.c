@@ -9,10 +9,11 @@ static int64_t usual_bin_ns(const struct selection *selection)
 {
     int64_t least_ns = MAX((selection->totals.to_ns - selection->totals.from_ns) / USUAL_BINS,
                            5 * selection->result->interval_ns);
+    static const int64_t factors[] = {1, 2, 5};
     for (int64_t power = MILLISECOND;; power *= 10)
-        for (int64_t factor = 1; factor <= 5; factor = factor == 1 ? 2 : factor + 3)
-            if (factor * power >= least_ns)
-                return factor * power;
+        for (size_t i = 0; i < COUNT_OF(factors); i++)
+            if (factors[i] * power >= least_ns)
+                return factors[i] * power;
 }
 
 struct bins bins_for(const struct selection *selection)

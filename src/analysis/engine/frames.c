@@ -235,7 +235,7 @@ void shown_stacks_fini(struct shown_stacks *shown)
     }
 }
 
-// The id of its frames. It may use `room`.
+// Caches the frames of a stack, and returns their id. It may overwrite `room`.
 static uint32_t remember(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode,
                          frame_vec *room)
 {
@@ -255,10 +255,13 @@ uint32_t frames_alike(const struct frame_expander *expander, uint32_t stack, enu
     uint32_t *alike = vec_slot(&shown->alike, stack);
     if (!*alike) {
         SCOPED(drop_vec) frame_vec room = {0};
-        uint64_t mixed = remember(expander, stack, FRAMES_MIXED, &room),
-                 key = mixed << 32 | remember(expander, stack, mode, &room);
-        if (!(*alike = idmap_get(&shown->first_alike, key)))
-            idmap_put(&shown->first_alike, key, *alike = stack + 1);
+        uint64_t mixed_id = remember(expander, stack, FRAMES_MIXED, &room);
+        uint64_t key = mixed_id << 32 | remember(expander, stack, mode, &room);
+        *alike = idmap_get(&shown->first_alike, key);
+        if (!*alike) {
+            *alike = stack + 1; // because 0 means that it is not known yet
+            idmap_put(&shown->first_alike, key, *alike);
+        }
     }
     return *alike - 1;
 }

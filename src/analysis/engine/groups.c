@@ -4,41 +4,61 @@
 
 #include "analysis/engine/filter.h"
 
-static uint32_t find(struct groups *groups, const struct group_key *key)
+// Returns the group's id.
+static uint32_t find_or_add(struct groups *groups, const struct group_key *key)
 {
-    bool added;
-    uint32_t id = intern(&groups->found, key, sizeof *key, &added);
-    if (added) {
-        *vec_slot(&groups->numbers, id) = (uint32_t)groups->by_number.count;
-        vec_push(&groups->by_number, id);
+    bool is_new;
+    uint32_t id = intern(&groups->found, key, sizeof *key, &is_new);
+    if (is_new) {
+        *vec_slot(&groups->number_by_id, id) = (uint32_t)groups->id_by_number.count;
+        vec_push(&groups->id_by_number, id);
     }
     return id;
 }
 
-static void class_threads(struct groups *groups)
+// What the keys say about a thread. Threads for which this is equal are in one group. Has no padding.
+struct thread_values {
+    struct thread_key of[KEY_COUNT];
+    int64_t pid_space;
+};
+
+static struct thread_values values_of_thread(const struct groups *groups, uint32_t thread)
 {
-    SCOPED(interner_fini) struct interner classes = {0};
-    SCOPED(drop_vec) id_vec first_threads = {0};
+    const struct result *result = groups->result;
+    struct thread_values values = {0};
+    for (enum key key = KEY_THREAD; key < KEY_RANGE; key++)
+        if (groups->keys & 1U << key)
+            values.of[key] = filter_thread_key(result, thread, key);
+    // Each host and each container has its own pids and tids, so equal numbers are not enough.
+    if (groups->keys & (1U << KEY_PID | 1U << KEY_TID)) {
+        values.of[KEY_HOST] = filter_thread_key(result, thread, KEY_HOST);
+        values.pid_space = result->processes.at[result->threads.at[thread].process].pid_space;
+    }
+    return values;
+}
+
+// The first thread with some values represents all that have them.
+static void group_threads(struct groups *groups)
+{
+    SCOPED(interner_fini) struct interner distinct_values = {0};
+    SCOPED(drop_vec) id_vec first_threads = {0}; // by the id of their values
     for (uint32_t thread = 0; thread < groups->result->threads.count; thread++) {
-        struct thread_key values[KEY_COUNT + 1] = {0};
-        for (enum key key = KEY_THREAD; key < KEY_RANGE; key++)
-            if (groups->keys & 1U << key)
-                values[key] = filter_thread_key(groups->result, thread, key);
-        if (groups->keys & (1U << KEY_PID | 1U << KEY_TID)) { // each host and container has its own
-            values[KEY_HOST] = filter_thread_key(groups->result, thread, KEY_HOST);
-            values[KEY_COUNT].number =
-                groups->result->processes.at[groups->result->threads.at[thread].process].pid_space;
-        }
-        uint32_t first = 0;
+        uint32_t representative = 0, group_id = 0;
         if (thread && filter_keeps_thread(groups->filter->query, groups->result, thread)) {
-            uint32_t *slot = vec_slot(&first_threads, intern(&classes, values, sizeof values, NULL));
-            first = *slot = *slot ? *slot : thread;
+            struct thread_values values = values_of_thread(groups, thread);
+            uint32_t values_id = intern(&distinct_values, &values, sizeof values, NULL);
+            uint32_t *first_thread = vec_slot(&first_threads, values_id);
+            if (!*first_thread)
+                *first_thread = thread;
+            representative = *first_thread;
+            group_id = find_or_add(groups, &(struct group_key){.thread = representative});
         }
-        vec_push(&groups->threads, first);
-        vec_push(&groups->thread_groups, first ? find(groups, &(struct group_key){.thread = first}) : 0);
+        vec_push(&groups->representatives, representative);
+        vec_push(&groups->id_by_thread, group_id);
     }
 }
 
+// Notes an instance of a range, if the keys `during` or `payload` may need it.
 static void add_instance(void *context, const struct range_event *range)
 {
     struct groups *groups = context;
@@ -58,7 +78,7 @@ static void add_instance(void *context, const struct range_event *range)
 bool groups_init(struct groups *groups, const struct range_filter *filter, struct error *err)
 {
     *groups = (struct groups){.result = filter->result, .filter = filter, .keys = filter->query->group_by};
-    class_threads(groups);
+    group_threads(groups);
     if (groups->keys & (1U << KEY_DURING | 1U << KEY_PAYLOAD) &&
         !result_scan_ranges(groups->result, EVENT_RANGE, 0, INT64_MAX, add_instance, groups, err))
         return false;
@@ -69,11 +89,11 @@ bool groups_init(struct groups *groups, const struct range_filter *filter, struc
 
 void groups_fini(struct groups *groups)
 {
-    vec_fini(&groups->threads);
+    vec_fini(&groups->representatives);
     interner_fini(&groups->found);
-    vec_fini(&groups->numbers);
-    vec_fini(&groups->by_number);
-    vec_fini(&groups->thread_groups);
+    vec_fini(&groups->number_by_id);
+    vec_fini(&groups->id_by_number);
+    vec_fini(&groups->id_by_thread);
     vec_fini(&groups->during);
     vec_fini(&groups->payloads);
     vec_fini(&groups->payload_texts);
@@ -81,15 +101,16 @@ void groups_fini(struct groups *groups)
 
 uint32_t groups_of_thread(struct groups *groups, int64_t thread)
 {
-    return groups->numbers.at[groups->thread_groups.at[thread]];
+    return groups->number_by_id.at[groups->id_by_thread.at[thread]];
 }
 
-static uint32_t number_of(struct groups *groups, struct group_key *key, int64_t time_ns)
+// Completes the key with the range that was open at that time, on whichever thread.
+static uint32_t number_at_time(struct groups *groups, struct group_key *key, int64_t time_ns)
 {
     const struct span *during = spans_find(&groups->during, 0, time_ns, time_ns);
     key->during = during ? groups->result->ranges.at[during->value].name : NULL;
-    uint32_t id = find(groups, key);
-    return groups->numbers.at[id];
+    uint32_t id = find_or_add(groups, key);
+    return groups->number_by_id.at[id];
 }
 
 uint32_t groups_of_event(struct groups *groups, const struct event *event)
@@ -97,8 +118,9 @@ uint32_t groups_of_event(struct groups *groups, const struct event *event)
     if (!(groups->keys & RANGE_KEYS))
         return groups_of_thread(groups, event->thread);
     const struct result *result = groups->result;
-    struct group_key key = {.thread = groups->threads.at[event->thread]};
+    struct group_key key = {.thread = groups->representatives.at[event->thread]};
     int64_t time_ns = event_moment_ns(event);
+    // From the innermost range outwards: the first that has a value for a key gives it.
     for (uint32_t id = (uint32_t)event->context; id; id = result->contexts.at[id].parent) {
         const struct result_context *context = &result->contexts.at[id];
         if (!range_filter_keeps_domain(groups->filter, context->range))
@@ -112,36 +134,47 @@ uint32_t groups_of_event(struct groups *groups, const struct event *event)
         if (instance)
             key.payload = groups->payload_texts.at[instance->value];
     }
-    return number_of(groups, &key, time_ns);
+    return number_at_time(groups, &key, time_ns);
 }
 
 uint32_t groups_of_range(struct groups *groups, const struct range_event *range)
 {
     if (!(groups->keys & (1U << KEY_DURING | 1U << KEY_PAYLOAD)))
         return groups_of_thread(groups, range->thread);
-    struct group_key key = {.thread = groups->threads.at[range->thread]};
+    struct group_key key = {.thread = groups->representatives.at[range->thread]};
     if (groups->keys & 1U << KEY_PAYLOAD && range->payload_type)
         key.payload = result_payload(groups->result, range->payload_type, range->payload);
-    return number_of(groups, &key, MAX(range->time_ns - 1, 0)); // before the range itself is open
+    int64_t just_before_ns = MAX(range->time_ns - 1, 0); // when the range itself is not yet open
+    return number_at_time(groups, &key, just_before_ns);
 }
 
 void groups_renumber(struct groups *groups, const uint32_t *ranks)
 {
-    for (uint32_t id = 1; id < groups->numbers.count; id++)
-        groups->by_number.at[groups->numbers.at[id] = ranks[groups->numbers.at[id]]] = id;
+    for (uint32_t id = 1; id < groups->number_by_id.count; id++) {
+        uint32_t new_number = ranks[groups->number_by_id.at[id]];
+        groups->number_by_id.at[id] = new_number;
+        groups->id_by_number.at[new_number] = id;
+    }
+}
+
+static bool has_column(const struct groups *groups, unsigned omitted, enum key key)
+{
+    unsigned shown_keys = groups->keys & ~omitted;
+    return shown_keys & 1U << key;
 }
 
 void groups_add_columns(const struct groups *groups, unsigned omitted, struct table *table)
 {
-    for (enum key key = KEY_THREAD; key < KEY_COUNT; key++)
-        if (groups->keys & ~omitted & 1U << key)
-            table_add_column(table, key_names[key],
-                             key >= KEY_RANGE || filter_thread_key(groups->result, 0, key).text
-                                 ? COLUMN_TEXT
-                                 : COLUMN_NUMBER);
+    for (enum key key = KEY_THREAD; key < KEY_COUNT; key++) {
+        if (!has_column(groups, omitted, key))
+            continue;
+        bool is_text = key >= KEY_RANGE || filter_thread_key(groups->result, 0, key).text;
+        table_add_column(table, key_names[key], is_text ? COLUMN_TEXT : COLUMN_NUMBER);
+    }
     table_add_internal_column(table, "group", COLUMN_TEXT);
 }
 
+// This and the next put a cell, and add its value to the text that names the whole group.
 static void put_thread_key(struct thread_key value, enum key key, struct table *table, buffer *title)
 {
     if (value.text) {
@@ -172,17 +205,18 @@ static void put_range_key(const char *text, enum key key, struct table *table, b
 
 void groups_put(const struct groups *groups, unsigned omitted, struct table *table, uint32_t group)
 {
-    const struct group_key *its = interned_at(&groups->found, groups->by_number.at[group]).bytes;
-    const char *const texts[] = {its->range, its->domain, its->during, its->payload};
+    const struct group_key *values = interned_at(&groups->found, groups->id_by_number.at[group]).bytes;
+    const char *const range_values[] = {values->range, values->domain, values->during, values->payload};
     SCOPED(drop_vec) buffer title = {0};
     for (enum key key = KEY_THREAD; key < KEY_COUNT; key++) {
-        if (!(groups->keys & ~omitted & 1U << key))
+        if (!has_column(groups, omitted, key))
             continue;
         buffer_add_text(&title, title.count ? ", " : "");
         if (key < KEY_RANGE)
-            put_thread_key(filter_thread_key(groups->result, (uint32_t)its->thread, key), key, table, &title);
+            put_thread_key(filter_thread_key(groups->result, (uint32_t)values->thread, key), key, table,
+                           &title);
         else
-            put_range_key(texts[key - KEY_RANGE], key, table, &title);
+            put_range_key(range_values[key - KEY_RANGE], key, table, &title);
     }
     table_put_text(table, title.count ? intern_text(&groups->result->texts, title.at) : "");
 }

@@ -9,15 +9,18 @@ struct group_key {
     const char *range, *domain, *during, *payload;
 };
 
+// A group has an id, from 1 in the order in which groups are found, and a number, from 0. Callers see only
+// numbers, which groups_renumber can change.
 struct groups {
     struct result *result;
     const struct range_filter *filter;
-    unsigned keys;
-    id_vec threads; // by thread: the one that stands for it; 0 if a filter leaves it out
-    struct interner found;
-    id_vec numbers, by_number; // from the ids in `found` to the groups' numbers, and back
-    id_vec thread_groups;      // without range keys: by thread, its id in `found`
-    span_set during, payloads;
+    unsigned keys;          // the set of --group-by
+    id_vec representatives; // by thread: the one that stands for it in a key; 0 if a filter leaves it out
+    struct interner found;  // gives each group_key its id
+    id_vec number_by_id, id_by_number;
+    id_vec id_by_thread; // of its group, when there are no keys of ranges
+    span_set during;     // the instances that the key `during` can name; a value is a range
+    span_set payloads;   // the instances that have a payload; a value is an index into the next
     text_vec payload_texts;
 };
 
@@ -26,12 +29,12 @@ void groups_fini(struct groups *groups);
 
 static inline bool groups_have_thread(const struct groups *groups, int64_t thread)
 {
-    return groups->threads.at[thread] != 0;
+    return groups->representatives.at[thread] != 0;
 }
 
 static inline size_t groups_count(const struct groups *groups)
 {
-    return groups->by_number.count;
+    return groups->id_by_number.count;
 }
 
 // These give a group's number, from 0, and add the group if it is new. The thread must be selected.

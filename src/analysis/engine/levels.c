@@ -9,7 +9,8 @@ static struct level_part *find_part(struct levels *levels, uint32_t process, uin
     if (!place) {
         vec_push(&levels->parts, {process, levels->changes.count, 0});
         vec_push(&levels->changes, {.series = series});
-        idmap_put(&levels->places, key, place = (uint32_t)levels->parts.count);
+        place = (uint32_t)levels->parts.count;
+        idmap_put(&levels->places, key, place);
     }
     return &levels->parts.at[place - 1];
 }
@@ -81,8 +82,9 @@ void levels_each(const struct levels *levels, const struct selection *selection,
     int64_t sum = 0; // each series' changes add up to nothing
     for (size_t i = 0; i + 1 < levels->changes.count; i++) {
         const struct level_change *change = &levels->changes.at[i];
+        sum += change->bytes;
         struct level level = {change->series, MAX(change[0].time_ns, selection->from_ns),
-                              MIN(change[1].time_ns, selection->to_ns), sum += change->bytes};
+                              MIN(change[1].time_ns, selection->to_ns), sum};
         if (level.bytes > 0 && level.from_ns < level.to_ns)
             visit(context, level);
     }

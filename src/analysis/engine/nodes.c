@@ -24,7 +24,8 @@ static uint64_t hash_frame(struct selection *selection, const struct result_fram
     uint32_t place = idmap_get(&selection->label_places, key);
     if (!place) {
         vec_push(&selection->label_hashes, hash_label(label));
-        idmap_put(&selection->label_places, key, place = (uint32_t)selection->label_hashes.count);
+        place = (uint32_t)selection->label_hashes.count;
+        idmap_put(&selection->label_places, key, place);
     }
     return selection->label_hashes.at[place - 1];
 }

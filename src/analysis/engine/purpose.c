@@ -60,13 +60,13 @@ static void read_python(const struct result *result, const struct result_frame *
                                 is_method(function, "gevent.hub", "run");
     purpose->listens =
         is_method(function, "socketserver", "serve_forever") || is_method(function, "socket", "accept");
-    bool is_loops = is_in(function, "asyncio.") || is_in(function, "uvloop");
+    bool is_loop_machinery = is_in(function, "asyncio.") || is_in(function, "uvloop");
     bool is_better =
         !purpose->task.function ||
         (function->origin == ORIGIN_USER && frame_function(result, &purpose->task)->origin != ORIGIN_USER);
-    if (reading->in_loop && !is_loops && is_better)
+    if (reading->in_loop && !is_loop_machinery && is_better)
         purpose->task = *frame;
-    reading->in_loop |= is_loops;
+    reading->in_loop |= is_loop_machinery;
 }
 
 static void read_native(const struct result_function *function, struct reading *reading)
@@ -80,7 +80,8 @@ static void read_native(const struct result_function *function, struct reading *
 struct purpose purposes_find(struct purposes *purposes, const struct frame_expander *expander, uint32_t stack)
 {
     const struct result *result = expander->result;
-    struct purpose *known = vec_slot(&purposes->by_stack, stack = frames_stored_stack(expander, stack));
+    stack = frames_stored_stack(expander, stack);
+    struct purpose *known = vec_slot(&purposes->by_stack, stack);
     if (known->is_read)
         return *known;
     frames_expand(expander, stack, FRAMES_MIXED, &purposes->frames);
@@ -103,7 +104,8 @@ struct purpose purposes_find(struct purposes *purposes, const struct frame_expan
     }
     purpose->has_work |= purpose->has_user_code;
     purpose->is_read = true;
-    return *known = *purpose;
+    *known = *purpose;
+    return *known;
 }
 
 void purposes_fini(struct purposes *purposes)

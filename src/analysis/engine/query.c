@@ -50,7 +50,8 @@ bool query_add_groups(struct query *query, const char *text, struct error *err)
         if (!find_key(text, length, &key, err))
             return false;
         query->group_by |= 1U << key;
-        if (!*(text += length))
+        text += length;
+        if (!*text)
             return true;
     }
 }
@@ -98,7 +99,9 @@ static bool parse_clock_end(const char *text, int64_t start_unix_ns, int64_t *ti
 bool query_time_span(const struct query *query, int64_t start_unix_ns, int64_t *from_ns, int64_t *to_ns,
                      struct error *err)
 {
-    int64_t clock_from_ns = *from_ns = 0, clock_to_ns = *to_ns = INT64_MAX;
+    *from_ns = 0;
+    *to_ns = INT64_MAX;
+    int64_t clock_from_ns = 0, clock_to_ns = INT64_MAX;
     const char *span = query->time_span, *colon = span ? strchr(span, ':') : NULL;
     if (span && !(colon && parse_end(span, (size_t)(colon - span), from_ns) &&
                   parse_end(colon + 1, strlen(colon + 1), to_ns)))
@@ -123,8 +126,11 @@ bool query_path_matches(const char *pattern, const char *path)
 {
     if (text_starts_with(pattern, "./"))
         pattern += 2;
-    for (; !text_matches(pattern, path); path++)
-        if (!(path = strchr(path, '/')))
+    while (!text_matches(pattern, path)) {
+        const char *slash = strchr(path, '/');
+        if (!slash)
             return false;
+        path = slash + 1;
+    }
     return true;
 }

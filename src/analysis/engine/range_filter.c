@@ -14,6 +14,7 @@ enum trait {
 
 enum { MOST_TASKS_DEEP = 8 };
 
+// What the filters of one key say: whether any is positive, and whether a positive or a negated one matches.
 struct match {
     bool asked, wanted, banned;
 };
@@ -21,7 +22,10 @@ struct match {
 static void weigh(struct match *match, const struct filter *filter, bool matches)
 {
     match->asked |= !filter->negated;
-    *(filter->negated ? &match->banned : &match->wanted) |= matches;
+    if (filter->negated)
+        match->banned |= matches;
+    else
+        match->wanted |= matches;
 }
 
 static struct match match_name(const struct query *query, enum key key, const struct result_range *range)
@@ -177,7 +181,7 @@ static bool holds_event(const struct range_filter *filter, const span_set *spans
     return false;
 }
 
-static bool has_say(const struct range_scope *scope)
+static bool is_filtering(const struct range_scope *scope)
 {
     return scope->is_asked || scope->banned.count;
 }
@@ -199,7 +203,7 @@ bool range_filter_keeps_event(const struct range_filter *filter, struct event *e
         (filter->picked.is_asked && !holds_event(filter, &filter->picked.wanted, event)) ||
         holds_event(filter, &filter->picked.banned, event))
         return false;
-    if (!has_say(&filter->during))
+    if (!is_filtering(&filter->during))
         return true;
     int64_t kept_ns = time_kept_ns(&filter->during, event->time_ns, event->duration_ns);
     if (event->duration_ns)
@@ -303,11 +307,12 @@ bool range_filter_keeps_range(const struct range_filter *filter, const struct ra
     if (payload.banned || holds_range(&filter->picked.banned, range) ||
         (filter->picked.is_asked && !payload.wanted && !holds_range(&filter->picked.wanted, range)))
         return false;
-    return !has_say(&filter->during) || time_kept_ns(&filter->during, range->time_ns, range->duration_ns) > 0;
+    return !is_filtering(&filter->during) ||
+           time_kept_ns(&filter->during, range->time_ns, range->duration_ns) > 0;
 }
 
 bool range_filter_goes_by_name(const struct range_filter *filter, const struct range_event *range)
 {
-    return !filter->payload_targets && !has_say(&filter->during) && !filter->named.banned.count &&
+    return !filter->payload_targets && !is_filtering(&filter->during) && !filter->named.banned.count &&
            (!filter->named.is_asked || traits_of(filter, range) & NAMED);
 }

@@ -194,7 +194,15 @@ struct summing {
     bool *has_events;    // by thread
 };
 
-enum { UNWIND_FAILED = 1, SPINS = 2, MANAGES = 4, WAITS_FOR_MPI = 8, INHERITED = 15, ARITHMETIC_SHIFT = 4 };
+// The traits of a stack, as bits.
+enum {
+    UNWIND_FAILED = 1,
+    SPINS = 2,
+    MANAGES = 4, // is a pool's overhead
+    WAITS_FOR_MPI = 8,
+    INHERITED = 15,       // those above hold if any frame has them
+    ARITHMETIC_SHIFT = 4, // the higher bits are the leaf's enum arithmetic
+};
 
 static unsigned traits_of(const struct selection *selection, const struct event *event)
 {
@@ -230,7 +238,10 @@ static void add_to_bucket(struct summing *summing, const struct event *event, en
                           int64_t samples)
 {
     struct selection *selection = summing->selection;
-    *(kind == EVENT_WAIT ? &selection->totals.wait_ns : &selection->totals.cpu_ns) += event->value;
+    if (kind == EVENT_WAIT)
+        selection->totals.wait_ns += event->value;
+    else
+        selection->totals.cpu_ns += event->value;
     selection->totals.samples += samples;
     selection->totals.unsampled_ns += kind == EVENT_UNSAMPLED ? event->value : 0;
     summing->has_events[event->thread] = true;
@@ -249,19 +260,21 @@ static void add_to_bucket(struct summing *summing, const struct event *event, en
         *last && selection->buckets.at[*last - 1].group == group ? *last : idmap_get(&summing->buckets, key);
     if (!id) {
         vec_push(&selection->buckets, {.group = group, .stack = stack});
-        idmap_put(&summing->buckets, key, id = (uint32_t)selection->buckets.count);
+        id = (uint32_t)selection->buckets.count;
+        idmap_put(&summing->buckets, key, id);
     }
     *last = id;
-    selection->buckets.at[id - 1].value += event->value;
-    selection->buckets.at[id - 1].samples += samples;
+    struct bucket *bucket = &selection->buckets.at[id - 1];
+    bucket->value += event->value;
+    bucket->samples += samples;
     for (unsigned bits = traits >> ARITHMETIC_SHIFT; bits; bits &= bits - 1)
-        selection->buckets.at[id - 1].arithmetic[__builtin_ctz(bits)] += event->value;
+        bucket->arithmetic[__builtin_ctz(bits)] += event->value;
     selection->totals.value += event->value;
-    struct purpose purpose =
-        kind == EVENT_WAIT ? selection_purpose(selection, event->stack) : (struct purpose){0};
-    if (kind == EVENT_WAIT &&
-        purpose_is_idle(selection->result, &purpose, (const struct wait_event *)event)) {
-        selection->buckets.at[id - 1].idle += event->value;
+    if (kind != EVENT_WAIT)
+        return;
+    struct purpose purpose = selection_purpose(selection, event->stack);
+    if (purpose_is_idle(selection->result, &purpose, (const struct wait_event *)event)) {
+        bucket->idle += event->value;
         selection->totals.idle_ns += event->value;
     }
 }
@@ -289,7 +302,8 @@ static void add_to_stack(void *context, const struct event *sample)
         visit_if_selected(&sums->others, sample);
         return;
     }
-    sums->has_events[sums->thread = sample->thread] = true;
+    sums->thread = sample->thread;
+    sums->has_events[sample->thread] = true;
     sums->by_stack[sample->stack].value += sample->value;
     sums->by_stack[sample->stack].samples++;
 }
@@ -327,7 +341,8 @@ static void add_to_heap_bucket(void *context, const struct event *birth, const s
     uint32_t id = idmap_get(&summing->buckets, key);
     if (!id) {
         vec_push(&selection->heap_buckets, {.group = group, .stack = (uint32_t)birth->stack});
-        idmap_put(&summing->buckets, key, id = (uint32_t)selection->heap_buckets.count);
+        id = (uint32_t)selection->heap_buckets.count;
+        idmap_put(&summing->buckets, key, id);
     }
     heap_sums_add(&selection->heap_buckets.at[id - 1].sums, sums);
     summing->has_events[birth->thread] = true;
@@ -407,16 +422,24 @@ static void find_stack_traits(struct selection *selection)
     struct result *result = selection->result;
     uint32_t spin = result_marker(result, MARKER_SPIN), overhead = result_marker(result, MARKER_OVERHEAD);
     uint32_t mpi_wait = result_marker(result, MARKER_MPI_WAIT);
-    uint8_t *traits = vec_slot(&selection->stack_traits, result->stacks.count) - result->stacks.count;
+    *vec_slot(&selection->stack_traits, result->stacks.count) = 0; // makes room for all
+    uint8_t *traits = selection->stack_traits.at;
     for (size_t i = 1; i < result->stacks.count; i++) {
         const struct result_location *location = &result->locations.at[result->stacks.at[i].location];
         uint32_t function = location->frame_count ? result->frames.at[location->first_frame].function : 0;
         bool is_gap =
             function == selection->expander.unwind_failed || function == selection->expander.native_cut;
-        traits[i] = (uint8_t)((traits[result->stacks.at[i].parent] & INHERITED) |
-                              location->arithmetic << ARITHMETIC_SHIFT | is_gap * UNWIND_FAILED |
-                              (function == mpi_wait) * (SPINS | WAITS_FOR_MPI) | (function == spin) * SPINS |
-                              (function == overhead) * MANAGES);
+        unsigned own = (unsigned)location->arithmetic << ARITHMETIC_SHIFT;
+        if (is_gap)
+            own |= UNWIND_FAILED;
+        else if (function == mpi_wait)
+            own |= SPINS | WAITS_FOR_MPI;
+        else if (function == spin)
+            own |= SPINS;
+        else if (function == overhead)
+            own |= MANAGES;
+        unsigned of_callers = traits[result->stacks.at[i].parent] & INHERITED;
+        traits[i] = (uint8_t)(of_callers | own);
     }
 }
 

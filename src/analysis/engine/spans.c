@@ -59,7 +59,8 @@ static size_t count_begun(const span_set *spans, int64_t key, int64_t time_ns)
         else
             high = middle;
     }
-    return last = low;
+    last = low;
+    return low;
 }
 
 const struct span *spans_find(const span_set *spans, int64_t key, int64_t start_ns, int64_t end_ns)

@@ -45,7 +45,8 @@ static bool choose_ranges(struct search *search, struct error *err)
     const struct range_stat *uneven = range_stats_most_uneven(&stats, &search->selection->totals);
     if (!uneven)
         return error_wrong_call(err, "no range has an instance that stands out; name one with --range NAME");
-    return search->chosen[uneven->range] = true;
+    search->chosen[uneven->range] = true;
+    return true;
 }
 
 static bool is_candidate(const struct search *search, const struct range_event *instance)
@@ -112,13 +113,12 @@ static void index_cohort(struct cohort *cohort, const span_set *unseen)
     __int128 sum_ns = 0;
     vec_sort(&cohort->instances, instance_compare_durations);
     vec_each (instance, &cohort->instances) {
-        sum_ns += instance->duration_ns -
-                  spans_overlap_ns(unseen, instance->time_ns, instance->time_ns + instance->duration_ns);
-        for (int own = 0; own <= 1; own++) {
-            vec_push(&cohort->starts,
-                     {own * range_owner(instance->thread, instance->task), instance->time_ns});
-            vec_push(&cohort->ends, {own * range_owner(instance->thread, instance->task),
-                                     instance->time_ns + instance->duration_ns});
+        int64_t end_ns = instance->time_ns + instance->duration_ns;
+        sum_ns += instance->duration_ns - spans_overlap_ns(unseen, instance->time_ns, end_ns);
+        const int64_t owners[] = {0, range_owner(instance->thread, instance->task)}; // 0 stands for all
+        for (size_t i = 0; i < COUNT_OF(owners); i++) {
+            vec_push(&cohort->starts, {owners[i], instance->time_ns});
+            vec_push(&cohort->ends, {owners[i], end_ns});
         }
     }
     cohort->mean_ns = (int64_t)(sum_ns / MAX(cohort->instances.count, 1));

@@ -83,7 +83,8 @@ bool probes_resolve(struct selection *selection, probe_vec *probes, struct error
         for (; search.count < probes->count && !probes->at[search.count].is_done; search.count++) {
             struct probe *probe = &probes->at[search.count];
             probe->distance_ns = INT64_MAX;
-            probe->next = probe->is_idle = false;
+            probe->next = 0;
+            probe->is_idle = false;
         }
         if (!search.count)
             break;

@@ -27,7 +27,8 @@ static struct range_lane *find_lane(struct building *building, const struct rang
                              (uint64_t)range->thread << 2 | (uint64_t)range->style);
     uint32_t family = idmap_get(&building->families, key);
     if (!family)
-        idmap_put(&building->families, key, family = (uint32_t)building->families.count + 1);
+        family = (uint32_t)building->families.count + 1;
+    idmap_put(&building->families, key, family);
     id_vec *members = vec_slot(&building->members, family - 1);
     for (size_t i = 0; i < MIN(members->count, MOST_TRIED); i++) {
         struct range_lane *lane =

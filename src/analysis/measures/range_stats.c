@@ -59,7 +59,8 @@ static uint32_t place_of_range(void *context, const struct range_event *instance
     uint32_t place = idmap_get(&summing->places, key_of(range, group));
     if (!place) {
         vec_push(summing->stats, {.range = range, .group = group, .min_ns = INT64_MAX});
-        idmap_put(&summing->places, key_of(range, group), place = (uint32_t)summing->stats->count);
+        place = (uint32_t)summing->stats->count;
+        idmap_put(&summing->places, key_of(range, group), place);
     }
     return place;
 }
@@ -110,7 +111,7 @@ static uint32_t place_of(struct summing *summing, const struct result_context *c
         return instance ? instance->value : 0;
     }
     int64_t thread = context->owner & 1 ? event->thread : context->owner / 2;
-    return (uint64_t)thread < groups->threads.count && groups_have_thread(groups, thread)
+    return (uint64_t)thread < groups->representatives.count && groups_have_thread(groups, thread)
                ? idmap_get(&summing->places, key_of(context->range, groups_of_thread(groups, thread)))
                : 0;
 }

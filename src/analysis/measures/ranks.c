@@ -204,7 +204,8 @@ static void add_own_time(struct ranks *ranks, uint32_t range, uint32_t member, i
     uint32_t place = idmap_get(&ranks->places, key);
     if (!place) {
         vec_push(&ranks->times, {.range = range, .member = member});
-        idmap_put(&ranks->places, key, place = (uint32_t)ranks->times.count);
+        place = (uint32_t)ranks->times.count;
+        idmap_put(&ranks->places, key, place);
     }
     struct own_time *own = &ranks->times.at[place - 1];
     if (own->last_counted == ranks->events) // a range may be inside itself

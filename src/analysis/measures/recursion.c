@@ -75,7 +75,8 @@ static uint32_t find_list(struct finding *finding, int64_t owner, uint32_t sum)
     uint32_t place = idmap_get(&finding->places, key);
     if (!place) {
         vec_slot(&finding->lists, finding->lists.count);
-        idmap_put(&finding->places, key, place = (uint32_t)finding->lists.count);
+        place = (uint32_t)finding->lists.count;
+        idmap_put(&finding->places, key, place);
     }
     return place - 1;
 }

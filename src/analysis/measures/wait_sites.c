@@ -167,12 +167,12 @@ static void add_release(void *context, const struct event *event, enum event_kin
         return;
     uint32_t site = find_site(gathering, wait);
     struct purpose release = selection_purpose(gathering->selection, wait->release_stack);
-    bool is_probed = !release.has_user_code && wait->kind != WAIT_GIL; // then this vote only stands in
+    bool is_probed = !release.has_user_code && wait->kind != WAIT_GIL; // then this vote is only a fallback
     blame(gathering, site, &release, wait->releaser, is_probed ? 1 + event->value / 4 : event->value);
-    int64_t whole_ns = gathering->sites->at[site].sums.wait_ns,
-            *probed_ns = vec_slot(&gathering->probed_ns, site),
-            step_ns =
-                MAX(MAX(whole_ns / PROBES_FOR_A_SITE, gathering->released_ns / MOST_PROBES), MILLISECOND);
+    int64_t whole_ns = gathering->sites->at[site].sums.wait_ns;
+    int64_t *probed_ns = vec_slot(&gathering->probed_ns, site);
+    int64_t step_ns =
+        MAX(MAX(whole_ns / PROBES_FOR_A_SITE, gathering->released_ns / MOST_PROBES), MILLISECOND);
     step_ns = MAX(MIN(step_ns, whole_ns), 1);
     for (int64_t at_ns = (step_ns + step_ns / 2 - *probed_ns % step_ns) % step_ns;
          wait->kind != WAIT_GIL && at_ns < event->value; at_ns += step_ns)

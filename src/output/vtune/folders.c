@@ -104,8 +104,10 @@ static bool make_for_host(const char *pattern, const char *code, char **out, str
     gethostname(host, sizeof host - 1);
     SCOPED(drop_memory) char *stem = expand(pattern, code, 0, &(size_t){0});
     SCOPED(drop_memory) char *path = alloc_printf("%s.%s", stem, host);
-    return ((make_with_parents(path) || errno == EEXIST) && (*out = realpath(path, NULL)) != NULL) ||
-           error_from_errno(err, "cannot create %s", path);
+    if (!make_with_parents(path) && errno != EEXIST)
+        return error_from_errno(err, "cannot create %s", path);
+    *out = realpath(path, NULL);
+    return *out || error_from_errno(err, "cannot create %s", path);
 }
 
 bool vtune_folder_make(const struct vtune_call *call, const char *code, char **out, struct error *err)
@@ -125,7 +127,8 @@ bool vtune_folder_make(const struct vtune_call *call, const char *code, char **o
             continue;
         if (has_entry(path, ""))
             return error_set(err, "the result directory %s is not empty; name another with -r", path);
-        return (*out = realpath(path, NULL)) != NULL || error_from_errno(err, "cannot use %s", path);
+        *out = realpath(path, NULL);
+        return *out || error_from_errno(err, "cannot use %s", path);
     }
 }
 

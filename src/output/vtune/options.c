@@ -126,7 +126,11 @@ static bool take_option(char *const **arguments, struct vtune_given *out, struct
     if (!option || (is_negated && option->value))
         return !*err->message && refuse_unknown(name, err);
     const char *value = word[strlen(name)] ? word + strlen(name) + 1 : NULL;
-    if (option->value && !value && !(value = *++*arguments))
+    if (option->value && !value) { // then it is the next word
+        ++*arguments;
+        value = **arguments;
+    }
+    if (option->value && !value)
         return error_wrong_call(err, "-%s needs a value: -%s %s", option->name, option->name, option->value);
     if (!option->value && value && strcmp(value, "true") != 0 && strcmp(value, "false") != 0)
         return error_wrong_call(err, "-%s takes no value", option->name);

@@ -67,10 +67,14 @@ static bool sort_by_options(struct sheet *sheet, const struct vtune_call *call, 
     while (names.count) { // the sort is stable, so the first key comes last
         const char *name = names.at[--names.count];
         const struct column *found = NULL;
-        vec_each (column, &sheet->table.columns)
-            if (found ? has_title(column, name) && !has_title(found, name)
-                      : has_title(column, name) || strcasestr(column->name, name))
+        vec_each (column,
+                  &sheet->table.columns) { // the first with that title, or else the first that contains it
+            bool is_exact = has_title(column, name);
+            bool is_better =
+                found ? is_exact && !has_title(found, name) : is_exact || strcasestr(column->name, name);
+            if (is_better)
                 found = column;
+        }
         if (!found)
             return refuse_column(name, err);
         table_order(&sheet->table, (size_t)(found - sheet->table.columns.at), id == VT_SORT_DESC);
