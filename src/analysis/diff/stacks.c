@@ -132,10 +132,10 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     (void)kind;
     struct stack_sums *sums = context;
     struct selection *selection = sums->selection;
-    struct purpose purpose = selection_purpose(selection, event->stack);
+    struct stack_facts facts = selection_stack_facts(selection, event->stack);
     struct timings one = timings_of_wait(selection->result, event);
     struct family *family = family_of(sums, event->stack);
-    if (purpose_is_parked(selection->result, &purpose, (const struct wait_event *)event))
+    if (wait_is_parked(selection->result, &facts, (const struct wait_event *)event))
         family->value -= event->value; // the buckets have all waits
     else
         timings_add(&family->waits, &one);

@@ -83,8 +83,8 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     struct comparison *comparison = scan->comparison;
     struct selection *selection = comparison->sides[scan->side];
     const struct wait_event *wait = (const struct wait_event *)event;
-    struct purpose purpose = selection_purpose(selection, event->stack);
-    bool is_idle = purpose_is_parked(selection->result, &purpose, wait);
+    struct stack_facts facts = selection_stack_facts(selection, event->stack);
+    bool is_idle = wait_is_parked(selection->result, &facts, wait);
     uint64_t key = hash_word((uint64_t)event->stack << 32 | (uint64_t)wait->object, is_idle);
     uint32_t id = idmap_get(&scan->changes, key);
     if (!id) {

@@ -1,7 +1,7 @@
 #include "analysis/engine/selection.h"
 
 #include "analysis/engine/filter.h"
-#include "analysis/measures/contemporaries.h"
+#include "analysis/measures/concurrent_processes.h"
 #include "analysis/measures/heap.h"
 #include "common/base/alloc.h"
 #include "common/base/numbers.h"
@@ -272,8 +272,8 @@ static void add_to_bucket(struct summing *summing, const struct event *event, en
     selection->totals.value += event->value;
     if (kind != EVENT_WAIT)
         return;
-    struct purpose purpose = selection_purpose(selection, event->stack);
-    if (purpose_is_idle(selection->result, &purpose, (const struct wait_event *)event)) {
+    struct stack_facts facts = selection_stack_facts(selection, event->stack);
+    if (wait_is_idle(selection->result, &facts, (const struct wait_event *)event)) {
         bucket->idle += event->value;
         selection->totals.idle_ns += event->value;
     }
@@ -351,7 +351,7 @@ static void add_to_heap_bucket(void *context, const struct event *birth, const s
 static bool sum_heap(struct summing *summing, struct error *err)
 {
     struct selection *selection = summing->selection;
-    bool scanned = heap_find_peak(selection, err) && contemporaries_choose(selection, err) &&
+    bool scanned = heap_find_peak(selection, err) && concurrent_processes_choose(selection, err) &&
                    heap_scan(selection, add_to_heap_bucket, summing, err);
     idmap_fini(&summing->buckets);
     vec_each (bucket, &selection->heap_buckets) {
@@ -501,7 +501,7 @@ void selection_fini(struct selection *selection)
     vec_fini(&selection->pauses);
     idmap_fini(&selection->label_places);
     vec_fini(&selection->label_hashes);
-    purposes_fini(&selection->purposes);
+    stack_facts_cache_fini(&selection->facts_cache);
     vec_fini(&selection->frames);
 }
 

@@ -4,7 +4,7 @@
 #pragma once
 #include "analysis/engine/cost.h"
 #include "analysis/engine/groups.h"
-#include "analysis/engine/purpose.h"
+#include "analysis/engine/stack_facts.h"
 #include "analysis/measures/heap_sums.h"
 
 struct bucket {
@@ -40,7 +40,7 @@ struct selection {
     struct totals totals;
     VEC(struct bucket) buckets;
     VEC(struct heap_bucket) heap_buckets;
-    bool *counts_as_live;        // by process, or NULL if all do; see contemporaries.h
+    bool *counts_as_live;        // by process, or NULL if all do; see concurrent_processes.h
     struct estimate live_in_all; // of those, whatever their groups
     struct groups groups;
     bool may_join_rows; // for a reader, not a program
@@ -54,7 +54,7 @@ struct selection {
     struct range_filter range_filter;
     VEC(char) stack_verdicts;
     VEC(uint8_t) stack_traits;
-    struct purposes purposes;
+    struct stack_facts_cache facts_cache;
     struct idmap label_places; // by frame, in the next
     VEC(uint64_t) label_hashes;
     frame_vec frames;
@@ -97,9 +97,9 @@ MUST_USE bool selection_scan_whole(struct selection *selection, unsigned kinds,
                                                  enum event_kind kind),
                                    void *context, struct error *err);
 
-static inline struct purpose selection_purpose(struct selection *selection, int64_t stack)
+static inline struct stack_facts selection_stack_facts(struct selection *selection, int64_t stack)
 {
-    return purposes_find(&selection->purposes, &selection->expander, (uint32_t)stack);
+    return stack_facts_find(&selection->facts_cache, &selection->expander, (uint32_t)stack);
 }
 
 static inline enum column_type selection_value_type(const struct selection *selection)

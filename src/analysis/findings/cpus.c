@@ -93,10 +93,10 @@ static void add_sample(void *context, const struct event *event, enum event_kind
     if (event->time_ns < work->phase.from_ns || event->time_ns > work->phase.to_ns ||
         !selection_is_effective(work->selection, event))
         return;
-    struct purpose purpose = selection_purpose(work->selection, event->stack);
+    struct stack_facts facts = selection_stack_facts(work->selection, event->stack);
     const struct result *result = work->selection->result;
-    bool is_top_level = strcmp(frame_function(result, &purpose.work)->name, "<module>") == 0;
-    struct tally_key key = {.label = frame_label(result, &purpose.work, is_top_level ? 1 << KEY_LINE : 0)};
+    bool is_top_level = strcmp(frame_function(result, &facts.work)->name, "<module>") == 0;
+    struct tally_key key = {.label = frame_label(result, &facts.work, is_top_level ? 1 << KEY_LINE : 0)};
     tally_find(&work->functions, &key)->self += event->value;
 }
 

@@ -38,10 +38,10 @@ static void add_event(void *context, const struct event *event, enum event_kind 
     const struct span *gap = spans_find(&blocking->gaps, event->thread, middle_ns, middle_ns);
     if (!gap || (kind == EVENT_WAIT && ((const struct wait_event *)event)->kind == WAIT_GIL))
         return;
-    struct purpose purpose = selection_purpose(blocking->selection, event->stack);
-    if (!purpose.task.function)
+    struct stack_facts facts = selection_stack_facts(blocking->selection, event->stack);
+    if (!facts.task.function)
         return;
-    struct tally_key key = {.label = frame_label(result, &purpose.task, 0)};
+    struct tally_key key = {.label = frame_label(result, &facts.task, 0)};
     struct tally_entry *task = tally_find(&blocking->tasks, &key);
     key.place = (uint32_t)(gap - blocking->gaps.at);
     struct tally_entry *here = tally_find(&blocking->in_gap, &key);
@@ -50,7 +50,7 @@ static void add_event(void *context, const struct event *event, enum event_kind 
     task->total += more_ns;
     here->self += more_ns;
     task->self = MAX(task->self, here->self);
-    key = (struct tally_key){frame_label(result, &purpose.work, 1 << KEY_LINE), 0,
+    key = (struct tally_key){frame_label(result, &facts.work, 1 << KEY_LINE), 0,
                              (uint32_t)(task - blocking->tasks.entries.at)};
     tally_find(&blocking->calls, &key)->self += more_ns;
 }

@@ -116,7 +116,7 @@ static void add_vote(void *context, const struct event *event, enum event_kind k
     struct election *election = context;
     struct selection *selection = election->ranks->selection;
     if (!result_is_first_thread(selection->result, event->thread) ||
-        selection_purpose(selection, event->stack).in_worker_process)
+        selection_stack_facts(selection, event->stack).in_worker_process)
         return;
     struct candidate *candidate = &election->candidates[selection->result->threads.at[event->thread].process];
     candidate->cpu_ns += kind == EVENT_SAMPLE ? event->value : 0;
@@ -180,8 +180,8 @@ static bool is_doubtful(struct ranks *ranks, const struct member *member, const 
         process->pid != result->processes.at[member->leader].parent_pid ||
         !result_is_first_thread(result, event->thread))
         return false;
-    struct purpose purpose = selection_purpose(ranks->selection, event->stack);
-    return !purpose_is_join(result, wait) && !purpose_is_idle(result, &purpose, wait);
+    struct stack_facts facts = selection_stack_facts(ranks->selection, event->stack);
+    return !wait_is_join(result, wait) && !wait_is_idle(result, &facts, wait);
 }
 
 uint32_t ranks_owner(struct ranks *ranks, const struct event *event, enum event_kind kind)
@@ -191,8 +191,8 @@ uint32_t ranks_owner(struct ranks *ranks, const struct event *event, enum event_
         return 0;
     if (kind != EVENT_WAIT)
         return selection_is_effective(selection, event) ? member_of(ranks, event) : 0;
-    struct purpose purpose = selection_purpose(selection, event->stack);
-    return purpose_is_idle(selection->result, &purpose, (const struct wait_event *)event)
+    struct stack_facts facts = selection_stack_facts(selection, event->stack);
+    return wait_is_idle(selection->result, &facts, (const struct wait_event *)event)
                ? 0
                : member_of(ranks, event);
 }

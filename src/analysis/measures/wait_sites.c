@@ -1,12 +1,12 @@
 #include "analysis/measures/wait_sites.h"
 
-#include "analysis/measures/probes.h"
+#include "analysis/measures/releaser_lookups.h"
 #include "analysis/measures/utilization.h"
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
-enum { PROBES_FOR_A_SITE = 200, MOST_PROBES = 200000 };
+enum { LOOKUPS_FOR_A_SITE = 200, MOST_LOOKUPS = 200000 };
 enum question { WHO_RELEASED, ON_WHICH_THREAD, WHAT_MEANWHILE };
 
 // Has no padding.
@@ -26,8 +26,8 @@ struct gathering {
     int64_t hung_at_ns; // when the program was last seen stuck; or 0
     bool main_was_stuck;
     int64_t released_ns;
-    VEC(int64_t) probed_ns; // by site
-    probe_vec probes;
+    VEC(int64_t) covered_ns; // by site
+    releaser_lookup_vec lookups;
 };
 
 static void gathering_fini(struct gathering *gathering)
@@ -38,8 +38,8 @@ static void gathering_fini(struct gathering *gathering)
     vec_fini(&gathering->places);
     vec_fini(&gathering->with_spare_cpu);
     vec_fini(&gathering->quiet);
-    vec_fini(&gathering->probed_ns);
-    vec_fini(&gathering->probes);
+    vec_fini(&gathering->covered_ns);
+    vec_fini(&gathering->lookups);
 }
 
 static uint32_t find_site(struct gathering *gathering, const struct wait_event *wait)
@@ -75,8 +75,8 @@ static void look_for_hang(void *context, const struct event *event, enum event_k
     if (!wait->ending || wait->kind == WAIT_GIL || wait->kind == WAIT_SLEEP ||
         result->threads.at[event->thread].process != 1 || left_ns > MIN(event->duration_ns, 2 * SECOND))
         return;
-    struct purpose purpose = selection_purpose(gathering->selection, event->stack);
-    if (!purpose_is_main(result, &purpose, event->thread) || purpose_is_idle(result, &purpose, wait))
+    struct stack_facts facts = selection_stack_facts(gathering->selection, event->stack);
+    if (!thread_is_main(result, &facts, event->thread) || wait_is_idle(result, &facts, wait))
         return;
     gathering->hung_at_ns = gathering->main_was_stuck ? MIN(gathering->hung_at_ns, end_ns) : end_ns;
     gathering->main_was_stuck = true;
@@ -105,28 +105,28 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     struct gathering *gathering = context;
     const struct result *result = gathering->selection->result;
     const struct wait_event *wait = (const struct wait_event *)event;
-    struct purpose purpose = selection_purpose(gathering->selection, event->stack);
+    struct stack_facts facts = selection_stack_facts(gathering->selection, event->stack);
     uint32_t index = find_site(gathering, wait);
     struct wait_site *site = &gathering->sites->at[index];
     site->kind = (enum wait_kind)wait->kind;
-    site->is_exclusion = purpose_is_exclusion(result, &purpose, wait);
-    site->type = purpose.uses_simple_queue                           ? "SimpleQueue"
-                 : purpose.takes_from_queue && wait->kind == WAIT_IO ? "multiprocessing.Queue"
-                                                                     : NULL;
+    site->is_exclusion = wait_is_exclusion(result, &facts, wait);
+    site->type = facts.uses_simple_queue                           ? "SimpleQueue"
+                 : facts.takes_from_queue && wait->kind == WAIT_IO ? "multiprocessing.Queue"
+                                                                   : NULL;
     site->max_ns = MAX(site->max_ns, wait->whole_ns);
     site->sums.wait_ns += event->value;
     site->sums.count += wait->count;
     site->sums.unfinished += wait->ending == WAIT_STILL_OPEN;
     gathering->released_ns += wait->releaser ? event->value : 0;
-    site->may_be_exclusion = purpose_may_be_exclusion(result, wait);
+    site->may_be_exclusion = wait_may_be_exclusion(result, wait);
     site->sums.estimated += wait_is_estimated(wait);
     site->first_ns = site->last_ns ? MIN(site->first_ns, event->time_ns) : event->time_ns;
     site->last_ns = MAX(site->last_ns, event->time_ns + event->duration_ns);
-    bool is_idle = purpose_is_idle(result, &purpose, wait),
-         is_main = purpose_is_main(result, &purpose, event->thread);
+    bool is_idle = wait_is_idle(result, &facts, wait),
+         is_main = thread_is_main(result, &facts, event->thread);
     // Workers that wait for each other look idle, until the main thread is stuck as well.
     if (is_stuck(gathering, wait) &&
-        (!is_idle || (gathering->main_was_stuck && purpose.has_work && wait->kind == WAIT_LOCK))) {
+        (!is_idle || (gathering->main_was_stuck && facts.has_work && wait->kind == WAIT_LOCK))) {
         site->sums.stuck_ns += event->value;
         site->sums.stuck_threads++;
     }
@@ -136,7 +136,7 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     }
     // Ids go by age, and a process that waits for an older one is itself the worker.
     bool is_starved = is_main && wait->kind != WAIT_GIL && !site->is_exclusion &&
-                      !purpose_is_join(result, wait) && wait->releaser &&
+                      !wait_is_join(result, wait) && wait->releaser &&
                       result->threads.at[wait->releaser].process >= result->threads.at[event->thread].process;
     site->is_mains |= is_main;
     site->sums.starved_ns += is_starved ? event->value : 0;
@@ -149,15 +149,15 @@ static void vote(struct gathering *gathering, struct vote_key key, int64_t weigh
     *vec_slot(&gathering->votes, intern(&gathering->vote_keys, &key, sizeof key, NULL)) += weight_ns;
 }
 
-static void blame(struct gathering *gathering, uint32_t site, const struct purpose *purpose, int64_t thread,
+static void blame(struct gathering *gathering, uint32_t site, const struct stack_facts *facts, int64_t thread,
                   int64_t weight_ns)
 {
-    struct frame_label function = frame_label(gathering->selection->result, &purpose->work, 0);
+    struct frame_label function = frame_label(gathering->selection->result, &facts->work, 0);
     vote(gathering, (struct vote_key){function, site, 0, WHO_RELEASED}, weight_ns);
     vote(gathering, (struct vote_key){function, site, (uint32_t)thread, ON_WHICH_THREAD}, weight_ns);
 }
 
-// Probes lie evenly over a site's time. They decide where the release itself has no user code.
+// Lookups lie evenly over a site's time. They decide where the release itself has no user code.
 static void add_release(void *context, const struct event *event, enum event_kind kind)
 {
     (void)kind;
@@ -166,36 +166,36 @@ static void add_release(void *context, const struct event *event, enum event_kin
     if (!wait->releaser || !event->value)
         return;
     uint32_t site = find_site(gathering, wait);
-    struct purpose release = selection_purpose(gathering->selection, wait->release_stack);
-    bool is_probed = !release.has_user_code && wait->kind != WAIT_GIL; // then this vote is only a fallback
-    blame(gathering, site, &release, wait->releaser, is_probed ? 1 + event->value / 4 : event->value);
+    struct stack_facts release = selection_stack_facts(gathering->selection, wait->release_stack);
+    bool is_looked_up = !release.has_user_code && wait->kind != WAIT_GIL; // then this vote is only a fallback
+    blame(gathering, site, &release, wait->releaser, is_looked_up ? 1 + event->value / 4 : event->value);
     int64_t whole_ns = gathering->sites->at[site].sums.wait_ns;
-    int64_t *probed_ns = vec_slot(&gathering->probed_ns, site);
+    int64_t *covered_ns = vec_slot(&gathering->covered_ns, site);
     int64_t step_ns =
-        MAX(MAX(whole_ns / PROBES_FOR_A_SITE, gathering->released_ns / MOST_PROBES), MILLISECOND);
+        MAX(MAX(whole_ns / LOOKUPS_FOR_A_SITE, gathering->released_ns / MOST_LOOKUPS), MILLISECOND);
     step_ns = MAX(MIN(step_ns, whole_ns), 1);
-    for (int64_t at_ns = (step_ns + step_ns / 2 - *probed_ns % step_ns) % step_ns;
+    for (int64_t at_ns = (step_ns + step_ns / 2 - *covered_ns % step_ns) % step_ns;
          wait->kind != WAIT_GIL && at_ns < event->value; at_ns += step_ns)
-        vec_push(&gathering->probes,
+        vec_push(&gathering->lookups,
                  {.time_ns = event->time_ns + part_of(event->duration_ns, at_ns, event->value),
                   .thread = (uint32_t)wait->releaser,
                   .waiter = (uint32_t)event->thread,
                   .site = site,
                   .weight_ns = step_ns,
                   .decides_blame = !release.has_user_code});
-    *probed_ns += event->value;
+    *covered_ns += event->value;
 }
 
-static void count_probes(struct gathering *gathering)
+static void count_lookups(struct gathering *gathering)
 {
-    vec_each (probe, &gathering->probes) {
-        struct purpose purpose = selection_purpose(gathering->selection, probe->stack);
-        if (!purpose.work.function)
+    vec_each (lookup, &gathering->lookups) {
+        struct stack_facts facts = selection_stack_facts(gathering->selection, lookup->stack);
+        if (!facts.work.function)
             continue;
-        struct frame_label function = frame_label(gathering->selection->result, &purpose.work, 0);
-        vote(gathering, (struct vote_key){function, probe->site, 0, WHAT_MEANWHILE}, probe->weight_ns);
-        if (probe->decides_blame && purpose.has_work)
-            blame(gathering, probe->site, &purpose, probe->thread, probe->weight_ns);
+        struct frame_label function = frame_label(gathering->selection->result, &facts.work, 0);
+        vote(gathering, (struct vote_key){function, lookup->site, 0, WHAT_MEANWHILE}, lookup->weight_ns);
+        if (lookup->decides_blame && facts.has_work)
+            blame(gathering, lookup->site, &facts, lookup->thread, lookup->weight_ns);
     }
 }
 
@@ -273,9 +273,9 @@ bool wait_sites_find(struct selection *selection, wait_site_vec *out, struct err
     if (!selection_scan_whole(selection, WAIT_EVENTS, look_for_hang, &gathering, err) ||
         !selection_scan(selection, WAIT_EVENTS, add_wait, &gathering, err) ||
         !selection_scan(selection, WAIT_EVENTS, add_release, &gathering, err) ||
-        !probes_resolve(selection, &gathering.probes, err))
+        !releaser_lookups_resolve(selection, &gathering.lookups, err))
         return false;
-    count_probes(&gathering);
+    count_lookups(&gathering);
     for (enum question question = WHO_RELEASED; question <= WHAT_MEANWHILE; question++)
         count_votes(&gathering, question);
     vec_each (site, out) {

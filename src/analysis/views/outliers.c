@@ -2,7 +2,7 @@
 //
 // The threads and tasks that the instances run on count as one, "own", so that a request on one thread
 // of a pool can be compared with those on the others. Other tasks of those threads are not own.
-#include "analysis/measures/cohorts.h"
+#include "analysis/measures/instance_sets.h"
 #include "analysis/views/views.h"
 #include "common/base/alloc.h"
 #include "common/base/text.h"
@@ -33,31 +33,31 @@ struct item_key {
 
 struct item {
     struct item_key key;
-    double time_ns[COHORT_COUNT]; // per instance
-    double depth_ns;              // its slow time, by its depth in the stack
-    int64_t seen_on;              // a thread
+    double time_ns[INSTANCE_SET_COUNT]; // per instance
+    double depth_ns;                    // its slow time, by its depth in the stack
+    int64_t seen_on;                    // a thread
     uint64_t last_counted;
     bool is_off_cpu;
     bool encloses; // it only passes the excess on, and text leaves it out
 };
 
-// The events of one stack and thread, which count for one item's thread in one cohort.
+// The events of one stack and thread, which count for one item's thread in one set of instances.
 struct stack_time {
     int64_t thread, seen_on;
     uint32_t stack;
-    enum cohort_kind kind;
+    enum instance_set_kind kind;
     double time_ns;
 };
 
 struct comparison {
     struct selection *selection;
-    struct cohorts cohorts;
+    struct instance_sets sets;
     struct interner keys;
     VEC(struct item) items;
     struct interner stack_keys;
     VEC(struct stack_time) stack_times;
     uint64_t stacks;
-    double own_ns[COHORT_COUNT]; // CPU time and waits per instance, whatever the filters say
+    double own_ns[INSTANCE_SET_COUNT]; // CPU time and waits per instance, whatever the filters say
 };
 
 static struct item *find(struct comparison *comparison, struct frame_label label, int64_t thread)
@@ -72,18 +72,18 @@ static struct item *find(struct comparison *comparison, struct frame_label label
 
 static double excess_ns(const struct item *item)
 {
-    return item->time_ns[COHORT_SLOW] - item->time_ns[COHORT_TYPICAL];
+    return item->time_ns[INSTANCES_SLOW] - item->time_ns[INSTANCES_TYPICAL];
 }
 
 static double depth_of(const struct item *item)
 {
-    return item->time_ns[COHORT_SLOW] > 0 ? item->depth_ns / item->time_ns[COHORT_SLOW] : 0;
+    return item->time_ns[INSTANCES_SLOW] > 0 ? item->depth_ns / item->time_ns[INSTANCES_SLOW] : 0;
 }
 
 static void add_stack(struct comparison *comparison, const struct event *event, int64_t thread,
-                      enum cohort_kind kind, double time_ns)
+                      enum instance_set_kind kind, double time_ns)
 {
-    const int64_t key[] = {event->stack * COHORT_COUNT + kind, thread};
+    const int64_t key[] = {event->stack * INSTANCE_SET_COUNT + kind, thread};
     uint32_t id = intern(&comparison->stack_keys, key, sizeof key, NULL);
     struct stack_time *sum = vec_slot(&comparison->stack_times, id - 1);
     *sum = (struct stack_time){thread, event->thread, (uint32_t)event->stack, kind, sum->time_ns + time_ns};
@@ -104,24 +104,24 @@ static void add_frames(struct comparison *comparison, const struct stack_time *s
             continue;
         item->last_counted = comparison->stacks;
         item->time_ns[sum->kind] += sum->time_ns;
-        if (sum->kind == COHORT_SLOW) {
+        if (sum->kind == INSTANCES_SLOW) {
             item->depth_ns += sum->time_ns * (double)depth;
             item->seen_on = sum->seen_on;
         }
     }
 }
 
-static int64_t count_own(const struct result *result, struct cohort *cohort, const struct event *event,
+static int64_t count_own(const struct result *result, struct instance_set *set, const struct event *event,
                          int64_t time_ns)
 {
     const struct result_context *contexts = result->contexts.at;
-    int64_t count = cohort_count_open(cohort, range_owner(event->thread, 0), time_ns);
+    int64_t count = instance_set_count_open(set, range_owner(event->thread, 0), time_ns);
     for (uint32_t id = (uint32_t)event->context; id; id = contexts[id].parent) {
         bool is_new_task = contexts[id].owner & 1;
         for (uint32_t inner = (uint32_t)event->context; is_new_task && inner != id;
              inner = contexts[inner].parent)
             is_new_task = contexts[inner].owner != contexts[id].owner;
-        count += is_new_task ? cohort_count_open(cohort, contexts[id].owner, time_ns) : 0;
+        count += is_new_task ? instance_set_count_open(set, contexts[id].owner, time_ns) : 0;
     }
     return count;
 }
@@ -131,7 +131,7 @@ struct shares {
     double own_ns, others_ns;
 };
 
-static struct shares share_out(const struct comparison *comparison, struct cohort *cohort,
+static struct shares share_out(const struct comparison *comparison, struct instance_set *set,
                                const struct event *event)
 {
     const struct selection *selection = comparison->selection;
@@ -139,20 +139,20 @@ static struct shares share_out(const struct comparison *comparison, struct cohor
     for (int64_t piece = 0; piece < pieces; piece++) {
         int64_t time_ns = event->time_ns + event->duration_ns / (2 * pieces) * (2 * piece + 1);
         int64_t open = time_ns >= selection->from_ns && time_ns < selection->to_ns
-                           ? cohort_count_open(cohort, 0, time_ns)
+                           ? instance_set_count_open(set, 0, time_ns)
                            : 0;
         all += open;
-        own += open ? count_own(selection->result, cohort, event, time_ns) : 0;
+        own += open ? count_own(selection->result, set, event, time_ns) : 0;
     }
-    double unit_ns = all ? (double)event->value / (double)pieces / (double)cohort->instances.count : 0;
+    double unit_ns = all ? (double)event->value / (double)pieces / (double)set->instances.count : 0;
     return (struct shares){unit_ns * (double)own, unit_ns * (double)(all - own)};
 }
 
 static void add_event(void *context, const struct event *event, enum event_kind event_kind)
 {
     struct comparison *comparison = context;
-    for (enum cohort_kind kind = 0; kind < COHORT_COUNT; kind++) {
-        struct shares shares = share_out(comparison, &comparison->cohorts.of[kind], event);
+    for (enum instance_set_kind kind = 0; kind < INSTANCE_SET_COUNT; kind++) {
+        struct shares shares = share_out(comparison, &comparison->sets.of[kind], event);
         comparison->own_ns[kind] += shares.own_ns;
         if (shares.own_ns > 0)
             add_stack(comparison, event,
@@ -167,8 +167,8 @@ static void add_own_time(void *context, const struct event *event, enum event_ki
 {
     (void)event_kind;
     struct comparison *comparison = context;
-    for (enum cohort_kind kind = 0; kind < COHORT_COUNT; kind++)
-        comparison->own_ns[kind] += share_out(comparison, &comparison->cohorts.of[kind], event).own_ns;
+    for (enum instance_set_kind kind = 0; kind < INSTANCE_SET_COUNT; kind++)
+        comparison->own_ns[kind] += share_out(comparison, &comparison->sets.of[kind], event).own_ns;
 }
 
 static struct item thread_sum(struct comparison *comparison, int64_t thread)
@@ -189,9 +189,9 @@ static bool add_time_off_cpu(struct comparison *comparison, struct error *err)
     struct result_frame marker = {.function = result_marker(result, "[off CPU]")};
     struct item *item = find(comparison, frame_label(result, &marker, 0), OWN);
     item->is_off_cpu = true;
-    item->seen_on = comparison->cohorts.of[COHORT_SLOW].instances.at[0].thread;
-    for (int kind = 0; kind < COHORT_COUNT; kind++)
-        item->time_ns[kind] = MAX((double)comparison->cohorts.of[kind].mean_ns - comparison->own_ns[kind], 0);
+    item->seen_on = comparison->sets.of[INSTANCES_SLOW].instances.at[0].thread;
+    for (int kind = 0; kind < INSTANCE_SET_COUNT; kind++)
+        item->time_ns[kind] = MAX((double)comparison->sets.of[kind].mean_ns - comparison->own_ns[kind], 0);
     return true;
 }
 
@@ -212,7 +212,7 @@ static double depth_of_entry(const struct comparison *comparison, const struct i
         if (label->origin == ORIGIN_USER && label->kind == frame_kind_names[FRAME_PYTHON] &&
             (users == 0 || depth_of(item) < users))
             users = depth_of(item);
-        if (label->function == comparison->cohorts.name)
+        if (label->function == comparison->sets.name)
             own_function = depth_of(item) + 0.5;
     }
     return MAX(users, own_function);
@@ -230,7 +230,7 @@ static struct item *innermost(struct comparison *comparison, const struct item *
 static double typical_own_cpu_ns(const struct comparison *comparison, struct frame_label label)
 {
     uint32_t id = interned_id(&comparison->keys, &(struct item_key){label, OWN}, sizeof(struct item_key));
-    return id ? comparison->items.at[id - 1].time_ns[COHORT_TYPICAL] : 0;
+    return id ? comparison->items.at[id - 1].time_ns[INSTANCES_TYPICAL] : 0;
 }
 
 // A frame that typical instances compute in is not rare, even if they never wait there.
@@ -244,16 +244,16 @@ static bool is_rare(const struct comparison *comparison, const struct item *item
     }
     return item->key.label.function && !item->is_off_cpu && item->key.thread == sum->key.thread &&
            depth_of(item) >= least_depth &&
-           item->time_ns[COHORT_TYPICAL] <= RARE * sum->time_ns[COHORT_TYPICAL];
+           item->time_ns[INSTANCES_TYPICAL] <= RARE * sum->time_ns[INSTANCES_TYPICAL];
 }
 
 // Without a typical sample, all that is known of the instances' thread is that it ran some frames anyway.
 static struct item *outermost_rare(struct comparison *comparison, const struct item *sum)
 {
     struct item *best = NULL;
-    if (sum->time_ns[COHORT_TYPICAL] == 0 &&
+    if (sum->time_ns[INSTANCES_TYPICAL] == 0 &&
         (sum->key.thread == OWN ||
-         sum->key.thread == comparison->cohorts.of[COHORT_SLOW].instances.at[0].thread))
+         sum->key.thread == comparison->sets.of[INSTANCES_SLOW].instances.at[0].thread))
         return sum->key.thread == OWN ? NULL : innermost(comparison, sum);
     double entry = depth_of_entry(comparison, sum);
     double most_ns = 0;
@@ -272,9 +272,9 @@ static struct item *outermost_rare(struct comparison *comparison, const struct i
 // threads', and that before the waits which it may have caused.
 static struct item *find_cause(struct comparison *comparison)
 {
-    const struct cohort *cohorts = comparison->cohorts.of;
+    const struct instance_set *sets = comparison->sets.of;
     double least_ns =
-        MAX(MATTERS * (double)(cohorts[COHORT_SLOW].mean_ns - cohorts[COHORT_TYPICAL].mean_ns), 1);
+        MAX(MATTERS * (double)(sets[INSTANCES_SLOW].mean_ns - sets[INSTANCES_TYPICAL].mean_ns), 1);
     struct item own = thread_sum(comparison, OWN), *cause = NULL;
     bool own_matters = excess_ns(&own) >= least_ns;
     if (own_matters && (cause = outermost_rare(comparison, &own)) != NULL)
@@ -318,8 +318,8 @@ static void put_item(const struct result *result, const struct item *item, struc
     table_put_text(out, item->is_off_cpu         ? "other"
                         : item->key.thread < OWN ? wait_kind_names[OWN_WAITS - item->key.thread]
                                                  : "cpu");
-    table_put_number(out, (int64_t)item->time_ns[COHORT_SLOW]);
-    table_put_number(out, (int64_t)item->time_ns[COHORT_TYPICAL]);
+    table_put_number(out, (int64_t)item->time_ns[INSTANCES_SLOW]);
+    table_put_number(out, (int64_t)item->time_ns[INSTANCES_TYPICAL]);
     table_put_json(out, item->key.thread <= OWN ? "true" : "false");
     table_put_number(out, item->encloses);
 }
@@ -363,16 +363,16 @@ static void put_instances(struct comparison *comparison, struct table *out)
     instance_add_columns(instances);
     table_add_column(instances, "median_s", COLUMN_SECONDS);
     table_add_internal_column(instances, "of", COLUMN_COUNT);
-    vec_each (instance, &comparison->cohorts.of[COHORT_SLOW].instances) {
+    vec_each (instance, &comparison->sets.of[INSTANCES_SLOW].instances) {
         instance_add_row(instances, comparison->selection->result, instance);
-        table_put_number(instances, comparison->cohorts.median_ns);
-        table_put_number(instances, comparison->cohorts.count);
+        table_put_number(instances, comparison->sets.median_ns);
+        table_put_number(instances, comparison->sets.count);
     }
 }
 
 static void comparison_fini(struct comparison *comparison)
 {
-    cohorts_fini(&comparison->cohorts);
+    instance_sets_fini(&comparison->sets);
     interner_fini(&comparison->keys);
     vec_fini(&comparison->items);
     interner_fini(&comparison->stack_keys);
@@ -384,13 +384,13 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     if (selection->query->group_by & ~(unsigned)FRAME_KEYS)
         return error_wrong_call(err, "outliers can be grouped by function, module, file, line or kind");
     SCOPED(comparison_fini) struct comparison comparison = {.selection = selection};
-    if (!cohorts_find(selection, &comparison.cohorts, err) ||
+    if (!instance_sets_find(selection, &comparison.sets, err) ||
         !selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_event, &comparison, err))
         return false;
     vec_each (sum, &comparison.stack_times)
         add_frames(&comparison, sum);
     put_instances(&comparison, out);
-    if (!comparison.cohorts.name)
+    if (!comparison.sets.name)
         return true;
     if (!add_time_off_cpu(&comparison, err))
         return false;

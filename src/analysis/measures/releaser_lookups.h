@@ -1,25 +1,27 @@
 // Finds out what a releasing thread was doing at moments of a wait.
 //
 // Results are often handed over by threads that only pass them on, such as a multiprocessing queue's feeder.
-// A probe that finds no work goes on to whoever that thread was waiting for.
+// A lookup that finds no work goes on to whoever that thread was waiting for.
 #pragma once
 #include "analysis/engine/selection.h"
 
-struct probe {
+// Asks what `thread` was doing at `time_ns`, while `waiter` waited for it.
+struct releaser_lookup {
     int64_t time_ns;
     uint32_t thread, waiter; // the first ends up as the one that was found
     uint32_t stack;          // what it was doing; 0 if that is not known, or nothing
-    // The caller's.
+    // These are only carried along for the caller.
     uint32_t site;
     int64_t weight_ns;
     bool decides_blame;
-    // The search's own.
+    // The state of the search.
     bool is_done, is_idle;
     uint32_t next;
     int64_t distance_ns;
 };
 
-typedef VEC(struct probe) probe_vec;
+typedef VEC(struct releaser_lookup) releaser_lookup_vec;
 
 // Changes their order.
-MUST_USE bool probes_resolve(struct selection *selection, probe_vec *probes, struct error *err);
+MUST_USE bool releaser_lookups_resolve(struct selection *selection, releaser_lookup_vec *lookups,
+                                       struct error *err);

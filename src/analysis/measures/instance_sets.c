@@ -1,4 +1,4 @@
-#include "analysis/measures/cohorts.h"
+#include "analysis/measures/instance_sets.h"
 
 #include "analysis/measures/range_stats.h"
 #include "common/base/alloc.h"
@@ -8,7 +8,7 @@ enum { MOST_TYPICAL = 200000 };
 
 struct search {
     struct selection *selection;
-    struct cohorts *cohorts;
+    struct instance_sets *sets;
     bool *chosen; // by range
     struct durations durations;
     int64_t slow_above_ns, typical_from_ns, typical_to_ns;
@@ -66,8 +66,8 @@ static void set_bounds(struct search *search)
 {
     const struct query *query = search->selection->query;
     struct durations *durations = &search->durations;
-    int64_t count = search->cohorts->count = durations->count;
-    search->cohorts->median_ns = durations_quantile(durations, 0.5);
+    int64_t count = search->sets->count = durations->count;
+    search->sets->median_ns = durations_quantile(durations, 0.5);
     search->typical_from_ns = durations_at(durations, count / 4);
     search->typical_to_ns = durations_at(durations, (count - 1) * 3 / 4);
     search->stride = (size_t)count / 2 / MOST_TYPICAL + 1;
@@ -96,41 +96,41 @@ static void sort_instance(void *context, const struct range_event *instance, int
     if (!is_candidate(search, instance))
         return;
     if (duration_ns > search->slow_above_ns || (duration_ns == search->slow_above_ns && search->ties-- > 0))
-        vec_push(&search->cohorts->of[COHORT_SLOW].instances, *instance);
+        vec_push(&search->sets->of[INSTANCES_SLOW].instances, *instance);
     else if (duration_ns >= search->typical_from_ns && duration_ns <= search->typical_to_ns &&
              search->typical_seen++ % search->stride == 0)
-        vec_push(&search->cohorts->of[COHORT_TYPICAL].instances, *instance);
+        vec_push(&search->sets->of[INSTANCES_TYPICAL].instances, *instance);
 }
 
 static int compare_edges(const void *left, const void *right)
 {
-    const struct cohort_edge *a = left, *b = right;
+    const struct instance_edge *a = left, *b = right;
     return a->owner != b->owner ? COMPARE(a->owner, b->owner) : COMPARE(a->time_ns, b->time_ns);
 }
 
-static void index_cohort(struct cohort *cohort, const span_set *unseen)
+static void index_set(struct instance_set *set, const span_set *unseen)
 {
     __int128 sum_ns = 0;
-    vec_sort(&cohort->instances, instance_compare_durations);
-    vec_each (instance, &cohort->instances) {
+    vec_sort(&set->instances, instance_compare_durations);
+    vec_each (instance, &set->instances) {
         int64_t end_ns = instance->time_ns + instance->duration_ns;
         sum_ns += instance->duration_ns - spans_overlap_ns(unseen, instance->time_ns, end_ns);
         const int64_t owners[] = {0, range_owner(instance->thread, instance->task)}; // 0 stands for all
         for (size_t i = 0; i < COUNT_OF(owners); i++) {
-            vec_push(&cohort->starts, {owners[i], instance->time_ns});
-            vec_push(&cohort->ends, {owners[i], end_ns});
+            vec_push(&set->starts, {owners[i], instance->time_ns});
+            vec_push(&set->ends, {owners[i], end_ns});
         }
     }
-    cohort->mean_ns = (int64_t)(sum_ns / MAX(cohort->instances.count, 1));
-    vec_sort(&cohort->starts, compare_edges);
-    vec_sort(&cohort->ends, compare_edges);
+    set->mean_ns = (int64_t)(sum_ns / MAX(set->instances.count, 1));
+    vec_sort(&set->starts, compare_edges);
+    vec_sort(&set->ends, compare_edges);
 }
 
-bool cohorts_find(struct selection *selection, struct cohorts *out, struct error *err)
+bool instance_sets_find(struct selection *selection, struct instance_sets *out, struct error *err)
 {
     const struct result *result = selection->result;
     SCOPED(drop_memory) bool *chosen = alloc_zeroed(result->ranges.count, sizeof *chosen);
-    struct search search = {.selection = selection, .cohorts = out, .chosen = chosen};
+    struct search search = {.selection = selection, .sets = out, .chosen = chosen};
     bool found = choose_ranges(&search, err) &&
                  selection_scan_like_ranges(
                      selection, (struct like_ranges_visitor){add_durations, NULL, &search, chosen}, err);
@@ -149,27 +149,27 @@ bool cohorts_find(struct selection *selection, struct cohorts *out, struct error
     vec_each (pause, &result->pauses)
         spans_add(&unseen, 0, pause->start_ns, MAX(pause->end_ns, pause->start_ns), 0);
     spans_merge(&unseen);
-    for (int kind = 0; kind < COHORT_COUNT; kind++)
-        index_cohort(&out->of[kind], &unseen);
-    if (out->of[COHORT_SLOW].instances.count)
-        out->name = result->ranges.at[result_range_of(result, out->of[COHORT_SLOW].instances.at)].name;
+    for (int kind = 0; kind < INSTANCE_SET_COUNT; kind++)
+        index_set(&out->of[kind], &unseen);
+    if (out->of[INSTANCES_SLOW].instances.count)
+        out->name = result->ranges.at[result_range_of(result, out->of[INSTANCES_SLOW].instances.at)].name;
     return found;
 }
 
-void cohorts_fini(struct cohorts *cohorts)
+void instance_sets_fini(struct instance_sets *sets)
 {
-    for (struct cohort *cohort = cohorts->of; cohort < cohorts->of + COHORT_COUNT; cohort++) {
-        vec_fini(&cohort->instances);
-        vec_fini(&cohort->starts);
-        vec_fini(&cohort->ends);
+    for (struct instance_set *set = sets->of; set < sets->of + INSTANCE_SET_COUNT; set++) {
+        vec_fini(&set->instances);
+        vec_fini(&set->starts);
+        vec_fini(&set->ends);
     }
 }
 
-// Narrows the lull to the edges on either side.
-static int64_t count_up_to(const struct cohort_edge *edges, size_t count, int64_t time_ns,
-                           struct cohort_lull *lull)
+// Narrows the span to the edges on either side.
+static int64_t count_up_to(const struct instance_edge *edges, size_t count, int64_t time_ns,
+                           struct steady_span *steady)
 {
-    struct cohort_edge last = {lull->owner, time_ns};
+    struct instance_edge last = {steady->owner, time_ns};
     size_t low = 0;
     for (size_t high = count; low < high;) {
         size_t middle = (low + high) / 2;
@@ -178,20 +178,20 @@ static int64_t count_up_to(const struct cohort_edge *edges, size_t count, int64_
         else
             high = middle;
     }
-    if (low && edges[low - 1].owner == lull->owner)
-        lull->from_ns = MAX(lull->from_ns, edges[low - 1].time_ns);
-    if (low < count && edges[low].owner == lull->owner)
-        lull->to_ns = MIN(lull->to_ns, edges[low].time_ns);
+    if (low && edges[low - 1].owner == steady->owner)
+        steady->from_ns = MAX(steady->from_ns, edges[low - 1].time_ns);
+    if (low < count && edges[low].owner == steady->owner)
+        steady->to_ns = MIN(steady->to_ns, edges[low].time_ns);
     return (int64_t)low;
 }
 
-int64_t cohort_count_open(struct cohort *cohort, int64_t owner, int64_t time_ns)
+int64_t instance_set_count_open(struct instance_set *set, int64_t owner, int64_t time_ns)
 {
-    struct cohort_lull *lull = &cohort->last_lulls[owner != 0];
-    if (lull->owner == owner && lull->from_ns <= time_ns && time_ns < lull->to_ns)
-        return lull->open;
-    *lull = (struct cohort_lull){owner, INT64_MIN, INT64_MAX, 0};
-    lull->open = count_up_to(cohort->starts.at, cohort->starts.count, time_ns, lull);
-    lull->open -= count_up_to(cohort->ends.at, cohort->ends.count, time_ns, lull);
-    return lull->open;
+    struct steady_span *steady = &set->last_spans[owner != 0];
+    if (steady->owner == owner && steady->from_ns <= time_ns && time_ns < steady->to_ns)
+        return steady->open;
+    *steady = (struct steady_span){owner, INT64_MIN, INT64_MAX, 0};
+    steady->open = count_up_to(set->starts.at, set->starts.count, time_ns, steady);
+    steady->open -= count_up_to(set->ends.at, set->ends.count, time_ns, steady);
+    return steady->open;
 }

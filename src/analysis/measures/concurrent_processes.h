@@ -8,4 +8,4 @@
 
 // Sets the selection's `counts_as_live` and `live_in_all`, unless all its processes were alive together. If
 // the query groups by process, rank or host, each group has a set of its own.
-MUST_USE bool contemporaries_choose(struct selection *selection, struct error *err);
+MUST_USE bool concurrent_processes_choose(struct selection *selection, struct error *err);

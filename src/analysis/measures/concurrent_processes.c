@@ -1,4 +1,4 @@
-#include "analysis/measures/contemporaries.h"
+#include "analysis/measures/concurrent_processes.h"
 
 #include "analysis/measures/heap.h"
 #include "common/base/alloc.h"
@@ -93,7 +93,7 @@ static struct estimate choose_among(const struct choosing *choosing, const struc
     return held;
 }
 
-bool contemporaries_choose(struct selection *selection, struct error *err)
+bool concurrent_processes_choose(struct selection *selection, struct error *err)
 {
     size_t count = selection->result->processes.count;
     if (were_all_alive_together(selection->result))
