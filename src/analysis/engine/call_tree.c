@@ -6,7 +6,7 @@ uint32_t call_tree_add(struct tally *tree, struct result *result, const struct c
 {
     const frame_vec *frames = path->frames;
     const struct tally_entry *node = NULL;
-    int64_t depth = 0;
+    size_t depth = 0;
     for (size_t step = path->skipped; step < frames->count && (!path->levels || depth < path->levels);
          step++) {
         size_t index = path->anchor == ANCHOR_LEAF ? frames->count - 1 - step : step;

@@ -12,7 +12,7 @@ struct call_path {
     size_t skipped;        // frames at that end
     uint32_t parent;       // the id of the entry that it hangs from, or 0
     uint32_t group;        // paths of different groups share no node
-    int64_t levels;        // it adds no more nodes than this; 0 for all
+    size_t levels;         // it adds no more nodes than this; 0 for all
     frame_labeller *label; // NULL for frame_label, with the next
     unsigned keys;
 };

@@ -1,6 +1,6 @@
 // The call tree, in both directions.
+#include "analysis/engine/call_tree.h"
 #include "analysis/engine/nodes.h"
-#include "analysis/engine/tally.h"
 #include "analysis/views/views.h"
 #include "common/base/alloc.h"
 
@@ -22,21 +22,14 @@ static void count_nodes(struct selection *selection, enum anchor anchor, struct 
 {
     const struct query *query = selection->query;
     vec_each (bucket, &selection->buckets) {
-        const frame_vec *frames = selection_frames(selection, bucket->stack);
-        struct tally_entry *node = NULL;
-        size_t step;
-        if (!node_is_on(selection, frames, bucket->group, anchor, &step))
-            continue;
-        for (int64_t depth = 0; step < frames->count && (!query->levels || depth <= query->levels); step++) {
-            size_t i = anchor == ANCHOR_LEAF ? frames->count - 1 - step : step;
-            struct tally_key key = {frame_label(selection->result, &frames->at[i], query->group_by),
-                                    bucket->group, node ? (uint32_t)(node - tally->entries.at) + 1 : 0};
-            if (node && node_goes_on(&key.label, &node->key.label))
-                key = node->key;
-            else
-                depth++;
-            node = tally_count(tally, &key, bucket, i + 1 == frames->count);
-        }
+        struct call_path path = {.bucket = bucket,
+                                 .frames = selection_frames(selection, bucket->stack),
+                                 .anchor = anchor,
+                                 .group = bucket->group,
+                                 .levels = query->levels ? (size_t)query->levels + 1 : 0,
+                                 .keys = query->group_by};
+        if (node_is_on(selection, path.frames, bucket->group, anchor, &path.skipped))
+            call_tree_add(tally, selection->result, &path);
     }
 }
 
