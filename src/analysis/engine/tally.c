@@ -38,14 +38,6 @@ struct tally_entry *tally_count(struct tally *tally, const struct tally_key *key
     return entry;
 }
 
-void tally_add_idle_column(const struct selection *selection, struct table *table, const char *name)
-{
-    if (selection_kinds_of_metric(selection) & WAIT_EVENTS)
-        table_add_column(table, name, COLUMN_SECONDS);
-    else
-        table_add_internal_column(table, name, COLUMN_SECONDS);
-}
-
 void tally_fini(struct tally *tally)
 {
     interner_fini(&tally->keys);

@@ -46,6 +46,4 @@ struct tally_entry *tally_count(struct tally *tally, const struct tally_key *key
                                 bool is_leaf);
 // The same for an entry that has been found, and a bucket without costs.
 void tally_add(struct tally_entry *entry, const struct bucket *bucket, bool is_leaf);
-// For the part of a value that is idle waits. Only a metric with waits shows such a column.
-void tally_add_idle_column(const struct selection *selection, struct table *table, const char *name);
 void tally_fini(struct tally *tally);
