@@ -89,13 +89,9 @@ static void put_one_of_everything(struct store_writer *writer, const char *text)
     store_put(writer, STORE_CONTEXTS, one, zero, one, STORE_INTEGER(range_owner(1, 0)));
     store_put(writer, STORE_OBJECTS, one, name, name);
     store_put(writer, STORE_PAYLOADS, one, STORE_TEXT("[]"));
-    for (enum event_kind kind = EVENT_SAMPLE; kind < EVENT_KIND_END; kind++) {
-        union any_event row = row_of(kind, 1);
-        store_put_events(writer, kind, &row, 1);
-    }
 }
 
-static void write_result(char **path, const char *name, int64_t start_ns)
+static struct store_writer *begin_result(char **path, const char *name, int64_t start_ns)
 {
     struct error err = {0};
     struct store_writer *writer = NULL;
@@ -106,6 +102,17 @@ static void write_result(char **path, const char *name, int64_t start_ns)
     store_put(writer, STORE_META, STORE_TEXT("elapsed_ns"), STORE_INTEGER(SECOND));
     store_put(writer, STORE_META, STORE_TEXT("complete"), STORE_INTEGER(1));
     put_one_of_everything(writer, name);
+    return writer;
+}
+
+static void write_result(char **path, const char *name, int64_t start_ns)
+{
+    struct error err = {0};
+    struct store_writer *writer = begin_result(path, name, start_ns);
+    for (enum event_kind kind = EVENT_SAMPLE; kind < EVENT_KIND_END; kind++) {
+        union any_event row = row_of(kind, 1);
+        store_put_events(writer, kind, &row, 1);
+    }
     assert_true(store_writer_close(writer, &err));
 }
 
@@ -195,6 +202,37 @@ TEST(a_value_that_does_not_fit_its_role_is_refused)
     }
 }
 
-RUN_TESTS(cmocka_unit_test(each_descriptor_fits_the_struct_that_its_rows_begin_with),
+// Writes one event that has only this column set, and deletes what nothing refers to, as --keep-last does.
+static void check_sweeping(enum event_kind kind, size_t column)
+{
+    struct error err = {0};
+    SCOPED(drop_scratch) char *path = NULL;
+    struct store_writer *writer = begin_result(&path, "swept", 0);
+    union any_event row = {.columns = {0}};
+    row.columns[column] = 1;
+    store_put_events(writer, kind, &row, 1);
+    struct retired retired = {0};
+    for (enum swept_table table = 0; table < SWEPT_COUNT; table++)
+        retired.of[table].last = 1;
+    SCOPED(drop_database) sqlite3 *database = NULL;
+    assert_true(store_writer_close(writer, &err) && database_open_to_write(path, &database, &err));
+    assert_int_equal(sqlite3_exec(database, "PRAGMA synchronous = OFF", NULL, NULL, NULL), SQLITE_OK);
+    SCOPED(drop_result) struct result *result = NULL;
+    assert_true(sweeping_run(&retired, database) && result_open(path, &result, &err));
+    enum column_role role = event_descriptor(kind)->columns[column].role;
+    assert_int_equal(result->stacks.count - 1, role == ROLE_STACK);
+    assert_int_equal(result->contexts.count - 1, role == ROLE_CONTEXT);
+    assert_int_equal(result->labels.count - 1, role == ROLE_LABEL || role == ROLE_CONTEXT);
+}
+
+TEST(keep_last_spares_exactly_the_stacks_contexts_and_labels_that_a_column_names)
+{
+    for (enum event_kind kind = EVENT_SAMPLE; kind < EVENT_KIND_END; kind++)
+        for (size_t column = EVENT_THREAD_COLUMN + 1; column < event_width(kind); column++)
+            check_sweeping(kind, column);
+}
+
+RUN_TESTS(cmocka_unit_test(keep_last_spares_exactly_the_stacks_contexts_and_labels_that_a_column_names),
+          cmocka_unit_test(each_descriptor_fits_the_struct_that_its_rows_begin_with),
           cmocka_unit_test(a_merge_shifts_every_time_and_renumbers_every_id),
           cmocka_unit_test(a_value_that_does_not_fit_its_role_is_refused))
