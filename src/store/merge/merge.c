@@ -6,7 +6,7 @@
 #include "common/base/text.h"
 #include "store/file/secret_columns.h"
 #include "store/file/sharing.h"
-#include "store/merge/joining.h"
+#include "store/merge/copier.h"
 #include "store/merge/parts.h"
 #include "store/read/read_ahead.h"
 
@@ -22,7 +22,7 @@ struct pause_edge {
 
 struct merging {
     struct parts parts;
-    struct joining joining;
+    struct copier copier;
     struct result sum; // only its numbers
     int64_t failed_ns;
     const struct part *first_failed;
@@ -36,7 +36,7 @@ struct merging {
 static void merging_fini(struct merging *merging)
 {
     parts_fini(&merging->parts);
-    joining_fini(&merging->joining);
+    copier_fini(&merging->copier);
     interner_fini(&merging->warning_keys);
     vec_fini(&merging->warnings);
     vec_fini(&merging->edges);
@@ -45,17 +45,17 @@ static void merging_fini(struct merging *merging)
 
 static void put_number(const struct merging *merging, const char *key, int64_t value)
 {
-    store_put(merging->joining.writer, STORE_META, STORE_TEXT(key), STORE_INTEGER(value));
+    store_put(merging->copier.writer, STORE_META, STORE_TEXT(key), STORE_INTEGER(value));
 }
 
 static void put_text(const struct merging *merging, const char *key, const char *text)
 {
-    store_put(merging->joining.writer, STORE_META, STORE_TEXT(key), STORE_TEXT(text));
+    store_put(merging->copier.writer, STORE_META, STORE_TEXT(key), STORE_TEXT(text));
 }
 
 static void put_warning(struct merging *merging, const char *code, const char *message)
 {
-    store_put(merging->joining.writer, STORE_WARNINGS, STORE_INTEGER(++merging->warning_count),
+    store_put(merging->copier.writer, STORE_WARNINGS, STORE_INTEGER(++merging->warning_count),
               STORE_TEXT(code), STORE_TEXT(message));
 }
 
@@ -82,7 +82,7 @@ static void note_ending(struct merging *merging, const struct part *part, const 
         sum->signal = result->signal;
         sum->exit_code = result->exit_code;
         sum->oom_killed = result->oom_killed;
-        sum->main_process = merging->joining.processes + result->main_process;
+        sum->main_process = merging->copier.processes + result->main_process;
     }
 }
 
@@ -135,7 +135,7 @@ static bool add_part(struct merging *merging, const struct part *part, struct re
         note_warning(merging, part, *warning);
     if (!result->complete && !result->snapshot)
         note_warning(merging, part, (struct result_warning){"incomplete_part", "Its end is missing."});
-    return joining_add(&merging->joining, result, part->shift_ns, err);
+    return copier_add(&merging->copier, result, part->shift_ns, err);
 }
 
 static int compare_edges(const void *left, const void *right)
@@ -154,7 +154,7 @@ static void put_pauses(struct merging *merging)
         running += edge->running;
         recording += edge->recording;
         if (running && !recording && length_ns)
-            store_put(merging->joining.writer, STORE_PAUSES, STORE_INTEGER(edge->time_ns),
+            store_put(merging->copier.writer, STORE_PAUSES, STORE_INTEGER(edge->time_ns),
                       STORE_INTEGER(edge[1].time_ns));
         partly_ns += recording && recording < running ? length_ns : 0;
         empty_ns += running ? 0 : length_ns;
@@ -286,7 +286,7 @@ static bool write_parts(struct merging *merging, struct error *err)
         if (!add_part(merging, part, result, err))
             return false;
     }
-    joining_flush(&merging->joining);
+    copier_flush(&merging->copier);
     put_pauses(merging);
     put_warnings(merging);
     put_clock_and_cpus(merging);
@@ -308,13 +308,13 @@ bool merge(const text_vec *paths, struct merge_options options, struct error *er
         return error_set(err, "there is no result to merge");
     if (!parts_align(&merging.parts, options.range, err))
         return false;
-    if (!store_writer_create_in(fd, &merging.joining.writer, err))
+    if (!store_writer_create_in(fd, &merging.copier.writer, err))
         return error_prefix(err, "cannot write %s", options.output);
     if (options.keeps_secrets)
-        store_writer_keep_secrets(merging.joining.writer);
+        store_writer_keep_secrets(merging.copier.writer);
     bool written = write_parts(&merging, err);
     struct error closing = {0};
-    bool closed = store_writer_close(merging.joining.writer, &closing);
+    bool closed = store_writer_close(merging.copier.writer, &closing);
     if (!written)
         return false;
     if (!closed)

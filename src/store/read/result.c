@@ -87,7 +87,7 @@ static bool load_warning(struct loading *in)
 }
 
 // Linux has pids of up to 22 bits.
-static int64_t make_unique(struct loading *in, uint32_t pid, const char *host, int64_t pid_space)
+static int64_t unique_pid_of(struct loading *in, uint32_t pid, const char *host, int64_t pid_space)
 {
     uint64_t key = hash_word(hash_word(pid, (uintptr_t)host), (uint64_t)pid_space);
     if (!idmap_get(&in->hosts_of_pids, key)) {
@@ -106,7 +106,7 @@ static bool load_process(struct loading *in)
     vec_push(&result->processes,
              {
                  .pid = integer(in, 1),
-                 .unique_pid = make_unique(in, (uint32_t)integer(in, 1), text(in, 6), integer(in, 12)),
+                 .unique_pid = unique_pid_of(in, (uint32_t)integer(in, 1), text(in, 6), integer(in, 12)),
                  .parent_pid = integer(in, 2),
                  .replaces = (uint32_t)integer(in, 3),
                  .name = text(in, 4),
@@ -309,7 +309,7 @@ static bool load_tables(struct result *result, struct error *err)
 }
 
 // A recorder that discards old events could take some from under the reader.
-static bool hold_still(struct result *result, struct error *err)
+static bool copy_if_events_may_go(struct result *result, struct error *err)
 {
     SCOPED(drop_vec) buffer keep = {0};
     bool may_lose_events = database_read_meta(result->database, "keep_last_ns", &keep) &&
@@ -338,7 +338,8 @@ static bool open_and_load(const char *path, bool masks, struct result **out, str
     vec_push(&result->contexts, {0});
     vec_push(&result->paths, {0});
     vec_push(&result->objects, {none, none});
-    if (!database_open(path, &result->database, err) || !hold_still(result, err) || !load_tables(result, err))
+    if (!database_open(path, &result->database, err) || !copy_if_events_may_go(result, err) ||
+        !load_tables(result, err))
         return error_prefix(err, "cannot read %s", path);
     result->kept_from_ns = result->keep_last_ns ? MAX(result->elapsed_ns - result->keep_last_ns, 0) : 0;
     result->main_process = MIN(result->main_process, (int64_t)result->processes.count - 1);

@@ -52,11 +52,11 @@ __attribute__((always_inline)) static inline bool scan(struct result *result, en
                                                        void *context, struct error *err)
 {
     SCOPED(drop_statement) sqlite3_stmt *read = NULL;
-    bool sound = prepare_reading(result, &read, err);
+    bool ok = prepare_reading(result, &read, err);
     vec_each (chunk, &result->chunks)
-        if (sound && chunk->kind == kind && chunk->end_ns >= from_ns && chunk->start_ns <= to_ns)
-            sound = scan_chunk(result, read, chunk, take, context, err);
-    return sound || error_prefix(err, "cannot read %s", result->path);
+        if (ok && chunk->kind == kind && chunk->end_ns >= from_ns && chunk->start_ns <= to_ns)
+            ok = scan_chunk(result, read, chunk, take, context, err);
+    return ok || error_prefix(err, "cannot read %s", result->path);
 }
 
 struct event_scan {
@@ -108,13 +108,13 @@ bool result_scan(struct result *result, enum event_kind kind, int64_t from_ns, i
     // The end of an open wait may be in any later chunk.
     int64_t last_ns = scanning.still_open.count ? INT64_MAX : to_ns;
     row_taker *take = kind == EVENT_WAIT ? take_wait : take_event;
-    bool sound = scan(result, kind, from_ns, last_ns, take, &scanning, err);
+    bool ok = scan(result, kind, from_ns, last_ns, take, &scanning, err);
     vec_each (open, &result->open_waits)
-        if (sound && idmap_get(&scanning.still_open, (uint64_t)open->event.thread))
-            sound = take_open_wait(&scanning, *open) || damaged(err) ||
-                    error_prefix(err, "cannot read %s", result->path);
+        if (ok && idmap_get(&scanning.still_open, (uint64_t)open->event.thread))
+            ok = take_open_wait(&scanning, *open) || damaged(err) ||
+                 error_prefix(err, "cannot read %s", result->path);
     idmap_fini(&scanning.still_open);
-    return sound;
+    return ok;
 }
 
 struct range_scan {
@@ -152,16 +152,16 @@ static bool scan_ranges(struct result *result, enum event_kind kind, int64_t fro
     vec_each (range, &result->open_ranges)
         if (kind == EVENT_RANGE)
             idmap_put(&scanning.still_open, identity(range), 1);
-    bool sound = scan(result, kind, from_ns, to_ns, take_range, &scanning, err);
+    bool ok = scan(result, kind, from_ns, to_ns, take_range, &scanning, err);
     vec_each (range, &result->open_ranges) {
-        if (!sound || !idmap_get(&scanning.still_open, identity(range)))
+        if (!ok || !idmap_get(&scanning.still_open, identity(range)))
             continue;
         const int64_t *row = (const int64_t *)range;
         bool is_valid = event_rows_are_valid(result, EVENT_RANGE, row, 1) && take_range(&scanning, row);
-        sound = is_valid || damaged(err) || error_prefix(err, "cannot read %s", result->path);
+        ok = is_valid || damaged(err) || error_prefix(err, "cannot read %s", result->path);
     }
     idmap_fini(&scanning.still_open);
-    return sound;
+    return ok;
 }
 
 bool result_scan_ranges(struct result *result, enum event_kind kind, int64_t from_ns, int64_t to_ns,
@@ -214,9 +214,9 @@ static bool scan_like_chunk(struct result *result, sqlite3_stmt *read, struct re
     struct folding folding = {chunk, {0}};
     struct range_scan scanning = {result, fold, .context = &folding};
     if (is_inside && !chunk->folded.count && !chunk->is_varied) {
-        bool sound = scan_chunk(result, read, chunk, take_range, &scanning, err);
+        bool ok = scan_chunk(result, read, chunk, take_range, &scanning, err);
         idmap_fini(&folding.places);
-        if (!sound) {
+        if (!ok) {
             vec_fini(&chunk->folded);
             return false;
         }
@@ -239,10 +239,10 @@ bool result_scan_like_ranges(struct result *result, int64_t from_ns, int64_t to_
             result, EVENT_RANGE, from_ns, to_ns,
             (struct range_scan){result, .visit_like = visitor.visit, .context = visitor.context}, err);
     SCOPED(drop_statement) sqlite3_stmt *read = NULL;
-    bool sound = prepare_reading(result, &read, err);
+    bool ok = prepare_reading(result, &read, err);
     vec_each (chunk, &result->chunks)
-        if (sound && chunk->kind == EVENT_RANGE && chunk->end_ns >= from_ns && chunk->start_ns <= to_ns)
-            sound = scan_like_chunk(result, read, chunk, chunk->start_ns >= from_ns && chunk->end_ns < to_ns,
-                                    visitor, err);
-    return sound || error_prefix(err, "cannot read %s", result->path);
+        if (ok && chunk->kind == EVENT_RANGE && chunk->end_ns >= from_ns && chunk->start_ns <= to_ns)
+            ok = scan_like_chunk(result, read, chunk, chunk->start_ns >= from_ns && chunk->end_ns < to_ns,
+                                 visitor, err);
+    return ok || error_prefix(err, "cannot read %s", result->path);
 }

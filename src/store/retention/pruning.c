@@ -9,7 +9,7 @@
 enum { ROUNDS_IN_THE_SPAN = 8 };
 
 // What is carried on from the old chunks of one kind.
-struct remains {
+struct carried_rows {
     enum event_kind kind;
     const struct idmap *dead_threads;
     struct interner keys;
@@ -17,24 +17,24 @@ struct remains {
     VEC(int64_t) chunks;
 };
 
-static void remains_fini(struct remains *remains)
+static void carried_fini(struct carried_rows *carried)
 {
-    interner_fini(&remains->keys);
-    vec_fini(&remains->rows);
-    vec_fini(&remains->chunks);
+    interner_fini(&carried->keys);
+    vec_fini(&carried->rows);
+    vec_fini(&carried->chunks);
 }
 
 // All zeros if it is new.
-static void *row_for(struct remains *remains, const void *key, size_t size)
+static void *row_for(struct carried_rows *carried, const void *key, size_t size)
 {
-    size_t width = event_width(remains->kind), id = intern(&remains->keys, key, size, NULL);
-    return vec_slot(&remains->rows, id * width - 1) - (width - 1);
+    size_t width = event_width(carried->kind), id = intern(&carried->keys, key, size, NULL);
+    return vec_slot(&carried->rows, id * width - 1) - (width - 1);
 }
 
 // A cohort's frees can be in an older chunk than its birth, so the balance may be negative for a while.
-static void add_to_cohort(struct remains *remains, const struct heap_event *row)
+static void add_to_cohort(struct carried_rows *carried, const struct heap_event *row)
 {
-    struct heap_event *sum = row_for(remains, row, offsetof(struct event, value));
+    struct heap_event *sum = row_for(carried, row, offsetof(struct event, value));
     int64_t bytes = sum->event.value - sum->freed + row->event.value - row->freed,
             spread = sum->allocated_spread - sum->freed_spread + row->allocated_spread - row->freed_spread;
     *sum = (struct heap_event){.event = row->event,
@@ -44,27 +44,27 @@ static void add_to_cohort(struct remains *remains, const struct heap_event *row)
     sum->event.value = MAX(bytes, 0);
 }
 
-static void keep_if_newest(struct remains *remains, const int64_t *row)
+static void keep_if_newest(struct carried_rows *carried, const int64_t *row)
 {
-    const struct event_descriptor *descriptor = event_descriptor(remains->kind);
+    const struct event_descriptor *descriptor = event_descriptor(carried->kind);
     int64_t key[EVENT_MOST_COLUMNS] = {row[EVENT_THREAD_COLUMN]};
     size_t key_length = 1;
     for (size_t column = EVENT_THREAD_COLUMN + 1; column < descriptor->width; column++)
         if (descriptor->columns[column].role == ROLE_LABEL)
             key[key_length++] = row[column];
-    int64_t *newest = row_for(remains, key, key_length * sizeof *key);
+    int64_t *newest = row_for(carried, key, key_length * sizeof *key);
     if (row[EVENT_TIME_COLUMN] >= newest[EVENT_TIME_COLUMN])
         memcpy(newest, row, descriptor->width * sizeof *row);
 }
 
-static void add_row(struct remains *remains, const int64_t *row)
+static void add_row(struct carried_rows *carried, const int64_t *row)
 {
-    if (idmap_get(remains->dead_threads, (uint64_t)row[EVENT_THREAD_COLUMN]))
+    if (idmap_get(carried->dead_threads, (uint64_t)row[EVENT_THREAD_COLUMN]))
         return;
-    if (event_descriptor(remains->kind)->carry_over == CARRY_LIVE_BYTES)
-        add_to_cohort(remains, (const struct heap_event *)row);
+    if (event_descriptor(carried->kind)->carry_over == CARRY_LIVE_BYTES)
+        add_to_cohort(carried, (const struct heap_event *)row);
     else
-        keep_if_newest(remains, row);
+        keep_if_newest(carried, row);
 }
 
 static bool is_all_freed(enum event_kind kind, const int64_t *row)
@@ -90,18 +90,18 @@ static bool prepare_for_old(sqlite3 *database, const char *verb, enum event_kind
     return prepare(database, sql, before_ns, out) && sqlite3_bind_int64(*out, 2, growing) == SQLITE_OK;
 }
 
-static bool gather(struct remains *remains, sqlite3_stmt *old)
+static bool gather(struct carried_rows *carried, sqlite3_stmt *old)
 {
-    size_t width = event_width(remains->kind);
+    size_t width = event_width(carried->kind);
     int status;
     while ((status = sqlite3_step(old)) == SQLITE_ROW) {
         size_t count;
         SCOPED(drop_memory) int64_t *rows = chunk_rows_unpack(old, 1, width, &count, NULL);
         if (!rows)
             return false;
-        vec_push(&remains->chunks, sqlite3_column_int64(old, 0));
+        vec_push(&carried->chunks, sqlite3_column_int64(old, 0));
         for (size_t i = 0; i < count; i++)
-            add_row(remains, rows + i * width);
+            add_row(carried, rows + i * width);
     }
     return status == SQLITE_DONE;
 }
@@ -112,25 +112,25 @@ static int compare_times(const void *left, const void *right)
 }
 
 // Under the ids of the first chunks that went, so that they stay before the others.
-static bool put_back(struct remains *remains, sqlite3 *database)
+static bool write_carried_rows(struct carried_rows *carried, sqlite3 *database)
 {
-    size_t width = event_width(remains->kind), count = 0;
-    for (size_t at = 0; at < remains->rows.count; at += width) {
-        const int64_t *row = remains->rows.at + at;
-        if (!is_all_freed(remains->kind, row))
-            memmove(remains->rows.at + count++ * width, row, width * sizeof(int64_t));
+    size_t width = event_width(carried->kind), count = 0;
+    for (size_t at = 0; at < carried->rows.count; at += width) {
+        const int64_t *row = carried->rows.at + at;
+        if (!is_all_freed(carried->kind, row))
+            memmove(carried->rows.at + count++ * width, row, width * sizeof(int64_t));
     }
     if (count)
-        qsort(remains->rows.at, count, width * sizeof(int64_t), compare_times);
+        qsort(carried->rows.at, count, width * sizeof(int64_t), compare_times);
     SCOPED(drop_statement) sqlite3_stmt *put = database_prepare_put(database, STORE_EVENTS);
     SCOPED(drop_vec) buffer packed = {0};
-    for (size_t done = 0, chunk = 0; done < count && chunk < remains->chunks.count;
+    for (size_t done = 0, chunk = 0; done < count && chunk < carried->chunks.count;
          done += COLUMNS_MOST_ROWS) {
-        const int64_t *rows = remains->rows.at + done * width;
+        const int64_t *rows = carried->rows.at + done * width;
         size_t step = MIN(count - done, COLUMNS_MOST_ROWS);
-        struct chunk_summary summary = chunk_summarise(remains->kind, rows, step);
-        const int64_t numbers[] = {remains->chunks.at[chunk++],
-                                   remains->kind,
+        struct chunk_summary summary = chunk_summarise(carried->kind, rows, step);
+        const int64_t numbers[] = {carried->chunks.at[chunk++],
+                                   carried->kind,
                                    summary.start_ns,
                                    summary.end_ns,
                                    (int64_t)step,
@@ -149,13 +149,13 @@ static bool put_back(struct remains *remains, sqlite3 *database)
 static bool prune_kind(sqlite3 *database, enum event_kind kind, int64_t before_ns, int64_t growing,
                        const struct idmap *dead_threads)
 {
-    SCOPED(remains_fini) struct remains remains = {.kind = kind, .dead_threads = dead_threads};
+    SCOPED(carried_fini) struct carried_rows carried = {.kind = kind, .dead_threads = dead_threads};
     SCOPED(drop_statement) sqlite3_stmt *old = NULL, *discard = NULL;
     return (!pruning_carries_over(kind) ||
             (prepare_for_old(database, "SELECT id, count, data", kind, before_ns, growing, &old) &&
-             gather(&remains, old))) &&
+             gather(&carried, old))) &&
            prepare_for_old(database, "DELETE", kind, before_ns, growing, &discard) &&
-           sqlite3_step(discard) == SQLITE_DONE && put_back(&remains, database);
+           sqlite3_step(discard) == SQLITE_DONE && write_carried_rows(&carried, database);
 }
 
 bool pruning_run(struct pruning *pruning, sqlite3 *database, const int64_t growing[EVENT_KIND_END],
@@ -171,15 +171,15 @@ bool pruning_run(struct pruning *pruning, sqlite3 *database, const int64_t growi
 
     SCOPED(idmap_fini) struct idmap dead_threads = {0};
     SCOPED(drop_statement) sqlite3_stmt *dead = NULL;
-    bool sound = prepare(database,
-                         "SELECT threads.id FROM threads JOIN processes ON process = processes.id "
-                         "WHERE processes.end_ns < ?",
-                         before_ns, &dead);
-    while (sound && sqlite3_step(dead) == SQLITE_ROW)
+    bool ok = prepare(database,
+                      "SELECT threads.id FROM threads JOIN processes ON process = processes.id "
+                      "WHERE processes.end_ns < ?",
+                      before_ns, &dead);
+    while (ok && sqlite3_step(dead) == SQLITE_ROW)
         idmap_put(&dead_threads, (uint64_t)sqlite3_column_int64(dead, 0), 1);
-    for (enum event_kind kind = EVENT_SAMPLE; sound && kind < EVENT_KIND_END; kind++)
-        sound = prune_kind(database, kind, before_ns, growing[kind], &dead_threads);
+    for (enum event_kind kind = EVENT_SAMPLE; ok && kind < EVENT_KIND_END; kind++)
+        ok = prune_kind(database, kind, before_ns, growing[kind], &dead_threads);
     SCOPED(drop_statement) sqlite3_stmt *pauses = NULL;
-    return sound && prepare(database, "DELETE FROM pauses WHERE end_ns < ?", before_ns, &pauses) &&
+    return ok && prepare(database, "DELETE FROM pauses WHERE end_ns < ?", before_ns, &pauses) &&
            sqlite3_step(pauses) == SQLITE_DONE && pruning_threads(pruning, database, before_ns);
 }

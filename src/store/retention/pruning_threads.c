@@ -3,18 +3,18 @@
 #include "store/file/chunk_rows.h"
 #include "store/retention/pruning.h"
 
-struct naming {
+struct thread_marks {
     struct idmap *named;
     uint32_t value;
 };
 
-static void name_thread(void *context, enum event_kind kind, const int64_t *row)
+static void mark_threads(void *context, enum event_kind kind, const int64_t *row)
 {
-    const struct naming *naming = context;
+    const struct thread_marks *marks = context;
     const struct event_descriptor *descriptor = event_descriptor(kind);
     for (size_t column = 0; column < descriptor->width; column++)
         if (descriptor->columns[column].role == ROLE_THREAD)
-            idmap_put(naming->named, (uint64_t)row[column], naming->value);
+            idmap_put(marks->named, (uint64_t)row[column], marks->value);
 }
 
 static bool list_unneeded(struct pruning *pruning, sqlite3 *database, int64_t before_ns, buffer *ids)
@@ -25,9 +25,10 @@ static bool list_unneeded(struct pruning *pruning, sqlite3 *database, int64_t be
     // A range that is open now may end before the next round, and is then kept for the whole span.
     uint32_t open_until_s = (uint32_t)((before_ns + pruning->keep_ns + pruning->keep_ns / 4) / SECOND) + 2;
     // The first thread stays, since the marks of `plait control` go to it.
-    if (!chunk_rows_each_of_kinds(database, pruning_carries_over, name_thread, &(struct naming){&named, 1}) ||
-        !chunk_rows_each(database, open, name_thread,
-                         &(struct naming){&pruning->open_until_s, open_until_s}) ||
+    if (!chunk_rows_each_of_kinds(database, pruning_carries_over, mark_threads,
+                                  &(struct thread_marks){&named, 1}) ||
+        !chunk_rows_each(database, open, mark_threads,
+                         &(struct thread_marks){&pruning->open_until_s, open_until_s}) ||
         sqlite3_prepare_v2(database, "SELECT id FROM threads WHERE id > 1 AND end_ns < ?", -1, &ended,
                            NULL) ||
         sqlite3_bind_int64(ended, 1, before_ns))

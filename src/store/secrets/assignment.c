@@ -39,7 +39,7 @@ struct reading {
     struct slice previous; // token
 };
 
-static bool is(struct slice token, const char *text)
+static bool token_is(struct slice token, const char *text)
 {
     size_t length = strlen(text);
     return token.start && (size_t)(token.end - token.start) == length && !memcmp(token.start, text, length);
@@ -61,7 +61,7 @@ static enum suspicion suspicion_here(const struct reading *reading)
 
     int returned_item = bracket->kind == BRACKET_WRAPPER ? 0 : 1;
     bool is_returned = bracket->keyword.start
-                           ? is(bracket->keyword, "default") || is(bracket->keyword, "fallback")
+                           ? token_is(bracket->keyword, "default") || token_is(bracket->keyword, "fallback")
                            : bracket->kind != BRACKET_OTHER && bracket->item == returned_item;
     if (is_returned)
         return bracket->suspicion;
@@ -126,25 +126,25 @@ static bool follow_structure(struct reading *reading, struct slice token)
 {
     struct bracket *bracket = &reading->brackets[reading->depth];
     bool is_outermost = reading->depth == 0;
-    if (is(token, "(") || is(token, "[") || is(token, "{")) {
+    if (token_is(token, "(") || token_is(token, "[") || token_is(token, "{")) {
         if (reading->depth + 1 == MOST_BRACKETS)
             return false;
         open_bracket(reading, *token.start);
-    } else if (is(token, ")") || is(token, "]") || is(token, "}")) {
+    } else if (token_is(token, ")") || token_is(token, "]") || token_is(token, "}")) {
         return reading->depth-- > 0;
-    } else if (is(token, ",")) {
+    } else if (token_is(token, ",")) {
         *bracket = (struct bracket){.kind = bracket->kind, bracket->suspicion, bracket->item + 1};
         return !is_outermost || bracket->item <= reading->own_item;
-    } else if (is(token, "if") || is(token, "for") || is(token, "else")) {
-        bracket->is_in_condition = !is(token, "else");
-    } else if (is(token, "?")) {
+    } else if (token_is(token, "if") || token_is(token, "for") || token_is(token, "else")) {
+        bracket->is_in_condition = !token_is(token, "else");
+    } else if (token_is(token, "?")) {
         reading->has_question_mark = true;
-    } else if (is_outermost && (is(token, "=") || is(token, ":"))) {
-        return (is(token, "=") || reading->has_question_mark) && ++reading->chained < MOST_CHAINED;
-    } else if (is(token, "=")) {
+    } else if (is_outermost && (token_is(token, "=") || token_is(token, ":"))) {
+        return (token_is(token, "=") || reading->has_question_mark) && ++reading->chained < MOST_CHAINED;
+    } else if (token_is(token, "=")) {
         bracket->keyword = reading->previous;
     }
-    return !is(token, ";");
+    return !token_is(token, ";");
 }
 
 static void read_expression(struct reading *reading, const char *from)
@@ -155,7 +155,7 @@ static void read_expression(struct reading *reading, const char *from)
                                      "|(?<!\\\\|\\\\\\r)\\n(?![ \\t]{0,200}+(?:or |[\"'](?!\"\"|'')))";
     struct regex_match token = {.whole.end = from};
     while (matcher_find(reading->matcher, next_token, reading->code, token.whole.end, &token)) {
-        bool ends_line = is(token.whole, "\n");
+        bool ends_line = token_is(token.whole, "\n");
         if (ends_line && reading->previous.start && reading->depth == 0 && !reading->spans_lines)
             return;
         if (ends_line || token.second_group.start)
@@ -183,7 +183,7 @@ static const char *find_tuple(struct reading *reading, struct slice name)
         commas += *--before.start == ',';
     struct slice after = {name.end, name.end + MIN(reading->code.end - name.end, LONGEST_TUPLE)};
     struct regex_match match;
-    if ((!commas && !is((struct slice){after.start, MIN(after.start + 1, after.end)}, ",")) ||
+    if ((!commas && !token_is((struct slice){after.start, MIN(after.start + 1, after.end)}, ",")) ||
         !matcher_test(reading->matcher, targets_before, before) ||
         !matcher_find(reading->matcher, rest, after, after.start, &match))
         return NULL;

@@ -5,16 +5,15 @@
 #include "store/write/writer.h"
 
 // All zeros at first, but for the writer.
-struct joining {
+struct copier {
     struct store_writer *writer;
     struct interner files, modules, functions, locations, labels;
     int64_t processes, threads, contexts, objects, payloads, tasks; // how many have been written
     VEC(int64_t) rows[EVENT_KIND_END];                              // that wait for a chunk to fill
 };
 
-// Its processes get the ids after `joining->processes`.
-MUST_USE bool joining_add(struct joining *joining, struct result *result, int64_t shift_ns,
-                          struct error *err);
+// Its processes get the ids after `copier->processes`.
+MUST_USE bool copier_add(struct copier *copier, struct result *result, int64_t shift_ns, struct error *err);
 // After the last.
-void joining_flush(struct joining *joining);
-void joining_fini(struct joining *joining);
+void copier_flush(struct copier *copier);
+void copier_fini(struct copier *copier);

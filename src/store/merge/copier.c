@@ -1,12 +1,12 @@
-#include "store/merge/joining.h"
+#include "store/merge/copier.h"
 
 #include "common/base/hash.h"
 
-enum { CHUNK_ROWS = 16384, TELLING_BYTES = 16 };
+enum { CHUNK_ROWS = 16384, COMPARED_BYTES = 16 };
 
 // From one result's ids to the new ones. Index 0 gives 0.
 struct renumbering {
-    struct joining *joining;
+    struct copier *copier;
     struct result *result;
     int64_t shift_ns, last_task;
     id_vec files, functions, locations, stacks, labels;
@@ -27,7 +27,7 @@ static void renumbering_fini(struct renumbering *ids)
     idmap_fini(&ids->payloads);
 }
 
-static int64_t after(int64_t count, int64_t id)
+static int64_t offset_id(int64_t count, int64_t id)
 {
     return id ? count + id : 0;
 }
@@ -42,7 +42,7 @@ static void copy_file(const struct renumbering *ids, uint32_t id)
 {
     SCOPED(drop_vec) buffer source = {0};
     bool has_source = result_source(ids->result, id, &source);
-    store_put(ids->joining->writer, STORE_FILES, STORE_INTEGER(ids->files.at[id]),
+    store_put(ids->copier->writer, STORE_FILES, STORE_INTEGER(ids->files.at[id]),
               STORE_TEXT(ids->result->files.at[id]), STORE_COMPRESSED_TEXT(has_source ? source.at : NULL));
 }
 
@@ -60,10 +60,10 @@ static bool copy_files(struct renumbering *ids, struct error *err)
         struct store_value text = {VALUE_BLOB, 0, sqlite3_column_blob(row, 0)};
         text.integer = sqlite3_column_bytes(row, 0);
         uint64_t key = hash_text((uint64_t)text.integer, result->files.at[id]);
-        int64_t tail = MIN(text.integer, TELLING_BYTES);
+        int64_t tail = MIN(text.integer, COMPARED_BYTES);
         key = tail ? hash_bytes(key, text.bytes + text.integer - tail, (size_t)tail) : key;
         bool added;
-        vec_push(&ids->files, intern(&ids->joining->files, &key, sizeof key, &added));
+        vec_push(&ids->files, intern(&ids->copier->files, &key, sizeof key, &added));
         sqlite3_reset(row);
         if (added)
             copy_file(ids, (uint32_t)id);
@@ -73,12 +73,12 @@ static bool copy_files(struct renumbering *ids, struct error *err)
 
 static void copy_functions(struct renumbering *ids)
 {
-    struct joining *joining = ids->joining;
+    struct copier *copier = ids->copier;
     bool added;
     vec_each (path, &ids->result->module_paths) {
-        uint32_t id = intern(&joining->modules, *path, strlen(*path), &added);
+        uint32_t id = intern(&copier->modules, *path, strlen(*path), &added);
         if (added)
-            store_put(joining->writer, STORE_MODULES, STORE_INTEGER(id), STORE_TEXT(*path), STORE_TEXT(NULL));
+            store_put(copier->writer, STORE_MODULES, STORE_INTEGER(id), STORE_TEXT(*path), STORE_TEXT(NULL));
     }
     vec_push(&ids->functions, 0);
     for (size_t id = 1; id < ids->result->functions.count; id++) {
@@ -86,9 +86,9 @@ static void copy_functions(struct renumbering *ids)
         const uint64_t key[] = {hash_text(hash_text(0, function->name), function->module),
                                 ids->files.at[function->file], (uint64_t)function->line, function->kind,
                                 function->origin};
-        vec_push(&ids->functions, intern(&joining->functions, key, sizeof key, &added));
+        vec_push(&ids->functions, intern(&copier->functions, key, sizeof key, &added));
         if (added)
-            store_put(joining->writer, STORE_FUNCTIONS, STORE_INTEGER(ids->functions.at[id]),
+            store_put(copier->writer, STORE_FUNCTIONS, STORE_INTEGER(ids->functions.at[id]),
                       STORE_TEXT(function->name), STORE_TEXT(function->module), STORE_INTEGER(key[1]),
                       STORE_INTEGER(function->line), STORE_INTEGER(function->kind),
                       STORE_INTEGER(function->origin));
@@ -98,7 +98,7 @@ static void copy_functions(struct renumbering *ids)
 // No view shows an address, so locations with the same frames become one.
 static uint32_t copy_location(struct renumbering *ids, const struct result_location *location)
 {
-    struct joining *joining = ids->joining;
+    struct copier *copier = ids->copier;
     SCOPED(drop_vec) VEC(struct result_frame) frames = {0};
     for (uint32_t depth = 0; depth < location->frame_count; depth++) {
         const struct result_frame *frame = &ids->result->frames.at[location->first_frame + depth];
@@ -106,12 +106,12 @@ static uint32_t copy_location(struct renumbering *ids, const struct result_locat
     }
     vec_push(&frames, {.function = location->arithmetic});
     bool added;
-    uint32_t id = intern(&joining->locations, frames.at, frames.count * sizeof *frames.at, &added);
+    uint32_t id = intern(&copier->locations, frames.at, frames.count * sizeof *frames.at, &added);
     if (added)
-        store_put(joining->writer, STORE_LOCATIONS, STORE_INTEGER(id), STORE_INTEGER(0), STORE_INTEGER(0),
+        store_put(copier->writer, STORE_LOCATIONS, STORE_INTEGER(id), STORE_INTEGER(0), STORE_INTEGER(0),
                   STORE_INTEGER(location->arithmetic));
     for (uint32_t depth = 0; added && depth < location->frame_count; depth++)
-        store_put(joining->writer, STORE_FRAMES, STORE_INTEGER(id), STORE_INTEGER(depth),
+        store_put(copier->writer, STORE_FRAMES, STORE_INTEGER(id), STORE_INTEGER(depth),
                   STORE_INTEGER(frames.at[depth].function), STORE_INTEGER(frames.at[depth].file),
                   STORE_INTEGER(frames.at[depth].line));
     return id;
@@ -126,18 +126,18 @@ static void copy_stacks(struct renumbering *ids)
     vec_push(&ids->stacks, 0);
     for (size_t id = 1; id < result->stacks.count; id++)
         vec_push(&ids->stacks,
-                 store_intern_node(ids->joining->writer, ids->stacks.at[result->stacks.at[id].parent],
+                 store_intern_node(ids->copier->writer, ids->stacks.at[result->stacks.at[id].parent],
                                    ids->locations.at[result->stacks.at[id].location]));
 }
 
 static void copy_threads(const struct renumbering *ids)
 {
-    const struct joining *joining = ids->joining;
+    const struct copier *copier = ids->copier;
     for (size_t id = 1; id < ids->result->processes.count; id++) {
         const struct result_process *process = &ids->result->processes.at[id];
-        store_put(joining->writer, STORE_PROCESSES, STORE_INTEGER(joining->processes + (int64_t)id),
+        store_put(copier->writer, STORE_PROCESSES, STORE_INTEGER(copier->processes + (int64_t)id),
                   STORE_INTEGER(process->pid), STORE_INTEGER(process->parent_pid),
-                  STORE_INTEGER(after(joining->processes, process->replaces)), STORE_TEXT(process->name),
+                  STORE_INTEGER(offset_id(copier->processes, process->replaces)), STORE_TEXT(process->name),
                   STORE_TEXT(process->command), STORE_TEXT(process->host),
                   STORE_INTEGER_IF(process->rank != RESULT_ABSENT, process->rank),
                   STORE_TEXT(process->python), STORE_INTEGER(process->start_ns + ids->shift_ns),
@@ -146,13 +146,13 @@ static void copy_threads(const struct renumbering *ids)
     }
     for (size_t id = 1; id < ids->result->threads.count; id++) {
         const struct result_thread *thread = &ids->result->threads.at[id];
-        store_put(joining->writer, STORE_THREADS, STORE_INTEGER(joining->threads + (int64_t)id),
-                  STORE_INTEGER(after(joining->processes, thread->process)), STORE_INTEGER(thread->tid),
+        store_put(copier->writer, STORE_THREADS, STORE_INTEGER(copier->threads + (int64_t)id),
+                  STORE_INTEGER(offset_id(copier->processes, thread->process)), STORE_INTEGER(thread->tid),
                   STORE_TEXT(thread->name), STORE_INTEGER(thread->start_ns + ids->shift_ns),
                   STORE_INTEGER(thread->end_ns + ids->shift_ns));
     }
     for (size_t id = 1; id < ids->result->objects.count; id++)
-        store_put(joining->writer, STORE_OBJECTS, STORE_INTEGER(joining->objects + (int64_t)id),
+        store_put(copier->writer, STORE_OBJECTS, STORE_INTEGER(copier->objects + (int64_t)id),
                   STORE_TEXT(ids->result->objects.at[id].type), STORE_TEXT(ids->result->objects.at[id].name));
 }
 
@@ -164,9 +164,9 @@ static uint32_t copy_label(const struct renumbering *ids, const struct result_la
                             hash_text(hash_text(label->category, label->category_name), unit),
                             (uint64_t)label->color};
     bool added;
-    uint32_t id = intern(&ids->joining->labels, key, sizeof key, &added);
+    uint32_t id = intern(&ids->copier->labels, key, sizeof key, &added);
     if (added)
-        store_put(ids->joining->writer, STORE_LABELS, STORE_INTEGER(id), STORE_TEXT(range->domain),
+        store_put(ids->copier->writer, STORE_LABELS, STORE_INTEGER(id), STORE_TEXT(range->domain),
                   STORE_TEXT(range->name),
                   label->category_name ? STORE_TEXT(label->category_name)
                                        : STORE_INTEGER_IF(label->category, label->category),
@@ -174,15 +174,15 @@ static uint32_t copy_label(const struct renumbering *ids, const struct result_la
     return id;
 }
 
-static int64_t task_of(struct renumbering *ids, int64_t task)
+static int64_t merged_task(struct renumbering *ids, int64_t task)
 {
     ids->last_task = MAX(ids->last_task, MIN(task, UINT32_MAX));
-    return after(ids->joining->tasks, task);
+    return offset_id(ids->copier->tasks, task);
 }
 
 static void copy_contexts(struct renumbering *ids)
 {
-    const struct joining *joining = ids->joining;
+    const struct copier *copier = ids->copier;
     const struct result *result = ids->result;
     SCOPED(drop_vec) id_vec of_range = {0}; // any of its labels
     vec_slot(&of_range, result->ranges.count);
@@ -192,41 +192,41 @@ static void copy_contexts(struct renumbering *ids)
             vec_push(&ids->labels, copy_label(ids, &result->labels.at[id]));
     for (size_t id = 1; id < result->contexts.count; id++) {
         const struct result_context *context = &result->contexts.at[id];
-        int64_t owner = context->owner & 1 ? range_owner(0, task_of(ids, context->owner / 2))
-                                           : range_owner(after(joining->threads, context->owner / 2), 0);
-        store_put(joining->writer, STORE_CONTEXTS, STORE_INTEGER(joining->contexts + (int64_t)id),
-                  STORE_INTEGER(after(joining->contexts, context->parent)),
+        int64_t owner = context->owner & 1 ? range_owner(0, merged_task(ids, context->owner / 2))
+                                           : range_owner(offset_id(copier->threads, context->owner / 2), 0);
+        store_put(copier->writer, STORE_CONTEXTS, STORE_INTEGER(copier->contexts + (int64_t)id),
+                  STORE_INTEGER(offset_id(copier->contexts, context->parent)),
                   STORE_INTEGER(of_range.at[context->range]), STORE_INTEGER(owner));
     }
 }
 
-static void flush(struct joining *joining, enum event_kind kind)
+static void flush(struct copier *copier, enum event_kind kind)
 {
-    store_put_events(joining->writer, kind, joining->rows[kind].at,
-                     joining->rows[kind].count / event_width(kind));
-    joining->rows[kind].count = 0;
+    store_put_events(copier->writer, kind, copier->rows[kind].at,
+                     copier->rows[kind].count / event_width(kind));
+    copier->rows[kind].count = 0;
 }
 
 static int64_t *add_row(const struct renumbering *ids, const void *row)
 {
-    struct joining *joining = ids->joining;
+    struct copier *copier = ids->copier;
     size_t width = event_width(ids->kind);
-    if (joining->rows[ids->kind].count == CHUNK_ROWS * width)
-        flush(joining, ids->kind);
-    vec_reserve(&joining->rows[ids->kind], CHUNK_ROWS * width);
-    int64_t *copy = joining->rows[ids->kind].at + joining->rows[ids->kind].count;
-    joining->rows[ids->kind].count += width;
+    if (copier->rows[ids->kind].count == CHUNK_ROWS * width)
+        flush(copier, ids->kind);
+    vec_reserve(&copier->rows[ids->kind], CHUNK_ROWS * width);
+    int64_t *copy = copier->rows[ids->kind].at + copier->rows[ids->kind].count;
+    copier->rows[ids->kind].count += width;
     return memcpy(copy, row, width * sizeof *copy);
 }
 
 static int64_t copy_payload(struct renumbering *ids, int64_t payload)
 {
-    struct joining *joining = ids->joining;
+    struct copier *copier = ids->copier;
     if (!idmap_get(&ids->payloads, (uint64_t)payload)) {
         SCOPED(drop_vec) buffer json = {0};
         result_add_payload(ids->result, PAYLOAD_JSON, payload, &json);
-        idmap_put(&ids->payloads, (uint64_t)payload, (uint32_t)++joining->payloads);
-        store_put(joining->writer, STORE_PAYLOADS, STORE_INTEGER(joining->payloads), STORE_TEXT(json.at));
+        idmap_put(&ids->payloads, (uint64_t)payload, (uint32_t)++copier->payloads);
+        store_put(copier->writer, STORE_PAYLOADS, STORE_INTEGER(copier->payloads), STORE_TEXT(json.at));
     }
     return idmap_get(&ids->payloads, (uint64_t)payload);
 }
@@ -239,22 +239,22 @@ static bool merging_changes(enum column_role role)
 // The value that a cell of a row has in the merged result.
 static int64_t merged_value(struct renumbering *ids, enum column_role role, const int64_t *cell)
 {
-    const struct joining *joining = ids->joining;
+    const struct copier *copier = ids->copier;
     switch (role) {
     case ROLE_TIME:
         return *cell + ids->shift_ns;
     case ROLE_THREAD:
-        return after(joining->threads, *cell);
+        return offset_id(copier->threads, *cell);
     case ROLE_STACK:
         return ids->stacks.at[*cell];
     case ROLE_CONTEXT:
-        return after(joining->contexts, *cell);
+        return offset_id(copier->contexts, *cell);
     case ROLE_LABEL:
         return ids->labels.at[*cell];
     case ROLE_OBJECT:
-        return after(joining->objects, *cell);
+        return offset_id(copier->objects, *cell);
     case ROLE_TASK:
-        return task_of(ids, *cell);
+        return merged_task(ids, *cell);
     case ROLE_PAYLOAD: // its type is in the column before
         return cell[-1] == PAYLOAD_JSON ? copy_payload(ids, *cell) : *cell;
     case ROLE_NUMBER:
@@ -299,10 +299,10 @@ static bool copy_kind(struct renumbering *ids, enum event_kind kind, struct erro
     return result_scan(ids->result, kind, 0, INT64_MAX, copy_event, ids, err);
 }
 
-bool joining_add(struct joining *joining, struct result *result, int64_t shift_ns, struct error *err)
+bool copier_add(struct copier *copier, struct result *result, int64_t shift_ns, struct error *err)
 {
     SCOPED(renumbering_fini)
-    struct renumbering ids = {.joining = joining, .result = result, .shift_ns = shift_ns};
+    struct renumbering ids = {.copier = copier, .result = result, .shift_ns = shift_ns};
     if (!copy_files(&ids, err))
         return error_prefix(err, "cannot read %s", result->path);
     copy_functions(&ids);
@@ -312,26 +312,26 @@ bool joining_add(struct joining *joining, struct result *result, int64_t shift_n
     for (enum event_kind kind = EVENT_SAMPLE; kind < EVENT_KIND_END; kind++)
         if (!copy_kind(&ids, kind, err))
             return false;
-    joining->processes += (int64_t)result->processes.count - 1;
-    joining->threads += (int64_t)result->threads.count - 1;
-    joining->contexts += (int64_t)result->contexts.count - 1;
-    joining->objects += (int64_t)result->objects.count - 1;
-    joining->tasks += ids.last_task;
+    copier->processes += (int64_t)result->processes.count - 1;
+    copier->threads += (int64_t)result->threads.count - 1;
+    copier->contexts += (int64_t)result->contexts.count - 1;
+    copier->objects += (int64_t)result->objects.count - 1;
+    copier->tasks += ids.last_task;
     return true;
 }
 
-void joining_flush(struct joining *joining)
+void copier_flush(struct copier *copier)
 {
     for (enum event_kind kind = EVENT_SAMPLE; kind < EVENT_KIND_END; kind++)
-        flush(joining, kind);
+        flush(copier, kind);
 }
 
-void joining_fini(struct joining *joining)
+void copier_fini(struct copier *copier)
 {
-    struct interner *const tables[] = {&joining->files, &joining->modules, &joining->functions,
-                                       &joining->locations, &joining->labels};
+    struct interner *const tables[] = {&copier->files, &copier->modules, &copier->functions,
+                                       &copier->locations, &copier->labels};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         interner_fini(tables[i]);
     for (enum event_kind kind = 0; kind < EVENT_KIND_END; kind++)
-        vec_fini(&joining->rows[kind]);
+        vec_fini(&copier->rows[kind]);
 }
