@@ -14,10 +14,9 @@ static int permit_reading(void *context, int action, const char *table, const ch
     (void)context, (void)column, (void)schema, (void)view;
     // SQLite sets up json_each and the like by what it calls an update of the schema.
     bool is_setup = action == SQLITE_UPDATE && strcmp(table, "sqlite_master") == 0;
-    return action == SQLITE_READ || action == SQLITE_SELECT || action == SQLITE_FUNCTION ||
-                   action == SQLITE_RECURSIVE || is_setup
-               ? SQLITE_OK
-               : SQLITE_DENY;
+    bool is_reading = action == SQLITE_READ || action == SQLITE_SELECT || action == SQLITE_FUNCTION ||
+                      action == SQLITE_RECURSIVE;
+    return is_reading || is_setup ? SQLITE_OK : SQLITE_DENY;
 }
 
 static bool prepare(sqlite3 *database, const char *sql, sqlite3_stmt **out, struct error *err)
@@ -64,8 +63,11 @@ static void add_column(const char *name, struct interner *texts, struct table *o
 {
     const char *unique = intern_text(texts, name);
     for (size_t i = 0, number = 0; i < out->columns.count;) {
-        if (out->columns.at[i++].name == unique) {
-            SCOPED(drop_memory) char *numbered = alloc_printf("%s:%zu", name, ++number);
+        if (out->columns.at[i].name != unique) {
+            i++;
+        } else {
+            number++;
+            SCOPED(drop_memory) char *numbered = alloc_printf("%s:%zu", name, number);
             unique = intern_text(texts, numbered);
             i = 0;
         }

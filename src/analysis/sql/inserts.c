@@ -16,9 +16,11 @@ void inserts_begin(struct inserts *inserts, sqlite3 *database, const char *table
     inserts->status = sqlite3_prepare_v2(database, sql.at, -1, &inserts->statement, NULL);
 }
 
+// Moves to the next column, and inserts the row after its last.
 static void advance(struct inserts *inserts)
 {
-    if (++inserts->column < sqlite3_bind_parameter_count(inserts->statement))
+    inserts->column++;
+    if (inserts->column < sqlite3_bind_parameter_count(inserts->statement))
         return;
     inserts->column = 0;
     if (inserts->statement && !inserts->status) {

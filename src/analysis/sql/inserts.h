@@ -20,7 +20,10 @@ void inserts_json_payload(struct inserts *inserts, struct result *result, int64_
 
 static inline void inserts_number_if(struct inserts *inserts, bool is_there, int64_t number)
 {
-    is_there ? inserts_number(inserts, number) : inserts_null(inserts);
+    if (is_there)
+        inserts_number(inserts, number);
+    else
+        inserts_null(inserts);
 }
 
 static inline void inserts_seconds(struct inserts *inserts, int64_t time_ns)

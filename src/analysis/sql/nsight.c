@@ -2,7 +2,10 @@
 
 #include <string.h>
 
-enum { MARK = 34, PUSH_POP = 59, START_END = 60, DOMAIN_CREATE = 75, TID_BITS = 24 };
+// Nsight Systems' values of `eventType`.
+enum { MARK = 34, PUSH_POP = 59, START_END = 60, DOMAIN_CREATE = 75 };
+// A `globalTid` is the pid, shifted by this many bits, and the tid.
+enum { TID_BITS = 24 };
 
 static uint32_t string_id(struct nsight *nsight, const char *text)
 {
@@ -27,7 +30,9 @@ static void add_row(struct nsight *nsight, const struct range_event *range, int 
     inserts_number(row, range->time_ns);
     inserts_number_if(row, type == PUSH_POP || type == START_END, range->time_ns + range->duration_ns);
     inserts_number(row, type);
-    inserts_number_if(row, type == START_END, nsight->range_ids += type == START_END);
+    if (type == START_END)
+        nsight->range_ids++;
+    inserts_number_if(row, type == START_END, nsight->range_ids);
     inserts_number_if(row, is_event && label->category, label->category);
     inserts_number_if(row, is_event && label->color != RESULT_ABSENT, label->color);
     inserts_text(row, name);
@@ -37,8 +42,10 @@ static void add_row(struct nsight *nsight, const struct range_event *range, int 
     inserts_number(row, domain);
     inserts_number_if(row, range->payload_type == PAYLOAD_UNSIGNED, range->payload);
     inserts_number_if(row, range->payload_type == PAYLOAD_SIGNED, range->payload);
-    range->payload_type == PAYLOAD_DOUBLE ? inserts_real(row, double_from_bits((uint64_t)range->payload))
-                                          : inserts_null(row);
+    if (range->payload_type == PAYLOAD_DOUBLE)
+        inserts_real(row, double_from_bits((uint64_t)range->payload));
+    else
+        inserts_null(row);
     for (int unused = 0; unused < 4; unused++) // payloads of 32 bits are stored as wide ones
         inserts_null(row);
     inserts_json_payload(row, result, range->payload_type, range->payload);

@@ -103,7 +103,8 @@ static char *put_column(char *out, struct column_values column)
     return out;
 }
 
-// Most columns of a flood of ranges are constant, and this is all the time that those take.
+// Sets `varies` to non-zero for each column that is not constant. In a flood of ranges most columns are
+// constant and need no other work, so this is the hot loop: it compares two columns at a time.
 static void find_varying(const int64_t *rows, size_t count, size_t width, int64_t *varies)
 {
     enum { ROWS_IN_CACHE = 128 };
@@ -140,6 +141,8 @@ void columns_pack(const int64_t *rows, size_t count, size_t width, buffer *out)
     compress_at(1, plain.at, plain.count, out);
 }
 
+// Returns what follows `count` varints, or NULL. Each ends in a byte whose top bit is clear, and the first
+// loop counts such bytes eight at a time.
 static const uint8_t *skip_varints(const uint8_t *at, const uint8_t *end, size_t count)
 {
     for (uint64_t word; count > sizeof word && end - at >= (ptrdiff_t)sizeof word; at += sizeof word) {

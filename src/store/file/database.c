@@ -184,7 +184,7 @@ bool database_open_to_peek(const char *path, sqlite3 **out, struct error *err)
     return open_in_place(path, sharing_of(path) == SHARING_LOCKED, out, err);
 }
 
-// The first reading rolls a journal back.
+// SQLite rolls back a killed writer's journal when it first reads the database.
 static int begin_reading(sqlite3 *database)
 {
     return sqlite3_exec(database, "SELECT count(*) FROM meta", NULL, NULL, NULL) & 0xff;
@@ -211,8 +211,8 @@ bool database_is_finished(sqlite3 *database)
            database_read_meta(database, "snapshot", &value);
 }
 
-// It no longer changes, so SQLite need not look again before each chunk. What it has read may be from the
-// last commit's middle.
+// A finished file no longer changes, so SQLite is told not to check for changes before each chunk. Its cache
+// is dropped first, since it may hold pages that were read in the middle of the last commit.
 static bool settle_if_finished(sqlite3 *database, const char *path)
 {
     return database_is_finished(database) && !sharing_has_journal(path) &&

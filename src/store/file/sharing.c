@@ -77,7 +77,10 @@ static bool copy_file(const char *from, const char *to, struct error *err)
         return error_from_errno(err, "cannot create %s", to);
     SCOPED(drop_fd) int source = open(from, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     ssize_t step = source;
-    while (source >= 0 && (step = sendfile(sink, source, NULL, 1 << 30)) > 0) {
+    if (source >= 0) {
+        do
+            step = sendfile(sink, source, NULL, 1 << 30);
+        while (step > 0);
     }
     return !step || errno == ENOENT || errno == ESTALE ||
            error_from_errno(err, "cannot copy %s to %s, a place that TMPDIR can change", from, to);

@@ -45,7 +45,8 @@ static bool read_ends(const struct part *part, const char *range, time_vec *out,
                      part->path, out->count);
 }
 
-// The median of the differences; the error is what nine in ten lie within.
+// Pairs each end of the range in `part` with the same end in `first`. The median of their differences is the
+// shift. The error is the 90th percentile of the distances from that median.
 static bool align_by_ends(const struct part *first, const time_vec *its_ends, struct part *part,
                           const char *range, int64_t *error_ns, struct error *err)
 {
@@ -67,16 +68,19 @@ static bool align_by_ends(const struct part *first, const time_vec *its_ends, st
     return true;
 }
 
-// Two hosts can be off in opposite directions.
+// The largest error between any two hosts, whose clocks can be off in opposite directions.
 static int64_t sum_of_two_largest(time_vec *errors)
 {
+    if (errors->count < 2)
+        return 0;
     vec_sort(errors, compare_times);
-    return errors->count < 2                ? 0
-           : errors->at[0] == RESULT_ABSENT ? RESULT_ABSENT
-                                            : errors->at[errors->count - 1] + errors->at[errors->count - 2];
+    if (errors->at[0] == RESULT_ABSENT)
+        return RESULT_ABSENT;
+    return errors->at[errors->count - 1] + errors->at[errors->count - 2];
 }
 
-// Until the end a shift is a time since the first part's start.
+// Each shift is first measured from the start of the first part, and may be negative. At the end all are
+// moved, so that the part that began earliest has the shift 0.
 bool parts_align(struct parts *parts, const char *range, struct error *err)
 {
     SCOPED(drop_vec) time_vec errors = {0}, ends = {0};

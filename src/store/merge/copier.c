@@ -27,6 +27,7 @@ static void renumbering_fini(struct renumbering *ids)
     idmap_fini(&ids->payloads);
 }
 
+// The new id of a row that is copied behind `count` others. 0 means none, and stays 0.
 static int64_t offset_id(int64_t count, int64_t id)
 {
     return id ? count + id : 0;
@@ -46,7 +47,8 @@ static void copy_file(const struct renumbering *ids, uint32_t id)
               STORE_TEXT(ids->result->files.at[id]), STORE_COMPRESSED_TEXT(has_source ? source.at : NULL));
 }
 
-// Hosts may have different texts under one path. A compressed text ends in its checksum.
+// Hosts may have different texts under one path. A compressed text ends in its checksum, so its size and its
+// last bytes tell two texts apart.
 static bool copy_files(struct renumbering *ids, struct error *err)
 {
     struct result *result = ids->result;
@@ -184,12 +186,15 @@ static void copy_contexts(struct renumbering *ids)
 {
     const struct copier *copier = ids->copier;
     const struct result *result = ids->result;
-    SCOPED(drop_vec) id_vec of_range = {0}; // any of its labels
+    SCOPED(drop_vec) id_vec of_range = {0}; // for each range, the new id of any of its labels
     vec_slot(&of_range, result->ranges.count);
     vec_push(&ids->labels, 0);
-    for (size_t id = 1; id < result->labels.count; id++)
-        of_range.at[result->labels.at[id].range] =
-            vec_push(&ids->labels, copy_label(ids, &result->labels.at[id]));
+    for (size_t id = 1; id < result->labels.count; id++) {
+        const struct result_label *label = &result->labels.at[id];
+        uint32_t new_id = copy_label(ids, label);
+        vec_push(&ids->labels, new_id);
+        of_range.at[label->range] = new_id;
+    }
     for (size_t id = 1; id < result->contexts.count; id++) {
         const struct result_context *context = &result->contexts.at[id];
         int64_t owner = context->owner & 1 ? range_owner(0, merged_task(ids, context->owner / 2))
@@ -225,7 +230,8 @@ static int64_t copy_payload(struct renumbering *ids, int64_t payload)
     if (!idmap_get(&ids->payloads, (uint64_t)payload)) {
         SCOPED(drop_vec) buffer json = {0};
         result_add_payload(ids->result, PAYLOAD_JSON, payload, &json);
-        idmap_put(&ids->payloads, (uint64_t)payload, (uint32_t)++copier->payloads);
+        copier->payloads++;
+        idmap_put(&ids->payloads, (uint64_t)payload, (uint32_t)copier->payloads);
         store_put(copier->writer, STORE_PAYLOADS, STORE_INTEGER(copier->payloads), STORE_TEXT(json.at));
     }
     return idmap_get(&ids->payloads, (uint64_t)payload);

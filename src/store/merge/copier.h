@@ -9,11 +9,11 @@ struct copier {
     struct store_writer *writer;
     struct interner files, modules, functions, locations, labels;
     int64_t processes, threads, contexts, objects, payloads, tasks; // how many have been written
-    VEC(int64_t) rows[EVENT_KIND_END];                              // that wait for a chunk to fill
+    VEC(int64_t) rows[EVENT_KIND_END];                              // by kind, until they fill a chunk
 };
 
-// Its processes get the ids after `copier->processes`.
+// Adds `shift_ns` to all its times. Its processes get the ids after `copier->processes`.
 MUST_USE bool copier_add(struct copier *copier, struct result *result, int64_t shift_ns, struct error *err);
-// After the last.
+// Hands the remaining rows to the writer. Call it after the last result.
 void copier_flush(struct copier *copier);
 void copier_fini(struct copier *copier);

@@ -17,7 +17,7 @@ struct shared_warning {
 
 struct pause_edge {
     int64_t time_ns;
-    int running, recording; // by how many results these change
+    int running, recording; // the changes in the number of results that run, and that record
 };
 
 struct merging {
@@ -55,8 +55,9 @@ static void put_text(const struct merging *merging, const char *key, const char 
 
 static void put_warning(struct merging *merging, const char *code, const char *message)
 {
-    store_put(merging->copier.writer, STORE_WARNINGS, STORE_INTEGER(++merging->warning_count),
-              STORE_TEXT(code), STORE_TEXT(message));
+    merging->warning_count++;
+    store_put(merging->copier.writer, STORE_WARNINGS, STORE_INTEGER(merging->warning_count), STORE_TEXT(code),
+              STORE_TEXT(message));
 }
 
 static void note_warning(struct merging *merging, const struct part *part, struct result_warning warning)
@@ -73,10 +74,12 @@ static void note_warning(struct merging *merging, const struct part *part, struc
 static void note_ending(struct merging *merging, const struct part *part, const struct result *result)
 {
     struct result *sum = &merging->sum;
-    bool failed = result->signal > 0 || result->exit_code > 0,
-         has_failure = sum->signal > 0 || sum->exit_code > 0;
+    bool failed = result->signal > 0 || result->exit_code > 0;
+    bool has_failure = sum->signal > 0 || sum->exit_code > 0;
     int64_t end_ns = part->shift_ns + result->elapsed_ns;
-    if (has_failure ? failed && end_ns < merging->failed_ns : failed || sum->exit_code == RESULT_ABSENT) {
+    bool is_first_failure = failed && (!has_failure || end_ns < merging->failed_ns);
+    bool has_no_status = !has_failure && sum->exit_code == RESULT_ABSENT;
+    if (is_first_failure || has_no_status) {
         merging->failed_ns = end_ns;
         merging->first_failed = failed ? part : NULL;
         sum->signal = result->signal;
@@ -177,7 +180,9 @@ static void note_cut_parts(struct merging *merging)
     for (size_t i = 0; i < merging->kept_from_ns.count; i++) {
         const struct part *part = &merging->parts.all.at[i];
         int64_t from_ns = merging->kept_from_ns.at[i];
-        if (merging->sum.kept_from_ns - from_ns > MAX(part->shift_ns + part->elapsed_ns - from_ns, 0) / 4)
+        int64_t length_ns = MAX(part->shift_ns + part->elapsed_ns - from_ns, 0);
+        int64_t left_out_ns = merging->sum.kept_from_ns - from_ns;
+        if (left_out_ns > length_ns / 4)
             note_warning(merging, part,
                          (struct result_warning){"cut_part",
                                                  "Much or all of it is older than what another "
@@ -208,7 +213,8 @@ static void put_warnings(struct merging *merging)
     }
 }
 
-// Ranks are bound to some CPUs each, or may all use the whole host.
+// Ranks may each be bound to some CPUs, or all share them. So a host counts the sum of its ranks' CPUs, but
+// no more than it has.
 static void put_clock_and_cpus(const struct merging *merging)
 {
     const struct parts *parts = &merging->parts;

@@ -8,6 +8,7 @@
 // Sums and differences of what a damaged file holds must not overflow.
 #define LARGEST_TIME_NS (INT64_C(1) << 56)
 
+// The state of result_open while it reads the tables.
 struct loading {
     struct result *result;
     sqlite3_stmt *row;
@@ -59,7 +60,7 @@ static inline bool take_next(const struct loading *in, enum sparse_table table, 
     return in->result->keep_last_ns || is_next(in, count);
 }
 
-// 0 for a row that was deleted.
+// The index in the result's array for an id in the file, or 0 if that row was deleted.
 static inline int64_t index_of(const struct result *result, enum sparse_table table, int64_t id)
 {
     return result->keep_last_ns ? idmap_get(&result->indices[table], (uint64_t)id) : id;

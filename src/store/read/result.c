@@ -86,7 +86,8 @@ static bool load_warning(struct loading *in)
     return true;
 }
 
-// Linux has pids of up to 22 bits.
+// Hosts and containers of a merged result may use the same pid. A pid has at most 22 bits in Linux, so the
+// higher bits number the hosts that have it.
 static int64_t unique_pid_of(struct loading *in, uint32_t pid, const char *host, int64_t pid_space)
 {
     uint64_t key = hash_word(hash_word(pid, (uintptr_t)host), (uint64_t)pid_space);
@@ -191,7 +192,7 @@ static bool load_location(struct loading *in)
     return true;
 }
 
-// Under --keep-last a stack has a new id in each span.
+// Under --keep-last a stack has a new id in each span. All its ids get one index.
 static void add_stack_once(struct loading *in, int64_t id, const struct stack_node *node)
 {
     struct result *result = in->result;
@@ -259,6 +260,22 @@ static bool load_chunk(struct loading *in)
     return true;
 }
 
+// Calls `load` with each row of the statement.
+static bool load_rows(struct loading *in, const char *sql, bool (*load)(struct loading *in),
+                      struct error *err)
+{
+    sqlite3 *database = in->result->database;
+    SCOPED(drop_statement) sqlite3_stmt *row = NULL;
+    if (sqlite3_prepare_v2(database, sql, -1, &row, NULL) != SQLITE_OK)
+        return database_error(database, err);
+    in->row = row;
+    int status = sqlite3_step(row);
+    for (; status == SQLITE_ROW; status = sqlite3_step(row))
+        if (!load || !load(in))
+            return damaged(err);
+    return status == SQLITE_DONE || database_error(database, err);
+}
+
 static bool load_tables(struct result *result, struct error *err)
 {
     static const struct {
@@ -292,14 +309,8 @@ static bool load_tables(struct result *result, struct error *err)
     struct loading in = {.result = result};
     vec_push(&in.modules, result->files.at[0]);
     bool loaded = true;
-    for (size_t i = 0; loaded && i < COUNT_OF(steps); i++) {
-        int status = sqlite3_prepare_v2(result->database, steps[i].sql, -1, &in.row, NULL);
-        while (loaded && in.row && (status = sqlite3_step(in.row)) == SQLITE_ROW)
-            loaded = (steps[i].load && steps[i].load(&in)) || damaged(err);
-        if (loaded && status != SQLITE_DONE)
-            loaded = database_error(result->database, err);
-        sqlite3_finalize(in.row);
-    }
+    for (size_t i = 0; loaded && i < COUNT_OF(steps); i++)
+        loaded = load_rows(&in, steps[i].sql, steps[i].load, err);
     vec_fini(&in.modules);
     idmap_fini(&in.ranges);
     idmap_fini(&in.paths);
@@ -308,7 +319,7 @@ static bool load_tables(struct result *result, struct error *err)
     return loaded;
 }
 
-// A recorder that discards old events could take some from under the reader.
+// Under --keep-last the recorder could delete chunks while they are being read, so the reader takes a copy.
 static bool copy_if_events_may_go(struct result *result, struct error *err)
 {
     SCOPED(drop_vec) buffer keep = {0};

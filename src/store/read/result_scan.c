@@ -119,7 +119,7 @@ bool result_scan(struct result *result, enum event_kind kind, int64_t from_ns, i
 
 struct range_scan {
     const struct result *result;
-    range_visitor *visit; // or else the next, with a count of 1
+    range_visitor *visit; // if this is NULL, `visit_like` is called with a count of 1
     void (*visit_like)(void *context, const struct range_event *first, int64_t count);
     void *context;
     struct idmap still_open; // a range may have ended since the open ones were listed
@@ -171,9 +171,10 @@ bool result_scan_ranges(struct result *result, enum event_kind kind, int64_t fro
                        err);
 }
 
+// Folding keeps the ranges of a chunk that are alike as one, with a count. Later scans then visit only those.
 struct folding {
     struct result_chunk *chunk;
-    struct idmap places;
+    struct idmap places; // from a hash of a range to its index in `folded`, plus 1
 };
 
 static bool are_alike(const struct range_event *a, const struct range_event *b)
@@ -193,11 +194,13 @@ static void fold(void *context, const struct range_event *range)
     uint32_t place = idmap_get(&folding->places, key);
     if (!place || !are_alike(&chunk->folded.at[place - 1].first, range)) {
         vec_push(&chunk->folded, {*range, 0});
-        idmap_put(&folding->places, key, place = (uint32_t)chunk->folded.count);
+        place = (uint32_t)chunk->folded.count;
+        idmap_put(&folding->places, key, place);
     }
     chunk->folded.at[place - 1].count++;
 }
 
+// Returns false if it has visited nothing, because the ranges must be visited one by one.
 static bool visit_folded(const struct result_chunk *chunk, struct like_ranges_visitor visitor)
 {
     vec_each (like, &chunk->folded)

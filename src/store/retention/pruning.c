@@ -8,13 +8,13 @@
 
 enum { ROUNDS_IN_THE_SPAN = 8 };
 
-// What is carried on from the old chunks of one kind.
+// The rows that are carried over from the old chunks of one kind.
 struct carried_rows {
     enum event_kind kind;
     const struct idmap *dead_threads;
     struct interner keys;
-    VEC(int64_t) rows; // one for each key
-    VEC(int64_t) chunks;
+    VEC(int64_t) rows;   // one for each key
+    VEC(int64_t) chunks; // the ids of the old chunks
 };
 
 static void carried_fini(struct carried_rows *carried)
@@ -24,7 +24,7 @@ static void carried_fini(struct carried_rows *carried)
     vec_fini(&carried->chunks);
 }
 
-// All zeros if it is new.
+// The carried row that has this key. It is all zeros if the key is new.
 static void *row_for(struct carried_rows *carried, const void *key, size_t size)
 {
     size_t width = event_width(carried->kind), id = intern(&carried->keys, key, size, NULL);
@@ -35,8 +35,9 @@ static void *row_for(struct carried_rows *carried, const void *key, size_t size)
 static void add_to_cohort(struct carried_rows *carried, const struct heap_event *row)
 {
     struct heap_event *sum = row_for(carried, row, offsetof(struct event, value));
-    int64_t bytes = sum->event.value - sum->freed + row->event.value - row->freed,
-            spread = sum->allocated_spread - sum->freed_spread + row->allocated_spread - row->freed_spread;
+    int64_t bytes = (sum->event.value - sum->freed) + (row->event.value - row->freed);
+    int64_t spread =
+        (sum->allocated_spread - sum->freed_spread) + (row->allocated_spread - row->freed_spread);
     *sum = (struct heap_event){.event = row->event,
                                .freed = MAX(-bytes, 0),
                                .allocated_spread = MAX(spread, 0),
@@ -93,8 +94,8 @@ static bool prepare_for_old(sqlite3 *database, const char *verb, enum event_kind
 static bool gather(struct carried_rows *carried, sqlite3_stmt *old)
 {
     size_t width = event_width(carried->kind);
-    int status;
-    while ((status = sqlite3_step(old)) == SQLITE_ROW) {
+    int status = sqlite3_step(old);
+    for (; status == SQLITE_ROW; status = sqlite3_step(old)) {
         size_t count;
         SCOPED(drop_memory) int64_t *rows = chunk_rows_unpack(old, 1, width, &count, NULL);
         if (!rows)
@@ -111,25 +112,27 @@ static int compare_times(const void *left, const void *right)
     return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
 }
 
-// Under the ids of the first chunks that went, so that they stay before the others.
+// The new chunks take the ids of deleted ones, so that readers still meet them before all newer events.
 static bool write_carried_rows(struct carried_rows *carried, sqlite3 *database)
 {
     size_t width = event_width(carried->kind), count = 0;
     for (size_t at = 0; at < carried->rows.count; at += width) {
         const int64_t *row = carried->rows.at + at;
-        if (!is_all_freed(carried->kind, row))
-            memmove(carried->rows.at + count++ * width, row, width * sizeof(int64_t));
+        if (is_all_freed(carried->kind, row))
+            continue;
+        memmove(carried->rows.at + count * width, row, width * sizeof(int64_t));
+        count++;
     }
     if (count)
         qsort(carried->rows.at, count, width * sizeof(int64_t), compare_times);
     SCOPED(drop_statement) sqlite3_stmt *put = database_prepare_put(database, STORE_EVENTS);
     SCOPED(drop_vec) buffer packed = {0};
     for (size_t done = 0, chunk = 0; done < count && chunk < carried->chunks.count;
-         done += COLUMNS_MOST_ROWS) {
+         done += COLUMNS_MOST_ROWS, chunk++) {
         const int64_t *rows = carried->rows.at + done * width;
         size_t step = MIN(count - done, COLUMNS_MOST_ROWS);
         struct chunk_summary summary = chunk_summarise(carried->kind, rows, step);
-        const int64_t numbers[] = {carried->chunks.at[chunk++],
+        const int64_t numbers[] = {carried->chunks.at[chunk],
                                    carried->kind,
                                    summary.start_ns,
                                    summary.end_ns,
@@ -151,11 +154,15 @@ static bool prune_kind(sqlite3 *database, enum event_kind kind, int64_t before_n
 {
     SCOPED(carried_fini) struct carried_rows carried = {.kind = kind, .dead_threads = dead_threads};
     SCOPED(drop_statement) sqlite3_stmt *old = NULL, *discard = NULL;
-    return (!pruning_carries_over(kind) ||
-            (prepare_for_old(database, "SELECT id, count, data", kind, before_ns, growing, &old) &&
-             gather(&carried, old))) &&
-           prepare_for_old(database, "DELETE", kind, before_ns, growing, &discard) &&
-           sqlite3_step(discard) == SQLITE_DONE && write_carried_rows(&carried, database);
+    if (pruning_carries_over(kind)) {
+        if (!prepare_for_old(database, "SELECT id, count, data", kind, before_ns, growing, &old) ||
+            !gather(&carried, old))
+            return false;
+    }
+    if (!prepare_for_old(database, "DELETE", kind, before_ns, growing, &discard) ||
+        sqlite3_step(discard) != SQLITE_DONE)
+        return false;
+    return write_carried_rows(&carried, database);
 }
 
 bool pruning_run(struct pruning *pruning, sqlite3 *database, const int64_t growing[EVENT_KIND_END],

@@ -1,7 +1,8 @@
 // Discards the old events of a result that is being written, for --keep-last.
 //
-// What still holds afterwards is carried on: the blocks that are live, and the last value of each counter and
-// of each size of a process. Readers hide the rest of what is older, so chunks need only go as wholes.
+// A chunk of events is deleted only as a whole, and readers hide the old events in those that stay. What is
+// still true of the deleted ones is written back, as each kind's `carry_over` says: the blocks that are live,
+// and the last value of each counter and of each memory size.
 #pragma once
 #include "common/base/idmap.h"
 #include "store/file/database.h"
@@ -9,7 +10,7 @@
 
 struct pruning {
     int64_t keep_ns;           // 0 to keep all
-    int64_t due_ns;            // in the result's time
+    int64_t due_ns;            // the next round is run once the span begins after this time
     struct idmap open_until_s; // by thread, for those that had a range open
 };
 
@@ -17,7 +18,7 @@ struct pruning {
 // for each kind the id of a chunk that will be written again, or 0.
 MUST_USE bool pruning_run(struct pruning *pruning, sqlite3 *database, const int64_t growing[EVENT_KIND_END],
                           bool is_last);
-// The second half of that.
+// The last step of pruning_run: deletes the threads and processes that ended before `before_ns`.
 MUST_USE bool pruning_threads(struct pruning *pruning, sqlite3 *database, int64_t before_ns);
 
 static inline bool pruning_carries_over(enum event_kind kind)

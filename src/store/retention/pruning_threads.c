@@ -3,6 +3,7 @@
 #include "store/file/chunk_rows.h"
 #include "store/retention/pruning.h"
 
+// Sets `value` in the map for each thread that an event names.
 struct thread_marks {
     struct idmap *named;
     uint32_t value;
@@ -33,8 +34,8 @@ static bool list_unneeded(struct pruning *pruning, sqlite3 *database, int64_t be
                            NULL) ||
         sqlite3_bind_int64(ended, 1, before_ns))
         return false;
-    int status;
-    while ((status = sqlite3_step(ended)) == SQLITE_ROW) {
+    int status = sqlite3_step(ended);
+    for (; status == SQLITE_ROW; status = sqlite3_step(ended)) {
         uint64_t id = (uint64_t)sqlite3_column_int64(ended, 0);
         if (!idmap_get(&named, id) && idmap_get(&pruning->open_until_s, id) * SECOND <= before_ns) {
             idmap_remove(&pruning->open_until_s, id);

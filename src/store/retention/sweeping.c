@@ -1,3 +1,4 @@
+// This is a mark-and-sweep collector. The roots are the events and the ids that the recorder holds.
 #include "store/retention/sweeping.h"
 
 #include "common/base/idmap.h"
@@ -72,14 +73,16 @@ static bool discard(const struct sweep *sweep, enum store_table table, const id_
     return true;
 }
 
-// From the last, since a parent comes before its children.
+// Goes from the last context to the first, so that a child has marked its parent by the time that is reached.
 static bool sweep_contexts(struct sweep *sweep)
 {
     SCOPED(drop_statement) sqlite3_stmt *row = NULL;
     SCOPED(drop_vec) id_vec unneeded = {0};
-    int status = sqlite3_prepare_v2(
-        sweep->database, "SELECT id, parent, label FROM contexts ORDER BY id DESC", -1, &row, NULL);
-    while (row && (status = sqlite3_step(row)) == SQLITE_ROW) {
+    const char *sql = "SELECT id, parent, label FROM contexts ORDER BY id DESC";
+    if (sqlite3_prepare_v2(sweep->database, sql, -1, &row, NULL) != SQLITE_OK)
+        return false;
+    int status = sqlite3_step(row);
+    for (; status == SQLITE_ROW; status = sqlite3_step(row)) {
         if (is_needed(sweep, SWEPT_CONTEXTS, sqlite3_column_int64(row, 0))) {
             need(sweep, SWEPT_CONTEXTS, sqlite3_column_int64(row, 1));
             need(sweep, SWEPT_LABELS, sqlite3_column_int64(row, 2));
@@ -93,22 +96,27 @@ static bool sweep_contexts(struct sweep *sweep)
 static bool list_unneeded_labels(const struct sweep *sweep, id_vec *out)
 {
     SCOPED(drop_statement) sqlite3_stmt *row = NULL;
-    int status = sqlite3_prepare_v2(sweep->database, "SELECT id FROM labels", -1, &row, NULL);
+    if (sqlite3_prepare_v2(sweep->database, "SELECT id FROM labels", -1, &row, NULL) != SQLITE_OK)
+        return false;
     out->count = 0;
-    while (row && (status = sqlite3_step(row)) == SQLITE_ROW)
+    int status = sqlite3_step(row);
+    for (; status == SQLITE_ROW; status = sqlite3_step(row))
         if (!is_needed(sweep, SWEPT_LABELS, sqlite3_column_int64(row, 0)))
             vec_push(out, (uint32_t)sqlite3_column_int64(row, 0));
     return status == SQLITE_DONE;
 }
 
-// A program with a fixed set of names holds them all, and its flood of ranges need not be read.
 static bool sweep_labels(struct sweep *sweep)
 {
     SCOPED(drop_vec) id_vec unneeded = {0};
-    return list_unneeded_labels(sweep, &unneeded) &&
-           (!unneeded.count ||
-            (need_for_events(sweep, has_only_labels) && list_unneeded_labels(sweep, &unneeded) &&
-             discard(sweep, STORE_LABELS, &unneeded)));
+    if (!list_unneeded_labels(sweep, &unneeded))
+        return false;
+    // If the program has a fixed set of names, the recorder holds them all. Its ranges, of which there may be
+    // millions, then need not be read.
+    if (!unneeded.count)
+        return true;
+    return need_for_events(sweep, has_only_labels) && list_unneeded_labels(sweep, &unneeded) &&
+           discard(sweep, STORE_LABELS, &unneeded);
 }
 
 static bool put_nodes(sqlite3_stmt *put, int64_t first, const struct stack_node *nodes, size_t count)
@@ -135,10 +143,12 @@ static bool sweep_chunk(struct sweep *sweep, int64_t first, const struct stack_n
     SCOPED(drop_memory) char *sql = alloc_printf("DELETE FROM stacks WHERE first = %lld", (long long)first);
     SCOPED(drop_statement) sqlite3_stmt *put = database_prepare_put(sweep->database, STORE_STACKS);
     bool written = sqlite3_exec(sweep->database, sql, NULL, NULL, NULL) == SQLITE_OK;
-    for (size_t start = 0, end = 0; written && start < count; start = ++end) {
+    for (size_t start = 0; written && start < count;) {
+        size_t end = start;
         while (end < count && is_needed(sweep, SWEPT_STACKS, first + (int64_t)end))
             end++;
         written = end == start || put_nodes(put, first + (int64_t)start, nodes + start, end - start);
+        start = end + 1;
     }
     return written;
 }

@@ -93,7 +93,8 @@ static void open_bracket(struct reading *reading, char opener)
     // Under `passwords` a dictionary holds passwords. Under `password` it more often describes one.
     if (opened.kind == BRACKET_DICTIONARY && !reading->name_is_plural)
         opened.suspicion = MIN(opened.suspicion, SUSPICION_FAIR);
-    reading->brackets[++reading->depth] = opened;
+    reading->depth++;
+    reading->brackets[reading->depth] = opened;
 }
 
 // Returns whether the token is a string and a secret.
@@ -140,7 +141,10 @@ static bool follow_structure(struct reading *reading, struct slice token)
     } else if (token_is(token, "?")) {
         reading->has_question_mark = true;
     } else if (is_outermost && (token_is(token, "=") || token_is(token, ":"))) {
-        return (token_is(token, "=") || reading->has_question_mark) && ++reading->chained < MOST_CHAINED;
+        if (token_is(token, ":") && !reading->has_question_mark)
+            return false;
+        reading->chained++;
+        return reading->chained < MOST_CHAINED;
     } else if (token_is(token, "=")) {
         bracket->keyword = reading->previous;
     }

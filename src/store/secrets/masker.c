@@ -67,14 +67,16 @@ static void split_words(const char *command, buffer *out)
     bool is_quoted = false;
     buffer_add(out, "", 1);
     for (const char *c = command; *c; c++) {
-        if (*c == '\'')
+        if (*c == '\'') {
             is_quoted = !is_quoted;
-        else if (*c == ' ' && !is_quoted)
+        } else if (*c == ' ' && !is_quoted) {
             buffer_add(out, "", 1);
-        else if (*c == '\\' && c[1] && !is_quoted)
-            buffer_add(out, ++c, 1);
-        else
+        } else {
+            bool is_escape = *c == '\\' && c[1] && !is_quoted;
+            if (is_escape)
+                c++;
             buffer_add(out, c, 1);
+        }
     }
 }
 

@@ -28,8 +28,11 @@ static bool prepare(struct matcher *matcher)
     if (!matcher->match_data)
         matcher->match_data = pcre2_match_data_create(GROUPS, NULL);
     // PCRE2's usual limit counts steps, so a long text would reach it with any pattern.
-    if (!matcher->limits && (matcher->limits = pcre2_match_context_create(NULL)) != NULL)
-        pcre2_set_match_limit(matcher->limits, UINT32_MAX);
+    if (!matcher->limits) {
+        matcher->limits = pcre2_match_context_create(NULL);
+        if (matcher->limits)
+            pcre2_set_match_limit(matcher->limits, UINT32_MAX);
+    }
     return matcher->match_data && matcher->limits;
 }
 

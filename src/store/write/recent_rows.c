@@ -20,7 +20,8 @@ uint32_t recent_rows_add(struct recent_rows *rows, uint64_t key)
 {
     if (rows->by_key.count >= MOST_REMEMBERED)
         idmap_fini(&rows->by_key);
-    idmap_put(&rows->by_key, key, ++rows->count);
+    rows->count++;
+    idmap_put(&rows->by_key, key, rows->count);
     if (rows->expires)
         vec_push(&rows->written, {key, rows->count});
     recent_rows_use(rows, rows->count);

@@ -47,11 +47,11 @@ struct store_writer {
 
     struct stack_ids stacks;
 
-    // The writing thread's.
+    // Only the writing thread uses the rest.
     pthread_t thread;
     sqlite3 *database;
     sqlite3_stmt *statements[STORE_TABLE_COUNT], *deletions[STORE_TABLE_COUNT];
-    row_vec backlog;
+    row_vec backlog; // rows that are packed, and not yet committed
     // A chunk has some 80 bytes of overhead, so the last one of each kind grows until it is full.
     struct {
         int64_t id;
@@ -115,6 +115,11 @@ static void append(number_vec *to, const void *numbers, size_t count)
     to->count += count;
 }
 
+static int64_t new_chunk_id(struct store_writer *writer)
+{
+    return atomic_fetch_add(&writer->chunk_count, 1) + 1;
+}
+
 static struct row make_chunk(int64_t id, enum event_kind kind, const int64_t *rows, size_t count)
 {
     struct chunk_summary summary = chunk_summarise(kind, rows, count);
@@ -134,11 +139,13 @@ static struct row make_chunk(int64_t id, enum event_kind kind, const int64_t *ro
 
 void store_put_events(struct store_writer *writer, enum event_kind kind, const void *rows, size_t count)
 {
-    for (; count >= FULL_CHUNK; count -= MIN(count, COLUMNS_MOST_ROWS)) {
-        struct row chunk = make_chunk(++writer->chunk_count, kind, rows, MIN(count, COLUMNS_MOST_ROWS));
+    while (count >= FULL_CHUNK) {
+        size_t step = MIN(count, COLUMNS_MOST_ROWS);
+        struct row chunk = make_chunk(new_chunk_id(writer), kind, rows, step);
         store_put_values(writer, chunk.table, chunk.values, chunk.count);
         free_row(&chunk);
-        rows = (const int64_t *)rows + MIN(count, COLUMNS_MOST_ROWS) * event_width(kind);
+        rows = (const int64_t *)rows + step * event_width(kind);
+        count -= step;
     }
     pthread_mutex_lock(&writer->lock);
     if (!writer->gave_up && count)
@@ -177,7 +184,8 @@ void store_retire(struct store_writer *writer, struct retired *retired)
     *retired = (struct retired){0};
 }
 
-// Samples that follow each other share most of their frames, and each look-up misses the cache.
+// A look-up in the table of stacks usually misses the CPU's cache. Samples that follow each other share most
+// of their frames, so the last node at each depth is tried first.
 uint32_t store_intern_stack(struct store_writer *writer, const uint32_t *locations, size_t count)
 {
     if (stack_ids_are_many(&writer->stacks))
@@ -219,13 +227,14 @@ static void pack_nodes(struct store_writer *writer, const struct stack_node *nod
     writer->nodes_packed += count;
 }
 
-// --keep-last spares a chunk that still grows, and every process that it names. A rare kind takes long to
-// fill one.
+// --keep-last cannot delete a chunk that is still growing, nor any process that it names. A rare kind of
+// event would take long to fill one, so a chunk is also closed once it covers half the span.
 static bool is_too_old(const struct store_writer *writer, const number_vec *rows, size_t width)
 {
     const int64_t *first = rows->at, *last = rows->at + rows->count - width;
-    return writer->pruning.keep_ns &&
-           (last[0] + last[1]) - (first[0] + first[1]) > writer->pruning.keep_ns / 2;
+    int64_t first_end_ns = first[EVENT_TIME_COLUMN] + first[EVENT_DURATION_COLUMN];
+    int64_t last_end_ns = last[EVENT_TIME_COLUMN] + last[EVENT_DURATION_COLUMN];
+    return writer->pruning.keep_ns && last_end_ns - first_end_ns > writer->pruning.keep_ns / 2;
 }
 
 static void pack_events(struct store_writer *writer, enum event_kind kind, const number_vec *events)
@@ -234,7 +243,7 @@ static void pack_events(struct store_writer *writer, enum event_kind kind, const
     number_vec *last = &writer->last_chunks[kind].rows;
     for (size_t done = 0, step; done < events->count; done += step) {
         if (!last->count)
-            writer->last_chunks[kind].id = ++writer->chunk_count;
+            writer->last_chunks[kind].id = new_chunk_id(writer);
         step = MIN(events->count - done, COLUMNS_MOST_ROWS * width - last->count);
         append(last, events->at + done, step);
         add_to_backlog(writer, make_chunk(writer->last_chunks[kind].id, kind, last->at, last->count / width));
@@ -276,9 +285,10 @@ static void pack(struct store_writer *writer, struct queue *queue)
 
 static bool insert(struct store_writer *writer, const struct row *row)
 {
-    if (row->count == 1 && !writer->deletions[row->table]) // only an id
+    bool is_deletion = row->count == 1; // store_delete queues only an id
+    if (is_deletion && !writer->deletions[row->table])
         writer->deletions[row->table] = database_prepare_delete(writer->database, row->table);
-    sqlite3_stmt *statement = (row->count == 1 ? writer->deletions : writer->statements)[row->table];
+    sqlite3_stmt *statement = is_deletion ? writer->deletions[row->table] : writer->statements[row->table];
     sqlite3_reset(statement);
     for (int i = 0; i < (int)row->count; i++) {
         const struct store_value *value = &row->values[i];
@@ -299,8 +309,10 @@ static bool prune(struct store_writer *writer, bool is_last)
     int64_t growing[EVENT_KIND_END];
     for (int kind = 0; kind < EVENT_KIND_END; kind++)
         growing[kind] = writer->last_chunks[kind].rows.count && !is_last ? writer->last_chunks[kind].id : 0;
-    return pruning_run(&writer->pruning, writer->database, growing, is_last) &&
-           (!writer->retired.of[SWEPT_STACKS].last || sweeping_run(&writer->retired, writer->database));
+    if (!pruning_run(&writer->pruning, writer->database, growing, is_last))
+        return false;
+    bool has_retired_ids = writer->retired.of[SWEPT_STACKS].last != 0;
+    return !has_retired_ids || sweeping_run(&writer->retired, writer->database);
 }
 
 static void commit_backlog(struct store_writer *writer, bool is_last)
@@ -380,9 +392,11 @@ static bool start(struct store_writer *writer, struct error *err)
     // The rollback journal keeps the file whole if plait is killed. Waiting for the disk as well
     // would guard against a power cut only, and disturb the program's own writes.
     sqlite3_exec(writer->database, "PRAGMA synchronous = OFF", NULL, NULL, NULL);
-    for (int table = 0; table < STORE_TABLE_COUNT; table++)
-        if (!(writer->statements[table] = database_prepare_put(writer->database, table)))
+    for (int table = 0; table < STORE_TABLE_COUNT; table++) {
+        writer->statements[table] = database_prepare_put(writer->database, table);
+        if (!writer->statements[table])
             return database_error(writer->database, err);
+    }
 
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
