@@ -218,7 +218,8 @@ static void check_sweeping(enum event_kind kind, size_t column)
     assert_true(store_writer_close(writer, &err) && database_open_to_write(path, &database, &err));
     assert_int_equal(sqlite3_exec(database, "PRAGMA synchronous = OFF", NULL, NULL, NULL), SQLITE_OK);
     SCOPED(drop_result) struct result *result = NULL;
-    assert_true(sweeping_run(&retired, database) && result_open(path, &result, &err));
+    assert_true(sweeping_run(&retired, database));
+    assert_true(result_open(path, &result, &err));
     enum column_role role = event_descriptor(kind)->columns[column].role;
     assert_int_equal(result->stacks.count - 1, role == ROLE_STACK);
     assert_int_equal(result->contexts.count - 1, role == ROLE_CONTEXT);
