@@ -13,7 +13,7 @@ struct table {
 };
 
 // The key is `name`, or without one a number.
-struct wish {
+struct wanted_key {
     const char *name;
     uint64_t number;
 };
@@ -62,21 +62,22 @@ static bool open_dict(const struct cpython_objects *objects, uint64_t dict, stru
     return open_keys(objects, keys, table);
 }
 
-static uint64_t value_if_wished(const struct cpython_objects *objects, const struct table *table,
-                                uint64_t index, const uint64_t *entry, struct wish wish)
+static uint64_t value_if_wanted(const struct cpython_objects *objects, const struct table *table,
+                                uint64_t index, const uint64_t *entry, struct wanted_key wanted)
 {
     uint64_t key = entry[table->entry_words - 2], value = entry[table->entry_words - 1];
     if (!key || !(value || table->values))
         return 0;
-    bool matches = wish.name ? cpython_text_is(objects, key, wish.name)
-                             : table->entry_words == 3 && entry[0] == wish.number;
+    bool matches = wanted.name ? cpython_text_is(objects, key, wanted.name)
+                               : table->entry_words == 3 && entry[0] == wanted.number;
     return !matches ? 0 : table->values ? cpython_field(objects, table->values, index * WORD) : value;
 }
 
 // Looks where the interpreter would.
-static uint64_t probe(const struct cpython_objects *objects, const struct table *table, struct wish wish)
+static uint64_t probe(const struct cpython_objects *objects, const struct table *table,
+                      struct wanted_key wanted)
 {
-    uint64_t hash = wish.name ? cpython_hash_of_text(objects, wish.name) : wish.number;
+    uint64_t hash = wanted.name ? cpython_hash_of_text(objects, wanted.name) : wanted.number;
     uint64_t width = index_width(table), unused = (UINT64_C(1) << 8 * width) - 1, place = hash;
     for (int steps = 0; steps < MOST_PROBES; steps++, hash >>= 5, place = place * 5 + hash + 1) {
         uint64_t index = 0, entry[3], size = table->entry_words * WORD;
@@ -85,7 +86,7 @@ static uint64_t probe(const struct cpython_objects *objects, const struct table 
             break;
         uint64_t value =
             index < table->count && cpython_copy(objects, table->entries + index * size, entry, size)
-                ? value_if_wished(objects, table, index, entry, wish)
+                ? value_if_wanted(objects, table, index, entry, wanted)
                 : 0;
         if (value)
             return value;
@@ -93,29 +94,30 @@ static uint64_t probe(const struct cpython_objects *objects, const struct table 
     return 0;
 }
 
-static uint64_t find(const struct cpython_objects *objects, const struct table *table, struct wish wish)
+static uint64_t find(const struct cpython_objects *objects, const struct table *table,
+                     struct wanted_key wanted)
 {
-    uint64_t value = table->indices ? probe(objects, table, wish) : 0;
+    uint64_t value = table->indices ? probe(objects, table, wanted) : 0;
     uint64_t batch[BATCH * 3], size = table->entry_words * WORD;
     for (uint64_t first = 0; !value && first < MIN(table->count, MOST_ENTRIES); first += BATCH) {
         size_t count = MIN(table->count - first, BATCH);
         if (!cpython_copy(objects, table->entries + first * size, batch, count * size))
             break;
         for (size_t i = 0; !value && i < count; i++)
-            value = value_if_wished(objects, table, first + i, batch + i * table->entry_words, wish);
+            value = value_if_wanted(objects, table, first + i, batch + i * table->entry_words, wanted);
     }
     return value;
 }
 
-static uint64_t item(const struct cpython_objects *objects, uint64_t dict, struct wish wish)
+static uint64_t item(const struct cpython_objects *objects, uint64_t dict, struct wanted_key wanted)
 {
     struct table table;
-    return open_dict(objects, dict, &table) ? find(objects, &table, wish) : 0;
+    return open_dict(objects, dict, &table) ? find(objects, &table, wanted) : 0;
 }
 
 uint64_t cpython_item_by_number(const struct cpython_objects *objects, uint64_t dict, uint64_t number)
 {
-    return item(objects, dict, (struct wish){.number = number});
+    return item(objects, dict, (struct wanted_key){.number = number});
 }
 
 // From 3.11 an instance has only an array of values until its dict is asked for. `slot` is the word
@@ -140,23 +142,23 @@ static uint64_t values_without_dict(const struct cpython_objects *objects, uint6
 uint64_t cpython_attribute(const struct cpython_objects *objects, uint64_t object, const char *name)
 {
     const struct cpython_offsets *at = &objects->runtime->offsets;
-    struct wish wish = {.name = name};
+    struct wanted_key wanted = {.name = name};
     uint64_t type = cpython_type_of(objects, object), flags = cpython_field(objects, type, at->type_flags);
     if (!(flags & at->type_managed_mask)) {
         int64_t offset = (int64_t)cpython_field(objects, type, at->type_dict_offset);
-        return offset > 0 ? item(objects, cpython_field(objects, object, (uint64_t)offset), wish) : 0;
+        return offset > 0 ? item(objects, cpython_field(objects, object, (uint64_t)offset), wanted) : 0;
     }
     uint64_t slot = cpython_field(objects, object - at->managed_dict_before, 0);
     struct table table = {.values = values_without_dict(objects, object, type, flags, slot)};
     if (!table.values)
-        return item(objects, slot, wish);
+        return item(objects, slot, wanted);
     return open_keys(objects, cpython_field(objects, type, at->type_shared_keys), &table)
-               ? find(objects, &table, wish)
+               ? find(objects, &table, wanted)
                : 0;
 }
 
 uint64_t cpython_module(const struct cpython_objects *objects, uint64_t interpreter, const char *name)
 {
     uint64_t modules = cpython_field(objects, interpreter, objects->runtime->offsets.interpreter_modules);
-    return item(objects, modules, (struct wish){.name = name});
+    return item(objects, modules, (struct wanted_key){.name = name});
 }

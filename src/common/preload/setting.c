@@ -31,31 +31,31 @@ static void remove_variable(char **environment, const char *name)
         entry[0] = entry[1];
 }
 
-static size_t wishes_size(const struct launch_setting *setting)
+static size_t options_size(const struct launch_setting *setting)
 {
-    const char *end = setting->wishes;
+    const char *end = setting->options;
     while (*end)
         end += strlen(end) + 1;
-    return (size_t)(end - setting->wishes);
+    return (size_t)(end - setting->options);
 }
 
-bool launch_setting_add_wish(struct launch_setting *setting, enum launch_wish kind, const char *text)
+bool launch_setting_add_option(struct launch_setting *setting, enum launch_option kind, const char *text)
 {
-    size_t size = wishes_size(setting);
-    if (size + strlen(text) + 3 > sizeof setting->wishes)
+    size_t size = options_size(setting);
+    if (size + strlen(text) + 3 > sizeof setting->options)
         return false;
-    setting->wishes[size] = (char)kind;
-    stpcpy(setting->wishes + size + 1, text);
+    setting->options[size] = (char)kind;
+    stpcpy(setting->options + size + 1, text);
     return true;
 }
 
-const char *launch_next_wish(const struct launch_setting *setting, enum launch_wish kind,
-                             const char *previous)
+const char *launch_next_option(const struct launch_setting *setting, enum launch_option kind,
+                               const char *previous)
 {
-    const char *wish = previous ? previous + strlen(previous) + 1 : setting->wishes;
-    while (*wish && *wish != (char)kind)
-        wish += strlen(wish) + 1;
-    return *wish ? wish + 1 : NULL;
+    const char *option = previous ? previous + strlen(previous) + 1 : setting->options;
+    while (*option && *option != (char)kind)
+        option += strlen(option) + 1;
+    return *option ? option + 1 : NULL;
 }
 
 #define NUMBERS_OF(setting) \
@@ -65,24 +65,24 @@ const char *launch_next_wish(const struct launch_setting *setting, enum launch_w
             &(setting)->records_waits, &(setting)->memory_interval, &(setting)->program_pid \
     }
 
-// Each byte of the wishes is written as two letters.
-bool launch_has_wish(const struct launch_setting *setting, enum launch_wish kind, const char *text)
+bool launch_has_option(const struct launch_setting *setting, enum launch_option kind, const char *text)
 {
-    const char *wish = NULL;
-    while ((wish = launch_next_wish(setting, kind, wish)) != NULL && strcmp(wish, text) != 0) {
+    const char *option = NULL;
+    while ((option = launch_next_option(setting, kind, option)) != NULL && strcmp(option, text) != 0) {
     }
-    return wish != NULL;
+    return option != NULL;
 }
 
+// Each byte of the options is written as two letters, so that any text is safe in the variable.
 void launch_setting_compose(struct launch_setting *setting, const char *agent_path)
 {
     uint64_t *const numbers[] = NUMBERS_OF(setting);
     char *next = stpcpy(setting->entry, LAUNCH_VARIABLE "="), *end = setting->entry + sizeof setting->entry;
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         next += snprintf(next, (size_t)(end - next), "%" PRIx64 ",", *numbers[i]);
-    for (size_t i = 0, size = wishes_size(setting); i < size; i++) {
-        *next++ = (char)('a' + ((unsigned char)setting->wishes[i] >> 4));
-        *next++ = (char)('a' + (setting->wishes[i] & 15));
+    for (size_t i = 0, size = options_size(setting); i < size; i++) {
+        *next++ = (char)('a' + ((unsigned char)setting->options[i] >> 4));
+        *next++ = (char)('a' + (setting->options[i] & 15));
     }
     snprintf(next, (size_t)(end - next), ",%s", agent_path);
     setting->agent_path = next + 1;
@@ -117,8 +117,8 @@ bool launch_setting_take(char **environment, struct launch_setting *out)
         if (*next++ != ',')
             return false;
     }
-    for (size_t i = 0; next[0] >= 'a' && next[1] >= 'a' && i + 2 < sizeof out->wishes; next += 2)
-        out->wishes[i++] = (char)((next[0] - 'a') << 4 | (next[1] - 'a'));
+    for (size_t i = 0; next[0] >= 'a' && next[1] >= 'a' && i + 2 < sizeof out->options; next += 2)
+        out->options[i++] = (char)((next[0] - 'a') << 4 | (next[1] - 'a'));
     if (*next++ != ',')
         return false;
     out->agent_path = next;

@@ -13,15 +13,16 @@
 #define LAUNCH_JIT_VARIABLE "INTEL_JIT_PROFILER64"
 #define LAUNCH_SOCKET_FILE_PREFIX "/dev/shm/plait-"
 
-enum { LAUNCH_WISHES_ROOM = 4096 };
+enum { LAUNCH_OPTIONS_ROOM = 4096 };
 
-// The first byte of a wish.
-enum launch_wish {
-    WISH_DOMAIN = 'd',
-    WISH_NO_DOMAIN = 'x',
-    WISH_FUNCTION = 'f',
-    WISH_NO_PROGRAM = 'p',
-    WISH_JIT_ENTRY = 'j', // the path of JIT_ENTRY_LIBRARY
+// The options that carry a text, such as a domain's name. Each may be given several times. The letter is
+// stored before the text.
+enum launch_option {
+    LAUNCH_OPTION_DOMAIN = 'd',
+    LAUNCH_OPTION_EXCLUDED_DOMAIN = 'x',
+    LAUNCH_OPTION_RANGE_FUNCTION = 'f',
+    LAUNCH_OPTION_EXCLUDED_PROGRAM = 'p',
+    LAUNCH_OPTION_JIT_ENTRY = 'j', // the path of JIT_ENTRY_LIBRARY
 };
 
 struct launch_setting {
@@ -33,19 +34,19 @@ struct launch_setting {
     uint64_t program_pid; // of the process that plait started; or 0
     uint64_t use_counter; // ranges are timed by arch_counter, else by CLOCK_MONOTONIC
     uint64_t records_waits;
-    uint64_t memory_interval;        // bytes; 0 unless allocations are recorded
-    char wishes[LAUNCH_WISHES_ROOM]; // texts that each end in a NUL; an empty one is the last
-    const char *agent_path;          // inside `entry`; has no space or colon
-    char entry[PATH_MAX + 2 * LAUNCH_WISHES_ROOM + 256]; // all of the above, as NAME=value
+    uint64_t memory_interval;          // bytes; 0 unless allocations are recorded
+    char options[LAUNCH_OPTIONS_ROOM]; // texts that each end in a NUL; an empty one is the last
+    const char *agent_path;            // inside `entry`; has no space or colon
+    char entry[PATH_MAX + 2 * LAUNCH_OPTIONS_ROOM + 256]; // all of the above, as NAME=value
 };
 
 // Fails if there is no room.
-bool launch_setting_add_wish(struct launch_setting *setting, enum launch_wish kind, const char *text);
-// SIGNAL-SAFE. The text of the next wish of this kind after `previous`, which is NULL at first.
-const char *launch_next_wish(const struct launch_setting *setting, enum launch_wish kind,
-                             const char *previous);
+bool launch_setting_add_option(struct launch_setting *setting, enum launch_option kind, const char *text);
+// SIGNAL-SAFE. The text of the next option of this kind after `previous`, which is NULL at first.
+const char *launch_next_option(const struct launch_setting *setting, enum launch_option kind,
+                               const char *previous);
 // SIGNAL-SAFE.
-bool launch_has_wish(const struct launch_setting *setting, enum launch_wish kind, const char *text);
+bool launch_has_option(const struct launch_setting *setting, enum launch_option kind, const char *text);
 // Completes a setting whose numbers are filled in.
 void launch_setting_compose(struct launch_setting *setting, const char *agent_path);
 // Reads the setting and removes our variables from `environment`, in place. Fails if there is none.

@@ -7,8 +7,8 @@
 #include <stdint.h>
 
 #define COLLECTOR_SYMBOL "plait_collector"
-// The package's own pointer to one, which an agent that was loaded late sets for as long as it records.
-#define LATE_TOOL_SYMBOL "plait_late_tool"
+// The package's own pointer to one, which an injected agent sets for as long as it records.
+#define INJECTED_TOOL_SYMBOL "plait_late_tool"
 
 // `range` is from nvtxDomainRangeStartEx, and `context` is the thread state's contextvars.Context.
 struct collector {

@@ -76,13 +76,14 @@ struct wire_shared {
     _Atomic uint64_t lost_ranges;
     _Atomic uint64_t lost_allocations; // and frees
     _Atomic uint32_t hides_malloc;     // the program's own comes before the agent's
-    _Atomic uint64_t main_pthread;     // with the memory analysis, unless the agent came late
+    _Atomic uint64_t main_pthread;     // with the memory analysis, unless the agent was injected
     _Atomic uint64_t untimed_threads;
-    _Atomic uint32_t deaf_threads;        // had blocked SIGURG before a late start
+    _Atomic uint32_t deaf_threads;        // had blocked SIGURG before the agent was injected
     _Atomic uint32_t unreadable_children; // for the watcher
     _Atomic uint32_t slots_used;
-    _Atomic uint32_t resident_peak_kib;                                      // as the process ends or execs
-    _Atomic bool has_shared_signal, has_interrupted_call, has_locked_memory; // see target/agent/core/traces.h
+    _Atomic uint32_t resident_peak_kib; // as the process ends or execs
+    _Atomic bool has_shared_signal, has_interrupted_call,
+        has_locked_memory; // see target/agent/core/side_effects.h
     _Atomic int64_t stalled_ns;
     _Atomic uint64_t oddities[WIRE_ODDITY_COUNT];
 

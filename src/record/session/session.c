@@ -42,14 +42,14 @@ static void choose_interval(struct session *session, bool has_agent)
     session->recording.tick_ns = tick_ns;
 }
 
-static bool add_wishes(struct launch_setting *setting, enum launch_wish kind, const text_vec *texts,
-                       struct error *err)
+static bool add_launch_options(struct launch_setting *setting, enum launch_option kind, const text_vec *texts,
+                               struct error *err)
 {
     vec_each (text, texts)
-        if (!launch_setting_add_wish(setting, kind, *text))
+        if (!launch_setting_add_option(setting, kind, *text))
             return error_wrong_call(err,
                                     "the names of domains, functions and programs may take %d bytes in all",
-                                    LAUNCH_WISHES_ROOM);
+                                    LAUNCH_OPTIONS_ROOM);
     return true;
 }
 
@@ -59,10 +59,10 @@ bool session_prepare(struct session *session, const char *agent_path, struct err
     const struct record_options *options = recording->options;
     struct launch_setting *setting = &session->setting;
     gethostname(recording->host, sizeof recording->host - 1);
-    if (!add_wishes(setting, WISH_DOMAIN, &options->domains, err) ||
-        !add_wishes(setting, WISH_NO_DOMAIN, &options->excluded_domains, err) ||
-        !add_wishes(setting, WISH_FUNCTION, &options->range_functions, err) ||
-        !add_wishes(setting, WISH_NO_PROGRAM, &options->excluded_programs, err) ||
+    if (!add_launch_options(setting, LAUNCH_OPTION_DOMAIN, &options->domains, err) ||
+        !add_launch_options(setting, LAUNCH_OPTION_EXCLUDED_DOMAIN, &options->excluded_domains, err) ||
+        !add_launch_options(setting, LAUNCH_OPTION_RANGE_FUNCTION, &options->range_functions, err) ||
+        !add_launch_options(setting, LAUNCH_OPTION_EXCLUDED_PROGRAM, &options->excluded_programs, err) ||
         !control_open(&session->controller.server, err) ||
         !output_create(options, recording->host, &session->output, err) ||
         !listener_open(&session->tracker.listener, agent_path ? options->pid : 0, setting, err))
@@ -77,7 +77,7 @@ bool session_prepare(struct session *session, const char *agent_path, struct err
         stat(agent_path, &recording->agent_file);
         SCOPED(drop_memory) char *preload_name = agent_file_preload_name(agent_path);
         SCOPED(drop_memory) char *jit_entry = agent_file_jit_entry(agent_path);
-        launch_setting_add_wish(setting, WISH_JIT_ENTRY, jit_entry);
+        launch_setting_add_option(setting, LAUNCH_OPTION_JIT_ENTRY, jit_entry);
         launch_setting_compose(setting, preload_name);
     }
     return true;

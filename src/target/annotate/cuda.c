@@ -19,7 +19,7 @@ static const char *text_of(PyObject *message, PyObject **owner)
 static const char *parse_message(const char *function, FAST_PARAMETERS, PyObject **owner)
 {
     struct arguments given = {0};
-    late_tool_check();
+    injected_tool_check();
     return arguments_parse(&(struct signature){function, 1, 1, 1, {MSG}}, args, count, keywords, &given)
                ? text_of(given.of[MSG], owner)
                : NULL;
@@ -28,7 +28,7 @@ static const char *parse_message(const char *function, FAST_PARAMETERS, PyObject
 // `block` is the object of a `with` statement, or NULL.
 static long push(const char *text, const void *block)
 {
-    late_tool_check();
+    injected_tool_check();
     tasks_announce();
     int tools_depth = nvtxRangePushA(text);
     if (block)

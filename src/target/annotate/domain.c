@@ -6,7 +6,7 @@ enum { MOST_STRINGS = 16384, LONGEST_KEPT_STRING = 512 };
 
 struct domain *_Atomic default_domain;
 static PyObject *_Atomic domains; // by name: one of the next two
-static PyObject *first_domains, *late_domains;
+static PyObject *first_domains, *injected_domains;
 static atomic_bool tool_has_left;
 static struct domain *dummy;
 
@@ -60,10 +60,10 @@ struct domain *domain_find_slowly(PyObject *name)
     return domain;
 }
 
-void domain_follow_late_tool(bool is_there)
+void domain_follow_injected_tool(bool is_there)
 {
     tool_has_left = !is_there;
-    domains = is_there ? late_domains : first_domains;
+    domains = is_there ? injected_domains : first_domains;
     default_domain = NULL;
 }
 
@@ -227,7 +227,8 @@ bool domain_add_to(PyObject *module)
     domains = first_domains = PyDict_New();
     return first_domains && PyModule_AddType(module, &domain_type) == 0 &&
            PyModule_AddType(module, &dummy_domain_type) == 0 &&
-           PyModule_AddType(module, &registered_string_type) == 0 && (late_domains = PyDict_New()) != NULL &&
+           PyModule_AddType(module, &registered_string_type) == 0 &&
+           (injected_domains = PyDict_New()) != NULL &&
            (dummy = (struct domain *)dummy_domain_type.tp_alloc(&dummy_domain_type, 0)) != NULL &&
            PyModule_AddObjectRef(module, "dummy_domain", (PyObject *)dummy) == 0;
 }

@@ -2,7 +2,7 @@
 // name, and it is never freed. Where no tool wants a domain, it is the one DummyDomain.
 #pragma once
 #include "target/annotate/arguments.h"
-#include "target/annotate/late_tool.h"
+#include "target/annotate/injected_tool.h"
 
 struct domain {
     PyObject ob_base;
@@ -27,12 +27,12 @@ extern struct domain *_Atomic default_domain;
 
 struct domain *domain_find_slowly(PyObject *name);
 // Those that were found so far stay as they are. From now on, names lead to live ones, or to the dummy.
-void domain_follow_late_tool(bool is_there);
+void domain_follow_injected_tool(bool is_there);
 
 // Borrowed. `name` may be NULL or None.
 static inline struct domain *domain_find(PyObject *name)
 {
-    late_tool_check();
+    injected_tool_check();
     struct domain *known =
         is_given(name) ? NULL : atomic_load_explicit(&default_domain, memory_order_acquire);
     return known ? known : domain_find_slowly(name);

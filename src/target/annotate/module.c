@@ -4,7 +4,7 @@
 
 #include "target/annotate/arguments.h"
 #include "target/annotate/event.h"
-#include "target/annotate/late_tool.h"
+#include "target/annotate/injected_tool.h"
 
 const struct collector *collector;
 bool switched_off;
@@ -22,7 +22,7 @@ PyObject *call_helper(const char *module, const char *function, const char *form
 
 static PyObject *set_paused(bool paused)
 {
-    late_tool_check();
+    injected_tool_check();
     if (collector)
         collector->set_paused(paused);
     Py_RETURN_NONE;

@@ -19,8 +19,8 @@
 #include "target/agent/python/python.h"
 #include "target/agent/ranges/labels.h"
 #include "target/agent/signals/signal_action.h"
-#include "target/agent/waits/blocking.h"
 #include "target/agent/waits/bypass.h"
+#include "target/agent/waits/wrapper.h"
 
 struct agent agent;
 
@@ -36,7 +36,7 @@ void agent_forget_what_was_sent(void)
     python_forget_sent();
     mappings_forget_sent();
     labels_forget_sent();
-    waiting_forget_waiters();
+    wait_timer_forget_all();
 }
 
 void agent_restart_in_child(void)
@@ -71,7 +71,8 @@ bool agent_prepare(void)
 static bool is_excluded(void)
 {
     const char *path = (const char *)getauxval(AT_EXECFN), *slash = path ? strrchr(path, '/') : NULL;
-    return path && launch_has_wish(&agent.setting, WISH_NO_PROGRAM, slash ? slash + 1 : path);
+    return path &&
+           launch_has_option(&agent.setting, LAUNCH_OPTION_EXCLUDED_PROGRAM, slash ? slash + 1 : path);
 }
 
 static void start(void)
@@ -81,7 +82,7 @@ static void start(void)
     int target_errno = errno;
     agent.is_injected = !launch_variable(environ, LAUNCH_VARIABLE) && !libc_comes_after_agent();
     libc_resolve();
-    blocking_resolve_all();
+    wrapper_resolve_all();
     if (!agent.is_injected)
         versions_offer_present();
     if (launch_setting_take(environ, &agent.setting) && !is_excluded()) {

@@ -18,7 +18,7 @@ struct agent {
     struct launch_setting setting;
     bool started;        // there is a setting, and SIGURG is ours
     bool is_injected;    // it was loaded into a running process
-    uint32_t generation; // counts the late starts
+    uint32_t generation; // counts the recordings that an injected agent has started
     pid_t pid;
     int64_t tick_ns;
 };

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <threads.h>
 
-#include "target/agent/waits/blocking.h"
+#include "target/agent/waits/wrapper.h"
 
 INTERCEPT(thrd_create)
 {

@@ -15,7 +15,7 @@
 #include "common/wire/handover.h"
 #include "target/agent/core/agent.h"
 #include "target/agent/core/pages.h"
-#include "target/agent/ranges/journal.h"
+#include "target/agent/ranges/definitions.h"
 
 #define LONGEST_SILENCE_NS (60 * SECOND) // of a recorder that cannot be seen from here
 enum { SMALLEST_RING = 64 << 10 };
@@ -241,7 +241,7 @@ bool channel_send_patiently(enum wire_kind kind, const void *header, size_t head
                             size_t rest_size)
 {
     struct ring_record record;
-    journal_add(kind, header, header_size, rest, rest_size);
+    definitions_keep(kind, header, header_size, rest, rest_size);
     if (!channel_reserve_patiently(kind, header_size + rest_size, &record))
         return false;
     memcpy(record.payload, header, header_size);

@@ -10,7 +10,7 @@ void heap_start(void);
 void heap_restart_in_child(void);
 // The process is about to exit or exec.
 void heap_report_before_leaving(void);
-// For an agent that was loaded late.
+// For an injected agent.
 bool heap_wraps(const char *name);
 void heap_stop(void);
 // The calling thread has not run in this recording before.

@@ -11,8 +11,8 @@ void stack_copy_describe(const struct agent_thread *self, const struct python_st
 {
     const struct cpython_walk *walk = &python->walk;
     sample->python_count = (uint32_t)walk->count;
-    sample->python_context = self->lane.has_tasks ? python_context(python) : 0;
-    sample->place = lane_place(&self->lane);
+    sample->python_context = self->ranges.has_tasks ? python_context(python) : 0;
+    sample->place = range_stream_place(&self->ranges);
     sample->unloads = mappings_unloads;
     sample->gil = gil_sums(&self->waits.gil);
     sample->flags = (walk->collecting ? WIRE_IN_GC : 0) | (walk->cut ? WIRE_PYTHON_CUT : 0) |

@@ -13,6 +13,7 @@
 #include "target/agent/core/channel.h"
 #include "target/agent/core/libc.h"
 #include "target/agent/core/pages.h"
+#include "target/agent/core/ticks.h"
 #include "target/agent/signals/alternate_stack.h"
 #include "target/agent/signals/signal_mask.h"
 #include "target/agent/waits/gil.h"
@@ -29,8 +30,8 @@ static _Atomic uint32_t threads_made;
 static pthread_key_t exit_key;
 static size_t page_size;
 // Counts the threads that are in the agent's part of their start or their end.
-static atomic_int threads_in_passage;
-static atomic_bool has_let_go;
+static atomic_int threads_starting_or_ending;
+static atomic_bool has_detached;
 
 struct agent_thread *thread_claim(void)
 {
@@ -94,12 +95,13 @@ void thread_stop_timer(struct agent_thread *self)
         SYSTEM_CALL(SYS_timer_delete, timer);
 }
 
-void thread_let_all_go(void)
+void thread_detach_all(void)
 {
     // The wait has a limit, since the caller may be a signal handler in one of those threads.
-    has_let_go = true;
+    has_detached = true;
     struct timespec pause = clock_timespec(MILLISECOND);
-    for (int64_t limit_ns = clock_now_ns() + SECOND; threads_in_passage > 0 && clock_now_ns() < limit_ns;)
+    for (int64_t limit_ns = clock_now_ns() + SECOND;
+         threads_starting_or_ending > 0 && clock_now_ns() < limit_ns;)
         SYSTEM_CALL(SYS_nanosleep, &pause, NULL);
     thread_stop_all_timers();
 }
@@ -135,11 +137,12 @@ void thread_clear(struct agent_thread *thread)
     thread->stack_low = thread->stack_high = thread->stack_end = 0;
     thread->mask = (__typeof__(thread->mask)){0};
     thread->python.search = (struct cpython_search){0};
-    thread->lane = (struct lane){0};
+    thread->ranges = (struct range_stream){0};
     thread->waits = (struct wait_state){0};
 }
 
-// A late key may be beyond those that glibc keeps in a thread's descriptor, and setting it would allocate.
+// An injected agent's key may be beyond those that glibc keeps in a thread's descriptor, and setting it would
+// allocate.
 void thread_watch_exit(struct agent_thread *self)
 {
     enum { KEYS_IN_DESCRIPTOR = 32 };
@@ -159,12 +162,12 @@ void thread_announce(struct agent_thread *self, pid_t tid)
 static void begin(struct agent_thread *self, bool inherits_blocking)
 {
     self->python.search = (struct cpython_search){0};
-    self->lane = (struct lane){.generation = agent.generation};
+    self->ranges = (struct range_stream){.generation = agent.generation};
     self->is_bound = true;
     self->generation = agent.generation;
     self->pthread = pthread_self();
     thread_announce(self, gettid());
-    waiting_begin_thread(self);
+    wait_timer_begin_thread(self);
     pthread_setspecific(exit_key, self);
     alternate_stack_begin(self, NULL);
     this_thread = self;
@@ -178,7 +181,7 @@ static void report(const struct agent_thread *thread, pid_t tid, bool still_runn
         .time_ns = clock_now_ns(),
         .cpu_ns = clock_read_ns(clock_of_thread(tid, CPU_CLOCK_EXACT)),
         .unsampled_ns = sample_clock_unsampled_ns(&thread->sample_clock, tid),
-        .run_delay_ns = waiting_run_delay_ns(tid),
+        .run_delay_ns = wait_timer_run_delay_ns(tid),
         .gil = gil_sums(&thread->waits.gil),
         .tid = tid,
         .still_running = still_running,
@@ -196,9 +199,9 @@ static void end(struct agent_thread *self)
     waiters_before_release(pthread_self());
     signal_mask_make_true(self);
     this_thread = NULL;
-    thread_renaming_look_last(self);
+    thread_renaming_check_last(self);
     report(self, self->tid, false);
-    waiting_end_thread(self);
+    wait_timer_end_thread(self);
     self->tid = 0;
     if (alternate_stack_end(self))
         give_back(self);
@@ -206,10 +209,10 @@ static void end(struct agent_thread *self)
 
 static void on_thread_exit(void *thread)
 {
-    threads_in_passage++;
-    if (!has_let_go && agent_owns_process())
+    threads_starting_or_ending++;
+    if (!has_detached && agent_owns_process())
         end(thread);
-    threads_in_passage--;
+    threads_starting_or_ending--;
 }
 
 void thread_report_all(void)
@@ -257,7 +260,7 @@ void thread_restart_in_child(void)
 {
     struct agent_thread *self = this_thread;
     all_threads = self;
-    spare_threads = threads_in_passage = 0;
+    spare_threads = threads_starting_or_ending = 0;
     threads_made = self != NULL;
     if (!self) {
         if (channel_is_open() || !agent.is_injected)
@@ -265,14 +268,14 @@ void thread_restart_in_child(void)
         return;
     }
     self->next = NULL;
-    lane_restart_in_child(&self->lane);
+    range_stream_restart_in_child(&self->ranges);
     self->start = (struct wire_thread){.cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID)};
     self->timer = -1;
     thread_announce(self, gettid());
     bool holds_gil = self->waits.gil.held_since;
     self->number = 0;
-    waiting_begin_thread(self);
-    self->waits.gil.held_since = holds_gil ? lane_ticks() : 0;
+    wait_timer_begin_thread(self);
+    self->waits.gil.held_since = holds_gil ? ticks_now() : 0;
     if (!self->mask.held)
         thread_start_timer(self);
 }
@@ -293,10 +296,10 @@ static void *run_thread(void *thread)
 {
     struct agent_thread *self = thread;
     find_stack_bounds(self, (uint64_t)__builtin_frame_address(0));
-    threads_in_passage++;
-    if (!has_let_go)
+    threads_starting_or_ending++;
+    if (!has_detached)
         begin(self, self->mask.blocked);
-    threads_in_passage--;
+    threads_starting_or_ending--;
     errno = 0;
     return self->routine(self->argument);
 }

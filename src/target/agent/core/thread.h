@@ -5,7 +5,7 @@
 
 #include "target/agent/python/python.h"
 #include "target/agent/python/thread_renaming.h"
-#include "target/agent/ranges/lane.h"
+#include "target/agent/ranges/range_stream.h"
 #include "target/agent/sampling/sample_clock.h"
 #include "target/agent/waits/wait_state.h"
 
@@ -49,7 +49,7 @@ struct agent_thread {
     struct renaming renaming;
     uint64_t thread_object; // the address of its threading.Thread, or 0
 
-    struct lane lane;
+    struct range_stream ranges;
     struct wait_state waits;
     struct heap_workspace *heap; // NULL until an allocation is recorded
     struct python_stack python;
@@ -86,7 +86,7 @@ void thread_announce(struct agent_thread *self, pid_t tid);
 void thread_watch_exit(struct agent_thread *self);
 void thread_stop_all_timers(void);
 // Also that, and for good: afterwards no thread makes a system call of the agent's as it starts or ends.
-void thread_let_all_go(void);
+void thread_detach_all(void);
 
 // Sends the CPU time of every running thread.
 void thread_report_all(void);

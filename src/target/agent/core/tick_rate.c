@@ -2,7 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/numbers.h"
-#include "target/agent/ranges/lane.h"
+#include "target/agent/core/ticks.h"
 
 struct reading {
     uint64_t ticks;
@@ -19,9 +19,9 @@ static struct reading read_both(void)
     struct reading best = {0};
     uint64_t least = UINT64_MAX;
     for (int i = 0; i < 3; i++) {
-        uint64_t before = lane_ticks();
+        uint64_t before = ticks_now();
         int64_t time_ns = clock_now_ns();
-        uint64_t gap = lane_ticks() - before;
+        uint64_t gap = ticks_now() - before;
         if (gap < least)
             best = (struct reading){before + (least = gap) / 2, time_ns};
     }

@@ -7,7 +7,7 @@
 //
 // A file that uses these macros must be compiled without link-time optimisation, which loses `.symver`.
 #pragma once
-#include "target/agent/waits/blocking.h"
+#include "target/agent/waits/wrapper.h"
 
 // `.hidden` keeps the wrapper's own symbol out of the exports.
 #define EXPORT_AS(wrapper, versioned_name) \

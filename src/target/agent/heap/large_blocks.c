@@ -62,7 +62,7 @@ static bool count_untouched(uint64_t address, uint64_t size, uint64_t *out)
     return true;
 }
 
-__attribute__((noinline)) static void part(struct bucket *bucket, int slot)
+__attribute__((noinline)) static void report_and_remove(struct bucket *bucket, int slot)
 {
     uint64_t size = atomic_exchange(&bucket->sizes[slot], 0);
     struct wire_free measure = {.address = atomic_exchange(&bucket->addresses[slot], 0),
@@ -75,20 +75,20 @@ __attribute__((noinline)) static void part(struct bucket *bucket, int slot)
     errno = target_errno;
 }
 
-void large_blocks_part(uint64_t address)
+void large_blocks_report(uint64_t address)
 {
     struct bucket *bucket = bucket_of(address);
     for (int slot = 0; slot < SLOTS; slot++)
         if (atomic_load_explicit(&bucket->addresses[slot], memory_order_relaxed) == address)
-            part(bucket, slot);
+            report_and_remove(bucket, slot);
 }
 
-void large_blocks_part_all(void)
+void large_blocks_report_all(void)
 {
     for (struct bucket *bucket = buckets; has_any && bucket < buckets + COUNT_OF(buckets); bucket++)
         for (int slot = 0; slot < SLOTS; slot++)
             if (bucket->addresses[slot])
-                part(bucket, slot);
+                report_and_remove(bucket, slot);
 }
 
 void large_blocks_forget(void)

@@ -41,11 +41,11 @@ static bool is_for_allocator(const void *caller, uint64_t left)
     return python_has_code_at((uint64_t)caller) && !python_objects_are_hooked();
 }
 
-static void *map(const void *caller, void *wish, size_t size, int access, int flags, int fd, off_t offset)
+static void *map(const void *caller, void *hint, size_t size, int access, int flags, int fd, off_t offset)
 {
     uint64_t left = tracking_begin();
-    void *address = next.mmap ? next.mmap(wish, size, access, flags, fd, offset)
-                              : (void *)SYSTEM_CALL(SYS_mmap, wish, size, access, flags, fd, offset);
+    void *address = next.mmap ? next.mmap(hint, size, access, flags, fd, offset)
+                              : (void *)SYSTEM_CALL(SYS_mmap, hint, size, access, flags, fd, offset);
     bool is_reserved = access == PROT_NONE || flags & (MAP_NORESERVE | MAP_STACK);
     if (address != MAP_FAILED && flags & MAP_ANONYMOUS && !is_for_allocator(caller, left))
         tracking_note_mapping(address, size, is_reserved ? WIRE_FROM_RESERVATION : WIRE_FROM_MAPPING);
@@ -55,14 +55,14 @@ static void *map(const void *caller, void *wish, size_t size, int access, int fl
     return address;
 }
 
-WRAPPER void *mmap(void *wish, size_t size, int access, int flags, int fd, off_t offset)
+WRAPPER void *mmap(void *hint, size_t size, int access, int flags, int fd, off_t offset)
 {
-    return map(__builtin_return_address(0), wish, size, access, flags, fd, offset);
+    return map(__builtin_return_address(0), hint, size, access, flags, fd, offset);
 }
 
-WRAPPER void *mmap64(void *wish, size_t size, int access, int flags, int fd, off64_t offset)
+WRAPPER void *mmap64(void *hint, size_t size, int access, int flags, int fd, off64_t offset)
 {
-    return map(__builtin_return_address(0), wish, size, access, flags, fd, offset);
+    return map(__builtin_return_address(0), hint, size, access, flags, fd, offset);
 }
 
 // What the kernel refuses otherwise is rare: it would take more mappings than a process may have.
@@ -82,15 +82,15 @@ WRAPPER void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
 {
     va_list rest;
     va_start(rest, flags);
-    void *wish = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
+    void *hint = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
     va_end(rest);
 
     uint64_t left = tracking_begin();
     bool is_followed = !tracking_is_nested(left) && is_mappable(old, old_size);
     if (is_followed)
         tracking_note_free(WIRE_MOVING_MAPPING, old, old_size);
-    void *address = next.mremap ? next.mremap(old, old_size, size, flags, wish)
-                                : (void *)SYSTEM_CALL(SYS_mremap, old, old_size, size, flags, wish);
+    void *address = next.mremap ? next.mremap(old, old_size, size, flags, hint)
+                                : (void *)SYSTEM_CALL(SYS_mremap, old, old_size, size, flags, hint);
     if (is_followed && address != MAP_FAILED)
         tracking_note_mapping(address, size, WIRE_FROM_REMAPPING);
     if (is_followed)

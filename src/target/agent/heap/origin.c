@@ -45,9 +45,9 @@ static inline uint64_t word_at(uint64_t address)
     return *(const volatile uint64_t *)address;
 }
 
-// Fails where frames cannot be read unchecked: in an interpreter that was loaded late, whose thread-locals
-// may allocate, while it finalizes, with subinterpreters, and in Python 2, which takes a lock to find a
-// thread's state. `*state` is 0 for a thread without Python.
+// Fails where frames cannot be read unchecked: in an interpreter that was loaded by dlopen, whose
+// thread-locals may allocate, while it finalizes, with subinterpreters, and in Python 2, which takes a lock
+// to find a thread's state. `*state` is 0 for a thread without Python.
 static inline bool find_thread_state(const struct cpython_runtime *runtime, uint64_t *state)
 {
     *state = 0;
@@ -129,7 +129,7 @@ __attribute__((noinline)) bool origin_send(struct wire_allocation *allocation)
     if (!self)
         return send_alone(allocation);
     allocation->tid = self->tid;
-    allocation->place = lane_place(&self->lane);
+    allocation->place = range_stream_place(&self->ranges);
     if (thread_is_short_of_stack(self) || (!self->heap && !(self->heap = pages_map(sizeof *self->heap, -1))))
         return send_alone(allocation);
 
@@ -150,7 +150,7 @@ __attribute__((noinline)) bool origin_send(struct wire_allocation *allocation)
         python_hash = state ? cpython_fingerprint(runtime, state, WIRE_PYTHON_LIMIT) : 0;
     else
         python_hash = take_checked_stack(self);
-    if (self->lane.has_tasks)
+    if (self->ranges.has_tasks)
         allocation->python_context = !is_trusted ? python_context(&work->python)
                                      : state && runtime->offsets.thread_context
                                          ? word_at(state + runtime->offsets.thread_context)

@@ -7,6 +7,7 @@
 #include "target/agent/core/channel.h"
 #include "target/agent/core/heap.h"
 #include "target/agent/core/pages.h"
+#include "target/agent/core/ticks.h"
 #include "target/agent/heap/allocators.h"
 #include "target/agent/heap/large_blocks.h"
 #include "target/agent/heap/origin.h"
@@ -40,7 +41,7 @@ __attribute__((always_inline)) static inline void send_allocation(uint64_t addre
     if (channel_shared()->idle)
         return;
     struct wire_allocation allocation = {
-        .ticks = lane_ticks(), .address = address, .size = size, .source = source};
+        .ticks = ticks_now(), .address = address, .size = size, .source = source};
     int target_errno = errno;
     count_loss_unless((tracking_is_exact || source != WIRE_FROM_ALLOCATOR || marks_add(address)) &&
                       origin_send(&allocation));
@@ -58,7 +59,7 @@ void *tracking_consider(void *block, uint64_t size, uint64_t left)
     struct countdown countdown = {left, tracking_countdown.beyond, tracking_countdown.random};
     uint64_t interval = agent.setting.memory_interval;
     if (!tracking_is_exact && !countdown.random)
-        countdown_begin(&countdown, lane_ticks() + (uint64_t)&tracking_countdown, interval);
+        countdown_begin(&countdown, ticks_now() + (uint64_t)&tracking_countdown, interval);
     if (tracking_is_exact || countdown_chooses(&countdown, size, interval))
         send_allocation((uint64_t)block, size, WIRE_FROM_ALLOCATOR);
     atomic_signal_fence(memory_order_seq_cst);
@@ -76,7 +77,7 @@ void tracking_note_free(enum wire_free_kind free_kind, const void *address, uint
 {
     // What the interpreter's teardown frees stays live, but this is the last chance to look at it.
     if (*is_on && address && free_kind < WIRE_MOVED)
-        large_blocks_part((uint64_t)address);
+        large_blocks_report((uint64_t)address);
     if (!is_recording())
         return;
     if (!tracking_is_exact && (free_kind == WIRE_FREED || free_kind == WIRE_MOVING_BLOCK))
@@ -85,7 +86,7 @@ void tracking_note_free(enum wire_free_kind free_kind, const void *address, uint
         marks_add((uint64_t)address);
     const struct agent_thread *self = this_thread;
     int32_t tid = self ? self->tid : free_kind >= WIRE_MOVING_BLOCK ? gettid() : 0;
-    uint64_t ticks = lane_ticks();
+    uint64_t ticks = ticks_now();
     struct ring_record record;
     bool reserved = channel_reserve_patiently(WIRE_FREE, sizeof(struct wire_free), &record);
     if (reserved) {
@@ -143,5 +144,5 @@ void heap_restart_in_child(void)
 void heap_report_before_leaving(void)
 {
     if (*is_on)
-        large_blocks_part_all();
+        large_blocks_report_all();
 }

@@ -15,7 +15,7 @@
 #include "target/agent/core/pages.h"
 #include "target/agent/signals/alternate_stack.h"
 #include "target/agent/waits/descriptor_name.h"
-#include "target/agent/waits/waiting.h"
+#include "target/agent/waits/wait_timer.h"
 
 enum { TEXT_ROOM = 16 << 20, LARGEST_STACK = 64 << 20, STATUS_ROOM = 4096, PAGE = 4096, KEPT_PAGES = 256 };
 
@@ -26,7 +26,7 @@ struct page_copies {
     char bytes[KEPT_PAGES][PAGE];
 };
 
-struct sweep {
+struct scan {
     char maps[TEXT_ROOM], status[STATUS_ROOM];
     size_t maps_size;
     _Alignas(struct dirent64) char entries[32 << 10];
@@ -64,9 +64,9 @@ static void read_text(const char *path, char *out, size_t room)
 }
 
 // The start of the mapping that holds `address`, or 0. The lines are in order, so the text is halved.
-static uint64_t find_mapping_start(const struct sweep *sweep, uint64_t address)
+static uint64_t find_mapping_start(const struct scan *scan, uint64_t address)
 {
-    const char *low = sweep->maps, *high = low + sweep->maps_size;
+    const char *low = scan->maps, *high = low + scan->maps_size;
     while (low < high) {
         const char *middle = low + (high - low) / 2,
                    *break_before = memrchr(low, '\n', (size_t)(middle - low));
@@ -84,13 +84,13 @@ static uint64_t find_mapping_start(const struct sweep *sweep, uint64_t address)
 }
 
 // A stack reaches from its guard page up to the thread's descriptor.
-static void find_stack(const struct sweep *sweep, struct agent_thread *thread)
+static void find_stack(const struct scan *scan, struct agent_thread *thread)
 {
     if (thread->tid == agent.pid) {
         thread_find_first_stack(thread);
         return;
     }
-    uint64_t start = find_mapping_start(sweep, thread->pthread);
+    uint64_t start = find_mapping_start(scan, thread->pthread);
     if (start) {
         thread->stack_high = thread->pthread;
         thread->stack_low = thread->stack_end =
@@ -99,18 +99,18 @@ static void find_stack(const struct sweep *sweep, struct agent_thread *thread)
 }
 
 // It could be a thread that waits for all signals, and would be handed ours.
-static bool blocks_our_signal(struct sweep *sweep, pid_t tid)
+static bool blocks_our_signal(struct scan *scan, pid_t tid)
 {
     char path[64];
     stpcpy(descriptor_name_add_number(stpcpy(path, "/proc/self/task/"), (uint64_t)tid), "/status");
-    read_text(path, sweep->status, sizeof sweep->status);
-    const char *line = strstr(sweep->status, "\nSigBlk:");
+    read_text(path, scan->status, sizeof scan->status);
+    const char *line = strstr(scan->status, "\nSigBlk:");
     return line && strtoull(line + strlen("\nSigBlk:"), NULL, 16) >> (SIGURG - 1) & 1;
 }
 
-static void adopt(struct sweep *sweep, pid_t tid)
+static void adopt(struct scan *scan, pid_t tid)
 {
-    struct agent_thread *thread = sweep->is_first ? NULL : thread_with_id(tid);
+    struct agent_thread *thread = scan->is_first ? NULL : thread_with_id(tid);
     uint64_t pthread = pthread_of(tid);
     if (!thread && (thread = thread_claim()) == NULL)
         return;
@@ -118,18 +118,18 @@ static void adopt(struct sweep *sweep, pid_t tid)
         thread_clear(thread);
         thread->tid = tid;
         thread->pthread = pthread;
-        find_stack(sweep, thread);
+        find_stack(scan, thread);
     }
     thread->start = (struct wire_thread){.cpu_ns = clock_read_ns(clock_of_thread(tid, CPU_CLOCK_EXACT)),
-                                         .run_delay_ns = waiting_run_delay_ns(tid)};
+                                         .run_delay_ns = wait_timer_run_delay_ns(tid)};
     if (python_runtime() && thread->pthread)
-        cpython_thread_name(python_runtime(), &sweep->copies.memory, thread->pthread, thread->start.name,
+        cpython_thread_name(python_runtime(), &scan->copies.memory, thread->pthread, thread->start.name,
                             sizeof thread->start.name);
     thread_announce(thread, tid);
-    waiting_begin_injected(thread);
+    wait_timer_begin_injected(thread);
     if (tid == gettid())
         return;
-    if (!blocks_our_signal(sweep, tid))
+    if (!blocks_our_signal(scan, tid))
         thread_start_timer(thread);
     else
         channel_shared()->deaf_threads++;
@@ -137,33 +137,32 @@ static void adopt(struct sweep *sweep, pid_t tid)
 
 void existing_threads_adopt_all(void)
 {
-    struct sweep *sweep = pages_map(sizeof *sweep, -1);
-    if (!sweep)
+    struct scan *scan = pages_map(sizeof *scan, -1);
+    if (!scan)
         return;
     thread_forget_ended();
-    read_text("/proc/self/maps", sweep->maps, sizeof sweep->maps);
-    sweep->maps_size = strlen(sweep->maps);
-    sweep->copies.memory.read = read_from_copies;
-    sweep->is_first = agent.generation == 1;
+    read_text("/proc/self/maps", scan->maps, sizeof scan->maps);
+    scan->maps_size = strlen(scan->maps);
+    scan->copies.memory.read = read_from_copies;
+    scan->is_first = agent.generation == 1;
     long fd = SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     // In a pid namespace that has no /proc of its own, those numbers would be another namespace's.
     bool is_ours = fd >= 0 &&
-                   SYSTEM_CALL(SYS_readlinkat, AT_FDCWD, "/proc/self", sweep->status, STATUS_ROOM - 1) > 0 &&
-                   strtol(sweep->status, NULL, 10) == agent.pid;
+                   SYSTEM_CALL(SYS_readlinkat, AT_FDCWD, "/proc/self", scan->status, STATUS_ROOM - 1) > 0 &&
+                   strtol(scan->status, NULL, 10) == agent.pid;
     for (long size;
-         is_ours && (size = SYSTEM_CALL(SYS_getdents64, fd, sweep->entries, sizeof sweep->entries)) > 0;) {
-        for (const struct dirent64 *entry = (void *)sweep->entries;
-             (const char *)entry < sweep->entries + size;
+         is_ours && (size = SYSTEM_CALL(SYS_getdents64, fd, scan->entries, sizeof scan->entries)) > 0;) {
+        for (const struct dirent64 *entry = (void *)scan->entries; (const char *)entry < scan->entries + size;
              entry = (const void *)((const char *)entry + entry->d_reclen))
             if (*entry->d_name != '.')
-                adopt(sweep, (pid_t)strtol(entry->d_name, NULL, 10));
+                adopt(scan, (pid_t)strtol(entry->d_name, NULL, 10));
     }
     for (pid_t tid = 1; !is_ours && tid < MAX(2 * gettid(), 1 << 15); tid++)
         if (SYSTEM_CALL(SYS_tgkill, agent.pid, tid, 0) == 0)
-            adopt(sweep, tid);
+            adopt(scan, tid);
     if (fd >= 0)
         SYSTEM_CALL(SYS_close, fd);
-    pages_unmap(sweep, sizeof *sweep);
+    pages_unmap(scan, sizeof *scan);
 }
 
 // A borrowed thread still has to go back into its system call, which a signal would end with EINTR.
@@ -185,7 +184,7 @@ struct agent_thread *existing_threads_bind(ucontext_t *interrupted)
     tried_in_generation = is_ours ? agent.generation : tried_in_generation;
     if (self && !atomic_exchange(&self->is_bound, true)) {
         self->pthread = pthread_self();
-        waiting_bind_injected(self);
+        wait_timer_bind_injected(self);
         thread_watch_exit(self);
         alternate_stack_begin(self, interrupted);
         this_thread = self;

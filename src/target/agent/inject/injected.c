@@ -13,7 +13,7 @@
 #include "target/agent/core/thread.h"
 #include "target/agent/inject/existing_threads.h"
 #include "target/agent/inject/rebinding.h"
-#include "target/agent/ranges/journal.h"
+#include "target/agent/ranges/definitions.h"
 #include "target/agent/signals/signal_action.h"
 
 static _Atomic enum { RESTING, CHANGING, RECORDING } state;
@@ -54,7 +54,7 @@ static void give_cue(enum inject_way way, uint64_t cue)
 
 static const char *start(const char *entry, enum inject_way way)
 {
-    memset(agent.setting.wishes, 0, sizeof agent.setting.wishes);
+    memset(agent.setting.options, 0, sizeof agent.setting.options);
     if (!launch_setting_take((char *[]){(char *)entry, NULL}, &agent.setting))
         return "the agent did not understand its setting";
     agent.pid = getpid();
@@ -67,7 +67,7 @@ static const char *start(const char *entry, enum inject_way way)
     agent.generation++;
     agent_forget_what_was_sent();
     python_start();
-    journal_replay();
+    definitions_resend();
     signal_action_install();
     agent.started = true;
     give_cue(way, INJECT_CUE_RUN_FREE);

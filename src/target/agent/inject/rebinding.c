@@ -12,8 +12,8 @@
 #include "target/agent/core/pages.h"
 #include "target/agent/core/safe_read.h"
 #include "target/agent/ranges/collector.h"
-#include "target/agent/waits/blocking.h"
 #include "target/agent/waits/bypass.h"
+#include "target/agent/waits/wrapper.h"
 
 enum { WRAPPER_PLACES = 1024, MOST_CHANGES = 1 << 18, MOST_OBJECTS = 1 << 14 };
 
@@ -29,13 +29,13 @@ struct change {
     bool is_protected;
 };
 
-static struct book {
+static struct bindings {
     struct wrapper wrappers[WRAPPER_PLACES];
     size_t change_count, object_count;
     unsigned long long loads, unloads; // the loader's counts, when all objects had been seen to
     const void *objects[MOST_OBJECTS];
     struct change changes[MOST_CHANGES];
-} * book;
+} * bindings;
 
 static atomic_bool is_busy;
 static bool is_on;
@@ -43,10 +43,10 @@ static bool is_on;
 static struct wrapper *place_of(const char *name, bool is_outdated)
 {
     size_t at = hash_bytes(0, name, strnlen(name, 32)) % WRAPPER_PLACES;
-    while (book->wrappers[at].name &&
-           (strcmp(book->wrappers[at].name, name) != 0 || book->wrappers[at].is_outdated != is_outdated))
+    while (bindings->wrappers[at].name && (strcmp(bindings->wrappers[at].name, name) != 0 ||
+                                           bindings->wrappers[at].is_outdated != is_outdated))
         at = (at + 1) % WRAPPER_PLACES;
-    return &book->wrappers[at];
+    return &bindings->wrappers[at];
 }
 
 static void add_wrapper(const struct exported *function)
@@ -66,8 +66,8 @@ static int add_wrappers(struct dl_phdr_info *object, size_t size, void *unused)
 static void change(uint64_t *word, bool is_protected, uint64_t to)
 {
     uint64_t from = *word;
-    if (book->change_count < MOST_CHANGES && imports_replace(word, is_protected, from, to))
-        book->changes[book->change_count++] = (struct change){word, from, to, is_protected};
+    if (bindings->change_count < MOST_CHANGES && imports_replace(word, is_protected, from, to))
+        bindings->changes[bindings->change_count++] = (struct change){word, from, to, is_protected};
 }
 
 // An import that is bound to any other function than the one that our wrapper calls stays as it is.
@@ -77,7 +77,7 @@ static void rebind(void *context, const struct import *import)
     bool is_outdated = import->version && strcmp(import->version, LIBC_FIRST_VERSION) == 0 &&
                        libc_current_version(import->name);
     const struct wrapper *wrapper = place_of(import->name, is_outdated);
-    if (strcmp(import->name, LATE_TOOL_SYMBOL) == 0 && *import->word) // a variable of plait.nvtx
+    if (strcmp(import->name, INJECTED_TOOL_SYMBOL) == 0 && *import->word) // a variable of plait.nvtx
         change((uint64_t *)*import->word, false, (uint64_t)&collector_of_agent);
     if (!wrapper->theirs || (*import->word != wrapper->theirs && !import->is_unbound) ||
         bypass_is_wanted(import->name, bypass_is_interpreter(object)) ||
@@ -100,14 +100,14 @@ static int rebind_if_new(struct dl_phdr_info *object, size_t size, void *loads)
     (void)size;
     if (object->dlpi_adds != *(unsigned long long *)loads)
         return true;
-    if (object->dlpi_subs != book->unloads) // another may have taken the place of one that we know
-        book->object_count = 0;
-    book->unloads = object->dlpi_subs;
-    for (size_t i = 0; i < book->object_count; i++)
-        if (book->objects[i] == object->dlpi_phdr)
+    if (object->dlpi_subs != bindings->unloads) // another may have taken the place of one that we know
+        bindings->object_count = 0;
+    bindings->unloads = object->dlpi_subs;
+    for (size_t i = 0; i < bindings->object_count; i++)
+        if (bindings->objects[i] == object->dlpi_phdr)
             return false;
-    if (book->object_count < MOST_OBJECTS) {
-        book->objects[book->object_count++] = object->dlpi_phdr;
+    if (bindings->object_count < MOST_OBJECTS) {
+        bindings->objects[bindings->object_count++] = object->dlpi_phdr;
         imports_each(object, rebind, object);
     }
     return false;
@@ -122,7 +122,7 @@ static void rebind_new_objects(void)
         dl_iterate_phdr(count_loads, &loads);
         libc_forget_failure();
     } while (dl_iterate_phdr(rebind_if_new, &loads));
-    book->loads = loads;
+    bindings->loads = loads;
 }
 
 __attribute__((noinline)) static void catch_up(void)
@@ -130,7 +130,7 @@ __attribute__((noinline)) static void catch_up(void)
     int target_errno = errno;
     unsigned long long loads;
     dl_iterate_phdr(count_loads, &loads);
-    if (loads != book->loads && agent_owns_process() && !atomic_exchange(&is_busy, true)) {
+    if (loads != bindings->loads && agent_owns_process() && !atomic_exchange(&is_busy, true)) {
         if (is_on)
             rebind_new_objects();
         is_busy = false;
@@ -148,19 +148,20 @@ static void *before_dlsym(void *handle, const char *name)
 
 bool rebinding_begin(void)
 {
-    if (!book && (book = pages_map(sizeof *book, -1)) != NULL) {
+    if (!bindings && (bindings = pages_map(sizeof *bindings, -1)) != NULL) {
         dl_iterate_phdr(add_wrappers, NULL);
         add_wrapper(&(struct exported){.name = "dlsym", .address = (uint64_t)before_dlsym});
-        for (struct wrapper *wrapper = book->wrappers; wrapper < book->wrappers + WRAPPER_PLACES; wrapper++) {
+        for (struct wrapper *wrapper = bindings->wrappers; wrapper < bindings->wrappers + WRAPPER_PLACES;
+             wrapper++) {
             const char *name = wrapper->name;
             const char *version = wrapper->is_outdated ? LIBC_FIRST_VERSION : NULL;
             wrapper->theirs = name ? (uint64_t)libc_find_next(name, version) : 0;
         }
     }
-    if (!book || atomic_exchange(&is_busy, true))
+    if (!bindings || atomic_exchange(&is_busy, true))
         return false;
     is_on = true;
-    book->object_count = 0;
+    bindings->object_count = 0;
     rebind_new_objects();
     is_busy = false;
     return true;
@@ -172,8 +173,8 @@ bool rebinding_end(void)
     if (atomic_exchange(&is_busy, true))
         return false;
     is_on = false;
-    while (book && book->change_count) {
-        const struct change *made = &book->changes[--book->change_count];
+    while (bindings && bindings->change_count) {
+        const struct change *made = &bindings->changes[--bindings->change_count];
         uint64_t now;
         if (safe_read_prefix((uint64_t)made->word, &now, sizeof now) == sizeof now && now == made->after)
             imports_replace(made->word, made->is_protected, made->after, made->before);

@@ -1,5 +1,6 @@
-// An agent that was loaded late comes before no other library. So it puts its wrappers into the imports of
-// every object, those that are loaded later included, and takes them out again when the recording ends.
+// The loader binds no calls to an injected agent, since the other libraries were there first. So it puts its
+// wrappers into the imports of every object, those that are loaded later included, and takes them out again
+// when the recording ends.
 #pragma once
 #include <stdbool.h>
 

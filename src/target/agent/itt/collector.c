@@ -8,7 +8,7 @@
 #include "target/agent/itt/types.h"
 #include "target/agent/ranges/collector.h"
 #include "target/agent/ranges/labels.h"
-#include "target/agent/ranges/lane.h"
+#include "target/agent/ranges/range_stream.h"
 
 enum { SCOPE_OF_HOST = 1, GROUPS_OF_TBB = 0x1414 };
 
@@ -43,8 +43,8 @@ static void detach(void)
 
 static void name_thread(const char *name)
 {
-    if (name && lane_tid())
-        labels_name_thread((uint32_t)lane_tid(), name);
+    if (name && range_stream_tid())
+        labels_name_thread((uint32_t)range_stream_tid(), name);
 }
 
 static void leave_out(void)

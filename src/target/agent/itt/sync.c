@@ -1,6 +1,7 @@
 // ITT's user-defined synchronisation. The program declares that it waits, whether it then spins or sleeps.
 #include "target/agent/core/agent.h"
 #include "target/agent/core/channel.h"
+#include "target/agent/core/ticks.h"
 #include "target/agent/itt/types.h"
 #include "target/agent/waits/waiters.h"
 
@@ -26,28 +27,29 @@ static void create(const void *object, const char *type, const char *name, int a
 
 static void end_wait(const void *object)
 {
-    struct agent_thread *self = waiting_thread();
+    struct agent_thread *self = wait_timer_thread();
     if (self && self->waits.declared.since_ticks && self->waits.declared.address == (uint64_t)object) {
         struct wait wait = {.self = self,
-                            .target = WAITERS_AT(object, WIRE_ON_DECLARED),
+                            .target = ADDRESS_TARGET(object, WIRE_ON_DECLARED),
                             .since_ticks = self->waits.declared.since_ticks};
         self->waits.declared.since_ticks = 0;
         waiters_leave_entry(&self->waits.declared.joined);
-        waiting_end(&wait);
+        wait_timer_end(&wait);
     }
 }
 
 // A thread that prepares for another object before it has this one waits for that from then on.
 static void prepare(const void *object)
 {
-    struct agent_thread *self = lane_tid() ? waiting_thread() : NULL;
+    struct agent_thread *self = range_stream_tid() ? wait_timer_thread() : NULL;
     if (!self || (self->waits.declared.since_ticks && self->waits.declared.address == (uint64_t)object))
         return;
     end_wait((const void *)self->waits.declared.address);
     struct declared_wait *declared = &self->waits.declared;
-    *declared = (struct declared_wait){.address = (uint64_t)object, .since_ticks = lane_ticks()};
-    declared->joined = waiters_enter(WAITERS_AT(declared->address, WIRE_ON_DECLARED), declared->since_ticks);
-    waiting_publish_declared(&self->waits);
+    *declared = (struct declared_wait){.address = (uint64_t)object, .since_ticks = ticks_now()};
+    declared->joined =
+        waiters_enter(ADDRESS_TARGET(declared->address, WIRE_ON_DECLARED), declared->since_ticks);
+    wait_timer_publish_declared(&self->waits);
 }
 
 static void release(const void *object)

@@ -2,8 +2,9 @@
 #include <stdio.h>
 
 #include "common/base/hash.h"
+#include "target/agent/core/ticks.h"
 #include "target/agent/itt/handles.h"
-#include "target/agent/ranges/lane.h"
+#include "target/agent/ranges/range_stream.h"
 
 enum { MOST_EVENTS = 1 << 16 };
 enum range_family { OVERLAPPED = 1, FRAMES, EVENTS };
@@ -15,11 +16,11 @@ static struct itt_string *create_string(const char *text)
 
 static void push(const struct itt_domain *domain, const struct itt_id *id, const char *name)
 {
-    uint64_t ticks = lane_ticks(), hash = itt_handles_hash_of(domain), range = itt_handles_range(hash, id);
-    struct lane_event event = {.label = itt_handles_label(hash, name)};
-    lane_push(hash, &event, ticks);
+    uint64_t ticks = ticks_now(), hash = itt_handles_hash_of(domain), range = itt_handles_range(hash, id);
+    struct range_event event = {.label = itt_handles_label(hash, name)};
+    range_stream_push(hash, &event, ticks);
     if (range && event.label)
-        lane_act(WIRE_IDENTIFY, range, &(struct lane_event){.label = hash});
+        range_stream_send(WIRE_IDENTIFY, range, &(struct range_event){.label = hash});
 }
 
 static void begin_task(const struct itt_domain *domain, struct itt_id id, struct itt_id parent,
@@ -40,20 +41,21 @@ static void begin_task_of_function(const struct itt_domain *domain, struct itt_i
 
 static void end_task(const struct itt_domain *domain)
 {
-    lane_pop(itt_handles_hash_of(domain));
+    range_stream_pop(itt_handles_hash_of(domain));
 }
 
 static void act(enum wire_action action, uint64_t domain, uint64_t range, const char *name)
 {
     if (!(domain & WIRE_EXCLUDED))
-        lane_act(action, range, name ? &(struct lane_event){.label = itt_handles_label(domain, name)} : NULL);
+        range_stream_send(action, range,
+                          name ? &(struct range_event){.label = itt_handles_label(domain, name)} : NULL);
 }
 
 // With the null id it is the calling thread's.
 static uint64_t overlapped_range(uint64_t domain, const struct itt_id *id)
 {
     uint64_t range = itt_handles_range(domain, id);
-    return range ? range : hash_word(domain + OVERLAPPED, (uint64_t)lane_tid());
+    return range ? range : hash_word(domain + OVERLAPPED, (uint64_t)range_stream_tid());
 }
 
 static void begin_overlapped(const struct itt_domain *domain, struct itt_id id, struct itt_id parent,
@@ -95,18 +97,18 @@ static void submit_frame(const struct itt_domain *domain, const struct itt_id *i
                          uint64_t end)
 {
     (void)id;
-    struct lane_event event = {.label = itt_handles_label(itt_handles_hash_of(domain), "frame"),
-                               .value = end};
+    struct range_event event = {.label = itt_handles_label(itt_handles_hash_of(domain), "frame"),
+                                .value = end};
     if (event.label)
-        lane_act(WIRE_SPAN, begin, &event);
+        range_stream_send(WIRE_SPAN, begin, &event);
 }
 
 static void mark(const struct itt_domain *domain, struct itt_id id, const struct itt_string *name, int scope)
 {
     (void)id, (void)scope;
-    struct lane_event event = {.label = itt_handles_label(itt_handles_hash_of(domain), itt_text(name))};
+    struct range_event event = {.label = itt_handles_label(itt_handles_hash_of(domain), itt_text(name))};
     if (event.label)
-        lane_mark(&event);
+        range_stream_mark(&event);
 }
 
 static const char *_Atomic event_names[MOST_EVENTS];
@@ -126,7 +128,7 @@ static int create_event(const char *name, int length)
 
 static uint64_t event_range(int event)
 {
-    return hash_word((uint64_t)lane_tid() << 32 | (uint32_t)event, EVENTS);
+    return hash_word((uint64_t)range_stream_tid() << 32 | (uint32_t)event, EVENTS);
 }
 
 static int start_event(int event)
@@ -155,7 +157,7 @@ const struct itt_function itt_task_functions[] = {
     {"frame_begin_v3", begin_frame},
     {"frame_end_v3", end_frame},
     {"frame_submit_v3", submit_frame},
-    {"get_timestamp", lane_ticks},
+    {"get_timestamp", ticks_now},
     {"marker", mark},
     {"event_create", create_event},
     {"event_start", start_event},

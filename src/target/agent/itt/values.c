@@ -11,7 +11,7 @@
 #include "target/agent/core/channel.h"
 #include "target/agent/itt/handles.h"
 #include "target/agent/ranges/labels.h"
-#include "target/agent/ranges/lane.h"
+#include "target/agent/ranges/range_stream.h"
 
 struct number_type {
     uint64_t schema;
@@ -45,7 +45,7 @@ static void send_count(struct itt_counter *counter, enum wire_counting counting,
                                .id = hash_bytes(0, counter->name, strlen(counter->name)),
                                .schema = type.schema,
                                .counting = (uint8_t)counting};
-    if (count.domain & WIRE_EXCLUDED || !(count.tid = lane_tid()))
+    if (count.domain & WIRE_EXCLUDED || !(count.tid = range_stream_tid()))
         return;
     if (counter->ours != count.id) {
         struct wire_counter definition = {.domain = count.domain, .id = count.id};
@@ -121,8 +121,8 @@ static void describe(const struct itt_domain *domain, const struct itt_id *id, c
     key = key ? key : "text";
     const nvtxPayloadData_t parts[] = {{NVTX_PAYLOAD_ENTRY_TYPE_CSTRING, strlen(key), key}, value};
     if (!(hash & WIRE_EXCLUDED))
-        lane_act(id ? WIRE_DESCRIBE : WIRE_DESCRIBE_RUN, id ? itt_handles_range(hash, id) : 0,
-                 &(struct lane_event){hash, COUNT_OF(parts), parts, WIRE_PARTS});
+        range_stream_send(id ? WIRE_DESCRIBE : WIRE_DESCRIBE_RUN, id ? itt_handles_range(hash, id) : 0,
+                          &(struct range_event){hash, COUNT_OF(parts), parts, WIRE_PARTS});
 }
 
 static nvtxPayloadData_t numbers(int type, size_t count, const void *data)

@@ -16,7 +16,7 @@
 #include "target/agent/core/libc.h"
 #include "target/agent/signals/signal_action.h"
 #include "target/agent/signals/signal_mask.h"
-#include "target/agent/waits/blocking.h"
+#include "target/agent/waits/wrapper.h"
 
 struct start {
     enum { EXECVE, RAW_EXECVE, EXECVPE, FEXECVE, EXECVEAT, SPAWN, SPAWNP } call;

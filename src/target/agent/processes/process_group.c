@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 
 #include "common/arch/arch.h"
-#include "target/agent/waits/blocking.h"
+#include "target/agent/waits/wrapper.h"
 
 // Returns 0 unless plait leads the group that `leader` would have led without it.
 static pid_t group_in_place_of(pid_t leader)

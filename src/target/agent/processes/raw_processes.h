@@ -3,7 +3,7 @@
 #include <sys/syscall.h>
 
 #include "common/base/system_call.h"
-#include "target/agent/waits/blocking.h"
+#include "target/agent/waits/wrapper.h"
 
 typedef long system_call(long number, SIX_PARAMETERS);
 

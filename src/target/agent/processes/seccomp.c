@@ -15,7 +15,7 @@
 #include "target/agent/signals/alternate_stack.h"
 #include "target/agent/signals/signal_action.h"
 #include "target/agent/signals/signal_mask.h"
-#include "target/agent/waits/blocking.h"
+#include "target/agent/waits/wrapper.h"
 
 // What the agent calls, itself or through libc, in this process and as it starts in a child.
 static const int our_calls[] = {SYS_clock_getres,
@@ -146,7 +146,7 @@ static void leave_process(void)
     struct wire_left_alone notice = {.obstacle = LAUNCH_FILTERED};
     channel_send(WIRE_LEFT_ALONE, &notice, sizeof notice);
     agent_report_before_leaving();
-    thread_let_all_go();
+    thread_detach_all();
     struct agent_thread *self = this_thread;
     signal_mask_make_true(self);
     this_thread = NULL;
@@ -180,6 +180,6 @@ WRAPPER long wrapped_prctl(SIX_PARAMETERS)
         seccomp_before_call(SECCOMP_SET_MODE_FILTER, 0, (uint64_t)c);
     // An allocator may name its mappings before the agent has started, when a look-up would call the
     // allocator.
-    blocking_call *next = atomic_load_explicit(&next_prctl.function, memory_order_relaxed);
+    libc_function *next = atomic_load_explicit(&next_prctl.function, memory_order_relaxed);
     return next ? next(SIX_ARGUMENTS) : syscall(SYS_prctl, SIX_ARGUMENTS);
 }

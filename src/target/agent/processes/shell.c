@@ -13,7 +13,7 @@
 #include "target/agent/core/libc.h"
 #include "target/agent/core/pages.h"
 #include "target/agent/signals/signal_mask.h"
-#include "target/agent/waits/waiting.h"
+#include "target/agent/waits/wait_timer.h"
 
 enum { LONGEST_ARGUMENT = 128 << 10 }; // the kernel's MAX_ARG_STRLEN
 
@@ -75,7 +75,7 @@ static void end_call(const struct shell_call *call)
 WRAPPER int system(const char *command)
 {
     SCOPED(end_call) struct shell_call call = begin_call(command);
-    return WAITING_FOR(WIRE_ON_CHILD, libc()->system(call.command));
+    return TIME_AS_WAIT(WIRE_ON_CHILD, libc()->system(call.command));
 }
 
 WRAPPER FILE *popen(const char *command, const char *mode)

@@ -111,7 +111,7 @@ void python_adopt_library_at(const void *address)
         adopt_as_next(&symbols, &reader);
 }
 
-static void adopt_late_interpreter(struct safe_reader *reader)
+static void adopt_interpreter_from_recorder(struct safe_reader *reader)
 {
     struct wire_shared *shared = channel_shared();
     uint32_t generation = shared->python_generation, taken = generation_taken;
@@ -162,7 +162,7 @@ static bool read_unless_finalizing(struct cpython_memory *memory, enum cpython_t
 }
 
 // Python 2 exports no flag for its finalization, but a function that returns one. That is not called in
-// an interpreter that was loaded late, and may be gone: there all is read through the kernel.
+// an interpreter that was loaded by dlopen, and may be gone: there all is read through the kernel.
 static void begin_reading(struct safe_reader *reader, const struct cpython_runtime *runtime)
 {
     static const uint64_t never;
@@ -191,7 +191,7 @@ static bool begin_walk(struct python_stack *stack, size_t capacity)
 
 void python_take_stack(struct python_stack *stack)
 {
-    adopt_late_interpreter(&stack->reader);
+    adopt_interpreter_from_recorder(&stack->reader);
     if (begin_walk(stack, WIRE_PYTHON_LIMIT))
         cpython_walk_thread(&stack->walk, &stack->search, pthread_self());
 }

@@ -22,7 +22,7 @@ void python_adopt_library_at(const void *address);
 // These two are for a new ring.
 void python_forget_sent(void);
 void python_announce(void);
-// All zeros for an interpreter that was loaded later.
+// All zeros for an interpreter that was loaded by dlopen, after the agent had started.
 extern struct loaded python_image;
 
 static inline bool python_has_code_at(uint64_t address)

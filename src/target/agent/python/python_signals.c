@@ -18,7 +18,7 @@ void python_signals_start(void)
         signal_received = python_api_symbol("_PyEval_SignalReceived");
 }
 
-void python_signals_remind(void)
+void python_signals_recheck(void)
 {
     if (signal_received && is_initialized())
         signal_received(main_interpreter());

@@ -10,4 +10,4 @@ void python_signals_start(void);
 
 // Has the interpreter look for caught signals, as its own handler does. Call it on a thread that holds the
 // GIL, after python_take_stack. SIGNAL-SAFE.
-void python_signals_remind(void);
+void python_signals_recheck(void);

@@ -14,7 +14,7 @@ enum { COST_SHARE = 500 };
 enum { STACK_ROOM = 32 << 10 };
 
 // Last looks have an allowance of their own, so that the others cannot use it up.
-static _Atomic int64_t paid_until_ns, last_looks_paid_until_ns;
+static _Atomic int64_t paid_until_ns, last_checks_paid_until_ns;
 
 static uint64_t hash_of(const char *name)
 {
@@ -46,7 +46,7 @@ static void send_name_if_new(struct agent_thread *self, const struct wire_thread
         self->renaming.hash_of_name = hash_of(named->name);
 }
 
-__attribute__((noinline)) static void look_while_running(struct agent_thread *self)
+__attribute__((noinline)) static void check_while_running(struct agent_thread *self)
 {
     const struct cpython_walk *walk = &self->python.walk;
     struct wire_thread named = {.tid = self->tid};
@@ -66,28 +66,28 @@ static void pay(_Atomic int64_t *until_ns, int64_t now_ns, int64_t cpu_before_ns
     *until_ns = MAX(*until_ns, now_ns - BURST_NS) + cost_ns * COST_SHARE;
 }
 
-void thread_renaming_look(struct agent_thread *self, int64_t now_ns)
+void thread_renaming_check(struct agent_thread *self, int64_t now_ns)
 {
     struct renaming *renaming = &self->renaming;
     forget_earlier_thread(self);
-    if (!self->python.walk.top_frame || now_ns < renaming->next_look_ns || now_ns < paid_until_ns ||
+    if (!self->python.walk.top_frame || now_ns < renaming->next_check_ns || now_ns < paid_until_ns ||
         !has_stack_room(self))
         return;
     // Most threads are named early in their lives.
-    renaming->next_look_ns = now_ns + MIN((now_ns - self->start.time_ns) / 4, LONGEST_GAP_NS);
+    renaming->next_check_ns = now_ns + MIN((now_ns - self->start.time_ns) / 4, LONGEST_GAP_NS);
 
     int64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    look_while_running(self);
+    check_while_running(self);
     pay(&paid_until_ns, now_ns, cpu_before_ns);
 }
 
-void thread_renaming_look_last(struct agent_thread *self)
+void thread_renaming_check_last(struct agent_thread *self)
 {
     int64_t now_ns = clock_now_ns();
     // One look is little beside a long life, so only brief threads need the allowance.
     bool is_brief = now_ns - self->start.time_ns < LONGEST_GAP_NS;
     if (!self->thread_object || !channel_is_open() || !has_stack_room(self) ||
-        (is_brief && now_ns < last_looks_paid_until_ns))
+        (is_brief && now_ns < last_checks_paid_until_ns))
         return;
     forget_earlier_thread(self);
 
@@ -96,5 +96,5 @@ void thread_renaming_look_last(struct agent_thread *self)
     if (python_name_of_ending_thread(&self->python, self->thread_object, named.name, sizeof named.name))
         send_name_if_new(self, &named);
     if (is_brief)
-        pay(&last_looks_paid_until_ns, now_ns, cpu_before_ns);
+        pay(&last_checks_paid_until_ns, now_ns, cpu_before_ns);
 }

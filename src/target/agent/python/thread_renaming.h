@@ -7,11 +7,11 @@ struct agent_thread;
 
 struct renaming {
     int64_t thread_start_ns; // tells whether the rest is about an earlier thread
-    int64_t next_look_ns;
+    int64_t next_check_ns;
     uint64_t hash_of_name;
 };
 
 // For when the thread has just taken its Python stack. Sends the name if it has changed.
-void thread_renaming_look(struct agent_thread *self, int64_t now_ns);
+void thread_renaming_check(struct agent_thread *self, int64_t now_ns);
 // For a thread that ends, and takes no more samples.
-void thread_renaming_look_last(struct agent_thread *self);
+void thread_renaming_check_last(struct agent_thread *self);

@@ -26,7 +26,7 @@ static void set_paused(bool paused)
 static void act(enum wire_action action, uint64_t range, const void *context)
 {
     if (nvtx_tool_is_attached())
-        lane_act(action, range, &(struct lane_event){.value = (uint64_t)context});
+        range_stream_send(action, range, &(struct range_event){.value = (uint64_t)context});
 }
 
 static void bind_range(uint64_t range, const void *context)
@@ -52,7 +52,7 @@ static void suspend(uint64_t range)
 static bool pop_at(const void *domain, int depth)
 {
     if (nvtx_tool_is_attached())
-        lane_pop_at(nvtx_tool_domain((nvtxDomainHandle_t)domain), depth);
+        range_stream_pop_at(nvtx_tool_domain((nvtxDomainHandle_t)domain), depth);
     return nvtx_tool_is_attached();
 }
 

@@ -6,6 +6,7 @@
 #include "common/base/numbers.h"
 #include "target/agent/core/channel.h"
 #include "target/agent/core/thread.h"
+#include "target/agent/core/ticks.h"
 #include "target/agent/ranges/labels.h"
 
 enum { MOST_TARGETS = 256, RESUMABLE = PYTHON_GENERATOR | PYTHON_COROUTINE | PYTHON_ASYNC_GENERATOR };
@@ -50,15 +51,15 @@ static bool goes_by_frame(const struct target *target)
 
 static void begin_run(const struct target *target, const void *frame, bool first)
 {
-    struct lane_event event = {
+    struct range_event event = {
         .label =
             labels_intern(&(struct wire_label){.domain = target->domain, .registered = target->name}, NULL)};
     if (goes_by_frame(target)) {
         calls_by_frame += !(target->flags & RESUMABLE);
         event.value = (first ? WIRE_FIRST_RUN : 0) | (target->flags & PYTHON_COROUTINE ? WIRE_AWAITED : 0);
-        lane_act(WIRE_RESUME, range_of(frame), &event);
+        range_stream_send(WIRE_RESUME, range_of(frame), &event);
     } else {
-        lane_push(target->domain, &event, lane_ticks());
+        range_stream_push(target->domain, &event, ticks_now());
     }
 }
 
@@ -67,9 +68,9 @@ static void end_run(const struct target *target, const void *frame, bool last)
     bool by_frame = target->flags & RESUMABLE || calls_by_frame;
     calls_by_frame -= by_frame && !(target->flags & RESUMABLE);
     if (by_frame)
-        lane_act(last ? WIRE_RETURN : WIRE_SUSPEND, range_of(frame), NULL);
+        range_stream_send(last ? WIRE_RETURN : WIRE_SUSPEND, range_of(frame), NULL);
     else
-        lane_pop(target->domain);
+        range_stream_pop(target->domain);
 }
 
 // Up to 3.11.

@@ -12,7 +12,7 @@
 enum { LONGEST_NAME = 512, DEEPEST = 16 };
 
 struct search {
-    const char *wish, *function; // MODULE:FUNCTION, and its second part
+    const char *request, *function; // MODULE:FUNCTION, and its second part
     char module[LONGEST_NAME];
     char name[LONGEST_NAME]; // of the code object in hand, such as Server.handle
 };
@@ -84,7 +84,7 @@ static void search_code(struct search *search, python_object *code, int depth)
         struct wire_name found = {.what = WIRE_FUNCTION_FOUND};
         if (flags & PYTHON_FUNCTION && is_wanted(search) &&
             function_hooks_add(code, flags, search->module, search->name))
-            channel_send_patiently(WIRE_NAME, &found, sizeof found, search->wish, strlen(search->wish));
+            channel_send_patiently(WIRE_NAME, &found, sizeof found, search->request, strlen(search->request));
         stpcpy(end, flags & PYTHON_FUNCTION ? ".<locals>" : "");
     }
     search_constants(search, code, depth + 1);
@@ -117,24 +117,25 @@ static int on_audit(const char *event, python_object *arguments, void *unused)
     SCOPED(drop_object) python_object *path = python_api_attribute(code, "co_filename");
     if (folder_before(python_api_text(path), "greenlet/__init__.py") >= 0)
         function_hooks_expect_greenlets();
-    for (const char *wish = NULL; (wish = launch_next_wish(&agent.setting, WISH_FUNCTION, wish)) != NULL;) {
-        size_t length = strcspn(wish, ":");
-        if (!wish[length] || length >= LONGEST_NAME)
+    for (const char *request = NULL;
+         (request = launch_next_option(&agent.setting, LAUNCH_OPTION_RANGE_FUNCTION, request)) != NULL;) {
+        size_t length = strcspn(request, ":");
+        if (!request[length] || length >= LONGEST_NAME)
             continue;
-        struct search search = {.wish = wish, .function = wish + length + 1};
-        memcpy(search.module, wish, length);
+        struct search search = {.request = request, .function = request + length + 1};
+        memcpy(search.module, request, length);
         if (is_file_of(search.module, python_api_text(path)))
             search_constants(&search, code, 0);
     }
     return 0;
 }
 
-void function_search_begin_if_wished(void)
+void function_search_begin_if_requested(void)
 {
     static atomic_bool begun;
-    if (begun || !launch_next_wish(&agent.setting, WISH_FUNCTION, NULL) || !python_runtime() ||
-        !agent_owns_process() || !python_api_find() || !api.PyGILState_GetThisThreadState() ||
-        atomic_exchange(&begun, true))
+    if (begun || !launch_next_option(&agent.setting, LAUNCH_OPTION_RANGE_FUNCTION, NULL) ||
+        !python_runtime() || !agent_owns_process() || !python_api_find() ||
+        !api.PyGILState_GetThisThreadState() || atomic_exchange(&begun, true))
         return;
     if (api.PySys_AddAuditHook(on_audit, NULL) != 0)
         api.PyErr_Clear();

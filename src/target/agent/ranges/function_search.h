@@ -5,4 +5,4 @@
 
 // For the wrapper of sigaction, which CPython calls once it can take an audit hook. One that is
 // added earlier would be freed by another allocator than made it, under PYTHONMALLOC=debug.
-void function_search_begin_if_wished(void);
+void function_search_begin_if_requested(void);

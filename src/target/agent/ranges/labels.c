@@ -44,9 +44,9 @@ uint64_t labels_domain(const char *name)
 {
     bool is_default = !name || strcmp(name, "NVTX") == 0;
     const char *shown = is_default ? "NVTX" : name;
-    bool excluded = launch_has_wish(&agent.setting, WISH_NO_DOMAIN, shown) ||
-                    (launch_next_wish(&agent.setting, WISH_DOMAIN, NULL) &&
-                     !launch_has_wish(&agent.setting, WISH_DOMAIN, shown));
+    bool excluded = launch_has_option(&agent.setting, LAUNCH_OPTION_EXCLUDED_DOMAIN, shown) ||
+                    (launch_next_option(&agent.setting, LAUNCH_OPTION_DOMAIN, NULL) &&
+                     !launch_has_option(&agent.setting, LAUNCH_OPTION_DOMAIN, shown));
     // One that is called NVTX shares the default domain's ranges, but numbers its categories apart.
     return (!name        ? 0
             : is_default ? WIRE_NAMED_DEFAULT

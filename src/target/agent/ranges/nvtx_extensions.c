@@ -5,6 +5,7 @@
 #include "common/base/numbers.h"
 #include "target/agent/core/agent.h"
 #include "target/agent/core/channel.h"
+#include "target/agent/core/ticks.h"
 #include "target/agent/ranges/labels.h"
 #include "target/agent/ranges/nvtx_tool.h"
 
@@ -124,31 +125,31 @@ static uint64_t register_scope(nvtxDomainHandle_t domain, const nvtxScopeAttr_t 
     return scope.id;
 }
 
-static struct lane_event describe(uint64_t domain, const nvtxPayloadData_t *parts, size_t count)
+static struct range_event describe(uint64_t domain, const nvtxPayloadData_t *parts, size_t count)
 {
     if (domain & WIRE_EXCLUDED)
-        return (struct lane_event){0};
+        return (struct range_event){0};
     bool any = parts && count;
-    return (struct lane_event){labels_intern(&(struct wire_label){.domain = domain}, NULL), any ? count : 0,
-                               parts, any ? WIRE_PARTS : WIRE_NO_PAYLOAD};
+    return (struct range_event){labels_intern(&(struct wire_label){.domain = domain}, NULL), any ? count : 0,
+                                parts, any ? WIRE_PARTS : WIRE_NO_PAYLOAD};
 }
 
 static void mark(nvtxDomainHandle_t domain, const nvtxPayloadData_t *parts, size_t count)
 {
-    struct lane_event event = describe(nvtx_tool_domain(domain), parts, count);
+    struct range_event event = describe(nvtx_tool_domain(domain), parts, count);
     if (event.label)
-        lane_mark(&event);
+        range_stream_mark(&event);
 }
 
 static int push(nvtxDomainHandle_t domain, const nvtxPayloadData_t *parts, size_t count)
 {
-    struct lane_event event = describe(nvtx_tool_domain(domain), parts, count);
-    return lane_push(nvtx_tool_domain(domain), &event, lane_ticks());
+    struct range_event event = describe(nvtx_tool_domain(domain), parts, count);
+    return range_stream_push(nvtx_tool_domain(domain), &event, ticks_now());
 }
 
 static nvtxRangeId_t start(nvtxDomainHandle_t domain, const nvtxPayloadData_t *parts, size_t count)
 {
-    struct lane_event event = describe(nvtx_tool_domain(domain), parts, count);
+    struct range_event event = describe(nvtx_tool_domain(domain), parts, count);
     return nvtx_tool_start(nvtx_tool_domain(domain), &event);
 }
 
@@ -157,7 +158,7 @@ static int pop(nvtxDomainHandle_t domain, const nvtxPayloadData_t *parts, size_t
 {
     if (parts && count)
         channel_note(WIRE_PAYLOAD_CUT);
-    return lane_pop(nvtx_tool_domain(domain));
+    return range_stream_pop(nvtx_tool_domain(domain));
 }
 
 static void end(nvtxDomainHandle_t domain, nvtxRangeId_t range, const nvtxPayloadData_t *parts, size_t count)
@@ -200,7 +201,7 @@ static uint64_t register_counter(nvtxDomainHandle_t domain, const nvtxCounterAtt
 static void send_count(nvtxDomainHandle_t domain, struct wire_count count, const void *values, size_t size)
 {
     count.domain = nvtx_tool_domain(domain);
-    if (count.domain & WIRE_EXCLUDED || !(count.tid = lane_tid()))
+    if (count.domain & WIRE_EXCLUDED || !(count.tid = range_stream_tid()))
         return;
     if (size > WIRE_LARGEST_PAYLOAD)
         channel_note(WIRE_PAYLOAD_CUT);

@@ -6,6 +6,7 @@
 #include "common/base/numbers.h"
 #include "target/agent/core/agent.h"
 #include "target/agent/core/channel.h"
+#include "target/agent/core/ticks.h"
 #include "target/agent/ranges/labels.h"
 
 enum { EXCLUDED_RANGE = 1 };
@@ -28,35 +29,36 @@ __attribute__((noinline)) static uint64_t intern_wide(const struct wire_label *l
     return labels_intern(label, labels_narrow(message, &narrow));
 }
 
-static struct lane_event payload_of(const nvtxEventAttributes_t *given)
+static struct range_event payload_of(const nvtxEventAttributes_t *given)
 {
     switch (given->payloadType) {
     case NVTX_PAYLOAD_TYPE_UNSIGNED_INT64:
-        return (struct lane_event){.payload = WIRE_UNSIGNED, .value = given->payload.ullValue};
+        return (struct range_event){.payload = WIRE_UNSIGNED, .value = given->payload.ullValue};
     case NVTX_PAYLOAD_TYPE_INT64:
-        return (struct lane_event){.payload = WIRE_SIGNED, .value = given->payload.ullValue};
+        return (struct range_event){.payload = WIRE_SIGNED, .value = given->payload.ullValue};
     case NVTX_PAYLOAD_TYPE_DOUBLE:
-        return (struct lane_event){.payload = WIRE_DOUBLE, .value = given->payload.ullValue};
+        return (struct range_event){.payload = WIRE_DOUBLE, .value = given->payload.ullValue};
     case NVTX_PAYLOAD_TYPE_UNSIGNED_INT32:
-        return (struct lane_event){.payload = WIRE_SIGNED, .value = given->payload.uiValue};
+        return (struct range_event){.payload = WIRE_SIGNED, .value = given->payload.uiValue};
     case NVTX_PAYLOAD_TYPE_INT32:
-        return (struct lane_event){.payload = WIRE_SIGNED, .value = (uint64_t)(int64_t)given->payload.iValue};
+        return (struct range_event){.payload = WIRE_SIGNED,
+                                    .value = (uint64_t)(int64_t)given->payload.iValue};
     case NVTX_PAYLOAD_TYPE_FLOAT:
-        return (struct lane_event){.payload = WIRE_DOUBLE, .value = double_to_bits(given->payload.fValue)};
+        return (struct range_event){.payload = WIRE_DOUBLE, .value = double_to_bits(given->payload.fValue)};
     case NVTX_PAYLOAD_TYPE_EXT:
         if (given->payload.ullValue && given->reserved0 > 0)
-            return (struct lane_event){.payload = WIRE_PARTS,
-                                       .value = (uint64_t)given->reserved0,
-                                       .parts = (const void *)given->payload.ullValue};
+            return (struct range_event){.payload = WIRE_PARTS,
+                                        .value = (uint64_t)given->reserved0,
+                                        .parts = (const void *)given->payload.ullValue};
         __attribute__((fallthrough));
     default:
-        return (struct lane_event){0};
+        return (struct range_event){0};
     }
 }
 
 // The caller's structure may be of an older, shorter version. `event` is all zeros. Nothing here copies
 // a structure that was just filled in, which stalls the processor for longer than all the rest takes.
-static inline void describe(uint64_t domain, const nvtxEventAttributes_t *given, struct lane_event *event)
+static inline void describe(uint64_t domain, const nvtxEventAttributes_t *given, struct range_event *event)
 {
     if (domain & WIRE_EXCLUDED)
         return;
@@ -90,48 +92,48 @@ static inline void describe(uint64_t domain, const nvtxEventAttributes_t *given,
 __attribute__((flatten)) static int domain_push(nvtxDomainHandle_t handle,
                                                 const nvtxEventAttributes_t *attributes)
 {
-    uint64_t ticks = lane_ticks();
+    uint64_t ticks = ticks_now();
     uint64_t domain = nvtx_tool_domain(handle);
-    struct lane_event event = {0};
+    struct range_event event = {0};
     describe(domain, attributes, &event);
-    return lane_push(domain, &event, ticks);
+    return range_stream_push(domain, &event, ticks);
 }
 
 __attribute__((flatten)) static int domain_pop(nvtxDomainHandle_t handle)
 {
-    return lane_pop(nvtx_tool_domain(handle));
+    return range_stream_pop(nvtx_tool_domain(handle));
 }
 
 static void domain_mark(nvtxDomainHandle_t handle, const nvtxEventAttributes_t *attributes)
 {
-    struct lane_event event = {0};
+    struct range_event event = {0};
     describe(nvtx_tool_domain(handle), attributes, &event);
     if (event.label)
-        lane_mark(&event);
+        range_stream_mark(&event);
 }
 
 // With the pid in it, an id that a fork child inherits is none of its own.
-uint64_t nvtx_tool_start(uint64_t domain, const struct lane_event *event)
+uint64_t nvtx_tool_start(uint64_t domain, const struct range_event *event)
 {
     static _Atomic uint64_t count;
     if (domain & WIRE_EXCLUDED)
         return EXCLUDED_RANGE;
     uint64_t range =
         (uint64_t)agent.pid << WIRE_PID_SHIFT | (++count & ((UINT64_C(1) << WIRE_PID_SHIFT) - 1));
-    lane_act(WIRE_START, range, event);
+    range_stream_send(WIRE_START, range, event);
     return range;
 }
 
 void nvtx_tool_end(uint64_t range)
 {
     if (range != EXCLUDED_RANGE)
-        lane_act(WIRE_END, range, NULL);
+        range_stream_send(WIRE_END, range, NULL);
 }
 
 static nvtxRangeId_t domain_start(nvtxDomainHandle_t handle, const nvtxEventAttributes_t *attributes)
 {
     uint64_t domain = nvtx_tool_domain(handle);
-    struct lane_event event = {0};
+    struct range_event event = {0};
     describe(domain, attributes, &event);
     return nvtx_tool_start(domain, &event);
 }
@@ -194,7 +196,7 @@ static void name_category_wide(uint32_t category, const wchar_t *name)
 // Many programs pass pthread_self() for the kernel's id.
 static void name_thread(uint32_t tid, const char *name)
 {
-    uint32_t own = (uint32_t)lane_tid();
+    uint32_t own = (uint32_t)range_stream_tid();
     labels_name_thread(tid == (uint32_t)pthread_self() ? own : tid, name);
 }
 

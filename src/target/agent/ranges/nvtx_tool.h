@@ -2,11 +2,11 @@
 #pragma once
 
 #include "common/wire/nvtx_types.h"
-#include "target/agent/ranges/lane.h"
+#include "target/agent/ranges/range_stream.h"
 
 // Whether any library has taken the agent for its tool. Until then, ids of ranges are not ours.
 bool nvtx_tool_is_attached(void);
 // Gives the handle that stands for NULL its flags.
 uint64_t nvtx_tool_domain(nvtxDomainHandle_t domain);
-uint64_t nvtx_tool_start(uint64_t domain, const struct lane_event *event);
+uint64_t nvtx_tool_start(uint64_t domain, const struct range_event *event);
 void nvtx_tool_end(uint64_t range);

@@ -41,6 +41,6 @@ WRAPPER char *getenv(const char *name)
     if (has_own || !channel_is_open() || (for_itt && is_thread_pool(__builtin_return_address(0))))
         return value;
     const char *path =
-        for_nvtx || for_itt ? own_path() : launch_next_wish(&agent.setting, WISH_JIT_ENTRY, NULL);
+        for_nvtx || for_itt ? own_path() : launch_next_option(&agent.setting, LAUNCH_OPTION_JIT_ENTRY, NULL);
     return path ? (char *)path : value;
 }

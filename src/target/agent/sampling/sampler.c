@@ -71,7 +71,7 @@ static void take_sample(struct agent_thread *self, bool from_perf, const void *c
     python_take_stack(&self->python);
     bool holds_gil = self->python.walk.holds_gil;
     if (from_perf && holds_gil && self->tid == agent.pid)
-        python_signals_remind();
+        python_signals_recheck();
     sample.weight_ns += self->deferred.weight_ns;
     if (defer_if_torn(self, sample.weight_ns))
         return;
@@ -82,7 +82,7 @@ static void take_sample(struct agent_thread *self, bool from_perf, const void *c
     sample.unsampled_ns = clock->unsampled_ns;
     if (!stack_copy_send(self, &self->python, WIRE_SAMPLE, NULL, 0, &sample))
         clock->unsampled_ns += sample.weight_ns;
-    thread_renaming_look(self, sample.time_ns);
+    thread_renaming_check(self, sample.time_ns);
 }
 
 // Python's signal handler can interrupt this, and writes to a pipe.

@@ -5,7 +5,7 @@
 #include "common/base/system_call.h"
 #include "target/agent/core/agent.h"
 #include "target/agent/core/libc.h"
-#include "target/agent/waits/blocking.h"
+#include "target/agent/waits/wrapper.h"
 
 enum { HANDLER_NEEDS = 3072, KERNEL_NEEDS_IF_UNSTATED = 5120 };
 
@@ -134,7 +134,7 @@ void alternate_stack_take_back(struct agent_thread *self, ucontext_t *interrupte
 }
 
 struct jump {
-    blocking_call *call;
+    libc_function *call;
     long buffer, value;
     uint64_t mask;
 };
@@ -166,8 +166,7 @@ static void jump_if_leaving_handler(struct jump jump)
 #define JUMP(name) \
     INTERCEPT_IF(name, room_below_handler) \
     { \
-        jump_if_leaving_handler( \
-            (struct jump){.call = blocking_next(&next_##name), .buffer = a, .value = b}); \
+        jump_if_leaving_handler((struct jump){.call = wrapper_next(&next_##name), .buffer = a, .value = b}); \
         return NEXT(name); \
     }
 

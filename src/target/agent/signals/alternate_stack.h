@@ -3,7 +3,7 @@
 //
 // The program's own cannot serve: it may be too small, or be freed without being disabled, which does no harm
 // as long as no signal comes. So ours stays installed, the program reads back what it set, and its handlers
-// are moved over to its stack. An agent that came late has not seen those handlers being set, and so leaves
+// are moved over to its stack. An injected agent has not seen those handlers being set, and so leaves
 // the program's stack installed if it is large enough.
 #pragma once
 #include "target/agent/core/thread.h"

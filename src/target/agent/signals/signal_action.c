@@ -7,7 +7,7 @@
 #include "target/agent/core/channel.h"
 #include "target/agent/core/heap.h"
 #include "target/agent/core/libc.h"
-#include "target/agent/core/traces.h"
+#include "target/agent/core/side_effects.h"
 #include "target/agent/inject/existing_threads.h"
 #include "target/agent/inject/injected.h"
 #include "target/agent/python/python.h"
@@ -100,7 +100,7 @@ static void on_signal(int signo, siginfo_t *info, void *context)
     // minds no spare ones. It also unblocks signals behind libc's back.
     bool deliver = theirs_is_go || (!ours && !signal_mask_hold(info, context));
     if (!theirs_is_go)
-        traces_see_signal(ours, has_handler(their_action), context);
+        side_effects_check_signal(ours, has_handler(their_action), context);
     errno = target_errno;
     if (deliver)
         run_their_handler(info, context);
@@ -202,7 +202,7 @@ WRAPPER int sigaction(int signo, const struct sigaction *action, struct sigactio
         return next->sigaction(signo, action, old);
     if (signo == SIGPIPE) {
         heap_watch_interpreter();
-        function_search_begin_if_wished();
+        function_search_begin_if_requested();
     }
     if (signo != SIGURG)
         return change_other_action(signo, action, old);

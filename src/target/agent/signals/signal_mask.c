@@ -6,7 +6,7 @@
 #include "target/agent/core/agent.h"
 #include "target/agent/core/libc.h"
 #include "target/agent/signals/signal_action.h"
-#include "target/agent/waits/waiting.h"
+#include "target/agent/waits/wait_timer.h"
 
 // Returns whether SIGURG was truly blocked before.
 static bool change_true_mask(int how)
@@ -135,7 +135,7 @@ WRAPPER int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct time
     siginfo_t taken;
     int signo;
     do
-        signo = WAITING_FOR(WIRE_ON_NOTHING, libc()->sigtimedwait(set, &taken, timeout));
+        signo = TIME_AS_WAIT(WIRE_ON_NOTHING, libc()->sigtimedwait(set, &taken, timeout));
     while (signo == SIGURG && agent.started && signal_action_is_ours(&taken));
     if (signo > 0 && info)
         *info = taken;

@@ -3,12 +3,12 @@
 #include <dlfcn.h>
 
 #include "target/agent/core/imports.h"
-#include "target/agent/waits/blocking.h"
+#include "target/agent/waits/wrapper.h"
 
 bool bypass_is_wanted(const char *name, bool by_interpreter)
 {
     bool is_of_mutex = strcmp(name, "pthread_mutex_lock") == 0 || strcmp(name, "pthread_mutex_unlock") == 0;
-    return ((is_of_mutex && by_interpreter) || !agent.setting.records_waits) && blocking_find(name);
+    return ((is_of_mutex && by_interpreter) || !agent.setting.records_waits) && wrapper_find_next(name);
 }
 
 // A program that has Python linked in has mutexes of its own.
@@ -23,7 +23,7 @@ static void rebind(void *unused, const struct import *import)
     (void)unused;
     if (bypass_is_wanted(import->name, true) && loaded_is_agent(dlsym(RTLD_DEFAULT, import->name)))
         imports_replace(import->word, import->is_protected, *import->word,
-                        (uint64_t)blocking_find(import->name));
+                        (uint64_t)wrapper_find_next(import->name));
 }
 
 static int rebind_if_interpreter(struct dl_phdr_info *object, size_t size, void *unused)

@@ -1,5 +1,7 @@
 #include "target/agent/waits/gil.h"
 
+#include "target/agent/core/ticks.h"
+
 struct gil gil;
 static uint64_t last_signalled;
 static uint64_t stretch_since; // since the last release that was recorded, or the first waiter
@@ -23,8 +25,8 @@ uint64_t gil_begin_waiting(struct agent_thread *self, uint64_t condition)
     struct gil_state *state = &self->waits.gil;
     if (!state->waiting_since) {
         gil.first_condition = condition;
-        count_waiters(state->waiting_since = lane_ticks(), 1);
-        waiting_end_left_open(self, state->waiting_since);
+        count_waiters(state->waiting_since = ticks_now(), 1);
+        wait_timer_end_left_open(self, state->waiting_since);
     }
     return state->waiting_since;
 }
@@ -33,7 +35,7 @@ struct wire_gil gil_sums(const struct gil_state *state)
 {
     if (!state->held_since)
         return state->sums;
-    uint64_t now_ticks = lane_ticks();
+    uint64_t now_ticks = ticks_now();
     return gil_sums_at(state, now_ticks, waited_by(now_ticks));
 }
 
@@ -41,16 +43,16 @@ static void take(struct agent_thread *self)
 {
     struct gil_state *state = &self->waits.gil;
     uint64_t since_ticks = state->waiting_since,
-             now_ticks = since_ticks || !state->ready_at ? lane_ticks() : state->ready_at;
+             now_ticks = since_ticks || !state->ready_at ? ticks_now() : state->ready_at;
     state->waiting_since = 0;
-    waiting_end_left_open(self, now_ticks);
+    wait_timer_end_left_open(self, now_ticks);
     if (since_ticks) {
         count_waiters(now_ticks, -1);
-        waiting_end_at(&(struct wait){.self = self,
-                                      .target = {gil.first_condition, gil.first_condition, WIRE_ON_GIL},
-                                      .since_ticks = since_ticks,
-                                      .goes_on = state->was_forced_off},
-                       now_ticks);
+        wait_timer_end_at(&(struct wait){.self = self,
+                                         .target = {gil.first_condition, gil.first_condition, WIRE_ON_GIL},
+                                         .since_ticks = since_ticks,
+                                         .is_continuation = state->was_forced_off},
+                          now_ticks);
     }
     gil_note_taking(state, now_ticks, waited_by(now_ticks));
 }
@@ -58,9 +60,9 @@ static void take(struct agent_thread *self)
 static void let_go(struct agent_thread *self)
 {
     if (gil.waiter_count &&
-        waiting_note_release(self, (struct wire_target){.address = gil.first_condition}, stretch_since))
-        stretch_since = lane_ticks();
-    uint64_t now_ticks = lane_ticks();
+        wait_timer_note_release(self, (struct wire_target){.address = gil.first_condition}, stretch_since))
+        stretch_since = ticks_now();
+    uint64_t now_ticks = ticks_now();
     gil_note_letting_go(&self->waits.gil, now_ticks, waited_by(now_ticks));
 }
 
@@ -74,7 +76,7 @@ static bool is_second_condition(const struct agent_thread *self, uint64_t condit
 void gil_find_held(struct agent_thread *self)
 {
     struct gil_state *state = &self->waits.gil;
-    uint64_t now_ticks = lane_ticks();
+    uint64_t now_ticks = ticks_now();
     if (self->waits.slot && agent.setting.records_waits && !state->held_since &&
         gil_has(python_runtime()->symbols.address[CPYTHON_RUNTIME]))
         gil_note_taking(state, now_ticks, waited_by(now_ticks));
@@ -86,7 +88,7 @@ void gil_before_signal(struct agent_thread *self, uint64_t condition)
         gil.first_condition =
             condition - (is_second_condition(self, condition) ? GIL_TO_SWITCH_CONDITION : 0);
     if (!gil.first_condition) {
-        // The very first signal is for the first taking, unless the interpreter was loaded late.
+        // The very first signal is for the first taking, unless the interpreter was loaded by dlopen.
         bool is_first = last_signalled == condition + GIL_TO_SWITCH_CONDITION,
              is_second = condition == last_signalled + GIL_TO_SWITCH_CONDITION;
         gil.first_condition = is_first ? condition : is_second ? last_signalled : 0;

@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "target/agent/core/agent.h"
-#include "target/agent/waits/waiting.h"
+#include "target/agent/waits/wait_timer.h"
 
 // From the first condition variable to the second, in struct _gil_runtime_state.
 enum { GIL_TO_SWITCH_CONDITION = sizeof(pthread_cond_t) + sizeof(pthread_mutex_t) };
@@ -27,7 +27,8 @@ static inline bool gil_has(uint64_t address)
 // Returns when the wait began, of which this may be a later round.
 uint64_t gil_begin_waiting(struct agent_thread *self, uint64_t condition);
 void gil_before_signal(struct agent_thread *self, uint64_t condition);
-// For a thread that a sample finds with the GIL, which it may have taken before a late start. SIGNAL-SAFE.
+// For a thread that a sample finds with the GIL, which it may have taken before the agent was injected.
+// SIGNAL-SAFE.
 void gil_find_held(struct agent_thread *self);
 
 // Up to now. SIGNAL-SAFE.
@@ -78,7 +79,7 @@ __attribute__((always_inline)) static inline bool gil_follow_quickly(struct wait
     }
     uint64_t now_ticks = waits->gil.ready_at ? waits->gil.ready_at : arch_counter();
     if (waits->left_open.since_ticks &&
-        !waiting_end_if_short(waits, now_ticks - waits->left_open.since_ticks))
+        !wait_timer_end_if_short(waits, now_ticks - waits->left_open.since_ticks))
         return false;
     waits->left_open.since_ticks = 0;
     gil_note_taking(&waits->gil, now_ticks, gil.waited_ticks);

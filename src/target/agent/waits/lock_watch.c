@@ -114,9 +114,9 @@ static uint64_t find_inner_lock(struct agent_thread *self, const struct cpython_
     return inner.address;
 }
 
-// The wrapper does not know the code of an interpreter that was loaded late, and so has not looked for the
-// lock's address before the semaphore that a thread parks on. Gives that address if a lock is there, or else
-// 0.
+// The wrapper does not know the code of an interpreter that was loaded by dlopen, and so has not looked for
+// the lock's address before the semaphore that a thread parks on. Gives that address if a lock is there, or
+// else 0.
 static uint64_t find_parked_for(struct agent_thread *self, const struct cpython_objects *objects,
                                 struct wire_wait *record)
 {

@@ -40,7 +40,7 @@ struct wait_state {
     struct {
         uint64_t since_ticks; // 0 for none
         int fd;
-    } left_open;            // see waiting_leave_open
+    } left_open;            // see wait_timer_leave_open
     uint64_t written_at[8]; // by descriptor, modulo 8
     uint64_t posted_at;     // the last release of a named semaphore that was recorded
     struct waiters_entry *joined;

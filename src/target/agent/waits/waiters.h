@@ -3,7 +3,8 @@
 #pragma once
 #include <errno.h>
 
-#include "target/agent/waits/waiting.h"
+#include "target/agent/core/ticks.h"
+#include "target/agent/waits/wait_timer.h"
 
 enum { WAITERS_SETS = 2048, WAITERS_WAYS = 2 };
 
@@ -30,17 +31,17 @@ void waiters_join(const struct wait *wait);
 void waiters_leave(struct agent_thread *self);
 void waiters_forget(void);
 
-#define WAITERS_AT(address, kind) ((struct wire_target){(uint64_t)(address), (uint64_t)(address), (kind)})
+#define ADDRESS_TARGET(address, kind) ((struct wire_target){(uint64_t)(address), (uint64_t)(address), (kind)})
 
 // Makes the call as a waiter, ends the wait, and gives the call's result.
-#define WAITERS_DURING(wait, call) \
+#define CALL_AS_WAITER(wait, call) \
     ({ \
         waiters_join(&(wait)); \
         long result_ = (call); \
         (wait).was_interrupted = \
             (int)result_ == -1 && errno == EINTR && (wait).target.object != WIRE_ON_BARRIER; \
         waiters_leave((wait).self); \
-        waiting_end(&(wait)); \
+        wait_timer_end(&(wait)); \
         result_; \
     })
 
@@ -52,10 +53,10 @@ static inline bool waiters_may_have(uint64_t address)
 
 static inline void waiters_before_release(uint64_t address)
 {
-    struct agent_thread *self = waiting_thread();
+    struct agent_thread *self = wait_timer_thread();
     for (struct waiters_entry *entry = waiters_set(address), *end = entry + WAITERS_WAYS; self && entry < end;
          entry++)
         if (entry->address == address && entry->count &&
-            waiting_note_release(self, (struct wire_target){.address = entry->lock}, entry->since_ticks))
-            entry->since_ticks = lane_ticks();
+            wait_timer_note_release(self, (struct wire_target){.address = entry->lock}, entry->since_ticks))
+            entry->since_ticks = ticks_now();
 }

@@ -2,7 +2,7 @@
 // serve is not timed. Those for a single character have no wrapper, since even that test would slow them.
 #include <stdio.h>
 
-#include "target/agent/waits/blocking_timed.h"
+#include "target/agent/waits/wrap_timed.h"
 
 // A stream in memory has no descriptor.
 static inline bool has_descriptor(long address)
@@ -31,7 +31,7 @@ static inline bool may_lack_line(long address)
 }
 
 #define ON_STREAM(name, stream, when) \
-    TIMED_IF(name, when, WAITING_ON_DESCRIPTOR(((const FILE *)(stream))->_fileno))
+    TIMED_IF(name, when, DESCRIPTOR_TARGET(((const FILE *)(stream))->_fileno))
 #define READ(name, size, count, stream) \
     ON_STREAM(name, stream, lacks_bytes(stream, (size_t)(size) * (size_t)(count)))
 #define WRITE(name) ON_STREAM(name, d, lacks_room(d, (size_t)b *(size_t)c))

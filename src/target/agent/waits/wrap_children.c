@@ -5,7 +5,7 @@
 #include "common/base/clock.h"
 #include "common/base/numbers.h"
 #include "target/agent/core/channel.h"
-#include "target/agent/waits/blocking.h"
+#include "target/agent/waits/wrapper.h"
 
 static struct wire_target on_child(pid_t pid)
 {
@@ -32,13 +32,14 @@ static pid_t killed_by_info(long result, long address)
 #define CHILD(name, pid, killed) \
     INTERCEPT(name) \
     { \
-        struct wait wait = waiting_thread() ? waiting_begin_for(__builtin_return_address(0), on_child(pid)) \
-                                            : (struct wait){0}; \
+        struct wait wait = wait_timer_thread() \
+                               ? wait_timer_begin_for_caller(__builtin_return_address(0), on_child(pid)) \
+                               : (struct wait){0}; \
         long result = NEXT(name); \
         if ((int)result > 0) \
             wait.target = on_child((int)result); \
         if (wait.self) \
-            waiting_end(&wait); \
+            wait_timer_end(&wait); \
         if (killed) \
             channel_send(WIRE_CHILD_KILLED, &(struct wire_child_killed){clock_now_ns(), killed}, \
                          sizeof(struct wire_child_killed)); \

@@ -1,9 +1,9 @@
-#include "target/annotate/late_tool.h"
+#include "target/annotate/injected_tool.h"
 
 #include "target/annotate/domain.h"
 
 const struct collector *_Atomic plait_late_tool;
-const struct collector *_Atomic late_tool_noticed;
+const struct collector *_Atomic injected_tool_noticed;
 
 static void forget_slots(intptr_t *slots, size_t count)
 {
@@ -20,15 +20,15 @@ static void look_for_tool_again(void)
     forget_slots(NVTX_EXT_COUNTERS_VERSIONED_ID(nvtxExtCountersSlots), NVTX_EXT_COUNTERS_SLOT_COUNT + 1);
 }
 
-void late_tool_follow(void)
+void injected_tool_follow(void)
 {
     const struct collector *tool = plait_late_tool;
-    if (atomic_exchange(&late_tool_noticed, tool) == tool)
+    if (atomic_exchange(&injected_tool_noticed, tool) == tool)
         return;
     if (tool && !nvtxDomainIsEnabled(NULL)) {
         look_for_tool_again();
         collector = tool->size >= COLLECTOR_LEAST_SIZE ? tool : NULL;
     }
     if (collector) // else the program has a tool of its own
-        domain_follow_late_tool(tool != NULL);
+        domain_follow_injected_tool(tool != NULL);
 }

@@ -1,4 +1,4 @@
-#include "target/agent/core/namesakes.h"
+#include "target/agent/core/name_clash.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -20,7 +20,7 @@ static bool is_preloaded(const char *file)
     return preloads && *file && strstr(preloads, file);
 }
 
-bool namesakes_include(const char *name, const void *function)
+bool name_clash_suspected(const char *name, const void *function)
 {
     static const char *const files_of_glibc[] = {"libc.so.", "libpthread.so.", "librt.so.", NULL};
     static const char *const with_one_meaning[] = {"pthread_", "prctl", "syscall", NULL};

@@ -5,37 +5,37 @@
 // beyond it a short wait is kept with a chance that goes by its length, and weighs that much more.
 #pragma once
 #include "target/agent/core/thread.h"
+#include "target/agent/core/ticks.h"
 
-#define WAITING_ON_DESCRIPTOR(fd) \
-    ((struct wire_target){.address = (unsigned)(fd), .object = WIRE_ON_DESCRIPTOR})
+#define DESCRIPTOR_TARGET(fd) ((struct wire_target){.address = (unsigned)(fd), .object = WIRE_ON_DESCRIPTOR})
 
 struct wait {
     struct agent_thread *self;
     struct wire_target target;
     uint64_t since_ticks;
     bool was_interrupted;
-    bool goes_on;      // it is the second part of one that has been counted
-    uint64_t listener; // of a poll: see wire_wait
+    bool is_continuation; // it is the second part of one that has been counted
+    uint64_t listener;    // of a poll: see wire_wait
 };
 
 // 20 µs: shorter calls are only summed. 0 until the counter's rate is known.
-extern _Atomic uint64_t waiting_short_ticks;
+extern _Atomic uint64_t wait_timer_short_ticks;
 
-static inline uint64_t waiting_ticks_of_ms(uint64_t milliseconds)
+static inline uint64_t wait_timer_ticks_of_ms(uint64_t milliseconds)
 {
-    return atomic_load_explicit(&waiting_short_ticks, memory_order_relaxed) * 50 * milliseconds;
+    return atomic_load_explicit(&wait_timer_short_ticks, memory_order_relaxed) * 50 * milliseconds;
 }
 
-void waiting_begin_thread(struct agent_thread *self);
+void wait_timer_begin_thread(struct agent_thread *self);
 // The same in two steps, for a thread that was there first: by any thread, and then by itself.
-void waiting_begin_injected(struct agent_thread *thread);
-void waiting_bind_injected(struct agent_thread *self);
-void waiting_end_thread(struct agent_thread *self);
-void waiting_forget_waiters(void);
+void wait_timer_begin_injected(struct agent_thread *thread);
+void wait_timer_bind_injected(struct agent_thread *self);
+void wait_timer_end_thread(struct agent_thread *self);
+void wait_timer_forget_all(void);
 // How long the scheduler has kept a thread of this process from running.
-int64_t waiting_run_delay_ns(pid_t tid);
+int64_t wait_timer_run_delay_ns(pid_t tid);
 
-static inline struct agent_thread *waiting_thread(void)
+static inline struct agent_thread *wait_timer_thread(void)
 {
     struct agent_thread *self = this_thread;
     return self && self->waits.slot ? self : NULL;
@@ -43,7 +43,7 @@ static inline struct agent_thread *waiting_thread(void)
 
 // A wait in a signal handler takes over the slot of the one that it interrupts, and leaves it empty.
 __attribute__((always_inline)) static inline void
-waiting_publish(struct agent_thread *self, struct wire_target target, uint64_t since_ticks)
+wait_timer_publish(struct agent_thread *self, struct wire_target target, uint64_t since_ticks)
 {
     struct wire_wait_slot *slot = self->waits.slot;
     slot->target.address = target.address;
@@ -54,7 +54,7 @@ waiting_publish(struct agent_thread *self, struct wire_target target, uint64_t s
 }
 
 // No frame of the agent's stays on the stack.
-static inline void waiting_publish_declared(struct wait_state *state)
+static inline void wait_timer_publish_declared(struct wait_state *state)
 {
     state->slot->target =
         (struct wire_target){state->declared.address, state->declared.address, WIRE_ON_DECLARED};
@@ -63,22 +63,22 @@ static inline void waiting_publish_declared(struct wait_state *state)
 }
 
 // These two keep errno.
-void waiting_look_into(const struct wait *wait, uint64_t ticks);
+void wait_timer_examine(const struct wait *wait, uint64_t ticks);
 // Before a release that ends somebody's wait, which began at `since_ticks`. Returns whether it was recorded.
-bool waiting_note_release(struct agent_thread *self, struct wire_target target, uint64_t since_ticks);
+bool wait_timer_note_release(struct agent_thread *self, struct wire_target target, uint64_t since_ticks);
 
 // The thread must record its waits.
-__attribute__((always_inline)) static inline struct wait waiting_begin(struct wire_target target)
+__attribute__((always_inline)) static inline struct wait wait_timer_begin(struct wire_target target)
 {
-    struct wait wait = {.self = this_thread, .target = target, .since_ticks = lane_ticks()};
+    struct wait wait = {.self = this_thread, .target = target, .since_ticks = ticks_now()};
     wait.self->waits.gil.let_go_at = wait.self->waits.gil.ready_at = 0;
-    waiting_publish(wait.self, target, wait.since_ticks);
+    wait_timer_publish(wait.self, target, wait.since_ticks);
     return wait;
 }
 
 // The same, for a call that the interpreter may have let go of the GIL for.
-__attribute__((always_inline)) static inline struct wait waiting_begin_for(const void *caller,
-                                                                           struct wire_target target)
+__attribute__((always_inline)) static inline struct wait
+wait_timer_begin_for_caller(const void *caller, struct wire_target target)
 {
     struct gil_state *state = &this_thread->waits.gil;
     struct wait wait = {.self = this_thread,
@@ -86,15 +86,15 @@ __attribute__((always_inline)) static inline struct wait waiting_begin_for(const
                         .since_ticks = python_has_code_at((uint64_t)caller) ? state->let_go_at : 0};
     state->let_go_at = 0;
     state->ready_at = wait.since_ticks != 0;
-    wait.since_ticks = wait.since_ticks ? wait.since_ticks : lane_ticks();
-    waiting_publish(wait.self, target, wait.since_ticks);
+    wait.since_ticks = wait.since_ticks ? wait.since_ticks : ticks_now();
+    wait_timer_publish(wait.self, target, wait.since_ticks);
     return wait;
 }
 
 // Returning through a wrapper after a system call costs more than all the timing, since the processor has
 // lost its prediction. So in a run of short calls by the interpreter the wrapper only begins the wait, and
 // jumps on. The wait ends where the thread asks for the GIL again. Returns whether this is such a call.
-__attribute__((always_inline)) static inline bool waiting_leave_open(const void *caller, int fd)
+__attribute__((always_inline)) static inline bool wait_timer_leave_open(const void *caller, int fd)
 {
     enum { A_RUN = 16 };
     struct wait_state *state = &this_thread->waits;
@@ -104,17 +104,17 @@ __attribute__((always_inline)) static inline bool waiting_leave_open(const void 
     state->gil.let_go_at = 0;
     state->left_open.since_ticks = since_ticks;
     state->left_open.fd = fd;
-    state->slot->target = WAITING_ON_DESCRIPTOR(fd);
+    state->slot->target = DESCRIPTOR_TARGET(fd);
     state->slot->registers.value[ARCH_PC] = 0;
     atomic_store_explicit(&state->slot->since_ticks, since_ticks, memory_order_release);
     return true;
 }
 
 // Fails if the call is long, or completes a sum of short ones that is to be looked into.
-static inline bool waiting_end_if_short(struct wait_state *state, uint64_t ticks)
+static inline bool wait_timer_end_if_short(struct wait_state *state, uint64_t ticks)
 {
     enum { SHORT_CALLS_TO_A_CHECK = 25 };
-    uint64_t short_ticks = atomic_load_explicit(&waiting_short_ticks, memory_order_relaxed);
+    uint64_t short_ticks = atomic_load_explicit(&wait_timer_short_ticks, memory_order_relaxed);
     if (ticks >= short_ticks || state->short_ticks >= SHORT_CALLS_TO_A_CHECK * short_ticks)
         return false;
     atomic_store_explicit(&state->slot->since_ticks, 0, memory_order_relaxed);
@@ -123,40 +123,40 @@ static inline bool waiting_end_if_short(struct wait_state *state, uint64_t ticks
     return true;
 }
 
-static inline void waiting_end_at(const struct wait *wait, uint64_t now_ticks)
+static inline void wait_timer_end_at(const struct wait *wait, uint64_t now_ticks)
 {
     struct wait_state *state = &wait->self->waits;
     if (!state->slot) // a handler has forked
         return;
-    if (waiting_end_if_short(state, now_ticks - wait->since_ticks))
+    if (wait_timer_end_if_short(state, now_ticks - wait->since_ticks))
         state->gil.ready_at = state->gil.ready_at ? now_ticks : 0;
     else
-        waiting_look_into(wait, now_ticks - wait->since_ticks);
+        wait_timer_examine(wait, now_ticks - wait->since_ticks);
 }
 
-static inline void waiting_end_left_open(struct agent_thread *self, uint64_t now_ticks)
+static inline void wait_timer_end_left_open(struct agent_thread *self, uint64_t now_ticks)
 {
     uint64_t since_ticks = self->waits.left_open.since_ticks;
     self->waits.left_open.since_ticks = 0;
     if (since_ticks)
-        waiting_end_at(&(struct wait){.self = self,
-                                      .target = WAITING_ON_DESCRIPTOR(self->waits.left_open.fd),
-                                      .since_ticks = since_ticks},
-                       now_ticks);
+        wait_timer_end_at(&(struct wait){.self = self,
+                                         .target = DESCRIPTOR_TARGET(self->waits.left_open.fd),
+                                         .since_ticks = since_ticks},
+                          now_ticks);
 }
 
-static inline void waiting_end(const struct wait *wait)
+static inline void wait_timer_end(const struct wait *wait)
 {
-    waiting_end_at(wait, lane_ticks());
+    wait_timer_end_at(wait, ticks_now());
 }
 
 // For a wrapper that has other work too. Gives the call's result.
-#define WAITING_FOR(kind, call) \
+#define TIME_AS_WAIT(kind, call) \
     ({ \
-        struct wait wait_ = \
-            waiting_thread() ? waiting_begin((struct wire_target){.object = (kind)}) : (struct wait){0}; \
+        struct wait wait_ = wait_timer_thread() ? wait_timer_begin((struct wire_target){.object = (kind)}) \
+                                                : (struct wait){0}; \
         __typeof__(call) result_ = (call); \
         if (wait_.self) \
-            waiting_end(&wait_); \
+            wait_timer_end(&wait_); \
         result_; \
     })

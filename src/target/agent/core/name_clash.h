@@ -4,4 +4,4 @@
 #include <stdbool.h>
 
 // Not signal-safe. Whether `function`, the next definition of `name`, may mean something else than libc's.
-bool namesakes_include(const char *name, const void *function);
+bool name_clash_suspected(const char *name, const void *function);

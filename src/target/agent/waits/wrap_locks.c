@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <threads.h>
 
-#include "target/agent/waits/blocking.h"
 #include "target/agent/waits/gil.h"
 #include "target/agent/waits/lock_watch.h"
 #include "target/agent/waits/waiters.h"
+#include "target/agent/waits/wrapper.h"
 
 NEXT_CALL(mtx_trylock, NULL);
 NEXT_CALL(pthread_mutex_trylock, NULL);
@@ -21,15 +21,15 @@ NEXT_CALL(pthread_rwlock_trywrlock, NULL);
         long outcome = (may_attempt) ? NEXT(attempt) : (busy); \
         if ((int)outcome != (busy)) \
             return outcome; \
-        struct wait wait = waiting_begin(WAITERS_AT(a, kind)); \
-        return WAITERS_DURING(wait, NEXT(name)); \
+        struct wait wait = wait_timer_begin(ADDRESS_TARGET(a, kind)); \
+        return CALL_AS_WAITER(wait, NEXT(name)); \
     }
 
 #define TIMED(name, kind) \
     WRAP(name, NULL) \
     { \
-        struct wait wait = waiting_begin(WAITERS_AT(a, kind)); \
-        return WAITERS_DURING(wait, NEXT(name)); \
+        struct wait wait = wait_timer_begin(ADDRESS_TARGET(a, kind)); \
+        return CALL_AS_WAITER(wait, NEXT(name)); \
     }
 
 #define RELEASE(name, version) \
@@ -58,12 +58,12 @@ static inline bool is_other_gil(long condition, long mutex, const void *caller)
 }
 
 // Its rounds count as one wait.
-static long wait_for_other_gil(blocking_call *call, SIX_PARAMETERS)
+static long wait_for_other_gil(libc_function *call, SIX_PARAMETERS)
 {
-    struct wait wait = waiting_begin(WAITERS_AT(a, WIRE_ON_OTHER_GIL));
+    struct wait wait = wait_timer_begin(ADDRESS_TARGET(a, WIRE_ON_OTHER_GIL));
     struct wait_state *state = &wait.self->waits;
-    wait.goes_on = state->last_parking == (uint64_t)a;
-    long result = WAITERS_DURING(wait, call(SIX_ARGUMENTS));
+    wait.is_continuation = state->last_parking == (uint64_t)a;
+    long result = CALL_AS_WAITER(wait, call(SIX_ARGUMENTS));
     state->last_parking = (int)result == ETIMEDOUT ? (uint64_t)a : 0;
     return result;
 }
@@ -73,26 +73,26 @@ static long wait_for_other_gil(blocking_call *call, SIX_PARAMETERS)
 #define CONDITION(name, version, is_timed) \
     WRAP(name, version) \
     { \
-        struct agent_thread *self = waiting_thread(); \
+        struct agent_thread *self = wait_timer_thread(); \
         bool for_gil = gil_has((uint64_t)a); \
         if (for_gil && (is_timed)) { \
-            waiting_publish(self, WAITERS_AT(0, WIRE_ON_GIL), gil_begin_waiting(self, (uint64_t)a)); \
+            wait_timer_publish(self, ADDRESS_TARGET(0, WIRE_ON_GIL), gil_begin_waiting(self, (uint64_t)a)); \
             long result = NEXT(name); \
             atomic_signal_fence(memory_order_seq_cst); /* no tail call: the slot points into this frame */ \
             return result; \
         } \
         if (!for_gil && is_other_gil(a, b, __builtin_return_address(0))) \
-            return wait_for_other_gil(blocking_next(&next_##name), SIX_ARGUMENTS); \
-        struct wait wait = \
-            waiting_begin(for_gil ? WAITERS_AT(0, WIRE_ON_GIL) : WAITERS_AT(a, WIRE_ON_CONDITION)); \
-        long result = WAITERS_DURING(wait, NEXT(name)); \
+            return wait_for_other_gil(wrapper_next(&next_##name), SIX_ARGUMENTS); \
+        struct wait wait = wait_timer_begin(for_gil ? ADDRESS_TARGET(0, WIRE_ON_GIL) \
+                                                    : ADDRESS_TARGET(a, WIRE_ON_CONDITION)); \
+        long result = CALL_AS_WAITER(wait, NEXT(name)); \
         self->waits.gil.was_forced_off = for_gil && !self->waits.short_in_a_row; \
         return result; \
     }
 
 WRAP_IF(pthread_cond_signal, CONDITION_VERSION, !gil_follow_quickly(&this_thread->waits, (uint64_t)a))
 {
-    struct agent_thread *self = waiting_thread();
+    struct agent_thread *self = wait_timer_thread();
     if (gil_has((uint64_t)a))
         gil_before_signal(self, (uint64_t)a);
     else
@@ -103,9 +103,9 @@ WRAP_IF(pthread_cond_signal, CONDITION_VERSION, !gil_follow_quickly(&this_thread
 // Each thread that arrives ends a stretch of the others' waits.
 WRAP(pthread_barrier_wait, NULL)
 {
-    struct wait wait = waiting_begin(WAITERS_AT(a, WIRE_ON_BARRIER));
+    struct wait wait = wait_timer_begin(ADDRESS_TARGET(a, WIRE_ON_BARRIER));
     waiters_before_release((uint64_t)a);
-    return WAITERS_DURING(wait, NEXT(pthread_barrier_wait));
+    return CALL_AS_WAITER(wait, NEXT(pthread_barrier_wait));
 }
 
 // Robust mutexes and those with a priority protocol have an attempt of their own in glibc. That of a robust
@@ -147,7 +147,7 @@ DESTROY(pthread_mutex_destroy, NULL) DESTROY(pthread_rwlock_destroy, NULL) DESTR
 DESTROY(pthread_cond_destroy, CONDITION_VERSION) DESTROY(sem_destroy, NULL)
 
 // C11's calls reach those of POSIX inside libc, past their wrappers.
-LOCK(mtx_lock, mtx_trylock, !next_mtx_trylock.namesake, thrd_busy, WIRE_ON_MUTEX) TIMED(mtx_timedlock, WIRE_ON_MUTEX)
+LOCK(mtx_lock, mtx_trylock, !next_mtx_trylock.clashing, thrd_busy, WIRE_ON_MUTEX) TIMED(mtx_timedlock, WIRE_ON_MUTEX)
 TIMED(cnd_wait, WIRE_ON_CONDITION) TIMED(cnd_timedwait, WIRE_ON_CONDITION) TIMED(thrd_join, WIRE_ON_THREAD)
 RELEASE(mtx_unlock, NULL) RELEASE(cnd_signal, NULL) RELEASE(cnd_broadcast, NULL)
 DESTROY(mtx_destroy, NULL) DESTROY(cnd_destroy, NULL)

@@ -2,9 +2,10 @@
 #include <semaphore.h>
 
 #include "common/base/hash.h"
-#include "target/agent/waits/blocking.h"
+#include "target/agent/core/ticks.h"
 #include "target/agent/waits/lock_watch.h"
 #include "target/agent/waits/waiters.h"
+#include "target/agent/waits/wrapper.h"
 
 // Each process maps a named semaphore to a page of its own, so only the name is common to them.
 // One that finds no place here is taken for a private one.
@@ -73,28 +74,28 @@ WRAP_IF(sem_post, NULL, waiters_may_have((uint64_t)a) || is_named((uint64_t)a))
     if (!is_named((uint64_t)a))
         waiters_before_release((uint64_t)a);
     else if (atomic_load_explicit((_Atomic uint64_t *)a, memory_order_relaxed) >> 32 &&
-             waiting_note_release(self, named_target((uint64_t)a), self->waits.posted_at))
-        self->waits.posted_at = lane_ticks();
+             wait_timer_note_release(self, named_target((uint64_t)a), self->waits.posted_at))
+        self->waits.posted_at = ticks_now();
     return NEXT(sem_post);
 }
 
 // From Python 3.13 a thread parks on a semaphore in its own stack, in a struct wait_entry of
 // Python/parking_lot.c. Before it stand the lock's address, and a pointer to the state of one attempt
 // to lock, which begins with a time and lasts through all its parkings.
-static struct wire_target identify(uint64_t address, const void *caller, bool *goes_on)
+static struct wire_target identify(uint64_t address, const void *caller, bool *is_continuation)
 {
     const struct cpython_runtime *runtime = python_runtime();
     uint64_t here = (uint64_t)__builtin_frame_address(0);
     if (is_named(address))
         return named_target(address);
     if (!runtime || !python_has_code_at((uint64_t)caller))
-        return WAITERS_AT(address, WIRE_ON_SEMAPHORE);
+        return ADDRESS_TARGET(address, WIRE_ON_SEMAPHORE);
     if (!cpython_has_trait(runtime->minor, CPYTHON_HAS_PARKING_LOCKS) || address < here ||
         address - here > 4096)
-        return WAITERS_AT(address, WIRE_ON_PYTHON_LOCK);
+        return ADDRESS_TARGET(address, WIRE_ON_PYTHON_LOCK);
     uint64_t state = ((const uint64_t *)address)[-2],
              attempt = state > address && state - address < 4096 ? *(const uint64_t *)state : 0;
-    *goes_on = attempt && attempt == this_thread->waits.last_parking;
+    *is_continuation = attempt && attempt == this_thread->waits.last_parking;
     this_thread->waits.last_parking = attempt;
     return (struct wire_target){address, ((const uint64_t *)address)[-1], WIRE_ON_PYTHON_LOCK};
 }
@@ -102,10 +103,11 @@ static struct wire_target identify(uint64_t address, const void *caller, bool *g
 #define SEMAPHORE(name) \
     WRAP(name, NULL) \
     { \
-        bool goes_on = false; \
-        struct wait wait = waiting_begin(identify((uint64_t)a, __builtin_return_address(0), &goes_on)); \
-        wait.goes_on = goes_on; \
-        return WAITERS_DURING(wait, NEXT(name)); \
+        bool is_continuation = false; \
+        struct wait wait = \
+            wait_timer_begin(identify((uint64_t)a, __builtin_return_address(0), &is_continuation)); \
+        wait.is_continuation = is_continuation; \
+        return CALL_AS_WAITER(wait, NEXT(name)); \
     }
 
 // clang-format off

@@ -1,22 +1,17 @@
-#include "target/agent/ranges/lane.h"
+#include "target/agent/ranges/range_stream.h"
 
 #include <errno.h>
 #include <string.h>
 
-#include "common/base/clock.h"
 #include "common/base/numbers.h"
 #include "target/agent/core/agent.h"
 #include "target/agent/core/channel.h"
 #include "target/agent/core/thread.h"
+#include "target/agent/core/ticks.h"
 #include "target/agent/inject/existing_threads.h"
 #include "target/agent/ranges/payload_parts.h"
 
 enum { LONGEST_EVENT = 3, PREFETCHED_WORDS = 48 }; // words
-
-uint64_t lane_ticks(void)
-{
-    return __builtin_expect(agent.setting.use_counter != 0, true) ? arch_counter() : (uint64_t)clock_now_ns();
-}
 
 static void count_loss(void)
 {
@@ -35,11 +30,11 @@ __attribute__((noinline)) static struct agent_thread *adopt(void)
 }
 
 // Its block and its open ranges were an earlier recording's.
-__attribute__((noinline)) static void renew(struct lane *lane)
+__attribute__((noinline)) static void renew(struct range_stream *stream)
 {
-    *lane = (struct lane){.busy = true};
+    *stream = (struct range_stream){.busy = true};
     atomic_signal_fence(memory_order_seq_cst);
-    lane->generation = agent.generation;
+    stream->generation = agent.generation;
 }
 
 static inline struct agent_thread *enter(void)
@@ -47,46 +42,46 @@ static inline struct agent_thread *enter(void)
     struct agent_thread *self = this_thread;
     if (__builtin_expect(!self, false) && !(self = adopt()))
         return NULL;
-    if (__builtin_expect(self->lane.busy, false)) {
+    if (__builtin_expect(self->ranges.busy, false)) {
         count_loss();
         return NULL;
     }
-    self->lane.busy = true;
+    self->ranges.busy = true;
     atomic_signal_fence(memory_order_seq_cst);
-    if (__builtin_expect(self->lane.generation != agent.generation, false))
-        renew(&self->lane);
+    if (__builtin_expect(self->ranges.generation != agent.generation, false))
+        renew(&self->ranges);
     return self;
 }
 
 static inline void leave(struct agent_thread *self)
 {
     atomic_signal_fence(memory_order_seq_cst);
-    self->lane.busy = false;
+    self->ranges.busy = false;
 }
 
-static struct wire_place true_place(const struct lane *lane)
+static struct wire_place true_place(const struct range_stream *stream)
 {
-    const struct wire_block *block = lane->block;
-    return (struct wire_place){(uint16_t)(block ? lane->block_number : WIRE_NO_BLOCK),
+    const struct wire_block *block = stream->block;
+    return (struct wire_place){(uint16_t)(block ? stream->block_number : WIRE_NO_BLOCK),
                                (uint16_t)(block ? block->used : 0)};
 }
 
-struct wire_place lane_place(const struct lane *lane)
+struct wire_place range_stream_place(const struct range_stream *stream)
 {
-    if (lane->generation != agent.generation)
+    if (stream->generation != agent.generation)
         return (struct wire_place){WIRE_NO_BLOCK, 0};
-    return lane->out_of_step ? (struct wire_place){WIRE_PLACE_UNKNOWN, 0} : true_place(lane);
+    return stream->out_of_step ? (struct wire_place){WIRE_PLACE_UNKNOWN, 0} : true_place(stream);
 }
 
-static bool send_by_ring(struct agent_thread *self, struct wire_range range, const struct lane_event *event)
+static bool send_by_ring(struct agent_thread *self, struct wire_range range, const struct range_event *event)
 {
     size_t extra = event && event->payload == WIRE_PARTS ? payload_parts_size(event->parts, event->value) : 0;
     struct ring_record record;
-    range.ticks = lane_ticks(); // before any wait, which is no part of a range that ends here
+    range.ticks = ticks_now(); // before any wait, which is no part of a range that ends here
     if (!channel_reserve_patiently(WIRE_RANGE, sizeof range + extra, &record))
         return false;
     range.tid = self->tid;
-    range.place = true_place(&self->lane);
+    range.place = true_place(&self->ranges);
     if (event) {
         range.label = event->label;
         range.payload = (uint8_t)event->payload;
@@ -95,31 +90,31 @@ static bool send_by_ring(struct agent_thread *self, struct wire_range range, con
                                : event->value;
     }
     if (range.action == WIRE_PUSH || range.action == WIRE_START || range.action == WIRE_EVENT)
-        range.ticks = lane_ticks();
+        range.ticks = ticks_now();
     memcpy(record.payload, &range, sizeof range);
     channel_commit(&record);
     return true;
 }
 
-static void fall_out_of_step(struct lane *lane)
+static void fall_out_of_step(struct range_stream *stream)
 {
-    for (uint32_t slot = 0; slot < lane->slot_count && !lane->out_of_step; slot++)
-        lane->slots[slot].intact = lane->slots[slot].depth;
-    lane->out_of_step = true;
-    lane->room = 0;
+    for (uint32_t slot = 0; slot < stream->slot_count && !stream->out_of_step; slot++)
+        stream->slots[slot].intact = stream->slots[slot].depth;
+    stream->out_of_step = true;
+    stream->room = 0;
 }
 
 static bool get_in_step(struct agent_thread *self)
 {
-    struct lane *lane = &self->lane;
-    for (uint32_t i = 0; i < lane->slot_count && lane->out_of_step; i++) {
-        const struct lane_slot *slot = &lane->slots[i];
+    struct range_stream *stream = &self->ranges;
+    for (uint32_t i = 0; i < stream->slot_count && stream->out_of_step; i++) {
+        const struct domain_slot *slot = &stream->slots[i];
         struct wire_range resync = {
             .action = WIRE_RESYNC, .slot = (uint8_t)i, .id = slot->intact, .argument = slot->depth};
         if (!send_by_ring(self, resync, NULL))
             return false;
     }
-    lane->out_of_step = false;
+    stream->out_of_step = false;
     return true;
 }
 
@@ -129,7 +124,7 @@ static bool take_new_block(struct agent_thread *self)
 {
     struct wire_block *block = NULL;
     uint32_t number = channel_take_block(&block);
-    if (number == WIRE_NO_BLOCK && !self->lane.block)
+    if (number == WIRE_NO_BLOCK && !self->ranges.block)
         return false;
     if (number == WIRE_NO_BLOCK) {
         channel_wait_for_blocks();
@@ -144,20 +139,20 @@ static bool take_new_block(struct agent_thread *self)
         return false;
     }
     // A sample in between must not find the new number with the old block.
-    self->lane.block = NULL;
+    self->ranges.block = NULL;
     atomic_signal_fence(memory_order_seq_cst);
-    self->lane.block_number = number;
+    self->ranges.block_number = number;
     atomic_signal_fence(memory_order_seq_cst);
-    self->lane.block = block;
-    self->lane.room = block ? WIRE_BLOCK_WORDS : 0;
+    self->ranges.block = block;
+    self->ranges.room = block ? WIRE_BLOCK_WORDS : 0;
     return block != NULL;
 }
 
-static inline void write_to_block(struct lane *lane, enum wire_action action, uint32_t slot,
-                                  const struct lane_event *event, uint64_t ticks)
+static inline void write_to_block(struct range_stream *stream, enum wire_action action, uint32_t slot,
+                                  const struct range_event *event, uint64_t ticks)
 {
-    uint32_t used = WIRE_BLOCK_WORDS - lane->room;
-    uint64_t *words = lane->block->words, payload = event ? event->payload : 0;
+    uint32_t used = WIRE_BLOCK_WORDS - stream->room;
+    uint64_t *words = stream->block->words, payload = event ? event->payload : 0;
     __builtin_prefetch(words + used + PREFETCHED_WORDS, true); // the recorder's core had it last
     words[used++] =
         ticks << WIRE_TICKS_SHIFT | slot << WIRE_SLOT_SHIFT | payload << WIRE_PAYLOAD_SHIFT | action;
@@ -165,70 +160,71 @@ static inline void write_to_block(struct lane *lane, enum wire_action action, ui
         words[used++] = event->label;
     if (payload)
         words[used++] = event->value;
-    lane->room = WIRE_BLOCK_WORDS - used;
-    atomic_store_explicit(&lane->block->used, used, memory_order_release);
+    stream->room = WIRE_BLOCK_WORDS - used;
+    atomic_store_explicit(&stream->block->used, used, memory_order_release);
 }
 
 // When all blocks are taken, as by thousands of threads, the ring serves.
 __attribute__((noinline)) static void send_slowly(struct agent_thread *self, enum wire_action action,
-                                                  uint32_t slot, const struct lane_event *event)
+                                                  uint32_t slot, const struct range_event *event)
 {
     if (!channel_is_open())
         return;
-    uint64_t before = lane_ticks();
+    uint64_t before = ticks_now();
     bool sent = get_in_step(self);
     if (sent && !(event && event->payload == WIRE_PARTS) && take_new_block(self))
-        write_to_block(&self->lane, action, slot, event, action == WIRE_PUSH ? lane_ticks() : before);
+        write_to_block(&self->ranges, action, slot, event, action == WIRE_PUSH ? ticks_now() : before);
     else
         sent =
             sent &&
             send_by_ring(self, (struct wire_range){.action = (uint8_t)action, .slot = (uint8_t)slot}, event);
     if (!sent && action != WIRE_MARK)
-        fall_out_of_step(&self->lane);
+        fall_out_of_step(&self->ranges);
     if (!sent && action != WIRE_POP) // the recorder counts a range whose pop is missing
         count_loss();
 }
 
 static inline void send_event(struct agent_thread *self, enum wire_action action, uint32_t slot,
-                              const struct lane_event *event, uint64_t ticks)
+                              const struct range_event *event, uint64_t ticks)
 {
-    if (__builtin_expect(self->lane.room >= LONGEST_EVENT && !(event && event->payload == WIRE_PARTS), true))
-        write_to_block(&self->lane, action, slot, event, ticks);
+    if (__builtin_expect(self->ranges.room >= LONGEST_EVENT && !(event && event->payload == WIRE_PARTS),
+                         true))
+        write_to_block(&self->ranges, action, slot, event, ticks);
     else
         send_slowly(self, action, slot, event);
 }
 
-static inline struct lane_slot *find_slot(struct lane *lane, uint64_t domain)
+static inline struct domain_slot *find_slot(struct range_stream *stream, uint64_t domain)
 {
-    for (struct lane_slot *slot = lane->slots; slot < lane->slots + lane->slot_count; slot++)
+    for (struct domain_slot *slot = stream->slots; slot < stream->slots + stream->slot_count; slot++)
         if (slot->domain == domain)
             return slot;
     return NULL;
 }
 
-static struct lane_slot *add_slot(struct lane *lane, uint64_t domain)
+static struct domain_slot *add_slot(struct range_stream *stream, uint64_t domain)
 {
-    struct lane_slot *slot = lane->slots;
-    while (slot < lane->slots + lane->slot_count && (slot->depth || lane->slot_count < WIRE_SLOTS))
+    struct domain_slot *slot = stream->slots;
+    while (slot < stream->slots + stream->slot_count && (slot->depth || stream->slot_count < WIRE_SLOTS))
         slot++;
-    if (slot == lane->slots + WIRE_SLOTS)
+    if (slot == stream->slots + WIRE_SLOTS)
         return NULL;
-    lane->slot_count = MAX(lane->slot_count, (uint32_t)(slot - lane->slots) + 1);
-    *slot = (struct lane_slot){.domain = domain};
+    stream->slot_count = MAX(stream->slot_count, (uint32_t)(slot - stream->slots) + 1);
+    *slot = (struct domain_slot){.domain = domain};
     return slot;
 }
 
-int lane_push(uint64_t domain, const struct lane_event *event, uint64_t ticks)
+int range_stream_push(uint64_t domain, const struct range_event *event, uint64_t ticks)
 {
     struct agent_thread *self = enter();
     if (!self)
         return -1;
     domain &= ~(uint64_t)WIRE_NAMED_DEFAULT;
-    struct lane_slot *slot = find_slot(&self->lane, domain);
+    struct domain_slot *slot = find_slot(&self->ranges, domain);
     int depth = -1;
-    if (slot || (slot = add_slot(&self->lane, domain)) != NULL) {
+    if (slot || (slot = add_slot(&self->ranges, domain)) != NULL) {
         if (!(domain & WIRE_EXCLUDED))
-            send_event(self, WIRE_PUSH, (uint32_t)(slot - self->lane.slots), event, ticks);
+            send_event(self, WIRE_PUSH, (uint32_t)(slot - self->ranges.slots), event, ticks);
         depth = (int)(slot->depth++ & INT32_MAX);
     } else {
         count_loss();
@@ -237,17 +233,17 @@ int lane_push(uint64_t domain, const struct lane_event *event, uint64_t ticks)
     return depth;
 }
 
-int lane_pop(uint64_t domain)
+int range_stream_pop(uint64_t domain)
 {
-    uint64_t ticks = lane_ticks();
+    uint64_t ticks = ticks_now();
     struct agent_thread *self = enter();
     if (!self)
         return -1;
-    struct lane_slot *slot = find_slot(&self->lane, domain & ~(uint64_t)WIRE_NAMED_DEFAULT);
+    struct domain_slot *slot = find_slot(&self->ranges, domain & ~(uint64_t)WIRE_NAMED_DEFAULT);
     int depth = -1;
     if (slot && slot->depth) {
         if (!(domain & WIRE_EXCLUDED))
-            send_event(self, WIRE_POP, (uint32_t)(slot - self->lane.slots), NULL, ticks);
+            send_event(self, WIRE_POP, (uint32_t)(slot - self->ranges.slots), NULL, ticks);
         depth = (int)(--slot->depth & INT32_MAX);
         slot->intact = MIN(slot->intact, slot->depth);
     } else if (!(domain & WIRE_EXCLUDED)) {
@@ -257,60 +253,60 @@ int lane_pop(uint64_t domain)
     return depth;
 }
 
-void lane_pop_at(uint64_t domain, int depth)
+void range_stream_pop_at(uint64_t domain, int depth)
 {
     struct agent_thread *self = enter();
     if (!self)
         return;
-    struct lane_slot *slot = find_slot(&self->lane, domain & ~(uint64_t)WIRE_NAMED_DEFAULT);
+    struct domain_slot *slot = find_slot(&self->ranges, domain & ~(uint64_t)WIRE_NAMED_DEFAULT);
     bool is_inner = slot && (uint64_t)depth + 1 < slot->depth && !(domain & WIRE_EXCLUDED);
     if (is_inner) {
         struct wire_range pop = {.action = WIRE_POP,
-                                 .slot = (uint8_t)(slot - self->lane.slots),
+                                 .slot = (uint8_t)(slot - self->ranges.slots),
                                  .id = slot->depth - 1 - (uint32_t)depth};
         if (!get_in_step(self) || !send_by_ring(self, pop, NULL))
-            fall_out_of_step(&self->lane);
+            fall_out_of_step(&self->ranges);
         slot->depth--;
         slot->intact = MIN(slot->intact, (uint32_t)depth);
     }
     leave(self);
     if (!is_inner)
-        lane_pop(domain);
+        range_stream_pop(domain);
 }
 
-void lane_mark(const struct lane_event *event)
+void range_stream_mark(const struct range_event *event)
 {
     struct agent_thread *self = enter();
     if (self) {
-        send_event(self, WIRE_MARK, 0, event, lane_ticks());
+        send_event(self, WIRE_MARK, 0, event, ticks_now());
         leave(self);
     }
 }
 
-void lane_act(enum wire_action action, uint64_t id, const struct lane_event *event)
+void range_stream_send(enum wire_action action, uint64_t id, const struct range_event *event)
 {
     struct agent_thread *self = enter();
     if (!self)
         return;
-    self->lane.has_tasks |= action == WIRE_BIND;
+    self->ranges.has_tasks |= action == WIRE_BIND;
     if (!send_by_ring(self, (struct wire_range){.action = (uint8_t)action, .id = id}, event) &&
         action != WIRE_IN_TASK)
         count_loss();
     leave(self);
 }
 
-int32_t lane_tid(void)
+int32_t range_stream_tid(void)
 {
     const struct agent_thread *self = this_thread ? this_thread : adopt();
     return self ? self->tid : 0;
 }
 
-void lane_restart_in_child(struct lane *lane)
+void range_stream_restart_in_child(struct range_stream *stream)
 {
-    lane->block = NULL;
-    lane->room = 0;
-    for (uint32_t slot = 0; slot < lane->slot_count; slot++) {
-        lane->slots[slot].intact = 0;
-        lane->out_of_step |= lane->slots[slot].depth > 0;
+    stream->block = NULL;
+    stream->room = 0;
+    for (uint32_t slot = 0; slot < stream->slot_count; slot++) {
+        stream->slots[slot].intact = 0;
+        stream->out_of_step |= stream->slots[slot].depth > 0;
     }
 }

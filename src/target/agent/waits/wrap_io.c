@@ -7,9 +7,10 @@
 
 #include "common/base/numbers.h"
 #include "target/agent/core/channel.h"
-#include "target/agent/waits/blocking_timed.h"
+#include "target/agent/core/ticks.h"
 #include "target/agent/waits/descriptor_name.h"
 #include "target/agent/waits/listening.h"
+#include "target/agent/waits/wrap_timed.h"
 
 #define ON_SEVERAL(kind, address, count) \
     ((struct wire_target){(uint64_t)(address), (uint64_t)(count), (kind)})
@@ -17,31 +18,31 @@
 // Asking each descriptor whether it listens is worth it only after a long poll.
 static bool has_lasted(const struct wait *wait, uint64_t now_ticks)
 {
-    return now_ticks - wait->since_ticks > waiting_ticks_of_ms(1);
+    return now_ticks - wait->since_ticks > wait_timer_ticks_of_ms(1);
 }
 
 // A poll is a wait for the descriptor that ends it. The array is read only after the kernel has accepted it.
 static inline void end_poll(struct wait *wait, const struct pollfd *polled, size_t count, int ready)
 {
     enum { MOST_SEARCHED = 16 };
-    uint64_t now_ticks = lane_ticks();
+    uint64_t now_ticks = ticks_now();
     bool was_accepted = ready >= 0 || errno == EINTR;
     if (was_accepted && count > 1 && has_lasted(wait, now_ticks))
         wait->listener = listening_in_list(polled, count);
     for (size_t i = 0; was_accepted && i < count && count <= MOST_SEARCHED; i++) {
         if (count == 1 || (ready > 0 && polled[i].revents)) {
-            wait->target = WAITING_ON_DESCRIPTOR(polled[i].fd);
+            wait->target = DESCRIPTOR_TARGET(polled[i].fd);
             break;
         }
     }
-    waiting_end_at(wait, now_ticks);
+    wait_timer_end_at(wait, now_ticks);
 }
 
 #define POLL(name) \
     WRAP(name, NULL) \
     { \
-        struct wait wait = waiting_begin_for(__builtin_return_address(0), \
-                                             b ? ON_SEVERAL(WIRE_ON_POLL_LIST, a, b) : ON(WIRE_ON_NOTHING)); \
+        struct wait wait = wait_timer_begin_for_caller( \
+            __builtin_return_address(0), b ? ON_SEVERAL(WIRE_ON_POLL_LIST, a, b) : ON(WIRE_ON_NOTHING)); \
         long result = NEXT(name); \
         end_poll(&wait, (const struct pollfd *)a, (size_t)b, (int)result); \
         return result; \
@@ -68,16 +69,16 @@ static inline void copy_set(struct asked_set *copy, uint64_t address, int count)
 static void end_select(struct wait *wait, const struct asked_set *asked, int count,
                        const unsigned char *const sets[2], int ready)
 {
-    uint64_t now_ticks = lane_ticks();
+    uint64_t now_ticks = ticks_now();
     if (has_lasted(wait, now_ticks))
         wait->listener = listening_in_set(asked->bits, asked->count);
     for (int fd = 0; ready > 0 && fd < MIN(count, FD_SETSIZE); fd++) {
         if (((sets[0] ? sets[0][fd / 8] : 0) | (sets[1] ? sets[1][fd / 8] : 0)) & 1 << fd % 8) {
-            wait->target = WAITING_ON_DESCRIPTOR(fd);
+            wait->target = DESCRIPTOR_TARGET(fd);
             break;
         }
     }
-    waiting_end_at(wait, now_ticks);
+    wait_timer_end_at(wait, now_ticks);
 }
 
 #define SELECT(name) \
@@ -85,9 +86,9 @@ static void end_select(struct wait *wait, const struct asked_set *asked, int cou
     { \
         struct asked_set asked; \
         copy_set(&asked, (uint64_t)b, (int)a); \
-        struct wait wait = \
-            waiting_begin_for(__builtin_return_address(0), \
-                              (int)a ? ON_SEVERAL(WIRE_ON_SELECT_SET, b, (int)a) : ON(WIRE_ON_NOTHING)); \
+        struct wait wait = wait_timer_begin_for_caller(__builtin_return_address(0), \
+                                                       (int)a ? ON_SEVERAL(WIRE_ON_SELECT_SET, b, (int)a) \
+                                                              : ON(WIRE_ON_NOTHING)); \
         long result = NEXT(name); \
         end_select(&wait, &asked, (int)a, (const unsigned char *const[]){(void *)b, (void *)c}, \
                    (int)result); \
@@ -99,7 +100,8 @@ static void note_time_unpolled(const struct wait *wait)
 {
     enum { LONG_MS = 10 };
     struct wire_unpolled gap = {wait->self->waits.slot->polled_at, wait->since_ticks, wait->self->tid};
-    if (gap.from_ticks && (int64_t)(gap.to_ticks - gap.from_ticks) > (int64_t)waiting_ticks_of_ms(LONG_MS) &&
+    if (gap.from_ticks &&
+        (int64_t)(gap.to_ticks - gap.from_ticks) > (int64_t)wait_timer_ticks_of_ms(LONG_MS) &&
         agent_owns_process())
         channel_send(WIRE_UNPOLLED, &gap, sizeof gap);
     wait->self->waits.slot->polled_at = 0;
@@ -108,14 +110,14 @@ static void note_time_unpolled(const struct wait *wait)
 #define EPOLL(name) \
     WRAP(name, NULL) \
     { \
-        struct wait wait = \
-            waiting_begin_for(__builtin_return_address(0), ON_SEVERAL(WIRE_ON_EPOLL, (unsigned)a, 0)); \
+        struct wait wait = wait_timer_begin_for_caller(__builtin_return_address(0), \
+                                                       ON_SEVERAL(WIRE_ON_EPOLL, (unsigned)a, 0)); \
         note_time_unpolled(&wait); \
         long result = NEXT(name); \
-        uint64_t now_ticks = lane_ticks(); \
+        uint64_t now_ticks = ticks_now(); \
         if (wait.self->waits.slot) \
             wait.self->waits.slot->polled_at = now_ticks; \
-        waiting_end_at(&wait, now_ticks); \
+        wait_timer_end_at(&wait, now_ticks); \
         return result; \
     }
 
@@ -124,7 +126,7 @@ __attribute__((noinline)) static void note_write(struct agent_thread *self, int 
     int target_errno = errno;
     struct wire_target pipe = {.identity = descriptor_name_of_pipe(fd), .object = WIRE_ON_DESCRIPTOR};
     if (pipe.identity)
-        waiting_note_release(self, pipe, before_ticks);
+        wait_timer_note_release(self, pipe, before_ticks);
     errno = target_errno;
 }
 
@@ -132,7 +134,7 @@ __attribute__((always_inline)) static inline bool leave_write_open(const void *c
 {
     uint64_t *written_at = &this_thread->waits.written_at[fd & 7],
              now_ticks = this_thread->waits.gil.let_go_at;
-    if (now_ticks - *written_at > waiting_ticks_of_ms(1) || !waiting_leave_open(caller, fd))
+    if (now_ticks - *written_at > wait_timer_ticks_of_ms(1) || !wait_timer_leave_open(caller, fd))
         return false;
     *written_at = now_ticks;
     return true;
@@ -141,13 +143,13 @@ __attribute__((always_inline)) static inline bool leave_write_open(const void *c
 // The reader of a pipe may be in another process. It can have waited only since the write before.
 WRAP_IF(write, NULL, !leave_write_open(__builtin_return_address(0), (int)a))
 {
-    struct wait wait = waiting_begin_for(__builtin_return_address(0), WAITING_ON_DESCRIPTOR(a));
+    struct wait wait = wait_timer_begin_for_caller(__builtin_return_address(0), DESCRIPTOR_TARGET(a));
     uint64_t *written_at = &wait.self->waits.written_at[a & 7], before_ticks = *written_at;
     *written_at = wait.since_ticks;
-    if (wait.since_ticks - before_ticks > waiting_ticks_of_ms(1) && (int)a > STDERR_FILENO)
+    if (wait.since_ticks - before_ticks > wait_timer_ticks_of_ms(1) && (int)a > STDERR_FILENO)
         note_write(wait.self, (int)a, before_ticks);
     long result = NEXT(write);
-    waiting_end(&wait);
+    wait_timer_end(&wait);
     return result;
 }
 

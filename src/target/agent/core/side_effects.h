@@ -4,4 +4,4 @@
 #include <stdbool.h>
 
 // For each SIGURG that reaches the agent's handler, with the context that it interrupted.
-void traces_see_signal(bool is_ours, bool program_has_handler, const void *context);
+void side_effects_check_signal(bool is_ours, bool program_has_handler, const void *context);

@@ -1,13 +1,13 @@
 // Wrappers that do nothing but time their call.
 #pragma once
-#include "target/agent/waits/blocking.h"
+#include "target/agent/waits/wrapper.h"
 
 #define TIMED_IF(name, when, ...) \
     WRAP_IF(name, NULL, when) \
     { \
-        struct wait wait = waiting_begin_for(__builtin_return_address(0), __VA_ARGS__); \
+        struct wait wait = wait_timer_begin_for_caller(__builtin_return_address(0), __VA_ARGS__); \
         long result = NEXT(name); \
-        waiting_end(&wait); \
+        wait_timer_end(&wait); \
         return result; \
     }
 
@@ -18,4 +18,4 @@
 
 // For a call that takes a descriptor first.
 #define ON_FIRST_ARGUMENT(name) \
-    TIMED_IF(name, !waiting_leave_open(__builtin_return_address(0), (int)a), WAITING_ON_DESCRIPTOR(a))
+    TIMED_IF(name, !wait_timer_leave_open(__builtin_return_address(0), (int)a), DESCRIPTOR_TARGET(a))

@@ -1,10 +1,10 @@
-#include "target/agent/waits/blocking.h"
+#include "target/agent/waits/wrapper.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 
 #include "target/agent/core/libc.h"
-#include "target/agent/core/namesakes.h"
+#include "target/agent/core/name_clash.h"
 
 // The linker provides these two.
 extern struct next_call *const __start_plait_next_calls[] __attribute__((visibility("hidden")));
@@ -33,33 +33,33 @@ static bool gives_descriptor(const char *name)
 
 // Before glibc 2.34 dlsym allocates, and an allocator may then take a lock, or look for a file of settings.
 // There is one thread so far.
-blocking_call *blocking_resolve(struct next_call *call)
+libc_function *wrapper_resolve(struct next_call *call)
 {
     static _Thread_local bool is_resolving;
-    if (call->namesake)
-        return (blocking_call *)(void *)call->namesake;
+    if (call->clashing)
+        return (libc_function *)(void *)call->clashing;
     if (is_resolving)
         return gives_descriptor(call->name) ? refuse : succeed;
     int target_errno = errno;
     is_resolving = true;
     void *found = libc_find_next(call->name, call->version);
-    if (found && namesakes_include(call->name, found))
-        call->namesake = (any_call *)found;
+    if (found && name_clash_suspected(call->name, found))
+        call->clashing = (any_call *)found;
     else
-        call->function = (blocking_call *)found;
+        call->function = (libc_function *)found;
     is_resolving = false;
     errno = target_errno;
-    return (blocking_call *)found;
+    return (libc_function *)found;
 }
 
-void blocking_resolve_all(void)
+void wrapper_resolve_all(void)
 {
     for (struct next_call *const *call = __start_plait_next_calls; call < __stop_plait_next_calls; call++)
-        blocking_next(*call);
+        wrapper_next(*call);
     libc_forget_failure(); // an older libc lacks some, which no program can then call
 }
 
-blocking_call *blocking_find(const char *name)
+libc_function *wrapper_find_next(const char *name)
 {
     for (struct next_call *const *call = __start_plait_next_calls; call < __stop_plait_next_calls; call++)
         if ((*call)->is_only_for_waits && strcmp((*call)->name, name) == 0)

@@ -5,15 +5,16 @@
 #pragma once
 #include "target/agent/core/agent.h"
 #include "target/agent/inject/existing_threads.h"
-#include "target/agent/waits/waiting.h"
+#include "target/agent/waits/wait_timer.h"
 
 #define SIX_PARAMETERS long a, long b, long c, long d, long e, long f
 #define SIX_ARGUMENTS a, b, c, d, e, f
 
-typedef long blocking_call(SIX_PARAMETERS);
+typedef long libc_function(SIX_PARAMETERS);
 
-// A namesake (see namesakes.h) can have any prototype. So it is jumped to, which leaves the arguments on the
-// stack in place, and with every register that can hold one. The `...` makes x86-64 count the floating ones.
+// A function whose name only clashes with libc's (see name_clash.h) can have any prototype. So it is jumped
+// to, which leaves the arguments on the stack in place, and with every register that can hold one. The `...`
+// makes x86-64 count the floating ones.
 #ifdef __aarch64__
 #define INTEGER_PARAMETERS SIX_PARAMETERS, long g, long h
 #define INTEGER_ARGUMENTS SIX_ARGUMENTS, g, h
@@ -38,8 +39,8 @@ struct next_call {
     const char *name, *version;
     bool is_only_for_waits;
     // At most one of these two is set.
-    blocking_call *_Atomic function;
-    any_call *_Atomic namesake;
+    libc_function *_Atomic function;
+    any_call *_Atomic clashing;
 };
 
 // All are looked up as the agent starts, since a signal handler may be the first to call one.
@@ -50,35 +51,35 @@ struct next_call {
 #define NEXT_CALL(symbol, its_version) \
     LIST_NEXT_CALL(symbol, .version = (its_version), .is_only_for_waits = true)
 
-void blocking_resolve_all(void);
+void wrapper_resolve_all(void);
 // After that: what the wrapper of this name calls, if it serves only to record waits; else NULL.
-blocking_call *blocking_find(const char *name);
-blocking_call *blocking_resolve(struct next_call *call);
+libc_function *wrapper_find_next(const char *name);
+libc_function *wrapper_resolve(struct next_call *call);
 
-static inline blocking_call *blocking_next(struct next_call *call)
+static inline libc_function *wrapper_next(struct next_call *call)
 {
-    blocking_call *function = atomic_load_explicit(&call->function, memory_order_relaxed);
-    return __builtin_expect(function != NULL, true) ? function : blocking_resolve(call);
+    libc_function *function = atomic_load_explicit(&call->function, memory_order_relaxed);
+    return __builtin_expect(function != NULL, true) ? function : wrapper_resolve(call);
 }
 
-#define NEXT(name) blocking_next (&next_##name)(SIX_ARGUMENTS)
+#define NEXT(name) wrapper_next (&next_##name)(SIX_ARGUMENTS)
 
 // The exported function: a test and a jump, to the body if `when` holds and else to the next call. While
-// `is_unusual` holds, or the next call is unknown or a namesake, it takes a slower way, which asks
+// `is_unusual` holds, or the next call is unknown or has a clashing name, it takes a slower way, which asks
 // `when_unusual` instead.
 #define ENTRY(name, when, is_unusual, when_unusual) \
     __attribute__((noinline)) static long body_of_##name(SIX_PARAMETERS); \
     __attribute__((noinline)) static long unusual_##name(ALL_PARAMETERS) \
     { \
-        blocking_call *next = blocking_next(&next_##name); \
-        if (next_##name.namesake) \
-            return next_##name.namesake(ALL_ARGUMENTS); \
+        libc_function *next = wrapper_next(&next_##name); \
+        if (next_##name.clashing) \
+            return next_##name.clashing(ALL_ARGUMENTS); \
         return ((when_unusual) ? body_of_##name : next)(SIX_ARGUMENTS); \
     } \
     WRAPPER long wrapped_##name(ALL_PARAMETERS) __asm__(#name); \
     WRAPPER long wrapped_##name(ALL_PARAMETERS) \
     { \
-        blocking_call *next = atomic_load_explicit(&next_##name.function, memory_order_relaxed); \
+        libc_function *next = atomic_load_explicit(&next_##name.function, memory_order_relaxed); \
         if (__builtin_expect(!next || (is_unusual), false)) \
             return unusual_##name(ALL_ARGUMENTS); \
         return ((when) ? body_of_##name : next)(SIX_ARGUMENTS); \
@@ -88,8 +89,8 @@ static inline blocking_call *blocking_next(struct next_call *call)
 // To be followed by the body, which runs only if the calling thread records its waits and `when` holds.
 #define WRAP_IF(name, version, when) \
     NEXT_CALL(name, version); \
-    ENTRY(name, waiting_thread() && (when), !this_thread && agent.is_injected, \
-          !this_thread && existing_threads_bind(NULL) && waiting_thread() && (when))
+    ENTRY(name, wait_timer_thread() && (when), !this_thread && agent.is_injected, \
+          !this_thread && existing_threads_bind(NULL) && wait_timer_thread() && (when))
 
 #define WRAP(name, version) WRAP_IF(name, version, true)
 

@@ -1,4 +1,4 @@
-#include "target/agent/ranges/journal.h"
+#include "target/agent/ranges/definitions.h"
 
 #include "common/base/hash.h"
 #include "common/base/numbers.h"
@@ -12,46 +12,44 @@ struct entry {
     uint32_t size;
 };
 
-static struct journal {
+static struct kept_records {
     _Atomic uint64_t hashes[PLACES];
     _Atomic size_t used;
     unsigned char entries[ROOM];
-} * _Atomic journal;
+} * _Atomic kept;
 
 static bool is_new(uint64_t hash)
 {
     for (size_t probe = 0; probe < MOST_PROBES; probe++) {
         uint64_t found = 0;
-        if (atomic_compare_exchange_strong(&journal->hashes[(hash / 2 + probe) % PLACES], &found, hash) ||
+        if (atomic_compare_exchange_strong(&kept->hashes[(hash / 2 + probe) % PLACES], &found, hash) ||
             found == hash)
             return found != hash;
     }
     return true;
 }
 
-void journal_add(enum wire_kind kind, const void *header, size_t header_size, const void *rest,
-                 size_t rest_size)
+void definitions_keep(enum wire_kind kind, const void *header, size_t header_size, const void *rest,
+                      size_t rest_size)
 {
-    if (!journal ||
-        (kind != WIRE_NAME && kind != WIRE_SCHEMA && kind != WIRE_COUNTER && kind != WIRE_SCOPE) ||
+    if (!kept || (kind != WIRE_NAME && kind != WIRE_SCHEMA && kind != WIRE_COUNTER && kind != WIRE_SCOPE) ||
         !is_new(hash_bytes(hash_bytes(kind, header, header_size), rest_size ? rest : "", rest_size) | 1))
         return;
     size_t size = round_up(sizeof(struct entry) + header_size + rest_size, sizeof(uint64_t)),
-           at = atomic_fetch_add(&journal->used, size);
+           at = atomic_fetch_add(&kept->used, size);
     if (at + size + sizeof(struct entry) > ROOM)
         return;
-    struct entry *entry = (struct entry *)(journal->entries + at);
+    struct entry *entry = (struct entry *)(kept->entries + at);
     entry->size = (uint32_t)(header_size + rest_size);
     memcpy(mempcpy(entry + 1, header, header_size), rest_size ? rest : "", rest_size);
     entry->kind = kind;
 }
 
-void journal_replay(void)
+void definitions_resend(void)
 {
-    if (!journal)
-        journal = pages_map(sizeof *journal, -1);
-    for (const struct entry *entry = journal ? (const struct entry *)journal->entries : NULL;
-         entry && entry->kind;
+    if (!kept)
+        kept = pages_map(sizeof *kept, -1);
+    for (const struct entry *entry = kept ? (const struct entry *)kept->entries : NULL; entry && entry->kind;
          entry = (const struct entry *)((const char *)entry +
                                         round_up(sizeof *entry + entry->size, sizeof(uint64_t))))
         channel_send(entry->kind, entry + 1, entry->size);

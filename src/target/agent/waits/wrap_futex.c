@@ -6,8 +6,8 @@
 
 #include "target/agent/processes/raw_processes.h"
 #include "target/agent/processes/seccomp.h"
-#include "target/agent/waits/blocking.h"
 #include "target/agent/waits/waiters.h"
+#include "target/agent/waits/wrapper.h"
 
 NEXT_CALL(syscall, NULL);
 
@@ -31,8 +31,8 @@ __attribute__((noinline)) static long on_futex(long number, SIX_PARAMETERS)
 {
     int operation = (int)b & FUTEX_CMD_MASK;
     if (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET || operation == FUTEX_LOCK_PI) {
-        struct wait wait = waiting_begin(WAITERS_AT(a, WIRE_ON_FUTEX));
-        return WAITERS_DURING(wait, next_call()(number, SIX_ARGUMENTS));
+        struct wait wait = wait_timer_begin(ADDRESS_TARGET(a, WIRE_ON_FUTEX));
+        return CALL_AS_WAITER(wait, next_call()(number, SIX_ARGUMENTS));
     }
     if (operation == FUTEX_WAKE || operation == FUTEX_WAKE_BITSET || operation == FUTEX_UNLOCK_PI)
         waiters_before_release((uint64_t)a);
@@ -54,7 +54,7 @@ WRAPPER long wrapped_syscall(long number, SIX_PARAMETERS) __asm__("syscall");
 WRAPPER long wrapped_syscall(long number, SIX_PARAMETERS)
 {
     system_call *call = next_call();
-    if (number == SYS_futex && waiting_thread())
+    if (number == SYS_futex && wait_timer_thread())
         call = on_futex;
     else if (raw_processes_follows(number) && agent.started)
         call = on_new_process;

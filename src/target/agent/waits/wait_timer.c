@@ -1,4 +1,4 @@
-#include "target/agent/waits/waiting.h"
+#include "target/agent/waits/wait_timer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +14,7 @@
 #include "target/agent/core/channel.h"
 #include "target/agent/core/stack_copy.h"
 #include "target/agent/core/tick_rate.h"
+#include "target/agent/core/ticks.h"
 #include "target/agent/signals/signal_action.h"
 #include "target/agent/waits/descriptor_name.h"
 #include "target/agent/waits/gil.h"
@@ -26,7 +27,7 @@
 #define GIL_ROUND_NS (5 * MILLISECOND)
 #define BURST_NS (4 * SECOND)
 
-_Atomic uint64_t waiting_short_ticks;
+_Atomic uint64_t wait_timer_short_ticks;
 
 // Runs ahead of the clock while the process sends more stacks than its budget.
 static _Atomic int64_t paid_until_ns;
@@ -42,7 +43,7 @@ static int64_t count_switches(void)
     return usage.ru_nvcsw;
 }
 
-void waiting_begin_thread(struct agent_thread *self)
+void wait_timer_begin_thread(struct agent_thread *self)
 {
     struct wait_state *state = &self->waits;
     *state = (struct wait_state){0};
@@ -63,7 +64,7 @@ void waiting_begin_thread(struct agent_thread *self)
 }
 
 // Its thread may be running, so no pointer is taken from under it.
-void waiting_begin_injected(struct agent_thread *thread)
+void wait_timer_begin_injected(struct agent_thread *thread)
 {
     struct wait_state *state = &thread->waits;
     if (!agent.setting.records_waits)
@@ -88,13 +89,13 @@ void waiting_begin_injected(struct agent_thread *thread)
 }
 
 // What it has slept so far was in calls that no wrapper saw, and which the recorder has accounted for.
-void waiting_bind_injected(struct agent_thread *self)
+void wait_timer_bind_injected(struct agent_thread *self)
 {
     self->waits.checked = (__typeof__(self->waits.checked)){
         clock_now_ns(), clock_read_ns(CLOCK_THREAD_CPUTIME_ID), count_switches()};
 }
 
-void waiting_end_thread(struct agent_thread *self)
+void wait_timer_end_thread(struct agent_thread *self)
 {
     if (self->waits.slot)
         self->waits.slot->polled_at = 0;
@@ -104,7 +105,7 @@ void waiting_end_thread(struct agent_thread *self)
     self->waits.slot = NULL;
 }
 
-void waiting_forget_waiters(void)
+void wait_timer_forget_all(void)
 {
     paid_until_ns = 0;
     waiters_forget();
@@ -112,7 +113,7 @@ void waiting_forget_waiters(void)
     gil_forget_waiters();
 }
 
-int64_t waiting_run_delay_ns(pid_t tid)
+int64_t wait_timer_run_delay_ns(pid_t tid)
 {
     char text[96];
     if (!agent.setting.records_waits)
@@ -133,8 +134,8 @@ int64_t waiting_run_delay_ns(pid_t tid)
 static int64_t to_ns(uint64_t ticks, int64_t now_ns)
 {
     double tick_ns = tick_rate_ns(now_ns);
-    if (!waiting_short_ticks)
-        waiting_short_ticks = (uint64_t)((double)SHORT_NS / tick_ns);
+    if (!wait_timer_short_ticks)
+        wait_timer_short_ticks = (uint64_t)((double)SHORT_NS / tick_ns);
     return (int64_t)((double)(int64_t)ticks * tick_ns);
 }
 
@@ -183,7 +184,7 @@ static void send_with_stack(struct agent_thread *self, enum wire_kind kind, stru
 
     arch_capture_here(&sample.registers);
     stack_copy_send(self, &self->python, kind, record, sizeof *record, &sample);
-    thread_renaming_look(self, now_ns);
+    thread_renaming_check(self, now_ns);
     self->waits.is_copying = false;
     SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
 }
@@ -200,7 +201,7 @@ static bool survives_thinning(struct wire_wait *record, int64_t least_ns, uint64
     return (int64_t)(dice % (uint64_t)least_ns) < size_ns;
 }
 
-__attribute__((noinline)) static void look_into(const struct wait *wait, uint64_t ticks)
+__attribute__((noinline)) static void examine(const struct wait *wait, uint64_t ticks)
 {
     if (!agent.started && !agent.is_injected) // it has left, because of a seccomp filter
         return;
@@ -224,7 +225,7 @@ __attribute__((noinline)) static void look_into(const struct wait *wait, uint64_
     struct wire_wait record = {.target = wait->target,
                                .duration_ns = duration_ns,
                                .waited_ns = MIN(duration_ns + is_short * short_ns, off_ns),
-                               .count = is_short ? new_switches : !wait->goes_on,
+                               .count = is_short ? new_switches : !wait->is_continuation,
                                .was_interrupted = wait->was_interrupted,
                                .listener = wait->listener};
     int64_t own_switches = 1 + (wait->target.object == WIRE_ON_GIL) * duration_ns / GIL_ROUND_NS;
@@ -243,20 +244,20 @@ __attribute__((noinline)) static void look_into(const struct wait *wait, uint64_
         send_with_stack(wait->self, WIRE_WAIT, &record, now_ns);
 }
 
-void waiting_look_into(const struct wait *wait, uint64_t ticks)
+void wait_timer_examine(const struct wait *wait, uint64_t ticks)
 {
     struct wait_state *state = &wait->self->waits;
     atomic_store_explicit(&state->slot->since_ticks, 0, memory_order_relaxed);
-    state->short_in_a_row = ticks < waiting_short_ticks ? state->short_in_a_row : 0;
+    state->short_in_a_row = ticks < wait_timer_short_ticks ? state->short_in_a_row : 0;
     state->gil.ready_at = 0;
     bool is_within_declared = state->declared.since_ticks, is_for_gil = wait->target.object == WIRE_ON_GIL;
     int target_errno = errno;
     if ((!is_within_declared || is_for_gil) && !thread_is_short_of_stack(wait->self))
-        look_into(wait, ticks);
+        examine(wait, ticks);
     errno = target_errno;
     if (is_within_declared && state->slot) {
         state->declared.gil_ticks += is_for_gil ? ticks : 0;
-        waiting_publish_declared(state);
+        wait_timer_publish_declared(state);
     }
 }
 
@@ -273,9 +274,9 @@ __attribute__((noinline)) static bool note_release(struct agent_thread *self, st
     return matters;
 }
 
-bool waiting_note_release(struct agent_thread *self, struct wire_target target, uint64_t since_ticks)
+bool wait_timer_note_release(struct agent_thread *self, struct wire_target target, uint64_t since_ticks)
 {
-    uint64_t ticks = lane_ticks() - since_ticks;
-    return ticks >= waiting_short_ticks && !thread_is_short_of_stack(self) &&
+    uint64_t ticks = ticks_now() - since_ticks;
+    return ticks >= wait_timer_short_ticks && !thread_is_short_of_stack(self) &&
            note_release(self, target, ticks);
 }

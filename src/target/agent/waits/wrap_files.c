@@ -2,22 +2,23 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "target/agent/waits/blocking_timed.h"
+#include "target/agent/waits/wrap_timed.h"
 
 // A file that has been opened goes by its descriptor, which has the whole path.
 #define OPEN(name, path) \
     WRAP(name, NULL) \
     { \
-        struct wait wait = waiting_begin_for(__builtin_return_address(0), ON_TEXT(WIRE_ON_PATH, path)); \
+        struct wait wait = \
+            wait_timer_begin_for_caller(__builtin_return_address(0), ON_TEXT(WIRE_ON_PATH, path)); \
         long result = NEXT(name); \
         if ((int)result >= 0) \
-            wait.target = WAITING_ON_DESCRIPTOR(result); \
-        waiting_end(&wait); \
+            wait.target = DESCRIPTOR_TARGET(result); \
+        wait_timer_end(&wait); \
         return result; \
     }
 
-#define FCNTL(name) TIMED_IF(name, (int)b == F_SETLKW || (int)b == F_OFD_SETLKW, WAITING_ON_DESCRIPTOR(a))
-#define LOCKF(name) TIMED_IF(name, (int)b == F_LOCK, WAITING_ON_DESCRIPTOR(a))
+#define FCNTL(name) TIMED_IF(name, (int)b == F_SETLKW || (int)b == F_OFD_SETLKW, DESCRIPTOR_TARGET(a))
+#define LOCKF(name) TIMED_IF(name, (int)b == F_LOCK, DESCRIPTOR_TARGET(a))
 #define ON_SYSTEM_V(kind) ((struct wire_target){.identity = (unsigned)a, .object = (kind)})
 
 // clang-format off
@@ -30,7 +31,7 @@ FCNTL(fcntl) FCNTL(fcntl64) LOCKF(lockf) LOCKF(lockf64) ON_FIRST_ARGUMENT(flock)
 ON_FIRST_ARGUMENT(fsync) ON_FIRST_ARGUMENT(fdatasync) ON_FIRST_ARGUMENT(syncfs) ON_FIRST_ARGUMENT(sync_file_range)
 TIMED(sync, ON(WIRE_ON_KERNEL)) TIMED(msync, ON(WIRE_ON_KERNEL))
 
-TIMED(ioctl, WAITING_ON_DESCRIPTOR(a)) ON_FIRST_ARGUMENT(tcdrain)
+TIMED(ioctl, DESCRIPTOR_TARGET(a)) ON_FIRST_ARGUMENT(tcdrain)
 ON_FIRST_ARGUMENT(eventfd_read) ON_FIRST_ARGUMENT(eventfd_write)
 ON_FIRST_ARGUMENT(mq_send) ON_FIRST_ARGUMENT(mq_timedsend) ON_FIRST_ARGUMENT(mq_receive) ON_FIRST_ARGUMENT(mq_timedreceive)
 TIMED(msgsnd, ON_SYSTEM_V(WIRE_ON_SYSTEM_V_QUEUE)) TIMED(msgrcv, ON_SYSTEM_V(WIRE_ON_SYSTEM_V_QUEUE))

@@ -1,5 +1,5 @@
 // Wrappers of the calls that look up hosts, users and groups. They may ask a server, from inside libc.
-#include "target/agent/waits/blocking_timed.h"
+#include "target/agent/waits/wrap_timed.h"
 
 typedef long long_call(SIX_PARAMETERS, long g, long h);
 
@@ -12,12 +12,12 @@ typedef long long_call(SIX_PARAMETERS, long g, long h);
     WRAPPER long wrapped_##name(SIX_PARAMETERS, long g, long h) __asm__(#name); \
     WRAPPER long wrapped_##name(SIX_PARAMETERS, long g, long h) \
     { \
-        long_call *next = (long_call *)(void *)blocking_next(&next_##name); \
-        if (!waiting_thread() || next_##name.namesake) \
+        long_call *next = (long_call *)(void *)wrapper_next(&next_##name); \
+        if (!wait_timer_thread() || next_##name.clashing) \
             return next(SIX_ARGUMENTS, g, h); \
-        struct wait wait = waiting_begin(ON_TEXT(WIRE_ON_LOOKUP, text)); \
+        struct wait wait = wait_timer_begin(ON_TEXT(WIRE_ON_LOOKUP, text)); \
         long result = next(SIX_ARGUMENTS, g, h); \
-        waiting_end(&wait); \
+        wait_timer_end(&wait); \
         return result; \
     }
 

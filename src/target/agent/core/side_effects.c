@@ -1,11 +1,11 @@
-#include "target/agent/core/traces.h"
+#include "target/agent/core/side_effects.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 
 #include "target/agent/core/channel.h"
 #include "target/agent/core/safe_read.h"
-#include "target/agent/waits/blocking.h"
+#include "target/agent/waits/wrapper.h"
 
 static bool has_interrupted_a_call(const void *context)
 {
@@ -18,7 +18,7 @@ static bool has_interrupted_a_call(const void *context)
            arch_ends_in_system_call(code);
 }
 
-void traces_see_signal(bool is_ours, bool program_has_handler, const void *context)
+void side_effects_check_signal(bool is_ours, bool program_has_handler, const void *context)
 {
     if (!channel_is_open())
         return;

@@ -1,9 +1,0 @@
-// What NVTX's clients define only once: names, schemas and counters. An agent that was loaded late keeps
-// them, since a later recording meets the same handles.
-#pragma once
-#include "common/wire/records.h"
-
-// Ignores other kinds of record, and all once it is full.
-void journal_add(enum wire_kind kind, const void *header, size_t header_size, const void *rest,
-                 size_t rest_size);
-void journal_replay(void);

@@ -1,0 +1,19 @@
+// Follows an agent that is injected into the running program. NVTX looks for a tool only once, at its first
+// call, but such an agent may arrive after that, and may stop again.
+#pragma once
+#include "target/annotate/annotate.h"
+
+// Set by that agent for as long as it records.
+__attribute__((visibility("default"))) extern const struct collector *_Atomic plait_late_tool;
+extern const struct collector *_Atomic injected_tool_noticed;
+
+void injected_tool_follow(void);
+
+// Before anything that depends on whether there is a tool.
+static inline void injected_tool_check(void)
+{
+    if (__builtin_expect(atomic_load_explicit(&plait_late_tool, memory_order_relaxed) !=
+                             atomic_load_explicit(&injected_tool_noticed, memory_order_relaxed),
+                         false))
+        injected_tool_follow();
+}
