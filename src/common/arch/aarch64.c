@@ -1,3 +1,4 @@
+// arch.h for aarch64.
 #include <setjmp.h>
 #include <string.h>
 #include <sys/syscall.h>

@@ -1,3 +1,4 @@
+// arch.h for x86-64.
 #include <setjmp.h>
 #include <signal.h>
 #include <ucontext.h>

@@ -65,8 +65,9 @@ static bool copy_as(int fd, const char *path)
         return false;
     off_t offset = 0;
     ssize_t step;
-    while ((step = sendfile(copy, fd, &offset, 1 << 30)) > 0) {
-    }
+    do
+        step = sendfile(copy, fd, &offset, 1 << 30);
+    while (step > 0);
     return close(copy) == 0 && step == 0;
 }
 

@@ -43,7 +43,8 @@ bool units_parse_size(const char *text, int64_t *bytes, struct error *err)
                *rest = unit + (prefix != NULL);
     bool is_decimal = strcasecmp(rest, "B") == 0;
     number *= prefix ? pow(is_decimal ? 1000 : 1024, (double)(prefix - prefixes + 1)) : 1;
-    if (!is_number || number > 4e18 || !(!*rest || is_decimal || (prefix && strcasecmp(rest, "iB") == 0)))
+    bool has_known_unit = !*rest || is_decimal || (prefix && strcasecmp(rest, "iB") == 0);
+    if (!is_number || number > 4e18 || !has_known_unit)
         return error_wrong_call(err, "'%s' is not a size; write a number and K, M or G, as in 512KiB", text);
     *bytes = llround(number);
     return true;
@@ -86,8 +87,12 @@ bool units_parse_clock_time(const char *text, int64_t near_unix_ns, int64_t *uni
     time.tm_hour = time.tm_min = time.tm_sec = 0;
     time.tm_isdst = -1;
     int64_t fraction_ns = 0;
-    if ((!after_date || *after_date) && (rest = strptime(rest, "%H:%M", &time)) != NULL)
-        rest = parse_seconds(rest, &time, &fraction_ns);
+    bool is_date_alone = after_date && !*after_date;
+    if (!is_date_alone) {
+        rest = strptime(rest, "%H:%M", &time);
+        if (rest)
+            rest = parse_seconds(rest, &time, &fraction_ns);
+    }
 
     struct tm zone = {0};
     bool zoned = rest && *rest;

@@ -24,9 +24,8 @@ static size_t framing_on_x86_64(const uint8_t *code)
         return 1;
     if (memcmp(code, "\x48\x89\xe5", 3) == 0) // mov %rsp,%rbp
         return 3;
-    return memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 || memcmp(code, "\x48\x83\xec", 3) == 0
-               ? 4
-               : 0; // endbr64, sub
+    bool is_endbr64 = memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0;
+    return is_endbr64 || memcmp(code, "\x48\x83\xec", 3) == 0 ? 4 : 0; // the second is sub $n,%rsp
 }
 
 // Runs a 64-bit mov from memory, or a lea, and returns its length; else 0.

@@ -70,10 +70,12 @@ static uint64_t value_if_wanted(const struct cpython_objects *objects, const str
         return 0;
     bool matches = wanted.name ? cpython_text_is(objects, key, wanted.name)
                                : table->entry_words == 3 && entry[0] == wanted.number;
-    return !matches ? 0 : table->values ? cpython_field(objects, table->values, index * WORD) : value;
+    if (!matches)
+        return 0;
+    return table->values ? cpython_field(objects, table->values, index * WORD) : value;
 }
 
-// Looks where the interpreter would.
+// Follows the same sequence of hash slots as the interpreter's own look-up.
 static uint64_t probe(const struct cpython_objects *objects, const struct table *table,
                       struct wanted_key wanted)
 {

@@ -1,4 +1,4 @@
-// Looks things up in dicts, instances and modules, on the terms of objects.h. Names are ASCII.
+// Looks things up in dicts, instances and modules, under the same rules as objects.h. Names are ASCII.
 // SIGNAL-SAFE.
 #pragma once
 #include "common/cpython/objects.h"
@@ -6,8 +6,8 @@
 // For a dict whose keys are integers. Goes by their hashes, which below 2**61 - 1 are the integers.
 uint64_t cpython_item_by_number(const struct cpython_objects *objects, uint64_t dict, uint64_t number);
 
-// One of the object's own, as vars() has them: not one of its class, nor a slot.
+// An attribute of the object itself, as vars() lists them. It finds neither a class attribute nor a slot.
 uint64_t cpython_attribute(const struct cpython_objects *objects, uint64_t object, const char *name);
 
-// From the interpreter's sys.modules.
+// A module from the interpreter's sys.modules.
 uint64_t cpython_module(const struct cpython_objects *objects, uint64_t interpreter, const char *name);

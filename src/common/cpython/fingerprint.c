@@ -17,7 +17,8 @@ static inline uint64_t mix(uint64_t state, uint64_t word)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-// Of a short text some bytes are its header's, and of one that is not ASCII they are not the last.
+// The last eight bytes of an ASCII string. For a shorter string this includes part of its header, and for one
+// that is not ASCII it is some earlier bytes. Either is good enough for a hash.
 static inline uint64_t end_of_text(const struct cpython_offsets *at, uint64_t text)
 {
     return int_at(text + at->text_state) & at->text_compact_mask
@@ -52,8 +53,10 @@ uint64_t cpython_fingerprint(const struct cpython_runtime *runtime, uint64_t thr
             hash = mix(hash, 1);
             continue;
         }
-        if (code != last_code)
-            stamp = stamp_of(at, last_code = code);
+        if (code != last_code) {
+            last_code = code;
+            stamp = stamp_of(at, code);
+        }
         uint64_t place =
             int_at(frame + at->frame_instruction) << 1 | (at->frame_is_entry && bytes[at->frame_is_entry]);
         hash = mix(hash, stamp + place * UINT64_C(0xd6e8feb86659fd93));

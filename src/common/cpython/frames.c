@@ -118,8 +118,11 @@ static bool walk_interpreter_frames(struct cpython_walk *walk, uint64_t thread_s
         cframe = frame;
         frame = word_at(walk, cframe + at->cframe_frame);
     }
-    if (frame && at->frame_is_entry && !(frame = skip_popped_frame(walk, thread_state, frame)))
-        return false;
+    if (frame && at->frame_is_entry) {
+        frame = skip_popped_frame(walk, thread_state, frame);
+        if (!frame)
+            return false;
+    }
 
     unsigned char copy[FRAME_LIMIT];
     bool group_ended = true;

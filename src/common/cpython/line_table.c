@@ -7,9 +7,13 @@
 static int64_t line_in_starts(const struct cpython_line_table *table, int32_t instruction)
 {
     int64_t line = table->first_line, start = 0;
-    for (size_t i = 0; i + 1 < table->size && (start += table->bytes[i]) <= instruction; i += 2)
-        line += cpython_has_trait(table->minor, CPYTHON_HAS_SIGNED_LINE_STEPS) ? (int8_t)table->bytes[i + 1]
-                                                                               : table->bytes[i + 1];
+    bool is_signed = cpython_has_trait(table->minor, CPYTHON_HAS_SIGNED_LINE_STEPS);
+    for (size_t i = 0; i + 1 < table->size; i += 2) {
+        start += table->bytes[i];
+        if (start > instruction)
+            break;
+        line += is_signed ? (int8_t)table->bytes[i + 1] : table->bytes[i + 1];
+    }
     return line;
 }
 
@@ -59,10 +63,13 @@ static int64_t line_in_locations(const struct cpython_line_table *table, int32_t
 
 int32_t cpython_line_at(const struct cpython_line_table *table, int32_t instruction)
 {
-    int64_t line =
-        cpython_has_trait(table->minor, CPYTHON_HAS_LOCATION_TABLE) ? line_in_locations(table, instruction)
-        : cpython_has_trait(table->minor, CPYTHON_HAS_LINE_RANGES)  ? line_in_ranges(table, instruction)
-                                                                    : line_in_starts(table, instruction);
+    int64_t line;
+    if (cpython_has_trait(table->minor, CPYTHON_HAS_LOCATION_TABLE))
+        line = line_in_locations(table, instruction);
+    else if (cpython_has_trait(table->minor, CPYTHON_HAS_LINE_RANGES))
+        line = line_in_ranges(table, instruction);
+    else
+        line = line_in_starts(table, instruction);
     // The prologue of a module is on line 0.
     return line > 0 && line <= INT32_MAX ? (int32_t)line : table->first_line;
 }

@@ -1,4 +1,5 @@
-// Finds the Python object behind a lock that a thread waits for, on the terms of objects.h. SIGNAL-SAFE.
+// Finds the Python object behind a lock that a thread waits for, under the same rules as objects.h.
+// SIGNAL-SAFE.
 //
 // A lock's address is that of its semaphore, or from Python 3.13 that of its PyMutex.
 #pragma once

@@ -40,7 +40,7 @@ static inline uint64_t cpython_type_of(const struct cpython_objects *objects, ui
     return cpython_field(objects, object, objects->runtime->offsets.object_type);
 }
 
-// Those of the object's type.
+// The tp_flags of the object's type.
 static inline uint64_t cpython_flags_of(const struct cpython_objects *objects, uint64_t object)
 {
     return cpython_field(objects, cpython_type_of(objects, object), objects->runtime->offsets.type_flags);

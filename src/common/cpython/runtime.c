@@ -36,8 +36,11 @@ const char *const cpython_symbol_names[CPYTHON_SYMBOL_COUNT] = {
 // Py_Version exists from 3.11. Older releases are told apart by what each added to the C API.
 static uint32_t version_by_symbols(const uint64_t *address)
 {
-    if (address[CPYTHON_IF_PYTHON_2])
-        return address[CPYTHON_SINCE_2_7] ? 0x02070000 : address[CPYTHON_SINCE_2_6] ? 0x02060000 : 0;
+    if (address[CPYTHON_IF_PYTHON_2]) {
+        if (address[CPYTHON_SINCE_2_7])
+            return 0x02070000;
+        return address[CPYTHON_SINCE_2_6] ? 0x02060000 : 0;
+    }
     static const enum cpython_symbol added[] = {CPYTHON_SINCE_3_5, CPYTHON_SINCE_3_6, CPYTHON_RUNTIME,
                                                 CPYTHON_SINCE_3_8, CPYTHON_SINCE_3_9, CPYTHON_SINCE_3_10};
     for (uint32_t minor = 10; minor >= 5; minor--)

@@ -36,7 +36,8 @@ static uint64_t walk_first_match(struct cpython_walk *walk, uint64_t interpreter
         newest = its_pthread ? MAX(newest, its_serial) : 0;
         if (its_pthread == pthread) {
             size_t before = walk->count;
-            cpython_walk_frames(walk, match = state);
+            match = state;
+            cpython_walk_frames(walk, state);
             if (walk->top_frame && walk->count > before)
                 return match;
         }
@@ -72,7 +73,8 @@ void cpython_walk_thread(struct cpython_walk *walk, struct cpython_search *searc
     if (search->thread_state)
         cpython_walk_frames(walk, search->thread_state);
     if (!walk->top_frame) {
-        // A thread that never runs Python must not pay for the whole list in every sample.
+        // A thread that never runs Python must not pay for the whole list in every sample. So the whole list
+        // is searched again only after 0, 1, 3, 7 and so on misses.
         if ((search->misses & (search->misses + 1)) == 0)
             search->newest_serial = 0;
         cpython_clear_walk(walk);

@@ -40,7 +40,7 @@ static const char *value_of(char *const *environment, int source, enum variable 
     return name ? launch_variable(environment, name) : NULL;
 }
 
-// Or -1.
+// The variable's value as a number, or -1 if it is absent or no number.
 static int32_t number_of(char *const *environment, int source, enum variable variable)
 {
     const char *value = value_of(environment, source, variable);

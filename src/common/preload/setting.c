@@ -67,9 +67,9 @@ const char *launch_next_option(const struct launch_setting *setting, enum launch
 
 bool launch_has_option(const struct launch_setting *setting, enum launch_option kind, const char *text)
 {
-    const char *option = NULL;
-    while ((option = launch_next_option(setting, kind, option)) != NULL && strcmp(option, text) != 0) {
-    }
+    const char *option = launch_next_option(setting, kind, NULL);
+    while (option && strcmp(option, text) != 0)
+        option = launch_next_option(setting, kind, option);
     return option != NULL;
 }
 

@@ -11,5 +11,5 @@ struct code_record {
 // Returns the record's size, or 0 if the code object cannot be read.
 size_t code_record_measure(const struct cpython_walk *walk, const struct cpython_code *code,
                            uint64_t identity, struct code_record *out);
-// If that fails, the record is one that the recorder ignores.
+// Writes the measured record to `out`. If that fails, the record is one that the recorder ignores.
 bool code_record_write(const struct cpython_walk *walk, struct code_record *record, void *out);

@@ -10,9 +10,10 @@
 int handover_make_memory(uint64_t size)
 {
     int fd = (int)SYSTEM_CALL(SYS_memfd_create, "plait", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd < 0 ||
-        (ftruncate(fd, (off_t)size) == 0 && SYSTEM_CALL(SYS_fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0))
-        return fd < 0 ? -1 : fd;
+    if (fd < 0)
+        return -1;
+    if (ftruncate(fd, (off_t)size) == 0 && SYSTEM_CALL(SYS_fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
+        return fd;
     SYSTEM_CALL(SYS_close, fd);
     return -1;
 }

@@ -30,7 +30,8 @@ struct wire_allocation {
     struct wire_place place;
 };
 
-// A call that moves memory gives the old address back on its way, and may yet fail.
+// realloc and mremap may free the old address during the call, and may also fail. So they send one of the
+// MOVING kinds before the call, and WIRE_MOVED or WIRE_NOT_MOVED after it.
 enum wire_free_kind {
     WIRE_FREED,
     WIRE_UNMAPPED,

@@ -3,7 +3,7 @@
 #include <stdint.h>
 
 #define INJECT_START_SYMBOL "plait_late_start"
-// Of the memfd that holds a copy of the agent.
+// The name of the memfd that holds a copy of the agent.
 #define INJECT_COPY_NAME "plait-agent"
 #define INJECT_SAME_RECORDING "it is in this recording already"
 

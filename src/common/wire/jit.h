@@ -1,4 +1,4 @@
-// How a program's word on its generated code travels from the agent to the recorder.
+// How a program's description of its generated code travels from the agent to the recorder.
 #pragma once
 #include <stdint.h>
 

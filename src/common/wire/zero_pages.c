@@ -68,7 +68,8 @@ static int64_t count_by_scan(int pagemap_fd, uint64_t first, uint64_t count)
                                    .required_kinds = KIND_ZERO_PAGE,
                                    .returned_kinds = KIND_ZERO_PAGE};
     for (long found = RUNS_IN_A_CALL; found == RUNS_IN_A_CALL && request.start < request.end;) {
-        if ((found = SYSTEM_CALL(SYS_ioctl, pagemap_fd, SCAN_PAGE_MAP, &request)) < 0)
+        found = SYSTEM_CALL(SYS_ioctl, pagemap_fd, SCAN_PAGE_MAP, &request);
+        if (found < 0)
             return -1;
         for (long i = 0; i < found; i++)
             bytes += runs[i].end - runs[i].start;

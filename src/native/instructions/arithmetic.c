@@ -49,7 +49,11 @@ static unsigned classify_loop(const struct code_reader *reader, uint64_t address
         scalars += instruction.is_scalar_float && instruction.computes;
         vectors += instruction.is_vector && instruction.computes;
     }
-    return !is_in_step ? 0 : vectors ? IN_VECTOR_LOOP : scalars ? IN_SCALAR_LOOP : 0;
+    if (!is_in_step) // no instruction began at the address, so the decoding cannot be trusted
+        return 0;
+    if (vectors)
+        return IN_VECTOR_LOOP;
+    return scalars ? IN_SCALAR_LOOP : 0;
 }
 
 unsigned arithmetic_at(const struct code_reader *reader, uint64_t address, bool in_loop)

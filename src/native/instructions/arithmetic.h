@@ -1,7 +1,7 @@
 // Says whether the code at an address is vectorised.
 //
-// An interrupt lands some instructions after the slow one, so the instruction alone is a blurred sign. Its
-// loop is a sharp one.
+// An interrupt lands some instructions after the slow one, so the sampled instruction alone says little. The
+// loop around it is a better guide.
 #pragma once
 #include "native/unwind/decode.h"
 #include "store/file/model.h"

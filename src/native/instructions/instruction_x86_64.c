@@ -1,3 +1,4 @@
+// instruction.h for x86-64, on the Zydis decoder.
 #include <Zydis/Zydis.h>
 #include <string.h>
 

@@ -13,7 +13,7 @@ enum { MOST_NAMES = 2 };
 struct role {
     // The entry that lists it, or those of the functions that jump to it.
     const struct table_entry *entries[MOST_NAMES];
-    bool runs_for_others; // than those
+    bool runs_for_others; // it also runs for functions other than those in `entries`
 
     bool is_listed;            // in a module's table
     bool has_several_types;    // that list it

@@ -25,8 +25,10 @@ static void try_path(struct wanted *wanted, char *path)
         (file->status.st_ino == wanted->image->status.st_ino &&
          file->status.st_dev == wanted->image->status.st_dev))
         return;
-    if (*wanted->image->build_id ? strcmp(file->build_id, wanted->image->build_id) == 0
-                                 : wanted->link && crc32_z(0, file->bytes, file->size) == wanted->checksum)
+    const char *build_id = wanted->image->build_id;
+    bool matches = *build_id ? strcmp(file->build_id, build_id) == 0
+                             : wanted->link && crc32_z(0, file->bytes, file->size) == wanted->checksum;
+    if (matches)
         wanted->found = MOVE(file);
 }
 

@@ -104,7 +104,8 @@ static struct span *find_inside(struct debug_info *info, Dwarf_Die *parent, int 
         collect(&spans, parent, tag, 0);
         vec_sort(&spans, compare_spans);
         vec_push(&info->indexes, spans);
-        idmap_put(&info->indexed, (uint64_t)parent->addr, id = (uint32_t)info->indexes.count);
+        id = (uint32_t)info->indexes.count;
+        idmap_put(&info->indexed, (uint64_t)parent->addr, id);
     }
     return find_span(&info->indexes.at[id - 1], address);
 }
@@ -158,8 +159,10 @@ void debug_info_scopes(struct debug_info *info, uint64_t address, source_scope_v
     const char *folder = text_attribute(&unit->die, DW_AT_comp_dir);
     struct span *span = find_inside(info, &unit->die, DW_TAG_subprogram, address);
     vec_push(out, span ? scope_of(&span->die, folder) : (struct source_scope){.folder = folder});
-    while (span && out->count < DEEPEST_NESTING &&
-           (span = find_inside(info, &span->die, DW_TAG_inlined_subroutine, address)) != NULL) {
+    while (span && out->count < DEEPEST_NESTING) {
+        span = find_inside(info, &span->die, DW_TAG_inlined_subroutine, address);
+        if (!span)
+            break;
         out->at[out->count - 1].file = file_attribute(&span->die, DW_AT_call_file);
         out->at[out->count - 1].line = number_attribute(&span->die, DW_AT_call_line);
         vec_push(out, scope_of(&span->die, folder));

@@ -22,7 +22,7 @@ struct image {
 struct image *image_open(const char *path);
 // Copies the bytes.
 struct image *image_open_memory(const void *bytes, size_t size);
-// Ours is the same as the profiled program's.
+// Opens plait's own vDSO, which is the same as the profiled program's.
 struct image *image_open_vdso(void);
 // Another view of the same file, with an `elf` for another thread. Once only, and to be freed first.
 struct image *image_reopen(struct image *image);

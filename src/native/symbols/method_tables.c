@@ -99,24 +99,23 @@ static void add_entry(struct search *search, const uint64_t *word, const char *n
 // Returns whether there is a table at that address.
 static bool add_methods(struct search *search, uint64_t address)
 {
-    const uint64_t *method;
-    const char *name;
-    size_t count = 0;
-    while ((method = data_words_at(search->data, address + count * METHOD_WORDS * WORD, METHOD_WORDS)) &&
-           (name = name_at(search, method[0]))) {
+    for (size_t count = 0;; count++) {
+        const uint64_t *method =
+            data_words_at(search->data, address + count * METHOD_WORDS * WORD, METHOD_WORDS);
+        const char *name = method ? name_at(search, method[0]) : NULL;
+        if (!name)
+            return count > 0;
         add_entry(search, &method[METHOD_FUNCTION], name);
-        count++;
     }
-    return count > 0;
 }
 
 static void add_getsets(struct search *search, uint64_t address)
 {
-    const uint64_t *getset;
-    const char *name;
-    for (;
-         (getset = data_words_at(search->data, address, GETSET_WORDS)) && (name = name_at(search, getset[0]));
-         address += (uint64_t)GETSET_WORDS * WORD) {
+    for (;; address += (uint64_t)GETSET_WORDS * WORD) {
+        const uint64_t *getset = data_words_at(search->data, address, GETSET_WORDS);
+        const char *name = getset ? name_at(search, getset[0]) : NULL;
+        if (!name)
+            return;
         add_entry(search, &getset[GETSET_GETTER], name);
         add_entry(search, &getset[GETSET_SETTER], name);
     }
@@ -136,9 +135,10 @@ static void add_static_type(struct search *search, const uint64_t *type)
 
 static void add_type_spec(struct search *search, uint64_t address)
 {
-    const uint64_t *slot;
-    for (; (slot = data_words_at(search->data, address, SLOT_WORDS)) && slot[0] && slot[0] <= HIGHEST_SLOT_ID;
-         address += (uint64_t)SLOT_WORDS * WORD) {
+    for (;; address += (uint64_t)SLOT_WORDS * WORD) {
+        const uint64_t *slot = data_words_at(search->data, address, SLOT_WORDS);
+        if (!slot || !slot[0] || slot[0] > HIGHEST_SLOT_ID)
+            return;
         if (slot[0] == SLOT_ID_METHODS)
             add_methods(search, slot[1]);
         if (slot[0] == SLOT_ID_GETSETS)
@@ -183,7 +183,10 @@ void method_tables_find(const struct data_words *data, table_entry_vec *out)
             continue;
         bool is_spec = may_be_type_spec(&search, word), is_module = may_be_module(&search, word),
              is_type = may_be_static_type(&search, word);
-        if (!(is_spec || is_module || is_type) || !(search.owner = name_at(&search, *word)))
+        if (!is_spec && !is_module && !is_type)
+            continue;
+        search.owner = name_at(&search, *word);
+        if (!search.owner)
             continue;
         bool has_dot = strchr(search.owner, '.') != NULL;
         if (is_spec && has_dot)

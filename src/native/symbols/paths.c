@@ -9,6 +9,12 @@
 
 #define FROZEN "<frozen "
 
+static bool is_link(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
+}
+
 char *path_resolve(const char *folder, const char *path)
 {
     SCOPED(drop_memory)
@@ -16,14 +22,15 @@ char *path_resolve(const char *folder, const char *path)
     if (*joined != '/')
         return MOVE(joined);
     buffer out = {0};
-    for (const char *part = joined; *(part += strspn(part, "/")) != '\0';) {
+    for (const char *part = joined + strspn(joined, "/"); *part; part += strspn(part, "/")) {
         size_t length = strcspn(part, "/");
-        struct stat status;
-        if (length == 2 && text_starts_with(part, "..") && out.count && !text_ends_with(out.at, "/..") &&
-            !(lstat(out.at, &status) == 0 && S_ISLNK(status.st_mode)))
-            out.at[out.count = (size_t)(strrchr(out.at, '/') - out.at)] = '\0';
-        else if (length != 1 || *part != '.')
+        bool goes_up = length == 2 && text_starts_with(part, "..");
+        if (goes_up && out.count && !text_ends_with(out.at, "/..") && !is_link(out.at)) {
+            out.count = (size_t)(strrchr(out.at, '/') - out.at);
+            out.at[out.count] = '\0';
+        } else if (length != 1 || *part != '.') {
             buffer_printf(&out, "/%.*s", (int)length, part);
+        }
         part += length;
     }
     if (!out.count)

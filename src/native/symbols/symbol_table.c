@@ -12,6 +12,8 @@ static void add_symbol(void *context, const char *name, const Elf64_Sym *symbol)
     // Assembly often leaves the type out. Local symbols without one are labels.
     if (type != STT_FUNC && type != STT_GNU_IFUNC && (type != STT_NOTYPE || local))
         return;
+    // Among aliases, one with a size is best, then a global one, then the one with the fewest leading
+    // underscores.
     int rank = (symbol->st_size ? 0 : 64) + (local ? 16 : 0) + (int)MIN(strspn(name, "_"), 15);
     vec_push(&table->symbols, {symbol->st_value, symbol->st_size, name, rank});
 }
@@ -60,8 +62,8 @@ const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_
     if (low == 0)
         return NULL;
     const struct symbol *symbol = &table->symbols.at[low - 1];
-    return (symbol->size ? address - symbol->address < symbol->size : symbol->address >= not_before) ? symbol
-                                                                                                     : NULL;
+    bool covers = symbol->size ? address - symbol->address < symbol->size : symbol->address >= not_before;
+    return covers ? symbol : NULL;
 }
 
 void symbol_table_fini(struct symbol_table *table)

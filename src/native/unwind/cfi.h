@@ -1,4 +1,5 @@
-// Makes flat rules from call frame information.
+// Turns DWARF's call frame information (CFI) into the rules of rule.h, which need no expression to be
+// evaluated.
 #pragma once
 #include <elfutils/libdw.h>
 

@@ -1,3 +1,5 @@
+// decode.h for x86-64. It runs the code symbolically: each register is a formula in the registers at the
+// start.
 #include <Zydis/Zydis.h>
 #include <string.h>
 

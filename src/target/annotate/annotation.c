@@ -45,11 +45,14 @@ static inline bool take_arguments(struct annotation *self, struct arguments *giv
     for (int i = 0; i < ARGUMENT_COUNT; i++)
         self->given[i] = Py_XNewRef(given->of[i]);
     struct domain *domain = domain_find(given->of[DOMAIN]);
-    if (!domain || !domain->enabled)
-        return (self->domain = domain) != NULL;
+    if (!domain || !domain->enabled) {
+        self->domain = domain;
+        return domain != NULL;
+    }
     self->event = EMPTY_EVENT;
     self->domain = domain;
-    if ((self->rereads_payload = can_change(given->of[PAYLOAD])))
+    self->rereads_payload = can_change(given->of[PAYLOAD]);
+    if (self->rereads_payload)
         given->of[PAYLOAD] = NULL;
     return event_set(&self->event, domain, given);
 }
@@ -105,10 +108,9 @@ static int initialize(PyObject *object, PyObject *args, PyObject *keywords)
     struct annotation *self = (struct annotation *)object;
     struct arguments given = {0};
     drop_arguments(self);
-    return switched_off ||
-                   (arguments_parse_tuple(&signature, args, keywords, &given) && take_arguments(self, &given))
-               ? 0
-               : -1;
+    if (switched_off)
+        return 0;
+    return arguments_parse_tuple(&signature, args, keywords, &given) && take_arguments(self, &given) ? 0 : -1;
 }
 
 static void annotation_free(PyObject *object)
@@ -153,7 +155,13 @@ static struct entry *last_entry_of(const struct annotation *self, const void *ta
 static bool note_entry(struct annotation *self, struct entry entry)
 {
     LOCKED(self);
-    if (entry.is_push && !(self->entry_count && last_entry_of(self, entry.task = current_task()))) {
+    // A push needs an entry only if the same task has one already. Otherwise it is just counted.
+    bool needs_entry = !entry.is_push;
+    if (entry.is_push && self->entry_count) {
+        entry.task = current_task();
+        needs_entry = last_entry_of(self, entry.task) != NULL;
+    }
+    if (!needs_entry) {
         self->pushes++;
         return true;
     }
@@ -176,7 +184,9 @@ static struct entry take_entry(struct annotation *self)
     }
     found = found ? found : self->entries;
     struct entry entry = *found;
-    memmove(found, found + 1, (size_t)(self->entries + --self->entry_count - found) * sizeof entry);
+    self->entry_count--;
+    size_t following = (size_t)(self->entries + self->entry_count - found);
+    memmove(found, found + 1, following * sizeof entry);
     return entry;
 }
 
@@ -195,7 +205,7 @@ static bool begin(struct annotation *self, bool in_task)
     return note_entry(self, entry);
 }
 
-// For one that was made before a tool came.
+// Enables an object that was made before the agent was injected.
 static bool come_alive(struct annotation *self)
 {
     LOCKED(self);

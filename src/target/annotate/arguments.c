@@ -21,9 +21,11 @@ static PyObject *names[PARAMETER_COUNT];
 
 bool arguments_init(void)
 {
-    for (int i = 0; i < PARAMETER_COUNT; i++)
-        if (!(names[i] = PyUnicode_InternFromString(parameters[i].name)))
+    for (int i = 0; i < PARAMETER_COUNT; i++) {
+        names[i] = PyUnicode_InternFromString(parameters[i].name);
+        if (!names[i])
             return false;
+    }
     return true;
 }
 
@@ -70,23 +72,29 @@ static bool take_positional(const struct signature *signature, PyObject *const *
                      count);
         return false;
     }
-    for (Py_ssize_t i = 0; i < count; i++)
-        if (!argument_check(signature->order[i], out->of[signature->order[i]] = args[i]))
+    for (Py_ssize_t i = 0; i < count; i++) {
+        enum parameter parameter = signature->order[i];
+        out->of[parameter] = args[i];
+        if (!argument_check(parameter, args[i]))
             return false;
+    }
     return true;
 }
 
 static bool take_keyword(const struct signature *signature, PyObject *name, PyObject *value,
                          struct arguments *out)
 {
-    // Names in source code are interned, so the first round nearly always finds them.
+    // The first round compares addresses, and the second compares texts. Names in source code are interned,
+    // so the first round nearly always finds them.
     for (int i = 0; i < 2 * signature->count; i++) {
         enum parameter parameter = signature->order[i < signature->count ? i : i - signature->count];
         if (i < signature->count ? name != names[parameter]
                                  : !PyUnicode_Check(name) || PyUnicode_Compare(name, names[parameter]) != 0)
             continue;
-        if (!out->of[parameter])
-            return argument_check(parameter, out->of[parameter] = value);
+        if (!out->of[parameter]) {
+            out->of[parameter] = value;
+            return argument_check(parameter, value);
+        }
         PyErr_Format(PyExc_TypeError, "%s() got multiple values for argument %R", signature->function, name);
         return false;
     }

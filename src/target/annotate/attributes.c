@@ -93,7 +93,10 @@ PyObject *attributes_get(struct domain *domain, const struct arguments *given)
 {
     OWNED *key = key_of(given);
     OWNED *object = key ? find_cached(domain, key) : NULL;
-    if (object || PyErr_Occurred() || !(object = attributes_new(domain, given)) || !key)
+    if (object || PyErr_Occurred())
+        return MOVE(object);
+    object = attributes_new(domain, given);
+    if (!object || !key)
         return MOVE(object);
     LOCKED(domain);
     if (PyDict_Size(domain->attributes) >= MOST_CACHED)

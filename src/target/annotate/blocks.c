@@ -40,7 +40,7 @@ static bool grow(void)
     return true;
 }
 
-// It tells apart the uses of one object.
+// The Python frame tells apart several uses of one `annotate` object.
 static const void *current_frame(void)
 {
 #if PY_VERSION_HEX >= 0x030d0000
@@ -56,7 +56,7 @@ void blocks_enter(const void *owner, nvtxDomainHandle_t domain, int depth)
 {
     if (!collector || depth < 0)
         return;
-    // One that is no less deep was popped by other means.
+    // A block that is recorded at this depth or deeper must have been popped by other means.
     while (blocks.count && blocks.at[blocks.count - 1].domain == domain &&
            blocks.at[blocks.count - 1].depth >= depth)
         blocks.count--;

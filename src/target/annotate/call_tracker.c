@@ -53,7 +53,9 @@ static void fill(struct tracker *self, struct cached_name *cached, const void *k
                       : name_of_code(self->tracking, code,
                                      frame ? PyFrame_GetLineNumber(frame) : PyCode_Addr2Line(code, offset));
     forget(cached);
-    if (text && (cached->name = domain_register(self->tracking->domain, text)) != NULL) {
+    if (text)
+        cached->name = domain_register(self->tracking->domain, text);
+    if (text && cached->name) {
         cached->key = offset < 0 ? key : Py_NewRef(code);
         cached->offset = offset;
     } else {
@@ -98,7 +100,8 @@ static inline const char *c_name_of(const struct tracker *self, PyObject *callab
 
 static int on_event(PyObject *object, PyFrameObject *frame, int what, PyObject *argument);
 
-// On the tracker's own thread, or on any if sys.monitoring calls it and nothing is open.
+// Pops the open ranges and removes the hooks. Call it on the tracker's own thread, or on any if
+// sys.monitoring calls it and nothing is open.
 static bool wind_up(struct tracker *self)
 {
     OWNED *held = Py_NewRef(self);
@@ -115,7 +118,6 @@ static bool wind_up(struct tracker *self)
 static int on_event(PyObject *object, PyFrameObject *frame, int what, PyObject *argument)
 {
     struct tracker *self = (struct tracker *)object;
-    const char *name;
     if (self->tracking->has_ended) {
         wind_up(self);
     } else if (what == PyTrace_CALL) {
@@ -126,7 +128,8 @@ static int on_event(PyObject *object, PyFrameObject *frame, int what, PyObject *
         push(self, code, frame->f_lasti + 1, frame);
 #endif
     } else if (what == PyTrace_C_CALL) {
-        if ((name = c_name_of(self, argument)) != NULL)
+        const char *name = c_name_of(self, argument);
+        if (name)
             push(self, name, -1, NULL);
     } else if (what == PyTrace_RETURN ||
                ((what == PyTrace_C_RETURN || what == PyTrace_C_EXCEPTION) && c_name_of(self, argument))) {

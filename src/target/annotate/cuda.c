@@ -13,7 +13,8 @@ static const char *text_of(PyObject *message, PyObject **owner)
     if (text)
         return text;
     PyErr_Clear();
-    return (*owner = text_as_bytes(message)) != NULL ? PyBytes_AS_STRING(*owner) : NULL;
+    *owner = text_as_bytes(message);
+    return *owner ? PyBytes_AS_STRING(*owner) : NULL;
 }
 
 static const char *parse_message(const char *function, FAST_PARAMETERS, PyObject **owner)

@@ -31,8 +31,12 @@ static PyObject *create(PyObject *name, const char *text)
         return Py_NewRef(dummy);
     OWNED *object = domain_type.tp_alloc(&domain_type, 0);
     struct domain *domain = (struct domain *)object;
-    if (!domain || !(domain->strings = PyDict_New()) || !(domain->categories = PyDict_New()) ||
-        !(domain->attributes = PyDict_New()))
+    if (!domain)
+        return NULL;
+    domain->strings = PyDict_New();
+    domain->categories = domain->strings ? PyDict_New() : NULL;
+    domain->attributes = domain->categories ? PyDict_New() : NULL;
+    if (!domain->attributes)
         return NULL;
     domain->enabled = true;
     domain->handle = handle;
@@ -105,8 +109,8 @@ PyObject *domain_category(struct domain *domain, PyObject *name)
     LOCKED(domain);
     uint32_t next = (uint32_t)PyDict_Size(domain->categories) + 1;
     OWNED *number = bytes ? PyLong_FromUnsignedLong(next) : NULL;
-    if ((found = number ? PyDict_SetDefault(domain->categories, name, number) : NULL) != NULL &&
-        PyLong_AsUnsignedLong(found) == next)
+    found = number ? PyDict_SetDefault(domain->categories, name, number) : NULL;
+    if (found && PyLong_AsUnsignedLong(found) == next)
         nvtxDomainNameCategoryA(domain->handle, next, PyBytes_AS_STRING(bytes));
     return found;
 }
@@ -225,10 +229,13 @@ PyTypeObject registered_string_type = {
 bool domain_add_to(PyObject *module)
 {
     domains = first_domains = PyDict_New();
-    return first_domains && PyModule_AddType(module, &domain_type) == 0 &&
-           PyModule_AddType(module, &dummy_domain_type) == 0 &&
-           PyModule_AddType(module, &registered_string_type) == 0 &&
-           (injected_domains = PyDict_New()) != NULL &&
-           (dummy = (struct domain *)dummy_domain_type.tp_alloc(&dummy_domain_type, 0)) != NULL &&
-           PyModule_AddObjectRef(module, "dummy_domain", (PyObject *)dummy) == 0;
+    if (!first_domains || PyModule_AddType(module, &domain_type) != 0 ||
+        PyModule_AddType(module, &dummy_domain_type) != 0 ||
+        PyModule_AddType(module, &registered_string_type) != 0)
+        return false;
+    injected_domains = PyDict_New();
+    if (!injected_domains)
+        return false;
+    dummy = (struct domain *)dummy_domain_type.tp_alloc(&dummy_domain_type, 0);
+    return dummy && PyModule_AddObjectRef(module, "dummy_domain", (PyObject *)dummy) == 0;
 }

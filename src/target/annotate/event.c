@@ -10,10 +10,12 @@ static PyObject *colors; // a dict from which nothing is ever removed
 
 bool event_init(void)
 {
-    return (colors = PyDict_New()) != NULL;
+    colors = PyDict_New();
+    return colors != NULL;
 }
 
-// For a value that could not be converted, which is then left out.
+// Clears the error of a value that could not be converted, which is then left out. Fails for an exception
+// such as KeyboardInterrupt, which must reach the program.
 static bool forgive(void)
 {
     if (!PyErr_ExceptionMatches(PyExc_Exception))

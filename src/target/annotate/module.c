@@ -1,3 +1,4 @@
+// The module itself: its start, and its functions that steer the recording. annotate.h describes it.
 #include "target/annotate/annotate.h"
 
 #include <dlfcn.h>

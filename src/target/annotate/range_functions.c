@@ -7,9 +7,10 @@ static inline PyObject *send_event(const struct signature *signature, enum event
     if (switched_off)
         Py_RETURN_NONE;
     struct arguments given = {0};
-    struct domain *domain;
-    if (!arguments_parse(signature, args, count, keywords, &given) ||
-        !(domain = domain_find(given.of[DOMAIN])))
+    if (!arguments_parse(signature, args, count, keywords, &given))
+        return NULL;
+    struct domain *domain = domain_find(given.of[DOMAIN]);
+    if (!domain)
         return NULL;
     if (!domain->enabled)
         Py_RETURN_NONE;
@@ -44,9 +45,10 @@ static PyObject *pop_range(UNUSED PyObject *module, FAST_PARAMETERS)
     if (switched_off)
         Py_RETURN_NONE;
     struct arguments given = {0};
-    struct domain *domain;
-    if (!arguments_parse(&signature, args, count, keywords, &given) ||
-        !(domain = domain_find(given.of[DOMAIN])))
+    if (!arguments_parse(&signature, args, count, keywords, &given))
+        return NULL;
+    struct domain *domain = domain_find(given.of[DOMAIN]);
+    if (!domain)
         return NULL;
     if (domain->enabled)
         nvtxDomainRangePop(domain->handle);

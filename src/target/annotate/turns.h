@@ -1,9 +1,10 @@
-// Two small awaitables. Turns(iterator, range) passes everything on to a generator, and tells plait
-// when that runs, so that its range holds its own samples and not its consumer's. The range may be 0.
+// Two small awaitables. A turn is one run of a generator, from a resume to the next yield. Turns(iterator,
+// range) passes everything on to a generator, and tells plait when that runs, so that its range holds its own
+// samples and not its consumer's. The range may be 0.
 #pragma once
 #include "target/annotate/annotate.h"
 
-// The other one gives `value` at once.
+// Makes the second awaitable, which gives `value` at once.
 PyObject *turns_ready(PyObject *value);
 
 // A decorator's own frames must not bring a recursion nearer to its limit.

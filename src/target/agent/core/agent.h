@@ -28,11 +28,12 @@ extern struct agent agent;
 // Runs once, at load or at the first wrapped call from an earlier library's constructor.
 void agent_start(void);
 
-// These two are for any start. The first is needed once, and is not signal-safe.
+// Both a preloaded and an injected agent call these two as they start. The first is needed only once in a
+// process, and is not signal-safe.
 bool agent_prepare(void);
 void agent_forget_what_was_sent(void);
 
-// In the child of a fork, which has its parent's ring, no timers and one thread.
+// Call this in the child of a fork, which has its parent's ring, no timers and one thread.
 void agent_restart_in_child(void);
 
 // False in a child that fork() did not make, such as vfork's. That one may share our memory, so it

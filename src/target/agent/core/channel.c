@@ -115,8 +115,9 @@ bool channel_open(pid_t forked_from)
 {
     if (!forked_from)
         remember_command();
-    uint64_t most = choose_capacity(), capacity = shared ? ring.capacity : most,
-             size = wire_memory_size(capacity);
+    uint64_t most = choose_capacity();
+    uint64_t capacity = shared ? ring.capacity : most; // an earlier ring is replaced by one of its size
+    uint64_t size = wire_memory_size(capacity);
     int fd = capacity && capacity <= most ? handover_make_memory(size) : -1;
     if (fd < 0)
         return false;
@@ -169,12 +170,18 @@ bool channel_is_open(void)
     return shared && !atomic_load_explicit(&shared->off, memory_order_relaxed);
 }
 
+static bool is_recorder_gone(int64_t silence_ns)
+{
+    if (recorder_pid)
+        return kill(recorder_pid, 0) != 0 && errno == ESRCH;
+    return agent.is_injected && silence_ns > LONGEST_SILENCE_NS;
+}
+
 bool channel_is_heard(int64_t now_ns)
 {
     // A silent recorder may only be stopped, as after Ctrl-Z.
     int64_t silence_ns = channel_is_open() ? now_ns - shared->heartbeat_ns : 0;
-    if (silence_ns > SECOND && (recorder_pid ? kill(recorder_pid, 0) != 0 && errno == ESRCH
-                                             : agent.is_injected && silence_ns > LONGEST_SILENCE_NS))
+    if (silence_ns > SECOND && is_recorder_gone(silence_ns))
         shared->off = true;
     return channel_is_open();
 }
@@ -198,7 +205,8 @@ static bool holds_more_than(uint64_t bytes, uint64_t *tail)
     return shared->ring.head - *tail > bytes;
 }
 
-// Until the ring holds no more than `bytes`, or the recorder has read up to `position`.
+// Waits until the ring holds no more than `bytes`, or the recorder has read up to `position`. Fails if the
+// recorder is gone, or has made no progress for a second.
 static bool wait_for_recorder(uint64_t bytes, uint64_t position)
 {
     const struct timespec nap = clock_timespec(200 * MICROSECOND);
@@ -274,7 +282,7 @@ struct wire_rules channel_rules(void)
 
 uint32_t channel_take_block(struct wire_block **out)
 {
-    // The lowest free one, so that few pages are ever touched.
+    // Takes the lowest free block, so that few pages are ever touched.
     for (uint32_t index = 0; index < wire_block_count(ring.capacity);) {
         _Atomic uint64_t *word = &shared->blocks_taken[index / 64];
         uint64_t free = ~*word >> index % 64;

@@ -1,4 +1,5 @@
-// This process's ring to the recorder. A fork child drops its parent's and opens its own.
+// The channel is this process's connection to the recorder: the ring, and the memory that comes with it. A
+// fork child drops its parent's and opens its own.
 #pragma once
 #include <sys/types.h>
 
@@ -22,17 +23,19 @@ void channel_commit(const struct ring_record *record);
 // Does nothing if the channel is closed.
 bool channel_send(enum wire_kind kind, const void *payload, size_t size);
 
-// For what must not be lost, outside signal handlers. These leave half of the ring to samples, and
-// wait for room. After a second without progress they fail, and do so at once until the recorder
-// moves again. They take a closed channel, count no loss and keep errno.
+// The "patient" calls are for records that must not be lost, and may not be used in a signal handler. These
+// leave half of the ring to samples, and wait for room. After a second without progress they fail, and do so
+// at once until the recorder moves again. They accept a closed channel, count no loss and keep errno.
 bool channel_wait_for_room(void);
 bool channel_reserve_patiently(enum wire_kind kind, size_t size, struct ring_record *out);
 bool channel_send_patiently(enum wire_kind kind, const void *header, size_t header_size, const void *rest,
                             size_t rest_size);
+// Counts something that the result should warn of.
 void channel_note(enum wire_oddity oddity);
 
+// The unwinding rules that the recorder has published.
 struct wire_rules channel_rules(void);
-// NULL if there are too few.
+// The slot in which a thread shows its current wait. NULL if there are too few.
 struct wire_wait_slot *channel_wait_slot(uint32_t index);
 
 // Returns the block's number, or WIRE_NO_BLOCK. The recorder frees one that has been announced.

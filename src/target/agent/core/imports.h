@@ -1,4 +1,5 @@
-// The words in which a loaded object keeps the addresses of other objects' functions.
+// Reads and changes the imports and exports of a loaded ELF object. An import is a word, usually in the GOT,
+// that holds the address of another object's function.
 #pragma once
 #include <link.h>
 #include <stdbool.h>
@@ -23,7 +24,7 @@ struct exported {
 // The object must be fully relocated.
 void imports_each(const struct dl_phdr_info *object,
                   void (*visit)(void *context, const struct import *import), void *context);
-// For each function that it exports.
+// Visits each function that the object exports.
 void imports_each_export(const struct dl_phdr_info *object, void (*visit)(const struct exported *function));
 // The address of a function or a variable that it exports, or 0. Unlike dlsym this takes no lock, allocates
 // nothing and leaves dlerror as it is.

@@ -67,8 +67,8 @@ void *libc_find_next(const char *name, const char *version)
     return found;
 }
 
-// A success does that. dlerror itself would translate the message, which breaks the lock of locales if the
-// agent has been entered through a malloc in newlocale.
+// A look-up that succeeds clears the error. Calling dlerror instead would translate the message, which breaks
+// the lock of locales if the agent has been entered through a malloc in newlocale.
 void libc_forget_failure(void)
 {
     find(RTLD_DEFAULT, "getppid", NULL);

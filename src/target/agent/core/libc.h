@@ -43,10 +43,10 @@ bool libc_comes_after_agent(void);
 // What the wrapper of this name stands in front of, or NULL. Without `version` it is today's.
 void *libc_find_next(const char *name, const char *version);
 void libc_resolve(void);
-// The program must not find our failed look-ups in dlerror.
+// Clears dlerror, so that the program does not see one of our failed look-ups there.
 void libc_forget_failure(void);
 
 // Starts the agent first, if that has not happened yet.
 const struct libc *libc(void);
-// Does not: before the start, its members are NULL.
+// The same without starting the agent. Before the start, its members are NULL.
 const struct libc *libc_so_far(void);

@@ -17,7 +17,8 @@ static bool is_only_python(const char *path)
     if (!*path)
         SYSTEM_CALL(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof program - 1);
     const char *name = *path ? path : program;
-    for (const char *slash; (slash = strchr(name, '/')) != NULL;)
+    const char *slash = strrchr(name, '/');
+    if (slash)
         name = slash + 1;
     return strncmp(name, "libpython3", 10) == 0 || strncmp(name, "python", 6) == 0;
 }

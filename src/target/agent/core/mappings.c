@@ -65,7 +65,7 @@ void mappings_before_sample(void)
 
 void mappings_send_if_sampled(void)
 {
-    // The flag falls only afterwards, so that a second thread does not go on to unload meanwhile.
+    // The flag is cleared only afterwards, so that a second thread does not go on to unload meanwhile.
     if (sampled) {
         send_mappings();
         sampled = false;

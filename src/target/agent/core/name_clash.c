@@ -28,7 +28,8 @@ bool name_clash_suspected(const char *name, const void *function)
     if (starts_with_any(name, with_one_meaning))
         return false;
     const char *file = loaded_find(function).path ?: "";
-    for (const char *slash; (slash = strchr(file, '/')) != NULL;)
+    const char *slash = strrchr(file, '/');
+    if (slash)
         file = slash + 1;
     if (starts_with_any(file, files_of_glibc))
         return false;

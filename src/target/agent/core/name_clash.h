@@ -1,5 +1,5 @@
-// A library may give one of libc's names to a function of its own: a `getline` from before POSIX had one, or
-// an `mtx_lock` with other results than glibc's. No wrapper may look at such a call.
+// Detects a clash of names. A library may give one of libc's names to a function of its own: a `getline` from
+// before POSIX had one, or an `mtx_lock` with other results than glibc's. No wrapper may look at such a call.
 #pragma once
 #include <stdbool.h>
 

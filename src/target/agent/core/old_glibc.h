@@ -1,5 +1,5 @@
-// Is included before each of the agent's files, so that an agent built on any system loads with glibc 2.28.
-// These calls got their symbols later.
+// The build includes this before each of the agent's files, so that an agent built on any system loads with
+// glibc 2.28. The calls below got their present symbols in later versions.
 #pragma once
 #include <fcntl.h>
 #include <stdlib.h>

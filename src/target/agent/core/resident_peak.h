@@ -1,4 +1,4 @@
-// Leaves the recorder the most that this process has had resident. The kernel forgets that as the process
+// Tells the recorder this process's peak resident size. The kernel forgets that as the process
 // ends, which may be before the recorder's next poll. SIGNAL-SAFE.
 #pragma once
 

@@ -28,7 +28,7 @@ bool stack_copy_send(const struct agent_thread *self, const struct python_stack 
     bool on_own_stack = sp >= self->stack_low + ARCH_RED_ZONE && sp < self->stack_high;
     bool may_be_own = sp < self->stack_high && self->stack_high - sp < 8 * (uint64_t)WIRE_STACK_LIMIT;
     sample->stack_address = sp - ARCH_RED_ZONE;
-    // Of a coroutine's or a handler's stack the end is unknown.
+    // The end of a coroutine's or a handler's stack is unknown, so a fixed amount is copied from those.
     uint64_t size =
         on_own_stack || may_be_own ? self->stack_high - sample->stack_address : FOREIGN_STACK_LIMIT;
     if (size > WIRE_STACK_LIMIT) {
@@ -45,9 +45,12 @@ bool stack_copy_send(const struct agent_thread *self, const struct python_stack 
     if (on_own_stack) {
         memcpy(stack, (const void *)sample->stack_address, size);
         sample->stack_size = (uint32_t)size;
-    } else if ((sample->stack_size = (uint32_t)safe_read_prefix(sample->stack_address, stack, size)) == 0) {
-        sample->stack_address = sp; // the red zone reached into a guard page
-        sample->stack_size = (uint32_t)safe_read_prefix(sp, stack, size - ARCH_RED_ZONE);
+    } else {
+        sample->stack_size = (uint32_t)safe_read_prefix(sample->stack_address, stack, size);
+        if (!sample->stack_size) { // the red zone reached into a guard page
+            sample->stack_address = sp;
+            sample->stack_size = (uint32_t)safe_read_prefix(sp, stack, size - ARCH_RED_ZONE);
+        }
     }
     memcpy(payload, sample, sizeof *sample);
     channel_commit(&record);

@@ -188,7 +188,7 @@ static void report(const struct agent_thread *thread, pid_t tid, bool still_runn
     };
     if (tid == gettid())
         prctl(PR_GET_NAME, end.name);
-    if (tid == gettid() && thread->waits.slot) // whatever it is still in, it has left by a jump
+    if (tid == gettid() && thread->waits.slot) // it has left any open wait by a jump
         end.cancelled_wait = atomic_exchange(&thread->waits.slot->since_ticks, 0);
     channel_send(WIRE_THREAD_END, &end, sizeof end);
 }
@@ -251,7 +251,7 @@ void thread_adopt_caller(void)
     self->thread_object = 0;
     if (gettid() == agent.pid)
         thread_find_first_stack(self);
-    // What came before the agent, an earlier program of this process included, is no sample's.
+    // No sample stands for the CPU time before the agent started, which includes that of an earlier program.
     self->start.cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     begin(self, false);
 }
@@ -334,7 +334,7 @@ WRAPPER int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void
     child->start = (struct wire_thread){.creator = self ? self->tid : 0, .start_function = (uint64_t)routine};
     child->thread_object = 0;
     if (self && channel_is_open()) {
-        // The child's working memory serves, so that this thread can be sampled meanwhile.
+        // This uses the child's working memory, so that this thread can be sampled meanwhile.
         child->python.search = self->python.search;
         child->thread_object =
             python_name_of_starting_thread(&child->python, child->start.name, sizeof child->start.name);

@@ -17,7 +17,7 @@ struct agent_thread {
     _Atomic int timer; // the kernel's id; -1 without one
     uint64_t pthread;
     atomic_bool is_bound; // its thread has it as this_thread
-    uint32_t generation;  // of the agent, at its last sample
+    uint32_t generation;  // the agent's, at this thread's last sample
 
     // Memory that is certain to be the thread's stack; both 0 if that is not known.
     uint64_t stack_low, stack_high;
@@ -58,7 +58,8 @@ struct agent_thread {
 // NULL on a thread that the agent did not see start.
 extern __thread struct agent_thread *this_thread;
 
-// Taking a stack needs about 1.5 KiB of the thread's own. The end of a coroutine's is not known.
+// Recording a stack uses about 1.5 KiB of the thread's own stack. On a coroutine's stack this is always
+// false, since its end is not known.
 static inline bool thread_is_short_of_stack(const struct agent_thread *self)
 {
     enum { ROOM = 6 << 10 }; // with the error in stack_end
@@ -74,18 +75,19 @@ void thread_stop_timer(struct agent_thread *self);
 
 // For existing_threads.c.
 void thread_start_timer_after(struct agent_thread *self, int64_t cpu_ns);
+// Unused state for a new thread, or NULL if no memory can be mapped.
 struct agent_thread *thread_claim(void);
 struct agent_thread *thread_with_id(pid_t tid);
-// Those that ended unseen can then be used again.
+// Frees the state of threads that ended without the agent noticing.
 void thread_forget_ended(void);
-// For one that no thread is using.
+// Resets state that no thread is using.
 void thread_clear(struct agent_thread *thread);
 void thread_find_first_stack(struct agent_thread *thread);
-// Sends `start`.
+// Sends the thread's `start` record.
 void thread_announce(struct agent_thread *self, pid_t tid);
 void thread_watch_exit(struct agent_thread *self);
 void thread_stop_all_timers(void);
-// Also that, and for good: afterwards no thread makes a system call of the agent's as it starts or ends.
+// Stops all timers for good. Afterwards no thread makes a system call of the agent's as it starts or ends.
 void thread_detach_all(void);
 
 // Sends the CPU time of every running thread.

@@ -22,8 +22,10 @@ static struct reading read_both(void)
         uint64_t before = ticks_now();
         int64_t time_ns = clock_now_ns();
         uint64_t gap = ticks_now() - before;
-        if (gap < least)
-            best = (struct reading){before + (least = gap) / 2, time_ns};
+        if (gap < least) {
+            least = gap;
+            best = (struct reading){before + gap / 2, time_ns};
+        }
     }
     return best;
 }

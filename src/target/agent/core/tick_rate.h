@@ -3,5 +3,6 @@
 #include <stdint.h>
 
 void tick_rate_start(void);
-// Refines the rate each time that the process has doubled its age.
+// Returns the nanoseconds in one tick. It measures the rate again each time that the process has doubled its
+// age.
 double tick_rate_ns(int64_t now_ns);

@@ -24,13 +24,15 @@ void free_aligned_sized(void *block, size_t alignment, size_t size);
 static void *first_malloc(size_t size);
 static void first_free(void *block);
 
-// Only the two that matter for speed can be called before the look-up.
+// The functions behind the wrappers. malloc and free start as stubs that do the look-up, so that their
+// wrappers need no test. The other wrappers call look_up themselves.
 static struct {
 #define DECLARE(name) __typeof__(name) *(name);
     FUNCTIONS(DECLARE)
 } next = {.malloc = first_malloc, .free = first_free};
 
-// dlsym may allocate, and does without if that fails. There is one thread so far.
+// Fails while the look-up is under way: dlsym may allocate, and copes if that fails. No lock is needed, since
+// the process has only one thread at its first allocation.
 static bool look_up(void)
 {
     static enum { NOT_YET, UNDER_WAY, DONE } state;
@@ -120,9 +122,11 @@ WRAPPER void *reallocarray(void *block, size_t count, size_t size)
 
 WRAPPER int posix_memalign(void **out, size_t alignment, size_t size)
 {
-    int failure = ENOMEM;
-    if (look_up())
-        TRACKING_ALLOCATE(size, (failure = next.posix_memalign(out, alignment, size)) ? NULL : *out);
+    if (!look_up())
+        return ENOMEM;
+    uint64_t left = tracking_begin();
+    int failure = next.posix_memalign(out, alignment, size);
+    tracking_end(failure ? NULL : *out, size, left);
     return failure;
 }
 

@@ -46,6 +46,8 @@ bool backtrace_update(struct backtrace *trace, struct wire_rules rules, const st
         trace->count = 0;
     }
     uint64_t pc = start->pc, sp = start->sp, fp = start->fp;
+    // The first `kept` frames are the previous stack's. New frames are collected from the end of the array
+    // downwards, until one of them matches a kept frame or the root is reached.
     size_t kept = count_intact(trace, sp), first = BACKTRACE_DEEPEST;
     for (;;) {
         while (kept && trace->frames[kept - 1].sp < sp)
@@ -55,9 +57,10 @@ bool backtrace_update(struct backtrace *trace, struct wire_rules rules, const st
             break;
 
         union wire_rule rule = wire_rule_find(rules, wire_rule_key(pc, start->unloads));
-        uint64_t caller_sp = (rule.kind == WIRE_RULE_FROM_FP ? fp : sp) + (uint64_t)(int64_t)rule.frame_size,
-                 pc_at = caller_sp + (uint64_t)(int64_t)rule.return_address_at,
-                 fp_at = rule.frame_pointer_at ? caller_sp + (uint64_t)(int64_t)rule.frame_pointer_at : 0;
+        uint64_t base = rule.kind == WIRE_RULE_FROM_FP ? fp : sp;
+        uint64_t caller_sp = base + (uint64_t)(int64_t)rule.frame_size;
+        uint64_t pc_at = caller_sp + (uint64_t)(int64_t)rule.return_address_at;
+        uint64_t fp_at = rule.frame_pointer_at ? caller_sp + (uint64_t)(int64_t)rule.frame_pointer_at : 0;
         bool is_outermost = rule.kind == WIRE_RULE_OUTERMOST;
         if (rule.kind == WIRE_RULE_UNKNOWN || first <= kept ||
             (!is_outermost && (caller_sp <= sp || !is_within(pc_at, sp, start->stack_high) ||

@@ -1,7 +1,8 @@
 // Unwinds the calling thread's stack by the rules that the recorder has published.
 //
-// One allocation's stack is mostly the last one's. That part is confirmed by looking at the places where its
-// return addresses lay, which takes a cycle or two for each, where a step by a rule takes fifteen.
+// An allocation shares most of its stack with the previous one. The shared part is confirmed by checking that
+// its return addresses are still in place. That takes a cycle or two a frame, whereas a step by a rule takes
+// fifteen.
 #pragma once
 #include <stddef.h>
 

@@ -3,7 +3,7 @@
 #include "common/base/hash.h"
 #include "common/base/numbers.h"
 
-// To within 1e-9, without libm.
+// The natural logarithm, to within 1e-9. The agent does not link libm.
 static double logarithm(double value)
 {
     uint64_t bits = double_to_bits(value), fraction_bits = (UINT64_C(1) << 52) - 1;

@@ -11,7 +11,7 @@
 #include "target/agent/core/channel.h"
 
 enum { BUCKET_BITS = 10, SLOTS = 8, PAGES_IN_A_CALL = 1024 };
-// To look at more would hold the program up for long.
+// A larger block is not measured, since that would hold the program up for too long.
 #define LARGEST_SIZE (UINT64_C(64) << 30)
 
 // A block's owner alone frees it, so only a free slot is ever contended.
@@ -42,7 +42,8 @@ void large_blocks_add(uint64_t address, uint64_t size)
     has_any = true;
 }
 
-// Of the pages that lie wholly inside the block. Fails if some are no longer mapped.
+// Counts the bytes of the untouched pages that lie wholly inside the block. Fails if some are no longer
+// mapped.
 static bool count_untouched(uint64_t address, uint64_t size, uint64_t *out)
 {
     uint64_t page_size = (uint64_t)getpagesize();

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 void large_blocks_add(uint64_t address, uint64_t size);
-// Before the block is given back. Does nothing for any other address, and keeps errno.
+// Call this before a block is given back. It does nothing for any other address, and keeps errno.
 void large_blocks_report(uint64_t address);
 void large_blocks_report_all(void);
 // For a fork child, whose blocks are its parent's, and for a new recording.

@@ -1,7 +1,7 @@
 // Which blocks were sampled, so that only their frees are sent: a bit for each 8 bytes of address space.
 //
-// The bits of each GiB are mapped when the first is set, and only pages with one become resident.
-// Neighbours share a cache line, as they would not in a hash table, and there is no limit to reach.
+// The bits of each GiB are mapped when the first is set, and only the pages with a bit set become resident.
+// Unlike a hash table, this keeps neighbouring blocks in one cache line, and can never fill up.
 #pragma once
 #include <stdatomic.h>
 #include <stdbool.h>

@@ -68,7 +68,8 @@ static operation *find(struct next_operator *next)
     if (__builtin_expect(function != NULL, true))
         return function;
     int target_errno = errno;
-    if (!(function = (operation *)libc_find_next(next->name, NULL)))
+    function = (operation *)libc_find_next(next->name, NULL);
+    if (!function)
         libc_forget_failure();
     errno = target_errno;
     function = function ? function : next->stand_in;

@@ -15,7 +15,8 @@
 #include "target/agent/heap/python_objects.h"
 #include "target/agent/inject/existing_threads.h"
 
-// A sample can interrupt all this, so nothing is shared with it.
+// A thread's working memory for allocations. It is separate from the sampler's, since a sample can interrupt
+// this code.
 struct heap_workspace {
     struct wire_sample sample;
     int32_t tid;
@@ -30,6 +31,7 @@ static inline struct seen *set_of(uint64_t key)
     return &sent[(key >> 60) % COUNT_OF(sent)];
 }
 
+// Sends the allocation without frames: its stack is either known by its key, or cannot be taken.
 static bool send_alone(const struct wire_allocation *allocation)
 {
     struct ring_record record;
@@ -56,11 +58,20 @@ static inline bool find_thread_state(const struct cpython_runtime *runtime, uint
     const struct cpython_offsets *at = &runtime->offsets;
     if (!python_image.end || !runtime->finalizing || word_at(runtime->finalizing))
         return false;
-    if (!(*state = ((uint64_t(*)(void))runtime->symbols.address[CPYTHON_OWN_THREAD_STATE])()))
+    uint64_t (*own_thread_state)(void) =
+        (uint64_t(*)(void))runtime->symbols.address[CPYTHON_OWN_THREAD_STATE];
+    *state = own_thread_state();
+    if (!*state)
         return true;
     uint64_t interpreter = word_at(*state + at->thread_interpreter);
     return interpreter && interpreter == word_at(runtime->interpreters) &&
            !word_at(interpreter + at->interpreter_next);
+}
+
+// The address of a thread state's contextvars.Context, or 0. `state` may be 0.
+static inline uint64_t context_of(const struct cpython_runtime *runtime, uint64_t state)
+{
+    return state && runtime->offsets.thread_context ? word_at(state + runtime->offsets.thread_context) : 0;
 }
 
 static bool send_unwound(const struct wire_allocation *allocation, struct heap_workspace *work)
@@ -77,16 +88,17 @@ static bool send_unwound(const struct wire_allocation *allocation, struct heap_w
                                    sizeof *allocation + sizeof *sample + python_size + sample->stack_size,
                                    &record))
         return false;
-    struct wire_frame *out =
-        mempcpy(mempcpy(mempcpy(record.payload, allocation, sizeof *allocation), sample, sizeof *sample),
-                work->python.frames, python_size);
+    void *next = mempcpy(record.payload, allocation, sizeof *allocation);
+    next = mempcpy(next, sample, sizeof *sample);
+    struct wire_frame *out = mempcpy(next, work->python.frames, python_size);
     while (count-- > 0)
         *out++ = (struct wire_frame){work->native.frames[count].pc, work->native.frames[count].sp};
     channel_commit(&record);
     return true;
 }
 
-// After the Python stack has been taken. Without a key the native one is copied.
+// Call this after the Python stack has been taken. An allocation without a key could not be unwound here, so
+// its native stack is sent as a copy.
 __attribute__((noinline)) static bool send_with_stack(const struct agent_thread *self,
                                                       const struct wire_allocation *allocation)
 {
@@ -130,7 +142,11 @@ __attribute__((noinline)) bool origin_send(struct wire_allocation *allocation)
         return send_alone(allocation);
     allocation->tid = self->tid;
     allocation->place = range_stream_place(&self->ranges);
-    if (thread_is_short_of_stack(self) || (!self->heap && !(self->heap = pages_map(sizeof *self->heap, -1))))
+    if (thread_is_short_of_stack(self))
+        return send_alone(allocation);
+    if (!self->heap)
+        self->heap = pages_map(sizeof *self->heap, -1);
+    if (!self->heap)
         return send_alone(allocation);
 
     struct heap_workspace *work = self->heap;
@@ -139,7 +155,8 @@ __attribute__((noinline)) bool origin_send(struct wire_allocation *allocation)
     struct backtrace_start start = {registers[ARCH_PC], registers[ARCH_SP], registers[ARCH_FP],
                                     self->stack_high,
                                     atomic_load_explicit(&mappings_unloads, memory_order_relaxed)};
-    // There is no rule for a signal's frame, so a whole stack also shows that this is no handler.
+    // There is no rule for a signal's frame. So a stack that unwinds completely also shows that the thread is
+    // not in a signal handler, where Python's frames could be half built.
     bool is_unwound = start.sp >= self->stack_low && start.sp < self->stack_high &&
                       !mappings_are_changing() && backtrace_update(&work->native, channel_rules(), &start);
 
@@ -151,10 +168,7 @@ __attribute__((noinline)) bool origin_send(struct wire_allocation *allocation)
     else
         python_hash = take_checked_stack(self);
     if (self->ranges.has_tasks)
-        allocation->python_context = !is_trusted ? python_context(&work->python)
-                                     : state && runtime->offsets.thread_context
-                                         ? word_at(state + runtime->offsets.thread_context)
-                                         : 0;
+        allocation->python_context = is_trusted ? context_of(runtime, state) : python_context(&work->python);
     const struct wire_shared *shared = channel_shared();
     uint64_t generation = (shared ? (uint64_t)shared->stack_generation << 32 : 0) + start.unloads;
     if (is_unwound)

@@ -15,8 +15,9 @@ struct allocator {
 
 typedef void allocator_access(int domain, struct allocator *allocator);
 
-// Another hook may stand in front of ours unseen, and would lead back to it. So each set of our functions
-// serves one allocator for good. They pass its context on, which makes a half-done change harmless.
+// Another tool's hook may have been installed in front of ours, and would still call ours. So a set of our
+// functions, once used, always forwards to the same allocator. Each set keeps that allocator's context, so a
+// thread that sees a half-written change still makes a valid call.
 enum { DOMAINS = 2, FIRST_DOMAIN = 1, SETS = 3 * DOMAINS };
 static struct allocator behind[SETS];
 
@@ -85,16 +86,20 @@ static bool is_initialized(const struct cpython_runtime *runtime)
     return function && ((int (*)(void))function)();
 }
 
-// Before 3.7 it calls itself initialized from the start, and only has no frame yet.
+// Whether the interpreter is still starting up. Before 3.7 Py_IsInitialized is true from the beginning, so
+// there the sign is that the thread holds the GIL and has no frame yet.
 static bool is_starting(const struct cpython_runtime *runtime)
 {
-    if (!runtime->symbols.address[CPYTHON_SET_ALLOCATOR] ||
-        (cpython_has_trait(runtime->minor, CPYTHON_REPORTS_INITIALIZED_LAST) && is_initialized(runtime)))
+    bool can_ask = cpython_has_trait(runtime->minor, CPYTHON_REPORTS_INITIALIZED_LAST);
+    if (!runtime->symbols.address[CPYTHON_SET_ALLOCATOR] || (can_ask && is_initialized(runtime)))
         return false;
     const unsigned char *state = ((void *(*)(void))runtime->symbols.address[CPYTHON_OWN_THREAD_STATE])();
-    return state && (cpython_has_trait(runtime->minor, CPYTHON_REPORTS_INITIALIZED_LAST) ||
-                     (*(const void *const *)runtime->gil_holder == state &&
-                      !cpython_word_in(state, runtime->offsets.thread_frame)));
+    if (!state)
+        return false;
+    if (can_ask)
+        return true;
+    bool holds_gil = *(const void *const *)runtime->gil_holder == state;
+    return holds_gil && !cpython_word_in(state, runtime->offsets.thread_frame);
 }
 
 void heap_watch_interpreter(void)

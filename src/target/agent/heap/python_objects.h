@@ -8,7 +8,7 @@
 
 // For an interpreter whose start was not seen: puts the hooks in, or back.
 void python_objects_check(void);
-// Unless another hook stands in front of ours.
+// Takes the hooks out, unless another tool's hook has been installed in front of ours.
 void python_objects_unhook(void);
 // Whether the interpreter has begun to shut down.
 bool python_objects_are_torn_down(void);

@@ -18,15 +18,19 @@ enum { LARGEST_PAGE = 65536 };
 __thread struct countdown tracking_countdown;
 bool tracking_is_exact;
 
-// In a page that the kernel clears in a child, so that none records before it has a ring of its own.
-static bool never;
-static bool *is_on = &never;
-// The teardown of the python executable is no part of the program. It would free all that has leaked.
+// Once recording has started, `is_on` points into a page that the kernel clears in a forked child. So no
+// child records an allocation before it has a ring of its own.
+static bool always_off;
+static bool *is_on = &always_off;
+// The python executable frees everything as it shuts down, which would hide the program's leaks. If this is
+// set, recording ends where that shutdown begins.
 static bool ends_at_teardown;
 
 static inline bool is_recording(void)
 {
-    return *is_on && channel_is_open() && !(ends_at_teardown && python_objects_are_torn_down());
+    if (!*is_on || !channel_is_open())
+        return false;
+    return !ends_at_teardown || !python_objects_are_torn_down();
 }
 
 static void count_loss_unless(bool sent)
@@ -43,8 +47,10 @@ __attribute__((always_inline)) static inline void send_allocation(uint64_t addre
     struct wire_allocation allocation = {
         .ticks = ticks_now(), .address = address, .size = size, .source = source};
     int target_errno = errno;
-    count_loss_unless((tracking_is_exact || source != WIRE_FROM_ALLOCATOR || marks_add(address)) &&
-                      origin_send(&allocation));
+    // A sampled block is sent only if it can be marked, or else its free would be missed.
+    bool needs_mark = !tracking_is_exact && source == WIRE_FROM_ALLOCATOR;
+    bool can_follow = !needs_mark || marks_add(address);
+    count_loss_unless(can_follow && origin_send(&allocation));
     if (size >= WIRE_LARGE_BLOCK && source != WIRE_FROM_RESERVATION)
         large_blocks_add(address, size);
     errno = target_errno;
@@ -56,10 +62,14 @@ void *tracking_consider(void *block, uint64_t size, uint64_t left)
         tracking_countdown.left = left;
         return block;
     }
+    // This works on a copy. The thread's own countdown stays marked as nested until the end, so that an
+    // allocation by a signal handler cannot enter here a second time.
     struct countdown countdown = {left, tracking_countdown.beyond, tracking_countdown.random};
     uint64_t interval = agent.setting.memory_interval;
-    if (!tracking_is_exact && !countdown.random)
-        countdown_begin(&countdown, ticks_now() + (uint64_t)&tracking_countdown, interval);
+    if (!tracking_is_exact && !countdown.random) {
+        uint64_t seed = ticks_now() + (uint64_t)&tracking_countdown;
+        countdown_begin(&countdown, seed, interval);
+    }
     if (tracking_is_exact || countdown_chooses(&countdown, size, interval))
         send_allocation((uint64_t)block, size, WIRE_FROM_ALLOCATOR);
     atomic_signal_fence(memory_order_seq_cst);
@@ -73,19 +83,40 @@ void tracking_note_mapping(void *address, uint64_t size, enum wire_source source
         send_allocation((uint64_t)address, size, source);
 }
 
+// Takes a block's mark off as the block is given back, and puts it back if a realloc has failed.
+static inline void update_mark(enum wire_free_kind free_kind, uint64_t address, uint64_t size)
+{
+    if (free_kind == WIRE_FREED || free_kind == WIRE_MOVING_BLOCK)
+        marks_remove(address);
+    bool is_mapping = size != 0; // a mapping has no mark, and only a mapping comes with its size
+    if (free_kind == WIRE_NOT_MOVED && !is_mapping)
+        marks_add(address);
+}
+
+// The recorder pairs the two halves of a move by their thread. So a move needs an id even on a thread that
+// the agent does not know, where that takes a system call.
+static inline int32_t tid_for(enum wire_free_kind free_kind)
+{
+    const struct agent_thread *self = this_thread;
+    if (self)
+        return self->tid;
+    bool is_part_of_move = free_kind >= WIRE_MOVING_BLOCK;
+    return is_part_of_move ? gettid() : 0;
+}
+
 void tracking_note_free(enum wire_free_kind free_kind, const void *address, uint64_t size)
 {
-    // What the interpreter's teardown frees stays live, but this is the last chance to look at it.
-    if (*is_on && address && free_kind < WIRE_MOVED)
+    // A block that the interpreter's shutdown frees still counts as live. Its untouched pages are measured
+    // all the same, since this is the last moment at which they can be.
+    bool is_about_to_go = free_kind < WIRE_MOVED;
+    if (*is_on && address && is_about_to_go)
         large_blocks_report((uint64_t)address);
     if (!is_recording())
         return;
-    if (!tracking_is_exact && (free_kind == WIRE_FREED || free_kind == WIRE_MOVING_BLOCK))
-        marks_remove((uint64_t)address);
-    if (!tracking_is_exact && free_kind == WIRE_NOT_MOVED && !size)
-        marks_add((uint64_t)address);
-    const struct agent_thread *self = this_thread;
-    int32_t tid = self ? self->tid : free_kind >= WIRE_MOVING_BLOCK ? gettid() : 0;
+    if (!tracking_is_exact)
+        update_mark(free_kind, (uint64_t)address, size);
+
+    int32_t tid = tid_for(free_kind);
     uint64_t ticks = ticks_now();
     struct ring_record record;
     bool reserved = channel_reserve_patiently(WIRE_FREE, sizeof(struct wire_free), &record);
@@ -100,8 +131,11 @@ void tracking_note_free(enum wire_free_kind free_kind, const void *address, uint
 void heap_start(void)
 {
     allocators_start();
-    bool *page = is_on != &never ? is_on : agent.setting.memory_interval ? pages_map(LARGEST_PAGE, -1) : NULL;
-    if (!page || !agent.setting.memory_interval)
+    if (!agent.setting.memory_interval)
+        return;
+    bool has_recorded_before = is_on != &always_off;
+    bool *page = has_recorded_before ? is_on : pages_map(LARGEST_PAGE, -1);
+    if (!page)
         return;
     madvise(page, LARGEST_PAGE, MADV_WIPEONFORK);
     ends_at_teardown = python_runtime() && loaded_program_is_python();
@@ -111,7 +145,8 @@ void heap_start(void)
     origin_forget_sent();
     large_blocks_forget();
     heap_renew_thread();
-    *(is_on = page) = true;
+    is_on = page;
+    *page = true;
     if (agent.is_injected)
         python_objects_check();
 }
@@ -131,7 +166,7 @@ void heap_renew_thread(void)
 // The marks of the parent's blocks stay, and the recorder ignores their frees.
 void heap_restart_in_child(void)
 {
-    if (is_on == &never || !agent.setting.memory_interval)
+    if (is_on == &always_off || !agent.setting.memory_interval)
         return;
     if (channel_is_open())
         channel_shared()->main_pthread = (uint64_t)pthread_self();

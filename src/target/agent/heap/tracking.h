@@ -1,8 +1,9 @@
 // What every wrapper of an allocator does around the real call.
 //
-// Allocators stand on each other: CPython's on malloc, and that on mmap. A block counts at the outermost,
-// because for as long as a wrapper is in its call the thread's countdown is too large to run out. Frees
-// are sent from every layer; the recorder ignores an address that it does not hold.
+// Allocators call each other: CPython's calls malloc, and malloc calls mmap. Only the outermost call counts a
+// block. While a wrapper is inside the real call, it sets the thread's countdown to TRACKING_NESTED, which is
+// too large to run out. Frees are sent from every layer; the recorder ignores an address that it does not
+// hold.
 //
 // Allocators run before anything has been set up, so a wrapper must not start the agent.
 #pragma once
@@ -21,13 +22,15 @@ static inline bool tracking_is_nested(uint64_t left)
     return left >= TRACKING_NESTED / 2;
 }
 
-// All of these keep errno.
+// The functions below keep errno.
 
-// Ends a call that began with `left`, which was not above `size`. Returns `block`, which may be NULL.
+// The slow path of tracking_end, for a block that is at least as large as `left`: decides whether to record
+// it. Returns `block`, which may be NULL.
 void *tracking_consider(void *block, uint64_t size, uint64_t left);
 void tracking_note_mapping(void *address, uint64_t size, enum wire_source source);
 void tracking_note_free(enum wire_free_kind free_kind, const void *address, uint64_t size);
 
+// Whether the block may have been recorded, so that its free must be sent.
 static inline bool tracking_may_hold(const void *block)
 {
     return __builtin_expect(tracking_is_exact || marks_have((uint64_t)block), false) && block;
@@ -39,7 +42,7 @@ static inline void tracking_before_free(const void *block)
         tracking_note_free(WIRE_FREED, block, 0);
 }
 
-// Returns what tracking_end needs.
+// Marks the thread as being inside an allocator. Returns its countdown, to be passed to tracking_end.
 static inline uint64_t tracking_begin(void)
 {
     uint64_t left = tracking_countdown.left;
@@ -57,14 +60,14 @@ static inline void *tracking_end(void *block, uint64_t size, uint64_t left)
     return block;
 }
 
-// These give the block that `call` gives.
+// These two macros make the call, track the block that it returns, and evaluate to that block.
 #define TRACKING_ALLOCATE(size, call) \
     ({ \
         uint64_t left_ = tracking_begin(); \
         tracking_end((call), (size), left_); \
     })
 
-// With a size of 0, NULL is no failure.
+// A realloc to a size of 0 frees the block, so then a NULL result is not a failure.
 #define TRACKING_REALLOCATE(old, size, call) \
     ({ \
         uint64_t left_ = tracking_begin(); \
@@ -77,7 +80,7 @@ static inline void *tracking_end(void *block, uint64_t size, uint64_t left)
         tracking_end(block_, (size), left_); \
     })
 
-// One that overflows is a size that no allocator grants.
+// The size that calloc is asked for. On overflow it is UINT64_MAX, which no allocator grants.
 static inline uint64_t tracking_product(uint64_t count, uint64_t size)
 {
     return __builtin_mul_overflow(count, size, &size) ? UINT64_MAX : size;

@@ -63,7 +63,7 @@ static void read_text(const char *path, char *out, size_t room)
         SYSTEM_CALL(SYS_close, fd);
 }
 
-// The start of the mapping that holds `address`, or 0. The lines are in order, so the text is halved.
+// The start of the mapping that holds `address`, or 0. The lines are sorted, so this is a binary search.
 static uint64_t find_mapping_start(const struct scan *scan, uint64_t address)
 {
     const char *low = scan->maps, *high = low + scan->maps_size;
@@ -98,7 +98,7 @@ static void find_stack(const struct scan *scan, struct agent_thread *thread)
     }
 }
 
-// It could be a thread that waits for all signals, and would be handed ours.
+// A thread that blocks SIGURG gets no timer: it may be waiting for all signals, and would be handed ours.
 static bool blocks_our_signal(struct scan *scan, pid_t tid)
 {
     char path[64];
@@ -112,7 +112,9 @@ static void adopt(struct scan *scan, pid_t tid)
 {
     struct agent_thread *thread = scan->is_first ? NULL : thread_with_id(tid);
     uint64_t pthread = pthread_of(tid);
-    if (!thread && (thread = thread_claim()) == NULL)
+    if (!thread)
+        thread = thread_claim();
+    if (!thread)
         return;
     if (thread->tid != tid || (pthread && thread->pthread != pthread)) {
         thread_clear(thread);

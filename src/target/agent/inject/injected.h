@@ -4,6 +4,7 @@
 #pragma once
 #include <stdbool.h>
 
-// For a recording that has ended. It is done by the next thread to be sampled; if that fails, by a later one.
+// Puts the agent to rest after a recording has ended. The next thread to be sampled calls this, and if it
+// fails, a later one tries again.
 bool injected_stop(void);
 void injected_restart_in_child(void);

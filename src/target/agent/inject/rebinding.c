@@ -79,10 +79,12 @@ static void rebind(void *context, const struct import *import)
     const struct wrapper *wrapper = place_of(import->name, is_outdated);
     if (strcmp(import->name, INJECTED_TOOL_SYMBOL) == 0 && *import->word) // a variable of plait.nvtx
         change((uint64_t *)*import->word, false, (uint64_t)&collector_of_agent);
-    if (!wrapper->theirs || (*import->word != wrapper->theirs && !import->is_unbound) ||
-        bypass_is_wanted(import->name, bypass_is_interpreter(object)) ||
-        (!agent.setting.memory_interval && heap_wraps(import->name)) ||
-        (loaded_is_agent(import->word) && strcmp(import->name, "dlsym") == 0))
+    bool leads_to_wrapped_call = wrapper->theirs && (*import->word == wrapper->theirs || import->is_unbound);
+    if (!leads_to_wrapped_call || bypass_is_wanted(import->name, bypass_is_interpreter(object)))
+        return;
+    bool is_unneeded_allocator = !agent.setting.memory_interval && heap_wraps(import->name);
+    bool is_our_own_dlsym = loaded_is_agent(import->word) && strcmp(import->name, "dlsym") == 0;
+    if (is_unneeded_allocator || is_our_own_dlsym)
         return;
     change(import->word, import->is_protected, wrapper->ours);
 }
@@ -113,8 +115,9 @@ static int rebind_if_new(struct dl_phdr_info *object, size_t size, void *loads)
     return false;
 }
 
-// A look-up waits for any thread that is still relocating an object. So would dlopen, but inside one
-// library's constructor that runs those of others, too early.
+// An object must not be changed while another thread is relocating it. The look-up in libc_forget_failure
+// takes the loader's lock, and so waits for that. dlopen would wait too, but from inside a library's
+// constructor it would run other libraries' constructors too early.
 static void rebind_new_objects(void)
 {
     unsigned long long loads;
@@ -138,8 +141,8 @@ __attribute__((noinline)) static void catch_up(void)
     errno = target_errno;
 }
 
-// What dlopen and dlsym do depends on who calls them, so neither can be wrapped. But this one can be jumped
-// to, and a program calls it before it uses a library that it has opened.
+// What dlopen and dlsym do depends on who calls them, so neither can be wrapped. But a wrapper can end in a
+// jump to dlsym, and a program calls dlsym before it uses a library that it has opened.
 static void *before_dlsym(void *handle, const char *name)
 {
     catch_up();
@@ -148,7 +151,10 @@ static void *before_dlsym(void *handle, const char *name)
 
 bool rebinding_begin(void)
 {
-    if (!bindings && (bindings = pages_map(sizeof *bindings, -1)) != NULL) {
+    bool is_first = !bindings;
+    if (is_first)
+        bindings = pages_map(sizeof *bindings, -1);
+    if (is_first && bindings) {
         dl_iterate_phdr(add_wrappers, NULL);
         add_wrapper(&(struct exported){.name = "dlsym", .address = (uint64_t)before_dlsym});
         for (struct wrapper *wrapper = bindings->wrappers; wrapper < bindings->wrappers + WRAPPER_PLACES;

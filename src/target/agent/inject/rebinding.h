@@ -6,6 +6,6 @@
 
 // Not signal-safe.
 bool rebinding_begin(void);
-// Fails if another thread is in the middle of it.
+// Takes the wrappers out. Fails if another thread is changing imports.
 bool rebinding_end(void);
 void rebinding_restart_in_child(void);

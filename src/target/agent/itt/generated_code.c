@@ -1,4 +1,5 @@
-// Passes on what a program says of its generated code: by the JIT Profiling API, or as ITT's module loads.
+// Sends the recorder a program's descriptions of its generated code, which come through the JIT Profiling API
+// or as ITT's module loads.
 #include "common/base/numbers.h"
 #include "target/agent/core/agent.h"
 #include "target/agent/core/channel.h"

@@ -28,7 +28,7 @@ struct slab {
 
 static struct entry *_Atomic root;
 
-// Zeroed.
+// Returns zeroed memory, which is never freed; or NULL.
 static void *allocate(size_t size)
 {
     static struct slab *_Atomic newest;
@@ -82,7 +82,9 @@ static void *find(struct wanted wanted)
     for (uint64_t bits = hash;; bits <<= BRANCH_BITS) {
         struct entry *entry = atomic_load_explicit(place, memory_order_acquire);
         if (!entry) {
-            if (!fresh && !(fresh = make_entry(&wanted, hash)))
+            if (!fresh)
+                fresh = make_entry(&wanted, hash);
+            if (!fresh)
                 return NULL;
             if (atomic_compare_exchange_strong(place, &entry, fresh))
                 return &fresh->domain;
@@ -114,8 +116,10 @@ uint64_t itt_handles_hash_of(const struct itt_domain *domain)
     static struct itt_domain nameless;
     struct itt_string *name = domain ? (struct itt_string *)&domain->name : &nameless.name;
     uint64_t hash = atomic_load_explicit(&name->ours, memory_order_relaxed);
-    if (!hash)
-        name->ours = hash = labels_domain(name->text ? name->text : ITT_DEFAULT_DOMAIN);
+    if (!hash) {
+        hash = labels_domain(name->text ? name->text : ITT_DEFAULT_DOMAIN);
+        name->ours = hash;
+    }
     return hash;
 }
 

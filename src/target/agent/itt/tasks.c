@@ -51,7 +51,7 @@ static void act(enum wire_action action, uint64_t domain, uint64_t range, const 
                           name ? &(struct range_event){.label = itt_handles_label(domain, name)} : NULL);
 }
 
-// With the null id it is the calling thread's.
+// A task with the null id is known by its thread instead.
 static uint64_t overlapped_range(uint64_t domain, const struct itt_id *id)
 {
     uint64_t range = itt_handles_range(domain, id);
@@ -84,7 +84,7 @@ static void end_frame(const struct itt_domain *domain, const struct itt_id *id)
     act(WIRE_RETURN, hash, frame_range(hash, id), NULL);
 }
 
-// It ends the one before.
+// Beginning a frame ends the previous one.
 static void begin_frame(const struct itt_domain *domain, const struct itt_id *id)
 {
     uint64_t hash = itt_handles_hash_of(domain);
@@ -92,7 +92,7 @@ static void begin_frame(const struct itt_domain *domain, const struct itt_id *id
     act(WIRE_START, hash, frame_range(hash, id), "frame");
 }
 
-// An end that lies ahead, as ITT's "none" does, is now.
+// An end in the future, such as ITT's value for "none", is taken to mean now.
 static void submit_frame(const struct itt_domain *domain, const struct itt_id *id, uint64_t begin,
                          uint64_t end)
 {
@@ -113,7 +113,7 @@ static void mark(const struct itt_domain *domain, struct itt_id id, const struct
 
 static const char *_Atomic event_names[MOST_EVENTS];
 
-// 0 stands for all that are too many.
+// Returns the event's number. Once the numbers have run out, all further events get 0.
 static int create_event(const char *name, int length)
 {
     static atomic_int count;

@@ -45,7 +45,10 @@ static void send_count(struct itt_counter *counter, enum wire_counting counting,
                                .id = hash_bytes(0, counter->name, strlen(counter->name)),
                                .schema = type.schema,
                                .counting = (uint8_t)counting};
-    if (count.domain & WIRE_EXCLUDED || !(count.tid = range_stream_tid()))
+    if (count.domain & WIRE_EXCLUDED)
+        return;
+    count.tid = range_stream_tid();
+    if (!count.tid)
         return;
     if (counter->ours != count.id) {
         struct wire_counter definition = {.domain = count.domain, .id = count.id};

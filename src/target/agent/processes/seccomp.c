@@ -82,8 +82,8 @@ static bool is_fatal(uint32_t verdict)
            action == SECCOMP_RET_TRAP;
 }
 
-// Runs the filter as the kernel would. It knows the instructions that libseccomp writes, and fears the worst
-// of any other.
+// Runs the filter as the kernel would. It knows the instructions that libseccomp writes, and assumes that any
+// other may kill.
 static bool may_kill_for(const struct sock_fprog *filter, const struct seccomp_data *call)
 {
     uint32_t value = 0;

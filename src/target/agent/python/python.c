@@ -22,7 +22,7 @@ static const struct cpython_runtime *_Atomic current;
 static _Atomic uint32_t generation_taken;
 static struct wire_python announcement;
 
-static struct seen seen; // what needs no second look
+static struct seen seen; // code objects that have been sent, and strings known to be readable
 
 static bool adopt(const struct cpython_symbols *symbols, struct safe_reader *reader,
                   struct cpython_runtime *runtime)
@@ -213,8 +213,10 @@ void python_take_trusted_stack(struct python_stack *stack, uint64_t thread_state
                                         .identify = identify_and_send,
                                         .frames = stack->frames,
                                         .capacity = WIRE_PYTHON_LIMIT};
-    if (thread_state)
-        cpython_walk_frames(&stack->walk, stack->search.thread_state = thread_state);
+    if (thread_state) {
+        stack->search.thread_state = thread_state;
+        cpython_walk_frames(&stack->walk, thread_state);
+    }
 }
 
 const struct cpython_runtime *python_runtime(void)
@@ -261,7 +263,7 @@ uint64_t python_name_of_starting_thread(struct python_stack *stack, char *name, 
     if (!begin_walk(stack, 2))
         return 0;
     stack->walk.identify = accept_only_thread_start;
-    struct cpython_search search = stack->search; // this walk's rejections must teach it nothing
+    struct cpython_search search = stack->search; // a copy, since this walk rejects most frames
     cpython_walk_thread(&stack->walk, &search, pthread_self());
     const uint64_t *address = stack->walk.runtime->symbols.address;
     if (!stack->walk.top_frame || !stack->walk.holds_gil || !address[CPYTHON_GET_ATTRIBUTE])

@@ -8,12 +8,13 @@
 #include "target/agent/core/thread.h"
 
 #define LONGEST_GAP_NS (100 * MILLISECOND)
-// After a first burst, looking takes at most one part in so many of the process's time.
+// After a first burst, checking takes at most one part in so many of the process's time.
 enum { COST_SHARE = 500 };
 #define BURST_NS (2 * SECOND)
 enum { STACK_ROOM = 32 << 10 };
 
-// Last looks have an allowance of their own, so that the others cannot use it up.
+// Each check pushes one of these times forward by its cost times COST_SHARE, and no check is made before that
+// time. The last checks of ending threads have their own, so that the others cannot crowd them out.
 static _Atomic int64_t paid_until_ns, last_checks_paid_until_ns;
 
 static uint64_t hash_of(const char *name)
@@ -84,7 +85,7 @@ void thread_renaming_check(struct agent_thread *self, int64_t now_ns)
 void thread_renaming_check_last(struct agent_thread *self)
 {
     int64_t now_ns = clock_now_ns();
-    // One look is little beside a long life, so only brief threads need the allowance.
+    // One check costs little beside a long life, so only the checks of brief threads are rationed.
     bool is_brief = now_ns - self->start.time_ns < LONGEST_GAP_NS;
     if (!self->thread_object || !channel_is_open() || !has_stack_room(self) ||
         (is_brief && now_ns < last_checks_paid_until_ns))

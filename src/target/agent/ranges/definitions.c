@@ -22,9 +22,10 @@ static bool is_new(uint64_t hash)
 {
     for (size_t probe = 0; probe < MOST_PROBES; probe++) {
         uint64_t found = 0;
-        if (atomic_compare_exchange_strong(&kept->hashes[(hash / 2 + probe) % PLACES], &found, hash) ||
-            found == hash)
-            return found != hash;
+        if (atomic_compare_exchange_strong(&kept->hashes[(hash / 2 + probe) % PLACES], &found, hash))
+            return true;
+        if (found == hash)
+            return false;
     }
     return true;
 }
@@ -32,11 +33,15 @@ static bool is_new(uint64_t hash)
 void definitions_keep(enum wire_kind kind, const void *header, size_t header_size, const void *rest,
                       size_t rest_size)
 {
-    if (!kept || (kind != WIRE_NAME && kind != WIRE_SCHEMA && kind != WIRE_COUNTER && kind != WIRE_SCOPE) ||
-        !is_new(hash_bytes(hash_bytes(kind, header, header_size), rest_size ? rest : "", rest_size) | 1))
+    bool is_definition =
+        kind == WIRE_NAME || kind == WIRE_SCHEMA || kind == WIRE_COUNTER || kind == WIRE_SCOPE;
+    if (!kept || !is_definition)
         return;
-    size_t size = round_up(sizeof(struct entry) + header_size + rest_size, sizeof(uint64_t)),
-           at = atomic_fetch_add(&kept->used, size);
+    uint64_t hash = hash_bytes(hash_bytes(kind, header, header_size), rest_size ? rest : "", rest_size);
+    if (!is_new(hash | 1))
+        return;
+    size_t size = round_up(sizeof(struct entry) + header_size + rest_size, sizeof(uint64_t));
+    size_t at = atomic_fetch_add(&kept->used, size);
     if (at + size + sizeof(struct entry) > ROOM)
         return;
     struct entry *entry = (struct entry *)(kept->entries + at);
@@ -49,8 +54,12 @@ void definitions_resend(void)
 {
     if (!kept)
         kept = pages_map(sizeof *kept, -1);
-    for (const struct entry *entry = kept ? (const struct entry *)kept->entries : NULL; entry && entry->kind;
-         entry = (const struct entry *)((const char *)entry +
-                                        round_up(sizeof *entry + entry->size, sizeof(uint64_t))))
+    if (!kept)
+        return;
+    const struct entry *entry = (const struct entry *)kept->entries;
+    while (entry->kind) {
         channel_send(entry->kind, entry + 1, entry->size);
+        size_t size = round_up(sizeof *entry + entry->size, sizeof(uint64_t));
+        entry = (const struct entry *)((const char *)entry + size);
+    }
 }

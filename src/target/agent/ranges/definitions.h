@@ -3,7 +3,9 @@
 #pragma once
 #include "common/wire/records.h"
 
-// Ignores other kinds of record, and all once it is full.
+// Keeps a copy of a record that defines something. It does nothing for other kinds, for a repeat, when its
+// memory is full, or before the first definitions_resend.
 void definitions_keep(enum wire_kind kind, const void *header, size_t header_size, const void *rest,
                       size_t rest_size);
+// Sends all that was kept to a new recording.
 void definitions_resend(void);

@@ -29,7 +29,8 @@ static inline const struct target *find(const void *code)
     return NULL;
 }
 
-// A frame's address serves as the id of its range. No pid has that bit.
+// A frame's address serves as the id of its range. The top bit sets it apart from the ids of started ranges,
+// which begin with a pid.
 static uint64_t range_of(const void *frame)
 {
     return (uint64_t)frame | UINT64_C(1) << 63;
@@ -73,7 +74,7 @@ static void end_run(const struct target *target, const void *frame, bool last)
         range_stream_pop(target->domain);
 }
 
-// Up to 3.11.
+// Up to 3.11, the agent installs a frame evaluator (PEP 523).
 
 enum { RETURN_VALUE = 83, OWNED_BY_GENERATOR = 1, STACK_MARGIN = 1 << 20 };
 
@@ -90,10 +91,10 @@ static bool has_returned(const struct target *target, const unsigned char *frame
     if (cpython_has_trait(runtime.minor, CPYTHON_EVALUATES_INTERPRETER_FRAMES))
         return *(const unsigned char *)cpython_word_in(frame, at) == RETURN_VALUE;
     int32_t index = cpython_int_in(frame, at);
-    return index < 0 || !target->bytecode ||
-           target->bytecode[cpython_has_trait(runtime.minor, CPYTHON_COUNTS_INSTRUCTIONS) ? 2 * index
-                                                                                          : index] ==
-               RETURN_VALUE;
+    if (index < 0 || !target->bytecode)
+        return true;
+    int32_t offset = cpython_has_trait(runtime.minor, CPYTHON_COUNTS_INSTRUCTIONS) ? 2 * index : index;
+    return target->bytecode[offset] == RETURN_VALUE;
 }
 
 static python_object *evaluate(void *thread_state, unsigned char *frame, int throwing);
@@ -139,12 +140,12 @@ static python_object *evaluate(void *thread_state, unsigned char *frame, int thr
 {
     if (cpython_has_trait(runtime.minor, CPYTHON_EVALUATES_INTERPRETER_FRAMES) && has_little_room())
         return evaluate_in_little_room(thread_state, frame, throwing);
-    return evaluate_frame(cpython_has_trait(runtime.minor, CPYTHON_HAS_TWO_ARGUMENT_EVALUATOR) ? thread_state
-                                                                                               : frame,
-                          thread_state, frame, throwing);
+    bool frame_comes_first = cpython_has_trait(runtime.minor, CPYTHON_HAS_TWO_ARGUMENT_EVALUATOR);
+    return evaluate_frame(frame_comes_first ? thread_state : frame, thread_state, frame, throwing);
 }
 
-// 3.8 has no function for it, and the member's place differs between its releases.
+// 3.8 has no function that sets the evaluator, and that member's place in the interpreter differs between
+// releases. So the member is found by its value.
 static bool replace_member(void)
 {
     enum { MEMBERS = 256 }; // fewer than an interpreter has
@@ -185,7 +186,7 @@ static bool stand_before_eval_loop(void)
     return true;
 }
 
-// From 3.12.
+// From 3.12, the agent is a tool of sys.monitoring.
 
 enum monitored { START = 1, RESUME = 2, RETURN = 4, YIELD = 8, UNWIND = 16, THROW = 32 };
 

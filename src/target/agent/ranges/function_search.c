@@ -21,10 +21,10 @@ struct search {
 static ssize_t folder_before(const char *path, const char *suffix)
 {
     ssize_t length = (ssize_t)strlen(path) - (ssize_t)strlen(suffix);
-    return length >= 0 && strcmp(path + length, suffix) == 0 &&
-                   (length == 0 || path[length - 1] == '/' || *suffix == '/')
-               ? length
-               : -1;
+    if (length < 0 || strcmp(path + length, suffix) != 0)
+        return -1;
+    bool starts_at_slash = length == 0 || path[length - 1] == '/' || *suffix == '/';
+    return starts_at_slash ? length : -1;
 }
 
 static bool is_running_as_main(void)
@@ -53,7 +53,9 @@ static bool is_file_of(const char *module, const char *path)
     stpcpy(end, ".py");
     ssize_t length = folder_before(path, text);
     stpcpy(end, "/__init__.py");
-    if ((length < 0 && (length = folder_before(path, text)) < 0) || length >= PATH_MAX)
+    if (length < 0)
+        length = folder_before(path, text);
+    if (length < 0 || length >= PATH_MAX)
         return false;
     // Inside a package it has a longer name, unless it was run as a script.
     stpcpy(mempcpy(text, path, (size_t)length), "__init__.py");
@@ -107,6 +109,12 @@ static void search_constants(struct search *search, python_object *code, int dep
             search_code(search, api.PyTuple_GetItem(constants, i), depth);
 }
 
+// The value of the next --range-function, or NULL.
+static const char *next_request(const char *previous)
+{
+    return launch_next_option(&agent.setting, LAUNCH_OPTION_RANGE_FUNCTION, previous);
+}
+
 static int on_audit(const char *event, python_object *arguments, void *unused)
 {
     (void)unused;
@@ -117,8 +125,7 @@ static int on_audit(const char *event, python_object *arguments, void *unused)
     SCOPED(drop_object) python_object *path = python_api_attribute(code, "co_filename");
     if (folder_before(python_api_text(path), "greenlet/__init__.py") >= 0)
         function_hooks_expect_greenlets();
-    for (const char *request = NULL;
-         (request = launch_next_option(&agent.setting, LAUNCH_OPTION_RANGE_FUNCTION, request)) != NULL;) {
+    for (const char *request = next_request(NULL); request; request = next_request(request)) {
         size_t length = strcspn(request, ":");
         if (!request[length] || length >= LONGEST_NAME)
             continue;
@@ -133,8 +140,7 @@ static int on_audit(const char *event, python_object *arguments, void *unused)
 void function_search_begin_if_requested(void)
 {
     static atomic_bool begun;
-    if (begun || !launch_next_option(&agent.setting, LAUNCH_OPTION_RANGE_FUNCTION, NULL) ||
-        !python_runtime() || !agent_owns_process() || !python_api_find() ||
+    if (begun || !next_request(NULL) || !python_runtime() || !agent_owns_process() || !python_api_find() ||
         !api.PyGILState_GetThisThreadState() || atomic_exchange(&begun, true))
         return;
     if (api.PySys_AddAuditHook(on_audit, NULL) != 0)

@@ -12,6 +12,7 @@ static _Atomic uint64_t handle_plus_one; // of the default domain
 // A hash of all the names of categories, which a label with a category depends on.
 static _Atomic uint64_t categories;
 
+// The length to send of a text, which may be NULL. A long one is cut between two characters.
 static inline size_t measure(const char *text)
 {
     size_t length = text ? strnlen(text, WIRE_LONGEST_TEXT + 1) : 0;
@@ -47,11 +48,11 @@ uint64_t labels_domain(const char *name)
     bool excluded = launch_has_option(&agent.setting, LAUNCH_OPTION_EXCLUDED_DOMAIN, shown) ||
                     (launch_next_option(&agent.setting, LAUNCH_OPTION_DOMAIN, NULL) &&
                      !launch_has_option(&agent.setting, LAUNCH_OPTION_DOMAIN, shown));
-    // One that is called NVTX shares the default domain's ranges, but numbers its categories apart.
-    return (!name        ? 0
-            : is_default ? WIRE_NAMED_DEFAULT
-                         : labels_register(name)) |
-           (excluded ? WIRE_EXCLUDED : 0);
+    // A domain that is named "NVTX" shares the default domain's ranges, but numbers its categories apart.
+    uint64_t handle = 0;
+    if (name)
+        handle = is_default ? WIRE_NAMED_DEFAULT : labels_register(name);
+    return handle | (excluded ? WIRE_EXCLUDED : 0);
 }
 
 uint64_t labels_default_domain(void)

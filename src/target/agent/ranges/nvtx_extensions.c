@@ -201,7 +201,10 @@ static uint64_t register_counter(nvtxDomainHandle_t domain, const nvtxCounterAtt
 static void send_count(nvtxDomainHandle_t domain, struct wire_count count, const void *values, size_t size)
 {
     count.domain = nvtx_tool_domain(domain);
-    if (count.domain & WIRE_EXCLUDED || !(count.tid = range_stream_tid()))
+    if (count.domain & WIRE_EXCLUDED)
+        return;
+    count.tid = range_stream_tid();
+    if (!count.tid)
         return;
     if (size > WIRE_LARGEST_PAYLOAD)
         channel_note(WIRE_PAYLOAD_CUT);

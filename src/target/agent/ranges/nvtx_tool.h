@@ -6,7 +6,7 @@
 
 // Whether any library has taken the agent for its tool. Until then, ids of ranges are not ours.
 bool nvtx_tool_is_attached(void);
-// Gives the handle that stands for NULL its flags.
+// Turns NVTX's handle into the agent's. For NULL, the default domain, that adds the flags.
 uint64_t nvtx_tool_domain(nvtxDomainHandle_t domain);
 uint64_t nvtx_tool_start(uint64_t domain, const struct range_event *event);
 void nvtx_tool_end(uint64_t range);

@@ -13,7 +13,9 @@ enum { MOST_PARTS = 16, SIZE_GUESS = 1024 };
 // A caller may leave it to the tool to work the size out, from a schema that only the recorder has.
 static size_t size_of(const nvtxPayloadData_t *part)
 {
-    return !part->payload ? 0 : part->size == SIZE_MAX ? SIZE_GUESS : MIN(part->size, WIRE_LARGEST_PAYLOAD);
+    if (!part->payload)
+        return 0;
+    return part->size == SIZE_MAX ? SIZE_GUESS : MIN(part->size, WIRE_LARGEST_PAYLOAD);
 }
 
 size_t payload_parts_size(const void *parts, uint64_t count)

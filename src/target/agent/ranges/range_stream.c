@@ -19,7 +19,8 @@ static void count_loss(void)
         channel_shared()->lost_ranges++;
 }
 
-// For a thread that pthread_create did not make, or that is running its last destructors.
+// Gives state to a thread that has none: one that pthread_create did not make, or that is running its last
+// destructors.
 __attribute__((noinline)) static struct agent_thread *adopt(void)
 {
     int target_errno = errno;
@@ -29,7 +30,7 @@ __attribute__((noinline)) static struct agent_thread *adopt(void)
     return this_thread;
 }
 
-// Its block and its open ranges were an earlier recording's.
+// Empties a stream whose block and open ranges belong to an earlier recording.
 __attribute__((noinline)) static void renew(struct range_stream *stream)
 {
     *stream = (struct range_stream){.busy = true};
@@ -37,11 +38,16 @@ __attribute__((noinline)) static void renew(struct range_stream *stream)
     stream->generation = agent.generation;
 }
 
+// Marks the calling thread's stream as busy. NULL if the thread is not recorded, or if this call interrupts
+// another.
 static inline struct agent_thread *enter(void)
 {
     struct agent_thread *self = this_thread;
-    if (__builtin_expect(!self, false) && !(self = adopt()))
-        return NULL;
+    if (__builtin_expect(!self, false)) {
+        self = adopt();
+        if (!self)
+            return NULL;
+    }
     if (__builtin_expect(self->ranges.busy, false)) {
         count_loss();
         return NULL;
@@ -119,7 +125,7 @@ static bool get_in_step(struct agent_thread *self)
 }
 
 // A thread that fills blocks faster than they are read waits, since the ring would only slow the recorder
-// further. If that frees none, they belong to other threads, and it gives up its own.
+// further. If the wait frees no block, other threads hold them all, and this thread gives up its own.
 static bool take_new_block(struct agent_thread *self)
 {
     struct wire_block *block = NULL;
@@ -164,7 +170,8 @@ static inline void write_to_block(struct range_stream *stream, enum wire_action 
     atomic_store_explicit(&stream->block->used, used, memory_order_release);
 }
 
-// When all blocks are taken, as by thousands of threads, the ring serves.
+// Sends an event that does not fit into the current block. If all blocks are taken, as with thousands of
+// threads, it goes through the ring.
 __attribute__((noinline)) static void send_slowly(struct agent_thread *self, enum wire_action action,
                                                   uint32_t slot, const struct range_event *event)
 {
@@ -174,9 +181,8 @@ __attribute__((noinline)) static void send_slowly(struct agent_thread *self, enu
     bool sent = get_in_step(self);
     if (sent && !(event && event->payload == WIRE_PARTS) && take_new_block(self))
         write_to_block(&self->ranges, action, slot, event, action == WIRE_PUSH ? ticks_now() : before);
-    else
+    else if (sent)
         sent =
-            sent &&
             send_by_ring(self, (struct wire_range){.action = (uint8_t)action, .slot = (uint8_t)slot}, event);
     if (!sent && action != WIRE_MARK)
         fall_out_of_step(&self->ranges);
@@ -202,6 +208,7 @@ static inline struct domain_slot *find_slot(struct range_stream *stream, uint64_
     return NULL;
 }
 
+// Takes an unused slot, or if none is left, one whose domain has no open range. NULL if there is neither.
 static struct domain_slot *add_slot(struct range_stream *stream, uint64_t domain)
 {
     struct domain_slot *slot = stream->slots;
@@ -222,7 +229,9 @@ int range_stream_push(uint64_t domain, const struct range_event *event, uint64_t
     domain &= ~(uint64_t)WIRE_NAMED_DEFAULT;
     struct domain_slot *slot = find_slot(&self->ranges, domain);
     int depth = -1;
-    if (slot || (slot = add_slot(&self->ranges, domain)) != NULL) {
+    if (!slot)
+        slot = add_slot(&self->ranges, domain);
+    if (slot) {
         if (!(domain & WIRE_EXCLUDED))
             send_event(self, WIRE_PUSH, (uint32_t)(slot - self->ranges.slots), event, ticks);
         depth = (int)(slot->depth++ & INT32_MAX);

@@ -1,4 +1,8 @@
-// One thread's ranges, on their way to the recorder. The agent keeps only how deep each domain is.
+// A range stream carries one thread's pushes, pops and marks to the recorder, as common/wire/ranges.h
+// describes. The agent itself keeps only the number of open ranges in each domain.
+//
+// A stream is "out of step" after a push or a pop has been lost. It then sends its depths before anything
+// else.
 //
 // A call from a signal handler that interrupts another on the same thread is counted as lost.
 #pragma once
@@ -10,7 +14,7 @@
 struct domain_slot {
     uint64_t domain;
     uint32_t depth;
-    uint32_t intact; // while out of step: how many of them the recorder rightly takes for open
+    uint32_t intact; // while out of step: how many open ranges the recorder knows correctly
 };
 
 // All zeros at first.
@@ -21,7 +25,7 @@ struct range_stream {
     bool busy;
     bool out_of_step;    // the recorder has missed a push or a pop
     bool has_tasks;      // a range has been bound to an asyncio task
-    uint32_t generation; // of the agent
+    uint32_t generation; // the agent's, when the stream was last used
     uint32_t slot_count;
     struct domain_slot slots[WIRE_SLOTS];
 };
@@ -38,14 +42,15 @@ struct range_event {
 // the label, so that the processor can do the two at once.
 int range_stream_push(uint64_t domain, const struct range_event *event, uint64_t ticks);
 int range_stream_pop(uint64_t domain);
-// If there is no such depth, the innermost.
+// Pops the range at that depth, even from under others. If there is no such depth, it pops the innermost.
 void range_stream_pop_at(uint64_t domain, int depth);
 void range_stream_mark(const struct range_event *event);
-// Any other action. `event` may be NULL; without a payload its value is the argument.
+// Sends any other action, through the ring. `event` may be NULL; without a payload its value is the argument.
 void range_stream_send(enum wire_action action, uint64_t id, const struct range_event *event);
 // The calling thread's id, or 0 if it is not being recorded.
 int32_t range_stream_tid(void);
 
+// How far the thread has written, which tells the recorder which ranges hold a sample.
 struct wire_place range_stream_place(const struct range_stream *stream);
 // The child can pop its parent's ranges, but they are not the child's.
 void range_stream_restart_in_child(struct range_stream *stream);

@@ -20,7 +20,7 @@ static bool was_kept_waiting(const struct arch_registers *registers)
 }
 
 // A frame is half linked for a few instructions only, and the next sample then takes this one's weight.
-// Many times in a row it is no accident, and samples go out marked.
+// If that happens many times in a row it is no accident, and the samples are sent with a mark.
 static bool defer_if_torn(struct agent_thread *self, int64_t weight_ns)
 {
     bool is_torn = self->python.walk.torn;
@@ -32,7 +32,11 @@ static bool defer_if_torn(struct agent_thread *self, int64_t weight_ns)
 
 static uint32_t flags_of_source(const struct sample_clock *clock, bool from_perf)
 {
-    uint32_t source = from_perf ? WIRE_BY_PERF_EVENT : clock->has_perf_event ? WIRE_BY_KERNEL_TICK : 0;
+    uint32_t source = 0;
+    if (from_perf)
+        source = WIRE_BY_PERF_EVENT;
+    else if (clock->has_perf_event)
+        source = WIRE_BY_KERNEL_TICK;
     return source | (clock->switches_often ? WIRE_SWITCHES_OFTEN : 0);
 }
 
@@ -85,7 +89,8 @@ static void take_sample(struct agent_thread *self, bool from_perf, const void *c
     thread_renaming_check(self, sample.time_ns);
 }
 
-// Python's signal handler can interrupt this, and writes to a pipe.
+// Python's signal handler can interrupt a sample, and writes to a pipe. `is_copying` keeps the wrapper of
+// that write away from the working memory that the sample is using.
 void sampler_on_signal(struct agent_thread *self, bool from_perf, const void *context)
 {
     self->waits.is_copying = true;

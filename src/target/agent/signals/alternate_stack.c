@@ -62,7 +62,8 @@ static uint64_t set_true_mask(uint64_t mask)
     return before;
 }
 
-// The kernel lets a thread install any stack but while it runs on the one that is installed.
+// The kernel refuses to change the alternate stack while the thread is running on it. So this is called on
+// the new one.
 static void run_on_their_stack(void *moved_handler)
 {
     struct moved_handler *moved = moved_handler;

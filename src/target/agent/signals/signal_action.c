@@ -96,8 +96,8 @@ static void on_signal(int signo, siginfo_t *info, void *context)
         existing_threads_bind(context);
     else if (ours && agent.is_injected)
         injected_stop();
-    // Go preempts with SIGURG. It waits for ever for one that merged with a pending one of ours, and
-    // minds no spare ones. It also unblocks signals behind libc's back.
+    // Go preempts with SIGURG. It waits for ever for one that merged with a pending one of ours, and extra
+    // ones do it no harm. It also unblocks signals behind libc's back.
     bool deliver = theirs_is_go || (!ours && !signal_mask_hold(info, context));
     if (!theirs_is_go)
         side_effects_check_signal(ours, has_handler(their_action), context);

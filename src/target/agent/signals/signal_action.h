@@ -17,5 +17,6 @@ bool signal_action_is_ours(const siginfo_t *info);
 void signal_action_before_exec(void);
 void signal_action_after_failed_exec(void);
 
-// As a kernel's mask: those whose handlers might not return, and must wait while a record is written.
+// The signals to block while a record is written, because their handlers might not return. Bit N - 1 is
+// signal N.
 uint64_t signal_action_unsafe_signals(void);

@@ -17,7 +17,7 @@ bool bypass_is_interpreter(const struct dl_phdr_info *object)
     return python_runtime() && python_image.is_only_python && python_has_code_at((uint64_t)object->dlpi_phdr);
 }
 
-// Unless another preloaded library comes before our wrapper.
+// Leaves the import alone if another preloaded library comes before our wrapper.
 static void rebind(void *unused, const struct import *import)
 {
     (void)unused;

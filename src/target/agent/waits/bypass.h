@@ -1,6 +1,6 @@
-// Binds the interpreter straight to libc for the blocking calls that need no wrapper there: all but the
-// waits for children unless waits are recorded, and else those of the GIL's mutexes, eight for each system
-// call.
+// Binds the interpreter's imports straight to libc where a wrapper would only cost time. If waits are not
+// recorded, that is every blocking call but the waits for children. If they are, it is the calls on mutexes,
+// of which the GIL makes eight around each system call.
 #pragma once
 #include <link.h>
 #include <stdbool.h>

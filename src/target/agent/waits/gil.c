@@ -6,6 +6,7 @@ struct gil gil;
 static uint64_t last_signalled;
 static uint64_t stretch_since; // since the last release that was recorded, or the first waiter
 
+// How long all threads together have waited for the GIL, up to now.
 static uint64_t waited_by(uint64_t now_ticks)
 {
     return gil.waited_ticks +
@@ -25,7 +26,8 @@ uint64_t gil_begin_waiting(struct agent_thread *self, uint64_t condition)
     struct gil_state *state = &self->waits.gil;
     if (!state->waiting_since) {
         gil.first_condition = condition;
-        count_waiters(state->waiting_since = ticks_now(), 1);
+        state->waiting_since = ticks_now();
+        count_waiters(state->waiting_since, 1);
         wait_timer_end_left_open(self, state->waiting_since);
     }
     return state->waiting_since;
@@ -91,7 +93,10 @@ void gil_before_signal(struct agent_thread *self, uint64_t condition)
         // The very first signal is for the first taking, unless the interpreter was loaded by dlopen.
         bool is_first = last_signalled == condition + GIL_TO_SWITCH_CONDITION,
              is_second = condition == last_signalled + GIL_TO_SWITCH_CONDITION;
-        gil.first_condition = is_first ? condition : is_second ? last_signalled : 0;
+        if (is_first)
+            gil.first_condition = condition;
+        else
+            gil.first_condition = is_second ? last_signalled : 0;
         if (!gil.first_condition && !last_signalled && python_has_code_at(condition))
             take(self);
         last_signalled = condition;

@@ -31,7 +31,7 @@ void gil_before_signal(struct agent_thread *self, uint64_t condition);
 // SIGNAL-SAFE.
 void gil_find_held(struct agent_thread *self);
 
-// Up to now. SIGNAL-SAFE.
+// The thread's sums up to now. SIGNAL-SAFE.
 struct wire_gil gil_sums(const struct gil_state *state);
 void gil_forget_waiters(void);
 
@@ -60,13 +60,14 @@ static inline void gil_note_taking(struct gil_state *state, uint64_t now_ticks, 
 
 static inline void gil_note_letting_go(struct gil_state *state, uint64_t now_ticks, uint64_t waited_ticks)
 {
-    struct wire_gil sums = gil_sums_at(state, state->let_go_at = now_ticks, waited_ticks);
+    state->let_go_at = now_ticks;
+    struct wire_gil sums = gil_sums_at(state, now_ticks, waited_ticks);
     state->held_since = 0;
     atomic_signal_fence(memory_order_seq_cst);
     state->sums = sums;
 }
 
-// Does what gil_before_signal would, without a call, if no thread waits and there is nothing to look into.
+// Does what gil_before_signal would, without a call, if no thread waits and there is nothing to examine.
 __attribute__((always_inline)) static inline bool gil_follow_quickly(struct wait_state *waits,
                                                                      uint64_t condition)
 {

@@ -7,7 +7,8 @@
 
 #include "common/base/numbers.h"
 
-// Each takes a system call. A server opens its listening sockets early, so they come first.
+// Asking a descriptor takes a system call, so only this many are asked. A server opens its listening sockets
+// early, so they come first.
 enum { MOST_ASKED = 32 };
 
 uint64_t listening_socket(int fd)

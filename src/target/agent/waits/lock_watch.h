@@ -1,5 +1,5 @@
-// Tells the recorder when a lock that has been waited for comes to its end, since the next one at that
-// address is another. Also says what kind of Python object a lock belongs to. SIGNAL-SAFE.
+// Tells the recorder when a lock that has been waited for comes to its end, since a later lock at that
+// address is a different one. Also says what kind of Python object a lock belongs to. SIGNAL-SAFE.
 //
 // Only the locks of recorded waits are watched, so destroying any other costs a look at one cache line.
 #pragma once

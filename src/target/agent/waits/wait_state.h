@@ -31,7 +31,7 @@ struct last_owner {
 struct wait_state {
     struct wire_wait_slot *slot; // NULL unless waits are recorded
     struct wire_wait_slot spare; // for a thread beyond the shared ones
-    uint64_t short_ticks;        // in calls that were too short to look into, since the last check
+    uint64_t short_ticks;        // in calls that were too short to examine, since the last check
     struct {
         int64_t time_ns, cpu_ns, switches;
     } checked;

@@ -63,7 +63,7 @@ void wait_timer_begin_thread(struct agent_thread *self)
     state->slot = slot;
 }
 
-// Its thread may be running, so no pointer is taken from under it.
+// The thread may be running meanwhile, so this never clears a pointer that it could be using.
 void wait_timer_begin_injected(struct agent_thread *thread)
 {
     struct wait_state *state = &thread->waits;
@@ -77,7 +77,8 @@ void wait_timer_begin_injected(struct agent_thread *thread)
     state->checked.cpu_ns = thread->start.cpu_ns;
     struct wire_wait_slot *slot = channel_wait_slot(thread->number);
     slot = slot ? slot : &state->spare;
-    // Of the waits that an earlier recording left open, these end where no wrapper is any more.
+    // An earlier recording may have left a wait open. These kinds would never be closed, since no wrapper is
+    // on the stack to end them.
     if (!state->slot || !slot->registers.value[ARCH_PC] || slot->target.object == WIRE_ON_GIL)
         slot->since_ticks = 0;
     slot->polled_at = 0;
@@ -88,7 +89,8 @@ void wait_timer_begin_injected(struct agent_thread *thread)
     state->slot = slot;
 }
 
-// What it has slept so far was in calls that no wrapper saw, and which the recorder has accounted for.
+// Any time that the thread has slept so far was in calls that no wrapper saw, and which the recorder has
+// accounted for.
 void wait_timer_bind_injected(struct agent_thread *self)
 {
     self->waits.checked = (__typeof__(self->waits.checked)){
@@ -118,7 +120,9 @@ int64_t wait_timer_run_delay_ns(pid_t tid)
     char text[96];
     if (!agent.setting.records_waits)
         return 0;
-    stpcpy(descriptor_name_add_number(stpcpy(text, "/proc/self/task/"), (uint64_t)tid), "/schedstat");
+    char *end = stpcpy(text, "/proc/self/task/");
+    end = descriptor_name_add_number(end, (uint64_t)tid);
+    stpcpy(end, "/schedstat");
     long fd = SYSTEM_CALL(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC), size = 0;
     if (fd >= 0) {
         size = SYSTEM_CALL(SYS_read, fd, text, sizeof text - 1);
@@ -189,7 +193,8 @@ static void send_with_stack(struct agent_thread *self, enum wire_kind kind, stru
     SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
 }
 
-// Its chance goes by its time or by its count, and both grow by as much as the chance was small.
+// Decides whether to keep a wait. One that is smaller than `least_ns` is kept with a probability of its size
+// over `least_ns`. Its times and its count are divided by that probability, so that the sums stay unbiased.
 static bool survives_thinning(struct wire_wait *record, int64_t least_ns, uint64_t dice)
 {
     int64_t size_ns = MAX(record->waited_ns, record->count * SHORT_NS);
@@ -206,13 +211,14 @@ __attribute__((noinline)) static void examine(const struct wait *wait, uint64_t 
     if (!agent.started && !agent.is_injected) // it has left, because of a seccomp filter
         return;
     struct wait_state *state = &wait->self->waits;
-    int64_t now_ns = clock_now_ns(), duration_ns = to_ns(ticks, now_ns),
-            short_ns = to_ns(state->short_ticks, now_ns);
+    int64_t now_ns = clock_now_ns();
+    int64_t duration_ns = to_ns(ticks, now_ns);
+    int64_t short_ns = to_ns(state->short_ticks, now_ns);
     int64_t switches = count_switches(), new_switches = switches - state->checked.switches;
     uint64_t short_ticks = state->short_ticks;
     state->short_ticks = 0;
-    bool has_slept = new_switches || !kernel_keeps_counts,
-         is_declared = wait->target.object == WIRE_ON_DECLARED && duration_ns >= SHORT_NS;
+    bool has_slept = new_switches || !kernel_keeps_counts;
+    bool is_declared = wait->target.object == WIRE_ON_DECLARED && duration_ns >= SHORT_NS;
     if (!(has_slept || is_declared) || !agent.setting.records_waits || !channel_is_heard(now_ns) ||
         !agent_owns_process())
         return;
@@ -233,7 +239,8 @@ __attribute__((noinline)) static void examine(const struct wait *wait, uint64_t 
         record.waited_ns = MAX(duration_ns - to_ns(state->declared.gil_ticks, now_ns), 0);
         record.spun_ns = MAX(record.waited_ns - off_ns, 0);
     } else if (!is_short && short_ns && new_switches > own_switches) {
-        // Some of them slept too: that is left for the next check. Each sleep has its share of the CPU time.
+        // Some of the short calls slept too, and their part is left for the next check. The CPU time is
+        // shared evenly among the sleeps.
         int64_t on_cpu_ns = MIN(MAX(duration_ns + short_ns - off_ns, 0) / new_switches, SHORT_NS / 2);
         record.waited_ns = MIN(duration_ns - on_cpu_ns, off_ns);
         state->short_ticks = short_ticks;

@@ -1,8 +1,11 @@
 // Times a call that may block, and records it if it did.
 //
-// A call costs two readings of the counter and some stores. Only one that took long is looked into:
+// A call costs two readings of the counter and some stores. Only a call that took long is examined:
 // the kernel then says whether the thread slept, and for how long. A process has a budget of stacks;
-// beyond it a short wait is kept with a chance that goes by its length, and weighs that much more.
+// beyond it a short wait is kept with a probability that is proportional to its length, and is scaled up to
+// match.
+//
+// wrapper.h has the macros that make the wrappers, which call this. waiters.h finds who ends a wait.
 #pragma once
 #include "target/agent/core/thread.h"
 #include "target/agent/core/ticks.h"
@@ -27,7 +30,8 @@ static inline uint64_t wait_timer_ticks_of_ms(uint64_t milliseconds)
 }
 
 void wait_timer_begin_thread(struct agent_thread *self);
-// The same in two steps, for a thread that was there first: by any thread, and then by itself.
+// The same for a thread that is older than an injected agent. Any thread may do the first step, and the
+// thread itself does the second.
 void wait_timer_begin_injected(struct agent_thread *thread);
 void wait_timer_bind_injected(struct agent_thread *self);
 void wait_timer_end_thread(struct agent_thread *self);
@@ -35,13 +39,15 @@ void wait_timer_forget_all(void);
 // How long the scheduler has kept a thread of this process from running.
 int64_t wait_timer_run_delay_ns(pid_t tid);
 
+// The calling thread, or NULL unless it records its waits.
 static inline struct agent_thread *wait_timer_thread(void)
 {
     struct agent_thread *self = this_thread;
     return self && self->waits.slot ? self : NULL;
 }
 
-// A wait in a signal handler takes over the slot of the one that it interrupts, and leaves it empty.
+// Shows the wait in the thread's slot, where the recorder can see it while it lasts. A wait in a signal
+// handler takes over the slot of the one that it interrupts, and leaves it empty.
 __attribute__((always_inline)) static inline void
 wait_timer_publish(struct agent_thread *self, struct wire_target target, uint64_t since_ticks)
 {
@@ -53,7 +59,8 @@ wait_timer_publish(struct agent_thread *self, struct wire_target target, uint64_
     atomic_store_explicit(&slot->since_ticks, since_ticks, memory_order_release);
 }
 
-// No frame of the agent's stays on the stack.
+// Shows a wait that the program has declared through ITT. It has no registers, since no wrapper stays on the
+// stack.
 static inline void wait_timer_publish_declared(struct wait_state *state)
 {
     state->slot->target =
@@ -67,7 +74,7 @@ void wait_timer_examine(const struct wait *wait, uint64_t ticks);
 // Before a release that ends somebody's wait, which began at `since_ticks`. Returns whether it was recorded.
 bool wait_timer_note_release(struct agent_thread *self, struct wire_target target, uint64_t since_ticks);
 
-// The thread must record its waits.
+// Begins a wait. wait_timer_thread() must not be NULL.
 __attribute__((always_inline)) static inline struct wait wait_timer_begin(struct wire_target target)
 {
     struct wait wait = {.self = this_thread, .target = target, .since_ticks = ticks_now()};
@@ -76,7 +83,8 @@ __attribute__((always_inline)) static inline struct wait wait_timer_begin(struct
     return wait;
 }
 
-// The same, for a call that the interpreter may have let go of the GIL for.
+// The same, but if the interpreter has just released the GIL to make this call, that reading of the counter
+// is used again.
 __attribute__((always_inline)) static inline struct wait
 wait_timer_begin_for_caller(const void *caller, struct wire_target target)
 {
@@ -110,7 +118,7 @@ __attribute__((always_inline)) static inline bool wait_timer_leave_open(const vo
     return true;
 }
 
-// Fails if the call is long, or completes a sum of short ones that is to be looked into.
+// Fails if the call is long, or completes a sum of short ones that is to be examined.
 static inline bool wait_timer_end_if_short(struct wait_state *state, uint64_t ticks)
 {
     enum { SHORT_CALLS_TO_A_CHECK = 25 };
@@ -150,7 +158,7 @@ static inline void wait_timer_end(const struct wait *wait)
     wait_timer_end_at(wait, ticks_now());
 }
 
-// For a wrapper that has other work too. Gives the call's result.
+// Times `call` as a wait, and evaluates to its result. This is for a wrapper that has other work too.
 #define TIME_AS_WAIT(kind, call) \
     ({ \
         struct wait wait_ = wait_timer_thread() ? wait_timer_begin((struct wire_target){.object = (kind)}) \

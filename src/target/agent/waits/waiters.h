@@ -1,5 +1,6 @@
-// Which addresses have a thread waiting on them, so that only a release that matters takes a stack.
-// The table is small and takes no lock: a wait that finds no room in it goes without a releaser.
+// A table of the addresses, such as those of locks, that threads are waiting on. A release records its stack
+// only if its address is in the table. The table is small and takes no lock: a wait that finds no room in it
+// goes without a releaser.
 #pragma once
 #include <errno.h>
 
@@ -26,7 +27,8 @@ static inline struct waiters_entry *waiters_set(uint64_t address)
 struct waiters_entry *waiters_enter(struct wire_target target, uint64_t since_ticks);
 void waiters_leave_entry(struct waiters_entry **joined);
 
-// A thread's calls are in one entry at most, so one that it has left by a jump is made good at the next.
+// A thread is in at most one entry. If it leaves a call by longjmp, its next wait takes it out of the old
+// entry.
 void waiters_join(const struct wait *wait);
 void waiters_leave(struct agent_thread *self);
 void waiters_forget(void);

@@ -15,10 +15,10 @@ static struct wire_target on_child(pid_t pid)
 // These two give the child if SIGKILL ended it, and else 0.
 static pid_t killed_by_status(long result, long status)
 {
-    return (int)result > 0 && status && WIFSIGNALED(*(const int *)status) &&
-                   WTERMSIG(*(const int *)status) == SIGKILL
-               ? (pid_t)result
-               : 0;
+    if ((int)result <= 0 || !status)
+        return 0;
+    int code = *(const int *)status;
+    return WIFSIGNALED(code) && WTERMSIG(code) == SIGKILL ? (pid_t)result : 0;
 }
 
 static pid_t killed_by_info(long result, long address)

@@ -57,7 +57,7 @@ static inline bool is_other_gil(long condition, long mutex, const void *caller)
            !runtime->free_threaded;
 }
 
-// Its rounds count as one wait.
+// The interpreter waits for a GIL in rounds with a timeout. Together they count as one wait.
 static long wait_for_other_gil(libc_function *call, SIX_PARAMETERS)
 {
     struct wait wait = wait_timer_begin(ADDRESS_TARGET(a, WIRE_ON_OTHER_GIL));

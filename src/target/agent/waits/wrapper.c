@@ -32,7 +32,7 @@ static bool gives_descriptor(const char *name)
 }
 
 // Before glibc 2.34 dlsym allocates, and an allocator may then take a lock, or look for a file of settings.
-// There is one thread so far.
+// Such a call gets a stand-in, which is safe because the process has only one thread at that point.
 libc_function *wrapper_resolve(struct next_call *call)
 {
     static _Thread_local bool is_resolving;

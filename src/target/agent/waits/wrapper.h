@@ -1,5 +1,6 @@
-// What the wrappers of blocking calls have in common. Every one of those takes at most six integers or
-// pointers and returns one, so a wrapper passes six registers on, whatever the prototype says.
+// The macros that define wrappers of libc's functions, such as those in the wrap_*.c files. Each such
+// function takes at most six integers or pointers and returns one, so a wrapper passes six registers on,
+// whatever the prototype says.
 //
 // Allocators take locks before anything has been set up, so a wrapper must not start the agent.
 #pragma once
@@ -52,7 +53,8 @@ struct next_call {
     LIST_NEXT_CALL(symbol, .version = (its_version), .is_only_for_waits = true)
 
 void wrapper_resolve_all(void);
-// After that: what the wrapper of this name calls, if it serves only to record waits; else NULL.
+// The function behind the wrapper of this name, if that wrapper serves only to record waits; else NULL. Call
+// wrapper_resolve_all first.
 libc_function *wrapper_find_next(const char *name);
 libc_function *wrapper_resolve(struct next_call *call);
 
@@ -62,6 +64,7 @@ static inline libc_function *wrapper_next(struct next_call *call)
     return __builtin_expect(function != NULL, true) ? function : wrapper_resolve(call);
 }
 
+// In a wrapper's body, calls the function behind the wrapper with the same arguments.
 #define NEXT(name) wrapper_next (&next_##name)(SIX_ARGUMENTS)
 
 // The exported function: a test and a jump, to the body if `when` holds and else to the next call. While
@@ -86,7 +89,8 @@ static inline libc_function *wrapper_next(struct next_call *call)
     } \
     static long body_of_##name(SIX_PARAMETERS)
 
-// To be followed by the body, which runs only if the calling thread records its waits and `when` holds.
+// Defines a wrapper. Its body follows, has the parameters a to f, and runs only if the calling thread records
+// its waits and `when` holds.
 #define WRAP_IF(name, version, when) \
     NEXT_CALL(name, version); \
     ENTRY(name, wait_timer_thread() && (when), !this_thread && agent.is_injected, \
