@@ -84,7 +84,8 @@ bool group_monitor_start(struct group_monitor *monitor)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return false;
     SCOPED(drop_fd) int its_end = ends[1];
-    pid_t plait = getpid(), pid = fork();
+    pid_t plait = getpid();
+    pid_t pid = fork();
     if (pid == 0)
         serve(its_end, plait);
     *monitor = (struct group_monitor){pid > 0 ? pid : 0, ends[0]};

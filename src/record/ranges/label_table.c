@@ -70,7 +70,8 @@ uint32_t label_table_context(struct label_table *labels, uint32_t parent, uint32
     uint64_t key = hash_word(hash_word(0, (uint64_t)parent << 32 | label), (uint64_t)owner);
     uint32_t id = idmap_get(&labels->contexts, key);
     if (!id) {
-        idmap_put(&labels->contexts, key, id = ++labels->context_count);
+        id = ++labels->context_count;
+        idmap_put(&labels->contexts, key, id);
         store_put(labels->writer, STORE_CONTEXTS, STORE_INTEGER(id), STORE_INTEGER(parent),
                   STORE_INTEGER(label), STORE_INTEGER(owner));
     }

@@ -67,8 +67,10 @@ static void read_block(struct range_streams *streams, struct range_stream *reade
         if ((at += opening.payload_type ? 3 : 2) > end)
             break;
         opening.payload = opening.payload_type ? (int64_t)words[first + 2] : 0;
-        if (words[first + 1] != label_hash || !opening.label.id)
-            opening.label = label_table_find(&streams->log->labels, label_hash = words[first + 1]);
+        if (words[first + 1] != label_hash || !opening.label.id) {
+            label_hash = words[first + 1];
+            opening.label = label_table_find(&streams->log->labels, label_hash);
+        }
         if (action == WIRE_PUSH)
             open_ranges_push(&streams->open, &reader->ranges, slot, &opening);
         else

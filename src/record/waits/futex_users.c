@@ -31,7 +31,8 @@ static enum wire_object object_of_frame(struct process *process, const struct na
     if (!known && address_space_find(&process->space, frame->pc, false, &at) && at.library) {
         struct search search = {at.address - 1, WIRE_ON_FUTEX};
         image_each_symbol(at.library->named.image, SHT_DYNSYM, match_function, &search);
-        idmap_put(&waits_of_process(process)->futex_users, frame->pc, known = search.found);
+        known = search.found;
+        idmap_put(&waits_of_process(process)->futex_users, frame->pc, known);
     }
     return known ? known : WIRE_ON_FUTEX;
 }

@@ -198,9 +198,10 @@ static void take_first_looks(struct blocked_stacks *stacks, int64_t time_ns, int
 void open_waits_watch(struct process *process, int64_t now_ns)
 {
     SCOPED(blocked_stacks_fini) struct blocked_stacks stacks = {.process = process};
-    int64_t deadline_ns = clock_now_ns() + TIME_FOR_STACKS_NS,
-            time_ns = recording_time(process->recording, now_ns);
-    uint32_t count = slots_used(process), *next = &waits_of_process(process)->open_waits.next_look;
+    int64_t deadline_ns = clock_now_ns() + TIME_FOR_STACKS_NS;
+    int64_t time_ns = recording_time(process->recording, now_ns);
+    uint32_t count = slots_used(process);
+    uint32_t *next = &waits_of_process(process)->open_waits.next_look;
     bool misses_some = misses_some_waits(process);
     for (uint32_t index = 0; index < count; index++)
         end_unhooked_if_heard_of(process, index, time_ns);

@@ -45,7 +45,8 @@ void releases_add(struct releases *releases, uint32_t process, struct wire_targe
         forget_older_objects(releases);
     if (!place) {
         vec_push(&releases->keys, key);
-        idmap_put(&releases->by_object, key, place = (uint32_t)releases->keys.count);
+        place = (uint32_t)releases->keys.count;
+        idmap_put(&releases->by_object, key, place);
     }
     release_list_add(vec_slot(&releases->lists, place - 1), release);
 }

@@ -81,7 +81,8 @@ static uint64_t find_listener(struct process *process, const struct wire_wait *w
     }
     if (!place) {
         vec_push(&servers->verdicts, {.pause_ns = FIRST_PAUSE_NS});
-        idmap_put(&servers->by_stack, key, place = (uint32_t)servers->verdicts.count);
+        place = (uint32_t)servers->verdicts.count;
+        idmap_put(&servers->by_stack, key, place);
     }
     struct server_verdict *verdict = &servers->verdicts.at[place - 1];
     if (!verdict->listener && clock_now_ns() >= verdict->due_ns) {

@@ -93,8 +93,8 @@ void wait_log_put_unpolled(struct process *process, pid_t tid, uint64_t from_tic
 {
     struct recording *recording = process->recording;
     const struct thread *thread = thread_set_running(&process->threads, tid);
-    int64_t from_ns = recording_round(tick_clock_time(&recording->clock, from_ticks)),
-            length_ns = recording_round(to_ns) - from_ns;
+    int64_t from_ns = recording_round(tick_clock_time(&recording->clock, from_ticks));
+    int64_t length_ns = recording_round(to_ns) - from_ns;
     if (thread && from_ticks && length_ns > 0)
         gate_put_event(
             &recording->gate, EVENT_UNPOLLED,

@@ -281,8 +281,8 @@ void injection_run(pid_t first, const struct launch_setting *setting, const char
         struct error err = {0};
         if (pid == getppid())
             continue;
-        bool is_permitted = permission_check(&pid, &err),
-             is_started = is_permitted && inject(&target, link, &err);
+        bool is_permitted = permission_check(&pid, &err);
+        bool is_started = is_permitted && inject(&target, link, &err);
         // A child that was forked just now has the agent from its parent.
         bool needs_no_word =
             i && (strstr(err.message, INJECT_SAME_RECORDING) || proc_has_ended(target.proc_fd));

@@ -114,10 +114,12 @@ void capture_native(const struct watched *process, const struct watched_thread *
     size = MIN(size, WIRE_STACK_LIMIT);
     vec_reserve(&out->stacks, out->stacks.count + size);
     char *bytes = out->stacks.at + out->stacks.count;
-    size_t copied =
-        proc_read_memory(thread->tid, out->sample.stack_address = sp - ARCH_RED_ZONE, bytes, size);
-    if (!copied) // the red zone reaches into a guard page
-        copied = proc_read_memory(thread->tid, out->sample.stack_address = sp, bytes, size - ARCH_RED_ZONE);
+    out->sample.stack_address = sp - ARCH_RED_ZONE;
+    size_t copied = proc_read_memory(thread->tid, out->sample.stack_address, bytes, size);
+    if (!copied) { // the red zone reaches into a guard page
+        out->sample.stack_address = sp;
+        copied = proc_read_memory(thread->tid, sp, bytes, size - ARCH_RED_ZONE);
+    }
     out->sample.stack_size = (uint32_t)copied;
     out->stacks.count += copied;
 }
