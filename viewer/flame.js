@@ -82,10 +82,12 @@ export class Flame {
     const search = state.get("search");
     const name = row.title ?? nameOf(row);
     const [classes, style] = this.lookOf(row);
+    const levelClass = row.level < this.focus.level ? " above" : "";
+    const matchClass = row.function?.includes(search) ? " found" : " passed";
     const box = el(
       "div",
       {
-        class: `box ${classes}${row.level < this.focus.level ? " above" : ""}${search ? (row.function?.includes(search) ? " found" : " passed") : ""}`,
+        class: `box ${classes}${levelClass}${search ? matchClass : ""}`,
         role: "treeitem",
         "aria-level": row.level + 2,
         "aria-selected": row === this.chosen && "true",

@@ -1,4 +1,4 @@
-// The rows of the summary.
+// Findings are the rows of the summary: sentences about the run, each with the command to try next.
 #pragma once
 #include "analysis/engine/selection.h"
 
@@ -13,7 +13,7 @@ struct finding {
 void findings_add_columns(struct table *out);
 void findings_add(struct table *out, struct finding finding);
 
-// A text that lives as long as the result.
+// Formats a text, which lives as long as the result. So do the texts of the functions below.
 __attribute__((format(printf, 2, 3))) const char *findings_say(const struct selection *selection,
                                                                const char *format, ...);
 // The command keeps the query's filters and span, so that it shows the same events.
@@ -22,11 +22,11 @@ const char *findings_command(const struct selection *selection, const char *view
 // Adds nothing if `value` is NULL.
 void findings_add_option(buffer *command, const char *option, const char *value);
 
-// "1.50 s", as such a text.
+// For example "1.50 s".
 const char *findings_time(const struct selection *selection, int64_t time_ns);
-// "1.5 GiB", as such a text.
+// For example "1.5 GiB".
 const char *findings_size(const struct selection *selection, int64_t bytes);
-// "load (data.py:12)", as such a text.
+// For example "load (data.py:12)".
 const char *findings_function(const struct selection *selection, const struct frame_label *label);
 // Whether that time is long in itself, and at least one part in `parts` of the recorded span.
 bool findings_matter(const struct selection *selection, int64_t time_ns, int parts);

@@ -46,7 +46,9 @@ static void add_event(void *context, const struct event *event, enum event_kind 
     key.place = (uint32_t)(gap - blocking->gaps.at);
     struct tally_entry *here = tally_find(&blocking->in_gap, &key);
     int64_t more_ns = MIN(event->value, gap->end_ns - gap->start_ns - here->self);
-    task->samples += !here->samples++;
+    if (!here->samples) // the task is seen in this gap for the first time
+        task->samples++;
+    here->samples++;
     task->total += more_ns;
     here->self += more_ns;
     task->self = MAX(task->self, here->self);

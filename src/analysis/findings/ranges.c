@@ -1,3 +1,4 @@
+// Names the ranges that took the most time, and an instance that was much slower than the others.
 #include "analysis/findings/findings.h"
 #include "analysis/measures/range_stats.h"
 #include "common/base/text.h"

@@ -60,15 +60,16 @@ static void add_value(void *context, const struct range_event *event)
     uint64_t key = hash_word(0, (uint64_t)group << 32 | range); // equal texts of a result are at one address
     key = hash_word(hash_word(key, (uintptr_t)label->category_name), (uintptr_t)label->unit);
     if (!idmap_get(&gathering->places, key)) {
-        if ((gathering->too_large |= gathering->bins.count > BINS_MOST_ROWS / (gathering->series.count + 1)))
+        gathering->too_large |= gathering->bins.count > BINS_MOST_ROWS / (gathering->series.count + 1);
+        if (gathering->too_large)
             return;
         vec_push(&gathering->series, {(uint32_t)event->label, group,
                                       alloc_zeroed(gathering->bins.count + 1, sizeof(struct bin))});
         idmap_put(&gathering->places, key, (uint32_t)gathering->series.count);
     }
-    struct bin *bin =
-        vec_slot(&gathering->series, idmap_get(&gathering->places, key) - 1)->bins +
-        (event->time_ns < gathering->bins.from_ns ? 0 : 1 + bins_at(&gathering->bins, event->time_ns));
+    struct series *series = vec_slot(&gathering->series, idmap_get(&gathering->places, key) - 1);
+    bool is_before_span = event->time_ns < gathering->bins.from_ns;
+    struct bin *bin = &series->bins[is_before_span ? 0 : 1 + bins_at(&gathering->bins, event->time_ns)];
     bin->least = bin->count ? fmin(bin->least, value) : value;
     bin->most = bin->count ? fmax(bin->most, value) : value;
     bin->last = event->time_ns >= bin->last_ns ? value : bin->last;

@@ -20,10 +20,15 @@ static const struct view_column columns[] = {
 
 // In place of a thread: the instances' own CPU time is OWN, and their waits are OWN_WAITS - the kind.
 enum { OWN = 0, OWN_WAITS = -1, PIECES_OF_A_LONG_EVENT = 16 };
-#define HOLDS 0.8          // of its thread's excess
-#define HOLDS_ITS_PART 0.4 // enough for a rare frame, since slow instances can have different causes
-#define MATTERS 0.2        // of the instances' excess, for a thread
-#define RARE 0.02          // of its thread's CPU in typical instances
+// "Excess" is the time that slow instances spent beyond typical ones.
+// A frame explains its thread's excess if it accounts for this part of it.
+#define HOLDS 0.8
+// For a rare frame this part is enough, since slow instances can have different causes.
+#define HOLDS_ITS_PART 0.4
+// A thread can be the cause only if it has this part of the instances' excess.
+#define MATTERS 0.2
+// A frame is rare if it has at most this part of its thread's CPU time in typical instances.
+#define RARE 0.02
 
 // Has no padding. Without a function it is the thread's sum.
 struct item_key {
@@ -275,9 +280,10 @@ static struct item *find_cause(struct comparison *comparison)
     const struct instance_set *sets = comparison->sets.of;
     double least_ns =
         MAX(MATTERS * (double)(sets[INSTANCES_SLOW].mean_ns - sets[INSTANCES_TYPICAL].mean_ns), 1);
-    struct item own = thread_sum(comparison, OWN), *cause = NULL;
+    struct item own = thread_sum(comparison, OWN);
     bool own_matters = excess_ns(&own) >= least_ns;
-    if (own_matters && (cause = outermost_rare(comparison, &own)) != NULL)
+    struct item *cause = own_matters ? outermost_rare(comparison, &own) : NULL;
+    if (cause)
         return cause;
     double most_ns = MAX(least_ns, own_matters ? excess_ns(&own) / 2 : 0);
     vec_each (sum, &comparison->items) {
@@ -358,7 +364,8 @@ static void put_items(struct comparison *comparison, struct table *out)
 
 static void put_instances(struct comparison *comparison, struct table *out)
 {
-    struct table *instances = out->appendix = NEW(struct table);
+    struct table *instances = NEW(struct table);
+    out->appendix = instances;
     out->appendix_name = "instances";
     instance_add_columns(instances);
     table_add_column(instances, "median_s", COLUMN_SECONDS);

@@ -155,9 +155,11 @@ static void put_file(struct selection *selection, struct tally *tally, uint32_t 
     SCOPED(drop_vec) id_vec lines = {0};
     int32_t done = 0, reach = 0;
     for (const struct excerpt *excerpt = excerpts; excerpt < excerpts + count; excerpt++) {
-        for (int32_t line = MAX(excerpt->first, done + 1), last = last_line(&source, excerpt); line <= last;
-             line++)
-            vec_push(&lines, (uint32_t)(done = line));
+        int32_t last = last_line(&source, excerpt);
+        for (int32_t line = MAX(excerpt->first, done + 1); line <= last; line++) {
+            vec_push(&lines, (uint32_t)line);
+            done = line;
+        }
         reach = MAX(reach, excerpt->last);
     }
     bool has_samples = false;

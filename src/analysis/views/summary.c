@@ -192,6 +192,17 @@ static void add_function(const struct summary *summary, const struct tally_entry
                  });
 }
 
+static void add_largest(const struct summary *summary, struct tally *tally, int most,
+                        void (*add)(const struct summary *summary, const struct tally_entry *entry))
+{
+    for (int i = 0; i < most; i++) {
+        const struct tally_entry *entry = take_largest(summary, tally);
+        if (!entry)
+            return;
+        add(summary, entry);
+    }
+}
+
 static void add_losses(const struct summary *summary)
 {
     const struct totals *totals = &summary->selection->totals;
@@ -307,11 +318,8 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     if (selection->query->group_by && !view_build(&hotspots_view, selection, &groups, err))
         return false;
     add_groups(&summary, &groups);
-    const struct tally_entry *entry;
-    for (int i = 0; i < MOST_LINES && (entry = take_largest(&summary, &summary.lines)) != NULL; i++)
-        add_line(&summary, entry);
-    for (int i = 0; i < MOST_FUNCTIONS && (entry = take_largest(&summary, &summary.functions)) != NULL; i++)
-        add_function(&summary, entry);
+    add_largest(&summary, &summary.lines, MOST_LINES, add_line);
+    add_largest(&summary, &summary.functions, MOST_FUNCTIONS, add_function);
     if (!selection->query->skips_ranges && !findings_add_ranges(selection, out, err))
         return false;
     add_ending(&summary);

@@ -67,8 +67,10 @@ static uint32_t series_of_birth(void *context, const struct event *birth)
     uint64_t key =
         (uint64_t)groups_of_event(&timeline->selection->groups, birth) << 32 | (uint64_t)birth->stack;
     uint32_t place = idmap_get(&timeline->by_stack, key);
-    if (!place)
-        idmap_put(&timeline->by_stack, key, place = series_of(timeline, birth) + 1);
+    if (!place) {
+        place = series_of(timeline, birth) + 1;
+        idmap_put(&timeline->by_stack, key, place);
+    }
     return place - 1;
 }
 
@@ -77,9 +79,11 @@ static int64_t *values_of(struct timeline *timeline, uint32_t series)
 {
     size_t first = series * timeline->bins.count;
     timeline->too_large |= first + timeline->bins.count > BINS_MOST_ROWS;
-    return timeline->too_large
-               ? NULL
-               : vec_slot(&timeline->values, first + timeline->bins.count - 1) - (timeline->bins.count - 1);
+    if (timeline->too_large)
+        return NULL;
+    size_t last = first + timeline->bins.count - 1;
+    (void)vec_slot(&timeline->values, last); // makes room for the whole series
+    return timeline->values.at + first;
 }
 
 static void add_time(void *context, const struct event *event, enum event_kind kind)
@@ -142,9 +146,14 @@ static bool add_levels(struct timeline *timeline, struct error *err)
         return error_wrong_call(
             err, "resident size belongs to a process; filter and group it by process, pid, rank or host");
     SCOPED(levels_fini) struct levels levels = {0};
-    if (!(query->metric == METRIC_RSS ? resident_read_levels(&levels, selection, true, NULL, err)
-          : kinds[query->metric]      ? levels_read(&levels, selection, kinds[query->metric], true, err)
-                                      : heap_read_levels(&levels, selection, series_of_birth, timeline, err)))
+    bool was_read;
+    if (query->metric == METRIC_RSS)
+        was_read = resident_read_levels(&levels, selection, true, NULL, err);
+    else if (kinds[query->metric])
+        was_read = levels_read(&levels, selection, kinds[query->metric], true, err);
+    else
+        was_read = heap_read_levels(&levels, selection, series_of_birth, timeline, err);
+    if (!was_read)
         return false;
     levels_seal(&levels, selection->result);
     levels_each(&levels, selection, add_level, timeline);

@@ -18,10 +18,11 @@ bool sqlite_write(struct selection *selection, struct outlet *outlet, struct err
         !sql_tables_fill(database, selection, SQL_ALL_TABLES, err))
         return false;
     char piece[1 << 16];
-    ssize_t size;
-    while ((size = read(fd, piece, sizeof piece)) > 0) {
+    ssize_t size = read(fd, piece, sizeof piece);
+    while (size > 0) {
         buffer_add(&outlet->pending, piece, (size_t)size);
         outlet_flow(outlet);
+        size = read(fd, piece, sizeof piece);
     }
     return size == 0 || error_from_errno(err, "cannot read a file in %s", folder);
 }

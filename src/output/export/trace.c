@@ -97,9 +97,11 @@ static void emit_in_lane(struct tracer *tracer, struct track_key key, struct tra
     struct track_key first = key;
     first.lane = 0;
     uint32_t row = key.family == RANGES ? lane_of(tracer, first, 0)->track.id : 0;
-    struct track_state *lane;
-    while ((lane = lane_of(tracer, key, row))->end_ns > event->time_ns)
+    struct track_state *lane = lane_of(tracer, key, row);
+    while (lane->end_ns > event->time_ns) {
         key.lane++;
+        lane = lane_of(tracer, key, row);
+    }
     lane->end_ns = event->time_ns + event->duration_ns;
     event->track = &lane->track;
     emit(tracer, event);

@@ -1,3 +1,4 @@
+// `plait diff` as text: the change of the whole, and then a table for each aspect.
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 #include "output/report/diff.h"

@@ -1,3 +1,4 @@
+// `plait dump` as text: the state and stack of each thread and task, with equal ones drawn once.
 #include <inttypes.h>
 
 #include "common/base/alloc.h"
@@ -30,7 +31,8 @@ static void add_source_line(struct drawing *drawing, const struct frame_label *f
         for (uint32_t file = 1; file < result->files.count; file++)
             if (strcmp(result->files.at[file], frame->file) == 0 && result_source(result, file, source))
                 break;
-        idmap_put(&drawing->file_places, (uint64_t)frame->file, place = (uint32_t)drawing->sources.count);
+        place = (uint32_t)drawing->sources.count;
+        idmap_put(&drawing->file_places, (uint64_t)frame->file, place);
     }
     const char *line = frame->line > 0 ? buffer_text(&drawing->sources.at[place - 1]) : "";
     for (int32_t number = 1; number < frame->line && *line; number++) {

@@ -192,8 +192,10 @@ void grid_draw(struct grid *grid, struct page *page)
     for (size_t i = 0; i < grid->cells.count; i++) {
         struct grid_cell *cell = &grid->cells.at[i];
         size_t column = i % grid->column_count, width = widths[column], taken = 0;
-        if (width && (grid->fits[column] == FIT_RIGHT || grid->fits[column] == FIT_SPARE))
-            buffer_printf(page->out, "%*s", (int)(taken = width - cell_width(cell)), "");
+        if (width && (grid->fits[column] == FIT_RIGHT || grid->fits[column] == FIT_SPARE)) {
+            taken = width - cell_width(cell);
+            buffer_printf(page->out, "%*s", (int)taken, "");
+        }
         if (cell->prefix)
             taken += add_cut(page, STYLE_FAINT, cell->prefix, width - taken, true);
         taken += add_cut(page, cell->style, cell->text, width - taken, grid->fits[column] == FIT_CUT_START);

@@ -1,3 +1,4 @@
+// The memory view as text.
 #include "analysis/findings/findings.h"
 #include "analysis/measures/heap.h"
 #include "common/base/numbers.h"
@@ -15,15 +16,21 @@ static const struct size_column {
     {"touched", "touched_bytes", "touched_error_bytes", METRIC_TOUCHED},
 };
 
-// The one that the rows are in the order of.
+enum { PEAK, LIVE, ALLOCATED }; // indices of `sizes`
+
+// Returns the index of the size by which the rows are ordered.
 static size_t leading_size(const struct query *query)
 {
-    for (size_t i = 0; i < COUNT_OF(sizes); i++)
-        if (query->sort ? strcmp(query->sort, sizes[i].value) == 0 : query->metric == sizes[i].metric)
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        bool leads =
+            query->sort ? strcmp(query->sort, sizes[i].value) == 0 : query->metric == sizes[i].metric;
+        if (leads)
             return i;
-    return 0;
+    }
+    return PEAK;
 }
 
+// Adds two cells: the size, and its sampling error if that is worth showing.
 static void add_estimate(struct grid *grid, const struct table *table, size_t row,
                          const struct size_column *column, enum style style)
 {
@@ -58,9 +65,12 @@ void draw_memory(struct page *page, const struct report *report)
             findings_time(selection, selection->totals.touched_ns));
     page_paragraph(page, STYLE_PLAIN, 0, "%s", findings_describe_sampling(selection));
 
-    size_t lead = leading_size(selection->query),
-           shown = MIN(table->rows.count, text_row_limit(report, USUAL_ROWS));
-    const struct size_column *order[] = {&sizes[lead], &sizes[lead == 0], &sizes[lead >= 2 ? 1 : 2]};
+    size_t shown = MIN(table->rows.count, text_row_limit(report, USUAL_ROWS));
+    // Three sizes are shown: the leading one, and then the first two others of peak, live and allocated.
+    size_t first = leading_size(selection->query);
+    size_t second = first == PEAK ? LIVE : PEAK;
+    size_t third = first == PEAK || first == LIVE ? ALLOCATED : LIVE;
+    const struct size_column *order[] = {&sizes[first], &sizes[second], &sizes[third]};
     struct grid grid;
     grid_begin(&grid, COUNT_OF(fits), fits,
                (const char *[]){order[0]->heading, "", "share", "", order[1]->heading, "", order[2]->heading,
@@ -74,7 +84,7 @@ void draw_memory(struct page *page, const struct report *report)
         add_estimate(&grid, table, row, order[2], STYLE_PLAIN);
         bool adds_touched = peak_misleads && order[0]->metric != METRIC_TOUCHED;
         grid_add_size(&grid, STYLE_PLAIN, adds_touched ? table_number(table, row, "touched_bytes") : 0);
-        // From the start, that is only what was allocated and is not live.
+        // In a span from the start, freed bytes are just allocated minus live, so they are left out.
         grid_add_size(&grid, STYLE_PLAIN, selection->from_ns ? table_number(table, row, "freed_bytes") : 0);
         grid_add(&grid, STYLE_PLAIN, "%s%s", table_number(table, row, "allocated_error_bytes") ? "~" : "",
                  units_format_count(table_number(table, row, "allocations")).text);

@@ -1,3 +1,4 @@
+// The ranks view as text: the ranks, and then how evenly they share each range.
 #include <inttypes.h>
 
 #include "output/text/text_views.h"

@@ -1,3 +1,4 @@
+// The source view as text: the lines of each file, with their time in the margin.
 #include "common/base/alloc.h"
 #include "common/base/numbers.h"
 #include "common/base/text.h"

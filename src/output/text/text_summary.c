@@ -1,3 +1,4 @@
+// The summary as text: its findings section by section, and then the commands to try next.
 #include "analysis/findings/findings.h"
 #include "analysis/measures/heap.h"
 #include "common/base/numbers.h"

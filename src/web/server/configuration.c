@@ -63,8 +63,8 @@ bool configuration_parse(struct configuration *out, const request_parameters *pa
     if (attaches ? !units_parse_count(pid, "--pid", 1, &number, err)
                  : !split(command ? command : "", &words, err))
         return false;
-    if (!here || !(out->folder = realpath(folder ? folder : here, NULL)) || stat(out->folder, &status) != 0 ||
-        !S_ISDIR(status.st_mode))
+    out->folder = here ? realpath(folder ? folder : here, NULL) : NULL;
+    if (!out->folder || stat(out->folder, &status) != 0 || !S_ISDIR(status.st_mode))
         return error_wrong_call(err, "there is no folder '%s'", folder ? folder : ".");
 
     SCOPED(drop_memory)
@@ -75,7 +75,8 @@ bool configuration_parse(struct configuration *out, const request_parameters *pa
         strcmp(here, out->folder) == 0 ? alloc_text(out->result) : alloc_printf("%s/%s", here, out->result);
     add_option(out, "plait", "record");
     add_option(out, "-o", path);
-    if ((out->is_remote = host)) {
+    out->is_remote = host != NULL;
+    if (host) {
         SCOPED(drop_memory) char *target = alloc_printf("%s%s%s", host, named ? ":" : "", named ? named : "");
         add_option(out, "--ssh", target);
         add_option(out, "--remote-plait", request_get(parameters, "remote-plait"));

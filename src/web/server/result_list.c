@@ -12,6 +12,7 @@
 
 enum { ROOM_FOR_CHUNKS = 256 << 20, MOST_LISTED = 500 };
 
+// Each workload has a slot of its own: a copy of the result, with a cache and a lock.
 // Going through all ranges can take seconds, and neither that nor the timeline may hold up the other panes.
 enum workload { FOR_PANES, FOR_RANGES, FOR_TRACKS, FOR_CURVES, FOR_CHANGES, FOR_BASE, WORKLOAD_COUNT };
 

@@ -112,13 +112,17 @@ static bool start(struct run *run, const request_parameters *parameters, struct 
         return false;
     if (pipe2(ends, O_CLOEXEC) != 0)
         return error_from_errno(err, "cannot make a pipe");
-    fcntl(run->output_fd = ends[0], F_SETFL, O_NONBLOCK);
+    run->output_fd = ends[0];
+    fcntl(run->output_fd, F_SETFL, O_NONBLOCK);
     run->start_ns = run->end_ns = clock_now_ns();
     int failure = spawn(&run->configuration, ends[1], &run->pid);
     close(ends[1]);
-    if (!failure && (failure = pthread_create(&run->watcher, NULL, watch, run)) != 0) {
-        killpg(run->pid, SIGKILL);
-        waitpid(run->pid, NULL, 0);
+    if (!failure) {
+        failure = pthread_create(&run->watcher, NULL, watch, run);
+        if (failure) {
+            killpg(run->pid, SIGKILL);
+            waitpid(run->pid, NULL, 0);
+        }
     }
     if (failure) {
         close(ends[0]);
