@@ -110,8 +110,13 @@ foreach(path ${page_files})
     string(APPEND embedded "EMBED(${symbol}, \"${path}\")\n")
     string(APPEND listed "    {\"${name}\", ${symbol}},\n")
 endforeach()
+# So is the same page as one file, for the HTML export.
+set(page_bundle ${PROJECT_BINARY_DIR}/viewer_bundle.html)
+add_custom_command(OUTPUT ${page_bundle} DEPENDS cmake/bundle_page.py ${page_files} VERBATIM
+                   COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/cmake/bundle_page.py ${page_bundle} ${page_files})
+string(APPEND embedded "EMBED(viewer_bundle_html, \"${page_bundle}\")\n")
 configure_file(src/web/api/files.c.in viewer_files.c @ONLY)
-set_source_files_properties(${PROJECT_BINARY_DIR}/viewer_files.c PROPERTIES OBJECT_DEPENDS "${page_files}")
+set_source_files_properties(${PROJECT_BINARY_DIR}/viewer_files.c PROPERTIES OBJECT_DEPENDS "${page_files};${page_bundle}")
 list(APPEND core_sources ${PROJECT_BINARY_DIR}/viewer_files.c)
 # Merging the copy of two fields that were just stored apart stalls the processor, on every range.
 sources_of(range_sources record/ranges/*.c record/core/gate.c record/core/tick_clock.c)

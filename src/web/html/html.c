@@ -129,36 +129,19 @@ static void ask_as(const struct selection *selection, request_parameters *out)
     vec_push(out, {"range-frames", query->range_frames ? "1" : ""});
 }
 
-// No text may end the script that it stands in.
-static void add_json(buffer *out, const char *json)
+// The page reads this element as data. Each "<" is escaped, so that no text can end the element.
+static void add_data_script(buffer *out, const char *id, const char *json)
 {
-    for (size_t length; *json; json += length) {
-        length = MAX(strcspn(json, "<"), 1);
-        buffer_add(out, *json == '<' ? "\\u003c" : json, *json == '<' ? 6 : length);
-    }
-}
-
-// A module that is a URL of its own text cannot import by a relative path, so those become names in the map.
-static void add_import_map(buffer *out)
-{
-    buffer_add_text(out, "<script type=\"importmap\">");
-    struct json json = {.out = out};
-    json_begin_object(&json);
-    json_begin_object(json_key(&json, "imports"));
-    for (const struct viewer_file *file = viewer_files; file->name; file++) {
-        if (!text_ends_with(file->name, ".js"))
-            continue;
-        buffer_add_text(json_raw(json_key(&json, file->name)), "\"data:text/javascript,");
-        for (const char *c = file->text; *c; c++) {
-            if (text_starts_with(c, "./") && c - file->text >= 6 && text_starts_with(c - 6, "from \""))
-                c += 2;
-            buffer_printf(out, *c >= ' ' && *c < 127 && !strchr("\"\\%<#?", *c) ? "%c" : "%%%02X",
-                          (unsigned char)*c);
+    buffer_printf(out, "<script type=\"application/json\" id=\"%s\">", id);
+    while (*json) {
+        size_t length = strcspn(json, "<");
+        buffer_add(out, json, length);
+        json += length;
+        if (*json == '<') {
+            buffer_add_text(out, "\\u003c");
+            json++;
         }
-        buffer_add_text(out, "\"");
     }
-    json_end(&json);
-    json_end(&json);
     buffer_add_text(out, "</script>\n");
 }
 
@@ -184,24 +167,12 @@ bool html_write(struct selection *selection, struct outlet *outlet, struct error
     json_end(json);
     json_end(json);
 
-    buffer_add_text(
-        out, "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-             "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; img-src data:; "
-             "style-src 'unsafe-inline'; script-src 'unsafe-inline' data:\">\n"
-             "<meta name=\"viewport\" content=\"width=device-width\">\n<title>plait</title>\n");
-    for (const struct viewer_file *file = viewer_files; file->name; file++)
-        if (text_ends_with(file->name, ".css"))
-            buffer_printf(out, "<style>\n%s</style>\n", file->text);
-    add_import_map(out);
     SCOPED(drop_vec) buffer view_list = {0};
     about_list_views(&(struct json){.out = &view_list});
-    buffer_add_text(out, "<script type=\"application/json\" id=\"views\">");
-    add_json(out, view_list.at);
-    buffer_add_text(out, "</script>\n");
-    buffer_add_text(out, "<script type=\"application/json\" id=\"answers\">");
-    add_json(out, gathering.answers.at);
-    buffer_add_text(
-        out, "</script>\n<script type=\"module\">import \"main.js\";</script>\n<body></body>\n</html>\n");
+    buffer_add_text(out, viewer_bundle);
+    add_data_script(out, "views", view_list.at);
+    add_data_script(out, "answers", gathering.answers.at);
+    buffer_add_text(out, "<body></body>\n</html>\n");
     cache_fini(&gathering.cache);
     vec_fini(&gathering.common);
     vec_fini(&gathering.answers);
