@@ -17,7 +17,7 @@ TASKS = PROGRAMS / "waiting_tasks.py"
 @pytest.fixture
 def read(build):
     """Gives the program's answer, and what the reader found."""
-    sources = [f"-I{ROOT}/src", *(ROOT / "src/cpython").glob("*.c")]
+    sources = [f"-I{ROOT}/src", *(ROOT / "src/common/cpython").glob("*.c")]
     reader = build.program(
         "object_reader.c", *sources, "-O0", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"
     )
