@@ -1,4 +1,4 @@
-// Starts a Python program that ends in inspected.ready(), reads it from outside with src/cpython, and
+// Starts a Python program that ends in inspected.ready(), reads it from outside with common/cpython, and
 // prints a line of JSON for each thing that it finds. Usage: object_reader plain|gil|mangled COMMAND...
 #include <dirent.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-"""What src/cpython reads from outside a process: names of threads, tasks, and the place of the GIL."""
+"""What common/cpython reads from outside a process: names of threads, tasks, and the place of the GIL."""
 
 import json
 import os

@@ -215,6 +215,8 @@ static void flush(struct copier *copier, enum event_kind kind)
 static int64_t *add_row(const struct renumbering *ids, const void *row)
 {
     struct copier *copier = ids->copier;
+    if (ids->kind >= EVENT_KIND_END)
+        abort(); // only known kinds are scanned
     size_t width = event_width(ids->kind);
     if (copier->rows[ids->kind].count == CHUNK_ROWS * width)
         flush(copier, ids->kind);
