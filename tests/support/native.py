@@ -4,6 +4,8 @@ import platform
 import shutil
 import subprocess
 import sysconfig
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -17,12 +19,15 @@ ITT = HOME.parent / "ittapi"
 class Builder:
     def __init__(self, folder):
         self.folder = folder
-        self.sources = {}
+        self.outputs = {}  # by all that goes into them
 
     def program(self, source, *flags, name=None, compiler="cc"):
-        """Built once for each name."""
+        """Built once. If another test has built something else under that name, it gets a folder of its own."""
         output = self.folder / (name or source.split(".")[0])
-        assert self.sources.setdefault(output, source) == source, f"another test builds another {output.name}"
+        recipe = (output.name, source, compiler, *map(str, flags))
+        if recipe not in self.outputs and output in self.outputs.values():
+            output = Path(tempfile.mkdtemp(dir=self.folder), output.name)
+        output = self.outputs.setdefault(recipe, output)
         if not shutil.which(compiler):
             lacking(compiler)
         if not output.exists():
