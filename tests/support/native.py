@@ -22,7 +22,7 @@ class Builder:
         self.outputs = {}  # by all that goes into them
 
     def program(self, source, *flags, name=None, compiler="cc"):
-        """Built once. If another test has built something else under that name, it gets a folder of its own."""
+        """Built once. If another test has built something else under that name, it gets its own folder."""
         output = self.folder / (name or source.split(".")[0])
         recipe = (output.name, source, compiler, *map(str, flags))
         if recipe not in self.outputs and output in self.outputs.values():
