@@ -6,12 +6,15 @@ import pytest
 from support import interpreters
 
 SHORT_LIVED = """
-    import concurrent.futures, queue, threading, time
+    import concurrent.futures, os, pathlib, queue, threading, time
+    def until_main_sleeps():  # without a GIL it first spins, which takes long on a busy machine
+        stat = pathlib.Path(f"/proc/self/task/{os.getpid()}/stat")
+        while stat.read_text().rpartition(")")[2].split()[0] != "S": time.sleep(0.001)
     def hold(lock, held):
         with lock:
             held.append(True)
             while not waits: time.sleep(0.001)
-            time.sleep(0.03)
+            until_main_sleeps(), time.sleep(0.03)
     def against(target, *arguments):
         del waits[:]
         thread = threading.Thread(target=target, args=arguments)
@@ -23,7 +26,7 @@ SHORT_LIVED = """
         while not held: time.sleep(0.001)
         waits.append(True)
         with lock: thread.join()
-    def later(action): return against(lambda: (time.sleep(0.05), action()))
+    def later(action): return against(lambda: (time.sleep(0.05), until_main_sleeps(), action()))
     def locks(): contend(threading.Lock())
     def rlocks(): contend(threading.RLock())
     def one_lock(): contend(lasting_lock)
