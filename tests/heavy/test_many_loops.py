@@ -3,6 +3,7 @@
 import statistics
 
 import pytest
+from record.test_fair_shares import check_short_jobs
 from support.shares import WAYS, record_loops, standard_errors, unfair
 
 
@@ -14,3 +15,8 @@ def test_fifty_loops(build, way):
     print(f"\n{way}: {len(errors)} parts are off by {spread:.2f} standard errors, and at most by {worst:.1f}")
 
     assert not unfair(errors)
+
+
+def test_work_in_processes_that_are_shorter_than_an_interval(record):
+    """This fails now and then: only the ticks sample short processes, and not always fairly."""
+    check_short_jobs(record, "processes")

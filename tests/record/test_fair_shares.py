@@ -141,8 +141,7 @@ SHORT_JOBS = """
 """
 
 
-@pytest.mark.parametrize("runners", ["threads", "processes"])
-def test_work_in_threads_and_processes_that_are_shorter_than_an_interval(record, runners):
+def check_short_jobs(record, runners):
     result = record(SHORT_JOBS, runners)
     total = sum(result.answer.values())
 
@@ -150,6 +149,10 @@ def test_work_in_threads_and_processes_that_are_shorter_than_an_interval(record,
         assert result.cpu("function=job_*") > total / 2
     else:
         assert_true_shares(result, "job_")
+
+
+def test_work_in_threads_that_are_shorter_than_an_interval(record):
+    check_short_jobs(record, "threads")
 
 
 def test_short_threads_hold_the_gil_under_their_functions(record):
