@@ -77,31 +77,35 @@ void perf_choice_find_missed(struct process *process)
     search->fruitless_searches = has_started_one ? 0 : MIN(search->fruitless_searches + 1, MOST_DOUBLINGS);
 }
 
+// Says why no perf event sampled the time instead. The caller frees the text.
+static char *explain_ticks(int perf_errno)
+{
+    if (perf_errno)
+        return alloc_printf("Perf events do not, but perf_event_open failed: %s. `plait doctor` says more.",
+                            strerror(perf_errno));
+    return alloc_text(
+        "Only the tick can sample time in the kernel, and threads that switch thousands of times a second.");
+}
+
 void perf_choice_warn(struct recording *recording)
 {
-    if (cpu_of_recording(recording)->uneven_ns < MAX(LEAST_UNEVEN_NS, recording->accounted_ns / UNEVEN_PART))
+    const struct recording_cpu *cpu = cpu_of_recording(recording);
+    if (cpu->uneven_ns < MAX(LEAST_UNEVEN_NS, recording->accounted_ns / UNEVEN_PART))
         return;
-    struct short_text amount = units_format_time((double)cpu_of_recording(recording)->uneven_ns / 1e9);
-    const char *cause =
-        "The kernel's tick keeps step with some threads, as it does when a clock paces them or "
-        "the CPUs are overloaded";
-    if (recording->options->pid && recording->options->way == ATTACH_READ_ONLY)
+    struct short_text amount = units_format_time((double)cpu->uneven_ns / 1e9);
+    if (recording->options->pid && recording->options->way == ATTACH_READ_ONLY) {
         catalog_warn(
             recording->catalog, "uneven_samples",
             "About %s of CPU time is [unsampled]. From outside, plait misses threads and children that "
             "live only for some milliseconds, and whatever runs while it waits for a CPU. --inject "
             "samples those.",
             amount.text);
-    else if (cpu_of_recording(recording)->perf_errno)
-        catalog_warn(
-            recording->catalog, "uneven_samples",
-            "About %s of CPU time is [unsampled] or may be under the wrong function. %s. Perf events "
-            "do not, but perf_event_open failed: %s. `plait doctor` says more.",
-            amount.text, cause, strerror(cpu_of_recording(recording)->perf_errno));
-    else
-        catalog_warn(
-            recording->catalog, "uneven_samples",
-            "About %s of CPU time is [unsampled] or may be under the wrong function. %s. Only the tick "
-            "can sample time in the kernel, and threads that switch thousands of times a second.",
-            amount.text, cause);
+        return;
+    }
+    SCOPED(drop_memory) char *explanation = explain_ticks(cpu->perf_errno);
+    catalog_warn(
+        recording->catalog, "uneven_samples",
+        "About %s of CPU time is [unsampled] or may be under the wrong function. The kernel's tick keeps "
+        "step with some threads, as it does when a clock paces them or the CPUs are overloaded. %s",
+        amount.text, explanation);
 }

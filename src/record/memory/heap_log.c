@@ -139,12 +139,12 @@ bool heap_log_take(struct process *process, const struct ring_record *record)
         return false;
     if (record->kind != WIRE_FREE)
         return take_allocation(process, record);
-    struct wire_free free_kind;
-    if (!ring_record_copy(record, &free_kind, sizeof free_kind) || free_kind.size > LARGEST_SIZE)
+    struct wire_free freed;
+    if (!ring_record_copy(record, &freed, sizeof freed) || freed.size > LARGEST_SIZE)
         return false;
-    if (free_kind.free_kind != WIRE_MEASURED)
-        advance(process, free_kind.ticks);
-    live_heap_part(&memory_of_process(process)->heap.live, &free_kind);
+    if (freed.free_kind != WIRE_MEASURED)
+        advance(process, freed.ticks);
+    live_heap_take_free(&memory_of_process(process)->heap.live, &freed);
     return true;
 }
 

@@ -87,13 +87,13 @@ static void end_move(struct live_heap *heap, int32_t tid, bool has_moved)
     }
 }
 
-static void begin_moving_mapping(struct live_heap *heap, const struct wire_free *free_kind)
+static void begin_moving_mapping(struct live_heap *heap, const struct wire_free *freed)
 {
-    uint64_t end = free_kind->address + round_up(free_kind->size, heap->page_size);
-    for (struct region_cut cut; regions_cut(&heap->mappings, free_kind->address, end, &cut);) {
+    uint64_t end = freed->address + round_up(freed->size, heap->page_size);
+    for (struct region_cut cut; regions_cut(&heap->mappings, freed->address, end, &cut);) {
         if (cut.piece.cohort && cut.rests)
             ledger_free(&heap->ledger, cut.piece.cohort, (struct weight){0}, cut.rests + 1);
-        vec_push(&heap->moving, {free_kind->tid, true, cut.piece});
+        vec_push(&heap->moving, {freed->tid, true, cut.piece});
     }
 }
 
@@ -129,29 +129,29 @@ void live_heap_take_reading(struct live_heap *heap, const region_vec *blocks, in
     heap->read_at_ns = time_ns;
 }
 
-void live_heap_part(struct live_heap *heap, const struct wire_free *free_kind)
+void live_heap_take_free(struct live_heap *heap, const struct wire_free *freed)
 {
-    if (free_kind->free_kind == WIRE_MEASURED) {
-        struct region *block = find_measurable(heap, free_kind->address);
+    if (freed->free_kind == WIRE_MEASURED) {
+        struct region *block = find_measurable(heap, freed->address);
         if (block)
-            measure(heap, block, (int64_t)free_kind->size);
+            measure(heap, block, (int64_t)freed->size);
         return;
     }
-    if (free_kind->free_kind == WIRE_FREED) {
-        free_block(heap, take_block(heap, free_kind->address));
+    if (freed->free_kind == WIRE_FREED) {
+        free_block(heap, take_block(heap, freed->address));
         return;
     }
-    if (free_kind->free_kind == WIRE_UNMAPPED) {
-        unmap(heap, free_kind->address, free_kind->size);
+    if (freed->free_kind == WIRE_UNMAPPED) {
+        unmap(heap, freed->address, freed->size);
         return;
     }
-    end_move(heap, free_kind->tid, free_kind->free_kind != WIRE_NOT_MOVED);
+    end_move(heap, freed->tid, freed->free_kind != WIRE_NOT_MOVED);
     struct region block =
-        free_kind->free_kind == WIRE_MOVING_BLOCK ? take_block(heap, free_kind->address) : (struct region){0};
+        freed->free_kind == WIRE_MOVING_BLOCK ? take_block(heap, freed->address) : (struct region){0};
     if (block.cohort)
-        vec_push(&heap->moving, {free_kind->tid, false, block});
-    if (free_kind->free_kind == WIRE_MOVING_MAPPING)
-        begin_moving_mapping(heap, free_kind);
+        vec_push(&heap->moving, {freed->tid, false, block});
+    if (freed->free_kind == WIRE_MOVING_MAPPING)
+        begin_moving_mapping(heap, freed);
 }
 
 bool live_heap_admit(struct live_heap *heap, const struct wire_allocation *allocation)

@@ -32,7 +32,7 @@ struct live_heap {
 // Whether that belongs to the heap. If not, it has been dealt with and needs no cohort.
 bool live_heap_admit(struct live_heap *heap, const struct wire_allocation *allocation);
 void live_heap_add(struct live_heap *heap, const struct wire_allocation *allocation, uint32_t cohort);
-void live_heap_part(struct live_heap *heap, const struct wire_free *free_kind);
+void live_heap_take_free(struct live_heap *heap, const struct wire_free *freed);
 // `blocks` are copies of its large blocks and mappings, with what was untouched of each at about that time.
 void live_heap_take_reading(struct live_heap *heap, const region_vec *blocks, int64_t time_ns);
 void live_heap_fini(struct live_heap *heap);

@@ -46,7 +46,7 @@ static void add(struct live_heap *heap, uint64_t address, uint64_t size, enum wi
 
 static void part(struct live_heap *heap, enum wire_free_kind free_kind, uint64_t address, uint64_t size)
 {
-    live_heap_part(heap, &(struct wire_free){.address = address, .size = size, .free_kind = free_kind});
+    live_heap_take_free(heap, &(struct wire_free){.address = address, .size = size, .free_kind = free_kind});
 }
 
 static void finish(struct live_heap *heap, struct replay *replay)
