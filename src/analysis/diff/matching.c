@@ -130,7 +130,7 @@ void matching_init(struct matching *out, struct result *const results[SIDE_COUNT
 
 // Markers are added to a result as they are needed.
 struct function_key matching_key(struct matching *matching, enum side side, const struct result *result,
-                                 uint32_t function)
+                                 function_id function)
 {
     return function < matching->keys[side].count ? matching->keys[side].at[function]
                                                  : key_of(matching, &result->functions.at[function]);

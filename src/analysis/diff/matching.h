@@ -22,7 +22,7 @@ struct matching {
 // `out` is all zeros.
 void matching_init(struct matching *out, struct result *const results[SIDE_COUNT]);
 struct function_key matching_key(struct matching *matching, enum side side, const struct result *result,
-                                 uint32_t function);
+                                 function_id function);
 void matching_fini(struct matching *matching);
 
 // Native code without symbols has no name that would last, so a library's goes as one.

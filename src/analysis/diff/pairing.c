@@ -30,7 +30,7 @@ static bool can_pair(const struct change *change)
 static void add_instance(void *context, const struct range_event *range)
 {
     struct gathering *gathering = context;
-    uint32_t id = result_range_of(gathering->result, range);
+    range_id id = result_range_of(gathering->result, range);
     if (range->style != RANGE_MARK && id < gathering->changes->count && gathering->changes->at[id])
         vec_push(&gathering->instances, {gathering->changes->at[id], range->time_ns, range->duration_ns});
 }

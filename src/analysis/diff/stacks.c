@@ -68,7 +68,7 @@ static int compare_members(const void *left, const void *right)
     return a->change != b->change ? COMPARE(a->change, b->change) : COMPARE(b->is_leaf, a->is_leaf);
 }
 
-static uint32_t find_family(struct stack_sums *sums, uint32_t stack)
+static uint32_t find_family(struct stack_sums *sums, stack_id stack)
 {
     if (*vec_slot(&sums->by_stack, stack))
         return sums->by_stack.at[stack];
@@ -95,9 +95,9 @@ static uint32_t find_family(struct stack_sums *sums, uint32_t stack)
     return family;
 }
 
-static struct family *family_of(struct stack_sums *sums, int64_t stack)
+static struct family *family_of(struct stack_sums *sums, stack_id stack)
 {
-    uint32_t family = find_family(sums, (uint32_t)stack);
+    uint32_t family = find_family(sums, stack);
     return &sums->families.at[family];
 }
 

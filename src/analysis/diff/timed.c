@@ -90,7 +90,7 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     if (!id) {
         const char *type = selection->result->objects.at[wait->object].type;
         id = comparison_find_frame(
-                 comparison, scan->side, selection_user_frame(selection, (uint32_t)event->stack),
+                 comparison, scan->side, selection_user_frame(selection, (stack_id)event->stack),
                  (struct change_key){.object = intern_text(&comparison->matching.texts, type),
                                      .aspect = BY_WAIT,
                                      .metric = METRIC_WAIT,

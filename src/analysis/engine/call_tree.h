@@ -11,7 +11,7 @@ struct call_path {
     enum anchor anchor;    // the end that it begins at
     size_t skipped;        // frames at that end
     uint32_t parent;       // the id of the entry that it hangs from, or 0
-    uint32_t group;        // paths of different groups share no node
+    group_id group;        // paths of different groups share no node
     size_t levels;         // it adds no more nodes than this; 0 for all
     frame_labeller *label; // NULL for frame_label, with the next
     unsigned keys;

@@ -31,8 +31,8 @@ void cost_graph_fini(struct cost_graph *graph);
 
 // All zeros at first.
 struct cost_lines {
-    uint32_t file;       // 0 if no frame has a line
-    uint32_t other_file; // if the frames are of more than one; the rest is then incomplete
+    file_id file;       // 0 if no frame has a line
+    file_id other_file; // if the frames are of more than one; the rest is then incomplete
     int32_t first_line, last_line;
     struct tally tally;
 };

@@ -4,7 +4,7 @@
 
 #include "common/base/text.h"
 
-struct thread_key filter_thread_key(const struct result *result, uint32_t thread, enum key key)
+struct thread_key filter_thread_key(const struct result *result, thread_id thread, enum key key)
 {
     const struct result_thread *its = &result->threads.at[thread];
     const struct result_process *process = &result->processes.at[its->process];
@@ -59,7 +59,7 @@ void verdict_add(struct verdict *verdict, unsigned key, bool negated, bool match
     }
 }
 
-bool filter_keeps_thread(const struct query *query, const struct result *result, uint32_t thread)
+bool filter_keeps_thread(const struct query *query, const struct result *result, thread_id thread)
 {
     struct verdict verdict = {0};
     vec_each (filter, &query->filters) {

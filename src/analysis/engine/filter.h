@@ -21,8 +21,8 @@ struct thread_key {
     int64_t number;
 };
 
-struct thread_key filter_thread_key(const struct result *result, uint32_t thread, enum key key);
+struct thread_key filter_thread_key(const struct result *result, thread_id thread, enum key key);
 
-bool filter_keeps_thread(const struct query *query, const struct result *result, uint32_t thread);
+bool filter_keeps_thread(const struct query *query, const struct result *result, thread_id thread);
 // A key matches if any of the frames does.
 bool filter_keeps_frames(const struct query *query, const struct result *result, const frame_vec *frames);

@@ -35,10 +35,11 @@ void frame_expander_fini(struct frame_expander *expander)
 }
 
 struct placed_stack {
-    uint32_t stack, path;
+    stack_id stack;
+    range_path_id path;
 };
 
-uint32_t frames_place_in_ranges(struct frame_expander *expander, uint32_t stack, uint32_t path)
+stack_id frames_place_in_ranges(struct frame_expander *expander, stack_id stack, range_path_id path)
 {
     struct result *result = expander->result;
     if (!path)
@@ -48,7 +49,7 @@ uint32_t frames_place_in_ranges(struct frame_expander *expander, uint32_t stack,
         intern(&expander->placed, &(struct placed_stack){stack, path}, sizeof(struct placed_stack), &added);
     for (; added && path; path = result->paths.at[path].parent) {
         const struct result_range *range = &result->ranges.at[result->paths.at[path].range];
-        uint32_t *marker = vec_slot(&expander->range_markers, result->paths.at[path].range);
+        function_id *marker = vec_slot(&expander->range_markers, result->paths.at[path].range);
         if (*marker)
             continue;
         SCOPED(drop_memory) char *name = alloc_printf("[%s]", range->name);
@@ -61,7 +62,7 @@ uint32_t frames_place_in_ranges(struct frame_expander *expander, uint32_t stack,
     return (uint32_t)result->stacks.count - 1 + id;
 }
 
-static struct placed_stack unwrap(const struct frame_expander *expander, uint32_t stack)
+static struct placed_stack unwrap(const struct frame_expander *expander, stack_id stack)
 {
     uint32_t stored = (uint32_t)expander->result->stacks.count;
     return stack < stored
@@ -69,7 +70,7 @@ static struct placed_stack unwrap(const struct frame_expander *expander, uint32_
                : *(const struct placed_stack *)interned_at(&expander->placed, stack - stored + 1).bytes;
 }
 
-uint32_t frames_stored_stack(const struct frame_expander *expander, uint32_t stack)
+stack_id frames_stored_stack(const struct frame_expander *expander, stack_id stack)
 {
     return unwrap(expander, stack).stack;
 }
@@ -84,7 +85,7 @@ static void reverse(struct result_frame *first, struct result_frame *end)
 }
 
 // NULL at the root, and for a location that has not been named.
-static const struct result_frame *outermost_frame(const struct result *result, uint32_t stack)
+static const struct result_frame *outermost_frame(const struct result *result, stack_id stack)
 {
     if (!stack)
         return NULL;
@@ -93,7 +94,7 @@ static const struct result_frame *outermost_frame(const struct result *result, u
 }
 
 // Whether the stack ends in a Python frame, with or without [gc] under it.
-static bool ends_in_python(const struct frame_expander *expander, uint32_t stack)
+static bool ends_in_python(const struct frame_expander *expander, stack_id stack)
 {
     const struct result *result = expander->result;
     const struct result_frame *frame = outermost_frame(result, stack);
@@ -104,7 +105,7 @@ static bool ends_in_python(const struct frame_expander *expander, uint32_t stack
 
 // An eval frame is stored on the leaf side of the Python frames that it runs, and is shown as their caller.
 // The functions that are inlined into it work for the innermost Python frame, so they stay where they are.
-static void expand_all(const struct frame_expander *expander, uint32_t stack, frame_vec *out)
+static void expand_all(const struct frame_expander *expander, stack_id stack, frame_vec *out)
 {
     const struct result *result = expander->result;
     const struct result_frame *eval_frame = NULL; // is held back until its Python frames have passed
@@ -191,7 +192,7 @@ static bool is_named_by_caller(const struct result *result, const struct result_
            strstr(function->name, NAME_ALTERNATIVE);
 }
 
-static void put_ranges_at_root(const struct frame_expander *expander, uint32_t path, frame_vec *out)
+static void put_ranges_at_root(const struct frame_expander *expander, range_path_id path, frame_vec *out)
 {
     const struct result_path *paths = expander->result->paths.at;
     reverse(out->at, out->at + out->count);
@@ -200,7 +201,7 @@ static void put_ranges_at_root(const struct frame_expander *expander, uint32_t p
     reverse(out->at, out->at + out->count);
 }
 
-static void expand_stored(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode,
+static void expand_stored(const struct frame_expander *expander, stack_id stack, enum frames_mode mode,
                           frame_vec *out)
 {
     expand_all(expander, stack, out);
@@ -236,7 +237,7 @@ void shown_stacks_fini(struct shown_stacks *shown)
 }
 
 // Caches the frames of a stack, and returns their id. It may overwrite `room`.
-static uint32_t remember(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode,
+static uint32_t remember(const struct frame_expander *expander, stack_id stack, enum frames_mode mode,
                          frame_vec *room)
 {
     uint32_t *id = vec_slot(&expander->shown->of[mode][expander->no_inline].frames, stack);
@@ -247,7 +248,7 @@ static uint32_t remember(const struct frame_expander *expander, uint32_t stack, 
     return *id;
 }
 
-uint32_t frames_alike(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode)
+stack_id frames_alike(const struct frame_expander *expander, stack_id stack, enum frames_mode mode)
 {
     if (!expander->shown || stack >= expander->result->stacks.count)
         return stack;
@@ -266,7 +267,7 @@ uint32_t frames_alike(const struct frame_expander *expander, uint32_t stack, enu
     return *alike - 1;
 }
 
-void frames_expand(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode,
+void frames_expand(const struct frame_expander *expander, stack_id stack, enum frames_mode mode,
                    frame_vec *out)
 {
     struct placed_stack placed = unwrap(expander, stack);

@@ -21,9 +21,9 @@ struct frame_expander {
     bool no_inline;
     struct shown_stacks *shown; // may be NULL
     // Functions that stand for something else.
-    uint32_t gc, unsampled, python_cut, unwind_failed, native_cut;
-    uint32_t interpreter, native_thread, library_code;
-    uint32_t waits[WAIT_KIND_COUNT];
+    function_id gc, unsampled, python_cut, unwind_failed, native_cut;
+    function_id interpreter, native_thread, library_code;
+    function_id waits[WAIT_KIND_COUNT];
     struct interner placed; // stacks with the ranges around them
     id_vec range_markers;
 };
@@ -33,16 +33,16 @@ void frame_expander_init(struct frame_expander *expander, struct result *result,
 void frame_expander_fini(struct frame_expander *expander);
 
 // A stack that has a frame for each range of `path` at its root. Only these functions know its id.
-uint32_t frames_place_in_ranges(struct frame_expander *expander, uint32_t stack, uint32_t path);
+stack_id frames_place_in_ranges(struct frame_expander *expander, stack_id stack, range_path_id path);
 // The reverse; any other stack stays as it is.
-uint32_t frames_stored_stack(const struct frame_expander *expander, uint32_t stack);
+stack_id frames_stored_stack(const struct frame_expander *expander, stack_id stack);
 
 // Sets `out` to at least one frame, from the root.
-void frames_expand(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode,
+void frames_expand(const struct frame_expander *expander, stack_id stack, enum frames_mode mode,
                    frame_vec *out);
 
 // A stack that has the same frames, both mixed and in that mode. Many differ only in their addresses.
-uint32_t frames_alike(const struct frame_expander *expander, uint32_t stack, enum frames_mode mode);
+stack_id frames_alike(const struct frame_expander *expander, stack_id stack, enum frames_mode mode);
 
 static inline const struct result_function *frame_function(const struct result *result,
                                                            const struct result_frame *frame)

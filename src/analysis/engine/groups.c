@@ -22,7 +22,7 @@ struct thread_values {
     int64_t pid_space;
 };
 
-static struct thread_values values_of_thread(const struct groups *groups, uint32_t thread)
+static struct thread_values values_of_thread(const struct groups *groups, thread_id thread)
 {
     const struct result *result = groups->result;
     struct thread_values values = {0};
@@ -42,19 +42,19 @@ static void group_threads(struct groups *groups)
 {
     SCOPED(interner_fini) struct interner distinct_values = {0};
     SCOPED(drop_vec) id_vec first_threads = {0}; // by the id of their values
-    for (uint32_t thread = 0; thread < groups->result->threads.count; thread++) {
-        uint32_t representative = 0, group_id = 0;
+    for (thread_id thread = 0; thread < groups->result->threads.count; thread++) {
+        uint32_t representative = 0, id_of_group = 0;
         if (thread && filter_keeps_thread(groups->filter->query, groups->result, thread)) {
             struct thread_values values = values_of_thread(groups, thread);
             uint32_t values_id = intern(&distinct_values, &values, sizeof values, NULL);
-            uint32_t *first_thread = vec_slot(&first_threads, values_id);
+            thread_id *first_thread = vec_slot(&first_threads, values_id);
             if (!*first_thread)
                 *first_thread = thread;
             representative = *first_thread;
-            group_id = find_or_add(groups, &(struct group_key){.thread = representative});
+            id_of_group = find_or_add(groups, &(struct group_key){.thread = representative});
         }
         vec_push(&groups->representatives, representative);
-        vec_push(&groups->id_by_thread, group_id);
+        vec_push(&groups->id_by_thread, id_of_group);
     }
 }
 
@@ -99,13 +99,13 @@ void groups_fini(struct groups *groups)
     vec_fini(&groups->payload_texts);
 }
 
-uint32_t groups_of_thread(struct groups *groups, int64_t thread)
+group_id groups_of_thread(struct groups *groups, thread_id thread)
 {
     return groups->number_by_id.at[groups->id_by_thread.at[thread]];
 }
 
 // Completes the key with the range that was open at that time, on whichever thread.
-static uint32_t number_at_time(struct groups *groups, struct group_key *key, int64_t time_ns)
+static group_id number_at_time(struct groups *groups, struct group_key *key, int64_t time_ns)
 {
     const struct span *during = spans_find(&groups->during, 0, time_ns, time_ns);
     key->during = during ? groups->result->ranges.at[during->value].name : NULL;
@@ -113,7 +113,7 @@ static uint32_t number_at_time(struct groups *groups, struct group_key *key, int
     return groups->number_by_id.at[id];
 }
 
-uint32_t groups_of_event(struct groups *groups, const struct event *event)
+group_id groups_of_event(struct groups *groups, const struct event *event)
 {
     if (!(groups->keys & RANGE_KEYS))
         return groups_of_thread(groups, event->thread);
@@ -121,7 +121,7 @@ uint32_t groups_of_event(struct groups *groups, const struct event *event)
     struct group_key key = {.thread = groups->representatives.at[event->thread]};
     int64_t time_ns = event_moment_ns(event);
     // From the innermost range outwards: the first that has a value for a key gives it.
-    for (uint32_t id = (uint32_t)event->context; id; id = result->contexts.at[id].parent) {
+    for (uint32_t id = (context_id)event->context; id; id = result->contexts.at[id].parent) {
         const struct result_context *context = &result->contexts.at[id];
         if (!range_filter_keeps_domain(groups->filter, context->range))
             continue;
@@ -137,7 +137,7 @@ uint32_t groups_of_event(struct groups *groups, const struct event *event)
     return number_at_time(groups, &key, time_ns);
 }
 
-uint32_t groups_of_range(struct groups *groups, const struct range_event *range)
+group_id groups_of_range(struct groups *groups, const struct range_event *range)
 {
     if (!(groups->keys & (1U << KEY_DURING | 1U << KEY_PAYLOAD)))
         return groups_of_thread(groups, range->thread);
@@ -203,7 +203,7 @@ static void put_range_key(const char *text, enum key key, struct table *table, b
     }
 }
 
-void groups_put(const struct groups *groups, unsigned omitted, struct table *table, uint32_t group)
+void groups_put(const struct groups *groups, unsigned omitted, struct table *table, group_id group)
 {
     const struct group_key *values = interned_at(&groups->found, groups->id_by_number.at[group]).bytes;
     const char *const range_values[] = {values->range, values->domain, values->during, values->payload};

@@ -5,7 +5,7 @@
 
 // What the keys do not cover is 0. Has no padding.
 struct group_key {
-    int64_t thread; // the first of those that the keys cannot tell apart
+    wide_thread_id thread; // the first of those that the keys cannot tell apart
     const char *range, *domain, *during, *payload;
 };
 
@@ -27,7 +27,7 @@ struct groups {
 MUST_USE bool groups_init(struct groups *groups, const struct range_filter *filter, struct error *err);
 void groups_fini(struct groups *groups);
 
-static inline bool groups_have_thread(const struct groups *groups, int64_t thread)
+static inline bool groups_have_thread(const struct groups *groups, thread_id thread)
 {
     return groups->representatives.at[thread] != 0;
 }
@@ -38,15 +38,15 @@ static inline size_t groups_count(const struct groups *groups)
 }
 
 // These give a group's number, from 0, and add the group if it is new. The thread must be selected.
-uint32_t groups_of_thread(struct groups *groups, int64_t thread);
+group_id groups_of_thread(struct groups *groups, thread_id thread);
 // An event goes by the innermost range that holds it.
-uint32_t groups_of_event(struct groups *groups, const struct event *event);
+group_id groups_of_event(struct groups *groups, const struct event *event);
 // A range goes by its thread and its own payload. Its name is left to the view.
-uint32_t groups_of_range(struct groups *groups, const struct range_event *range);
+group_id groups_of_range(struct groups *groups, const struct range_event *range);
 
 // Gives each group the number `ranks[its number]`.
 void groups_renumber(struct groups *groups, const uint32_t *ranks);
 
 // A column for each key that is not in `omitted`, and the internal "group", which joins their values.
 void groups_add_columns(const struct groups *groups, unsigned omitted, struct table *table);
-void groups_put(const struct groups *groups, unsigned omitted, struct table *table, uint32_t group);
+void groups_put(const struct groups *groups, unsigned omitted, struct table *table, group_id group);

@@ -2,7 +2,7 @@
 
 #include "common/base/numbers.h"
 
-static struct level_part *find_part(struct levels *levels, uint32_t process, uint32_t series)
+static struct level_part *find_part(struct levels *levels, process_id process, uint32_t series)
 {
     uint64_t key = (uint64_t)process << 32 | series;
     uint32_t place = idmap_get(&levels->places, key);
@@ -15,7 +15,7 @@ static struct level_part *find_part(struct levels *levels, uint32_t process, uin
     return &levels->parts.at[place - 1];
 }
 
-void levels_change(struct levels *levels, uint32_t process, struct level_change change)
+void levels_change(struct levels *levels, process_id process, struct level_change change)
 {
     struct level_part *part = find_part(levels, process, change.series);
     part->bytes += change.bytes;
@@ -37,7 +37,7 @@ static void take_reading(void *context, const struct event *event)
 {
     const struct reading *reading = context;
     struct selection *selection = reading->selection;
-    uint32_t process = selection->result->threads.at[event->thread].process;
+    process_id process = selection->result->threads.at[event->thread].process;
     if (!groups_have_thread(&selection->groups, event->thread) ||
         event->time_ns > selection->result->processes.at[process].end_ns)
         return;

@@ -11,14 +11,14 @@ struct levels {
     VEC(struct level_change) changes;
     struct idmap places;
     VEC(struct level_part {
-        uint32_t process;
+        process_id process;
         size_t last; // of its changes
         int64_t bytes;
     }) parts;
 };
 
 // A process's changes must come in their order. What it has at its end goes with it.
-void levels_change(struct levels *levels, uint32_t process, struct level_change change);
+void levels_change(struct levels *levels, process_id process, struct level_change change);
 // Adds the readings of one kind: as a series for each group, or as one.
 MUST_USE bool levels_read(struct levels *levels, struct selection *selection, enum event_kind kind,
                           bool by_group, struct error *err);

@@ -30,7 +30,7 @@ static uint64_t hash_frame(struct selection *selection, const struct result_fram
     return selection->label_hashes.at[place - 1];
 }
 
-bool node_is_on(struct selection *selection, const frame_vec *frames, uint32_t group, enum anchor anchor,
+bool node_is_on(struct selection *selection, const frame_vec *frames, group_id group, enum anchor anchor,
                 size_t *steps)
 {
     uint64_t wanted = selection->query->node, node = node_of_group(group);

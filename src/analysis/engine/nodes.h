@@ -4,7 +4,7 @@
 #include "analysis/engine/selection.h"
 
 // What stands above the roots of a group.
-static inline uint64_t node_of_group(uint32_t group)
+static inline uint64_t node_of_group(group_id group)
 {
     return group + UINT64_C(1);
 }
@@ -18,5 +18,5 @@ static inline bool node_goes_on(const struct frame_label *label, const struct fr
 }
 
 // Whether the stack passes through the query's node. If so, `*steps` of its frames lead there.
-bool node_is_on(struct selection *selection, const frame_vec *frames, uint32_t group, enum anchor anchor,
+bool node_is_on(struct selection *selection, const frame_vec *frames, group_id group, enum anchor anchor,
                 size_t *steps);

@@ -175,7 +175,7 @@ void range_filter_fini(struct range_filter *filter)
 static bool holds_event(const struct range_filter *filter, const span_set *spans, const struct event *event)
 {
     const struct result_context *contexts = filter->result->contexts.at;
-    for (uint32_t id = (uint32_t)event->context; id && spans->count; id = contexts[id].parent)
+    for (context_id id = (context_id)event->context; id && spans->count; id = contexts[id].parent)
         if (spans_find(spans, contexts[id].owner, event_moment_ns(event), event_moment_ns(event)))
             return true;
     return false;
@@ -244,7 +244,7 @@ struct widening {
 static void find_inner_task(void *context, const struct range_event *range)
 {
     struct widening *widening = context;
-    int64_t owner = range_owner(0, range->task);
+    owner_id owner = range_owner(0, range->task);
     if (range->task && range->within && holds_range(widening->spans, range) &&
         !spans_find(widening->spans, owner, range->time_ns, range->time_ns + range->duration_ns))
         add_span(&widening->more, owner, range);
@@ -284,12 +284,12 @@ bool range_filter_learn_nesting(struct range_filter *filter, struct error *err)
            add_inner_tasks(filter, &filter->picked.banned, err);
 }
 
-bool range_filter_keeps_domain(const struct range_filter *filter, uint32_t range)
+bool range_filter_keeps_domain(const struct range_filter *filter, range_id range)
 {
     return (filter->traits.at[range] & (IN_DOMAIN | NOT_IN_DOMAIN)) == IN_DOMAIN;
 }
 
-bool range_filter_counts_during(const struct range_filter *filter, uint32_t range)
+bool range_filter_counts_during(const struct range_filter *filter, range_id range)
 {
     return !filter->during.is_asked || filter->traits.at[range] & DURING;
 }

@@ -38,9 +38,9 @@ bool range_filter_keeps_range(const struct range_filter *filter, const struct ra
 // Whether that answer holds for all of its name, whenever they were.
 bool range_filter_goes_by_name(const struct range_filter *filter, const struct range_event *range);
 
-bool range_filter_keeps_domain(const struct range_filter *filter, uint32_t range);
+bool range_filter_keeps_domain(const struct range_filter *filter, range_id range);
 // Whether during= names it, or nothing.
-bool range_filter_counts_during(const struct range_filter *filter, uint32_t range);
+bool range_filter_counts_during(const struct range_filter *filter, range_id range);
 
 // When its stack and its context were seen.
 static inline int64_t event_moment_ns(const struct event *event)

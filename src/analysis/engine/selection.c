@@ -10,7 +10,7 @@ enum { UNDECIDED, KEPT, DROPPED };
 
 // A filter sees what the mode shows, and the mixed stack too: `--frames python` can then tell which
 // Python code leads into a native function.
-static bool keeps_stack(struct selection *selection, uint32_t stack)
+static bool keeps_stack(struct selection *selection, stack_id stack)
 {
     const struct query *query = selection->query;
     stack = frames_alike(&selection->expander, stack, query->frames);
@@ -32,9 +32,9 @@ bool selection_keeps(struct selection *selection, struct event *event)
         (selection->filtered_keys & RANGE_KEYS && !range_filter_keeps_event(&selection->range_filter, event)))
         return false;
     if (selection->query->range_frames)
-        event->stack = frames_place_in_ranges(&selection->expander, (uint32_t)event->stack,
+        event->stack = frames_place_in_ranges(&selection->expander, (stack_id)event->stack,
                                               selection->result->contexts.at[event->context].path);
-    return !(selection->filtered_keys & FRAME_KEYS) || keeps_stack(selection, (uint32_t)event->stack);
+    return !(selection->filtered_keys & FRAME_KEYS) || keeps_stack(selection, (stack_id)event->stack);
 }
 
 struct scan {
@@ -206,7 +206,7 @@ enum {
 
 static unsigned traits_of(const struct selection *selection, const struct event *event)
 {
-    return selection->stack_traits.at[frames_stored_stack(&selection->expander, (uint32_t)event->stack)];
+    return selection->stack_traits.at[frames_stored_stack(&selection->expander, (stack_id)event->stack)];
 }
 
 enum cost_metric selection_kind_of_cpu(const struct selection *selection, const struct event *event)
@@ -252,8 +252,8 @@ static void add_to_bucket(struct summing *summing, const struct event *event, en
     selection->totals.overhead_ns += traits & MANAGES ? event->value : 0;
     if (!(selection_kinds_of_metric(selection) & 1U << kind))
         return;
-    uint32_t group = groups_of_event(&selection->groups, event);
-    uint32_t stack = frames_alike(&selection->expander, (uint32_t)event->stack, selection->query->frames);
+    group_id group = groups_of_event(&selection->groups, event);
+    stack_id stack = frames_alike(&selection->expander, (stack_id)event->stack, selection->query->frames);
     uint64_t key = (uint64_t)group << 32 | stack;
     uint32_t *last = vec_slot(&summing->last_buckets, stack);
     uint32_t id =
@@ -287,7 +287,7 @@ static void add_event(void *context, const struct event *event, enum event_kind 
 struct stack_sums {
     struct scan others;
     bool *has_events;
-    int64_t thread; // any that has a sample
+    wide_thread_id thread; // any that has a sample
     struct {
         int64_t value, samples;
     } * by_stack;
@@ -336,11 +336,11 @@ static void add_to_heap_bucket(void *context, const struct event *birth, const s
 {
     struct summing *summing = context;
     struct selection *selection = summing->selection;
-    uint32_t group = groups_of_event(&selection->groups, birth);
+    group_id group = groups_of_event(&selection->groups, birth);
     uint64_t key = (uint64_t)group << 32 | (uint64_t)birth->stack;
     uint32_t id = idmap_get(&summing->buckets, key);
     if (!id) {
-        vec_push(&selection->heap_buckets, {.group = group, .stack = (uint32_t)birth->stack});
+        vec_push(&selection->heap_buckets, {.group = group, .stack = (stack_id)birth->stack});
         id = (uint32_t)selection->heap_buckets.count;
         idmap_put(&summing->buckets, key, id);
     }
@@ -369,7 +369,7 @@ static bool sum_heap(struct summing *summing, struct error *err)
 
 struct ranked_group {
     int64_t value;
-    uint32_t group;
+    group_id group;
 };
 
 static int compare_groups(const void *left, const void *right)
@@ -420,13 +420,13 @@ static void count_threads(struct selection *selection, const bool *has_events)
 static void find_stack_traits(struct selection *selection)
 {
     struct result *result = selection->result;
-    uint32_t spin = result_marker(result, MARKER_SPIN), overhead = result_marker(result, MARKER_OVERHEAD);
-    uint32_t mpi_wait = result_marker(result, MARKER_MPI_WAIT);
+    function_id spin = result_marker(result, MARKER_SPIN), overhead = result_marker(result, MARKER_OVERHEAD);
+    function_id mpi_wait = result_marker(result, MARKER_MPI_WAIT);
     *vec_slot(&selection->stack_traits, result->stacks.count) = 0; // makes room for all
     uint8_t *traits = selection->stack_traits.at;
     for (size_t i = 1; i < result->stacks.count; i++) {
         const struct result_location *location = &result->locations.at[result->stacks.at[i].location];
-        uint32_t function = location->frame_count ? result->frames.at[location->first_frame].function : 0;
+        function_id function = location->frame_count ? result->frames.at[location->first_frame].function : 0;
         bool is_gap =
             function == selection->expander.unwind_failed || function == selection->expander.native_cut;
         unsigned own = (unsigned)location->arithmetic << ARITHMETIC_SHIFT;
@@ -505,13 +505,13 @@ void selection_fini(struct selection *selection)
     vec_fini(&selection->frames);
 }
 
-const frame_vec *selection_frames(struct selection *selection, uint32_t stack)
+const frame_vec *selection_frames(struct selection *selection, stack_id stack)
 {
     frames_expand(&selection->expander, stack, selection->query->frames, &selection->frames);
     return &selection->frames;
 }
 
-const struct result_frame *selection_user_frame(struct selection *selection, uint32_t stack)
+const struct result_frame *selection_user_frame(struct selection *selection, stack_id stack)
 {
     const frame_vec *frames = selection_frames(selection, stack);
     const struct result_frame *innermost = NULL;
@@ -532,7 +532,7 @@ void selection_add_group_columns(const struct selection *selection, struct table
     groups_add_columns(&selection->groups, 0, table);
 }
 
-void selection_put_group(const struct selection *selection, struct table *table, uint32_t group)
+void selection_put_group(const struct selection *selection, struct table *table, group_id group)
 {
     groups_put(&selection->groups, 0, table, group);
 }

@@ -8,7 +8,8 @@
 #include "analysis/measures/heap_sums.h"
 
 struct bucket {
-    uint32_t group, stack;
+    group_id group;
+    stack_id stack;
     int64_t value, samples;
     int64_t idle;                        // the part of the value that is idle waits
     int64_t arithmetic[ARITHMETIC_BITS]; // its parts, by the bits of enum arithmetic
@@ -16,7 +17,8 @@ struct bucket {
 };
 
 struct heap_bucket {
-    uint32_t group, stack;
+    group_id group;
+    stack_id stack;
     struct heap_sums sums;
 };
 
@@ -97,9 +99,9 @@ MUST_USE bool selection_scan_whole(struct selection *selection, unsigned kinds,
                                                  enum event_kind kind),
                                    void *context, struct error *err);
 
-static inline struct stack_facts selection_stack_facts(struct selection *selection, int64_t stack)
+static inline struct stack_facts selection_stack_facts(struct selection *selection, stack_id stack)
 {
-    return stack_facts_find(&selection->facts_cache, &selection->expander, (uint32_t)stack);
+    return stack_facts_find(&selection->facts_cache, &selection->expander, stack);
 }
 
 static inline enum column_type selection_value_type(const struct selection *selection)
@@ -116,12 +118,12 @@ bool selection_is_effective(const struct selection *selection, const struct even
 int64_t selection_recorded_ns(const struct selection *selection, int64_t from_ns, int64_t to_ns);
 
 // A stack as the query's mode shows it. Valid until the next call.
-const frame_vec *selection_frames(struct selection *selection, uint32_t stack);
+const frame_vec *selection_frames(struct selection *selection, stack_id stack);
 
 // The innermost frame of the user's own code, or else of Python, or else any. Valid until the next call.
-const struct result_frame *selection_user_frame(struct selection *selection, uint32_t stack);
+const struct result_frame *selection_user_frame(struct selection *selection, stack_id stack);
 
 // A column for each key of --group-by that is not a frame's, and the internal "group", which joins their
 // values.
 void selection_add_group_columns(const struct selection *selection, struct table *table);
-void selection_put_group(const struct selection *selection, struct table *table, uint32_t group);
+void selection_put_group(const struct selection *selection, struct table *table, group_id group);

@@ -1,6 +1,6 @@
 #include "analysis/engine/source_lines.h"
 
-void source_lines_load(struct source_lines *source, struct result *result, uint32_t file)
+void source_lines_load(struct source_lines *source, struct result *result, file_id file)
 {
     source->lines.count = 0;
     if (!result_source(result, file, &source->text))

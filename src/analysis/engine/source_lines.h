@@ -7,7 +7,7 @@ struct source_lines {
     text_vec lines;
 };
 
-void source_lines_load(struct source_lines *source, struct result *result, uint32_t file);
+void source_lines_load(struct source_lines *source, struct result *result, file_id file);
 // Lines count from 1. "" for one that the text does not have.
 const char *source_line(const struct source_lines *source, int64_t line);
 void source_lines_fini(struct source_lines *source);

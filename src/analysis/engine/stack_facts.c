@@ -77,7 +77,7 @@ static void read_native(const struct result_function *function, struct reading *
 }
 
 struct stack_facts stack_facts_find(struct stack_facts_cache *cache, const struct frame_expander *expander,
-                                    uint32_t stack)
+                                    stack_id stack)
 {
     const struct result *result = expander->result;
     stack = frames_stored_stack(expander, stack);
@@ -114,7 +114,7 @@ void stack_facts_cache_fini(struct stack_facts_cache *cache)
     vec_fini(&cache->frames);
 }
 
-bool thread_is_main(const struct result *result, const struct stack_facts *facts, int64_t thread)
+bool thread_is_main(const struct result *result, const struct stack_facts *facts, thread_id thread)
 {
     return result_is_first_thread(result, thread) && !facts->in_worker_process;
 }

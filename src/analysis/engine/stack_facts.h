@@ -19,11 +19,11 @@ struct stack_facts_cache {
 };
 
 struct stack_facts stack_facts_find(struct stack_facts_cache *cache, const struct frame_expander *expander,
-                                    uint32_t stack);
+                                    stack_id stack);
 void stack_facts_cache_fini(struct stack_facts_cache *cache);
 
 // Whether this is the thread whose progress is the program's.
-bool thread_is_main(const struct result *result, const struct stack_facts *facts, int64_t thread);
+bool thread_is_main(const struct result *result, const struct stack_facts *facts, thread_id thread);
 // An event loop with nothing to do, a server without clients or its supervisor, or a worker that waits for
 // work.
 bool wait_is_idle(const struct result *result, const struct stack_facts *facts,

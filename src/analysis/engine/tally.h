@@ -6,7 +6,8 @@
 // Has no padding. What `place` means is up to the view: a parent, a relation, a bin.
 struct tally_key {
     struct frame_label label;
-    uint32_t group, place;
+    group_id group;
+    uint32_t place;
 };
 
 struct tally_entry {

@@ -11,7 +11,8 @@
 #define LEAST_BYTES (INT64_C(16) << 20)
 
 struct holding {
-    uint32_t process, stack;
+    process_id process;
+    stack_id stack;
     int64_t live_bytes, touched_bytes;
 };
 
@@ -51,12 +52,12 @@ static void note_kill(void *context, const struct event *kill)
 static void add_blocks(void *context, const struct event *birth, const struct heap_sums *sums)
 {
     struct inquest *inquest = context;
-    uint32_t process = inquest->selection->result->threads.at[birth->thread].process;
+    process_id process = inquest->selection->result->threads.at[birth->thread].process;
     if (!inquest->was_killed[process] || (!sums->left.bytes && !sums->left_untouched))
         return;
     uint64_t key = (uint64_t)process << 32 | (uint64_t)birth->stack;
     if (!idmap_get(&inquest->places, key)) {
-        vec_push(&inquest->holdings, {process, (uint32_t)birth->stack, 0, 0});
+        vec_push(&inquest->holdings, {process, (stack_id)birth->stack, 0, 0});
         idmap_put(&inquest->places, key, (uint32_t)inquest->holdings.count);
     }
     struct holding *holding = vec_slot(&inquest->holdings, idmap_get(&inquest->places, key) - 1);
@@ -66,12 +67,12 @@ static void add_blocks(void *context, const struct event *birth, const struct he
     estimate_add(&inquest->live[process], sums->left);
 }
 
-static int64_t touched_by(const struct inquest *inquest, uint32_t process)
+static int64_t touched_by(const struct inquest *inquest, process_id process)
 {
     return inquest->live[process].bytes - inquest->untouched[process];
 }
 
-static void add_finding(const struct inquest *inquest, uint32_t process, struct table *out)
+static void add_finding(const struct inquest *inquest, process_id process, struct table *out)
 {
     struct selection *selection = inquest->selection;
     const struct result *result = selection->result;
@@ -143,8 +144,8 @@ bool findings_add_killed(struct selection *selection, struct table *out, struct 
     if (!result_scan(result, EVENT_CHILD_KILLED, 0, INT64_MAX, note_kill, &inquest, err) ||
         (inquest.kills && !heap_scan(selection, add_blocks, &inquest, err)))
         return false;
-    uint32_t largest = 0;
-    for (uint32_t process = 1; process < count; process++)
+    process_id largest = 0;
+    for (process_id process = 1; process < count; process++)
         if (inquest.live[process].bytes >= LEAST_BYTES &&
             (!largest || touched_by(&inquest, process) > touched_by(&inquest, largest)))
             largest = process;

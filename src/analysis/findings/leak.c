@@ -12,7 +12,8 @@ enum { STEPS = 48, LAST_STEPS = 3, PARTS = 4, MOST_FINDINGS = 3, IMPORTS = 0 };
 // Has no padding.
 struct suspect_key {
     struct frame_label frame;
-    uint32_t process, is_function;
+    process_id process;
+    uint32_t is_function;
 };
 
 struct suspect {
@@ -31,7 +32,7 @@ struct search {
 };
 
 // All that a library's import allocates goes to one line, and can take most of a short run.
-static bool is_import(struct selection *selection, uint32_t stack)
+static bool is_import(struct selection *selection, stack_id stack)
 {
     bool imports = false;
     frames_expand(&selection->expander, stack, FRAMES_PYTHON, &selection->frames);
@@ -54,7 +55,7 @@ static uint32_t suspect_of(void *context, const struct event *birth)
 {
     struct search *search = context;
     struct selection *selection = search->selection;
-    uint32_t process = selection->result->threads.at[birth->thread].process, stack = (uint32_t)birth->stack,
+    uint32_t process = selection->result->threads.at[birth->thread].process, stack = (stack_id)birth->stack,
              place = idmap_get(&search->by_stack, (uint64_t)process << 32 | stack), line = IMPORTS;
     if (place)
         return place - 1;
@@ -74,7 +75,7 @@ struct life {
     int64_t from_ns, length_ns;
 };
 
-static struct life life_of(const struct selection *selection, uint32_t process)
+static struct life life_of(const struct selection *selection, process_id process)
 {
     const struct result_process *its = &selection->result->processes.at[process];
     int64_t from_ns = MAX(its->start_ns, selection->from_ns);

@@ -20,10 +20,10 @@ static void search_fini(struct search *search)
 }
 
 // The event's process, if that is selected and still alive at the moment in question; else 0.
-static uint32_t process_of(const struct search *search, const struct event *event)
+static process_id process_of(const struct search *search, const struct event *event)
 {
     const struct selection *selection = search->selection;
-    uint32_t process = selection->result->threads.at[event->thread].process;
+    process_id process = selection->result->threads.at[event->thread].process;
     bool counts = groups_have_thread(&selection->groups, event->thread) &&
                   event->time_ns <= search->time_ns &&
                   search->time_ns <= selection->result->processes.at[process].end_ns;
@@ -33,7 +33,7 @@ static uint32_t process_of(const struct search *search, const struct event *even
 static void note_reading(void *context, const struct event *event)
 {
     struct search *search = context;
-    uint32_t process = process_of(search, event);
+    process_id process = process_of(search, event);
     search->read_at_ns[process] = MAX(search->read_at_ns[process], event->time_ns);
 }
 
@@ -41,10 +41,10 @@ static void add_reservation(void *context, const struct event *event)
 {
     struct search *search = context;
     struct selection *selection = search->selection;
-    uint32_t process = process_of(search, event);
+    process_id process = process_of(search, event);
     if (!process || event->time_ns != search->read_at_ns[process] || !event->stack)
         return;
-    frames_expand(&selection->expander, (uint32_t)event->stack, FRAMES_MIXED, &selection->frames);
+    frames_expand(&selection->expander, (stack_id)event->stack, FRAMES_MIXED, &selection->frames);
     const struct result_frame *leaf = &selection->frames.at[selection->frames.count - 1];
     struct tally_key key = {.label = frame_label(selection->result, leaf, 1 << KEY_MODULE)};
     tally_find(&search->libraries, &key)->self += event->value;
@@ -59,7 +59,7 @@ static void add_growth(void *context, const struct event *event)
     search->growth_bytes += event->value;
     if (!event->stack)
         return;
-    const struct result_frame *frame = selection_user_frame(selection, (uint32_t)event->stack);
+    const struct result_frame *frame = selection_user_frame(selection, (stack_id)event->stack);
     struct tally_key key = {.label = frame_label(selection->result, frame, 1 << KEY_LINE)};
     tally_find(&search->lines, &key)->self += event->value;
 }

@@ -93,7 +93,7 @@ static void add_event(void *context, const struct event *event, enum event_kind 
     uint32_t is_slowest = member - 1 == search->worst->slowest;
     uint64_t key = (uint64_t)event->stack << 1 | is_slowest;
     if (!idmap_get(&search->places, key)) {
-        vec_push(&search->buckets, {.group = is_slowest, .stack = (uint32_t)event->stack});
+        vec_push(&search->buckets, {.group = is_slowest, .stack = (stack_id)event->stack});
         idmap_put(&search->places, key, (uint32_t)search->buckets.count);
     }
     vec_slot(&search->buckets, idmap_get(&search->places, key) - 1)->value += event->value;
@@ -161,11 +161,11 @@ static const char *describe_cause(const struct search *search)
                 : "No one function explains that.";
 }
 
-static bool is_in_gpu_driver(const struct result *result, uint32_t stack)
+static bool is_in_gpu_driver(const struct result *result, stack_id stack)
 {
     for (; stack; stack = result->stacks.at[stack].parent) {
         const struct result_location *location = &result->locations.at[result->stacks.at[stack].location];
-        uint32_t function = location->frame_count ? result->frames.at[location->first_frame].function : 0;
+        function_id function = location->frame_count ? result->frames.at[location->first_frame].function : 0;
         const char *module = result->functions.at[function].module;
         if (text_starts_with(module, "libcuda.so") || text_starts_with(module, "libamdhip64"))
             return true;

@@ -6,7 +6,7 @@
 enum { PROCESS_KEYS = 1 << KEY_TID | 1 << KEY_PROCESS | 1 << KEY_PID | 1 << KEY_RANK | 1 << KEY_HOST };
 
 struct holder {
-    uint32_t group;
+    group_id group;
     struct estimate left;
 };
 
@@ -17,7 +17,8 @@ struct choosing {
 
 // The beginning or the end of a process that holds something.
 struct edge {
-    uint32_t group, process;
+    group_id group;
+    process_id process;
     int64_t time_ns;
     bool is_end;
 };
@@ -61,8 +62,8 @@ static int compare_edges(const void *left, const void *right)
 static void list_edges(const struct choosing *choosing, bool by_group, edge_vec *out)
 {
     const struct result *result = choosing->selection->result;
-    for (uint32_t id = 1; id < result->processes.count; id++) {
-        uint32_t group = by_group ? choosing->holders[id].group : 0;
+    for (process_id id = 1; id < result->processes.count; id++) {
+        group_id group = by_group ? choosing->holders[id].group : 0;
         if (choosing->holders[id].left.bytes > 0) {
             vec_push(out, {group, id, result->processes.at[id].start_ns, false});
             vec_push(out, {group, id, end_of(&result->processes.at[id]), true});

@@ -22,7 +22,7 @@ static struct event birth_of(const struct heap_event *row)
     return birth;
 }
 
-static uint32_t process_of(const struct selection *selection, const struct event *event)
+static process_id process_of(const struct selection *selection, const struct event *event)
 {
     return selection->result->threads.at[event->thread].process;
 }
@@ -32,7 +32,7 @@ static void add_to_level(void *context, const struct event *event)
     const struct replay *replay = context;
     const struct heap_event *row = (const struct heap_event *)event;
     struct event birth = birth_of(row);
-    uint32_t process = process_of(replay->selection, event);
+    process_id process = process_of(replay->selection, event);
     if (event->value != row->freed &&
         (replay->series_of ? selection_keeps(replay->selection, &birth) : replay->has_process[process]))
         levels_change(

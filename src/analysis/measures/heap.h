@@ -27,7 +27,8 @@ static inline bool heap_peak_misleads(const struct selection *selection)
 // Sums by a frame: the nearest of the user's own code.
 struct heap_site {
     struct frame_label frame;
-    uint32_t group, file;
+    group_id group;
+    file_id file;
     struct heap_sums sums;
 };
 typedef VEC(struct heap_site) heap_site_vec;

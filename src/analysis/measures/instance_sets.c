@@ -185,7 +185,7 @@ static int64_t count_up_to(const struct instance_edge *edges, size_t count, int6
     return (int64_t)low;
 }
 
-int64_t instance_set_count_open(struct instance_set *set, int64_t owner, int64_t time_ns)
+int64_t instance_set_count_open(struct instance_set *set, owner_id owner, int64_t time_ns)
 {
     struct steady_span *steady = &set->last_spans[owner != 0];
     if (steady->owner == owner && steady->from_ns <= time_ns && time_ns < steady->to_ns)

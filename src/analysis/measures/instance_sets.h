@@ -33,4 +33,4 @@ MUST_USE bool instance_sets_find(struct selection *selection, struct instance_se
 void instance_sets_fini(struct instance_sets *sets);
 
 // How many instances are open then: of one thread or task, or with 0 of any.
-int64_t instance_set_count_open(struct instance_set *set, int64_t owner, int64_t time_ns);
+int64_t instance_set_count_open(struct instance_set *set, owner_id owner, int64_t time_ns);

@@ -5,7 +5,7 @@
 #include "store/read/result.h"
 
 struct range_lane {
-    uint32_t thread;
+    thread_id thread;
     bool has_marks;
     const char *domain;
     int64_t style, depth;

@@ -29,12 +29,12 @@ struct summing {
     uint64_t events;
 };
 
-static uint64_t key_of(uint32_t range, uint32_t group)
+static uint64_t key_of(range_id range, group_id group)
 {
     return (uint64_t)group << 32 | range;
 }
 
-static int64_t instance_key(uint32_t range, int64_t owner)
+static int64_t instance_key(range_id range, owner_id owner)
 {
     return (int64_t)hash_word(hash_word(0, range), (uint64_t)owner);
 }
@@ -122,7 +122,7 @@ static void add_to_ranges(struct summing *summing, const struct event *event, en
 {
     const struct result_context *contexts = summing->selection->result->contexts.at;
     summing->events++;
-    for (uint32_t id = (uint32_t)event->context; id; id = contexts[id].parent) {
+    for (context_id id = (context_id)event->context; id; id = contexts[id].parent) {
         uint32_t place = place_of(summing, &contexts[id], event);
         struct range_stat *stat = place ? &summing->stats->at[place - 1] : NULL;
         if (!stat || stat->last_counted == summing->events)

@@ -4,7 +4,8 @@
 #include "analysis/measures/durations.h"
 
 struct range_stat {
-    uint32_t range, group;
+    range_id range;
+    group_id group;
     int64_t count, unfinished;
     int64_t sum_ns;   // of all instances
     int64_t total_ns; // without those that are inside another of them

@@ -108,7 +108,7 @@ struct election {
 
 static bool communicates(const struct ranks *ranks, const struct event *event)
 {
-    return ranks->communicating.at[frames_stored_stack(&ranks->selection->expander, (uint32_t)event->stack)];
+    return ranks->communicating.at[frames_stored_stack(&ranks->selection->expander, (stack_id)event->stack)];
 }
 
 static void add_vote(void *context, const struct event *event, enum event_kind kind)
@@ -197,7 +197,7 @@ uint32_t ranks_owner(struct ranks *ranks, const struct event *event, enum event_
                : member_of(ranks, event);
 }
 
-static void add_own_time(struct ranks *ranks, uint32_t range, uint32_t member, int64_t time_ns,
+static void add_own_time(struct ranks *ranks, range_id range, uint32_t member, int64_t time_ns,
                          enum event_kind kind)
 {
     uint64_t key = (uint64_t)range << 32 | member;

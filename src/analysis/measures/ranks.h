@@ -8,8 +8,8 @@
 struct member {
     int64_t rank; // or RESULT_ABSENT
     const char *host;
-    bool competes;   // unlike a launcher beside its ranks, or one that had ended before the span
-    uint32_t leader; // the process that is the rank itself
+    bool competes;     // unlike a launcher beside its ranks, or one that had ended before the span
+    process_id leader; // the process that is the rank itself
     bool leader_communicates;
     int64_t start_ns, end_ns, cpu_ns, wait_ns, own_ns, communication_ns, busy_wait_ns;
     int64_t doubtful_ns; // waits of the leader's parent, which was taken for a wrapper but may be the rank
@@ -17,7 +17,7 @@ struct member {
 
 // Of the own time in one range.
 struct imbalance {
-    uint32_t range;   // 0 for the whole run
+    range_id range;   // 0 for the whole run
     uint32_t slowest; // a member
     int64_t count;    // of the members that have it
     int64_t min_ns, mean_ns, max_ns;
@@ -26,7 +26,8 @@ struct imbalance {
 };
 
 struct own_time {
-    uint32_t range, member;
+    range_id range;
+    uint32_t member;
     int64_t time_ns, cpu_ns;
     uint64_t last_counted;
 };

@@ -12,7 +12,9 @@ struct recursion_depths {
 // An instance that no other has been found to hold, so far.
 struct unheld {
     int64_t time_ns, duration_ns;
-    uint32_t thread, label, depth, sum;
+    thread_id thread;
+    label_id label;
+    uint32_t depth, sum;
 };
 
 typedef VEC(struct unheld) unheld_vec;
@@ -69,7 +71,7 @@ static bool may_recurse(const struct recursion_depths *depths)
     return depths->shallowest_outer && depths->deepest >= depths->shallowest_outer;
 }
 
-static uint32_t find_list(struct finding *finding, int64_t owner, uint32_t sum)
+static uint32_t find_list(struct finding *finding, owner_id owner, uint32_t sum)
 {
     uint64_t key = hash_word(hash_word(0, (uint64_t)owner), sum);
     uint32_t place = idmap_get(&finding->places, key);

@@ -39,7 +39,7 @@ static void answer(void *context, const struct event *event, enum event_kind kin
     int64_t end_ns = event->time_ns + event->duration_ns,
             start_ns = event->duration_ns || wait ? event->time_ns : end_ns - REACH_IN_SAMPLES * event->value;
     for (size_t i = count_until(
-             search, &(struct releaser_lookup){.time_ns = end_ns, .thread = (uint32_t)event->thread});
+             search, &(struct releaser_lookup){.time_ns = end_ns, .thread = (thread_id)event->thread});
          i-- > 0;) {
         struct releaser_lookup *lookup = &search->lookups[i];
         if (lookup->thread != event->thread || lookup->time_ns < start_ns)
@@ -49,7 +49,7 @@ static void answer(void *context, const struct event *event, enum event_kind kin
             continue;
         struct stack_facts facts = selection_stack_facts(search->selection, event->stack);
         lookup->distance_ns = distance_ns;
-        lookup->stack = (uint32_t)event->stack;
+        lookup->stack = (stack_id)event->stack;
         lookup->is_idle = wait && wait_is_idle(search->selection->result, &facts, wait);
         lookup->next = wait && wait->kind != WAIT_GIL ? (uint32_t)wait->releaser : 0;
     }
@@ -76,7 +76,7 @@ bool releaser_lookups_resolve(struct selection *selection, releaser_lookup_vec *
 {
     const struct result *result = selection->result;
     SCOPED(drop_vec) id_vec first_threads = {0}; // by process
-    for (uint32_t thread = 1; thread < result->threads.count; thread++)
+    for (thread_id thread = 1; thread < result->threads.count; thread++)
         if (result_is_first_thread(result, thread))
             *vec_slot(&first_threads, result->threads.at[thread].process) = thread;
     for (int hop = 0; hop < MOST_HOPS; hop++) {

@@ -8,8 +8,8 @@
 // Asks what `thread` was doing at `time_ns`, while `waiter` waited for it.
 struct releaser_lookup {
     int64_t time_ns;
-    uint32_t thread, waiter; // the first ends up as the one that was found
-    uint32_t stack;          // what it was doing; 0 if that is not known, or nothing
+    thread_id thread, waiter; // the first ends up as the one that was found
+    stack_id stack;           // what it was doing; 0 if that is not known, or nothing
     // These are only carried along for the caller.
     uint32_t site;
     int64_t weight_ns;

@@ -8,7 +8,8 @@
 enum step_kind { SETS_SIZE, SETS_OVERLAP, ENDS };
 
 struct step {
-    uint32_t series, process;
+    uint32_t series;
+    process_id process;
     int64_t time_ns, bytes;
     enum step_kind kind;
 };
@@ -36,7 +37,7 @@ static void summing_fini(struct summing *summing)
 static void add_step(struct summing *summing, const struct event *event, enum step_kind kind)
 {
     struct selection *selection = summing->selection;
-    uint32_t process = selection->result->threads.at[event->thread].process;
+    process_id process = selection->result->threads.at[event->thread].process;
     int64_t end_ns = selection->result->processes.at[process].end_ns;
     if (!groups_have_thread(&selection->groups, event->thread) || event->time_ns > end_ns)
         return;

@@ -9,7 +9,7 @@ enum track_state {
 }; // after the kinds of wait
 
 struct track {
-    uint32_t thread;
+    thread_id thread;
     int64_t *time_ns[TRACK_STATE_COUNT]; // by bin; NULL for a state that it was never in
     VEC(struct wait_event) waits;        // those that are longer than a bin
 };

@@ -4,7 +4,7 @@
 
 struct vector_site {
     struct frame_label frame;
-    uint32_t group;
+    group_id group;
     int64_t self_ns;
     int64_t parts_ns[ARITHMETIC_BITS]; // by the bits of enum arithmetic
 };

@@ -12,7 +12,8 @@ enum question { WHO_RELEASED, ON_WHICH_THREAD, WHAT_MEANWHILE };
 // Has no padding.
 struct vote_key {
     struct frame_label function;
-    uint32_t site, thread;
+    uint32_t site;
+    thread_id thread;
     int64_t question;
 };
 
@@ -149,8 +150,8 @@ static void vote(struct gathering *gathering, struct vote_key key, int64_t weigh
     *vec_slot(&gathering->votes, intern(&gathering->vote_keys, &key, sizeof key, NULL)) += weight_ns;
 }
 
-static void blame(struct gathering *gathering, uint32_t site, const struct stack_facts *facts, int64_t thread,
-                  int64_t weight_ns)
+static void blame(struct gathering *gathering, uint32_t site, const struct stack_facts *facts,
+                  thread_id thread, int64_t weight_ns)
 {
     struct frame_label function = frame_label(gathering->selection->result, &facts->work, 0);
     vote(gathering, (struct vote_key){function, site, 0, WHO_RELEASED}, weight_ns);
@@ -179,7 +180,7 @@ static void add_release(void *context, const struct event *event, enum event_kin
         vec_push(&gathering->lookups,
                  {.time_ns = event->time_ns + part_of(event->duration_ns, at_ns, event->value),
                   .thread = (uint32_t)wait->releaser,
-                  .waiter = (uint32_t)event->thread,
+                  .waiter = (thread_id)event->thread,
                   .site = site,
                   .weight_ns = step_ns,
                   .decides_blame = !release.has_user_code});
@@ -320,7 +321,8 @@ void wait_sites_join(const wait_site_vec *sites, wait_site_vec *out)
         const struct {
             struct frame_label frame;
             const char *object;
-            uint32_t group, is_idle;
+            group_id group;
+            uint32_t is_idle;
         } key = {site->key.frame, is_file(site) ? NULL : site->object, site->key.group, site->is_idle};
         bool added;
         uint32_t id = intern(&keys, &key, sizeof key, &added);

@@ -5,7 +5,8 @@
 // Has no padding.
 struct wait_site_key {
     struct frame_label frame;
-    uint32_t object, group;
+    object_id object;
+    group_id group;
     int64_t process;
 };
 
@@ -29,7 +30,7 @@ struct wait_site {
     bool is_idle, is_mains, is_exclusion, may_be_exclusion;
     // Their functions are NULL if they are not known. The second is what the releaser was mostly in.
     struct frame_label released_by, meanwhile;
-    uint32_t releaser;
+    thread_id releaser;
 };
 
 typedef VEC(struct wait_site) wait_site_vec;

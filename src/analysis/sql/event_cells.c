@@ -16,7 +16,7 @@ static void add_frames(struct event_cells *cells, uint32_t id, const frame_vec *
     }
 }
 
-const struct shown_stack *event_cells_stack(struct event_cells *cells, int64_t stack)
+const struct shown_stack *event_cells_stack(struct event_cells *cells, stack_id stack)
 {
     struct selection *selection = cells->selection;
     struct shown_stack *shown = vec_slot(&cells->stacks, (size_t)stack);
@@ -54,7 +54,7 @@ void event_cells_fini(struct event_cells *cells)
     vec_fini(&cells->stacks);
 }
 
-void event_cells_thread(struct inserts *row, const struct result *result, int64_t thread)
+void event_cells_thread(struct inserts *row, const struct result *result, thread_id thread)
 {
     const struct result_thread *found = &result->threads.at[thread];
     inserts_number(row, result->processes.at[found->process].pid);
@@ -62,7 +62,7 @@ void event_cells_thread(struct inserts *row, const struct result *result, int64_
     inserts_text(row, found->name);
 }
 
-void event_cells_object(struct inserts *row, const struct result *result, int64_t object)
+void event_cells_object(struct inserts *row, const struct result *result, object_id object)
 {
     const struct result_object *found = &result->objects.at[object];
     bool has_name = found->name && *found->name;

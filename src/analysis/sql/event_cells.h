@@ -26,15 +26,15 @@ struct event_cells {
 enum named_frame { NAME_LEAF, NAME_NEAREST_OWN };
 
 // Valid until the next call.
-const struct shown_stack *event_cells_stack(struct event_cells *cells, int64_t stack);
+const struct shown_stack *event_cells_stack(struct event_cells *cells, stack_id stack);
 // Fills SQL_EVENT_COLUMNS.
 void event_cells_begin_row(struct event_cells *cells, struct inserts *row, const struct event *event,
                            enum named_frame named);
 void event_cells_fini(struct event_cells *cells);
 
 // Fills SQL_THREAD_COLUMNS.
-void event_cells_thread(struct inserts *row, const struct result *result, int64_t thread);
+void event_cells_thread(struct inserts *row, const struct result *result, thread_id thread);
 // The object's name, or else its type.
-void event_cells_object(struct inserts *row, const struct result *result, int64_t object);
+void event_cells_object(struct inserts *row, const struct result *result, object_id object);
 // A number, JSON text or NULL, as the type says.
 void event_cells_payload(struct inserts *row, struct result *result, int64_t type, int64_t payload);

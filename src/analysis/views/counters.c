@@ -13,7 +13,8 @@ struct bin {
 };
 
 struct series {
-    uint32_t label, group;
+    label_id label;
+    group_id group;
     struct bin *bins; // the first is for all before the span
 };
 
@@ -49,13 +50,13 @@ static void add_value(void *context, const struct range_event *event)
 {
     struct gathering *gathering = context;
     struct selection *selection = gathering->selection;
-    uint32_t range = result_range_of(selection->result, event);
+    range_id range = result_range_of(selection->result, event);
     double value = payload_number_value(event->payload_type, event->payload);
     if (!gathering->chosen[event->label] || event->time_ns >= selection->to_ns || !isfinite(value) ||
         !groups_have_thread(&selection->groups, event->thread) ||
         !range_filter_keeps_domain(&selection->range_filter, range))
         return;
-    uint32_t group = groups_of_thread(&selection->groups, event->thread);
+    group_id group = groups_of_thread(&selection->groups, event->thread);
     const struct result_label *label = &selection->result->labels.at[event->label];
     uint64_t key = hash_word(0, (uint64_t)group << 32 | range); // equal texts of a result are at one address
     key = hash_word(hash_word(key, (uintptr_t)label->category_name), (uintptr_t)label->unit);

@@ -19,7 +19,7 @@ static void add_event(void *context, const struct event *event, enum event_kind 
     struct holding *holding = context;
     struct selection *selection = holding->selection;
     struct tally_key key = {frame_label(selection->result,
-                                        selection_user_frame(selection, (uint32_t)event->stack),
+                                        selection_user_frame(selection, (stack_id)event->stack),
                                         selection->query->group_by),
                             groups_of_event(&selection->groups, event), 0};
     struct tally_entry *entry = tally_find(&holding->tally, &key);

@@ -18,12 +18,13 @@ static const struct view_column columns[] = {
 // The entry that one of a function's frames had last.
 struct last_entry {
     struct result_frame frame;
-    uint32_t group, place;
+    group_id group;
+    uint32_t place;
 };
 
 static struct tally_entry *find_entry(const struct selection *selection, struct tally *tally,
                                       struct last_entry *last, const struct result_frame *frame,
-                                      uint32_t group)
+                                      group_id group)
 {
     unsigned keys = selection->query->group_by;
     bool is_elsewhere = keys & (1U << KEY_LINE | 1U << KEY_FILE) &&

@@ -33,7 +33,7 @@ enum { OWN = 0, OWN_WAITS = -1, PIECES_OF_A_LONG_EVENT = 16 };
 // Has no padding. Without a function it is the thread's sum.
 struct item_key {
     struct frame_label label;
-    int64_t thread;
+    wide_thread_id thread;
 };
 
 struct item {
@@ -49,7 +49,7 @@ struct item {
 // The events of one stack and thread, which count for one item's thread in one set of instances.
 struct stack_time {
     int64_t thread, seen_on;
-    uint32_t stack;
+    stack_id stack;
     enum instance_set_kind kind;
     double time_ns;
 };
@@ -65,7 +65,7 @@ struct comparison {
     double own_ns[INSTANCE_SET_COUNT]; // CPU time and waits per instance, whatever the filters say
 };
 
-static struct item *find(struct comparison *comparison, struct frame_label label, int64_t thread)
+static struct item *find(struct comparison *comparison, struct frame_label label, thread_id thread)
 {
     struct item_key key = {label, thread};
     bool added;
@@ -91,7 +91,7 @@ static void add_stack(struct comparison *comparison, const struct event *event, 
     const int64_t key[] = {event->stack * INSTANCE_SET_COUNT + kind, thread};
     uint32_t id = intern(&comparison->stack_keys, key, sizeof key, NULL);
     struct stack_time *sum = vec_slot(&comparison->stack_times, id - 1);
-    *sum = (struct stack_time){thread, event->thread, (uint32_t)event->stack, kind, sum->time_ns + time_ns};
+    *sum = (struct stack_time){thread, event->thread, (stack_id)event->stack, kind, sum->time_ns + time_ns};
 }
 
 static void add_frames(struct comparison *comparison, const struct stack_time *sum)
@@ -121,9 +121,9 @@ static int64_t count_own(const struct result *result, struct instance_set *set, 
 {
     const struct result_context *contexts = result->contexts.at;
     int64_t count = instance_set_count_open(set, range_owner(event->thread, 0), time_ns);
-    for (uint32_t id = (uint32_t)event->context; id; id = contexts[id].parent) {
+    for (uint32_t id = (context_id)event->context; id; id = contexts[id].parent) {
         bool is_new_task = contexts[id].owner & 1;
-        for (uint32_t inner = (uint32_t)event->context; is_new_task && inner != id;
+        for (context_id inner = (context_id)event->context; is_new_task && inner != id;
              inner = contexts[inner].parent)
             is_new_task = contexts[inner].owner != contexts[id].owner;
         count += is_new_task ? instance_set_count_open(set, contexts[id].owner, time_ns) : 0;
@@ -176,7 +176,7 @@ static void add_own_time(void *context, const struct event *event, enum event_ki
         comparison->own_ns[kind] += share_out(comparison, &comparison->sets.of[kind], event).own_ns;
 }
 
-static struct item thread_sum(struct comparison *comparison, int64_t thread)
+static struct item thread_sum(struct comparison *comparison, thread_id thread)
 {
     return *find(comparison, (struct frame_label){0}, thread);
 }

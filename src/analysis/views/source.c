@@ -20,7 +20,7 @@ static const struct view_column columns[] = {
 
 // Lines of one file that are to be shown.
 struct excerpt {
-    uint32_t file;
+    file_id file;
     int32_t first, last;
     bool python;
 };
@@ -39,7 +39,7 @@ static bool find_excerpts(const struct selection *selection, const bool *chosen,
     const struct result *result = selection->result;
     const struct query *query = selection->query;
     if (!chosen) {
-        for (uint32_t file = 1; file < result->files.count; file++)
+        for (file_id file = 1; file < result->files.count; file++)
             if (query_path_matches(query->file, result->files.at[file]))
                 vec_push(out, {file, 1, INT32_MAX, false});
         return out->count || error_set(err,
@@ -61,7 +61,7 @@ static bool find_excerpts(const struct selection *selection, const bool *chosen,
                                    query->function);
 }
 
-static struct tally_key key_of(uint32_t group, uint32_t file, int32_t line)
+static struct tally_key key_of(group_id group, file_id file, int32_t line)
 {
     return (struct tally_key){.label.line = line, .group = group, .place = file};
 }
@@ -147,7 +147,7 @@ static int compare_lines(const void *left, const void *right)
 }
 
 // `excerpts` are all of one file. Lines that its text lacks are shown if they have samples.
-static void put_file(struct selection *selection, struct tally *tally, uint32_t group,
+static void put_file(struct selection *selection, struct tally *tally, group_id group,
                      const struct excerpt *excerpts, size_t count, struct table *out)
 {
     SCOPED(source_lines_fini) struct source_lines source = {0};
@@ -191,7 +191,7 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     count_lines(selection, chosen, &tally);
 
     out->ranked_by = "total";
-    for (uint32_t group = 0; group < groups_count(&selection->groups); group++) {
+    for (group_id group = 0; group < groups_count(&selection->groups); group++) {
         for (size_t first = 0, end = 0; first < excerpts.count; first = end) {
             while (end < excerpts.count && excerpts.at[end].file == excerpts.at[first].file)
                 end++;

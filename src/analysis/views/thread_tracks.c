@@ -57,7 +57,7 @@ static bool build_index(struct timeline_index *index, struct result *result, str
     const int64_t main_weight = INT64_C(1) << 62, ranges_weight = INT64_C(1) << 61;
     vec_each (lane, &index->lanes.all)
         weights[lane->thread] |= ranges_weight;
-    for (uint32_t thread = 1; thread < result->threads.count; thread++) {
+    for (thread_id thread = 1; thread < result->threads.count; thread++) {
         if (result->threads.at[thread].process == 1 && result_is_first_thread(result, thread))
             weights[thread] |= main_weight;
         if (result->threads.at[thread].tid)
@@ -168,7 +168,7 @@ static void put_states(const struct bins *bins, const struct track *track, struc
     }
 }
 
-static const char *function_of(struct selection *selection, int64_t stack)
+static const char *function_of(struct selection *selection, stack_id stack)
 {
     return stack ? frame_function(selection->result, selection_user_frame(selection, (uint32_t)stack))->name
                  : "";
@@ -232,7 +232,7 @@ static void put_piece(struct thread_tracks *all, const struct range_lane *lane,
         table_put_text(pieces, intern_text(&out->payloads, payload.at));
 }
 
-static void put_lanes(struct thread_tracks *all, uint32_t thread, struct track_tables *out)
+static void put_lanes(struct thread_tracks *all, thread_id thread, struct track_tables *out)
 {
     table_add_column(&out->lanes, "marks", COLUMN_TEXT);
     table_add_columns(&out->pieces, piece_columns, COUNT_OF(piece_columns));

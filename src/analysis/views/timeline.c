@@ -52,7 +52,7 @@ static uint32_t series_of(void *context, const struct event *event)
     struct selection *selection = timeline->selection;
     struct tally_key key = {.group = groups_of_event(&selection->groups, event)};
     if (selection->query->group_by & FRAME_KEYS) {
-        const frame_vec *frames = selection_frames(selection, (uint32_t)event->stack);
+        const frame_vec *frames = selection_frames(selection, (stack_id)event->stack);
         key.label =
             frame_label(selection->result, &frames->at[frames->count - 1], selection->query->group_by);
     }

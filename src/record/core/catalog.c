@@ -63,7 +63,7 @@ void catalog_free(struct catalog *catalog)
     free(catalog);
 }
 
-static uint32_t intern_file(struct catalog *catalog, const char *path, bool *added)
+static file_id intern_file(struct catalog *catalog, const char *path, bool *added)
 {
     LOCKED(catalog);
     uint32_t id = intern(&catalog->files, path, strlen(path), added);
@@ -72,7 +72,7 @@ static uint32_t intern_file(struct catalog *catalog, const char *path, bool *add
     return id;
 }
 
-uint32_t catalog_file(struct catalog *catalog, const char *path)
+file_id catalog_file(struct catalog *catalog, const char *path)
 {
     bool added = false;
     uint32_t id = path ? intern_file(catalog, path, &added) : 0;
@@ -91,9 +91,9 @@ uint32_t catalog_file(struct catalog *catalog, const char *path)
     return id;
 }
 
-uint32_t catalog_function(struct catalog *catalog, const struct function_description *function)
+function_id catalog_function(struct catalog *catalog, const struct function_description *function)
 {
-    uint32_t file = catalog_file(catalog, function->file);
+    file_id file = catalog_file(catalog, function->file);
     size_t length = strnlen(function->name, NAME_ROOM);
     SCOPED(drop_memory) char *name = alloc_copy(function->name, length);
     if (length == NAME_ROOM)
@@ -111,7 +111,8 @@ uint32_t catalog_function(struct catalog *catalog, const struct function_descrip
     return id;
 }
 
-static uint32_t add_location(struct catalog *catalog, uint32_t module, uint64_t address, unsigned arithmetic)
+static location_id add_location(struct catalog *catalog, module_id module, uint64_t address,
+                                unsigned arithmetic)
 {
     uint32_t id = ++catalog->locations;
     store_put(catalog->writer, STORE_LOCATIONS, STORE_INTEGER(id), STORE_INTEGER(module),
@@ -119,7 +120,7 @@ static uint32_t add_location(struct catalog *catalog, uint32_t module, uint64_t 
     return id;
 }
 
-uint32_t catalog_line(struct catalog *catalog, uint32_t function, uint32_t file, int line)
+location_id catalog_line(struct catalog *catalog, function_id function, file_id file, int line)
 {
     LOCKED(catalog);
     uint64_t key = (uint64_t)function << 32 | (uint32_t)line;
@@ -132,21 +133,21 @@ uint32_t catalog_line(struct catalog *catalog, uint32_t function, uint32_t file,
     return id;
 }
 
-uint32_t catalog_marker(struct catalog *catalog, const char *name)
+location_id catalog_marker(struct catalog *catalog, const char *name)
 {
     struct function_description marker = {
         .name = name, .module = "", .kind = FRAME_MARKER, .origin = ORIGIN_LIBRARY};
     return catalog_line(catalog, catalog_function(catalog, &marker), 0, 0);
 }
 
-uint32_t catalog_address(struct catalog *catalog, uint32_t module, uint64_t address, unsigned arithmetic)
+location_id catalog_address(struct catalog *catalog, module_id module, uint64_t address, unsigned arithmetic)
 {
     LOCKED(catalog);
     return add_location(catalog, module, address, arithmetic);
 }
 
-void catalog_frame(struct catalog *catalog, uint32_t location, size_t depth, uint32_t function, uint32_t file,
-                   int line)
+void catalog_frame(struct catalog *catalog, location_id location, size_t depth, function_id function,
+                   file_id file, int line)
 {
     store_put(catalog->writer, STORE_FRAMES, STORE_INTEGER(location), STORE_INTEGER(depth),
               STORE_INTEGER(function), STORE_INTEGER(file), STORE_INTEGER(line));

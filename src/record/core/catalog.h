@@ -20,17 +20,17 @@ void catalog_read_sources_as(struct catalog *catalog, int proc_fd, int64_t start
 void catalog_free(struct catalog *catalog);
 
 // 0 for NULL.
-uint32_t catalog_file(struct catalog *catalog, const char *path);
-uint32_t catalog_function(struct catalog *catalog, const struct function_description *function);
+file_id catalog_file(struct catalog *catalog, const char *path);
+function_id catalog_function(struct catalog *catalog, const struct function_description *function);
 
 // The location of a line in a function, for code that has no address worth keeping.
-uint32_t catalog_line(struct catalog *catalog, uint32_t function, uint32_t file, int line);
-uint32_t catalog_marker(struct catalog *catalog, const char *name);
+location_id catalog_line(struct catalog *catalog, function_id function, file_id file, int line);
+location_id catalog_marker(struct catalog *catalog, const char *name);
 // A new location in a library, or with module 0 in generated code. Its frames follow when it has been named,
 // outermost first.
-uint32_t catalog_address(struct catalog *catalog, uint32_t module, uint64_t address, unsigned arithmetic);
-void catalog_frame(struct catalog *catalog, uint32_t location, size_t depth, uint32_t function, uint32_t file,
-                   int line);
+location_id catalog_address(struct catalog *catalog, module_id module, uint64_t address, unsigned arithmetic);
+void catalog_frame(struct catalog *catalog, location_id location, size_t depth, function_id function,
+                   file_id file, int line);
 
 // A warning that was given before is dropped.
 void catalog_warn(struct catalog *catalog, const char *code, const char *format, ...)

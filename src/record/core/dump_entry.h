@@ -7,8 +7,9 @@
 
 struct dump_entry {
     struct wire_dump_entry seen;
-    uint32_t thread, stack;
-    uint32_t object;     // 0 unless it waits
+    thread_id thread;
+    stack_id stack;
+    object_id object;    // 0 unless it waits
     enum wait_kind kind; // of that wait
 };
 

@@ -42,7 +42,7 @@ void source_states_fini(struct source_states *states)
     *states = (struct source_states){0};
 }
 
-void source_hold_ids(struct retired *out, uint32_t stack, uint32_t context)
+void source_hold_ids(struct retired *out, stack_id stack, context_id context)
 {
     vec_push(&out->of[SWEPT_STACKS].held, stack);
     vec_push(&out->of[SWEPT_CONTEXTS].held, context);

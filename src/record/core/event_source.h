@@ -7,6 +7,7 @@
 // A `now_ns` is on CLOCK_MONOTONIC. Other times count from the start of the result.
 #pragma once
 #include "common/wire/records.h"
+#include "store/file/ids.h"
 #include "store/retention/sweeping.h"
 
 struct process;
@@ -73,7 +74,7 @@ struct event_source {
     // Its end is now fixed, and its threads end after this. `lives_on` if only the recording of it ends.
     void (*end_process)(struct process *process, int64_t end_ns, bool lives_on);
     // The threads have ended, and the process's clock shows this much more than they account for.
-    void (*take_remaining_cpu)(struct thread_set *set, uint32_t thread_id, int64_t end_ns, int64_t cpu_ns);
+    void (*take_remaining_cpu)(struct thread_set *set, thread_id thread, int64_t end_ns, int64_t cpu_ns);
     // Frees what its state holds.
     void (*fini_process)(struct process *process);
 
@@ -142,4 +143,4 @@ void source_states_init(struct source_states *states, const struct source_list *
 void source_states_fini(struct source_states *states);
 
 // For `list_held_ids`.
-void source_hold_ids(struct retired *out, uint32_t stack, uint32_t context);
+void source_hold_ids(struct retired *out, stack_id stack, context_id context);

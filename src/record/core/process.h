@@ -15,7 +15,7 @@ struct stack_workspace {
 
 struct process {
     struct recording *recording;
-    uint32_t id, replaces; // in the result
+    process_id id, replaces; // in the result
     pid_t pid;
     struct wire_hello hello;
     char *name, *command, *first_folder;

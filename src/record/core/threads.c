@@ -158,14 +158,14 @@ void thread_set_finish(struct thread_set *set, int64_t end_ns, int64_t cpu_ns)
 
     // What is left was used by threads that the agent never saw, or after it last heard of one.
     int64_t rest_ns = recording_round(cpu_ns) - set->accounted_ns;
-    uint32_t thread_id = set->first_id;
+    thread_id charged_to = set->first_id;
     if (rest_ns > 0 && (set->ever_started != 1 || rest_ns > USUAL_EXIT_NS)) {
         struct thread others = {
             .id = ++set->recording->thread_count, .name = "[other threads]", .start_ns = set->start_ns};
         put_thread(set, &others, end_ns);
-        thread_id = others.id;
+        charged_to = others.id;
     }
-    SOURCES_CALL(&set->recording->sources, take_remaining_cpu, set, thread_id, end_ns, rest_ns);
+    SOURCES_CALL(&set->recording->sources, take_remaining_cpu, set, charged_to, end_ns, rest_ns);
 
     vec_each (thread, &set->threads)
         source_states_fini(&thread->states);

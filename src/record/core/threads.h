@@ -4,11 +4,11 @@
 #include "record/core/recording.h"
 
 struct thread {
-    uint32_t id; // in the result
-    pid_t tid;   // 0 once it has ended
+    thread_id id; // in the result
+    pid_t tid;    // 0 once it has ended
     char name[sizeof((struct wire_thread){0}.name)];
-    uint32_t last_stack; // 0 before its first sample
-    uint32_t last_context;
+    stack_id last_stack; // 0 before its first sample
+    context_id last_context;
     bool named_by_program;
     bool named_by_annotation; // through NVTX or ITT
     uint32_t renamings;       // from one of Python's names to another
@@ -23,7 +23,7 @@ struct thread {
 
 struct thread_set {
     struct recording *recording;
-    uint32_t process; // its id in the result
+    process_id process; // its id in the result
     pid_t pid;
     bool shares_our_pids;           // else it is in a pid namespace, where its tids mean nothing to us
     bool is_read_only, is_injected; // as in its hello
@@ -31,8 +31,8 @@ struct thread_set {
     int64_t accounted_ns; // on the process's CPU clock, which an exec does not reset
     VEC(struct thread) threads;
     struct idmap by_tid;
-    id_vec ended;      // places in `threads` that can be used again
-    uint32_t first_id; // of its first thread
+    id_vec ended;       // places in `threads` that can be used again
+    thread_id first_id; // of its first thread
     size_t ever_started;
 };
 

@@ -86,11 +86,11 @@ static void agent_left(struct process *process)
     }
 }
 
-static void take_remaining_cpu(struct thread_set *set, uint32_t thread_id, int64_t end_ns, int64_t cpu_ns)
+static void take_remaining_cpu(struct thread_set *set, thread_id thread, int64_t end_ns, int64_t cpu_ns)
 {
     if (set->is_read_only)
         cpu_of_recording(set->recording)->uneven_ns += MAX(cpu_ns, 0);
-    thread_cpu_put_unsampled(set, thread_id, set->start_ns, end_ns, cpu_ns);
+    thread_cpu_put_unsampled(set, thread, set->start_ns, end_ns, cpu_ns);
 }
 
 static void add_thread(struct thread_set *set, struct thread *thread)

@@ -107,15 +107,15 @@ bool generated_rule(struct generated *code, uint64_t address, struct unwind_rule
     return unwind_rule_from_cfi(region->object->cfi, address, out);
 }
 
-uint32_t generated_location(struct generated *code, const struct code_reader *reader, uint64_t address,
-                            bool interrupted)
+location_id generated_location(struct generated *code, const struct code_reader *reader, uint64_t address,
+                               bool interrupted)
 {
     struct catalog *catalog = code->recording->catalog;
     struct jit_region *region = jit_regions_find(&code->regions, address);
     struct idmap *known = region ? &region->locations : &code->unnamed_by_address;
     bool is_one_too_many = !region && known->count >= MOST_UNNAMED;
     uint64_t key = address << 1 | interrupted;
-    uint32_t location = idmap_get(known, key);
+    location_id location = idmap_get(known, key);
     if (!location && is_one_too_many) { // all further addresses share one location
         key = 0;
         location = idmap_get(known, key);

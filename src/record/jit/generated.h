@@ -7,7 +7,7 @@
 
 struct unnamed_location {
     uint64_t address;
-    uint32_t location;
+    location_id location;
 };
 
 struct generated {
@@ -29,8 +29,8 @@ bool generated_refresh(struct generated *code, pid_t reading_tid);
 // Fails unless an object has CFI for that address.
 bool generated_rule(struct generated *code, uint64_t address, struct unwind_rule *out);
 // `reader` gives the process's code.
-uint32_t generated_location(struct generated *code, const struct code_reader *reader, uint64_t address,
-                            bool interrupted);
+location_id generated_location(struct generated *code, const struct code_reader *reader, uint64_t address,
+                               bool interrupted);
 // Reads the perf map for a last time.
 void generated_finish(struct generated *code);
 void generated_fini(struct generated *code);

@@ -12,7 +12,7 @@
 struct naming {
     struct recording *recording;
     const struct jit_regions *regions;
-    uint32_t location;
+    location_id location;
     size_t depth;
 };
 
@@ -121,7 +121,7 @@ static void name_in_object(struct naming *naming, const struct jit_region *regio
 }
 
 void jit_name(struct recording *recording, const struct jit_regions *regions, const struct jit_region *region,
-              uint64_t address, uint32_t location)
+              uint64_t address, location_id location)
 {
     struct naming naming = {recording, regions, location, 0};
     if (region->object)
@@ -133,7 +133,7 @@ void jit_name(struct recording *recording, const struct jit_regions *regions, co
         jit_name_unknown(recording->catalog, location);
 }
 
-void jit_name_unknown(struct catalog *catalog, uint32_t location)
+void jit_name_unknown(struct catalog *catalog, location_id location)
 {
     struct function_description function = {
         .name = "[generated code]", .module = "", .kind = FRAME_JIT, .origin = ORIGIN_LIBRARY};

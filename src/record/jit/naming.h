@@ -4,5 +4,5 @@
 
 // `region` has functions or an object.
 void jit_name(struct recording *recording, const struct jit_regions *regions, const struct jit_region *region,
-              uint64_t address, uint32_t location);
-void jit_name_unknown(struct catalog *catalog, uint32_t location);
+              uint64_t address, location_id location);
+void jit_name_unknown(struct catalog *catalog, location_id location);

@@ -64,7 +64,7 @@ static int64_t count_untouched(int pagemap_fd, struct zero_pages *zero_pages, co
     return seen ? part_of((int64_t)((end - first) * page_size), untouched, seen) : 0;
 }
 
-static void add_used_reservation(struct footprint *footprint, uint32_t stack, int64_t bytes)
+static void add_used_reservation(struct footprint *footprint, stack_id stack, int64_t bytes)
 {
     vec_each (used, &footprint->used_reservations) {
         if (used->stack == stack) {

@@ -12,7 +12,8 @@ struct process;
 
 struct footprint {
     // What the recorder knew as the reading began.
-    uint32_t process, thread;
+    process_id process;
+    thread_id thread;
     pid_t pid;
     bool is_forked;
     int64_t heap_bytes, reserved_bytes, our_bytes;

@@ -35,14 +35,14 @@ static inline void advance(struct process *process, uint64_t ticks)
                    tick_clock_time(&process->recording->clock, ticks));
 }
 
-static uint32_t find_stack(const struct heap_log *log, uint64_t key)
+static stack_id find_stack(const struct heap_log *log, uint64_t key)
 {
-    uint32_t stack = idmap_get(&log->stacks, key);
+    stack_id stack = idmap_get(&log->stacks, key);
     return stack ? stack : idmap_get(&log->old_stacks, key);
 }
 
 static uint32_t begin_cohort(struct process *process, const struct wire_allocation *allocation, uint64_t key,
-                             uint32_t stack)
+                             stack_id stack)
 {
     struct recording *recording = process->recording;
     struct ledger *ledger = &memory_of_process(process)->heap.live.ledger;
@@ -50,7 +50,7 @@ static uint32_t begin_cohort(struct process *process, const struct wire_allocati
         .thread = process->threads.first_id,
         .stack = stack ? stack : find_stack(&memory_of_process(process)->heap, allocation->stack_key)};
     if (!origin.stack) {
-        uint32_t marker = catalog_marker(recording->catalog, MARKER_UNKNOWN);
+        location_id marker = catalog_marker(recording->catalog, MARKER_UNKNOWN);
         origin.stack = store_intern_stack(recording->writer, &marker, 1);
     }
     if (allocation->tid > 0) {
@@ -96,7 +96,7 @@ static bool take_stack(struct process *process, const struct ring_record *record
 }
 
 // Returns whether that belongs to the heap. A reservation remembers who made it, in case it comes to be used.
-static bool admit(struct heap_log *log, struct wire_allocation *allocation, uint32_t stack)
+static bool admit(struct heap_log *log, struct wire_allocation *allocation, stack_id stack)
 {
     if (allocation->source == WIRE_FROM_ALLOCATOR)
         return true;
@@ -115,7 +115,7 @@ static bool take_allocation(struct process *process, const struct ring_record *r
 {
     struct heap_log *log = &memory_of_process(process)->heap;
     struct wire_allocation allocation;
-    uint32_t stack = 0;
+    stack_id stack = 0;
     if (!ring_record_copy(record, &allocation, sizeof allocation) || allocation.size > LARGEST_SIZE ||
         allocation.address > UINT64_MAX - 2 * LARGEST_SIZE ||
         (record->kind == WIRE_NEW_ALLOCATION && !take_stack(process, record, allocation.stack_key, &stack)))

@@ -7,7 +7,7 @@
 enum { LEAST_GROWTH_BYTES = 8 << 20 };
 
 // 0 if it has no Python frames, or if they changed while they were read.
-static uint32_t take_main_stack(struct process *process)
+static stack_id take_main_stack(struct process *process)
 {
     struct wire_wait_slot slot = {.tid = process->hello.pid, .pthread = process->shared->main_pthread};
     SCOPED(blocked_stacks_fini) struct blocked_stacks stacks = {.process = process};

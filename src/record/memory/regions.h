@@ -4,11 +4,12 @@
 #include <stdbool.h>
 
 #include "common/base/vec.h"
+#include "store/file/ids.h"
 
 struct region {
     uint64_t start, end;
     uint32_t cohort;   // 0 for a reservation
-    uint32_t stack;    // that made a reservation; 0 if it is not known
+    stack_id stack;    // that made a reservation; 0 if it is not known
     int64_t untouched; // the bytes of a block that have never been used, once it is measured
     bool is_measured;
 };

@@ -25,7 +25,7 @@ static size_t find_entry(const struct stack_workspace *work, const struct librar
     return place;
 }
 
-static void append(id_vec *out, const uint32_t *locations, size_t count)
+static void append(id_vec *out, const location_id *locations, size_t count)
 {
     vec_reserve(out, out->count + count);
     for (size_t i = 0; i < count; i++)
@@ -40,7 +40,7 @@ static void add_caller(struct parallel *parallel, pid_t tid, const struct librar
     vec_push(&parallel->callers, {.tid = tid, .pool = pool});
 }
 
-void parallel_see_thread(struct process *process, pid_t tid, int64_t time_ns, uint32_t context)
+void parallel_see_thread(struct process *process, pid_t tid, int64_t time_ns, context_id context)
 {
     const struct stack_workspace *work = &process->work;
     vec_each (frame, &work->native.frames)

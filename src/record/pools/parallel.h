@@ -11,7 +11,7 @@ struct thread;
 
 struct sighting {
     int64_t time_ns;
-    uint32_t context;
+    context_id context;
     id_vec stack; // from its entry into the library to the root; empty if it was outside
 };
 
@@ -36,7 +36,7 @@ struct parallel {
 };
 
 // These two take the stack from the process's workspace. Times are the result's.
-void parallel_see_thread(struct process *process, pid_t tid, int64_t time_ns, uint32_t context);
+void parallel_see_thread(struct process *process, pid_t tid, int64_t time_ns, context_id context);
 void parallel_add_work(struct process *process, const struct thread *worker, const struct event *event);
 
 // Whom a worker works for, as far as is known so far; or 0.

@@ -107,7 +107,7 @@ static void put_value(struct counters *counters, struct range_log *log, const st
 }
 
 void counters_add(struct counters *counters, struct range_log *log, const struct definitions *definitions,
-                  pid_t pid, uint32_t thread, const struct wire_count *count, const unsigned char *values,
+                  pid_t pid, thread_id thread, const struct wire_count *count, const unsigned char *values,
                   size_t size)
 {
     static const unsigned char zeros[WIRE_MOST_ENTRIES * sizeof(uint64_t)];

@@ -18,6 +18,6 @@ struct counters {
 
 // `thread` is the result's id for count->tid.
 void counters_add(struct counters *counters, struct range_log *log, const struct definitions *definitions,
-                  pid_t pid, uint32_t thread, const struct wire_count *count, const unsigned char *values,
+                  pid_t pid, thread_id thread, const struct wire_count *count, const unsigned char *values,
                   size_t size);
 void counters_fini(struct counters *counters);

@@ -65,7 +65,7 @@ struct label label_table_find_old(struct label_table *labels, uint64_t hash)
                : label_table_add(labels, 0, &(struct label_description){.name = MARKER_UNKNOWN, .color = -1});
 }
 
-uint32_t label_table_context(struct label_table *labels, uint32_t parent, uint32_t label, int64_t owner)
+context_id label_table_context(struct label_table *labels, context_id parent, label_id label, owner_id owner)
 {
     uint64_t key = hash_word(hash_word(0, (uint64_t)parent << 32 | label), (uint64_t)owner);
     uint32_t id = idmap_get(&labels->contexts, key);

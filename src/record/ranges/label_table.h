@@ -11,7 +11,7 @@
 
 struct label {
     uint64_t domain; // its handle, without flags
-    uint32_t id;     // in the result; 0 for a range that is only a placeholder
+    label_id id;     // in the result; 0 for a range that is only a placeholder
     bool is_trigger, has_no_name;
 };
 
@@ -55,7 +55,7 @@ static inline struct label label_table_find(struct label_table *labels, uint64_t
     return place ? labels->current.labels.at[place - 1] : label_table_find_old(labels, hash);
 }
 
-uint32_t label_table_context(struct label_table *labels, uint32_t parent, uint32_t label, int64_t owner);
+context_id label_table_context(struct label_table *labels, context_id parent, label_id label, owner_id owner);
 void label_table_tend(struct label_table *labels, int64_t now_ns);
 // Forgets the contexts, and the labels unless they are few.
 void label_table_renew(struct label_table *labels, int64_t now_ns);

@@ -25,7 +25,7 @@ static uint32_t place_of(const struct open_ranges *ranges, const struct started_
 }
 
 // The address of a context is even.
-static uint64_t list_of_thread(uint32_t thread)
+static uint64_t list_of_thread(thread_id thread)
 {
     return (uint64_t)thread << 1 | 1;
 }
@@ -135,7 +135,7 @@ static struct open_range *innermost_push(const struct thread_ranges *thread, uin
     return NULL;
 }
 
-static inline void describe(const struct open_range *range, uint32_t thread, enum range_style style,
+static inline void describe(const struct open_range *range, thread_id thread, enum range_style style,
                             int64_t end_ns, struct range_event *out)
 {
     out->time_ns = range->start_ns;
@@ -349,7 +349,7 @@ bool open_ranges_end(struct open_ranges *ranges, struct thread_ranges *thread, u
 
 // Tasks take turns, so their time is never nested in a pushed range's, which it could exceed.
 static void give_to_task(struct open_ranges *ranges, struct thread_ranges *thread,
-                         struct started_range *started, uint32_t task)
+                         struct started_range *started, task_id task)
 {
     unlink_from_list(ranges, started);
     nest(ranges, thread, innermost_push(thread, started->range.label.domain), &started->range);
@@ -400,7 +400,8 @@ bool open_ranges_suspend(struct open_ranges *ranges, struct thread_ranges *threa
 
 struct holder {
     uint64_t order;
-    uint32_t label, task;
+    label_id label;
+    task_id task;
 };
 
 typedef VEC(struct holder) holder_vec;
@@ -435,8 +436,8 @@ static bool add_stack(const open_range_vec *stack, holder_vec *out)
     return whole;
 }
 
-uint32_t open_ranges_context(struct open_ranges *ranges, const struct thread_ranges *thread, uint64_t context,
-                             uint32_t outer)
+context_id open_ranges_context(struct open_ranges *ranges, const struct thread_ranges *thread,
+                               uint64_t context, context_id outer)
 {
     if (!thread->pushed && !ranges->by_id.count)
         return outer;
@@ -453,7 +454,7 @@ uint32_t open_ranges_context(struct open_ranges *ranges, const struct thread_ran
     vec_sort(&holders, compare_holders);
     ranges->log->oddities[ODDITY_CROWDED_CONTEXT] += !whole || holders.count > OUTERMOST + INNERMOST;
 
-    uint32_t id = outer;
+    context_id id = outer;
     for (size_t i = 0; i < holders.count; i++)
         if (i < OUTERMOST || i + INNERMOST >= holders.count)
             id = label_table_context(&ranges->log->labels, id, holders.at[i].label,

@@ -11,7 +11,8 @@ struct open_range {
     struct label label;
     uint64_t instance; // unique, and in the order of their beginnings; 0 in a free entry
     int64_t start_ns, nested_ns, payload;
-    uint32_t payload_type, depth, within;
+    uint32_t payload_type, depth;
+    task_id within;
     uint32_t parent; // a started range, counting from 1, that its time is nested in
     uint64_t parent_instance;
 };
@@ -24,7 +25,8 @@ struct started_range {
     uint64_t list;  // the key of its list in `newest`; 0 for a generator's
     uint64_t order; // as `instance`, but anew at each resume
     uint32_t older, newer;
-    uint32_t thread, task;
+    thread_id thread;
+    task_id task;
     int64_t suspended_ns; // 0 unless a generator's is suspended
     bool is_awaited;
     bool may_be_mark; // it is one unless it is ended
@@ -32,7 +34,7 @@ struct started_range {
 
 // One thread's. All zeros, but for `thread`.
 struct thread_ranges {
-    uint32_t thread; // its id in the result
+    thread_id thread; // its id in the result
     int64_t latest_ns;
     VEC(open_range_vec) slots;
     size_t pushed;
@@ -91,8 +93,8 @@ bool open_ranges_suspend(struct open_ranges *ranges, struct thread_ranges *threa
                          int64_t time_ns);
 
 // The id of the context of a sample that was taken now, under Python's `context`, inside the context `outer`.
-uint32_t open_ranges_context(struct open_ranges *ranges, const struct thread_ranges *thread, uint64_t context,
-                             uint32_t outer);
+context_id open_ranges_context(struct open_ranges *ranges, const struct thread_ranges *thread,
+                               uint64_t context, context_id outer);
 // Appends what is open, as it would be if it ended at `time_ns`. With `thread` NULL, the started ones.
 void open_ranges_list(const struct open_ranges *ranges, const struct thread_ranges *thread, int64_t time_ns,
                       range_vec *out);

@@ -49,7 +49,7 @@ static const struct {
                                 "They count for the outermost and the innermost only."},
 };
 
-uint32_t range_log_put_payload(struct range_log *log, const char *json)
+payload_id range_log_put_payload(struct range_log *log, const char *json)
 {
     uint64_t hash = hash_bytes(0, json, strlen(json));
     uint32_t id = recent_rows_find(&log->payloads, hash);

@@ -33,7 +33,7 @@ struct range_log {
 };
 
 // Returns its id in the result.
-uint32_t range_log_put_payload(struct range_log *log, const char *json);
+payload_id range_log_put_payload(struct range_log *log, const char *json);
 // Gives or updates a warning for each kind of oddity.
 void range_log_warn(struct range_log *log, struct catalog *catalog);
 // At the end: about what the options named and the program never had.

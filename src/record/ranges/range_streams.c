@@ -369,8 +369,8 @@ bool range_streams_take(struct range_streams *streams, const struct ring_record 
     return record->kind != WIRE_COUNT || take_count(streams, copy, record->size);
 }
 
-uint32_t range_streams_context(struct range_streams *streams, const struct wire_sample *sample,
-                               uint32_t outer)
+context_id range_streams_context(struct range_streams *streams, const struct wire_sample *sample,
+                                 context_id outer)
 {
     struct range_stream *reader = find(streams, sample->tid);
     if (!reader || sample->place.block == WIRE_PLACE_UNKNOWN)
@@ -380,8 +380,8 @@ uint32_t range_streams_context(struct range_streams *streams, const struct wire_
     return open_ranges_context(&streams->open, &reader->ranges, sample->python_context, outer);
 }
 
-uint32_t range_streams_context_of_caller(struct range_streams *streams, pid_t tid,
-                                         const struct wire_sample *sample)
+context_id range_streams_context_of_caller(struct range_streams *streams, pid_t tid,
+                                           const struct wire_sample *sample)
 {
     bool is_alone = streams->by_tid.count == 1 && streams->readers.count == 1;
     struct range_stream *caller = tid ? find(streams, tid) : is_alone ? streams->readers.at : NULL;

@@ -40,12 +40,12 @@ void range_streams_end_round(struct range_streams *streams);
 // For the kinds from WIRE_BLOCK on. Fails for a malformed record.
 bool range_streams_take(struct range_streams *streams, const struct ring_record *record);
 // The ranges that hold a sample, inside the context `outer`.
-uint32_t range_streams_context(struct range_streams *streams, const struct wire_sample *sample,
-                               uint32_t outer);
+context_id range_streams_context(struct range_streams *streams, const struct wire_sample *sample,
+                                 context_id outer);
 // Those of the thread that a pool's worker works for, at the time of the worker's sample. With a tid of 0,
 // that is the only thread with ranges.
-uint32_t range_streams_context_of_caller(struct range_streams *streams, pid_t tid,
-                                         const struct wire_sample *sample);
+context_id range_streams_context_of_caller(struct range_streams *streams, pid_t tid,
+                                           const struct wire_sample *sample);
 // Where a thread that is standing still has got to.
 struct wire_place range_streams_place(const struct range_streams *streams, pid_t tid);
 void range_streams_end_thread(struct range_streams *streams, pid_t tid, int64_t time_ns);

@@ -291,7 +291,7 @@ const struct unwind_rule *address_space_decode(struct address_space *space, cons
     return frame->site->from_code;
 }
 
-static uint32_t loose_location(struct address_space *space, uint64_t address, bool interrupted)
+static location_id loose_location(struct address_space *space, uint64_t address, bool interrupted)
 {
     const struct mapping *mapping = find_mapping(space, address);
     if (!mapping || is_generated(mapping) || jit_regions_find(&space->generated->regions, address))
@@ -304,7 +304,7 @@ static uint32_t loose_location(struct address_space *space, uint64_t address, bo
     return catalog_line(catalog, catalog_function(catalog, &function), 0, 0);
 }
 
-uint32_t address_space_location(struct address_space *space, const struct frame_site *frame)
+location_id address_space_location(struct address_space *space, const struct frame_site *frame)
 {
     struct site *site = frame->site;
     uint64_t within = frame->address - !frame->interrupted;

@@ -63,4 +63,4 @@ bool address_space_find(struct address_space *space, uint64_t address, bool inte
 // NULL if reading the code gives no rule.
 const struct unwind_rule *address_space_decode(struct address_space *space, const struct frame_site *frame);
 // Has the frame named, if it is new.
-uint32_t address_space_location(struct address_space *space, const struct frame_site *frame);
+location_id address_space_location(struct address_space *space, const struct frame_site *frame);

@@ -3,13 +3,13 @@
 struct weaving {
     const struct interleave_input *input;
     id_vec *out;
-    size_t next; // the first Python step that is not yet placed
-    uint32_t gc; // until it is placed
+    size_t next;    // the first Python step that is not yet placed
+    location_id gc; // until it is placed
 };
 
-static uint32_t take_gc(struct weaving *weaving)
+static location_id take_gc(struct weaving *weaving)
 {
-    uint32_t location = weaving->gc;
+    location_id location = weaving->gc;
     weaving->gc = 0;
     return location;
 }
@@ -25,7 +25,7 @@ static bool has_python_frame(const struct interleave_input *input)
 static void place_python_until(struct weaving *weaving, size_t end)
 {
     for (; weaving->next < end; weaving->next++) {
-        uint32_t location = weaving->input->python[weaving->next].location;
+        location_id location = weaving->input->python[weaving->next].location;
         if (location && weaving->gc)
             vec_push(weaving->out, take_gc(weaving));
         if (location)
@@ -66,7 +66,7 @@ void interleave_stacks(const struct interleave_input *input, id_vec *out)
     size_t idle = input->has_boundaries ? 0 : idle_eval_frames(input);
     out->count = 0;
     // [gc] goes with the collector's frame; failing that under the last Python frame, or the leaf.
-    uint32_t frames_gc = 0;
+    location_id frames_gc = 0;
     vec_each (frame, &input->native->frames)
         if (frame->in_collector && weaving.gc)
             frames_gc = take_gc(&weaving);

@@ -8,7 +8,7 @@
 #include "record/stacks/native_stack.h"
 
 struct python_step {
-    uint32_t location; // 0 for a boundary
+    location_id location; // 0 for a boundary
     uint64_t boundary;
 };
 
@@ -20,7 +20,7 @@ struct interleave_input {
     uint64_t stack_start, stack_end; // of the native stack's copy
 
     // Locations of markers, each 0 unless it applies.
-    uint32_t in_gc, native_gap, python_gap;
+    location_id in_gc, native_gap, python_gap;
 };
 
 // Sets `out` to locations, from the leaf. An eval frame is put on the leaf side of the Python frames

@@ -13,7 +13,7 @@
 struct site {
     const struct unwind_rule *from_cfi;  // or NULL
     const struct unwind_rule *from_code; // or NULL; set by site_decode
-    uint32_t location;                   // 0 until a stack has this frame
+    location_id location;                // 0 until a stack has this frame
     enum pool_activity activity;
     bool decoded;
     bool follows_call;

@@ -22,7 +22,7 @@ enum { LARGE_DEBUG_FILE = 1 << 20 };
 struct request {
     const struct named_library *library;
     uint64_t address;
-    uint32_t location;
+    location_id location;
 };
 
 typedef VEC(struct request) request_vec;
@@ -201,7 +201,8 @@ struct namer *namer_new(struct catalog *catalog, const text_vec *search_dirs)
     return pthread_create(&namer->thread, NULL, name_until_closed, namer) == 0 ? MOVE(namer) : NULL;
 }
 
-void namer_add(struct namer *namer, const struct named_library *library, uint64_t address, uint32_t location)
+void namer_add(struct namer *namer, const struct named_library *library, uint64_t address,
+               location_id location)
 {
     pthread_mutex_lock(&namer->lock);
     vec_push(&namer->requests, {library, address, location});

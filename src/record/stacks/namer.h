@@ -6,7 +6,7 @@
 
 // These must stay as they are until the namer is freed.
 struct named_library {
-    uint32_t id;
+    module_id id;
     char *path;
     struct image *image;
     enum frame_origin origin;
@@ -16,7 +16,8 @@ struct namer;
 
 // NULL if the thread cannot start.
 struct namer *namer_new(struct catalog *catalog, const text_vec *search_dirs);
-void namer_add(struct namer *namer, const struct named_library *library, uint64_t address, uint32_t location);
+void namer_add(struct namer *namer, const struct named_library *library, uint64_t address,
+               location_id location);
 // For when the run is over. Waits a while, and returns how many addresses are still without a name.
 size_t namer_wait(struct namer *namer, int64_t timeout_ns);
 // From now on, leaves out source lines and inlined functions.

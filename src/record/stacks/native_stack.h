@@ -3,7 +3,7 @@
 #include "record/stacks/address_space.h"
 
 struct native_frame {
-    uint32_t location;
+    location_id location;
     bool in_eval_loop, in_collector;
     uint64_t top; // the stack below this address is this frame's or its callees'; 0 if unknown
     const struct library *library; // may be NULL

@@ -8,7 +8,8 @@
 #include "native/symbols/paths.h"
 
 struct python_code {
-    uint32_t function, file;
+    function_id function;
+    file_id file;
     struct cpython_line_table lines;
     struct python_name name; // in its key
     struct idmap locations;  // by instruction
@@ -110,14 +111,14 @@ bool python_codes_add(struct recording *recording, struct python_codes *codes,
     return true;
 }
 
-uint32_t python_codes_locate(struct recording *recording, const struct python_codes *codes,
-                             const struct cpython_frame *frame)
+location_id python_codes_locate(struct recording *recording, const struct python_codes *codes,
+                                const struct cpython_frame *frame)
 {
     uint32_t id = idmap_get(&codes->by_identity, frame->value);
     if (!id) // its record was lost
         return catalog_marker(recording->catalog, MARKER_UNKNOWN);
     struct python_code *code = recording->codes.at[id - 1];
-    uint32_t location = idmap_get(&code->locations, (uint32_t)frame->instruction);
+    location_id location = idmap_get(&code->locations, (uint32_t)frame->instruction);
     if (!location) {
         location = catalog_line(recording->catalog, code->function, code->file,
                                 cpython_line_at(&code->lines, frame->instruction));

@@ -17,8 +17,8 @@ struct python_codes {
 // Fails for a malformed record.
 bool python_codes_add(struct recording *recording, struct python_codes *codes,
                       const struct ring_record *record);
-uint32_t python_codes_locate(struct recording *recording, const struct python_codes *codes,
-                             const struct cpython_frame *frame);
+location_id python_codes_locate(struct recording *recording, const struct python_codes *codes,
+                                const struct cpython_frame *frame);
 
 struct python_name {
     const char *name, *path; // "" if they are not known

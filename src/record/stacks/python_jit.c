@@ -29,7 +29,7 @@ static bool prepare(struct process *process)
     return jit->is_possible;
 }
 
-static uint32_t jit_location(struct catalog *catalog)
+static location_id jit_location(struct catalog *catalog)
 {
     struct function_description function = {
         .name = "[Python JIT]", .module = "", .kind = FRAME_JIT, .origin = ORIGIN_INTERPRETER};

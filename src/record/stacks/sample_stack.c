@@ -5,7 +5,7 @@
 #include "record/ranges/range_source.h"
 #include "record/stacks/stack_doubts.h"
 
-static uint32_t marker_if(struct process *process, bool condition, const char *name)
+static location_id marker_if(struct process *process, bool condition, const char *name)
 {
     return condition ? catalog_marker(process->recording->catalog, name) : 0;
 }
@@ -94,7 +94,7 @@ bool sample_stack_read(struct process *process, const void *payload, size_t size
     if (work->native.whole && sample->tid != process->hello.pid)
         thread->pool = pool_stack_owner(&work->native);
     out->thread = thread->id;
-    uint32_t of_caller = 0; // a pool's thread that waits is working for nobody
+    context_id of_caller = 0; // a pool's thread that waits is working for nobody
     if (thread->pool && is_sample)
         of_caller = range_streams_context_of_caller(
             ranges_of_process(process), parallel_likely_caller(pools_of_process(process), thread), sample);

@@ -5,7 +5,9 @@
 struct sample_stack {
     struct wire_sample sample;
     const struct cpython_frame *frames; // in the record
-    uint32_t id, thread, context;
+    stack_id id;
+    thread_id thread;
+    context_id context;
 };
 
 // `payload` is a wire_sample with its stacks. `leaf` is a marker to end with, or NULL. Fails if it is

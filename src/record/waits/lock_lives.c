@@ -4,7 +4,7 @@
 
 enum { MOST_ADDRESSES = 1 << 18 };
 
-void lock_lives_end(struct lock_lives *lives, uint32_t process, uint64_t address)
+void lock_lives_end(struct lock_lives *lives, process_id process, uint64_t address)
 {
     if (lives->ends.count >= MOST_ADDRESSES) {
         idmap_fini(&lives->ends);
@@ -14,7 +14,7 @@ void lock_lives_end(struct lock_lives *lives, uint32_t process, uint64_t address
     idmap_put(&lives->ends, key, idmap_get(&lives->ends, key) % UINT32_MAX + 1);
 }
 
-uint64_t lock_lives_count(const struct lock_lives *lives, uint32_t process, uint64_t address)
+uint64_t lock_lives_count(const struct lock_lives *lives, process_id process, uint64_t address)
 {
     uint64_t ends = idmap_get(&lives->ends, hash_word(process, address));
     return ends ? (uint64_t)lives->generation << 32 | ends : 0;

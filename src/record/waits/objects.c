@@ -154,7 +154,8 @@ static const char *exact_type(struct process *process, const struct wire_wait *w
     return kind && kind < CPYTHON_LOCK_KIND_COUNT ? lock_types[kind] : type;
 }
 
-uint32_t objects_find(struct process *process, const struct wire_wait *wait, const struct sample_stack *stack)
+object_id objects_find(struct process *process, const struct wire_wait *wait,
+                       const struct sample_stack *stack)
 {
     struct recording *recording = process->recording;
     uint32_t object = wait->target.object;

@@ -6,5 +6,5 @@
 enum wait_kind objects_kind(enum wire_object object);
 
 // The id in the result.
-uint32_t objects_find(struct process *process, const struct wire_wait *wait,
-                      const struct sample_stack *stack);
+object_id objects_find(struct process *process, const struct wire_wait *wait,
+                       const struct sample_stack *stack);

@@ -10,7 +10,8 @@
 
 struct release {
     int64_t time_ns;
-    uint32_t thread, stack;
+    thread_id thread;
+    stack_id stack;
 };
 
 typedef VEC(struct release) stretch_vec; // each ends the stretch that began at the one before

@@ -5,7 +5,7 @@
 
 enum { MOST_OBJECTS = 1 << 14, MOST_PIDS = 1 << 18 };
 
-static uint64_t key_of(uint32_t process, struct wire_target target)
+static uint64_t key_of(process_id process, struct wire_target target)
 {
     return releases_are_shared(target.object) ? target.identity : hash_word(process, wire_lock_of(target));
 }
@@ -36,7 +36,7 @@ static void forget_older_objects(struct releases *releases)
     releases_forget_before(releases, (int64_t)(sum_ns / (double)releases->lists.count) + MICROSECOND);
 }
 
-void releases_add(struct releases *releases, uint32_t process, struct wire_target target,
+void releases_add(struct releases *releases, process_id process, struct wire_target target,
                   struct release release)
 {
     uint64_t key = key_of(process, target);
@@ -63,7 +63,7 @@ void releases_add_socket_pair(struct releases *releases, const struct wire_socke
     }
 }
 
-void releases_add_child(struct releases *releases, pid_t pid, uint32_t thread)
+void releases_add_child(struct releases *releases, pid_t pid, thread_id thread)
 {
     if (releases->first_threads.count >= MOST_PIDS)
         idmap_fini(&releases->first_threads);
@@ -111,7 +111,7 @@ static void put_stretches(struct releases *releases, struct gate *gate, uint64_t
     put_stretch(gate, stretch, &whole->event, from_ns, end_ns);
 }
 
-void releases_put_wait(struct releases *releases, struct gate *gate, uint32_t process,
+void releases_put_wait(struct releases *releases, struct gate *gate, process_id process,
                        struct wire_target target, const struct wait_event *wait)
 {
     if (releases_are_shared(target.object) || target.object == WIRE_ON_CHILD)

@@ -37,15 +37,15 @@ static inline bool releases_are_shared(uint32_t object)
 }
 
 // `process` is an id in the result.
-void releases_add(struct releases *releases, uint32_t process, struct wire_target target,
+void releases_add(struct releases *releases, process_id process, struct wire_target target,
                   struct release release);
 // Forgets the objects that have not been released since.
 void releases_forget_before(struct releases *releases, int64_t time_ns);
 void releases_add_socket_pair(struct releases *releases, const struct wire_socket_pair *pair);
 // A wait for this pid goes to this thread.
-void releases_add_child(struct releases *releases, pid_t pid, uint32_t thread);
+void releases_add_child(struct releases *releases, pid_t pid, thread_id thread);
 
-void releases_put_wait(struct releases *releases, struct gate *gate, uint32_t process,
+void releases_put_wait(struct releases *releases, struct gate *gate, process_id process,
                        struct wire_target target, const struct wait_event *wait);
 // After each round of draining; with `all`, before the gate is flushed.
 void releases_settle(struct releases *releases, struct gate *gate, bool all);

@@ -65,7 +65,7 @@ static uint64_t look_for_listener(struct process *process, const struct wire_wai
     return found;
 }
 
-static uint64_t find_listener(struct process *process, const struct wire_wait *wait, uint32_t stack)
+static uint64_t find_listener(struct process *process, const struct wire_wait *wait, stack_id stack)
 {
     struct servers *servers = servers_of(process);
     uint64_t epoll = wait->target.object == WIRE_ON_EPOLL ? wait->target.address : 0;
@@ -108,7 +108,7 @@ static void note_supervisor(struct process *process, uint64_t listener)
             idmap_put(&servers_of(process)->supervisors, (uint64_t)parent, process->id);
 }
 
-bool servers_awaits_clients(struct process *process, const struct wire_wait *wait, uint32_t stack)
+bool servers_awaits_clients(struct process *process, const struct wire_wait *wait, stack_id stack)
 {
     uint64_t listener = wait->listener ? wait->listener : find_listener(process, wait, stack);
     struct servers *servers = servers_of(process);

@@ -7,6 +7,7 @@
 #include "common/base/idmap.h"
 #include "common/base/vec.h"
 #include "common/wire/waits.h"
+#include "store/file/ids.h"
 
 struct process;
 
@@ -24,6 +25,6 @@ struct servers {
     struct idmap supervisors; // by pid: the id of the latest child that has waited for its socket
 };
 
-bool servers_awaits_clients(struct process *process, const struct wire_wait *wait, uint32_t stack);
+bool servers_awaits_clients(struct process *process, const struct wire_wait *wait, stack_id stack);
 bool servers_is_supervisor(const struct process *process);
 void servers_fini(struct servers *servers);

@@ -28,7 +28,7 @@ static void put_gil_sum(struct recording *recording, enum event_kind kind, struc
         return;
     *accounted_ticks += (uint64_t)((double)event.value / tick_ns);
     if (!event.stack) {
-        uint32_t marker = catalog_marker(recording->catalog, MARKER_UNSAMPLED);
+        location_id marker = catalog_marker(recording->catalog, MARKER_UNSAMPLED);
         event.stack = store_intern_stack(recording->writer, &marker, 1);
     }
     gate_put_event(&recording->gate, kind, &event);

@@ -5,8 +5,9 @@
 
 // How far the events reach.
 struct thread_sums {
-    uint32_t thread;
-    uint32_t gil_stack, gil_context; // with which it was last seen holding it
+    thread_id thread;
+    stack_id gil_stack; // where the thread was last seen holding the GIL
+    context_id gil_context;
     struct wire_gil gil;
     int64_t start_ns, gil_at_ns, run_delay_ns, run_delay_at_ns;
 };

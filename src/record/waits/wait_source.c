@@ -136,7 +136,7 @@ static void list_held_ids(const struct recording *recording, struct retired *out
         }
         vec_each (open, &waits_of_process(*process)->open_waits.slots) {
             const struct event *event = &open->wait.event.event;
-            source_hold_ids(out, (uint32_t)event->stack, (uint32_t)event->context);
+            source_hold_ids(out, (stack_id)event->stack, (context_id)event->context);
         }
     }
 }

@@ -8,15 +8,16 @@
 #include "common/base/clock.h"
 #include "common/base/numbers.h"
 #include "store/events/descriptor.h"
+#include "store/file/ids.h"
 
 enum { STORE_APPLICATION_ID = 0x504c4954, STORE_FORMAT = 1 }; // "PLIT"
 
 // Times count from the start of the recording.
 struct event {
     int64_t time_ns, duration_ns;
-    int64_t thread;
-    int64_t stack;   // 0 for none
-    int64_t context; // the ranges that are open; 0 for none
+    wide_thread_id thread;
+    wide_stack_id stack;     // 0 for none
+    wide_context_id context; // the ranges that are open; 0 for none
     int64_t value;
 };
 
@@ -24,7 +25,8 @@ enum { EVENT_COLUMNS = sizeof(struct event) / sizeof(int64_t) };
 
 // A stack is its parent and one more location.
 struct stack_node {
-    int64_t location, distance_to_parent;
+    wide_location_id location;
+    int64_t distance_to_parent;
 };
 
 enum { STACK_COLUMNS = sizeof(struct stack_node) / sizeof(int64_t) };
@@ -37,10 +39,12 @@ enum wait_ending { WAIT_ENDED = 0, WAIT_STILL_OPEN = 1, WAIT_INTERRUPTED = 2 }; 
 // flood it includes that of the waits that were thinned out, and so does the count.
 struct wait_event {
     struct event event;
-    int64_t kind, object;
-    int64_t count;                   // 0 but for the last stretch
-    int64_t whole_ns;                // of the wait, so far
-    int64_t releaser, release_stack; // a thread and a stack; 0 if they are not known
+    int64_t kind; // an enum wait_kind
+    wide_object_id object;
+    int64_t count;               // 0 but for the last stretch
+    int64_t whole_ns;            // of the wait, so far
+    wide_thread_id releaser;     // 0 if it is not known
+    wide_stack_id release_stack; // where the releaser was; 0 if that is not known
     // These share one column, from its lowest bit on.
     uint64_t ending : 2;
     uint64_t is_for_clients : 1; // a listening socket is among what it waits for
@@ -107,12 +111,13 @@ static inline double payload_number_value(int64_t type, int64_t bits)
 // only together with a time does it name one.
 struct range_event {
     int64_t time_ns, duration_ns;
-    int64_t thread; // that began it
-    int64_t label, style, depth;
-    int64_t nested_ns;  // of ranges of its domain directly inside it
-    int64_t task;       // whose samples it holds; 0 for its thread's
-    int64_t within;     // the task in which it began, if that had a range open
-    int64_t unfinished; // it was still open when its thread, its process or the recording ended
+    wide_thread_id thread; // that began it
+    wide_label_id label;
+    int64_t style, depth;
+    int64_t nested_ns;   // of ranges of its domain directly inside it
+    wide_task_id task;   // whose samples it holds; 0 for its thread's
+    wide_task_id within; // the task in which it began, if that had a range open
+    int64_t unfinished;  // it was still open when its thread, its process or the recording ended
     int64_t payload_type, payload;
 };
 enum { RANGE_COLUMNS = sizeof(struct range_event) / sizeof(int64_t) };
@@ -126,7 +131,7 @@ union any_event {
 };
 
 // Whose range an entry of a context is: with a time, that leads from a sample to the instance.
-static inline int64_t range_owner(int64_t thread, int64_t task)
+static inline owner_id range_owner(wide_thread_id thread, wide_task_id task)
 {
     return task ? 2 * task + 1 : 2 * thread;
 }

@@ -11,7 +11,7 @@ typedef VEC(int64_t) time_vec;
 struct ending {
     const struct result *result;
     const char *pattern;
-    int64_t thread; // the first that has the range
+    wide_thread_id thread; // the first that has the range
     time_vec *ends;
 };
 

@@ -98,7 +98,7 @@ static void copy_functions(struct renumbering *ids)
 }
 
 // No view shows an address, so locations with the same frames become one.
-static uint32_t copy_location(struct renumbering *ids, const struct result_location *location)
+static location_id copy_location(struct renumbering *ids, const struct result_location *location)
 {
     struct copier *copier = ids->copier;
     SCOPED(drop_vec) VEC(struct result_frame) frames = {0};
@@ -158,7 +158,7 @@ static void copy_threads(const struct renumbering *ids)
                   STORE_TEXT(ids->result->objects.at[id].type), STORE_TEXT(ids->result->objects.at[id].name));
 }
 
-static uint32_t copy_label(const struct renumbering *ids, const struct result_label *label)
+static label_id copy_label(const struct renumbering *ids, const struct result_label *label)
 {
     const struct result_range *range = &ids->result->ranges.at[label->range];
     const char *unit = label->is_counter ? label->unit : NULL;
@@ -176,7 +176,7 @@ static uint32_t copy_label(const struct renumbering *ids, const struct result_la
     return id;
 }
 
-static int64_t merged_task(struct renumbering *ids, int64_t task)
+static wide_task_id merged_task(struct renumbering *ids, wide_task_id task)
 {
     ids->last_task = MAX(ids->last_task, MIN(task, UINT32_MAX));
     return offset_id(ids->copier->tasks, task);
@@ -191,7 +191,7 @@ static void copy_contexts(struct renumbering *ids)
     vec_push(&ids->labels, 0);
     for (size_t id = 1; id < result->labels.count; id++) {
         const struct result_label *label = &result->labels.at[id];
-        uint32_t new_id = copy_label(ids, label);
+        label_id new_id = copy_label(ids, label);
         vec_push(&ids->labels, new_id);
         of_range.at[label->range] = new_id;
     }

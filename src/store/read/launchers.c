@@ -22,11 +22,11 @@ void launchers_unrank(struct result *result)
 {
     SCOPED(idmap_fini) struct idmap by_pid = {0};
     // By process, its first child whose rank has another source.
-    SCOPED(drop_memory) uint32_t *first_child = alloc_zeroed(result->processes.count, sizeof *first_child);
+    SCOPED(drop_memory) process_id *first_child = alloc_zeroed(result->processes.count, sizeof *first_child);
     uint64_t outer = 0, inner = 0;
-    for (uint32_t id = 1; id < result->processes.count; id++) {
+    for (process_id id = 1; id < result->processes.count; id++) {
         const struct result_process *process = &result->processes.at[id];
-        uint32_t parent_id = idmap_get(&by_pid, (uint64_t)process->parent_pid);
+        process_id parent_id = idmap_get(&by_pid, (uint64_t)process->parent_pid);
         const struct result_process *parent = &result->processes.at[parent_id];
         idmap_put(&by_pid, (uint64_t)process->pid, id);
         if (!parent_id || parent->rank == RESULT_ABSENT || process->rank == RESULT_ABSENT ||

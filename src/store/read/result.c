@@ -407,7 +407,7 @@ void drop_result(struct result **variable)
     free(result);
 }
 
-uint32_t result_marker(struct result *result, const char *name)
+function_id result_marker(struct result *result, const char *name)
 {
     name = intern_text(&result->texts, name);
     vec_each (function, &result->functions)
@@ -418,7 +418,7 @@ uint32_t result_marker(struct result *result, const char *name)
     return (uint32_t)result->functions.count - 1;
 }
 
-bool result_source(struct result *result, uint32_t file, buffer *out)
+bool result_source(struct result *result, file_id file, buffer *out)
 {
     SCOPED(drop_statement) sqlite3_stmt *row = NULL;
     if (sqlite3_prepare_v2(result->database, "SELECT text FROM files WHERE id = ?", -1, &row, NULL) !=

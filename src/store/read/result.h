@@ -13,25 +13,28 @@ enum { RESULT_ABSENT = -1 };
 // Texts are interned, so equal ones are equal pointers. One that is unknown is "".
 struct result_function {
     const char *name, *module;
-    uint32_t file;
+    file_id file;
     int32_t line; // where it is defined
     enum frame_kind kind;
     enum frame_origin origin;
 };
 
 struct result_frame {
-    uint32_t function, file;
+    function_id function;
+    file_id file;
     int32_t line;
 };
 
 // An address or a Python line. Its first frame is the real function; the rest are inlined.
 struct result_location {
-    uint32_t first_frame, frame_count;
+    frame_id first_frame;
+    uint32_t frame_count;
     uint32_t arithmetic; // a set of enum arithmetic
 };
 
 struct result_stack {
-    uint32_t parent, location;
+    stack_id parent;
+    location_id location;
 };
 
 // One program of a process: after an exec the process has another.
@@ -39,12 +42,12 @@ struct result_process {
     int64_t pid, rank, start_ns, end_ns; // pid 0 stands for processes that plait could not enter
     int64_t unique_pid; // the pid, unless another host or container of a merged result has it too
     int64_t parent_pid, rank_source, pid_space;
-    uint32_t replaces; // the program before its exec
+    process_id replaces; // the program before its exec
     const char *name, *command, *host, *python;
 };
 
 struct result_thread {
-    uint32_t process;
+    process_id process;
     int64_t tid, start_ns, end_ns; // tid 0 stands for threads that plait did not see
     const char *name;
 };
@@ -61,7 +64,8 @@ struct result_range {
 };
 
 struct result_label {
-    uint32_t range, category;  // 0 for none, or for one with a name
+    range_id range;
+    uint32_t category;         // 0 for none, or for one with a name
     const char *category_name; // may be NULL
     int64_t color;             // ARGB, or RESULT_ABSENT
     const char *unit;
@@ -70,13 +74,16 @@ struct result_label {
 
 // The ranges that hold an event, from the innermost.
 struct result_context {
-    uint32_t parent, range, path;
-    int64_t owner;
+    context_id parent;
+    range_id range;
+    range_path_id path;
+    owner_id owner;
 };
 
 // The same without their owners.
 struct result_path {
-    uint32_t parent, range;
+    range_path_id parent;
+    range_id range;
 };
 
 // What a thread can wait for. Its name is a path or an address, if it has one.
@@ -170,7 +177,7 @@ static inline int64_t result_count_secrets(const struct result *result)
 }
 
 // The function for a marker such as MARKER_GC, which is added if the result lacks it.
-uint32_t result_marker(struct result *result, const char *name);
+function_id result_marker(struct result *result, const char *name);
 
 // Calls `visit` with the events of one kind, in the order in which they were recorded, leaving out
 // only some of those that lie outside [from_ns, to_ns]. Waits that are still open come last.
@@ -196,12 +203,12 @@ struct like_ranges_visitor {
 MUST_USE bool result_scan_like_ranges(struct result *result, int64_t from_ns, int64_t to_ns,
                                       struct like_ranges_visitor visitor, struct error *err);
 
-static inline bool result_is_first_thread(const struct result *result, int64_t thread)
+static inline bool result_is_first_thread(const struct result *result, thread_id thread)
 {
     return result->threads.at[thread].tid == result->processes.at[result->threads.at[thread].process].pid;
 }
 
-static inline uint32_t result_range_of(const struct result *result, const struct range_event *range)
+static inline range_id result_range_of(const struct result *result, const struct range_event *range)
 {
     return result->labels.at[range->label].range;
 }
@@ -211,4 +218,4 @@ void result_add_payload(struct result *result, int64_t type, int64_t payload, bu
 const char *result_payload(struct result *result, int64_t type, int64_t payload);
 
 // Fails if the file's text was not embedded.
-bool result_source(struct result *result, uint32_t file, buffer *out);
+bool result_source(struct result *result, file_id file, buffer *out);

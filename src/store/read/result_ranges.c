@@ -37,7 +37,7 @@ bool load_context(struct loading *in)
         !is_below(parent_index, result->contexts.count) || !is_below(label, result->labels.count) ||
         !is_below(owner, LARGEST_TIME_NS))
         return false;
-    uint32_t parent = (uint32_t)parent_index;
+    context_id parent = (uint32_t)parent_index;
     owner = owner & 1 ? owner : range_owner(index_of(result, SPARSE_THREADS, owner / 2), 0);
     struct result_path path = {result->contexts.at[parent].path, result->labels.at[label].range};
     uint64_t key = (uint64_t)path.parent << 32 | path.range;

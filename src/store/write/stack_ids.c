@@ -2,7 +2,7 @@
 
 enum { MOST_IN_ALL = 1 << 22, MOST_OTHERS = 1300000 }; // in 16 and 32 MiB
 
-uint32_t stack_ids_find(struct stack_ids *ids, uint32_t parent, uint32_t location)
+stack_id stack_ids_find(struct stack_ids *ids, stack_id parent, location_id location)
 {
     uint32_t *next = parent > ids->forgotten ? &ids->next_locations.at[parent - ids->forgotten - 1] : NULL;
     if (next && *next == location + 1)
@@ -11,7 +11,7 @@ uint32_t stack_ids_find(struct stack_ids *ids, uint32_t parent, uint32_t locatio
         *next = location + 1;
     } else {
         uint64_t key = (uint64_t)parent << 32 | location;
-        uint32_t id = idmap_get(&ids->others, key);
+        stack_id id = idmap_get(&ids->others, key);
         if (id)
             return id;
         idmap_put(&ids->others, key, ids->count + 1);

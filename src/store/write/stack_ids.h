@@ -7,9 +7,12 @@
 
 #include "common/base/idmap.h"
 #include "common/base/vec.h"
+#include "store/file/ids.h"
 
 struct recent_node {
-    uint32_t parent, location, id;
+    stack_id parent;
+    location_id location;
+    stack_id id;
 };
 
 struct stack_ids {
@@ -20,7 +23,7 @@ struct stack_ids {
 };
 
 // The stack that is `parent` and one more location. It is new if the count has risen.
-uint32_t stack_ids_find(struct stack_ids *ids, uint32_t parent, uint32_t location);
+stack_id stack_ids_find(struct stack_ids *ids, stack_id parent, location_id location);
 bool stack_ids_are_many(const struct stack_ids *ids);
 // Also frees the memory.
 void stack_ids_forget(struct stack_ids *ids);

@@ -153,7 +153,7 @@ void store_put_events(struct store_writer *writer, enum event_kind kind, const v
     pthread_mutex_unlock(&writer->lock);
 }
 
-uint32_t store_intern_node(struct store_writer *writer, uint32_t parent, uint32_t location)
+stack_id store_intern_node(struct store_writer *writer, stack_id parent, location_id location)
 {
     uint32_t known = writer->stacks.count, id = stack_ids_find(&writer->stacks, parent, location);
     if (id <= known)
@@ -186,14 +186,14 @@ void store_retire(struct store_writer *writer, struct retired *retired)
 
 // A look-up in the table of stacks usually misses the CPU's cache. Samples that follow each other share most
 // of their frames, so the last node at each depth is tried first.
-uint32_t store_intern_stack(struct store_writer *writer, const uint32_t *locations, size_t count)
+stack_id store_intern_stack(struct store_writer *writer, const location_id *locations, size_t count)
 {
     if (stack_ids_are_many(&writer->stacks))
         store_forget_stacks(writer);
-    uint32_t id = 0;
+    stack_id id = 0;
     for (size_t depth = 0; depth < count; depth++) {
         struct recent_node *recent = vec_slot(&writer->stacks.recent, depth);
-        uint32_t location = locations[count - 1 - depth];
+        location_id location = locations[count - 1 - depth];
         if (!recent->id || recent->parent != id || recent->location != location)
             *recent = (struct recent_node){id, location, store_intern_node(writer, id, location)};
         id = recent->id;

@@ -58,9 +58,9 @@ void store_put_events(struct store_writer *writer, enum event_kind kind, const v
 
 // The id of the stack of these locations, listed from the leaf. One that has been forgotten, as happens when
 // there are very many, gets another. These four are for one thread only.
-uint32_t store_intern_stack(struct store_writer *writer, const uint32_t *locations, size_t count);
+stack_id store_intern_stack(struct store_writer *writer, const location_id *locations, size_t count);
 // The same for a stack that is `parent` and one more location.
-uint32_t store_intern_node(struct store_writer *writer, uint32_t parent, uint32_t location);
+stack_id store_intern_node(struct store_writer *writer, stack_id parent, location_id location);
 uint32_t store_stack_count(const struct store_writer *writer);
 void store_forget_stacks(struct store_writer *writer);
 
