@@ -172,6 +172,7 @@ struct wire_sample {
     int64_t unsampled_ns;              // the weight of all its samples so far that could not be taken or sent
     uint64_t stack_address, stack_end; // the second only with WIRE_UNWOUND
     uint64_t python_context;           // contextvars' current one, which tells asyncio tasks apart
+    uint64_t called_function; // if a wrapper took the sample: the function that it stands for a call of
     struct wire_gil gil;
     struct wire_place place;
     int32_t tid;

@@ -92,6 +92,10 @@ static int64_t correction_ns(struct cpu_ledger *ledger, const struct cpu_claim *
             part_of_error(ledger, error_ns + ledger->lent_ns, weight_ns, KERNEL_CORRECTION_SPAN);
         return limit_to(part_ns, -weight_ns * 7 / 8, 3 * weight_ns);
     }
+    if (sample->source == SAMPLE_BY_WRAPPER) {
+        int64_t part_ns = part_of_error(ledger, error_ns + ledger->lent_ns, weight_ns, CORRECTION_SPAN);
+        return limit_to(part_ns, -weight_ns / 2, weight_ns / 4);
+    }
     // An error of up to a spacing only tells where between two samples the thread began.
     error_ns -= limit_to(error_ns, -ledger->spacing_ns, ledger->spacing_ns);
     int64_t part_ns = part_of_error(ledger, error_ns, weight_ns, CORRECTION_SPAN);

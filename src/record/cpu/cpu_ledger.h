@@ -14,6 +14,7 @@ enum sample_source {
     SAMPLE_BY_TICK,
     SAMPLE_BY_PERF_EVENT,  // these sample user mode,
     SAMPLE_BY_KERNEL_TICK, // and beside them these sample the kernel
+    SAMPLE_BY_WRAPPER,     // of a call, which the others then leave out
 };
 
 struct cpu_claim {

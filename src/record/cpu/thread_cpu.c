@@ -72,6 +72,8 @@ void thread_cpu_advance(struct thread_set *set, struct thread *thread, int64_t t
 
 static enum sample_source source_of(const struct wire_sample *sample)
 {
+    if (sample->called_function)
+        return SAMPLE_BY_WRAPPER;
     if (sample->flags & WIRE_BY_PERF_EVENT)
         return SAMPLE_BY_PERF_EVENT;
     return sample->flags & WIRE_BY_KERNEL_TICK ? SAMPLE_BY_KERNEL_TICK : SAMPLE_BY_TICK;
@@ -113,7 +115,8 @@ struct event thread_cpu_add_sample(struct thread_set *set, struct thread *thread
 
     struct recording_cpu *totals = cpu_of_recording(recording);
     totals->uneven_ns += missed_ns;
-    cpu->phases.sampled_by_perf_ns += claim.source == SAMPLE_BY_PERF_EVENT ? claim.cpu_ns : 0;
+    if (claim.source == SAMPLE_BY_PERF_EVENT || claim.source == SAMPLE_BY_WRAPPER)
+        cpu->phases.sampled_fairly_ns += claim.cpu_ns;
     if (thread->last_stack) { // a thread's first sample comes early
         totals->intervals++;
         totals->intervals_ns += MAX(cpu->ledger.clock_ns - clock_before_ns - missed_ns, 0);

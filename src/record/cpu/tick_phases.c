@@ -25,6 +25,6 @@ int64_t tick_phases_uneven_ns(const struct tick_phases *phases, int64_t cpu_ns, 
 
     // Each can shift up to a tick of the burst that follows it.
     double burst_ns = (double)cpu_ns / wakes;
-    double part_by_ticks = MAX(1 - (double)phases->sampled_by_perf_ns / (double)cpu_ns, 0);
+    double part_by_ticks = MAX(1 - (double)phases->sampled_fairly_ns / (double)cpu_ns, 0);
     return (int64_t)(MAX(misplaced_wakes, 0) * MIN(burst_ns, (double)tick_ns) * part_by_ticks);
 }

@@ -9,8 +9,8 @@ enum { TICK_PHASES = 8 };
 // All zeros at first.
 struct tick_phases {
     int64_t wakes[TICK_PHASES]; // by the part of the tick's period that they fell into
-    int64_t
-        sampled_by_perf_ns; // the rest of its CPU time was the ticks' to sample, whether they hit it or not
+    // By perf events and wrappers. The rest of its CPU time was the ticks' to sample, whether they hit it or not.
+    int64_t sampled_fairly_ns;
 };
 
 void tick_phases_add_wake(struct tick_phases *phases, int64_t time_ns, int64_t tick_ns);

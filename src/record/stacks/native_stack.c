@@ -109,6 +109,11 @@ void native_stack_unwind(struct address_space *space, const struct wire_sample *
         look_up_frames(space, stack_bytes, sample->stack_size / sizeof(struct wire_frame), out);
         return;
     }
+    struct frame_site called;
+    if (sample->called_function && address_space_find(space, sample->called_function, true, &called)) {
+        add_frame(space, &called, sample->called_function, out);
+        out->frames.at[0].top = sample->registers.value[ARCH_SP];
+    }
     if (!address_space_find(space, sample->registers.value[ARCH_PC], true, &frame.at)) {
         vec_push(&out->frames, {.location = catalog_marker(space->recording->catalog, MARKER_UNKNOWN)});
         return;

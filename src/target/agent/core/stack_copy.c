@@ -1,7 +1,9 @@
 #include "target/agent/core/stack_copy.h"
 
+#include "common/base/system_call.h"
 #include "target/agent/core/channel.h"
 #include "target/agent/core/mappings.h"
+#include "target/agent/signals/signal_action.h"
 #include "target/agent/waits/gil.h"
 
 enum { FOREIGN_STACK_LIMIT = 128 << 10 };
@@ -55,4 +57,21 @@ bool stack_copy_send(const struct agent_thread *self, const struct python_stack 
     memcpy(payload, sample, sizeof *sample);
     channel_commit(&record);
     return true;
+}
+
+uint64_t stack_copy_begin(struct agent_thread *self, struct wire_sample *sample)
+{
+    uint64_t unsafe_signals = signal_action_unsafe_signals(), signal_mask;
+    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_BLOCK, &unsafe_signals, &signal_mask, sizeof signal_mask);
+    self->waits.is_copying = true;
+    python_take_stack(&self->python);
+    stack_copy_describe(self, &self->python, sample);
+    return signal_mask;
+}
+
+void stack_copy_end(struct agent_thread *self, const struct wire_sample *sample, uint64_t signal_mask)
+{
+    thread_renaming_check(self, sample->time_ns);
+    self->waits.is_copying = false;
+    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &signal_mask, NULL, sizeof signal_mask);
 }

@@ -155,6 +155,7 @@ void thread_announce(struct agent_thread *self, pid_t tid)
     self->tid = self->start.tid = tid;
     self->start.time_ns = clock_now_ns();
     sample_clock_begin(&self->sample_clock, tid, self->start.cpu_ns, self->start.time_ns);
+    self->call_clock = (struct call_clock){0};
     self->deferred = (__typeof__(self->deferred)){0};
     channel_send(WIRE_THREAD_START, &self->start, sizeof self->start);
 }

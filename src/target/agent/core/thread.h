@@ -6,6 +6,7 @@
 #include "target/agent/python/python.h"
 #include "target/agent/python/thread_renaming.h"
 #include "target/agent/ranges/range_stream.h"
+#include "target/agent/sampling/call_clock.h"
 #include "target/agent/sampling/sample_clock.h"
 #include "target/agent/waits/wait_state.h"
 
@@ -24,6 +25,7 @@ struct agent_thread {
     uint64_t stack_end; // up to a page below where it overflows; or 0
 
     struct sample_clock sample_clock;
+    struct call_clock call_clock;
     struct {
         int count;         // how many samples in a row were put off
         int64_t weight_ns; // and their weight

@@ -13,6 +13,24 @@ EXPORT_IF_PRESENT(pthread_rwlock_clockrdlock);
 EXPORT_IF_PRESENT(pthread_rwlock_clockwrlock);
 EXPORT_IF_PRESENT(sem_clockwait);
 
+// glibc has exported the first of these two families since 2.33, and in some versions hides the second.
+EXPORT_IF_PRESENT(stat);
+EXPORT_IF_PRESENT(stat64);
+EXPORT_IF_PRESENT(lstat);
+EXPORT_IF_PRESENT(lstat64);
+EXPORT_IF_PRESENT(fstat);
+EXPORT_IF_PRESENT(fstat64);
+EXPORT_IF_PRESENT(fstatat);
+EXPORT_IF_PRESENT(fstatat64);
+EXPORT_IF_PRESENT(__xstat);
+EXPORT_IF_PRESENT(__xstat64);
+EXPORT_IF_PRESENT(__lxstat);
+EXPORT_IF_PRESENT(__lxstat64);
+EXPORT_IF_PRESENT(__fxstat);
+EXPORT_IF_PRESENT(__fxstat64);
+EXPORT_IF_PRESENT(__fxstatat);
+EXPORT_IF_PRESENT(__fxstatat64);
+
 // These are in librt before glibc 2.34, which not every program has.
 EXPORT_IF_PRESENT(mq_receive);
 EXPORT_IF_PRESENT(mq_send);
@@ -24,7 +42,7 @@ EXPORT_AS(first_posix_spawn, "posix_spawn@" LIBC_FIRST_VERSION);
 EXPORT_AS(first_posix_spawnp, "posix_spawnp@" LIBC_FIRST_VERSION);
 #endif
 
-enum { MOST_OFFERS = 32 };
+enum { MOST_OFFERS = 48 };
 
 static struct offer {
     struct exported wrapper;

@@ -7,6 +7,7 @@
 #include "target/agent/core/stack_copy.h"
 #include "target/agent/inject/injected.h"
 #include "target/agent/python/python_signals.h"
+#include "target/agent/sampling/call_sampler.h"
 #include "target/agent/waits/gil.h"
 
 enum { MOST_DEFERRALS = 4 };
@@ -71,6 +72,8 @@ static void take_sample(struct agent_thread *self, bool from_perf, const void *c
         clock->unsampled_ns += sample.weight_ns;
         return;
     }
+    if (call_sampler_covers(self, sample.registers.value[ARCH_SP]))
+        return;
 
     python_take_stack(&self->python);
     bool holds_gil = self->python.walk.holds_gil;

@@ -15,7 +15,6 @@
 #include "target/agent/core/stack_copy.h"
 #include "target/agent/core/tick_rate.h"
 #include "target/agent/core/ticks.h"
-#include "target/agent/signals/signal_action.h"
 #include "target/agent/waits/descriptor_name.h"
 #include "target/agent/waits/gil.h"
 #include "target/agent/waits/listening.h"
@@ -178,19 +177,13 @@ static void send_with_stack(struct agent_thread *self, enum wire_kind kind, stru
     if (channel_shared()->idle || self->waits.is_copying)
         return;
     pay_for_stack(now_ns);
-    uint64_t unsafe = signal_action_unsafe_signals(), mask;
-    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_BLOCK, &unsafe, &mask, sizeof mask);
-    self->waits.is_copying = true;
-    python_take_stack(&self->python);
-    stack_copy_describe(self, &self->python, &sample);
+    uint64_t signal_mask = stack_copy_begin(self, &sample);
     if (kind == WIRE_WAIT)
         describe_object(self, record);
 
     arch_capture_here(&sample.registers);
     stack_copy_send(self, &self->python, kind, record, sizeof *record, &sample);
-    thread_renaming_check(self, now_ns);
-    self->waits.is_copying = false;
-    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    stack_copy_end(self, &sample, signal_mask);
 }
 
 // Decides whether to keep a wait. One that is smaller than `least_ns` is kept with a probability of its size
@@ -225,6 +218,7 @@ __attribute__((noinline)) static void examine(const struct wait *wait, uint64_t 
     int64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     int64_t off_ns = MAX(now_ns - state->checked.time_ns - (cpu_ns - state->checked.cpu_ns), 0);
     state->checked = (__typeof__(state->checked)){now_ns, cpu_ns, switches};
+    call_sampler_on_wake(wait->self, cpu_ns);
 
     // Short calls are seen only as a sum, which goes with the one that happens to complete it.
     bool is_short = duration_ns < SHORT_NS;

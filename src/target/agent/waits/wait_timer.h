@@ -9,6 +9,7 @@
 #pragma once
 #include "target/agent/core/thread.h"
 #include "target/agent/core/ticks.h"
+#include "target/agent/sampling/call_sampler.h"
 
 #define DESCRIPTOR_TARGET(fd) ((struct wire_target){.address = (unsigned)(fd), .object = WIRE_ON_DESCRIPTOR})
 
@@ -107,7 +108,8 @@ __attribute__((always_inline)) static inline bool wait_timer_leave_open(const vo
     enum { A_RUN = 16 };
     struct wait_state *state = &this_thread->waits;
     uint64_t since_ticks = state->gil.let_go_at;
-    if (state->short_in_a_row < A_RUN || !since_ticks || !python_has_code_at((uint64_t)caller))
+    if (state->short_in_a_row < A_RUN || !since_ticks || call_sampler_is_on(this_thread) ||
+        !python_has_code_at((uint64_t)caller))
         return false;
     state->gil.let_go_at = 0;
     state->left_open.since_ticks = since_ticks;

@@ -43,7 +43,7 @@ static inline void end_poll(struct wait *wait, const struct pollfd *polled, size
     { \
         struct wait wait = wait_timer_begin_for_caller( \
             __builtin_return_address(0), b ? ON_SEVERAL(WIRE_ON_POLL_LIST, a, b) : ON(WIRE_ON_NOTHING)); \
-        long result = NEXT(name); \
+        long result = NEXT_SAMPLED(name); \
         end_poll(&wait, (const struct pollfd *)a, (size_t)b, (int)result); \
         return result; \
     }
@@ -89,7 +89,7 @@ static void end_select(struct wait *wait, const struct asked_set *asked, int cou
         struct wait wait = wait_timer_begin_for_caller(__builtin_return_address(0), \
                                                        (int)a ? ON_SEVERAL(WIRE_ON_SELECT_SET, b, (int)a) \
                                                               : ON(WIRE_ON_NOTHING)); \
-        long result = NEXT(name); \
+        long result = NEXT_SAMPLED(name); \
         end_select(&wait, &asked, (int)a, (const unsigned char *const[]){(void *)b, (void *)c}, \
                    (int)result); \
         return result; \
@@ -113,7 +113,7 @@ static void note_time_unpolled(const struct wait *wait)
         struct wait wait = wait_timer_begin_for_caller(__builtin_return_address(0), \
                                                        ON_SEVERAL(WIRE_ON_EPOLL, (unsigned)a, 0)); \
         note_time_unpolled(&wait); \
-        long result = NEXT(name); \
+        long result = NEXT_SAMPLED(name); \
         uint64_t now_ticks = ticks_now(); \
         if (wait.self->waits.slot) \
             wait.self->waits.slot->polled_at = now_ticks; \
@@ -148,7 +148,7 @@ WRAP_IF(write, NULL, !leave_write_open(__builtin_return_address(0), (int)a))
     *written_at = wait.since_ticks;
     if (wait.since_ticks - before_ticks > wait_timer_ticks_of_ms(1) && (int)a > STDERR_FILENO)
         note_write(wait.self, (int)a, before_ticks);
-    long result = NEXT(write);
+    long result = NEXT_SAMPLED(write);
     wait_timer_end(&wait);
     return result;
 }

@@ -6,7 +6,7 @@
     WRAP_IF(name, NULL, when) \
     { \
         struct wait wait = wait_timer_begin_for_caller(__builtin_return_address(0), __VA_ARGS__); \
-        long result = NEXT(name); \
+        long result = NEXT_SAMPLED(name); \
         wait_timer_end(&wait); \
         return result; \
     }

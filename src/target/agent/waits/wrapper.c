@@ -24,11 +24,12 @@ static long refuse(SIX_PARAMETERS)
     return -1;
 }
 
-// For these a result of 0 would be the program's standard input.
-static bool gives_descriptor(const char *name)
+// For these a result of 0 would be the program's standard input, or would claim that a status was filled in.
+static bool must_not_succeed(const char *name)
 {
     name += strspn(name, "_");
-    return strncmp(name, "open", 4) == 0 || strncmp(name, "creat", 5) == 0 || strncmp(name, "fcntl", 5) == 0;
+    return strncmp(name, "open", 4) == 0 || strncmp(name, "creat", 5) == 0 || strncmp(name, "fcntl", 5) == 0 ||
+           strstr(name, "stat");
 }
 
 // Before glibc 2.34 dlsym allocates, and an allocator may then take a lock, or look for a file of settings.
@@ -39,7 +40,7 @@ libc_function *wrapper_resolve(struct next_call *call)
     if (call->clashing)
         return (libc_function *)(void *)call->clashing;
     if (is_resolving)
-        return gives_descriptor(call->name) ? refuse : succeed;
+        return must_not_succeed(call->name) ? refuse : succeed;
     int target_errno = errno;
     is_resolving = true;
     void *found = libc_find_next(call->name, call->version);
