@@ -13,7 +13,7 @@
 #include "common/base/system_call.h"
 
 enum {
-    SPREAD_PERCENT = 15, // by which a period can differ from the interval
+    SPREAD_PERCENT = 25, // by which a period can differ from the interval
     // These count samples. An event serves the longer, the more samples its thread has had: its own then
     // make a small part of them all.
     SHORTEST_SERVICE = 24,
@@ -66,11 +66,18 @@ static bool is_descriptor_spare(int fd)
     return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd < limit.rlim_cur / 2;
 }
 
-static struct perf_event open_silent_event(pid_t tid, int64_t interval_ns)
+// Steps of the golden ratio cover the range evenly. So few of a thread's events have a period near the length
+// of any one loop, and their mean soon is the interval.
+static int64_t next_period_ns(struct perf_sampler *sampler, int64_t interval_ns)
 {
-    int64_t now_ns = clock_now_ns(), spread_ns = interval_ns / 100 * SPREAD_PERCENT;
-    uint64_t random = hash_word((uint64_t)tid, (uint64_t)now_ns);
-    int64_t period_ns = interval_ns - spread_ns + (int64_t)(random % (uint64_t)(2 * spread_ns + 1));
+    const uint32_t golden_step = 0x9e3779b9;
+    sampler->place_in_range += golden_step;
+    int64_t spread_ns = interval_ns / 100 * SPREAD_PERCENT;
+    return interval_ns - spread_ns + part_of(2 * spread_ns, sampler->place_in_range, UINT32_MAX);
+}
+
+static struct perf_event open_silent_event(pid_t tid, int64_t period_ns)
+{
     struct perf_event event = {.fd = open_event(tid, period_ns), .period_ns = period_ns};
     if (event.fd >= 0 && !is_descriptor_spare(event.fd)) {
         close_event(&event);
@@ -94,7 +101,8 @@ static bool raise_signals(struct perf_event *event, pid_t tid)
 bool perf_sampler_start(struct perf_sampler *sampler, pid_t tid, int64_t interval_ns)
 {
     sampler->earlier_period_ns = sampler->current.period_ns;
-    sampler->current = open_silent_event(tid, interval_ns);
+    sampler->place_in_range = (uint32_t)hash_word((uint64_t)tid, (uint64_t)clock_now_ns());
+    sampler->current = open_silent_event(tid, next_period_ns(sampler, interval_ns));
     sampler->samples_at_change = sampler->samples;
     return raise_signals(&sampler->current, tid);
 }
@@ -128,7 +136,7 @@ void perf_sampler_see_sample(struct perf_sampler *sampler, pid_t tid, int64_t in
     if (has_next)
         change_to_next(sampler, tid);
     else
-        sampler->next = open_silent_event(tid, interval_ns);
+        sampler->next = open_silent_event(tid, next_period_ns(sampler, interval_ns));
 }
 
 int64_t perf_sampler_period_at(const struct perf_sampler *sampler, int64_t time_ns)

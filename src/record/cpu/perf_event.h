@@ -6,7 +6,7 @@
 // only: one that also fires in the kernel interrupts system calls.
 //
 // An event has a fixed period, which could fall into step with a loop. So it is replaced from time to time by
-// one with another period, drawn at random. The new one runs silently for a while first, because its first
+// one with another period. The new one runs silently for a while first, because its first
 // signals would come at a fixed distance from the end of the sleep in which it was opened.
 #pragma once
 #include <stdint.h>
@@ -25,6 +25,7 @@ struct perf_sampler {
     struct perf_event current, next;
     int64_t earlier_period_ns; // of the event before the current one
     int64_t samples, samples_at_change;
+    uint32_t place_in_range; // of the latest period, between the shortest and the longest
 };
 
 #define PERF_SAMPLER_NONE ((struct perf_sampler){.current.fd = -1, .next.fd = -1})
