@@ -64,27 +64,58 @@ def test_without_perf_events_such_a_loop_gets_a_warning(build, script):
     assert result.totals["cpu_s"] > 0.8
 
 
-def test_system_calls_that_keep_step_with_the_ticks_get_true_shares_or_a_warning(record):
-    """Only ticks sample the kernel. A round of 20 ms is a whole number of them at any usual rate."""
-    result = record("""
-        import os, time, work
+# Each argument is the statement that one part repeats. A round is a whole number of ticks at any usual rate.
+CALLS_PACED_BY_THE_CLOCK = """
+    import os, sys, time, work
 
-        zero, buffer = os.open("/dev/zero", os.O_RDONLY), bytearray(1 << 20)
-        for name in "ab":
-            exec(f'''def part_{name}():
-                end = time.monotonic() + 0.001
-                while time.monotonic() < end:
-                    os.readv(zero, [buffer])''')
-        spent = dict.fromkeys([part_a, part_b], 0)
+    zero, buffer = os.open("/dev/zero", os.O_RDONLY), bytearray(1 << 20)
+    for number, statement in enumerate(sys.argv[1:]):
+        exec(f'''def part_{number}():
+            end = time.monotonic() + 0.001
+            while time.monotonic() < end:
+                {statement}''')
+    spent = {function: 0 for name, function in globals().items() if name.startswith("part_")}
+    while time.thread_time() < 1:
+        time.sleep(0.02 - time.monotonic() % 0.02)
+        for part in spent:
+            spent[part] += work.timed(part)
+    work.answer({part.__name__: seconds for part, seconds in spent.items()})
+"""
+LONG_CALL = "os.readv(zero, [buffer])"
+
+
+def test_system_calls_that_keep_step_with_the_ticks(record):
+    require_perf_events()
+    result = record(CALLS_PACED_BY_THE_CLOCK, LONG_CALL, "os.read(zero, 1)", "os.stat('/')", "pass")
+
+    assert_true_shares(result, "part_")
+
+
+def test_long_system_calls_need_no_perf_events_and_end_in_their_own_function(build, script):
+    command = [sys.executable, script(CALLS_PACED_BY_THE_CLOCK), LONG_CALL, LONG_CALL, LONG_CALL]
+    result = launch(command, without_perf_events(build))
+    hottest = result.rows("hotspots", "--frames", "native")[0]
+
+    assert "readv" in hottest["function"] and hottest["module"].startswith("libc")
+    assert_true_shares(result, "part_")
+
+
+def test_sampled_calls_keep_their_results_and_errors(record):
+    result = record("""
+        import ctypes, errno, os, subprocess, time, work
+
+        libc, wrong = ctypes.CDLL(None, use_errno=True), 0
+        zero, byte = os.open("/dev/zero", os.O_RDONLY), ctypes.create_string_buffer(1)
         while time.thread_time() < 0.5:
-            time.sleep(0.02 - time.monotonic() % 0.02)
-            for part in spent:
-                spent[part] += work.timed(part)
-        work.answer({part.__name__: seconds for part, seconds in spent.items()})
+            subprocess.run("true")
+            for _ in range(2000):
+                wrong += (libc.rmdir(b"/no/such/folder"), ctypes.get_errno()) != (-1, errno.ENOENT)
+                wrong += (libc.read(zero, byte, 1), ctypes.get_errno()) != (1, errno.ENOENT)
+        work.answer(wrong)
     """)
 
-    if "uneven_samples" not in dict(result.all_warnings):
-        assert_true_shares(result, "part_")
+    assert result.answer == 0
+    assert result.cpu("function=*rmdir*") > 0
 
 
 def test_a_loop_that_never_sleeps_and_is_as_long_as_the_interval(record):

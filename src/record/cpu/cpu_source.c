@@ -25,8 +25,7 @@ static bool take_sample(struct process *process, const struct ring_record *recor
     thread->last_context = stack.context;
     if (stack.sample.flags & WIRE_HOLDS_GIL) {
         struct thread_sums *sums = &waits_of_thread(thread)->sums;
-        sums->gil_stack = stack.id;
-        sums->gil_context = stack.context;
+        thread_sums_set_gil_stack(sums, stack.id, stack.context);
         thread_sums_add_gil(recording, sums, time_ns, stack.sample.gil);
     }
 
@@ -101,6 +100,8 @@ static void add_thread(struct thread_set *set, struct thread *thread)
 static void start_thread(struct thread_set *set, struct thread *thread, const struct wire_thread *start)
 {
     thread_cpu_begin(set, thread, thread->start_ns, recording_round(start->cpu_ns));
+    if (!set->is_read_only && !set->is_injected)
+        tick_phases_add_wake(&cpu_of_thread(thread)->phases, thread->start_ns, set->recording->tick_ns);
     if (set->is_injected || set->ever_started != 1)
         return;
     // The first thread's clock has the kernel's and the loader's work, from before the agent ran.

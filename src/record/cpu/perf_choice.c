@@ -84,15 +84,17 @@ static char *explain_ticks(int perf_errno)
         return alloc_printf("Perf events do not, but perf_event_open failed: %s. `plait doctor` says more.",
                             strerror(perf_errno));
     return alloc_text(
-        "Only the tick can sample time in the kernel, and threads that switch thousands of times a second.");
+        "Only the tick can sample page faults, rarer system calls, brief threads and processes, and threads "
+        "that switch thousands of times a second.");
 }
 
 void perf_choice_warn(struct recording *recording)
 {
     const struct recording_cpu *cpu = cpu_of_recording(recording);
-    if (cpu->uneven_ns < MAX(LEAST_UNEVEN_NS, recording->accounted_ns / UNEVEN_PART))
+    int64_t uneven_ns = cpu->uneven_ns + thread_groups_uneven_ns(&cpu->groups, recording->tick_ns);
+    if (uneven_ns < MAX(LEAST_UNEVEN_NS, recording->accounted_ns / UNEVEN_PART))
         return;
-    struct short_text amount = units_format_time((double)cpu->uneven_ns / 1e9);
+    struct short_text amount = units_format_time((double)uneven_ns / 1e9);
     if (recording->options->pid && recording->options->way == ATTACH_READ_ONLY) {
         catalog_warn(
             recording->catalog, "uneven_samples",

@@ -147,6 +147,7 @@ void thread_cpu_end(struct thread_set *set, struct thread *thread, int64_t end_n
 {
     struct recording *recording = set->recording;
     struct thread_cpu *cpu = cpu_of_thread(thread);
+    struct recording_cpu *totals = cpu_of_recording(recording);
     struct cpu_ledger *ledger = &cpu->ledger;
     int64_t used_ns = ledger->clock_ns - cpu->first_clock_ns;
     perf_sampler_stop(&cpu->perf);
@@ -156,14 +157,13 @@ void thread_cpu_end(struct thread_set *set, struct thread *thread, int64_t end_n
     while (cpu_ledger_pay_owed_in_part(ledger, &payment))
         put_payment(set, thread, &payment);
     uint64_t kind = thread_groups_kind_of(thread->name, thread->start_function);
-    if (thread_groups_settle(&cpu_of_recording(recording)->groups, kind, ledger, used_ns, &payment)) {
+    struct thread_group *group = thread_groups_find(&totals->groups, kind, ledger, used_ns);
+    if (group && thread_group_settle(group, ledger, &payment)) {
         payment.time_ns = end_ns;
         put_payment(set, thread, &payment);
         struct thread_sums *sums = &waits_of_thread(thread)->sums;
-        if (payment.holds_gil && !sums->gil_stack) {
-            sums->gil_stack = payment.stack;
-            sums->gil_context = payment.context;
-        }
+        if (payment.holds_gil && !sums->gil_stack)
+            thread_sums_set_gil_stack(sums, payment.stack, payment.context);
     }
     // Up to an interval is as near to the last sample as the time that this sample stands for.
     if (thread->last_stack)
@@ -177,7 +177,11 @@ void thread_cpu_end(struct thread_set *set, struct thread *thread, int64_t end_n
 
     missed_ns += cpu_ledger_take(ledger, INT64_MAX);
     put_unsampled(set, thread, end_ns, missed_ns);
-    cpu_of_recording(recording)->uneven_ns +=
-        missed_ns + tick_phases_uneven_ns(&cpu->phases, used_ns, recording->tick_ns);
+    totals->uneven_ns += missed_ns;
+    cpu->phases.cpu_ns = used_ns;
+    if (group)
+        tick_phases_add(&group->phases, &cpu->phases);
+    else
+        totals->uneven_ns += tick_phases_uneven_ns(&cpu->phases, recording->tick_ns);
     cpu_ledger_fini(ledger);
 }

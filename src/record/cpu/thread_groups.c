@@ -22,9 +22,11 @@ uint64_t thread_groups_kind_of(const char *thread_name, uint64_t start_function)
     return kind;
 }
 
-// NULL if there are too many kinds.
-static struct thread_group *find_group(struct thread_groups *groups, uint64_t kind)
+struct thread_group *thread_groups_find(struct thread_groups *groups, uint64_t kind,
+                                        const struct cpu_ledger *ledger, int64_t thread_cpu_ns)
 {
+    if (thread_cpu_ns >= LONGEST_THREAD * ledger->spacing_ns)
+        return NULL;
     uint32_t place = idmap_get(&groups->by_kind, kind);
     if (!place && groups->all.count < MOST_GROUPS) {
         vec_push(&groups->all, {0});
@@ -57,13 +59,8 @@ static struct cpu_claim *next_claim(struct thread_group *group)
     return group->claims.count ? &group->claims.at[0] : NULL;
 }
 
-bool thread_groups_settle(struct thread_groups *groups, uint64_t kind, struct cpu_ledger *ledger,
-                          int64_t thread_cpu_ns, struct cpu_claim *payment)
+bool thread_group_settle(struct thread_group *group, struct cpu_ledger *ledger, struct cpu_claim *payment)
 {
-    bool is_short = thread_cpu_ns < LONGEST_THREAD * ledger->spacing_ns;
-    struct thread_group *group = is_short ? find_group(groups, kind) : NULL;
-    if (!group)
-        return false;
     take_over_claims(group, ledger);
     group->members++;
 
@@ -79,6 +76,14 @@ bool thread_groups_settle(struct thread_groups *groups, uint64_t kind, struct cp
     payment->cpu_ns = cpu_ledger_take(ledger, unpaid_ns);
     claim->cpu_ns -= payment->cpu_ns;
     return payment->cpu_ns > 0;
+}
+
+int64_t thread_groups_uneven_ns(const struct thread_groups *groups, int64_t tick_ns)
+{
+    int64_t uneven_ns = 0;
+    vec_each (group, &groups->all)
+        uneven_ns += tick_phases_uneven_ns(&group->phases, tick_ns);
+    return uneven_ns;
 }
 
 void thread_groups_fini(struct thread_groups *groups)

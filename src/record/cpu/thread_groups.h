@@ -8,11 +8,13 @@
 #pragma once
 #include "common/base/idmap.h"
 #include "record/cpu/cpu_ledger.h"
+#include "record/cpu/tick_phases.h"
 
 struct thread_group {
     uint64_t members; // that have ended
     uint64_t claims_made;
     claim_vec claims; // oldest first; the first one's `cpu_ns` is negative if more was paid than was owed
+    struct tick_phases phases; // each member wakes too seldom to be judged alone
 };
 
 // All zeros at first.
@@ -24,9 +26,12 @@ struct thread_groups {
 // Threads are of one kind if they start in the same function, and their names differ only in digits.
 uint64_t thread_groups_kind_of(const char *thread_name, uint64_t start_function);
 
-// For a thread that has ended, and has paid its own claims as far as it could. Takes over the others, or
-// makes a payment of its unpaid time and returns true. A long thread, and one with few of its kind, does
-// neither.
-bool thread_groups_settle(struct thread_groups *groups, uint64_t kind, struct cpu_ledger *ledger,
-                          int64_t thread_cpu_ns, struct cpu_claim *payment);
+// The group of a thread that has ended. NULL if it ran long enough to need none, or there are too many kinds.
+struct thread_group *thread_groups_find(struct thread_groups *groups, uint64_t kind,
+                                        const struct cpu_ledger *ledger, int64_t thread_cpu_ns);
+// For a member that has paid its own claims as far as it could. Takes over the others, or makes a payment of
+// its unpaid time and returns true. The first few members make no payment.
+bool thread_group_settle(struct thread_group *group, struct cpu_ledger *ledger, struct cpu_claim *payment);
+// The sum of tick_phases_uneven_ns for all groups.
+int64_t thread_groups_uneven_ns(const struct thread_groups *groups, int64_t tick_ns);
 void thread_groups_fini(struct thread_groups *groups);

@@ -9,8 +9,17 @@ void tick_phases_add_wake(struct tick_phases *phases, int64_t time_ns, int64_t t
     phases->wakes[time_ns % tick_ns * TICK_PHASES / tick_ns]++;
 }
 
-int64_t tick_phases_uneven_ns(const struct tick_phases *phases, int64_t cpu_ns, int64_t tick_ns)
+void tick_phases_add(struct tick_phases *sum, const struct tick_phases *more)
 {
+    for (int i = 0; i < TICK_PHASES; i++)
+        sum->wakes[i] += more->wakes[i];
+    sum->cpu_ns += more->cpu_ns;
+    sum->sampled_fairly_ns += more->sampled_fairly_ns;
+}
+
+int64_t tick_phases_uneven_ns(const struct tick_phases *phases, int64_t tick_ns)
+{
+    int64_t cpu_ns = phases->cpu_ns;
     double wakes = 0;
     for (int i = 0; i < TICK_PHASES; i++)
         wakes += (double)phases->wakes[i];

@@ -42,6 +42,12 @@ static void put_gil(struct recording *recording, struct thread_sums *sums, struc
     put_gil_sum(recording, EVENT_GIL_BLOCKED, event, gil.others_waited, &sums->gil.others_waited);
 }
 
+void thread_sums_set_gil_stack(struct thread_sums *sums, uint32_t stack, uint32_t context)
+{
+    sums->gil_stack = stack;
+    sums->gil_context = context;
+}
+
 void thread_sums_add_gil(struct recording *recording, struct thread_sums *sums, int64_t time_ns,
                          struct wire_gil gil)
 {

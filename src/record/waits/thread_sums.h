@@ -14,6 +14,8 @@ struct thread_sums {
 
 void thread_sums_add_run_delay(struct recording *recording, struct thread_sums *sums, int64_t time_ns,
                                int64_t delay_ns);
+// The thread's time with the GIL goes to this stack from now on.
+void thread_sums_set_gil_stack(struct thread_sums *sums, uint32_t stack, uint32_t context);
 // Gives the time since the last call to the sums' stack.
 void thread_sums_add_gil(struct recording *recording, struct thread_sums *sums, int64_t time_ns,
                          struct wire_gil gil);

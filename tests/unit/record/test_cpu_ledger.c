@@ -61,7 +61,8 @@ static void end(struct simulation *run, struct thread_groups *groups)
     cpu_ledger_advance(&run->ledger, run->clock_ns);
     while (cpu_ledger_pay_owed_in_part(&run->ledger, &payment))
         add(run, &payment);
-    if (thread_groups_settle(groups, 1, &run->ledger, run->clock_ns, &payment))
+    struct thread_group *group = thread_groups_find(groups, 1, &run->ledger, run->clock_ns);
+    if (group && thread_group_settle(group, &run->ledger, &payment))
         add(run, &payment);
     while (cpu_ledger_pay_unclaimed(&run->ledger, &payment))
         add(run, &payment);

@@ -12,8 +12,8 @@
 
 // Ticks can misplace about one tick of the work that follows a sleep, which is little in a burst this long.
 #define ON_AFTER_WAKE_NS (128 * MILLISECOND)
-// An instant that is this near by the CPU clock is taken to have come when the counter said so. To wait for it
-// would let it fall into the reading of that clock, and not into the program's own rhythm of short calls.
+// An instant that is this near by the CPU clock is taken to have come when the counter said so. To wait for
+// it would let it fall into the reading of that clock, and not into the program's own rhythm of short calls.
 #define NEAR_NS (4 * MICROSECOND)
 // A longer call may have slept, and then the counter says nothing about when the instant came.
 #define SHORT_CALL_NS (20 * MICROSECOND)

@@ -1,4 +1,5 @@
-// Wrappers of the calls that open, examine, move, lock and flush files, and of those that talk to devices and queues.
+// Wrappers of the calls that open, examine, move, lock and flush files, and of those that talk to devices and
+// queues.
 #include <fcntl.h>
 #include <unistd.h>
 

@@ -28,8 +28,8 @@ static long refuse(SIX_PARAMETERS)
 static bool must_not_succeed(const char *name)
 {
     name += strspn(name, "_");
-    return strncmp(name, "open", 4) == 0 || strncmp(name, "creat", 5) == 0 || strncmp(name, "fcntl", 5) == 0 ||
-           strstr(name, "stat");
+    return strncmp(name, "open", 4) == 0 || strncmp(name, "creat", 5) == 0 ||
+           strncmp(name, "fcntl", 5) == 0 || strstr(name, "stat");
 }
 
 // Before glibc 2.34 dlsym allocates, and an allocator may then take a lock, or look for a file of settings.

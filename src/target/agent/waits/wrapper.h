@@ -69,7 +69,8 @@ static inline libc_function *wrapper_next(struct next_call *call)
 
 // The same for a call whose time is nearly all in the kernel. The calling thread must record its waits.
 #define NEXT_SAMPLED(name) \
-    (call_sampler_is_on(this_thread) ? call_sampler_call(SIX_ARGUMENTS, wrapper_next(&next_##name)) : NEXT(name))
+    (call_sampler_is_on(this_thread) ? call_sampler_call(SIX_ARGUMENTS, wrapper_next(&next_##name)) \
+                                     : NEXT(name))
 
 // The exported function: a test and a jump, to the body if `when` holds and else to the next call. While
 // `is_unusual` holds, or the next call is unknown or has a clashing name, it takes a slower way, which asks
