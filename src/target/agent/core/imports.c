@@ -10,6 +10,7 @@
 struct tables {
     const struct dl_phdr_info *object;
     uint64_t entries[DT_NUM], gnu_hash, versions, needed_versions;
+    uint64_t relative_count; // so many relocations at the start of DT_RELA name no symbol
 };
 
 // An entry in the table of versions is an index, and a flag for a version that is not the default.
@@ -38,6 +39,8 @@ static struct tables read_tables(const struct dl_phdr_info *object)
             tables.entries[entry->d_tag] = entry->d_un.d_val;
         if (entry->d_tag == DT_GNU_HASH)
             tables.gnu_hash = entry->d_un.d_val;
+        if (entry->d_tag == DT_RELACOUNT)
+            tables.relative_count = entry->d_un.d_val;
         if (entry->d_tag == DT_VERSYM)
             tables.versions = entry->d_un.d_val;
         if (entry->d_tag == DT_VERNEED)
@@ -86,7 +89,8 @@ static void visit_table(const struct tables *tables, int table_tag, int size_tag
     const ElfW(Rela) *table = table_at(tables, tables->entries[table_tag]);
     const ElfW(Sym) *symbols = table_at(tables, tables->entries[DT_SYMTAB]);
     const char *names = table_at(tables, tables->entries[DT_STRTAB]);
-    for (size_t i = 0; i < tables->entries[size_tag] / sizeof *table; i++) {
+    size_t first = table_tag == DT_RELA ? tables->relative_count : 0;
+    for (size_t i = first; i < tables->entries[size_tag] / sizeof *table; i++) {
         uint64_t type = ELF64_R_TYPE(table[i].r_info), address = object->dlpi_addr + table[i].r_offset;
         const ElfW(Phdr) *segment =
             type == ARCH_JUMP_SLOT || type == ARCH_GLOBAL_DATA || type == ARCH_ABSOLUTE
