@@ -4,6 +4,8 @@
 #include "common/base/text.h"
 #include "output/text/page.h"
 
+enum { MOST_COLUMNS = 16 }; // side by side, in text
+
 static const struct option options[] = {
     {"--format", NULL, "FORMAT", "text (the default), csv or json", OPTION_FORMAT},
     {0},
@@ -27,10 +29,10 @@ static void write_text(const struct report *report, bool is_first, bool is_last,
     buffer_add_text(out, is_first ? "" : "\n");
     const struct table *table = report->table;
     struct page page = {out, 0, report->colour};
-    for (size_t first = 0; table->rows.count && first < table->columns.count; first += GRID_MOST_COLUMNS) {
-        size_t count = MIN(table->columns.count - first, GRID_MOST_COLUMNS);
-        enum fit fits[GRID_MOST_COLUMNS];
-        const char *headings[GRID_MOST_COLUMNS];
+    for (size_t first = 0; table->rows.count && first < table->columns.count; first += MOST_COLUMNS) {
+        size_t count = MIN(table->columns.count - first, MOST_COLUMNS);
+        enum fit fits[MOST_COLUMNS];
+        const char *headings[MOST_COLUMNS];
         for (size_t i = 0; i < count; i++) {
             headings[i] = table->columns.at[first + i].name;
             fits[i] = table->cells.at[first + i].is_json ? FIT_RIGHT : FIT_LEFT;

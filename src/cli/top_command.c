@@ -75,7 +75,7 @@ static bool start_recorder(struct top *top, const struct record_options *chosen,
     return true;
 }
 
-static bool draw_table(struct top *top, struct report report, buffer *out)
+static bool draw_hotspots(struct top *top, struct report report, buffer *out)
 {
     struct error err;
     SCOPED(reading_fini) struct reading reading = {0};
@@ -115,7 +115,7 @@ static bool draw_table(struct top *top, struct report report, buffer *out)
     report.table = &table;
     top->has_samples |= table.rows.count > 0;
     if (table.rows.count) {
-        draw_hotspots(&page, &report);
+        draw_table(&page, &report);
     } else {
         page_gap(&page);
         page_line(&page, STYLE_PLAIN, "%s",
@@ -130,7 +130,7 @@ static void draw(struct top *top)
     SCOPED(drop_vec) buffer text = {0}, keys = {0};
     struct report report = {.view = &hotspots_view};
     destination_fit(STDOUT_FILENO, &report);
-    if (!draw_table(top, report, &text))
+    if (!draw_hotspots(top, report, &text))
         buffer_add_text(&text, "Attaching…\n");
     page_line(&(struct page){&keys, report.width, report.colour}, STYLE_FAINT,
               "s sort: %s  f frames: %s  w %s  t threads  a %s  p %s  q quit",

@@ -101,6 +101,11 @@ bool table_has_column(const struct table *table, const char *column)
     return find_column(table, column) < table->columns.count;
 }
 
+const struct column *table_column(const struct table *table, const char *name)
+{
+    return &table->columns.at[require_column(table, name)];
+}
+
 const struct cell *table_cell(const struct table *table, size_t row, const char *column)
 {
     size_t index = require_column(table, column);

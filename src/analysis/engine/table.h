@@ -65,6 +65,7 @@ void table_put_frames(struct table *table, const struct frame_label *frames, siz
 // Some columns depend on the query, such as those of --group-by. Ask before reading one of them.
 bool table_has_column(const struct table *table, const char *column);
 // Naming a column that the table lacks is a bug in plait. It aborts, so that no wrong number is shown.
+const struct column *table_column(const struct table *table, const char *name);
 const struct cell *table_cell(const struct table *table, size_t row, const char *column);
 int64_t table_number(const struct table *table, size_t row, const char *column);
 const char *table_text(const struct table *table, size_t row, const char *column);

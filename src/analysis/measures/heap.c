@@ -178,14 +178,14 @@ void heap_find_sites(struct selection *selection, bool by_frame, unsigned keys, 
 
 static const struct column columns[] = {
     {.name = "allocated_bytes", .heading = "allocated", .type = COLUMN_BYTES},
-    {.name = "freed_bytes", .type = COLUMN_BYTES},
+    {.name = "freed_bytes", .heading = "freed", .type = COLUMN_BYTES},
     {.name = "allocations", .heading = "blocks", .type = COLUMN_COUNT},
     {.name = "peak_bytes", .heading = "at peak", .type = COLUMN_BYTES},
     {.name = "live_bytes", .heading = "live", .type = COLUMN_BYTES},
     {.name = "allocated_error_bytes", .type = COLUMN_BYTES},
     {.name = "peak_error_bytes", .type = COLUMN_BYTES},
     {.name = "live_error_bytes", .type = COLUMN_BYTES},
-    {.name = "touched_bytes", .type = COLUMN_BYTES},
+    {.name = "touched_bytes", .heading = "touched", .type = COLUMN_BYTES},
     {.name = "touched_error_bytes", .type = COLUMN_BYTES},
 };
 

@@ -64,6 +64,22 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     return table_sort(out, "total", err);
 }
 
+static void choose_columns(const struct shown_rows *rows, shown_column_vec *out)
+{
+    const struct shown_column shown[] = {
+        {.name = "total", .style = STYLE_STRONG},
+        {.name = "total", .as = AS_SHARE, .minus = "idle_total", .whole = layout_busy_total(rows->selection)},
+        {.as = AS_FUNCTION},
+        {.as = AS_PLACE},
+    };
+    layout_show(out, shown, COUNT_OF(shown));
+}
+
+static const struct layout layout = {
+    .choose_columns = choose_columns,
+    .usual_rows = 20,
+};
+
 const struct view callers_view = {
     .name = "callers",
     .summary = "who calls --function, and what it calls",
@@ -71,4 +87,5 @@ const struct view callers_view = {
     .columns = columns,
     .column_count = COUNT_OF(columns),
     .add_rows = add_rows,
+    .layout = &layout,
 };

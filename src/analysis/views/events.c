@@ -1,6 +1,7 @@
 // Single ranges and marks, one to a row.
 #include "analysis/measures/instance_rows.h"
 #include "analysis/views/views.h"
+#include "analysis/views/range_layout.h"
 
 static const struct view_column columns[] = {
     {.add_shared = instance_add_columns},
@@ -57,11 +58,24 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     return scanned;
 }
 
+static void choose_columns(const struct shown_rows *rows, shown_column_vec *out)
+{
+    bool is_in_order_of_time = !rows->selection->query->sort;
+    range_layout_choose_instance_columns(rows, is_in_order_of_time, out);
+}
+
+static const struct layout layout = {
+    .choose_columns = choose_columns,
+    .usual_rows = 40,
+    .noun = "event",
+};
+
 const struct view events_view = {
     .name = "events",
     .summary = "every range and mark, in the order of their beginnings",
     .columns = columns,
     .column_count = COUNT_OF(columns),
     .add_rows = add_rows,
+    .layout = &layout,
     .reads_ranges = true,
 };

@@ -43,12 +43,31 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     return scanned && table_sort(out, "held_s", err) && table_sort(out, "blocked_others_s", err);
 }
 
+static void choose_columns(const struct shown_rows *rows, shown_column_vec *out)
+{
+    (void)rows;
+    const struct shown_column shown[] = {
+        {.name = "blocked_others_s", .style = STYLE_STRONG},
+        {.name = "held_s"},
+        {.name = "group"},
+        {.as = AS_FUNCTION},
+        {.as = AS_PLACE},
+    };
+    layout_show(out, shown, COUNT_OF(shown));
+}
+
+static const struct layout layout = {
+    .choose_columns = choose_columns,
+    .usual_rows = 20,
+    .noun = "row",
+};
+
 const struct view gil_view = {
     .name = "gil",
     .summary = "functions by how long they held the GIL, and kept others waiting",
     .columns = columns,
     .column_count = COUNT_OF(columns),
     .add_rows = add_rows,
-    .main_column = "blocked_others_s",
+    .layout = &layout,
     .if_empty = "no thread held a GIL",
 };

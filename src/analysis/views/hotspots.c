@@ -75,10 +75,50 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     return true;
 }
 
+static void dim_if_mostly_idle(struct shown_cell *cell)
+{
+    if (shown_cell_number(cell, "weight") < shown_cell_number(cell, "self") / 2)
+        cell->style = STYLE_FAINT;
+}
+
+// For example "thread, range". It lasts as long as the result.
+static const char *group_heading(const struct selection *selection)
+{
+    SCOPED(drop_vec) buffer keys = {0};
+    for (enum key key = KEY_THREAD; key < KEY_COUNT; key++)
+        if (selection->query->group_by & 1U << key)
+            buffer_printf(&keys, "%s%s", keys.count ? ", " : "", key_names[key]);
+    return intern_text(&selection->result->texts, buffer_text(&keys));
+}
+
+static void choose_columns(const struct shown_rows *rows, shown_column_vec *out)
+{
+    const struct query *query = rows->selection->query;
+    bool by_total = query->sort && strcmp(query->sort, "total") == 0;
+    const char *first = by_total ? "total" : "self";
+    const char *idle_part = by_total ? "idle_total" : "idle_self";
+    const struct shown_column shown[] = {
+        {.name = first, .style = STYLE_STRONG, .adjust = dim_if_mostly_idle},
+        {.name = first, .as = AS_SHARE, .minus = idle_part, .whole = layout_busy_total(rows->selection)},
+        {.name = by_total ? "self" : "total"},
+        {.name = "group", .heading = group_heading(rows->selection)},
+        {.as = AS_FUNCTION, .heading = layout_frame_heading(query)},
+        {.as = AS_PLACE},
+    };
+    layout_show(out, shown, COUNT_OF(shown));
+}
+
+static const struct layout layout = {
+    .choose_columns = choose_columns,
+    .usual_rows = 20,
+    .noun = "row",
+};
+
 const struct view hotspots_view = {
     .name = "hotspots",
     .summary = "functions by the time spent in them",
     .columns = columns,
     .column_count = COUNT_OF(columns),
     .add_rows = add_rows,
+    .layout = &layout,
 };

@@ -2,6 +2,7 @@
 #include "analysis/engine/nodes.h"
 #include "analysis/measures/heap.h"
 #include "analysis/views/views.h"
+#include "analysis/findings/findings.h"
 
 static const struct view_column columns[] = {
     GROUP_COLUMNS,
@@ -47,6 +48,89 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     return true;
 }
 
+static void introduce(const struct selection *selection, text_vec *paragraphs)
+{
+    const struct totals *totals = &selection->totals;
+    vec_push(paragraphs,
+             findings_say(selection, "%s at the peak, after %s · %s live %s · %s allocated",
+                          findings_estimate(selection, totals->heap.peak), findings_time(selection, totals->peak_ns),
+                          findings_estimate(selection, totals->heap.live), findings_describe_end(selection),
+                          findings_estimate(selection, totals->heap.allocated)));
+    if (heap_peak_misleads(selection))
+        vec_push(paragraphs, findings_say(selection,
+            "Much of that was never touched, and took no memory. What was touched peaked at %s, after %s.",
+            findings_estimate(selection, totals->heap.touched), findings_time(selection, totals->touched_ns)));
+    vec_push(paragraphs, findings_describe_sampling(selection));
+}
+
+enum size { PEAK, LIVE, ALLOCATED, TOUCHED, SIZE_COUNT };
+
+static const struct {
+    const char *column, *error_column;
+    enum metric metric;
+} sizes[SIZE_COUNT] = {
+    [PEAK] = {"peak_bytes", "peak_error_bytes", METRIC_PEAK},
+    [LIVE] = {"live_bytes", "live_error_bytes", METRIC_LIVE},
+    [ALLOCATED] = {"allocated_bytes", "allocated_error_bytes", METRIC_ALLOCATED},
+    [TOUCHED] = {"touched_bytes", "touched_error_bytes", METRIC_TOUCHED},
+};
+
+// The size by which the rows are ordered.
+static enum size leading_size(const struct query *query)
+{
+    for (enum size size = 0; size < SIZE_COUNT; size++)
+        if (query->sort ? strcmp(query->sort, sizes[size].column) == 0 : query->metric == sizes[size].metric)
+            return size;
+    return PEAK;
+}
+
+static struct shown_column error_of(enum size size, enum fit fit)
+{
+    return (struct shown_column){
+        .name = sizes[size].error_column, .as = AS_ERROR, .of = sizes[size].column, .style = STYLE_FAINT, .fit = fit};
+}
+
+static void mark_if_sampled(struct shown_cell *cell)
+{
+    if (shown_cell_number(cell, "allocated_error_bytes"))
+        shown_cell_set(cell, "~%s", buffer_text(&cell->text));
+}
+
+static void choose_columns(const struct shown_rows *rows, shown_column_vec *out)
+{
+    const struct selection *selection = rows->selection;
+    // Three sizes are shown: the leading one, and then the first two others of peak, live and allocated.
+    enum size first = leading_size(selection->query);
+    enum size second = first == PEAK ? LIVE : PEAK;
+    enum size third = first == PEAK || first == LIVE ? ALLOCATED : LIVE;
+    int64_t whole = heap_sums_of(&selection->totals.heap, sizes[first].metric).bytes;
+    // In a span from the start, freed bytes are just allocated minus live.
+    bool freed_is_redundant = selection->from_ns == 0;
+    const struct shown_column shown[] = {
+        {.name = sizes[first].column, .style = STYLE_STRONG},
+        error_of(first, FIT_LEFT),
+        {.name = sizes[first].column, .as = AS_SHARE, .whole = whole},
+        {.name = sizes[second].column},
+        error_of(second, FIT_LEFT_OPTIONAL),
+        {.name = sizes[third].column},
+        error_of(third, FIT_LEFT_OPTIONAL),
+        {.name = "touched_bytes", .is_hidden = first == TOUCHED || !heap_peak_misleads(selection)},
+        {.name = "freed_bytes", .is_hidden = freed_is_redundant},
+        {.name = "allocations", .fit = FIT_RIGHT_OPTIONAL, .adjust = mark_if_sampled},
+        {.name = "group"},
+        {.as = AS_FUNCTION},
+        {.as = AS_PLACE},
+    };
+    layout_show(out, shown, COUNT_OF(shown));
+}
+
+static const struct layout layout = {
+    .choose_columns = choose_columns,
+    .usual_rows = 20,
+    .noun = "row",
+    .introduce = introduce,
+};
+
 const struct view memory_view = {
     .name = "memory",
     .summary = "who allocated how much, held it at the peak, and still held it at the end",
@@ -54,4 +138,5 @@ const struct view memory_view = {
     .columns = columns,
     .column_count = COUNT_OF(columns),
     .add_rows = add_rows,
+    .layout = &layout,
 };

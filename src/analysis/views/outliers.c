@@ -2,8 +2,11 @@
 //
 // The threads and tasks that the instances run on count as one, "own", so that a request on one thread
 // of a pool can be compared with those on the others. Other tasks of those threads are not own.
+#include <inttypes.h>
+
 #include "analysis/measures/instance_sets.h"
 #include "analysis/views/views.h"
+#include "analysis/views/range_layout.h"
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 
@@ -405,6 +408,58 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     return true;
 }
 
+static void keep_only_waits(struct shown_cell *cell)
+{
+    const char *state = shown_cell_text(cell, "state");
+    if (strcmp(state, "cpu") == 0 || strcmp(state, "other") == 0)
+        shown_cell_set(cell, "%s", "");
+}
+
+static void name_other_thread(struct shown_cell *cell)
+{
+    if (shown_cell_is_true(cell, "own"))
+        shown_cell_set(cell, "%s", "");
+}
+
+static void name_other_thread_with_pid(struct shown_cell *cell)
+{
+    buffer_printf(&cell->text, ", pid %" PRId64, shown_cell_number(cell, "pid"));
+    name_other_thread(cell);
+}
+
+static void choose_columns(const struct shown_rows *rows, shown_column_vec *out)
+{
+    struct shown_rows all = {rows->selection, rows->table, rows->table->rows.count};
+    bool needs_pid = layout_values_differ(&all, "pid");
+    const struct shown_column shown[] = {
+        {.name = "slow_s", .minus = "typical_s", .heading = "more", .style = STYLE_STRONG},
+        {.name = "slow_s"},
+        {.name = "typical_s"},
+        {.name = "state", .heading = "wait", .style = STYLE_MARKER, .fit = FIT_LEFT, .adjust = keep_only_waits},
+        {.as = AS_FUNCTION},
+        {.as = AS_PLACE},
+        {.name = "thread", .heading = "meanwhile, on", .style = STYLE_FAINT, .adjust = needs_pid ? name_other_thread_with_pid : name_other_thread},
+    };
+    layout_show(out, shown, COUNT_OF(shown));
+}
+
+static void choose_instance_columns(const struct shown_rows *rows, shown_column_vec *out)
+{
+    range_layout_choose_instance_columns(rows, false, out);
+}
+
+static const struct layout layout = {
+    .choose_columns = choose_columns,
+    .usual_rows = 12,
+    .noun = "row",
+};
+
+static const struct layout instance_layout = {
+    .choose_columns = choose_instance_columns,
+    .usual_rows = 5,
+    .noun = "instance",
+};
+
 const struct view outliers_view = {
     .name = "outliers",
     .summary = "what the slowest instances of --range did more of than typical ones",
@@ -412,5 +467,7 @@ const struct view outliers_view = {
     .columns = columns,
     .column_count = COUNT_OF(columns),
     .add_rows = add_rows,
+    .layout = &layout,
+    .appendix_layout = &instance_layout,
     .reads_ranges = true,
 };

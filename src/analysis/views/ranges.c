@@ -2,6 +2,7 @@
 #include "analysis/measures/heap.h"
 #include "analysis/measures/range_stats.h"
 #include "analysis/views/views.h"
+#include "analysis/views/range_layout.h"
 
 // Every row has a range and a domain, so grouping by them adds no column.
 enum { OWN_KEYS = 1U << KEY_RANGE | 1U << KEY_DOMAIN };
@@ -55,11 +56,46 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     return true;
 }
 
+static void choose_columns(const struct shown_rows *rows, shown_column_vec *out)
+{
+    // Ranges on several threads can add up to more than the run. Shares are then of the largest total.
+    int64_t run_ns = rows->selection->totals.to_ns - rows->selection->totals.from_ns;
+    int64_t whole_ns = run_ns;
+    for (size_t row = 0; row < rows->table->rows.count; row++)
+        whole_ns = MAX(whole_ns, table_number(rows->table, row, "total_s"));
+    const char *share_heading = whole_ns == run_ns ? "of run" : "of most";
+    const struct shown_column shown[] = {
+        {.name = "total_s", .style = STYLE_STRONG},
+        {.name = "total_s", .as = AS_SHARE, .whole = whole_ns, .heading = share_heading, .style = STYLE_MARKER},
+        {.name = "count"},
+        {.name = "median_s"},
+        {.name = "p99_s", .fit = FIT_RIGHT_OPTIONAL},
+        {.name = "max_s"},
+        {.name = "self_s", .fit = FIT_RIGHT_OPTIONAL},
+        {.name = "cpu_s"},
+        {.name = "wait_s"},
+        {.name = "allocated_bytes"},
+        {.name = "peak_bytes", .fit = FIT_RIGHT_OPTIONAL},
+        {.name = "live_bytes", .fit = FIT_RIGHT_OPTIONAL},
+        {.name = "name", .style = STYLE_MARKER, .adjust = range_layout_adjust_name},
+        range_layout_domain(rows),
+        {.name = "group"},
+    };
+    layout_show(out, shown, COUNT_OF(shown));
+}
+
+static const struct layout layout = {
+    .choose_columns = choose_columns,
+    .usual_rows = 20,
+    .noun = "range",
+};
+
 const struct view ranges_view = {
     .name = "ranges",
     .summary = "how often each range ran, for how long, and with how much CPU",
     .columns = columns,
     .column_count = COUNT_OF(columns),
     .add_rows = add_rows,
+    .layout = &layout,
     .reads_ranges = true,
 };

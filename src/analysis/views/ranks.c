@@ -18,11 +18,16 @@ static const struct view_column columns[] = {
 
 // Those of the appendix, which has a row for each range.
 static const struct column imbalance_columns[] = {
-    {.name = "domain", .type = COLUMN_TEXT},         {.name = "name", .type = COLUMN_TEXT},
-    {.name = "ranks", .type = COLUMN_COUNT},         {.name = "min_s", .type = COLUMN_SECONDS},
-    {.name = "mean_s", .type = COLUMN_SECONDS},      {.name = "typical_s", .type = COLUMN_SECONDS},
-    {.name = "max_s", .type = COLUMN_SECONDS},       {.name = "excess_s", .type = COLUMN_SECONDS},
-    {.name = "slowest_rank", .type = COLUMN_NUMBER}, {.name = "slowest_host", .type = COLUMN_TEXT},
+    {.name = "domain", .heading = "domain", .type = COLUMN_TEXT},
+    {.name = "name", .heading = "range", .type = COLUMN_TEXT},
+    {.name = "ranks", .type = COLUMN_COUNT},
+    {.name = "min_s", .heading = "least", .type = COLUMN_SECONDS},
+    {.name = "mean_s", .type = COLUMN_SECONDS},
+    {.name = "typical_s", .heading = "typical", .type = COLUMN_SECONDS},
+    {.name = "max_s", .heading = "most", .type = COLUMN_SECONDS},
+    {.name = "excess_s", .heading = "excess", .type = COLUMN_SECONDS},
+    {.name = "slowest_rank", .heading = "on rank", .type = COLUMN_NUMBER},
+    {.name = "slowest_host", .heading = "host", .type = COLUMN_TEXT},
 };
 
 static void put_if(struct table *out, bool is_known, int64_t number)
@@ -104,10 +109,59 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     return true;
 }
 
+static void choose_columns(const struct shown_rows *rows, shown_column_vec *out)
+{
+    (void)rows;
+    const struct shown_column shown[] = {
+        {.name = "rank", .style = STYLE_STRONG},
+        {.name = "elapsed_s", .fit = FIT_RIGHT_OPTIONAL},
+        {.name = "cpu_s"},
+        {.name = "wait_s", .fit = FIT_RIGHT_OPTIONAL},
+        {.name = "own_s"},
+        {.name = "communication_s"},
+        {.name = "busy_wait_s", .fit = FIT_RIGHT_OPTIONAL},
+        {.name = "peak_bytes"},
+        {.name = "host"},
+    };
+    layout_show(out, shown, COUNT_OF(shown));
+}
+
+static void choose_imbalance_columns(const struct shown_rows *rows, shown_column_vec *out)
+{
+    (void)rows;
+    const struct shown_column shown[] = {
+        {.name = "excess_s", .style = STYLE_STRONG},
+        {.name = "min_s", .fit = FIT_RIGHT_OPTIONAL},
+        {.name = "typical_s"},
+        {.name = "max_s"},
+        {.name = "slowest_rank", .style = STYLE_STRONG},
+        {.name = "slowest_host", .style = STYLE_FAINT, .fit = FIT_LEFT_OPTIONAL},
+        {.name = "name", .style = STYLE_MARKER},
+        {.name = "domain", .style = STYLE_FAINT},
+    };
+    layout_show(out, shown, COUNT_OF(shown));
+}
+
+static const struct layout layout = {
+    .choose_columns = choose_columns,
+    .usual_rows = 32,
+    .noun = "rank",
+    .footnote = "Own time is CPU and waits without communication, spinning and idling.",
+};
+
+static const struct layout imbalance_layout = {
+    .choose_columns = choose_imbalance_columns,
+    .usual_rows = 10,
+    .noun = "range",
+    .title = "Own time in each range",
+};
+
 const struct view ranks_view = {
     .name = "ranks",
     .summary = "the ranks of a job side by side, and how evenly they share each range",
     .columns = columns,
     .column_count = COUNT_OF(columns),
     .add_rows = add_rows,
+    .layout = &layout,
+    .appendix_layout = &imbalance_layout,
 };

@@ -201,6 +201,48 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     return true;
 }
 
+static void style_by_language(struct shown_cell *cell)
+{
+    bool is_mostly_native = shown_cell_number(cell, "native") * 2 > shown_cell_number(cell, "self");
+    cell->style = is_mostly_native ? STYLE_NATIVE : STYLE_PYTHON;
+}
+
+// Expands tabs, and dims a line that has no time.
+static void adjust_source_text(struct shown_cell *cell)
+{
+    enum { TAB_WIDTH = 4 };
+    cell->text.count = 0;
+    buffer_add_text(&cell->text, "");
+    for (const char *next = shown_cell_text(cell, "text"); *next; next++) {
+        if (*next == '\t')
+            buffer_printf(&cell->text, "%*s", (int)(TAB_WIDTH - cell->text.count % TAB_WIDTH), "");
+        else
+            buffer_add(&cell->text, next, 1);
+    }
+    if (!shown_cell_number(cell, "total"))
+        cell->style = STYLE_FAINT;
+}
+
+static void choose_columns(const struct shown_rows *rows, shown_column_vec *out)
+{
+    int64_t whole = layout_busy_total(rows->selection);
+    const struct shown_column shown[] = {
+        {.name = "total", .style = STYLE_STRONG},
+        {.name = "total", .as = AS_SHARE, .minus = "idle_total", .whole = whole, .adjust = style_by_language},
+        {.name = "self", .minus = "native", .heading = "Python", .style = STYLE_PYTHON},
+        {.name = "native", .style = STYLE_NATIVE},
+        {.name = "line", .style = STYLE_FAINT},
+        {.name = "text", .heading = "", .adjust = adjust_source_text},
+    };
+    layout_show(out, shown, COUNT_OF(shown));
+}
+
+static const struct layout layout = {
+    .choose_columns = choose_columns,
+    .usual_rows = 60,
+    .noun = "line",
+};
+
 const struct view source_view = {
     .name = "source",
     .summary = "the lines of --function or --file, with their Python and native time",
@@ -208,4 +250,5 @@ const struct view source_view = {
     .columns = columns,
     .column_count = COUNT_OF(columns),
     .add_rows = add_rows,
+    .layout = &layout,
 };

@@ -84,10 +84,36 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     return sorted;
 }
 
+static void style_as_leaf(struct shown_cell *cell)
+{
+    const struct cell *stack = table_cell(cell->table, cell->row, "frames");
+    cell->style = layout_frame_style(&cell->table->frames.at[stack->first_frame + (size_t)stack->number - 1]);
+}
+
+// Each frame of a stack has a line of its own in the last two columns.
+static void choose_columns(const struct shown_rows *rows, shown_column_vec *out)
+{
+    bool is_bytes = metric_is_bytes(rows->selection->query->metric);
+    const struct shown_column shown[] = {
+        {.name = "value", .heading = is_bytes ? "size" : "time", .style = STYLE_STRONG},
+        {.name = "weight", .as = AS_SHARE, .whole = layout_busy_total(rows->selection), .adjust = style_as_leaf},
+        {.as = AS_FUNCTION, .heading = "stack, from its root"},
+        {.as = AS_PLACE},
+    };
+    layout_show(out, shown, COUNT_OF(shown));
+}
+
+static const struct layout layout = {
+    .choose_columns = choose_columns,
+    .usual_rows = 8,
+    .noun = "stack",
+};
+
 const struct view stacks_view = {
     .name = "stacks",
     .summary = "whole call stacks, the hottest first",
     .columns = columns,
     .column_count = COUNT_OF(columns),
     .add_rows = add_rows,
+    .layout = &layout,
 };

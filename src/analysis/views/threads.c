@@ -60,10 +60,45 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     return table_sort(out, "cpu_s", err);
 }
 
+static void stress_large_parts(struct shown_cell *cell)
+{
+    int64_t life_ns = shown_cell_number(cell, "life_s");
+    if (cell->number > life_ns / 3)
+        cell->style = STYLE_STRONG;
+    else if (cell->number < life_ns / 100)
+        cell->style = STYLE_FAINT;
+}
+
+static void choose_columns(const struct shown_rows *rows, shown_column_vec *out)
+{
+    (void)rows;
+    const struct shown_column shown[] = {
+        {.name = "life_s"},
+        {.name = "cpu_s", .adjust = stress_large_parts},
+        {.name = "gil_wait_s", .adjust = stress_large_parts},
+        {.name = "lock_wait_s", .adjust = stress_large_parts},
+        {.name = "io_wait_s", .adjust = stress_large_parts},
+        {.name = "sleep_s", .adjust = stress_large_parts},
+        {.name = "runnable_s", .adjust = stress_large_parts},
+        {.name = "other_s", .adjust = stress_large_parts},
+        {.name = "gil_held_s", .fit = FIT_RIGHT_OPTIONAL, .adjust = stress_large_parts},
+        {.name = "thread"},
+        {.name = "tid", .style = STYLE_FAINT, .fit = FIT_RIGHT_OPTIONAL},
+    };
+    layout_show(out, shown, COUNT_OF(shown));
+}
+
+static const struct layout layout = {
+    .choose_columns = choose_columns,
+    .usual_rows = 20,
+    .noun = "thread",
+};
+
 const struct view threads_view = {
     .name = "threads",
     .summary = "each thread's life: on the CPU, waiting and for what, or ready to run",
     .columns = columns,
     .column_count = COUNT_OF(columns),
     .add_rows = add_rows,
+    .layout = &layout,
 };

@@ -84,12 +84,49 @@ static bool add_bottom_up_rows(struct selection *selection, struct table *out, s
     return build_tree(selection, ANCHOR_LEAF, out, err);
 }
 
+static void choose_top_down_columns(const struct shown_rows *rows, shown_column_vec *out)
+{
+    const struct shown_column shown[] = {
+        {.name = "total", .style = STYLE_STRONG},
+        {.name = "weight", .as = AS_SHARE, .whole = layout_busy_total(rows->selection)},
+        {.name = "self"},
+        {.as = AS_FUNCTION},
+        {.as = AS_PLACE},
+    };
+    layout_show(out, shown, COUNT_OF(shown));
+}
+
+static void choose_bottom_up_columns(const struct shown_rows *rows, shown_column_vec *out)
+{
+    bool is_bytes = metric_is_bytes(rows->selection->query->metric);
+    const struct shown_column shown[] = {
+        {.name = "total", .heading = is_bytes ? "size" : "time", .style = STYLE_STRONG},
+        {.name = "weight", .as = AS_SHARE, .whole = layout_busy_total(rows->selection)},
+        {.as = AS_FUNCTION, .heading = "function, then its callers"},
+        {.as = AS_PLACE},
+    };
+    layout_show(out, shown, COUNT_OF(shown));
+}
+
+static const struct layout top_down_layout = {
+    .choose_columns = choose_top_down_columns,
+    .usual_rows = 40,
+    .noun = "row",
+};
+
+static const struct layout bottom_up_layout = {
+    .choose_columns = choose_bottom_up_columns,
+    .usual_rows = 40,
+    .noun = "row",
+};
+
 const struct view top_down_view = {
     .name = "top-down",
     .summary = "the call tree, from the roots",
     .columns = columns,
     .column_count = COUNT_OF(columns),
     .add_rows = add_top_down_rows,
+    .layout = &top_down_layout,
 };
 
 const struct view bottom_up_view = {
@@ -98,4 +135,5 @@ const struct view bottom_up_view = {
     .columns = columns,
     .column_count = COUNT_OF(columns),
     .add_rows = add_bottom_up_rows,
+    .layout = &bottom_up_layout,
 };

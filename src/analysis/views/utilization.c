@@ -3,6 +3,7 @@
 
 #include "analysis/measures/utilization.h"
 #include "analysis/views/views.h"
+#include "analysis/findings/findings.h"
 #include "common/base/alloc.h"
 
 static const struct view_column columns[] = {
@@ -41,10 +42,41 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     return true;
 }
 
+static void introduce(const struct selection *selection, text_vec *paragraphs)
+{
+    vec_push(paragraphs, findings_describe_use(selection));
+}
+
+static bool never_occurred(const struct table *table, size_t row)
+{
+    return table_number(table, row, "elapsed_s") == 0;
+}
+
+static void choose_columns(const struct shown_rows *rows, shown_column_vec *out)
+{
+    const struct totals *totals = &rows->selection->totals;
+    int64_t recorded_ns = totals->to_ns - totals->from_ns - totals->paused_ns;
+    const struct shown_column shown[] = {
+        {.name = "busy_cpus", .style = STYLE_STRONG},
+        {.name = "elapsed_s"},
+        {.name = "elapsed_s", .as = AS_SHARE, .whole = recorded_ns, .style = STYLE_NATIVE},
+        {.name = "oversubscribed_s", .style = STYLE_WARNING},
+    };
+    layout_show(out, shown, COUNT_OF(shown));
+}
+
+static const struct layout layout = {
+    .choose_columns = choose_columns,
+    .usual_rows = SIZE_MAX,
+    .introduce = introduce,
+    .skips_row = never_occurred,
+};
+
 const struct view utilization_view = {
     .name = "utilization",
     .summary = "for how long each number of CPUs did effective work",
     .columns = columns,
     .column_count = COUNT_OF(columns),
     .add_rows = add_rows,
+    .layout = &layout,
 };

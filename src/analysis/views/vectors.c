@@ -7,7 +7,7 @@ static const struct view_column columns[] = {
     GROUP_COLUMNS,
     FRAME_COLUMNS,
     {.name = "self", .heading = "self", .type = COLUMN_SECONDS},
-    {.name = "vector", .heading = "vector", .type = COLUMN_SECONDS},
+    {.name = "vector", .heading = "on vectors", .type = COLUMN_SECONDS},
     {.name = "scalar", .heading = "scalar", .type = COLUMN_SECONDS},
     {.name = "vector_loop", .heading = "vector loops", .type = COLUMN_SECONDS},
     {.name = "scalar_loop", .heading = "scalar loops", .type = COLUMN_SECONDS},
@@ -35,10 +35,31 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     return true;
 }
 
+static void choose_columns(const struct shown_rows *rows, shown_column_vec *out)
+{
+    const struct shown_column shown[] = {
+        {.name = "self", .style = STYLE_STRONG},
+        {.name = "vector", .as = AS_PERCENT, .of = "self"},
+        {.name = "vector_loop", .as = AS_PERCENT, .of = "self"},
+        {.name = "scalar_loop", .as = AS_PERCENT, .of = "self"},
+        {.name = "group", .heading = ""},
+        {.as = AS_FUNCTION, .heading = layout_frame_heading(rows->selection->query)},
+        {.as = AS_PLACE},
+    };
+    layout_show(out, shown, COUNT_OF(shown));
+}
+
+static const struct layout layout = {
+    .choose_columns = choose_columns,
+    .usual_rows = 20,
+    .noun = "row",
+};
+
 const struct view vectors_view = {
     .name = "vectors",
     .summary = "native functions by how much of their time is in vector instructions",
     .columns = columns,
     .column_count = COUNT_OF(columns),
     .add_rows = add_rows,
+    .layout = &layout,
 };

@@ -3,13 +3,13 @@
 // Each view is one `struct view` in its own file, and one row in views.h. Text, CSV, JSON and the viewer
 // can all show it from its columns alone.
 #pragma once
-#include "analysis/engine/selection.h"
+#include "analysis/views/layout.h"
 #include "common/base/numbers.h"
 
 // Declares one column, or a set of columns that several views share.
 struct view_column {
     const char *name;
-    const char *heading; // for people; the general text layout and the viewer leave out a column without one
+    const char *heading; // for people; default_layout and the viewer leave out a column without one
     enum column_type type;
     bool internal;                                      // not in CSV and JSON
     bool is_idle_time;                                  // internal unless the metric includes waits
@@ -51,11 +51,17 @@ struct view {
     bool (*add_rows)(struct selection *selection, struct table *out, struct error *err);
 
     // The rest may be left out.
-    const char *main_column; // the number that the general text layout shows first
+    const struct layout *layout; // of the table as text; NULL for default_layout
+    const struct layout *appendix_layout; // of the table's appendix, which text otherwise leaves out
     const char *if_empty;    // why there are no rows, as in "no thread waited"
     const char *tab;         // the title of a tab in the viewer, for a view that has no pane of its own there
     bool reads_ranges;       // it goes through every range, which can take seconds
 };
+
+static inline const struct layout *view_layout(const struct view *view)
+{
+    return view->layout ? view->layout : &default_layout;
+}
 
 // Fails if the query has an option that the view does not take. Fills in the view's own defaults.
 MUST_USE bool view_fit_query(const struct view *view, struct query *query, struct error *err);

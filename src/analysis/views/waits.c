@@ -1,6 +1,10 @@
 // Waits, by the object that was waited for and the call site.
+#include <inttypes.h>
+
 #include "analysis/measures/wait_sites.h"
 #include "analysis/views/views.h"
+#include "common/base/units.h"
+#include "common/base/text.h"
 #include "common/base/numbers.h"
 
 // For a person, the similar objects of one call site make one row.
@@ -109,11 +113,98 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     return true;
 }
 
+static void dim_if_idle(struct shown_cell *cell)
+{
+    if (shown_cell_is_true(cell, "idle"))
+        cell->style = STYLE_FAINT;
+}
+
+static void mark_if_estimated(struct shown_cell *cell)
+{
+    if (shown_cell_is_true(cell, "estimated"))
+        shown_cell_set(cell, "~%s", buffer_text(&cell->text));
+}
+
+static void describe_objects(struct shown_cell *cell)
+{
+    enum { LONGEST_PATH = 32 };
+    int64_t count = table_has_column(cell->table, "objects") ? shown_cell_number(cell, "objects") : 1;
+    const char *object = shown_cell_text(cell, "object");
+    bool is_file = *object == '/';
+    const char *name = is_file ? layout_short_path(cell->selection->result, object) : object;
+    if (is_file && count > 1)
+        shown_cell_set(cell, "%s files, as %s", units_format_count(count).text, text_file_name(name));
+    else if (count > 1)
+        shown_cell_set(cell, "%s × %s", units_format_count(count).text, name);
+    else if (is_file && strlen(name) > LONGEST_PATH)
+        shown_cell_set(cell, "…/%s", text_file_name(name));
+    else
+        shown_cell_set(cell, "%s", name);
+}
+
+// Follows the function that ended the wait with its thread or its process.
+static void add_releasing_thread(struct shown_cell *cell)
+{
+    bool has_function = cell->text.count > 0;
+    const char *thread = shown_cell_text(cell, "releasing_thread");
+    if (shown_cell_number(cell, "from_other_process"))
+        buffer_printf(&cell->text, "%spid %" PRId64, has_function ? " in " : "",
+                      shown_cell_number(cell, "released_by_pid"));
+    else
+        buffer_printf(&cell->text, "%s%s", has_function && *thread ? " on " : "", thread);
+}
+
+static void describe_state(struct shown_cell *cell)
+{
+    bool is_idle = shown_cell_is_true(cell, "idle");
+    if (shown_cell_number(cell, "stuck") || (!is_idle && shown_cell_number(cell, "unfinished"))) {
+        shown_cell_set(cell, "still waiting");
+        cell->style = STYLE_WARNING;
+    } else {
+        shown_cell_set(cell, "%s", is_idle ? "idle" : "");
+    }
+}
+
+// Rows are ordered by their costly time, which needs showing only if it puts a longer wait after a shorter.
+static bool costs_explain_order(const struct shown_rows *rows)
+{
+    const struct table *table = rows->table;
+    for (size_t row = 1; row < rows->count; row++)
+        if (table_number(table, row, "costly_s") &&
+            table_number(table, row, "wait_s") > table_number(table, row - 1, "wait_s"))
+            return true;
+    return false;
+}
+
+static void choose_columns(const struct shown_rows *rows, shown_column_vec *out)
+{
+    const struct shown_column shown[] = {
+        {.name = "wait_s", .style = STYLE_STRONG, .adjust = dim_if_idle},
+        {.name = "costly_s", .is_hidden = !costs_explain_order(rows)},
+        {.name = "count", .adjust = mark_if_estimated},
+        {.name = "max_s", .fit = FIT_RIGHT_OPTIONAL},
+        {.name = "object", .style = STYLE_MARKER, .adjust = describe_objects},
+        {.as = AS_FUNCTION, .heading = "in"},
+        {.as = AS_PLACE},
+        {.name = "released_by", .adjust = add_releasing_thread},
+        {.name = "group"},
+        {.name = "idle", .heading = "", .style = STYLE_FAINT, .fit = FIT_LEFT, .adjust = describe_state},
+    };
+    layout_show(out, shown, COUNT_OF(shown));
+}
+
+static const struct layout layout = {
+    .choose_columns = choose_columns,
+    .usual_rows = 20,
+    .noun = "row",
+};
+
 const struct view waits_view = {
     .name = "waits",
     .summary = "what threads waited for and where, and who ended the wait",
     .columns = columns,
     .column_count = COUNT_OF(columns),
     .add_rows = add_rows,
+    .layout = &layout,
     .if_empty = "no thread waited",
 };

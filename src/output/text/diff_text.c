@@ -77,7 +77,7 @@ static void add_row(struct grid *grid, const struct report *report, const struct
     for (enum side side = BASE; side < SIDE_COUNT; side++)
         grid_add(grid, STYLE_PLAIN, "%s", amount_text(change, pair->of[side].value).text);
     add_detail(grid, change);
-    grid_add(grid, text_style(&change->label), "%*s%s%s%s%s", (int)MIN(change->depth, 40), "",
+    grid_add(grid, layout_frame_style(&change->label), "%*s%s%s%s%s", (int)MIN(change->depth, 40), "",
              change->key.object ? change->key.object : "", change->key.object ? " in " : "",
              text_short_name(report, change->key.function.name), change->key.is_idle ? " (idle)" : "");
     if (change->key.aspect == BY_RANGE)
@@ -102,8 +102,8 @@ static bool *choose_rows(const struct diff_report *diff)
 static void draw_aspect(struct page *page, const struct diff_report *diff, const struct table *table,
                         enum aspect aspect)
 {
-    static const enum fit fits[] = {FIT_RIGHT, FIT_RIGHT, FIT_RIGHT,   FIT_SPARE,
-                                    FIT_SPARE, FIT_RIGHT, FIT_CUT_END, FIT_CUT_START};
+    static const enum fit fits[] = {FIT_RIGHT, FIT_RIGHT, FIT_RIGHT,   FIT_RIGHT_OPTIONAL,
+                                    FIT_RIGHT_OPTIONAL, FIT_RIGHT, FIT_CUT_END, FIT_CUT_START};
     static const struct {
         const char *title, *detail, *name, *place;
     } words[ASPECT_COUNT] = {{"Functions, with what they call", "in itself", "function", "where"},

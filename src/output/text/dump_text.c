@@ -55,19 +55,19 @@ static void draw_frames(struct drawing *drawing, const struct table *table, size
         size_t repeats = 0;
         while (i + repeats + 1 < count && memcmp(&frames[i], &frames[i + repeats + 1], sizeof *frames) == 0)
             repeats++;
-        grid_add(&grid, text_style(&frames[i]), "%s", text_name(drawing->report, &frames[i]));
-        grid_prefix(&grid, "  ");
+        grid_add_function(&grid, drawing->report, &frames[i]);
+        grid_prefix(&grid, 0, "  ");
         grid_add_place(&grid, drawing->report, &frames[i]);
         add_source_line(drawing, &frames[i], &grid);
         if (repeats > LONGEST_REPEAT) {
             grid_add(&grid, STYLE_FAINT, "  … %zu more of the same", repeats);
-            grid_skip_to(&grid, 0);
+            grid_end_row(&grid);
             i += repeats;
         }
     }
     if (!cell->number)
         grid_add(&grid, STYLE_FAINT, "  %s", "Its stack could not be read.");
-    grid_skip_to(&grid, 0);
+    grid_end_row(&grid);
     grid_draw(&grid, &drawing->page);
 }
 

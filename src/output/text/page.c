@@ -113,12 +113,25 @@ void page_gap(struct page *page)
     buffer_add_text(page->out, "\n");
 }
 
+void grid_add_column(struct grid *grid, const char *heading, enum fit fit)
+{
+    vec_push(&grid->fits, fit);
+    grid->has_headings = heading != NULL;
+    if (heading)
+        grid_add(grid, STYLE_FAINT, "%s", heading);
+}
+
 void grid_begin(struct grid *grid, size_t count, const enum fit *fits, const char *const *headings)
 {
-    *grid = (struct grid){.column_count = count, .has_headings = headings != NULL};
-    memcpy(grid->fits, fits, count * sizeof *fits);
-    for (size_t i = 0; headings && i < count; i++)
-        grid_add(grid, STYLE_FAINT, "%s", headings[i]);
+    *grid = (struct grid){0};
+    for (size_t i = 0; i < count; i++)
+        grid_add_column(grid, headings ? headings[i] : NULL, fits[i]);
+}
+
+void grid_set_heading(struct grid *grid, size_t column, const char *heading)
+{
+    free(grid->cells.at[column].text);
+    grid->cells.at[column].text = alloc_text(heading);
 }
 
 void grid_add(struct grid *grid, enum style style, const char *format, ...)
@@ -126,15 +139,21 @@ void grid_add(struct grid *grid, enum style style, const char *format, ...)
     vec_push(&grid->cells, {NULL, PRINTABLE(format), style});
 }
 
-void grid_prefix(struct grid *grid, const char *prefix)
+void grid_prefix(struct grid *grid, size_t column, const char *prefix)
 {
-    grid->cells.at[grid->cells.count - 1].prefix = alloc_text(prefix);
+    size_t latest_row = (grid->cells.count - 1) / grid->fits.count;
+    grid->cells.at[latest_row * grid->fits.count + column].prefix = alloc_text(prefix);
 }
 
 void grid_skip_to(struct grid *grid, size_t column)
 {
-    while (grid->cells.count % grid->column_count != column)
+    while (grid->cells.count % grid->fits.count != column)
         grid_add(grid, STYLE_PLAIN, "%s", "");
+}
+
+void grid_end_row(struct grid *grid)
+{
+    grid_skip_to(grid, 0);
 }
 
 static size_t cell_width(const struct grid_cell *cell)
@@ -145,7 +164,7 @@ static size_t cell_width(const struct grid_cell *cell)
 static size_t total_width(const struct grid *grid, const size_t *widths)
 {
     size_t total = 0;
-    for (size_t i = 0; i < grid->column_count; i++)
+    for (size_t i = 0; i < grid->fits.count; i++)
         total += widths[i] ? widths[i] + (total ? GUTTER : 0) : 0;
     return total;
 }
@@ -156,9 +175,9 @@ static void shrink(const struct grid *grid, size_t *widths, size_t room, size_t 
 {
     while (total_width(grid, widths) > room) {
         size_t *widest = NULL, claim = 0;
-        for (size_t i = 0; i < grid->column_count; i++) {
-            size_t its_claim = grid->fits[i] == FIT_CUT_START ? widths[i] * 3 / 2 : widths[i];
-            if (grid->fits[i] >= FIT_CUT_END && widths[i] > floor && its_claim > claim) {
+        for (size_t i = 0; i < grid->fits.count; i++) {
+            size_t its_claim = grid->fits.at[i] == FIT_CUT_START ? widths[i] * 3 / 2 : widths[i];
+            if (grid->fits.at[i] >= FIT_CUT_END && widths[i] > floor && its_claim > claim) {
                 widest = &widths[i];
                 claim = its_claim;
             }
@@ -171,7 +190,7 @@ static void shrink(const struct grid *grid, size_t *widths, size_t room, size_t 
 
 static void measure(const struct grid *grid, size_t room, size_t *widths)
 {
-    size_t columns = grid->column_count;
+    size_t columns = grid->fits.count;
     for (size_t i = grid->cells.count; i-- > 0;)
         if (i >= columns || !grid->has_headings || widths[i])
             widths[i % columns] = MAX(widths[i % columns], cell_width(&grid->cells.at[i]));
@@ -179,33 +198,34 @@ static void measure(const struct grid *grid, size_t room, size_t *widths)
         return;
     shrink(grid, widths, room, COMFORTABLE);
     for (size_t i = 0; i < columns && total_width(grid, widths) > room; i++)
-        if (grid->fits[i] == FIT_OPTIONAL || grid->fits[i] == FIT_SPARE)
+        if (grid->fits.at[i] == FIT_LEFT_OPTIONAL || grid->fits.at[i] == FIT_RIGHT_OPTIONAL)
             widths[i] = 0;
     shrink(grid, widths, room, 1);
 }
 
 void grid_draw(struct grid *grid, struct page *page)
 {
-    size_t widths[GRID_MOST_COLUMNS] = {0};
-    grid_skip_to(grid, 0);
+    SCOPED(drop_memory) size_t *widths = alloc_zeroed(grid->fits.count, sizeof *widths);
+    grid_end_row(grid);
     measure(grid, page->width, widths);
     for (size_t i = 0; i < grid->cells.count; i++) {
         struct grid_cell *cell = &grid->cells.at[i];
-        size_t column = i % grid->column_count, width = widths[column], taken = 0;
-        if (width && (grid->fits[column] == FIT_RIGHT || grid->fits[column] == FIT_SPARE)) {
+        size_t column = i % grid->fits.count, width = widths[column], taken = 0;
+        if (width && (grid->fits.at[column] == FIT_RIGHT || grid->fits.at[column] == FIT_RIGHT_OPTIONAL)) {
             taken = width - cell_width(cell);
             buffer_printf(page->out, "%*s", (int)taken, "");
         }
         if (cell->prefix)
             taken += add_cut(page, STYLE_FAINT, cell->prefix, width - taken, true);
-        taken += add_cut(page, cell->style, cell->text, width - taken, grid->fits[column] == FIT_CUT_START);
+        taken += add_cut(page, cell->style, cell->text, width - taken, grid->fits.at[column] == FIT_CUT_START);
         // Where nothing is cut, one very long name must not push every other row's end out of sight.
         size_t padded = page->width ? width : MAX(MIN(width, WIDEST_PADDING), taken);
         buffer_printf(page->out, "%*s", width ? (int)(padded - taken + GUTTER) : 0, "");
-        if (column + 1 == grid->column_count)
+        if (column + 1 == grid->fits.count)
             end_line(page);
         free(cell->prefix);
         free(cell->text);
     }
     vec_fini(&grid->cells);
+    vec_fini(&grid->fits);
 }

@@ -1,17 +1,8 @@
 // Lays out text for a terminal: aligned grids, wrapped paragraphs, colour. Everything that passes
 // through here is made printable, so a name cannot steer the terminal.
 #pragma once
+#include "analysis/views/layout.h"
 #include "common/base/buffer.h"
-
-enum style {
-    STYLE_PLAIN,
-    STYLE_STRONG,
-    STYLE_FAINT,
-    STYLE_PYTHON,
-    STYLE_NATIVE,
-    STYLE_MARKER,
-    STYLE_WARNING
-};
 
 struct page {
     buffer *out;
@@ -30,37 +21,31 @@ PAGE_FORMAT(3) void page_line(struct page *page, enum style style, const char *f
 void page_command(struct page *page, const char *command);
 void page_gap(struct page *page);
 
-enum fit {
-    FIT_RIGHT,     // aligned right, and never cut
-    FIT_LEFT,      // aligned left, and never cut
-    FIT_OPTIONAL,  // aligned left, and left out when room is short
-    FIT_SPARE,     // the same, aligned right
-    FIT_CUT_END,   // aligned left
-    FIT_CUT_START, // aligned left; for paths
-};
-
-enum { GRID_MOST_COLUMNS = 16 };
-
 struct grid_cell {
     char *prefix, *text;
     enum style style;
 };
 
-// Set `fits` and `column_count`, and add cells row by row. A column that is empty below its heading
-// is left out.
+// Cells in aligned columns. Add the columns, and then the cells row by row. A column that is empty below its
+// heading is left out. All zeros is a grid without columns.
 struct grid {
-    enum fit fits[GRID_MOST_COLUMNS];
-    size_t column_count;
-    bool has_headings;
+    VEC(enum fit) fits; // by column
+    bool has_headings;  // the first row of cells is the headings
     VEC(struct grid_cell) cells;
 };
 
-// Sets the columns, and adds their headings as the first row. `headings` may be NULL.
+// Either all columns have a heading, or it is NULL for all.
+void grid_add_column(struct grid *grid, const char *heading, enum fit fit);
+// Makes a grid with `count` columns. `headings` may be NULL.
 void grid_begin(struct grid *grid, size_t count, const enum fit *fits, const char *const *headings);
+void grid_set_heading(struct grid *grid, size_t column, const char *heading);
+// Adds the next cell.
 PAGE_FORMAT(3) void grid_add(struct grid *grid, enum style style, const char *format, ...);
-// Puts faint text, such as the lines of a tree, before the cell that was added last.
-void grid_prefix(struct grid *grid, const char *prefix);
+// Puts faint text, such as the lines of a tree, before a cell of the latest row.
+void grid_prefix(struct grid *grid, size_t column, const char *prefix);
 // Adds empty cells until the next one is in `column`.
 void grid_skip_to(struct grid *grid, size_t column);
-// Draws the grid and empties it.
+// Fills the latest row with empty cells.
+void grid_end_row(struct grid *grid);
+// Draws the grid and frees it.
 void grid_draw(struct grid *grid, struct page *page);

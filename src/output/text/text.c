@@ -22,41 +22,34 @@ static void note_sampled_waits(struct page *page, const struct report *report)
                        "that a sample saw.");
 }
 
-struct layout {
+struct drawer {
     const struct view *view;
     view_drawer *draw;
     view_drawer *add_note; // to the heading; may be NULL
-    bool explains_sizes;   // itself, so the heading need not
+    bool explains_sizes;   // the view says what its sizes mean, so the heading need not
 };
 
-// A view that is not listed here gets the general layout.
-static const struct layout layouts[] = {
+// A view that is not listed here is drawn as a plain table.
+static const struct drawer drawers[] = {
     {.view = &summary_view, .draw = draw_summary, .add_note = note_masked_secrets},
-    {.view = &hotspots_view, .draw = draw_hotspots},
     {.view = &top_down_view, .draw = draw_top_down},
     {.view = &bottom_up_view, .draw = draw_bottom_up},
     {.view = &callers_view, .draw = draw_callers},
     {.view = &stacks_view, .draw = draw_stacks},
     {.view = &source_view, .draw = draw_source},
     {.view = &timeline_view, .draw = draw_timeline},
-    {.view = &ranges_view, .draw = draw_ranges},
-    {.view = &events_view, .draw = draw_events},
     {.view = &outliers_view, .draw = draw_outliers},
-    {.view = &threads_view, .draw = draw_threads},
-    {.view = &waits_view, .draw = draw_waits, .add_note = note_sampled_waits},
-    {.view = &gil_view, .draw = draw_general_table, .add_note = note_sampled_waits},
-    {.view = &memory_view, .draw = draw_memory, .explains_sizes = true},
-    {.view = &utilization_view, .draw = draw_utilization},
-    {.view = &vectors_view, .draw = draw_vectors},
-    {.view = &ranks_view, .draw = draw_ranks},
+    {.view = &waits_view, .draw = draw_table, .add_note = note_sampled_waits},
+    {.view = &gil_view, .draw = draw_table, .add_note = note_sampled_waits},
+    {.view = &memory_view, .draw = draw_table, .explains_sizes = true},
 };
 
-static struct layout layout_of(const struct view *view)
+static struct drawer drawer_of(const struct view *view)
 {
-    for (size_t i = 0; i < COUNT_OF(layouts); i++)
-        if (layouts[i].view == view)
-            return layouts[i];
-    return (struct layout){.view = view, .draw = draw_general_table};
+    for (size_t i = 0; i < COUNT_OF(drawers); i++)
+        if (drawers[i].view == view)
+            return drawers[i];
+    return (struct drawer){.view = view, .draw = draw_table};
 }
 
 static void draw_totals(struct page *page, const struct report *report)
@@ -101,15 +94,15 @@ static const char *describe_bytes(const struct selection *selection)
     }
 }
 
-static void draw_heading(struct page *page, const struct report *report, const struct layout *layout)
+static void draw_heading(struct page *page, const struct report *report, const struct drawer *drawer)
 {
     const struct selection *selection = report->selection;
     const struct totals *totals = &selection->totals;
     enum metric metric = selection->query->metric;
     draw_totals(page, report);
-    if (layout->add_note)
-        layout->add_note(page, report);
-    if (metric_is_bytes(metric) && metric_has_stacks(metric) && !layout->explains_sizes)
+    if (drawer->add_note)
+        drawer->add_note(page, report);
+    if (metric_is_bytes(metric) && metric_has_stacks(metric) && !drawer->explains_sizes)
         page_paragraph(page, STYLE_PLAIN, 0, "Sizes are bytes %s: %s in all. %s", describe_bytes(selection),
                        findings_estimate(selection, heap_sums_of(&totals->heap, metric)),
                        findings_describe_sampling(selection));
@@ -117,7 +110,7 @@ static void draw_heading(struct page *page, const struct report *report, const s
         page_paragraph(page, STYLE_PLAIN, 0,
                        "Idle waits are %s of that, and count for neither order nor shares.",
                        units_format_time((double)totals->idle_ns / 1e9).text);
-    if (metric == METRIC_PEAK && !layout->explains_sizes && heap_peak_misleads(selection))
+    if (metric == METRIC_PEAK && !drawer->explains_sizes && heap_peak_misleads(selection))
         page_paragraph(page, STYLE_PLAIN, 0,
                        "Much of the peak was never touched, and took no memory: see --metric touched.");
     if (totals->paused_ns)
@@ -141,14 +134,14 @@ static const char *why_empty(const struct report *report)
 void text_write(const struct report *report, buffer *out)
 {
     struct page page = {out, report->width, report->colour};
-    struct layout layout = layout_of(report->view);
-    draw_heading(&page, report, &layout);
+    struct drawer drawer = drawer_of(report->view);
+    draw_heading(&page, report, &drawer);
     if (report->table->rows.count || report->table->appendix) {
-        layout.draw(&page, report);
+        drawer.draw(&page, report);
     } else {
         page_gap(&page);
         page_paragraph(&page, STYLE_PLAIN, 0, "Nothing to show: %s.", why_empty(report));
-        if (layout.explains_sizes)
+        if (drawer.explains_sizes)
             page_paragraph(&page, STYLE_PLAIN, 0, "%s", findings_describe_sampling(report->selection));
     }
     text_draw_warnings(&page, &report->selection->result->warnings);

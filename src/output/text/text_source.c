@@ -1,10 +1,9 @@
 // The source view as text: the lines of each file, with their time in the margin.
 #include "common/base/alloc.h"
 #include "common/base/numbers.h"
-#include "common/base/text.h"
-#include "output/text/text_views.h"
+#include "output/text/text_table.h"
 
-enum { USUAL_ROWS = 60, CONTEXT = 2, TAB_WIDTH = 4 };
+enum { CONTEXT = 2 }; // lines on each side of a hot one
 
 static bool is_same_file(const struct table *table, size_t row, size_t other)
 {
@@ -23,7 +22,9 @@ static int compare_totals(const void *left, const void *right, void *table)
 static size_t choose_lines(const struct report *report, bool *shown)
 {
     struct table *table = report->table;
-    size_t count = table->rows.count, limit = text_row_limit(report, USUAL_ROWS), chosen = 0;
+    size_t count = table->rows.count;
+    size_t limit = text_row_limit(report, report->view->layout->usual_rows);
+    size_t chosen = 0;
     if (count <= limit || report->selection->query->sort) {
         memset(shown, true, MIN(count, limit));
         return MIN(count, limit);
@@ -46,39 +47,15 @@ static size_t choose_lines(const struct report *report, bool *shown)
     return chosen;
 }
 
-static void add_line(struct grid *grid, const struct report *report, size_t row)
-{
-    const struct table *table = report->table;
-    int64_t self = table_number(table, row, "self"), total = table_number(table, row, "total"),
-            native = table_number(table, row, "native");
-    SCOPED(drop_vec) buffer text = {0};
-    for (const char *c = table_text(table, row, "text"); *c; c++) {
-        if (*c == '\t')
-            buffer_printf(&text, "%*s", (int)(TAB_WIDTH - text.count % TAB_WIDTH), "");
-        else
-            buffer_add(&text, c, 1);
-    }
-    grid_add_value(grid, report, STYLE_STRONG, total);
-    grid_add_busy_share(grid, report, native * 2 > self ? STYLE_NATIVE : STYLE_PYTHON,
-                        total - table_number(table, row, "idle_total"));
-    grid_add_value(grid, report, STYLE_PYTHON, self - native);
-    grid_add_value(grid, report, STYLE_NATIVE, native);
-    grid_add(grid, STYLE_FAINT, "%d", (int)table_number(table, row, "line"));
-    grid_add(grid, total ? STYLE_PLAIN : STYLE_FAINT, "%s", buffer_text(&text));
-}
-
 static void draw_file(struct page *page, const struct report *report, const bool *shown, size_t first,
                       size_t end)
 {
-    static const enum fit fits[] = {FIT_RIGHT, FIT_RIGHT, FIT_OPTIONAL, FIT_RIGHT,
-                                    FIT_RIGHT, FIT_RIGHT, FIT_CUT_END};
-    enum { LINE_COLUMN = 5 };
     const struct table *table = report->table;
     if (!memchr(shown + first, true, end - first))
         return;
-    struct grid grid;
-    grid_begin(&grid, COUNT_OF(fits), fits,
-               (const char *[]){"total", "share", "", "Python", "native", "line", ""});
+    struct text_table text;
+    text_table_begin(&text, report, table, report->view->layout);
+    size_t line_column = text.grid.fits.count - 2; // the source text follows it
     int64_t last_line = 0;
     bool has_text = false;
     for (size_t row = first; row < end; row++) {
@@ -87,19 +64,19 @@ static void draw_file(struct page *page, const struct report *report, const bool
             continue;
         if (last_line && table_number(table, row, "line") != last_line + 1 &&
             !report->selection->query->sort) {
-            grid_skip_to(&grid, LINE_COLUMN);
-            grid_add(&grid, STYLE_FAINT, "⋮");
-            grid_skip_to(&grid, 0);
+            grid_skip_to(&text.grid, line_column);
+            grid_add(&text.grid, STYLE_FAINT, "⋮");
+            grid_end_row(&text.grid);
         }
-        add_line(&grid, report, row);
+        text_table_add_row(&text, row);
         last_line = table_number(table, row, "line");
     }
     const char *group = table_text(table, first, "group");
     page_gap(page);
     page_paragraph(page, STYLE_STRONG, 2, "%s%s%s%s",
-                   text_short_path(report, table_text(table, first, "file")), *group ? " in " : "", group,
+                   layout_short_path(report->selection->result, table_text(table, first, "file")), *group ? " in " : "", group,
                    has_text ? "" : " (its text is not in the result)");
-    grid_draw(&grid, page);
+    text_table_draw(&text, page);
 }
 
 void draw_source(struct page *page, const struct report *report)
@@ -112,5 +89,5 @@ void draw_source(struct page *page, const struct report *report)
             end++;
         draw_file(page, report, shown, first, end);
     }
-    text_left_out(page, table->rows.count - chosen, "line");
+    text_left_out(page, table->rows.count - chosen, report->view->layout->noun);
 }

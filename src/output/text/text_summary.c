@@ -12,7 +12,7 @@ static bool is_in(const struct table *table, size_t row, const char *section)
 static void draw_shares(struct page *page, const struct report *report, const char *section,
                         const char *heading, enum style style)
 {
-    static const enum fit fits[] = {FIT_RIGHT, FIT_OPTIONAL, FIT_CUT_END, FIT_CUT_END, FIT_CUT_END};
+    static const enum fit fits[] = {FIT_RIGHT, FIT_LEFT_OPTIONAL, FIT_CUT_END, FIT_CUT_END, FIT_CUT_END};
     const struct table *table = report->table;
     struct grid grid;
     grid_begin(&grid, COUNT_OF(fits), fits, NULL);
@@ -22,14 +22,15 @@ static void draw_shares(struct page *page, const struct report *report, const ch
             continue;
         shown++;
         if (is_in(table, row, "waits")) { // they are no share of anything
-            grid_add_time(&grid, style, table_number(table, row, "value"));
+            int64_t time_ns = table_number(table, row, "value");
+            grid_add(&grid, style, "%s", time_ns ? units_format_time((double)time_ns / 1e9).text : "");
             grid_skip_to(&grid, 2);
         } else if (is_in(table, row, "peak_lines")) {
             const struct heap_sums *all = &report->selection->totals.heap;
-            grid_add_part(&grid, style, table_number(table, row, "value"),
+            grid_add_share(&grid, style, table_number(table, row, "value"),
                           heap_peak_misleads(report->selection) ? all->touched.bytes : all->peak.bytes);
         } else {
-            grid_add_share(&grid, report, style, table_number(table, row, "value"));
+            grid_add_share(&grid, style, table_number(table, row, "value"), report->selection->totals.value);
         }
         grid_add(&grid, STYLE_PLAIN, "%s", text_short_name(report, table_text(table, row, "name")));
         grid_add(&grid, STYLE_FAINT, "%s", text_short_name(report, table_text(table, row, "place")));

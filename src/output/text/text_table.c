@@ -1,97 +1,190 @@
-// The general layout, for a view that has none of its own. It shows the columns that have a heading:
-// the view's main number, the other numbers, the texts, and then the group and the function.
+#include "output/text/text_table.h"
+
 #include <inttypes.h>
 
-#include "output/text/text_views.h"
-
-enum { USUAL_ROWS = 20, LABEL_COLUMNS = 3, MOST_OWN_COLUMNS = GRID_MOST_COLUMNS - LABEL_COLUMNS };
-enum position { MAIN_NUMBER, OTHER_NUMBERS, TEXTS, POSITION_COUNT };
-
-typedef VEC(const struct column *) column_list;
-
-static enum position position_of(const struct view *view, const struct column *column)
+static const char *heading_of(const struct table *table, const struct shown_column *shown)
 {
-    if (column->type == COLUMN_TEXT || column->type == COLUMN_FRAMES)
-        return TEXTS;
-    bool is_main = view->main_column && strcmp(column->name, view->main_column) == 0;
-    return is_main ? MAIN_NUMBER : OTHER_NUMBERS;
-}
-
-static void order_columns(const struct report *report, column_list *out)
-{
-    for (enum position position = 0; position < POSITION_COUNT; position++)
-        vec_each (column, &report->table->columns)
-            if (column->heading && position_of(report->view, column) == position)
-                vec_push(out, column);
-}
-
-static void add_cell(struct grid *grid, const struct report *report, size_t row, const struct column *column)
-{
-    const struct cell *cell = table_cell(report->table, row, column->name);
-    enum style style = position_of(report->view, column) == MAIN_NUMBER ? STYLE_STRONG : STYLE_PLAIN;
-    if (cell->absent || column->type == COLUMN_TEXT) {
-        grid_add(grid, style, "%s", cell->text);
-    } else if (column->type == COLUMN_SECONDS) {
-        grid_add_time(grid, style, cell->number);
-    } else if (column->type == COLUMN_BYTES) {
-        grid_add_size(grid, style, cell->number);
-    } else if (column->type == COLUMN_COUNT) {
-        grid_add(grid, style, "%s", units_format_count(cell->number).text);
-    } else if (column->type == COLUMN_MOMENT) {
-        grid_add(grid, style, "%.6f s", (double)cell->number / 1e9);
-    } else if (column->type == COLUMN_HASH) {
-        grid_add(grid, style, "%" PRIx64, (uint64_t)cell->number);
-    } else if (column->type == COLUMN_FRAMES) {
-        // A cell has room for the innermost frame only.
-        const struct frame_label *frames = report->table->frames.at + cell->first_frame;
-        grid_add(grid, style, "%s", cell->number ? text_name(report, &frames[cell->number - 1]) : "");
-    } else {
-        grid_add(grid, style, "%" PRId64, cell->number);
+    if (shown->heading)
+        return shown->heading;
+    switch (shown->as) {
+    case AS_SHARE:
+        return "share";
+    case AS_ERROR:
+        return "";
+    case AS_FUNCTION:
+        return "function";
+    case AS_PLACE:
+        return "where";
+    default: {
+        const struct column *declared = table_column(table, shown->name);
+        return declared->heading ? declared->heading : declared->name;
+    }
     }
 }
 
-// The grid leaves out those of these columns that stay empty.
-static void add_labels(struct grid *grid, const struct report *report, size_t row)
+static enum fit fit_of(const struct table *table, const struct shown_column *shown)
 {
-    grid_add(grid, STYLE_PLAIN, "%s", table_optional_text(report->table, row, "group"));
-    if (table_has_column(report->table, "origin")) {
-        struct frame_label label = table_label(report->table, row);
-        grid_add(grid, text_style(&label), "%s", text_name(report, &label));
-        grid_add_place(grid, report, &label);
-    }
-    grid_skip_to(grid, 0);
+    if (shown->fit != FIT_BY_TYPE)
+        return shown->fit;
+    if (shown->as == AS_FUNCTION)
+        return FIT_CUT_END;
+    if (shown->as == AS_PLACE)
+        return FIT_CUT_START;
+    enum column_type type = table_column(table, shown->name)->type;
+    return type == COLUMN_TEXT || type == COLUMN_FRAMES ? FIT_CUT_END : FIT_RIGHT;
 }
 
-void draw_general_table(struct page *page, const struct report *report)
+void text_table_begin(struct text_table *out, const struct report *report, const struct table *table,
+                      const struct layout *layout)
 {
-    SCOPED(drop_vec) column_list columns = {0};
-    order_columns(report, &columns);
-    size_t count = MIN(columns.count, MOST_OWN_COLUMNS);
-    enum fit fits[GRID_MOST_COLUMNS];
-    const char *headings[GRID_MOST_COLUMNS];
-    for (size_t i = 0; i < count; i++) {
-        fits[i] = position_of(report->view, columns.at[i]) == TEXTS ? FIT_CUT_END : FIT_RIGHT;
-        headings[i] = columns.at[i]->heading;
+    size_t count = MIN(table->rows.count, text_row_limit(report, layout->usual_rows));
+    *out = (struct text_table){.report = report, .rows = {report->selection, table, count}};
+    layout->choose_columns(&out->rows, &out->columns);
+    vec_each (shown, &out->columns) {
+        if (shown->as == AS_FUNCTION)
+            out->function_column = out->grid.fits.count;
+        grid_add_column(&out->grid, heading_of(table, shown), fit_of(table, shown));
+        if (shown->as == AS_SHARE)
+            grid_add_column(&out->grid, "", FIT_LEFT_OPTIONAL); // for its bar
     }
-    static const enum fit label_fits[LABEL_COLUMNS] = {FIT_CUT_END, FIT_CUT_END, FIT_CUT_START};
-    static const char *const label_headings[LABEL_COLUMNS] = {"group", "function", "where"};
-    for (size_t i = 0; i < LABEL_COLUMNS; i++) {
-        fits[count + i] = label_fits[i];
-        headings[count + i] = label_headings[i];
-    }
+}
 
-    const struct table *table = report->table;
-    size_t shown = MIN(table->rows.count, text_row_limit(report, USUAL_ROWS));
-    struct grid grid;
-    grid_begin(&grid, count + LABEL_COLUMNS, fits, headings);
-    for (size_t row = 0; row < shown; row++) {
-        for (size_t i = 0; i < count; i++)
-            add_cell(&grid, report, row, columns.at[i]);
-        add_labels(&grid, report, row);
+static void write_value(const struct report *report, const char *column, struct shown_cell *out)
+{
+    const struct cell *cell = table_cell(out->table, out->row, column);
+    int64_t number = out->number;
+    if (cell->absent)
+        return;
+    switch (table_column(out->table, column)->type) {
+    case COLUMN_TEXT:
+        buffer_add_text(&out->text, cell->text);
+        break;
+    case COLUMN_SECONDS:
+        buffer_add_text(&out->text, number ? units_format_time((double)number / 1e9).text : "");
+        break;
+    case COLUMN_BYTES:
+        buffer_add_text(&out->text, number ? units_format_size((double)number).text : "");
+        break;
+    case COLUMN_COUNT:
+        buffer_add_text(&out->text, units_format_count(number).text);
+        break;
+    case COLUMN_MOMENT:
+        buffer_printf(&out->text, "%.6f s", (double)number / 1e9);
+        break;
+    case COLUMN_HASH:
+        buffer_printf(&out->text, "%" PRIx64, (uint64_t)number);
+        break;
+    case COLUMN_FRAMES: { // a cell has room for the innermost frame only
+        const struct frame_label *frames = out->table->frames.at + cell->first_frame;
+        buffer_add_text(&out->text, number ? text_name(report, &frames[number - 1]) : "");
+        break;
     }
+    default:
+        buffer_printf(&out->text, "%" PRId64, number);
+    }
+}
+
+static void write_percent(int64_t whole, struct shown_cell *out)
+{
+    buffer_printf(&out->text, "%.0f%%", 100.0 * (double)out->number / (double)MAX(whole, 1));
+    if (!out->number)
+        out->style = STYLE_FAINT;
+}
+
+static void write_error(int64_t whole, struct shown_cell *out)
+{
+    double percent = whole > 0 ? 100.0 * (double)out->number / (double)whole : 0;
+    if (percent >= 0.5)
+        buffer_printf(&out->text, "±%.0f%%", percent);
+}
+
+static void add_named_cell(struct text_table *text, const struct shown_column *shown, size_t row)
+{
+    const struct table *table = text->rows.table;
+    struct shown_cell cell = {.selection = text->rows.selection,
+                              .table = table,
+                              .row = row,
+                              .number = table_number(table, row, shown->name),
+                              .style = shown->style};
+    if (shown->minus)
+        cell.number -= table_number(table, row, shown->minus);
+
+    if (shown->as == AS_VALUE) {
+        write_value(text->report, shown->name, &cell);
+    } else if (shown->as == AS_PERCENT) {
+        write_percent(table_number(table, row, shown->of), &cell);
+    } else if (shown->as == AS_ERROR) {
+        write_error(table_number(table, row, shown->of), &cell);
+    } else if (shown->style == STYLE_PLAIN && table_has_column(table, "origin")) { // a share of a frame
+        struct frame_label frame = table_label(table, row);
+        cell.style = layout_frame_style(&frame);
+    }
+    if (shown->adjust)
+        shown->adjust(&cell);
+
+    if (shown->as == AS_SHARE)
+        grid_add_share(&text->grid, cell.style, cell.number, shown->whole);
+    else
+        grid_add(&text->grid, cell.style, "%s", cell.text.count ? cell.text.at : "");
+    vec_fini(&cell.text);
+}
+
+void text_table_add_row(struct text_table *text, size_t row)
+{
+    vec_each (shown, &text->columns) {
+        if (shown->name) {
+            add_named_cell(text, shown, row);
+            continue;
+        }
+        struct frame_label frame = table_label(text->rows.table, row);
+        if (shown->as == AS_FUNCTION)
+            grid_add_function(&text->grid, text->report, &frame);
+        else
+            grid_add_place(&text->grid, text->report, &frame);
+    }
+}
+
+void text_table_add_numbers(struct text_table *text, size_t row)
+{
+    for (size_t i = 0; i < text->columns.count && text->columns.at[i].name; i++)
+        add_named_cell(text, &text->columns.at[i], row);
+}
+
+void text_table_draw(struct text_table *text, struct page *page)
+{
+    grid_draw(&text->grid, page);
+    vec_fini(&text->columns);
+}
+
+void text_draw_laid_out(struct page *page, const struct report *report, const struct table *table,
+                        const struct layout *layout)
+{
+    SCOPED(drop_vec) text_vec paragraphs = {0};
+    if (layout->introduce)
+        layout->introduce(report->selection, &paragraphs);
+    vec_each (paragraph, &paragraphs)
+        page_paragraph(page, STYLE_PLAIN, 0, "%s", *paragraph);
     page_gap(page);
-    grid_draw(&grid, page);
-    text_left_out(page, table->rows.count - shown + table->left_out, "row");
-    if (count < columns.count)
-        page_paragraph(page, STYLE_FAINT, 2, "… more columns; --format csv has all");
+    if (layout->title)
+        page_line(page, STYLE_STRONG, "%s", layout->title);
+
+    struct text_table text;
+    text_table_begin(&text, report, table, layout);
+    for (size_t row = 0; row < text.rows.count; row++)
+        if (!layout->skips_row || !layout->skips_row(table, row))
+            text_table_add_row(&text, row);
+    text_table_draw(&text, page);
+
+    if (layout->noun)
+        text_left_out(page, table->rows.count - text.rows.count + table->left_out, layout->noun);
+    if (layout->footnote)
+        page_paragraph(page, STYLE_FAINT, 0, "%s", layout->footnote);
+}
+
+void draw_table(struct page *page, const struct report *report)
+{
+    const struct table *appendix = report->table->appendix;
+    text_draw_laid_out(page, report, report->table, view_layout(report->view));
+    if (report->view->appendix_layout && appendix->rows.count)
+        text_draw_laid_out(page, report, appendix, report->view->appendix_layout);
 }

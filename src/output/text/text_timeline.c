@@ -175,9 +175,11 @@ static void draw_series(struct page *page, const struct report *report)
 static void draw_bins(struct page *page, const struct report *report)
 {
     const struct table *table = report->table;
-    struct grid grid;
-    grid_begin(&grid, 4, (const enum fit[]){FIT_RIGHT, FIT_RIGHT, FIT_RIGHT, FIT_CUT_END},
-               (const char *[]){"from", "to", "value", "group"});
+    struct grid grid = {0};
+    grid_add_column(&grid, table_column(table, "start_s")->heading, FIT_RIGHT);
+    grid_add_column(&grid, table_column(table, "end_s")->heading, FIT_RIGHT);
+    grid_add_column(&grid, table_column(table, "value")->heading, FIT_RIGHT);
+    grid_add_column(&grid, "group", FIT_CUT_END);
     size_t shown = MIN(table->rows.count, text_row_limit(report, USUAL_ROWS));
     for (size_t row = 0; row < shown; row++) {
         grid_add(&grid, STYLE_PLAIN, "%.3f s", (double)table_number(table, row, "start_s") / 1e9);

@@ -3,9 +3,9 @@
 #include "common/base/alloc.h"
 #include "common/base/numbers.h"
 #include "common/base/text.h"
-#include "output/text/text_views.h"
+#include "output/text/text_table.h"
 
-enum { USUAL_ROWS = 40, DEEPEST_INDENT = 16, NONE = -1 };
+enum { DEEPEST_INDENT = 16, NONE = -1 };
 #define SMALLEST_SHARE 0.005
 #define PASSES_ON 0.9 // of its time, to one child
 
@@ -19,15 +19,14 @@ struct node {
 
 static double smallest_shown(const struct report *report)
 {
-    const struct totals *totals = &report->selection->totals;
-    return SMALLEST_SHARE * (double)(totals->value - totals->idle_ns);
+    return SMALLEST_SHARE * (double)layout_busy_total(report->selection);
 }
 
 static bool may_fold(const struct report *report, size_t row, size_t parent)
 {
     struct frame_label label = table_label(report->table, row), above = table_label(report->table, parent);
     bool recursion = report->limit != 0 && memcmp(&label, &above, sizeof label) == 0;
-    return recursion || (text_is_library(report, &label) && text_is_library(report, &above));
+    return recursion || (text_may_fold(report, &label) && text_may_fold(report, &above));
 }
 
 // The import machinery branches at every import, and says nothing that the modules do not.
@@ -74,7 +73,9 @@ static int compare_descending(const void *left, const void *right)
 // Returns how many rows are left out.
 static size_t choose_rows(const struct report *report, struct node *nodes)
 {
-    size_t count = report->table->rows.count, limit = text_row_limit(report, USUAL_ROWS), left_out = count;
+    size_t count = report->table->rows.count;
+    size_t limit = text_row_limit(report, report->view->layout->usual_rows);
+    size_t left_out = count;
     SCOPED(drop_vec) VEC(int64_t) totals = {0};
     for (size_t row = 0; row < count; row++)
         if (!nodes[row].folded && !nodes[row].pruned)
@@ -126,51 +127,38 @@ static void add_guides(buffer *out, const struct node *nodes, const struct node 
 
 static void draw_tree(struct page *page, const struct report *report, bool upwards)
 {
-    static const enum fit fits[] = {FIT_RIGHT, FIT_RIGHT,   FIT_OPTIONAL,
-                                    FIT_RIGHT, FIT_CUT_END, FIT_CUT_START};
-    enum { NAME_COLUMN = 4 };
     const struct table *table = report->table;
     SCOPED(drop_memory) struct node *nodes = alloc_zeroed(table->rows.count, sizeof *nodes);
     link_and_fold(report, upwards, nodes);
     size_t left_out = choose_rows(report, nodes);
     mark_last_children(nodes, table->rows.count);
 
-    struct grid grid;
+    struct text_table text;
+    text_table_begin(&text, report, table, report->view->layout);
     bool folded = false;
-    grid_begin(&grid, COUNT_OF(fits), fits,
-               (const char *[]){!upwards                                            ? "total"
-                                : metric_is_bytes(report->selection->query->metric) ? "size"
-                                                                                    : "time",
-                                "share", "", "self", upwards ? "function, then its callers" : "function",
-                                "where"});
     const char *group = "";
     for (size_t row = 0; row < table->rows.count; row++) {
         if (!nodes[row].shown)
             continue;
         if (strcmp(group, table_text(table, row, "group")) != 0) {
-            grid_skip_to(&grid, NAME_COLUMN);
+            grid_skip_to(&text.grid, text.function_column);
             group = table_text(table, row, "group");
-            grid_add(&grid, STYLE_STRONG, "%s:", group);
-            grid_skip_to(&grid, 0);
+            grid_add(&text.grid, STYLE_STRONG, "%s:", group);
+            grid_end_row(&text.grid);
         }
-        struct frame_label label = table_label(table, row);
         SCOPED(drop_vec) buffer guides = {0};
         add_guides(&guides, nodes, &nodes[row], 0);
         if (nodes[row].skipped)
             buffer_printf(&guides, "(+%zu) ", nodes[row].skipped);
         folded |= nodes[row].skipped > 0;
-        grid_add_value(&grid, report, STYLE_STRONG, nodes[row].total);
-        grid_add_busy_share(&grid, report, text_style(&label), table_number(table, row, "weight"));
-        grid_add_value(&grid, report, STYLE_PLAIN, upwards ? 0 : table_number(table, row, "self"));
-        grid_add(&grid, text_style(&label), "%s", text_name(report, &label));
-        grid_prefix(&grid, buffer_text(&guides));
-        grid_add_place(&grid, report, &label);
+        text_table_add_row(&text, row);
+        grid_prefix(&text.grid, text.function_column, buffer_text(&guides));
     }
     page_gap(page);
-    grid_draw(&grid, page);
+    text_table_draw(&text, page);
     if (folded)
         page_paragraph(page, STYLE_FAINT, 2, "(+N) stands for N library or recursive frames in between.");
-    text_left_out(page, left_out, "row");
+    text_left_out(page, left_out, report->view->layout->noun);
 }
 
 void draw_top_down(struct page *page, const struct report *report)

@@ -1,4 +1,3 @@
-// The pieces that the layouts of several views share.
 #include "output/text/text_views.h"
 
 #include <math.h>
@@ -11,7 +10,9 @@ enum { BAR_WIDTH = 10, MOST_WARNINGS = 10, LOSS_WARNINGS = 6 };
 
 size_t text_row_limit(const struct report *report, size_t usual)
 {
-    return report->limit == LIMIT_DEFAULT ? usual : report->limit ? (size_t)report->limit : SIZE_MAX;
+    if (report->limit == LIMIT_DEFAULT)
+        return usual;
+    return report->limit ? (size_t)report->limit : SIZE_MAX;
 }
 
 void text_left_out(struct page *page, size_t count, const char *noun)
@@ -19,21 +20,6 @@ void text_left_out(struct page *page, size_t count, const char *noun)
     if (count)
         page_paragraph(page, STYLE_FAINT, 2, "… %s more %s%s; --limit 0 shows all",
                        units_format_count((int64_t)count).text, noun, text_plural((int64_t)count));
-}
-
-bool text_begins_group(const struct table *table, size_t row)
-{
-    const char *group = table_text(table, row, "group");
-    return *group && (row == 0 || group != table_text(table, row - 1, "group"));
-}
-
-enum style text_style(const struct frame_label *label)
-{
-    if (label->kind == frame_kind_names[FRAME_MARKER])
-        return STYLE_MARKER;
-    return label->kind == frame_kind_names[FRAME_PYTHON] ? STYLE_PYTHON
-           : *label->kind                                ? STYLE_NATIVE
-                                                         : STYLE_PLAIN;
 }
 
 const char *text_short_name(const struct report *report, const char *name)
@@ -50,21 +36,11 @@ const char *text_name(const struct report *report, const struct frame_label *lab
     return text_short_name(report, frame_label_name(label));
 }
 
-bool text_is_library(const struct report *report, const struct frame_label *label)
+bool text_may_fold(const struct report *report, const struct frame_label *label)
 {
     enum frames_mode mode = report->selection->query->frames;
     return label->origin != ORIGIN_USER && label->kind != frame_kind_names[FRAME_MARKER] &&
            report->limit != 0 && mode != FRAMES_NATIVE && mode != FRAMES_ALL;
-}
-
-void grid_add_time(struct grid *grid, enum style style, int64_t time_ns)
-{
-    grid_add(grid, style, "%s", time_ns ? units_format_time((double)time_ns / 1e9).text : "");
-}
-
-void grid_add_size(struct grid *grid, enum style style, int64_t bytes)
-{
-    grid_add(grid, style, "%s", bytes ? units_format_size((double)bytes).text : "");
 }
 
 struct short_text text_value(const struct report *report, int64_t value)
@@ -73,39 +49,26 @@ struct short_text text_value(const struct report *report, int64_t value)
                                                              : units_format_time((double)value / 1e9);
 }
 
-void grid_add_value(struct grid *grid, const struct report *report, enum style style, int64_t value)
-{
-    grid_add(grid, style, "%s", value ? text_value(report, value).text : "");
-}
-
-void grid_add_share(struct grid *grid, const struct report *report, enum style style, int64_t time_ns)
-{
-    grid_add_part(grid, style, time_ns, report->selection->totals.value);
-}
-
-void grid_add_part(struct grid *grid, enum style style, int64_t time_ns, int64_t whole_ns)
+void grid_add_share(struct grid *grid, enum style style, int64_t part, int64_t whole)
 {
     static const char *const eighths[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
 
-    double share = whole_ns > 0 ? fmin(fmax((double)time_ns / (double)whole_ns, 0), 1) : 0;
+    double share = whole > 0 ? fmin(fmax((double)part / (double)whole, 0), 1) : 0;
     long length = lround(share * BAR_WIDTH * 8);
     SCOPED(drop_vec) buffer bar = {0};
     for (; length >= 8; length -= 8)
         buffer_add_text(&bar, "█");
     buffer_add_text(&bar, eighths[length]);
-    if (time_ns)
+    if (part)
         grid_add(grid, STYLE_PLAIN, "%.1f%%", 100 * share);
     else
         grid_add(grid, STYLE_PLAIN, "%s", "");
     grid_add(grid, style, "%s", bar.at);
 }
 
-const char *text_short_path(const struct report *report, const char *path)
+void grid_add_function(struct grid *grid, const struct report *report, const struct frame_label *label)
 {
-    const char *folder = report->selection->result->folder;
-    return *folder && text_starts_with(path, folder) && path[strlen(folder)] == '/'
-               ? path + strlen(folder) + 1
-               : path;
+    grid_add(grid, layout_frame_style(label), "%s", text_name(report, label));
 }
 
 void grid_add_place(struct grid *grid, const struct report *report, const struct frame_label *label)
@@ -116,7 +79,7 @@ void grid_add_place(struct grid *grid, const struct report *report, const struct
                  *label->module && *label->file ? "  " : "",
                  frame_label_name(label) == label->kind ? "" : label->kind);
     else if (label->origin == ORIGIN_USER && *label->file && label->line > 0)
-        grid_add(grid, STYLE_PLAIN, "%s:%d", text_short_path(report, label->file), label->line);
+        grid_add(grid, STYLE_PLAIN, "%s:%d", layout_short_path(report->selection->result, label->file), label->line);
     else if (python)
         grid_add(grid, STYLE_FAINT, "%s:%d", label->module, label->line);
     else if (report->selection->query->group_by & 1 << KEY_LINE && label->line > 0)

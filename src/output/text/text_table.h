@@ -1,0 +1,25 @@
+// Draws a table as text, from its declared columns and its layout. Most views need only draw_table. A drawer
+// that chooses rows itself, or adds lines between them, fills a text_table row by row.
+#pragma once
+#include "output/text/text_views.h"
+
+struct text_table {
+    const struct report *report;
+    struct shown_rows rows; // as many as the limit allows
+    shown_column_vec columns;
+    struct grid grid;
+    size_t function_column; // the index in the grid of the column that is shown AS_FUNCTION
+};
+
+// `table` is the report's, or its appendix.
+void text_table_begin(struct text_table *out, const struct report *report, const struct table *table,
+                      const struct layout *layout);
+void text_table_add_row(struct text_table *text, size_t row);
+// Adds only the cells that come before the function.
+void text_table_add_numbers(struct text_table *text, size_t row);
+// Draws it, and frees it.
+void text_table_draw(struct text_table *text, struct page *page);
+
+// Draws the top rows of a table, with all that the layout puts around them.
+void text_draw_laid_out(struct page *page, const struct report *report, const struct table *table,
+                        const struct layout *layout);
