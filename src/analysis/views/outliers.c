@@ -5,8 +5,8 @@
 #include <inttypes.h>
 
 #include "analysis/measures/instance_sets.h"
-#include "analysis/views/views.h"
 #include "analysis/views/range_layout.h"
+#include "analysis/views/views.h"
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 
@@ -36,7 +36,7 @@ enum { OWN = 0, OWN_WAITS = -1, PIECES_OF_A_LONG_EVENT = 16 };
 // Has no padding. Without a function it is the thread's sum.
 struct item_key {
     struct frame_label label;
-    wide_thread_id thread;
+    int64_t thread; // an id, or OWN or less
 };
 
 struct item {
@@ -68,7 +68,7 @@ struct comparison {
     double own_ns[INSTANCE_SET_COUNT]; // CPU time and waits per instance, whatever the filters say
 };
 
-static struct item *find(struct comparison *comparison, struct frame_label label, thread_id thread)
+static struct item *find(struct comparison *comparison, struct frame_label label, int64_t thread)
 {
     struct item_key key = {label, thread};
     bool added;
@@ -179,7 +179,7 @@ static void add_own_time(void *context, const struct event *event, enum event_ki
         comparison->own_ns[kind] += share_out(comparison, &comparison->sets.of[kind], event).own_ns;
 }
 
-static struct item thread_sum(struct comparison *comparison, thread_id thread)
+static struct item thread_sum(struct comparison *comparison, int64_t thread)
 {
     return *find(comparison, (struct frame_label){0}, thread);
 }
@@ -435,10 +435,17 @@ static void choose_columns(const struct shown_rows *rows, shown_column_vec *out)
         {.name = "slow_s", .minus = "typical_s", .heading = "more", .style = STYLE_STRONG},
         {.name = "slow_s"},
         {.name = "typical_s"},
-        {.name = "state", .heading = "wait", .style = STYLE_MARKER, .fit = FIT_LEFT, .adjust = keep_only_waits},
+        {.name = "state",
+         .heading = "wait",
+         .style = STYLE_MARKER,
+         .fit = FIT_LEFT,
+         .adjust = keep_only_waits},
         {.as = AS_FUNCTION},
         {.as = AS_PLACE},
-        {.name = "thread", .heading = "meanwhile, on", .style = STYLE_FAINT, .adjust = needs_pid ? name_other_thread_with_pid : name_other_thread},
+        {.name = "thread",
+         .heading = "meanwhile, on",
+         .style = STYLE_FAINT,
+         .adjust = needs_pid ? name_other_thread_with_pid : name_other_thread},
     };
     layout_show(out, shown, COUNT_OF(shown));
 }
