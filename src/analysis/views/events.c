@@ -1,7 +1,7 @@
 // Single ranges and marks, one to a row.
 #include "analysis/measures/instance_rows.h"
-#include "analysis/views/views.h"
 #include "analysis/views/range_layout.h"
+#include "analysis/views/views.h"
 
 static const struct view_column columns[] = {
     {.add_shared = instance_add_columns},

@@ -27,7 +27,8 @@ static void choose_default_columns(const struct shown_rows *rows, shown_column_v
     }
 }
 
-const struct layout default_layout = {.choose_columns = choose_default_columns, .usual_rows = 20, .noun = "row"};
+const struct layout default_layout = {
+    .choose_columns = choose_default_columns, .usual_rows = 20, .noun = "row"};
 
 void layout_show(shown_column_vec *out, const struct shown_column *columns, size_t count)
 {

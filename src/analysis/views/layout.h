@@ -52,7 +52,7 @@ struct shown_cell {
 };
 
 struct shown_column {
-    const char *name;    // of a column of the table
+    const char *name; // of a column of the table
     enum shown_as as;
     const char *minus;   // a column whose value is taken off first; may be NULL
     const char *of;      // for AS_PERCENT and AS_ERROR

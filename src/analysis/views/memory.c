@@ -1,8 +1,8 @@
 // The heap, by the function that allocated.
 #include "analysis/engine/nodes.h"
+#include "analysis/findings/findings.h"
 #include "analysis/measures/heap.h"
 #include "analysis/views/views.h"
-#include "analysis/findings/findings.h"
 
 static const struct view_column columns[] = {
     GROUP_COLUMNS,
@@ -53,13 +53,16 @@ static void introduce(const struct selection *selection, text_vec *paragraphs)
     const struct totals *totals = &selection->totals;
     vec_push(paragraphs,
              findings_say(selection, "%s at the peak, after %s · %s live %s · %s allocated",
-                          findings_estimate(selection, totals->heap.peak), findings_time(selection, totals->peak_ns),
+                          findings_estimate(selection, totals->heap.peak),
+                          findings_time(selection, totals->peak_ns),
                           findings_estimate(selection, totals->heap.live), findings_describe_end(selection),
                           findings_estimate(selection, totals->heap.allocated)));
     if (heap_peak_misleads(selection))
         vec_push(paragraphs, findings_say(selection,
-            "Much of that was never touched, and took no memory. What was touched peaked at %s, after %s.",
-            findings_estimate(selection, totals->heap.touched), findings_time(selection, totals->touched_ns)));
+                                          "Much of that was never touched, and took no memory. What was "
+                                          "touched peaked at %s, after %s.",
+                                          findings_estimate(selection, totals->heap.touched),
+                                          findings_time(selection, totals->touched_ns)));
     vec_push(paragraphs, findings_describe_sampling(selection));
 }
 
@@ -86,8 +89,11 @@ static enum size leading_size(const struct query *query)
 
 static struct shown_column error_of(enum size size, enum fit fit)
 {
-    return (struct shown_column){
-        .name = sizes[size].error_column, .as = AS_ERROR, .of = sizes[size].column, .style = STYLE_FAINT, .fit = fit};
+    return (struct shown_column){.name = sizes[size].error_column,
+                                 .as = AS_ERROR,
+                                 .of = sizes[size].column,
+                                 .style = STYLE_FAINT,
+                                 .fit = fit};
 }
 
 static void mark_if_sampled(struct shown_cell *cell)

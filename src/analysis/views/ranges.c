@@ -1,8 +1,8 @@
 // The statistics of each range, over all its instances.
 #include "analysis/measures/heap.h"
 #include "analysis/measures/range_stats.h"
-#include "analysis/views/views.h"
 #include "analysis/views/range_layout.h"
+#include "analysis/views/views.h"
 
 // Every row has a range and a domain, so grouping by them adds no column.
 enum { OWN_KEYS = 1U << KEY_RANGE | 1U << KEY_DOMAIN };
@@ -66,7 +66,11 @@ static void choose_columns(const struct shown_rows *rows, shown_column_vec *out)
     const char *share_heading = whole_ns == run_ns ? "of run" : "of most";
     const struct shown_column shown[] = {
         {.name = "total_s", .style = STYLE_STRONG},
-        {.name = "total_s", .as = AS_SHARE, .whole = whole_ns, .heading = share_heading, .style = STYLE_MARKER},
+        {.name = "total_s",
+         .as = AS_SHARE,
+         .whole = whole_ns,
+         .heading = share_heading,
+         .style = STYLE_MARKER},
         {.name = "count"},
         {.name = "median_s"},
         {.name = "p99_s", .fit = FIT_RIGHT_OPTIONAL},

@@ -96,7 +96,10 @@ static void choose_columns(const struct shown_rows *rows, shown_column_vec *out)
     bool is_bytes = metric_is_bytes(rows->selection->query->metric);
     const struct shown_column shown[] = {
         {.name = "value", .heading = is_bytes ? "size" : "time", .style = STYLE_STRONG},
-        {.name = "weight", .as = AS_SHARE, .whole = layout_busy_total(rows->selection), .adjust = style_as_leaf},
+        {.name = "weight",
+         .as = AS_SHARE,
+         .whole = layout_busy_total(rows->selection),
+         .adjust = style_as_leaf},
         {.as = AS_FUNCTION, .heading = "stack, from its root"},
         {.as = AS_PLACE},
     };

@@ -1,9 +1,9 @@
 // The time for which each number of CPUs did effective work.
 #include <math.h>
 
+#include "analysis/findings/findings.h"
 #include "analysis/measures/utilization.h"
 #include "analysis/views/views.h"
-#include "analysis/findings/findings.h"
 #include "common/base/alloc.h"
 
 static const struct view_column columns[] = {

@@ -51,11 +51,11 @@ struct view {
     bool (*add_rows)(struct selection *selection, struct table *out, struct error *err);
 
     // The rest may be left out.
-    const struct layout *layout; // of the table as text; NULL for default_layout
+    const struct layout *layout;          // of the table as text; NULL for default_layout
     const struct layout *appendix_layout; // of the table's appendix, which text otherwise leaves out
-    const char *if_empty;    // why there are no rows, as in "no thread waited"
-    const char *tab;         // the title of a tab in the viewer, for a view that has no pane of its own there
-    bool reads_ranges;       // it goes through every range, which can take seconds
+    const char *if_empty;                 // why there are no rows, as in "no thread waited"
+    const char *tab;   // the title of a tab in the viewer, for a view that has no pane of its own there
+    bool reads_ranges; // it goes through every range, which can take seconds
 };
 
 static inline const struct layout *view_layout(const struct view *view)

@@ -3,9 +3,9 @@
 
 #include "analysis/measures/wait_sites.h"
 #include "analysis/views/views.h"
-#include "common/base/units.h"
-#include "common/base/text.h"
 #include "common/base/numbers.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
 
 // For a person, the similar objects of one call site make one row.
 static bool joins_objects(const struct selection *selection)

@@ -13,8 +13,9 @@ bool report_write(struct report report, const struct format *format, buffer *out
 {
     const struct query *query = report.selection->query;
     SCOPED(table_fini) struct table table = {0};
-    report.selection->rows_wanted = format->write == text_write ? text_row_limit(&report, view_layout(report.view)->usual_rows)
-                                                                : (size_t)MAX(report.limit, 0);
+    report.selection->rows_wanted = format->write == text_write
+                                        ? text_row_limit(&report, view_layout(report.view)->usual_rows)
+                                        : (size_t)MAX(report.limit, 0);
     report.selection->may_join_rows = (format->write == text_write || report.for_viewer) && report.limit != 0;
     if (!view_build(report.view, report.selection, &table, err) ||
         (query->sort && !table_sort(&table, query->sort, err)))

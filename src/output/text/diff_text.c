@@ -102,7 +102,7 @@ static bool *choose_rows(const struct diff_report *diff)
 static void draw_aspect(struct page *page, const struct diff_report *diff, const struct table *table,
                         enum aspect aspect)
 {
-    static const enum fit fits[] = {FIT_RIGHT, FIT_RIGHT, FIT_RIGHT,   FIT_RIGHT_OPTIONAL,
+    static const enum fit fits[] = {FIT_RIGHT,          FIT_RIGHT, FIT_RIGHT,   FIT_RIGHT_OPTIONAL,
                                     FIT_RIGHT_OPTIONAL, FIT_RIGHT, FIT_CUT_END, FIT_CUT_START};
     static const struct {
         const char *title, *detail, *name, *place;

@@ -217,7 +217,8 @@ void grid_draw(struct grid *grid, struct page *page)
         }
         if (cell->prefix)
             taken += add_cut(page, STYLE_FAINT, cell->prefix, width - taken, true);
-        taken += add_cut(page, cell->style, cell->text, width - taken, grid->fits.at[column] == FIT_CUT_START);
+        taken +=
+            add_cut(page, cell->style, cell->text, width - taken, grid->fits.at[column] == FIT_CUT_START);
         // Where nothing is cut, one very long name must not push every other row's end out of sight.
         size_t padded = page->width ? width : MAX(MIN(width, WIDEST_PADDING), taken);
         buffer_printf(page->out, "%*s", width ? (int)(padded - taken + GUTTER) : 0, "");

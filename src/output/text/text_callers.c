@@ -12,8 +12,9 @@ static void draw_own_time(struct page *page, const struct report *report, size_t
     const struct table *table = report->table;
     const char *group = table_text(table, row, "group");
     page_gap(page);
-    page_paragraph(page, STYLE_STRONG, 2, "%s%s%s: %s in all, %s in itself", report->selection->query->function,
-                   *group ? " in " : "", group, text_value(report, table_number(table, row, "own_total")).text,
+    page_paragraph(page, STYLE_STRONG, 2, "%s%s%s: %s in all, %s in itself",
+                   report->selection->query->function, *group ? " in " : "", group,
+                   text_value(report, table_number(table, row, "own_total")).text,
                    text_value(report, table_number(table, row, "own_self")).text);
 }
 
@@ -23,7 +24,8 @@ static void draw_relatives(struct page *page, const struct report *report, size_
     const char *relation = table_text(report->table, first, "relation");
     struct text_table text;
     text_table_begin(&text, report, report->table, report->view->layout);
-    grid_set_heading(&text.grid, text.function_column, strcmp(relation, "caller") == 0 ? "called by" : "calls");
+    grid_set_heading(&text.grid, text.function_column,
+                     strcmp(relation, "caller") == 0 ? "called by" : "calls");
     size_t shown = MIN(end - first, text.rows.count);
     for (size_t row = first; row < first + shown; row++)
         text_table_add_row(&text, row);

@@ -10,7 +10,8 @@ static int64_t excess_ns(const struct table *table, size_t row)
 // A function that only calls the cause, or that has little beside the first row.
 static bool is_minor(const struct table *table, size_t row)
 {
-    return row > 0 && (table_number(table, row, "encloses") || excess_ns(table, row) < excess_ns(table, 0) / 50);
+    return row > 0 &&
+           (table_number(table, row, "encloses") || excess_ns(table, row) < excess_ns(table, 0) / 50);
 }
 
 static void draw_causes(struct page *page, const struct report *report)

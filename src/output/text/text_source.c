@@ -74,8 +74,8 @@ static void draw_file(struct page *page, const struct report *report, const bool
     const char *group = table_text(table, first, "group");
     page_gap(page);
     page_paragraph(page, STYLE_STRONG, 2, "%s%s%s%s",
-                   layout_short_path(report->selection->result, table_text(table, first, "file")), *group ? " in " : "", group,
-                   has_text ? "" : " (its text is not in the result)");
+                   layout_short_path(report->selection->result, table_text(table, first, "file")),
+                   *group ? " in " : "", group, has_text ? "" : " (its text is not in the result)");
     text_table_draw(&text, page);
 }
 

@@ -28,7 +28,7 @@ static void draw_shares(struct page *page, const struct report *report, const ch
         } else if (is_in(table, row, "peak_lines")) {
             const struct heap_sums *all = &report->selection->totals.heap;
             grid_add_share(&grid, style, table_number(table, row, "value"),
-                          heap_peak_misleads(report->selection) ? all->touched.bytes : all->peak.bytes);
+                           heap_peak_misleads(report->selection) ? all->touched.bytes : all->peak.bytes);
         } else {
             grid_add_share(&grid, style, table_number(table, row, "value"), report->selection->totals.value);
         }

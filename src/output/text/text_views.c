@@ -79,7 +79,8 @@ void grid_add_place(struct grid *grid, const struct report *report, const struct
                  *label->module && *label->file ? "  " : "",
                  frame_label_name(label) == label->kind ? "" : label->kind);
     else if (label->origin == ORIGIN_USER && *label->file && label->line > 0)
-        grid_add(grid, STYLE_PLAIN, "%s:%d", layout_short_path(report->selection->result, label->file), label->line);
+        grid_add(grid, STYLE_PLAIN, "%s:%d", layout_short_path(report->selection->result, label->file),
+                 label->line);
     else if (python)
         grid_add(grid, STYLE_FAINT, "%s:%d", label->module, label->line);
     else if (report->selection->query->group_by & 1 << KEY_LINE && label->line > 0)

@@ -9,8 +9,8 @@ typedef void view_drawer(struct page *page, const struct report *report);
 // Draws any view that is a plain table, from its declaration alone.
 view_drawer draw_table;
 // These are for the views that are more than one table, or none.
-view_drawer draw_summary, draw_top_down, draw_bottom_up, draw_callers, draw_stacks, draw_source, draw_timeline,
-    draw_outliers;
+view_drawer draw_summary, draw_top_down, draw_bottom_up, draw_callers, draw_stacks, draw_source,
+    draw_timeline, draw_outliers;
 
 void text_draw_warnings(struct page *page, const warning_vec *warnings);
 // How many rows to show: as --limit says, or else `usual`.
