@@ -1,31 +1,40 @@
 """Code that a program generates: its names, its lines, and stacks that pass through it."""
 
 import os
+import signal
 import sys
+import time
 from pathlib import Path
 
 import pytest
 from support import interpreters
-from support.plait import PROGRAMS, names
+from support.attaching import running
+from support.plait import PLAIT, PROGRAMS, Recording, names
 
 HOT_LINE = 4
 
 
 @pytest.fixture
-def generate(record, build):
-    """Records statements that have `client` with its code loaded, and `run()`."""
+def program(build):
+    """Makes a program of statements that have `client` with its code loaded, and `run()`."""
     client = build.library("jit_client.c", *build.itt_flags())
     code = build.program("generated.c", "-c", "-fno-stack-protector", name="generated.o")
+    return lambda statements: (
+        f"""
+        import os, signal, work
+        print(os.getpid(), flush=True)
+        client = work.load("{client}")
+        client.load(b"{code}")
+        def run(): client.run(work.seconds(0.4))
+        {statements}
+    """
+    )
 
-    def run(statements):
-        result = record(f"""
-            import os, work
-            print(os.getpid(), flush=True)
-            client = work.load("{client}")
-            client.load(b"{code}")
-            def run(): client.run(work.seconds(0.3))
-            {statements}
-        """)
+
+@pytest.fixture
+def generate(record, program):
+    def run(statements, *options):
+        result = record(program(statements), options=options)
         Path(f"/tmp/perf-{result.done.stdout.split()[0]}.map").unlink(missing_ok=True)
         return result
 
@@ -81,11 +90,34 @@ def test_a_perf_map_whenever_it_is_written(generate, steps):
 
 def test_stacks_pass_through_code_that_is_gone_when_they_are_unwound(generate):
     # plait is stopped meanwhile, so it meets the last samples and the map only when the code is gone.
+    # Before that it answers a question, which it does only after it has read the samples so far.
     result = generate(
-        "import signal; run(); os.kill(os.getppid(), signal.SIGSTOP); run(); client.by_perf_map(b'gone'); "
-        "client.unload(); os.kill(os.getppid(), signal.SIGCONT)"
+        f"run(); os.system('until {PLAIT} control status result-0.plait; do sleep 0.1; done'); "
+        "os.kill(os.getppid(), signal.SIGSTOP); run(); client.by_perf_map(b'gone'); "
+        "client.unload(); os.kill(os.getppid(), signal.SIGCONT)",
+        "--no-children",
     )
     check_named(result, "gone")
+
+
+@pytest.mark.parametrize(
+    ("way", "name", "ending"),
+    [
+        ("by_gdb_list()", "generated_kernel", "pass"),
+        ("by_gdb_list()", "generated_kernel", "os.execv('/bin/true', ['true'])"),
+        ("by_api(b'formula')", "formula", "os._exit(0)"),
+    ],
+)
+def test_a_program_that_is_done_before_plait_reads_a_sample(program, script, way, name, ending):
+    source = program(
+        f"os.kill(os.getppid(), signal.SIGSTOP); client.{way}; run(); print(flush=True); {ending}"
+    )
+    with running([PLAIT, "record", "-q", "-o", "late.plait", sys.executable, script(source)]) as recorder:
+        recorder.stdout.readline()
+        time.sleep(0.3)  # in which the program would end, if it did not wait
+        recorder.send_signal(signal.SIGCONT)
+        assert recorder.wait() == 0
+    check_named(Recording("late.plait"), name)
 
 
 def test_code_that_takes_the_place_of_other_code(generate):

@@ -18,6 +18,8 @@
 #include "target/agent/ranges/definitions.h"
 
 #define LONGEST_SILENCE_NS (60 * SECOND) // of a recorder that cannot be seen from here
+#define PATIENCE_FOR_ROOM_NS SECOND
+#define PATIENCE_FOR_READING_NS (5 * SECOND)
 enum { SMALLEST_RING = 64 << 10 };
 
 static struct wire_shared *shared;
@@ -206,15 +208,16 @@ static bool holds_more_than(uint64_t bytes, uint64_t *tail)
 }
 
 // Waits until the ring holds no more than `bytes`, or the recorder has read up to `position`. Fails if the
-// recorder is gone, or has made no progress for a second.
-static bool wait_for_recorder(uint64_t bytes, uint64_t position)
+// recorder is gone, or has made no progress for `patience_ns`. Adds the time that it took to `*total_ns`.
+static bool wait_for_recorder(uint64_t bytes, uint64_t position, int64_t patience_ns,
+                              _Atomic int64_t *total_ns)
 {
     const struct timespec nap = clock_timespec(200 * MICROSECOND);
     int64_t now_ns = clock_now_ns(), waited_ns = 0;
     for (uint64_t tail, last_tail = shared->ring.tail; holds_more_than(bytes, &tail) && tail < position;
          last_tail = tail) {
         waited_ns = tail == last_tail ? waited_ns : 0;
-        if (waited_ns > SECOND)
+        if (waited_ns > patience_ns)
             given_up_at = tail;
         if (tail == given_up_at || !channel_is_heard(now_ns))
             return false;
@@ -223,7 +226,7 @@ static bool wait_for_recorder(uint64_t bytes, uint64_t position)
         int64_t before_ns = now_ns;
         now_ns = clock_now_ns();
         int64_t took_ns = MIN(now_ns - before_ns, 50 * MILLISECOND);
-        shared->stalled_ns += took_ns;
+        *total_ns += took_ns;
         waited_ns += took_ns;
     }
     return true;
@@ -235,7 +238,8 @@ bool channel_wait_for_room(void)
     if (!channel_is_open() || !holds_more_than(ring.capacity / 2, &tail))
         return channel_is_open();
     int target_errno = errno;
-    bool has_room = wait_for_recorder(ring.capacity / 2, UINT64_MAX);
+    bool has_room =
+        wait_for_recorder(ring.capacity / 2, UINT64_MAX, PATIENCE_FOR_ROOM_NS, &shared->stalled_ns);
     errno = target_errno;
     return has_room;
 }
@@ -257,6 +261,33 @@ bool channel_send_patiently(enum wire_kind kind, const void *header, size_t head
         memcpy((char *)record.payload + header_size, rest, rest_size);
     channel_commit(&record);
     return true;
+}
+
+// A SIGCHLD ends the recorder's sleep between two rounds, and has no other effect on it.
+static void wake_recorder(void)
+{
+    bool is_surely_alive = clock_now_ns() - shared->heartbeat_ns < SECOND; // else its pid may be another's
+    if (recorder_pid && is_surely_alive)
+        SYSTEM_CALL(SYS_kill, recorder_pid, SIGCHLD);
+}
+
+void channel_wait_until_read(bool (*matters)(const struct ring_record *record, const void *context),
+                             const void *context)
+{
+    if (!channel_is_open())
+        return;
+    struct ring unread = ring;
+    unread.position = shared->ring.tail;
+    uint64_t head = shared->ring.head, needed = 0;
+    struct ring_record record;
+    for (uint64_t position = unread.position; position < head && ring_peek(&unread, &position, &record);)
+        if (matters(&record, context))
+            needed = position;
+    if (!needed)
+        return;
+    wake_recorder();
+    _Atomic int64_t waited_ns = 0; // it is no stall, since it lengthens no range and no wait
+    wait_for_recorder(0, needed, PATIENCE_FOR_READING_NS, &waited_ns);
 }
 
 void channel_note(enum wire_oddity oddity)
@@ -300,7 +331,8 @@ void channel_wait_for_blocks(void)
 {
     int target_errno = errno;
     uint64_t tail = shared->ring.tail;
-    wait_for_recorder(0, tail + (shared->ring.head - tail) / 8 + 1);
+    wait_for_recorder(0, tail + (shared->ring.head - tail) / 8 + 1, PATIENCE_FOR_ROOM_NS,
+                      &shared->stalled_ns);
     errno = target_errno;
 }
 

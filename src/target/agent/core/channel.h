@@ -30,6 +30,10 @@ bool channel_wait_for_room(void);
 bool channel_reserve_patiently(enum wire_kind kind, size_t size, struct ring_record *out);
 bool channel_send_patiently(enum wire_kind kind, const void *header, size_t header_size, const void *rest,
                             size_t rest_size);
+// Waits until the recorder has read all records so far for which `matters` holds. Gives up if it is gone, or
+// has made no progress for some seconds.
+void channel_wait_until_read(bool (*matters)(const struct ring_record *record, const void *context),
+                             const void *context);
 // Counts something that the result should warn of.
 void channel_note(enum wire_oddity oddity);
 

@@ -10,6 +10,7 @@
 #include "target/agent/core/channel.h"
 #include "target/agent/core/libc.h"
 #include "target/agent/core/pages.h"
+#include "target/agent/core/unread_code.h"
 
 enum { ROOM = 2 << 20, PIECE = 16 << 10 };
 
@@ -36,7 +37,7 @@ static size_t keep_executable_lines(char *text, size_t kept, size_t *end)
     return kept;
 }
 
-static void send_mappings(void)
+static void send_mappings(bool may_wait)
 {
     char *text = pages_map(ROOM, -1);
     if (!text)
@@ -50,6 +51,8 @@ static void send_mappings(void)
         }
         SYSTEM_CALL(SYS_close, fd);
         channel_send(WIRE_MAPPINGS, text, kept);
+        if (may_wait)
+            unread_code_wait(text, kept);
     }
     pages_unmap(text, ROOM);
 }
@@ -58,7 +61,7 @@ void mappings_before_sample(void)
 {
     // The unloading thread has not yet said so, and another may already have reused the address.
     if (mappings_are_changing())
-        send_mappings();
+        send_mappings(false);
     if (!atomic_load_explicit(&sampled, memory_order_relaxed))
         sampled = true;
 }
@@ -67,7 +70,7 @@ void mappings_send_if_sampled(void)
 {
     // The flag is cleared only afterwards, so that a second thread does not go on to unload meanwhile.
     if (sampled) {
-        send_mappings();
+        send_mappings(true);
         sampled = false;
     }
 }

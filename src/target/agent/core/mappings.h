@@ -18,5 +18,6 @@ static inline bool mappings_are_changing(void)
 }
 
 void mappings_before_sample(void);
+// Also waits for the recorder, if that still needs generated code of this process.
 void mappings_send_if_sampled(void);
 void mappings_forget_sent(void);
