@@ -18,6 +18,16 @@ def run(program, python=sys.executable):
     return done
 
 
+def test_plaits_own_work_is_not_taken_for_an_older_childs(script):
+    program = script("""
+        import plait, plait.nvtx
+        with plait.record("busy.plait"):
+            for _ in range(3_000_000): plait.nvtx.push_range("step"), plait.nvtx.pop_range()
+    """)
+    run(program)
+    assert "not_profiled" not in dict(Recording("busy.plait").warnings)
+
+
 def test_only_the_block_is_recorded_and_it_can_be_done_again(script, package_python):
     program = script("""
         import plait, plait.nvtx, threading, time, work

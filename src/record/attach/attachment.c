@@ -116,6 +116,8 @@ static void note_older_children(struct attachment *attachment)
     processes_list_children(attachment->target.pid, &pids);
     for (size_t i = 0; i < pids.count; i++) {
         pid_t pid = (pid_t)pids.at[i];
+        if (pid == getpid()) // plait is itself a child of the process
+            continue;
         vec_push(&attachment->older_children, {pid, clock_read_ns(clock_of_process(pid))});
         processes_list_children(pid, &pids);
     }
