@@ -199,23 +199,47 @@ def test_threads_that_are_too_short_for_a_look_get_a_warning(target):
     assert "--inject" in dict(result.all_warnings)["uneven_samples"]
 
 
+def wait_until_found(result, thread, count):
+    """Lets plait come to each of the threads of that name, which wait."""
+    query = ["waits", f"--filter=thread={thread}"]
+    wait_until(
+        lambda: sum(row["count"] for row in result.rows(*query) if row["wait_kind"] == "lock") >= count
+    )
+
+
 @in_both_ways
 def test_many_parked_threads_keep_their_waits(target, way):
     tell(target, "threading.stack_size(256 << 10); never, later = threading.Event(), threading.Event()")
     tell(target, "parked = [spawn(never.wait, 'parked') for _ in range(500)]")
     tell(target, "woken = [spawn(later.wait, 'woken') for _ in range(100)]; time.sleep(0.2)")
     with attached(target.pid, *way) as result:
+        if way:
+            wait_until_found(result, "woken", 100)
         tell(target, "time.sleep(0.5); before = time.process_time()")
         tell(target, "for _ in range(15): time.sleep(0.1)")
         tell(target, "assert time.process_time() - before < 0.03")
         tell(target, "later.set(); [its.join() for its in woken]")
     rows = result.rows("threads", "--limit", "1000")
+    parked, woken = ([row for row in rows if row["thread"] == name] for name in ("parked", "woken"))
 
-    for name, count, least in ("parked", 500, 0.98), ("woken", 100, 0.75):
-        its = [row for row in rows if row["thread"] == name]
-        assert len(its) == count
-        assert sum(row["lock_wait_s"] for row in its) > least * sum(row["life_s"] for row in its)
+    assert (len(parked), len(woken)) == (500, 100)
+    assert sum(row["lock_wait_s"] for row in parked) > 0.98 * sum(row["life_s"] for row in parked)
+    # Each has waited through the two seconds. How long it lives after that depends on the machine's load.
+    assert min(row["lock_wait_s"] for row in woken) > 1.8
     assert result.rows("threads", "--filter=thread=MainThread")[0]["sleep_s"] > 1.3
+
+
+def test_a_wait_from_before_the_injection_ends_when_it_did_however_late_plait_looks(target):
+    tell(target, "later = threading.Event()")
+    tell(target, "woken = [spawn(later.wait, 'woken') for _ in range(20)]; time.sleep(0.2)")
+    with attached(target.pid, "--inject") as result:
+        wait_until_found(result, "woken", 20)
+        result.recorder.send_signal(signal.SIGSTOP)
+        tell(target, "time.sleep(1); later.set(); [its.join() for its in woken]")
+        result.recorder.send_signal(signal.SIGCONT)
+    waits = sorted(row["lock_wait_s"] for row in result.rows("threads", "--filter=thread=woken"))
+
+    assert len(waits) == 20 and waits[0] > 0.99
 
 
 def test_ranges_that_begin_after_the_injection(package, script):
@@ -271,6 +295,7 @@ def test_a_target_in_a_container(script, build, tmp_path, way):
         (pid,) = children_of(outside.pid)
         tell(outside, "library = work.load('./libburn.so'); assert os.getpid() == 1")
         with attached(pid, *way) as result:
+            wait_until(lambda: any(row["wait_kind"] == "io" for row in result.rows("waits")))  # from before
             tell(outside, "spawn(job, 'worker').join(); library.burn(work.seconds(0.2))")
         assert "exec(line)" not in (text := plait("dump", "--pid", str(pid)).stdout) and "readline()" in text
 

@@ -50,7 +50,9 @@ def attached(pid, *options, executable=PLAIT, before=(), **keywords):
             return status.returncode == 0 and " 0 processes" not in status.stdout
 
         wait_until(has_begun)
-        yield Recording(path)
+        result = Recording(path)
+        result.recorder = recorder
+        yield result
         if Path(f"/proc/{pid}").exists():  # else it is finishing, which Ctrl-C would cut short
             recorder.send_signal(signal.SIGINT)
         assert (recorder.communicate()[1], recorder.returncode) == ("", 0)

@@ -68,12 +68,18 @@ static inline uint64_t wire_lock_of(struct wire_target target)
     return target.object == WIRE_ON_PYTHON_LOCK ? target.identity : target.address;
 }
 
+enum { WIRE_SEEN_EARLIER = -1 }; // in an earlier recording
+
 struct wire_wait_slot {
     alignas(64) _Atomic uint64_t since_ticks; // 0 unless the thread is in a call that may block
     struct wire_target target;
     int32_t tid;
     uint64_t pthread, stack_low, stack_high;
     uint64_t polled_at; // the end of its last epoll_wait, unless it is in one
+    // For a thread that is older than an injected agent: the time of its first sample or wrapped call, less
+    // all that it had spent on a CPU or in the scheduler's queue by then. 0 before that, or
+    // WIRE_SEEN_EARLIER.
+    _Atomic int64_t first_seen_less_busy_ns;
     struct arch_registers
         registers; // those that a call preserves, in the wrapper; no PC if that has jumped on
 };

@@ -4,13 +4,14 @@
 #include "common/base/units.h"
 #include "record/cpu/cpu_source.h"
 #include "record/waits/blocked_stacks.h"
+#include "record/waits/outer_tids.h"
 #include "record/waits/task_state.h"
 #include "record/waits/wait_log.h"
 #include "record/waits/wait_source.h"
 
 #define LONG_WAIT_NS (100 * MILLISECOND)
 #define TIME_FOR_STACKS_NS (10 * MILLISECOND) // in one round
-#define TIME_FOR_FIRST_LOOKS_NS (100 * MILLISECOND)
+#define TIME_FOR_FIRST_LOOKS_NS (400 * MILLISECOND)
 enum { LOOKS_IN_A_ROUND = 16, FRAMES_TO_A_WRAPPER = 6 };
 
 static uint32_t slots_used(const struct process *process)
@@ -21,6 +22,23 @@ static uint32_t slots_used(const struct process *process)
 static struct open_wait *open_at(struct process *process, uint32_t index)
 {
     return vec_slot(&waits_of_process(process)->open_waits.slots, index);
+}
+
+// 0 if the thread has ended.
+static pid_t outer_tid(const struct process *process, pid_t tid)
+{
+    const struct thread *thread = thread_set_running(&process->threads, tid);
+    return thread ? outer_tid_of(&process->threads, thread) : 0;
+}
+
+static uint64_t read_progress(const struct process *process, pid_t tid)
+{
+    return task_state_progress(process->proc_fd, outer_tid(process, tid));
+}
+
+static bool read_call(const struct process *process, struct wire_wait_slot *slot)
+{
+    return task_state_read_call(process->proc_fd, outer_tid(process, slot->tid), slot);
 }
 
 static bool take_stack(struct blocked_stacks *stacks, const struct wire_wait_slot *slot, uint64_t since_ticks,
@@ -55,8 +73,7 @@ static struct open_wait *look_at_slot(struct blocked_stacks *stacks, uint32_t in
     if (since_ns > latest_ns)
         return NULL;
     struct wire_wait_slot seen = slot;
-    if (!slot.registers.value[ARCH_PC] && process->threads.shares_our_pids &&
-        task_state_read_call(process->proc_fd, &seen))
+    if (!slot.registers.value[ARCH_PC] && read_call(process, &seen))
         slot.registers = seen.registers;
     if (!take_stack(stacks, &slot, since_ticks, shared, &open->wait))
         return NULL;
@@ -101,7 +118,7 @@ static void end_unhooked(struct process *process, struct open_wait *open)
 {
     if (open->is_unhooked)
         put_until(process, &open->wait, open->looked_at_ns, false);
-    open->is_unhooked = open->is_known = false;
+    open->is_unhooked = open->is_known = open->is_from_before = false;
     open->progress = 0;
 }
 
@@ -125,21 +142,91 @@ static const struct thread *find_silent_thread(const struct process *process, ui
     return is_silent ? thread : NULL;
 }
 
-// Among many threads the last look can be long ago. But each round sees whether a thread is still silent.
-static void end_unhooked_if_heard_of(struct process *process, uint32_t index, int64_t time_ns)
+// Another thread may have taken the slot.
+static bool is_slot_still_of_waiter(struct process *process, uint32_t index)
+{
+    const struct thread *thread =
+        thread_set_running(&process->threads, wire_slot_at(&process->ring, index)->tid);
+    return thread && thread->id == open_at(process, index)->wait.event.event.thread;
+}
+
+// When a wait from before the injection ended; 0 unless the agent has said so.
+static int64_t reported_end_ns(struct process *process, uint32_t index)
+{
+    const struct open_wait *open = open_at(process, index);
+    int64_t seen_less_busy_ns = wire_slot_at(&process->ring, index)->first_seen_less_busy_ns;
+    if (!open->is_from_before || seen_less_busy_ns <= 0 || !recording_is_plausible(seen_less_busy_ns))
+        return 0;
+    int64_t woke_ns = seen_less_busy_ns + open->busy_ns;
+    return MAX(recording_time(process->recording, MIN(woke_ns, clock_now_ns())), 1);
+}
+
+// For a thread that has just woken. Among many threads the last look can be long ago, but each round has seen
+// that it was still silent.
+static void end_unhooked_at_wake(struct process *process, uint32_t index)
 {
     struct open_wait *open = open_at(process, index);
-    if (!open->is_unhooked || find_silent_thread(process, index, time_ns))
-        return;
-    open->looked_at_ns = MAX(open->looked_at_ns, waits_of_process(process)->open_waits.last_round_ns);
+    if (open->is_unhooked) {
+        int64_t reported_ns = reported_end_ns(process, index);
+        int64_t last_round_ns = waits_of_process(process)->open_waits.last_round_ns;
+        open->looked_at_ns = reported_ns ? reported_ns : MAX(open->looked_at_ns, last_round_ns);
+    }
     end_unhooked(process, open);
 }
 
-static bool has_run_since_start(const struct process *process, const struct thread *thread)
+static void end_unhooked_if_heard_of(struct process *process, uint32_t index, int64_t time_ns)
 {
-    struct proc_text clocks = proc_read(process->proc_fd, "task/%d/schedstat", thread->tid);
-    return llabs(task_state_parse_clock(clocks.text).cpu_ns - cpu_of_thread(thread)->first_clock_ns) >
-           MICROSECOND;
+    if (!open_at(process, index)->is_unhooked)
+        return;
+    if (reported_end_ns(process, index) || !find_silent_thread(process, index, time_ns) ||
+        !is_slot_still_of_waiter(process, index))
+        end_unhooked_at_wake(process, index);
+}
+
+static bool is_in_waiting_call(const struct process *process, pid_t tid)
+{
+    return read_call(process, &(struct wire_wait_slot){.tid = tid});
+}
+
+// For a silent thread that has run since the last look. If it has ended or waits anew, nothing says when.
+static void end_unhooked_after_run(struct process *process, uint32_t index, bool has_ended, int64_t time_ns)
+{
+    struct open_wait *open = open_at(process, index);
+    bool is_awake = open->is_unhooked && !has_ended &&
+                    !is_in_waiting_call(process, wire_slot_at(&process->ring, index)->tid);
+    if (is_awake)
+        end_unhooked_at_wake(process, index);
+    else
+        end_unhooked_if_heard_of(process, index, time_ns);
+    end_unhooked(process, open);
+}
+
+// A thread that the agent has not yet seen has been waiting whenever it was not busy. So one look is enough
+// to begin its wait, where a second could be long in coming.
+static void take_first_look(struct process *process, uint32_t index, const struct thread *thread,
+                            uint64_t progress, int64_t time_ns)
+{
+    struct open_wait *open = open_at(process, index);
+    struct task_clock clock = task_state_parse_clock(
+        proc_read(process->proc_fd, "task/%d/schedstat", outer_tid(process, thread->tid)).text);
+    int64_t ran_ns = MAX(clock.cpu_ns - cpu_of_thread(thread)->first_clock_ns, 0);
+    int64_t queued_ns = MAX(clock.delay_ns - waits_of_thread(thread)->sums.run_delay_ns, 0);
+    bool is_unseen = !wire_slot_at(&process->ring, index)->first_seen_less_busy_ns;
+    bool has_run = ran_ns > MICROSECOND;
+    bool is_early = time_ns - thread->start_ns < SECOND;
+    if (thread->start_function || (has_run && !(is_unseen && is_early))) {
+        open->has_had_first_look = true;
+        return;
+    }
+    // The thread that has loaded the agent can take a while to get back into its call.
+    if (has_run && !is_in_waiting_call(process, thread->tid))
+        return;
+    open->has_had_first_look = true;
+    open->is_known = false;
+    open->is_from_before = is_unseen;
+    open->busy_ns = clock.cpu_ns + clock.delay_ns;
+    open->progress = progress;
+    open->looked_at_ns = thread->start_ns + recording_round(ran_ns + queued_ns);
 }
 
 // A thread that has not run between two looks has waited all that time. Returns whether it looked.
@@ -150,27 +237,29 @@ static bool look_at_task(struct blocked_stacks *stacks, uint32_t index, int64_t 
     struct open_wait *open = open_at(process, index);
     const struct thread *thread = find_silent_thread(process, index, time_ns);
     if (!thread) {
-        end_unhooked(process, open);
+        end_unhooked_at_wake(process, index);
         return false;
     }
-    uint64_t progress = task_state_progress(process->proc_fd, thread->tid);
-    // An agent that came late has read the thread's clock, which is as good as a first look.
-    if (!open->looked_at_ns && process->hello.is_injected && !has_run_since_start(process, thread)) {
-        open->progress = progress;
-        open->looked_at_ns = thread->start_ns;
+    uint64_t progress = read_progress(process, thread->tid);
+    if (process->hello.is_injected && !open->has_had_first_look)
+        take_first_look(process, index, thread, progress, time_ns);
+    // A thread that has just woken is about to be seen by the agent, which knows better when that was.
+    if (progress != open->progress && open->is_unhooked && open->is_from_before && !open->has_been_spared) {
+        open->has_been_spared = true;
+        return true;
     }
     if (!progress || progress != open->progress) {
-        end_unhooked(process, open);
+        end_unhooked_after_run(process, index, !progress, time_ns);
     } else if (!open->is_known) {
         struct wire_wait_slot slot;
         memcpy(&slot, shared, sizeof slot);
         open->is_known = true;
         open->since_ticks = 0;
-        open->is_unhooked = task_state_read_call(process->proc_fd, &slot) &&
-                            take_stack(stacks, &slot, 0, shared, &open->wait) &&
+        open->is_unhooked = read_call(process, &slot) && take_stack(stacks, &slot, 0, shared, &open->wait) &&
                             !is_in_wrapper(&process->work.native) &&
-                            task_state_progress(process->proc_fd, slot.tid) == progress;
+                            read_progress(process, slot.tid) == progress;
         open->wait.event.event.time_ns = open->looked_at_ns;
+        open->has_had_first_look |= open->is_unhooked;
     }
     open->progress = progress;
     open->looked_at_ns = recording_time(process->recording, clock_now_ns());
@@ -179,7 +268,7 @@ static bool look_at_task(struct blocked_stacks *stacks, uint32_t index, int64_t 
 
 static bool misses_some_waits(const struct process *process)
 {
-    return process->threads.shares_our_pids && !process->hello.is_read_only;
+    return !process->hello.is_read_only;
 }
 
 // When the agent comes late, no wrapper has seen any of the waits that are open. Those cannot await their
@@ -190,7 +279,7 @@ static void take_first_looks(struct blocked_stacks *stacks, int64_t time_ns, int
     if (!process->hello.is_injected || !misses_some_waits(process))
         return;
     for (uint32_t index = 0; index < slots_used(process); index++)
-        if (!open_at(process, index)->looked_at_ns && look_at_task(stacks, index, time_ns) &&
+        if (!open_at(process, index)->has_had_first_look && look_at_task(stacks, index, time_ns) &&
             clock_now_ns() > deadline_ns)
             return;
 }
@@ -203,6 +292,8 @@ void open_waits_watch(struct process *process, int64_t now_ns)
     uint32_t count = slots_used(process);
     uint32_t *next = &waits_of_process(process)->open_waits.next_look;
     bool misses_some = misses_some_waits(process);
+    if (count)
+        outer_tids_update(process);
     for (uint32_t index = 0; index < count; index++)
         end_unhooked_if_heard_of(process, index, time_ns);
     waits_of_process(process)->open_waits.last_round_ns = time_ns;
@@ -216,7 +307,7 @@ void open_waits_watch(struct process *process, int64_t now_ns)
         uint64_t since_ticks = wire_slot_at(&process->ring, index)->since_ticks;
         if (!since_ticks || since_ticks == open->since_ticks)
             continue;
-        end_unhooked(process, open);
+        end_unhooked_at_wake(process, index);
         if (look_at_slot(&stacks, index, time_ns - LONG_WAIT_NS) && clock_now_ns() > deadline_ns)
             return;
     }
@@ -269,7 +360,7 @@ static void look_a_last_time(struct process *process, uint32_t index, int64_t en
     end_unhooked_if_heard_of(process, index, end_ns);
     if (!open->is_unhooked)
         return;
-    uint64_t progress = task_state_progress(process->proc_fd, wire_slot_at(&process->ring, index)->tid);
+    uint64_t progress = read_progress(process, wire_slot_at(&process->ring, index)->tid);
     if (progress == open->progress)
         open->looked_at_ns = end_ns;
     else if (process->ended)
@@ -280,6 +371,7 @@ void open_waits_finish(struct process *process, int64_t end_ns)
 {
     SCOPED(blocked_stacks_fini) struct blocked_stacks stacks = {.process = process};
     warn_if_out_of_slots(process);
+    outer_tids_update(process);
     take_first_looks(&stacks, end_ns, INT64_MAX);
     for (uint32_t index = 0; index < slots_used(process); index++) {
         struct open_wait *open = open_at(process, index);

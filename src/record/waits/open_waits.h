@@ -16,6 +16,12 @@ struct open_wait {
     uint64_t progress; // the scheduler's counts at the last look, and its time
     int64_t looked_at_ns;
     bool is_known; // that stop has been looked into
+
+    // These are for an injected agent.
+    bool has_had_first_look;
+    bool is_from_before;  // the agent had not seen the thread when `wait` was found, and will tell of its end
+    bool has_been_spared; // one look has found that the thread has run since, and left `wait` open
+    int64_t busy_ns;      // the thread's time on a CPU and in the scheduler's queue, before that wait
 };
 
 struct open_waits {

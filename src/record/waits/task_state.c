@@ -150,10 +150,10 @@ void task_state_describe(const struct task_call *call, struct wire_wait_slot *sl
     slot->registers = (struct arch_registers){.value = {[ARCH_SP] = call->sp, [ARCH_PC] = call->pc}};
 }
 
-bool task_state_read_call(int proc_fd, struct wire_wait_slot *slot)
+bool task_state_read_call(int proc_fd, pid_t tid, struct wire_wait_slot *slot)
 {
     struct task_call call;
-    if (task_state_read(proc_fd, slot->tid, &call) != TASK_ASLEEP)
+    if (task_state_read(proc_fd, tid, &call) != TASK_ASLEEP)
         return false;
     task_state_describe(&call, slot);
     return slot->target.object != WIRE_ON_KERNEL;

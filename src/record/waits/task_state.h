@@ -27,5 +27,5 @@ int64_t task_state_run_delay_ns(int proc_fd, pid_t tid);
 enum task_state task_state_read(int proc_fd, pid_t tid, struct task_call *out);
 // Sets the slot's target, stack pointer and program counter, and clears its other registers.
 void task_state_describe(const struct task_call *call, struct wire_wait_slot *slot);
-// Both of those. Fails unless the slot's thread is asleep in a call that waits.
-bool task_state_read_call(int proc_fd, struct wire_wait_slot *slot);
+// Both of those. Fails unless the thread is asleep in a call that waits.
+bool task_state_read_call(int proc_fd, pid_t tid, struct wire_wait_slot *slot);

@@ -2,6 +2,7 @@
 
 #include "common/base/hash.h"
 #include "record/waits/dump_log.h"
+#include "record/waits/outer_tids.h"
 #include "record/waits/task_state.h"
 #include "record/waits/wait_log.h"
 
@@ -92,9 +93,10 @@ static void poll_thread(struct thread_set *set, struct thread *thread, int proc_
 {
     struct thread_sums *sums = &waits_of_thread(thread)->sums;
     bool has_run = thread->last_sampled_ns > sums->run_delay_at_ns;
-    if (!has_run || !set->recording->options->records_waits || !set->shares_our_pids)
+    pid_t outer_tid = outer_tid_of(set, thread);
+    if (!has_run || !set->recording->options->records_waits || outer_tid <= 0)
         return;
-    int64_t delay_ns = task_state_run_delay_ns(proc_fd, thread->tid);
+    int64_t delay_ns = task_state_run_delay_ns(proc_fd, outer_tid);
     // The recorder may itself have waited for a CPU since its round began, so the time is taken anew.
     int64_t time_ns = recording_time(set->recording, clock_now_ns());
     thread_sums_add_run_delay(set->recording, sums, time_ns, delay_ns);

@@ -25,6 +25,7 @@ struct thread_waits {
     struct thread_sums sums;
     struct wire_gil reported_gil; // as of its end, or of its process's exit or exec
     int64_t reported_at_ns;
+    pid_t outer_tid; // see outer_tids.h; 0 until it has been looked up
 };
 
 static inline struct recording_waits *waits_of_recording(const struct recording *recording)

@@ -129,6 +129,8 @@ static void adopt(struct scan *scan, pid_t tid)
                             sizeof thread->start.name);
     thread_announce(thread, tid);
     wait_timer_begin_injected(thread);
+    if (thread->waits.slot)
+        thread->waits.slot->first_seen_less_busy_ns = thread->is_bound ? WIRE_SEEN_EARLIER : 0;
     if (tid == gettid())
         return;
     if (!blocks_our_signal(scan, tid))
@@ -175,6 +177,16 @@ void existing_threads_time_caller(void)
         thread_start_timer_after(self, 2 * MILLISECOND);
 }
 
+// No wrapper has seen the wait that the thread was in when the agent came. From this the recorder works out
+// when that ended.
+static void tell_of_first_sight(struct agent_thread *self)
+{
+    if (!self->waits.slot)
+        return;
+    int64_t busy_ns = wait_timer_run_delay_ns(self->tid) + clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    self->waits.slot->first_seen_less_busy_ns = clock_now_ns() - busy_ns;
+}
+
 struct agent_thread *existing_threads_bind(ucontext_t *interrupted)
 {
     static __thread uint32_t tried_in_generation;
@@ -186,6 +198,7 @@ struct agent_thread *existing_threads_bind(ucontext_t *interrupted)
     tried_in_generation = is_ours ? agent.generation : tried_in_generation;
     if (self && !atomic_exchange(&self->is_bound, true)) {
         self->pthread = pthread_self();
+        tell_of_first_sight(self);
         wait_timer_bind_injected(self);
         thread_watch_exit(self);
         alternate_stack_begin(self, interrupted);
