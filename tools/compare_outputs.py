@@ -46,6 +46,10 @@ VIEWS = [
     "timeline --metric heap --bin 100ms",
     "ranges --group-by thread",
     "summary --filter thread=MainThread",
+    "memory --metric touched --time 0.3:",
+    "waits --limit 0",
+    "events --sort duration_s --limit 7",
+    "timeline --sort value",
 ]
 EXPORTS = ["collapsed", "pprof", "perfetto", "chrome", "speedscope", "pstats", "sqlite", "html"]
 VTUNE_KEYS = [
@@ -80,6 +84,10 @@ VTUNE_REPORTS = [
     "hotspots -cumulative-threshold-percent 80 -sort-asc Function -column Module",
     "summary -filter function=*a* -time-filter 0.2:1",
     "top-down -group-by thread,module -inline-mode off",
+    "top-down -group-by source-line -filter thread!=MainThread",
+    "callstacks -group-by thread,task -call-stack-mode all",
+    "hotspots -group-by task,thread -time-filter 0.3:0.9",
+    "timeline -group-by function -filter sync-obj=*",
     "gprof-cc -filter module!=libc.so.6 -call-stack-mode user-plus-one",
     "timeline -report-knob group-by=thread -report-knob bin-count=7 -report-knob start=0.1",
     *(f"hotspots -group-by {key}" for key in VTUNE_KEYS),

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "analysis/diff/matching.h"
-#include "analysis/engine/selection.h"
+#include "analysis/engine/regrouping.h"
 
 enum aspect { BY_FUNCTION, BY_RANGE, BY_WAIT, BY_MEMORY, BY_TREE, ASPECT_COUNT };
 extern const char *const aspect_names[ASPECT_COUNT];
@@ -31,9 +31,10 @@ static inline int64_t pair_uncertainty(const struct pair *pair)
 
 // Has no padding. Its texts are the matching's.
 struct change_key {
-    struct function_key function; // for a range, its name and its domain
-    const char *object;           // of a wait
-    uint32_t parent;              // in the tree, counting from 1
+    struct function_key function;    // for a range, its name and its domain
+    const char *object;              // of a wait
+    const struct group_texts *group; // in a comparison of groups, whose `metric` is an enum cost_metric
+    uint32_t parent;                 // in the tree, counting from 1
     uint16_t aspect;
     uint8_t metric;  // METRIC_WALL for a range
     uint8_t is_idle; // for the waits of parked threads, which only mirror the elapsed time
@@ -68,6 +69,11 @@ MUST_USE bool comparison_make(struct comparison *comparison, struct error *err);
 // Whether the whole grew by more than that part of itself, beyond the uncertainty.
 bool comparison_exceeds(const struct comparison *comparison, double limit);
 void comparison_fini(struct comparison *comparison);
+
+// In place of comparison_make: pairs the groups of two selections for all metrics by their texts. Each group
+// gets a change for each of the rule's needed metrics, in their order. The group that changed most in the
+// first of them comes first. Nothing is judged to be noise.
+void comparison_make_of_groups(struct comparison *comparison, struct regrouping_rule rule);
 
 // For the aspects. The change is added if it is new, and is valid until the next call.
 struct change *comparison_find(struct comparison *comparison, struct change_key key);

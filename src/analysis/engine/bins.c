@@ -16,12 +16,23 @@ static int64_t usual_bin_ns(const struct selection *selection)
                 return factors[i] * power;
 }
 
+// There are at most a million, and none is narrower than a microsecond.
+static int64_t width_for_count_ns(int64_t length_ns, int64_t wanted)
+{
+    int64_t most = MAX(MIN(length_ns / MICROSECOND, 1000000), 1);
+    int64_t count = MIN(wanted, most);
+    return MAX((length_ns + count - 1) / count, 1);
+}
+
 struct bins bins_for(const struct selection *selection)
 {
-    int64_t from_ns = selection->totals.from_ns, to_ns = selection->totals.to_ns;
-    int64_t width_ns = selection->query->bin_ns ? selection->query->bin_ns : usual_bin_ns(selection);
-    return (struct bins){from_ns, to_ns, width_ns,
-                         (size_t)MAX((to_ns - from_ns + width_ns - 1) / width_ns, 1)};
+    const struct query *query = selection->query;
+    int64_t length_ns = selection->totals.to_ns - selection->totals.from_ns;
+    int64_t width_ns = query->bin_count ? width_for_count_ns(length_ns, query->bin_count) : query->bin_ns;
+    if (!width_ns)
+        width_ns = usual_bin_ns(selection);
+    size_t count = (size_t)MAX((length_ns + width_ns - 1) / width_ns, 1);
+    return (struct bins){selection->totals.from_ns, selection->totals.to_ns, width_ns, count};
 }
 
 bool bins_refuse(struct error *err)

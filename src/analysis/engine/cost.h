@@ -1,8 +1,10 @@
-// A value in several metrics at once, for reports that show them side by side.
+// A cost is a value in every metric at once, for the reports that show several metrics side by side.
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#include "store/file/ids.h"
 
 enum cost_metric {
     COST_CPU,
@@ -27,13 +29,22 @@ struct cost {
     int64_t of[COST_METRIC_COUNT];
 };
 
+// What a cost was spent on, besides its stack. Has no padding.
+struct cost_key {
+    thread_id thread;
+    range_path_id path; // the ranges that were open
+    object_id object;   // what a wait was for
+    uint32_t bin;       // of CPU time, if the query asks for bins
+    range_id range;     // for the duration of a range itself, which has no stack and no path
+};
+
 static inline void cost_add(struct cost *sum, const struct cost *more)
 {
     for (size_t i = 0; i < COST_METRIC_COUNT; i++)
         sum->of[i] += more->of[i];
 }
 
-// `metrics` is a set.
+// `metrics` is a set: bit N stands for the metric N.
 static inline bool cost_has_any(const struct cost *cost, unsigned metrics)
 {
     for (size_t i = 0; i < COST_METRIC_COUNT; i++)

@@ -50,7 +50,19 @@ static bool frame_matches(const struct result *result, const struct result_frame
     }
 }
 
-void verdict_add(struct verdict *verdict, unsigned key, bool negated, bool matches)
+// What the filters so far say about one thing. All zeros at first.
+struct verdict {
+    unsigned wanted;  // the set of keys that have a pattern which is not negated
+    unsigned matched; // those of them for which one has matched
+    bool excluded;    // a negated pattern has matched
+};
+
+static bool verdict_keeps(const struct verdict *verdict)
+{
+    return !verdict->excluded && verdict->matched == verdict->wanted;
+}
+
+static void verdict_add(struct verdict *verdict, unsigned key, bool negated, bool matches)
 {
     verdict->excluded |= negated && matches;
     if (!negated) {
@@ -84,5 +96,26 @@ bool filter_keeps_frames(const struct query *query, const struct result *result,
             matches = frame_matches(result, &frames->at[i], filter);
         verdict_add(&verdict, filter->key, filter->negated, matches);
     }
+    return verdict_keeps(&verdict);
+}
+
+static bool custom_matches(const struct custom_filter *filter, struct result *result, struct cost_key of,
+                           const struct result_frame *frame)
+{
+    do {
+        if (text_matches(filter->pattern, filter->read(filter->key, result, &of, frame)))
+            return true;
+        of.path = result->paths.at[of.path].parent;
+    } while (filter->subject == FILTER_OF_RANGE && of.path);
+    return false;
+}
+
+bool filter_keeps_custom(const custom_filter_vec *filters, struct result *result, const struct cost_key *of,
+                         const struct result_frame *frame)
+{
+    struct verdict verdict = {0};
+    vec_each (filter, filters)
+        if (!of->range || filter->subject != FILTER_OF_FRAME)
+            verdict_add(&verdict, filter->key, filter->negated, custom_matches(filter, result, *of, frame));
     return verdict_keeps(&verdict);
 }

@@ -1,19 +1,7 @@
-// Applies --filter: any of a key's patterns may match, none of its negated ones, and so for every key.
+// Applies filters to threads and frames. For each key that has filters, one of its patterns must match, and
+// none of its negated patterns may. range_filter.h has the filters on ranges.
 #pragma once
 #include "analysis/engine/frames.h"
-
-// What the filters so far say about one thing. All zeros at first.
-struct verdict {
-    unsigned wanted, matched; // sets of keys
-    bool excluded;
-};
-
-void verdict_add(struct verdict *verdict, unsigned key, bool negated, bool matches);
-
-static inline bool verdict_keeps(const struct verdict *verdict)
-{
-    return !verdict->excluded && verdict->matched == verdict->wanted;
-}
 
 // The value of one of a thread's keys: a text, or else a number, which may be RESULT_ABSENT.
 struct thread_key {
@@ -26,3 +14,6 @@ struct thread_key filter_thread_key(const struct result *result, thread_id threa
 bool filter_keeps_thread(const struct query *query, const struct result *result, thread_id thread);
 // A key matches if any of the frames does.
 bool filter_keeps_frames(const struct query *query, const struct result *result, const frame_vec *frames);
+// Custom filters see only the one frame.
+bool filter_keeps_custom(const custom_filter_vec *filters, struct result *result, const struct cost_key *of,
+                         const struct result_frame *frame);

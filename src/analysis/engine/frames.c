@@ -28,6 +28,16 @@ size_t frames_before_wait(const struct frame_expander *expander, const frame_vec
     return frames->count;
 }
 
+void frames_drop_kind_of_time(const struct frame_expander *expander, frame_vec *frames)
+{
+    frames->count = frames_before_wait(expander, frames);
+    const char *leaf = frame_function(expander->result, &frames->at[frames->count - 1])->name;
+    bool names_kind_of_cpu = strcmp(leaf, MARKER_SPIN) == 0 || strcmp(leaf, MARKER_MPI_WAIT) == 0 ||
+                             strcmp(leaf, MARKER_OVERHEAD) == 0;
+    if (names_kind_of_cpu && frames->count > 1)
+        frames->count--;
+}
+
 void frame_expander_fini(struct frame_expander *expander)
 {
     interner_fini(&expander->placed);

@@ -52,6 +52,8 @@ static inline const struct result_function *frame_function(const struct result *
 
 // How many there are without the marker that ends a wait's stack; at least one.
 size_t frames_before_wait(const struct frame_expander *expander, const frame_vec *frames);
+// Takes off the markers at the leaf that only say what kind of time it is, such as a wait or spinning.
+void frames_drop_kind_of_time(const struct frame_expander *expander, frame_vec *frames);
 
 // The same frames, as far as the keys of --group-by tell them apart. What they do not cover is ""
 // or 0. Has no padding.

@@ -120,6 +120,7 @@ bool query_time_span(const struct query *query, int64_t start_unix_ns, int64_t *
 void query_fini(struct query *query)
 {
     vec_fini(&query->filters);
+    vec_fini(&query->custom_filters);
 }
 
 bool query_path_matches(const char *pattern, const char *path)

@@ -1,5 +1,6 @@
 // What the user asks of a result: which events, cut how, with which frames.
 #pragma once
+#include "analysis/engine/custom_keys.h"
 #include "common/base/choice.h"
 #include "common/base/vec.h"
 
@@ -102,6 +103,12 @@ struct query {
     int64_t bin_ns;
     const char *range; // that outliers is about
     int64_t slowest, slower_than_ns;
+
+    // For VTune's reports, which show several metrics side by side and have keys of their own.
+    bool all_metrics;                 // each bucket gets a cost; see cost.h
+    bool with_range_time;             // the durations of ranges get buckets too
+    int64_t bin_count;                // in place of `bin_ns`; CPU time then has a bucket for each bin
+    custom_filter_vec custom_filters; // they drop buckets, and leave the totals as they are
 
     // For the viewer, which asks for a little at a time.
     uint64_t node; // trees have only what is below it, and stacks those that pass through it; see nodes.h

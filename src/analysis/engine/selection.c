@@ -1,9 +1,7 @@
 #include "analysis/engine/selection.h"
 
+#include "analysis/engine/buckets.h"
 #include "analysis/engine/filter.h"
-#include "analysis/measures/concurrent_processes.h"
-#include "analysis/measures/heap.h"
-#include "common/base/alloc.h"
 #include "common/base/numbers.h"
 
 enum { UNDECIDED, KEPT, DROPPED };
@@ -39,7 +37,7 @@ bool selection_keeps(struct selection *selection, struct event *event)
 
 struct scan {
     struct selection *selection;
-    void (*visit)(void *context, const struct event *event, enum event_kind kind);
+    selection_visitor *visit;
     void *context;
     enum event_kind kind;
 };
@@ -71,6 +69,12 @@ static void visit_if_selected(void *context, const struct event *whole)
     copy.event = event;
     if (selection_keeps(selection, &copy.event))
         scan->visit(scan->context, &copy.event, scan->kind);
+}
+
+void selection_offer(struct selection *selection, const struct event *event, enum event_kind kind,
+                     selection_visitor *visit, void *context)
+{
+    visit_if_selected(&(struct scan){selection, visit, context, kind}, event);
 }
 
 unsigned selection_kinds_of_metric(const struct selection *selection)
@@ -113,15 +117,13 @@ static bool scan_kinds(struct scan scan, unsigned kinds,
     return true;
 }
 
-bool selection_scan(struct selection *selection, unsigned kinds,
-                    void (*visit)(void *context, const struct event *event, enum event_kind kind),
-                    void *context, struct error *err)
+bool selection_scan(struct selection *selection, unsigned kinds, selection_visitor *visit, void *context,
+                    struct error *err)
 {
     return scan_kinds((struct scan){selection, visit, context, 0}, kinds, visit_if_selected, err);
 }
 
-bool selection_scan_whole(struct selection *selection, unsigned kinds,
-                          void (*visit)(void *context, const struct event *event, enum event_kind kind),
+bool selection_scan_whole(struct selection *selection, unsigned kinds, selection_visitor *visit,
                           void *context, struct error *err)
 {
     return scan_kinds((struct scan){selection, visit, context, 0}, kinds, visit_whole, err);
@@ -187,44 +189,14 @@ bool selection_scan_like_ranges(struct selection *selection, struct like_ranges_
                (struct like_ranges_visitor){visit_like_if_selected, needs_each, &scan, NULL}, err);
 }
 
-struct summing {
-    struct selection *selection;
-    struct idmap buckets;
-    id_vec last_buckets; // by stack
-    bool *has_events;    // by thread
-};
-
-// The traits of a stack, as bits.
-enum {
-    UNWIND_FAILED = 1,
-    SPINS = 2,
-    MANAGES = 4, // is a pool's overhead
-    WAITS_FOR_MPI = 8,
-    INHERITED = 15,       // those above hold if any frame has them
-    ARITHMETIC_SHIFT = 4, // the higher bits are the leaf's enum arithmetic
-};
-
-static unsigned traits_of(const struct selection *selection, const struct event *event)
-{
-    return selection->stack_traits.at[frames_stored_stack(&selection->expander, (stack_id)event->stack)];
-}
-
-enum cost_metric selection_kind_of_cpu(const struct selection *selection, const struct event *event)
-{
-    unsigned traits = traits_of(selection, event);
-    if (traits & SPINS)
-        return COST_SPIN;
-    return traits & MANAGES ? COST_OVERHEAD : COST_EFFECTIVE;
-}
-
 bool selection_is_effective(const struct selection *selection, const struct event *event)
 {
-    return !(traits_of(selection, event) & (SPINS | MANAGES));
+    return !(selection_stack_traits(selection, event) & (STACK_SPINS | STACK_IS_OVERHEAD));
 }
 
 bool selection_waits_for_mpi(const struct selection *selection, const struct event *event)
 {
-    return traits_of(selection, event) & WAITS_FOR_MPI;
+    return selection_stack_traits(selection, event) & STACK_WAITS_FOR_MPI;
 }
 
 int64_t selection_recorded_ns(const struct selection *selection, int64_t from_ns, int64_t to_ns)
@@ -234,213 +206,35 @@ int64_t selection_recorded_ns(const struct selection *selection, int64_t from_ns
     return to_ns > from_ns ? to_ns - from_ns - spans_overlap_ns(&selection->pauses, from_ns, to_ns) : 0;
 }
 
-static void add_to_bucket(struct summing *summing, const struct event *event, enum event_kind kind,
-                          int64_t samples)
-{
-    struct selection *selection = summing->selection;
-    if (kind == EVENT_WAIT)
-        selection->totals.wait_ns += event->value;
-    else
-        selection->totals.cpu_ns += event->value;
-    selection->totals.samples += samples;
-    selection->totals.unsampled_ns += kind == EVENT_UNSAMPLED ? event->value : 0;
-    summing->has_events[event->thread] = true;
-    unsigned traits = kind == EVENT_WAIT ? 0 : traits_of(selection, event);
-    selection->totals.unwind_failed_ns += traits & UNWIND_FAILED ? event->value : 0;
-    selection->totals.spin_ns += traits & SPINS ? event->value : 0;
-    selection->totals.mpi_wait_ns += traits & WAITS_FOR_MPI ? event->value : 0;
-    selection->totals.overhead_ns += traits & MANAGES ? event->value : 0;
-    if (!(selection_kinds_of_metric(selection) & 1U << kind))
-        return;
-    group_id group = groups_of_event(&selection->groups, event);
-    stack_id stack = frames_alike(&selection->expander, (stack_id)event->stack, selection->query->frames);
-    uint64_t key = (uint64_t)group << 32 | stack;
-    uint32_t *last = vec_slot(&summing->last_buckets, stack);
-    uint32_t id =
-        *last && selection->buckets.at[*last - 1].group == group ? *last : idmap_get(&summing->buckets, key);
-    if (!id) {
-        vec_push(&selection->buckets, {.group = group, .stack = stack});
-        id = (uint32_t)selection->buckets.count;
-        idmap_put(&summing->buckets, key, id);
-    }
-    *last = id;
-    struct bucket *bucket = &selection->buckets.at[id - 1];
-    bucket->value += event->value;
-    bucket->samples += samples;
-    for (unsigned bits = traits >> ARITHMETIC_SHIFT; bits; bits &= bits - 1)
-        bucket->arithmetic[__builtin_ctz(bits)] += event->value;
-    selection->totals.value += event->value;
-    if (kind != EVENT_WAIT)
-        return;
-    struct stack_facts facts = selection_stack_facts(selection, event->stack);
-    if (wait_is_idle(selection->result, &facts, (const struct wait_event *)event)) {
-        bucket->idle += event->value;
-        selection->totals.idle_ns += event->value;
-    }
-}
-
-static void add_event(void *context, const struct event *event, enum event_kind kind)
-{
-    add_to_bucket(context, event, kind, kind == EVENT_SAMPLE);
-}
-
-struct stack_sums {
-    struct scan others;
-    bool *has_events;
-    wide_thread_id thread; // any that has a sample
-    struct {
-        int64_t value, samples;
-    } * by_stack;
-};
-
-static void add_to_stack(void *context, const struct event *sample)
-{
-    struct stack_sums *sums = context;
-    const struct selection *selection = sums->others.selection;
-    if (sample->time_ns < selection->from_ns || sample->time_ns + sample->duration_ns >= selection->to_ns ||
-        !groups_have_thread(&selection->groups, sample->thread)) {
-        visit_if_selected(&sums->others, sample);
-        return;
-    }
-    sums->thread = sample->thread;
-    sums->has_events[sample->thread] = true;
-    sums->by_stack[sample->stack].value += sample->value;
-    sums->by_stack[sample->stack].samples++;
-}
-
-// Where nothing but its stack matters about a sample, the rest of the work is done once for each stack.
-static bool sum_times(struct summing *summing, struct error *err)
-{
-    struct selection *selection = summing->selection;
-    if (selection->changes_events || selection->filtered_keys || selection->query->group_by & ~FRAME_KEYS)
-        return selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_event, summing, err);
-    size_t count = selection->result->stacks.count;
-    struct stack_sums sums = {{selection, add_event, summing, EVENT_SAMPLE}, summing->has_events, 0, NULL};
-    SCOPED(drop_memory) void *memory = alloc_zeroed(count, sizeof *sums.by_stack);
-    sums.by_stack = memory;
-    if (!result_scan(selection->result, EVENT_SAMPLE, selection->from_ns, selection->to_ns, add_to_stack,
-                     &sums, err))
-        return false;
-    for (size_t stack = 0; stack < count; stack++)
-        if (sums.by_stack[stack].samples)
-            add_to_bucket(summing,
-                          &(struct event){.thread = sums.thread,
-                                          .stack = (int64_t)stack,
-                                          .value = sums.by_stack[stack].value},
-                          EVENT_SAMPLE, sums.by_stack[stack].samples);
-    return selection_scan(selection, (CPU_EVENTS | WAIT_EVENTS) & ~(1U << EVENT_SAMPLE), add_event, summing,
-                          err);
-}
-
-static void add_to_heap_bucket(void *context, const struct event *birth, const struct heap_sums *sums)
-{
-    struct summing *summing = context;
-    struct selection *selection = summing->selection;
-    group_id group = groups_of_event(&selection->groups, birth);
-    uint64_t key = (uint64_t)group << 32 | (uint64_t)birth->stack;
-    uint32_t id = idmap_get(&summing->buckets, key);
-    if (!id) {
-        vec_push(&selection->heap_buckets, {.group = group, .stack = (stack_id)birth->stack});
-        id = (uint32_t)selection->heap_buckets.count;
-        idmap_put(&summing->buckets, key, id);
-    }
-    heap_sums_add(&selection->heap_buckets.at[id - 1].sums, sums);
-    summing->has_events[birth->thread] = true;
-}
-
-static bool sum_heap(struct summing *summing, struct error *err)
-{
-    struct selection *selection = summing->selection;
-    bool scanned = heap_find_peak(selection, err) && concurrent_processes_choose(selection, err) &&
-                   heap_scan(selection, add_to_heap_bucket, summing, err);
-    idmap_fini(&summing->buckets);
-    vec_each (bucket, &selection->heap_buckets) {
-        int64_t value = heap_sums_of(&bucket->sums, selection->query->metric).bytes;
-        heap_sums_add(&selection->totals.heap, &bucket->sums);
-        if (value > 0 && !selection_kinds_of_metric(selection)) {
-            vec_push(&selection->buckets, {.group = bucket->group, .stack = bucket->stack, .value = value});
-            selection->totals.value += value;
-        }
-    }
-    if (selection->counts_as_live)
-        selection->totals.heap.live = selection->live_in_all;
-    return scanned;
-}
-
-struct ranked_group {
-    int64_t value;
-    group_id group;
-};
-
-static int compare_groups(const void *left, const void *right)
-{
-    const struct ranked_group *a = left, *b = right;
-    return a->value != b->value ? COMPARE(b->value, a->value) : COMPARE(a->group, b->group);
-}
-
-static void rank_groups(struct selection *selection)
-{
-    size_t count = groups_count(&selection->groups);
-    SCOPED(drop_memory) struct ranked_group *ranked = alloc_zeroed(count, sizeof *ranked);
-    SCOPED(drop_memory) uint32_t *rank = alloc_zeroed(count, sizeof *rank);
-    for (uint32_t i = 0; i < count; i++)
-        ranked[i] = (struct ranked_group){0, i};
-    vec_each (bucket, &selection->buckets)
-        ranked[bucket->group].value += bucket->value - bucket->idle;
-    qsort(ranked, count, sizeof *ranked, compare_groups);
-    for (uint32_t i = 0; i < count; i++)
-        rank[ranked[i].group] = i;
-    vec_each (bucket, &selection->buckets)
-        bucket->group = rank[bucket->group];
-    vec_each (bucket, &selection->heap_buckets)
-        bucket->group = rank[bucket->group];
-    groups_renumber(&selection->groups, rank);
-}
-
-// An idle thread counts too, unless the query asks for certain frames or ranges.
-static void count_threads(struct selection *selection, const bool *has_events)
+static bool set_span(struct selection *selection, struct error *err)
 {
     const struct result *result = selection->result;
-    bool needs_events = selection->filtered_keys & (FRAME_KEYS | RANGE_KEYS);
-    SCOPED(idmap_fini) struct idmap pids = {0}, tids = {0};
-    for (size_t i = 0; i < result->threads.count; i++) {
-        const struct result_thread *thread = &result->threads.at[i];
-        uint64_t pid = (uint64_t)result->processes.at[thread->process].unique_pid;
-        bool alive = groups_have_thread(&selection->groups, (int64_t)i) &&
-                     thread->start_ns < selection->to_ns && thread->end_ns >= selection->from_ns;
-        if (thread->tid && (has_events[i] || (alive && !needs_events))) {
-            idmap_put(&pids, pid, 1);
-            idmap_put(&tids, pid << 32 | (uint32_t)thread->tid, 1);
-        }
-    }
-    selection->totals.processes = (int64_t)pids.count;
-    selection->totals.threads = (int64_t)tids.count;
+    if (!query_time_span(selection->query, result->start_unix_ns, &selection->from_ns, &selection->to_ns,
+                         err))
+        return false;
+    if (result->kept_from_ns && selection->to_ns <= result->kept_from_ns)
+        return error_set(err, "that span was discarded: --keep-last kept what came after %.3f s",
+                         (double)result->kept_from_ns / 1e9);
+    selection->born_from_ns = selection->from_ns;
+    selection->from_ns = MAX(selection->from_ns, result->kept_from_ns);
+    selection->to_ns = MAX(selection->to_ns, selection->from_ns);
+
+    struct totals *totals = &selection->totals;
+    totals->from_ns = MIN(selection->from_ns, result->elapsed_ns);
+    totals->to_ns = MIN(selection->to_ns, result->elapsed_ns);
+    vec_each (pause, &result->pauses)
+        spans_add(&selection->pauses, 0, pause->start_ns, MAX(pause->end_ns, pause->start_ns), 0);
+    spans_merge(&selection->pauses);
+    totals->paused_ns = spans_overlap_ns(&selection->pauses, totals->from_ns, totals->to_ns);
+    return true;
 }
 
-static void find_stack_traits(struct selection *selection)
+static bool check_metric_was_recorded(const struct selection *selection, struct error *err)
 {
-    struct result *result = selection->result;
-    function_id spin = result_marker(result, MARKER_SPIN), overhead = result_marker(result, MARKER_OVERHEAD);
-    function_id mpi_wait = result_marker(result, MARKER_MPI_WAIT);
-    *vec_slot(&selection->stack_traits, result->stacks.count) = 0; // makes room for all
-    uint8_t *traits = selection->stack_traits.at;
-    for (size_t i = 1; i < result->stacks.count; i++) {
-        const struct result_location *location = &result->locations.at[result->stacks.at[i].location];
-        function_id function = location->frame_count ? result->frames.at[location->first_frame].function : 0;
-        bool is_gap =
-            function == selection->expander.unwind_failed || function == selection->expander.native_cut;
-        unsigned own = (unsigned)location->arithmetic << ARITHMETIC_SHIFT;
-        if (is_gap)
-            own |= UNWIND_FAILED;
-        else if (function == mpi_wait)
-            own |= SPINS | WAITS_FOR_MPI;
-        else if (function == spin)
-            own |= SPINS;
-        else if (function == overhead)
-            own |= MANAGES;
-        unsigned of_callers = traits[result->stacks.at[i].parent] & INHERITED;
-        traits[i] = (uint8_t)(of_callers | own);
-    }
+    enum metric metric = selection->query->metric;
+    if (selection_kinds_of_metric(selection) & WAIT_EVENTS)
+        return selection_needs_waits(selection, err);
+    return !metric_is_bytes(metric) || metric == METRIC_RSS || selection_needs_memory(selection, err);
 }
 
 bool selection_init(struct selection *selection, struct result *result, const struct query *query,
@@ -449,49 +243,20 @@ bool selection_init(struct selection *selection, struct result *result, const st
     *selection =
         (struct selection){.result = result, .query = query, .filtered_keys = query_filtered_keys(query)};
     selection->changes_events = query->range_frames || selection->filtered_keys & 1U << KEY_DURING;
-    if (!query_time_span(query, result->start_unix_ns, &selection->from_ns, &selection->to_ns, err))
+    if (!set_span(selection, err) || !check_metric_was_recorded(selection, err))
         return false;
-    if (result->kept_from_ns && selection->to_ns <= result->kept_from_ns)
-        return error_set(err, "that span was discarded: --keep-last kept what came after %.3f s",
-                         (double)result->kept_from_ns / 1e9);
-    selection->born_from_ns = selection->from_ns;
-    selection->from_ns = MAX(selection->from_ns, result->kept_from_ns);
-    selection->to_ns = MAX(selection->to_ns, selection->from_ns);
-    if (selection_kinds_of_metric(selection) & WAIT_EVENTS && !selection_needs_waits(selection, err))
-        return false;
-    if (metric_is_bytes(query->metric) && query->metric != METRIC_RSS &&
-        !selection_needs_memory(selection, err))
-        return false;
-    selection->totals.from_ns = MIN(selection->from_ns, result->elapsed_ns);
-    selection->totals.to_ns = MIN(selection->to_ns, result->elapsed_ns);
     frame_expander_init(&selection->expander, result, query->no_inline);
     selection->expander.shown = query->shown_stacks;
-    vec_each (pause, &result->pauses)
-        spans_add(&selection->pauses, 0, pause->start_ns, MAX(pause->end_ns, pause->start_ns), 0);
-    spans_merge(&selection->pauses);
-    selection->totals.paused_ns =
-        spans_overlap_ns(&selection->pauses, selection->totals.from_ns, selection->totals.to_ns);
-    if (!range_filter_init(&selection->range_filter, result, query, err) ||
-        !groups_init(&selection->groups, &selection->range_filter, err))
-        return false;
-
-    SCOPED(drop_memory) bool *has_events = alloc_zeroed(result->threads.count, sizeof *has_events);
-    find_stack_traits(selection);
-    struct summing summing = {.selection = selection, .has_events = has_events};
-    bool scanned = query->skips_sums || sum_times(&summing, err);
-    idmap_fini(&summing.buckets);
-    vec_fini(&summing.last_buckets);
-    scanned = scanned && (!result->memory_interval || sum_heap(&summing, err));
-    rank_groups(selection);
-    count_threads(selection, has_events);
-
-    return scanned;
+    stack_traits_find(&selection->expander, &selection->stack_traits);
+    return range_filter_init(&selection->range_filter, result, query, err) &&
+           groups_init(&selection->groups, &selection->range_filter, err) && buckets_fill(selection, err);
 }
 
 void selection_fini(struct selection *selection)
 {
     vec_fini(&selection->buckets);
     vec_fini(&selection->heap_buckets);
+    vec_fini(&selection->costs);
     drop_memory(&selection->counts_as_live);
     groups_fini(&selection->groups);
     range_filter_fini(&selection->range_filter);
@@ -508,6 +273,8 @@ void selection_fini(struct selection *selection)
 const frame_vec *selection_frames(struct selection *selection, stack_id stack)
 {
     frames_expand(&selection->expander, stack, selection->query->frames, &selection->frames);
+    if (selection->query->all_metrics)
+        frames_drop_kind_of_time(&selection->expander, &selection->frames);
     return &selection->frames;
 }
 

@@ -2,19 +2,27 @@
 //
 // Groups are numbered from 0, the one with the most CPU first.
 #pragma once
-#include "analysis/engine/cost.h"
 #include "analysis/engine/groups.h"
 #include "analysis/engine/stack_facts.h"
+#include "analysis/engine/stack_traits.h"
 #include "analysis/measures/heap_sums.h"
 
+// What a bucket has besides, if the query asks for all metrics.
+struct bucket_cost {
+    struct cost_key key;
+    struct cost cost;
+};
+
+// The sum of the events that have one stack and are in one group.
 struct bucket {
     group_id group;
     stack_id stack;
     int64_t value, samples;
     int64_t idle;                        // the part of the value that is idle waits
     int64_t arithmetic[ARITHMETIC_BITS]; // its parts, by the bits of enum arithmetic
-    const struct cost *cost;             // in all metrics, for a bucket from costs.h; else NULL
+    const struct bucket_cost *costed;    // NULL unless the query asks for all metrics
 };
+typedef VEC(struct bucket) bucket_vec;
 
 struct heap_bucket {
     group_id group;
@@ -30,6 +38,7 @@ struct totals {
     int64_t mpi_wait_ns; // a part of the spinning
     int64_t unsampled_ns, unwind_failed_ns, paused_ns;
     int64_t processes, threads;
+    struct cost cost; // of the buckets, if the query asks for all metrics
     struct heap_sums heap;
     int64_t peak_ns, whole_peak_bytes;       // of the selected processes, whatever the other filters say
     int64_t touched_ns, whole_touched_bytes; // the same for the heap without its untouched pages
@@ -40,7 +49,8 @@ struct selection {
     const struct query *query;
     struct frame_expander expander;
     struct totals totals;
-    VEC(struct bucket) buckets;
+    bucket_vec buckets;
+    VEC(struct bucket_cost) costs; // what the buckets point to
     VEC(struct heap_bucket) heap_buckets;
     bool *counts_as_live;        // by process, or NULL if all do; see concurrent_processes.h
     struct estimate live_in_all; // of those, whatever their groups
@@ -55,7 +65,7 @@ struct selection {
     span_set pauses;
     struct range_filter range_filter;
     VEC(char) stack_verdicts;
-    VEC(uint8_t) stack_traits;
+    stack_trait_vec stack_traits;
     struct stack_facts_cache facts_cache;
     struct idmap label_places; // by frame, in the next
     VEC(uint64_t) label_hashes;
@@ -77,14 +87,19 @@ unsigned selection_kinds_of_metric(const struct selection *selection);
 MUST_USE bool selection_needs_waits(const struct selection *selection, struct error *err);
 
 MUST_USE bool selection_needs_memory(const struct selection *selection, struct error *err);
+
+typedef void selection_visitor(void *context, const struct event *event, enum event_kind kind);
+
 // Applies all but the span. It may change the event's value, and puts its stack into its ranges if that is
 // asked for.
 bool selection_keeps(struct selection *selection, struct event *event);
 // Goes through the selected events of some kinds. A wait's event is the start of a wait_event. Those that
 // reach beyond the span are cut to it.
-MUST_USE bool selection_scan(struct selection *selection, unsigned kinds,
-                             void (*visit)(void *context, const struct event *event, enum event_kind kind),
+MUST_USE bool selection_scan(struct selection *selection, unsigned kinds, selection_visitor *visit,
                              void *context, struct error *err);
+// Does the same for one event.
+void selection_offer(struct selection *selection, const struct event *event, enum event_kind kind,
+                     selection_visitor *visit, void *context);
 
 // Goes through the selected ranges and marks. One that reaches into the span is kept whole.
 MUST_USE bool selection_scan_ranges(struct selection *selection, range_visitor *visit, void *context,
@@ -94,14 +109,18 @@ MUST_USE bool selection_scan_like_ranges(struct selection *selection, struct lik
                                          struct error *err);
 
 // As selection_scan, without the filters, and without cutting events to the span.
-MUST_USE bool selection_scan_whole(struct selection *selection, unsigned kinds,
-                                   void (*visit)(void *context, const struct event *event,
-                                                 enum event_kind kind),
+MUST_USE bool selection_scan_whole(struct selection *selection, unsigned kinds, selection_visitor *visit,
                                    void *context, struct error *err);
 
 static inline struct stack_facts selection_stack_facts(struct selection *selection, stack_id stack)
 {
     return stack_facts_find(&selection->facts_cache, &selection->expander, stack);
+}
+
+// A set of enum stack_trait.
+static inline unsigned selection_stack_traits(const struct selection *selection, const struct event *event)
+{
+    return selection->stack_traits.at[frames_stored_stack(&selection->expander, (stack_id)event->stack)];
 }
 
 static inline enum column_type selection_value_type(const struct selection *selection)
@@ -110,8 +129,6 @@ static inline enum column_type selection_value_type(const struct selection *sele
 }
 
 bool selection_waits_for_mpi(const struct selection *selection, const struct event *event);
-// Which part of the CPU time it is: COST_EFFECTIVE, COST_SPIN or COST_OVERHEAD.
-enum cost_metric selection_kind_of_cpu(const struct selection *selection, const struct event *event);
 // False for spinning and a pool's overhead.
 bool selection_is_effective(const struct selection *selection, const struct event *event);
 // How much of that time, cut to the span, was not in a pause.
@@ -119,6 +136,13 @@ int64_t selection_recorded_ns(const struct selection *selection, int64_t from_ns
 
 // A stack as the query's mode shows it. Valid until the next call.
 const frame_vec *selection_frames(struct selection *selection, stack_id stack);
+
+// The last of those frames. Valid until the next call.
+static inline const struct result_frame *selection_leaf(struct selection *selection, stack_id stack)
+{
+    const frame_vec *frames = selection_frames(selection, stack);
+    return &frames->at[frames->count - 1];
+}
 
 // The innermost frame of the user's own code, or else of Python, or else any. Valid until the next call.
 const struct result_frame *selection_user_frame(struct selection *selection, stack_id stack);

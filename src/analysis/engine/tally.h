@@ -1,4 +1,5 @@
-// Sums values under keys, counting each stack once however often a key recurs in it.
+// Sums buckets under keys, such as functions. A bucket counts once for a key's total, however often the key
+// recurs in its stack, and for its self if the key is at the leaf.
 // All zeros is an empty tally.
 #pragma once
 #include "analysis/engine/selection.h"
@@ -47,4 +48,6 @@ struct tally_entry *tally_count(struct tally *tally, const struct tally_key *key
                                 bool is_leaf);
 // The same for an entry that has been found, and a bucket without costs.
 void tally_add(struct tally_entry *entry, const struct bucket *bucket, bool is_leaf);
+// Makes an entry for each group, whatever the stacks. Its `place` is the bin, if the buckets have bins.
+void tally_by_group(const bucket_vec *buckets, struct tally *out);
 void tally_fini(struct tally *tally);

@@ -30,30 +30,35 @@ static struct tally_entry *find_entry(const struct selection *selection, struct 
     bool is_elsewhere = keys & (1U << KEY_LINE | 1U << KEY_FILE) &&
                         (last->frame.file != frame->file || last->frame.line != frame->line);
     if (!last->place || last->group != group || is_elsewhere) {
-        struct tally_key key = {!keys || keys & FRAME_KEYS ? frame_label(selection->result, frame, keys)
-                                                           : (struct frame_label){"", "", "", "", 0, 0},
-                                group, 0};
+        struct tally_key key = {.label = frame_label(selection->result, frame, keys), .group = group};
         const struct tally_entry *entry = tally_find(tally, &key);
         *last = (struct last_entry){*frame, group, (uint32_t)(entry - tally->entries.at) + 1};
     }
     return &tally->entries.at[last->place - 1];
 }
 
-static bool add_rows(struct selection *selection, struct table *out, struct error *err)
+static void tally_by_frame(struct selection *selection, struct tally *out)
 {
-    unsigned keys = selection->query->group_by;
-    bool by_frame = !keys || keys & FRAME_KEYS;
-    SCOPED(tally_fini) struct tally tally = {0};
     SCOPED(drop_vec) VEC(struct last_entry) by_function = {0};
     vec_each (bucket, &selection->buckets) {
         const frame_vec *frames = selection_frames(selection, bucket->stack);
         // A wait is the own time of the function that waits.
         size_t leaf = frames_before_wait(&selection->expander, frames) - 1;
-        for (size_t i = by_frame ? 0 : leaf; i <= leaf; i++) {
+        for (size_t i = 0; i <= leaf; i++) {
             struct last_entry *last = vec_slot(&by_function, frames->at[i].function);
-            tally_add(find_entry(selection, &tally, last, &frames->at[i], bucket->group), bucket, i == leaf);
+            tally_add(find_entry(selection, out, last, &frames->at[i], bucket->group), bucket, i == leaf);
         }
     }
+}
+
+static bool add_rows(struct selection *selection, struct table *out, struct error *err)
+{
+    unsigned keys = selection->query->group_by;
+    SCOPED(tally_fini) struct tally tally = {0};
+    if (!keys || keys & FRAME_KEYS)
+        tally_by_frame(selection, &tally);
+    else
+        tally_by_group(&selection->buckets, &tally);
 
     vec_each (entry, &tally.entries) {
         table_add_row(out, 0, 0);

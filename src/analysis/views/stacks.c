@@ -26,8 +26,6 @@ static void label_frames(const struct selection *selection, const frame_vec *fra
     }
 }
 
-typedef VEC(struct bucket) bucket_vec;
-
 // Joins the buckets that would read the same.
 static void find_distinct(struct selection *selection, bucket_vec *out)
 {

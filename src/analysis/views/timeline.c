@@ -96,9 +96,7 @@ static void add_time(void *context, const struct event *event, enum event_kind k
     for (size_t bin = bins_at(&timeline->bins, event->time_ns),
                 last = bins_at(&timeline->bins, event->time_ns + event->duration_ns);
          bins && bin <= last; bin++) {
-        int64_t due = bin == last ? event->value
-                                  : part_of(event->value, bins_end_ns(&timeline->bins, bin) - event->time_ns,
-                                            event->duration_ns);
+        int64_t due = bin == last ? event->value : bins_value_until_end(&timeline->bins, bin, event);
         bins[bin] += due - given;
         given = due;
     }

@@ -17,22 +17,6 @@ static const struct view_column columns[] = {
     {.name = "node", .type = COLUMN_HASH, .internal = true},
 };
 
-// One level more than was asked for, which says how many children the last have.
-static void count_nodes(struct selection *selection, enum anchor anchor, struct tally *tally)
-{
-    const struct query *query = selection->query;
-    vec_each (bucket, &selection->buckets) {
-        struct call_path path = {.bucket = bucket,
-                                 .frames = selection_frames(selection, bucket->stack),
-                                 .anchor = anchor,
-                                 .group = bucket->group,
-                                 .levels = query->levels ? (size_t)query->levels + 1 : 0,
-                                 .keys = query->group_by};
-        if (node_is_on(selection, path.frames, bucket->group, anchor, &path.skipped))
-            call_tree_add(tally, selection->result, &path);
-    }
-}
-
 struct placed {
     uint64_t node;
     int64_t depth, children;
@@ -43,7 +27,7 @@ static bool build_tree(struct selection *selection, enum anchor anchor, struct t
 {
     const struct query *query = selection->query;
     SCOPED(tally_fini) struct tally tally = {0};
-    count_nodes(selection, anchor, &tally);
+    call_tree_build(selection, &selection->buckets, anchor, NULL, &tally);
     SCOPED(drop_memory) struct placed *places = alloc_zeroed(tally.entries.count + 1, sizeof *places);
     vec_each (node, &tally.entries)
         places[node->key.place].children++;

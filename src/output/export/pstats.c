@@ -2,7 +2,7 @@
 
 #include <endian.h>
 
-#include "analysis/engine/tally.h"
+#include "analysis/engine/function_graph.h"
 #include "common/base/text.h"
 
 // Of Python's marshal format, which has kept these since 2.5.
@@ -30,7 +30,7 @@ static void add_text(buffer *out, const char *text)
 }
 
 // All that pstats knows a function by.
-static struct frame_label label_of(const struct result *result, const struct result_frame *frame)
+static struct frame_label label_of(struct result *result, const struct result_frame *frame)
 {
     struct frame_label whole = frame_label(result, frame, 0);
     return (struct frame_label){
@@ -54,22 +54,9 @@ static void add_figures(buffer *out, const struct tally_entry *entry)
     add_seconds(out, entry->total);
 }
 
-// Returns the entry's number, from 1.
-static uint32_t count(struct tally *tally, struct tally_key key, const struct bucket *bucket, bool is_leaf)
-{
-    struct tally_entry *entry = tally_find(tally, &key);
-    bool is_new_stack = entry->last_counted != bucket;
-    entry->self += is_leaf ? bucket->value : 0;
-    entry->total += is_new_stack ? bucket->value : 0;
-    entry->samples += is_new_stack ? bucket->samples : 0;
-    entry->last_counted = bucket;
-    return (uint32_t)(entry - tally->entries.at) + 1;
-}
-
 static int compare_callees(const void *left, const void *right)
 {
-    return COMPARE(((const struct tally_entry *)left)->key.place,
-                   ((const struct tally_entry *)right)->key.place);
+    return COMPARE(function_graph_callee(left), function_graph_callee(right));
 }
 
 bool pstats_write(struct selection *selection, struct outlet *outlet, struct error *err)
@@ -78,31 +65,26 @@ bool pstats_write(struct selection *selection, struct outlet *outlet, struct err
         return error_wrong_call(err, "pstats holds only times; for memory use --format pprof");
     if (!selection->buckets.count)
         return error_set(err, "nothing is selected, and pstats cannot load an empty profile");
-    SCOPED(tally_fini) struct tally functions = {0}, calls = {0}; // a call's place is its callee
-    vec_each (bucket, &selection->buckets) {
-        const frame_vec *frames = selection_frames(selection, bucket->stack);
-        struct frame_label caller = {0};
-        for (size_t i = 0; i < frames->count; i++) {
-            struct frame_label label = label_of(selection->result, &frames->at[i]);
-            bool is_leaf = i + 1 == frames->count;
-            uint32_t callee = count(&functions, (struct tally_key){.label = label}, bucket, is_leaf);
-            if (i)
-                count(&calls, (struct tally_key){.label = caller, .place = callee}, bucket, is_leaf);
-            caller = label;
-        }
-    }
-    vec_sort(&calls.entries, compare_callees);
+    SCOPED(function_graph_fini) struct function_graph graph = {0};
+    function_graph_build(selection, &selection->buckets, label_of, &graph);
+    vec_sort(&graph.calls.entries, compare_callees);
+
+    // The file is {function: (calls, calls, self, total, {caller: (calls, calls, self, total)})}.
     buffer *out = &outlet->pending;
+    size_t next_call = 0;
     buffer_add(out, &(char){DICTIONARY}, 1);
-    for (size_t i = 0, call = 0; i < functions.entries.count; i++) {
-        add_key(out, &functions.entries.at[i]);
+    vec_each (function, &graph.functions.entries) {
+        add_key(out, function);
         add_word(out, TUPLE, 5);
-        add_figures(out, &functions.entries.at[i]);
+        add_figures(out, function);
         buffer_add(out, &(char){DICTIONARY}, 1);
-        for (; call < calls.entries.count && calls.entries.at[call].key.place == i + 1; call++) {
-            add_key(out, &calls.entries.at[call]);
+        for (; next_call < graph.calls.entries.count; next_call++) {
+            const struct tally_entry *call = &graph.calls.entries.at[next_call];
+            if (function_graph_callee(call) != tally_id(&graph.functions, function))
+                break;
+            add_key(out, &graph.functions.entries.at[function_graph_caller(call) - 1]);
             add_word(out, TUPLE, 4);
-            add_figures(out, &calls.entries.at[call]);
+            add_figures(out, call);
         }
         buffer_add(out, &(char){END}, 1);
         outlet_flow(outlet);

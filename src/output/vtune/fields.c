@@ -139,6 +139,14 @@ const char *field_text(unsigned field, struct result *result, const struct cost_
     }
 }
 
+struct frame_label fields_label_frame(struct result *result, const struct result_frame *frame)
+{
+    const struct cost_key none = {0};
+    return (struct frame_label){.function = field_text(FIELD_FUNCTION, result, &none, frame),
+                                .module = field_text(FIELD_MODULE, result, &none, frame),
+                                .file = field_text(FIELD_FILE, result, &none, frame)};
+}
+
 static bool find_grouping(const char *name, const struct known_grouping **out, struct error *err)
 {
     static const char *const lacking[] = {"address", "basic-block", "cpuid",
@@ -260,7 +268,7 @@ static enum filter_subject subject_of(enum field field)
 }
 
 bool fields_parse_filters(const struct vtune_call *call, enum vtune_option_id id, struct interner *texts,
-                          cost_filter_vec *out, struct error *err)
+                          custom_filter_vec *out, struct error *err)
 {
     vec_each (given, &call->options) {
         if (given->option->id != id)
@@ -276,14 +284,14 @@ bool fields_parse_filters(const struct vtune_call *call, enum vtune_option_id id
         if (!find_grouping(name, &known, err))
             return false;
         const char *pattern = equals + 1 + strspn(equals + 1, " ");
-        struct cost_filter filter = {.key_id = known->field,
-                                     .text_of = field_text,
-                                     .subject = subject_of(known->field),
-                                     .negated = equals > text && equals[-1] == '!',
-                                     .pattern = intern_text(texts, pattern)};
+        struct custom_filter filter = {.key = known->field,
+                                       .read = field_text,
+                                       .subject = subject_of(known->field),
+                                       .negated = equals > text && equals[-1] == '!',
+                                       .pattern = intern_text(texts, pattern)};
         vec_push(out, filter);
         if (known->field == FIELD_THREAD) { // a thread also goes by its name without the TID
-            filter.text_of = plain_thread_name;
+            filter.read = plain_thread_name;
             vec_push(out, filter);
         }
     }

@@ -1,7 +1,7 @@
 // VTune's names for the keys of groups and filters, and how it spells their values.
 // A frame's fields are those of the innermost frame, as in its tables.
 #pragma once
-#include "analysis/engine/cost_groups.h"
+#include "analysis/engine/regrouping.h"
 #include "output/vtune/metrics.h"
 
 enum field {
@@ -28,7 +28,7 @@ enum field {
     FIELD_COUNT,
 };
 
-_Static_assert((int)FIELD_COUNT <= MOST_GROUP_KEYS, "a group has a text for each field");
+_Static_assert((int)FIELD_COUNT <= MOST_CUSTOM_KEYS, "a group has a text for each field");
 
 extern const char *const field_titles[FIELD_COUNT];
 
@@ -38,6 +38,8 @@ enum { FUNCTION_DETAILS = 1 << FIELD_MODULE | 1 << FIELD_FULL_NAME | 1 << FIELD_
 // It lasts as long as the result.
 const char *field_text(unsigned field, struct result *result, const struct cost_key *key,
                        const struct result_frame *frame);
+// Says which frames make one node of a tree: those with the same function, module and file.
+struct frame_label fields_label_frame(struct result *result, const struct result_frame *frame);
 
 // The columns of a report's groups: those before its metrics, and a set of those after.
 struct grouping {
@@ -61,4 +63,4 @@ void fields_put(struct sheet *sheet, unsigned fields, const struct group_texts *
 
 // The call's options of that kind, which are KEY=VALUE or KEY!=VALUE.
 MUST_USE bool fields_parse_filters(const struct vtune_call *call, enum vtune_option_id id,
-                                   struct interner *texts, cost_filter_vec *out, struct error *err);
+                                   struct interner *texts, custom_filter_vec *out, struct error *err);

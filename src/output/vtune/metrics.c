@@ -17,6 +17,28 @@ const struct cost_column cost_columns[COST_METRIC_COUNT] = {
     {"Spin and Overhead Time", SHEET_SECONDS},
 };
 
+static unsigned metrics_between(enum cost_metric first, enum cost_metric last)
+{
+    return (2U << last) - (1U << first);
+}
+
+unsigned metrics_of_result(const struct result *result)
+{
+    unsigned metrics = 0;
+    if (!result->memory_interval || result->has_waits)
+        metrics |= metrics_between(COST_CPU, COST_OVERHEAD);
+    if (result->has_waits)
+        metrics |= metrics_between(COST_WAIT, COST_WAIT_COUNT);
+    if (result->memory_interval)
+        metrics |= metrics_between(COST_DELTA, COST_ALLOCATIONS);
+    return metrics;
+}
+
+enum cost_metric metrics_main(unsigned metrics)
+{
+    return metrics & 1U << COST_CPU ? COST_CPU : COST_ALLOCATED;
+}
+
 void metrics_add_columns(struct sheet *sheet, unsigned metrics, const char *suffix, bool as_shares)
 {
     for (size_t i = 0; i < COST_METRIC_COUNT; i++)

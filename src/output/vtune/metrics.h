@@ -8,6 +8,11 @@ extern const struct cost_column {
     enum sheet_type type;
 } cost_columns[COST_METRIC_COUNT];
 
+// The set of metrics that a result was recorded for, and that its reports therefore show.
+unsigned metrics_of_result(const struct result *result);
+// The one of them by which reports are ordered.
+enum cost_metric metrics_main(unsigned metrics);
+
 // One column for each metric of the set, with `suffix` after its title; with `as_shares` times are
 // percentages.
 void metrics_add_columns(struct sheet *sheet, unsigned metrics, const char *suffix, bool as_shares);

@@ -53,7 +53,7 @@ struct top {
     } columns[5];
 };
 
-static void put_top_row(const struct summary *summary, const struct top *top, const struct cost_group *group,
+static void put_top_row(const struct summary *summary, const struct top *top, const struct group_sum *group,
                         const char *name, struct sheet *sheet)
 {
     sheet_add_row(sheet, 0, 0);
@@ -76,10 +76,11 @@ static void put_top_row(const struct summary *summary, const struct top *top, co
 static void add_top(const struct summary *summary, const struct top *top)
 {
     struct grouping grouping = {0};
-    SCOPED(drop_vec) cost_group_vec groups = {0};
+    SCOPED(drop_vec) group_sum_vec groups = {0};
+    struct regrouping_rule rule = {
+        .namer = grouping_namer(&grouping), .metric = top->order, .needed = 1U << top->order};
     if (grouping_add(&grouping, top->grouping, &(struct error){0}))
-        cost_groups_find(summary->report->costs, grouping_namer(&grouping), 1U << top->order, top->order,
-                         &groups);
+        group_sums_find(summary->selection, rule, &groups);
     if (!groups.count)
         return;
     SCOPED(sheet_fini) struct sheet sheet = {0};
@@ -89,7 +90,7 @@ static void add_top(const struct summary *summary, const struct top *top)
                          column->form == MODULE  ? SHEET_TEXT
                          : column->form == SHARE ? SHEET_PERCENT
                                                  : cost_columns[column->metric].type);
-    cost_groups_join_rest(&groups, TOP_ROWS);
+    group_sums_join_rest(&groups, TOP_ROWS);
     vec_each (group, &groups) {
         const char *name = group->texts.of[grouping.leading[0]];
         put_top_row(summary, top, group, name ? name : "[Others]", &sheet);
@@ -125,7 +126,7 @@ static bool add_utilization(const struct summary *summary, struct error *err)
 static bool add_metrics(const struct summary *summary, struct error *err)
 {
     const struct totals *totals = &summary->selection->totals;
-    unsigned metrics = summary->report->costs->metrics;
+    unsigned metrics = summary->report->metrics;
     bool has_waits = summary->selection->result->has_waits;
     add_metric(summary, 0, "Elapsed Time", SHEET_SECONDS, totals->to_ns - totals->from_ns);
     for (enum cost_metric metric = COST_CPU; metric <= COST_ALLOCATIONS; metric++) {
@@ -140,11 +141,16 @@ static bool add_metrics(const struct summary *summary, struct error *err)
     return !has_waits || add_utilization(summary, err);
 }
 
-// The diagnoses of plait's own summary.
+// The diagnoses of plait's own summary, which are about the whole span whatever -filter says.
 static bool add_issues(const struct summary *summary, struct error *err)
 {
+    const struct query *asked = summary->selection->query;
+    struct query query = {
+        .time_span = asked->time_span, .frames = asked->frames, .no_inline = asked->no_inline};
+    SCOPED(selection_fini) struct selection selection = {0};
     SCOPED(table_fini) struct table findings = {0};
-    if (!view_build(&summary_view, summary->selection, &findings, err))
+    if (!selection_init(&selection, summary->selection->result, &query, err) ||
+        !view_build(&summary_view, &selection, &findings, err))
         return false;
     for (size_t row = 0; row < findings.rows.count; row++) {
         for (int line = 0; line < 2 && strcmp(table_text(&findings, row, "section"), "diagnoses") == 0;
@@ -218,7 +224,7 @@ bool vtune_write_summary(const struct vtune_report *report, buffer *out, struct 
                                      {{"Task Time", AMOUNT, COST_RANGE_TIME},
                                       {"Task Count", AMOUNT, COST_RANGE_COUNT},
                                       {"Average Task Time", MEAN, COST_RANGE_TIME}}};
-    struct summary summary = {report, report->costs->selection, report->costs->whole, out};
+    struct summary summary = {report, report->selection, report->selection->totals.cost, out};
     const char *delimiter = report->delimiter;
     if (delimiter)
         buffer_printf(out, "Hierarchy Level%sMetric Name%sMetric Value\n", delimiter, delimiter);
@@ -230,7 +236,7 @@ bool vtune_write_summary(const struct vtune_report *report, buffer *out, struct 
         add_top(&summary, &objects);
         add_top(&summary, &spinners);
     }
-    if (report->costs->metrics & 1U << COST_CPU)
+    if (report->metrics & 1U << COST_CPU)
         add_top(&summary, &hotspots);
     add_top(&summary, &memory);
     add_top(&summary, &tasks);

@@ -1,18 +1,11 @@
-// The layouts of the reports that follow calls: top-down, callstacks and gprof-cc.
-#include "analysis/engine/cost_calls.h"
+// The reports that show call trees: top-down and callstacks.
+#include "analysis/engine/call_tree.h"
 #include "output/vtune/reports.h"
 
-static struct frame_label label_of(struct result *result, const struct result_frame *frame)
-{
-    const struct cost_key none = {0};
-    return (struct frame_label){.function = field_text(FIELD_FUNCTION, result, &none, frame),
-                                .module = field_text(FIELD_MODULE, result, &none, frame),
-                                .file = field_text(FIELD_FILE, result, &none, frame)};
-}
-
-// The fields of -group-by that are not the function come first, as one level.
-static const char *heading_of(const void *context, struct result *result, const struct cost_key *key,
-                              const struct result_frame *leaf)
+// The fields of -group-by that are not the function make one heading, which stands above a group's roots.
+// It is the group's first text.
+static bool name_heading(const void *context, struct result *result, const struct cost_key *key,
+                         const struct result_frame *leaf, struct group_texts *out)
 {
     const struct grouping *grouping = context;
     SCOPED(drop_vec) buffer name = {0};
@@ -20,7 +13,63 @@ static const char *heading_of(const void *context, struct result *result, const 
         if (grouping->leading[i] != FIELD_FUNCTION)
             buffer_printf(&name, "%s%s", name.count ? ", " : "",
                           field_text(grouping->leading[i], result, key, leaf));
-    return name.count ? intern_text(&result->texts, name.at) : NULL;
+    out->of[0] = name.count ? intern_text(&result->texts, name.at) : NULL;
+    return true;
+}
+
+struct tree {
+    const struct vtune_report *report;
+    struct sheet *sheet;
+    struct regrouping groups;
+    struct tally group_sums; // an entry's index is its group
+    struct tally nodes;
+    uint32_t top_row;    // the id of the row that all others are below, or 0
+    id_vec heading_rows; // by group; 0 until it has been added
+    id_vec node_rows;    // by a node's id
+    // Adds the row of a heading or of a root, and returns its id.
+    uint32_t (*add_row)(struct tree *tree, uint32_t parent, const struct frame_label *label,
+                        const struct tally_costs *sums);
+};
+
+static void tree_regroup(struct tree *tree)
+{
+    const struct vtune_report *report = tree->report;
+    // A result that was recorded for its memory also has CPU time, which its trees leave out.
+    struct regrouping_rule rule = {.namer = {name_heading, &report->grouping},
+                                   .metric = metrics_main(report->metrics),
+                                   .unwanted = ~report->metrics & 1U << COST_CPU};
+    regrouping_make(report->selection, rule, &tree->groups);
+    tally_by_group(&tree->groups.buckets, &tree->group_sums);
+}
+
+static void tree_fini(struct tree *tree)
+{
+    regrouping_fini(&tree->groups);
+    tally_fini(&tree->group_sums);
+    tally_fini(&tree->nodes);
+    vec_fini(&tree->heading_rows);
+    vec_fini(&tree->node_rows);
+}
+
+static uint32_t add_heading(struct tree *tree, uint32_t parent, const char *text, const struct cost *total)
+{
+    return tree->add_row(tree, parent, &(struct frame_label){.function = text},
+                         &(struct tally_costs){.total = *total});
+}
+
+// The id of the row that a node goes below. A group's heading is added for its first root.
+static uint32_t find_parent_row(struct tree *tree, const struct tally_entry *node)
+{
+    if (node->key.place)
+        return *vec_slot(&tree->node_rows, node->key.place);
+    group_id group = node->key.group;
+    const char *heading = regrouping_texts(&tree->groups, group)->of[0];
+    if (!heading)
+        return tree->top_row;
+    uint32_t *row = vec_slot(&tree->heading_rows, group);
+    if (!*row)
+        *row = add_heading(tree, tree->top_row, heading, &tree->group_sums.costs.at[group].total);
+    return *row;
 }
 
 static void put_details(struct sheet *sheet, const struct frame_label *label)
@@ -33,11 +82,11 @@ static void put_details(struct sheet *sheet, const struct frame_label *label)
     fields_put(sheet, FUNCTION_DETAILS, &texts);
 }
 
-// Among the columns of the metrics.
-static size_t main_column(const struct costs *costs)
+// The metrics' columns begin at `first_metric_column`.
+static void order_by_main_metric(struct sheet *sheet, unsigned metrics, size_t first_metric_column)
 {
-    unsigned earlier_metrics = (1U << costs_main_metric(costs)) - 1;
-    return (size_t)__builtin_popcount(costs->metrics & earlier_metrics);
+    unsigned earlier_metrics = metrics & ((1U << metrics_main(metrics)) - 1);
+    table_order(&sheet->table, first_metric_column + (size_t)__builtin_popcount(earlier_metrics), true);
 }
 
 static uint32_t indent_below(const struct sheet *sheet, uint32_t parent)
@@ -45,129 +94,88 @@ static uint32_t indent_below(const struct sheet *sheet, uint32_t parent)
     return parent ? sheet->indents.at[parent] + 1 : 0;
 }
 
+static uint32_t add_top_down_row(struct tree *tree, uint32_t parent, const struct frame_label *label,
+                                 const struct tally_costs *sums)
+{
+    struct sheet *sheet = tree->sheet;
+    uint32_t row = sheet_add_row(sheet, parent, indent_below(sheet, parent));
+    table_put_text(&sheet->table, label->function);
+    metrics_put(sheet, tree->report->metrics, &sums->total, &tree->groups.whole);
+    metrics_put(sheet, tree->report->metrics, &sums->self, NULL);
+    put_details(sheet, label);
+    return row;
+}
+
 bool vtune_top_down(const struct vtune_report *report, struct sheet *out, struct error *err)
 {
     (void)err;
-    struct costs *costs = report->costs;
-    SCOPED(tally_fini) struct tally tree = {0};
-    cost_calls_top_down(costs, (struct tree_namer){label_of, heading_of, &report->grouping}, "Total", &tree);
+    SCOPED(tree_fini) struct tree tree = {.report = report, .sheet = out, .add_row = add_top_down_row};
+    tree_regroup(&tree);
+    call_tree_build(report->selection, &tree.groups.buckets, ANCHOR_ROOT, fields_label_frame, &tree.nodes);
+
     sheet_add_column(out, "Function Stack", SHEET_GROUP);
-    metrics_add_columns(out, costs->metrics, ":Total", true);
-    metrics_add_columns(out, costs->metrics, ":Self", false);
+    metrics_add_columns(out, report->metrics, ":Total", true);
+    metrics_add_columns(out, report->metrics, ":Self", false);
     fields_add_columns(out, FUNCTION_DETAILS);
-    vec_each (node, &tree.entries) {
-        const struct tally_costs *sums = tally_costs(&tree, node), *root = &tree.costs.at[0];
-        uint32_t parent = node->key.place;
-        sheet_add_row(out, parent, indent_below(out, parent));
-        table_put_text(&out->table, node->key.label.function);
-        metrics_put(out, costs->metrics, &sums->total, &root->total);
-        metrics_put(out, costs->metrics, &sums->self, NULL);
-        put_details(out, &node->key.label);
+    if (tree.groups.buckets.count)
+        tree.top_row = add_heading(&tree, 0, "Total", &tree.groups.whole);
+    vec_each (node, &tree.nodes.entries) {
+        uint32_t parent = find_parent_row(&tree, node);
+        uint32_t row = add_top_down_row(&tree, parent, &node->key.label, tally_costs(&tree.nodes, node));
+        *vec_slot(&tree.node_rows, tally_id(&tree.nodes, node)) = row;
     }
-    table_order(&out->table, 1 + main_column(costs), true);
+    order_by_main_metric(out, report->metrics, 1);
     return true;
 }
 
-// Below a function come its stacks, each whole, from the caller. The first row of each has the stack's time.
-bool vtune_callstacks(const struct vtune_report *report, struct sheet *out, struct error *err)
+static uint32_t add_function_row(struct tree *tree, uint32_t parent, const struct frame_label *label,
+                                 const struct tally_costs *sums)
+{
+    struct sheet *sheet = tree->sheet;
+    uint32_t row = sheet_add_row(sheet, parent, indent_below(sheet, parent));
+    table_put_text(&sheet->table, label->function);
+    table_put_text(&sheet->table, "");
+    metrics_put(sheet, tree->report->metrics, &sums->total, NULL);
+    put_details(sheet, label);
+    return row;
+}
+
+// Only the first caller of a stack shows the stack's time.
+static uint32_t add_caller_row(struct tree *tree, uint32_t parent, const struct tally_entry *caller)
 {
     static const struct cost nothing;
+    struct sheet *sheet = tree->sheet;
+    const struct tally_entry *callee = &tree->nodes.entries.at[caller->key.place - 1];
+    bool is_first = callee->key.place == 0;
+    uint32_t row = sheet_add_row(sheet, parent, 0);
+    table_put_text(&sheet->table, "");
+    table_put_text(&sheet->table, caller->key.label.function);
+    metrics_put(sheet, tree->report->metrics, is_first ? &tally_costs(&tree->nodes, caller)->total : &nothing,
+                NULL);
+    put_details(sheet, &caller->key.label);
+    return row;
+}
+
+// Below a function come the stacks that led to it, each whole, from its caller to the root.
+bool vtune_callstacks(const struct vtune_report *report, struct sheet *out, struct error *err)
+{
     (void)err;
-    struct costs *costs = report->costs;
-    SCOPED(tally_fini) struct tally tree = {0};
-    cost_calls_by_leaf(costs, (struct tree_namer){label_of, heading_of, &report->grouping}, &tree);
+    SCOPED(tree_fini) struct tree tree = {.report = report, .sheet = out, .add_row = add_function_row};
+    tree_regroup(&tree);
+    call_tree_build_chains(report->selection, &tree.groups.buckets, fields_label_frame, &tree.nodes);
+
     sheet_add_column(out, field_titles[FIELD_FUNCTION], SHEET_GROUP);
     sheet_add_column(out, "Function Stack", SHEET_GROUP);
-    metrics_add_columns(out, costs->metrics, "", false);
+    metrics_add_columns(out, report->metrics, "", false);
     fields_add_columns(out, FUNCTION_DETAILS);
-    vec_each (node, &tree.entries) {
-        uint32_t parent = node->key.place;
-        bool is_caller = node->key.group != 0;
-        bool continues_stack = is_caller && tree.entries.at[parent - 1].key.group != 0;
-        sheet_add_row(out, parent, is_caller ? 0 : indent_below(out, parent));
-        table_put_text(&out->table, is_caller ? "" : node->key.label.function);
-        table_put_text(&out->table, is_caller ? node->key.label.function : "");
-        metrics_put(out, costs->metrics, continues_stack ? &nothing : &tally_costs(&tree, node)->total, NULL);
-        put_details(out, &node->key.label);
+    vec_each (node, &tree.nodes.entries) {
+        uint32_t parent = find_parent_row(&tree, node);
+        bool is_caller = node->key.place != 0;
+        uint32_t row =
+            is_caller ? add_caller_row(&tree, parent, node)
+                      : add_function_row(&tree, parent, &node->key.label, tally_costs(&tree.nodes, node));
+        *vec_slot(&tree.node_rows, tally_id(&tree.nodes, node)) = row;
     }
-    table_order(&out->table, 2 + main_column(costs), true);
+    order_by_main_metric(out, report->metrics, 2);
     return true;
-}
-
-static const char *name_of(const struct cost_graph *graph, uint32_t function)
-{
-    return graph->functions.entries.at[function - 1].key.label.function;
-}
-
-// `whole` is 0 for a caller's or a callee's row.
-static void put_graph_row(struct sheet *sheet, const struct cost_graph *graph, uint32_t function,
-                          const struct tally_costs *times, int64_t whole)
-{
-    const char *index = sheet_text(sheet, "[%u]", graph->ranks.at[function]);
-    sheet_add_row(sheet, 0, 0);
-    table_put_text(&sheet->table, whole ? index : "");
-    if (whole)
-        sheet_put_share(sheet, times->total.of[COST_CPU], whole);
-    else
-        table_put_absent(&sheet->table);
-    table_put_number(&sheet->table, times->self.of[COST_CPU]);
-    table_put_number(&sheet->table, times->total.of[COST_CPU] - times->self.of[COST_CPU]);
-    table_put_text(&sheet->table, sheet_text(sheet, "%s%s", whole ? "" : "  ", name_of(graph, function)));
-    table_put_text(&sheet->table, index);
-}
-
-enum relation { CALLERS, CALLEES };
-
-static void put_calls(struct sheet *sheet, const struct cost_graph *graph, uint32_t function,
-                      enum relation relation)
-{
-    vec_each (id, &graph->ranked_calls) {
-        const struct tally_entry *call = &graph->calls.entries.at[*id - 1];
-        uint32_t caller = call->key.group, callee = call->key.place;
-        if (function == (relation == CALLERS ? callee : caller))
-            put_graph_row(sheet, graph, relation == CALLERS ? caller : callee,
-                          tally_costs(&graph->calls, call), 0);
-    }
-}
-
-bool vtune_gprof(const struct vtune_report *report, struct sheet *out, struct error *err)
-{
-    (void)err;
-    static const struct cost_column columns[] = {{"Index", SHEET_GROUP},
-                                                 {"% CPU Time:Total", SHEET_PERCENT},
-                                                 {"CPU Time:Self", SHEET_SECONDS},
-                                                 {"CPU Time:Children", SHEET_SECONDS},
-                                                 {"Name", SHEET_GROUP},
-                                                 {"Index", SHEET_GROUP}};
-    SCOPED(cost_graph_fini) struct cost_graph graph = {0};
-    cost_graph_make(report->costs, label_of, &graph);
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
-        sheet_add_column(out, columns[i].title, columns[i].type);
-    int64_t whole = report->costs->whole.of[COST_CPU];
-    vec_each (function, &graph.ranked_functions) {
-        put_calls(out, &graph, *function, CALLERS);
-        put_graph_row(out, &graph, *function, &graph.functions.costs.at[*function - 1], whole);
-        put_calls(out, &graph, *function, CALLEES);
-        sheet_add_row(out, 0, 0);
-        for (size_t i = 0; i < COUNT_OF(columns); i++)
-            table_put_absent(&out->table);
-    }
-    return true;
-}
-
-void vtune_write_gprof_index(const struct vtune_report *report, buffer *out)
-{
-    SCOPED(cost_graph_fini) struct cost_graph graph = {0};
-    SCOPED(sheet_fini) struct sheet sheet = {0};
-    cost_graph_make(report->costs, label_of, &graph);
-    sheet_add_column(&sheet, "Index", SHEET_GROUP);
-    sheet_add_column(&sheet, "Function", SHEET_GROUP);
-    vec_each (function, &graph.ranked_functions) {
-        sheet_add_row(&sheet, 0, 0);
-        table_put_text(&sheet.table, sheet_text(&sheet, "[%u]", graph.ranks.at[*function]));
-        table_put_text(&sheet.table, name_of(&graph, *function));
-    }
-    table_order(&sheet.table, 1, false);
-    buffer_add_text(out, "Index by function name\n\n");
-    sheet_write(&sheet, report->delimiter, "", out);
 }

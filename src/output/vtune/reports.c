@@ -2,7 +2,6 @@
 
 #include "analysis/engine/warnings.h"
 #include "common/base/alloc.h"
-#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "output/vtune/translation.h"
@@ -49,13 +48,12 @@ struct opened {
     struct result *result;
     struct query query;
     struct selection selection;
-    struct costs costs;
 };
 
 static void opened_fini(struct opened *opened)
 {
-    costs_fini(&opened->costs);
     selection_fini(&opened->selection);
+    query_fini(&opened->query);
     drop_result(&opened->result);
 }
 
@@ -113,44 +111,39 @@ static bool choose_grouping(const struct vtune_call *call, vtune_builder *build,
     return true;
 }
 
-// There are at most a million, and none is narrower than a microsecond.
-static struct bins timeline_bins(const struct totals *totals, int64_t wanted)
+// The timeline's knobs can give the span too.
+static void take_span_from_knobs(const struct vtune_call *call, struct opened *opened)
 {
-    int64_t length_ns = totals->to_ns - totals->from_ns;
-    int64_t most = MAX(MIN(length_ns / MICROSECOND, 1000000), 1);
-    int64_t count = MIN(wanted, most);
-    int64_t width_ns = MAX((length_ns + count - 1) / count, 1);
-    size_t needed = (size_t)MAX((length_ns + width_ns - 1) / width_ns, 1);
-    return (struct bins){totals->from_ns, totals->to_ns, width_ns, needed};
+    const char *start = vtune_knob(call, VT_REPORT_KNOB, "start", "");
+    const char *end = vtune_knob(call, VT_REPORT_KNOB, "end", "");
+    if (!*start && !*end)
+        return;
+    SCOPED(drop_memory) char *span = alloc_printf("%s:%s", start, end);
+    opened->query.time_span = intern_text(&opened->result->texts, span);
 }
 
-// The timeline's knobs can give the span too.
+// Translates the call into a query, and selects from the result by it. `build` is NULL for the summary.
 static bool open_result(const struct vtune_report *report, vtune_builder *build, const char *path,
                         struct opened *out, struct error *err)
 {
     const struct vtune_call *call = report->call;
-    int64_t bins = 0;
-    if (!vtune_translate_query(call, &out->query, err) || !result_open(path, &out->result, err) ||
-        !units_parse_count(vtune_knob(call, VT_REPORT_KNOB, "bin-count", "30"), "bin-count", 1, &bins, err))
+    struct query *query = &out->query;
+    const char *bin_count = vtune_knob(call, VT_REPORT_KNOB, "bin-count", "30");
+    if (!vtune_translate_query(call, query, err) || !result_open(path, &out->result, err))
         return false;
-    SCOPED(drop_memory)
-    char *span = alloc_printf("%s:%s", vtune_knob(call, VT_REPORT_KNOB, "start", ""),
-                              vtune_knob(call, VT_REPORT_KNOB, "end", ""));
-    if (strcmp(span, ":") != 0)
-        out->query.time_span = intern_text(&out->result->texts, span);
+    if (build == vtune_timeline && !units_parse_count(bin_count, "bin-count", 1, &query->bin_count, err))
+        return false;
+    take_span_from_knobs(call, out);
+    query->all_metrics = true;
+    query->with_range_time = !build || (build == vtune_hotspots && grouping_has_tasks(&report->grouping));
     warnings_complete(out->result);
-    if (!selection_init(&out->selection, out->result, &out->query, err))
+    bool filters_are_valid =
+        fields_parse_filters(call, VT_FILTER, &out->result->texts, &query->custom_filters, err);
+    if (filters_are_valid && !selection_init(&out->selection, out->result, query, err))
         return false;
-    out->costs = (struct costs){
-        .selection = &out->selection,
-        .has_ranges = !build || (build == vtune_hotspots && grouping_has_tasks(&report->grouping))};
-    if (build == vtune_timeline)
-        out->costs.bins = timeline_bins(&out->selection.totals, bins);
     vec_each (warning, &out->result->warnings)
-        vtune_say(&(struct vtune_call){0}, "warning: %s", warning->message);
-    SCOPED(drop_vec) cost_filter_vec filters = {0};
-    return fields_parse_filters(call, VT_FILTER, &out->result->texts, &filters, err) &&
-           costs_gather(&out->costs, &filters, err);
+        vtune_say(&(struct vtune_call){0}, "warning: %s", warning->message); // even if the call is quiet
+    return filters_are_valid;
 }
 
 static bool asks_for_list(const struct vtune_call *call, enum vtune_option_id id)
@@ -187,7 +180,7 @@ bool vtune_report_write(const struct vtune_call *call, const char *name, const t
 {
     const struct known_report *known = reports;
     SCOPED(opened_fini) struct opened first = {0}, second = {0};
-    struct vtune_report report = {.call = call, .costs = &first.costs, .other = &second.costs};
+    struct vtune_report report = {.call = call, .selection = &first.selection, .other = &second.selection};
     if (!find_report(name, &known, err) || !check_knobs(call, known, err) ||
         !choose_format(call, &report.delimiter, err))
         return false;
@@ -211,5 +204,6 @@ bool vtune_report_write(const struct vtune_call *call, const char *name, const t
     if (!open_result(&report, build, paths->at[0], &first, err) ||
         (paths->count == 2 && !open_result(&report, build, paths->at[1], &second, err)))
         return false;
+    report.metrics = metrics_of_result(first.result);
     return build ? write_sheet(&report, build, out, err) : vtune_write_summary(&report, out, err);
 }

@@ -1,11 +1,12 @@
-// VTune's reports. Each fills an empty sheet, in its own order.
+// VTune's reports. Each lays out what the analysis engine has summed, in a sheet (sheet.h).
 #pragma once
 #include "output/vtune/fields.h"
 
 struct vtune_report {
     const struct vtune_call *call;
-    struct costs *costs;
-    struct costs *other; // of a second result, which is taken from the first; or NULL
+    struct selection *selection; // for all metrics
+    struct selection *other;     // of a second result, which is subtracted from the first
+    unsigned metrics;            // the set that the first result was recorded for
     struct grouping grouping;
     const char *delimiter; // NULL for text
 };
