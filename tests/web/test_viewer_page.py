@@ -124,7 +124,7 @@ def test_attaching_from_the_process_list(screen, script):
         page = screen.open(server.url)
         screen.choose("Target", "Attach to a running process")
         expect(page.get_by_label("Equivalent command line")).to_contain_text("No process is chosen")
-        page.get_by_label("Find").fill(str(program))
+        page.get_by_role("searchbox", name="Find").fill(str(program))
         expect(page.get_by_role("radiogroup")).to_contain_text(MARKUP)
         page.get_by_role("radio").check()
         page.get_by_role("checkbox", name="Memory Peaks").check()
