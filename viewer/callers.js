@@ -2,8 +2,8 @@
 
 /** @import {Row} from "./types.js" */
 import { ask } from "./api.js";
+import { columnsOf } from "./declared.js";
 import { el, notice, Slot } from "./dom.js";
-import * as format from "./format.js";
 import { frameLabel, openFunction } from "./frames.js";
 import * as grid from "./grid.js";
 import * as state from "./state.js";
@@ -21,10 +21,7 @@ async function relatives(focus, refocus) {
   /** @type {(relation: string, title: string) => HTMLElement} */
   const part = (relation, title) => {
     const rows = report.rows.filter((row) => row.relation === relation);
-    const columns = [
-      grid.frame(title),
-      grid.share("Total", "total", format.amountOf(report), report.whole - report.idle),
-    ];
+    const columns = [grid.frame(title), columnsOf("callers", report).share("total")];
     return el(
       "div",
       "scroll",
@@ -48,7 +45,7 @@ export async function callersPane() {
   });
   if (!report.rows.length) return notice("Nothing matches", "No sample is left after these filters.");
   const side = new Slot("relatives");
-  const amount = format.amountOf(report);
+  const { plain, share } = columnsOf("hotspots", report);
   /** @param {Row} focus */
   const show = (focus) => {
     const line = list.mark(report.rows.find((row) => row.node === focus.node));
@@ -61,15 +58,12 @@ export async function callersPane() {
     show(focus);
     state.set({ function: focus.function, file: focus.file, node: focus.node, anchor: "anywhere" }, { replace: true });
   };
-  const list = new grid.Grid(
-    [
-      grid.frame(),
-      grid.number("Self", "self", amount),
-      grid.share("Total", "total", amount, report.whole - report.idle),
-    ],
-    report.rows,
-    { name: "Functions", sorts: true, onChoose: refocus, onOpen: openFunction },
-  );
+  const list = new grid.Grid([grid.frame(), plain("self"), share("total")], report.rows, {
+    name: "Functions",
+    sorts: true,
+    onChoose: refocus,
+    onOpen: openFunction,
+  });
   const named = { function: state.get("function"), file: state.get("file"), kind: "" };
   const first = named.function
     ? (report.rows.find((row) => row.function === named.function && row.file.endsWith(named.file)) ?? named)

@@ -6,6 +6,7 @@ import { askFor, call, exported, exportedViews, forget } from "./api.js";
 import { callersPane } from "./callers.js";
 import { comparePane } from "./compare.js";
 import { configurePane } from "./configure.js";
+import { learnViews } from "./declared.js";
 import { button, el, fill, menu, messageOf, notice, Slot } from "./dom.js";
 import { filterBar } from "./filter_bar.js";
 import { flamePane } from "./flame.js";
@@ -180,6 +181,7 @@ async function draw() {
   const found = await openResult().catch((error) => void (failure = messageOf(error)));
   if (own !== turn) return;
   opened = found;
+  learnViews(site.views);
   addGeneralTabs();
   if (!exported && !state.get("result") && site.results.length)
     return state.set({ result: site.results[0].name }, { replace: true });

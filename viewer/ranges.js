@@ -3,6 +3,7 @@
 /** @import {About, Report, Row} from "./types.js" */
 import { ask, exported } from "./api.js";
 import { histogram } from "./charts.js";
+import { columnsOf } from "./declared.js";
 import { el, notice, Slot } from "./dom.js";
 import * as format from "./format.js";
 import { openFunction } from "./frames.js";
@@ -31,7 +32,8 @@ function openInstance({ start_s: from, end_s: to, name, tid, payload }) {
 }
 
 /** @param {Report} outliers */
-function causes({ rows }) {
+function causes(outliers) {
+  const { rows } = outliers;
   const excess = (/** @type {Row} */ row) => row.slow_s - row.typical_s;
   const shown = rows
     .filter((row, index) => !index || (!row.encloses && excess(row) >= excess(rows[0]) / 50))
@@ -42,7 +44,7 @@ function causes({ rows }) {
     grid.frame("The likeliest cause first"),
     grid.place,
     grid.text("State", (row) => (names[row.state] ?? "Other") + (row.own ? "" : ` on ${row.thread}`), "place"),
-    grid.number("Typical", "typical_s", format.time),
+    columnsOf("outliers", outliers).plain("typical_s"),
     grid.number("More", "more_s", format.time),
   ];
   return new grid.Grid(columns, shown, { name: "Causes", onOpen: openFunction }).element;
@@ -91,23 +93,19 @@ export async function rangesPane(about) {
   const report = await askTable("ranges");
   if (!report.rows.length) return notice("No range matches", "Marks are in the timeline.");
   const whole = report.rows.reduce((most, row) => Math.max(most, row.total_s), 0);
-  const times = {
-    median_s: "Median",
-    p99_s: "p99",
-    max_s: "Longest",
-    self_s: "Self",
-    cpu_s: "CPU",
-    ...(about.has_waits && { wait_s: "Waits" }),
-  };
+  const { plain, share } = columnsOf("ranges", report);
   const columns = [
     grid.text("Range", (row) => (row.name || "(unnamed)") + (row.domain === "NVTX" ? "" : ` @${row.domain}`), "wide"),
     ...(report.rows.some((row) => row.unfinished) ? [grid.number("Unfinished", "unfinished", format.count)] : []),
-    grid.share("Total", "total_s", format.time, whole),
-    grid.number("Count", "count", format.count),
-    ...Object.entries(times).map(([field, title]) => grid.number(title, field, format.time)),
-    ...(about.has_memory
-      ? [grid.number("Allocated", "allocated_bytes", format.size), grid.number("At peak", "peak_bytes", format.size)]
-      : []),
+    share("total_s", whole),
+    plain("count"),
+    plain("median_s"),
+    plain("p99_s", "p99"),
+    plain("max_s", "Longest"),
+    plain("self_s"),
+    plain("cpu_s"),
+    ...(about.has_waits ? [plain("wait_s")] : []),
+    ...(about.has_memory ? [plain("allocated_bytes"), plain("peak_bytes")] : []),
   ];
   const below = new Slot("scroll detail");
   const show = (/** @type {Row} */ range) =>

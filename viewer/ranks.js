@@ -1,6 +1,7 @@
 // The ranks of a job side by side, and how evenly they share each range.
 
 /** @import {Row} from "./types.js" */
+import { columnsOf } from "./declared.js";
 import { el } from "./dom.js";
 import * as format from "./format.js";
 import * as grid from "./grid.js";
@@ -20,16 +21,13 @@ function showCalls(rank, host, range) {
 export async function ranksPane() {
   const report = await askTable("ranks");
   const longest = report.rows.reduce((most, row) => Math.max(most, row.own_s + row.communication_s), 0);
+  const { plain, share } = columnsOf("ranks", report);
   const ranks = [
-    grid.text("Rank", (row) => String(row.rank ?? ""), "number"),
-    grid.text("Host", (row) => row.host, "wide"),
-    grid.share("Own time", "own_s", format.time, longest),
-    grid.share("Communication", "communication_s", format.time, longest),
-    grid.number("Busy wait", "busy_wait_s", format.time),
-    grid.number("Elapsed", "elapsed_s", format.time),
-    grid.number("CPU", "cpu_s", format.time),
-    grid.number("Waits", "wait_s", format.time),
-    grid.number("Peak", "peak_bytes", format.size),
+    plain("rank"),
+    { ...plain("host"), kind: "wide" },
+    share("own_s", longest, "Own time"),
+    share("communication_s", longest),
+    ...["busy_wait_s", "elapsed_s", "cpu_s", "wait_s", "peak_bytes"].map((name) => plain(name)),
   ];
   const times = { excess_s: "Excess", min_s: "Least", typical_s: "Typical", max_s: "Most" };
   const ranges = [

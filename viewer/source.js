@@ -2,6 +2,7 @@
 
 /** @import {Report, Row} from "./types.js" */
 import { ask, exported } from "./api.js";
+import { columnsOf } from "./declared.js";
 import { el, notice } from "./dom.js";
 import * as format from "./format.js";
 import * as grid from "./grid.js";
@@ -37,14 +38,14 @@ async function fileList() {
     sort: "total",
     limit: state.get("limit"),
   });
-  const amount = format.amountOf(report);
+  const { plain, share } = columnsOf("hotspots", report);
   const rows = report.rows.filter((row) => row.file && (!exported || `source ${row.file}` in exported));
   if (!rows.length) return notice("No source", "No sample that is left has a source line.");
   const columns = [
     grid.text("File", (row) => format.fileName(row.file)),
     grid.text("Path", (row) => row.file, "wide muted"),
-    grid.number("Self", "self", amount),
-    grid.share("Total", "total", amount, report.whole - report.idle),
+    plain("self"),
+    share("total"),
   ];
   const list = new grid.Grid(columns, rows, {
     name: "Files",
@@ -70,7 +71,7 @@ async function fileList() {
  * @param {number} wanted
  */
 function listing(report, rows, wanted) {
-  const amount = format.amountOf(report);
+  const { plain, share } = columnsOf("source", report);
   const hottest = rows.reduce((best, row) =>
     row.self > best.self || (!best.self && row.total > best.total) ? row : best,
   );
@@ -80,9 +81,9 @@ function listing(report, rows, wanted) {
   const tokens = /\.(py[xi]?|pxd)$/.test(chosen.file) ? PYTHON : NATIVE;
   /** @type {grid.Column[]} */
   const columns = [
-    grid.share("Total", "total", amount, report.whole - report.idle),
-    grid.number("Self", "self", amount),
-    { ...grid.number("Native", "native", amount), hint: "The part of Self that is in native code" },
+    share("total"),
+    plain("self"),
+    { ...plain("native"), hint: "The part of Self that is in native code" },
     { title: "Line", kind: "line", field: "line", show: (row) => String(row.line) },
     { title: "", kind: "code", show: (row) => coloured(row.text, tokens) },
   ];

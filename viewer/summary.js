@@ -4,6 +4,7 @@
 /** @import {Child} from "./dom.js" */
 import { ask, exported } from "./api.js";
 import { histogram, memoryChart } from "./charts.js";
+import { columnsOf } from "./declared.js";
 import { el, fill, messageOf, Slot } from "./dom.js";
 import { linkToEvidence } from "./evidence.js";
 import * as format from "./format.js";
@@ -193,38 +194,41 @@ async function functions() {
   const report = await askTopFunctions();
   return table(
     "Top functions",
-    [grid.frame(), grid.place, grid.share("Self", "self", format.amountOf(report), report.whole - report.idle)],
+    [grid.frame(), grid.place, columnsOf("hotspots", report).share("self")],
     report.rows,
     openFunction,
   );
 }
 
 async function waits() {
-  const { rows } = await ask("waits", { ...state.selection(), limit: ROWS });
+  const report = await ask("waits", { ...state.selection(), limit: ROWS });
   const columns = [
     grid.text("For", objectOf, "wide"),
     grid.text("In", (row) => row.function),
     grid.text("Ended by", (row) => row.released_by ?? ""),
-    grid.number("Waited", "wait_s", format.time),
+    columnsOf("waits", report).plain("wait_s"),
   ];
   return table(
     "Top waits",
     columns,
-    rows.filter((row) => !row.idle),
+    report.rows.filter((row) => !row.idle),
     openSource,
   );
 }
 
 async function ranges() {
-  const { rows } = await ask("ranges", state.selection());
+  const report = await ask("ranges", state.selection());
+  const { plain } = columnsOf("ranges", report);
   const columns = [
     grid.text("Range", (row) => row.name, "wide"),
-    grid.number("Count", "count", format.count),
-    grid.number("Median", "median_s", format.time),
-    grid.number("Longest", "max_s", format.time),
-    grid.number("Total", "total_s", format.time),
+    plain("count"),
+    plain("median_s"),
+    plain("max_s", "Longest"),
+    plain("total_s"),
   ];
-  return table("Top ranges", columns, rows, (row) => state.set({ tab: "ranges", range: `${row.name}@${row.domain}` }));
+  return table("Top ranges", columns, report.rows, (row) =>
+    state.set({ tab: "ranges", range: `${row.name}@${row.domain}` }),
+  );
 }
 
 /**

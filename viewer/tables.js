@@ -1,8 +1,9 @@
 // The panes that are one table each: threads, waits, the GIL, memory, vector instructions and the general one.
 
-/** @import {About, DeclaredColumn, Parameters, Report, Row, View} from "./types.js" */
+/** @import {About, Parameters, Report, Row, View} from "./types.js" */
 /** @import {Child} from "./dom.js" */
 import { ask, exported } from "./api.js";
+import { columnFor, columnsOf } from "./declared.js";
 import { el, notice } from "./dom.js";
 import * as format from "./format.js";
 import { openFunction, openSource } from "./frames.js";
@@ -45,35 +46,6 @@ function pane(report, columns, behaviour, toolbar, ifEmpty) {
   return [el("div", "toolbar", toolbar), table];
 }
 
-/** @param {string} text */
-const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-
-/**
- * @param {DeclaredColumn} declared
- * @returns {grid.Column}
- */
-function columnFor({ name, heading, type }) {
-  const title = capitalized(heading);
-  switch (type) {
-    case "seconds":
-      return grid.number(title, name, format.time);
-    case "bytes":
-      return grid.number(title, name, format.size);
-    case "count":
-      return grid.number(title, name, format.count);
-    case "number":
-      return grid.text(title, (row) => String(row[name] ?? ""), "number");
-    case "moment":
-      return grid.text(title, (row) => (row[name] === null ? "" : format.moment(row[name], 1e-6)), "number");
-    case "frames":
-      return grid.text(title, (row) => row[name].map((/** @type {Row} */ frame) => frame.function).join(" › "), "wide");
-    case "text":
-      return grid.text(title, (row) =>
-        typeof row[name] === "string" ? row[name] : (JSON.stringify(row[name] ?? undefined) ?? ""),
-      );
-  }
-}
-
 /**
  * Shows any view from the columns that it declares.
  * @param {View} view
@@ -86,13 +58,13 @@ export async function generalPane(view) {
   const columns = [
     ...(first.group ? [grid.text("Group", (row) => row.group)] : []),
     ...(hasFrames ? [grid.frame(), grid.place] : []),
-    ...(report.columns ?? []).map(columnFor),
+    ...(report.columns ?? []).map((declared) => columnFor(declared, report)),
   ];
   return pane(
     report,
     columns,
     { name: view.tab || view.name, onOpen: hasFrames ? openFunction : undefined },
-    [el("span", "muted", `${capitalized(view.summary)}.`)],
+    [el("span", "muted", `${format.capitalized(view.summary)}.`)],
     "No row matches.",
   );
 }
@@ -110,29 +82,23 @@ function lifeBar(row) {
 }
 
 export async function threadsPane() {
-  const times = {
-    life_s: "Life",
-    cpu_s: "CPU",
-    gil_wait_s: "GIL wait",
-    lock_wait_s: "Locks",
-    io_wait_s: "I/O",
-    sleep_s: "Sleep",
-    runnable_s: "Runnable",
-    other_s: "Other",
-    gil_held_s: "Held GIL",
-  };
+  const report = await askTable("threads");
+  const { plain } = columnsOf("threads", report);
   const columns = [
     grid.text("Thread", (row) => row.thread, "wide"),
     grid.number("Process", "pid", String),
     grid.number("Id", "tid", String),
     { title: "Its life", kind: "share", show: lifeBar },
-    ...Object.entries(times).map(([field, title]) => grid.number(title, field, format.time)),
+    plain("life_s"),
+    plain("cpu_s"),
+    plain("gil_wait_s", STATE_NAMES.gil),
+    ...["lock_wait_s", "io_wait_s", "sleep_s", "runnable_s", "other_s", "gil_held_s"].map((name) => plain(name)),
   ];
   const onOpen = (/** @type {Row} */ row) =>
     exported ||
     state.set({ ...state.TAB_OWN, tab: "top-down", metric: "wall", filter: state.filtersWith("tid", String(row.tid)) });
   return pane(
-    await askTable("threads"),
+    report,
     columns,
     { name: "Threads", onOpen },
     [el("span", "muted", exported ? "" : "Double-click a thread for its call tree."), stateLegend()],
@@ -149,10 +115,12 @@ export const objectOf = ({ objects, object }) =>
   (object.length > 36 ? object.replace(/\/.+(\/[^/]+\/[^/]+)$/, "…$1") : object);
 
 export async function waitsPane() {
+  const report = await askTable("waits", state.get("limit") && !state.get("sort") ? { sort: "costly_s" } : {});
+  const { plain } = columnsOf("waits", report);
   /** @type {grid.Column[]} */
   const columns = [
     {
-      title: "For",
+      ...plain("object"),
       kind: "wide",
       show: (row) =>
         el(
@@ -165,20 +133,19 @@ export async function waitsPane() {
     },
     { ...grid.frame("In"), kind: "text" },
     grid.place,
-    grid.text("Ended by", (row) =>
+    grid.text(plain("released_by").title, (row) =>
       [row.released_by, row.from_other_process ? `pid ${row.released_by_pid}` : row.releasing_thread]
         .filter(Boolean)
         .join(" on "),
     ),
     {
-      ...grid.number("Count", "count", format.count),
+      ...plain("count"),
       show: (row) => (row.estimated ? "~" : "") + format.count(row.count),
     },
-    grid.number("Longest", "max_s", format.time),
-    { ...grid.number("Costly", "costly_s", format.time), hint: "Inside a range, or while a CPU had nothing to do" },
-    grid.number("Waited", "wait_s", format.time),
+    plain("max_s"),
+    { ...plain("costly_s"), hint: "Inside a range, or while a CPU had nothing to do" },
+    plain("wait_s"),
   ];
-  const report = await askTable("waits", state.get("limit") && !state.get("sort") ? { sort: "costly_s" } : {});
   return pane(
     report,
     columns,
@@ -190,17 +157,11 @@ export async function waitsPane() {
 
 export async function gilPane() {
   const report = await askTable("gil");
-  /** @type {(title: string, field: string) => grid.Column} */
-  const column = (title, field) =>
-    report.left_out
-      ? grid.number(title, field, format.time)
-      : grid.share(
-          title,
-          field,
-          format.time,
-          report.rows.reduce((sum, row) => sum + row[field], 0),
-        );
-  const columns = [grid.frame(), grid.place, column("Held", "held_s"), column("Others waited", "blocked_others_s")];
+  const { plain, share } = columnsOf("gil", report);
+  const sumOf = (/** @type {string} */ name) => report.rows.reduce((sum, row) => sum + row[name], 0);
+  // Without all rows there is no whole to take a share of.
+  const column = (/** @type {string} */ name) => (report.left_out ? plain(name) : share(name, sumOf(name)));
+  const columns = [grid.frame(), grid.place, column("held_s"), column("blocked_others_s")];
   return pane(
     report,
     columns,
@@ -214,9 +175,10 @@ export async function gilPane() {
 export async function memoryPane(about) {
   const report = await askTable("memory", { "group-by": state.get("group") });
   const { totals } = report;
-  /** @type {(title: string, name: string) => grid.Column[]} */
-  const estimate = (title, name) => [
-    grid.share(title, `${name}_bytes`, format.size, totals[`${name}_bytes`]),
+  const { plain, share } = columnsOf("memory", report);
+  /** @type {(name: string, title?: string) => grid.Column[]} */
+  const estimate = (name, title) => [
+    share(`${name}_bytes`, totals[`${name}_bytes`], title),
     ...(totals.memory_exact
       ? []
       : [
@@ -234,11 +196,11 @@ export async function memoryPane(about) {
     ...(report.rows[0]?.group ? [grid.text("Group", (row) => row.group)] : []),
     grid.frame(),
     grid.place,
-    ...estimate("At the peak", "peak"),
-    ...(totals.peak_is_untouched ? estimate("Touched", "touched") : []),
-    ...estimate("Still live", "live"),
-    ...estimate("Allocated", "allocated"),
-    grid.number("Blocks", "allocations", format.count),
+    ...estimate("peak", "At the peak"),
+    ...(totals.peak_is_untouched ? estimate("touched") : []),
+    ...estimate("live", "Still live"),
+    ...estimate("allocated"),
+    plain("allocations"),
   ];
   const how = totals.memory_exact
     ? "Every allocation was recorded."
@@ -271,18 +233,19 @@ export async function memoryPane(about) {
 }
 
 export async function vectorsPane() {
+  const report = await askTable("vectors");
+  const { plain, share } = columnsOf("vectors", report);
   /** @type {(title: string, field: string, hint: string) => grid.Column} */
   const part = (title, field, hint) => ({
-    ...grid.number(title, field, format.time),
+    ...plain(field, title),
     kind: "number roomy",
     show: (row) => row[field] > 0 && format.percent(row[field], row.self),
     hint,
   });
-  const report = await askTable("vectors");
   const columns = [
     grid.frame(),
     grid.place,
-    grid.share("Self", "self", format.time, report.whole),
+    share("self", report.whole),
     part("Vector", "vector", "On an instruction that works on several values"),
     part("Scalar", "scalar", "On a floating-point instruction that works on one"),
     part("Vector loop", "vector_loop", "Anywhere in a loop that computes with vectors"),

@@ -2,6 +2,7 @@
 
 /** @import {About, Parameters, Report, Row} from "./types.js" */
 import { ask, exported } from "./api.js";
+import { columnsOf } from "./declared.js";
 import { button, el, menu, messageOf, notice } from "./dom.js";
 import * as format from "./format.js";
 import { frameLabel, legend, openFunction } from "./frames.js";
@@ -59,7 +60,7 @@ class Tree {
     this.asked = asked;
     this.top = link(report.rows);
     const isUp = view === "bottom-up";
-    const amount = format.amountOf(report);
+    const { plain, share } = columnsOf(view, report);
     /** @type {grid.Column[]} */
     const columns = [
       ...(report.rows[0].group ? [grid.text("Group", (row) => (row.level ? "" : row.group))] : []),
@@ -69,8 +70,8 @@ class Tree {
         show: (row) => this.label(row),
       },
       { ...grid.place, show: (row) => !row.stands_for && grid.place.show(row) },
-      ...(isUp ? [] : [grid.number("Self", "self", amount)]),
-      grid.share(isUp ? "Self" : "Total", "total", amount, report.whole - report.idle),
+      ...(isUp ? [] : [plain("self")]),
+      share("total", undefined, isUp ? "Self" : undefined),
     ];
     const anchor = isUp ? "leaf" : "root";
     this.grid = new grid.Grid(columns, [], {

@@ -7,13 +7,14 @@
  * @property {string} name
  * @property {string} summary
  * @property {string} tab The title of its tab, if it is to have one that is drawn from its columns.
+ * @property {DeclaredColumn[]} columns Those that have a heading, and do not depend on the query.
  */
 
 /**
  * @typedef {object} DeclaredColumn
  * @property {string} name
  * @property {string} heading
- * @property {"text" | "number" | "count" | "seconds" | "bytes" | "moment" | "frames"} type
+ * @property {"text" | "number" | "count" | "seconds" | "bytes" | "metric" | "moment" | "frames"} type
  */
 
 /**

@@ -54,3 +54,16 @@ bool view_build(const struct view *view, struct selection *selection, struct tab
     }
     return view->add_rows(selection, out, err);
 }
+
+void view_add_declared_columns(const struct view *view, struct table *out)
+{
+    for (size_t i = 0; i < view->column_count; i++) {
+        const struct view_column *declared = &view->columns[i];
+        if (declared->applies || declared->group_keys)
+            continue;
+        if (declared->add_shared)
+            declared->add_shared(out);
+        else
+            vec_push(&out->columns, {declared->name, declared->type, declared->internal, declared->heading});
+    }
+}

@@ -68,3 +68,5 @@ MUST_USE bool view_fit_query(const struct view *view, struct query *query, struc
 // `out` is an empty table.
 MUST_USE bool view_build(const struct view *view, struct selection *selection, struct table *out,
                          struct error *err);
+// Adds the columns that the view has whatever the query. Their type may be COLUMN_METRIC.
+void view_add_declared_columns(const struct view *view, struct table *out);

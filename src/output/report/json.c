@@ -179,13 +179,12 @@ void json_end_report(struct json *json, const struct table *table, const warning
     end_with_warnings(json, warnings);
 }
 
-// Lets the viewer draw a table that it knows nothing about.
-static void add_column_list(struct json *json, const struct table *table)
+void json_write_column_list(struct json *json, const struct table *table)
 {
     static const char *const type_names[] = {
         [COLUMN_TEXT] = "text",       [COLUMN_NUMBER] = "number", [COLUMN_COUNT] = "count",
         [COLUMN_SECONDS] = "seconds", [COLUMN_BYTES] = "bytes",   [COLUMN_MOMENT] = "moment",
-        [COLUMN_FRAMES] = "frames",   [COLUMN_HASH] = "text"};
+        [COLUMN_FRAMES] = "frames",   [COLUMN_HASH] = "text",     [COLUMN_METRIC] = "metric"};
     json_begin_array(json_key(json, "columns"));
     vec_each (column, &table->columns) {
         if (!column->heading)
@@ -230,7 +229,7 @@ static void begin_view(struct json *json, const struct report *report)
         json_integer(json_key(json, "left_out"), (int64_t)report->table->left_out);
     }
     if (report->lists_columns)
-        add_column_list(json, report->table);
+        json_write_column_list(json, report->table);
 }
 
 void json_write(const struct report *report, buffer *out)

@@ -9,6 +9,8 @@ void json_write_cell(struct json *json, const struct table *table, const struct 
 // Writes a row's cells as members of the object that is open.
 void json_write_members(struct json *json, const struct table *table, const struct row *row,
                         bool with_internals);
+// Writes the member "columns": the name, heading and type of each column that has a heading.
+void json_write_column_list(struct json *json, const struct table *table);
 void json_write_totals(struct json *json, const struct selection *selection);
 
 // Opens a report's object, with its schema and the view's name.

@@ -109,6 +109,9 @@ void about_list_views(struct json *json)
         json_string(json_key(json, "name"), views[i]->name);
         json_string(json_key(json, "summary"), views[i]->summary);
         json_string(json_key(json, "tab"), views[i]->tab ? views[i]->tab : "");
+        SCOPED(table_fini) struct table declared = {0};
+        view_add_declared_columns(views[i], &declared);
+        json_write_column_list(json, &declared);
         json_end(json);
     }
     json_end(json);

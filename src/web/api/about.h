@@ -6,5 +6,5 @@
 
 // Appends a JSON object.
 void about_write(const struct result *result, buffer *out);
-// Writes an array, with the name, summary and tab of each view of `plait report`.
+// Writes an array, with the name, summary, tab and columns of each view of `plait report`.
 void about_list_views(struct json *json);
