@@ -9,7 +9,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.plait import PACKAGE, PROGRAMS, plait
+from support.plait import PACKAGE, PROGRAMS, Recording, plait
+
+BY_OTHER_TESTS = "uneven_samples"  # the warning that tells how they load the machine
 
 
 def diff(*arguments, status=0):
@@ -22,7 +24,11 @@ def changed(report, by):
 
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
-    """The second does twice the work, in another folder and with its lines moved."""
+    """The second does twice the work, in another folder and with its lines moved.
+
+    It also takes longer, even if the machine was busier during the first.
+    """
+    least_duration = []
     folders = [tmp_path_factory.mktemp("checkout") for _ in range(2)]
     for scale, folder in enumerate(folders, 1):
         for name in ("two_phases.py", "work.py"):
@@ -35,25 +41,29 @@ def runs(tmp_path_factory):
             sys.executable,
             folder / "two_phases.py",
             str(scale),
+            *least_duration,
         ]
         plait("record", "-q", *command, env={**os.environ, "PYTHONPATH": str(PACKAGE)})
+        least_duration = [str(1.9 * Recording(folder / "run.plait").ranges()["first"]["total_s"])]
     return [folder / "run.plait" for folder in folders]
 
 
 def test_each_aspect_names_its_change(runs):
     report = diff(*runs)
     function, memory = changed(report, "function")[0], changed(report, "memory")
+    waits = [row for row in changed(report, "wait") if row["function"] != "last_until"]
 
     assert (function["function"], function["file"]) == ("heavy", str(runs[1].with_name("two_phases.py")))
     assert function["change"] == pytest.approx(0.4, abs=0.05) and 0 < function["uncertainty"] < 0.15
     assert function["change"] == pytest.approx(function["new"] - function["base"], abs=1e-8)
     assert "light" not in [row["function"] for row in changed(report, "function")]
     assert changed(report, "range")[0]["name"] == "first"
-    assert [changed(report, "wait")[0][field] for field in ("function", "object")] == ["waiter", "Lock"]
+    assert (waits[0]["function"], waits[0]["object"]) == ("waiter", "Lock")
     assert {row["metric"]: row["change"] for row in memory if row["function"] == "keep"} == pytest.approx(
         {"allocated": 30e6, "peak": 30e6, "live": 30e6}, rel=0.02
     )
-    assert report["totals"]["new"] == report["totals"]["new_run"]["cpu_s"] and report["warnings"] == []
+    assert report["totals"]["new"] == report["totals"]["new_run"]["cpu_s"]
+    assert {warning["code"] for warning in report["warnings"]} <= {BY_OTHER_TESTS}
 
 
 def test_a_result_is_the_same_as_itself(runs):
@@ -109,10 +119,32 @@ def test_noise_passes_the_gate_and_a_fifth_more_work_does_not(record):
     assert changed(diff(base, slower, "--fail-above=5%", status=3), "function")[0]["function"] == "b"
 
 
+def test_a_join_that_waits_for_a_busy_cpu_is_uncertain(record):
+    # In the second run the thread first gives way to a child that is busy for a moment on the same CPU.
+    source = """
+        import os, sys, threading, work
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+        def meek():
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+            work.spin(0.003)
+        def join():
+            thread = threading.Thread(target=meek)
+            thread.start(), thread.join()
+        if sys.argv[1] == "beside" and not os.fork():
+            work.spin(0.06)
+            os._exit(0)
+        join()
+    """
+    report = diff(*(record(source, way).path for way in ("alone", "beside")), "--by=wait")
+
+    longest = max((row for row in report["rows"] if row["function"] == "join"), key=lambda row: row["new"])
+    assert longest["uncertainty"] > 0.5 * min(longest["new"] / longest["new_count"], 0.15)
+
+
 def test_other_programs_get_a_warning(runs, record):
     other = record("def other(): sum(i for i in range(3_000_000))\nother()\nraise SystemExit(1)", status=1)
     codes = [warning["code"] for warning in diff(runs[0], other.path)["warnings"]]
-    assert codes == ["different_programs", "different_endings"]
+    assert [code for code in codes if code != BY_OTHER_TESTS] == ["different_programs", "different_endings"]
 
 
 @pytest.mark.parametrize(

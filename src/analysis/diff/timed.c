@@ -1,8 +1,15 @@
 // The aspects that are not sampled by time: ranges, waits and memory.
 #include "analysis/diff/aspects.h"
+#include "analysis/measures/machine_load.h"
 #include "analysis/measures/range_stats.h"
 #include "common/base/hash.h"
 #include "common/base/text.h"
+
+// About the longest that a woken thread waits for a CPU on a busy machine.
+#define LONGEST_TURN_NS (150 * MILLISECOND)
+// A machine is busy if the program's time in the scheduler's queue is this share of its CPU time.
+#define BUSY_SHARE 0.1
+enum { FEW_WAITS = 4 };
 
 void timings_add(struct timings *timings, const struct timings *more)
 {
@@ -71,9 +78,21 @@ bool aspects_add_ranges(struct comparison *comparison, enum side side, struct er
 struct wait_scan {
     struct comparison *comparison;
     enum side side;
-    struct idmap changes;        // by stack and object
-    VEC(struct timings) timings; // by change
+    struct idmap changes;              // by stack and object
+    VEC(struct timings) timings;       // by change
+    VEC(double) longest_for_thread_ns; // by change: its longest wait for a lock or the GIL
 };
+
+// On a busy machine, the thread that is to end a wait may first have to wait for a CPU. That is chance: a
+// thread's start or join can take 0.1 ms in one run and 100 ms in the next. Among many like waits, their
+// spread already shows it.
+static double variance_from_load(const struct machine_load *load, double longest_wait_ns, double sum_ns)
+{
+    if (load->queued_ns < BUSY_SHARE * load->cpu_ns || longest_wait_ns < sum_ns / FEW_WAITS)
+        return 0;
+    double delay_ns = fmin(fmin(longest_wait_ns, load->queued_ns), LONGEST_TURN_NS);
+    return delay_ns * delay_ns / 9; // the uncertainty is three standard errors
+}
 
 // An object goes by its type, since names such as ports and temporary files differ from run to run.
 static void add_wait(void *context, const struct event *event, enum event_kind kind)
@@ -100,17 +119,24 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     }
     struct timings one = timings_of_wait(selection->result, event);
     timings_add(vec_slot(&scan->timings, id - 1), &one);
+    double *longest_ns = vec_slot(&scan->longest_for_thread_ns, id - 1);
+    if (wait->kind == WAIT_LOCK || wait->kind == WAIT_GIL)
+        *longest_ns = fmax(*longest_ns, one.longest);
     add_amount(&comparison->changes.at[id - 1], scan->side, (struct amount){event->value, 0}, wait->count);
 }
 
 bool aspects_add_waits(struct comparison *comparison, enum side side, struct error *err)
 {
     struct wait_scan scan = {.comparison = comparison, .side = side};
-    bool scanned = selection_scan(comparison->sides[side], WAIT_EVENTS, add_wait, &scan, err);
+    struct machine_load load = {0};
+    bool scanned = selection_scan(comparison->sides[side], WAIT_EVENTS, add_wait, &scan, err) &&
+                   machine_load_measure(comparison->sides[side], &load, err);
     for (size_t i = 0; i < scan.timings.count; i++)
         comparison->changes.at[i].total.of[side].variance +=
-            timings_variance(&scan.timings.at[i], comparison->sides[side]->result);
+            timings_variance(&scan.timings.at[i], comparison->sides[side]->result) +
+            variance_from_load(&load, scan.longest_for_thread_ns.at[i], scan.timings.at[i].sum);
     idmap_fini(&scan.changes);
+    vec_fini(&scan.longest_for_thread_ns);
     vec_fini(&scan.timings);
     return scanned;
 }

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "analysis/measures/instance_sets.h"
+#include "analysis/measures/machine_load.h"
 #include "analysis/views/range_layout.h"
 #include "analysis/views/views.h"
 #include "common/base/alloc.h"
@@ -30,6 +31,8 @@ enum { OWN = 0, OWN_WAITS = -1, PIECES_OF_A_LONG_EVENT = 16 };
 #define HOLDS_ITS_PART 0.4
 // A thread can be the cause only if it has this part of the instances' excess.
 #define MATTERS 0.2
+// An excess of fewer samples than this can be chance.
+#define SAMPLES_BEYOND_CHANCE 5
 // A frame is rare if it has at most this part of its thread's CPU time in typical instances.
 #define RARE 0.02
 
@@ -65,6 +68,7 @@ struct comparison {
     struct interner stack_keys;
     VEC(struct stack_time) stack_times;
     uint64_t stacks;
+    struct machine_load load;
     double own_ns[INSTANCE_SET_COUNT]; // CPU time and waits per instance, whatever the filters say
 };
 
@@ -276,6 +280,13 @@ static struct item *outermost_rare(struct comparison *comparison, const struct i
     return most_ns >= HOLDS_ITS_PART * excess_ns(sum) ? best : NULL;
 }
 
+// On a busy machine, less CPU time is enough to make an instance last that much longer.
+static double cpu_time_that_lasts(const struct comparison *comparison, double duration_ns)
+{
+    double chance_ns = SAMPLES_BEYOND_CHANCE * (double)comparison->selection->result->interval_ns;
+    return MIN(MAX(duration_ns / machine_load_slowdown(&comparison->load), chance_ns), duration_ns);
+}
+
 // NULL if nothing that was recorded explains the excess. The instances' own work comes before other
 // threads', and that before the waits which it may have caused.
 static struct item *find_cause(struct comparison *comparison)
@@ -283,12 +294,13 @@ static struct item *find_cause(struct comparison *comparison)
     const struct instance_set *sets = comparison->sets.of;
     double least_ns =
         MAX(MATTERS * (double)(sets[INSTANCES_SLOW].mean_ns - sets[INSTANCES_TYPICAL].mean_ns), 1);
+    double least_cpu_ns = cpu_time_that_lasts(comparison, least_ns);
     struct item own = thread_sum(comparison, OWN);
-    bool own_matters = excess_ns(&own) >= least_ns;
+    bool own_matters = excess_ns(&own) >= least_cpu_ns;
     struct item *cause = own_matters ? outermost_rare(comparison, &own) : NULL;
     if (cause)
         return cause;
-    double most_ns = MAX(least_ns, own_matters ? excess_ns(&own) / 2 : 0);
+    double most_ns = MAX(least_cpu_ns, own_matters ? excess_ns(&own) / 2 : 0);
     vec_each (sum, &comparison->items) {
         struct item *rare = !sum->key.label.function && sum->key.thread > OWN && excess_ns(sum) >= most_ns
                                 ? outermost_rare(comparison, sum)
@@ -306,7 +318,7 @@ static struct item *find_cause(struct comparison *comparison)
             own = waits;
     }
     cause = own.key.thread < OWN ? outermost_rare(comparison, &own) : NULL;
-    return cause || excess_ns(&own) < least_ns ? cause : innermost(comparison, &own);
+    return cause || excess_ns(&own) < least_cpu_ns ? cause : innermost(comparison, &own);
 }
 
 // Of frames with the same excess, the inner one says more.
@@ -402,7 +414,7 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     put_instances(&comparison, out);
     if (!comparison.sets.name)
         return true;
-    if (!add_time_off_cpu(&comparison, err))
+    if (!add_time_off_cpu(&comparison, err) || !machine_load_measure(selection, &comparison.load, err))
         return false;
     put_items(&comparison, out);
     return true;
