@@ -30,9 +30,10 @@ THREADS = """
 
     ends = socket.socketpair()
     lock.acquire()
-    for function in locked, reading, sleeping, starved:
+    for function in locked, reading, sleeping:
         threading.Thread(target=function, name=function.__name__).start()
-    time.sleep(0.1)
+    work.until_others_block()
+    threading.Thread(target=starved, name="starved").start()
     work.answer(None)
     library.burn(work.seconds(1000))  # with the GIL
 """

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import os
 import sys
 import time
 
@@ -34,6 +35,27 @@ def timed(function, *arguments):
     start = thread_time()
     function(*arguments)
     return thread_time() - start
+
+
+def until_others_block():
+    """For the main thread. One that only waits for the GIL or for a CPU does not count as blocked."""
+
+    def look(tid):
+        with open("/proc/self/task/" + tid + "/status") as status:
+            return [line for line in status if line.startswith("State") or "ctxt_switches" in line]
+
+    before = None
+    while True:
+        time.sleep(0.02)
+        now = [look(tid) for tid in os.listdir("/proc/self/task") if int(tid) != os.getpid()]
+        if now == before and all("sleeping" in lines[0] for lines in now):
+            return
+        before = now
+
+
+def until_others_have_run(seconds):
+    while sum(os.times()[:2]) - thread_time() < seconds:
+        time.sleep(0.01)
 
 
 def load(path):

@@ -42,6 +42,14 @@ def target(script):
         yield process
 
 
+def wait_until_found(result, thread, count):
+    """Lets plait come to each of the threads of that name, which wait."""
+    query = ["waits", f"--filter=thread={thread}"]
+    wait_until(
+        lambda: sum(row["count"] for row in result.rows(*query) if row["wait_kind"] == "lock") >= count
+    )
+
+
 def refusal(*arguments, status=125, **keywords):
     (line,) = plait(*map(str, arguments), status=status, **keywords).stderr.splitlines()
     assert not list(Path().glob("*.plait"))
@@ -82,11 +90,11 @@ def test_an_exec_is_followed_and_the_targets_exit_ends_the_recording(target, way
 def test_a_duration_and_a_name(script, way):
     name = f"service-{uuid.uuid4().hex}"
     with running([sys.executable, "-u", script("print()\nwhile True: pass", f"{name}.py")]) as target:
-        plait("record", "--process", name, "--duration", "300ms", *way)
+        plait("record", "--process", name, "--duration", "1s", *way)
         assert target.poll() is None
     totals = Recording(f"{name}-1.plait").totals
 
-    assert totals["elapsed_s"] >= 0.3 and totals["samples"] > 3 and totals["cpu_s"] <= totals["elapsed_s"]
+    assert totals["elapsed_s"] >= 1 and totals["samples"] > 3 and totals["cpu_s"] <= totals["elapsed_s"]
 
 
 def test_a_thread_that_is_blocked_is_not_woken_and_no_memory_is_written(target):
@@ -95,21 +103,20 @@ def test_a_thread_that_is_blocked_is_not_woken_and_no_memory_is_written(target):
         return [Path(f"/proc/{target.pid}/{file}").read_text() for file in ("schedstat", "maps")]
 
     before = wait_until(lambda: (first := state()) == state() and first)
-    plait("record", "-o", "r.plait", "--pid", str(target.pid), "--duration", "200ms")
+    plait("record", "-o", "r.plait", "--pid", str(target.pid), "--duration", "1s")
     plait("dump", "--pid", str(target.pid))
 
     assert state() == before
     (row,) = Recording("r.plait").rows("waits")
-    assert (row["wait_kind"], row["unfinished"]) == ("io", 1) and row["wait_s"] > 0.15
+    assert (row["wait_kind"], row["unfinished"]) == ("io", 1) and row["wait_s"] > 0.75
 
 
 @in_both_ways
 def test_a_deadlock_from_before_shows_its_locks(target, way):
-    tell(
-        target,
-        "one = threading.Lock(); one.acquire(); spawn(lambda: one.acquire(), 'stuck'); time.sleep(0.1)",
-    )
+    tell(target, "one = threading.Lock(); one.acquire(); spawn(lambda: one.acquire(), 'stuck')")
+    tell(target, "work.until_others_block()")
     with attached(target.pid, *way) as result:
+        wait_until_found(result, "stuck", 1)
         tell(target, "time.sleep(0.5)")
     (row,) = result.rows("waits", "--filter=thread=stuck")
 
@@ -199,22 +206,13 @@ def test_threads_that_are_too_short_for_a_look_get_a_warning(target):
     assert "--inject" in dict(result.all_warnings)["uneven_samples"]
 
 
-def wait_until_found(result, thread, count):
-    """Lets plait come to each of the threads of that name, which wait."""
-    query = ["waits", f"--filter=thread={thread}"]
-    wait_until(
-        lambda: sum(row["count"] for row in result.rows(*query) if row["wait_kind"] == "lock") >= count
-    )
-
-
 @in_both_ways
 def test_many_parked_threads_keep_their_waits(target, way):
     tell(target, "threading.stack_size(256 << 10); never, later = threading.Event(), threading.Event()")
     tell(target, "parked = [spawn(never.wait, 'parked') for _ in range(500)]")
-    tell(target, "woken = [spawn(later.wait, 'woken') for _ in range(100)]; time.sleep(0.2)")
+    tell(target, "woken = [spawn(later.wait, 'woken') for _ in range(100)]; work.until_others_block()")
     with attached(target.pid, *way) as result:
-        if way:
-            wait_until_found(result, "woken", 100)
+        wait_until_found(result, "woken", 100)
         tell(target, "time.sleep(0.5); before = time.process_time()")
         tell(target, "for _ in range(15): time.sleep(0.1)")
         tell(target, "assert time.process_time() - before < 0.03")
@@ -231,7 +229,7 @@ def test_many_parked_threads_keep_their_waits(target, way):
 
 def test_a_wait_from_before_the_injection_ends_when_it_did_however_late_plait_looks(target):
     tell(target, "later = threading.Event()")
-    tell(target, "woken = [spawn(later.wait, 'woken') for _ in range(20)]; time.sleep(0.2)")
+    tell(target, "woken = [spawn(later.wait, 'woken') for _ in range(20)]; work.until_others_block()")
     with attached(target.pid, "--inject") as result:
         wait_until_found(result, "woken", 20)
         result.recorder.send_signal(signal.SIGSTOP)

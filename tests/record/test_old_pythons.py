@@ -97,7 +97,7 @@ def test_tiny_calls_give_no_impossible_stack(record, python, version):
 
 def test_daemon_threads_in_native_code_survive_finalization(record, build, python):
     source = """
-        import sys, threading, time, work
+        import sys, threading, work
         burn = work.load(sys.argv[1]).burn
 
         def deep(levels):
@@ -107,7 +107,7 @@ def test_daemon_threads_in_native_code_survive_finalization(record, build, pytho
         thread.daemon = True
         thread.start()
         ballast = [str(i) for i in range(200000)]
-        time.sleep(0.05)
+        work.until_others_have_run(0.1)
     """
     result = record(source, build.library("burn.c"), python=python, options=["--interval", "200us"])
 

@@ -373,7 +373,7 @@ def test_garbage_collection_is_a_frame_of_the_thread_that_collects(record, build
 
 def test_daemon_threads_in_native_code_survive_finalization(record, build, python):
     source = """
-        import sys, threading, time, work
+        import sys, threading, work
         burn = work.load(sys.argv[1]).burn
 
         def deep(levels):
@@ -382,7 +382,7 @@ def test_daemon_threads_in_native_code_survive_finalization(record, build, pytho
         for _ in range(3):
             threading.Thread(target=deep, args=(400,), daemon=True).start()
         ballast = [str(i) for i in range(200000)]
-        time.sleep(0.05)
+        work.until_others_have_run(0.1)
     """
     for _ in range(3):
         result = record(source, build.library("burn.c"), python=python, options=["--interval", "100us"])

@@ -144,7 +144,7 @@ def test_threads_and_processes_that_come_and_go_leave_nothing_behind(record):
 
 
 EVER_NEW = """
-    import itertools, random, sys, threading, time, work
+    import random, sys, threading, time, work
     from plait import nvtx
     def left(path): return descend(path)
     def right(path): return descend(path)
@@ -157,12 +157,13 @@ EVER_NEW = """
     with nvtx.annotate("start"): kept = [leak()]
     done = threading.Event()
     threading.Thread(target=sleep_through, args=[done]).start()
-    end = time.monotonic() + 12.5
-    for number in itertools.takewhile(lambda _: time.monotonic() < end, itertools.count()):
+    # No step is quicker than the pace, so the last seconds have few of them however busy the machine was.
+    for number in range(2400):
+        step_end = time.monotonic() + 0.0065
         with nvtx.annotate(f"step {number}"): descend(random.getrandbits(30))
         for part in range(10): nvtx.mark(f"part {number}.{part}")
         if number % 50 == 0: hoard()
-        time.sleep(0.003)
+        time.sleep(max(step_end - time.monotonic(), 0))
     done.set()
     work.answer([number, len(kept) - 1])
 """

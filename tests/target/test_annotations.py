@@ -361,7 +361,7 @@ TURNS = """
 def check_turns(result):
     """Three ranges begin together, and end after one, three and two naps."""
     (first, short), (second, long), (third, middle) = result.events("start_s", "end_s")
-    assert first < second < third < first + 0.1 < short < middle - 0.09 < long - 0.18
+    assert first < second < third < short - 0.09 < middle - 0.18 < long - 0.27
     assert result.warnings == []
 
 

@@ -147,7 +147,7 @@ def test_any_bytes_are_safe(read, version):
 )
 def test_a_wait_for_the_gil_is_told_from_one_for_a_lock(read, script, version):
     program = script("""
-        import inspected, threading, time
+        import inspected, threading, work
 
         def spin():
             while True:
@@ -156,7 +156,7 @@ def test_a_wait_for_the_gil_is_told_from_one_for_a_lock(read, script, version):
         lock = threading.Lock()
         lock.acquire()
         threading.Thread(target=lock.acquire).start()
-        time.sleep(0.1)
+        work.until_others_block()
         threading.Thread(target=spin).start()
         inspected.ready(0)
     """)
