@@ -26,13 +26,17 @@ def test_locks_queues_a_socket_and_a_sleep(record, python):
     result = record([python, PROGRAMS / "timed_waits.py"])
     rows = result.rows("waits", "--filter=thread=MainThread")
 
+    def follows_waking(row):
+        """A woken thread needs the GIL, and in a queue the lock that its waker may still hold."""
+        return row["wait_kind"] == "gil" or (row["function"] == "get" and row["object"].startswith("Lock"))
+
     def only(function, **fields):
-        """The one wait there, with its share of the waits for the GIL that follow."""
+        """The one wait there, and the time of the waits that follow it."""
         here = [row for row in rows if row["function"] == function]
-        (row,) = [row for row in here if row["wait_kind"] != "gil" and fields.items() <= row.items()]
-        gil = sum(row["wait_s"] for row in here if row["wait_kind"] == "gil")
+        (row,) = [row for row in here if not follows_waking(row) and fields.items() <= row.items()]
+        after_s = sum(row["wait_s"] for row in here if follows_waking(row))
         assert row["count"] == 8 and not row["idle"] and row["wait_s"] / 8 <= row["max_s"] < row["wait_s"]
-        return row, gil
+        return row, after_s
 
     found = {
         "hold_first": only("take_first", released_by="hold_first"),
@@ -42,9 +46,9 @@ def test_locks_queues_a_socket_and_a_sleep(record, python):
         "receive": only("receive", wait_kind="io", object=f"socket to 127.0.0.1:{result.answer['port']}"),
         "nap": only("nap", wait_kind="sleep"),
     }
-    for name, (row, gil) in found.items():
+    for name, (row, after_s) in found.items():
         took, asleep = zip(*result.answer["rounds"][name], strict=True)
-        assert 0.95 * undisturbed(asleep) - gil <= row["wait_s"] <= sum(took), name
+        assert 0.95 * undisturbed(asleep) - after_s <= row["wait_s"] <= sum(took), name
     assert len({row["object_id"] for row, _ in found.values()}) == 6
     assert found["hold_first"][0]["object"].startswith("Lock at timed_waits.py:")
     assert found["feed_first"][0]["object"].startswith("Queue at timed_waits.py:")
@@ -101,6 +105,12 @@ def test_the_gil_under_a_hog(record, version):
         <= threads["hog"]["gil_held_s"]
         <= threads["hog"]["life_s"]
     )
+
+
+def test_a_wait_for_the_gil_inside_an_event_is_not_named_after_the_event(record):
+    result = record(HOG.replace("time.sleep(0.001)", "threading.Event().wait(0.001)"))
+
+    assert {row["object"] for row in rows_in(result, "victim") if row["wait_kind"] == "gil"} == {"GIL"}
 
 
 def test_a_call_that_sleeps_with_the_gil_is_blamed(record):

@@ -96,6 +96,9 @@ static const char *look_through_library(const struct process *process, const str
                                         const struct sample_stack *stack, uint64_t *identity)
 {
     const char *type = plain[wait->target.object].type;
+    // A thread that wakes inside such a method must take the GIL again, which is another wait.
+    if (wait->target.object == WIRE_ON_GIL || wait->target.object == WIRE_ON_OTHER_GIL)
+        return type;
     bool is_named = wait->target.object == WIRE_ON_NAMED_SEMAPHORE;
     if (is_named && stack->sample.python_count)
         type = "multiprocessing.Lock";
