@@ -4,7 +4,15 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.attaching import BYSTANDERS, attach_again_and_again, attached, in_both_ways, running, status_of
+from support.attaching import (
+    BYSTANDERS,
+    attach_again_and_again,
+    attached,
+    in_both_ways,
+    is_left_alone,
+    running,
+    status_of,
+)
 from support.plait import plait, wait_until
 
 
@@ -14,6 +22,19 @@ def test_results_are_unchanged_and_nothing_is_left_stopped(build, mode, way):
     samples = attach_again_and_again(build.program("bystander.c"), mode, way, 8)
 
     assert samples > 0 or mode == "read"
+
+
+@pytest.mark.parametrize("mode", ["epoll", "pipe", "pieces"])
+def test_stopping_a_thread_that_an_agent_samples_ends_none_of_its_calls(build, mode):
+    with running([build.program("bystander.c"), mode]) as target:
+        with attached(target.pid, "--inject"):
+            wait_until(lambda: is_left_alone(target.pid))
+            for _ in range(30):
+                refusal = plait("record", "--pid", str(target.pid), "--inject", status=None).stderr
+                assert "another plait is recording it" in refusal
+        _, complaint = target.communicate("end")
+
+    assert (target.returncode, complaint) == (0, "")
 
 
 def cpu_seconds_of(pid):

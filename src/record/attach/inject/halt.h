@@ -14,6 +14,8 @@ struct halt {
         HALT_HELD,
         HALT_ENTERING_REST, // of a transfer that the stop cut short
         HALT_IN_REST,
+        HALT_DROPPING_SAMPLE, // it is on its way to a pending signal of the agent's
+        HALT_STOPPING_AGAIN,  // that signal did not come
     } stage;
     struct machine machine; // while it is held
     int signal;             // that it was about to be given; or 0
@@ -24,8 +26,8 @@ struct halt {
 bool halt_ask(struct halt *halt);
 // Takes what waitpid said of the thread. Returns whether it is now held.
 bool halt_notice(struct halt *halt, int status);
-// A system call that the stop interrupted is made again, and one that it cut short is completed. The second
-// takes more calls of halt_notice, for as long as the call blocks.
+// A system call that the stop interrupted is made again, and one that it cut short is completed. That can
+// take more calls of halt_notice, for as long as the call blocks.
 void halt_release(struct halt *halt);
 // Leaves an EINTR to the program.
 void halt_release_as_is(struct halt *halt);

@@ -9,6 +9,7 @@
 #include "common/base/clock.h"
 #include "common/base/numbers.h"
 #include "common/base/system_call.h"
+#include "common/wire/sample_signal.h"
 #include "target/agent/core/agent.h"
 #include "target/agent/core/channel.h"
 #include "target/agent/core/libc.h"
@@ -68,7 +69,7 @@ void thread_start_timer_after(struct agent_thread *self, int64_t cpu_ns)
     if (self->timer >= 0 || !channel_is_open())
         return;
     struct sigevent event = {
-        .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGURG, .sigev_value.sival_ptr = &agent};
+        .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGURG, .sigev_value.sival_ptr = SAMPLE_TIMER_VALUE};
     event._sigev_un._tid = self->tid;
     // The clock advances by a whole tick whenever one finds the thread running, however briefly that has run.
     int64_t first_ns = cpu_ns ? cpu_ns + agent.tick_ns : MICROSECOND;

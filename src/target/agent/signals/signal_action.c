@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "common/base/numbers.h"
+#include "common/wire/sample_signal.h"
 #include "target/agent/core/agent.h"
 #include "target/agent/core/channel.h"
 #include "target/agent/core/heap.h"
@@ -77,17 +78,11 @@ static void run_their_handler(siginfo_t *info, ucontext_t *context)
         action->sa_handler(SIGURG);
 }
 
-bool signal_action_is_ours(const siginfo_t *info)
-{
-    return info->si_signo == SIGURG &&
-           (info->si_code == POLL_IN || (info->si_code == SI_TIMER && info->si_ptr == &agent));
-}
-
 static void on_signal(int signo, siginfo_t *info, void *context)
 {
     (void)signo;
     int target_errno = errno;
-    bool ours = signal_action_is_ours(info);
+    bool ours = is_sample_signal(info);
     if (this_thread)
         alternate_stack_take_back(this_thread, context);
     if (ours && this_thread)

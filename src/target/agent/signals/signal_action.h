@@ -10,9 +10,6 @@
 void signal_action_install(void);
 void signal_action_remove(void);
 
-// True for a signal from our timer, or from the recorder's perf event.
-bool signal_action_is_ours(const siginfo_t *info);
-
 // An ignored signal stays ignored across an exec, but one with a handler does not.
 void signal_action_before_exec(void);
 void signal_action_after_failed_exec(void);

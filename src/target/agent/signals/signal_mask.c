@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "common/base/system_call.h"
+#include "common/wire/sample_signal.h"
 #include "target/agent/core/agent.h"
 #include "target/agent/core/libc.h"
 #include "target/agent/signals/signal_action.h"
@@ -136,7 +137,7 @@ WRAPPER int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct time
     int signo;
     do
         signo = TIME_AS_WAIT(WIRE_ON_NOTHING, libc()->sigtimedwait(set, &taken, timeout));
-    while (signo == SIGURG && agent.started && signal_action_is_ours(&taken));
+    while (signo == SIGURG && agent.started && is_sample_signal(&taken));
     if (signo > 0 && info)
         *info = taken;
     struct agent_thread *self = this_thread;
