@@ -38,7 +38,8 @@ def tell(target, line):
 
 @pytest.fixture
 def target(script):
-    with running([sys.executable, script(OBEDIENT)]) as process:
+    # In a process group of its own, so that no orphan of another test can be taken for its child.
+    with running([sys.executable, script(OBEDIENT)], preexec_fn=os.setpgrp) as process:
         yield process
 
 
@@ -192,6 +193,16 @@ def test_a_child_whose_parent_ends_at_once_is_followed(script):
             wait_until(Path("done").exists)
 
     assert result.cpu("function=adrift") == pytest.approx(0.3, abs=0.06)
+
+
+def test_a_daemon_that_leaves_the_process_group_is_followed(target):
+    tell(target, "def serve(): job(); open('done', 'w'); os._exit(0)")
+    tell(target, "def detach(): os.setsid(); os._exit(0) if os.fork() else serve()")
+    with attached(target.pid) as result:
+        tell(target, "os.waitpid(os.fork() or detach(), 0)")
+        wait_until(Path("done").exists)
+
+    assert result.cpu("function=serve") > 0.1
 
 
 def test_threads_that_are_too_short_for_a_look_get_a_warning(target):

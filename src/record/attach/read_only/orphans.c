@@ -7,7 +7,7 @@
 #include "common/base/numbers.h"
 #include "common/base/proc.h"
 
-#define SPAN_NS (60 * MILLISECOND)
+#define SPAN_NS (200 * MILLISECOND) // on a busy machine it can take that long until a child is reaped
 enum { MOST_PIDS_IN_A_SEARCH = 256, INIT = 1 };
 
 static pid_t read_newest_pid(void)
@@ -37,8 +37,12 @@ static void look_at(struct orphans *orphans, pid_t pid)
         return;
     // /proc has a folder for each thread too.
     struct proc_text status = proc_read(AT_FDCWD, "/proc/%d/status", pid);
-    if (strtol(proc_status_field(status.text, "Tgid"), NULL, 10) == pid)
-        vec_push(&orphans->found, {pid, group});
+    if (strtol(proc_status_field(status.text, "Tgid"), NULL, 10) != pid)
+        return;
+    uint64_t stack_start = proc_number(stat.text, PROC_STACK_START);
+    uint64_t parents_stack_start =
+        proc_number(proc_read(AT_FDCWD, "/proc/%d/stat", parent).text, PROC_STACK_START);
+    vec_push(&orphans->found, {pid, group, stack_start == parents_stack_start ? 0 : stack_start});
 }
 
 static void search(struct orphans *orphans)
@@ -52,12 +56,12 @@ static void search(struct orphans *orphans)
     orphans->has_searched = true;
 }
 
-void orphans_list(struct orphans *orphans, pid_t group, id_vec *out)
+void orphans_list(struct orphans *orphans, pid_t group, uint64_t stack_start, id_vec *out)
 {
     if (!orphans->has_searched)
         search(orphans);
     vec_each (orphan, &orphans->found)
-        if (orphan->group == group)
+        if (orphan->group == group || (stack_start && orphan->stack_start == stack_start))
             vec_push(out, (uint32_t)orphan->pid);
 }
 

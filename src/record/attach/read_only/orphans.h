@@ -2,7 +2,8 @@
 // &'`.
 //
 // The kernel gives such a process to init or to a subreaper, and keeps no trace of where it came from. But it
-// is new, and is still in its ancestor's process group while its new parent is not.
+// is new, and is still in its ancestor's process group while its new parent is not. A daemon leaves that
+// group. Until it execs, its stack still begins at the address that the kernel drew for its ancestor.
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
@@ -12,6 +13,7 @@
 
 struct orphan {
     pid_t pid, group;
+    uint64_t stack_start; // 0 if its parent has the same, or if it may not be read
 };
 
 struct orphans {
@@ -25,7 +27,7 @@ struct orphans {
 void orphans_init(struct orphans *orphans);
 void orphans_fini(struct orphans *orphans);
 
-// Adds the orphans of a process group that were started in about the last tenth of a second. That is to be
-// asked when a watched process of the group has just reaped a child.
-void orphans_list(struct orphans *orphans, pid_t group, id_vec *out);
+// Adds the orphans that have this process group or this start of the stack, and were started in about the
+// last third of a second. That is to be asked when a watched process that has those has just reaped a child.
+void orphans_list(struct orphans *orphans, pid_t group, uint64_t stack_start, id_vec *out);
 void orphans_end_round(struct orphans *orphans);

@@ -94,7 +94,7 @@ static void add_children(struct watcher *watcher, bool are_late)
             continue;
         parent->has_run = false;
         if (watched_count_reaped(parent))
-            orphans_list(&watcher->orphans, parent->group, &children);
+            orphans_list(&watcher->orphans, parent->group, parent->stack_start, &children);
         processes_list_children(parent->pid, &children);
         vec_each (pid, &children)
             if (!idmap_get(&watcher->met, *pid) && (pid_t)*pid != getppid())
