@@ -1,4 +1,5 @@
-// What the use of the CPUs over time says about the program.
+// Finds poor use of the CPUs: more threads than CPUs, a phase in which only one CPU works, and thread pools
+// that spin. "Effective" CPU time is all but spinning and the overhead of thread pools.
 #include "analysis/engine/tally.h"
 #include "analysis/findings/findings.h"
 #include "analysis/measures/utilization.h"
@@ -14,13 +15,14 @@ const char *findings_describe_use(const struct selection *selection)
 {
     const struct totals *totals = &selection->totals;
     int64_t cpus = MAX(selection->result->cpus, 1), wasted_ns = totals->spin_ns + totals->overhead_ns;
-    double busy = share(totals->cpu_ns - wasted_ns, totals->to_ns - totals->from_ns - totals->paused_ns);
+    int64_t recorded_ns = totals->to_ns - totals->from_ns - totals->paused_ns;
+    double busy = share(totals->cpu_ns - wasted_ns, recorded_ns);
     const char *use = findings_say(selection, "Effective CPU use: %.2f of %d CPU%s (%.0f%%)", busy, (int)cpus,
                                    text_plural(cpus), 100 * busy / (double)cpus);
-    return share(wasted_ns, totals->cpu_ns) < 0.005
-               ? use
-               : findings_say(selection, "%s, not counting %s of spin and overhead", use,
-                              findings_time(selection, wasted_ns));
+    if (share(wasted_ns, totals->cpu_ns) < 0.005)
+        return use;
+    return findings_say(selection, "%s, not counting %s of spin and overhead", use,
+                        findings_time(selection, wasted_ns));
 }
 
 static void add_oversubscribed(const struct selection *selection, const struct utilization *use,
@@ -34,36 +36,37 @@ static void add_oversubscribed(const struct selection *selection, const struct u
             sum.runnable_ns += bin->runnable_ns;
         }
     }
-    if (findings_matter(selection, sum.recorded_ns, 4) && findings_matter(selection, sum.runnable_ns, 4))
-        findings_add(
-            out, (struct finding){
-                     .section = "diagnoses",
-                     .code = "oversubscribed",
-                     .title = findings_say(
-                         selection, "Oversubscribed: for %s, %.1f threads were ready to run on %d CPU%s",
-                         findings_time(selection, sum.recorded_ns),
-                         utilization_in_cpus(&sum, sum.cpu_ns + sum.runnable_ns), (int)use->cpus,
-                         text_plural(use->cpus)),
-                     .detail = findings_say(
-                         selection, "They queued for %s in all. Use fewer workers, or fewer threads in each.",
-                         findings_time(selection, sum.runnable_ns)),
-                     .next_command = findings_command(selection, "threads", "--sort", "runnable_s"),
-                 });
+    if (!findings_matter(selection, sum.recorded_ns, 4) || !findings_matter(selection, sum.runnable_ns, 4))
+        return;
+    double ready_threads = utilization_in_cpus(&sum, sum.cpu_ns + sum.runnable_ns);
+    struct finding finding = {.section = "diagnoses", .code = "oversubscribed"};
+    finding.title = findings_say(
+        selection, "Oversubscribed: for %s, %.1f threads were ready to run on %d CPU%s",
+        findings_time(selection, sum.recorded_ns), ready_threads, (int)use->cpus, text_plural(use->cpus));
+    finding.detail =
+        findings_say(selection, "They queued for %s in all. Use fewer workers, or fewer threads in each.",
+                     findings_time(selection, sum.runnable_ns));
+    finding.next_command = findings_command(selection, "threads", "--sort", "runnable_s");
+    findings_add(out, finding);
 }
 
 struct phase {
-    int64_t from_ns, to_ns, score_ns;
+    int64_t from_ns, to_ns;
+    int64_t score_ns; // the time in which one CPU worked, less a penalty for the rest
 };
 
-// Threads that are ready count as running, so that other programs on the machine change nothing.
+// The mean number of threads that did effective work in the bin. Threads that were waiting for a CPU count as
+// working, so that other programs on the machine change nothing.
 static double count_working(const struct utilization_bin *bin)
 {
-    return utilization_in_cpus(
-        bin, bin->effective_ns + (bin->cpu_ns ? part_of(bin->runnable_ns, bin->effective_ns, bin->cpu_ns)
-                                              : bin->runnable_ns));
+    int64_t queued_ns = bin->runnable_ns;
+    if (bin->cpu_ns)
+        queued_ns = part_of(bin->runnable_ns, bin->effective_ns, bin->cpu_ns);
+    return utilization_in_cpus(bin, bin->effective_ns + queued_ns);
 }
 
-// The stretch with the most time on one CPU, which may have short breaks.
+// Finds the period with the most time in which just one CPU worked. It may have short breaks. Also adds to
+// `parallel_ns` the time in which several CPUs worked.
 static struct phase find_serial_phase(const struct utilization *use, int64_t *parallel_ns)
 {
     enum { COST_OF_A_BREAK = 3 };
@@ -73,13 +76,15 @@ static struct phase find_serial_phase(const struct utilization *use, int64_t *pa
         *parallel_ns += working >= 1.5 ? use->at[i].recorded_ns : 0;
         if (now.score_ns <= 0)
             now = (struct phase){.from_ns = bins_start_ns(&use->bins, i)};
-        now.score_ns += (working > 0.5 && working < 1.5 ? 1 : -COST_OF_A_BREAK) * use->at[i].recorded_ns;
+        bool is_serial = working > 0.5 && working < 1.5;
+        now.score_ns += (is_serial ? 1 : -COST_OF_A_BREAK) * use->at[i].recorded_ns;
         now.to_ns = bins_end_ns(&use->bins, i);
         best = now.score_ns > best.score_ns ? now : best;
     }
     return best;
 }
 
+// The CPU time of each function during a serial phase.
 struct phase_work {
     struct selection *selection;
     struct phase phase;
@@ -100,6 +105,31 @@ static void add_sample(void *context, const struct event *event, enum event_kind
     tally_find(&work->functions, &key)->self += event->value;
 }
 
+static void describe_serial_phase(const struct phase_work *work, int64_t cpus, int64_t parallel_ns,
+                                  struct table *out)
+{
+    const struct selection *selection = work->selection;
+    const struct tally_entry *hottest = findings_largest_entry(&work->functions);
+    if (!hottest)
+        return;
+    int64_t all_ns = 0;
+    vec_each (entry, &work->functions.entries)
+        all_ns += entry->self;
+    double from = (double)work->phase.from_ns / 1e9, to = (double)work->phase.to_ns / 1e9;
+    const struct query phase_query = {.time_span = findings_say(selection, "%.2f:%.2f", from, to)};
+    const struct selection phase_selection = {.result = selection->result, .query = &phase_query};
+
+    struct finding finding = {.section = "diagnoses", .code = "serial_phase"};
+    finding.title = findings_say(selection, "Serial phase: from %.2f s to %.2f s only one of %d CPUs worked",
+                                 from, to, (int)cpus);
+    finding.detail =
+        findings_say(selection, "%.0f%% of it was in %s. Threads ran in parallel for %s of the run.",
+                     100 * share(hottest->self, all_ns), findings_function(selection, &hottest->key.label),
+                     findings_time(selection, parallel_ns));
+    finding.next_command = findings_command(&phase_selection, "top-down", NULL, NULL);
+    findings_add(out, finding);
+}
+
 static bool add_serial_phase(struct selection *selection, const struct utilization *use, struct table *out,
                              struct error *err)
 {
@@ -109,31 +139,7 @@ static bool add_serial_phase(struct selection *selection, const struct utilizati
         !findings_matter(selection, work.phase.score_ns, 4))
         return true;
     bool scanned = selection_scan(selection, 1 << EVENT_SAMPLE, add_sample, &work, err);
-    const struct tally_entry *hottest = NULL;
-    int64_t all_ns = 0;
-    vec_each (entry, &work.functions.entries) {
-        hottest = !hottest || entry->self > hottest->self ? entry : hottest;
-        all_ns += entry->self;
-    }
-    double from = (double)work.phase.from_ns / 1e9, to = (double)work.phase.to_ns / 1e9;
-    const struct query narrowed = {.time_span = findings_say(selection, "%.2f:%.2f", from, to)};
-    if (hottest)
-        findings_add(
-            out,
-            (struct finding){
-                .section = "diagnoses",
-                .code = "serial_phase",
-                .title =
-                    findings_say(selection, "Serial phase: from %.2f s to %.2f s only one of %d CPUs worked",
-                                 from, to, (int)use->cpus),
-                .detail = findings_say(
-                    selection, "%.0f%% of it was in %s. Threads ran in parallel for %s of the run.",
-                    100 * share(hottest->self, all_ns), findings_function(selection, &hottest->key.label),
-                    findings_time(selection, parallel_ns)),
-                .next_command =
-                    findings_command(&(struct selection){.result = selection->result, .query = &narrowed},
-                                     "top-down", NULL, NULL),
-            });
+    describe_serial_phase(&work, use->cpus, parallel_ns, out);
     tally_fini(&work.functions);
     return scanned;
 }
@@ -142,31 +148,30 @@ static void add_spinning(const struct selection *selection, struct table *out)
 {
     const struct totals *totals = &selection->totals;
     int64_t wasted_ns = totals->spin_ns - totals->mpi_wait_ns + totals->overhead_ns;
-    if (wasted_ns >= totals->cpu_ns / 5 && findings_matter(selection, wasted_ns, 4))
-        findings_add(
-            out,
-            (struct finding){
-                .section = "diagnoses",
-                .code = "spinning",
-                .title = findings_say(selection, "Thread pools spin: %.0f%% of the CPU time did no work",
-                                      100 * share(wasted_ns, totals->cpu_ns)),
-                .detail = "Their tasks are small, uneven or far apart. Try larger ones, or fewer threads.",
-                .next_command = findings_command(selection, "hotspots --frames user --group-by line",
-                                                 "--filter", "function=" MARKER_SPIN),
-            });
+    if (wasted_ns < totals->cpu_ns / 5 || !findings_matter(selection, wasted_ns, 4))
+        return;
+    struct finding finding = {.section = "diagnoses", .code = "spinning"};
+    finding.title = findings_say(selection, "Thread pools spin: %.0f%% of the CPU time did no work",
+                                 100 * share(wasted_ns, totals->cpu_ns));
+    finding.detail = "Their tasks are small, uneven or far apart. Try larger ones, or fewer threads.";
+    finding.next_command = findings_command(selection, "hotspots --frames user --group-by line", "--filter",
+                                            "function=" MARKER_SPIN);
+    findings_add(out, finding);
 }
 
 bool findings_add_cpu_use(struct selection *selection, struct table *out, struct error *err)
 {
     add_spinning(selection, out);
-    if (selection->query->filters.count) // a part of the threads says nothing about all CPUs
+    // What a filter leaves of the threads says nothing about the use of all CPUs.
+    if (selection->query->filters.count)
         return true;
     SCOPED(utilization_fini) struct utilization use = {0};
     if (!utilization_of_selected(selection, &use, err))
         return false;
     add_oversubscribed(selection, &use, out);
+    // If the GIL has been found to be the bottleneck, that already explains why only one CPU worked.
     for (size_t row = 0; row < out->rows.count; row++)
-        if (strcmp(table_text(out, row, "code"), "gil_bound") == 0) // which says why one CPU worked
+        if (strcmp(table_text(out, row, "code"), "gil_bound") == 0)
             return true;
     return add_serial_phase(selection, &use, out, err);
 }

@@ -29,15 +29,25 @@ const char *findings_size(const struct selection *selection, int64_t bytes)
 
 const char *findings_function(const struct selection *selection, const struct frame_label *label)
 {
-    return *label->file && label->line > 0 ? findings_say(selection, "%s (%s:%d)", label->function,
-                                                          text_file_name(label->file), label->line)
-                                           : label->function;
+    if (!*label->file || label->line <= 0)
+        return label->function;
+    return findings_say(selection, "%s (%s:%d)", label->function, text_file_name(label->file), label->line);
 }
 
-bool findings_matter(const struct selection *selection, int64_t time_ns, int parts)
+bool findings_matter(const struct selection *selection, int64_t time_ns, int divisor)
 {
     const struct totals *totals = &selection->totals;
-    return time_ns >= MAX((totals->to_ns - totals->from_ns - totals->paused_ns) / parts, 100 * MILLISECOND);
+    int64_t recorded_ns = totals->to_ns - totals->from_ns - totals->paused_ns;
+    return time_ns >= MAX(recorded_ns / divisor, 100 * MILLISECOND);
+}
+
+const struct tally_entry *findings_largest_entry(const struct tally *tally)
+{
+    const struct tally_entry *largest = NULL;
+    vec_each (entry, &tally->entries)
+        if (!largest || entry->self > largest->self)
+            largest = entry;
+    return largest;
 }
 
 const char *findings_command_about(const struct selection *selection, const char *function)
@@ -61,6 +71,7 @@ const char *findings_command(const struct selection *selection, const char *view
     const char *path = selection->result->path;
     SCOPED(drop_vec) buffer text = {0};
     buffer_printf(&text, "plait report %s ", view);
+    // A path that begins with a dash would be taken for an option.
     buffer_add_shell_word(&text, *path == '-' ? findings_say(selection, "./%s", path) : path);
     findings_add_option(&text, option, value);
     vec_each (filter, &query->filters)

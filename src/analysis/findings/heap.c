@@ -1,4 +1,8 @@
-// What the heap's peak and its churn say about the program.
+// Reports the heap's peak and the lines that hold it, and churn: memory that is allocated and soon freed
+// again.
+//
+// Pages that were allocated but never written to are "untouched", and take no memory. If they are a large
+// part of the peak, the findings are about the peak of the touched memory instead.
 #include "analysis/measures/heap.h"
 #include "analysis/engine/source_lines.h"
 #include "analysis/findings/findings.h"
@@ -7,7 +11,7 @@
 #include "common/base/units.h"
 
 #define MIB (INT64_C(1) << 20)
-enum { MOST_LINES = 5 };
+enum { MOST_LINES = 5, LEAST_PERCENT_OF_A_LINE = 2 };
 
 static double percent(int64_t part, int64_t whole)
 {
@@ -41,7 +45,7 @@ static int compare_touched(const void *left, const void *right)
     return COMPARE(b->sums.touched.bytes, a->sums.touched.bytes);
 }
 
-// Of the peak that the summary is about.
+// The part that these blocks have in the peak which the summary reports.
 static struct estimate peak_of(const struct selection *selection, const struct heap_sums *sums)
 {
     return heap_peak_misleads(selection) ? sums->touched : sums->peak;
@@ -72,22 +76,26 @@ static void add_peak(const struct selection *selection, const struct heap_site *
     bool is_of_touched = heap_peak_misleads(selection);
     struct estimate peak = peak_of(selection, &totals->heap);
     int64_t whole_bytes = is_of_touched ? totals->whole_touched_bytes : totals->whole_peak_bytes;
-    const char *size = findings_estimate(selection, peak), *heap = is_of_touched ? "touched heap" : "heap",
-               *time = findings_time(selection, is_of_touched ? totals->touched_ns : totals->peak_ns);
-    findings_add(out,
-                 (struct finding){
-                     .section = "peak",
-                     .title = peak.bytes == whole_bytes
-                                  ? findings_say(selection, "The %s peaked at %s, after %s", heap, size, time)
-                                  : findings_say(selection, "This was %s of the %s's peak of %s, after %s",
-                                                 size, heap, findings_size(selection, whole_bytes), time),
-                     .detail = findings_say(selection, "%.0f%% of it is from %s. %s",
-                                            percent(peak_of(selection, &top->sums).bytes, peak.bytes),
-                                            findings_function(selection, &top->frame),
-                                            findings_describe_sampling(selection)),
-                     .next_command = command_about_peak(selection),
-                     .note = findings_describe_sampling(selection),
-                 });
+    const char *size = findings_estimate(selection, peak);
+    const char *heap = is_of_touched ? "touched heap" : "heap";
+    const char *time = findings_time(selection, is_of_touched ? totals->touched_ns : totals->peak_ns);
+    double top_percent = percent(peak_of(selection, &top->sums).bytes, peak.bytes);
+
+    struct finding finding = {.section = "peak", .note = findings_describe_sampling(selection)};
+    if (peak.bytes == whole_bytes)
+        finding.title = findings_say(selection, "The %s peaked at %s, after %s", heap, size, time);
+    else // filters have left some blocks out
+        finding.title = findings_say(selection, "This was %s of the %s's peak of %s, after %s", size, heap,
+                                     findings_size(selection, whole_bytes), time);
+    finding.detail = findings_say(selection, "%.0f%% of it is from %s. %s", top_percent,
+                                  findings_function(selection, &top->frame), finding.note);
+    finding.next_command = command_about_peak(selection);
+    findings_add(out, finding);
+}
+
+static int64_t untouched_bytes(const struct heap_site *site)
+{
+    return site->sums.peak.bytes - site->sums.touched.bytes;
 }
 
 static void add_untouched(const struct selection *selection, const heap_site_vec *sites, struct table *out)
@@ -97,70 +105,63 @@ static void add_untouched(const struct selection *selection, const heap_site_vec
         return;
     const struct heap_site *top = sites->at;
     vec_each (site, sites)
-        if (site->sums.peak.bytes - site->sums.touched.bytes > top->sums.peak.bytes - top->sums.touched.bytes)
+        if (untouched_bytes(site) > untouched_bytes(top))
             top = site;
-    findings_add(out, (struct finding){
-                          .section = "notes",
-                          .code = "untouched",
-                          .title = findings_say(
-                              selection,
-                              "With pages that were never touched, which take no memory, the heap reached %s",
-                              findings_estimate(selection, all->peak)),
-                          .detail = findings_say(selection, "%s of that is from %s.",
-                                                 findings_size(selection, top->sums.peak.bytes),
-                                                 findings_function(selection, &top->frame)),
-                      });
+    struct finding finding = {.section = "notes", .code = "untouched"};
+    finding.title = findings_say(
+        selection, "With pages that were never touched, which take no memory, the heap reached %s",
+        findings_estimate(selection, all->peak));
+    finding.detail =
+        findings_say(selection, "%s of that is from %s.", findings_size(selection, top->sums.peak.bytes),
+                     findings_function(selection, &top->frame));
+    findings_add(out, finding);
 }
 
 static void add_line(const struct selection *selection, const struct heap_site *site, struct table *out)
 {
     SCOPED(source_lines_fini) struct source_lines source = {0};
     source_lines_load(&source, selection->result, site->file);
-    const char *text = source_line(&source, site->frame.line),
-               *size = findings_estimate(selection, peak_of(selection, &site->sums));
-    text = findings_say(selection, "%s", text + strspn(text, " \t"));
-    findings_add(out, (struct finding){
-                          .section = "peak_lines",
-                          .title = findings_say(selection, "%s of the peak is from %s", size,
-                                                findings_function(selection, &site->frame)),
-                          .detail = *text ? findings_say(selection, "The line is: %s", text) : "",
-                          .next_command = command_about_peak(selection),
-                          .value = peak_of(selection, &site->sums).bytes,
-                          .name = size,
-                          .place = *site->frame.file
-                                       ? findings_say(selection, "%s:%d %s", text_file_name(site->frame.file),
-                                                      site->frame.line, site->frame.function)
-                                       : site->frame.function,
-                          .note = text,
-                      });
+    const struct frame_label *frame = &site->frame;
+    const char *indented = source_line(&source, frame->line);
+    const char *code = findings_say(selection, "%s", indented + strspn(indented, " \t"));
+    struct estimate part = peak_of(selection, &site->sums);
+    const char *size = findings_estimate(selection, part);
+
+    struct finding finding = {.section = "peak_lines", .value = part.bytes, .name = size, .note = code};
+    finding.title =
+        findings_say(selection, "%s of the peak is from %s", size, findings_function(selection, frame));
+    finding.detail = *code ? findings_say(selection, "The line is: %s", code) : "";
+    finding.next_command = command_about_peak(selection);
+    finding.place = frame->function;
+    if (*frame->file)
+        finding.place =
+            findings_say(selection, "%s:%d %s", text_file_name(frame->file), frame->line, frame->function);
+    findings_add(out, finding);
 }
 
-// Many times the peak, and at a rate that costs time.
+// Churn is reported if short-lived blocks add up to many times the peak, at a rate that costs CPU time.
 static void add_churn(const struct selection *selection, const heap_site_vec *sites, struct table *out)
 {
     const struct totals *totals = &selection->totals;
     const struct heap_site *worst = sites->at;
     vec_each (site, sites)
         worst = site->sums.brief > worst->sums.brief ? site : worst;
-    int64_t brief = totals->heap.brief;
-    if (brief < 512 * MIB || brief / 20 < totals->whole_touched_bytes ||
-        brief < part_of(256 * MIB, totals->cpu_ns, SECOND))
+    int64_t churned = totals->heap.brief;
+    bool is_large = churned >= 512 * MIB && churned / 20 >= totals->whole_touched_bytes;
+    bool is_fast = churned >= part_of(256 * MIB, totals->cpu_ns, SECOND);
+    if (!is_large || !is_fast)
         return;
-    findings_add(
-        out, (struct finding){
-                 .section = "diagnoses",
-                 .code = "churn",
-                 .title = findings_say(selection,
-                                       "Heavy churn: %s was allocated and freed again within milliseconds",
-                                       findings_size(selection, brief)),
-                 .detail = findings_say(
-                     selection,
-                     "%.0f%% of it is from %s, in blocks of %s on average. Reuse them, or work in place.",
-                     percent(worst->sums.brief, brief), findings_function(selection, &worst->frame),
-                     findings_size(selection, worst->sums.allocated.bytes /
-                                                  MAX(heap_sums_allocations(&worst->sums), 1))),
-                 .next_command = command_by_line(selection, "allocated"),
-             });
+    int64_t mean_size = worst->sums.allocated.bytes / MAX(heap_sums_allocations(&worst->sums), 1);
+    struct finding finding = {.section = "diagnoses", .code = "churn"};
+    finding.title =
+        findings_say(selection, "Heavy churn: %s was allocated and freed again within milliseconds",
+                     findings_size(selection, churned));
+    finding.detail = findings_say(
+        selection, "%.0f%% of it is from %s, in blocks of %s on average. Reuse them, or work in place.",
+        percent(worst->sums.brief, churned), findings_function(selection, &worst->frame),
+        findings_size(selection, mean_size));
+    finding.next_command = command_by_line(selection, "allocated");
+    findings_add(out, finding);
 }
 
 bool findings_add_heap(struct selection *selection, struct table *out, struct error *err)
@@ -176,10 +177,11 @@ bool findings_add_heap(struct selection *selection, struct table *out, struct er
     int64_t peak = peak_of(selection, &selection->totals.heap).bytes;
     if (peak > 0)
         add_peak(selection, sites.at, out);
-    for (size_t i = 0;
-         i < MIN(sites.count, MOST_LINES) && percent(peak_of(selection, &sites.at[i].sums).bytes, peak) >= 2;
-         i++)
+    for (size_t i = 0; i < MIN(sites.count, MOST_LINES); i++) {
+        if (percent(peak_of(selection, &sites.at[i].sums).bytes, peak) < LEAST_PERCENT_OF_A_LINE)
+            break;
         add_line(selection, &sites.at[i], out);
+    }
     add_untouched(selection, &sites, out);
     if (selection->result->memory_interval == HEAP_EXACT)
         findings_add(out, (struct finding){.section = "notes",

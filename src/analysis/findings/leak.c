@@ -1,4 +1,8 @@
-// Names the lines, or else the functions, whose part of the heap grows evenly up to the end of their process.
+// Finds likely leaks: lines, or else functions, whose part of the heap grows evenly up to the end of their
+// process.
+//
+// Each line and each function that allocates is a candidate. The life of its process is cut into equal steps,
+// and the candidate's growth is summed for each step.
 #include "analysis/findings/findings.h"
 #include "analysis/measures/heap.h"
 #include "common/base/clock.h"
@@ -6,32 +10,35 @@
 
 #define LEAST_BYTES (INT64_C(16) << 20)
 #define SHORTEST_NS (500 * MILLISECOND)
-#define SHORTEST_IF_FREED_NS (2 * SECOND) // as the local variables of main() are, at the very end
-enum { STEPS = 48, LAST_STEPS = 3, PARTS = 4, MOST_FINDINGS = 3, IMPORTS = 0 };
+// Memory that is freed at the very end, as the local variables of main() are, must have grown for longer.
+#define SHORTEST_IF_FREED_NS (2 * SECOND)
+enum { STEPS = 48, LAST_STEPS = 3, QUARTERS = 4, MOST_FINDINGS = 3 };
+enum { IMPORTS = 0 }; // the candidate that takes what imports allocate, and is never reported
 
 // Has no padding.
-struct suspect_key {
+struct candidate_key {
     struct frame_label frame;
     process_id process;
     uint32_t is_function;
 };
 
-struct suspect {
-    struct suspect_key key;
-    uint32_t function; // the suspect that a line is part of
-    int64_t growth[STEPS];
-    int64_t bytes, length_ns; // of its steady growth; 0 without any
-    bool is_freed;
+struct candidate {
+    struct candidate_key key;
+    uint32_t function;        // for a line, the index of its function's candidate; else 0
+    int64_t growth[STEPS];    // in bytes
+    int64_t bytes, length_ns; // the size and duration of its steady growth; 0 without any
+    bool is_freed;            // most of it was freed again at the very end
 };
 
 struct search {
     struct selection *selection;
     struct interner keys;
-    struct idmap by_stack;
-    VEC(struct suspect) suspects; // by the id of their key
+    struct idmap by_stack;            // by process and stack: the index of the line's candidate, plus 1
+    VEC(struct candidate) candidates; // by the id of their key
 };
 
-// All that a library's import allocates goes to one line, and can take most of a short run.
+// Whether the stack is inside the import of a library. All that an import allocates goes to one line, and it
+// can take most of a short run, so it would look like a leak.
 static bool is_import(struct selection *selection, stack_id stack)
 {
     bool imports = false;
@@ -44,134 +51,154 @@ static bool is_import(struct selection *selection, stack_id stack)
     return imports;
 }
 
-static uint32_t find_suspect(struct search *search, struct suspect_key key)
+static uint32_t find_candidate(struct search *search, struct candidate_key key)
 {
     uint32_t id = intern(&search->keys, &key, sizeof key, NULL);
-    vec_slot(&search->suspects, id)->key = key;
+    vec_slot(&search->candidates, id)->key = key;
     return id;
 }
 
-static uint32_t suspect_of(void *context, const struct event *birth)
+static uint32_t candidate_of(void *context, const struct event *birth)
 {
     struct search *search = context;
     struct selection *selection = search->selection;
-    uint32_t process = selection->result->threads.at[birth->thread].process, stack = (stack_id)birth->stack,
-             place = idmap_get(&search->by_stack, (uint64_t)process << 32 | stack), line = IMPORTS;
-    if (place)
-        return place - 1;
+    process_id process = selection->result->threads.at[birth->thread].process;
+    stack_id stack = (stack_id)birth->stack;
+    uint64_t key = (uint64_t)process << 32 | stack;
+    uint32_t known = idmap_get(&search->by_stack, key);
+    if (known)
+        return known - 1;
+    uint32_t line = IMPORTS;
     if (!is_import(selection, stack)) {
         const struct result_frame *frame = selection_user_frame(selection, stack);
-        uint32_t function = find_suspect(
-            search, (struct suspect_key){frame_label(selection->result, frame, 0), process, true});
-        line = find_suspect(search, (struct suspect_key){frame_label(selection->result, frame, 1 << KEY_LINE),
-                                                         process, false});
-        vec_slot(&search->suspects, line)->function = function;
+        struct candidate_key function_key = {frame_label(selection->result, frame, 0), process, true};
+        struct candidate_key line_key = {frame_label(selection->result, frame, 1 << KEY_LINE), process,
+                                         false};
+        uint32_t function = find_candidate(search, function_key);
+        line = find_candidate(search, line_key);
+        vec_slot(&search->candidates, line)->function = function;
     }
-    idmap_put(&search->by_stack, (uint64_t)process << 32 | stack, line + 1);
+    idmap_put(&search->by_stack, key, line + 1);
     return line;
 }
 
+// The part of a process's life that lies in the query's time span.
 struct life {
     int64_t from_ns, length_ns;
 };
 
 static struct life life_of(const struct selection *selection, process_id process)
 {
-    const struct result_process *its = &selection->result->processes.at[process];
-    int64_t from_ns = MAX(its->start_ns, selection->from_ns);
-    return (struct life){from_ns, MAX(MIN(its->end_ns + 1, selection->to_ns) - from_ns, 1)};
+    const struct result_process *row = &selection->result->processes.at[process];
+    int64_t from_ns = MAX(row->start_ns, selection->from_ns);
+    return (struct life){from_ns, MAX(MIN(row->end_ns + 1, selection->to_ns) - from_ns, 1)};
 }
 
 static void add_change(struct search *search, const struct level_change *change)
 {
-    struct suspect *line = vec_slot(&search->suspects, change->series);
+    struct candidate *line = vec_slot(&search->candidates, change->series);
     struct life life = life_of(search->selection, line->key.process);
     if (change->series == IMPORTS || change->time_ns < life.from_ns ||
         change->time_ns - life.from_ns >= life.length_ns)
         return;
     int64_t step = part_of(STEPS, change->time_ns - life.from_ns, life.length_ns);
     line->growth[step] += change->bytes;
-    search->suspects.at[line->function].growth[step] += change->bytes;
+    search->candidates.at[line->function].growth[step] += change->bytes;
 }
 
-// As when a cache's entries are replaced from another line than the one that filled it.
-static bool only_takes_over(const struct search *search, const struct suspect *suspect, int first, int end)
+// Whether the process's heap as a whole grew much less than the candidate between these steps. That happens
+// when a cache's entries are replaced from another line than the one that filled it.
+static bool only_takes_over(const struct search *search, const struct candidate *candidate, int first,
+                            int end)
 {
-    int64_t own = 0, all = 0, most = INT64_MIN;
+    int64_t own_growth = 0, process_growth = 0, final_growth = INT64_MIN;
     for (int step = first + 1; step < end; step++) {
-        own += suspect->growth[step];
-        vec_each (other, &search->suspects)
-            all += other->key.is_function && other->key.process == suspect->key.process ? other->growth[step]
-                                                                                        : 0;
-        most = step >= end - 2 ? MAX(most, all) : most;
+        own_growth += candidate->growth[step];
+        vec_each (other, &search->candidates)
+            if (other->key.is_function && other->key.process == candidate->key.process)
+                process_growth += other->growth[step];
+        if (step >= end - 2)
+            final_growth = MAX(final_growth, process_growth);
     }
-    return most < own / 2;
+    return final_growth < own_growth / 2;
 }
 
-// It must have grown in each quarter of a stretch that is a third of its process's life or more.
-static void measure(const struct search *search, struct suspect *suspect)
+// Whether each quarter of these steps has at least a third of its even share of the growth.
+static bool grows_evenly(const struct candidate *candidate, int first, int end, int64_t bytes)
 {
-    const struct selection *selection = search->selection;
-    int end = 0, first = 0;
-    int64_t bytes = 0, most = 0, parts[PARTS] = {0};
+    int64_t quarters[QUARTERS] = {0};
+    for (int step = first; step < end; step++)
+        quarters[(step - first) * QUARTERS / (end - first)] += candidate->growth[step];
+    for (int quarter = 0; quarter < QUARTERS; quarter++)
+        if (quarters[quarter] < bytes / QUARTERS / 3)
+            return false;
+    return true;
+}
+
+// Sets the candidate's `bytes` if it grew evenly through a third of its process's life or more.
+static void measure(const struct search *search, struct candidate *candidate)
+{
+    // The growth ends where the size is largest within the last few steps.
+    int end = 0;
+    int64_t bytes = 0, largest = 0;
     for (int step = 0; step < STEPS; step++) {
-        bytes += suspect->growth[step];
-        if (step >= STEPS - LAST_STEPS && bytes >= most) {
-            most = bytes;
+        bytes += candidate->growth[step];
+        if (step >= STEPS - LAST_STEPS && bytes >= largest) {
+            largest = bytes;
             end = step + 1;
         }
     }
-    for (int64_t so_far = 0; first < end && (so_far += suspect->growth[first]) < most / 50;)
-        first++;
-    int64_t length_ns = part_of(life_of(selection, suspect->key.process).length_ns, end - first, STEPS);
-    bool is_freed = bytes < most / 2;
-    if (most < LEAST_BYTES || end - first < STEPS / 3 ||
-        length_ns < (is_freed ? SHORTEST_IF_FREED_NS : SHORTEST_NS))
+    // It begins where the size reaches 2% of that.
+    int first = 0;
+    for (int64_t so_far = 0; first < end; first++) {
+        so_far += candidate->growth[first];
+        if (so_far >= largest / 50)
+            break;
+    }
+    int64_t life_ns = life_of(search->selection, candidate->key.process).length_ns;
+    int64_t length_ns = part_of(life_ns, end - first, STEPS);
+    bool is_freed = bytes < largest / 2;
+    bool is_long = end - first >= STEPS / 3 && length_ns >= (is_freed ? SHORTEST_IF_FREED_NS : SHORTEST_NS);
+    if (largest < LEAST_BYTES || !is_long || !grows_evenly(candidate, first, end, largest) ||
+        only_takes_over(search, candidate, first, end))
         return;
-    for (int step = first; step < end; step++)
-        parts[(step - first) * PARTS / (end - first)] += suspect->growth[step];
-    for (int part = 0; part < PARTS; part++)
-        if (parts[part] < most / PARTS / 3)
-            return;
-    if (only_takes_over(search, suspect, first, end))
-        return;
-    suspect->bytes = most;
-    suspect->is_freed = is_freed;
-    suspect->length_ns = length_ns;
+    candidate->bytes = largest;
+    candidate->is_freed = is_freed;
+    candidate->length_ns = length_ns;
 }
 
-static void add_finding(const struct selection *selection, const struct suspect *suspect, struct table *out)
+static void add_finding(const struct selection *selection, const struct candidate *candidate,
+                        struct table *out)
 {
-    const char *pid =
-        findings_say(selection, " in pid %d", (int)selection->result->processes.at[suspect->key.process].pid);
-    findings_add(
-        out,
-        (struct finding){
-            .section = "diagnoses",
-            .code = "leak",
-            .title = findings_say(selection, "Looks like a leak: %s grew steadily, by %s%s",
-                                  findings_function(selection, &suspect->key.frame),
-                                  selection->result->memory_interval == HEAP_EXACT ? "" : "about ",
-                                  findings_size(selection, suspect->bytes)),
-            .detail = findings_say(
-                selection, "It gained %s a second through the last %s%s.",
-                findings_size(selection, part_of(suspect->bytes, SECOND, suspect->length_ns)),
-                findings_time(selection, suspect->length_ns), selection->totals.processes > 1 ? pid : ""),
-            .next_command = findings_command(
-                selection, suspect->is_freed ? "stacks --metric peak" : "stacks --metric live", "--filter",
-                findings_say(selection, "function=%s", suspect->key.frame.function)),
-        });
+    int pid = (int)selection->result->processes.at[candidate->key.process].pid;
+    const char *in_process =
+        selection->totals.processes > 1 ? findings_say(selection, " in pid %d", pid) : "";
+    const char *about = selection->result->memory_interval == HEAP_EXACT ? "" : "about ";
+    int64_t bytes_per_second = part_of(candidate->bytes, SECOND, candidate->length_ns);
+    const char *view = candidate->is_freed ? "stacks --metric peak" : "stacks --metric live";
+    const char *filter = findings_say(selection, "function=%s", candidate->key.frame.function);
+
+    struct finding finding = {.section = "diagnoses", .code = "leak"};
+    finding.title = findings_say(selection, "Looks like a leak: %s grew steadily, by %s%s",
+                                 findings_function(selection, &candidate->key.frame), about,
+                                 findings_size(selection, candidate->bytes));
+    finding.detail = findings_say(selection, "It gained %s a second through the last %s%s.",
+                                  findings_size(selection, bytes_per_second),
+                                  findings_time(selection, candidate->length_ns), in_process);
+    finding.next_command = findings_command(selection, view, "--filter", filter);
+    findings_add(out, finding);
 }
 
-// Fails if none is left. The same place in other processes is no news.
-static bool take_largest(struct search *search, struct suspect *taken)
+// Takes the candidate that grew most, and drops the same line of other processes with it. Fails if none is
+// left.
+static bool take_largest(struct search *search, struct candidate *taken)
 {
-    *taken = (struct suspect){0};
-    vec_each (suspect, &search->suspects)
-        *taken = suspect->bytes > taken->bytes ? *suspect : *taken;
-    vec_each (suspect, &search->suspects)
-        if (memcmp(&suspect->key.frame, &taken->key.frame, sizeof taken->key.frame) == 0)
-            suspect->bytes = 0;
+    *taken = (struct candidate){0};
+    vec_each (candidate, &search->candidates)
+        *taken = candidate->bytes > taken->bytes ? *candidate : *taken;
+    vec_each (candidate, &search->candidates)
+        if (memcmp(&candidate->key.frame, &taken->key.frame, sizeof taken->key.frame) == 0)
+            candidate->bytes = 0;
     return taken->bytes > 0;
 }
 
@@ -179,7 +206,7 @@ static void search_fini(struct search *search)
 {
     interner_fini(&search->keys);
     idmap_fini(&search->by_stack);
-    vec_fini(&search->suspects);
+    vec_fini(&search->candidates);
 }
 
 bool findings_add_leaks(struct selection *selection, struct table *out, struct error *err)
@@ -187,23 +214,23 @@ bool findings_add_leaks(struct selection *selection, struct table *out, struct e
     SCOPED(search_fini) struct search search = {.selection = selection};
     SCOPED(levels_fini) struct levels levels = {0};
     if (selection->totals.whole_peak_bytes >= LEAST_BYTES &&
-        !heap_read_levels(&levels, selection, suspect_of, &search, err))
+        !heap_read_levels(&levels, selection, candidate_of, &search, err))
         return false;
     vec_each (change, &levels.changes)
         add_change(&search, change);
     int64_t least = selection->totals.whole_touched_bytes / 20 / MAX(selection->totals.processes, 1);
-    vec_each (suspect, &search.suspects) {
-        measure(&search, suspect);
-        suspect->bytes = suspect->bytes >= least ? suspect->bytes : 0;
+    vec_each (candidate, &search.candidates) {
+        measure(&search, candidate);
+        candidate->bytes = candidate->bytes >= least ? candidate->bytes : 0;
     }
-    // A function stands in for its lines unless one of them is a third of it.
-    vec_each (line, &search.suspects)
-        if (line->bytes && line->function && line->bytes >= search.suspects.at[line->function].bytes / 3)
-            search.suspects.at[line->function].bytes = 0;
-    vec_each (line, &search.suspects)
-        if (line->function && search.suspects.at[line->function].bytes)
+    // A function is reported in place of its lines, unless one of them has a third of its growth.
+    vec_each (line, &search.candidates)
+        if (line->bytes && line->function && line->bytes >= search.candidates.at[line->function].bytes / 3)
+            search.candidates.at[line->function].bytes = 0;
+    vec_each (line, &search.candidates)
+        if (line->function && search.candidates.at[line->function].bytes)
             line->bytes = 0;
-    struct suspect taken;
+    struct candidate taken;
     for (int i = 0; i < MOST_FINDINGS && take_largest(&search, &taken); i++)
         add_finding(selection, &taken, out);
     return true;

@@ -1,4 +1,5 @@
-// Names the task that keeps its event loop from polling, by computing or by a call that blocks.
+// Finds the asyncio task that keeps its event loop from polling, by computing or by a call that blocks.
+// A "gap" is a long time between two polls, and the events inside a gap show which task caused it.
 #include "analysis/engine/tally.h"
 #include "analysis/findings/findings.h"
 #include "common/base/clock.h"
@@ -9,10 +10,11 @@
 
 struct blocking {
     struct selection *selection;
-    span_set gaps;       // between polls, by thread
-    struct tally in_gap; // a task, with the gap's number as the place
-    struct tally tasks;  // `self` is its longest, and `samples` how many
-    struct tally calls;  // an innermost line, with the task's number as the place
+    span_set gaps;       // keyed by thread
+    struct tally in_gap; // the time of each task in each gap; a key's `place` is the gap's index
+    struct tally
+        tasks; // `total` is a task's time in all gaps, `self` that in its worst, and `samples` counts gaps
+    struct tally calls; // the time of each innermost line; a key's `place` is its task's index
 };
 
 static void blocking_fini(struct blocking *blocking)
@@ -52,8 +54,8 @@ static void add_event(void *context, const struct event *event, enum event_kind 
     task->total += more_ns;
     here->self += more_ns;
     task->self = MAX(task->self, here->self);
-    key = (struct tally_key){frame_label(result, &facts.work, 1 << KEY_LINE), 0,
-                             (uint32_t)(task - blocking->tasks.entries.at)};
+    uint32_t task_index = (uint32_t)(task - blocking->tasks.entries.at);
+    key = (struct tally_key){.label = frame_label(result, &facts.work, 1 << KEY_LINE), .place = task_index};
     tally_find(&blocking->calls, &key)->self += more_ns;
 }
 
@@ -74,21 +76,18 @@ bool findings_add_blocked_loop(struct selection *selection, struct table *out, s
     vec_each (entry, &blocking.calls.entries)
         if (&blocking.tasks.entries.at[entry->key.place] == worst && (!call || entry->self > call->self))
             call = entry;
-    if (worst && call)
-        findings_add(
-            out,
-            (struct finding){
-                .section = "diagnoses",
-                .code = "blocked_loop",
-                .title = findings_say(selection, "The task %s blocks the event loop: %s in all",
-                                      worst->key.label.function, findings_time(selection, worst->total)),
-                .detail = findings_say(
-                    selection, "It did so %s, for up to %s, mostly in %s.",
-                    worst->samples == 1
-                        ? "once"
-                        : findings_say(selection, "%s times", units_format_count(worst->samples).text),
-                    findings_time(selection, worst->self), findings_function(selection, &call->key.label)),
-                .next_command = findings_command_about(selection, worst->key.label.function),
-            });
+    if (!worst || !call)
+        return true;
+    const char *how_often = "once";
+    if (worst->samples != 1)
+        how_often = findings_say(selection, "%s times", units_format_count(worst->samples).text);
+    struct finding finding = {.section = "diagnoses", .code = "blocked_loop"};
+    finding.title = findings_say(selection, "The task %s blocks the event loop: %s in all",
+                                 worst->key.label.function, findings_time(selection, worst->total));
+    finding.detail =
+        findings_say(selection, "It did so %s, for up to %s, mostly in %s.", how_often,
+                     findings_time(selection, worst->self), findings_function(selection, &call->key.label));
+    finding.next_command = findings_command_about(selection, worst->key.label.function);
+    findings_add(out, finding);
     return true;
 }

@@ -1,4 +1,6 @@
-// Says whose memory it is that the heap does not explain, and at which line it came.
+// Explains memory that is resident but in no recorded block. Usually a library has reserved address space
+// with mmap, and runs an allocator of its own there. This names that library, and the line at which the
+// memory grew.
 #include "analysis/engine/tally.h"
 #include "analysis/findings/findings.h"
 #include "common/base/alloc.h"
@@ -6,10 +8,11 @@
 
 struct search {
     struct selection *selection;
-    int64_t time_ns;
-    int64_t *read_at_ns; // by process: its last reading of reservations up to then
-    struct tally libraries, lines;
-    int64_t growth_bytes;
+    int64_t time_ns;        // the moment to explain
+    int64_t *read_at_ns;    // by process: when its memory was last read, up to that moment
+    struct tally libraries; // the bytes in use of each library's reserved address space
+    struct tally lines;     // the growth outside the heap while the main thread was at each line
+    int64_t growth_bytes;   // all growth outside the heap
 };
 
 static void search_fini(struct search *search)
@@ -64,12 +67,10 @@ static void add_growth(void *context, const struct event *event)
     tally_find(&search->lines, &key)->self += event->value;
 }
 
-// NULL unless one has half of the whole.
+// The largest entry if it has half of the whole or more; else NULL.
 static const struct tally_entry *find_main_part(const struct tally *tally, int64_t whole)
 {
-    const struct tally_entry *largest = NULL;
-    vec_each (entry, &tally->entries)
-        largest = !largest || entry->self > largest->self ? entry : largest;
+    const struct tally_entry *largest = findings_largest_entry(tally);
     return largest && largest->self >= whole / 2 ? largest : NULL;
 }
 
@@ -79,8 +80,7 @@ static const char *describe(const struct search *search, int64_t unexplained_byt
     const struct tally_entry *library = find_main_part(&search->libraries, unexplained_bytes);
     if (!library)
         return "An allocator may be keeping what was freed, or it was taken in a pause or in a way that is "
-               "not "
-               "recorded.";
+               "not recorded.";
     SCOPED(drop_vec) buffer text = {0};
     buffer_printf(&text, "%s uses %s of the address space that it reserved, as an allocator of its own does.",
                   library->key.label.module, findings_size(selection, MIN(library->self, unexplained_bytes)));

@@ -1,16 +1,28 @@
-// What the resident memory is made of, and growth that no allocation explains.
+// Reports the resident memory and what it is made of. Also reports growth that no allocation explains: memory
+// outside the heap, and pages that forked processes have copied by writing to them.
 #include "analysis/measures/resident.h"
 #include "analysis/findings/findings.h"
 #include "analysis/measures/heap.h"
 #include "common/base/alloc.h"
 
-#define WORTH_A_WORD (INT64_C(32) << 20)
+#define NOTABLE_BYTES (INT64_C(32) << 20)
 
-enum size { RESIDENT, PROPORTIONAL, FILES, SHARED, UNTOUCHED, RESERVED, COPIED, HEAP, SIZE_COUNT };
+enum size {
+    RESIDENT,     // RSS
+    PROPORTIONAL, // PSS, in which each shared page is divided among its users
+    FILES,        // the part of the PSS that is mapped files
+    SHARED,       // the part of the PSS that is shared memory
+    UNTOUCHED,    // allocated, but never written to
+    RESERVED,     // address space that is no part of the heap
+    COPIED,       // shared at a fork, and written to since
+    HEAP,         // the live blocks
+    SIZE_COUNT
+};
 
+// Each size over time.
 struct sizes {
     struct levels of[SIZE_COUNT];
-    bool knows_overlap;
+    bool knows_overlap; // the recording says which part of the RSS is shared between processes
 };
 
 static uint32_t process_of(void *result, const struct event *birth)
@@ -25,9 +37,14 @@ static bool read_sizes(struct selection *selection, struct sizes *out, struct er
                                                 EVENT_COPIED};
     for (int size = 0; size < SIZE_COUNT; size++) {
         struct levels *levels = &out->of[size];
-        if (!(size == RESIDENT ? resident_read_levels(levels, selection, false, &out->knows_overlap, err)
-              : size == HEAP   ? heap_read_levels(levels, selection, process_of, selection->result, err)
-                               : levels_read(levels, selection, kinds[size], false, err)))
+        bool is_read;
+        if (size == RESIDENT)
+            is_read = resident_read_levels(levels, selection, false, &out->knows_overlap, err);
+        else if (size == HEAP)
+            is_read = heap_read_levels(levels, selection, process_of, selection->result, err);
+        else
+            is_read = levels_read(levels, selection, kinds[size], false, err);
+        if (!is_read)
             return false;
         levels_seal(levels, selection->result);
     }
@@ -42,29 +59,30 @@ static void sizes_fini(struct sizes *sizes)
 
 static void add_resident(const struct selection *selection, const struct sizes *sizes, struct table *out)
 {
-    int64_t bytes = levels_highest(&sizes->of[RESIDENT], selection).bytes,
-            limit = selection->result->memory_limit;
-    if (bytes)
-        findings_add(
-            out, (struct finding){
-                     .section = "notes",
-                     .title = findings_say(
-                         selection, "Resident memory reached %s%s%s", findings_size(selection, bytes),
-                         limit ? ", under a limit of " : "", limit ? findings_size(selection, limit) : ""),
-                     .detail = selection->totals.processes < 2 ? ""
-                               : sizes->knows_overlap          ? "Pages that processes share count once."
-                                                      : "Pages that processes share count once for each.",
-                     .next_command = findings_command(selection, "timeline", "--metric", "rss"),
-                 });
+    int64_t bytes = levels_highest(&sizes->of[RESIDENT], selection).bytes;
+    int64_t limit = selection->result->memory_limit;
+    if (!bytes)
+        return;
+    struct finding finding = {.section = "notes"};
+    finding.title =
+        findings_say(selection, "Resident memory reached %s%s%s", findings_size(selection, bytes),
+                     limit ? ", under a limit of " : "", limit ? findings_size(selection, limit) : "");
+    if (selection->totals.processes > 1)
+        finding.detail = sizes->knows_overlap ? "Pages that processes share count once."
+                                              : "Pages that processes share count once for each.";
+    finding.next_command = findings_command(selection, "timeline", "--metric", "rss");
+    findings_add(out, finding);
 }
 
-// What is in use when that is the most.
+// What the PSS was made of at its peak, in bytes.
 struct parts {
-    int64_t time_ns, all, heap, files, shared, other;
+    int64_t time_ns;
+    int64_t all, heap, files, shared, other; // the last four add up to the first
     int64_t untouched, reserved, copied;
 };
 
-// Shared memory without a file is in the heap too, and an estimate of the heap can exceed what there is.
+// Each part is limited to what the earlier ones leave. Anonymous shared memory also counts as heap, and an
+// estimate of the heap can be larger than the memory that is there.
 static struct parts find_parts(const struct selection *selection, const struct sizes *sizes)
 {
     struct level most = levels_highest(&sizes->of[PROPORTIONAL], selection);
@@ -87,56 +105,49 @@ static void add_parts(const struct selection *selection, const struct parts *par
 {
     SCOPED(drop_vec) buffer detail = {0};
     buffer_printf(&detail, "%s is files, ", findings_size(selection, parts->files));
-    if (parts->shared >= WORTH_A_WORD / 8)
+    int64_t other = parts->other;
+    if (parts->shared >= NOTABLE_BYTES / 8)
         buffer_printf(&detail, "%s shared memory, ", findings_size(selection, parts->shared));
-    buffer_printf(
-        &detail, "and %s other memory.",
-        findings_size(selection, parts->other + (parts->shared < WORTH_A_WORD / 8 ? parts->shared : 0)));
+    else
+        other += parts->shared;
+    buffer_printf(&detail, "and %s other memory.", findings_size(selection, other));
     if (selection->result->attached_pid)
         buffer_add_text(&detail, " That includes the blocks that were allocated before plait attached.");
-    if (parts->untouched >= WORTH_A_WORD)
+    if (parts->untouched >= NOTABLE_BYTES)
         buffer_printf(&detail, " Another %s was allocated but untouched.",
                       findings_size(selection, parts->untouched));
-    if (parts->reserved >= WORTH_A_WORD)
+    if (parts->reserved >= NOTABLE_BYTES)
         buffer_printf(&detail, " %s of address space was reserved, outside the heap.",
                       findings_size(selection, parts->reserved));
-    findings_add(out, (struct finding){
-                          .section = "notes",
-                          .code = "resident_parts",
-                          .title = findings_say(
-                              selection, "The heap explains %s%s of the %s in use (PSS) after %s",
-                              selection->result->memory_interval == HEAP_EXACT ? "" : "about ",
-                              findings_size(selection, parts->heap), findings_size(selection, parts->all),
-                              findings_time(selection, parts->time_ns)),
-                          .detail = findings_say(selection, "%s", detail.at),
-                          .next_command = findings_command(selection, "timeline", "--metric", "heap"),
-                      });
+    const char *about = selection->result->memory_interval == HEAP_EXACT ? "" : "about ";
+    struct finding finding = {.section = "notes", .code = "resident_parts"};
+    finding.title = findings_say(selection, "The heap explains %s%s of the %s in use (PSS) after %s", about,
+                                 findings_size(selection, parts->heap), findings_size(selection, parts->all),
+                                 findings_time(selection, parts->time_ns));
+    finding.detail = findings_say(selection, "%s", detail.at);
+    finding.next_command = findings_command(selection, "timeline", "--metric", "heap");
+    findings_add(out, finding);
 }
 
 static bool add_outside_heap(struct selection *selection, const struct parts *parts, struct table *out,
                              struct error *err)
 {
     int64_t unexplained = parts->other - parts->copied;
-    if (unexplained < 4 * WORTH_A_WORD || unexplained < parts->all / 2 || selection->result->attached_pid)
+    if (unexplained < 4 * NOTABLE_BYTES || unexplained < parts->all / 2 || selection->result->attached_pid)
         return true;
-    const char *detail;
-    if (!findings_explain_outside_heap(selection, parts->time_ns, unexplained, &detail, err))
+    struct finding finding = {.section = "diagnoses", .code = "outside_heap"};
+    if (!findings_explain_outside_heap(selection, parts->time_ns, unexplained, &finding.detail, err))
         return false;
-    findings_add(out, (struct finding){
-                          .section = "diagnoses",
-                          .code = "outside_heap",
-                          .title = findings_say(
-                              selection, "Most memory is outside the heap: %s of %s belongs to no line",
-                              findings_size(selection, unexplained), findings_size(selection, parts->all)),
-                          .detail = detail,
-                          .next_command = findings_command(selection, "timeline", "--metric", "pss"),
-                      });
+    finding.title = findings_say(selection, "Most memory is outside the heap: %s of %s belongs to no line",
+                                 findings_size(selection, unexplained), findings_size(selection, parts->all));
+    finding.next_command = findings_command(selection, "timeline", "--metric", "pss");
+    findings_add(out, finding);
     return true;
 }
 
-// By how much the heaps that shrank between two moments did so.
-static int64_t count_given_up(const struct result *result, const struct levels *heap, int64_t from_ns,
-                              int64_t to_ns)
+// Sums the bytes by which processes' heaps shrank between two moments. Heaps that grew are left out.
+static int64_t sum_shrinkage(const struct result *result, const struct levels *heap, int64_t from_ns,
+                             int64_t to_ns)
 {
     SCOPED(drop_memory) int64_t *growth = alloc_zeroed(result->processes.count, sizeof *growth);
     vec_each (change, &heap->changes)
@@ -147,42 +158,44 @@ static int64_t count_given_up(const struct result *result, const struct levels *
     return bytes;
 }
 
-// A child's pages also become its own when its parent frees them or ends, which takes no more memory.
+// A child's pages also become private when its parent frees them or ends, and that takes no more memory. So
+// the copies are reported only if memory is in use that neither the heap nor files explain.
 static void add_copy_on_write(const struct selection *selection, const struct sizes *sizes, struct table *out)
 {
     const struct levels *copies = &sizes->of[COPIED];
     struct level most = levels_highest(copies, selection);
-    int64_t workers = 0, forked_ns = most.from_ns, used = levels_at(&sizes->of[PROPORTIONAL], most.from_ns);
+    int64_t workers = 0, forked_ns = most.from_ns;
     vec_each (part, &copies->parts) {
         const struct result_process *process = &selection->result->processes.at[part->process];
         bool is_alive = process->start_ns <= most.from_ns && most.from_ns <= process->end_ns;
         workers += is_alive;
         forked_ns = is_alive ? MIN(forked_ns, process->start_ns) : forked_ns;
     }
-    int64_t unexplained = used - levels_at(&sizes->of[FILES], most.from_ns) -
-                          levels_at(&sizes->of[HEAP], most.from_ns) +
-                          levels_at(&sizes->of[UNTOUCHED], most.from_ns) -
-                          count_given_up(selection->result, &sizes->of[HEAP], forked_ns, most.from_ns);
-    if (most.bytes < WORTH_A_WORD || most.bytes < used / 5 || most.bytes < workers * (WORTH_A_WORD / 2) ||
-        unexplained < most.bytes / 2)
+    int64_t used = levels_at(&sizes->of[PROPORTIONAL], most.from_ns);
+    int64_t files = levels_at(&sizes->of[FILES], most.from_ns);
+    int64_t touched_heap =
+        levels_at(&sizes->of[HEAP], most.from_ns) - levels_at(&sizes->of[UNTOUCHED], most.from_ns);
+    int64_t freed = sum_shrinkage(selection->result, &sizes->of[HEAP], forked_ns, most.from_ns);
+    int64_t unexplained = used - files - touched_heap - freed;
+    bool is_large =
+        most.bytes >= NOTABLE_BYTES && most.bytes >= used / 5 && most.bytes >= workers * (NOTABLE_BYTES / 2);
+    if (!is_large || unexplained < most.bytes / 2)
         return;
-    findings_add(
-        out, (struct finding){
-                 .section = "diagnoses",
-                 .code = "copy_on_write",
-                 .title = findings_say(
-                     selection, "Copy-on-write: %d forked process%s grew by %s without allocating",
-                     (int)workers, workers == 1 ? "" : "es", findings_size(selection, most.bytes)),
-                 .detail = "Pages that were shared at the fork have been written to, and even reading a "
-                           "Python object writes its reference count. Keep shared data in arrays, and call "
-                           "gc.freeze() before the fork.",
-                 .next_command = findings_command(selection, "timeline --group-by pid", "--metric", "pss"),
-             });
+    struct finding finding = {.section = "diagnoses", .code = "copy_on_write"};
+    finding.title =
+        findings_say(selection, "Copy-on-write: %d forked process%s grew by %s without allocating",
+                     (int)workers, workers == 1 ? "" : "es", findings_size(selection, most.bytes));
+    finding.detail = "Pages that were shared at the fork have been written to, and even reading a "
+                     "Python object writes its reference count. Keep shared data in arrays, and call "
+                     "gc.freeze() before the fork.";
+    finding.next_command = findings_command(selection, "timeline --group-by pid", "--metric", "pss");
+    findings_add(out, finding);
 }
 
 bool findings_add_resident(struct selection *selection, struct table *out, struct error *err)
 {
     SCOPED(sizes_fini) struct sizes sizes = {0};
+    // Resident memory belongs to whole processes, so a finer filter cannot apply to it.
     if (query_filtered_keys(selection->query) & (FRAME_KEYS | RANGE_KEYS | 1 << KEY_THREAD | 1 << KEY_TID))
         return true;
     if (!read_sizes(selection, &sizes, err))

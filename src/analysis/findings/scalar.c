@@ -2,7 +2,7 @@
 #include "analysis/findings/findings.h"
 #include "analysis/measures/vectors.h"
 
-enum { PARTS_OF_THE_CPU = 10 };
+enum { PARTS_OF_THE_CPU = 10 }; // a loop is reported from 1/10 of the CPU time
 
 void findings_add_scalar_loop(struct selection *selection, struct table *out)
 {
@@ -18,21 +18,18 @@ void findings_add_scalar_loop(struct selection *selection, struct table *out)
         !findings_matter(selection, time_ns, 20))
         return;
     bool is_generated = worst->frame.kind == frame_kind_names[FRAME_JIT];
-    findings_add(
-        out,
-        (struct finding){
-            .section = "diagnoses",
-            .code = "scalar_loop",
-            .title = findings_say(selection, "%.0f%% of the CPU is in a scalar floating-point loop in %s",
-                                  100.0 * (double)time_ns / (double)selection->totals.cpu_ns,
-                                  findings_function(selection, &worst->frame)),
-            .detail = findings_say(
-                selection,
-                "It computes one value at a time. If its steps are independent, vector instructions "
-                "could do several: %s.",
-                is_generated
-                    ? "in Numba, pass contiguous arrays, and let fastmath=True reorder a sum"
-                    : "compile with -O3 for this CPU, and let -ffast-math or `omp simd` reorder a sum"),
-            .next_command = findings_command(selection, "vectors", NULL, NULL),
-        });
+    const char *advice =
+        is_generated ? "in Numba, pass contiguous arrays, and let fastmath=True reorder a sum"
+                     : "compile with -O3 for this CPU, and let -ffast-math or `omp simd` reorder a sum";
+    double percent = 100.0 * (double)time_ns / (double)selection->totals.cpu_ns;
+    struct finding finding = {.section = "diagnoses", .code = "scalar_loop"};
+    finding.title = findings_say(selection, "%.0f%% of the CPU is in a scalar floating-point loop in %s",
+                                 percent, findings_function(selection, &worst->frame));
+    finding.detail =
+        findings_say(selection,
+                     "It computes one value at a time. If its steps are independent, vector instructions "
+                     "could do several: %s.",
+                     advice);
+    finding.next_command = findings_command(selection, "vectors", NULL, NULL);
+    findings_add(out, finding);
 }

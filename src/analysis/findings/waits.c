@@ -1,4 +1,5 @@
-// What the places where threads waited say about the program.
+// Reports what threads waited for: a hang, a contended lock, the GIL, I/O, or the workers of the main thread.
+// Also lists the lines whose waits cost the most.
 #include "analysis/findings/findings.h"
 #include "analysis/measures/wait_sites.h"
 #include "analysis/views/views.h"
@@ -11,7 +12,8 @@ enum { MOST_PLACES = 3, MOST_STUCK = 4 };
 
 struct evidence {
     struct selection *selection;
-    wait_site_vec sites, places;
+    wait_site_vec sites;  // one for each line and object that it waited for
+    wait_site_vec places; // the same, with the similar objects of a line joined
     struct table *out;
 };
 
@@ -49,25 +51,23 @@ static bool add_gil_bound(const struct evidence *evidence, struct error *err)
     if (!view_build(&gil_view, selection, &holders, err))
         return false;
     struct frame_label holder = holders.rows.count ? table_label(&holders, 0) : (struct frame_label){0};
-    findings_add(evidence->out,
-                 (struct finding){
-                     .section = "diagnoses",
-                     .code = "gil_bound",
-                     .title = findings_say(selection, "GIL-bound: threads waited %s for the GIL",
-                                           findings_time(selection, wait_ns)),
-                     .detail = !is_known(&holder)
-                                   ? ""
-                                   : findings_say(selection,
-                                                  "%s held it through %s of that. Use processes for it, or "
-                                                  "native code that releases the GIL.",
-                                                  findings_function(selection, &holder),
-                                                  findings_time(selection, table_number(&holders, 0,
-                                                                                        "blocked_others_s"))),
-                     .next_command = findings_command(selection, "gil", NULL, NULL),
-                 });
+    struct finding finding = {.section = "diagnoses", .code = "gil_bound"};
+    finding.title = findings_say(selection, "GIL-bound: threads waited %s for the GIL",
+                                 findings_time(selection, wait_ns));
+    if (is_known(&holder)) {
+        int64_t held_ns = table_number(&holders, 0, "blocked_others_s");
+        finding.detail =
+            findings_say(selection,
+                         "%s held it through %s of that. Use processes for it, or "
+                         "native code that releases the GIL.",
+                         findings_function(selection, &holder), findings_time(selection, held_ns));
+    }
+    finding.next_command = findings_command(selection, "gil", NULL, NULL);
+    findings_add(evidence->out, finding);
     return true;
 }
 
+// Whether threads waited here for a mutex that another thread held.
 static bool is_contention(const struct wait_site *site)
 {
     return site->is_exclusion && !site->is_idle && site->releaser;
@@ -80,8 +80,10 @@ static void add_contended_lock(const struct evidence *evidence)
     struct wait_sums *locks = alloc_zeroed(selection->result->objects.count, sizeof *locks);
     const struct wait_site *worst = NULL;
     vec_each (site, &evidence->sites) {
-        locks[site->key.object].wait_ns += is_contention(site) ? site->sums.wait_ns - site->sums.stuck_ns : 0;
-        locks[site->key.object].count += is_contention(site) ? site->sums.count : 0;
+        if (is_contention(site)) {
+            locks[site->key.object].wait_ns += site->sums.wait_ns - site->sums.stuck_ns;
+            locks[site->key.object].count += site->sums.count;
+        }
     }
     vec_each (site, &evidence->sites)
         if (is_contention(site) &&
@@ -89,21 +91,18 @@ static void add_contended_lock(const struct evidence *evidence)
             worst = site;
     if (!worst || !findings_matter(selection, locks[worst->key.object].wait_ns, 4))
         return;
-    bool says_more = is_known(&worst->meanwhile) && worst->meanwhile.function != worst->released_by.function;
-    findings_add(
-        evidence->out,
-        (struct finding){
-            .section = "diagnoses",
-            .code = "contended_lock",
-            .title = findings_say(selection, "Contended lock: threads waited %s for %s",
-                                  findings_time(selection, locks[worst->key.object].wait_ns), worst->object),
-            .detail = findings_say(selection, "That was %s. %s held it%s%s.",
-                                   how_often(evidence, locks[worst->key.object].count),
-                                   findings_function(selection, &worst->released_by),
-                                   says_more ? ", mostly while in " : "",
-                                   says_more ? findings_function(selection, &worst->meanwhile) : ""),
-            .next_command = findings_command(selection, "waits", NULL, NULL),
-        });
+    const struct wait_sums *lock = &locks[worst->key.object];
+    const char *meanwhile = "";
+    if (is_known(&worst->meanwhile) && worst->meanwhile.function != worst->released_by.function)
+        meanwhile =
+            findings_say(selection, ", mostly while in %s", findings_function(selection, &worst->meanwhile));
+    struct finding finding = {.section = "diagnoses", .code = "contended_lock"};
+    finding.title = findings_say(selection, "Contended lock: threads waited %s for %s",
+                                 findings_time(selection, lock->wait_ns), worst->object);
+    finding.detail = findings_say(selection, "That was %s. %s held it%s.", how_often(evidence, lock->count),
+                                  findings_function(selection, &worst->released_by), meanwhile);
+    finding.next_command = findings_command(selection, "waits", NULL, NULL);
+    findings_add(evidence->out, finding);
 }
 
 static void add_io_bound(const struct evidence *evidence)
@@ -112,28 +111,27 @@ static void add_io_bound(const struct evidence *evidence)
     const struct wait_site *worst = NULL;
     int64_t alone_ns = 0;
     vec_each (place, &evidence->places) {
-        if (place->kind != WAIT_IO || (!place->is_mains && place->sums.count < 2)) // that only listens
+        // A background thread that waits just once is only listening for something.
+        bool only_listens = !place->is_mains && place->sums.count < 2;
+        if (place->kind != WAIT_IO || only_listens)
             continue;
         alone_ns += place->sums.alone_ns;
         worst = !worst || place->sums.alone_ns > worst->sums.alone_ns ? place : worst;
     }
-    if (worst && findings_matter(selection, alone_ns, 2))
-        findings_add(
-            evidence->out,
-            (struct finding){
-                .section = "diagnoses",
-                .code = "io_bound",
-                .title = findings_say(selection,
-                                      "I/O-bound: threads waited %s for I/O while the CPUs had nothing to do",
-                                      findings_time(selection, alone_ns)),
-                .detail = findings_say(selection, "The most, %s, was for %s, in %s.",
-                                       findings_time(selection, worst->sums.alone_ns), worst->object,
-                                       where(evidence, worst)),
-                .next_command = findings_command(selection, "waits", NULL, NULL),
-            });
+    if (!worst || !findings_matter(selection, alone_ns, 2))
+        return;
+    struct finding finding = {.section = "diagnoses", .code = "io_bound"};
+    finding.title =
+        findings_say(selection, "I/O-bound: threads waited %s for I/O while the CPUs had nothing to do",
+                     findings_time(selection, alone_ns));
+    finding.detail =
+        findings_say(selection, "The most, %s, was for %s, in %s.",
+                     findings_time(selection, worst->sums.alone_ns), worst->object, where(evidence, worst));
+    finding.next_command = findings_command(selection, "waits", NULL, NULL);
+    findings_add(evidence->out, finding);
 }
 
-static void add_starved(const struct evidence *evidence)
+static void add_waits_for_workers(const struct evidence *evidence)
 {
     struct selection *selection = evidence->selection;
     const struct wait_site *worst = NULL;
@@ -144,21 +142,22 @@ static void add_starved(const struct evidence *evidence)
     }
     if (!worst || !findings_matter(selection, starved_ns, 4))
         return;
-    const struct frame_label *busiest = is_known(&worst->meanwhile) ? &worst->meanwhile : NULL;
-    findings_add(evidence->out,
-                 (struct finding){
-                     .section = "diagnoses",
-                     .code = "waits_for_workers",
-                     .title = findings_say(selection, "The main thread waits for its workers: %s in all",
-                                           findings_time(selection, starved_ns)),
-                     .detail = findings_say(selection, "It waits in %s%s%s.", where(evidence, worst),
-                                            busiest ? ", while they are mostly in " : "",
-                                            busiest ? findings_function(selection, busiest) : ""),
-                     .next_command = busiest ? findings_command_about(selection, busiest->function)
-                                             : findings_command(selection, "waits", NULL, NULL),
-                 });
+    struct finding finding = {.section = "diagnoses", .code = "waits_for_workers"};
+    finding.title = findings_say(selection, "The main thread waits for its workers: %s in all",
+                                 findings_time(selection, starved_ns));
+    if (is_known(&worst->meanwhile)) {
+        finding.detail =
+            findings_say(selection, "It waits in %s, while they are mostly in %s.", where(evidence, worst),
+                         findings_function(selection, &worst->meanwhile));
+        finding.next_command = findings_command_about(selection, worst->meanwhile.function);
+    } else {
+        finding.detail = findings_say(selection, "It waits in %s.", where(evidence, worst));
+        finding.next_command = findings_command(selection, "waits", NULL, NULL);
+    }
+    findings_add(evidence->out, finding);
 }
 
+// Lists where the threads of a program that hung were waiting at its end.
 static void add_stuck(const struct evidence *evidence)
 {
     struct selection *selection = evidence->selection;
@@ -172,41 +171,38 @@ static void add_stuck(const struct evidence *evidence)
             buffer_printf(&list, "%s%s for %s", list.count ? "; " : "", where(evidence, place),
                           place->object);
     }
-    if (threads)
-        findings_add(
-            evidence->out,
-            (struct finding){
-                .section = "diagnoses",
-                .code = "still_waiting",
-                .title = findings_say(selection, "Still waiting at the end: %s thread%s",
-                                      units_format_count(threads).text, text_plural(threads)),
-                .detail = findings_say(selection, "%s%s.", list.at, listed > MOST_STUCK ? "; and more" : ""),
-                .next_command = findings_command(selection, "stacks --metric wait", NULL, NULL),
-            });
+    if (!threads)
+        return;
+    struct finding finding = {.section = "diagnoses", .code = "still_waiting"};
+    finding.title = findings_say(selection, "Still waiting at the end: %s thread%s",
+                                 units_format_count(threads).text, text_plural(threads));
+    finding.detail = findings_say(selection, "%s%s.", list.at, listed > MOST_STUCK ? "; and more" : "");
+    finding.next_command = findings_command(selection, "stacks --metric wait", NULL, NULL);
+    findings_add(evidence->out, finding);
 }
 
 static void add_place(const struct evidence *evidence, const struct wait_site *place)
 {
     struct selection *selection = evidence->selection;
-    const char *time = findings_time(selection, place->sums.wait_ns), *function = place->key.frame.function;
-    const char *note = is_known(&place->released_by)
-                           ? findings_say(selection, "%s, ended by %s",
-                                          how_often(evidence, place->sums.count), place->released_by.function)
-                           : how_often(evidence, place->sums.count);
-    findings_add(evidence->out,
-                 (struct finding){
-                     .section = "waits",
-                     .title = place->kind == WAIT_SLEEP
-                                  ? findings_say(selection, "%s slept for %s", function, time)
-                                  : findings_say(selection, "%s waited %s for %s%s", function, time,
-                                                 place->kind == WAIT_GIL ? "the " : "", place->object),
-                     .detail = findings_say(selection, "That was %s.", note),
-                     .next_command = findings_command(selection, "waits", NULL, NULL),
-                     .value = place->sums.wait_ns,
-                     .name = function,
-                     .place = place->object,
-                     .note = note,
-                 });
+    const char *time = findings_time(selection, place->sums.wait_ns);
+    const char *function = place->key.frame.function;
+    const char *note = how_often(evidence, place->sums.count);
+    if (is_known(&place->released_by))
+        note = findings_say(selection, "%s, ended by %s", note, place->released_by.function);
+
+    struct finding finding = {.section = "waits",
+                              .value = place->sums.wait_ns,
+                              .name = function,
+                              .place = place->object,
+                              .note = note};
+    if (place->kind == WAIT_SLEEP)
+        finding.title = findings_say(selection, "%s slept for %s", function, time);
+    else
+        finding.title = findings_say(selection, "%s waited %s for %s%s", function, time,
+                                     place->kind == WAIT_GIL ? "the " : "", place->object);
+    finding.detail = findings_say(selection, "That was %s.", note);
+    finding.next_command = findings_command(selection, "waits", NULL, NULL);
+    findings_add(evidence->out, finding);
 }
 
 static void evidence_fini(struct evidence *evidence)
@@ -226,7 +222,7 @@ bool findings_add_waits(struct selection *selection, struct table *out, struct e
     if (!add_gil_bound(&evidence, err))
         return false;
     add_io_bound(&evidence);
-    add_starved(&evidence);
+    add_waits_for_workers(&evidence);
     int listed = 0;
     vec_each (place, &evidence.places)
         if (!place->is_idle && findings_matter(selection, place->sums.costly_ns, 10) &&

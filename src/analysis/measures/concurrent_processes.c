@@ -5,12 +5,13 @@
 
 enum { PROCESS_KEYS = 1 << KEY_TID | 1 << KEY_PROCESS | 1 << KEY_PID | 1 << KEY_RANK | 1 << KEY_HOST };
 
+// What a process held when it ended.
 struct holder {
     group_id group;
     struct estimate left;
 };
 
-struct choosing {
+struct search {
     struct selection *selection;
     struct holder *holders; // by process
 };
@@ -25,7 +26,8 @@ struct edge {
 
 typedef VEC(struct edge) edge_vec;
 
-// The program after an exec begins as the one before ends, so the end is no part of a life.
+// After an exec the new program begins just as the old one ends. The end is exclusive, so the two do not
+// overlap.
 static int64_t end_of(const struct result_process *process)
 {
     return MAX(process->end_ns, process->start_ns + 1);
@@ -43,9 +45,9 @@ static bool were_all_alive_together(const struct result *result)
 
 static void add_blocks(void *context, const struct event *birth, const struct heap_sums *sums)
 {
-    struct choosing *choosing = context;
-    struct selection *selection = choosing->selection;
-    struct holder *holder = &choosing->holders[selection->result->threads.at[birth->thread].process];
+    struct search *search = context;
+    struct selection *selection = search->selection;
+    struct holder *holder = &search->holders[selection->result->threads.at[birth->thread].process];
     if (!holder->left.bytes && selection->query->group_by & PROCESS_KEYS)
         holder->group = groups_of_thread(&selection->groups, birth->thread);
     estimate_add(&holder->left, sums->left);
@@ -59,12 +61,12 @@ static int compare_edges(const void *left, const void *right)
     return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(b->is_end, a->is_end);
 }
 
-static void list_edges(const struct choosing *choosing, bool by_group, edge_vec *out)
+static void list_edges(const struct search *search, bool by_group, edge_vec *out)
 {
-    const struct result *result = choosing->selection->result;
+    const struct result *result = search->selection->result;
     for (process_id id = 1; id < result->processes.count; id++) {
-        group_id group = by_group ? choosing->holders[id].group : 0;
-        if (choosing->holders[id].left.bytes > 0) {
+        group_id group = by_group ? search->holders[id].group : 0;
+        if (search->holders[id].left.bytes > 0) {
             vec_push(out, {group, id, result->processes.at[id].start_ns, false});
             vec_push(out, {group, id, end_of(&result->processes.at[id]), true});
         }
@@ -72,14 +74,15 @@ static void list_edges(const struct choosing *choosing, bool by_group, edge_vec 
     vec_sort(out, compare_edges);
 }
 
-// Among the edges of one group, marks the processes that count. Returns what they held.
-static struct estimate choose_among(const struct choosing *choosing, const struct edge *edges, size_t count)
+// Sweeps through the sorted edges of one group to the moment at which its processes held the most. Marks
+// those that were alive then, and returns what they held.
+static struct estimate choose_among(const struct search *search, const struct edge *edges, size_t count)
 {
-    struct selection *selection = choosing->selection;
+    struct selection *selection = search->selection;
     int64_t bytes = 0, most_bytes = 0, best_ns = 0;
     for (const struct edge *edge = edges; edge < edges + count; edge++) {
-        int64_t its_bytes = choosing->holders[edge->process].left.bytes;
-        bytes += edge->is_end ? -its_bytes : its_bytes;
+        int64_t held_bytes = search->holders[edge->process].left.bytes;
+        bytes += edge->is_end ? -held_bytes : held_bytes;
         best_ns = bytes > most_bytes ? edge->time_ns : best_ns;
         most_bytes = MAX(most_bytes, bytes);
     }
@@ -89,7 +92,7 @@ static struct estimate choose_among(const struct choosing *choosing, const struc
         bool counts = process->start_ns <= best_ns && best_ns < end_of(process);
         selection->counts_as_live[edge->process] = counts;
         if (counts && edge->is_end)
-            estimate_add(&held, choosing->holders[edge->process].left);
+            estimate_add(&held, search->holders[edge->process].left);
     }
     return held;
 }
@@ -100,20 +103,20 @@ bool concurrent_processes_choose(struct selection *selection, struct error *err)
     if (were_all_alive_together(selection->result))
         return true;
     SCOPED(drop_memory) struct holder *holders = alloc_zeroed(count, sizeof *holders);
-    struct choosing choosing = {selection, holders};
-    if (!heap_scan(selection, add_blocks, &choosing, err))
+    struct search search = {selection, holders};
+    if (!heap_scan(selection, add_blocks, &search, err))
         return false;
     selection->counts_as_live = alloc_zeroed(count, sizeof *selection->counts_as_live);
 
     SCOPED(drop_vec) edge_vec all = {0}, by_group = {0};
-    list_edges(&choosing, false, &all);
+    list_edges(&search, false, &all);
     if (all.count)
-        selection->live_in_all = choose_among(&choosing, all.at, all.count);
-    list_edges(&choosing, true, &by_group);
+        selection->live_in_all = choose_among(&search, all.at, all.count);
+    list_edges(&search, true, &by_group);
     for (size_t first = 0, end = 0; first < by_group.count; first = end) {
         while (end < by_group.count && by_group.at[end].group == by_group.at[first].group)
             end++;
-        choose_among(&choosing, by_group.at + first, end - first);
+        choose_among(&search, by_group.at + first, end - first);
     }
     return true;
 }

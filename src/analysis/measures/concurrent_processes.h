@@ -1,8 +1,8 @@
-// Chooses the processes whose live blocks are added up.
+// Chooses the processes whose live memory is added up.
 //
-// A process's blocks are live if it held them as it ended. Workers that ran one after the other never held
-// theirs together. So of all the sets of processes that were alive at one moment, the one that held most
-// counts.
+// A process's blocks count as live if it still held them when it ended. But workers that ran one after the
+// other never held theirs at the same time, so the sum over all of them would be too large. Of all the sets
+// of processes that were alive at one moment, the one that held the most is chosen.
 #pragma once
 #include "analysis/engine/selection.h"
 

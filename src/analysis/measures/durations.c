@@ -6,32 +6,35 @@
 #include "common/base/cleanup.h"
 #include "common/base/hash.h"
 
-enum { FEW = 16 };
+enum { FEW = 16 }; // up to this many distinct durations are searched one by one
 
 uint32_t durations_find(struct durations *durations, int64_t ns)
 {
-    size_t known = durations->distinct.count,
-           place = known > FEW ? idmap_get(&durations->places, (uint64_t)ns) : 0;
-    for (size_t i = 0; i < known && known <= FEW; i++)
-        place = durations->distinct.at[i].ns == ns ? i + 1 : place;
-    if (!place) {
+    size_t known = durations->distinct.count, position = 0;
+    if (known > FEW)
+        position = idmap_get(&durations->positions, (uint64_t)ns);
+    else
+        for (size_t i = 0; i < known; i++)
+            if (durations->distinct.at[i].ns == ns)
+                position = i + 1;
+    if (!position) {
         vec_push(&durations->distinct, {ns, 0});
-        place = known + 1;
-        for (size_t i = durations->places.count; i < place && place > FEW; i++)
-            idmap_put(&durations->places, (uint64_t)durations->distinct.at[i].ns, (uint32_t)i + 1);
+        position = known + 1;
+        for (size_t i = durations->positions.count; i < position && position > FEW; i++)
+            idmap_put(&durations->positions, (uint64_t)durations->distinct.at[i].ns, (uint32_t)i + 1);
     }
-    if (!durations->short_places && durations->count > 4 * DURATIONS_SHORT_NS)
-        durations->short_places = alloc_zeroed(DURATIONS_SHORT_NS, sizeof *durations->short_places);
-    if (durations->short_places && (uint64_t)ns < DURATIONS_SHORT_NS)
-        durations->short_places[ns] = (uint32_t)place;
-    return (uint32_t)place;
+    if (!durations->short_positions && durations->count > 4 * DURATIONS_SHORT_NS)
+        durations->short_positions = alloc_zeroed(DURATIONS_SHORT_NS, sizeof *durations->short_positions);
+    if (durations->short_positions && (uint64_t)ns < DURATIONS_SHORT_NS)
+        durations->short_positions[ns] = (uint32_t)position;
+    return (uint32_t)position;
 }
 
 void durations_fini(struct durations *durations)
 {
     vec_fini(&durations->distinct);
-    idmap_fini(&durations->places);
-    free(MOVE(durations->short_places));
+    idmap_fini(&durations->positions);
+    free(MOVE(durations->short_positions));
     durations->count = 0;
 }
 
@@ -72,9 +75,10 @@ int64_t durations_at(struct durations *durations, int64_t rank)
 
 int64_t durations_quantile(struct durations *durations, double fraction)
 {
-    double place = fraction * (double)(durations->count - 1), beyond = place - floor(place);
-    int64_t below = durations_at(durations, (int64_t)place);
-    return beyond > 0
-               ? below + llround(beyond * (double)(durations_at(durations, (int64_t)place + 1) - below))
-               : below;
+    double rank = fraction * (double)(durations->count - 1), beyond = rank - floor(rank);
+    int64_t below = durations_at(durations, (int64_t)rank);
+    if (beyond <= 0)
+        return below;
+    int64_t above = durations_at(durations, (int64_t)rank + 1);
+    return below + llround(beyond * (double)(above - below));
 }

@@ -8,12 +8,13 @@
 struct replay {
     struct selection *selection;
     struct levels *levels;
-    bool *has_process;
+    bool *has_process; // by process: whether it is selected
     heap_visitor *visit;
     uint32_t (*series_of)(void *context, const struct event *birth);
     void *context;
 };
 
+// The allocations of a row are dated to the last of them.
 static struct event birth_of(const struct heap_event *row)
 {
     struct event birth = row->event;
@@ -33,12 +34,17 @@ static void add_to_level(void *context, const struct event *event)
     const struct heap_event *row = (const struct heap_event *)event;
     struct event birth = birth_of(row);
     process_id process = process_of(replay->selection, event);
-    if (event->value != row->freed &&
-        (replay->series_of ? selection_keeps(replay->selection, &birth) : replay->has_process[process]))
-        levels_change(
-            replay->levels, process,
-            (struct level_change){birth.time_ns + row->age_ns, event->value - row->freed,
-                                  replay->series_of ? replay->series_of(replay->context, &birth) : 0});
+    if (event->value == row->freed)
+        return;
+    // The peak is that of whole processes, whereas a series has only the blocks that pass the filters.
+    bool is_selected =
+        replay->series_of ? selection_keeps(replay->selection, &birth) : replay->has_process[process];
+    if (!is_selected)
+        return;
+    struct level_change change = {.time_ns = birth.time_ns + row->age_ns, .bytes = event->value - row->freed};
+    if (replay->series_of)
+        change.series = replay->series_of(replay->context, &birth);
+    levels_change(replay->levels, process, change);
 }
 
 bool heap_read_levels(struct levels *levels, struct selection *selection,
@@ -61,7 +67,7 @@ bool heap_find_peak(struct selection *selection, struct error *err)
     struct replay replay = {.selection = selection, .levels = &levels, .has_process = has_process};
     if (!result_scan(result, EVENT_HEAP, 0, selection->to_ns, add_to_level, &replay, err))
         return false;
-    // In a recording that was cut off, the last rows can be later than the last word on the time.
+    // In a recording that was cut off, a process's last rows can be later than its recorded end.
     vec_each (part, &levels.parts) {
         int64_t *end_ns = &result->processes.at[part->process].end_ns;
         *end_ns = MAX(*end_ns, levels.changes.at[part->last].time_ns);
@@ -87,11 +93,12 @@ bool heap_find_peak(struct selection *selection, struct error *err)
 // Whether a row is part of what its process holds at that moment.
 static bool counts_at(const struct selection *selection, const struct heap_event *row, int64_t time_ns)
 {
-    int64_t sliced_ns = birth_of(row).time_ns + row->age_ns;
-    return sliced_ns <= time_ns &&
+    int64_t measured_ns = birth_of(row).time_ns + row->age_ns;
+    return measured_ns <= time_ns &&
            time_ns <= selection->result->processes.at[process_of(selection, &row->event)].end_ns;
 }
 
+// Whether the event's process ended before the time that --keep-last has kept.
 static bool was_discarded(const struct selection *selection, const struct event *event)
 {
     return selection->result->processes.at[process_of(selection, event)].end_ns <
@@ -104,35 +111,39 @@ static void add_row(void *context, const struct event *event)
     struct selection *selection = replay->selection;
     const struct heap_event *row = (const struct heap_event *)event;
     struct event birth = birth_of(row);
-    int64_t sliced_ns = birth.time_ns + row->age_ns,
-            freed_ns =
-                row->count ? birth.time_ns : sliced_ns; // what dies in its first slice was hardly ever live
     if (was_discarded(selection, event))
         return;
+    // Only the first row of a birth has a count. Its frees came almost at once, so they are dated to the
+    // birth.
+    int64_t freed_ns = row->count ? birth.time_ns : birth.time_ns + row->age_ns;
     struct estimate growth = {event->value - row->freed, row->allocated_spread - row->freed_spread};
+    const struct totals *totals = &selection->totals;
+    bool is_new = birth.time_ns >= selection->from_ns && birth.time_ns < selection->to_ns;
+    bool frees = freed_ns >= selection->from_ns && freed_ns < selection->to_ns;
+    bool may_be_live = birth.time_ns >= selection->born_from_ns && birth.time_ns < selection->to_ns;
+    bool is_in_peak = totals->whole_peak_bytes && counts_at(selection, row, totals->peak_ns);
+    bool is_in_touched = totals->whole_touched_bytes && counts_at(selection, row, totals->touched_ns);
+
     struct heap_sums sums = {0};
-    bool is_new = birth.time_ns >= selection->from_ns && birth.time_ns < selection->to_ns,
-         frees = freed_ns >= selection->from_ns && freed_ns < selection->to_ns,
-         may_be_live = birth.time_ns >= selection->born_from_ns && birth.time_ns < selection->to_ns,
-         is_in_peak =
-             selection->totals.whole_peak_bytes && counts_at(selection, row, selection->totals.peak_ns),
-         is_in_touched =
-             selection->totals.whole_touched_bytes && counts_at(selection, row, selection->totals.touched_ns);
     if (is_new) {
         sums.allocated = (struct estimate){event->value, row->allocated_spread};
         sums.count = row->count;
         sums.brief = row->age_ns <= BRIEF_NS ? row->freed : 0;
     }
-    sums.left = may_be_live && freed_ns < selection->to_ns ? growth : sums.left;
+    if (may_be_live && freed_ns < selection->to_ns)
+        sums.left = growth;
     if (!selection->counts_as_live || selection->counts_as_live[process_of(selection, event)])
         sums.live = sums.left;
     sums.freed = frees ? row->freed : 0;
-    sums.peak = is_in_peak ? growth : sums.peak;
-    sums.touched = is_in_touched ? growth : sums.touched;
+    if (is_in_peak)
+        sums.peak = growth;
+    if (is_in_touched)
+        sums.touched = growth;
     if ((may_be_live || frees || is_in_peak || is_in_touched) && selection_keeps(selection, &birth))
         replay->visit(replay->context, &birth, &sums);
 }
 
+// These rows count the bytes that were never used, which are taken off the touched ones.
 static void add_untouched_row(void *context, const struct event *event)
 {
     const struct replay *replay = context;
@@ -197,10 +208,11 @@ void heap_add_columns(struct table *table)
 
 void heap_put_sums(struct table *table, const struct result *result, const struct heap_sums *sums)
 {
-    for (size_t i = 0; !sums && i < COUNT_OF(columns); i++)
-        table_put_absent(table);
-    if (!sums)
+    if (!sums) {
+        for (size_t i = 0; i < COUNT_OF(columns); i++)
+            table_put_absent(table);
         return;
+    }
     int64_t interval = result->memory_interval;
     const int64_t values[COUNT_OF(columns)] = {sums->allocated.bytes,
                                                sums->freed,

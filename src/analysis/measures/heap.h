@@ -1,30 +1,34 @@
-// Replays the lives of the selected blocks.
+// Computes the heap's size over time, its peak, and how much each stack has allocated, freed and kept.
 //
-// Filters go by a block's allocation, wherever it was freed. The peak is that of the whole heap of the
-// selected processes within the span, and a row has its part of it.
+// A row of the heap (struct heap_event) is about the blocks that one stack allocated in a short time. That
+// time, with the thread and the stack, is their "birth". Filters apply to the birth, wherever a block was
+// freed. The peak is that of the whole heap of the selected processes within the time span, and each stack
+// has its part of it.
 #pragma once
 #include "analysis/engine/levels.h"
 
-// Sets the totals' times and sizes of both peaks. Must come before a scan.
+// Sets the time and size of the peak in the selection's totals, with and without the pages that were never
+// used. Must come before a scan.
 MUST_USE bool heap_find_peak(struct selection *selection, struct error *err);
 
-// `birth` is an instant, which may lie before the span. A free takes away from the sums that its block was
-// in.
+// `birth` has no duration, and may lie before the time span. For a free, `sums` has negative sizes, which
+// cancel those that the block's allocation added.
 typedef void heap_visitor(void *context, const struct event *birth, const struct heap_sums *sums);
 MUST_USE bool heap_scan(struct selection *selection, heap_visitor *visit, void *context, struct error *err);
 
-// The size of the selected blocks over time. `series_of` numbers them by their birth.
+// Adds the size of the selected blocks over time. `series_of` says which series the blocks of a birth count
+// for.
 MUST_USE bool heap_read_levels(struct levels *levels, struct selection *selection,
                                uint32_t (*series_of)(void *context, const struct event *birth), void *context,
                                struct error *err);
 
-// Whether the peak is so much made of pages which were never used that `touched` tells the truth better.
+// Whether so much of the peak was never used that the peak of the touched memory should be shown instead.
 static inline bool heap_peak_misleads(const struct selection *selection)
 {
     return heap_untouched_matters(selection->totals.whole_peak_bytes, selection->totals.whole_touched_bytes);
 }
 
-// Sums by a frame: the nearest of the user's own code.
+// The sums of one frame: the innermost of the user's own code.
 struct heap_site {
     struct frame_label frame;
     group_id group;

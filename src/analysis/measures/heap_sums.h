@@ -1,4 +1,4 @@
-// What can be summed over blocks.
+// The figures of a set of heap blocks, such as those of one stack. All of them can be added up over sets.
 #pragma once
 #include <math.h>
 
@@ -6,19 +6,22 @@
 #include "common/base/numbers.h"
 #include "store/file/model.h"
 
-// Bytes, and if they were sampled their variance over the interval.
+// A size that may be estimated from sampled allocations. The spread is its variance divided by the sampling
+// interval, and is 0 for an exact size.
 struct estimate {
     int64_t bytes, spread;
 };
 
 struct heap_sums {
-    struct estimate allocated, peak, live;
+    struct estimate allocated;
+    struct estimate peak;    // held at the moment of the heap's peak
+    struct estimate live;    // still held at the end, by the processes that concurrent_processes.h chooses
     struct estimate touched; // as `peak`, but of the heap without the pages that were never used
-    struct estimate left;    // as `live`, whether or not its process lived together with the others
-    int64_t left_untouched;
+    struct estimate left;    // still held at the end, by any process
+    int64_t left_untouched;  // the bytes of `left` that were never used
     int64_t freed;
-    int64_t brief; // allocated, and freed within about 20 ms
-    int64_t count; // in HEAP_COUNT_UNITs
+    int64_t brief; // bytes that were allocated, and freed within about 20 ms
+    int64_t count; // of allocations, times HEAP_COUNT_UNIT
 };
 
 static inline void estimate_add(struct estimate *sum, struct estimate more)

@@ -1,4 +1,4 @@
-// Single ranges and marks as the rows of a table.
+// Puts single instances of ranges, and marks, into a table, one in each row.
 #pragma once
 #include "analysis/engine/table.h"
 
@@ -7,6 +7,7 @@ typedef VEC(struct range_event) instance_vec;
 void instance_add_columns(struct table *table);
 void instance_add_row(struct table *table, struct result *result, const struct range_event *instance);
 
-// For qsort. The earliest first, and a range before those inside it; or the longest first.
+// For qsort. The first puts the earliest first, and a range before those inside it. The second puts the
+// longest first.
 int instance_compare_starts(const void *left, const void *right);
 int instance_compare_durations(const void *left, const void *right);

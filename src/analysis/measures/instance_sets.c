@@ -12,8 +12,8 @@ struct search {
     bool *chosen; // by range
     struct durations durations;
     int64_t slow_above_ns, typical_from_ns, typical_to_ns;
-    int64_t ties; // how many more that take exactly `slow_above_ns` count as slow
-    size_t stride, typical_seen;
+    int64_t ties;                // how many more that take exactly `slow_above_ns` count as slow
+    size_t stride, typical_seen; // of very many typical instances, only each `stride`th is kept
 };
 
 static bool no_such_range(const struct result *result, const char *pattern, struct error *err)
@@ -66,14 +66,18 @@ static void set_bounds(struct search *search)
 {
     const struct query *query = search->selection->query;
     struct durations *durations = &search->durations;
-    int64_t count = search->sets->count = durations->count;
+    int64_t count = durations->count;
+    search->sets->count = count;
     search->sets->median_ns = durations_quantile(durations, 0.5);
     search->typical_from_ns = durations_at(durations, count / 4);
     search->typical_to_ns = durations_at(durations, (count - 1) * 3 / 4);
     search->stride = (size_t)count / 2 / MOST_TYPICAL + 1;
-    search->slow_above_ns = query->slower_than_ns ? query->slower_than_ns
-                            : query->slowest      ? 0
-                                                  : durations_quantile(durations, 0.99);
+    if (query->slower_than_ns)
+        search->slow_above_ns = query->slower_than_ns;
+    else
+        search->slow_above_ns = query->slowest ? 0 : durations_quantile(durations, 0.99);
+    // With --slowest N, the Nth slowest sets the bound. Of those that tie with it, only enough to make N are
+    // taken.
     int64_t fastest_ns = query->slowest ? durations_at(durations, count - MIN(query->slowest, count)) : -1;
     if (fastest_ns > search->slow_above_ns) {
         search->slow_above_ns = fastest_ns;
@@ -88,7 +92,7 @@ static bool needs_each(void *search, const struct range_event *instance)
     return is_candidate(search, instance);
 }
 
-static void sort_instance(void *context, const struct range_event *instance, int64_t count)
+static void pick_instance(void *context, const struct range_event *instance, int64_t count)
 {
     (void)count;
     struct search *search = context;
@@ -108,13 +112,15 @@ static int compare_edges(const void *left, const void *right)
     return a->owner != b->owner ? COMPARE(a->owner, b->owner) : COMPARE(a->time_ns, b->time_ns);
 }
 
-static void index_set(struct instance_set *set, const span_set *unseen)
+// Sorts the set, and computes its mean and its edges. `excluded` is the time that does not count for the
+// mean.
+static void index_set(struct instance_set *set, const span_set *excluded)
 {
     __int128 sum_ns = 0;
     vec_sort(&set->instances, instance_compare_durations);
     vec_each (instance, &set->instances) {
         int64_t end_ns = instance->time_ns + instance->duration_ns;
-        sum_ns += instance->duration_ns - spans_overlap_ns(unseen, instance->time_ns, end_ns);
+        sum_ns += instance->duration_ns - spans_overlap_ns(excluded, instance->time_ns, end_ns);
         const int64_t owners[] = {0, range_owner(instance->thread, instance->task)}; // 0 stands for all
         for (size_t i = 0; i < COUNT_OF(owners); i++) {
             vec_push(&set->starts, {owners[i], instance->time_ns});
@@ -131,26 +137,26 @@ bool instance_sets_find(struct selection *selection, struct instance_sets *out, 
     const struct result *result = selection->result;
     SCOPED(drop_memory) bool *chosen = alloc_zeroed(result->ranges.count, sizeof *chosen);
     struct search search = {.selection = selection, .sets = out, .chosen = chosen};
-    bool found = choose_ranges(&search, err) &&
-                 selection_scan_like_ranges(
-                     selection, (struct like_ranges_visitor){add_durations, NULL, &search, chosen}, err);
+    struct like_ranges_visitor measurer = {.visit = add_durations, .context = &search, .chosen = chosen};
+    struct like_ranges_visitor picker = {
+        .visit = pick_instance, .needs_each = needs_each, .context = &search, .chosen = chosen};
+    bool found = choose_ranges(&search, err) && selection_scan_like_ranges(selection, measurer, err);
     if (found && search.durations.count) {
         set_bounds(&search);
-        found = selection_scan_like_ranges(
-            selection, (struct like_ranges_visitor){sort_instance, needs_each, &search, chosen}, err);
+        found = selection_scan_like_ranges(selection, picker, err);
     }
     if (found && !search.durations.count)
         found = error_set(
             err, "no instance of that range both finished and is kept by the filters; marks do not count");
     durations_fini(&search.durations);
-    SCOPED(drop_vec) span_set unseen = {0};
-    spans_add(&unseen, 0, 0, selection->from_ns, 0);
-    spans_add(&unseen, 0, selection->to_ns, INT64_MAX, 0);
+    SCOPED(drop_vec) span_set excluded = {0};
+    spans_add(&excluded, 0, 0, selection->from_ns, 0);
+    spans_add(&excluded, 0, selection->to_ns, INT64_MAX, 0);
     vec_each (pause, &result->pauses)
-        spans_add(&unseen, 0, pause->start_ns, MAX(pause->end_ns, pause->start_ns), 0);
-    spans_merge(&unseen);
+        spans_add(&excluded, 0, pause->start_ns, MAX(pause->end_ns, pause->start_ns), 0);
+    spans_merge(&excluded);
     for (int kind = 0; kind < INSTANCE_SET_COUNT; kind++)
-        index_set(&out->of[kind], &unseen);
+        index_set(&out->of[kind], &excluded);
     if (out->of[INSTANCES_SLOW].instances.count)
         out->name = result->ranges.at[result_range_of(result, out->of[INSTANCES_SLOW].instances.at)].name;
     return found;
@@ -165,7 +171,8 @@ void instance_sets_fini(struct instance_sets *sets)
     }
 }
 
-// Narrows the span to the edges on either side.
+// Counts the edges that sort no later than this time of `steady`'s owner. Also narrows `steady` to the edges
+// on either side of the time.
 static int64_t count_up_to(const struct instance_edge *edges, size_t count, int64_t time_ns,
                            struct steady_span *steady)
 {

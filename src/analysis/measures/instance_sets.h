@@ -1,22 +1,26 @@
-// The slow instances of a range, and the typical ones that they are compared with.
+// Picks the slow instances of a range, and the typical ones that they are compared with. An instance is one
+// occurrence of the range, such as one step of a loop. Its owner is the thread or task that it belongs to.
 #pragma once
 #include "analysis/engine/selection.h"
 #include "analysis/measures/instance_rows.h"
 
+// The start or the end of an instance.
 struct instance_edge {
-    int64_t owner, time_ns; // owner 0 stands for all
+    owner_id owner; // each edge is listed a second time with owner 0, which stands for all owners
+    int64_t time_ns;
 };
 
-// A time in which none of an owner's instances starts or ends.
+// A time in which none of an owner's instances starts or ends, so that the number of open ones is constant.
 struct steady_span {
-    int64_t owner, from_ns, to_ns, open;
+    owner_id owner;
+    int64_t from_ns, to_ns, open;
 };
 
 struct instance_set {
     instance_vec instances; // the longest first
-    int64_t mean_ns;        // of the time that was recorded, and lies in the span
+    int64_t mean_ns;        // their mean duration, without pauses and what lies outside the query's time span
     VEC(struct instance_edge) starts, ends;
-    struct steady_span last_spans[2]; // that were asked about: of all, and of one owner
+    struct steady_span last_spans[2]; // the cached last answer for all owners, and that for a single owner
 };
 
 enum instance_set_kind { INSTANCES_SLOW, INSTANCES_TYPICAL, INSTANCE_SET_COUNT };
@@ -27,10 +31,10 @@ struct instance_sets {
     const char *name;         // of the slowest; NULL if there is no slow one
 };
 
-// Slow ones are as the query says, or above p99. Typical ones lie between the quartiles.
-// Without --range it takes the range whose slowest instance stands out the most.
+// The query says which are slow; by default those above the 99th percentile. Typical ones lie between the
+// quartiles. Without --range it takes the range whose slowest instance stands out the most.
 MUST_USE bool instance_sets_find(struct selection *selection, struct instance_sets *out, struct error *err);
 void instance_sets_fini(struct instance_sets *sets);
 
-// How many instances are open then: of one thread or task, or with 0 of any.
+// How many instances are open at that time: those of one owner, or with owner 0 those of all.
 int64_t instance_set_count_open(struct instance_set *set, owner_id owner, int64_t time_ns);

@@ -3,13 +3,15 @@
 #include "common/base/hash.h"
 #include "common/base/numbers.h"
 
-struct building {
+// A family is the ranges of one thread, domain, style and depth. It needs several lanes only if they overlap.
+struct builder {
     struct range_lanes *lanes;
     const struct result *result;
-    struct idmap families;
-    VEC(id_vec) members; // lanes that only overlapping ranges keep apart
+    struct idmap families; // a family's number, from 1
+    VEC(id_vec) members;   // the indices of each family's lanes
+    // A shortcut for runs of similar ranges: the last range, and its lane if that was its family's first.
     struct range_event last;
-    struct range_lane *first_lane; // of the last range's family, if it went there
+    struct range_lane *first_lane;
 };
 
 static inline int64_t end_of(const struct range_lane *lane)
@@ -17,47 +19,48 @@ static inline int64_t end_of(const struct range_lane *lane)
     return lane->ends_ns.count ? lane->ends_ns.at[lane->ends_ns.count - 1] : 0;
 }
 
-// Ranges come by their ends, so one fits after the last of a lane or not at all.
-static struct range_lane *find_lane(struct building *building, const struct range_event *range)
+// Ranges arrive in the order of their ends, so a range fits after the last one of a lane, or not into that
+// lane at all.
+static struct range_lane *find_lane(struct builder *builder, const struct range_event *range)
 {
     enum { MOST_TRIED = 256 };
-    const char *domain = building->result->ranges.at[result_range_of(building->result, range)].domain;
+    const char *domain = builder->result->ranges.at[result_range_of(builder->result, range)].domain;
     bool is_mark = range->style == RANGE_MARK;
     uint64_t key = hash_word(is_mark ? 0 : (uintptr_t)domain + ((uint64_t)range->depth << 48),
                              (uint64_t)range->thread << 2 | (uint64_t)range->style);
-    uint32_t family = idmap_get(&building->families, key);
+    uint32_t family = idmap_get(&builder->families, key);
     if (!family)
-        family = (uint32_t)building->families.count + 1;
-    idmap_put(&building->families, key, family);
-    id_vec *members = vec_slot(&building->members, family - 1);
+        family = (uint32_t)builder->families.count + 1;
+    idmap_put(&builder->families, key, family);
+    id_vec *members = vec_slot(&builder->members, family - 1);
     for (size_t i = 0; i < MIN(members->count, MOST_TRIED); i++) {
-        struct range_lane *lane =
-            vec_slot(&building->lanes->all,
-                     members->at[i < MOST_TRIED / 2 ? i : members->count - 1 - (i - MOST_TRIED / 2)]);
+        // Of very many lanes, only the oldest and the newest are tried.
+        size_t member = i < MOST_TRIED / 2 ? i : members->count - 1 - (i - MOST_TRIED / 2);
+        struct range_lane *lane = vec_slot(&builder->lanes->all, members->at[member]);
         if (end_of(lane) <= range->time_ns) {
-            building->last = *range;
-            building->first_lane = i ? NULL : lane;
+            builder->last = *range;
+            builder->first_lane = i ? NULL : lane;
             return lane;
         }
     }
-    building->first_lane = NULL;
-    vec_push(members, (uint32_t)building->lanes->all.count);
-    vec_push(&building->lanes->all, {.thread = (uint32_t)range->thread,
-                                     .has_marks = is_mark,
-                                     .domain = is_mark ? "" : domain,
-                                     .style = range->style,
-                                     .depth = is_mark ? 0 : range->depth});
-    return &building->lanes->all.at[building->lanes->all.count - 1];
+    builder->first_lane = NULL;
+    vec_push(members, (uint32_t)builder->lanes->all.count);
+    vec_push(&builder->lanes->all, {.thread = (uint32_t)range->thread,
+                                    .has_marks = is_mark,
+                                    .domain = is_mark ? "" : domain,
+                                    .style = range->style,
+                                    .depth = is_mark ? 0 : range->depth});
+    return &builder->lanes->all.at[builder->lanes->all.count - 1];
 }
 
 static void add_range(void *context, const struct range_event *range)
 {
-    struct building *building = context;
-    const struct range_event *last = &building->last;
-    struct range_lane *lane = building->first_lane;
+    struct builder *builder = context;
+    const struct range_event *last = &builder->last;
+    struct range_lane *lane = builder->first_lane;
     if (!lane || range->label != last->label || range->thread != last->thread ||
         range->depth != last->depth || range->style != last->style || end_of(lane) > range->time_ns)
-        lane = find_lane(building, range);
+        lane = find_lane(builder, range);
     if (range->payload_type) {
         *vec_slot(&lane->payloads, lane->labels.count) = range->payload;
         *vec_slot(&lane->payload_types, lane->labels.count) = (uint8_t)range->payload_type;
@@ -70,22 +73,24 @@ static void add_range(void *context, const struct range_event *range)
 static int compare_lanes(const void *left, const void *right)
 {
     const struct range_lane *a = left, *b = right;
-    int domains = strcmp(a->domain, b->domain);
-    if (a->thread != b->thread || a->style != b->style)
-        return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->style, b->style);
-    return domains                ? domains
-           : a->depth != b->depth ? COMPARE(a->depth, b->depth)
-                                  : COMPARE(b->labels.count, a->labels.count);
+    if (a->thread != b->thread)
+        return COMPARE(a->thread, b->thread);
+    if (a->style != b->style)
+        return COMPARE(a->style, b->style);
+    int by_domain = strcmp(a->domain, b->domain);
+    if (by_domain)
+        return by_domain;
+    return a->depth != b->depth ? COMPARE(a->depth, b->depth) : COMPARE(b->labels.count, a->labels.count);
 }
 
 bool range_lanes_build(struct range_lanes *lanes, struct result *result, struct error *err)
 {
-    struct building building = {.lanes = lanes, .result = result};
-    bool scanned = result_scan_ranges(result, EVENT_RANGE, 0, INT64_MAX, add_range, &building, err);
-    vec_each (members, &building.members)
+    struct builder builder = {.lanes = lanes, .result = result};
+    bool scanned = result_scan_ranges(result, EVENT_RANGE, 0, INT64_MAX, add_range, &builder, err);
+    vec_each (members, &builder.members)
         vec_fini(members);
-    vec_fini(&building.members);
-    idmap_fini(&building.families);
+    vec_fini(&builder.members);
+    idmap_fini(&builder.families);
     vec_sort(&lanes->all, compare_lanes);
     return scanned;
 }

@@ -1,6 +1,6 @@
-// All of a result's ranges, in lanes in which none overlaps another. However many there are, what a screen
-// can show of any span is then found by a search for each pixel. It takes 20 bytes a range, and 9 for a
-// payload.
+// Arranges all of a result's ranges in lanes for the timeline, so that no two ranges of a lane overlap.
+// However many ranges there are, one binary search for each pixel then finds what the screen shows. A range
+// takes 20 bytes, and a payload 9 more.
 #pragma once
 #include "store/read/result.h"
 
@@ -9,9 +9,11 @@ struct range_lane {
     bool has_marks;
     const char *domain;
     int64_t style, depth;
+    // These have an element for each range, in the order of time. Those of payloads end at the last range
+    // that has one.
     VEC(int64_t) starts_ns, ends_ns, payloads;
     id_vec labels;
-    VEC(uint8_t) payload_types; // both may be shorter than the rest
+    VEC(uint8_t) payload_types;
 };
 
 // All zeros at first. A thread's lanes are together, from the outermost; its marks come last.
@@ -25,10 +27,12 @@ void range_lanes_fini(struct range_lanes *lanes);
 // One range, or a run of those that are too short to tell apart.
 struct range_piece {
     int64_t start_ns, end_ns;
-    size_t index, count; // the first is that of a typical one
+    size_t index; // in the lane, of the range in the middle
+    size_t count;
 };
 typedef VEC(struct range_piece) range_piece_vec;
 
-// Sets `out` to what lies in the span. Ranges shorter than `least_ns` are joined if they are as near.
+// Sets `out` to what lies between the two times. Ranges that are shorter than `least_ns`, and no further
+// apart, are joined.
 void range_lane_pieces(const struct range_lane *lane, int64_t from_ns, int64_t to_ns, int64_t least_ns,
                        range_piece_vec *out);

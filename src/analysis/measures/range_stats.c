@@ -11,22 +11,24 @@
 enum { FEWEST_TO_COMPARE = 5, TIMES_THE_MEDIAN = 3, PARTS_OF_THE_RUN = 100 };
 #define LEAST_EXCESS_NS (10 * MILLISECOND)
 
-enum { RECENT_PLACES = 256 };
+enum { RECENT_POSITIONS = 256 };
 
-struct recent_place {
-    int64_t label, thread;
-    uint32_t place;
+// A cache of which statistics the ranges of a label and a thread belong to.
+struct recent_position {
+    wide_label_id label;
+    wide_thread_id thread;
+    uint32_t position;
 };
 
-struct summing {
+struct state {
     struct selection *selection;
     range_stat_vec *stats;
-    struct idmap places;
-    struct recent_place recent[RECENT_PLACES];
-    bool by_instance; // a group depends on more than the thread
-    span_set instances;
+    struct idmap positions; // by range and group: the position in `stats`, from 1
+    struct recent_position recent[RECENT_POSITIONS];
+    bool by_instance;   // the group depends on more than the thread, so each instance must be looked at
+    span_set instances; // only then: when each instance was open, and its position in `stats`
     struct recursion recursion;
-    uint64_t events;
+    uint64_t events; // how many have been added
 };
 
 static uint64_t key_of(range_id range, group_id group)
@@ -41,97 +43,104 @@ static int64_t instance_key(range_id range, owner_id owner)
 
 static int64_t add_saturating(int64_t sum, int64_t more, int64_t times)
 {
-    return __builtin_mul_overflow(more, times, &more) || __builtin_add_overflow(sum, more, &sum) ? INT64_MAX
-                                                                                                 : sum;
+    int64_t product, total;
+    if (__builtin_mul_overflow(more, times, &product) || __builtin_add_overflow(sum, product, &total))
+        return INT64_MAX;
+    return total;
 }
 
 static bool needs_each(void *context, const struct range_event *instance)
 {
     (void)instance;
-    return ((const struct summing *)context)->by_instance;
+    return ((const struct state *)context)->by_instance;
 }
 
-static uint32_t place_of_range(void *context, const struct range_event *instance)
+static uint32_t position_of_range(void *context, const struct range_event *instance)
 {
-    struct summing *summing = context;
-    uint32_t range = result_range_of(summing->selection->result, instance),
-             group = groups_of_range(&summing->selection->groups, instance);
-    uint32_t place = idmap_get(&summing->places, key_of(range, group));
-    if (!place) {
-        vec_push(summing->stats, {.range = range, .group = group, .min_ns = INT64_MAX});
-        place = (uint32_t)summing->stats->count;
-        idmap_put(&summing->places, key_of(range, group), place);
+    struct state *state = context;
+    range_id range = result_range_of(state->selection->result, instance);
+    group_id group = groups_of_range(&state->selection->groups, instance);
+    uint32_t position = idmap_get(&state->positions, key_of(range, group));
+    if (!position) {
+        vec_push(state->stats, {.range = range, .group = group, .min_ns = INT64_MAX});
+        position = (uint32_t)state->stats->count;
+        idmap_put(&state->positions, key_of(range, group), position);
     }
-    return place;
+    return position;
 }
 
 static void add_ranges(void *context, const struct range_event *instance, int64_t count)
 {
-    struct summing *summing = context;
+    struct state *state = context;
     if (instance->style == RANGE_MARK)
         return;
-    struct recent_place *recent =
-        &summing->recent[(uint64_t)(instance->label + 31 * instance->thread) % RECENT_PLACES];
-    if (summing->by_instance || !recent->place || recent->label != instance->label ||
+    struct recent_position *recent =
+        &state->recent[(uint64_t)(instance->label + 31 * instance->thread) % RECENT_POSITIONS];
+    if (state->by_instance || !recent->position || recent->label != instance->label ||
         recent->thread != instance->thread)
-        *recent = (struct recent_place){instance->label, instance->thread, place_of_range(summing, instance)};
-    uint32_t place = recent->place;
-    struct range_stat *stat = &summing->stats->at[place - 1];
+        *recent =
+            (struct recent_position){instance->label, instance->thread, position_of_range(state, instance)};
+    uint32_t position = recent->position;
+    struct range_stat *stat = &state->stats->at[position - 1];
     stat->count += count;
     stat->unfinished += instance->unfinished ? count : 0;
-    recursion_note(&summing->recursion, instance);
-    stat->total_ns = stat->sum_ns = add_saturating(stat->sum_ns, instance->duration_ns, count);
+    recursion_note(&state->recursion, instance);
+    stat->sum_ns = add_saturating(stat->sum_ns, instance->duration_ns, count);
+    stat->total_ns = stat->sum_ns;
     stat->self_ns = add_saturating(stat->self_ns, instance->duration_ns - instance->nested_ns, count);
     stat->min_ns = MIN(stat->min_ns, instance->duration_ns);
     stat->max_ns = MAX(stat->max_ns, instance->duration_ns);
     if (!instance->unfinished && instance->duration_ns > stat->slowest.duration_ns)
         stat->slowest = *instance;
     durations_add(&stat->durations, instance->duration_ns, count);
-    if (summing->by_instance)
-        spans_add(&summing->instances,
-                  instance_key(stat->range, range_owner(instance->thread, instance->task)), instance->time_ns,
-                  instance->time_ns + instance->duration_ns, place);
+    if (state->by_instance)
+        spans_add(&state->instances, instance_key(stat->range, range_owner(instance->thread, instance->task)),
+                  instance->time_ns, instance->time_ns + instance->duration_ns, position);
 }
 
-static void take_off_inner(void *context, uint32_t place, const struct range_event *instance)
+static void subtract_nested(void *context, uint32_t position, const struct range_event *instance)
 {
-    struct range_stat *stat = &((struct summing *)context)->stats->at[place - 1];
+    struct range_stat *stat = &((struct state *)context)->stats->at[position - 1];
     stat->total_ns = MAX(stat->total_ns - instance->duration_ns, 0);
 }
 
-// A pool thread's sample counts for the thread that it works for.
-static uint32_t place_of(struct summing *summing, const struct result_context *context,
-                         const struct event *event)
+// The position of the statistics that an event counts for in one of its ranges, or 0. The sample of a thread
+// pool's worker counts for the thread that it works for, which owns the range.
+static uint32_t position_of(struct state *state, const struct result_context *context,
+                            const struct event *event)
 {
-    struct groups *groups = &summing->selection->groups;
-    if (summing->by_instance) {
+    struct groups *groups = &state->selection->groups;
+    if (state->by_instance) {
         const struct span *instance =
-            spans_find(&summing->instances, instance_key(context->range, context->owner),
+            spans_find(&state->instances, instance_key(context->range, context->owner),
                        event_moment_ns(event), event_moment_ns(event));
         return instance ? instance->value : 0;
     }
-    int64_t thread = context->owner & 1 ? event->thread : context->owner / 2;
-    return (uint64_t)thread < groups->representatives.count && groups_have_thread(groups, thread)
-               ? idmap_get(&summing->places, key_of(context->range, groups_of_thread(groups, thread)))
-               : 0;
+    wide_thread_id thread =
+        owner_is_task(context->owner) ? event->thread : owner_thread_or_task(context->owner);
+    if ((uint64_t)thread >= groups->representatives.count || !groups_have_thread(groups, thread))
+        return 0;
+    return idmap_get(&state->positions, key_of(context->range, groups_of_thread(groups, thread)));
 }
 
-// Without `sums` it is a time.
-static void add_to_ranges(struct summing *summing, const struct event *event, enum event_kind kind,
+// Adds an event to each range that holds it. `sums` is NULL for CPU time and waits.
+static void add_to_ranges(struct state *state, const struct event *event, enum event_kind kind,
                           const struct heap_sums *sums)
 {
-    const struct result_context *contexts = summing->selection->result->contexts.at;
-    summing->events++;
+    const struct result_context *contexts = state->selection->result->contexts.at;
+    state->events++;
     for (context_id id = (context_id)event->context; id; id = contexts[id].parent) {
-        uint32_t place = place_of(summing, &contexts[id], event);
-        struct range_stat *stat = place ? &summing->stats->at[place - 1] : NULL;
-        if (!stat || stat->last_counted == summing->events)
+        uint32_t position = position_of(state, &contexts[id], event);
+        struct range_stat *stat = position ? &state->stats->at[position - 1] : NULL;
+        if (!stat || stat->last_counted == state->events)
             continue;
-        stat->last_counted = summing->events;
+        stat->last_counted = state->events;
         if (sums)
             heap_sums_add(&stat->heap, sums);
+        else if (kind == EVENT_WAIT)
+            stat->wait_ns += event->value;
         else
-            *(kind == EVENT_WAIT ? &stat->wait_ns : &stat->cpu_ns) += event->value;
+            stat->cpu_ns += event->value;
     }
 }
 
@@ -148,9 +157,10 @@ static void add_blocks(void *context, const struct event *birth, const struct he
 static void finish(struct range_stat *stat)
 {
     double mean_ns = (double)stat->sum_ns / (double)stat->count, squares = 0;
-    vec_each (duration, &stat->durations.distinct)
-        squares +=
-            (double)duration->count * ((double)duration->ns - mean_ns) * ((double)duration->ns - mean_ns);
+    vec_each (duration, &stat->durations.distinct) {
+        double deviation = (double)duration->ns - mean_ns;
+        squares += (double)duration->count * deviation * deviation;
+    }
     stat->stddev_ns = stat->count > 1 ? llround(sqrt(squares / (double)(stat->count - 1))) : 0;
     stat->median_ns = durations_quantile(&stat->durations, 0.5);
     stat->p99_ns = durations_quantile(&stat->durations, 0.99);
@@ -166,30 +176,29 @@ static int compare_stats(const void *left, const void *right)
 
 bool range_stats(struct selection *selection, range_stat_vec *out, struct error *err)
 {
-    struct summing summing = {.selection = selection,
-                              .stats = out,
-                              .by_instance =
-                                  selection->query->group_by & (1U << KEY_DURING | 1U << KEY_PAYLOAD)};
-    recursion_init(&summing.recursion, selection);
-    bool scanned = selection_scan_like_ranges(
-        selection, (struct like_ranges_visitor){add_ranges, needs_each, &summing, NULL}, err);
-    scanned =
-        scanned && recursion_find(&summing.recursion,
-                                  (struct recursion_search){place_of_range, take_off_inner, &summing}, err);
-    spans_seal(&summing.instances);
-    scanned = scanned && (!out->count ||
-                          (selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_event, &summing, err) &&
-                           heap_scan(selection, add_blocks, &summing, err)));
+    struct state state = {.selection = selection,
+                          .stats = out,
+                          .by_instance = selection->query->group_by & (1U << KEY_DURING | 1U << KEY_PAYLOAD)};
+    recursion_init(&state.recursion, selection);
+    struct like_ranges_visitor visitor = {.visit = add_ranges, .needs_each = needs_each, .context = &state};
+    struct recursion_search nested = {position_of_range, subtract_nested, &state};
+    bool scanned =
+        selection_scan_like_ranges(selection, visitor, err) && recursion_find(&state.recursion, nested, err);
+    spans_seal(&state.instances);
+    if (scanned && out->count)
+        scanned = selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_event, &state, err) &&
+                  heap_scan(selection, add_blocks, &state, err);
     vec_each (stat, out)
         finish(stat);
     vec_sort(out, compare_stats);
-    idmap_fini(&summing.places);
-    vec_fini(&summing.instances);
-    recursion_fini(&summing.recursion);
+    idmap_fini(&state.positions);
+    vec_fini(&state.instances);
+    recursion_fini(&state.recursion);
     return scanned;
 }
 
-// Of a range and one inside it that share the excess, the outer one is the user's unit of work.
+// If a range and one inside it are slow by about as much, the outer one is the user's unit of work. It comes
+// first in `stats`, so a later range must be slower by a quarter more to replace it.
 const struct range_stat *range_stats_most_uneven(const range_stat_vec *stats, const struct totals *totals)
 {
     const struct range_stat *most = NULL;

@@ -1,4 +1,5 @@
-// The selected ranges, summed by name and group. Marks are left out.
+// Statistics of the selected ranges, for each name and each group of --group-by: how often a range ran, how
+// long its instances took, and the CPU time, waits and allocations inside them. Marks are left out.
 #pragma once
 #include "analysis/engine/selection.h"
 #include "analysis/measures/durations.h"
@@ -8,13 +9,13 @@ struct range_stat {
     group_id group;
     int64_t count, unfinished;
     int64_t sum_ns;   // of all instances
-    int64_t total_ns; // without those that are inside another of them
+    int64_t total_ns; // the same without those that are nested in another of the same name
     int64_t self_ns, cpu_ns, wait_ns;
     struct heap_sums heap;
     int64_t median_ns, p99_ns, min_ns, max_ns, stddev_ns;
     struct range_event slowest; // of those that finished; all zeros if none did
     struct durations durations; // only while they are being summed
-    uint64_t last_counted;
+    uint64_t last_counted; // the number of the last event that was added, so that a recursion counts it once
 };
 
 typedef VEC(struct range_stat) range_stat_vec;

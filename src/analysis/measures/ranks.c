@@ -40,9 +40,11 @@ void ranks_find(struct ranks *ranks, struct selection *selection)
         member->start_ns = MIN(member->start_ns, MAX(process->start_ns, selection->totals.from_ns));
         member->end_ns = MAX(member->end_ns, MIN(process->end_ns, selection->totals.to_ns));
     }
-    vec_each (member, &ranks->members)
-        ranks->competitors += member->competes =
-            (!has_ranks || member->rank != RESULT_ABSENT) && member->end_ns >= selection->totals.from_ns;
+    vec_each (member, &ranks->members) {
+        bool is_launcher = has_ranks && member->rank == RESULT_ABSENT;
+        member->competes = !is_launcher && member->end_ns >= selection->totals.from_ns;
+        ranks->competitors += member->competes;
+    }
 }
 
 static bool is_communication(const struct result_function *function)
@@ -57,9 +59,9 @@ static bool is_communication(const struct result_function *function)
                                           "mpi4py*",
                                           "libgloo*",
                                           "torch.distributed.distributed_c10d",
-                                          "torch.distributed.rendezvous"},
-                             *const names[] = {"c10d::*Work*::wait*", "c10d::Reducer::finalize_backward*",
-                                               "c10d::TCPStore::*", "gloo::*"};
+                                          "torch.distributed.rendezvous"};
+    static const char *const names[] = {"c10d::*Work*::wait*", "c10d::Reducer::finalize_backward*",
+                                        "c10d::TCPStore::*", "gloo::*"};
     bool matches = false;
     for (size_t i = 0; i < COUNT_OF(modules); i++)
         matches |= text_matches(modules[i], function->module);
@@ -68,13 +70,15 @@ static bool is_communication(const struct result_function *function)
     return matches;
 }
 
-// `python -m mpi4py` and the workers of mpi4py.futures call the program.
+// The user's code is no communication even below a communication library's frames: `python -m mpi4py` and the
+// workers of mpi4py.futures call it from there.
 static bool is_program(const struct result_function *function)
 {
     return function->kind == FRAME_PYTHON &&
            (function->origin == ORIGIN_USER || strcmp(function->module, "runpy") == 0);
 }
 
+// Marks the stacks that are inside a communication library. A stack's parent always has a lower id.
 static void find_communication(struct ranks *ranks)
 {
     enum { INHERITS, BEGINS, ENDS };
@@ -89,9 +93,11 @@ static void find_communication(struct ranks *ranks)
     vec_push(&ranks->communicating, false);
     for (size_t id = 1; id < result->stacks.count; id++) {
         const struct result_location *location = &result->locations.at[result->stacks.at[id].location];
-        char its = of_function[location->frame_count ? result->frames.at[location->first_frame].function : 0];
+        char effect =
+            of_function[location->frame_count ? result->frames.at[location->first_frame].function : 0];
         vec_push(&ranks->communicating,
-                 its == BEGINS || (its == INHERITS && ranks->communicating.at[result->stacks.at[id].parent]));
+                 effect == BEGINS ||
+                     (effect == INHERITS && ranks->communicating.at[result->stacks.at[id].parent]));
     }
 }
 
@@ -101,7 +107,7 @@ struct candidate {
     bool communicates;
 };
 
-struct election {
+struct leader_search {
     struct ranks *ranks;
     struct candidate *candidates; // by process
 };
@@ -111,22 +117,24 @@ static bool communicates(const struct ranks *ranks, const struct event *event)
     return ranks->communicating.at[frames_stored_stack(&ranks->selection->expander, (stack_id)event->stack)];
 }
 
-static void add_vote(void *context, const struct event *event, enum event_kind kind)
+static void add_to_candidate(void *context, const struct event *event, enum event_kind kind)
 {
-    struct election *election = context;
-    struct selection *selection = election->ranks->selection;
+    struct leader_search *leader_search = context;
+    struct selection *selection = leader_search->ranks->selection;
     if (!result_is_first_thread(selection->result, event->thread) ||
         selection_stack_facts(selection, event->stack).in_worker_process)
         return;
-    struct candidate *candidate = &election->candidates[selection->result->threads.at[event->thread].process];
+    struct candidate *candidate =
+        &leader_search->candidates[selection->result->threads.at[event->thread].process];
     candidate->cpu_ns += kind == EVENT_SAMPLE ? event->value : 0;
-    candidate->communicates |= communicates(election->ranks, event);
+    candidate->communicates |= communicates(leader_search->ranks, event);
 }
 
-// Wrappers, launchers and helpers have the same rank, and mostly wait. A Python comes first, then one that
-// lasts, then one that communicates, then the one whose main thread computes most.
-static int64_t claim_to_lead(const struct member *member, const struct result_process *process,
-                             struct candidate candidate)
+// A score for choosing a rank's leader among its processes, which include wrappers, launchers and helpers. In
+// order of importance: it runs Python, it lives for most of the rank's time, it communicates, and its main
+// thread computes most.
+static int64_t leader_score(const struct member *member, const struct result_process *process,
+                            struct candidate candidate)
 {
     bool lasts = process->end_ns - process->start_ns > (member->end_ns - member->start_ns) / 2;
     return (int64_t)(*process->python != '\0') << 62 | (int64_t)lasts << 61 |
@@ -139,15 +147,16 @@ static bool find_leaders(struct ranks *ranks, struct error *err)
     SCOPED(drop_memory)
     struct candidate *candidates = alloc_zeroed(result->processes.count, sizeof *candidates);
     if (result->processes.count - 1 > ranks->members.count &&
-        !selection_scan_whole(ranks->selection, 1U << EVENT_SAMPLE | WAIT_EVENTS, add_vote,
-                              &(struct election){ranks, candidates}, err))
+        !selection_scan_whole(ranks->selection, 1U << EVENT_SAMPLE | WAIT_EVENTS, add_to_candidate,
+                              &(struct leader_search){ranks, candidates}, err))
         return false;
-    for (uint32_t id = 1; id < result->processes.count; id++) {
-        struct member *member =
-            ranks->of_process.at[id] ? &ranks->members.at[ranks->of_process.at[id] - 1] : NULL;
-        if (member && (!member->leader || claim_to_lead(member, &result->processes.at[id], candidates[id]) >
-                                              claim_to_lead(member, &result->processes.at[member->leader],
-                                                            candidates[member->leader])))
+    for (process_id id = 1; id < result->processes.count; id++) {
+        if (!ranks->of_process.at[id])
+            continue;
+        struct member *member = &ranks->members.at[ranks->of_process.at[id] - 1];
+        process_id leader = member->leader;
+        int64_t score = leader_score(member, &result->processes.at[id], candidates[id]);
+        if (!leader || score > leader_score(member, &result->processes.at[leader], candidates[leader]))
             member->leader = id;
     }
     vec_each (member, &ranks->members)
@@ -160,8 +169,9 @@ static uint32_t member_of(const struct ranks *ranks, const struct event *event)
     return ranks->of_process.at[ranks->selection->result->threads.at[event->thread].process];
 }
 
-// A helper waits all the time, whatever its rank does.
-static bool counts(struct ranks *ranks, const struct event *event, enum event_kind kind)
+// Outside ranges, only the waits of the leader's main thread count. A helper waits all the time, whatever its
+// rank does.
+static bool counts_for_rank(struct ranks *ranks, const struct event *event, enum event_kind kind)
 {
     const struct result *result = ranks->selection->result;
     uint32_t member = member_of(ranks, event);
@@ -170,7 +180,8 @@ static bool counts(struct ranks *ranks, const struct event *event, enum event_ki
             result_is_first_thread(result, event->thread));
 }
 
-// A wrapper waits for the rank's end. One that waits for other things may be the rank, with a busy helper.
+// Whether this is a wait of the leader's parent that a mere wrapper would not make. A wrapper only waits for
+// the rank to end, so this process may be the real rank, with a helper that computes more than it does.
 static bool is_doubtful(struct ranks *ranks, const struct member *member, const struct wait_event *wait)
 {
     const struct event *event = (const struct event *)wait;
@@ -187,7 +198,7 @@ static bool is_doubtful(struct ranks *ranks, const struct member *member, const 
 uint32_t ranks_owner(struct ranks *ranks, const struct event *event, enum event_kind kind)
 {
     struct selection *selection = ranks->selection;
-    if (!counts(ranks, event, kind) || communicates(ranks, event))
+    if (!counts_for_rank(ranks, event, kind) || communicates(ranks, event))
         return 0;
     if (kind != EVENT_WAIT)
         return selection_is_effective(selection, event) ? member_of(ranks, event) : 0;
@@ -201,13 +212,13 @@ static void add_own_time(struct ranks *ranks, range_id range, uint32_t member, i
                          enum event_kind kind)
 {
     uint64_t key = (uint64_t)range << 32 | member;
-    uint32_t place = idmap_get(&ranks->places, key);
-    if (!place) {
+    uint32_t position = idmap_get(&ranks->positions, key);
+    if (!position) {
         vec_push(&ranks->times, {.range = range, .member = member});
-        place = (uint32_t)ranks->times.count;
-        idmap_put(&ranks->places, key, place);
+        position = (uint32_t)ranks->times.count;
+        idmap_put(&ranks->positions, key, position);
     }
-    struct own_time *own = &ranks->times.at[place - 1];
+    struct own_time *own = &ranks->times.at[position - 1];
     if (own->last_counted == ranks->events) // a range may be inside itself
         return;
     own->time_ns += time_ns;
@@ -226,7 +237,8 @@ static void add_event(void *context, const struct event *event, enum event_kind 
     int64_t own_ns = ranks_owner(ranks, event, kind) ? event->value : 0;
     *(kind == EVENT_WAIT ? &member->wait_ns : &member->cpu_ns) += event->value;
     member->own_ns += own_ns;
-    member->communication_ns += counts(ranks, event, kind) && communicates(ranks, event) ? event->value : 0;
+    member->communication_ns +=
+        counts_for_rank(ranks, event, kind) && communicates(ranks, event) ? event->value : 0;
     member->busy_wait_ns += selection_waits_for_mpi(ranks->selection, event) ? event->value : 0;
     if (!member->competes)
         return;
@@ -234,8 +246,8 @@ static void add_event(void *context, const struct event *event, enum event_kind 
         member->doubtful_ns += event->value;
     ranks->events++;
     add_own_time(ranks, 0, id - 1, own_ns, kind);
-    for (int64_t at = event->context; at; at = contexts[at].parent)
-        add_own_time(ranks, contexts[at].range, id - 1, own_ns, kind);
+    for (context_id open = (context_id)event->context; open; open = contexts[open].parent)
+        add_own_time(ranks, contexts[open].range, id - 1, own_ns, kind);
 }
 
 static int compare_times(const void *left, const void *right)
@@ -252,18 +264,19 @@ static int compare_imbalances(const void *left, const void *right)
                : COMPARE(a->range, b->range);
 }
 
-// Those that lack the range have spent no time in it.
+// `sorted` has the own times in one range, the least first. Members that lack the range count with a time of
+// 0.
 static struct imbalance imbalance_of(const struct ranks *ranks, const struct own_time *sorted, size_t count)
 {
     size_t lacking = ranks->competitors - count, middle = (MAX(ranks->competitors, 2) - 1) / 2;
-    struct imbalance imbalance = {sorted->range,
-                                  sorted[count - 1].member,
-                                  (int64_t)count,
-                                  lacking ? 0 : sorted->time_ns,
-                                  0,
-                                  sorted[count - 1].time_ns,
-                                  middle < lacking ? 0 : sorted[middle - lacking].time_ns,
-                                  sorted[count - 1].cpu_ns < sorted[count - 1].time_ns / 2};
+    const struct own_time *slowest = &sorted[count - 1];
+    struct imbalance imbalance = {.range = sorted->range,
+                                  .slowest = slowest->member,
+                                  .count = (int64_t)count,
+                                  .min_ns = lacking ? 0 : sorted->time_ns,
+                                  .max_ns = slowest->time_ns,
+                                  .typical_ns = middle < lacking ? 0 : sorted[middle - lacking].time_ns,
+                                  .is_waiting = slowest->cpu_ns < slowest->time_ns / 2};
     for (size_t i = 0; i < count; i++)
         imbalance.mean_ns += sorted[i].time_ns / (int64_t)ranks->competitors;
     return imbalance;
@@ -291,6 +304,6 @@ void ranks_fini(struct ranks *ranks)
     vec_fini(&ranks->of_process);
     vec_fini(&ranks->imbalances);
     vec_fini(&ranks->communicating);
-    idmap_fini(&ranks->places);
+    idmap_fini(&ranks->positions);
     vec_fini(&ranks->times);
 }

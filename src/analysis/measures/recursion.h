@@ -7,9 +7,10 @@
 #include "analysis/engine/selection.h"
 
 struct recursion_search {
-    // A number from 1 for the instances that are summed together, or 0 to leave this one out.
+    // Instances are compared only if they go into the same sum. Returns that sum's number, from 1, or 0 to
+    // leave the instance out.
     uint32_t (*sum_of)(void *context, const struct range_event *instance);
-    // Is called once for each instance that lies inside another of its sum.
+    // Is called once for each instance that lies inside another of the same sum.
     void (*visit)(void *context, uint32_t sum, const struct range_event *instance);
     void *context;
 };
@@ -20,7 +21,8 @@ struct recursion {
 };
 
 void recursion_init(struct recursion *recursion, struct selection *selection);
-// A range_visitor, for a first pass through the selected ranges. Of like ones it needs only one.
+// A range_visitor for the first pass through the selected ranges. It needs only one of those that look the
+// same.
 void recursion_note(void *recursion, const struct range_event *instance);
 // Makes a second pass, unless the first has shown that no name can be inside itself.
 MUST_USE bool recursion_find(const struct recursion *recursion, struct recursion_search search,

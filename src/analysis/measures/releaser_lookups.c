@@ -2,6 +2,7 @@
 
 #include "common/base/numbers.h"
 
+// A sample answers a lookup only if that is at most REACH_IN_SAMPLES sampling intervals before it.
 enum { MOST_HOPS = 5, REACH_IN_SAMPLES = 4 };
 
 struct search {
@@ -18,6 +19,7 @@ static int compare_lookups(const void *left, const void *right)
     return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->time_ns, b->time_ns);
 }
 
+// How many lookups sort no later than `end`.
 static size_t count_until(const struct search *search, const struct releaser_lookup *end)
 {
     size_t low = 0;
@@ -31,16 +33,15 @@ static size_t count_until(const struct search *search, const struct releaser_loo
     return low;
 }
 
-// A wait answers the lookups within it; a sample those that it is the next after.
+// A wait answers the lookups that lie within it. A sample answers those to which it is the next sample.
 static void answer(void *context, const struct event *event, enum event_kind kind)
 {
     struct search *search = context;
     const struct wait_event *wait = kind == EVENT_WAIT ? (const struct wait_event *)event : NULL;
-    int64_t end_ns = event->time_ns + event->duration_ns,
-            start_ns = event->duration_ns || wait ? event->time_ns : end_ns - REACH_IN_SAMPLES * event->value;
-    for (size_t i = count_until(
-             search, &(struct releaser_lookup){.time_ns = end_ns, .thread = (thread_id)event->thread});
-         i-- > 0;) {
+    int64_t end_ns = event->time_ns + event->duration_ns;
+    int64_t start_ns = event->duration_ns || wait ? event->time_ns : end_ns - REACH_IN_SAMPLES * event->value;
+    struct releaser_lookup last = {.time_ns = end_ns, .thread = (thread_id)event->thread};
+    for (size_t i = count_until(search, &last); i-- > 0;) {
         struct releaser_lookup *lookup = &search->lookups[i];
         if (lookup->thread != event->thread || lookup->time_ns < start_ns)
             break;
@@ -55,13 +56,14 @@ static void answer(void *context, const struct event *event, enum event_kind kin
     }
 }
 
-// Moves the lookup on to the thread that its own was waiting for. If none is known, and its own is in another
-// process than the waiter, it tries that process's first thread.
+// Moves the lookup on to the thread that its current thread was waiting for. If that is not known, and the
+// current thread is in another process than the waiter, it tries that process's main thread.
 static void follow_releaser(struct selection *selection, const id_vec *first_threads,
                             struct releaser_lookup *lookup)
 {
     const struct result_thread *threads = selection->result->threads.at;
-    uint32_t process = threads[lookup->thread].process, next = lookup->next;
+    process_id process = threads[lookup->thread].process;
+    thread_id next = lookup->next;
     if (!next && process != threads[lookup->waiter].process && process < first_threads->count)
         next = first_threads->at[process];
     lookup->is_done = !next || next == lookup->thread || next == lookup->waiter ||

@@ -6,11 +6,15 @@
 static void add_event(void *context, const struct event *event, enum event_kind kind)
 {
     struct thread_parts *parts = (struct thread_parts *)context + event->thread;
-    int64_t *part = kind == EVENT_WAIT       ? &parts->wait_ns[((const struct wait_event *)event)->kind]
-                    : kind == EVENT_RUNNABLE ? &parts->run_delay_ns
-                    : kind == EVENT_GIL_HELD ? &parts->gil_held_ns
-                                             : &parts->cpu_ns;
-    *part += kind == EVENT_WAIT ? wait_off_cpu_ns((const struct wait_event *)event) : event->value;
+    const struct wait_event *wait = (const struct wait_event *)event;
+    if (kind == EVENT_WAIT)
+        parts->wait_ns[wait->kind] += wait_off_cpu_ns(wait);
+    else if (kind == EVENT_RUNNABLE)
+        parts->run_delay_ns += event->value;
+    else if (kind == EVENT_GIL_HELD)
+        parts->gil_held_ns += event->value;
+    else
+        parts->cpu_ns += event->value;
     parts->has_events = true;
 }
 
@@ -22,7 +26,8 @@ static bool has_warning(const struct result *result, const char *code)
     return false;
 }
 
-// A filter leaves events out, and a recording that goes on has not written them all.
+// There is no warning under a filter or in an unfinished recording, where events are missing for another
+// reason.
 static void warn_of_unknown_time(struct selection *selection, const struct thread_parts *parts)
 {
     static const char code[] = "unexplained_time";
@@ -31,7 +36,8 @@ static void warn_of_unknown_time(struct selection *selection, const struct threa
         return;
     size_t most = 0;
     for (size_t i = 1; i < result->threads.count; i++)
-        most = result->threads.at[i].tid && (!most || parts[i].other_ns > parts[most].other_ns) ? i : most;
+        if (result->threads.at[i].tid && (!most || parts[i].other_ns > parts[most].other_ns))
+            most = i;
     if (!most || parts[most].other_ns < MAX(SECOND / 2, result->elapsed_ns / 4))
         return;
     const char *message = findings_say(

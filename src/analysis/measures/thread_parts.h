@@ -1,10 +1,12 @@
-// Each thread's life, in parts that add up to it.
+// Splits each thread's lifetime into running, waiting, queueing for a CPU, and the unexplained rest.
 #pragma once
 #include "analysis/engine/selection.h"
 
 struct thread_parts {
-    int64_t life_ns, cpu_ns, wait_ns[WAIT_KIND_COUNT], runnable_ns, other_ns;
-    int64_t run_delay_ns, gil_held_ns; // these overlap the rest
+    int64_t life_ns, cpu_ns, wait_ns[WAIT_KIND_COUNT], runnable_ns,
+        other_ns;         // the others add up to the first
+    int64_t run_delay_ns; // all time in the scheduler's queue, including that at the end of a wait
+    int64_t gil_held_ns;  // this overlaps the other parts too
     bool has_events;
 };
 

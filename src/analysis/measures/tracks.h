@@ -1,12 +1,9 @@
-// What threads did during a span, in as many bins as a screen has room for.
+// The timeline's track of each thread: how long it ran, waited and held the GIL in each bin of time.
 #pragma once
 #include "analysis/engine/bins.h"
 
-enum track_state {
-    TRACK_CPU = WAIT_KIND_COUNT,
-    TRACK_HOLDS_GIL,
-    TRACK_STATE_COUNT
-}; // after the kinds of wait
+// The states of a thread: the kinds of wait, and then these.
+enum track_state { TRACK_CPU = WAIT_KIND_COUNT, TRACK_HOLDS_GIL, TRACK_STATE_COUNT };
 
 struct track {
     thread_id thread;
@@ -15,7 +12,7 @@ struct track {
 };
 typedef VEC(struct track) track_vec;
 
-// Fills in tracks that have only their threads. The selection's own span plays no part.
+// Fills in tracks of which only `thread` is set. It uses the time span of `bins`, not that of the selection.
 MUST_USE bool tracks_fill(track_vec *tracks, struct selection *selection, const struct bins *bins,
                           struct error *err);
 void tracks_fini(track_vec *tracks);

@@ -6,7 +6,7 @@
 
 enum { MOST_BINS = 20000, SAMPLES_IN_A_BIN = 5 };
 
-struct measuring {
+struct scan {
     struct selection *selection;
     struct utilization *out;
     const struct thread_parts *parts;
@@ -14,32 +14,33 @@ struct measuring {
 
 static void add_event(void *context, const struct event *event, enum event_kind kind)
 {
-    const struct measuring *measuring = context;
-    const struct bins *bins = &measuring->out->bins;
+    const struct scan *scan = context;
+    const struct bins *bins = &scan->out->bins;
     // A sample stands for the time that leads up to it.
-    int64_t end_ns = event->time_ns + event->duration_ns, value = event->value,
-            start_ns = event->duration_ns ? event->time_ns : end_ns - value;
+    int64_t end_ns = event->time_ns + event->duration_ns, value = event->value;
+    int64_t start_ns = event->duration_ns ? event->time_ns : end_ns - value;
+    // Part of the time in the scheduler's queue is already counted in waits.
     if (kind == EVENT_RUNNABLE && value)
-        value = part_of(value, measuring->parts[event->thread].runnable_ns,
-                        measuring->parts[event->thread].run_delay_ns);
-    bool is_effective = kind != EVENT_RUNNABLE && selection_is_effective(measuring->selection, event);
+        value =
+            part_of(value, scan->parts[event->thread].runnable_ns, scan->parts[event->thread].run_delay_ns);
+    bool is_effective = kind != EVENT_RUNNABLE && selection_is_effective(scan->selection, event);
     for (size_t i = bins_at(bins, start_ns); end_ns > start_ns && i <= bins_at(bins, end_ns); i++) {
-        int64_t inside_ns = MIN(end_ns, bins_end_ns(bins, i)) - MAX(start_ns, bins_start_ns(bins, i)),
-                part_ns = value == end_ns - start_ns ? MAX(inside_ns, 0)
-                                                     : part_of(value, MAX(inside_ns, 0), end_ns - start_ns);
-        struct utilization_bin *bin = &measuring->out->at[i];
+        int64_t inside_ns = MAX(MIN(end_ns, bins_end_ns(bins, i)) - MAX(start_ns, bins_start_ns(bins, i)), 0);
+        int64_t length_ns = end_ns - start_ns;
+        int64_t part_ns = value == length_ns ? inside_ns : part_of(value, inside_ns, length_ns);
+        struct utilization_bin *bin = &scan->out->at[i];
         *(kind == EVENT_RUNNABLE ? &bin->runnable_ns : &bin->cpu_ns) += part_ns;
         bin->effective_ns += is_effective ? part_ns : 0;
     }
 }
 
-static void begin(const struct selection *selection, struct utilization *out)
+static void make_bins(const struct selection *selection, struct utilization *out)
 {
-    int64_t from_ns = selection->totals.from_ns, to_ns = selection->totals.to_ns,
-            width_ns = MAX(SAMPLES_IN_A_BIN * MAX(selection->result->interval_ns, 4 * MILLISECOND),
-                           (to_ns - from_ns) / MOST_BINS);
-    out->bins =
-        (struct bins){from_ns, to_ns, width_ns, (size_t)MAX((to_ns - from_ns + width_ns - 1) / width_ns, 1)};
+    int64_t from_ns = selection->totals.from_ns, to_ns = selection->totals.to_ns;
+    int64_t narrowest_ns = SAMPLES_IN_A_BIN * MAX(selection->result->interval_ns, 4 * MILLISECOND);
+    int64_t width_ns = MAX(narrowest_ns, (to_ns - from_ns) / MOST_BINS);
+    size_t count = (size_t)MAX((to_ns - from_ns + width_ns - 1) / width_ns, 1);
+    out->bins = (struct bins){from_ns, to_ns, width_ns, count};
     out->at = alloc_zeroed(out->bins.count, sizeof *out->at);
     out->cpus = MIN(MAX(selection->result->cpus, 1), UINT16_MAX);
     for (size_t i = 0; i < out->bins.count; i++)
@@ -49,19 +50,18 @@ static void begin(const struct selection *selection, struct utilization *out)
 
 bool utilization_of_all(struct selection *selection, struct utilization *out, struct error *err)
 {
-    begin(selection, out);
-    return selection_scan_whole(selection, CPU_EVENTS, add_event, &(struct measuring){selection, out, NULL},
-                                err);
+    make_bins(selection, out);
+    return selection_scan_whole(selection, CPU_EVENTS, add_event, &(struct scan){selection, out, NULL}, err);
 }
 
 bool utilization_of_selected(struct selection *selection, struct utilization *out, struct error *err)
 {
     SCOPED(drop_memory)
     struct thread_parts *parts = alloc_zeroed(selection->result->threads.count, sizeof *parts);
-    begin(selection, out);
+    make_bins(selection, out);
     return thread_parts_sum(selection, parts, err) &&
            selection_scan(selection, CPU_EVENTS | 1 << EVENT_RUNNABLE, add_event,
-                          &(struct measuring){selection, out, parts}, err);
+                          &(struct scan){selection, out, parts}, err);
 }
 
 void utilization_fini(struct utilization *utilization)

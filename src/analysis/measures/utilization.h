@@ -1,4 +1,5 @@
-// How many CPUs did effective work over time, and how many threads wanted one.
+// CPU utilization over time: how many CPUs did effective work, and how many threads were ready to run.
+// Effective work is CPU time without spinning and the overhead of thread pools.
 #pragma once
 #include "analysis/engine/bins.h"
 #include "analysis/engine/selection.h"
@@ -14,12 +15,13 @@ struct utilization {
     int64_t cpus;
 };
 
-// Of all threads, whatever the filters say, and without runnable time.
+// The first measures all threads, whatever the filters say, and leaves `runnable_ns` at 0.
 MUST_USE bool utilization_of_all(struct selection *selection, struct utilization *out, struct error *err);
 MUST_USE bool utilization_of_selected(struct selection *selection, struct utilization *out,
                                       struct error *err);
 void utilization_fini(struct utilization *utilization);
 
+// A time within the bin as a mean number of busy CPUs.
 static inline double utilization_in_cpus(const struct utilization_bin *bin, int64_t time_ns)
 {
     return bin->recorded_ns ? (double)time_ns / (double)bin->recorded_ns : 0;
@@ -33,5 +35,5 @@ static inline bool utilization_is_oversubscribed(const struct utilization *utili
 
 // For how long more threads wanted a CPU than there are CPUs.
 int64_t utilization_oversubscribed_ns(const struct utilization *utilization);
-// The times at which fewer than so many CPUs did effective work, merged.
+// Adds to `out` the times at which fewer than that many CPUs did effective work.
 void utilization_find_below(const struct utilization *utilization, double cpus, span_set *out);

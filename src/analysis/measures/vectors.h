@@ -1,4 +1,5 @@
-// The own CPU time of native and generated functions, by whether their code is vectorised.
+// Splits the self time of native and JIT-compiled functions by whether their instructions are vector or
+// scalar ones.
 #pragma once
 #include "analysis/engine/selection.h"
 

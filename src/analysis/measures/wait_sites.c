@@ -1,3 +1,5 @@
+// Blame is decided by votes. Each wait votes, with its time, for an answer to each of three questions about
+// its site.
 #include "analysis/measures/wait_sites.h"
 
 #include "analysis/measures/releaser_lookups.h"
@@ -6,6 +8,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
+// The releasing thread's stack is looked up at this many moments of a site's waits.
 enum { LOOKUPS_FOR_A_SITE = 200, MOST_LOOKUPS = 200000 };
 enum question { WHO_RELEASED, ON_WHICH_THREAD, WHAT_MEANWHILE };
 
@@ -17,47 +20,48 @@ struct vote_key {
     int64_t question;
 };
 
-struct gathering {
+struct collector {
     struct selection *selection;
     wait_site_vec *sites;
     struct interner site_keys, vote_keys;
-    VEC(int64_t) votes;
-    VEC(struct frame_label) places; // by stack
-    span_set with_spare_cpu, quiet;
-    int64_t hung_at_ns; // when the program was last seen stuck; or 0
+    VEC(int64_t) votes;             // by the id of their key
+    VEC(struct frame_label) places; // by stack: the line that waits
+    span_set with_spare_cpu, quiet; // the times at which a CPU was free, and those at which all were
+    int64_t hung_at_ns;             // when the program was last seen stuck; or 0
     bool main_was_stuck;
-    int64_t released_ns;
-    VEC(int64_t) covered_ns; // by site
+    int64_t released_ns;     // of all waits whose releaser is known
+    VEC(int64_t) covered_ns; // by site: how much of its time has been given lookups
     releaser_lookup_vec lookups;
 };
 
-static void gathering_fini(struct gathering *gathering)
+static void collector_fini(struct collector *collector)
 {
-    interner_fini(&gathering->site_keys);
-    interner_fini(&gathering->vote_keys);
-    vec_fini(&gathering->votes);
-    vec_fini(&gathering->places);
-    vec_fini(&gathering->with_spare_cpu);
-    vec_fini(&gathering->quiet);
-    vec_fini(&gathering->covered_ns);
-    vec_fini(&gathering->lookups);
+    interner_fini(&collector->site_keys);
+    interner_fini(&collector->vote_keys);
+    vec_fini(&collector->votes);
+    vec_fini(&collector->places);
+    vec_fini(&collector->with_spare_cpu);
+    vec_fini(&collector->quiet);
+    vec_fini(&collector->covered_ns);
+    vec_fini(&collector->lookups);
 }
 
-static uint32_t find_site(struct gathering *gathering, const struct wait_event *wait)
+static uint32_t find_site(struct collector *collector, const struct wait_event *wait)
 {
-    struct selection *selection = gathering->selection;
-    struct frame_label *place = vec_slot(&gathering->places, (size_t)wait->event.stack);
+    struct selection *selection = collector->selection;
+    struct frame_label *place = vec_slot(&collector->places, (size_t)wait->event.stack);
     if (!place->function)
         *place = frame_label(selection->result, selection_user_frame(selection, (uint32_t)wait->event.stack),
                              1 << KEY_LINE);
     struct wait_site_key key = {*place, (uint32_t)wait->object,
                                 groups_of_event(&selection->groups, &wait->event),
                                 selection->result->threads.at[wait->event.thread].process};
-    uint32_t index = intern(&gathering->site_keys, &key, sizeof key, NULL) - 1;
-    vec_slot(gathering->sites, index)->key = key;
+    uint32_t index = intern(&collector->site_keys, &key, sizeof key, NULL) - 1;
+    vec_slot(collector->sites, index)->key = key;
     return index;
 }
 
+// The part of the event's value that falls into those times.
 static int64_t part_within(const span_set *spans, const struct event *event)
 {
     int64_t length_ns = MAX(event->duration_ns, 1);
@@ -65,69 +69,72 @@ static int64_t part_within(const span_set *spans, const struct event *event)
                    length_ns);
 }
 
-// A main thread that was stuck has been killed, or has been interrupted and then exited.
+// Looks for a long wait of the main thread that lasted until the program was killed, or was interrupted just
+// before it exited. The program then hung.
 static void look_for_hang(void *context, const struct event *event, enum event_kind kind)
 {
     (void)kind;
-    struct gathering *gathering = context;
-    const struct result *result = gathering->selection->result;
+    struct collector *collector = context;
+    const struct result *result = collector->selection->result;
     const struct wait_event *wait = (const struct wait_event *)event;
     int64_t end_ns = event->time_ns + event->duration_ns, left_ns = result->elapsed_ns - end_ns;
     if (!wait->ending || wait->kind == WAIT_GIL || wait->kind == WAIT_SLEEP ||
         result->threads.at[event->thread].process != 1 || left_ns > MIN(event->duration_ns, 2 * SECOND))
         return;
-    struct stack_facts facts = selection_stack_facts(gathering->selection, event->stack);
+    struct stack_facts facts = selection_stack_facts(collector->selection, event->stack);
     if (!thread_is_main(result, &facts, event->thread) || wait_is_idle(result, &facts, wait))
         return;
-    gathering->hung_at_ns = gathering->main_was_stuck ? MIN(gathering->hung_at_ns, end_ns) : end_ns;
-    gathering->main_was_stuck = true;
+    collector->hung_at_ns = collector->main_was_stuck ? MIN(collector->hung_at_ns, end_ns) : end_ns;
+    collector->main_was_stuck = true;
 }
 
-static bool is_stuck(const struct gathering *gathering, const struct wait_event *wait)
+static bool is_stuck(const struct collector *collector, const struct wait_event *wait)
 {
-    int64_t time_ns = gathering->hung_at_ns - 10 * MILLISECOND;
-    return gathering->hung_at_ns && wait->kind != WAIT_GIL && wait->kind != WAIT_SLEEP &&
+    int64_t time_ns = collector->hung_at_ns - 10 * MILLISECOND;
+    return collector->hung_at_ns && wait->kind != WAIT_GIL && wait->kind != WAIT_SLEEP &&
            wait->event.time_ns <= time_ns &&
            (wait->ending == WAIT_STILL_OPEN || wait->event.time_ns + wait->event.duration_ns > time_ns);
 }
 
 // A thread that sleeps in the background holds nothing up while others work.
-static int64_t costly_ns(const struct gathering *gathering, const struct wait_event *wait, bool is_main)
+static int64_t costly_ns(const struct collector *collector, const struct wait_event *wait, bool is_main)
 {
     if (wait->event.context)
         return wait->event.value;
-    return part_within(wait->kind == WAIT_SLEEP && !is_main ? &gathering->quiet : &gathering->with_spare_cpu,
+    return part_within(wait->kind == WAIT_SLEEP && !is_main ? &collector->quiet : &collector->with_spare_cpu,
                        &wait->event);
 }
 
 static void add_wait(void *context, const struct event *event, enum event_kind kind)
 {
     (void)kind;
-    struct gathering *gathering = context;
-    const struct result *result = gathering->selection->result;
+    struct collector *collector = context;
+    const struct result *result = collector->selection->result;
     const struct wait_event *wait = (const struct wait_event *)event;
-    struct stack_facts facts = selection_stack_facts(gathering->selection, event->stack);
-    uint32_t index = find_site(gathering, wait);
-    struct wait_site *site = &gathering->sites->at[index];
+    struct stack_facts facts = selection_stack_facts(collector->selection, event->stack);
+    uint32_t index = find_site(collector, wait);
+    struct wait_site *site = &collector->sites->at[index];
     site->kind = (enum wait_kind)wait->kind;
     site->is_exclusion = wait_is_exclusion(result, &facts, wait);
-    site->type = facts.uses_simple_queue                           ? "SimpleQueue"
-                 : facts.takes_from_queue && wait->kind == WAIT_IO ? "multiprocessing.Queue"
-                                                                   : NULL;
+    site->type = NULL;
+    if (facts.uses_simple_queue)
+        site->type = "SimpleQueue";
+    else if (facts.takes_from_queue && wait->kind == WAIT_IO)
+        site->type = "multiprocessing.Queue";
     site->max_ns = MAX(site->max_ns, wait->whole_ns);
     site->sums.wait_ns += event->value;
     site->sums.count += wait->count;
     site->sums.unfinished += wait->ending == WAIT_STILL_OPEN;
-    gathering->released_ns += wait->releaser ? event->value : 0;
+    collector->released_ns += wait->releaser ? event->value : 0;
     site->may_be_exclusion = wait_may_be_exclusion(result, wait);
     site->sums.estimated += wait_is_estimated(wait);
     site->first_ns = site->last_ns ? MIN(site->first_ns, event->time_ns) : event->time_ns;
     site->last_ns = MAX(site->last_ns, event->time_ns + event->duration_ns);
-    bool is_idle = wait_is_idle(result, &facts, wait),
-         is_main = thread_is_main(result, &facts, event->thread);
+    bool is_idle = wait_is_idle(result, &facts, wait);
+    bool is_main = thread_is_main(result, &facts, event->thread);
     // Workers that wait for each other look idle, until the main thread is stuck as well.
-    if (is_stuck(gathering, wait) &&
-        (!is_idle || (gathering->main_was_stuck && facts.has_work && wait->kind == WAIT_LOCK))) {
+    if (is_stuck(collector, wait) &&
+        (!is_idle || (collector->main_was_stuck && facts.has_work && wait->kind == WAIT_LOCK))) {
         site->sums.stuck_ns += event->value;
         site->sums.stuck_threads++;
     }
@@ -135,92 +142,110 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
         site->idle_ns += event->value;
         return;
     }
-    // Ids go by age, and a process that waits for an older one is itself the worker.
+    // Older processes have lower ids. One that waits for an older one is itself a worker, and so is not
+    // starved.
     bool is_starved = is_main && wait->kind != WAIT_GIL && !site->is_exclusion &&
                       !wait_is_join(result, wait) && wait->releaser &&
                       result->threads.at[wait->releaser].process >= result->threads.at[event->thread].process;
     site->is_mains |= is_main;
     site->sums.starved_ns += is_starved ? event->value : 0;
-    site->sums.costly_ns += is_starved ? event->value : costly_ns(gathering, wait, is_main);
-    site->sums.alone_ns += wait->releaser || wait->ending ? 0 : part_within(&gathering->quiet, event);
+    site->sums.costly_ns += is_starved ? event->value : costly_ns(collector, wait, is_main);
+    site->sums.alone_ns += wait->releaser || wait->ending ? 0 : part_within(&collector->quiet, event);
 }
 
-static void vote(struct gathering *gathering, struct vote_key key, int64_t weight_ns)
+static void vote(struct collector *collector, struct vote_key key, int64_t weight_ns)
 {
-    *vec_slot(&gathering->votes, intern(&gathering->vote_keys, &key, sizeof key, NULL)) += weight_ns;
+    *vec_slot(&collector->votes, intern(&collector->vote_keys, &key, sizeof key, NULL)) += weight_ns;
 }
 
-static void blame(struct gathering *gathering, uint32_t site, const struct stack_facts *facts,
+static void blame(struct collector *collector, uint32_t site, const struct stack_facts *facts,
                   thread_id thread, int64_t weight_ns)
 {
-    struct frame_label function = frame_label(gathering->selection->result, &facts->work, 0);
-    vote(gathering, (struct vote_key){function, site, 0, WHO_RELEASED}, weight_ns);
-    vote(gathering, (struct vote_key){function, site, (uint32_t)thread, ON_WHICH_THREAD}, weight_ns);
+    struct frame_label function = frame_label(collector->selection->result, &facts->work, 0);
+    vote(collector, (struct vote_key){function, site, 0, WHO_RELEASED}, weight_ns);
+    vote(collector, (struct vote_key){function, site, (uint32_t)thread, ON_WHICH_THREAD}, weight_ns);
 }
 
-// Lookups lie evenly over a site's time. They decide where the release itself has no user code.
-static void add_release(void *context, const struct event *event, enum event_kind kind)
+// Adds lookups of what the releaser was doing during this wait. They are spaced evenly over all the site's
+// waits.
+static void add_lookups(struct collector *collector, uint32_t site, const struct wait_event *wait,
+                        bool decides_blame)
 {
-    (void)kind;
-    struct gathering *gathering = context;
-    const struct wait_event *wait = (const struct wait_event *)event;
-    if (!wait->releaser || !event->value)
-        return;
-    uint32_t site = find_site(gathering, wait);
-    struct stack_facts release = selection_stack_facts(gathering->selection, wait->release_stack);
-    bool is_looked_up = !release.has_user_code && wait->kind != WAIT_GIL; // then this vote is only a fallback
-    blame(gathering, site, &release, wait->releaser, is_looked_up ? 1 + event->value / 4 : event->value);
-    int64_t whole_ns = gathering->sites->at[site].sums.wait_ns;
-    int64_t *covered_ns = vec_slot(&gathering->covered_ns, site);
+    const struct event *event = &wait->event;
+    int64_t whole_ns = collector->sites->at[site].sums.wait_ns;
+    int64_t *covered_ns = vec_slot(&collector->covered_ns, site);
     int64_t step_ns =
-        MAX(MAX(whole_ns / LOOKUPS_FOR_A_SITE, gathering->released_ns / MOST_LOOKUPS), MILLISECOND);
+        MAX(MAX(whole_ns / LOOKUPS_FOR_A_SITE, collector->released_ns / MOST_LOOKUPS), MILLISECOND);
     step_ns = MAX(MIN(step_ns, whole_ns), 1);
-    for (int64_t at_ns = (step_ns + step_ns / 2 - *covered_ns % step_ns) % step_ns;
-         wait->kind != WAIT_GIL && at_ns < event->value; at_ns += step_ns)
-        vec_push(&gathering->lookups,
+    int64_t first_ns = (step_ns + step_ns / 2 - *covered_ns % step_ns) % step_ns;
+    for (int64_t at_ns = first_ns; wait->kind != WAIT_GIL && at_ns < event->value; at_ns += step_ns)
+        vec_push(&collector->lookups,
                  {.time_ns = event->time_ns + part_of(event->duration_ns, at_ns, event->value),
-                  .thread = (uint32_t)wait->releaser,
+                  .thread = (thread_id)wait->releaser,
                   .waiter = (thread_id)event->thread,
                   .site = site,
                   .weight_ns = step_ns,
-                  .decides_blame = !release.has_user_code});
+                  .decides_blame = decides_blame});
     *covered_ns += event->value;
 }
 
-static void count_lookups(struct gathering *gathering)
+// Blames the function that ended the wait. If no user code is in the release's stack, the lookups decide
+// instead, and this vote is only a fallback.
+static void add_release(void *context, const struct event *event, enum event_kind kind)
 {
-    vec_each (lookup, &gathering->lookups) {
-        struct stack_facts facts = selection_stack_facts(gathering->selection, lookup->stack);
+    (void)kind;
+    struct collector *collector = context;
+    const struct wait_event *wait = (const struct wait_event *)event;
+    if (!wait->releaser || !event->value)
+        return;
+    uint32_t site = find_site(collector, wait);
+    struct stack_facts release = selection_stack_facts(collector->selection, wait->release_stack);
+    bool is_fallback = !release.has_user_code && wait->kind != WAIT_GIL;
+    blame(collector, site, &release, wait->releaser, is_fallback ? 1 + event->value / 4 : event->value);
+    add_lookups(collector, site, wait, !release.has_user_code);
+}
+
+static void count_lookups(struct collector *collector)
+{
+    vec_each (lookup, &collector->lookups) {
+        struct stack_facts facts = selection_stack_facts(collector->selection, lookup->stack);
         if (!facts.work.function)
             continue;
-        struct frame_label function = frame_label(gathering->selection->result, &facts.work, 0);
-        vote(gathering, (struct vote_key){function, lookup->site, 0, WHAT_MEANWHILE}, lookup->weight_ns);
+        struct frame_label function = frame_label(collector->selection->result, &facts.work, 0);
+        vote(collector, (struct vote_key){function, lookup->site, 0, WHAT_MEANWHILE}, lookup->weight_ns);
         if (lookup->decides_blame && facts.has_work)
-            blame(gathering, lookup->site, &facts, lookup->thread, lookup->weight_ns);
+            blame(collector, lookup->site, &facts, lookup->thread, lookup->weight_ns);
     }
 }
 
-// A library's function is blamed only if no function of the user's has a fair part of the time.
-static void count_votes(struct gathering *gathering, enum question question)
+// Gives each site the answer with the most votes. A library's function is blamed only if no function of the
+// user's has a fair part of the time. WHO_RELEASED must be counted before ON_WHICH_THREAD.
+static void count_votes(struct collector *collector, enum question question)
 {
     enum { LIBRARY_DISCOUNT = 20 };
-    SCOPED(drop_memory) int64_t *most_ns = alloc_zeroed(gathering->sites->count + 1, sizeof *most_ns);
-    for (uint32_t id = 1; id < gathering->votes.count; id++) {
-        const struct vote_key *key = interned_at(&gathering->vote_keys, id).bytes;
-        struct wait_site *site = vec_slot(gathering->sites, key->site);
-        int64_t weight_ns = question != WHO_RELEASED || key->function.origin == ORIGIN_USER
-                                ? gathering->votes.at[id]
-                                : 1 + gathering->votes.at[id] / LIBRARY_DISCOUNT;
-        weight_ns = question == WHO_RELEASED && !*key->function.function ? 1 : weight_ns;
-        if (key->question != question || weight_ns <= most_ns[key->site] ||
-            (question == ON_WHICH_THREAD &&
-             memcmp(&key->function, &site->released_by, sizeof key->function) != 0))
+    SCOPED(drop_memory) int64_t *most_ns = alloc_zeroed(collector->sites->count + 1, sizeof *most_ns);
+    for (uint32_t id = 1; id < collector->votes.count; id++) {
+        const struct vote_key *key = interned_at(&collector->vote_keys, id).bytes;
+        struct wait_site *site = vec_slot(collector->sites, key->site);
+        if (key->question != question)
+            continue;
+        if (question == ON_WHICH_THREAD &&
+            memcmp(&key->function, &site->released_by, sizeof key->function) != 0)
+            continue;
+        int64_t weight_ns = collector->votes.at[id];
+        if (question == WHO_RELEASED && !*key->function.function)
+            weight_ns = 1;
+        else if (question == WHO_RELEASED && key->function.origin != ORIGIN_USER)
+            weight_ns = 1 + weight_ns / LIBRARY_DISCOUNT;
+        if (weight_ns <= most_ns[key->site])
             continue;
         most_ns[key->site] = weight_ns;
-        if (question == ON_WHICH_THREAD)
+        if (question == WHO_RELEASED)
+            site->released_by = key->function;
+        else if (question == ON_WHICH_THREAD)
             site->releaser = key->thread;
         else
-            *(question == WHO_RELEASED ? &site->released_by : &site->meanwhile) = key->function;
+            site->meanwhile = key->function;
     }
 }
 
@@ -235,7 +260,7 @@ static int compare_sites(const void *left, const void *right)
                                               : COMPARE(a->key.object, b->key.object);
 }
 
-// An object without a name goes by a line that waits for it.
+// An object without a name is called after a line that waits for it, as in "Lock at app.py:12".
 static const char *label_of(struct result *result, const struct wait_site *site)
 {
     const struct result_object *object = &result->objects.at[site->key.object];
@@ -249,7 +274,8 @@ static const char *label_of(struct result *result, const struct wait_site *site)
     return intern_text(&result->texts, label);
 }
 
-// A lock has one label at all its sites. But its address may have been another's at another time.
+// A lock gets the same name at all its sites, if their times overlap. At another time, its address may have
+// been that of another lock.
 static void label_sites(struct result *result, wait_site_vec *sites)
 {
     SCOPED(drop_vec) VEC(const struct wait_site *) firsts = {0}; // by object
@@ -264,21 +290,21 @@ static void label_sites(struct result *result, wait_site_vec *sites)
 
 bool wait_sites_find(struct selection *selection, wait_site_vec *out, struct error *err)
 {
-    SCOPED(gathering_fini) struct gathering gathering = {.selection = selection, .sites = out};
+    SCOPED(collector_fini) struct collector collector = {.selection = selection, .sites = out};
     SCOPED(utilization_fini) struct utilization use = {0};
     if (!selection_needs_waits(selection, err) || !utilization_of_all(selection, &use, err))
         return false;
-    utilization_find_below(&use, (double)use.cpus - 0.5, &gathering.with_spare_cpu);
-    utilization_find_below(&use, 0.5, &gathering.quiet);
-    gathering.hung_at_ns = selection->result->exit_code == RESULT_ABSENT ? selection->result->elapsed_ns : 0;
-    if (!selection_scan_whole(selection, WAIT_EVENTS, look_for_hang, &gathering, err) ||
-        !selection_scan(selection, WAIT_EVENTS, add_wait, &gathering, err) ||
-        !selection_scan(selection, WAIT_EVENTS, add_release, &gathering, err) ||
-        !releaser_lookups_resolve(selection, &gathering.lookups, err))
+    utilization_find_below(&use, (double)use.cpus - 0.5, &collector.with_spare_cpu);
+    utilization_find_below(&use, 0.5, &collector.quiet);
+    collector.hung_at_ns = selection->result->exit_code == RESULT_ABSENT ? selection->result->elapsed_ns : 0;
+    if (!selection_scan_whole(selection, WAIT_EVENTS, look_for_hang, &collector, err) ||
+        !selection_scan(selection, WAIT_EVENTS, add_wait, &collector, err) ||
+        !selection_scan(selection, WAIT_EVENTS, add_release, &collector, err) ||
+        !releaser_lookups_resolve(selection, &collector.lookups, err))
         return false;
-    count_lookups(&gathering);
+    count_lookups(&collector);
     for (enum question question = WHO_RELEASED; question <= WHAT_MEANWHILE; question++)
-        count_votes(&gathering, question);
+        count_votes(&collector, question);
     vec_each (site, out) {
         site->is_idle = site->idle_ns > site->sums.wait_ns / 2;
         site->is_exclusion |=
@@ -289,12 +315,14 @@ bool wait_sites_find(struct selection *selection, wait_site_vec *out, struct err
     return true;
 }
 
-// A place's two functions are those that most of its sites' time has.
-static void choose_for_places(struct gathering *places, const wait_site_vec *sites, const id_vec *place_of)
+// The sites vote, with their times, for the releaser and the functions of the joined site that they are part
+// of.
+static void choose_for_joined(struct collector *places, const wait_site_vec *sites,
+                              const id_vec *joined_index)
 {
-    for (size_t i = 0; i < place_of->count; i++) {
+    for (size_t i = 0; i < joined_index->count; i++) {
         const struct wait_site *site = &sites->at[i];
-        uint32_t place = place_of->at[i];
+        uint32_t place = joined_index->at[i];
         if (site->releaser) {
             vote(places, (struct vote_key){site->released_by, place, 0, WHO_RELEASED}, site->sums.wait_ns);
             vote(places, (struct vote_key){site->released_by, place, site->releaser, ON_WHICH_THREAD},
@@ -316,7 +344,7 @@ void wait_sites_join(const wait_site_vec *sites, wait_site_vec *out)
 {
     SCOPED(interner_fini) struct interner keys = {0};
     SCOPED(idmap_fini) struct idmap objects = {0};
-    SCOPED(drop_vec) id_vec place_of = {0};
+    SCOPED(drop_vec) id_vec joined_index = {0};
     vec_each (site, sites) {
         const struct {
             struct frame_label frame;
@@ -327,15 +355,16 @@ void wait_sites_join(const wait_site_vec *sites, wait_site_vec *out)
         bool added;
         uint32_t id = intern(&keys, &key, sizeof key, &added);
         struct wait_site *place = vec_slot(out, id - 1);
-        vec_push(&place_of, id - 1);
+        vec_push(&joined_index, id - 1);
         if (added) {
             *place = *site;
             place->sums = (struct wait_sums){0};
             place->key.object = 0;
         }
-        place->key.object += (site->kind == WAIT_LOCK || is_file(site)) &&
-                             !idmap_get(&objects, (uint64_t)id << 32 | site->key.object);
-        idmap_put(&objects, (uint64_t)id << 32 | site->key.object, 1);
+        uint64_t object_key = (uint64_t)id << 32 | site->key.object;
+        if ((site->kind == WAIT_LOCK || is_file(site)) && !idmap_get(&objects, object_key))
+            place->key.object++;
+        idmap_put(&objects, object_key, 1);
         place->max_ns = MAX(place->max_ns, site->max_ns);
         struct wait_sums *sums = &place->sums;
         sums->wait_ns += site->sums.wait_ns;
@@ -349,7 +378,7 @@ void wait_sites_join(const wait_site_vec *sites, wait_site_vec *out)
         sums->estimated += site->sums.estimated;
         place->is_mains |= site->is_mains;
     }
-    SCOPED(gathering_fini) struct gathering places = {.sites = out};
-    choose_for_places(&places, sites, &place_of);
+    SCOPED(collector_fini) struct collector places = {.sites = out};
+    choose_for_joined(&places, sites, &joined_index);
     vec_sort(out, compare_sites);
 }

@@ -1,4 +1,5 @@
-// Waits by object and call site, each with the function that is to blame for most of its time.
+// Sums waits by site: the line that waited, and the object that it waited for. For each site it also finds
+// the function that is to blame, which is the one that ended most of the waiting by releasing the object.
 #pragma once
 #include "analysis/engine/selection.h"
 
@@ -13,30 +14,35 @@ struct wait_site_key {
 // What can be summed over sites.
 struct wait_sums {
     int64_t wait_ns, count, unfinished;
-    int64_t costly_ns;               // inside a range, with a CPU to spare, or starved; and not idle
-    int64_t starved_ns;              // of a main thread, for what other threads make
-    int64_t alone_ns;                // for something outside the program, while that did nothing else
-    int64_t stuck_ns, stuck_threads; // in the waits that a hung program was left in
-    int64_t estimated;               // events that stand for others too
+    // The time that probably slowed the program down: not idle, and inside a range, with a CPU to spare, or
+    // starved.
+    int64_t costly_ns;
+    int64_t starved_ns; // in which a main thread waited for the results of other threads
+    int64_t alone_ns;   // spent waiting for something outside the program, while no thread was running
+    int64_t stuck_ns, stuck_threads; // of the waits that a hung program was left in
+    int64_t estimated;               // how many events were sampled, and so stand for others too
 };
 
 struct wait_site {
     struct wait_site_key key;
     enum wait_kind kind;
-    const char *object; // a label
+    const char *object; // its name, for people
     struct wait_sums sums;
     int64_t idle_ns, max_ns, first_ns, last_ns;
-    const char *type; // if its stack tells that better than its object
-    bool is_idle, is_mains, is_exclusion, may_be_exclusion;
-    // Their functions are NULL if they are not known. The second is what the releaser was mostly in.
+    const char *type; // the object's type if the stack tells that better, such as "SimpleQueue"; else NULL
+    bool is_idle;     // mostly a wait for work to arrive
+    bool is_mains;    // a main thread has waited here
+    bool is_exclusion, may_be_exclusion; // the object is, or may be, used as a mutex rather than as a signal
+    // The function that released the object, and the one that the releasing thread was mostly in during the
+    // wait. Their `function` is NULL if they are not known.
     struct frame_label released_by, meanwhile;
     thread_id releaser;
 };
 
 typedef VEC(struct wait_site) wait_site_vec;
 
-// Idle ones come last, and the costliest first.
+// Sorts the costliest sites first, and idle ones last.
 MUST_USE bool wait_sites_find(struct selection *selection, wait_site_vec *out, struct error *err);
-// Joins those that differ only in their object: a loop that waits for a hundred futures is one place.
+// Joins the sites that differ only in their object: a loop that waits for a hundred futures becomes one.
 // `key.object` becomes the number of locks or files.
 void wait_sites_join(const wait_site_vec *sites, wait_site_vec *out);

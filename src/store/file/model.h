@@ -136,6 +136,16 @@ static inline owner_id range_owner(wide_thread_id thread, wide_task_id task)
     return task ? 2 * task + 1 : 2 * thread;
 }
 
+static inline bool owner_is_task(owner_id owner)
+{
+    return owner & 1;
+}
+
+static inline int64_t owner_thread_or_task(owner_id owner)
+{
+    return owner / 2;
+}
+
 #define DEFAULT_DOMAIN "NVTX"
 
 enum frame_kind { FRAME_PYTHON = 0, FRAME_NATIVE = 1, FRAME_JIT = 2, FRAME_MARKER = 3, FRAME_KIND_COUNT };
