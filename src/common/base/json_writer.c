@@ -40,7 +40,7 @@ void json_begin_object(struct json *json)
 
 void json_begin_array(struct json *json)
 {
-    separate(json, ",");
+    separate(json, json->has_spaced_arrays ? ", " : ",");
     buffer_add_text(json->out, "[");
     push(json, '[');
 }
@@ -70,8 +70,7 @@ void json_new_line(struct json *json, int indent)
 
 buffer *json_raw(struct json *json)
 {
-    // Arrays of plain values can be very long, so they get no spaces.
-    separate(json, ",");
+    separate(json, json->has_spaced_arrays ? ", " : ",");
     json->needs_comma = true;
     return json->out;
 }
@@ -84,6 +83,11 @@ void json_string(struct json *json, const char *text)
 void json_integer(struct json *json, int64_t number)
 {
     buffer_printf(json_raw(json), "%" PRId64, number);
+}
+
+void json_unsigned(struct json *json, uint64_t number)
+{
+    buffer_printf(json_raw(json), "%" PRIu64, number);
 }
 
 void json_double(struct json *json, double number)

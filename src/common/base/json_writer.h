@@ -11,11 +11,12 @@
 
 #include "common/base/buffer.h"
 
-enum { JSON_DEEPEST = 16 };
+enum { JSON_DEEPEST = 24 };
 
-// All zeros at first, but for `out`.
+// All zeros at first, but for `out` and perhaps `has_spaced_arrays`.
 struct json {
     buffer *out;
+    bool has_spaced_arrays; // [1, 2] rather than [1,2], which is the default since arrays can be very long
     size_t depth;
     char closers[JSON_DEEPEST]; // the bracket that will end each open object or array
     bool needs_comma;
@@ -38,6 +39,7 @@ void json_new_line(struct json *json, int indent);
 // Bytes that are not UTF-8 become \xNN.
 void json_string(struct json *json, const char *text);
 void json_integer(struct json *json, int64_t number);
+void json_unsigned(struct json *json, uint64_t number);
 void json_double(struct json *json, double number);
 void json_bool(struct json *json, bool value);
 void json_null(struct json *json);

@@ -1,14 +1,15 @@
 #include "record/ranges/payload.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #include "common/base/cleanup.h"
-#include "common/base/json_text.h"
 #include "common/base/text.h"
 #include "common/wire/nvtx_types.h"
 
 enum { DEEPEST = 8, MOST_STEPS = 4 * WIRE_LARGEST_PAYLOAD };
+// Each level of structure can have an array around it. The list of parts and an array of raw bytes add two
+// more.
+_Static_assert(2 * DEEPEST + 2 <= JSON_DEEPEST, "the writer can nest as deeply as a payload");
 enum reading { UNKNOWN, SIGNED, UNSIGNED, REAL, BRAIN_FLOAT, CHARACTERS, HANDLE };
 
 struct basic_type {
@@ -122,7 +123,7 @@ static double real_of(struct basic_type type, uint64_t bits)
 
 static void add_text(struct payload_decoder *decoder, const char *text, struct place place)
 {
-    json_add_string(&decoder->json, text);
+    json_string(&decoder->writer, text);
     if (place.entry && place.entry->flags & NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE && !decoder->message.count)
         buffer_add_text(&decoder->message, text);
 }
@@ -152,20 +153,20 @@ static size_t add_basic(struct payload_decoder *decoder, struct basic_type type,
     uint64_t bits = read_unsigned(bytes, type.size);
     struct payload_number number = {PAYLOAD_NONE, (int64_t)bits, type.size, place.entry, place.name};
     if (type.reading == UNKNOWN || type.size > bytes.size) {
-        buffer_add_text(&decoder->json, "null");
+        json_null(&decoder->writer);
     } else if (type.reading == HANDLE) {
         add_text(decoder, label_table_string(decoder->labels, bits), place);
     } else if (type.reading == SIGNED) {
         number.type = PAYLOAD_SIGNED;
         number.bits = (int64_t)(bits << (64 - 8 * type.size)) >> (64 - 8 * type.size);
-        buffer_printf(&decoder->json, "%" PRId64, number.bits);
+        json_integer(&decoder->writer, number.bits);
     } else if (type.reading == UNSIGNED) {
         number.type = PAYLOAD_UNSIGNED;
-        buffer_printf(&decoder->json, "%" PRIu64, bits);
+        json_unsigned(&decoder->writer, bits);
     } else {
         number.type = PAYLOAD_DOUBLE;
         number.bits = (int64_t)double_to_bits(real_of(type, bits));
-        json_add_double(&decoder->json, real_of(type, bits));
+        json_double(&decoder->writer, real_of(type, bits));
     }
     if (number.type && !place.in_array)
         vec_push(&decoder->numbers, number);
@@ -209,16 +210,15 @@ static size_t add_array(struct payload_decoder *decoder, uint64_t type, struct b
 {
     size_t taken = 0, size = basic_type_of(type).size;
     place.in_array = true;
-    buffer_add_text(&decoder->json, "[");
+    json_begin_array(&decoder->writer);
     for (uint64_t i = 0; i < length && taken < bytes.size && decoder->steps < MOST_STEPS; i++) {
         if (ends_at_zero && !read_unsigned(from(bytes, taken), size)) {
             taken += size;
             break;
         }
-        buffer_add_text(&decoder->json, i ? ", " : "");
         taken += add_value(decoder, type, from(bytes, taken), place);
     }
-    buffer_add_text(&decoder->json, "]");
+    json_end(&decoder->writer);
     return taken;
 }
 
@@ -242,13 +242,26 @@ static size_t add_entry(struct payload_decoder *decoder, struct bytes bytes, con
                  : add_value(decoder, entry->type, bytes, place);
 }
 
+// Decodes a hidden entry for its size and its message, and takes back the JSON that this wrote.
+static size_t skip_entry(struct payload_decoder *decoder, struct bytes bytes, const uint64_t *values,
+                         struct place place)
+{
+    struct json writer_before = decoder->writer;
+    size_t length_before = decoder->json.count;
+    size_t taken = add_entry(decoder, bytes, values, place);
+    decoder->writer = writer_before;
+    decoder->json.count = length_before;
+    decoder->json.at[length_before] = '\0';
+    return taken;
+}
+
 static size_t add_structure(struct payload_decoder *decoder, const struct wire_schema *schema, size_t count,
                             struct bytes bytes, struct place place)
 {
     const struct wire_entry *entries = (const struct wire_entry *)(schema + 1);
     uint64_t values[WIRE_MOST_ENTRIES] = {0};
     bool hidden[WIRE_MOST_ENTRIES] = {0};
-    size_t shown = 0, written = 0, offset = 0;
+    size_t shown = 0, offset = 0;
     for (size_t i = 0; i < count; i++) {
         hidden[i] |= (entries[i].flags & NVTX_PAYLOAD_ENTRY_FLAG_HIDE) != 0;
         if (NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_TYPE(entries[i].flags) ==
@@ -259,26 +272,24 @@ static size_t add_structure(struct payload_decoder *decoder, const struct wire_s
     for (size_t i = 0; i < count; i++)
         shown += !hidden[i];
 
-    buffer_add_text(&decoder->json, shown == 1 ? "" : "{");
+    if (shown != 1)
+        json_begin_object(&decoder->writer);
     for (size_t i = 0; i < count; i++) {
         const struct wire_entry *entry = &entries[i];
-        size_t alignment = alignment_of(decoder, entry, place.depth), mark = decoder->json.count;
+        size_t alignment = alignment_of(decoder, entry, place.depth);
         if (schema->alignment && !(schema->alignment & (schema->alignment - 1)))
             alignment = MIN(alignment, schema->alignment);
         offset = MIN(entry->offset || i == 0 ? entry->offset : round_up(offset, alignment), bytes.size);
         values[i] = read_unsigned(from(bytes, offset), basic_type_of(entry->type).size);
-        if (shown > 1 && !hidden[i]) {
-            buffer_add_text(&decoder->json, written++ ? ", " : "");
-            json_add_string(&decoder->json, entry->name);
-            buffer_add_text(&decoder->json, ": ");
-        }
+        if (shown > 1 && !hidden[i])
+            json_key(&decoder->writer, entry->name);
         struct place inner = {place.depth + 1, place.in_array || hidden[i], entry,
                               !*place.name && shown > 1 ? entry->name : place.name};
-        offset += add_entry(decoder, from(bytes, offset), values, inner);
-        if (hidden[i])
-            decoder->json.at[decoder->json.count = mark] = '\0';
+        offset += hidden[i] ? skip_entry(decoder, from(bytes, offset), values, inner)
+                            : add_entry(decoder, from(bytes, offset), values, inner);
     }
-    buffer_add_text(&decoder->json, shown == 1 ? "" : "}");
+    if (shown != 1)
+        json_end(&decoder->writer);
     return MIN(MAX(offset, schema->static_size), bytes.size);
 }
 
@@ -298,9 +309,15 @@ static size_t add_value(struct payload_decoder *decoder, uint64_t type, struct b
                                        : add_basic(decoder, basic, bytes, place);
 }
 
+static void begin_json(struct payload_decoder *decoder)
+{
+    decoder->writer = (struct json){.out = &decoder->json, .has_spaced_arrays = true};
+}
+
 size_t payload_decode(struct payload_decoder *decoder, uint64_t schema, const unsigned char *bytes,
                       size_t size)
 {
+    begin_json(decoder);
     return add_value(decoder, schema, (struct bytes){bytes, size}, (struct place){.name = ""});
 }
 
@@ -320,13 +337,16 @@ void payload_decode_parts(struct payload_decoder *decoder, uint64_t count, const
                           size_t size)
 {
     struct bytes rest = {bytes, size};
-    buffer_add_text(&decoder->json, count == 1 && size >= sizeof(struct wire_part) ? "" : "[");
+    bool is_list = count != 1 || size < sizeof(struct wire_part);
+    begin_json(decoder);
+    if (is_list)
+        json_begin_array(&decoder->writer);
     for (uint64_t i = 0, schema; i < count && rest.size >= sizeof(struct wire_part); i++) {
         struct bytes part = next_part(&rest, &schema);
-        buffer_add_text(&decoder->json, i ? ", " : "");
-        payload_decode(decoder, schema, part.at, part.size);
+        add_value(decoder, schema, part, (struct place){.name = ""});
     }
-    buffer_add_text(&decoder->json, count == 1 && size >= sizeof(struct wire_part) ? "" : "]");
+    if (is_list)
+        json_end(&decoder->writer);
 }
 
 void payload_decode_key_and_values(struct payload_decoder *decoder, const unsigned char *bytes, size_t size)
@@ -335,10 +355,11 @@ void payload_decode_key_and_values(struct payload_decoder *decoder, const unsign
     struct bytes rest = {bytes, size}, key = next_part(&rest, &schema), values = next_part(&rest, &schema);
     struct basic_type type = basic_type_of(schema);
     buffer_add(&decoder->message, key.at, strnlen((const char *)key.at, key.size));
+    begin_json(decoder);
     if (type.size && type.reading != CHARACTERS && values.size != type.size)
         add_array(decoder, schema, values, UINT64_MAX, false, (struct place){.name = ""});
     else
-        payload_decode(decoder, schema, values.at, values.size);
+        add_value(decoder, schema, values, (struct place){.name = ""});
 }
 
 void payload_decoder_fini(struct payload_decoder *decoder)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/base/buffer.h"
+#include "common/base/json_writer.h"
 #include "common/wire/ranges.h"
 #include "record/ranges/definitions.h"
 #include "record/ranges/label_table.h"
@@ -22,6 +23,7 @@ struct payload_decoder {
     const struct label_table *labels;
     uint64_t domain;
     buffer json;
+    struct json writer;                 // appends to `json`
     buffer message;                     // of an entry that is flagged as the event's
     VEC(struct payload_number) numbers; // but for those in arrays
     size_t steps;
