@@ -112,7 +112,7 @@ static void add_io_bound(const struct evidence *evidence)
     int64_t alone_ns = 0;
     vec_each (place, &evidence->places) {
         // A background thread that waits just once is only listening for something.
-        bool only_listens = !place->is_mains && place->sums.count < 2;
+        bool only_listens = !place->has_main_thread && place->sums.count < 2;
         if (place->kind != WAIT_IO || only_listens)
             continue;
         alone_ns += place->sums.alone_ns;

@@ -147,7 +147,7 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     bool is_starved = is_main && wait->kind != WAIT_GIL && !site->is_exclusion &&
                       !wait_is_join(result, wait) && wait->releaser &&
                       result->threads.at[wait->releaser].process >= result->threads.at[event->thread].process;
-    site->is_mains |= is_main;
+    site->has_main_thread |= is_main;
     site->sums.starved_ns += is_starved ? event->value : 0;
     site->sums.costly_ns += is_starved ? event->value : costly_ns(collector, wait, is_main);
     site->sums.alone_ns += wait->releaser || wait->ending ? 0 : part_within(&collector->quiet, event);
@@ -376,7 +376,7 @@ void wait_sites_join(const wait_site_vec *sites, wait_site_vec *out)
         sums->stuck_ns += site->sums.stuck_ns;
         sums->stuck_threads += site->sums.stuck_threads;
         sums->estimated += site->sums.estimated;
-        place->is_mains |= site->is_mains;
+        place->has_main_thread |= site->has_main_thread;
     }
     SCOPED(collector_fini) struct collector places = {.sites = out};
     choose_for_joined(&places, sites, &joined_index);

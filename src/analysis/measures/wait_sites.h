@@ -31,7 +31,7 @@ struct wait_site {
     int64_t idle_ns, max_ns, first_ns, last_ns;
     const char *type; // the object's type if the stack tells that better, such as "SimpleQueue"; else NULL
     bool is_idle;     // mostly a wait for work to arrive
-    bool is_mains;    // a main thread has waited here
+    bool has_main_thread;                // a main thread has waited here
     bool is_exclusion, may_be_exclusion; // the object is, or may be, used as a mutex rather than as a signal
     // The function that released the object, and the one that the releasing thread was mostly in during the
     // wait. Their `function` is NULL if they are not known.

@@ -95,7 +95,7 @@ static bool start_helper(struct attachment *attachment, const char *agent_path, 
         prctl(PR_SET_NAME, options->way == ATTACH_INJECT ? "Plait-tracer" : "Plait-watcher");
         descriptors_close_all_but(ends[1]);
         descriptors_reserve_standard();
-        descriptors_let_go();
+        descriptors_close_inherited();
         limits_raise();
         if (options->way == ATTACH_INJECT)
             injection_run(options->pid, &attachment->session.setting, agent_path, ends[1]);
@@ -225,7 +225,7 @@ static void finish(struct attachment *attachment)
         shutdown(attachment->link, SHUT_WR);
     for (int waited_ms = 0; waited_ms < FREE_KIND_MS && is_helper_there(attachment); waited_ms += 2)
         if (!is_readable(attachment->link, 2))
-            process_tracker_tend(&session->tracker);
+            process_tracker_run_round(&session->tracker);
     process_tracker_finish(&session->tracker, false);
     cpu_of_recording(recording)->uneven_ns +=
         way == ATTACH_READ_ONLY ? MAX(recording->unseen_children_ns, 0) : 0;
@@ -256,7 +256,7 @@ bool attachment_record(const struct record_options *options, dump_entry_vec *dum
     if (options->way == ATTACH_FROM_INSIDE && putchar('1') != EOF) // its block may begin
         fflush(stdout);
     if (begun) {
-        while (options->way != ATTACH_DUMP && session_tend(session) && goes_on(&attachment))
+        while (options->way != ATTACH_DUMP && session_run_round(session) && goes_on(&attachment))
             session_wait(session, options->way == ATTACH_FROM_INSIDE ? STDIN_FILENO : attachment.signal_fd);
         finish(&attachment);
     }

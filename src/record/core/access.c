@@ -9,10 +9,11 @@
 #include "common/base/proc.h"
 #include "record/core/process.h"
 
-// The rest of the address space is for libraries, their debug information and the recorder's tables.
+// Rings may take a quarter of the address space. The rest is for libraries, their debug information and our
+// tables.
 enum { PARTS_OF_ADDRESS_SPACE = 4 };
 
-// The seal keeps the file from being cut short under us.
+// The seal keeps the program from truncating the file while we have it mapped.
 static bool is_as_announced(uint64_t capacity, int memory_fd)
 {
     struct stat status;
@@ -81,7 +82,8 @@ bool access_open(struct process *process, int memory_fd)
                                   .data = whole ? whole + WIRE_RING_OFFSET : NULL,
                                   .capacity = capacity};
 
-    // Libraries need descriptors more, so processes keep to the lower half of the numbers.
+    // Libraries need descriptors more urgently, so processes may use only half of those that the limit
+    // allows.
     process->proc_fd = proc_open(process->pid);
     if (limits_descriptor_is_scarce(2 * process->proc_fd)) {
         close(process->proc_fd);

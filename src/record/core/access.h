@@ -1,7 +1,8 @@
-// The recorder's hold on a process: a mapping of the memory that they share, and its folder in /proc.
+// Gives the recorder access to a process: it maps the memory that they share, and opens its folder in /proc.
 //
-// Under `ulimit -v` or `ulimit -n` there may not be room for those of every process. The later processes then
-// take turns. Each keeps only its `shared` page mapped, and has the rest while it is being visited.
+// Under `ulimit -v` or `ulimit -n` there may not be room to keep those for every process. The later processes
+// then take turns: each keeps only its `shared` page mapped, and gets the rest back while it is being read
+// ("visited").
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
@@ -10,7 +11,7 @@ struct process;
 
 // What all processes of a recording have in common; all zeros at first.
 struct access_pool {
-    uint64_t mapped_bytes;   // of those that keep their mapping
+    uint64_t mapped_bytes;   // the total of the processes that keep their mapping
     struct process *visited; // the one whose turn it is; or NULL
 };
 
@@ -18,8 +19,8 @@ struct access {
     bool maps_by_turns, opens_by_turns;
 };
 
-// Sets the process's `shared`, `ring` and `proc_fd`, and visits it. Fails if the memory is not as its hello
-// says.
+// Sets the process's `shared`, `ring` and `proc_fd`, and visits it. Fails if the shared memory does not match
+// what the process announced in its first message.
 bool access_open(struct process *process, int memory_fd);
 // Makes its `ring.data` and `proc_fd` valid, until another process is visited.
 void access_visit(struct process *process);

@@ -153,7 +153,7 @@ void catalog_frame(struct catalog *catalog, location_id location, size_t depth, 
               STORE_INTEGER(function), STORE_INTEGER(file), STORE_INTEGER(line));
 }
 
-// A warning's id is that of its key: its message, or for one that is rewritten its code.
+// Warnings are told apart by their message, or by their code if they can be replaced.
 __attribute__((format(printf, 4, 0))) static void
 put_warning(struct catalog *catalog, const char *code, bool rewrites, const char *format, va_list arguments)
 {
@@ -179,7 +179,7 @@ void catalog_warn(struct catalog *catalog, const char *code, const char *format,
     va_end(arguments);
 }
 
-void catalog_warn_anew(struct catalog *catalog, const char *code, const char *format, ...)
+void catalog_replace_warning(struct catalog *catalog, const char *code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);

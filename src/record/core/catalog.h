@@ -1,5 +1,6 @@
-// Gives ids to what stacks are made of, and writes each to the result once: files with their source
-// text, functions, and locations. Also takes warnings. Any thread may call.
+// Gives ids to source files, functions and locations, of which stacks are made, and writes each to the result
+// once. A location is a native address or a Python line. The catalog also collects warnings. Any thread may
+// call.
 #pragma once
 #include "record/launch/recorder.h"
 #include "store/write/writer.h"
@@ -15,16 +16,18 @@ struct function_description {
 };
 
 struct catalog *catalog_new(struct store_writer *writer, const struct record_options *options);
-// For a process that was running before the recording, perhaps in a container. Before any file is added.
+// Reads source files as that process sees them, which matters if it is in a container. Files that were edited
+// after `start_unix_ns` get a warning. Call this before any file is added.
 void catalog_read_sources_as(struct catalog *catalog, int proc_fd, int64_t start_unix_ns);
 void catalog_free(struct catalog *catalog);
 
-// 0 for NULL.
+// Also stores the file's text. Returns 0 for NULL.
 file_id catalog_file(struct catalog *catalog, const char *path);
 function_id catalog_function(struct catalog *catalog, const struct function_description *function);
 
 // The location of a line in a function, for code that has no address worth keeping.
 location_id catalog_line(struct catalog *catalog, function_id function, file_id file, int line);
+// The location of a frame that stands for no function, such as "[gc]".
 location_id catalog_marker(struct catalog *catalog, const char *name);
 // A new location in a library, or with module 0 in generated code. Its frames follow when it has been named,
 // outermost first.
@@ -32,9 +35,10 @@ location_id catalog_address(struct catalog *catalog, module_id module, uint64_t 
 void catalog_frame(struct catalog *catalog, location_id location, size_t depth, function_id function,
                    file_id file, int line);
 
-// A warning that was given before is dropped.
+// Adds a warning, unless the same message has been given before.
 void catalog_warn(struct catalog *catalog, const char *code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-// Replaces the last one of this code that was given so: for a count that grows.
-void catalog_warn_anew(struct catalog *catalog, const char *code, const char *format, ...)
+// Adds a warning, or replaces the one that this function gave for the same code. This suits a count that
+// grows.
+void catalog_replace_warning(struct catalog *catalog, const char *code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

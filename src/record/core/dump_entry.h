@@ -1,12 +1,12 @@
-// A thread or an asyncio task at one moment, for `plait dump`. It is kept in memory, and its ids are the
-// result's.
+// The state of a thread or an asyncio task at one moment, for `plait dump`. Entries are kept in memory only,
+// and their ids refer to the rows of the result.
 #pragma once
 #include "common/base/vec.h"
 #include "common/wire/records.h"
 #include "store/file/model.h"
 
 struct dump_entry {
-    struct wire_dump_entry seen;
+    struct wire_dump_entry seen; // as the process's watcher reported it
     thread_id thread;
     stack_id stack;
     object_id object;    // 0 unless it waits

@@ -1,4 +1,7 @@
-// A source of events: CPU samples, waits, ranges, memory, thread pools or generated code.
+// The interface of a source of events: CPU samples, waits, ranges, memory, thread pools or generated code.
+//
+// Each profiled process sends records through a ring buffer in shared memory. The recorder "drains" all the
+// rings in rounds, and hands each record to the source that claims its kind.
 //
 // A source is one struct of functions. It may have state of its own for the recording, for each process and
 // for each thread, which is allocated for it and is all zeros at first. Any function may be NULL. All are
@@ -24,7 +27,7 @@ struct event_source {
     size_t recording_size, process_size, thread_size;
     // The kinds of record that it takes, each as a RECORD_KIND. No two sources may claim the same.
     uint64_t record_kinds;
-    // Its place in the list and in each `source_states`. source_list_add sets this.
+    // Its index in the list and in each `source_states`. source_list_add sets this.
     size_t index;
 
     // The life of the recording.
@@ -95,7 +98,7 @@ struct event_source {
     // This must also free what its state holds.
     void (*end_thread)(struct thread_set *set, struct thread *thread, int64_t end_ns);
 
-    // The ids of stacks, contexts and labels, which expire under --keep-last: see record/session/id_expiry.h.
+    // Under --keep-last, old ids of stacks, contexts and labels are deleted: see record/session/id_expiry.h.
 
     // Sets the entry of each table whose ids it gives out.
     void (*count_ids)(const struct recording *recording, uint32_t counts[SWEPT_COUNT]);

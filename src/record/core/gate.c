@@ -12,13 +12,14 @@ bool gate_is_open(const struct gate *gate)
     return gate->windows.count && gate->windows.at[gate->windows.count - 1].end_ns == INT64_MAX;
 }
 
-bool gate_is_spent(const struct gate *gate)
+bool gate_capture_is_over(const struct gate *gate)
 {
     return gate->options.count && gate->triggers - gate->options.skip >= gate->options.count &&
            !gate->holding.count;
 }
 
-static void follow_state(struct gate *gate, int64_t time_ns)
+// Opens or closes a window to match the present state, and writes the pause that this ends or begins.
+static void update_windows(struct gate *gate, int64_t time_ns)
 {
     bool open = !gate->paused && (!gate->options.has_trigger || gate->holding.count);
     struct gate_window *last = gate->windows.count ? &gate->windows.at[gate->windows.count - 1] : NULL;
@@ -38,7 +39,7 @@ void gate_init(struct gate *gate, struct store_writer *writer, struct gate_optio
 {
     *gate = (struct gate){.writer = writer, .options = options, .paused = options.start_paused};
     vec_reserve(&gate->passed, BATCH);
-    follow_state(gate, 0);
+    update_windows(gate, 0);
 }
 
 void gate_change(struct gate *gate, int64_t time_ns, enum gate_change change, uint64_t instance)
@@ -46,9 +47,10 @@ void gate_change(struct gate *gate, int64_t time_ns, enum gate_change change, ui
     vec_push(&gate->steps, {time_ns, instance, gate->step_count++, change});
 }
 
-static void take_step(struct gate *gate, const struct gate_step *step)
+static void apply_change(struct gate *gate, const struct gate_step *step)
 {
-    int64_t time_ns = gate->settled_ns = MAX(step->time_ns, gate->settled_ns);
+    gate->settled_ns = MAX(step->time_ns, gate->settled_ns);
+    int64_t time_ns = gate->settled_ns;
     if (step->change == GATE_TRIGGER_BEGINS) {
         int64_t number = gate->triggers++ - gate->options.skip;
         if (number >= 0 && (!gate->options.count || number < gate->options.count))
@@ -60,7 +62,7 @@ static void take_step(struct gate *gate, const struct gate_step *step)
         gate->paused = step->change == GATE_PAUSE;
     }
     if (gate->windows.count || !gate->paused)
-        follow_state(gate, time_ns);
+        update_windows(gate, time_ns);
 }
 
 static int compare_steps(const void *left, const void *right)
@@ -69,12 +71,12 @@ static int compare_steps(const void *left, const void *right)
     return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(a->order, b->order);
 }
 
-static void take_steps(struct gate *gate, int64_t time_ns)
+static void apply_changes(struct gate *gate, int64_t time_ns)
 {
     size_t taken = 0;
     vec_sort(&gate->steps, compare_steps);
     for (; taken < gate->steps.count && gate->steps.at[taken].time_ns <= time_ns; taken++)
-        take_step(gate, &gate->steps.at[taken]);
+        apply_change(gate, &gate->steps.at[taken]);
     vec_drop_first(&gate->steps, taken);
 }
 
@@ -107,9 +109,12 @@ static void pass_event(struct gate *gate, enum event_kind kind, union any_event 
 {
     struct event event = row.event;
     int64_t end_ns = event.time_ns + event.duration_ns, inside_ns = 0, last_ns = 0;
-    if (event_is_of_cohort(kind) && gate_lets_through(gate, end_ns, end_ns))
-        store_put_events(gate->writer, kind, &row, 1);
-    if (event_is_of_cohort(kind) || !gate_lets_through(gate, event.time_ns, end_ns))
+    if (event_is_of_cohort(kind)) {
+        if (gate_lets_through(gate, end_ns, end_ns))
+            store_put_events(gate->writer, kind, &row, 1);
+        return;
+    }
+    if (!gate_lets_through(gate, event.time_ns, end_ns))
         return;
     size_t first = first_window_after(gate, event.time_ns);
     for (size_t i = first; i < gate->windows.count && gate->windows.at[i].start_ns < end_ns; i++) {
@@ -137,6 +142,7 @@ static inline void pass_next_range(struct gate *gate)
         hand_over_ranges(gate);
 }
 
+// Filters the oldest so many of the held events, ranges and counter values, and passes them on.
 static void release(struct gate *gate, size_t events, size_t ranges, size_t counts)
 {
     for (size_t i = 0; i < events; i++)
@@ -167,7 +173,8 @@ void gate_put_event(struct gate *gate, enum event_kind kind, const struct event 
     vec_push(&gate->events, held);
 }
 
-// Ranges can be too many to hold. Those that nothing has yet spoken against go straight through.
+// Ranges can be too many to hold. As long as there has been no pause and no trigger, they go straight
+// through.
 void gate_put_range(struct gate *gate)
 {
     if (!gate->step_count && gate->windows.count) {
@@ -177,7 +184,7 @@ void gate_put_range(struct gate *gate)
     const struct range_event *range = gate_next_range(gate);
     vec_push(&gate->ranges, *range);
     if (gate->ranges.count >= MOST_HELD) {
-        take_steps(gate, range->time_ns + range->duration_ns);
+        apply_changes(gate, range->time_ns + range->duration_ns);
         release(gate, 0, gate->ranges.count, 0);
     }
 }
@@ -189,7 +196,7 @@ void gate_put_count(struct gate *gate, const struct range_event *count)
 
 void gate_settle(struct gate *gate, int64_t time_ns)
 {
-    take_steps(gate, time_ns);
+    apply_changes(gate, time_ns);
     release(gate, gate->old_events, gate->old_ranges, gate->old_counts);
     gate->old_events = gate->events.count;
     gate->old_ranges = gate->ranges.count;
@@ -202,7 +209,7 @@ void gate_settle(struct gate *gate, int64_t time_ns)
 
 void gate_flush(struct gate *gate)
 {
-    take_steps(gate, INT64_MAX);
+    apply_changes(gate, INT64_MAX);
     release(gate, gate->events.count, gate->ranges.count, gate->counts.count);
     hand_over_ranges(gate);
 }

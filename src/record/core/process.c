@@ -79,7 +79,7 @@ void process_poll(struct process *process, int64_t now_ns)
     int64_t cpu_ns = clock_read_ns(clock_of_process(process->pid));
     struct proc_text statm = proc_read(process->proc_fd, "statm");
     int64_t pages = (int64_t)proc_number(statm.text, RESIDENT);
-    // Of a watched process the watcher has the last word.
+    // If the process is watched from outside, only the watcher's report marks it as ended.
     bool has_gone = process->ended || (!pages && is_gone(process));
     if (!has_gone)
         process->cpu_ns = MAX(process->cpu_ns, cpu_ns);
@@ -88,7 +88,7 @@ void process_poll(struct process *process, int64_t now_ns)
     if (has_gone)
         return;
     process->last_seen_ns = MAX(process->last_seen_ns, now_ns);
-    if (pages > 0 && !process->has_said_last_word)
+    if (pages > 0 && !process->has_final_report)
         process->cpu_while_alive_ns = cpu_ns;
     if (pages > 0)
         SOURCES_CALL(&process->recording->sources, poll_before_drain, process, statm.text);
@@ -99,7 +99,7 @@ void process_poll(struct process *process, int64_t now_ns)
     }
 }
 
-static void warn_of_gaps(const struct process *process)
+static void warn_of_missing_samples(const struct process *process)
 {
     struct catalog *catalog = process->recording->catalog;
     const struct wire_shared *shared = process->shared;
@@ -107,8 +107,9 @@ static void warn_of_gaps(const struct process *process)
         catalog_warn(
             catalog, "no_timer",
             "Some threads could not get a timer, so their CPU time is [unsampled]. Raise `ulimit -i`.");
-    if (shared->deaf_threads && process->cpu_ns - process->threads.accounted_ns >
-                                    process->cpu_ns / 100 - process->hello.cpu_before_ns / 100)
+    int64_t unaccounted_ns = process->cpu_ns - process->threads.accounted_ns;
+    int64_t one_percent_ns = process->cpu_ns / 100 - process->hello.cpu_before_ns / 100;
+    if (shared->deaf_threads && unaccounted_ns > one_percent_ns)
         catalog_warn(
             catalog, "signal_blocked",
             "Some threads had blocked SIGURG before the agent came, so their CPU time is [unsampled]. "
@@ -118,7 +119,7 @@ static void warn_of_gaps(const struct process *process)
                      "Some children were not profiled, because plait may not read them. Run it with sudo.");
 }
 
-static void warn_of_traces(const struct process *process)
+static void warn_of_side_effects(const struct process *process)
 {
     struct catalog *catalog = process->recording->catalog;
     const struct wire_shared *shared = process->shared;
@@ -139,10 +140,9 @@ static void warn_of_traces(const struct process *process)
 // A process that lives on keeps its mapping, but need not keep the pages.
 static void give_back_pages(const struct process *process)
 {
-    madvise(process->ring.data,
-            (size_t)((unsigned char *)wire_slot_at(&process->ring, 0) - process->ring.data) &
-                -(size_t)getpagesize(),
-            MADV_REMOVE);
+    size_t size = (size_t)((unsigned char *)wire_slot_at(&process->ring, 0) - process->ring.data);
+    size_t whole_pages_size = size & -(size_t)getpagesize();
+    madvise(process->ring.data, whole_pages_size, MADV_REMOVE);
 }
 
 void process_finish(struct process *process, bool lives_on)
@@ -156,8 +156,8 @@ void process_finish(struct process *process, bool lives_on)
     if (lives_on)
         thread_set_refresh(&process->threads, process->proc_fd, end_ns, true);
     SOURCES_CALL(&recording->sources, end_process, process, end_ns, lives_on);
-    warn_of_gaps(process);
-    warn_of_traces(process);
+    warn_of_missing_samples(process);
+    warn_of_side_effects(process);
     unseen_warn_of_threads(process);
     thread_set_finish(&process->threads, end_ns, process->cpu_ns);
     put_row(process, true);

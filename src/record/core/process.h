@@ -1,12 +1,13 @@
-// One program that has the agent in it, or is watched: its ring, and all that is known about it. An exec ends
-// one and begins another with the same pid.
+// All that the recorder knows about one profiled process: its ring buffer, threads, mappings and code. Either
+// the agent (plait's preloaded library) fills the ring from inside, or a watcher process does from outside.
+// An exec ends one such struct and begins another with the same pid.
 #pragma once
 #include "record/core/threads.h"
 #include "record/stacks/address_space.h"
 #include "record/stacks/interleave.h"
 #include "record/stacks/python_code.h"
 
-// Kept from one sample to the next, to save allocating it.
+// The stack that is being unwound. It is kept from one sample to the next, to save allocating it.
 struct stack_workspace {
     struct native_stack native;
     VEC(struct python_step) python;
@@ -15,9 +16,9 @@ struct stack_workspace {
 
 struct process {
     struct recording *recording;
-    process_id id, replaces; // in the result
+    process_id id, replaces; // the second is the same process before its exec
     pid_t pid;
-    struct wire_hello hello;
+    struct wire_hello hello; // its first message
     char *name, *command, *first_folder;
     char python[32]; // its version; empty without one
 
@@ -33,25 +34,26 @@ struct process {
 
     int proc_fd; // /proc/PID, which cannot come to mean a later process with the same pid
     bool ended;
-    bool told_to_idle;
+    bool told_to_idle;        // its agent has been told to take no stacks, because of a long pause
     uint64_t context_changes; // counts the records that began or ended a pause or a range
     int64_t last_seen_ns, cpu_ns;
-    bool has_said_last_word;    // its agent has reported before an exit or an exec
-    int64_t cpu_while_alive_ns; // up to then, and so without the kernel's work of ending it
-    int64_t refreshed_at_ns, refreshes;
-    uint64_t lost_samples, lost_records; // as far as they have been counted
+    bool has_final_report;               // its agent has sent the report that precedes an exit or an exec
+    int64_t cpu_while_alive_ns;          // CPU time up to then, and so without the kernel's work of ending it
+    int64_t refreshed_at_ns, refreshes;  // when its threads were last polled, and how often
+    uint64_t lost_samples, lost_records; // the agent's counts, as far as they are in the recording's totals
 };
 
-// NULL if the memory is not as the hello says. `predecessor` is the same process before an exec,
+// NULL if the shared memory does not match `hello`. `predecessor` is the same process before an exec,
 // already finished, or NULL.
 struct process *process_new(struct recording *recording, pid_t pid, const struct wire_hello *hello,
                             int memory_fd, const struct process *predecessor);
-// Writes its row again.
+// Writes its row of the result again, after a change.
 void process_put(const struct process *process);
 
 // Reads its CPU clock and resident size, and sets `ended`.
 void process_poll(struct process *process, int64_t now_ns);
-// Settles its accounts, and turns its agent off. Its ring must have been drained.
+// Ends its threads, writes its final row and its warnings, and turns its agent off. Its ring must have been
+// drained. `lives_on` means that only the recording of it ends.
 void process_finish(struct process *process, bool lives_on);
 void process_free(struct process *process);
 

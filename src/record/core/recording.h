@@ -1,4 +1,5 @@
-// What the parts of one recording share. All of it belongs to the thread that drains the rings.
+// The state that all parts of one recording share. It belongs to the thread that reads the processes' ring
+// buffers.
 #pragma once
 #include "common/base/clock.h"
 #include "common/base/intern.h"
@@ -13,11 +14,11 @@
 struct recording {
     const struct record_options *options;
     struct store_writer *writer;
-    struct catalog *catalog;
-    struct namer *namer;
+    struct catalog *catalog; // gives ids to functions and locations
+    struct namer *namer;     // looks up the symbols of native addresses
 
-    int64_t start_ns; // on CLOCK_MONOTONIC
-    int64_t interval_ns, tick_ns;
+    int64_t start_ns;             // on CLOCK_MONOTONIC
+    int64_t interval_ns, tick_ns; // between samples, and between the kernel's timer ticks
     char host[256];
     int64_t pid_space; // the namespace of the recorder, whose pids the result has
     char *agent_path;  // may be NULL
@@ -31,17 +32,17 @@ struct recording {
     VEC(struct process *) processes; // those that have not ended
     struct access_pool access;
     VEC(struct library *) libraries;
-    struct interner rules;
+    struct interner rules; // for unwinding; equal ones are kept once
 
-    struct interner code_keys; // and for each, in `codes`:
+    struct interner code_keys; // identifies Python's code objects; an id less 1 is the index into `codes`
     VEC(struct python_code *) codes;
     uint32_t process_count, thread_count;
 
     int64_t accounted_ns;       // the CPU time that events stand for so far
-    int64_t unseen_children_ns; // the CPU time of those that the watcher was too late for
+    int64_t unseen_children_ns; // the CPU time of children that ended before they could be attached to
     dump_entry_vec dump_entries;
 
-    bool was_detached; // by the program
+    bool was_detached; // the program has asked for the recording to stop
     bool was_busy;     // the last round of draining found so much that the next must not wait
     uint64_t lost_samples, lost_records;
 };
@@ -65,7 +66,7 @@ static inline int64_t recording_time(const struct recording *recording, int64_t 
 }
 
 // Whether a moment on CLOCK_MONOTONIC, or the CPU time of a thread, can be true: neither is much more than
-// the age of the machine. A record with another has been written over, and counts as lost.
+// the machine's uptime. If not, the program has overwritten the record, which then counts as lost.
 static inline bool recording_is_plausible(int64_t time_ns)
 {
     return time_ns >= 0 && (time_ns < INT64_C(1) << 44 || time_ns - (INT64_C(1) << 44) < clock_now_ns());

@@ -46,8 +46,8 @@ static void end_thread(struct thread_set *set, struct thread *thread, int64_t en
 
 struct thread *thread_set_running(const struct thread_set *set, pid_t tid)
 {
-    uint32_t place = idmap_get(&set->by_tid, (uint32_t)tid);
-    return place && tid && set->threads.at[place - 1].tid == tid ? &set->threads.at[place - 1] : NULL;
+    uint32_t slot = idmap_get(&set->by_tid, (uint32_t)tid);
+    return slot && tid && set->threads.at[slot - 1].tid == tid ? &set->threads.at[slot - 1] : NULL;
 }
 
 struct thread *thread_set_find(struct thread_set *set, pid_t tid, int64_t time_ns)
@@ -55,12 +55,12 @@ struct thread *thread_set_find(struct thread_set *set, pid_t tid, int64_t time_n
     struct thread *thread = thread_set_running(set, tid);
     if (thread)
         return thread;
-    size_t place = set->ended.count ? set->ended.at[--set->ended.count] : set->threads.count;
-    thread = vec_slot(&set->threads, place);
-    source_states_fini(&thread->states); // of the thread that had this place before
+    size_t slot = set->ended.count ? set->ended.at[--set->ended.count] : set->threads.count;
+    thread = vec_slot(&set->threads, slot);
+    source_states_fini(&thread->states); // of the thread that had this slot before
     *thread = (struct thread){.id = ++set->recording->thread_count, .tid = tid, .start_ns = time_ns};
     source_states_init(&thread->states, &set->recording->sources, SCOPE_OF_THREAD);
-    idmap_put(&set->by_tid, (uint32_t)tid, (uint32_t)place + 1);
+    idmap_put(&set->by_tid, (uint32_t)tid, (uint32_t)slot + 1);
     if (set->ever_started++ == 0)
         set->first_id = thread->id;
     SOURCES_CALL(&set->recording->sources, add_thread, set, thread);
@@ -72,7 +72,7 @@ void thread_set_start(struct thread_set *set, const struct wire_thread *start)
 {
     int64_t time_ns = recording_time(set->recording, start->time_ns);
     struct thread *thread = thread_set_running(set, start->tid);
-    if (thread) // its end was lost, and the number has come round again
+    if (thread) // its end was lost, and the kernel has reused the tid
         end_thread(set, thread, time_ns);
     thread = thread_set_find(set, start->tid, time_ns);
     thread->creator = start->creator;
@@ -136,7 +136,7 @@ void thread_set_name_main(struct thread_set *set, pid_t tid)
 
 void thread_set_refresh(struct thread_set *set, int proc_fd, int64_t time_ns, bool with_names)
 {
-    // An agent that came late does not see every thread end.
+    // An agent that was injected into a running process does not see every thread end.
     bool may_miss_ends = set->is_injected && !set->is_read_only && set->shares_our_pids;
     vec_each (thread, &set->threads) {
         if (!thread->tid)

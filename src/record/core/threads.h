@@ -1,4 +1,4 @@
-// The threads of one process: their lives and their names.
+// Keeps track of the threads of one process: when each starts and ends, and what it is called.
 #pragma once
 #include "common/wire/records.h"
 #include "record/core/recording.h"
@@ -9,16 +9,16 @@ struct thread {
     char name[sizeof((struct wire_thread){0}.name)];
     stack_id last_stack; // 0 before its first sample
     context_id last_context;
-    bool named_by_program;
+    bool named_by_program;    // so the kernel's name no longer applies
     bool named_by_annotation; // through NVTX or ITT
-    uint32_t renamings;       // from one of Python's names to another
+    uint32_t renamings;       // how often Python has changed its name
     uint64_t start_function;  // its address; 0 if that is not known
     int64_t start_ns;
     int64_t last_sampled_ns;
     int64_t gone_at_ns; // when it was found missing; or 0
     struct source_states states;
-    pid_t creator;
-    const struct library *pool; // whose worker it is; or NULL
+    pid_t creator;              // the tid of the thread that started it
+    const struct library *pool; // the library of the thread pool that it belongs to; or NULL
 };
 
 struct thread_set {
@@ -26,27 +26,30 @@ struct thread_set {
     process_id process; // its id in the result
     pid_t pid;
     bool shares_our_pids;           // else it is in a pid namespace, where its tids mean nothing to us
-    bool is_read_only, is_injected; // as in its hello
+    bool is_read_only, is_injected; // how plait has attached to it, if it has
     int64_t start_ns;
-    int64_t accounted_ns; // on the process's CPU clock, which an exec does not reset
+    int64_t accounted_ns; // how much of the process's CPU clock events stand for; an exec does not reset that
+                          // clock
     VEC(struct thread) threads;
-    struct idmap by_tid;
-    id_vec ended;       // places in `threads` that can be used again
-    thread_id first_id; // of its first thread
+    struct idmap by_tid; // the position in `threads`, from 1
+    id_vec ended;        // indices into `threads` that can be used again
+    thread_id first_id;  // of its first thread
     size_t ever_started;
 };
 
-// Times are the result's. Pointers to threads last until the next one starts.
+// Times count from the start of the result. A pointer to a thread is valid until the next thread is added.
+
+// Adds the thread if it is new.
 struct thread *thread_set_find(struct thread_set *set, pid_t tid, int64_t time_ns);
 // NULL if there is none.
 struct thread *thread_set_running(const struct thread_set *set, pid_t tid);
 void thread_set_start(struct thread_set *set, const struct wire_thread *start);
 void thread_set_end(struct thread_set *set, const struct wire_thread *end);
-// As NVTX names it, which overrides any other name.
+// Sets a name from NVTX or ITT, which overrides any other.
 void thread_set_name(struct thread_set *set, pid_t tid, const char *name);
-// As Python names it, if that has changed, or was not known at its start.
+// Sets Python's name for it, which has changed or was not known at its start.
 void thread_set_rename(struct thread_set *set, const struct wire_thread *named);
-// For the first thread of a Python process.
+// Calls it "MainThread", as Python does.
 void thread_set_name_main(struct thread_set *set, pid_t tid);
 // Takes the kernel's name for it, unless the program has given it one.
 void thread_set_read_kernel_name(const struct thread_set *set, struct thread *thread);

@@ -11,7 +11,7 @@
 #define SOURCES "/sys/devices/system/clocksource/clocksource0/"
 #define CATCH_UP_NS (2 * SECOND)
 #define SHORTEST_STEP_NS (10 * MILLISECOND)
-
+// The kernel takes a counter off this list once it has caught it drifting.
 // The kernel withdraws a counter that it has caught drifting.
 bool tick_clock_can_use_counter(void)
 {
@@ -21,6 +21,7 @@ bool tick_clock_can_use_counter(void)
            (strstr(sources.at, " tsc ") || strstr(sources.at, " arch_sys_counter "));
 }
 
+// Reads both clocks a few times, and keeps the pair of readings that lie closest together.
 struct tick_reading tick_clock_read(bool uses_counter)
 {
     struct tick_reading best = {0};
@@ -29,8 +30,10 @@ struct tick_reading tick_clock_read(bool uses_counter)
         int64_t before_ns = clock_now_ns();
         uint64_t ticks = uses_counter ? arch_counter() : (uint64_t)before_ns;
         int64_t width_ns = uses_counter ? clock_now_ns() - before_ns : 0;
-        if (width_ns < narrowest_ns)
-            best = (struct tick_reading){ticks, before_ns + (narrowest_ns = width_ns) / 2};
+        if (width_ns < narrowest_ns) {
+            narrowest_ns = width_ns;
+            best = (struct tick_reading){ticks, before_ns + width_ns / 2};
+        }
     }
     return best;
 }
@@ -46,8 +49,8 @@ void tick_clock_calibrate(struct tick_clock *clock, struct tick_reading now)
     if (clock->tick_ns > 0 && step_ns < SHORTEST_STEP_NS)
         return;
     double error_ns = (double)step_ns - (double)(int64_t)(now.ticks - clock->anchor.ticks) * clock->tick_ns;
-    bool jumped = clock->tick_ns > 0 &&
-                  (error_ns > 1e6 + 1e-3 * (double)step_ns || -error_ns > 1e6 + 1e-3 * (double)step_ns);
+    double tolerance_ns = 1e6 + 1e-3 * (double)step_ns;
+    bool jumped = clock->tick_ns > 0 && (error_ns > tolerance_ns || -error_ns > tolerance_ns);
     if (jumped) { // the machine was suspended or moved
         clock->first = clock->anchor = now;
         return;

@@ -1,6 +1,6 @@
-// Turns the ticks of the processor's counter, by which agents time ranges, waits and allocations, into the
-// result's time. The mapping is continuous, so that a short range gets no error from a recalibration in the
-// middle of it.
+// Converts readings of the processor's counter (the TSC on x86-64) to nanoseconds since the start of the
+// result. The agent times ranges, waits and allocations with that counter. The conversion never jumps: an
+// error is worked off gradually, so that a recalibration in the middle of a short range does not distort it.
 #pragma once
 
 #include <stdbool.h>
@@ -16,10 +16,10 @@ struct tick_reading {
 struct tick_clock {
     bool uses_counter; // else a tick is a nanosecond of CLOCK_MONOTONIC
     int64_t start_ns;
-    struct tick_reading first; // from which the rate is measured
-    struct tick_reading anchor;
-    double tick_ns;
-    int64_t scale; // the same, times 2 to the power of TICK_SCALE_BITS
+    struct tick_reading first;  // from which the rate is measured
+    struct tick_reading anchor; // from which conversions count; each calibration moves it
+    double tick_ns;             // the length of a tick
+    int64_t scale;              // the same, times 2 to the power of TICK_SCALE_BITS
 };
 
 enum { TICK_SCALE_BITS = 40 };
@@ -31,7 +31,7 @@ void tick_clock_start(struct tick_clock *clock, bool uses_counter, struct tick_r
 // To be called often, and once before the first conversion.
 void tick_clock_calibrate(struct tick_clock *clock, struct tick_reading now);
 
-// Only the low bits of `ticks` count: those that fit into a block.
+// Only the low bits of `ticks` are used, since the agent sends no more with a range's push or pop.
 static inline int64_t tick_clock_time(const struct tick_clock *clock, uint64_t ticks)
 {
     int64_t since = (int64_t)((ticks - clock->anchor.ticks) << WIRE_TICKS_SHIFT) >> WIRE_TICKS_SHIFT;

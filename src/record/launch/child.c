@@ -8,7 +8,8 @@
 #include "common/base/alloc.h"
 #include "record/launch/recorder.h"
 
-// If plait is itself being profiled, its own agent lets the variables pass as they are.
+// The environment that preloads the agent. If plait is itself being profiled, its own agent leaves this
+// unchanged.
 static char **environment_for_this_process(const struct launch_setting *common)
 {
     struct launch_setting *setting = alloc_copy(common, sizeof *common);
@@ -25,6 +26,7 @@ bool child_start(char **command, const struct launch_setting *setting, const str
     bool found = launch_search(command[0], getenv("PATH"), out->path);
     out->obstacle = found ? launch_find_obstacle(out->path, environ, setting->agent_path) : LAUNCH_MISSING;
 
+    // The pipe closes at a successful exec. After a failed one, the child writes its errno there.
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return error_from_errno(err, "cannot make a pipe");

@@ -1,4 +1,5 @@
-// Starts the program, with the agent in it unless something stands in the way.
+// Forks and executes the program. The agent, which is plait's library, is preloaded unless it could not work
+// there.
 #pragma once
 #include "common/preload/program.h"
 #include "common/preload/setting.h"
@@ -7,7 +8,7 @@
 struct child {
     pid_t pid;
     char path[PATH_MAX];
-    enum launch_obstacle obstacle;
+    enum launch_obstacle obstacle; // why the agent was left out; LAUNCH_CLEAR if it was not
 };
 
 // On failure `*failure_status` says whether the command was not found or could not run.

@@ -13,20 +13,23 @@
 #include "common/base/clock.h"
 #include "record/session/descriptors.h"
 
-// A service manager signals the processes of a unit one after the other.
-#define PATIENCE_NS (20 * MILLISECOND)
-// Two signals in quick succession may have merged here, and not in plait.
-#define MEMORY_NS (50 * MILLISECOND)
+// How long to wait for our copy of a signal. A service manager signals the processes of a unit one after the
+// other.
+#define SIGNAL_TIMEOUT_NS (20 * MILLISECOND)
+// How long a signal is remembered. Two in quick succession may have merged into one here, but not in plait.
+#define REMEMBER_NS (50 * MILLISECOND)
 enum { NOBODY = -1, ANSWER_TIMEOUT_MS = 2000, WATCH_PERIOD_MS = 20 };
 
-// A question has a signal, whose sender is the answer; or else the program to watch.
+// With a signal, it asks who sent that, and the answer has the sender's pid. Without one, `pid` is the
+// program to watch.
 struct message {
     int signo;
     pid_t pid;
 };
 
-// `pkill plait` must not look like a signal to the group.
-static void disguise(void)
+// Changes this process's name. Otherwise `pkill plait` would reach it too, and look like a signal to the
+// group.
+static void change_process_name(void)
 {
     SCOPED(drop_vec) buffer command_line = {0};
     if (buffer_add_file(&command_line, "/proc/self/cmdline", 1 << 24) &&
@@ -45,13 +48,13 @@ static pid_t sender_of(int signo)
     sigemptyset(&set);
     sigaddset(&set, signo);
     siginfo_t info;
-    struct timespec patience = clock_timespec(PATIENCE_NS);
+    struct timespec timeout = clock_timespec(SIGNAL_TIMEOUT_NS);
     int64_t asked_ns = clock_now_ns();
-    if (sigtimedwait(&set, &info, &patience) == signo) {
+    if (sigtimedwait(&set, &info, &timeout) == signo) {
         last[signo].sender = info.si_pid;
         last[signo].time_ns = clock_now_ns();
     }
-    return asked_ns - last[signo].time_ns < MEMORY_NS ? last[signo].sender : NOBODY;
+    return asked_ns - last[signo].time_ns < REMEMBER_NS ? last[signo].sender : NOBODY;
 }
 
 static bool is_stopped(pid_t pid)
@@ -64,7 +67,7 @@ static bool is_stopped(pid_t pid)
 static _Noreturn void serve(int fd, pid_t plait)
 {
     descriptors_close_all_but(fd);
-    disguise();
+    change_process_name();
     for (struct message message; recv(fd, &message, sizeof message, 0) == sizeof message;) {
         if (message.signo) {
             message.pid = sender_of(message.signo);
@@ -83,11 +86,11 @@ bool group_monitor_start(struct group_monitor *monitor)
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return false;
-    SCOPED(drop_fd) int its_end = ends[1];
+    SCOPED(drop_fd) int monitor_end = ends[1];
     pid_t plait = getpid();
     pid_t pid = fork();
     if (pid == 0)
-        serve(its_end, plait);
+        serve(monitor_end, plait);
     *monitor = (struct group_monitor){pid > 0 ? pid : 0, ends[0]};
     return pid > 0;
 }
@@ -101,11 +104,12 @@ bool group_monitor_got_it_too(const struct group_monitor *monitor, const struct 
 {
     int signo = (int)info->ssi_signo;
     struct message answer = {0};
-    if (ask(monitor, (struct message){.signo = signo}))
-        while (answer.signo != signo &&
-               poll(&(struct pollfd){monitor->fd, POLLIN, 0}, 1, ANSWER_TIMEOUT_MS) == 1 &&
-               recv(monitor->fd, &answer, sizeof answer, 0) == sizeof answer) {
-        }
+    bool is_listening = ask(monitor, (struct message){.signo = signo});
+    while (is_listening && answer.signo != signo)
+        is_listening = poll(&(struct pollfd){monitor->fd, POLLIN, 0}, 1, ANSWER_TIMEOUT_MS) == 1 &&
+                       recv(monitor->fd, &answer, sizeof answer, 0) == sizeof answer;
+    // Without an answer, a signal from the kernel is taken to be the terminal's, which goes to the whole
+    // group.
     return answer.signo == signo ? answer.pid == (pid_t)info->ssi_pid : info->ssi_code == SI_KERNEL;
 }
 
@@ -114,7 +118,7 @@ bool group_monitor_watch(const struct group_monitor *monitor, pid_t program)
     return ask(monitor, (struct message){.pid = program});
 }
 
-void group_monitor_dismiss(struct group_monitor *monitor)
+void group_monitor_stop(struct group_monitor *monitor)
 {
     if (monitor->pid) {
         kill(monitor->pid, SIGKILL);

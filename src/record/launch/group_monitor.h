@@ -13,7 +13,8 @@ struct group_monitor {
 
 // All signals must be blocked, and there must be no other thread. Sets errno on failure.
 bool group_monitor_start(struct group_monitor *monitor);
+// Whether the monitor got this signal too, which means that it was sent to the whole group.
 bool group_monitor_got_it_too(const struct group_monitor *monitor, const struct signalfd_siginfo *info);
 // Has it send plait SIGCONT as soon as `program` is not stopped. 0 ends the watch.
 bool group_monitor_watch(const struct group_monitor *monitor, pid_t program);
-void group_monitor_dismiss(struct group_monitor *monitor);
+void group_monitor_stop(struct group_monitor *monitor);

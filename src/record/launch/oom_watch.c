@@ -9,7 +9,7 @@
 #define PERIOD_NS (250 * MILLISECOND)
 #define TIME_TO_DIE_NS SECOND // from the kill until the victim lets go of its memory
 
-void oom_watch_tend(struct oom_watch *watch, pid_t pid)
+void oom_watch_poll(struct oom_watch *watch, pid_t pid)
 {
     enum { RESIDENT = 1 };
     int64_t now_ns = clock_now_ns();

@@ -17,8 +17,11 @@
 #include "record/session/drain.h"
 #include "record/session/session.h"
 
-enum { DYING_PERIOD_MS = 20, IDLE_PERIOD_MS = 100 };
-#define TIME_TO_DIE_NS (5 * SECOND)
+enum {
+    DYING_PERIOD_MS = 20,
+    IDLE_PERIOD_MS = 100
+};                                  // between looks at the program once the recording is over
+#define TIME_TO_DIE_NS (5 * SECOND) // from SIGTERM to SIGKILL
 
 struct run {
     struct session session;
@@ -43,7 +46,7 @@ static bool prepare(struct run *run, struct error *err)
         return false;
     if (options->wait_children)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
-    oom_watch_tend(&run->oom_watch, 0);
+    oom_watch_poll(&run->oom_watch, 0);
     return true;
 }
 
@@ -60,7 +63,7 @@ static bool begin_writing(struct run *run, struct error *err)
         return false;
     run->rescue.result = run->session.output.path;
     if (run->child.obstacle != LAUNCH_CLEAR)
-        drain_warn_left_alone(recording, run->child.path, run->child.obstacle);
+        drain_warn_not_profiled(recording, run->child.path, run->child.obstacle);
     return true;
 }
 
@@ -81,13 +84,13 @@ static void reap(struct run *run, pid_t pid)
     if (pid == run->child.pid) {
         run->program_ended = true;
         run->wait_status = status;
-        group_monitor_dismiss(&run->relay.monitor);
+        group_monitor_stop(&run->relay.monitor);
         relay_was_interrupted(&run->relay); // signals until now were for the program
     }
 }
 
 // Returns whether there is still something to wait for.
-static bool look_after_children(struct run *run)
+static bool check_children(struct run *run)
 {
     bool all = run->session.recording.options->wait_children;
     for (;;) {
@@ -106,7 +109,7 @@ static bool look_after_children(struct run *run)
     }
     if (run->program_ended)
         return !relay_was_interrupted(&run->relay);
-    oom_watch_tend(&run->oom_watch, run->child.pid);
+    oom_watch_poll(&run->oom_watch, run->child.pid);
     relay_pass_on(&run->relay, run->child.pid);
     siginfo_t stop = {0};
     if (waitid(P_PID, (id_t)run->child.pid, &stop, WSTOPPED | WNOHANG) == 0 && stop.si_pid)
@@ -135,7 +138,7 @@ static bool keep_waiting(struct run *run)
         ask_to_end(run);
     if (run->kill_at_ns && clock_now_ns() > run->kill_at_ns && !run->program_ended)
         kill(run->child.pid, SIGKILL);
-    run->nothing_to_wait_for = run->nothing_to_wait_for || !look_after_children(run);
+    run->nothing_to_wait_for = run->nothing_to_wait_for || !check_children(run);
     return !run->nothing_to_wait_for;
 }
 
@@ -146,12 +149,13 @@ static void end_recording(struct run *run)
     const struct record_options *options = run->session.recording.options;
     if (controller->ends_early && !controller->stop_asked && options->kill && options->duration_ns)
         run->end_at_ns = run->session.recording.start_ns + options->duration_ns;
+    bool wants_kill =
+        controller->stop_asked ? controller->kill_asked : options->kill && !controller->ends_early;
     bool kills =
-        (controller->stop_asked ? controller->kill_asked : options->kill && !controller->ends_early) &&
-        !run->nothing_to_wait_for && !store_writer_gave_up(run->session.recording.writer);
+        wants_kill && !run->nothing_to_wait_for && !store_writer_gave_up(run->session.recording.writer);
     if (kills) {
         run->session.tracker.poll_at_ns = 0;
-        process_tracker_tend(&run->session.tracker); // so that the pids are of processes that are alive
+        process_tracker_run_round(&run->session.tracker); // so that the pids are of processes that are alive
         process_tracker_list_pids(&run->session.tracker, &pids);
     }
     run->session.end_ns = clock_now_ns();
@@ -175,7 +179,7 @@ static bool is_interrupted(void *context, bool *may_print)
 static void describe_end(struct run *run)
 {
     struct recording *recording = &run->session.recording;
-    // Every process spends a little after the agent's last word. More than that was used by
+    // Every process uses a little CPU time after its agent's final report. More than that was used by
     // programs that the agent could not enter.
     int64_t rest_ns = run->reaped_cpu_ns - recording->accounted_ns;
     bool has_recorded_a_process = recording->process_count > 0;
@@ -214,7 +218,7 @@ static bool write_result(struct run *run, struct error *err)
 {
     bool begun = begin_writing(run, err);
     if (begun) {
-        while (keep_waiting(run) && session_tend(&run->session))
+        while (keep_waiting(run) && session_run_round(&run->session))
             session_wait(&run->session, run->relay.signal_fd);
         end_recording(run);
         describe_end(run);
@@ -233,14 +237,14 @@ bool record(const struct record_options *options, struct record_outcome *out, st
     session_start_clock(session);
     if (!child_start(options->command, &session->setting, &run.relay, &run.child, &out->failure_status, err))
         return false;
-    descriptors_let_go();
+    descriptors_close_inherited();
     limits_raise();
-    run.rescue = (struct rescue){.program = run.child.pid,
-                                 .wait_children = options->wait_children,
-                                 .end_at_ns = options->kill && options->duration_ns
-                                                  ? session->recording.start_ns + options->duration_ns
-                                                  : 0,
-                                 .result = ""};
+    bool kills_after_duration = options->kill && options->duration_ns;
+    run.rescue = (struct rescue){
+        .program = run.child.pid,
+        .wait_children = options->wait_children,
+        .end_at_ns = kills_after_duration ? session->recording.start_ns + options->duration_ns : 0,
+        .result = ""};
     rescue_arm(&run.rescue, &session->tracker);
 
     bool written = write_result(&run, err);
@@ -248,7 +252,7 @@ bool record(const struct record_options *options, struct record_outcome *out, st
     if (written)
         controller_finish(&session->controller);
     control_close(&session->controller.server);
-    // A program that is being ended has its last words first.
+    // A program that is being terminated may still print, and that should come before our summary.
     while (run.kill_at_ns && keep_waiting(&run))
         wait_for_signals(&run, DYING_PERIOD_MS);
     if (written && options->on_written)
@@ -276,7 +280,7 @@ int record_after_failure(char **arguments, struct error *err)
     // Without a monitor, signals are still passed on.
     bool has_monitor = relay_open(&run.relay, err);
     if (has_monitor && run.program_ended)
-        group_monitor_dismiss(&run.relay.monitor);
+        group_monitor_stop(&run.relay.monitor);
     rescue_explain(&rescue, err);
     while (keep_waiting(&run))
         wait_for_signals(&run, IDLE_PERIOD_MS);

@@ -1,4 +1,5 @@
-// Launches a command with the agent in it, and turns what its processes send into a result.
+// The entry point of `plait record`: it launches a command with the agent (plait's preloaded library) in it,
+// and turns what its processes send into a result file.
 #pragma once
 #include <sys/types.h>
 
@@ -6,12 +7,13 @@
 #include "common/base/error.h"
 #include "common/base/vec.h"
 
+// plait's exit statuses when the program has none, as in a shell.
 enum { RECORD_FAILED = 125, RECORD_CANNOT_RUN = 126, RECORD_NOT_FOUND = 127 };
 
 enum attach_way {
-    ATTACH_READ_ONLY,
-    ATTACH_DUMP, // read-only, for one look at each thread
-    ATTACH_INJECT,
+    ATTACH_READ_ONLY,   // watches the process from outside
+    ATTACH_DUMP,        // the same, for one look at each thread
+    ATTACH_INJECT,      // loads the agent into it with ptrace
     ATTACH_FROM_INSIDE, // the process loads the agent itself
 };
 

@@ -34,11 +34,11 @@ void relay_pass_on(struct relay *relay, pid_t program)
             (signo == SIGXCPU && info.ssi_code == SI_KERNEL))
             continue;
         bool to_group = group_monitor_got_it_too(&relay->monitor, &info);
-        if (sender == program && !to_group) // a service tells its parent that it is ready
+        if (sender == program && !to_group) // meant for our parent, as when a service says that it is ready
             kill(getppid(), signo);
         else if (to_group && (sender == program || getpgid(program) == getpgrp()))
             continue;
-        else if (to_group && getpgid(program) == program) // without plait, the same group
+        else if (to_group && getpgid(program) == program) // without plait, its new group would be this one
             killpg(program, signo);
         else if (info.ssi_code == SI_QUEUE)
             sigqueue(program, signo, (union sigval){.sival_ptr = (void *)info.ssi_ptr});
@@ -58,8 +58,8 @@ static void take_default_action(int signo)
     pthread_sigmask(SIG_BLOCK, &set, NULL);
 }
 
-// A program that a shell started leads its group already, so setpgrp() costs it nothing. Under
-// plait that call takes it out of the foreground.
+// Makes the program's process group the terminal's foreground group. A program that a shell started leads its
+// group already, so setpgrp() changes nothing for it. Under plait that call takes it out of the foreground.
 static bool hand_over_terminal(pid_t program)
 {
     SCOPED(drop_fd) int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC | O_NOCTTY);
@@ -90,7 +90,7 @@ bool relay_was_interrupted(struct relay *relay)
 
 void relay_close(struct relay *relay)
 {
-    group_monitor_dismiss(&relay->monitor);
+    group_monitor_stop(&relay->monitor);
     drop_fd(&relay->signal_fd);
 }
 

@@ -20,6 +20,7 @@ struct relay {
 MUST_USE bool relay_open(struct relay *relay, struct error *err);
 // In the child that is to become the program: puts back what plait inherited.
 void relay_restore(const struct relay *relay);
+// Forwards the signals that plait has received.
 void relay_pass_on(struct relay *relay, pid_t program);
 // Stops plait for as long as the program is stopped, so that the shell notices.
 void relay_follow_stop(struct relay *relay, pid_t program, int signo);

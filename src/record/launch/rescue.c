@@ -18,7 +18,7 @@ static const struct rescue *_Atomic armed;
 static const struct process_tracker *armed_tracker;
 static const char *_Atomic first_cause;
 
-// If the tracker is damaged this faults, and the second attempt goes on without it.
+// If the tracker is corrupt this faults. The handler then comes here again, finds no tracker, and goes on.
 static void turn_agents_off(void)
 {
     const struct process_tracker *tracker = MOVE(armed_tracker);
@@ -30,7 +30,7 @@ static void turn_agents_off(void)
         unlink(tracker->listener.file);
 }
 
-static _Noreturn void start_anew(const struct rescue *rescue)
+static _Noreturn void exec_plait_again(const struct rescue *rescue)
 {
     turn_agents_off();
     const int64_t numbers[NUMBER_COUNT] = {[PROGRAM] = rescue->program,
@@ -53,7 +53,8 @@ static _Noreturn void start_anew(const struct rescue *rescue)
     _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
 }
 
-// An exec in another thread would end the main one, and a program can ask to be killed when that happens.
+// Only the main thread may exec, so any other signals it and waits. An exec in another thread would end the
+// main one, and a program can ask to be killed when its parent thread ends (PR_SET_PDEATHSIG).
 static void fail(const char *cause)
 {
     const struct rescue *rescue = armed;
@@ -62,7 +63,7 @@ static void fail(const char *cause)
     const char *none = NULL;
     atomic_compare_exchange_strong(&first_cause, &none, cause);
     if (syscall(SYS_gettid) == getpid())
-        start_anew(rescue);
+        exec_plait_again(rescue);
     syscall(SYS_tgkill, getpid(), getpid(), SIGSEGV);
     for (;;)
         pause();

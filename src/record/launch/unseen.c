@@ -8,12 +8,13 @@
 
 #define LOOK_PERIOD_NS (100 * MILLISECOND)
 #define WORTH_NAMING_NS (10 * MILLISECOND)
-// What the kernel and libc usually spend on a process or a thread after the agent's last word about it.
+// The CPU time that the kernel and libc usually spend on a process or a thread after the agent's final
+// report.
 #define PROCESS_EXIT_NS (3 * MILLISECOND)
 #define THREAD_EXIT_NS (200 * MICROSECOND)
 enum {
     MOST_NAMED = 8,
-    REST_PER_LOOK = 500,   // times as long as the look took
+    REST_PER_LOOK = 500,   // the pause after a look, as a multiple of the time that it took
     LONGEST_USUAL_GAP = 8, // between two samples, in intervals
 };
 
@@ -39,7 +40,7 @@ static void find_children(struct process_tracker *tracker, struct process *proce
         if (!proc_read_whole(process->proc_fd, file, &list))
             continue;
         char *rest = (char *)buffer_text(&list);
-        for (pid_t pid; (pid = (pid_t)strtol(rest, &rest, 10)) > 0;)
+        for (pid_t pid = (pid_t)strtol(rest, &rest, 10); pid > 0; pid = (pid_t)strtol(rest, &rest, 10))
             if (!is_known(tracker, pid))
                 vec_push(&tracker->unseen.running, {.pid = pid});
     }
@@ -165,8 +166,8 @@ void unseen_warn_of_threads(const struct process *process)
         if (!thread->tid)
             continue;
         rest_ns -= cpu_ledger_unpaid_ns(&cpu_of_thread(thread)->ledger);
-        // Without a last word, nothing is known of a thread since its last sample.
-        if (!process->has_said_last_word)
+        // Without a final report, nothing is known of a thread since its last sample.
+        if (!process->has_final_report)
             usual_ns += LONGEST_USUAL_GAP * MAX(recording->interval_ns, recording->tick_ns);
     }
     if (rest_ns > usual_ns)

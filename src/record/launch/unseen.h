@@ -1,10 +1,11 @@
-// Warns of the processes and threads that ran without the agent, although nothing told plait that they would.
+// Warns of processes and threads that used CPU time without being profiled, when plait was not told of them.
+// That happens if they are started with raw system calls, which bypass the agent's wrappers.
 #pragma once
 #include "record/core/process.h"
 
 struct process_tracker;
 
-// A child of a recorded process that has not greeted the recorder.
+// A child of a recorded process that has not connected to the recorder.
 struct unseen_child {
     pid_t pid;
     int64_t cpu_ns; // with that of its own children
@@ -22,7 +23,7 @@ struct unseen {
 
 // Now and then looks for such children, so that the warning can name them.
 void unseen_look(struct process_tracker *tracker, int64_t now_ns);
-// For a process that has greeted the recorder after all.
+// For a process that has connected after all.
 void unseen_forget(struct unseen *unseen, pid_t pid);
 // `rest_ns` is the CPU time that the program's processes are known to have used beyond the recorded ones'.
 void unseen_warn_of_processes(const struct process_tracker *tracker, int64_t rest_ns);

@@ -1,4 +1,5 @@
-// The small blocks that are live, by address. All zeros is an empty table.
+// A hash table of a process's small live heap blocks, keyed by address. It probes linearly. All zeros is an
+// empty table.
 //
 // This is not an idmap, whose values have 32 bits. A block's size and cohort lie beside its address, and an
 // insertion or a removal also returns the old block. Each allocation or free thus costs one search.
@@ -9,7 +10,7 @@
 struct block {
     uint64_t address;
     uint32_t size;
-    uint32_t cohort; // 0 for no block
+    uint32_t cohort; // the group of allocations that it is counted in (see ledger.h); 0 in an empty slot
 };
 
 struct blocks {
@@ -18,7 +19,7 @@ struct blocks {
     int bits; // of the capacity
 };
 
-// Both return the block that was at the address.
+// Both return the block that was at the address, or one with cohort 0.
 struct block blocks_put(struct blocks *blocks, struct block block);
 struct block blocks_take(struct blocks *blocks, uint64_t address);
 void blocks_fini(struct blocks *blocks);

@@ -90,7 +90,8 @@ static bool read_page_map(struct footprint *footprint, int proc_fd)
             footprint->unchecked_bytes += (int64_t)(block->end - block->start) - block->untouched;
     }
     int64_t heap_in_use = footprint->heap_bytes - footprint->untouched_bytes;
-    if (footprint->before.bytes - footprint->before.mapped_bytes - heap_in_use < OUTSIDE_HEAP_LEAST_BYTES)
+    int64_t outside_heap = footprint->before.bytes - footprint->before.mapped_bytes - heap_in_use;
+    if (outside_heap < OUTSIDE_HEAP_LEAST_BYTES)
         return true;
     vec_each (reservation, &footprint->reservations) {
         int64_t untouched = count_untouched(fd, &zero_pages, reservation, MOST_WINDOWS_OF_A_RESERVATION);
@@ -101,15 +102,16 @@ static bool read_page_map(struct footprint *footprint, int proc_fd)
     return true;
 }
 
-// -1 if the kernel is too old to say.
+// The value of a line in smaps_rollup; -1 if the kernel is too old to have it.
 static int64_t bytes_of(const char *text, const char *label)
 {
     const char *line = strstr(text, label);
     return line ? strtoll(line + strlen(label), NULL, 10) * 1024 : -1;
 }
 
-// A copy turns a shared page into a private one. Pages are also shared no more when the child frees them,
-// and private ones also come from its own blocks.
+// Estimates the bytes that copy-on-write has copied. A copy turns a shared page into a private one. Shared
+// pages also go when they are freed, and private ones also come from the process's own heap, so the lesser
+// change is taken.
 static int64_t count_copied(struct footprint *footprint, const char *text)
 {
     int64_t private = bytes_of(text, "\nPrivate_Dirty:"), shared = bytes_of(text, "\nAnonymous:") - private;

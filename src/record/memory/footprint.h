@@ -1,6 +1,9 @@
-// One reading of what a process's resident memory is made of. The kernel walks all its pages for that, which
-// takes some milliseconds for each GiB. So the reading has copies of all that it needs, and any thread can
-// make it.
+// Reads what a process's resident memory is made of, from /proc/PID/smaps_rollup and pagemap. The kernel
+// walks all the pages for that, which takes some milliseconds for each GiB. So the struct has copies of all
+// that it needs, and a background thread can do the reading.
+//
+// A page is "untouched" if it has never been written to. A "reservation" is address space that is mapped but
+// is not counted as heap, such as the arena of a library's own allocator.
 #pragma once
 #include <sys/types.h>
 
@@ -16,27 +19,29 @@ struct footprint {
     thread_id thread;
     pid_t pid;
     bool is_forked;
-    int64_t heap_bytes, reserved_bytes, our_bytes;
+    int64_t heap_bytes, reserved_bytes;
+    int64_t our_bytes; // of the memory that it shares with the recorder
     struct resident_size before;
-    region_vec blocks;       // the large ones. The reading sets what is untouched of each
-    region_vec reservations; // the large ones
-    int64_t most_shared_bytes;
+    region_vec blocks;         // the large ones. The reading sets what is untouched of each
+    region_vec reservations;   // the large ones
+    int64_t most_shared_bytes; // the most anonymous memory that it has ever shared with its relatives
 
     // What the reading found.
     bool is_read;
     struct resident_size size;
     int64_t proportional_bytes, private_bytes, file_bytes, shared_memory_bytes;
-    int64_t untouched_bytes, copied_bytes;
-    int64_t unchecked_bytes;    // touched ones of which the kernel would not say if they were only read
-    bool has_hidden_zero_pages; // those are more than the process holds
-    VEC(struct event) used_reservations; // a stack and its bytes in each
+    int64_t untouched_bytes;
+    int64_t copied_bytes;       // by copy-on-write, since a fork
+    int64_t unchecked_bytes;    // count as touched, but the kernel would not say if they were only read
+    bool has_hidden_zero_pages; // some of those surely were, since they are more than the process holds
+    VEC(struct event) used_reservations; // each has a stack that reserved memory, and the bytes of it in use
 };
 
-// On the thread that drains the rings.
+// Copies what the reading needs. Call this on the recorder's main thread.
 void footprint_init(struct footprint *footprint, const struct process *process);
 void footprint_read(struct footprint *footprint);
-// For processes that were read one after the other, once all have been. A page that changed hands meanwhile
-// could count twice, so this takes off the shared pages that have come or gone.
+// Call this once all processes have been read, one after the other. A page that passed from one to another
+// meanwhile could count twice, so this subtracts the shared pages that have come or gone.
 void footprint_discount_changes(struct footprint *footprint);
 // Writes the events of the memory analysis.
 void footprint_write(const struct footprint *footprint, struct store_writer *writer, int64_t time_ns);

@@ -7,8 +7,8 @@
 #include "record/memory/memory_source.h"
 #include "record/memory/outside_heap.h"
 
-// A round is paid for by a multiple of its cost in elapsed time. The credit gives a short run some rounds
-// too.
+// A round must be followed by `multiple` times its CPU time without one. The credit allows some rounds in
+// advance, so that a short run gets them too.
 static const struct budget {
     int64_t multiple, credit_ns;
 } for_memory_analysis = {50, SECOND}, for_overlap = {200, 8 * SECOND};
@@ -73,13 +73,13 @@ static void apply(struct process *process, const struct footprint *footprint, in
 static void end_round(struct recording *recording, struct budget budget)
 {
     struct footprint_poller *poller = &memory_of_recording(recording)->poller;
-    SCOPED(idmap_fini) struct idmap places = {0};
+    SCOPED(idmap_fini) struct idmap positions = {0};
     for (uint32_t i = 0; i < recording->processes.count; i++)
-        idmap_put(&places, recording->processes.at[i]->id, i + 1);
+        idmap_put(&positions, recording->processes.at[i]->id, i + 1);
     vec_each (footprint, &poller->footprints) {
-        uint32_t place = idmap_get(&places, footprint->process);
-        if (place && footprint->is_read)
-            apply(recording->processes.at[place - 1], footprint, poller->time_ns);
+        uint32_t position = idmap_get(&positions, footprint->process);
+        if (position && footprint->is_read)
+            apply(recording->processes.at[position - 1], footprint, poller->time_ns);
     }
     poller->paid_until_ns = MAX(poller->paid_until_ns, poller->time_ns) + poller->cost_ns * budget.multiple;
     forget_footprints(poller);
@@ -109,8 +109,8 @@ static struct survey survey_processes(const struct recording *recording)
     return survey;
 }
 
-// A page changes hands when it is freed or mapped, which shows in the resident size. Or it is copied, which
-// takes a page fault.
+// Estimates by how many bytes the sharing may have changed since the last call. A page that is freed or
+// mapped shows in the resident size, and one that is copied takes a page fault.
 static int64_t count_changed_bytes(struct process *process)
 {
     enum { MINOR_FAULTS = PROC_FLAGS + 1 };
@@ -159,7 +159,7 @@ static bool is_analysis_due(struct recording *recording, struct survey survey, i
     return has_run || survey.members != poller->members || time_ns >= poller->time_ns + SECOND;
 }
 
-void footprint_poller_tend(struct recording *recording, int64_t now_ns)
+void footprint_poller_update(struct recording *recording, int64_t now_ns)
 {
     struct footprint_poller *poller = &memory_of_recording(recording)->poller;
     if (!poller->has_begun)
@@ -173,7 +173,7 @@ void footprint_poller_tend(struct recording *recording, int64_t now_ns)
     struct survey survey = survey_processes(recording);
     vec_each (process, &recording->processes) {
         resident_write(*process, now_ns, survey.may_overlap);
-        outside_heap_tend(*process, now_ns);
+        outside_heap_poll(*process, now_ns);
     }
 
     int64_t time_ns = recording_time(recording, now_ns);

@@ -1,10 +1,12 @@
-// Decides when the footprints of the processes are read, and applies what the readings find.
+// Decides when to read the processes' footprints, which say what their resident memory is made of, and
+// applies them.
 //
-// A shared page is divided among the processes that have it at that moment, so shares add up only if all
-// processes are read together. Such a round has a thread of its own.
+// A shared page is divided among the processes that have it at that moment, so their shares add up only if
+// all processes are read together. Such a round of readings runs on a thread of its own.
 //
-// The memory analysis reads as often as 2% of a core allows. Any other recording only needs to know how far
-// the resident sizes overlap. It reads only if that can matter and may have changed, within 0.5% of a core.
+// With `-a memory` it reads as often as 2% of a core allows. Any other recording only needs the "overlap":
+// how much of the resident sizes is counted twice. It reads only if that can matter and may have changed,
+// within 0.5% of a core.
 #pragma once
 #include <pthread.h>
 
@@ -21,20 +23,22 @@ struct footprint_poller_entry {
 
 // All zeros at first.
 struct footprint_poller {
-    bool has_begun, is_one_rank;
-    int64_t paid_until_ns, looked_at_ns;
-    uint64_t members;      // the sum of the ids of the processes in the last round
-    int64_t changed_bytes; // how much memory may have changed hands since
+    bool has_begun;
+    bool is_one_rank;      // of a job whose other ranks are recorded separately
+    int64_t paid_until_ns; // the time by which the budget will have covered the rounds so far
+    int64_t looked_at_ns;
+    uint64_t members;      // the sum of the ids of the processes in the last round, to notice a change
+    int64_t changed_bytes; // how much memory may have been shared or unshared since
 
     pthread_t reader;
     bool is_reading;
-    // The reader's, while there is one.
+    // These belong to the reader thread while it runs.
     VEC(struct footprint) footprints;
     struct store_writer *writer; // NULL without the memory analysis
     int64_t time_ns, cost_ns;
 };
 
 // After each poll of the processes, once their rings have been drained.
-void footprint_poller_tend(struct recording *recording, int64_t now_ns);
+void footprint_poller_update(struct recording *recording, int64_t now_ns);
 // Waits for the reader. Must come before the result is closed.
 void footprint_poller_fini(struct footprint_poller *poller);

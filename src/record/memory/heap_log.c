@@ -28,7 +28,7 @@ void heap_log_init(struct process *process)
                            .page_size = (uint64_t)getpagesize()};
 }
 
-// Not rounded: a range's edge may be only nanoseconds away.
+// The time is not rounded, since a range may begin or end only nanoseconds away.
 static inline void advance(struct process *process, uint64_t ticks)
 {
     ledger_advance(&memory_of_process(process)->heap.live.ledger,
@@ -41,6 +41,8 @@ static stack_id find_stack(const struct heap_log *log, uint64_t key)
     return stack ? stack : idmap_get(&log->old_stacks, key);
 }
 
+// A cohort is the blocks that one stack allocates on one thread, within the same ranges and one short slice
+// of time.
 static uint32_t begin_cohort(struct process *process, const struct wire_allocation *allocation, uint64_t key,
                              stack_id stack)
 {
@@ -56,12 +58,9 @@ static uint32_t begin_cohort(struct process *process, const struct wire_allocati
     if (allocation->tid > 0) {
         origin.thread =
             thread_set_find(&process->threads, allocation->tid, recording_round(ledger->now_ns))->id;
-        origin.context =
-            range_streams_context(ranges_of_process(process),
-                                  &(struct wire_sample){.tid = allocation->tid,
-                                                        .place = allocation->place,
-                                                        .python_context = allocation->python_context},
-                                  0);
+        struct wire_sample sample = {
+            .tid = allocation->tid, .place = allocation->place, .python_context = allocation->python_context};
+        origin.context = range_streams_context(ranges_of_process(process), &sample, 0);
     }
     return ledger_begin_cohort(ledger, key, origin);
 }
@@ -95,7 +94,8 @@ static bool take_stack(struct process *process, const struct ring_record *record
     return true;
 }
 
-// Returns whether that belongs to the heap. A reservation remembers who made it, in case it comes to be used.
+// Returns whether the allocation counts as heap. If it only reserves address space, its stack is kept, in
+// case that space comes to be used.
 static bool admit(struct heap_log *log, struct wire_allocation *allocation, stack_id stack)
 {
     if (allocation->source == WIRE_FROM_ALLOCATOR)
@@ -123,11 +123,14 @@ static bool take_allocation(struct process *process, const struct ring_record *r
     advance(process, allocation.ticks);
     if (!admit(log, &allocation, stack))
         return true;
-    // A push or a pop moves the thread's place, and all else about ranges comes through the ring.
-    uint64_t key = hash_word(
-        (allocation.stack_key ? allocation.stack_key : stack) + (allocation.python_context << 16) +
-            process->context_changes * UINT64_C(0xa0761d6478bd642f),
-        (uint64_t)allocation.tid << 32 | (uint64_t)allocation.place.block << 16 | allocation.place.used);
+    // The key must change whenever the open ranges do. A push or a pop moves the thread's position in its
+    // block of ranges, and any other change counts in `context_changes`.
+    uint64_t stack_key = allocation.stack_key ? allocation.stack_key : stack;
+    uint64_t ranges_key =
+        (allocation.python_context << 16) + process->context_changes * UINT64_C(0xa0761d6478bd642f);
+    uint64_t thread_key =
+        (uint64_t)allocation.tid << 32 | (uint64_t)allocation.place.block << 16 | allocation.place.used;
+    uint64_t key = hash_word(stack_key + ranges_key, thread_key);
     uint32_t cohort = ledger_find(&log->live.ledger, key);
     live_heap_add(&log->live, &allocation, cohort ? cohort : begin_cohort(process, &allocation, key, stack));
     return true;

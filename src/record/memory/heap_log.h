@@ -1,4 +1,4 @@
-// Turns a process's records of allocations and frees into events.
+// Reads a process's records of allocations and frees, finds their stacks, and applies them to its live heap.
 #pragma once
 #include "common/wire/ring.h"
 #include "record/memory/live_heap.h"
@@ -7,12 +7,13 @@ struct process;
 
 struct heap_log {
     struct live_heap live;
-    struct idmap stacks;        // by the agent's key
-    struct idmap old_stacks;    // of the generation before, for what is still on its way
-    struct idmap blas_stacks;   // those whose mappings count as reserved
-    int64_t most_outside_bytes; // of resident memory that the heap did not explain
+    // The agent sends each stack once, and afterwards only a key for it.
+    struct idmap stacks;      // their ids, by key
+    struct idmap old_stacks;  // the same from before the last renewal, for records that are still in the ring
+    struct idmap blas_stacks; // the stacks whose mappings count as reserved address space rather than as heap
+    int64_t most_outside_bytes; // the most resident memory that the heap did not explain
     bool has_warned;
-    uint64_t lost; // as far as they have been counted
+    uint64_t lost; // the agent's count of lost allocations, as far as it is in the recording's total
 };
 
 void heap_log_init(struct process *process);

@@ -11,12 +11,12 @@ enum {
     PARTS_OF_THE_PERIOD = 50
 };
 
-static inline struct cohort_state *with_news(struct ledger *ledger, uint32_t id)
+static inline struct cohort_state *changed(struct ledger *ledger, uint32_t id)
 {
     struct cohort_state *cohort = &ledger->cohorts.at[id - 1];
-    if (!cohort->has_news)
-        vec_push(&ledger->with_news, id);
-    cohort->has_news = true;
+    if (!cohort->has_changed)
+        vec_push(&ledger->changed, id);
+    cohort->has_changed = true;
     return cohort;
 }
 
@@ -37,10 +37,10 @@ static inline int64_t touched_bytes(const struct ledger *ledger)
 
 void ledger_end_slice(struct ledger *ledger)
 {
-    if (!ledger->with_news.count)
+    if (!ledger->changed.count)
         return;
     ledger->sliced_at_ns = MAX(ledger->now_ns, ledger->sliced_at_ns + MICROSECOND);
-    vec_each (id, &ledger->with_news) {
+    vec_each (id, &ledger->changed) {
         struct cohort_state *cohort = &ledger->cohorts.at[*id - 1];
         struct event birth = cohort->row.event;
         cohort->row.age_ns = ledger->sliced_at_ns - birth.time_ns - birth.duration_ns;
@@ -53,8 +53,8 @@ void ledger_end_slice(struct ledger *ledger)
         if (!cohort->holders)
             vec_push(&ledger->spare, *id);
     }
-    ledger->with_news.count = 0;
-    idmap_fini(&ledger->young);
+    ledger->changed.count = 0;
+    idmap_fini(&ledger->current);
     ledger->highest_bytes = MAX(ledger->highest_bytes, ledger->bytes);
     ledger->period_bytes = MAX(ledger->period_bytes, ledger->bytes);
     ledger->period_touched_bytes = MAX(ledger->period_touched_bytes, touched_bytes(ledger));
@@ -77,13 +77,13 @@ uint32_t ledger_begin_cohort(struct ledger *ledger, uint64_t key, struct event o
         ledger->spare.count ? ledger->spare.at[--ledger->spare.count] : (uint32_t)ledger->cohorts.count + 1;
     origin.time_ns = ledger->now_ns;
     *vec_slot(&ledger->cohorts, id - 1) = (struct cohort_state){.row.event = origin};
-    idmap_put(&ledger->young, key, id);
+    idmap_put(&ledger->current, key, id);
     return id;
 }
 
 void ledger_allocate(struct ledger *ledger, uint32_t id, struct weight weight)
 {
-    struct cohort_state *cohort = with_news(ledger, id);
+    struct cohort_state *cohort = changed(ledger, id);
     cohort->holders++;
     cohort->row.event.duration_ns = ledger->now_ns - cohort->row.event.time_ns;
     cohort->row.event.value += weight.bytes;
@@ -92,30 +92,32 @@ void ledger_allocate(struct ledger *ledger, uint32_t id, struct weight weight)
     ledger->bytes += weight.bytes;
 }
 
-// The free of a large block is looked at exactly, since most peaks end with one.
-static inline bool is_at_new_height(const struct ledger *ledger, int64_t falls_by)
+// A new peak must beat the old one by a margin, except at the free of a large block, since most peaks end
+// with one.
+static inline bool is_at_new_peak(const struct ledger *ledger, int64_t falls_by)
 {
     if (ledger->bytes <= ledger->period_bytes)
         return false;
     int64_t margin = MAX(ledger->highest_bytes / PARTS_OF_THE_HIGHEST, SMALLEST_RISE);
-    return ledger->bytes > ledger->highest_bytes + (falls_by > 16 * margin ? 0 : margin) ||
-           ledger->bytes >
-               ledger->period_bytes + MAX(ledger->period_bytes / PARTS_OF_THE_PERIOD, SMALLEST_RISE);
+    if (ledger->bytes > ledger->highest_bytes + (falls_by > 16 * margin ? 0 : margin))
+        return true;
+    int64_t period_margin = MAX(ledger->period_bytes / PARTS_OF_THE_PERIOD, SMALLEST_RISE);
+    return ledger->bytes > ledger->period_bytes + period_margin;
 }
 
 // A peak of what is in use can hide beside a block that is far larger and untouched.
-static inline bool is_at_new_touched_height(const struct ledger *ledger)
+static inline bool is_at_new_touched_peak(const struct ledger *ledger)
 {
     int64_t margin = MAX(ledger->period_touched_bytes / PARTS_OF_THE_PERIOD, SMALLEST_TOUCHED_RISE);
     return touched_bytes(ledger) > ledger->period_touched_bytes + margin;
 }
 
-void ledger_free(struct ledger *ledger, uint32_t id, struct weight weight, int rests)
+void ledger_free(struct ledger *ledger, uint32_t id, struct weight weight, int pieces_left)
 {
-    if (is_at_new_height(ledger, weight.bytes) || is_at_new_touched_height(ledger))
+    if (is_at_new_peak(ledger, weight.bytes) || is_at_new_touched_peak(ledger))
         ledger_end_slice(ledger);
-    struct cohort_state *cohort = with_news(ledger, id);
-    cohort->holders += (uint32_t)(rests - 1);
+    struct cohort_state *cohort = changed(ledger, id);
+    cohort->holders += (uint32_t)(pieces_left - 1);
     cohort->row.freed += weight.bytes;
     cohort->row.freed_spread += weight.spread;
     cohort->freed_untouched += weight.untouched;
@@ -150,6 +152,6 @@ void ledger_fini(struct ledger *ledger)
 {
     vec_fini(&ledger->cohorts);
     vec_fini(&ledger->spare);
-    vec_fini(&ledger->with_news);
-    idmap_fini(&ledger->young);
+    vec_fini(&ledger->changed);
+    idmap_fini(&ledger->current);
 }

@@ -1,8 +1,12 @@
-// Sums one process's allocations and frees into the rows that store/file/model.h describes. A hundred million
-// of them then take as many rows as there are busy stacks in each slice of time.
+// Sums one process's allocations and frees into rows of the result (struct heap_event).
 //
-// A slice lasts 10 ms at most. It also ends just before the heap falls from a new height, so that no peak
-// hides inside one: neither one that beats all earlier ones by 0.2%, nor those of its 10 ms by 2%.
+// Time is cut into short slices. The blocks that one stack allocates in one slice form a "cohort", and each
+// slice writes one row for each cohort that has changed. So a hundred million allocations take only as many
+// rows as there are busy stacks in each slice.
+//
+// A slice ends with its 10 ms period. It also ends just before the heap falls from a new peak, so that no
+// peak hides inside a slice: neither one that beats all earlier ones by 0.2%, nor one that beats those of its
+// period by 2%.
 #pragma once
 #include <stdbool.h>
 
@@ -11,43 +15,45 @@
 #include "record/memory/weights.h"
 
 struct cohort_state {
-    struct heap_event row;                  // of the present slice
-    uint32_t holders;                       // blocks and regions
-    int64_t first_sliced_ns;                // the end of the slice of its birth; 0 until then
-    int64_t new_untouched, freed_untouched; // bytes, in the present slice
-    bool has_news;
+    struct heap_event row;                  // what has happened in the present slice
+    uint32_t holders;                       // how many live blocks and mappings belong to it
+    int64_t first_sliced_ns;                // the end of the slice in which it was allocated; 0 until then
+    int64_t new_untouched, freed_untouched; // bytes that were never written to, in the present slice
+    bool has_changed;                       // it has changed in the present slice
 };
 
-// All zeros at first, but for the first two.
+// All zeros at first, except for `put` and `context`.
 struct ledger {
     void (*put)(void *context, enum event_kind kind, const struct heap_event *row);
     void *context;
 
-    VEC(struct cohort_state) cohorts; // an id counts from 1
-    id_vec spare, with_news;
-    struct idmap young; // those of the present slice, by the caller's key
+    VEC(struct cohort_state) cohorts; // a cohort's id is its position here, from 1
+    id_vec spare, changed; // the ids that are free, and those that have changed in the present slice
+    struct idmap current;  // the cohorts that began in the present slice, by the caller's key
     int64_t now_ns, period_end_ns, sliced_at_ns;
-    int64_t bytes, untouched_bytes;
-    int64_t period_touched_bytes;        // as `period_bytes`, without what is untouched
-    int64_t highest_bytes, period_bytes; // at the end of any slice, and of one in this period
+    int64_t bytes, untouched_bytes; // live now
+    int64_t period_touched_bytes;   // as `period_bytes`, without what is untouched
+    int64_t highest_bytes,
+        period_bytes; // the largest size at the end of any slice, and of one in this period
 };
 
-// Before all that happened then. Time does not go back.
+// Call this before applying what happened at that time. The ledger's time never goes back.
 void ledger_advance(struct ledger *ledger, int64_t time_ns);
-// 0 unless that key's cohort still takes blocks.
+// The cohort with that key in the present slice, or 0.
 static inline uint32_t ledger_find(const struct ledger *ledger, uint64_t key)
 {
-    return idmap_get(&ledger->young, key);
+    return idmap_get(&ledger->current, key);
 }
 // `origin` has the thread, the stack and the context.
 uint32_t ledger_begin_cohort(struct ledger *ledger, uint64_t key, struct event origin);
 
-// Adds a holder.
+// Adds a block to the cohort.
 void ledger_allocate(struct ledger *ledger, uint32_t cohort, struct weight weight);
-// `rests` holders take the place of the one that is freed, wholly or in part.
-void ledger_free(struct ledger *ledger, uint32_t cohort, struct weight weight, int rests);
+// Frees a block or a part of a mapping. `pieces_left` is how many pieces of it are left, which still belong
+// to the cohort.
+void ledger_free(struct ledger *ledger, uint32_t cohort, struct weight weight, int pieces_left);
 
-// These bytes of a cohort have been untouched since its birth.
+// Records that these bytes of a cohort have not been written to since they were allocated.
 void ledger_add_untouched(struct ledger *ledger, uint32_t cohort, int64_t bytes);
 // Some of those were touched after all, at some time since `since_ns`.
 void ledger_touch(struct ledger *ledger, uint32_t cohort, int64_t bytes, int64_t since_ns);

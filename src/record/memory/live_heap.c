@@ -23,15 +23,16 @@ static inline void free_block(struct live_heap *heap, struct region block)
 static void free_mapping(struct live_heap *heap, struct region_cut cut)
 {
     if (cut.piece.cohort)
-        ledger_free(&heap->ledger, cut.piece.cohort, weight_of_freed(cut.piece, HEAP_EXACT), cut.rests);
+        ledger_free(&heap->ledger, cut.piece.cohort, weight_of_freed(cut.piece, HEAP_EXACT), cut.pieces_left);
     else
         heap->reserved_bytes -= size_of(cut.piece);
 }
 
 static void unmap(struct live_heap *heap, uint64_t start, uint64_t size)
 {
-    for (struct region_cut cut;
-         regions_cut(&heap->mappings, start, start + round_up(size, heap->page_size), &cut);)
+    uint64_t end = start + round_up(size, heap->page_size);
+    struct region_cut cut;
+    while (regions_cut(&heap->mappings, start, end, &cut))
         free_mapping(heap, cut);
 }
 
@@ -52,14 +53,14 @@ static inline struct region take_block(struct live_heap *heap, uint64_t address)
 static inline void put_block(struct live_heap *heap, struct region block)
 {
     if (size_of(block) < WIRE_LARGE_BLOCK) {
-        free_block(
-            heap, region_of(blocks_put(&heap->small,
-                                       (struct block){block.start, (uint32_t)size_of(block), block.cohort})));
+        struct block small = {block.start, (uint32_t)size_of(block), block.cohort};
+        struct block replaced = blocks_put(&heap->small, small);
+        free_block(heap, region_of(replaced));
         return;
     }
     free_block(heap, take_block(heap, block.start));
     for (struct region_cut cut; regions_cut(&heap->large, block.start, block.end, &cut);)
-        ledger_free(&heap->ledger, cut.piece.cohort, weight_of_freed(cut.piece, HEAP_EXACT), cut.rests);
+        ledger_free(&heap->ledger, cut.piece.cohort, weight_of_freed(cut.piece, HEAP_EXACT), cut.pieces_left);
     regions_add(&heap->large, block);
 }
 
@@ -71,13 +72,16 @@ static struct moving *find_moving(const struct live_heap *heap, int32_t tid)
     return NULL;
 }
 
+// Ends a thread's realloc or mremap. If that succeeded the old memory is freed, and otherwise it is put back.
 static void end_move(struct live_heap *heap, int32_t tid, bool has_moved)
 {
-    for (struct moving *place; (place = find_moving(heap, tid)) != NULL;) {
-        struct moving moving = *place;
-        *place = heap->moving.at[--heap->moving.count];
-        if (!moving.is_mapping) {
-            (has_moved ? free_block : put_block)(heap, moving.region);
+    for (struct moving *entry = find_moving(heap, tid); entry; entry = find_moving(heap, tid)) {
+        struct moving moving = *entry;
+        *entry = heap->moving.at[--heap->moving.count];
+        if (!moving.is_mapping && has_moved) {
+            free_block(heap, moving.region);
+        } else if (!moving.is_mapping) {
+            put_block(heap, moving.region);
         } else if (has_moved) {
             free_mapping(heap, (struct region_cut){moving.region, 0});
         } else {
@@ -91,13 +95,14 @@ static void begin_moving_mapping(struct live_heap *heap, const struct wire_free 
 {
     uint64_t end = freed->address + round_up(freed->size, heap->page_size);
     for (struct region_cut cut; regions_cut(&heap->mappings, freed->address, end, &cut);) {
-        if (cut.piece.cohort && cut.rests)
-            ledger_free(&heap->ledger, cut.piece.cohort, (struct weight){0}, cut.rests + 1);
+        if (cut.piece.cohort && cut.pieces_left)
+            ledger_free(&heap->ledger, cut.piece.cohort, (struct weight){0}, cut.pieces_left + 1);
         vec_push(&heap->moving, {freed->tid, true, cut.piece});
     }
 }
 
-// A mapping, or a large block that stands for no others; else NULL.
+// The region at that address if its untouched pages can be counted: a mapping, or a block too large to be
+// sampled.
 static struct region *find_measurable(const struct live_heap *heap, uint64_t address)
 {
     struct region *block = regions_at(&heap->large, address);

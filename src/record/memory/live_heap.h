@@ -1,35 +1,39 @@
-// The blocks and mappings that one process holds. Each coming and going is entered in its ledger.
+// Keeps track of the blocks and mappings that one process holds, and reports each change to the ledger, which
+// sums them for the result.
 //
-// A free of what it does not hold is ignored: that block is from before the recording, from a pause or from
-// the parent of a fork, or another layer has reported it. A block at the address of a live one replaces it,
-// since a library that is bound past the agent can free unseen.
+// A free of an unknown block is ignored. That block is from before the recording, from a pause or from the
+// parent of a fork, or its free was already reported by another layer of allocators. A new block at the
+// address of a live one replaces it, since a library that bypasses the agent's wrappers can free blocks
+// unseen.
 #pragma once
 #include "common/wire/heap.h"
 #include "record/memory/blocks.h"
 #include "record/memory/ledger.h"
 #include "record/memory/regions.h"
 
-// What a thread is moving, which is at no address until the call has ended.
+// A block or a mapping that is in the middle of a realloc or mremap. It has no address until that call has
+// ended.
 struct moving {
     int32_t tid;
     bool is_mapping;
     struct region region;
 };
 
-// All zeros at first, but for the ledger's first two and the next two.
+// All zeros at first, except for `interval`, `page_size` and the ledger's callback.
 struct live_heap {
     struct ledger ledger;
-    int64_t interval;
+    int64_t interval; // the mean number of bytes between sampled allocations
     uint64_t page_size;
 
     struct blocks small;
     region_vec large, mappings;
     VEC(struct moving) moving;
-    int64_t reserved_bytes;
-    int64_t read_at_ns; // of the last reading that was taken
+    int64_t reserved_bytes; // mapped, but not counted as heap
+    int64_t read_at_ns;     // when the untouched pages were last measured
 };
 
-// Whether that belongs to the heap. If not, it has been dealt with and needs no cohort.
+// Whether the allocation counts as heap, and so must be passed to live_heap_add. Otherwise it has been dealt
+// with.
 bool live_heap_admit(struct live_heap *heap, const struct wire_allocation *allocation);
 void live_heap_add(struct live_heap *heap, const struct wire_allocation *allocation, uint32_t cohort);
 void live_heap_take_free(struct live_heap *heap, const struct wire_free *freed);

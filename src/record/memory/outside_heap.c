@@ -20,7 +20,7 @@ static stack_id take_main_stack(struct process *process)
     return is_whole ? stack.id : 0;
 }
 
-void outside_heap_tend(struct process *process, int64_t now_ns)
+void outside_heap_poll(struct process *process, int64_t now_ns)
 {
     struct heap_log *heap = &memory_of_process(process)->heap;
     if (!heap->live.reserved_bytes || !process->shared->main_pthread || !process->threads.first_id)

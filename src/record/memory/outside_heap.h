@@ -1,4 +1,5 @@
-// Notes where a process's main thread is whenever its memory grows outside the heap.
+// Records the main thread's stack whenever a process's memory grows outside the heap, that is, in no recorded
+// block.
 //
 // A library with an allocator of its own often takes memory on its own threads, which have no Python frames.
 // The line that waits for them is the one that the user can change.
@@ -11,4 +12,4 @@ struct process;
 #define OUTSIDE_HEAP_LEAST_BYTES (INT64_C(64) << 20)
 
 // After each poll, once the ring has been drained.
-void outside_heap_tend(struct process *process, int64_t now_ns);
+void outside_heap_poll(struct process *process, int64_t now_ns);

@@ -19,16 +19,16 @@ static size_t first_ending_after(const region_vec *regions, uint64_t address)
 
 void regions_add(region_vec *regions, struct region region)
 {
-    size_t place = first_ending_after(regions, region.start);
+    size_t index = first_ending_after(regions, region.start);
     vec_push(regions, region);
-    memmove(regions->at + place + 1, regions->at + place, (regions->count - 1 - place) * sizeof region);
-    regions->at[place] = region;
+    memmove(regions->at + index + 1, regions->at + index, (regions->count - 1 - index) * sizeof region);
+    regions->at[index] = region;
 }
 
 struct region *regions_at(const region_vec *regions, uint64_t start)
 {
-    size_t place = first_ending_after(regions, start);
-    return place < regions->count && regions->at[place].start == start ? &regions->at[place] : NULL;
+    size_t index = first_ending_after(regions, start);
+    return index < regions->count && regions->at[index].start == start ? &regions->at[index] : NULL;
 }
 
 // It is not known where the untouched pages lie, so each part gets its share of them.
@@ -45,11 +45,11 @@ static struct region part_between(struct region whole, uint64_t start, uint64_t 
 
 bool regions_cut(region_vec *regions, uint64_t start, uint64_t end, struct region_cut *out)
 {
-    size_t place = first_ending_after(regions, start);
-    if (place == regions->count || regions->at[place].start >= end || start >= end)
+    size_t index = first_ending_after(regions, start);
+    if (index == regions->count || regions->at[index].start >= end || start >= end)
         return false;
-    struct region whole = regions->at[place];
-    memmove(regions->at + place, regions->at + place + 1, (--regions->count - place) * sizeof whole);
+    struct region whole = regions->at[index];
+    memmove(regions->at + index, regions->at + index + 1, (--regions->count - index) * sizeof whole);
     *out = (struct region_cut){part_between(whole, MAX(start, whole.start), MIN(end, whole.end)),
                                (whole.start < start) + (whole.end > end)};
     if (whole.start < start)

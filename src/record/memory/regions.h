@@ -1,5 +1,5 @@
-// Stretches of addresses that do not overlap, in order: mappings, of which any part can be unmapped, and
-// large blocks. All zeros is an empty set.
+// A sorted set of address ranges that do not overlap. It holds large heap blocks, and mappings, of which any
+// part can be unmapped. All zeros is an empty set.
 #pragma once
 #include <stdbool.h>
 
@@ -8,8 +8,8 @@
 
 struct region {
     uint64_t start, end;
-    uint32_t cohort;   // 0 for a reservation
-    stack_id stack;    // that made a reservation; 0 if it is not known
+    uint32_t cohort;   // the group of allocations that it is counted in; 0 if it only reserves address space
+    stack_id stack;    // that reserved it; 0 if that is not known
     int64_t untouched; // the bytes of a block that have never been used, once it is measured
     bool is_measured;
 };
@@ -22,7 +22,7 @@ struct region *regions_at(const region_vec *regions, uint64_t start);
 
 struct region_cut {
     struct region piece;
-    int rests; // how many regions are left of the one that it was part of
+    int pieces_left; // how many regions are left of the one that it was cut from: 0, 1 or 2
 };
 
 // Removes the first piece that lies between the two addresses. Fails if there is none.

@@ -47,8 +47,9 @@ static void put(const struct process *process, enum event_kind kind, int64_t now
     store_put_events(process->recording->writer, kind, &event, 1);
 }
 
-// A spike is written as lasting a microsecond. Where processes share pages it is not known whose the spike's
-// were, so they count as overlap: the spike then shows only if it beats the sum.
+// Writes a peak that no poll has seen, as lasting a microsecond. If processes share pages, it is not known
+// whose the spike's pages were, so they count as overlap. The spike then shows only if it is higher than the
+// sum.
 static void write_spike(struct process *process, int64_t time_ns, int64_t peak_bytes)
 {
     enum { PARTS_THAT_MATTER = 50, LEAST_BYTES = 1 << 20 };
@@ -67,7 +68,8 @@ static void write_spike(struct process *process, int64_t time_ns, int64_t peak_b
     }
 }
 
-// The mark of a process that plait attached to may be from before the recording, so only its rises count.
+// Checks the kernel's high-water mark. If plait has attached, that may be from before the recording, so only
+// its rises count.
 static void look_for_spike(struct process *process, int64_t now_ns)
 {
     struct resident *resident = &memory_of_process(process)->resident;

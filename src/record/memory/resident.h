@@ -1,9 +1,10 @@
-// One process's resident size, and the part of it that counts for other processes which share its pages.
+// Records one process's resident size (RSS), and its "overlap": the part that is counted for other processes,
+// which share those pages.
 //
-// The size is cheap to ask for, and is polled. What is shared takes a reading, which is rare: see
-// footprint_poller.h. A spike between two polls shows in the kernel's high-water mark, if it is higher than
-// all before it. Between readings, a page that might be shared is not counted, so the sum over processes errs
-// downwards.
+// The size is cheap to ask for, and is polled. A spike between two polls shows in the kernel's high-water
+// mark, if it is higher than all before it. The overlap takes a costly reading of all pages, which is rare:
+// see footprint_poller.h. Between readings, a page that might be shared counts as overlap, so the sum over
+// processes errs downwards.
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

@@ -22,14 +22,16 @@ static union wire_rule simplify(const struct unwind_rule *rule)
     return simple.return_address_at && simple.frame_size == rule->cfa.offset ? simple : none;
 }
 
-// It takes a free slot, or else one from before a dlclose, or else any.
+// Takes a free slot or one from before a dlclose, and failing that any. The top bits of a key count the
+// dlcloses.
 static void put(struct wire_rules table, uint64_t key, union wire_rule rule)
 {
     struct wire_rule_slot *chosen = wire_rule_slot(table, key, key % WIRE_RULE_PROBES);
     for (uint64_t probe = WIRE_RULE_PROBES; probe-- > 0;) {
         struct wire_rule_slot *slot = wire_rule_slot(table, key, probe);
-        uint64_t its_key = slot->key;
-        chosen = !its_key || its_key >> 48 != key >> 48 ? slot : chosen;
+        uint64_t slot_key = slot->key;
+        if (!slot_key || slot_key >> 48 != key >> 48)
+            chosen = slot;
     }
     chosen->key = 0;
     chosen->bits = rule.bits;

@@ -1,4 +1,6 @@
-// Gives the agent the rules by which a copy of its stack was unwound, so that it can unwind the next itself.
+// Publishes unwinding rules to the agent. Allocations come too fast to copy the stack for each. Once the
+// recorder has unwound one copy, it shares the rules that it used, and the agent can unwind through those
+// frames by itself.
 #pragma once
 #include "record/stacks/native_stack.h"
 

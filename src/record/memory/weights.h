@@ -1,17 +1,19 @@
-// What a sampled block stands for. One that had the chance p counts 1/p times, which makes every sum
-// unbiased.
+// Scales a sampled allocation up to what it stands for. A block that was sampled with probability p counts
+// 1/p times, which makes every sum unbiased.
 #pragma once
 #include <math.h>
 
 #include "store/file/model.h"
 
-// In the units of a heap_event.
+// In the units of a heap_event: `count` is times HEAP_COUNT_UNIT, and `spread` is the variance over the
+// interval.
 struct weight {
     int64_t bytes, count, spread;
     int64_t untouched; // of a block that is freed: the part of its bytes that it never used
 };
 
-// As target/agent/heap/countdown.h chooses. The interval of a block that is always recorded is HEAP_EXACT.
+// The probability is that of target/agent/heap/countdown.h. For a block that is always recorded, pass
+// HEAP_EXACT.
 static inline struct weight weight_of(int64_t size, int64_t interval)
 {
     if (size >= interval || !size)

@@ -13,16 +13,16 @@ static int64_t spacing_ns(const struct recording *recording)
     return MAX(recording->interval_ns, recording->tick_ns);
 }
 
-// Where the workspace's stack enters the library, counting from the leaf and from 1; or 0.
+// The position of the outermost frame in the pool's library, counting from 1 at the leaf; or 0.
 static size_t find_entry(const struct stack_workspace *work, const struct library *pool)
 {
     uint32_t entry = 0;
     vec_each (frame, &work->native.frames)
         entry = frame->library == pool ? frame->location : entry;
-    size_t place = entry ? work->locations.count : 0;
-    while (place && work->locations.at[place - 1] != entry)
-        place--;
-    return place;
+    size_t position = entry ? work->locations.count : 0;
+    while (position && work->locations.at[position - 1] != entry)
+        position--;
+    return position;
 }
 
 static void append(id_vec *out, const location_id *locations, size_t count)
@@ -51,12 +51,12 @@ void parallel_see_thread(struct process *process, pid_t tid, int64_t time_ns, co
         size_t entry = caller->tid == tid ? find_entry(work, caller->pool) : 0;
         if (caller->tid != tid || (!entry && !work->native.whole))
             continue;
-        struct sighting sighting = {.time_ns = time_ns, .context = context};
+        struct caller_sample caller_sample = {.time_ns = time_ns, .context = context};
         if (entry) {
-            append(&sighting.stack, work->locations.at + entry - 1, work->locations.count - entry + 1);
+            append(&caller_sample.stack, work->locations.at + entry - 1, work->locations.count - entry + 1);
             caller->last_inside_ns = time_ns;
         }
-        vec_push(&caller->sightings, sighting);
+        vec_push(&caller->samples, caller_sample);
     }
 }
 
@@ -82,39 +82,41 @@ void parallel_add_work(struct process *process, const struct thread *worker, con
 {
     const id_vec *locations = &process->work.locations;
     size_t entry = process->work.native.whole ? find_entry(&process->work, worker->pool) : 0;
-    struct pool_work work = {*event,
-                             worker->pool,
-                             worker->tid,
-                             worker->creator,
-                             parallel_likely_caller(pools_of_process(process), worker),
-                             {0}};
+    struct pool_work work = {.event = *event,
+                             .pool = worker->pool,
+                             .tid = worker->tid,
+                             .creator = worker->creator,
+                             .context_from = parallel_likely_caller(pools_of_process(process), worker)};
     append(&work.stack, locations->at, entry ? entry : locations->count);
     vec_push(&pools_of_process(process)->held, work);
 }
 
 struct candidate {
-    const struct sighting *sighting; // NULL for none
+    const struct caller_sample *caller_sample; // NULL for none
     int64_t distance_ns;
     pid_t tid;
     bool is_inside;
 };
 
+// Finds the caller's nearest sample inside the library, and whether the caller was inside it at that time.
 static struct candidate consider(const struct pool_caller *caller, int64_t time_ns, int64_t near_ns)
 {
     struct candidate found = {.distance_ns = INT64_MAX, .tid = caller->tid};
     bool was_inside = false, comes_inside = false, has_next = false;
-    vec_each (sighting, &caller->sightings) {
-        if (sighting->time_ns <= time_ns)
-            was_inside = sighting->stack.count;
-        else if (!has_next)
-            has_next = true, comes_inside = sighting->stack.count;
-        if (sighting->stack.count && llabs(sighting->time_ns - time_ns) < found.distance_ns) {
-            found.sighting = sighting;
-            found.distance_ns = llabs(sighting->time_ns - time_ns);
+    vec_each (caller_sample, &caller->samples) {
+        if (caller_sample->time_ns <= time_ns) {
+            was_inside = caller_sample->stack.count;
+        } else if (!has_next) {
+            has_next = true;
+            comes_inside = caller_sample->stack.count;
+        }
+        if (caller_sample->stack.count && llabs(caller_sample->time_ns - time_ns) < found.distance_ns) {
+            found.caller_sample = caller_sample;
+            found.distance_ns = llabs(caller_sample->time_ns - time_ns);
         }
     }
     found.is_inside = (was_inside && comes_inside) || found.distance_ns <= near_ns;
-    // One that has not been seen since is asleep in there, until its workers are done.
+    // A caller that has not been sampled since it was inside is asleep there, until its workers are done.
     return was_inside || found.distance_ns < LONGEST_SPIN_NS ? found : (struct candidate){0};
 }
 
@@ -126,7 +128,8 @@ static size_t count_common_root(const id_vec *a, const id_vec *b)
     return count;
 }
 
-// `*certain` is how much of its stack, from the root, any other caller that is inside has too; or SIZE_MAX.
+// Chooses the caller of a worker's sample. If several threads were inside the library, `*certain` is set to
+// the number of frames from the root that all their stacks share, and otherwise to SIZE_MAX.
 static struct candidate choose(const struct process *process, const struct pool_work *work, size_t *certain)
 {
     struct candidate best = {0};
@@ -136,14 +139,15 @@ static struct candidate choose(const struct process *process, const struct pool_
             continue;
         struct candidate other = consider(caller, work->event.time_ns + work->event.duration_ns,
                                           spacing_ns(process->recording) / 2);
-        if (other.sighting && is_own_team(caller, work->creator)) {
+        if (other.caller_sample && is_own_team(caller, work->creator)) {
             *certain = SIZE_MAX;
             return other;
         }
-        if (other.is_inside && best.is_inside && other.sighting && best.sighting)
-            *certain = MIN(*certain, count_common_root(&best.sighting->stack, &other.sighting->stack));
-        else if (other.sighting && !best.is_inside &&
-                 (!best.sighting || other.is_inside || other.distance_ns < best.distance_ns))
+        if (other.is_inside && best.is_inside && other.caller_sample && best.caller_sample)
+            *certain =
+                MIN(*certain, count_common_root(&best.caller_sample->stack, &other.caller_sample->stack));
+        else if (other.caller_sample && !best.is_inside &&
+                 (!best.caller_sample || other.is_inside || other.distance_ns < best.distance_ns))
             best = other;
     }
     return best;
@@ -154,8 +158,8 @@ static void put_work(struct process *process, struct pool_work *work)
     struct recording *recording = process->recording;
     size_t certain;
     struct candidate caller = choose(process, work, &certain);
-    if (caller.sighting) {
-        const id_vec *above = &caller.sighting->stack;
+    if (caller.caller_sample) {
+        const id_vec *above = &caller.caller_sample->stack;
         vec_push(&work->stack, catalog_marker(recording->catalog, MARKER_PARALLEL));
         if (certain != SIZE_MAX) {
             vec_push(&work->stack, catalog_marker(recording->catalog, MARKER_AMBIGUOUS));
@@ -166,7 +170,7 @@ static void put_work(struct process *process, struct pool_work *work)
                 text_file_name(work->pool->named.path));
             work->event.context = 0;
         } else if (work->context_from && work->context_from != caller.tid) {
-            work->event.context = caller.sighting->context;
+            work->event.context = caller.caller_sample->context;
         }
         append(&work->stack, above->at + above->count - MIN(certain, above->count),
                MIN(certain, above->count));
@@ -187,42 +191,43 @@ static void put_work(struct process *process, struct pool_work *work)
     vec_fini(&work->stack);
 }
 
-// Of the sightings before `time_ns` only two still count: the last, and the last inside.
+// Of a caller's samples before `time_ns` only two are still needed: the last, and the last inside the
+// library.
 static void forget_before(struct pool_caller *caller, int64_t time_ns)
 {
     size_t last = 0, last_inside = 0, kept = 0;
-    for (size_t i = 0; i < caller->sightings.count && caller->sightings.at[i].time_ns < time_ns; i++) {
+    for (size_t i = 0; i < caller->samples.count && caller->samples.at[i].time_ns < time_ns; i++) {
         last = i;
-        last_inside = caller->sightings.at[i].stack.count ? i : last_inside;
+        last_inside = caller->samples.at[i].stack.count ? i : last_inside;
     }
-    for (size_t i = 0; i < caller->sightings.count; i++) {
+    for (size_t i = 0; i < caller->samples.count; i++) {
         if (i >= last || i == last_inside)
-            caller->sightings.at[kept++] = caller->sightings.at[i];
+            caller->samples.at[kept++] = caller->samples.at[i];
         else
-            vec_fini(&caller->sightings.at[i].stack);
+            vec_fini(&caller->samples.at[i].stack);
     }
-    caller->sightings.count = kept;
+    caller->samples.count = kept;
 }
 
 static void caller_fini(struct pool_caller *caller)
 {
-    vec_each (sighting, &caller->sightings)
-        vec_fini(&sighting->stack);
-    vec_fini(&caller->sightings);
+    vec_each (caller_sample, &caller->samples)
+        vec_fini(&caller_sample->stack);
+    vec_fini(&caller->samples);
 }
 
 void parallel_settle(struct process *process, int64_t time_ns)
 {
     struct parallel *parallel = pools_of_process(process);
-    int64_t ripe_ns = time_ns - MIN(8 * spacing_ns(process->recording), SECOND / 4);
-    size_t ripe = 0;
-    for (; ripe < parallel->held.count && parallel->held.at[ripe].event.time_ns <= ripe_ns; ripe++)
-        put_work(process, &parallel->held.at[ripe]);
-    vec_drop_first(&parallel->held, ripe);
+    int64_t ready_ns = time_ns - MIN(8 * spacing_ns(process->recording), SECOND / 4);
+    size_t ready = 0;
+    for (; ready < parallel->held.count && parallel->held.at[ready].event.time_ns <= ready_ns; ready++)
+        put_work(process, &parallel->held.at[ready]);
+    vec_drop_first(&parallel->held, ready);
     for (size_t i = parallel->callers.count; i-- > 0;) {
         struct pool_caller *caller = &parallel->callers.at[i];
-        forget_before(caller, ripe_ns);
-        if (caller->last_inside_ns < ripe_ns && !thread_set_running(&process->threads, caller->tid)) {
+        forget_before(caller, ready_ns);
+        if (caller->last_inside_ns < ready_ns && !thread_set_running(&process->threads, caller->tid)) {
             caller_fini(caller);
             *caller = parallel->callers.at[--parallel->callers.count];
         }

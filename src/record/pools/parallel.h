@@ -1,7 +1,8 @@
-// Puts the samples of a pool's workers under the stack of the thread that they work for.
+// Puts the samples of a thread pool's workers (OpenMP, BLAS, TBB) under the stack of the thread that they
+// work for.
 //
-// That thread is inside the pool's library meanwhile, and is sampled there too. So a worker's sample is held
-// until the later ones have come, and goes with the caller's that is nearest in time. All zeros at first.
+// That caller is inside the pool's library meanwhile, and is sampled there too. So a worker's sample is held
+// until later samples have come, and is then joined to the caller's sample that is nearest in time.
 #pragma once
 #include "record/stacks/library.h"
 #include "store/file/model.h"
@@ -9,7 +10,8 @@
 struct process;
 struct thread;
 
-struct sighting {
+// One sample of a possible caller.
+struct caller_sample {
     int64_t time_ns;
     context_id context;
     id_vec stack; // from its entry into the library to the root; empty if it was outside
@@ -20,27 +22,31 @@ struct pool_caller {
     pid_t tid;
     const struct library *pool;
     int64_t last_inside_ns;
-    VEC(struct sighting) sightings; // by time
+    VEC(struct caller_sample) samples; // by time
 };
 
+// A worker's sample that is being held.
 struct pool_work {
     struct event event;
     const struct library *pool;
-    pid_t tid, creator, context_from;
+    pid_t tid, creator; // the worker, and the thread that started it
+    pid_t context_from; // the likely caller, whose ranges the event has been given
     id_vec stack;
 };
 
+// All zeros at first.
 struct parallel {
     VEC(struct pool_caller) callers;
     VEC(struct pool_work) held;
 };
 
-// These two take the stack from the process's workspace. Times are the result's.
+// These take the stack that has just been unwound, from `process->work`. The first is for a thread that is no
+// worker, and the second for a worker. Times count from the start of the result.
 void parallel_see_thread(struct process *process, pid_t tid, int64_t time_ns, context_id context);
 void parallel_add_work(struct process *process, const struct thread *worker, const struct event *event);
 
 // Whom a worker works for, as far as is known so far; or 0.
 pid_t parallel_likely_caller(const struct parallel *parallel, const struct thread *worker);
-// Puts the samples that are old enough. All stacks up to `time_ns` must have been seen.
+// Passes on the held samples that are old enough. All stacks up to `time_ns` must have been seen.
 void parallel_settle(struct process *process, int64_t time_ns);
 void parallel_fini(struct parallel *parallel);

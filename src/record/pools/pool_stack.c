@@ -18,7 +18,8 @@ const struct library *pool_stack_owner(const struct native_stack *stack)
     return NULL;
 }
 
-// MPI polls through plug-ins and other libraries. Its copying of messages, which libc does, is work.
+// MPI polls through plug-ins and other libraries, so any of its waiting functions on the stack counts. But
+// copying messages, which it does through libc, is work.
 static bool waits_for_mpi(const struct native_stack *stack)
 {
     const struct native_frame *callee = NULL;

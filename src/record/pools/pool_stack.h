@@ -1,4 +1,5 @@
-// What a native stack says about thread pools.
+// Tells from a native stack whether its thread belongs to a thread pool, and whether it is working or only
+// spinning.
 #pragma once
 #include "record/stacks/native_stack.h"
 

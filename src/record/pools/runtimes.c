@@ -72,7 +72,7 @@ void pool_runtime_init(struct pool_runtime *runtime, const char *path, const str
     runtime->hides_spinning = !has_symbols && (runtime->kind == POOL_BLAS || spins_without_hint(path));
 }
 
-// These libraries are often stripped, but a loop that spins is short, and tells the processor.
+// These libraries are often stripped. But a loop that spins is short, and has an instruction such as `pause`.
 static bool is_near_spin_hint(const struct image *image, uint64_t address)
 {
     enum { REACH = 32 };

@@ -1,5 +1,6 @@
-// Knows the libraries that run their callers' work on threads of their own, and which of their code does
-// no work: it waits by spinning, or manages the threads.
+// Recognises the libraries that run their callers' work on threads of their own, such as OpenMP and OpenBLAS.
+// It also knows which of their functions do no useful work, because they spin while they wait, or manage the
+// threads.
 #pragma once
 #include "common/base/vec.h"
 #include "native/symbols/image.h"

@@ -35,14 +35,15 @@ static bool is_timestamp(const struct payload_number *number)
     return number->entry && number->entry->flags & NVTX_PAYLOAD_ENTRY_FLAG_TIMESTAMP;
 }
 
-// Whose a value is.
+// The process and thread that a value comes from.
 struct origin {
     const struct definitions *definitions;
     uint64_t domain;
     pid_t pid, tid;
 };
 
-// The caller frees it. Of NVTX's own scopes only the process and the thread can be told; the others give "".
+// The caller frees the name. Of NVTX's predefined scopes only the process and the thread are known; the
+// others give "".
 static char *name_scope(const struct origin *origin, uint64_t scope)
 {
     if (scope == NVTX_SCOPE_CURRENT_SW_PROCESS)
@@ -78,13 +79,12 @@ static void put_value(struct counters *counters, struct range_log *log, const st
         alloc_printf("%s%s%s", counter->name, *number->name && *counter->name ? "." : "", number->name);
     uint64_t hash = hash_bytes(hash_bytes(~counter->domain, name, strlen(name)), unit, strlen(unit));
     hash = hash_bytes(hash, scope, strlen(scope));
-    event.label = label_table_add(&log->labels, hash,
-                                  &(struct label_description){.domain = counter->domain,
-                                                              .name = name,
-                                                              .category_name = *scope ? scope : NULL,
-                                                              .unit = unit,
-                                                              .color = -1})
-                      .id;
+    struct label_description description = {.domain = counter->domain,
+                                            .name = name,
+                                            .category_name = *scope ? scope : NULL,
+                                            .unit = unit,
+                                            .color = -1};
+    event.label = label_table_add(&log->labels, hash, &description).id;
     double scale = scale_of(semantics, number);
     double value = payload_number_value(number->type, number->bits) * scale;
     event.payload_type = scale == 1 ? number->type : PAYLOAD_DOUBLE;
@@ -97,7 +97,8 @@ static void put_value(struct counters *counters, struct range_log *log, const st
         struct counter_sum *sum = vec_slot(&counters->sums, idmap_get(&counters->by_label, hash) - 1);
         sum->value = (counting == WIRE_ADDS ? sum->value : 0) + value;
         // Threads may get into the ring in another order than they read the clock.
-        sum->time_ns = event.time_ns = MAX(event.time_ns, sum->time_ns + 1);
+        event.time_ns = MAX(event.time_ns, sum->time_ns + 1);
+        sum->time_ns = event.time_ns;
         if (counting == WIRE_ADDS) {
             event.payload_type = PAYLOAD_DOUBLE;
             event.payload = (int64_t)double_to_bits(sum->value);

@@ -1,5 +1,6 @@
-// Turns the values of one process's counters into events. A group of counters becomes one
-// counter for each member, named GROUP.MEMBER. A counter's scope is its label's category. All zeros at first.
+// Turns the values of one process's NVTX and ITT counters into events. A group of counters becomes one
+// counter for each member, named GROUP.MEMBER. A counter's scope, such as its thread, is stored as its
+// label's category.
 #pragma once
 #include <sys/types.h>
 
@@ -11,8 +12,9 @@ struct counter_sum {
     int64_t time_ns;
 };
 
+// All zeros at first.
 struct counters {
-    struct idmap by_label;
+    struct idmap by_label;        // by a label's hash: the position in `sums`, from 1
     VEC(struct counter_sum) sums; // of those that can be given as differences
 };
 

@@ -36,12 +36,12 @@ static struct label keep(struct label_table *labels, uint64_t hash, struct label
 struct label label_table_add(struct label_table *labels, uint64_t hash,
                              const struct label_description *description)
 {
-    uint32_t place = idmap_get(&labels->current.by_hash, hash);
-    if (place)
-        return labels->current.labels.at[place - 1];
-    place = idmap_get(&labels->previous.by_hash, hash);
-    if (place)
-        return keep(labels, hash, labels->previous.labels.at[place - 1]);
+    uint32_t position = idmap_get(&labels->current.by_hash, hash);
+    if (position)
+        return labels->current.labels.at[position - 1];
+    position = idmap_get(&labels->previous.by_hash, hash);
+    if (position)
+        return keep(labels, hash, labels->previous.labels.at[position - 1]);
 
     struct label label = {.domain = description->domain & ~(uint64_t)WIRE_DOMAIN_FLAGS,
                           .id = ++labels->label_count,
@@ -59,9 +59,9 @@ struct label label_table_add(struct label_table *labels, uint64_t hash,
 
 struct label label_table_find_old(struct label_table *labels, uint64_t hash)
 {
-    uint32_t place = idmap_get(&labels->previous.by_hash, hash);
-    return place
-               ? labels->previous.labels.at[place - 1]
+    uint32_t position = idmap_get(&labels->previous.by_hash, hash);
+    return position
+               ? labels->previous.labels.at[position - 1]
                : label_table_add(labels, 0, &(struct label_description){.name = MARKER_UNKNOWN, .color = -1});
 }
 
@@ -95,7 +95,7 @@ static void begin_generation(struct label_table *labels, size_t fewest, int64_t 
     labels->generation_at_ns = now_ns;
 }
 
-void label_table_tend(struct label_table *labels, int64_t now_ns)
+void label_table_limit_size(struct label_table *labels, int64_t now_ns)
 {
     if (labels->contexts.count > MOST_LABELS)
         idmap_fini(&labels->contexts);

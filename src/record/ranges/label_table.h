@@ -1,8 +1,10 @@
-// The texts and labels that agents have sent, by their hashes, and the contexts made of them. All
-// processes share it, since equal contents have equal hashes everywhere.
+// Gives ids to labels and contexts, and writes each to the result once. A label is the domain, name, category
+// and colour of a range. A context is the list of the ranges that are open at an event.
 //
-// Labels are forgotten when there are very many. Agents are then told to send theirs again, by a new
-// generation, and the old generation serves for what is still on its way.
+// An agent sends a label in full only once, and afterwards just its hash. All processes share this table,
+// since equal labels have equal hashes everywhere. When there are very many, a new "generation" begins, which
+// tells the agents to send theirs again. The generation before it is kept for the records that are still in
+// the rings.
 #pragma once
 
 #include "common/base/idmap.h"
@@ -12,7 +14,8 @@
 struct label {
     uint64_t domain; // its handle, without flags
     label_id id;     // in the result; 0 for a range that is only a placeholder
-    bool is_trigger, has_no_name;
+    bool is_trigger; // it is the range that --capture-range names
+    bool has_no_name;
 };
 
 struct label_generation {
@@ -22,8 +25,8 @@ struct label_generation {
 
 struct label_table {
     struct store_writer *writer;
-    const char *trigger; // NAME or NAME@DOMAIN; may be NULL
-    struct idmap by_handle;
+    const char *trigger;    // NAME or NAME@DOMAIN; may be NULL
+    struct idmap by_handle; // the id in `strings` of each registered text
     struct interner strings;
     struct label_generation current, previous;
     uint64_t generation;
@@ -42,21 +45,22 @@ struct label_description {
 };
 
 void label_table_add_string(struct label_table *labels, uint64_t handle, const char *text);
-// MARKER_UNKNOWN for one whose record was lost.
+// Returns MARKER_UNKNOWN for a text whose record was lost.
 const char *label_table_string(const struct label_table *labels, uint64_t handle);
-// Does nothing but find it, if the hash is known.
+// If the hash is known, this only returns its label.
 struct label label_table_add(struct label_table *labels, uint64_t hash,
                              const struct label_description *description);
 struct label label_table_find_old(struct label_table *labels, uint64_t hash);
 
 static inline struct label label_table_find(struct label_table *labels, uint64_t hash)
 {
-    uint32_t place = idmap_get(&labels->current.by_hash, hash);
-    return place ? labels->current.labels.at[place - 1] : label_table_find_old(labels, hash);
+    uint32_t position = idmap_get(&labels->current.by_hash, hash);
+    return position ? labels->current.labels.at[position - 1] : label_table_find_old(labels, hash);
 }
 
 context_id label_table_context(struct label_table *labels, context_id parent, label_id label, owner_id owner);
-void label_table_tend(struct label_table *labels, int64_t now_ns);
+// Call this in each round. It begins a new generation if the table is full.
+void label_table_limit_size(struct label_table *labels, int64_t now_ns);
 // Forgets the contexts, and the labels unless they are few.
 void label_table_renew(struct label_table *labels, int64_t now_ns);
 // Appends the ids that it may still give out.

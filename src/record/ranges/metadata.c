@@ -7,9 +7,9 @@ enum { MOST_REPEATS = 64 };
 
 int64_t metadata_set_open(struct metadata_set *set)
 {
-    size_t place = set->spare.count ? set->spare.at[--set->spare.count] : set->all.count;
-    vec_slot(&set->all, place)->id = 0;
-    return ~(int64_t)place;
+    size_t index = set->spare.count ? set->spare.at[--set->spare.count] : set->all.count;
+    vec_slot(&set->all, index)->id = 0;
+    return ~(int64_t)index;
 }
 
 void metadata_set_close(struct metadata_set *set, struct range_log *log, struct range_event *range)

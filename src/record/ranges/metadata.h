@@ -1,11 +1,12 @@
-// ITT's metadata, which a range gathers while it is open, and which becomes its payload as it ends: a JSON
-// object. Until then the range's payload is a negative number, which stands for its place here.
+// Collects the key-value pairs that ITT attaches to a range while it is open. When the range ends they become
+// its payload, a JSON object. Until then the range's payload is a negative number: the complement of its
+// index here.
 #pragma once
 #include "record/ranges/range_log.h"
 
 struct metadata {
-    uint64_t id; // by which the program knows a pushed range; or 0
-    buffer members;
+    uint64_t id;    // by which the program knows a pushed range; or 0
+    buffer members; // the object so far, without its closing brace
 };
 
 // All zeros at first.
@@ -24,11 +25,11 @@ static inline struct metadata *metadata_set_at(const struct metadata_set *set, i
     return &set->all.at[~payload];
 }
 
-// Returns the payload.
+// Returns the negative payload that stands for a new, empty object.
 int64_t metadata_set_open(struct metadata_set *set);
-// Gives the range its true payload.
+// Writes the object to the result, and makes it the range's payload.
 void metadata_set_close(struct metadata_set *set, struct range_log *log, struct range_event *range);
 void metadata_set_fini(struct metadata_set *set);
 
-// A key that it has already gets a number. Fails if it is full.
+// Adds a member. A key that is there already gets a number, as in "key 2". Fails if the object is full.
 bool metadata_add(struct metadata *metadata, const char *key, const char *json);

@@ -5,13 +5,14 @@
 #include "common/base/cleanup.h"
 #include "store/file/columns.h"
 
+// A sample that lies in very many ranges counts only for this many of the outermost and the innermost.
 enum { OUTERMOST = 192, INNERMOST = 64, LONGEST_SEARCH = 1024 };
 
-#define NO_PARENT UINT32_MAX // not even the pushed range below it
+#define NO_PARENT UINT32_MAX // its time is nested in no range, not even in the pushed one below it
 
-static struct started_range *started_at(const struct open_ranges *ranges, uint32_t place)
+static struct started_range *started_at(const struct open_ranges *ranges, uint32_t position)
 {
-    return place ? &ranges->started.at[place - 1] : NULL;
+    return position ? &ranges->started.at[position - 1] : NULL;
 }
 
 static struct started_range *find(const struct open_ranges *ranges, uint64_t id)
@@ -19,12 +20,13 @@ static struct started_range *find(const struct open_ranges *ranges, uint64_t id)
     return started_at(ranges, idmap_get(&ranges->by_id, id));
 }
 
-static uint32_t place_of(const struct open_ranges *ranges, const struct started_range *started)
+static uint32_t position_of(const struct open_ranges *ranges, const struct started_range *started)
 {
     return (uint32_t)(started - ranges->started.at) + 1;
 }
 
-// The address of a context is even.
+// The key of a task's list is the address of its contextvars.Context, which is even. So that of a thread's is
+// odd.
 static uint64_t list_of_thread(thread_id thread)
 {
     return (uint64_t)thread << 1 | 1;
@@ -41,8 +43,8 @@ static void link_to(struct open_ranges *ranges, struct started_range *started, u
     started->newer = 0;
     started->older = idmap_get(&ranges->newest, list);
     if (started->older)
-        started_at(ranges, started->older)->newer = place_of(ranges, started);
-    idmap_put(&ranges->newest, list, place_of(ranges, started));
+        started_at(ranges, started->older)->newer = position_of(ranges, started);
+    idmap_put(&ranges->newest, list, position_of(ranges, started));
 }
 
 static void unlink_from_list(struct open_ranges *ranges, struct started_range *started)
@@ -63,7 +65,8 @@ static void unlink_from_list(struct open_ranges *ranges, struct started_range *s
 // Rounding, or a counter that differs a little between cores, must not turn a thread's time back.
 static inline int64_t advance(struct thread_ranges *thread, int64_t time_ns)
 {
-    return thread->latest_ns = MAX(thread->latest_ns, time_ns);
+    thread->latest_ns = MAX(thread->latest_ns, time_ns);
+    return thread->latest_ns;
 }
 
 static inline void begin(struct open_ranges *ranges, struct thread_ranges *thread,
@@ -84,7 +87,8 @@ static inline void tell_gate(struct open_ranges *ranges, const struct open_range
         gate_change(ranges->log->gate, time_ns, change, range->instance);
 }
 
-// Finds what a new range lies in among the ranges of tasks, if any of those is newer than `after`.
+// Sets a new range's parent, depth and task from the open ranges of tasks and generators, if one of those is
+// newer than the instance `after`.
 static void nest_in_tasks(const struct open_ranges *ranges, const struct thread_ranges *thread,
                           uint64_t context, uint64_t after, struct open_range *range)
 {
@@ -106,7 +110,7 @@ static void nest_in_tasks(const struct open_ranges *ranges, const struct thread_
         if (other->order > newest_of_domain && other->range.label.domain == range->label.domain) {
             newest_of_domain = other->order;
             range->depth = other->range.depth + 1;
-            range->parent = place_of(ranges, other);
+            range->parent = position_of(ranges, other);
             range->parent_instance = other->range.instance;
         }
     }
@@ -151,7 +155,7 @@ static inline void describe(const struct open_range *range, thread_id thread, en
     out->payload = range->payload;
 }
 
-// `event` is the gate's next range.
+// Finishes a range that has ended. `event` is its row, which lies in the gate's buffer.
 static inline void emit(struct open_ranges *ranges, const struct open_range *range, struct range_event *event)
 {
     if (metadata_is_pending(event->payload_type, event->payload))
@@ -201,8 +205,8 @@ void open_ranges_lift(struct thread_ranges *thread, uint32_t slot, size_t above)
 {
     if (!above || slot >= thread->slots.count || above >= thread->slots.at[slot].count)
         return;
-    struct open_range *top = &thread->slots.at[slot].at[thread->slots.at[slot].count - 1],
-                      lifted = *(top - above);
+    struct open_range *top = &thread->slots.at[slot].at[thread->slots.at[slot].count - 1];
+    struct open_range lifted = *(top - above);
     for (struct open_range *range = top - above; range < top; range++) {
         *range = range[1];
         range->depth -= range->depth > 0;
@@ -234,12 +238,12 @@ void open_ranges_resync(struct open_ranges *ranges, struct thread_ranges *thread
         open_ranges_push(ranges, thread, slot, &(struct range_opening){.time_ns = time_ns});
 }
 
-static void stop_running(struct thread_ranges *thread, uint32_t place)
+static void stop_running(struct thread_ranges *thread, uint32_t position)
 {
     for (size_t i = thread->running.count; i-- > 0;) {
-        if (thread->running.at[i] == place) {
+        if (thread->running.at[i] == position) {
             memmove(&thread->running.at[i], &thread->running.at[i + 1],
-                    (--thread->running.count - i) * sizeof place);
+                    (--thread->running.count - i) * sizeof position);
             return;
         }
     }
@@ -268,13 +272,13 @@ static void end(struct open_ranges *ranges, struct thread_ranges *thread, struct
     if (thread && started->task && !newest_in(ranges, list))
         vec_push(&thread->spare_tasks, started->task);
     if (thread)
-        stop_running(thread, place_of(ranges, started));
+        stop_running(thread, position_of(ranges, started));
     idmap_remove(&ranges->by_id, started->id);
-    vec_push(&ranges->spare, place_of(ranges, started));
+    vec_push(&ranges->spare, position_of(ranges, started));
     *started = (struct started_range){0};
 }
 
-// A generator that is dropped half way may end without a word: its range ends with its last run.
+// A generator that is dropped half way may never report its end, so its range ends with its last run.
 static void end_abandoned(struct open_ranges *ranges, struct thread_ranges *thread,
                           struct started_range *started, int64_t time_ns)
 {
@@ -287,13 +291,13 @@ struct started_range *open_ranges_start(struct open_ranges *ranges, struct threa
 {
     if (find(ranges, id))
         end_abandoned(ranges, thread, find(ranges, id), opening->time_ns);
-    uint32_t place =
+    uint32_t position =
         ranges->spare.count ? ranges->spare.at[--ranges->spare.count] : (uint32_t)ranges->started.count + 1;
-    struct started_range *started = vec_slot(&ranges->started, place - 1);
+    struct started_range *started = vec_slot(&ranges->started, position - 1);
     *started = (struct started_range){.id = id, .thread = thread->thread};
     begin(ranges, thread, opening, &started->range);
     started->order = started->range.instance;
-    idmap_put(&ranges->by_id, id, place);
+    idmap_put(&ranges->by_id, id, position);
     link_to(ranges, started, list_of_thread(thread->thread));
     tell_gate(ranges, &started->range, GATE_TRIGGER_BEGINS, started->range.start_ns);
     return started;
@@ -322,9 +326,12 @@ static struct open_range *find_pushed(const struct open_ranges *ranges, const st
 struct metadata *open_ranges_metadata(struct open_ranges *ranges, const struct thread_ranges *thread,
                                       uint64_t domain, uint64_t id)
 {
-    struct open_range *range = !id                ? innermost_push(thread, domain)
-                               : find(ranges, id) ? &find(ranges, id)->range
-                                                  : find_pushed(ranges, thread, id);
+    struct started_range *started = id ? find(ranges, id) : NULL;
+    struct open_range *range;
+    if (started)
+        range = &started->range;
+    else
+        range = id ? find_pushed(ranges, thread, id) : innermost_push(thread, domain);
     if (range && !range->payload_type) {
         range->payload_type = PAYLOAD_JSON;
         range->payload = metadata_set_open(&ranges->metadata);
@@ -347,15 +354,19 @@ bool open_ranges_end(struct open_ranges *ranges, struct thread_ranges *thread, u
     return started != NULL;
 }
 
-// Tasks take turns, so their time is never nested in a pushed range's, which it could exceed.
+// With task 0 it begins a new task. Tasks take turns, so their time is never nested in a pushed range's,
+// which it could exceed.
 static void give_to_task(struct open_ranges *ranges, struct thread_ranges *thread,
                          struct started_range *started, task_id task)
 {
     unlink_from_list(ranges, started);
     nest(ranges, thread, innermost_push(thread, started->range.label.domain), &started->range);
-    started->task = task                        ? task
-                    : thread->spare_tasks.count ? thread->spare_tasks.at[--thread->spare_tasks.count]
-                                                : ++ranges->log->task_count;
+    if (task)
+        started->task = task;
+    else if (thread->spare_tasks.count)
+        started->task = thread->spare_tasks.at[--thread->spare_tasks.count];
+    else
+        started->task = ++ranges->log->task_count;
 }
 
 bool open_ranges_bind(struct open_ranges *ranges, struct thread_ranges *thread, uint64_t id, uint64_t context)
@@ -382,8 +393,8 @@ bool open_ranges_resume(struct open_ranges *ranges, struct thread_ranges *thread
     }
     started->order = ++ranges->log->instance_count;
     started->suspended_ns = 0;
-    stop_running(thread, place_of(ranges, started));
-    vec_push(&thread->running, place_of(ranges, started));
+    stop_running(thread, position_of(ranges, started));
+    vec_push(&thread->running, position_of(ranges, started));
     return true;
 }
 
@@ -393,26 +404,28 @@ bool open_ranges_suspend(struct open_ranges *ranges, struct thread_ranges *threa
     struct started_range *started = find(ranges, id);
     if (started) {
         started->suspended_ns = advance(thread, time_ns);
-        stop_running(thread, place_of(ranges, started));
+        stop_running(thread, position_of(ranges, started));
     }
     return started != NULL;
 }
 
-struct holder {
+// An open range that a sample counts for.
+struct enclosing {
     uint64_t order;
     label_id label;
     task_id task;
 };
 
-typedef VEC(struct holder) holder_vec;
+typedef VEC(struct enclosing) enclosing_vec;
 
-static int compare_holders(const void *left, const void *right)
+static int compare_enclosing(const void *left, const void *right)
 {
-    return COMPARE(((const struct holder *)left)->order, ((const struct holder *)right)->order);
+    return COMPARE(((const struct enclosing *)left)->order, ((const struct enclosing *)right)->order);
 }
 
-// Returns whether that was all of it. Many ranges of one name count as one.
-static bool add_list(const struct open_ranges *ranges, uint64_t list, holder_vec *out)
+// Adds a list's started ranges, but only the newest of each label. Returns false if the list was too long to
+// go through.
+static bool add_list(const struct open_ranges *ranges, uint64_t list, enclosing_vec *out)
 {
     SCOPED(idmap_fini) struct idmap labels = {0};
     const struct started_range *started = newest_in(ranges, list);
@@ -425,8 +438,9 @@ static bool add_list(const struct open_ranges *ranges, uint64_t list, holder_vec
     return !started;
 }
 
-// A recursion counts as one.
-static bool add_stack(const open_range_vec *stack, holder_vec *out)
+// Adds a stack's pushed ranges. A run of the same label counts as one. Returns false if the middle had to be
+// skipped.
+static bool add_stack(const open_range_vec *stack, enclosing_vec *out)
 {
     bool whole = stack->count <= 64 * (size_t)LONGEST_SEARCH;
     for (size_t i = 0; i < stack->count; i = !whole && i == OUTERMOST ? stack->count - INNERMOST : i + 1)
@@ -441,24 +455,24 @@ context_id open_ranges_context(struct open_ranges *ranges, const struct thread_r
 {
     if (!thread->pushed && !ranges->by_id.count)
         return outer;
-    SCOPED(drop_vec) holder_vec holders = {0};
-    bool whole = add_list(ranges, list_of_thread(thread->thread), &holders);
-    whole &= add_list(ranges, context & 1 ? 0 : context, &holders);
+    SCOPED(drop_vec) enclosing_vec enclosing_ranges = {0};
+    bool whole = add_list(ranges, list_of_thread(thread->thread), &enclosing_ranges);
+    whole &= add_list(ranges, context & 1 ? 0 : context, &enclosing_ranges);
     vec_each (stack, &thread->slots)
-        whole &= add_stack(stack, &holders);
-    vec_each (place, &thread->running) {
-        const struct started_range *started = started_at(ranges, *place);
+        whole &= add_stack(stack, &enclosing_ranges);
+    vec_each (position, &thread->running) {
+        const struct started_range *started = started_at(ranges, *position);
         if (started->range.instance)
-            vec_push(&holders, {started->order, started->range.label.id, started->task});
+            vec_push(&enclosing_ranges, {started->order, started->range.label.id, started->task});
     }
-    vec_sort(&holders, compare_holders);
-    ranges->log->oddities[ODDITY_CROWDED_CONTEXT] += !whole || holders.count > OUTERMOST + INNERMOST;
+    vec_sort(&enclosing_ranges, compare_enclosing);
+    ranges->log->oddities[ODDITY_CROWDED_CONTEXT] += !whole || enclosing_ranges.count > OUTERMOST + INNERMOST;
 
     context_id id = outer;
-    for (size_t i = 0; i < holders.count; i++)
-        if (i < OUTERMOST || i + INNERMOST >= holders.count)
-            id = label_table_context(&ranges->log->labels, id, holders.at[i].label,
-                                     range_owner(thread->thread, holders.at[i].task));
+    for (size_t i = 0; i < enclosing_ranges.count; i++)
+        if (i < OUTERMOST || i + INNERMOST >= enclosing_ranges.count)
+            id = label_table_context(&ranges->log->labels, id, enclosing_ranges.at[i].label,
+                                     range_owner(thread->thread, enclosing_ranges.at[i].task));
     return id;
 }
 

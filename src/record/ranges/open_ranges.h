@@ -1,8 +1,10 @@
-// The ranges that are open in one process. It pairs their beginnings with their ends, and says which
-// of them hold a thread's sample.
+// Keeps track of the ranges that are open in one process. It pairs their beginnings with their ends, and says
+// which of them a thread's sample counts for.
 //
-// A pushed range holds its thread's samples. So does a started one, unless it has been bound to an
-// asyncio task, when it holds that task's, or is a generator's, when it holds them while that runs.
+// NVTX has two styles of range. "Pushed" ones nest on a stack, which each thread has for each domain, in a
+// numbered "slot". "Started" ones have an id, and may end in any order and on any thread. A sample counts for
+// its thread's pushed and started ranges. But a started range that has been bound to an asyncio task gets
+// that task's samples, and the range of a generator gets those that are taken while the generator runs.
 #pragma once
 
 #include "record/ranges/metadata.h"
@@ -12,9 +14,9 @@ struct open_range {
     uint64_t instance; // unique, and in the order of their beginnings; 0 in a free entry
     int64_t start_ns, nested_ns, payload;
     uint32_t payload_type, depth;
-    task_id within;
-    uint32_t parent; // a started range, counting from 1, that its time is nested in
-    uint64_t parent_instance;
+    task_id within;           // the task in which it began, if that had a range open
+    uint32_t parent;          // the position, from 1, of the started range that its time is nested in; or 0
+    uint64_t parent_instance; // tells whether that position still holds the same range
 };
 
 typedef VEC(struct open_range) open_range_vec;
@@ -22,9 +24,9 @@ typedef VEC(struct open_range) open_range_vec;
 struct started_range {
     struct open_range range;
     uint64_t id;
-    uint64_t list;  // the key of its list in `newest`; 0 for a generator's
-    uint64_t order; // as `instance`, but anew at each resume
-    uint32_t older, newer;
+    uint64_t list;         // the key in `newest` of its thread's or its task's list; 0 for a generator's
+    uint64_t order;        // as `instance`, but renewed each time that a generator resumes
+    uint32_t older, newer; // the positions of its neighbours in that list
     thread_id thread;
     task_id task;
     int64_t suspended_ns; // 0 unless a generator's is suspended
@@ -32,24 +34,26 @@ struct started_range {
     bool may_be_mark; // it is one unless it is ended
 };
 
-// One thread's. All zeros, but for `thread`.
+// The open ranges of one thread. All zeros at first, except for `thread`.
 struct thread_ranges {
     thread_id thread; // its id in the result
     int64_t latest_ns;
     VEC(open_range_vec) slots;
-    size_t pushed;
-    id_vec running; // generators' ranges, the innermost last
-    id_vec spare_tasks;
-    uint64_t next_context; // of the task in which the next push or mark is made
+    size_t pushed;      // in all slots together
+    id_vec running;     // the positions of the ranges of running generators, the innermost last
+    id_vec spare_tasks; // ids that can be used again
+    uint64_t
+        next_context; // the address of the contextvars.Context of the task that makes the next push or mark
 };
 
-// All zeros, but for `log`.
+// All zeros at first, except for `log`.
 struct open_ranges {
     struct range_log *log;
     VEC(struct started_range) started;
+    // These refer to started ranges by their position, from 1.
     id_vec spare;
     struct idmap by_id;
-    struct idmap newest; // of each thread's list and each task's
+    struct idmap newest; // the head of each thread's list and of each task's
     struct metadata_set metadata;
 };
 
@@ -64,19 +68,20 @@ void open_ranges_push(struct open_ranges *ranges, struct thread_ranges *thread, 
                       const struct range_opening *opening);
 void open_ranges_pop(struct open_ranges *ranges, struct thread_ranges *thread, uint32_t slot,
                      int64_t time_ns);
-// Before a pop: brings the range that has `above` others above it to the top.
+// For a pop out of order: moves the range that has `above` others above it to the top of its stack.
 void open_ranges_lift(struct thread_ranges *thread, uint32_t slot, size_t above);
 void open_ranges_mark(struct open_ranges *ranges, struct thread_ranges *thread,
                       const struct range_opening *opening);
-// After a loss: keeps the first `kept` of a slot's ranges, and fills up to `depth` with placeholders.
+// After records were lost: keeps the first `kept` of a slot's ranges, and fills up to `depth` with
+// placeholders.
 void open_ranges_resync(struct open_ranges *ranges, struct thread_ranges *thread, uint32_t slot, size_t kept,
                         size_t depth, int64_t time_ns);
 
-// One whose times the program gives afterwards. It holds no samples.
+// Adds a range whose times the program gives afterwards. No samples count for it.
 void open_ranges_put_whole(struct open_ranges *ranges, const struct thread_ranges *thread,
                            const struct range_opening *opening, int64_t end_ns);
-// That of the range with this id, or with 0 of the domain's innermost pushed one. NULL if there is no such
-// range, or it has another payload.
+// The metadata of the range with this id, or for id 0 of the domain's innermost pushed range. NULL if there
+// is no such range, or if it has another payload.
 struct metadata *open_ranges_metadata(struct open_ranges *ranges, const struct thread_ranges *thread,
                                       uint64_t domain, uint64_t id);
 
@@ -85,6 +90,7 @@ struct started_range *open_ranges_start(struct open_ranges *ranges, struct threa
 // Each of these fails if no such range is open.
 bool open_ranges_has(const struct open_ranges *ranges, uint64_t id);
 bool open_ranges_end(struct open_ranges *ranges, struct thread_ranges *thread, uint64_t id, int64_t time_ns);
+// Binds a started range to the asyncio task that has this contextvars.Context.
 bool open_ranges_bind(struct open_ranges *ranges, struct thread_ranges *thread, uint64_t id,
                       uint64_t context);
 // An `awaited` range's time is nested in that of the task's range around it.
@@ -92,7 +98,8 @@ bool open_ranges_resume(struct open_ranges *ranges, struct thread_ranges *thread
 bool open_ranges_suspend(struct open_ranges *ranges, struct thread_ranges *thread, uint64_t id,
                          int64_t time_ns);
 
-// The id of the context of a sample that was taken now, under Python's `context`, inside the context `outer`.
+// The id of the list of ranges that a sample counts for, if it is taken now. `context` is the address of
+// Python's current contextvars.Context, and `outer` has the ranges around those of this thread.
 context_id open_ranges_context(struct open_ranges *ranges, const struct thread_ranges *thread,
                                uint64_t context, context_id outer);
 // Appends what is open, as it would be if it ended at `time_ns`. With `thread` NULL, the started ones.

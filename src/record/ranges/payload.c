@@ -22,6 +22,7 @@ struct bytes {
     size_t size;
 };
 
+// Where in the payload a value lies.
 struct place {
     int depth;
     bool in_array;
@@ -91,7 +92,8 @@ static struct basic_type basic_type_of(uint64_t type)
     return type < COUNT_OF(types) ? types[type] : (struct basic_type){0};
 }
 
-static struct bytes from(struct bytes bytes, uint64_t offset)
+// The bytes from that offset on; none if it lies beyond the end.
+static struct bytes bytes_from(struct bytes bytes, uint64_t offset)
 {
     return offset <= bytes.size ? (struct bytes){bytes.at + offset, bytes.size - offset}
                                 : (struct bytes){bytes.at, 0};
@@ -109,7 +111,7 @@ static double real_of(struct basic_type type, uint64_t bits)
 {
     if (type.size == 8)
         return double_from_bits(bits);
-    if (type.size == 2 && type.reading == REAL) {
+    if (type.size == 2 && type.reading == REAL) { // IEEE half precision
         int exponent = (int)(bits >> 10 & 31), fraction = (int)(bits & 1023);
         double size = exponent == 31 ? (fraction ? NAN : INFINITY)
                                      : ldexp(fraction + (exponent ? 1024 : 0), MAX(exponent, 1) - 25);
@@ -128,15 +130,17 @@ static void add_text(struct payload_decoder *decoder, const char *text, struct p
         buffer_add_text(&decoder->message, text);
 }
 
-// `length` is in characters; without one the text runs to its NUL.
+// This and the other add_ functions write one JSON value, and return how many bytes of the payload it took.
+// `length` is in characters; with 0 the text runs to its NUL.
 static size_t add_characters(struct payload_decoder *decoder, size_t width, struct bytes bytes,
                              uint64_t length, struct place place)
 {
     SCOPED(drop_vec) buffer text = {0};
     size_t room = bytes.size / width, count = 0;
-    for (uint32_t character; count < MIN(length ? length : room, room) &&
-                             (character = (uint32_t)read_unsigned(from(bytes, count * width), width)) != 0;
-         count++) {
+    for (size_t most = MIN(length ? length : room, room); count < most; count++) {
+        uint32_t character = (uint32_t)read_unsigned(bytes_from(bytes, count * width), width);
+        if (!character)
+            break;
         if (width == 1)
             buffer_add(&text, bytes.at + count, 1);
         else
@@ -196,8 +200,9 @@ static size_t alignment_of(struct payload_decoder *decoder, const struct wire_en
     size_t count, alignment = is_indirect(entry) ? sizeof(void *) : MAX(basic_type_of(entry->type).size, 1);
     const struct wire_schema *schema = find_schema(decoder, entry->type, &count);
     for (size_t i = 0; schema && i < count && depth < DEEPEST && decoder->steps++ < MOST_STEPS; i++) {
-        size_t its = alignment_of(decoder, (const struct wire_entry *)(schema + 1) + i, depth + 1);
-        alignment = MAX(alignment, its);
+        size_t member_alignment =
+            alignment_of(decoder, (const struct wire_entry *)(schema + 1) + i, depth + 1);
+        alignment = MAX(alignment, member_alignment);
     }
     return alignment;
 }
@@ -212,11 +217,11 @@ static size_t add_array(struct payload_decoder *decoder, uint64_t type, struct b
     place.in_array = true;
     json_begin_array(&decoder->writer);
     for (uint64_t i = 0; i < length && taken < bytes.size && decoder->steps < MOST_STEPS; i++) {
-        if (ends_at_zero && !read_unsigned(from(bytes, taken), size)) {
+        if (ends_at_zero && !read_unsigned(bytes_from(bytes, taken), size)) {
             taken += size;
             break;
         }
-        taken += add_value(decoder, type, from(bytes, taken), place);
+        taken += add_value(decoder, type, bytes_from(bytes, taken), place);
     }
     json_end(&decoder->writer);
     return taken;
@@ -237,9 +242,10 @@ static size_t add_entry(struct payload_decoder *decoder, struct bytes bytes, con
         return add_basic(decoder, (struct basic_type){UNKNOWN, sizeof(void *)}, bytes, place);
     if (basic.reading == CHARACTERS)
         return add_characters(decoder, basic.size, bytes, ends_at_zero ? 0 : length, place);
-    return array ? add_array(decoder, entry->type, bytes, ends_at_zero ? UINT64_MAX : length, ends_at_zero,
-                             place)
-                 : add_value(decoder, entry->type, bytes, place);
+    if (array)
+        return add_array(decoder, entry->type, bytes, ends_at_zero ? UINT64_MAX : length, ends_at_zero,
+                         place);
+    return add_value(decoder, entry->type, bytes, place);
 }
 
 // Decodes a hidden entry for its size and its message, and takes back the JSON that this wrote.
@@ -280,13 +286,13 @@ static size_t add_structure(struct payload_decoder *decoder, const struct wire_s
         if (schema->alignment && !(schema->alignment & (schema->alignment - 1)))
             alignment = MIN(alignment, schema->alignment);
         offset = MIN(entry->offset || i == 0 ? entry->offset : round_up(offset, alignment), bytes.size);
-        values[i] = read_unsigned(from(bytes, offset), basic_type_of(entry->type).size);
+        values[i] = read_unsigned(bytes_from(bytes, offset), basic_type_of(entry->type).size);
         if (shown > 1 && !hidden[i])
             json_key(&decoder->writer, entry->name);
         struct place inner = {place.depth + 1, place.in_array || hidden[i], entry,
                               !*place.name && shown > 1 ? entry->name : place.name};
-        offset += hidden[i] ? skip_entry(decoder, from(bytes, offset), values, inner)
-                            : add_entry(decoder, from(bytes, offset), values, inner);
+        offset += hidden[i] ? skip_entry(decoder, bytes_from(bytes, offset), values, inner)
+                            : add_entry(decoder, bytes_from(bytes, offset), values, inner);
     }
     if (shown != 1)
         json_end(&decoder->writer);
@@ -321,14 +327,14 @@ size_t payload_decode(struct payload_decoder *decoder, uint64_t schema, const un
     return add_value(decoder, schema, (struct bytes){bytes, size}, (struct place){.name = ""});
 }
 
-// Moves `rest` past it. Where there is none, it is empty.
+// Returns the contents of the next part, and moves `rest` past it. The contents are empty if no part is left.
 static struct bytes next_part(struct bytes *rest, uint64_t *schema)
 {
     struct wire_part part = {0};
     if (rest->size >= sizeof part)
         memcpy(&part, rest->at, sizeof part);
-    struct bytes contents = from(*rest, sizeof part);
-    *rest = from(contents, part.size);
+    struct bytes contents = bytes_from(*rest, sizeof part);
+    *rest = bytes_from(contents, part.size);
     *schema = part.schema;
     return (struct bytes){contents.at, MIN(part.size, contents.size)};
 }

@@ -25,8 +25,8 @@ struct payload_decoder {
     buffer json;
     struct json writer;                 // appends to `json`
     buffer message;                     // of an entry that is flagged as the event's
-    VEC(struct payload_number) numbers; // but for those in arrays
-    size_t steps;
+    VEC(struct payload_number) numbers; // all that were decoded, except those in arrays
+    size_t steps;                       // bounds the work that a malformed schema can cause
 };
 
 // Appends one value, and returns how many bytes it took.

@@ -69,11 +69,12 @@ void range_log_warn(struct range_log *log, struct catalog *catalog)
             continue;
         log->oddities_told[i] = log->oddities[i];
         if (text_ends_with(oddities[i].message, ":"))
-            catalog_warn_anew(catalog, oddities[i].code, "%s %s. %s", oddities[i].message,
-                              units_format_count((int64_t)(log->oddities[i] & INT64_MAX)).text,
-                              oddities[i].effect);
+            catalog_replace_warning(catalog, oddities[i].code, "%s %s. %s", oddities[i].message,
+                                    units_format_count((int64_t)(log->oddities[i] & INT64_MAX)).text,
+                                    oddities[i].effect);
         else
-            catalog_warn_anew(catalog, oddities[i].code, "%s %s", oddities[i].message, oddities[i].effect);
+            catalog_replace_warning(catalog, oddities[i].code, "%s %s", oddities[i].message,
+                                    oddities[i].effect);
     }
 }
 

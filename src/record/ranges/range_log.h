@@ -1,4 +1,5 @@
-// What the ranges of all processes have in common in one recording.
+// The state that the ranges of all processes share in one recording: labels, payloads, and counts for
+// warnings.
 #pragma once
 
 #include "record/core/catalog.h"
@@ -7,8 +8,9 @@
 #include "record/ranges/label_table.h"
 #include "store/write/recent_rows.h"
 
+// Misuses of NVTX or ITT, and limits that were reached. Each kind is counted, and gives a warning.
 enum oddity {
-    ODDITY_UNKNOWN_END = WIRE_ODDITY_COUNT, // the agent counts those before
+    ODDITY_UNKNOWN_END = WIRE_ODDITY_COUNT, // the kinds before this one are counted by the agent
     ODDITY_LEFT_OPEN,
     ODDITY_INVALID_TEXT,
     ODDITY_UNKNOWN_CLOCK,
@@ -17,7 +19,7 @@ enum oddity {
 };
 
 struct range_log {
-    bool began_late; // so that ranges were open already
+    bool began_late; // plait has attached, so some ranges were open already
     struct store_writer *writer;
     const struct tick_clock *clock; // the recording's, as is the gate
     struct gate *gate;
@@ -27,16 +29,17 @@ struct range_log {
     struct recent_rows payloads; // by their hashes
     bool has_listed_open_ranges; // the result's list of them is not empty
     uint64_t lost;
-    int64_t stalled_ns;
-    uint64_t oddities[ODDITY_COUNT], oddities_told[ODDITY_COUNT];
-    struct interner functions_found; // wishes of --range-function
+    int64_t stalled_ns; // that threads spent waiting for the recorder to catch up
+    uint64_t oddities[ODDITY_COUNT], oddities_told[ODDITY_COUNT]; // so far, and as of the last warning
+    struct interner functions_found; // the arguments of --range-function that have matched
 };
 
 // Returns its id in the result.
 payload_id range_log_put_payload(struct range_log *log, const char *json);
 // Gives or updates a warning for each kind of oddity.
 void range_log_warn(struct range_log *log, struct catalog *catalog);
-// At the end: about what the options named and the program never had.
+// Call this at the end. It warns of domains, functions and ranges that options named but the program never
+// used.
 void range_log_warn_unused(struct range_log *log, struct catalog *catalog, const text_vec *functions,
                            const text_vec *domains);
 void range_log_fini(struct range_log *log);

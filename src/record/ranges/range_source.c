@@ -69,8 +69,8 @@ static void fini(struct recording *recording)
 static void begin_round(struct recording *recording, int64_t now_ns)
 {
     struct range_log *log = ranges_of_recording(recording);
-    label_table_tend(&log->labels, now_ns);
-    recent_rows_tend(&log->payloads, log->writer, STORE_PAYLOADS, recording->options->keep_last_ns, now_ns);
+    label_table_limit_size(&log->labels, now_ns);
+    recent_rows_expire(&log->payloads, log->writer, STORE_PAYLOADS, recording->options->keep_last_ns, now_ns);
 }
 
 static void begin_drain(struct process *process)

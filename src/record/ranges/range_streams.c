@@ -64,7 +64,8 @@ static void read_block(struct range_streams *streams, struct range_stream *reade
         }
         opening.payload_type = word >> WIRE_PAYLOAD_SHIFT & 3;
         uint32_t first = at;
-        if ((at += opening.payload_type ? 3 : 2) > end)
+        at += opening.payload_type ? 3 : 2; // the word, the label's hash, and perhaps a payload
+        if (at > end)
             break;
         opening.payload = opening.payload_type ? (int64_t)words[first + 2] : 0;
         if (words[first + 1] != label_hash || !opening.label.id) {
@@ -137,11 +138,12 @@ static void decode_payload(struct range_streams *streams, const struct wire_rang
     payload_decode_parts(&decoder, range->argument, parts, size);
     opening->payload_type = PAYLOAD_JSON;
     opening->payload = range_log_put_payload(log, decoder.json.at);
-    if (opening->label.has_no_name && decoder.message.count)
-        opening->label =
-            label_table_add(&log->labels, hash_bytes(range->label, decoder.message.at, decoder.message.count),
-                            &(struct label_description){
-                                .domain = opening->label.domain, .name = decoder.message.at, .color = -1});
+    if (opening->label.has_no_name && decoder.message.count) {
+        struct label_description description = {
+            .domain = opening->label.domain, .name = decoder.message.at, .color = -1};
+        uint64_t hash = hash_bytes(range->label, decoder.message.at, decoder.message.count);
+        opening->label = label_table_add(&log->labels, hash, &description);
+    }
 }
 
 static struct range_opening opening_of(struct range_streams *streams, const struct wire_range *range,
@@ -158,16 +160,16 @@ static struct range_opening opening_of(struct range_streams *streams, const stru
     return opening;
 }
 
-// What is no open range's becomes a mark, named by its key.
+// Adds ITT metadata to its range. If no such range is open it becomes a mark, which is named by its key.
 static void take_metadata(struct range_streams *streams, struct thread_ranges *thread,
                           const struct wire_range *range, const unsigned char *parts, size_t size)
 {
     struct range_log *log = streams->log;
     uint64_t domain = range->label & ~(uint64_t)WIRE_DOMAIN_FLAGS;
-    struct metadata *metadata = range->action == WIRE_DESCRIBE_RUN
-                                    ? NULL
-                                    : open_ranges_metadata(&streams->open, thread, domain,
-                                                           range->action == WIRE_DESCRIBE ? range->id : 0);
+    struct metadata *metadata = NULL;
+    if (range->action != WIRE_DESCRIBE_RUN)
+        metadata = open_ranges_metadata(&streams->open, thread, domain,
+                                        range->action == WIRE_DESCRIBE ? range->id : 0);
     if (range->action == WIRE_IDENTIFY) {
         if (metadata)
             metadata->id = range->id;
@@ -183,12 +185,18 @@ static void take_metadata(struct range_streams *streams, struct thread_ranges *t
         return;
     }
     struct label_description description = {.domain = domain, .name = key, .color = -1};
-    open_ranges_mark(
-        &streams->open, thread,
-        &(struct range_opening){
-            label_table_add(&log->labels, hash_bytes(domain + 1, key, strlen(key)), &description),
-            tick_clock_time(log->clock, range->ticks), range_log_put_payload(log, decoder.json.at),
-            PAYLOAD_JSON});
+    struct range_opening opening = {.time_ns = tick_clock_time(log->clock, range->ticks),
+                                    .payload_type = PAYLOAD_JSON};
+    opening.label = label_table_add(&log->labels, hash_bytes(domain + 1, key, strlen(key)), &description);
+    opening.payload = range_log_put_payload(log, decoder.json.at);
+    open_ranges_mark(&streams->open, thread, &opening);
+}
+
+// A forked child may end a range that its parent started. The id then has the parent's pid in it.
+static bool is_from_parent(const struct range_streams *streams, uint64_t id)
+{
+    uint64_t pid = id >> WIRE_PID_SHIFT;
+    return streams->forked && pid && pid != (uint64_t)streams->pid;
 }
 
 static bool take_range(struct range_streams *streams, const struct wire_range *range,
@@ -220,11 +228,9 @@ static bool take_range(struct range_streams *streams, const struct wire_range *r
     case WIRE_MARK:
         open_ranges_mark(open, thread, &opening);
         return true;
-    case WIRE_END: // a fork child may end what its parent started
-        if (!open_ranges_end(open, thread, range->id, time_ns))
-            streams->log->oddities[ODDITY_UNKNOWN_END] +=
-                !streams->forked || !(range->id >> WIRE_PID_SHIFT) ||
-                range->id >> WIRE_PID_SHIFT == (uint64_t)streams->pid;
+    case WIRE_END:
+        if (!open_ranges_end(open, thread, range->id, time_ns) && !is_from_parent(streams, range->id))
+            streams->log->oddities[ODDITY_UNKNOWN_END]++;
         return true;
     case WIRE_BIND:
         open_ranges_bind(open, thread, range->id, range->argument);
@@ -279,34 +285,36 @@ static void take_name(struct range_streams *streams, const struct wire_name *nam
 static void take_label(struct range_streams *streams, const struct wire_label *label, const char *text)
 {
     struct label_table *labels = &streams->log->labels;
+    const char *category_name = NULL;
+    if (label->category)
+        category_name =
+            definitions_find(&streams->definitions, DEFINED_CATEGORY, label->domain, label->category).bytes;
     struct label_description description = {
         .domain = label->domain,
         .name = label->registered ? label_table_string(labels, label->registered) : text,
-        .category_name = label->category ? definitions_find(&streams->definitions, DEFINED_CATEGORY,
-                                                            label->domain, label->category)
-                                               .bytes
-                                         : NULL,
+        .category_name = category_name,
         .category = label->category,
         .color = label->has_color ? (int64_t)label->color : -1,
     };
     label_table_add(labels, label->label, &description);
 }
 
-// Schemas go by a label's domain, which has no flags.
+// A schema is looked up by a label's domain, which has no flags, so it is stored without them too.
 static void take_schema(struct range_streams *streams, struct wire_schema *schema, size_t size)
 {
     struct wire_entry *entries = (struct wire_entry *)(schema + 1);
-    for (size_t i = 0; i < (size - sizeof *schema) / sizeof *entries; i++)
-        entries[i].name[sizeof entries->name - 1] =
-            entries[i].semantics.unit[sizeof entries->semantics.unit - 1] = '\0';
+    for (size_t i = 0; i < (size - sizeof *schema) / sizeof *entries; i++) {
+        entries[i].name[sizeof entries->name - 1] = '\0';
+        entries[i].semantics.unit[sizeof entries->semantics.unit - 1] = '\0';
+    }
     definitions_add(&streams->definitions, DEFINED_SCHEMA, schema->domain & ~(uint64_t)WIRE_DOMAIN_FLAGS,
                     schema->id, schema, size);
 }
 
 static void take_counter(struct range_streams *streams, struct wire_counter *counter)
 {
-    counter->name[sizeof counter->name - 1] = counter->semantics.unit[sizeof counter->semantics.unit - 1] =
-        '\0';
+    counter->name[sizeof counter->name - 1] = '\0';
+    counter->semantics.unit[sizeof counter->semantics.unit - 1] = '\0';
     definitions_add(&streams->definitions, DEFINED_COUNTER, counter->domain & ~(uint64_t)WIRE_DOMAIN_FLAGS,
                     counter->id, counter, sizeof *counter);
 }

@@ -1,5 +1,7 @@
-// Reads one process's ranges out of its threads' blocks and its ring, in their true order.
-// common/wire/ranges.h says how they get there. Nothing in that memory is trusted.
+// Reads one process's ranges in their true order. Each thread writes its pushes and pops to a block of shared
+// memory of its own. All else goes through the process's ring, with the position that the thread had reached
+// in its block, so the block is read up to there first. common/wire/ranges.h has the details. Nothing in that
+// memory is trusted.
 #pragma once
 
 #include "common/wire/records.h"
@@ -7,9 +9,10 @@
 #include "record/ranges/counters.h"
 #include "record/ranges/open_ranges.h"
 
+// The reader of one thread.
 struct range_stream {
-    pid_t tid; // 0 in a spare one
-    uint32_t block, read;
+    pid_t tid;               // 0 in a spare one
+    uint32_t block, read;    // the number of its block, and how many words of that have been read
     struct wire_place seen;  // how far it had got when this round began
     uint64_t python_context; // at its last sample
     struct thread_ranges ranges;
@@ -30,27 +33,27 @@ struct range_streams {
     struct definitions definitions;
     struct counters counters;
     uint32_t highest_block;
-    uint64_t lost, oddities[WIRE_ODDITY_COUNT]; // as far as they have been counted
+    uint64_t lost, oddities[WIRE_ODDITY_COUNT]; // the agent's counts, as far as they are in the log's totals
     int64_t stalled_ns;
 };
 
-// A round of draining: the beginning, then the ring up to its present head, and only then the end.
+// In each round, call the first, then read the ring up to its present head, and only then call the second.
 void range_streams_begin_round(struct range_streams *streams);
 void range_streams_end_round(struct range_streams *streams);
 // For the kinds from WIRE_BLOCK on. Fails for a malformed record.
 bool range_streams_take(struct range_streams *streams, const struct ring_record *record);
-// The ranges that hold a sample, inside the context `outer`.
+// The ranges that a sample counts for, inside those of `outer`.
 context_id range_streams_context(struct range_streams *streams, const struct wire_sample *sample,
                                  context_id outer);
 // Those of the thread that a pool's worker works for, at the time of the worker's sample. With a tid of 0,
 // that is the only thread with ranges.
 context_id range_streams_context_of_caller(struct range_streams *streams, pid_t tid,
                                            const struct wire_sample *sample);
-// Where a thread that is standing still has got to.
+// The position in its block that a sleeping thread has reached.
 struct wire_place range_streams_place(const struct range_streams *streams, pid_t tid);
 void range_streams_end_thread(struct range_streams *streams, pid_t tid, int64_t time_ns);
 void range_streams_list_open(const struct range_streams *streams, int64_t time_ns, range_vec *out);
 void range_streams_list_labels(const struct range_streams *streams, id_vec *out);
-// Ends all that is open. That is an oddity unless the process lives on.
+// Ends all ranges that are open. That gives a warning, unless the process lives on.
 void range_streams_finish(struct range_streams *streams, int64_t time_ns, bool lives_on);
 void range_streams_fini(struct range_streams *streams);

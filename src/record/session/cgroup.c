@@ -14,7 +14,7 @@ enum { LARGEST_FILE = 16 << 20 };
 struct folder {
     char *path; // NULL if the group cannot be seen
     size_t mount_length;
-    bool is_first_version;
+    bool is_v1;
 };
 
 static void folder_fini(struct folder *folder)
@@ -45,8 +45,8 @@ void cgroups_fini(struct cgroups *groups)
     vec_fini(&groups->mounts);
 }
 
-// The list is like "cpu,cpuacct".
-static bool lists(const char *list, const char *word)
+// Whether a list such as "cpu,cpuacct" has the word.
+static bool list_contains(const char *list, const char *word)
 {
     SCOPED(drop_memory) char *copy = alloc_printf("%s", list);
     for (char *rest = copy, *item; (item = strsep(&rest, ",")) != NULL;)
@@ -55,15 +55,15 @@ static bool lists(const char *list, const char *word)
     return false;
 }
 
-// The lines are "NUMBER:CONTROLLERS:GROUP", and the second version's has no controllers. NULL if there is no
-// such line.
+// The path of the group that has this controller, or NULL. The lines are "NUMBER:CONTROLLERS:GROUP", and that
+// of cgroup v2 has no controllers.
 static char *find_group(struct cgroups *groups, const char *controller)
 {
     SCOPED(drop_memory) char *copy = alloc_printf("%s", buffer_text(&groups->membership));
     for (char *rest = copy, *line; (line = strsep(&rest, "\n")) != NULL;) {
         strsep(&line, ":");
         const char *controllers = strsep(&line, ":");
-        if (line && lists(controllers, controller))
+        if (line && list_contains(controllers, controller))
             return alloc_printf("%s", line);
     }
     return NULL;
@@ -93,7 +93,7 @@ static const char *path_below(const char *root, const char *group)
 static struct folder find_folder(struct cgroups *groups, const char *controller)
 {
     SCOPED(drop_memory) char *group = find_group(groups, controller);
-    struct folder folder = {.is_first_version = group != NULL};
+    struct folder folder = {.is_v1 = group != NULL};
     group = group ? group : find_group(groups, "");
     SCOPED(drop_memory) char *copy = alloc_printf("%s", buffer_text(&groups->mounts));
     for (char *rest = copy, *line; group && !folder.path && (line = strsep(&rest, "\n")) != NULL;) {
@@ -104,9 +104,8 @@ static struct folder find_folder(struct cgroups *groups, const char *controller)
             continue;
         unescape(root);
         unescape(mount);
-        bool has_controller = folder.is_first_version
-                                  ? strcmp(type, "cgroup") == 0 && lists(options, controller)
-                                  : strcmp(type, "cgroup2") == 0;
+        bool has_controller = folder.is_v1 ? strcmp(type, "cgroup") == 0 && list_contains(options, controller)
+                                           : strcmp(type, "cgroup2") == 0;
         const char *below = has_controller ? path_below(root, group) : NULL;
         folder.path = below ? alloc_printf("%s%s", mount, below) : NULL;
         folder.mount_length = strlen(mount);
@@ -135,23 +134,22 @@ int64_t cgroups_cpu_quota(struct cgroups *groups)
     SCOPED(folder_fini) struct folder folder = find_folder(groups, "cpu");
     int64_t cpus = 0;
     for (bool has_more = folder.path != NULL; has_more; has_more = move_up(&folder)) {
-        int64_t quota_us = read_number(&folder, folder.is_first_version ? "cpu.cfs_quota_us" : "cpu.max", 0);
-        int64_t period_us = folder.is_first_version ? read_number(&folder, "cpu.cfs_period_us", 0)
-                                                    : read_number(&folder, "cpu.max", 1);
+        int64_t quota_us = read_number(&folder, folder.is_v1 ? "cpu.cfs_quota_us" : "cpu.max", 0);
+        int64_t period_us =
+            folder.is_v1 ? read_number(&folder, "cpu.cfs_period_us", 0) : read_number(&folder, "cpu.max", 1);
         if (quota_us > 0 && period_us > 0)
             cpus = stricter(cpus, (quota_us - 1) / period_us + 1);
     }
     return cpus;
 }
 
-// In the first version a huge number stands for no limit.
+// In cgroup v1 a huge number stands for no limit.
 int64_t cgroups_memory_limit(struct cgroups *groups)
 {
     SCOPED(folder_fini) struct folder folder = find_folder(groups, "memory");
     int64_t bytes = 0;
     for (bool has_more = folder.path != NULL; has_more; has_more = move_up(&folder)) {
-        int64_t limit =
-            read_number(&folder, folder.is_first_version ? "memory.limit_in_bytes" : "memory.max", 0);
+        int64_t limit = read_number(&folder, folder.is_v1 ? "memory.limit_in_bytes" : "memory.max", 0);
         if (limit > 0 && limit < INT64_C(1) << 56)
             bytes = stricter(bytes, limit);
     }
@@ -164,8 +162,8 @@ char *cgroups_find_oom_counter(struct cgroups *groups)
     SCOPED(folder_fini) struct folder folder = find_folder(groups, "memory");
     for (bool has_more = folder.path != NULL; has_more; has_more = move_up(&folder)) {
         SCOPED(drop_memory)
-        char *path = alloc_printf("%s/%s", folder.path,
-                                  folder.is_first_version ? "memory.oom_control" : "memory.events");
+        char *path =
+            alloc_printf("%s/%s", folder.path, folder.is_v1 ? "memory.oom_control" : "memory.events");
         if (access(path, R_OK) == 0)
             return MOVE(path);
     }

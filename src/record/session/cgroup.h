@@ -1,5 +1,5 @@
-// What a process's control groups allow it, and what they have done to it, in either version of them. A pid
-// of 0 is plait, whose groups a program that it starts is in too.
+// Reads a process's CPU quota, memory limit and out-of-memory kills from its control groups, v1 or v2. A pid
+// of 0 is plait itself, whose groups a program that it starts is in too.
 #pragma once
 #include <stdint.h>
 #include <sys/types.h>

@@ -11,7 +11,7 @@
 #include "common/base/clock.h"
 #include "store/file/database.h"
 
-enum { MOST_CLIENTS = 64, PATIENCE_S = 60 };
+enum { MOST_CLIENTS = 64, TIMEOUT_S = 60 };
 
 static socklen_t address_of(const char *name, struct sockaddr_un *out)
 {
@@ -41,7 +41,7 @@ bool control_open(struct control_server *server, struct error *err)
            error_from_errno(err, "cannot make a socket for plait control");
 }
 
-static void let_go(struct control_client *client)
+static void disconnect(struct control_client *client)
 {
     drop_fd(&client->fd);
     client->fd = -1;
@@ -53,15 +53,16 @@ static void receive(struct control_client *client)
     client->request.text[sizeof client->request.text - 1] = '\0';
     client->has_asked = size == sizeof client->request && client->request.action < CONTROL_ACTION_COUNT;
     if (!client->has_asked &&
-        (size >= 0 || errno != EAGAIN || clock_now_ns() - client->connected_ns > PATIENCE_S * SECOND))
-        let_go(client);
+        (size >= 0 || errno != EAGAIN || clock_now_ns() - client->connected_ns > TIMEOUT_S * SECOND))
+        disconnect(client);
 }
 
 void control_receive(struct control_server *server)
 {
-    for (int i = 0, fd;
-         i < MOST_CLIENTS && server->fd >= 0 && (fd = accept4(server->fd, NULL, NULL, SOCK_CLOEXEC)) >= 0;
-         i++) {
+    for (int i = 0; i < MOST_CLIENTS && server->fd >= 0; i++) {
+        int fd = accept4(server->fd, NULL, NULL, SOCK_CLOEXEC);
+        if (fd < 0)
+            break;
         if (is_our_user(fd) && server->clients.count < MOST_CLIENTS)
             vec_push(&server->clients, {.fd = fd, .connected_ns = clock_now_ns()});
         else
@@ -81,13 +82,13 @@ void control_answer(struct control_client *client, const struct control_answer *
 {
     send(client->fd, answer, sizeof *answer, MSG_DONTWAIT | MSG_NOSIGNAL);
     client->has_asked = false;
-    let_go(client);
+    disconnect(client);
 }
 
 void control_close(struct control_server *server)
 {
     vec_each (client, &server->clients)
-        let_go(client);
+        disconnect(client);
     vec_fini(&server->clients);
     drop_fd(&server->fd);
     server->fd = -1;
@@ -121,9 +122,9 @@ bool control_ask_about(const char *result, const struct control_request *request
     SCOPED(drop_fd) int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return error_from_errno(err, "cannot make a socket");
-    struct timeval patience = {.tv_sec = PATIENCE_S};
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    struct timeval timeout = {.tv_sec = TIMEOUT_S};
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     if (connect(fd, (struct sockaddr *)&address, length) != 0)
         return error_set(err, "it is not being recorded on this machine");
     if (!is_our_user(fd))

@@ -43,7 +43,7 @@ struct control_client {
     bool has_asked;
     struct control_request request;
     int64_t connected_ns;
-    uint64_t ticket; // for the server's own use; 0 at first
+    uint64_t ticket; // for a snapshot, the writer's ticket for the commit that it waits for; else 0
 };
 
 struct control_server {
@@ -55,7 +55,7 @@ struct control_server {
 MUST_USE bool control_open(struct control_server *server, struct error *err);
 // Takes in connections and requests. Never waits.
 void control_receive(struct control_server *server);
-// The client is let go at the next control_receive.
+// Sends the answer and closes the connection. The next control_receive removes the client.
 void control_answer(struct control_client *client, const struct control_answer *answer);
 void control_close(struct control_server *server);
 

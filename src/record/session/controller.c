@@ -8,7 +8,7 @@ static int64_t elapsed_ns(const struct controller *controller)
     return clock_now_ns() - controller->tracker->recording->start_ns;
 }
 
-bool controller_tend(struct controller *controller)
+bool controller_poll(struct controller *controller)
 {
     struct recording *recording = controller->tracker->recording;
     const struct record_options *options = recording->options;
@@ -37,10 +37,11 @@ bool controller_tend(struct controller *controller)
                      units_format_size((double)options->data_limit).text);
     }
     return controller->stop_asked || controller->ends_early ||
-           (options->duration_ns && now_ns >= options->duration_ns) || (options->kill && gate_is_spent(gate));
+           (options->duration_ns && now_ns >= options->duration_ns) ||
+           (options->kill && gate_capture_is_over(gate));
 }
 
-bool controller_is_alert(const struct controller *controller)
+bool controller_needs_prompt_rounds(const struct controller *controller)
 {
     const struct recording *recording = controller->tracker->recording;
     int64_t duration_ns = recording->options->duration_ns;
@@ -66,7 +67,7 @@ void controller_answer(struct controller *controller, void (*describe_progress)(
         if (client->request.action == CONTROL_SNAPSHOT && !client->ticket) {
             process_tracker_flush(controller->tracker);
             describe_progress(context);
-            client->ticket = store_writer_hurry(recording->writer);
+            client->ticket = store_writer_request_commit(recording->writer);
         }
         if (store_writer_has_committed(recording->writer, client->ticket))
             answer(controller, client,

@@ -16,11 +16,12 @@ struct controller {
 };
 
 // Before each round of draining. Returns whether the recording is to end now.
-bool controller_tend(struct controller *controller);
+bool controller_poll(struct controller *controller);
 // After it. `describe_progress` brings the result's own figures up to date, for a snapshot.
 void controller_answer(struct controller *controller, void (*describe_progress)(void *context),
                        void *context);
-// Whether something is about to happen that must not be late.
-bool controller_is_alert(const struct controller *controller);
+// Whether the recorder must not slow down to its idle pace: a client is waiting, the recording is paused, or
+// --duration is about to end.
+bool controller_needs_prompt_rounds(const struct controller *controller);
 // Tells those who are waiting that the result is whole.
 void controller_finish(struct controller *controller);

@@ -29,7 +29,7 @@ static void close_descriptors(int lowest, int kept, bool only_inherited)
         closedir(folder);
 }
 
-void descriptors_let_go(void)
+void descriptors_close_inherited(void)
 {
     SCOPED(drop_fd) int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (nothing >= 0) {

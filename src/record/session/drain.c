@@ -3,9 +3,11 @@
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 
+// After more blocks of ranges or more records than this, the next round comes at once.
 enum { BUSY_BLOCKS = 4, BUSY_RECORDS = 4096 };
 
-enum { MOST_CPUS = 256 }; // that a process keeps busy for as long as the machine has run
+// A process's CPU time is plausible up to this many times the machine's uptime.
+enum { MOST_CPUS = 256 };
 
 static bool take_command(struct process *process, const struct ring_record *record)
 {
@@ -27,7 +29,7 @@ static void warn_of_old_python(struct process *process)
 {
     const struct recording *recording = process->recording;
     bool is_python_2 = cpython_has_trait(process->codes.minor, CPYTHON_IS_PYTHON_2);
-    // From outside its holder is known, and Python 2's lock too.
+    // A read-only attach does know who holds the GIL, and can tell Python 2's from other locks.
     bool is_read_only = process->hello.is_read_only;
     if (!cpython_has_trait(process->codes.minor, CPYTHON_HAS_FOLLOWABLE_GIL) &&
         recording->options->records_waits && !(is_python_2 && is_read_only))
@@ -73,14 +75,14 @@ static void take_python(struct process *process, const struct wire_python *pytho
     process_put(process);
 }
 
-void drain_warn_left_alone(struct recording *recording, const char *path, enum launch_obstacle obstacle)
+void drain_warn_not_profiled(struct recording *recording, const char *path, enum launch_obstacle obstacle)
 {
     catalog_warn(recording->catalog, "not_profiled",
                  "%s ran without being profiled, as did anything that it started: %s.", path,
                  launch_obstacle_text(obstacle));
 }
 
-static void take_filter(struct process *process)
+static void take_seccomp_filter(struct process *process)
 {
     SOURCES_CALL(&process->recording->sources, agent_left, process);
     catalog_warn(process->recording->catalog, "not_profiled",
@@ -158,7 +160,7 @@ static bool take_own_record(struct process *process, const struct ring_record *r
         process->ended |= process->hello.is_read_only;
         process->cpu_ns = MAX(process->hello.is_read_only ? 0 : process->cpu_ns, copy.cpu.cpu_ns);
         process->cpu_while_alive_ns = copy.cpu.cpu_ns;
-        process->has_said_last_word = true;
+        process->has_final_report = true;
         process->last_seen_ns = MAX(process->last_seen_ns, copy.cpu.time_ns);
         return true;
     case WIRE_LEFT_ALONE:
@@ -166,9 +168,9 @@ static bool take_own_record(struct process *process, const struct ring_record *r
             return false;
         copy.left_alone.path[sizeof copy.left_alone.path - 1] = '\0';
         if (copy.left_alone.obstacle == LAUNCH_FILTERED)
-            take_filter(process);
+            take_seccomp_filter(process);
         else
-            drain_warn_left_alone(process->recording, copy.left_alone.path, copy.left_alone.obstacle);
+            drain_warn_not_profiled(process->recording, copy.left_alone.path, copy.left_alone.obstacle);
         return true;
     case WIRE_PAUSE:
         if (!ring_record_copy(record, &copy, sizeof copy.pause) ||
@@ -183,7 +185,8 @@ static bool take_own_record(struct process *process, const struct ring_record *r
     default:
         return false;
     }
-    if (*process->python) // whichever of the two comes later: the interpreter, or its first thread
+    // This needs both the interpreter and its first thread, which may be reported in either order.
+    if (*process->python)
         thread_set_name_main(&process->threads, process->hello.pid);
     return true;
 }

@@ -1,5 +1,6 @@
-// Turns the records in a process's ring into rows and events. The program can write anywhere in
-// that memory, so a record is checked before it is believed.
+// Reads ("drains") the records in a process's ring buffer. It hands each to the source of events that claims
+// its kind, and itself takes those about the process, its threads and its code. The program can write
+// anywhere in that memory, so every record is checked.
 #pragma once
 #include "common/preload/program.h"
 #include "record/core/process.h"
@@ -8,4 +9,5 @@
 // counted as lost.
 void drain_process(struct process *process, int64_t now_ns, bool last);
 
-void drain_warn_left_alone(struct recording *recording, const char *path, enum launch_obstacle obstacle);
+// Warns that a program was run without the agent, and why.
+void drain_warn_not_profiled(struct recording *recording, const char *path, enum launch_obstacle obstacle);

@@ -25,7 +25,7 @@ void host_clock_describe(struct store_writer *writer, int64_t start_ns)
         snprintf(text, sizeof text, "%016" PRIx64, hash_bytes(0, identity.at, identity.count));
         store_put(writer, STORE_META, STORE_TEXT("clock"), STORE_TEXT(text));
     }
-    // A filter of system calls may kill a process that asks, as systemd's for the clock does.
+    // A seccomp filter may kill a process for this call, as systemd's ProtectClock does.
     struct timex state = {0};
     int status = prctl(PR_GET_SECCOMP) == 0 ? adjtimex(&state) : -1;
     if (status >= 0 && status != TIME_ERROR)

@@ -13,7 +13,7 @@ static void list_held_ids(const struct recording *recording, struct retired *out
     SOURCES_CALL(&recording->sources, list_held_ids, recording, out);
 }
 
-void id_expiry_tend(struct id_expiry *expiry, struct recording *recording, int64_t now_ns)
+void id_expiry_update(struct id_expiry *expiry, struct recording *recording, int64_t now_ns)
 {
     uint32_t counts[SWEPT_COUNT] = {[SWEPT_STACKS] = store_stack_count(recording->writer)};
     SOURCES_CALL(&recording->sources, count_ids, recording, counts);
@@ -25,13 +25,15 @@ void id_expiry_tend(struct id_expiry *expiry, struct recording *recording, int64
     if (!keep_ns || time_ns - expiry->renewed_at_ns < MAX(keep_ns, SHORTEST_SPAN_NS))
         return;
     SOURCES_CALL(&recording->sources, forget_before, recording, expiry->renewed_at_ns);
-    if (!recording->options->memory_interval) // the free of a block goes by the time of its birth
+    if (!recording->options
+             ->memory_interval) // a free is filtered by the time at which its block was allocated
         gate_forget_before(&recording->gate, expiry->renewed_at_ns);
     expiry->renewed_at_ns = time_ns;
     list_held_ids(recording, &expiry->next);
     store_retire(recording->writer, &expiry->next);
 
-    // What is held now may be let go, and in an event that is held back, just before the next span ends.
+    // An id that is held now may be given up just before the next span ends, while an event with it is yet to
+    // be written.
     list_held_ids(recording, &expiry->next);
     for (enum swept_table table = 0; table < SWEPT_COUNT; table++)
         expiry->next.of[table].last = counts[table];

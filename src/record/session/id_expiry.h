@@ -1,7 +1,9 @@
 // Keeps a long recording from growing with the stacks and the names of ranges that it has ever seen.
 //
-// Under --keep-last the recorder forgets their ids once in every span, so what is still in use gets new ones.
-// A span later no old one can be on its way any more, and the writer is told which are still held.
+// Under --keep-last the recorder forgets their ids once in every span of that length, so what is still in use
+// gets new ones. A span later, no event that is still to be written can have an old id, except those that the
+// recorder has kept ("held"). The writer is told which those are, and deletes the other old rows that no
+// event refers to.
 #pragma once
 #include "record/core/recording.h"
 
@@ -12,4 +14,4 @@ struct id_expiry {
 };
 
 // After a round of draining.
-void id_expiry_tend(struct id_expiry *expiry, struct recording *recording, int64_t now_ns);
+void id_expiry_update(struct id_expiry *expiry, struct recording *recording, int64_t now_ns);

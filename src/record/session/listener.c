@@ -89,11 +89,9 @@ static bool identify_peer(int connection, pid_t *pid)
     return peer.pid > 0 && (peer.uid == geteuid() || geteuid() == 0);
 }
 
-static enum {
-    NOT_YET,
-    REFUSED,
-    GREETED
-} receive(const struct listener *listener, int connection, struct greeting *out)
+enum receipt { NOT_YET, REFUSED, GREETED };
+
+static enum receipt receive(const struct listener *listener, int connection, struct greeting *out)
 {
     if (!identify_peer(connection, &out->pid))
         return REFUSED;
@@ -139,7 +137,7 @@ bool listener_next(struct listener *listener, struct greeting *out)
             i = 0; // the same process may have spoken on an earlier connection meanwhile
         }
         int *connection = &listener->connections.at[i];
-        int state = receive(listener, *connection, out);
+        enum receipt state = receive(listener, *connection, out);
         if (state == NOT_YET) {
             i++;
             continue;

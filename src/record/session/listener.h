@@ -1,4 +1,5 @@
-// The socket on which each new process hands over its ring.
+// The socket on which each new process announces itself, and hands over the shared memory with its ring
+// buffer.
 #pragma once
 #include "common/base/cleanup.h"
 #include "common/base/error.h"
@@ -8,13 +9,15 @@
 
 struct listener {
     int fd;
-    char *file; // the path of the second socket; NULL if it could not be made
+    char *file; // the path of a second socket, for processes in other network namespaces; NULL if it could
+                // not be made
     int file_fd;
     uint64_t token;
-    pid_t watcher;        // the one process that speaks for others; or 0
-    VEC(int) connections; // whose hello has not come yet
+    pid_t watcher;        // plait's helper, which announces the processes that it watches from outside; or 0
+    VEC(int) connections; // those on which no message has come yet
 };
 
+// A process's announcement.
 struct greeting {
     pid_t pid; // in our namespace
     struct wire_hello hello;

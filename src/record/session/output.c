@@ -36,11 +36,12 @@ static char *expand(const char *pattern, const char *host)
     return out.at;
 }
 
-// As in `rank_3`. Only the last such number counts, so at most one rank can say so of the same path.
+// Whether the path has the rank in it, as in `rank_3`. Only the last such number counts, so that no two ranks
+// both take one path for theirs.
 static bool names_rank(const char *path, int32_t rank)
 {
     const char *last = NULL;
-    for (const char *at = path; (at = strcasestr(at, "rank")) != NULL;) {
+    for (const char *at = strcasestr(path, "rank"); at; at = strcasestr(at, "rank")) {
         at += strlen("rank");
         at += *at == '-' || *at == '_';
         last = isdigit((unsigned char)*at) ? at : last;
@@ -48,7 +49,8 @@ static bool names_rank(const char *path, int32_t rank)
     return last && strtoll(last, NULL, 10) == rank;
 }
 
-// A launcher gives every rank the same command line.
+// A launcher gives every rank the same command line, so the rank is added unless the name already tells them
+// apart.
 static char *expand_for_rank(const char *pattern, const char *host)
 {
     SCOPED(drop_memory) char *path = expand(pattern, host);
@@ -68,7 +70,8 @@ static bool create_new(const char *path)
 
 char *output_name_after(const text_vec *words)
 {
-    const char *command = words->count && words->at[0] ? text_file_name(words->at[0]) : "", *name = command;
+    const char *command = words->count && words->at[0] ? text_file_name(words->at[0]) : "";
+    const char *name = command;
     for (size_t i = 1; text_starts_with(command, "python") && i < words->count; i++) {
         const char *word = words->at[i];
         if (text_starts_with(word, "-m") && (word[2] || i + 1 < words->count))

@@ -1,5 +1,6 @@
-// The result's file. It is made before the program starts, so that a bad name or a full disk is
-// reported while nothing is at stake, and replaces an old file only once the program has started.
+// Names and creates the result's file. It is made before the program starts, so that a bad name or a full
+// disk is reported before any work is lost. It replaces ("claims") an old file only once the program has
+// started.
 #pragma once
 #include "record/launch/recorder.h"
 
@@ -8,7 +9,8 @@ struct output {
     char *unclaimed; // the file that was made, until output_claim
 };
 
-// The script or the module if Python is to run one, else the command; without folder or extension.
+// A name for the result: the script or module if the command runs Python, else the command; without folder or
+// extension.
 char *output_name_after(const text_vec *words);
 // NAME-N.plait with the first N that is free. The caller frees both.
 char *output_free_path(const char *name);

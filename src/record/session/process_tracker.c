@@ -16,10 +16,11 @@ static struct process **find(const struct process_tracker *tracker, pid_t pid)
 }
 
 // Takes the process out of the tracker; the caller frees it.
-static struct process *retire(struct process_tracker *tracker, struct process **place, bool writers_are_dead)
+static struct process *remove_process(struct process_tracker *tracker, struct process **slot,
+                                      bool writers_are_dead)
 {
-    struct process *process = *place;
-    *place = tracker->recording->processes.at[--tracker->recording->processes.count];
+    struct process *process = *slot;
+    *slot = tracker->recording->processes.at[--tracker->recording->processes.count];
     drain_process(process, clock_now_ns(), writers_are_dead);
     process_finish(process, !writers_are_dead);
     return process;
@@ -37,18 +38,19 @@ static void inherit(struct process_tracker *tracker, struct process *child)
     }
 }
 
-static void admit(struct process_tracker *tracker, const struct greeting *greeting)
+static void add_announced(struct process_tracker *tracker, const struct greeting *greeting)
 {
-    struct process **place = find(tracker, greeting->pid), *old = NULL;
+    struct process **slot = find(tracker, greeting->pid), *old = NULL;
     unseen_forget(&tracker->unseen, greeting->pid);
-    // The greetings of one process can overtake each other, if they come over different sockets.
+    // The same pid announces itself again after an exec. The two can arrive out of order, over different
+    // sockets.
     bool is_overtaken =
-        place && (*place)->hello.time_ns > greeting->hello.time_ns && !greeting->hello.is_read_only;
-    if (place && !is_overtaken) {
+        slot && (*slot)->hello.time_ns > greeting->hello.time_ns && !greeting->hello.is_read_only;
+    if (slot && !is_overtaken) {
         // What we read from its clocks lately may have been the new program's.
-        (*place)->cpu_ns = (*place)->ended && (*place)->hello.is_read_only ? (*place)->cpu_ns : 0;
-        (*place)->last_seen_ns = greeting->hello.time_ns;
-        old = retire(tracker, place, true);
+        (*slot)->cpu_ns = (*slot)->ended && (*slot)->hello.is_read_only ? (*slot)->cpu_ns : 0;
+        (*slot)->last_seen_ns = greeting->hello.time_ns;
+        old = remove_process(tracker, slot, true);
     }
     struct process *process = process_new(tracker->recording, greeting->pid, &greeting->hello,
                                           greeting->memory_fd, greeting->hello.forked_from ? NULL : old);
@@ -57,9 +59,11 @@ static void admit(struct process_tracker *tracker, const struct greeting *greeti
         inherit(tracker, process);
         vec_push(&tracker->recording->processes, process);
         drain_process(process, clock_now_ns(), false);
-        if (is_overtaken)
-            process_free(retire(
-                tracker, &tracker->recording->processes.at[tracker->recording->processes.count - 1], true));
+        if (is_overtaken) {
+            struct process **last =
+                &tracker->recording->processes.at[tracker->recording->processes.count - 1];
+            process_free(remove_process(tracker, last, true));
+        }
     } else {
         catalog_warn(tracker->recording->catalog, "not_profiled",
                      "Some processes were not profiled: plait could not map their memory.");
@@ -69,10 +73,10 @@ static void admit(struct process_tracker *tracker, const struct greeting *greeti
     close(greeting->memory_fd);
 }
 
-static void admit_all(struct process_tracker *tracker)
+static void add_new_processes(struct process_tracker *tracker)
 {
     for (struct greeting greeting; listener_next(&tracker->listener, &greeting);)
-        admit(tracker, &greeting);
+        add_announced(tracker, &greeting);
 }
 
 // Tells the agents whether to take stacks. They stop only in a long pause, because the other processes hear
@@ -81,7 +85,7 @@ static void tell_agents(struct process_tracker *tracker)
 {
     const struct gate *gate = &tracker->recording->gate;
     int64_t paused_ns = clock_now_ns() - tracker->recording->start_ns - gate->paused_since_ns;
-    bool idle = gate_is_spent(gate) || (gate->paused && paused_ns > SECOND);
+    bool idle = gate_capture_is_over(gate) || (gate->paused && paused_ns > SECOND);
     vec_each (process, &tracker->recording->processes) {
         if (idle != (*process)->told_to_idle)
             (*process)->shared->idle = idle;
@@ -112,7 +116,7 @@ static void poll_all(struct process_tracker *tracker, int64_t now_ns)
         if ((*process)->cpu_ns - before_ns > MILLISECOND)
             tracker->active_at_ns = now_ns;
     }
-    admit_all(tracker); // one that has ended may have exec'd first
+    add_new_processes(tracker); // one that has ended may have exec'd first
     unseen_look(tracker, now_ns);
 }
 
@@ -120,11 +124,11 @@ static void poll_all(struct process_tracker *tracker, int64_t now_ns)
 static void drain_all(struct process_tracker *tracker, int64_t now_ns)
 {
     for (size_t i = tracker->recording->processes.count; i-- > 0;) {
-        struct process **place = &tracker->recording->processes.at[i];
-        if ((*place)->ended)
-            process_free(retire(tracker, place, true));
+        struct process **slot = &tracker->recording->processes.at[i];
+        if ((*slot)->ended)
+            process_free(remove_process(tracker, slot, true));
         else
-            drain_process(*place, now_ns, false);
+            drain_process(*slot, now_ns, false);
     }
 }
 
@@ -137,7 +141,7 @@ static void end_poll(struct recording *recording, int64_t now_ns)
     SOURCES_CALL(&recording->sources, end_poll, recording, now_ns);
 }
 
-void process_tracker_tend(struct process_tracker *tracker)
+void process_tracker_run_round(struct process_tracker *tracker)
 {
     struct recording *recording = tracker->recording;
     struct tick_reading now = tick_clock_read(recording->clock.uses_counter);
@@ -145,7 +149,7 @@ void process_tracker_tend(struct process_tracker *tracker)
     tick_clock_calibrate(&recording->clock, now);
     SOURCES_CALL(&recording->sources, begin_round, recording, now_ns);
     recording->was_busy = false;
-    admit_all(tracker);
+    add_new_processes(tracker);
 
     bool polls = now_ns >= tracker->poll_at_ns;
     if (polls) {
@@ -158,7 +162,7 @@ void process_tracker_tend(struct process_tracker *tracker)
 
     SOURCES_CALL(&recording->sources, end_round, recording);
     gate_settle(&recording->gate, now_ns - recording->start_ns);
-    id_expiry_tend(&tracker->expiry, recording, now_ns);
+    id_expiry_update(&tracker->expiry, recording, now_ns);
     tell_agents(tracker);
 }
 
@@ -166,12 +170,12 @@ void process_tracker_note_exit(struct process_tracker *tracker, pid_t pid)
 {
     struct tick_clock *clock = &tracker->recording->clock;
     tick_clock_calibrate(clock, tick_clock_read(clock->uses_counter));
-    admit_all(tracker);
+    add_new_processes(tracker);
     struct process **process = find(tracker, pid);
     if (process) {
         (*process)->last_seen_ns = clock_now_ns();
         process_poll(*process, (*process)->last_seen_ns);
-        process_free(retire(tracker, process, true));
+        process_free(remove_process(tracker, process, true));
     }
 }
 
@@ -180,7 +184,7 @@ void process_tracker_finish(struct process_tracker *tracker, bool program_ended)
     // Helpers such as multiprocessing's resource tracker end a moment after their parent.
     for (int64_t deadline_ns = clock_now_ns() + (program_ended ? GRACE_NS : 0);; usleep(GRACE_STEP_US)) {
         tracker->poll_at_ns = 0;
-        process_tracker_tend(tracker);
+        process_tracker_run_round(tracker);
         if (!tracker->recording->processes.count || clock_now_ns() > deadline_ns)
             break;
     }
@@ -189,7 +193,7 @@ void process_tracker_finish(struct process_tracker *tracker, bool program_ended)
     SCOPED(drop_vec) buffer names = {0};
     size_t count = tracker->recording->processes.count;
     for (size_t i = 0; i < count; i++) {
-        struct process *process = retire(tracker, tracker->recording->processes.at, false);
+        struct process *process = remove_process(tracker, tracker->recording->processes.at, false);
         if (i < MOST_NAMED)
             buffer_printf(&names, "%s%.80s (pid %d)", i ? ", " : "", process->command ? process->command : "",
                           process->pid);

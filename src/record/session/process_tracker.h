@@ -1,5 +1,5 @@
-// All the processes that are being recorded: admits new ones, drains their rings, and retires those
-// that have ended.
+// Keeps the list of the processes that are being recorded. In each round it adds the new ones, reads their
+// ring buffers, and finishes those that have ended.
 #pragma once
 #include "record/core/process.h"
 #include "record/launch/unseen.h"
@@ -16,11 +16,12 @@ struct process_tracker {
 };
 
 // One round of draining.
-void process_tracker_tend(struct process_tracker *tracker);
+void process_tracker_run_round(struct process_tracker *tracker);
 // Hands all events that are held back to the writer.
 void process_tracker_flush(struct process_tracker *tracker);
 void process_tracker_list_pids(const struct process_tracker *tracker, id_vec *out);
 // For a process that has exited and is not yet reaped, whose CPU clock can still be read.
 void process_tracker_note_exit(struct process_tracker *tracker, pid_t pid);
-// Retires all. Their agents are turned off, and those that outlive the program are named in a warning.
+// Finishes all processes. Their agents are turned off, and those that outlive the program are named in a
+// warning.
 void process_tracker_finish(struct process_tracker *tracker, bool program_ended);

@@ -167,15 +167,15 @@ bool session_begin(struct session *session, pid_t program, const char *command, 
                                     options->capture_skip, options->capture_count});
     SOURCES_CALL(&recording->sources, start, recording);
     describe_start(session, command, folder);
-    store_writer_hurry(recording->writer); // plait control needs the socket's name
+    store_writer_request_commit(recording->writer); // plait control needs the socket's name
     return true;
 }
 
-bool session_tend(struct session *session)
+bool session_run_round(struct session *session)
 {
-    if (controller_tend(&session->controller) || store_writer_gave_up(session->recording.writer))
+    if (controller_poll(&session->controller) || store_writer_gave_up(session->recording.writer))
         return false;
-    process_tracker_tend(&session->tracker);
+    process_tracker_run_round(&session->tracker);
     controller_answer(&session->controller, describe_progress, session);
     if (clock_now_ns() >= session->progress_at_ns) {
         session->progress_at_ns = clock_now_ns() + PROGRESS_PERIOD_NS;
@@ -189,7 +189,8 @@ static int period_ms(const struct session *session)
     if (session->recording.was_busy)
         return BUSY_PERIOD_MS;
     bool is_idle = clock_now_ns() - session->tracker.active_at_ns > SECOND;
-    return is_idle && !controller_is_alert(&session->controller) ? IDLE_PERIOD_MS : DRAIN_PERIOD_MS;
+    return is_idle && !controller_needs_prompt_rounds(&session->controller) ? IDLE_PERIOD_MS
+                                                                            : DRAIN_PERIOD_MS;
 }
 
 void session_wait(const struct session *session, int fd)
@@ -201,10 +202,13 @@ static void wait_for_names(struct session *session, bool (*is_interrupted)(void 
                            void *context)
 {
     bool shown = false;
-    for (size_t left; (left = namer_wait(session->recording.namer, PROGRESS_PERIOD_NS / 2)) > 0;) {
+    for (;;) {
+        size_t left = namer_wait(session->recording.namer, PROGRESS_PERIOD_NS / 2);
+        if (!left)
+            break;
         bool may_print = true;
         if (is_interrupted(context, &may_print)) {
-            namer_hurry(session->recording.namer);
+            namer_skip_source_lines(session->recording.namer);
             catalog_warn(session->recording.catalog, "naming_cut_short",
                          "plait was interrupted while it read debug information, so some native frames have "
                          "no source lines.");

@@ -1,5 +1,6 @@
-// The course of one recording, whether plait started the program or found it running: the result, the
-// sockets and the rounds of draining.
+// Runs one recording, whether plait started the program or attached to it. It sets up the result and the
+// sockets, and then reads ("drains") the processes' ring buffers in rounds. Call the functions in the order
+// of this file.
 #pragma once
 #include "record/session/controller.h"
 #include "record/session/output.h"
@@ -9,13 +10,13 @@ struct session {
     struct process_tracker tracker;
     struct controller controller;
     struct output output;
-    struct launch_setting setting;
-    struct error slow_because; // empty if the interval is as asked
+    struct launch_setting setting; // what the agent is told
+    struct error slow_because;     // why samples are further apart than was asked; else empty
     int64_t progress_at_ns, end_ns;
 };
 
 void session_init(struct session *session, const struct record_options *options);
-// Does what can fail while nothing is at stake, and completes the setting. `agent_path` is NULL for a
+// Does all that can fail before the program starts, and completes the setting. `agent_path` is NULL for a
 // recording without the agent.
 MUST_USE bool session_prepare(struct session *session, const char *agent_path, struct error *err);
 // The result's time begins here.
@@ -25,8 +26,8 @@ MUST_USE bool session_begin(struct session *session, pid_t program, const char *
                             struct error *err);
 void session_put_number(struct session *session, const char *key, int64_t value);
 
-// One round of draining. Returns false, without it, if the recording is to end.
-bool session_tend(struct session *session);
+// One round of draining. If the recording is to end, it does nothing and returns false.
+bool session_run_round(struct session *session);
 // Until the next round is due, or `fd` is readable.
 void session_wait(const struct session *session, int fd);
 

@@ -45,13 +45,13 @@ static void forget_mappings(struct address_space *space)
 void address_space_fini(struct address_space *space)
 {
     forget_mappings(space);
-    site_table_fini(&space->loose);
+    site_table_fini(&space->other_sites);
     code_copies_fini(&space->code_copies);
 }
 
 bool address_space_take_jit(struct address_space *space, const struct ring_record *record)
 {
-    site_table_fini(&space->loose);
+    site_table_fini(&space->other_sites);
     return generated_take(space->generated, record);
 }
 
@@ -88,8 +88,8 @@ void address_space_set(struct address_space *space, const char *maps, size_t siz
         space->offered_eval_loop = 0;
 }
 
-// The agent sends its mappings before any can go. So what /proc says now holds for the sample at
-// hand, unless such a record has come since: the first of those is right then.
+// Reads the mappings again. The agent sends them before any can go away. So what /proc says now also holds
+// for the present sample, unless such a record follows it in the ring. Then the first of those is used.
 static void refresh(struct address_space *space)
 {
     SCOPED(drop_vec) buffer live = {0};
@@ -116,17 +116,17 @@ void address_space_begin_pass(struct address_space *space, int64_t now_ns)
     code_copies_begin_pass(&space->code_copies);
     // It was run in the last pass, and may have been replaced since.
     if (space->ran_generated_code && generated_refresh(space->generated, space->reading_tid))
-        site_table_fini(&space->loose);
+        site_table_fini(&space->other_sites);
     space->ran_generated_code = space->generated_is_fresh = false;
     if (now_ns < space->forget_at_ns)
         return;
     space->forget_at_ns = now_ns + SECOND;
     idmap_fini(&space->unmapped);
-    if (space->loose.sites.count) { // generated code comes and goes without a dlclose
+    if (space->other_sites.sites.count) { // generated code comes and goes without a dlclose
         // The old mappings stay if the process has been killed meanwhile, since its last samples need them.
         refresh(space);
         space->fresh = false;
-        site_table_fini(&space->loose);
+        site_table_fini(&space->other_sites);
     }
 }
 
@@ -148,47 +148,46 @@ static bool is_generated(const struct mapping *mapping)
            text_starts_with(mapping->path, "/dev/");
 }
 
-// In a container the path is another; a deleted file is still reachable through the last two.
-enum { WAY_COUNT = 4 };
-struct ways {
-    char *to[WAY_COUNT];
+// The paths by which a mapped file may be opened. The second serves in a container, and the last two reach a
+// deleted file.
+enum { PATH_COUNT = 4 };
+struct paths {
+    char *at[PATH_COUNT];
 };
 
-static struct ways ways_to(const struct address_space *space, const struct mapping *mapping)
+static struct paths paths_to(const struct address_space *space, const struct mapping *mapping)
 {
-    return (struct ways){
+    return (struct paths){
         {alloc_text(mapping->path), alloc_printf("/proc/%d/root%s", space->pid, mapping->path),
          alloc_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, space->pid, mapping->start, mapping->end),
          alloc_printf("/proc/%d/exe", space->pid)}};
 }
 
-static void drop_ways(struct ways *ways)
+static void drop_paths(struct paths *paths)
 {
-    for (size_t i = 0; i < WAY_COUNT; i++)
-        free(ways->to[i]);
+    for (size_t i = 0; i < PATH_COUNT; i++)
+        free(paths->at[i]);
 }
 
-// From the start of the mapping; 0 if its file has none.
+// The offset of the list of GDB's JIT interface from the start of the mapping; 0 if its file has none.
 static uint64_t distance_to_gdb_list(const struct address_space *space, const struct mapping *mapping)
 {
-    struct recording *recording = space->recording;
+    struct recording_jit *jit = jit_of_recording(space->recording);
     uint64_t key =
         hash_bytes(hash_word(mapping->inode, mapping->offset), mapping->path, strlen(mapping->path));
-    if (!idmap_get(&jit_of_recording(recording)->gdb_lists, key)) {
-        SCOPED(drop_ways) struct ways ways = ways_to(space, mapping);
+    if (!idmap_get(&jit->gdb_lists, key)) {
+        SCOPED(drop_paths) struct paths paths = paths_to(space, mapping);
         SCOPED(drop_image)
-        struct image *image = library_open_image(mapping->inode, (const char *const *)ways.to, WAY_COUNT);
+        struct image *image = library_open_image(mapping->inode, (const char *const *)paths.at, PATH_COUNT);
         uint64_t list = image ? gdb_list_find_in(image) : 0, code;
-        vec_push(&jit_of_recording(recording)->gdb_list_distances,
+        vec_push(&jit->gdb_list_distances,
                  list && image_address_of_code(image, mapping->offset, &code) ? list - code : 0);
-        idmap_put(&jit_of_recording(recording)->gdb_lists, key,
-                  (uint32_t)jit_of_recording(recording)->gdb_list_distances.count);
+        idmap_put(&jit->gdb_lists, key, (uint32_t)jit->gdb_list_distances.count);
     }
-    return jit_of_recording(recording)
-        ->gdb_list_distances.at[idmap_get(&jit_of_recording(recording)->gdb_lists, key) - 1];
+    return jit->gdb_list_distances.at[idmap_get(&jit->gdb_lists, key) - 1];
 }
 
-// The library that has the compiler in it need not be on any stack.
+// Searches all mappings, since the library that has the JIT compiler in it need not be on any stack.
 static void learn_of_generated_code(struct address_space *space)
 {
     vec_each (mapping, &space->mappings) {
@@ -206,13 +205,16 @@ static void look_for_library(struct address_space *space, struct mapping *mappin
     mapping->looked_for = true;
     if (!mapping->inode && strcmp(mapping->path, "[vdso]") != 0)
         return;
-    SCOPED(drop_ways) struct ways ways = ways_to(space, mapping);
+    SCOPED(drop_paths) struct paths paths = paths_to(space, mapping);
     const char *agent_path = space->recording->agent_path;
-    struct library *library =
-        agent_path && strcmp(mapping->path, "/memfd:" INJECT_COPY_NAME) == 0
-            ? library_find(space->recording, agent_path, space->recording->agent_file.st_ino, &agent_path, 1)
-            : library_find(space->recording, mapping->path, mapping->inode, (const char *const *)ways.to,
-                           WAY_COUNT);
+    bool is_injected_copy = agent_path && strcmp(mapping->path, "/memfd:" INJECT_COPY_NAME) == 0;
+    struct library *library;
+    if (is_injected_copy)
+        library =
+            library_find(space->recording, agent_path, space->recording->agent_file.st_ino, &agent_path, 1);
+    else
+        library = library_find(space->recording, mapping->path, mapping->inode, (const char *const *)paths.at,
+                               PATH_COUNT);
     uint64_t address;
     if (library && image_address_of_code(library->named.image, mapping->offset, &address)) {
         mapping->library = library;
@@ -249,7 +251,8 @@ static void find_outside_libraries(struct address_space *space, struct frame_sit
     space->ran_generated_code = true;
     bool added;
     struct unwind_rule rule;
-    frame->site = site_table_find(&space->loose, &space->reader, frame->address, frame->interrupted, &added);
+    frame->site =
+        site_table_find(&space->other_sites, &space->reader, frame->address, frame->interrupted, &added);
     if (added && generated_rule(space->generated, within, &rule))
         frame->site->from_cfi = site_keep_rule(space->recording, &rule);
 }
@@ -257,7 +260,7 @@ static void find_outside_libraries(struct address_space *space, struct frame_sit
 bool address_space_find(struct address_space *space, uint64_t address, bool interrupted,
                         struct frame_site *out)
 {
-    uint64_t within = address - !interrupted;
+    uint64_t within = address - !interrupted; // a return address may lie just past its function
     struct mapping *mapping = find_mapping(space, within);
     // A guess at a return address may be any number, and the same wrong one comes again and again.
     if (!mapping && !space->fresh && (interrupted || !idmap_get(&space->unmapped, within / PAGE))) {
@@ -291,7 +294,7 @@ const struct unwind_rule *address_space_decode(struct address_space *space, cons
     return frame->site->from_code;
 }
 
-static location_id loose_location(struct address_space *space, uint64_t address, bool interrupted)
+static location_id location_outside_libraries(struct address_space *space, uint64_t address, bool interrupted)
 {
     const struct mapping *mapping = find_mapping(space, address);
     if (!mapping || is_generated(mapping) || jit_regions_find(&space->generated->regions, address))
@@ -316,5 +319,5 @@ location_id address_space_location(struct address_space *space, const struct fra
             catalog_address(space->recording->catalog, frame->library->named.id, within, arithmetic);
         namer_add(space->recording->namer, &frame->library->named, within, site->location);
     }
-    return frame->library ? site->location : loose_location(space, within, frame->interrupted);
+    return frame->library ? site->location : location_outside_libraries(space, within, frame->interrupted);
 }

@@ -1,5 +1,5 @@
-// The code that one process has mapped, as of the record being read from its ring.
-// target/agent/core/mappings.h says why that can be known afterwards.
+// Maps a process's code addresses to libraries or to generated code, as they were at the time of the record
+// that is being read. The agent sends its mappings before any can go away: see target/agent/core/mappings.h.
 #pragma once
 #include "record/core/recording.h"
 #include "record/stacks/code_copies.h"
@@ -8,7 +8,7 @@
 struct mapping {
     uint64_t start, end, offset, inode;
     char *path;
-    bool looked_for;
+    bool looked_for;         // its file has been searched for
     struct library *library; // NULL for generated code, and for a file that cannot be read
     uint64_t bias;           // what the process adds to the library's addresses
 };
@@ -22,19 +22,21 @@ struct address_space {
     pid_t reading_tid; // the first thread's maps are empty once it has exited
 
     VEC(struct mapping) mappings;
-    bool fresh;              // they were read since the ring last was
-    struct idmap unmapped;   // pages that even fresh mappings lacked
-    struct site_table loose; // for code in no library, which may be rewritten
-    int64_t forget_at_ns;    // when those two are emptied
+    bool fresh;                    // the mappings were read in this pass over the ring
+    struct idmap unmapped;         // pages that even fresh mappings lacked
+    struct site_table other_sites; // the sites of code that is in no library, and so may be rewritten
+    int64_t forget_at_ns;          // when those two are emptied
 
     struct generated *generated; // belongs to record/jit, which sets this
     struct code_copies code_copies;
     bool ran_generated_code; // in this pass
-    bool knows_gdb_lists;    // of the present mappings
-    bool generated_is_fresh; // it was read since the ring last was
+    bool knows_gdb_lists;    // the present mappings have been searched for lists of GDB's JIT interface
+    bool generated_is_fresh; // the names of generated code were read in this pass
 
-    bool has_own_interpreter;   // the agent found one by itself
-    uint64_t offered_eval_loop; // an address in the one that we pointed out
+    // If the agent finds no Python interpreter by itself, the recorder tells it of one that it has seen in a
+    // stack.
+    bool has_own_interpreter;
+    uint64_t offered_eval_loop; // an address in that one's eval loop; or 0
 };
 
 // Where a frame is. Valid until the next address_space_begin_pass or address_space_take_jit.
@@ -42,7 +44,7 @@ struct frame_site {
     struct site *site;
     struct library *library; // may be NULL
     uint64_t address;        // the library's own, if there is one
-    bool interrupted;
+    bool interrupted;        // the address is that of the next instruction to run, not a return address
 };
 
 void address_space_init(struct address_space *space, struct recording *recording, pid_t pid,
@@ -60,7 +62,7 @@ bool address_space_take_jit(struct address_space *space, const struct ring_recor
 // Fails if no code is mapped there.
 bool address_space_find(struct address_space *space, uint64_t address, bool interrupted,
                         struct frame_site *out);
-// NULL if reading the code gives no rule.
+// Derives an unwinding rule from the machine code. NULL if that gives none.
 const struct unwind_rule *address_space_decode(struct address_space *space, const struct frame_site *frame);
-// Has the frame named, if it is new.
+// The frame's location. A new one is queued to have its symbol looked up.
 location_id address_space_location(struct address_space *space, const struct frame_site *frame);

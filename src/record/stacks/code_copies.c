@@ -42,7 +42,10 @@ static void copy_page(struct code_copies *copies, pid_t tid, uint64_t number)
 static size_t read_copies(const struct code_copies *copies, uint64_t address, unsigned char *out, size_t size)
 {
     size_t done = 0;
-    for (const struct code_page *page; done < size && (page = find_page(copies, (address + done) / PAGE));) {
+    while (done < size) {
+        const struct code_page *page = find_page(copies, (address + done) / PAGE);
+        if (!page)
+            break;
         size_t offset = (address + done) % PAGE, piece = MIN(size - done, PAGE - offset);
         memcpy(out + done, page->bytes + offset, piece);
         done += piece;

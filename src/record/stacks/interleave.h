@@ -1,12 +1,13 @@
 // Merges a Python stack and a native one into one, in true call order.
 //
-// From 3.11 each group of Python frames comes with an address on the C stack, and goes next to the
-// native frame that holds that address; no symbol is needed. Before that each Python frame has an
-// eval frame of its own. No Python frame is ever dropped: those that find no place go on the root
-// side of the native frames.
+// From Python 3.11, each group of Python frames ends in a "boundary": an address on the C stack, inside the
+// native frame of the eval loop that runs them. The group goes next to that frame, so no symbol is needed.
+// Before 3.11, each Python frame has a native frame of the eval loop to itself. No Python frame is ever
+// dropped: those that find no place go on the root side of the native frames.
 #pragma once
 #include "record/stacks/native_stack.h"
 
+// A Python frame, or a boundary.
 struct python_step {
     location_id location; // 0 for a boundary
     uint64_t boundary;
@@ -19,10 +20,12 @@ struct interleave_input {
     bool has_boundaries;
     uint64_t stack_start, stack_end; // of the native stack's copy
 
-    // Locations of markers, each 0 unless it applies.
+    // The locations of the markers for a garbage collection, and for the missing root of either stack. Each
+    // is 0 unless it applies.
     location_id in_gc, native_gap, python_gap;
 };
 
-// Sets `out` to locations, from the leaf. An eval frame is put on the leaf side of the Python frames
-// that it runs: its address changes with every sample, and each would begin a new branch of them.
+// Sets `out` to locations, from the leaf. An eval loop's frame is put on the leaf side of the Python frames
+// that it runs. Its address changes with every sample, so on their root side each address would begin a new
+// branch of the tree.
 void interleave_stacks(const struct interleave_input *input, id_vec *out);

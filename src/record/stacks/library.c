@@ -37,8 +37,9 @@ static void note_python_symbol(void *context, const char *name, const Elf64_Sym 
         search->eval_loop = (struct code_range){symbol->st_value, symbol->st_value + symbol->st_size};
 }
 
-// The compiler gives its copies of a symbol a suffix.
-static bool is_called(const char *symbol, const char *name)
+// Whether the symbol has that name, perhaps with a suffix such as ".part.0", which the compiler gives to its
+// copies.
+static bool has_name(const char *symbol, const char *name)
 {
     return text_starts_with(symbol, name) && (!symbol[strlen(name)] || symbol[strlen(name)] == '.');
 }
@@ -48,18 +49,19 @@ static void note_private_symbol(void *context, const char *name, const Elf64_Sym
     static const char *const names[] = {"collect", "gc_collect_main", "gc_collect_region", "_PyGC_Collect"};
     struct library *library = context;
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (is_called(name, names[i]))
+        if (has_name(name, names[i]))
             vec_push(&library->collector, {symbol->st_value, symbol->st_value + symbol->st_size});
-    if (is_called(name, "stencil_groups")) {
+    if (has_name(name, "stencil_groups")) {
         library->jit_tables.stencils = symbol->st_value;
         library->jit_tables.stencils_size = symbol->st_size;
-    } else if (is_called(name, "_PyOpcode_uop_name")) {
+    } else if (has_name(name, "_PyOpcode_uop_name")) {
         library->jit_tables.names = symbol->st_value;
         library->jit_tables.names_size = symbol->st_size;
     }
 }
 
-// Without a single symbol Python can load no extension, so only a program is ever built in that way.
+// Recognises a stripped executable with Python inside by one of its messages. Libraries are not searched:
+// without a single symbol Python could load no extension, so none is built that way.
 static bool has_nameless_interpreter(const struct image *image)
 {
     static const char message[] = "PYTHONHASHSEED must be \"random\" or an integer";
@@ -128,10 +130,10 @@ static bool has_inode(const struct image *image, uint64_t inode)
     return (uint32_t)image->status.st_ino == (uint32_t)inode;
 }
 
-struct image *library_open_image(uint64_t inode, const char *const *ways, size_t way_count)
+struct image *library_open_image(uint64_t inode, const char *const *paths, size_t path_count)
 {
-    for (size_t i = 0; i < way_count; i++) {
-        SCOPED(drop_image) struct image *image = inode ? image_open(ways[i]) : image_open_vdso();
+    for (size_t i = 0; i < path_count; i++) {
+        SCOPED(drop_image) struct image *image = inode ? image_open(paths[i]) : image_open_vdso();
         if (image && has_inode(image, inode))
             return MOVE(image);
     }
@@ -139,7 +141,7 @@ struct image *library_open_image(uint64_t inode, const char *const *ways, size_t
 }
 
 struct library *library_find(struct recording *recording, const char *path, uint64_t inode,
-                             const char *const *ways, size_t way_count)
+                             const char *const *paths, size_t path_count)
 {
     // We keep each file open, so no other can have taken its inode.
     vec_each (known, &recording->libraries) {
@@ -147,7 +149,7 @@ struct library *library_find(struct recording *recording, const char *path, uint
         if (has_inode(named->image, inode) && strcmp(named->path, path) == 0 && image_is_intact(named->image))
             return *known;
     }
-    struct image *image = library_open_image(inode, ways, way_count);
+    struct image *image = library_open_image(inode, paths, path_count);
     return image ? add_library(recording, path, image) : NULL;
 }
 

@@ -10,14 +10,15 @@
 #include "record/jit/cpython_trace.h"
 #include "record/pools/runtimes.h"
 
+// What is known about one code address.
 struct site {
-    const struct unwind_rule *from_cfi;  // or NULL
-    const struct unwind_rule *from_code; // or NULL; set by site_decode
+    const struct unwind_rule *from_cfi;  // from the call frame information; or NULL
+    const struct unwind_rule *from_code; // from the instructions; or NULL. site_decode sets this
     location_id location;                // 0 until a stack has this frame
     enum pool_activity activity;
-    bool decoded;
-    bool follows_call;
-    bool in_eval_loop, in_collector;
+    bool decoded;                    // site_decode has been tried
+    bool follows_call;               // so it can be a return address
+    bool in_eval_loop, in_collector; // of CPython: its bytecode loop, and its garbage collector
 };
 
 struct site_table {
@@ -35,17 +36,17 @@ struct library {
     // If it is a Python interpreter.
     struct cpython_symbols python;
     code_range_vec eval_loop; // the function, and the part that the compiler split off
-    code_range_vec collector; // empty if it was not found
+    code_range_vec collector; // the garbage collector; empty if it was not found
     bool has_jit;
     struct cpython_jit_tables jit_tables;
 };
 
-// The library with this inode, which is opened by the first of `ways` that leads to it; else NULL.
+// The library with this inode, opened by the first of `paths` that leads to it; NULL if none does.
 // `path` is where the process found it. An inode of 0 means the vDSO.
 struct library *library_find(struct recording *recording, const char *path, uint64_t inode,
-                             const char *const *ways, size_t way_count);
-// Only its file, for a look inside.
-struct image *library_open_image(uint64_t inode, const char *const *ways, size_t way_count);
+                             const char *const *paths, size_t path_count);
+// Opens the file in the same way, without keeping it as a library.
+struct image *library_open_image(uint64_t inode, const char *const *paths, size_t path_count);
 void library_free(struct library *library);
 
 // A frame's address is a return address, unless that frame was interrupted.

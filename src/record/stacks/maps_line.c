@@ -10,7 +10,7 @@ static char *path_in_line(char *text)
     char *path = text + strspn(text, " ");
     if (text_ends_with(path, DELETED))
         path[strlen(path) - strlen(DELETED)] = '\0';
-    for (char *escape = path; (escape = strstr(escape, "\\012")) != NULL;) {
+    for (char *escape = strstr(path, "\\012"); escape; escape = strstr(escape, "\\012")) {
         *escape++ = '\n';
         memmove(escape, escape + 3, strlen(escape + 3) + 1);
     }

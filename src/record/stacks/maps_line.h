@@ -1,4 +1,4 @@
-// A line of /proc/PID/maps.
+// Parses a line of /proc/PID/maps.
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

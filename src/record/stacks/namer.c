@@ -43,7 +43,7 @@ struct namer {
     atomic_size_t unnamed;
     atomic_bool hurried;
 
-    // The naming thread's.
+    // These belong to the naming thread.
     pthread_t thread;
     bool brief_run;
     struct catalog *catalog;
@@ -93,14 +93,18 @@ static void add_frame(struct namer *namer, const struct request *request, size_t
     enum frame_origin origin = request->library->origin;
     if (origin == ORIGIN_USER && declared_file && path_is_native_library(declared_file))
         origin = ORIGIN_LIBRARY; // a template or an inline function from a system header
-    struct function_description function = {name,          text_file_name(request->library->path),
-                                            declared_file, scope->declared_line,
-                                            FRAME_NATIVE,  origin};
+    struct function_description function = {.name = name,
+                                            .module = text_file_name(request->library->path),
+                                            .file = declared_file,
+                                            .line = scope->declared_line,
+                                            .kind = FRAME_NATIVE,
+                                            .origin = origin};
     catalog_frame(namer->catalog, request->location, depth, catalog_function(namer->catalog, &function),
                   catalog_file(namer->catalog, file), scope->line);
 }
 
-// One name stands for all the parts of such a function, so it has no file that could tell them apart.
+// For a C module that is linked into the interpreter. One name stands for all the parts of its function, so
+// the frame gets no file that would tell them apart.
 static void add_built_in_frame(struct namer *namer, const struct request *request,
                                const struct built_in_function *built_in, const char *name)
 {
@@ -151,7 +155,8 @@ static struct timespec deadline_after(int64_t time_ns)
     return clock_timespec(clock_read_ns(CLOCK_REALTIME) + time_ns);
 }
 
-// Meanwhile it does the work that any run needs, so that a brief one does not wait for that at its end.
+// Waits until the run ends or has lasted BRIEF_RUN_NS. Meanwhile it opens the libraries, which any run needs,
+// so that a brief run does not have to wait for that at its end.
 static void see_if_run_is_brief(struct namer *namer)
 {
     struct timespec deadline = deadline_after(BRIEF_RUN_NS);
@@ -223,7 +228,7 @@ size_t namer_wait(struct namer *namer, int64_t timeout_ns)
     return namer->unnamed;
 }
 
-void namer_hurry(struct namer *namer)
+void namer_skip_source_lines(struct namer *namer)
 {
     namer->hurried = true;
 }

@@ -1,5 +1,5 @@
-// Names native addresses on a thread of its own, so that reading a large library's symbols never
-// holds up the rings.
+// Symbolises native addresses: it finds their functions, files and lines in symbol tables and DWARF. It has a
+// thread of its own, so that reading a large library never delays the reading of samples.
 #pragma once
 #include "native/symbols/image.h"
 #include "record/core/catalog.h"
@@ -21,6 +21,6 @@ void namer_add(struct namer *namer, const struct named_library *library, uint64_
 // For when the run is over. Waits a while, and returns how many addresses are still without a name.
 size_t namer_wait(struct namer *namer, int64_t timeout_ns);
 // From now on, leaves out source lines and inlined functions.
-void namer_hurry(struct namer *namer);
+void namer_skip_source_lines(struct namer *namer);
 // Finishes the work first. Accepts NULL.
 void namer_free(struct namer *namer);

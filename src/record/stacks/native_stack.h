@@ -4,7 +4,7 @@
 
 struct native_frame {
     location_id location;
-    bool in_eval_loop, in_collector;
+    bool in_eval_loop, in_collector; // of CPython: its bytecode loop, and its garbage collector
     uint64_t top; // the stack below this address is this frame's or its callees'; 0 if unknown
     const struct library *library; // may be NULL
     enum pool_activity activity;
@@ -14,8 +14,8 @@ struct native_frame {
 
 struct native_stack {
     VEC(struct native_frame) frames; // from the leaf
-    bool knows_collector;            // it passes through an interpreter whose collector has symbols
-    bool whole;                      // the last frame is the thread's first
+    bool knows_collector; // it passes through an interpreter whose garbage collector has been found
+    bool whole;           // the last frame is the thread's first
 };
 
 // For each frame it tries CFI, then the machine code, then the link register and the frame pointer,

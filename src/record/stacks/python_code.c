@@ -73,8 +73,8 @@ bool python_codes_add(struct recording *recording, struct python_codes *codes,
     if (!header.identity || idmap_get(&codes->by_identity, header.identity))
         return true;
 
-    const unsigned char *name_bytes = (const unsigned char *)record->payload + sizeof header,
-                        *file_bytes = name_bytes + header.name_size;
+    const unsigned char *name_bytes = (const unsigned char *)record->payload + sizeof header;
+    const unsigned char *file_bytes = name_bytes + header.name_size;
     SCOPED(drop_vec) buffer name = {0}, file = {0}, key = {0};
     add_python_text(codes, &name, name_bytes, header.name_size, header.name_width);
     if (header.name_cut)

@@ -1,4 +1,5 @@
-// The code objects that one process has sent, by which its Python frames become locations.
+// Keeps the Python code objects that one process has sent, and turns its Python frames into locations: a
+// function and a line.
 #pragma once
 #include "common/wire/records.h"
 #include "record/core/recording.h"

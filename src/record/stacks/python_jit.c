@@ -5,7 +5,7 @@
 
 enum { FEWEST_FOR_WARNING = 25 };
 
-static bool is_interpreters(const struct library *library)
+static bool is_interpreter(const struct library *library)
 {
     return library && library->named.origin == ORIGIN_INTERPRETER;
 }
@@ -17,7 +17,7 @@ static bool prepare(struct process *process)
     jit->executors.reading_tid = process->space.reading_tid;
     vec_each (mapping, &process->space.mappings) {
         const struct library *library = mapping->library;
-        if (jit->is_possible || !is_interpreters(library) || !library->has_jit ||
+        if (jit->is_possible || !is_interpreter(library) || !library->has_jit ||
             library->python.address[CPYTHON_CODE_TYPE] + mapping->bias != code_type)
             continue;
         struct cpython_jit_tables tables = library->jit_tables;

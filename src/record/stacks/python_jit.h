@@ -1,4 +1,5 @@
-// Gives the time in code that CPython's JIT has made to the Python lines that it was made from.
+// Attributes the time in code that CPython's JIT has compiled to the Python lines that it was compiled from.
+// A piece of that code is a "trace", and belongs to an "executor" object.
 //
 // That code stores a frame's instruction only before it does something that might look at it. So a frame
 // that runs there seems to be at an earlier line, or not to have begun.
@@ -15,8 +16,9 @@ struct python_jit {
     uint64_t stacks, stacks_without_line;
 };
 
-// For a stack whose native frames are in the process's workspace. Makes those of the JIT the interpreter's,
-// and returns `frames`, or a copy with their true instructions that lasts until the next call.
+// For the stack that has just been unwound, in `process->work`. It renames the JIT's native frames to
+// "[Python JIT]". It returns `frames`, or a copy with the true instructions, which is valid until the next
+// call.
 const struct cpython_frame *python_jit_correct(struct process *process, const struct cpython_frame *frames,
                                                size_t count, int64_t time_ns);
 void python_jit_fini(struct python_jit *jit);

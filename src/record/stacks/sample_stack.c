@@ -10,8 +10,9 @@ static location_id marker_if(struct process *process, bool condition, const char
     return condition ? catalog_marker(process->recording->catalog, name) : 0;
 }
 
-// The interpreter's flag stays set while a finalizer has released the GIL, when other threads run.
-// The native stack settles whose collection it is; without symbols, at least running bytecode is none.
+// Whether the thread is collecting garbage. The interpreter's flag is not enough: it stays set while a
+// finalizer has released the GIL and other threads run. The native stack decides if it can. Otherwise the
+// flag is believed, unless the thread is running bytecode.
 static bool is_collecting(const struct wire_sample *sample, const struct native_stack *native)
 {
     vec_each (frame, &native->frames)

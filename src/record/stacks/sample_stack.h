@@ -1,4 +1,5 @@
-// Makes one stored stack of the two that came with a sample or a wait.
+// Turns the raw stacks of a sample, a wait or an allocation into one stored stack: it unwinds the native one,
+// and interleaves the Python frames with it. It also finds the thread, and the ranges that were open.
 #pragma once
 #include "record/core/process.h"
 

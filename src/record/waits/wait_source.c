@@ -45,8 +45,8 @@ static void fini(struct recording *recording)
 
 static void begin_round(struct recording *recording, int64_t now_ns)
 {
-    recent_rows_tend(&waits_of_recording(recording)->objects, recording->writer, STORE_OBJECTS,
-                     recording->options->keep_last_ns, now_ns);
+    recent_rows_expire(&waits_of_recording(recording)->objects, recording->writer, STORE_OBJECTS,
+                       recording->options->keep_last_ns, now_ns);
 }
 
 static bool take_record(struct process *process, const struct ring_record *record)

@@ -28,8 +28,8 @@ uint32_t recent_rows_add(struct recent_rows *rows, uint64_t key)
     return rows->count;
 }
 
-void recent_rows_tend(struct recent_rows *rows, struct store_writer *writer, enum store_table table,
-                      int64_t keep_ns, int64_t now_ns)
+void recent_rows_expire(struct recent_rows *rows, struct store_writer *writer, enum store_table table,
+                        int64_t keep_ns, int64_t now_ns)
 {
     rows->expires = keep_ns > 0;
     if (!rows->expires || now_ns - rows->swept_at_ns - LONGEST_DELAY_NS < keep_ns)

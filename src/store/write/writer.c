@@ -432,7 +432,7 @@ void store_writer_keep_secrets(struct store_writer *writer)
     writer->keeps_secrets = true;
 }
 
-uint64_t store_writer_hurry(struct store_writer *writer)
+uint64_t store_writer_request_commit(struct store_writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
     uint64_t round = writer->rounds_begun + 1;

@@ -42,7 +42,7 @@ void store_writer_keep_secrets(struct store_writer *writer);
 // Commits what is left, and frees the writer. Fails if anything was not written.
 MUST_USE bool store_writer_close(struct store_writer *writer, struct error *err);
 // Asks for a commit of all that has been queued, and returns a ticket by which to ask about it.
-uint64_t store_writer_hurry(struct store_writer *writer);
+uint64_t store_writer_request_commit(struct store_writer *writer);
 bool store_writer_has_committed(struct store_writer *writer, uint64_t ticket);
 // Of the file, with the large chunks that are on their way there.
 int64_t store_writer_size(struct store_writer *writer);
