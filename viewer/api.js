@@ -1,22 +1,24 @@
-// Asks the server; or, in an exported file, looks up the answers that came with it.
+// Fetches data from the `plait view` server, and caches the latest answers. In an exported HTML file there is no
+// server, so it looks up the answers that are embedded in the page.
 
 /** @import {Parameters, Report, View} from "./types.js" */
 import { changed } from "./state.js";
 
 const embedded = document.getElementById("answers");
 
-/** @type {Record<string, any> | null} */
+/** The embedded answers of an exported file, or null if a server is behind the page. @type {Record<string, any> | null} */
 export const exported = embedded ? JSON.parse(embedded.textContent ?? "") : null;
 
 /** @type {View[]} */
 export const exportedViews = JSON.parse(document.getElementById("views")?.textContent ?? "[]");
 
-const MOST_KEPT = 40;
+const MOST_CACHED = 40;
 
-/** @type {Map<string, Promise<any>>} */
-const kept = new Map();
+/** The most recently used entry comes last. @type {Map<string, Promise<any>>} */
+const cache = new Map();
 
 /**
+ * Makes one request to the server's API, without caching.
  * @param {string} path
  * @param {Parameters} [parameters]
  * @param {RequestInit} [options]
@@ -42,6 +44,7 @@ function keyInExport(view, parameters) {
 }
 
 /**
+ * Gets the rows of a view, as `plait report VIEW --format json` would give them.
  * @param {string} view
  * @param {Parameters} parameters
  * @returns {Promise<any>}
@@ -54,16 +57,16 @@ export function askFor(view, parameters) {
       : Promise.reject(new Error("It was left out of this file. `plait view` shows it."));
   }
   const key = JSON.stringify([view, parameters]);
-  const answer = kept.get(key) ?? call(`views/${view}`, parameters);
-  kept.delete(key);
-  kept.set(key, answer);
-  answer.catch(() => kept.delete(key));
-  for (const oldest of kept.keys()) if (kept.size > MOST_KEPT) kept.delete(oldest);
+  const answer = cache.get(key) ?? call(`views/${view}`, parameters);
+  cache.delete(key);
+  cache.set(key, answer);
+  answer.catch(() => cache.delete(key));
+  for (const oldest of cache.keys()) if (cache.size > MOST_CACHED) cache.delete(oldest);
   return answer;
 }
 
-/** @type {(view: string, parameters: Parameters) => Promise<Report>} */
+/** The same, typed for the views that answer with a table. @type {(view: string, parameters: Parameters) => Promise<Report>} */
 export const ask = askFor;
 
-/** For when a result has grown. */
-export const forget = () => kept.clear();
+/** Call this when a result has grown. */
+export const clearCache = () => cache.clear();

@@ -1,4 +1,4 @@
-// All functions by their total, beside the callers and callees of one.
+// The Caller/callee tab: a list of all functions by their total time, beside the callers and callees of the chosen one.
 
 /** @import {Row} from "./types.js" */
 import { ask } from "./api.js";
@@ -14,9 +14,9 @@ import * as state from "./state.js";
  */
 async function relatives(focus, refocus) {
   const report = await ask("callers", {
-    ...state.measured(),
-    function: state.exactly(focus.function),
-    file: state.exactly(focus.file),
+    ...state.selectionWithMetric(),
+    function: state.escapePattern(focus.function),
+    file: state.escapePattern(focus.file),
   });
   /** @type {(relation: string, title: string) => HTMLElement} */
   const part = (relation, title) => {
@@ -39,7 +39,7 @@ async function relatives(focus, refocus) {
 
 export async function callersPane() {
   const report = await ask("hotspots", {
-    ...state.measured(),
+    ...state.selectionWithMetric(),
     sort: state.get("sort") || "total",
     limit: state.get("limit"),
   });

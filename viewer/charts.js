@@ -1,4 +1,4 @@
-// The small charts of the summary and of a range.
+// Small charts: a histogram, and memory over time. The Summary and Ranges tabs use them.
 
 /** @import {Row} from "./types.js" */
 import { el } from "./dom.js";

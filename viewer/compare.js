@@ -1,4 +1,4 @@
-// What changed since another result: tables of the changes, and a differential flame graph.
+// The Compare tab: what changed since another result, as tables and as a differential flame graph.
 
 /** @import {Report, Row, Site} from "./types.js" */
 import { ask } from "./api.js";
@@ -23,12 +23,18 @@ function growthOf({ base, change, new: fresh }) {
 }
 
 /** @param {Row} row */
-const directionOf = (row) => (row.significant ? ((row.change || row.self_change) > 0 ? "grew" : "shrank") : "same");
+const directionOf = (row) => {
+  if (!row.significant) return "same";
+  return (row.change || row.self_change) > 0 ? "grew" : "shrank";
+};
 
 /** @type {(row: Row, amount: (value: number) => string) => string} */
-const sentenceOf = (row, amount) =>
-  `${amount(row.base)} → ${amount(row.new)}, ${signed(row.change, amount)} ±${amount(row.uncertainty)}` +
-  `${row.base || row.new ? ` (${growthOf(row)})` : ""}${row.significant ? "" : ", which may be noise"}`;
+const sentenceOf = (row, amount) => {
+  const change = `${signed(row.change, amount)} ±${amount(row.uncertainty)}`;
+  const growth = row.base || row.new ? ` (${growthOf(row)})` : "";
+  const doubt = row.significant ? "" : ", which may be noise";
+  return `${amount(row.base)} → ${amount(row.new)}, ${change}${growth}${doubt}`;
+};
 
 /** A box is as wide as its two runs together, so that what is gone shows as well as what is new. */
 class DifferentialFlame extends Flame {
@@ -46,6 +52,7 @@ class DifferentialFlame extends Flame {
     return [directionOf(row), { "--strength": `${Math.round(25 + 45 * Math.sqrt(part))}%` }];
   }
 
+  // This tab has no stack pane, so the chosen node need not be in the URL.
   remember() {}
 }
 
@@ -109,8 +116,10 @@ const legend = () =>
 /** @param {Site} site */
 export async function comparePane(site) {
   const names = site.results.map(({ name }) => name);
-  const [own, others] = [names.indexOf(state.get("result")), names.filter((name) => name !== state.get("result"))];
-  const base = state.get("base") || (others[own] ?? others[0]); // the one before, since the newest comes first
+  const ownIndex = names.indexOf(state.get("result"));
+  const others = names.filter((name) => name !== state.get("result"));
+  // The newest result comes first, so the default is the one that was recorded just before this one.
+  const base = state.get("base") || (others[ownIndex] ?? others[0]);
   const choice = [
     menu(
       "Base",
@@ -120,7 +129,7 @@ export async function comparePane(site) {
     ),
     button("Swap", () => state.set({ result: base, base: state.get("result") })),
   ];
-  const asked = { ...state.measured(), base };
+  const asked = { ...state.selectionWithMetric(), base };
   /** @type {Report[]} */
   let answers;
   try {

@@ -1,4 +1,4 @@
-// Configure Analysis: the form, the configurations that were saved, and the results in the folder.
+// The "Configure analysis" page: a form that starts a recording, the saved configurations, and the results in the folder.
 
 /** @import {Site} from "./types.js" */
 import { call } from "./api.js";
@@ -19,7 +19,7 @@ const BUILT_IN = [
   { name: "Everything", analysis: "hotspots,threading,memory" },
 ];
 
-/** It outlasts a visit to another tab. @type {Configuration} */
+/** What the form holds. It is kept while the user visits another tab. @type {Configuration} */
 let draft = { ...BUILT_IN[0] };
 
 class Form {
@@ -31,7 +31,7 @@ class Form {
     this.site = site;
     this.saved = saved;
     this.commandLine = new Slot({ class: "command-line", role: "status", "aria-label": "Equivalent command line" });
-    this.way = el("div", "fields");
+    this.attachOptions = el("div", "fields");
     this.message = el("span", { class: "muted", role: "status" });
     this.start = el("button", { class: "primary" }, "Start");
     this.progress = new Progress(
@@ -49,6 +49,7 @@ class Form {
     this.draw();
   }
 
+  // The parameters that the server is sent. Null leaves one out.
   asked() {
     return {
       ...draft,
@@ -98,9 +99,9 @@ class Form {
       checked: draft.analysis.includes(analysis),
       disabled: analysis === "hotspots",
       onchange: () => {
-        const others = draft.analysis.split(",").filter((its) => its !== analysis);
+        const others = draft.analysis.split(",").filter((other) => other !== analysis);
         this.change({ analysis: [...others, ...(box.checked ? [analysis] : [])].join(",") });
-        this.drawWay();
+        this.drawAttachOptions();
       },
     });
     return el("label", "choice", box, el("span", {}, el("strong", {}, title), el("span", "muted", meaning)));
@@ -120,7 +121,7 @@ class Form {
     }
   }
 
-  /** @param {boolean} asCopy A built-in one is always saved as one. */
+  /** @param {boolean} asCopy A built-in configuration is always saved as a copy. */
   save(asCopy) {
     const taken = [...BUILT_IN, ...(asCopy ? this.saved : [])].map(({ name }) => name);
     const wished = draft.name || "Configuration";
@@ -133,7 +134,7 @@ class Form {
     );
   }
 
-  drawWay() {
+  drawAttachOptions() {
     const mustInject = draft.analysis.includes("memory");
     const box = el("input", {
       type: "checkbox",
@@ -145,15 +146,16 @@ class Form {
       ? "The memory analysis needs it"
       : "For exact waits and ranges; else plait only reads the process";
     fill(
-      this.way,
+      this.attachOptions,
       el("label", "choice", box, el("span", {}, el("strong", {}, "Load the agent"), el("span", "muted", meaning))),
       this.field("Duration", "duration", "Until Stop"),
     );
   }
 
   target() {
-    this.drawWay();
-    if (draft.attach) return [new ProcessList(draft.pid ?? "", (pid) => this.change({ pid })).element, this.way];
+    this.drawAttachOptions();
+    if (draft.attach)
+      return [new ProcessList(draft.pid ?? "", (pid) => this.change({ pid })).element, this.attachOptions];
     return [
       el(
         "div",
@@ -175,7 +177,7 @@ class Form {
     const all = [...BUILT_IN, ...this.saved];
     const load = (/** @type {string} */ name) => {
       const { command, folder, attach, pid } = draft;
-      const saved = all.find((its) => its.name === name);
+      const saved = all.find((entry) => entry.name === name);
       /** @type {Configuration} */
       const kept = saved?.command ? {} : { attach, remote: draft.remote, host: draft.host };
       draft = { command, folder, ...kept, ...saved, pid, name };
@@ -185,7 +187,7 @@ class Form {
       const { name } = draft;
       draft.name = BUILT_IN[0].name;
       void this.store(
-        this.saved.filter((its) => its.name !== name),
+        this.saved.filter((entry) => entry.name !== name),
         `Deleted “${name}”.`,
       );
     };
@@ -285,10 +287,11 @@ function resultList(site) {
 }
 
 export async function configurePane() {
-  state.set({ tab: "configure" }, { replace: true }); // for Back, if it came up for lack of a result
+  // This page also comes up when there is no result. Naming it in the URL lets Back return here.
+  state.set({ tab: "configure" }, { replace: true });
   const [site, saved] = await Promise.all([call("site"), call("configurations")]);
-  const isSound = (/** @type {any} */ its) => typeof its?.name === "string" && typeof its.analysis === "string";
-  const form = new Form(site, saved.filter(isSound));
+  const isValid = (/** @type {any} */ entry) => typeof entry?.name === "string" && typeof entry.analysis === "string";
+  const form = new Form(site, saved.filter(isValid));
   return el(
     "div",
     "scroll",

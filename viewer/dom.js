@@ -1,8 +1,9 @@
-// Makes elements. A text is always a text node, so no name can become markup.
+// Helpers that build DOM elements. Strings always become text nodes, so no name in a profile can inject markup.
 
 /** @typedef {Node | string | null | undefined | false} Child */
 
 /**
+ * Creates an element. Children that are null, undefined or false are left out.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
  * @param {string | Record<string, any>} [attributes] A string is the class. Functions are listeners.
@@ -21,6 +22,7 @@ export function el(tag, attributes = {}, ...children) {
 }
 
 /**
+ * Replaces an element's children.
  * @param {Element} element
  * @param {...(Child | Child[])} children
  */
@@ -49,7 +51,7 @@ export function menu(label, choices, value, onChange) {
   const select = el(
     "select",
     { "aria-label": label, onchange: () => onChange(select.value) },
-    all.map(([its, text]) => el("option", { value: its, selected: its === value }, text)),
+    all.map(([choice, text]) => el("option", { value: choice, selected: choice === value }, text)),
   );
   return el("label", "menu", el("span", {}, label), select);
 }
@@ -74,13 +76,13 @@ export function messageOf(error) {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
-/** A place whose content is fetched, and made again only when what it depends on has changed. */
+/** A container whose content is fetched. It is rebuilt only when its dependencies change, and shows any error in place. */
 export class Slot {
   /** @param {string | Record<string, any>} attributes */
   constructor(attributes) {
     this.element = el("div", attributes);
     this.key = "";
-    this.turn = 0;
+    this.latestRequest = 0; // the answers to earlier ones are dropped
   }
 
   /**
@@ -91,7 +93,7 @@ export class Slot {
     const key = JSON.stringify(dependencies);
     if (key === this.key) return;
     this.key = key;
-    const turn = ++this.turn;
+    const request = ++this.latestRequest;
     this.element.setAttribute("aria-busy", "true");
     const content = await make().catch((error) => {
       const failure = notice(
@@ -105,7 +107,7 @@ export class Slot {
       failure.setAttribute("role", "alert");
       return failure;
     });
-    if (turn !== this.turn) return;
+    if (request !== this.latestRequest) return;
     fill(this.element, content);
     this.element.removeAttribute("aria-busy");
     this.element.querySelector("[data-reveal]")?.scrollIntoView({ block: "center" });

@@ -1,14 +1,15 @@
-// A finding comes with the `plait report` command that shows its evidence. This is the same in the viewer.
+// Each finding of the summary comes with a `plait report` command that shows its evidence. This turns such a command
+// into a link to the same view in the viewer.
 
 /** @import {Parameters} from "./types.js" */
 import { exported } from "./api.js";
 import * as state from "./state.js";
 
-/** @type {Record<string, string>} */
+/** The tab for each view that has none of its own name. @type {Record<string, string>} */
 const TABS = { hotspots: "bottom-up", stacks: "top-down", outliers: "ranges", utilization: "timeline" };
 
 /**
- * As a shell would, for the quoting that plait itself writes.
+ * Splits a command into words as a shell would. It knows only the quoting that plait itself writes.
  * @param {string} command
  */
 function wordsOf(command) {
@@ -23,10 +24,10 @@ export function linkToEvidence(command) {
   /** @type {(option: string) => string[]} */
   const values = (option) => words.filter((_, index) => words[index - 1] === `--${option}`);
   const tab = TABS[view] ?? view;
-  if (exported) return state.linkTo({ ...state.TAB_OWN, tab: tab === "callers" ? "bottom-up" : tab });
+  if (exported) return state.linkTo({ ...state.CLEAR_TAB_STATE, tab: tab === "callers" ? "bottom-up" : tab });
   /** @type {Parameters} */
   const changes = {
-    ...state.TAB_OWN,
+    ...state.CLEAR_TAB_STATE,
     tab,
     filter: values("filter"),
     group: tab === "timeline" ? null : values("group-by"),

@@ -1,4 +1,4 @@
-// The one bar of filters, which applies to every pane.
+// The bar of filters at the top of the page, which applies to every tab.
 
 /** @import {About} from "./types.js" */
 import { exported } from "./api.js";
@@ -45,21 +45,22 @@ const chip = (text, remove) =>
     button("×", remove, { "aria-label": `Remove ${text}` }),
   );
 
-/** @param {About} about */
+/**
+ * An exported file cannot filter, so its bar only lists the options that it was exported with.
+ * @param {About} about
+ */
 function exportedBar(about) {
   /** @type {[string, string][]} */
   const asked = exported?.asked;
   const chosen = asked.filter(([name, value]) => value && (name !== "frames" || value !== "mixed"));
+  /** @type {(name: string, value: string) => string} */
+  const describe = (name, value) => {
+    if (name === "filter") return value;
+    if (name === "time") return `time: ${value.split(":").map(Number).join(" to ")} s`;
+    return `${name}: ${value}`;
+  };
   return [
-    ...chosen.map(([name, value]) =>
-      el(
-        "span",
-        "chip fixed",
-        name === "filter"
-          ? value
-          : `${name}: ${name === "time" ? `${value.split(":").map(Number).join(" to ")} s` : value}`,
-      ),
-    ),
+    ...chosen.map(([name, value]) => el("span", "chip fixed", describe(name, value))),
     el(
       "span",
       "muted",
@@ -74,10 +75,10 @@ function exportedBar(about) {
  */
 export function filterBar(about, takesMetric) {
   if (exported) return exportedBar(about);
-  const inMenus = new Set();
+  const inMenus = new Set(); // the filters that a menu shows; any other gets a chip
   /** @type {(label: string, key: string, choices: string[][]) => HTMLElement | false} */
   const filterMenu = (label, key, choices) => {
-    const filter = state.filters().find((its) => its.startsWith(`${key}=`));
+    const filter = state.filters().find((text) => text.startsWith(`${key}=`));
     inMenus.add(filter);
     return (
       (choices.length > (key === "range" ? 0 : 1) || filter !== undefined) &&
@@ -89,7 +90,7 @@ export function filterBar(about, takesMetric) {
       )
     );
   };
-  const plain = (/** @type {string[]} */ names) => names.map((name) => [state.exactly(name), name]);
+  const plain = (/** @type {string[]} */ names) => names.map((name) => [state.escapePattern(name), name]);
   const span = state.span("time", about.elapsed_s);
   const step = span ? (span[1] - span[0]) / 100 : 0;
   return [

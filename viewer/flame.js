@@ -1,4 +1,4 @@
-// The flame graph. A box is as wide as its part of the metric, and siblings stand in the order of their names.
+// The Flame graph tab. A box is as wide as its share of the metric, and siblings are sorted by name.
 
 /** @import {About, Parameters, Row} from "./types.js" */
 import { ask, exported } from "./api.js";
@@ -8,7 +8,7 @@ import { badge, classOf, legend, nameOf, openFunction, placeOf } from "./frames.
 import * as state from "./state.js";
 import { groupMenu, link } from "./tree.js";
 
-const NARROWEST = 0.0015; // of the width
+const NARROWEST = 0.0015; // narrower boxes, as a fraction of the whole width, are not drawn
 export const MOST_NODES = 3000;
 
 export class Flame {
@@ -18,7 +18,8 @@ export class Flame {
    * @param {(row: Row) => Promise<unknown>} complete Fetches more of what is below a node.
    */
   constructor(top, amount, complete) {
-    this.top = this.focus = top;
+    this.top = top;
+    this.focus = top; // the node that has been zoomed to
     this.amount = amount;
     this.complete = complete;
     /** @type {Map<Row, HTMLElement>} */
@@ -51,7 +52,7 @@ export class Flame {
   }
 
   /**
-   * Keeps the node in the URL, for the stack pane.
+   * Puts the chosen node into the URL, from where the pane with the call stacks takes it.
    * @param {Parameters} nodes
    */
   remember(nodes) {
@@ -74,9 +75,10 @@ export class Flame {
   }
 
   /**
+   * Makes the box of a node.
    * @param {Row} row
-   * @param {number} left
-   * @param {number} width
+   * @param {number} left As a fraction of the whole width.
+   * @param {number} width Likewise.
    */
   place(row, left, width) {
     const search = state.get("search");
@@ -94,9 +96,11 @@ export class Flame {
         "data-value": row.total,
         style: { ...style, left: `${100 * left}%`, width: `${100 * width}%`, "--level": row.level + 1 },
         onmouseenter: () => this.describe(row),
-        // The first click of two has already moved another box under the pointer.
-        onclick: (/** @type {MouseEvent} */ event) =>
-          event.detail > 1 ? this.chosen?.function !== undefined && openFunction(this.chosen) : this.zoom(row),
+        onclick: (/** @type {MouseEvent} */ event) => {
+          // The first click of a double-click has zoomed, so another box is under the pointer by the second.
+          if (event.detail <= 1) void this.zoom(row);
+          else if (this.chosen?.function !== undefined) openFunction(this.chosen);
+        },
       },
       width > 0.025 &&
         [
@@ -164,7 +168,7 @@ export class Flame {
 /**
  * @param {Row} top
  * @param {(row: Row) => boolean} matches
- * @returns {Row[]} The outermost that do.
+ * @returns {Row[]} The outermost nodes that match.
  */
 function find(top, matches) {
   const found = [];
@@ -178,7 +182,7 @@ function find(top, matches) {
 
 /**
  * @param {Flame} flame
- * @param {boolean} isFolded
+ * @param {boolean} isFolded Whether narrow nodes were left out.
  */
 function searchBox(flame, isFolded) {
   const outcome = new Slot({ class: "muted", role: "status" });
@@ -188,7 +192,8 @@ function searchBox(flame, isFolded) {
       if (!text) return null;
       const sum = exported
         ? find(flame.top, (row) => row.function.includes(text)).reduce((total, row) => total + row.total, 0)
-        : (await ask("matches", { ...state.measured(), through: `*${state.exactly(text)}*` })).rows[0].value;
+        : (await ask("matches", { ...state.selectionWithMetric(), through: `*${state.escapePattern(text)}*` })).rows[0]
+            .value;
       return `${exported && isFolded ? "At least " : ""}${flame.amount(sum)} matches, ${format.percent(sum, flame.top.total)}`;
     });
   };
@@ -209,7 +214,7 @@ function searchBox(flame, isFolded) {
 
 /** @param {About} about */
 export async function flamePane(about) {
-  const asked = { ...state.measured(), "group-by": state.get("group"), limit: MOST_NODES };
+  const asked = { ...state.selectionWithMetric(), "group-by": state.get("group"), limit: MOST_NODES };
   const report = await ask("top-down", asked);
   if (!report.rows.length) return notice("Nothing matches", "No sample is left after these filters.");
   const top = link(report.rows, { title: "All", total: report.whole, level: -1 });

@@ -1,4 +1,4 @@
-// Numbers as the command line writes them.
+// Formats times, sizes and counts in the same way as the command line does.
 
 /** @param {number} seconds */
 export function time(seconds) {

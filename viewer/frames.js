@@ -1,4 +1,5 @@
-// Shows a frame. Its badge says Python or native; a filled one is the user's own code, an outlined one a library's.
+// Shows a stack frame: its name, its place in the source, and a badge that says Python or native. A filled badge marks
+// the user's own code, and an outlined one a library's.
 
 /** @import {Row} from "./types.js" */
 import { exported } from "./api.js";
@@ -12,7 +13,7 @@ const BADGES = { python: "py", native: "C", jit: "jit", marker: "··" };
 /** @param {Row} frame */
 export const nameOf = (frame) => frame.function || frame.module || fileName(frame.file) || frame.kind;
 
-/** @param {Row} frame */
+/** @param {Row} frame Its `origin` is 0 for the user's own code. */
 export const classOf = (frame) => `${frame.kind} ${frame.origin ? "library" : "own"}`;
 
 /** @param {Row} frame */
@@ -54,7 +55,7 @@ export const openSource = (frame) =>
   state.set({ tab: "source", file: frame.file, line: frame.line, function: frame.function });
 
 /**
- * Goes to its hottest line, unless rows are lines.
+ * Goes to the function's hottest line, or to the row's own line if the rows are grouped by line.
  * @param {Row} frame
  */
 export const openFunction = (frame) =>

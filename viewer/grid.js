@@ -1,4 +1,4 @@
-// A table whose rows can be chosen with the mouse or the keys, and the usual kinds of column.
+// A table whose rows can be chosen with the mouse or the keyboard, and helpers that define the usual kinds of column.
 
 /** @import {Report, Row} from "./types.js" */
 /** @import {Child} from "./dom.js" */
@@ -24,7 +24,7 @@ import * as state from "./state.js";
  * @property {(row: Row) => void} [onOpen] For a double-click, or Enter.
  * @property {(row: Row, key: string) => void} [onSideways] For the left and right arrows.
  * @property {(row: Row) => Record<string, any>} [attributes]
- * @property {boolean} [sorts] By asking again, since there may be more rows than are shown.
+ * @property {boolean} [sorts] Whether a heading sorts. The server does that, since it may have more rows than are shown.
  */
 
 /**
@@ -41,6 +41,7 @@ export const number = (title, field, text) => ({
 });
 
 /**
+ * A column with a value, its percentage of `whole`, and a bar. Idle waits count for no percentage.
  * @param {string} title
  * @param {string} field
  * @param {(value: number) => string} text
@@ -151,7 +152,7 @@ export class Grid {
   }
 
   /**
-   * Shows it as chosen, and tells nobody.
+   * Shows the row as chosen, without calling `onChoose`.
    * @param {Row | undefined} row
    */
   mark(row) {

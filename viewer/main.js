@@ -1,8 +1,8 @@
-// Puts the page together, and keeps it in step with the URL.
+// The viewer's entry point. It builds the page, and redraws it whenever the URL changes, since that holds all the state.
 
 /** @import {About, Site} from "./types.js" */
 /** @import {Child} from "./dom.js" */
-import { askFor, call, exported, exportedViews, forget } from "./api.js";
+import { askFor, call, clearCache, exported, exportedViews } from "./api.js";
 import { callersPane } from "./callers.js";
 import { comparePane } from "./compare.js";
 import { configurePane } from "./configure.js";
@@ -24,9 +24,9 @@ import { treePane } from "./tree.js";
  * @typedef {object} Tab
  * @property {string} title
  * @property {(about: About) => Promise<Child | Child[]>} make
- * @property {string[]} [uses] What it depends on, besides the filters.
- * @property {boolean} [isAlone] Or else, with a metric, it has the stack pane.
- * @property {(about: About) => boolean} [applies]
+ * @property {string[]} [uses] The parameters of the URL that it depends on, besides the filters.
+ * @property {boolean} [isAlone] Hides the pane with the call stacks, which any other tab with a metric has.
+ * @property {(about: About) => boolean} [applies] Whether this result has anything for it to show.
  */
 
 const TREE = ["metric", "group", "limit"];
@@ -67,14 +67,14 @@ const tabs = el("nav", { "aria-label": "Panes" });
 const filters = el("div", { class: "filters", role: "search", "aria-label": "Filters" });
 const pane = new Slot({ class: "pane", role: "main" });
 const stacks = new Slot({ class: "stacks", role: "complementary" });
-const dock = el("div", "dock");
+const dock = el("div", "dock"); // holds the timeline, below every tab
 
 /** @type {Site} */
 let site = { can_record: false, read_only_because: "", folder: "", results: [], views: exportedViews };
 /** @type {{about: About, timeline: Timeline} | undefined} */
 let opened;
 let refreshes = 0; // How often the user has reloaded a result that is still growing.
-let turn = 0;
+let latestDraw = 0; // A draw that a later one has overtaken gives up.
 
 /** A view without a pane of its own gets the general one. Unless it asks for a tab, only a link leads there. */
 function addGeneralTabs() {
@@ -99,7 +99,7 @@ function toggleTheme() {
 }
 
 function refresh() {
-  forget();
+  clearCache();
   refreshes++;
   void draw();
 }
@@ -135,12 +135,12 @@ function drawHeader(about) {
  * @param {string} current
  */
 function drawTabs(about, current) {
-  // The source keeps the stacks that led to it, and they keep the grouping that names their node.
+  // The Source tab keeps the chosen node, so that its stacks stay on show, and also the grouping that identifies it.
   const linkTo = (/** @type {string} */ tab) =>
     state.linkTo(
       tab === "source"
         ? { tab, sort: null, limit: null }
-        : { ...state.TAB_OWN, tab, function: null, file: null, line: null },
+        : { ...state.CLEAR_TAB_STATE, tab, function: null, file: null, line: null },
     );
   fill(
     tabs,
@@ -152,12 +152,13 @@ function drawTabs(about, current) {
 }
 
 /**
- * Making a bar anew would take the keyboard's focus out of it.
+ * Redraws the bars, and gives the keyboard's focus back to the control that had it.
  * @param {() => void} redraw
  */
 function keepingFocus(redraw) {
   const nameOf = (/** @type {Element | null} */ element) => element?.getAttribute("aria-label") ?? element?.textContent;
-  const [before, bar] = [nameOf(document.activeElement), document.activeElement?.closest(".top, nav, .filters")];
+  const before = nameOf(document.activeElement);
+  const bar = document.activeElement?.closest(".top, nav, .filters");
   redraw();
   /** @type {HTMLElement[]} */ ([...(bar?.querySelectorAll("a, button, select") ?? [])])
     .find((element) => nameOf(element) === before)
@@ -174,12 +175,15 @@ async function openResult() {
 }
 
 async function draw() {
-  const own = ++turn;
+  const thisDraw = ++latestDraw;
   document.documentElement.dataset.theme = state.get("theme") || usualTheme();
   if (!pane.key) pane.element.setAttribute("aria-busy", "true");
   let failure = "";
-  const found = await openResult().catch((error) => void (failure = messageOf(error)));
-  if (own !== turn) return;
+  const found = await openResult().catch((error) => {
+    failure = messageOf(error);
+    return undefined;
+  });
+  if (thisDraw !== latestDraw) return;
   opened = found;
   learnViews(site.views);
   addGeneralTabs();
@@ -188,7 +192,8 @@ async function draw() {
 
   const about = opened?.about;
   const configures = site.can_record && (state.get("tab") === "configure" || (!about && !failure));
-  const name = configures ? "configure" : Object.hasOwn(TABS, state.get("tab")) ? state.get("tab") : "summary";
+  const knownTab = Object.hasOwn(TABS, state.get("tab")) ? state.get("tab") : "summary";
+  const name = configures ? "configure" : knownTab;
   const uses = TABS[name]?.uses ?? [];
   const hasStacks = Boolean(about) && uses.includes("metric") && !TABS[name].isAlone && !exported;
   document.title = about ? `${about.name} · plait` : "plait";

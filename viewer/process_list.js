@@ -1,4 +1,4 @@
-// The running processes that plait may attach to, of which one is chosen.
+// A searchable list of the running processes, from which the user chooses the one to attach to.
 
 /** @import {Process} from "./types.js" */
 import { call } from "./api.js";
@@ -68,6 +68,9 @@ export class ProcessList {
       ({ pid, user, command, is_python: isPython }) =>
         (isPython || this.showsAll.checked) && `${pid} ${user} ${command}`.toLowerCase().includes(wanted),
     );
-    fill(this.rows, shown.length ? shown.map((its) => this.row(its)) : el("p", "muted", "No such process is running."));
+    fill(
+      this.rows,
+      shown.length ? shown.map((process) => this.row(process)) : el("p", "muted", "No such process is running."),
+    );
   }
 }

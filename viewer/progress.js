@@ -1,12 +1,12 @@
-// Follows the recording that the page has started, and opens its result when it ends.
+// Shows the progress and output of a recording that the page has started, and opens its result when it ends.
 
 /** @import {Parameters, Row} from "./types.js" */
-import { call, forget } from "./api.js";
+import { call, clearCache } from "./api.js";
 import { button, el, fill, messageOf } from "./dom.js";
 import * as format from "./format.js";
 
 const PERIOD_MS = 250;
-const TURNS_TO_A_COUNT = 6;
+const POLLS_PER_COUNT = 6; // the samples are counted less often than the state is polled
 
 /** @type {Record<string, string>} */
 const TITLES = { recording: "Recording", paused: "Paused", stopping: "Stopping", finished: "Finished" };
@@ -21,7 +21,7 @@ export class Progress {
     this.onBusy = onBusy;
     /** @type {Row} */
     this.run = { state: "idle" };
-    this.turn = 0;
+    this.polls = 0;
     this.timer = 0;
     this.title = el("h2");
     this.figures = el("span", "muted");
@@ -65,7 +65,7 @@ export class Progress {
     fill(this.problem, `${messageOf(error)}.`);
   }
 
-  // The result can be read while it grows. It cannot in its first moments, which is no error.
+  // Shows the samples so far. The result cannot be read in its first moments, which is no error.
   async count() {
     const report = await call("views/hotspots", { result: this.run.result, limit: 1 }).catch(() => null);
     const top = report?.rows[0] ? `, most in ${report.rows[0].function}` : "";
@@ -78,13 +78,15 @@ export class Progress {
 
   /** @param {Row} run */
   show(run) {
-    const isBusy = (/** @type {Row} */ its) => !["idle", "finished"].includes(its.state);
+    const isBusy = (/** @type {Row} */ recording) => !["idle", "finished"].includes(recording.state);
     const hasJustEnded = isBusy(this.run) && !isBusy(run);
     const wasStopped = this.run.state === "stopping";
     this.run = run;
     this.onBusy(isBusy(run));
     if (run.state === "idle") return;
-    const ending = run.status > 0 ? ` with status ${run.status}` : run.status < 0 ? ` by signal ${-run.status}` : "";
+    let ending = "";
+    if (run.status > 0) ending = ` with status ${run.status}`;
+    if (run.status < 0) ending = ` by signal ${-run.status}`;
     this.element.hidden = false;
     this.element.dataset.state = run.state;
     fill(this.title, `${TITLES[run.state]}${isBusy(run) ? "" : ending}, ${run.elapsed_s.toFixed(1)} s`);
@@ -102,8 +104,8 @@ export class Progress {
 
     clearTimeout(this.timer);
     if (isBusy(run)) this.timer = setTimeout(() => this.element.isConnected && this.look(), PERIOD_MS);
-    if (isBusy(run) && run.has_result && run.elapsed_s > 1 && this.turn++ % TURNS_TO_A_COUNT === 0) void this.count();
-    if (hasJustEnded) forget();
+    if (isBusy(run) && run.has_result && run.elapsed_s > 1 && this.polls++ % POLLS_PER_COUNT === 0) void this.count();
+    if (hasJustEnded) clearCache();
     // After a failure the output says more than the result would.
     if (hasJustEnded && run.has_result && (wasStopped || !run.status)) location.hash = this.open.hash;
   }

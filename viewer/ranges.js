@@ -1,4 +1,5 @@
-// The table of ranges, and for the one that is chosen its durations and what made the slowest slow.
+// The Ranges tab: a table of the program's NVTX and ITT ranges. For the chosen one it shows how long its instances took,
+// and what the slowest of them did more of than typical ones.
 
 /** @import {About, Report, Row} from "./types.js" */
 import { ask, exported } from "./api.js";
@@ -17,13 +18,13 @@ import { askTable, STATE_NAMES } from "./tables.js";
  */
 function openInstance({ start_s: from, end_s: to, name, tid, payload }) {
   const own = [
-    `range=${state.exactly(name)}`,
+    `range=${state.escapePattern(name)}`,
     `tid=${tid}`,
     ...(Number.isSafeInteger(payload) ? [`payload=${payload}`] : []),
   ];
   const margin = (to - from) / 2;
   state.set({
-    ...state.TAB_OWN,
+    ...state.CLEAR_TAB_STATE,
     tab: "top-down",
     filter: [...state.filters().filter((filter) => !/^(range|tid|payload)=/.test(filter)), ...own],
     time: state.spanText(from, to),
@@ -52,7 +53,7 @@ function causes(outliers) {
 
 /** @param {Row} range */
 async function detail(range) {
-  const asked = { ...state.selection(), range: state.exactly(`${range.name}@${range.domain}`) };
+  const asked = { ...state.selection(), range: state.escapePattern(`${range.name}@${range.domain}`) };
   const { rows } = await ask("durations", asked);
   if (!rows.length) return notice("No instance has finished");
   const outliers = await ask("outliers", { ...asked, slowest: range.count < 100 ? 1 : null, limit: 100 });

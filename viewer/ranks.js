@@ -1,4 +1,4 @@
-// The ranks of a job side by side, and how evenly they share each range.
+// The Ranks tab: the ranks of a parallel job side by side, and how evenly they share the work of each range.
 
 /** @import {Row} from "./types.js" */
 import { columnsOf } from "./declared.js";
@@ -14,8 +14,9 @@ import { askTable } from "./tables.js";
  * @param {string} [range]
  */
 function showCalls(rank, host, range) {
-  const filter = rank === null ? state.filtersWith("host", state.exactly(host)) : state.filtersWith("rank", `${rank}`);
-  state.set({ tab: "top-down", filter: range ? [...filter, `range=${state.exactly(range)}`] : filter });
+  const filter =
+    rank === null ? state.filtersWith("host", state.escapePattern(host)) : state.filtersWith("rank", `${rank}`);
+  state.set({ tab: "top-down", filter: range ? [...filter, `range=${state.escapePattern(range)}`] : filter });
 }
 
 export async function ranksPane() {

@@ -1,4 +1,4 @@
-// A file's text, with each line's part of the metric beside it.
+// The Source tab: a list of files, or one file's text with each line's share of the metric beside it.
 
 /** @import {Report, Row} from "./types.js" */
 import { ask, exported } from "./api.js";
@@ -8,7 +8,7 @@ import * as format from "./format.js";
 import * as grid from "./grid.js";
 import * as state from "./state.js";
 
-const AROUND = 1500; // lines, on each side of the one that was asked for
+const AROUND = 1500; // how many lines are shown on each side of the chosen one
 
 // Comments, strings, keywords and numbers, of Python and of C and its relatives.
 const PYTHON =
@@ -33,7 +33,7 @@ function coloured(text, tokens) {
 
 async function fileList() {
   const report = await ask("hotspots", {
-    ...state.measured(),
+    ...state.selectionWithMetric(),
     "group-by": "file",
     sort: "total",
     limit: state.get("limit"),
@@ -126,17 +126,17 @@ export async function sourcePane() {
     );
   if (name && !state.get("line") && !exported) {
     const { rows } = await ask("source", {
-      ...state.measured(),
-      function: state.exactly(name),
+      ...state.selectionWithMetric(),
+      function: state.escapePattern(name),
       file,
       sort: "total",
       limit: 1,
     });
     if (rows.length) ({ file, line } = rows[0]);
   }
-  const report = await ask("source", { ...state.measured(), file, limit: 100_000 });
-  const rows = report.rows.filter(
-    (row) => row.file === (report.rows.some((its) => its.file === file) ? file : report.rows[0].file),
-  );
+  const report = await ask("source", { ...state.selectionWithMetric(), file, limit: 100_000 });
+  // `file` may be only the end of a path. An exact match is preferred, and otherwise the first file is shown.
+  const shownFile = report.rows.some((row) => row.file === file) ? file : report.rows[0]?.file;
+  const rows = report.rows.filter((row) => row.file === shownFile);
   return rows.length ? listing(report, rows, line) : notice("No source", `The text of ${file} is not in the result.`);
 }

@@ -1,4 +1,4 @@
-// Pages through the stacks that lead through what is selected, the heaviest first.
+// The pane at the side that shows the call stacks through the selected function or node, one at a time, the heaviest first.
 
 import { ask } from "./api.js";
 import { button, el, fill, notice } from "./dom.js";
@@ -8,9 +8,9 @@ import { Grid } from "./grid.js";
 import * as state from "./state.js";
 
 export const stackParameters = () => ({
-  ...state.measured(),
-  through: state.get("node") ? null : state.exactly(state.get("function")),
-  "through-file": state.get("node") || !state.get("function") ? null : state.exactly(state.get("file")),
+  ...state.selectionWithMetric(),
+  through: state.get("node") ? null : state.escapePattern(state.get("function")),
+  "through-file": state.get("node") || !state.get("function") ? null : state.escapePattern(state.get("file")),
   node: state.get("node"),
   anchor: state.get("node") && state.get("anchor"),
   "group-by": state.get("node") && state.get("group"),
@@ -23,7 +23,8 @@ export async function stackPane() {
   const heading = el("h2", {}, "Call stack");
   if (!report.rows.length)
     return [el("div", "toolbar", heading), notice("No stack", "Nothing that is selected is left after these filters.")];
-  const [place, weight] = [el("span", "muted"), el("div", "weight")];
+  const place = el("span", "muted");
+  const weight = el("div", "weight");
   const frames = new Grid(
     [
       {
@@ -35,10 +36,8 @@ export async function stackPane() {
     [],
     { name: "Call stack", onOpen: openSource, onSideways: (_, key) => turn(key === "ArrowRight" ? 1 : -1) },
   );
-  const [back, next] = [
-    button("‹", () => turn(-1), { "aria-label": "Previous stack" }),
-    button("›", () => turn(1), { "aria-label": "Next stack" }),
-  ];
+  const back = button("‹", () => turn(-1), { "aria-label": "Previous stack" });
+  const next = button("›", () => turn(1), { "aria-label": "Next stack" });
   let index = 0;
   /** @param {number} steps */
   async function turn(steps) {

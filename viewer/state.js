@@ -1,4 +1,5 @@
-// All that the user has chosen. It lives in the URL, so Back, reloading and links work.
+// The viewer's state: the result, tab, filters and selection. It lives in the URL's fragment, so that Back, reloading and
+// links work.
 
 /** @import {Parameters} from "./types.js" */
 
@@ -16,6 +17,7 @@ export const filters = () => current().getAll("filter");
 export const processFilters = () => filters().filter((filter) => /^(pid|process|rank|host)!?=/.test(filter));
 
 /**
+ * Applies the changes to `all`, and returns it. A null or empty value removes a parameter.
  * @param {URLSearchParams} all
  * @param {Parameters} changes
  */
@@ -32,7 +34,7 @@ export const linkTo = (changes) => `#${changed(current(), changes)}`;
 
 /**
  * @param {Parameters} changes
- * @param {{replace?: boolean}} [how] With `replace` it is no step for Back to return to.
+ * @param {{replace?: boolean}} [how] With `replace`, the browser's history gets no new entry.
  */
 export function set(changes, { replace = false } = {}) {
   const link = linkTo(changes);
@@ -47,8 +49,16 @@ export function watch(listener) {
   addEventListener("hashchange", listener);
 }
 
-/** What belongs to one tab, and means nothing on the next. */
-export const TAB_OWN = { sort: null, limit: null, group: null, node: null, anchor: null, focus: null, range: null };
+/** Changes that clear the parameters which belong to one tab, and would mean nothing on the next. */
+export const CLEAR_TAB_STATE = {
+  sort: null,
+  limit: null,
+  group: null,
+  node: null,
+  anchor: null,
+  focus: null,
+  range: null,
+};
 
 /**
  * The filters, with this one in place of any on its key.
@@ -61,8 +71,9 @@ export const filtersWith = (key, value) => [
 ];
 
 /**
+ * The span of time in that parameter, in seconds; null if it has none.
  * @param {"time" | "zoom"} name
- * @param {number} end That of the recording.
+ * @param {number} end The end of the recording.
  * @returns {[number, number] | null}
  */
 export function span(name, end) {
@@ -77,14 +88,14 @@ export function span(name, end) {
  */
 export const spanText = (from, to) => [from, to].map((end) => end.toFixed(9).replace(/\.?0+$/, "")).join(":");
 
-/** What every view is asked with. */
+/** The parameters that every request for a view has. */
 export const selection = () => ({ result: get("result"), filter: filters(), time: get("time"), frames: get("frames") });
 
-/** The same for those that take a metric. */
-export const measured = () => ({ ...selection(), metric: get("metric") });
+/** The same, for the views that take a metric. */
+export const selectionWithMetric = () => ({ ...selection(), metric: get("metric") });
 
 /**
- * A pattern that matches that name alone.
+ * Escapes the wildcards in a name, so that as a filter's pattern it matches only itself.
  * @param {string} name
  */
-export const exactly = (name) => name.replaceAll("*", "\\x2a").replaceAll("?", "\\x3f");
+export const escapePattern = (name) => name.replaceAll("*", "\\x2a").replaceAll("?", "\\x3f");

@@ -1,4 +1,4 @@
-// The first screen: what was found, the top of each table, and how the run went.
+// The Summary tab: the main figures, the findings, the top rows of several tables, and facts about the run.
 
 /** @import {About, Report, Row} from "./types.js" */
 /** @import {Child} from "./dom.js" */
@@ -17,14 +17,15 @@ const ROWS = 6;
 
 /**
  * @param {string} title
- * @param {string | null} tab That has the rest.
+ * @param {string | null} tab The tab that "See all" leads to.
  * @param {() => Promise<Child | Child[]>} make
  */
 function card(title, tab, make) {
   const slot = new Slot("content");
   void slot.show(title, make);
   const more =
-    tab && el("a", { href: state.linkTo({ ...state.TAB_OWN, tab }), "aria-label": `All of: ${title}` }, "See all");
+    tab &&
+    el("a", { href: state.linkTo({ ...state.CLEAR_TAB_STATE, tab }), "aria-label": `All of: ${title}` }, "See all");
   return el(
     "section",
     { class: "card", "aria-label": title },
@@ -45,7 +46,7 @@ const table = (name, columns, rows, onChoose) =>
     : el("p", "muted", "None.");
 
 /**
- * A peak that is mostly pages which were never used gives way to that of the touched ones.
+ * If much of the heap's peak is pages that were never used, the peak of the touched memory is shown instead.
  * @param {Report["totals"]} totals
  */
 function peakTile(totals) {
@@ -125,11 +126,9 @@ function findings({ rows, warnings, totals }) {
  * @param {Report} summary
  */
 function details(about, { totals, rows }) {
-  const ending = totals.signal
-    ? `Signal ${totals.signal}${totals.oom_killed ? ", for lack of memory" : ""}`
-    : totals.exit_code === null
-      ? "Still running"
-      : `Status ${totals.exit_code}`;
+  let ending = `Status ${totals.exit_code}`;
+  if (totals.signal) ending = `Signal ${totals.signal}${totals.oom_killed ? ", for lack of memory" : ""}`;
+  else if (totals.exit_code === null) ending = "Still running";
   const facts = [
     ["Command", about.command],
     ["Folder", about.folder],
@@ -232,7 +231,8 @@ async function ranges() {
 }
 
 /**
- * Adds what millions of ranges show. Then the server is made to index them and the stacks, before the timeline is wanted.
+ * Adds the findings about ranges, which were left out at first because there are very many. Then it makes a small request
+ * for tracks, so that the server has built its index by the time that the user wants the timeline.
  * @param {HTMLElement} found
  */
 async function catchUp(found) {

@@ -1,4 +1,5 @@
-// The panes that are one table each: threads, waits, the GIL, memory, vector instructions and the general one.
+// The tabs that are one table each: Threads, Waits, GIL, Memory and Vectors. Any view without a tab of its own is drawn
+// by generalPane.
 
 /** @import {About, Parameters, Report, Row, View} from "./types.js" */
 /** @import {Child} from "./dom.js" */
@@ -96,7 +97,12 @@ export async function threadsPane() {
   ];
   const onOpen = (/** @type {Row} */ row) =>
     exported ||
-    state.set({ ...state.TAB_OWN, tab: "top-down", metric: "wall", filter: state.filtersWith("tid", String(row.tid)) });
+    state.set({
+      ...state.CLEAR_TAB_STATE,
+      tab: "top-down",
+      metric: "wall",
+      filter: state.filtersWith("tid", String(row.tid)),
+    });
   return pane(
     report,
     columns,

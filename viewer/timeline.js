@@ -1,4 +1,5 @@
-// The timeline. Zooming changes only what it shows; a span that is dragged filters every other pane.
+// The timeline: it loads the tracks for the visible time, and handles zooming, panning and the pointer. Zooming changes only
+// what the timeline shows, whereas a span that is dragged out filters every tab. timeline_rows.js paints the rows.
 
 /** @import {About, Row, Tracks} from "./types.js" */
 /** @import {Found, Scale, TimelineRow} from "./timeline_rows.js" */
@@ -20,7 +21,7 @@ export class Timeline {
   /** @param {About} about */
   constructor(about) {
     this.about = about;
-    /** @type {[number, number]} */
+    /** The visible time, in seconds. @type {[number, number]} */
     this.window = [about.kept_from_s, about.elapsed_s];
     /** @type {Line[]} */
     this.lines = [];
@@ -29,7 +30,7 @@ export class Timeline {
     this.mostThreads = 40;
     this.mostLanes = 12;
     this.lacksCurves = false;
-    this.loaded = "";
+    this.loaded = ""; // the parameters of the last request
     this.isLoading = false;
     this.zoomTimer = 0;
 
@@ -85,7 +86,7 @@ export class Timeline {
     new ResizeObserver(() => this.paint()).observe(this.plot);
   }
 
-  /** Follows the state. */
+  /** Takes the zoom and the selection from the URL. */
   update() {
     if (!this.zoomTimer)
       this.window =
@@ -135,7 +136,7 @@ export class Timeline {
     return report.rows;
   }
 
-  // One request at a time. Until it is answered, what is there is painted to the new scale.
+  // Only one request is under way at a time. Until it is answered, the old data is painted at the new scale.
   async load() {
     const bins = Math.ceil(this.plot.clientWidth / PIXELS_TO_A_BIN / 50) * 50;
     const asked = {
@@ -234,9 +235,10 @@ export class Timeline {
       row.paint?.(pen, scale);
     }
     const [from, to] = this.window;
-    const least = scale.pixel_s * 100;
-    const step =
-      [1, 2, 5, 10].map((factor) => factor * 10 ** Math.floor(Math.log10(least))).find((its) => its >= least) ?? least;
+    // The axis has a label about every 100 pixels or more, at a round step.
+    const leastStep = scale.pixel_s * 100;
+    const powerOfTen = 10 ** Math.floor(Math.log10(leastStep));
+    const step = [1, 2, 5, 10].map((factor) => factor * powerOfTen).find((round) => round >= leastStep) ?? leastStep;
     const ticks = Array.from(
       { length: Math.ceil((to - from) / step) + 1 },
       (_, index) => (Math.ceil(from / step) + index) * step,
@@ -286,7 +288,7 @@ export class Timeline {
     this.zoomTo(fixed - (fixed - from) * allowed, fixed + (to - fixed) * allowed);
   }
 
-  /** @param {number} part Of the window. */
+  /** @param {number} part How far, as a fraction of the visible time. */
   pan(part) {
     const [from, to] = this.window;
     this.zoomTo(from + part * (to - from), to + part * (to - from));
@@ -311,7 +313,10 @@ export class Timeline {
     return line && found && { ...found, line };
   }
 
-  /** @param {PointerEvent} event */
+  /**
+   * Shows a tooltip. Over a wait it also draws an arrow from the thread that ended it.
+   * @param {PointerEvent} event
+   */
   hover(event) {
     const found = this.dragged ? undefined : this.findAt(event);
     const releaser = found?.wait && this.lines.find(({ row }) => row.track?.id === found.wait?.releaser);
@@ -322,10 +327,8 @@ export class Timeline {
       this.tip,
       found.lines.map((text, index) => el(index ? "span" : "strong", {}, text)),
     );
-    const [left, top] = [
-      Math.min(event.clientX + 14, innerWidth - this.tip.offsetWidth - 8),
-      event.clientY - this.tip.offsetHeight - 12,
-    ];
+    const left = Math.min(event.clientX + 14, innerWidth - this.tip.offsetWidth - 8);
+    const top = event.clientY - this.tip.offsetHeight - 12;
     Object.assign(this.tip.style, { left: `${left}px`, top: `${top}px` });
     if (!releaser) return;
     const [waiter, other] = [found.line, releaser].map(({ element }) => element.offsetTop + BAND.top + BAND.height / 2);
@@ -365,7 +368,9 @@ export class Timeline {
     this.plot.addEventListener(
       "lostpointercapture",
       () => {
-        const [span, found] = [this.dragged, this.findAt(down)];
+        // A click without a drag selects the range or the wait under the pointer.
+        const span = this.dragged;
+        const found = this.findAt(down);
         const [from, to] = span ?? found?.range ?? [found?.wait?.start_s, found?.wait?.end_s];
         until.abort();
         this.dragged = null;
@@ -377,11 +382,9 @@ export class Timeline {
 
   /** @param {WheelEvent} event */
   wheel(event) {
-    const sideways = event.shiftKey
-      ? event.deltaX || event.deltaY
-      : Math.abs(event.deltaX) > Math.abs(event.deltaY)
-        ? event.deltaX
-        : 0;
+    const isSideways = Math.abs(event.deltaX) > Math.abs(event.deltaY);
+    let sideways = isSideways ? event.deltaX : 0;
+    if (event.shiftKey) sideways = event.deltaX || event.deltaY;
     if (event.ctrlKey || event.metaKey)
       this.zoomBy(Math.exp(Math.max(Math.min(event.deltaY / 100, 0.5), -0.5)), this.momentAt(event));
     else if (sideways) this.pan(sideways / this.plot.clientWidth);

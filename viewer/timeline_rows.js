@@ -1,4 +1,5 @@
-// The rows of the timeline: how each is painted, and what lies under a point of it.
+// The rows of the timeline: how each is painted, and what its tooltip says. A thread's row has a band that shows when it ran
+// and waited, a strip for when it held the GIL, and lanes of ranges. Other rows are curves of memory and counters.
 
 /** @import {Piece, Row, Track, Tracks} from "./types.js" */
 import * as format from "./format.js";
@@ -29,19 +30,20 @@ import { STATE_NAMES } from "./tables.js";
  * @property {(seconds: number, y: number, scale: Scale) => Found | undefined} [find]
  */
 
+// These are in pixels.
 export const BAND = { top: 4, height: 18 };
 const GIL_STRIP = 3;
 const LANE = 17;
 const LANES_TOP = BAND.top + BAND.height + GIL_STRIP + 3;
 
 /**
- * The `nvtx` package gives pure blue to whatever has no colour.
+ * Whether the program chose this colour. The `nvtx` package gives pure blue to a range that has none.
  * @param {number} color
  */
 const isChosen = (color) => color >= 0 && (color & 0xffffff) !== 0x0000ff;
 
 /**
- * The program's own colour; or else one of ours for each name.
+ * The colours of a range's box and text: the program's own, or else one of ours for each name.
  * @param {Tracks["labels"][0]} label
  * @param {Scale} scale
  */
@@ -120,7 +122,7 @@ function paintLane(pen, scale, all, lane, top) {
  */
 function findState(all, track, seconds) {
   const names = /** @type {Record<string, string>} */ ({ ...STATE_NAMES, held: "Holds the GIL" });
-  const wait = track.waits.find((its) => its.start_s <= seconds && seconds <= its.end_s);
+  const wait = track.waits.find((span) => span.start_s <= seconds && seconds <= span.end_s);
   if (wait) {
     const ended = wait.releaser
       ? [`Ended by ${wait.released_by ? `${wait.released_by} on ` : ""}${wait.releasing_thread}`]
@@ -207,7 +209,7 @@ function curveRow(name, kind, bins, text) {
       pen.globalAlpha = 1;
     },
     find(seconds) {
-      const bin = known.find((its) => its.start_s <= seconds && seconds < its.end_s);
+      const bin = known.find((span) => span.start_s <= seconds && seconds < span.end_s);
       return bin && { lines: [name, text(bin.value)] };
     },
   };

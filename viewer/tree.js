@@ -1,4 +1,4 @@
-// The bottom-up and top-down trees. A node's children are asked for when it is opened.
+// The Bottom-up and Top-down tabs, which are call trees. A node's children are fetched when it is opened.
 
 /** @import {About, Parameters, Report, Row} from "./types.js" */
 import { ask, exported } from "./api.js";
@@ -9,14 +9,14 @@ import { frameLabel, legend, openFunction } from "./frames.js";
 import * as grid from "./grid.js";
 import * as state from "./state.js";
 
-const OPEN_ABOVE = 0.15; // of the whole, in the top-down tree
+const OPEN_ABOVE = 0.15; // in the top-down tree, nodes with this share of the total start out open
 
 /** The nodes that the user has opened. @type {Set<string>} */
 const opened = new Set();
 
 /**
- * Gives each row its `parent`, its `below` and its `level`.
- * @param {Row[]} rows In print order.
+ * Makes a tree of flat rows: each gets its `parent`, its children in `below`, and its `level`.
+ * @param {Row[]} rows In depth-first order, each with its `depth`.
  * @param {Row} [top] The node that they are below.
  */
 export function link(rows, top = { level: -1 }) {
@@ -24,7 +24,9 @@ export function link(rows, top = { level: -1 }) {
   top.below = [];
   for (const row of rows) {
     const parent = path[row.depth];
-    parent.below.push((path[row.depth + 1] = { ...row, parent, below: [], level: parent.level + 1 }));
+    const node = { ...row, parent, below: [], level: parent.level + 1 };
+    parent.below.push(node);
+    path[row.depth + 1] = node;
   }
   return top;
 }
@@ -107,6 +109,8 @@ class Tree {
   }
 
   /**
+   * Lists the nodes in the order in which they are shown. Children that have not been fetched get one placeholder row,
+   * whose `stands_for` counts them.
    * @param {Row} top
    * @param {boolean} evenClosed
    */
@@ -182,7 +186,8 @@ class Tree {
    */
   move(row, inwards) {
     if (row.children && Boolean(row.is_open) !== inwards) void this.open(row, inwards);
-    else this.grid.choose(inwards ? row.below?.[0] : row.level ? row.parent : undefined);
+    else if (inwards) this.grid.choose(row.below?.[0]);
+    else if (row.level) this.grid.choose(row.parent);
   }
 }
 
@@ -191,7 +196,7 @@ class Tree {
  * @param {"bottom-up" | "top-down"} view
  */
 export async function treePane(about, view) {
-  const asked = { ...state.measured(), "group-by": state.get("group") };
+  const asked = { ...state.selectionWithMetric(), "group-by": state.get("group") };
   const report = await ask(view, {
     ...asked,
     levels: view === "bottom-up" ? 1 : null,
@@ -201,7 +206,7 @@ export async function treePane(about, view) {
   if (!report.rows.length) return [toolbar, notice("Nothing matches", "No sample is left after these filters.")];
   const tree = new Tree(view, asked, report);
   await tree.restore();
-  // What is left out below a node is shown there. Only further roots are not.
+  // Children that were left out have a placeholder under their parent, so only missing roots need a note.
   const roots = /** @type {Row[]} */ (tree.top.below).reduce((sum, root) => sum + root.total, 0);
   return [toolbar, el("div", "scroll", tree.grid.element, roots < report.whole * (1 - 1e-9) && grid.leftOut(report))];
 }

@@ -72,7 +72,7 @@
  * @property {boolean} is_python
  */
 
-/** @typedef {[start: number, end: number, label: number, count: number, payload?: string]} Piece */
+/** @typedef {[start: number, end: number, label: number, count: number, payload?: string]} Piece One range, or a run of very short ones. */
 
 /**
  * @typedef {object} Track
