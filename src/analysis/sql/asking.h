@@ -1,5 +1,5 @@
-// Runs a user's SELECT. It sees only a copy of the selected events, and can reach no file. The rows are
-// handed over in batches, so that their number does not matter.
+// Runs a user's SELECT for `plait query`. The statement sees only a copy of the selected events, and can
+// reach no file. The rows are handed over in batches, so that their number does not matter.
 #pragma once
 #include "analysis/engine/selection.h"
 #include "analysis/engine/table.h"

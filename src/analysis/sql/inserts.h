@@ -1,4 +1,5 @@
-// Adds rows to one table, a value at a time in the order of its columns. The last value sends the row.
+// Inserts rows into one SQL table, a value at a time in the order of its columns. The last value sends the
+// row.
 #pragma once
 #include "store/read/result.h"
 

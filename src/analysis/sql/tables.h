@@ -1,4 +1,5 @@
-// The tables of docs/sql.md, in a database of their own. A result's own tables are packed, and may change.
+// Creates and fills the tables of docs/sql.md, in a database of their own. A result's own tables are packed,
+// and may change.
 #pragma once
 #include "analysis/engine/selection.h"
 

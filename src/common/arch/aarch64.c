@@ -75,21 +75,21 @@ __asm__(".pushsection .text\n"
         ".size arch_call_on_stack, . - arch_call_on_stack\n"
         ".popsection\n");
 
-// glibc XORs the pointer with a secret.
-static uint64_t stack_with_secret(const void *buffer)
+// glibc XORs the stack pointer in a jmp_buf with a random key.
+static uint64_t mangled_stack_pointer(const void *buffer)
 {
     enum { STACK_WORD = 13 };
     return ((const uint64_t *)buffer)[STACK_WORD];
 }
 
-// A buffer of our own, whose stack pointer is known, gives the secret away.
+// A jmp_buf of our own, whose stack pointer is known, reveals the key.
 uint64_t arch_stack_after_jump(const void *buffer)
 {
     jmp_buf own;
     uint64_t own_stack;
     (void)_setjmp(own);
     __asm__ volatile("mov %0, sp" : "=r"(own_stack) : : "memory");
-    return stack_with_secret(buffer) ^ stack_with_secret(own) ^ own_stack;
+    return mangled_stack_pointer(buffer) ^ mangled_stack_pointer(own) ^ own_stack;
 }
 
 bool arch_has_spin_hint(const uint8_t *code, size_t size)

@@ -94,7 +94,7 @@ void arch_call_on_stack(void *argument, void (*function)(void *argument), void *
 // The stack pointer that a longjmp to this jmp_buf restores.
 uint64_t arch_stack_after_jump(const void *buffer);
 
-// Whether these bytes of code have the instruction by which a busy wait tells the processor so.
+// Whether these bytes of code contain a spin-wait hint, such as `pause` or `yield`.
 bool arch_has_spin_hint(const uint8_t *code, size_t size);
 
 // `context` is a signal handler's third argument.

@@ -49,7 +49,7 @@ bool arch_ends_in_system_call(const uint8_t code[ARCH_LONGEST_CALL])
 
 bool arch_follows_unblocking(const struct arch_registers *registers, const uint8_t code[ARCH_LONGEST_CALL])
 {
-    // The result has replaced the call's number, so its arguments must tell.
+    // The result has overwritten the system call's number, so the call is recognised by its arguments.
     enum { RAX = 0, RSI = 4, RDI = 5, R10 = 10 };
     const uint64_t *value = registers->value;
     return arch_ends_in_system_call(code) && value[RAX] == 0 && value[RSI] != 0 &&
@@ -87,22 +87,22 @@ __asm__(".pushsection .text\n"
         ".size arch_call_on_stack, . - arch_call_on_stack\n"
         ".popsection\n");
 
-// glibc XORs the pointer with a secret, and rotates it.
-static uint64_t stack_with_secret(const void *buffer)
+// glibc XORs the stack pointer in a jmp_buf with a random key, and rotates it.
+static uint64_t mangled_stack_pointer(const void *buffer)
 {
     enum { STACK_WORD = 6, ROTATION = 17 };
     uint64_t word = ((const uint64_t *)buffer)[STACK_WORD];
     return word >> ROTATION | word << (64 - ROTATION);
 }
 
-// A buffer of our own, whose stack pointer is known, gives the secret away.
+// A jmp_buf of our own, whose stack pointer is known, reveals the key.
 uint64_t arch_stack_after_jump(const void *buffer)
 {
     jmp_buf own;
     uint64_t own_stack;
     (void)_setjmp(own);
     __asm__ volatile("mov %%rsp, %0" : "=r"(own_stack) : : "memory");
-    return stack_with_secret(buffer) ^ stack_with_secret(own) ^ own_stack;
+    return mangled_stack_pointer(buffer) ^ mangled_stack_pointer(own) ^ own_stack;
 }
 
 bool arch_has_spin_hint(const uint8_t *code, size_t size)

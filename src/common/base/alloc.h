@@ -1,5 +1,6 @@
-// Allocation that does not return on failure: plait says so and exits. A profiled program runs on,
-// and its result stays readable. Not for the agent.
+// Allocation that never returns NULL: if memory runs out, plait prints a message and exits. A profiled
+// program runs on, and its result stays readable. The agent, which runs inside the program, must not use
+// this.
 #pragma once
 #include <stddef.h>
 
@@ -18,5 +19,5 @@ ALLOCATES char *alloc_printf(const char *format, ...) __attribute__((format(prin
 void alloc_set_failure_status(int status);
 // Sets a function to call before that exit. It need not return.
 void alloc_on_failure(void (*last_resort)(void));
-// For memory that is taken by other means.
+// Fails in that way, for memory that was asked for by other means.
 _Noreturn void alloc_fail(void);

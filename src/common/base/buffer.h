@@ -1,4 +1,4 @@
-// Bytes or text, built piece by piece. The contents are always followed by a NUL.
+// A growable buffer of bytes or text. The contents are always followed by a NUL.
 #pragma once
 #include <stdbool.h>
 

@@ -12,7 +12,7 @@ const char *choice_name(struct choices choices, size_t index)
     return *(const char *const *)((const char *)choices.rows + index * choices.row_size);
 }
 
-// Edits from one word to the other; swapping two neighbours counts as one.
+// The edit distance between two words. Swapping two neighbouring letters counts as one edit.
 static size_t distance(const char *from, const char *to)
 {
     size_t rows = strlen(from), columns = strlen(to);

@@ -1,4 +1,4 @@
-// Finds a word that the user typed among the rows of a table, or says what they may have meant.
+// Looks up a word that the user typed among the rows of a table, or suggests the nearest name.
 #pragma once
 #include <stddef.h>
 
@@ -17,5 +17,5 @@ const char *choice_name(struct choices choices, size_t index);
 // `what` names the kind of word, as in "unknown view 'x'".
 MUST_USE bool choice_find(struct choices choices, const char *what, const char *word, size_t *index,
                           struct error *err);
-// The name that `word` is probably a slip for, or NULL.
+// The name of which `word` is probably a misspelling, or NULL.
 const char *choice_nearest(struct choices choices, const char *word);

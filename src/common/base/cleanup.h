@@ -4,8 +4,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+// The compiler warns if a caller ignores the return value.
 #define MUST_USE __attribute__((warn_unused_result))
+// Calls `release` with the variable's address when the variable goes out of scope.
 #define SCOPED(release) __attribute__((cleanup(release)))
+// Takes the pointer out of a SCOPED variable, which is then no longer released.
 #define MOVE(owner) \
     ({ \
         __typeof__(owner) moved_ = (owner); \

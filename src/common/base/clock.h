@@ -1,4 +1,4 @@
-// Clocks, in nanoseconds. SIGNAL-SAFE.
+// Reads the system's clocks, in nanoseconds. SIGNAL-SAFE.
 #pragma once
 #include <stdint.h>
 #include <sys/types.h>

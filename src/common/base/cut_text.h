@@ -1,4 +1,4 @@
-// Marks a name that was too long for its place. SIGNAL-SAFE.
+// Truncates a name that is too long for its buffer, and marks the cut. SIGNAL-SAFE.
 #pragma once
 #include <string.h>
 

@@ -1,5 +1,5 @@
-// A file that has no name until it is whole. However plait ends before that, even by SIGKILL, the kernel
-// removes the file, and an older one of that name stays as it was.
+// Writes a file atomically. A "draft" has no name until it is complete. However plait ends before that, even
+// by SIGKILL, the kernel removes it, and an older file of that name stays as it was.
 #pragma once
 #include <sys/types.h>
 

@@ -1,5 +1,5 @@
-// Why something failed, in words for the user. Holds nothing to free.
-// Every function here returns false, so that `return error_set(...)` ends the caller.
+// An error message for the user. It holds nothing that must be freed.
+// Every function here returns false, so that a caller can fail with `return error_set(...)`.
 #pragma once
 #include <stdbool.h>
 

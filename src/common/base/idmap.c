@@ -49,7 +49,7 @@ void idmap_remove(struct idmap *map, uint64_t key)
     struct idmap_slot *slot = map->capacity ? find(map, key) : NULL;
     if (!slot || !slot->id)
         return;
-    // A later entry moves into the hole unless its search would not pass there.
+    // Closes the hole: a later entry moves into it, unless the search for that entry would not pass there.
     size_t mask = map->capacity - 1, hole = (size_t)(slot - map->slots);
     for (size_t next = (hole + 1) & mask; map->slots[next].id; next = (next + 1) & mask) {
         if (((next - hash_word(0, map->slots[next].key)) & mask) >= ((next - hole) & mask)) {

@@ -3,7 +3,7 @@
 #include "common/base/alloc.h"
 #include "common/base/hash.h"
 
-// Leaves in `*hash` where the bytes are, or would go.
+// Returns the id of the bytes, or 0. Sets `*hash` to their key, which after a collision is the next free one.
 static uint32_t look_up(const struct interner *table, const void *bytes, size_t size, uint64_t *hash)
 {
     uint32_t id;

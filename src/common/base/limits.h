@@ -1,5 +1,5 @@
-// The limits that `ulimit` sets on plait itself. It shares them with the program, but needs some of each
-// resource for every process and library of that program.
+// Deals with the limits that `ulimit` sets on plait itself. It has the same limits as the program, but needs
+// some descriptors and address space for every process and library of that program.
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

@@ -56,7 +56,7 @@ void proc_list(int proc_fd, const char *folder, id_vec *out)
         drop_fd(&fd);
         return;
     }
-    for (const struct dirent *entry; (entry = readdir(entries)) != NULL;)
+    for (const struct dirent *entry = readdir(entries); entry; entry = readdir(entries))
         if (*entry->d_name >= '0' && *entry->d_name <= '9')
             vec_push(out, (uint32_t)strtoul(entry->d_name, NULL, 10));
     closedir(entries);

@@ -1,5 +1,5 @@
-// Another process, as the kernel shows it. `proc_fd` is its folder in /proc, which cannot come to mean a
-// later process with the same pid.
+// Reads another process's files in /proc, and its memory. `proc_fd` is a descriptor of its folder there,
+// which cannot come to mean a later process with the same pid.
 #pragma once
 #include <sys/types.h>
 

@@ -1,5 +1,5 @@
-// syscall(), with each argument as a whole word: an int that is passed on the stack leaves the other half to
-// chance. SIGNAL-SAFE.
+// Calls syscall() with each argument widened to a whole word. An int that is passed on the stack would leave
+// the upper half undefined. SIGNAL-SAFE.
 #pragma once
 #include <sys/syscall.h>
 #include <unistd.h>

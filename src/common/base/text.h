@@ -1,4 +1,5 @@
-// Text that came from the profiled program: meant to be UTF-8, but any bytes may occur.
+// Decodes, escapes and matches text that came from the profiled program. That is meant to be UTF-8, but any
+// bytes may occur.
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-// Times and sizes as people write them.
+// Parses and formats times, sizes and counts as people write them.
 #pragma once
 #include <stdint.h>
 

@@ -17,7 +17,7 @@ static bool load(struct machine *machine, unsigned target, uint64_t base, int64_
                                          &machine->registers[target], sizeof(uint64_t));
 }
 
-// The length of an instruction that only makes or unmakes a stack frame, or marks a function; else 0.
+// The length of an instruction that only sets up or tears down a stack frame, or is endbr64; else 0.
 static size_t framing_on_x86_64(const uint8_t *code)
 {
     if (code[0] == 0x55 || code[0] == 0x5d) // push and pop of rbp

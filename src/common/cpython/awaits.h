@@ -1,4 +1,4 @@
-// Follows a coroutine to those that it awaits, from 3.7. SIGNAL-SAFE.
+// Follows a coroutine's chain of awaits down to the innermost one, from Python 3.7 on. SIGNAL-SAFE.
 #pragma once
 #include "common/cpython/frames.h"
 

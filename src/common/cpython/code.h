@@ -1,4 +1,5 @@
-// Reads code objects, and the strings that they refer to. SIGNAL-SAFE.
+// Reads CPython's code objects, and the strings that they refer to, without calling the interpreter.
+// SIGNAL-SAFE.
 #pragma once
 #include "common/cpython/runtime.h"
 

@@ -1,4 +1,5 @@
-// Tells Python stacks apart in a few nanoseconds a frame, without listing them.
+// Computes a hash of a thread's Python stack in a few nanoseconds a frame, which tells stacks apart without
+// listing them.
 //
 // It follows pointers unchecked, as tracemalloc does. So it is only for the calling thread's own state,
 // inside a call that the interpreter has led to: never in a signal handler, nor while it finalizes.

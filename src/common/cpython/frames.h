@@ -1,4 +1,5 @@
-// Walks the frames of one thread state, whose thread may have been stopped at any instruction.
+// Walks the Python frames of one PyThreadState, whose thread may have been stopped at any instruction.
+// Between the frames it lists "boundaries": addresses on the C stack that say which native frame runs them.
 // SIGNAL-SAFE.
 #pragma once
 #include "common/cpython/code.h"

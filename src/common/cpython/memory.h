@@ -1,4 +1,4 @@
-// How this folder reads an interpreter's memory. Any address may be wild. SIGNAL-SAFE.
+// The interface by which this folder reads an interpreter's memory. Any address may be invalid. SIGNAL-SAFE.
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -8,7 +8,7 @@
 // What the caller knows about an address, from which a reader picks the cheapest safe way.
 enum cpython_trust {
     CPYTHON_SHARED, // another thread may free it at any moment
-    CPYTHON_OWN,    // it may be wild, but if it is sound the interrupted thread keeps it alive
+    CPYTHON_OWN,    // it may be invalid, but if it is valid the interrupted thread keeps it alive
     CPYTHON_LIVE,   // it was read before, and a live object still refers to it
 };
 

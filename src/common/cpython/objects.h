@@ -1,5 +1,5 @@
-// Reads types, strings and sets without calling the interpreter. Any address may be wild, and 0 stands for
-// an object that is missing or cannot be read: every function accepts it. SIGNAL-SAFE.
+// Reads Python's types, strings and sets without calling the interpreter. Any address may be invalid, and 0
+// stands for an object that is missing or cannot be read: every function accepts it. SIGNAL-SAFE.
 #pragma once
 #include "common/cpython/runtime.h"
 

@@ -83,9 +83,10 @@ static bool find_variables(struct cpython_memory *memory, struct cpython_runtime
     return true;
 }
 
-// The runtime and interpreter structures change between patch releases, and every field read from
-// them is stated, so those are taken as stated. The other structures also have fields that are not
-// stated: there, any difference means that the row cannot be trusted.
+// Checks our row of offsets against those that the interpreter publishes in _Py_DebugOffsets. The runtime and
+// interpreter structures change between patch releases, and every field read from them is published, so those
+// offsets are adopted. The other structures also have unpublished fields: there, any difference means that
+// the row cannot be trusted.
 static bool agree_with_debug_offsets(const struct cpython_layout *layout, struct cpython_memory *memory,
                                      struct cpython_runtime *runtime)
 {

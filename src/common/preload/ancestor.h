@@ -1,5 +1,5 @@
-// What /proc says of a process's ancestors. It allocates nothing and passes no wrapper, so the agent can use
-// it as it starts.
+// Reads a process's ancestors from /proc: their names, parents and environments. It allocates nothing and
+// makes raw system calls, so the preloaded agent can use it as it starts.
 #pragma once
 #include <stdbool.h>
 #include <sys/types.h>

@@ -1,5 +1,5 @@
-// Looks at a program before it is exec'd, to leave alone any that the agent could harm or cannot
-// enter. SIGNAL-SAFE, and safe in a vfork child.
+// Inspects a program's file before it is exec'd, to find out whether plait's agent can be preloaded into it
+// without harm. SIGNAL-SAFE, and safe in a vfork child.
 #pragma once
 #include <limits.h>
 #include <stdbool.h>

@@ -1,5 +1,6 @@
-// How a new program gets the agent: two environment variables, which are added as it is exec'd and
-// which the agent takes out again before the program can see them.
+// The "setting" is what the agent, plait's preloaded library, must know: how to reach the recorder, and what
+// to record. It travels in two environment variables. They are added as a program is exec'd, and the agent
+// takes them out again before the program can see them.
 #pragma once
 #include <limits.h>
 #include <stdbool.h>

@@ -1,4 +1,5 @@
-// Makes the WIRE_CODE record of a code object. SIGNAL-SAFE.
+// Makes the record (WIRE_CODE) by which a Python code object's name, file and line table reach the recorder.
+// SIGNAL-SAFE.
 #pragma once
 #include "common/cpython/frames.h"
 #include "common/wire/records.h"

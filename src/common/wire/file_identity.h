@@ -1,4 +1,4 @@
-// What tells an open file from all others, in every process. SIGNAL-SAFE.
+// Computes a number that identifies an open file, and is the same in every process. SIGNAL-SAFE.
 #pragma once
 #include <stdint.h>
 

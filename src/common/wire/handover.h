@@ -1,4 +1,5 @@
-// Makes the memory of a ring, and passes it to the recorder. SIGNAL-SAFE.
+// Makes the shared memory for a process's ring buffer, and passes its descriptor to the recorder.
+// SIGNAL-SAFE.
 #pragma once
 #include "common/wire/records.h"
 

@@ -12,9 +12,9 @@ enum inject_way {
     INJECT_BORROWED = 2,    // on a thread that is traced
 };
 
-// A tracer stops its borrowed thread at each system call, which would make the work for thousands of threads
-// take seconds. So the agent gives it a cue before that work and after it: it sends itself SIGTRAP by tgkill,
-// with one of these as a fourth argument.
+// The recorder stops the thread that it has borrowed at each system call, which would make the work for
+// thousands of threads take seconds. So the agent signals it before that work and after it: it sends itself
+// SIGTRAP by tgkill, with one of these as a fourth argument.
 #define INJECT_CUE_RUN_FREE UINT64_C(0x706c61697400)
 #define INJECT_CUE_FOLLOW UINT64_C(0x706c61697401)
 enum { INJECT_CUE_ARGUMENT = 3 };

@@ -143,7 +143,7 @@ struct wire_count {
     uint8_t has_their_time, is_zero, counting;
 };
 
-// What a program did that NVTX does not provide for, or that was too much.
+// Misuses of NVTX or ITT, and limits that were reached. Each kind is counted, and gives a warning.
 enum wire_oddity {
     WIRE_NULL_ATTRIBUTES,
     WIRE_TEXT_CUT,

@@ -1,4 +1,4 @@
-// A stretch of a library's code, by the addresses that its file has.
+// A range of addresses in a library's code, as its file has them.
 #pragma once
 #include <stdint.h>
 

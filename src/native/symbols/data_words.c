@@ -28,7 +28,8 @@ static void relocate(struct data_words *data)
 {
     GElf_Shdr header;
     GElf_Rela relocation;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(data->image->elf, section)) != NULL;) {
+    for (Elf_Scn *section = elf_nextscn(data->image->elf, NULL); section;
+         section = elf_nextscn(data->image->elf, section)) {
         Elf_Data *table =
             gelf_getshdr(section, &header) && header.sh_type == SHT_RELA ? elf_getdata(section, NULL) : NULL;
         for (int i = 0; table && gelf_getrela(table, i, &relocation); i++) {

@@ -15,8 +15,8 @@
 #include "common/base/limits.h"
 #include "common/base/numbers.h"
 
-// A library that is rebuilt in place is cut short under our mapping. Zeros stand in for what is
-// gone, and image_is_intact keeps them from being believed.
+// Handles SIGBUS. A library that is rebuilt in place is truncated under our mapping. Zeros stand in for what
+// is gone, and image_is_intact keeps them from being believed.
 static void on_missing_page(int signo, siginfo_t *info, void *context)
 {
     (void)signo, (void)context;
@@ -201,7 +201,8 @@ Elf_Scn *image_section(const struct image *image, const char *name)
     if (elf_getshdrstrndx(image->elf, &names) != 0)
         return NULL;
     GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section)) != NULL;) {
+    for (Elf_Scn *section = elf_nextscn(image->elf, NULL); section;
+         section = elf_nextscn(image->elf, section)) {
         const char *its_name =
             gelf_getshdr(section, &header) ? elf_strptr(image->elf, names, header.sh_name) : NULL;
         if (its_name && strcmp(its_name, name) == 0 && header.sh_type != SHT_NOBITS)
@@ -268,7 +269,8 @@ void image_each_symbol(const struct image *image, uint32_t table_type,
 {
     GElf_Shdr header;
     GElf_Sym symbol;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section)) != NULL;) {
+    for (Elf_Scn *section = elf_nextscn(image->elf, NULL); section;
+         section = elf_nextscn(image->elf, section)) {
         Elf_Data *data = gelf_getshdr(section, &header) && header.sh_type == table_type
                              ? elf_getdata(section, NULL)
                              : NULL;

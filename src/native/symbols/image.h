@@ -1,5 +1,6 @@
-// An ELF file, mapped whole. Addresses are the file's own. Once opened it does not change, so any
-// thread may use it, but for `elf`, which belongs to the thread that opened it.
+// An "image" is an ELF file that is mapped whole into plait's memory. Addresses are the file's own. Once
+// opened it does not change, so any thread may use it, except for `elf`, which belongs to the thread that
+// opened it.
 #pragma once
 #include <gelf.h>
 #include <stdbool.h>

@@ -105,7 +105,7 @@ char *path_python_module(const char *path)
         *strrchr(module, '/') = '\0';
     else if (text_ends_with(module, ".py") || text_ends_with(module, ".pyw"))
         *strrchr(module, '.') = '\0';
-    for (char *slash = module; (slash = strchr(slash, '/')) != NULL;)
+    for (char *slash = strchr(module, '/'); slash; slash = strchr(slash, '/'))
         *slash = '.';
     return module;
 }

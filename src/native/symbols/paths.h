@@ -1,4 +1,4 @@
-// What a file's path says about its code: whose it is, and which module it makes.
+// Tells from a file's path whether its code is the user's or a library's, and which Python module it is.
 #pragma once
 #include <stdbool.h>
 

@@ -1,4 +1,5 @@
-// Reads a source file for embedding: as UTF-8, with "\n" ending each line that its compiler counts.
+// Reads a source file, to be stored in the result: as UTF-8, with "\n" ending each line that its compiler
+// counts.
 #pragma once
 #include "common/base/buffer.h"
 

@@ -1,5 +1,5 @@
-// Learns about native frames from machine code, where no table says: BLAS and JIT kernels have no
-// CFI, and use the frame pointer for data.
+// Derives unwinding rules from machine code, where there is no call frame information (CFI). BLAS and JIT
+// kernels have none, and use the frame pointer for data.
 #pragma once
 #include "native/unwind/rule.h"
 

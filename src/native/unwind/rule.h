@@ -1,5 +1,6 @@
-// How to get from a native frame to its caller's, and doing so on a copy of a stack. A rule holds
-// for one address, whether it came from CFI or from reading machine code. SIGNAL-SAFE.
+// An unwinding rule says how to get from a native frame's registers to its caller's. This applies such rules
+// to a copy of a stack. A rule holds for one address, and comes from call frame information (CFI) or from the
+// machine code. SIGNAL-SAFE.
 #pragma once
 #include <stddef.h>
 

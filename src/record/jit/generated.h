@@ -1,4 +1,5 @@
-// One process's generated code: gathers what the program says of it by any of the four ways, and turns its
+// Names one process's JIT-compiled code. It gathers what the program says of that code in any of four ways:
+// ITT's JIT Profiling API, ITT's module loads, GDB's JIT interface and a perf map. With that it turns
 // addresses into locations.
 #pragma once
 #include "common/wire/records.h"

@@ -1,4 +1,4 @@
-// Gives a location in generated code its frames.
+// Writes the function names and source lines of an address in JIT-compiled code to the result.
 #pragma once
 #include "record/jit/regions.h"
 

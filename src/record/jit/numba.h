@@ -1,4 +1,5 @@
-// Numba's symbols, which look like C++ but spell out a Python function's module and qualified name.
+// Parses Numba's symbols, which look like mangled C++ but spell out a Python function's module and qualified
+// name.
 #pragma once
 #include "common/base/buffer.h"
 

@@ -20,12 +20,12 @@ struct jit_object {
 };
 
 // Its sections are where `placed` says, or else where their headers do. NULL unless it is an ELF file of this
-// machine. The caller is its one holder.
+// machine. The caller holds the one reference to it.
 struct jit_object *jit_object_new(const void *bytes, size_t size, const struct wire_jit_section *placed,
                                   size_t placed_count);
 // Most objects are never sampled, so this is put off until one is.
 void jit_object_read(struct jit_object *object);
 // Copies its code, as it was before it was linked. Returns how many bytes it could give.
 size_t jit_object_copy_code(const struct jit_object *object, uint64_t address, void *out, size_t size);
-// Gives up a hold. Accepts NULL.
+// Releases a reference. Accepts NULL.
 void drop_jit_object(struct jit_object **object);

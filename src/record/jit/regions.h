@@ -1,4 +1,4 @@
-// What is known of one process's generated code, by address. A new region takes the place of all that it
+// A map from addresses to what is known of one process's JIT-compiled code. A new region replaces all that it
 // overlaps. All zeros is an empty set.
 #pragma once
 #include "record/jit/object.h"

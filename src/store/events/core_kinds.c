@@ -8,7 +8,7 @@ const struct event_descriptor plain_descriptor = {
     .columns = {COLUMNS_OF_EVENT("value", ROLE_AMOUNT)},
 };
 
-// A gauge's value holds until the next event of its kind.
+// A gauge is a size, such as the resident memory. Its value holds until the next event of its kind.
 const struct event_descriptor gauge_descriptor = {
     .row_type = ROW_EVENT,
     .width = WIDTH_OF(struct event),

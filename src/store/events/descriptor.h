@@ -55,7 +55,7 @@ enum row_type {
 enum carry_over {
     CARRY_NOTHING,
     CARRY_LAST_ROW,   // the newest row for each thread and label, since its value still holds
-    CARRY_LIVE_BYTES, // for ROW_HEAP: the bytes of each cohort that have not been freed
+    CARRY_LIVE_BYTES, // for ROW_HEAP: the bytes that have not been freed
 };
 
 struct event_descriptor {
@@ -93,6 +93,7 @@ static inline size_t event_width(enum event_kind kind)
     return event_descriptor(kind)->width;
 }
 
+// Whether the rows are about a group of heap blocks: see struct heap_event.
 static inline bool event_is_of_cohort(enum event_kind kind)
 {
     return event_descriptor(kind)->row_type == ROW_HEAP;

@@ -1,4 +1,5 @@
-// The figures that the `events` table keeps beside each chunk, so that a reader can skip it unopened.
+// Events are stored in chunks of many rows. These are the figures that the `events` table keeps beside each
+// chunk, so that a reader can skip one without unpacking it.
 #pragma once
 #include "store/file/model.h"
 

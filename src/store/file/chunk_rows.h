@@ -1,4 +1,4 @@
-// Gets the rows out of the chunks that a statement selects.
+// Unpacks the chunks that an SQL statement selects. A chunk is a compressed blob of many rows of integers.
 #pragma once
 #include "common/base/alloc.h"
 #include "store/file/columns.h"

@@ -103,7 +103,7 @@ static char *put_column(char *out, struct column_values column)
     return out;
 }
 
-// Sets `varies` to non-zero for each column that is not constant. In a flood of ranges most columns are
+// Sets `varies` to non-zero for each column that is not constant. With millions of ranges most columns are
 // constant and need no other work, so this is the hot loop: it compares two columns at a time.
 static void find_varying(const int64_t *rows, size_t count, size_t width, int64_t *varies)
 {
@@ -133,9 +133,14 @@ void columns_pack(const int64_t *rows, size_t count, size_t width, buffer *out)
         bool constant = column > 0 && count > 0 && !varies[column];
         vec_reserve(&plain, plain.count + (constant ? 2 : count + 1) * LONGEST_VARINT);
         char *next = plain.at + plain.count;
-        next = constant ? put_varint(put_varint(next, 0), rows[column])
-                        : put_column(next, (struct column_values){count ? rows + column : NULL, count, width,
-                                                                  column ? 0 : UINT64_MAX});
+        if (constant) {
+            next = put_varint(next, 0);
+            next = put_varint(next, rows[column]);
+        } else {
+            struct column_values values = {count ? rows + column : NULL, count, width,
+                                           column ? 0 : UINT64_MAX};
+            next = put_column(next, values);
+        }
         plain.count = (size_t)(next - plain.at);
     }
     compress_at(1, plain.at, plain.count, out);

@@ -65,7 +65,7 @@ bool database_error(sqlite3 *database, struct error *err)
     return error_set(err, "%s", sqlite3_errmsg(database));
 }
 
-// Results are mailed around: nothing in one may run.
+// A result may come from anyone, so nothing in it may run.
 static void distrust_contents(sqlite3 *database)
 {
     sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
@@ -148,8 +148,8 @@ static bool check_header(const char *path, struct error *err)
         return error_set(err, "the file is truncated");
     if (!is_sqlite || big_endian(header + APPLICATION_ID_AT) != STORE_APPLICATION_ID)
         return error_set(err, "it is not a plait result");
-    uint32_t format = big_endian(header + USER_VERSION_AT),
-             page_size = big_endian(header + PAGE_SIZE_AT) >> 16;
+    uint32_t format = big_endian(header + USER_VERSION_AT);
+    uint32_t page_size = big_endian(header + PAGE_SIZE_AT) >> 16;
     if (format > STORE_FORMAT)
         return error_set(err, "it has the newer format %u, and this plait reads up to %d; upgrade plait",
                          format, STORE_FORMAT);

@@ -40,9 +40,9 @@ MUST_USE bool database_open_to_peek(const char *path, sqlite3 **out, struct erro
 MUST_USE bool database_open_to_write(const char *path, sqlite3 **out, struct error *err);
 // Whether no recorder will add to it.
 bool database_is_finished(sqlite3 *database);
-// Reads it whole, and lets go of the file.
+// Reads the whole database into memory, and closes the file.
 MUST_USE bool database_move_to_memory(sqlite3 *database, struct error *err);
-// Of any format, whole or not.
+// Whether the file is a result, of any format, and whether complete or not.
 bool database_is_result(const char *path);
 // Appends the value of a key of `meta` as text. Fails if there is none.
 bool database_read_meta(sqlite3 *database, const char *key, buffer *out);

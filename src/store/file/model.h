@@ -1,5 +1,5 @@
-// What a result holds, as both its writer and its readers see it. docs/format.md has the file.
-// The numbers here are in files that users keep: add to them, and never change one.
+// The rows that a result holds, as both its writer and its readers see them. docs/format.md describes the
+// file. The numbers here are in files that users keep: add to them, and never change one.
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -23,10 +23,10 @@ struct event {
 
 enum { EVENT_COLUMNS = sizeof(struct event) / sizeof(int64_t) };
 
-// A stack is its parent and one more location.
+// Stacks are stored as a tree: each is its parent and one more location.
 struct stack_node {
     wide_location_id location;
-    int64_t distance_to_parent;
+    int64_t distance_to_parent; // its id less its parent's
 };
 
 enum { STACK_COLUMNS = sizeof(struct stack_node) / sizeof(int64_t) };
@@ -35,27 +35,29 @@ enum wait_kind { WAIT_GIL = 0, WAIT_LOCK = 1, WAIT_IO = 2, WAIT_SLEEP = 3, WAIT_
 
 enum wait_ending { WAIT_ENDED = 0, WAIT_STILL_OPEN = 1, WAIT_INTERRUPTED = 2 }; // the last only for locks
 
-// One stretch of a wait: up to a release, or up to its end. The value is the time off the CPU; in a
-// flood it includes that of the waits that were thinned out, and so does the count.
+// A wait, or one part of it: a wait is split wherever another thread releases the object. The value is the
+// time off the CPU. If waits were so many that only some were recorded, the value and the count include those
+// that were left out.
 struct wait_event {
     struct event event;
     int64_t kind; // an enum wait_kind
     wide_object_id object;
-    int64_t count;               // 0 but for the last stretch
+    int64_t count;               // of waits; 0 in all parts but the last
     int64_t whole_ns;            // of the wait, so far
-    wide_thread_id releaser;     // 0 if it is not known
+    wide_thread_id releaser;     // the thread that ended it; 0 if that is not known
     wide_stack_id release_stack; // where the releaser was; 0 if that is not known
     // These share one column, from its lowest bit on.
     uint64_t ending : 2;
     uint64_t is_for_clients : 1; // a listening socket is among what it waits for
     uint64_t is_supervisors : 1; // its process leaves such a socket to its children
     uint64_t unused_bits : 60;
-    int64_t spinning; // of a wait that the program declared: the WAIT_PARTS of its value that were on the CPU
+    int64_t spinning; // for a wait that the program declared through ITT: the share of it on the CPU, in
+                      // WAIT_PARTS
 };
 
 enum { WAIT_PARTS = 1024 };
 
-// Whether it stands for others too. Its value and its duration are each rounded.
+// Whether it stands for other waits too. The margin allows for its value and its duration each being rounded.
 static inline bool wait_is_estimated(const struct wait_event *wait)
 {
     return wait->count > 1 || wait->event.value > wait->event.duration_ns + 2 * MICROSECOND;
@@ -68,11 +70,13 @@ static inline int64_t wait_off_cpu_ns(const struct wait_event *wait)
 
 enum { WAIT_COLUMNS = sizeof(struct wait_event) / sizeof(int64_t) };
 
-// What happened in one slice of time to a cohort: the blocks that one stack allocated within one slice, on
-// one thread and with no range opening or closing in between. The event is their birth, from the first to
-// the last, in every row about them. Its value is the bytes allocated, so 0 in all rows but the first.
+// What happened to a "cohort" of heap blocks in one slice of time. A cohort is the blocks that one stack
+// allocated within one slice, on one thread, and with no range opening or closing in between. Every row about
+// them repeats their "birth" in its event, which lasts from the first allocation to the last. Its value is
+// the bytes allocated, and so is 0 in all rows but the first.
 //
-// Sampled figures are already scaled up. A spread is the variance of one, over the sampling interval.
+// Sampled figures are already scaled up. A spread is the variance of such a figure, divided by the sampling
+// interval.
 struct heap_event {
     struct event event;
     int64_t count; // of the allocations, in HEAP_COUNT_UNITs
@@ -81,7 +85,7 @@ struct heap_event {
     int64_t age_ns; // from the end of the birth to that of the slice, when the heap's size is known
 };
 enum { HEAP_COLUMNS = sizeof(struct heap_event) / sizeof(int64_t), HEAP_COUNT_UNIT = 1024 };
-enum { HEAP_EXACT = 1 }; // as the interval
+enum { HEAP_EXACT = 1 }; // the sampling interval at which every allocation is recorded
 
 enum range_style { RANGE_PUSH = 0, RANGE_START = 1, RANGE_MARK = 2, RANGE_STYLE_COUNT };
 #define RANGE_STYLE_NAMES \
@@ -115,7 +119,7 @@ struct range_event {
     wide_label_id label;
     int64_t style, depth;
     int64_t nested_ns;   // of ranges of its domain directly inside it
-    wide_task_id task;   // whose samples it holds; 0 for its thread's
+    wide_task_id task;   // whose samples count for it; 0 for those of its thread
     wide_task_id within; // the task in which it began, if that had a range open
     int64_t unfinished;  // it was still open when its thread, its process or the recording ended
     int64_t payload_type, payload;
@@ -130,7 +134,8 @@ union any_event {
     int64_t columns[EVENT_MOST_COLUMNS];
 };
 
-// Whose range an entry of a context is: with a time, that leads from a sample to the instance.
+// The thread or task that a range belongs to. With a time, that leads from a sample to the instance of the
+// range.
 static inline owner_id range_owner(wide_thread_id thread, wide_task_id task)
 {
     return task ? 2 * task + 1 : 2 * thread;
@@ -158,7 +163,8 @@ enum frame_origin {
     ORIGIN_COUNT,
 };
 
-// What the code at a location does, if that was interrupted there. A loop is the innermost around it.
+// What the code at a location was doing when a sample interrupted it. "Loop" means the innermost one around
+// it.
 enum arithmetic {
     ON_VECTOR = 1,
     ON_SCALAR_FLOAT = 2,

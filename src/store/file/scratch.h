@@ -1,4 +1,4 @@
-// A result that is needed only while a command runs.
+// Makes and removes a temporary result, which is needed only while a command runs.
 #pragma once
 #include "common/base/cleanup.h"
 #include "common/base/error.h"

@@ -12,7 +12,7 @@
 #include "common/base/clock.h"
 #include "common/base/numbers.h"
 
-#define PATIENCE_NS (10 * SECOND)
+#define TIMEOUT_NS (10 * SECOND)
 enum { PAUSE_US = 30000, CHANGE_COUNTER_AT = 24, ZFS_MAGIC = 0x2fc12fc1 };
 
 enum sharing sharing_of(const char *path)
@@ -49,7 +49,7 @@ void sharing_remove_journal(const char *path)
     unlink(journal);
 }
 
-// All zeros for a file that is not there. It has no padding.
+// What tells that a file has changed. All zeros for a file that is not there. It has no padding.
 struct stamp {
     int64_t size, modified_s, modified_ns;
     char start[CHANGE_COUNTER_AT + 8]; // a result counts its commits there, and a journal has a random number
@@ -90,7 +90,7 @@ static bool copy_file(const char *from, const char *to, struct error *err)
 bool sharing_copy(const char *path, const char *copy_path, struct error *err)
 {
     SCOPED(drop_memory) char *journal = journal_of(path), *journal_copy = journal_of(copy_path);
-    for (int64_t deadline_ns = clock_now_ns() + PATIENCE_NS; clock_now_ns() < deadline_ns; usleep(PAUSE_US)) {
+    for (int64_t deadline_ns = clock_now_ns() + TIMEOUT_NS; clock_now_ns() < deadline_ns; usleep(PAUSE_US)) {
         const struct stamp before[] = {stamp_of(path), stamp_of(journal)};
         if (!copy_file(path, copy_path, err) || !copy_file(journal, journal_copy, err))
             return false;

@@ -1,12 +1,13 @@
-// What it takes to read a result that is being written, where SQLite's locks do not keep the two apart.
+// Lets a result be read while it is being written, on a file system such as NFS where SQLite's locks cannot
+// be trusted.
 #pragma once
 #include "common/base/cleanup.h"
 #include "common/base/error.h"
 
 enum sharing {
-    SHARING_LOCKED,
-    SHARING_DOUBTFUL, // a network's file system, whose locks may hold on one host only
-    SHARING_UNLOCKED,
+    SHARING_LOCKED,   // a local file system, whose locks hold
+    SHARING_DOUBTFUL, // a network file system, whose locks may hold on one host only
+    SHARING_UNLOCKED, // locking fails
 };
 
 // It closes a descriptor of the file, and so ends any lock that this process has on it.

@@ -1,5 +1,6 @@
-// Results of one host share its monotonic clock, and so need no aligning. Between hosts the wall clocks
-// decide, with the error that each kernel states for its own, or else the ends of a range.
+// Puts the results of a merge on one time axis. Those of one host share its monotonic clock, and so need no
+// aligning. Between hosts the wall clocks decide, with the error that each kernel states for its own. With
+// --align, the ends of a range that all hosts leave together, such as a barrier, decide instead.
 #include "common/base/text.h"
 #include "store/merge/parts.h"
 
@@ -47,17 +48,17 @@ static bool read_ends(const struct part *part, const char *range, time_vec *out,
 
 // Pairs each end of the range in `part` with the same end in `first`. The median of their differences is the
 // shift. The error is the 90th percentile of the distances from that median.
-static bool align_by_ends(const struct part *first, const time_vec *its_ends, struct part *part,
+static bool align_by_ends(const struct part *first, const time_vec *first_ends, struct part *part,
                           const char *range, int64_t *error_ns, struct error *err)
 {
     SCOPED(drop_vec) time_vec gaps = {0};
     if (!read_ends(part, range, &gaps, err))
         return false;
-    if (gaps.count != its_ends->count || !gaps.at || !its_ends->at)
+    if (gaps.count != first_ends->count || !gaps.at || !first_ends->at)
         return error_set(err, "--align needs equally many instances of '%s', but %s has %zu and %s has %zu",
-                         range, first->path, its_ends->count, part->path, gaps.count);
+                         range, first->path, first_ends->count, part->path, gaps.count);
     for (size_t i = 0; i < gaps.count; i++)
-        gaps.at[i] = its_ends->at[i] - gaps.at[i];
+        gaps.at[i] = first_ends->at[i] - gaps.at[i];
     vec_sort(&gaps, compare_times);
     int64_t median_ns = gaps.at[gaps.count / 2];
     vec_each (gap, &gaps)
@@ -89,9 +90,10 @@ bool parts_align(struct parts *parts, const char *range, struct error *err)
     if (range && !read_ends(first, range, &ends, err))
         return false;
     vec_each (part, &parts->all) {
-        inner_error_ns = MIN(inner_error_ns, part->clock_error_ns) < 0
-                             ? RESULT_ABSENT
-                             : MAX(inner_error_ns, part->clock_error_ns);
+        if (inner_error_ns < 0 || part->clock_error_ns < 0)
+            inner_error_ns = RESULT_ABSENT;
+        else
+            inner_error_ns = MAX(inner_error_ns, part->clock_error_ns);
         if (!parts_is_first_of_clock(parts, part))
             continue;
         int64_t error_ns = range ? 0 : part->utc_error_ns;

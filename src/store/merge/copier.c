@@ -197,8 +197,9 @@ static void copy_contexts(struct renumbering *ids)
     }
     for (size_t id = 1; id < result->contexts.count; id++) {
         const struct result_context *context = &result->contexts.at[id];
-        int64_t owner = context->owner & 1 ? range_owner(0, merged_task(ids, context->owner / 2))
-                                           : range_owner(offset_id(copier->threads, context->owner / 2), 0);
+        int64_t old_id = owner_thread_or_task(context->owner);
+        owner_id owner = owner_is_task(context->owner) ? range_owner(0, merged_task(ids, old_id))
+                                                       : range_owner(offset_id(copier->threads, old_id), 0);
         store_put(copier->writer, STORE_CONTEXTS, STORE_INTEGER(copier->contexts + (int64_t)id),
                   STORE_INTEGER(offset_id(copier->contexts, context->parent)),
                   STORE_INTEGER(of_range.at[context->range]), STORE_INTEGER(owner));

@@ -1,4 +1,5 @@
-// What a merged result says about itself: sums of losses, the first failure, and the warnings of all.
+// This file runs the merge, and writes what the merged result says about itself: the sums of the losses, the
+// first failure, and the warnings of all its parts. copier.c copies the data.
 #include "store/merge/merge.h"
 
 #include "common/base/alloc.h"

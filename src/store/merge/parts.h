@@ -1,4 +1,5 @@
-// The results that go into a merge, and where each begins in its time.
+// The results that go into a merge, which are its "parts", and where each begins on the merged result's time
+// axis.
 #pragma once
 #include "store/read/result.h"
 

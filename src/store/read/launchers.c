@@ -3,7 +3,8 @@
 #include "common/base/alloc.h"
 #include "common/base/cleanup.h"
 
-// A set of sources has one bit for each.
+// A process's `rank_source` numbers the environment variable that gave its rank. A set of those has one bit
+// for each.
 static uint64_t source_bit(const struct result_process *process)
 {
     return UINT64_C(1) << ((uint64_t)process->rank_source % 64);

@@ -1,7 +1,7 @@
-// A launcher inside another has the outer one's rank, and gives its children others. Its own then means
-// nothing.
+// Corrects the ranks of nested launchers, such as torchrun under srun. The inner launcher has a rank from the
+// outer one, but gives its children other ranks. Its own rank then means nothing.
 #pragma once
 #include "store/read/result.h"
 
-// Takes the rank from every process that has it from an outer launcher.
+// Removes the rank of every process that has it from an outer launcher.
 void launchers_unrank(struct result *result);

@@ -1,4 +1,4 @@
-// What the files that read a result have in common. Nothing in a result is trusted.
+// Helpers for the files that load a result's tables. The file may be damaged, so every value is checked.
 #pragma once
 #include "common/base/alloc.h"
 #include "common/base/numbers.h"

@@ -72,7 +72,7 @@ struct result_label {
     bool is_counter;
 };
 
-// The ranges that hold an event, from the innermost.
+// The ranges that were open at an event, as a linked list from the innermost.
 struct result_context {
     context_id parent;
     range_id range;
@@ -95,18 +95,20 @@ struct result_pause {
     int64_t start_ns, end_ns;
 };
 
-// Ranges of one thread that differ only in when they were, their tasks and their payloads.
+// A number of ranges of one thread that are alike: they differ only in their start, their task and their
+// payload.
 struct like_ranges {
     struct range_event first;
     int64_t count;
 };
 
+// A compressed run of events of one kind, which is unpacked when a scan needs it.
 struct result_chunk {
     int64_t id, kind, start_ns, end_ns;
     size_t count;
-    int64_t *rows;                  // unpacked, if they were kept
-    VEC(struct like_ranges) folded; // the same for ranges
-    bool is_varied;                 // so that folding would gain nothing
+    int64_t *rows;                  // unpacked, if they are cached
+    VEC(struct like_ranges) folded; // the cache for ranges, in which those that are alike are one entry
+    bool is_varied;                 // so few are alike that folding would gain nothing
 };
 
 // The tables of which --keep-last deletes rows.
@@ -157,7 +159,7 @@ struct result {
     VEC(struct range_event) open_ranges;
     VEC(struct wait_event) open_waits;
 
-    size_t room_for_chunks; // bytes in which to keep events but ranges, for a reader that asks often
+    size_t room_for_chunks; // the bytes left for caching chunks; a reader that scans often sets this
     struct interner texts;
     struct idmap indices[SPARSE_COUNT]; // by the ids in the file, if it has gaps
     sqlite3 *database;
@@ -193,13 +195,14 @@ MUST_USE bool result_scan_ranges(struct result *result, enum event_kind kind, in
 
 struct like_ranges_visitor {
     void (*visit)(void *context, const struct range_event *first, int64_t count);
-    bool (*needs_each)(void *context, const struct range_event *first); // may be NULL
+    bool (*needs_each)(void *context,
+                       const struct range_event *first); // whether these must come one by one; may be NULL
     void *context;
     const bool *chosen; // by range: any other may be left out. NULL for all
 };
 
-// The same for ranges, far sooner if there are millions and they were gone through before: like ones may come
-// as one.
+// As result_scan_ranges, but ranges that are alike may come as one, with a count. That is far faster if there
+// are millions, and they have been scanned before.
 MUST_USE bool result_scan_like_ranges(struct result *result, int64_t from_ns, int64_t to_ns,
                                       struct like_ranges_visitor visitor, struct error *err);
 

@@ -31,14 +31,16 @@ bool load_label(struct loading *in)
 bool load_context(struct loading *in)
 {
     struct result *result = in->result;
-    int64_t parent_index = index_of(result, SPARSE_CONTEXTS, integer(in, 1)), owner = integer(in, 3),
-            label = index_of(result, SPARSE_LABELS, integer(in, 2));
+    int64_t parent_index = index_of(result, SPARSE_CONTEXTS, integer(in, 1));
+    int64_t label = index_of(result, SPARSE_LABELS, integer(in, 2));
+    owner_id owner = integer(in, 3);
     if (!take_next(in, SPARSE_CONTEXTS, result->contexts.count) ||
         !is_below(parent_index, result->contexts.count) || !is_below(label, result->labels.count) ||
         !is_below(owner, LARGEST_TIME_NS))
         return false;
     context_id parent = (uint32_t)parent_index;
-    owner = owner & 1 ? owner : range_owner(index_of(result, SPARSE_THREADS, owner / 2), 0);
+    if (!owner_is_task(owner))
+        owner = range_owner(index_of(result, SPARSE_THREADS, owner_thread_or_task(owner)), 0);
     struct result_path path = {result->contexts.at[parent].path, result->labels.at[label].range};
     uint64_t key = (uint64_t)path.parent << 32 | path.range;
     if (!idmap_get(&in->paths, key)) {

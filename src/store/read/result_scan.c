@@ -174,7 +174,7 @@ bool result_scan_ranges(struct result *result, enum event_kind kind, int64_t fro
 // Folding keeps the ranges of a chunk that are alike as one, with a count. Later scans then visit only those.
 struct folding {
     struct result_chunk *chunk;
-    struct idmap places; // from a hash of a range to its index in `folded`, plus 1
+    struct idmap positions; // from a hash of a range to its index in `folded`, plus 1
 };
 
 static bool are_alike(const struct range_event *a, const struct range_event *b)
@@ -191,13 +191,13 @@ static void fold(void *context, const struct range_event *range)
     uint64_t key =
         hash_word((uint64_t)range->duration_ns ^ (uint64_t)range->label << 32,
                   (uint64_t)range->nested_ns ^ (uint64_t)range->thread << 40 ^ (uint64_t)range->depth << 32);
-    uint32_t place = idmap_get(&folding->places, key);
-    if (!place || !are_alike(&chunk->folded.at[place - 1].first, range)) {
+    uint32_t position = idmap_get(&folding->positions, key);
+    if (!position || !are_alike(&chunk->folded.at[position - 1].first, range)) {
         vec_push(&chunk->folded, {*range, 0});
-        place = (uint32_t)chunk->folded.count;
-        idmap_put(&folding->places, key, place);
+        position = (uint32_t)chunk->folded.count;
+        idmap_put(&folding->positions, key, position);
     }
-    chunk->folded.at[place - 1].count++;
+    chunk->folded.at[position - 1].count++;
 }
 
 // Returns false if it has visited nothing, because the ranges must be visited one by one.
@@ -218,7 +218,7 @@ static bool scan_like_chunk(struct result *result, sqlite3_stmt *read, struct re
     struct range_scan scanning = {result, fold, .context = &folding};
     if (is_inside && !chunk->folded.count && !chunk->is_varied) {
         bool ok = scan_chunk(result, read, chunk, take_range, &scanning, err);
-        idmap_fini(&folding.places);
+        idmap_fini(&folding.positions);
         if (!ok) {
             vec_fini(&chunk->folded);
             return false;

@@ -31,7 +31,8 @@ static void *row_for(struct carried_rows *carried, const void *key, size_t size)
     return vec_slot(&carried->rows, id * width - 1) - (width - 1);
 }
 
-// A cohort's frees can be in an older chunk than its birth, so the balance may be negative for a while.
+// A cohort is the blocks that one stack allocated at one time. Its frees can be in an older chunk than its
+// allocation, so its balance may be negative for a while.
 static void add_to_cohort(struct carried_rows *carried, const struct heap_event *row)
 {
     struct heap_event *sum = row_for(carried, row, offsetof(struct event, value));

@@ -5,7 +5,8 @@
 
 enum swept_table { SWEPT_STACKS, SWEPT_CONTEXTS, SWEPT_LABELS, SWEPT_COUNT };
 
-// The recorder's promise for each table: no event to come names an id up to `last`, unless that is `held`.
+// For each table, the recorder promises that no event to come names an id up to `last`, except those in
+// `held`.
 struct retired {
     struct {
         uint32_t last;

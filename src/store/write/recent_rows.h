@@ -25,7 +25,7 @@ uint32_t recent_rows_find(struct recent_rows *rows, uint64_t key);
 uint32_t recent_rows_add(struct recent_rows *rows, uint64_t key);
 // For a row that something still open refers to.
 void recent_rows_use(struct recent_rows *rows, uint32_t id);
-// Now and then, from before the first row. `keep_ns` is 0 to keep all.
+// Call this before the first row, and then now and then. `keep_ns` is 0 to keep all.
 void recent_rows_expire(struct recent_rows *rows, struct store_writer *writer, enum store_table table,
                         int64_t keep_ns, int64_t now_ns);
 void recent_rows_fini(struct recent_rows *rows);

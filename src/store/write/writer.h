@@ -1,5 +1,5 @@
-// Writes a result while it is recorded. Callers only queue; a thread of its own commits twice a
-// second, and tries again after a failure, so that only a flood of rows waits for the disk.
+// Writes a result while it is recorded. Callers only queue rows. A thread of its own commits them twice a
+// second, and tries again after a failure. A caller waits for the disk only if very many rows are queued.
 // What was queued first is committed no later. Any thread may call, unless a comment says otherwise.
 #pragma once
 #include <stddef.h>
@@ -64,5 +64,6 @@ stack_id store_intern_node(struct store_writer *writer, stack_id parent, locatio
 uint32_t store_stack_count(const struct store_writer *writer);
 void store_forget_stacks(struct store_writer *writer);
 
-// Empties `retired`.
+// For --keep-last: lets the writer delete the old stacks, contexts and labels that no event uses. Empties
+// `retired`.
 void store_retire(struct store_writer *writer, struct retired *retired);

@@ -1,5 +1,5 @@
-// The class `annotate`. One object may be entered again and again, from any thread or task, and from
-// inside itself.
+// The Python class `annotate`, a decorator and context manager that makes an NVTX range. One object may be
+// entered again and again, from any thread or task, and from inside itself.
 #include "target/annotate/attributes.h"
 #include "target/annotate/blocks.h"
 #include "target/annotate/tasks.h"

@@ -1,4 +1,4 @@
-// Sorts a call's arguments by name, and checks their types. Nothing is allocated.
+// Parses a Python call's positional and keyword arguments, and checks their types. Nothing is allocated.
 #pragma once
 #include "target/annotate/annotate.h"
 

@@ -1,4 +1,4 @@
-// EventAttributes, and each domain's cache of them.
+// The Python class EventAttributes, and each domain's cache of its objects.
 //
 // Equal arguments give the same object, until it is changed: then it leaves the cache. Keywords beside
 // an object change it for good, as in NVIDIA's package, unless more than one caller has been given it.

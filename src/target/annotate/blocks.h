@@ -1,5 +1,6 @@
-// The pushes of `with` blocks and decorated calls on this thread. Generators and greenlets can leave
-// such a block while later ones are open. NVTX would then pop the wrong range; plait is told the right one.
+// Keeps a list of the ranges that `with` blocks and decorated calls have pushed on this thread. Generators
+// and greenlets can leave such a block while later ones are open. NVTX would then pop the wrong range, so
+// plait is told the right one.
 #pragma once
 #include "target/annotate/annotate.h"
 

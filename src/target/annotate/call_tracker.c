@@ -102,7 +102,7 @@ static int on_event(PyObject *object, PyFrameObject *frame, int what, PyObject *
 
 // Pops the open ranges and removes the hooks. Call it on the tracker's own thread, or on any if
 // sys.monitoring calls it and nothing is open.
-static bool wind_up(struct tracker *self)
+static bool stop_tracking(struct tracker *self)
 {
     OWNED *held = Py_NewRef(self);
     while (self->depth)
@@ -119,7 +119,7 @@ static int on_event(PyObject *object, PyFrameObject *frame, int what, PyObject *
 {
     struct tracker *self = (struct tracker *)object;
     if (self->tracking->has_ended) {
-        wind_up(self);
+        stop_tracking(self);
     } else if (what == PyTrace_CALL) {
         OWNED *code = (PyObject *)PyFrame_GetCode(frame);
 #if PY_VERSION_HEX >= 0x030b0000
@@ -145,7 +145,7 @@ static inline bool is_tracking_here(struct tracker *self)
         return false;
     if (!self->tracking->has_ended)
         return true;
-    if (!wind_up(self))
+    if (!stop_tracking(self))
         PyErr_Clear();
     return false;
 }
@@ -282,5 +282,5 @@ bool call_tracker_stop(PyObject *object)
 {
     struct tracker *self = (struct tracker *)object;
     self->tracking->has_ended = true;
-    return (self->thread != PyThreadState_Get() && self->depth) || wind_up(self);
+    return (self->thread != PyThreadState_Get() && self->depth) || stop_tracking(self);
 }

@@ -1,5 +1,5 @@
-// Makes a range of each call on one thread, for Profile. It pops only what it pushed, and pops all
-// that when its run ends, so its ranges are balanced however the thread comes and goes.
+// Makes a range of each Python call on one thread, for the class Profile. It pops only what it pushed, and
+// pops all of that when it is disabled, so its ranges are always balanced.
 #pragma once
 #include "target/annotate/domain.h"
 

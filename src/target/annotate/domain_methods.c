@@ -1,4 +1,5 @@
-// The methods of Domain, which DummyDomain shares.
+// The methods of the Python class Domain. DummyDomain, which stands in when no tool is listening, shares
+// them.
 #include "target/annotate/attributes.h"
 
 #define EVENT_SIGNATURE(function, required) \

@@ -16,7 +16,7 @@ bool event_init(void)
 
 // Clears the error of a value that could not be converted, which is then left out. Fails for an exception
 // such as KeyboardInterrupt, which must reach the program.
-static bool forgive(void)
+static bool clear_conversion_error(void)
 {
     if (!PyErr_ExceptionMatches(PyExc_Exception))
         return false;
@@ -28,7 +28,7 @@ static bool low_bits(PyObject *number, uint32_t *out)
 {
     unsigned long bits = PyLong_AsUnsignedLongMask(number);
     if (bits == (unsigned long)-1 && PyErr_Occurred())
-        return forgive();
+        return clear_conversion_error();
     *out = (uint32_t)bits;
     return true;
 }
@@ -40,10 +40,10 @@ static bool set_color(struct event *event, PyObject *color)
         return color == Py_None || low_bits(color, &event->nvtx.color);
     PyObject *known = PyDict_GetItemWithError(colors, color);
     if (known || PyErr_Occurred())
-        return known ? low_bits(known, &event->nvtx.color) : forgive();
+        return known ? low_bits(known, &event->nvtx.color) : clear_conversion_error();
     OWNED *number = call_helper("plait.nvtx.colors", "color_or_default", "(O)", color);
     if (!number || (PyDict_Size(colors) < MOST_COLORS && !PyDict_SetDefault(colors, color, number)))
-        return forgive();
+        return clear_conversion_error();
     return low_bits(number, &event->nvtx.color);
 }
 
@@ -55,7 +55,7 @@ static bool set_category(struct event *event, struct domain *domain, PyObject *c
     PyObject *number = PyIndex_Check(category) ? category
                        : domain->enabled       ? domain_category(domain, category)
                                                : NULL;
-    return number ? low_bits(number, &event->nvtx.category) : !PyErr_Occurred() || forgive();
+    return number ? low_bits(number, &event->nvtx.category) : !PyErr_Occurred() || clear_conversion_error();
 }
 
 static bool set_message(struct event *event, struct domain *domain, PyObject *message)
@@ -65,7 +65,7 @@ static bool set_message(struct event *event, struct domain *domain, PyObject *me
     PyObject *registered = message == Py_None ? NULL : domain_register(domain, message);
     event_name(&event->nvtx, registered);
     Py_XSETREF(event->message, registered);
-    return registered || message == Py_None || forgive();
+    return registered || message == Py_None || clear_conversion_error();
 }
 
 static void set_integer(nvtxEventAttributes_t *nvtx, PyObject *integer)
@@ -93,7 +93,7 @@ static bool set_payload(struct event *event, struct domain *domain, PyObject *pa
     bool is_plain = payload == Py_None || PyLong_Check(payload) || PyFloat_Check(payload);
     OWNED *encoded = is_plain ? NULL : call_helper("plait.nvtx._payloads", "encode", "(OO)", domain, payload);
     if (!is_plain && !encoded)
-        return forgive();
+        return clear_conversion_error();
     payload = is_plain ? payload : encoded;
     if (PyLong_Check(payload)) {
         set_integer(&event->nvtx, payload);
@@ -104,7 +104,7 @@ static bool set_payload(struct event *event, struct domain *domain, PyObject *pa
         unsigned long long schema;
         PyObject *bytes;
         if (!PyArg_ParseTuple(payload, "KS", &schema, &bytes))
-            return forgive();
+            return clear_conversion_error();
         event->nvtx.payloadType = (int32_t)NVTX_PAYLOAD_TYPE_EXT;
         event->nvtx.reserved0 = 1;
         event->part = (nvtxPayloadData_t){schema, (size_t)PyBytes_GET_SIZE(bytes), PyBytes_AS_STRING(bytes)};

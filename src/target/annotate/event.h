@@ -1,4 +1,4 @@
-// What a range or a mark tells the tool, made from Python's values; and the calls that tell it.
+// Converts Python values to the attributes of an NVTX range or mark, and sends those to the tool.
 #pragma once
 #include "target/annotate/domain.h"
 

@@ -1,4 +1,5 @@
-// NVTX's calls for schemas and counters, as they are. The Python modules decide what goes into them.
+// Exposes NVTX's calls for schemas and counters to Python unchanged. The Python modules decide what goes into
+// them.
 #include "target/annotate/domain.h"
 
 static int to_handle(PyObject *object, void *out)

@@ -1,4 +1,4 @@
-// The class Profile.
+// The Python class Profile, which makes an NVTX range of every function call while it is enabled.
 #include "target/annotate/call_tracker.h"
 
 #include <structmember.h>

@@ -1,4 +1,4 @@
-// The module's functions for ranges and marks.
+// The Python functions that push, pop, start and end NVTX ranges, and set marks.
 #include "target/annotate/event.h"
 
 static inline PyObject *send_event(const struct signature *signature, enum event_action action,

@@ -1,5 +1,6 @@
-// Ranges in coroutines. Tasks take turns on a thread, so its stack of pushed ranges cannot hold theirs:
-// they are started and ended. plait is told whose they are, by the context that each task runs under.
+// Supports ranges in asyncio tasks. Tasks take turns on a thread, so their ranges cannot lie on its stack of
+// pushed ones, and are started and ended instead. plait is told which task each belongs to, by the task's
+// contextvars.Context.
 #pragma once
 #include "target/annotate/annotate.h"
 

@@ -1,6 +1,6 @@
-// Two small awaitables. A turn is one run of a generator, from a resume to the next yield. Turns(iterator,
-// range) passes everything on to a generator, and tells plait when that runs, so that its range holds its own
-// samples and not its consumer's. The range may be 0.
+// Two small awaitables for decorated generators and coroutines. A "turn" is one run of a generator, from a
+// resume to the next yield. Turns(iterator, range) forwards every call to a generator, and tells plait when
+// that runs, so that its range gets its own samples and not its consumer's. The range may be 0.
 #pragma once
 #include "target/annotate/annotate.h"
 

@@ -1,5 +1,5 @@
-// The library that plait preloads into the profiled program, or loads into a running one: its start, forks
-// and exit.
+// The "agent" is the library that plait preloads into the profiled program, or loads into a running one. It
+// sends records to the "recorder", which is the plait process. This file has its start, forks and exit.
 //
 // The agent has no thread, keeps no descriptor open, handles no signal but SIGURG, does not wrap
 // dlopen, allocates nothing from the program's heap and links libc only. All of it is SIGNAL-SAFE
@@ -16,7 +16,7 @@
 
 struct agent {
     struct launch_setting setting;
-    bool started;        // there is a setting, and SIGURG is ours
+    bool started;        // it has found plait's settings, and handles SIGURG
     bool is_injected;    // it was loaded into a running process
     uint32_t generation; // counts the recordings that an injected agent has started
     pid_t pid;

@@ -1,4 +1,5 @@
-// What the rest of the agent tells the memory analysis, which is in target/agent/heap.
+// The calls by which the rest of the agent drives the recording of allocations, which is in
+// target/agent/heap.
 //
 // That is linked into a second build of the agent. The usual one has no wrapper of malloc at all, so
 // allocation costs a program nothing unless it is recorded.

@@ -1,4 +1,5 @@
-// The functions that the agent's wrappers stand in front of: libc's, or a later preload's.
+// Finds the real functions that the agent's wrappers forward to: libc's, or those of a later preloaded
+// library.
 #pragma once
 #include <dlfcn.h>
 #include <locale.h>
@@ -40,7 +41,8 @@ const char *libc_current_version(const char *name);
 
 // These four are not signal-safe.
 bool libc_comes_after_agent(void);
-// What the wrapper of this name stands in front of, or NULL. Without `version` it is today's.
+// The function that the wrapper of this name forwards to, or NULL. Without `version` it is the current
+// version.
 void *libc_find_next(const char *name, const char *version);
 void libc_resolve(void);
 // Clears dlerror, so that the program does not see one of our failed look-ups there.

@@ -1,4 +1,4 @@
-// The programs and libraries that the loader has mapped. Not signal-safe.
+// Finds the loaded program or library that holds an address. Not signal-safe.
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-// The agent's own memory, which comes straight from the kernel: no wrapper of mmap may see it.
+// Maps memory for the agent's own use, by raw system calls, so that no wrapper of mmap sees it.
 #pragma once
 #include <stddef.h>
 #include <sys/mman.h>

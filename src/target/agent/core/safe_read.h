@@ -1,5 +1,5 @@
-// Reads this process's memory at addresses that may be wild, without a fault handler: programs
-// replace those, and some need SIGSEGV for themselves.
+// Reads this process's memory at addresses that may be invalid, without a fault handler: programs replace
+// those, and some need SIGSEGV for themselves.
 //
 // Copying through the kernel is always safe, and costs about 2 us. Memory that nothing can unmap
 // during the handler is read directly instead, after one cheap system call has probed its page.

@@ -1,4 +1,5 @@
-// Remembers hashes of what has been sent, in fixed memory. One that is pushed out is only sent again.
+// A set of hashes of what has been sent to the recorder, in fixed memory. If one is pushed out, that is only
+// sent again.
 #pragma once
 
 #include <stdalign.h>

@@ -1,4 +1,5 @@
-// Puts the calling thread's two stacks into the ring, for a sample, a wait or an allocation.
+// Copies the calling thread's Python and native stacks into a record for the recorder: a sample, a wait or an
+// allocation.
 #pragma once
 #include "target/agent/core/thread.h"
 

@@ -1,4 +1,4 @@
-// The rate of the counter, as far as the agent has had time to measure it. SIGNAL-SAFE.
+// Measures the rate of the processor's counter (the TSC on x86-64) against the system's clock. SIGNAL-SAFE.
 #pragma once
 #include <stdint.h>
 

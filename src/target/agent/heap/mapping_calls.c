@@ -1,4 +1,5 @@
-// Anonymous mappings, which are always recorded unless an allocator makes them for its blocks.
+// Wraps mmap and its relatives. Anonymous mappings are always recorded, unless an allocator makes them for
+// its blocks.
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <sys/mman.h>

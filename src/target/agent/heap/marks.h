@@ -1,4 +1,5 @@
-// Which blocks were sampled, so that only their frees are sent: a bit for each 8 bytes of address space.
+// A bitmap of the heap blocks that were sampled, so that only their frees are sent. It has a bit for each 8
+// bytes of address space.
 //
 // The bits of each GiB are mapped when the first is set, and only the pages with a bit set become resident.
 // Unlike a hash table, this keeps neighbouring blocks in one cache line, and can never fill up.

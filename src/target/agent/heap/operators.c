@@ -1,5 +1,5 @@
-// C++'s new and delete. The standard library's call malloc, but jemalloc, tcmalloc and mimalloc bring their
-// own.
+// Wraps C++'s new and delete. Those of the standard library call malloc, but jemalloc, tcmalloc and mimalloc
+// bring their own.
 //
 // If the program starts without any, each library that it loads may have its own, and ours would come before
 // them all. So the agent then withdraws these wrappers.

@@ -1,5 +1,5 @@
-// Stands in front of CPython's allocators of objects and of its own memory, as tracemalloc does. Its raw
-// allocator is malloc.
+// Hooks CPython's allocators of objects and of its own memory, as tracemalloc does. Its raw allocator is
+// malloc, which is wrapped anyway.
 //
 // The hooks go in while the interpreter starts: after PYTHONMALLOC and -X dev, which would replace them, and
 // before tracemalloc, which would take them out when it stops.

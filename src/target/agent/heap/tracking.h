@@ -1,4 +1,5 @@
-// What every wrapper of an allocator does around the real call.
+// The bookkeeping that every wrapper of an allocator does around the real call: it decides whether to sample
+// the block. Each thread has a "countdown" of the bytes until its next sample.
 //
 // Allocators call each other: CPython's calls malloc, and malloc calls mmap. Only the outermost call counts a
 // block. While a wrapper is inside the real call, it sets the thread's countdown to TRACKING_NESTED, which is

@@ -1,4 +1,5 @@
-// The agent as an ITT collector. Each library that uses ITT loads it, and lets it fill in its functions.
+// Makes the agent a collector for Intel's ITT API. Each library that uses ITT loads the collector, and lets
+// it fill in a table of functions.
 #include <string.h>
 
 #include "common/base/numbers.h"

@@ -1,4 +1,5 @@
-// ITT's user-defined synchronisation. The program declares that it waits, whether it then spins or sleeps.
+// Implements ITT's user-defined synchronisation, by which a program declares that it waits, whether it then
+// spins or sleeps.
 #include "target/agent/core/agent.h"
 #include "target/agent/core/channel.h"
 #include "target/agent/core/ticks.h"

@@ -1,4 +1,4 @@
-// ITT's tasks, frames, events and markers, as ranges and marks.
+// Implements ITT's tasks, frames, events and markers, which become ranges and marks.
 #include <stdio.h>
 
 #include "common/base/hash.h"

@@ -1,4 +1,4 @@
-// ITT's counters, and its metadata, which becomes the payload of a task.
+// Implements ITT's counters, and its metadata, which becomes the payload of a task.
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
-// The interpreter in this process, if there is one: takes a thread's Python stack, and sends each
-// code object the first time that it is seen. A fork child sends them again.
+// Finds the Python interpreter in this process, if there is one, and takes a thread's Python stack. Each code
+// object is sent to the recorder the first time that it is seen. A fork child sends them again.
 #pragma once
 #include "common/cpython/threads.h"
 #include "common/wire/records.h"

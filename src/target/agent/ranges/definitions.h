@@ -1,5 +1,5 @@
-// What NVTX's clients define only once: names, schemas and counters. An injected agent keeps
-// them, since a later recording meets the same handles.
+// Keeps a copy of what NVTX's clients define only once: names, schemas and counters. An agent that was
+// injected into a running process needs that, since a later recording of it meets the same handles.
 #pragma once
 #include "common/wire/records.h"
 

@@ -166,7 +166,7 @@ static void *interpreter_of(const void *thread_state)
 }
 
 // Each interpreter has an evaluator of its own, and only one of them gets ours.
-static bool stand_before_eval_loop(void)
+static bool install_frame_evaluator(void)
 {
     void *current = interpreter_of(api.PyThreadState_Get());
     if (their_evaluator)
@@ -220,7 +220,7 @@ static long event_number(python_object *monitoring, const char *name)
 }
 
 // Returns the tool's id, or -1. Ids 3 and 4 are the ones that CPython names for no purpose.
-static int become_a_tool(python_object *monitoring, long *local_events)
+static int register_monitoring_tool(python_object *monitoring, long *local_events)
 {
     static const struct python_method method = {"plait_range_function", on_event, PYTHON_FAST_CALL, NULL};
     static const struct {
@@ -251,7 +251,7 @@ static bool monitor(python_object *code)
     static long local_events;
     python_object *monitoring = api.PySys_GetObject("monitoring");
     if (monitoring && !tool)
-        tool = become_a_tool(monitoring, &local_events);
+        tool = register_monitoring_tool(monitoring, &local_events);
     return monitoring && tool > 0 &&
            succeeded(
                api.PyObject_CallMethod(monitoring, "set_local_events", "iOl", tool, code, local_events));
@@ -275,7 +275,8 @@ bool function_hooks_add(python_object *code, long flags, const char *module, con
     targets[index].flags = flags;
     api.Py_IncRef(code);
     targets[index].code = code;
-    bool hooked = cpython_has_trait(minor, CPYTHON_HAS_MONITORING) ? monitor(code) : stand_before_eval_loop();
+    bool hooked =
+        cpython_has_trait(minor, CPYTHON_HAS_MONITORING) ? monitor(code) : install_frame_evaluator();
     if (!hooked)
         channel_note(WIRE_CALLS_MISSED);
     return hooked;

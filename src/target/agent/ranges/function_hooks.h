@@ -1,8 +1,8 @@
 // Makes each call of some Python functions a range, by watching and never by wrapping them.
 //
-// From 3.12 sys.monitoring reports on those code objects alone. Before that the agent stands in front
-// of the eval loop (PEP 523). A generator's or coroutine's range lasts from its first run to its last,
-// and holds the samples of the time that it runs. Not signal-safe.
+// From 3.12 sys.monitoring reports on those code objects alone. Before that the agent installs a frame
+// evaluator (PEP 523). A generator's or coroutine's range lasts from its first run to its last, and gets the
+// samples of the time that it runs. Not signal-safe.
 #pragma once
 
 #include "target/agent/python/python.h"

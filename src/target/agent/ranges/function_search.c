@@ -48,7 +48,7 @@ static bool is_file_of(const char *module, const char *path)
     if (strcmp(text, path) == 0 || folder_before(path, module + (strncmp(module, "./", 2) == 0 ? 2 : 0)) >= 0)
         return true;
     char *end = stpcpy(text, module);
-    for (char *dot = text; (dot = strchr(dot, '.')) != NULL;)
+    for (char *dot = strchr(text, '.'); dot; dot = strchr(dot, '.'))
         *dot = '/';
     stpcpy(end, ".py");
     ssize_t length = folder_before(path, text);

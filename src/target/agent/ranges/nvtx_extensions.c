@@ -1,4 +1,4 @@
-// NVTX's extensions for structured payloads and for counters.
+// Implements NVTX's extensions for structured payloads and for counters.
 #include <string.h>
 
 #include "common/base/clock.h"

@@ -1,4 +1,5 @@
-// The agent as an NVTX tool. Each library that uses NVTX loads it, and lets it fill in a table of functions.
+// Makes the agent a tool for NVIDIA's NVTX API. Each library that uses NVTX loads the tool, and lets it fill
+// in a table of functions.
 #pragma once
 
 #include "common/wire/nvtx_types.h"

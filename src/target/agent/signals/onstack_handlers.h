@@ -1,5 +1,5 @@
-// Stands in front of the program's handlers that ask for an alternate stack, to take them there.
-// alternate_stack.h says why.
+// Wraps the program's signal handlers that ask for an alternate stack, to move them from the agent's
+// alternate stack to the program's own. alternate_stack.h says why.
 #pragma once
 #include <signal.h>
 #include <stdbool.h>
