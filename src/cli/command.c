@@ -32,13 +32,29 @@ static bool take_option(const struct command *command, char ***arguments, struct
     const struct option *option = command_find_option(command, name, err);
     if (!option)
         return false;
-    const char *value = word[length] ? word + length + is_long : NULL;
+    const char *value = NULL;
+    if (word[length])
+        value = word + length + (is_long ? strlen("=") : 0);
     if (value && !option->value)
         return error_wrong_call(err, "%s takes no value", name);
-    if (option->value && !value && !(value = *++*arguments))
+    if (option->value && !value) { // then it is the next word
+        ++*arguments;
+        value = **arguments;
+    }
+    if (option->value && !value)
         return error_wrong_call(err, "%s needs a value: %s %s", name, name, option->value);
     vec_push(&out->options, {option, value});
     return true;
+}
+
+static bool is_operand(const struct command *command, const char *word)
+{
+    if (word[0] != '-' || !word[1])
+        return true;
+    if (command->runs_a_program)
+        return word[1] == 'm'; // Python's -m begins the program's command
+    // SQL can begin with a comment, which has a space where no option has one.
+    return word[1] == '-' && strcspn(word, " \t\n") < strcspn(word, "=");
 }
 
 bool call_parse(const struct command *command, char **arguments, struct call *out, struct error *err)
@@ -46,10 +62,7 @@ bool call_parse(const struct command *command, char **arguments, struct call *ou
     bool options_ended = false;
     for (; *arguments; arguments++) {
         const char *word = *arguments;
-        bool is_comment =
-            word[0] == '-' && word[1] == '-' && strcspn(word, " \t\n") < strcspn(word, "="); // of SQL
-        if (options_ended || word[0] != '-' || !word[1] || (is_comment && !command->runs_a_program) ||
-            (command->runs_a_program && word[1] == 'm')) {
+        if (options_ended || is_operand(command, word)) {
             vec_push(&out->operands, word);
             options_ended |= command->runs_a_program;
         } else if (strcmp(word, "--") == 0) {

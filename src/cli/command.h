@@ -9,10 +9,11 @@ struct option {
     const char *name;  // "--interval"
     const char *alias; // "-o", or NULL
     const char *value; // what --help calls its value; NULL if it takes none
-    const char *help;  // NULL for one that only plait itself gives
+    const char *help;  // NULL for a hidden option, which only plait itself passes
     int id;
 };
 
+// A parsed command line. It borrows its texts.
 struct call {
     VEC(struct given {
         const struct option *option;
@@ -22,12 +23,12 @@ struct call {
     bool wants_help;
 };
 
-// The words that a command has for its first operand, or for one option.
+// The choices that a command offers for its first operand or for one option, such as the views of `report`.
 struct menu {
     const char *title;
     const char *option; // NULL for the operand
     struct choices choices;
-    size_t summary_offset; // of a `const char *` in each row
+    size_t summary_offset; // where each row has its line of help
 };
 
 #define MENU(title, option, rows, count) \
@@ -55,21 +56,21 @@ extern const struct command record_command, report_command, view_command, export
     completion_command, man_command;
 extern const struct command *const commands[]; // ends in NULL
 
-// VTune's spelling. `arguments` ends in NULL. Returns the exit status.
+// Runs a command line in VTune's style. `arguments` ends in NULL. Returns the exit status.
 int vtune_run(char **arguments, struct error *err);
 
 // `arguments` ends in NULL. Options are never abbreviated, so that a new one cannot break a script.
 MUST_USE bool call_parse(const struct command *command, char **arguments, struct call *out,
                          struct error *err);
 void call_fini(struct call *call);
-// By its name or alias. NULL, with a message, if there is none.
+// Finds an option by its name or alias. NULL, with a message, if there is none.
 const struct option *command_find_option(const struct command *command, const char *name, struct error *err);
 
 void command_print_help(const struct command *command);
-// A term and its meaning, aligned.
+// Prints a term and its meaning in two columns, as --help does.
 void command_print_row(const char *term, const char *meaning);
 
-// The status for a failure, as commands other than record give it.
+// The exit status for a failure, for every command but record.
 static inline int command_failure(const struct error *err)
 {
     return err->wrong_call ? EXIT_WRONG_CALL : EXIT_FAILURE;

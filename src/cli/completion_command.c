@@ -1,4 +1,5 @@
-// A shell's script only asks plait what may come next, so it is never out of date.
+// `plait completion`: prints a shell's completion script. The script only asks plait what may come next, with
+// `plait completion --after`, so it is never out of date.
 #include "cli/command.h"
 #include "cli/offers.h"
 #include "common/base/numbers.h"

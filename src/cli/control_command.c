@@ -1,3 +1,4 @@
+// `plait control`: sends one request, such as pause, to a recording that is running.
 #include <inttypes.h>
 
 #include "cli/command.h"
@@ -37,25 +38,28 @@ static struct menu menu(void)
     return MENU("Actions", NULL, actions, COUNT_OF(actions));
 }
 
-struct wish {
+enum { AS_TEXT, AS_JSON };
+
+struct settings {
     size_t action, format;
     const char *path, *output, *message;
     bool force, kill;
 };
 
-static bool parse(const struct call *call, struct wish *wish, struct error *err)
+static bool parse(const struct call *call, struct settings *settings, struct error *err)
 {
-    static const char *const format_names[] = {"text", "json"};
+    static const char *const format_names[] = {[AS_TEXT] = "text", [AS_JSON] = "json"};
     if (!call->operands.count)
         return error_wrong_call(err, "control needs an action, as in `plait control pause`");
-    if (!choice_find(CHOICES(actions, COUNT_OF(actions)), "action", call->operands.at[0], &wish->action, err))
+    if (!choice_find(CHOICES(actions, COUNT_OF(actions)), "action", call->operands.at[0], &settings->action,
+                     err))
         return false;
-    size_t most = wish->action == CONTROL_MARK ? 3 : 2;
+    size_t most = settings->action == CONTROL_MARK ? 3 : 2;
     if (call->operands.count > most)
         return error_wrong_call(err, "control takes an action and one result, so '%s' is one word too many",
                                 call->operands.at[most]);
-    wish->path = call->operands.count > 1 ? call->operands.at[1] : NULL;
-    wish->message = call->operands.count > 2 ? call->operands.at[2] : "mark";
+    settings->path = call->operands.count > 1 ? call->operands.at[1] : NULL;
+    settings->message = call->operands.count > 2 ? call->operands.at[2] : "mark";
     static const enum control_action meant_for[] = {[OUTPUT] = CONTROL_SNAPSHOT,
                                                     [FORCE] = CONTROL_SNAPSHOT,
                                                     [MESSAGE] = CONTROL_MARK,
@@ -63,21 +67,23 @@ static bool parse(const struct call *call, struct wish *wish, struct error *err)
                                                     [KILL] = CONTROL_STOP};
     vec_each (given, &call->options) {
         int id = given->option->id;
-        if (meant_for[id] != wish->action)
+        if (meant_for[id] != settings->action)
             return error_wrong_call(err, "%s is for `plait control %s` only", given->option->name,
                                     actions[meant_for[id]].name);
         if (id == FORMAT && !choice_find(CHOICES(format_names, COUNT_OF(format_names)), "format",
-                                         given->value, &wish->format, err))
+                                         given->value, &settings->format, err))
             return false;
-        wish->output = id == OUTPUT ? given->value : wish->output;
-        wish->message = id == MESSAGE ? given->value : wish->message;
-        wish->force |= id == FORCE;
-        wish->kill |= id == KILL;
+        if (id == OUTPUT)
+            settings->output = given->value;
+        if (id == MESSAGE)
+            settings->message = given->value;
+        settings->force |= id == FORCE;
+        settings->kill |= id == KILL;
     }
-    if (strlen(wish->message) >= sizeof((struct control_request){0}.text))
-        return error_wrong_call(err, "a mark's message may have %zu bytes",
-                                sizeof((struct control_request){0}.text) - 1);
-    return wish->action != CONTROL_SNAPSHOT || wish->output ||
+    const size_t longest_message = sizeof((struct control_request){0}.text) - 1;
+    if (strlen(settings->message) > longest_message)
+        return error_wrong_call(err, "a mark's message may have %zu bytes", longest_message);
+    return settings->action != CONTROL_SNAPSHOT || settings->output ||
            error_wrong_call(err, "snapshot needs -o FILE");
 }
 
@@ -99,21 +105,21 @@ static void print_status(const char *path, const struct control_answer *answer, 
 
 static bool control(const struct call *call, struct error *err)
 {
-    struct wish wish = {0};
+    struct settings settings = {0};
     SCOPED(drop_memory) char *path = NULL;
-    if (!parse(call, &wish, err) || !reading_find(wish.path, &path, err))
+    if (!parse(call, &settings, err) || !reading_find(settings.path, &path, err))
         return false;
-    struct control_request request = {.action = (uint32_t)wish.action, .kills = wish.kill};
+    struct control_request request = {.action = (uint32_t)settings.action, .kills = settings.kill};
     struct control_answer answer;
-    snprintf(request.text, sizeof request.text, "%s", wish.message);
+    snprintf(request.text, sizeof request.text, "%s", settings.message);
     if (!control_ask_about(path, &request, &answer, err))
         return error_prefix(err, "cannot control %s", path);
-    if (wish.action == CONTROL_STATUS)
-        print_status(path, &answer, wish.format == 1);
-    else if (answer.state == CONTROL_STOPPED && wish.action != CONTROL_STOP &&
-             wish.action != CONTROL_SNAPSHOT)
+    if (settings.action == CONTROL_STATUS)
+        print_status(path, &answer, settings.format == AS_JSON);
+    else if (answer.state == CONTROL_STOPPED && settings.action != CONTROL_STOP &&
+             settings.action != CONTROL_SNAPSHOT)
         return error_set(err, "cannot control %s: its recording has ended", path);
-    return wish.action != CONTROL_SNAPSHOT || snapshot_save(path, wish.output, wish.force, err);
+    return settings.action != CONTROL_SNAPSHOT || snapshot_save(path, settings.output, settings.force, err);
 }
 
 static int run(const struct call *call, struct error *err)

@@ -21,7 +21,10 @@ void destination_fit(int fd, struct report *report)
     if (is_terminal && ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col &&
         (width <= 0 || width > size.ws_col))
         width = size.ws_col;
-    report->width = width > 0 ? (size_t)MAX(width, NARROWEST) : is_terminal ? USUAL_WIDTH : 0;
+    if (width > 0)
+        report->width = (size_t)MAX(width, NARROWEST);
+    else
+        report->width = is_terminal ? USUAL_WIDTH : 0;
     report->colour =
         is_terminal && !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
@@ -43,9 +46,13 @@ static bool append_to(const char *path, struct producer producer, struct error *
     if (fd < 0)
         return error_set(err, "%s", strerror(errno));
     bool written = producer.write(producer.context, fd, err);
-    return close(fd) == 0 || !written ? written : error_set(err, "%s", strerror(errno));
+    if (close(fd) != 0 && written)
+        return error_set(err, "%s", strerror(errno));
+    return written;
 }
 
+// Pipes and devices are appended to. Any other file is written as a draft, which takes its name once it is
+// whole.
 static bool replace_file(const char *path, struct producer producer, struct error *err)
 {
     struct stat status;
@@ -66,7 +73,7 @@ static bool replace_file(const char *path, struct producer producer, struct erro
 
 bool destination_stream(const char *path, struct producer producer, struct error *err)
 {
-    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); // a file that grows beyond its limit then gives an error
     if (destination_is_stdout(path))
         return producer.write(producer.context, STDOUT_FILENO, err) ||
                error_prefix(err, "cannot write to stdout");

@@ -10,12 +10,13 @@ MUST_USE bool destination_write_fd(int fd, const buffer *bytes, struct error *er
 // if it is a result.
 MUST_USE bool destination_write(const char *path, const buffer *bytes, struct error *err);
 
+// Writes an output piece by piece.
 struct producer {
     bool (*write)(void *context, int fd, struct error *err);
     void *context;
 };
 
-// The same for what is made piece by piece.
+// As destination_write, for an output that is too large to hold.
 MUST_USE bool destination_stream(const char *path, struct producer producer, struct error *err);
 
 static inline bool destination_is_stdout(const char *path)

@@ -1,3 +1,4 @@
+// `plait diff`: compares two results, and can fail if the new one is slower.
 #include "cli/destination.h"
 #include "cli/reading.h"
 #include "cli/target.h"
@@ -20,25 +21,28 @@ static const struct option options[] = {
     {0},
 };
 
+// `list` has names, separated by commas.
 static bool parse_aspects(const char *list, unsigned *aspects, struct error *err)
 {
-    for (size_t index;; list++) {
+    for (;; list++) {
         SCOPED(drop_memory) char *name = alloc_copy(list, strcspn(list, ","));
+        size_t index;
         if (!choice_find(CHOICES(aspect_names, ASPECT_COUNT), "way to compare", name, &index, err))
             return false;
         *aspects |= 1U << index;
-        if (!*(list += strlen(name)))
+        list += strlen(name);
+        if (!*list)
             return true;
     }
 }
 
-// Without the sign, 0.05 could mean either.
-static bool parse_gate(const char *text, struct diff_report *diff, struct error *err)
+// The percent sign is required, since 0.05 could mean 5% or 0.05%.
+static bool parse_growth_limit(const char *text, struct diff_report *diff, struct error *err)
 {
     size_t digits = strspn(text, "0123456789.");
     char *end;
-    diff->has_gate = true;
-    diff->gate = strtod(text, &end) / 100;
+    diff->has_growth_limit = true;
+    diff->growth_limit = strtod(text, &end) / 100;
     return (digits && end == text + digits && strcmp(end, "%") == 0) ||
            error_wrong_call(err, "--fail-above needs a percentage such as 5%%, not '%s'", text);
 }
@@ -58,13 +62,13 @@ static bool parse(const struct call *call, const struct query *query, struct dif
             query->range);
     vec_each (given, &call->options)
         if ((given->option->id == BY && !parse_aspects(given->value, &diff->comparison->aspects, err)) ||
-            (given->option->id == FAIL_ABOVE && !parse_gate(given->value, diff, err)))
+            (given->option->id == FAIL_ABOVE && !parse_growth_limit(given->value, diff, err)))
             return false;
     return true;
 }
 
-// Less work would pass for an improvement.
-static bool is_fit_for_gate(const struct reading *reading, struct error *err)
+// --fail-above refuses a result that lacks a part of its run, which would pass for an improvement.
+static bool check_is_whole(const struct reading *reading, struct error *err)
 {
     const struct result *result = reading->result;
     const struct totals *totals = &reading->selection.totals;
@@ -94,7 +98,7 @@ static bool compare(const struct call *call, bool *has_failed, struct error *err
          !choice_find(CHOICES(writers, COUNT_OF(writers)), "format", fresh.format, &format, err)) ||
         !reading_open(&base, call->operands.at[BASE], err) ||
         !reading_open(&fresh, call->operands.at[NEW], err) ||
-        (diff.has_gate && !(is_fit_for_gate(&base, err) && is_fit_for_gate(&fresh, err))))
+        (diff.has_growth_limit && !(check_is_whole(&base, err) && check_is_whole(&fresh, err))))
         return false;
     comparison.range = fresh.query.range;
     if (!comparison_make(&comparison, err))
@@ -106,16 +110,16 @@ static bool compare(const struct call *call, bool *has_failed, struct error *err
     writers[format].write(&diff, &out);
     if (writers[format].write == diff_write_csv)
         reading_print_warnings(&comparison.warnings);
-    *has_failed = diff.has_gate && comparison_exceeds(&comparison, diff.gate);
+    *has_failed = diff.has_growth_limit && comparison_exceeds(&comparison, diff.growth_limit);
     return destination_write(fresh.output, &out, err);
 }
 
 static int run(const struct call *call, struct error *err)
 {
     bool has_failed = false;
-    return !compare(call, &has_failed, err) ? command_failure(err)
-           : has_failed                     ? EXIT_LIMIT_PASSED
-                                            : EXIT_SUCCESS;
+    if (!compare(call, &has_failed, err))
+        return command_failure(err);
+    return has_failed ? EXIT_LIMIT_PASSED : EXIT_SUCCESS;
 }
 
 const struct command diff_command = {

@@ -1,4 +1,4 @@
-// Tries what plait needs from the machine, rather than guess it from versions and settings.
+// `plait doctor`: tries what plait needs from the machine, rather than guess it from versions and settings.
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -23,7 +23,7 @@
 
 enum verdict { FINE, LIMITED, BROKEN };
 
-// Returns whether plait can record at all.
+// Prints one line of the report. Returns false if the verdict is that plait cannot work.
 __attribute__((format(printf, 3, 4))) static bool say(enum verdict verdict, const char *subject,
                                                       const char *format, ...)
 {
@@ -40,6 +40,7 @@ __attribute__((format(printf, 3, 4))) static bool say(enum verdict verdict, cons
     return verdict != BROKEN;
 }
 
+// The agent is the library that plait loads into a program.
 static bool check_agent(void)
 {
     struct error err;
@@ -122,15 +123,17 @@ static bool judge_recording(const char *path, const char *python)
     if (!reading_open(&reading, path, &err))
         return say(BROKEN, "recording", "%s", err.message);
     const struct result *result = reading.result;
-    const char *warning = result->warnings.count ? result->warnings.at[0].message : "", *version = "";
+    const char *warning = result->warnings.count ? result->warnings.at[0].message : "";
     if (!reading.selection.totals.samples)
         return say(BROKEN, "recording", "A trial recording has no samples. %s", warning);
     say(FINE, "recording", "A trial recording has %d samples.", (int)reading.selection.totals.samples);
     bool has_python_frames = false;
     vec_each (function, &result->functions)
         has_python_frames |= function->kind == FRAME_PYTHON;
+    const char *version = "";
     vec_each (process, &result->processes)
-        version = *process->python ? process->python : version;
+        if (*process->python)
+            version = process->python;
     if (!python)
         return say(LIMITED, "Python",
                    "There is none in PATH. Name an interpreter: `plait record /path/to/python app.py`.");

@@ -1,3 +1,4 @@
+// `plait dump`: attaches to a process for a moment, and prints what each of its threads is doing.
 #include <signal.h>
 
 #include "cli/destination.h"
@@ -60,7 +61,7 @@ static int run(const struct call *call, struct error *err)
 {
     SCOPED(reading_fini) struct reading reading = {0};
     SCOPED(drop_vec) buffer out = {0};
-    sigset_t inherited;
+    sigset_t inherited; // attaching blocks signals, which must be able to end the output again
     sigprocmask(SIG_BLOCK, NULL, &inherited);
     bool taken = take_dump(call, &reading, &out, err);
     sigprocmask(SIG_SETMASK, &inherited, NULL);

@@ -1,3 +1,4 @@
+// `plait export`: writes a result in another tool's format.
 #include "cli/destination.h"
 #include "cli/exporters.h"
 #include "cli/reading.h"
@@ -51,7 +52,8 @@ static bool export_result(const struct call *call, struct error *err)
     if (!reading_open(&reading, call->operands.count ? call->operands.at[0] : NULL, err))
         return false;
     if (!destination_stream(reading.output, (struct producer){write_export, &job}, err)) {
-        *err = *job.refusal.message ? job.refusal : *err;
+        if (*job.refusal.message)
+            *err = job.refusal;
         return false;
     }
     if (reading.result->masker)

@@ -1,4 +1,4 @@
-// The formats that other tools read.
+// The list of formats of `plait export`.
 #pragma once
 #include "analysis/engine/selection.h"
 #include "output/export/outlet.h"
@@ -7,7 +7,7 @@ struct exporter {
     const char *name, *summary;
     bool (*write)(struct selection *selection, struct outlet *outlet, struct error *err);
     bool is_binary;
-    unsigned usual_groups; // keys of --group-by, unless it has some that are not a frame's
+    unsigned usual_groups; // the keys to group by, unless --group-by names keys of threads or ranges
 };
 
 extern const struct exporter exporters[];

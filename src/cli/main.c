@@ -1,3 +1,4 @@
+// The entry point: finds the command that the first argument names, runs it, and prints its error.
 #include "cli/command.h"
 #include "common/base/numbers.h"
 #include "common/base/text.h"
@@ -54,11 +55,13 @@ static int dispatch(char **arguments, struct error *err)
         puts("plait " PLAIT_VERSION);
         return EXIT_SUCCESS;
     }
-    if (strcmp(arguments[0], RESCUE_OPTION) == 0)
+    if (strcmp(arguments[0], RESCUE_OPTION) == 0) // plait has started itself anew after a failure
         return record_after_failure(arguments + 1, err);
     bool asks_for_help = strcmp(arguments[0], "help") == 0 || strcmp(arguments[0], "--help") == 0 ||
                          strcmp(arguments[0], "-h") == 0;
-    if (asks_for_help && !*++arguments) {
+    if (asks_for_help)
+        arguments++;
+    if (!arguments[0]) {
         print_overview(stdout);
         return EXIT_SUCCESS;
     }

@@ -1,24 +1,43 @@
-// The man page, in roff.
+// `plait man`: writes the man page, in roff, from the tables of commands and options.
 #include "cli/command.h"
 #include "common/base/alloc.h"
 #include "output/vtune/options.h"
 
-// On lines of its own. What is between backquotes is bold.
+// How roff writes a character that means something to it; NULL for any other.
+static const char *escape_of(char character)
+{
+    switch (character) {
+    case '-':
+        return "\\-";
+    case '\\':
+        return "\\e";
+    case '\'':
+        return "\\(aq";
+    case '~':
+        return "\\(ti";
+    default:
+        return NULL;
+    }
+}
+
+// Writes a text on lines of its own. What is between backquotes is bold.
 static void put_text(const char *text)
 {
     bool is_code = false;
     for (const char *next = text; *next; next++) {
-        if ((next == text || next[-1] == '\n') && (*next == '.' || *next == '\''))
-            fputs("\\&", stdout);
-        is_code ^= *next == '`';
-        const char *escape = *next == '`'                                       ? (is_code ? "\\fB" : "\\fR")
-                             : *next == '-'                                     ? "\\-"
-                             : *next == '\\'                                    ? "\\e"
-                             : *next == '\''                                    ? "\\(aq"
-                             : *next == '~'                                     ? "\\(ti"
-                             : *next == '\n' && next > text && next[-1] == '\n' ? ".PP\n"
-                                                                                : NULL;
-        fputs(escape ? escape : (char[]){*next, '\0'}, stdout);
+        bool follows_newline = next > text && next[-1] == '\n';
+        if ((next == text || follows_newline) && (*next == '.' || *next == '\''))
+            fputs("\\&", stdout); // or the line would be a request to roff
+        if (*next == '`') {
+            is_code = !is_code;
+            fputs(is_code ? "\\fB" : "\\fR", stdout);
+        } else if (*next == '\n' && follows_newline) {
+            fputs(".PP\n", stdout);
+        } else if (escape_of(*next)) {
+            fputs(escape_of(*next), stdout);
+        } else {
+            putchar(*next);
+        }
     }
     if (!*text || text[strlen(text) - 1] != '\n')
         putchar('\n');
@@ -40,11 +59,11 @@ static void put_option(const char *start, const char *alias, const char *name, c
     put_row(term, help);
 }
 
-// Without the indent that --help gives them.
+// Writes lines as they are, but without the indent that --help gives them.
 static void put_lines(const char *text)
 {
     puts(".nf");
-    while (*(text += strspn(text, " \n"))) {
+    for (text += strspn(text, " \n"); *text; text += strspn(text, " \n")) {
         SCOPED(drop_memory) char *line = alloc_copy(text, strcspn(text, "\n"));
         put_text(line);
         text += strlen(line);

@@ -1,3 +1,4 @@
+// `plait merge`: joins several results into one.
 #include <sys/stat.h>
 
 #include "analysis/engine/warnings.h"
@@ -42,21 +43,26 @@ static bool describe(const char *path, struct error *err)
     return true;
 }
 
-// The folder may hold what an earlier merge wrote.
-static void list_but_for(const char *operand, const char *output, struct interner *texts, text_vec *out)
+static bool is_same_file(const char *path, const char *other)
+{
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_ino == b.st_ino && a.st_dev == b.st_dev;
+}
+
+// Appends the results that an operand stands for. A folder may hold the output of an earlier merge, which is
+// left out.
+static void list_inputs(const char *operand, const char *output, struct interner *texts, text_vec *out)
 {
     SCOPED(drop_vec) text_vec found = {0};
-    struct stat replaced, its;
     reading_list(operand, texts, &found);
     vec_each (path, &found)
-        if (strcmp(*path, operand) == 0 || stat(output, &replaced) != 0 || stat(*path, &its) != 0 ||
-            its.st_ino != replaced.st_ino || its.st_dev != replaced.st_dev)
+        if (strcmp(*path, operand) == 0 || !is_same_file(*path, output))
             vec_push(out, *path);
 }
 
 static bool merge_as_asked(const struct call *call, struct error *err)
 {
-    const char *values[QUIET + 1] = {0};
+    const char *values[QUIET + 1] = {0}; // by option; "" for a flag that is given
     vec_each (given, &call->options)
         values[given->option->id] = given->option->value ? given->value : "";
     if (!values[OUTPUT] || !*values[OUTPUT] || !call->operands.count)
@@ -65,7 +71,7 @@ static bool merge_as_asked(const struct call *call, struct error *err)
     SCOPED(interner_fini) struct interner texts = {0};
     SCOPED(drop_vec) text_vec paths = {0};
     vec_each (operand, &call->operands)
-        list_but_for(*operand, values[OUTPUT], &texts, &paths);
+        list_inputs(*operand, values[OUTPUT], &texts, &paths);
     if (access(values[OUTPUT], F_OK) == 0 && !output_check_replacing(values[OUTPUT], values[FORCE], err))
         return false;
     struct merge_options chosen = {

@@ -13,6 +13,7 @@ struct typed {
     size_t kept;
 };
 
+// Prints `word`, between `start` and `end`, if it completes what has been typed.
 static void offer(struct typed typed, const char *start, const char *word, const char *end,
                   const char *meaning)
 {
@@ -28,10 +29,14 @@ static void offer_menu(struct typed typed, struct menu menu)
         offer(typed, "", choice_name(menu.choices, i), "", menu_summary(menu, i));
 }
 
+// Returns false if the option's value is no path.
 static bool offer_files(const char *placeholder)
 {
     bool is_folder = strcmp(placeholder, "DIR") == 0;
-    return (is_folder || strcmp(placeholder, "FILE") == 0) && puts(is_folder ? ":folders" : ":files");
+    if (!is_folder && strcmp(placeholder, "FILE") != 0)
+        return false;
+    puts(is_folder ? ":folders" : ":files");
+    return true;
 }
 
 static void offer_values(struct typed typed, const struct command *command, const struct option *option)
@@ -77,6 +82,7 @@ static void offer_options(struct typed typed, const struct command *command)
     offer(typed, "", "--help", "", "Print its help");
 }
 
+// Goes through the command's arguments, from `word` to `last`, which is being typed.
 static void offer_for_command(const struct command *command, const char *const *word, const char *const *last)
 {
     size_t operands = 0;
@@ -88,7 +94,9 @@ static void offer_for_command(const struct command *command, const char *const *
         const struct option *option =
             is_option ? command_find_option(command, name, &(struct error){0}) : NULL;
         bool has_value = (*word)[strlen(name)] == '=';
-        if (option && option->value && word + !has_value == last) {
+        bool takes_value = option && option->value;
+        const char *const *value_word = has_value ? word : word + 1;
+        if (takes_value && value_word == last) {
             offer_values((struct typed){*last, has_value ? strlen(name) + 1 : 0}, command, option);
             return;
         }
@@ -96,10 +104,12 @@ static void offer_for_command(const struct command *command, const char *const *
             offer_options(typed, command);
             return;
         }
-        operands += !is_option;
+        if (!is_option)
+            operands++;
         options_ended |= strcmp(*word, "--") == 0 ||
                          (command->runs_a_program && (!is_option || text_starts_with(*word, "-m")));
-        word += option && option->value && !has_value && word < last;
+        if (takes_value && word < last)
+            word = value_word;
     }
     struct menu menu = command->menu ? command->menu() : (struct menu){0};
     if (operands == 1 && !menu.option)
@@ -110,6 +120,7 @@ static void offer_for_command(const struct command *command, const char *const *
         puts(":results");
 }
 
+// `before` is the word before the one being typed.
 static void offer_for_vtune(struct typed typed, const char *before)
 {
     static const struct {

@@ -1,3 +1,4 @@
+// `plait query`: runs one SQL statement over a result, and writes the rows as they come.
 #include "analysis/sql/asking.h"
 #include "cli/destination.h"
 #include "cli/reading.h"
@@ -15,7 +16,7 @@ static void draw_cell(struct grid *grid, const struct cell *cell)
 {
     if (cell->absent)
         grid_add(grid, STYLE_FAINT, "NULL");
-    else if (cell->is_json && strchr(cell->text, '.')) // sums of seconds end in noise
+    else if (cell->is_json && strchr(cell->text, '.')) // hides the rounding error in a sum of seconds
         grid_add(grid, STYLE_PLAIN, "%.9g", strtod(cell->text, NULL));
     else
         grid_add(grid, STYLE_PLAIN, "%s", cell->text);
@@ -115,7 +116,8 @@ static bool ask(const struct call *call, struct error *err)
         reading_print_warnings(&reading.result->warnings);
     if (destination_stream(reading.output, (struct producer){write_rows, &job}, err))
         return true;
-    *err = *job.failure.message ? job.failure : *err;
+    if (*job.failure.message)
+        *err = job.failure;
     return false;
 }
 

@@ -66,14 +66,16 @@ bool reading_parse(struct reading *reading, const struct call *call, struct erro
     return true;
 }
 
-// `start` is empty, or a folder and its slash.
+// `start` is empty, or a folder and its slash. Returns a path that the caller frees, or NULL.
 static char *newest_result(const char *start)
 {
+    DIR *folder = opendir(*start ? start : ".");
+    if (!folder)
+        return NULL;
     char *newest = NULL;
     int64_t newest_ns = 0;
-    DIR *folder = opendir(*start ? start : ".");
-    struct stat status;
-    for (struct dirent *entry; folder && (entry = readdir(folder)) != NULL;) {
+    for (struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
+        struct stat status;
         if (!text_ends_with(entry->d_name, ".plait") ||
             fstatat(dirfd(folder), entry->d_name, &status, 0) != 0 || !S_ISREG(status.st_mode))
             continue;
@@ -85,22 +87,24 @@ static char *newest_result(const char *start)
             newest_ns = time_ns;
         }
     }
-    if (folder)
-        closedir(folder);
+    closedir(folder);
     return newest;
 }
 
 bool reading_find(const char *path, char **out, struct error *err)
 {
-    SCOPED(drop_memory)
-    char *start =
-        alloc_printf("%s%s", path ? path : "", path && *path && !text_ends_with(path, "/") ? "/" : "");
-    *out = !path || *path ? newest_result(start) : NULL;
-    if (path && !*out)
+    if (!path) {
+        *out = newest_result("");
+        return *out ||
+               error_set(
+                   err,
+                   "there is no .plait file in this directory; name one, or make one with `plait record`");
+    }
+    SCOPED(drop_memory) char *as_folder = alloc_printf("%s%s", path, text_ends_with(path, "/") ? "" : "/");
+    *out = *path ? newest_result(as_folder) : NULL;
+    if (!*out)
         *out = alloc_text(path);
-    return *out ||
-           error_set(err,
-                     "there is no .plait file in this directory; name one, or make one with `plait record`");
+    return true;
 }
 
 static int is_result(const struct dirent *entry)
@@ -127,12 +131,14 @@ bool reading_open(struct reading *reading, const char *path, struct error *err)
     SCOPED(drop_memory) char *found = NULL;
     if (!reading_find(path, &found, err))
         return false;
-    if (reading->masks_secrets ? !result_open_masked(found, &reading->result, err)
-                               : !result_open(found, &reading->result, err))
+    bool is_open = reading->masks_secrets ? result_open_masked(found, &reading->result, err)
+                                          : result_open(found, &reading->result, err);
+    if (!is_open)
         return false;
     struct result *result = reading->result;
     warnings_complete(result);
-    if (result->job_size > 1 && result->result_count == 1 && (!path || strcmp(path, found) != 0)) {
+    bool was_named = path && strcmp(path, found) == 0;
+    if (result->job_size > 1 && result->result_count == 1 && !was_named) {
         SCOPED(drop_memory)
         char *message =
             alloc_printf("This is only %s, the newest of a job's results. `plait merge` joins them.", found);

@@ -1,8 +1,10 @@
-// What report and export have in common: the options that select events, and finding the result.
+// What the commands that read a result have in common: the options that select events, and finding and
+// opening the result.
 #pragma once
 #include "analysis/engine/selection.h"
 #include "cli/command.h"
 
+// The ids of the options that reading_parse takes.
 enum {
     OPTION_FORMAT,
     OPTION_OUTPUT,
@@ -28,16 +30,17 @@ enum {
 
 extern const struct option selection_options[];
 
+// One result that a command reads, with the options that say how.
 struct reading {
     struct query query;
     const char *format, *output; // may be NULL
     int64_t limit;
-    bool masks_secrets; // as it is opened; set this before reading_parse
+    bool masks_secrets; // passwords and tokens are masked on opening; set this before reading_parse
     struct result *result;
     struct selection selection;
 };
 
-// `reading` is all zeros.
+// Takes the call's options into a `reading` that is all zeros.
 MUST_USE bool reading_parse(struct reading *reading, const struct call *call, struct error *err);
 // Sets `*out`, which the caller frees, to `path`; for a folder, to the newest result in it; for NULL, to the
 // newest here.
@@ -46,7 +49,7 @@ MUST_USE bool reading_find(const char *path, char **out, struct error *err);
 void reading_list(const char *path, struct interner *texts, text_vec *out);
 // Opens a result, or with NULL the newest here, and selects from it.
 MUST_USE bool reading_open(struct reading *reading, const char *path, struct error *err);
-// For formats that have no place for them.
+// Prints warnings on stderr, for the formats that have no place for them.
 void reading_print_warnings(const warning_vec *warnings);
 // Says how many secrets were masked, if any were.
 void reading_print_masked(int64_t count);

@@ -101,14 +101,16 @@ const char *const record_analyses[RECORD_ANALYSIS_COUNT] = {"hotspots", "threadi
 static bool choose_analyses(struct record_options *chosen, const char *list, struct error *err)
 {
     enum { HOTSPOTS, THREADING, MEMORY, ALL };
-    for (size_t index;; list++) {
+    for (;; list++) {
         SCOPED(drop_memory) char *name = alloc_copy(list, strcspn(list, ","));
+        size_t index;
         if (!choice_find(CHOICES(record_analyses, RECORD_ANALYSIS_COUNT), "analysis", name, &index, err))
             return false;
         chosen->records_waits |= index == THREADING || index == ALL;
         if ((index == MEMORY || index == ALL) && !chosen->memory_interval)
             chosen->memory_interval = USUAL_MEMORY_INTERVAL;
-        if (!*(list += strlen(name)))
+        list += strlen(name);
+        if (!*list)
             return true;
     }
 }
@@ -117,8 +119,10 @@ static bool choose_memory_interval(struct record_options *chosen, const char *te
 {
     if (!chosen->memory_interval)
         return error_wrong_call(err, "--memory-interval needs -a memory or -a all");
-    if (strcasecmp(text, "exact") == 0)
-        return (chosen->memory_interval = HEAP_EXACT);
+    if (strcasecmp(text, "exact") == 0) {
+        chosen->memory_interval = HEAP_EXACT;
+        return true;
+    }
     return units_parse_size(text, &chosen->memory_interval, err) &&
            ((chosen->memory_interval > 0 && chosen->memory_interval <= LONGEST_MEMORY_INTERVAL) ||
             error_wrong_call(err, "--memory-interval must be exact, or from 1B to 1GiB"));
@@ -163,7 +167,8 @@ static bool apply(struct record_options *chosen, int id, const char *value, stru
         if (!units_parse_time(value, &chosen->resume_after_ns, err))
             return false;
         chosen->resume_after_ns = MAX(chosen->resume_after_ns, 1);
-        return chosen->start_paused = true;
+        chosen->start_paused = true;
+        return true;
     case CAPTURE_RANGE:
         chosen->capture_range = value;
         return *value || error_wrong_call(err, "--capture-range needs the name of a range");
@@ -190,7 +195,8 @@ static bool apply(struct record_options *chosen, int id, const char *value, stru
                error_wrong_call(
                    err, "--range-function needs MODULE:FUNCTION, as in app.views:checkout, not '%s'", value);
     default:
-        return *flags[id] = true;
+        *flags[id] = true;
+        return true;
     }
 }
 
@@ -208,6 +214,16 @@ static bool check_together(const struct record_options *chosen, struct error *er
     return true;
 }
 
+// The agent is the library that plait loads into a program. Returns NULL if plait can do without.
+static const char *feature_needing_agent(const struct record_options *chosen)
+{
+    if (chosen->memory_interval)
+        return "the memory analysis";
+    if (chosen->capture_range)
+        return "--capture-range";
+    return chosen->domains.count || chosen->excluded_domains.count ? "a choice of domains" : NULL;
+}
+
 static bool check_for_attaching(const struct record_options *chosen, const struct call *call,
                                 struct error *err)
 {
@@ -221,12 +237,10 @@ static bool check_for_attaching(const struct record_options *chosen, const struc
         return error_wrong_call(err,
                                 "--range-function is only for a program that plait starts, since it finds a "
                                 "function as its module is imported");
-    const char *needy = chosen->memory_interval                                   ? "the memory analysis"
-                        : chosen->capture_range                                   ? "--capture-range"
-                        : chosen->domains.count || chosen->excluded_domains.count ? "a choice of domains"
-                                                                                  : NULL;
-    return !needy || chosen->way != ATTACH_READ_ONLY ||
-           error_wrong_call(err, "%s needs the agent in the process; add --inject", needy);
+    const char *feature = feature_needing_agent(chosen);
+    if (feature && chosen->way == ATTACH_READ_ONLY)
+        return error_wrong_call(err, "%s needs the agent in the process; add --inject", feature);
+    return true;
 }
 
 static void options_fini(struct record_options *chosen)
@@ -253,12 +267,12 @@ static bool complete_command(const text_vec *operands, text_vec *words, struct e
     }
     vec_each (word, operands)
         vec_push(words, *word);
-    *vec_slot(words, words->count) = NULL;
+    vec_push(words, NULL); // for exec; it does not count as a word
     words->count--;
     return true;
 }
 
-// The program has had its say and its status stands, whatever goes wrong here.
+// The program has ended, and its exit status stands whatever goes wrong here.
 static void print_summary(const char *path)
 {
     struct error err = {0};
@@ -269,9 +283,9 @@ static void print_summary(const char *path)
     bool is_in_job = launch_is_one_of_many(environ); // whose ranks share a terminal
     buffer_add_text(&out, is_in_job ? "plait: wrote " : "\nplait: wrote ");
     text_add_printable(&out, path);
-    buffer_add_text(&out, !is_in_job             ? "\n\n"
-                          : launch_rank(environ) ? "\n"
-                                                 : "; `plait merge` joins the ranks' results\n");
+    if (is_in_job && launch_rank(environ) == 0)
+        buffer_add_text(&out, "; `plait merge` joins the ranks' results");
+    buffer_add_text(&out, is_in_job ? "\n" : "\n\n");
     if (!is_in_job &&
         (!reading_open(&reading, path, &err) || !report_write(report, &formats[0], &out, &err))) {
         text_add_printable(&out, err.message);
@@ -313,8 +327,10 @@ static int record_by_ssh(const struct call *call, struct error *err)
     vec_each (given, &call->options) {
         int id = given->option->id;
         local.keep_secrets |= id == KEEP_SECRETS;
-        if (id == SSH || id == REMOTE_PLAIT) {
-            *(id == SSH ? &remote.target : &remote.executable) = given->value;
+        if (id == SSH) {
+            remote.target = given->value;
+        } else if (id == REMOTE_PLAIT) {
+            remote.executable = given->value;
         } else if (id != OUTPUT && id != FORCE && id != QUIET) {
             vec_push(&remote.options, given->option->name);
             if (given->option->value)
@@ -334,7 +350,8 @@ static int record_by_ssh(const struct call *call, struct error *err)
     return outcome.failure_status;
 }
 
-// A launcher ends all ranks when one fails, and another may still be writing the job's output.
+// In a distributed job the program's own status stands. The launcher would end all ranks if this one failed,
+// while another may still be writing the job's output.
 static int status_after_failure(const struct record_outcome *outcome, struct error *err)
 {
     if (!outcome->has_run)
@@ -346,30 +363,51 @@ static int status_after_failure(const struct record_outcome *outcome, struct err
     return launch_is_one_of_many(environ) ? status : outcome->failure_status;
 }
 
-int record_command_run(const struct call *call, const struct record_manner *manner, struct error *err)
+// -a comes first, since other options depend on it.
+static bool apply_all(const struct call *call, struct record_options *chosen, struct error *err)
+{
+    bool names_analyses = false;
+    vec_each (given, &call->options) {
+        if (given->option->id != ANALYSIS)
+            continue;
+        names_analyses = true;
+        if (!apply(chosen, ANALYSIS, given->value, err))
+            return false;
+    }
+    if (!names_analyses)
+        chosen->records_waits = true;
+    vec_each (given, &call->options)
+        if (given->option->id != ANALYSIS && !apply(chosen, given->option->id, given->value, err))
+            return false;
+    return check_together(chosen, err);
+}
+
+static bool check_for_launching(const struct record_options *chosen, const struct call *call,
+                                struct error *err)
+{
+    if (chosen->way != ATTACH_READ_ONLY)
+        return error_wrong_call(err, "--inject needs --pid or --process");
+    if (!call->operands.count)
+        return error_wrong_call(err, "record needs a command to run, as in `plait record train.py`");
+    return true;
+}
+
+int record_command_run(const struct call *call, const struct record_ending *ending, struct error *err)
 {
     alloc_set_failure_status(RECORD_FAILED);
     vec_each (given, &call->options)
         if (given->option->id == SSH)
             return record_by_ssh(call, err);
     SCOPED(options_fini) struct record_options chosen = {0};
-    bool valid = true;
-    chosen.records_waits = true;
-    vec_each (given, &call->options)
-        chosen.records_waits &= given->option->id != ANALYSIS;
-    for (int is_analysis = 1; is_analysis >= 0; is_analysis--) // which other options depend on
-        vec_each (given, &call->options)
-            if ((given->option->id == ANALYSIS) == is_analysis)
-                valid = valid && apply(&chosen, given->option->id, given->value, err);
-    valid = valid && check_together(&chosen, err);
-    chosen.on_written = manner ? manner->on_written : chosen.quiet ? NULL : print_summary;
-    if (valid && target_is_given(call))
+    if (!apply_all(call, &chosen, err))
+        return RECORD_FAILED;
+    if (ending)
+        chosen.on_written = ending->on_written;
+    else if (!chosen.quiet)
+        chosen.on_written = print_summary;
+    if (target_is_given(call))
         return attach(&chosen, call, err) ? EXIT_SUCCESS : RECORD_FAILED;
-    if (valid && chosen.way != ATTACH_READ_ONLY)
-        valid = error_wrong_call(err, "--inject needs --pid or --process");
-    if (valid && !call->operands.count)
-        valid = error_wrong_call(err, "record needs a command to run, as in `plait record train.py`");
-    if (!valid)
+    if (!check_for_launching(&chosen, call, err))
         return RECORD_FAILED;
     SCOPED(drop_vec) text_vec words = {0};
     if (!complete_command(&call->operands, &words, err))
@@ -377,11 +415,12 @@ int record_command_run(const struct call *call, const struct record_manner *mann
     SCOPED(drop_memory) char *name = output_name_after(&words);
     chosen.command = (char **)words.at;
     chosen.name = name;
-    chosen.interval_ns = chosen.interval_ns ? chosen.interval_ns : USUAL_INTERVAL_NS;
+    if (!chosen.interval_ns)
+        chosen.interval_ns = USUAL_INTERVAL_NS;
     struct record_outcome outcome;
     if (!record(&chosen, &outcome, err))
         return status_after_failure(&outcome, err);
-    if (manner && manner->keeps_own_status)
+    if (ending && ending->keeps_own_status)
         return EXIT_SUCCESS;
     relay_exit_like(outcome.wait_status);
 }

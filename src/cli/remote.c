@@ -18,11 +18,12 @@
 
 enum { SSH_FAILED = 255, POLL_US = 20000 };
 
+// The other host. Recording, each signal and fetching take an ssh connection of their own to it.
 struct link {
     char *host;
-    buffer start; // of each command there
-    char result[32];
-    bool is_cut_off; // by a signal that was to end the program
+    buffer start;    // what each command there begins with: "cd FOLDER && ", or nothing
+    char result[32]; // the temporary name of the result there
+    bool is_cut_off; // a signal to end the program may not have reached it
 };
 
 static void link_fini(struct link *link)
@@ -31,9 +32,10 @@ static void link_fini(struct link *link)
     vec_fini(&link->start);
 }
 
-// The connection that records outlasts a signal, which another takes there. The one that fetches ends by it.
-static volatile sig_atomic_t interruption, fetching_ssh;
-static _Atomic unsigned unsent_signals; // a bit for each
+// While it records, a signal is passed on to the other host. While it fetches, a signal ends that ssh.
+static volatile sig_atomic_t interruption; // the last signal that asked plait to end
+static volatile sig_atomic_t fetching_ssh; // its pid, or 0
+static _Atomic unsigned unsent_signals;    // a bit for each
 
 static bool is_ending(int signo)
 {
@@ -68,8 +70,11 @@ static void add_executable(buffer *command, const struct remote *remote)
 static bool link_init(struct link *link, const char *target, struct error *err)
 {
     size_t length = text_starts_with(target, "ssh://") ? strlen(target) : strcspn(target, ":");
-    const char *folder = target + length + (target[length] != '\0');
-    folder += text_starts_with(folder, "~/") ? 2 : strcmp(folder, "~") == 0;
+    const char *folder = target[length] ? target + length + 1 : "";
+    if (text_starts_with(folder, "~/")) // ssh begins in the home folder anyway
+        folder += strlen("~/");
+    else if (strcmp(folder, "~") == 0)
+        folder = "";
     link->host = alloc_copy(target, length);
     buffer_add_text(&link->start, *folder ? "cd " : "");
     if (*folder) {
@@ -83,7 +88,7 @@ static bool link_init(struct link *link, const char *target, struct error *err)
            error_wrong_call(err, "--ssh needs HOST or HOST:FOLDER, not '%s'", target);
 }
 
-// With `fd` that is its input and output; else it has plait's own. Gives 0 if it fails.
+// `fd` becomes its input and output; with -1 it has plait's own. Returns its pid, or 0 if it fails.
 static pid_t start_ssh(const struct link *link, const char *command, int fd, struct error *err)
 {
     // Through a terminal there, Ctrl-C reaches the program as it would here.
@@ -123,7 +128,7 @@ static int wait_for_ssh(pid_t ssh)
     return status_of_ssh(status);
 }
 
-// To plait there, which passes it on as it would here.
+// Sends it to plait on the other host, which passes it on to the program.
 static bool send_signal(const struct link *link, int signo)
 {
     SCOPED(drop_vec) buffer command = {0};
@@ -151,7 +156,8 @@ static int wait_for_recording(struct link *link, pid_t ssh)
     return status_of_ssh(status);
 }
 
-// A login script may print lines of its own first. It sets no error if no result begins.
+// Copies the result into `path`. A login script may print lines of its own first. If no result begins, this
+// fails without setting an error.
 static bool receive(FILE *from, const char *path, struct error *err)
 {
     static const char heading[] = "plait-result ";
@@ -161,8 +167,11 @@ static bool receive(FILE *from, const char *path, struct error *err)
             return false;
     } while (!text_starts_with(bytes, heading));
     SCOPED(drop_file) FILE *to = fopen(path, "we");
-    for (uint64_t left = strtoull(bytes + strlen(heading), NULL, 10), size; to && left; left -= size) {
-        if (!(size = fread(bytes, 1, MIN(left, sizeof bytes), from)))
+    uint64_t left = strtoull(bytes + strlen(heading), NULL, 10);
+    while (to && left) {
+        size_t size = fread(bytes, 1, MIN(left, sizeof bytes), from);
+        left -= size;
+        if (!size)
             return error_set(err, "the connection ended early");
         if (fwrite(bytes, 1, size, to) != size)
             break;
@@ -223,6 +232,29 @@ static bool masks_secrets(const struct result *result)
     return database_read_meta(result->database, META_SECRETS_MASKED, &count);
 }
 
+// `ssh_status` is that of the connection that recorded.
+static bool explain_failed_fetch(const struct link *link, int ssh_status, struct error *err)
+{
+    if (ssh_status == RECORD_NOT_FOUND)
+        return error_set(err, "%s lacks the command, or plait itself, which --remote-plait PATH can name",
+                         link->host);
+    if (!*err->message)
+        return error_set(err, "nothing was recorded on %s", link->host);
+    return error_prefix(err, "cannot fetch the result %s from %s", link->result, link->host);
+}
+
+// How the program ended, as waitpid would say. The result knows best, and after it ssh.
+static int wait_status_of(const struct result *result, const struct remote *remote, int ssh_status)
+{
+    if (result->signal > 0 && result->signal < NSIG)
+        return (int)result->signal;
+    if (result->exit_code != RESULT_ABSENT)
+        return W_EXITCODE((int)result->exit_code & 0xff, 0);
+    if (!interruption || ssh_status != SSH_FAILED)
+        return W_EXITCODE(ssh_status, 0);
+    return remote->command->count ? interruption : 0; // a signal is the usual end of attaching
+}
+
 bool remote_record(const struct remote *remote, const struct record_options *local,
                    struct record_outcome *out, struct error *err)
 {
@@ -242,13 +274,7 @@ bool remote_record(const struct remote *remote, const struct record_options *loc
     if (!fetch(&link, remote, output.unclaimed, &result, err)) {
         out->failure_status =
             status == RECORD_CANNOT_RUN || status == RECORD_NOT_FOUND ? status : RECORD_FAILED;
-        return status == RECORD_NOT_FOUND
-                   ? error_set(err,
-                               "%s lacks the command, or plait itself, which --remote-plait PATH can name",
-                               link.host)
-               : !*err->message
-                   ? error_set(err, "nothing was recorded on %s", link.host)
-                   : error_prefix(err, "cannot fetch the result %s from %s", link.result, link.host);
+        return explain_failed_fetch(&link, status, err);
     }
     if (!output_claim(&output, err))
         return false;
@@ -262,10 +288,6 @@ bool remote_record(const struct remote *remote, const struct record_options *loc
     if (!result->complete)
         return error_set(err, "the recording on %s did not finish, and its result stays there as %s",
                          link.host, link.result);
-    out->wait_status = result->signal > 0 && result->signal < NSIG ? (int)result->signal
-                       : result->exit_code != RESULT_ABSENT    ? W_EXITCODE((int)result->exit_code & 0xff, 0)
-                       : !interruption || status != SSH_FAILED ? W_EXITCODE(status, 0)
-                       : remote->command->count                ? interruption
-                                                               : 0;
+    out->wait_status = wait_status_of(result, remote, status);
     return true;
 }

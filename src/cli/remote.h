@@ -5,7 +5,7 @@
 struct remote {
     const char *target;     // HOST or HOST:FOLDER
     const char *executable; // plait, as that host finds it
-    text_vec options;       // for its `plait record`, but for the result
+    text_vec options;       // for `plait record` there, except the result's name
     const text_vec *command;
 };
 

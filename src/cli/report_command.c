@@ -1,3 +1,4 @@
+// `plait report`: prints one view of a result.
 #include "cli/destination.h"
 #include "cli/reading.h"
 #include "common/base/text.h"

@@ -4,7 +4,8 @@
 
 #include "cli/destination.h"
 
-// Another screen, no cursor and no wrapping; and the reverse. A console with one screen needs an empty line.
+// TAKE selects the alternate screen, and turns off the cursor and wrapping. GIVE_BACK undoes that, after
+// clearing the line, for a console that has only one screen.
 #define TAKE "\033[?1049h\033[?25l\033[?7l"
 #define GIVE_BACK "\r\033[2K\033[?7h\033[?25h\033[?1049l"
 enum { USUAL_HEIGHT = 24 };

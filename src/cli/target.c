@@ -27,18 +27,26 @@ bool target_is_given(const struct call *call)
     return count_targets(call, &(const struct given *){NULL});
 }
 
+static bool parse_pid(const char *text, pid_t *pid, struct error *err)
+{
+    int64_t number;
+    if (!units_parse_count(text, "--pid", 1, &number, err))
+        return false;
+    if (number > INT32_MAX)
+        return error_wrong_call(err, "--pid needs a process's id, not '%s'", text);
+    *pid = (pid_t)number;
+    return true;
+}
+
 bool target_find(const struct call *call, bool must_trace, pid_t *pid, char **name, struct error *err)
 {
     const struct given *given = NULL;
-    int64_t number = 0;
     if (count_targets(call, &given) != 1)
         return error_wrong_call(err, "name one process, with --pid PID or --process NAME");
-    if (given->option->id == OPTION_PROCESS ? !processes_find(given->value, pid, err)
-                                            : !units_parse_count(given->value, "--pid", 1, &number, err))
+    bool is_found = given->option->id == OPTION_PROCESS ? processes_find(given->value, pid, err)
+                                                        : parse_pid(given->value, pid, err);
+    if (!is_found)
         return false;
-    if (number > INT32_MAX)
-        return error_wrong_call(err, "--pid needs a process's id, not '%s'", given->value);
-    *pid = number ? (pid_t)number : *pid;
     if (must_trace && !permission_check(pid, err))
         return false;
     *name = processes_result_name(*pid);

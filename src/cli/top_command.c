@@ -1,4 +1,5 @@
-// A child records into a scratch result, and this reads that once a second.
+// `plait top`: a live table of a process's hotspots. A child records into a temporary result, and this reads
+// that once a second.
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -34,7 +35,7 @@ static const struct option options[] = {
 struct top {
     char *path;
     pid_t recorder;
-    int outcome_fd; // the recorder's error, if it has one, and then its end
+    int outcome_fd; // a pipe that carries the recorder's error, if any, and closes as it ends
     int signal_fd;
     struct screen screen;
     enum frames_mode frames;
@@ -58,7 +59,10 @@ static void top_fini(struct top *top)
 static bool start_recorder(struct top *top, const struct record_options *chosen, struct error *err)
 {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0 || (top->recorder = fork()) < 0)
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return error_from_errno(err, "cannot start a process");
+    top->recorder = fork();
+    if (top->recorder < 0)
         return error_from_errno(err, "cannot start a process");
     if (top->recorder == 0) {
         setsid();
@@ -66,7 +70,7 @@ static bool start_recorder(struct top *top, const struct record_options *chosen,
         pid_t parent = getppid();
         if (!attachment_record(chosen, NULL, err))
             dprintf(ends[1], "%s", err->message);
-        if (getppid() != parent)
+        if (getppid() != parent) // the parent has died, and cannot clean up
             drop_scratch(&top->path);
         _exit(EXIT_SUCCESS);
     }
@@ -81,7 +85,8 @@ static bool draw_hotspots(struct top *top, struct report report, buffer *out)
     SCOPED(reading_fini) struct reading reading = {0};
     if (!result_open(top->path, &reading.result, &err))
         return false;
-    top->until_ns = top->is_paused ? top->until_ns : reading.result->elapsed_ns;
+    if (!top->is_paused)
+        top->until_ns = reading.result->elapsed_ns;
     SCOPED(drop_memory)
     char *span =
         alloc_printf("%.6f:%.6f", top->shows_all ? 0 : (double)MAX(top->until_ns - WINDOW_NS, 0) / 1e9,
@@ -92,7 +97,8 @@ static bool draw_hotspots(struct top *top, struct report report, buffer *out)
                                    .group_by = top->by_thread ? 1U << KEY_THREAD | 1U << KEY_FUNCTION : 0,
                                    .sort = top->by_total ? "total" : "self"};
     SCOPED(table_fini) struct table table = {0};
-    struct selection *selection = report.selection = &reading.selection;
+    struct selection *selection = &reading.selection;
+    report.selection = selection;
     if (!selection_init(selection, reading.result, &reading.query, &err) ||
         !view_build(&hotspots_view, selection, &table, &err) || !table_sort(&table, reading.query.sort, &err))
         return false;
@@ -141,16 +147,17 @@ static void draw(struct top *top)
     screen_show(buffer_text(&text), keys.at);
 }
 
-// Fails if it is time to leave.
+// This and the next return false if it is time to leave.
 static bool take_keys(struct top *top)
 {
     char keys[64];
     ssize_t count = read(STDIN_FILENO, keys, sizeof keys);
-    for (ssize_t i = 0; i < count && keys[i] != '\033'; i++) { // the rest of that is no key of ours
+    for (ssize_t i = 0; i < count && keys[i] != '\033'; i++) { // an escape sequence has no key of ours
         if (keys[i] == 'q')
             return false;
         top->by_total ^= keys[i] == 's';
-        top->frames = (top->frames + (keys[i] == 'f')) % FRAMES_MODE_COUNT;
+        if (keys[i] == 'f')
+            top->frames = (top->frames + 1) % FRAMES_MODE_COUNT;
         top->shows_waits ^= keys[i] == 'w';
         top->by_thread ^= keys[i] == 't';
         top->shows_all ^= keys[i] == 'a';
@@ -197,7 +204,7 @@ static bool show(struct top *top, pid_t pid, struct error *err)
 static bool watch(const struct call *call, struct error *err)
 {
     SCOPED(top_fini) struct top top = {.outcome_fd = -1, .signal_fd = -1};
-    SCOPED(reading_fini) struct reading wishes = {0};
+    SCOPED(reading_fini) struct reading given_options = {0};
     SCOPED(drop_memory) char *name = NULL;
     struct record_options chosen = {.interval_ns = TARGET_USUAL_INTERVAL_NS,
                                     .records_waits = true,
@@ -212,7 +219,7 @@ static bool watch(const struct call *call, struct error *err)
         if (given->option->id == INTERVAL && !target_parse_interval(given->value, &chosen.interval_ns, err))
             return false;
     }
-    if (!reading_parse(&wishes, call, err) || !target_find(call, true, &chosen.pid, &name, err))
+    if (!reading_parse(&given_options, call, err) || !target_find(call, true, &chosen.pid, &name, err))
         return false;
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         return error_set(err, "top needs a terminal; `plait record --pid %d --duration 10s` prints a summary",
@@ -224,7 +231,7 @@ static bool watch(const struct call *call, struct error *err)
         sigaddset(&signals, heard[i]);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     top.signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    top.frames = wishes.query.frames;
+    top.frames = given_options.query.frames;
     if (!scratch_make(&top.path, err))
         return false;
     chosen.output = top.path;

@@ -1,3 +1,4 @@
+// `plait view`: serves the viewer over HTTP until it is interrupted, and opens a browser on it.
 #include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
@@ -22,26 +23,27 @@ static const struct option options[] = {
     {0},
 };
 
-struct wish {
+struct settings {
     const char *host;
     int64_t port;
     bool no_browser, read_only, allows_recording;
 };
 
-static bool parse(const struct call *call, struct wish *wish, struct error *err)
+static bool parse(const struct call *call, struct settings *settings, struct error *err)
 {
     vec_each (given, &call->options) {
         int id = given->option->id;
-        if (id == PORT && !units_parse_count(given->value, "--port", 0, &wish->port, err))
+        if (id == PORT && !units_parse_count(given->value, "--port", 0, &settings->port, err))
             return false;
-        wish->host = id == HOST ? given->value : wish->host;
-        wish->no_browser |= id == NO_BROWSER;
-        wish->read_only |= id == READ_ONLY;
-        wish->allows_recording |= id == ALLOW_RECORDING;
+        if (id == HOST)
+            settings->host = given->value;
+        settings->no_browser |= id == NO_BROWSER;
+        settings->read_only |= id == READ_ONLY;
+        settings->allows_recording |= id == ALLOW_RECORDING;
     }
-    if (wish->read_only && wish->allows_recording)
+    if (settings->read_only && settings->allows_recording)
         return error_wrong_call(err, "--read-only and --allow-recording exclude each other");
-    return wish->port <= UINT16_MAX || error_wrong_call(err, "--port must be at most %d", UINT16_MAX);
+    return settings->port <= UINT16_MAX || error_wrong_call(err, "--port must be at most %d", UINT16_MAX);
 }
 
 static void drop_temporary(char **path)
@@ -52,6 +54,7 @@ static void drop_temporary(char **path)
 }
 
 // Other users can read a command line, so the browser is given a private file that leads to the address.
+// Returns its path, for the caller to remove, or NULL.
 static char *open_browser(const char *url)
 {
     const char *browser = getenv("BROWSER"), *folder = getenv("XDG_RUNTIME_DIR");
@@ -80,11 +83,11 @@ static char *open_browser(const char *url)
 }
 
 // NULL if the page may record.
-static const char *why_read_only(const struct wish *wish, const struct guard *guard)
+static const char *why_read_only(const struct settings *settings, const struct guard *guard)
 {
-    if (wish->read_only)
+    if (settings->read_only)
         return "This viewer was started with --read-only, so it starts no programs.";
-    if (!guard->is_loopback && !wish->allows_recording)
+    if (!guard->is_loopback && !settings->allows_recording)
         return "Other machines can reach this viewer, so it starts no programs. --allow-recording would let "
                "it.";
     return NULL;
@@ -108,20 +111,21 @@ static bool find_results(const struct call *call, bool needs_one, struct interne
 
 static bool serve(const struct call *call, struct error *err)
 {
-    struct wish wish = {.host = "127.0.0.1"};
+    struct settings settings = {.host = "127.0.0.1"};
     SCOPED(interner_fini) struct interner texts = {0};
     SCOPED(drop_vec) text_vec paths = {0};
     SCOPED(server_fini) struct server server = {.listener = -1};
-    if (!parse(call, &wish, err) || !server_listen(&server, wish.host, (uint16_t)wish.port, err))
+    if (!parse(call, &settings, err) || !server_listen(&server, settings.host, (uint16_t)settings.port, err))
         return false;
-    const char *read_only_because = why_read_only(&wish, &server.guard);
+    const char *read_only_because = why_read_only(&settings, &server.guard);
     bool can_record = read_only_because == NULL;
-    if (!can_record && !wish.read_only)
+    if (!can_record && !settings.read_only)
         fprintf(stderr, "plait: %s\n", read_only_because);
     if (!find_results(call, !can_record, &texts, &paths, err))
         return false;
 
-    // Each answer needs much the same room as the last, and fresh pages take longer than the answer.
+    // Each answer needs about as much memory as the last, and faulting in fresh pages takes longer than the
+    // answer itself. So malloc is told to keep what is freed.
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 128 << 20);
     mallopt(M_ARENA_MAX, 2);
@@ -144,10 +148,10 @@ static bool serve(const struct call *call, struct error *err)
                 can_record ? "run programs as you" : "read the results");
     fputs("plait: Ctrl-C ends the viewer\n", stderr);
     SCOPED(drop_temporary)
-    __attribute__((unused)) char *page = wish.no_browser ? NULL : open_browser(server.url);
+    __attribute__((unused)) char *page = settings.no_browser ? NULL : open_browser(server.url);
     result_list_prepare(server.site.results);
     sigwait(&endings, &(int){0});
-    pthread_sigmask(SIG_UNBLOCK, &endings, NULL); // a second one does not wait
+    pthread_sigmask(SIG_UNBLOCK, &endings, NULL); // a second signal then ends plait at once
     return true;
 }
 

@@ -1,4 +1,4 @@
-// VTune's spelling: carries each action out through plait's own commands.
+// VTune's command line, such as `plait -collect hotspots`. Each action is carried out by plait's own code.
 #include <fcntl.h>
 
 #include "cli/destination.h"
@@ -14,7 +14,8 @@
 #include "store/file/scratch.h"
 #include "store/merge/merge.h"
 
-// The recorder gives up stdout before the summary is due, and its hook takes no context.
+// What print_summary needs. The recorder closes stdout before the summary is due, and passes its hook no
+// context.
 static struct {
     const struct vtune_call *call;
     int fd;
@@ -29,7 +30,8 @@ static void print_summary(const char *path)
         vtune_say(summary.call, "%s", err.message);
 }
 
-// A relative path to the program is the caller's.
+// Appends the program's command to `words`, and changes to -app-working-dir. A relative path to the program
+// is made absolute first.
 static bool move_to_working_dir(const struct vtune_call *call, struct interner *texts, text_vec *words,
                                 struct error *err)
 {
@@ -71,9 +73,9 @@ static int record_into(const char *folder, const struct vtune_call *call, struct
                        launch_rank(environ) <= 0;
     summary.call = call;
     summary.fd = has_summary ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
-    struct record_manner manner = {has_summary ? print_summary : NULL,
+    struct record_ending ending = {has_summary ? print_summary : NULL,
                                    !vtune_value(call, VT_RETURN_APP_EXITCODE, NULL)};
-    return record_command_run(&own, &manner, err);
+    return record_command_run(&own, &ending, err);
 }
 
 static int collect(const struct vtune_call *call, struct error *err)
@@ -101,8 +103,8 @@ static int collect(const struct vtune_call *call, struct error *err)
 struct results {
     text_vec paths;
     struct interner texts;
-    buffer defaults;
-    VEC(char *) merged;
+    buffer defaults;    // the text of the saved options, which the call borrows
+    VEC(char *) merged; // temporary results, each of all the ranks in a directory
 };
 
 static void results_fini(struct results *results)
@@ -217,13 +219,16 @@ static void note_what_is_ignored(const struct vtune_call *call)
     enum vtune_option_id action = call->action.option->id;
     vec_each (given, &call->options) {
         enum vtune_option_id id = given->option->id;
-        bool is_for_collecting = id == VT_SEARCH_DIR || (id >= VT_KNOB && id < VT_GROUP_BY),
-             is_for_reports = id >= VT_GROUP_BY && id < VT_IGNORED && id != VT_FORMAT &&
+        bool is_for_collecting = id == VT_SEARCH_DIR || (id >= VT_KNOB && id < VT_GROUP_BY);
+        bool is_for_reports = id >= VT_GROUP_BY && id < VT_IGNORED && id != VT_FORMAT &&
                               id != VT_CSV_DELIMITER && id != VT_REPORT_KNOB;
-        const char *reason = id == VT_IGNORED                            ? given->option->help
-                             : is_for_collecting && action != VT_COLLECT ? "it is for -collect"
-                             : is_for_reports && action != VT_REPORT     ? "it is for -report"
-                                                                         : NULL;
+        const char *reason = NULL;
+        if (id == VT_IGNORED)
+            reason = given->option->help;
+        else if (is_for_collecting && action != VT_COLLECT)
+            reason = "it is for -collect";
+        else if (is_for_reports && action != VT_REPORT)
+            reason = "it is for -report";
         if (reason)
             vtune_say(call, "note: -%s has no effect: %s", given->option->name, reason);
     }

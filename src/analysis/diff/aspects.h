@@ -1,14 +1,17 @@
-// Each of these adds one result's sums, with their variances, to a comparison.
+// Each of these adds one result's sums, with their variances, to a comparison. An aspect is one way to
+// compare, such as by function or by wait.
 #pragma once
 #include "analysis/diff/comparison.h"
 
-// The query's metric: the whole, and with BY_FUNCTION or BY_TREE among `aspects` those.
+// Sums the query's metric: for the whole, and by function or as a tree if `aspects` has those.
 MUST_USE bool aspects_add_stacks(struct comparison *comparison, enum side side, unsigned aspects,
                                  struct error *err);
-// After both results' stacks, since what a result lacks is uncertain there too.
-void aspects_add_edges(struct comparison *comparison, enum side side);
+// Adds the uncertainty of a run's ends and of its unsampled time. It must follow both results' stacks, since
+// a function that only the other result has is uncertain in this one too.
+void aspects_add_run_uncertainty(struct comparison *comparison, enum side side);
 MUST_USE bool aspects_add_ranges(struct comparison *comparison, enum side side, struct error *err);
-// After both results' ranges. It may lessen their variances.
+// Compares ranges instance by instance, which may lessen their variances. It must follow both results'
+// ranges.
 MUST_USE bool aspects_pair_ranges(struct comparison *comparison, struct error *err);
 MUST_USE bool aspects_add_waits(struct comparison *comparison, enum side side, struct error *err);
 void aspects_add_memory(struct comparison *comparison, enum side side);
@@ -16,7 +19,7 @@ void aspects_add_memory(struct comparison *comparison, enum side side);
 // Durations that were timed, not sampled. All zeros at first.
 struct timings {
     double count, sum, squares, longest;
-    double sampling_variance; // of those that stand for others
+    double sampling_variance; // of the durations that were estimated from a sample
 };
 
 void timings_add(struct timings *timings, const struct timings *more);

@@ -7,7 +7,7 @@
 
 const char *const aspect_names[ASPECT_COUNT] = {"function", "range", "wait", "memory", "tree"};
 
-// A change is not worth a word unless it is this much of its own size, and of the whole.
+// A change is significant only if it is at least this part of its own size, and this part of the whole.
 #define LEAST_GROWTH 0.02
 #define LEAST_SHARE 0.005
 
@@ -15,12 +15,11 @@ struct change *comparison_find(struct comparison *comparison, struct change_key 
 {
     bool added;
     uint32_t id = intern(&comparison->keys, &key, sizeof key, &added);
-    if (added)
+    if (added) {
+        uint32_t depth = key.parent ? comparison->changes.at[key.parent - 1].depth + 1 : 0;
         vec_push(&comparison->changes,
-                 {.key = key,
-                  .label = {"", "", "", "", 0, 0},
-                  .id = id,
-                  .depth = key.parent ? comparison->changes.at[key.parent - 1].depth + 1 : 0});
+                 {.key = key, .label = {"", "", "", "", 0, 0}, .id = id, .depth = depth});
+    }
     return &comparison->changes.at[id - 1];
 }
 
@@ -79,8 +78,10 @@ static bool choose_aspects(struct comparison *comparison, struct error *err)
         if (!selection->result->memory_interval)
             possible &= ~(1U << BY_MEMORY);
     }
-    comparison->aspects = comparison->aspects ? comparison->aspects : possible;
-    comparison->aspects |= comparison->range ? 1U << BY_RANGE : 0;
+    if (!comparison->aspects)
+        comparison->aspects = possible;
+    if (comparison->range)
+        comparison->aspects |= 1U << BY_RANGE;
     return true;
 }
 
@@ -112,7 +113,8 @@ static bool is_significant(const struct pair *pair, int64_t whole)
            change >= LEAST_SHARE * (double)whole;
 }
 
-// Callers and callees of the function that changed have the same change, as a smaller part of their size.
+// The change, weighted by its share of the size. The callers of a function that changed have the same change,
+// but as a smaller share, so they rank lower.
 static double rank_of(const struct pair *pair)
 {
     double change = (double)pair_change(pair);
@@ -122,11 +124,12 @@ static double rank_of(const struct pair *pair)
 static void judge(const struct comparison *comparison, struct change *change)
 {
     int64_t whole = MAX(whole_of(comparison, change, BASE), whole_of(comparison, change, NEW));
-    bool by_total = is_significant(&change->total, whole), by_self = is_significant(&change->self, whole);
+    bool by_total = is_significant(&change->total, whole);
+    bool by_self = is_significant(&change->self, whole);
     change->is_significant = (by_total || by_self) && !change->key.is_idle;
     change->rank = by_self && !by_total ? rank_of(&change->self) : rank_of(&change->total);
     if (change->label.origin == ORIGIN_USER && change->key.aspect == BY_FUNCTION)
-        change->rank *= 1.5; // of a caller and its only callee, the user can change this one
+        change->rank *= 1.5; // where a caller and its callee changed alike, the user's own comes first
 }
 
 static int compare_changes(const void *left, const void *right)
@@ -170,7 +173,7 @@ bool comparison_make(struct comparison *comparison, struct error *err)
     if (!aspects_pair_ranges(comparison, err))
         return false;
     for (enum side side = BASE; side < SIDE_COUNT; side++)
-        aspects_add_edges(comparison, side);
+        aspects_add_run_uncertainty(comparison, side);
     comparison->whole.key.metric = comparison->range ? METRIC_WALL : comparison->sides[NEW]->query->metric;
     comparison->whole.is_significant = is_significant(&comparison->whole.total, 0);
     vec_each (change, &comparison->changes)

@@ -1,4 +1,7 @@
 // What changed between two results, and whether that is more than noise. docs/diff.md has the reasoning.
+//
+// The two results are its sides. An aspect is one way to compare them, as --by names it. A change is one row:
+// a function, a range, a wait or a node of the call tree, with its amount on each side.
 #pragma once
 #include <math.h>
 
@@ -14,6 +17,7 @@ struct amount {
     double variance;
 };
 
+// One amount on both sides.
 struct pair {
     struct amount of[SIDE_COUNT];
 };
@@ -29,15 +33,15 @@ static inline int64_t pair_uncertainty(const struct pair *pair)
     return llround(fmin(3 * sqrt(fmax(pair->of[BASE].variance + pair->of[NEW].variance, 0)), 0x1p62));
 }
 
-// Has no padding. Its texts are the matching's.
+// Says what a change is about. Has no padding, so that it can be hashed. Its texts belong to the matching.
 struct change_key {
     struct function_key function;    // for a range, its name and its domain
     const char *object;              // of a wait
     const struct group_texts *group; // in a comparison of groups, whose `metric` is an enum cost_metric
-    uint32_t parent;                 // in the tree, counting from 1
+    uint32_t parent;                 // in the tree: the parent's id, or 0
     uint16_t aspect;
     uint8_t metric;  // METRIC_WALL for a range
-    uint8_t is_idle; // for the waits of parked threads, which only mirror the elapsed time
+    uint8_t is_idle; // a wait of a thread with nothing to do, which only mirrors the elapsed time
 };
 
 struct change {
@@ -45,15 +49,16 @@ struct change {
     struct frame_label label; // as the new result has it, if it does
     struct pair total, self;  // the second only for functions and the tree
     int64_t counts[SIDE_COUNT];
-    uint32_t id, depth;
+    uint32_t id; // from 1, in the order in which changes are found
+    uint32_t depth;
     bool is_significant;
-    double rank;
+    double rank; // the higher, the more it tells
 };
 
 // All zeros at first, but for the first three.
 struct comparison {
     struct selection *sides[SIDE_COUNT];
-    unsigned aspects;  // a set; 0 for all that both results have, but the tree
+    unsigned aspects;  // a set; 0 for all that both results have, except the tree
     const char *range; // a pattern; if it is not NULL, the whole is the time of such ranges
 
     struct change whole;
@@ -61,7 +66,7 @@ struct comparison {
     warning_vec warnings;
     struct matching matching;
     struct interner keys;
-    id_vec range_changes[SIDE_COUNT]; // by range; 0 for none
+    id_vec range_changes[SIDE_COUNT]; // by range: its change's id, or 0
 };
 
 // Fails, and says why, if the two cannot be compared.
@@ -75,7 +80,7 @@ void comparison_fini(struct comparison *comparison);
 // first of them comes first. Nothing is judged to be noise.
 void comparison_make_of_groups(struct comparison *comparison, struct regrouping_rule rule);
 
-// For the aspects. The change is added if it is new, and is valid until the next call.
+// For the code of the aspects. The change is added if it is new, and is valid until the next call.
 struct change *comparison_find(struct comparison *comparison, struct change_key key);
 // The same for a frame, which gives the key its function and the change its label.
 struct change *comparison_find_frame(struct comparison *comparison, enum side side,

@@ -6,7 +6,7 @@
 #include "common/base/text.h"
 
 // "libgomp-a34b3233.so.1.0.0" is "libgomp", and "_core.cpython-312-x86_64-linux-gnu.so" is "_core".
-static char *lasting_name(const struct result_function *function)
+static char *module_without_version(const struct result_function *function)
 {
     const char *module = function->module;
     if (function->origin == ORIGIN_INTERPRETER && function->kind == FRAME_NATIVE)
@@ -26,7 +26,7 @@ static char *lasting_name(const struct result_function *function)
 
 static struct function_key key_of(struct matching *matching, const struct result_function *function)
 {
-    SCOPED(drop_memory) char *module = lasting_name(function);
+    SCOPED(drop_memory) char *module = module_without_version(function);
     bool is_unnamed = function->kind == FRAME_NATIVE && text_starts_with(function->name, function->module) &&
                       text_starts_with(function->name + strlen(function->module), "+0x");
     return (struct function_key){
@@ -44,14 +44,15 @@ struct pairing {
     const char *modules[SIDE_COUNT];
 };
 
-struct vote {
+// Two modules that may be the same one.
+struct candidate {
     struct pairing pairing;
-    size_t shared;
+    size_t shared; // the number of function names that they have in common
 };
 
-static int compare_votes(const void *left, const void *right)
+static int compare_candidates(const void *left, const void *right)
 {
-    const struct vote *a = left, *b = right;
+    const struct candidate *a = left, *b = right;
     int order = COMPARE(b->shared, a->shared);
     for (enum side side = BASE; !order && side < SIDE_COUNT; side++)
         order = strcmp(a->pairing.modules[side], b->pairing.modules[side]);
@@ -70,11 +71,12 @@ static void find_unmatched(const struct matching *matching, const struct result 
             intern(out, &matching->keys[side].at[i], sizeof(struct function_key), NULL);
 }
 
+// Gives the base's functions the module's new name, pairing first the modules that share the most functions.
 static void pair_modules(struct matching *matching, struct result *const results[SIDE_COUNT])
 {
     enum { MOST_UNMATCHED = 4096 };
     SCOPED(interner_fini) struct interner old = {0}, fresh = {0}, pairings = {0};
-    SCOPED(drop_vec) VEC(struct vote) votes = {0};
+    SCOPED(drop_vec) VEC(struct candidate) candidates = {0};
     find_unmatched(matching, results[BASE], BASE, &old);
     find_unmatched(matching, results[NEW], NEW, &fresh);
     for (size_t i = 0; i < MIN(old.entries.count, MOST_UNMATCHED); i++) {
@@ -83,20 +85,22 @@ static void pair_modules(struct matching *matching, struct result *const results
             if (a->name != b->name)
                 continue;
             struct pairing pairing = {{a->module, b->module}};
-            struct vote *vote = vec_slot(&votes, intern(&pairings, &pairing, sizeof pairing, NULL) - 1);
-            *vote = (struct vote){pairing, vote->shared + 1};
+            struct candidate *candidate =
+                vec_slot(&candidates, intern(&pairings, &pairing, sizeof pairing, NULL) - 1);
+            *candidate = (struct candidate){pairing, candidate->shared + 1};
         }
     }
-    vec_sort(&votes, compare_votes);
+    vec_sort(&candidates, compare_candidates);
     SCOPED(idmap_fini) struct idmap paired = {0};
-    vec_each (vote, &votes) {
-        const char *const *modules = vote->pairing.modules;
+    vec_each (candidate, &candidates) {
+        const char *const *modules = candidate->pairing.modules;
         if (idmap_get(&paired, (uintptr_t)modules[BASE]) || idmap_get(&paired, (uintptr_t)modules[NEW]))
             continue;
         idmap_put(&paired, (uintptr_t)modules[BASE], 1);
         idmap_put(&paired, (uintptr_t)modules[NEW], 1);
         vec_each (key, &matching->keys[BASE])
-            key->module = key->module == modules[BASE] ? modules[NEW] : key->module;
+            if (key->module == modules[BASE])
+                key->module = modules[NEW];
     }
 }
 
@@ -107,7 +111,8 @@ static bool have_nothing_in_common(const struct matching *matching, struct resul
     for (enum side side = BASE; side < SIDE_COUNT; side++) {
         for (size_t i = 0; i < matching->keys[side].count; i++) {
             const struct function_key *key = &matching->keys[side].at[i];
-            if (!is_users(results[side], i) || !(isalpha((unsigned char)*key->name) || *key->name == '_'))
+            bool has_own_name = isalpha((unsigned char)*key->name) || *key->name == '_'; // unlike <module>
+            if (!is_users(results[side], i) || !has_own_name)
                 continue;
             counts[side]++;
             if (side == BASE)
@@ -128,7 +133,7 @@ void matching_init(struct matching *out, struct result *const results[SIDE_COUNT
     out->have_nothing_in_common = have_nothing_in_common(out, results);
 }
 
-// Markers are added to a result as they are needed.
+// A result can gain functions after matching_init, such as "[gc]", so those get their keys here.
 struct function_key matching_key(struct matching *matching, enum side side, const struct result *result,
                                  function_id function)
 {

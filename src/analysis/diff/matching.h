@@ -8,7 +8,7 @@
 
 enum side { BASE, NEW, SIDE_COUNT };
 
-// Has no padding. Equal texts are equal pointers.
+// Equal for the same function in both results. Equal texts are equal pointers. Has no padding.
 struct function_key {
     const char *name, *module;
 };
@@ -25,5 +25,6 @@ struct function_key matching_key(struct matching *matching, enum side side, cons
                                  function_id function);
 void matching_fini(struct matching *matching);
 
-// Native code without symbols has no name that would last, so a library's goes as one.
+// Native code without symbols is named by its address, which changes between builds. So all such code of one
+// library counts as one function.
 #define MATCHING_UNNAMED "[unnamed code]"

@@ -1,18 +1,21 @@
-// Instances of a range may differ by design, as batches of several sizes do. Where both runs have equally
-// many, each is set against its counterpart, and the noise is what is left once all are scaled alike.
+// Lessens the uncertainty of a range's change by comparing it instance by instance. An instance is one run of
+// it.
+//
+// Instances may differ by design, as batches of several sizes do. Where both results have equally many, the
+// Nth of one is compared with the Nth of the other, and the noise is what is left once all are scaled alike.
 #include "analysis/diff/aspects.h"
 
-// With more, their spread is small beside their sum anyway.
+// With more than the most, their spread is small beside their sum anyway.
 enum { FEWEST_TO_PAIR = 5, MOST_TO_PAIR = 10000 };
 
 struct instance {
-    uint32_t change;
+    uint32_t change; // its id
     int64_t start_ns, duration_ns;
 };
 
 struct gathering {
     const struct result *result;
-    const id_vec *changes; // by range
+    const id_vec *changes; // by range: its change's id, or 0
     VEC(struct instance) instances;
 };
 
@@ -45,7 +48,8 @@ static bool gather(struct comparison *comparison, enum side side, struct gatheri
 {
     bool has_any = false;
     vec_each (id, &comparison->range_changes[side]) {
-        *id = *id && can_pair(&comparison->changes.at[*id - 1]) ? *id : 0;
+        if (*id && !can_pair(&comparison->changes.at[*id - 1]))
+            *id = 0;
         has_any |= *id != 0;
     }
     *out = (struct gathering){.result = comparison->sides[side]->result,
@@ -56,17 +60,19 @@ static bool gather(struct comparison *comparison, enum side side, struct gatheri
     return true;
 }
 
-static void narrow(struct comparison *comparison, struct change *change, const struct instance *base,
-                   const struct instance *fresh)
+static void lessen_variance(struct comparison *comparison, struct change *change, const struct instance *base,
+                            const struct instance *fresh)
 {
     struct amount *of = change->total.of;
-    double scale = (double)of[NEW].value / (double)MAX(of[BASE].value, 1), squares = 0;
+    double scale = (double)of[NEW].value / (double)MAX(of[BASE].value, 1);
+    double squares = 0;
     for (int64_t i = 0; i < change->counts[BASE]; i++)
         squares += pow((double)fresh[i].duration_ns - scale * (double)base[i].duration_ns, 2);
     double variances[SIDE_COUNT];
-    for (enum side side = BASE; side < SIDE_COUNT; side++)
-        variances[side] = squares / 2 + timings_variance(&(struct timings){.sum = (double)of[side].value},
-                                                         comparison->sides[side]->result);
+    for (enum side side = BASE; side < SIDE_COUNT; side++) {
+        struct timings without_spread = {.sum = (double)of[side].value};
+        variances[side] = squares / 2 + timings_variance(&without_spread, comparison->sides[side]->result);
+    }
     if (variances[BASE] + variances[NEW] >= of[BASE].variance + of[NEW].variance)
         return;
     for (enum side side = BASE; side < SIDE_COUNT; side++) {
@@ -85,7 +91,7 @@ bool aspects_pair_ranges(struct comparison *comparison, struct error *err)
     for (size_t at = 0; at < count;) {
         struct change *change = &comparison->changes.at[base.instances.at[at].change - 1];
         if (at + (size_t)change->counts[BASE] <= count)
-            narrow(comparison, change, base.instances.at + at, fresh.instances.at + at);
+            lessen_variance(comparison, change, base.instances.at + at, fresh.instances.at + at);
         at += (size_t)change->counts[BASE];
     }
     return true;

@@ -1,4 +1,4 @@
-// The aspects that go by stacks: the whole, functions and the call tree.
+// Compares two results by their stacks: as a whole, by function, and as a call tree.
 //
 // Samples come at even steps, not at random, so a function that runs in long stretches is known to within
 // a sample for each. Its variance is taken from successive differences: half a sample squared whenever one of
@@ -6,13 +6,13 @@
 // binomial variance, which is also the limit: more changes than by chance only show that it is regular.
 #include "analysis/diff/aspects.h"
 
-// One of the changes that a stack counts for. Has no padding.
+// One of the changes that a stack counts for, such as that of a function in it. Has no padding.
 struct member {
     uint32_t change; // 0 for the whole
     uint32_t is_leaf;
 };
 
-// The sums of all stacks that count for the same changes, and so need not be told apart.
+// A family is all the stacks that count for the same changes, its members. They need not be told apart.
 struct family {
     int64_t value;
     double variance, squares; // the second is the sum of its samples' squared values
@@ -30,9 +30,10 @@ struct last_sample {
     int64_t value; // 0 before the first
 };
 
-// What a function's variance from sampling comes from.
+// The two sums from which a change's variance is estimated.
 struct scatter {
-    double differences, squares;
+    double differences; // between neighbouring samples
+    double squares;     // of its own samples' values
 };
 
 struct stack_sums {
@@ -40,10 +41,10 @@ struct stack_sums {
     struct selection *selection;
     enum side side;
     unsigned aspects;
-    id_vec by_stack;
-    struct interner members;
+    id_vec by_stack;         // its family, or 0 until that is known
+    struct interner members; // gives a list of members the id of its family
     VEC(struct family) families;
-    struct idmap by_families;
+    struct idmap by_families; // the index into the next, plus one
     VEC(struct neighbours) neighbours;
     VEC(struct last_sample) last;          // by thread
     VEC(struct scatter) of_total, of_self; // by change
@@ -73,7 +74,7 @@ static uint32_t find_family(struct stack_sums *sums, stack_id stack)
     if (*vec_slot(&sums->by_stack, stack))
         return sums->by_stack.at[stack];
     const frame_vec *frames = selection_frames(sums->selection, stack);
-    size_t count = frames_before_wait(&sums->selection->expander, frames), kept = 0;
+    size_t count = frames_before_wait(&sums->selection->expander, frames);
     SCOPED(drop_vec) VEC(struct member) members = {0};
     vec_push(&members, {0, false});
     for (enum aspect aspect = BY_FUNCTION; aspect < ASPECT_COUNT; aspect++) {
@@ -86,11 +87,12 @@ static uint32_t find_family(struct stack_sums *sums, stack_id stack)
         }
     }
     vec_sort(&members, compare_members);
+    size_t kept = 0;
     vec_each (member, &members) // a recursion counts once
         if (!kept || member->change != members.at[kept - 1].change)
             members.at[kept++] = *member;
     uint32_t family = intern(&sums->members, members.at, kept * sizeof *members.at, NULL);
-    vec_slot(&sums->families, family);
+    vec_slot(&sums->families, family); // adds it if it is new
     sums->by_stack.at[stack] = family;
     return family;
 }
@@ -136,7 +138,8 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     struct timings one = timings_of_wait(selection->result, event);
     struct family *family = family_of(sums, event->stack);
     if (wait_is_parked(selection->result, &facts, (const struct wait_event *)event))
-        family->value -= event->value; // the buckets have all waits
+        family->value -=
+            event->value; // the buckets include the waits of idle threads, which are not compared
     else
         timings_add(&family->waits, &one);
 }
@@ -153,7 +156,7 @@ static struct members members_of(const struct stack_sums *sums, uint32_t family)
     return (struct members){found.bytes, (const struct member *)found.bytes + found.size / sizeof none};
 }
 
-// With --range the whole is something else.
+// The id 0 is the whole, except with --range, where the whole is the range's time.
 static void add_to(const struct stack_sums *sums, uint32_t id, struct amount total, struct amount self)
 {
     struct comparison *comparison = sums->comparison;
@@ -166,13 +169,31 @@ static void add_to(const struct stack_sums *sums, uint32_t id, struct amount tot
     change->self.of[sums->side].variance += self.variance;
 }
 
+// Adds a family's sums to each of its members.
+static void add_family(struct stack_sums *sums, uint32_t id)
+{
+    const struct family *family = &sums->families.at[id];
+    double variance = family->variance + timings_variance(&family->waits, sums->selection->result);
+    struct amount amount = {family->value, variance};
+    struct members members = members_of(sums, id);
+    for (const struct member *member = members.at; member < members.end; member++) {
+        add_to(sums, member->change, amount, member->is_leaf ? amount : (struct amount){0});
+        vec_slot(&sums->of_total, member->change)->squares += family->squares;
+        vec_slot(&sums->of_self, member->change)->squares += member->is_leaf ? family->squares : 0;
+    }
+}
+
+// Both lists of members are sorted. A change that only one of them has gets the variance.
 static void add_difference(struct stack_sums *sums, const struct neighbours *neighbours)
 {
-    struct members a = members_of(sums, neighbours->families[0]),
-                   b = members_of(sums, neighbours->families[1]);
+    struct members a = members_of(sums, neighbours->families[0]);
+    struct members b = members_of(sums, neighbours->families[1]);
     while (a.at < a.end || b.at < b.end) {
-        uint32_t id = MIN(a.at < a.end ? a.at->change : UINT32_MAX, b.at < b.end ? b.at->change : UINT32_MAX);
-        bool in_a = a.at < a.end && a.at->change == id, in_b = b.at < b.end && b.at->change == id;
+        uint32_t next_of_a = a.at < a.end ? a.at->change : UINT32_MAX;
+        uint32_t next_of_b = b.at < b.end ? b.at->change : UINT32_MAX;
+        uint32_t id = MIN(next_of_a, next_of_b);
+        bool in_a = a.at < a.end && next_of_a == id;
+        bool in_b = b.at < b.end && next_of_b == id;
         bool leaf_differs = (in_a && a.at->is_leaf) != (in_b && b.at->is_leaf);
         vec_slot(&sums->of_total, id)->differences += in_a != in_b ? neighbours->variance : 0;
         vec_slot(&sums->of_self, id)->differences += leaf_differs ? neighbours->variance : 0;
@@ -189,7 +210,7 @@ static struct amount noise_of(const struct stack_sums *sums, const struct scatte
 
 // A run's two ends fall between samples. And any function may have its share of the time that no sample
 // covers.
-static void add_edges(const struct selection *selection, struct amount *amount, bool is_whole)
+static void add_run_uncertainty(const struct selection *selection, struct amount *amount, bool is_whole)
 {
     const struct totals *totals = &selection->totals;
     double interval_ns = (double)selection->result->interval_ns;
@@ -200,17 +221,17 @@ static void add_edges(const struct selection *selection, struct amount *amount, 
     amount->variance += interval_ns * interval_ns + missing_ns * missing_ns / 9;
 }
 
-void aspects_add_edges(struct comparison *comparison, enum side side)
+void aspects_add_run_uncertainty(struct comparison *comparison, enum side side)
 {
     const struct selection *selection = comparison->sides[side];
     if (!(selection_kinds_of_metric(selection) & CPU_EVENTS))
         return;
     if (!comparison->range)
-        add_edges(selection, &comparison->whole.total.of[side], true);
+        add_run_uncertainty(selection, &comparison->whole.total.of[side], true);
     vec_each (change, &comparison->changes) {
         if (change->key.aspect == BY_FUNCTION || change->key.aspect == BY_TREE) {
-            add_edges(selection, &change->total.of[side], false);
-            add_edges(selection, &change->self.of[side], false);
+            add_run_uncertainty(selection, &change->total.of[side], false);
+            add_run_uncertainty(selection, &change->self.of[side], false);
         }
     }
 }
@@ -236,16 +257,8 @@ bool aspects_add_stacks(struct comparison *comparison, enum side side, unsigned 
     if (!selection_scan_whole(selection, kinds & 1U << EVENT_SAMPLE, add_sample, &sums, err) ||
         !selection_scan(selection, kinds & WAIT_EVENTS, add_wait, &sums, err))
         return false;
-    for (uint32_t id = 1; id < sums.families.count; id++) {
-        const struct family *family = &sums.families.at[id];
-        struct amount amount = {family->value,
-                                family->variance + timings_variance(&family->waits, selection->result)};
-        for (struct members members = members_of(&sums, id); members.at < members.end; members.at++) {
-            add_to(&sums, members.at->change, amount, members.at->is_leaf ? amount : (struct amount){0});
-            vec_slot(&sums.of_total, members.at->change)->squares += family->squares;
-            vec_slot(&sums.of_self, members.at->change)->squares += members.at->is_leaf ? family->squares : 0;
-        }
-    }
+    for (uint32_t id = 1; id < sums.families.count; id++)
+        add_family(&sums, id);
     vec_each (neighbours, &sums.neighbours)
         add_difference(&sums, neighbours);
     for (uint32_t id = 0; id < sums.of_total.count; id++)

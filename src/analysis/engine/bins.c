@@ -4,7 +4,8 @@
 
 enum { USUAL_BINS = 60 };
 
-// A round width that gives enough samples to a bin.
+// The narrowest width of 1, 2 or 5 times a power of ten that gives at most USUAL_BINS, with five samples
+// each.
 static int64_t usual_bin_ns(const struct selection *selection)
 {
     int64_t least_ns = MAX((selection->totals.to_ns - selection->totals.from_ns) / USUAL_BINS,

@@ -4,7 +4,8 @@
 
 void cumulative_cut(struct table *table, size_t column, double percent, int64_t unit)
 {
-    size_t old_width = table->columns.count - 1, kept = 0;
+    size_t old_width = table->columns.count - 1;
+    size_t kept = 0;
     table_order(table, column, true);
     int64_t whole = 0, sum = 0;
     vec_each (row, &table->rows)

@@ -6,13 +6,13 @@
 
 struct thread_key filter_thread_key(const struct result *result, thread_id thread, enum key key)
 {
-    const struct result_thread *its = &result->threads.at[thread];
-    const struct result_process *process = &result->processes.at[its->process];
+    const struct result_thread *own = &result->threads.at[thread];
+    const struct result_process *process = &result->processes.at[own->process];
     switch (key) {
     case KEY_THREAD:
-        return (struct thread_key){.text = its->name};
+        return (struct thread_key){.text = own->name};
     case KEY_TID:
-        return (struct thread_key){.number = its->tid};
+        return (struct thread_key){.number = own->tid};
     case KEY_PROCESS:
         return (struct thread_key){.text = process->name};
     case KEY_PID:

@@ -16,8 +16,9 @@ void frame_expander_init(struct frame_expander *expander, struct result *result,
     expander->interpreter = result_marker(result, "[interpreter]");
     expander->native_thread = result_marker(result, "[native thread]");
     expander->library_code = result_marker(result, "[outside user code]");
+    static const char *const wait_markers[WAIT_KIND_COUNT] = MARKERS_OF_WAITS;
     for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
-        expander->waits[kind] = result_marker(result, (const char *[])MARKERS_OF_WAITS[kind]);
+        expander->waits[kind] = result_marker(result, wait_markers[kind]);
 }
 
 size_t frames_before_wait(const struct frame_expander *expander, const frame_vec *frames)
@@ -75,9 +76,9 @@ stack_id frames_place_in_ranges(struct frame_expander *expander, stack_id stack,
 static struct placed_stack unwrap(const struct frame_expander *expander, stack_id stack)
 {
     uint32_t stored = (uint32_t)expander->result->stacks.count;
-    return stack < stored
-               ? (struct placed_stack){stack, 0}
-               : *(const struct placed_stack *)interned_at(&expander->placed, stack - stored + 1).bytes;
+    if (stack < stored)
+        return (struct placed_stack){stack, 0};
+    return *(const struct placed_stack *)interned_at(&expander->placed, stack - stored + 1).bytes;
 }
 
 stack_id frames_stored_stack(const struct frame_expander *expander, stack_id stack)
@@ -89,7 +90,8 @@ static void reverse(struct result_frame *first, struct result_frame *end)
 {
     for (; end - first > 1; first++) {
         struct result_frame swapped = *first;
-        *first = *--end;
+        end--;
+        *first = *end;
         *end = swapped;
     }
 }
@@ -113,7 +115,8 @@ static bool ends_in_python(const struct frame_expander *expander, stack_id stack
     return frame && frame_function(result, frame)->kind == FRAME_PYTHON;
 }
 
-// An eval frame is stored on the leaf side of the Python frames that it runs, and is shown as their caller.
+// An eval frame is a native frame of the interpreter's loop.
+// It is stored on the leaf side of the Python frames that it runs, and is shown as their caller.
 // The functions that are inlined into it work for the innermost Python frame, so they stay where they are.
 static void expand_all(const struct frame_expander *expander, stack_id stack, frame_vec *out)
 {
@@ -215,8 +218,10 @@ static void expand_stored(const struct frame_expander *expander, stack_id stack,
                           frame_vec *out)
 {
     expand_all(expander, stack, out);
-    bool in_interpreter = false, after_user = false;
-    size_t start = count_start_frames(expander->result, out, &in_interpreter), kept = 0;
+    bool in_interpreter = false;
+    size_t start = count_start_frames(expander->result, out, &in_interpreter);
+    bool after_user = false; // the last frame that was kept is of the user's own code
+    size_t kept = 0;
     for (size_t i = mode == FRAMES_NATIVE || mode == FRAMES_ALL ? 0 : start; i < out->count; i++) {
         if (mode == FRAMES_MIXED && kept &&
             is_named_by_caller(expander->result, &out->at[i], &out->at[kept - 1]))
@@ -227,33 +232,36 @@ static void expand_stored(const struct frame_expander *expander, stack_id stack,
         }
     }
     out->count = kept;
-    if (kept == 0) {
-        bool users_only = mode == FRAMES_USER || mode == FRAMES_USER_PLUS_ONE;
-        vec_push(out, {.function = users_only       ? expander->library_code
-                                   : in_interpreter ? expander->interpreter
-                                                    : expander->native_thread});
-    }
+    if (kept)
+        return;
+    // A marker says why nothing is left.
+    function_id marker = in_interpreter ? expander->interpreter : expander->native_thread;
+    if (mode == FRAMES_USER || mode == FRAMES_USER_PLUS_ONE)
+        marker = expander->library_code;
+    vec_push(out, {.function = marker});
 }
 
 void shown_stacks_fini(struct shown_stacks *shown)
 {
     interner_fini(&shown->frames);
-    for (size_t i = 0; i < 2 * FRAMES_MODE_COUNT; i++) {
-        struct shown_in_mode *its = &shown->of[i / 2][i % 2];
-        vec_fini(&its->frames);
-        vec_fini(&its->alike);
-        idmap_fini(&its->first_alike);
+    for (enum frames_mode mode = 0; mode < FRAMES_MODE_COUNT; mode++) {
+        for (int no_inline = 0; no_inline <= 1; no_inline++) {
+            struct shown_in_mode *cache = &shown->of[mode][no_inline];
+            vec_fini(&cache->frames);
+            vec_fini(&cache->alike);
+            idmap_fini(&cache->first_alike);
+        }
     }
 }
 
-// Caches the frames of a stack, and returns their id. It may overwrite `room`.
-static uint32_t remember(const struct frame_expander *expander, stack_id stack, enum frames_mode mode,
-                         frame_vec *room)
+// Caches the frames of a stack, and returns their id. It may overwrite `scratch`.
+static uint32_t find_cached(const struct frame_expander *expander, stack_id stack, enum frames_mode mode,
+                            frame_vec *scratch)
 {
     uint32_t *id = vec_slot(&expander->shown->of[mode][expander->no_inline].frames, stack);
     if (!*id) {
-        expand_stored(expander, stack, mode, room);
-        *id = intern(&expander->shown->frames, room->at, room->count * sizeof *room->at, NULL);
+        expand_stored(expander, stack, mode, scratch);
+        *id = intern(&expander->shown->frames, scratch->at, scratch->count * sizeof *scratch->at, NULL);
     }
     return *id;
 }
@@ -265,9 +273,9 @@ stack_id frames_alike(const struct frame_expander *expander, stack_id stack, enu
     struct shown_in_mode *shown = &expander->shown->of[mode][expander->no_inline];
     uint32_t *alike = vec_slot(&shown->alike, stack);
     if (!*alike) {
-        SCOPED(drop_vec) frame_vec room = {0};
-        uint64_t mixed_id = remember(expander, stack, FRAMES_MIXED, &room);
-        uint64_t key = mixed_id << 32 | remember(expander, stack, mode, &room);
+        SCOPED(drop_vec) frame_vec scratch = {0};
+        uint64_t mixed_id = find_cached(expander, stack, FRAMES_MIXED, &scratch);
+        uint64_t key = mixed_id << 32 | find_cached(expander, stack, mode, &scratch);
         *alike = idmap_get(&shown->first_alike, key);
         if (!*alike) {
             *alike = stack + 1; // because 0 means that it is not known yet
@@ -283,7 +291,7 @@ void frames_expand(const struct frame_expander *expander, stack_id stack, enum f
     struct placed_stack placed = unwrap(expander, stack);
     if (expander->shown) {
         struct interned frames =
-            interned_at(&expander->shown->frames, remember(expander, placed.stack, mode, out));
+            interned_at(&expander->shown->frames, find_cached(expander, placed.stack, mode, out));
         out->count = frames.size / sizeof *out->at;
         vec_reserve(out, out->count);
         memcpy(out->at, frames.bytes, frames.size);

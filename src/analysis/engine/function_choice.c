@@ -15,9 +15,9 @@ bool function_choice(const struct selection *selection, bool **chosen, struct er
         bool any = false;
         for (size_t i = 1; i < result->functions.count; i++) {
             const struct result_function *function = &result->functions.at[i];
-            (*chosen)[i] =
-                text_matches(pattern, function->name) &&
-                (!query->file || query_path_matches(query->file, result->files.at[function->file]));
+            const char *file = result->files.at[function->file];
+            (*chosen)[i] = text_matches(pattern, function->name) &&
+                           (!query->file || query_path_matches(query->file, file));
             any |= (*chosen)[i];
         }
         if (any)

@@ -43,7 +43,8 @@ static void group_threads(struct groups *groups)
     SCOPED(interner_fini) struct interner distinct_values = {0};
     SCOPED(drop_vec) id_vec first_threads = {0}; // by the id of their values
     for (thread_id thread = 0; thread < groups->result->threads.count; thread++) {
-        uint32_t representative = 0, id_of_group = 0;
+        thread_id representative = 0;
+        uint32_t id_of_group = 0;
         if (thread && filter_keeps_thread(groups->filter->query, groups->result, thread)) {
             struct thread_values values = values_of_thread(groups, thread);
             uint32_t values_id = intern(&distinct_values, &values, sizeof values, NULL);
@@ -121,7 +122,7 @@ group_id groups_of_event(struct groups *groups, const struct event *event)
     struct group_key key = {.thread = groups->representatives.at[event->thread]};
     int64_t time_ns = event_moment_ns(event);
     // From the innermost range outwards: the first that has a value for a key gives it.
-    for (uint32_t id = (context_id)event->context; id; id = result->contexts.at[id].parent) {
+    for (context_id id = (context_id)event->context; id; id = result->contexts.at[id].parent) {
         const struct result_context *context = &result->contexts.at[id];
         if (!range_filter_keeps_domain(groups->filter, context->range))
             continue;

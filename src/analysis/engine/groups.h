@@ -1,9 +1,13 @@
-// The groups of --group-by, as far as its keys are not a frame's. Without such keys there is one.
+// Sorts events into the groups of --group-by, by its keys of threads and of ranges. Without such keys there
+// is one group. Keys of frames, such as `function`, are left to each view.
+//
+// The key `range` is the innermost range around an event on its own thread, and `during` is the range that
+// was open at that time on any thread. An instance is one run of a range.
 #pragma once
 #include "analysis/engine/range_filter.h"
 #include "analysis/engine/table.h"
 
-// What the keys do not cover is 0. Has no padding.
+// The values that make a group. What the keys do not cover is 0. Has no padding, so that it can be hashed.
 struct group_key {
     wide_thread_id thread; // the first of those that the keys cannot tell apart
     const char *range, *domain, *during, *payload;
@@ -47,6 +51,6 @@ group_id groups_of_range(struct groups *groups, const struct range_event *range)
 // Gives each group the number `ranks[its number]`.
 void groups_renumber(struct groups *groups, const uint32_t *ranks);
 
-// A column for each key that is not in `omitted`, and the internal "group", which joins their values.
+// A column for each key that is not in `omitted`, and the internal column "group", which joins their values.
 void groups_add_columns(const struct groups *groups, unsigned omitted, struct table *table);
 void groups_put(const struct groups *groups, unsigned omitted, struct table *table, group_id group);

@@ -61,7 +61,9 @@ static int compare_changes(const void *left, const void *right)
 
 void levels_seal(struct levels *levels, const struct result *result)
 {
-    vec_each (part, &levels->parts) { // a change at its very end still counts
+    vec_each (
+        part,
+        &levels->parts) { // it drops just after its process ends, so that a change at the very end counts
         struct level_change last = levels->changes.at[part->last];
         vec_push(&levels->changes, {MAX(result->processes.at[part->process].end_ns, last.time_ns) + 1,
                                     -part->bytes, last.series});
@@ -79,7 +81,7 @@ void levels_fini(struct levels *levels)
 void levels_each(const struct levels *levels, const struct selection *selection,
                  void (*visit)(void *context, struct level level), void *context)
 {
-    int64_t sum = 0; // each series' changes add up to nothing
+    int64_t sum = 0; // is 0 again at the end of each series
     for (size_t i = 0; i + 1 < levels->changes.count; i++) {
         const struct level_change *change = &levels->changes.at[i];
         sum += change->bytes;
@@ -93,7 +95,8 @@ void levels_each(const struct levels *levels, const struct selection *selection,
 static void keep_highest(void *context, struct level level)
 {
     struct level *highest = context;
-    *highest = level.bytes > highest->bytes ? level : *highest;
+    if (level.bytes > highest->bytes)
+        *highest = level;
 }
 
 struct level levels_highest(const struct levels *levels, const struct selection *selection)

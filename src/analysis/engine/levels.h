@@ -1,4 +1,6 @@
-// Sizes over time, such as that of the heap or the resident one, summed over processes. All zeros is none.
+// Follows a size over time, such as that of the heap or the resident size, summed over processes. A level is
+// a stretch of time in which the size stayed the same. Several series can be followed at once, such as one
+// for each group.
 #pragma once
 #include "analysis/engine/selection.h"
 
@@ -7,22 +9,23 @@ struct level_change {
     uint32_t series;
 };
 
+// All zeros is an empty one.
 struct levels {
     VEC(struct level_change) changes;
-    struct idmap places;
-    VEC(struct level_part {
+    struct idmap places;    // by process and series: the index into `parts` plus one
+    VEC(struct level_part { // what one process adds to one series
         process_id process;
-        size_t last; // of its changes
-        int64_t bytes;
+        size_t last;   // the index of its latest change
+        int64_t bytes; // its size after that
     }) parts;
 };
 
-// A process's changes must come in their order. What it has at its end goes with it.
+// A process's changes must come in the order of time. What it still has when it ends is taken off then.
 void levels_change(struct levels *levels, process_id process, struct level_change change);
-// Adds the readings of one kind: as a series for each group, or as one.
+// Adds the sizes that events of that kind report: as a series for each group, or as one.
 MUST_USE bool levels_read(struct levels *levels, struct selection *selection, enum event_kind kind,
                           bool by_group, struct error *err);
-// After the last change, and before any look-up.
+// Call this after the last change, and before any of the functions below.
 void levels_seal(struct levels *levels, const struct result *result);
 void levels_fini(struct levels *levels);
 
@@ -34,10 +37,10 @@ struct level {
 // Calls `visit` for each stretch of the selected span in which a series stayed the same, and above 0.
 void levels_each(const struct levels *levels, const struct selection *selection,
                  void (*visit)(void *context, struct level level), void *context);
-// The first of the highest; all zeros if there is none.
+// The earliest of the highest levels; all zeros if there is none.
 struct level levels_highest(const struct levels *levels, const struct selection *selection);
-// The same for the difference of two that have one series each.
+// The same for `levels` less `part`. Each must have just one series.
 struct level levels_highest_without(const struct levels *levels, const struct levels *part,
                                     const struct selection *selection);
-// Of all series together.
+// The size at that time, of all series together.
 int64_t levels_at(const struct levels *levels, int64_t time_ns);

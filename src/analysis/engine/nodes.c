@@ -16,6 +16,7 @@ uint64_t node_below(uint64_t parent, const struct frame_label *label)
     return hash_word(hash_word(0, parent), hash_label(label));
 }
 
+// hash_label, with a cache.
 static uint64_t hash_frame(struct selection *selection, const struct result_frame *frame,
                            const struct frame_label *label)
 {
@@ -33,18 +34,19 @@ static uint64_t hash_frame(struct selection *selection, const struct result_fram
 bool node_is_on(struct selection *selection, const frame_vec *frames, group_id group, enum anchor anchor,
                 size_t *steps)
 {
-    uint64_t wanted = selection->query->node, node = node_of_group(group);
+    uint64_t wanted = selection->query->node;
+    uint64_t node = node_of_group(group);
     struct frame_label above = {0};
     for (*steps = 0; wanted && *steps < frames->count; ++*steps) {
-        const struct result_frame *frame =
-            &frames->at[anchor == ANCHOR_LEAF ? frames->count - 1 - *steps : *steps];
+        size_t index = anchor == ANCHOR_LEAF ? frames->count - 1 - *steps : *steps;
+        const struct result_frame *frame = &frames->at[index];
         struct frame_label label = frame_label(selection->result, frame, selection->query->group_by);
         if (node_goes_on(&label, &above))
             continue;
         if (node == wanted)
             break;
-        node = hash_word(hash_word(0, anchor == ANCHOR_ANYWHERE ? node_of_group(group) : node),
-                         hash_frame(selection, frame, &label));
+        uint64_t parent = anchor == ANCHOR_ANYWHERE ? node_of_group(group) : node;
+        node = hash_word(hash_word(0, parent), hash_frame(selection, frame, &label)); // as node_below does
         above = label;
     }
     return !wanted || node == wanted;

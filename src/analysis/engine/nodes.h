@@ -3,15 +3,17 @@
 #pragma once
 #include "analysis/engine/selection.h"
 
-// What stands above the roots of a group.
+// The parent of a group's roots.
 static inline uint64_t node_of_group(group_id group)
 {
     return group + UINT64_C(1);
 }
 
+// The child of `parent` that has that label.
 uint64_t node_below(uint64_t parent, const struct frame_label *label);
 
-// By module or by file, calls that stay inside one make a single node.
+// Whether a frame belongs to the same node as the one above it. In a tree by module or by file, calls that
+// stay inside one make a single node.
 static inline bool node_goes_on(const struct frame_label *label, const struct frame_label *above)
 {
     return !*label->function && memcmp(label, above, sizeof *label) == 0;

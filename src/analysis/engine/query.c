@@ -24,21 +24,28 @@ static bool find_key(const char *text, size_t length, size_t *key, struct error 
     return choice_find(CHOICES(key_names, KEY_COUNT), "key", name, key, err);
 }
 
+static bool check_pattern(enum key key, const char *pattern, struct error *err)
+{
+    size_t kind;
+    if (key == KEY_KIND && !strpbrk(pattern, "*?"))
+        return choice_find(CHOICES(frame_kind_names, FRAME_KIND_COUNT), "kind", pattern, &kind, err);
+    bool is_numeric = key == KEY_LINE || key == KEY_TID || key == KEY_PID || key == KEY_RANK;
+    if (is_numeric && pattern[strspn(pattern, "0123456789*?")])
+        return error_wrong_call(err, "the filter on %s needs a number, not '%s'", key_names[key], pattern);
+    return true;
+}
+
 bool query_add_filter(struct query *query, const char *text, struct error *err)
 {
     const char *equals = strchr(text, '=');
     if (!equals)
         return error_wrong_call(err, "the filter '%s' needs the form KEY=VALUE or KEY!=VALUE", text);
     bool negated = equals > text && equals[-1] == '!';
+    size_t key_length = (size_t)(equals - text) - (negated ? 1 : 0);
     const char *pattern = equals + 1;
-    size_t key, kind;
-    if (!find_key(text, (size_t)(equals - text) - negated, &key, err) ||
-        (key == KEY_KIND && !strpbrk(pattern, "*?") &&
-         !choice_find(CHOICES(frame_kind_names, FRAME_KIND_COUNT), "kind", pattern, &kind, err)))
+    size_t key;
+    if (!find_key(text, key_length, &key, err) || !check_pattern(key, pattern, err))
         return false;
-    bool numeric = key == KEY_LINE || key == KEY_TID || key == KEY_PID || key == KEY_RANK;
-    if (numeric && pattern[strspn(pattern, "0123456789*?")])
-        return error_wrong_call(err, "the filter on %s needs a number, not '%s'", key_names[key], pattern);
     vec_push(&query->filters, {key, negated, pattern});
     return true;
 }
@@ -46,7 +53,8 @@ bool query_add_filter(struct query *query, const char *text, struct error *err)
 bool query_add_groups(struct query *query, const char *text, struct error *err)
 {
     for (;; text++) {
-        size_t length = strcspn(text, ","), key;
+        size_t length = strcspn(text, ",");
+        size_t key;
         if (!find_key(text, length, &key, err))
             return false;
         query->group_by |= 1U << key;
@@ -80,19 +88,27 @@ static bool parse_end(const char *text, size_t length, int64_t *time_ns)
     if (length == 0)
         return true;
     struct error ignored;
-    SCOPED(drop_memory)
-    char *with_unit =
-        alloc_printf("%.*s%s", (int)length, text, strspn(text, "0123456789.") >= length ? "s" : "");
+    bool lacks_unit = strspn(text, "0123456789.") >= length;
+    SCOPED(drop_memory) char *with_unit = alloc_printf("%.*s%s", (int)length, text, lacks_unit ? "s" : "");
     return units_parse_time(with_unit, time_ns, &ignored);
 }
 
+static bool parse_span(const char *span, int64_t *from_ns, int64_t *to_ns)
+{
+    const char *colon = strchr(span, ':');
+    return colon && parse_end(span, (size_t)(colon - span), from_ns) &&
+           parse_end(colon + 1, strlen(colon + 1), to_ns);
+}
+
+// --from or --to, which may be NULL.
 static bool parse_clock_end(const char *text, int64_t start_unix_ns, int64_t *time_ns, struct error *err)
 {
+    if (!text)
+        return true;
     int64_t unix_ns;
-    if (text && !units_parse_clock_time(text, start_unix_ns, &unix_ns, err))
+    if (!units_parse_clock_time(text, start_unix_ns, &unix_ns, err))
         return false;
-    if (text)
-        *time_ns = unix_ns - start_unix_ns;
+    *time_ns = unix_ns - start_unix_ns;
     return true;
 }
 
@@ -102,9 +118,8 @@ bool query_time_span(const struct query *query, int64_t start_unix_ns, int64_t *
     *from_ns = 0;
     *to_ns = INT64_MAX;
     int64_t clock_from_ns = 0, clock_to_ns = INT64_MAX;
-    const char *span = query->time_span, *colon = span ? strchr(span, ':') : NULL;
-    if (span && !(colon && parse_end(span, (size_t)(colon - span), from_ns) &&
-                  parse_end(colon + 1, strlen(colon + 1), to_ns)))
+    const char *span = query->time_span;
+    if (span && !parse_span(span, from_ns, to_ns))
         return error_wrong_call(err, "--time needs FROM:TO in seconds, such as 2:10.5 or 30:, not '%s'",
                                 span);
     if (!parse_clock_end(query->from, start_unix_ns, &clock_from_ns, err) ||

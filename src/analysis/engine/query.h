@@ -1,9 +1,10 @@
-// What the user asks of a result: which events, cut how, with which frames.
+// What the user asks of a result: which events to keep, how to group them, and which frames to show.
 #pragma once
 #include "analysis/engine/custom_keys.h"
 #include "common/base/choice.h"
 #include "common/base/vec.h"
 
+// The keys of --filter and --group-by.
 enum key {
     // Of a frame.
     KEY_FUNCTION,
@@ -26,13 +27,14 @@ enum key {
     KEY_COUNT,
 };
 
-// As sets.
+// Sets of keys, in which bit N stands for the key N.
 enum {
     FRAME_KEYS = (1 << KEY_THREAD) - 1,
     THREAD_KEYS = (1 << KEY_RANGE) - (1 << KEY_THREAD),
     RANGE_KEYS = (1 << KEY_COUNT) - (1 << KEY_RANGE),
 };
 
+// The choices of --frames.
 enum frames_mode {
     FRAMES_MIXED,
     FRAMES_PYTHON,
@@ -43,6 +45,7 @@ enum frames_mode {
     FRAMES_MODE_COUNT
 };
 
+// The choices of --metric.
 enum metric {
     METRIC_CPU,
     METRIC_WALL,
@@ -63,7 +66,7 @@ enum metric {
     METRIC_COUNT
 };
 
-// The others are for the timeline only.
+// The metrics without stacks are for the timeline only.
 static inline bool metric_has_stacks(enum metric metric)
 {
     return metric < METRIC_HEAP;
@@ -101,7 +104,7 @@ struct query {
     const char *function, *file;
     const char *sort;
     int64_t bin_ns;
-    const char *range; // that outliers is about
+    const char *range; // the one that the outliers view is about
     int64_t slowest, slower_than_ns;
 
     // For VTune's reports, which show several metrics side by side and have keys of their own.
@@ -113,11 +116,11 @@ struct query {
     // For the viewer, which asks for a little at a time.
     uint64_t node; // trees have only what is below it, and stacks those that pass through it; see nodes.h
     enum anchor anchor;
-    const char *through, *through_file; // stacks are only those with such a function; both may be NULL
+    const char *through, *through_file; // keeps only the stacks with such a function; both may be NULL
     int64_t levels;                     // of a tree; 0 for all
-    bool skips_ranges;                  // in the summary
+    bool skips_ranges;                  // the summary leaves out its findings about ranges
     bool skips_sums;                    // a selection gets no buckets and no totals of time
-    struct shown_stacks *shown_stacks;  // to keep them in, or NULL; see frames.h
+    struct shown_stacks *shown_stacks;  // a cache of expanded stacks, or NULL; see frames.h
 };
 
 // "KEY=VALUE" or "KEY!=VALUE"

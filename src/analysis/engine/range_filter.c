@@ -2,14 +2,15 @@
 
 #include "common/base/text.h"
 
+// What the filters say about a range's name and domain.
 enum trait {
-    NAMED = 1, // by range= and domain= together
-    BANNED = 2,
-    IN_DOMAIN = 4,
-    DURING = 8,
-    NOT_DURING = 16,
-    ANY = 32,
-    NOT_IN_DOMAIN = 64,
+    NAMED = 1,          // range= and domain= both match it, as far as they are given
+    BANNED = 2,         // range!= matches it
+    IN_DOMAIN = 4,      // domain= matches it, or is not given
+    DURING = 8,         // during= matches it
+    NOT_DURING = 16,    // during!= matches it
+    ANY = 32,           // every range has this
+    NOT_IN_DOMAIN = 64, // domain!= matches it
 };
 
 enum { MOST_TASKS_DEEP = 8 };
@@ -19,7 +20,7 @@ struct match {
     bool asked, wanted, banned;
 };
 
-static void weigh(struct match *match, const struct filter *filter, bool matches)
+static void add_to_match(struct match *match, const struct filter *filter, bool matches)
 {
     match->asked |= !filter->negated;
     if (filter->negated)
@@ -31,20 +32,25 @@ static void weigh(struct match *match, const struct filter *filter, bool matches
 static struct match match_name(const struct query *query, enum key key, const struct result_range *range)
 {
     struct match match = {0};
-    vec_each (filter, &query->filters)
-        if (filter->key == key)
-            weigh(&match, filter,
-                  key == KEY_DOMAIN ? text_matches(filter->pattern, range->domain)
-                                    : text_matches_range(filter->pattern, range->domain, range->name));
+    vec_each (filter, &query->filters) {
+        if (filter->key != key)
+            continue;
+        bool matches = key == KEY_DOMAIN ? text_matches(filter->pattern, range->domain)
+                                         : text_matches_range(filter->pattern, range->domain, range->name);
+        add_to_match(&match, filter, matches);
+    }
     return match;
 }
 
+// `json` is the payload. A double also matches by given value, and a text matches without given quotes.
 static bool payload_matches(const char *pattern, const struct range_event *range, buffer *json)
 {
-    char *end;
-    if (range->payload_type == PAYLOAD_DOUBLE &&
-        strtod(pattern, &end) == double_from_bits((uint64_t)range->payload) && *pattern && !*end)
-        return true;
+    if (range->payload_type == PAYLOAD_DOUBLE) {
+        char *end;
+        double number = strtod(pattern, &end);
+        if (*pattern && !*end && number == double_from_bits((uint64_t)range->payload))
+            return true;
+    }
     if (json->count < 2 || json->at[0] != '"')
         return text_matches(pattern, json->at);
     json->at[json->count - 1] = '\0';
@@ -65,9 +71,9 @@ static struct match match_payload(const struct range_filter *filter, const struc
         return match;
     SCOPED(drop_vec) buffer json = {0};
     result_add_payload(filter->result, range->payload_type, range->payload, &json);
-    vec_each (its, &filter->query->filters)
-        if (its->key == KEY_PAYLOAD)
-            weigh(&match, its, payload_matches(its->pattern, range, &json));
+    vec_each (given, &filter->query->filters)
+        if (given->key == KEY_PAYLOAD)
+            add_to_match(&match, given, payload_matches(given->pattern, range, &json));
     return match;
 }
 
@@ -75,23 +81,29 @@ static void find_traits(struct range_filter *filter)
 {
     const struct result *result = filter->result;
     vec_each (range, &result->ranges) {
-        struct match name = match_name(filter->query, KEY_RANGE, range),
-                     domain = match_name(filter->query, KEY_DOMAIN, range),
-                     during = match_name(filter->query, KEY_DURING, range);
+        struct match name = match_name(filter->query, KEY_RANGE, range);
+        struct match domain = match_name(filter->query, KEY_DOMAIN, range);
+        struct match during = match_name(filter->query, KEY_DURING, range);
         bool in_domain = !domain.asked || domain.wanted;
-        unsigned traits = ANY | (in_domain && (!name.asked || name.wanted) ? NAMED : 0) |
-                          (name.banned ? BANNED : 0) | (in_domain ? IN_DOMAIN : 0) |
-                          (domain.banned ? NOT_IN_DOMAIN : 0) | (during.wanted ? DURING : 0) |
-                          (during.banned ? NOT_DURING : 0);
-        vec_push(&filter->traits, (uint16_t)(range == result->ranges.at ? 0 : traits));
+        bool has_name = !name.asked || name.wanted;
+        unsigned traits = ANY;
+        traits |= in_domain && has_name ? NAMED : 0;
+        traits |= name.banned ? BANNED : 0;
+        traits |= in_domain ? IN_DOMAIN : 0;
+        traits |= domain.banned ? NOT_IN_DOMAIN : 0;
+        traits |= during.wanted ? DURING : 0;
+        traits |= during.banned ? NOT_DURING : 0;
+        bool is_none = range == result->ranges.at; // the range 0
+        vec_push(&filter->traits, (uint16_t)(is_none ? 0 : traits));
         filter->asks_for_range = name.asked || domain.asked;
         filter->named.is_asked = name.asked;
         filter->during.is_asked = during.asked;
     }
-    vec_each (path, &result->paths)
-        vec_push(&filter->path_traits, (uint16_t)(path->range ? filter->path_traits.at[path->parent] |
-                                                                    filter->traits.at[path->range]
-                                                              : 0));
+    vec_each (path, &result->paths) {
+        unsigned traits =
+            path->range ? filter->path_traits.at[path->parent] | filter->traits.at[path->range] : 0;
+        vec_push(&filter->path_traits, (uint16_t)traits);
+    }
 }
 
 static void find_payload_targets(void *context, const struct range_event *range)
@@ -107,11 +119,13 @@ static void add_span(span_set *spans, int64_t key, const struct range_event *ran
         spans_add(spans, key, range->time_ns, range->time_ns + range->duration_ns, 0);
 }
 
+// Whether payload= is about the ranges around an event, and not only about those of during=.
 static bool picks_by_owner(const struct range_filter *filter)
 {
     return filter->payload_targets & (NAMED | ANY);
 }
 
+// Notes the times of the instances that during= and payload= are about.
 static void find_instances(void *context, const struct range_event *range)
 {
     struct range_filter *filter = context;
@@ -144,13 +158,14 @@ bool range_filter_init(struct range_filter *filter, struct result *result, const
     *filter = (struct range_filter){.result = result, .query = query};
     find_traits(filter);
     unsigned keys = query_filtered_keys(query);
-    vec_each (its, &query->filters)
-        filter->asks_for_payload |= its->key == KEY_PAYLOAD && !its->negated;
+    vec_each (given, &query->filters)
+        filter->asks_for_payload |= given->key == KEY_PAYLOAD && !given->negated;
     if (keys & 1U << KEY_PAYLOAD) {
         if (keys & (1U << KEY_RANGE | 1U << KEY_DURING) &&
             !scan_all(filter, find_payload_targets, filter, err))
             return false;
-        filter->payload_targets = filter->payload_targets ? filter->payload_targets : ANY;
+        if (!filter->payload_targets)
+            filter->payload_targets = ANY;
         filter->picked.is_asked = filter->asks_for_payload && picks_by_owner(filter);
     }
     if (keys & (1U << KEY_PAYLOAD | 1U << KEY_DURING) && !scan_all(filter, find_instances, filter, err))
@@ -172,6 +187,7 @@ void range_filter_fini(struct range_filter *filter)
     vec_fini(&filter->path_traits);
 }
 
+// Whether one of the ranges around the event is among the spans.
 static bool holds_event(const struct range_filter *filter, const span_set *spans, const struct event *event)
 {
     const struct result_context *contexts = filter->result->contexts.at;
@@ -186,7 +202,7 @@ static bool is_filtering(const struct range_scope *scope)
     return scope->is_asked || scope->banned.count;
 }
 
-// An instant counts as a nanosecond.
+// How much of a stretch of time the filters on `during` keep. An instant counts as a nanosecond.
 static int64_t time_kept_ns(const struct range_scope *during, int64_t start_ns, int64_t duration_ns)
 {
     int64_t end_ns = start_ns + MAX(duration_ns, 1);
@@ -199,9 +215,11 @@ static int64_t time_kept_ns(const struct range_scope *during, int64_t start_ns, 
 bool range_filter_keeps_event(const struct range_filter *filter, struct event *event)
 {
     unsigned traits = filter->path_traits.at[filter->result->contexts.at[event->context].path];
-    if ((filter->asks_for_range && !(traits & NAMED)) || traits & (BANNED | NOT_IN_DOMAIN) ||
-        (filter->picked.is_asked && !holds_event(filter, &filter->picked.wanted, event)) ||
-        holds_event(filter, &filter->picked.banned, event))
+    if ((filter->asks_for_range && !(traits & NAMED)) || traits & (BANNED | NOT_IN_DOMAIN))
+        return false;
+    if (filter->picked.is_asked && !holds_event(filter, &filter->picked.wanted, event))
+        return false;
+    if (holds_event(filter, &filter->picked.banned, event))
         return false;
     if (!is_filtering(&filter->during))
         return true;
@@ -211,6 +229,7 @@ bool range_filter_keeps_event(const struct range_filter *filter, struct event *e
     return kept_ns > 0;
 }
 
+// Whether the range lies inside a span of its thread, of its task, or of the task around that.
 static bool holds_range(const span_set *spans, const struct range_event *range)
 {
     int64_t end_ns = range->time_ns + range->duration_ns;
@@ -236,34 +255,35 @@ static void find_named(void *context, const struct range_event *range, int64_t c
                  range_owner(range->thread, range->task), range);
 }
 
-struct widening {
+struct inner_search {
     const span_set *spans;
     span_set more;
 };
 
 static void find_inner_task(void *context, const struct range_event *range)
 {
-    struct widening *widening = context;
+    struct inner_search *inner_search = context;
     owner_id owner = range_owner(0, range->task);
-    if (range->task && range->within && holds_range(widening->spans, range) &&
-        !spans_find(widening->spans, owner, range->time_ns, range->time_ns + range->duration_ns))
-        add_span(&widening->more, owner, range);
+    if (range->task && range->within && holds_range(inner_search->spans, range) &&
+        !spans_find(inner_search->spans, owner, range->time_ns, range->time_ns + range->duration_ns))
+        add_span(&inner_search->more, owner, range);
 }
 
-// A range names only the task around it, which may be a generator inside another task.
+// Adds the ranges of tasks that ran inside the spans. A range knows only the next task around it, which may
+// be a generator inside another task, so this takes a pass for each level.
 static bool add_inner_tasks(struct range_filter *filter, span_set *spans, struct error *err)
 {
     bool has_tasks = false, scanned = true;
     vec_each (span, spans)
-        has_tasks |= span->key & 1;
+        has_tasks |= span->key & 1; // range_owner makes a task odd
     for (int depth = 0; has_tasks && scanned && depth < MOST_TASKS_DEEP; depth++) {
-        struct widening widening = {.spans = spans};
-        scanned = scan_all(filter, find_inner_task, &widening, err);
-        vec_each (span, &widening.more)
+        struct inner_search inner_search = {.spans = spans};
+        scanned = scan_all(filter, find_inner_task, &inner_search, err);
+        vec_each (span, &inner_search.more)
             vec_push(spans, *span);
         spans_seal(spans);
-        has_tasks = widening.more.count;
-        vec_fini(&widening.more);
+        has_tasks = inner_search.more.count;
+        vec_fini(&inner_search.more);
     }
     return scanned;
 }
@@ -299,13 +319,16 @@ bool range_filter_keeps_range(const struct range_filter *filter, const struct ra
     if (!filter->query->filters.count)
         return true;
     unsigned traits = traits_of(filter, range);
-    if (!range_filter_keeps_domain(filter, result_range_of(filter->result, range)) || traits & BANNED ||
-        holds_range(&filter->named.banned, range) ||
-        (filter->named.is_asked && !(traits & NAMED) && !holds_range(&filter->named.wanted, range)))
+    if (!range_filter_keeps_domain(filter, result_range_of(filter->result, range)))
+        return false;
+    if (traits & BANNED || holds_range(&filter->named.banned, range))
+        return false;
+    if (filter->named.is_asked && !(traits & NAMED) && !holds_range(&filter->named.wanted, range))
         return false;
     struct match payload = picks_by_owner(filter) ? match_payload(filter, range) : (struct match){0};
-    if (payload.banned || holds_range(&filter->picked.banned, range) ||
-        (filter->picked.is_asked && !payload.wanted && !holds_range(&filter->picked.wanted, range)))
+    if (payload.banned || holds_range(&filter->picked.banned, range))
+        return false;
+    if (filter->picked.is_asked && !payload.wanted && !holds_range(&filter->picked.wanted, range))
         return false;
     return !is_filtering(&filter->during) ||
            time_kept_ns(&filter->during, range->time_ns, range->duration_ns) > 0;

@@ -1,48 +1,53 @@
 // Applies the filters on range, domain, during and payload: to events, and to the ranges themselves.
 //
-// A payload picks instances of the ranges that range= or during= name. If those have no payloads, it
-// picks instances of any range.
+// range= keeps what happened inside a range, on the thread or task that owns it. during= keeps what happened
+// on any thread while the range was open. An instance is one run of a range, and its payload is a value that
+// the program attached to it. payload= picks among the instances of the ranges that range= or during= name.
+// If those have no payloads, it picks among the instances of all ranges.
 #pragma once
 #include "analysis/engine/query.h"
 #include "analysis/engine/spans.h"
 #include "store/read/result.h"
 
-// The times, by owner, that a filter asks for and that a negated one rules out.
+// The times that one kind of filter is about. A span's key is its range's owner, or 0 for during=.
 struct range_scope {
-    bool is_asked;
-    span_set wanted, banned;
+    bool is_asked; // there is a filter that is not negated, so only `wanted` is kept
+    span_set wanted;
+    span_set banned; // by a negated filter
 };
 
 struct range_filter {
     struct result *result;
     const struct query *query;
-    VEC(uint16_t) traits, path_traits; // by range, and by path
-    bool asks_for_range, asks_for_payload;
-    unsigned payload_targets; // the traits of the ranges that a payload picks among
-    struct range_scope during, picked;
-    struct range_scope named; // for ranges only; an event's context says it all
-    bool knows_nesting;
+    VEC(uint16_t) traits;                  // by range: which filters match it, as a set of enum trait
+    VEC(uint16_t) path_traits;             // by path of open ranges: those of all its ranges together
+    bool asks_for_range, asks_for_payload; // by a filter that is not negated
+    unsigned payload_targets;              // the traits of the ranges that payload= picks among
+    struct range_scope during;             // of during=
+    struct range_scope picked;             // of payload=
+    struct range_scope named; // of range=; only needed for ranges, since an event knows which ranges hold it
+    bool knows_nesting;       // range_filter_learn_nesting has run
 };
 
 MUST_USE bool range_filter_init(struct range_filter *filter, struct result *result, const struct query *query,
                                 struct error *err);
 void range_filter_fini(struct range_filter *filter);
 
-// An event that lasts longer than it is kept for keeps that part of its value.
+// If during= keeps only a part of the event's duration, its value is cut to that part.
 bool range_filter_keeps_event(const struct range_filter *filter, struct event *event);
 
-// Needed once, before the next.
+// Must be called before range_filter_keeps_range. It does its work only once.
 MUST_USE bool range_filter_learn_nesting(struct range_filter *filter, struct error *err);
 // A range is kept if it matches, or lies inside one that does.
 bool range_filter_keeps_range(const struct range_filter *filter, const struct range_event *range);
-// Whether that answer holds for all of its name, whenever they were.
+// Whether that answer is the same for every instance with this name.
 bool range_filter_goes_by_name(const struct range_filter *filter, const struct range_event *range);
 
 bool range_filter_keeps_domain(const struct range_filter *filter, range_id range);
-// Whether during= names it, or nothing.
+// Whether during= names the range, or there is no such filter.
 bool range_filter_counts_during(const struct range_filter *filter, range_id range);
 
-// When its stack and its context were seen.
+// The moment at which an event's stack and open ranges were seen, which is its end.
 static inline int64_t event_moment_ns(const struct event *event)
 {
     return event->time_ns + event->duration_ns;

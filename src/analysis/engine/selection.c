@@ -42,30 +42,41 @@ struct scan {
     enum event_kind kind;
 };
 
-static void visit_if_selected(void *context, const struct event *whole)
+// Cuts an event to the selected span, and its value with it. Returns false if nothing is left.
+static bool cut_to_span(const struct selection *selection, struct event *event)
+{
+    int64_t whole_ns = event->duration_ns;
+    if (!whole_ns)
+        return event->time_ns >= selection->from_ns && event->time_ns < selection->to_ns;
+    int64_t end_ns = MIN(event->time_ns + whole_ns, selection->to_ns);
+    event->time_ns = MAX(event->time_ns, selection->from_ns);
+    event->duration_ns = end_ns - event->time_ns;
+    if (event->duration_ns <= 0)
+        return false;
+    if (event->duration_ns != whole_ns)
+        event->value = part_of(event->value, event->duration_ns, whole_ns);
+    return true;
+}
+
+static void visit_if_selected(void *context, const struct event *stored)
 {
     const struct scan *scan = context;
     struct selection *selection = scan->selection;
-    struct event event = *whole;
-    if (scan->kind == EVENT_WAIT && selection->query->metric == METRIC_WALL) // whose CPU time has the rest
-        event.value = wait_off_cpu_ns((const struct wait_event *)whole);
-    if (!selection->changes_events && event.value == whole->value && whole->time_ns >= selection->from_ns &&
-        whole->time_ns + whole->duration_ns < selection->to_ns) {
+    struct event event = *stored;
+    // In wall time, the CPU time that a thread used during a wait is already counted.
+    if (scan->kind == EVENT_WAIT && selection->query->metric == METRIC_WALL)
+        event.value = wait_off_cpu_ns((const struct wait_event *)stored);
+    bool is_inside_span =
+        stored->time_ns >= selection->from_ns && stored->time_ns + stored->duration_ns < selection->to_ns;
+    if (is_inside_span && !selection->changes_events && event.value == stored->value) { // it needs no copy
         if (selection_keeps(selection, &event))
-            scan->visit(scan->context, whole, scan->kind);
+            scan->visit(scan->context, stored, scan->kind);
         return;
     }
-    union any_event copy;
-    memcpy(&copy, whole, event_width(scan->kind) * sizeof(int64_t));
-    event.time_ns = MAX(whole->time_ns, selection->from_ns);
-    event.duration_ns = MIN(whole->time_ns + whole->duration_ns, selection->to_ns) - event.time_ns;
-    bool in_span = whole->duration_ns
-                       ? event.duration_ns > 0
-                       : whole->time_ns >= selection->from_ns && whole->time_ns < selection->to_ns;
-    if (!in_span)
+    if (!cut_to_span(selection, &event))
         return;
-    if (whole->duration_ns && event.duration_ns != whole->duration_ns)
-        event.value = part_of(event.value, event.duration_ns, whole->duration_ns);
+    union any_event copy;
+    memcpy(&copy, stored, event_width(scan->kind) * sizeof(int64_t));
     copy.event = event;
     if (selection_keeps(selection, &copy.event))
         scan->visit(scan->context, &copy.event, scan->kind);
@@ -82,9 +93,9 @@ unsigned selection_kinds_of_metric(const struct selection *selection)
     enum metric metric = selection->query->metric;
     if (metric_is_bytes(metric) && metric_has_stacks(metric))
         return 0;
-    return metric == METRIC_WAIT   ? WAIT_EVENTS
-           : metric == METRIC_WALL ? CPU_EVENTS | WAIT_EVENTS
-                                   : CPU_EVENTS;
+    if (metric == METRIC_WALL)
+        return CPU_EVENTS | WAIT_EVENTS;
+    return metric == METRIC_WAIT ? WAIT_EVENTS : CPU_EVENTS;
 }
 
 bool selection_needs_waits(const struct selection *selection, struct error *err)
@@ -132,7 +143,7 @@ bool selection_scan_whole(struct selection *selection, unsigned kinds, selection
 struct range_scan {
     const struct selection *selection;
     range_visitor *visit;
-    struct like_ranges_visitor of_like;
+    struct like_ranges_visitor of_like; // for selection_scan_like_ranges; its context is also that of `visit`
 };
 
 static bool keeps_range(const struct selection *selection, const struct range_event *range)
@@ -153,10 +164,10 @@ static void visit_range_if_selected(void *context, const struct range_event *ran
 bool selection_scan_ranges(struct selection *selection, range_visitor *visit, void *context,
                            struct error *err)
 {
+    struct range_scan scan = {selection, visit, .of_like.context = context};
     return range_filter_learn_nesting(&selection->range_filter, err) &&
            result_scan_ranges(selection->result, EVENT_RANGE, selection->from_ns, selection->to_ns,
-                              visit_range_if_selected,
-                              &(struct range_scan){selection, visit, .of_like.context = context}, err);
+                              visit_range_if_selected, &scan, err);
 }
 
 static bool is_chosen(const struct range_scan *scan, const struct range_event *range)
@@ -286,9 +297,13 @@ const struct result_frame *selection_user_frame(struct selection *selection, sta
         const struct result_function *function = frame_function(selection->result, frame);
         if (function->origin == ORIGIN_USER)
             return frame;
-        if (innermost ? function->kind == FRAME_PYTHON &&
-                            frame_function(selection->result, innermost)->kind != FRAME_PYTHON
-                      : function->kind != FRAME_MARKER)
+        bool is_better;
+        if (innermost)
+            is_better = function->kind == FRAME_PYTHON &&
+                        frame_function(selection->result, innermost)->kind != FRAME_PYTHON;
+        else
+            is_better = function->kind != FRAME_MARKER;
+        if (is_better)
             innermost = frame;
     }
     return innermost ? innermost : frames->at;

@@ -1,6 +1,8 @@
-// The events that a query keeps, summed by stack and group. Every view starts from here.
+// A selection is the events of a result that a query keeps, summed into buckets by stack and group. Every
+// view starts from one.
 //
-// Groups are numbered from 0, the one with the most CPU first.
+// The groups are those of --group-by. They are numbered from 0, the largest in the query's metric first.
+// An idle wait is one of a thread that has nothing to do, such as a pool's worker between tasks.
 #pragma once
 #include "analysis/engine/groups.h"
 #include "analysis/engine/stack_facts.h"
@@ -24,6 +26,7 @@ struct bucket {
 };
 typedef VEC(struct bucket) bucket_vec;
 
+// The same for allocations, in every metric of the heap at once.
 struct heap_bucket {
     group_id group;
     stack_id stack;
@@ -35,12 +38,12 @@ struct totals {
     int64_t cpu_ns, wait_ns, samples;
     int64_t value, idle_ns; // of the metric
     int64_t spin_ns, overhead_ns;
-    int64_t mpi_wait_ns; // a part of the spinning
+    int64_t mpi_wait_ns; // the part of the spinning that is inside MPI
     int64_t unsampled_ns, unwind_failed_ns, paused_ns;
     int64_t processes, threads;
     struct cost cost; // of the buckets, if the query asks for all metrics
     struct heap_sums heap;
-    int64_t peak_ns, whole_peak_bytes;       // of the selected processes, whatever the other filters say
+    int64_t peak_ns, whole_peak_bytes;       // when the heap of the selected processes peaked, and how high
     int64_t touched_ns, whole_touched_bytes; // the same for the heap without its untouched pages
 };
 
@@ -52,24 +55,24 @@ struct selection {
     bucket_vec buckets;
     VEC(struct bucket_cost) costs; // what the buckets point to
     VEC(struct heap_bucket) heap_buckets;
-    bool *counts_as_live;        // by process, or NULL if all do; see concurrent_processes.h
-    struct estimate live_in_all; // of those, whatever their groups
+    bool *counts_as_live;        // by process: whether its last blocks count as live; NULL if all do
+    struct estimate live_in_all; // the live bytes of those processes, whatever their groups
     struct groups groups;
-    bool may_join_rows; // for a reader, not a program
+    bool may_join_rows; // a person will read the table, so a view may join similar rows
     size_t rows_wanted; // a view with very many rows may leave out the rest; 0 for all
 
     int64_t from_ns, to_ns; // as asked, less what --keep-last discarded
-    int64_t born_from_ns;   // as asked: live blocks are never discarded
-    unsigned filtered_keys;
-    bool changes_events; // in selection_keeps
+    int64_t born_from_ns;   // the start as asked, for allocations: --keep-last spares live blocks
+    unsigned filtered_keys; // the set of keys that have a filter
+    bool changes_events;    // selection_keeps may change an event's value or stack
     span_set pauses;
     struct range_filter range_filter;
-    VEC(char) stack_verdicts;
+    VEC(char) stack_verdicts; // by stack: whether the filters keep it
     stack_trait_vec stack_traits;
     struct stack_facts_cache facts_cache;
-    struct idmap label_places; // by frame, in the next
-    VEC(uint64_t) label_hashes;
-    frame_vec frames;
+    struct idmap label_places;  // by frame: the index into the next, plus one
+    VEC(uint64_t) label_hashes; // a cache for nodes.c
+    frame_vec frames;           // what selection_frames returns
 };
 
 MUST_USE bool selection_init(struct selection *selection, struct result *result, const struct query *query,
@@ -82,6 +85,7 @@ enum {
     WAIT_EVENTS = 1 << EVENT_WAIT
 };
 
+// The kinds of event that the query's metric sums; none for a metric of the heap.
 unsigned selection_kinds_of_metric(const struct selection *selection);
 // These fail, and say what to do, if the recording has none.
 MUST_USE bool selection_needs_waits(const struct selection *selection, struct error *err);
@@ -90,8 +94,8 @@ MUST_USE bool selection_needs_memory(const struct selection *selection, struct e
 
 typedef void selection_visitor(void *context, const struct event *event, enum event_kind kind);
 
-// Applies all but the span. It may change the event's value, and puts its stack into its ranges if that is
-// asked for.
+// Applies all filters but the span of time. It may change the event's value, and puts its stack into its
+// ranges if that is asked for.
 bool selection_keeps(struct selection *selection, struct event *event);
 // Goes through the selected events of some kinds. A wait's event is the start of a wait_event. Those that
 // reach beyond the span are cut to it.
@@ -105,6 +109,8 @@ void selection_offer(struct selection *selection, const struct event *event, enu
 MUST_USE bool selection_scan_ranges(struct selection *selection, range_visitor *visit, void *context,
                                     struct error *err);
 
+// The same, but faster for the viewer: instances that differ only in their start may come as one, with a
+// count.
 MUST_USE bool selection_scan_like_ranges(struct selection *selection, struct like_ranges_visitor visitor,
                                          struct error *err);
 
@@ -129,7 +135,7 @@ static inline enum column_type selection_value_type(const struct selection *sele
 }
 
 bool selection_waits_for_mpi(const struct selection *selection, const struct event *event);
-// False for spinning and a pool's overhead.
+// Whether CPU time is useful work: false for spinning and for a thread pool's overhead.
 bool selection_is_effective(const struct selection *selection, const struct event *event);
 // How much of that time, cut to the span, was not in a pause.
 int64_t selection_recorded_ns(const struct selection *selection, int64_t from_ns, int64_t to_ns);

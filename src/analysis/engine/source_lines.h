@@ -1,4 +1,4 @@
-// A file's embedded text, by line. All zeros is a file without any.
+// The text of a source file that a result holds, split into lines. All zeros is a file without any text.
 #pragma once
 #include "store/read/result.h"
 

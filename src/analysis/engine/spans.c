@@ -44,14 +44,15 @@ static bool has_begun(const struct span *span, int64_t key, int64_t time_ns)
     return span->key < key || (span->key == key && span->start_ns <= time_ns);
 }
 
+// How many spans are sorted before that key and time.
 static size_t count_begun(const span_set *spans, int64_t key, int64_t time_ns)
 {
     static _Thread_local size_t last; // a good guess, since events come in the order of time
-    size_t low = last;
-    if (low <= spans->count && (!low || has_begun(&spans->at[low - 1], key, time_ns)) &&
-        (low == spans->count || !has_begun(&spans->at[low], key, time_ns)))
-        return low;
-    low = 0;
+    size_t guess = last;
+    if (guess <= spans->count && (!guess || has_begun(&spans->at[guess - 1], key, time_ns)) &&
+        (guess == spans->count || !has_begun(&spans->at[guess], key, time_ns)))
+        return guess;
+    size_t low = 0;
     for (size_t high = spans->count; low < high;) {
         size_t middle = (low + high) / 2;
         if (has_begun(&spans->at[middle], key, time_ns))

@@ -1,4 +1,5 @@
-// Stretches of time under keys, to be looked up by time. They may overlap. All zeros is an empty set.
+// A set of spans of time, which may overlap, for looking up those that hold a given time. Each has a key,
+// such as its thread, and a look-up sees the spans of one key. All zeros is an empty set.
 #pragma once
 #include <stdbool.h>
 
@@ -6,14 +7,14 @@
 
 struct span {
     int64_t key, start_ns, end_ns;
-    uint32_t value;
-    uint32_t outer; // the nearest one before it that ends later, counting from 1
+    uint32_t value; // whatever the caller likes
+    uint32_t outer; // the nearest span before it that ends later, as its index plus one; or 0
 };
 
 typedef VEC(struct span) span_set;
 
 void spans_add(span_set *spans, int64_t key, int64_t start_ns, int64_t end_ns, uint32_t value);
-// After adding, and before any look-up.
+// Sorts the set. Call this after adding, and before any look-up.
 void spans_seal(span_set *spans);
 // Instead of that, for a set with one key: joins those that overlap.
 void spans_merge(span_set *spans);

@@ -20,9 +20,11 @@ static bool is_in(const struct result_function *function, const char *package)
     return text_starts_with(function->module, package);
 }
 
+// What is known so far, as a stack is read from its root.
 struct reading {
     struct stack_facts facts;
-    bool in_loop, in_executor, has_python;
+    bool in_loop; // inside an event loop
+    bool in_executor, has_python;
 };
 
 static bool begins_helper_process(const struct result_function *function)
@@ -53,7 +55,7 @@ static void read_python(const struct result *result, const struct result_frame *
     read_executor(function, reading);
     facts->takes_from_queue |=
         is_method(function, "queue", "get") || is_method(function, "multiprocessing.queues", "get");
-    if (strcmp(function->module, "selectors") == 0) // its caller knows what for
+    if (strcmp(function->module, "selectors") == 0) // only its caller says what it polls for
         return;
     facts->polls_event_loop = is_method(function, "asyncio.base_events", "_run_once") ||
                               is_method(function, "asyncio.runners", "run") ||
@@ -70,10 +72,14 @@ static void read_python(const struct result *result, const struct result_frame *
 
 static void read_native(const struct result_function *function, struct reading *reading)
 {
-    if (strcmp(function->name, "uv_run") == 0)
-        reading->in_loop = reading->facts.polls_event_loop = true;
-    if (is_in(function, "_queue."))
-        reading->facts.takes_from_queue = reading->facts.uses_simple_queue = true;
+    if (strcmp(function->name, "uv_run") == 0) {
+        reading->in_loop = true;
+        reading->facts.polls_event_loop = true;
+    }
+    if (is_in(function, "_queue.")) {
+        reading->facts.takes_from_queue = true;
+        reading->facts.uses_simple_queue = true;
+    }
 }
 
 struct stack_facts stack_facts_find(struct stack_facts_cache *cache, const struct frame_expander *expander,
@@ -89,16 +95,19 @@ struct stack_facts stack_facts_find(struct stack_facts_cache *cache, const struc
     struct stack_facts *facts = &reading.facts;
     vec_each (frame, &cache->frames) {
         const struct result_function *function = frame_function(result, frame);
-        bool is_python = function->kind == FRAME_PYTHON, is_users = function->origin == ORIGIN_USER;
+        bool is_python = function->kind == FRAME_PYTHON;
+        bool is_users = function->origin == ORIGIN_USER;
         if (is_python)
             read_python(result, frame, &reading);
         else
             read_native(function, &reading);
-        if (is_python && is_comprehension(function) &&
-            frame_function(result, &facts->work)->file == function->file)
+        // A comprehension counts as a line of the function around it.
+        bool is_part_of_work = is_python && is_comprehension(function) &&
+                               frame_function(result, &facts->work)->file == function->file;
+        bool may_stand_in = is_python || (!reading.has_python && function->kind != FRAME_MARKER);
+        if (is_part_of_work)
             facts->work.line = frame->line;
-        else if (is_users || (!facts->has_user_code &&
-                              (is_python || (!reading.has_python && function->kind != FRAME_MARKER))))
+        else if (is_users || (!facts->has_user_code && may_stand_in))
             facts->work = *frame;
         facts->has_user_code |= is_users;
     }
@@ -119,6 +128,7 @@ bool thread_is_main(const struct result *result, const struct stack_facts *facts
     return result_is_first_thread(result, thread) && !facts->in_worker_process;
 }
 
+// Whether the wait's object is of one of the types, which end in NULL.
 static bool is_one_of(const struct result *result, const struct wait_event *wait, const char *const *types)
 {
     while (*types && strcmp(*types, result->objects.at[wait->object].type) != 0)

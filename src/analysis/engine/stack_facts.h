@@ -4,11 +4,13 @@
 
 // The function of `work` or `task` is 0 if the stack has no such frame.
 struct stack_facts {
-    bool is_read;       // false for a slot of the cache that is still empty
-    bool has_user_code; // not counting what a worker process has from the parent that forked it
-    bool has_work;      // that, or a task of an executor
-    bool in_worker_process, polls_event_loop, takes_from_queue, uses_simple_queue, listens;
-    struct result_frame work; // the innermost of that user code; or else of Python; or else any
+    bool is_read;           // false for a slot of the cache that is still empty
+    bool has_user_code;     // not counting what a worker process has from the parent that forked it
+    bool has_work;          // it has user code, or runs a task of an executor
+    bool in_worker_process; // one that multiprocessing started
+    bool polls_event_loop, takes_from_queue, uses_simple_queue;
+    bool listens;             // for a client's connection
+    struct result_frame work; // the innermost frame of user code; or else of Python; or else any
     struct result_frame task; // the coroutine or callback that an event loop is running
 };
 
@@ -24,17 +26,18 @@ void stack_facts_cache_fini(struct stack_facts_cache *cache);
 
 // Whether this is the thread whose progress is the program's.
 bool thread_is_main(const struct result *result, const struct stack_facts *facts, thread_id thread);
-// An event loop with nothing to do, a server without clients or its supervisor, or a worker that waits for
-// work.
+// Whether the thread waits because it has nothing to do: an event loop, a server without clients, a process
+// that only supervises others, or a worker between tasks.
 bool wait_is_idle(const struct result *result, const struct stack_facts *facts,
                   const struct wait_event *wait);
-// An idle wait that lasts as long as the program happens to run. The poll of a main thread's event loop is
-// none, unless it serves clients: a program that only asks others ends when that has its answers.
+// Whether it is an idle wait that simply lasts as long as the program happens to run. The poll of a main
+// thread's event loop is not, unless it serves clients: such a program ends once its requests are answered.
 bool wait_is_parked(const struct result *result, const struct stack_facts *facts,
                     const struct wait_event *wait);
-// A lock that keeps threads apart, as opposed to one by which they signal.
+// Whether it is for mutual exclusion, as opposed to a lock by which threads signal each other.
 bool wait_is_exclusion(const struct result *result, const struct stack_facts *facts,
                        const struct wait_event *wait);
-// An object that programs use for either of those, such as a semaphore.
+// Whether it is for an object that programs use in both of those ways, such as a semaphore.
 bool wait_may_be_exclusion(const struct result *result, const struct wait_event *wait);
+// Whether it is for a thread or a child process.
 bool wait_is_join(const struct result *result, const struct wait_event *wait);

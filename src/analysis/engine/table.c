@@ -55,7 +55,7 @@ void table_put_text(struct table *table, const char *text)
 
 void table_put_json(struct table *table, const char *json)
 {
-    // The bits of doubles are in their order, once the negative ones have been turned around.
+    // Read as integers, the bits of doubles sort as the doubles do, once those of negative ones are inverted.
     int64_t bits = (int64_t)double_to_bits(strtod(json, NULL));
     vec_push(&table->cells, {.number = bits < 0 ? bits ^ INT64_MAX : bits, .text = json, .is_json = true});
 }
@@ -160,7 +160,7 @@ static int compare_keys(const void *left, const void *right)
     return order ? order : COMPARE(a->position, b->position);
 }
 
-// `keys` has siblings together. Stacks can be too deep for recursion.
+// Puts the rows in depth-first order. `keys` has siblings together. Trees can be too deep for recursion.
 static void emit_depth_first(struct table *table, const struct sort_key *keys)
 {
     size_t count = table->rows.count;
@@ -181,22 +181,22 @@ static void emit_depth_first(struct table *table, const struct sort_key *keys)
     }
 }
 
-static void sort_rows(struct table *table, size_t place, bool upwards, bool texts_downwards)
+static void sort_rows(struct table *table, size_t column_index, bool upwards, bool texts_downwards)
 {
     SCOPED(drop_memory) struct sort_key *keys = alloc_zeroed(table->rows.count, sizeof *keys);
     for (size_t i = 0; i < table->rows.count; i++) {
-        const struct cell *cell = &table->cells.at[table->rows.at[i].first_cell + place];
-        keys[i] = (struct sort_key){table->rows.at[i], upwards ? cell->number : ~cell->number, cell->text, i,
-                                    texts_downwards};
+        const struct cell *cell = &table->cells.at[table->rows.at[i].first_cell + column_index];
+        int64_t number = upwards ? cell->number : ~cell->number; // unlike minus, ~ cannot overflow
+        keys[i] = (struct sort_key){table->rows.at[i], number, cell->text, i, texts_downwards};
     }
     qsort(keys, table->rows.count, sizeof *keys, compare_keys);
     emit_depth_first(table, keys);
 }
 
-static void sort_by(struct table *table, size_t place)
+static void sort_by(struct table *table, size_t column_index)
 {
-    enum column_type type = table->columns.at[place].type;
-    sort_rows(table, place, type == COLUMN_NUMBER || type == COLUMN_MOMENT, false);
+    enum column_type type = table->columns.at[column_index].type;
+    sort_rows(table, column_index, type == COLUMN_NUMBER || type == COLUMN_MOMENT, false);
 }
 
 void table_order(struct table *table, size_t column, bool downwards)
@@ -212,17 +212,17 @@ void table_rank(struct table *table, const char *column)
 bool table_sort(struct table *table, const char *column, struct error *err)
 {
     SCOPED(drop_vec) text_vec names = {0};
-    SCOPED(drop_vec) VEC(size_t) places = {0};
+    SCOPED(drop_vec) VEC(size_t) indices = {0};
     for (size_t i = 0; i < table->columns.count; i++) {
         if (!table->columns.at[i].internal) {
             vec_push(&names, table->columns.at[i].name);
-            vec_push(&places, i);
+            vec_push(&indices, i);
         }
     }
     size_t chosen;
-    if (!choice_find(CHOICES(names.at, names.count), "column", column, &chosen, err) || !places.at)
+    if (!choice_find(CHOICES(names.at, names.count), "column", column, &chosen, err) || !indices.at)
         return false;
-    sort_by(table, places.at[chosen]);
+    sort_by(table, indices.at[chosen]);
     return true;
 }
 

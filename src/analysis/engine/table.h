@@ -18,7 +18,7 @@ enum column_type {
 struct column {
     const char *name;
     enum column_type type;
-    bool internal;       // for the text format and the viewer only
+    bool internal;       // left out of CSV and JSON
     const char *heading; // for people; may be NULL
 };
 
@@ -43,14 +43,14 @@ struct table {
     VEC(struct frame_label) frames;
     const char *ranked_by;  // the column that says which rows are the top ones, if their order does not
     size_t left_out;        // rows beyond the limit, which a view need not have made
-    struct table *appendix; // more rows, of another kind; owned
+    struct table *appendix; // a second table, with rows of another kind; owned
     const char *appendix_name;
 };
 
 void table_add_column(struct table *table, const char *name, enum column_type type);
 void table_add_internal_column(struct table *table, const char *name, enum column_type type);
 void table_add_columns(struct table *table, const struct column *columns, size_t count);
-// function, module, file, line, kind and the internal origin
+// Adds function, module, file, line, kind and the internal origin. table_put_label fills them.
 void table_add_frame_columns(struct table *table);
 
 // Begins a row, whose cells are then put in the order of the columns. Returns its id.
@@ -58,6 +58,7 @@ uint32_t table_add_row(struct table *table, uint32_t parent, uint32_t section);
 void table_put_number(struct table *table, int64_t number);
 void table_put_absent(struct table *table);
 void table_put_text(struct table *table, const char *text);
+// Puts a number, a boolean or any other value that is already written as JSON.
 void table_put_json(struct table *table, const char *json);
 void table_put_label(struct table *table, const struct frame_label *label);
 void table_put_frames(struct table *table, const struct frame_label *frames, size_t count);
@@ -74,7 +75,8 @@ const char *table_optional_text(const struct table *table, size_t row, const cha
 // Reads the columns of table_add_frame_columns.
 struct frame_label table_label(const struct table *table, size_t row);
 
-// Stable. In a tree it sorts siblings, and puts each row's descendants right after it.
+// Sorts by a column that the user has named, in the direction of its type. It is stable.
+// In a tree it sorts siblings, and puts each row's descendants right after it.
 MUST_USE bool table_sort(struct table *table, const char *column, struct error *err);
 // The same for a view's own order, by a column that may be internal.
 void table_rank(struct table *table, const char *column);

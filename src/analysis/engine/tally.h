@@ -4,7 +4,7 @@
 #pragma once
 #include "analysis/engine/selection.h"
 
-// Has no padding. What `place` means is up to the view: a parent, a relation, a bin.
+// Has no padding, so that it can be hashed. The caller decides what `place` means, such as a node's parent.
 struct tally_key {
     struct frame_label label;
     group_id group;
@@ -13,9 +13,11 @@ struct tally_key {
 
 struct tally_entry {
     struct tally_key key;
-    int64_t self, total, samples, native;
-    int64_t idle_self, idle_total; // their parts that are idle waits
-    const struct bucket *last_counted;
+    int64_t self, total;
+    int64_t samples;                   // of the self
+    int64_t native;                    // a part of the self, for the callers that sum it
+    int64_t idle_self, idle_total;     // the parts that are waits of threads with nothing to do
+    const struct bucket *last_counted; // in the total
 };
 
 struct tally_costs {
@@ -40,7 +42,7 @@ static inline const struct tally_costs *tally_costs(const struct tally *tally,
     return &tally->costs.at[entry - tally->entries.at];
 }
 
-// Valid until the next call.
+// Adds the entry if it is new. Valid until the next call.
 struct tally_entry *tally_find(struct tally *tally, const struct tally_key *key);
 // Finds the entry and adds the bucket to its total, unless that has just been done. With `is_leaf`
 // also to its self.

@@ -5,8 +5,8 @@
 #include "common/base/units.h"
 #include "store/file/columns.h"
 
-static void add_count(struct result *result, const char *code, int64_t count, const char *what,
-                      const char *effect)
+static void add_loss(struct result *result, const char *code, int64_t count, const char *what,
+                     const char *effect)
 {
     if (count) {
         SCOPED(drop_memory)
@@ -19,13 +19,14 @@ static void add_count(struct result *result, const char *code, int64_t count, co
 static void add_missing_ranks(struct result *result)
 {
     SCOPED(idmap_fini) struct idmap present = {0};
-    int64_t size = result->job_size, first = 0;
+    int64_t size = result->job_size;
     vec_each (process, &result->processes) {
         if (process->rank >= 0 && process->rank < INT32_MAX) {
             idmap_put(&present, (uint64_t)process->rank, 1);
             size = MAX(size, process->rank + 1);
         }
     }
+    int64_t first = 0; // that is missing
     while (idmap_get(&present, (uint64_t)first))
         first++;
     int64_t others = size - (int64_t)present.count - 1;
@@ -69,11 +70,11 @@ void warnings_complete(struct result *result)
                          result->memory_interval ? " and allocations" : "");
         vec_push(&result->warnings, {"stalled", intern_text(&result->texts, message)});
     }
-    add_count(result, "lost_samples", result->lost_samples, "Samples",
-              "Their CPU time is counted as [unsampled].");
-    add_count(result, "lost_ranges", result->lost_ranges, "Ranges and marks", "Counts and totals lack them.");
-    add_count(result, "lost_allocations", result->lost_allocations, "Allocations and frees",
-              "Sums lack them, and freed blocks may show as live.");
-    add_count(result, "lost_records", result->lost_records, "Other records",
-              "Some functions or threads may lack their names.");
+    add_loss(result, "lost_samples", result->lost_samples, "Samples",
+             "Their CPU time is counted as [unsampled].");
+    add_loss(result, "lost_ranges", result->lost_ranges, "Ranges and marks", "Counts and totals lack them.");
+    add_loss(result, "lost_allocations", result->lost_allocations, "Allocations and frees",
+             "Sums lack them, and freed blocks may show as live.");
+    add_loss(result, "lost_records", result->lost_records, "Other records",
+             "Some functions or threads may lack their names.");
 }

@@ -5,7 +5,8 @@
 #include "common/base/alloc.h"
 #include "common/base/json_writer.h"
 
-// The format has only threads to draw on, so each row is one. Their ids are beyond any of the kernel's.
+// The format can only draw on threads, so each row of the picture poses as one. Their ids begin beyond any
+// that the kernel gives.
 enum { FIRST_ROW = 10000000 };
 
 // The list of events is opened, and given its first entry, by chrome_write.
@@ -14,6 +15,7 @@ static struct json resume_events(buffer *out)
     return json_resume(out, "{[");
 }
 
+// `phase` is the format's letter for the kind of entry, such as M for metadata.
 static void begin_entry(struct json *json, const char *phase, const struct track *track)
 {
     json_new_line(json, 0);

@@ -11,8 +11,12 @@ static void add_name(buffer *out, const char *name)
 {
     SCOPED(drop_vec) buffer printable = {0};
     text_add_printable(&printable, name);
-    for (const char *c = printable.at; *c; c++)
-        buffer_add(out, *c == ';' ? "\\x3b" : c, *c == ';' ? 4 : 1);
+    for (const char *next = printable.at; *next; next++) {
+        if (*next == ';')
+            buffer_add_text(out, "\\x3b");
+        else
+            buffer_add(out, next, 1);
+    }
 }
 
 void collapsed_add_stack(buffer *out, const struct frame_label *frames, size_t count, bool with_lines)
@@ -46,13 +50,14 @@ bool collapsed_write(struct selection *selection, struct outlet *outlet, struct 
         buffer_add_text(&line, line.count ? ";" : "");
         collapsed_add_stack(&line, table.frames.at + frames->first_frame, (size_t)frames->number,
                             selection->query->group_by & 1 << KEY_LINE);
-        *vec_slot(&values, intern(&lines, line.at, line.count, NULL)) += table_number(&table, row, "value");
+        uint32_t id = intern(&lines, line.at, line.count, NULL);
+        *vec_slot(&values, id) += table_number(&table, row, "value");
     }
     for (uint32_t id = 1; id < values.count; id++) {
-        buffer_printf(out, "%s %" PRId64 "\n", (const char *)interned_at(&lines, id).bytes,
-                      metric_is_bytes(selection->query->metric)
-                          ? values.at[id]
-                          : (values.at[id] + MICROSECOND / 2) / MICROSECOND);
+        int64_t value = values.at[id];
+        if (!metric_is_bytes(selection->query->metric))
+            value = (value + MICROSECOND / 2) / MICROSECOND;
+        buffer_printf(out, "%s %" PRId64 "\n", (const char *)interned_at(&lines, id).bytes, value);
         outlet_flow(outlet);
     }
     return true;

@@ -6,7 +6,8 @@
 
 #include "common/base/numbers.h"
 
-enum { PIECE = 64 << 10, GZIP_WINDOW = 16 + MAX_WBITS, MEMORY_LEVEL = 8 };
+enum { PIECE = 64 << 10 };                               // bytes that are written at once
+enum { GZIP_WINDOW = 16 + MAX_WBITS, MEMORY_LEVEL = 8 }; // the 16 asks zlib for gzip's header
 
 static void write_all(struct outlet *outlet, const void *bytes, size_t size)
 {
@@ -17,20 +18,26 @@ static void write_all(struct outlet *outlet, const void *bytes, size_t size)
     }
 }
 
-static void write_pending(struct outlet *outlet, int flush)
+static void write_compressed(struct outlet *outlet, int flush)
 {
     z_stream *gzip = &outlet->gzip;
     unsigned char packed[PIECE];
     gzip->next_in = (unsigned char *)outlet->pending.at;
     gzip->avail_in = (unsigned)outlet->pending.count;
-    if (!outlet->is_gzip)
-        write_all(outlet, outlet->pending.at, outlet->pending.count);
-    for (bool has_more = outlet->is_gzip; has_more && !outlet->failure; has_more = !gzip->avail_out) {
+    for (bool has_more = true; has_more && !outlet->failure; has_more = gzip->avail_out == 0) {
         gzip->next_out = packed;
         gzip->avail_out = sizeof packed;
         deflate(gzip, flush);
         write_all(outlet, packed, sizeof packed - gzip->avail_out);
     }
+}
+
+static void write_pending(struct outlet *outlet, int flush)
+{
+    if (outlet->is_gzip)
+        write_compressed(outlet, flush);
+    else
+        write_all(outlet, outlet->pending.at, outlet->pending.count);
     outlet->pending.count = 0;
 }
 

@@ -1,4 +1,5 @@
-// Where an export goes, a piece at a time, so that its size does not matter.
+// An outlet is a buffered writer for an export, which can also compress. It keeps a large export out of
+// memory.
 #pragma once
 #include <zlib.h>
 
@@ -15,9 +16,10 @@ struct outlet {
     int failure; // the errno of the first write that failed; later ones are left out
 };
 
-// Before the first byte.
+// Must be called before the first byte.
 void outlet_use_gzip(struct outlet *outlet);
 // Writes what is pending, if that is worth a system call.
 void outlet_flow(struct outlet *outlet);
+// Writes the rest, and fails if any write has failed.
 MUST_USE bool outlet_finish(struct outlet *outlet, struct error *err);
 void outlet_fini(struct outlet *outlet);

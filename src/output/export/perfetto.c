@@ -2,7 +2,8 @@
 
 #include "output/export/protobuf.h"
 
-// The fields of each message.
+// The numbers of the fields in Perfetto's Trace, TracePacket, TrackDescriptor, its descriptors of processes
+// and threads, TrackEvent and DebugAnnotation.
 enum { PACKET = 1 };
 enum { PACKET_TIME = 8, PACKET_SEQUENCE = 10, PACKET_EVENT = 11, PACKET_TRACK = 60 };
 enum { UUID = 1, NAME, PROCESS, THREAD, PARENT, COUNTER = 8 };
@@ -32,8 +33,9 @@ static void add_track(buffer *out, const struct track *track)
     if (track->parent)
         protobuf_add_number(&described, PARENT, track->parent);
     bool is_process = track->kind == TRACK_PROCESS;
-    if (is_process ? track->pid
-                   : track->kind == TRACK_THREAD && track->tid) { // 0 would be the kernel's idle task
+    // Perfetto would take an id of 0 for the kernel's idle task.
+    bool has_kernel_id = is_process ? track->pid != 0 : track->kind == TRACK_THREAD && track->tid != 0;
+    if (has_kernel_id) {
         protobuf_add_number(&part, PID, (uint64_t)track->pid);
         if (!is_process)
             protobuf_add_number(&part, TID, (uint64_t)track->tid);
@@ -80,10 +82,10 @@ static void add_event(buffer *out, const struct trace_event *event)
                                       [TRACE_INSTANT] = IS_INSTANT,
                                       [TRACE_VALUE] = HAS_VALUE};
     add_typed(out, event, types[event->kind]);
-    if (event->kind == TRACE_SLICE)
-        add_typed(
-            out, &(struct trace_event){.track = event->track, .time_ns = event->time_ns + event->duration_ns},
-            ENDS);
+    if (event->kind == TRACE_SLICE) {
+        struct trace_event end = {.track = event->track, .time_ns = event->time_ns + event->duration_ns};
+        add_typed(out, &end, ENDS);
+    }
 }
 
 bool perfetto_write(struct selection *selection, struct outlet *outlet, struct error *err)

@@ -7,7 +7,8 @@
 #include "common/base/text.h"
 #include "output/export/protobuf.h"
 
-// The fields of each message.
+// The numbers of the fields in profile.proto: two lines for Profile, and then ValueType, Sample, Label, the
+// id that several have, Mapping, Location, Line and Function.
 enum { SAMPLE_TYPE = 1, SAMPLE, MAPPING, LOCATION, FUNCTION, STRING };
 enum { START = 9, DURATION, PERIOD_TYPE, PERIOD, COMMENT, DEFAULT_TYPE };
 enum { TYPE_NAME = 1, TYPE_UNIT };
@@ -19,7 +20,7 @@ enum { LOCATION_MAPPING = 2, LOCATION_LINE = 4 };
 enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_NAME = 2, FUNCTION_FILE = 4 };
 
-enum { THE_MAPPING = 1 };
+enum { THE_MAPPING = 1 }; // the id of the only one
 
 // Strings, functions and locations are written when they are first needed.
 struct writer {
@@ -36,6 +37,7 @@ static void writer_fini(struct writer *writer)
     interner_fini(&writer->locations);
 }
 
+// Returns the text's index in the profile's table of strings.
 static uint64_t string_of(struct writer *writer, const char *text)
 {
     bool added;
@@ -51,7 +53,8 @@ static uint64_t string_of(struct writer *writer, const char *text)
 // pprof joins functions by their names alone, so those of Python get their modules.
 static uint32_t function_of(struct writer *writer, const struct frame_label *frame)
 {
-    bool is_python = strcmp(frame->kind, frame_kind_names[FRAME_PYTHON]) == 0, added;
+    bool is_python = strcmp(frame->kind, frame_kind_names[FRAME_PYTHON]) == 0;
+    bool added;
     SCOPED(drop_memory)
     char *name = is_python && *frame->function && *frame->module
                      ? alloc_printf("%s.%s", frame->module, frame->function)
@@ -148,7 +151,7 @@ static void write_heading(struct writer *writer, struct selection *selection)
     protobuf_add_number(out, COMMENT, string_of(writer, result->command));
     vec_each (warning, &result->warnings)
         protobuf_add_number(out, COMMENT, string_of(writer, warning->message));
-    // It says that all has its name, so that pprof looks for no binary.
+    // The mapping says that every address already has its name, so that pprof looks for no binary.
     SCOPED(drop_vec) buffer mapping = {0};
     protobuf_add_number(&mapping, ID, THE_MAPPING);
     protobuf_add_number(&mapping, MAPPING_FILE, string_of(writer, "plait"));
@@ -157,14 +160,19 @@ static void write_heading(struct writer *writer, struct selection *selection)
     protobuf_move_into(out, MAPPING, &mapping);
 }
 
+static bool is_always_exported(const struct result *result, enum metric metric)
+{
+    if (metric_is_bytes(metric))
+        return metric != METRIC_TOUCHED && result->memory_interval;
+    return metric == METRIC_CPU || (metric == METRIC_WAIT && result->has_waits);
+}
+
 bool pprof_write(struct selection *selection, struct outlet *outlet, struct error *err)
 {
     SCOPED(writer_fini) struct writer writer = {.outlet = outlet};
     struct result *result = selection->result;
     for (enum metric metric = METRIC_CPU; metric_has_stacks(metric); metric++)
-        if (metric == selection->query->metric || metric == METRIC_CPU ||
-            (metric == METRIC_WAIT && result->has_waits) ||
-            (metric_is_bytes(metric) && metric != METRIC_TOUCHED && result->memory_interval))
+        if (metric == selection->query->metric || is_always_exported(result, metric))
             writer.metrics[writer.metric_count++] = metric;
     outlet_use_gzip(outlet);
     write_heading(&writer, selection);

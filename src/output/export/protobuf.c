@@ -6,7 +6,8 @@
 #include "common/base/numbers.h"
 #include "common/base/text.h"
 
-enum { VARINT = 0, EIGHT_BYTES = 1, WITH_LENGTH = 2, TYPE_BITS = 3, MORE = 0x80 };
+enum { VARINT = 0, EIGHT_BYTES = 1, WITH_LENGTH = 2, TYPE_BITS = 3 }; // wire types, in a tag's lowest bits
+enum { MORE = 0x80 };                                                 // in each byte of a varint but its last
 
 void protobuf_add_varint(buffer *out, uint64_t value)
 {

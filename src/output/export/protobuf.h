@@ -1,4 +1,4 @@
-// The pieces of a protocol buffer.
+// Writes the wire format of Protocol Buffers, field by field.
 #pragma once
 #include <stdint.h>
 
@@ -10,5 +10,5 @@ void protobuf_add_number(buffer *out, unsigned field, uint64_t value);
 void protobuf_add_double(buffer *out, unsigned field, double value);
 // Bytes that are not UTF-8 become \xNN.
 void protobuf_add_text(buffer *out, unsigned field, const char *text);
-// A message or a packed list. It is left empty, for the next one.
+// Adds `part`, a message or a packed list, as a field. It is left empty, for the next one.
 void protobuf_move_into(buffer *out, unsigned field, buffer *part);

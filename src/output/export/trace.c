@@ -4,18 +4,21 @@
 
 #include "common/base/alloc.h"
 
-enum family { RANGES, OVERLAPPING, MARKS, WAITS, CPU, UNSAMPLED, COUNTER };
+// What a track shows. RANGES nest properly; those of tasks, or with a start and an end, are OVERLAPPING.
+enum content { RANGES, OVERLAPPING, MARKS, WAITS, CPU, UNSAMPLED, COUNTER };
 
-// Has no padding.
+// Has no padding, so that it can be hashed.
 struct track_key {
-    int64_t kind, owner; // a pid or a thread
-    int64_t family, lane;
+    int64_t kind;
+    int64_t owner; // a pid or a thread
+    int64_t content;
+    int64_t lane; // slices that would overlap go on further tracks, its lanes
     const char *name;
 };
 
 struct track_state {
     struct track track;
-    int64_t end_ns; // of its last slice
+    int64_t end_ns; // of own last slice
 };
 
 struct open_frame {
@@ -23,7 +26,7 @@ struct open_frame {
     int64_t own_ns;
 };
 
-// A thread's samples become slices, by joining the frames that neighbours share.
+// A thread's flame chart. Its samples become slices, by joining the frames that neighbouring samples share.
 struct flames {
     VEC(struct open_frame) open;
     int64_t end_ns;
@@ -48,7 +51,7 @@ static void tracer_fini(struct tracer *tracer)
     interner_fini(&tracer->keys);
 }
 
-// Valid until the next call.
+// Announces the track to the format if it is new. Valid until the next call.
 static struct track_state *find_track(struct tracer *tracer, struct track_key key, struct track track)
 {
     bool added;
@@ -73,16 +76,26 @@ static struct track process_track(struct tracer *tracer, int64_t thread)
 
 static struct track_state *lane_of(struct tracer *tracer, struct track_key key, uint32_t row)
 {
-    const struct result_thread *its = &tracer->selection->result->threads.at[key.owner];
+    const struct result_thread *own = &tracer->selection->result->threads.at[key.owner];
     struct track process = process_track(tracer, key.owner);
-    struct track thread = {0, process.id, process.pid, its->tid, its->name, its->name, TRACK_THREAD, 0};
+    struct track thread = {.parent = process.id,
+                           .pid = process.pid,
+                           .tid = own->tid,
+                           .name = own->name,
+                           .thread = own->name,
+                           .kind = TRACK_THREAD};
     // After an exec a thread has another number in the result, but the same tid.
-    struct track_key of_thread = {.kind = TRACK_THREAD, .owner = process.pid, .lane = its->tid};
+    struct track_key of_thread = {.kind = TRACK_THREAD, .owner = process.pid, .lane = own->tid};
     uint32_t parent = find_track(tracer, of_thread, thread)->track.id;
     key.kind = TRACK_SLICES;
-    return find_track(
-        tracer, key,
-        (struct track){0, parent, process.pid, its->tid, key.name, its->name, TRACK_SLICES, row});
+    struct track lane = {.parent = parent,
+                         .pid = process.pid,
+                         .tid = own->tid,
+                         .name = key.name,
+                         .thread = own->name,
+                         .kind = TRACK_SLICES,
+                         .row = row};
+    return find_track(tracer, key, lane);
 }
 
 static void emit(struct tracer *tracer, const struct trace_event *event)
@@ -91,12 +104,12 @@ static void emit(struct tracer *tracer, const struct trace_event *event)
     outlet_flow(tracer->outlet);
 }
 
-// It goes on the first lane from the key's that is free by then.
+// Puts the event on the first lane that is free by then, beginning with the key's.
 static void emit_in_lane(struct tracer *tracer, struct track_key key, struct trace_event *event)
 {
     struct track_key first = key;
     first.lane = 0;
-    uint32_t row = key.family == RANGES ? lane_of(tracer, first, 0)->track.id : 0;
+    uint32_t row = key.content == RANGES ? lane_of(tracer, first, 0)->track.id : 0;
     struct track_state *lane = lane_of(tracer, key, row);
     while (lane->end_ns > event->time_ns) {
         key.lane++;
@@ -128,13 +141,14 @@ static void add_range(void *context, const struct range_event *range)
         *argument++ = (struct trace_argument){"category", label->category_name, label->category};
     if (range->unfinished)
         *argument = (struct trace_argument){"unfinished", NULL, true};
-    enum family family = range->style == RANGE_MARK                   ? MARKS
-                         : range->style == RANGE_PUSH && !range->task ? RANGES
-                                                                      : OVERLAPPING;
-    emit_in_lane(
-        tracer,
-        (struct track_key){0, range->thread, family, family == RANGES ? range->depth : 0, named->domain},
-        &event);
+    struct track_key key = {.owner = range->thread, .content = OVERLAPPING, .name = named->domain};
+    if (range->style == RANGE_MARK) {
+        key.content = MARKS;
+    } else if (range->style == RANGE_PUSH && !range->task) {
+        key.content = RANGES;
+        key.lane = range->depth;
+    }
+    emit_in_lane(tracer, key, &event);
 }
 
 static void add_wait(struct tracer *tracer, const struct wait_event *wait)
@@ -154,29 +168,34 @@ static void add_wait(struct tracer *tracer, const struct wait_event *wait)
     if (wait->releaser)
         event.arguments[3] =
             (struct trace_argument){"released_by_tid", NULL, result->threads.at[wait->releaser].tid};
-    emit_in_lane(tracer, (struct track_key){0, wait->event.thread, WAITS, 0, "Waits"}, &event);
+    emit_in_lane(tracer, (struct track_key){.owner = wait->event.thread, .content = WAITS, .name = "Waits"},
+                 &event);
 }
 
 static void close_frames(struct tracer *tracer, struct flames *flames, size_t kept)
 {
-    while (flames->open.count > kept)
-        emit(tracer, &(struct trace_event){
-                         .track = &flames->track,
-                         .kind = TRACE_END,
-                         .time_ns = flames->end_ns,
-                         .arguments = {{"cpu_ns", NULL, flames->open.at[--flames->open.count].own_ns}}});
+    for (; flames->open.count > kept; flames->open.count--) {
+        const struct open_frame *innermost = &flames->open.at[flames->open.count - 1];
+        struct trace_event end = {.track = &flames->track,
+                                  .kind = TRACE_END,
+                                  .time_ns = flames->end_ns,
+                                  .arguments = {{"cpu_ns", NULL, innermost->own_ns}}};
+        emit(tracer, &end);
+    }
 }
 
-// A sample is drawn over the CPU time that it stands for, which ends at its moment.
+// A sample is drawn over the CPU time that it stands for, which ends at own moment.
 static void add_sample(struct tracer *tracer, const struct event *sample)
 {
     struct selection *selection = tracer->selection;
     struct flames *flames = vec_slot(&tracer->flames, (size_t)sample->thread);
     if (!flames->track.id)
-        flames->track = lane_of(tracer, (struct track_key){0, sample->thread, CPU, 0, "CPU"}, 0)->track;
-    int64_t end_ns = MAX(sample->time_ns + sample->duration_ns, flames->end_ns),
-            start_ns = MAX(end_ns - sample->value, flames->end_ns);
-    bool follows_on = start_ns - flames->end_ns <= sample->value / 8;
+        flames->track =
+            lane_of(tracer, (struct track_key){.owner = sample->thread, .content = CPU, .name = "CPU"}, 0)
+                ->track;
+    int64_t end_ns = MAX(sample->time_ns + sample->duration_ns, flames->end_ns);
+    int64_t start_ns = MAX(end_ns - sample->value, flames->end_ns);
+    bool follows_on = start_ns - flames->end_ns <= sample->value / 8; // a small gap is closed
     const frame_vec *frames = selection_frames(selection, (uint32_t)sample->stack);
     size_t shared = 0;
     for (; follows_on && shared < MIN(frames->count, flames->open.count); shared++) {
@@ -199,6 +218,18 @@ static void add_sample(struct tracer *tracer, const struct event *sample)
     flames->end_ns = end_ns;
 }
 
+// CPU time that has no sample of its own.
+static void add_unsampled(struct tracer *tracer, const struct event *event, enum event_kind kind)
+{
+    struct track_key key = {.owner = event->thread, .content = UNSAMPLED, .name = "CPU between samples"};
+    struct trace_event slice = {.time_ns = event->time_ns,
+                                .duration_ns = event->duration_ns,
+                                .name = kind == EVENT_TAIL ? "[between samples]" : MARKER_UNSAMPLED,
+                                .category = "cpu",
+                                .arguments = {{"cpu_ns", NULL, event->value}}};
+    emit_in_lane(tracer, key, &slice);
+}
+
 static void add_event(void *context, const struct event *event, enum event_kind kind)
 {
     if (kind == EVENT_WAIT)
@@ -206,13 +237,7 @@ static void add_event(void *context, const struct event *event, enum event_kind 
     else if (kind == EVENT_SAMPLE)
         add_sample(context, event);
     else
-        emit_in_lane(
-            context, (struct track_key){0, event->thread, UNSAMPLED, 0, "CPU between samples"},
-            &(struct trace_event){.time_ns = event->time_ns,
-                                  .duration_ns = event->duration_ns,
-                                  .name = kind == EVENT_TAIL ? "[between samples]" : MARKER_UNSAMPLED,
-                                  .category = "cpu",
-                                  .arguments = {{"cpu_ns", NULL, event->value}}});
+        add_unsampled(context, event, kind);
 }
 
 static void add_value(struct tracer *tracer, int64_t thread, const char *name, int64_t time_ns, double value)

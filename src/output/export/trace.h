@@ -1,4 +1,5 @@
-// A result as tracks of slices over time, for the formats of trace viewers.
+// Lays a result out over time, for the formats of trace viewers. A track is one line of the picture, and a
+// slice is a bar on it, such as a range, a wait or a function call.
 #pragma once
 #include "analysis/engine/selection.h"
 #include "output/export/outlet.h"
@@ -10,7 +11,7 @@ struct track {
     const char *name;
     const char *thread; // its name, for a track under one
     enum { TRACK_PROCESS, TRACK_THREAD, TRACK_SLICES, TRACK_COUNTER } kind;
-    uint32_t row; // the id of the first track whose slices all nest with this one's
+    uint32_t row; // tracks whose slices nest in each other may share a row, which has the first one's id
 };
 
 struct trace_argument {

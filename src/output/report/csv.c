@@ -1,4 +1,4 @@
-// RFC 4180, in UTF-8, with lines that end in "\n".
+// Writes a table as CSV: RFC 4180, in UTF-8, with lines that end in "\n".
 #include "common/base/text.h"
 #include "output/export/collapsed.h"
 #include "output/report/report.h"
@@ -18,10 +18,11 @@ void csv_add_text(buffer *out, const char *text, const char *delimiter)
     buffer_add_text(out, quote);
     for (const char *next = valid.at; *next;) {
         uint32_t character = text_next(&next);
+        bool is_control = (character < ' ' && character != '\n' && character != '\t') ||
+                          (character >= 0x7f && character < 0xa0);
         if (character == '"')
             buffer_add_text(out, "\"\"");
-        else if ((character < ' ' && character != '\n' && character != '\t') ||
-                 (character >= 0x7f && character < 0xa0))
+        else if (is_control)
             buffer_printf(out, "\\x%02x", character);
         else
             text_add_character(out, character);
@@ -41,7 +42,7 @@ static void add_cell(buffer *out, const struct table *table, const struct column
     if (column->type == COLUMN_FRAMES) {
         collapsed_add_stack(&stack, table->frames.at + cell->first_frame, (size_t)cell->number, true);
         add_text(out, buffer_text(&stack));
-    } else if (cell->is_json && !cell->text[strspn(cell->text, "0123456789+-.e")]) {
+    } else if (cell->is_json && !cell->text[strspn(cell->text, "0123456789+-.e")]) { // a number
         buffer_add_text(out, cell->text);
     } else if (column->type == COLUMN_TEXT) {
         add_text(out, cell->text);
@@ -50,7 +51,7 @@ static void add_cell(buffer *out, const struct table *table, const struct column
     }
 }
 
-// Without a row, the header.
+// Without a row it adds the header.
 static void add_line(buffer *out, const struct table *table, const struct row *row)
 {
     const char *separator = "";

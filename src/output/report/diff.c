@@ -19,15 +19,15 @@ static const char *number_text(struct comparison *comparison, const struct chang
 }
 
 enum { PAIR_FIELDS = 4 };
-static const char *const total_fields[PAIR_FIELDS] = {"base", "new", "change", "uncertainty"},
-                         *const self_fields[PAIR_FIELDS] = {"base_self", "new_self", "self_change",
-                                                            "self_uncertainty"};
+static const char *const total_fields[PAIR_FIELDS] = {"base", "new", "change", "uncertainty"};
+static const char *const self_fields[PAIR_FIELDS] = {"base_self", "new_self", "self_change",
+                                                     "self_uncertainty"};
 
 static int64_t field_of(const struct pair *pair, size_t field)
 {
-    return field < SIDE_COUNT    ? pair->of[field].value
-           : field == SIDE_COUNT ? pair_change(pair)
-                                 : pair_uncertainty(pair);
+    const int64_t values[PAIR_FIELDS] = {pair->of[BASE].value, pair->of[NEW].value, pair_change(pair),
+                                         pair_uncertainty(pair)};
+    return values[field];
 }
 
 static void add_columns(struct table *out)
@@ -37,8 +37,11 @@ static void add_columns(struct table *out)
         table_add_column(out, texts[i], COLUMN_TEXT);
     table_add_frame_columns(out);
     table_add_column(out, "depth", COLUMN_NUMBER);
-    for (size_t i = 0; i < 2 * PAIR_FIELDS; i++)
-        table_add_column(out, (i < PAIR_FIELDS ? total_fields : self_fields)[i % PAIR_FIELDS], COLUMN_TEXT);
+    // One column can hold both seconds and bytes, so its numbers are kept as JSON texts.
+    for (size_t i = 0; i < PAIR_FIELDS; i++)
+        table_add_column(out, total_fields[i], COLUMN_TEXT);
+    for (size_t i = 0; i < PAIR_FIELDS; i++)
+        table_add_column(out, self_fields[i], COLUMN_TEXT);
     table_add_column(out, "base_count", COLUMN_COUNT);
     table_add_column(out, "new_count", COLUMN_COUNT);
     table_add_column(out, "significant", COLUMN_TEXT);
@@ -77,9 +80,9 @@ static void put_change(struct comparison *comparison, const struct change *chang
         else
             table_put_absent(out);
     }
+    bool has_counts = !has_self && (aspect != BY_MEMORY || change->key.metric == METRIC_ALLOCATED);
     for (enum side side = BASE; side < SIDE_COUNT; side++)
-        put_number_if(out, !has_self && (aspect != BY_MEMORY || change->key.metric == METRIC_ALLOCATED),
-                      change->counts[side]);
+        put_number_if(out, has_counts, change->counts[side]);
     table_put_json(out, change->is_significant ? "true" : "false");
     table_put_json(out, change->key.is_idle ? "true" : "false");
 }
@@ -89,10 +92,12 @@ void diff_make_table(const struct diff_report *diff, struct table *out)
     struct comparison *comparison = diff->comparison;
     SCOPED(drop_vec) id_vec rows = {0}; // by a change's id
     add_columns(out);
-    size_t limit = diff->report.limit > 0 ? (size_t)diff->report.limit : SIZE_MAX / 2,
-           counts[ASPECT_COUNT] = {0};
+    size_t limit = diff->report.limit > 0 ? (size_t)diff->report.limit : SIZE_MAX / 2;
+    size_t counts[ASPECT_COUNT] = {0};
     vec_each (change, &comparison->changes) {
-        if (counts[change->key.aspect]++ >= limit && change->key.aspect != BY_TREE) {
+        bool is_in_tree = change->key.aspect == BY_TREE;
+        counts[change->key.aspect]++;
+        if (counts[change->key.aspect] > limit && !is_in_tree) {
             out->left_out++;
             continue;
         }
@@ -101,9 +106,9 @@ void diff_make_table(const struct diff_report *diff, struct table *out)
         *vec_slot(&rows, change->id) = row;
         put_change(comparison, change, out);
         table_put_number(out, place);
-        table_put_number(out, change->key.aspect == BY_TREE
-                                  ? change->total.of[BASE].value + change->total.of[NEW].value
-                                  : INT64_MAX - place);
+        // The limit below cuts only the tree, so all other rows outweigh it.
+        int64_t size = change->total.of[BASE].value + change->total.of[NEW].value;
+        table_put_number(out, is_in_tree ? size : INT64_MAX - place);
     }
     out->ranked_by = "weight";
     table_rank(out, "weight");
@@ -129,8 +134,8 @@ static void add_totals(struct json *json, const struct diff_report *diff)
         buffer_add_text(json_raw(json_key(json, total_fields[i])), number);
     }
     json_bool(json_key(json, "significant"), whole->is_significant);
-    if (diff->has_gate)
-        json_bool(json_key(json, "failed"), comparison_exceeds(comparison, diff->gate));
+    if (diff->has_growth_limit)
+        json_bool(json_key(json, "failed"), comparison_exceeds(comparison, diff->growth_limit));
     else
         json_null(json_key(json, "failed"));
     for (enum side side = BASE; side < SIDE_COUNT; side++)

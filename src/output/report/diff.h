@@ -1,4 +1,4 @@
-// Puts a comparison into a format.
+// Writes a comparison of two results as text, CSV or JSON.
 #pragma once
 #include "analysis/diff/comparison.h"
 #include "output/report/report.h"
@@ -6,14 +6,14 @@
 struct diff_report {
     struct report report; // of the new result; it has no view and no table
     struct comparison *comparison;
-    bool has_gate;
-    double gate; // a part of the base
+    bool has_growth_limit; // --fail-above was given
+    double growth_limit;   // as a part of the base
 };
 
 void diff_write_text(const struct diff_report *diff, buffer *out);
 void diff_write_csv(const struct diff_report *diff, buffer *out);
 void diff_write_json(const struct diff_report *diff, buffer *out);
 
-// The comparison's changes in the order in which they are shown: the tree's from the roots, the widest first.
-// Its internal column "place" is each one's index.
+// Makes a row for each change, in the order in which they are shown: those of the tree from the roots, and
+// the largest first. The internal column "place" has each one's index in the comparison.
 void diff_make_table(const struct diff_report *diff, struct table *out);

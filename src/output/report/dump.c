@@ -26,6 +26,13 @@ static void put_object(struct result *result, const struct dump_entry *dump_entr
     table_put_number(table, dump_entry->object);
 }
 
+static const char *state_of_thread(const struct dump_entry *dump_entry)
+{
+    if (dump_entry->seen.activity == WIRE_WAITING)
+        return wait_kind_names[dump_entry->kind];
+    return dump_entry->seen.activity == WIRE_STOPPED ? "stopped" : "running";
+}
+
 static void add_thread(struct selection *selection, const struct dump_entry *dump_entry, struct table *table)
 {
     struct result *result = selection->result;
@@ -35,14 +42,12 @@ static void add_thread(struct selection *selection, const struct dump_entry *dum
     table_put_number(table, process->pid);
     table_put_number(table, thread->tid);
     table_put_text(table, thread->name);
-    table_put_text(table, dump_entry->seen.activity == WIRE_WAITING   ? wait_kind_names[dump_entry->kind]
-                          : dump_entry->seen.activity == WIRE_STOPPED ? "stopped"
-                                                                      : "running");
+    table_put_text(table, state_of_thread(dump_entry));
     table_put_json(table, dump_entry->seen.holds_gil ? "true" : "false");
     put_object(result, dump_entry, table);
     put_stack(selection, dump_entry->stack, table);
     table_put_number(table, thread->process);
-    table_put_number(table, thread->tid == process->pid ? 0 : thread->tid);
+    table_put_number(table, thread->tid == process->pid ? 0 : thread->tid); // the main thread comes first
 }
 
 static const char *name_of_task(struct result *result, const struct dump_entry *task)
@@ -74,6 +79,7 @@ static int compare_tasks(const void *first, const void *second)
     return strverscmp(a->seen.task_name, b->seen.task_name);
 }
 
+// Two processes can have tasks at the same address.
 static uint64_t key_of_task(const struct result *result, const struct dump_entry *dump_entry,
                             uint64_t address)
 {

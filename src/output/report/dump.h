@@ -3,7 +3,7 @@
 #include "output/report/report.h"
 #include "record/core/dump_entry.h"
 
-// A row for each thread, and in the appendix one for each task.
+// Makes a table with a row for each thread, and as its appendix one with a row for each task.
 void dump_build(struct selection *selection, const dump_entry_vec *dump_entries, struct table *out);
 // `report` has that table, and no view.
 void dump_write_text(const struct report *report, buffer *out);

@@ -3,6 +3,8 @@
 #include "analysis/engine/selection.h"
 #include "common/base/json_writer.h"
 
+// With `with_internals`, which is for the viewer, the functions here also write internal columns.
+
 void json_seconds(struct json *json, int64_t time_ns);
 void json_write_cell(struct json *json, const struct table *table, const struct column *column,
                      const struct cell *cell, bool with_internals);

@@ -13,14 +13,15 @@ bool report_write(struct report report, const struct format *format, buffer *out
 {
     const struct query *query = report.selection->query;
     SCOPED(table_fini) struct table table = {0};
-    report.selection->rows_wanted = format->write == text_write
-                                        ? text_row_limit(&report, view_layout(report.view)->usual_rows)
-                                        : (size_t)MAX(report.limit, 0);
-    report.selection->may_join_rows = (format->write == text_write || report.for_viewer) && report.limit != 0;
+    struct selection *selection = report.selection;
+    bool is_text = format->write == text_write;
+    size_t usual_rows = view_layout(report.view)->usual_rows;
+    selection->rows_wanted = is_text ? text_row_limit(&report, usual_rows) : (size_t)MAX(report.limit, 0);
+    selection->may_join_rows = (is_text || report.for_viewer) && report.limit != 0;
     if (!view_build(report.view, report.selection, &table, err) ||
         (query->sort && !table_sort(&table, query->sort, err)))
         return false;
-    if (report.limit > 0 && format->write != text_write) // text says what it leaves out
+    if (report.limit > 0 && !is_text) // text applies the limit itself, and says what it leaves out
         table_limit(&table, (size_t)report.limit);
     if (report.limit > 0 && report.for_viewer && table.appendix)
         table_limit(table.appendix, (size_t)report.limit);
@@ -33,7 +34,8 @@ void report_add_seconds(buffer *out, int64_t time_ns)
 {
     buffer_printf(out, "%" PRId64 ".%09" PRId64, time_ns / SECOND, time_ns % SECOND);
     while (out->at[out->count - 1] == '0' && out->at[out->count - 2] != '.')
-        out->at[--out->count] = '\0';
+        out->count--;
+    out->at[out->count] = '\0';
 }
 
 void report_add_number(buffer *out, const struct column *column, const struct cell *cell)

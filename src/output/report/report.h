@@ -1,9 +1,10 @@
-// Puts a view into a format.
+// Builds a view of a result, and writes it in one of the formats: text, CSV or JSON.
 #pragma once
 #include "analysis/views/views.h"
 
 enum { LIMIT_DEFAULT = -1 };
 
+// What to write, and how.
 struct report {
     const struct view *view;
     struct selection *selection;
@@ -32,12 +33,12 @@ void json_write(const struct report *report, buffer *out);
 // For a table that comes in batches. Each appends its part of what the function above would write.
 void csv_write_rows(const struct table *batch, buffer *out);
 void json_write_batch(const struct report *report, bool is_first, bool is_last, buffer *out);
-// A spreadsheet would run such a cell.
+// Whether a spreadsheet would run the text as a formula.
 bool csv_looks_like_formula(const char *text);
-// One cell, which stays text.
+// Appends one cell, quoted if need be, in such a way that a spreadsheet takes it for text.
 void csv_add_text(buffer *out, const char *text, const char *delimiter);
 
-// Exact, without trailing zeros.
+// Appends a time as seconds: exactly, and without trailing zeros.
 void report_add_seconds(buffer *out, int64_t time_ns);
-// A cell that holds a number, as CSV and JSON write it.
+// Appends a cell that holds a number, as CSV and JSON write it.
 void report_add_number(buffer *out, const struct column *column, const struct cell *cell);

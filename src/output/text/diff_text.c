@@ -1,4 +1,4 @@
-// `plait diff` as text: the change of the whole, and then a table for each aspect.
+// `plait diff` as text: the change of the whole, and then a table for each way to compare.
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 #include "output/report/diff.h"
@@ -50,6 +50,7 @@ static void draw_whole(struct page *page, const struct comparison *comparison)
                    units_format_time((double)(fresh->to_ns - fresh->from_ns) / 1e9).text);
 }
 
+// Adds the sixth column, whose meaning depends on what is compared.
 static void add_detail(struct grid *grid, const struct change *change)
 {
     enum aspect aspect = change->key.aspect;
@@ -68,9 +69,9 @@ static void add_detail(struct grid *grid, const struct change *change)
 static void add_row(struct grid *grid, const struct report *report, const struct change *change)
 {
     const struct pair *pair = &change->total;
-    enum style style = !change->is_significant ? STYLE_FAINT
-                       : pair_change(pair) > 0 ? STYLE_WARNING
-                                               : STYLE_STRONG;
+    enum style style = STYLE_FAINT;
+    if (change->is_significant)
+        style = pair_change(pair) > 0 ? STYLE_WARNING : STYLE_STRONG;
     grid_add(grid, style, "%s%s", sign_of(pair), amount_text(change, pair_change(pair)).text);
     grid_add(grid, STYLE_FAINT, "±%s", amount_text(change, pair_uncertainty(pair)).text);
     grid_add(grid, style, "%s", growth_text(pair).text);
@@ -86,7 +87,8 @@ static void add_row(struct grid *grid, const struct report *report, const struct
         grid_add_place(grid, report, &change->label);
 }
 
-// In the tree, the way to a node that has changed is shown too.
+// Returns a flag for each change's id, which the caller frees. The ancestors of a node that has changed are
+// shown too.
 static bool *choose_rows(const struct diff_report *diff)
 {
     const struct comparison *comparison = diff->comparison;
@@ -112,25 +114,32 @@ static void draw_aspect(struct page *page, const struct diff_report *diff, const
                              {"Memory", "bytes", "function", "where"},
                              {"Call tree", "in itself", "function", "where"}};
     SCOPED(drop_memory) bool *is_shown = choose_rows(diff);
-    size_t limit = text_row_limit(&diff->report, aspect == BY_TREE ? USUAL_NODES : USUAL_ROWS), all = 0,
-           chosen = 0;
+    size_t limit = text_row_limit(&diff->report, aspect == BY_TREE ? USUAL_NODES : USUAL_ROWS);
+    size_t all = 0, chosen = 0;
     struct grid grid;
     grid_begin(&grid, COUNT_OF(fits), fits,
                (const char *[]){"change", "", "", "base", "new", words[aspect].detail, words[aspect].name,
                                 words[aspect].place});
     for (size_t row = 0; row < table->rows.count; row++) {
         const struct change *change = &diff->comparison->changes.at[table_number(table, row, "place")];
-        all += change->key.aspect == aspect;
-        if (change->key.aspect == aspect && is_shown[change->id] && chosen++ < limit)
+        if (change->key.aspect != aspect)
+            continue;
+        all++;
+        if (!is_shown[change->id])
+            continue;
+        if (chosen < limit)
             add_row(&grid, &diff->report, change);
+        chosen++;
     }
-    if (all)
+    if (all) {
+        const char *title = !chosen && aspect == BY_FUNCTION ? "Functions" : words[aspect].title;
         page_gap(page);
-    if (all)
-        page_paragraph(page, STYLE_STRONG, 2, "%s%s", chosen || aspect ? words[aspect].title : "Functions",
-                       chosen ? "" : ": no change beyond the noise");
-    SCOPED(drop_vec) buffer unused = {0};
-    grid_draw(&grid, chosen ? page : &(struct page){.out = &unused});
+        page_paragraph(page, STYLE_STRONG, 2, "%s%s", title, chosen ? "" : ": no change beyond the noise");
+    }
+    if (chosen)
+        grid_draw(&grid, page);
+    else
+        grid_fini(&grid);
     text_left_out(page, chosen - MIN(chosen, limit), "change");
 }
 
@@ -145,15 +154,15 @@ void diff_write_text(const struct diff_report *diff, buffer *out)
     for (enum aspect aspect = BY_FUNCTION; aspect < ASPECT_COUNT; aspect++)
         draw_aspect(&page, diff, &table, aspect);
     text_draw_warnings(&page, &diff->comparison->warnings);
-    if (!diff->has_gate)
+    if (!diff->has_growth_limit)
         return;
-    bool fails = comparison_exceeds(diff->comparison, diff->gate);
+    bool fails = comparison_exceeds(diff->comparison, diff->growth_limit);
     page_gap(&page);
     page_paragraph(&page, fails ? STYLE_WARNING : STYLE_STRONG, 2,
                    "%s by more than %g%% beyond the uncertainty.",
-                   fails ? "Failed: it grew" : "Passed: it did not grow", 100 * diff->gate);
+                   fails ? "Failed: it grew" : "Passed: it did not grow", 100 * diff->growth_limit);
     const struct pair *whole = &diff->comparison->whole.total;
-    if (!fails && (double)pair_change(whole) > diff->gate * (double)whole->of[BASE].value)
+    if (!fails && (double)pair_change(whole) > diff->growth_limit * (double)whole->of[BASE].value)
         page_paragraph(&page, STYLE_WARNING, 2,
                        "It may have grown by more than that. Longer runs would tell.");
 }

@@ -10,16 +10,18 @@
 
 enum { MOST_NAMED = 3, LONGEST_SOURCE = 100, LONGEST_REPEAT = 3 };
 
+// Threads or tasks with the same state and stack.
 struct alike {
-    size_t row, count;
+    size_t row; // the first of them
+    size_t count;
     buffer names;
 };
 
 struct drawing {
     const struct report *report;
     struct page page;
-    struct idmap file_places; // by the address of a path
-    VEC(buffer) sources;
+    struct idmap file_places; // by the address of a path: the index into the next, plus one
+    VEC(buffer) sources;      // the texts of files
 };
 
 static void add_source_line(struct drawing *drawing, const struct frame_label *frame, struct grid *grid)
@@ -37,7 +39,8 @@ static void add_source_line(struct drawing *drawing, const struct frame_label *f
     const char *line = frame->line > 0 ? buffer_text(&drawing->sources.at[place - 1]) : "";
     for (int32_t number = 1; number < frame->line && *line; number++) {
         line += strcspn(line, "\n");
-        line += *line != '\0';
+        if (*line)
+            line++;
     }
     line += strspn(line, " \t");
     grid_add(grid, frame->origin == ORIGIN_USER ? STYLE_PLAIN : STYLE_FAINT, "%.*s",
@@ -71,6 +74,7 @@ static void draw_frames(struct drawing *drawing, const struct table *table, size
     grid_draw(&grid, &drawing->page);
 }
 
+// The other table has the asyncio tasks.
 static bool has_threads(const struct table *table)
 {
     return table_has_column(table, "tid");
@@ -135,7 +139,8 @@ static void draw_rows(struct drawing *drawing, const struct table *table, int64_
             idmap_put(&places, hash, (uint32_t)groups.count);
         }
         struct alike *group = vec_slot(&groups, idmap_get(&places, hash) - 1);
-        if (group->count++ < MOST_NAMED) {
+        group->count++;
+        if (group->count <= MOST_NAMED) {
             buffer_add_text(&group->names, group->names.count ? ", " : "");
             add_name(table, row, &group->names);
         }

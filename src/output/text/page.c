@@ -7,7 +7,14 @@
 #include "common/base/numbers.h"
 #include "common/base/text.h"
 
-enum { GUTTER = 2, NARROWEST = 8, COMFORTABLE = 18, PARAGRAPH_WIDTH = 100, WIDEST_PADDING = 64 };
+// These are widths, in the columns of a terminal.
+enum {
+    GUTTER = 2,       // between the columns of a grid
+    NARROWEST = 8,    // of a paragraph's line
+    COMFORTABLE = 18, // names are not cut below this while optional columns can still be left out
+    PARAGRAPH_WIDTH = 100,
+    WIDEST_PADDING = 64,
+};
 
 __attribute__((format(printf, 1, 0))) static char *printable(const char *format, va_list arguments)
 {
@@ -20,6 +27,7 @@ __attribute__((format(printf, 1, 0))) static char *printable(const char *format,
     return out.at;
 }
 
+// Formats the variable arguments of the function that it is used in. The caller frees the text.
 #define PRINTABLE(format) \
     ({ \
         va_list arguments; \
@@ -31,7 +39,9 @@ __attribute__((format(printf, 1, 0))) static char *printable(const char *format,
 
 static void add_styled(struct page *page, enum style style, const char *text, size_t size)
 {
-    static const char *const codes[] = {NULL, "1", "2", "36", "33", "35", "1;31"};
+    static const char *const codes[] = {
+        [STYLE_STRONG] = "1",  [STYLE_FAINT] = "2",   [STYLE_PYTHON] = "36",
+        [STYLE_NATIVE] = "33", [STYLE_MARKER] = "35", [STYLE_WARNING] = "1;31"};
     bool styled = page->colour && codes[style] && size;
     if (styled)
         buffer_printf(page->out, "\033[%sm", codes[style]);
@@ -45,15 +55,15 @@ static size_t fitting(const char *text, size_t width)
 {
     const char *end = text;
     for (const char *next = text; *next; end = next) {
-        size_t its = text_character_width(text_next(&next));
-        if (its > width)
+        size_t character_width = text_character_width(text_next(&next));
+        if (character_width > width)
             break;
-        width -= its;
+        width -= character_width;
     }
     return (size_t)(end - text);
 }
 
-// Returns the columns that it took.
+// Adds a text, cut to `width` with an ellipsis if need be. Returns how wide it came out.
 static size_t add_cut(struct page *page, enum style style, const char *text, size_t width, bool keep_end)
 {
     size_t whole = text_width(text);
@@ -61,7 +71,7 @@ static size_t add_cut(struct page *page, enum style style, const char *text, siz
     if (whole <= width) {
         buffer_add_text(&cut, text);
     } else if (width > 0 && keep_end) {
-        for (; whole > width - 1;)
+        while (whole > width - 1)
             whole -= text_character_width(text_next(&text));
         buffer_printf(&cut, "…%s", text);
     } else if (width > 0) {
@@ -81,7 +91,8 @@ static void end_line(struct page *page)
 void page_paragraph(struct page *page, enum style style, size_t hanging, const char *format, ...)
 {
     SCOPED(drop_memory) char *whole = PRINTABLE(format);
-    size_t width = page->width ? MIN(page->width, PARAGRAPH_WIDTH) : SIZE_MAX, indent = 0;
+    size_t width = page->width ? MIN(page->width, PARAGRAPH_WIDTH) : SIZE_MAX;
+    size_t indent = 0;
     for (const char *text = whole; *text; indent = hanging) {
         size_t size = fitting(text, MAX(width - MIN(indent, width), NARROWEST));
         const char *space = text[size] ? memrchr(text, ' ', size + 1) : NULL;
@@ -174,12 +185,13 @@ static size_t total_width(const struct grid *grid, const size_t *widths)
 static void shrink(const struct grid *grid, size_t *widths, size_t room, size_t floor)
 {
     while (total_width(grid, widths) > room) {
-        size_t *widest = NULL, claim = 0;
+        size_t *widest = NULL;
+        size_t most_weighted = 0;
         for (size_t i = 0; i < grid->fits.count; i++) {
-            size_t its_claim = grid->fits.at[i] == FIT_CUT_START ? widths[i] * 3 / 2 : widths[i];
-            if (grid->fits.at[i] >= FIT_CUT_END && widths[i] > floor && its_claim > claim) {
+            size_t weighted = grid->fits.at[i] == FIT_CUT_START ? widths[i] * 3 / 2 : widths[i];
+            if (grid->fits.at[i] >= FIT_CUT_END && widths[i] > floor && weighted > most_weighted) {
                 widest = &widths[i];
-                claim = its_claim;
+                most_weighted = weighted;
             }
         }
         if (!widest)
@@ -188,12 +200,16 @@ static void shrink(const struct grid *grid, size_t *widths, size_t room, size_t 
     }
 }
 
+// Sets the width of each column, which is 0 for one that is left out. `room` is 0 for no limit.
 static void measure(const struct grid *grid, size_t room, size_t *widths)
 {
     size_t columns = grid->fits.count;
-    for (size_t i = grid->cells.count; i-- > 0;)
-        if (i >= columns || !grid->has_headings || widths[i])
+    // The headings come last, and count only for a column that has something below.
+    for (size_t i = grid->cells.count; i-- > 0;) {
+        bool is_heading = grid->has_headings && i < columns;
+        if (!is_heading || widths[i])
             widths[i % columns] = MAX(widths[i % columns], cell_width(&grid->cells.at[i]));
+    }
     if (!room)
         return;
     shrink(grid, widths, room, COMFORTABLE);
@@ -210,7 +226,9 @@ void grid_draw(struct grid *grid, struct page *page)
     measure(grid, page->width, widths);
     for (size_t i = 0; i < grid->cells.count; i++) {
         struct grid_cell *cell = &grid->cells.at[i];
-        size_t column = i % grid->fits.count, width = widths[column], taken = 0;
+        size_t column = i % grid->fits.count;
+        size_t width = widths[column];
+        size_t taken = 0;
         if (width && (grid->fits.at[column] == FIT_RIGHT || grid->fits.at[column] == FIT_RIGHT_OPTIONAL)) {
             taken = width - cell_width(cell);
             buffer_printf(page->out, "%*s", (int)taken, "");
@@ -224,6 +242,13 @@ void grid_draw(struct grid *grid, struct page *page)
         buffer_printf(page->out, "%*s", width ? (int)(padded - taken + GUTTER) : 0, "");
         if (column + 1 == grid->fits.count)
             end_line(page);
+    }
+    grid_fini(grid);
+}
+
+void grid_fini(struct grid *grid)
+{
+    vec_each (cell, &grid->cells) {
         free(cell->prefix);
         free(cell->text);
     }

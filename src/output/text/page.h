@@ -17,8 +17,9 @@ PAGE_FORMAT(4)
 void page_paragraph(struct page *page, enum style style, size_t hanging, const char *format, ...);
 // One line, cut to the width.
 PAGE_FORMAT(3) void page_line(struct page *page, enum style style, const char *format, ...);
-// One line, never cut: something to copy.
+// One indented line that is never cut, so that the user can copy it.
 void page_command(struct page *page, const char *command);
+// An empty line.
 void page_gap(struct page *page);
 
 struct grid_cell {
@@ -49,3 +50,5 @@ void grid_skip_to(struct grid *grid, size_t column);
 void grid_end_row(struct grid *grid);
 // Draws the grid and frees it.
 void grid_draw(struct grid *grid, struct page *page);
+// Frees a grid that is not to be drawn.
+void grid_fini(struct grid *grid);

@@ -21,7 +21,7 @@ static void draw_shares(struct page *page, const struct report *report, const ch
         if (!is_in(table, row, section))
             continue;
         shown++;
-        if (is_in(table, row, "waits")) { // they are no share of anything
+        if (is_in(table, row, "waits")) { // a wait has its time, and no share or bar
             int64_t time_ns = table_number(table, row, "value");
             grid_add(&grid, style, "%s", time_ns ? units_format_time((double)time_ns / 1e9).text : "");
             grid_skip_to(&grid, 2);
@@ -55,7 +55,7 @@ static void draw_diagnoses(struct page *page, const struct table *table)
     }
 }
 
-// The first finding of each kind has the next step worth taking.
+// The first finding of each section, and each note, has a command worth trying next.
 static void draw_next_commands(struct page *page, const struct table *table)
 {
     page_gap(page);
@@ -63,9 +63,9 @@ static void draw_next_commands(struct page *page, const struct table *table)
     for (size_t row = 0; row < table->rows.count; row++) {
         const char *command = table_text(table, row, "next_command");
         bool repeats = row > 0 && command == table_text(table, row - 1, "next_command");
-        if (*command && !repeats && !is_in(table, row, "diagnoses") &&
-            (row == 0 || !is_in(table, row - 1, table_text(table, row, "section")) ||
-             is_in(table, row, "notes")))
+        bool begins_section = row == 0 || !is_in(table, row - 1, table_text(table, row, "section"));
+        bool was_shown = repeats || is_in(table, row, "diagnoses");
+        if (*command && !was_shown && (begins_section || is_in(table, row, "notes")))
             page_command(page, command);
     }
 }

@@ -1,4 +1,5 @@
-// One series is drawn as a column chart, and several as a line each, all to one scale.
+// The timeline view as text. One series is drawn as a column chart, and several as a line of blocks each, all
+// to one scale.
 #include <math.h>
 
 #include "analysis/findings/findings.h"
@@ -19,15 +20,18 @@ enum {
 struct chart {
     const struct table *table;
     enum metric metric;
-    size_t bins;            // of one series
-    size_t merged, stretch; // bins to a column, and characters to a column
+    size_t bins;    // of one series
+    size_t merged;  // how many bins make one column of the chart
+    size_t stretch; // how many characters wide a column is
     double bottom, top;
 };
 
 static double value_in(const struct table *table, size_t row)
 {
     const struct cell *cell = table_cell(table, row, "value");
-    return cell->absent ? NAN : cell->is_json ? strtod(cell->text, NULL) : (double)cell->number;
+    if (cell->absent)
+        return NAN;
+    return cell->is_json ? strtod(cell->text, NULL) : (double)cell->number;
 }
 
 // Busy cores, bytes allocated or the largest value, in the column that begins at `row`. `end` is where its
@@ -40,12 +44,14 @@ static double height(const struct chart *chart, size_t row, size_t end)
         sum += value_in(chart->table, i);
         most = fmax(most, value_in(chart->table, i));
     }
+    if (!metric_has_stacks(chart->metric))
+        return most;
+    if (metric_is_bytes(chart->metric))
+        return sum;
     // The last bin may be a sliver, in which one sample would look like many cores.
     int64_t span_ns = table_number(chart->table, last, "end_s") - table_number(chart->table, row, "start_s");
     int64_t bin_ns = table_number(chart->table, 0, "end_s") - table_number(chart->table, 0, "start_s");
-    return !metric_has_stacks(chart->metric) ? most
-           : metric_is_bytes(chart->metric)  ? sum
-                                             : sum / (double)MAX(MAX(span_ns, bin_ns), 1);
+    return sum / (double)MAX(MAX(span_ns, bin_ns), 1);
 }
 
 static struct chart lay_out(const struct report *report, size_t margin)
@@ -65,7 +71,8 @@ static struct chart lay_out(const struct report *report, size_t margin)
     return chart;
 }
 
-// One line of a chart that is `lines` high, counting from its foot.
+// Adds one line of a chart that is `lines` high, counting from its foot. The series begins at the row
+// `first`.
 static void add_blocks(buffer *out, const struct chart *chart, size_t first, int line, int lines)
 {
     static const char *const blocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
@@ -115,11 +122,9 @@ static void draw_columns(struct page *page, const struct report *report)
     for (int line = CHART_HEIGHT - 1; line >= 0; line--) {
         SCOPED(drop_vec) buffer blocks = {0};
         add_blocks(&blocks, &chart, 0, line, CHART_HEIGHT);
-        grid_add(
-            &grid, STYLE_FAINT, "%s",
-            (line + 1) % 4
-                ? ""
-                : scale(&chart, chart.bottom + (chart.top - chart.bottom) * (line + 1) / CHART_HEIGHT).text);
+        bool has_label = (line + 1) % 4 == 0;
+        double top_of_line = chart.bottom + (chart.top - chart.bottom) * (line + 1) / CHART_HEIGHT;
+        grid_add(&grid, STYLE_FAINT, "%s", has_label ? scale(&chart, top_of_line).text : "");
         grid_add(&grid, STYLE_PYTHON, "%s", buffer_text(&blocks));
     }
     grid_skip_to(&grid, 1);
@@ -140,19 +145,24 @@ static void add_series_name(struct grid *grid, const struct table *table, size_t
              scope);
 }
 
+static const char *heading_of_sums(enum metric metric)
+{
+    if (metric == METRIC_CPU)
+        return "CPU";
+    if (!metric_has_stacks(metric))
+        return "most";
+    return metric_is_bytes(metric) ? "size" : "time";
+}
+
 static void draw_series(struct page *page, const struct report *report)
 {
     const struct table *table = report->table;
     struct chart chart = lay_out(report, LEGEND_WIDTH);
     struct grid grid;
     grid_begin(&grid, 3, (const enum fit[]){FIT_CUT_END, FIT_RIGHT, FIT_LEFT},
-               (const char *[]){"",
-                                chart.metric == METRIC_CPU         ? "CPU"
-                                : !metric_has_stacks(chart.metric) ? "most"
-                                : metric_is_bytes(chart.metric)    ? "size"
-                                                                   : "time",
-                                ""});
-    size_t series = table->rows.count / chart.bins, shown = MIN(series, text_row_limit(report, USUAL_SERIES));
+               (const char *[]){"", heading_of_sums(chart.metric), ""});
+    size_t series = table->rows.count / chart.bins;
+    size_t shown = MIN(series, text_row_limit(report, USUAL_SERIES));
     for (size_t first = 0; first < shown * chart.bins; first += chart.bins) {
         double value = metric_has_stacks(chart.metric) ? 0 : NAN;
         for (size_t row = first; row < first + chart.bins; row++)
@@ -171,7 +181,7 @@ static void draw_series(struct page *page, const struct report *report)
     text_left_out(page, series - shown, "group");
 }
 
-// Bins that are out of order make no chart.
+// After --sort the bins are out of order and would make no chart, so they are listed.
 static void draw_bins(struct page *page, const struct report *report)
 {
     const struct table *table = report->table;
@@ -203,7 +213,12 @@ void draw_timeline(struct page *page, const struct report *report)
         page_line(page, STYLE_STRONG, "%s%s%s%s%s", table_text(table, 0, "counter"), *scope ? " of " : "",
                   scope, *unit ? ", in " : "", unit);
     }
-    (query->sort ? draw_bins : several ? draw_series : draw_columns)(page, report);
+    if (query->sort)
+        draw_bins(page, report);
+    else if (several)
+        draw_series(page, report);
+    else
+        draw_columns(page, report);
     const struct selection *selection = report->selection;
     if (query->metric == METRIC_PEAK || query->metric == METRIC_LIVE || query->metric == METRIC_TOUCHED)
         page_paragraph(page, STYLE_FAINT, 0,

@@ -7,12 +7,15 @@
 
 enum { DEEPEST_INDENT = 16, NONE = -1 };
 #define SMALLEST_SHARE 0.005
-#define PASSES_ON 0.9 // of its time, to one child
+#define PASSES_ON 0.9 // a frame passes its time on if one child has this part of it
 
+// One row of the table.
 struct node {
     int64_t total;
-    ptrdiff_t parent;
-    bool shown, folded, pruned;
+    ptrdiff_t parent; // a row, or NONE
+    bool shown;
+    bool folded;    // it is left out, and its children take its place
+    bool pruned;    // it is left out with all below it
     bool is_last;   // among the shown children of its nearest shown ancestor
     size_t skipped; // folded frames between it and that ancestor
 };
@@ -86,15 +89,20 @@ static size_t choose_rows(const struct report *report, struct node *nodes)
         least = MAX(least, (int64_t)smallest_shown(report));
     size_t room_for_ties = limit;
     vec_each (total, &totals)
-        room_for_ties -= *total > least;
+        if (*total > least)
+            room_for_ties--;
 
     for (struct node *node = nodes; node < nodes + count; node++) {
         for (; node->parent != NONE && nodes[node->parent].folded; node->parent = nodes[node->parent].parent)
             node->skipped += nodes[node->parent].skipped + 1;
-        node->shown = !node->folded && !node->pruned && (node->parent == NONE || nodes[node->parent].shown) &&
-                      (node->total > least || (node->total == least && room_for_ties));
-        room_for_ties -= node->shown && node->total == least;
-        left_out -= node->shown ? MIN(left_out, 1 + node->skipped) : 0;
+        bool has_shown_parent = node->parent == NONE || nodes[node->parent].shown;
+        bool is_large = node->total > least || (node->total == least && room_for_ties);
+        node->shown = !node->folded && !node->pruned && has_shown_parent && is_large;
+        if (!node->shown)
+            continue;
+        if (node->total == least)
+            room_for_ties--;
+        left_out -= MIN(left_out, 1 + node->skipped);
     }
     return left_out;
 }
@@ -110,6 +118,7 @@ static void mark_last_children(struct node *nodes, size_t count)
     }
 }
 
+// Adds the lines that join a node to its ancestors. `steps` is how far `node` is above the one being drawn.
 static void add_guides(buffer *out, const struct node *nodes, const struct node *node, size_t steps)
 {
     if (node->parent == NONE)

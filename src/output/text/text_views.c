@@ -6,7 +6,8 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 
-enum { BAR_WIDTH = 10, MOST_WARNINGS = 10, LOSS_WARNINGS = 6 };
+enum { BAR_WIDTH = 10 };
+enum { FIRST_WARNINGS = 10, LAST_WARNINGS = 6 }; // are shown, if there are very many
 
 size_t text_row_limit(const struct report *report, size_t usual)
 {
@@ -24,7 +25,8 @@ void text_left_out(struct page *page, size_t count, const char *noun)
 
 const char *text_short_name(const struct report *report, const char *name)
 {
-    const char *tag = strstr(name, ".cpython-"), *rest = tag ? strstr(tag, "-linux-gnu.so") : NULL;
+    const char *tag = strstr(name, ".cpython-");
+    const char *rest = tag ? strstr(tag, "-linux-gnu.so") : NULL;
     if (!rest)
         return name;
     SCOPED(drop_memory) char *shorter = alloc_printf("%.*s.*%s", (int)(tag - name), name, strchr(rest, '.'));
@@ -74,7 +76,7 @@ void grid_add_function(struct grid *grid, const struct report *report, const str
 void grid_add_place(struct grid *grid, const struct report *report, const struct frame_label *label)
 {
     bool python = label->kind == frame_kind_names[FRAME_PYTHON];
-    if (!*label->function)
+    if (!*label->function) // the row is a module, a file or a kind, so this adds the other keys
         grid_add(grid, STYLE_FAINT, "%s%s%s", *label->module ? label->file : "",
                  *label->module && *label->file ? "  " : "",
                  frame_label_name(label) == label->kind ? "" : label->kind);
@@ -96,10 +98,10 @@ void text_draw_warnings(struct page *page, const warning_vec *warnings)
         page_gap(page);
     for (size_t i = 0; i < warnings->count; i++) {
         // The last ones are about losses, and must not be crowded out.
-        if (i < MOST_WARNINGS || i + LOSS_WARNINGS >= warnings->count)
+        if (i < FIRST_WARNINGS || i + LAST_WARNINGS >= warnings->count)
             page_paragraph(page, STYLE_WARNING, 2, "Warning: %s", warnings->at[i].message);
-        else if (i == MOST_WARNINGS)
+        else if (i == FIRST_WARNINGS)
             page_paragraph(page, STYLE_WARNING, 2, "… %zu more; --format json has all",
-                           warnings->count - MOST_WARNINGS - LOSS_WARNINGS);
+                           warnings->count - FIRST_WARNINGS - LAST_WARNINGS);
     }
 }

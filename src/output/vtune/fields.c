@@ -6,16 +6,27 @@
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 
-const char *const field_titles[FIELD_COUNT] = {"Function",    "Source Function",
-                                               "Class",       "Module",
-                                               "Module Path", "Function (Full)",
-                                               "Source File", "Source File Path",
-                                               "Source Line", "Start Address",
-                                               "Sync Object", "Process",
-                                               "Thread",      "PID",
-                                               "TID",         "Task Type",
-                                               "Task Domain", "Frame",
-                                               "Frame Domain"};
+const char *const field_titles[FIELD_COUNT] = {
+    [FIELD_FUNCTION] = "Function",
+    [FIELD_SOURCE_FUNCTION] = "Source Function",
+    [FIELD_CLASS] = "Class",
+    [FIELD_MODULE] = "Module",
+    [FIELD_MODULE_PATH] = "Module Path",
+    [FIELD_FULL_NAME] = "Function (Full)",
+    [FIELD_FILE] = "Source File",
+    [FIELD_PATH] = "Source File Path",
+    [FIELD_LINE] = "Source Line",
+    [FIELD_ADDRESS] = "Start Address",
+    [FIELD_SYNC_OBJECT] = "Sync Object",
+    [FIELD_PROCESS] = "Process",
+    [FIELD_THREAD] = "Thread",
+    [FIELD_PID] = "PID",
+    [FIELD_TID] = "TID",
+    [FIELD_TASK] = "Task Type",
+    [FIELD_TASK_DOMAIN] = "Task Domain",
+    [FIELD_FRAME] = "Frame",
+    [FIELD_FRAME_DOMAIN] = "Frame Domain",
+};
 
 static const struct known_grouping {
     const char *name;
@@ -44,7 +55,7 @@ static const struct known_grouping {
     {"function-callstack", FIELD_FUNCTION, FUNCTION_DETAILS},
 };
 
-static const char *known_or_not(const char *text)
+static const char *or_unknown(const char *text)
 {
     return *text ? text : VTUNE_UNKNOWN;
 }
@@ -52,29 +63,30 @@ static const char *known_or_not(const char *text)
 static const char *process_text(struct result *result, const struct result_process *process)
 {
     if (process->rank == RESULT_ABSENT)
-        return known_or_not(process->name);
+        return or_unknown(process->name);
     SCOPED(drop_memory) char *text = alloc_printf("%s (rank %d)", process->name, (int)process->rank);
     return intern_text(&result->texts, text);
 }
 
-static bool is_frame(const struct result *result, uint32_t range)
+static bool is_vtune_frame(const struct result *result, uint32_t range)
 {
     return strcmp(result->ranges.at[range].name, "frame") == 0;
 }
 
+// The innermost task or frame that is open, as the field asks.
 static const char *range_text(enum field field, const struct result *result, const struct cost_key *key)
 {
     bool wants_frame = field >= FIELD_FRAME;
     uint32_t range = key->range;
-    for (uint32_t path = key->path; path && (!range || is_frame(result, range) != wants_frame);
+    for (uint32_t path = key->path; path && (!range || is_vtune_frame(result, range) != wants_frame);
          path = result->paths.at[path].parent)
         range = result->paths.at[path].range;
-    if (!range || is_frame(result, range) != wants_frame)
+    if (!range || is_vtune_frame(result, range) != wants_frame)
         return wants_frame ? "[No frame domain - Outside any frame]" : "[Outside any task]";
     return field == FIELD_TASK ? result->ranges.at[range].name : result->ranges.at[range].domain;
 }
 
-// A Python module's is its file.
+// A Python module's path is that of its source file.
 static const char *module_path(const struct result *result, const struct result_function *function)
 {
     vec_each (path, &result->module_paths)
@@ -83,6 +95,7 @@ static const char *module_path(const struct result *result, const struct result_
     return function->kind == FRAME_NATIVE ? "" : result->files.at[function->file];
 }
 
+// Adds what comes before the last "::" or "." of the name, not counting a template's arguments.
 static void add_class(buffer *out, const struct result_function *function)
 {
     const char *name = function->name, *end = name;
@@ -92,6 +105,7 @@ static void add_class(buffer *out, const struct result_function *function)
     buffer_add(out, name, (size_t)(end - name));
 }
 
+// The fields whose text has to be formatted. It is "" if the value is not known.
 static const char *composed_text(enum field field, struct result *result, const struct cost_key *key,
                                  const struct result_frame *frame)
 {
@@ -124,18 +138,18 @@ const char *field_text(unsigned field, struct result *result, const struct cost_
     case FIELD_FULL_NAME:
         return function->name;
     case FIELD_MODULE:
-        return known_or_not(function->module);
+        return or_unknown(function->module);
     case FIELD_MODULE_PATH:
-        return known_or_not(module_path(result, function));
+        return or_unknown(module_path(result, function));
     case FIELD_FILE:
-        return known_or_not(intern_text(&result->texts, text_file_name(path)));
+        return or_unknown(intern_text(&result->texts, text_file_name(path)));
     case FIELD_PATH:
-        return known_or_not(path);
+        return or_unknown(path);
     case FIELD_PROCESS:
         return process_text(result, &result->processes.at[result->threads.at[key->thread].process]);
     default:
         return field >= FIELD_TASK ? range_text(field, result, key)
-                                   : known_or_not(composed_text(field, result, key, frame));
+                                   : or_unknown(composed_text(field, result, key, frame));
     }
 }
 
@@ -155,7 +169,7 @@ static bool find_grouping(const char *name, const struct known_grouping **out, s
         if (strcmp(name, lacking[i]) == 0)
             return error_wrong_call(err, "plait's results have no %s; `-group-by=?` lists what they have",
                                     name);
-    size_t index = 0;
+    size_t index = 0; // a column's title will do as a name
     while (index < COUNT_OF(groupings) && strcasecmp(name, field_titles[groupings[index].field]) != 0)
         index++;
     bool is_known = index < COUNT_OF(groupings) ||
@@ -204,7 +218,7 @@ static bool grouping_takes(const struct grouping *grouping, const struct result 
 {
     for (size_t i = 0; key->range && i < grouping->count; i++)
         if (grouping->leading[i] >= FIELD_TASK &&
-            (grouping->leading[i] >= FIELD_FRAME) != is_frame(result, key->range))
+            (grouping->leading[i] >= FIELD_FRAME) != is_vtune_frame(result, key->range))
             return false;
     return true;
 }

@@ -27,27 +27,34 @@ static const char *find_counter(const char *pattern)
     return strstr(pattern, "@@");
 }
 
-// Without a code it gives a pattern for glob. `*counter_at` is where a path has its number.
+// Fills in the counter and the analysis's code. Without a code it gives a pattern for glob instead.
+// `*counter_at` is where the number begins in a path that matches.
 static char *expand(const char *pattern, const char *code, long number, size_t *counter_at)
 {
+    enum { CODE_LENGTH = 2 };
     buffer out = {0};
     buffer_add_text(&out, "");
-    size_t length = 0;
-    for (const char *counter = find_counter(pattern); *pattern;) {
-        size_t taken = pattern == counter                ? strspn(pattern, "@")
-                       : text_starts_with(pattern, TYPE) ? strlen(TYPE)
-                                                         : 1;
-        *counter_at = pattern == counter ? length : *counter_at;
-        if (pattern == counter && code)
-            buffer_printf(&out, "%0*ld", (int)taken, number);
-        else if (pattern == counter)
-            buffer_add_text(&out, "[0-9][0-9]*");
-        else if (taken > 1)
+    const char *counter = find_counter(pattern);
+    size_t length = 0; // of a matching path, so far
+    while (*pattern) {
+        if (pattern == counter) {
+            size_t digits = strspn(pattern, "@");
+            if (code)
+                buffer_printf(&out, "%0*ld", (int)digits, number);
+            else
+                buffer_add_text(&out, "[0-9][0-9]*");
+            *counter_at = length;
+            pattern += digits;
+        } else if (text_starts_with(pattern, TYPE)) {
             buffer_add_text(&out, code ? code : "[a-z][a-z]*");
-        else
-            buffer_printf(&out, "%s%c", !code && strchr("*?[\\", *pattern) ? "\\" : "", *pattern);
-        length += taken > 1 ? 2 : 1;
-        pattern += taken;
+            length += CODE_LENGTH;
+            pattern += strlen(TYPE);
+        } else {
+            bool needs_escape = !code && strchr("*?[\\", *pattern);
+            buffer_printf(&out, "%s%c", needs_escape ? "\\" : "", *pattern);
+            length++;
+            pattern++;
+        }
     }
     return out.at;
 }
@@ -55,16 +62,19 @@ static char *expand(const char *pattern, const char *code, long number, size_t *
 static bool has_entry(const char *folder, const char *suffix)
 {
     DIR *entries = opendir(folder);
+    if (!entries)
+        return false;
     bool found = false;
-    for (struct dirent *entry; entries && !found && (entry = readdir(entries)) != NULL;)
-        found = text_ends_with(entry->d_name, suffix) && strcmp(entry->d_name, ".") != 0 &&
-                strcmp(entry->d_name, "..") != 0;
-    if (entries)
-        closedir(entries);
+    for (struct dirent *entry = readdir(entries); entry && !found; entry = readdir(entries)) {
+        const char *name = entry->d_name;
+        found = text_ends_with(name, suffix) && strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
+    }
+    closedir(entries);
     return found;
 }
 
-// -1 if nothing matches. With `path` only directories that have a result count.
+// Returns the highest counter among the directories that match, or -1. With `path` only those that hold a
+// result count, and it is set to the highest, which the caller frees.
 static long find_highest(const char *pattern, char **path)
 {
     size_t counter_at = 0;
@@ -89,7 +99,10 @@ static long find_highest(const char *pattern, char **path)
 
 static bool make_with_parents(char *path)
 {
-    for (char *slash = path; (slash = strchr(slash + 1, '/')) != NULL && slash[strspn(slash, "/")];) {
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        bool ends_path = !slash[strspn(slash, "/")];
+        if (ends_path)
+            break;
         *slash = '\0';
         mkdir(path, 0777);
         *slash = '/';
@@ -97,7 +110,7 @@ static bool make_with_parents(char *path)
     return mkdir(path, 0777) == 0;
 }
 
-// The ranks of a host share it, so they cannot each take the next number.
+// An MPI job's ranks on one host share a directory, so they cannot each take the next number.
 static bool make_for_host(const char *pattern, const char *code, char **out, struct error *err)
 {
     char host[HOST_NAME_MAX + 1] = "";
@@ -117,7 +130,7 @@ bool vtune_folder_make(const struct vtune_call *call, const char *code, char **o
         return error_wrong_call(err, "-result-dir needs a name");
     if (launch_is_one_of_many(environ))
         return make_for_host(pattern, code, out, err);
-    // All types of analysis share one counter, and others may be counting too.
+    // All types of analysis share one counter. Another process may take a number first.
     for (long number = find_highest(pattern, NULL) + 1;; number++) {
         SCOPED(drop_memory) char *path = expand(pattern, code, number, &(size_t){0});
         bool is_new = make_with_parents(path);

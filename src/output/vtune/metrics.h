@@ -1,4 +1,4 @@
-// VTune's titles and columns for the metrics of a cost.
+// VTune's titles and columns for its metrics, such as CPU Time. A cost is a value in each of them.
 #pragma once
 #include "analysis/engine/cost.h"
 #include "output/vtune/sheet.h"
@@ -16,5 +16,5 @@ enum cost_metric metrics_main(unsigned metrics);
 // One column for each metric of the set, with `suffix` after its title; with `as_shares` times are
 // percentages.
 void metrics_add_columns(struct sheet *sheet, unsigned metrics, const char *suffix, bool as_shares);
-// `whole` is NULL unless they are shares.
+// Puts the cells of those columns. `whole` is NULL unless times are percentages.
 void metrics_put(struct sheet *sheet, unsigned metrics, const struct cost *cost, const struct cost *whole);

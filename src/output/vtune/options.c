@@ -90,36 +90,43 @@ const struct vtune_option vtune_options[] = {
 };
 const size_t vtune_option_count = COUNT_OF(vtune_options);
 
-// NULL if there is none; with a message, if there are several.
+// Finds an option by its name, its alias or a start of its name. NULL if there is none, or if there are
+// several, in which case `err` says so.
 static const struct vtune_option *find_option(const char *name, struct error *err)
 {
-    const struct vtune_option *begun = NULL, *other = NULL;
-    for (const struct vtune_option *option = vtune_options; option < vtune_options + vtune_option_count;
-         option++) {
+    const struct vtune_option *first = NULL, *other = NULL; // of those that begin with `name`
+    for (size_t i = 0; i < vtune_option_count; i++) {
+        const struct vtune_option *option = &vtune_options[i];
         if (strcmp(option->name, name) == 0 || (option->alias && strcmp(option->alias, name) == 0))
             return option;
-        if (*name && text_starts_with(option->name, name) &&
-            !(begun && begun->id == option->id && begun->id < VT_IGNORED))
-            *(begun ? &other : &begun) = option;
+        if (!*name || !text_starts_with(option->name, name))
+            continue;
+        bool is_synonym = first && first->id == option->id && first->id < VT_IGNORED;
+        if (!first)
+            first = option;
+        else if (!is_synonym)
+            other = option;
     }
-    if (begun && other)
-        error_wrong_call(err, "-%s could be -%s or -%s", name, begun->name, other->name);
-    return other ? NULL : begun;
+    if (!other)
+        return first;
+    error_wrong_call(err, "-%s could be -%s or -%s", name, first->name, other->name);
+    return NULL;
 }
 
 static bool refuse_unknown(const char *name, struct error *err)
 {
     const char *nearest = choice_nearest(CHOICES(vtune_options, vtune_option_count), name);
-    return nearest && strlen(name) > 2
-               ? error_wrong_call(err, "unknown option '-%s'; did you mean '-%s'?", name, nearest)
-               : error_wrong_call(
-                     err, "unknown option '-%s'; see `plait --help`, or for VTune's options `plait -help`",
-                     name);
+    if (nearest && strlen(name) > 2)
+        return error_wrong_call(err, "unknown option '-%s'; did you mean '-%s'?", name, nearest);
+    return error_wrong_call(
+        err, "unknown option '-%s'; see `plait --help`, or for VTune's options `plait -help`", name);
 }
 
+// Advances `*arguments` if the option's value is the next word.
 static bool take_option(char *const **arguments, struct vtune_given *out, struct error *err)
 {
-    const char *word = **arguments + 1 + ((**arguments)[1] == '-');
+    const char *word = **arguments;
+    word += word[1] == '-' ? 2 : 1;
     SCOPED(drop_memory) char *name = alloc_copy(word, strcspn(word, "="));
     bool is_negated = text_starts_with(name, "no-");
     const struct vtune_option *option = find_option(name + (is_negated ? strlen("no-") : 0), err);
@@ -134,8 +141,11 @@ static bool take_option(char *const **arguments, struct vtune_given *out, struct
         return error_wrong_call(err, "-%s needs a value: -%s %s", option->name, option->name, option->value);
     if (!option->value && value && strcmp(value, "true") != 0 && strcmp(value, "false") != 0)
         return error_wrong_call(err, "-%s takes no value", option->name);
-    bool is_off = is_negated != (value && strcmp(value, "false") == 0);
-    *out = (struct vtune_given){option, option->value ? value : is_off ? NULL : option->name};
+    if (!option->value) { // a switch
+        bool is_off = is_negated != (value && strcmp(value, "false") == 0);
+        value = is_off ? NULL : option->name;
+    }
+    *out = (struct vtune_given){option, value};
     return option->id != VT_REFUSED || !out->value ||
            error_wrong_call(err, "-%s is not supported: %s", option->name, option->help);
 }
@@ -151,7 +161,7 @@ bool vtune_parse(char *const *arguments, struct vtune_call *out, struct error *e
             options_ended = true;
         } else if (!take_option(&arguments, &given, err)) {
             return false;
-        } else if (given.option->id > VT_VERSION) {
+        } else if (given.option->id > VT_VERSION) { // it is no action
             vec_push(&out->options, given);
         } else if (out->action.option && out->action.option->id != VT_HELP && given.option->id != VT_HELP) {
             return error_wrong_call(err, "-%s and -%s need a call each", out->action.option->name,
@@ -172,7 +182,8 @@ void vtune_call_fini(struct vtune_call *call)
 const char *vtune_value(const struct vtune_call *call, enum vtune_option_id id, const char *otherwise)
 {
     vec_each (given, &call->options)
-        otherwise = given->option->id == id ? given->value : otherwise;
+        if (given->option->id == id)
+            otherwise = given->value;
     return otherwise;
 }
 
@@ -189,12 +200,16 @@ const char *vtune_knob(const struct vtune_call *call, enum vtune_option_id id, c
 void vtune_list(const struct vtune_call *call, enum vtune_option_id id, struct interner *texts, text_vec *out)
 {
     vec_each (given, &call->options) {
-        for (const char *word = given->value; given->option->id == id && *word; word += *word == ',') {
+        if (given->option->id != id)
+            continue;
+        for (const char *word = given->value; *word;) {
             word += strspn(word, " ");
             size_t length = strcspn(word, ",");
             if (length)
                 vec_push(out, interned_at(texts, intern(texts, word, length, NULL)).bytes);
             word += length;
+            if (*word == ',')
+                word++;
         }
     }
 }

@@ -1,5 +1,5 @@
-// VTune's command line: `-name value`, `-name=value`, either with two dashes, `-no-name`, short forms, and
-// any start of a name that is no other's.
+// Parses VTune's command line: `-name value`, `-name=value`, either with two dashes, `-no-name`, short forms,
+// and any unambiguous start of a name.
 #pragma once
 #include "common/base/choice.h"
 #include "common/base/intern.h"
@@ -12,7 +12,7 @@ enum vtune_option_id {
     VT_FINALIZE,
     VT_HELP,
     VT_VERSION,
-    // For any.
+    // For any action.
     VT_RESULT_DIR,
     VT_USER_DATA_DIR,
     VT_QUIET,
@@ -51,7 +51,7 @@ enum vtune_option_id {
     VT_CSV_DELIMITER,
     VT_SOURCE_OBJECT,
     VT_REPORT_KNOB,
-    // Their help says why.
+    // For options that have no effect, or that plait cannot honour. Each one's `help` says why.
     VT_IGNORED,
     VT_REFUSED,
 };
@@ -66,12 +66,13 @@ struct vtune_option {
 extern const struct vtune_option vtune_options[];
 extern const size_t vtune_option_count;
 
+// An option as the user gave it.
 struct vtune_given {
     const struct vtune_option *option;
     const char *value; // of a switch, NULL if it is off
 };
 
-// All zeros at first. It borrows its texts.
+// A parsed command line. All zeros at first. It borrows its texts.
 struct vtune_call {
     VEC(struct vtune_given) options;
     struct vtune_given action; // its option is NULL without one
@@ -87,11 +88,11 @@ const char *vtune_value(const struct vtune_call *call, enum vtune_option_id id, 
 // The same for NAME=VALUE, of -knob or -report-knob.
 const char *vtune_knob(const struct vtune_call *call, enum vtune_option_id id, const char *name,
                        const char *otherwise);
-// Appends the words of each value of the option, which commas part. They last as long as `texts`.
+// Appends the words of each value of the option, which are separated by commas. They last as long as `texts`.
 void vtune_list(const struct vtune_call *call, enum vtune_option_id id, struct interner *texts,
                 text_vec *out);
-// A number that is not negative. `what` is for the message.
+// Parses a number that is not negative. `what` is for the message.
 MUST_USE bool vtune_number(const char *text, const char *what, double *out, struct error *err);
 
-// A line on stderr, unless the call is quiet.
+// Prints a line on stderr, unless the call is quiet.
 __attribute__((format(printf, 2, 3))) void vtune_say(const struct vtune_call *call, const char *format, ...);

@@ -1,4 +1,5 @@
-// The summary: nested metrics, and tables of the top five.
+// VTune's summary report: the run's totals as nested lines, and tables of the top five functions, objects and
+// tasks.
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -42,16 +43,52 @@ static void add_metric(const struct summary *summary, int level, const char *nam
     add_line(summary, level, name, value.at);
 }
 
+// Describes one table of the top five.
 struct top {
     const char *title, *grouping;
     enum cost_metric order;
-    // Each ends at one without a title.
+    // The list ends at one without a title.
     struct top_column {
         const char *title;
         enum { AMOUNT, SHARE, MEAN, MODULE } form;
         enum cost_metric metric;
     } columns[5];
 };
+
+static const struct top hotspots = {
+    "Top Hotspots",
+    "function",
+    COST_CPU,
+    {{"Module", MODULE, 0}, {"CPU Time", AMOUNT, COST_CPU}, {"% of CPU Time(%)", SHARE, COST_CPU}}};
+
+static const struct top objects = {"Top Waiting Objects",
+                                   "sync-obj",
+                                   COST_POOR_WAIT,
+                                   {{"Wait Time with poor CPU Utilization", AMOUNT, COST_POOR_WAIT},
+                                    {"(% from Object Wait Time)(%)", SHARE, COST_POOR_WAIT},
+                                    {"Wait Count", AMOUNT, COST_WAIT_COUNT}}};
+
+static const struct top spinners = {"Top Functions with Spin or Overhead Time",
+                                    "function",
+                                    COST_SPIN_AND_OVERHEAD,
+                                    {{"Module", MODULE, 0},
+                                     {"Spin and Overhead Time", AMOUNT, COST_SPIN_AND_OVERHEAD},
+                                     {"(% from CPU Time)(%)", SHARE, COST_SPIN_AND_OVERHEAD}}};
+
+static const struct top memory = {"Top Memory-Consuming Functions",
+                                  "function",
+                                  COST_ALLOCATED,
+                                  {{"Memory Consumption", AMOUNT, COST_ALLOCATED},
+                                   {"Allocation/Deallocation Delta", AMOUNT, COST_DELTA},
+                                   {"Allocations", AMOUNT, COST_ALLOCATIONS},
+                                   {"Module", MODULE, 0}}};
+
+static const struct top tasks = {"Top Tasks",
+                                 "task",
+                                 COST_RANGE_TIME,
+                                 {{"Task Time", AMOUNT, COST_RANGE_TIME},
+                                  {"Task Count", AMOUNT, COST_RANGE_COUNT},
+                                  {"Average Task Time", MEAN, COST_RANGE_TIME}}};
 
 static void put_top_row(const struct summary *summary, const struct top *top, const struct group_sum *group,
                         const char *name, struct sheet *sheet)
@@ -73,6 +110,13 @@ static void put_top_row(const struct summary *summary, const struct top *top, co
     }
 }
 
+static enum sheet_type type_of(const struct top_column *column)
+{
+    if (column->form == MODULE)
+        return SHEET_TEXT;
+    return column->form == SHARE ? SHEET_PERCENT : cost_columns[column->metric].type;
+}
+
 static void add_top(const struct summary *summary, const struct top *top)
 {
     struct grouping grouping = {0};
@@ -86,10 +130,7 @@ static void add_top(const struct summary *summary, const struct top *top)
     SCOPED(sheet_fini) struct sheet sheet = {0};
     sheet_add_column(&sheet, field_titles[grouping.leading[0]], SHEET_GROUP);
     for (const struct top_column *column = top->columns; column->title; column++)
-        sheet_add_column(&sheet, column->title,
-                         column->form == MODULE  ? SHEET_TEXT
-                         : column->form == SHARE ? SHEET_PERCENT
-                                                 : cost_columns[column->metric].type);
+        sheet_add_column(&sheet, column->title, type_of(column));
     group_sums_join_rest(&groups, TOP_ROWS);
     vec_each (group, &groups) {
         const char *name = group->texts.of[grouping.leading[0]];
@@ -130,8 +171,10 @@ static bool add_metrics(const struct summary *summary, struct error *err)
     bool has_waits = summary->selection->result->has_waits;
     add_metric(summary, 0, "Elapsed Time", SHEET_SECONDS, totals->to_ns - totals->from_ns);
     for (enum cost_metric metric = COST_CPU; metric <= COST_ALLOCATIONS; metric++) {
-        const char *title = cost_columns[metric].title, *part = strchr(title, ':');
-        if (metrics & 1U << metric && metric != COST_DELTA && (metric > COST_WAIT_COUNT || !has_waits))
+        const char *title = cost_columns[metric].title;
+        const char *part = strchr(title, ':');    // as in "CPU Time:Spin Time"
+        bool is_time = metric <= COST_WAIT_COUNT; // with waits, the utilization stands in for those
+        if (metrics & 1U << metric && metric != COST_DELTA && !(is_time && has_waits))
             add_metric(summary, part ? 2 : 1, part ? part + 1 : title, cost_columns[metric].type,
                        summary->whole.of[metric]);
     }
@@ -153,10 +196,12 @@ static bool add_issues(const struct summary *summary, struct error *err)
         !view_build(&summary_view, &selection, &findings, err))
         return false;
     for (size_t row = 0; row < findings.rows.count; row++) {
-        for (int line = 0; line < 2 && strcmp(table_text(&findings, row, "section"), "diagnoses") == 0;
-             line++) {
+        if (strcmp(table_text(&findings, row, "section"), "diagnoses") != 0)
+            continue;
+        static const char *const lines[] = {"title", "detail"};
+        for (size_t i = 0; i < COUNT_OF(lines); i++) {
             buffer_add_text(summary->out, " | ");
-            text_add_printable(summary->out, table_text(&findings, row, line ? "detail" : "title"));
+            text_add_printable(summary->out, table_text(&findings, row, lines[i]));
             buffer_add_text(summary->out, "\n");
         }
     }
@@ -193,37 +238,6 @@ static void add_platform(const struct summary *summary)
 
 bool vtune_write_summary(const struct vtune_report *report, buffer *out, struct error *err)
 {
-    static const struct top hotspots = {"Top Hotspots",
-                                        "function",
-                                        COST_CPU,
-                                        {{"Module", MODULE, 0},
-                                         {"CPU Time", AMOUNT, COST_CPU},
-                                         {"% of CPU Time(%)", SHARE, COST_CPU}}},
-                            objects = {"Top Waiting Objects",
-                                       "sync-obj",
-                                       COST_POOR_WAIT,
-                                       {{"Wait Time with poor CPU Utilization", AMOUNT, COST_POOR_WAIT},
-                                        {"(% from Object Wait Time)(%)", SHARE, COST_POOR_WAIT},
-                                        {"Wait Count", AMOUNT, COST_WAIT_COUNT}}},
-                            spinners = {"Top Functions with Spin or Overhead Time",
-                                        "function",
-                                        COST_SPIN_AND_OVERHEAD,
-                                        {{"Module", MODULE, 0},
-                                         {"Spin and Overhead Time", AMOUNT, COST_SPIN_AND_OVERHEAD},
-                                         {"(% from CPU Time)(%)", SHARE, COST_SPIN_AND_OVERHEAD}}},
-                            memory = {"Top Memory-Consuming Functions",
-                                      "function",
-                                      COST_ALLOCATED,
-                                      {{"Memory Consumption", AMOUNT, COST_ALLOCATED},
-                                       {"Allocation/Deallocation Delta", AMOUNT, COST_DELTA},
-                                       {"Allocations", AMOUNT, COST_ALLOCATIONS},
-                                       {"Module", MODULE, 0}}},
-                            tasks = {"Top Tasks",
-                                     "task",
-                                     COST_RANGE_TIME,
-                                     {{"Task Time", AMOUNT, COST_RANGE_TIME},
-                                      {"Task Count", AMOUNT, COST_RANGE_COUNT},
-                                      {"Average Task Time", MEAN, COST_RANGE_TIME}}};
     struct summary summary = {report, report->selection, report->selection->totals.cost, out};
     const char *delimiter = report->delimiter;
     if (delimiter)

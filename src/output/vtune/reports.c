@@ -9,7 +9,7 @@
 static const struct known_report {
     const char *name, *summary;
     vtune_builder *build; // NULL for the summary
-    const char *knobs;
+    const char *knobs;    // the names of its settings, each between spaces
 } reports[] = {
     {"summary", "The totals, and the top functions, objects and tasks. Its knob is show-issues=false.", NULL,
      " show-issues "},
@@ -88,7 +88,8 @@ static bool choose_format(const struct vtune_call *call, const char **delimiter,
         return false;
     const char *given = vtune_value(call, VT_CSV_DELIMITER, "tab");
     for (size_t i = 0; i < COUNT_OF(named); i++)
-        given = strcmp(given, named[i].name) == 0 ? named[i].text : given;
+        if (strcmp(given, named[i].name) == 0)
+            given = named[i].text;
     *delimiter = is_csv ? given : NULL;
     return (*given && !strpbrk(given, "\"\n\r0123456789.-")) ||
            error_wrong_call(
@@ -175,6 +176,16 @@ static bool write_sheet(const struct vtune_report *report, vtune_builder *build,
     return true;
 }
 
+// Some options turn `-report hotspots` into another report.
+static vtune_builder *variant_of_hotspots(const struct vtune_report *report, size_t result_count)
+{
+    if (result_count == 2)
+        return vtune_difference;
+    if (vtune_value(report->call, VT_SOURCE_OBJECT, NULL))
+        return vtune_source;
+    return report->grouping.has_call_stacks ? vtune_callstacks : vtune_hotspots;
+}
+
 bool vtune_report_write(const struct vtune_call *call, const char *name, const text_vec *paths, buffer *out,
                         struct error *err)
 {
@@ -197,10 +208,7 @@ bool vtune_report_write(const struct vtune_call *call, const char *name, const t
     if (paths->count == 2 && vtune_value(call, VT_SOURCE_OBJECT, NULL))
         return error_wrong_call(err, "-source-object takes one result");
     if (build == vtune_hotspots)
-        build = paths->count == 2                           ? vtune_difference
-                : vtune_value(call, VT_SOURCE_OBJECT, NULL) ? vtune_source
-                : report.grouping.has_call_stacks           ? vtune_callstacks
-                                                            : build;
+        build = variant_of_hotspots(&report, paths->count);
     if (!open_result(&report, build, paths->at[0], &first, err) ||
         (paths->count == 2 && !open_result(&report, build, paths->at[1], &second, err)))
         return false;

@@ -1,4 +1,5 @@
-// VTune's reports. Each lays out what the analysis engine has summed, in a sheet (sheet.h).
+// VTune's reports. Each lays out what the analysis engine has summed, in a sheet, which is a table
+// in VTune's style.
 #pragma once
 #include "output/vtune/fields.h"
 
@@ -11,6 +12,7 @@ struct vtune_report {
     const char *delimiter; // NULL for text
 };
 
+// Fills an empty sheet.
 typedef bool vtune_builder(const struct vtune_report *report, struct sheet *out, struct error *err);
 
 MUST_USE vtune_builder vtune_hotspots, vtune_difference, vtune_source, vtune_timeline, vtune_top_down,
@@ -20,8 +22,8 @@ MUST_USE vtune_builder vtune_hotspots, vtune_difference, vtune_source, vtune_tim
 MUST_USE bool vtune_write_summary(const struct vtune_report *report, buffer *out, struct error *err);
 void vtune_write_gprof_index(const struct vtune_report *report, buffer *out);
 
-// Prints the report that the call asks for, of one or two results. `paths` has what reading_find gives.
+// Prints the report that the call asks for, of one or two results. `paths` are result files.
 MUST_USE bool vtune_report_write(const struct vtune_call *call, const char *name, const text_vec *paths,
                                  buffer *out, struct error *err);
-// Fails for a report that there is not. Else gives a line about it.
+// Gives a line of help about a report, or fails if there is no such report.
 MUST_USE bool vtune_report_describe(const char *name, const char **out, struct error *err);

@@ -59,32 +59,35 @@ static bool refuse_column(const char *name, struct error *err)
     return error_wrong_call(err, "this report has no column '%s'; `-column=?` lists them", name);
 }
 
+// The first column with that title, or else the first whose title contains it; or NULL.
+static const struct column *find_sort_column(const struct sheet *sheet, const char *name)
+{
+    vec_each (column, &sheet->table.columns)
+        if (has_title(column, name))
+            return column;
+    vec_each (column, &sheet->table.columns)
+        if (strcasestr(column->name, name))
+            return column;
+    return NULL;
+}
+
 static bool sort_by_options(struct sheet *sheet, const struct vtune_call *call, enum vtune_option_id id,
                             struct error *err)
 {
     SCOPED(drop_vec) text_vec names = {0};
     vtune_list(call, id, &sheet->texts, &names);
-    while (names.count) { // the sort is stable, so the first key comes last
-        const char *name = names.at[--names.count];
-        const struct column *found = NULL;
-        vec_each (column,
-                  &sheet->table.columns) { // the first with that title, or else the first that contains it
-            bool is_exact = has_title(column, name);
-            bool is_better =
-                found ? is_exact && !has_title(found, name) : is_exact || strcasestr(column->name, name);
-            if (is_better)
-                found = column;
-        }
-        if (!found)
-            return refuse_column(name, err);
-        table_order(&sheet->table, (size_t)(found - sheet->table.columns.at), id == VT_SORT_DESC);
+    for (size_t i = names.count; i-- > 0;) { // the sort is stable, so the first key comes last
+        const struct column *column = find_sort_column(sheet, names.at[i]);
+        if (!column)
+            return refuse_column(names.at[i], err);
+        table_order(&sheet->table, (size_t)(column - sheet->table.columns.at), id == VT_SORT_DESC);
     }
     return true;
 }
 
 #define CUMULATIVE "Cumulative Percent"
 
-// By the first amount, of which rows must be parts.
+// Keeps the top rows until they make up that much of the first column of numbers.
 static void cut_at_threshold(struct sheet *sheet, double percent)
 {
     size_t amount = 0;
@@ -159,7 +162,8 @@ void sheet_add_value(buffer *out, enum sheet_type type, int64_t number, bool as_
         buffer_printf(out, "%s%s", number < 0 ? "-" : "", units_format_count(llabs(number)).text);
 }
 
-// A quote after an indent means nothing to a spreadsheet, which would then begin a cell at each delimiter.
+// A spreadsheet ignores a quote that follows an indent, and begins a new cell at each delimiter inside it. So
+// in an indented text, whatever follows a delimiter must not look like a formula either.
 static void add_csv_text(buffer *out, const char *text, const char *delimiter, bool is_indented)
 {
     SCOPED(drop_vec) buffer printable = {0}, safe = {0};
@@ -172,7 +176,7 @@ static void add_csv_text(buffer *out, const char *text, const char *delimiter, b
     csv_add_text(out, is_indented ? buffer_text(&safe) : text, delimiter);
 }
 
-// Without a row, the title.
+// Without a row it adds the column's title.
 static void add_cell(const struct sheet *sheet, const struct row *row, size_t column, const char *delimiter,
                      buffer *out)
 {
@@ -193,16 +197,18 @@ static void add_cell(const struct sheet *sheet, const struct row *row, size_t co
 static void write_csv_line(const struct sheet *sheet, const struct row *row, const char *delimiter,
                            buffer *out)
 {
-    for (size_t i = 0, shown = 0; i < sheet->types.count; i++) {
+    const char *separator = "";
+    for (size_t i = 0; i < sheet->types.count; i++) {
         if (sheet->table.columns.at[i].internal)
             continue;
-        buffer_add_text(out, shown++ ? delimiter : "");
+        buffer_add_text(out, separator);
+        separator = delimiter;
         add_cell(sheet, row, i, delimiter, out);
     }
     buffer_add_text(out, "\n");
 }
 
-// With `is_rule` the dashes below the titles.
+// Without a row it writes the titles, or with `is_rule` the dashes below them.
 static void write_text_line(const struct sheet *sheet, const struct row *row, bool is_rule,
                             const size_t *widths, buffer *out)
 {

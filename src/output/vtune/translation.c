@@ -54,6 +54,7 @@ bool vtune_find_analysis(const char *name, const struct vtune_analysis **out, st
     return is_known;
 }
 
+// Collects the options of `plait record`.
 struct translation {
     const struct vtune_call *call;
     const struct vtune_analysis *analysis;
@@ -72,6 +73,7 @@ __attribute__((format(printf, 2, 3))) static void add(const struct translation *
     vec_push(to->out, intern_text(to->texts, word));
 }
 
+// Leaves `*index` as it is if `value` is NULL.
 static bool choose(const char *value, const char *what, struct choices choices, size_t *index,
                    struct error *err)
 {
@@ -81,7 +83,9 @@ static bool choose(const char *value, const char *what, struct choices choices, 
 static bool check_knob(const struct translation *to, const char *knob, struct error *err)
 {
     static const struct {
-        const char *name, *codes, *note; // the last is NULL for one that has an effect
+        const char *name;
+        const char *codes; // of the analyses that have it
+        const char *note;  // why it has no effect; NULL if it has one
     } knobs[] = {
         {"sampling-interval", "hs tr mc", NULL},
         {"sampling-mode", "hs", NULL},
@@ -116,10 +120,11 @@ static bool add_interval(const struct translation *to, struct error *err)
     } lengths[] = {{"veryshort", 4}, {"short", 10}, {"medium", 20}, {"long", 100}};
     const struct vtune_call *call = to->call;
     const char *given = vtune_knob(call, VT_KNOB, "sampling-interval", NULL);
-    size_t is_hardware = 0, length = 1;
-    if (!choose(
-            vtune_knob(call, VT_KNOB, "sampling-mode", vtune_knob(call, VT_KNOB, "sampling-and-waits", NULL)),
-            "sampling mode", CHOICES(modes, COUNT_OF(modes)), &is_hardware, err) ||
+    const char *mode = vtune_knob(call, VT_KNOB, "sampling-and-waits", NULL);
+    mode = vtune_knob(call, VT_KNOB, "sampling-mode", mode);
+    size_t is_hardware = 0;
+    size_t length = 1; // "short"
+    if (!choose(mode, "sampling mode", CHOICES(modes, COUNT_OF(modes)), &is_hardware, err) ||
         !choose(vtune_value(call, VT_DURATION_TYPE, NULL), "duration type",
                 CHOICES(lengths, COUNT_OF(lengths)), &length, err))
         return false;
@@ -150,8 +155,8 @@ static bool add_memory_interval(const struct translation *to, struct error *err)
 static bool add_strategy(const struct translation *to, const char *rule, struct error *err)
 {
     SCOPED(drop_memory) char *name = alloc_copy(rule, strcspn(rule, ":"));
-    const char *ways = rule + strlen(name),
-               *program = to->call->operands.count ? to->call->operands.at[0] : "";
+    const char *ways = rule + strlen(name);
+    const char *program = to->call->operands.count ? to->call->operands.at[0] : "";
     bool is_first = !*name || strcmp(name, text_file_name(program)) == 0;
     if (strcmp(ways, ":trace:trace") == 0)
         return true;
@@ -182,7 +187,7 @@ static bool add_search_dir(const struct translation *to, const char *given)
     return true;
 }
 
-// `format` takes the number, and is left out if that is 0.
+// Adds an option whose value is a number, which `format` takes. It adds nothing for 0 or "unlimited".
 static bool add_number(const struct translation *to, const struct vtune_given *given, const char *format,
                        struct error *err)
 {
@@ -257,8 +262,9 @@ bool vtune_translate_query(const struct vtune_call *call, struct query *out, str
     } runtimes[] = {{"auto", FRAMES_MIXED},
                     {"mixed", FRAMES_MIXED},
                     {"native", FRAMES_NATIVE},
-                    {"managed", FRAMES_PYTHON}},
-      stacks[] = {{"all", FRAMES_ALL}, {"user-only", FRAMES_USER}, {"user-plus-one", FRAMES_USER_PLUS_ONE}};
+                    {"managed", FRAMES_PYTHON}};
+    static const struct mode stacks[] = {
+        {"all", FRAMES_ALL}, {"user-only", FRAMES_USER}, {"user-plus-one", FRAMES_USER_PLUS_ONE}};
     static const char *const inlines[] = {"on", "off"};
     size_t runtime = 0, stack = SIZE_MAX, no_inline = 0;
     if (!choose(vtune_value(call, VT_MRTE_MODE, NULL), "-mrte-mode", CHOICES(runtimes, COUNT_OF(runtimes)),
@@ -268,8 +274,9 @@ bool vtune_translate_query(const struct vtune_call *call, struct query *out, str
         !choose(vtune_value(call, VT_INLINE_MODE, NULL), "-inline-mode", CHOICES(inlines, COUNT_OF(inlines)),
                 &no_inline, err))
         return false;
-    out->frames = runtimes[runtime].frames == FRAMES_MIXED && stack != SIZE_MAX ? stacks[stack].frames
-                                                                                : runtimes[runtime].frames;
+    out->frames = runtimes[runtime].frames;
+    if (out->frames == FRAMES_MIXED && stack != SIZE_MAX)
+        out->frames = stacks[stack].frames;
     out->no_inline = no_inline;
     out->time_span = vtune_value(call, VT_TIME_FILTER, NULL);
     return true;

@@ -4,9 +4,9 @@
 #include "output/vtune/options.h"
 
 struct vtune_analysis {
-    const char *name, *code; // the second is for {at}
+    const char *name, *code; // the code, such as hs, ends a result directory's name
     const char *analyses;    // for `plait record -a`
-    const char *knobs;       // for help
+    const char *knobs;       // the help on its settings, which VTune calls knobs
 };
 
 MUST_USE bool vtune_find_analysis(const char *name, const struct vtune_analysis **out, struct error *err);
@@ -14,5 +14,5 @@ MUST_USE bool vtune_find_analysis(const char *name, const struct vtune_analysis 
 // Appends the options of `plait record`, all but the result and the command. They last as long as `texts`.
 MUST_USE bool vtune_translate_collection(const struct vtune_call *call, const struct vtune_analysis *analysis,
                                          struct interner *texts, text_vec *out, struct error *err);
-// Sets the frames and the span.
+// Sets the query's frames mode and its span of time.
 MUST_USE bool vtune_translate_query(const struct vtune_call *call, struct query *out, struct error *err);

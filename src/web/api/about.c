@@ -13,7 +13,7 @@ static int compare_texts(const void *left, const void *right)
     return strverscmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-// Sorted, and each once. Empties `texts`.
+// Writes the texts as an array, sorted and each once. Empties `texts`.
 static void add_choices(struct json *json, const char *name, text_vec *texts)
 {
     SCOPED(idmap_fini) struct idmap seen = {0};
@@ -33,6 +33,7 @@ static void add_choices(struct json *json, const char *name, text_vec *texts)
     texts->count = 0;
 }
 
+// Writes the values that the page's filter bar offers.
 static void add_filters(struct json *json, const struct result *result)
 {
     SCOPED(drop_vec) text_vec texts = {0};
@@ -77,8 +78,10 @@ void about_write(const struct result *result, buffer *out)
 {
     const char *host = "", *python = "";
     vec_each (process, &result->processes) {
-        host = *host ? host : process->host;
-        python = *python ? python : process->python;
+        if (!*host)
+            host = process->host;
+        if (!*python)
+            python = process->python;
     }
     size_t ranges = result->open_ranges.count;
     vec_each (chunk, &result->chunks)

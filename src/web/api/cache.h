@@ -1,5 +1,6 @@
-// An open result that answers the page's requests, from the same views as the command line. It keeps its
-// latest selections, since several panes ask about each. One thread at a time.
+// An open result that answers the page's requests, from the same views as the command line. A selection is
+// the sums of the events that some filters keep. The latest are kept, since several panes ask about each. One
+// thread at a time.
 #pragma once
 #include "analysis/views/view.h"
 #include "web/api/request.h"

@@ -9,7 +9,8 @@ const char *request_get(const request_parameters *parameters, const char *name)
 {
     const char *value = NULL;
     vec_each (parameter, parameters)
-        value = strcmp(parameter->name, name) == 0 ? parameter->value : value;
+        if (strcmp(parameter->name, name) == 0)
+            value = parameter->value;
     return value && *value ? value : NULL;
 }
 

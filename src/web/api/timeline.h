@@ -1,4 +1,5 @@
-// Writes the tables of the timeline's tracks as JSON, in the compact form that viewer/types.js describes.
+// Writes the timeline's tracks, one for each thread, as JSON, in the compact form that viewer/types.js
+// describes.
 #pragma once
 #include "analysis/views/thread_tracks.h"
 

@@ -12,10 +12,10 @@
 
 enum { MOST_FILES = 40, ROOM_FOR_SOURCE = 4 << 20, LONGEST_ANSWER = 8 << 20 };
 
-struct gathering {
+struct exporting {
     struct selection *selection;
     struct result_cache cache;
-    request_parameters common;
+    request_parameters common; // of every request: the exporting's own filters, span and frames
     buffer answers;
     struct json json; // writes to `answers`
 };
@@ -26,96 +26,98 @@ static bool is_process_filter(const char *filter)
            text_starts_with(filter, "rank") || text_starts_with(filter, "host");
 }
 
-// The page looks an answer up by its key. It does without one that fails or is huge.
-static void add_answer(struct gathering *gathering, const char *key, const char *view,
+// Asks for a view, with `more` parameters besides the common ones. The page looks the answer up by its key,
+// and does without one that fails or is huge.
+static void add_answer(struct exporting *exporting, const char *key, const char *view,
                        const struct parameter *more)
 {
     SCOPED(drop_vec) request_parameters parameters = {0};
+    // These belong to a whole process, so other filters do not apply.
     bool is_of_processes = strcmp(key, "timeline rss") == 0 || strcmp(key, "timeline counter:*") == 0;
-    vec_each (parameter, &gathering->common)
+    vec_each (parameter, &exporting->common)
         if (!is_of_processes || strcmp(parameter->name, "filter") != 0 || is_process_filter(parameter->value))
             vec_push(&parameters, *parameter);
     for (; more->name; more++)
         vec_push(&parameters, *more);
     SCOPED(drop_vec) buffer answer = {0};
-    if (!cache_answer(&gathering->cache, view, &parameters, &answer, &(struct error){0}) ||
+    if (!cache_answer(&exporting->cache, view, &parameters, &answer, &(struct error){0}) ||
         answer.count > LONGEST_ANSWER)
         return;
-    json_new_line(&gathering->json, 0);
-    buffer_add_text(json_raw(json_key(&gathering->json, key)), answer.at);
+    json_new_line(&exporting->json, 0);
+    buffer_add_text(json_raw(json_key(&exporting->json, key)), answer.at);
 }
 
 #define WITH(...) ((const struct parameter[]){__VA_ARGS__, {0}})
 
-static bool add_sources(struct gathering *gathering, const char *metric, struct error *err)
+// Adds the source view of the hottest files, the user's own first, as far as there is room.
+static bool add_sources(struct exporting *exporting, const char *metric, struct error *err)
 {
-    // Only the view depends on the keys of frames.
-    const struct query *query = gathering->selection->query;
+    // The selection does not depend on keys of frames, so it can be grouped by file as it is.
+    const struct query *query = exporting->selection->query;
     struct query by_file = *query;
     by_file.group_by = 1 << KEY_FILE;
-    gathering->selection->query = &by_file;
+    exporting->selection->query = &by_file;
     SCOPED(table_fini) struct table files = {0};
-    bool found = view_build(&hotspots_view, gathering->selection, &files, err);
-    gathering->selection->query = query;
+    bool found = view_build(&hotspots_view, exporting->selection, &files, err);
+    exporting->selection->query = query;
     table_rank(&files, "total");
 
     SCOPED(interner_fini) struct interner done = {0};
-    size_t end = gathering->answers.count + ROOM_FOR_SOURCE;
+    size_t end = exporting->answers.count + ROOM_FOR_SOURCE;
     SCOPED(idmap_fini) struct idmap own = {0};
-    vec_each (function, &gathering->selection->result->functions)
+    vec_each (function, &exporting->selection->result->functions)
         if (function->origin == ORIGIN_USER)
-            idmap_put(&own, (uintptr_t)gathering->selection->result->files.at[function->file], 1);
+            idmap_put(&own, (uintptr_t)exporting->selection->result->files.at[function->file], 1);
     for (int is_own = 1; is_own >= 0; is_own--) {
         for (size_t row = 0;
-             row < files.rows.count && done.entries.count < MOST_FILES && gathering->answers.count < end;
+             row < files.rows.count && done.entries.count < MOST_FILES && exporting->answers.count < end;
              row++) {
             const char *file = table_text(&files, row, "file");
             if (!*file || (idmap_get(&own, (uintptr_t)file) != 0) != is_own ||
                 interned_id(&done, file, strlen(file)))
                 continue;
             intern_text(&done, file);
-            add_answer(gathering, findings_say(gathering->selection, "source %s", file), "source",
+            add_answer(exporting, findings_say(exporting->selection, "source %s", file), "source",
                        WITH({"metric", metric}, {"file", file}, {"limit", "20000"}));
         }
     }
     return found;
 }
 
-static bool add_answers(struct gathering *gathering, struct error *err)
+static bool add_answers(struct exporting *exporting, struct error *err)
 {
     static const char *const tables[] = {"about", "summary", "utilization", "threads", "waits",
                                          "gil",   "memory",  "ranges",      "vectors", "ranks"};
-    const struct selection *selection = gathering->selection;
+    const struct selection *selection = exporting->selection;
     const struct totals *totals = &selection->totals;
-    const char *metric = metric_names[selection->query->metric],
-               *window = findings_say(selection, "%.9f:%.9f", (double)totals->from_ns / 1e9,
-                                      (double)totals->to_ns / 1e9),
-               *bin = findings_say(selection, "%" PRId64 "us",
-                                   (totals->to_ns - totals->from_ns) / 400 / 1000 + 1),
-               *wide_bin = findings_say(selection, "%" PRId64 "us",
-                                        (totals->to_ns - totals->from_ns) / 100 / 1000 + 1);
+    int64_t length_ns = totals->to_ns - totals->from_ns;
+    const char *metric = metric_names[selection->query->metric];
+    const char *window =
+        findings_say(selection, "%.9f:%.9f", (double)totals->from_ns / 1e9, (double)totals->to_ns / 1e9);
+    const char *bin = findings_say(selection, "%" PRId64 "us", length_ns / 400 / 1000 + 1); // for 400 bins
+    const char *wide_bin = findings_say(selection, "%" PRId64 "us", length_ns / 100 / 1000 + 1);
     for (size_t i = 0; i < COUNT_OF(tables); i++)
-        add_answer(gathering, tables[i], tables[i], WITH({"limit", "200"}));
+        add_answer(exporting, tables[i], tables[i], WITH({"limit", "200"}));
     for (size_t i = 0; i < view_count; i++)
         if (views[i]->tab)
-            add_answer(gathering, views[i]->name, views[i]->name, WITH({"columns", "1"}, {"limit", "200"}));
-    add_answer(gathering, "hotspots", "hotspots", WITH({"metric", metric}, {"limit", "200"}));
-    add_answer(gathering, "files", "hotspots",
+            add_answer(exporting, views[i]->name, views[i]->name, WITH({"columns", "1"}, {"limit", "200"}));
+    add_answer(exporting, "hotspots", "hotspots", WITH({"metric", metric}, {"limit", "200"}));
+    add_answer(exporting, "files", "hotspots",
                WITH({"metric", metric}, {"group-by", "file"}, {"sort", "total"}, {"limit", "200"}));
-    add_answer(gathering, "top-down", "top-down", WITH({"metric", metric}, {"limit", "4000"}));
-    add_answer(gathering, "bottom-up", "bottom-up",
+    add_answer(exporting, "top-down", "top-down", WITH({"metric", metric}, {"limit", "4000"}));
+    add_answer(exporting, "bottom-up", "bottom-up",
                WITH({"metric", metric}, {"limit", "4000"}, {"levels", "12"}));
-    add_answer(gathering, "tracks", "tracks", WITH({"window", window}, {"bins", "600"}, {"threads", "24"}));
-    add_answer(gathering, "timeline heap", "timeline",
+    add_answer(exporting, "tracks", "tracks", WITH({"window", window}, {"bins", "600"}, {"threads", "24"}));
+    add_answer(exporting, "timeline heap", "timeline",
                WITH({"metric", "heap"}, {"bin", bin}, {"limit", "1000"}));
-    add_answer(gathering, "timeline rss", "timeline",
+    add_answer(exporting, "timeline rss", "timeline",
                WITH({"metric", "rss"}, {"bin", bin}, {"limit", "1000"}));
-    add_answer(gathering, "timeline counter:*", "timeline",
+    add_answer(exporting, "timeline counter:*", "timeline",
                WITH({"metric", "counter:*"}, {"bin", wide_bin}, {"limit", "10000"}));
-    return add_sources(gathering, metric, err);
+    return add_sources(exporting, metric, err);
 }
 
-static void ask_as(const struct selection *selection, request_parameters *out)
+static void add_common_parameters(const struct selection *selection, request_parameters *out)
 {
     const struct query *query = selection->query;
     vec_each (filter, &query->filters)
@@ -150,15 +152,15 @@ bool html_write(struct selection *selection, struct outlet *outlet, struct error
     buffer *out = &outlet->pending;
     if (selection->query->group_by)
         return error_wrong_call(err, "html takes no --group-by");
-    struct gathering gathering = {.selection = selection, .cache.result = selection->result};
-    ask_as(selection, &gathering.common);
-    struct json *json = &gathering.json;
-    json->out = &gathering.answers;
+    struct exporting exporting = {.selection = selection, .cache.result = selection->result};
+    add_common_parameters(selection, &exporting.common);
+    struct json *json = &exporting.json;
+    json->out = &exporting.answers;
     json_begin_object(json);
-    bool gathered = add_answers(&gathering, err);
-    vec_push(&gathering.common, {"metric", metric_names[selection->query->metric]});
+    bool is_complete = add_answers(&exporting, err);
+    vec_push(&exporting.common, {"metric", metric_names[selection->query->metric]});
     json_begin_array(json_key(json, "asked"));
-    vec_each (parameter, &gathering.common) {
+    vec_each (parameter, &exporting.common) {
         json_begin_array(json);
         json_string(json, parameter->name);
         json_string(json, parameter->value);
@@ -171,10 +173,10 @@ bool html_write(struct selection *selection, struct outlet *outlet, struct error
     about_list_views(&(struct json){.out = &view_list});
     buffer_add_text(out, viewer_bundle);
     add_data_script(out, "views", view_list.at);
-    add_data_script(out, "answers", gathering.answers.at);
+    add_data_script(out, "answers", exporting.answers.at);
     buffer_add_text(out, "<body></body>\n</html>\n");
-    cache_fini(&gathering.cache);
-    vec_fini(&gathering.common);
-    vec_fini(&gathering.answers);
-    return gathered;
+    cache_fini(&exporting.cache);
+    vec_fini(&exporting.common);
+    vec_fini(&exporting.answers);
+    return is_complete;
 }

@@ -1,4 +1,4 @@
-// One file that is the viewer's page together with the answers to its first questions. It needs no server.
+// Exports a result as one HTML file: the viewer's page, and the server's answers to its usual requests.
 #pragma once
 #include "analysis/engine/selection.h"
 #include "output/export/outlet.h"

@@ -9,24 +9,40 @@
 #include "record/attach/processes.h"
 #include "record/session/output.h"
 
+#define SPACES " \t\n"
+
+// Reads one word as a shell would, with its quotes and backslashes, and advances `*text` beyond it.
+static bool read_word(const char **text, buffer *word, struct error *err)
+{
+    const char *next = *text;
+    char quote = '\0'; // the one that is open
+    for (; *next && (quote || !strchr(SPACES, *next)); next++) {
+        if (!quote && strchr("|&;<>", *next))
+            return error_wrong_call(err, "the command is not run by a shell; quote '%c', or write sh -c '…'",
+                                    *next);
+        bool escapes = *next == '\\' && next[1] && (!quote || (quote == '"' && strchr("\"\\$`", next[1])));
+        if (escapes) {
+            next++;
+            buffer_add(word, next, 1);
+        } else if (*next == quote) {
+            quote = '\0';
+        } else if (!quote && (*next == '"' || *next == '\'')) {
+            quote = *next;
+        } else {
+            buffer_add(word, next, 1);
+        }
+    }
+    *text = next;
+    return !quote || error_wrong_call(err, "the command has a %c that is never closed", quote);
+}
+
+// The caller frees the words.
 static bool split(const char *text, text_vec *out, struct error *err)
 {
-    while (*(text += strspn(text, " \t\n"))) {
+    for (text += strspn(text, SPACES); *text; text += strspn(text, SPACES)) {
         SCOPED(drop_vec) buffer word = {0};
-        char quote = '\0';
-        for (; *text && (quote || !strchr(" \t\n", *text)); text++) {
-            if (!quote && strchr("|&;<>", *text))
-                return error_wrong_call(
-                    err, "the command is not run by a shell; quote '%c', or write sh -c '…'", *text);
-            if (*text == '\\' && text[1] && (!quote || (quote == '"' && strchr("\"\\$`", text[1]))))
-                buffer_add(&word, ++text, 1);
-            else if (quote ? *text == quote : *text == '"' || *text == '\'')
-                quote = (char)(quote ^ *text);
-            else
-                buffer_add(&word, text, 1);
-        }
-        if (quote)
-            return error_wrong_call(err, "the command has a %c that is never closed", quote);
+        if (!read_word(&text, &word, err))
+            return false;
         vec_push(out, alloc_text(buffer_text(&word)));
     }
     return out->count || error_wrong_call(err, "there is no command to run");
@@ -39,64 +55,104 @@ static void drop_words(text_vec *words)
     vec_fini(words);
 }
 
+static void add_word(struct configuration *out, const char *word)
+{
+    vec_push(&out->words, alloc_text(word));
+}
+
+// Adds nothing if `value` is NULL.
 static void add_option(struct configuration *out, const char *option, const char *value)
 {
     if (value) {
-        vec_push(&out->words, alloc_text(option));
-        vec_push(&out->words, alloc_text(value));
+        add_word(out, option);
+        add_word(out, value);
     }
 }
 
-bool configuration_parse(struct configuration *out, const request_parameters *parameters, struct error *err)
+// `folder` is NULL for the current one.
+static bool set_folder(struct configuration *out, const char *here, const char *folder, struct error *err)
 {
-    const char *command = request_get(parameters, "command"), *pid = request_get(parameters, "pid"),
-               *children = request_get(parameters, "children");
-    bool attaches = request_get(parameters, "attach");
-    const char *host = attaches ? NULL : request_get(parameters, "host"),
-               *named = request_get(parameters, "folder"), *folder = attaches || host ? NULL : named;
-    int64_t number = 0;
-    SCOPED(drop_words) text_vec words = {0};
-    SCOPED(drop_memory) char *here = getcwd(NULL, 0);
     struct stat status;
-    if (attaches && !pid)
-        return error_wrong_call(err, "no process is chosen");
-    if (attaches ? !units_parse_count(pid, "--pid", 1, &number, err)
-                 : !split(command ? command : "", &words, err))
-        return false;
     out->folder = here ? realpath(folder ? folder : here, NULL) : NULL;
     if (!out->folder || stat(out->folder, &status) != 0 || !S_ISDIR(status.st_mode))
         return error_wrong_call(err, "there is no folder '%s'", folder ? folder : ".");
+    return true;
+}
 
-    SCOPED(drop_memory)
-    char *name = attaches ? processes_result_name((pid_t)number) : output_name_after(&words);
-    out->result = output_free_path(name);
-    SCOPED(drop_memory)
-    char *path =
-        strcmp(here, out->folder) == 0 ? alloc_text(out->result) : alloc_printf("%s/%s", here, out->result);
-    add_option(out, "plait", "record");
-    add_option(out, "-o", path);
-    out->is_remote = host != NULL;
-    if (host) {
-        SCOPED(drop_memory) char *target = alloc_printf("%s%s%s", host, named ? ":" : "", named ? named : "");
-        add_option(out, "--ssh", target);
-        add_option(out, "--remote-plait", request_get(parameters, "remote-plait"));
-    }
+static void add_analysis_options(struct configuration *out, const request_parameters *parameters)
+{
+    const char *children = request_get(parameters, "children");
     add_option(out, "-a", request_get(parameters, "analysis"));
     add_option(out, "--interval", request_get(parameters, "interval"));
     add_option(out, "--memory-interval", request_get(parameters, "memory-interval"));
     if (children && strcmp(children, "follow") != 0)
-        vec_push(&out->words,
-                 alloc_text(strcmp(children, "wait") == 0 ? "--wait-children" : "--no-children"));
-    if (attaches) {
-        add_option(out, "--duration", request_get(parameters, "duration"));
-        add_option(out, "--pid", pid);
-    }
-    if (!attaches || request_get(parameters, "inject"))
-        vec_push(&out->words, alloc_text(attaches ? "--inject" : "--"));
-    vec_each (word, &words)
-        vec_push(&out->words, alloc_text(*word));
-    vec_push(&out->words, NULL);
+        add_word(out, strcmp(children, "wait") == 0 ? "--wait-children" : "--no-children");
+}
+
+// Begins the command. The result goes into the current folder, wherever the program runs.
+static void begin_command(struct configuration *out, const char *here, const char *name)
+{
+    out->result = output_free_path(name);
+    bool runs_here = strcmp(here, out->folder) == 0;
+    SCOPED(drop_memory)
+    char *path = runs_here ? alloc_text(out->result) : alloc_printf("%s/%s", here, out->result);
+    add_word(out, "plait");
+    add_word(out, "record");
+    add_option(out, "-o", path);
+}
+
+static bool parse_attaching(struct configuration *out, const char *here, const request_parameters *parameters,
+                            struct error *err)
+{
+    const char *pid = request_get(parameters, "pid");
+    int64_t number = 0;
+    if (!pid)
+        return error_wrong_call(err, "no process is chosen");
+    if (!units_parse_count(pid, "--pid", 1, &number, err) || !set_folder(out, here, NULL, err))
+        return false;
+    SCOPED(drop_memory) char *name = processes_result_name((pid_t)number);
+    begin_command(out, here, name);
+    add_analysis_options(out, parameters);
+    add_option(out, "--duration", request_get(parameters, "duration"));
+    add_option(out, "--pid", pid);
+    if (request_get(parameters, "inject"))
+        add_word(out, "--inject");
     return true;
+}
+
+static bool parse_launching(struct configuration *out, const char *here, const request_parameters *parameters,
+                            struct error *err)
+{
+    const char *command = request_get(parameters, "command");
+    const char *host = request_get(parameters, "host");
+    const char *folder = request_get(parameters, "folder"); // on that host, if there is one
+    SCOPED(drop_words) text_vec words = {0};
+    if (!split(command ? command : "", &words, err) || !set_folder(out, here, host ? NULL : folder, err))
+        return false;
+    SCOPED(drop_memory) char *name = output_name_after(&words);
+    begin_command(out, here, name);
+    out->is_remote = host != NULL;
+    if (host) {
+        SCOPED(drop_memory)
+        char *target = alloc_printf("%s%s%s", host, folder ? ":" : "", folder ? folder : "");
+        add_option(out, "--ssh", target);
+        add_option(out, "--remote-plait", request_get(parameters, "remote-plait"));
+    }
+    add_analysis_options(out, parameters);
+    add_word(out, "--");
+    vec_each (word, &words)
+        add_word(out, *word);
+    return true;
+}
+
+bool configuration_parse(struct configuration *out, const request_parameters *parameters, struct error *err)
+{
+    SCOPED(drop_memory) char *here = getcwd(NULL, 0);
+    bool is_parsed = request_get(parameters, "attach") ? parse_attaching(out, here, parameters, err)
+                                                       : parse_launching(out, here, parameters, err);
+    if (is_parsed)
+        vec_push(&out->words, NULL);
+    return is_parsed;
 }
 
 void configuration_add_command_line(const struct configuration *configuration, buffer *out)
@@ -140,9 +196,10 @@ void configuration_load_saved(buffer *out)
 bool configuration_save(const buffer *text, struct error *err)
 {
     SCOPED(drop_memory) char *path = saved_path();
-    for (char *slash = path; (slash = strchr(slash + 1, '/')) != NULL; *slash = '/') {
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
         mkdir(path, 0700);
+        *slash = '/';
     }
     SCOPED(drop_memory) char *beside = alloc_printf("%s.XXXXXX", path);
     SCOPED(drop_fd) int fd = mkostemp(beside, O_CLOEXEC);

@@ -5,7 +5,7 @@
 
 // All zeros at first.
 struct configuration {
-    VEC(char *) words; // end in NULL
+    VEC(char *) words; // the command, which ends in NULL
     char *folder;      // to run in
     char *result;      // a name in the current folder that no file has yet
     bool is_remote;
@@ -15,10 +15,10 @@ struct configuration {
 // a shell. With `attach`, a `pid` takes its place.
 MUST_USE bool configuration_parse(struct configuration *out, const request_parameters *parameters,
                                   struct error *err);
-// What to type for the same.
+// Appends what the user would type in a shell for the same.
 void configuration_add_command_line(const struct configuration *configuration, buffer *out);
 void configuration_fini(struct configuration *configuration);
 
-// They are one text, which only the page understands, in the user's own settings.
+// The saved forms are one JSON text in the user's settings folder, which only the page understands.
 void configuration_load_saved(buffer *out);
 MUST_USE bool configuration_save(const buffer *text, struct error *err);

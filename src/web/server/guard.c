@@ -18,7 +18,7 @@ bool guard_init(struct guard *guard, const char *host, bool is_loopback, struct 
     return true;
 }
 
-// The time that it takes says nothing about how much was right.
+// It compares in constant time, so that the token cannot be guessed piece by piece.
 const char *guard_path(const struct guard *guard, const char *path)
 {
     size_t length = strlen(guard->token);
@@ -30,7 +30,7 @@ const char *guard_path(const struct guard *guard, const char *path)
     return differences ? NULL : path + length + 2;
 }
 
-// Another site can point a name of its own at this machine, but not an address.
+// Guards against DNS rebinding: another site can point a name of its own at this machine, but not an address.
 static bool is_our_name(const struct guard *guard, const char *name)
 {
     struct in6_addr v6;
@@ -48,9 +48,10 @@ bool guard_admits(const struct guard *guard, const char *host, const char *origi
 {
     if (!host)
         return false;
-    bool is_bracketed = *host == '[';
-    SCOPED(drop_memory)
-    char *name = alloc_copy(host + is_bracketed, strcspn(host + is_bracketed, is_bracketed ? "]" : ":"));
-    return is_our_name(guard, name) && (!origin || (text_starts_with(origin, "http://") &&
-                                                    strcmp(origin + strlen("http://"), host) == 0));
+    bool is_bracketed = *host == '['; // as an IPv6 address is
+    const char *start = is_bracketed ? host + 1 : host;
+    SCOPED(drop_memory) char *name = alloc_copy(start, strcspn(start, is_bracketed ? "]" : ":"));
+    bool is_same_origin =
+        !origin || (text_starts_with(origin, "http://") && strcmp(origin + strlen("http://"), host) == 0);
+    return is_our_name(guard, name) && is_same_origin;
 }

@@ -10,16 +10,25 @@
 #include "common/base/text.h"
 #include "web/api/cache.h"
 
-enum { ROOM_FOR_CHUNKS = 256 << 20, MOST_LISTED = 500 };
+enum { ROOM_FOR_CHUNKS = 256 << 20 }; // bytes of unpacked events that each open result may keep
+enum { MOST_LISTED = 500 };
 
 // Each workload has a slot of its own: a copy of the result, with a cache and a lock.
 // Going through all ranges can take seconds, and neither that nor the timeline may hold up the other panes.
-enum workload { FOR_PANES, FOR_RANGES, FOR_TRACKS, FOR_CURVES, FOR_CHANGES, FOR_BASE, WORKLOAD_COUNT };
+enum workload {
+    FOR_PANES,   // every view that is not named below
+    FOR_RANGES,  // the views that go through all ranges
+    FOR_TRACKS,  // the timeline's threads
+    FOR_CURVES,  // the timeline's memory and counters
+    FOR_CHANGES, // the new result of a comparison
+    FOR_BASE,    // the old one, under the lock of FOR_CHANGES
+    WORKLOAD_COUNT
+};
 
 struct slot {
     pthread_mutex_t lock;
     struct result_cache cache;
-    struct stat opened;
+    struct stat opened; // the file as it was then
 };
 
 struct result_list {
@@ -98,7 +107,7 @@ static listed_vec list_results(const struct result_list *results)
         add_if_file(&list, *path);
     size_t named = list.count;
     DIR *folder = opendir(".");
-    for (struct dirent *entry; folder && (entry = readdir(folder)) != NULL;)
+    for (struct dirent *entry = folder ? readdir(folder) : NULL; entry; entry = readdir(folder))
         if (is_in_folder(results, entry->d_name) && !was_named(results, entry->d_name))
             add_if_file(&list, entry->d_name);
     if (folder)
@@ -132,7 +141,9 @@ static enum workload workload_of(const char *view, const request_parameters *par
         return FOR_CHANGES;
     if (strcmp(view, "summary") == 0 && !request_get(parameters, "skip-ranges"))
         return FOR_RANGES;
-    return strcmp(view, "tracks") == 0 ? FOR_TRACKS : strcmp(view, "timeline") == 0 ? FOR_CURVES : FOR_PANES;
+    if (strcmp(view, "tracks") == 0)
+        return FOR_TRACKS;
+    return strcmp(view, "timeline") == 0 ? FOR_CURVES : FOR_PANES;
 }
 
 static bool open_in_slot(struct slot *slot, const char *name, struct error *err)
@@ -153,7 +164,8 @@ static bool open_in_slot(struct slot *slot, const char *name, struct error *err)
     return true;
 }
 
-// The page knows a name that is not UTF-8 only as it is shown.
+// The page knows a name that is not UTF-8 only with escapes such as \xff, so such a name is looked up in the
+// list.
 static bool open_listed(const struct result_list *results, struct slot *slot, const char *name,
                         struct error *err)
 {
@@ -161,7 +173,8 @@ static bool open_listed(const struct result_list *results, struct slot *slot, co
     vec_each (result, &list) {
         SCOPED(drop_vec) buffer shown = {0};
         text_add_valid(&shown, result->name);
-        name = strcmp(buffer_text(&shown), name) == 0 ? result->name : name;
+        if (strcmp(buffer_text(&shown), name) == 0)
+            name = result->name;
     }
     if (!name || !(was_named(results, name) || is_in_folder(results, name)))
         return error_wrong_call(err, "this viewer has no result '%s'", name ? name : "");
@@ -172,8 +185,8 @@ bool result_list_answer(struct result_list *results, const char *view, const req
                         buffer *out, struct error *err)
 {
     enum workload workload = workload_of(view, parameters);
-    struct slot *slot = &results->slots[workload],
-                *base = &results->slots[FOR_BASE]; // under the lock of FOR_CHANGES
+    struct slot *slot = &results->slots[workload];
+    struct slot *base = &results->slots[FOR_BASE];
     pthread_mutex_lock(&slot->lock);
     bool answered = open_listed(results, slot, request_get(parameters, "result"), err);
     if (workload == FOR_CHANGES)

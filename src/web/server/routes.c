@@ -105,7 +105,7 @@ static bool post_configurations(const struct site *site, const struct request *r
 static const struct route {
     const char *pattern;
     handler *get, *post;
-    bool records;
+    bool records; // it is about recording, so a read-only viewer refuses it
 } routes[] = {
     {"api/site", get_site, NULL, false},
     {VIEWS "*", get_view, NULL, false},
@@ -138,9 +138,12 @@ static void answer_with_file(const struct request *request, struct response *out
                       file ? "that takes GET" : "there is no such page");
         return;
     }
-    out->type = text_ends_with(file->name, ".js")    ? "text/javascript; charset=utf-8"
-                : text_ends_with(file->name, ".css") ? "text/css; charset=utf-8"
-                                                     : "text/html; charset=utf-8";
+    if (text_ends_with(file->name, ".js"))
+        out->type = "text/javascript; charset=utf-8";
+    else if (text_ends_with(file->name, ".css"))
+        out->type = "text/css; charset=utf-8";
+    else
+        out->type = "text/html; charset=utf-8";
     buffer_add_text(&out->body, file->text);
 }
 

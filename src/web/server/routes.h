@@ -1,8 +1,10 @@
-// What the server answers to a request that its guard has admitted. Only a POST changes anything.
+// What the viewer's server answers to each path, once a request has been admitted. Only a POST changes
+// anything.
 #pragma once
 #include "web/server/result_list.h"
 #include "web/server/run.h"
 
+// All that the server offers.
 struct site {
     struct result_list *results;
     struct run *run;               // NULL if it is read-only
@@ -24,5 +26,5 @@ struct response {
 
 // Any thread may call.
 void routes_answer(const struct site *site, const struct request *request, struct response *out);
-// As JSON with the member "error".
+// Makes the response a JSON object with the member "error".
 void routes_refuse(struct response *out, unsigned status, const char *message);

@@ -13,12 +13,12 @@
 #include "output/report/json.h"
 #include "record/session/control.h"
 
-enum { KEPT_OUTPUT = 64 << 10, LOOK_MS = 50, PATIENCE_MS = 5000 };
+enum { KEPT_OUTPUT = 64 << 10, POLL_MS = 50, UNTIL_KILL_MS = 5000 };
 enum state { IDLE, RECORDING, PAUSED, STOPPING, FINISHED, STATE_COUNT };
 
 struct run {
     pthread_mutex_t lock;
-    pthread_t watcher;
+    pthread_t watcher; // reads the output, and waits for the recording's end
     enum state state;
     struct configuration configuration;
     pid_t pid; // not reaped before the state is FINISHED
@@ -39,6 +39,7 @@ static bool is_under_way(const struct run *run)
     return run->state != IDLE && run->state != FINISHED;
 }
 
+// Keeps the end of the output, with spaces for its NUL bytes.
 static void take_output(struct run *run)
 {
     char bytes[KEPT_OUTPUT];
@@ -61,13 +62,15 @@ static void *watch(void *context)
     struct run *run = context;
     for (bool has_ended = false; !has_ended;) {
         struct pollfd output = {run->output_fd, POLLIN, 0};
-        if (poll(&output, 1, LOOK_MS) == 1 && !(output.revents & POLLIN))
-            usleep(LOOK_MS * 1000 / 5);
+        if (poll(&output, 1, POLL_MS) == 1 &&
+            !(output.revents & POLLIN)) // it is closed, so poll no longer waits
+            usleep(POLL_MS * 1000 / 5);
         pthread_mutex_lock(&run->lock);
         has_ended = waitpid(run->pid, &run->wait_status, WNOHANG) != 0;
         take_output(run);
         run->end_ns = clock_now_ns();
-        run->state = has_ended ? FINISHED : run->state;
+        if (has_ended)
+            run->state = FINISHED;
         pthread_mutex_unlock(&run->lock);
     }
     close(run->output_fd);
@@ -114,7 +117,8 @@ static bool start(struct run *run, const request_parameters *parameters, struct 
         return error_from_errno(err, "cannot make a pipe");
     run->output_fd = ends[0];
     fcntl(run->output_fd, F_SETFL, O_NONBLOCK);
-    run->start_ns = run->end_ns = clock_now_ns();
+    run->start_ns = clock_now_ns();
+    run->end_ns = run->start_ns;
     int failure = spawn(&run->configuration, ends[1], &run->pid);
     close(ends[1]);
     if (!failure) {
@@ -140,7 +144,7 @@ bool run_start(struct run *run, const request_parameters *parameters, struct err
     return started;
 }
 
-// Without the lock, since the recorder takes a moment and the program's output must flow meanwhile.
+// It asks without the lock, since the recorder takes a moment and the program's output must flow meanwhile.
 static bool set_paused(struct run *run, const char *result, bool paused, struct error *err)
 {
     struct control_answer answer;
@@ -200,17 +204,17 @@ void run_free(struct run *run)
     pthread_mutex_lock(&run->lock);
     bool has_watcher = run->state != IDLE;
     pthread_mutex_unlock(&run->lock);
-    for (int waited_ms = 0; has_watcher; waited_ms += LOOK_MS) {
+    for (int waited_ms = 0; has_watcher; waited_ms += POLL_MS) {
         pthread_mutex_lock(&run->lock);
         bool has_ended = run->state == FINISHED;
-        if (!has_ended && waited_ms % PATIENCE_MS == 0)
+        if (!has_ended && waited_ms % UNTIL_KILL_MS == 0)
             killpg(run->pid, waited_ms ? SIGKILL : SIGTERM);
         pthread_mutex_unlock(&run->lock);
         if (has_ended) {
             pthread_join(run->watcher, NULL);
             break;
         }
-        usleep(LOOK_MS * 1000);
+        usleep(POLL_MS * 1000);
     }
     configuration_fini(&run->configuration);
     vec_fini(&run->output);

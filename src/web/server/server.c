@@ -58,7 +58,7 @@ static enum MHD_Result add_parameter(void *parameters, enum MHD_ValueKind kind, 
     return MHD_YES;
 }
 
-// For the headers alone. A request that is refused here has its body left unread.
+// Is called once the headers are in. A request that is refused here has its body left unread.
 static enum MHD_Result begin(const struct server *server, struct MHD_Connection *connection, const char *path,
                              const char *method, void **state)
 {
@@ -77,6 +77,7 @@ static enum MHD_Result begin(const struct server *server, struct MHD_Connection 
     return MHD_YES;
 }
 
+// libmicrohttpd calls this for the headers, for each piece of the body, and once more at the end.
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
                                   const char *method, const char *version, const char *body, size_t *size,
                                   void **state)
@@ -140,12 +141,11 @@ bool server_listen(struct server *server, const char *host, uint16_t port, struc
     union address bound = {0};
     if (!listen_at(host, port, &server->listener, &bound, err))
         return false;
-    bool is_v4 = bound.any.sa_family == AF_INET,
-         is_everywhere = is_v4 ? !bound.v4.sin_addr.s_addr : IN6_IS_ADDR_UNSPECIFIED(&bound.v6.sin6_addr);
-    if (!guard_init(&server->guard, host,
-                    is_v4 ? ntohl(bound.v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET
-                          : IN6_IS_ADDR_LOOPBACK(&bound.v6.sin6_addr),
-                    err))
+    bool is_v4 = bound.any.sa_family == AF_INET;
+    bool is_everywhere = is_v4 ? !bound.v4.sin_addr.s_addr : IN6_IS_ADDR_UNSPECIFIED(&bound.v6.sin6_addr);
+    bool is_loopback = is_v4 ? ntohl(bound.v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET
+                             : IN6_IS_ADDR_LOOPBACK(&bound.v6.sin6_addr);
+    if (!guard_init(&server->guard, host, is_loopback, err))
         return false;
     char own[256] = "";
     const char *shown = is_everywhere && gethostname(own, sizeof own - 1) == 0 ? own : host;
