@@ -1,6 +1,6 @@
 #include "target/agent/core/unread_code.h"
 
-#include <stdlib.h>
+#include <string.h>
 
 #include "common/wire/inject_start.h"
 #include "target/agent/core/channel.h"
@@ -16,18 +16,29 @@ struct spans {
     } at[MOST_SPANS];
 };
 
-static bool line_has(const char *line, size_t length, const char *text)
+static bool starts_with(const char *text, const char *start)
 {
-    return memmem(line, length, text, strlen(text)) != NULL;
+    return strncmp(text, start, strlen(start)) == 0;
 }
 
+// Only the last field of a line, which names the mapping, can have a slash or a bracket.
 static bool is_generated(const char *line, size_t length)
 {
-    if (line_has(line, length, " /memfd:"))
-        return !line_has(line, length, INJECT_COPY_NAME);
-    bool has_file = line_has(line, length, " /") && !line_has(line, length, " /dev/");
-    bool is_from_kernel = line_has(line, length, " [v"); // [vdso] and [vsyscall]
-    return !has_file && !is_from_kernel;
+    const char *path = memchr(line, '/', length), *label = memchr(line, '[', length);
+    if (!path)
+        return !label || !starts_with(label, "[v"); // [vdso] and [vsyscall] are the kernel's
+    if (starts_with(path, "/memfd:"))
+        return !starts_with(path, "/memfd:" INJECT_COPY_NAME);
+    return starts_with(path, "/dev/");
+}
+
+// A program may exit from a signal handler, where strtoull is not safe.
+static uint64_t parse_hex(const char *text)
+{
+    uint64_t number = 0;
+    for (; (*text >= '0' && *text <= '9') || (*text >= 'a' && *text <= 'f'); text++)
+        number = 16 * number + (uint64_t)(*text <= '9' ? *text - '0' : *text - 'a' + 10);
+    return number;
 }
 
 // Returns NULL if there are none.
@@ -41,9 +52,8 @@ static struct spans *find_spans(const char *maps, size_t size)
                 spans = pages_map(sizeof *spans, -1);
             if (!spans || spans->count == MOST_SPANS)
                 break;
-            char *dash;
-            spans->at[spans->count].start = strtoull(line, &dash, 16);
-            spans->at[spans->count].end = strtoull(dash + 1, NULL, 16);
+            spans->at[spans->count].start = parse_hex(line);
+            spans->at[spans->count].end = parse_hex(strchr(line, '-') + 1);
             spans->count++;
         }
         line = next_line;
