@@ -1,4 +1,4 @@
-// The aspects that are not sampled by time: ranges, waits and memory.
+// Compares two results in what is not sampled by a timer: ranges, waits and memory.
 #include "analysis/diff/aspects.h"
 #include "analysis/measures/machine_load.h"
 #include "analysis/measures/range_stats.h"
@@ -22,21 +22,26 @@ void timings_add(struct timings *timings, const struct timings *more)
 
 struct timings timings_of_wait(const struct result *result, const struct event *wait)
 {
-    double time_ns = (double)wait->value, interval_ns = (double)result->interval_ns;
-    return (struct timings){1, time_ns, time_ns * time_ns, time_ns,
-                            result->waits_are_sampled                            ? interval_ns * interval_ns
-                            : wait_is_estimated((const struct wait_event *)wait) ? time_ns * time_ns
-                                                                                 : 0};
+    double time_ns = (double)wait->value;
+    double interval_ns = (double)result->interval_ns;
+    struct timings one = {.count = 1, .sum = time_ns, .squares = time_ns * time_ns, .longest = time_ns};
+    if (result->waits_are_sampled)
+        one.sampling_variance = interval_ns * interval_ns;
+    else if (wait_is_estimated((const struct wait_event *)wait))
+        one.sampling_variance = time_ns * time_ns;
+    return one;
 }
 
 // The longest is left out: a first step that loads or compiles would hide any change in the others.
 double timings_variance(const struct timings *timings, const struct result *result)
 {
-    double others = timings->sum - timings->longest,
-           jitter = fmin((double)result->interval_ns, timings->sum / 20);
-    double spread = timings->count > 2 ? timings->squares - timings->longest * timings->longest -
-                                             others * others / (timings->count - 1)
-                                       : 0;
+    double spread = 0;
+    if (timings->count > 2) {
+        double sum_of_others = timings->sum - timings->longest;
+        double squares_of_others = timings->squares - timings->longest * timings->longest;
+        spread = squares_of_others - sum_of_others * sum_of_others / (timings->count - 1);
+    }
+    double jitter = fmin((double)result->interval_ns, timings->sum / 20); // that even a single duration has
     return fmax(spread, 0) + timings->sampling_variance + jitter * jitter;
 }
 
@@ -58,15 +63,19 @@ bool aspects_add_ranges(struct comparison *comparison, enum side side, struct er
         const struct result_range *range = &result->ranges.at[stat->range];
         if (comparison->range && !text_matches_range(comparison->range, range->domain, range->name))
             continue;
-        double count = (double)stat->count, sum = (double)stat->sum_ns, deviation = (double)stat->stddev_ns;
-        struct timings timings = {count, sum, (count - 1) * deviation * deviation + sum * sum / count,
-                                  (double)stat->max_ns, 0};
+        double count = (double)stat->count;
+        double sum = (double)stat->sum_ns;
+        double deviation = (double)stat->stddev_ns;
+        struct timings timings = {.count = count,
+                                  .sum = sum,
+                                  .squares = (count - 1) * deviation * deviation + sum * sum / count,
+                                  .longest = (double)stat->max_ns};
         struct amount amount = {stat->total_ns, timings_variance(&timings, result)};
-        struct change *change =
-            comparison_find(comparison, (struct change_key){.function = {intern_text(texts, range->name),
-                                                                         intern_text(texts, range->domain)},
-                                                            .aspect = BY_RANGE,
-                                                            .metric = METRIC_WALL});
+        struct change_key key = {
+            .function = {intern_text(texts, range->name), intern_text(texts, range->domain)},
+            .aspect = BY_RANGE,
+            .metric = METRIC_WALL};
+        struct change *change = comparison_find(comparison, key);
         add_amount(change, side, amount, stat->count);
         *vec_slot(&comparison->range_changes[side], stat->range) = change->id;
         if (comparison->range)
@@ -108,13 +117,12 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     uint32_t id = idmap_get(&scan->changes, key);
     if (!id) {
         const char *type = selection->result->objects.at[wait->object].type;
-        id = comparison_find_frame(
-                 comparison, scan->side, selection_user_frame(selection, (stack_id)event->stack),
-                 (struct change_key){.object = intern_text(&comparison->matching.texts, type),
-                                     .aspect = BY_WAIT,
-                                     .metric = METRIC_WAIT,
-                                     .is_idle = is_idle})
-                 ->id;
+        struct change_key change_key = {.object = intern_text(&comparison->matching.texts, type),
+                                        .aspect = BY_WAIT,
+                                        .metric = METRIC_WAIT,
+                                        .is_idle = is_idle};
+        const struct result_frame *frame = selection_user_frame(selection, (stack_id)event->stack);
+        id = comparison_find_frame(comparison, scan->side, frame, change_key)->id;
         idmap_put(&scan->changes, key, id);
     }
     struct timings one = timings_of_wait(selection->result, event);
@@ -148,14 +156,13 @@ void aspects_add_memory(struct comparison *comparison, enum side side)
         const struct result_frame *frame = selection_user_frame(selection, bucket->stack);
         for (enum metric metric = METRIC_ALLOCATED; metric <= METRIC_LIVE; metric++) {
             struct estimate estimate = heap_sums_of(&bucket->sums, metric);
-            if (estimate.bytes)
-                add_amount(comparison_find_frame(
-                               comparison, side, frame,
-                               (struct change_key){.aspect = BY_MEMORY, .metric = (uint8_t)metric}),
-                           side,
-                           (struct amount){estimate.bytes, (double)estimate.spread *
-                                                               (double)selection->result->memory_interval},
-                           metric == METRIC_ALLOCATED ? heap_sums_allocations(&bucket->sums) : 0);
+            if (!estimate.bytes)
+                continue;
+            struct change_key key = {.aspect = BY_MEMORY, .metric = (uint8_t)metric};
+            double variance = (double)estimate.spread * (double)selection->result->memory_interval;
+            int64_t count = metric == METRIC_ALLOCATED ? heap_sums_allocations(&bucket->sums) : 0;
+            add_amount(comparison_find_frame(comparison, side, frame, key), side,
+                       (struct amount){estimate.bytes, variance}, count);
         }
     }
 }
