@@ -14,9 +14,9 @@ void alloc_set_failure_status(int status)
     failure_status = status;
 }
 
-void alloc_on_failure(void (*last_resort)(void))
+void alloc_on_failure(void (*handler)(void))
 {
-    on_failure = last_resort;
+    on_failure = handler;
 }
 
 void alloc_fail(void)

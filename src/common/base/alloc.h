@@ -18,6 +18,6 @@ ALLOCATES char *alloc_printf(const char *format, ...) __attribute__((format(prin
 // Sets the status that running out of memory exits with; 1 at first.
 void alloc_set_failure_status(int status);
 // Sets a function to call before that exit. It need not return.
-void alloc_on_failure(void (*last_resort)(void));
+void alloc_on_failure(void (*handler)(void));
 // Fails in that way, for memory that was asked for by other means.
 _Noreturn void alloc_fail(void);

@@ -40,7 +40,8 @@ const char *choice_nearest(struct choices choices, const char *word)
     size_t least = MAX(strlen(word) / 3, 1) + 1;
     for (size_t i = 0; i < choices.count; i++) {
         const char *name = choice_name(choices, i);
-        size_t edits = strlen(word) >= 3 && text_starts_with(name, word) ? 1 : distance(word, name);
+        bool is_abbreviation = strlen(word) >= 3 && text_starts_with(name, word);
+        size_t edits = is_abbreviation ? 1 : distance(word, name);
         if (edits < least) {
             least = edits;
             nearest = name;

@@ -4,7 +4,8 @@
 
 #define CUT_TEXT_MARKER "..."
 
-// `text` has `length` bytes, in a `room` of at least four. The marker begins between two characters.
+// Ends `text`, which has `length` bytes, with the marker. `room` is the size of its buffer, at least four. No
+// UTF-8 character is split.
 static inline void cut_text_mark(char *text, size_t length, size_t room)
 {
     if (length > room - sizeof CUT_TEXT_MARKER) {
@@ -17,7 +18,9 @@ static inline void cut_text_mark(char *text, size_t length, size_t room)
 
 static inline void cut_text_copy(char *out, size_t room, const char *text, size_t length)
 {
-    *(char *)mempcpy(out, text, length < room ? length : room - 1) = '\0';
+    size_t copied = length < room ? length : room - 1;
+    memcpy(out, text, copied);
+    out[copied] = '\0';
     if (length >= room)
         cut_text_mark(out, room - 1, room);
 }

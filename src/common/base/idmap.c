@@ -52,7 +52,9 @@ void idmap_remove(struct idmap *map, uint64_t key)
     // Closes the hole: a later entry moves into it, unless the search for that entry would not pass there.
     size_t mask = map->capacity - 1, hole = (size_t)(slot - map->slots);
     for (size_t next = (hole + 1) & mask; map->slots[next].id; next = (next + 1) & mask) {
-        if (((next - hash_word(0, map->slots[next].key)) & mask) >= ((next - hole) & mask)) {
+        size_t steps_from_home = (next - hash_word(0, map->slots[next].key)) & mask;
+        size_t steps_from_hole = (next - hole) & mask;
+        if (steps_from_home >= steps_from_hole) {
             map->slots[hole] = map->slots[next];
             hole = next;
         }

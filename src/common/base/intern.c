@@ -6,13 +6,14 @@
 // Returns the id of the bytes, or 0. Sets `*hash` to their key, which after a collision is the next free one.
 static uint32_t look_up(const struct interner *table, const void *bytes, size_t size, uint64_t *hash)
 {
-    uint32_t id;
-    for (*hash = hash_bytes(0, bytes, size); (id = idmap_get(&table->by_hash, *hash)) != 0; ++*hash) {
+    for (*hash = hash_bytes(0, bytes, size);; ++*hash) {
+        uint32_t id = idmap_get(&table->by_hash, *hash);
+        if (!id)
+            return 0;
         struct interned entry = interned_at(table, id);
         if (entry.size == size && (size == 0 || memcmp(entry.bytes, bytes, size) == 0))
-            break;
+            return id;
     }
-    return id;
 }
 
 uint32_t interned_id(const struct interner *table, const void *bytes, size_t size)

@@ -19,10 +19,11 @@ static void add_escaped(buffer *out, const char *text)
     text_add_valid(&valid, text);
     for (const char *next = valid.at; *next;) {
         uint32_t character = text_next(&next);
+        bool is_control = character < 0x20 || (character >= 0x7f && character < 0xa0);
+        bool is_line_separator = character == 0x2028 || character == 0x2029;
         if (character == '"' || character == '\\')
             buffer_printf(out, "\\%c", (char)character);
-        else if (character < 0x20 || (character >= 0x7f && character < 0xa0) || character == 0x2028 ||
-                 character == 0x2029)
+        else if (is_control || is_line_separator)
             buffer_printf(out, "\\u%04x", character);
         else
             text_add_character(out, character);
@@ -42,8 +43,12 @@ void json_add_string(buffer *out, const char *text)
 void json_add_double(buffer *out, double value)
 {
     char text[32];
-    if (!isfinite(value)) {
-        buffer_add_text(out, isnan(value) ? "\"NaN\"" : value > 0 ? "\"Infinity\"" : "\"-Infinity\"");
+    if (isnan(value)) {
+        buffer_add_text(out, "\"NaN\"");
+        return;
+    }
+    if (isinf(value)) {
+        buffer_add_text(out, value > 0 ? "\"Infinity\"" : "\"-Infinity\"");
         return;
     }
     for (int digits = 15; digits <= 17; digits++) {

@@ -65,7 +65,8 @@ struct json *json_key(struct json *json, const char *name)
 
 void json_new_line(struct json *json, int indent)
 {
-    json->line_break = indent == 0 ? "\n" : indent == 1 ? "\n " : "\n  ";
+    static const char *const line_breaks[] = {"\n", "\n ", "\n  "};
+    json->line_break = line_breaks[indent < 2 ? indent : 2];
 }
 
 buffer *json_raw(struct json *json)

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-// Raises the soft limits to the hard ones, and makes plait thrifty with address space if that is limited.
+// Raises the soft limits to the hard ones, and makes plait use less address space if that is limited.
 // A program that plait starts later would inherit them.
 void limits_raise(void);
 // UINT64_MAX if there is no limit.

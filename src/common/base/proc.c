@@ -36,9 +36,14 @@ bool proc_read_whole(int proc_fd, const char *file, buffer *out)
     out->count = 0;
     buffer_add(out, "", 0);
     SCOPED(drop_fd) int fd = openat(proc_fd, file, O_RDONLY | O_CLOEXEC);
-    for (ssize_t size; fd >= 0 && (size = read(fd, piece, sizeof piece)) > 0;)
+    if (fd < 0)
+        return false;
+    for (;;) {
+        ssize_t size = read(fd, piece, sizeof piece);
+        if (size <= 0)
+            return true;
         buffer_add(out, piece, (size_t)size);
-    return fd >= 0;
+    }
 }
 
 char *proc_read_link(int proc_fd, const char *link)

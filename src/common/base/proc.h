@@ -40,14 +40,14 @@ void proc_list(int proc_fd, const char *folder, id_vec *out);
 uint64_t proc_number(const char *line, int field);
 // The letter in a stat file, or NUL.
 char proc_state(const char *stat);
-// Of two fields of a stat file that follow each other, such as PROC_USER_TICKS and the next.
+// The sum of two adjacent fields of a stat file, such as PROC_USER_TICKS and the next.
 int64_t proc_time_ns(const char *stat, enum proc_stat_field first);
 int64_t proc_start_unix_ns(const char *stat);
 // What follows "NAME:" in a status file, up to the end of the text; "" if there is no such line.
 const char *proc_status_field(const char *status, const char *name);
-// It has ended, and is not yet reaped.
+// Whether the process has ended, but has not been reaped yet.
 bool proc_is_zombie(int proc_fd);
-// The same, or it is gone.
+// Whether the process is a zombie or is gone.
 bool proc_has_ended(int proc_fd);
 
 // Returns how many bytes it could copy.

@@ -44,7 +44,7 @@ void text_add_character(buffer *out, uint32_t character)
     buffer_add(out, bytes, (size_t)following + 1);
 }
 
-static bool steers_a_terminal(uint32_t character)
+static bool is_terminal_control(uint32_t character)
 {
     bool line_break_or_direction =
         (character >= 0x2028 && character <= 0x202e) || (character >= 0x2066 && character <= 0x2069);
@@ -62,7 +62,7 @@ static void add_escaped(buffer *out, const char *text, const char *spared)
             buffer_printf(out, "\\x%02x", character & 0xff);
         else if (controls_too && character == '\n')
             buffer_add_text(out, "\\n");
-        else if (controls_too && steers_a_terminal(character))
+        else if (controls_too && is_terminal_control(character))
             buffer_printf(out, character < 0x80 ? "\\x%02x" : "\\u%04x", character);
         else
             text_add_character(out, character);
@@ -116,8 +116,8 @@ static bool skip_escaped(const char **pattern, const char **text)
     uint32_t character = text_next(&next);
     char escaped[8];
     snprintf(escaped, sizeof escaped, "\\x%02x", character & 0xff);
-    if ((character != '*' && character != '?' && character >> 8 != 0xdc) ||
-        !text_starts_with(*pattern, escaped))
+    bool can_be_escaped = character == '*' || character == '?' || character >> 8 == 0xdc;
+    if (!can_be_escaped || !text_starts_with(*pattern, escaped))
         return false;
     *pattern += strlen(escaped);
     *text = next;

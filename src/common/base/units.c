@@ -39,10 +39,11 @@ bool units_parse_size(const char *text, int64_t *bytes, struct error *err)
     char *unit;
     double number = strtod(text, &unit);
     bool is_number = unit != text && unit == text + strspn(text, "0123456789.");
-    const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL,
-               *rest = unit + (prefix != NULL);
+    const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
+    const char *rest = prefix ? unit + 1 : unit;
     bool is_decimal = strcasecmp(rest, "B") == 0;
-    number *= prefix ? pow(is_decimal ? 1000 : 1024, (double)(prefix - prefixes + 1)) : 1;
+    if (prefix)
+        number *= pow(is_decimal ? 1000 : 1024, (double)(prefix - prefixes + 1));
     bool has_known_unit = !*rest || is_decimal || (prefix && strcasecmp(rest, "iB") == 0);
     if (!is_number || number > 4e18 || !has_known_unit)
         return error_wrong_call(err, "'%s' is not a size; write a number and K, M or G, as in 512KiB", text);
@@ -66,8 +67,10 @@ static const char *parse_seconds(const char *text, struct tm *time, int64_t *fra
     text = strptime(text, ":%S", time);
     if (text && (*text == '.' || *text == ',')) {
         int64_t place = SECOND;
-        while (isdigit((unsigned char)*++text))
-            *fraction_ns += (*text - '0') * (place /= 10);
+        for (text++; isdigit((unsigned char)*text); text++) {
+            place /= 10;
+            *fraction_ns += (*text - '0') * place;
+        }
     }
     return text;
 }
@@ -101,7 +104,8 @@ bool units_parse_clock_time(const char *text, int64_t near_unix_ns, int64_t *uni
     if (!rest || *rest || time.tm_year < 70 || time.tm_year > 300)
         return error_wrong_call(err, "'%s' is not an ISO 8601 time, such as 2031-05-04T10:30:00", text);
 
-    *unix_ns = (zoned ? timegm(&time) - zone.tm_gmtoff : mktime(&time)) * SECOND + fraction_ns;
+    time_t seconds = zoned ? timegm(&time) - zone.tm_gmtoff : mktime(&time);
+    *unix_ns = seconds * SECOND + fraction_ns;
     if (!after_date)
         *unix_ns += llround((double)(near_unix_ns - *unix_ns) / (double)(DAY)) * DAY;
     return true;

@@ -43,6 +43,7 @@ void *vec_grow_zeroed(void *at, size_t *count, size_t *capacity, size_t needed, 
 
 #define vec_sort(vec, compare) \
     ((vec)->count ? qsort((vec)->at, (vec)->count, vec_element_size(vec), compare) : (void)0)
+// Loops over the elements. `item` is a pointer to each in turn.
 #define vec_each(item, vec) \
     for (__typeof__(*(vec)->at) *(item) = (vec)->at; (item) && (item) < (vec)->at + (vec)->count; (item)++)
 #define vec_fini(vec) (free((vec)->at), (vec)->at = NULL, (vec)->count = (vec)->capacity = 0)

@@ -4,6 +4,7 @@
 
 enum { LONGEST = 48, LONGEST_INSTRUCTION = 8 };
 
+// The state of a tiny emulator, which follows only loads and address arithmetic.
 struct machine {
     struct cpython_memory *memory;
     uint64_t registers[32]; // 0 while unknown
@@ -32,12 +33,20 @@ static size_t framing_on_x86_64(const uint8_t *code)
 static size_t move_on_x86_64(struct machine *machine, const uint8_t *code, uint64_t address)
 {
     enum { MOV = 0x8b, LEA = 0x8d, WITH_INDEX = 4, FROM_RIP = 5 };
+    // These are the three fields of the ModRM byte.
     unsigned mode = code[2] >> 6, target = code[2] >> 3 & 7, source = code[2] & 7;
     if (code[0] != 0x48 || (code[1] != MOV && code[1] != LEA) || mode == 3 || source == WITH_INDEX)
         return 0;
     bool from_rip = mode == 0 && source == FROM_RIP;
-    size_t length = from_rip || mode == 2 ? 7 : 3 + mode;
-    int64_t offset = length == 7 ? cpython_int_in(code, 3) : mode ? (int8_t)code[3] : 0;
+    size_t length = 3;
+    int64_t offset = 0;
+    if (from_rip || mode == 2) {
+        offset = cpython_int_in(code, 3);
+        length += sizeof(int32_t);
+    } else if (mode == 1) {
+        offset = (int64_t)(int8_t)code[3];
+        length += sizeof(int8_t);
+    }
     uint64_t base = from_rip ? address + length : machine->registers[source];
     if (code[1] == MOV)
         return load(machine, target, base, offset) ? length : 0;
@@ -45,10 +54,12 @@ static size_t move_on_x86_64(struct machine *machine, const uint8_t *code, uint6
     return base ? length : 0;
 }
 
+// Whether the instruction is a return, a call or a jump.
 static bool leaves_on_x86_64(const uint8_t *code)
 {
-    return code[0] == 0xc3 || code[0] == 0xe8 || code[0] == 0xe9 || code[0] == 0xeb ||
-           (code[0] == 0xff && (code[1] == 0x15 || code[1] == 0x25));
+    enum { RET = 0xc3, CALL = 0xe8, JUMP = 0xe9, SHORT_JUMP = 0xeb };
+    bool is_through_memory = code[0] == 0xff && (code[1] == 0x15 || code[1] == 0x25);
+    return code[0] == RET || code[0] == CALL || code[0] == JUMP || code[0] == SHORT_JUMP || is_through_memory;
 }
 
 uint64_t cpython_accessed_on_x86_64(struct cpython_memory *memory, uint64_t function)
@@ -105,6 +116,7 @@ uint64_t cpython_accessed_on_aarch64(struct cpython_memory *memory, uint64_t fun
 
 uint64_t cpython_accessed_variable(struct cpython_memory *memory, uint64_t function)
 {
-    return (ARCH_ELF_MACHINE == EM_X86_64 ? cpython_accessed_on_x86_64
-                                          : cpython_accessed_on_aarch64)(memory, function);
+    if (ARCH_ELF_MACHINE == EM_X86_64)
+        return cpython_accessed_on_x86_64(memory, function);
+    return cpython_accessed_on_aarch64(memory, function);
 }

@@ -54,12 +54,12 @@ static struct generator read_generator(const struct cpython_objects *objects, ui
     // A state that is numbered above "running" means that the generator has finished.
     if (!cpython_has_trait(objects->runtime->minor, CPYTHON_HAS_FRAME_OBJECTS)) {
         uint8_t state = byte_at(objects, object + at->generator_state);
-        return (struct generator){
-            (int8_t)state > (int8_t)at->state_running ? 0 : object + at->generator_frame, state};
+        bool has_finished = (int8_t)state > (int8_t)at->state_running;
+        return (struct generator){has_finished ? 0 : object + at->generator_frame, state};
     }
     uint64_t frame = cpython_field(objects, object, at->generator_frame);
-    return (struct generator){
-        frame, byte_at(objects, at->frame_state ? frame + at->frame_state : object + at->generator_state)};
+    uint64_t state_address = at->frame_state ? frame + at->frame_state : object + at->generator_state;
+    return (struct generator){frame, byte_at(objects, state_address)};
 }
 
 // Whether it has stopped in an `await` or a `yield from`, as against a `yield` or its start.
@@ -75,10 +75,10 @@ static bool is_awaiting(const struct cpython_objects *objects, struct generator 
         return generator.state == at->state_awaiting &&
                byte_at(objects, cpython_field(objects, generator.frame, at->frame_instruction) + 3) >=
                    RESUME_AFTER_YIELD_FROM;
-    int64_t last = int_at(objects, generator.frame + at->frame_instruction) *
-                   (cpython_has_trait(minor, CPYTHON_COUNTS_INSTRUCTIONS) ? 2 : 1);
-    uint64_t bytecode =
-        cpython_field(objects, cpython_field(objects, generator.frame, at->frame_code), at->code_bytes);
+    int64_t unit = cpython_has_trait(minor, CPYTHON_COUNTS_INSTRUCTIONS) ? 2 : 1;
+    int64_t last = int_at(objects, generator.frame + at->frame_instruction) * unit;
+    uint64_t code = cpython_field(objects, generator.frame, at->frame_code);
+    uint64_t bytecode = cpython_field(objects, code, at->code_bytes);
     return last >= 0 && byte_at(objects, bytecode + at->bytes_data + (uint64_t)last + 2) == YIELD_FROM;
 }
 
@@ -89,11 +89,13 @@ static uint64_t awaited_by(const struct cpython_objects *objects, struct generat
     if (!is_awaiting(objects, generator))
         return 0;
     uint64_t frame = generator.frame, top;
-    if (at->frame_stack_top)
+    if (at->frame_stack_top) {
         top = cpython_field(objects, frame, at->frame_stack_top);
-    else
-        top = (at->frame_stack ? cpython_field(objects, frame, at->frame_stack) : frame + at->frame_locals) +
-              (uint64_t)int_at(objects, frame + at->frame_stack_depth) * WORD;
+    } else {
+        uint64_t bottom =
+            at->frame_stack ? cpython_field(objects, frame, at->frame_stack) : frame + at->frame_locals;
+        top = bottom + (uint64_t)int_at(objects, frame + at->frame_stack_depth) * WORD;
+    }
     uint64_t depth = cpython_has_trait(objects->runtime->minor, CPYTHON_HAS_VALUE_ABOVE_AWAITED) ? 2 : 1;
     return cpython_field(objects, top - depth * WORD, 0) & ~(uint64_t)CPYTHON_TAG_BITS;
 }
@@ -135,9 +137,11 @@ static size_t list_running(struct cpython_walk *walk, const struct cpython_objec
             frame = cpython_field(objects, frame, at->cframe_frame);
         for (size_t length = 0; frame && steps < MOST_STEPS;
              steps++, frame = cpython_field(objects, frame, at->frame_previous)) {
-            uint8_t owner = at->frame_owner ? byte_at(objects, frame + at->frame_owner)
-                            : cpython_field(objects, frame, at->frame_generator) ? CPYTHON_OWNER_GENERATOR
-                                                                                 : 0;
+            uint8_t owner = 0;
+            if (at->frame_owner)
+                owner = byte_at(objects, frame + at->frame_owner);
+            else if (cpython_field(objects, frame, at->frame_generator))
+                owner = CPYTHON_OWNER_GENERATOR;
             if (owner >= CPYTHON_OWNER_SHIM)
                 continue;
             if (length < walk->capacity)

@@ -91,15 +91,21 @@ static bool hash_contents(struct cpython_memory *memory, enum cpython_trust trus
 uint64_t cpython_code_identity(const struct cpython_runtime *runtime, struct cpython_memory *memory,
                                enum cpython_trust trust, const struct cpython_code *code)
 {
-    uint64_t hash = hash_word(hash_word(code->address, code->version), (uint32_t)code->first_line);
-    hash = hash_word(hash_word(hash_word(hash, code->name), code->file), code->line_table);
+    uint64_t hash = hash_word(code->address, code->version);
+    hash = hash_word(hash, (uint32_t)code->first_line);
+    hash = hash_word(hash, code->name);
+    hash = hash_word(hash, code->file);
+    hash = hash_word(hash, code->line_table);
     // Without a version, the addresses prove little: the allocator hands the same ones to the next
     // function that is compiled. The version is also 0 once its counter has run out.
-    struct cpython_code_contents contents;
-    if (!code->version && !(cpython_locate_contents(runtime, memory, trust, code, &contents) &&
-                            hash_contents(memory, trust, &contents.name, &hash) &&
-                            hash_contents(memory, trust, &contents.file, &hash) &&
-                            hash_contents(memory, trust, &contents.line_table, &hash)))
-        return 0;
+    if (!code->version) {
+        struct cpython_code_contents contents;
+        bool is_readable = cpython_locate_contents(runtime, memory, trust, code, &contents) &&
+                           hash_contents(memory, trust, &contents.name, &hash) &&
+                           hash_contents(memory, trust, &contents.file, &hash) &&
+                           hash_contents(memory, trust, &contents.line_table, &hash);
+        if (!is_readable)
+            return 0;
+    }
     return hash | 1;
 }

@@ -20,7 +20,9 @@ struct wanted_key {
 
 static uint64_t index_width(const struct table *table)
 {
-    return table->index_count <= 0xff ? 1 : table->index_count <= 0xffff ? 2 : 4;
+    if (table->index_count <= 0xff)
+        return 1;
+    return table->index_count <= 0xffff ? 2 : 4;
 }
 
 // Up to 3.10 the structure is private, in Objects/dict-common.h.
@@ -80,16 +82,17 @@ static uint64_t probe(const struct cpython_objects *objects, const struct table 
                       struct wanted_key wanted)
 {
     uint64_t hash = wanted.name ? cpython_hash_of_text(objects, wanted.name) : wanted.number;
-    uint64_t width = index_width(table), unused = (UINT64_C(1) << 8 * width) - 1, place = hash;
+    uint64_t width = index_width(table);
+    uint64_t unused = (UINT64_C(1) << 8 * width) - 1; // the index in an empty slot
+    uint64_t place = hash;
     for (int steps = 0; steps < MOST_PROBES; steps++, hash >>= 5, place = place * 5 + hash + 1) {
         uint64_t index = 0, entry[3], size = table->entry_words * WORD;
         place &= table->index_count - 1;
         if (!cpython_copy(objects, table->indices + place * width, &index, width) || index == unused)
             break;
-        uint64_t value =
-            index < table->count && cpython_copy(objects, table->entries + index * size, entry, size)
-                ? value_if_wanted(objects, table, index, entry, wanted)
-                : 0;
+        if (index >= table->count || !cpython_copy(objects, table->entries + index * size, entry, size))
+            continue;
+        uint64_t value = value_if_wanted(objects, table, index, entry, wanted);
         if (value)
             return value;
     }
@@ -136,9 +139,9 @@ static uint64_t values_without_dict(const struct cpython_objects *objects, uint6
         return 0;
     uint64_t values = object + cpython_field(objects, type, at->type_size);
     uint8_t is_valid;
-    return cpython_copy(objects, values + at->values_valid, &is_valid, 1) && is_valid
-               ? values + at->values_data
-               : 0;
+    if (!cpython_copy(objects, values + at->values_valid, &is_valid, 1) || !is_valid)
+        return 0;
+    return values + at->values_data;
 }
 
 uint64_t cpython_attribute(const struct cpython_objects *objects, uint64_t object, const char *name)
@@ -154,9 +157,8 @@ uint64_t cpython_attribute(const struct cpython_objects *objects, uint64_t objec
     struct table table = {.values = values_without_dict(objects, object, type, flags, slot)};
     if (!table.values)
         return item(objects, slot, wanted);
-    return open_keys(objects, cpython_field(objects, type, at->type_shared_keys), &table)
-               ? find(objects, &table, wanted)
-               : 0;
+    uint64_t shared_keys = cpython_field(objects, type, at->type_shared_keys);
+    return open_keys(objects, shared_keys, &table) ? find(objects, &table, wanted) : 0;
 }
 
 uint64_t cpython_module(const struct cpython_objects *objects, uint64_t interpreter, const char *name)

@@ -21,21 +21,24 @@ static inline uint64_t mix(uint64_t state, uint64_t word)
 // that is not ASCII it is some earlier bytes. Either is good enough for a hash.
 static inline uint64_t end_of_text(const struct cpython_offsets *at, uint64_t text)
 {
-    return int_at(text + at->text_state) & at->text_compact_mask
-               ? word_at(text + at->text_ascii_data + word_at(text + at->text_length) - sizeof(uint64_t))
-               : text;
+    if (!(int_at(text + at->text_state) & at->text_compact_mask))
+        return text;
+    uint64_t length = word_at(text + at->text_length);
+    return word_at(text + at->text_ascii_data + length - sizeof(uint64_t));
 }
 
-// What tells a code object from the last one at its address.
+// A hash that tells a code object from an earlier one at the same address.
 static inline uint64_t stamp_of(const struct cpython_offsets *at, uint64_t code)
 {
     uint64_t version = at->code_version ? int_at(code + at->code_version) : 0;
     if (version)
         return code ^ version << 32;
-    uint64_t name = word_at(code + at->code_name), table = word_at(code + at->code_line_table),
-             file = word_at(code + at->code_file);
-    uint64_t name_hash = word_at(name + at->text_length + sizeof(uint64_t)), // names are interned
-        table_end = word_at(table + at->bytes_data + word_at(table + at->object_size) - sizeof(uint64_t));
+    uint64_t name = word_at(code + at->code_name);
+    uint64_t table = word_at(code + at->code_line_table);
+    uint64_t file = word_at(code + at->code_file);
+    uint64_t name_hash = word_at(name + at->text_length + sizeof(uint64_t)); // names are interned
+    uint64_t table_size = word_at(table + at->object_size);
+    uint64_t table_end = word_at(table + at->bytes_data + table_size - sizeof(uint64_t));
     return mix(code + name_hash + (int_at(code + at->code_first_line) << 40), table_end) +
            mix(file, end_of_text(at, file));
 }
@@ -57,8 +60,8 @@ uint64_t cpython_fingerprint(const struct cpython_runtime *runtime, uint64_t thr
             last_code = code;
             stamp = stamp_of(at, code);
         }
-        uint64_t place =
-            int_at(frame + at->frame_instruction) << 1 | (at->frame_is_entry && bytes[at->frame_is_entry]);
+        bool is_entry = at->frame_is_entry && bytes[at->frame_is_entry];
+        uint64_t place = int_at(frame + at->frame_instruction) << 1 | is_entry;
         hash = mix(hash, stamp + place * UINT64_C(0xd6e8feb86659fd93));
     }
     return hash;

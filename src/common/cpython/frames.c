@@ -11,8 +11,8 @@ static bool load_code(struct cpython_walk *walk, uint64_t address)
 {
     if (walk->code_identity && walk->code.address == address)
         return true;
-    bool sound = cpython_read_code(walk->runtime, walk->memory, address, &walk->code);
-    walk->code_identity = sound ? walk->identify(walk, &walk->code) : 0;
+    bool is_code = cpython_read_code(walk->runtime, walk->memory, address, &walk->code);
+    walk->code_identity = is_code ? walk->identify(walk, &walk->code) : 0;
     return walk->code_identity != 0;
 }
 
@@ -151,15 +151,21 @@ static bool walk_interpreter_frames(struct cpython_walk *walk, uint64_t thread_s
 static void read_thread_status(struct cpython_walk *walk, uint64_t thread_state)
 {
     const struct cpython_offsets *at = &walk->runtime->offsets;
-    bool attached = walk->runtime->gil_holder
-                        ? word_at(walk, walk->runtime->gil_holder) == thread_state
-                        : cpython_read_int(walk->memory, CPYTHON_OWN, thread_state + at->thread_status) &
-                              at->thread_active_mask;
-    if (!attached)
+    bool holds_gil;
+    if (walk->runtime->gil_holder) {
+        holds_gil = word_at(walk, walk->runtime->gil_holder) == thread_state;
+    } else {
+        uint32_t status = cpython_read_int(walk->memory, CPYTHON_OWN, thread_state + at->thread_status);
+        holds_gil = status & at->thread_active_mask;
+    }
+    if (!holds_gil)
         return;
-    uint64_t flag = at->interpreter_gc ? word_at(walk, thread_state + at->thread_interpreter) +
-                                             at->interpreter_gc + at->gc_collecting
-                                       : walk->runtime->collecting;
+    // This is the address of the flag that is set while the garbage collector runs.
+    uint64_t flag = walk->runtime->collecting;
+    if (at->interpreter_gc) {
+        uint64_t interpreter = word_at(walk, thread_state + at->thread_interpreter);
+        flag = interpreter + at->interpreter_gc + at->gc_collecting;
+    }
     walk->holds_gil = true;
     walk->collecting = flag && cpython_read_int(walk->memory, CPYTHON_OWN, flag) != 0;
 }
@@ -191,8 +197,8 @@ bool cpython_add_frame(struct cpython_walk *walk, uint64_t frame)
 
 uint64_t cpython_first_local(const struct cpython_walk *walk, size_t depth)
 {
-    return depth >= walk->inner_count
-               ? 0
-               : word_at(walk, walk->inner_frames[depth] + walk->runtime->offsets.frame_locals) &
-                     ~(uint64_t)CPYTHON_TAG_BITS;
+    if (depth >= walk->inner_count)
+        return 0;
+    uint64_t locals = walk->inner_frames[depth] + walk->runtime->offsets.frame_locals;
+    return word_at(walk, locals) & ~(uint64_t)CPYTHON_TAG_BITS;
 }

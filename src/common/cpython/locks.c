@@ -18,25 +18,26 @@ static enum cpython_lock_kind kind_of_shared(const struct cpython_objects *objec
         return CPYTHON_UNKNOWN_LOCK;
     if (lock.kind == RECURSIVE_MUTEX)
         return CPYTHON_SHARED_RLOCK;
-    return lock.most == 1         ? CPYTHON_SHARED_LOCK
-           : lock.most == INT_MAX ? CPYTHON_SHARED_SEMAPHORE
-                                  : CPYTHON_SHARED_BOUNDED_SEMAPHORE;
+    if (lock.most == 1)
+        return CPYTHON_SHARED_LOCK;
+    return lock.most == INT_MAX ? CPYTHON_SHARED_SEMAPHORE : CPYTHON_SHARED_BOUNDED_SEMAPHORE;
 }
 
 static enum cpython_lock_kind kind_of_type(const struct cpython_objects *objects, uint64_t object,
                                            uint64_t type)
 {
     char name[CPYTHON_TYPE_NAME_ROOM];
-    if (!cpython_copy(objects, cpython_field(objects, type, objects->runtime->offsets.type_name), name,
-                      sizeof name))
+    uint64_t name_address = cpython_field(objects, type, objects->runtime->offsets.type_name);
+    if (!cpython_copy(objects, name_address, name, sizeof name))
         return CPYTHON_UNKNOWN_LOCK;
     name[sizeof name - 1] = '\0';
     if (strcmp(name, "_thread.lock") == 0 || strcmp(name, "thread.lock") == 0)
         return CPYTHON_LOCK;
     if (strcmp(name, "_thread.RLock") == 0)
         return CPYTHON_RLOCK;
-    return strcmp(name, "_multiprocessing.SemLock") == 0 ? kind_of_shared(objects, object)
-                                                         : CPYTHON_UNKNOWN_LOCK;
+    if (strcmp(name, "_multiprocessing.SemLock") == 0)
+        return kind_of_shared(objects, object);
+    return CPYTHON_UNKNOWN_LOCK;
 }
 
 // A word on the stack can be left from an object that has been freed since. That has no count of references.
@@ -84,9 +85,9 @@ struct cpython_lock cpython_lock_among(const struct cpython_objects *objects, ui
 struct cpython_lock cpython_lock_of_condition(const struct cpython_objects *objects, uint64_t condition,
                                               struct cpython_known_types *known)
 {
-    uint64_t type = cpython_has_trait(objects->runtime->minor, CPYTHON_IS_PYTHON_2)
-                        ? 0
-                        : cpython_type_of(objects, condition);
+    if (cpython_has_trait(objects->runtime->minor, CPYTHON_IS_PYTHON_2))
+        return (struct cpython_lock){0};
+    uint64_t type = cpython_type_of(objects, condition);
     if (!type || (type != known->condition && !cpython_attribute(objects, condition, "_waiters")))
         return (struct cpython_lock){0};
     uint64_t lock = cpython_attribute(objects, condition, "_lock");

@@ -33,7 +33,7 @@ static uint32_t next_character(const unsigned char *text, size_t size, size_t wi
     *at += MAX(width, 1);
     if (width || character < 0x80)
         return character;
-    int missing = character >= 0xf0 ? 3 : character >= 0xe0 ? 2 : 1;
+    int missing = 1 + (character >= 0xe0) + (character >= 0xf0); // how many continuation bytes follow
     bool begins_one = character >= 0xc2 && character <= 0xf4;
     character &= 0x3fU >> missing;
     for (; begins_one && missing && *at < size && (text[*at] & 0xc0) == 0x80; missing--)
@@ -41,12 +41,12 @@ static uint32_t next_character(const unsigned char *text, size_t size, size_t wi
     return missing ? REPLACEMENT : character;
 }
 
-// Returns the bytes that it takes.
+// Writes the character as UTF-8, and returns how many bytes that takes.
 static size_t encode(uint32_t character, char out[4])
 {
     if (!character || character > 0x10ffff || (character >= 0xd800 && character < 0xe000))
         character = REPLACEMENT;
-    size_t size = character < 0x80 ? 1 : character < 0x800 ? 2 : character < 0x10000 ? 3 : 4;
+    size_t size = 1U + (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
     for (size_t i = size - 1; i > 0; i--, character >>= 6)
         out[i] = (char)(0x80 | (character & 0x3f));
     out[0] = (char)(size == 1 ? character : 0xff00U >> size | character);
@@ -58,9 +58,10 @@ bool cpython_read_text(const struct cpython_objects *objects, uint64_t object, c
     bool holds_bytes = cpython_has_trait(objects->runtime->minor, CPYTHON_IS_PYTHON_2);
     struct cpython_contents text;
     unsigned char copy[LONGEST_TEXT * sizeof(uint32_t)];
-    if (!room ||
-        !(cpython_flags_of(objects, object) & (holds_bytes ? CPYTHON_BYTES_TYPE : CPYTHON_TEXT_TYPE)) ||
-        !cpython_locate_text(&objects->runtime->offsets, objects->memory, CPYTHON_SHARED, object, &text))
+    uint64_t str_flag = holds_bytes ? CPYTHON_BYTES_TYPE : CPYTHON_TEXT_TYPE;
+    if (!room || !(cpython_flags_of(objects, object) & str_flag))
+        return false;
+    if (!cpython_locate_text(&objects->runtime->offsets, objects->memory, CPYTHON_SHARED, object, &text))
         return false;
     size_t size = MIN(text.length, LONGEST_TEXT) * text.width, used = 0;
     bool is_cut = text.length > LONGEST_TEXT;
@@ -86,11 +87,13 @@ bool cpython_text_is(const struct cpython_objects *objects, uint64_t object, con
     struct cpython_contents contents;
     char copy[64];
     size_t length = strlen(text);
-    return object && length < sizeof copy &&
-           cpython_locate_text(&objects->runtime->offsets, objects->memory, CPYTHON_SHARED, object,
-                               &contents) &&
-           contents.length == length && contents.width == 1 &&
-           cpython_copy(objects, contents.address, copy, length) && memcmp(copy, text, length) == 0;
+    if (!object || length >= sizeof copy)
+        return false;
+    if (!cpython_locate_text(&objects->runtime->offsets, objects->memory, CPYTHON_SHARED, object, &contents))
+        return false;
+    if (contents.length != length || contents.width != 1)
+        return false;
+    return cpython_copy(objects, contents.address, copy, length) && memcmp(copy, text, length) == 0;
 }
 
 void cpython_each_in_set(const struct cpython_objects *objects, uint64_t set,
@@ -101,8 +104,8 @@ void cpython_each_in_set(const struct cpython_objects *objects, uint64_t set,
     cpython_builtin_type_name(objects, set, type);
     if (!at->set_table || strcmp(type, "set") != 0)
         return;
-    uint64_t size = cpython_field(objects, set, at->set_mask) + 1,
-             table = cpython_field(objects, set, at->set_table);
+    uint64_t size = cpython_field(objects, set, at->set_mask) + 1;
+    uint64_t table = cpython_field(objects, set, at->set_table);
     struct {
         uint64_t key;
         int64_t hash; // -1 where a member was removed

@@ -72,10 +72,9 @@ static bool find_variables(struct cpython_memory *memory, struct cpython_runtime
     runtime->gil_holder = at->runtime_gil_holder ? base + at->runtime_gil_holder : 0;
     runtime->collecting = at->runtime_collecting ? base + at->runtime_collecting : 0;
     // The collector's part of _PyRuntime grew within the 3.7 series, and moved all that follows.
-    uint64_t holder =
-        cpython_has_trait(runtime->minor, CPYTHON_HAS_UNSTABLE_RUNTIME_STRUCT)
-            ? cpython_accessed_variable(memory, runtime->symbols.address[CPYTHON_GET_CURRENT_STATE])
-            : 0;
+    if (!cpython_has_trait(runtime->minor, CPYTHON_HAS_UNSTABLE_RUNTIME_STRUCT))
+        return true;
+    uint64_t holder = cpython_accessed_variable(memory, runtime->symbols.address[CPYTHON_GET_CURRENT_STATE]);
     if (holder - base < at->runtime_size && holder != runtime->gil_holder) {
         runtime->gil_holder = holder;
         runtime->collecting = 0;
@@ -116,8 +115,8 @@ enum cpython_support cpython_identify(const struct cpython_symbols *symbols, str
     *out = (struct cpython_runtime){.symbols = *symbols};
     out->free_threaded = address[CPYTHON_IF_FREE_THREADED] != 0;
     out->version = version_by_symbols(address);
-    uint64_t data = address[CPYTHON_RUNTIME] ? address[CPYTHON_RUNTIME] : address[CPYTHON_CURRENT_STATE],
-             word;
+    uint64_t data = address[CPYTHON_RUNTIME] ? address[CPYTHON_RUNTIME] : address[CPYTHON_CURRENT_STATE];
+    uint64_t word;
     if (data && !memory->read(memory, CPYTHON_SHARED, data, &word, sizeof word))
         return CPYTHON_UNREADABLE;
     if (address[CPYTHON_VERSION])

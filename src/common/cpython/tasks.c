@@ -38,13 +38,13 @@ struct task_fields {
 static struct c_tasks describe_c_tasks(const struct cpython_objects *objects, uint64_t module)
 {
     const struct cpython_offsets *at = &objects->runtime->offsets;
-    uint64_t type = cpython_attribute(objects, module, "Task"),
-             future = cpython_field(objects, type, at->type_base);
+    uint64_t type = cpython_attribute(objects, module, "Task");
+    uint64_t future = cpython_field(objects, type, at->type_base);
     uint64_t size = cpython_field(objects, future, at->type_size);
     if (cpython_has_trait(objects->runtime->minor, CPYTHON_HAS_MANAGED_FUTURE_DICT))
-        return (struct c_tasks){type, size - WORD, size + WORD};
-    return (struct c_tasks){type, cpython_field(objects, future, at->type_dict_offset) - 2 * (uint64_t)WORD,
-                            size};
+        return (struct c_tasks){.type = type, .state = size - WORD, .awaited = size + WORD};
+    uint64_t dict_offset = cpython_field(objects, future, at->type_dict_offset);
+    return (struct c_tasks){.type = type, .state = dict_offset - 2 * (uint64_t)WORD, .awaited = size};
 }
 
 // Fails for a task that is done, and for any other object.
@@ -74,12 +74,14 @@ static void name_by_number(const struct cpython_objects *objects, uint64_t numbe
     if (!(cpython_flags_of(objects, number) & CPYTHON_LONG_TYPE) ||
         !cpython_copy(objects, number + objects->runtime->offsets.object_size, &value, sizeof value))
         return;
-    uint64_t rest = value.digits[0] + (value.tag >> 3 > 1 ? (uint64_t)value.digits[1] << 30 : 0);
+    uint64_t digit_count = value.tag >> 3;
+    uint64_t rest = value.digits[0] + (digit_count > 1 ? (uint64_t)value.digits[1] << 30 : 0);
     char digits[24], *first = digits + sizeof digits;
     *--first = '\0';
-    do
+    do {
         *--first = (char)('0' + rest % 10);
-    while (rest /= 10);
+        rest /= 10;
+    } while (rest);
     memcpy(mempcpy(name, "Task-", strlen("Task-")), first, (size_t)(digits + sizeof digits - first));
 }
 
@@ -162,9 +164,9 @@ static void visit_interpreter(struct listing *listing)
         return;
     uint64_t c_module = cpython_module(objects, listing->interpreter, "_asyncio");
     listing->c_tasks = describe_c_tasks(objects, c_module);
-    uint64_t weak_set = cpython_attribute(
-        objects, module,
-        cpython_has_trait(minor, CPYTHON_HAS_EAGER_TASKS) ? "_scheduled_tasks" : "_all_tasks");
+    const char *set_name =
+        cpython_has_trait(minor, CPYTHON_HAS_EAGER_TASKS) ? "_scheduled_tasks" : "_all_tasks";
+    uint64_t weak_set = cpython_attribute(objects, module, set_name);
     cpython_each_in_set(objects, cpython_attribute(objects, weak_set, "data"), visit_reference, listing);
     if (cpython_has_trait(minor, CPYTHON_HAS_EAGER_TASKS))
         cpython_each_in_set(objects, cpython_attribute(objects, module, "_eager_tasks"), visit_task, listing);
@@ -178,9 +180,9 @@ void cpython_list_tasks(struct cpython_walk *walk,
     const struct cpython_runtime *runtime = walk->runtime;
     struct listing listing = {
         .objects = {runtime, walk->memory}, .walk = walk, .visit = visit, .context = context};
-    listing.interpreter = cpython_has_trait(runtime->minor, CPYTHON_HAS_TASK_SET)
-                              ? cpython_field(&listing.objects, runtime->interpreters, 0)
-                              : 0;
+    if (!cpython_has_trait(runtime->minor, CPYTHON_HAS_TASK_SET))
+        return;
+    listing.interpreter = cpython_field(&listing.objects, runtime->interpreters, 0);
     for (int steps = 0; listing.interpreter && steps < CPYTHON_MOST_INTERPRETERS; steps++) {
         visit_interpreter(&listing);
         listing.interpreter =

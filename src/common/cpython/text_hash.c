@@ -5,7 +5,7 @@ static uint64_t rotate(uint64_t word, int bits)
     return word << bits | word >> (64 - bits);
 }
 
-static void stir(uint64_t state[4], int rounds)
+static void sip_rounds(uint64_t state[4], int rounds)
 {
     for (; rounds > 0; rounds--) {
         state[0] += state[1];
@@ -35,10 +35,10 @@ uint64_t cpython_hash_of_text(const struct cpython_objects *objects, const char 
         uint64_t word = is_last ? (uint64_t)length << 56 : 0;
         memcpy(&word, text + at, is_last ? length - at : sizeof word);
         state[3] ^= word;
-        stir(state, rounds);
+        sip_rounds(state, rounds);
         state[0] ^= word;
     }
     state[2] ^= 0xff;
-    stir(state, rounds + 2);
+    sip_rounds(state, rounds + 2);
     return state[0] ^ state[1] ^ state[2] ^ state[3];
 }

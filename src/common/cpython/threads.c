@@ -28,13 +28,13 @@ static uint64_t walk_first_match(struct cpython_walk *walk, uint64_t interpreter
          steps++, state = cpython_word_in(copy, at->thread_next)) {
         if (!read_state(walk->runtime, walk->memory, interpreter, state, copy))
             return match;
-        uint64_t its_serial = at->thread_serial ? cpython_word_in(copy, at->thread_serial) : 0;
-        uint64_t its_pthread = cpython_word_in(copy, at->thread_pthread);
-        if (at->thread_serial && its_serial <= known)
+        uint64_t state_serial = at->thread_serial ? cpython_word_in(copy, at->thread_serial) : 0;
+        uint64_t state_pthread = cpython_word_in(copy, at->thread_pthread);
+        if (at->thread_serial && state_serial <= known)
             break;
         // A state that no thread has taken yet may become ours: it stays to be looked at.
-        newest = its_pthread ? MAX(newest, its_serial) : 0;
-        if (its_pthread == pthread) {
+        newest = state_pthread ? MAX(newest, state_serial) : 0;
+        if (state_pthread == pthread) {
             size_t before = walk->count;
             match = state;
             cpython_walk_frames(walk, state);
@@ -90,10 +90,10 @@ void cpython_list_threads(const struct cpython_runtime *runtime, struct cpython_
                           void *context)
 {
     const struct cpython_offsets *at = &runtime->offsets;
-    uint64_t interpreter = cpython_read_word(memory, CPYTHON_SHARED, runtime->interpreters),
-             state = interpreter
-                         ? cpython_read_word(memory, CPYTHON_SHARED, interpreter + at->interpreter_threads)
-                         : 0;
+    uint64_t interpreter = cpython_read_word(memory, CPYTHON_SHARED, runtime->interpreters);
+    if (!interpreter)
+        return;
+    uint64_t state = cpython_read_word(memory, CPYTHON_SHARED, interpreter + at->interpreter_threads);
     unsigned char copy[STATE_LIMIT];
     for (int steps = 0;
          state && steps < CPYTHON_MOST_THREADS && read_state(runtime, memory, interpreter, state, copy);

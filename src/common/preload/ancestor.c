@@ -41,7 +41,10 @@ void ancestor_each_variable(pid_t pid, void (*visit)(void *context, char *entry)
     int fd = open_file(pid, "environ");
     if (fd < 0)
         return;
-    for (long size; (size = SYSTEM_CALL(SYS_read, fd, piece, sizeof piece)) > 0;) {
+    for (;;) {
+        long size = SYSTEM_CALL(SYS_read, fd, piece, sizeof piece);
+        if (size <= 0)
+            break;
         for (long i = 0; i < size; i++) {
             entry[length] = piece[i];
             if (!piece[i])

@@ -26,9 +26,12 @@ static void read_text_at(int fd, char *out, size_t room, uint64_t offset)
 // These runtimes exit unless they are the first library, or wrap the same calls as the agent.
 static bool names_a_sanitizer(const char *libraries)
 {
-    return libraries &&
-           (strstr(libraries, "libasan.") || strstr(libraries, "libtsan.") || strstr(libraries, "liblsan.") ||
-            strstr(libraries, "libhwasan.") || strstr(libraries, "libclang_rt."));
+    static const char *const runtimes[] = {"libasan.",   "libtsan.",     "liblsan.",
+                                           "libhwasan.", "libclang_rt.", NULL};
+    for (const char *const *runtime = runtimes; libraries && *runtime; runtime++)
+        if (strstr(libraries, *runtime))
+            return true;
+    return false;
 }
 
 // Finds the segment of a type; with `address`, the one that holds it.
@@ -107,16 +110,17 @@ static bool exports(int fd, const struct tables *tables, const char *name)
     if (!read_at(fd, &index, sizeof index, buckets + hash % table.bucket_count * sizeof index) || !index)
         return false;
     // The lowest bit of a hash in the chain marks its end.
-    for (uint32_t its_hash = 0; !(its_hash & 1); index++) {
-        if (!read_at(fd, &its_hash, sizeof its_hash, chains + (index - table.first_symbol) * sizeof its_hash))
+    for (uint32_t chain_hash = 0; !(chain_hash & 1); index++) {
+        if (!read_at(fd, &chain_hash, sizeof chain_hash,
+                     chains + (index - table.first_symbol) * sizeof chain_hash))
             return false;
         Elf64_Sym symbol;
-        if ((its_hash | 1) != (hash | 1) ||
+        if ((chain_hash | 1) != (hash | 1) ||
             !read_at(fd, &symbol, sizeof symbol, tables->symbols + index * sizeof symbol))
             continue;
-        char its_name[32];
-        read_text_at(fd, its_name, sizeof its_name, tables->strings + symbol.st_name);
-        if (strcmp(its_name, name) == 0)
+        char symbol_name[32];
+        read_text_at(fd, symbol_name, sizeof symbol_name, tables->strings + symbol.st_name);
+        if (strcmp(symbol_name, name) == 0)
             return symbol.st_shndx != SHN_UNDEF;
     }
     return false;
@@ -128,6 +132,19 @@ static bool contains_a_sanitizer(int fd, const struct tables *tables)
 {
     return exports(fd, tables, "malloc") && exports(fd, tables, "pthread_create") &&
            exports(fd, tables, "pthread_join");
+}
+
+// Whether the loader will run the program in its secure mode, in which it refuses to preload the agent.
+static bool is_privileged(int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return true;
+    bool sets_user = status.st_mode & S_ISUID;
+    bool sets_group = status.st_mode & S_ISGID && status.st_mode & S_IXGRP;
+    if (sets_user || sets_group || fgetxattr(fd, "security.capability", NULL, 0) > 0)
+        return true;
+    return getuid() != geteuid() || getgid() != getegid();
 }
 
 static enum launch_obstacle obstacle_in_elf(int fd)
@@ -143,10 +160,7 @@ static enum launch_obstacle obstacle_in_elf(int fd)
     read_text_at(fd, loader, sizeof loader, segment.p_offset);
     if (!strstr(loader, "/ld-linux") && !strstr(loader, "/ld.so") && !strstr(loader, "/ld-2."))
         return LAUNCH_OTHER_LIBC;
-    struct stat status;
-    if (fstat(fd, &status) != 0 || status.st_mode & S_ISUID ||
-        (status.st_mode & S_ISGID && status.st_mode & S_IXGRP) ||
-        fgetxattr(fd, "security.capability", NULL, 0) > 0 || getuid() != geteuid() || getgid() != getegid())
+    if (is_privileged(fd))
         return LAUNCH_PRIVILEGED;
     struct tables tables;
     bool is_sanitized = find_tables(fd, &header, &tables) &&
@@ -214,7 +228,9 @@ const char *launch_obstacle_text(enum launch_obstacle obstacle)
 bool launch_search(const char *command, const char *search_path, char out[PATH_MAX])
 {
     size_t length = strlen(command);
-    const char *folder = strchr(command, '/') ? "" : search_path ? search_path : "/bin:/usr/bin";
+    const char *folder = search_path ? search_path : "/bin:/usr/bin";
+    if (strchr(command, '/'))
+        folder = "";
     for (;; folder++) {
         size_t folder_length = strcspn(folder, ":");
         if (folder_length + length + 2 <= PATH_MAX) {

@@ -8,11 +8,13 @@
 #include "common/preload/ancestor.h"
 #include "common/preload/setting.h"
 
+// A companion is a further variable that must be present for the launcher to be recognised.
 enum variable { RANK, SIZE, COMPANION, VARIABLE_COUNT };
 enum { MOST_DAEMONS = 3, MOST_ANCESTORS = 32 };
 
-// Results store these numbers. Of those that one launcher sets, the first counts. Kubernetes' operators set
-// RANK for a node, and torchrun LOCAL_RANK too for a process.
+// The launchers that can give a rank. Results store the index of one. If a launcher sets the variables of
+// several rows, the first row counts. Kubernetes' operators set RANK for a node, and torchrun also sets
+// LOCAL_RANK for a process.
 static const struct source {
     const char *variables[VARIABLE_COUNT];
     bool may_be_alone; // it is also set outside any job
@@ -59,8 +61,10 @@ static source_set find_candidates(char *const *environment)
             continue;
         int32_t size = number_of(environment, source, SIZE);
         present |= 1U << source;
-        of_one |= size == 1 ? 1U << source : 0;
-        of_several |= size > 1 ? 1U << source : 0;
+        if (size == 1)
+            of_one |= 1U << source;
+        if (size > 1)
+            of_several |= 1U << source;
     }
     return of_one && of_several ? of_several : present;
 }
@@ -72,7 +76,8 @@ static source_set find_set_by_daemon(char *const *environment, const char *progr
     for (int source = 0; source < SOURCE_COUNT; source++) {
         bool is_rank = !sources[source].may_be_alone || number_of(environment, source, SIZE) > 1;
         for (int i = 0; i < MOST_DAEMONS && sources[source].daemons[i]; i++)
-            found |= is_rank && strcmp(program, sources[source].daemons[i]) == 0 ? 1U << source : 0;
+            if (is_rank && strcmp(program, sources[source].daemons[i]) == 0)
+                found |= 1U << source;
     }
     return found;
 }
@@ -121,7 +126,8 @@ static source_set find_innermost(char *const *environment, source_set candidates
         if (!ancestor_read(pid, &ancestor))
             break;
         source_set found = candidates & find_set_by_daemon(environment, ancestor.name);
-        found = found ? found : candidates & find_changed_since(environment, pid);
+        if (!found)
+            found = candidates & find_changed_since(environment, pid);
         if (found)
             return found;
     }
@@ -133,7 +139,8 @@ struct launch_place launch_find_place(char *const *environment, pid_t parent)
     struct launch_place place = {-1, -1, -1};
     source_set chosen = find_candidates(environment);
     bool has_several = (chosen & (chosen - 1)) != 0;
-    chosen = has_several ? find_innermost(environment, chosen, parent) : chosen;
+    if (has_several)
+        chosen = find_innermost(environment, chosen, parent);
     for (int source = 0; source < SOURCE_COUNT; source++) {
         if (!(chosen & 1U << source))
             continue;
@@ -163,6 +170,7 @@ int32_t launch_job_size(char *const *environment)
 bool launch_is_one_of_many(char *const *environment)
 {
     struct launch_place place = launch_find_place(environment, getppid());
-    return place.rank > 0 ||
-           (place.rank == 0 && (place.size < 0 ? !sources[place.source].may_be_alone : place.size > 1));
+    if (place.rank != 0)
+        return place.rank > 0;
+    return place.size < 0 ? !sources[place.source].may_be_alone : place.size > 1;
 }

@@ -176,7 +176,10 @@ void launch_environment(const struct launch_setting *setting, char *const *envir
     char *const *theirs = find_entry(environment, PRELOAD);
     if (theirs)
         stpcpy(stpcpy(end, ":"), *theirs + sizeof PRELOAD);
-    room[theirs ? (size_t)(theirs - environment) : count++] = preload;
+    if (theirs)
+        room[theirs - environment] = preload;
+    else
+        room[count++] = preload;
     room[count++] = (char *)setting->entry;
     room[count] = NULL;
 }

@@ -40,16 +40,16 @@ static unsigned classify_loop(const struct code_reader *reader, uint64_t address
     size_t before = (size_t)(LONGEST_LOOP - start);
     if (before && reader->read(reader, address - before, window->code + start, before) != before)
         return 0;
-    bool is_in_step = false;
+    bool meets_address = false;
     for (struct instruction instruction; start < end; start += (int64_t)instruction.size) {
         // What returns on the way is a jump to a shared ending, or a tail call.
         if (!decode_at(window, start, &instruction) || instruction.flow == LEAVES)
             return 0;
-        is_in_step |= start == LONGEST_LOOP;
+        meets_address |= start == LONGEST_LOOP;
         scalars += instruction.is_scalar_float && instruction.computes;
         vectors += instruction.is_vector && instruction.computes;
     }
-    if (!is_in_step) // no instruction began at the address, so the decoding cannot be trusted
+    if (!meets_address) // no instruction began at the address, so the decoding cannot be trusted
         return 0;
     if (vectors)
         return IN_VECTOR_LOOP;
@@ -64,6 +64,10 @@ unsigned arithmetic_at(const struct code_reader *reader, uint64_t address, bool 
                                                       in_loop ? LONGEST_LOOP : INSTRUCTION_LONGEST);
     if (!decode_at(&window, LONGEST_LOOP, &instruction))
         return 0;
-    return (instruction.is_vector ? ON_VECTOR : 0) | (instruction.is_scalar_float ? ON_SCALAR_FLOAT : 0) |
-           (in_loop ? classify_loop(reader, address, &window) : 0);
+    unsigned kinds = in_loop ? classify_loop(reader, address, &window) : 0;
+    if (instruction.is_vector)
+        kinds |= ON_VECTOR;
+    if (instruction.is_scalar_float)
+        kinds |= ON_SCALAR_FLOAT;
+    return kinds;
 }

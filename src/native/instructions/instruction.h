@@ -8,11 +8,11 @@ enum { INSTRUCTION_LONGEST = 15 };
 
 struct instruction {
     size_t size;
-    bool is_vector;       // it works on, or moves, several values at once
-    bool is_scalar_float; // it works on, or moves, one floating-point value
-    bool computes;        // for either: it is no mere move, conversion or shuffle
-    enum { GOES_ON, BRANCHES, JUMPS, LEAVES } flow;
-    int64_t distance; // from its start to the target of a branch or a jump
+    bool is_vector;                                 // it works on, or moves, several values at once
+    bool is_scalar_float;                           // it works on, or moves, one floating-point value
+    bool computes;                                  // for either: it is no mere move, conversion or shuffle
+    enum { GOES_ON, BRANCHES, JUMPS, LEAVES } flow; // LEAVES is a return, a trap or an indirect jump
+    int64_t distance;                               // from its start to the target of a branch or a jump
 };
 
 // Fails for bytes that are no instruction.

@@ -42,11 +42,13 @@ static void classify(const ZydisDecodedInstruction *decoded, const ZydisDecodedO
         return;
     name += *name == 'v';
     bool converts = strncmp(name, "cvt", 3) == 0, moves = strncmp(name, "mov", 3) == 0;
-    out->is_scalar_float =
-        is_x87 || (*name != 'p' && !strstr(name, "broadcast") &&
-                   has_any(converts ? name : name + strlen(name) - 2, scalars, COUNT_OF(scalars)));
-    bool is_neutral =
-        only_xmm && (moves ? !uses_memory || is_part : has_any(name, bitwise, COUNT_OF(bitwise)));
+    // The name of a scalar instruction ends in its type; that of a conversion may have it anywhere.
+    const char *type = converts ? name : name + strlen(name) - 2;
+    bool has_scalar_type =
+        *name != 'p' && !strstr(name, "broadcast") && has_any(type, scalars, COUNT_OF(scalars));
+    out->is_scalar_float = is_x87 || has_scalar_type;
+    bool is_used_by_scalar_code = moves ? !uses_memory || is_part : has_any(name, bitwise, COUNT_OF(bitwise));
+    bool is_neutral = only_xmm && is_used_by_scalar_code;
     out->is_vector = !out->is_scalar_float && !is_neutral;
     out->computes = has_any(name, arithmetic, COUNT_OF(arithmetic));
 }

@@ -43,8 +43,8 @@ static size_t module_length(const struct table_entry *entry)
     return strcspn(entry->owner, ".");
 }
 
-// These are in every interpreter, and count as part of it. Most are the language itself. The last line's
-// only pass calls on to libc, whose own frames show.
+// These modules are in every interpreter, and count as part of it. Most are the language itself. The last
+// four only pass calls on to libc, whose own frames show.
 static bool is_part_of_interpreter(const struct table_entry *entry)
 {
     static const char *const names[] = {

@@ -21,9 +21,12 @@ static void try_path(struct wanted *wanted, char *path)
 {
     SCOPED(drop_memory) char *owned = path;
     SCOPED(drop_image) struct image *file = wanted->found ? NULL : image_open(owned);
-    if (!file || !(image_section(file, ".debug_info") || image_section(file, ".symtab")) ||
-        (file->status.st_ino == wanted->image->status.st_ino &&
-         file->status.st_dev == wanted->image->status.st_dev))
+    if (!file)
+        return;
+    bool has_symbols = image_section(file, ".debug_info") || image_section(file, ".symtab");
+    bool is_the_library_itself = file->status.st_ino == wanted->image->status.st_ino &&
+                                 file->status.st_dev == wanted->image->status.st_dev;
+    if (!has_symbols || is_the_library_itself)
         return;
     const char *build_id = wanted->image->build_id;
     bool matches = *build_id ? strcmp(file->build_id, build_id) == 0

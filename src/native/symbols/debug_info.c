@@ -20,7 +20,7 @@ typedef VEC(struct span) span_vec;
 struct debug_info {
     Dwarf *dwarf;
     span_vec units; // clang and rustc write no .debug_aranges, which libdw's own look-up needs
-    // The spans directly inside each DIE that has been looked into, by that DIE's address.
+    // The spans directly inside each DIE (DWARF's word for an entry) that has been searched, by its address.
     struct idmap indexed;
     VEC(span_vec) indexes;
 };
@@ -28,7 +28,8 @@ struct debug_info {
 static void add_spans(span_vec *spans, Dwarf_Die *die)
 {
     Dwarf_Addr base, start, end;
-    for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
+    for (ptrdiff_t next = dwarf_ranges(die, 0, &base, &start, &end); next > 0;
+         next = dwarf_ranges(die, next, &base, &start, &end))
         if (start > 1 && start < end) // a linker leaves what it has dropped at 0 or 1
             vec_push(spans, {start, end, *die});
 }
@@ -141,9 +142,9 @@ static const char *file_attribute(Dwarf_Die *die, unsigned name)
 static struct source_scope scope_of(Dwarf_Die *function, const char *folder)
 {
     const char *symbol = text_attribute(function, DW_AT_linkage_name);
+    bool is_mangled = symbol && symbol[0] == '_' && symbol[1] != '_';
     return (struct source_scope){
-        .symbol =
-            symbol && symbol[0] == '_' && symbol[1] != '_' ? symbol : text_attribute(function, DW_AT_name),
+        .symbol = is_mangled ? symbol : text_attribute(function, DW_AT_name),
         .declared_file = file_attribute(function, DW_AT_decl_file),
         .declared_line = number_attribute(function, DW_AT_decl_line),
         .folder = folder,

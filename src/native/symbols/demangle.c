@@ -49,10 +49,15 @@ static char *demangle_cython(const char *symbol, const char *library)
         return NULL;
 
     buffer out = {0};
-    const char *text = symbol + strlen(prefixes[prefix]), *name, *rest;
+    const char *text = symbol + strlen(prefixes[prefix]), *name;
     size_t length, module_length = strcspn(library, ".");
     bool past_module = false;
-    for (; (rest = skip_scope(text, past_module && prefix != 0, &name, &length)) != NULL; text = rest) {
+    for (;;) {
+        bool is_numbered = past_module && prefix != 0;
+        const char *rest = skip_scope(text, is_numbered, &name, &length);
+        if (!rest)
+            break;
+        text = rest;
         buffer_printf(&out, "%.*s.", (int)length, name);
         if (!past_module && length == module_length && strncmp(name, library, length) == 0) {
             past_module = true;

@@ -43,14 +43,25 @@ static struct image *new_image(void)
     return image;
 }
 
+static bool is_elf_for_this_machine(const Elf64_Ehdr *header, size_t file_size)
+{
+    if (!header || file_size < sizeof *header || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+        return false;
+    return header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_machine == ARCH_ELF_MACHINE;
+}
+
+static bool has_whole_segment_table(const Elf64_Ehdr *header, size_t file_size)
+{
+    if (header->e_phoff % 8 || header->e_phoff > file_size)
+        return false;
+    return header->e_phnum <= (file_size - header->e_phoff) / sizeof(Elf64_Phdr);
+}
+
 static struct image *finish_opening(struct image *opened)
 {
     SCOPED(drop_image) struct image *image = opened;
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)image->bytes;
-    if (!header || image->size < sizeof *header || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
-        header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != ARCH_ELF_MACHINE ||
-        header->e_phoff % 8 || header->e_phoff > image->size ||
-        header->e_phnum > (image->size - header->e_phoff) / sizeof(Elf64_Phdr))
+    if (!is_elf_for_this_machine(header, image->size) || !has_whole_segment_table(header, image->size))
         return NULL;
     image->segments = (const Elf64_Phdr *)(image->bytes + header->e_phoff);
     image->segment_count = header->e_phnum;
@@ -122,8 +133,11 @@ struct image *image_open_memory(const void *bytes, size_t size)
 struct image *image_open_vdso(void)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-    return header ? image_open_memory(header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize)
-                  : NULL;
+    if (!header)
+        return NULL;
+    size_t size =
+        header->e_shoff + (size_t)header->e_shnum * header->e_shentsize; // the section table is last
+    return image_open_memory(header, size);
 }
 
 struct image *image_reopen(struct image *image)
@@ -186,8 +200,9 @@ bool image_address_of_code(const struct image *image, uint64_t offset, uint64_t 
     uint64_t page = getauxval(AT_PAGESZ);
     for (const Elf64_Phdr *segment = image->segments; segment < image->segments + image->segment_count;
          segment++) {
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && offset >= (segment->p_offset & -page) &&
-            offset < segment->p_offset + segment->p_filesz) {
+        bool is_code = segment->p_type == PT_LOAD && segment->p_flags & PF_X;
+        uint64_t first_page = segment->p_offset & -page;
+        if (is_code && offset >= first_page && offset < segment->p_offset + segment->p_filesz) {
             *address = segment->p_vaddr - segment->p_offset + offset;
             return true;
         }
@@ -203,9 +218,9 @@ Elf_Scn *image_section(const struct image *image, const char *name)
     GElf_Shdr header;
     for (Elf_Scn *section = elf_nextscn(image->elf, NULL); section;
          section = elf_nextscn(image->elf, section)) {
-        const char *its_name =
+        const char *section_name =
             gelf_getshdr(section, &header) ? elf_strptr(image->elf, names, header.sh_name) : NULL;
-        if (its_name && strcmp(its_name, name) == 0 && header.sh_type != SHT_NOBITS)
+        if (section_name && strcmp(section_name, name) == 0 && header.sh_type != SHT_NOBITS)
             return section;
     }
     return NULL;
@@ -218,7 +233,8 @@ static int64_t int_at(const unsigned char *bytes)
     return value;
 }
 
-// After its length and CIE pointer, an FDE has its start (relative to that field) and its size.
+// An FDE is a function's entry in .eh_frame. After two 32-bit fields it has the function's start, relative to
+// that field, and then its size.
 static uint64_t end_of_function(const struct image *image, uint64_t fde_address, uint64_t start)
 {
     size_t available;
@@ -244,23 +260,24 @@ bool image_function_bounds(const struct image *image, uint64_t address, uint64_t
     size_t low = 0, high = MIN((uint32_t)int_at(table + 8), (available - HEADER) / PAIR);
     for (table += HEADER; low < high;) {
         size_t middle = (low + high) / 2;
-        uint64_t its_start = base + (uint64_t)int_at(table + middle * PAIR);
-        if (its_start <= address) {
-            *start = its_start;
+        uint64_t function_start = base + (uint64_t)int_at(table + middle * PAIR);
+        if (function_start <= address) {
+            *start = function_start;
             low = middle + 1;
         } else {
-            *end = its_start;
+            *end = function_start;
             high = middle;
         }
     }
     if (low == 0)
         return false;
-    uint64_t its_end = end_of_function(image, base + (uint64_t)int_at(table + (low - 1) * PAIR + 4), *start);
-    if (address >= its_end) {
-        *start = its_end;
+    uint64_t function_end =
+        end_of_function(image, base + (uint64_t)int_at(table + (low - 1) * PAIR + 4), *start);
+    if (address >= function_end) {
+        *start = function_end;
         return false;
     }
-    *end = MIN(*end, its_end);
+    *end = MIN(*end, function_end);
     return true;
 }
 

@@ -75,8 +75,9 @@ struct search {
 
 static bool is_name_character(char character)
 {
-    return (character >= 'a' && character <= 'z') || (character >= 'A' && character <= 'Z') ||
-           (character >= '0' && character <= '9') || character == '_' || character == '.';
+    bool is_letter = (character >= 'a' && character <= 'z') || (character >= 'A' && character <= 'Z');
+    bool is_digit = character >= '0' && character <= '9';
+    return is_letter || is_digit || character == '_' || character == '.';
 }
 
 // NULL unless the address is that of an identifier, or of several with dots between them.
@@ -153,8 +154,10 @@ static void add_type_spec(struct search *search, uint64_t address)
 static bool may_be_module(const struct search *search, const uint64_t *name)
 {
     int64_t state_size = (int64_t)name[MODULE_STATE_SIZE];
-    return !name[-1] && !name[-2] && !name[-MODULE_ZEROS_BEFORE] && state_size >= -1 &&
-           state_size < LARGEST_OBJECT && data_words_at(search->data, name[MODULE_METHODS], METHOD_WORDS);
+    bool follows_zeros = !name[-1] && !name[-2] && !name[-MODULE_ZEROS_BEFORE];
+    bool has_likely_size = state_size >= -1 && state_size < LARGEST_OBJECT;
+    return follows_zeros && has_likely_size &&
+           data_words_at(search->data, name[MODULE_METHODS], METHOD_WORDS);
 }
 
 static bool may_be_type_spec(const struct search *search, const uint64_t *name)
@@ -168,9 +171,12 @@ static bool may_be_type_spec(const struct search *search, const uint64_t *name)
 static bool may_be_static_type(const struct search *search, const uint64_t *name)
 {
     uint64_t address = search->data->start + (uint64_t)(name - search->data->words.at) * WORD;
-    return !name[-1] && name[TYPE_SIZE] && name[TYPE_SIZE] < LARGEST_OBJECT &&
-           name[TYPE_ITEM_SIZE] < LARGEST_OBJECT && !data_words_at(search->data, name[TYPE_DEALLOC], 1) &&
-           data_words_at(search->data, address, TYPE_WORDS) && name[TYPE_FLAGS] <= UINT32_MAX;
+    if (name[-1] || !name[TYPE_SIZE] || name[TYPE_SIZE] >= LARGEST_OBJECT ||
+        name[TYPE_ITEM_SIZE] >= LARGEST_OBJECT)
+        return false;
+    bool dealloc_points_to_data = data_words_at(search->data, name[TYPE_DEALLOC], 1) != NULL;
+    return !dealloc_points_to_data && data_words_at(search->data, address, TYPE_WORDS) &&
+           name[TYPE_FLAGS] <= UINT32_MAX;
 }
 
 void method_tables_find(const struct data_words *data, table_entry_vec *out)

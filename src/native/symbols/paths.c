@@ -45,13 +45,13 @@ static const char *within_installation(const char *path)
     for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
         bool packages =
             text_starts_with(slash, "/site-packages/") || text_starts_with(slash, "/dist-packages/");
-        const char *folder = text_starts_with(slash, "/lib/") || text_starts_with(slash, "/lib64/")
-                                 ? strchr(slash + 1, '/') + 1
-                                 : "";
+        bool is_lib = text_starts_with(slash, "/lib/") || text_starts_with(slash, "/lib64/");
+        const char *folder = is_lib ? strchr(slash + 1, '/') + 1 : "";
+        bool is_standard_library =
+            text_starts_with(folder, "python3.") || text_starts_with(folder, "python2.");
         if (packages)
             rest = strchr(slash + 1, '/') + 1;
-        else if ((text_starts_with(folder, "python3.") || text_starts_with(folder, "python2.")) &&
-                 strchr(folder, '/'))
+        else if (is_standard_library && strchr(folder, '/'))
             rest = strchr(folder, '/') + 1;
     }
     return rest;
@@ -77,10 +77,13 @@ bool path_is_native_library(const char *path)
     for (size_t i = 0; i < COUNT_OF(system); i++)
         if (text_starts_with(path, system[i]))
             return true;
-    return within_installation(path) || strstr(path, "/bin/python") || strstr(path, "/.cargo/registry/") ||
-           has_sibling(path, (size_t)(text_file_name(path) - path), "../conda-meta") ||
-           (strstr(path, "/lib/lib") &&
-            has_sibling(path, (size_t)(text_file_name(path) - path), "../pyvenv.cfg"));
+    if (within_installation(path) || strstr(path, "/bin/python") || strstr(path, "/.cargo/registry/"))
+        return true;
+    // Otherwise it may be in a conda environment, or a library in a virtual one.
+    size_t folder_length = (size_t)(text_file_name(path) - path);
+    if (has_sibling(path, folder_length, "../conda-meta"))
+        return true;
+    return strstr(path, "/lib/lib") && has_sibling(path, folder_length, "../pyvenv.cfg");
 }
 
 // Goes up for as long as the folders are packages.

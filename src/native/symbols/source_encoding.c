@@ -56,7 +56,10 @@ static const struct {
 static char *find_name_in_comment(const char *comment)
 {
     const char *end = strchrnul(comment, '\n');
-    for (const char *word = comment; (word = memmem(word, (size_t)(end - word), "coding", 6)) != NULL;) {
+    for (const char *word = comment;;) {
+        word = memmem(word, (size_t)(end - word), "coding", strlen("coding"));
+        if (!word)
+            return NULL;
         word += strlen("coding");
         if (*word != ':' && *word != '=')
             continue;
@@ -65,7 +68,6 @@ static char *find_name_in_comment(const char *comment)
         if (length)
             return alloc_copy(name, length);
     }
-    return NULL;
 }
 
 // The declaration is a comment on the first line, or on the second if the first has no code.

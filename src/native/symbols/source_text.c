@@ -38,7 +38,9 @@ int source_text_open(int root_fd, const char *path)
     // A link in a container leads to that container's files, not to ours.
     const uint64_t in_root = 0x10, how[] = {O_PATH | O_CLOEXEC, 0, in_root};
     int fd = (int)SYSTEM_CALL(SYS_openat2, root_fd, path, how, sizeof how);
-    return fd >= 0 || errno != ENOSYS ? fd : openat(root_fd, path + 1, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0 && errno == ENOSYS)
+        fd = openat(root_fd, path + 1, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    return fd;
 }
 
 static bool find_and_read(int fd, const char *path, const text_vec *search_dirs, buffer *out)
@@ -59,7 +61,11 @@ static bool find_and_read(int fd, const char *path, const text_vec *search_dirs,
 static void normalize_line_ends(buffer *text)
 {
     char *to = text->at;
-    for (const char *from = text->at + (text_starts_with(text->at, "\xef\xbb\xbf") ? 3 : 0); *from; from++) {
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    const char *from = text->at;
+    if (text_starts_with(from, byte_order_mark))
+        from += strlen(byte_order_mark);
+    for (; *from; from++) {
         if (*from != '\r')
             *to++ = *from;
         else if (from[1] != '\n')
@@ -84,9 +90,8 @@ bool source_text_was_edited(int fd, const char *path, int64_t since_unix_ns)
     if (statx(fd, "", AT_EMPTY_PATH, STATX_MTIME | STATX_BTIME, &status) != 0)
         return false;
     int64_t written_ns = status.stx_mtime.tv_sec * SECOND + status.stx_mtime.tv_nsec;
-    bool is_old =
-        status.stx_mask & STATX_BTIME &&
-        status.stx_btime.tv_sec * SECOND + status.stx_btime.tv_nsec < since_unix_ns - clock_tick_ns();
+    int64_t created_ns = status.stx_btime.tv_sec * SECOND + status.stx_btime.tv_nsec;
+    bool is_old = status.stx_mask & STATX_BTIME && created_ns < since_unix_ns - clock_tick_ns();
     bool generated = !is_old && (strstr(path, "/tmp/") || strstr(path, "cache"));
     // A file server's clock may be ahead of ours.
     return written_ns > since_unix_ns && written_ns < clock_read_ns(CLOCK_REALTIME) && !generated;

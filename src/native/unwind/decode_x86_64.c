@@ -33,7 +33,7 @@ struct path {
 };
 
 struct instruction {
-    ZydisDecodedInstruction is;
+    ZydisDecodedInstruction decoded;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
 
@@ -43,7 +43,7 @@ static bool decode(const struct code_reader *reader, uint64_t address, struct in
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     size_t size = reader->read(reader, address, bytes, sizeof bytes);
-    return size && ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &out->is, out->operands));
+    return size && ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &out->decoded, out->operands));
 }
 
 // The DWARF number of a general register or of a part of one; else -1.
@@ -51,8 +51,9 @@ static int number_of(ZydisRegister part)
 {
     static const int numbers[GENERAL_REGISTERS] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
     ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
-    return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15 ? numbers[whole - ZYDIS_REGISTER_RAX]
-                                                                      : -1;
+    if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15)
+        return -1;
+    return numbers[whole - ZYDIS_REGISTER_RAX];
 }
 
 static struct value unknown(struct path *path)
@@ -95,9 +96,10 @@ static struct value load(struct path *path, struct value address)
 
 static void store(struct path *path, struct value address, struct value content)
 {
-    // Only copies of what the rule is about are worth a place.
-    bool matters = content.base == ARCH_SP || (content.base < GENERAL_REGISTERS && !content.loads &&
-                                               !content.offsets[0] && ARCH_CALLEE_SAVED >> content.base & 1);
+    // Only copies of the stack pointer and of callee-saved registers are worth remembering.
+    bool is_unchanged_register = content.base < GENERAL_REGISTERS && !content.loads && !content.offsets[0];
+    bool matters =
+        content.base == ARCH_SP || (is_unchanged_register && ARCH_CALLEE_SAVED >> content.base & 1);
     int index = find_store(path, &address);
     if (index < 0 && matters && path->store_count < MOST_STORES)
         index = path->store_count++;
@@ -151,7 +153,7 @@ static void push(struct path *path, struct value value)
 static void execute(struct path *path, const struct instruction *instruction)
 {
     const ZydisDecodedOperand *to = &instruction->operands[0], *from = &instruction->operands[1];
-    switch (instruction->is.mnemonic) {
+    switch (instruction->decoded.mnemonic) {
     case ZYDIS_MNEMONIC_PUSH:
         push(path, read_operand(path, to));
         return;
@@ -183,7 +185,7 @@ static void execute(struct path *path, const struct instruction *instruction)
     case ZYDIS_MNEMONIC_SUB:
         if (from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
             int64_t step =
-                instruction->is.mnemonic == ZYDIS_MNEMONIC_ADD ? from->imm.value.s : -from->imm.value.s;
+                instruction->decoded.mnemonic == ZYDIS_MNEMONIC_ADD ? from->imm.value.s : -from->imm.value.s;
             write_operand(path, to, plus(read_operand(path, to), step));
             return;
         }
@@ -191,7 +193,7 @@ static void execute(struct path *path, const struct instruction *instruction)
     default:
         break;
     }
-    for (int i = 0; i < instruction->is.operand_count; i++)
+    for (int i = 0; i < instruction->decoded.operand_count; i++)
         if (instruction->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
             write_operand(path, &instruction->operands[i], unknown(path));
 }
@@ -203,12 +205,18 @@ static struct unwind_place place_of(const struct value *value, const struct valu
         return place;
     struct value address = *value;
     address.loads -= value->loads > 0;
-    if (value->loads && is_near(&address, cfa))
-        return (struct unwind_place){plus(address, -(int64_t)cfa->offsets[cfa->loads]).offsets[address.loads],
-                                     place.target, UNWIND_FROM_CFA, true, false};
+    if (value->loads && is_near(&address, cfa)) {
+        struct value from_cfa = plus(address, -(int64_t)cfa->offsets[cfa->loads]);
+        return (struct unwind_place){.offset = from_cfa.offsets[address.loads],
+                                     .target = place.target,
+                                     .base = UNWIND_FROM_CFA,
+                                     .load = true};
+    }
     if (!address.loads)
-        return (struct unwind_place){value->offsets[0], place.target, (uint8_t)value->base, value->loads > 0,
-                                     false};
+        return (struct unwind_place){.offset = value->offsets[0],
+                                     .target = place.target,
+                                     .base = (uint8_t)value->base,
+                                     .load = value->loads > 0};
     return place;
 }
 
@@ -226,7 +234,8 @@ static bool make_rule(struct path *path, struct unwind_rule *out)
     };
     for (int i = 0; i < GENERAL_REGISTERS; i++) {
         const struct value *value = &path->registers[i];
-        if (ARCH_CALLEE_SAVED >> i & 1 && (value->base != (uint32_t)i || value->loads || value->offsets[0]))
+        bool has_changed = value->base != (uint32_t)i || value->loads || value->offsets[0];
+        if (ARCH_CALLEE_SAVED >> i & 1 && has_changed)
             out->saved[out->saved_count++] = place_of(value, cfa, i);
     }
     return !out->saved[0].lost;
@@ -236,23 +245,23 @@ static bool make_rule(struct path *path, struct unwind_rule *out)
 static uint64_t jump_target(const struct instruction *instruction, uint64_t address)
 {
     const ZydisDecodedOperand *operand = &instruction->operands[0];
-    return operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE
-               ? address + instruction->is.length + (uint64_t)operand->imm.value.s
-               : 0;
+    if (operand->type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+        return 0;
+    return address + instruction->decoded.length + (uint64_t)operand->imm.value.s;
 }
 
 static bool leaves_the_function(const struct instruction *instruction)
 {
     const ZydisDecodedOperand *operand = &instruction->operands[0];
-    bool jumps_through_got = instruction->is.mnemonic == ZYDIS_MNEMONIC_JMP &&
+    bool jumps_through_got = instruction->decoded.mnemonic == ZYDIS_MNEMONIC_JMP &&
                              operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
                              operand->mem.base == ZYDIS_REGISTER_RIP;
-    return instruction->is.mnemonic == ZYDIS_MNEMONIC_RET || jumps_through_got;
+    return instruction->decoded.mnemonic == ZYDIS_MNEMONIC_RET || jumps_through_got;
 }
 
 static bool is_dead_end(const struct instruction *instruction)
 {
-    ZydisMnemonic mnemonic = instruction->is.mnemonic;
+    ZydisMnemonic mnemonic = instruction->decoded.mnemonic;
     return mnemonic == ZYDIS_MNEMONIC_UD2 || mnemonic == ZYDIS_MNEMONIC_INT3 ||
            mnemonic == ZYDIS_MNEMONIC_HLT;
 }
@@ -281,11 +290,11 @@ static bool follow(struct search *search, struct path *path, struct unwind_rule 
         if (leaves_the_function(&instruction))
             return !ran_into_next_function(path) && make_rule(path, out);
         idmap_put(&search->visited, path->address, 1);
-        uint64_t target = jump_target(&instruction, path->address),
-                 next = path->address + instruction.is.length;
+        uint64_t target = jump_target(&instruction, path->address);
+        uint64_t next = path->address + instruction.decoded.length;
         execute(path, &instruction);
         path->address = next;
-        switch (instruction.is.meta.category) {
+        switch (instruction.decoded.meta.category) {
         case ZYDIS_CATEGORY_UNCOND_BR:
             path->address = target;
             break;
@@ -334,9 +343,10 @@ uint64_t unwind_find_cold_part(const struct code_reader *reader, uint64_t start,
 {
     struct instruction instruction;
     for (uint64_t address = start; address < end && decode(reader, address, &instruction);
-         address += instruction.is.length) {
-        uint64_t target =
-            instruction.is.meta.category == ZYDIS_CATEGORY_COND_BR ? jump_target(&instruction, address) : 0;
+         address += instruction.decoded.length) {
+        uint64_t target = instruction.decoded.meta.category == ZYDIS_CATEGORY_COND_BR
+                              ? jump_target(&instruction, address)
+                              : 0;
         if (target && (target < start || target >= end))
             return target;
     }

@@ -22,8 +22,8 @@ static bool evaluate(const struct unwind_place *place, const struct unwind_stack
 {
     if (place->lost || (place->base != UNWIND_FROM_CFA && !unwind_knows(frame, place->base)))
         return false;
-    *out = (place->base == UNWIND_FROM_CFA ? cfa : frame->registers.value[place->base]) +
-           (uint64_t)(int64_t)place->offset;
+    uint64_t base = place->base == UNWIND_FROM_CFA ? cfa : frame->registers.value[place->base];
+    *out = base + (uint64_t)(int64_t)place->offset;
     return !place->load || load(stack, *out, out);
 }
 

@@ -6,6 +6,7 @@
 
 #include "common/arch/arch.h"
 
+// The CFA, or canonical frame address, is the caller's stack pointer.
 enum { UNWIND_FROM_CFA = 255, UNWIND_MOST_SAVED = ARCH_REGISTERS };
 
 // One register of the caller: `base + offset`, or with `load` the word at that address.

@@ -49,8 +49,8 @@ void cgroups_fini(struct cgroups *groups)
 static bool list_contains(const char *list, const char *word)
 {
     SCOPED(drop_memory) char *copy = alloc_printf("%s", list);
-    for (char *rest = copy, *item; (item = strsep(&rest, ",")) != NULL;)
-        if (strcmp(item, word) == 0)
+    for (char *rest = copy; rest;)
+        if (strcmp(strsep(&rest, ","), word) == 0)
             return true;
     return false;
 }
@@ -60,7 +60,8 @@ static bool list_contains(const char *list, const char *word)
 static char *find_group(struct cgroups *groups, const char *controller)
 {
     SCOPED(drop_memory) char *copy = alloc_printf("%s", buffer_text(&groups->membership));
-    for (char *rest = copy, *line; (line = strsep(&rest, "\n")) != NULL;) {
+    for (char *rest = copy; rest;) {
+        char *line = strsep(&rest, "\n");
         strsep(&line, ":");
         const char *controllers = strsep(&line, ":");
         if (line && list_contains(controllers, controller))
@@ -96,7 +97,8 @@ static struct folder find_folder(struct cgroups *groups, const char *controller)
     struct folder folder = {.is_v1 = group != NULL};
     group = group ? group : find_group(groups, "");
     SCOPED(drop_memory) char *copy = alloc_printf("%s", buffer_text(&groups->mounts));
-    for (char *rest = copy, *line; group && !folder.path && (line = strsep(&rest, "\n")) != NULL;) {
+    for (char *rest = copy; rest && group && !folder.path;) {
+        const char *line = strsep(&rest, "\n");
         SCOPED(drop_memory) char *root = NULL, *mount = NULL, *type = NULL, *options = NULL;
         const char *second_half = strstr(line, " - ");
         if (!second_half || sscanf(line, "%*s %*s %*s %ms %ms", &root, &mount) != 2 ||

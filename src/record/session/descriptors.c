@@ -19,14 +19,16 @@ void descriptors_reserve_standard(void)
 static void close_descriptors(int lowest, int kept, bool only_inherited)
 {
     DIR *folder = opendir("/proc/self/fd");
-    for (struct dirent *entry; folder && (entry = readdir(folder)) != NULL;) {
+    if (!folder)
+        return;
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
         int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (entry->d_name[0] != '.' && fd >= lowest && fd != kept && fd != dirfd(folder) &&
-            !(only_inherited && fcntl(fd, F_GETFD) & FD_CLOEXEC))
+        if (entry->d_name[0] == '.' || fd < lowest || fd == kept || fd == dirfd(folder))
+            continue;
+        if (!only_inherited || !(fcntl(fd, F_GETFD) & FD_CLOEXEC))
             close(fd);
     }
-    if (folder)
-        closedir(folder);
+    closedir(folder);
 }
 
 void descriptors_close_inherited(void)

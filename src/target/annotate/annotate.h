@@ -31,9 +31,11 @@ static inline void drop_object(PyObject **object)
     Py_XDECREF(*object);
 }
 
+// `OWNED *name` declares a reference that is released at the end of its scope.
 #define OWNED SCOPED(drop_object) PyObject
 
 #define METHOD(function) ((PyCFunction)(void (*)(void))(function))
+// The flags and the parameters of a function that uses CPython's fast calling convention.
 #define FAST (METH_FASTCALL | METH_KEYWORDS)
 #define FAST_PARAMETERS PyObject *const *args, Py_ssize_t count, PyObject *keywords
 #define UNUSED __attribute__((unused))
@@ -45,7 +47,7 @@ static inline bool is_given(PyObject *argument)
 
 // plait's agent, or NULL.
 extern const struct collector *collector;
-// NVTX_DISABLE is set.
+// Whether NVTX_DISABLE is set.
 extern bool switched_off;
 
 // Calls a function of one of the package's Python modules, which is imported on first use.

@@ -255,8 +255,9 @@ static PyObject *leave(struct annotation *self, UNUSED PyObject *const *args, UN
 
 static PyObject *enter_async(struct annotation *self, UNUSED PyObject *none)
 {
-    return is_live(self) && !begin(self, true) ? NULL
-                                               : turns_ready(self->domain ? (PyObject *)self : Py_None);
+    if (is_live(self) && !begin(self, true))
+        return NULL;
+    return turns_ready(self->domain ? (PyObject *)self : Py_None);
 }
 
 static PyObject *leave_async(struct annotation *self, PyObject *const *args, Py_ssize_t count)

@@ -158,9 +158,11 @@ static PyObject *get_field(PyObject *object, void *parameter)
     LOCKED(self);
     if ((uintptr_t)parameter == CATEGORY)
         return PyLong_FromUnsignedLong(self->event.nvtx.category);
-    return Py_NewRef(or_none((uintptr_t)parameter == MESSAGE ? self->event.message
-                             : (uintptr_t)parameter == COLOR ? self->color
-                                                             : self->payload));
+    if ((uintptr_t)parameter == MESSAGE)
+        return Py_NewRef(or_none(self->event.message));
+    if ((uintptr_t)parameter == COLOR)
+        return Py_NewRef(or_none(self->color));
+    return Py_NewRef(or_none(self->payload));
 }
 
 static int set_field(PyObject *object, PyObject *value, void *parameter)

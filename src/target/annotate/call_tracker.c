@@ -89,13 +89,14 @@ static inline const char *c_name_of(const struct tracker *self, PyObject *callab
 {
     if (!self->tracking->annotate_cfuncs || PyFunction_Check(callable))
         return NULL;
-    const PyMethodDef *method = Py_IS_TYPE(callable, &PyMethodDescr_Type)
-                                    ? ((PyMethodDescrObject *)callable)->d_method
-                                : PyCFunction_Check(callable) ? ((PyCFunctionObject *)callable)->m_ml
-                                                              : NULL;
-    return !method || (uintptr_t)method - (uintptr_t)profile_methods < PROFILE_METHOD_COUNT * sizeof *method
-               ? NULL
-               : method->ml_name;
+    const PyMethodDef *method = NULL;
+    if (Py_IS_TYPE(callable, &PyMethodDescr_Type))
+        method = ((PyMethodDescrObject *)callable)->d_method;
+    else if (PyCFunction_Check(callable))
+        method = ((PyCFunctionObject *)callable)->m_ml;
+    bool is_method_of_profile =
+        (uintptr_t)method - (uintptr_t)profile_methods < PROFILE_METHOD_COUNT * sizeof *method;
+    return method && !is_method_of_profile ? method->ml_name : NULL;
 }
 
 static int on_event(PyObject *object, PyFrameObject *frame, int what, PyObject *argument);

@@ -21,9 +21,9 @@ static const char *parse_message(const char *function, FAST_PARAMETERS, PyObject
 {
     struct arguments given = {0};
     injected_tool_check();
-    return arguments_parse(&(struct signature){function, 1, 1, 1, {MSG}}, args, count, keywords, &given)
-               ? text_of(given.of[MSG], owner)
-               : NULL;
+    if (!arguments_parse(&(struct signature){function, 1, 1, 1, {MSG}}, args, count, keywords, &given))
+        return NULL;
+    return text_of(given.of[MSG], owner);
 }
 
 // `block` is the object of a `with` statement, or NULL.
@@ -98,9 +98,11 @@ struct formatted_range {
 
 static PyObject *range_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
-    PyObject *message = PyTuple_GET_SIZE(args) ? PyTuple_GET_ITEM(args, 0)
-                        : keywords             ? PyDict_GetItemString(keywords, "msg")
-                                               : NULL;
+    PyObject *message = NULL;
+    if (PyTuple_GET_SIZE(args))
+        message = PyTuple_GET_ITEM(args, 0);
+    else if (keywords)
+        message = PyDict_GetItemString(keywords, "msg");
     if (!message || !PyUnicode_Check(message))
         return PyErr_Format(PyExc_TypeError, "msg must be str, not %.100s",
                             message ? Py_TYPE(message)->tp_name : "left out");
@@ -160,9 +162,9 @@ static PyObject *range_leave(PyObject *self, UNUSED PyObject *const *args, UNUSE
 static PyObject *range_call(PyObject *self, PyObject *args, UNUSED PyObject *keywords)
 {
     PyObject *function;
-    return PyArg_ParseTuple(args, "O:range", &function)
-               ? call_helper("plait.nvtx._decorators", "enter_around", "(OO)", self, function)
-               : NULL;
+    if (!PyArg_ParseTuple(args, "O:range", &function))
+        return NULL;
+    return call_helper("plait.nvtx._decorators", "enter_around", "(OO)", self, function);
 }
 
 static PyTypeObject range_type = {

@@ -119,8 +119,9 @@ static PyObject *domain_new(UNUSED PyTypeObject *type, PyObject *args, PyObject 
 {
     static const struct signature signature = {"Domain", 0, 1, 1, {NAME}};
     struct arguments given = {0};
-    return arguments_parse_tuple(&signature, args, keywords, &given) ? Py_XNewRef(domain_find(given.of[NAME]))
-                                                                     : NULL;
+    if (!arguments_parse_tuple(&signature, args, keywords, &given))
+        return NULL;
+    return Py_XNewRef(domain_find(given.of[NAME]));
 }
 
 static PyObject *dummy_new(UNUSED PyTypeObject *type, UNUSED PyObject *args, UNUSED PyObject *keywords)

@@ -60,9 +60,10 @@ static PyObject *end_range(struct domain *self, FAST_PARAMETERS)
     if (!arguments_parse(&signature, args, count, keywords, &given))
         return NULL;
     PyObject *range = given.of[RANGE_ID];
-    if (self->enabled && is_given(range))
-        nvtxDomainRangeEnd(self->handle, PyLong_AsUnsignedLongLongMask(
-                                             PyTuple_Check(range) ? PyTuple_GET_ITEM(range, 0) : range));
+    if (self->enabled && is_given(range)) {
+        PyObject *id = PyTuple_Check(range) ? PyTuple_GET_ITEM(range, 0) : range;
+        nvtxDomainRangeEnd(self->handle, PyLong_AsUnsignedLongLongMask(id));
+    }
     Py_RETURN_NONE;
 }
 
@@ -101,8 +102,9 @@ static PyObject *get_category_id(struct domain *self, FAST_PARAMETERS)
     struct arguments given = {0};
     if (!arguments_parse(&signature, args, count, keywords, &given))
         return NULL;
-    return Py_XNewRef(self->enabled && is_given(given.of[NAME]) ? domain_category(self, given.of[NAME])
-                                                                : Py_None);
+    if (!self->enabled || !is_given(given.of[NAME]))
+        Py_RETURN_NONE;
+    return Py_XNewRef(domain_category(self, given.of[NAME]));
 }
 
 static PyObject *get_counter(PyObject *self, PyObject *args, PyObject *keywords)

@@ -36,11 +36,15 @@ static bool low_bits(PyObject *number, uint32_t *out)
 static bool set_color(struct event *event, PyObject *color)
 {
     event->nvtx.color = DEFAULT_COLOR;
-    if (color == Py_None || PyIndex_Check(color))
-        return color == Py_None || low_bits(color, &event->nvtx.color);
+    if (color == Py_None)
+        return true;
+    if (PyIndex_Check(color))
+        return low_bits(color, &event->nvtx.color);
     PyObject *known = PyDict_GetItemWithError(colors, color);
-    if (known || PyErr_Occurred())
-        return known ? low_bits(known, &event->nvtx.color) : clear_conversion_error();
+    if (known)
+        return low_bits(known, &event->nvtx.color);
+    if (PyErr_Occurred())
+        return clear_conversion_error();
     OWNED *number = call_helper("plait.nvtx.colors", "color_or_default", "(O)", color);
     if (!number || (PyDict_Size(colors) < MOST_COLORS && !PyDict_SetDefault(colors, color, number)))
         return clear_conversion_error();
@@ -52,10 +56,14 @@ static bool set_category(struct event *event, struct domain *domain, PyObject *c
     event->nvtx.category = 0;
     if (category == Py_None)
         return true;
-    PyObject *number = PyIndex_Check(category) ? category
-                       : domain->enabled       ? domain_category(domain, category)
-                                               : NULL;
-    return number ? low_bits(number, &event->nvtx.category) : !PyErr_Occurred() || clear_conversion_error();
+    PyObject *number = NULL;
+    if (PyIndex_Check(category))
+        number = category;
+    else if (domain->enabled)
+        number = domain_category(domain, category);
+    if (number)
+        return low_bits(number, &event->nvtx.category);
+    return !PyErr_Occurred() || clear_conversion_error();
 }
 
 static bool set_message(struct event *event, struct domain *domain, PyObject *message)
@@ -70,10 +78,10 @@ static bool set_message(struct event *event, struct domain *domain, PyObject *me
 
 static void set_integer(nvtxEventAttributes_t *nvtx, PyObject *integer)
 {
-    int beyond;
+    int overflow;
     nvtx->payloadType = NVTX_PAYLOAD_TYPE_INT64;
-    nvtx->payload.llValue = PyLong_AsLongLongAndOverflow(integer, &beyond);
-    if (!beyond)
+    nvtx->payload.llValue = PyLong_AsLongLongAndOverflow(integer, &overflow);
+    if (!overflow)
         return;
     nvtx->payloadType = NVTX_PAYLOAD_TYPE_UNSIGNED_INT64;
     nvtx->payload.ullValue = PyLong_AsUnsignedLongLong(integer);
@@ -82,7 +90,7 @@ static void set_integer(nvtxEventAttributes_t *nvtx, PyObject *integer)
     PyErr_Clear();
     double nearest = PyLong_AsDouble(integer);
     nvtx->payloadType = NVTX_PAYLOAD_TYPE_DOUBLE;
-    nvtx->payload.dValue = PyErr_Occurred() ? beyond * (double)INFINITY : nearest;
+    nvtx->payload.dValue = PyErr_Occurred() ? overflow * (double)INFINITY : nearest;
     PyErr_Clear();
 }
 

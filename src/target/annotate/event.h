@@ -27,13 +27,16 @@ MUST_USE bool event_set(struct event *event, struct domain *domain, const struct
 static inline void event_name(nvtxEventAttributes_t *nvtx, PyObject *message)
 {
     const struct registered_string *string = (struct registered_string *)message;
-    nvtx->messageType = !string          ? NVTX_MESSAGE_UNKNOWN
-                        : string->handle ? NVTX_MESSAGE_TYPE_REGISTERED
-                                         : NVTX_MESSAGE_TYPE_ASCII;
-    if (string && string->handle)
+    if (!string) {
+        nvtx->messageType = NVTX_MESSAGE_UNKNOWN;
+        nvtx->message.ascii = NULL;
+    } else if (string->handle) {
+        nvtx->messageType = NVTX_MESSAGE_TYPE_REGISTERED;
         nvtx->message.registered = string->handle;
-    else
-        nvtx->message.ascii = string ? PyBytes_AS_STRING(string->bytes) : NULL;
+    } else {
+        nvtx->messageType = NVTX_MESSAGE_TYPE_ASCII;
+        nvtx->message.ascii = PyBytes_AS_STRING(string->bytes);
+    }
 }
 
 static inline void event_fini(struct event *event)

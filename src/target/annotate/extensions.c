@@ -75,9 +75,9 @@ static PyObject *register_scope(UNUSED PyObject *module, PyObject *args)
     nvtxDomainHandle_t domain;
     nvtxScopeAttr_t scope = {.structSize = sizeof scope};
     Py_ssize_t size;
-    return PyArg_ParseTuple(args, "O&y#", to_handle, &domain, &scope.path, &size)
-               ? PyLong_FromUnsignedLongLong(nvtxScopeRegister(domain, &scope))
-               : NULL;
+    if (!PyArg_ParseTuple(args, "O&y#", to_handle, &domain, &scope.path, &size))
+        return NULL;
+    return PyLong_FromUnsignedLongLong(nvtxScopeRegister(domain, &scope));
 }
 
 static PyObject *register_counter(UNUSED PyObject *module, PyObject *args)

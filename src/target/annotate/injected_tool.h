@@ -9,11 +9,11 @@ extern const struct collector *_Atomic injected_tool_noticed;
 
 void injected_tool_follow(void);
 
-// Before anything that depends on whether there is a tool.
+// Call this before anything that depends on whether there is a tool.
 static inline void injected_tool_check(void)
 {
-    if (__builtin_expect(atomic_load_explicit(&plait_late_tool, memory_order_relaxed) !=
-                             atomic_load_explicit(&injected_tool_noticed, memory_order_relaxed),
-                         false))
+    const struct collector *current = atomic_load_explicit(&plait_late_tool, memory_order_relaxed);
+    const struct collector *noticed = atomic_load_explicit(&injected_tool_noticed, memory_order_relaxed);
+    if (__builtin_expect(current != noticed, false))
         injected_tool_follow();
 }

@@ -46,10 +46,10 @@ static PyObject *disable(struct profile *self, UNUSED PyObject *none)
     OWNED *tracker = MOVE(self->tracker), *tracking = MOVE(self->tracking);
     if (!tracker)
         Py_RETURN_NONE;
-    OWNED *ours = call_tracker_stop(tracker)
-                      ? call_helper("plait.nvtx._hooks", "unhook_threads", "(O)", tracking)
-                      : NULL;
-    return ours ? Py_NewRef(Py_None) : NULL;
+    if (!call_tracker_stop(tracker))
+        return NULL;
+    OWNED *unhooked = call_helper("plait.nvtx._hooks", "unhook_threads", "(O)", tracking);
+    return unhooked ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *enter(struct profile *self, PyObject *none)

@@ -79,9 +79,9 @@ static PyObject *get_domain(UNUSED PyObject *module, FAST_PARAMETERS)
 {
     static const struct signature signature = {"get_domain", 0, 1, 1, {NAME}};
     struct arguments given = {0};
-    return arguments_parse(&signature, args, count, keywords, &given)
-               ? Py_XNewRef(domain_find(given.of[NAME]))
-               : NULL;
+    if (!arguments_parse(&signature, args, count, keywords, &given))
+        return NULL;
+    return Py_XNewRef(domain_find(given.of[NAME]));
 }
 
 #define PARAMETERS(color) "(message=None, color=" color ", domain=None, category=None, payload=None)\n--\n\n"

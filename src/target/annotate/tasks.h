@@ -18,7 +18,7 @@ bool tasks_caller_can_await(void);
 
 void tasks_bind(nvtxRangeId_t range);
 
-// Before a push or a mark, which may lie inside the running task's range.
+// Tells plait which task is running. Call it before a push or a mark, which may lie inside that task's range.
 static inline void tasks_announce(void)
 {
     if (atomic_load_explicit(&tasks_open_ranges, memory_order_relaxed) && collector) {

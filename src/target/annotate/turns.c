@@ -76,7 +76,7 @@ static void turns_free(PyObject *self)
     Py_TYPE(self)->tp_free(self);
 }
 
-// Without `method`, the next value.
+// Runs the generator once, by calling `method` on it. Without `method` it asks for the next value.
 static PyObject *take_turn(PyObject *object, const char *method, PyObject *args)
 {
     const struct turns *self = (struct turns *)object;
@@ -91,9 +91,13 @@ static PyObject *take_turn(PyObject *object, const char *method, PyObject *args)
         outermost_turn_at = (uintptr_t)__builtin_frame_address(0);
     int lent_depth = depth_to_lend();
     turns_lend_depth(lent_depth);
-    PyObject *result = bound                       ? PyObject_Call(bound, args, NULL)
-                       : PyIter_Check(self->inner) ? Py_TYPE(self->inner)->tp_iternext(self->inner)
-                                                   : PyObject_CallMethod(self->inner, "send", "O", Py_None);
+    PyObject *result;
+    if (bound)
+        result = PyObject_Call(bound, args, NULL);
+    else if (PyIter_Check(self->inner))
+        result = Py_TYPE(self->inner)->tp_iternext(self->inner);
+    else
+        result = PyObject_CallMethod(self->inner, "send", "O", Py_None);
     turns_lend_depth(-lent_depth);
     running_turns--;
     if (collector && self->range)
@@ -101,7 +105,7 @@ static PyObject *take_turn(PyObject *object, const char *method, PyObject *args)
     return result;
 }
 
-// Such as cr_await, for those who follow a chain of awaits.
+// Forwards attributes such as cr_await, for tools that follow a chain of awaits.
 static PyObject *get_attribute(PyObject *self, PyObject *name)
 {
     PyObject *own = PyObject_GenericGetAttr(self, name);

@@ -70,9 +70,11 @@ bool agent_prepare(void)
 
 static bool is_excluded(void)
 {
-    const char *path = (const char *)getauxval(AT_EXECFN), *slash = path ? strrchr(path, '/') : NULL;
-    return path &&
-           launch_has_option(&agent.setting, LAUNCH_OPTION_EXCLUDED_PROGRAM, slash ? slash + 1 : path);
+    const char *path = (const char *)getauxval(AT_EXECFN);
+    if (!path)
+        return false;
+    const char *slash = strrchr(path, '/');
+    return launch_has_option(&agent.setting, LAUNCH_OPTION_EXCLUDED_PROGRAM, slash ? slash + 1 : path);
 }
 
 static void start(void)

@@ -18,8 +18,8 @@
 #include "target/agent/ranges/definitions.h"
 
 #define LONGEST_SILENCE_NS (60 * SECOND) // of a recorder that cannot be seen from here
-#define PATIENCE_FOR_ROOM_NS SECOND
-#define PATIENCE_FOR_READING_NS (5 * SECOND)
+#define ROOM_TIMEOUT_NS SECOND
+#define READING_TIMEOUT_NS (5 * SECOND)
 enum { SMALLEST_RING = 64 << 10 };
 
 static struct wire_shared *shared;
@@ -208,8 +208,8 @@ static bool holds_more_than(uint64_t bytes, uint64_t *tail)
 }
 
 // Waits until the ring holds no more than `bytes`, or the recorder has read up to `position`. Fails if the
-// recorder is gone, or has made no progress for `patience_ns`. Adds the time that it took to `*total_ns`.
-static bool wait_for_recorder(uint64_t bytes, uint64_t position, int64_t patience_ns,
+// recorder is gone, or has made no progress for `timeout_ns`. Adds the time that it took to `*total_ns`.
+static bool wait_for_recorder(uint64_t bytes, uint64_t position, int64_t timeout_ns,
                               _Atomic int64_t *total_ns)
 {
     const struct timespec nap = clock_timespec(200 * MICROSECOND);
@@ -217,7 +217,7 @@ static bool wait_for_recorder(uint64_t bytes, uint64_t position, int64_t patienc
     for (uint64_t tail, last_tail = shared->ring.tail; holds_more_than(bytes, &tail) && tail < position;
          last_tail = tail) {
         waited_ns = tail == last_tail ? waited_ns : 0;
-        if (waited_ns > patience_ns)
+        if (waited_ns > timeout_ns)
             given_up_at = tail;
         if (tail == given_up_at || !channel_is_heard(now_ns))
             return false;
@@ -238,8 +238,7 @@ bool channel_wait_for_room(void)
     if (!channel_is_open() || !holds_more_than(ring.capacity / 2, &tail))
         return channel_is_open();
     int target_errno = errno;
-    bool has_room =
-        wait_for_recorder(ring.capacity / 2, UINT64_MAX, PATIENCE_FOR_ROOM_NS, &shared->stalled_ns);
+    bool has_room = wait_for_recorder(ring.capacity / 2, UINT64_MAX, ROOM_TIMEOUT_NS, &shared->stalled_ns);
     errno = target_errno;
     return has_room;
 }
@@ -287,7 +286,7 @@ void channel_wait_until_read(bool (*matters)(const struct ring_record *record, c
         return;
     wake_recorder();
     _Atomic int64_t waited_ns = 0; // it is no stall, since it lengthens no range and no wait
-    wait_for_recorder(0, needed, PATIENCE_FOR_READING_NS, &waited_ns);
+    wait_for_recorder(0, needed, READING_TIMEOUT_NS, &waited_ns);
 }
 
 void channel_note(enum wire_oddity oddity)
@@ -331,8 +330,7 @@ void channel_wait_for_blocks(void)
 {
     int target_errno = errno;
     uint64_t tail = shared->ring.tail;
-    wait_for_recorder(0, tail + (shared->ring.head - tail) / 8 + 1, PATIENCE_FOR_ROOM_NS,
-                      &shared->stalled_ns);
+    wait_for_recorder(0, tail + (shared->ring.head - tail) / 8 + 1, ROOM_TIMEOUT_NS, &shared->stalled_ns);
     errno = target_errno;
 }
 

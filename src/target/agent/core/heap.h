@@ -6,7 +6,7 @@
 #pragma once
 #include <stdbool.h>
 
-// Not signal-safe. After the first thread has been adopted.
+// Not signal-safe. Call it once the agent has set up the first thread.
 void heap_start(void);
 void heap_restart_in_child(void);
 // The process is about to exit or exec.
@@ -14,7 +14,7 @@ void heap_report_before_leaving(void);
 // For an injected agent.
 bool heap_wraps(const char *name);
 void heap_stop(void);
-// The calling thread has not run in this recording before.
+// Call this when the calling thread has not run in this recording before.
 void heap_renew_thread(void);
 // For the wrapper of sigaction, which CPython calls once it has chosen its allocators.
 void heap_watch_interpreter(void);

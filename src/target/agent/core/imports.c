@@ -59,7 +59,8 @@ static const void *table_at(const struct tables *tables, uint64_t address)
 static bool is_in_relro(const struct dl_phdr_info *object, uint64_t address)
 {
     const ElfW(Phdr) *segment = segment_with(object, PT_GNU_RELRO, 0);
-    uint64_t mask = -getauxval(AT_PAGESZ), start = segment ? object->dlpi_addr + segment->p_vaddr : 0;
+    uint64_t mask = -getauxval(AT_PAGESZ);
+    uint64_t start = segment ? object->dlpi_addr + segment->p_vaddr : 0;
     return segment && address >= (start & mask) && address < ((start + segment->p_memsz) & mask);
 }
 
@@ -91,23 +92,23 @@ static void visit_table(const struct tables *tables, int table_tag, int size_tag
     const char *names = table_at(tables, tables->entries[DT_STRTAB]);
     size_t first = table_tag == DT_RELA ? tables->relative_count : 0;
     for (size_t i = first; i < tables->entries[size_tag] / sizeof *table; i++) {
-        uint64_t type = ELF64_R_TYPE(table[i].r_info), address = object->dlpi_addr + table[i].r_offset;
-        const ElfW(Phdr) *segment =
-            type == ARCH_JUMP_SLOT || type == ARCH_GLOBAL_DATA || type == ARCH_ABSOLUTE
-                ? segment_with(object, PT_LOAD, address)
-                : NULL;
+        uint64_t type = ELF64_R_TYPE(table[i].r_info);
+        uint64_t address = object->dlpi_addr + table[i].r_offset;
+        if (type != ARCH_JUMP_SLOT && type != ARCH_GLOBAL_DATA && type != ARCH_ABSOLUTE)
+            continue;
+        const ElfW(Phdr) *segment = segment_with(object, PT_LOAD, address);
         if (!segment || !(segment->p_flags & PF_W) || address % sizeof address)
             continue;
         const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
         uint64_t *word = (uint64_t *)address;
-        bool is_its_own = symbol->st_shndx != SHN_UNDEF && *word == object->dlpi_addr + symbol->st_value;
+        bool is_defined_here = symbol->st_shndx != SHN_UNDEF && *word == object->dlpi_addr + symbol->st_value;
         struct import import = {
             .name = names + symbol->st_name,
             .version =
                 symbol->st_shndx == SHN_UNDEF ? needed_version(tables, ELF64_R_SYM(table[i].r_info)) : NULL,
             .word = word,
             .is_protected = is_in_relro(object, address),
-            .is_unbound = type == ARCH_JUMP_SLOT && !is_its_own && segment_with(object, PT_LOAD, *word),
+            .is_unbound = type == ARCH_JUMP_SLOT && !is_defined_here && segment_with(object, PT_LOAD, *word),
         };
         visit(context, &import);
     }
@@ -121,20 +122,26 @@ void imports_each(const struct dl_phdr_info *object,
     visit_table(&tables, DT_RELA, DT_RELASZ, visit, context);
 }
 
+// The next symbol in the same bucket of a GNU hash table, or 0. The lowest bit of a chain's entry marks its
+// end.
+static uint32_t next_in_chain(const uint32_t *header, const uint32_t *chains, uint32_t index)
+{
+    return chains[index - header[FIRST_SYMBOL]] & 1 ? 0 : index + 1;
+}
+
 void imports_each_export(const struct dl_phdr_info *object, void (*visit)(const struct exported *function))
 {
     struct tables tables = read_tables(object);
     if (!tables.gnu_hash || !tables.versions)
         return;
-    const uint32_t *header = table_at(&tables, tables.gnu_hash),
-                   *buckets = header + HEADER + 2 * (size_t)header[FILTER_WORDS],
-                   *chains = buckets + header[BUCKET_COUNT];
+    const uint32_t *header = table_at(&tables, tables.gnu_hash);
+    const uint32_t *buckets = header + HEADER + 2 * (size_t)header[FILTER_WORDS];
+    const uint32_t *chains = buckets + header[BUCKET_COUNT];
     const ElfW(Sym) *symbols = table_at(&tables, tables.entries[DT_SYMTAB]);
     const char *names = table_at(&tables, tables.entries[DT_STRTAB]);
     ElfW(Versym) *versions = (void *)table_at(&tables, tables.versions);
     for (const uint32_t *bucket = buckets; bucket < chains; bucket++) {
-        for (uint32_t index = *bucket; index;
-             index = chains[index - header[FIRST_SYMBOL]] & 1 ? 0 : index + 1) {
+        for (uint32_t index = *bucket; index; index = next_in_chain(header, chains, index)) {
             if (ELF64_ST_TYPE(symbols[index].st_info) != STT_FUNC || !symbols[index].st_value)
                 continue;
             bool is_hidden = versions[index] & VERSION_IS_HIDDEN;
@@ -162,12 +169,12 @@ uint64_t imports_find_export(const struct dl_phdr_info *object, const char *name
     const uint32_t *header = tables.gnu_hash ? table_at(&tables, tables.gnu_hash) : NULL;
     if (!header || !header[BUCKET_COUNT])
         return 0;
-    const uint32_t *buckets = header + HEADER + 2 * (size_t)header[FILTER_WORDS],
-                   *chains = buckets + header[BUCKET_COUNT];
+    const uint32_t *buckets = header + HEADER + 2 * (size_t)header[FILTER_WORDS];
+    const uint32_t *chains = buckets + header[BUCKET_COUNT];
     const ElfW(Sym) *symbols = table_at(&tables, tables.entries[DT_SYMTAB]);
     const char *names = table_at(&tables, tables.entries[DT_STRTAB]);
-    for (uint32_t index = buckets[gnu_hash_of(name) % header[BUCKET_COUNT]]; index;
-         index = chains[index - header[FIRST_SYMBOL]] & 1 ? 0 : index + 1)
+    uint32_t first = buckets[gnu_hash_of(name) % header[BUCKET_COUNT]];
+    for (uint32_t index = first; index; index = next_in_chain(header, chains, index))
         if (symbols[index].st_shndx != SHN_UNDEF && strcmp(names + symbols[index].st_name, name) == 0)
             return object->dlpi_addr + symbols[index].st_value;
     return 0;

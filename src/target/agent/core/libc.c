@@ -47,8 +47,8 @@ static void *find(void *handle, const char *name, const char *version)
 static void *find_behind_stub(const struct link_map *first, const char *name, const char *version)
 {
     for (const struct link_map *map = first->l_next; map; map = map->l_next) {
-        void *handle = dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD),
-             *found = handle ? find(handle, name, version) : NULL;
+        void *handle = dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD);
+        void *found = handle ? find(handle, name, version) : NULL;
         struct link_map *owner;
         if (found && dladdr1(found, &(Dl_info){0}, (void **)&owner, RTLD_DL_LINKMAP) && owner == map)
             return found;
@@ -59,10 +59,13 @@ static void *find_behind_stub(const struct link_map *first, const char *name, co
 void *libc_find_next(const char *name, const char *version)
 {
     void *found = find(agent.is_injected ? program : RTLD_NEXT, name, version);
+    if (!agent.is_injected || !found)
+        return found;
     const ElfW(Sym) *symbol = NULL;
+    bool is_stub = dladdr1(found, &(Dl_info){0}, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
+                   symbol->st_shndx == SHN_UNDEF;
     struct link_map *first;
-    if (agent.is_injected && found && dladdr1(found, &(Dl_info){0}, (void **)&symbol, RTLD_DL_SYMENT) &&
-        symbol && symbol->st_shndx == SHN_UNDEF && dlinfo(program, RTLD_DI_LINKMAP, &first) == 0)
+    if (is_stub && dlinfo(program, RTLD_DI_LINKMAP, &first) == 0)
         return find_behind_stub(first, name, version);
     return found;
 }

@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 extern atomic_int mappings_unloads_under_way;
-extern _Atomic uint32_t mappings_unloads; // that have removed a library
+extern _Atomic uint32_t mappings_unloads; // counts the calls of dlclose that have removed a library
 
 // True while a thread is inside dlclose.
 static inline bool mappings_are_changing(void)

@@ -9,8 +9,8 @@
 // Private and zeroed if `fd` is -1, and else shared. NULL on failure. Both keep errno.
 static inline void *pages_map(size_t size, int fd)
 {
-    long flags = MAP_NORESERVE | (fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK : MAP_SHARED),
-         address = arch_system_call(SYS_mmap, 0, (long)size, PROT_READ | PROT_WRITE, flags, fd, 0);
+    long flags = MAP_NORESERVE | (fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK : MAP_SHARED);
+    long address = arch_system_call(SYS_mmap, 0, (long)size, PROT_READ | PROT_WRITE, flags, fd, 0);
     return address < 0 ? NULL : (void *)address;
 }
 

@@ -13,9 +13,9 @@
 struct agent_thread {
     struct agent_thread *next; // among all that were ever made
     uint32_t number;           // in the order of their making
-    atomic_bool taken;
-    _Atomic pid_t tid; // 0 unless its thread is running
-    _Atomic int timer; // the kernel's id; -1 without one
+    atomic_bool taken;         // by a thread, which may still be starting
+    _Atomic pid_t tid;         // 0 unless its thread is running
+    _Atomic int timer;         // the kernel's id; -1 without one
     uint64_t pthread;
     atomic_bool is_bound; // its thread has it as this_thread
     uint32_t generation;  // the agent's, at this thread's last sample

@@ -135,11 +135,10 @@ static nvtxPayloadData_t numbers(int type, size_t count, const void *data)
 
 static nvtxPayloadData_t characters(const char *text, size_t length)
 {
-    return (nvtxPayloadData_t){NVTX_PAYLOAD_ENTRY_TYPE_CSTRING,
-                               !text    ? 0
-                               : length ? strnlen(text, length)
-                                        : strlen(text),
-                               text};
+    size_t size = 0;
+    if (text)
+        size = length ? strnlen(text, length) : strlen(text);
+    return (nvtxPayloadData_t){NVTX_PAYLOAD_ENTRY_TYPE_CSTRING, size, text};
 }
 
 static void add_numbers(const struct itt_domain *domain, struct itt_id id, const struct itt_string *key,

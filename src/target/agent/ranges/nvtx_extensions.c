@@ -91,15 +91,26 @@ static uint64_t register_schema(nvtxDomainHandle_t domain, const nvtxPayloadSche
     return schema.id;
 }
 
+static uint64_t integer_type_of_size(size_t size)
+{
+    switch (size) {
+    case 1:
+        return NVTX_PAYLOAD_ENTRY_TYPE_UINT8;
+    case 2:
+        return NVTX_PAYLOAD_ENTRY_TYPE_UINT16;
+    case 8:
+        return NVTX_PAYLOAD_ENTRY_TYPE_INT64;
+    default:
+        return NVTX_PAYLOAD_ENTRY_TYPE_INT32;
+    }
+}
+
 // An enumeration is shown as its number.
 static uint64_t register_enumeration(nvtxDomainHandle_t domain, const nvtxPayloadEnumAttr_t *given)
 {
     size_t size =
         given && given->fieldMask & NVTX_PAYLOAD_ENUM_ATTR_FIELD_SIZE ? given->sizeOfEnum : sizeof(int);
-    const nvtxPayloadSchemaEntry_t entry = {.type = size == 1   ? NVTX_PAYLOAD_ENTRY_TYPE_UINT8
-                                                    : size == 2 ? NVTX_PAYLOAD_ENTRY_TYPE_UINT16
-                                                    : size == 8 ? NVTX_PAYLOAD_ENTRY_TYPE_INT64
-                                                                : NVTX_PAYLOAD_ENTRY_TYPE_INT32};
+    const nvtxPayloadSchemaEntry_t entry = {.type = integer_type_of_size(size)};
     const nvtxPayloadSchemaAttr_t schema = {
         .fieldMask = UINT64_MAX,
         .type = NVTX_PAYLOAD_SCHEMA_TYPE_STATIC,
@@ -294,7 +305,11 @@ EXPORTED int InitializeInjectionNvtxExtension(nvtxExtModuleInfo_t *module)
     bool for_counters =
         module->moduleId == NVTX_EXT_COUNTERS_MODULEID && module->compatId == NVTX_EXT_COUNTERS_COMPATID;
     void *const *ours = for_payloads ? payloads : counters;
-    size_t count = for_payloads ? COUNT_OF(payloads) : for_counters ? COUNT_OF(counters) : 0;
+    size_t count = 0;
+    if (for_payloads)
+        count = COUNT_OF(payloads);
+    else if (for_counters)
+        count = COUNT_OF(counters);
     for (size_t id = 0; id < MIN(count, module->segments->slotCount); id++)
         if (ours[id])
             module->segments->functionSlots[id] = (intptr_t)ours[id];

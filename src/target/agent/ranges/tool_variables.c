@@ -30,7 +30,11 @@ static bool is_thread_pool(const void *caller)
 WRAPPER char *getenv(const char *name)
 {
     __typeof__(getenv) *next = libc_so_far()->getenv;
-    char *value = next ? next(name) : *name ? launch_variable(environ, name) : NULL;
+    char *value = NULL;
+    if (next)
+        value = next(name);
+    else if (*name)
+        value = launch_variable(environ, name);
     bool for_nvtx = strcmp(name, LAUNCH_NVTX_VARIABLE) == 0, for_itt = strcmp(name, LAUNCH_ITT_VARIABLE) == 0;
     if (!for_nvtx && !for_itt && strcmp(name, LAUNCH_JIT_VARIABLE) != 0)
         return value;
