@@ -108,7 +108,7 @@ enum wire_kind {
     WIRE_CODE,
     WIRE_PYTHON,
     WIRE_MAPPINGS, // the executable lines of /proc/self/maps
-    WIRE_UNLOADED, // empty: the mappings sent so far may be gone
+    WIRE_UNLOADED, // the mappings sent so far may be gone; any payload is ignored
     WIRE_PROCESS_CPU,
     WIRE_LEFT_ALONE,
     WIRE_IDLE, // a wire_idle in place of a sample

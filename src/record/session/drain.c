@@ -122,8 +122,10 @@ static bool take_own_record(struct process *process, const struct ring_record *r
     case WIRE_COMMAND:
         return take_command(process, record);
     case WIRE_MAPPINGS:
-    case WIRE_UNLOADED:
         address_space_set(&process->space, record->payload, record->size);
+        return true;
+    case WIRE_UNLOADED:
+        address_space_set(&process->space, "", 0);
         return true;
     case WIRE_THREAD_START:
     case WIRE_THREAD_END:

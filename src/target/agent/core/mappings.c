@@ -12,7 +12,7 @@
 #include "target/agent/core/pages.h"
 #include "target/agent/core/unread_code.h"
 
-enum { ROOM = 2 << 20, PIECE = 16 << 10 };
+enum { ROOM = 2 << 20, PIECE = 16 << 10, MOST_TRIES = 8 };
 
 atomic_int mappings_unloads_under_way;
 _Atomic uint32_t mappings_unloads;
@@ -37,23 +37,51 @@ static size_t keep_executable_lines(char *text, size_t kept, size_t *end)
     return kept;
 }
 
+// Returns the size of the executable lines; 0 if they cannot be read.
+static size_t read_mappings(char *text)
+{
+    int fd = (int)SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    size_t kept = 0, end = 0;
+    for (long size; end + PIECE <= ROOM && (size = SYSTEM_CALL(SYS_read, fd, text + end, PIECE)) > 0;) {
+        end += (size_t)size;
+        kept = keep_executable_lines(text, kept, &end);
+    }
+    SYSTEM_CALL(SYS_close, fd);
+    return kept;
+}
+
+// Another thread may have unloaded a library since the text was read, and said so already. The text would
+// then bring that library back. So it is judged once its place in the ring is fixed. Fails if it was too old.
+static bool send_unless_outdated(const char *text, size_t size, uint32_t unloads_before)
+{
+    struct ring_record record;
+    if (!size || !channel_is_open() || !channel_reserve(WIRE_MAPPINGS, size, &record))
+        return true;
+    bool is_current = mappings_unloads == unloads_before;
+    if (is_current)
+        memcpy(record.payload, text, size);
+    else
+        record.kind = WIRE_UNLOADED;
+    channel_commit(&record);
+    return is_current;
+}
+
 static void send_mappings(bool may_wait)
 {
     char *text = pages_map(ROOM, -1);
     if (!text)
         return;
-    int fd = (int)SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
-    if (fd >= 0) {
-        size_t kept = 0, end = 0;
-        for (long size; end + PIECE <= ROOM && (size = SYSTEM_CALL(SYS_read, fd, text + end, PIECE)) > 0;) {
-            end += (size_t)size;
-            kept = keep_executable_lines(text, kept, &end);
-        }
-        SYSTEM_CALL(SYS_close, fd);
-        channel_send(WIRE_MAPPINGS, text, kept);
-        if (may_wait)
-            unread_code_wait(text, kept);
+    size_t size = 0;
+    for (int tries = 0; tries < MOST_TRIES; tries++) {
+        uint32_t unloads_before = mappings_unloads;
+        size = read_mappings(text);
+        if (send_unless_outdated(text, size, unloads_before))
+            break;
     }
+    if (may_wait)
+        unread_code_wait(text, size);
     pages_unmap(text, ROOM);
 }
 
@@ -112,8 +140,9 @@ WRAPPER int dlclose(void *handle)
     int result = next->dlclose(handle);
     dl_iterate_phdr(note_counts, &after);
     if (after.unloads != before.unloads) {
+        mappings_unloads++; // before the record, as send_unless_outdated expects
         channel_send(WIRE_UNLOADED, "", 0);
-        mappings_unloads++;
+        changes_when_sent = 0; // that record voids any that another thread has sent just now
     }
     mappings_unloads_under_way--;
     return result;
