@@ -58,6 +58,15 @@ def until_others_have_run(seconds):
         time.sleep(0.01)
 
 
+def until_plait_reads():
+    """For plait's own child. Returns once plait has mapped its ring."""
+    while True:
+        with open("/proc/" + str(os.getppid()) + "/maps") as maps:
+            if "/memfd:plait" in maps.read():
+                return
+        time.sleep(0.02)
+
+
 def load(path):
     return ctypes.CDLL(str(path))
 

@@ -3,11 +3,14 @@
 import os
 import resource
 import shutil
+import signal
 import subprocess
 import sys
+import time
 
 import pytest
 from support import interpreters
+from support.attaching import running, status_of
 from support.plait import AGENT, PLAIT, Recording, plait, wait_until
 
 
@@ -348,6 +351,23 @@ def test_a_program_under_tight_limits_is_unharmed(record, script, limit, value):
 
     assert result.done.stdout == "fine\n" and result.totals["cpu_s"] > 0.2
     assert result.cpu("function=spin") > 0.15 or "no_timer" in dict(result.warnings)
+
+
+def test_a_program_does_not_live_on_until_a_late_recorder_hears_of_its_end(script):
+    program = script("""
+        import os, signal
+        os.kill(os.getppid(), signal.SIGSTOP)
+        print("stopped", os.getpid(), sep="\\n", flush=True)
+    """)
+    with running([PLAIT, "record", "-q", "-o", "r.plait", sys.executable, program]) as recorder:
+        pid = int(recorder.stdout.readline())
+        wait_until(lambda: status_of(pid, "State")[0].startswith("Z"))
+        time.sleep(1)
+        recorder.send_signal(signal.SIGCONT)
+        assert recorder.wait() == 0
+    result = Recording("r.plait")
+
+    assert result.rows("threads")[0]["life_s"] < result.totals["elapsed_s"] - 0.7 and result.warnings == []
 
 
 def test_plait_can_record_plait(record, script):

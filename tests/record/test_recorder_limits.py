@@ -71,6 +71,7 @@ def test_a_recorder_without_memory_still_waits_for_the_program(record):
         """
         import os, resource, sys, work
         from plait import nvtx
+        work.until_plait_reads()
         work.spin(0.1)
         plait = os.getppid()
         resource.prlimit(plait, resource.RLIMIT_AS, (80 << 20, 80 << 20))

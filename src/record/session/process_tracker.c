@@ -5,6 +5,7 @@
 
 #define POLL_PERIOD_NS (50 * MILLISECOND)
 #define GRACE_NS (200 * MILLISECOND)
+#define LONGEST_EXIT_NS (200 * MILLISECOND) // apart from its CPU time
 enum { MOST_NAMED = 8, GRACE_STEP_US = 10000 };
 
 static struct process **find(const struct process_tracker *tracker, pid_t pid)
@@ -166,6 +167,17 @@ void process_tracker_run_round(struct process_tracker *tracker)
     tell_agents(tracker);
 }
 
+// The recorder may hear of an exit long after it. One that the agent has announced takes little beyond the
+// CPU time that was still to come.
+static int64_t exit_time_ns(const struct process *process, int64_t noticed_ns)
+{
+    if (!process->has_final_report)
+        return MAX(noticed_ns, process->last_seen_ns);
+    int64_t cpu_since_ns = MAX(process->cpu_ns - process->cpu_while_alive_ns, 0);
+    return MAX(MIN(noticed_ns, process->last_seen_ns + cpu_since_ns + LONGEST_EXIT_NS),
+               process->last_seen_ns);
+}
+
 void process_tracker_note_exit(struct process_tracker *tracker, pid_t pid)
 {
     struct tick_clock *clock = &tracker->recording->clock;
@@ -173,8 +185,10 @@ void process_tracker_note_exit(struct process_tracker *tracker, pid_t pid)
     add_new_processes(tracker);
     struct process **process = find(tracker, pid);
     if (process) {
-        (*process)->last_seen_ns = clock_now_ns();
-        process_poll(*process, (*process)->last_seen_ns);
+        int64_t noticed_ns = clock_now_ns();
+        process_poll(*process, noticed_ns);
+        drain_process(*process, noticed_ns, true);
+        (*process)->last_seen_ns = exit_time_ns(*process, noticed_ns);
         process_free(remove_process(tracker, process, true));
     }
 }
