@@ -91,7 +91,7 @@ struct wire_shared {
     alignas(128) _Atomic uint64_t blocks_taken[WIRE_MOST_BLOCKS / 64];
     // Written by the recorder.
     alignas(128) _Atomic uint32_t off;
-    _Atomic uint32_t idle;             // paused for long: take no stacks. plait.resume() clears it too
+    _Atomic uint32_t is_paused;        // paused for long: take no stacks. plait.resume() clears it too
     _Atomic uint64_t label_generation; // when this changes, labels must be sent again
     _Atomic uint32_t stack_generation; // the same for the stacks of allocations
     _Atomic int64_t heartbeat_ns;
@@ -111,7 +111,7 @@ enum wire_kind {
     WIRE_UNLOADED, // the mappings sent so far may be gone; any payload is ignored
     WIRE_PROCESS_CPU,
     WIRE_LEFT_ALONE,
-    WIRE_IDLE, // a wire_idle in place of a sample
+    WIRE_PAUSED_SAMPLE, // a wire_paused_sample in place of a sample
     WIRE_PAUSE,
     WIRE_CHILD_KILLED,
     WIRE_THREAD_NAME,     // a wire_thread
@@ -208,12 +208,12 @@ struct wire_dump_entry {
     char task_name[128];
 };
 
-struct wire_idle {
+struct wire_paused_sample {
     int64_t time_ns, accounted_ns;
     int32_t tid;
 };
 
-enum wire_steering { WIRE_RESUMES, WIRE_PAUSES, WIRE_STOPS };
+enum wire_steering { WIRE_REQUEST_RESUME, WIRE_REQUEST_PAUSE, WIRE_REQUEST_STOP };
 
 struct wire_pause {
     int64_t time_ns;

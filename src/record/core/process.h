@@ -34,7 +34,7 @@ struct process {
 
     int proc_fd; // /proc/PID, which cannot come to mean a later process with the same pid
     bool ended;
-    bool told_to_idle;        // its agent has been told to take no stacks, because of a long pause
+    bool told_of_pause;       // its agent has been told to take no stacks, because of a long pause
     uint64_t context_changes; // counts the records that began or ended a pause or a range
     int64_t last_seen_ns, cpu_ns;
     bool has_final_report;               // its agent has sent the report that precedes an exit or an exec

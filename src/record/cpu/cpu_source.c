@@ -37,22 +37,22 @@ static bool take_sample(struct process *process, const struct ring_record *recor
 }
 
 // During a pause the agent sends this in place of a sample.
-static bool take_idle(struct process *process, const struct ring_record *record)
+static bool take_paused_sample(struct process *process, const struct ring_record *record)
 {
-    struct wire_idle idle;
-    if (!ring_record_copy(record, &idle, sizeof idle) || idle.tid <= 0 ||
-        !recording_is_plausible(idle.time_ns) || !recording_is_plausible(idle.accounted_ns))
+    struct wire_paused_sample paused;
+    if (!ring_record_copy(record, &paused, sizeof paused) || paused.tid <= 0 ||
+        !recording_is_plausible(paused.time_ns) || !recording_is_plausible(paused.accounted_ns))
         return false;
-    int64_t time_ns = recording_time(process->recording, idle.time_ns);
-    struct thread *thread = thread_set_find(&process->threads, idle.tid, time_ns);
-    thread_cpu_add_idle(&process->threads, thread, time_ns, idle.accounted_ns);
+    int64_t time_ns = recording_time(process->recording, paused.time_ns);
+    struct thread *thread = thread_set_find(&process->threads, paused.tid, time_ns);
+    thread_cpu_add_paused_sample(&process->threads, thread, time_ns, paused.accounted_ns);
     thread->last_stack = 0;
     return true;
 }
 
 static bool take_record(struct process *process, const struct ring_record *record)
 {
-    return record->kind == WIRE_SAMPLE ? take_sample(process, record) : take_idle(process, record);
+    return record->kind == WIRE_SAMPLE ? take_sample(process, record) : take_paused_sample(process, record);
 }
 
 static void put_totals(struct recording *recording)
@@ -134,7 +134,7 @@ struct event_source cpu_source = {
     .recording_size = sizeof(struct recording_cpu),
     .process_size = sizeof(struct process_cpu),
     .thread_size = sizeof(struct thread_cpu),
-    .record_kinds = RECORD_KIND(WIRE_SAMPLE) | RECORD_KIND(WIRE_IDLE),
+    .record_kinds = RECORD_KIND(WIRE_SAMPLE) | RECORD_KIND(WIRE_PAUSED_SAMPLE),
     .put_totals = put_totals,
     .finish = perf_choice_warn,
     .fini = fini,

@@ -133,7 +133,8 @@ struct event thread_cpu_add_sample(struct thread_set *set, struct thread *thread
                           .value = paid_ns};
 }
 
-void thread_cpu_add_idle(struct thread_set *set, struct thread *thread, int64_t time_ns, int64_t clock_ns)
+void thread_cpu_add_paused_sample(struct thread_set *set, struct thread *thread, int64_t time_ns,
+                                  int64_t clock_ns)
 {
     struct cpu_ledger *ledger = &cpu_of_thread(thread)->ledger;
     cpu_ledger_advance(ledger, recording_round(clock_ns));

@@ -28,7 +28,8 @@ void thread_cpu_advance(struct thread_set *set, struct thread *thread, int64_t t
 struct event thread_cpu_add_sample(struct thread_set *set, struct thread *thread,
                                    const struct wire_sample *sample, uint32_t stack, uint32_t context);
 // The thread has run during a pause.
-void thread_cpu_add_idle(struct thread_set *set, struct thread *thread, int64_t time_ns, int64_t clock_ns);
+void thread_cpu_add_paused_sample(struct thread_set *set, struct thread *thread, int64_t time_ns,
+                                  int64_t clock_ns);
 // A short thread may borrow another's stack here, which then serves for its time with the GIL too.
 void thread_cpu_end(struct thread_set *set, struct thread *thread, int64_t end_ns);
 

@@ -181,8 +181,8 @@ static bool take_own_record(struct process *process, const struct ring_record *r
         process->context_changes++;
         gate_change(&process->recording->gate,
                     MIN(copy.pause.time_ns, clock_now_ns()) - process->recording->start_ns,
-                    copy.pause.steering == WIRE_RESUMES ? GATE_RESUME : GATE_PAUSE, 0);
-        process->recording->was_detached |= copy.pause.steering == WIRE_STOPS;
+                    copy.pause.steering == WIRE_REQUEST_RESUME ? GATE_RESUME : GATE_PAUSE, 0);
+        process->recording->was_detached |= copy.pause.steering == WIRE_REQUEST_STOP;
         return true;
     default:
         return false;

@@ -88,9 +88,9 @@ static void tell_agents(struct process_tracker *tracker)
     int64_t paused_ns = clock_now_ns() - tracker->recording->start_ns - gate->paused_since_ns;
     bool idle = gate_capture_is_over(gate) || (gate->paused && paused_ns > SECOND);
     vec_each (process, &tracker->recording->processes) {
-        if (idle != (*process)->told_to_idle)
-            (*process)->shared->idle = idle;
-        (*process)->told_to_idle = idle;
+        if (idle != (*process)->told_of_pause)
+            (*process)->shared->is_paused = idle;
+        (*process)->told_of_pause = idle;
     }
 }
 

@@ -195,10 +195,11 @@ static void look_at_running(struct watched *process, struct watched_thread *thre
 {
     if (process->watch->is_dump) {
         dump_running(process, thread);
-    } else if (process->feed.shared->idle) {
+    } else if (process->feed.shared->is_paused) {
         cpu_samples_flush(process, thread);
-        feed_send(&process->feed, WIRE_IDLE, &(struct wire_idle){now_ns, thread->last.cpu_ns, thread->tid},
-                  sizeof(struct wire_idle));
+        feed_send(&process->feed, WIRE_PAUSED_SAMPLE,
+                  &(struct wire_paused_sample){now_ns, thread->last.cpu_ns, thread->tid},
+                  sizeof(struct wire_paused_sample));
     } else if (process->watch->setting->records_waits) {
         // It keeps the GIL also while it waits for a CPU, when it has no samples.
         capture_python(process, thread, &process->watch->capture);

@@ -124,7 +124,7 @@ static void add_new_threads(struct watched *process)
         vec_push(&process->threads, thread);
         looks_begin_thread(process, thread, are_first);
         // The look that finds a thread counts for it too.
-        if (!are_first && !process->watch->is_dump && !process->feed.shared->idle)
+        if (!are_first && !process->watch->is_dump && !process->feed.shared->is_paused)
             cpu_samples_look(process, thread, process->watch->look_spacing_ns);
     }
     if (process->has_python && process->threads.count - before >= MANY_THREADS)
@@ -257,7 +257,7 @@ static bool is_sleeper(const struct watched_thread *thread, int64_t now_ns)
 // more.
 void watched_look_at_cpus(struct watched *process)
 {
-    if (process->feed.shared->idle)
+    if (process->feed.shared->is_paused)
         return;
     int64_t now_ns = clock_now_ns(), spacing_ns = process->watch->look_spacing_ns;
     int64_t sleepers_spacing_ns =

@@ -42,7 +42,7 @@ static void count_loss_unless(bool sent)
 __attribute__((always_inline)) static inline void send_allocation(uint64_t address, uint64_t size,
                                                                   enum wire_source source)
 {
-    if (channel_shared()->idle)
+    if (channel_shared()->is_paused)
         return;
     struct wire_allocation allocation = {
         .ticks = ticks_now(), .address = address, .size = size, .source = source};

@@ -18,13 +18,13 @@ static __thread const struct itt_client *newest_client;
 static void pause_scope(int scope)
 {
     if (scope & SCOPE_OF_HOST)
-        collector_steer(WIRE_PAUSES);
+        collector_steer(WIRE_REQUEST_PAUSE);
 }
 
 static void resume_scope(int scope)
 {
     if (scope & SCOPE_OF_HOST)
-        collector_steer(WIRE_RESUMES);
+        collector_steer(WIRE_REQUEST_RESUME);
 }
 
 static void pause_all(void)
@@ -39,7 +39,7 @@ static void resume_all(void)
 
 static void detach(void)
 {
-    collector_steer(WIRE_STOPS);
+    collector_steer(WIRE_REQUEST_STOP);
 }
 
 static void name_thread(const char *name)

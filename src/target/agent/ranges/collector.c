@@ -11,16 +11,16 @@ void collector_steer(enum wire_steering steering)
     struct wire_pause change = {clock_now_ns(), steering};
     if (!channel_is_open() || (has_stopped && !agent.is_injected))
         return;
-    has_stopped = steering == WIRE_STOPS;
-    if (steering == WIRE_RESUMES)
-        channel_shared()->idle = false;
+    has_stopped = steering == WIRE_REQUEST_STOP;
+    if (steering == WIRE_REQUEST_RESUME)
+        channel_shared()->is_paused = false;
     if (!channel_send_patiently(WIRE_PAUSE, &change, sizeof change, NULL, 0))
         channel_send(WIRE_PAUSE, &change, sizeof change);
 }
 
 static void set_paused(bool paused)
 {
-    collector_steer(paused ? WIRE_PAUSES : WIRE_RESUMES);
+    collector_steer(paused ? WIRE_REQUEST_PAUSE : WIRE_REQUEST_RESUME);
 }
 
 static void act(enum wire_action action, uint64_t range, const void *context)

@@ -91,9 +91,9 @@ static void send_sample(struct agent_thread *self, const struct reading *reading
                                  .unsampled_ns = self->sample_clock.unsampled_ns,
                                  .called_function = function,
                                  .tid = self->tid};
-    if (channel_shared()->idle) {
-        struct wire_idle idle = {sample.time_ns, sample.accounted_ns, self->tid};
-        channel_send(WIRE_IDLE, &idle, sizeof idle);
+    if (channel_shared()->is_paused) {
+        struct wire_paused_sample paused = {sample.time_ns, sample.accounted_ns, self->tid};
+        channel_send(WIRE_PAUSED_SAMPLE, &paused, sizeof paused);
         return;
     }
     if (thread_is_short_of_stack(self)) {

@@ -59,10 +59,10 @@ static void take_sample(struct agent_thread *self, bool from_perf, const void *c
     if (!sample.weight_ns)
         return;
     sample.accounted_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    if (channel_shared()->idle) {
-        struct wire_idle idle = {sample.time_ns, sample.accounted_ns, self->tid};
+    if (channel_shared()->is_paused) {
+        struct wire_paused_sample paused = {sample.time_ns, sample.accounted_ns, self->tid};
         self->deferred.weight_ns = 0;
-        channel_send(WIRE_IDLE, &idle, sizeof idle);
+        channel_send(WIRE_PAUSED_SAMPLE, &paused, sizeof paused);
         return;
     }
 

@@ -174,7 +174,7 @@ static void send_with_stack(struct agent_thread *self, enum wire_kind kind, stru
                             int64_t now_ns)
 {
     struct wire_sample sample = {.time_ns = now_ns, .tid = self->tid};
-    if (channel_shared()->idle || self->waits.is_copying)
+    if (channel_shared()->is_paused || self->waits.is_copying)
         return;
     pay_for_stack(now_ns);
     uint64_t signal_mask = stack_copy_begin(self, &sample);
