@@ -24,7 +24,7 @@
 #include "record/session/session.h"
 
 #define LEAST_UNSEEN_NS (50 * MILLISECOND) // the kernel counts children's time in hundredths of a second
-enum { FREE_KIND_MS = 5000 };
+enum { HELPER_END_TIMEOUT_MS = 5000 };
 
 struct older_child {
     pid_t pid;
@@ -36,9 +36,9 @@ struct attachment {
     struct listed_process target;
     int proc_fd, signal_fd;
     pid_t helper; // the watcher, or the process that injects; or 0
-    int link;     // to it
+    int link;     // the socket to the helper
     bool has_ended;
-    VEC(struct older_child) older_children; // which a start from inside does not reach
+    VEC(struct older_child) older_children; // ATTACH_FROM_INSIDE does not profile these
 };
 
 static void attachment_fini(struct attachment *attachment)
@@ -81,8 +81,8 @@ static bool is_interrupted(void *context, bool *may_print)
     return read(attachment->signal_fd, &info, sizeof info) == sizeof info;
 }
 
-// It leaves the terminal's session and changes its name, so that neither Ctrl-Z, a signal to plait's group
-// nor `pkill -9 plait` can catch it with a thread in its hands.
+// The helper leaves the terminal's session and changes its name, so that neither Ctrl-Z, a signal to plait's
+// group nor `pkill -9 plait` can hit it while it has one of the target's threads stopped.
 static bool start_helper(struct attachment *attachment, const char *agent_path, struct error *err)
 {
     const struct record_options *options = attachment->session.recording.options;
@@ -135,7 +135,8 @@ static void count_older_children(struct attachment *attachment)
                      units_format_time((double)total_ns / 1e9).text, attachment->target.pid);
 }
 
-// The process waits for these three on our stdout, and answers on stdin once it has started the agent.
+// The process waits for the agent's path, its settings and plait's version on our stdout, and answers on
+// stdin once it has started the agent.
 static bool meet_inside(struct attachment *attachment, const char *agent_path, struct error *err)
 {
     char answer;
@@ -151,7 +152,8 @@ static bool start(struct attachment *attachment, struct error *err)
     struct session *session = &attachment->session;
     const struct record_options *options = session->recording.options;
     SCOPED(drop_memory) char *agent_path = NULL;
-    // One build serves all late starts, so that a second one finds the agent that it needs.
+    // Every attach uses the same build of the agent, so that a second attach can use the one that is already
+    // loaded.
     if ((options->way >= ATTACH_INJECT && !agent_file_find(true, &agent_path, err)) ||
         !take_over_signals(attachment, err) || !session_prepare(session, agent_path, err))
         return false;
@@ -190,7 +192,7 @@ static bool is_readable(int fd, int timeout_ms)
     return poll(&(struct pollfd){fd, POLLIN, 0}, 1, timeout_ms) > 0;
 }
 
-// Takes its warnings, and closes the link once it has ended.
+// Takes the helper's warnings, and closes the link once the helper has ended.
 static bool is_helper_there(struct attachment *attachment)
 {
     if (attachment->link >= 0 &&
@@ -223,7 +225,7 @@ static void finish(struct attachment *attachment)
     enum attach_way way = recording->options->way;
     if (attachment->link >= 0 && way != ATTACH_DUMP)
         shutdown(attachment->link, SHUT_WR);
-    for (int waited_ms = 0; waited_ms < FREE_KIND_MS && is_helper_there(attachment); waited_ms += 2)
+    for (int waited_ms = 0; waited_ms < HELPER_END_TIMEOUT_MS && is_helper_there(attachment); waited_ms += 2)
         if (!is_readable(attachment->link, 2))
             process_tracker_run_round(&session->tracker);
     process_tracker_finish(&session->tracker, false);
@@ -253,7 +255,7 @@ bool attachment_record(const struct record_options *options, dump_entry_vec *dum
         return false;
     limits_raise();
     bool begun = begin_writing(&attachment, err);
-    if (options->way == ATTACH_FROM_INSIDE && putchar('1') != EOF) // its block may begin
+    if (options->way == ATTACH_FROM_INSIDE && putchar('1') != EOF) // the profiled block may begin
         fflush(stdout);
     if (begun) {
         while (options->way != ATTACH_DUMP && session_run_round(session) && goes_on(&attachment))

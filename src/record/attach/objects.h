@@ -11,7 +11,7 @@ struct remote_object {
     uint64_t code_start, code_end, code_offset; // its first executable mapping
     char *path;
     bool is_program;
-    bool was_read; // the rest is set
+    bool was_read; // the fields below are set
     uint64_t bias, symbols, names, gnu_hash;
 };
 
@@ -19,7 +19,7 @@ struct remote_object {
 struct remote_objects {
     pid_t tid;
     VEC(struct remote_object) list;
-    buffer code_lines; // of the maps file
+    buffer code_lines; // the maps file's lines for executable mappings
 };
 
 // Replaces the list. `tid` is any thread that is alive.
@@ -29,7 +29,7 @@ void remote_objects_fini(struct remote_objects *objects);
 // 0 if it does not define that symbol.
 uint64_t remote_object_symbol(const struct remote_objects *objects, struct remote_object *object,
                               const char *name);
-// The first that defines it, or NULL.
+// The first object that defines the symbol, or NULL.
 struct remote_object *remote_objects_with(const struct remote_objects *objects, const char *name);
 // NULL if none holds the address.
 struct remote_object *remote_objects_at(const struct remote_objects *objects, uint64_t address);

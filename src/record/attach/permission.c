@@ -33,7 +33,7 @@ static const char *how_to_get_capability(void)
     return geteuid() == 0 ? DOCKER_REMEDY : "run plait with sudo";
 }
 
-// No process has this id, so only a filter can say anything else.
+// No process has this id, so any error but ESRCH comes from a seccomp filter.
 static bool is_filtered(void)
 {
     return (ptrace(PTRACE_SEIZE, INT32_MAX, NULL, NULL) != 0 && errno != ESRCH) ||
@@ -84,7 +84,7 @@ static bool explain_refusal(int proc_fd, const buffer *status, struct error *err
 static bool may_trace(int proc_fd)
 {
     SCOPED(drop_fd) int fd = openat(proc_fd, "mem", O_RDONLY | O_CLOEXEC);
-    return fd >= 0 || errno == ESRCH; // the second if its first thread has ended
+    return fd >= 0 || errno == ESRCH; // ESRCH if its first thread has ended
 }
 
 static bool check_tracer(int proc_fd, buffer *status, struct error *err)

@@ -9,8 +9,8 @@
 struct listed_process {
     pid_t pid, parent;
     uid_t user;
-    char *name;   // the kernel's
-    buffer words; // of its command; each ends in a NUL
+    char *name;   // its comm
+    buffer words; // the words of its command line; each ends in a NUL
     int64_t cpu_ns, resident_bytes, start_unix_ns;
 };
 
@@ -19,12 +19,12 @@ typedef VEC(struct listed_process) process_list;
 // Fails for one that is gone, or is the kernel's own.
 bool processes_read(pid_t pid, struct listed_process *out);
 void listed_process_fini(struct listed_process *process);
-// As a shell would take it. The caller frees it.
+// The command line, quoted for a shell. The caller frees it.
 char *listed_process_command(const struct listed_process *process);
 // What to name a result after. The caller frees it.
 char *processes_result_name(pid_t pid);
 
-// All but this one.
+// Lists all processes but the caller.
 void processes_list(process_list *out);
 void process_list_fini(process_list *list);
 void processes_list_children(pid_t pid, id_vec *out);

@@ -20,5 +20,5 @@ void remote_memory_init(struct remote_memory *remote);
 void remote_memory_fini(struct remote_memory *remote);
 // Forgets all that was read. `likely` pages, which may be NULL, are fetched at once.
 void remote_memory_begin(struct remote_memory *remote, pid_t tid, const page_vec *likely);
-// The pages that were needed since.
+// The pages that have been read from since remote_memory_begin.
 void remote_memory_list_used(const struct remote_memory *remote, page_vec *out);

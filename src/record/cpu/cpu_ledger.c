@@ -3,7 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/numbers.h"
 
-// All but the last two count spacings.
+// All but the last two are in units of the ledger's `spacing_ns`.
 enum {
     // An error is corrected over about this much CPU time. The longer it is, the less can a sample's weight
     // depend on the samples just before it, and so on where in its rhythm the program is.

@@ -11,10 +11,11 @@
 #include "common/base/vec.h"
 
 enum sample_source {
+    // By a CPU timer, which fires at the kernel's tick.
     SAMPLE_BY_TICK,
-    SAMPLE_BY_PERF_EVENT,  // these sample user mode,
-    SAMPLE_BY_KERNEL_TICK, // and beside them these sample the kernel
-    SAMPLE_BY_WRAPPER,     // of a call, which the others then leave out
+    SAMPLE_BY_PERF_EVENT,  // samples user mode only
+    SAMPLE_BY_KERNEL_TICK, // a tick in the kernel, while a perf event samples user mode
+    SAMPLE_BY_WRAPPER,     // by plait's wrapper of a libc call; the other sources leave that call out
 };
 
 struct cpu_claim {
@@ -23,14 +24,15 @@ struct cpu_claim {
     uint32_t stack, context;
     enum sample_source source;
     bool holds_gil;
-    bool awaits_caller; // the stack is a pool's, and is not yet under the code that the pool works for
+    // The sample is a thread pool worker's, and is not yet under the stack of the code that gave it the work.
+    bool awaits_caller;
 };
 
 typedef VEC(struct cpu_claim) claim_vec;
 
 struct cpu_ledger {
-    int64_t spacing_ns;    // the interval or the tick, whichever is longer
-    int64_t paid_ns;       // how far on the clock events reach
+    int64_t spacing_ns;    // the sampling interval or the tick, whichever is longer
+    int64_t paid_ns;       // the time on the clock that has been paid out as events
     int64_t clock_ns;      // how far the thread is known to have run
     int64_t sampled_at_ns; // the clock at the last sample
     int64_t lent_ns;       // kernel time that perf samples have taken for now
@@ -52,15 +54,15 @@ int64_t cpu_ledger_take_missed(struct cpu_ledger *ledger, int64_t weight_ns);
 // The sample's `cpu_ns` is its weight. Returns what it is paid now.
 int64_t cpu_ledger_pay_sample(struct cpu_ledger *ledger, struct cpu_claim sample);
 
-// Each of these makes one payment to an earlier sample, or returns false if it can make none.
-// The first pays a claim once it can pay it whole.
+// The next three functions each make one payment to an earlier sample, or return false if they can make none.
+// This one pays a claim once it can pay it whole.
 bool cpu_ledger_pay_owed(struct cpu_ledger *ledger, struct cpu_claim *payment);
-// The other two are for the end of the thread. One pays as much of a claim as it can.
+// For the end of the thread: pays as much of a claim as it can.
 bool cpu_ledger_pay_owed_in_part(struct cpu_ledger *ledger, struct cpu_claim *payment);
-// The other gives time that nobody claims to the last samples by ticks, once to each.
+// For the end of the thread: gives time that nobody claims to the last samples by ticks, once to each.
 bool cpu_ledger_pay_unclaimed(struct cpu_ledger *ledger, struct cpu_claim *payment);
 
-// The sample of this time has been put under its caller.
+// Gives the pool worker's sample of this time its full stack, now that its caller is known.
 void cpu_ledger_restack(struct cpu_ledger *ledger, int64_t time_ns, uint32_t stack, uint32_t context);
 // No earlier sample is paid anything more.
 void cpu_ledger_forget_claims(struct cpu_ledger *ledger);

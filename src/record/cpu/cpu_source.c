@@ -29,6 +29,7 @@ static bool take_sample(struct process *process, const struct ring_record *recor
         thread_sums_add_gil(recording, sums, time_ns, stack.sample.gil);
     }
 
+    // A thread pool worker's sample is held until it can be put under the code that gave it the work.
     if (thread->pool)
         parallel_add_work(process, thread, &event);
     else
@@ -36,7 +37,7 @@ static bool take_sample(struct process *process, const struct ring_record *recor
     return true;
 }
 
-// During a pause the agent sends this in place of a sample.
+// While recording is paused, the agent sends this in place of a sample.
 static bool take_paused_sample(struct process *process, const struct ring_record *record)
 {
     struct wire_paused_sample paused;
@@ -121,6 +122,8 @@ static void hold_claims(const claim_vec *claims, struct retired *out)
         source_hold_ids(out, claim->stack, claim->context);
 }
 
+// Lists the ids of stacks and contexts that are still in use here, so that they are not dropped from the
+// result.
 static void list_held_ids(const struct recording *recording, struct retired *out)
 {
     vec_each (group, &cpu_of_recording(recording)->groups.all)

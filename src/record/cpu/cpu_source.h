@@ -1,4 +1,8 @@
 // The source of CPU samples: turns them into events whose times add up to each thread's CPU clock.
+//
+// The samples come from the agent (plait's library in the process) or, in a read-only attach, from outside.
+// An `event_source` is a table of callbacks that the recording loop calls, with state of its own for the
+// recording, each process and each thread. "Ticks" are CPU timers, which fire only at the kernel's tick.
 #pragma once
 #include "record/core/process.h"
 #include "record/cpu/thread_cpu.h"
@@ -15,7 +19,8 @@ struct recording_cpu {
 
 // The search for threads that the ticks miss.
 struct process_cpu {
-    int64_t debt_ns; // the least by which the process's clock has been ahead of its events since the last one
+    // The least by which the process's CPU clock has been ahead of its events since the last search.
+    int64_t debt_ns;
     int fruitless_searches; // in a row
 };
 

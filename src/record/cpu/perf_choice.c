@@ -53,7 +53,8 @@ void perf_choice_see_sample(struct thread_set *set, struct thread *thread, const
         start_event(set, thread);
 }
 
-// Time that no event covers also grows for other reasons. Searches that find nothing therefore become rarer.
+// CPU time that no sample accounts for also grows for other reasons. Searches that find nothing therefore
+// become rarer.
 void perf_choice_find_missed(struct process *process)
 {
     struct thread_set *set = &process->threads;

@@ -14,8 +14,8 @@
 
 enum {
     SPREAD_PERCENT = 25, // by which a period can differ from the interval
-    // These count samples. An event serves the longer, the more samples its thread has had: its own then
-    // make a small part of them all.
+    // These count samples. The more samples a thread has had, the longer each event is kept, since one
+    // event's samples are then still a small part of them all.
     SHORTEST_SERVICE = 24,
     LONGEST_SERVICE = 512,
     SILENT_START = 7,
@@ -33,7 +33,7 @@ static int open_event(pid_t tid, int64_t period_ns)
         .remove_on_exec = true,
     };
     long fd = SYSTEM_CALL(SYS_perf_event_open, &event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-    if (fd < 0 && errno == EINVAL) { // before Linux 5.13; the next program ignores a few signals
+    if (fd < 0 && errno == EINVAL) { // then the program after an exec gets a few signals, and ignores them
         event.remove_on_exec = false;
         fd = SYSTEM_CALL(SYS_perf_event_open, &event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
     }
@@ -125,7 +125,7 @@ static void change_to_next(struct perf_sampler *sampler, pid_t tid)
 void perf_sampler_see_sample(struct perf_sampler *sampler, pid_t tid, int64_t interval_ns, int64_t time_ns)
 {
     bool has_next = sampler->next.fd >= 0;
-    // Samples that were waiting in the ring at the last change say nothing about the time since.
+    // Samples that were taken but not yet read at the last change say nothing about the time since.
     if (sampler->current.fd < 0 || time_ns < (has_next ? sampler->next.since_ns : sampler->current.since_ns))
         return;
     int64_t since_change = ++sampler->samples - sampler->samples_at_change;

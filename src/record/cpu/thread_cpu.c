@@ -79,7 +79,7 @@ static enum sample_source source_of(const struct wire_sample *sample)
     return sample->flags & WIRE_BY_KERNEL_TICK ? SAMPLE_BY_KERNEL_TICK : SAMPLE_BY_TICK;
 }
 
-// The agent takes a perf event's period to be the interval.
+// The agent weighs a perf sample as one sampling interval, but the event's real period differs from that.
 static int64_t weight_of(const struct thread_set *set, const struct thread *thread,
                          const struct wire_sample *sample)
 {
@@ -166,7 +166,8 @@ void thread_cpu_end(struct thread_set *set, struct thread *thread, int64_t end_n
         if (payment.holds_gil && !sums->gil_stack)
             thread_sums_set_gil_stack(sums, payment.stack, payment.context);
     }
-    // Up to an interval is as near to the last sample as the time that this sample stands for.
+    // The last sample gets up to an interval of the rest, which is as near to it as the time that it stands
+    // for.
     if (thread->last_stack)
         put_payment(set, thread,
                     &(struct cpu_claim){.time_ns = cpu->last_event_ns,

@@ -9,7 +9,7 @@ enum {
     FEWEST_MEMBERS = 8,
     MOST_GROUPS = 1024,
     MOST_CLAIMS = 64,
-    // In spacings. A longer thread has enough samples of its own.
+    // In sampling intervals, or in ticks if those are longer. A longer thread has enough samples of its own.
     LONGEST_THREAD = 16,
 };
 

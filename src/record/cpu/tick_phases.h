@@ -10,7 +10,8 @@ enum { TICK_PHASES = 8 };
 struct tick_phases {
     int64_t wakes[TICK_PHASES]; // by the part of the tick's period that they fell into
     int64_t cpu_ns;             // set once the thread has ended
-    // The part of that which perf events and wrappers sampled. The rest was for the ticks to hit or to miss.
+    // The part of that which perf events and plait's wrappers of libc calls sampled. The rest was for the
+    // ticks to hit or to miss.
     int64_t sampled_fairly_ns;
 };
 

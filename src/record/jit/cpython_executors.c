@@ -88,7 +88,8 @@ static uint64_t first_executor(struct executors *executors, uint64_t list)
     return executors->runtime.offsets.executor_next ? pointer : word_at(executors, pointer);
 }
 
-// The interpreter's state changes between patch releases, and does not state this offset.
+// The interpreter's state changes between patch releases, and CPython does not publish this offset. So it is
+// searched for around its usual value.
 static uint32_t find_list_offset(struct executors *executors, uint64_t interpreter)
 {
     uint32_t usual = executors->runtime.offsets.interpreter_executors;

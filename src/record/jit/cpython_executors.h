@@ -34,9 +34,10 @@ struct executors {
 // Fails unless this is a Python that can have the JIT. The tables have the process's addresses.
 bool executors_init(struct executors *executors, pid_t reading_tid, const struct cpython_symbols *symbols,
                     const struct cpython_jit_tables *tables);
-// The one whose code was at this address at that time, or NULL. Valid until the next call.
+// The executor whose code was at this address at that time, or NULL. Valid until the next call.
 struct executor *executors_find(struct executors *executors, uint64_t address, int64_t time_ns);
-// Sets `*instruction` as in a trace_piece. Fails if the trace is not known.
+// Sets `*instruction` to the offset of the bytecode that this address came from, or to TRACE_NO_INSTRUCTION.
+// Fails if the trace is not known.
 bool executors_instruction_at(struct executors *executors, struct executor *executor, uint64_t address,
                               int32_t *instruction);
 void executors_fini(struct executors *executors);

@@ -6,8 +6,8 @@
 #include "common/base/vec.h"
 #include "common/cpython/runtime.h"
 
-// Two arrays of the interpreter, with an element for each kind of micro-operation. Only its symbol table
-// has them, so all this may be 0.
+// Two arrays of the interpreter, with an element for each kind of micro-operation. They are not exported, so
+// all this is 0 if the interpreter is stripped.
 struct cpython_jit_tables {
     uint64_t stencils, stencils_size;
     uint64_t names, names_size;
@@ -16,7 +16,7 @@ struct cpython_jit_tables {
 enum { TRACE_NO_INSTRUCTION = -1 };
 
 struct trace_piece {
-    uint64_t end;        // of its machine code, from the start of the trace's
+    uint64_t end;        // where its machine code ends, counted from the start of the trace's
     int32_t instruction; // bytes into the bytecode of the frame that is current there
 };
 typedef VEC(struct trace_piece) trace_piece_vec;

@@ -1,5 +1,5 @@
 // The list in which JIT compilers keep their ELF files for GDB. It is read from the live process, so this
-// works without the agent too. All zeros at first.
+// needs no code of plait's inside that process. All zeros at first.
 #pragma once
 #include "record/jit/regions.h"
 

@@ -1,6 +1,7 @@
 // Names one process's JIT-compiled code. It gathers what the program says of that code in any of four ways:
 // ITT's JIT Profiling API, ITT's module loads, GDB's JIT interface and a perf map. With that it turns
-// addresses into locations.
+// addresses into *locations*: ids in the result that stand for the frames at an address. ITT is Intel's
+// instrumentation API.
 #pragma once
 #include "common/wire/records.h"
 #include "record/jit/gdb_list.h"
@@ -29,7 +30,8 @@ bool generated_refresh(struct generated *code, pid_t reading_tid);
 
 // Fails unless an object has CFI for that address.
 bool generated_rule(struct generated *code, uint64_t address, struct unwind_rule *out);
-// `reader` gives the process's code.
+// `reader` gives the process's code. `interrupted` is for the address at which a sample stopped the thread,
+// as opposed to a return address.
 location_id generated_location(struct generated *code, const struct code_reader *reader, uint64_t address,
                                bool interrupted);
 // Reads the perf map for a last time.

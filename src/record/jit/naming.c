@@ -45,6 +45,7 @@ static void name_after_owner(const struct jit_regions *regions, struct numba_nam
     buffer_add_text(&name->module, JIT_MODULE);
 }
 
+// Whether a frame is the user's own code, a library's or the interpreter's.
 static enum frame_origin origin_of(const struct recording *recording, const char *symbol, const char *file,
                                    const char *python_module)
 {

@@ -7,9 +7,9 @@
 
 struct numba_name {
     buffer module, function;
-    bool is_wrapper; // by which Python calls it
+    bool is_wrapper; // it is the wrapper through which Python calls the function
 };
 
-// Fails for any other symbol. `out` is all zeros.
+// Fails for any other symbol. `out` must be all zeros.
 bool numba_name_parse(const char *symbol, struct numba_name *out);
 void numba_name_fini(struct numba_name *name);

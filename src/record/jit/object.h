@@ -12,7 +12,7 @@ struct jit_object {
     size_t holders;
     struct image *image;
     code_range_vec code;
-    // After jit_object_read. The last two may be NULL.
+    // jit_object_read sets these. `cfi` and `debug_info` may be NULL.
     bool is_read;
     struct symbol_table symbols;
     Dwarf_CFI *cfi;
@@ -23,7 +23,7 @@ struct jit_object {
 // machine. The caller holds the one reference to it.
 struct jit_object *jit_object_new(const void *bytes, size_t size, const struct wire_jit_section *placed,
                                   size_t placed_count);
-// Most objects are never sampled, so this is put off until one is.
+// Most objects are never sampled, so reading the symbols, CFI and DWARF is put off until one is.
 void jit_object_read(struct jit_object *object);
 // Copies its code, as it was before it was linked. Returns how many bytes it could give.
 size_t jit_object_copy_code(const struct jit_object *object, uint64_t address, void *out, size_t size);

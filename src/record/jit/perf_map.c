@@ -23,7 +23,7 @@ void perf_map_init(struct perf_map *map, pid_t pid, pid_t own_pid)
         .fd = -1};
 }
 
-// Anybody can make a file there.
+// Anybody can make a file in /tmp, so its owner and its age are checked.
 static int open_file(const struct perf_map *map)
 {
     SCOPED(drop_memory)

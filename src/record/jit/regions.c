@@ -15,7 +15,7 @@ static void region_fini(struct jit_region *region)
     drop_jit_object(&region->object);
 }
 
-// The index of the first that ends after the address.
+// The index of the first region that ends after the address.
 static size_t first_after(const struct jit_regions *regions, uint64_t address)
 {
     size_t low = 0, high = regions->sorted.count;
@@ -50,7 +50,7 @@ static struct jit_region *insert(struct jit_regions *regions, uint64_t start, ui
     return &all[first];
 }
 
-// The innermost comes last, since it is the shortest.
+// Keeps the inlined functions sorted by length, so that the innermost, which is the shortest, comes last.
 static void add_copy(struct jit_region *region, const struct jit_function *function)
 {
     struct jit_function copy = {function->start,

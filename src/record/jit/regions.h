@@ -10,10 +10,10 @@ struct jit_function {
     VEC(struct wire_jit_line) lines;
 };
 
-// It has one of the last three.
+// A span of generated code. It has one of `functions`, `object` (an ELF file in memory) and `library`.
 struct jit_region {
     uint64_t start, end;
-    struct idmap locations;             // by address
+    struct idmap locations;             // the ids that its addresses have in the result
     VEC(struct jit_function) functions; // the real one, and then those that are inlined into it
     struct jit_object *object;
     struct library *library; // a file that the program has loaded by itself, at `start`

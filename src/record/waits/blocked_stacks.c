@@ -75,7 +75,8 @@ static void take_python(struct blocked_stacks *stacks, const struct wire_wait_sl
         sample->python_context = cpython_read_word(&remote.memory, CPYTHON_OWN,
                                                    search.thread_state + runtime.offsets.thread_context);
     wire_wait_add_selves(wait, &walk);
-    if (!process->hello.is_read_only) // else the waits that have ended lack it, and would be another object's
+    // In a read-only attach, ended waits lack `inner_lock`, so setting it would split one object in two.
+    if (!process->hello.is_read_only)
         wait->inner_lock = cpython_lock_of_condition(&(struct cpython_objects){&runtime, &remote.memory},
                                                      wait->selves[0], &(struct cpython_known_types){0})
                                .address;
@@ -99,6 +100,7 @@ enum cpython_lock_kind blocked_stacks_find_lock_kind(struct process *process, ui
         .kind;
 }
 
+// Lists a descriptor that has yet to be checked for being a listening socket.
 static void add_unasked(struct wire_wait *wait, int fd)
 {
     if (wait->unasked_count < WIRE_MOST_UNASKED)

@@ -1,4 +1,6 @@
-// Takes the stacks of a thread that is blocked, from outside, by what its slot says.
+// Takes the stacks of a blocked thread by reading its process's memory. It starts from the thread's *slot*:
+// the registers and the target of its wait, which the agent (plait's library in the process) publishes in
+// shared memory.
 #pragma once
 #include "common/cpython/locks.h"
 #include "common/cpython/threads.h"
@@ -10,7 +12,7 @@ struct blocked_stacks {
     size_t taken;
     struct idmap by_pthread;
     VEC(struct cpython_search) searches;
-    bool was_refused; // the last one has no stack, because the process may not be read
+    bool was_refused; // the last wait has no stack, because the process may not be read
 };
 
 // Sets `out` to the WIRE_WAIT record that the agent would send if the wait ended now, but for its
@@ -18,7 +20,8 @@ struct blocked_stacks {
 void blocked_stacks_take(struct blocked_stacks *stacks, const struct wire_wait_slot *slot, buffer *out);
 void blocked_stacks_fini(struct blocked_stacks *stacks);
 
-// By the object that is at this lock now, if the stack of a wait for it leads there.
+// Says which kind of Python lock is at `address`. It looks for the lock's object among the pointers in the
+// registers and on the stack of a wait for it.
 enum cpython_lock_kind blocked_stacks_find_lock_kind(struct process *process, uint64_t address,
                                                      const struct sample_stack *stack);
 

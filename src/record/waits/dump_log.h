@@ -1,5 +1,7 @@
 // Takes the records by which `plait dump` learns where each thread and asyncio task is, and what it waits
 // for.
+//
+// A record has what the thread or task is doing, then a wait, and then the stacks.
 #pragma once
 #include "record/core/process.h"
 

@@ -46,7 +46,7 @@ enum wire_object futex_users_find(struct process *process)
         depth++;
     if (!libc || depth >= stack->frames.count)
         return WIRE_ON_FUTEX;
-    // sem_wait jumps to a function that libc does not export, and so leaves no name.
+    // sem_wait makes a tail call to a function that libc does not export, and so leaves no name.
     enum wire_object object = object_of_frame(process, &stack->frames.at[depth - 1]);
     const struct library *caller = stack->frames.at[depth].library;
     if (caller && (object == WIRE_ON_FUTEX || object == WIRE_ON_SEMAPHORE)) {

@@ -8,7 +8,7 @@ struct lock_lives {
     uint32_t generation; // how often that table has been emptied
 };
 
-// `process` is an id in the result.
+// Notes that the lock at this address has been freed. `process` is an id in the result, not a pid.
 void lock_lives_end(struct lock_lives *lives, process_id process, uint64_t address);
 // Changes when the lock at this address ends.
 uint64_t lock_lives_count(const struct lock_lives *lives, process_id process, uint64_t address);

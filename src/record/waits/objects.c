@@ -91,7 +91,8 @@ static const struct method *method_of(const struct python_name *code)
     return NULL;
 }
 
-// The outermost of those methods at the leaf is the object, and its `self` the identity.
+// Returns the type of the awaited object. If the stack ends in a run of `methods`, the outermost of them
+// gives the type, and its `self` the identity.
 static const char *look_through_library(const struct process *process, const struct wire_wait *wait,
                                         const struct sample_stack *stack, uint64_t *identity)
 {
@@ -121,6 +122,7 @@ static const char *look_through_library(const struct process *process, const str
     return type;
 }
 
+// The type or the name that the program has given to a sync object through Intel's ITT API.
 static const char *declared_text(const struct process *process, enum definition_kind kind, uint64_t address,
                                  const char *otherwise)
 {
@@ -128,7 +130,8 @@ static const char *declared_text(const struct process *process, enum definition_
     return text.size ? text.bytes : otherwise;
 }
 
-// For a path that fills its place in the record. The descriptor may have been closed since.
+// For a path that may have been cut to fit the record: reads it again from /proc. If the descriptor has been
+// closed since, the path is marked as cut.
 static const char *complete_path(const struct process *process, const struct wire_wait *wait,
                                  char out[PATH_MAX])
 {
@@ -142,11 +145,13 @@ static const char *complete_path(const struct process *process, const struct wir
     return out;
 }
 
-// Only some records of a lock say what kind it is, so that is no part of its key.
+// Only some records of a lock say what kind it is, so the kind is no part of the key by which the object is
+// found.
 static const char *exact_type(struct process *process, const struct wire_wait *wait,
                               const struct sample_stack *stack, const char *type)
 {
-    // An interpreter that was loaded late has locks that the agent takes for any semaphore.
+    // An interpreter that was loaded late has locks that the agent (plait's library in the process) takes for
+    // any semaphore.
     bool is_plain_lock = strcmp(type, "Lock") == 0 || strcmp(type, "multiprocessing.Lock") == 0 ||
                          (strcmp(type, "semaphore") == 0 && stack->sample.python_count);
     if (!is_plain_lock)
@@ -169,7 +174,7 @@ object_id objects_find(struct process *process, const struct wire_wait *wait,
         identity = hash_bytes(0, wait->name, strlen(wait->name));
     const char *type = look_through_library(process, wait, stack, &identity), *name = wait->name;
     if (text_starts_with(name, "pipe:[") ||
-        text_starts_with(name, "socket:[")) { // the kernel's, not a person's
+        text_starts_with(name, "socket:[")) { // these names mean nothing to a user
         type = *name == 'p' ? "pipe" : "socket";
         name = "";
     }
@@ -189,7 +194,7 @@ object_id objects_find(struct process *process, const struct wire_wait *wait,
     uint32_t id = recent_rows_find(&waits_of_recording(recording)->objects, key);
     if (id)
         return id;
-    // Else the agent has asked the socket.
+    // A socket that was seen from outside has only its inode. Otherwise the agent has already named it.
     if (wait->unasked_count && socket_names_inode(wait->name))
         name = socket_names_find(&waits_of_process(process)->sockets, process->proc_fd,
                                  socket_names_inode(wait->name));

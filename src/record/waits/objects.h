@@ -5,6 +5,6 @@
 
 enum wait_kind objects_kind(enum wire_object object);
 
-// The id in the result.
+// Returns the id of the awaited object in the result, and adds a row for it if it is new.
 object_id objects_find(struct process *process, const struct wire_wait *wait,
                        const struct sample_stack *stack);

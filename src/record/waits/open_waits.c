@@ -24,7 +24,7 @@ static struct open_wait *open_at(struct process *process, uint32_t index)
     return vec_slot(&waits_of_process(process)->open_waits.slots, index);
 }
 
-// 0 if the thread has ended.
+// The thread's id in plait's own pid namespace. 0 if the thread has ended.
 static pid_t outer_tid(const struct process *process, pid_t tid)
 {
     const struct thread *thread = thread_set_running(&process->threads, tid);
@@ -114,15 +114,15 @@ static void put_until(struct process *process, struct shared_wait *wait, int64_t
     wait_log_put(process, wait);
 }
 
-static void end_unhooked(struct process *process, struct open_wait *open)
+static void end_unwrapped(struct process *process, struct open_wait *open)
 {
-    if (open->is_unhooked)
+    if (open->is_unwrapped)
         put_until(process, &open->wait, open->looked_at_ns, false);
-    open->is_unhooked = open->is_known = open->is_from_before = false;
+    open->is_unwrapped = open->is_known = open->is_from_before = false;
     open->progress = 0;
 }
 
-// Such a thread reports its wait itself, though a signal handler has emptied its slot.
+// A thread that is inside a wrapper reports its wait itself, even if a signal handler has emptied its slot.
 static bool is_in_wrapper(const struct native_stack *stack)
 {
     for (size_t i = 0; i < MIN(stack->frames.count, FRAMES_TO_A_WRAPPER); i++)
@@ -154,6 +154,7 @@ static bool is_slot_still_of_waiter(struct process *process, uint32_t index)
 static int64_t reported_end_ns(struct process *process, uint32_t index)
 {
     const struct open_wait *open = open_at(process, index);
+    // When the agent first saw the thread, less all the time that it had spent on a CPU or waiting for one.
     int64_t seen_less_busy_ns = wire_slot_at(&process->ring, index)->first_seen_less_busy_ns;
     if (!open->is_from_before || seen_less_busy_ns <= 0 || !recording_is_plausible(seen_less_busy_ns))
         return 0;
@@ -163,24 +164,24 @@ static int64_t reported_end_ns(struct process *process, uint32_t index)
 
 // For a thread that has just woken. Among many threads the last look can be long ago, but each round has seen
 // that it was still silent.
-static void end_unhooked_at_wake(struct process *process, uint32_t index)
+static void end_unwrapped_at_wake(struct process *process, uint32_t index)
 {
     struct open_wait *open = open_at(process, index);
-    if (open->is_unhooked) {
+    if (open->is_unwrapped) {
         int64_t reported_ns = reported_end_ns(process, index);
         int64_t last_round_ns = waits_of_process(process)->open_waits.last_round_ns;
         open->looked_at_ns = reported_ns ? reported_ns : MAX(open->looked_at_ns, last_round_ns);
     }
-    end_unhooked(process, open);
+    end_unwrapped(process, open);
 }
 
-static void end_unhooked_if_heard_of(struct process *process, uint32_t index, int64_t time_ns)
+static void end_unwrapped_if_heard_of(struct process *process, uint32_t index, int64_t time_ns)
 {
-    if (!open_at(process, index)->is_unhooked)
+    if (!open_at(process, index)->is_unwrapped)
         return;
     if (reported_end_ns(process, index) || !find_silent_thread(process, index, time_ns) ||
         !is_slot_still_of_waiter(process, index))
-        end_unhooked_at_wake(process, index);
+        end_unwrapped_at_wake(process, index);
 }
 
 static bool is_in_waiting_call(const struct process *process, pid_t tid)
@@ -189,16 +190,16 @@ static bool is_in_waiting_call(const struct process *process, pid_t tid)
 }
 
 // For a silent thread that has run since the last look. If it has ended or waits anew, nothing says when.
-static void end_unhooked_after_run(struct process *process, uint32_t index, bool has_ended, int64_t time_ns)
+static void end_unwrapped_after_run(struct process *process, uint32_t index, bool has_ended, int64_t time_ns)
 {
     struct open_wait *open = open_at(process, index);
-    bool is_awake = open->is_unhooked && !has_ended &&
+    bool is_awake = open->is_unwrapped && !has_ended &&
                     !is_in_waiting_call(process, wire_slot_at(&process->ring, index)->tid);
     if (is_awake)
-        end_unhooked_at_wake(process, index);
+        end_unwrapped_at_wake(process, index);
     else
-        end_unhooked_if_heard_of(process, index, time_ns);
-    end_unhooked(process, open);
+        end_unwrapped_if_heard_of(process, index, time_ns);
+    end_unwrapped(process, open);
 }
 
 // A thread that the agent has not yet seen has been waiting whenever it was not busy. So one look is enough
@@ -237,29 +238,29 @@ static bool look_at_task(struct blocked_stacks *stacks, uint32_t index, int64_t 
     struct open_wait *open = open_at(process, index);
     const struct thread *thread = find_silent_thread(process, index, time_ns);
     if (!thread) {
-        end_unhooked_at_wake(process, index);
+        end_unwrapped_at_wake(process, index);
         return false;
     }
     uint64_t progress = read_progress(process, thread->tid);
     if (process->hello.is_injected && !open->has_had_first_look)
         take_first_look(process, index, thread, progress, time_ns);
     // A thread that has just woken is about to be seen by the agent, which knows better when that was.
-    if (progress != open->progress && open->is_unhooked && open->is_from_before && !open->has_been_spared) {
+    if (progress != open->progress && open->is_unwrapped && open->is_from_before && !open->has_been_spared) {
         open->has_been_spared = true;
         return true;
     }
     if (!progress || progress != open->progress) {
-        end_unhooked_after_run(process, index, !progress, time_ns);
+        end_unwrapped_after_run(process, index, !progress, time_ns);
     } else if (!open->is_known) {
         struct wire_wait_slot slot;
         memcpy(&slot, shared, sizeof slot);
         open->is_known = true;
         open->since_ticks = 0;
-        open->is_unhooked = read_call(process, &slot) && take_stack(stacks, &slot, 0, shared, &open->wait) &&
-                            !is_in_wrapper(&process->work.native) &&
-                            read_progress(process, slot.tid) == progress;
+        open->is_unwrapped = read_call(process, &slot) && take_stack(stacks, &slot, 0, shared, &open->wait) &&
+                             !is_in_wrapper(&process->work.native) &&
+                             read_progress(process, slot.tid) == progress;
         open->wait.event.event.time_ns = open->looked_at_ns;
-        open->has_had_first_look |= open->is_unhooked;
+        open->has_had_first_look |= open->is_unwrapped;
     }
     open->progress = progress;
     open->looked_at_ns = recording_time(process->recording, clock_now_ns());
@@ -271,8 +272,8 @@ static bool misses_some_waits(const struct process *process)
     return !process->hello.is_read_only;
 }
 
-// When the agent comes late, no wrapper has seen any of the waits that are open. Those cannot await their
-// turns.
+// When the agent comes late, no wrapper has seen any of the waits that are open. So all threads are looked at
+// now, not a few in each round.
 static void take_first_looks(struct blocked_stacks *stacks, int64_t time_ns, int64_t deadline_ns)
 {
     struct process *process = stacks->process;
@@ -295,7 +296,7 @@ void open_waits_watch(struct process *process, int64_t now_ns)
     if (count)
         outer_tids_update(process);
     for (uint32_t index = 0; index < count; index++)
-        end_unhooked_if_heard_of(process, index, time_ns);
+        end_unwrapped_if_heard_of(process, index, time_ns);
     waits_of_process(process)->open_waits.last_round_ns = time_ns;
     take_first_looks(&stacks, time_ns, clock_now_ns() + TIME_FOR_FIRST_LOOKS_NS);
     for (uint32_t step = 0, looks = 0; misses_some && step < count && looks < LOOKS_IN_A_ROUND; step++) {
@@ -307,7 +308,7 @@ void open_waits_watch(struct process *process, int64_t now_ns)
         uint64_t since_ticks = wire_slot_at(&process->ring, index)->since_ticks;
         if (!since_ticks || since_ticks == open->since_ticks)
             continue;
-        end_unhooked_at_wake(process, index);
+        end_unwrapped_at_wake(process, index);
         if (look_at_slot(&stacks, index, time_ns - LONG_WAIT_NS) && clock_now_ns() > deadline_ns)
             return;
     }
@@ -329,7 +330,7 @@ void open_waits_list(struct process *process, wait_vec *out)
         const struct open_wait *open = open_at(process, index);
         struct wait_event wait = open->wait.event;
         bool is_open =
-            open->is_unhooked ||
+            open->is_unwrapped ||
             (open->since_ticks && open->since_ticks == wire_slot_at(&process->ring, index)->since_ticks);
         wait.event.time_ns = is_open ? beginning_ns(process, index) : INT64_MAX;
         if (wait.event.time_ns != INT64_MAX) {
@@ -357,8 +358,8 @@ void open_waits_cancel(struct process *process, uint64_t since_ticks, pid_t tid,
 static void look_a_last_time(struct process *process, uint32_t index, int64_t end_ns)
 {
     struct open_wait *open = open_at(process, index);
-    end_unhooked_if_heard_of(process, index, end_ns);
-    if (!open->is_unhooked)
+    end_unwrapped_if_heard_of(process, index, end_ns);
+    if (!open->is_unwrapped)
         return;
     uint64_t progress = read_progress(process, wire_slot_at(&process->ring, index)->tid);
     if (progress == open->progress)
@@ -380,8 +381,8 @@ void open_waits_finish(struct process *process, int64_t end_ns)
         look_a_last_time(process, index, end_ns);
         if (slot->since_ticks || !thread_set_running(&process->threads, slot->tid) ||
             end_ns - open->looked_at_ns > LONG_WAIT_NS)
-            end_unhooked(process, open);
-        if (open->is_unhooked) {
+            end_unwrapped(process, open);
+        if (open->is_unwrapped) {
             put_until(process, &open->wait, open->looked_at_ns, true);
         } else if (look_at_slot(&stacks, index, end_ns - MILLISECOND)) {
             open->wait.event.event.time_ns = MIN(beginning_ns(process, index), end_ns);

@@ -1,5 +1,11 @@
-// Watches one process's waits from outside while they last: those in a wrapper, so that a hung program
-// has stacks, and long ones that no wrapper sees. All zeros at first.
+// Watches one process's waits from outside while they last, so that a hung program has stacks. All zeros at
+// first.
+//
+// The agent (plait's library in the process) wraps libc's blocking functions, and reports a wait only when it
+// ends. Meanwhile the wrapper publishes the wait in the thread's *slot* in shared memory. Long waits that
+// pass through no wrapper are found by *looks* at the thread in /proc. Both are checked in each *round*,
+// which is one pass of plait's loop over the processes. An agent is *injected* if it was loaded into a
+// process that was already running.
 #pragma once
 #include "record/waits/releases.h"
 
@@ -9,13 +15,13 @@ enum { NOT_ASLEEP = -1 };
 
 // What is known of one slot's thread.
 struct open_wait {
-    uint64_t since_ticks; // the slot's, when the stack was taken; else 0
-    int64_t cpu_ns;       // the thread's, by then; NOT_ASLEEP if it had been sampled since the call began
-    bool is_unhooked;     // `wait` is one outside the wrappers, as far as it has been seen
+    uint64_t since_ticks; // when the slot's wait began, if its stack has been taken; else 0
+    int64_t cpu_ns;       // the thread's CPU clock by then; NOT_ASLEEP if it was sampled in the call
+    bool is_unwrapped;    // `wait` is one outside the wrappers, as far as it has been seen
     struct shared_wait wait;
     uint64_t progress; // the scheduler's counts at the last look, and its time
     int64_t looked_at_ns;
-    bool is_known; // that stop has been looked into
+    bool is_known; // the thread's present sleep has been looked into
 
     // These are for an injected agent.
     bool has_had_first_look;
@@ -32,9 +38,9 @@ struct open_waits {
 
 typedef VEC(struct wait_event) wait_vec;
 
-// The ring must have been drained.
+// All records that the process has sent must have been read.
 void open_waits_watch(struct process *process, int64_t now_ns);
-// Appends those that are open, without their lengths.
+// Appends the waits that are open, without their lengths.
 void open_waits_list(struct process *process, wait_vec *out);
 // For a thread that has ended inside a wait.
 void open_waits_cancel(struct process *process, uint64_t since_ticks, pid_t tid, int64_t end_ns);

@@ -1,5 +1,5 @@
-// The numbers by which plait's /proc knows the threads of a process in another pid namespace. The agent
-// reports those that they have inside.
+// The numbers by which plait's /proc knows the threads of a process in another pid namespace. plait's library
+// in the process reports the ids that they have inside that namespace.
 #pragma once
 #include "record/core/process.h"
 

@@ -4,10 +4,12 @@
 #include "common/base/numbers.h"
 
 enum {
-    // A wait has up to this many exact stretches. Beyond that, a joined one is at most one such part of it.
+    // A wait has up to this many exact stretches. Beyond that, stretches are joined, up to the wait's length
+    // divided by this.
     PARTS_OF_A_WAIT = 32,
-    PARTS_OF_A_GIL_WAIT = 8, // these are many, and the GIL's holders are also timed by themselves
-    NEVER_JOINED = 128,      // the newest releases, whose waits may have ended but not been read yet
+    // GIL waits are many, and the time that a thread holds the GIL is also measured directly.
+    PARTS_OF_A_GIL_WAIT = 8,
+    NEVER_JOINED = 128, // the newest releases, whose waits may have ended but not been read yet
 };
 
 // Makes `later` a part of the stretch that began at `from_ns`, and that `earlier` has ended so far.

@@ -1,9 +1,10 @@
-// The releases of one object, by time, and how they split a wait for it.
+// The releases of one object (such as the unlocks of a lock), by time. They split a wait for that object into
+// *stretches*, each of which is blamed on the release that ends it.
 //
 // With n threads in a queue each wait spans n releases, so keeping them all would take n² events. Releases
 // that end only a small part of a wait are therefore joined. One of them stands for all, and is drawn with a
-// chance that goes by the time that it ends. Long holds thus stay exact, and the sums of short ones are right
-// on average.
+// chance in proportion to the length of its stretch. Long holds thus stay exact, and the sums of short ones
+// are right on average.
 #pragma once
 #include "common/base/vec.h"
 #include "store/file/model.h"

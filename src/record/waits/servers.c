@@ -119,7 +119,7 @@ bool servers_awaits_clients(struct process *process, const struct wire_wait *wai
     return listener != 0;
 }
 
-// A process that is younger than the child has only got the same pid.
+// Ids grow with time. A process with a higher id than the child is not its parent, but has reused the pid.
 bool servers_is_supervisor(const struct process *process)
 {
     const struct servers *servers = servers_of(process);

@@ -4,7 +4,7 @@
 #include "common/base/idmap.h"
 
 struct socket_names {
-    struct idmap by_inode;  // to one more than the name's place
+    struct idmap by_inode;  // the name's offset in `names`, plus 1
     struct idmap listening; // by inode
     buffer names;
     int64_t due_ns; // the tables can be huge, so reading them gets a small share of the time

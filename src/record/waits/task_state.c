@@ -36,7 +36,8 @@ int64_t task_state_run_delay_ns(int proc_fd, pid_t tid)
     return task_state_parse_clock(proc_read(proc_fd, "task/%d/schedstat", tid).text).delay_ns;
 }
 
-// The kernel resumes three kinds of call that way, and the arguments are still those of the first try.
+// The kernel resumes sleeps, futex waits and polls through restart_syscall, and the arguments are still those
+// of the first try.
 static uint64_t resumed_call(const struct task_call *call)
 {
     enum { MOST_CLOCKS = 16 };

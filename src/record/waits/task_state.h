@@ -1,4 +1,5 @@
-// What the kernel says of a thread, which it does without waking it. `proc_fd` is /proc/PID.
+// What the kernel says of a thread, through files in /proc that can be read without waking it. `proc_fd` is
+// /proc/PID.
 #pragma once
 #include <sys/types.h>
 
@@ -25,7 +26,8 @@ uint64_t task_state_progress(int proc_fd, pid_t tid);
 int64_t task_state_run_delay_ns(int proc_fd, pid_t tid);
 // Sets `out` for a thread that is asleep.
 enum task_state task_state_read(int proc_fd, pid_t tid, struct task_call *out);
-// Sets the slot's target, stack pointer and program counter, and clears its other registers.
+// Fills in `slot`, the description of a wait: what the call waits for, the stack pointer and the program
+// counter. It clears the other registers.
 void task_state_describe(const struct task_call *call, struct wire_wait_slot *slot);
-// Both of those. Fails unless the thread is asleep in a call that waits.
+// task_state_read and then task_state_describe. Fails unless the thread is asleep in a call that waits.
 bool task_state_read_call(int proc_fd, pid_t tid, struct wire_wait_slot *slot);

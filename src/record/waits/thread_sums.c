@@ -1,7 +1,7 @@
 #include "record/waits/thread_sums.h"
 
-// The kernel adds a stay in the queue only once it is over, so what is new can have begun before the last
-// reading. Only what does not fit into the thread's recorded life is left out.
+// The kernel adds a stay in the queue only once it is over, so what is new can have begun before the sum was
+// last read. Only what does not fit into the thread's recorded life is left out.
 void thread_sums_add_run_delay(struct recording *recording, struct thread_sums *sums, int64_t time_ns,
                                int64_t delay_ns)
 {

@@ -75,6 +75,8 @@ static bool take_wait_or_release(struct process *process, const struct ring_reco
     wait.event.ending = sent.is_still_open     ? WAIT_STILL_OPEN
                         : sent.was_interrupted ? WAIT_INTERRUPTED
                                                : WAIT_ENDED;
+    // `duration_ns` is the wait's length. `waited_ns` is its time off the CPU, with that of any unreported
+    // waits that it stands for.
     event->duration_ns = MIN(recording_round(sent.duration_ns), end_ns);
     event->time_ns = end_ns - event->duration_ns;
     event->value = MIN(recording_round(sent.waited_ns + MICROSECOND / 2), INT64_C(1) << 55);

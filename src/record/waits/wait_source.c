@@ -6,7 +6,7 @@
 #include "record/waits/task_state.h"
 #include "record/waits/wait_log.h"
 
-// The list is written only when it changes, so that idle threads cost nothing.
+// The list of waits that are still open is written only when it changes, so that idle threads cost nothing.
 static void put_open_events(struct recording *recording, int64_t now_ns)
 {
     (void)now_ns;
@@ -88,7 +88,7 @@ static void start_thread(struct thread_set *set, struct thread *thread, const st
         waits_of_thread(thread)->sums.run_delay_ns = recording_round(start->run_delay_ns);
 }
 
-// Reads how long it has waited for a CPU, if it has run since the last reading.
+// Reads how long the thread has waited for a CPU, if it has run since that was last read.
 static void poll_thread(struct thread_set *set, struct thread *thread, int proc_fd)
 {
     struct thread_sums *sums = &waits_of_thread(thread)->sums;
@@ -97,7 +97,8 @@ static void poll_thread(struct thread_set *set, struct thread *thread, int proc_
     if (!has_run || !set->recording->options->records_waits || outer_tid <= 0)
         return;
     int64_t delay_ns = task_state_run_delay_ns(proc_fd, outer_tid);
-    // The recorder may itself have waited for a CPU since its round began, so the time is taken anew.
+    // plait may itself have waited for a CPU since it began this pass over the threads, so the time is taken
+    // anew.
     int64_t time_ns = recording_time(set->recording, clock_now_ns());
     thread_sums_add_run_delay(set->recording, sums, time_ns, delay_ns);
 }
@@ -129,6 +130,8 @@ static void forget_before(struct recording *recording, int64_t time_ns)
     releases_forget_before(&waits_of_recording(recording)->releases, time_ns);
 }
 
+// Lists the ids of stacks and contexts that are still in use here, so that they are not dropped from the
+// result.
 static void list_held_ids(const struct recording *recording, struct retired *out)
 {
     vec_each (process, &recording->processes) {

@@ -1,5 +1,8 @@
 // The source of waits: what threads were blocked on and who released it, their time with the GIL, and their
 // time in the scheduler's queue.
+//
+// An `event_source` is a table of callbacks that the recording loop calls, with state of its own for the
+// recording, each process and each thread.
 #pragma once
 #include "record/core/process.h"
 #include "record/waits/open_waits.h"
@@ -17,15 +20,15 @@ struct recording_waits {
 
 struct process_waits {
     struct open_waits open_waits;
-    struct idmap futex_users; // by an address in libc
+    struct idmap futex_users; // the kind of lock, by an address in libc
     struct socket_names sockets;
 };
 
 struct thread_waits {
     struct thread_sums sums;
-    struct wire_gil reported_gil; // as of its end, or of its process's exit or exec
+    struct wire_gil reported_gil; // its GIL totals as of its end, or of its process's exit or exec
     int64_t reported_at_ns;
-    pid_t outer_tid; // see outer_tids.h; 0 until it has been looked up
+    pid_t outer_tid; // its id in plait's pid namespace; 0 until it has been looked up
 };
 
 static inline struct recording_waits *waits_of_recording(const struct recording *recording)

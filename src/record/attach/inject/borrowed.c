@@ -81,7 +81,7 @@ static bool follow_call(struct borrowed *thread, uint64_t *result, struct error 
 {
     struct halt *halt = thread->halt;
     struct machine now;
-    bool has_only_waited = true; // so that it holds nothing, and can be given up
+    bool has_only_waited = true; // if so, the call holds no lock, and can be given up
     bool runs_free = false;
     for (int status;;) {
         ptrace(runs_free ? PTRACE_CONT : PTRACE_SYSCALL, halt->tid, NULL, NULL);
@@ -99,6 +99,8 @@ static bool follow_call(struct borrowed *thread, uint64_t *result, struct error 
         if (is_fault(halt->tid, signo))
             return error_set(err, "loading the agent raised a signal (%s), which plait kept from it",
                              strsignal(signo));
+        // The called code can raise SIGTRAP with a cue, to say whether its system calls are to be traced from
+        // here on.
         uint64_t cue = signo == SIGTRAP ? machine_argument(&now, INJECT_CUE_ARGUMENT) : 0;
         if (cue == INJECT_CUE_RUN_FREE || cue == INJECT_CUE_FOLLOW) {
             runs_free = cue == INJECT_CUE_RUN_FREE;
@@ -188,7 +190,7 @@ uint64_t borrowed_put_text(struct borrowed *thread, const char *text)
     uint64_t address = thread->room + thread->room_used, size = strlen(text) + 1;
     if (thread->room_used + size <= TEXT_ROOM && write_memory(thread, address, text, size))
         thread->room_used += size;
-    return address; // else of an empty text
+    return address; // if the copy failed, an empty text is there
 }
 
 void borrowed_end(struct borrowed *thread)

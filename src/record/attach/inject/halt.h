@@ -1,4 +1,5 @@
-// Stops one thread so that the agent can be loaded on it, and lets it go on as if it had not been stopped.
+// Stops one thread with ptrace so that the agent (plait's in-process library, which samples by signals) can
+// be loaded on it, and lets it go on as if it had not been stopped.
 //
 // A thread is traced only while it is being stopped. Between two stops its signals take their usual way, and
 // if the tracer dies the kernel lets it go.
@@ -12,13 +13,13 @@ struct halt {
         HALT_FREE,
         HALT_ASKED,
         HALT_HELD,
-        HALT_ENTERING_REST, // of a transfer that the stop cut short
+        HALT_ENTERING_REST, // it is about to finish a read or write that the stop cut short
         HALT_IN_REST,
         HALT_DROPPING_SAMPLE, // it is on its way to a pending signal of the agent's
         HALT_STOPPING_AGAIN,  // that signal did not come
     } stage;
-    struct machine machine; // while it is held
-    int signal;             // that it was about to be given; or 0
+    struct machine machine; // its registers, while it is held
+    int signal;             // the signal that it was about to be given; or 0
     bool is_job_stop;       // its whole process is stopped
 };
 
@@ -29,8 +30,8 @@ bool halt_notice(struct halt *halt, int status);
 // A system call that the stop interrupted is made again, and one that it cut short is completed. That can
 // take more calls of halt_notice, for as long as the call blocks.
 void halt_release(struct halt *halt);
-// Leaves an EINTR to the program.
+// Lets the thread go without restarting its call, so the program may see EINTR.
 void halt_release_as_is(struct halt *halt);
 
-// The signal to pass on when detaching from a thread that has stopped so.
+// The signal to pass on when detaching from a thread that has stopped with this status.
 int halt_signal_of(int status);

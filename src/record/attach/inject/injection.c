@@ -34,7 +34,7 @@ struct target {
     struct remote_objects objects;
     struct safe_points points;
     struct idmap progress; // by tid: a hash of how far each thread had run at its last try
-    int64_t last_pass_ns;  // when the tries before these began
+    int64_t last_pass_ns;  // when the previous pass over the threads began
     bool has_restarted_timeout;
 };
 
@@ -124,7 +124,7 @@ static bool load_copy(struct target *target, struct borrowed *thread, struct err
     int its_fd = (int)result;
     if (its_fd < 0)
         return *err->message
-                   ? false // the loader has said why, as that it has too many open files
+                   ? false // the loader has said why, such as too many open files
                    : error_set(err, "it cannot read %s, nor make a file in memory", target->agent_path);
     // The loader remembers the name, so it must be one that the program would not use for a library of its
     // own.
@@ -172,6 +172,7 @@ static bool start_agent(struct target *target, struct borrowed *thread, struct e
     return !refusal;
 }
 
+// Waits until the thread is either stopped for us or no longer traced.
 static void follow(struct halt *halt)
 {
     for (int status; halt->stage != HALT_FREE && halt->stage != HALT_HELD;) {
@@ -182,7 +183,7 @@ static void follow(struct halt *halt)
     }
 }
 
-// If so, the call that the thread sleeps in has hardly used any of its timeout.
+// Whether the thread ran a moment ago. If so, the call that it sleeps in has hardly used any of its timeout.
 static bool has_just_run(struct target *target, pid_t tid)
 {
     uint32_t before = idmap_get(&target->progress, (uint32_t)tid);
@@ -253,7 +254,7 @@ static bool inject(struct target *target, int link, struct error *err)
                 read_objects(target, (pid_t)tids.at[tids.count - 1]);
             objects_at_ns = now_ns;
         }
-        // One that has only just been exec'd may not have libc yet.
+        // A process that has only just been exec'd may not have libc yet.
         if (!check_obstacles(target, err) && objects_at_ns > start_ns)
             return false;
         for (size_t i = tids.count; !*err->message && i-- > 0;) {

@@ -24,7 +24,7 @@ static bool put_set(pid_t tid, int set, const void *bytes, size_t size)
 bool machine_get(pid_t tid, struct machine *out)
 {
     size_t size = sizeof out->raw;
-    return get_set(tid, NT_PRSTATUS, &out->raw, &size) && size == sizeof out->raw; // else it has 32 bits
+    return get_set(tid, NT_PRSTATUS, &out->raw, &size) && size == sizeof out->raw; // else it is 32-bit
 }
 
 bool machine_set(pid_t tid, const struct machine *machine)
@@ -154,7 +154,8 @@ static bool is_call_at(pid_t tid, uint64_t address)
            memcmp(code, MACHINE_CALL_INSTRUCTION, sizeof code) == 0;
 }
 
-// By the time of a stop the kernel has forgotten the call, and has set a thread that must restart it back.
+// By the time of a stop the kernel has forgotten the call, and has moved the pc back to the instruction if
+// the call must be restarted.
 long machine_system_call(pid_t tid, const struct machine *machine)
 {
     return is_call_at(tid, machine->raw.pc) || is_call_at(tid, machine->raw.pc - MACHINE_CALL_SIZE)

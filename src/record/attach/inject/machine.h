@@ -32,13 +32,14 @@ struct arch_registers machine_registers(const struct machine *machine);
 
 // The system call that the thread is coming from, or -1.
 long machine_system_call(pid_t tid, const struct machine *machine);
-// These two are of that call. aarch64 has lost the first argument, and gives its result in that place.
+// The result and the arguments of that call. aarch64 has lost the first argument, and gives its result in
+// that place.
 long machine_result(const struct machine *machine);
 uint64_t machine_argument(const struct machine *machine, int index);
-// Whether the stop cut it short before it had done anything.
+// Whether the stop cut the call short before it had done anything.
 bool machine_was_interrupted(pid_t tid, const struct machine *machine);
 
-// Makes the call again, unless a signal's handler runs first. These two fail on aarch64.
+// Makes the call again, unless a signal's handler runs first. This and the next function fail on aarch64.
 bool machine_restart_call(struct machine *machine);
 // Makes another call from the same instruction.
 bool machine_begin_call(struct machine *machine, long number, const uint64_t arguments[6]);

@@ -51,7 +51,8 @@ static const struct known_object *get_to_know(struct safe_points *points, struct
     known->is_known = true;
     known->is_loader = remote_object_symbol(points->objects, object, "_dl_allocate_tls");
     known->is_allocator = remote_object_symbol(points->objects, object, "malloc");
-    // An agent from an earlier recording may still be waiting in one of its wrappers.
+    // plait's own library, from an earlier recording, may have a thread waiting in one of its wrappers of
+    // libc.
     known->is_system = known->is_loader || !object->inode || (known->is_allocator && !object->is_program);
     for (size_t i = 0; i < COUNT_OF(of_libc) && !object->is_program; i++)
         known->is_system |= remote_object_symbol(points->objects, object, of_libc[i]) != 0;
@@ -98,8 +99,8 @@ static enum progress step(struct safe_points *points, struct walk *walk)
     return !caller.registers.value[ARCH_PC] ? AT_ROOT : arrive(points, walk) ? STEPPED : LOST;
 }
 
-// Python 3 and libuv try again, with what is left of the timeout.
-static bool has_patient_caller(struct safe_points *points, const struct task_call *call)
+// Python 3 and libuv retry a call after EINTR, with what is left of the timeout.
+static bool caller_retries(struct safe_points *points, const struct task_call *call)
 {
     struct unwind_state state = {{{[ARCH_SP] = call->sp, [ARCH_PC] = call->pc}},
                                  UINT64_C(1) << ARCH_SP | UINT64_C(1) << ARCH_PC};
@@ -140,7 +141,7 @@ enum waking safe_points_judge_waking(struct safe_points *points, const struct ta
 #ifdef SYS_epoll_wait
     counts_milliseconds |= call->number == SYS_epoll_wait;
 #endif
-    // These begin their timeout anew when they are restarted.
+    // These calls begin their timeout anew when they are restarted.
     bool is_endless, is_brief = false;
     if (counts_milliseconds) {
         is_endless = (int)call->arguments[MILLISECONDS] < 0;
@@ -155,11 +156,11 @@ enum waking safe_points_judge_waking(struct safe_points *points, const struct ta
         return WAKING_RESTARTS;
     if (can_restart && is_brief) // the next call comes soon
         return WAKING_HARMS;
-    return has_patient_caller(points, call) ? WAKING_IS_RETRIED : WAKING_HARMS;
+    return caller_retries(points, call) ? WAKING_IS_RETRIED : WAKING_HARMS;
 }
 
-// From the leaf: perhaps a wait in libc, the program's own frames, and libc's that began the thread. The
-// first thread has the program's entry point after those.
+// A safe stack has, from the leaf outwards: perhaps a wait in libc, the program's own frames, and the frames
+// of libc that began the thread. The main thread has the program's entry point after those.
 static enum verdict judge_stack(struct safe_points *points, const struct halt *held, size_t size,
                                 bool is_waiting)
 {

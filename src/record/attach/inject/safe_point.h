@@ -1,8 +1,8 @@
 // Whether a thread can call dlopen where it stands: it must hold no lock of libc's, the loader's or an
 // allocator's.
 //
-// Its whole native stack says so. The program's own code is safe unless one of those has called it, and
-// inside them only a system call that waits is.
+// Its whole native stack says so. The program's own code is safe unless libc, the loader or an allocator has
+// called it. Inside those, a thread is safe only in a system call that waits.
 #pragma once
 #include <elfutils/libdw.h>
 
@@ -25,6 +25,7 @@ struct safe_points {
     buffer stack;
 };
 
+// WAKING_HARMS means that the thread is not to be stopped.
 enum waking {
     WAKING_HARMS,
     WAKING_RESTARTS,  // its call goes on afterwards

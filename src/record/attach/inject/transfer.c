@@ -16,7 +16,7 @@
 #include "common/base/proc.h"
 #include "common/base/text.h"
 
-enum { LARGEST_TRANSFER = 0x7ffff000 }; // that the kernel makes in one call
+enum { LARGEST_TRANSFER = 0x7ffff000 }; // the most bytes that the kernel moves in one call
 
 // On any other socket a short result is one whole message. Before Linux 5.15 all local ones are "UNIX".
 static bool is_stream(const char *path)

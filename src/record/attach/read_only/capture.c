@@ -17,7 +17,7 @@ struct feeding_walk {
     struct watched *process;
 };
 
-// The descriptor is at the top of any stack but the first.
+// glibc keeps the pthread descriptor at the top of every stack except the main thread's.
 uint64_t capture_stack_top(const struct watched *process, const struct watched_thread *thread, uint64_t sp)
 {
     uint64_t to_first = process->stack_start - sp, to_descriptor = thread->pthread - sp;
@@ -66,20 +66,20 @@ void capture_python(struct watched *process, struct watched_thread *thread, stru
     out->wait = (struct wire_wait){.target = out->wait.target, .count = 1};
     out->sample = (struct wire_sample){.time_ns = clock_now_ns(), .tid = thread->tid};
     out->stacks.count = 0;
-    out->holds_gil = out->is_blurred = false;
+    out->holds_gil = out->lacks_inner_frames = false;
     if (!thread->pthread)
         thread->pthread = pthread_of(thread->tid);
     if (process->has_python && thread->pthread)
         take_python(process, thread, out);
-    // It has no native frames so far. If none come, a thread without the GIL still cannot be running
-    // bytecode.
+    // The capture has no native frames so far. Even if none are added, a thread without the GIL cannot be
+    // running bytecode.
     bool may_run_bytecode = out->sample.python_count && (out->holds_gil || process->runtime.free_threaded);
     out->sample.flags |= WIRE_UNWOUND | (may_run_bytecode ? 0 : WIRE_NO_NATIVE);
 }
 
 void capture_keep_common_frames(struct capture *capture, const struct capture *other)
 {
-    // A reading that is torn or cut lacks the outer frames.
+    // A stack lacks its outer frames if it is torn (read while a frame was being linked) or cut (too deep).
     capture->sample.flags |= other->sample.flags & WIRE_PYTHON_TORN;
     if ((capture->sample.flags | other->sample.flags) & (WIRE_PYTHON_TORN | WIRE_PYTHON_CUT))
         return;
@@ -100,7 +100,7 @@ void capture_keep_common_frames(struct capture *capture, const struct capture *o
     memmove(ours, ours + our_count - common, common * sizeof *ours);
     capture->sample.python_count = (uint32_t)common;
     capture->stacks.count = common * sizeof *ours;
-    capture->is_blurred = true;
+    capture->lacks_inner_frames = true;
 }
 
 void capture_native(const struct watched *process, const struct watched_thread *thread,
@@ -148,7 +148,7 @@ void capture_native_from_probe(const struct watched *process, const struct watch
     out->stacks.count = python_size + sample->stack_size;
 }
 
-// A Thread has its name once it runs Python code, and may get another later.
+// A threading.Thread has its name once it runs Python code, and may get another later.
 void capture_find_name(struct watched *process, struct watched_thread *thread, const struct capture *capture)
 {
     int64_t now_ns = clock_now_ns();

@@ -5,7 +5,8 @@
 #include "record/attach/read_only/capture.h"
 #include "record/attach/read_only/running_stacks.h"
 
-// The scheduler notes the two times together, but a tick can move ours on before it is read.
+// The scheduler stamps one thread's leaving a CPU and the watcher's arriving there with the same time, but a
+// tick can advance the watcher's stamp before it is read.
 #define SAME_SWITCH_NS (25 * MICROSECOND)
 #define DIRECT_SWITCH_NS MICROSECOND
 #define LONGEST_HOLD_NS (250 * MILLISECOND)
@@ -13,6 +14,7 @@
 
 // If the watcher took a thread's CPU as it woke, that thread was on the CPU at the look's instant. It may be
 // asleep by now: many kernels let a system call run on until it blocks.
+// `presence` is what the scheduler says of the thread, and `arrival` is when and where the watcher woke.
 static bool was_displaced(const struct arrival *arrival, const struct presence *presence)
 {
     int64_t apart_ns = arrival->time_ns - presence->left_cpu_ns;
@@ -40,7 +42,8 @@ static void send_sample(struct watched *process, struct watched_thread *thread)
         capture->sample.flags |= WIRE_HOLDS_GIL;
     }
     capture_send(process, WIRE_SAMPLE, NULL, capture);
-    shortfalls_count_sample(&watch->shortfalls, capture->sample.flags & WIRE_IN_KERNEL, capture->is_blurred);
+    shortfalls_count_sample(&watch->shortfalls, capture->sample.flags & WIRE_IN_KERNEL,
+                            capture->lacks_inner_frames);
     thread->due_ns = 0;
     thread->has_held = false;
 }
@@ -80,13 +83,13 @@ void cpu_samples_look(struct watched *process, struct watched_thread *thread, in
         thread->active_at_ns = clock_now_ns();
     // A watcher that had to wait for its CPU got it when the thread gave it a chance, which is not at random.
     bool is_hit = thread->presence.is_on_cpu ||
-                  (!watch->arrival.is_injected && was_displaced(&watch->arrival, &thread->presence));
+                  (!watch->arrival.is_late && was_displaced(&watch->arrival, &thread->presence));
     if (!is_hit)
         return;
     int64_t weight_ns = weight_that_falls_due(thread, spacing_ns, (int64_t)watch->setting->interval_ns);
     if (weight_ns)
         cpu_samples_flush(process, thread);
-    // A weight is still due if its stack was half linked.
+    // The weight stays due if the last try found a Python frame half linked, and so took no sample.
     thread->due_ns += weight_ns;
     if (thread->due_ns && !thread->has_held) {
         watched_seek_python(process);

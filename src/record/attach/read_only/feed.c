@@ -12,6 +12,7 @@
 
 enum { MOST_CODES = 1 << 20, LONGEST_COMMAND = 8192 };
 
+// Finds the process's rank in a distributed job, from its environment.
 static void read_rank(int proc_fd, struct wire_hello *hello)
 {
     SCOPED(drop_vec) buffer text = {0};

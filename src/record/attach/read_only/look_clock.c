@@ -67,8 +67,9 @@ static void add_to_mean(const struct look_clock *clock, int64_t *mean_ns, int64_
 struct arrival look_clock_arrive(struct look_clock *clock)
 {
     struct arrival arrival = {.time_ns = presence_arrival_ns(&clock->own), .cpu = sched_getcpu()};
-    // A real-time thread waits only for one that is in the kernel, whose stacks do not change meanwhile.
-    arrival.is_injected = !clock->is_real_time && read_delay_ns(clock) - clock->delay_ns > PUNCTUAL_NS;
+    // A real-time watcher waits only for a thread that is in the kernel, whose stacks do not change
+    // meanwhile.
+    arrival.is_late = !clock->is_real_time && read_delay_ns(clock) - clock->delay_ns > PUNCTUAL_NS;
     int64_t now_ns = clock_now_ns(), cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     if (clock->last_cpu_ns) { // what comes before the first look is done only once
         add_to_mean(clock, &clock->mean_work_ns, cpu_ns - clock->last_cpu_ns);

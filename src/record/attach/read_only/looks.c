@@ -13,7 +13,8 @@
 enum { DESCRIPTOR_SIZE = 1024, THREADS_WITH_KEPT_FILES = 256, TRIES_FOR_A_WHOLE_STACK = 20 };
 enum {
     WAITS_TO_CORRECT_AN_ERROR = 8,
-    // Time asleep that is kept back, so that a wait seldom finds less left than it stands for.
+    // A wait's weight is capped by the thread's sleep time that no wait has been given yet. This many
+    // sampling intervals of that time are not handed out as corrections, so that the cap seldom applies.
     INTERVALS_IN_RESERVE = 3,
 };
 
@@ -40,7 +41,7 @@ static void count_gil(const struct watched *process, struct watched_thread *thre
     thread->gil.others_waited += (uint64_t)(time_ns * MAX(process->gil_waiters - thread->waits_for_gil, 0));
 }
 
-// The thread's sums go to the recorder with its wait.
+// For a thread that holds the GIL while it waits. Its running totals of GIL time are sent with the wait.
 static void count_gil_in_wait(const struct watched *process, struct watched_thread *thread, int64_t time_ns)
 {
     if (!thread->wait.holds_gil)
@@ -50,6 +51,7 @@ static void count_gil_in_wait(const struct watched *process, struct watched_thre
     thread->wait.sample.flags |= WIRE_HOLDS_GIL;
 }
 
+// Writes the thread's open wait, or that it has none, to its slot in the memory shared with the recorder.
 static void publish_wait(struct watched *process, const struct watched_thread *thread)
 {
     struct wire_wait_slot *slot = feed_slot(&process->feed, thread->slot);
@@ -68,7 +70,7 @@ static void publish_wait(struct watched *process, const struct watched_thread *t
     slot->since_ticks = (uint64_t)thread->wait_since_ns;
 }
 
-// Its time asleep that no wait has yet, by the clocks as they were last read.
+// The thread's sleep time that no wait has been given yet, by the scheduler's clocks as they were last read.
 static int64_t unclaimed_sleep_ns(const struct watched_thread *thread, int64_t now_ns)
 {
     int64_t awake_ns =
@@ -88,7 +90,8 @@ static int64_t weigh_new_wait(const struct watched *process, const struct watche
     return likely_ns + MIN(beyond_reserve_ns / WAITS_TO_CORRECT_AN_ERROR, 2 * process->watch->round_ns);
 }
 
-// It ended at some time between the last look and this one.
+// The wait ended at some time between the last look and this one. Its `duration_ns` is its length on the
+// timeline, and its `waited_ns` is its corrected weight in totals.
 static void end_wait(struct watched *process, struct watched_thread *thread, int64_t now_ns,
                      bool is_still_open)
 {
@@ -110,7 +113,7 @@ static void end_wait(struct watched *process, struct watched_thread *thread, int
     }
 }
 
-// pthread_join sleeps on a word in the other thread's descriptor.
+// pthread_join sleeps on a word in the other thread's pthread descriptor.
 static bool is_in_descriptor(const struct watched *process, uint64_t address)
 {
     vec_each (other, &process->threads)
@@ -178,6 +181,7 @@ void looks_pass_over(struct watched *process, struct watched_thread *thread, int
     thread->looked_at_ns = now_ns;
 }
 
+// For `plait dump`: sends the stacks of a running thread, and tries again later if they were incomplete.
 static void dump_running(struct watched *process, struct watched_thread *thread)
 {
     if (!thread->has_held) {
@@ -187,7 +191,7 @@ static void dump_running(struct watched *process, struct watched_thread *thread)
     if (!thread->has_held || thread->awaits_native)
         return;
     thread->has_held = false;
-    if (!thread->held.is_blurred || ++thread->dump_tries == TRIES_FOR_A_WHOLE_STACK)
+    if (!thread->held.lacks_inner_frames || ++thread->dump_tries == TRIES_FOR_A_WHOLE_STACK)
         send_dump_entry(process, thread, WIRE_RUNNING, &thread->held);
 }
 
@@ -201,14 +205,15 @@ static void look_at_running(struct watched *process, struct watched_thread *thre
                   &(struct wire_paused_sample){now_ns, thread->last.cpu_ns, thread->tid},
                   sizeof(struct wire_paused_sample));
     } else if (process->watch->setting->records_waits) {
-        // It keeps the GIL also while it waits for a CPU, when it has no samples.
+        // A thread keeps the GIL while it waits for a CPU, when it gets no samples. So GIL time is counted
+        // here.
         capture_python(process, thread, &process->watch->capture);
         if (process->watch->capture.holds_gil)
             count_gil(process, thread, process->watch->round_ns);
     }
 }
 
-enum look looks_at_thread(struct watched *process, struct watched_thread *thread, bool may_copy)
+enum look looks_at_thread(struct watched *process, struct watched_thread *thread, bool may_copy_stacks)
 {
     int64_t now_ns = clock_now_ns();
     struct task_clock clock;
@@ -244,7 +249,7 @@ enum look looks_at_thread(struct watched *process, struct watched_thread *thread
     struct wire_wait_slot slot;
     describe_call(process, &call, &slot);
     thread->waits_for_gil = slot.target.object == WIRE_ON_GIL;
-    if (!may_copy)
+    if (!may_copy_stacks)
         return LOOK_PUT_OFF;
     thread->is_asleep = begin_wait(process, thread, &slot);
     return LOOK_NEW_WAIT;

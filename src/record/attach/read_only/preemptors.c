@@ -17,7 +17,7 @@ enum preemptor_state { PREEMPTOR_UNUSABLE, PREEMPTOR_FREE, PREEMPTOR_CALLED, PRE
 
 struct preemptor {
     int cpu;
-    int calls_fd; // an epoll of the bell, and of the descriptor of the present call
+    int calls_fd; // an epoll of `bell_fd` and `awaited_fd`
     int bell_fd;
     int awaited_fd; // or -1
     _Atomic enum preemptor_state state;
@@ -52,7 +52,7 @@ static void *serve(void *argument)
     }
 }
 
-// The trigger is an edge, so that the preemptor need not read the descriptor.
+// The epoll is edge-triggered, so that the preemptor need not read the descriptor.
 static bool listen_to(const struct preemptor *preemptor, int fd)
 {
     return epoll_ctl(preemptor->calls_fd, EPOLL_CTL_ADD, fd,

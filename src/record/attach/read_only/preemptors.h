@@ -21,7 +21,7 @@ struct preemptor *preemptors_find(preemptor_vec *preemptors, int cpu);
 void preemptor_call(struct preemptor *preemptor);
 // The preemptor takes its CPU when `fd` becomes readable.
 void preemptor_call_upon(struct preemptor *preemptor, int fd);
-// Spins until it has, but only for some tens of microseconds.
+// Spins until the preemptor has taken its CPU, but only for some tens of microseconds.
 bool preemptor_wait(const struct preemptor *preemptor);
 // Ends a call. If this does not come within a millisecond, the preemptor leaves by itself.
 void preemptor_release(struct preemptor *preemptor);

@@ -23,7 +23,7 @@ static int open_file(const struct presence *presence, const char *name)
     return openat(presence->proc_fd, path, O_RDONLY | O_CLOEXEC);
 }
 
-// Half of the descriptors stay free for those files that cannot be opened anew.
+// Returns -1 once half of the allowed descriptors are in use. The rest are for files that must stay open.
 static int keep_file(const struct presence *presence, const char *name)
 {
     int fd = open_file(presence, name);
@@ -53,7 +53,7 @@ static void read_file(const struct presence *presence, int kept_fd, const char *
     out[MAX(size, 0)] = '\0';
 }
 
-// Without the scheduler's statistics, ticks have to do.
+// Without a schedstat file, the CPU time comes from the clock ticks in the stat file.
 bool presence_read_clock(const struct presence *presence, struct task_clock *out)
 {
     char text[96];
@@ -89,7 +89,8 @@ struct presence_place presence_find_place(const struct presence *presence)
     return (struct presence_place){proc_state(stat.text) == 'R', (int)proc_number(stat.text, STAT_PROCESSOR)};
 }
 
-// The kernel leaves a run uncounted now and then, so the lead of a thread that is off the CPU is learned.
+// Returns whether the thread is on a CPU. `lead` is how often it was given one, less how often it left one.
+// The kernel leaves a run uncounted now and then, so the lead that means "off the CPU" has to be learned.
 static bool judge_lead(struct presence *presence, int64_t lead, bool is_surely_on)
 {
     if (is_surely_on || lead > presence->lead_when_off + 1)

@@ -11,10 +11,10 @@ struct presence {
     int proc_fd;
     pid_t tid;
     int clock_fd, switches_fd; // each -1 if the file is opened for each reading
-    struct task_clock clock;   // at the last reading
-    int64_t switches;          // likewise
+    struct task_clock clock;   // from the schedstat file, at the last presence_update
+    int64_t switches;          // how often it had left a CPU by then
     int64_t left_cpu_ns;       // when it was last on one, by that CPU's own clock; 0 if that is not known
-    int64_t lead_when_off;     // by how much its runs then exceed its switches
+    int64_t lead_when_off;     // `clock.runs` minus `switches`, while it is off the CPU
     bool is_on_cpu;
 };
 
@@ -36,6 +36,5 @@ bool presence_read_clock(const struct presence *presence, struct task_clock *out
 bool presence_update(struct presence *presence);
 struct presence_place presence_find_place(const struct presence *presence);
 
-// For the caller's own thread, which has just woken: the time at which it got its CPU, as `left_cpu_ns`
-// counts.
+// For the caller's own thread, which has just woken: when it got its CPU, by the same clock as `left_cpu_ns`.
 int64_t presence_arrival_ns(struct presence *own);

@@ -120,7 +120,7 @@ static uint64_t ring_head(const struct probe *probe)
     return __atomic_load_n(&probe->ring->data_head, __ATOMIC_ACQUIRE);
 }
 
-// PERF_EVENT_IOC_REFRESH would stop the event after one sample, but it hangs those two versions of Linux.
+// PERF_EVENT_IOC_REFRESH would stop the event after one sample, but it hangs Linux 6.16 and 6.17.
 void probe_start(struct probe *probe)
 {
     ioctl(probe->fd, PERF_EVENT_IOC_ENABLE, 0);

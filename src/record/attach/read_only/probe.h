@@ -1,5 +1,5 @@
-// Gets the registers and the native stack of a running thread, through a perf event that fires once the
-// thread has run for a few more microseconds. The kernel copies them in its timer interrupt, and sends no
+// A *probe* gets the registers and the native stack of a running thread, through a perf event that fires once
+// the thread has run for a few more microseconds. The kernel copies them in its timer interrupt, and sends no
 // signal.
 #pragma once
 #include <sys/types.h>
@@ -26,8 +26,8 @@ struct probe_sample {
     unsigned char stack[60 << 10]; // from the stack pointer
 };
 
-// What this process is permitted. Sets errno for PROBE_NOWHERE, to ERANGE if the kernel's highest rate of
-// samples is too low.
+// In which modes this process is permitted to probe. Sets errno for PROBE_NOWHERE, to ERANGE if the kernel's
+// highest rate of samples is too low.
 enum probe_reach probe_find_reach(void);
 
 // Sets errno if it fails.

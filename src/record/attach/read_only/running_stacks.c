@@ -86,7 +86,7 @@ void running_stacks_finish(struct watched *process, struct watched_thread *threa
         stop_awaiting(thread);
 }
 
-// An ordinary user may lock only so much memory for their rings.
+// An ordinary user may lock only so much memory for the ring buffers of perf events.
 static void close_idle_probes(struct watched *process)
 {
     vec_each (other, &process->threads)

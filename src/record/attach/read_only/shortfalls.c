@@ -7,19 +7,19 @@
 #include "record/attach/read_only/presence.h"
 
 enum { FEWEST_TO_MENTION = 20 };
-enum warning { NO_PROBE = 1, IN_KERNEL = 2, BLURRED = 4, LATE = 8, NO_COUNTS = 16 };
+enum warning { NO_PROBE = 1, IN_KERNEL = 2, NO_INNER_FRAMES = 4, LATE = 8, NO_COUNTS = 16 };
 
-void shortfalls_count_look(struct shortfalls *shortfalls, bool is_injected)
+void shortfalls_count_look(struct shortfalls *shortfalls, bool is_late)
 {
     shortfalls->looks++;
-    shortfalls->late_looks += is_injected;
+    shortfalls->late_looks += is_late;
 }
 
-void shortfalls_count_sample(struct shortfalls *shortfalls, bool is_in_kernel, bool is_blurred)
+void shortfalls_count_sample(struct shortfalls *shortfalls, bool is_in_kernel, bool lacks_inner_frames)
 {
     shortfalls->samples++;
     shortfalls->samples_in_kernel += is_in_kernel;
-    shortfalls->blurred_samples += is_blurred;
+    shortfalls->samples_lacking_inner_frames += lacks_inner_frames;
 }
 
 void shortfalls_note_no_probe(struct shortfalls *shortfalls, int failure)
@@ -65,7 +65,8 @@ void shortfalls_warn(struct shortfalls *shortfalls, int link)
             link, "no_kernel_callers",
             "Time in the kernel shows as [kernel] under its Python line, without the native frames in "
             "between. Those need sudo, `sysctl kernel.perf_event_paranoid=1` or --inject.");
-    if (is_over_a_fifth(shortfalls->blurred_samples, shortfalls->samples) && is_new(shortfalls, BLURRED))
+    if (is_over_a_fifth(shortfalls->samples_lacking_inner_frames, shortfalls->samples) &&
+        is_new(shortfalls, NO_INNER_FRAMES))
         helper_warnings_send(
             link, "watcher_late",
             "The scheduler often did not let plait hold a thread still, so Python calls of a few "

@@ -15,7 +15,7 @@
 #define LONGEST_VFORK_NS SECOND
 #define EAGER_PERIOD_NS (5 * MILLISECOND)
 enum {
-    WAITS_IN_A_ROUND = 16, // new ones whose stacks are copied
+    WAITS_IN_A_ROUND = 16, // new waits whose stacks are copied
     FIRST_LOOKS_IN_A_ROUND = 128,
     SLEEPERS_IN_A_ROUND = 128,
     SLEEPERS_IN_A_LOOK = 32,
@@ -42,8 +42,8 @@ static void announce_python(struct watched *process, const struct cpython_symbol
         feed_send(&process->feed, WIRE_PYTHON, &python, sizeof python);
 }
 
-// The recorder reads the mappings by itself when it meets a new address. These are for a library that has
-// taken another's place, and for a process that is gone by then.
+// The recorder reads the mappings by itself when it meets a new address. Sending them here serves for a
+// library that has taken another's place, and for a process that is gone by then.
 static void read_objects(struct watched *process, int64_t now_ns)
 {
     remote_objects_read(&process->objects, process->proc_fd, process->reading_tid);
@@ -68,7 +68,8 @@ void watched_seek_python(struct watched *process)
         read_objects(process, clock_now_ns());
 }
 
-// One that is linked into a program without being exported: the recorder finds it in the symbol table.
+// An interpreter may be linked into a program without exporting its symbols. The recorder then finds them in
+// the symbol table, and offers them in shared memory. The generation is odd while it writes them.
 static void take_offered_python(struct watched *process)
 {
     struct wire_shared *shared = process->feed.shared;
@@ -93,7 +94,8 @@ static void match_state(void *context, uint64_t pthread, struct cpython_search s
         matching->process->threads.at[place - 1]->search = search;
 }
 
-// Else each thread would go through the list of states.
+// Finds the Python thread states of all threads in one pass. Otherwise each thread would search the whole
+// list.
 static void match_states(struct watched *process)
 {
     struct matching matching = {process, {0}};
@@ -181,7 +183,7 @@ static bool is_plain_fork(const struct watched *process)
     return proc_number(proc_read(process->proc_fd, "stat").text, PROC_FLAGS) & FORKED_WITHOUT_EXEC;
 }
 
-struct watched *watched_new(struct watch *watch, pid_t pid, bool is_injected)
+struct watched *watched_new(struct watch *watch, pid_t pid, bool was_running)
 {
     struct watched *process = NEW(struct watched);
     *process = (struct watched){.watch = watch, .pid = pid, .proc_fd = proc_open(pid), .has_run = true};
@@ -197,15 +199,15 @@ struct watched *watched_new(struct watch *watch, pid_t pid, bool is_injected)
     process->reaped_faults = proc_number(stat.text, PROC_CHILDREN_FAULTS);
     process->stack_start = proc_number(stat.text, PROC_STACK_START);
     process->reaped_ns = proc_time_ns(stat.text, PROC_CHILDREN_USER_TICKS);
-    process->explained_ns = is_injected ? process->reaped_ns : 0;
+    process->explained_ns = was_running ? process->reaped_ns : 0;
     SCOPED(drop_memory) char *ours = proc_read_link(AT_FDCWD, "/proc/self/ns/pid");
     SCOPED(drop_memory) char *theirs = proc_read_link(process->proc_fd, "ns/pid");
     process->is_in_namespace = strcmp(ours, theirs) != 0;
     struct wire_hello hello = {.time_ns = clock_now_ns(),
-                               .cpu_before_ns = is_injected ? clock_read_ns(clock_of_process(pid)) : 0,
+                               .cpu_before_ns = was_running ? clock_read_ns(clock_of_process(pid)) : 0,
                                .pid = pid,
                                .parent_pid = process->parent,
-                               .is_injected = is_injected};
+                               .is_injected = was_running};
     if (!feed_open(&process->feed, watch->setting, hello, process->proc_fd)) {
         watched_free(process);
         return NULL;
@@ -253,8 +255,8 @@ static bool is_sleeper(const struct watched_thread *thread, int64_t now_ns)
 }
 
 // The process's CPU clock cannot tell that a thread has just woken, since it lags by up to a tick. So each
-// thread is asked, but of many that have long been asleep only some, by turns. Their hits weigh that much
-// more.
+// thread is asked, but of many that have long been asleep only some, by turns. When one of those is found on
+// a CPU, it stands for that much more time.
 void watched_look_at_cpus(struct watched *process)
 {
     if (process->feed.shared->is_paused)
@@ -266,12 +268,12 @@ void watched_look_at_cpus(struct watched *process)
     process->sleepers = 0;
     for (size_t step = 0; step < count; step++) {
         struct watched_thread *thread = process->threads.at[(first + step) % count];
-        bool has_turns = is_sleeper(thread, now_ns);
-        if (thread->is_gone || (has_turns && ++process->sleepers > SLEEPERS_IN_A_LOOK))
+        bool is_long_idle = is_sleeper(thread, now_ns);
+        if (thread->is_gone || (is_long_idle && ++process->sleepers > SLEEPERS_IN_A_LOOK))
             continue;
-        if (has_turns && process->sleepers == SLEEPERS_IN_A_LOOK)
+        if (is_long_idle && process->sleepers == SLEEPERS_IN_A_LOOK)
             process->next_sleeper = (first + step + 1) % count;
-        cpu_samples_look(process, thread, has_turns ? sleepers_spacing_ns : spacing_ns);
+        cpu_samples_look(process, thread, is_long_idle ? sleepers_spacing_ns : spacing_ns);
     }
 }
 
@@ -287,18 +289,18 @@ static bool look_in_round(struct watched *process, struct watched_thread *thread
 {
     if (process->watch->is_dump)
         return looks_at_thread(process, thread, true) != LOOK_PUT_OFF;
-    // Those that have been parked since before the attach must not hold up the waits of the others.
+    // Threads that have been asleep since before the attach must not hold up the waits of the others.
     if (thread->is_new && !thread->active_at_ns) {
         if (++round->first_looks <= FIRST_LOOKS_IN_A_ROUND)
             looks_at_thread(process, thread, true);
         return true;
     }
-    bool has_turns = is_sleeper(thread, round->time_ns);
-    if (thread->is_asleep && !(has_turns ? process->unchecked_sleepers > 0 : round->has_run)) {
+    bool is_long_idle = is_sleeper(thread, round->time_ns);
+    if (thread->is_asleep && !(is_long_idle ? process->unchecked_sleepers > 0 : round->has_run)) {
         looks_pass_over(process, thread, round->time_ns);
         return true;
     }
-    if (thread->is_asleep && has_turns && ++round->sleepers > SLEEPERS_IN_A_ROUND)
+    if (thread->is_asleep && is_long_idle && ++round->sleepers > SLEEPERS_IN_A_ROUND)
         return false;
     enum look found = looks_at_thread(process, thread, round->waits < WAITS_IN_A_ROUND);
     round->waits += found == LOOK_NEW_WAIT;
@@ -355,7 +357,7 @@ void watched_finish(struct watched *process, bool lives_on)
             looks_end_thread(process, *thread, lives_on);
         in_threads_ns += (*thread)->last.cpu_ns;
     }
-    process->cpu_ns = MAX(process->cpu_ns, in_threads_ns); // they were read later
+    process->cpu_ns = MAX(process->cpu_ns, in_threads_ns); // the threads' clocks were read later
     struct wire_process_cpu unseen = {clock_now_ns(), process->reaped_ns - process->explained_ns},
                             own = {unseen.time_ns, process->cpu_ns};
     if (process->watch->setting->follow_children)

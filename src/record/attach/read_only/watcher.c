@@ -16,9 +16,11 @@
 
 #define DUMP_PATIENCE_NS SECOND
 #define DUMP_PAUSE_NS (500 * MICROSECOND)
-// More looks in an interval make the gaps between samples more even, but each look costs a little.
+// A *look* checks which threads are on a CPU. More looks in a sampling interval make the gaps between samples
+// more even, but each look costs a little.
 #define SHORTEST_GAP_NS MILLISECOND
-enum { MOST_LOOKS_IN_AN_INTERVAL = 3, REST_AFTER_LISTING = 20 }; // the second counts the listing's CPU time
+// After it lists children, the watcher lets REST_AFTER_LISTING times the CPU time of that listing pass.
+enum { MOST_LOOKS_IN_AN_INTERVAL = 3, REST_AFTER_LISTING = 20 };
 
 struct watcher {
     struct watch watch;
@@ -32,7 +34,8 @@ struct watcher {
     struct orphans orphans;
 };
 
-// Lists the link and the probes that have not fired. Returns when the first of those is to be checked.
+// Collects the native stacks that have come from probes (one-shot perf events). Puts the link and the probes
+// that have not fired into `awaited`, and returns when the first of those probes is to be checked.
 static int64_t collect_probes(struct watcher *watcher)
 {
     int64_t due_ns = INT64_MAX;
@@ -65,10 +68,10 @@ static bool wait_until(struct watcher *watcher, int64_t time_ns)
     return true;
 }
 
-static void add_process(struct watcher *watcher, pid_t pid, bool is_injected, struct watched *parent)
+static void add_process(struct watcher *watcher, pid_t pid, bool was_running, struct watched *parent)
 {
     idmap_put(&watcher->met, (uint32_t)pid, 1);
-    struct watched *process = watched_new(&watcher->watch, pid, is_injected);
+    struct watched *process = watched_new(&watcher->watch, pid, was_running);
     if (process) {
         vec_push(&watcher->processes, process);
         return;
@@ -81,7 +84,7 @@ static void add_process(struct watcher *watcher, pid_t pid, bool is_injected, st
         parent->feed.shared->unreadable_children++;
 }
 
-static void add_children(struct watcher *watcher, bool are_late)
+static void add_children(struct watcher *watcher, bool were_running)
 {
     int64_t now_ns = clock_now_ns();
     if (!watcher->watch.setting->follow_children || now_ns < watcher->children_due_ns)
@@ -98,11 +101,11 @@ static void add_children(struct watcher *watcher, bool are_late)
         processes_list_children(parent->pid, &children);
         vec_each (pid, &children)
             if (!idmap_get(&watcher->met, *pid) && (pid_t)*pid != getppid())
-                add_process(watcher, (pid_t)*pid, are_late, parent);
+                add_process(watcher, (pid_t)*pid, were_running, parent);
     }
     orphans_end_round(&watcher->orphans);
     int64_t used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
-    watcher->children_due_ns = now_ns + (are_late ? 0 : REST_AFTER_LISTING * used_ns);
+    watcher->children_due_ns = now_ns + (were_running ? 0 : REST_AFTER_LISTING * used_ns);
 }
 
 static void retire(struct watcher *watcher, size_t index, bool lives_on)
@@ -145,7 +148,7 @@ static void look(struct watcher *watcher)
         watched_look_at_cpus(*process);
     refresh_all(watcher);
 
-    shortfalls_count_look(&watch->shortfalls, watch->arrival.is_injected);
+    shortfalls_count_look(&watch->shortfalls, watch->arrival.is_late);
     if (shortfalls_are_some_looks_late(&watch->shortfalls) && look_clock_hurry(&watcher->clock))
         watch->shortfalls.late_looks = 0;
 }
@@ -177,7 +180,7 @@ static size_t count_unseen(const struct watcher *watcher)
     return count;
 }
 
-static void dump_entry(struct watcher *watcher)
+static void dump_threads(struct watcher *watcher)
 {
     int64_t deadline_ns = clock_now_ns() + DUMP_PATIENCE_NS;
     do {
@@ -217,7 +220,7 @@ void watcher_run(pid_t target, const struct launch_setting *setting, bool is_dum
     remote_memory_init(&watch->remote);
     add_process(watcher, target, true, NULL);
     add_children(watcher, true);
-    (is_dump ? dump_entry : sample)(watcher);
+    (is_dump ? dump_threads : sample)(watcher);
 
     refresh_all(watcher); // a child that has just been reaped would count once more in its parent's sum
     while (watcher->processes.count)
