@@ -13,7 +13,7 @@ struct option {
     int id;
 };
 
-// A parsed command line. It borrows its texts.
+// A parsed command line. It borrows its strings from argv.
 struct call {
     VEC(struct given {
         const struct option *option;
@@ -45,7 +45,7 @@ struct command {
     const char *description, *examples;
     const struct option *const *options; // lists that end in an empty row; ends in NULL
     struct menu (*menu)(void);           // may be NULL
-    bool takes_results;                  // as operands
+    bool takes_results;                  // its operands are result files
     bool runs_a_program;                 // its options end at the first operand
     // Returns the exit status. If `err` has a message by then, it is printed.
     int (*run)(const struct call *call, struct error *err);

@@ -1,4 +1,5 @@
-// `plait control`: sends one request, such as pause, to a recording that is running.
+// `plait control`: sends one request, such as pause, to a recording that is running. The recording is named
+// by its result, the file that it is writing.
 #include <inttypes.h>
 
 #include "cli/command.h"

@@ -51,8 +51,8 @@ static bool append_to(const char *path, struct producer producer, struct error *
     return written;
 }
 
-// Pipes and devices are appended to. Any other file is written as a draft, which takes its name once it is
-// whole.
+// Pipes and devices are appended to. Any other file is written as a temporary "draft", which takes its name
+// once it is whole.
 static bool replace_file(const char *path, struct producer producer, struct error *err)
 {
     struct stat status;

@@ -6,8 +6,8 @@
 void destination_fit(int fd, struct report *report);
 
 MUST_USE bool destination_write_fd(int fd, const buffer *bytes, struct error *err);
-// `path` may be NULL or "-" for stdout. A file is replaced only once the new one is whole, and never
-// if it is a result.
+// `path` may be NULL or "-" for stdout. A file is replaced only once the new one is whole, and never if it is
+// a result (a recorded profile).
 MUST_USE bool destination_write(const char *path, const buffer *bytes, struct error *err);
 
 // Writes an output piece by piece.

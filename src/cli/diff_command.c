@@ -1,4 +1,6 @@
-// `plait diff`: compares two results, and can fail if the new one is slower.
+// `plait diff`: compares two results (recorded profiles), and can fail if the new one is slower. Each is
+// opened as a "reading": the file, the query that the options make, and the "selection" of events that this
+// keeps. A range is a span of time that the program marks through NVTX.
 #include "cli/destination.h"
 #include "cli/reading.h"
 #include "cli/target.h"
@@ -21,7 +23,7 @@ static const struct option options[] = {
     {0},
 };
 
-// `list` has names, separated by commas.
+// Parses --by. An aspect is one thing to compare by, such as function or wait.
 static bool parse_aspects(const char *list, unsigned *aspects, struct error *err)
 {
     for (;; list++) {

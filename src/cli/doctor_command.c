@@ -119,6 +119,7 @@ static bool record_quietly(const char *result, const char *program, const char *
 static bool judge_recording(const char *path, const char *python)
 {
     struct error err;
+    // This opens the result file. With no filters, its selection has all events.
     SCOPED(reading_fini) struct reading reading = {0};
     if (!reading_open(&reading, path, &err))
         return say(BROKEN, "recording", "%s", err.message);

@@ -1,4 +1,5 @@
-// `plait dump`: attaches to a process for a moment, and prints what each of its threads is doing.
+// `plait dump`: attaches to a process for a moment, and prints what each of its threads is doing. It records
+// into a temporary ("scratch") result file, and opens that as a "reading" for the stacks and their names.
 #include <signal.h>
 
 #include "cli/destination.h"

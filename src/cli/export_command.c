@@ -1,4 +1,5 @@
-// `plait export`: writes a result in another tool's format.
+// `plait export`: writes a result (a recorded profile) in another tool's format. It is opened as a "reading",
+// whose "selection" is the events that the user's filters keep. An "outlet" buffers the output.
 #include "cli/destination.h"
 #include "cli/exporters.h"
 #include "cli/reading.h"
@@ -47,6 +48,7 @@ static bool export_result(const struct call *call, struct error *err)
     struct job job = {.exporter = &exporters[format], .selection = &reading.selection};
     if (job.exporter->is_binary && destination_is_stdout(reading.output) && isatty(STDOUT_FILENO))
         return error_wrong_call(err, "%s is not text; name a file with -o", job.exporter->name);
+    // FRAME_KEYS are the keys that describe a frame, such as function, rather than a thread or a range.
     if (!(reading.query.group_by & ~(unsigned)FRAME_KEYS))
         reading.query.group_by |= job.exporter->usual_groups;
     if (!reading_open(&reading, call->operands.count ? call->operands.at[0] : NULL, err))

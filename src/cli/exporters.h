@@ -1,4 +1,5 @@
-// The list of formats of `plait export`.
+// The list of formats of `plait export`. Each writes the selection (the events that the user's filters keep)
+// to an outlet (a buffered file descriptor).
 #pragma once
 #include "analysis/engine/selection.h"
 #include "output/export/outlet.h"

@@ -78,6 +78,7 @@ static void put_command(const struct command *command)
     put_lines(usage);
     puts(".PP");
     put_text(command->description);
+    // A menu lists the choices for an operand or an option, such as the views of `report`.
     struct menu menu = command->menu ? command->menu() : (struct menu){0};
     if (menu.title)
         printf(".PP\n%s:\n", menu.title);
@@ -121,6 +122,7 @@ static int run(const struct call *call, struct error *err)
     for (const struct command *const *command = commands; *command; command++)
         put_command(*command);
     puts(".SH VTUNE OPTIONS");
+    // The table ends with the options that plait accepts but ignores.
     for (const struct vtune_option *option = vtune_options; option->id < VT_IGNORED; option++)
         put_option("-", option->alias, option->name, option->value, option->help);
     puts(".SH EXIT STATUS");

@@ -1,4 +1,5 @@
-// `plait merge`: joins several results into one.
+// `plait merge`: joins several results (recorded profiles), such as those of a distributed job's ranks, into
+// one.
 #include <sys/stat.h>
 
 #include "analysis/engine/warnings.h"

@@ -23,6 +23,7 @@ static void offer(struct typed typed, const char *start, const char *word, const
         printf("%s%s%s\n", whole, meaning ? "\t" : "", meaning ? meaning : "");
 }
 
+// A menu lists a command's choices for its first operand or for one option, such as the views of `report`.
 static void offer_menu(struct typed typed, struct menu menu)
 {
     for (size_t i = 0; i < menu.choices.count; i++)

@@ -1,4 +1,5 @@
-// `plait query`: runs one SQL statement over a result, and writes the rows as they come.
+// `plait query`: runs one SQL statement over a result (a recorded profile), and writes the rows in batches as
+// they come. The tables have the "selection": the events that the user's filters keep.
 #include "analysis/sql/asking.h"
 #include "cli/destination.h"
 #include "cli/reading.h"
@@ -12,6 +13,7 @@ static const struct option options[] = {
     {0},
 };
 
+// A grid aligns text in columns. A cell `is_json` if its text is a JSON value, such as a number.
 static void draw_cell(struct grid *grid, const struct cell *cell)
 {
     if (cell->absent)

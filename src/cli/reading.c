@@ -61,6 +61,7 @@ bool reading_parse(struct reading *reading, const struct call *call, struct erro
 {
     reading->limit = LIMIT_DEFAULT;
     vec_each (given, &call->options)
+        // The ids from OPTION_PID on belong to --pid, --process and a command's own options.
         if (given->option->id < OPTION_PID && !apply(reading, given->option, given->value, err))
             return false;
     return true;

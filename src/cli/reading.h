@@ -1,5 +1,5 @@
-// What the commands that read a result have in common: the options that select events, and finding and
-// opening the result.
+// What the commands that read a result (a recorded profile) have in common: the options that select events,
+// and finding and opening the result.
 #pragma once
 #include "analysis/engine/selection.h"
 #include "cli/command.h"
@@ -32,15 +32,17 @@ extern const struct option selection_options[];
 
 // One result that a command reads, with the options that say how.
 struct reading {
+    // The filters, grouping and metric that the options ask for.
     struct query query;
     const char *format, *output; // may be NULL
     int64_t limit;
     bool masks_secrets; // passwords and tokens are masked on opening; set this before reading_parse
     struct result *result;
+    // The events that the query keeps.
     struct selection selection;
 };
 
-// Takes the call's options into a `reading` that is all zeros.
+// Takes the options of a parsed command line into a `reading` that is all zeros.
 MUST_USE bool reading_parse(struct reading *reading, const struct call *call, struct error *err);
 // Sets `*out`, which the caller frees, to `path`; for a folder, to the newest result in it; for NULL, to the
 // newest here.

@@ -301,6 +301,8 @@ static void print_path(const char *path)
     fputs(whole ? whole : path, stdout);
 }
 
+// Records a running process. ATTACH_FROM_INSIDE is for plait.record(), where the program itself has started
+// plait, and reads the result's path from stdout.
 static bool attach(struct record_options *chosen, const struct call *call, struct error *err)
 {
     SCOPED(drop_memory) char *name = NULL;

@@ -5,7 +5,7 @@
 // For a caller that ends the recording in its own way, as VTune's -collect does.
 struct record_ending {
     void (*on_written)(const char *path); // in place of the summary; may be NULL
-    bool keeps_own_status;                // and does not exit as the program did
+    bool keeps_own_status;                // plait exits with its own status, not the program's
 };
 
 // `ending` is NULL for the usual one.

@@ -88,7 +88,8 @@ static bool link_init(struct link *link, const char *target, struct error *err)
            error_wrong_call(err, "--ssh needs HOST or HOST:FOLDER, not '%s'", target);
 }
 
-// `fd` becomes its input and output; with -1 it has plait's own. Returns its pid, or 0 if it fails.
+// Runs a command on the host. `fd` becomes ssh's input and output; with -1 it has plait's own. Returns ssh's
+// pid, or 0 if it fails.
 static pid_t start_ssh(const struct link *link, const char *command, int fd, struct error *err)
 {
     // Through a terminal there, Ctrl-C reaches the program as it would here.
@@ -128,7 +129,7 @@ static int wait_for_ssh(pid_t ssh)
     return status_of_ssh(status);
 }
 
-// Sends it to plait on the other host, which passes it on to the program.
+// Sends a signal to plait on the other host, which passes it on to the program.
 static bool send_signal(const struct link *link, int signo)
 {
     SCOPED(drop_vec) buffer command = {0};
@@ -179,8 +180,9 @@ static bool receive(FILE *from, const char *path, struct error *err)
     return (to && !ferror(to) && fflush(to) == 0) || error_from_errno(err, "cannot write it");
 }
 
-// The host removes its copy only once this one has been opened. A signal to the whole group ends ssh too, and
-// the program then gets five seconds before its recording is stopped.
+// Fetches the result into `path`. The host removes its copy only once ours has been opened and is complete. A
+// signal to the whole group ends ssh too, and the program then gets five seconds before its recording is
+// stopped.
 static bool fetch(const struct link *link, const struct remote *remote, const char *path, struct result **out,
                   struct error *err)
 {
@@ -243,7 +245,8 @@ static bool explain_failed_fetch(const struct link *link, int ssh_status, struct
     return error_prefix(err, "cannot fetch the result %s from %s", link->result, link->host);
 }
 
-// How the program ended, as waitpid would say. The result knows best, and after it ssh.
+// How the program ended, as waitpid would say. That is taken from the result if it is there, and else from
+// ssh's status.
 static int wait_status_of(const struct result *result, const struct remote *remote, int ssh_status)
 {
     if (result->signal > 0 && result->signal < NSIG)
@@ -271,6 +274,7 @@ bool remote_record(const struct remote *remote, const struct record_options *loc
             signal(passed_on[i], SIG_IGN);
     if (!record_there(&link, remote, &status, err))
         return false;
+    // `unclaimed` is the new file, which output_claim then renames to the result's name.
     if (!fetch(&link, remote, output.unclaimed, &result, err)) {
         out->failure_status =
             status == RECORD_CANNOT_RUN || status == RECORD_NOT_FOUND ? status : RECORD_FAILED;

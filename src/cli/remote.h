@@ -9,6 +9,6 @@ struct remote {
     const text_vec *command;
 };
 
-// Of `local` it takes the result's name and on_written.
+// `local` says where to put the result here, and has the `on_written` to call then.
 MUST_USE bool remote_record(const struct remote *remote, const struct record_options *local,
                             struct record_outcome *out, struct error *err);

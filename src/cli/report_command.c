@@ -1,4 +1,5 @@
-// `plait report`: prints one view of a result.
+// `plait report`: prints one view, such as hotspots, of a result (a recorded profile). The result is opened
+// as a "reading": the file, the query that the options make, and the "selection" of events that this keeps.
 #include "cli/destination.h"
 #include "cli/reading.h"
 #include "common/base/text.h"

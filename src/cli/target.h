@@ -12,7 +12,7 @@ extern const struct option target_options[];
 
 bool target_is_given(const struct call *call);
 // Finds the process of --pid or --process. With `must_trace` it fails unless plait may attach. `*name` is a
-// name for its result, which the caller frees.
+// name for the file that it is recorded into, which the caller frees.
 MUST_USE bool target_find(const struct call *call, bool must_trace, pid_t *pid, char **name,
                           struct error *err);
 MUST_USE bool target_parse_interval(const char *text, int64_t *interval_ns, struct error *err);

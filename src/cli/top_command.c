@@ -1,5 +1,6 @@
-// `plait top`: a live table of a process's hotspots. A child records into a temporary result, and this reads
-// that once a second.
+// `plait top`: a live table of a process's hotspots. A child process, the "recorder", records into a
+// temporary result file. Once a second the parent opens that file, selects the events of the time shown, and
+// draws the hotspots view of them.
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -147,7 +148,7 @@ static void draw(struct top *top)
     screen_show(buffer_text(&text), keys.at);
 }
 
-// This and the next return false if it is time to leave.
+// take_keys and take_signal return false if it is time to leave.
 static bool take_keys(struct top *top)
 {
     char keys[64];

@@ -1,4 +1,5 @@
-// `plait view`: serves the viewer over HTTP until it is interrupted, and opens a browser on it.
+// `plait view`: serves the viewer over HTTP until it is interrupted, and opens a browser on it. The viewer is
+// a web page that shows results (recorded profiles), and can start new recordings.
 #include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
@@ -53,8 +54,8 @@ static void drop_temporary(char **path)
     free(*path);
 }
 
-// Other users can read a command line, so the browser is given a private file that leads to the address.
-// Returns its path, for the caller to remove, or NULL.
+// Other users can read a command line, so the browser is given a private file that redirects to the address,
+// which has the secret token in it. Returns its path, for the caller to remove, or NULL.
 static char *open_browser(const char *url)
 {
     const char *browser = getenv("BROWSER"), *folder = getenv("XDG_RUNTIME_DIR");
@@ -82,7 +83,7 @@ static char *open_browser(const char *url)
     return MOVE(path);
 }
 
-// NULL if the page may record.
+// NULL if the page may record. The guard, which checks requests, knows if the address is a loopback one.
 static const char *why_read_only(const struct settings *settings, const struct guard *guard)
 {
     if (settings->read_only)

@@ -1,4 +1,6 @@
-// VTune's command line, such as `plait -collect hotspots`. Each action is carried out by plait's own code.
+// VTune's command line, such as `plait -collect hotspots`. Each action is carried out by plait's own code. A
+// vtune_call is the parsed command line, and VT_ names its options. As in VTune, each result has a directory
+// ("folder"), with a file for each rank of a distributed job.
 #include <fcntl.h>
 
 #include "cli/destination.h"
@@ -14,8 +16,8 @@
 #include "store/file/scratch.h"
 #include "store/merge/merge.h"
 
-// What print_summary needs. The recorder closes stdout before the summary is due, and passes its hook no
-// context.
+// What print_summary needs. `plait record` closes stdout before the summary is due, and passes its callback
+// no context pointer.
 static struct {
     const struct vtune_call *call;
     int fd;
@@ -136,7 +138,7 @@ static bool add_folder(const struct vtune_call *call, const char *folder, struct
     return merge(&paths, (struct merge_options){.output = merged, .keeps_secrets = true}, err);
 }
 
-// The call gains the default options that the first result was collected with.
+// Finds the results that -r names. `call` gains the default options that the first result was collected with.
 static bool find_results(struct vtune_call *call, struct results *out, struct error *err)
 {
     SCOPED(drop_vec) text_vec patterns = {0};

@@ -19,7 +19,7 @@ struct catalog {
     struct idmap lines;
     uint32_t locations;
     int64_t start_unix_ns;
-    int root_fd; // of a process that sees other files than we do; or -1
+    int root_fd; // the root directory of a process in a container; or -1
 };
 
 static struct catalog *lock(struct catalog *catalog)
@@ -155,19 +155,19 @@ void catalog_frame(struct catalog *catalog, location_id location, size_t depth, 
 
 // Warnings are told apart by their message, or by their code if they can be replaced.
 __attribute__((format(printf, 4, 0))) static void
-put_warning(struct catalog *catalog, const char *code, bool rewrites, const char *format, va_list arguments)
+put_warning(struct catalog *catalog, const char *code, bool replaces, const char *format, va_list arguments)
 {
     char message[1024];
     vsnprintf(message, sizeof message, format, arguments);
     LOCKED(catalog);
-    if (!rewrites && catalog->warnings.entries.count >= MOST_WARNINGS) {
+    if (!replaces && catalog->warnings.entries.count >= MOST_WARNINGS) {
         code = "too_many_warnings";
         snprintf(message, sizeof message, "Any further warnings were not kept.");
     }
     bool added;
-    const char *key = rewrites ? code : message;
+    const char *key = replaces ? code : message;
     uint32_t id = intern(&catalog->warnings, key, strlen(key), &added);
-    if (added || rewrites)
+    if (added || replaces)
         store_put(catalog->writer, STORE_WARNINGS, STORE_INTEGER(id), STORE_TEXT(code), STORE_TEXT(message));
 }
 

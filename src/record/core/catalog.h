@@ -1,6 +1,6 @@
 // Gives ids to source files, functions and locations, of which stacks are made, and writes each to the result
-// once. A location is a native address or a Python line. The catalog also collects warnings. Any thread may
-// call.
+// (the recording's SQLite file) once. A location is a native address or a Python line. The catalog also
+// collects warnings. Any thread may call.
 #pragma once
 #include "record/launch/recorder.h"
 #include "store/write/writer.h"
@@ -12,6 +12,7 @@ struct function_description {
     const char *file; // may be NULL
     int line;
     enum frame_kind kind;
+    // Whose code it is: the user's, a library's, CPython's or plait's own.
     enum frame_origin origin;
 };
 
@@ -29,8 +30,9 @@ function_id catalog_function(struct catalog *catalog, const struct function_desc
 location_id catalog_line(struct catalog *catalog, function_id function, file_id file, int line);
 // The location of a frame that stands for no function, such as "[gc]".
 location_id catalog_marker(struct catalog *catalog, const char *name);
-// A new location in a library, or with module 0 in generated code. Its frames follow when it has been named,
-// outermost first.
+// A new location in a library, or with module 0 in generated code. `arithmetic` has flags for the kinds of
+// arithmetic instruction found there. Once its symbols have been looked up, catalog_frame adds its function
+// and those inlined there, outermost first.
 location_id catalog_address(struct catalog *catalog, module_id module, uint64_t address, unsigned arithmetic);
 void catalog_frame(struct catalog *catalog, location_id location, size_t depth, function_id function,
                    file_id file, int line);

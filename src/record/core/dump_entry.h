@@ -6,10 +6,10 @@
 #include "store/file/model.h"
 
 struct dump_entry {
-    struct wire_dump_entry seen; // as the process's watcher reported it
+    struct wire_dump_entry seen; // as plait read it from outside the process
     thread_id thread;
     stack_id stack;
-    object_id object;    // 0 unless it waits
+    object_id object;    // the lock or other object that it waits on; else 0
     enum wait_kind kind; // of that wait
 };
 

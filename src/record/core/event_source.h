@@ -1,13 +1,15 @@
 // The interface of a source of events: CPU samples, waits, ranges, memory, thread pools or generated code.
 //
-// Each profiled process sends records through a ring buffer in shared memory. The recorder "drains" all the
-// rings in rounds, and hands each record to the source that claims its kind.
+// Each profiled process sends records through a ring buffer in shared memory. The ring is written by the
+// "agent", plait's library in that process. The recorder (the `plait record` process) "drains" all the rings
+// in rounds, and hands each record to the source that claims its kind.
 //
 // A source is one struct of functions. It may have state of its own for the recording, for each process and
 // for each thread, which is allocated for it and is all zeros at first. Any function may be NULL. All are
 // called on the thread that drains the rings, in the order of the list in record/session/sources.c.
 //
-// A `now_ns` is on CLOCK_MONOTONIC. Other times count from the start of the result.
+// A `now_ns` is on CLOCK_MONOTONIC. Other times count from the start of the result, which is the file being
+// recorded. A "range" is a span of time that the program marks through NVTX or ITT.
 #pragma once
 #include "common/wire/records.h"
 #include "store/file/ids.h"
@@ -34,7 +36,7 @@ struct event_source {
 
     // The result is open, and there is no process yet.
     void (*start)(struct recording *recording);
-    // Several times a second: writes what is under way, so that a result that is cut off has it.
+    // Several times a second: writes the events that have begun and not ended, so that they survive a crash.
     void (*put_open_events)(struct recording *recording, int64_t now_ns);
     // After that, and at both ends of the recording: writes its totals, such as what it has lost.
     void (*put_totals)(struct recording *recording);
@@ -74,9 +76,11 @@ struct event_source {
     void (*agent_left)(struct process *process);
     // Its ring has been drained for the last time. A source may still move `last_seen_ns` forward.
     void (*stop_process)(struct process *process);
-    // Its end is now fixed, and its threads end after this. `lives_on` if only the recording of it ends.
+    // The process's end time is now fixed, and its threads end after this. `lives_on` if only the recording
+    // of it ends.
     void (*end_process)(struct process *process, int64_t end_ns, bool lives_on);
-    // The threads have ended, and the process's clock shows this much more than they account for.
+    // The threads have ended, and the process's clock shows `cpu_ns` more CPU time than their events account
+    // for.
     void (*take_remaining_cpu)(struct thread_set *set, thread_id thread, int64_t end_ns, int64_t cpu_ns);
     // Frees what its state holds.
     void (*fini_process)(struct process *process);
@@ -98,13 +102,14 @@ struct event_source {
     // This must also free what its state holds.
     void (*end_thread)(struct thread_set *set, struct thread *thread, int64_t end_ns);
 
-    // Under --keep-last, old ids of stacks, contexts and labels are deleted: see record/session/id_expiry.h.
+    // Under --keep-last, the rows of three tables are deleted ("swept") once no event uses them: stacks,
+    // labels (the names of ranges) and contexts (lists of open ranges).
 
-    // Sets the entry of each table whose ids it gives out.
+    // For each of those tables whose ids the source gives out, this sets how many it has given.
     void (*count_ids)(const struct recording *recording, uint32_t counts[SWEPT_COUNT]);
     // No event from before this time can come any more.
     void (*forget_before)(struct recording *recording, int64_t time_ns);
-    // Adds the ids that it keeps, and may yet put into an event.
+    // Adds the ids that the source still holds and may yet put into an event, so that they are not swept.
     void (*list_held_ids)(const struct recording *recording, struct retired *out);
     // Forgets its ids, so that what is still in use gets new ones.
     void (*renew_ids)(struct recording *recording, int64_t now_ns);
@@ -145,5 +150,5 @@ void source_states_init(struct source_states *states, const struct source_list *
 // Accepts all zeros.
 void source_states_fini(struct source_states *states);
 
-// For `list_held_ids`.
+// For `list_held_ids`: keeps a stack and a context from being swept.
 void source_hold_ids(struct retired *out, stack_id stack, context_id context);

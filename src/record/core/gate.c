@@ -109,6 +109,7 @@ static void pass_event(struct gate *gate, enum event_kind kind, union any_event 
 {
     struct event event = row.event;
     int64_t end_ns = event.time_ns + event.duration_ns, inside_ns = 0, last_ns = 0;
+    // A cohort is a group of heap blocks.
     if (event_is_of_cohort(kind)) {
         if (gate_lets_through(gate, end_ns, end_ns))
             store_put_events(gate->writer, kind, &row, 1);
@@ -142,7 +143,8 @@ static inline void pass_next_range(struct gate *gate)
         hand_over_ranges(gate);
 }
 
-// Filters the oldest so many of the held events, ranges and counter values, and passes them on.
+// Filters the oldest held events, ranges and counter values, and passes them on. The arguments say how many
+// of each.
 static void release(struct gate *gate, size_t events, size_t ranges, size_t counts)
 {
     for (size_t i = 0; i < events; i++)

@@ -1,5 +1,6 @@
 // A filter in front of the result's writer. It drops the events that happen during a pause, or outside the
-// instances of the "trigger", which is the range that --capture-range names.
+// instances of the "trigger", which is the range (a span of time that the program marks through NVTX) that
+// --capture-range names.
 //
 // A pause or a trigger may come from any thread of any process, and be read after the events that it
 // concerns. So events are held here for one round of reading the processes, and the times of opening and
@@ -59,8 +60,8 @@ struct gate {
 void gate_init(struct gate *gate, struct store_writer *writer, struct gate_options options);
 // `instance` pairs a trigger's end with its beginning.
 void gate_change(struct gate *gate, int64_t time_ns, enum gate_change change, uint64_t instance);
-// An event that lies partly in a pause keeps the matching share of its value. A row of the heap is kept or
-// dropped whole, by the time of its last allocation.
+// An event that lies partly in a pause keeps the matching share of its value. An event that sums a group of
+// heap blocks is kept or dropped whole, by the time of the group's last allocation.
 void gate_put_event(struct gate *gate, enum event_kind kind, const struct event *event);
 // To add a range, fill in gate_next_range() and call gate_put_range(). One that overlaps an open period is
 // kept whole.

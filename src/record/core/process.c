@@ -51,6 +51,9 @@ struct process *process_new(struct recording *recording, pid_t pid, const struct
         .pid = pid,
         .shares_our_pids = pid == hello->pid,
         .start_ns = recording_time(recording, hello->time_ns),
+        // CPU time from before now is not ours to account for, except across an exec. `is_injected` means
+        // that plait attached to the process while it ran, and `is_read_only` that a watcher reads it from
+        // outside.
         .accounted_ns = predecessor && !hello->is_injected ? predecessor->threads.accounted_ns
                                                            : recording_round(hello->cpu_before_ns),
         .is_read_only = hello->is_read_only,
@@ -75,7 +78,8 @@ void process_poll(struct process *process, int64_t now_ns)
 {
     enum { RESIDENT = 1 };
     access_visit(process);
-    // The clock goes by pid, so it counts only if the process proves to be there afterwards.
+    // The CPU clock is found by pid, and pids are reused, so its value counts only if the process still
+    // exists afterwards.
     int64_t cpu_ns = clock_read_ns(clock_of_process(process->pid));
     struct proc_text statm = proc_read(process->proc_fd, "statm");
     int64_t pages = (int64_t)proc_number(statm.text, RESIDENT);
@@ -109,6 +113,7 @@ static void warn_of_missing_samples(const struct process *process)
             "Some threads could not get a timer, so their CPU time is [unsampled]. Raise `ulimit -i`.");
     int64_t unaccounted_ns = process->cpu_ns - process->threads.accounted_ns;
     int64_t one_percent_ns = process->cpu_ns / 100 - process->hello.cpu_before_ns / 100;
+    // Deaf threads are those that block the sampling signal.
     if (shared->deaf_threads && unaccounted_ns > one_percent_ns)
         catalog_warn(
             catalog, "signal_blocked",
@@ -137,7 +142,7 @@ static void warn_of_side_effects(const struct process *process)
                      "resident: up to 100 MiB, and over 1 MiB for each thread.");
 }
 
-// A process that lives on keeps its mapping, but need not keep the pages.
+// Frees the pages of the ring buffer, which a process that outlives the recording keeps mapped.
 static void give_back_pages(const struct process *process)
 {
     size_t size = (size_t)((unsigned char *)wire_slot_at(&process->ring, 0) - process->ring.data);

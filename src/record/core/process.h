@@ -1,6 +1,6 @@
-// All that the recorder knows about one profiled process: its ring buffer, threads, mappings and code. Either
-// the agent (plait's preloaded library) fills the ring from inside, or a watcher process does from outside.
-// An exec ends one such struct and begins another with the same pid.
+// All that the recorder (the `plait record` process) knows about one profiled process: its ring buffer,
+// threads, mappings and code. Either the agent (plait's preloaded library) fills the ring from inside, or a
+// watcher process does from outside. An exec ends one such struct and begins another with the same pid.
 #pragma once
 #include "record/core/threads.h"
 #include "record/stacks/address_space.h"
@@ -16,7 +16,7 @@ struct stack_workspace {
 
 struct process {
     struct recording *recording;
-    process_id id, replaces; // the second is the same process before its exec
+    process_id id, replaces; // ids in the result file, of this process and of itself before exec
     pid_t pid;
     struct wire_hello hello; // its first message
     char *name, *command, *first_folder;
@@ -28,6 +28,7 @@ struct process {
     struct address_space space;
     struct python_codes codes;
     struct thread_set threads;
+    // What each source of events (CPU samples, waits, memory and so on) keeps about it.
     struct source_states states;
     struct cpython_symbols python_symbols;
     struct stack_workspace work;
@@ -35,7 +36,7 @@ struct process {
     int proc_fd; // /proc/PID, which cannot come to mean a later process with the same pid
     bool ended;
     bool told_of_pause;       // its agent has been told to take no stacks, because of a long pause
-    uint64_t context_changes; // counts the records that began or ended a pause or a range
+    uint64_t context_changes; // counts the records that began or ended a pause or an NVTX range
     int64_t last_seen_ns, cpu_ns;
     bool has_final_report;               // its agent has sent the report that precedes an exit or an exec
     int64_t cpu_while_alive_ns;          // CPU time up to then, and so without the kernel's work of ending it
@@ -57,5 +58,5 @@ void process_poll(struct process *process, int64_t now_ns);
 void process_finish(struct process *process, bool lives_on);
 void process_free(struct process *process);
 
-// Accounts for CPU time of processes that never had the agent.
+// Adds a made-up process, "[other processes]", for the CPU time of those that never had the agent.
 void process_put_others(struct recording *recording, int64_t end_ns, int64_t cpu_ns);

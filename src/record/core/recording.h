@@ -1,5 +1,6 @@
-// The state that all parts of one recording share. It belongs to the thread that reads the processes' ring
-// buffers.
+// The state that all parts of one recording share. It belongs to the thread that reads ("drains") the ring
+// buffers of the profiled processes, in rounds. Those are filled by the "agent", plait's library in each
+// process. The "result" is the SQLite file that is being written.
 #pragma once
 #include "common/base/clock.h"
 #include "common/base/intern.h"
@@ -20,16 +21,18 @@ struct recording {
     int64_t start_ns;             // on CLOCK_MONOTONIC
     int64_t interval_ns, tick_ns; // between samples, and between the kernel's timer ticks
     char host[256];
-    int64_t pid_space; // the namespace of the recorder, whose pids the result has
+    int64_t pid_space; // the inode of our pid namespace, which the result's pids belong to
     char *agent_path;  // may be NULL
     struct stat agent_file;
 
+    // The sources of events (CPU samples, waits, memory and so on), and the state of each.
     struct source_list sources;
     struct source_states states;
     struct tick_clock clock; // for the times that agents take from the processor's counter
-    struct gate gate;        // through which events go to the writer
+    struct gate gate;        // drops the events of pauses, and passes the rest to the writer
 
     VEC(struct process *) processes; // those that have not ended
+    // Shares out address space and descriptors among the processes.
     struct access_pool access;
     VEC(struct library *) libraries;
     struct interner rules; // for unwinding; equal ones are kept once
@@ -40,6 +43,7 @@ struct recording {
 
     int64_t accounted_ns;       // the CPU time that events stand for so far
     int64_t unseen_children_ns; // the CPU time of children that ended before they could be attached to
+    // The state of each thread, for `plait dump`.
     dump_entry_vec dump_entries;
 
     bool was_detached; // the program has asked for the recording to stop
@@ -65,7 +69,7 @@ static inline int64_t recording_time(const struct recording *recording, int64_t 
     return recording_round(MIN(MAX(time_ns, recording->start_ns) - recording->start_ns, INT64_C(1) << 54));
 }
 
-// Whether a moment on CLOCK_MONOTONIC, or the CPU time of a thread, can be true: neither is much more than
+// Whether a moment on CLOCK_MONOTONIC, or the CPU time of a thread, is plausible: neither is much more than
 // the machine's uptime. If not, the program has overwritten the record, which then counts as lost.
 static inline bool recording_is_plausible(int64_t time_ns)
 {

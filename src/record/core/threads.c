@@ -156,7 +156,8 @@ void thread_set_finish(struct thread_set *set, int64_t end_ns, int64_t cpu_ns)
         if (thread->tid)
             end_thread(set, thread, thread->gone_at_ns ? thread->gone_at_ns : end_ns);
 
-    // What is left was used by threads that the agent never saw, or after it last heard of one.
+    // The remaining CPU time was used by threads that the agent never saw, or by known ones after their last
+    // report.
     int64_t rest_ns = recording_round(cpu_ns) - set->accounted_ns;
     thread_id charged_to = set->first_id;
     if (rest_ns > 0 && (set->ever_started != 1 || rest_ns > USUAL_EXIT_NS)) {

@@ -1,4 +1,6 @@
-// Keeps track of the threads of one process: when each starts and ends, and what it is called.
+// Keeps track of the threads of one process: when each starts and ends, and what it is called. It writes that
+// to the result file, and tells the "sources" of events (CPU samples, waits and so on). The reports (struct
+// wire_thread) come from the "agent", plait's library in the process.
 #pragma once
 #include "common/wire/records.h"
 #include "record/core/recording.h"
@@ -8,6 +10,7 @@ struct thread {
     pid_t tid;    // 0 once it has ended
     char name[sizeof((struct wire_thread){0}.name)];
     stack_id last_stack; // 0 before its first sample
+    // The id of the list of NVTX ranges that were open at its last sample.
     context_id last_context;
     bool named_by_program;    // so the kernel's name no longer applies
     bool named_by_annotation; // through NVTX or ITT
@@ -16,6 +19,7 @@ struct thread {
     int64_t start_ns;
     int64_t last_sampled_ns;
     int64_t gone_at_ns; // when it was found missing; or 0
+    // What each source keeps about it.
     struct source_states states;
     pid_t creator;              // the tid of the thread that started it
     const struct library *pool; // the library of the thread pool that it belongs to; or NULL
@@ -26,7 +30,7 @@ struct thread_set {
     process_id process; // its id in the result
     pid_t pid;
     bool shares_our_pids;           // else it is in a pid namespace, where its tids mean nothing to us
-    bool is_read_only, is_injected; // how plait has attached to it, if it has
+    bool is_read_only, is_injected; // it is read from outside; plait attached to it while it ran
     int64_t start_ns;
     int64_t accounted_ns; // how much of the process's CPU clock events stand for; an exec does not reset that
                           // clock
@@ -47,11 +51,11 @@ void thread_set_start(struct thread_set *set, const struct wire_thread *start);
 void thread_set_end(struct thread_set *set, const struct wire_thread *end);
 // Sets a name from NVTX or ITT, which overrides any other.
 void thread_set_name(struct thread_set *set, pid_t tid, const char *name);
-// Sets Python's name for it, which has changed or was not known at its start.
+// Sets Python's name for a thread, which has changed or was not known at its start.
 void thread_set_rename(struct thread_set *set, const struct wire_thread *named);
-// Calls it "MainThread", as Python does.
+// Calls the thread "MainThread", as Python does.
 void thread_set_name_main(struct thread_set *set, pid_t tid);
-// Takes the kernel's name for it, unless the program has given it one.
+// Takes the kernel's name for the thread, unless the program has given it one.
 void thread_set_read_kernel_name(const struct thread_set *set, struct thread *thread);
 // Lets the sources poll each thread. `with_names` also reads the kernel's names of those that have run
 // lately.

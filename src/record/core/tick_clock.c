@@ -11,8 +11,7 @@
 #define SOURCES "/sys/devices/system/clocksource/clocksource0/"
 #define CATCH_UP_NS (2 * SECOND)
 #define SHORTEST_STEP_NS (10 * MILLISECOND)
-// The kernel takes a counter off this list once it has caught it drifting.
-// The kernel withdraws a counter that it has caught drifting.
+// The kernel takes a counter off its list of clock sources once it has caught it drifting.
 bool tick_clock_can_use_counter(void)
 {
     SCOPED(drop_vec) buffer sources = {0};

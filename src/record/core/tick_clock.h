@@ -1,6 +1,7 @@
 // Converts readings of the processor's counter (the TSC on x86-64) to nanoseconds since the start of the
-// result. The agent times ranges, waits and allocations with that counter. The conversion never jumps: an
-// error is worked off gradually, so that a recalibration in the middle of a short range does not distort it.
+// recording. The agent (plait's library in the profiled process) times NVTX ranges, waits and allocations
+// with that counter. The conversion never jumps: an error is worked off gradually, so that a recalibration in
+// the middle of a short range does not distort it.
 #pragma once
 
 #include <stdbool.h>

@@ -11,6 +11,8 @@ struct child {
     enum launch_obstacle obstacle; // why the agent was left out; LAUNCH_CLEAR if it was not
 };
 
-// On failure `*failure_status` says whether the command was not found or could not run.
+// `setting` is what the agent is told through the environment, and `relay` has the signal state that plait
+// inherited, which the child gets back. On failure `*failure_status` says whether the command was not found
+// or could not run.
 MUST_USE bool child_start(char **command, const struct launch_setting *setting, const struct relay *relay,
                           struct child *out, int *failure_status, struct error *err);

@@ -20,8 +20,8 @@
 #define REMEMBER_NS (50 * MILLISECOND)
 enum { NOBODY = -1, ANSWER_TIMEOUT_MS = 2000, WATCH_PERIOD_MS = 20 };
 
-// With a signal, it asks who sent that, and the answer has the sender's pid. Without one, `pid` is the
-// program to watch.
+// A message between plait and the monitor. With `signo`, it asks who sent that signal, and the answer has the
+// sender's pid. With `signo` 0, `pid` is the program to watch.
 struct message {
     int signo;
     pid_t pid;

@@ -15,6 +15,6 @@ struct group_monitor {
 bool group_monitor_start(struct group_monitor *monitor);
 // Whether the monitor got this signal too, which means that it was sent to the whole group.
 bool group_monitor_got_it_too(const struct group_monitor *monitor, const struct signalfd_siginfo *info);
-// Has it send plait SIGCONT as soon as `program` is not stopped. 0 ends the watch.
+// Makes the monitor send plait SIGCONT as soon as `program` is not stopped. 0 ends the watch.
 bool group_monitor_watch(const struct group_monitor *monitor, pid_t program);
 void group_monitor_stop(struct group_monitor *monitor);

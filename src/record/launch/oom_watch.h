@@ -1,7 +1,7 @@
 // Tells whether a SIGKILL came from the kernel, for lack of memory.
 //
-// The kernel tells an ordinary user only how many processes of a control group it has killed. So a kill is
-// taken for the program's if it was in the program's own group, and at the time of its death.
+// The kernel tells an ordinary user only how many processes of a control group it has killed. So the program
+// counts as killed if its own group's count rose at the time of its death.
 #pragma once
 #include "record/session/cgroup.h"
 

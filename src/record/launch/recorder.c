@@ -24,9 +24,12 @@ enum {
 #define TIME_TO_DIE_NS (5 * SECOND) // from SIGTERM to SIGKILL
 
 struct run {
+    // Reads the processes' ring buffers in rounds, and writes the result.
     struct session session;
+    // Passes signals on to the program. Its monitor is a helper process in plait's process group.
     struct relay relay;
     struct child child;
+    // If plait crashes it executes itself anew with this state, and goes on in record_after_failure.
     struct rescue rescue;
 
     bool program_ended, nothing_to_wait_for;
@@ -58,10 +61,12 @@ static bool begin_writing(struct run *run, struct error *err)
         buffer_add_next_shell_word(&command, *word);
     SCOPED(drop_memory) char *folder = getcwd(NULL, 0);
     const char *other_tool = launch_variable(environ, LAUNCH_NVTX_VARIABLE);
+    // Warns if another tool is already set up to receive the program's NVTX calls.
     ranges_of_recording(recording)->oddities[WIRE_OTHER_TOOL] = other_tool && *other_tool;
     if (!session_begin(&run->session, run->child.pid, command.at, folder, err))
         return false;
     run->rescue.result = run->session.output.path;
+    // An obstacle is a reason why the agent could not be preloaded, such as static linking.
     if (run->child.obstacle != LAUNCH_CLEAR)
         drain_warn_not_profiled(recording, run->child.path, run->child.obstacle);
     return true;

@@ -26,6 +26,7 @@ struct record_options {
     int64_t memory_interval;              // bytes, or HEAP_EXACT; 0 unless allocations are recorded
     int64_t duration_ns, resume_after_ns; // 0 for none, as for the next two
     int64_t keep_last_ns, data_limit;
+    // A range is a span of time that the program marks through NVTX, and a domain a namespace of ranges.
     const char *capture_range; // may be NULL
     int64_t capture_skip, capture_count;
     text_vec search_dirs, domains, excluded_domains, range_functions, excluded_programs;

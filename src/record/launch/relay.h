@@ -1,7 +1,8 @@
 // Lets signals reach the program as if plait were not between it and its parent.
 //
-// One that is sent to the process group, such as Ctrl-C, reaches the program by itself. One sent to
-// plait alone must be passed on.
+// A signal that is sent to the process group, such as Ctrl-C, reaches the program by itself. One sent to
+// plait alone must be passed on. The `monitor`, an idle second process in the group, tells the two apart by
+// whether it got the signal too.
 #pragma once
 #include <signal.h>
 

@@ -18,7 +18,8 @@ static const struct rescue *_Atomic armed;
 static const struct process_tracker *armed_tracker;
 static const char *_Atomic first_cause;
 
-// If the tracker is corrupt this faults. The handler then comes here again, finds no tracker, and goes on.
+// The tracker has the list of profiled processes. If it is corrupt this faults. The handler then comes here
+// again, finds no tracker, and goes on.
 static void turn_agents_off(void)
 {
     const struct process_tracker *tracker = MOVE(armed_tracker);

@@ -1,7 +1,9 @@
-// Keeps plait in its place as the program's parent if the recorder runs out of memory or crashes.
+// Keeps plait in its place as the program's parent if the recorder (the `plait record` process) runs out of
+// memory or crashes.
 //
-// The dying recorder turns the agents off and executes plait anew. That frees its memory, and keeps its pid
-// and its children. The new plait notes the cause in the result, waits for the program and ends as it did.
+// The dying recorder turns off the agents (plait's library in each profiled process) and executes plait anew.
+// That frees its memory, and keeps its pid and its children. The new plait notes the cause in the result,
+// waits for the program and ends as it did.
 #pragma once
 #include "common/base/error.h"
 #include "record/session/process_tracker.h"

@@ -14,7 +14,7 @@
 #define THREAD_EXIT_NS (200 * MICROSECOND)
 enum {
     MOST_NAMED = 8,
-    REST_PER_LOOK = 500,   // the pause after a look, as a multiple of the time that it took
+    PAUSE_PER_LOOK = 500,  // the pause after a look, as a multiple of the time that it took
     LONGEST_USUAL_GAP = 8, // between two samples, in intervals
 };
 
@@ -106,7 +106,7 @@ void unseen_look(struct process_tracker *tracker, int64_t now_ns)
     }
     // With thousands of threads a look takes long, so the next comes later.
     int64_t took_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
-    unseen->look_at_ns = now_ns + MAX(LOOK_PERIOD_NS, REST_PER_LOOK * took_ns);
+    unseen->look_at_ns = now_ns + MAX(LOOK_PERIOD_NS, PAUSE_PER_LOOK * took_ns);
 }
 
 void unseen_forget(struct unseen *unseen, pid_t pid)
@@ -158,13 +158,14 @@ void unseen_warn_of_threads(const struct process *process)
     const struct recording *recording = process->recording;
     const struct thread_set *set = &process->threads;
     if (process->hello.is_read_only || process->shared->untimed_threads || process->shared->deaf_threads)
-        return; // other warnings are about those
+        return; // other warnings cover threads without a timer or that block the signal
     int64_t rest_ns = process->cpu_while_alive_ns - set->accounted_ns;
     int64_t usual_ns = 2 * WORTH_NAMING_NS + (int64_t)set->ever_started * THREAD_EXIT_NS +
                        (process->cpu_while_alive_ns - process->hello.cpu_before_ns) / 100;
     vec_each (thread, &set->threads) {
         if (!thread->tid)
             continue;
+        // This much of a known thread's CPU time is not in any event yet.
         rest_ns -= cpu_ledger_unpaid_ns(&cpu_of_thread(thread)->ledger);
         // Without a final report, nothing is known of a thread since its last sample.
         if (!process->has_final_report)

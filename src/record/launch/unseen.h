@@ -1,11 +1,12 @@
 // Warns of processes and threads that used CPU time without being profiled, when plait was not told of them.
-// That happens if they are started with raw system calls, which bypass the agent's wrappers.
+// That happens if they are started with raw system calls, which bypass the libc wrappers of the agent,
+// plait's preloaded library. The process_tracker has the list of the processes that are being profiled.
 #pragma once
 #include "record/core/process.h"
 
 struct process_tracker;
 
-// A child of a recorded process that has not connected to the recorder.
+// A child of a recorded process that has not connected to plait.
 struct unseen_child {
     pid_t pid;
     int64_t cpu_ns; // with that of its own children

@@ -12,9 +12,11 @@
 #include "record/memory/memory_source.h"
 #include "record/memory/outside_heap.h"
 
-// The page map is read in windows. Of a reservation, which can be terabytes, only so many are looked at.
+// The page map is read in windows. A reservation can be terabytes, so only a limited number of its windows
+// are read.
 enum { WINDOW_PAGES = 512, MOST_WINDOWS_OF_A_RESERVATION = 4096 };
 
+// A region has a `cohort`, the group of allocations that it is counted in, only if it counts as heap.
 static void add_large(struct footprint *footprint, const region_vec *regions)
 {
     vec_each (region, regions)
@@ -39,8 +41,9 @@ void footprint_init(struct footprint *footprint, const struct process *process)
     add_large(footprint, &heap->mappings);
 }
 
-// The bytes of a region's whole pages that take neither memory nor swap, or -1 if the process has
-// gone. If it takes more than `most_windows` to cover the region, evenly spread ones give an estimate.
+// The bytes of a region's whole pages that take neither memory nor swap, or -1 if the process has gone. If it
+// takes more than `most_windows` to cover the region, evenly spread ones give an estimate. `zero_pages` finds
+// the pages that were only read, and so map the kernel's zero page.
 static int64_t count_untouched(int pagemap_fd, struct zero_pages *zero_pages, const struct region *region,
                                uint64_t most_windows)
 {

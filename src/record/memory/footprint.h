@@ -3,7 +3,8 @@
 // that it needs, and a background thread can do the reading.
 //
 // A page is "untouched" if it has never been written to. A "reservation" is address space that is mapped but
-// is not counted as heap, such as the arena of a library's own allocator.
+// is not counted as heap, such as the arena of a library's own allocator. The "recorder" is the `plait
+// record` process.
 #pragma once
 #include <sys/types.h>
 
@@ -22,7 +23,7 @@ struct footprint {
     int64_t heap_bytes, reserved_bytes;
     int64_t our_bytes; // of the memory that it shares with the recorder
     struct resident_size before;
-    region_vec blocks;         // the large ones. The reading sets what is untouched of each
+    region_vec blocks;         // large heap blocks; the reading sets what is untouched of each
     region_vec reservations;   // the large ones
     int64_t most_shared_bytes; // the most anonymous memory that it has ever shared with its relatives
 
@@ -33,7 +34,7 @@ struct footprint {
     int64_t untouched_bytes;
     int64_t copied_bytes;       // by copy-on-write, since a fork
     int64_t unchecked_bytes;    // count as touched, but the kernel would not say if they were only read
-    bool has_hidden_zero_pages; // some of those surely were, since they are more than the process holds
+    bool has_hidden_zero_pages; // some were only read, since they exceed what the process holds
     VEC(struct event) used_reservations; // each has a stack that reserved memory, and the bytes of it in use
 };
 

@@ -44,6 +44,7 @@ static void begin_round(struct recording *recording, int64_t time_ns)
 {
     struct footprint_poller *poller = &memory_of_recording(recording)->poller;
     vec_each (process, &recording->processes)
+        // Events belong to a thread, so a process that has reported none yet is left out.
         if ((*process)->threads.first_id)
             footprint_init(vec_slot(&poller->footprints, poller->footprints.count), *process);
     poller->writer = recording->options->memory_interval ? recording->writer : NULL;
@@ -58,6 +59,7 @@ static void apply(struct process *process, const struct footprint *footprint, in
 {
     struct process_memory *memory = memory_of_process(process);
     struct resident *resident = &memory->resident;
+    // The overlap is RSS less PSS. Mapped files and shared memory that came since are added to it.
     resident->overlap_bytes = MAX(footprint->size.bytes - footprint->proportional_bytes, 0);
     resident->mapped_then_bytes = MAX(footprint->size.mapped_bytes, resident->now.mapped_bytes);
     resident->overlap_bytes += resident->mapped_then_bytes - footprint->size.mapped_bytes;
@@ -146,7 +148,8 @@ static bool is_overlap_due(struct recording *recording, struct survey survey, in
     return poller->changed_bytes >= survey.all_bytes / PARTS_THAT_MATTER;
 }
 
-// While none of the processes runs, only others can change their shares.
+// While none of the processes runs, only unrelated ones can change their shares of pages, so a reading each
+// second is enough.
 static bool is_analysis_due(struct recording *recording, struct survey survey, int64_t time_ns)
 {
     const struct footprint_poller *poller = &memory_of_recording(recording)->poller;

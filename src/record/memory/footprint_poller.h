@@ -1,5 +1,5 @@
 // Decides when to read the processes' footprints, which say what their resident memory is made of, and
-// applies them.
+// applies them. A footprint is read from /proc/PID/smaps_rollup and pagemap, which is costly.
 //
 // A shared page is divided among the processes that have it at that moment, so their shares add up only if
 // all processes are read together. Such a round of readings runs on a thread of its own.
@@ -24,7 +24,7 @@ struct footprint_poller_entry {
 // All zeros at first.
 struct footprint_poller {
     bool has_begun;
-    bool is_one_rank;      // of a job whose other ranks are recorded separately
+    bool is_one_rank;      // of a distributed job whose other ranks are recorded separately
     int64_t paid_until_ns; // the time by which the budget will have covered the rounds so far
     int64_t looked_at_ns;
     uint64_t members;      // the sum of the ids of the processes in the last round, to notice a change
@@ -38,7 +38,7 @@ struct footprint_poller {
     int64_t time_ns, cost_ns;
 };
 
-// After each poll of the processes, once their rings have been drained.
+// After each poll of the processes, once their ring buffers have been read.
 void footprint_poller_update(struct recording *recording, int64_t now_ns);
 // Waits for the reader. Must come before the result is closed.
 void footprint_poller_fini(struct footprint_poller *poller);

@@ -28,7 +28,8 @@ void heap_log_init(struct process *process)
                            .page_size = (uint64_t)getpagesize()};
 }
 
-// The time is not rounded, since a range may begin or end only nanoseconds away.
+// Advances the clock of the ledger, which sums allocations into rows of the result. The time is not rounded,
+// since an NVTX range may begin or end only nanoseconds away.
 static inline void advance(struct process *process, uint64_t ticks)
 {
     ledger_advance(&memory_of_process(process)->heap.live.ledger,
@@ -83,6 +84,7 @@ static bool take_stack(struct process *process, const struct ring_record *record
         return false;
     if (key)
         idmap_put(&memory_of_process(process)->heap.stacks, key, stack.id);
+    // The agent sent a raw copy of the stack. Give it the unwinding rules, so that it can unwind by itself.
     if (!(stack.sample.flags & WIRE_UNWOUND)) {
         rules_publish(wire_rules_of(&process->ring), &process->work.native, stack.sample.unloads);
         // The agent goes on copying stacks until it has the rules, so the next round must come soon.
@@ -123,8 +125,8 @@ static bool take_allocation(struct process *process, const struct ring_record *r
     advance(process, allocation.ticks);
     if (!admit(log, &allocation, stack))
         return true;
-    // The key must change whenever the open ranges do. A push or a pop moves the thread's position in its
-    // block of ranges, and any other change counts in `context_changes`.
+    // The cohort's key must change whenever the open ranges do. A push or a pop moves `place`, the thread's
+    // position in its buffer of range records, and any other change counts in `context_changes`.
     uint64_t stack_key = allocation.stack_key ? allocation.stack_key : stack;
     uint64_t ranges_key =
         (allocation.python_context << 16) + process->context_changes * UINT64_C(0xa0761d6478bd642f);
@@ -145,6 +147,7 @@ bool heap_log_take(struct process *process, const struct ring_record *record)
     struct wire_free freed;
     if (!ring_record_copy(record, &freed, sizeof freed) || freed.size > LARGEST_SIZE)
         return false;
+    // WIRE_MEASURED is no free. It reports how much of a large block was never touched.
     if (freed.free_kind != WIRE_MEASURED)
         advance(process, freed.ticks);
     live_heap_take_free(&memory_of_process(process)->heap.live, &freed);

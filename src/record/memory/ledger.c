@@ -105,7 +105,8 @@ static inline bool is_at_new_peak(const struct ledger *ledger, int64_t falls_by)
     return ledger->bytes > ledger->period_bytes + period_margin;
 }
 
-// A peak of what is in use can hide beside a block that is far larger and untouched.
+// The touched bytes can peak while the total does not, if the heap has a far larger block that was never
+// written to. So their peaks end a slice too.
 static inline bool is_at_new_touched_peak(const struct ledger *ledger)
 {
     int64_t margin = MAX(ledger->period_touched_bytes / PARTS_OF_THE_PERIOD, SMALLEST_TOUCHED_RISE);

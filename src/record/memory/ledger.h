@@ -19,7 +19,7 @@ struct cohort_state {
     uint32_t holders;                       // how many live blocks and mappings belong to it
     int64_t first_sliced_ns;                // the end of the slice in which it was allocated; 0 until then
     int64_t new_untouched, freed_untouched; // bytes that were never written to, in the present slice
-    bool has_changed;                       // it has changed in the present slice
+    bool has_changed;                       // in the present slice
 };
 
 // All zeros at first, except for `put` and `context`.
@@ -44,10 +44,11 @@ static inline uint32_t ledger_find(const struct ledger *ledger, uint64_t key)
 {
     return idmap_get(&ledger->current, key);
 }
-// `origin` has the thread, the stack and the context.
+// `origin` has the thread, the stack and the open NVTX ranges (`context`) of the allocations.
 uint32_t ledger_begin_cohort(struct ledger *ledger, uint64_t key, struct event origin);
 
-// Adds a block to the cohort.
+// Adds a block to the cohort. Blocks are sampled, and `weight` has the bytes and the count that this one
+// stands for, and their variance (`spread`).
 void ledger_allocate(struct ledger *ledger, uint32_t cohort, struct weight weight);
 // Frees a block or a part of a mapping. `pieces_left` is how many pieces of it are left, which still belong
 // to the cohort.
@@ -55,7 +56,7 @@ void ledger_free(struct ledger *ledger, uint32_t cohort, struct weight weight, i
 
 // Records that these bytes of a cohort have not been written to since they were allocated.
 void ledger_add_untouched(struct ledger *ledger, uint32_t cohort, int64_t bytes);
-// Some of those were touched after all, at some time since `since_ns`.
+// Records that some of those bytes were written to after all, at some time since `since_ns`.
 void ledger_touch(struct ledger *ledger, uint32_t cohort, int64_t bytes, int64_t since_ns);
 
 void ledger_end_slice(struct ledger *ledger);

@@ -95,6 +95,7 @@ static void begin_moving_mapping(struct live_heap *heap, const struct wire_free 
 {
     uint64_t end = freed->address + round_up(freed->size, heap->page_size);
     for (struct region_cut cut; regions_cut(&heap->mappings, freed->address, end, &cut);) {
+        // This frees no bytes. It tells the ledger that the mapping has split into more pieces.
         if (cut.piece.cohort && cut.pieces_left)
             ledger_free(&heap->ledger, cut.piece.cohort, (struct weight){0}, cut.pieces_left + 1);
         vec_push(&heap->moving, {freed->tid, true, cut.piece});
@@ -136,6 +137,7 @@ void live_heap_take_reading(struct live_heap *heap, const region_vec *blocks, in
 
 void live_heap_take_free(struct live_heap *heap, const struct wire_free *freed)
 {
+    // This is no free: `size` is how much of the block is untouched.
     if (freed->free_kind == WIRE_MEASURED) {
         struct region *block = find_measurable(heap, freed->address);
         if (block)

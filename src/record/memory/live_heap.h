@@ -1,5 +1,7 @@
 // Keeps track of the blocks and mappings that one process holds, and reports each change to the ledger, which
-// sums them for the result.
+// sums them by "cohort": the blocks that one stack allocates at about one time. The reports come from the
+// "agent", plait's library that wraps the allocators in the process. A page that has never been written to is
+// "untouched".
 //
 // A free of an unknown block is ignored. That block is from before the recording, from a pause or from the
 // parent of a fork, or its free was already reported by another layer of allocators. A new block at the
@@ -32,8 +34,8 @@ struct live_heap {
     int64_t read_at_ns;     // when the untouched pages were last measured
 };
 
-// Whether the allocation counts as heap, and so must be passed to live_heap_add. Otherwise it has been dealt
-// with.
+// Whether the allocation counts as heap, and so must be passed to live_heap_add. Otherwise it only reserves
+// address space or is ignored, and the caller need do no more.
 bool live_heap_admit(struct live_heap *heap, const struct wire_allocation *allocation);
 void live_heap_add(struct live_heap *heap, const struct wire_allocation *allocation, uint32_t cohort);
 void live_heap_take_free(struct live_heap *heap, const struct wire_free *freed);

@@ -1,4 +1,6 @@
-// The source of memory events: the resident size of each process, and with `-a memory` its allocations.
+// The source of memory events: the resident size of each process, and with `-a memory` its allocations. A
+// source is a table of callbacks, which are called as the processes' ring buffers are read ("drained") and as
+// processes come and go. The poller reads the costly figures, such as PSS, in the background.
 #pragma once
 #include "record/core/process.h"
 #include "record/memory/footprint_poller.h"

@@ -6,7 +6,8 @@
 
 enum { LEAST_GROWTH_BYTES = 8 << 20 };
 
-// 0 if it has no Python frames, or if they changed while they were read.
+// Reads the main thread's stack from outside, in the way that is used for a blocked thread. Returns 0 if it
+// has no Python frames, or if they changed while they were read.
 static stack_id take_main_stack(struct process *process)
 {
     struct wire_wait_slot slot = {.tid = process->hello.pid, .pthread = process->shared->main_pthread};
@@ -23,6 +24,7 @@ static stack_id take_main_stack(struct process *process)
 void outside_heap_poll(struct process *process, int64_t now_ns)
 {
     struct heap_log *heap = &memory_of_process(process)->heap;
+    // Such memory lies in address space that was mapped without counting as heap: `reserved_bytes`.
     if (!heap->live.reserved_bytes || !process->shared->main_pthread || !process->threads.first_id)
         return;
     struct resident_size size = memory_of_process(process)->resident.now;

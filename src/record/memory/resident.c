@@ -23,6 +23,7 @@ int64_t resident_our_bytes(const struct process *process)
 {
     if (process->hello.is_read_only)
         return 0;
+    // Besides the ring buffer, threads write their NVTX ranges to blocks of the shared memory.
     size_t range_bytes = ranges_of_process(process)->highest_block * sizeof(struct wire_block);
     return (int64_t)(process->ring.touched + range_bytes);
 }
@@ -99,6 +100,7 @@ void resident_finish(struct process *process)
 void resident_write(struct process *process, int64_t now_ns, bool may_overlap)
 {
     struct resident *resident = &memory_of_process(process)->resident;
+    // Events belong to the first thread, so there can be none until that is known.
     if (!process->threads.first_id || !resident->now.bytes)
         return;
     look_for_spike(process, now_ns);

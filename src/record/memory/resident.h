@@ -4,7 +4,8 @@
 // The size is cheap to ask for, and is polled. A spike between two polls shows in the kernel's high-water
 // mark, if it is higher than all before it. The overlap takes a costly reading of all pages, which is rare:
 // see footprint_poller.h. Between readings, a page that might be shared counts as overlap, so the sum over
-// processes errs downwards.
+// processes errs downwards. plait's own memory in the process, which that shares with the recorder (the
+// `plait record` process), is left out.
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
@@ -20,7 +21,7 @@ struct resident_size {
 // All zeros at first.
 struct resident {
     struct resident_size now;
-    // As of the last reading.
+    // The overlap and `mapped_bytes` as of the last costly reading.
     int64_t overlap_bytes, mapped_then_bytes;
     // As they were last written to the result.
     int64_t written_bytes, written_overlap_bytes, written_at_ns;
@@ -37,5 +38,5 @@ struct resident_size resident_parse(const char *statm, int64_t our_bytes);
 void resident_update(struct process *process, const char *statm);
 // Writes what has changed. Without `may_overlap` all pages count as the process's own.
 void resident_write(struct process *process, int64_t now_ns, bool may_overlap);
-// Writes the peak that the agent left, if no poll has seen that much.
+// Writes the high-water mark that plait's library in the process reported, if no poll has seen that much.
 void resident_finish(struct process *process);

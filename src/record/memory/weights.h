@@ -5,14 +5,15 @@
 
 #include "store/file/model.h"
 
-// In the units of a heap_event: `count` is times HEAP_COUNT_UNIT, and `spread` is the variance over the
-// interval.
+// `count` is the number of blocks in fixed point, where HEAP_COUNT_UNIT is one. `spread` is the variance of
+// `bytes`, divided by the sampling interval.
 struct weight {
     int64_t bytes, count, spread;
     int64_t untouched; // of a block that is freed: the part of its bytes that it never used
 };
 
-// The probability is that of target/agent/heap/countdown.h. For a block that is always recorded, pass
+// `interval` is the mean number of bytes between samples. A block smaller than that is sampled with
+// probability 1 - exp(-size / interval), and any other always. For a block that is always recorded, pass
 // HEAP_EXACT.
 static inline struct weight weight_of(int64_t size, int64_t interval)
 {

@@ -60,7 +60,7 @@ void parallel_see_thread(struct process *process, pid_t tid, int64_t time_ns, co
     }
 }
 
-// An OpenMP team is made by the thread that it serves. Other pools serve all.
+// An OpenMP team is made by the thread that it serves. Other pools serve any thread.
 static bool is_own_team(const struct pool_caller *caller, pid_t creator)
 {
     return caller->pool->pool.kind == POOL_OPENMP && caller->tid == creator;
@@ -184,6 +184,7 @@ static void put_work(struct process *process, struct pool_work *work)
     struct thread *worker = thread_set_running(&process->threads, work->tid);
     if (worker && worker->last_stack) {
         worker->last_stack = (uint32_t)work->event.stack;
+        // CPU time that is charged to this sample later must get the new stack too.
         cpu_ledger_restack(&cpu_of_thread(worker)->ledger, work->event.time_ns + work->event.duration_ns,
                            (uint32_t)work->event.stack, (uint32_t)work->event.context);
     }

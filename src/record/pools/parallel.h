@@ -2,7 +2,8 @@
 // work for.
 //
 // That caller is inside the pool's library meanwhile, and is sampled there too. So a worker's sample is held
-// until later samples have come, and is then joined to the caller's sample that is nearest in time.
+// until later samples have come, and is then joined to the caller's sample that is nearest in time. A
+// sample's `context` is the id of the list of NVTX ranges that it lies in.
 #pragma once
 #include "record/stacks/library.h"
 #include "store/file/model.h"
@@ -45,7 +46,7 @@ struct parallel {
 void parallel_see_thread(struct process *process, pid_t tid, int64_t time_ns, context_id context);
 void parallel_add_work(struct process *process, const struct thread *worker, const struct event *event);
 
-// Whom a worker works for, as far as is known so far; or 0.
+// The tid of the thread that a worker works for, as far as is known so far; or 0.
 pid_t parallel_likely_caller(const struct parallel *parallel, const struct thread *worker);
 // Passes on the held samples that are old enough. All stacks up to `time_ns` must have been seen.
 void parallel_settle(struct process *process, int64_t time_ns);

@@ -1,5 +1,6 @@
 #include "record/pools/pool_stack.h"
 
+// The agent is plait's own library in the profiled process.
 static bool is_agent(const struct native_frame *frame)
 {
     return frame->library && frame->library->named.origin == ORIGIN_AGENT;
@@ -35,7 +36,8 @@ static bool waits_for_mpi(const struct native_stack *stack)
     return false;
 }
 
-// A pool's time is its own code's, and that of the few functions of libc by which it waits and wakes.
+// A sample is spinning or overhead only if it is in the pool's own code, or in one of the few functions of
+// libc by which the pool waits and wakes.
 const char *pool_stack_leaf(const struct native_stack *stack)
 {
     if (waits_for_mpi(stack))

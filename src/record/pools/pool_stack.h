@@ -10,5 +10,6 @@ static inline bool pool_stack_is_pool(const struct native_frame *frame)
 
 // The pool in whose library the thread began; or NULL.
 const struct library *pool_stack_owner(const struct native_stack *stack);
-// MARKER_SPIN, MARKER_MPI_WAIT, MARKER_OVERHEAD, or NULL for effective work.
+// The name of a pseudo-frame to put at the stack's leaf: MARKER_SPIN, MARKER_MPI_WAIT, MARKER_OVERHEAD, or
+// NULL for effective work.
 const char *pool_stack_leaf(const struct native_stack *stack);

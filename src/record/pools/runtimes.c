@@ -49,7 +49,7 @@ static void note_function(void *context, const char *name, const Elf64_Sym *symb
     }
 }
 
-// On aarch64 libgomp's loops lack the instruction that tells the processor.
+// On aarch64 libgomp's loops lack a hint such as `yield`, by which a spin loop is recognised.
 static bool spins_without_hint(__attribute__((unused)) const char *path)
 {
 #ifdef __aarch64__

@@ -23,7 +23,7 @@ struct pool_function {
 
 struct pool_runtime {
     enum pool_kind kind;
-    bool hides_spinning; // it has no symbols, and its loops no instruction that gives them away
+    bool hides_spinning; // it is stripped, and its spin loops lack a hint such as `pause`
     VEC(struct pool_function) functions;
 };
 

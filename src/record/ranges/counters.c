@@ -25,6 +25,7 @@ static int64_t to_our_clock(struct range_log *log, uint64_t clock, int64_t their
     case NVTX_TIMESTAMP_TYPE_CPP_SYSTEM_CLOCK:
         return MAX(their_time, 0) - (clock_read_ns(CLOCK_REALTIME) - clock_now_ns());
     default:
+        // This gives a warning.
         log->oddities[ODDITY_UNKNOWN_CLOCK]++;
         return otherwise_ns;
     }

@@ -1,6 +1,7 @@
 // Turns the values of one process's NVTX and ITT counters into events. A group of counters becomes one
-// counter for each member, named GROUP.MEMBER. A counter's scope, such as its thread, is stored as its
-// label's category.
+// counter for each member, named GROUP.MEMBER. A counter's scope, such as its thread, is stored as the
+// category of its "label", the row of the result that has its name. `definitions` has the counters and
+// schemas that the program has registered, and `log` the labels and the way to the result.
 #pragma once
 #include <sys/types.h>
 
@@ -15,7 +16,7 @@ struct counter_sum {
 // All zeros at first.
 struct counters {
     struct idmap by_label;        // by a label's hash: the position in `sums`, from 1
-    VEC(struct counter_sum) sums; // of those that can be given as differences
+    VEC(struct counter_sum) sums; // the running totals of counters that can be given as differences
 };
 
 // `thread` is the result's id for count->tid.

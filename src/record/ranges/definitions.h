@@ -1,6 +1,6 @@
 // What one process has registered with NVTX and ITT under numbers of its own: names of categories and of
-// objects, schemas of payloads, counters and their scopes. Each is kept as the bytes of its record. All zeros
-// is an empty set.
+// objects, schemas of payloads, counters and their scopes. Each is kept as the bytes that the process sent,
+// under its kind, its NVTX domain and its number. All zeros is an empty set.
 #pragma once
 
 #include "common/base/idmap.h"

@@ -1,10 +1,11 @@
 // Gives ids to labels and contexts, and writes each to the result once. A label is the domain, name, category
-// and colour of a range. A context is the list of the ranges that are open at an event.
+// and colour of a range, which is a span of time that the program marks through NVTX or ITT. A context is the
+// list of the ranges that are open at an event.
 //
-// An agent sends a label in full only once, and afterwards just its hash. All processes share this table,
-// since equal labels have equal hashes everywhere. When there are very many, a new "generation" begins, which
-// tells the agents to send theirs again. The generation before it is kept for the records that are still in
-// the rings.
+// An agent (plait's library in a profiled process) sends a label in full only once, and afterwards just its
+// hash. All processes share this table, since equal labels have equal hashes everywhere. When there are very
+// many, a new "generation" begins, which tells the agents to send theirs again. The generation before it is
+// kept for the records that are still in the processes' ring buffers.
 #pragma once
 
 #include "common/base/idmap.h"
@@ -50,6 +51,7 @@ const char *label_table_string(const struct label_table *labels, uint64_t handle
 // If the hash is known, this only returns its label.
 struct label label_table_add(struct label_table *labels, uint64_t hash,
                              const struct label_description *description);
+// Looks in the previous generation. An unknown hash gives a label named MARKER_UNKNOWN.
 struct label label_table_find_old(struct label_table *labels, uint64_t hash);
 
 static inline struct label label_table_find(struct label_table *labels, uint64_t hash)
@@ -58,8 +60,10 @@ static inline struct label label_table_find(struct label_table *labels, uint64_t
     return position ? labels->current.labels.at[position - 1] : label_table_find_old(labels, hash);
 }
 
+// The context that has the ranges of `parent`, and within them one with this label. `owner` is the thread or
+// asyncio task that this range belongs to.
 context_id label_table_context(struct label_table *labels, context_id parent, label_id label, owner_id owner);
-// Call this in each round. It begins a new generation if the table is full.
+// Call this regularly. It begins a new generation if the table is full.
 void label_table_limit_size(struct label_table *labels, int64_t now_ns);
 // Forgets the contexts, and the labels unless they are few.
 void label_table_renew(struct label_table *labels, int64_t now_ns);

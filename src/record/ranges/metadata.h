@@ -1,6 +1,6 @@
-// Collects the key-value pairs that ITT attaches to a range while it is open. When the range ends they become
-// its payload, a JSON object. Until then the range's payload is a negative number: the complement of its
-// index here.
+// Collects the key-value pairs that ITT attaches to a range (a span of time that the program marks) while it
+// is open. When the range ends they become its payload, a JSON object. Until then the range's payload is a
+// negative number: the complement of its index here.
 #pragma once
 #include "record/ranges/range_log.h"
 

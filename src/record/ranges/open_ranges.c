@@ -466,6 +466,7 @@ context_id open_ranges_context(struct open_ranges *ranges, const struct thread_r
             vec_push(&enclosing_ranges, {started->order, started->range.label.id, started->task});
     }
     vec_sort(&enclosing_ranges, compare_enclosing);
+    // Counts the samples whose list was cut, for a warning.
     ranges->log->oddities[ODDITY_CROWDED_CONTEXT] += !whole || enclosing_ranges.count > OUTERMOST + INNERMOST;
 
     context_id id = outer;

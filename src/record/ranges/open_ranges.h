@@ -1,10 +1,13 @@
-// Keeps track of the ranges that are open in one process. It pairs their beginnings with their ends, and says
-// which of them a thread's sample counts for.
+// Keeps track of the ranges (spans of time that the program marks through NVTX or ITT) that are open in one
+// process. It pairs their beginnings with their ends, and says which of them a thread's sample counts for.
 //
 // NVTX has two styles of range. "Pushed" ones nest on a stack, which each thread has for each domain, in a
 // numbered "slot". "Started" ones have an id, and may end in any order and on any thread. A sample counts for
 // its thread's pushed and started ranges. But a started range that has been bound to an asyncio task gets
-// that task's samples, and the range of a generator gets those that are taken while the generator runs.
+// that task's samples, and the range of a generator gets those that are taken while the generator runs. A
+// "mark" is a range without duration, and a "label" a range's domain and name. Finished ranges go to the
+// "gate", which drops what lies in a pause of the recording, or outside the "trigger" range of
+// --capture-range.
 #pragma once
 
 #include "record/ranges/metadata.h"
@@ -12,6 +15,7 @@
 struct open_range {
     struct label label;
     uint64_t instance; // unique, and in the order of their beginnings; 0 in a free entry
+    // `nested_ns` is the time of the ranges directly inside it.
     int64_t start_ns, nested_ns, payload;
     uint32_t payload_type, depth;
     task_id within;           // the task in which it began, if that had a range open
@@ -30,8 +34,9 @@ struct started_range {
     thread_id thread;
     task_id task;
     int64_t suspended_ns; // 0 unless a generator's is suspended
+    // It is a coroutine's, so its time is nested in the range that awaits it.
     bool is_awaited;
-    bool may_be_mark; // it is one unless it is ended
+    bool may_be_mark; // it becomes a mark if it is never ended
 };
 
 // The open ranges of one thread. All zeros at first, except for `thread`.
@@ -109,6 +114,6 @@ void open_ranges_list(const struct open_ranges *ranges, const struct thread_rang
 void open_ranges_list_labels(const struct open_ranges *ranges, const struct thread_ranges *thread,
                              id_vec *out);
 
-// Both end what is left as unfinished, and return how much that was.
+// Both end the ranges that are still open, as unfinished, and return how many they were.
 size_t open_ranges_end_thread(struct open_ranges *ranges, struct thread_ranges *thread, int64_t time_ns);
 size_t open_ranges_finish(struct open_ranges *ranges, int64_t time_ns);

@@ -187,6 +187,8 @@ static const struct wire_schema *find_schema(const struct payload_decoder *decod
     return record.bytes;
 }
 
+// Whether the entry is a pointer or an offset. `detail` is NVTX's arrayOrUnionDetail: an array's length, or
+// the index of the entry that has it.
 static bool is_indirect(const struct wire_entry *entry)
 {
     return entry->flags & (NVTX_PAYLOAD_ENTRY_FLAG_POINTER | NVTX_PAYLOAD_ENTRY_FLAG_OFFSET_FROM_BASE |

@@ -1,4 +1,5 @@
-// Decodes NVTX's structured payloads by their schemas. Both come from the program, and may be anything.
+// Decodes NVTX's structured payloads by their schemas. Both come from the program, and may be malformed. A
+// schema is a wire_schema followed by a wire_entry for each member, which mirror NVTX's own structs.
 //
 // A structure becomes a JSON object and an array a list. A structure of one member is that member,
 // and a length that only serves an array is left out. What lies behind a pointer is null.
@@ -19,12 +20,13 @@ struct payload_number {
 };
 
 struct payload_decoder {
+    // These have the schemas and the strings that the program has registered.
     const struct definitions *definitions;
     const struct label_table *labels;
     uint64_t domain;
     buffer json;
     struct json writer;                 // appends to `json`
-    buffer message;                     // of an entry that is flagged as the event's
+    buffer message;                     // the text of an entry flagged as the event's message
     VEC(struct payload_number) numbers; // all that were decoded, except those in arrays
     size_t steps;                       // bounds the work that a malformed schema can cause
 };
@@ -32,7 +34,8 @@ struct payload_decoder {
 // Appends one value, and returns how many bytes it took.
 size_t payload_decode(struct payload_decoder *decoder, uint64_t schema, const unsigned char *bytes,
                       size_t size);
-// The same for `count` wire_parts, which become a list if there are several.
+// The same for `count` parts, each a wire_part (schema and size) and its bytes, which become a list if there
+// are several.
 void payload_decode_parts(struct payload_decoder *decoder, uint64_t count, const unsigned char *bytes,
                           size_t size);
 // For two wire_parts: a text, which becomes the message, and a text or numbers, which are a list unless there

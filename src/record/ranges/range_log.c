@@ -65,9 +65,9 @@ void range_log_warn(struct range_log *log, struct catalog *catalog)
     log->oddities[ODDITY_INVALID_TEXT] = log->labels.invalid_texts;
     for (int i = 0; i < ODDITY_COUNT; i++) {
         bool is_expected = log->began_late && (i == WIRE_POP_WITHOUT_PUSH || i == ODDITY_UNKNOWN_END);
-        if (log->oddities[i] == log->oddities_told[i] || is_expected)
+        if (log->oddities[i] == log->oddities_warned[i] || is_expected)
             continue;
-        log->oddities_told[i] = log->oddities[i];
+        log->oddities_warned[i] = log->oddities[i];
         if (text_ends_with(oddities[i].message, ":"))
             catalog_replace_warning(catalog, oddities[i].code, "%s %s. %s", oddities[i].message,
                                     units_format_count((int64_t)(log->oddities[i] & INT64_MAX)).text,

@@ -1,5 +1,6 @@
-// The state that the ranges of all processes share in one recording: labels, payloads, and counts for
-// warnings.
+// The state that the ranges of all processes share in one recording: labels (their domains and names),
+// payloads, and counts for warnings. A range is a span of time that the program marks through NVTX or ITT,
+// and that the "agent", plait's library in the process, reports.
 #pragma once
 
 #include "record/core/catalog.h"
@@ -21,7 +22,8 @@ enum oddity {
 struct range_log {
     bool began_late; // plait has attached, so some ranges were open already
     struct store_writer *writer;
-    const struct tick_clock *clock; // the recording's, as is the gate
+    const struct tick_clock *clock; // the recording's
+    // Drops what lies in a pause, or outside the "trigger" range of --capture-range.
     struct gate *gate;
     struct label_table labels;
     uint64_t instance_count;
@@ -29,8 +31,8 @@ struct range_log {
     struct recent_rows payloads; // by their hashes
     bool has_listed_open_ranges; // the result's list of them is not empty
     uint64_t lost;
-    int64_t stalled_ns; // that threads spent waiting for the recorder to catch up
-    uint64_t oddities[ODDITY_COUNT], oddities_told[ODDITY_COUNT]; // so far, and as of the last warning
+    int64_t stalled_ns; // the time that threads waited for plait to read their ranges
+    uint64_t oddities[ODDITY_COUNT], oddities_warned[ODDITY_COUNT]; // so far, and as of the last warning
     struct interner functions_found; // the arguments of --range-function that have matched
 };
 

@@ -5,7 +5,7 @@
 void range_source_put_mark(struct recording *recording, const char *text, int64_t time_ns)
 {
     struct label_table *labels = &ranges_of_recording(recording)->labels;
-    const uint64_t domain = WIRE_DOMAIN_FLAGS + 1; // no agent's hash is so small
+    const uint64_t domain = WIRE_DOMAIN_FLAGS + 1; // the program's domains have hashes, none so small
     label_table_add_string(labels, domain, "plait");
     struct label_description description = {.domain = domain, .name = text, .color = -1};
     struct range_event mark = {
@@ -27,6 +27,8 @@ static void start(struct recording *recording)
     log->labels.trigger = recording->options->capture_range;
 }
 
+// Writes the ranges that are still open, so that a result that is cut off has them. The gate knows when the
+// recording was paused.
 static void put_open_events(struct recording *recording, int64_t now_ns)
 {
     struct range_log *log = ranges_of_recording(recording);
@@ -123,6 +125,8 @@ static void release_tid(struct process *process, const struct wire_thread *repor
     range_streams_end_thread(ranges_of_process(process), report->tid, time_ns);
 }
 
+// This and the next two serve --keep-last, which deletes ("sweeps") the labels (names of ranges) and contexts
+// (lists of open ranges) that are no longer in use.
 static void count_ids(const struct recording *recording, uint32_t counts[SWEPT_COUNT])
 {
     const struct label_table *labels = &ranges_of_recording(recording)->labels;

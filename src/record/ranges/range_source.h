@@ -1,4 +1,7 @@
-// The source of ranges, marks and counters, which a program reports through NVTX or ITT.
+// The source of ranges, marks and counters, which a program reports through NVTX or ITT. A range is a named
+// span of time, and a mark a named moment. A source is a table of callbacks, which are called as the
+// processes' ring buffers are read ("drained") in rounds. The range_log is what all processes share, and
+// range_streams reads the ranges of one.
 #pragma once
 #include "record/core/process.h"
 #include "record/ranges/range_streams.h"

@@ -38,7 +38,9 @@ static uint32_t words_used(const struct range_streams *streams, const struct ran
     return (uint32_t)MIN(used, WIRE_BLOCK_WORDS);
 }
 
-// Reads up to the word `end`, but nothing that is later than `until_ns`.
+// Reads up to the word `end`, but nothing that is later than `until_ns`. A push, pop or mark begins with a
+// word that packs the action, the slot (which of the thread's stacks, one for each NVTX domain), the
+// payload's type and the time. A label is a range's domain and name.
 static void read_block(struct range_streams *streams, struct range_stream *reader, uint32_t end,
                        int64_t until_ns)
 {
@@ -161,6 +163,8 @@ static struct range_opening opening_of(struct range_streams *streams, const stru
 }
 
 // Adds ITT metadata to its range. If no such range is open it becomes a mark, which is named by its key.
+// WIRE_IDENTIFY gives the innermost pushed range an id, WIRE_DESCRIBE adds a key and its values to a range,
+// and WIRE_DESCRIBE_RUN has those for no range.
 static void take_metadata(struct range_streams *streams, struct thread_ranges *thread,
                           const struct wire_range *range, const unsigned char *parts, size_t size)
 {
@@ -208,6 +212,8 @@ static bool take_range(struct range_streams *streams, const struct wire_range *r
     uint32_t slot = range->slot % WIRE_SLOTS;
     int64_t time_ns = tick_clock_time(streams->log->clock, range->ticks);
     read_to(streams, reader, range->place);
+    // WIRE_EVENT is a start that becomes a mark if no end follows. WIRE_RESUME says that a generator runs,
+    // and starts its range if need be. WIRE_SPAN is a whole range, with its times in `id` and `argument`.
     bool starts = range->action == WIRE_START || range->action == WIRE_EVENT ||
                   (range->action == WIRE_RESUME && range->label &&
                    (range->argument & WIRE_FIRST_RUN || !open_ranges_has(open, range->id)));
@@ -232,9 +238,11 @@ static bool take_range(struct range_streams *streams, const struct wire_range *r
         if (!open_ranges_end(open, thread, range->id, time_ns) && !is_from_parent(streams, range->id))
             streams->log->oddities[ODDITY_UNKNOWN_END]++;
         return true;
+    // The range belongs to the asyncio task whose contextvars.Context is at `argument`.
     case WIRE_BIND:
         open_ranges_bind(open, thread, range->id, range->argument);
         return true;
+    // So does the thread's next push or mark.
     case WIRE_IN_TASK:
         thread->next_context = range->argument & ~UINT64_C(1);
         return true;
@@ -244,9 +252,11 @@ static bool take_range(struct range_streams *streams, const struct wire_range *r
     case WIRE_SUSPEND:
         open_ranges_suspend(open, thread, range->id, time_ns);
         return true;
+    // An end, of a range that may never have started.
     case WIRE_RETURN:
         open_ranges_end(open, thread, range->id, time_ns);
         return true;
+    // Records were lost. The slot has `argument` ranges, of which the first `id` are the old ones.
     case WIRE_RESYNC:
         open_ranges_resync(open, thread, slot, range->id, range->argument, time_ns);
         return true;

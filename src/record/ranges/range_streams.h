@@ -1,7 +1,9 @@
-// Reads one process's ranges in their true order. Each thread writes its pushes and pops to a block of shared
-// memory of its own. All else goes through the process's ring, with the position that the thread had reached
-// in its block, so the block is read up to there first. common/wire/ranges.h has the details. Nothing in that
-// memory is trusted.
+// Reads one process's ranges (spans of time that it marks through NVTX or ITT) in their true order, and hands
+// them to `open`, which pairs beginnings with ends. They are written by the "agent", plait's library in the
+// process. Each thread writes its pushes and pops to a block of shared memory of its own. All else goes
+// through the process's ring buffer, with the position (wire_place) that the thread had reached in its block,
+// so the block is read up to there first. common/wire/ranges.h has the details. Nothing in that memory is
+// trusted.
 #pragma once
 
 #include "common/wire/records.h"
@@ -14,7 +16,7 @@ struct range_stream {
     pid_t tid;               // 0 in a spare one
     uint32_t block, read;    // the number of its block, and how many words of that have been read
     struct wire_place seen;  // how far it had got when this round began
-    uint64_t python_context; // at its last sample
+    uint64_t python_context; // the address of its contextvars.Context at its last sample
     struct thread_ranges ranges;
 };
 
@@ -33,6 +35,7 @@ struct range_streams {
     struct definitions definitions;
     struct counters counters;
     uint32_t highest_block;
+    // Oddities are misuses of NVTX and limits that were reached, which are counted for warnings.
     uint64_t lost, oddities[WIRE_ODDITY_COUNT]; // the agent's counts, as far as they are in the log's totals
     int64_t stalled_ns;
 };
@@ -40,9 +43,9 @@ struct range_streams {
 // In each round, call the first, then read the ring up to its present head, and only then call the second.
 void range_streams_begin_round(struct range_streams *streams);
 void range_streams_end_round(struct range_streams *streams);
-// For the kinds from WIRE_BLOCK on. Fails for a malformed record.
+// Takes a record about ranges, their names or counters. Fails for a malformed record.
 bool range_streams_take(struct range_streams *streams, const struct ring_record *record);
-// The ranges that a sample counts for, inside those of `outer`.
+// The id of the list of ranges that a sample counts for, inside those of `outer`.
 context_id range_streams_context(struct range_streams *streams, const struct wire_sample *sample,
                                  context_id outer);
 // Those of the thread that a pool's worker works for, at the time of the worker's sample. With a tid of 0,

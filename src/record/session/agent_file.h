@@ -1,4 +1,5 @@
-// Finds the agent library, which is installed beside the plait executable.
+// Finds the agent, the library that plait loads into a profiled program. It is installed beside the plait
+// executable.
 #pragma once
 #include "common/base/cleanup.h"
 #include "common/base/error.h"

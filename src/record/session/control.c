@@ -94,7 +94,7 @@ void control_close(struct control_server *server)
     server->fd = -1;
 }
 
-// A recording that has only just begun has yet to write the name.
+// A recording that has only just begun has yet to write its socket's name, so this waits for a while.
 static bool find_socket(const char *path, buffer *name, struct error *err)
 {
     SCOPED(drop_database) sqlite3 *database = NULL;

@@ -1,5 +1,6 @@
-// The socket by which `plait control` reaches a running recording. Its name is in the result. Each
-// side talks to its own user only. A request and its answer are one message each.
+// The socket by which `plait control` reaches a running recording. Its name is in the result, the SQLite file
+// that is being recorded. Each side talks to its own user only. A request and its answer are one message
+// each.
 #pragma once
 
 #include "common/base/buffer.h"
@@ -24,6 +25,7 @@ struct control_request {
     char text[1024]; // a mark's message
 };
 
+// CONTROL_WAITING is outside the NVTX range that --capture-range names.
 enum control_state {
     CONTROL_RECORDING,
     CONTROL_PAUSED,

@@ -1,5 +1,5 @@
-// Closes the file descriptors that plait has inherited. It must not hold the program's: the reader of a pipe
-// must see its end when the program closes it.
+// Closes the file descriptors that plait has inherited. It must not keep copies of the program's, since the
+// reader of a pipe must see end-of-file when the program closes its end.
 #pragma once
 
 // Fills any of stdin, stdout and stderr that is closed, until the next exec, so that no file of

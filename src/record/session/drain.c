@@ -3,7 +3,8 @@
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 
-// After more blocks of ranges or more records than this, the next round comes at once.
+// After more full buffers ("blocks") of NVTX ranges or more records than this, the ring is read again at
+// once.
 enum { BUSY_BLOCKS = 4, BUSY_RECORDS = 4096 };
 
 // A process's CPU time is plausible up to this many times the machine's uptime.
@@ -29,7 +30,7 @@ static void warn_of_old_python(struct process *process)
 {
     const struct recording *recording = process->recording;
     bool is_python_2 = cpython_has_trait(process->codes.minor, CPYTHON_IS_PYTHON_2);
-    // A read-only attach does know who holds the GIL, and can tell Python 2's from other locks.
+    // A read-only attach does know who holds the GIL, and can tell Python 2's GIL from other locks.
     bool is_read_only = process->hello.is_read_only;
     if (!cpython_has_trait(process->codes.minor, CPYTHON_HAS_FOLLOWABLE_GIL) &&
         recording->options->records_waits && !(is_python_2 && is_read_only))
@@ -145,6 +146,7 @@ static bool take_own_record(struct process *process, const struct ring_record *r
             return false;
         thread_set_rename(&process->threads, &copy.thread);
         return true;
+    // The CPU time of children that ended before they could be attached to.
     case WIRE_UNSEEN_CHILDREN:
         if (!ring_record_copy(record, &copy, sizeof copy.cpu))
             return false;
@@ -155,6 +157,7 @@ static bool take_own_record(struct process *process, const struct ring_record *r
             return false;
         take_python(process, &copy.python);
         break;
+    // The final report, before an exit or an exec.
     case WIRE_PROCESS_CPU:
         if (!ring_record_copy(record, &copy, sizeof copy.cpu) || !recording_is_plausible(copy.cpu.time_ns) ||
             !recording_is_plausible(copy.cpu.cpu_ns / MOST_CPUS))
@@ -165,6 +168,7 @@ static bool take_own_record(struct process *process, const struct ring_record *r
         process->has_final_report = true;
         process->last_seen_ns = MAX(process->last_seen_ns, copy.cpu.time_ns);
         return true;
+    // A program runs without the agent, and `obstacle` says why.
     case WIRE_LEFT_ALONE:
         if (!ring_record_copy(record, &copy, sizeof copy.left_alone))
             return false;
@@ -174,6 +178,7 @@ static bool take_own_record(struct process *process, const struct ring_record *r
         else
             drain_warn_not_profiled(process->recording, copy.left_alone.path, copy.left_alone.obstacle);
         return true;
+    // The program pauses, resumes or stops the recording. The gate drops the events of a pause.
     case WIRE_PAUSE:
         if (!ring_record_copy(record, &copy, sizeof copy.pause) ||
             !recording_is_plausible(copy.pause.time_ns))
@@ -187,7 +192,8 @@ static bool take_own_record(struct process *process, const struct ring_record *r
     default:
         return false;
     }
-    // This needs both the interpreter and its first thread, which may be reported in either order.
+    // Naming the main thread needs both the interpreter and its first thread, which may be reported in either
+    // order.
     if (*process->python)
         thread_set_name_main(&process->threads, process->hello.pid);
     return true;

@@ -1,6 +1,7 @@
-// Reads ("drains") the records in a process's ring buffer. It hands each to the source of events that claims
-// its kind, and itself takes those about the process, its threads and its code. The program can write
-// anywhere in that memory, so every record is checked.
+// Reads ("drains") the records in a process's ring buffer, which the "agent" (plait's library in the process)
+// writes, or in a read-only attach a watcher outside it. It hands each to the source of events (CPU samples,
+// waits and so on) that claims its kind, and itself takes those about the process, its threads and its code.
+// The program can write anywhere in that memory, so every record is checked.
 #pragma once
 #include "common/preload/program.h"
 #include "record/core/process.h"

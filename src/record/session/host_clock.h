@@ -2,5 +2,6 @@
 #pragma once
 #include "store/write/writer.h"
 
-// Writes the start by the wall clock and the monotonic one, an id of the latter, and the error of the former.
+// Writes the start time by the wall clock and by the monotonic clock, an id that is equal wherever the
+// monotonic clock is the same, and the wall clock's maximum error.
 void host_clock_describe(struct store_writer *writer, int64_t start_ns);

@@ -16,6 +16,7 @@ static void list_held_ids(const struct recording *recording, struct retired *out
 void id_expiry_update(struct id_expiry *expiry, struct recording *recording, int64_t now_ns)
 {
     uint32_t counts[SWEPT_COUNT] = {[SWEPT_STACKS] = store_stack_count(recording->writer)};
+    // The sources of events (CPU samples, ranges and so on) give out the other ids.
     SOURCES_CALL(&recording->sources, count_ids, recording, counts);
     for (enum swept_table table = 0; table < SWEPT_COUNT; table++)
         if (counts[table] > LAST_SAFE_ID)

@@ -24,7 +24,7 @@ static int make_socket(pid_t neighbour)
     return fd;
 }
 
-// A plait that was killed could not remove its own.
+// A plait that was killed could not remove its socket file.
 static void remove_abandoned_files(void)
 {
     glob_t found = {0};
@@ -40,7 +40,7 @@ static void remove_abandoned_files(void)
     globfree(&found);
 }
 
-// Without it, only processes in other network namespaces go unprofiled.
+// A failure is not fatal: only processes in other network namespaces need this socket.
 static void open_file_socket(struct listener *listener, const struct launch_setting *setting)
 {
     remove_abandoned_files();
@@ -78,7 +78,7 @@ bool listener_open(struct listener *listener, pid_t neighbour, struct launch_set
     return true;
 }
 
-// Only root's programs can change their user, so anyone else hears from their own user alone.
+// Only root's programs can change their user, so unless plait is root it accepts only peers of its own user.
 static bool identify_peer(int connection, pid_t *pid)
 {
     struct ucred peer;

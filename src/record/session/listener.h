@@ -12,6 +12,7 @@ struct listener {
     char *file; // the path of a second socket, for processes in other network namespaces; NULL if it could
                 // not be made
     int file_fd;
+    // A random secret, which each announcement must have.
     uint64_t token;
     pid_t watcher;        // plait's helper, which announces the processes that it watches from outside; or 0
     VEC(int) connections; // those on which no message has come yet
@@ -24,7 +25,8 @@ struct greeting {
     int memory_fd; // the receiver closes it
 };
 
-// Fills in how to reach us in `setting`. The socket is one that `neighbour` can reach, unless that is 0.
+// Fills in how to reach us in `setting`, which the profiled processes are given. Unless `neighbour` is 0, the
+// socket is made in the network namespace of the process with that pid.
 MUST_USE bool listener_open(struct listener *listener, pid_t neighbour, struct launch_setting *setting,
                             struct error *err);
 // Never waits. Greetings from one process come in order, unless it changes its network namespace.

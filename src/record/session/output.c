@@ -49,8 +49,8 @@ static bool names_rank(const char *path, int32_t rank)
     return last && strtoll(last, NULL, 10) == rank;
 }
 
-// A launcher gives every rank the same command line, so the rank is added unless the name already tells them
-// apart.
+// The launcher of a distributed job, such as mpirun, gives every rank the same command line, so the rank is
+// added unless the name already tells them apart.
 static char *expand_for_rank(const char *pattern, const char *host)
 {
     SCOPED(drop_memory) char *path = expand(pattern, host);
@@ -125,7 +125,8 @@ bool output_check_replacing(const char *path, bool force, struct error *err)
     return force || error_set(err, "%s already exists; --force replaces it", path);
 }
 
-// Hosts that share a folder may have the same pids.
+// Creates a temporary file beside the result. Hosts that share a folder may have the same pids, so the name
+// also has a counter.
 static bool create_hidden(struct output *out, struct error *err)
 {
     for (unsigned attempt = 0;; attempt++) {

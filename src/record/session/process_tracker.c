@@ -27,7 +27,7 @@ static struct process *remove_process(struct process_tracker *tracker, struct pr
     return process;
 }
 
-// A fork child goes on using what its parent has reported, such as the names of ranges.
+// A fork child goes on using what its parent has reported, such as the names of NVTX ranges.
 static void inherit(struct process_tracker *tracker, struct process *child)
 {
     vec_each (other, &tracker->recording->processes) {
@@ -45,10 +45,10 @@ static void add_announced(struct process_tracker *tracker, const struct greeting
     unseen_forget(&tracker->unseen, greeting->pid);
     // The same pid announces itself again after an exec. The two can arrive out of order, over different
     // sockets.
-    bool is_overtaken =
+    bool is_superseded =
         slot && (*slot)->hello.time_ns > greeting->hello.time_ns && !greeting->hello.is_read_only;
-    if (slot && !is_overtaken) {
-        // What we read from its clocks lately may have been the new program's.
+    if (slot && !is_superseded) {
+        // The CPU time that was last polled may already be that of the program after the exec.
         (*slot)->cpu_ns = (*slot)->ended && (*slot)->hello.is_read_only ? (*slot)->cpu_ns : 0;
         (*slot)->last_seen_ns = greeting->hello.time_ns;
         old = remove_process(tracker, slot, true);
@@ -60,7 +60,7 @@ static void add_announced(struct process_tracker *tracker, const struct greeting
         inherit(tracker, process);
         vec_push(&tracker->recording->processes, process);
         drain_process(process, clock_now_ns(), false);
-        if (is_overtaken) {
+        if (is_superseded) {
             struct process **last =
                 &tracker->recording->processes.at[tracker->recording->processes.count - 1];
             process_free(remove_process(tracker, last, true));
@@ -167,8 +167,8 @@ void process_tracker_run_round(struct process_tracker *tracker)
     tell_agents(tracker);
 }
 
-// The recorder may hear of an exit long after it. One that the agent has announced takes little beyond the
-// CPU time that was still to come.
+// Estimates when a process exited, since plait may notice that much later. After the agent's final report, an
+// exit takes little more than the CPU time that the process used since.
 static int64_t exit_time_ns(const struct process *process, int64_t noticed_ns)
 {
     if (!process->has_final_report)

@@ -1,5 +1,7 @@
-// Keeps the list of the processes that are being recorded. In each round it adds the new ones, reads their
-// ring buffers, and finishes those that have ended.
+// Keeps the list of the processes that are being recorded. In each round it adds the new ones, reads
+// ("drains") their ring buffers, and finishes those that have ended. The "agent", plait's library in each
+// process, fills the ring. The "sources" of events (CPU samples, waits and so on) are called at each step,
+// and their events pass the "gate", which drops those of a pause.
 #pragma once
 #include "record/core/process.h"
 #include "record/launch/unseen.h"
@@ -11,7 +13,9 @@ struct process_tracker {
     struct listener listener;
     int64_t poll_at_ns;
     int64_t active_at_ns; // when a process last came, or was seen to use a CPU
+    // Deletes unused stacks and names under --keep-last.
     struct id_expiry expiry;
+    // The children that run without the agent.
     struct unseen unseen;
 };
 

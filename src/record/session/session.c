@@ -25,6 +25,7 @@ void session_init(struct session *session, const struct record_options *options)
     descriptors_reserve_standard();
 }
 
+// A CPU timer cannot fire more often than the kernel's tick. A shorter interval needs perf events.
 static void choose_interval(struct session *session, bool has_agent)
 {
     int64_t interval_ns = session->recording.options->interval_ns, tick_ns = clock_tick_ns(), shortest_ns;
@@ -162,6 +163,7 @@ bool session_begin(struct session *session, pid_t program, const char *command, 
     if (!recording->namer)
         return error_set(err, "cannot start a thread");
     const struct record_options *options = recording->options;
+    // The gate drops the events of pauses, and the sources (CPU samples, waits and so on) make events.
     gate_init(&recording->gate, recording->writer,
               (struct gate_options){options->start_paused, options->capture_range != NULL,
                                     options->capture_skip, options->capture_count});

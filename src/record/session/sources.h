@@ -1,4 +1,5 @@
-// The list of all sources of events. record/core/event_source.h says what a source is.
+// The list of all sources of events. A source is a table of callbacks that turns one family of records from
+// the profiled processes, such as CPU samples or waits, into events in the result.
 #pragma once
 #include "record/core/recording.h"
 

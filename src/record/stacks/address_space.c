@@ -114,7 +114,7 @@ void address_space_begin_pass(struct address_space *space, int64_t now_ns)
 {
     space->fresh = false;
     code_copies_begin_pass(&space->code_copies);
-    // It was run in the last pass, and may have been replaced since.
+    // Generated code that ran in the last pass may have been replaced since.
     if (space->ran_generated_code && generated_refresh(space->generated, space->reading_tid))
         site_table_fini(&space->other_sites);
     space->ran_generated_code = space->generated_is_fresh = false;
@@ -130,6 +130,7 @@ void address_space_begin_pass(struct address_space *space, int64_t now_ns)
     }
 }
 
+// Gives the agent the addresses of an interpreter's symbols. The generation is odd while they are written.
 static void offer_interpreter(struct address_space *space, const struct mapping *mapping)
 {
     struct wire_shared *shared = space->shared;
@@ -207,6 +208,7 @@ static void look_for_library(struct address_space *space, struct mapping *mappin
         return;
     SCOPED(drop_paths) struct paths paths = paths_to(space, mapping);
     const char *agent_path = space->recording->agent_path;
+    // When plait attaches, it may load the agent from a copy in a memfd.
     bool is_injected_copy = agent_path && strcmp(mapping->path, "/memfd:" INJECT_COPY_NAME) == 0;
     struct library *library;
     if (is_injected_copy)
@@ -312,6 +314,8 @@ location_id address_space_location(struct address_space *space, const struct fra
     struct site *site = frame->site;
     uint64_t within = frame->address - !frame->interrupted;
     if (!site->location && frame->library) {
+        // `arithmetic` has flags for the kinds of arithmetic instruction at the address. The loop around it
+        // is examined only in the user's code and in libraries, not in CPython or the agent.
         bool may_loop = frame->library->named.origin <= ORIGIN_LIBRARY;
         unsigned arithmetic =
             frame->interrupted ? arithmetic_at(&frame->library->reader, within, may_loop) : 0;

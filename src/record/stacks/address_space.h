@@ -1,5 +1,7 @@
 // Maps a process's code addresses to libraries or to generated code, as they were at the time of the record
-// that is being read. The agent sends its mappings before any can go away: see target/agent/core/mappings.h.
+// that is being read from its ring buffer. The agent (plait's library in the process) sends the mappings
+// before any can go away. A "site" is what is cached about one code address: its unwinding rules, and its
+// "location", the id that stands for it in stored stacks.
 #pragma once
 #include "record/core/recording.h"
 #include "record/stacks/code_copies.h"
@@ -27,7 +29,7 @@ struct address_space {
     struct site_table other_sites; // the sites of code that is in no library, and so may be rewritten
     int64_t forget_at_ns;          // when those two are emptied
 
-    struct generated *generated; // belongs to record/jit, which sets this
+    struct generated *generated; // names and unwinding rules of JIT code; record/jit sets it
     struct code_copies code_copies;
     bool ran_generated_code; // in this pass
     bool knows_gdb_lists;    // the present mappings have been searched for lists of GDB's JIT interface
@@ -56,7 +58,8 @@ void address_space_begin_pass(struct address_space *space, int64_t now_ns);
 // Takes the lines of a maps file, in place of all that was known.
 void address_space_set(struct address_space *space, const char *maps, size_t size);
 
-// For WIRE_JIT_FUNCTION and WIRE_JIT_OBJECT. Fails for a malformed record.
+// Takes a record in which a JIT compiler announces a function or an object file. Fails for a malformed
+// record.
 bool address_space_take_jit(struct address_space *space, const struct ring_record *record);
 
 // Fails if no code is mapped there.

@@ -14,7 +14,8 @@ struct code_copies {
     uint64_t pass;
 };
 
-// Lets each page be copied anew, since code may have been added to it.
+// Call this before each batch of samples. It lets each page be copied anew, since code may have been added to
+// it.
 void code_copies_begin_pass(struct code_copies *copies);
 // Reads the process if it can, and otherwise the copies. Returns how many bytes it could give.
 size_t code_copies_read(struct code_copies *copies, pid_t tid, uint64_t address, void *out, size_t size);

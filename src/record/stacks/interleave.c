@@ -43,6 +43,7 @@ static size_t end_by_address(const struct merge *merge, const struct native_fram
         uint64_t boundary = input->python[step].boundary;
         if (input->python[step].location || boundary < input->stack_start || boundary >= input->stack_end)
             continue;
+        // `top` is the address at which the native frame's part of the C stack ends.
         if (boundary >= frame->top)
             return end;
         end = step + 1;
@@ -65,7 +66,8 @@ void interleave_stacks(const struct interleave_input *input, id_vec *out)
     struct merge merge = {.input = input, .out = out, .gc = input->in_gc};
     size_t idle = input->has_boundaries ? 0 : idle_eval_frames(input);
     out->count = 0;
-    // [gc] goes with the collector's frame; failing that under the last Python frame, or the leaf.
+    // [gc] goes with the garbage collector's native frame; failing that under the last Python frame, or the
+    // leaf.
     location_id frames_gc = 0;
     vec_each (frame, &input->native->frames)
         if (frame->in_collector && merge.gc)

@@ -3,7 +3,8 @@
 // From Python 3.11, each group of Python frames ends in a "boundary": an address on the C stack, inside the
 // native frame of the eval loop that runs them. The group goes next to that frame, so no symbol is needed.
 // Before 3.11, each Python frame has a native frame of the eval loop to itself. No Python frame is ever
-// dropped: those that find no place go on the root side of the native frames.
+// dropped: those that find no place go on the root side of the native frames. A "location" is the id that
+// stands for a frame in a stored stack, and a "marker" is a pseudo-frame such as [gc].
 #pragma once
 #include "record/stacks/native_stack.h"
 

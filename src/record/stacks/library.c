@@ -31,7 +31,7 @@ static void note_python_symbol(void *context, const char *name, const Elf64_Sym 
         if (strcmp(name, cpython_symbol_names[i]) == 0)
             search->symbols->address[i] = symbol->st_value;
     search->has_jit |= strcmp(name, "_Py_GetExecutor") == 0;
-    // The second is the loop up to 3.5, and later only calls the first.
+    // PyEval_EvalFrameEx is the eval loop up to 3.5. Later it only calls _PyEval_EvalFrameDefault.
     if (strcmp(name, "_PyEval_EvalFrameDefault") == 0 ||
         (!search->eval_loop.start && strcmp(name, "PyEval_EvalFrameEx") == 0))
         search->eval_loop = (struct code_range){symbol->st_value, symbol->st_value + symbol->st_size};
@@ -88,7 +88,8 @@ static bool is_interpreter(struct library *library)
     image_each_symbol(image, SHT_SYMTAB, note_private_symbol, library);
     if (!library->collector.count)
         collector_search(image, &library->collector);
-    // From 3.11 the interpreter marks its frames on the stack, and their addresses do not matter.
+    // From 3.11 the interpreter marks its frames on the stack, so the address of the eval loop's `.cold` part
+    // is not needed.
     struct code_range hot = library->eval_loop.at[0], cold;
     uint64_t address = library->python.address[CPYTHON_VERSION]
                            ? 0

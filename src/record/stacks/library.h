@@ -14,7 +14,8 @@
 struct site {
     const struct unwind_rule *from_cfi;  // from the call frame information; or NULL
     const struct unwind_rule *from_code; // from the instructions; or NULL. site_decode sets this
-    location_id location;                // 0 until a stack has this frame
+    location_id location;                // its id in stored stacks; 0 until a stack has it
+    // In a thread pool's library: whether this code works, spins or manages threads.
     enum pool_activity activity;
     bool decoded;                    // site_decode has been tried
     bool follows_call;               // so it can be a return address
@@ -28,14 +29,16 @@ struct site_table {
 
 struct library {
     struct code_reader reader;
+    // Its path, its ELF image, and its `origin`: the user's, a library, CPython or plait's own (the agent).
     struct named_library named;
     Dwarf_CFI *cfi;
     struct site_table sites;
+    // Whether it runs a thread pool, as OpenMP does.
     struct pool_runtime pool;
 
     // If it is a Python interpreter.
     struct cpython_symbols python;
-    code_range_vec eval_loop; // the function, and the part that the compiler split off
+    code_range_vec eval_loop; // the function, and its `.cold` part
     code_range_vec collector; // the garbage collector; empty if it was not found
     bool has_jit;
     struct cpython_jit_tables jit_tables;

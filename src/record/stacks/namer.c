@@ -41,7 +41,7 @@ struct namer {
     request_vec requests;
     bool closing, awaited;
     atomic_size_t unnamed;
-    atomic_bool hurried;
+    atomic_bool skips_source_lines;
 
     // These belong to the naming thread.
     pthread_t thread;
@@ -49,6 +49,7 @@ struct namer {
     struct catalog *catalog;
     const text_vec *search_dirs;
     VEC(struct library_names) libraries;
+    // The function at the present address, and then those inlined into it.
     source_scope_vec scopes;
 };
 
@@ -76,7 +77,7 @@ static void load_names(struct namer *namer, const struct named_library *library,
     const struct image *with_dwarf = names->debug_file ? names->debug_file : names->image;
     bool not_worth_it =
         namer->brief_run && library->origin != ORIGIN_USER && with_dwarf->size > LARGE_DEBUG_FILE;
-    if (!namer->hurried && !not_worth_it)
+    if (!namer->skips_source_lines && !not_worth_it)
         names->debug_info = debug_info_open(with_dwarf);
 }
 
@@ -128,7 +129,7 @@ static void name_address(struct namer *namer, const struct request *request)
         load_names(namer, library, names);
 
     namer->scopes.count = 0;
-    if (names->debug_info && !namer->hurried)
+    if (names->debug_info && !namer->skips_source_lines)
         debug_info_scopes(names->debug_info, request->address, &namer->scopes);
     uint64_t start, end;
     bool is_in_function = image_function_bounds(library->image, request->address, &start, &end);
@@ -230,7 +231,7 @@ size_t namer_wait(struct namer *namer, int64_t timeout_ns)
 
 void namer_skip_source_lines(struct namer *namer)
 {
-    namer->hurried = true;
+    namer->skips_source_lines = true;
 }
 
 void namer_free(struct namer *namer)

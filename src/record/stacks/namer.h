@@ -1,5 +1,6 @@
 // Symbolises native addresses: it finds their functions, files and lines in symbol tables and DWARF. It has a
-// thread of its own, so that reading a large library never delays the reading of samples.
+// thread of its own, so that reading a large library never delays the reading of samples. It hands the names
+// to the catalog, which writes them to the result under each address's id, its "location".
 #pragma once
 #include "native/symbols/image.h"
 #include "record/core/catalog.h"
@@ -9,6 +10,7 @@ struct named_library {
     module_id id;
     char *path;
     struct image *image;
+    // Whose code it is: the user's, a library's, CPython's or plait's own.
     enum frame_origin origin;
 };
 

@@ -4,6 +4,8 @@
 
 enum { MOST_FRAMES = WIRE_STACK_LIMIT / 16 };
 
+// One frame during unwinding. `at.site` has what is cached about its address, and `at.interrupted` means that
+// this is the next instruction to run, not a return address.
 struct cursor {
     struct unwind_state state;
     struct frame_site at;
@@ -61,7 +63,7 @@ static bool step(struct address_space *space, const struct unwind_stack *stack, 
            lands_after_call(space, frame, caller, false);
 }
 
-// For a frame that has no caller to be found.
+// Whether a frame whose caller cannot be found is the thread's outermost, rather than a failure to unwind.
 static bool is_first_frame(const struct wire_sample *sample, const struct unwind_stack *stack,
                            const struct cursor *frame)
 {
@@ -109,6 +111,7 @@ void native_stack_unwind(struct address_space *space, const struct wire_sample *
         look_up_frames(space, stack_bytes, sample->stack_size / sizeof(struct wire_frame), out);
         return;
     }
+    // A sample that one of the agent's wrappers took gets the wrapped function as its leaf.
     struct frame_site called;
     if (sample->called_function && address_space_find(space, sample->called_function, true, &called)) {
         add_frame(space, &called, sample->called_function, out);

@@ -85,6 +85,7 @@ bool python_codes_add(struct recording *recording, struct python_codes *codes,
     // dataclasses compiles its methods inside a function of this name.
     bool generated = *path == '<' && (codes->runs_helper || text_starts_with(name.at, "__create_fn__."));
     enum frame_origin origin = generated || path_is_python_library(path) ? ORIGIN_LIBRARY : ORIGIN_USER;
+    // ORIGIN_AGENT marks plait's own wrappers.
     if (strcmp(path, "<plait.nvtx wrapper>") == 0)
         origin = ORIGIN_AGENT;
     else if (text_ends_with(path, "/plait/_recording.py") || text_ends_with(path, "/plait/_magic.py"))

@@ -1,5 +1,6 @@
 // Keeps the Python code objects that one process has sent, and turns its Python frames into locations: a
-// function and a line.
+// function and a line. A process sends each code object once, with a number (its "identity") by which frames
+// then refer to it. The catalog writes the functions and lines to the result.
 #pragma once
 #include "common/wire/records.h"
 #include "record/core/recording.h"

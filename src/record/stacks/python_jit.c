@@ -10,6 +10,8 @@ static bool is_interpreter(const struct library *library)
     return library && library->named.origin == ORIGIN_INTERPRETER;
 }
 
+// Finds the interpreter's JIT tables in the process. Returns false if it has no JIT that can be read. A
+// mapping's `bias` is what the process adds to the library's addresses.
 static bool prepare(struct process *process)
 {
     struct python_jit *jit = &process->codes.jit;
@@ -50,7 +52,8 @@ static bool is_unseen_executor(const struct process *process, const struct nativ
     return caller < end && caller->in_eval_loop;
 }
 
-// The innermost Python frame of those whose eval loop is above `stack_address`; NULL if there is none.
+// The innermost Python frame of those whose eval loop is above `stack_address`; NULL if there is none. A
+// CPYTHON_BOUNDARY ends the frames of one eval loop, and its `value` is an address in that loop's C frame.
 static struct cpython_frame *frame_running_at(struct python_jit *jit, uint64_t stack_address)
 {
     struct cpython_frame *innermost = NULL;
@@ -111,6 +114,7 @@ const struct cpython_frame *python_jit_correct(struct process *process, const st
             jit->frames.count = count;
             is_copied = true;
         }
+        // A frame's `top` is where its part of the C stack ends, and 0 if that is unknown.
         bool has_place_on_stack = i == 0 || frame[-1].top;
         struct cpython_frame *running =
             has_place_on_stack ? frame_running_at(jit, i ? frame[-1].top : 0) : NULL;

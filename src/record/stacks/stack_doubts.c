@@ -19,6 +19,7 @@ void stack_doubts_check(struct process *process, const struct wire_sample *sampl
     if (!interpreter)
         return;
     const char *name = text_file_name(interpreter->named.path);
+    // `python` is the version, which is empty until the process has reported its interpreter.
     bool is_announced = *process->python;
     if (!is_announced) {
         catalog_warn(catalog, "python_late",
