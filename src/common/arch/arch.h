@@ -85,7 +85,7 @@ __attribute__((always_inline)) static inline void arch_capture_here(struct arch_
 // The register in which a system call returns: rax or x0.
 enum { ARCH_RESULT = 0 };
 
-// Without libc. A failure is a negative errno.
+// Makes a system call without libc. A failure is a negative errno.
 long arch_system_call(long number, long a, long b, long c, long d, long e, long f);
 
 // Calls a function on the stack that ends at `top`, a multiple of 16. Unwinders can step back to the caller.

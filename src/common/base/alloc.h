@@ -1,6 +1,6 @@
 // Allocation that never returns NULL: if memory runs out, plait prints a message and exits. A profiled
-// program runs on, and its result stays readable. The agent, which runs inside the program, must not use
-// this.
+// program runs on, and its result file stays readable. The agent, plait's library that runs inside the
+// program, must not use this.
 #pragma once
 #include <stddef.h>
 

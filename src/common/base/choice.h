@@ -5,7 +5,7 @@
 #include "common/base/cleanup.h"
 #include "common/base/error.h"
 
-// Rows whose first member is their name, a `const char *`.
+// An array of structs, each of which begins with its name, a `const char *`.
 struct choices {
     const void *rows;
     size_t count, row_size;

@@ -11,7 +11,8 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
-// The caller frees it. Hosts that share a folder may have the same pids, so the time is in the name too.
+// The caller frees the name. Hosts that share a folder may have the same pids, so the time is in the name
+// too.
 static char *hidden_name_beside(const char *path)
 {
     return alloc_printf("%.*s.plait-%d-%" PRId64, (int)(text_file_name(path) - path), path, getpid(),
@@ -75,7 +76,8 @@ bool draft_publish(int fd, const char *path, struct error *err)
 {
     if (link_as(fd, path))
         return true;
-    // A link replaces no file, and a file that has lost its name cannot be linked at all.
+    // linkat() cannot replace a file, nor link one that was unlinked. So this makes a hidden file and renames
+    // it.
     SCOPED(restore_signals) __attribute__((unused)) sigset_t before = block_signals();
     SCOPED(drop_memory) char *hidden = hidden_name_beside(path);
     if ((link_as(fd, hidden) || copy_as(fd, hidden)) && rename(hidden, path) == 0)

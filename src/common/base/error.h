@@ -17,7 +17,7 @@ ERROR_FORMAT bool error_from_errno(struct error *err, const char *format, ...);
 // "<format>: <the message so far>"
 ERROR_FORMAT bool error_prefix(struct error *err, const char *format, ...);
 
-// The analyser sees one file at a time, and would follow the path on which this returns true.
+// Clang's static analyser sees one file at a time, and would follow the path on which this returns true.
 #ifdef __clang_analyzer__
 #define error_wrong_call(...) \
     ({ \

@@ -18,7 +18,7 @@ struct interner {
 
 // Copies the bytes. `added` may be NULL.
 uint32_t intern(struct interner *table, const void *bytes, size_t size, bool *added);
-// 0 if they have none.
+// 0 if these bytes have not been interned.
 uint32_t interned_id(const struct interner *table, const void *bytes, size_t size);
 // The table's own copy of `text`: equal texts give equal pointers.
 const char *intern_text(struct interner *table, const char *text);

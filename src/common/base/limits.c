@@ -7,7 +7,7 @@
 
 #include "common/base/numbers.h"
 
-// For the files that plait's threads have open for a moment.
+// Descriptors that are kept free for the files that plait's threads have open for a moment.
 enum { SPARE_DESCRIPTORS = 20 };
 
 static const char *_Atomic reached;

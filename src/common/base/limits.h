@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-// Raises the soft limits to the hard ones, and makes plait use less address space if that is limited.
-// A program that plait starts later would inherit them.
+// Raises the soft limits to the hard ones, and makes plait use less address space if that is limited. A
+// program that plait starts later would inherit the raised limits.
 void limits_raise(void);
 // UINT64_MAX if there is no limit.
 uint64_t limits_address_space(void);

@@ -114,7 +114,7 @@ const char *proc_status_field(const char *status, const char *name)
     return "";
 }
 
-// A first thread that has left the others running shows as a zombie too.
+// If the main thread has exited while others run on, the state is 'Z' too.
 bool proc_is_zombie(int proc_fd)
 {
     struct proc_text stat = proc_read(proc_fd, "stat");

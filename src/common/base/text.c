@@ -107,7 +107,7 @@ size_t text_width(const char *text)
     return width;
 }
 
-// A wildcard, or a byte that is no character, can be written as \xNN.
+// A wildcard, or a byte that is no character, can be written in a pattern as \xNN.
 static bool skip_escaped(const char **pattern, const char **text)
 {
     if (**pattern != '\\')

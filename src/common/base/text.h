@@ -31,7 +31,8 @@ size_t text_character_width(uint32_t character);
 // `*` matches any run of characters and `?` any one.
 bool text_matches(const char *pattern, const char *text);
 
-// The same for a range, whose pattern may also be NAME@DOMAIN or DOMAIN:NAME.
+// The same for the name of an NVTX range, which is a span of time that the program marks. The pattern may
+// also be NAME@DOMAIN or DOMAIN:NAME.
 bool text_matches_range(const char *pattern, const char *domain, const char *name);
 
 static inline bool text_starts_with(const char *text, const char *prefix)

@@ -2,7 +2,7 @@
 
 #include "common/arch/arch.h"
 
-enum { LONGEST = 48, LONGEST_INSTRUCTION = 8 };
+enum { LONGEST = 48, LONGEST_INSTRUCTION = 8 }; // in bytes: of the function, and of one instruction
 
 // The state of a tiny emulator, which follows only loads and address arithmetic.
 struct machine {

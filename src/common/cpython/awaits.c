@@ -62,7 +62,7 @@ static struct generator read_generator(const struct cpython_objects *objects, ui
     return (struct generator){frame, byte_at(objects, state_address)};
 }
 
-// Whether it has stopped in an `await` or a `yield from`, as against a `yield` or its start.
+// Whether the generator has stopped in an `await` or a `yield from`, as against a `yield` or its start.
 static bool is_awaiting(const struct cpython_objects *objects, struct generator generator)
 {
     enum { YIELD_FROM = 72, RESUME_AFTER_YIELD_FROM = 2 };
@@ -82,7 +82,7 @@ static bool is_awaiting(const struct cpython_objects *objects, struct generator 
     return last >= 0 && byte_at(objects, bytecode + at->bytes_data + (uint64_t)last + 2) == YIELD_FROM;
 }
 
-// What it awaits is on top of its stack of values, and from 3.15 under one more.
+// The awaited object is on top of the generator's value stack. From 3.15 it is second from the top.
 static uint64_t awaited_by(const struct cpython_objects *objects, struct generator generator)
 {
     const struct cpython_offsets *at = &objects->runtime->offsets;
@@ -117,7 +117,8 @@ static size_t list_suspended(struct cpython_walk *walk, const struct cpython_obj
     for (; generator.frame && length < LONGEST_CHAIN;
          generator = read_generator(objects, awaited_by(objects, generator)))
         walk->frames[length++ % walk->capacity].value = generator.frame;
-    // Those were written in a ring, so that a long chain keeps its inner end.
+    // The array was filled as a ring buffer, so that a long chain keeps its inner end. This puts the
+    // innermost frame first.
     size_t newer = length % walk->capacity;
     reverse(walk->frames, newer);
     reverse(walk->frames + newer, MIN(length, walk->capacity) - newer);
@@ -142,6 +143,7 @@ static size_t list_running(struct cpython_walk *walk, const struct cpython_objec
                 owner = byte_at(objects, frame + at->frame_owner);
             else if (cpython_field(objects, frame, at->frame_generator))
                 owner = CPYTHON_OWNER_GENERATOR;
+            // A shim frame only marks an entry into the eval loop, and runs no Python code.
             if (owner >= CPYTHON_OWNER_SHIM)
                 continue;
             if (length < walk->capacity)
@@ -151,7 +153,8 @@ static size_t list_running(struct cpython_walk *walk, const struct cpython_objec
                 return length;
         }
     }
-    walk->frames[0].value = outermost; // it has stopped meanwhile, or its greenlet was switched out
+    // The coroutine has stopped meanwhile, or its greenlet was switched out.
+    walk->frames[0].value = outermost;
     return 1;
 }
 

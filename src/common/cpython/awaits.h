@@ -2,6 +2,6 @@
 #pragma once
 #include "common/cpython/frames.h"
 
-// Sets the results of `walk` to the chain, from its innermost frame, and returns whether it is running.
-// It goes through generators and asynchronous ones, and ends at an awaitable that has no Python frame.
+// Lists the chain in `walk->frames`, from its innermost frame, and returns whether the coroutine is running.
+// The chain goes through generators and asynchronous ones, and ends at an awaitable that has no Python frame.
 bool cpython_walk_awaits(struct cpython_walk *walk, uint64_t interpreter, uint64_t coroutine);

@@ -14,8 +14,8 @@ bool cpython_read_code(const struct cpython_runtime *runtime, struct cpython_mem
     if (address % 8 || size > sizeof copy || !memory->read(memory, CPYTHON_OWN, address, copy, size) ||
         cpython_word_in(copy, at->object_type) != runtime->symbols.address[CPYTHON_CODE_TYPE])
         return false;
-    // A freed object keeps its type, but the allocator puts a link where its reference count was.
-    // From 3.12 the count has other uses, and the objects behind a code object are seldom read.
+    // A freed object keeps its type, but the allocator puts a link where its reference count was. From 3.12
+    // the count has other uses, and the objects that a code object refers to are seldom read.
     if (!cpython_has_trait(runtime->minor, CPYTHON_HAS_IMMORTAL_OBJECTS) &&
         cpython_word_in(copy, 0) - 1 >= INT32_MAX)
         return false;

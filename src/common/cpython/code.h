@@ -5,13 +5,13 @@
 
 struct cpython_code {
     uint64_t address;
-    uint64_t name, file, line_table; // objects
-    uint64_t bytecode_copies;
-    int64_t bytecode_size; // in bytes; from 3.11
+    uint64_t name, file, line_table; // addresses of objects
+    uint64_t bytecode_copies;        // co_tlbc: a free-threaded build has a copy for each thread
+    int64_t bytecode_size;           // in bytes; from 3.11
     int32_t first_line;
     int32_t first_traceable; // bytes into the bytecode: a frame before that is still being set up
     uint32_t version;        // from 3.12
-    uint32_t frame_slots;
+    uint32_t frame_slots;    // words for a frame's locals and value stack; from 3.11
 };
 
 // The contents of a str or a bytes object.
@@ -28,7 +28,8 @@ struct cpython_code_contents {
 bool cpython_read_code(const struct cpython_runtime *runtime, struct cpython_memory *memory, uint64_t address,
                        struct cpython_code *out);
 
-// Takes `object` for a str, which in Python 2 holds bytes.
+// Assumes that `object` is a str, which in Python 2 holds bytes. `trust` tells `memory` whether another
+// thread could free the object meanwhile.
 bool cpython_locate_text(const struct cpython_offsets *at, struct cpython_memory *memory,
                          enum cpython_trust trust, uint64_t object, struct cpython_contents *out);
 
@@ -36,7 +37,7 @@ bool cpython_locate_contents(const struct cpython_runtime *runtime, struct cpyth
                              enum cpython_trust trust, const struct cpython_code *code,
                              struct cpython_code_contents *out);
 
-// Tells this code object from any other that has had its address. 0 if it cannot be read.
-// `trust` is for the objects that it refers to.
+// A hash that tells this code object from any other that has had its address. 0 if it cannot be read. `trust`
+// is for the objects that it refers to.
 uint64_t cpython_code_identity(const struct cpython_runtime *runtime, struct cpython_memory *memory,
                                enum cpython_trust trust, const struct cpython_code *code);

@@ -1,9 +1,9 @@
-// Looks things up in dicts, instances and modules, under the same rules as objects.h. Names are ASCII.
-// SIGNAL-SAFE.
+// Looks things up in dicts, instances and modules, without calling the interpreter. Any address may be
+// invalid, and 0 stands for an object that is missing or cannot be read. Names are ASCII. SIGNAL-SAFE.
 #pragma once
 #include "common/cpython/objects.h"
 
-// For a dict whose keys are integers. Goes by their hashes, which below 2**61 - 1 are the integers.
+// For a dict whose keys are integers. It compares only hashes: an integer below 2**61 - 1 is its own hash.
 uint64_t cpython_item_by_number(const struct cpython_objects *objects, uint64_t dict, uint64_t number);
 
 // An attribute of the object itself, as vars() lists them. It finds neither a class attribute nor a slot.

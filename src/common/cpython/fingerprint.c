@@ -10,7 +10,7 @@ static inline uint64_t int_at(uint64_t address)
     return (uint32_t)cpython_int_in((const unsigned char *)address, 0);
 }
 
-// The halves of the full product, so that every bit reaches every other.
+// XORs the halves of the 128-bit product, so that every bit reaches every other.
 static inline uint64_t mix(uint64_t state, uint64_t word)
 {
     unsigned __int128 product = (unsigned __int128)(state ^ word) * UINT64_C(0x9e3779b97f4a7c15);

@@ -2,7 +2,8 @@
 // listing them.
 //
 // It follows pointers unchecked, as tracemalloc does. So it is only for the calling thread's own state,
-// inside a call that the interpreter has led to: never in a signal handler, nor while it finalizes.
+// inside a function that the interpreter has called, directly or not: never in a signal handler, nor while
+// Python finalizes.
 #pragma once
 #include "common/cpython/frames.h"
 

@@ -62,7 +62,7 @@ static uint64_t last_frame_in_chunk(struct cpython_walk *walk, uint64_t thread_s
     const struct cpython_offsets *at = &walk->runtime->offsets;
     uint64_t chunk = word_at(walk, thread_state + at->thread_chunk);
     uint64_t top = word_at(walk, thread_state + at->thread_chunk_top);
-    bool is_first_chunk = !word_at(walk, chunk + at->chunk_previous); // that one skips a slot
+    bool is_first_chunk = !word_at(walk, chunk + at->chunk_previous); // its first word is unused
     uint64_t frame = chunk + at->chunk_data + (is_first_chunk ? sizeof(uint64_t) : 0);
     for (size_t steps = 0; steps < walk->capacity && load_code(walk, word_at(walk, frame + at->frame_code));
          steps++) {
@@ -99,6 +99,8 @@ static bool add_interpreter_frame(struct cpython_walk *walk, uint64_t frame, con
     int64_t instruction = (int64_t)(cpython_word_in(copy, at->frame_instruction) - bytecode);
     if (instruction < -2 || instruction > walk->code.bytecode_size)
         return false;
+    // A frame before its first traceable instruction is still being set up. But in a version with a JIT it
+    // may be running in the JIT's code, so there it is listed as CPYTHON_NOT_BEGUN.
     if (instruction >= walk->code.first_traceable || copy[at->frame_owner] == CPYTHON_OWNER_GENERATOR)
         add_frame(walk, frame, (int32_t)instruction);
     else if (at->interpreter_executors && walk->code.first_traceable < walk->code.bytecode_size)
@@ -107,9 +109,10 @@ static bool add_interpreter_frame(struct cpython_walk *walk, uint64_t frame, con
     return true;
 }
 
-// From 3.11 one run of the eval loop serves a group of frames. The group ends at a frame marked as
-// the entry (3.11), or at a shim on the C stack. Up to 3.12 each run also has a cframe, which is
-// published before it is filled in: a group counts only if it leads to the previous cframe's frame.
+// From 3.11 one run of the eval loop serves a group of frames. The group ends at a frame marked as the entry
+// (3.11), or at a shim, which is a dummy frame on the C stack. Up to 3.12 each run also has a _PyCFrame
+// ("cframe"), which is published before it is filled in: a group counts only if it leads to the previous
+// cframe's frame.
 static bool walk_interpreter_frames(struct cpython_walk *walk, uint64_t thread_state, uint64_t frame)
 {
     const struct cpython_offsets *at = &walk->runtime->offsets;

@@ -5,7 +5,9 @@
 #include "common/cpython/code.h"
 
 enum { CPYTHON_INNER_FRAMES = 6 };
-enum { CPYTHON_OWNER_GENERATOR = 1, CPYTHON_OWNER_SHIM = 3, CPYTHON_TAG_BITS = 3 }; // of a frame, from 3.11
+// From 3.11: values of a frame's `owner` (a shim marks an entry into the eval loop), and the low bits that
+// tag a pointer in a frame.
+enum { CPYTHON_OWNER_GENERATOR = 1, CPYTHON_OWNER_SHIM = 3, CPYTHON_TAG_BITS = 3 };
 
 struct cpython_walk {
     // Set by the caller.
@@ -19,11 +21,11 @@ struct cpython_walk {
     // Results.
     size_t count;                                // entries of `frames`, boundaries included
     uint64_t top_frame;                          // the address of the innermost frame; 0 if there is none
-    uint64_t inner_frames[CPYTHON_INNER_FRAMES]; // the same of the first few
+    uint64_t inner_frames[CPYTHON_INNER_FRAMES]; // the addresses of the innermost few
     size_t inner_count;
-    bool cut;  // `frames` filled up
-    bool torn; // the interpreter was between two steps of linking a frame
-    bool holds_gil, collecting;
+    bool cut;                   // `frames` filled up
+    bool torn;                  // the interpreter was between two steps of linking a frame
+    bool holds_gil, collecting; // `collecting`: the thread is running the garbage collector
 
     // The last code object that was read, which saves reading it for each frame of a recursion.
     struct cpython_code code;

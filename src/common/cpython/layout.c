@@ -5,7 +5,7 @@
 #include "common/arch/arch.h"
 #include "common/base/numbers.h"
 
-// Locks are larger on aarch64, which moves the fields that follow one.
+// A pthread mutex is larger on aarch64, which moves the fields that follow one.
 #define BY_ARCH(x86_64, aarch64) (ARCH_ELF_MACHINE == EM_X86_64 ? (x86_64) : (aarch64))
 
 static const struct cpython_layout layouts[] = {

@@ -4,14 +4,16 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-// Offsets in bytes, but for the masks and states. A field that a version lacks is 0.
+// Offsets in bytes, except for the masks, sizes and states. Each name is a structure and then its field.
+// "thread" is PyThreadState, "text" is a str, "chunk" is a piece of a thread's stack of frames, and
+// "executor" and "uop" belong to CPython's JIT. A field that a version lacks is 0.
 struct cpython_offsets {
-    uint32_t runtime_size; // as far as the GIL can lie in it
+    uint32_t runtime_size; // of the part of _PyRuntime that can hold the GIL
     uint32_t runtime_finalizing, runtime_interpreters, runtime_gil_holder, runtime_collecting;
     uint32_t interpreter_next, interpreter_threads, interpreter_gc, gc_collecting;
     uint32_t interpreter_modules, interpreter_gil, gil_size;
     uint32_t thread_next, thread_interpreter, thread_pthread, thread_serial, thread_context;
-    uint32_t thread_frame; // a frame; on 3.11 and 3.12 a cframe
+    uint32_t thread_frame; // a frame; on 3.11 and 3.12 a _PyCFrame
     uint32_t thread_status, thread_active_mask, thread_chunk, thread_chunk_top;
     uint32_t chunk_previous, chunk_size, chunk_data;
     uint32_t cframe_frame, cframe_previous;

@@ -8,7 +8,7 @@ struct cpython_line_table {
     const uint8_t *bytes;
     size_t size;
     int32_t first_line;
-    uint32_t minor; // as in struct cpython_runtime
+    uint32_t minor; // the minor version of Python 3, or 0 for Python 2
 };
 
 // `instruction` counts bytes. One that has no line of its own, such as the clean-up after an

@@ -40,7 +40,8 @@ static enum cpython_lock_kind kind_of_type(const struct cpython_objects *objects
     return CPYTHON_UNKNOWN_LOCK;
 }
 
-// A word on the stack can be left from an object that has been freed since. That has no count of references.
+// A word on the stack may still point to an object that has been freed. Such an object has no plausible
+// reference count.
 static bool is_alive(const struct cpython_objects *objects, uint64_t object)
 {
     uint64_t references = cpython_field(objects, object, 0);
@@ -72,7 +73,7 @@ struct cpython_lock cpython_lock_among(const struct cpython_objects *objects, ui
                                        const uint64_t *words, size_t count)
 {
     struct cpython_lock found = {0};
-    // Most locks that park their waiters lie inside their objects.
+    // From 3.13 most locks are a PyMutex right behind the object's header.
     if (cpython_has_trait(objects->runtime->minor, CPYTHON_HAS_PARKING_LOCKS))
         found = describe(objects, address - objects->runtime->offsets.object_size, address);
     for (size_t i = 0; !found.kind && i < count; i++)

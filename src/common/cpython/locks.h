@@ -1,5 +1,5 @@
-// Finds the Python object behind a lock that a thread waits for, under the same rules as objects.h.
-// SIGNAL-SAFE.
+// Finds the Python object behind a lock that a thread waits for, without calling the interpreter. Any address
+// may be invalid. SIGNAL-SAFE.
 //
 // A lock's address is that of its semaphore, or from Python 3.13 that of its PyMutex.
 #pragma once
@@ -31,8 +31,9 @@ static inline uint64_t cpython_lock_address(const struct cpython_runtime *runtim
     return is_pointer ? first_field : object + runtime->offsets.object_size;
 }
 
-// The function that waits needs the object afterwards, so it has that in a register or on the stack. `words`
-// are some of those, and `sp` is its stack pointer. All zeros if none leads to the lock at `address`.
+// Finds the object whose lock is at `address`. The function that waits needs that object afterwards, so it
+// has a pointer to it in a register or on its stack. `words` are values from there, and `sp` is the stack
+// pointer. Returns all zeros if no word points to the object.
 enum { CPYTHON_LOCK_SEARCH_WORDS = 192 };
 struct cpython_lock cpython_lock_among(const struct cpython_objects *objects, uint64_t address, uint64_t sp,
                                        const uint64_t *words, size_t count);

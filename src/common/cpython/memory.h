@@ -5,7 +5,8 @@
 #include <stdint.h>
 #include <string.h>
 
-// What the caller knows about an address, from which a reader picks the cheapest safe way.
+// What the caller knows about the memory at an address. `read` picks the cheapest safe way to copy it from
+// that.
 enum cpython_trust {
     CPYTHON_SHARED, // another thread may free it at any moment
     CPYTHON_OWN,    // it may be invalid, but if it is valid the interrupted thread keeps it alive

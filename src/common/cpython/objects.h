@@ -46,7 +46,7 @@ static inline uint64_t cpython_flags_of(const struct cpython_objects *objects, u
     return cpython_field(objects, cpython_type_of(objects, object), objects->runtime->offsets.type_flags);
 }
 
-// Follows the bases that give an object its layout.
+// Follows only tp_base, the bases that give an object its layout.
 bool cpython_is_instance(const struct cpython_objects *objects, uint64_t object, uint64_t type);
 
 // The name of the object's type, cut to fit; "" unless that is one of the types that C defines statically.
@@ -58,7 +58,7 @@ void cpython_builtin_type_name(const struct cpython_objects *objects, uint64_t o
 // cannot hold becomes U+FFFD. Fails for any other object, and leaves `out` as it is.
 bool cpython_read_text(const struct cpython_objects *objects, uint64_t object, char *out, size_t room);
 
-// Takes `object` for a str. `text` is ASCII, and shorter than 64.
+// Assumes that `object` is a str. `text` is ASCII, and shorter than 64.
 bool cpython_text_is(const struct cpython_objects *objects, uint64_t object, const char *text);
 
 // From 3.7. Does nothing for any object but a set.

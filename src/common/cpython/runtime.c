@@ -71,7 +71,7 @@ static bool find_variables(struct cpython_memory *memory, struct cpython_runtime
     runtime->finalizing = base + at->runtime_finalizing;
     runtime->gil_holder = at->runtime_gil_holder ? base + at->runtime_gil_holder : 0;
     runtime->collecting = at->runtime_collecting ? base + at->runtime_collecting : 0;
-    // The collector's part of _PyRuntime grew within the 3.7 series, and moved all that follows.
+    // The garbage collector's part of _PyRuntime grew within the 3.7 series, and moved all that follows.
     if (!cpython_has_trait(runtime->minor, CPYTHON_HAS_UNSTABLE_RUNTIME_STRUCT))
         return true;
     uint64_t holder = cpython_accessed_variable(memory, runtime->symbols.address[CPYTHON_GET_CURRENT_STATE]);

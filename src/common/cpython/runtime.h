@@ -39,12 +39,12 @@ enum cpython_symbol {
 
 extern const char *const cpython_symbol_names[CPYTHON_SYMBOL_COUNT];
 
-// Addresses in the target; 0 for a symbol that it lacks.
+// Addresses in the profiled process; 0 for a symbol that it lacks.
 struct cpython_symbols {
     uint64_t address[CPYTHON_SYMBOL_COUNT];
 };
 
-// How far a walk of their lists goes.
+// A walk of the list of interpreters or of thread states stops after this many.
 enum { CPYTHON_MOST_INTERPRETERS = 256, CPYTHON_MOST_THREADS = 1 << 16 };
 
 enum cpython_support {
@@ -58,7 +58,7 @@ struct cpython_runtime {
     struct cpython_symbols symbols;
     struct cpython_offsets offsets;
     uint32_t version; // as PY_VERSION_HEX; before 3.11 without the patch level; 0 if it is too old to tell
-    uint32_t minor;   // for cpython_has_trait
+    uint32_t minor;   // the minor version of Python 3, or 0 for Python 2
     bool free_threaded;
 
     // Addresses of the interpreter's variables; 0 for one that it lacks, or that cannot be found.
@@ -66,7 +66,7 @@ struct cpython_runtime {
     uint64_t finalizing;   // a word that is set while it shuts down; not in Python 2
     uint64_t gil_holder;   // points to a thread state; up to 3.11
     uint64_t gil_lock;     // points to the lock that is the GIL of Python 2
-    uint64_t collecting;   // an int; on 3.7 and 3.8
+    uint64_t collecting;   // an int that is set during a garbage collection; on 3.7 and 3.8
 };
 
 // Fills `out`, whose offsets are usable only if the answer is CPYTHON_SUPPORTED.
@@ -75,8 +75,8 @@ enum cpython_support cpython_identify(const struct cpython_symbols *symbols, str
 
 // An entry of a Python stack, which is listed from the leaf.
 struct cpython_frame {
-    // For a frame, its code object's identity. For a boundary, an address inside the native frame
-    // that runs the Python frames listed since the last boundary.
+    // For a frame, the hash that identifies its code object. For a boundary, an address inside the native
+    // frame that runs the Python frames listed since the last boundary.
     uint64_t value;
     int32_t instruction; // bytes into the bytecode; negative before the first instruction
     // A frame that has not begun is no part of the stack, unless it turns out to be running in the JIT's

@@ -56,7 +56,8 @@ static bool read_pending(const struct listing *listing, uint64_t task, struct ta
     if (cpython_is_instance(objects, task, listing->c_tasks.type))
         return cpython_copy(objects, task + listing->c_tasks.state, &state, sizeof state) &&
                state == PENDING && cpython_copy(objects, task + listing->c_tasks.awaited, out, sizeof *out);
-    // One in Python has the state of its class until it is done.
+    // A task that is implemented in Python has no `_state` of its own until it is done: it inherits its
+    // class's.
     uint64_t own_state = cpython_attribute(objects, task, "_state");
     *out = (struct task_fields){cpython_attribute(objects, task, "_fut_waiter"),
                                 cpython_attribute(objects, task, "_coro"),
@@ -110,7 +111,7 @@ static void visit_reference(void *context, uint64_t weak_reference)
     visit_task(context, cpython_first_field(&listing->objects, weak_reference));
 }
 
-// The table is not exported, but one of the first words of the module's state points to it.
+// The table of offsets is not exported, but one of the first words of the module's state points to it.
 static bool find_stated_offsets(const struct listing *listing, uint64_t module, struct stated_offsets *out)
 {
     enum { WORDS_TO_SEARCH = 32 };
@@ -125,7 +126,7 @@ static bool find_stated_offsets(const struct listing *listing, uint64_t module, 
     return false;
 }
 
-// The list is a ring. A node that does not point back has left it, and ends the walk.
+// The list is circular. A node that does not point back has left it, and ends the walk.
 static void visit_linked(struct listing *listing, uint64_t head, uint64_t task_node)
 {
     struct {

@@ -1,5 +1,5 @@
 // Lists asyncio's tasks and where each one waits, without calling the interpreter. It works from 3.7, whose
-// tasks have no names. A program that runs meanwhile may have some tasks missed. SIGNAL-SAFE.
+// tasks have no names. Some tasks may be missed if the program runs meanwhile. SIGNAL-SAFE.
 #pragma once
 #include "common/cpython/frames.h"
 
@@ -10,7 +10,7 @@ struct cpython_task {
     bool is_running;
 };
 
-// Visits each task that is not done, in no order. During a visit the results of `walk` are the task's
-// chain of awaits, from the innermost coroutine. The caller sets up `walk` as for cpython_walk_frames.
+// Visits each task that is not done, in no order. During a visit `walk->frames` holds the task's chain of
+// awaits, from the innermost coroutine. The caller sets up `walk` as for cpython_walk_frames.
 void cpython_list_tasks(struct cpython_walk *walk,
                         void (*visit)(void *context, const struct cpython_task *task), void *context);

@@ -38,7 +38,8 @@ static bool has_references(const struct cpython_objects *objects, uint64_t objec
            cpython_field(objects, object, SHARED_COUNT) >> FLAG_BITS != 0;
 }
 
-// Python 2 has the number in one word. Python 3 has a length, and then two digits for an address.
+// Reads Thread.ident. A Python 2 int is one word. A Python 3 int has a length and then 30-bit digits, of
+// which an address needs two.
 static uint64_t ident_of(const struct cpython_objects *objects, uint64_t thread)
 {
     enum { DIGIT_BITS = 30 };

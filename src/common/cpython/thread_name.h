@@ -11,7 +11,7 @@ bool cpython_thread_name(const struct cpython_runtime *runtime, struct cpython_m
 bool cpython_name_of_thread_object(const struct cpython_runtime *runtime, struct cpython_memory *memory,
                                    uint64_t thread, char *name, size_t room);
 
-// Whether the address, at which that thread's Thread once was, still holds it. Python forgets a Thread just
-// before its thread ends, and frees it unless the program keeps it.
+// Whether `thread`, which once was the address of the Thread object of `pthread`, still is. Python forgets a
+// Thread just before its thread ends, and frees it unless the program keeps it.
 bool cpython_thread_object_lives(const struct cpython_runtime *runtime, struct cpython_memory *memory,
                                  uint64_t thread, uint64_t pthread);

@@ -14,9 +14,9 @@ static bool read_state(const struct cpython_runtime *runtime, struct cpython_mem
            cpython_word_in(copy, at->thread_interpreter) == interpreter;
 }
 
-// Walks the first of this thread's states that has frames, among those newer than `*serial`, and
-// raises `*serial`. Returns the last match, or 0. The list runs from the newest state.
-// Before 3.7 states have no serial, and all are looked at.
+// Walks the first of this thread's states that has frames, among those newer than `*serial`, and raises
+// `*serial`. Returns the last match, or 0. The list runs from the newest state. A serial is a state's `id`.
+// Before 3.7 states have none, and all are looked at.
 static uint64_t walk_first_match(struct cpython_walk *walk, uint64_t interpreter, uint64_t pthread,
                                  uint64_t *serial)
 {

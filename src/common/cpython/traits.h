@@ -17,7 +17,7 @@ enum cpython_trait {
     CPYTHON_HAS_UNSTABLE_RUNTIME_STRUCT, // Members of _PyRuntime moved between patch releases
     CPYTHON_HAS_PATCH_LEVEL,             // Py_Version states the whole version
     CPYTHON_HAS_DEBUG_OFFSETS,           // _Py_DebugOffsets states where its own fields are
-    CPYTHON_HAS_GC_FLAG,                 // plait can find the flag that is set during a collection
+    CPYTHON_HAS_GC_FLAG,                 // plait can find the flag that is set during a garbage collection
     CPYTHON_HAS_JIT,                     // It can be built with a JIT compiler
     CPYTHON_HAS_ALLOCATOR_HOOKS,         // PyMem_SetAllocator exists
     CPYTHON_REPORTS_INITIALIZED_LAST,    // Py_IsInitialized is false until start-up is over

@@ -1,12 +1,12 @@
 // Reads a process's ancestors from /proc: their names, parents and environments. It allocates nothing and
-// makes raw system calls, so the preloaded agent can use it as it starts.
+// makes raw system calls, so the agent, plait's preloaded library, can use it as it starts.
 #pragma once
 #include <stdbool.h>
 #include <sys/types.h>
 
 struct ancestor {
     pid_t parent;
-    char name[16]; // the kernel's
+    char name[16]; // its `comm`
 };
 
 // Fails if there is no such process.

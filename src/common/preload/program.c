@@ -23,7 +23,7 @@ static void read_text_at(int fd, char *out, size_t room, uint64_t offset)
     out[size > 0 ? size : 0] = '\0';
 }
 
-// These runtimes exit unless they are the first library, or wrap the same calls as the agent.
+// The sanitizers' runtimes exit unless they are the first library, or wrap the same calls as the agent.
 static bool names_a_sanitizer(const char *libraries)
 {
     static const char *const runtimes[] = {"libasan.",   "libtsan.",     "liblsan.",
@@ -126,8 +126,8 @@ static bool exports(int fd, const struct tables *tables, const char *name)
     return false;
 }
 
-// A runtime that is linked in need not export any name of its own. But it replaces all of these calls,
-// whereas an allocator replaces only the first.
+// A sanitizer's runtime that is linked in statically need not export any name of its own. But it replaces all
+// of these calls, whereas an allocator replaces only the first.
 static bool contains_a_sanitizer(int fd, const struct tables *tables)
 {
     return exports(fd, tables, "malloc") && exports(fd, tables, "pthread_create") &&

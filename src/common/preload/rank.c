@@ -12,13 +12,14 @@
 enum variable { RANK, SIZE, COMPANION, VARIABLE_COUNT };
 enum { MOST_DAEMONS = 3, MOST_ANCESTORS = 32 };
 
-// The launchers that can give a rank. Results store the index of one. If a launcher sets the variables of
-// several rows, the first row counts. Kubernetes' operators set RANK for a node, and torchrun also sets
+// The launchers that can give a rank. Result files store the index of a row. If a launcher sets the variables
+// of several rows, the first row counts. Kubernetes' operators set RANK for a node, and torchrun also sets
 // LOCAL_RANK for a process.
 static const struct source {
     const char *variables[VARIABLE_COUNT];
-    bool may_be_alone; // it is also set outside any job
-    // A daemon is handed the environment for its ranks, so its own does not show what was inherited.
+    bool may_be_alone; // its variables are also set outside any job
+    // The programs that start this launcher's ranks. Such a daemon is sent the environment for its ranks, so
+    // its own environment does not show what they inherited.
     const char *daemons[MOST_DAEMONS];
 } sources[] = {
     {{"RANK", "WORLD_SIZE", "LOCAL_RANK"}, .may_be_alone = true},
@@ -102,8 +103,8 @@ static void compare_entry(void *context, char *entry)
     }
 }
 
-// The sources of which the ancestor lacked a variable, or had another value. None if its environment
-// cannot be read, or has made room for a title, as with setproctitle.
+// The sources of which the ancestor lacked a variable, or had another value. None if its environment cannot
+// be read, or has been overwritten with a title by setproctitle.
 static source_set find_changed_since(char *const *environment, pid_t ancestor)
 {
     struct comparison comparison = {.environment = environment};

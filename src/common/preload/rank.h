@@ -2,7 +2,8 @@
 // set.
 //
 // One launcher often runs inside another, and passes the outer one's variables on. Those that count are the
-// ones that the nearest ancestor set. Nothing here allocates, so the agent can use it as it starts.
+// ones that the nearest ancestor set. Nothing here allocates, so the agent, plait's preloaded library, can
+// use it as it starts.
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

@@ -88,7 +88,8 @@ void launch_setting_compose(struct launch_setting *setting, const char *agent_pa
     setting->agent_path = next + 1;
 }
 
-// The agent is put first, with a colon after it only if the user had the variable, even empty.
+// launch_environment put the agent first in LD_PRELOAD. A colon follows it only if the user had set that
+// variable, even to nothing.
 static void remove_preload(char **environment, const char *agent_path)
 {
     char *value = launch_variable(environment, PRELOAD);

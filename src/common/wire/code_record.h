@@ -1,5 +1,5 @@
-// Makes the record (WIRE_CODE) by which a Python code object's name, file and line table reach the recorder.
-// SIGNAL-SAFE.
+// Makes the record (WIRE_CODE) by which a Python code object's name, file and line table reach the recorder,
+// the plait process that writes the result. Samples refer to the code by `identity`, a hash. SIGNAL-SAFE.
 #pragma once
 #include "common/cpython/frames.h"
 #include "common/wire/records.h"

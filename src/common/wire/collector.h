@@ -1,5 +1,7 @@
-// What the agent offers to plait's Python package beyond NVTX. The package looks it up by name,
-// and may come from another release: add to the end, and never change a member.
+// A "collector" is a table of functions that the agent (plait's library inside the profiled program) offers
+// to plait's Python package, for what NVTX cannot express about ranges, the spans of time that a program
+// marks. The package looks it up by name, and may come from another release: add to the end, and never change
+// a member.
 #pragma once
 
 #include <stdbool.h>
@@ -7,28 +9,31 @@
 #include <stdint.h>
 
 #define COLLECTOR_SYMBOL "plait_collector"
-// The package's own pointer to one, which an injected agent sets for as long as it records.
+// A pointer to a collector, which the package exports. An agent that was injected into a running process sets
+// it for as long as it records.
 #define INJECTED_TOOL_SYMBOL "plait_late_tool"
 
 // `range` is from nvtxDomainRangeStartEx, and `context` is the thread state's contextvars.Context.
 struct collector {
     size_t size;
     void (*set_paused)(bool paused);
-    // The range holds the samples of that context only, not all of its thread's.
+    // Ties the range to an asyncio task: it gets only the samples taken under that context, not all of its
+    // thread's.
     void (*bind)(uint64_t range, const void *context);
-    // The calling thread's next push or mark is made under that context.
+    // The calling thread's next pushed range or mark belongs to the task with that context.
     void (*enter_task)(const void *context);
-    // The range holds the calling thread's samples from a resume to the next suspend, and no others.
+    // For a generator: the range gets the calling thread's samples from a resume to the next suspend, and no
+    // others.
     void (*resume)(uint64_t range);
     void (*suspend)(uint64_t range);
-    // Pops the range at that zero-based depth, even from under others, which then are one less deep.
-    // `domain` is NVTX's handle. Fails if the agent is not the tool.
+    // Pops the range at that zero-based depth, even from under others, which then are one less deep. `domain`
+    // is NVTX's handle. Fails if the agent is not the process's NVTX tool.
     bool (*pop_at)(const void *domain, int depth);
     // Says that torch.compile has compiled an annotated function, whose calls then make no ranges.
     // An older agent lacks this and what follows.
     void (*note_compiled)(void);
-    // Says that a decorated generator or coroutine began inside so many others that its turns are not
-    // followed.
+    // Says that a decorated generator or coroutine began inside so many others that its resumes and suspends
+    // are not followed.
     void (*note_deep_nesting)(void);
 };
 

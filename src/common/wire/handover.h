@@ -1,5 +1,5 @@
-// Makes the shared memory for a process's ring buffer, and passes its descriptor to the recorder.
-// SIGNAL-SAFE.
+// Makes the shared memory for a process's ring buffer, and passes its descriptor to the recorder, the plait
+// process that reads the ring. SIGNAL-SAFE.
 #pragma once
 #include "common/wire/records.h"
 

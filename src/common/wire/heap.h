@@ -1,7 +1,8 @@
-// How allocations travel from the agent to the recorder, and unwinding rules the other way.
+// How allocations travel from the agent (plait's library inside the profiled program) to the recorder (the
+// plait process that writes the result), and unwinding rules the other way.
 //
-// An allocation is sent after its block has been obtained, and a free before the block is given back.
-// All go through the one ring, so the records about an address are in their true order.
+// An allocation is sent after its block has been obtained, and a free before the block is given back. All go
+// through the process's one ring buffer, so the records about an address are in their true order.
 #pragma once
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -9,7 +10,7 @@
 
 #include "common/wire/ranges.h"
 
-enum { WIRE_EXACT = 1 }; // as the interval between sampled bytes
+enum { WIRE_EXACT = 1 }; // the sampling interval at which every allocation is sent
 // Of a block of this size or more, plait finds out which pages are in use.
 enum { WIRE_LARGE_BLOCK = 1 << 20 };
 
@@ -17,17 +18,17 @@ enum wire_source {
     WIRE_FROM_ALLOCATOR, // sampled, unless it is as large as the interval
     WIRE_FROM_MAPPING,
     WIRE_FROM_RESERVATION, // address space that is not meant to be used yet
-    WIRE_FROM_REMAPPING,   // whatever the mapping was that the thread is moving
+    WIRE_FROM_REMAPPING,   // mremap: the same source as the mapping that the thread is moving
 };
 
-// WIRE_ALLOCATION. In a WIRE_NEW_ALLOCATION it is followed by a wire_sample, which is what its key stands
-// for from then on. The key 0 stands for nothing.
+// The record WIRE_ALLOCATION. A stack is sent only once: in a WIRE_NEW_ALLOCATION a wire_sample with the
+// stack follows, and `stack_key` stands for that stack from then on. The key 0 stands for none.
 struct wire_allocation {
-    uint64_t ticks, address;
+    uint64_t ticks, address; // `ticks` is the time, on the clock that also times NVTX ranges
     uint64_t size : 56, source : 8;
     uint64_t stack_key, python_context;
-    int32_t tid; // 0 on a thread that the agent does not know
-    struct wire_place place;
+    int32_t tid;             // 0 on a thread that the agent does not know
+    struct wire_place place; // how far the thread's log of NVTX pushes and pops had got
 };
 
 // realloc and mremap may free the old address during the call, and may also fail. So they send one of the
@@ -39,7 +40,8 @@ enum wire_free_kind {
     WIRE_MOVING_MAPPING,
     WIRE_MOVED,
     WIRE_NOT_MOVED,
-    WIRE_MEASURED, // comes before a large block goes. The size is that of its pages which were never touched
+    // Comes before a large block is freed; the size is that of its pages that were never touched.
+    WIRE_MEASURED,
 };
 
 struct wire_free {
@@ -49,7 +51,8 @@ struct wire_free {
     uint32_t free_kind;
 };
 
-// In a sample with WIRE_UNWOUND these stand in place of the stack's bytes, from the leaf.
+// If the agent has unwound a sample's stack itself (WIRE_UNWOUND), these replace the stack's bytes, leaf
+// first.
 struct wire_frame {
     uint64_t pc, sp;
 };
@@ -67,7 +70,8 @@ union wire_rule {
 
 enum wire_rule_kind { WIRE_RULE_UNKNOWN, WIRE_RULE_FROM_SP, WIRE_RULE_FROM_FP, WIRE_RULE_OUTERMOST };
 
-// A hash table that only the recorder writes. An address has another key after each dlclose.
+// A hash table of rules in shared memory, which only the recorder writes. An address has another key after
+// each dlclose.
 struct wire_rules {
     struct wire_rule_slot {
         _Atomic uint64_t key, bits;

@@ -1,4 +1,5 @@
-// How a program's description of its generated code travels from the agent to the recorder.
+// How a program's description of its generated code travels from the agent (plait's library inside the
+// profiled program) to the recorder (the plait process that writes the result).
 #pragma once
 #include <stdint.h>
 
@@ -28,6 +29,6 @@ struct wire_jit_section {
     char name[48];
 };
 
-// The agent's function for the events of the JIT Profiling API, and the library that passes them to it.
+// The agent's function for the events of Intel's JIT Profiling API, and the library that passes them to it.
 #define JIT_ENTRY_LIBRARY "libplait-jit.so"
 unsigned plait_jit_event(unsigned kind, const void *data);

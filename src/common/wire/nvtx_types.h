@@ -1,4 +1,5 @@
-// NVTX's types and constants, for the tool's side: without the code that makes a client.
+// NVTX's types and constants, for a tool that receives NVTX calls: without the code by which a program makes
+// them.
 #pragma once
 
 #define NVTX_NO_IMPL

@@ -1,9 +1,12 @@
-// How ranges, and all else that NVTX and ITT say, travel from the agent to the recorder.
+// How a program's NVTX and ITT calls travel from the agent (plait's library inside the profiled program) to
+// the recorder (the plait process that writes the result). Most are about ranges: spans of time that the
+// program marks, by a push and a pop or by a start and an end. A mark is a single instant. Times in "ticks"
+// are the processor's counter, or CLOCK_MONOTONIC where that is not used.
 //
-// Pushes, pops and marks are many, so each thread writes them to a block of its own, without an
-// atomic operation. Blocks come from a pool behind the ring, and each is announced in the ring.
-// Everything else goes through the ring, with the place that its thread had reached in its block.
-// The recorder reads a block that far before it takes the record, which puts both in one order.
+// Pushes, pops and marks are many, so each thread writes them to a block of its own, without an atomic
+// operation. Blocks come from a pool behind the process's ring buffer, and each is announced in the ring.
+// Everything else goes through the ring, with the place that its thread had reached in its block. The
+// recorder reads a block that far before it takes the record, which puts both in one order.
 #pragma once
 
 #include <stdatomic.h>
@@ -15,7 +18,7 @@ enum {
     WIRE_SLOTS = 64, // domains in which one thread can have pushed ranges at once
     WIRE_LONGEST_TEXT = 4096,
     WIRE_LARGEST_PAYLOAD = 64 << 10,
-    WIRE_MOST_ENTRIES = 256, // of a schema
+    WIRE_MOST_ENTRIES = 256, // of a schema, which describes the fields of a payload
     WIRE_PID_SHIFT = 40,     // in the id of a started range
 };
 
@@ -26,6 +29,7 @@ struct wire_block {
 
 enum { WIRE_NO_BLOCK = 0, WIRE_PLACE_UNKNOWN = UINT16_MAX };
 
+// A position in a thread's stream of pushes, pops and marks: its block, and how many words of it are written.
 struct wire_place {
     uint16_t block; // counts from 1; WIRE_PLACE_UNKNOWN while pushes or pops are missing
     uint16_t used;
@@ -42,17 +46,18 @@ enum wire_action {
     WIRE_BIND,    // range `id` belongs to the asyncio task with the context `argument`
     WIRE_IN_TASK, // so does the thread's next push or mark
     WIRE_RESUME,  // range `id` is a generator's, which now runs; with a label, it starts if need be
-    WIRE_SUSPEND,
-    WIRE_RETURN, // an end, of a range that may never have started
-    WIRE_RESYNC, // of the slot's ranges the first `id` are still open, and it has `argument` in all
-    WIRE_EVENT,  // a start, which is a mark if no end follows
-    WIRE_SPAN,   // a whole range, from the ticks `id` to the ticks `argument`
+    WIRE_SUSPEND, // that generator has yielded
+    WIRE_RETURN,  // an end, of a range that may never have started
+    WIRE_RESYNC,  // after a loss: the slot has `argument` open ranges, and the outermost `id` are unchanged
+    WIRE_EVENT,   // a start, which is a mark if no end follows
+    WIRE_SPAN,    // a whole range, from the ticks `id` to the ticks `argument`
     // In these, `label` is a domain. The parts of a description are a key and its values.
     WIRE_IDENTIFY,     // the innermost pushed range goes by `id`
     WIRE_DESCRIBE,     // adds to the payload of range `id`, or with 0 of the innermost pushed one
-    WIRE_DESCRIBE_RUN, // of no range
+    WIRE_DESCRIBE_RUN, // describes the whole run, and no range
 };
 
+// In the `argument` of WIRE_RESUME. WIRE_AWAITED means that the function is a coroutine.
 enum wire_resume_flag { WIRE_FIRST_RUN = 1, WIRE_AWAITED = 2 };
 
 enum wire_payload {
@@ -68,7 +73,7 @@ struct wire_range {
     uint64_t argument; // the payload's value, unless the action says otherwise
     int32_t tid;
     struct wire_place place;
-    uint8_t action, payload, slot;
+    uint8_t action, payload, slot; // `slot` numbers the domain within its thread; see WIRE_SLOTS
 };
 
 // In a block: a word of all the small fields, then the label unless it is a pop, then any payload.
@@ -78,11 +83,14 @@ struct wire_part {
     uint64_t schema, size;
 };
 
-// A handle of a domain or string is a hash of its text, so the agent keeps no table, and a fork
-// child's handles stay good. So is a label, which stands for all of a range's attributes but its
-// payload. In a domain's handle the low bits are flags, and the default domain is 0.
+// A handle of a domain or string is a hash of its text, so the agent keeps no table, and a fork child's
+// handles stay good. A label is a hash too, and stands for all of a range's attributes but its payload. The
+// default domain's handle is 0. The low bits of a domain's handle are flags: the user's options exclude it,
+// or it is the default domain and was asked for by name.
 enum { WIRE_EXCLUDED = 1, WIRE_NAMED_DEFAULT = 2, WIRE_DOMAIN_FLAGS = 3 };
 
+// What a wire_name names. WIRE_FUNCTION_FOUND is a function that --range-function has matched, and the SYNC
+// ones are for ITT's synchronisation objects.
 enum wire_named {
     WIRE_STRING,
     WIRE_CATEGORY,
@@ -121,6 +129,7 @@ struct wire_scope {
     uint64_t domain, id, parent;
 };
 
+// One field of a schema.
 struct wire_entry {
     uint64_t flags, type, detail, offset, scope;
     struct wire_semantics semantics;
@@ -133,12 +142,13 @@ struct wire_counter {
     char name[256];
 };
 
+// Whether a value replaces the counter's or is added to it, or the counter's semantics decide.
 enum wire_counting { WIRE_AS_DEFINED, WIRE_SETS, WIRE_ADDS };
 
 // Followed by one or more values, laid out by `schema`, or if that is 0 by the counter's.
 struct wire_count {
     uint64_t domain, id, schema;
-    int64_t time_ns, their_time;
+    int64_t time_ns, their_time; // the second is the program's own timestamp
     int32_t tid;
     uint8_t has_their_time, is_zero, counting;
 };
@@ -149,12 +159,12 @@ enum wire_oddity {
     WIRE_TEXT_CUT,
     WIRE_PAYLOAD_CUT,
     WIRE_POP_WITHOUT_PUSH,
-    WIRE_OTHER_TOOL,
-    WIRE_CALLS_MISSED,
-    WIRE_OTHER_COLLECTOR,
-    WIRE_ITT_LEFT_OUT,
-    WIRE_ANNOTATION_COMPILED,
-    WIRE_NESTED_DEEPLY,
-    WIRE_NVTX_LEFT_OUT,
+    WIRE_OTHER_TOOL,          // the environment names another NVTX tool
+    WIRE_CALLS_MISSED,        // by --range-function
+    WIRE_OTHER_COLLECTOR,     // the environment names another ITT collector
+    WIRE_ITT_LEFT_OUT,        // ITT calls that plait does not record
+    WIRE_ANNOTATION_COMPILED, // torch.compile has compiled an annotated function
+    WIRE_NESTED_DEEPLY,       // annotated generators
+    WIRE_NVTX_LEFT_OUT,       // NVTX events with timestamps of their own
     WIRE_ODDITY_COUNT,
 };

@@ -1,8 +1,12 @@
-// What the agent and the recorder say to each other. Both come from one build, so nothing here is
-// kept between releases.
+// What the agent (plait's library inside the profiled program) and the recorder (the plait process that
+// writes the result) say to each other. Both come from one build, so nothing here is kept between releases.
 //
-// Each process makes a memfd, which holds a `wire_shared`, a ring and a pool of blocks, and sends it with a
-// `wire_hello` over the recorder's socket. It waits for no answer. Times are CLOCK_MONOTONIC.
+// Each process makes a memfd, which holds a `wire_shared`, a ring buffer and a pool of blocks for NVTX
+// ranges, and sends it with a `wire_hello` over the recorder's socket. It waits for no answer. Times are
+// CLOCK_MONOTONIC.
+//
+// The agent is preloaded, or "injected" into a process that is already running. Where plait attaches without
+// an agent, its "watcher" samples the process from outside and writes these records in the agent's place.
 #pragma once
 #include "common/arch/arch.h"
 #include "common/cpython/runtime.h"
@@ -26,7 +30,8 @@ static inline uint32_t wire_slot_count(uint64_t ring_capacity)
     return (uint32_t)(ring_capacity / 16384);
 }
 
-// The pool is half as large as the ring. The rules follow it, and then the slots of waits.
+// The pool of blocks is half as large as the ring. The table of unwinding rules follows it, and then a slot
+// for each thread, which describes the wait that it is in.
 static inline uint64_t wire_memory_size(uint64_t ring_capacity)
 {
     return WIRE_RING_OFFSET + ring_capacity + ring_capacity / 2 + ring_capacity / 32 +
@@ -56,16 +61,16 @@ static inline struct wire_block *wire_block_at(const struct ring *ring, uint32_t
 }
 
 struct wire_hello {
-    uint64_t token;
+    uint64_t token; // the secret from the agent's environment variable
     int64_t time_ns;
     int64_t cpu_before_ns; // what a process that was found running had used by then
     uint64_t ring_capacity;
     uint32_t version;
-    int32_t pid, parent_pid; // in the process's own namespace
-    int32_t rank, rank_source;
-    int32_t forked_from;   // 0 if it has just been exec'd
-    uint32_t is_read_only; // the records are the watcher's, whose namespace the pids and tids are in
-    uint32_t is_injected;  // the process was running before the recording
+    int32_t pid, parent_pid;   // in the process's own namespace
+    int32_t rank, rank_source; // in a distributed job, and the kind of launcher that gave it
+    int32_t forked_from;       // 0 if it has just been exec'd
+    uint32_t is_read_only;     // the records are the watcher's, whose namespace the pids and tids are in
+    uint32_t is_injected;      // the process was running before the recording
 };
 
 struct wire_shared {
@@ -74,27 +79,28 @@ struct wire_shared {
     _Atomic uint64_t lost_samples;
     _Atomic uint64_t lost_records; // of the other kinds
     _Atomic uint64_t lost_ranges;
-    _Atomic uint64_t lost_allocations; // and frees
-    _Atomic uint32_t hides_malloc;     // the program's own comes before the agent's
-    _Atomic uint64_t main_pthread;     // with the memory analysis, unless the agent was injected
-    _Atomic uint64_t untimed_threads;
+    _Atomic uint64_t lost_allocations;    // and frees
+    _Atomic uint32_t hides_malloc;        // the program's own malloc comes before the agent's
+    _Atomic uint64_t main_pthread;        // with `-a memory`, unless the agent was injected
+    _Atomic uint64_t untimed_threads;     // for which timer_create failed
     _Atomic uint32_t deaf_threads;        // had blocked SIGURG before the agent was injected
-    _Atomic uint32_t unreadable_children; // for the watcher
-    _Atomic uint32_t slots_used;
-    _Atomic uint32_t resident_peak_kib; // as the process ends or execs
-    _Atomic bool has_shared_signal, has_interrupted_call,
-        has_locked_memory; // see target/agent/core/side_effects.h
-    _Atomic int64_t stalled_ns;
-    _Atomic uint64_t oddities[WIRE_ODDITY_COUNT];
+    _Atomic uint32_t unreadable_children; // child processes that the watcher could not read
+    _Atomic uint32_t slots_used;          // one more than the highest wait slot that has been used
+    _Atomic uint32_t resident_peak_kib;   // as the process ends or execs
+    // Side effects to warn of: the program has a SIGURG handler too, a sample's signal has interrupted a
+    // system call, or the program has called mlockall.
+    _Atomic bool has_shared_signal, has_interrupted_call, has_locked_memory;
+    _Atomic int64_t stalled_ns;                   // that threads have waited for the recorder to catch up
+    _Atomic uint64_t oddities[WIRE_ODDITY_COUNT]; // counts of NVTX and ITT misuses
 
     // The agent sets a block's bit, and the recorder clears it.
     alignas(128) _Atomic uint64_t blocks_taken[WIRE_MOST_BLOCKS / 64];
     // Written by the recorder.
-    alignas(128) _Atomic uint32_t off;
+    alignas(128) _Atomic uint32_t off; // the agent is to stop recording
     _Atomic uint32_t is_paused;        // paused for long: take no stacks. plait.resume() clears it too
-    _Atomic uint64_t label_generation; // when this changes, labels must be sent again
+    _Atomic uint64_t label_generation; // when this changes, the ranges' labels must be sent again
     _Atomic uint32_t stack_generation; // the same for the stacks of allocations
-    _Atomic int64_t heartbeat_ns;
+    _Atomic int64_t heartbeat_ns;      // when the recorder last read the ring
     // An interpreter that was loaded after the start. Odd while `python` is being written.
     _Atomic uint32_t python_generation;
     struct cpython_symbols python;
@@ -107,20 +113,20 @@ enum wire_kind {
     WIRE_SAMPLE,
     WIRE_CODE,
     WIRE_PYTHON,
-    WIRE_MAPPINGS, // the executable lines of /proc/self/maps
-    WIRE_UNLOADED, // the mappings sent so far may be gone; any payload is ignored
-    WIRE_PROCESS_CPU,
+    WIRE_MAPPINGS,    // the executable lines of /proc/self/maps
+    WIRE_UNLOADED,    // the mappings sent so far may be gone; any payload is ignored
+    WIRE_PROCESS_CPU, // a wire_process_cpu
     WIRE_LEFT_ALONE,
     WIRE_PAUSED_SAMPLE, // a wire_paused_sample in place of a sample
     WIRE_PAUSE,
     WIRE_CHILD_KILLED,
     WIRE_THREAD_NAME,     // a wire_thread
-    WIRE_UNSEEN_CHILDREN, // a wire_process_cpu
+    WIRE_UNSEEN_CHILDREN, // a wire_process_cpu, for children that the watcher did not see
     WIRE_DUMP_ENTRY,
     WIRE_WAIT,
     WIRE_RELEASE,
     WIRE_SOCKET_PAIR,
-    WIRE_UNPOLLED,
+    WIRE_UNPOLLED, // a long time between two polls of an event loop
     WIRE_ALLOCATION,
     WIRE_NEW_ALLOCATION,
     WIRE_FREE,
@@ -142,8 +148,8 @@ struct wire_thread {
     int64_t unsampled_ns;    // at the end: as in a wire_sample
     uint64_t start_function; // at the start: the address that pthread_create was given
     int64_t run_delay_ns;    // as the scheduler counts it, if waits are recorded
-    struct wire_gil gil;
-    uint64_t cancelled_wait; // the ticks at which one began that the thread never returned from
+    struct wire_gil gil;     // the thread's time with the GIL so far
+    uint64_t cancelled_wait; // when a wait began that the thread never returned from, in counter ticks
     int32_t tid, creator;    // the second only at the start, and 0 if it is not known
     uint32_t still_running;  // in WIRE_THREAD_END: its process is about to exit or exec
     char name[128];          // Python's at the start, the kernel's at the end; may be empty
@@ -155,10 +161,11 @@ enum wire_sample_flag {
     WIRE_PYTHON_TORN = 4, // the outer frames could not be reached
     WIRE_STACK_CUT = 8,
     WIRE_HOLDS_GIL = 16,
-    WIRE_UNWOUND = 32,
-    WIRE_IN_DECLARED_WAIT = 64,
+    WIRE_UNWOUND = 32,          // the agent has unwound the native stack, and sends frames
+    WIRE_IN_DECLARED_WAIT = 64, // the program has said through ITT that the thread waits
     WIRE_BY_PERF_EVENT = 1 << 10,
-    WIRE_BY_KERNEL_TICK = 1 << 11, // a perf event samples the thread's user mode
+    // The tick took it, for kernel time: a perf event samples the user mode.
+    WIRE_BY_KERNEL_TICK = 1 << 11,
     WIRE_SWITCHES_OFTEN = 1 << 12, // a perf event would slow the thread down
     WIRE_IN_KERNEL = 1 << 13,      // and the native frames that lead there are not known
     WIRE_NO_NATIVE = 1 << 14,      // its native frames could not be taken
@@ -172,9 +179,10 @@ struct wire_sample {
     int64_t unsampled_ns;              // the weight of all its samples so far that could not be taken or sent
     uint64_t stack_address, stack_end; // the second only with WIRE_UNWOUND
     uint64_t python_context;           // contextvars' current one, which tells asyncio tasks apart
-    uint64_t called_function; // if a wrapper took the sample: the function that it stands for a call of
+    // If the agent's wrapper of a libc call took the sample: the wrapped function.
+    uint64_t called_function;
     struct wire_gil gil;
-    struct wire_place place;
+    struct wire_place place; // how far the thread's log of NVTX pushes and pops had got
     int32_t tid;
     uint32_t flags;
     uint32_t python_count, stack_size;
@@ -201,7 +209,7 @@ struct wire_python {
 
 enum wire_activity { WIRE_RUNNING, WIRE_WAITING, WIRE_STOPPED, WIRE_SUSPENDED };
 
-// A thread or an asyncio task as it is now. Followed by a wire_wait and a wire_sample.
+// A thread or an asyncio task as it is now, for `plait dump`. Followed by a wire_wait and a wire_sample.
 struct wire_dump_entry {
     uint32_t activity, holds_gil;
     uint64_t task, awaited; // addresses; both 0 for a thread
@@ -217,7 +225,7 @@ enum wire_steering { WIRE_REQUEST_RESUME, WIRE_REQUEST_PAUSE, WIRE_REQUEST_STOP 
 
 struct wire_pause {
     int64_t time_ns;
-    uint32_t steering;
+    uint32_t steering; // an enum wire_steering: what the program asks for
 };
 
 struct wire_child_killed {

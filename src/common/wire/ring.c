@@ -110,7 +110,8 @@ bool ring_skip_abandoned(struct ring *ring)
 void ring_rewind(struct ring *ring)
 {
     uint64_t head = ring->position, start = round_up(head, ring->capacity);
-    // Until the tail follows, writers have only the room before the old position: leave them some.
+    // Until the tail has moved too, writers can use only the bytes before the old position. So a ring is not
+    // rewound while those are few.
     if ((head & (ring->capacity - 1)) < ring->capacity / 256)
         return;
     if (atomic_compare_exchange_strong(&ring->control->head, &head, start)) {

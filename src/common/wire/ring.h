@@ -1,5 +1,5 @@
 // A ring buffer of variable-sized records in shared memory: any threads of one process write, and one thread
-// of the recorder reads. Records arrive in the order in which they were reserved.
+// of plait's recording process reads. Records arrive in the order in which they were reserved.
 //
 // SIGNAL-SAFE. A writer never waits and may be interrupted by another. The reader trusts nothing
 // that it finds in the memory.

@@ -1,4 +1,5 @@
-// Tells the signals that ask the agent for a sample from a program's own.
+// Tells a program's own signals from those that ask the agent (plait's library inside the profiled program)
+// for a sample.
 #pragma once
 #include <signal.h>
 #include <stdbool.h>

@@ -1,7 +1,9 @@
-// How waits travel from the agent to the recorder.
+// How waits travel from the agent (plait's library inside the profiled program) to the recorder (the plait
+// process that writes the result). Times in "ticks" are the processor's counter, or CLOCK_MONOTONIC where
+// that is not used.
 //
-// A wait that has ended is a record with a stack. One that is still open is only in its thread's slot,
-// which has what the recorder needs to take the stack from outside, without waking the thread.
+// A wait that has ended is a record with a stack. One that is still open is only in its thread's slot in
+// shared memory, which has what the recorder needs to take the stack from outside, without waking the thread.
 #pragma once
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -21,12 +23,12 @@ enum wire_object {
     WIRE_ON_RWLOCK,
     WIRE_ON_CONDITION,
     WIRE_ON_BARRIER,
-    WIRE_ON_DECLARED, // by ITT
+    WIRE_ON_DECLARED, // an object that the program says, through ITT, that it waits for
     WIRE_ON_THREAD,
     WIRE_ON_OTHER_GIL, // that of a subinterpreter
     WIRE_ON_CHILD,
     WIRE_ON_DESCRIPTOR,
-    WIRE_ON_POLL_LIST,  // whose array is at the address; the identity is its length
+    WIRE_ON_POLL_LIST,  // the target's `address` is poll's array, and its `identity` the length
     WIRE_ON_SELECT_SET, // the same, with the set of descriptors to read from
     WIRE_ON_EPOLL,      // whose descriptor is the address
     WIRE_ON_PATH,       // whose text is at the address
@@ -55,11 +57,11 @@ static inline bool wire_is_named_by_text(uint32_t object)
 enum { WIRE_WAIT_NAME = 160, WIRE_MOST_UNASKED = 14 };
 
 struct wire_target {
-    uint64_t address; // what a release names; for a descriptor its number, and for a child its pid
-    // The same, but for a lock of Python 3.13, whose waiters each have a semaphore. For a descriptor or a
-    // named semaphore it holds in all processes.
+    uint64_t address; // of the lock; for a descriptor its number, and for a child its pid
+    // Usually the address again. It differs for a lock of Python 3.13, whose waiters each have a semaphore.
+    // For a descriptor or a named semaphore it identifies the object in all processes.
     uint64_t identity;
-    uint32_t object;
+    uint32_t object; // an enum wire_object
 };
 
 // The address that all waiters of one lock have in common.
@@ -76,21 +78,25 @@ struct wire_wait_slot {
     int32_t tid;
     uint64_t pthread, stack_low, stack_high;
     uint64_t polled_at; // the end of its last epoll_wait, unless it is in one
-    // For a thread that is older than an injected agent: the time of its first sample or wrapped call, less
-    // all that it had spent on a CPU or in the scheduler's queue by then. 0 before that, or
-    // WIRE_SEEN_EARLIER.
+    // For a thread that was already running when the agent was injected: the time of its first sample or
+    // wrapped call, less all that it had spent on a CPU or in the scheduler's queue by then. 0 before that,
+    // or WIRE_SEEN_EARLIER.
     _Atomic int64_t first_seen_less_busy_ns;
     struct arch_registers
-        registers; // those that a call preserves, in the wrapper; no PC if that has jumped on
+        // The callee-saved ones, in the agent's wrapper of the call; no PC if the wrapper has made a tail
+        // call.
+        registers;
 };
 
 // WIRE_WAIT and WIRE_RELEASE. Followed by a wire_sample, whose time is the end.
 // A WIRE_RELEASE that has nothing but a lock's address says that the lock has been destroyed.
 struct wire_wait {
     struct wire_target target;
-    int64_t duration_ns;
-    int64_t waited_ns, count; // off the CPU; in a flood, also of the waits that this one stands for
-    int64_t spun_ns;          // of a declared wait, whose time includes this much on the CPU
+    int64_t duration_ns; // from the start of this wait to its end
+    // The time off the CPU, and the number of waits. If waits are too many to send all, both include those
+    // that this one stands for.
+    int64_t waited_ns, count;
+    int64_t spun_ns;                       // of a wait declared through ITT: the part spent on the CPU
     uint64_t selves[CPYTHON_INNER_FRAMES]; // the first locals of the innermost Python frames
     uint32_t was_interrupted;              // by a signal
     uint32_t is_still_open;                // as the recording ends
@@ -98,13 +104,15 @@ struct wire_wait {
         inner_lock;    // that of a threading.Condition in `selves[0]`, or the one that a semaphore stands for
     uint64_t listener; // the inode of a listening socket that is among what it waits for
     uint32_t lock_kind; // an enum cpython_lock_kind, with the first wait for a lock
-    // Of a wait that is seen from outside: the descriptors, which nobody has asked whether they listen.
+    // For a wait that is seen from outside the process: the descriptors that are yet to be checked for being
+    // listening sockets.
     uint32_t unasked_count;
     int32_t unasked[WIRE_MOST_UNASKED];
     char name[WIRE_WAIT_NAME]; // of a descriptor, or the text at the address
 };
 
-// Of a Python lock, the object that its user knows may be the `self` of a method on the stack.
+// The object that the user knows a Python lock by, such as a Queue, may be the `self` of a method on the
+// stack.
 static inline void wire_wait_add_selves(struct wire_wait *wait, const struct cpython_walk *walk)
 {
     bool may_be_python = wait->target.object >= WIRE_ON_PYTHON_LOCK && wait->target.object <= WIRE_ON_FUTEX;
@@ -123,7 +131,8 @@ struct wire_unpolled {
     int32_t tid;
 };
 
-// A thread's sums, in ticks.
+// A thread's totals, in ticks: how long it has held the GIL, and how long other threads waited for it
+// meanwhile.
 struct wire_gil {
     uint64_t held, others_waited;
 };

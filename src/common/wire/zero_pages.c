@@ -19,7 +19,8 @@ struct scan_run {
 #define SCAN_PAGE_MAP _IOWR('f', 16, struct scan_request)
 enum { KIND_ZERO_PAGE = 1 << 5 };
 
-// Most blocks have no zero pages, which a few probes show. The stride is prime, so as to fit no array's rows.
+// Most heap blocks have no zero pages, which a few probes show. The stride is prime, so that it does not fall
+// in step with the rows of an array.
 enum { PROBE_STRIDE = 13, PAGES_IN_A_CALL = 64, RUNS_IN_A_CALL = 32 };
 
 // Many seccomp filters forbid move_pages, and some kill for it.

@@ -4,7 +4,7 @@
 
 enum { LONGEST_LOOP = 2048 }; // bytes
 
-// The code on both sides of an address, which is at LONGEST_LOOP.
+// The code on both sides of an address, whose own byte is code[LONGEST_LOOP].
 struct window {
     uint8_t code[2 * LONGEST_LOOP + INSTRUCTION_LONGEST];
     int64_t end;
@@ -19,7 +19,7 @@ static bool decode_at(const struct window *window, int64_t at, struct instructio
 static bool find_loop(const struct window *window, int64_t *start, int64_t *end)
 {
     struct instruction instruction;
-    int64_t reached = 0; // by a branch forwards
+    int64_t reached = 0; // the furthest target of a branch forwards
     for (*end = LONGEST_LOOP; decode_at(window, *end, &instruction);) {
         *start = *end + instruction.distance;
         *end += (int64_t)instruction.size;
@@ -42,7 +42,8 @@ static unsigned classify_loop(const struct code_reader *reader, uint64_t address
         return 0;
     bool meets_address = false;
     for (struct instruction instruction; start < end; start += (int64_t)instruction.size) {
-        // What returns on the way is a jump to a shared ending, or a tail call.
+        // If the code in between returns, the branch back is no loop: it is a jump to a shared epilogue, or a
+        // tail call.
         if (!decode_at(window, start, &instruction) || instruction.flow == LEAVES)
             return 0;
         meets_address |= start == LONGEST_LOOP;

@@ -6,5 +6,6 @@
 #include "native/unwind/decode.h"
 #include "store/file/model.h"
 
-// A set of enum arithmetic. Only with `in_loop` does it look for the innermost loop around the address.
+// Returns a set of the flags ON_VECTOR and ON_SCALAR_FLOAT, for the instruction, and IN_VECTOR_LOOP and
+// IN_SCALAR_LOOP, for the innermost loop around it. It looks for that loop only with `in_loop`.
 unsigned arithmetic_at(const struct code_reader *reader, uint64_t address, bool in_loop);

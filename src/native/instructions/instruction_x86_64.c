@@ -20,7 +20,7 @@ static bool is_wide(ZydisRegister name)
            class == ZYDIS_REGCLASS_TMM;
 }
 
-// Scalar code uses the same registers. It also copies and clears them whole, and sets signs by masks.
+// Scalar code uses the vector registers too. It also copies and clears them whole, and sets signs by masks.
 static void classify(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands,
                      struct instruction *out)
 {

@@ -11,13 +11,15 @@ enum { MOST_NAMES = 2 };
 
 // What is known of each function of the call graph.
 struct role {
-    // The entry that lists it, or those of the functions that jump to it.
+    // The table entry that lists this function, or the entries of the functions that jump to it. An entry has
+    // a `name` ("dumps"), an `owner` ("_pickle" or "_pickle.Pickler"), and in `word` a pointer to the
+    // function's address.
     const struct table_entry *entries[MOST_NAMES];
     bool runs_for_others; // it also runs for functions other than those in `entries`
 
     bool is_listed;            // in a module's table
-    bool has_several_types;    // that list it
-    bool is_entered_otherwise; // it is exported, or another table has it
+    bool has_several_owners;   // more than one module or type lists it
+    bool is_entered_otherwise; // it is exported, or data outside its module's tables points to it
     bool is_used_by_module, is_used_by_interpreter;
 };
 
@@ -91,7 +93,7 @@ static void read_tables(struct analysis *analysis)
         if (!role->is_listed)
             role->entries[0] = entry;
         role->is_listed = true;
-        role->has_several_types |= strcmp(role->entries[0]->owner, entry->owner) != 0;
+        role->has_several_owners |= strcmp(role->entries[0]->owner, entry->owner) != 0;
         // The compiler makes one function of several that have the same code.
         role->is_entered_otherwise |= !are_of_one_module(role->entries[0], entry);
     }
@@ -106,8 +108,8 @@ static void read_tables(struct analysis *analysis)
             analysis->roles[i] = (struct role){.is_entered_otherwise = true};
 }
 
-// Begins at the functions that `is_start` picks. `reach` returns whether it has changed the role of the
-// edge's target, whose own edges are then followed.
+// Propagates roles along the call graph. It begins at the functions that `is_start` picks. `reach` returns
+// whether it has changed the role of the edge's target, whose own edges are then followed.
 static void spread(struct analysis *analysis, bool (*is_start)(const struct role *),
                    bool (*reach)(const struct role *from, struct role *to, bool is_call))
 {
@@ -187,8 +189,8 @@ static void add_function(struct built_in_modules *modules, const struct analysis
     const struct table_entry *first = role->entries[0];
     SCOPED(drop_memory) char *module = alloc_copy(first->owner, module_length(first));
     SCOPED(drop_vec) buffer name = {0};
-    bool has_several_types = role_at(analysis, *first->word)->has_several_types;
-    buffer_printf(&name, "%s.%s", has_several_types ? module : first->owner, first->name);
+    bool has_several_owners = role_at(analysis, *first->word)->has_several_owners;
+    buffer_printf(&name, "%s.%s", has_several_owners ? module : first->owner, first->name);
     for (size_t i = 1; i < MOST_NAMES && role->entries[i]; i++)
         buffer_printf(&name, NAME_ALTERNATIVE "%s", role->entries[i]->name);
     if (role->runs_for_others)

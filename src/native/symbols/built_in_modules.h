@@ -1,9 +1,9 @@
 // Tells the C modules that are linked into a Python interpreter from the interpreter itself, so that they
 // look much as they would in libraries of their own.
 //
-// A module's functions are those in its tables, and those that they jump to: a function that ends in a jump,
-// or that is in its rarely run part, has no frame of its own on the stack. Code that the rest of the
-// interpreter also uses is never a module's.
+// A module's functions are those in its method and type tables, and those that they jump to: after a tail
+// call, or a jump to a `.cold` part, the listed function has no frame of its own on the stack. Code that the
+// rest of the interpreter also uses is never a module's.
 #pragma once
 #include "common/base/idmap.h"
 #include "common/base/intern.h"
@@ -24,6 +24,7 @@ struct built_in_modules {
     struct interner texts;
 };
 
+// `interpreter` is the ELF file of the executable or of libpython.
 void built_in_modules_init(struct built_in_modules *modules, const struct image *interpreter);
 // `start` is that of a function in the unwind table. NULL if it is the interpreter's own.
 const struct built_in_function *built_in_modules_find(const struct built_in_modules *modules, uint64_t start);

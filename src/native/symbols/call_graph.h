@@ -8,7 +8,7 @@
 
 struct call_edge {
     uint32_t target; // an index into `functions`
-    bool is_call;    // else it is a tail call, or a jump between a function and a part that was split off
+    bool is_call;    // else it is a tail call, or a jump between a function and its `.cold` part
 };
 
 struct graph_function {
@@ -22,6 +22,7 @@ struct call_graph {
     struct idmap by_start;
 };
 
+// `image` is the library's ELF file.
 void call_graph_init(struct call_graph *graph, const struct image *image);
 // The function that starts at the address, or NULL.
 const struct graph_function *call_graph_find(const struct call_graph *graph, uint64_t address);

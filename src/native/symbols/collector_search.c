@@ -39,7 +39,7 @@ static const uint8_t *code_of(const struct image *image, struct code_range funct
     return code;
 }
 
-// The stubs through which a library calls exported functions look like one large function.
+// The PLT stubs through which a library calls exported functions look like one large function.
 static bool is_stub(const struct image *image, uint64_t address)
 {
     static const char *const names[] = {".plt", ".plt.sec", ".plt.got"};
@@ -71,8 +71,9 @@ static struct code_range largest_private_callee(const struct image *image, const
     return largest;
 }
 
-// A jump into the middle of what seems to be another function leads to a part that the compiler split off.
-static void add_rarely_run_part(const struct image *image, struct code_range function, code_range_vec *out)
+// A jump into the middle of what seems to be another function leads to the `.cold` part, which the compiler
+// split off.
+static void add_cold_part(const struct image *image, struct code_range function, code_range_vec *out)
 {
     size_t size;
     const uint8_t *code = code_of(image, function, &size);
@@ -103,5 +104,5 @@ void collector_search(const struct image *interpreter, code_range_vec *out)
     if (size_of(found) < SMALLEST_COLLECTOR)
         return;
     vec_push(out, found);
-    add_rarely_run_part(interpreter, found, out);
+    add_cold_part(interpreter, found, out);
 }

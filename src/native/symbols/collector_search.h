@@ -6,5 +6,5 @@
 #include "native/symbols/code_range.h"
 #include "native/symbols/image.h"
 
-// Adds the main function and its rarely run part; nothing if the code does not have that shape.
+// Adds the main function and its `.cold` part to `out`; nothing if the code does not have that shape.
 void collector_search(const struct image *interpreter, code_range_vec *out);

@@ -23,7 +23,8 @@ static void copy_segments(struct data_words *data)
     }
 }
 
-// The packed form of these relocations keeps its values in the data, where they are right already.
+// Applies the relative relocations. Packed ones (SHT_RELR) need nothing: their values are in the data
+// already.
 static void relocate(struct data_words *data)
 {
     GElf_Shdr header;

@@ -9,7 +9,7 @@ struct data_words {
     VEC(uint64_t) words;
 };
 
-// The image must outlive them.
+// `image` is the library's ELF file, and must outlive `data`.
 void data_words_init(struct data_words *data, const struct image *image);
 // The word at an address, if it and the next `count` - 1 are data; else NULL.
 const uint64_t *data_words_at(const struct data_words *data, uint64_t address, size_t count);

@@ -4,5 +4,5 @@
 #include "common/base/vec.h"
 #include "native/symbols/image.h"
 
-// NULL if there is none.
+// `image` is the library's ELF file, which was opened from `path`. NULL if there is no such file.
 struct image *debug_file_find(const struct image *image, const char *path, const text_vec *search_dirs);

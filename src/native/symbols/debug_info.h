@@ -14,7 +14,7 @@ struct source_scope {
 
 typedef VEC(struct source_scope) source_scope_vec;
 
-// NULL if the image has no DWARF. The image must outlive it.
+// NULL if the image, an opened ELF file, has no DWARF. The image must outlive it.
 struct debug_info *debug_info_open(const struct image *image);
 // Accepts NULL.
 void debug_info_free(struct debug_info *info);

@@ -25,7 +25,8 @@ struct image *image_open(const char *path);
 struct image *image_open_memory(const void *bytes, size_t size);
 // Opens plait's own vDSO, which is the same as the profiled program's.
 struct image *image_open_vdso(void);
-// Another view of the same file, with an `elf` for another thread. Once only, and to be freed first.
+// Another view of the same file, with an `elf` for another thread. It can be made only once, and must be
+// freed before `image`.
 struct image *image_reopen(struct image *image);
 // Accepts NULL.
 void image_free(struct image *image);

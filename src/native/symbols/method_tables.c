@@ -4,8 +4,8 @@
 
 enum { WORD = sizeof(uint64_t), LONGEST_NAME = 80, LARGEST_OBJECT = 1 << 20, HIGHEST_SLOT_ID = 255 };
 
-// The fields of CPython's structures are counted in words from the name, so the size of an object's header
-// does not matter.
+// The fields of CPython's structures are counted in words from the field that points to the name, so the size
+// of an object's header does not matter.
 enum { METHOD_FUNCTION = 1, METHOD_WORDS = 4 };
 enum { GETSET_GETTER = 1, GETSET_SETTER = 2, GETSET_WORDS = 5 };
 enum { MODULE_ZEROS_BEFORE = 3, MODULE_STATE_SIZE = 2, MODULE_METHODS = 3 };

@@ -3,7 +3,7 @@
 #pragma once
 #include "native/symbols/data_words.h"
 
-// The texts are inside the image, or constants.
+// One function in such a table. The texts are constants, or lie in the interpreter's mapped ELF file.
 struct table_entry {
     const uint64_t *word; // in the data; it holds the function's address
     const char *owner;    // "_pickle", or for a type "_pickle.Pickler"

@@ -79,7 +79,7 @@ bool path_is_native_library(const char *path)
             return true;
     if (within_installation(path) || strstr(path, "/bin/python") || strstr(path, "/.cargo/registry/"))
         return true;
-    // Otherwise it may be in a conda environment, or a library in a virtual one.
+    // Otherwise it may be in a conda environment, or a library in a virtual environment.
     size_t folder_length = (size_t)(text_file_name(path) - path);
     if (has_sibling(path, folder_length, "../conda-meta"))
         return true;

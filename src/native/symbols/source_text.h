@@ -1,11 +1,13 @@
-// Reads a source file, to be stored in the result: as UTF-8, with "\n" ending each line that its compiler
-// counts.
+// Reads a source file, to be stored in the result file: as UTF-8, with "\n" ending each line that its
+// compiler counts.
 #pragma once
 #include "common/base/buffer.h"
 
-// The root of a process that sees other files than we do; else -1.
+// Opens the root folder of a process that sees other files than we do, as in a container; else returns -1.
+// `proc_fd` is its folder in /proc.
 int source_text_open_root(int proc_fd);
-// The file that has this path there, for the two below; -1 if there is none.
+// Opens `path` under that root, or under ours if `root_fd` is -1. The descriptor is for the two functions
+// below, and is -1 if there is no such file.
 int source_text_open(int root_fd, const char *path);
 
 // If the file is not at `path`, looks for ever shorter ends of the path under each search folder.

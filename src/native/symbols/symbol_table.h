@@ -5,7 +5,7 @@
 
 struct symbol {
     uint64_t address, size;
-    const char *name; // inside the image
+    const char *name; // inside the mapped ELF file
     int rank;         // among aliases, the lowest is shown
 };
 

@@ -12,6 +12,6 @@ struct code_reader {
 // callee-saved registers. The stack itself is never searched: it is full of stale return addresses.
 bool unwind_rule_from_code(const struct code_reader *reader, uint64_t address, struct unwind_rule *out);
 
-// The target of a conditional jump out of the function at [start, end), which is where the compiler
-// has put its rarely run part; 0 if there is none.
+// The target of a conditional jump out of the function at [start, end), which is where the compiler has put
+// its `.cold` part; 0 if there is none.
 uint64_t unwind_find_cold_part(const struct code_reader *reader, uint64_t start, uint64_t end);

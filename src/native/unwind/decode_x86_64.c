@@ -277,8 +277,8 @@ static bool ran_into_next_function(const struct path *path)
 struct search {
     const struct code_reader *reader;
     struct idmap visited;
-    VEC(struct path) branches; // the other side of each
-    VEC(struct path) calls;    // paths that have reached one; any call may be one that never returns
+    VEC(struct path) branches; // the side of each branch that is still to be followed
+    VEC(struct path) calls;    // paths that have reached a call; any call may be one that never returns
 };
 
 // Follows one path until it ends or makes a call.

@@ -53,8 +53,8 @@ static inline bool unwind_knows(const struct unwind_state *state, unsigned numbe
 bool unwind_step(const struct unwind_rule *rule, const struct unwind_stack *stack,
                  const struct unwind_state *frame, struct unwind_state *caller);
 
-// Guesses for code without a rule. On aarch64 they leave the stack pointer unknown, until a frame
-// with CFI and a frame record gives it back.
+// These two guess the caller, for code without a rule. On aarch64 they leave the stack pointer unknown, until
+// a frame with CFI and a frame record gives it back.
 bool unwind_step_by_frame_pointer(const struct unwind_stack *stack, const struct unwind_state *frame,
                                   struct unwind_state *caller);
 bool unwind_step_by_link_register(const struct unwind_state *frame, struct unwind_state *caller);

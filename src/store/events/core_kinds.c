@@ -1,5 +1,6 @@
-// The descriptors of the rows that store/file/model.h declares. None names an SQL table, since
-// analysis/sql/tables.c computes `samples`, `waits`, `allocations` and `ranges` from more than single rows.
+// Describes the columns of each kind of event whose struct is in store/file/model.h, which says what they
+// mean. No descriptor here names an SQL table: analysis/sql/tables.c computes `samples`, `waits`,
+// `allocations` and `ranges`, since each needs more than single rows.
 #include "store/file/model.h"
 
 const struct event_descriptor plain_descriptor = {

@@ -1,6 +1,6 @@
-// Describes the rows of each kind of event. A row is an array of 64-bit integers, and its descriptor says
-// what each of them means. Writing, reading, merging, --keep-last and SQL all work from the descriptors, so a
-// new kind needs no code in any of them. kinds.inc lists the kinds.
+// Describes the rows of each kind of event in a result file. A row is an array of 64-bit integers, and its
+// descriptor says what each of them means. Writing, reading, merging, --keep-last and SQL all work from the
+// descriptors, so a new kind needs no code in any of them. kinds.inc lists the kinds.
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -29,10 +29,10 @@ enum column_role {
     // These are ids, which a merge renumbers. 0 means none.
     ROLE_THREAD,
     ROLE_STACK,
-    ROLE_CONTEXT,
-    ROLE_LABEL,
-    ROLE_OBJECT,
-    ROLE_TASK,
+    ROLE_CONTEXT, // the NVTX ranges that are open at the event
+    ROLE_LABEL,   // the name and attributes of a range, a mark or a counter
+    ROLE_OBJECT,  // what is waited for
+    ROLE_TASK,    // an asyncio task or a generator
     // These come as a pair, in this order: an enum payload_type, and a value of that type.
     ROLE_PAYLOAD_TYPE,
     ROLE_PAYLOAD,
@@ -51,7 +51,7 @@ enum row_type {
     ROW_RANGE, // a struct range_event
 };
 
-// What --keep-last keeps of the events that are older than its span.
+// --keep-last discards the events that are older than a given time. This is what stays of them.
 enum carry_over {
     CARRY_NOTHING,
     CARRY_LAST_ROW,   // the newest row for each thread and label, since its value still holds
@@ -93,7 +93,7 @@ static inline size_t event_width(enum event_kind kind)
     return event_descriptor(kind)->width;
 }
 
-// Whether the rows are about a group of heap blocks: see struct heap_event.
+// Whether the rows are about a cohort: the heap blocks that one stack allocated in one slice of time.
 static inline bool event_is_of_cohort(enum event_kind kind)
 {
     return event_descriptor(kind)->row_type == ROW_HEAP;

@@ -9,14 +9,14 @@ EVENT_KIND(EVENT_RESIDENT, 3, gauge_descriptor)
 // The value is CPU time that belongs to the stack of an earlier sample, which did not count it.
 EVENT_KIND(EVENT_TAIL, 4, plain_descriptor)
 
-EVENT_KIND(EVENT_RANGE, 5, range_descriptor)
+EVENT_KIND(EVENT_RANGE, 5, range_descriptor) // a span of time that the program marked through NVTX
 EVENT_KIND(EVENT_COUNTER, 6, counter_descriptor) // the payload is the counter's value from now on
 EVENT_KIND(EVENT_WAIT, 7, wait_descriptor)
 
 // The value of these is the nanoseconds that the thread has spent since its last event of the same kind.
 EVENT_KIND(EVENT_RUNNABLE, 8, plain_descriptor)     // in the scheduler's queue, also after a wait
 EVENT_KIND(EVENT_GIL_HELD, 9, plain_descriptor)     // holding the GIL, somewhere in the duration
-EVENT_KIND(EVENT_GIL_BLOCKED, 10, plain_descriptor) // that other threads waited for the GIL meanwhile
+EVENT_KIND(EVENT_GIL_BLOCKED, 10, plain_descriptor) // holding the GIL, times the number of waiting threads
 // A long time between two polls of an event loop. The value equals the duration.
 EVENT_KIND(EVENT_UNPOLLED, 11, plain_descriptor)
 
@@ -36,9 +36,9 @@ EVENT_KIND(EVENT_RESERVATION, 19, plain_descriptor)
 EVENT_KIND(EVENT_CHILD_KILLED, 20, plain_descriptor)
 // Like EVENT_RESIDENT: the part of it that counts for other processes, which share those pages.
 EVENT_KIND(EVENT_OVERLAP, 21, gauge_descriptor)
-// Like EVENT_HEAP, but about the bytes of a cohort that have never been used.
+// Like EVENT_HEAP, but about the bytes of a group of heap blocks that have never been used.
 EVENT_KIND(EVENT_HEAP_UNTOUCHED, 22, heap_descriptor)
-// The value is the bytes in use, at one reading, of the address space that the stack reserved.
+// The value is the bytes in use, when last measured, of the address space that the stack reserved.
 EVENT_KIND(EVENT_RESERVATION_USED, 23, plain_descriptor)
 // The value is new resident bytes outside the heap. The stack is the main thread's.
 EVENT_KIND(EVENT_OUTSIDE_GROWTH, 24, plain_descriptor)

@@ -5,7 +5,7 @@
 
 struct chunk_summary {
     int64_t start_ns, end_ns;
-    int64_t total; // the sum of the events' values, or of the ranges' durations
+    int64_t total; // the sum of the events' values, or of the durations of NVTX ranges
 };
 
 static inline struct chunk_summary chunk_summarise(enum event_kind kind, const int64_t *rows, size_t count)
@@ -15,7 +15,7 @@ static inline struct chunk_summary chunk_summarise(enum event_kind kind, const i
     struct chunk_summary summary = {INT64_MAX, INT64_MIN, 0};
     for (const int64_t *row = rows; row < rows + count * width; row += width) {
         int64_t time_ns = row[EVENT_TIME_COLUMN], duration_ns = row[EVENT_DURATION_COLUMN];
-        // A row of the heap also tells of frees, which happen until its age is reached.
+        // A row about heap blocks also counts their frees, up to `age_ns` after its end.
         int64_t age_ns = descriptor->row_type == ROW_HEAP ? ((const struct heap_event *)row)->age_ns : 0;
         summary.start_ns = MIN(summary.start_ns, time_ns);
         summary.end_ns = MAX(summary.end_ns, time_ns + duration_ns + age_ns);

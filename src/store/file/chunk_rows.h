@@ -5,8 +5,8 @@
 #include "store/file/database.h"
 #include "store/file/model.h"
 
-// Unpacks the columns `count, data`, which begin at `column`. NULL if they are damaged.
-// `maxima` is as for columns_unpack_with_maxima, or NULL.
+// Unpacks the columns `count, data`, which begin at `column`. NULL if they are damaged. Unless `maxima` is
+// NULL, it gets each column's largest value.
 int64_t *chunk_rows_unpack(sqlite3_stmt *row, int column, size_t width, size_t *count, uint64_t *maxima);
 
 typedef void chunk_row_visitor(void *context, enum event_kind kind, const int64_t *row);

@@ -8,7 +8,7 @@
 #include "common/base/cleanup.h"
 
 enum { COLUMNS_MOST_ROWS = 65536 };
-// An unfinished result lists no more of what is still open.
+// A result that is still being recorded lists at most this many NVTX ranges, and waits, that have not ended.
 enum { MOST_OPEN_RANGES = 4096, MOST_OPEN_WAITS = COLUMNS_MOST_ROWS };
 
 // Replaces the contents of `out`. `rows` is `count` rows of `width` values.

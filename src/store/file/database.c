@@ -173,7 +173,7 @@ bool database_open_to_write(const char *path, sqlite3 **out, struct error *err)
     return check_and_connect(path, SQLITE_OPEN_READWRITE, sharing_of(path) != SHARING_UNLOCKED, out, err);
 }
 
-// Where locks hold, a journal without one is a killed writer's, and the reader rolls it back.
+// Where locks hold, a journal that nobody has locked is a killed writer's, and the reader rolls it back.
 static bool open_in_place(const char *path, bool locks, sqlite3 **out, struct error *err)
 {
     return check_and_connect(path, locks ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY, locks, out, err);
@@ -244,7 +244,7 @@ bool database_open(const char *path, sqlite3 **out, struct error *err)
 
 bool database_move_to_memory(sqlite3 *database, struct error *err)
 {
-    // The transaction keeps a recorder from committing in between.
+    // The transaction keeps a running recording from committing in between.
     sqlite3_int64 size = 0;
     bool is_locked =
         sqlite3_exec(database, "BEGIN; SELECT count(*) FROM meta", NULL, NULL, NULL) == SQLITE_OK;

@@ -1,4 +1,5 @@
-// The SQLite file under a result: its schema, and opening it with the checks that any file needs.
+// A result, which is what plait records, is an SQLite file. This module creates its schema, and opens it with
+// the checks that any file needs.
 #pragma once
 #include <sqlite3.h>
 
@@ -35,10 +36,10 @@ MUST_USE bool database_create_in(int fd, sqlite3 **out, struct error *err);
 // These refuse a file that is foreign, cut short or of a newer format. The first is for reading: where locks
 // may not hold, it opens a copy of a result that is not finished.
 MUST_USE bool database_open(const char *path, sqlite3 **out, struct error *err);
-// Never copies, so a reading may fail while a commit is under way.
+// Never copies, so a read may fail while a commit is under way.
 MUST_USE bool database_open_to_peek(const char *path, sqlite3 **out, struct error *err);
 MUST_USE bool database_open_to_write(const char *path, sqlite3 **out, struct error *err);
-// Whether no recorder will add to it.
+// Whether nothing more will be written: the recording is complete, or this is a snapshot of one.
 bool database_is_finished(sqlite3 *database);
 // Reads the whole database into memory, and closes the file.
 MUST_USE bool database_move_to_memory(sqlite3 *database, struct error *err);

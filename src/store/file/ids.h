@@ -1,9 +1,12 @@
-// The ids by which the parts of a result refer to each other. Each kind counts from 1, and 0 means none,
+// The ids by which the parts of a result file refer to each other. Each kind counts from 1, and 0 means none,
 // unless its comment says otherwise. In a result that has been opened, an id is the index into the array of
 // that kind in `struct result`.
 //
 // These are plain typedefs, so that ids can index arrays and cost nothing. They tell the reader what a field
 // or a function takes; the compiler does not tell them apart.
+//
+// A "range" is a span of time that the program marks through NVTX or ITT, and a "mark" is an instant. A
+// "domain" is a namespace for them.
 #pragma once
 #include <stdint.h>
 
@@ -44,7 +47,7 @@ typedef uint32_t object_id;
 // One combination of the keys of a query's --group-by. Groups count from 0, which is a group like any other.
 typedef uint32_t group_id;
 
-// The thread or the task that owns a range, as range_owner() encodes it.
+// The thread or the task that owns a range, as 2 * thread or 2 * task + 1.
 typedef int64_t owner_id;
 
 // A row of an event is an array of int64_t, so the ids in it are that wide.

@@ -1,5 +1,8 @@
-// The rows that a result holds, as both its writer and its readers see them. docs/format.md describes the
-// file. The numbers here are in files that users keep: add to them, and never change one.
+// The rows that a result file holds, as both its writer and its readers see them. docs/format.md describes
+// the file. The numbers here are in files that users keep: add to them, and never change one.
+//
+// A "range" is a span of time that the program marks through NVTX or ITT, and a "mark" is an instant. A
+// "label" is the domain, name, category and colour of either. The wide_*_id types are ids in 64 bits.
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -43,13 +46,13 @@ struct wait_event {
     int64_t kind; // an enum wait_kind
     wide_object_id object;
     int64_t count;               // of waits; 0 in all parts but the last
-    int64_t whole_ns;            // of the wait, so far
+    int64_t whole_ns;            // the length of the whole wait, up to the end of this part
     wide_thread_id releaser;     // the thread that ended it; 0 if that is not known
     wide_stack_id release_stack; // where the releaser was; 0 if that is not known
     // These share one column, from its lowest bit on.
-    uint64_t ending : 2;
+    uint64_t ending : 2;         // an enum wait_ending
     uint64_t is_for_clients : 1; // a listening socket is among what it waits for
-    uint64_t is_supervisors : 1; // its process leaves such a socket to its children
+    uint64_t is_supervisors : 1; // its process is a server that leaves such a socket to its children
     uint64_t unused_bits : 60;
     int64_t spinning; // for a wait that the program declared through ITT: the share of it on the CPU, in
                       // WAIT_PARTS
@@ -57,7 +60,8 @@ struct wait_event {
 
 enum { WAIT_PARTS = 1024 };
 
-// Whether it stands for other waits too. The margin allows for its value and its duration each being rounded.
+// Whether this wait stands for other waits too. The margin allows for its value and its duration each being
+// rounded.
 static inline bool wait_is_estimated(const struct wait_event *wait)
 {
     return wait->count > 1 || wait->event.value > wait->event.duration_ns + 2 * MICROSECOND;
@@ -118,7 +122,7 @@ struct range_event {
     wide_thread_id thread; // that began it
     wide_label_id label;
     int64_t style, depth;
-    int64_t nested_ns;   // of ranges of its domain directly inside it
+    int64_t nested_ns;   // the time in ranges of its domain that are directly inside it
     wide_task_id task;   // whose samples count for it; 0 for those of its thread
     wide_task_id within; // the task in which it began, if that had a range open
     int64_t unfinished;  // it was still open when its thread, its process or the recording ended
@@ -155,11 +159,12 @@ static inline int64_t owner_thread_or_task(owner_id owner)
 
 enum frame_kind { FRAME_PYTHON = 0, FRAME_NATIVE = 1, FRAME_JIT = 2, FRAME_MARKER = 3, FRAME_KIND_COUNT };
 
+// Whose code a frame runs.
 enum frame_origin {
     ORIGIN_USER = 0,
     ORIGIN_LIBRARY = 1,     // the standard library, installed packages and the system
     ORIGIN_INTERPRETER = 2, // CPython's own native code
-    ORIGIN_AGENT = 3,       // plait's wrappers
+    ORIGIN_AGENT = 3,       // the wrappers in plait's preloaded library
     ORIGIN_COUNT,
 };
 

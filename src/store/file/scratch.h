@@ -1,4 +1,4 @@
-// Makes and removes a temporary result, which is needed only while a command runs.
+// Makes and removes a temporary result file, which is needed only while a command runs.
 #pragma once
 #include "common/base/cleanup.h"
 #include "common/base/error.h"

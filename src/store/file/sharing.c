@@ -69,7 +69,7 @@ static struct stamp stamp_of(const char *path)
     return stamp;
 }
 
-// One that is not there gives an empty copy.
+// A file that is not there gives an empty copy.
 static bool copy_file(const char *from, const char *to, struct error *err)
 {
     SCOPED(drop_fd) int sink = open(to, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);

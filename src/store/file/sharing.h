@@ -1,5 +1,5 @@
-// Lets a result be read while it is being written, on a file system such as NFS where SQLite's locks cannot
-// be trusted.
+// Lets a result, which is an SQLite file, be read while it is being written, on a file system such as NFS
+// where SQLite's locks cannot be trusted.
 #pragma once
 #include "common/base/cleanup.h"
 #include "common/base/error.h"

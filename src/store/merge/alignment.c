@@ -1,6 +1,7 @@
-// Puts the results of a merge on one time axis. Those of one host share its monotonic clock, and so need no
-// aligning. Between hosts the wall clocks decide, with the error that each kernel states for its own. With
-// --align, the ends of a range that all hosts leave together, such as a barrier, decide instead.
+// Puts the result files of a merge, its "parts", on one time axis. The parts of one host share its monotonic
+// clock, and so need no aligning. Between hosts the wall clocks decide, with the error that each kernel
+// states for its own. With --align, the ends of an NVTX range that all hosts leave together, such as a
+// barrier, decide instead.
 #include "common/base/text.h"
 #include "store/merge/parts.h"
 

@@ -97,7 +97,8 @@ static void copy_functions(struct renumbering *ids)
     }
 }
 
-// No view shows an address, so locations with the same frames become one.
+// A location is a native address or a Python line. No report shows an address, so locations with the same
+// frames become one.
 static location_id copy_location(struct renumbering *ids, const struct result_location *location)
 {
     struct copier *copier = ids->copier;
@@ -186,7 +187,7 @@ static void copy_contexts(struct renumbering *ids)
 {
     const struct copier *copier = ids->copier;
     const struct result *result = ids->result;
-    SCOPED(drop_vec) id_vec of_range = {0}; // for each range, the new id of any of its labels
+    SCOPED(drop_vec) id_vec of_range = {0}; // for each range name, the new id of any of its labels
     vec_slot(&of_range, result->ranges.count);
     vec_push(&ids->labels, 0);
     for (size_t id = 1; id < result->labels.count; id++) {

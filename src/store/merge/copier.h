@@ -1,5 +1,8 @@
-// Copies the names, stacks and events of one result after another into a new one. What they have in common,
-// such as source text and stacks, is kept once.
+// Copies the names, stacks and events of one result file after another into a new one. What they have in
+// common, such as source text and stacks, is kept once.
+//
+// A "label" is the name and attributes of an NVTX range. A "context" is the ranges that are open at an event,
+// each with its owner, which is a thread or an asyncio task. An "object" is what a thread waits for.
 #pragma once
 #include "store/read/result.h"
 #include "store/write/writer.h"

@@ -1,5 +1,5 @@
 // This file runs the merge, and writes what the merged result says about itself: the sums of the losses, the
-// first failure, and the warnings of all its parts. copier.c copies the data.
+// first failure, and the warnings of all its parts, which are the files that go in. copier.c copies the data.
 #include "store/merge/merge.h"
 
 #include "common/base/alloc.h"
@@ -16,6 +16,7 @@ struct shared_warning {
     size_t count;
 };
 
+// A moment at which a part begins or ends, or its recording is paused or resumed.
 struct pause_edge {
     int64_t time_ns;
     int running, recording; // the changes in the number of results that run, and that record
@@ -24,10 +25,10 @@ struct pause_edge {
 struct merging {
     struct parts parts;
     struct copier copier;
-    struct result sum; // only its numbers
+    struct result sum; // only its numeric fields are used
     int64_t failed_ns;
     const struct part *first_failed;
-    VEC(int64_t) kept_from_ns; // by part
+    VEC(int64_t) kept_from_ns; // by part: where the events that --keep-last kept begin
     struct interner warning_keys;
     VEC(struct shared_warning) warnings;
     VEC(struct pause_edge) edges;

@@ -1,4 +1,4 @@
-// Joins the results of a job's ranks or hosts into one, which every view takes.
+// Joins the result files of a job's ranks or hosts into one, which every report can read.
 #pragma once
 #include "common/base/cleanup.h"
 #include "common/base/error.h"
@@ -6,7 +6,7 @@
 
 struct merge_options {
     const char *output; // it appears only once it is whole, in the place of any file of that name
-    const char *range;  // that of --align, or NULL
+    const char *range;  // the NVTX range that --align names, or NULL
     bool keeps_secrets;
 };
 

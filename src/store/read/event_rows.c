@@ -2,7 +2,8 @@
 
 #include "store/read/loading.h"
 
-// The table that a column's ids refer to, or SPARSE_COUNT if --keep-last leaves its values as they are.
+// The table that a column's ids refer to, or SPARSE_COUNT unless that is a table in which --keep-last deletes
+// rows and so leaves gaps.
 static enum sparse_table sparse_table_of(enum column_role role)
 {
     switch (role) {
@@ -108,9 +109,9 @@ int64_t *event_rows_unpack_valid(const struct result *result, enum event_kind ki
     if (!rows || stored_count < count)
         return NULL;
     replace_ids_by_indices(result, kind, rows, count);
-    // A column's maximum nearly always settles it, which spares a second pass over millions of rows. It may
-    // also be an id that was just replaced, or come from a row beyond `count`, so the rows have the last
-    // word.
+    // A column's maximum nearly always settles it, which spares a second pass over millions of rows. A
+    // maximum that is too large may be an id that was just replaced, or come from a row beyond `count`, so
+    // then the rows themselves are checked.
     for (size_t column = 0; column < descriptor->width; column++) {
         bool is_surely_valid = maxima[column] <= largest_valid(result, &descriptor->columns[column]);
         if (!is_surely_valid && !column_is_valid(result, descriptor, column, rows, count))

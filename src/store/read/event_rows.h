@@ -1,4 +1,5 @@
-// Turns the packed events of a result into rows that are safe to use, as their descriptor says.
+// Turns the packed events of a result file into rows that are safe to use. Each kind of event has a
+// descriptor, which gives each column a role, such as a time or a thread's id.
 #pragma once
 #include "store/read/result.h"
 

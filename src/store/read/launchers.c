@@ -10,8 +10,9 @@ static uint64_t source_bit(const struct result_process *process)
     return UINT64_C(1) << ((uint64_t)process->rank_source % 64);
 }
 
-// A source with a lesser number is usually the inner one. A child may also get another because the rank's own
-// variable was taken from it, so the reverse order counts only if the parent gives out several ranks.
+// Whether `parent` is a launcher that gave `child` a new rank. The source with the lesser number is usually
+// the inner launcher. A child may also have a greater one merely because the variable that gave its parent's
+// rank was removed. So that order counts only if the parent's children have different ranks.
 static bool was_launched(const struct result_process *child, const struct result_process *parent,
                          const struct result_process *first_sibling)
 {

@@ -1,4 +1,5 @@
-// Helpers for the files that load a result's tables. The file may be damaged, so every value is checked.
+// Helpers for the files that load the tables of a result file. The file may be damaged, so every value is
+// checked.
 #pragma once
 #include "common/base/alloc.h"
 #include "common/base/numbers.h"
@@ -31,7 +32,7 @@ static inline int64_t time_or(const struct loading *in, int column, int64_t othe
     return MAX(0, MIN(integer_or(in, column, otherwise), LARGEST_TIME_NS));
 }
 
-// Masks the text in place, if the result is read that way.
+// Masks secrets such as passwords in place, if the result was opened by result_open_masked.
 void mask_if_asked(struct result *result, enum text_kind kind, buffer *text);
 // The text of a column, masked likewise and interned.
 const char *text_of_kind(const struct loading *in, int column, enum text_kind kind);
@@ -52,7 +53,7 @@ static inline bool is_next(const struct loading *in, size_t count)
     return integer(in, 0) == (int64_t)count;
 }
 
-// The same for a table that may have gaps, whose rows get indices in place of their ids.
+// The same for a table in which --keep-last may have left gaps. Its rows get indices in place of their ids.
 static inline bool take_next(const struct loading *in, enum sparse_table table, size_t count)
 {
     if (in->result->keep_last_ns)

@@ -1,4 +1,4 @@
-// Opens a result on another thread, while the caller works on the one before. All zeros at first.
+// Opens a result file on another thread, while the caller works on the one before. All zeros at first.
 #pragma once
 #include <pthread.h>
 
@@ -13,6 +13,6 @@ struct read_ahead {
 };
 
 void read_ahead_begin(struct read_ahead *ahead, const char *path);
-// As result_open. Another may then begin.
+// Waits until the result is open, and hands it to the caller. Another may then be begun.
 MUST_USE bool read_ahead_take(struct read_ahead *ahead, struct result **out, struct error *err);
 void read_ahead_fini(struct read_ahead *ahead);

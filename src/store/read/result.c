@@ -192,7 +192,7 @@ static bool load_location(struct loading *in)
     return true;
 }
 
-// Under --keep-last a stack has a new id in each span. All its ids get one index.
+// Under --keep-last a stack has a new id from time to time. All its ids get one index.
 static void add_stack_once(struct loading *in, int64_t id, const struct stack_node *node)
 {
     struct result *result = in->result;
@@ -319,7 +319,8 @@ static bool load_tables(struct result *result, struct error *err)
     return loaded;
 }
 
-// Under --keep-last the recorder could delete chunks while they are being read, so the reader takes a copy.
+// Under --keep-last a running recording could delete chunks while they are being read, so the reader takes a
+// copy.
 static bool copy_if_events_may_go(struct result *result, struct error *err)
 {
     SCOPED(drop_vec) buffer keep = {0};

@@ -1,6 +1,9 @@
-// A result, opened for reading. All but the events and the source text is loaded at once, and every
-// id in it has been checked, so arrays can be indexed by them. Index 0 of each array is "none".
-// A result that is still being recorded is seen as it was when opened. One thread at a time.
+// A result file, opened for reading. All but the events and the source text is loaded at once, and every id
+// in it has been checked, so arrays can be indexed by them. Index 0 of each array is "none". A result that is
+// still being recorded is seen as it was when opened. One thread at a time.
+//
+// A "range" is a span of time that the program marks through NVTX or ITT, and a "domain" is a namespace for
+// ranges. With --keep-last, a recording discards its older events.
 #pragma once
 #include "common/base/buffer.h"
 #include "common/base/intern.h"
@@ -16,7 +19,7 @@ struct result_function {
     file_id file;
     int32_t line; // where it is defined
     enum frame_kind kind;
-    enum frame_origin origin;
+    enum frame_origin origin; // whose code it is: the user's, a library's, CPython's or plait's
 };
 
 struct result_frame {
@@ -29,7 +32,7 @@ struct result_frame {
 struct result_location {
     frame_id first_frame;
     uint32_t frame_count;
-    uint32_t arithmetic; // a set of enum arithmetic
+    uint32_t arithmetic; // flags of enum arithmetic: whether the code is vectorised
 };
 
 struct result_stack {
@@ -39,8 +42,10 @@ struct result_stack {
 
 // One program of a process: after an exec the process has another.
 struct result_process {
-    int64_t pid, rank, start_ns, end_ns; // pid 0 stands for processes that plait could not enter
+    int64_t pid, rank, start_ns, end_ns; // pid 0 stands for processes that plait could not profile
     int64_t unique_pid; // the pid, unless another host or container of a merged result has it too
+    // `rank_source` is the kind of launcher that gave the rank, and `pid_space` the inode of the recording's
+    // pid namespace.
     int64_t parent_pid, rank_source, pid_space;
     process_id replaces; // the program before its exec
     const char *name, *command, *host, *python;
@@ -63,6 +68,7 @@ struct result_range {
     const char *domain, *name;
 };
 
+// A range's name with the attributes that the program gave it.
 struct result_label {
     range_id range;
     uint32_t category;         // 0 for none, or for one with a name
@@ -77,7 +83,7 @@ struct result_context {
     context_id parent;
     range_id range;
     range_path_id path;
-    owner_id owner;
+    owner_id owner; // the thread or the asyncio task that has the range open
 };
 
 // The same without their owners.
@@ -126,9 +132,11 @@ struct result {
     const char *path, *command, *folder, *system;
     int64_t start_unix_ns, elapsed_ns, interval_ns, lost_samples, lost_records;
     int64_t exit_code, signal; // or RESULT_ABSENT
+    // `complete`: the recording was finished. `snapshot`: this is a copy of one that was running.
+    // `stalled_ns`: the time that the program's threads waited for plait to catch up.
     int64_t oom_killed, complete, snapshot, lost_ranges, stalled_ns, has_waits;
     int64_t cpus, memory_limit; // that the program was given; the second is 0 without a limit
-    int64_t memory_interval;    // 0 unless allocations were recorded
+    int64_t memory_interval;    // bytes between sampled allocations; 0 if none were recorded
     int64_t lost_allocations;
     int64_t secrets_masked;                  // before the file was written
     int64_t keep_last_ns, kept_from_ns;      // of --keep-last; else 0
@@ -151,7 +159,7 @@ struct result {
     VEC(struct result_path) paths;
     VEC(struct result_object) objects;
 
-    // These have no "none".
+    // In these arrays, index 0 is an ordinary element.
     text_vec module_paths;
     warning_vec warnings;
     VEC(struct result_pause) pauses;
@@ -181,8 +189,8 @@ static inline int64_t result_count_secrets(const struct result *result)
 // The function for a marker such as MARKER_GC, which is added if the result lacks it.
 function_id result_marker(struct result *result, const char *name);
 
-// Calls `visit` with the events of one kind, in the order in which they were recorded, leaving out
-// only some of those that lie outside [from_ns, to_ns]. Waits that are still open come last.
+// Calls `visit` with the events of one kind, in the order in which they were recorded, including all in
+// [from_ns, to_ns] and perhaps some outside it. Waits that are still open come last.
 MUST_USE bool result_scan(struct result *result, enum event_kind kind, int64_t from_ns, int64_t to_ns,
                           void (*visit)(void *context, const struct event *event), void *context,
                           struct error *err);

@@ -1,4 +1,7 @@
-// The tables of a result that describe ranges.
+// Loads the tables of a result file that describe ranges, the spans of time that a program marks through
+// NVTX. A "label" is a range's name and attributes, and a "payload" is a value that it carries. A "context"
+// is the ranges that are open at an event, each with the thread or asyncio task that owns it, and a "path" is
+// their names alone.
 #include <inttypes.h>
 
 #include "common/base/hash.h"

@@ -1,4 +1,6 @@
-// Reads a result's events, a chunk at a time.
+// Reads the events of a result file, a compressed chunk at a time. These include waits, and ranges (the spans
+// of time that the program marks through NVTX). An unfinished recording lists those that are still open apart
+// from the chunks.
 #include "common/base/clock.h"
 #include "common/base/hash.h"
 #include "store/read/event_rows.h"
@@ -16,7 +18,7 @@ static bool read_chunk(struct result *result, sqlite3_stmt *read, const struct r
     if (status != SQLITE_ROW)
         return status == SQLITE_DONE ? damaged(err) : database_error(result->database, err);
     *rows = event_rows_unpack_valid(result, (enum event_kind)chunk->kind, read, chunk->count);
-    sqlite3_reset(read); // lets go of the lock, so that a recorder can commit
+    sqlite3_reset(read); // lets go of the lock, so that a running recording can commit
     return *rows || damaged(err);
 }
 

@@ -1,17 +1,19 @@
-// Discards the old events of a result that is being written, for --keep-last.
+// Discards the old events of a result file that is being written, for --keep-last. The "span" is the last
+// `keep_ns`, which is kept.
 //
 // A chunk of events is deleted only as a whole, and readers hide the old events in those that stay. What is
-// still true of the deleted ones is written back, as each kind's `carry_over` says: the blocks that are live,
-// and the last value of each counter and of each memory size.
+// still true of the deleted ones is written back, as each kind's `carry_over` says: the heap blocks that are
+// live, and the last value of each counter and of each memory size.
 #pragma once
 #include "common/base/idmap.h"
 #include "store/file/database.h"
 #include "store/file/model.h"
 
 struct pruning {
-    int64_t keep_ns;           // 0 to keep all
-    int64_t due_ns;            // the next round is run once the span begins after this time
-    struct idmap open_until_s; // by thread, for those that had a range open
+    int64_t keep_ns; // 0 to keep all
+    int64_t due_ns;  // the next round is run once the span begins after this time
+    // By thread with an open NVTX range: it stays until the span begins at this second.
+    struct idmap open_until_s;
 };
 
 // Within a transaction. Does nothing until enough has grown old, unless this is the last time. `growing` has

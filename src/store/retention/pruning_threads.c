@@ -1,5 +1,6 @@
-// Deletes the threads that ended before the span, with their contexts and then their processes. One stays
-// while an event that outlives it names it: a live block, a counter's last value, or a range that it began.
+// For --keep-last, deletes the threads that ended before the span of time that is kept. Their contexts (their
+// lists of open NVTX ranges) go too, and then their processes. A thread stays while an event that outlives it
+// names it: a live heap block, a counter's last value, or a range that it began.
 #include "store/file/chunk_rows.h"
 #include "store/retention/pruning.h"
 
@@ -25,7 +26,7 @@ static bool list_unneeded(struct pruning *pruning, sqlite3 *database, int64_t be
     SCOPED(drop_memory) char *open = alloc_printf("SELECT %d, count, data FROM open_ranges", EVENT_RANGE);
     // A range that is open now may end before the next round, and is then kept for the whole span.
     uint32_t open_until_s = (uint32_t)((before_ns + pruning->keep_ns + pruning->keep_ns / 4) / SECOND) + 2;
-    // The first thread stays, since the marks of `plait control` go to it.
+    // The first thread stays, since the marks that `plait control` adds are put on it.
     if (!chunk_rows_each_of_kinds(database, pruning_carries_over, mark_threads,
                                   &(struct thread_marks){&named, 1}) ||
         !chunk_rows_each(database, open, mark_threads,

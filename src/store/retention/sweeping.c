@@ -1,4 +1,4 @@
-// This is a mark-and-sweep collector. The roots are the events and the ids that the recorder holds.
+// This is a mark-and-sweep collector. The roots are the events and the ids that are still `held`.
 #include "store/retention/sweeping.h"
 
 #include "common/base/idmap.h"
@@ -111,8 +111,8 @@ static bool sweep_labels(struct sweep *sweep)
     SCOPED(drop_vec) id_vec unneeded = {0};
     if (!list_unneeded_labels(sweep, &unneeded))
         return false;
-    // If the program has a fixed set of names, the recorder holds them all. Its ranges, of which there may be
-    // millions, then need not be read.
+    // If the program has a fixed set of names, all are `held`. Its ranges, of which there may be millions,
+    // then need not be read.
     if (!unneeded.count)
         return true;
     return need_for_events(sweep, has_only_labels) && list_unneeded_labels(sweep, &unneeded) &&

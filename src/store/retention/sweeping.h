@@ -1,12 +1,14 @@
-// Deletes the stacks, contexts and labels that nothing refers to any more, for --keep-last.
+// Deletes the stacks, contexts and labels that nothing refers to any more, as --keep-last discards old
+// events. A label is the name and attributes of an NVTX range, and a context is the ranges that are open at
+// an event.
 #pragma once
 #include "common/base/vec.h"
 #include "store/file/database.h"
 
 enum swept_table { SWEPT_STACKS, SWEPT_CONTEXTS, SWEPT_LABELS, SWEPT_COUNT };
 
-// For each table, the recorder promises that no event to come names an id up to `last`, except those in
-// `held`.
+// For each table, the code that records the events promises that no event to come names an id up to `last`,
+// except those in `held`.
 struct retired {
     struct {
         uint32_t last;

@@ -19,9 +19,9 @@ enum bracket_kind {
 
 struct bracket {
     enum bracket_kind kind;
-    enum suspicion suspicion;
-    int item;             // how many commas it has had
-    struct slice keyword; // of the present argument, if it has one
+    enum suspicion suspicion; // how strongly a value in here is suspected of being a secret
+    int item;                 // how many commas it has had
+    struct slice keyword;     // of the present argument, if it has one
     bool is_in_condition;
 };
 
@@ -30,13 +30,13 @@ struct reading {
     struct slice code;
     slice_vec *found;
     bool name_is_plural;
-    int own_item; // of a tuple; otherwise 0
+    int own_item; // the name's position in a tuple of targets; otherwise 0
     bool spans_lines;
 
     struct bracket brackets[MOST_BRACKETS]; // the first stands for the whole expression
     int depth, chained;
     bool has_question_mark, previous_is_secret;
-    struct slice previous; // token
+    struct slice previous; // the token before this one
 };
 
 static bool token_is(struct slice token, const char *text)

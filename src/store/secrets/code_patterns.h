@@ -1,4 +1,5 @@
-// Parts of patterns for Python, C and JSON. In each, the first group is the text without its marks.
+// Parts of the PCRE2 patterns that search Python, C and JSON for secrets. In each, the first group is the
+// text without its quotes or comment sign.
 #pragma once
 
 // A string that is not closed ends with its line, or with the text.

@@ -1,6 +1,6 @@
-// Replaces the secrets in a text by "***", and counts them. docs/secrets.md says what is taken for one.
-// Line numbers stay as they were, JSON stays valid, and masking a second time changes nothing.
-// One thread at a time.
+// Replaces the secrets in a text, such as passwords and API tokens, by "***", and counts them.
+// docs/secrets.md says what is taken for one. Line numbers stay as they were, JSON stays valid, and masking a
+// second time changes nothing. One thread at a time.
 #pragma once
 #include "common/base/buffer.h"
 #include "store/secrets/matcher.h"
@@ -8,7 +8,7 @@
 enum text_kind {
     TEXT_SYMBOL,  // a function's name, in which `Token=Word` is no assignment
     TEXT_PLAIN,   // a name that the program made up, a path or a message
-    TEXT_COMMAND, // words from buffer_add_shell_word
+    TEXT_COMMAND, // a command line, quoted as for a shell
     TEXT_CODE,    // source text or JSON
 };
 

@@ -19,7 +19,7 @@ enum { LONGEST_SEARCHED_VALUE = 200 };
 
 static const struct {
     const char *pattern;
-    enum suspicion suspicion;
+    enum suspicion suspicion; // the lower this is, the more the value must look like a secret
 } shapes[] = {
     // A password in a URL, which people also write with a bare @ or /. A port or an image's tag is none.
     {"://[^\\s\\0/:\"'\\[]*+:(?!\\d{1,5}+(?:[/,']|[?#][^\\s\\0@=/]{0,128}+[=/]))"
@@ -124,8 +124,8 @@ static struct regex_match take_value(struct matcher *matcher, const struct form 
     "|'((?:[^'\\\\\\n\\0]|\\\\[^\\0])*+)'" \
     "|\\\\++\"((?:[^\"\\\\\\n\\0]|\\\\++(?!\"))*+)\\\\++\"" \
     "|\\\\++'((?:[^'\\\\\\n\\0]|\\\\++(?!'))*+)\\\\++')"
-// Its bracket is closed, or what is in it goes on in quotes or on the next line. No `name=` follows a call
-// after a mere space.
+// A call or a subscript. Its bracket is closed, or what is in it goes on in quotes or on the next line. No
+// `name=` follows a call after a mere space.
 #define CALL \
     "[\\w.]{0,80}+[(\\[](?![^\\s\\0]{1,80}+(?<![,;]) \\w{1,40}+=)" \
     "(?:[\"'\\n]|[^\\n\\0]{0,200}?(?:[)\\]](?!\\w)|,\\n))"

@@ -63,7 +63,7 @@ static const struct {
      SUSPICION_SLIGHT},
 };
 
-// These stand for a value that is somewhere else, or say that there is none.
+// Placeholders stand for a value that is somewhere else, or say that there is none.
 static const char placeholder[] = "^(?:\\s*+"
                                   "|(?i:none|null|true|false)"
                                   "|\\*{3}\\s*+|\\.{3}"

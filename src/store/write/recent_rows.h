@@ -1,6 +1,6 @@
-// Gives ids to the rows of a table that a program can add to without end, such as the objects of waits.
-// It remembers a bounded number by their keys, and under --keep-last deletes those that have fallen out of
-// use. All zeros at first. One thread at a time.
+// Gives ids to the rows of a result file's table that can grow without end, such as the locks and files that
+// threads wait for. It remembers a bounded number by their keys, and under --keep-last, which discards old
+// events, deletes those that have fallen out of use. All zeros at first. One thread at a time.
 #pragma once
 #include "common/base/idmap.h"
 #include "store/write/writer.h"
@@ -19,11 +19,11 @@ struct recent_rows {
     struct idmap used; // ids, since the last sweep
 };
 
-// 0 if the caller is to add it.
+// The id for the key, or 0 if the caller is to add it.
 uint32_t recent_rows_find(struct recent_rows *rows, uint64_t key);
-// The caller writes the row.
+// Returns a new id. The caller writes the row.
 uint32_t recent_rows_add(struct recent_rows *rows, uint64_t key);
-// For a row that something still open refers to.
+// Keeps a row from expiring, because something that is still open, such as a wait, refers to it.
 void recent_rows_use(struct recent_rows *rows, uint32_t id);
 // Call this before the first row, and then now and then. `keep_ns` is 0 to keep all.
 void recent_rows_expire(struct recent_rows *rows, struct store_writer *writer, enum store_table table,

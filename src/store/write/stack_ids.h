@@ -1,7 +1,9 @@
-// Gives ids to stacks, in the order in which they are first seen. All zeros at first.
+// Gives ids to stacks, in the order in which they are first seen. A stack is a parent stack and one more
+// location, which is a native address or a Python line. All zeros at first.
 //
-// Most stacks directly follow their parent, as one more frame of a new sample. Those take four bytes and no
-// hashing. When there are very many, all are forgotten, and one that comes again gets another id.
+// Most stacks have the id after their parent's, because a new sample adds its frames one by one. Those take
+// four bytes and no hashing. When there are very many, all are forgotten, and one that comes again gets
+// another id.
 #pragma once
 #include <stdbool.h>
 
@@ -17,8 +19,9 @@ struct recent_node {
 
 struct stack_ids {
     uint32_t count, forgotten;
-    id_vec next_locations; // by id, less those forgotten: 1 + that of the next stack, if it is a child
-    struct idmap others;   // by parent and location
+    // For each id above `forgotten`: 1 + the location of stack id + 1, if that is its child; else 0.
+    id_vec next_locations;
+    struct idmap others;            // by parent and location
     VEC(struct recent_node) recent; // the last one at each depth
 };
 

@@ -37,9 +37,9 @@ struct store_writer {
     pthread_mutex_t lock;
     pthread_cond_t wake, taken;
     struct queue queue;
-    bool closing, gave_up, hurried;
-    const char *gave_up_because; // NULL if it was for failing writes
-    int64_t file_size;           // once what has been taken from the queue is written
+    bool closing, gave_up, hurried; // `hurried`: commit now, and not at the next deadline
+    const char *gave_up_because;    // NULL if it was for failing writes
+    int64_t file_size;              // once what has been taken from the queue is written
     uint64_t rounds_begun;
     _Atomic uint64_t rounds_done;
     _Atomic int64_t chunk_count;
@@ -228,7 +228,7 @@ static void pack_nodes(struct store_writer *writer, const struct stack_node *nod
 }
 
 // --keep-last cannot delete a chunk that is still growing, nor any process that it names. A rare kind of
-// event would take long to fill one, so a chunk is also closed once it covers half the span.
+// event would take long to fill one, so a chunk is also closed once it covers half the time that is kept.
 static bool is_too_old(const struct store_writer *writer, const number_vec *rows, size_t width)
 {
     const int64_t *first = rows->at, *last = rows->at + rows->count - width;
@@ -279,7 +279,8 @@ static void pack(struct store_writer *writer, struct queue *queue)
         pack_events(writer, kind, &queue->events[kind]);
         vec_fini(&queue->events[kind]);
     }
-    retired_fini(&writer->retired); // if a failure kept it from being swept, the next turn does that
+    // If a failure kept these ids from being swept, the next sweep covers them.
+    retired_fini(&writer->retired);
     writer->retired = queue->retired;
 }
 

@@ -1,6 +1,7 @@
-// Writes a result while it is recorded. Callers only queue rows. A thread of its own commits them twice a
-// second, and tries again after a failure. A caller waits for the disk only if very many rows are queued.
-// What was queued first is committed no later. Any thread may call, unless a comment says otherwise.
+// Writes a result, which is an SQLite file, while it is recorded. Callers only queue rows. A thread of its
+// own commits them twice a second, and tries again after a failure. A caller waits for the disk only if very
+// many rows are queued. What was queued first is committed no later. Any thread may call, unless a comment
+// says otherwise.
 #pragma once
 #include <stddef.h>
 
@@ -37,33 +38,34 @@ MUST_USE bool store_writer_open(const char *path, int64_t keep_ns, struct store_
                                 struct error *err);
 // The same for an empty file without a name, which must stay open until the writer is closed.
 MUST_USE bool store_writer_create_in(int fd, struct store_writer **out, struct error *err);
-// Secrets are masked in every text before it reaches the file, unless this is called before the first row.
+// Secrets such as passwords are masked in every text before it reaches the file, unless this is called before
+// the first row.
 void store_writer_keep_secrets(struct store_writer *writer);
 // Commits what is left, and frees the writer. Fails if anything was not written.
 MUST_USE bool store_writer_close(struct store_writer *writer, struct error *err);
 // Asks for a commit of all that has been queued, and returns a ticket by which to ask about it.
 uint64_t store_writer_request_commit(struct store_writer *writer);
 bool store_writer_has_committed(struct store_writer *writer, uint64_t ticket);
-// Of the file, with the large chunks that are on their way there.
+// The size of the file, plus the large chunks of events that are queued for it.
 int64_t store_writer_size(struct store_writer *writer);
 // True once so much has piled up behind failing writes that nothing more is taken.
 bool store_writer_gave_up(struct store_writer *writer);
-// The same for another reason, which must be a literal.
+// Makes the writer give up for another reason, whose text must be a literal.
 void store_writer_give_up(struct store_writer *writer, const char *because);
 
 void store_put_values(struct store_writer *writer, enum store_table table, const struct store_value *values,
                       size_t count);
-// `rows` are as the kind's descriptor says. Many at once are packed by the caller's thread.
+// `rows` are `count` structs of that kind of event. Many at once are packed by the caller's thread.
 void store_put_events(struct store_writer *writer, enum event_kind kind, const void *rows, size_t count);
 
-// The id of the stack of these locations, listed from the leaf. One that has been forgotten, as happens when
-// there are very many, gets another. These four are for one thread only.
+// The id of the stack of these locations (native addresses or Python lines), listed from the leaf. One that
+// has been forgotten, as happens when there are very many, gets another. These four are for one thread only.
 stack_id store_intern_stack(struct store_writer *writer, const location_id *locations, size_t count);
 // The same for a stack that is `parent` and one more location.
 stack_id store_intern_node(struct store_writer *writer, stack_id parent, location_id location);
 uint32_t store_stack_count(const struct store_writer *writer);
 void store_forget_stacks(struct store_writer *writer);
 
-// For --keep-last: lets the writer delete the old stacks, contexts and labels that no event uses. Empties
-// `retired`.
+// For --keep-last: lets the writer delete the old stacks, NVTX labels and lists of open ranges ("contexts")
+// that no event uses. Empties `retired`.
 void store_retire(struct store_writer *writer, struct retired *retired);
