@@ -1,5 +1,6 @@
-// Each of these adds one result's sums, with their variances, to a comparison. An aspect is one way to
-// compare, such as by function or by wait.
+// The parts of `plait diff`, which compares two recorded profiles (results), its two sides. Each of these
+// functions adds one side's sums, with their variances, to a comparison. An aspect is one way to compare,
+// such as by function or by wait.
 #pragma once
 #include "analysis/diff/comparison.h"
 
@@ -10,8 +11,7 @@ MUST_USE bool aspects_add_stacks(struct comparison *comparison, enum side side, 
 // a function that only the other result has is uncertain in this one too.
 void aspects_add_run_uncertainty(struct comparison *comparison, enum side side);
 MUST_USE bool aspects_add_ranges(struct comparison *comparison, enum side side, struct error *err);
-// Compares ranges instance by instance, which may lessen their variances. It must follow both results'
-// ranges.
+// Compares NVTX ranges run by run, which may lessen their variances. It must follow both results' ranges.
 MUST_USE bool aspects_pair_ranges(struct comparison *comparison, struct error *err);
 MUST_USE bool aspects_add_waits(struct comparison *comparison, enum side side, struct error *err);
 void aspects_add_memory(struct comparison *comparison, enum side side);

@@ -1,7 +1,8 @@
-// What changed between two results, and whether that is more than noise. docs/diff.md has the reasoning.
+// What changed between two results (recorded profiles), and whether that is more than noise. docs/diff.md has
+// the reasoning.
 //
 // The two results are its sides. An aspect is one way to compare them, as --by names it. A change is one row:
-// a function, a range, a wait or a node of the call tree, with its amount on each side.
+// a function, an NVTX range, a wait or a node of the call tree, with its amount on each side.
 #pragma once
 #include <math.h>
 
@@ -33,7 +34,8 @@ static inline int64_t pair_uncertainty(const struct pair *pair)
     return llround(fmin(3 * sqrt(fmax(pair->of[BASE].variance + pair->of[NEW].variance, 0)), 0x1p62));
 }
 
-// Says what a change is about. Has no padding, so that it can be hashed. Its texts belong to the matching.
+// Says what a change is about. Has no padding, so that it can be hashed. Its texts belong to the comparison's
+// `matching`, which pairs the functions of the two sides.
 struct change_key {
     struct function_key function;    // for a range, its name and its domain
     const char *object;              // of a wait
@@ -55,13 +57,13 @@ struct change {
     double rank; // the higher, the more it tells
 };
 
-// All zeros at first, but for the first three.
+// The caller sets the first three fields, and leaves the rest at zero.
 struct comparison {
-    struct selection *sides[SIDE_COUNT];
-    unsigned aspects;  // a set; 0 for all that both results have, except the tree
-    const char *range; // a pattern; if it is not NULL, the whole is the time of such ranges
+    struct selection *sides[SIDE_COUNT]; // the events of each result that the user's filters keep
+    unsigned aspects;                    // a set; 0 for all that both results have, except the tree
+    const char *range;                   // a pattern; if it is not NULL, the whole is the time of such ranges
 
-    struct change whole;
+    struct change whole;        // the change of the whole run
     VEC(struct change) changes; // in the end by aspect, and the most telling first; a node after its parent
     warning_vec warnings;
     struct matching matching;
@@ -75,9 +77,9 @@ MUST_USE bool comparison_make(struct comparison *comparison, struct error *err);
 bool comparison_exceeds(const struct comparison *comparison, double limit);
 void comparison_fini(struct comparison *comparison);
 
-// In place of comparison_make: pairs the groups of two selections for all metrics by their texts. Each group
-// gets a change for each of the rule's needed metrics, in their order. The group that changed most in the
-// first of them comes first. Nothing is judged to be noise.
+// In place of comparison_make: for VTune's difference report, pairs the groups of the two sides by their
+// names. Each group gets a change for each of the rule's needed metrics, in their order. The group that
+// changed most in the first of them comes first. Nothing is judged to be noise.
 void comparison_make_of_groups(struct comparison *comparison, struct regrouping_rule rule);
 
 // For the code of the aspects. The change is added if it is new, and is valid until the next call.

@@ -1,4 +1,6 @@
-// Compares two results by groups of custom keys, as VTune's difference report does.
+// Compares two results (recorded profiles) as VTune's difference report does: by groups of VTune's keys, such
+// as "class". A group is named by its texts, one for each key. A change is one metric of one group, with its
+// amount on each side.
 #include "analysis/diff/comparison.h"
 
 // Each result has its own copy of a text. Only the comparison's copies can be compared as pointers.

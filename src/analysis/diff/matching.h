@@ -1,8 +1,9 @@
-// Says which functions of two results are the same one, though addresses, paths and lines have moved.
+// Says which functions of two results (recorded profiles) are the same one, though addresses, paths and lines
+// have moved.
 //
-// A function goes by its name and its module. A library's name counts without its version and its tags. A
-// module that only one result has is paired with one that only the other has, if they share their functions:
-// before.py with after.py.
+// A function is identified by its name and its module. A library's name counts without its version and its
+// tags. A module that only one result has is paired with one that only the other has, if they share their
+// functions: before.py with after.py.
 #pragma once
 #include "store/read/result.h"
 
@@ -16,7 +17,7 @@ struct function_key {
 struct matching {
     struct interner texts;
     VEC(struct function_key) keys[SIDE_COUNT]; // by function
-    bool have_nothing_in_common;               // of the user's own code, though both have some
+    bool have_nothing_in_common;               // both have functions of the user's own code, but share none
 };
 
 // `out` is all zeros.

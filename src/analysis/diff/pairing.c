@@ -1,11 +1,12 @@
-// Lessens the uncertainty of a range's change by comparing it instance by instance. An instance is one run of
-// it.
+// For `plait diff`, lessens the uncertainty of a range's change between two recordings (the sides BASE and
+// NEW) by comparing it instance by instance. A range is a span of time that the program marks through NVTX or
+// ITT, and an instance is one run of it.
 //
 // Instances may differ by design, as batches of several sizes do. Where both results have equally many, the
 // Nth of one is compared with the Nth of the other, and the noise is what is left once all are scaled alike.
 #include "analysis/diff/aspects.h"
 
-// With more than the most, their spread is small beside their sum anyway.
+// With more than MOST_TO_PAIR instances, their spread is small beside their sum anyway.
 enum { FEWEST_TO_PAIR = 5, MOST_TO_PAIR = 10000 };
 
 struct instance {

@@ -1,9 +1,12 @@
-// Compares two results by their stacks: as a whole, by function, and as a call tree.
+// Compares two results (recorded profiles) by their stacks: as a whole, by function, and as a call tree. A
+// change is one row of the comparison, such as a function, with its amount on each side. A bucket is the sum
+// of one stack's events that the user's filters keep.
 //
-// Samples come at even steps, not at random, so a function that runs in long stretches is known to within
-// a sample for each. Its variance is taken from successive differences: half a sample squared whenever one of
+// Samples come at even steps, not at random, so a function that runs in long stretches is known to within a
+// sample for each. Its variance is taken from successive differences: half a sample squared whenever one of
 // two neighbours has it and the other has not. For a function that comes and goes at random that is the
-// binomial variance, which is also the limit: more changes than by chance only show that it is regular.
+// binomial variance, which is also the limit: if it alternates more often than by chance, that only shows
+// that it is regular.
 #include "analysis/diff/aspects.h"
 
 // One of the changes that a stack counts for, such as that of a function in it. Has no padding.
@@ -44,7 +47,7 @@ struct stack_sums {
     id_vec by_stack;         // its family, or 0 until that is known
     struct interner members; // gives a list of members the id of its family
     VEC(struct family) families;
-    struct idmap by_families; // the index into the next, plus one
+    struct idmap by_families; // by two families: the index into `neighbours`, plus one
     VEC(struct neighbours) neighbours;
     VEC(struct last_sample) last;          // by thread
     VEC(struct scatter) of_total, of_self; // by change
@@ -137,7 +140,7 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     struct stack_facts facts = selection_stack_facts(selection, event->stack);
     struct timings one = timings_of_wait(selection->result, event);
     struct family *family = family_of(sums, event->stack);
-    if (wait_is_parked(selection->result, &facts, (const struct wait_event *)event))
+    if (wait_idles_indefinitely(selection->result, &facts, (const struct wait_event *)event))
         family->value -=
             event->value; // the buckets include the waits of idle threads, which are not compared
     else

@@ -1,4 +1,6 @@
-// Compares two results in what is not sampled by a timer: ranges, waits and memory.
+// Compares two results (recorded profiles) in what is not sampled by a timer: NVTX ranges, waits and memory.
+// A change is one row of the comparison, with an amount and its variance on each side. Waits and allocations
+// count for the innermost frame of the user's own code.
 #include "analysis/diff/aspects.h"
 #include "analysis/measures/machine_load.h"
 #include "analysis/measures/range_stats.h"
@@ -32,7 +34,8 @@ struct timings timings_of_wait(const struct result *result, const struct event *
     return one;
 }
 
-// The longest is left out: a first step that loads or compiles would hide any change in the others.
+// The variance of a sum of durations. The longest duration is left out, because a first step that loads or
+// compiles would hide any change in the others.
 double timings_variance(const struct timings *timings, const struct result *result)
 {
     double spread = 0;
@@ -103,7 +106,8 @@ static double variance_from_load(const struct machine_load *load, double longest
     return delay_ns * delay_ns / 9; // the uncertainty is three standard errors
 }
 
-// An object goes by its type, since names such as ports and temporary files differ from run to run.
+// The object of a wait is matched by its type, since names such as ports and temporary files differ from run
+// to run.
 static void add_wait(void *context, const struct event *event, enum event_kind kind)
 {
     (void)kind;
@@ -112,7 +116,7 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     struct selection *selection = comparison->sides[scan->side];
     const struct wait_event *wait = (const struct wait_event *)event;
     struct stack_facts facts = selection_stack_facts(selection, event->stack);
-    bool is_idle = wait_is_parked(selection->result, &facts, wait);
+    bool is_idle = wait_idles_indefinitely(selection->result, &facts, wait);
     uint64_t key = hash_word((uint64_t)event->stack << 32 | (uint64_t)wait->object, is_idle);
     uint32_t id = idmap_get(&scan->changes, key);
     if (!id) {

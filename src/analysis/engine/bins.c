@@ -4,8 +4,8 @@
 
 enum { USUAL_BINS = 60 };
 
-// The narrowest width of 1, 2 or 5 times a power of ten that gives at most USUAL_BINS, with five samples
-// each.
+// The narrowest width of 1, 2 or 5 times a power of ten that gives at most USUAL_BINS, each at least five
+// sampling intervals wide.
 static int64_t usual_bin_ns(const struct selection *selection)
 {
     int64_t least_ns = MAX((selection->totals.to_ns - selection->totals.from_ns) / USUAL_BINS,
@@ -17,7 +17,8 @@ static int64_t usual_bin_ns(const struct selection *selection)
                 return factors[i] * power;
 }
 
-// There are at most a million, and none is narrower than a microsecond.
+// The width that gives `wanted` bins. There are at most a million bins, and none is narrower than a
+// microsecond.
 static int64_t width_for_count_ns(int64_t length_ns, int64_t wanted)
 {
     int64_t most = MAX(MIN(length_ns / MICROSECOND, 1000000), 1);

@@ -10,7 +10,8 @@ struct bins {
     size_t count;
 };
 
-// The bins of the selected span, as wide or as many as the query says, or else of a round width.
+// The bins of the span of time that the user's query selects, as wide or as many as the query says, or else
+// of a round width.
 struct bins bins_for(const struct selection *selection);
 // Says that there would be more than BINS_MOST_ROWS, and fails.
 bool bins_refuse(struct error *err);

@@ -90,10 +90,11 @@ void bucket_costs_add_time(struct bucket_costs *costs, const struct event *event
 void bucket_costs_add_blocks(struct bucket_costs *costs, const struct event *allocation,
                              const struct heap_sums *sums)
 {
-    // After --keep-last, frees of blocks whose allocations were discarded could hide a leak.
+    // --keep-last discards the start of a recording. Frees of blocks whose allocations went with it could
+    // hide a leak, so then only the bytes that were never freed count.
     bool lacks_start = costs->selection->result->kept_from_ns;
     struct cost *cost = find_cost(costs, (stack_id)allocation->stack, key_of(costs, allocation));
-    cost->of[COST_DELTA] += lacks_start ? sums->left.bytes : sums->allocated.bytes - sums->freed;
+    cost->of[COST_DELTA] += lacks_start ? sums->unfreed.bytes : sums->allocated.bytes - sums->freed;
     cost->of[COST_ALLOCATED] += sums->allocated.bytes;
     cost->of[COST_FREED] += sums->freed;
     cost->of[COST_ALLOCATIONS] += sums->count; // in fractions of a block, until bucket_costs_finish
@@ -155,7 +156,7 @@ static bool add_ranges(struct bucket_costs *costs, struct error *err)
 static bool passes_filters(struct selection *selection, const struct bucket *bucket)
 {
     const custom_filter_vec *filters = &selection->query->custom_filters;
-    return !filters->count || filter_keeps_custom(filters, selection->result, &bucket->costed->key,
+    return !filters->count || filter_keeps_custom(filters, selection->result, &bucket->all_metrics->key,
                                                   selection_leaf(selection, bucket->stack));
 }
 
@@ -171,7 +172,7 @@ bool bucket_costs_finish(struct bucket_costs *costs, struct error *err)
         cost->of[COST_ALLOCATIONS] = heap_sums_allocations(&blocks);
         cost->of[COST_SPIN_AND_OVERHEAD] = cost->of[COST_SPIN] + cost->of[COST_OVERHEAD];
         struct bucket bucket = selection->buckets.at[i];
-        bucket.costed = &selection->costs.at[i];
+        bucket.all_metrics = &selection->costs.at[i];
         if (passes_filters(selection, &bucket)) {
             selection->buckets.at[kept++] = bucket;
             cost_add(&selection->totals.cost, cost);

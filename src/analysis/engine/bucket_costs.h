@@ -1,7 +1,10 @@
-// Gives buckets their costs in all metrics (cost.h), as buckets.c goes through the events.
+// Sums events in all metrics at once, for the VTune-style reports that show several side by side. A bucket is
+// the sum of the events with one stack, and its cost is its value in every metric. buckets.c calls this for
+// each event that the user's filters keep (the selection).
 //
-// Such buckets are kept apart by everything that a custom key can depend on (struct cost_key), so that they
-// can be filtered and grouped afterwards. Their `value` is 0 until regrouping.h has chosen a metric.
+// These buckets are also kept apart by thread, open NVTX ranges, object waited for and bin of time (struct
+// cost_key), so that they can be filtered and grouped afterwards by VTune's keys (the custom keys). Their
+// `value` is 0 until regrouping.h has chosen a metric.
 #pragma once
 #include "analysis/engine/bins.h"
 
@@ -14,7 +17,8 @@ struct bucket_costs {
 };
 
 MUST_USE bool bucket_costs_init(struct bucket_costs *costs, struct selection *selection, struct error *err);
-// `traits` are those of the event's stack.
+// `traits` is a set of enum stack_trait, which says whether the stack is spinning or a thread pool's
+// overhead.
 void bucket_costs_add_time(struct bucket_costs *costs, const struct event *event, enum event_kind kind,
                            unsigned traits);
 void bucket_costs_add_blocks(struct bucket_costs *costs, const struct event *allocation,

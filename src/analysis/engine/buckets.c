@@ -10,8 +10,8 @@
 struct summing {
     struct selection *selection;
     struct idmap bucket_numbers;      // by group and stack
-    struct idmap heap_bucket_numbers; // the same
-    id_vec latest_bucket_numbers;     // by stack; spares most look-ups
+    struct idmap heap_bucket_numbers; // the same for the buckets of allocations
+    id_vec latest_bucket_numbers;     // by stack: the bucket that it used last, which spares most look-ups
     bool *has_events;                 // by thread
     struct bucket_costs costs;
 };
@@ -54,7 +54,7 @@ static void add_to_totals(struct totals *totals, int64_t time_ns, enum event_kin
     totals->overhead_ns += traits & STACK_IS_OVERHEAD ? time_ns : 0;
 }
 
-// The event may stand for several samples.
+// Adds CPU time or a wait. The event may be the sum of several samples.
 static void add_time(struct summing *summing, const struct event *event, enum event_kind kind,
                      int64_t samples)
 {
@@ -82,6 +82,7 @@ static void add_time(struct summing *summing, const struct event *event, enum ev
         return;
 
     struct stack_facts facts = selection_stack_facts(selection, event->stack);
+    // An idle wait is one of a thread that has nothing to do, such as a pool's worker between tasks.
     if (wait_is_idle(selection->result, &facts, (const struct wait_event *)event)) {
         bucket->idle += event->value;
         selection->totals.idle_ns += event->value;
@@ -119,8 +120,8 @@ static void add_sample_to_stack(void *context, const struct event *sample)
     sums->by_stack[sample->stack].samples++;
 }
 
-// A short cut for when nothing but its stack matters about a sample: most of the work is then done once for
-// each stack.
+// A fast path for when the filters and groups depend only on a sample's stack. Most of the work is then done
+// once for each stack.
 static bool sum_samples_by_stack(struct summing *summing, struct error *err)
 {
     struct selection *selection = summing->selection;
@@ -171,7 +172,7 @@ static void add_blocks(void *context, const struct event *allocation, const stru
         bucket_costs_add_blocks(&summing->costs, allocation, sums);
 }
 
-// If the metric is a size, the ordinary buckets are made from those of the heap.
+// Sums the allocations. If the metric is a size, the ordinary buckets are then made from these sums.
 static bool sum_heap(struct summing *summing, struct error *err)
 {
     struct selection *selection = summing->selection;
@@ -222,7 +223,8 @@ static void rank_groups(struct selection *selection)
     groups_renumber(&selection->groups, rank);
 }
 
-// A thread without events counts too, unless the query asks for certain frames or ranges.
+// A thread without events counts too, unless the query asks for certain frames or NVTX ranges. `unique_pid`
+// keeps apart equal pids of different hosts or containers.
 static void count_threads(struct selection *selection, const bool *has_events)
 {
     const struct result *result = selection->result;
@@ -249,7 +251,7 @@ bool buckets_fill(struct selection *selection, struct error *err)
     SCOPED(summing_fini)
     struct summing summing = {.selection = selection,
                               .has_events = alloc_zeroed(selection->result->threads.count, sizeof(bool))};
-    // This comes first because it can lengthen the span of a recording that was cut off.
+    // Finding the peak comes first, because it can lengthen the span of a recording that was cut off.
     if (has_heap && !heap_find_peak(selection, err))
         return false;
     if (query->all_metrics && !bucket_costs_init(&summing.costs, selection, err))

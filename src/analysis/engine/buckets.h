@@ -1,4 +1,5 @@
-// Sums a selection's events into its buckets and totals. This is the one pass that every report starts from.
+// Sums the events that the user's filters keep (the selection) into totals and into buckets, one for each
+// stack and each group of --group-by. This is the one pass that every report starts from.
 #pragma once
 #include "analysis/engine/selection.h"
 

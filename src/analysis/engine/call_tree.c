@@ -31,7 +31,7 @@ static uint32_t add_path(struct tally *tree, const struct selection *selection, 
             .group = path->group,
             .place = node ? tally_id(tree, node) : path->parent,
         };
-        if (node && node_goes_on(&key.label, &node->key.label))
+        if (node && node_continues(&key.label, &node->key.label))
             key = node->key;
         else
             depth++;
@@ -51,7 +51,7 @@ void call_tree_build(struct selection *selection, const bucket_vec *buckets, enu
                                  .group = bucket->group,
                                  .levels = levels ? (size_t)levels + 1 : 0,
                                  .label = label};
-        if (node_is_on(selection, path.frames, bucket->group, anchor, &path.skipped))
+        if (node_is_on_stack(selection, path.frames, bucket->group, anchor, &path.skipped))
             add_path(out, selection, &path);
     }
 }

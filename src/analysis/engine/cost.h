@@ -8,7 +8,7 @@
 
 enum cost_metric {
     COST_CPU,
-    // The three parts of the CPU time.
+    // The three parts of the CPU time. Effective time is all but spinning and the overhead of thread pools.
     COST_EFFECTIVE,
     COST_SPIN,
     COST_OVERHEAD,
@@ -18,7 +18,7 @@ enum cost_metric {
     COST_ALLOCATED,
     COST_FREED,
     COST_ALLOCATIONS,
-    COST_RANGE_TIME,
+    COST_RANGE_TIME, // the duration of ranges, which are spans that the program marks through NVTX or ITT
     COST_RANGE_COUNT,
     COST_POOR_WAIT, // waiting while at most half of the CPUs were busy
     COST_SPIN_AND_OVERHEAD,
@@ -34,7 +34,7 @@ struct cost_key {
     thread_id thread;
     range_path_id path; // the ranges that were open
     object_id object;   // what a wait was for
-    uint32_t bin;       // of CPU time, if the query asks for bins
+    uint32_t bin;       // the bin of time that CPU time falls in, if the query asks for a timeline
     range_id range;     // for the duration of a range itself, which has no stack and no path
 };
 

@@ -9,7 +9,8 @@ struct result_frame;
 
 enum { MOST_CUSTOM_KEYS = 20 };
 
-// Returns the key's value for a bucket and one of its frames. Equal texts are equal pointers.
+// Returns the key's value for a bucket (the sum of the events with one stack and one cost_key) and one frame
+// of its stack. Equal texts are equal pointers.
 typedef const char *custom_key_reader(unsigned key, struct result *result, const struct cost_key *of,
                                       const struct result_frame *frame);
 
@@ -17,7 +18,7 @@ struct custom_filter {
     unsigned key;
     custom_key_reader *read;
     enum filter_subject {
-        FILTER_OF_FRAME, // does not apply to the duration of a range, which has no frame
+        FILTER_OF_FRAME, // does not apply to the duration of an NVTX range, which has no frame
         FILTER_OF_THREAD,
         FILTER_OF_RANGE, // matches if any of the open ranges does
     } subject;
@@ -31,6 +32,7 @@ struct group_texts {
     const char *of[MOST_CUSTOM_KEYS];
 };
 
+// Says which group a bucket belongs to.
 struct group_namer {
     // Fills `out`, which is all zeros, or returns false for a bucket that is in no group.
     bool (*name)(const void *context, struct result *result, const struct cost_key *of,

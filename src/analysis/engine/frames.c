@@ -146,6 +146,7 @@ static void expand_all(const struct frame_expander *expander, stack_id stack, fr
         reverse(out->at, out->at + out->count);
 }
 
+// Whether the function may be part of a thread's start-up. ORIGIN_AGENT is plait's own code in the program.
 static bool starts_threads(const struct result_function *function)
 {
     static const char *const modules[] = {"libc.so", "libc-2.", "libpthread", "python"};
@@ -194,8 +195,8 @@ static bool is_shown(const struct frame_expander *expander, const struct result_
     }
 }
 
-// Code that several functions of a built-in module share is named after them all. That says nothing new if
-// one of them has a frame of its own.
+// Code that several functions of a built-in module share is named after them all. Such a frame says nothing
+// new if its caller is a native function of the same module.
 static bool is_named_by_caller(const struct result *result, const struct result_frame *frame,
                                const struct result_frame *caller)
 {

@@ -23,7 +23,8 @@ struct frame_expander {
     struct result *result;
     bool no_inline;
     struct shown_stacks *shown; // may be NULL
-    // The markers that the modes treat specially.
+    // The markers that the modes treat specially. A "cut" marker stands for frames that were left out of a
+    // stack that was too deep.
     function_id gc, unsampled, python_cut, unwind_failed, native_cut;
     function_id interpreter, native_thread, library_code;
     function_id waits[WAIT_KIND_COUNT];
@@ -35,8 +36,8 @@ void frame_expander_init(struct frame_expander *expander, struct result *result,
 
 void frame_expander_fini(struct frame_expander *expander);
 
-// For --range-frames: returns a stack that has a marker for each range of `path` at its root. Its id is
-// beyond those of the result, so only the functions here can read it.
+// For --range-frames: returns a stack that has at its root a marker for each range of `path`, which is a list
+// of nested NVTX ranges. Its id is beyond those of the result, so only the functions here can read it.
 stack_id frames_place_in_ranges(struct frame_expander *expander, stack_id stack, range_path_id path);
 // Returns the stack without those markers. Any other stack stays as it is.
 stack_id frames_stored_stack(const struct frame_expander *expander, stack_id stack);
@@ -65,7 +66,7 @@ void frames_drop_kind_of_time(const struct frame_expander *expander, frame_vec *
 struct frame_label {
     const char *function, *module, *file, *kind;
     int32_t line;
-    int32_t origin; // an enum frame_origin
+    int32_t origin; // whose code it is: the user's, a library's, CPython's or plait's (enum frame_origin)
 };
 
 // The first of its texts that is not empty.

@@ -1,8 +1,10 @@
-// Builds a call graph from buckets: the time of each function, and of each call from one function to another.
+// Builds a call graph from buckets, which are the sums of events by stack. It has the time of each function,
+// and of each call from one function to another.
 #pragma once
 #include "analysis/engine/call_tree.h"
 
-// All zeros at first. Here an entry's `samples` are those of its total, not of its self.
+// All zeros at first. A tally is a table of self and total times. Here an entry's `samples` include those of
+// its callees.
 struct function_graph {
     struct tally functions;
     struct tally calls; // an entry has the callee's times when it was called from that caller

@@ -121,7 +121,8 @@ group_id groups_of_event(struct groups *groups, const struct event *event)
     const struct result *result = groups->result;
     struct group_key key = {.thread = groups->representatives.at[event->thread]};
     int64_t time_ns = event_moment_ns(event);
-    // From the innermost range outwards: the first that has a value for a key gives it.
+    // An event's context is the chain of ranges that were open around it, each owned by a thread or an
+    // asyncio task. For each key, the innermost range that has a value gives it.
     for (context_id id = (context_id)event->context; id; id = result->contexts.at[id].parent) {
         const struct result_context *context = &result->contexts.at[id];
         if (!range_filter_keeps_domain(groups->filter, context->range))
@@ -175,7 +176,7 @@ void groups_add_columns(const struct groups *groups, unsigned omitted, struct ta
     table_add_internal_column(table, "group", COLUMN_TEXT);
 }
 
-// This and the next put a cell, and add its value to the text that names the whole group.
+// put_thread_key and put_range_key put a cell, and add its value to the text that names the whole group.
 static void put_thread_key(struct thread_key value, enum key key, struct table *table, buffer *title)
 {
     if (value.text) {

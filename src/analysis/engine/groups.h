@@ -1,15 +1,16 @@
 // Sorts events into the groups of --group-by, by its keys of threads and of ranges. Without such keys there
-// is one group. Keys of frames, such as `function`, are left to each view.
+// is one group. Keys of frames, such as `function`, are left to each report.
 //
-// The key `range` is the innermost range around an event on its own thread, and `during` is the range that
-// was open at that time on any thread. An instance is one run of a range.
+// A range is a span of time that the program marks through NVTX or ITT, and an instance is one run of it. The
+// key `range` is the innermost range around an event on its own thread, and `during` is the range that was
+// open at that time on any thread. `payload` is the value that the program attached to an instance.
 #pragma once
 #include "analysis/engine/range_filter.h"
 #include "analysis/engine/table.h"
 
 // The values that make a group. What the keys do not cover is 0. Has no padding, so that it can be hashed.
 struct group_key {
-    wide_thread_id thread; // the first of those that the keys cannot tell apart
+    wide_thread_id thread; // the first of the threads that the keys cannot tell apart
     const char *range, *domain, *during, *payload;
 };
 
@@ -24,7 +25,7 @@ struct groups {
     id_vec number_by_id, id_by_number;
     id_vec id_by_thread; // of its group, when there are no keys of ranges
     span_set during;     // the instances that the key `during` can name; a value is a range
-    span_set payloads;   // the instances that have a payload; a value is an index into the next
+    span_set payloads;   // the instances that have a payload; a value indexes `payload_texts`
     text_vec payload_texts;
 };
 
@@ -41,11 +42,11 @@ static inline size_t groups_count(const struct groups *groups)
     return groups->id_by_number.count;
 }
 
-// These give a group's number, from 0, and add the group if it is new. The thread must be selected.
+// These give a group's number, from 0, and add the group if it is new. The filters must keep the thread.
 group_id groups_of_thread(struct groups *groups, thread_id thread);
-// An event goes by the innermost range that holds it.
+// An event's group depends on the innermost range that holds it.
 group_id groups_of_event(struct groups *groups, const struct event *event);
-// A range goes by its thread and its own payload. Its name is left to the view.
+// A range's group depends on its thread and its own payload. The caller keeps ranges apart by name.
 group_id groups_of_range(struct groups *groups, const struct range_event *range);
 
 // Gives each group the number `ranks[its number]`.

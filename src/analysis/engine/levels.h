@@ -5,7 +5,7 @@
 #include "analysis/engine/selection.h"
 
 struct level_change {
-    int64_t time_ns, bytes; // by how much
+    int64_t time_ns, bytes; // `bytes` is the growth, or negative for a fall
     uint32_t series;
 };
 
@@ -22,7 +22,8 @@ struct levels {
 
 // A process's changes must come in the order of time. What it still has when it ends is taken off then.
 void levels_change(struct levels *levels, process_id process, struct level_change change);
-// Adds the sizes that events of that kind report: as a series for each group, or as one.
+// Adds the sizes that events of that kind report, for the processes that the user's filters keep: as a series
+// for each group of --group-by, or as one.
 MUST_USE bool levels_read(struct levels *levels, struct selection *selection, enum event_kind kind,
                           bool by_group, struct error *err);
 // Call this after the last change, and before any of the functions below.

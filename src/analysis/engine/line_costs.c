@@ -16,7 +16,7 @@ void line_costs_find(struct selection *selection, const custom_filter_vec *filte
         vec_each (frame, frames) {
             const struct result_function *function = frame_function(result, frame);
             if (!has_line_in_own_file(frame, function) ||
-                !filter_keeps_custom(filters, result, &bucket->costed->key, frame))
+                !filter_keeps_custom(filters, result, &bucket->all_metrics->key, frame))
                 continue;
             if (out->file && out->file != frame->file) {
                 out->other_file = frame->file;

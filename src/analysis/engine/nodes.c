@@ -31,8 +31,8 @@ static uint64_t hash_frame(struct selection *selection, const struct result_fram
     return selection->label_hashes.at[place - 1];
 }
 
-bool node_is_on(struct selection *selection, const frame_vec *frames, group_id group, enum anchor anchor,
-                size_t *steps)
+bool node_is_on_stack(struct selection *selection, const frame_vec *frames, group_id group,
+                      enum anchor anchor, size_t *steps)
 {
     uint64_t wanted = selection->query->node;
     uint64_t node = node_of_group(group);
@@ -41,7 +41,7 @@ bool node_is_on(struct selection *selection, const frame_vec *frames, group_id g
         size_t index = anchor == ANCHOR_LEAF ? frames->count - 1 - *steps : *steps;
         const struct result_frame *frame = &frames->at[index];
         struct frame_label label = frame_label(selection->result, frame, selection->query->group_by);
-        if (node_goes_on(&label, &above))
+        if (node_continues(&label, &above))
             continue;
         if (node == wanted)
             break;

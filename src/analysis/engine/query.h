@@ -1,4 +1,5 @@
-// What the user asks of a result: which events to keep, how to group them, and which frames to show.
+// What the user asks of a result (a recorded profile): which events to keep, how to group them, and which
+// frames to show.
 #pragma once
 #include "analysis/engine/custom_keys.h"
 #include "common/base/choice.h"
@@ -19,7 +20,8 @@ enum key {
     KEY_PID,
     KEY_RANK,
     KEY_HOST,
-    // Of the ranges that are open.
+    // Of the ranges that are open, which are spans of time that the program marks through NVTX or ITT.
+    // `during` is a range that is open on any thread, and `payload` the value attached to a range.
     KEY_RANGE,
     KEY_DOMAIN,
     KEY_DURING,
@@ -51,18 +53,18 @@ enum metric {
     METRIC_WALL,
     METRIC_WAIT,
     METRIC_ALLOCATED,
-    METRIC_PEAK,
-    METRIC_LIVE,
-    METRIC_TOUCHED,
+    METRIC_PEAK,    // bytes held when the heap peaked
+    METRIC_LIVE,    // bytes not freed by the end
+    METRIC_TOUCHED, // as the peak, but without pages that were never used
     METRIC_HEAP,
     METRIC_RSS,
     METRIC_PSS,
-    METRIC_FILES,
+    METRIC_FILES, // the part of the PSS that is mapped files
     METRIC_SHARED,
     METRIC_UNTOUCHED,
-    METRIC_RESERVED,
-    METRIC_COPIED,
-    METRIC_COUNTER,
+    METRIC_RESERVED, // address space that is no part of the heap
+    METRIC_COPIED,   // pages copied on write after a fork
+    METRIC_COUNTER,  // an NVTX counter
     METRIC_COUNT
 };
 
@@ -89,7 +91,7 @@ struct filter {
     const char *pattern;
 };
 
-// Which end of a stack the path to a node begins at. A single frame can be anywhere.
+// Which end of a stack the path to a node of a call tree begins at. A single frame can be anywhere.
 enum anchor { ANCHOR_ROOT, ANCHOR_LEAF, ANCHOR_ANYWHERE, ANCHOR_COUNT };
 
 // All zeros is the default. It borrows its texts.
@@ -108,18 +110,18 @@ struct query {
     int64_t slowest, slower_than_ns;
 
     // For VTune's reports, which show several metrics side by side and have keys of their own.
-    bool all_metrics;                 // each bucket gets a cost; see cost.h
+    bool all_metrics;                 // each bucket (the sum of a stack's events) has every metric
     bool with_range_time;             // the durations of ranges get buckets too
     int64_t bin_count;                // in place of `bin_ns`; CPU time then has a bucket for each bin
-    custom_filter_vec custom_filters; // they drop buckets, and leave the totals as they are
+    custom_filter_vec custom_filters; // on VTune's keys; they drop buckets, but not from the totals
 
-    // For the viewer, which asks for a little at a time.
+    // For the web viewer, which asks for a little at a time.
     uint64_t node; // trees have only what is below it, and stacks those that pass through it; see nodes.h
     enum anchor anchor;
     const char *through, *through_file; // keeps only the stacks with such a function; both may be NULL
     int64_t levels;                     // of a tree; 0 for all
     bool skips_ranges;                  // the summary leaves out its findings about ranges
-    bool skips_sums;                    // a selection gets no buckets and no totals of time
+    bool skips_sums;                    // times are not summed, into buckets or into totals
     struct shown_stacks *shown_stacks;  // a cache of expanded stacks, or NULL; see frames.h
 };
 

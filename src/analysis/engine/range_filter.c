@@ -42,7 +42,7 @@ static struct match match_name(const struct query *query, enum key key, const st
     return match;
 }
 
-// `json` is the payload. A double also matches by given value, and a text matches without given quotes.
+// `json` is the payload. A double also matches by its numeric value, and a text matches without its quotes.
 static bool payload_matches(const char *pattern, const struct range_event *range, buffer *json)
 {
     if (range->payload_type == PAYLOAD_DOUBLE) {
@@ -187,7 +187,8 @@ void range_filter_fini(struct range_filter *filter)
     vec_fini(&filter->path_traits);
 }
 
-// Whether one of the ranges around the event is among the spans.
+// Whether one of the ranges around the event is among the spans. The event's context is the chain of those
+// ranges.
 static bool holds_event(const struct range_filter *filter, const span_set *spans, const struct event *event)
 {
     const struct result_context *contexts = filter->result->contexts.at;
@@ -229,7 +230,8 @@ bool range_filter_keeps_event(const struct range_filter *filter, struct event *e
     return kept_ns > 0;
 }
 
-// Whether the range lies inside a span of its thread, of its task, or of the task around that.
+// Whether the range lies inside a span of its thread, of its task, or of the task in which it began
+// (`within`).
 static bool holds_range(const span_set *spans, const struct range_event *range)
 {
     int64_t end_ns = range->time_ns + range->duration_ns;

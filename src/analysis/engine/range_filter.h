@@ -1,9 +1,11 @@
-// Applies the filters on range, domain, during and payload: to events, and to the ranges themselves.
+// Applies the filters on range, domain, during and payload: to events, and to the ranges themselves. A range
+// is a span of time that the program marks through NVTX or ITT, and a domain is a namespace of ranges.
 //
-// range= keeps what happened inside a range, on the thread or task that owns it. during= keeps what happened
-// on any thread while the range was open. An instance is one run of a range, and its payload is a value that
-// the program attached to it. payload= picks among the instances of the ranges that range= or during= name.
-// If those have no payloads, it picks among the instances of all ranges.
+// range= keeps what happened inside a range, on its owner: the thread, asyncio task or generator that it
+// belongs to. during= keeps what happened on any thread while the range was open. An instance is one run of a
+// range, and its payload is a value that the program attached to it. payload= picks among the instances of
+// the ranges that range= or during= name. If those have no payloads, it picks among the instances of all
+// ranges.
 #pragma once
 #include "analysis/engine/query.h"
 #include "analysis/engine/spans.h"
@@ -25,7 +27,7 @@ struct range_filter {
     unsigned payload_targets;              // the traits of the ranges that payload= picks among
     struct range_scope during;             // of during=
     struct range_scope picked;             // of payload=
-    struct range_scope named; // of range=; only needed for ranges, since an event knows which ranges hold it
+    struct range_scope named; // of range=; only for filtering ranges, as an event lists those around it
     bool knows_nesting;       // range_filter_learn_nesting has run
 };
 
@@ -40,7 +42,7 @@ bool range_filter_keeps_event(const struct range_filter *filter, struct event *e
 MUST_USE bool range_filter_learn_nesting(struct range_filter *filter, struct error *err);
 // A range is kept if it matches, or lies inside one that does.
 bool range_filter_keeps_range(const struct range_filter *filter, const struct range_event *range);
-// Whether that answer is the same for every instance with this name.
+// Whether the answer of range_filter_keeps_range is the same for every instance with this name.
 bool range_filter_goes_by_name(const struct range_filter *filter, const struct range_event *range);
 
 bool range_filter_keeps_domain(const struct range_filter *filter, range_id range);

@@ -5,12 +5,13 @@
 void regrouping_make(struct selection *selection, struct regrouping_rule rule, struct regrouping *out)
 {
     vec_each (bucket, &selection->buckets) {
-        const struct cost *cost = &bucket->costed->cost;
+        const struct cost *cost = &bucket->all_metrics->cost;
         if ((rule.needed && !cost_has_any(cost, rule.needed)) || cost_has_any(cost, rule.unwanted))
             continue;
         struct group_texts texts = {0};
-        if (rule.namer.name && !rule.namer.name(rule.namer.context, selection->result, &bucket->costed->key,
-                                                selection_leaf(selection, bucket->stack), &texts))
+        if (rule.namer.name &&
+            !rule.namer.name(rule.namer.context, selection->result, &bucket->all_metrics->key,
+                             selection_leaf(selection, bucket->stack), &texts))
             continue;
         struct bucket copy = *bucket;
         copy.group = intern(&out->names, &texts, sizeof texts, NULL) - 1;

@@ -1,9 +1,10 @@
-// Puts the buckets of a query for all metrics into groups by custom keys. The copies that it makes can be
-// tallied, or built into trees, like any buckets.
+// Groups buckets by the keys of VTune's reports, such as "class". A bucket is the sum of the selected events
+// with one stack, and here it has a cost: a value in every metric. The copies that this makes can be summed
+// by function, or built into trees, like any buckets.
 #pragma once
 #include "analysis/engine/selection.h"
 
-// The sets are of enum cost_metric.
+// `needed` and `unwanted` are sets of enum cost_metric.
 struct regrouping_rule {
     struct group_namer namer; // without a function, all are in one group
     enum cost_metric metric;  // becomes each bucket's value
@@ -22,7 +23,7 @@ void regrouping_make(struct selection *selection, struct regrouping_rule rule, s
 const struct group_texts *regrouping_texts(const struct regrouping *regrouping, group_id group);
 void regrouping_fini(struct regrouping *regrouping);
 
-// The sum of one group, in one bin if the query has bins.
+// The sum of one group, in one bin of time if the query asks for a timeline.
 struct group_sum {
     struct group_texts texts;
     uint32_t bin;
@@ -30,7 +31,7 @@ struct group_sum {
 };
 typedef VEC(struct group_sum) group_sum_vec;
 
-// Regroups and tallies. The largest in the rule's metric comes first.
+// Regroups the buckets, and sums each group. The largest in the rule's metric comes first.
 void group_sums_find(struct selection *selection, struct regrouping_rule rule, group_sum_vec *out);
 // Leaves the first `count`, and if there were more, one without texts for all the rest.
 void group_sums_join_rest(group_sum_vec *sums, size_t count);

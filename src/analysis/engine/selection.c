@@ -6,8 +6,8 @@
 
 enum { UNDECIDED, KEPT, DROPPED };
 
-// A filter sees what the mode shows, and the mixed stack too: `--frames python` can then tell which
-// Python code leads into a native function.
+// A filter sees the frames that --frames shows, and also the default mix of Python and native frames.
+// `--frames python` can then tell which Python code leads into a native function.
 static bool keeps_stack(struct selection *selection, stack_id stack)
 {
     const struct query *query = selection->query;
@@ -226,7 +226,7 @@ static bool set_span(struct selection *selection, struct error *err)
     if (result->kept_from_ns && selection->to_ns <= result->kept_from_ns)
         return error_set(err, "that span was discarded: --keep-last kept what came after %.3f s",
                          (double)result->kept_from_ns / 1e9);
-    selection->born_from_ns = selection->from_ns;
+    selection->allocated_from_ns = selection->from_ns;
     selection->from_ns = MAX(selection->from_ns, result->kept_from_ns);
     selection->to_ns = MAX(selection->to_ns, selection->from_ns);
 

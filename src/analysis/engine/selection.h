@@ -1,15 +1,18 @@
-// A selection is the events of a result that a query keeps, summed into buckets by stack and group. Every
-// view starts from one.
+// A selection is the events of a result (a recorded profile) that a query keeps, summed into buckets by stack
+// and group. Every view of `plait report` starts from one.
 //
 // The groups are those of --group-by. They are numbered from 0, the largest in the query's metric first.
 // An idle wait is one of a thread that has nothing to do, such as a pool's worker between tasks.
+//
+// A range is a span of time that the program marks through NVTX or ITT, and a mark is an instant. In a pause,
+// the program had switched recording off.
 #pragma once
 #include "analysis/engine/groups.h"
 #include "analysis/engine/stack_facts.h"
 #include "analysis/engine/stack_traits.h"
 #include "analysis/measures/heap_sums.h"
 
-// What a bucket has besides, if the query asks for all metrics.
+// A bucket's value in every metric, and what it was spent on, if the query asks for all metrics.
 struct bucket_cost {
     struct cost_key key;
     struct cost cost;
@@ -20,9 +23,9 @@ struct bucket {
     group_id group;
     stack_id stack;
     int64_t value, samples;
-    int64_t idle;                        // the part of the value that is idle waits
-    int64_t arithmetic[ARITHMETIC_BITS]; // its parts, by the bits of enum arithmetic
-    const struct bucket_cost *costed;    // NULL unless the query asks for all metrics
+    int64_t idle;                          // the part of the value that is idle waits
+    int64_t arithmetic[ARITHMETIC_BITS];   // the parts of the value in vector and in scalar code
+    const struct bucket_cost *all_metrics; // NULL unless the query asks for all metrics
 };
 typedef VEC(struct bucket) bucket_vec;
 
@@ -36,9 +39,9 @@ struct heap_bucket {
 struct totals {
     int64_t from_ns, to_ns; // the span, cut to the recording
     int64_t cpu_ns, wait_ns, samples;
-    int64_t value, idle_ns; // of the metric
-    int64_t spin_ns, overhead_ns;
-    int64_t mpi_wait_ns; // the part of the spinning that is inside MPI
+    int64_t value, idle_ns;       // of the metric
+    int64_t spin_ns, overhead_ns; // CPU time spent in busy waiting, and in managing thread pools
+    int64_t mpi_wait_ns;          // the part of the spinning that is inside MPI
     int64_t unsampled_ns, unwind_failed_ns, paused_ns;
     int64_t processes, threads;
     struct cost cost; // of the buckets, if the query asks for all metrics
@@ -55,22 +58,22 @@ struct selection {
     bucket_vec buckets;
     VEC(struct bucket_cost) costs; // what the buckets point to
     VEC(struct heap_bucket) heap_buckets;
-    bool *counts_as_live;        // by process: whether its last blocks count as live; NULL if all do
+    bool *counts_as_live;        // by process: whether its unfreed blocks count as live; NULL if all do
     struct estimate live_in_all; // the live bytes of those processes, whatever their groups
     struct groups groups;
     bool may_join_rows; // a person will read the table, so a view may join similar rows
     size_t rows_wanted; // a view with very many rows may leave out the rest; 0 for all
 
-    int64_t from_ns, to_ns; // as asked, less what --keep-last discarded
-    int64_t born_from_ns;   // the start as asked, for allocations: --keep-last spares live blocks
-    unsigned filtered_keys; // the set of keys that have a filter
-    bool changes_events;    // selection_keeps may change an event's value or stack
+    int64_t from_ns, to_ns;    // as asked, less what --keep-last discarded
+    int64_t allocated_from_ns; // the start as asked, for allocations: --keep-last spares live blocks
+    unsigned filtered_keys;    // the set of keys that have a filter
+    bool changes_events;       // selection_keeps may change an event's value or stack
     span_set pauses;
     struct range_filter range_filter;
     VEC(char) stack_verdicts; // by stack: whether the filters keep it
     stack_trait_vec stack_traits;
     struct stack_facts_cache facts_cache;
-    struct idmap label_places;  // by frame: the index into the next, plus one
+    struct idmap label_places;  // by frame: the index into `label_hashes`, plus one
     VEC(uint64_t) label_hashes; // a cache for nodes.c
     frame_vec frames;           // what selection_frames returns
 };
@@ -79,7 +82,7 @@ MUST_USE bool selection_init(struct selection *selection, struct result *result,
                              struct error *err);
 void selection_fini(struct selection *selection);
 
-// Sets of kinds of events.
+// Sets of kinds of events. A tail and unsampled time are CPU time that has no sample of its own.
 enum {
     CPU_EVENTS = 1 << EVENT_SAMPLE | 1 << EVENT_TAIL | 1 << EVENT_UNSAMPLED,
     WAIT_EVENTS = 1 << EVENT_WAIT
@@ -87,18 +90,18 @@ enum {
 
 // The kinds of event that the query's metric sums; none for a metric of the heap.
 unsigned selection_kinds_of_metric(const struct selection *selection);
-// These fail, and say what to do, if the recording has none.
+// These fail, and say what to do, if the recording has no waits, or no allocations.
 MUST_USE bool selection_needs_waits(const struct selection *selection, struct error *err);
 
 MUST_USE bool selection_needs_memory(const struct selection *selection, struct error *err);
 
 typedef void selection_visitor(void *context, const struct event *event, enum event_kind kind);
 
-// Applies all filters but the span of time. It may change the event's value, and puts its stack into its
-// ranges if that is asked for.
+// Applies all filters but the span of time. It may change the event's value, and for --range-frames it adds
+// the open ranges to the event's stack.
 bool selection_keeps(struct selection *selection, struct event *event);
-// Goes through the selected events of some kinds. A wait's event is the start of a wait_event. Those that
-// reach beyond the span are cut to it.
+// Goes through the selected events of some kinds. For a wait, the event can be cast to a wait_event. Events
+// that reach beyond the span are cut to it.
 MUST_USE bool selection_scan(struct selection *selection, unsigned kinds, selection_visitor *visit,
                              void *context, struct error *err);
 // Does the same for one event.
@@ -140,7 +143,7 @@ bool selection_is_effective(const struct selection *selection, const struct even
 // How much of that time, cut to the span, was not in a pause.
 int64_t selection_recorded_ns(const struct selection *selection, int64_t from_ns, int64_t to_ns);
 
-// A stack as the query's mode shows it. Valid until the next call.
+// A stack as --frames shows it. Valid until the next call.
 const frame_vec *selection_frames(struct selection *selection, stack_id stack);
 
 // The last of those frames. Valid until the next call.

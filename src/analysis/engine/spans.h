@@ -16,10 +16,10 @@ typedef VEC(struct span) span_set;
 void spans_add(span_set *spans, int64_t key, int64_t start_ns, int64_t end_ns, uint32_t value);
 // Sorts the set. Call this after adding, and before any look-up.
 void spans_seal(span_set *spans);
-// Instead of that, for a set with one key: joins those that overlap.
+// Use this in place of spans_seal for a set with one key. It also joins the spans that overlap.
 void spans_merge(span_set *spans);
 
-// Of those that hold all of the given time, the one that began last; or NULL.
+// Of the spans that hold all of the given time, the one that began last; or NULL.
 const struct span *spans_find(const span_set *spans, int64_t key, int64_t start_ns, int64_t end_ns);
 // How much of the given time a merged set holds.
 int64_t spans_overlap_ns(const span_set *spans, int64_t start_ns, int64_t end_ns);

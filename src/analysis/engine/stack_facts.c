@@ -136,8 +136,10 @@ static bool is_one_of(const struct result *result, const struct wait_event *wait
     return *types != NULL;
 }
 
-// A supervisor waits for signals, for its workers to end, or for a word from them. A wait for a peer, a file
-// or one of its own threads is work.
+// A supervisor is a process that leaves a listening socket to its children, as a prefork server does. It is
+// idle while it waits for signals, for its workers to end, or for a message from them. A wait for a peer, a
+// file or one of its own threads is work. So is any wait inside an NVTX range, which an event's `context`
+// shows.
 static bool only_supervises(const struct result *result, const struct stack_facts *facts,
                             const struct wait_event *wait)
 {
@@ -162,8 +164,8 @@ bool wait_is_idle(const struct result *result, const struct stack_facts *facts, 
            (!facts->has_work || facts->takes_from_queue || is_one_of(result, wait, signals));
 }
 
-bool wait_is_parked(const struct result *result, const struct stack_facts *facts,
-                    const struct wait_event *wait)
+bool wait_idles_indefinitely(const struct result *result, const struct stack_facts *facts,
+                             const struct wait_event *wait)
 {
     bool is_own_progress = facts->polls_event_loop && thread_is_main(result, facts, wait->event.thread) &&
                            !wait->is_for_clients && !wait->is_supervisors;

@@ -1,15 +1,17 @@
 // What a stack says about why its thread waits or runs, whatever frames the query shows.
+//
+// User code is the program's own, as opposed to that of libraries and the interpreter.
 #pragma once
 #include "analysis/engine/frames.h"
 
 // The function of `work` or `task` is 0 if the stack has no such frame.
 struct stack_facts {
     bool is_read;           // false for a slot of the cache that is still empty
-    bool has_user_code;     // not counting what a worker process has from the parent that forked it
+    bool has_user_code;     // not counting frames that a worker process inherited at the fork
     bool has_work;          // it has user code, or runs a task of an executor
     bool in_worker_process; // one that multiprocessing started
     bool polls_event_loop, takes_from_queue, uses_simple_queue;
-    bool listens;             // for a client's connection
+    bool listens;             // it waits for a client's connection
     struct result_frame work; // the innermost frame of user code; or else of Python; or else any
     struct result_frame task; // the coroutine or callback that an event loop is running
 };
@@ -30,14 +32,14 @@ bool thread_is_main(const struct result *result, const struct stack_facts *facts
 // that only supervises others, or a worker between tasks.
 bool wait_is_idle(const struct result *result, const struct stack_facts *facts,
                   const struct wait_event *wait);
-// Whether it is an idle wait that simply lasts as long as the program happens to run. The poll of a main
+// Whether this is an idle wait that simply lasts as long as the program happens to run. The poll of a main
 // thread's event loop is not, unless it serves clients: such a program ends once its requests are answered.
-bool wait_is_parked(const struct result *result, const struct stack_facts *facts,
-                    const struct wait_event *wait);
-// Whether it is for mutual exclusion, as opposed to a lock by which threads signal each other.
+bool wait_idles_indefinitely(const struct result *result, const struct stack_facts *facts,
+                             const struct wait_event *wait);
+// Whether the wait is for mutual exclusion, as opposed to a lock by which threads signal each other.
 bool wait_is_exclusion(const struct result *result, const struct stack_facts *facts,
                        const struct wait_event *wait);
-// Whether it is for an object that programs use in both of those ways, such as a semaphore.
+// Whether the wait is for an object that programs use in both of those ways, such as a semaphore.
 bool wait_may_be_exclusion(const struct result *result, const struct wait_event *wait);
-// Whether it is for a thread or a child process.
+// Whether the wait is for a thread or a child process.
 bool wait_is_join(const struct result *result, const struct wait_event *wait);

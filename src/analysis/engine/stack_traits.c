@@ -5,6 +5,7 @@ enum { INHERITED_TRAITS = (1 << STACK_ARITHMETIC_SHIFT) - 1 };
 void stack_traits_find(const struct frame_expander *expander, stack_trait_vec *out)
 {
     struct result *result = expander->result;
+    // A marker is a pseudo-frame that plait adds to a stack, such as [gc].
     function_id spin = result_marker(result, MARKER_SPIN);
     function_id overhead = result_marker(result, MARKER_OVERHEAD);
     function_id mpi_wait = result_marker(result, MARKER_MPI_WAIT);

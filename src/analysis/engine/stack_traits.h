@@ -10,7 +10,7 @@ enum stack_trait {
     STACK_WAITS_FOR_MPI = 8,
 };
 
-// The bits from here up are the enum arithmetic of the leaf's instruction.
+// The bits from here up say whether the sampled instruction is vector or scalar code (enum arithmetic).
 enum { STACK_ARITHMETIC_SHIFT = 4 };
 
 typedef VEC(uint8_t) stack_trait_vec; // by stack

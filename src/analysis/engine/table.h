@@ -1,5 +1,5 @@
-// What a view computes, before it is given a format: rows under typed columns, perhaps as a tree.
-// A table borrows its texts from the result. All zeros is an empty one.
+// What a view of `plait report` computes, before it is given a format: rows under typed columns, perhaps as a
+// tree. A table borrows its texts from the result, which is the opened recording. All zeros is an empty one.
 #pragma once
 #include "analysis/engine/frames.h"
 
@@ -10,9 +10,9 @@ enum column_type {
     COLUMN_SECONDS, // held in nanoseconds
     COLUMN_BYTES,
     COLUMN_MOMENT, // seconds from the start, held in nanoseconds; sorts upwards
-    COLUMN_FRAMES,
+    COLUMN_FRAMES, // a call stack
     COLUMN_HASH,   // written in hex, as a text
-    COLUMN_METRIC, // only in a view's declaration: seconds or bytes, as --metric says
+    COLUMN_METRIC, // becomes seconds or bytes, as --metric says, before a view fills its table
 };
 
 struct column {
@@ -50,7 +50,8 @@ struct table {
 void table_add_column(struct table *table, const char *name, enum column_type type);
 void table_add_internal_column(struct table *table, const char *name, enum column_type type);
 void table_add_columns(struct table *table, const struct column *columns, size_t count);
-// Adds function, module, file, line, kind and the internal origin. table_put_label fills them.
+// Adds function, module, file, line, kind and the internal origin (whose code it is, such as the user's).
+// table_put_label fills them.
 void table_add_frame_columns(struct table *table);
 
 // Begins a row, whose cells are then put in the order of the columns. Returns its id.

@@ -27,12 +27,12 @@ struct tally_entry *tally_count(struct tally *tally, const struct tally_key *key
                                 bool is_leaf)
 {
     struct tally_entry *entry = tally_find(tally, key);
-    if (bucket->costed) {
+    if (bucket->all_metrics) {
         struct tally_costs *costs = vec_slot(&tally->costs, tally_id(tally, entry) - 1);
         if (entry->last_counted != bucket)
-            cost_add(&costs->total, &bucket->costed->cost);
+            cost_add(&costs->total, &bucket->all_metrics->cost);
         if (is_leaf)
-            cost_add(&costs->self, &bucket->costed->cost);
+            cost_add(&costs->self, &bucket->all_metrics->cost);
     }
     tally_add(entry, bucket, is_leaf);
     return entry;
@@ -43,7 +43,7 @@ void tally_by_group(const bucket_vec *buckets, struct tally *out)
     vec_each (bucket, buckets) {
         struct tally_key key = {.label = {"", "", "", "", 0, 0},
                                 .group = bucket->group,
-                                .place = bucket->costed ? bucket->costed->key.bin : 0};
+                                .place = bucket->all_metrics ? bucket->all_metrics->key.bin : 0};
         tally_count(out, &key, bucket, true);
     }
 }

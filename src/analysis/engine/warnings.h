@@ -1,4 +1,5 @@
-// All that a reader of a result must be told: what the recorder noted, and what the counts show.
+// Adds the warnings that follow from a result's own counts, such as lost samples or missing MPI ranks, to
+// those that `plait record` stored in it. A result is a recorded profile.
 #pragma once
 #include "store/read/result.h"
 

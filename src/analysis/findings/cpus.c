@@ -1,5 +1,6 @@
 // Finds poor use of the CPUs: more threads than CPUs, a phase in which only one CPU works, and thread pools
-// that spin. "Effective" CPU time is all but spinning and the overhead of thread pools.
+// that spin. "Effective" CPU time is all but spinning and the overhead of thread pools. A finding is one row
+// of the summary, and findings_matter says whether a time is a large enough part of the run to be worth one.
 #include "analysis/engine/tally.h"
 #include "analysis/findings/findings.h"
 #include "analysis/measures/utilization.h"
@@ -84,7 +85,8 @@ static struct phase find_serial_phase(const struct utilization *use, int64_t *pa
     return best;
 }
 
-// The CPU time of each function during a serial phase.
+// The CPU time of each function during a serial phase. A sample counts for its stack's `work` frame, which is
+// the innermost of the user's own code if there is any.
 struct phase_work {
     struct selection *selection;
     struct phase phase;
@@ -162,7 +164,7 @@ static void add_spinning(const struct selection *selection, struct table *out)
 bool findings_add_cpu_use(struct selection *selection, struct table *out, struct error *err)
 {
     add_spinning(selection, out);
-    // What a filter leaves of the threads says nothing about the use of all CPUs.
+    // The threads that a --filter keeps say nothing about the use of all CPUs.
     if (selection->query->filters.count)
         return true;
     SCOPED(utilization_fini) struct utilization use = {0};

@@ -1,6 +1,7 @@
 // Findings are the rows of the summary: sentences about the run, each with the command to try next.
 // findings.c has the helpers that word them. Each of the other files in this folder looks for one kind of
-// problem in the selected events, and adds its findings to the table `out`.
+// problem in the selection (the events that the user's filters keep), and adds its findings to the table
+// `out`.
 #pragma once
 #include "analysis/engine/selection.h"
 #include "analysis/engine/tally.h"
@@ -9,7 +10,8 @@ struct finding {
     const char *section; // the part of the summary that shows it, such as "diagnoses" or "notes"
     const char *title, *detail, *next_command;
     const char *code; // a stable name for scripts to test; if it is NULL, the section's name is used
-    // Some sections are lists, such as that of the top ranges. These are the cells of such a list's line.
+    // Some sections are lists, such as that of the top NVTX ranges. These are the cells of such a list's
+    // line.
     int64_t value;
     const char *name, *place, *note;
 };
@@ -17,7 +19,8 @@ struct finding {
 void findings_add_columns(struct table *out);
 void findings_add(struct table *out, struct finding finding);
 
-// Formats a text, which lives as long as the result. So do the texts of the functions below.
+// Formats a text, which lives as long as the result (the opened recording). So do the texts of the functions
+// below.
 __attribute__((format(printf, 2, 3))) const char *findings_say(const struct selection *selection,
                                                                const char *format, ...);
 // A `plait report` command. It keeps the query's filters and time span, so that it shows the same events.
@@ -50,7 +53,7 @@ MUST_USE bool findings_add_ranges(struct selection *selection, struct table *out
 
 // Reports hangs, contention for locks or the GIL, and slow I/O, and lists where threads waited the most.
 MUST_USE bool findings_add_waits(struct selection *selection, struct table *out, struct error *err);
-// Reports a task that keeps its event loop from polling.
+// Reports an asyncio task that keeps its event loop from polling.
 MUST_USE bool findings_add_blocked_loop(struct selection *selection, struct table *out, struct error *err);
 // Reports too many threads for the CPUs, too few, and spinning.
 MUST_USE bool findings_add_cpu_use(struct selection *selection, struct table *out, struct error *err);
@@ -59,7 +62,8 @@ const char *findings_describe_use(const struct selection *selection);
 
 // The following need a recording with allocations.
 
-// Reports the heap's peak, the lines that hold it, and churn. It also calls the next two.
+// Reports the heap's peak, the lines that hold it, and churn (short-lived allocations). It also calls the
+// next two functions.
 MUST_USE bool findings_add_heap(struct selection *selection, struct table *out, struct error *err);
 // Reports what a process held when it was killed.
 MUST_USE bool findings_add_killed(struct selection *selection, struct table *out, struct error *err);

@@ -3,6 +3,9 @@
 //
 // Pages that were allocated but never written to are "untouched", and take no memory. If they are a large
 // part of the peak, the findings are about the peak of the touched memory instead.
+//
+// Findings are the rows of the summary. A site has the sums of one line of the user's code, over the blocks
+// that the user's filters keep. An estimate is a size with its sampling error.
 #include "analysis/measures/heap.h"
 #include "analysis/engine/source_lines.h"
 #include "analysis/findings/findings.h"
@@ -55,7 +58,7 @@ const char *findings_describe_end(const struct selection *selection)
 {
     if (selection->to_ns < selection->result->elapsed_ns)
         return findings_say(selection, "after %s", findings_time(selection, selection->to_ns));
-    if (selection->totals.heap.live.bytes < selection->totals.heap.left.bytes)
+    if (selection->totals.heap.live.bytes < selection->totals.heap.unfreed.bytes)
         return "at the ends of the processes that held most at one time";
     return selection->totals.processes > 1 ? "when each process ended" : "at the end";
 }
@@ -145,8 +148,8 @@ static void add_churn(const struct selection *selection, const heap_site_vec *si
     const struct totals *totals = &selection->totals;
     const struct heap_site *worst = sites->at;
     vec_each (site, sites)
-        worst = site->sums.brief > worst->sums.brief ? site : worst;
-    int64_t churned = totals->heap.brief;
+        worst = site->sums.short_lived > worst->sums.short_lived ? site : worst;
+    int64_t churned = totals->heap.short_lived;
     bool is_large = churned >= 512 * MIB && churned / 20 >= totals->whole_touched_bytes;
     bool is_fast = churned >= part_of(256 * MIB, totals->cpu_ns, SECOND);
     if (!is_large || !is_fast)
@@ -158,7 +161,7 @@ static void add_churn(const struct selection *selection, const heap_site_vec *si
                      findings_size(selection, churned));
     finding.detail = findings_say(
         selection, "%.0f%% of it is from %s, in blocks of %s on average. Reuse them, or work in place.",
-        percent(worst->sums.brief, churned), findings_function(selection, &worst->frame),
+        percent(worst->sums.short_lived, churned), findings_function(selection, &worst->frame),
         findings_size(selection, mean_size));
     finding.next_command = command_by_line(selection, "allocated");
     findings_add(out, finding);

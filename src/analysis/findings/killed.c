@@ -1,7 +1,8 @@
 // Says what a process held when SIGKILL ended it, which is how the kernel ends one for lack of memory.
 //
 // Bytes are "touched" once they have been written to; only those take memory. A process that is killed is
-// often filling a block, so it may have touched more than the last reading found.
+// often filling a block, so it may have touched more than plait's last periodic check of its pages found. The
+// answer is a finding, which is one row of the summary.
 #include <signal.h>
 
 #include "analysis/engine/tally.h"
@@ -29,8 +30,9 @@ struct search {
     VEC(struct holding) holdings;
 };
 
-// Marks the process with this pid as killed. Pids are reused, and differ between hosts and containers, so it
-// takes the last one that began by that time, on the host and in the pid namespace of the `observer`.
+// Marks the process with this pid as killed. `observer` is the process that saw it end. Pids are reused, and
+// differ between hosts and containers, so it takes the last one that began by that time, on the host and in
+// the pid namespace of the `observer`.
 static void note_death(struct search *search, const struct result_process *observer, int64_t pid,
                        int64_t time_ns)
 {
@@ -54,22 +56,22 @@ static void note_kill(void *context, const struct event *kill)
     note_death(search, parent, kill->value, kill->time_ns);
 }
 
-static void add_blocks(void *context, const struct event *birth, const struct heap_sums *sums)
+static void add_blocks(void *context, const struct event *allocation, const struct heap_sums *sums)
 {
     struct search *search = context;
-    process_id process = search->selection->result->threads.at[birth->thread].process;
-    if (!search->was_killed[process] || (!sums->left.bytes && !sums->left_untouched))
+    process_id process = search->selection->result->threads.at[allocation->thread].process;
+    if (!search->was_killed[process] || (!sums->unfreed.bytes && !sums->unfreed_untouched))
         return;
-    uint64_t key = (uint64_t)process << 32 | (uint64_t)birth->stack;
+    uint64_t key = (uint64_t)process << 32 | (uint64_t)allocation->stack;
     if (!idmap_get(&search->positions, key)) {
-        vec_push(&search->holdings, {process, (stack_id)birth->stack, 0, 0});
+        vec_push(&search->holdings, {process, (stack_id)allocation->stack, 0, 0});
         idmap_put(&search->positions, key, (uint32_t)search->holdings.count);
     }
     struct holding *holding = vec_slot(&search->holdings, idmap_get(&search->positions, key) - 1);
-    holding->live_bytes += sums->left.bytes;
-    holding->touched_bytes += sums->left.bytes - sums->left_untouched;
-    search->untouched[process] += sums->left_untouched;
-    estimate_add(&search->live[process], sums->left);
+    holding->live_bytes += sums->unfreed.bytes;
+    holding->touched_bytes += sums->unfreed.bytes - sums->unfreed_untouched;
+    search->untouched[process] += sums->unfreed_untouched;
+    estimate_add(&search->live[process], sums->unfreed);
 }
 
 static int64_t touched_by(const struct search *search, process_id process)
@@ -101,6 +103,7 @@ static void add_finding(const struct search *search, process_id process, struct 
     if (heap_untouched_matters(search->live[process].bytes, touched))
         touched_part =
             findings_say(selection, ", of which at least %s was touched", findings_size(selection, touched));
+    // `unique_pid` keeps apart equal pids of different hosts or containers.
     bool is_main =
         result->processes.at[process].unique_pid == result->processes.at[result->main_process].unique_pid;
     const char *who = is_main ? "Killed" : findings_say(selection, "The child %d was killed", pid);
@@ -137,7 +140,7 @@ bool findings_add_killed(struct selection *selection, struct table *out, struct 
                             .live = alloc_zeroed(count, sizeof(struct estimate)),
                             .untouched = alloc_zeroed(count, sizeof(int64_t))};
     // A query that begins after the start would miss the older blocks.
-    if (selection->born_from_ns || count < 2)
+    if (selection->allocated_from_ns || count < 2)
         return true;
     const struct result_process *main_process = &result->processes.at[result->main_process];
     if (result->signal == SIGKILL)

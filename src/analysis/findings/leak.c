@@ -1,8 +1,8 @@
-// Finds likely leaks: lines, or else functions, whose part of the heap grows evenly up to the end of their
-// process.
+// Finds likely leaks for the summary: lines, or else functions, whose part of the heap grows evenly up to the
+// end of their process.
 //
-// Each line and each function that allocates is a candidate. The life of its process is cut into equal steps,
-// and the candidate's growth is summed for each step.
+// Each line and each function of the user's code that allocates is a candidate. The life of its process is
+// cut into equal steps, and the candidate's growth is summed for each step.
 #include "analysis/findings/findings.h"
 #include "analysis/measures/heap.h"
 #include "common/base/clock.h"
@@ -58,12 +58,12 @@ static uint32_t find_candidate(struct search *search, struct candidate_key key)
     return id;
 }
 
-static uint32_t candidate_of(void *context, const struct event *birth)
+static uint32_t candidate_of(void *context, const struct event *allocation)
 {
     struct search *search = context;
     struct selection *selection = search->selection;
-    process_id process = selection->result->threads.at[birth->thread].process;
-    stack_id stack = (stack_id)birth->stack;
+    process_id process = selection->result->threads.at[allocation->thread].process;
+    stack_id stack = (stack_id)allocation->stack;
     uint64_t key = (uint64_t)process << 32 | stack;
     uint32_t known = idmap_get(&search->by_stack, key);
     if (known)
@@ -94,6 +94,7 @@ static struct life life_of(const struct selection *selection, process_id process
     return (struct life){from_ns, MAX(MIN(row->end_ns + 1, selection->to_ns) - from_ns, 1)};
 }
 
+// Adds one change in the heap's size. Its series is the index that candidate_of gave its allocation.
 static void add_change(struct search *search, const struct level_change *change)
 {
     struct candidate *line = vec_slot(&search->candidates, change->series);

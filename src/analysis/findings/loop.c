@@ -1,5 +1,6 @@
-// Finds the asyncio task that keeps its event loop from polling, by computing or by a call that blocks.
-// A "gap" is a long time between two polls, and the events inside a gap show which task caused it.
+// Finds the asyncio task that keeps its event loop from polling, by computing or by a call that blocks. A
+// "gap" is a long time between two polls, and the events inside a gap show which task caused it. The answer
+// is a finding, which is one row of the summary.
 #include "analysis/engine/tally.h"
 #include "analysis/findings/findings.h"
 #include "common/base/clock.h"
@@ -40,6 +41,8 @@ static void add_event(void *context, const struct event *event, enum event_kind 
     const struct span *gap = spans_find(&blocking->gaps, event->thread, middle_ns, middle_ns);
     if (!gap || (kind == EVENT_WAIT && ((const struct wait_event *)event)->kind == WAIT_GIL))
         return;
+    // `facts.task` is the coroutine or callback that the loop runs, and `facts.work` the innermost frame of
+    // the user's own code if there is any.
     struct stack_facts facts = selection_stack_facts(blocking->selection, event->stack);
     if (!facts.task.function)
         return;

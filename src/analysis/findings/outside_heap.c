@@ -1,6 +1,9 @@
 // Explains memory that is resident but in no recorded block. Usually a library has reserved address space
 // with mmap, and runs an allocator of its own there. This names that library, and the line at which the
 // memory grew.
+//
+// plait reads each process's memory use now and then. A reading gives the PSS (EVENT_PROPORTIONAL), and how
+// much of each library's reserved address space is in use.
 #include "analysis/engine/tally.h"
 #include "analysis/findings/findings.h"
 #include "common/base/alloc.h"
@@ -22,7 +25,7 @@ static void search_fini(struct search *search)
     tally_fini(&search->lines);
 }
 
-// The event's process, if that is selected and still alive at the moment in question; else 0.
+// The event's process, if the user's filters keep it and it is still alive at the moment in question; else 0.
 static process_id process_of(const struct search *search, const struct event *event)
 {
     const struct selection *selection = search->selection;

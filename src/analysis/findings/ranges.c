@@ -1,5 +1,6 @@
-// Lists the annotated (NVTX or ITT) ranges that took the most time. Also reports one instance of a range if
-// it was much slower than the others of its name.
+// Lists, for the summary, the annotated (NVTX or ITT) ranges that took the most time. Also reports one
+// instance (a single run) of a range if it was much slower than the others of its name. A payload is the
+// value that the program attached to an instance.
 #include "analysis/findings/findings.h"
 #include "analysis/measures/range_stats.h"
 #include "common/base/text.h"

@@ -1,7 +1,10 @@
 // Finds the rank of a parallel job that the others wait for, the range in which it is slow, and the function.
+// A range is a span of time that the program marks through NVTX or ITT. The answers are findings: rows of the
+// summary.
 //
-// Ranks are compared by their own time, which leaves out communication and idle waits. An imbalance is that
-// comparison for one range, and its excess is how much longer the slowest rank took than a typical one.
+// Ranks ("members") are compared by their own time, which leaves out communication and the waits of threads
+// with nothing to do. An imbalance is that comparison for one range, and its excess is how much longer the
+// slowest rank took than the median of the others.
 #include <inttypes.h>
 
 #include "analysis/findings/findings.h"
@@ -76,7 +79,7 @@ static const struct imbalance *find_worst(const struct ranks *ranks)
         return whole;
     // If not all ranks have the range and their totals agree, they have different tasks that take equally
     // long.
-    bool is_balanced = worst->count < (int64_t)ranks->competitors && !whole;
+    bool is_balanced = worst->count < (int64_t)ranks->compared_count && !whole;
     return is_balanced ? NULL : worst;
 }
 
@@ -100,12 +103,13 @@ static void add_event(void *context, const struct event *event, enum event_kind 
 {
     struct search *search = context;
     const struct result_context *contexts = search->ranks->selection->result->contexts.at;
+    // The event's context is the chain of ranges that were open around it.
     context_id id = (context_id)event->context;
     while (id && contexts[id].range != search->worst->range)
         id = contexts[id].parent;
     bool is_in_range = id || !search->worst->range;
-    uint32_t member = is_in_range ? ranks_owner(search->ranks, event, kind) : 0;
-    if (!member || !search->ranks->members.at[member - 1].competes)
+    uint32_t member = is_in_range ? ranks_whose_own_time(search->ranks, event, kind) : 0;
+    if (!member || !search->ranks->members.at[member - 1].is_compared)
         return;
     group_id group = member - 1 == search->worst->slowest ? SLOWEST_RANK : OTHER_RANKS;
     uint64_t key = (uint64_t)event->stack << 1 | group;
@@ -142,7 +146,7 @@ static void list_candidates(const struct search *search, candidate_vec *out)
         }
     }
     vec_each (candidate, out)
-        candidate->time_ns[OTHER_RANKS] /= (int64_t)search->ranks->competitors - 1;
+        candidate->time_ns[OTHER_RANKS] /= (int64_t)search->ranks->compared_count - 1;
 }
 
 // The other ranks' time in the function, as a percentage of the slowest rank's, and at most RARE_PERCENT.
@@ -225,7 +229,7 @@ static void add_lagging_by_turns(const struct ranks *ranks, struct table *out)
     const struct selection *selection = ranks->selection;
     int64_t least_ns = INT64_MAX;
     vec_each (member, &ranks->members)
-        least_ns = member->competes ? MIN(least_ns, member->communication_ns) : least_ns;
+        least_ns = member->is_compared ? MIN(least_ns, member->communication_ns) : least_ns;
     if (!findings_matter(selection, least_ns, PARTS_IN_COMMUNICATION))
         return;
     struct finding finding = {.section = "notes", .code = "no_straggler"};
@@ -238,6 +242,7 @@ static void add_lagging_by_turns(const struct ranks *ranks, struct table *out)
     findings_add(out, finding);
 }
 
+// Reports the waits of a process that was taken for a rank's wrapper script, but may be the rank itself.
 static void add_doubtful_waits(const struct ranks *ranks, struct table *out)
 {
     const struct selection *selection = ranks->selection;
@@ -298,7 +303,7 @@ bool findings_add_ranks(struct selection *selection, struct table *out, struct e
 {
     SCOPED(ranks_fini) struct ranks ranks = {0};
     ranks_find(&ranks, selection);
-    if (ranks.competitors > 1 && (!ranks_sum(&ranks, err) || !add_straggler(&ranks, out, err)))
+    if (ranks.compared_count > 1 && (!ranks_sum(&ranks, err) || !add_straggler(&ranks, out, err)))
         return false;
     add_busy_waiting(selection, out);
     return true;

@@ -1,5 +1,5 @@
-// Reports the resident memory and what it is made of. Also reports growth that no allocation explains: memory
-// outside the heap, and pages that forked processes have copied by writing to them.
+// Reports, in the summary, the resident memory and what it is made of. Also reports growth that no allocation
+// explains: memory outside the heap, and pages that forked processes have copied by writing to them.
 #include "analysis/measures/resident.h"
 #include "analysis/findings/findings.h"
 #include "analysis/measures/heap.h"
@@ -19,15 +19,15 @@ enum size {
     SIZE_COUNT
 };
 
-// Each size over time.
+// Each size over time. A level is a stretch of time in which a size stayed the same.
 struct sizes {
     struct levels of[SIZE_COUNT];
     bool knows_overlap; // the recording says which part of the RSS is shared between processes
 };
 
-static uint32_t process_of(void *result, const struct event *birth)
+static uint32_t process_of(void *result, const struct event *allocation)
 {
-    return ((const struct result *)result)->threads.at[birth->thread].process;
+    return ((const struct result *)result)->threads.at[allocation->thread].process;
 }
 
 static bool read_sizes(struct selection *selection, struct sizes *out, struct error *err)

@@ -1,4 +1,5 @@
-// Names the user's hottest floating-point loop that the compiler has not vectorised.
+// Names, in the summary, the hottest floating-point loop of the user's own code that the compiler has not
+// vectorised. A site is one native function, and IN_SCALAR_LOOP is its time in such loops.
 #include "analysis/findings/findings.h"
 #include "analysis/measures/vectors.h"
 

@@ -1,5 +1,9 @@
 // Reports what threads waited for: a hang, a contended lock, the GIL, I/O, or the workers of the main thread.
 // Also lists the lines whose waits cost the most.
+//
+// These are findings: rows of the summary. A wait is idle if its thread had nothing to do, and costly if it
+// probably slowed the program down. Its releaser is the thread that ended it, and `meanwhile` is the function
+// that this thread was mostly in.
 #include "analysis/findings/findings.h"
 #include "analysis/measures/wait_sites.h"
 #include "analysis/views/views.h"
@@ -105,6 +109,7 @@ static void add_contended_lock(const struct evidence *evidence)
     findings_add(evidence->out, finding);
 }
 
+// `alone_ns` is time spent waiting for something outside the program, while no thread was running.
 static void add_io_bound(const struct evidence *evidence)
 {
     struct selection *selection = evidence->selection;
@@ -131,6 +136,7 @@ static void add_io_bound(const struct evidence *evidence)
     findings_add(evidence->out, finding);
 }
 
+// `starved_ns` is time in which a main thread waited for the results of other threads.
 static void add_waits_for_workers(const struct evidence *evidence)
 {
     struct selection *selection = evidence->selection;

@@ -8,7 +8,7 @@ enum { PROCESS_KEYS = 1 << KEY_TID | 1 << KEY_PROCESS | 1 << KEY_PID | 1 << KEY_
 // What a process held when it ended.
 struct holder {
     group_id group;
-    struct estimate left;
+    struct estimate unfreed;
 };
 
 struct search {
@@ -43,14 +43,14 @@ static bool were_all_alive_together(const struct result *result)
     return last_start_ns < first_end_ns;
 }
 
-static void add_blocks(void *context, const struct event *birth, const struct heap_sums *sums)
+static void add_blocks(void *context, const struct event *allocation, const struct heap_sums *sums)
 {
     struct search *search = context;
     struct selection *selection = search->selection;
-    struct holder *holder = &search->holders[selection->result->threads.at[birth->thread].process];
-    if (!holder->left.bytes && selection->query->group_by & PROCESS_KEYS)
-        holder->group = groups_of_thread(&selection->groups, birth->thread);
-    estimate_add(&holder->left, sums->left);
+    struct holder *holder = &search->holders[selection->result->threads.at[allocation->thread].process];
+    if (!holder->unfreed.bytes && selection->query->group_by & PROCESS_KEYS)
+        holder->group = groups_of_thread(&selection->groups, allocation->thread);
+    estimate_add(&holder->unfreed, sums->unfreed);
 }
 
 static int compare_edges(const void *left, const void *right)
@@ -66,7 +66,7 @@ static void list_edges(const struct search *search, bool by_group, edge_vec *out
     const struct result *result = search->selection->result;
     for (process_id id = 1; id < result->processes.count; id++) {
         group_id group = by_group ? search->holders[id].group : 0;
-        if (search->holders[id].left.bytes > 0) {
+        if (search->holders[id].unfreed.bytes > 0) {
             vec_push(out, {group, id, result->processes.at[id].start_ns, false});
             vec_push(out, {group, id, end_of(&result->processes.at[id]), true});
         }
@@ -81,7 +81,7 @@ static struct estimate choose_among(const struct search *search, const struct ed
     struct selection *selection = search->selection;
     int64_t bytes = 0, most_bytes = 0, best_ns = 0;
     for (const struct edge *edge = edges; edge < edges + count; edge++) {
-        int64_t held_bytes = search->holders[edge->process].left.bytes;
+        int64_t held_bytes = search->holders[edge->process].unfreed.bytes;
         bytes += edge->is_end ? -held_bytes : held_bytes;
         best_ns = bytes > most_bytes ? edge->time_ns : best_ns;
         most_bytes = MAX(most_bytes, bytes);
@@ -92,7 +92,7 @@ static struct estimate choose_among(const struct search *search, const struct ed
         bool counts = process->start_ns <= best_ns && best_ns < end_of(process);
         selection->counts_as_live[edge->process] = counts;
         if (counts && edge->is_end)
-            estimate_add(&held, search->holders[edge->process].left);
+            estimate_add(&held, search->holders[edge->process].unfreed);
     }
     return held;
 }

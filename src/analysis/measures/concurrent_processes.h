@@ -6,6 +6,7 @@
 #pragma once
 #include "analysis/engine/selection.h"
 
-// Sets the selection's `counts_as_live` and `live_in_all`, unless all its processes were alive together. If
-// the query groups by process, rank or host, each group has a set of its own.
+// Marks the chosen processes in `selection->counts_as_live`, and puts their sum in `selection->live_in_all`,
+// unless all processes were alive together. Only blocks that the user's filters keep count. If the query
+// groups by process, rank or host, each group has a set of its own.
 MUST_USE bool concurrent_processes_choose(struct selection *selection, struct error *err);

@@ -1,4 +1,4 @@
-// Exact statistics of how long the instances of a range took. Each distinct duration is kept once, with its
+// Exact statistics of how long each run of an NVTX range took. Each distinct duration is kept once, with its
 // count.
 #pragma once
 #include "common/base/idmap.h"

@@ -3,7 +3,8 @@
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 
-#define BRIEF_NS (20 * MILLISECOND)
+// A block that is freed within this time is short-lived.
+#define SHORT_LIVED_NS (20 * MILLISECOND)
 
 struct replay {
     struct selection *selection;
@@ -14,7 +15,8 @@ struct replay {
     void *context;
 };
 
-// The allocations of a row are dated to the last of them.
+// A row's allocations are all dated to the last of them. Its `age_ns` is the time from then until the row's
+// sizes were measured, and a "spread" is the variance of a sampled size, divided by the sampling interval.
 static struct event birth_of(const struct heap_event *row)
 {
     struct event birth = row->event;
@@ -120,7 +122,7 @@ static void add_row(void *context, const struct event *event)
     const struct totals *totals = &selection->totals;
     bool is_new = birth.time_ns >= selection->from_ns && birth.time_ns < selection->to_ns;
     bool frees = freed_ns >= selection->from_ns && freed_ns < selection->to_ns;
-    bool may_be_live = birth.time_ns >= selection->born_from_ns && birth.time_ns < selection->to_ns;
+    bool may_be_live = birth.time_ns >= selection->allocated_from_ns && birth.time_ns < selection->to_ns;
     bool is_in_peak = totals->whole_peak_bytes && counts_at(selection, row, totals->peak_ns);
     bool is_in_touched = totals->whole_touched_bytes && counts_at(selection, row, totals->touched_ns);
 
@@ -128,12 +130,12 @@ static void add_row(void *context, const struct event *event)
     if (is_new) {
         sums.allocated = (struct estimate){event->value, row->allocated_spread};
         sums.count = row->count;
-        sums.brief = row->age_ns <= BRIEF_NS ? row->freed : 0;
+        sums.short_lived = row->age_ns <= SHORT_LIVED_NS ? row->freed : 0;
     }
     if (may_be_live && freed_ns < selection->to_ns)
-        sums.left = growth;
+        sums.unfreed = growth;
     if (!selection->counts_as_live || selection->counts_as_live[process_of(selection, event)])
-        sums.live = sums.left;
+        sums.live = sums.unfreed;
     sums.freed = frees ? row->freed : 0;
     if (is_in_peak)
         sums.peak = growth;
@@ -154,9 +156,9 @@ static void add_untouched_row(void *context, const struct event *event)
     struct heap_sums sums = {0};
     if (selection->totals.whole_touched_bytes && counts_at(selection, row, selection->totals.touched_ns))
         sums.touched.bytes = -growth;
-    if (birth.time_ns >= selection->born_from_ns && birth.time_ns + row->age_ns < selection->to_ns)
-        sums.left_untouched = growth;
-    if ((sums.touched.bytes || sums.left_untouched) && !was_discarded(selection, event) &&
+    if (birth.time_ns >= selection->allocated_from_ns && birth.time_ns + row->age_ns < selection->to_ns)
+        sums.unfreed_untouched = growth;
+    if ((sums.touched.bytes || sums.unfreed_untouched) && !was_discarded(selection, event) &&
         selection_keeps(selection, &birth))
         replay->visit(replay->context, &birth, &sums);
 }

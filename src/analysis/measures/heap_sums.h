@@ -14,14 +14,14 @@ struct estimate {
 
 struct heap_sums {
     struct estimate allocated;
-    struct estimate peak;    // held at the moment of the heap's peak
-    struct estimate live;    // still held at the end, by the processes that concurrent_processes.h chooses
-    struct estimate touched; // as `peak`, but of the heap without the pages that were never used
-    struct estimate left;    // still held at the end, by any process
-    int64_t left_untouched;  // the bytes of `left` that were never used
+    struct estimate peak;      // held at the moment of the heap's peak
+    struct estimate live;      // still held at the end, counting only processes that lived at one time
+    struct estimate touched;   // as `peak`, but of the heap without the pages that were never used
+    struct estimate unfreed;   // still held at the end, by any process
+    int64_t unfreed_untouched; // the bytes of `unfreed` that were never used
     int64_t freed;
-    int64_t brief; // bytes that were allocated, and freed within about 20 ms
-    int64_t count; // of allocations, times HEAP_COUNT_UNIT
+    int64_t short_lived; // bytes that were allocated, and freed within about 20 ms
+    int64_t count;       // of allocations, times HEAP_COUNT_UNIT
 };
 
 static inline void estimate_add(struct estimate *sum, struct estimate more)
@@ -42,10 +42,10 @@ static inline void heap_sums_add(struct heap_sums *sum, const struct heap_sums *
     estimate_add(&sum->peak, more->peak);
     estimate_add(&sum->live, more->live);
     estimate_add(&sum->touched, more->touched);
-    estimate_add(&sum->left, more->left);
-    sum->left_untouched += more->left_untouched;
+    estimate_add(&sum->unfreed, more->unfreed);
+    sum->unfreed_untouched += more->unfreed_untouched;
     sum->freed += more->freed;
-    sum->brief += more->brief;
+    sum->short_lived += more->short_lived;
     sum->count += more->count;
 }
 

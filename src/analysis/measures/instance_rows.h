@@ -1,4 +1,4 @@
-// Puts single instances of ranges, and marks, into a table, one in each row.
+// Makes a table with a row for each instance (a single run) of an NVTX range, and for each NVTX mark.
 #pragma once
 #include "analysis/engine/table.h"
 

@@ -87,6 +87,7 @@ static void set_bounds(struct search *search)
     }
 }
 
+// A scan may pass like instances as one, with a count. This asks for the candidates one by one.
 static bool needs_each(void *search, const struct range_event *instance)
 {
     return is_candidate(search, instance);

@@ -1,5 +1,6 @@
-// Picks the slow instances of a range, and the typical ones that they are compared with. An instance is one
-// occurrence of the range, such as one step of a loop. Its owner is the thread or task that it belongs to.
+// Picks the slow instances of a range, and the typical ones that they are compared with. A range is a span of
+// time that the program marks through NVTX or ITT, and an instance is one run of it, such as one step of a
+// loop. Its owner is the thread or asyncio task that it belongs to.
 #pragma once
 #include "analysis/engine/selection.h"
 #include "analysis/measures/instance_rows.h"
@@ -20,7 +21,7 @@ struct instance_set {
     instance_vec instances; // the longest first
     int64_t mean_ns;        // their mean duration, without pauses and what lies outside the query's time span
     VEC(struct instance_edge) starts, ends;
-    struct steady_span last_spans[2]; // the cached last answer for all owners, and that for a single owner
+    struct steady_span last_spans[2]; // a cache for instance_set_count_open: for all owners, and for one
 };
 
 enum instance_set_kind { INSTANCES_SLOW, INSTANCES_TYPICAL, INSTANCE_SET_COUNT };

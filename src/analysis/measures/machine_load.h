@@ -1,4 +1,4 @@
-// How long a whole run had to wait for CPUs, whatever the filters say.
+// How long a whole run had to wait for CPUs, whatever the user's filters say.
 #pragma once
 #include "analysis/engine/selection.h"
 

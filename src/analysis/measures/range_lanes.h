@@ -1,6 +1,6 @@
-// Arranges all of a result's ranges in lanes for the timeline, so that no two ranges of a lane overlap.
-// However many ranges there are, one binary search for each pixel then finds what the screen shows. A range
-// takes 20 bytes, and a payload 9 more.
+// Arranges all of a recording's NVTX ranges and marks in lanes (rows) for the timeline, so that no two ranges
+// of a lane overlap. However many ranges there are, one binary search for each pixel then finds what the
+// screen shows. A range takes 20 bytes, and a payload (the value that the program attached to it) 9 more.
 #pragma once
 #include "store/read/result.h"
 
@@ -8,11 +8,11 @@ struct range_lane {
     thread_id thread;
     bool has_marks;
     const char *domain;
-    int64_t style, depth;
-    // These have an element for each range, in the order of time. Those of payloads end at the last range
-    // that has one.
+    int64_t style, depth; // the style is push/pop, start/end or mark
+    // These have an element for each range, in the order of time. The arrays of payloads end at the last
+    // range that has one.
     VEC(int64_t) starts_ns, ends_ns, payloads;
-    id_vec labels;
+    id_vec labels; // a label stands for a range's name, category and colour
     VEC(uint8_t) payload_types;
 };
 

@@ -7,13 +7,15 @@
 #include "common/base/clock.h"
 #include "common/base/hash.h"
 
-// An instance stands out if it is among enough others, takes several times the median, and matters.
+// An instance stands out if it is among enough others, takes several times the median, and exceeds the median
+// by LEAST_EXCESS_NS and by 1/PARTS_OF_THE_RUN of the run.
 enum { FEWEST_TO_COMPARE = 5, TIMES_THE_MEDIAN = 3, PARTS_OF_THE_RUN = 100 };
 #define LEAST_EXCESS_NS (10 * MILLISECOND)
 
 enum { RECENT_POSITIONS = 256 };
 
-// A cache of which statistics the ranges of a label and a thread belong to.
+// A cache of which statistics the ranges of a label (a name with its category and colour) and a thread belong
+// to.
 struct recent_position {
     wide_label_id label;
     wide_thread_id thread;
@@ -104,8 +106,9 @@ static void subtract_nested(void *context, uint32_t position, const struct range
     stat->total_ns = MAX(stat->total_ns - instance->duration_ns, 0);
 }
 
-// The position of the statistics that an event counts for in one of its ranges, or 0. The sample of a thread
-// pool's worker counts for the thread that it works for, which owns the range.
+// The position of the statistics that an event counts for in one of the ranges around it, which `context`
+// names, or 0. A range's owner is its thread or its asyncio task. The sample of a thread pool's worker counts
+// for the thread that it works for, which owns the range.
 static uint32_t position_of(struct state *state, const struct result_context *context,
                             const struct event *event)
 {
@@ -149,9 +152,9 @@ static void add_event(void *context, const struct event *event, enum event_kind 
     add_to_ranges(context, event, kind, NULL);
 }
 
-static void add_blocks(void *context, const struct event *birth, const struct heap_sums *sums)
+static void add_blocks(void *context, const struct event *allocation, const struct heap_sums *sums)
 {
-    add_to_ranges(context, birth, EVENT_HEAP, sums);
+    add_to_ranges(context, allocation, EVENT_HEAP, sums);
 }
 
 static void finish(struct range_stat *stat)

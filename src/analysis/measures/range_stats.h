@@ -1,5 +1,6 @@
-// Statistics of the selected ranges, for each name and each group of --group-by: how often a range ran, how
-// long its instances took, and the CPU time, waits and allocations inside them. Marks are left out.
+// Statistics of the NVTX and ITT ranges that the user's filters keep, for each name and each group of
+// --group-by: how often a range ran, how long its instances (single runs) took, and the CPU time, waits and
+// allocations inside them. Marks are left out.
 #pragma once
 #include "analysis/engine/selection.h"
 #include "analysis/measures/durations.h"

@@ -23,7 +23,8 @@ void ranks_find(struct ranks *ranks, struct selection *selection)
     for (size_t id = 1; id < result->processes.count; id++) {
         struct member member = {result->processes.at[id].rank, result->processes.at[id].host,
                                 .start_ns = INT64_MAX};
-        if (is_selected.at[id] && intern(&known, &member, offsetof(struct member, competes), &added) && added)
+        if (is_selected.at[id] && intern(&known, &member, offsetof(struct member, is_compared), &added) &&
+            added)
             vec_push(&ranks->members, member);
         has_ranks |= member.rank != RESULT_ABSENT;
     }
@@ -42,8 +43,8 @@ void ranks_find(struct ranks *ranks, struct selection *selection)
     }
     vec_each (member, &ranks->members) {
         bool is_launcher = has_ranks && member->rank == RESULT_ABSENT;
-        member->competes = !is_launcher && member->end_ns >= selection->totals.from_ns;
-        ranks->competitors += member->competes;
+        member->is_compared = !is_launcher && member->end_ns >= selection->totals.from_ns;
+        ranks->compared_count += member->is_compared;
     }
 }
 
@@ -169,8 +170,8 @@ static uint32_t member_of(const struct ranks *ranks, const struct event *event)
     return ranks->of_process.at[ranks->selection->result->threads.at[event->thread].process];
 }
 
-// Outside ranges, only the waits of the leader's main thread count. A helper waits all the time, whatever its
-// rank does.
+// Outside ranges (where an event's `context` is 0), only the waits of the leader's main thread count. A
+// helper waits all the time, whatever its rank does.
 static bool counts_for_rank(struct ranks *ranks, const struct event *event, enum event_kind kind)
 {
     const struct result *result = ranks->selection->result;
@@ -195,7 +196,7 @@ static bool is_doubtful(struct ranks *ranks, const struct member *member, const 
     return !wait_is_join(result, wait) && !wait_is_idle(result, &facts, wait);
 }
 
-uint32_t ranks_owner(struct ranks *ranks, const struct event *event, enum event_kind kind)
+uint32_t ranks_whose_own_time(struct ranks *ranks, const struct event *event, enum event_kind kind)
 {
     struct selection *selection = ranks->selection;
     if (!counts_for_rank(ranks, event, kind) || communicates(ranks, event))
@@ -234,13 +235,13 @@ static void add_event(void *context, const struct event *event, enum event_kind 
     if (!id)
         return;
     struct member *member = &ranks->members.at[id - 1];
-    int64_t own_ns = ranks_owner(ranks, event, kind) ? event->value : 0;
+    int64_t own_ns = ranks_whose_own_time(ranks, event, kind) ? event->value : 0;
     *(kind == EVENT_WAIT ? &member->wait_ns : &member->cpu_ns) += event->value;
     member->own_ns += own_ns;
     member->communication_ns +=
         counts_for_rank(ranks, event, kind) && communicates(ranks, event) ? event->value : 0;
     member->busy_wait_ns += selection_waits_for_mpi(ranks->selection, event) ? event->value : 0;
-    if (!member->competes)
+    if (!member->is_compared)
         return;
     if (kind == EVENT_WAIT && is_doubtful(ranks, member, (const struct wait_event *)event))
         member->doubtful_ns += event->value;
@@ -268,7 +269,7 @@ static int compare_imbalances(const void *left, const void *right)
 // 0.
 static struct imbalance imbalance_of(const struct ranks *ranks, const struct own_time *sorted, size_t count)
 {
-    size_t lacking = ranks->competitors - count, middle = (MAX(ranks->competitors, 2) - 1) / 2;
+    size_t lacking = ranks->compared_count - count, middle = (MAX(ranks->compared_count, 2) - 1) / 2;
     const struct own_time *slowest = &sorted[count - 1];
     struct imbalance imbalance = {.range = sorted->range,
                                   .slowest = slowest->member,
@@ -278,7 +279,7 @@ static struct imbalance imbalance_of(const struct ranks *ranks, const struct own
                                   .typical_ns = middle < lacking ? 0 : sorted[middle - lacking].time_ns,
                                   .is_waiting = slowest->cpu_ns < slowest->time_ns / 2};
     for (size_t i = 0; i < count; i++)
-        imbalance.mean_ns += sorted[i].time_ns / (int64_t)ranks->competitors;
+        imbalance.mean_ns += sorted[i].time_ns / (int64_t)ranks->compared_count;
     return imbalance;
 }
 

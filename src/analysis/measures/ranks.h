@@ -1,8 +1,8 @@
 // Compares the ranks of a parallel job, such as an MPI job. If there are no ranks, it compares the hosts.
 //
-// When ranks synchronise, a range lasts equally long on all of them, since the quick ones wait for the
-// slowest. So they are compared by their "own time": all their time but communication, spinning and idle
-// waits.
+// When ranks synchronise, a range (a span that the program marks through NVTX or ITT) lasts equally long on
+// all of them, since the quick ones wait for the slowest. So they are compared by their "own time": all their
+// time but communication, spinning and the waits of threads that have nothing to do.
 #pragma once
 #include "analysis/engine/selection.h"
 
@@ -10,11 +10,12 @@
 struct member {
     int64_t rank; // or RESULT_ABSENT
     const char *host;
-    bool competes; // whether it is compared: a launcher is not, nor is a rank that ended before the time span
+    bool is_compared;  // whether it is compared: a launcher is not, nor is a rank that ended before the time
+                       // span
     process_id leader; // the process that does the rank's work, as opposed to wrapper scripts and helpers
     bool leader_communicates;
     int64_t start_ns, end_ns, cpu_ns, wait_ns, own_ns, communication_ns, busy_wait_ns;
-    int64_t doubtful_ns; // waits of the leader's parent, which was taken for a wrapper but may be the rank
+    int64_t doubtful_ns; // waits of the leader's parent, which may be the real rank and no wrapper
 };
 
 // How the members' own times in one range differ.
@@ -39,8 +40,8 @@ struct ranks {
     struct selection *selection;
     VEC(struct member) members;       // by rank, then host
     id_vec of_process;                // by process: its member's position, from 1
-    size_t competitors;               // how many members are compared
-    VEC(struct imbalance) imbalances; // the greatest excess first
+    size_t compared_count;            // how many members are compared
+    VEC(struct imbalance) imbalances; // first the one whose slowest member is furthest above the typical
     VEC(char) communicating;          // by stack: whether it is inside a communication library
     struct idmap positions;           // by range and member: the position in `times`, from 1
     VEC(struct own_time) times;
@@ -54,7 +55,7 @@ MUST_USE bool ranks_sum(struct ranks *ranks, struct error *err);
 void ranks_fini(struct ranks *ranks);
 
 // The position, from 1, of the member whose own time the event is. 0 if it is nobody's own time.
-uint32_t ranks_owner(struct ranks *ranks, const struct event *event, enum event_kind kind);
+uint32_t ranks_whose_own_time(struct ranks *ranks, const struct event *event, enum event_kind kind);
 
 static inline int64_t imbalance_excess_ns(const struct imbalance *imbalance)
 {

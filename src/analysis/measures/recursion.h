@@ -1,8 +1,9 @@
-// Finds the instances of a range that lie inside another of the same name, so that a recursion can count
-// once.
+// Finds the instances (single runs) of an NVTX range that lie inside another of the same name, so that a
+// recursion can count once.
 //
-// A pushed range is inside those below it on its thread. A task's range is inside the task's outer ones, and
-// those of the coroutines and generators that it began in. Started ranges and other tasks only overlap.
+// A push/pop range is inside those below it on its thread. A task is an asyncio task or a generator. A task's
+// range is inside the task's outer ones, and inside those of the task that it began in (`within`). Start/end
+// ranges, and the ranges of other tasks, only overlap.
 #pragma once
 #include "analysis/engine/selection.h"
 
@@ -21,8 +22,8 @@ struct recursion {
 };
 
 void recursion_init(struct recursion *recursion, struct selection *selection);
-// A range_visitor for the first pass through the selected ranges. It needs only one of those that look the
-// same.
+// A range_visitor for the first pass through the selected ranges. Of instances that differ only in their
+// start, it needs to see just one.
 void recursion_note(void *recursion, const struct range_event *instance);
 // Makes a second pass, unless the first has shown that no name can be inside itself.
 MUST_USE bool recursion_find(const struct recursion *recursion, struct recursion_search search,

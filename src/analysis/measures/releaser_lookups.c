@@ -2,7 +2,8 @@
 
 #include "common/base/numbers.h"
 
-// A sample answers a lookup only if that is at most REACH_IN_SAMPLES sampling intervals before it.
+// A sample answers a lookup only if it was taken at most REACH_IN_SAMPLES sampling intervals after the
+// lookup's time.
 enum { MOST_HOPS = 5, REACH_IN_SAMPLES = 4 };
 
 struct search {
@@ -57,7 +58,8 @@ static void answer(void *context, const struct event *event, enum event_kind kin
 }
 
 // Moves the lookup on to the thread that its current thread was waiting for. If that is not known, and the
-// current thread is in another process than the waiter, it tries that process's main thread.
+// current thread is in another process than the waiter, it tries that process's main thread. The search ends
+// at a stack that `has_work`: one with the user's own code, or with an executor's task.
 static void follow_releaser(struct selection *selection, const id_vec *first_threads,
                             struct releaser_lookup *lookup)
 {

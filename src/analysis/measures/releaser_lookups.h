@@ -9,7 +9,7 @@
 struct releaser_lookup {
     int64_t time_ns;
     thread_id thread, waiter; // in the end, `thread` is the one that did the work
-    stack_id stack;           // what it was doing; 0 if that is not known, or nothing
+    stack_id stack;           // what it was doing; 0 if that is not known, or if it was idle
     // These are only carried along for the caller.
     uint32_t site;
     int64_t weight_ns;

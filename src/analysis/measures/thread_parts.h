@@ -4,7 +4,7 @@
 
 struct thread_parts {
     int64_t life_ns, cpu_ns, wait_ns[WAIT_KIND_COUNT], runnable_ns,
-        other_ns;         // the others add up to the first
+        other_ns;         // the parts add up to `life_ns`
     int64_t run_delay_ns; // all time in the scheduler's queue, including that at the end of a wait
     int64_t gil_held_ns;  // this overlaps the other parts too
     bool has_events;

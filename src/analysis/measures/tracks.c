@@ -37,7 +37,8 @@ static void add_event(void *context, const struct event *whole)
     if (!*time_ns)
         *time_ns = alloc_zeroed(bins->count, sizeof **time_ns);
     double density = (double)event.value / (double)(end_ns - start_ns);
-    // When a thread held the GIL for only part of an event's time, that was not while it waited.
+    // If a thread held the GIL for only part of an event's time, it did not hold it while it waited, so a bin
+    // gets no more than its time outside waits.
     bool avoids_waits = scan->kind == EVENT_GIL_HELD && density < 0.9;
     for (size_t bin = bins_at(bins, start_ns); bin < bins->count && bins_start_ns(bins, bin) < end_ns;
          bin++) {

@@ -12,7 +12,8 @@ struct track {
 };
 typedef VEC(struct track) track_vec;
 
-// Fills in tracks of which only `thread` is set. It uses the time span of `bins`, not that of the selection.
+// Fills in tracks of which only `thread` is set. It uses the time span of `bins`, not that of the selection,
+// from which it takes only the user's filters.
 MUST_USE bool tracks_fill(track_vec *tracks, struct selection *selection, const struct bins *bins,
                           struct error *err);
 void tracks_fini(track_vec *tracks);

@@ -5,7 +5,7 @@
 #include "analysis/engine/selection.h"
 
 struct utilization_bin {
-    int64_t recorded_ns; // its width, less pauses
+    int64_t recorded_ns; // its width, less the time in which recording was paused
     int64_t effective_ns, cpu_ns, runnable_ns;
 };
 
@@ -15,7 +15,7 @@ struct utilization {
     int64_t cpus;
 };
 
-// The first measures all threads, whatever the filters say, and leaves `runnable_ns` at 0.
+// The first measures all threads, whatever the user's filters say, and leaves `runnable_ns` at 0.
 MUST_USE bool utilization_of_all(struct selection *selection, struct utilization *out, struct error *err);
 MUST_USE bool utilization_of_selected(struct selection *selection, struct utilization *out,
                                       struct error *err);

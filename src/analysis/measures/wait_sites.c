@@ -20,7 +20,7 @@ struct vote_key {
     int64_t question;
 };
 
-struct collector {
+struct search {
     struct selection *selection;
     wait_site_vec *sites;
     struct interner site_keys, vote_keys;
@@ -34,30 +34,30 @@ struct collector {
     releaser_lookup_vec lookups;
 };
 
-static void collector_fini(struct collector *collector)
+static void search_fini(struct search *search)
 {
-    interner_fini(&collector->site_keys);
-    interner_fini(&collector->vote_keys);
-    vec_fini(&collector->votes);
-    vec_fini(&collector->places);
-    vec_fini(&collector->with_spare_cpu);
-    vec_fini(&collector->quiet);
-    vec_fini(&collector->covered_ns);
-    vec_fini(&collector->lookups);
+    interner_fini(&search->site_keys);
+    interner_fini(&search->vote_keys);
+    vec_fini(&search->votes);
+    vec_fini(&search->places);
+    vec_fini(&search->with_spare_cpu);
+    vec_fini(&search->quiet);
+    vec_fini(&search->covered_ns);
+    vec_fini(&search->lookups);
 }
 
-static uint32_t find_site(struct collector *collector, const struct wait_event *wait)
+static uint32_t find_site(struct search *search, const struct wait_event *wait)
 {
-    struct selection *selection = collector->selection;
-    struct frame_label *place = vec_slot(&collector->places, (size_t)wait->event.stack);
+    struct selection *selection = search->selection;
+    struct frame_label *place = vec_slot(&search->places, (size_t)wait->event.stack);
     if (!place->function)
         *place = frame_label(selection->result, selection_user_frame(selection, (uint32_t)wait->event.stack),
                              1 << KEY_LINE);
     struct wait_site_key key = {*place, (uint32_t)wait->object,
                                 groups_of_event(&selection->groups, &wait->event),
                                 selection->result->threads.at[wait->event.thread].process};
-    uint32_t index = intern(&collector->site_keys, &key, sizeof key, NULL) - 1;
-    vec_slot(collector->sites, index)->key = key;
+    uint32_t index = intern(&search->site_keys, &key, sizeof key, NULL) - 1;
+    vec_slot(search->sites, index)->key = key;
     return index;
 }
 
@@ -74,46 +74,47 @@ static int64_t part_within(const span_set *spans, const struct event *event)
 static void look_for_hang(void *context, const struct event *event, enum event_kind kind)
 {
     (void)kind;
-    struct collector *collector = context;
-    const struct result *result = collector->selection->result;
+    struct search *search = context;
+    const struct result *result = search->selection->result;
     const struct wait_event *wait = (const struct wait_event *)event;
     int64_t end_ns = event->time_ns + event->duration_ns, left_ns = result->elapsed_ns - end_ns;
     if (!wait->ending || wait->kind == WAIT_GIL || wait->kind == WAIT_SLEEP ||
         result->threads.at[event->thread].process != 1 || left_ns > MIN(event->duration_ns, 2 * SECOND))
         return;
-    struct stack_facts facts = selection_stack_facts(collector->selection, event->stack);
+    struct stack_facts facts = selection_stack_facts(search->selection, event->stack);
     if (!thread_is_main(result, &facts, event->thread) || wait_is_idle(result, &facts, wait))
         return;
-    collector->hung_at_ns = collector->main_was_stuck ? MIN(collector->hung_at_ns, end_ns) : end_ns;
-    collector->main_was_stuck = true;
+    search->hung_at_ns = search->main_was_stuck ? MIN(search->hung_at_ns, end_ns) : end_ns;
+    search->main_was_stuck = true;
 }
 
-static bool is_stuck(const struct collector *collector, const struct wait_event *wait)
+static bool is_stuck(const struct search *search, const struct wait_event *wait)
 {
-    int64_t time_ns = collector->hung_at_ns - 10 * MILLISECOND;
-    return collector->hung_at_ns && wait->kind != WAIT_GIL && wait->kind != WAIT_SLEEP &&
+    int64_t time_ns = search->hung_at_ns - 10 * MILLISECOND;
+    return search->hung_at_ns && wait->kind != WAIT_GIL && wait->kind != WAIT_SLEEP &&
            wait->event.time_ns <= time_ns &&
            (wait->ending == WAIT_STILL_OPEN || wait->event.time_ns + wait->event.duration_ns > time_ns);
 }
 
-// A thread that sleeps in the background holds nothing up while others work.
-static int64_t costly_ns(const struct collector *collector, const struct wait_event *wait, bool is_main)
+// A wait inside a range (one with a `context`) is costly as a whole, and any other while a CPU was free. A
+// background thread's sleep is costly only while no thread ran, as it holds nothing up otherwise.
+static int64_t costly_ns(const struct search *search, const struct wait_event *wait, bool is_main)
 {
     if (wait->event.context)
         return wait->event.value;
-    return part_within(wait->kind == WAIT_SLEEP && !is_main ? &collector->quiet : &collector->with_spare_cpu,
+    return part_within(wait->kind == WAIT_SLEEP && !is_main ? &search->quiet : &search->with_spare_cpu,
                        &wait->event);
 }
 
 static void add_wait(void *context, const struct event *event, enum event_kind kind)
 {
     (void)kind;
-    struct collector *collector = context;
-    const struct result *result = collector->selection->result;
+    struct search *search = context;
+    const struct result *result = search->selection->result;
     const struct wait_event *wait = (const struct wait_event *)event;
-    struct stack_facts facts = selection_stack_facts(collector->selection, event->stack);
-    uint32_t index = find_site(collector, wait);
-    struct wait_site *site = &collector->sites->at[index];
+    struct stack_facts facts = selection_stack_facts(search->selection, event->stack);
+    uint32_t index = find_site(search, wait);
+    struct wait_site *site = &search->sites->at[index];
     site->kind = (enum wait_kind)wait->kind;
     site->is_exclusion = wait_is_exclusion(result, &facts, wait);
     site->type = NULL;
@@ -125,7 +126,7 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     site->sums.wait_ns += event->value;
     site->sums.count += wait->count;
     site->sums.unfinished += wait->ending == WAIT_STILL_OPEN;
-    collector->released_ns += wait->releaser ? event->value : 0;
+    search->released_ns += wait->releaser ? event->value : 0;
     site->may_be_exclusion = wait_may_be_exclusion(result, wait);
     site->sums.estimated += wait_is_estimated(wait);
     site->first_ns = site->last_ns ? MIN(site->first_ns, event->time_ns) : event->time_ns;
@@ -133,8 +134,8 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     bool is_idle = wait_is_idle(result, &facts, wait);
     bool is_main = thread_is_main(result, &facts, event->thread);
     // Workers that wait for each other look idle, until the main thread is stuck as well.
-    if (is_stuck(collector, wait) &&
-        (!is_idle || (collector->main_was_stuck && facts.has_work && wait->kind == WAIT_LOCK))) {
+    if (is_stuck(search, wait) &&
+        (!is_idle || (search->main_was_stuck && facts.has_work && wait->kind == WAIT_LOCK))) {
         site->sums.stuck_ns += event->value;
         site->sums.stuck_threads++;
     }
@@ -149,37 +150,37 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
                       result->threads.at[wait->releaser].process >= result->threads.at[event->thread].process;
     site->has_main_thread |= is_main;
     site->sums.starved_ns += is_starved ? event->value : 0;
-    site->sums.costly_ns += is_starved ? event->value : costly_ns(collector, wait, is_main);
-    site->sums.alone_ns += wait->releaser || wait->ending ? 0 : part_within(&collector->quiet, event);
+    site->sums.costly_ns += is_starved ? event->value : costly_ns(search, wait, is_main);
+    site->sums.alone_ns += wait->releaser || wait->ending ? 0 : part_within(&search->quiet, event);
 }
 
-static void vote(struct collector *collector, struct vote_key key, int64_t weight_ns)
+static void vote(struct search *search, struct vote_key key, int64_t weight_ns)
 {
-    *vec_slot(&collector->votes, intern(&collector->vote_keys, &key, sizeof key, NULL)) += weight_ns;
+    *vec_slot(&search->votes, intern(&search->vote_keys, &key, sizeof key, NULL)) += weight_ns;
 }
 
-static void blame(struct collector *collector, uint32_t site, const struct stack_facts *facts,
-                  thread_id thread, int64_t weight_ns)
+static void blame(struct search *search, uint32_t site, const struct stack_facts *facts, thread_id thread,
+                  int64_t weight_ns)
 {
-    struct frame_label function = frame_label(collector->selection->result, &facts->work, 0);
-    vote(collector, (struct vote_key){function, site, 0, WHO_RELEASED}, weight_ns);
-    vote(collector, (struct vote_key){function, site, (uint32_t)thread, ON_WHICH_THREAD}, weight_ns);
+    struct frame_label function = frame_label(search->selection->result, &facts->work, 0);
+    vote(search, (struct vote_key){function, site, 0, WHO_RELEASED}, weight_ns);
+    vote(search, (struct vote_key){function, site, (uint32_t)thread, ON_WHICH_THREAD}, weight_ns);
 }
 
 // Adds lookups of what the releaser was doing during this wait. They are spaced evenly over all the site's
 // waits.
-static void add_lookups(struct collector *collector, uint32_t site, const struct wait_event *wait,
+static void add_lookups(struct search *search, uint32_t site, const struct wait_event *wait,
                         bool decides_blame)
 {
     const struct event *event = &wait->event;
-    int64_t whole_ns = collector->sites->at[site].sums.wait_ns;
-    int64_t *covered_ns = vec_slot(&collector->covered_ns, site);
+    int64_t whole_ns = search->sites->at[site].sums.wait_ns;
+    int64_t *covered_ns = vec_slot(&search->covered_ns, site);
     int64_t step_ns =
-        MAX(MAX(whole_ns / LOOKUPS_FOR_A_SITE, collector->released_ns / MOST_LOOKUPS), MILLISECOND);
+        MAX(MAX(whole_ns / LOOKUPS_FOR_A_SITE, search->released_ns / MOST_LOOKUPS), MILLISECOND);
     step_ns = MAX(MIN(step_ns, whole_ns), 1);
     int64_t first_ns = (step_ns + step_ns / 2 - *covered_ns % step_ns) % step_ns;
     for (int64_t at_ns = first_ns; wait->kind != WAIT_GIL && at_ns < event->value; at_ns += step_ns)
-        vec_push(&collector->lookups,
+        vec_push(&search->lookups,
                  {.time_ns = event->time_ns + part_of(event->duration_ns, at_ns, event->value),
                   .thread = (thread_id)wait->releaser,
                   .waiter = (thread_id)event->thread,
@@ -194,45 +195,45 @@ static void add_lookups(struct collector *collector, uint32_t site, const struct
 static void add_release(void *context, const struct event *event, enum event_kind kind)
 {
     (void)kind;
-    struct collector *collector = context;
+    struct search *search = context;
     const struct wait_event *wait = (const struct wait_event *)event;
     if (!wait->releaser || !event->value)
         return;
-    uint32_t site = find_site(collector, wait);
-    struct stack_facts release = selection_stack_facts(collector->selection, wait->release_stack);
+    uint32_t site = find_site(search, wait);
+    struct stack_facts release = selection_stack_facts(search->selection, wait->release_stack);
     bool is_fallback = !release.has_user_code && wait->kind != WAIT_GIL;
-    blame(collector, site, &release, wait->releaser, is_fallback ? 1 + event->value / 4 : event->value);
-    add_lookups(collector, site, wait, !release.has_user_code);
+    blame(search, site, &release, wait->releaser, is_fallback ? 1 + event->value / 4 : event->value);
+    add_lookups(search, site, wait, !release.has_user_code);
 }
 
-static void count_lookups(struct collector *collector)
+static void count_lookups(struct search *search)
 {
-    vec_each (lookup, &collector->lookups) {
-        struct stack_facts facts = selection_stack_facts(collector->selection, lookup->stack);
+    vec_each (lookup, &search->lookups) {
+        struct stack_facts facts = selection_stack_facts(search->selection, lookup->stack);
         if (!facts.work.function)
             continue;
-        struct frame_label function = frame_label(collector->selection->result, &facts.work, 0);
-        vote(collector, (struct vote_key){function, lookup->site, 0, WHAT_MEANWHILE}, lookup->weight_ns);
+        struct frame_label function = frame_label(search->selection->result, &facts.work, 0);
+        vote(search, (struct vote_key){function, lookup->site, 0, WHAT_MEANWHILE}, lookup->weight_ns);
         if (lookup->decides_blame && facts.has_work)
-            blame(collector, lookup->site, &facts, lookup->thread, lookup->weight_ns);
+            blame(search, lookup->site, &facts, lookup->thread, lookup->weight_ns);
     }
 }
 
 // Gives each site the answer with the most votes. A library's function is blamed only if no function of the
 // user's has a fair part of the time. WHO_RELEASED must be counted before ON_WHICH_THREAD.
-static void count_votes(struct collector *collector, enum question question)
+static void count_votes(struct search *search, enum question question)
 {
     enum { LIBRARY_DISCOUNT = 20 };
-    SCOPED(drop_memory) int64_t *most_ns = alloc_zeroed(collector->sites->count + 1, sizeof *most_ns);
-    for (uint32_t id = 1; id < collector->votes.count; id++) {
-        const struct vote_key *key = interned_at(&collector->vote_keys, id).bytes;
-        struct wait_site *site = vec_slot(collector->sites, key->site);
+    SCOPED(drop_memory) int64_t *most_ns = alloc_zeroed(search->sites->count + 1, sizeof *most_ns);
+    for (uint32_t id = 1; id < search->votes.count; id++) {
+        const struct vote_key *key = interned_at(&search->vote_keys, id).bytes;
+        struct wait_site *site = vec_slot(search->sites, key->site);
         if (key->question != question)
             continue;
         if (question == ON_WHICH_THREAD &&
             memcmp(&key->function, &site->released_by, sizeof key->function) != 0)
             continue;
-        int64_t weight_ns = collector->votes.at[id];
+        int64_t weight_ns = search->votes.at[id];
         if (question == WHO_RELEASED && !*key->function.function)
             weight_ns = 1;
         else if (question == WHO_RELEASED && key->function.origin != ORIGIN_USER)
@@ -290,21 +291,21 @@ static void label_sites(struct result *result, wait_site_vec *sites)
 
 bool wait_sites_find(struct selection *selection, wait_site_vec *out, struct error *err)
 {
-    SCOPED(collector_fini) struct collector collector = {.selection = selection, .sites = out};
+    SCOPED(search_fini) struct search search = {.selection = selection, .sites = out};
     SCOPED(utilization_fini) struct utilization use = {0};
     if (!selection_needs_waits(selection, err) || !utilization_of_all(selection, &use, err))
         return false;
-    utilization_find_below(&use, (double)use.cpus - 0.5, &collector.with_spare_cpu);
-    utilization_find_below(&use, 0.5, &collector.quiet);
-    collector.hung_at_ns = selection->result->exit_code == RESULT_ABSENT ? selection->result->elapsed_ns : 0;
-    if (!selection_scan_whole(selection, WAIT_EVENTS, look_for_hang, &collector, err) ||
-        !selection_scan(selection, WAIT_EVENTS, add_wait, &collector, err) ||
-        !selection_scan(selection, WAIT_EVENTS, add_release, &collector, err) ||
-        !releaser_lookups_resolve(selection, &collector.lookups, err))
+    utilization_find_below(&use, (double)use.cpus - 0.5, &search.with_spare_cpu);
+    utilization_find_below(&use, 0.5, &search.quiet);
+    search.hung_at_ns = selection->result->exit_code == RESULT_ABSENT ? selection->result->elapsed_ns : 0;
+    if (!selection_scan_whole(selection, WAIT_EVENTS, look_for_hang, &search, err) ||
+        !selection_scan(selection, WAIT_EVENTS, add_wait, &search, err) ||
+        !selection_scan(selection, WAIT_EVENTS, add_release, &search, err) ||
+        !releaser_lookups_resolve(selection, &search.lookups, err))
         return false;
-    count_lookups(&collector);
+    count_lookups(&search);
     for (enum question question = WHO_RELEASED; question <= WHAT_MEANWHILE; question++)
-        count_votes(&collector, question);
+        count_votes(&search, question);
     vec_each (site, out) {
         site->is_idle = site->idle_ns > site->sums.wait_ns / 2;
         site->is_exclusion |=
@@ -317,8 +318,7 @@ bool wait_sites_find(struct selection *selection, wait_site_vec *out, struct err
 
 // The sites vote, with their times, for the releaser and the functions of the joined site that they are part
 // of.
-static void choose_for_joined(struct collector *places, const wait_site_vec *sites,
-                              const id_vec *joined_index)
+static void choose_for_joined(struct search *places, const wait_site_vec *sites, const id_vec *joined_index)
 {
     for (size_t i = 0; i < joined_index->count; i++) {
         const struct wait_site *site = &sites->at[i];
@@ -378,7 +378,7 @@ void wait_sites_join(const wait_site_vec *sites, wait_site_vec *out)
         sums->estimated += site->sums.estimated;
         place->has_main_thread |= site->has_main_thread;
     }
-    SCOPED(collector_fini) struct collector places = {.sites = out};
+    SCOPED(search_fini) struct search places = {.sites = out};
     choose_for_joined(&places, sites, &joined_index);
     vec_sort(out, compare_sites);
 }

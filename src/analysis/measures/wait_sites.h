@@ -1,5 +1,8 @@
 // Sums waits by site: the line that waited, and the object that it waited for. For each site it also finds
 // the function that is to blame, which is the one that ended most of the waiting by releasing the object.
+//
+// A wait is idle if its thread has nothing to do, as a pool's worker between tasks. The releaser is the
+// thread that ended a wait.
 #pragma once
 #include "analysis/engine/selection.h"
 
@@ -14,13 +17,13 @@ struct wait_site_key {
 // What can be summed over sites.
 struct wait_sums {
     int64_t wait_ns, count, unfinished;
-    // The time that probably slowed the program down: not idle, and inside a range, with a CPU to spare, or
-    // starved.
+    // The time that probably slowed the program down. It is that of the waits that are not idle, and that are
+    // inside an NVTX range, left a CPU unused, or count in `starved_ns`.
     int64_t costly_ns;
     int64_t starved_ns; // in which a main thread waited for the results of other threads
     int64_t alone_ns;   // spent waiting for something outside the program, while no thread was running
     int64_t stuck_ns, stuck_threads; // of the waits that a hung program was left in
-    int64_t estimated;               // how many events were sampled, and so stand for others too
+    int64_t estimated;               // how many of the waits also stand for others, which were not recorded
 };
 
 struct wait_site {

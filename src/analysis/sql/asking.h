@@ -1,5 +1,6 @@
-// Runs a user's SELECT for `plait query`. The statement sees only a copy of the selected events, and can
-// reach no file. The rows are handed over in batches, so that their number does not matter.
+// Runs a user's SELECT for `plait query`. The statement sees only a copy of the events that the user's
+// filters keep, and can reach no file. The rows are handed over in batches, so that their number does not
+// matter.
 #pragma once
 #include "analysis/engine/selection.h"
 #include "analysis/engine/table.h"

@@ -28,7 +28,7 @@ const struct shown_stack *event_cells_stack(struct event_cells *cells, stack_id 
     shown->leaf = frame_label(selection->result, &frames->at[frames->count - 1], 0);
     if (added)
         add_frames(cells, shown->id, frames);
-    shown->nearest_own = frame_label(selection->result, selection_user_frame(selection, (uint32_t)stack), 0);
+    shown->user_frame = frame_label(selection->result, selection_user_frame(selection, (uint32_t)stack), 0);
     return shown;
 }
 
@@ -37,7 +37,8 @@ void event_cells_begin_row(struct event_cells *cells, struct inserts *row, const
 {
     const struct result *result = cells->selection->result;
     const struct shown_stack *stack = event_cells_stack(cells, event->stack);
-    const struct frame_label *frame = named == NAME_LEAF ? &stack->leaf : &stack->nearest_own;
+    const struct frame_label *frame = named == NAME_LEAF ? &stack->leaf : &stack->user_frame;
+    // An event's context names the innermost range that was open around it, and is 0 if none was.
     const struct result_range *range = &result->ranges.at[result->contexts.at[event->context].range];
     inserts_seconds(row, event->time_ns);
     event_cells_thread(row, result, event->thread);

@@ -1,4 +1,5 @@
-// Fills the columns that the SQL tables of events have in common: threads, stacks, objects and payloads.
+// Fills the columns that the SQL tables of events have in common: threads, stacks, the objects of waits, and
+// payloads (values that the program attached to NVTX ranges).
 #pragma once
 #include "analysis/engine/selection.h"
 #include "analysis/sql/inserts.h"
@@ -8,10 +9,10 @@
     "time_s REAL, " SQL_THREAD_COLUMNS ", stack INTEGER, function TEXT, module TEXT, range TEXT, domain " \
     "TEXT"
 
-// A stack of the result, as the query's frames mode shows it.
+// A stack of the result, as --frames shows it.
 struct shown_stack {
-    uint32_t id; // in the table `stacks`; stacks that look alike share one
-    struct frame_label leaf, nearest_own;
+    uint32_t id;                         // in the table `stacks`; stacks that look alike share one
+    struct frame_label leaf, user_frame; // the second is the innermost of the user's own code, if any
 };
 
 // All zeros at first, but for the first two fields.
@@ -23,7 +24,7 @@ struct event_cells {
 };
 
 // Which frame of its stack an event's `function` and `module` name.
-enum named_frame { NAME_LEAF, NAME_NEAREST_OWN };
+enum named_frame { NAME_LEAF, NAME_USER_FRAME };
 
 // Valid until the next call.
 const struct shown_stack *event_cells_stack(struct event_cells *cells, stack_id stack);

@@ -16,7 +16,7 @@ void inserts_number(struct inserts *inserts, int64_t number);
 void inserts_real(struct inserts *inserts, double number);
 // Takes NULL too. Bytes that are not UTF-8 become \xNN.
 void inserts_text(struct inserts *inserts, const char *text);
-// The JSON of a payload, or NULL if that is of another type.
+// Inserts a payload (the value attached to an NVTX range) if it is JSON, or else NULL.
 void inserts_json_payload(struct inserts *inserts, struct result *result, int64_t type, int64_t payload);
 
 static inline void inserts_number_if(struct inserts *inserts, bool is_there, int64_t number)

@@ -92,7 +92,7 @@ static void add_event(void *context, const struct event *event, enum event_kind 
     const struct kind_table *table = context;
     const struct event_descriptor *descriptor = event_descriptor(kind);
     const int64_t *cells = (const int64_t *)event;
-    event_cells_begin_row(table->cells, table->row, event, NAME_NEAREST_OWN);
+    event_cells_begin_row(table->cells, table->row, event, NAME_USER_FRAME);
     inserts_seconds(table->row, event->duration_ns);
     for (size_t column = VALUE_COLUMN; column < descriptor->width; column++)
         add_cell(table, descriptor->columns[column].role, &cells[column]);

@@ -1,5 +1,6 @@
-// The SQL table of a kind of event whose descriptor names one. It has a row for each selected event:
-// SQL_EVENT_COLUMNS, `duration_s`, and then the descriptor's columns from the value on.
+// Makes the SQL table of a kind of event from its descriptor, which lists the kind's columns and the role of
+// each, such as a time or a thread. The table has a row for each event that the user's filters keep: the
+// columns that all events share, `duration_s`, and then the descriptor's columns from the value on.
 #pragma once
 #include "analysis/sql/event_cells.h"
 

@@ -4,7 +4,8 @@
 
 // Nsight Systems' values of `eventType`.
 enum { MARK = 34, PUSH_POP = 59, START_END = 60, DOMAIN_CREATE = 75 };
-// A `globalTid` is the pid, shifted by this many bits, and the tid.
+// A `globalTid` is the pid, shifted by this many bits, and the tid. `unique_pid` is used, which keeps apart
+// equal pids of different hosts or containers.
 enum { TID_BITS = 24 };
 
 static uint32_t string_id(struct nsight *nsight, const char *text)

@@ -1,4 +1,4 @@
-// Ranges and marks as rows of NVTX_EVENTS, which scripts for Nsight Systems read.
+// Writes NVTX ranges and marks as rows of the SQL table NVTX_EVENTS, which scripts for Nsight Systems read.
 #pragma once
 #include "analysis/sql/inserts.h"
 #include "store/read/result.h"
@@ -9,12 +9,12 @@
     "uint64Value INTEGER, int64Value INTEGER, doubleValue REAL, uint32Value INTEGER, int32Value INTEGER, " \
     "floatValue REAL, jsonTextId INTEGER, jsonText TEXT, binaryData TEXT"
 
-// All zeros at first, but for the first three.
+// All zeros at first, but for the first three fields.
 struct nsight {
     struct result *result;
     struct inserts *events, *strings;
     struct interner texts, domains;
-    struct idmap announced; // domains, for each process
+    struct idmap announced; // by process and domain: whether its DOMAIN_CREATE row has been written
     int64_t range_ids;
 };
 

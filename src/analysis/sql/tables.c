@@ -16,7 +16,8 @@ enum sql_table {
     THREADS,
     NVTX_EVENTS,
     STRING_IDS,
-    // Each kind of event has a place from here on, which is used if its descriptor names a table.
+    // Each kind of event has a place from here on, which is used if its descriptor (the declaration of its
+    // columns) names a table.
     FIRST_KIND_TABLE,
     TABLE_COUNT = FIRST_KIND_TABLE + EVENT_KIND_END,
 };
@@ -61,7 +62,7 @@ struct filling {
     struct inserts into[TABLE_COUNT];
     struct nsight nsight;
     struct event_cells cells;
-    struct interner recursive; // the keys of ranges that are inside one of their name
+    struct interner recursive; // the keys of the NVTX ranges that are inside another of their name
 };
 
 static void filling_fini(struct filling *filling)
@@ -76,7 +77,7 @@ static void filling_fini(struct filling *filling)
 static struct inserts *begin_event(struct filling *filling, enum sql_table table, const struct event *event)
 {
     struct inserts *row = &filling->into[table];
-    event_cells_begin_row(&filling->cells, row, event, table == SAMPLES ? NAME_LEAF : NAME_NEAREST_OWN);
+    event_cells_begin_row(&filling->cells, row, event, table == SAMPLES ? NAME_LEAF : NAME_USER_FRAME);
     return row;
 }
 
@@ -103,9 +104,9 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     inserts_number(row, wait->ending == WAIT_STILL_OPEN);
 }
 
-static void add_allocations(void *context, const struct event *birth, const struct heap_sums *sums)
+static void add_allocations(void *context, const struct event *allocation, const struct heap_sums *sums)
 {
-    struct inserts *row = begin_event(context, ALLOCATIONS, birth);
+    struct inserts *row = begin_event(context, ALLOCATIONS, allocation);
     inserts_number(row, sums->allocated.bytes);
     inserts_number(row, sums->freed);
     inserts_real(row, (double)sums->count / HEAP_COUNT_UNIT);

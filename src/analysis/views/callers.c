@@ -1,4 +1,8 @@
-// The direct callers and callees of one function.
+// `plait report callers`: the direct callers and callees of one function.
+//
+// It reads the selection's buckets, which are the sums by stack and by group of --group-by of the events that
+// the user's filters keep. Idle time is the waits of threads that had nothing to do. The column `node` is a
+// hash by which the web viewer names a row's frame.
 #include "analysis/engine/function_choice.h"
 #include "analysis/engine/nodes.h"
 #include "analysis/engine/tally.h"
@@ -26,7 +30,7 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     if (!function_choice(selection, &chosen, err))
         return false;
 
-    SCOPED(tally_fini) struct tally tally = {0}, own = {0};
+    SCOPED(tally_fini) struct tally tally = {0}, own = {0}; // `own` sums the chosen function itself
     unsigned keys = selection->query->group_by;
     vec_each (bucket, &selection->buckets) {
         const frame_vec *frames = selection_frames(selection, bucket->stack);

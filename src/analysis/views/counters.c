@@ -12,6 +12,8 @@ struct bin {
     int64_t count, last_ns;
 };
 
+// One counter in one group of --group-by. A label stands for a counter's name, scope and unit. Counters are
+// stored as range events, with their value as the payload.
 struct series {
     label_id label;
     group_id group;

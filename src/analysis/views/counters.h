@@ -1,4 +1,4 @@
-// The timeline of NVTX counters. A bin has the mean of its values, or else the last value before it.
+// The timeline of NVTX counters. A bin of time has the mean of its values, or else the last value before it.
 #pragma once
 #include "analysis/engine/selection.h"
 

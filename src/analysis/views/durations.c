@@ -1,4 +1,5 @@
-// How many of a range's finished instances took how long, in bins that grow by a constant factor.
+// A histogram, for the web viewer, of how long the finished instances (single runs) of an NVTX range took.
+// Its bins grow by a constant factor.
 #include <math.h>
 
 #include "analysis/measures/durations.h"

@@ -1,4 +1,5 @@
-// Single ranges and marks, one to a row.
+// `plait report events`: a row for each instance (single run) of an NVTX or ITT range, and for each mark,
+// that the user's filters keep.
 #include "analysis/measures/instance_rows.h"
 #include "analysis/views/range_layout.h"
 #include "analysis/views/views.h"
@@ -9,7 +10,8 @@ static const struct view_column columns[] = {
 
 enum { SLACK = 4096 };
 
-// There may be tens of millions, of which only the first few are wanted.
+// There may be tens of millions of instances, of which only the first few are wanted. So `kept` is sorted and
+// cut back to `wanted` whenever it has grown to twice that, and beyond SLACK.
 struct gathering {
     instance_vec kept;
     size_t count, wanted;

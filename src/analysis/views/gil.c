@@ -1,4 +1,5 @@
-// Whose code held the GIL, and how long other threads waited for it meanwhile.
+// `plait report gil`: whose code held the GIL, and how long other threads waited for it meanwhile. Time
+// counts for the innermost frame of the user's own code, in the events that the user's filters keep.
 #include "analysis/engine/tally.h"
 #include "analysis/views/views.h"
 

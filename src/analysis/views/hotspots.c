@@ -1,4 +1,8 @@
-// The flat profile: a row for each function, with its self and total time.
+// `plait report hotspots`, the flat profile: a row for each function, with its self and total time.
+//
+// It reads the selection's buckets, which are the sums by stack and by group of --group-by of the events that
+// the user's filters keep. Idle time is the waits of threads that had nothing to do, and `weight` is the self
+// time without it. `node` is a hash by which the web viewer names a row's frame.
 #include "analysis/engine/nodes.h"
 #include "analysis/engine/tally.h"
 #include "analysis/views/views.h"
@@ -15,7 +19,7 @@ static const struct view_column columns[] = {
     {.name = "node", .type = COLUMN_HASH, .internal = true},
 };
 
-// The entry that one of a function's frames had last.
+// A cache, for one function, of the tally entry that its last frame went to. `place` is the index plus one.
 struct last_entry {
     struct result_frame frame;
     group_id group;
@@ -42,7 +46,7 @@ static void tally_by_frame(struct selection *selection, struct tally *out)
     SCOPED(drop_vec) VEC(struct last_entry) by_function = {0};
     vec_each (bucket, &selection->buckets) {
         const frame_vec *frames = selection_frames(selection, bucket->stack);
-        // A wait is the own time of the function that waits.
+        // A wait is the self time of the function that waits.
         size_t leaf = frames_before_wait(&selection->expander, frames) - 1;
         for (size_t i = 0; i <= leaf; i++) {
             struct last_entry *last = vec_slot(&by_function, frames->at[i].function);

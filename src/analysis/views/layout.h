@@ -1,5 +1,6 @@
-// A layout says how a view's table is shown to people: which columns come in which order, and which give way
-// on a narrow screen. A column's heading, unit and alignment follow from its declaration (view.h).
+// A layout says how the table of a view of `plait report` is shown to people: which columns come in which
+// order, and which give way on a narrow screen. A column's heading, unit and alignment follow from the view's
+// list of columns (struct view_column).
 #pragma once
 #include "analysis/engine/selection.h"
 

@@ -1,4 +1,8 @@
-// The heap, by the function that allocated.
+// `plait report memory`: the heap, by the function that allocated.
+//
+// A function's "peak" is what it held when the whole heap peaked, and "live" what it still held at the end.
+// "Touched" is like the peak, but without pages that were never used. A size that was estimated from sampled
+// allocations has an error. `node` is a hash by which the web viewer names a row's frame.
 #include "analysis/engine/nodes.h"
 #include "analysis/findings/findings.h"
 #include "analysis/measures/heap.h"

@@ -1,7 +1,9 @@
-// What every thread did during the slow instances of a range, against the typical ones.
+// `plait report outliers`: what every thread did during the slow instances of a range, against the typical
+// ones, whose durations lie between the quartiles. A range is a span of time that the program marks through
+// NVTX or ITT, and an instance is one run of it.
 //
-// The threads and tasks that the instances run on count as one, "own", so that a request on one thread
-// of a pool can be compared with those on the others. Other tasks of those threads are not own.
+// The threads and asyncio tasks that the instances run on count as one, "own", so that a request on one
+// thread of a pool can be compared with those on the others. Other tasks of those threads are not own.
 #include <inttypes.h>
 
 #include "analysis/measures/instance_sets.h"
@@ -22,7 +24,8 @@ static const struct view_column columns[] = {
     {.name = "encloses", .type = COLUMN_NUMBER, .internal = true},
 };
 
-// In place of a thread: the instances' own CPU time is OWN, and their waits are OWN_WAITS - the kind.
+// These stand in place of a thread's id. OWN is the instances' own CPU time, and OWN_WAITS minus an enum
+// wait_kind is their own waits of that kind.
 enum { OWN = 0, OWN_WAITS = -1, PIECES_OF_A_LONG_EVENT = 16 };
 // "Excess" is the time that slow instances spent beyond typical ones.
 // A frame explains its thread's excess if it accounts for this part of it.
@@ -36,7 +39,8 @@ enum { OWN = 0, OWN_WAITS = -1, PIECES_OF_A_LONG_EVENT = 16 };
 // A frame is rare if it has at most this part of its thread's CPU time in typical instances.
 #define RARE 0.02
 
-// Has no padding. Without a function it is the thread's sum.
+// An item is the time of one frame on one thread, or without a function the sum of the whole thread. The key
+// has no padding, so that it can be hashed.
 struct item_key {
     struct frame_label label;
     int64_t thread; // an id, or OWN or less
@@ -45,11 +49,11 @@ struct item_key {
 struct item {
     struct item_key key;
     double time_ns[INSTANCE_SET_COUNT]; // per instance
-    double depth_ns;                    // its slow time, by its depth in the stack
-    int64_t seen_on;                    // a thread
+    double depth_ns;                    // the sum of its slow time multiplied by its depth in each stack
+    int64_t seen_on;                    // a real thread that it occurred on, to name in its row
     uint64_t last_counted;
     bool is_off_cpu;
-    bool encloses; // it only passes the excess on, and text leaves it out
+    bool encloses; // it only calls the frame that has the excess, so text output leaves it out
 };
 
 // The events of one stack and thread, which count for one item's thread in one set of instances.
@@ -123,6 +127,8 @@ static void add_frames(struct comparison *comparison, const struct stack_time *s
     }
 }
 
+// How many instances are open at that time on the event's own thread or tasks. The event's context is the
+// chain of ranges around it, and a range's `owner` is odd if it is a task.
 static int64_t count_own(const struct result *result, struct instance_set *set, const struct event *event,
                          int64_t time_ns)
 {
@@ -207,13 +213,15 @@ static bool add_time_off_cpu(struct comparison *comparison, struct error *err)
     return true;
 }
 
+// Whether the frame accounts for most of the excess of the thread whose sum is `sum`.
 static bool holds(const struct item *item, const struct item *sum)
 {
     return item->key.label.function && !item->is_off_cpu && item->key.thread == sum->key.thread &&
            excess_ns(item) >= HOLDS * excess_ns(sum);
 }
 
-// The frames that start a thread, or that the range is itself, would be rare only for lack of samples.
+// The least depth at which a frame can count as rare. The frames that start a thread, and the function that
+// the range is named after, would be rare only for lack of samples.
 static double depth_of_entry(const struct comparison *comparison, const struct item *sum)
 {
     double users = 0, own_function = 0;
@@ -259,7 +267,9 @@ static bool is_rare(const struct comparison *comparison, const struct item *item
            item->time_ns[INSTANCES_TYPICAL] <= RARE * sum->time_ns[INSTANCES_TYPICAL];
 }
 
-// Without a typical sample, all that is known of the instances' thread is that it ran some frames anyway.
+// The outermost frame that typical instances hardly run and that has much of the thread's excess, or NULL. If
+// typical instances have no sample on their own thread, every frame there would look rare, so none is taken
+// for that reason.
 static struct item *outermost_rare(struct comparison *comparison, const struct item *sum)
 {
     struct item *best = NULL;

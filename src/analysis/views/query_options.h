@@ -1,11 +1,12 @@
-// Parses the options that make up a query. The command line and the viewer both come through here.
+// Parses the options that make up a query, which says what a report should show. The command line and the web
+// viewer both come through here.
 #pragma once
 #include "analysis/engine/query.h"
 
 struct query_option {
     const char *name; // as on the command line, without the dashes
     // Whether it decides which events are selected and how they are summed. The others matter only to the
-    // view.
+    // view, which makes a table of those sums.
     bool shapes_selection;
     // The query borrows `value`. An option that takes no value ignores it.
     bool (*set)(struct query *query, const char *value, struct error *err);

@@ -1,4 +1,5 @@
-// What the layouts of the views of ranges share. An instance is one run of a range, from its push to its pop.
+// The choices of columns for text output that the reports about NVTX ranges share. An instance is one run of
+// a range, from its push to its pop.
 #pragma once
 #include "analysis/views/layout.h"
 

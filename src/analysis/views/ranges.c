@@ -1,4 +1,5 @@
-// The statistics of each range, over all its instances.
+// `plait report ranges`: the statistics of each range, over all its runs that the user's filters keep. A
+// range is a span of time that the program marks through NVTX or ITT, and a domain is a namespace of ranges.
 #include "analysis/measures/heap.h"
 #include "analysis/measures/range_stats.h"
 #include "analysis/views/range_layout.h"

@@ -1,4 +1,5 @@
-// The ranks of a distributed job, one to a row.
+// `plait report ranks`: the ranks of a distributed job, one to a row. A member is one rank, or one host if
+// there are no ranks. Its own time leaves out communication, spinning and the waits of idle threads.
 #include "analysis/measures/ranks.h"
 #include "analysis/measures/heap.h"
 #include "analysis/views/views.h"
@@ -16,7 +17,8 @@ static const struct view_column columns[] = {
     {.name = "busy_wait_s", .heading = "busy wait", .type = COLUMN_SECONDS},
 };
 
-// Those of the appendix, which has a row for each range.
+// The columns of the second table, which has a row for each NVTX range. An imbalance is how the members' own
+// times in a range differ, and its excess is the slowest member's time less the median of the others.
 static const struct column imbalance_columns[] = {
     {.name = "domain", .heading = "domain", .type = COLUMN_TEXT},
     {.name = "name", .heading = "range", .type = COLUMN_TEXT},
@@ -38,10 +40,11 @@ static void put_if(struct table *out, bool is_known, int64_t number)
         table_put_absent(out);
 }
 
-static uint32_t series_of(void *context, const struct event *birth)
+// Each member's heap is followed over time as a series of its own, so that each has its own peak.
+static uint32_t series_of(void *context, const struct event *allocation)
 {
     const struct ranks *ranks = context;
-    return ranks->of_process.at[ranks->selection->result->threads.at[birth->thread].process];
+    return ranks->of_process.at[ranks->selection->result->threads.at[allocation->thread].process];
 }
 
 static void keep_highest(void *context, struct level level)
@@ -68,7 +71,7 @@ static void put_imbalances(const struct ranks *ranks, struct table *out)
         const struct member *slowest = &ranks->members.at[imbalance->slowest];
         const int64_t numbers[] = {imbalance->count,      imbalance->min_ns, imbalance->mean_ns,
                                    imbalance->typical_ns, imbalance->max_ns, imbalance_excess_ns(imbalance)};
-        if (!imbalance->range || !imbalance->max_ns || ranks->competitors < 2)
+        if (!imbalance->range || !imbalance->max_ns || ranks->compared_count < 2)
             continue;
         table_add_row(out, 0, 0);
         table_put_text(out, range->domain);

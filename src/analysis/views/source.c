@@ -1,4 +1,5 @@
-// Source text, with the time of each line.
+// `plait report source`: source text, with the time of each line. It reads the selection's buckets, which are
+// the sums by stack and by group of --group-by of the events that the user's filters keep.
 #include "analysis/engine/function_choice.h"
 #include "analysis/engine/source_lines.h"
 #include "analysis/engine/tally.h"
@@ -77,8 +78,8 @@ static bool belongs(const struct result *result, const frame_vec *frames, size_t
     return true;
 }
 
-// A line's self time is what no later line can claim: the leaf's, and for the last Python frame all
-// the native code under it as well.
+// A line gets self time if it is the leaf. The innermost Python line also gets the time of all the native
+// code under it, which is summed in `native` too.
 static void count_lines(struct selection *selection, const bool *chosen, struct tally *tally)
 {
     const struct result *result = selection->result;
@@ -110,8 +111,8 @@ static size_t indentation(const char *line)
     return strspn(line, " \t");
 }
 
-// Samples show only how far a function reaches at least. Its body is what is indented further than
-// its first line; in C a closing brace follows.
+// Samples need not reach a function's last line, so its end is guessed from the text. Its body is what is
+// indented further than its first line; in C a closing brace follows.
 static int32_t last_line(const struct source_lines *source, const struct excerpt *excerpt)
 {
     int32_t last = MIN(excerpt->last, (int32_t)source->lines.count);

@@ -1,4 +1,8 @@
-// Whole call stacks, one to a row.
+// `plait report stacks`: whole call stacks, one to a row.
+//
+// It reads the selection's buckets, which are the sums by stack and by group of --group-by of the events that
+// the user's filters keep. Idle time is the waits of threads that had nothing to do, and `weight` is the
+// value without it. The web viewer may ask only for the stacks through one node of a call tree.
 #include "analysis/engine/nodes.h"
 #include "analysis/views/matches.h"
 #include "analysis/views/views.h"
@@ -21,7 +25,7 @@ static void label_frames(const struct selection *selection, const frame_vec *fra
     out->count = 0;
     vec_each (frame, frames) {
         struct frame_label label = frame_label(selection->result, frame, keys);
-        if (!out->count || !node_goes_on(&label, &out->at[out->count - 1]))
+        if (!out->count || !node_continues(&label, &out->at[out->count - 1]))
             vec_push(out, label);
     }
 }
@@ -34,7 +38,7 @@ static void find_distinct(struct selection *selection, bucket_vec *out)
     vec_each (bucket, &selection->buckets) {
         const frame_vec *frames = selection_frames(selection, bucket->stack);
         if (!stack_matches(selection, frames) ||
-            !node_is_on(selection, frames, bucket->group, selection->query->anchor, &(size_t){0}))
+            !node_is_on_stack(selection, frames, bucket->group, selection->query->anchor, &(size_t){0}))
             continue;
         label_frames(selection, frames, &labels);
         uint64_t key = hash_bytes(hash_word(0, bucket->group), labels.at, labels.count * sizeof *labels.at);
@@ -62,6 +66,7 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     SCOPED(drop_vec) bucket_vec distinct = {0};
     SCOPED(drop_vec) label_vec labels = {0};
     find_distinct(selection, &distinct);
+    // Only the web viewer has a cache of stacks. For it, rows beyond the limit are never made.
     if (query->shown_stacks && !query->sort && selection->rows_wanted &&
         selection->rows_wanted < distinct.count) {
         vec_sort(&distinct, compare_weights);

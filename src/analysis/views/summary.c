@@ -1,4 +1,9 @@
-// The findings that a first look should give: where the time went, what was lost, what to type next.
+// `plait report summary`: where the time went, what was lost, and what to type next. Each row is a finding,
+// which is a sentence about the run with a command to try. findings_say formats a text that lasts as long as
+// the result.
+//
+// It reads the selection's buckets, which are the sums by stack of the events that the user's filters keep. A
+// range is a span of time that the program marks through NVTX or ITT.
 #include <signal.h>
 
 #include "analysis/engine/source_lines.h"
@@ -21,9 +26,9 @@ struct summary {
     struct selection *selection;
     struct table *out;
     int64_t parts[PART_COUNT];
-    struct tally lines;     // the innermost line of the user's own code
-    struct tally functions; // the leaf
-    struct tally pairs;     // a leaf, with the number of its line as the place
+    struct tally lines;     // CPU time by the innermost line of the user's own code
+    struct tally functions; // by the leaf function
+    struct tally pairs;     // by both: the leaf, with the line's index in `lines` as its `place`
 };
 
 static double percent(int64_t part, int64_t whole)
@@ -31,7 +36,8 @@ static double percent(int64_t part, int64_t whole)
     return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
-// With --file, if the name alone would mean other functions too.
+// The command that shows this function in a view. It has --file if the name alone would mean other functions
+// too.
 static const char *command_about(const struct summary *summary, const char *view,
                                  const struct frame_label *label)
 {
@@ -112,8 +118,8 @@ static void add_parts(const struct summary *summary)
         });
 }
 
-// The entry with the most self time that is not yet marked as taken, which it then is; NULL if no
-// more are worth a mention.
+// Returns the entry with the most self time that has not been taken yet, or NULL if no more are worth a
+// mention. It marks the entry as taken by clearing `last_counted`.
 static struct tally_entry *take_largest(const struct summary *summary, struct tally *tally)
 {
     struct tally_entry *largest = NULL;

@@ -1,5 +1,6 @@
-// The tracks of the viewer's timeline as tables: what each thread did in one span of time, at one width of
-// screen. Their size never depends on how many events there are.
+// The tracks of the web viewer's timeline as tables: what each thread did in one span of time, at one width
+// of screen. Their size never depends on how many events there are. A track has a thread's states, its waits,
+// and its ranges, which are spans that the program marks through NVTX or ITT.
 #pragma once
 #include "analysis/measures/range_lanes.h"
 #include "analysis/measures/tracks.h"
@@ -25,7 +26,7 @@ struct thread_tracks {
     track_vec tracks;        // one for each thread that is shown
     size_t left_out;         // threads
     struct table labels;     // the names and colours of the ranges in the tables made so far
-    struct idmap label_rows; // from a label's id to its row's
+    struct idmap label_rows; // from a label (a range's name and colour) to its row in `labels`
 };
 
 // The tables of one thread. All zeros at first.
@@ -41,7 +42,8 @@ struct track_tables {
     struct interner payloads;
 };
 
-// Chooses the threads and reads their events. The selection's own span plays no part.
+// Chooses the threads and reads their events. The user's filters in `selection` apply, but its span of time
+// does not.
 MUST_USE bool thread_tracks_init(struct thread_tracks *out, struct timeline_index *index,
                                  struct selection *selection, struct timeline_window window,
                                  struct error *err);

@@ -1,4 +1,4 @@
-// How each thread spent its life.
+// `plait report threads`: how each thread that the user's filters keep spent its life.
 #include "analysis/measures/thread_parts.h"
 #include "analysis/views/views.h"
 #include "common/base/alloc.h"
@@ -50,6 +50,7 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     SCOPED(drop_memory) struct thread_parts *parts = alloc_zeroed(result->threads.count, sizeof *parts);
     if (!selection_needs_waits(selection, err) || !thread_parts_sum(selection, parts, err))
         return false;
+    // Under a filter on frames or on NVTX ranges, the parts no longer add up to a thread's life.
     bool is_whole = !(query_filtered_keys(selection->query) & (FRAME_KEYS | RANGE_KEYS));
     for (size_t i = 1; i < result->threads.count; i++) {
         bool was_alive =

@@ -1,4 +1,5 @@
-// A metric over time: a series for each group, and in it a row for each bin of time.
+// `plait report timeline`: a metric over time, in the events that the user's filters keep. There is a series
+// for each group of --group-by, and in it a row for each bin of time.
 #include "analysis/engine/bins.h"
 #include "analysis/engine/tally.h"
 #include "analysis/measures/heap.h"
@@ -60,21 +61,21 @@ static uint32_t series_of(void *context, const struct event *event)
     return (uint32_t)(series - timeline->series.entries.at);
 }
 
-// For the heap, whose rows are many for each stack.
-static uint32_t series_of_birth(void *context, const struct event *birth)
+// series_of with a cache, for the heap, which has many events for each stack.
+static uint32_t series_of_allocation(void *context, const struct event *allocation)
 {
     struct timeline *timeline = context;
-    uint64_t key =
-        (uint64_t)groups_of_event(&timeline->selection->groups, birth) << 32 | (uint64_t)birth->stack;
+    uint64_t key = (uint64_t)groups_of_event(&timeline->selection->groups, allocation) << 32 |
+                   (uint64_t)allocation->stack;
     uint32_t place = idmap_get(&timeline->by_stack, key);
     if (!place) {
-        place = series_of(timeline, birth) + 1;
+        place = series_of(timeline, allocation) + 1;
         idmap_put(&timeline->by_stack, key, place);
     }
     return place - 1;
 }
 
-// NULL if there would be too many.
+// The bins of a series. NULL if the table would have too many rows.
 static int64_t *values_of(struct timeline *timeline, uint32_t series)
 {
     size_t first = series * timeline->bins.count;
@@ -102,20 +103,21 @@ static void add_time(void *context, const struct event *event, enum event_kind k
     }
 }
 
-// Bytes go by when they were allocated.
-static void add_bytes(void *context, const struct event *birth, const struct heap_sums *sums)
+// Bytes count in the bin in which they were allocated.
+static void add_bytes(void *context, const struct event *allocation, const struct heap_sums *sums)
 {
     struct timeline *timeline = context;
     int64_t bytes = heap_sums_of(sums, timeline->selection->query->metric).bytes;
     if (!bytes)
         return;
-    uint32_t series = series_of_birth(timeline, birth);
+    uint32_t series = series_of_allocation(timeline, allocation);
     timeline->series.entries.at[series].total += bytes;
     int64_t *bins = values_of(timeline, series);
     if (bins)
-        bins[bins_at(&timeline->bins, birth->time_ns)] += bytes;
+        bins[bins_at(&timeline->bins, allocation->time_ns)] += bytes;
 }
 
+// A level is a stretch of time in which a size stayed the same. A bin gets the highest level in it.
 static void add_level(void *context, struct level level)
 {
     struct timeline *timeline = context;
@@ -150,7 +152,7 @@ static bool add_levels(struct timeline *timeline, struct error *err)
     else if (kinds[query->metric])
         was_read = levels_read(&levels, selection, kinds[query->metric], true, err);
     else
-        was_read = heap_read_levels(&levels, selection, series_of_birth, timeline, err);
+        was_read = heap_read_levels(&levels, selection, series_of_allocation, timeline, err);
     if (!was_read)
         return false;
     levels_seal(&levels, selection->result);

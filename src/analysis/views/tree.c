@@ -1,4 +1,8 @@
-// The call tree, in both directions.
+// `plait report top-down` and `bottom-up`: the call tree of the events that the user's filters keep, from the
+// roots or from the leaves.
+//
+// Idle time is the waits of threads that had nothing to do, and `weight` is the total without it. `node` is a
+// hash of the path to a row, by which the web viewer asks for its subtree.
 #include "analysis/engine/call_tree.h"
 #include "analysis/engine/nodes.h"
 #include "analysis/views/views.h"
@@ -29,6 +33,7 @@ static bool build_tree(struct selection *selection, enum anchor anchor, struct t
     SCOPED(tally_fini) struct tally tally = {0};
     call_tree_build(selection, &selection->buckets, anchor, NULL, &tally);
     SCOPED(drop_memory) struct placed *places = alloc_zeroed(tally.entries.count + 1, sizeof *places);
+    // Each entry of the tally is a node. Its `key.place` is its parent's index plus one, or 0 for a root.
     vec_each (node, &tally.entries)
         places[node->key.place].children++;
 

@@ -1,4 +1,5 @@
-// The time for which each number of CPUs did effective work.
+// `plait report utilization`: the time for which each number of CPUs did effective work, which is all but
+// spinning and the overhead of thread pools. Only the events that the user's filters keep count.
 #include <math.h>
 
 #include "analysis/findings/findings.h"

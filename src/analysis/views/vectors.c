@@ -1,4 +1,6 @@
-// Which kinds of instruction the samples of each native function fell on.
+// `plait report vectors`: which kinds of instruction the samples of each native function fell on. A site is
+// one function, or what --group-by puts in its place. Its parts are in the order of the four columns after
+// `self`.
 #include "analysis/measures/vectors.h"
 #include "analysis/findings/findings.h"
 #include "analysis/views/views.h"

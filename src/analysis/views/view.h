@@ -1,6 +1,7 @@
-// A view turns a selection of events into a table, and knows nothing of formats.
+// A view is one report of `plait report`. It turns a selection (the events that the user's filters keep) into
+// a table, and knows nothing of formats.
 //
-// Each view is one `struct view` in its own file, and one row in views.h. Text, CSV, JSON and the viewer
+// Each view is one `struct view` in its own file, and one row in views.h. Text, CSV, JSON and the web viewer
 // can all show it from its columns alone.
 #pragma once
 #include "analysis/views/layout.h"
@@ -11,8 +12,8 @@ struct view_column {
     const char *name;
     const char *heading; // for people; default_layout and the viewer leave out a column without one
     enum column_type type;
-    bool internal;                                      // not in CSV and JSON
-    bool is_idle_time;                                  // internal unless the metric includes waits
+    bool internal;     // not in CSV and JSON
+    bool is_idle_time; // waits of idle threads; internal unless the metric includes waits
     bool (*applies)(const struct selection *selection); // NULL if the column is always there
 
     // A set has one of these in place of a name.
@@ -20,7 +21,7 @@ struct view_column {
     void (*add_shared)(struct table *table); // the columns that this function adds
 };
 
-// Fill these with selection_put_group.
+// The columns of --group-by. Fill these with selection_put_group.
 #define GROUP_COLUMNS \
     { \
         .group_keys = THREAD_KEYS | RANGE_KEYS \
@@ -55,7 +56,7 @@ struct view {
     const struct layout *appendix_layout; // of the table's appendix, which text otherwise leaves out
     const char *if_empty;                 // why there are no rows, as in "no thread waited"
     const char *tab;   // the title of a tab in the viewer, for a view that has no pane of its own there
-    bool reads_ranges; // it goes through every range, which can take seconds
+    bool reads_ranges; // it goes through every NVTX range, which can take seconds
 };
 
 static inline const struct layout *view_layout(const struct view *view)

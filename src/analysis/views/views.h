@@ -1,4 +1,5 @@
-// The list of views. docs/commands.md gives their rows and fields.
+// The list of views, each of which makes one kind of report as a table. docs/commands.md gives their rows and
+// fields.
 #pragma once
 #include "analysis/views/view.h"
 
@@ -26,7 +27,7 @@
 #define DECLARE_VIEW(symbol) extern const struct view symbol;
 EACH_VIEW(DECLARE_VIEW)
 
-// Only the viewer asks for these.
+// Only the web viewer asks for these.
 extern const struct view durations_view, matches_view;
 
 extern const struct view *const views[];

@@ -1,4 +1,9 @@
-// Waits, by the object that was waited for and the call site.
+// `plait report waits`: the waits that the user's filters keep, by the object that was waited for and the
+// call site.
+//
+// A wait is idle if its thread had nothing to do, and costly if it probably slowed the program down. It is
+// stuck if the program hung in it, and estimated if it also stands for waits that were not recorded. The
+// releaser is the thread that ended it, and `meanwhile` is the function that this thread was mostly in.
 #include <inttypes.h>
 
 #include "analysis/measures/wait_sites.h"
@@ -18,7 +23,7 @@ static bool keeps_objects_apart(const struct selection *selection)
     return !joins_objects(selection);
 }
 
-// Otherwise the group's columns have it.
+// With --group-by pid, the group's columns already have the pid.
 static bool needs_pid(const struct selection *selection)
 {
     return !(selection->query->group_by & 1U << KEY_PID);
@@ -48,7 +53,9 @@ static const struct view_column columns[] = {
     {.name = "stuck", .type = COLUMN_NUMBER, .internal = true},
 };
 
-enum { PARTS_OF_THE_RUN = 500, ALWAYS_SHOWN = 3 }; // for a reader, shorter rows would bury the idle ones
+// For a person, rows under 1/500 of the run are left out after the first three. They would bury the idle
+// rows, which come last.
+enum { PARTS_OF_THE_RUN = 500, ALWAYS_SHOWN = 3 };
 
 static void put_name(struct table *out, const char *name)
 {
