@@ -82,10 +82,8 @@ struct wire_wait_slot {
     // wrapped call, less all that it had spent on a CPU or in the scheduler's queue by then. 0 before that,
     // or WIRE_SEEN_EARLIER.
     _Atomic int64_t first_seen_less_busy_ns;
-    struct arch_registers
-        // The callee-saved ones, in the agent's wrapper of the call; no PC if the wrapper has made a tail
-        // call.
-        registers;
+    // The callee-saved registers in the agent's wrapper of the call. No PC if that has made a tail call.
+    struct arch_registers registers;
 };
 
 // WIRE_WAIT and WIRE_RELEASE. Followed by a wire_sample, whose time is the end.
