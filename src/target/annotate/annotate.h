@@ -45,7 +45,7 @@ static inline bool is_given(PyObject *argument)
     return argument && argument != Py_None;
 }
 
-// plait's agent, or NULL.
+// The table of extra calls, beyond NVTX, that plait's library in this process offers. NULL outside plait.
 extern const struct collector *collector;
 // Whether NVTX_DISABLE is set.
 extern bool switched_off;

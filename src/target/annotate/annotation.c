@@ -1,5 +1,9 @@
 // The Python class `annotate`, a decorator and context manager that makes an NVTX range. One object may be
 // entered again and again, from any thread or task, and from inside itself.
+//
+// In a coroutine, the range is started and ended by its id, since asyncio tasks interleave on a thread.
+// Elsewhere it is pushed and popped. A task is known by its contextvars.Context. An object is "live" if an
+// NVTX tool records its domain.
 #include "target/annotate/attributes.h"
 #include "target/annotate/blocks.h"
 #include "target/annotate/tasks.h"
@@ -7,7 +11,8 @@
 
 enum { ARGUMENT_COUNT = 5 };
 
-// An entry by a task, or a push that was made inside one and must be left first.
+// One open use of the object: a range that a task has started, or a push that was made inside such a range
+// and must be left first.
 struct entry {
     const void *task;
     nvtxRangeId_t range;
@@ -16,7 +21,7 @@ struct entry {
 
 struct annotation {
     PyObject ob_base;
-    struct domain *domain; // NULL while switched off
+    struct domain *domain; // NULL while NVTX_DISABLE is set
     PyObject *given[ARGUMENT_COUNT];
     bool rereads_payload;
     uint32_t pushes, entry_count; // the pushes are those that have no entry
@@ -173,7 +178,8 @@ static bool note_entry(struct annotation *self, struct entry entry)
     return true;
 }
 
-// A coroutine that is dropped is closed by the collector, outside its task.
+// Finds and removes the use that is being left. If the current task has none, it takes a push, or else the
+// oldest entry: the garbage collector closes a dropped coroutine outside its task.
 static struct entry take_entry(struct annotation *self)
 {
     LOCKED(self);
@@ -205,8 +211,8 @@ static bool begin(struct annotation *self, bool in_task)
     return note_entry(self, entry);
 }
 
-// Enables an object that was made before the agent was injected.
-static bool come_alive(struct annotation *self)
+// Enables an object that was made before plait attached to the running process, which sets plait_late_tool.
+static bool enable_late(struct annotation *self)
 {
     LOCKED(self);
     struct arguments given = {0};
@@ -226,7 +232,7 @@ static bool come_alive(struct annotation *self)
 
 static PyObject *enter(struct annotation *self, UNUSED PyObject *none)
 {
-    if (plait_late_tool && self->domain && !is_live(self) && !come_alive(self))
+    if (plait_late_tool && self->domain && !is_live(self) && !enable_late(self))
         return NULL;
     if (is_live(self) && !begin(self, tasks_may_be_running(PyThreadState_Get()) && tasks_caller_can_await()))
         return NULL;
@@ -269,6 +275,7 @@ static PyObject *leave_async(struct annotation *self, PyObject *const *args, Py_
 // It pushes even if it raises, since it is called inside the `try` whose `finally` pops.
 static PyObject *enter_call(struct annotation *self, UNUSED PyObject *none)
 {
+    // The decorator's own frame must not count towards the recursion limit.
     turns_lend_depth(1);
     if (!is_live(self))
         Py_RETURN_NONE;

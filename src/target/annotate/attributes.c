@@ -10,7 +10,7 @@ struct attributes {
     struct event event;
     PyObject *color, *payload; // as given; may be NULL
     PyObject *key;             // in the cache, or NULL
-    atomic_bool is_shared;
+    atomic_bool is_shared;     // the cache has given it to more than one caller
 };
 
 static PyObject *or_none(PyObject *object)
@@ -175,7 +175,8 @@ static int set_field(PyObject *object, PyObject *value, void *parameter)
                : -1;
 }
 
-// Without a tool a program has None in its place, which it may well copy or pickle.
+// Without an NVTX tool a program gets None in place of this object, and may well copy or pickle that. So this
+// object must allow the same.
 static PyObject *reduce(PyObject *object, UNUSED PyObject *none)
 {
     return Py_BuildValue("O(ONNNN)", &attributes_type, ((struct attributes *)object)->domain,

@@ -1,4 +1,5 @@
-// The Python class EventAttributes, and each domain's cache of its objects.
+// The Python class EventAttributes, which holds the message, colour, category and payload of an NVTX event,
+// and each NVTX domain's cache of its objects.
 //
 // Equal arguments give the same object, until it is changed: then it leaves the cache. Keywords beside
 // an object change it for good, as in NVIDIA's package, unless more than one caller has been given it.

@@ -1,6 +1,7 @@
-// Keeps a list of the ranges that `with` blocks and decorated calls have pushed on this thread. Generators
-// and greenlets can leave such a block while later ones are open. NVTX would then pop the wrong range, so
-// plait is told the right one.
+// Keeps a list of the NVTX ranges that `with` blocks and decorated calls have pushed on this thread.
+// Generators and greenlets can leave such a block while later ones are open. NVTX would then pop the wrong
+// range, so plait is told the right one, through `collector`, its table of calls beyond NVTX (NULL outside
+// plait).
 #pragma once
 #include "target/annotate/annotate.h"
 

@@ -1,5 +1,5 @@
-// Makes a range of each Python call on one thread, for the class Profile. It pops only what it pushed, and
-// pops all of that when it is disabled, so its ranges are always balanced.
+// Makes an NVTX range of each Python call on one thread, for the class Profile. A thread's "tracker" pops
+// only what it pushed, and pops all of that when it is disabled, so its ranges are always balanced.
 #pragma once
 #include "target/annotate/domain.h"
 

@@ -30,6 +30,7 @@ static const char *parse_message(const char *function, FAST_PARAMETERS, PyObject
 static long push(const char *text, const void *block)
 {
     injected_tool_check();
+    // Tells plait which asyncio task is running, since the push may lie inside a range of that task.
     tasks_announce();
     int tools_depth = nvtxRangePushA(text);
     if (block)
@@ -194,7 +195,7 @@ static PyMethodDef functions[] = {
     {0},
 };
 
-// They get a namespace of their own, since the other API has a `mark` too.
+// These functions get a module of their own, since plait.nvtx has a `mark` too.
 bool cuda_add_to(PyObject *module)
 {
     OWNED *cuda = PyModule_New("plait.cuda.nvtx");

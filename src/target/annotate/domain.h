@@ -1,5 +1,6 @@
-// Domains, and the strings and categories that are registered in them. There is one object for each
-// name, and it is never freed. Where no tool wants a domain, it is the one DummyDomain.
+// The Python objects for NVTX's domains, and the strings and categories that are registered in them. There is
+// one object for each name, and it is never freed. Where no NVTX tool wants a domain, it is the one
+// DummyDomain.
 #pragma once
 #include "target/annotate/arguments.h"
 #include "target/annotate/injected_tool.h"
@@ -13,7 +14,7 @@ struct domain {
     PyObject *attributes;           // a dict, under the domain's lock
 };
 
-// Once a domain has very many, further ones have no handle and go to the tool as text.
+// Once a domain has very many strings, further ones have no handle and go to the tool as text.
 struct registered_string {
     PyObject ob_base;
     struct domain *domain;
@@ -26,7 +27,8 @@ extern PyMethodDef domain_methods[];
 extern struct domain *_Atomic default_domain;
 
 struct domain *domain_find_slowly(PyObject *name);
-// Those that were found so far stay as they are. From now on, names lead to live ones, or to the dummy.
+// Call this when plait attaches to the running process or leaves it. Existing Domain objects stay as they
+// are. From now on, names lead to enabled domains if it `is_there`, and else to the dummy.
 void domain_follow_injected_tool(bool is_there);
 
 // Borrowed. `name` may be NULL or None.

@@ -1,9 +1,9 @@
-// Follows an agent that is injected into the running program. NVTX looks for a tool only once, at its first
-// call, but such an agent may arrive after that, and may stop again.
+// Follows the agent, which is plait's recording library, when it is injected into the running program. NVTX
+// looks for a tool only once, at its first call, but the agent may arrive after that, and may stop again.
 #pragma once
 #include "target/annotate/annotate.h"
 
-// Set by that agent for as long as it records.
+// The agent sets this to its table of calls beyond NVTX (a `collector`) for as long as it records.
 __attribute__((visibility("default"))) extern const struct collector *_Atomic plait_late_tool;
 extern const struct collector *_Atomic injected_tool_noticed;
 

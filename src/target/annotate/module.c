@@ -1,4 +1,6 @@
-// The module itself: its start, and its functions that steer the recording. annotate.h describes it.
+// The extension module plait._annotate, which is behind plait.nvtx: its start, and its functions that pause
+// and resume the recording. Those go through `collector`, a table of calls that plait exports in a process
+// that it records.
 #include "target/annotate/annotate.h"
 
 #include <dlfcn.h>
@@ -39,6 +41,7 @@ static PyObject *resume_recording(UNUSED PyObject *module, UNUSED PyObject *none
     return set_paused(false);
 }
 
+// Has plait warn that torch.compile has compiled an annotated function, whose calls then make no NVTX ranges.
 static PyObject *note_compiled(UNUSED PyObject *module, UNUSED PyObject *none)
 {
     if (collector && COLLECTOR_HAS(collector, note_compiled))

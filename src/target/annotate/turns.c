@@ -39,7 +39,8 @@ static PyObject *leave_to_python(PyObject *inner, nvtxRangeId_t range)
 static int depth_to_lend(void)
 {
     enum { OWN_DEPTH = 3 }; // the wrapper's frame, and up to Python 3.11 two calls of C methods
-    // The last turn also answers for the wrappers inside it, which are at most every second frame.
+    // Generators inside the last followed turn get no Turns object, so that turn also makes up for their
+    // decorators' frames, which are at most every second frame.
     int limit = Py_GetRecursionLimit();
     return running_turns == MOST_NESTED && limit < INT_MAX / 4 ? OWN_DEPTH + limit : OWN_DEPTH;
 }

@@ -1,6 +1,9 @@
 // Two small awaitables for decorated generators and coroutines. A "turn" is one run of a generator, from a
 // resume to the next yield. Turns(iterator, range) forwards every call to a generator, and tells plait when
 // that runs, so that its range gets its own samples and not its consumer's. The range may be 0.
+//
+// The range is the id of a started NVTX range. plait is told through `collector`, its table of calls beyond
+// NVTX, which is NULL outside plait.
 #pragma once
 #include "target/annotate/annotate.h"
 

@@ -1,5 +1,6 @@
-// The library that clients of the JIT Profiling API load. They look for two functions with such common names
-// that the agent must not export them: preloaded, it would take the place of any other library's.
+// The library that clients of Intel's JIT Profiling API load. It forwards their events to the agent (plait's
+// library in the profiled program). They look for two functions with such common names that the agent must
+// not export them: preloaded, it would take the place of any other library's.
 #include <stddef.h>
 
 #include "common/wire/jit.h"

@@ -41,7 +41,7 @@ void agent_forget_what_was_sent(void)
 
 void agent_restart_in_child(void)
 {
-    if (!agent.started && !agent.is_injected) // it has left, because of a seccomp filter
+    if (!agent.started && !agent.is_injected_mid_run) // it has left, because of a seccomp filter
         return;
     int target_errno = errno;
     bool follow = agent.setting.follow_children && channel_is_open();
@@ -56,7 +56,7 @@ void agent_restart_in_child(void)
         python_announce();
     thread_restart_in_child();
     heap_restart_in_child();
-    if (agent.is_injected)
+    if (agent.is_injected_mid_run)
         injected_restart_in_child();
     errno = target_errno;
 }
@@ -82,10 +82,10 @@ static void start(void)
     if (atomic_exchange(&has_tried_to_start, true))
         return;
     int target_errno = errno;
-    agent.is_injected = !launch_variable(environ, LAUNCH_VARIABLE) && !libc_comes_after_agent();
+    agent.is_injected_mid_run = !launch_variable(environ, LAUNCH_VARIABLE) && !libc_comes_after_agent();
     libc_resolve();
     wrapper_resolve_all();
-    if (!agent.is_injected)
+    if (!agent.is_injected_mid_run)
         versions_offer_present();
     if (launch_setting_take(environ, &agent.setting) && !is_excluded()) {
         agent.pid = getpid();

@@ -15,12 +15,12 @@
 #define WRAPPER EXPORTED
 
 struct agent {
-    struct launch_setting setting;
-    bool started;        // it has found plait's settings, and handles SIGURG
-    bool is_injected;    // it was loaded into a running process
-    uint32_t generation; // counts the recordings that an injected agent has started
+    struct launch_setting setting; // the recorder's options, passed in an environment variable
+    bool started;                  // it has found plait's settings, and handles SIGURG
+    bool is_injected_mid_run;      // it was loaded into a running process
+    uint32_t recording_number;     // counts the recordings that an injected agent has started
     pid_t pid;
-    int64_t tick_ns;
+    int64_t tick_ns; // the period of the kernel's scheduler tick
 };
 
 extern struct agent agent;
@@ -29,11 +29,12 @@ extern struct agent agent;
 void agent_start(void);
 
 // Both a preloaded and an injected agent call these two as they start. The first is needed only once in a
-// process, and is not signal-safe.
+// process, and is not signal-safe. The second clears the sets that keep a record from being sent twice.
 bool agent_prepare(void);
 void agent_forget_what_was_sent(void);
 
-// Call this in the child of a fork, which has its parent's ring, no timers and one thread.
+// Call this in the child of a fork, which has one thread, no timers, and still its parent's ring buffer of
+// records.
 void agent_restart_in_child(void);
 
 // False in a child that fork() did not make, such as vfork's. That one may share our memory, so it

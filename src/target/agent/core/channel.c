@@ -28,7 +28,7 @@ static pid_t recorder_pid; // 0 if it is outside our pid namespace
 
 static char command[2 * PATH_MAX];
 static size_t command_size;
-static int32_t rank, rank_source;
+static int32_t rank, rank_source; // the process's rank in a parallel job, and where that was found
 static _Atomic uint64_t given_up_at = UINT64_MAX; // the ring's tail, when a wait for room last failed
 
 // Calls that can block are made as system calls: libc's are cancellation points, and fork is not.
@@ -76,7 +76,7 @@ static bool is_the_recorder(int connection)
         return false;
     recorder_pid = peer.pid;
     return (uint64_t)peer.pid == agent.setting.recorder_pid || peer.uid == agent.setting.recorder_uid ||
-           peer.uid == geteuid() || (agent.is_injected && !peer.pid);
+           peer.uid == geteuid() || (agent.is_injected_mid_run && !peer.pid);
 }
 
 static bool connect_to_recorder(int connection)
@@ -100,8 +100,8 @@ static bool hand_over(struct wire_hello *hello, int memory_fd)
     return sent;
 }
 
-// Threads may still point into the memory of an earlier recording, and some be waiting in the wrappers that
-// filled their slots. So the new memory takes its place.
+// Maps the new memory over that of an earlier recording, since threads may still point into the old. The wait
+// slots are copied, because some threads are still blocked in the calls that those describe.
 static unsigned char *replace_memory(unsigned char *memory, uint64_t size)
 {
     struct ring fresh = {.data = memory + WIRE_RING_OFFSET, .capacity = ring.capacity};
@@ -123,7 +123,7 @@ bool channel_open(pid_t forked_from)
     int fd = capacity && capacity <= most ? handover_make_memory(size) : -1;
     if (fd < 0)
         return false;
-    bool is_injected = agent.is_injected && !forked_from, is_open = false;
+    bool is_injected = agent.is_injected_mid_run && !forked_from, is_open = false;
     unsigned char *memory = pages_map(size, fd);
     if (memory && shared)
         memory = replace_memory(memory, size);
@@ -176,7 +176,7 @@ static bool is_recorder_gone(int64_t silence_ns)
 {
     if (recorder_pid)
         return kill(recorder_pid, 0) != 0 && errno == ESRCH;
-    return agent.is_injected && silence_ns > LONGEST_SILENCE_NS;
+    return agent.is_injected_mid_run && silence_ns > LONGEST_SILENCE_NS;
 }
 
 bool channel_is_heard(int64_t now_ns)
@@ -243,17 +243,18 @@ bool channel_wait_for_room(void)
     return has_room;
 }
 
-bool channel_reserve_patiently(enum wire_kind kind, size_t size, struct ring_record *out)
+bool channel_reserve_blocking(enum wire_kind kind, size_t size, struct ring_record *out)
 {
     return channel_wait_for_room() && ring_reserve(&ring, kind, size, out);
 }
 
-bool channel_send_patiently(enum wire_kind kind, const void *header, size_t header_size, const void *rest,
-                            size_t rest_size)
+bool channel_send_blocking(enum wire_kind kind, const void *header, size_t header_size, const void *rest,
+                           size_t rest_size)
 {
     struct ring_record record;
+    // A record that defines a name is also saved, to be sent again to a later recording.
     definitions_keep(kind, header, header_size, rest, rest_size);
-    if (!channel_reserve_patiently(kind, header_size + rest_size, &record))
+    if (!channel_reserve_blocking(kind, header_size + rest_size, &record))
         return false;
     memcpy(record.payload, header, header_size);
     if (rest_size)
@@ -285,11 +286,11 @@ void channel_wait_until_read(bool (*matters)(const struct ring_record *record, c
     if (!needed)
         return;
     wake_recorder();
-    _Atomic int64_t waited_ns = 0; // it is no stall, since it lengthens no range and no wait
+    _Atomic int64_t waited_ns = 0; // not counted as a stall, since it distorts no measured time
     wait_for_recorder(0, needed, READING_TIMEOUT_NS, &waited_ns);
 }
 
-void channel_note(enum wire_oddity oddity)
+void channel_count_warning(enum wire_oddity oddity)
 {
     if (shared)
         shared->oddities[oddity]++;

@@ -1,5 +1,5 @@
-// The calls by which the rest of the agent drives the recording of allocations, which is in
-// target/agent/heap.
+// The calls by which the rest of the agent (plait's library in the profiled program) drives the recording of
+// allocations, which is in target/agent/heap.
 //
 // That is linked into a second build of the agent. The usual one has no wrapper of malloc at all, so
 // allocation costs a program nothing unless it is recorded.
@@ -11,7 +11,7 @@ void heap_start(void);
 void heap_restart_in_child(void);
 // The process is about to exit or exec.
 void heap_report_before_leaving(void);
-// For an injected agent.
+// These two are for an injected agent. The first says whether `name` is a wrapped allocation function.
 bool heap_wraps(const char *name);
 void heap_stop(void);
 // Call this when the calling thread has not run in this recording before.

@@ -1,4 +1,4 @@
-// Stands in for target/agent/heap in the usual build of the agent.
+// Stands in for target/agent/heap in the usual build of the agent (plait's library in the profiled program).
 #include "target/agent/core/heap.h"
 
 __attribute__((weak)) void heap_start(void)

@@ -8,9 +8,9 @@
 struct import {
     const char *name;
     const char *version; // NULL if it asks for none
-    uint64_t *word;
-    bool is_protected; // by RELRO
-    bool is_unbound;   // the loader will look the function up at the first call
+    uint64_t *word;      // the GOT entry
+    bool is_protected;   // RELRO has made its page read-only
+    bool is_unbound;     // the loader will look the function up at the first call
 };
 
 struct exported {
@@ -30,8 +30,8 @@ void imports_each_export(const struct dl_phdr_info *object, void (*visit)(const 
 // nothing and leaves dlerror as it is.
 uint64_t imports_find_export(const struct dl_phdr_info *object, const char *name);
 bool imports_object_holds(const struct dl_phdr_info *object, uint64_t address);
-// From then on the loader binds any version of the name to this export. Its table must share no page with
-// code.
+// Removes the symbol version of an export, so that the loader binds any version of the name to it. The page
+// of the version table ends up read-only, so it must hold no code.
 void imports_remove_version(const struct exported *function);
 // SIGNAL-SAFE. Fails unless the word held `from`.
 bool imports_replace(uint64_t *word, bool is_protected, uint64_t from, uint64_t to);

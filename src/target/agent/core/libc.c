@@ -9,11 +9,12 @@
 
 static struct libc next;
 
-static void *program; // its handle, which leads to all that the program's own calls can be bound to
+static void *program; // the dlopen handle of the program, for look-ups in the global scope
 
 bool libc_comes_after_agent(void)
 {
     program = dlopen(NULL, RTLD_LAZY);
+    // COLLECTOR_SYMBOL is a name that only the agent exports.
     return loaded_is_agent(dlsym(program, COLLECTOR_SYMBOL));
 }
 
@@ -58,8 +59,8 @@ static void *find_behind_stub(const struct link_map *first, const char *name, co
 
 void *libc_find_next(const char *name, const char *version)
 {
-    void *found = find(agent.is_injected ? program : RTLD_NEXT, name, version);
-    if (!agent.is_injected || !found)
+    void *found = find(agent.is_injected_mid_run ? program : RTLD_NEXT, name, version);
+    if (!agent.is_injected_mid_run || !found)
         return found;
     const ElfW(Sym) *symbol = NULL;
     bool is_stub = dladdr1(found, &(Dl_info){0}, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&

@@ -1,5 +1,5 @@
-// Finds the real functions that the agent's wrappers forward to: libc's, or those of a later preloaded
-// library.
+// Finds the real functions to which the wrappers in the agent (plait's library in the profiled program)
+// forward: libc's, or those of a later preloaded library.
 #pragma once
 #include <dlfcn.h>
 #include <locale.h>
@@ -36,10 +36,11 @@ struct libc {
     __typeof__(posix_spawn) *first_posix_spawn, *first_posix_spawnp;
 };
 
-// Today's version of such a call; NULL for any other call.
+// The current symbol version of one of those calls; NULL for any other call.
 const char *libc_current_version(const char *name);
 
-// These four are not signal-safe.
+// The next four functions are not signal-safe. The first says whether the agent is in the loader's global
+// scope, as a preloaded library is.
 bool libc_comes_after_agent(void);
 // The function that the wrapper of this name forwards to, or NULL. Without `version` it is the current
 // version.

@@ -52,8 +52,9 @@ static size_t read_mappings(char *text)
     return kept;
 }
 
-// Another thread may have unloaded a library since the text was read, and said so already. The text would
-// then bring that library back. So it is judged once its place in the ring is fixed. Fails if it was too old.
+// Another thread may have unloaded a library since `text` was read, and told the recorder already. Sending
+// `text` would then bring that library back. So the count of unloads is checked after the record's place in
+// the ring buffer is fixed. Fails if `text` was out of date.
 static bool send_unless_outdated(const char *text, size_t size, uint32_t unloads_before)
 {
     struct ring_record record;
@@ -87,7 +88,8 @@ static void send_mappings(bool may_wait)
 
 void mappings_before_sample(void)
 {
-    // The unloading thread has not yet said so, and another may already have reused the address.
+    // A thread in dlclose has not yet reported the unload, and another library may already have the same
+    // address.
     if (mappings_are_changing())
         send_mappings(false);
     if (!atomic_load_explicit(&sampled, memory_order_relaxed))
@@ -131,7 +133,7 @@ WRAPPER int dlclose(void *handle)
     struct loader_counts before = {0}, after = {0};
     dl_iterate_phdr(note_counts, &before);
     mappings_unloads_under_way++;
-    // Most calls only lower a count, and a program may make them all the time.
+    // Most calls only lower a reference count, and a program may make them all the time.
     if (sampled && changes_when_sent != before.loads + before.unloads) {
         mappings_send_if_sampled();
         changes_when_sent = before.loads + before.unloads;

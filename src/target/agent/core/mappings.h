@@ -1,8 +1,8 @@
-// Keeps the recorder able to say which library an address was in.
+// Keeps the recorder (the plait process) able to say which library an address was in.
 //
-// The recorder reads /proc/PID/maps when it meets a new address, a little after the sample. That
-// fails only if the code is gone by then, so the agent sends the mappings itself before a dlclose,
-// an exec or an exit.
+// The recorder reads /proc/PID/maps when it meets a new address, a little after the sample. That fails only
+// if the code is gone by then, so the agent (plait's library in the profiled program) sends the mappings
+// itself before a dlclose, an exec or an exit.
 #pragma once
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -17,7 +17,9 @@ static inline bool mappings_are_changing(void)
     return atomic_load_explicit(&mappings_unloads_under_way, memory_order_relaxed) > 0;
 }
 
+// Call this before a stack is sent. It notes that the recorder is going to need the mappings.
 void mappings_before_sample(void);
-// Also waits for the recorder, if that still needs generated code of this process.
+// Sends the mappings if a stack has been sent since the last time. Also waits until the recorder has read any
+// samples in JIT-compiled code, for which it needs the live process.
 void mappings_send_if_sampled(void);
 void mappings_forget_sent(void);

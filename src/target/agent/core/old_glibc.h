@@ -1,5 +1,6 @@
-// The build includes this before each of the agent's files, so that an agent built on any system loads with
-// glibc 2.28. The calls below got their present symbols in later versions.
+// The build includes this before each file of the agent (plait's library in the profiled program), so that an
+// agent built on any system loads with glibc 2.28. The calls below got their present symbols in later
+// versions.
 #pragma once
 #include <fcntl.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-// Maps memory for the agent's own use, by raw system calls, so that no wrapper of mmap sees it.
+// Maps memory for plait's own use inside the profiled program, by raw system calls, so that no wrapper of
+// mmap sees it.
 #pragma once
 #include <stddef.h>
 #include <sys/mman.h>

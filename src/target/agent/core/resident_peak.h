@@ -1,5 +1,5 @@
-// Tells the recorder this process's peak resident size. The kernel forgets that as the process
-// ends, which may be before the recorder's next poll. SIGNAL-SAFE.
+// Tells the recorder (the plait process) this process's peak resident size. The kernel forgets that as the
+// process ends, which may be before the recorder's next poll. SIGNAL-SAFE.
 #pragma once
 
 // The channel must be open.

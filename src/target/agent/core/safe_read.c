@@ -14,7 +14,8 @@
 static bool can_probe;
 static atomic_bool kernel_copy_forbidden;
 
-// The kernel fetches the set before it looks at the invalid operation, so this changes nothing.
+// Probes a page by passing it to sigprocmask as the signal set. The kernel fetches the set before it rejects
+// the invalid operation, so EINVAL means readable, and nothing changes.
 static bool is_readable(uint64_t page)
 {
     return SYSTEM_CALL(SYS_rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) != 0 && errno == EINVAL;

@@ -1,5 +1,5 @@
-// A set of hashes of what has been sent to the recorder, in fixed memory. If one is pushed out, that is only
-// sent again.
+// A set of hashes of what has been sent to the recorder (the plait process), in fixed memory. A hash can be
+// pushed out by another, which only means that its record is sent again.
 #pragma once
 
 #include <stdalign.h>

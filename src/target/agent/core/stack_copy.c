@@ -13,10 +13,14 @@ void stack_copy_describe(const struct agent_thread *self, const struct python_st
 {
     const struct cpython_walk *walk = &python->walk;
     sample->python_count = (uint32_t)walk->count;
+    // The contextvars.Context tells asyncio tasks apart, which matters only if one of them has opened a
+    // range.
     sample->python_context = self->ranges.has_tasks ? python_context(python) : 0;
     sample->place = range_stream_place(&self->ranges);
     sample->unloads = mappings_unloads;
     sample->gil = gil_sums(&self->waits.gil);
+    // A walk is "cut" if the stack was too deep, and "torn" if its outer frames could not be reached. A wait
+    // is "declared" if the program has announced it through Intel's ITT API.
     sample->flags = (walk->collecting ? WIRE_IN_GC : 0) | (walk->cut ? WIRE_PYTHON_CUT : 0) |
                     (walk->torn ? WIRE_PYTHON_TORN : 0) | (self->waits.gil.held_since ? WIRE_HOLDS_GIL : 0) |
                     (self->waits.declared.since_ticks ? WIRE_IN_DECLARED_WAIT : 0);

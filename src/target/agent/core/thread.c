@@ -71,7 +71,8 @@ void thread_start_timer_after(struct agent_thread *self, int64_t cpu_ns)
     struct sigevent event = {
         .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGURG, .sigev_value.sival_ptr = SAMPLE_TIMER_VALUE};
     event._sigev_un._tid = self->tid;
-    // The clock advances by a whole tick whenever one finds the thread running, however briefly that has run.
+    // The timer runs on the thread's tick-based CPU clock. That advances by a whole scheduler tick whenever a
+    // tick finds the thread running, however briefly it has run.
     int64_t first_ns = cpu_ns ? cpu_ns + agent.tick_ns : MICROSECOND;
     struct itimerspec period = {clock_timespec(MICROSECOND), clock_timespec(first_ns)};
     int timer;
@@ -133,8 +134,8 @@ void thread_forget_ended(void)
 
 void thread_clear(struct agent_thread *thread)
 {
-    thread->is_bound = false;
-    thread->thread_object = 0;
+    thread->has_set_this_thread = false;
+    thread->python_thread_object = 0;
     thread->stack_low = thread->stack_high = thread->stack_end = 0;
     thread->mask = (__typeof__(thread->mask)){0};
     thread->python.search = (struct cpython_search){0};
@@ -164,9 +165,9 @@ void thread_announce(struct agent_thread *self, pid_t tid)
 static void begin(struct agent_thread *self, bool inherits_blocking)
 {
     self->python.search = (struct cpython_search){0};
-    self->ranges = (struct range_stream){.generation = agent.generation};
-    self->is_bound = true;
-    self->generation = agent.generation;
+    self->ranges = (struct range_stream){.recording_number = agent.recording_number};
+    self->has_set_this_thread = true;
+    self->recording_number = agent.recording_number;
     self->pthread = pthread_self();
     thread_announce(self, gettid());
     wait_timer_begin_thread(self);
@@ -190,7 +191,7 @@ static void report(const struct agent_thread *thread, pid_t tid, bool still_runn
     };
     if (tid == gettid())
         prctl(PR_GET_NAME, end.name);
-    if (tid == gettid() && thread->waits.slot) // it has left any open wait by a jump
+    if (tid == gettid() && thread->waits.slot) // a call that still shows as blocking was left by a jump
         end.cancelled_wait = atomic_exchange(&thread->waits.slot->since_ticks, 0);
     channel_send(WIRE_THREAD_END, &end, sizeof end);
 }
@@ -198,8 +199,9 @@ static void report(const struct agent_thread *thread, pid_t tid, bool still_runn
 static void end(struct agent_thread *self)
 {
     thread_stop_timer(self);
+    // The thread's end wakes any thread that is joining it.
     waiters_before_release(pthread_self());
-    signal_mask_make_true(self);
+    signal_mask_apply_program_mask(self);
     this_thread = NULL;
     thread_renaming_check_last(self);
     report(self, self->tid, false);
@@ -250,7 +252,7 @@ void thread_adopt_caller(void)
         return;
     self->stack_low = self->stack_high = self->stack_end = 0;
     self->start = (struct wire_thread){0};
-    self->thread_object = 0;
+    self->python_thread_object = 0;
     if (gettid() == agent.pid)
         thread_find_first_stack(self);
     // No sample stands for the CPU time before the agent started, which includes that of an earlier program.
@@ -265,7 +267,7 @@ void thread_restart_in_child(void)
     spare_threads = threads_starting_or_ending = 0;
     threads_made = self != NULL;
     if (!self) {
-        if (channel_is_open() || !agent.is_injected)
+        if (channel_is_open() || !agent.is_injected_mid_run)
             thread_adopt_caller();
         return;
     }
@@ -334,11 +336,11 @@ WRAPPER int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void
     child->stack_size = stack_size_in(attributes);
     child->mask.blocked = self && self->mask.blocked;
     child->start = (struct wire_thread){.creator = self ? self->tid : 0, .start_function = (uint64_t)routine};
-    child->thread_object = 0;
+    child->python_thread_object = 0;
     if (self && channel_is_open()) {
         // This uses the child's working memory, so that this thread can be sampled meanwhile.
         child->python.search = self->python.search;
-        child->thread_object =
+        child->python_thread_object =
             python_name_of_starting_thread(&child->python, child->start.name, sizeof child->start.name);
     }
     errno = target_errno;

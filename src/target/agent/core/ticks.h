@@ -1,6 +1,6 @@
 // The clock that times ranges, waits and allocations. A tick is a step of the processor's counter, or a
-// nanosecond where the recorder does not trust that counter. It is not the kernel's tick, which drives
-// sampling. SIGNAL-SAFE.
+// nanosecond where the recorder (the plait process) does not trust that counter. It is not the kernel's tick,
+// which drives sampling. SIGNAL-SAFE.
 #pragma once
 #include "common/arch/arch.h"
 #include "common/base/clock.h"

@@ -1,4 +1,5 @@
-// Lets the recorder finish with generated code before the process takes it away.
+// Lets the recorder (the plait process) finish with generated (JIT-compiled) code before the process takes it
+// away.
 //
 // Such code is in no file. The recorder reads its instructions, and the list that its compiler keeps for GDB,
 // from the live process when it comes to a sample in it.

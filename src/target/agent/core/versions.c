@@ -44,12 +44,14 @@ EXPORT_AS(first_posix_spawnp, "posix_spawnp@" LIBC_FIRST_VERSION);
 
 enum { MOST_OFFERS = 48 };
 
+// A wrapper that is exported only if libc has the call. `theirs` is the address of the real function, or 0.
 static struct offer {
     struct exported wrapper;
     uint64_t theirs;
 } offers[MOST_OFFERS];
 static size_t offer_count;
 
+// An export is "withheld" if it has a hidden symbol version, to which the loader binds no ordinary reference.
 static void note_if_withheld(const struct exported *wrapper)
 {
     if (wrapper->is_withheld && offer_count < MOST_OFFERS)
@@ -88,6 +90,6 @@ void versions_offer_present(void)
             imports_remove_version(&offer->wrapper);
     }
     libc_forget_failure();
-    // The objects that came with the program have already been bound, past these wrappers.
+    // The loader has already bound the objects that came with the program to libc, so their GOTs are patched.
     dl_iterate_phdr(rebind_object, NULL);
 }

@@ -1,4 +1,5 @@
-// Exports wrappers under symbol versions, so that the agent offers a program just what its libc does.
+// Exports wrappers under symbol versions, so that the agent (plait's library in the profiled program) offers
+// a program just what its libc does.
 //
 // A program may probe for a call with a weak reference or with dlsym, and must not find a wrapper that has
 // nothing behind it. The loader binds weak references before any code of the agent runs. So the wrapper of a
@@ -21,5 +22,5 @@
 
 #define EXPORT_IF_PRESENT(name) EXPORT_AS(name, #name "@PLAIT_IF_PRESENT")
 
-// Not signal-safe. Puts those wrappers in front of the calls that are there.
+// Not signal-safe. Makes each such wrapper visible if libc has its call.
 void versions_offer_present(void);

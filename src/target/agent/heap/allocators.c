@@ -76,10 +76,12 @@ bool heap_wraps(const char *name)
 bool allocators_see_malloc(void)
 {
     enum { UNLIKELY = 1 << 20 };
-    if (agent.is_injected) // a program's calls to its own malloc pass through no import
+    if (agent.is_injected_mid_run) // a program's calls to its own malloc pass through no import
         return !loaded_is_program((const void *)next.malloc);
     void *(*bound_malloc)(size_t) = (void *(*)(size_t))dlsym(RTLD_DEFAULT, "malloc");
     void (*bound_free)(void *) = (void (*)(void *))dlsym(RTLD_DEFAULT, "free");
+    // Each wrapper subtracts its block's size from this per-thread count of the bytes until the next sampled
+    // allocation. So the count changes only if the program's malloc is ours.
     uint64_t left = tracking_countdown.left;
     tracking_countdown.left = UNLIKELY;
     bound_free(bound_malloc(1));
@@ -88,12 +90,15 @@ bool allocators_see_malloc(void)
     return was_seen;
 }
 
+// TRACKING_ALLOCATE and TRACKING_REALLOCATE make the call, and record its block if that is chosen as a
+// sample.
 WRAPPER void *malloc(size_t size)
 {
     return TRACKING_ALLOCATE(size, next.malloc(size));
 }
 
-__attribute__((noinline)) static void free_held(void *block)
+// Frees a block that may have been recorded, and so must tell the recorder (the plait process).
+__attribute__((noinline)) static void free_recorded(void *block)
 {
     tracking_note_free(WIRE_FREED, block, 0);
     next.free(block);
@@ -101,7 +106,7 @@ __attribute__((noinline)) static void free_held(void *block)
 
 WRAPPER void free(void *block)
 {
-    (tracking_may_hold(block) ? free_held : next.free)(block);
+    (tracking_may_have_recorded(block) ? free_recorded : next.free)(block);
 }
 
 WRAPPER void *calloc(size_t count, size_t size)

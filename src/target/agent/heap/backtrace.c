@@ -3,7 +3,8 @@
 #include "common/arch/arch.h"
 #include "common/base/numbers.h"
 
-// How many frames from the root still lead to each other. They need not be live.
+// Counts the frames of the previous stack, from the root, whose saved return addresses are still in place.
+// Some of them may belong to calls that have returned.
 static size_t count_intact(const struct backtrace *trace, uint64_t sp)
 {
     const struct backtrace_frame *frame = trace->frames + 1, *end = trace->frames + trace->count;

@@ -1,4 +1,6 @@
-// Unwinds the calling thread's stack by the rules that the recorder has published.
+// Unwinds the calling thread's stack for an allocation. It uses a table of "rules", which the recorder (the
+// plait process) derives from unwind information and shares: each gives the frame's size and where the return
+// address and the frame pointer are saved, for one code address.
 //
 // An allocation shares most of its stack with the previous one. The shared part is confirmed by checking that
 // its return addresses are still in place. That takes a cycle or two a frame, whereas a step by a rule takes
@@ -14,14 +16,14 @@ struct backtrace_frame {
     uint64_t pc, sp, fp;
     const uint64_t *caller_pc_at, *caller_fp_at; // the second is NULL unless a caller needs that value
     uint64_t hash;                               // of the addresses from the root to here
-    bool needs_fp;
+    bool needs_fp; // unwinding from here to the root depends on this frame's frame pointer
 };
 
 // All zeros at first.
 struct backtrace {
     size_t count;
     uint64_t stack_high;
-    uint32_t unloads;
+    uint32_t unloads; // how many libraries had been unloaded; a change voids the frames
     struct backtrace_frame frames[BACKTRACE_DEEPEST]; // from the root
 };
 

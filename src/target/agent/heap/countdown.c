@@ -3,7 +3,8 @@
 #include "common/base/hash.h"
 #include "common/base/numbers.h"
 
-// The natural logarithm, to within 1e-9. The agent does not link libm.
+// The natural logarithm, to within 1e-9. The agent (plait's library in the profiled program) does not link
+// libm.
 static double logarithm(double value)
 {
     uint64_t bits = double_to_bits(value), fraction_bits = (UINT64_C(1) << 52) - 1;

@@ -1,6 +1,6 @@
 // Chooses the allocations to record. Each byte has the same small chance, so the gaps between chosen bytes
-// are exponential, and no pattern of sizes can fall into step with them. A block as large as the mean gap
-// is always chosen, and does not shorten the current gap.
+// are exponential, and no pattern of sizes can fall into step with them. `interval` is the mean gap. A block
+// as large as that is always chosen, and does not shorten the current gap.
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

@@ -57,6 +57,7 @@ static bool count_untouched(uint64_t address, uint64_t size, uint64_t *out)
             return false;
         for (uint64_t i = 0; i < count; i++)
             untouched += !(is_resident[i] & 1);
+        // A page that was only read maps the kernel's shared zero page, yet mincore calls it resident.
         untouched += zero_pages_count(&zero_pages, page, count, is_resident);
     }
     *out = untouched * page_size;
@@ -71,7 +72,7 @@ __attribute__((noinline)) static void report_and_remove(struct bucket *bucket, i
     int target_errno = errno;
     if (measure.address && size && size <= LARGEST_SIZE && channel_is_open() &&
         count_untouched(measure.address, size, &measure.size)) {
-        channel_send_patiently(WIRE_FREE, &measure, sizeof measure, NULL, 0);
+        channel_send_blocking(WIRE_FREE, &measure, sizeof measure, NULL, 0);
     }
     errno = target_errno;
 }

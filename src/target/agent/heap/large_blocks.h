@@ -1,5 +1,6 @@
-// Tells the recorder how much of each large block was ever used, as it is freed or the process ends. The
-// recorder looks from outside too, but too rarely for a block that is filled and freed at once. SIGNAL-SAFE.
+// Tells the recorder (the plait process) how much of each large heap block was ever touched, as it is freed
+// or the process ends. The recorder also polls the page map, but too rarely for a block that is filled and
+// freed at once. SIGNAL-SAFE.
 //
 // A table has the blocks' sizes. A block that finds no room in it is left to the recorder.
 #pragma once

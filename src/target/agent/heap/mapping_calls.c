@@ -1,5 +1,8 @@
 // Wraps mmap and its relatives. Anonymous mappings are always recorded, unless an allocator makes them for
 // its blocks.
+//
+// tracking_begin marks the thread as being inside an allocator, so that nested calls are not counted twice.
+// It returns the thread's count of the bytes until its next sampled allocation, which each wrapper puts back.
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <sys/mman.h>
@@ -16,7 +19,8 @@
 #define MREMAP_DONTUNMAP 4
 #endif
 
-// Until the agent starts they are system calls: a look-up might call the allocator that is calling us.
+// The real functions. Until the agent (plait's library in the profiled program) starts, raw system calls
+// stand in for them, since dlsym might call the allocator that is calling us.
 static struct {
     __typeof__(mmap) *mmap;
     __typeof__(munmap) *munmap;
@@ -34,7 +38,8 @@ void mapping_calls_start(const void *allocator)
     next.mremap = (__typeof__(next.mremap))libc_find_next("mremap", NULL);
 }
 
-// The objects in the interpreter's first arenas come and go, and are counted once the hooks are in.
+// The arenas that CPython maps before its object allocator is hooked count as an allocator's, since the
+// objects in them are recorded one by one later.
 static bool is_for_allocator(const void *caller, uint64_t left)
 {
     if (tracking_is_nested(left) || loaded_holds(&allocator_image, (uint64_t)caller))
@@ -66,7 +71,8 @@ WRAPPER void *mmap64(void *hint, size_t size, int access, int flags, int fd, off
     return map(__builtin_return_address(0), hint, size, access, flags, fd, offset);
 }
 
-// What the kernel refuses otherwise is rare: it would take more mappings than a process may have.
+// Whether munmap is going to accept these arguments, since the free is reported before the call. The kernel
+// refuses others only if the process would get too many mappings.
 static bool is_mappable(const void *address, size_t size)
 {
     return page_size && (uint64_t)address % page_size == 0 && size && size < UINT64_C(1) << 47;

@@ -2,7 +2,7 @@
 // bring their own.
 //
 // If the program starts without any, each library that it loads may have its own, and ours would come before
-// them all. So the agent then withdraws these wrappers.
+// them all. So the agent (plait's library in the profiled program) then withdraws these wrappers.
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
@@ -37,7 +37,8 @@ typedef void *operation(uint64_t first, uint64_t second, uint64_t third);
     X(_ZdlPvSt11align_val_tRKSt9nothrow_t, release) X(_ZdaPvSt11align_val_tRKSt9nothrow_t, release)
 // clang-format on
 
-// These three serve a library that was bound to us before we could withdraw.
+// These three stand in for the real operators, for a library that was bound to a wrapper before its
+// withdrawal.
 static void *allocate(uint64_t size, uint64_t second, uint64_t third)
 {
     (void)second, (void)third;
@@ -77,7 +78,8 @@ static operation *find(struct next_operator *next)
     return function;
 }
 
-// As a frame's personality routine, it learns that std::bad_alloc is passing through.
+// This is the personality routine of call_new, so it runs when std::bad_alloc unwinds that frame. The thread
+// is then still marked as being inside an allocator, and resetting its sampling countdown clears that mark.
 __attribute__((used, visibility("hidden"))) _Unwind_Reason_Code
 operators_on_exception(int version, _Unwind_Action actions);
 _Unwind_Reason_Code operators_on_exception(int version, _Unwind_Action actions)
@@ -118,7 +120,8 @@ DELETE_OPERATORS(DECLARE)
 NEW_OPERATORS(WRAP_NEW)
 DELETE_OPERATORS(WRAP_DELETE)
 
-// The loader passes over a symbol without a value. The table is linked into pages that hold no code.
+// Hides a wrapper from later look-ups by zeroing its symbol's value, since the loader skips such symbols. The
+// page can be left read-only afterwards, because the agent's symbol table shares no page with code.
 static void withdraw(const void *wrapper)
 {
     Dl_info found;
@@ -137,7 +140,7 @@ static void withdraw(const void *wrapper)
 void operators_start(void)
 {
 #define WITHDRAW_IF_ALONE(name, stand_in) \
-    if (find(&next##name) == (stand_in) && !agent.is_injected) \
+    if (find(&next##name) == (stand_in) && !agent.is_injected_mid_run) \
         withdraw((const void *)(name));
     NEW_OPERATORS(WITHDRAW_IF_ALONE)
     DELETE_OPERATORS(WITHDRAW_IF_ALONE)

@@ -24,6 +24,7 @@ struct heap_workspace {
     struct python_stack python;
 };
 
+// The keys of the stacks that have been sent.
 static struct seen sent[16];
 
 static inline struct seen *set_of(uint64_t key)
@@ -35,7 +36,7 @@ static inline struct seen *set_of(uint64_t key)
 static bool send_alone(const struct wire_allocation *allocation)
 {
     struct ring_record record;
-    if (!channel_reserve_patiently(WIRE_ALLOCATION, sizeof *allocation, &record))
+    if (!channel_reserve_blocking(WIRE_ALLOCATION, sizeof *allocation, &record))
         return false;
     *(struct wire_allocation *)record.payload = *allocation;
     channel_commit(&record);
@@ -84,9 +85,9 @@ static bool send_unwound(const struct wire_allocation *allocation, struct heap_w
     sample->stack_size = (uint32_t)(count * sizeof(struct wire_frame));
     mappings_before_sample();
     struct ring_record record;
-    if (!channel_reserve_patiently(WIRE_NEW_ALLOCATION,
-                                   sizeof *allocation + sizeof *sample + python_size + sample->stack_size,
-                                   &record))
+    if (!channel_reserve_blocking(WIRE_NEW_ALLOCATION,
+                                  sizeof *allocation + sizeof *sample + python_size + sample->stack_size,
+                                  &record))
         return false;
     void *next = mempcpy(record.payload, allocation, sizeof *allocation);
     next = mempcpy(next, sample, sizeof *sample);
@@ -109,7 +110,7 @@ __attribute__((noinline)) static bool send_with_stack(const struct agent_thread 
     work->sample.time_ns = clock_now_ns();
     work->sample.tid = self->tid;
     stack_copy_describe(self, &work->python, &work->sample);
-    work->sample.flags &= ~(uint32_t)WIRE_IN_GC; // which the key does not cover
+    work->sample.flags &= ~(uint32_t)WIRE_IN_GC; // the key does not say whether a collection is running
     if (!allocation->stack_key)
         return channel_wait_for_room() && stack_copy_send(self, &work->python, WIRE_NEW_ALLOCATION,
                                                           allocation, sizeof *allocation, &work->sample);
@@ -119,6 +120,7 @@ __attribute__((noinline)) static bool send_with_stack(const struct agent_thread 
     return true;
 }
 
+// Takes the Python stack with reads that cannot fault, and returns a hash of it.
 __attribute__((noinline)) static uint64_t take_checked_stack(const struct agent_thread *self)
 {
     struct python_stack *python = &self->heap->python;
@@ -137,7 +139,7 @@ __attribute__((noinline)) static uint64_t take_checked_stack(const struct agent_
 // Not inlined, so that the stack begins at one address, whose frame lasts until it has been sent.
 __attribute__((noinline)) bool origin_send(struct wire_allocation *allocation)
 {
-    struct agent_thread *self = this_thread ? this_thread : existing_threads_bind(NULL);
+    struct agent_thread *self = this_thread ? this_thread : existing_threads_set_this_thread(NULL);
     if (!self)
         return send_alone(allocation);
     allocation->tid = self->tid;
@@ -163,12 +165,14 @@ __attribute__((noinline)) bool origin_send(struct wire_allocation *allocation)
     const struct cpython_runtime *runtime = python_runtime();
     uint64_t state, python_hash;
     bool is_trusted = is_unwound && find_thread_state(runtime, &state);
+    // A trusted Python stack is hashed in place, and is walked only if its key turns out to be new.
     if (is_trusted)
         python_hash = state ? cpython_fingerprint(runtime, state, WIRE_PYTHON_LIMIT) : 0;
     else
         python_hash = take_checked_stack(self);
     if (self->ranges.has_tasks)
         allocation->python_context = is_trusted ? context_of(runtime, state) : python_context(&work->python);
+    // The recorder raises stack_generation when it needs all stacks sent again. That changes every key.
     const struct wire_shared *shared = channel_shared();
     uint64_t generation = (shared ? (uint64_t)shared->stack_generation << 32 : 0) + start.unloads;
     if (is_unwound)

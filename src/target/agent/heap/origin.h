@@ -1,8 +1,10 @@
-// Sends an allocation with what made it: the thread, its ranges and its two stacks.
+// Sends an allocation to the recorder (the plait process) with what made it: the thread, its open NVTX ranges
+// (spans of time that the program has marked), and its native and Python stacks.
 //
-// A stack that was sent before is named by its key. A new one is sent as a list of frames. If the agent lacks
-// an unwinding rule for it, it is sent as a copy, like a sample's, and the recorder publishes the rules that
-// it then uses.
+// A stack that was sent before is named by its key, which is a hash of its frames. A new one is unwound here
+// and sent as a list of frames. If the agent (plait's library in the profiled program) lacks an unwinding
+// rule for one of them, it sends the raw bytes of the stack. The recorder unwinds those, and shares the rules
+// that it used with the agent.
 #pragma once
 #include "target/agent/core/thread.h"
 

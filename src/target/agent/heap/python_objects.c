@@ -15,9 +15,10 @@ struct allocator {
 
 typedef void allocator_access(int domain, struct allocator *allocator);
 
-// Another tool's hook may have been installed in front of ours, and would still call ours. So a set of our
-// functions, once used, always forwards to the same allocator. Each set keeps that allocator's context, so a
-// thread that sees a half-written change still makes a valid call.
+// A "set" is one copy of our four hook functions, for one of CPython's allocator domains (mem and object).
+// Another tool's hook may have been installed in front of ours, and would still call ours. So a set, once
+// used, always forwards to the same allocator. It keeps that allocator's context, so a thread that sees a
+// half-written change still makes a valid call.
 enum { DOMAINS = 2, FIRST_DOMAIN = 1, SETS = 3 * DOMAINS };
 static struct allocator behind[SETS];
 
@@ -35,14 +36,14 @@ static struct allocator behind[SETS];
     { \
         return TRACKING_REALLOCATE(block, size, behind[set].reallocate(context, block, size)); \
     } \
-    __attribute__((noinline)) static void release_held_##set(void *context, void *block) \
+    __attribute__((noinline)) static void release_recorded_##set(void *context, void *block) \
     { \
         tracking_note_free(WIRE_FREED, block, 0); \
         behind[set].release(context, block); \
     } \
     static void release_##set(void *context, void *block) \
     { \
-        (tracking_may_hold(block) ? release_held_##set : behind[set].release)(context, block); \
+        (tracking_may_have_recorded(block) ? release_recorded_##set : behind[set].release)(context, block); \
     }
 #define ROW(set) {NULL, allocate_##set, allocate_zeroed_##set, reallocate_##set, release_##set},
 #define EACH_SET(X) X(0) X(1) X(2) X(3) X(4) X(5)

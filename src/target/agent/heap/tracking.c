@@ -19,7 +19,7 @@ __thread struct countdown tracking_countdown;
 bool tracking_is_exact;
 
 // Once recording has started, `is_on` points into a page that the kernel clears in a forked child. So no
-// child records an allocation before it has a ring of its own.
+// child records an allocation before it has a connection of its own to the recorder.
 static bool always_off;
 static bool *is_on = &always_off;
 // The python executable frees everything as it shuts down, which would hide the program's leaks. If this is
@@ -47,7 +47,8 @@ __attribute__((always_inline)) static inline void send_allocation(uint64_t addre
     struct wire_allocation allocation = {
         .ticks = ticks_now(), .address = address, .size = size, .source = source};
     int target_errno = errno;
-    // A sampled block is sent only if it can be marked, or else its free would be missed.
+    // A sampled block gets a "mark", a bit for its address, by which free knows to report it. A block that
+    // cannot be marked is not sent, since its free would be missed.
     bool needs_mark = !tracking_is_exact && source == WIRE_FROM_ALLOCATOR;
     bool can_follow = !needs_mark || marks_add(address);
     count_loss_unless(can_follow && origin_send(&allocation));
@@ -93,8 +94,9 @@ static inline void update_mark(enum wire_free_kind free_kind, uint64_t address, 
         marks_add(address);
 }
 
-// The recorder pairs the two halves of a move by their thread. So a move needs an id even on a thread that
-// the agent does not know, where that takes a system call.
+// A "move" is a realloc or mremap, which sends one record before the call and one after it. The recorder
+// pairs the two by their thread. So a move needs an id even on a thread that the agent does not know, where
+// that takes a system call.
 static inline int32_t tid_for(enum wire_free_kind free_kind)
 {
     const struct agent_thread *self = this_thread;
@@ -119,7 +121,7 @@ void tracking_note_free(enum wire_free_kind free_kind, const void *address, uint
     int32_t tid = tid_for(free_kind);
     uint64_t ticks = ticks_now();
     struct ring_record record;
-    bool reserved = channel_reserve_patiently(WIRE_FREE, sizeof(struct wire_free), &record);
+    bool reserved = channel_reserve_blocking(WIRE_FREE, sizeof(struct wire_free), &record);
     if (reserved) {
         *(struct wire_free *)record.payload =
             (struct wire_free){ticks, (uint64_t)address, size, tid, free_kind};
@@ -141,13 +143,13 @@ void heap_start(void)
     ends_at_teardown = python_runtime() && loaded_program_is_python();
     tracking_is_exact = agent.setting.memory_interval == WIRE_EXACT;
     channel_shared()->hides_malloc = !allocators_see_malloc();
-    channel_shared()->main_pthread = agent.is_injected ? 0 : (uint64_t)pthread_self();
+    channel_shared()->main_pthread = agent.is_injected_mid_run ? 0 : (uint64_t)pthread_self();
     origin_forget_sent();
     large_blocks_forget();
     heap_renew_thread();
     is_on = page;
     *page = true;
-    if (agent.is_injected)
+    if (agent.is_injected_mid_run)
         python_objects_check();
 }
 

@@ -3,10 +3,11 @@
 //
 // Allocators call each other: CPython's calls malloc, and malloc calls mmap. Only the outermost call counts a
 // block. While a wrapper is inside the real call, it sets the thread's countdown to TRACKING_NESTED, which is
-// too large to run out. Frees are sent from every layer; the recorder ignores an address that it does not
-// hold.
+// too large to run out. Frees are sent from every layer; the recorder (the plait process) ignores an address
+// that it does not hold.
 //
-// Allocators run before anything has been set up, so a wrapper must not start the agent.
+// Allocators run before anything has been set up, so a wrapper must not start the agent (plait's library in
+// the profiled program).
 #pragma once
 #include "common/wire/heap.h"
 #include "target/agent/core/agent.h"
@@ -16,7 +17,7 @@
 #define TRACKING_NESTED (UINT64_C(3) << 62)
 
 extern __thread struct countdown tracking_countdown;
-extern bool tracking_is_exact;
+extern bool tracking_is_exact; // every allocation is recorded, not just samples
 
 static inline bool tracking_is_nested(uint64_t left)
 {
@@ -32,14 +33,14 @@ void tracking_note_mapping(void *address, uint64_t size, enum wire_source source
 void tracking_note_free(enum wire_free_kind free_kind, const void *address, uint64_t size);
 
 // Whether the block may have been recorded, so that its free must be sent.
-static inline bool tracking_may_hold(const void *block)
+static inline bool tracking_may_have_recorded(const void *block)
 {
     return __builtin_expect(tracking_is_exact || marks_have((uint64_t)block), false) && block;
 }
 
 static inline void tracking_before_free(const void *block)
 {
-    if (tracking_may_hold(block))
+    if (tracking_may_have_recorded(block))
         tracking_note_free(WIRE_FREED, block, 0);
 }
 
@@ -72,11 +73,11 @@ static inline void *tracking_end(void *block, uint64_t size, uint64_t left)
 #define TRACKING_REALLOCATE(old, size, call) \
     ({ \
         uint64_t left_ = tracking_begin(); \
-        bool is_held_ = tracking_may_hold(old), is_outer_ = !tracking_is_nested(left_); \
-        if (is_held_) \
+        bool is_recorded_ = tracking_may_have_recorded(old), is_outer_ = !tracking_is_nested(left_); \
+        if (is_recorded_) \
             tracking_note_free(is_outer_ ? WIRE_MOVING_BLOCK : WIRE_FREED, (old), 0); \
         void *block_ = (call); \
-        if (is_held_ && is_outer_) \
+        if (is_recorded_ && is_outer_) \
             tracking_note_free(block_ || !(size) ? WIRE_MOVED : WIRE_NOT_MOVED, (old), 0); \
         tracking_end(block_, (size), left_); \
     })

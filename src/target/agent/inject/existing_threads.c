@@ -31,7 +31,7 @@ struct scan {
     size_t maps_size;
     _Alignas(struct dirent64) char entries[32 << 10];
     struct page_copies copies;
-    bool is_first; // so that no thread is known yet
+    bool is_first; // this is the first recording, so no thread is known yet
 };
 
 static bool read_from_copies(struct cpython_memory *memory, enum cpython_trust trust, uint64_t address,
@@ -98,7 +98,8 @@ static void find_stack(const struct scan *scan, struct agent_thread *thread)
     }
 }
 
-// A thread that blocks SIGURG gets no timer: it may be waiting for all signals, and would be handed ours.
+// A thread that blocks SIGURG, the sampling signal, gets no timer: it may be waiting for all signals, and
+// would be handed ours.
 static bool blocks_our_signal(struct scan *scan, pid_t tid)
 {
     char path[64];
@@ -130,7 +131,7 @@ static void adopt(struct scan *scan, pid_t tid)
     thread_announce(thread, tid);
     wait_timer_begin_injected(thread);
     if (thread->waits.slot)
-        thread->waits.slot->first_seen_less_busy_ns = thread->is_bound ? WIRE_SEEN_EARLIER : 0;
+        thread->waits.slot->first_seen_less_busy_ns = thread->has_set_this_thread ? WIRE_SEEN_EARLIER : 0;
     if (tid == gettid())
         return;
     if (!blocks_our_signal(scan, tid))
@@ -148,7 +149,7 @@ void existing_threads_adopt_all(void)
     read_text("/proc/self/maps", scan->maps, sizeof scan->maps);
     scan->maps_size = strlen(scan->maps);
     scan->copies.memory.read = read_from_copies;
-    scan->is_first = agent.generation == 1;
+    scan->is_first = agent.recording_number == 1;
     long fd = SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     // In a pid namespace that has no /proc of its own, those numbers would be another namespace's.
     bool is_ours = fd >= 0 &&
@@ -169,7 +170,8 @@ void existing_threads_adopt_all(void)
     pages_unmap(scan, sizeof *scan);
 }
 
-// A borrowed thread still has to go back into its system call, which a signal would end with EINTR.
+// The recorder may have taken the calling thread out of a system call with ptrace. The thread still has to go
+// back into that call, which a signal would end with EINTR, so its first signal is delayed.
 void existing_threads_time_caller(void)
 {
     struct agent_thread *self = thread_with_id(gettid());
@@ -177,8 +179,8 @@ void existing_threads_time_caller(void)
         thread_start_timer_after(self, 2 * MILLISECOND);
 }
 
-// No wrapper has seen the wait that the thread was in when the agent came. From this the recorder works out
-// when that ended.
+// No wrapper has timed the call that the thread was blocked in when the agent came. The recorder works out
+// when that call ended from the present time less all the time that the thread has been running or runnable.
 static void tell_of_first_sight(struct agent_thread *self)
 {
     if (!self->waits.slot)
@@ -187,19 +189,20 @@ static void tell_of_first_sight(struct agent_thread *self)
     self->waits.slot->first_seen_less_busy_ns = clock_now_ns() - busy_ns;
 }
 
-struct agent_thread *existing_threads_bind(ucontext_t *interrupted)
+struct agent_thread *existing_threads_set_this_thread(ucontext_t *interrupted)
 {
-    static __thread uint32_t tried_in_generation;
-    if (!agent.is_injected || (!interrupted && tried_in_generation == agent.generation) || !channel_is_open())
+    static __thread uint32_t tried_in_recording;
+    if (!agent.is_injected_mid_run || (!interrupted && tried_in_recording == agent.recording_number) ||
+        !channel_is_open())
         return NULL;
     int target_errno = errno;
     bool is_ours = agent_owns_process();
     struct agent_thread *self = is_ours ? thread_with_id(gettid()) : NULL;
-    tried_in_generation = is_ours ? agent.generation : tried_in_generation;
-    if (self && !atomic_exchange(&self->is_bound, true)) {
+    tried_in_recording = is_ours ? agent.recording_number : tried_in_recording;
+    if (self && !atomic_exchange(&self->has_set_this_thread, true)) {
         self->pthread = pthread_self();
         tell_of_first_sight(self);
-        wait_timer_bind_injected(self);
+        wait_timer_begin_injected_self(self);
         thread_watch_exit(self);
         alternate_stack_begin(self, interrupted);
         this_thread = self;

@@ -1,5 +1,7 @@
-// The threads that were there before the agent started. One thread announces them all and makes their timers;
-// each then takes up its own state, at its first signal or wrapped call.
+// Takes on the threads that were running before the agent (plait's library in the profiled program) was
+// injected into the process. One thread announces them all to the recorder (the plait process), and makes
+// their state and their sampling timers. Each thread then points its own `this_thread` at that state, at its
+// first signal or wrapped call.
 #pragma once
 #include <ucontext.h>
 
@@ -7,8 +9,8 @@
 
 // Not signal-safe.
 void existing_threads_adopt_all(void);
-// The caller's own timer is left for this, as the last step of the start.
+// Starts the calling thread's own timer, as the last step of the agent's start.
 void existing_threads_time_caller(void);
 // Sets this_thread and returns it; NULL for a thread that was not announced. `interrupted` is the context of
 // the agent's signal, or NULL outside its handler.
-struct agent_thread *existing_threads_bind(ucontext_t *interrupted);
+struct agent_thread *existing_threads_set_this_thread(ucontext_t *interrupted);

@@ -46,6 +46,9 @@ void injected_restart_in_child(void)
         injected_stop();
 }
 
+// With INJECT_BORROWED, the recorder (the plait process) runs this code on a thread of the program that it
+// has stopped with ptrace, and traces each system call. That is too slow for the work on thousands of
+// threads, so these cues tell it when to let the thread run free and when to follow it again.
 static void give_cue(enum inject_way way, uint64_t cue)
 {
     if (way == INJECT_BORROWED)
@@ -62,9 +65,10 @@ static const char *start(const char *entry, enum inject_way way)
         return "it has no thread-specific key left";
     if (!channel_open(0))
         return "it cannot reach plait's socket; from another network namespace, that needs root";
+    // The process has loaded the agent by itself, and lets the recorder read its memory in spite of Yama.
     if (way == INJECT_FROM_INSIDE)
         prctl(PR_SET_PTRACER, agent.setting.recorder_pid);
-    agent.generation++;
+    agent.recording_number++;
     agent_forget_what_was_sent();
     python_start();
     definitions_resend();
@@ -73,22 +77,24 @@ static const char *start(const char *entry, enum inject_way way)
     give_cue(way, INJECT_CUE_RUN_FREE);
     existing_threads_adopt_all();
     give_cue(way, INJECT_CUE_FOLLOW);
-    bool is_bound = rebinding_begin();
+    bool are_wrappers_in = rebinding_begin();
     heap_start();
     existing_threads_time_caller();
-    if (is_bound)
+    if (are_wrappers_in)
         return NULL;
     channel_shared()->off = true;
     return "it can map no more memory";
 }
 
+// Starts a recording. `entry` is the recorder's options in the form of an environment entry, and `version` is
+// the recorder's. Returns NULL, or the reason for refusing.
 EXPORTED const char *plait_late_start(const char *entry, const char *version, enum inject_way way)
 {
     if (strcmp(version, PLAIT_VERSION) != 0)
         return "it has the agent of plait " PLAIT_VERSION " in it";
     if (agent.started && strcmp(entry, agent.setting.entry) == 0)
         return INJECT_SAME_RECORDING;
-    if (!agent.is_injected)
+    if (!agent.is_injected_mid_run)
         return "it was started under plait, whose agent serves that recording only";
     int target_errno = errno;
     const char *refusal = "another plait is recording it";

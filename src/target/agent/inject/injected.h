@@ -1,4 +1,5 @@
-// Starts the agent in a process that was already running, and puts it to rest when that recording ends.
+// Starts the agent (plait's library in the profiled program) in a process that was already running, and puts
+// it to rest when that recording ends.
 //
 // The library stays loaded, since threads may be inside its wrappers, and a later recording starts it again.
 #pragma once

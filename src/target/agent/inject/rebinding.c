@@ -19,8 +19,8 @@ enum { WRAPPER_PLACES = 1024, MOST_CHANGES = 1 << 18, MOST_OBJECTS = 1 << 14 };
 
 struct wrapper {
     const char *name;
-    bool is_outdated; // it stands in front of the call's first version
-    uint64_t ours, theirs;
+    bool is_outdated;      // it wraps the call's oldest symbol version, not the current one
+    uint64_t ours, theirs; // the addresses of the wrapper and of the real function
 };
 
 struct change {
@@ -77,6 +77,8 @@ static void rebind(void *context, const struct import *import)
     bool is_outdated = import->version && strcmp(import->version, LIBC_FIRST_VERSION) == 0 &&
                        libc_current_version(import->name);
     const struct wrapper *wrapper = place_of(import->name, is_outdated);
+    // The extension module behind plait.nvtx learns of the agent through a pointer to the agent's table of
+    // calls.
     if (strcmp(import->name, INJECTED_TOOL_SYMBOL) == 0 && *import->word) // a variable of plait.nvtx
         change((uint64_t *)*import->word, false, (uint64_t)&collector_of_agent);
     bool leads_to_wrapped_call = wrapper->theirs && (*import->word == wrapper->theirs || import->is_unbound);
@@ -141,8 +143,9 @@ __attribute__((noinline)) static void catch_up(void)
     errno = target_errno;
 }
 
-// What dlopen and dlsym do depends on who calls them, so neither can be wrapped. But a wrapper can end in a
-// jump to dlsym, and a program calls dlsym before it uses a library that it has opened.
+// What dlopen and dlsym do depends on who calls them, so neither can have an ordinary wrapper. But a tail
+// call of dlsym keeps the caller's return address, and a program calls dlsym before it uses a library that it
+// has opened. So this is where new libraries are patched.
 static void *before_dlsym(void *handle, const char *name)
 {
     catch_up();

@@ -1,6 +1,7 @@
-// The loader binds no calls to an injected agent, since the other libraries were there first. So it puts its
-// wrappers into the imports of every object, those that are loaded later included, and takes them out again
-// when the recording ends.
+// Routes the program's calls to the wrappers when the agent (plait's library in the profiled program) is
+// injected into a running process. The loader binds no calls to it then, since the other libraries were there
+// first. So the agent writes its wrappers into the imports (GOT entries) of every object, including those
+// that are loaded later, and takes them out again when the recording ends.
 #pragma once
 #include <stdbool.h>
 

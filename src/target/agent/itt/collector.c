@@ -1,5 +1,6 @@
-// Makes the agent a collector for Intel's ITT API. Each library that uses ITT loads the collector, and lets
-// it fill in a table of functions.
+// Makes the agent (plait's library in the profiled program) a "collector" for Intel's ITT API, which is ITT's
+// word for the tool that receives a program's annotations. Each library that uses ITT (a "client") loads the
+// collector, and lets it fill in a table of functions.
 #include <string.h>
 
 #include "common/base/numbers.h"
@@ -48,9 +49,10 @@ static void name_thread(const char *name)
         labels_name_thread((uint32_t)range_stream_tid(), name);
 }
 
+// Counts a call that plait does not record, for a warning.
 static void leave_out(void)
 {
-    channel_note(WIRE_ITT_LEFT_OUT);
+    channel_count_warning(WIRE_ITT_LEFT_OUT);
 }
 
 static void fill_slots(const struct itt_client *client, int groups);
@@ -102,7 +104,8 @@ static void fill_slots(const struct itt_client *client, int groups)
     }
 }
 
-// A thread pool that is linked into another library is known only by what it asks for.
+// ITT's entry point. `groups` are the parts of the API that the client asks for. TBB gets no functions, since
+// its reports would cost too much, and inside another library it can be recognised only by its groups.
 EXPORTED void itt_serve(const struct itt_client *client, int groups) __asm__("__itt_api_init");
 EXPORTED void itt_serve(const struct itt_client *client, int groups)
 {

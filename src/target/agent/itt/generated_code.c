@@ -1,5 +1,5 @@
-// Sends the recorder a program's descriptions of its generated code, which come through the JIT Profiling API
-// or as ITT's module loads.
+// Sends the recorder (the plait process) a program's descriptions of its JIT-compiled code, which come
+// through Intel's JIT Profiling API or as module loads of Intel's ITT API.
 #include "common/base/numbers.h"
 #include "target/agent/core/agent.h"
 #include "target/agent/core/channel.h"
@@ -7,6 +7,7 @@
 
 enum { LOAD = 13, UPDATE = 15, INLINE_LOAD = 16, UPDATE_2 = 17, LOAD_2 = 21, LOAD_3 = 22 };
 
+// The layout that the API's events have in common.
 struct method {
     unsigned id, parent_id; // the second is padding unless it is inlined
     const char *name;
@@ -19,14 +20,15 @@ struct method {
             const char *class_file, *source_file;
         } first;
         struct {
-            const char *class_file, *source_file, *module; // an inlined one ends before the last
+            // The event of an inlined method has no `module`.
+            const char *class_file, *source_file, *module;
         } later;
     };
 };
 
 static bool reserve(enum wire_kind kind, size_t size, struct ring_record *out)
 {
-    bool reserved = size <= WIRE_LARGEST_JIT_OBJECT && channel_reserve_patiently(kind, size, out);
+    bool reserved = size <= WIRE_LARGEST_JIT_OBJECT && channel_reserve_blocking(kind, size, out);
     if (!reserved && channel_is_open())
         channel_shared()->lost_records++;
     return reserved;

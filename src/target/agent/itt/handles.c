@@ -73,7 +73,7 @@ static struct entry *make_entry(const struct wanted *wanted, uint64_t hash)
     return entry;
 }
 
-// As with labels, equal hashes stand for equal texts.
+// Finds or adds an entry. Texts are not compared: equal 64-bit hashes are taken to mean equal texts.
 static void *find(struct wanted wanted)
 {
     uint64_t hash = hash_bytes(hash_word((uint64_t)wanted.domain + (uint32_t)wanted.type, wanted.kind),

@@ -1,5 +1,6 @@
-// ITT's handles. Clients look inside them, never free one, and may ask for the same one on every call.
-// So each text has one entry for the life of the process. No lock is taken.
+// Makes the handles of domains, strings and counters for Intel's ITT annotation API. The libraries that use
+// it look inside handles, never free one, and may ask for the same one on every call. So each text has one
+// entry for the life of the process. No lock is taken.
 #pragma once
 #include "target/agent/itt/types.h"
 
@@ -10,11 +11,14 @@ struct itt_domain *itt_handles_domain(const char *name);
 struct itt_string *itt_handles_string(const char *text, size_t length);
 struct itt_counter *itt_handles_counter(const char *name, const char *domain, int type);
 
-// As labels_domain. `domain` may be NULL.
+// The hash by which the recorder (the plait process) knows a domain. It has the bit WIRE_EXCLUDED if the user
+// has filtered the domain out. `domain` may be NULL.
 uint64_t itt_handles_hash_of(const struct itt_domain *domain);
-// 0 if the domain is excluded. `name` may be NULL.
+// The "label" of a name in a domain: a hash that stands for both in records. 0 if the domain is excluded.
+// `name` may be NULL.
 uint64_t itt_handles_label(uint64_t domain, const char *name);
-// The id of the range that a program calls by this id; 0 for the null id.
+// Turns the id that a program gives to a task or a frame into plait's id of that span of time; 0 for the null
+// id.
 uint64_t itt_handles_range(uint64_t domain, const struct itt_id *id);
 
 static inline const char *itt_text(const struct itt_string *string)

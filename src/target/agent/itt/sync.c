@@ -1,5 +1,6 @@
-// Implements ITT's user-defined synchronisation, by which a program declares that it waits, whether it then
-// spins or sleeps.
+// Implements the user-defined synchronisation of Intel's ITT API. With it a program declares that it waits
+// for an object, from `prepare` until `acquired` or `cancel`, whether it spins or sleeps meanwhile. The wait
+// is entered in the table of waiters, so that the thread which releases the object records its stack.
 #include "target/agent/core/agent.h"
 #include "target/agent/core/channel.h"
 #include "target/agent/core/ticks.h"
@@ -9,8 +10,8 @@
 static void send_text(const void *object, enum wire_named what, const char *text)
 {
     if (agent.setting.records_waits && channel_is_open() &&
-        !channel_send_patiently(WIRE_NAME, &(struct wire_name){(uint64_t)object, 0, what},
-                                sizeof(struct wire_name), text, text ? strnlen(text, WIRE_WAIT_NAME) : 0))
+        !channel_send_blocking(WIRE_NAME, &(struct wire_name){(uint64_t)object, 0, what},
+                               sizeof(struct wire_name), text, text ? strnlen(text, WIRE_WAIT_NAME) : 0))
         channel_shared()->lost_records++;
 }
 

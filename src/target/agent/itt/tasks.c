@@ -1,4 +1,6 @@
-// Implements ITT's tasks, frames, events and markers, which become ranges and marks.
+// Implements the tasks, frames, events and markers of Intel's ITT annotation API. They become what NVTX calls
+// ranges (named spans of time) and marks (named instants). A nested task is pushed and popped; the others are
+// started and ended by an id. Domains and names travel as hashes, and a name's hash is its "label".
 #include <stdio.h>
 
 #include "common/base/hash.h"
@@ -19,6 +21,7 @@ static void push(const struct itt_domain *domain, const struct itt_id *id, const
     uint64_t ticks = ticks_now(), hash = itt_handles_hash_of(domain), range = itt_handles_range(hash, id);
     struct range_event event = {.label = itt_handles_label(hash, name)};
     range_stream_push(hash, &event, ticks);
+    // Tells the recorder (the plait process) the task's id, by which metadata can be added to it later.
     if (range && event.label)
         range_stream_send(WIRE_IDENTIFY, range, &(struct range_event){.label = hash});
 }
@@ -44,6 +47,8 @@ static void end_task(const struct itt_domain *domain)
     range_stream_pop(itt_handles_hash_of(domain));
 }
 
+// Sends a start or an end, unless the user has excluded the domain. WIRE_RETURN is an end that needs no
+// start, and WIRE_EVENT is a start that becomes a mark if no end follows.
 static void act(enum wire_action action, uint64_t domain, uint64_t range, const char *name)
 {
     if (!(domain & WIRE_EXCLUDED))

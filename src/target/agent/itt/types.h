@@ -1,5 +1,6 @@
-// What ITT's clients and their collector pass to each other. Each client links a copy of Intel's stub, so
-// these layouts are fixed.
+// The structures of Intel's ITT annotation API, which pass between the libraries that use it ("clients") and
+// the tool that records it (the "collector"). Each client links a copy of Intel's stub, so these layouts are
+// fixed.
 #pragma once
 #include <pthread.h>
 #include <stdatomic.h>
@@ -74,7 +75,7 @@ struct itt_module {
     size_t section_count;
 };
 
-// One of the collector's. A list of them ends in an empty row.
+// One of the collector's functions. A list of them ends in an empty row.
 struct itt_function {
     const char *name; // without "__itt_"
     void *function;

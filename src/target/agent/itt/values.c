@@ -1,4 +1,6 @@
-// Implements ITT's counters, and its metadata, which becomes the payload of a task.
+// Implements the counters and the metadata of Intel's ITT annotation API. Both are sent in the form of NVTX's
+// typed payloads. Metadata is attached to an ITT task, or else to the whole run. A domain that the user has
+// filtered out has the bit WIRE_EXCLUDED in its hash.
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -34,7 +36,7 @@ static struct number_type type_of(int type)
     return types[(unsigned)type < COUNT_OF(types) ? type : ITT_UNTYPED];
 }
 
-// The recorder keeps the value, since changes from several threads would race here.
+// The recorder (the plait process) keeps the value, since changes from several threads would race here.
 static void send_count(struct itt_counter *counter, enum wire_counting counting, struct number_type type,
                        const void *value)
 {
@@ -50,14 +52,15 @@ static void send_count(struct itt_counter *counter, enum wire_counting counting,
     count.tid = range_stream_tid();
     if (!count.tid)
         return;
+    // The handle's spare field remembers that the counter's name has been sent.
     if (counter->ours != count.id) {
         struct wire_counter definition = {.domain = count.domain, .id = count.id};
         memcpy(definition.name, counter->name, strnlen(counter->name, sizeof definition.name - 1));
-        if (channel_send_patiently(WIRE_COUNTER, &definition, sizeof definition, NULL, 0))
+        if (channel_send_blocking(WIRE_COUNTER, &definition, sizeof definition, NULL, 0))
             counter->ours = count.id;
     }
     count.time_ns = clock_now_ns();
-    if (!channel_send_patiently(WIRE_COUNT, &count, sizeof count, value, type.size) && channel_is_open())
+    if (!channel_send_blocking(WIRE_COUNT, &count, sizeof count, value, type.size) && channel_is_open())
         channel_shared()->lost_records++;
 }
 
@@ -180,7 +183,7 @@ static void add_formatted_list(const struct itt_domain *domain, const struct itt
     int target_errno = errno;
     char text[WIRE_LONGEST_TEXT / 2] = "";
     if (vsnprintf(text, sizeof text, format->text, arguments) >= (int)sizeof text)
-        channel_note(WIRE_PAYLOAD_CUT);
+        channel_count_warning(WIRE_PAYLOAD_CUT);
     errno = target_errno;
     describe(domain, id, NULL, characters(text, 0));
 }

@@ -1,5 +1,5 @@
-// Passes the agent on to the programs that this one starts, whatever environment it gives them.
-// These wrappers may run in a vfork child: they use the stack only, and change no state.
+// Passes the agent (plait's preloaded library) on to the programs that this one starts, whatever environment
+// it gives them. These wrappers may run in a vfork child: they use the stack only, and change no state.
 #include "target/agent/processes/exec.h"
 
 #include <errno.h>
@@ -76,6 +76,8 @@ __attribute__((noinline)) static enum launch_obstacle inspect(const struct start
         path = path_through(start->fd, path, found);
     else if (start->call == EXECVPE || start->call == SPAWNP)
         path = launch_search(path, launch_variable(environ, "PATH"), found) ? found : "";
+    // An "obstacle" is a reason why the agent cannot be preloaded into the program. The recorder (the plait
+    // process) is told of it.
     struct wire_left_alone notice = {
         .obstacle = launch_find_obstacle(path, start->environment, agent.setting.agent_path)};
     if (notice.obstacle != LAUNCH_CLEAR && notice.obstacle != LAUNCH_MISSING) {
@@ -94,7 +96,8 @@ static int start_program(struct start start)
     int target_errno = errno;
     bool spawns = start.call == SPAWN || start.call == SPAWNP;
     bool replaces_us = !spawns && agent_owns_process();
-    // An environment that has the variable already is another plait's, which this one is profiling.
+    // If the environment has plait's variable already, the program is being started by another plait, which
+    // this one is profiling.
     bool wanted = (replaces_us || agent.setting.follow_children) && channel_is_heard(clock_now_ns()) &&
                   !launch_variable(start.environment, LAUNCH_VARIABLE);
     enum launch_obstacle obstacle = wanted ? inspect(&start) : LAUNCH_CLEAR;
@@ -107,7 +110,7 @@ static int start_program(struct start start)
         agent_report_before_leaving();
     if (!spawns)
         signal_action_before_exec();
-    bool mask_changed = signal_mask_make_true(this_thread);
+    bool mask_changed = signal_mask_apply_program_mask(this_thread);
     errno = target_errno;
     int result = call_libc(&start, inject ? room : start.environment);
     target_errno = errno;

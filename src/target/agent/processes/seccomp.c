@@ -124,8 +124,8 @@ static bool may_kill_for(const struct sock_fprog *filter, const struct seccomp_d
     return false;
 }
 
-// A filter that allows a call only with certain arguments is unlikely to allow zeros, so those stand for
-// ours.
+// Tries the filter on each of the agent's calls, with zeros as the arguments. A filter that restricts a
+// call's arguments is unlikely to allow zeros, so it is taken to forbid the call.
 static bool may_kill_us(uint64_t filter_address)
 {
     struct sock_fprog filter;
@@ -148,7 +148,7 @@ static void leave_process(void)
     agent_report_before_leaving();
     thread_detach_all();
     struct agent_thread *self = this_thread;
-    signal_mask_make_true(self);
+    signal_mask_apply_program_mask(self);
     this_thread = NULL;
     if (self)
         alternate_stack_end(self);
@@ -160,7 +160,7 @@ static void leave_process(void)
 
 void seccomp_before_call(uint32_t operation, uint32_t flags, uint64_t program_address)
 {
-    if (agent.is_injected || !agent_owns_process())
+    if (agent.is_injected_mid_run || !agent_owns_process())
         return;
     int target_errno = errno;
     bool is_strict = operation == SECCOMP_SET_MODE_STRICT && !flags && !program_address;

@@ -1,6 +1,6 @@
-// Passes the agent on through system() and popen(). Those spawn from inside libc with `environ`,
-// which other threads may be reading, so our variables go into the command instead: the shell sets
-// them and then execs a second shell, which runs the program's command unchanged.
+// Passes the agent (plait's library in the profiled program) on through system() and popen(). Those spawn
+// from inside libc with `environ`, which other threads may be reading, so our variables go into the command
+// instead: the shell sets them and then execs a second shell, which runs the program's command unchanged.
 #include <errno.h>
 #include <paths.h>
 #include <sys/mman.h>
@@ -59,7 +59,7 @@ static struct shell_call begin_call(const char *command)
                 call.command = text;
         }
     }
-    call.mask_changed = signal_mask_make_true(this_thread);
+    call.mask_changed = signal_mask_apply_program_mask(this_thread);
     errno = target_errno;
     return call;
 }

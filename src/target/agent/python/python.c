@@ -16,7 +16,8 @@
 
 enum { GENERATIONS = 4 };
 
-// A handler on another thread may still be reading the previous one when an interpreter is loaded.
+// The descriptions of interpreters are used in rotation, since a signal handler on another thread may still
+// be reading the previous one when a new interpreter is loaded.
 static struct cpython_runtime runtimes[GENERATIONS];
 static const struct cpython_runtime *_Atomic current;
 static _Atomic uint32_t generation_taken;
@@ -111,6 +112,7 @@ void python_adopt_library_at(const void *address)
         adopt_as_next(&symbols, &reader);
 }
 
+// python_generation works as a seqlock: it is odd while the recorder is writing the symbols.
 static void adopt_interpreter_from_recorder(struct safe_reader *reader)
 {
     struct wire_shared *shared = channel_shared();
@@ -139,7 +141,9 @@ static bool send_code(const struct cpython_walk *walk, const struct cpython_code
 
 static uint64_t identify_and_send(struct cpython_walk *walk, const struct cpython_code *code)
 {
-    // A live code object's strings need no probing if they were readable at the same addresses.
+    // Returns a hash that identifies the code object, and sends the object if it is new. Its strings are read
+    // unchecked (CPYTHON_LIVE) if they were readable at the same addresses before; else their pages are
+    // probed first (CPYTHON_OWN).
     uint64_t references =
         hash_word(hash_word(hash_word(code->address, code->name), code->file), code->line_table) | 1;
     bool known = code->version || seen_has(&seen, references);
@@ -161,8 +165,9 @@ static bool read_unless_finalizing(struct cpython_memory *memory, enum cpython_t
     return read_safely(memory, is_initialized() ? trust : CPYTHON_SHARED, address, out, size);
 }
 
-// Python 2 exports no flag for its finalization, but a function that returns one. That is not called in
-// an interpreter that was loaded by dlopen, and may be gone: there all is read through the kernel.
+// During finalization all reads must go through the kernel (CPYTHON_SHARED). Python 2 exports no flag for
+// that, so Py_IsInitialized is called before each read. In an interpreter that was loaded by dlopen that
+// function may be gone, so there all reads go through the kernel anyway.
 static void begin_reading(struct safe_reader *reader, const struct cpython_runtime *runtime)
 {
     static const uint64_t never;

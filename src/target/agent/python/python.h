@@ -1,12 +1,14 @@
 // Finds the Python interpreter in this process, if there is one, and takes a thread's Python stack. Each code
-// object is sent to the recorder the first time that it is seen. A fork child sends them again.
+// object is sent to the recorder (the plait process) the first time that it is seen. A fork child sends them
+// again.
 #pragma once
 #include "common/cpython/threads.h"
 #include "common/wire/records.h"
 #include "target/agent/core/loaded.h"
 #include "target/agent/core/safe_read.h"
 
-// One thread's working memory. `search` is all zeros at first.
+// One thread's working memory. `walk` gets the result, `search` caches where the thread's PyThreadState is
+// and is all zeros at first, and `reader` reads memory that may be invalid.
 struct python_stack {
     struct cpython_walk walk;
     struct cpython_search search;
@@ -17,12 +19,15 @@ struct python_stack {
 // Not signal-safe. Looks for an interpreter among the libraries that the program started with.
 void python_start(void);
 // Not signal-safe. Takes the library that holds this address for the interpreter, if it is one and there is
-// no other. The recorder points out any that is missed in both these ways.
+// no other. If both functions miss an interpreter, the recorder finds it and passes its symbols in shared
+// memory.
 void python_adopt_library_at(const void *address);
-// These two are for a new ring.
+// These two are for a new connection to the recorder, which must be told of the code objects and the
+// interpreter again.
 void python_forget_sent(void);
 void python_announce(void);
-// All zeros for an interpreter that was loaded by dlopen, after the agent had started.
+// Where the interpreter is mapped. All zeros for one that was loaded by dlopen, after the agent (plait's
+// library in the profiled program) had started.
 extern struct loaded python_image;
 
 static inline bool python_has_code_at(uint64_t address)
@@ -32,7 +37,8 @@ static inline bool python_has_code_at(uint64_t address)
 
 // Leaves the calling thread's stack in `stack->walk`; an empty one without an interpreter.
 void python_take_stack(struct python_stack *stack);
-// The same without checks, wherever cpython_fingerprint may be used. `thread_state` may be 0.
+// The same with unchecked reads. That is safe only outside signal handlers, while the interpreter is neither
+// finalizing nor has subinterpreters. `thread_state` may be 0.
 void python_take_trusted_stack(struct python_stack *stack, uint64_t thread_state);
 // After either: the address of the thread's contextvars.Context, or 0.
 uint64_t python_context(const struct python_stack *stack);

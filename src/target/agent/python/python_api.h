@@ -1,4 +1,5 @@
-// The part of CPython's C API that --range-function needs, found by name: the agent is built against
+// The part of CPython's C API that the option --range-function needs, which times each call of a named Python
+// function. It is found by name, since the agent (plait's library in the profiled program) is built against
 // no Python. None of it is signal-safe, and all of it needs the calling thread's state attached.
 #pragma once
 
@@ -17,7 +18,7 @@ struct python_method {
 };
 enum { PYTHON_FAST_CALL = 0x80 };
 
-// Of a code object.
+// Bits of a code object's co_flags.
 enum {
     PYTHON_FUNCTION = 0x1,
     PYTHON_GENERATOR = 0x20,

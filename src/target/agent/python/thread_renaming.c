@@ -25,6 +25,7 @@ static uint64_t hash_of(const char *name)
 static bool has_stack_room(const struct agent_thread *self)
 {
     uint64_t here = (uint64_t)__builtin_frame_address(0);
+    // `alternate.ours` is the alternate signal stack on which samples are taken.
     uint64_t on_ours = here - (uint64_t)self->alternate.ours.ss_sp;
     if (on_ours < self->alternate.ours.ss_size)
         return on_ours > STACK_ROOM;
@@ -87,14 +88,15 @@ void thread_renaming_check_last(struct agent_thread *self)
     int64_t now_ns = clock_now_ns();
     // One check costs little beside a long life, so only the checks of brief threads are rationed.
     bool is_brief = now_ns - self->start.time_ns < LONGEST_GAP_NS;
-    if (!self->thread_object || !channel_is_open() || !has_stack_room(self) ||
+    if (!self->python_thread_object || !channel_is_open() || !has_stack_room(self) ||
         (is_brief && now_ns < last_checks_paid_until_ns))
         return;
     forget_earlier_thread(self);
 
     int64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     struct wire_thread named = {.tid = self->tid};
-    if (python_name_of_ending_thread(&self->python, self->thread_object, named.name, sizeof named.name))
+    if (python_name_of_ending_thread(&self->python, self->python_thread_object, named.name,
+                                     sizeof named.name))
         send_name_if_new(self, &named);
     if (is_brief)
         pay(&last_checks_paid_until_ns, now_ns, cpu_before_ns);

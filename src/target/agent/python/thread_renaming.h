@@ -6,7 +6,7 @@
 struct agent_thread;
 
 struct renaming {
-    int64_t thread_start_ns; // tells whether the rest is about an earlier thread
+    int64_t thread_start_ns; // if this is not the thread's start time, the other fields are stale
     int64_t next_check_ns;
     uint64_t hash_of_name;
 };

@@ -9,12 +9,12 @@ void collector_steer(enum wire_steering steering)
 {
     static atomic_bool has_stopped;
     struct wire_pause change = {clock_now_ns(), steering};
-    if (!channel_is_open() || (has_stopped && !agent.is_injected))
+    if (!channel_is_open() || (has_stopped && !agent.is_injected_mid_run))
         return;
     has_stopped = steering == WIRE_REQUEST_STOP;
     if (steering == WIRE_REQUEST_RESUME)
         channel_shared()->is_paused = false;
-    if (!channel_send_patiently(WIRE_PAUSE, &change, sizeof change, NULL, 0))
+    if (!channel_send_blocking(WIRE_PAUSE, &change, sizeof change, NULL, 0))
         channel_send(WIRE_PAUSE, &change, sizeof change);
 }
 
@@ -29,16 +29,19 @@ static void act(enum wire_action action, uint64_t range, const void *context)
         range_stream_send(action, range, &(struct range_event){.value = (uint64_t)context});
 }
 
+// Makes the range hold the samples of that task only, not all of its thread's.
 static void bind_range(uint64_t range, const void *context)
 {
     act(WIRE_BIND, range, context);
 }
 
+// Says that the calling thread's next push or mark is made by that task.
 static void enter_task(const void *context)
 {
     act(WIRE_IN_TASK, 0, context);
 }
 
+// A generator's range holds the thread's samples from each resume to the next suspend.
 static void resume(uint64_t range)
 {
     act(WIRE_RESUME, range, NULL);
@@ -56,14 +59,16 @@ static bool pop_at(const void *domain, int depth)
     return nvtx_tool_is_attached();
 }
 
+// These two count causes of warnings: torch.compile has compiled an annotated function, which then makes no
+// ranges; and decorated generators are nested too deeply to follow.
 static void note_compiled(void)
 {
-    channel_note(WIRE_ANNOTATION_COMPILED);
+    channel_count_warning(WIRE_ANNOTATION_COMPILED);
 }
 
 static void note_deep_nesting(void)
 {
-    channel_note(WIRE_NESTED_DEEPLY);
+    channel_count_warning(WIRE_NESTED_DEEPLY);
 }
 
 const struct collector collector_of_agent = {

@@ -1,5 +1,6 @@
-// Keeps a copy of what NVTX's clients define only once: names, schemas and counters. An agent that was
-// injected into a running process needs that, since a later recording of it meets the same handles.
+// Keeps a copy of what NVTX's clients define only once: names, schemas and counters. An agent (plait's
+// library in the profiled program) that was injected into a running process needs that, since a later
+// recording of it meets the same handles.
 #pragma once
 #include "common/wire/records.h"
 

@@ -13,8 +13,8 @@ enum { MOST_TARGETS = 256, RESUMABLE = PYTHON_GENERATOR | PYTHON_COROUTINE | PYT
 
 struct target {
     python_object *_Atomic code;
-    const char *bytecode; // up to 3.10
-    uint64_t domain, name;
+    const char *bytecode;  // up to 3.10
+    uint64_t domain, name; // the hashes that stand for the module's and the function's names in records
     long flags;
 };
 
@@ -29,14 +29,16 @@ static inline const struct target *find(const void *code)
     return NULL;
 }
 
-// A frame's address serves as the id of its range. The top bit sets it apart from the ids of started ranges,
-// which begin with a pid.
+// A frame's address serves as the id of its range. The top bit sets it apart from the ids that the agent
+// gives to nvtxRangeStart, which begin with a pid.
 static uint64_t range_of(const void *frame)
 {
     return (uint64_t)frame | UINT64_C(1) << 63;
 }
 
-// Greenlets end calls in any order, so once they are there every call is followed as a generator is.
+// An ordinary call is pushed on and popped off the thread's stack of ranges. A generator is followed "by
+// frame" instead: its range is resumed and suspended by its id. Greenlets end calls in any order, so once
+// they are there every call is followed by frame.
 static atomic_bool has_greenlets;
 static _Thread_local uint64_t calls_by_frame;
 
@@ -106,7 +108,7 @@ static python_object *evaluate_in_little_room(void *thread_state, unsigned char 
     bool is_ours = get_evaluator(interpreter) == evaluate;
     if (is_ours)
         set_evaluator(interpreter, their_evaluator);
-    channel_note(WIRE_CALLS_MISSED);
+    channel_count_warning(WIRE_CALLS_MISSED);
     python_object *result = their_evaluator(thread_state, frame, throwing);
     if (is_ours && get_evaluator(interpreter) == their_evaluator)
         set_evaluator(interpreter, evaluate);
@@ -263,7 +265,7 @@ bool function_hooks_add(python_object *code, long flags, const char *module, con
         return true;
     size_t index = target_count++;
     if (index >= MOST_TARGETS) {
-        channel_note(WIRE_CALLS_MISSED);
+        channel_count_warning(WIRE_CALLS_MISSED);
         return false;
     }
     uint32_t minor = python_runtime()->minor;
@@ -278,6 +280,6 @@ bool function_hooks_add(python_object *code, long flags, const char *module, con
     bool hooked =
         cpython_has_trait(minor, CPYTHON_HAS_MONITORING) ? monitor(code) : install_frame_evaluator();
     if (!hooked)
-        channel_note(WIRE_CALLS_MISSED);
+        channel_count_warning(WIRE_CALLS_MISSED);
     return hooked;
 }

@@ -57,7 +57,8 @@ static bool is_file_of(const char *module, const char *path)
         length = folder_before(path, text);
     if (length < 0 || length >= PATH_MAX)
         return false;
-    // Inside a package it has a longer name, unless it was run as a script.
+    // If the folder is a package, the module's true name is longer than `module`, unless it was run as a
+    // script.
     stpcpy(mempcpy(text, path, (size_t)length), "__init__.py");
     return access(text, F_OK) != 0 || is_running_as_main();
 }
@@ -86,7 +87,7 @@ static void search_code(struct search *search, python_object *code, int depth)
         struct wire_name found = {.what = WIRE_FUNCTION_FOUND};
         if (flags & PYTHON_FUNCTION && is_wanted(search) &&
             function_hooks_add(code, flags, search->module, search->name))
-            channel_send_patiently(WIRE_NAME, &found, sizeof found, search->request, strlen(search->request));
+            channel_send_blocking(WIRE_NAME, &found, sizeof found, search->request, strlen(search->request));
         stpcpy(end, flags & PYTHON_FUNCTION ? ".<locals>" : "");
     }
     search_constants(search, code, depth + 1);

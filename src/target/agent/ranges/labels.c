@@ -18,7 +18,7 @@ static inline size_t measure(const char *text)
     size_t length = text ? strnlen(text, WIRE_LONGEST_TEXT + 1) : 0;
     if (__builtin_expect(length <= WIRE_LONGEST_TEXT, true))
         return length;
-    channel_note(WIRE_TEXT_CUT);
+    channel_count_warning(WIRE_TEXT_CUT);
     for (length--; length > WIRE_LONGEST_TEXT - 3 && (text[length] & 0xc0) == 0x80;)
         length--;
     return length;
@@ -26,7 +26,7 @@ static inline size_t measure(const char *text)
 
 static bool send_name(struct wire_name name, const char *text, size_t length)
 {
-    bool delivered = channel_send_patiently(WIRE_NAME, &name, sizeof name, text, length);
+    bool delivered = channel_send_blocking(WIRE_NAME, &name, sizeof name, text, length);
     if (!delivered && channel_is_open())
         channel_shared()->lost_records++;
     return delivered;
@@ -82,7 +82,7 @@ __attribute__((noinline)) static void send_label(const struct wire_label *attrib
 {
     struct wire_label record = *attributes;
     record.label = label;
-    if (channel_send_patiently(WIRE_LABEL, &record, sizeof record, message, length))
+    if (channel_send_blocking(WIRE_LABEL, &record, sizeof record, message, length))
         seen_add(&sent, key);
 }
 
@@ -99,6 +99,7 @@ uint64_t labels_intern(const struct wire_label *attributes, const char *message)
         hash = hash_word(hash + categories, attributes->category);
     uint64_t label =
         (message ? hash_bytes(hash, message, length) : hash_word(~hash * 3, attributes->registered)) | 1;
+    // The recorder (the plait process) raises label_generation when it needs all labels sent again.
     uint64_t key = label + (shared->label_generation << 8);
     if (!seen_has(&sent, key))
         send_label(attributes, label, key, message, length);

@@ -1,4 +1,6 @@
-// Implements NVTX's extensions for structured payloads and for counters.
+// Implements NVTX's extensions for structured payloads and for counters, by sending their schemas and values
+// to the recorder (the plait process). A domain that the user has filtered out has the bit WIRE_EXCLUDED in
+// its handle. An event's "label" is a hash of its attributes, and is 0 if the event is not to be recorded.
 #include <string.h>
 
 #include "common/base/clock.h"
@@ -58,7 +60,7 @@ static uint64_t scope_in(const nvtxSemanticsHeader_t *list)
 static uint64_t register_schema(nvtxDomainHandle_t domain, const nvtxPayloadSchemaAttr_t *given)
 {
     if (!given) {
-        channel_note(WIRE_NULL_ATTRIBUTES);
+        channel_count_warning(WIRE_NULL_ATTRIBUTES);
         return 0;
     }
 #define FIELD(mask, member) (given->fieldMask & NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_##mask ? given->member : 0)
@@ -73,7 +75,7 @@ static uint64_t register_schema(nvtxDomainHandle_t domain, const nvtxPayloadSche
 
     struct ring_record record;
     bool reserved =
-        channel_reserve_patiently(WIRE_SCHEMA, sizeof schema + count * sizeof(struct wire_entry), &record);
+        channel_reserve_blocking(WIRE_SCHEMA, sizeof schema + count * sizeof(struct wire_entry), &record);
     count_loss_unless(reserved);
     if (!reserved)
         return schema.id;
@@ -125,14 +127,14 @@ static uint64_t register_scope(nvtxDomainHandle_t domain, const nvtxScopeAttr_t 
 {
     enum { LONGEST_PATH = 255 };
     if (!given) {
-        channel_note(WIRE_NULL_ATTRIBUTES);
+        channel_count_warning(WIRE_NULL_ATTRIBUTES);
         return NVTX_SCOPE_NONE;
     }
     struct wire_scope scope = {nvtx_tool_domain(domain), given->scopeId ? given->scopeId : new_id(),
                                given->parentScope};
     const char *path = given->path ? given->path : "";
     count_loss_unless(
-        channel_send_patiently(WIRE_SCOPE, &scope, sizeof scope, path, strnlen(path, LONGEST_PATH)));
+        channel_send_blocking(WIRE_SCOPE, &scope, sizeof scope, path, strnlen(path, LONGEST_PATH)));
     return scope.id;
 }
 
@@ -168,7 +170,7 @@ static nvtxRangeId_t start(nvtxDomainHandle_t domain, const nvtxPayloadData_t *p
 static int pop(nvtxDomainHandle_t domain, const nvtxPayloadData_t *parts, size_t count)
 {
     if (parts && count)
-        channel_note(WIRE_PAYLOAD_CUT);
+        channel_count_warning(WIRE_PAYLOAD_CUT);
     return range_stream_pop(nvtx_tool_domain(domain));
 }
 
@@ -176,7 +178,7 @@ static void end(nvtxDomainHandle_t domain, nvtxRangeId_t range, const nvtxPayloa
 {
     (void)domain;
     if (parts && count)
-        channel_note(WIRE_PAYLOAD_CUT);
+        channel_count_warning(WIRE_PAYLOAD_CUT);
     nvtx_tool_end(range);
 }
 
@@ -193,7 +195,7 @@ static int64_t timestamp(void)
 static uint64_t register_counter(nvtxDomainHandle_t domain, const nvtxCounterAttr_t *given)
 {
     if (!given || given->structSize < sizeof *given) {
-        channel_note(WIRE_NULL_ATTRIBUTES);
+        channel_count_warning(WIRE_NULL_ATTRIBUTES);
         return 0;
     }
     const nvtxSemanticsTime_t *time =
@@ -205,7 +207,7 @@ static uint64_t register_counter(nvtxDomainHandle_t domain, const nvtxCounterAtt
                                    .scope = given->scopeId,
                                    .semantics = counter_semantics_in(given->semantics)};
     copy_text(counter.name, sizeof counter.name, given->name);
-    count_loss_unless(channel_send_patiently(WIRE_COUNTER, &counter, sizeof counter, NULL, 0));
+    count_loss_unless(channel_send_blocking(WIRE_COUNTER, &counter, sizeof counter, NULL, 0));
     return counter.id;
 }
 
@@ -218,10 +220,10 @@ static void send_count(nvtxDomainHandle_t domain, struct wire_count count, const
     if (!count.tid)
         return;
     if (size > WIRE_LARGEST_PAYLOAD)
-        channel_note(WIRE_PAYLOAD_CUT);
+        channel_count_warning(WIRE_PAYLOAD_CUT);
     count.time_ns = clock_now_ns();
-    count_loss_unless(channel_send_patiently(WIRE_COUNT, &count, sizeof count, values,
-                                             values ? MIN(size, WIRE_LARGEST_PAYLOAD) : 0));
+    count_loss_unless(channel_send_blocking(WIRE_COUNT, &count, sizeof count, values,
+                                            values ? MIN(size, WIRE_LARGEST_PAYLOAD) : 0));
 }
 
 static void count_integer(nvtxDomainHandle_t domain, uint64_t id, int64_t value)
@@ -265,9 +267,10 @@ static void count_batch(nvtxDomainHandle_t domain, const nvtxCounterBatch_t *bat
                    (const char *)batch->counters + i * size, size);
 }
 
+// Counts a call that plait does not record, for a warning.
 static void leave_out(void)
 {
-    channel_note(WIRE_NVTX_LEFT_OUT);
+    channel_count_warning(WIRE_NVTX_LEFT_OUT);
 }
 
 static void *const payloads[] = {

@@ -68,7 +68,7 @@ static inline void describe(uint64_t domain, const nvtxEventAttributes_t *given,
         if (given)
             memcpy(&padded, given, given->size & ~7U);
         else
-            channel_note(WIRE_NULL_ATTRIBUTES);
+            channel_count_warning(WIRE_NULL_ATTRIBUTES);
         given = &padded;
     }
     bool has_color = given->colorType == NVTX_COLOR_ARGB;
@@ -112,7 +112,7 @@ static void domain_mark(nvtxDomainHandle_t handle, const nvtxEventAttributes_t *
         range_stream_mark(&event);
 }
 
-// With the pid in it, an id that a fork child inherits is none of its own.
+// The id includes the pid, so that an id which a fork child inherits cannot equal one of its own.
 uint64_t nvtx_tool_start(uint64_t domain, const struct range_event *event)
 {
     static _Atomic uint64_t count;

@@ -1,5 +1,8 @@
-// Makes the agent a tool for NVIDIA's NVTX API. Each library that uses NVTX loads the tool, and lets it fill
-// in a table of functions.
+// Makes the agent (plait's library in the profiled program) a tool for NVIDIA's NVTX API. Each library that
+// uses NVTX loads the tool, and lets it fill in a table of functions.
+//
+// A domain's handle is a hash of its name, with the bit WIRE_EXCLUDED if the user has filtered it out. An
+// event's "label" is a hash of its attributes, and is 0 if the event is not to be recorded.
 #pragma once
 
 #include "common/wire/nvtx_types.h"

@@ -45,7 +45,7 @@ uint64_t payload_parts_copy(const void *parts, uint64_t count, char *out, size_t
         room -= sizeof header + header.size;
     }
     if (cut || copied < count)
-        channel_note(WIRE_PAYLOAD_CUT);
+        channel_count_warning(WIRE_PAYLOAD_CUT);
     errno = target_errno;
     return copied;
 }

@@ -24,7 +24,7 @@ static void count_loss(void)
 __attribute__((noinline)) static struct agent_thread *adopt(void)
 {
     int target_errno = errno;
-    if (!existing_threads_bind(NULL) && channel_is_open() && agent_owns_process())
+    if (!existing_threads_set_this_thread(NULL) && channel_is_open() && agent_owns_process())
         thread_adopt_caller();
     errno = target_errno;
     return this_thread;
@@ -35,7 +35,7 @@ __attribute__((noinline)) static void renew(struct range_stream *stream)
 {
     *stream = (struct range_stream){.busy = true};
     atomic_signal_fence(memory_order_seq_cst);
-    stream->generation = agent.generation;
+    stream->recording_number = agent.recording_number;
 }
 
 // Marks the calling thread's stream as busy. NULL if the thread is not recorded, or if this call interrupts
@@ -54,7 +54,7 @@ static inline struct agent_thread *enter(void)
     }
     self->ranges.busy = true;
     atomic_signal_fence(memory_order_seq_cst);
-    if (__builtin_expect(self->ranges.generation != agent.generation, false))
+    if (__builtin_expect(self->ranges.recording_number != agent.recording_number, false))
         renew(&self->ranges);
     return self;
 }
@@ -74,7 +74,7 @@ static struct wire_place true_place(const struct range_stream *stream)
 
 struct wire_place range_stream_place(const struct range_stream *stream)
 {
-    if (stream->generation != agent.generation)
+    if (stream->recording_number != agent.recording_number)
         return (struct wire_place){WIRE_NO_BLOCK, 0};
     return stream->out_of_step ? (struct wire_place){WIRE_PLACE_UNKNOWN, 0} : true_place(stream);
 }
@@ -84,7 +84,7 @@ static bool send_by_ring(struct agent_thread *self, struct wire_range range, con
     size_t extra = event && event->payload == WIRE_PARTS ? payload_parts_size(event->parts, event->value) : 0;
     struct ring_record record;
     range.ticks = ticks_now(); // before any wait, which is no part of a range that ends here
-    if (!channel_reserve_patiently(WIRE_RANGE, sizeof range + extra, &record))
+    if (!channel_reserve_blocking(WIRE_RANGE, sizeof range + extra, &record))
         return false;
     range.tid = self->tid;
     range.place = true_place(&self->ranges);
@@ -139,7 +139,7 @@ static bool take_new_block(struct agent_thread *self)
     if (block)
         block->used = 0;
     struct wire_range notice = {.tid = self->tid, .place.block = (uint16_t)number};
-    if (!channel_send_patiently(WIRE_BLOCK, &notice, sizeof notice, NULL, 0)) {
+    if (!channel_send_blocking(WIRE_BLOCK, &notice, sizeof notice, NULL, 0)) {
         if (block)
             channel_return_block(number);
         return false;
@@ -226,6 +226,8 @@ int range_stream_push(uint64_t domain, const struct range_event *event, uint64_t
     struct agent_thread *self = enter();
     if (!self)
         return -1;
+    // The low bits of `domain` are flags. One that is named "NVTX" shares the default domain's stack. One
+    // that the user has excluded has its depth counted, but sends nothing.
     domain &= ~(uint64_t)WIRE_NAMED_DEFAULT;
     struct domain_slot *slot = find_slot(&self->ranges, domain);
     int depth = -1;
@@ -256,7 +258,7 @@ int range_stream_pop(uint64_t domain)
         depth = (int)(--slot->depth & INT32_MAX);
         slot->intact = MIN(slot->intact, slot->depth);
     } else if (!(domain & WIRE_EXCLUDED)) {
-        channel_note(WIRE_POP_WITHOUT_PUSH);
+        channel_count_warning(WIRE_POP_WITHOUT_PUSH);
     }
     leave(self);
     return depth;

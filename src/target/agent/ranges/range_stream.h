@@ -1,5 +1,8 @@
-// A range stream carries one thread's pushes, pops and marks to the recorder, as common/wire/ranges.h
-// describes. The agent itself keeps only the number of open ranges in each domain.
+// A range stream carries one thread's NVTX events to the recorder (the plait process): pushes and pops of
+// ranges (named spans of time), and marks. Those are many, so the thread writes them to a "block", a shared
+// buffer of its own. Other events go through the process's ring buffer (the "ring"), with the "place" that
+// the thread had reached in its block, which lets the recorder merge the two. The agent (plait's library in
+// the profiled program) itself keeps only the number of open ranges in each NVTX domain, in a "slot".
 //
 // A stream is "out of step" after a push or a pop has been lost. It then sends its depths before anything
 // else.
@@ -21,20 +24,20 @@ struct domain_slot {
 struct range_stream {
     struct wire_block *block;
     uint32_t block_number;
-    uint32_t room; // words; 0 without a block, and while out of step
+    uint32_t room; // free words in the block; 0 without a block, and while out of step
     bool busy;
-    bool out_of_step;    // the recorder has missed a push or a pop
-    bool has_tasks;      // a range has been bound to an asyncio task
-    uint32_t generation; // the agent's, when the stream was last used
+    bool out_of_step;          // the recorder has missed a push or a pop
+    bool has_tasks;            // a range has been bound to an asyncio task
+    uint32_t recording_number; // the agent's recording_number when the stream was last used
     uint32_t slot_count;
     struct domain_slot slots[WIRE_SLOTS];
 };
 
 // What a range or a mark says of itself.
 struct range_event {
-    uint64_t label; // 0 for one that is not to be recorded
-    uint64_t value; // for WIRE_PARTS how many, which are nvtxPayloadData_t
-    const void *parts;
+    uint64_t label;    // a hash of its attributes; 0 if it is not to be recorded
+    uint64_t value;    // the payload's value, or with WIRE_PARTS the number of `parts`
+    const void *parts; // an array of nvtxPayloadData_t
     enum wire_payload payload;
 };
 

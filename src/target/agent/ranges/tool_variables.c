@@ -1,5 +1,6 @@
-// Libraries that use NVTX, ITT or the JIT Profiling API ask getenv which tool to load. The agent answers
-// with itself, so those variables are in no environment. If the program does have one, its tool stays.
+// Libraries that use NVTX, ITT or the JIT Profiling API ask getenv which tool to load. The agent (plait's
+// library in the profiled program) answers with itself, so those variables are in no environment. If the
+// program does have one, its tool stays.
 #include <string.h>
 
 #include "common/base/numbers.h"
@@ -11,10 +12,11 @@ static const char *own_path(void)
 {
     // The file may be out of the process's reach, but the loader knows the name that it was given.
     Dl_info loaded;
-    return agent.is_injected && dladdr(&agent, &loaded) ? loaded.dli_fname : agent.setting.agent_path;
+    return agent.is_injected_mid_run && dladdr(&agent, &loaded) ? loaded.dli_fname : agent.setting.agent_path;
 }
 
-// With a collector these report each region, barrier and lock, which costs more than a small loop's work.
+// If they find an ITT tool, these report each region, barrier and lock, which costs more than a small loop's
+// work.
 static bool is_thread_pool(const void *caller)
 {
     static const char *const names[] = {"/libomp", "/libiomp5", "/libgomp", "/libtbb"};
@@ -41,7 +43,7 @@ WRAPPER char *getenv(const char *name)
     agent_start();
     bool has_own = value && *value;
     if (has_own)
-        channel_note(for_nvtx ? WIRE_OTHER_TOOL : WIRE_OTHER_COLLECTOR);
+        channel_count_warning(for_nvtx ? WIRE_OTHER_TOOL : WIRE_OTHER_COLLECTOR);
     if (has_own || !channel_is_open() || (for_itt && is_thread_pool(__builtin_return_address(0))))
         return value;
     const char *path =

@@ -1,11 +1,12 @@
-// What a thread keeps for call_sampler.h. All zeros at first.
+// A thread's state for sampling the CPU time of wrapped calls, such as read, without a signal. Samples are
+// due at random instants on the thread's CPU clock. All zeros at first.
 #pragma once
 #include <stdint.h>
 
 struct call_clock {
     int64_t until_cpu_ns;    // calls are sampled until the thread's CPU clock shows this; 0 if they are not
     uint64_t seed;           // chooses the instants at which samples are due
-    int64_t instants_passed; // when the CPU clock was last read
-    uint64_t earliest_ticks; // the next instant cannot come before this reading of the counter
+    int64_t instants_passed; // how many instants had passed when the CPU clock was last read
+    uint64_t earliest_ticks; // the next instant cannot come before this reading of the cycle counter
     uint64_t caller_sp;      // the stack pointer from which a call is being made; 0 between calls
 };

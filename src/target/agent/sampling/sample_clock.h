@@ -1,18 +1,21 @@
-// Decides which of a thread's signals become samples, and how much CPU time each stands for. That amount
-// never depends on what the thread was doing: docs/architecture.md says why. SIGNAL-SAFE.
+// Decides which of a thread's signals become samples, and how much CPU time each stands for (its "weight").
+// The weight never depends on what the thread was doing, since that would bias the profile. SIGNAL-SAFE.
 //
-// Every tick of the kernel that finds the thread running raises a signal. The recorder may add a perf
-// event, which samples user mode. From then on only the ticks that find the thread in the kernel count.
+// Every tick of the kernel that finds the thread running raises a signal. The recorder (the plait process)
+// may add a perf event, which samples user mode. From then on only the ticks that find the thread in the
+// kernel count.
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
 struct sample_clock {
-    int64_t ticks_ns, user_ticks_ns; // the thread's two tick clocks, when they were last read
-    int64_t unsampled_ns;            // the weight of all samples that were due and could not be taken
+    // The CPU time that ticks had charged at the last signal: in all, and in user mode.
+    int64_t ticks_ns, user_ticks_ns;
+    int64_t unsampled_ns; // the weight of all samples that were due and could not be taken
 
-    // With an interval above the tick, only some ticks are samples.
+    // If the sampling interval is longer than a tick, only some ticks are samples. These are the CPU time
+    // until the next sample, and its weight.
     int64_t until_due_ns, due_weight_ns;
 
     bool has_perf_event;

@@ -12,7 +12,8 @@
 
 enum { MOST_DEFERRALS = 4 };
 
-// A signal that was blocked behind the wrappers' back arrives where it is unblocked.
+// Whether the signal arrived just after a system call that unblocks signals. The program had then blocked it
+// without the wrappers' knowledge, and its CPU time was not spent here.
 static bool was_kept_waiting(const struct arch_registers *registers)
 {
     uint8_t code[ARCH_LONGEST_CALL];
@@ -20,8 +21,9 @@ static bool was_kept_waiting(const struct arch_registers *registers)
            arch_follows_unblocking(registers, code);
 }
 
-// A frame is half linked for a few instructions only, and the next sample then takes this one's weight.
-// If that happens many times in a row it is no accident, and the samples are sent with a mark.
+// A Python stack is "torn" if its outer frames cannot be reached. A frame is half linked for a few
+// instructions only, so the next sample takes this one's weight. If that happens many times in a row it is no
+// accident, and the samples are sent, flagged as torn.
 static bool defer_if_torn(struct agent_thread *self, int64_t weight_ns)
 {
     bool is_torn = self->python.walk.torn;
@@ -45,13 +47,13 @@ static void take_sample(struct agent_thread *self, bool from_perf, const void *c
 {
     struct wire_sample sample = {.time_ns = clock_now_ns(), .tid = self->tid};
     if (!channel_is_heard(sample.time_ns)) {
-        if (!agent.is_injected || injected_stop())
+        if (!agent.is_injected_mid_run || injected_stop())
             thread_stop_timer(self);
         return;
     }
-    if (self->generation != agent.generation)
+    if (self->recording_number != agent.recording_number)
         heap_renew_thread();
-    self->generation = agent.generation;
+    self->recording_number = agent.recording_number;
 
     struct sample_clock *clock = &self->sample_clock;
     sample.weight_ns = from_perf ? sample_clock_on_perf_event(clock, sample.time_ns)
@@ -72,6 +74,7 @@ static void take_sample(struct agent_thread *self, bool from_perf, const void *c
         clock->unsampled_ns += sample.weight_ns;
         return;
     }
+    // The wrapper of the call that the thread is in samples that call itself.
     if (call_sampler_covers(self, sample.registers.value[ARCH_SP]))
         return;
 
@@ -82,7 +85,7 @@ static void take_sample(struct agent_thread *self, bool from_perf, const void *c
     sample.weight_ns += self->deferred.weight_ns;
     if (defer_if_torn(self, sample.weight_ns))
         return;
-    if (agent.is_injected && holds_gil)
+    if (agent.is_injected_mid_run && holds_gil)
         gil_find_held(self);
     stack_copy_describe(self, &self->python, &sample);
     sample.flags |= flags_of_source(clock, from_perf);

@@ -1,5 +1,6 @@
-// Takes one sample of the interrupted thread: its share of CPU time, its Python stack, its
-// registers and the used part of its native stack. The recorder unwinds that.
+// Takes one sample of the interrupted thread: the CPU time that it stands for (its "weight"), its Python
+// stack, its registers and the used part of its native stack, which the recorder (the plait process) unwinds.
+// The signal comes from a perf event, or from a timer that the kernel's tick drives.
 #pragma once
 #include "target/agent/core/thread.h"
 

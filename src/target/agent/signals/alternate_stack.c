@@ -37,7 +37,8 @@ static bool is_large_enough(const stack_t *stack)
 // for that. Several handlers can then be under way at once, which our one stack could not hold.
 static bool can_move_handlers_to(const stack_t *theirs)
 {
-    return !agent.is_injected && !room_below_handler && !((unsigned)theirs->ss_flags & DISARMS_ITSELF);
+    return !agent.is_injected_mid_run && !room_below_handler &&
+           !((unsigned)theirs->ss_flags & DISARMS_ITSELF);
 }
 
 static void stand_in_if_needed(struct agent_thread *self)
@@ -164,6 +165,8 @@ static void jump_if_leaving_handler(struct jump jump)
     arch_call_on_stack(&jump, install_ours_and_jump, (char *)ours->ss_sp + ours->ss_size);
 }
 
+// Wraps longjmp and its relatives. The body runs only while a moved handler is under way, and `a` and `b` are
+// the call's arguments.
 #define JUMP(name) \
     INTERCEPT_IF(name, room_below_handler) \
     { \

@@ -1,16 +1,18 @@
-// The stack that the handler runs on. A signal takes several KiB, which a thread's own stack may not have
-// left, so every thread gets an alternate one.
+// The stack that the agent's sampling signal handler runs on. A signal takes several KiB, which a thread's
+// own stack may not have left, so every thread gets an alternate one. "Ours" is that stack, and "theirs" is
+// the one that the program has set with sigaltstack.
 //
 // The program's own cannot serve: it may be too small, or be freed without being disabled, which does no harm
 // as long as no signal comes. So ours stays installed, the program reads back what it set, and its handlers
-// are moved over to its stack. An injected agent has not seen those handlers being set, and so leaves
-// the program's stack installed if it is large enough.
+// are moved over to its stack. An injected agent (plait's library in the profiled program) has not seen those
+// handlers being set, and so leaves the program's stack installed if it is large enough.
 #pragma once
 #include "target/agent/core/thread.h"
 
 typedef void signal_handler(int signo, siginfo_t *info, void *context);
 
-// Inside a handler it takes the context, from which the kernel is going to restore the setting; else NULL.
+// Installs our stack if it is needed. Inside a signal handler, pass the context, from which the kernel is
+// going to restore the setting; else NULL.
 void alternate_stack_begin(struct agent_thread *self, ucontext_t *interrupted);
 // False if the stack is still in use.
 bool alternate_stack_end(struct agent_thread *self);

@@ -1,10 +1,11 @@
-// Wraps the program's signal handlers that ask for an alternate stack, to move them from the agent's
-// alternate stack to the program's own. alternate_stack.h says why.
+// Wraps the program's signal handlers that ask for an alternate stack. The agent (plait's library in the
+// profiled program) keeps an alternate stack of its own installed for sampling, so the wrapper moves each
+// such handler to the stack that the program set.
 #pragma once
 #include <signal.h>
 #include <stdbool.h>
 
-// What the program has asked for, in the words that the agent changes.
+// The parts of the program's action that the agent changes.
 struct onstack_handler {
     sighandler_t function;
     bool takes_info;

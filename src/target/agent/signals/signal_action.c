@@ -43,7 +43,8 @@ static void install_handler(void)
     const struct sigaction *theirs = their_action;
     struct sigaction ours = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     ours.sa_flags |= has_handler(theirs) ? theirs->sa_flags & SA_RESTART : SA_RESTART;
-    // Even glibc's cancellation signal: nothing may leave the handler with a record half written.
+    // All signals are blocked, even glibc's for cancellation: nothing may leave the handler with a record
+    // half written.
     memset(&ours.sa_mask, 0xff, sizeof ours.sa_mask);
     for (uint64_t bits = left_to_python; bits; bits &= bits - 1)
         sigdelset(&ours.sa_mask, __builtin_ctzll(bits) + 1);
@@ -88,8 +89,8 @@ static void on_signal(int signo, siginfo_t *info, void *context)
     if (ours && this_thread)
         sampler_on_signal(this_thread, info->si_code == POLL_IN, context);
     else if (ours && channel_is_open()) // a first signal takes no sample, since it may be on a small stack
-        existing_threads_bind(context);
-    else if (ours && agent.is_injected)
+        existing_threads_set_this_thread(context);
+    else if (ours && agent.is_injected_mid_run)
         injected_stop();
     // Go preempts with SIGURG. It waits for ever for one that merged with a pending one of ours, and extra
     // ones do it no harm. It also unblocks signals behind libc's back.
@@ -122,7 +123,7 @@ void signal_action_install(void)
 {
     struct sigaction action = {0};
     left_to_python = 0;
-    for (int signo = 1; agent.is_injected && signo < NSIG; signo++)
+    for (int signo = 1; agent.is_injected_mid_run && signo < NSIG; signo++)
         if (signo != SIGURG && libc()->sigaction(signo, NULL, &action) == 0 && is_pythons(&action))
             left_to_python |= UINT64_C(1) << (signo - 1);
     if (is_installed(&action))
@@ -131,8 +132,8 @@ void signal_action_install(void)
         set_their_action(&action);
 }
 
-// A handler of the program's must not get a signal of ours that is still on its way, so then ours stays in
-// front.
+// If the program has a handler, ours stays installed, so that a sampling signal that is still on its way
+// cannot reach the program's.
 void signal_action_remove(void)
 {
     if (!has_handler(their_action) && is_installed(&(struct sigaction){0}))
@@ -174,7 +175,7 @@ static int change_other_action(int signo, const struct sigaction *action, struct
         changed = *action;
         sigaddset(&changed.sa_mask, SIGURG);
         // CPython's handler does not care which stack it is on.
-        if (!agent.is_injected && !is_pythons(action))
+        if (!agent.is_injected_mid_run && !is_pythons(action))
             onstack_handlers_divert(signo, &changed);
     }
     if (action)
@@ -195,6 +196,8 @@ WRAPPER int sigaction(int signo, const struct sigaction *action, struct sigactio
     const struct libc *next = libc();
     if (!agent.started)
         return next->sigaction(signo, action, old);
+    // CPython ignores SIGPIPE as it starts, after it has chosen its allocators. That is the moment to hook
+    // it.
     if (signo == SIGPIPE) {
         heap_watch_interpreter();
         function_search_begin_if_requested();

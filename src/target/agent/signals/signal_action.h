@@ -1,5 +1,6 @@
-// Shares SIGURG with the program. The agent's handler stays installed; the program sets and reads
-// back an action of its own, which gets every SIGURG that is not a sampling signal.
+// Shares SIGURG between the program and the agent (plait's library in it). The agent's handler stays
+// installed; the program sets and reads back an action of its own, which gets every SIGURG that is not a
+// sampling signal.
 //
 // SIGURG is the sampling signal because a stray one is ignored, where SIGPROF would kill.
 #pragma once

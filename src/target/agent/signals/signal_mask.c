@@ -78,7 +78,7 @@ static void stop_holding(struct agent_thread *self)
     errno = target_errno;
 }
 
-bool signal_mask_make_true(const struct agent_thread *self)
+bool signal_mask_apply_program_mask(const struct agent_thread *self)
 {
     return believes_it_blocked(self, NULL) && self->mask.vfork_child != getpid() &&
            !change_true_mask(SIG_BLOCK);

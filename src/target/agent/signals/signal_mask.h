@@ -1,6 +1,7 @@
-// Keeps SIGURG unblocked on threads that block every signal, while the program reads back the mask
-// that it set. Only when a SIGURG of the program's own arrives is it truly blocked, to stay pending;
-// that thread then goes unsampled until the program has taken the signal.
+// Keeps SIGURG, the sampling signal, unblocked on threads that block every signal, while the program reads
+// back the mask that it set. The "true" mask is the kernel's. Only when a SIGURG of the program's own arrives
+// is the signal truly blocked ("held"), so that it stays pending; that thread then goes unsampled until the
+// program has taken it.
 #pragma once
 #include <ucontext.h>
 
@@ -13,5 +14,5 @@ bool signal_mask_hold(siginfo_t *info, ucontext_t *context);
 
 // Gives the kernel the mask that the program believes in, for a new program to inherit. Returns
 // whether signal_mask_undo must follow. Changes no state, so a vfork child may call it. Accepts NULL.
-bool signal_mask_make_true(const struct agent_thread *self);
+bool signal_mask_apply_program_mask(const struct agent_thread *self);
 void signal_mask_undo(void);

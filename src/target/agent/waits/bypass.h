@@ -1,6 +1,6 @@
-// Binds the interpreter's imports straight to libc where a wrapper would only cost time. If waits are not
-// recorded, that is every blocking call but the waits for children. If they are, it is the calls on mutexes,
-// of which the GIL makes eight around each system call.
+// Binds the interpreter's imports (GOT entries) straight to libc where plait's wrapper would only cost time.
+// If the recording does not time blocking calls ("waits"), that is every such call but those that wait for
+// children. If it does, it is the calls on mutexes, of which the GIL makes eight around each system call.
 #pragma once
 #include <link.h>
 #include <stdbool.h>

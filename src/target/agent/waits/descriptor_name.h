@@ -2,7 +2,8 @@
 #pragma once
 #include "common/wire/waits.h"
 
-// `name` is all zeros. Returns what tells it from other open files, or 0.
+// Writes the description to `name`, which is all zeros. Returns a number that identifies the open file in
+// every process, or 0.
 uint64_t descriptor_name(int fd, char name[WIRE_WAIT_NAME]);
 // The same identity, but 0 unless it is a pipe or a Unix socket.
 uint64_t descriptor_name_of_pipe(int fd);

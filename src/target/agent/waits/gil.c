@@ -4,7 +4,7 @@
 
 struct gil gil;
 static uint64_t last_signalled;
-static uint64_t stretch_since; // since the last release that was recorded, or the first waiter
+static uint64_t stretch_since; // when the last recorded release was, or else when the first waiter came
 
 // How long all threads together have waited for the GIL, up to now.
 static uint64_t waited_by(uint64_t now_ticks)
@@ -59,6 +59,7 @@ static void take(struct agent_thread *self)
     gil_note_taking(state, now_ticks, waited_by(now_ticks));
 }
 
+// If others have waited long enough, the thread records its stack, as the one that made them wait.
 static void let_go(struct agent_thread *self)
 {
     if (gil.waiter_count &&
@@ -80,13 +81,13 @@ void gil_find_held(struct agent_thread *self)
     struct gil_state *state = &self->waits.gil;
     uint64_t now_ticks = ticks_now();
     if (self->waits.slot && agent.setting.records_waits && !state->held_since &&
-        gil_has(python_runtime()->symbols.address[CPYTHON_RUNTIME]))
+        gil_contains(python_runtime()->symbols.address[CPYTHON_RUNTIME]))
         gil_note_taking(state, now_ticks, waited_by(now_ticks));
 }
 
 void gil_before_signal(struct agent_thread *self, uint64_t condition)
 {
-    if (!gil.first_condition && agent.is_injected)
+    if (!gil.first_condition && agent.is_injected_mid_run)
         gil.first_condition =
             condition - (is_second_condition(self, condition) ? GIL_TO_SWITCH_CONDITION : 0);
     if (!gil.first_condition) {

@@ -1,6 +1,9 @@
 // Follows the GIL by what CPython does to its two condition variables, which are the only ones inside
 // _PyRuntime. A thread waits on the first, signals the second when it has taken the GIL, and signals the
 // first when it lets go. It holds the GIL's mutex in all three, so the sums here need no lock.
+//
+// Times are in ticks of the processor's counter. A thread's "sums" are how long it has held the GIL, and how
+// long other threads have waited meanwhile.
 #pragma once
 #include <pthread.h>
 
@@ -13,22 +16,24 @@ enum { GIL_TO_SWITCH_CONDITION = sizeof(pthread_cond_t) + sizeof(pthread_mutex_t
 extern struct gil {
     uint64_t first_condition; // 0 until it is known
     uint64_t waiter_count;
-    uint64_t waited_ticks, counted_until; // of all threads
+    // The total wait of all threads, and the time up to which it is summed.
+    uint64_t waited_ticks, counted_until;
 } gil;
 
 // Whether this is one of the GIL's condition variables or mutexes.
-static inline bool gil_has(uint64_t address)
+static inline bool gil_contains(uint64_t address)
 {
     const struct cpython_runtime *runtime = python_runtime();
     return runtime && !runtime->free_threaded &&
            address - runtime->symbols.address[CPYTHON_RUNTIME] < runtime->offsets.runtime_size;
 }
 
-// Returns when the wait began, of which this may be a later round.
+// Returns the time at which the wait began. CPython waits in rounds with a timeout, and this may be a later
+// round.
 uint64_t gil_begin_waiting(struct agent_thread *self, uint64_t condition);
 void gil_before_signal(struct agent_thread *self, uint64_t condition);
-// For a thread that a sample finds with the GIL, which it may have taken before the agent was injected.
-// SIGNAL-SAFE.
+// For a thread that a sample finds with the GIL, which it may have taken before the agent (plait's library in
+// the profiled program) was injected. SIGNAL-SAFE.
 void gil_find_held(struct agent_thread *self);
 
 // The thread's sums up to now. SIGNAL-SAFE.
@@ -67,7 +72,8 @@ static inline void gil_note_letting_go(struct gil_state *state, uint64_t now_tic
     state->sums = sums;
 }
 
-// Does what gil_before_signal would, without a call, if no thread waits and there is nothing to examine.
+// Does what gil_before_signal would, without a call. Fails if a thread is waiting, or if the call that this
+// thread made without the GIL has to be checked for having slept.
 __attribute__((always_inline)) static inline bool gil_follow_quickly(struct wait_state *waits,
                                                                      uint64_t condition)
 {
@@ -78,6 +84,8 @@ __attribute__((always_inline)) static inline bool gil_follow_quickly(struct wait
         gil_note_letting_go(&waits->gil, arch_counter(), gil.waited_ticks);
         return true;
     }
+    // `ready_at` is when the thread's last wrapped call returned, and saves a reading of the counter.
+    // `left_open` is a call whose wrapper only noted its start, and which ends here.
     uint64_t now_ticks = waits->gil.ready_at ? waits->gil.ready_at : arch_counter();
     if (waits->left_open.since_ticks &&
         !wait_timer_end_if_short(waits, now_ticks - waits->left_open.since_ticks))

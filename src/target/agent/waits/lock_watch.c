@@ -41,7 +41,7 @@ void lock_watch_forget(void)
                 lock_watch_table[set][way] = 0;
 }
 
-// From Python 3.13 a lock's end makes no call to libc, so these stand in front of its type's tp_dealloc.
+// From Python 3.13, destroying a lock makes no call to libc, so these wrap its type's tp_dealloc.
 typedef void destructor(void *object);
 static destructor *_Atomic lock_destructor, *_Atomic rlock_destructor;
 
@@ -86,7 +86,8 @@ static void stand_before_destructor(const struct cpython_runtime *runtime, struc
         atomic_compare_exchange_strong(slot, &theirs, ours);
 }
 
-// The slot still has the registers with which the wrapper began.
+// Looks for the Python object that owns the lock at `address`, among the pointers in the registers and on the
+// stack. The thread's wait slot still has the registers with which the wrapper began.
 static struct cpython_lock find_object(const struct agent_thread *self, const struct cpython_objects *objects,
                                        uint64_t address)
 {
@@ -99,7 +100,9 @@ static struct cpython_lock find_object(const struct agent_thread *self, const st
     return cpython_lock_among(objects, address, sp, (const uint64_t *)sp, count);
 }
 
-// Looking into an object takes many system calls, and most threads wait for the same one again and again.
+// `owner` is the `self` of the innermost Python frame. If it is a threading.Condition, this returns the
+// address of its lock. The answer is cached, since looking into an object takes many system calls, and most
+// threads wait for the same one again and again.
 static uint64_t find_inner_lock(struct agent_thread *self, const struct cpython_objects *objects,
                                 uint64_t owner)
 {
@@ -114,9 +117,10 @@ static uint64_t find_inner_lock(struct agent_thread *self, const struct cpython_
     return inner.address;
 }
 
-// The wrapper does not know the code of an interpreter that was loaded by dlopen, and so has not looked for
-// the lock's address before the semaphore that a thread parks on. Gives that address if a lock is there, or
-// else 0.
+// From Python 3.13 a thread that waits for a lock parks on a semaphore in its own stack, and the word before
+// that semaphore is the lock's address. The wrapper reads that word only for callers that it knows to be the
+// interpreter, which it does not if that was loaded by dlopen. This covers that case: it returns the address
+// if a lock is there, or else 0.
 static uint64_t find_parked_for(struct agent_thread *self, const struct cpython_objects *objects,
                                 struct wire_wait *record)
 {
@@ -137,6 +141,8 @@ static uint64_t find_parked_for(struct agent_thread *self, const struct cpython_
 
 void lock_watch_add(struct agent_thread *self, struct wire_wait *record)
 {
+    // `target.object` is the kind of thing waited for. `identity` is the address that all waiters of a lock
+    // share.
     uint32_t object = record->target.object;
     uint64_t address = object == WIRE_ON_NAMED_SEMAPHORE ? record->target.address : record->target.identity;
     if (!wire_is_lock(object) || !address)

@@ -1,5 +1,6 @@
-// Tells the recorder when a lock that has been waited for comes to its end, since a later lock at that
-// address is a different one. Also says what kind of Python object a lock belongs to. SIGNAL-SAFE.
+// Tells the recorder (the plait process) when a lock that has been waited for is destroyed, since a later
+// lock at that address is a different one. Also says what kind of Python object a lock belongs to.
+// SIGNAL-SAFE.
 //
 // Only the locks of recorded waits are watched, so destroying any other costs a look at one cache line.
 #pragma once
@@ -30,5 +31,5 @@ static inline _Atomic uint64_t *lock_watch_find(uint64_t address)
 void lock_watch_add(struct agent_thread *self, struct wire_wait *record);
 // Keeps errno.
 void lock_watch_end(uint64_t address);
-// For a new ring.
+// Empties the table, for a new recording or a fork child.
 void lock_watch_forget(void);

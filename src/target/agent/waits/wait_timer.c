@@ -28,7 +28,8 @@
 
 _Atomic uint64_t wait_timer_short_ticks;
 
-// Runs ahead of the clock while the process sends more stacks than its budget.
+// Each stack that is sent moves this time forward by NS_FOR_EACH_STACK, so it runs ahead of the clock while
+// the process sends more stacks than its budget.
 static _Atomic int64_t paid_until_ns;
 
 static atomic_bool kernel_keeps_counts; // an emulated one may not
@@ -90,7 +91,7 @@ void wait_timer_begin_injected(struct agent_thread *thread)
 
 // Any time that the thread has slept so far was in calls that no wrapper saw, and which the recorder has
 // accounted for.
-void wait_timer_bind_injected(struct agent_thread *self)
+void wait_timer_begin_injected_self(struct agent_thread *self)
 {
     self->waits.checked = (__typeof__(self->waits.checked)){
         clock_now_ns(), clock_read_ns(CLOCK_THREAD_CPUTIME_ID), count_switches()};
@@ -158,6 +159,7 @@ static void pay_for_stack(int64_t now_ns)
 
 static void describe_object(struct agent_thread *self, struct wire_wait *record)
 {
+    // The `self` of the innermost Python frames may be the object that the user knows the lock by.
     wire_wait_add_selves(record, &self->python.walk);
     lock_watch_add(self, record);
     if (wire_is_named_by_text(record->target.object))
@@ -201,7 +203,7 @@ static bool survives_thinning(struct wire_wait *record, int64_t least_ns, uint64
 
 __attribute__((noinline)) static void examine(const struct wait *wait, uint64_t ticks)
 {
-    if (!agent.started && !agent.is_injected) // it has left, because of a seccomp filter
+    if (!agent.started && !agent.is_injected_mid_run) // it has left, because of a seccomp filter
         return;
     struct wait_state *state = &wait->self->waits;
     int64_t now_ns = clock_now_ns();
@@ -222,6 +224,7 @@ __attribute__((noinline)) static void examine(const struct wait *wait, uint64_t 
 
     // Short calls are seen only as a sum, which goes with the one that happens to complete it.
     bool is_short = duration_ns < SHORT_NS;
+    // duration_ns is the call's elapsed time, and waited_ns is the part that the thread spent off the CPU.
     struct wire_wait record = {.target = wait->target,
                                .duration_ns = duration_ns,
                                .waited_ns = MIN(duration_ns + is_short * short_ns, off_ns),
@@ -229,6 +232,7 @@ __attribute__((noinline)) static void examine(const struct wait *wait, uint64_t 
                                .was_interrupted = wait->was_interrupted,
                                .listener = wait->listener};
     int64_t own_switches = 1 + (wait->target.object == WIRE_ON_GIL) * duration_ns / GIL_ROUND_NS;
+    // A wait that the program has declared counts in full, and spun_ns is its part on the CPU.
     if (is_declared) {
         record.waited_ns = MAX(duration_ns - to_ns(state->declared.gil_ticks, now_ns), 0);
         record.spun_ns = MAX(record.waited_ns - off_ns, 0);

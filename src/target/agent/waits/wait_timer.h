@@ -1,4 +1,5 @@
-// Times a call that may block, and records it if it did.
+// Times a call that may block (a "wait"), and sends it to the recorder (the plait process) if it did block.
+// Times in ticks are readings of the processor's counter, and a wait's "target" is what it waits for.
 //
 // A call costs two readings of the counter and some stores. Only a call that took long is examined:
 // the kernel then says whether the thread slept, and for how long. A process has a budget of stacks;
@@ -19,7 +20,7 @@ struct wait {
     uint64_t since_ticks;
     bool was_interrupted;
     bool is_continuation; // it is the second part of one that has been counted
-    uint64_t listener;    // of a poll: see wire_wait
+    uint64_t listener;    // for a poll, the inode of a listening socket among its descriptors, or 0
 };
 
 // 20 µs: shorter calls are only summed. 0 until the counter's rate is known.
@@ -31,10 +32,10 @@ static inline uint64_t wait_timer_ticks_of_ms(uint64_t milliseconds)
 }
 
 void wait_timer_begin_thread(struct agent_thread *self);
-// The same for a thread that is older than an injected agent. Any thread may do the first step, and the
-// thread itself does the second.
+// The same for a thread that was running before the agent (plait's library in the profiled program) was
+// injected. Any thread may do the first step, and the thread itself does the second.
 void wait_timer_begin_injected(struct agent_thread *thread);
-void wait_timer_bind_injected(struct agent_thread *self);
+void wait_timer_begin_injected_self(struct agent_thread *self);
 void wait_timer_end_thread(struct agent_thread *self);
 void wait_timer_forget_all(void);
 // How long the scheduler has kept a thread of this process from running.
@@ -72,7 +73,8 @@ static inline void wait_timer_publish_declared(struct wait_state *state)
 
 // These two keep errno.
 void wait_timer_examine(const struct wait *wait, uint64_t ticks);
-// Before a release that ends somebody's wait, which began at `since_ticks`. Returns whether it was recorded.
+// Call this before an unlock, or the like, that ends another thread's wait, which began at `since_ticks`. If
+// that wait was long enough, it records the caller's stack. Returns whether it did.
 bool wait_timer_note_release(struct agent_thread *self, struct wire_target target, uint64_t since_ticks);
 
 // Begins a wait. wait_timer_thread() must not be NULL.
@@ -94,6 +96,8 @@ wait_timer_begin_for_caller(const void *caller, struct wire_target target)
                         .target = target,
                         .since_ticks = python_has_code_at((uint64_t)caller) ? state->let_go_at : 0};
     state->let_go_at = 0;
+    // 1 asks wait_timer_end_at to store the call's end here, for use as the time at which the GIL is asked
+    // for.
     state->ready_at = wait.since_ticks != 0;
     wait.since_ticks = wait.since_ticks ? wait.since_ticks : ticks_now();
     wait_timer_publish(wait.self, target, wait.since_ticks);
@@ -101,8 +105,9 @@ wait_timer_begin_for_caller(const void *caller, struct wire_target target)
 }
 
 // Returning through a wrapper after a system call costs more than all the timing, since the processor has
-// lost its prediction. So in a run of short calls by the interpreter the wrapper only begins the wait, and
-// jumps on. The wait ends where the thread asks for the GIL again. Returns whether this is such a call.
+// lost its return prediction. So in a run of short calls by the interpreter the wrapper only begins the wait,
+// and makes a tail call. The wait is "left open" until the thread asks for the GIL again. Returns whether
+// this is such a call.
 __attribute__((always_inline)) static inline bool wait_timer_leave_open(const void *caller, int fd)
 {
     enum { A_RUN = 16 };

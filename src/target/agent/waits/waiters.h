@@ -1,6 +1,6 @@
-// A table of the addresses, such as those of locks, that threads are waiting on. A release records its stack
-// only if its address is in the table. The table is small and takes no lock: a wait that finds no room in it
-// goes without a releaser.
+// A table of the addresses, such as those of locks, that threads are waiting on. A thread that releases a
+// lock records its stack, to show who ended the wait, only if the address is in the table. The table is small
+// and takes no lock: for a wait that finds no room in it, no releasing stack is recorded.
 #pragma once
 #include <errno.h>
 
@@ -11,7 +11,8 @@ enum { WAITERS_SETS = 2048, WAITERS_WAYS = 2 };
 
 struct waiters_entry {
     _Atomic uint64_t address;
-    _Atomic uint64_t lock;        // what its releases are recorded for: see wire_lock_of
+    // The lock's own address; it differs if each waiter parks on its own semaphore.
+    _Atomic uint64_t lock;
     _Atomic uint64_t since_ticks; // the first waiter's, or the last release that was recorded
     _Atomic uint64_t count;
 };

@@ -1,5 +1,6 @@
-// Wrappers of the calls that wait for children. Only a parent learns that one was killed, as for lack of
-// memory.
+// Wrappers that time the calls which wait for child processes. They also report a child that was killed, as
+// for lack of memory, since only its parent learns of that. In a wrapper, `a` to `f` are the call's
+// arguments, and NEXT calls the real function.
 #include <sys/wait.h>
 
 #include "common/base/clock.h"

@@ -1,11 +1,14 @@
 // Wrappers of the calls that open, examine, move, lock and flush files, and of those that talk to devices and
 // queues.
+//
+// Each times its call, and names what the call waits for: a path, a descriptor or the kernel. `a` to `f` are
+// the call's arguments, and NEXT_SAMPLED calls the real function.
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "target/agent/waits/wrap_timed.h"
 
-// A file that has been opened goes by its descriptor, which has the whole path.
+// After a successful open the wait is attributed to the descriptor, from which the whole path can be found.
 #define OPEN(name, path) \
     WRAP(name, NULL) \
     { \

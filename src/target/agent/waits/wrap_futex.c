@@ -1,5 +1,8 @@
 // The wrapper of syscall(), through which Rust, C++ futures, Abseil and TBB reach futexes. The agent's
 // own system calls pass through it too.
+//
+// It times futex waits, follows raw forks and execs, and sees seccomp filters before they are installed. `a`
+// to `f` are the system call's arguments.
 #include <errno.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -11,7 +14,8 @@
 
 NEXT_CALL(syscall, NULL);
 
-// An allocator may call before the agent has started, when a look-up would call the allocator.
+// An allocator may call before the agent (plait's library in the profiled program) has started, when a
+// look-up would call the allocator.
 __attribute__((noinline)) static long call_directly(long number, SIX_PARAMETERS)
 {
     long result = arch_system_call(number, SIX_ARGUMENTS);

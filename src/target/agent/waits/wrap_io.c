@@ -1,4 +1,6 @@
-// Wrappers of the calls that wait for descriptors and time.
+// Wrappers that time the calls which wait for descriptors or sleep. WRAP defines a wrapper, in which `a` to
+// `f` are the call's arguments, and NEXT or NEXT_SAMPLED calls the real function. A wait's "target" is what
+// it waits for, and its "listener" is a listening socket among that, which marks a server's wait for clients.
 #include <errno.h>
 #include <poll.h>
 #include <sys/select.h>
@@ -95,7 +97,8 @@ static void end_select(struct wait *wait, const struct asked_set *asked, int cou
         return result; \
     }
 
-// An event loop that does not poll for long is blocked, though it may never wait.
+// Reports a long gap between two calls of epoll_wait. The event loop was blocked for that time, even if its
+// thread never slept.
 static void note_time_unpolled(const struct wait *wait)
 {
     enum { LONG_MS = 10 };
@@ -130,6 +133,8 @@ __attribute__((noinline)) static void note_write(struct agent_thread *self, int 
     errno = target_errno;
 }
 
+// In a quick run of writes the wrapper only notes the start and makes a tail call, which is cheaper. The
+// timing then ends when the thread asks for the GIL again. Returns whether this is such a write.
 __attribute__((always_inline)) static inline bool leave_write_open(const void *caller, int fd)
 {
     uint64_t *written_at = &this_thread->waits.written_at[fd & 7],
@@ -140,7 +145,8 @@ __attribute__((always_inline)) static inline bool leave_write_open(const void *c
     return true;
 }
 
-// The reader of a pipe may be in another process. It can have waited only since the write before.
+// A write to a pipe may end a reader's wait, so it records the writer's stack. The reader may be in another
+// process, so its wait is unknown, but can have begun no earlier than the previous write.
 WRAP_IF(write, NULL, !leave_write_open(__builtin_return_address(0), (int)a))
 {
     struct wait wait = wait_timer_begin_for_caller(__builtin_return_address(0), DESCRIPTOR_TARGET(a));

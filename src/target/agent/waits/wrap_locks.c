@@ -1,4 +1,8 @@
 // Wrappers of the pthread calls that wait for other threads, and of those that end such a wait.
+//
+// WRAP and WRAP_IF define a wrapper, in which `a` to `f` are the call's arguments and NEXT calls the real
+// function. CALL_AS_WAITER times a call, and meanwhile lists its lock as waited for, so that the thread which
+// releases it records its stack. Destroying such a lock is reported, since its address may be reused.
 #include <errno.h>
 #include <threads.h>
 
@@ -16,7 +20,7 @@ NEXT_CALL(pthread_rwlock_trywrlock, NULL);
 // program has not asked for that attempt, so it is made only where it does just what the lock's own first
 // step does.
 #define LOCK(name, attempt, may_attempt, busy, kind) \
-    WRAP_IF(name, NULL, !gil_has((uint64_t)a)) \
+    WRAP_IF(name, NULL, !gil_contains((uint64_t)a)) \
     { \
         long outcome = (may_attempt) ? NEXT(attempt) : (busy); \
         if ((int)outcome != (busy)) \
@@ -68,13 +72,14 @@ static long wait_for_other_gil(libc_function *call, SIX_PARAMETERS)
     return result;
 }
 
-// A wait for the GIL has many rounds, and ends when the thread signals that it has it. One without
-// a timeout is that of a thread that was asked to let go, until the other has taken over.
+// A wait for the GIL has many timed rounds, and ends when the thread signals that it has the GIL. An untimed
+// wait on the GIL's condition variable is made by a thread that was asked to drop the GIL, until another has
+// taken it.
 #define CONDITION(name, version, is_timed) \
     WRAP(name, version) \
     { \
         struct agent_thread *self = wait_timer_thread(); \
-        bool for_gil = gil_has((uint64_t)a); \
+        bool for_gil = gil_contains((uint64_t)a); \
         if (for_gil && (is_timed)) { \
             wait_timer_publish(self, ADDRESS_TARGET(0, WIRE_ON_GIL), gil_begin_waiting(self, (uint64_t)a)); \
             long result = NEXT(name); \
@@ -93,7 +98,7 @@ static long wait_for_other_gil(libc_function *call, SIX_PARAMETERS)
 WRAP_IF(pthread_cond_signal, CONDITION_VERSION, !gil_follow_quickly(&this_thread->waits, (uint64_t)a))
 {
     struct agent_thread *self = wait_timer_thread();
-    if (gil_has((uint64_t)a))
+    if (gil_contains((uint64_t)a))
         gil_before_signal(self, (uint64_t)a);
     else
         waiters_before_release((uint64_t)a);
@@ -108,8 +113,8 @@ WRAP(pthread_barrier_wait, NULL)
     return CALL_AS_WAITER(wait, NEXT(pthread_barrier_wait));
 }
 
-// Robust mutexes and those with a priority protocol have an attempt of their own in glibc. That of a robust
-// one which cannot be recovered leaves it locked for ever.
+// In glibc, trylock takes another path than lock for robust mutexes and those with a priority protocol. On a
+// robust one that cannot be recovered, it leaves the mutex locked for ever.
 static inline bool is_plain_mutex(long address)
 {
     enum { ROBUST = 16, INHERITS_PRIORITY = 32, PROTECTS_PRIORITY = 64 };

@@ -1,4 +1,6 @@
-// Wrappers of the calls that look up hosts, users and groups. They may ask a server, from inside libc.
+// Wrappers that time the calls which look up hosts, users and groups. Those may ask a server from inside
+// libc, where no other wrapper sees it. `a` is a call's first argument. A call is `clashing` if a library has
+// given its name to an unrelated function, and is then passed on untimed.
 #include "target/agent/waits/wrap_timed.h"
 
 typedef long long_call(SIX_PARAMETERS, long g, long h);

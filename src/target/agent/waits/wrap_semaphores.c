@@ -1,4 +1,6 @@
-// Wrappers of the calls on semaphores, of which Python makes its locks, and multiprocessing too.
+// Wrappers that time the waits on semaphores, of which Python and multiprocessing make their locks. In a
+// wrapper, `a` is the call's first argument and NEXT calls the real function. A post that ends a wait records
+// its stack.
 #include <semaphore.h>
 
 #include "common/base/hash.h"
@@ -7,8 +9,9 @@
 #include "target/agent/waits/waiters.h"
 #include "target/agent/waits/wrapper.h"
 
-// Each process maps a named semaphore to a page of its own, so only the name is common to them.
-// One that finds no place here is taken for a private one.
+// Maps the address of a named semaphore to a hash of its name, its `identity`. Each process maps such a
+// semaphore to a page of its own, so only the name is common to them. One that finds no place here is taken
+// for a private one.
 enum { NAMED_PLACES = 4096, NAMED_PROBES = 8 };
 static struct named {
     _Atomic uint64_t address, identity;

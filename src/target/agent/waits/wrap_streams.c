@@ -1,5 +1,7 @@
 // Wrappers of stdio's calls, whose reads and writes stay inside libc. A call that its stream's buffer can
 // serve is not timed. Those for a single character have no wrapper, since even that test would slow them.
+//
+// The letters `a` to `f` are a call's arguments, in order.
 #include <stdio.h>
 
 #include "target/agent/waits/wrap_timed.h"

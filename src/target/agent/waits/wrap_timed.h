@@ -1,4 +1,5 @@
-// Wrappers that do nothing but time their call.
+// Macros for wrappers of libc's blocking calls that do nothing but time the call. The "target" says what the
+// call waits for, `a` is its first argument, and NEXT_SAMPLED calls the real function.
 #pragma once
 #include "target/agent/waits/wrapper.h"
 
@@ -16,6 +17,7 @@
 #define ON(kind) ((struct wire_target){.object = (kind)})
 #define ON_TEXT(kind, text) ((struct wire_target){.address = (uint64_t)(text), .object = (kind)})
 
-// For a call that takes a descriptor first.
+// For a call that takes a descriptor first. In a run of short calls, wait_timer_leave_open notes only the
+// start, and the wrapper makes a tail call.
 #define ON_FIRST_ARGUMENT(name) \
     TIMED_IF(name, !wait_timer_leave_open(__builtin_return_address(0), (int)a), DESCRIPTOR_TARGET(a))

@@ -2,7 +2,8 @@
 // function takes at most six integers or pointers and returns one, so a wrapper passes six registers on,
 // whatever the prototype says.
 //
-// Allocators take locks before anything has been set up, so a wrapper must not start the agent.
+// Allocators take locks before anything has been set up, so a wrapper must not start the agent (plait's
+// library in the profiled program).
 #pragma once
 #include "target/agent/core/agent.h"
 #include "target/agent/inject/existing_threads.h"
@@ -36,6 +37,8 @@ typedef long any_call(long first, ...);
 #define CONDITION_VERSION NULL
 #endif
 
+// The real function behind a wrapper, which is the next definition of its name. `clashing` is set in place of
+// `function` if that definition is an unrelated function. A "wait" is a blocking call that the agent times.
 struct next_call {
     const char *name, *version;
     bool is_only_for_waits;
@@ -67,7 +70,8 @@ static inline libc_function *wrapper_next(struct next_call *call)
 // In a wrapper's body, calls the function behind the wrapper with the same arguments.
 #define NEXT(name) wrapper_next (&next_##name)(SIX_ARGUMENTS)
 
-// The same for a call whose time is nearly all in the kernel. The calling thread must record its waits.
+// The same for a call whose time is nearly all in the kernel, so that the wrapper may take a CPU sample of
+// it. The calling thread must record its waits.
 #define NEXT_SAMPLED(name) \
     (call_sampler_is_on(this_thread) ? call_sampler_call(SIX_ARGUMENTS, wrapper_next(&next_##name)) \
                                      : NEXT(name))
@@ -98,8 +102,8 @@ static inline libc_function *wrapper_next(struct next_call *call)
 // its waits and `when` holds.
 #define WRAP_IF(name, version, when) \
     NEXT_CALL(name, version); \
-    ENTRY(name, wait_timer_thread() && (when), !this_thread && agent.is_injected, \
-          !this_thread && existing_threads_bind(NULL) && wait_timer_thread() && (when))
+    ENTRY(name, wait_timer_thread() && (when), !this_thread && agent.is_injected_mid_run, \
+          !this_thread && existing_threads_set_this_thread(NULL) && wait_timer_thread() && (when))
 
 #define WRAP(name, version) WRAP_IF(name, version, true)
 
