@@ -1,5 +1,5 @@
-// Fetches data from the `plait view` server, and caches the latest answers. In an exported HTML file there is no
-// server, so it looks up the answers that are embedded in the page.
+// Fetches data from the `plait view` server, and caches the latest answers. A view is one kind of report,
+// such as hotspots. An exported HTML file has no server, so there the answers are embedded in the page.
 
 /** @import {Parameters, Report, View} from "./types.js" */
 import { changed } from "./state.js";
@@ -68,5 +68,5 @@ export function askFor(view, parameters) {
 /** The same, typed for the views that answer with a table. @type {(view: string, parameters: Parameters) => Promise<Report>} */
 export const ask = askFor;
 
-/** Call this when a result has grown. */
+/** Call this when a recording that is still running has added to its result. */
 export const clearCache = () => cache.clear();

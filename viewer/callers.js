@@ -1,4 +1,7 @@
-// The Caller/callee tab: a list of all functions by their total time, beside the callers and callees of the chosen one.
+// The Caller/callee tab: a list of all functions by their total time, beside the callers and callees of the
+// chosen one. `ask` fetches the rows of a `plait report` view from the server. A row's `node` is the id by
+// which the call stack pane finds it, and `anchor: "anywhere"` tells that pane to match the function at any
+// depth. A Slot is an element whose content is fetched.
 
 /** @import {Row} from "./types.js" */
 import { ask } from "./api.js";

@@ -1,4 +1,6 @@
-// The Compare tab: what changed since another result, as tables and as a differential flame graph.
+// The Compare tab: what changed since another result, as tables and as a differential flame graph. The other
+// result is the base. An aspect is the kind of thing that is compared; ranges are spans of time that the
+// program marks through NVTX or ITT.
 
 /** @import {Report, Row, Site} from "./types.js" */
 import { ask } from "./api.js";

@@ -49,7 +49,8 @@ class Form {
     this.draw();
   }
 
-  // The parameters that the server is sent. Null leaves one out.
+  // The parameters that are sent to the server; null leaves one out. `inject` loads the agent, plait's
+  // in-process library, into the process that is attached to.
   asked() {
     return {
       ...draft,

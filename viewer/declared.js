@@ -1,4 +1,5 @@
-// Makes the columns of grids from the views' declarations, so that a pane need not repeat their titles and units.
+// Makes the columns of the page's tables (grids). The server declares the name, heading and type of each
+// column of each view (a kind of report, such as hotspots), so a tab need not repeat those titles and units.
 
 /** @import {DeclaredColumn, Report, Row, View} from "./types.js" */
 import * as format from "./format.js";
@@ -8,7 +9,7 @@ import * as grid from "./grid.js";
 let views = [];
 
 /**
- * Must come before any pane is made.
+ * Stores the server's list of views. Must be called before any tab is drawn.
  * @param {View[]} all
  */
 export function learnViews(all) {
@@ -62,7 +63,7 @@ export function columnsOf(view, report) {
     /** @type {(name: string, title?: string) => grid.Column} */
     plain: (name, title) => columnFor(find(name), report, title),
     /**
-     * With a bar. Without `whole` it is a share of the report's metric.
+     * A column with a percentage and a bar. `whole` defaults to the metric's total, less idle threads' waits.
      * @type {(name: string, whole?: number, title?: string) => grid.Column}
      */
     share: (name, whole = report.whole - report.idle, title = format.capitalized(find(name).heading)) =>

@@ -1,5 +1,6 @@
-// Each finding of the summary comes with a `plait report` command that shows its evidence. This turns such a command
-// into a link to the same view in the viewer.
+// Each finding of the summary comes with a `plait report` command that shows its evidence. This turns such a
+// command into a link to the same view in the viewer. `state` holds the page's settings, in the URL's
+// fragment. `exported` is set if the page is an exported HTML file, with no server behind it.
 
 /** @import {Parameters} from "./types.js" */
 import { exported } from "./api.js";

@@ -1,4 +1,6 @@
-// The bar of filters at the top of the page, which applies to every tab.
+// The bar of filters at the top of the page, which applies to every tab. `about` is the server's description
+// of the open result. A range is a span of time that the program marks through NVTX or ITT, and a rank is a
+// process's number in a parallel job. `state` holds the page's settings, in the URL's fragment.
 
 /** @import {About} from "./types.js" */
 import { exported } from "./api.js";

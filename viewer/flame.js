@@ -1,4 +1,7 @@
-// The Flame graph tab. A box is as wide as its share of the metric, and siblings are sorted by name.
+// The Flame graph tab. A box is as wide as its share of the metric, and siblings are sorted by name. Each
+// node is a row of the top-down report, with its children in `below` and its id in `node`. Only the box for
+// the whole has a `title`. `state` holds the page's settings, in the URL's fragment. `exported` is set if the
+// page is an exported HTML file, with no server behind it.
 
 /** @import {About, Parameters, Row} from "./types.js" */
 import { ask, exported } from "./api.js";

@@ -1,5 +1,6 @@
-// Shows a stack frame: its name, its place in the source, and a badge that says Python or native. A filled badge marks
-// the user's own code, and an outlined one a library's.
+// Shows a stack frame: its name, its place in the source, and a badge that says Python or native. A filled
+// badge marks the user's own code, and an outlined one a library's. A marker is a pseudo-frame, such as
+// [unsampled]. `exported` is set if the page is an exported HTML file, with no server behind it.
 
 /** @import {Row} from "./types.js" */
 import { exported } from "./api.js";

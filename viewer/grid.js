@@ -1,4 +1,5 @@
-// A table whose rows can be chosen with the mouse or the keyboard, and helpers that define the usual kinds of column.
+// A table whose rows can be chosen with the mouse or the keyboard, and helpers that define the usual kinds of
+// column. `exported` is set if the page is an exported HTML file, with no server behind it.
 
 /** @import {Report, Row} from "./types.js" */
 /** @import {Child} from "./dom.js" */
@@ -41,7 +42,7 @@ export const number = (title, field, text) => ({
 });
 
 /**
- * A column with a value, its percentage of `whole`, and a bar. Idle waits count for no percentage.
+ * A column with a value, its percentage of `whole`, and a bar. The waits of idle threads are not counted.
  * @param {string} title
  * @param {string} field
  * @param {(value: number) => string} text

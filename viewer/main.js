@@ -1,4 +1,7 @@
-// The viewer's entry point. It builds the page, and redraws it whenever the URL changes, since that holds all the state.
+// The viewer's entry point. It builds the page, and redraws it whenever the URL changes, since that holds all
+// the state. A result is a recorded `.plait` file, and a view is one kind of report on it. `site` lists the
+// server's results and views, `about` describes the open result, and a Slot is an element whose content is
+// fetched. `exported` is set if the page is an exported HTML file, with no server behind it.
 
 /** @import {About, Site} from "./types.js" */
 /** @import {Child} from "./dom.js" */
@@ -76,7 +79,7 @@ let opened;
 let refreshes = 0; // How often the user has reloaded a result that is still growing.
 let latestDraw = 0; // A draw that a later one has overtaken gives up.
 
-/** A view without a pane of its own gets the general one. Unless it asks for a tab, only a link leads there. */
+/** Views that TABS lacks are drawn as plain tables. One with no `tab` title is reached only by links. */
 function addGeneralTabs() {
   for (const view of site.views) {
     // An exported file holds the rows of such a view only if it has a tab.

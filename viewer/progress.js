@@ -13,7 +13,7 @@ const TITLES = { recording: "Recording", paused: "Paused", stopping: "Stopping",
 
 export class Progress {
   /**
-   * @param {() => string} frames The mode to open the result in.
+   * @param {() => string} frames Gives the choice of frames, such as only Python, to open the result with.
    * @param {(isBusy: boolean) => void} onBusy
    */
   constructor(frames, onBusy) {

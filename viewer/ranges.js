@@ -1,5 +1,7 @@
-// The Ranges tab: a table of the program's NVTX and ITT ranges. For the chosen one it shows how long its instances took,
-// and what the slowest of them did more of than typical ones.
+// The Ranges tab: a table of the spans of time that the program marks through NVTX or ITT. For the chosen
+// range it shows how long its instances (single runs) took, and in which functions the slowest spent more
+// time than the other, typical ones. `ask` fetches the rows of a `plait report` view from the server.
+// `exported` is set if the page is an exported HTML file, with no server behind it.
 
 /** @import {About, Report, Row} from "./types.js" */
 import { ask, exported } from "./api.js";
@@ -36,6 +38,8 @@ function openInstance({ start_s: from, end_s: to, name, tid, payload }) {
 function causes(outliers) {
   const { rows } = outliers;
   const excess = (/** @type {Row} */ row) => row.slow_s - row.typical_s;
+  // A row that `encloses` is only a caller of the real cause. An `own` row is work of the instance's own
+  // thread or asyncio task.
   const shown = rows
     .filter((row, index) => !index || (!row.encloses && excess(row) >= excess(rows[0]) / 50))
     .slice(0, 12)

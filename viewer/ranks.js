@@ -1,4 +1,6 @@
-// The Ranks tab: the ranks of a parallel job side by side, and how evenly they share the work of each range.
+// The Ranks tab: the ranks of a parallel job side by side, and how evenly they share the work of each range
+// (a span of time that the program marks through NVTX or ITT). A rank's own time leaves out communication,
+// spinning and idling.
 
 /** @import {Row} from "./types.js" */
 import { columnsOf } from "./declared.js";
@@ -30,6 +32,7 @@ export async function ranksPane() {
     share("communication_s", longest),
     ...["busy_wait_s", "elapsed_s", "cpu_s", "wait_s", "peak_bytes"].map((name) => plain(name)),
   ];
+  // Typical is the median own time of all ranks but the slowest. Excess is how much longer the slowest took.
   const times = { excess_s: "Excess", min_s: "Least", typical_s: "Typical", max_s: "Most" };
   const ranges = [
     grid.text("Range", (row) => row.name, "wide"),

@@ -1,4 +1,6 @@
-// The Source tab: a list of files, or one file's text with each line's share of the metric beside it.
+// The Source tab: a list of files, or one file's text with each line's share of the metric beside it. `ask`
+// fetches the rows of a `plait report` view from the server. `state` holds the page's settings, in the URL's
+// fragment. `exported` is set if the page is an exported HTML file, with no server behind it.
 
 /** @import {Report, Row} from "./types.js" */
 import { ask, exported } from "./api.js";

@@ -1,4 +1,7 @@
-// The pane at the side that shows the call stacks through the selected function or node, one at a time, the heaviest first.
+// The pane at the side that shows the call stacks through the selected function or node, one at a time, the
+// heaviest first. In the URL's state, `node` is the id of the chosen node of a call tree, and `anchor` says
+// whether that tree starts at the root, at the leaf or anywhere. Without a node, `through` names the
+// function.
 
 import { ask } from "./api.js";
 import { button, el, fill, notice } from "./dom.js";
@@ -45,6 +48,7 @@ export async function stackPane() {
       report = await ask("stacks", { ...asked, limit: 4 * report.rows.length }).catch(() => report);
     index = Math.max(Math.min(index + steps, report.rows.length - 1), 0);
     const { value, idle_value, frames: fromRoot } = report.rows[index];
+    // The waits of threads with nothing to do (idle) count for no share.
     const share = format.percent(value - idle_value, report.whole - report.idle);
     back.disabled = index === 0;
     next.disabled = index === report.rows.length + report.left_out - 1;

@@ -13,7 +13,7 @@ export const get = (name) => current().get(name) ?? "";
 
 export const filters = () => current().getAll("filter");
 
-/** Those that apply to what belongs to a whole process. */
+/** The filters that choose whole processes. Only these apply to figures such as the resident size. */
 export const processFilters = () => filters().filter((filter) => /^(pid|process|rank|host)!?=/.test(filter));
 
 /**

@@ -1,4 +1,7 @@
 // The Summary tab: the main figures, the findings, the top rows of several tables, and facts about the run.
+// Findings are the problems that `plait report summary` diagnoses, and ranges are spans of time that the
+// program marks through NVTX or ITT. `ask` fetches the rows of a `plait report` view from the server.
+// `state.selection()` gives the user's filters, and `about` describes the open result.
 
 /** @import {About, Report, Row} from "./types.js" */
 /** @import {Child} from "./dom.js" */
@@ -62,6 +65,7 @@ function peakTile(totals) {
 
 /** @param {Report} summary */
 function tiles({ totals, rows }) {
+  // Effective time is CPU time without spinning and overhead.
   const busy = totals.effective_s / Math.max(totals.elapsed_s - totals.paused_s, 1e-9);
   const lost = Object.entries(totals.lost).filter(([, count]) => count);
   const all = [

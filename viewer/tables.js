@@ -1,5 +1,7 @@
-// The tabs that are one table each: Threads, Waits, GIL, Memory and Vectors. Any view without a tab of its own is drawn
-// by generalPane.
+// The tabs that are one table each: Threads, Waits, GIL, Memory and Vectors. generalPane draws any other view
+// (a kind of `plait report`). `columnsOf` makes a view's columns by name: `plain` shows a value, and `share`
+// adds a percentage and a bar. `exported` is set if the page is an exported HTML file, with no server behind
+// it.
 
 /** @import {About, Parameters, Report, Row, View} from "./types.js" */
 /** @import {Child} from "./dom.js" */
@@ -113,7 +115,7 @@ export async function threadsPane() {
 }
 
 /**
- * What a wait was for. The end of a long path says the most.
+ * Names what a wait was for, such as a lock or a file. A long path is cut to its last two parts.
  * @param {Row} row
  */
 export const objectOf = ({ objects, object }) =>

@@ -1,5 +1,8 @@
-// The timeline: it loads the tracks for the visible time, and handles zooming, panning and the pointer. Zooming changes only
-// what the timeline shows, whereas a span that is dragged out filters every tab. timeline_rows.js paints the rows.
+// The timeline: it loads the tracks for the visible time, and handles zooming, panning and the pointer.
+// Zooming changes only what the timeline shows, whereas a span that is dragged out filters every tab.
+// timeline_rows.js paints the rows. A track is one thread's data, and a lane is one line of its ranges (spans
+// of time that the program marks through NVTX or ITT). Curves show memory and counters. `exported` is set if
+// the page is an exported HTML file, with no server behind it.
 
 /** @import {About, Row, Tracks} from "./types.js" */
 /** @import {Found, Scale, TimelineRow} from "./timeline_rows.js" */
@@ -21,7 +24,7 @@ export class Timeline {
   /** @param {About} about */
   constructor(about) {
     this.about = about;
-    /** The visible time, in seconds. @type {[number, number]} */
+    /** The visible time, in seconds. Events before `kept_from_s` were discarded. @type {[number, number]} */
     this.window = [about.kept_from_s, about.elapsed_s];
     /** @type {Line[]} */
     this.lines = [];

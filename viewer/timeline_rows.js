@@ -1,5 +1,8 @@
-// The rows of the timeline: how each is painted, and what its tooltip says. A thread's row has a band that shows when it ran
-// and waited, a strip for when it held the GIL, and lanes of ranges. Other rows are curves of memory and counters.
+// The rows of the timeline: how each is painted, and what its tooltip says. A thread's row has a band that
+// shows when it ran and waited, a strip for when it held the GIL, and lanes of ranges. Other rows are curves
+// of memory and counters. A range is a span of time that the program marks through NVTX or ITT, and a mark is
+// an instant. A lane is one line of pieces, each of which is one range or a run of very short ones. A track
+// is the server's data for one thread.
 
 /** @import {Piece, Row, Track, Tracks} from "./types.js" */
 import * as format from "./format.js";

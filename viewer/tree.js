@@ -1,4 +1,7 @@
 // The Bottom-up and Top-down tabs, which are call trees. A node's children are fetched when it is opened.
+// Each row from the server has its id in `node`, and its number of children in `children`. `state` holds the
+// page's settings, in the URL's fragment. `exported` is set if the page is an exported HTML file, with no
+// server behind it.
 
 /** @import {About, Parameters, Report, Row} from "./types.js" */
 import { ask, exported } from "./api.js";

@@ -1,4 +1,7 @@
-// The shapes of what the server sends. docs/commands.md has the fields of each view's rows.
+// The shapes of what the server sends. A view is one kind of report, such as hotspots; docs/commands.md has
+// the fields of its rows. About describes one result, and Site the server. A range is a span of time that the
+// program marks through NVTX or ITT. A track is one thread in the timeline, and a lane is one line of its
+// ranges.
 
 /** @typedef {Record<string, any>} Row */
 
@@ -22,7 +25,7 @@
  * @property {string} unit
  * @property {Row} totals
  * @property {number} whole The metric's total.
- * @property {number} idle The part of that which is idle waits, and has no share.
+ * @property {number} idle The part of `whole` that is waits of idle threads. Percentages leave it out.
  * @property {number} left_out
  * @property {DeclaredColumn[]} [columns] If they were asked for.
  * @property {Row[]} rows

@@ -19,7 +19,7 @@ def load_ipython_extension(shell: object) -> None:
 
 
 def __getattr__(name: str) -> object:
-    """Programs import this package to mark ranges, and must not wait for what they do not use."""
+    """Imports the rest lazily, so that a program that only uses `plait.nvtx` starts quickly."""
     if name == "__version__":
         from importlib.metadata import version
 

@@ -1,3 +1,4 @@
+# Types of the C extension that implements the NVTX API behind plait.nvtx and plait.cuda.nvtx.
 from collections.abc import Awaitable, Callable, Generator, Iterator, Sequence
 from typing import Any, Literal, TypeAlias, TypeVar, final, overload
 
@@ -201,7 +202,9 @@ class cuda:
         def __enter__(self) -> None: ...
         def __exit__(self, *exception: object) -> Literal[False]: ...
 
-# For the package's own modules.
+# The rest is for the package's own modules.
+# Turns forwards to a generator or coroutine, and tells plait when that runs, so that its NVTX range gets only
+# its own samples.
 
 @final
 class Turns(Iterator[Any], Awaitable[Any]):
@@ -209,6 +212,7 @@ class Turns(Iterator[Any], Awaitable[Any]):
     def __next__(self) -> Any: ...
     def __await__(self) -> Generator[Any, Any, Any]: ...
 
+# note_compiled reports that torch.compile has dropped some ranges. read_switch reads NVTX_DISABLE.
 def note_compiled() -> None: ...
 def read_switch() -> None: ...
 def register_schema(domain: Domain, flags: int, size: int, entries: Sequence[tuple[Any, ...]], /) -> int: ...

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 
 def as_arguments(options: Mapping[str, object]) -> Iterator[str]:
-    """A list repeats its option. An underscore may end a name that is a keyword, as in `from_`."""
+    """A list gives the option once for each item. A final underscore is dropped, as in `from_`."""
     for name, value in options.items():
         flag = "--" + name.rstrip("_").replace("_", "-")
         for one in value if isinstance(value, (list, tuple)) else [value]:

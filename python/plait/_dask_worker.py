@@ -1,4 +1,4 @@
-"""Records a Dask worker from inside, with its tasks as ranges."""
+"""Records a Dask worker from inside its own process, with an NVTX range around each of its tasks."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ from dask.utils import key_split
 import plait
 from plait import nvtx
 
-recording_plugin = ""  # workers may share a process, which has one recording
+# The name of the plugin that is recording. Workers may share a process, which can have only one recording.
+recording_plugin = ""
 
 
 def _as_range(run_task: Callable[..., object]) -> Callable[..., object]:
@@ -40,6 +41,7 @@ def _mark_tasks(undo: ExitStack) -> None:
 def record(plugin: str, path: str, options: dict[str, Any]) -> Iterator[None]:
     global recording_plugin
     with ExitStack() as undo:
+        # The agent is plait's library that plait.record loads into this process.
         if not undo.enter_context(plait.record(path, force=True, **options)).is_under_way:
             raise RuntimeError("it refused the agent; its log says why")
         _mark_tasks(undo)

@@ -19,7 +19,7 @@ from plait._recording import Recording
 
 
 def _write_cells(folder: Path) -> None:
-    """Cells have no files, so the recorder gets copies to search."""
+    """Cells have no source files, so this writes copies in which `plait record` can find their lines."""
     for name, entry in list(linecache.cache.items()):
         if len(entry) == 4 and entry[1] is None and ("ipykernel" in name or name.startswith("<ipython")):
             (folder / Path(name).name).write_text("".join(entry[2]), "utf-8", "replace")

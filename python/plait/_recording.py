@@ -1,4 +1,9 @@
-"""Records a block of the running program: starts `plait record` beside it, and loads the agent."""
+"""Records a block of the running program.
+
+It starts `plait record` (the recorder) as another process, and loads the agent, plait's sampling library,
+into this one. The recorder's stdout gives the arguments for starting the agent, and later the result's path.
+On its stdin, "1" says that the agent has started, and "0" ends the recording.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +20,10 @@ from plait._arguments import as_arguments
 
 
 def _start_agent(path: bytes, entry: bytes, version: bytes) -> bytes | None:
-    """Returns why it refuses, if it does. PyDLL keeps the GIL, under which allocators are hooked."""
+    """Loads and starts the agent. Returns None, or the reason why it could not start.
+
+    PyDLL keeps the GIL during the call, which the agent needs to hook Python's allocators.
+    """
     try:
         start = getattr(ctypes.PyDLL(None), "plait_late_start", None) or (
             ctypes.PyDLL(os.fsdecode(path), os.RTLD_LAZY).plait_late_start
@@ -63,7 +71,7 @@ class Recording:
             return self
         assert recorder.stdin and recorder.stdout
         try:
-            recorder.wait()  # it goes on in a process that is not this one's child
+            recorder.wait()  # the recorder forks and its parent exits, so it is no child of ours
             offer = b""
             while offer.count(b"\0") < 3 and (more := recorder.stdout.read(1 << 16)):
                 offer += more

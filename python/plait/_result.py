@@ -12,7 +12,7 @@ from typing import Any
 from plait.__main__ import find_executable
 from plait._arguments import as_arguments
 
-_WRONG_CALL = 2
+_WRONG_CALL = 2  # plait's exit status for a usage error
 
 
 class Result:

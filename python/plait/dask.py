@@ -1,4 +1,4 @@
-"""Profiles the workers of a running Dask cluster. Each task is a range in the domain `dask`."""
+"""Profiles the workers of a running Dask cluster. Each task is an NVTX range in the domain `dask`."""
 
 from __future__ import annotations
 

@@ -65,7 +65,7 @@ __all__ = [
     "start_range",
 ]
 
-_read_switch()
+_read_switch()  # reads the environment variable NVTX_DISABLE
 
 
 def install() -> None:

@@ -1,4 +1,4 @@
-"""`python -m plait.nvtx script.py` runs a script with a range around every call."""
+"""`python -m plait.nvtx script.py` runs a script with an NVTX range around every call."""
 
 import argparse
 import io

@@ -1,4 +1,7 @@
-"""What `@annotate` makes of each kind of thing under a tool. plait's views hide this file's frames."""
+"""Applies `@annotate` to functions, properties, classes and other callables, while a profiler is listening.
+
+Each call then runs inside an NVTX range. plait's reports hide this file's frames.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +15,7 @@ from plait.nvtx._wrappers import Function, around_callable, around_function
 
 
 class AnnotatedCallable:
-    """Stands for a callable that is no function, such as a cache or a model, in all but its calls."""
+    """A proxy for a callable object, such as a cache or a model, that runs each call in a range."""
 
     __slots__ = ("__dict__", "__weakref__", "_plait_call", "_plait_range", "_plait_target")
 
@@ -48,7 +51,10 @@ class AnnotatedCallable:
 
 
 def stand_in_for(annotation: annotate, target: Function) -> AnnotatedCallable:
-    """torch.compile looks for slots in the target's class, so it finds the call only in a closure."""
+    """Makes the proxy, with a `__call__` that holds the wrapped call in a closure.
+
+    torch.compile would look for the slot `_plait_call` in the target's class, and not find it.
+    """
 
     class Annotated(AnnotatedCallable):
         __slots__ = ()

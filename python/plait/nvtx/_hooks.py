@@ -1,10 +1,10 @@
-"""Hooks Profile into the interpreter and into new threads."""
+"""Hooks `nvtx.Profile`, which puts an NVTX range around every call, into the interpreter and new threads."""
 
 import sys
 import threading
 from typing import Any
 
-TOOL_IDS = (3, 4)  # of sys.monitoring; those that no kind of tool has a claim to
+TOOL_IDS = (3, 4)  # the ids that sys.monitoring does not reserve for debuggers, profilers and the like
 CALLBACKS = {
     "on_start": ("PY_START", "PY_RESUME", "PY_THROW"),
     "on_return": ("PY_RETURN", "PY_YIELD", "PY_UNWIND"),
@@ -15,7 +15,7 @@ monitoring: Any = getattr(sys, "monitoring", None)
 
 
 def start_monitoring(tracker: object, with_c_functions: bool) -> int:
-    """Returns the tool's id, or 0 if a profile function has to do."""
+    """Returns the sys.monitoring tool id, or 0 if none is available and sys.setprofile must be used."""
     tool = next((tool for tool in TOOL_IDS if monitoring and monitoring.get_tool(tool) is None), 0)
     if tool:
         monitoring.use_tool_id(tool, "plait.nvtx.Profile")

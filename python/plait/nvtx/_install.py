@@ -12,7 +12,7 @@ from typing import Any
 from plait.cuda import nvtx as cuda_nvtx
 from plait.nvtx import _nvidia
 
-# Under NVIDIA's name, and under plait.nvtx.
+# Maps each module's name after `nvtx` in NVIDIA's package to its replacement's name after `plait.nvtx`.
 ALIASES = {
     "": "",
     ".colors": ".colors",
@@ -27,7 +27,11 @@ CUDA_MODULES = ("torch.cuda.nvtx", "tensorplay.cuda.nvtx")
 
 
 def patch(module: ModuleType) -> None:
-    """The module's own functions call `_nvtx`, and someone may have imported those already."""
+    """Redirects a module such as torch.cuda.nvtx to plait.
+
+    Its C binding `_nvtx` is replaced too, since the program may already hold the original functions, which
+    call that.
+    """
     names = vars(module)
     binding = names.get("_nvtx")
     calls = {name: getattr(binding, name) for name in dir(binding) if not name.startswith("_")}

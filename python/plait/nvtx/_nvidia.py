@@ -32,7 +32,10 @@ def find_spec(name: str) -> ModuleSpec | None:
 
 @contextmanager
 def compiled_modules_in_place() -> Iterator[None]:
-    """`nvtx` itself stays plait's, so that what is loaded takes the enumerations that the program has."""
+    """Puts NVIDIA's compiled modules back into sys.modules for the length of the block.
+
+    `nvtx` itself stays plait's, so that a module loaded meanwhile uses the same enum classes as the program.
+    """
     top = sys.modules["nvtx"]
     plaits = {
         name: module

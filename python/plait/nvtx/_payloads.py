@@ -28,7 +28,7 @@ NUMBER_TYPES = {
 BYTE, UTF32 = 32, 78
 FIXED_ARRAY, COUNTED_ARRAY, TIMESTAMP, COUNTER = 1 << 4, 3 << 4, 2 << 10, 4 << 12
 COUNTER_GROUP = 1 << 3
-LARGEST = 1 << 20  # bytes; more than plait keeps, so that it counts the cut
+LARGEST = 1 << 20  # bytes; above plait's own limit, so that plait still sees and counts the truncation
 METADATA_KEY = "nvidia_nvtx_payload_metadata"
 
 

@@ -1,7 +1,10 @@
-"""Compiles the functions that `@annotate` puts around others under a tool.
+"""Compiles the wrappers with which `@annotate` runs a function in an NVTX range while a profiler listens.
 
-A wrapper has the parameters of its function. Wrong arguments then fail at the call, as they do without
-a tool, and a recursion takes no more of the C stack. plait's views hide the frames of FILE.
+A wrapper has the parameters of its function. Wrong arguments then fail at the call, as they do without a
+profiler, and a recursion takes no more of the C stack. plait's reports hide the frames of FILE.
+
+`Turns` forwards to a generator or coroutine, and tells plait when that runs, so that the range gets only its
+own samples.
 """
 
 from __future__ import annotations
@@ -21,7 +24,8 @@ Function = Callable[..., Any]
 FILE = "<plait.nvtx wrapper>"
 ANY_SIGNATURE = ("*args, **kwargs",) * 3
 
-# A signal handler can raise just after a call, so the call that pushes stands inside the `try`.
+# A signal handler can raise just after any call, so `_enter_call`, which opens the range, is inside the
+# `try`.
 CALL = """
     def annotated({parameters}):
         if "torch._dynamo" in _plait_modules and _plait_is_compiling():
@@ -72,7 +76,7 @@ ASYNC_GENERATOR = """
 
 
 def is_compiling() -> bool:
-    """True only while torch.compile reads a function, which it cannot do through calls into C."""
+    """True only while torch.compile traces the caller. It cannot trace calls into plait's C extension."""
     compiler = getattr(sys.modules.get("torch"), "compiler", None)
     return (
         compiler is not None and hasattr(compiler, "is_dynamo_compiling") and compiler.is_dynamo_compiling()
@@ -80,7 +84,7 @@ def is_compiling() -> bool:
 
 
 def tell_of_compiling() -> None:
-    """Tells plait that ranges will be missing, unless torch.compile only reads this function."""
+    """Tells plait that compiled code lacks its ranges. Does nothing if it is being traced and not run."""
     if not is_compiling():
         note_compiled()
 
@@ -90,7 +94,7 @@ vars(tell_of_compiling)["_dynamo_marked_constant"] = True
 
 
 def first_step(generator: AsyncGenerator[Any, Any]) -> Any:
-    """Keeps the event loop from closing the generator itself, while its wrapper does too."""
+    """Starts the generator without the event loop's hooks, so that only its wrapper closes it."""
     hooks = sys.get_asyncgen_hooks()
     sys.set_asyncgen_hooks(None, lambda _: None)
     try:
@@ -133,7 +137,7 @@ def handing_over(arguments: list[str], names: list[str]) -> str:
 
 
 def signature_of(code: types.CodeType) -> tuple[str, str, str]:
-    """As parameters, as the arguments that pass them on, and as those that also let go of them."""
+    """As source text: the parameters, the arguments that forward them, and `handing_over` of those."""
     names, rest, keywords = inspect.getargs(code)
     if not all(
         name.isidentifier() and not keyword.iskeyword(name) for name in filter(None, [*names, rest, keywords])

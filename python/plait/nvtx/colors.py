@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-# NVIDIA's, which have no alpha.
+# The named colours of NVIDIA's nvtx package. As there, their alpha is 0.
 _NVTX_COLORS: dict[object, int] = {
     None: 0x0000FF,
     "blue": 0x0000FF,

@@ -5,11 +5,12 @@
 #include "common/base/alloc.h"
 #include "common/base/json_writer.h"
 
-// The format can only draw on threads, so each row of the picture poses as one. Their ids begin beyond any
-// that the kernel gives.
+// A track is one line of the trace viewer's picture, and a slice is a bar on it. Tracks whose slices nest
+// share a row. The format can only draw on threads, so each row poses as a thread, with an id above any real
+// tid.
 enum { FIRST_ROW = 10000000 };
 
-// The list of events is opened, and given its first entry, by chrome_write.
+// Returns a writer that continues the array of events, which chrome_write has opened and given a first entry.
 static struct json resume_events(buffer *out)
 {
     return json_resume(out, "{[");

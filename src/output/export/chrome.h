@@ -1,4 +1,5 @@
-// Chrome's trace events, as JSON.
+// Exports the selection (the recorded events that the user's filters keep) in Chrome's JSON format for trace
+// events, to the buffered writer `outlet`.
 #pragma once
 #include "output/export/trace.h"
 

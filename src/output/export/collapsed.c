@@ -6,7 +6,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
-// The format has no escapes of its own.
+// The format cannot quote a ";" in a name, so that is written as \x3b.
 static void add_name(buffer *out, const char *name)
 {
     SCOPED(drop_vec) buffer printable = {0};

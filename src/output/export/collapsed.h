@@ -1,4 +1,6 @@
-// Brendan Gregg's collapsed stacks: frames joined by ";", a space, and a whole number.
+// Exports the selection (the recorded events that the user's filters keep) as Brendan Gregg's collapsed
+// stacks: on each line the frames joined by ";", a space, and microseconds or bytes. With --group-by, the
+// group's name comes before the frames.
 #pragma once
 #include "analysis/engine/selection.h"
 #include "output/export/outlet.h"

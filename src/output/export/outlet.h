@@ -7,7 +7,7 @@
 #include "common/base/cleanup.h"
 #include "common/base/error.h"
 
-// All zeros at first, but for the descriptor. An exporter adds to `pending`.
+// Starts as all zeros, except for `fd`. An exporter appends its bytes to `pending`.
 struct outlet {
     int fd;
     buffer pending;

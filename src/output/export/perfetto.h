@@ -1,4 +1,5 @@
-// Perfetto's protobuf of track events.
+// Exports the selection (the recorded events that the user's filters keep) as a Perfetto trace, a protobuf of
+// track events, to the buffered writer `outlet`.
 #pragma once
 #include "output/export/trace.h"
 

@@ -7,8 +7,8 @@
 #include "common/base/text.h"
 #include "output/export/protobuf.h"
 
-// The numbers of the fields in profile.proto: two lines for Profile, and then ValueType, Sample, Label, the
-// id that several have, Mapping, Location, Line and Function.
+// Field numbers from profile.proto. The first two enums are for the message Profile. The others are for
+// ValueType, Sample, Label, the `id` of the next messages, Mapping, Location, Line and Function.
 enum { SAMPLE_TYPE = 1, SAMPLE, MAPPING, LOCATION, FUNCTION, STRING };
 enum { START = 9, DURATION, PERIOD_TYPE, PERIOD, COMMENT, DEFAULT_TYPE };
 enum { TYPE_NAME = 1, TYPE_UNIT };
@@ -20,7 +20,7 @@ enum { LOCATION_MAPPING = 2, LOCATION_LINE = 4 };
 enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_NAME = 2, FUNCTION_FILE = 4 };
 
-enum { THE_MAPPING = 1 }; // the id of the only one
+enum { THE_MAPPING = 1 }; // the id of the single Mapping that is written
 
 // Strings, functions and locations are written when they are first needed.
 struct writer {
@@ -50,7 +50,8 @@ static uint64_t string_of(struct writer *writer, const char *text)
     return id - 1;
 }
 
-// pprof joins functions by their names alone, so those of Python get their modules.
+// Returns the id of the frame's Function. pprof merges functions that have the same name, so a Python
+// function's name is prefixed with its module.
 static uint32_t function_of(struct writer *writer, const struct frame_label *frame)
 {
     bool is_python = strcmp(frame->kind, frame_kind_names[FRAME_PYTHON]) == 0;
@@ -87,6 +88,7 @@ static uint32_t location_of(struct writer *writer, const struct frame_label *fra
     return id;
 }
 
+// Turns the columns that the row is grouped by, such as its thread and its NVTX range, into pprof labels.
 static void add_labels(struct writer *writer, const struct table *table, size_t row, buffer *sample)
 {
     SCOPED(drop_vec) buffer label = {0};
@@ -160,6 +162,8 @@ static void write_heading(struct writer *writer, struct selection *selection)
     protobuf_move_into(out, MAPPING, &mapping);
 }
 
+// Whether the metric is exported even if --metric names another. `memory_interval` is 0 unless allocations
+// were recorded. METRIC_TOUCHED counts only the allocated bytes whose pages the program used.
 static bool is_always_exported(const struct result *result, enum metric metric)
 {
     if (metric_is_bytes(metric))

@@ -1,4 +1,5 @@
-// pprof's profile.proto, with a sample type for each metric that the result has.
+// Exports the selection (the recorded events that the user's filters keep) as pprof's gzipped profile.proto.
+// Each recorded metric, such as CPU time or allocated bytes, becomes a sample type.
 #pragma once
 #include "analysis/engine/selection.h"
 #include "output/export/outlet.h"

@@ -5,7 +5,7 @@
 #include "analysis/engine/function_graph.h"
 #include "common/base/text.h"
 
-// Of Python's marshal format, which has kept these since 2.5.
+// Type codes of Python's marshal format, which are unchanged since Python 2.5.
 enum { TUPLE = '(', DICTIONARY = '{', END = '0', INTEGER = 'i', FLOAT = 'g', TEXT = 'u' };
 
 static void add_word(buffer *out, char type, int64_t value)
@@ -29,7 +29,7 @@ static void add_text(buffer *out, const char *text)
     buffer_add_text(out, buffer_text(&valid));
 }
 
-// All that pstats knows a function by.
+// pstats identifies a function by its file, line and name, so the label keeps only those.
 static struct frame_label label_of(struct result *result, const struct result_frame *frame)
 {
     struct frame_label whole = frame_label(result, frame, 0);
@@ -45,7 +45,8 @@ static void add_key(buffer *out, const struct tally_entry *entry)
     add_text(out, entry->key.label.function);
 }
 
-// Samples stand in for both counts of calls.
+// Writes the sums of a function or of a call edge. pstats wants counts of primitive calls and of all calls. A
+// sampling profiler has neither, so both are the number of samples.
 static void add_figures(buffer *out, const struct tally_entry *entry)
 {
     add_word(out, INTEGER, entry->samples);
@@ -63,7 +64,7 @@ bool pstats_write(struct selection *selection, struct outlet *outlet, struct err
 {
     if (metric_is_bytes(selection->query->metric))
         return error_wrong_call(err, "pstats holds only times; for memory use --format pprof");
-    if (!selection->buckets.count)
+    if (!selection->buckets.count) // a bucket is the sum of the selected events with one stack
         return error_set(err, "nothing is selected, and pstats cannot load an empty profile");
     SCOPED(function_graph_fini) struct function_graph graph = {0};
     function_graph_build(selection, &selection->buckets, label_of, &graph);

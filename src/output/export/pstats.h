@@ -1,4 +1,5 @@
-// What Python's pstats module loads: a marshalled dictionary of functions and their callers.
+// Exports the selection (the recorded events that the user's filters keep) as the file that Python's pstats
+// module loads: a marshalled dictionary of functions and their callers.
 #pragma once
 #include "analysis/engine/selection.h"
 #include "output/export/outlet.h"

@@ -2,6 +2,7 @@
 
 #include "common/base/json_writer.h"
 
+// A bucket holds the summed time or bytes of one stack in one group.
 static int compare_groups(const void *left, const void *right)
 {
     const struct bucket *a = left, *b = right;

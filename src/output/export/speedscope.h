@@ -1,4 +1,5 @@
-// speedscope's own format, with a profile for each group.
+// Exports the selection (the recorded events that the user's filters keep) in speedscope's JSON format, with
+// one profile for each group of --group-by.
 #pragma once
 #include "analysis/engine/selection.h"
 #include "output/export/outlet.h"

@@ -5,7 +5,8 @@
 #include "common/base/draft.h"
 #include "store/file/by_descriptor.h"
 
-// SQLite cannot write to a pipe, so the database is first a file without a name.
+// SQLite cannot write to a pipe, so the database is built in an unnamed temporary file (a draft), and then
+// copied to the output.
 bool sqlite_write(struct selection *selection, struct outlet *outlet, struct error *err)
 {
     const char *temporary = getenv("TMPDIR");

@@ -1,4 +1,5 @@
-// The tables of `plait query`, as an SQLite file.
+// Exports the selection (the recorded events that the user's filters keep) as an SQLite file, with the tables
+// that `plait query` offers.
 #pragma once
 #include "analysis/engine/selection.h"
 #include "output/export/outlet.h"

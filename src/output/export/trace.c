@@ -4,13 +4,14 @@
 
 #include "common/base/alloc.h"
 
-// What a track shows. RANGES nest properly; those of tasks, or with a start and an end, are OVERLAPPING.
+// What a track shows. RANGES are pushed and popped by a thread, so they nest. Ranges of asyncio tasks, and
+// those made by NVTX's start and end calls, need not nest, and are OVERLAPPING. MARKS are NVTX's instants.
 enum content { RANGES, OVERLAPPING, MARKS, WAITS, CPU, UNSAMPLED, COUNTER };
 
 // Has no padding, so that it can be hashed.
 struct track_key {
     int64_t kind;
-    int64_t owner; // a pid or a thread
+    int64_t owner; // a pid, or an index into the result's threads
     int64_t content;
     int64_t lane; // slices that would overlap go on further tracks, its lanes
     const char *name;
@@ -18,12 +19,12 @@ struct track_key {
 
 struct track_state {
     struct track track;
-    int64_t end_ns; // of own last slice
+    int64_t end_ns; // when the track's last slice ends
 };
 
 struct open_frame {
     struct frame_label label;
-    int64_t own_ns;
+    int64_t self_ns;
 };
 
 // A thread's flame chart. Its samples become slices, by joining the frames that neighbouring samples share.
@@ -51,7 +52,8 @@ static void tracer_fini(struct tracer *tracer)
     interner_fini(&tracer->keys);
 }
 
-// Announces the track to the format if it is new. Valid until the next call.
+// Finds the track with this key, or adds `track` and announces it to the format. The pointer is valid until
+// the next call.
 static struct track_state *find_track(struct tracer *tracer, struct track_key key, struct track track)
 {
     bool added;
@@ -65,6 +67,8 @@ static struct track_state *find_track(struct tracer *tracer, struct track_key ke
     return state;
 }
 
+// Returns the track of the thread's process. `unique_pid` is the pid, changed only if a merged result has the
+// same pid on several hosts or containers.
 static struct track process_track(struct tracer *tracer, int64_t thread)
 {
     const struct result *result = tracer->selection->result;
@@ -74,25 +78,26 @@ static struct track process_track(struct tracer *tracer, int64_t thread)
     return find_track(tracer, key, track)->track;
 }
 
+// Finds or adds a track of slices below the thread `key.owner`. With a `row` of 0 it gets a row of its own.
 static struct track_state *lane_of(struct tracer *tracer, struct track_key key, uint32_t row)
 {
-    const struct result_thread *own = &tracer->selection->result->threads.at[key.owner];
+    const struct result_thread *recorded = &tracer->selection->result->threads.at[key.owner];
     struct track process = process_track(tracer, key.owner);
     struct track thread = {.parent = process.id,
                            .pid = process.pid,
-                           .tid = own->tid,
-                           .name = own->name,
-                           .thread = own->name,
+                           .tid = recorded->tid,
+                           .name = recorded->name,
+                           .thread = recorded->name,
                            .kind = TRACK_THREAD};
     // After an exec a thread has another number in the result, but the same tid.
-    struct track_key of_thread = {.kind = TRACK_THREAD, .owner = process.pid, .lane = own->tid};
+    struct track_key of_thread = {.kind = TRACK_THREAD, .owner = process.pid, .lane = recorded->tid};
     uint32_t parent = find_track(tracer, of_thread, thread)->track.id;
     key.kind = TRACK_SLICES;
     struct track lane = {.parent = parent,
                          .pid = process.pid,
-                         .tid = own->tid,
+                         .tid = recorded->tid,
                          .name = key.name,
-                         .thread = own->name,
+                         .thread = recorded->name,
                          .kind = TRACK_SLICES,
                          .row = row};
     return find_track(tracer, key, lane);
@@ -104,7 +109,7 @@ static void emit(struct tracer *tracer, const struct trace_event *event)
     outlet_flow(tracer->outlet);
 }
 
-// Puts the event on the first lane that is free by then, beginning with the key's.
+// Puts the event on the first lane, from `key.lane` on, whose last slice has ended when the event begins.
 static void emit_in_lane(struct tracer *tracer, struct track_key key, struct trace_event *event)
 {
     struct track_key first = key;
@@ -151,6 +156,7 @@ static void add_range(void *context, const struct range_event *range)
     emit_in_lane(tracer, key, &event);
 }
 
+// The slice names the innermost function of the user's own code, and the thread that ended the wait.
 static void add_wait(struct tracer *tracer, const struct wait_event *wait)
 {
     static const char *const names[WAIT_KIND_COUNT] = MARKERS_OF_WAITS;
@@ -179,12 +185,12 @@ static void close_frames(struct tracer *tracer, struct flames *flames, size_t ke
         struct trace_event end = {.track = &flames->track,
                                   .kind = TRACE_END,
                                   .time_ns = flames->end_ns,
-                                  .arguments = {{"cpu_ns", NULL, innermost->own_ns}}};
+                                  .arguments = {{"cpu_ns", NULL, innermost->self_ns}}};
         emit(tracer, &end);
     }
 }
 
-// A sample is drawn over the CPU time that it stands for, which ends at own moment.
+// A sample is drawn as long as the CPU time that it stands for, and ends at the time when it was taken.
 static void add_sample(struct tracer *tracer, const struct event *sample)
 {
     struct selection *selection = tracer->selection;
@@ -214,11 +220,12 @@ static void add_sample(struct tracer *tracer, const struct event *sample)
                                            .category = "cpu",
                                            .arguments = {{"module", label.module, 0}}});
     }
-    vec_slot(&flames->open, frames->count - 1)->own_ns += sample->value;
+    vec_slot(&flames->open, frames->count - 1)->self_ns += sample->value;
     flames->end_ns = end_ns;
 }
 
-// CPU time that has no sample of its own.
+// Draws CPU time that has no sample of its own. EVENT_TAIL is such time that is still charged to a sampled
+// stack; the other kind has no stack.
 static void add_unsampled(struct tracer *tracer, const struct event *event, enum event_kind kind)
 {
     struct track_key key = {.owner = event->thread, .content = UNSAMPLED, .name = "CPU between samples"};

@@ -1,4 +1,5 @@
-// Writes a table as CSV: RFC 4180, in UTF-8, with lines that end in "\n".
+// Writes a table as CSV: RFC 4180, in UTF-8, with lines that end in "\n". Columns that are marked `internal`
+// serve only plait's own code, and are left out.
 #include "common/base/text.h"
 #include "output/export/collapsed.h"
 #include "output/report/report.h"
@@ -51,7 +52,7 @@ static void add_cell(buffer *out, const struct table *table, const struct column
     }
 }
 
-// Without a row it adds the header.
+// Adds the line of a row, or the header line if `row` is NULL.
 static void add_line(buffer *out, const struct table *table, const struct row *row)
 {
     const char *separator = "";

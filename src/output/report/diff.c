@@ -84,6 +84,7 @@ static void put_change(struct comparison *comparison, const struct change *chang
     for (enum side side = BASE; side < SIDE_COUNT; side++)
         put_number_if(out, has_counts, change->counts[side]);
     table_put_json(out, change->is_significant ? "true" : "false");
+    // An idle wait is that of a thread with nothing to do.
     table_put_json(out, change->key.is_idle ? "true" : "false");
 }
 
@@ -106,7 +107,8 @@ void diff_make_table(const struct diff_report *diff, struct table *out)
         *vec_slot(&rows, change->id) = row;
         put_change(comparison, change, out);
         table_put_number(out, place);
-        // The limit below cuts only the tree, so all other rows outweigh it.
+        // table_limit below drops the rows of least weight. It must drop only nodes of the tree, so all other
+        // rows get a huge weight.
         int64_t size = change->total.of[BASE].value + change->total.of[NEW].value;
         table_put_number(out, is_in_tree ? size : INT64_MAX - place);
     }

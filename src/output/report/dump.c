@@ -13,6 +13,7 @@ static void put_stack(struct selection *selection, uint32_t stack, struct table 
     table_put_frames(table, labels.at, labels.count);
 }
 
+// Puts two cells: the name and the id of what the thread waits on, such as a lock.
 static void put_object(struct result *result, const struct dump_entry *dump_entry, struct table *table)
 {
     if (!dump_entry->object || dump_entry->object >= result->objects.count ||
@@ -26,6 +27,7 @@ static void put_object(struct result *result, const struct dump_entry *dump_entr
     table_put_number(table, dump_entry->object);
 }
 
+// `seen` is the raw state that was read from the process, and `kind` is the kind of wait.
 static const char *state_of_thread(const struct dump_entry *dump_entry)
 {
     if (dump_entry->seen.activity == WIRE_WAITING)
@@ -79,7 +81,7 @@ static int compare_tasks(const void *first, const void *second)
     return strverscmp(a->seen.task_name, b->seen.task_name);
 }
 
-// Two processes can have tasks at the same address.
+// Two processes can have tasks at the same address, so the key includes the process.
 static uint64_t key_of_task(const struct result *result, const struct dump_entry *dump_entry,
                             uint64_t address)
 {

@@ -9,6 +9,7 @@ void json_seconds(struct json *json, int64_t time_ns)
     report_add_seconds(json_raw(json), time_ns);
 }
 
+// Writes null for RESULT_ABSENT, which marks a number that was not recorded.
 static void add_optional(struct json *json, int64_t number)
 {
     if (number == RESULT_ABSENT)
@@ -60,7 +61,7 @@ void json_write_totals(struct json *json, const struct selection *selection)
     json_seconds(json_key(json, "mpi_busy_wait_s"), totals->mpi_wait_ns);
     json_seconds(json_key(json, "overhead_s"), totals->overhead_ns);
     json_seconds(json_key(json, "effective_s"), totals->cpu_ns - totals->spin_ns - totals->overhead_ns);
-    if (result->memory_interval)
+    if (result->memory_interval) // allocations were recorded
         add_heap(json, selection);
     json_bool(json_key(json, "attached"), result->attached_pid);
     json_bool(json_key(json, "waits_sampled"), result->waits_are_sampled);
@@ -93,7 +94,7 @@ static void add_frames(struct json *json, const struct frame_label *frames, int6
         json_string(json_key(json, "file"), frame->file);
         add_optional(json_key(json, "line"), frame->line);
         json_string(json_key(json, "kind"), frame->kind);
-        if (with_internals)
+        if (with_internals) // the origin says whose code it is; 0 is the user's own
             add_optional(json_key(json, "origin"), frame->origin);
         json_end(json);
     }

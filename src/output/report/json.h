@@ -1,4 +1,6 @@
-// Writes tables and totals as JSON, for the reports and for the viewer. docs/commands.md has the fields.
+// Writes tables and totals as JSON, for the command line and for the browser viewer. A view is one kind of
+// report, such as hotspots, and a selection is the recorded events that the user's filters keep.
+// `with_internals` adds the columns that only the viewer needs. docs/commands.md describes the fields.
 #pragma once
 #include "analysis/engine/selection.h"
 #include "common/base/json_writer.h"
@@ -17,6 +19,7 @@ void json_write_totals(struct json *json, const struct selection *selection);
 
 // Opens a report's object, with its schema and the view's name.
 void json_begin_report(struct json *json, const char *view);
-// Writes the rows, those of the appendix and the warnings, and closes the report's object.
+// Writes the table's rows, the rows of its second table (`appendix`) if it has one, and the warnings. Then it
+// closes the report's object.
 void json_end_report(struct json *json, const struct table *table, const warning_vec *warnings,
                      bool with_internals);

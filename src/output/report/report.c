@@ -17,13 +17,14 @@ bool report_write(struct report report, const struct format *format, buffer *out
     bool is_text = format->write == text_write;
     size_t usual_rows = view_layout(report.view)->usual_rows;
     selection->rows_wanted = is_text ? text_row_limit(&report, usual_rows) : (size_t)MAX(report.limit, 0);
+    // A person will read this table, so the view may merge similar rows, unless --limit 0 asks for all.
     selection->may_join_rows = (is_text || report.for_viewer) && report.limit != 0;
     if (!view_build(report.view, report.selection, &table, err) ||
         (query->sort && !table_sort(&table, query->sort, err)))
         return false;
     if (report.limit > 0 && !is_text) // text applies the limit itself, and says what it leaves out
         table_limit(&table, (size_t)report.limit);
-    if (report.limit > 0 && report.for_viewer && table.appendix)
+    if (report.limit > 0 && report.for_viewer && table.appendix) // the view's second table
         table_limit(table.appendix, (size_t)report.limit);
     report.table = &table;
     format->write(&report, out);

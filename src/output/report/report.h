@@ -1,4 +1,5 @@
-// Builds a view of a result, and writes it in one of the formats: text, CSV or JSON.
+// Builds a view (one kind of report, such as hotspots) as a table, and writes it as text, CSV or JSON. The
+// table is computed from a selection: the recorded events that the user's filters keep.
 #pragma once
 #include "analysis/views/views.h"
 
@@ -12,7 +13,7 @@ struct report {
     int64_t limit; // rows; 0 for all, or LIMIT_DEFAULT
     size_t width;  // of the terminal; 0 if lines may be any length
     bool colour;
-    bool for_viewer;    // JSON then has the internal columns too, and says how many rows were left out
+    bool for_viewer;    // JSON then adds the columns that only the browser viewer needs, and `left_out`
     bool lists_columns; // JSON then also has the names, headings and types of the columns
 };
 
@@ -30,7 +31,8 @@ MUST_USE bool report_write(struct report report, const struct format *format, bu
 void text_write(const struct report *report, buffer *out);
 void csv_write(const struct report *report, buffer *out);
 void json_write(const struct report *report, buffer *out);
-// For a table that comes in batches. Each appends its part of what the function above would write.
+// These write a large table one batch of rows at a time. Together the batches give what csv_write (after its
+// header line) or json_write would write.
 void csv_write_rows(const struct table *batch, buffer *out);
 void json_write_batch(const struct report *report, bool is_first, bool is_last, buffer *out);
 // Whether a spreadsheet would run the text as a formula.

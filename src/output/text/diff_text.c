@@ -1,9 +1,12 @@
-// `plait diff` as text: the change of the whole, and then a table for each way to compare.
+// `plait diff` as text: the change of the total from the base result to the new one, and then a table for
+// each aspect. The aspects are functions, ranges (spans of time that the program marks through NVTX or ITT),
+// waits, memory and the call tree. A `pair` holds a value from each of the two results.
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 #include "output/report/diff.h"
 #include "output/text/text_views.h"
 
+// How many rows a table shows without --limit, and how many the call tree shows.
 enum { USUAL_ROWS = 10, USUAL_NODES = 60 };
 
 static struct short_text amount_text(const struct change *change, int64_t value)

@@ -1,4 +1,5 @@
-// `plait dump` as text: the state and stack of each thread and task, with equal ones drawn once.
+// `plait dump` as text: the state and stack of each thread and asyncio task, with equal ones drawn once. The
+// report's table has the threads, and that table's `appendix` has the tasks.
 #include <inttypes.h>
 
 #include "common/base/alloc.h"
@@ -20,7 +21,7 @@ struct alike {
 struct drawing {
     const struct report *report;
     struct page page;
-    struct idmap file_places; // by the address of a path: the index into the next, plus one
+    struct idmap file_places; // maps a path's address to its index in `sources`, plus one
     VEC(buffer) sources;      // the texts of files
 };
 
@@ -74,7 +75,7 @@ static void draw_frames(struct drawing *drawing, const struct table *table, size
     grid_draw(&grid, &drawing->page);
 }
 
-// The other table has the asyncio tasks.
+// Tells the table of threads from the table of asyncio tasks.
 static bool has_threads(const struct table *table)
 {
     return table_has_column(table, "tid");
@@ -125,7 +126,7 @@ static uint64_t hash_row(const struct table *table, size_t row)
     return hash_bytes(0, text.at, text.count);
 }
 
-// Those that are alike in their state and their stack are drawn once.
+// Draws the threads or tasks of one process. Those with the same state and stack are drawn once.
 static void draw_rows(struct drawing *drawing, const struct table *table, int64_t process)
 {
     SCOPED(idmap_fini) struct idmap places = {0};

@@ -180,8 +180,8 @@ static size_t total_width(const struct grid *grid, const size_t *widths)
     return total;
 }
 
-// Takes from the widest column that can be cut, until the grid fits or all are down to `floor`.
-// Paths give way before names.
+// Narrows the widest column that may be cut, until the grid fits or all such columns are down to `floor`.
+// Columns that are cut at the start hold paths, and are narrowed sooner than those with names.
 static void shrink(const struct grid *grid, size_t *widths, size_t room, size_t floor)
 {
     while (total_width(grid, widths) > room) {
@@ -204,7 +204,7 @@ static void shrink(const struct grid *grid, size_t *widths, size_t room, size_t 
 static void measure(const struct grid *grid, size_t room, size_t *widths)
 {
     size_t columns = grid->fits.count;
-    // The headings come last, and count only for a column that has something below.
+    // This goes backwards, so that a heading is measured last, and only if its column has some content.
     for (size_t i = grid->cells.count; i-- > 0;) {
         bool is_heading = grid->has_headings && i < columns;
         if (!is_heading || widths[i])

@@ -28,7 +28,8 @@ struct grid_cell {
 };
 
 // Cells in aligned columns. Add the columns, and then the cells row by row. A column that is empty below its
-// heading is left out. All zeros is a grid without columns.
+// heading is left out. All zeros is a grid without columns. A column's `fit` gives its alignment, and what
+// happens on a narrow terminal: its texts are cut at the start or the end, or an OPTIONAL column is dropped.
 struct grid {
     VEC(enum fit) fits; // by column
     bool has_headings;  // the first row of cells is the headings

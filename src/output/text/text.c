@@ -1,4 +1,6 @@
-// Writes a report as text: a heading about the run, the view's table in its layout, and the warnings.
+// Writes a report as text: a heading about the run, the table of the view (the kind of report, such as
+// hotspots), and the warnings. The totals are those of the selection: the events that the user's filters
+// keep.
 #include <inttypes.h>
 
 #include "analysis/findings/findings.h"
@@ -76,7 +78,8 @@ static void draw_totals(struct page *page, const struct report *report)
                        units_format_time((double)totals->value / 1e9).text);
 }
 
-// Completes "Sizes are bytes …".
+// Returns the words that follow "Sizes are bytes" in the heading. The findings_ functions format texts that
+// live as long as the result.
 static const char *describe_bytes(const struct selection *selection)
 {
     const struct totals *totals = &selection->totals;
@@ -106,6 +109,7 @@ static void draw_heading(struct page *page, const struct report *report, const s
         page_paragraph(page, STYLE_PLAIN, 0, "Sizes are bytes %s: %s in all. %s", describe_bytes(selection),
                        findings_estimate(selection, heap_sums_of(&totals->heap, metric)),
                        findings_describe_sampling(selection));
+    // Idle waits are those of threads with nothing to do.
     if (totals->idle_ns)
         page_paragraph(page, STYLE_PLAIN, 0,
                        "Idle waits are %s of that, and count for neither order nor shares.",
@@ -126,6 +130,7 @@ static const char *why_empty(const struct report *report)
         return "no recorded memory matches";
     if (!report->view->reads_ranges)
         return "no sample matches";
+    // A range is a span of time that the program marks. Each has a label, and label 0 is a placeholder.
     if (report->selection->result->labels.count > 1)
         return "no range matches";
     return "no range was recorded. Mark some with plait.nvtx, or use --range-function";

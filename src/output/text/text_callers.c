@@ -1,4 +1,5 @@
-// The callers view as text: for each group the function's own time, a table of callers and one of callees.
+// `plait report callers` as text. For each group of --group-by it shows the chosen function's total and self
+// time, a table of its callers and a table of its callees. Each such list is one `section` of the rows.
 #include "output/text/text_table.h"
 
 static bool begins_group(const struct table *table, size_t row)

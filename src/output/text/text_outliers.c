@@ -1,13 +1,17 @@
-// The outliers view as text: the slowest instances of a range, and then the likely causes.
+// `plait report outliers` as text. A range is a span of time that the program marks through NVTX or ITT, and
+// an instance is one run of it. First come the slowest instances, from the report's second table
+// (`appendix`). Then come the likely causes: the functions in which they spent more time than the other,
+// typical instances.
 #include "output/text/text_table.h"
 
-// How much longer the slow instances spent there than the typical ones.
+// How much longer a slow instance spent in the row's function than a typical instance did.
 static int64_t excess_ns(const struct table *table, size_t row)
 {
     return table_number(table, row, "slow_s") - table_number(table, row, "typical_s");
 }
 
-// A function that only calls the cause, or that has little beside the first row.
+// Whether the row's function only calls ("encloses") the real cause, or has under 2% of the first row's
+// excess.
 static bool is_minor(const struct table *table, size_t row)
 {
     return row > 0 &&

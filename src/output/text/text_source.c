@@ -1,4 +1,5 @@
-// The source view as text: the lines of each file, with their time in the margin.
+// `plait report source` as text: the lines of each file, with their time in the margin. The table has a row
+// for each source line, and a `section` of rows for each group of --group-by.
 #include "common/base/alloc.h"
 #include "common/base/numbers.h"
 #include "output/text/text_table.h"
@@ -18,7 +19,8 @@ static int compare_totals(const void *left, const void *right, void *table)
     return a_total != b_total ? COMPARE(b_total, a_total) : COMPARE(a, b);
 }
 
-// If not all lines fit: the hottest, and then what stands around them. Returns how many were chosen.
+// Sets `shown` for the rows to print, and returns their number. If the limit does not allow all, it takes the
+// hottest lines first, and then their neighbours.
 static size_t choose_lines(const struct report *report, bool *shown)
 {
     struct table *table = report->table;

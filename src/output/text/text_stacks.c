@@ -1,15 +1,16 @@
-// The stacks view as text: each stack's time, and then its frames, one to a line.
+// `plait report stacks` as text: each stack's time, and then its frames, one to a line.
 #include "output/text/text_table.h"
 
 enum { SHORTEST_FOLD = 2 };
 
-// Frames that one line stands for: the inside of a run of library frames, or of a recursion.
+// Consecutive library frames, or repeats of a recursive frame, that are replaced by one line with their
+// count.
 struct fold {
     size_t length;
     bool is_recursion;
 };
 
-// The last frame of a stack is never folded.
+// Finds the frames after `frames[at]` that can be folded. The last frame of a stack is never folded.
 static struct fold fold_after(const struct report *report, const struct frame_label *frames, size_t count,
                               size_t at)
 {

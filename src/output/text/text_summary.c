@@ -1,4 +1,5 @@
-// The summary as text: its findings section by section, and then the commands to try next.
+// `plait report summary` as text. Each row of its table is a finding, such as a hot line or a diagnosed
+// problem. The findings are printed by their column "section", and then come the commands to try next.
 #include "analysis/findings/findings.h"
 #include "analysis/measures/heap.h"
 #include "common/base/numbers.h"
@@ -9,6 +10,7 @@ static bool is_in(const struct table *table, size_t row, const char *section)
     return strcmp(table_text(table, row, "section"), section) == 0;
 }
 
+// Draws the findings of one section, each with its percentage of the total and a bar.
 static void draw_shares(struct page *page, const struct report *report, const char *section,
                         const char *heading, enum style style)
 {
@@ -26,6 +28,7 @@ static void draw_shares(struct page *page, const struct report *report, const ch
             grid_add(&grid, style, "%s", time_ns ? units_format_time((double)time_ns / 1e9).text : "");
             grid_skip_to(&grid, 2);
         } else if (is_in(table, row, "peak_lines")) {
+            // If much of the heap's peak was never touched, these rows are shares of the touched bytes.
             const struct heap_sums *all = &report->selection->totals.heap;
             grid_add_share(&grid, style, table_number(table, row, "value"),
                            heap_peak_misleads(report->selection) ? all->touched.bytes : all->peak.bytes);

@@ -22,6 +22,7 @@ static const char *heading_of(const struct table *table, const struct shown_colu
     }
 }
 
+// How the column is aligned, and at which end its texts are cut on a narrow terminal.
 static enum fit fit_of(const struct table *table, const struct shown_column *shown)
 {
     if (shown->fit != FIT_BY_TYPE)
@@ -115,7 +116,8 @@ static void add_named_cell(struct text_table *text, const struct shown_column *s
         write_percent(table_number(table, row, shown->of), &cell);
     } else if (shown->as == AS_ERROR) {
         write_error(table_number(table, row, shown->of), &cell);
-    } else if (shown->style == STYLE_PLAIN && table_has_column(table, "origin")) { // a share of a frame
+    } else if (shown->style == STYLE_PLAIN && table_has_column(table, "origin")) {
+        // Only rows that stand for a frame have the column "origin". Their bar gets the frame's colour.
         struct frame_label frame = table_label(table, row);
         cell.style = layout_frame_style(&frame);
     }

@@ -1,5 +1,7 @@
-// The timeline view as text. One series is drawn as a column chart, and several as a line of blocks each, all
-// to one scale.
+// `plait report timeline` as text. The table has a row for each bin of time, and a `section` of rows for each
+// series, such as one thread. A single series is drawn as a column chart. Several are drawn as one line of
+// blocks each, all to the same scale. Metrics that have stacks (times and allocations) are summed over bins.
+// The others, such as the resident size or an NVTX counter, are levels, of which the maximum is shown.
 #include <math.h>
 
 #include "analysis/findings/findings.h"

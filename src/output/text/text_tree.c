@@ -1,5 +1,5 @@
-// The top-down and bottom-up trees. To fit a screen they leave out small branches, and fold the
-// library frames that only pass the time on.
+// `plait report top-down` and `bottom-up` as text. To fit a screen, these call trees leave out small
+// branches, and fold away library frames that spend nearly all their time in one child.
 #include "common/base/alloc.h"
 #include "common/base/numbers.h"
 #include "common/base/text.h"
@@ -7,7 +7,7 @@
 
 enum { DEEPEST_INDENT = 16, NONE = -1 };
 #define SMALLEST_SHARE 0.005
-#define PASSES_ON 0.9 // a frame passes its time on if one child has this part of it
+#define PASSES_ON 0.9 // a frame passes its time on if one child has this fraction of it
 
 // One row of the table.
 struct node {
@@ -20,6 +20,7 @@ struct node {
     size_t skipped; // folded frames between it and that ancestor
 };
 
+// The least total of a node that is shown by default. The busy total leaves out the waits of idle threads.
 static double smallest_shown(const struct report *report)
 {
     return SMALLEST_SHARE * (double)layout_busy_total(report->selection);
@@ -32,7 +33,8 @@ static bool may_fold(const struct report *report, size_t row, size_t parent)
     return recursion || (text_may_fold(report, &label) && text_may_fold(report, &above));
 }
 
-// The import machinery branches at every import, and says nothing that the modules do not.
+// importlib's frames have a child for each import, so no one child has most of their time. They are folded
+// all the same, since the imported modules' frames show where the time went.
 static bool is_import_machinery(const struct report *report, size_t row)
 {
     const struct table *table = report->table;

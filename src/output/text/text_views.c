@@ -7,7 +7,7 @@
 #include "common/base/units.h"
 
 enum { BAR_WIDTH = 10 };
-enum { FIRST_WARNINGS = 10, LAST_WARNINGS = 6 }; // are shown, if there are very many
+enum { FIRST_WARNINGS = 10, LAST_WARNINGS = 6 }; // of a long list, only these are shown
 
 size_t text_row_limit(const struct report *report, size_t usual)
 {
@@ -41,6 +41,7 @@ const char *text_name(const struct report *report, const struct frame_label *lab
 bool text_may_fold(const struct report *report, const struct frame_label *label)
 {
     enum frames_mode mode = report->selection->query->frames;
+    // A marker is a pseudo-frame, such as [unsampled]. A limit of 0 asks for everything.
     return label->origin != ORIGIN_USER && label->kind != frame_kind_names[FRAME_MARKER] &&
            report->limit != 0 && mode != FRAMES_NATIVE && mode != FRAMES_ALL;
 }
@@ -97,7 +98,7 @@ void text_draw_warnings(struct page *page, const warning_vec *warnings)
     if (warnings->count)
         page_gap(page);
     for (size_t i = 0; i < warnings->count; i++) {
-        // The last ones are about losses, and must not be crowded out.
+        // The warnings about lost data come last, so the end of the list is always shown.
         if (i < FIRST_WARNINGS || i + LAST_WARNINGS >= warnings->count)
             page_paragraph(page, STYLE_WARNING, 2, "Warning: %s", warnings->at[i].message);
         else if (i == FIRST_WARNINGS)

@@ -1,4 +1,5 @@
-// The functions that draw views as text, and the pieces that they share.
+// The functions that draw views (the kinds of report, such as hotspots) as text, and the helpers that they
+// share.
 #pragma once
 #include "common/base/units.h"
 #include "output/report/report.h"
@@ -6,9 +7,9 @@
 
 typedef void view_drawer(struct page *page, const struct report *report);
 
-// Draws any view that is a plain table, from its declaration alone.
+// Draws any view that is a plain table, from the columns and the layout that the view defines.
 view_drawer draw_table;
-// These are for the views that are more than one table, or none.
+// These draw the views that need more than a plain table.
 view_drawer draw_summary, draw_top_down, draw_bottom_up, draw_callers, draw_stacks, draw_source,
     draw_timeline, draw_outliers;
 

@@ -73,7 +73,8 @@ static bool is_vtune_frame(const struct result *result, uint32_t range)
     return strcmp(result->ranges.at[range].name, "frame") == 0;
 }
 
-// The innermost task or frame that is open, as the field asks.
+// Names the innermost open task or VTune frame, or its domain, as `field` asks. `key->path` is the list of
+// open ranges, from the innermost outwards.
 static const char *range_text(enum field field, const struct result *result, const struct cost_key *key)
 {
     bool wants_frame = field >= FIELD_FRAME;
@@ -212,7 +213,8 @@ bool grouping_has_tasks(const struct grouping *grouping)
     return has_tasks;
 }
 
-// False for the time of a frame under tasks, and for that of a task under frames.
+// Whether the sum belongs in this grouping. The duration of a VTune frame is left out when grouping by task,
+// and the duration of a task when grouping by frame.
 static bool grouping_takes(const struct grouping *grouping, const struct result *result,
                            const struct cost_key *key)
 {

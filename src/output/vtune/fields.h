@@ -1,7 +1,7 @@
-// VTune's keys for groups and filters, here called fields, and how it spells their values. A field of a
-// frame, such as the module, is that of a stack's innermost frame.
-//
-// What plait calls a range is VTune's task, or its frame if the range is named "frame", as in a video.
+// The keys of VTune's -group-by and -filter, here called fields, and how VTune spells their values. A field
+// such as the module is read from a stack's innermost frame. The thread, the lock and the open ranges come
+// from a `cost_key`, under which the metrics were summed. A range is a span of time that the program marks
+// through NVTX or ITT. VTune calls it a task, or a frame (as in a video) if the range is named "frame".
 #pragma once
 #include "analysis/engine/regrouping.h"
 #include "output/vtune/metrics.h"
@@ -18,7 +18,7 @@ enum field {
     FIELD_LINE,
     FIELD_ADDRESS,
     FIELD_SYNC_OBJECT,
-    // From here on they also apply to a task's own duration, which has no stack.
+    // The fields from here on need no stack, so they also apply to the duration of a task.
     FIELD_PROCESS,
     FIELD_THREAD,
     FIELD_PID,
@@ -53,17 +53,18 @@ struct grouping {
 
 // Adds the fields of one name in -group-by.
 MUST_USE bool grouping_add(struct grouping *grouping, const char *name, struct error *err);
-// Whether its rows have the time of tasks.
+// Whether the rows get the columns Task Time and Task Count: the grouping is by task or VTune frame, and by
+// no field that needs a stack.
 bool grouping_has_tasks(const struct grouping *grouping);
 // Gives a group the texts of the grouping's fields. It borrows the grouping.
 struct group_namer grouping_namer(const struct grouping *grouping);
 // Lists the names, for `-group-by=?`.
 void fields_list(buffer *out);
 
-// `fields` is a set.
+// `fields` is a bit set of enum field. A sheet is a table in VTune's style.
 void fields_add_columns(struct sheet *sheet, unsigned fields);
 void fields_put(struct sheet *sheet, unsigned fields, const struct group_texts *texts);
 
-// Makes filters of the call's options with that id, whose values are KEY=VALUE or KEY!=VALUE.
+// Makes a filter of each option with that id on the command line. Its value is KEY=VALUE or KEY!=VALUE.
 MUST_USE bool fields_parse_filters(const struct vtune_call *call, enum vtune_option_id id,
                                    struct interner *texts, custom_filter_vec *out, struct error *err);

@@ -27,8 +27,8 @@ static const char *find_counter(const char *pattern)
     return strstr(pattern, "@@");
 }
 
-// Fills in the counter and the analysis's code. Without a code it gives a pattern for glob instead.
-// `*counter_at` is where the number begins in a path that matches.
+// Fills in the pattern's counter and analysis code. If `code` is NULL it returns a glob pattern instead.
+// `*counter_at` is set to the offset of the counter in a path that matches. The caller frees the text.
 static char *expand(const char *pattern, const char *code, long number, size_t *counter_at)
 {
     enum { CODE_LENGTH = 2 };
@@ -73,8 +73,8 @@ static bool has_entry(const char *folder, const char *suffix)
     return found;
 }
 
-// Returns the highest counter among the directories that match, or -1. With `path` only those that hold a
-// result count, and it is set to the highest, which the caller frees.
+// Returns the highest counter among the directories that match, or -1. If `path` is not NULL, only
+// directories that hold a result count, and `*path` is set to the one found. The caller frees it.
 static long find_highest(const char *pattern, char **path)
 {
     size_t counter_at = 0;
@@ -157,6 +157,8 @@ bool vtune_folder_find(const struct vtune_call *call, const char *pattern, char 
     return true;
 }
 
+// Whether a collection saves this option as a default for its reports: -mrte-mode, -call-stack-mode and
+// -inline-mode.
 static bool is_default(const struct vtune_given *given)
 {
     return given->option->id >= VT_MRTE_MODE && given->option->id <= VT_INLINE_MODE;

@@ -1,5 +1,6 @@
 // VTune's result directories, such as r000hs. Each holds an ordinary result, and the default options of its
 // reports. In the pattern for a name, @@@ stands for a counter and {at} for the analysis's code, such as hs.
+// A `vtune_call` is a parsed VTune command line.
 #pragma once
 #include "common/base/buffer.h"
 #include "output/vtune/options.h"

@@ -25,6 +25,7 @@ static unsigned metrics_between(enum cost_metric first, enum cost_metric last)
 unsigned metrics_of_result(const struct result *result)
 {
     unsigned metrics = 0;
+    // `memory_interval` is 0 unless allocations were recorded.
     if (!result->memory_interval || result->has_waits)
         metrics |= metrics_between(COST_CPU, COST_OVERHEAD);
     if (result->has_waits)

@@ -1,4 +1,5 @@
-// VTune's titles and columns for its metrics, such as CPU Time. A cost is a value in each of them.
+// VTune's titles and columns for its metrics, such as CPU Time. A `struct cost` has a value for each metric,
+// and `metrics` is a bit set of enum cost_metric. A sheet is a table in VTune's style.
 #pragma once
 #include "analysis/engine/cost.h"
 #include "output/vtune/sheet.h"

@@ -17,7 +17,7 @@ enum vtune_option_id {
     VT_USER_DATA_DIR,
     VT_QUIET,
     VT_SEARCH_DIR,
-    // A collection keeps these for its reports.
+    // When given to -collect, these are saved as defaults for the result's reports.
     VT_MRTE_MODE,
     VT_CALL_STACK_MODE,
     VT_INLINE_MODE,
@@ -75,7 +75,7 @@ struct vtune_given {
 // A parsed command line. All zeros at first. It borrows its texts.
 struct vtune_call {
     VEC(struct vtune_given) options;
-    struct vtune_given action; // its option is NULL without one
+    struct vtune_given action; // such as -collect; its `option` is NULL if none was given
     text_vec operands;
 };
 
@@ -85,7 +85,7 @@ void vtune_call_fini(struct vtune_call *call);
 
 // The last value given, or else `otherwise`.
 const char *vtune_value(const struct vtune_call *call, enum vtune_option_id id, const char *otherwise);
-// The same for NAME=VALUE, of -knob or -report-knob.
+// The last VALUE given as NAME=VALUE to the option `id`, which is -knob or -report-knob; or else `otherwise`.
 const char *vtune_knob(const struct vtune_call *call, enum vtune_option_id id, const char *name,
                        const char *otherwise);
 // Appends the words of each value of the option, which are separated by commas. They last as long as `texts`.

@@ -1,4 +1,8 @@
-// The reports that have one row for each group: hotspots, its difference, a source listing and the timeline.
+// The VTune reports that are flat tables: hotspots, the difference of two results' hotspots, a source listing
+// and the timeline. Each sums the selection (the events that the user's filters keep) by the fields of
+// -group-by, and fills a sheet, which is a table in VTune's style. `metrics` is a bit set of enum
+// cost_metric. A grouping's `leading` fields are the columns before the metrics, and its `details` are those
+// after them.
 #include "analysis/diff/comparison.h"
 #include "analysis/engine/bins.h"
 #include "analysis/engine/line_costs.h"
@@ -28,8 +32,10 @@ bool vtune_hotspots(const struct vtune_report *report, struct sheet *out, struct
     (void)err;
     const struct grouping *grouping = &report->grouping;
     unsigned metrics = report->metrics;
+    // VTune's tasks, which plait calls ranges, are spans of time that the program marks through ITT or NVTX.
     if (report->selection->query->with_range_time)
         metrics |= 1U << COST_RANGE_TIME | 1U << COST_RANGE_COUNT;
+    // Sync objects, such as locks, are ranked by their wait time, and listed only if they have some.
     bool is_of_objects = grouping->leading[0] == FIELD_SYNC_OBJECT;
     struct regrouping_rule rule = {.namer = grouping_namer(grouping),
                                    .metric = is_of_objects ? COST_WAIT : metrics_main(metrics),

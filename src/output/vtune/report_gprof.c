@@ -1,4 +1,7 @@
-// The report gprof-cc: the call graph in gprof's layout, with each function between its callers and callees.
+// VTune's report gprof-cc: the call graph in gprof's layout, with each function between its callers and
+// callees. It is made from the selection (the events that the user's filters keep), and fills a sheet, which
+// is a table in VTune's style. A tally is a list of self and total times, for functions or for call edges,
+// with ids from 1.
 #include "analysis/engine/function_graph.h"
 #include "output/vtune/reports.h"
 

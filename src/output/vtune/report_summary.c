@@ -1,5 +1,7 @@
-// VTune's summary report: the run's totals as nested lines, and tables of the top five functions, objects and
-// tasks.
+// VTune's summary report: the run's totals as nested lines, and tables of the top five functions, sync
+// objects and tasks. Tasks, which plait calls ranges, are spans of time that the program marks through ITT or
+// NVTX. The selection is the events that the user's filters keep, a `struct cost` has a value for each of
+// VTune's metrics, and a sheet is a table in VTune's style.
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -61,6 +63,7 @@ static const struct top hotspots = {
     COST_CPU,
     {{"Module", MODULE, 0}, {"CPU Time", AMOUNT, COST_CPU}, {"% of CPU Time(%)", SHARE, COST_CPU}}};
 
+// COST_POOR_WAIT is the time spent waiting while at most half of the CPUs were busy.
 static const struct top objects = {"Top Waiting Objects",
                                    "sync-obj",
                                    COST_POOR_WAIT,
@@ -173,7 +176,7 @@ static bool add_metrics(const struct summary *summary, struct error *err)
     for (enum cost_metric metric = COST_CPU; metric <= COST_ALLOCATIONS; metric++) {
         const char *title = cost_columns[metric].title;
         const char *part = strchr(title, ':');    // as in "CPU Time:Spin Time"
-        bool is_time = metric <= COST_WAIT_COUNT; // with waits, the utilization stands in for those
+        bool is_time = metric <= COST_WAIT_COUNT; // add_utilization replaces these if there are waits
         if (metrics & 1U << metric && metric != COST_DELTA && !(is_time && has_waits))
             add_metric(summary, part ? 2 : 1, part ? part + 1 : title, cost_columns[metric].type,
                        summary->whole.of[metric]);
@@ -184,7 +187,8 @@ static bool add_metrics(const struct summary *summary, struct error *err)
     return !has_waits || add_utilization(summary, err);
 }
 
-// The diagnoses of plait's own summary, which are about the whole span whatever -filter says.
+// Adds the problems that `plait report summary` diagnoses. They cover the chosen span of time, and ignore
+// -filter.
 static bool add_issues(const struct summary *summary, struct error *err)
 {
     const struct query *asked = summary->selection->query;

@@ -1,9 +1,12 @@
-// The reports that show call trees: top-down and callstacks.
+// The VTune reports that show call trees: top-down and callstacks. The selected events are summed into
+// buckets, one for each stack and group of -group-by. From those comes a tally: a list of tree nodes with
+// their self and total metrics, in which `key.place` is the id of a node's parent, or 0 for a root. The nodes
+// become the rows of a sheet, which is a table in VTune's style.
 #include "analysis/engine/call_tree.h"
 #include "output/vtune/reports.h"
 
-// The fields of -group-by that are not the function make one heading, which stands above a group's roots.
-// It is the group's first text.
+// Joins the values of all -group-by fields except the function into `out->of[0]`. That text is the heading
+// above the group's roots.
 static bool name_heading(const void *context, struct result *result, const struct cost_key *key,
                          const struct result_frame *leaf, struct group_texts *out)
 {
@@ -140,7 +143,7 @@ static uint32_t add_function_row(struct tree *tree, uint32_t parent, const struc
     return row;
 }
 
-// Only the first caller of a stack shows the stack's time.
+// Only the row of a stack's innermost caller shows the stack's metrics. The rows of the outer callers show 0.
 static uint32_t add_caller_row(struct tree *tree, uint32_t parent, const struct tally_entry *caller)
 {
     static const struct cost nothing;

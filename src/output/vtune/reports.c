@@ -136,6 +136,7 @@ static bool open_result(const struct vtune_report *report, vtune_builder *build,
         return false;
     take_span_from_knobs(call, out);
     query->all_metrics = true;
+    // The durations of tasks, which plait calls ranges, are summed only for the reports that show them.
     query->with_range_time = !build || (build == vtune_hotspots && grouping_has_tasks(&report->grouping));
     warnings_complete(out->result);
     bool filters_are_valid =

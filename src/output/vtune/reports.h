@@ -1,5 +1,6 @@
-// VTune's reports. Each lays out what the analysis engine has summed, in a sheet, which is a table
-// in VTune's style.
+// Writes the reports of `plait -report`, which imitate VTune's. Each takes the sums of a selection (the
+// recorded events that the user's filters keep), and lays them out in a sheet, which is a table in VTune's
+// style. A `vtune_call` is the parsed command line, and a knob is VTune's word for a NAME=VALUE setting.
 #pragma once
 #include "output/vtune/fields.h"
 
@@ -7,7 +8,7 @@ struct vtune_report {
     const struct vtune_call *call;
     struct selection *selection; // for all metrics
     struct selection *other;     // of a second result, which is subtracted from the first
-    unsigned metrics;            // the set that the first result was recorded for
+    unsigned metrics;            // a bit set of the metrics that the first result recorded
     struct grouping grouping;
     const char *delimiter; // NULL for text
 };
@@ -18,7 +19,7 @@ typedef bool vtune_builder(const struct vtune_report *report, struct sheet *out,
 MUST_USE vtune_builder vtune_hotspots, vtune_difference, vtune_source, vtune_timeline, vtune_top_down,
     vtune_callstacks, vtune_gprof;
 
-// These are more than a sheet. The second follows the sheet of vtune_gprof.
+// These two write their text directly. The index follows the sheet of vtune_gprof.
 MUST_USE bool vtune_write_summary(const struct vtune_report *report, buffer *out, struct error *err);
 void vtune_write_gprof_index(const struct vtune_report *report, buffer *out);
 

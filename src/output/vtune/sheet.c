@@ -87,7 +87,7 @@ static bool sort_by_options(struct sheet *sheet, const struct vtune_call *call, 
 
 #define CUMULATIVE "Cumulative Percent"
 
-// Keeps the top rows until they make up that much of the first column of numbers.
+// Keeps the top rows until they add up to `percent` of the first numeric column.
 static void cut_at_threshold(struct sheet *sheet, double percent)
 {
     size_t amount = 0;
@@ -176,7 +176,7 @@ static void add_csv_text(buffer *out, const char *text, const char *delimiter, b
     csv_add_text(out, is_indented ? buffer_text(&safe) : text, delimiter);
 }
 
-// Without a row it adds the column's title.
+// Adds the row's cell, or the column's title if `row` is NULL.
 static void add_cell(const struct sheet *sheet, const struct row *row, size_t column, const char *delimiter,
                      buffer *out)
 {
@@ -208,7 +208,7 @@ static void write_csv_line(const struct sheet *sheet, const struct row *row, con
     buffer_add_text(out, "\n");
 }
 
-// Without a row it writes the titles, or with `is_rule` the dashes below them.
+// If `row` is NULL it writes the titles, or with `is_rule` the dashes below them.
 static void write_text_line(const struct sheet *sheet, const struct row *row, bool is_rule,
                             const size_t *widths, buffer *out)
 {

@@ -12,7 +12,7 @@ enum sheet_type {
     SHEET_COUNT,
     SHEET_BYTES,
     SHEET_PERCENT,
-    SHEET_NUMBER // a line or a bin, which -column never hides
+    SHEET_NUMBER // a line number or a time bin's index, which -column never hides
 };
 enum { SHEET_WHOLE = 100000000 }; // the number that a cell of SHEET_PERCENT holds for 100%
 

@@ -151,7 +151,8 @@ static bool add_memory_interval(const struct translation *to, struct error *err)
     return true;
 }
 
-// NAME:SELF:CHILDREN, where an empty name is any program.
+// Translates one rule of -strategy, NAME:SELF:CHILDREN. It says whether to trace the program NAME, and
+// whether to trace its children. An empty name is any program.
 static bool add_strategy(const struct translation *to, const char *rule, struct error *err)
 {
     SCOPED(drop_memory) char *name = alloc_copy(rule, strcspn(rule, ":"));
@@ -175,7 +176,7 @@ static bool add_strategy(const struct translation *to, const char *rule, struct 
     return true;
 }
 
-// Older scripts have a kind and some flags before it, as in all:rp=DIR.
+// Older VTune scripts put a kind and some flags before the directory, as in all:rp=DIR. Those are dropped.
 static bool add_search_dir(const struct translation *to, const char *given)
 {
     const char *folder = access(given, F_OK) != 0 && strchr(given, '=') ? strchr(given, '=') + 1 : given;
@@ -247,6 +248,7 @@ bool vtune_translate_collection(const struct vtune_call *call, const struct vtun
         add(&to, "--keep-secrets");
     if (!vtune_value(call, VT_FOLLOW_CHILD, "on"))
         add(&to, "--no-children");
+    // The agent is plait's library that runs inside the profiled process.
     if (to.attaches && strcmp(analysis->analyses, "memory") == 0) {
         vtune_say(call, "note: to see its allocations, plait loads its agent into the process");
         add(&to, "--inject");

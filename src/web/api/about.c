@@ -50,10 +50,13 @@ static void add_filters(struct json *json, const struct result *result)
         vec_push(&texts, intern_text(&numbers, process->rank == RESULT_ABSENT ? "" : rank));
     }
     add_choices(json, "ranks", &texts);
+    // The modules on offer are those of the user's code and of libraries. Markers are pseudo-frames, such as
+    // [unsampled].
     vec_each (function, &result->functions)
         if (function->origin <= ORIGIN_LIBRARY && function->kind != FRAME_MARKER)
             vec_push(&texts, function->module);
     add_choices(json, "modules", &texts);
+    // Labels name both NVTX counters and ranges, which are the spans of time that the program marks.
     for (int is_counter = 0; is_counter <= 1; is_counter++) {
         vec_each (label, &result->labels)
             if (label->is_counter == is_counter)
@@ -94,6 +97,7 @@ void about_write(const struct result *result, buffer *out)
     json_string(json_key(json, "folder"), result->folder);
     json_string(json_key(json, "host"), host);
     json_string(json_key(json, "python"), python);
+    // With --keep-last, the events before this time were discarded.
     json_seconds(json_key(json, "kept_from_s"), result->kept_from_ns);
     json_seconds(json_key(json, "elapsed_s"), result->elapsed_ns);
     json_integer(json_key(json, "range_count"), (int64_t)ranges);

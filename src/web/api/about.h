@@ -1,5 +1,5 @@
-// What the page needs to know of a result before it asks for any view: how it was made, and what it can be
-// filtered by.
+// What the viewer's web page needs to know of a result before it asks for any view (a kind of report, such as
+// hotspots): how the result was recorded, and what it can be filtered by.
 #pragma once
 #include "common/base/json_writer.h"
 #include "store/read/result.h"

@@ -56,7 +56,9 @@ static bool set_selection_options(struct query *query, const buffer *key, struct
     return true;
 }
 
-// The command line has none of these. They let the page ask for a little at a time.
+// Sets the options that only the page has, with which it fetches a little at a time. `node` is the hash of a
+// tree's node, `anchor` says at which end of the stacks that tree begins, and `levels` limits its depth.
+// `through` keeps the stacks that pass through a function.
 static bool set_page_options(struct query *query, const request_parameters *parameters, struct error *err)
 {
     static const char *const anchors[ANCHOR_COUNT] = {"root", "leaf", "anywhere"};
@@ -125,6 +127,7 @@ static bool find_selection(struct result_cache *cache, const struct view *view,
     return set_view_options(&found->query, parameters, err);
 }
 
+// Answers with the timeline's tracks, one for each thread. A lane is one line of NVTX ranges within a track.
 static bool answer_tracks(struct result_cache *cache, const request_parameters *parameters, buffer *out,
                           struct error *err)
 {

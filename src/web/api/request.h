@@ -1,4 +1,5 @@
-// The parameters of a request from the page. The names are those of `plait report`'s options, and a few more.
+// The query parameters of an HTTP request from the viewer's web page. The names are those of `plait report`'s
+// options, and a few more.
 #pragma once
 #include "common/base/buffer.h"
 #include "common/base/cleanup.h"
@@ -11,8 +12,9 @@ struct parameter {
 // It borrows its texts.
 typedef VEC(struct parameter) request_parameters;
 
-// The last of that name; NULL if there is none, or it is empty.
+// Returns the value of the last parameter with that name; NULL if there is none, or it is empty.
 const char *request_get(const request_parameters *parameters, const char *name);
-// Leaves `*out` as it is if there is none, and holds it to `most`.
+// Parses the parameter as a count into `*out`, which keeps its value if the parameter is missing. Either way
+// `*out` is capped at `most`.
 MUST_USE bool request_get_count(const request_parameters *parameters, const char *name, int64_t most,
                                 int64_t *out, struct error *err);

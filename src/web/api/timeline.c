@@ -38,6 +38,7 @@ static void write_tuple(struct json *json, const struct table *table, const stru
     json_end(json);
 }
 
+// A piece's `section` is the index of its lane.
 static void write_lanes(struct json *json, const struct table *lanes, const struct table *pieces)
 {
     size_t piece = 0;

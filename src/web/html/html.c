@@ -15,7 +15,7 @@ enum { MOST_FILES = 40, ROOM_FOR_SOURCE = 4 << 20, LONGEST_ANSWER = 8 << 20 };
 struct exporting {
     struct selection *selection;
     struct result_cache cache;
-    request_parameters common; // of every request: the exporting's own filters, span and frames
+    request_parameters common; // for every request: the export's filters, time span and choice of frames
     buffer answers;
     struct json json; // writes to `answers`
 };
@@ -32,7 +32,7 @@ static void add_answer(struct exporting *exporting, const char *key, const char 
                        const struct parameter *more)
 {
     SCOPED(drop_vec) request_parameters parameters = {0};
-    // These belong to a whole process, so other filters do not apply.
+    // The resident size and the counters belong to a whole process, so only filters on processes apply.
     bool is_of_processes = strcmp(key, "timeline rss") == 0 || strcmp(key, "timeline counter:*") == 0;
     vec_each (parameter, &exporting->common)
         if (!is_of_processes || strcmp(parameter->name, "filter") != 0 || is_process_filter(parameter->value))
@@ -52,7 +52,7 @@ static void add_answer(struct exporting *exporting, const char *key, const char 
 // Adds the source view of the hottest files, the user's own first, as far as there is room.
 static bool add_sources(struct exporting *exporting, const char *metric, struct error *err)
 {
-    // The selection does not depend on keys of frames, so it can be grouped by file as it is.
+    // Grouping by a frame's file does not change which events are selected, so the selection is reused.
     const struct query *query = exporting->selection->query;
     struct query by_file = *query;
     by_file.group_by = 1 << KEY_FILE;
@@ -92,6 +92,7 @@ static bool add_answers(struct exporting *exporting, struct error *err)
     const struct totals *totals = &selection->totals;
     int64_t length_ns = totals->to_ns - totals->from_ns;
     const char *metric = metric_names[selection->query->metric];
+    // findings_say is a printf whose text lives as long as the result.
     const char *window =
         findings_say(selection, "%.9f:%.9f", (double)totals->from_ns / 1e9, (double)totals->to_ns / 1e9);
     const char *bin = findings_say(selection, "%" PRId64 "us", length_ns / 400 / 1000 + 1); // for 400 bins

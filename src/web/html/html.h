@@ -1,4 +1,6 @@
-// Exports a result as one HTML file: the viewer's page, and the server's answers to its usual requests.
+// Exports the selection (the recorded events that the user's filters keep) as one HTML file. It holds the
+// viewer's web page, and the JSON that the server would answer to the page's usual requests for views (kinds
+// of report).
 #pragma once
 #include "analysis/engine/selection.h"
 #include "output/export/outlet.h"

@@ -11,8 +11,9 @@ struct configuration {
     bool is_remote;
 };
 
-// The command is split at spaces, with a shell's quotes and backslashes. Nothing in it is expanded or run by
-// a shell. With `attach`, a `pid` takes its place.
+// Reads the form's fields from the request. The field `command` is split at spaces, with a shell's quotes and
+// backslashes, but nothing in it is expanded or run by a shell. If the field `attach` is set, the field `pid`
+// names a running process instead.
 MUST_USE bool configuration_parse(struct configuration *out, const request_parameters *parameters,
                                   struct error *err);
 // Appends what the user would type in a shell for the same.

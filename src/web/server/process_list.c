@@ -32,7 +32,7 @@ static void add_user(struct json *json, uid_t user)
 void process_list_describe(buffer *out)
 {
     SCOPED(process_list_fini) process_list list = {0};
-    bool lists_all = permission_is_wide();
+    bool lists_all = permission_is_wide(); // plait may trace other users' processes
     processes_list(&list);
     struct json *json = &(struct json){.out = out};
     json_begin_array(json);

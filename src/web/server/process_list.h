@@ -1,4 +1,4 @@
-// The processes that the page offers to attach to.
+// Lists the running processes that the viewer's web page offers to attach to.
 #pragma once
 #include "common/base/buffer.h"
 

@@ -13,8 +13,9 @@
 enum { ROOM_FOR_CHUNKS = 256 << 20 }; // bytes of unpacked events that each open result may keep
 enum { MOST_LISTED = 500 };
 
-// Each workload has a slot of its own: a copy of the result, with a cache and a lock.
-// Going through all ranges can take seconds, and neither that nor the timeline may hold up the other panes.
+// Requests are sorted into workloads, so that a slow one does not hold up the page's other panes. Each
+// workload has a slot of its own: an open copy of the result, with a cache and a lock. The slow ones are the
+// timeline, and views that read every range (a span of time that the program marks through NVTX or ITT).
 enum workload {
     FOR_PANES,   // every view that is not named below
     FOR_RANGES,  // the views that go through all ranges

@@ -1,5 +1,5 @@
-// The results that the page may open: those that were named, and perhaps all in the current folder. Any
-// thread may call.
+// The result files that the viewer's web page may open: those named on the command line, and with
+// `with_folder` all in the current folder. The functions are thread-safe.
 #pragma once
 #include "common/base/json_writer.h"
 #include "web/api/request.h"
@@ -12,7 +12,8 @@ void result_list_free(struct result_list *results);
 
 // Writes an array: the named ones, and then the newest first.
 void result_list_write(const struct result_list *results, struct json *json);
-// `parameters` names the result. One that has changed since the last request is opened again.
+// Appends the JSON of a view (a kind of report, such as hotspots) of the file that the parameter "result"
+// names. A file that has changed since the last request is opened again.
 MUST_USE bool result_list_answer(struct result_list *results, const char *view,
                                  const request_parameters *parameters, buffer *out, struct error *err);
 // Reads the result that the page will open, while the browser starts.

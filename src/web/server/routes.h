@@ -4,16 +4,16 @@
 #include "web/server/result_list.h"
 #include "web/server/run.h"
 
-// All that the server offers.
+// The state that all requests share.
 struct site {
     struct result_list *results;
-    struct run *run;               // NULL if it is read-only
+    struct run *run;               // the recording that the page controls; NULL for a read-only viewer
     const char *read_only_because; // a sentence for the page to show; or NULL
 };
 
 struct request {
     bool is_post;
-    const char *path; // after the token
+    const char *path; // what follows the secret token that begins every URL's path
     request_parameters parameters;
     buffer body;
 };

@@ -56,7 +56,8 @@ static void take_output(struct run *run)
     }
 }
 
-// The pipe need not end with the recording: a child may live on.
+// Collects the output until `plait record` exits. It cannot wait for the pipe to close, since a child of the
+// program may keep that open.
 static void *watch(void *context)
 {
     struct run *run = context;
@@ -144,7 +145,8 @@ bool run_start(struct run *run, const request_parameters *parameters, struct err
     return started;
 }
 
-// It asks without the lock, since the recorder takes a moment and the program's output must flow meanwhile.
+// Asks the `plait record` that is writing `result` to pause or resume. The lock is not held meanwhile, since
+// the answer takes a moment, and the watcher needs the lock to keep reading the output.
 static bool set_paused(struct run *run, const char *result, bool paused, struct error *err)
 {
     struct control_answer answer;

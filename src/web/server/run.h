@@ -1,5 +1,5 @@
-// The one recording that the page has started: `plait record` as a child in a process group of its own, and
-// the end of its output. Any thread may call.
+// The one recording that the viewer's web page has started: `plait record` as a child in a process group of
+// its own, and the tail of its output. The functions are thread-safe.
 #pragma once
 #include "web/server/configuration.h"
 

@@ -118,7 +118,7 @@ union address {
     struct sockaddr_in6 v6;
 };
 
-// Sets `*bound`, which has the port if any would do.
+// Sets `*bound` to the socket's address, which tells the port that the kernel chose if `port` is 0.
 static bool listen_at(const char *host, uint16_t port, int *fd, union address *bound, struct error *err)
 {
     char service[8];

@@ -5,9 +5,9 @@
 
 // All zeros at first, but for `listener`, which is -1.
 struct server {
-    struct site site;
-    struct guard guard;
-    int listener; // the socket, until the daemon takes it
+    struct site site;   // the results and the recording that requests are about
+    struct guard guard; // checks each request's secret token, Host and Origin
+    int listener;       // the socket, until the daemon takes it
     struct MHD_Daemon *daemon;
     char *url; // with the token
 };

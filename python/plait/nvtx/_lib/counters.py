@@ -1,7 +1,7 @@
-"""Counters: values over time, such as a loss or the length of a queue.
+"""NVTX counters: values over time, such as a loss or the length of a queue.
 
-A value that does not fit its counter is reported to the tool as unavailable. It does not raise,
-since it would not without a tool.
+A value that does not fit its counter is reported to the profiler (NVTX's "tool") as unavailable. It does not
+raise, since a program must not fail only when it is profiled.
 """
 
 from __future__ import annotations

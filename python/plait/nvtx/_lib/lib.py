@@ -1,4 +1,4 @@
-"""Where NVIDIA's documentation has these classes."""
+"""Offers these classes under `nvtx._lib.lib`, the path that NVIDIA's documentation gives for them."""
 
 from plait._annotate import Domain, DummyDomain, EventAttributes, RegisteredString, dummy_domain
 

@@ -55,7 +55,7 @@ class CounterSemantics:
         object.__setattr__(self, "_limit_type", limit_type)
 
     def packed(self) -> tuple[Any, ...]:
-        """As the extension module takes it."""
+        """As the C extension takes it: flags, unit, the two parts of the scale, limit type, min and max."""
         limits = [limit for limit in (self.min, self.max) if limit is not None]
         is_real = any(isinstance(limit, float) for limit in limits)
         code = "d" if is_real else "q" if any(limit < 0 for limit in limits) else "Q"
