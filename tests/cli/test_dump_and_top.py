@@ -26,14 +26,16 @@ THREADS = """
     def reading(): ends[0].recv(1)
     def sleeping(): time.sleep(1000)
     def starved():
+        has_begun.set()
         while True: time.sleep(0.001)
 
-    ends = socket.socketpair()
+    ends, has_begun = socket.socketpair(), threading.Event()
     lock.acquire()
     for function in locked, reading, sleeping:
         threading.Thread(target=function, name=function.__name__).start()
     work.until_others_block()
     threading.Thread(target=starved, name="starved").start()
+    has_begun.wait()  # start() can return before `threading` lists the thread under its name
     work.answer(None)
     library.burn(work.seconds(1000))  # with the GIL
 """

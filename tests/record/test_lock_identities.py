@@ -1,9 +1,11 @@
 """Each lock is an object of its own, and goes by its class."""
 
+import json
 import os
 
 import pytest
 from support import interpreters
+from support.plait import plait
 
 SHORT_LIVED = """
     import concurrent.futures, os, pathlib, queue, threading, time
@@ -47,6 +49,13 @@ SHORT_LIVED = """
 """
 
 
+def count_rounds(result, objects):
+    """Each round has its own waker. A future's thread waits twice if the waker still holds its lock."""
+    query = f"""SELECT count(DISTINCT coalesce(released_by_tid, -time_s)) AS rounds FROM waits
+                WHERE tid = pid AND object_id IN ({", ".join(map(str, objects))})"""
+    return json.loads(plait("query", result.path, query, "--format", "json").stdout)["rows"][0]["rounds"]
+
+
 @pytest.mark.parametrize("version", ["system", "3.8", "3.12", "3.13", "3.14t", "3.15"])
 def test_objects_at_one_address_are_told_apart(record, version):
     result = record(SHORT_LIVED, python=interpreters.find(version))
@@ -62,9 +71,10 @@ def test_objects_at_one_address_are_told_apart(record, version):
     for function, kind in expected.items():
         rows = result.rows("waits", f"--filter=function={function}", "--filter=thread=MainThread")
         rows = [row for row in rows if row["object"].startswith(f"{kind} at")]
-        waits, objects = sum(row["count"] for row in rows), {row["object_id"] for row in rows}
+        objects = {row["object_id"] for row in rows}
+        rounds = count_rounds(result, objects)
         # On a busy machine the other thread can be done before this one waits.
-        assert waits >= 2 and len(objects) == (1 if function.startswith("one_") else waits), function
+        assert rounds >= 2 and len(objects) == (1 if function.startswith("one_") else rounds), function
 
 
 @pytest.mark.parametrize("version", ["system", "3.14t"])
