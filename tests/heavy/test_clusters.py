@@ -12,6 +12,8 @@ from support.plait import PLAIT, Recording, plait
 pytestmark = pytest.mark.usefixtures("package")
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "oob_tcp_if_include", "lo"]
 MPIRUN += ["--mca", "btl", "self,vader", "-n", "4"]
+# With fewer CPUs than ranks, a waiting rank would yield, and other programs would get its time.
+MPIRUN += ["--mca", "mpi_yield_when_idle", "0", "--bind-to", "none"]
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=4", "--no-python"]
 TORCHRUN += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
 

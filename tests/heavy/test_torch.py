@@ -148,7 +148,8 @@ def test_the_summary_names_what_a_data_loader_waits_for(record, work):
         train()
     """)
     (finding,) = [row for row in result.rows("summary") if row["code"] == "waits_for_workers"]
-    first = result.rows("waits")[0]
+    # A worker's own sleep takes about as long as the wait for it, so either may come first.
+    first = next(row for row in result.rows("waits") if row["wait_kind"] != "sleep")
 
     assert "in train" in finding["detail"] and "in decode" in finding["detail"]
     assert (first["function"], first["released_by"]) == ("train", "decode")
