@@ -1,9 +1,14 @@
 VENV := build/venv
 PYTHON := $(VENV)/bin/python
+# PyTorch, mpi4py and Dask are kept apart, so that they change nothing for the other tests.
+TORCH := build/torch-pypi
+SMALL_TORCH := build/torch-conda
+WHEEL_VENV := build/wheel-venv
 PYTHONS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/plait/pythons
 PLAIT := build/release/bin/plait
 CMAKE_OPTIONS := -S . -G Ninja -DPLAIT_WERROR=ON -DPython_EXECUTABLE=$(CURDIR)/$(PYTHON) --log-level=WARNING
 CONFIGURE := cmake $(CMAKE_OPTIONS)
+PARALLEL := -n auto --maxprocesses 8 --dist worksteal
 ANALYSIS_STEPS := 12000
 FUZZ_SECONDS := 600
 C_FILES = $(shell find src tests tools bench -name '*.[ch]' -o -name '*.cpp')
@@ -11,7 +16,7 @@ C_FILES = $(shell find src tests tools bench -name '*.[ch]' -o -name '*.cpp')
 export PLAIT_TEST_PYTHONS := $(PYTHONS)
 
 .PHONY: build demo test test-cross test-versions test-install test-stress test-shares test-attach test-cluster test-soak test-diff test-torch test-cpython lint format bench layouts wheel clean
-.PHONY: fuzz lint-deep sanitized packages test-packages pythons
+.PHONY: test-shipped test-wheel shipped-packages fuzz lint-deep sanitized packages test-packages pythons
 
 build: packages $(VENV)/ready
 	$(CONFIGURE) -B build/release -DPLAIT_MORE_PYTHONS=$(PYTHONS)
@@ -27,7 +32,12 @@ sanitized: test-packages $(VENV)/ready
 
 test: pythons build sanitized node_modules/ready
 	ctest --test-dir build/sanitize --output-on-failure
-	$(PYTHON) -m pytest -n auto --maxprocesses 8 --dist worksteal $(TEST)
+	$(PYTHON) -m pytest $(PARALLEL) $(TEST)
+
+test-shipped: pythons build sanitized shipped-packages $(SMALL_TORCH)/ready test-wheel
+	$(PYTHON) -m pytest $(PARALLEL) --other-versions
+	$(PYTHON) -m pytest --short tests/heavy/test_many_attaches.py tests/heavy/test_cpython_suite.py
+	$(SMALL_TORCH)/bin/python -m pytest tests/heavy/test_torch.py tests/heavy/test_clusters.py::test_open_mpi
 
 test-cross: build
 	scripts/install-packages.sh cross
@@ -35,6 +45,9 @@ test-cross: build
 
 test-versions:
 	$(MAKE) test TEST=--all-versions
+
+test-wheel: wheel $(VENV)/ready
+	$(PYTHON) -m pytest tests/heavy/test_wheel.py
 
 test-install: wheel
 	scripts/install-packages.sh install
@@ -49,10 +62,11 @@ test-shares: build
 test-attach: build
 	$(PYTHON) -m pytest tests/heavy/test_many_attaches.py
 
-test-cluster: build sanitized
-	scripts/install-packages.sh cluster
-	$(PYTHON) -m pip install --quiet distributed mpi4py torch
-	PLAIT_TEST_SSHD=/usr/sbin/sshd $(PYTHON) -m pytest tests/heavy/test_clusters.py tests/cli/test_remote.py
+test-cluster: build sanitized $(TORCH)/ready
+	scripts/install-packages.sh mpi
+	scripts/install-packages.sh ssh
+	$(TORCH)/bin/python -m pytest tests/heavy/test_clusters.py
+	PLAIT_TEST_SSHD=/usr/sbin/sshd $(PYTHON) -m pytest tests/cli/test_remote.py
 
 test-soak: build
 	$(PYTHON) -m pytest -s tests/heavy/test_soak.py
@@ -60,9 +74,8 @@ test-soak: build
 test-diff: build
 	$(PYTHON) -m pytest -s tests/heavy/test_many_diffs.py
 
-test-torch: build
-	$(PYTHON) -m pip install --quiet torch
-	$(PYTHON) -m pytest -s tests/heavy/test_torch.py
+test-torch: build $(TORCH)/ready
+	$(TORCH)/bin/python -m pytest -s tests/heavy/test_torch.py
 
 test-cpython: build
 	scripts/install-packages.sh cpython-tests
@@ -105,12 +118,11 @@ layouts: pythons
 	python3 tools/layouts.py $(PYTHONS)/*/bin/python > build/layouts.inc
 	mv build/layouts.inc src/common/cpython/layouts.inc
 
-wheel: packages $(VENV)/ready
+wheel: packages $(WHEEL_VENV)/ready
 	scripts/install-packages.sh wheel
-	$(PYTHON) -m pip install --quiet build wheel
 	rm -rf dist
-	$(PYTHON) -m build
-	$(PYTHON) tools/repair_wheel.py dist/*-linux_*.whl dist
+	$(WHEEL_VENV)/bin/python -m build
+	$(WHEEL_VENV)/bin/python tools/repair_wheel.py dist/*-linux_*.whl dist
 	rm dist/*-linux_*.whl
 
 clean:
@@ -122,12 +134,26 @@ packages:
 test-packages:
 	@scripts/install-packages.sh test
 
+shipped-packages:
+	@scripts/install-packages.sh wheel
+	@scripts/install-packages.sh mpi
+	@scripts/install-packages.sh cpython-tests
+
 pythons:
 	@scripts/install-pythons.sh $(PYTHONS)
 
 $(VENV)/ready: requirements-dev.txt | packages
 	python3 -m venv $(VENV)
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+	touch $@
+
+$(TORCH)/ready $(SMALL_TORCH)/ready: build/torch-%/ready: scripts/install-torch.sh | packages
+	scripts/install-torch.sh $* $(CURDIR)/$(@D)
+	touch $@
+
+$(WHEEL_VENV)/ready: | packages
+	python3 -m venv $(WHEEL_VENV)
+	$(WHEEL_VENV)/bin/python -m pip install --quiet --disable-pip-version-check build wheel
 	touch $@
 
 node_modules/ready: package.json package-lock.json

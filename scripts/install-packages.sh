@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the Debian or Ubuntu packages that a job needs and that are missing.
-# Usage: install-packages.sh [build|test|lint|bench|cross|fuzz|wheel|install|cluster|cpython-tests]
+# Usage: install-packages.sh [build|test|lint|bench|cross|fuzz|wheel|install|mpi|ssh|cpython-tests]
 set -eu
 
 unless_found() { command -v "$1" >/dev/null || echo "$2"; }
@@ -26,8 +26,13 @@ cross)
 fuzz) packages="clang libclang-rt-dev" ;;
 wheel) packages=patchelf ;;
 install) packages="git debootstrap" ;;
-cluster) packages="openmpi-bin openssh-client openssh-server" ;;
-cpython-tests) packages="libpython$(/usr/bin/python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')-testsuite" ;;
+mpi) packages=openmpi-bin ;;
+ssh) packages="openssh-client openssh-server" ;;
+cpython-tests)
+    # A Python that was built from source has its tests already.
+    packages="libpython$(python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')-testsuite"
+    ! python3 -c 'import test.test_queue' 2>/dev/null || packages=
+    ;;
 *)
     echo "unknown job: $1" >&2
     exit 2

@@ -17,6 +17,10 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)
 os.unsetenv("COLUMNS")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--short", action="store_true", help="give the heavy tests less input")
+
+
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

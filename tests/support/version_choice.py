@@ -1,6 +1,7 @@
 """A test that is written for many Python versions runs on every third one, unless `--all-versions` is given.
 
 Its name decides which third, so each version meets a third of those tests, and always the same ones.
+`--other-versions` runs only what that leaves out.
 """
 
 import re
@@ -14,6 +15,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--all-versions", action="store_true", help="run each test on every Python that it names"
     )
+    parser.addoption("--other-versions", action="store_true", help="run only what --all-versions adds")
 
 
 def pytest_configure(config):
@@ -35,10 +37,13 @@ def pytest_collection_modifyitems(config, items):
             places = versions[item.function]
             places.setdefault(version_of(item), len(places))
 
-    def is_wanted(item):
+    def runs_by_default(item):
         places = versions[item.function]
         turn = zlib.crc32(item.originalname.encode())
         return len(places) <= FEW or (places[version_of(item)] + turn) % 3 == 0
+
+    def is_wanted(item):
+        return runs_by_default(item) != config.getoption("--other-versions")
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)
