@@ -96,9 +96,11 @@ def test_beside_the_interpreters_other_allocators(record, version, setting):
 
 def test_tracemalloc_can_start_and_stop_and_sees_the_same(record, script, python):
     program = script("""
-        import tracemalloc
+        import gc, tracemalloc
         def traced(): return [bytes(100) for _ in range(10_000)]
         def afterwards(): return [bytes(100) for _ in range(10_000)]
+        # A collection empties the free lists, and without a GIL it is the resident size that starts one.
+        gc.disable(), gc.collect()
         tracemalloc.stop()
         tracemalloc.start()
         kept = traced()
