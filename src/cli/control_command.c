@@ -6,6 +6,7 @@
 #include "cli/reading.h"
 #include "common/base/choice.h"
 #include "common/base/clock.h"
+#include "common/base/json_writer.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "record/session/control.h"
@@ -88,15 +89,27 @@ static bool parse(const struct call *call, struct settings *settings, struct err
            error_wrong_call(err, "snapshot needs -o FILE");
 }
 
+static void print_status_as_json(const char *state, const struct control_answer *answer)
+{
+    SCOPED(drop_vec) buffer text = {0};
+    struct json json = {.out = &text};
+    json_begin_object(&json);
+    json_integer(json_key(&json, "schema"), 1);
+    json_string(json_key(&json, "state"), state);
+    json_integer(json_key(&json, "pid"), answer->pid);
+    json_double(json_key(&json, "elapsed_s"), (double)answer->elapsed_ns / 1e9);
+    json_integer(json_key(&json, "processes"), answer->processes);
+    json_end(&json);
+    puts(buffer_text(&text));
+}
+
 static void print_status(const char *path, const struct control_answer *answer, bool as_json)
 {
     static const char *const states[CONTROL_STATE_COUNT] = {"recording", "paused", "waiting", "stopped"};
     SCOPED(drop_vec) buffer name = {0};
     text_add_printable(&name, path);
     if (as_json)
-        printf("{\"schema\": 1, \"state\": \"%s\", \"pid\": %d, \"elapsed_s\": %.6f, \"processes\": %" PRId64
-               "}\n",
-               states[answer->state], answer->pid, (double)answer->elapsed_ns / 1e9, answer->processes);
+        print_status_as_json(states[answer->state], answer);
     else
         printf("%s: %s%s, %s after the start; pid %d, %" PRId64 " process%s\n", name.at,
                states[answer->state], answer->state == CONTROL_WAITING ? " outside its capture range" : "",
