@@ -66,7 +66,7 @@ def test_without_perf_events_such_a_loop_gets_a_warning(build, script):
 
 # Each argument is the statement that one part repeats. A round is a whole number of ticks at any usual rate.
 CALLS_PACED_BY_THE_CLOCK = """
-    import os, sys, time, work
+    import os, socket, sys, time, work
 
     zero, buffer = os.open("/dev/zero", os.O_RDONLY), bytearray(1 << 20)
     for number, statement in enumerate(sys.argv[1:]):
@@ -98,6 +98,20 @@ def test_long_system_calls_need_no_perf_events_and_end_in_their_own_function(bui
 
     assert "readv" in hottest["function"] and hottest["module"].startswith("libc")
     assert_true_shares(result, "part_")
+
+
+def test_a_call_that_works_in_user_mode_is_not_sampled_twice(record):
+    require_perf_events()
+    result = record(CALLS_PACED_BY_THE_CLOCK, "socket.getaddrinfo(b'127.0.0.1', b'http')", "pass")
+
+    assert_true_shares(result, "part_")
+    assert result.totals["interval_s"] > 0.0033
+
+
+def test_samples_go_on_after_a_jump_out_of_a_call(record, build):
+    result = record([build.program("jump_out_of_call.c")])
+
+    assert result.cpu("function=compute") > 0.8 * result.totals["cpu_s"]
 
 
 def test_sampled_calls_keep_their_results_and_errors(record):

@@ -111,6 +111,14 @@ def test_a_librarys_own_functions_with_libcs_names_get_their_calls_whole(record,
     assert record([program], options=["-a", analysis]).done.stdout == "whole\n"
 
 
+@pytest.mark.parametrize("analysis", ["hotspots", "all"])
+def test_a_librarys_own_variables_with_libcs_names_stay_variables(record, build, analysis):
+    library = build.library("variable_namesakes.c", "-DLIBRARY")
+    program = build.program("variable_namesakes.c", library)
+
+    assert record([program], options=["-a", analysis]).totals["exit_code"] == 0
+
+
 def test_a_freed_signal_stack_is_left_alone_and_handlers_run_on_a_live_one(record, build):
     program = build.program("own_signal_stack.c")
     subprocess.run([program], check=True)

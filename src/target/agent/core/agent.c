@@ -118,7 +118,7 @@ void agent_report_before_leaving(void)
     if (!agent_owns_process() || !channel_is_open())
         return;
     int target_errno = errno;
-    mappings_send_if_sampled();
+    mappings_send_before_leaving();
     heap_report_before_leaving();
     resident_peak_report();
     thread_report_all();

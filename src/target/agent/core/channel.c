@@ -179,7 +179,7 @@ static bool is_recorder_gone(int64_t silence_ns)
     return agent.is_injected_mid_run && silence_ns > LONGEST_SILENCE_NS;
 }
 
-bool channel_is_heard(int64_t now_ns)
+bool channel_has_live_recorder(int64_t now_ns)
 {
     // A silent recorder may only be stopped, as after Ctrl-Z.
     int64_t silence_ns = channel_is_open() ? now_ns - shared->heartbeat_ns : 0;
@@ -219,7 +219,7 @@ static bool wait_for_recorder(uint64_t bytes, uint64_t position, int64_t timeout
         waited_ns = tail == last_tail ? waited_ns : 0;
         if (waited_ns > timeout_ns)
             given_up_at = tail;
-        if (tail == given_up_at || !channel_is_heard(now_ns))
+        if (tail == given_up_at || !channel_has_live_recorder(now_ns))
             return false;
         SYSTEM_CALL(SYS_nanosleep, &nap, NULL);
         // A nap that takes very long was a stop of the whole job, as by Ctrl-Z.

@@ -14,7 +14,7 @@ void channel_forget(void);
 // False without a ring, and once the recorder has finished.
 bool channel_is_open(void);
 // As channel_is_open, and also finds out whether the recorder has been killed.
-bool channel_is_heard(int64_t now_ns);
+bool channel_has_live_recorder(int64_t now_ns);
 
 // The rest need an open channel. A full ring is counted as a loss.
 struct wire_shared *channel_shared(void);

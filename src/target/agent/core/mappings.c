@@ -96,13 +96,18 @@ void mappings_before_sample(void)
         sampled = true;
 }
 
-void mappings_send_if_sampled(void)
+static void send_if_sampled(bool may_wait)
 {
     // The flag is cleared only afterwards, so that a second thread does not go on to unload meanwhile.
     if (sampled) {
-        send_mappings(true);
+        send_mappings(may_wait);
         sampled = false;
     }
+}
+
+void mappings_send_before_leaving(void)
+{
+    send_if_sampled(true);
 }
 
 void mappings_forget_sent(void)
@@ -135,7 +140,7 @@ WRAPPER int dlclose(void *handle)
     mappings_unloads_under_way++;
     // Most calls only lower a reference count, and a program may make them all the time.
     if (sampled && changes_when_sent != before.loads + before.unloads) {
-        mappings_send_if_sampled();
+        send_if_sampled(false); // the program runs on, and must not be held up
         changes_when_sent = before.loads + before.unloads;
     }
     errno = target_errno;

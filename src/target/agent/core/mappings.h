@@ -21,5 +21,5 @@ static inline bool mappings_are_changing(void)
 void mappings_before_sample(void);
 // Sends the mappings if a stack has been sent since the last time. Also waits until the recorder has read any
 // samples in JIT-compiled code, for which it needs the live process.
-void mappings_send_if_sampled(void);
+void mappings_send_before_leaving(void);
 void mappings_forget_sent(void);

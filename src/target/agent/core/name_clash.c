@@ -1,5 +1,7 @@
 #include "target/agent/core/name_clash.h"
 
+#include <dlfcn.h>
+#include <link.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -20,19 +22,34 @@ static bool is_preloaded(const char *file)
     return preloads && *file && strstr(preloads, file);
 }
 
-bool name_clash_suspected(const char *name, const void *function)
+static const char *file_that_defines(const void *definition)
+{
+    const char *path = loaded_find(definition).path ?: "";
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool name_clash_is_glibc(const void *definition)
 {
     static const char *const files_of_glibc[] = {"libc.so.", "libpthread.so.", "librt.so.", NULL};
+    return starts_with_any(file_that_defines(definition), files_of_glibc);
+}
+
+bool name_clash_is_variable(const void *definition)
+{
+    Dl_info object;
+    const ElfW(Sym) *symbol = NULL;
+    if (name_clash_is_glibc(definition) || !dladdr1(definition, &object, (void **)&symbol, RTLD_DL_SYMENT))
+        return false;
+    return symbol && ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT;
+}
+
+bool name_clash_suspected(const char *name, const void *function)
+{
     static const char *const with_one_meaning[] = {"pthread_", "prctl", "syscall", NULL};
     static const char *const often_redefined[] = {"cnd_", "mtx_", "thrd_", "getline", NULL};
-    if (starts_with_any(name, with_one_meaning))
-        return false;
-    const char *file = loaded_find(function).path ?: "";
-    const char *slash = strrchr(file, '/');
-    if (slash)
-        file = slash + 1;
-    if (starts_with_any(file, files_of_glibc))
+    if (starts_with_any(name, with_one_meaning) || name_clash_is_glibc(function))
         return false;
     // A library is preloaded in order to stand in for libc's calls, and so keeps their meaning.
-    return starts_with_any(name, often_redefined) || !is_preloaded(file);
+    return starts_with_any(name, often_redefined) || !is_preloaded(file_that_defines(function));
 }

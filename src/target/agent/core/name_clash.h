@@ -5,3 +5,7 @@
 
 // Not signal-safe. Whether `function`, the next definition of `name`, may mean something else than libc's.
 bool name_clash_suspected(const char *name, const void *function);
+// These two are not signal-safe either. They say whose such a definition is, and whether it is no function at
+// all.
+bool name_clash_is_glibc(const void *definition);
+bool name_clash_is_variable(const void *definition);

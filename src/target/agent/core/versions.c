@@ -3,6 +3,7 @@
 #include "target/agent/core/imports.h"
 #include "target/agent/core/libc.h"
 #include "target/agent/core/loaded.h"
+#include "target/agent/core/name_clash.h"
 
 EXPORT_IF_PRESENT(epoll_pwait2);
 EXPORT_IF_PRESENT(execveat);
@@ -37,12 +38,32 @@ EXPORT_IF_PRESENT(mq_send);
 EXPORT_IF_PRESENT(mq_timedreceive);
 EXPORT_IF_PRESENT(mq_timedsend);
 
+// A library may have a variable by one of these names, and must not be given a wrapper in its place. Names
+// that every program calls, such as read, cannot be a variable's without plait either.
+EXPORT_IF_PRESENT(accept);
+EXPORT_IF_PRESENT(connect);
+EXPORT_IF_PRESENT(creat);
+EXPORT_IF_PRESENT(flock);
+EXPORT_IF_PRESENT(mkdir);
+EXPORT_IF_PRESENT(pause);
+EXPORT_IF_PRESENT(poll);
+EXPORT_IF_PRESENT(recv);
+EXPORT_IF_PRESENT(rename);
+EXPORT_IF_PRESENT(rmdir);
+EXPORT_IF_PRESENT(select);
+EXPORT_IF_PRESENT(send);
+EXPORT_IF_PRESENT(sleep);
+EXPORT_IF_PRESENT(splice);
+EXPORT_IF_PRESENT(sync);
+EXPORT_IF_PRESENT(tee);
+EXPORT_IF_PRESENT(unlink);
+
 #ifdef __x86_64__
 EXPORT_AS(first_posix_spawn, "posix_spawn@" LIBC_FIRST_VERSION);
 EXPORT_AS(first_posix_spawnp, "posix_spawnp@" LIBC_FIRST_VERSION);
 #endif
 
-enum { MOST_OFFERS = 48 };
+enum { MOST_OFFERS = 64 };
 
 // A wrapper that is exported only if libc has the call. `theirs` is the address of the real function, or 0.
 static struct offer {
@@ -85,9 +106,11 @@ void versions_offer_present(void)
 {
     dl_iterate_phdr(list_withheld, NULL);
     for (struct offer *offer = offers; offer < offers + offer_count; offer++) {
-        offer->theirs = (uint64_t)libc_find_next(offer->wrapper.name, NULL);
-        if (offer->theirs)
-            imports_remove_version(&offer->wrapper);
+        const void *theirs = libc_find_next(offer->wrapper.name, NULL);
+        if (!theirs || name_clash_is_variable(theirs))
+            continue;
+        offer->theirs = (uint64_t)theirs;
+        imports_remove_version(&offer->wrapper);
     }
     libc_forget_failure();
     // The loader has already bound the objects that came with the program to libc, so their GOTs are patched.

@@ -99,7 +99,7 @@ EXPORTED const char *plait_late_start(const char *entry, const char *version, en
     int target_errno = errno;
     const char *refusal = "another plait is recording it";
     int64_t soon_ns = clock_now_ns() + SECOND; // a recorder that has only just died counts as gone
-    if (!channel_is_heard(soon_ns) && injected_stop() && change_from(RESTING)) {
+    if (!channel_has_live_recorder(soon_ns) && injected_stop() && change_from(RESTING)) {
         refusal = start(entry, way);
         state = agent.started ? RECORDING : RESTING;
         if (refusal)

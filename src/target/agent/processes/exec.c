@@ -98,7 +98,8 @@ static int start_program(struct start start)
     bool replaces_us = !spawns && agent_owns_process();
     // If the environment has plait's variable already, the program is being started by another plait, which
     // this one is profiling.
-    bool wanted = (replaces_us || agent.setting.follow_children) && channel_is_heard(clock_now_ns()) &&
+    bool wanted = (replaces_us || agent.setting.follow_children) &&
+                  channel_has_live_recorder(clock_now_ns()) &&
                   !launch_variable(start.environment, LAUNCH_VARIABLE);
     enum launch_obstacle obstacle = wanted ? inspect(&start) : LAUNCH_CLEAR;
     bool inject = wanted && obstacle == LAUNCH_CLEAR;

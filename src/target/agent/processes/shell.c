@@ -37,7 +37,7 @@ static char *add_quoted(char *out, const char *text)
 
 static bool wants_the_agent(void)
 {
-    return agent.setting.follow_children && channel_is_heard(clock_now_ns()) &&
+    return agent.setting.follow_children && channel_has_live_recorder(clock_now_ns()) &&
            !launch_variable(environ, LAUNCH_VARIABLE) &&
            launch_find_obstacle(_PATH_BSHELL, environ, agent.setting.agent_path) == LAUNCH_CLEAR;
 }

@@ -112,7 +112,7 @@ __attribute__((noinline)) static void sample_call(struct agent_thread *self, uin
 {
     int target_errno = errno;
     struct reading reading = read_cpu_clock(self, call_ticks);
-    if (reading.new_instants && channel_is_heard(reading.time_ns))
+    if (reading.new_instants && channel_has_live_recorder(reading.time_ns))
         send_sample(self, &reading, function);
     errno = target_errno;
 }
@@ -149,9 +149,7 @@ bool call_sampler_covers(struct agent_thread *self, uint64_t sp)
         return false;
     if (clock->caller_sp - sp <= DEEPEST_CALL)
         return true;
-    // The thread is in a signal handler, or in another library's wrapper, or has left the call by longjmp.
-    // Signals can say more about that than the wrapper.
-    clock->caller_sp = 0;
-    clock->until_cpu_ns = 0;
+    // The thread is in a signal handler of the program's, about which signals can say more than the wrapper.
+    call_sampler_abandon_call(self);
     return false;
 }

@@ -15,6 +15,18 @@ static inline bool call_sampler_is_on(const struct agent_thread *self)
     return self->call_clock.until_cpu_ns != 0;
 }
 
+// These two accept NULL. A signal handler that jumps out of a call must abandon it, or signals stay ignored.
+static inline bool call_sampler_is_in_call(const struct agent_thread *self)
+{
+    return self && self->call_clock.caller_sp != 0;
+}
+
+static inline void call_sampler_abandon_call(struct agent_thread *self)
+{
+    if (self)
+        self->call_clock.caller_sp = 0;
+}
+
 // The thread has slept. `cpu_ns` is its CPU clock now.
 void call_sampler_on_wake(struct agent_thread *self, int64_t cpu_ns);
 

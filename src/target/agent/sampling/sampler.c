@@ -46,7 +46,7 @@ static uint32_t flags_of_source(const struct sample_clock *clock, bool from_perf
 static void take_sample(struct agent_thread *self, bool from_perf, const void *context)
 {
     struct wire_sample sample = {.time_ns = clock_now_ns(), .tid = self->tid};
-    if (!channel_is_heard(sample.time_ns)) {
+    if (!channel_has_live_recorder(sample.time_ns)) {
         if (!agent.is_injected_mid_run || injected_stop())
             thread_stop_timer(self);
         return;

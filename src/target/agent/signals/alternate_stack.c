@@ -5,6 +5,7 @@
 #include "common/base/system_call.h"
 #include "target/agent/core/agent.h"
 #include "target/agent/core/libc.h"
+#include "target/agent/sampling/call_sampler.h"
 #include "target/agent/waits/wrapper.h"
 
 enum { HANDLER_NEEDS = 3072, KERNEL_NEEDS_IF_UNSTATED = 5120 };
@@ -168,9 +169,12 @@ static void jump_if_leaving_handler(struct jump jump)
 // Wraps longjmp and its relatives. The body runs only while a moved handler is under way, and `a` and `b` are
 // the call's arguments.
 #define JUMP(name) \
-    INTERCEPT_IF(name, room_below_handler) \
+    INTERCEPT_IF(name, room_below_handler || call_sampler_is_in_call(this_thread)) \
     { \
-        jump_if_leaving_handler((struct jump){.call = wrapper_next(&next_##name), .buffer = a, .value = b}); \
+        call_sampler_abandon_call(this_thread); \
+        if (room_below_handler) \
+            jump_if_leaving_handler( \
+                (struct jump){.call = wrapper_next(&next_##name), .buffer = a, .value = b}); \
         return NEXT(name); \
     }
 

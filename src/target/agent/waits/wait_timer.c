@@ -214,7 +214,7 @@ __attribute__((noinline)) static void examine(const struct wait *wait, uint64_t 
     state->short_ticks = 0;
     bool has_slept = new_switches || !kernel_keeps_counts;
     bool is_declared = wait->target.object == WIRE_ON_DECLARED && duration_ns >= SHORT_NS;
-    if (!(has_slept || is_declared) || !agent.setting.records_waits || !channel_is_heard(now_ns) ||
+    if (!(has_slept || is_declared) || !agent.setting.records_waits || !channel_has_live_recorder(now_ns) ||
         !agent_owns_process())
         return;
     int64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -271,8 +271,8 @@ __attribute__((noinline)) static bool note_release(struct agent_thread *self, st
 {
     int target_errno = errno;
     int64_t now_ns = clock_now_ns();
-    bool matters =
-        to_ns(ticks, now_ns) >= threshold_ns(now_ns) && channel_is_heard(now_ns) && agent_owns_process();
+    bool matters = to_ns(ticks, now_ns) >= threshold_ns(now_ns) && channel_has_live_recorder(now_ns) &&
+                   agent_owns_process();
     if (matters)
         send_with_stack(self, WIRE_RELEASE, &(struct wire_wait){.target = target}, now_ns);
     errno = target_errno;

@@ -29,7 +29,7 @@
 // clang-format off
 OPEN(open, a) OPEN(open64, a) OPEN(__open_2, a) OPEN(__open64_2, a) OPEN(creat, a) OPEN(creat64, a)
 OPEN(openat, b) OPEN(openat64, b) OPEN(__openat_2, b) OPEN(__openat64_2, b)
-ON_PATH(fopen, a) ON_PATH(fopen64, a)
+TIMED_WITH_USER_WORK(fopen, ON_TEXT(WIRE_ON_PATH, a)) TIMED_WITH_USER_WORK(fopen64, ON_TEXT(WIRE_ON_PATH, a))
 
 ON_PATH(stat, a) ON_PATH(stat64, a) ON_PATH(lstat, a) ON_PATH(lstat64, a)
 ON_PATH(fstatat, b) ON_PATH(fstatat64, b) ON_PATH(statx, b) ON_FIRST_ARGUMENT(fstat) ON_FIRST_ARGUMENT(fstat64)

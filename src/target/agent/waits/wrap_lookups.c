@@ -5,8 +5,8 @@
 
 typedef long long_call(SIX_PARAMETERS, long g, long h);
 
-#define BY_NAME(name) TIMED(name, ON_TEXT(WIRE_ON_LOOKUP, a))
-#define BY_NUMBER(name) TIMED(name, ON(WIRE_ON_LOOKUP))
+#define BY_NAME(name) TIMED_WITH_USER_WORK(name, ON_TEXT(WIRE_ON_LOOKUP, a))
+#define BY_NUMBER(name) TIMED_WITH_USER_WORK(name, ON(WIRE_ON_LOOKUP))
 
 // For the few that take seven or eight arguments.
 #define LONG_LOOKUP(name, text) \

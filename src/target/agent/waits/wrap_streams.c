@@ -48,4 +48,4 @@ WRITE(fwrite) WRITE(fwrite_unlocked)
 ALWAYS(fflush) ALWAYS(fflush_unlocked)
 // getc_unlocked is inlined, and calls this when the buffer is empty.
 ALWAYS(__uflow)
-TIMED(pclose, ON(WIRE_ON_CHILD))
+TIMED_WITH_USER_WORK(pclose, ON(WIRE_ON_CHILD))

@@ -3,16 +3,19 @@
 #pragma once
 #include "target/agent/waits/wrapper.h"
 
-#define TIMED_IF(name, when, ...) \
+#define TIMED_BY(call_next, name, when, ...) \
     WRAP_IF(name, NULL, when) \
     { \
         struct wait wait = wait_timer_begin_for_caller(__builtin_return_address(0), __VA_ARGS__); \
-        long result = NEXT_SAMPLED(name); \
+        long result = call_next(name); \
         wait_timer_end(&wait); \
         return result; \
     }
 
+#define TIMED_IF(name, when, ...) TIMED_BY(NEXT_SAMPLED, name, when, __VA_ARGS__)
 #define TIMED(name, target) TIMED_IF(name, true, target)
+// For a call that does much work of its own in user mode. Signals sample it, and so show what that work is.
+#define TIMED_WITH_USER_WORK(name, target) TIMED_BY(NEXT, name, true, target)
 
 #define ON(kind) ((struct wire_target){.object = (kind)})
 #define ON_TEXT(kind, text) ((struct wire_target){.address = (uint64_t)(text), .object = (kind)})

@@ -44,7 +44,8 @@ libc_function *wrapper_resolve(struct next_call *call)
     int target_errno = errno;
     is_resolving = true;
     void *found = libc_find_next(call->name, call->version);
-    if (found && name_clash_suspected(call->name, found))
+    call->is_in_glibc = found && name_clash_is_glibc(found);
+    if (found && !call->is_in_glibc && name_clash_suspected(call->name, found))
         call->clashing = (any_call *)found;
     else
         call->function = (libc_function *)found;

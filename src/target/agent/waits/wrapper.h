@@ -42,6 +42,7 @@ typedef long any_call(long first, ...);
 struct next_call {
     const char *name, *version;
     bool is_only_for_waits;
+    bool is_in_glibc; // else it is another library's wrapper, which may do much before it enters the kernel
     // At most one of these two is set.
     libc_function *_Atomic function;
     any_call *_Atomic clashing;
@@ -73,8 +74,9 @@ static inline libc_function *wrapper_next(struct next_call *call)
 // The same for a call whose time is nearly all in the kernel, so that the wrapper may take a CPU sample of
 // it. The calling thread must record its waits.
 #define NEXT_SAMPLED(name) \
-    (call_sampler_is_on(this_thread) ? call_sampler_call(SIX_ARGUMENTS, wrapper_next(&next_##name)) \
-                                     : NEXT(name))
+    (call_sampler_is_on(this_thread) && next_##name.is_in_glibc \
+         ? call_sampler_call(SIX_ARGUMENTS, wrapper_next(&next_##name)) \
+         : NEXT(name))
 
 // The exported function: a test and a jump, to the body if `when` holds and else to the next call. While
 // `is_unusual` holds, or the next call is unknown or has a clashing name, it takes a slower way, which asks
