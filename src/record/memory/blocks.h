@@ -10,7 +10,7 @@
 struct block {
     uint64_t address;
     uint32_t size;
-    uint32_t cohort; // the group of allocations that it is counted in (see ledger.h); 0 in an empty slot
+    uint32_t cohort; // the group of allocations that it is counted in (see slice_sums.h); 0 in an empty slot
 };
 
 struct blocks {

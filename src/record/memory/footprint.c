@@ -32,7 +32,7 @@ void footprint_init(struct footprint *footprint, const struct process *process)
                            .thread = process->threads.first_id,
                            .pid = process->pid,
                            .is_forked = process->hello.forked_from != 0,
-                           .heap_bytes = heap->ledger.bytes,
+                           .heap_bytes = heap->slice_sums.bytes,
                            .reserved_bytes = heap->reserved_bytes,
                            .our_bytes = resident_our_bytes(process),
                            .before = memory_of_process(process)->resident.now,

@@ -23,17 +23,17 @@ void heap_log_init(struct process *process)
 {
     struct recording *recording = process->recording;
     memory_of_process(process)->heap.live =
-        (struct live_heap){.ledger = {.put = put_row, .context = &recording->gate},
+        (struct live_heap){.slice_sums = {.put = put_row, .context = &recording->gate},
                            .interval = recording->options->memory_interval,
                            .page_size = (uint64_t)getpagesize()};
 }
 
-// Advances the clock of the ledger, which sums allocations into rows of the result. The time is not rounded,
-// since an NVTX range may begin or end only nanoseconds away.
+// Advances the clock of slice_sums.h, which sums allocations into rows of the result. The time is not
+// rounded, since an NVTX range may begin or end only nanoseconds away.
 static inline void advance(struct process *process, uint64_t ticks)
 {
-    ledger_advance(&memory_of_process(process)->heap.live.ledger,
-                   tick_clock_time(&process->recording->clock, ticks));
+    slice_sums_advance(&memory_of_process(process)->heap.live.slice_sums,
+                       tick_clock_time(&process->recording->clock, ticks));
 }
 
 static stack_id find_stack(const struct heap_log *log, uint64_t key)
@@ -48,7 +48,7 @@ static uint32_t begin_cohort(struct process *process, const struct wire_allocati
                              stack_id stack)
 {
     struct recording *recording = process->recording;
-    struct ledger *ledger = &memory_of_process(process)->heap.live.ledger;
+    struct slice_sums *slice_sums = &memory_of_process(process)->heap.live.slice_sums;
     struct event origin = {
         .thread = process->threads.first_id,
         .stack = stack ? stack : find_stack(&memory_of_process(process)->heap, allocation->stack_key)};
@@ -58,12 +58,12 @@ static uint32_t begin_cohort(struct process *process, const struct wire_allocati
     }
     if (allocation->tid > 0) {
         origin.thread =
-            thread_set_find(&process->threads, allocation->tid, recording_round(ledger->now_ns))->id;
+            thread_set_find(&process->threads, allocation->tid, recording_round(slice_sums->now_ns))->id;
         struct wire_sample sample = {
             .tid = allocation->tid, .place = allocation->place, .python_context = allocation->python_context};
         origin.context = range_streams_context(ranges_of_process(process), &sample, 0);
     }
-    return ledger_begin_cohort(ledger, key, origin);
+    return slice_sums_begin_cohort(slice_sums, key, origin);
 }
 
 // OpenBLAS maps a buffer of 32 MiB or more for each thread as it is loaded, and most programs never touch
@@ -133,7 +133,7 @@ static bool take_allocation(struct process *process, const struct ring_record *r
     uint64_t thread_key =
         (uint64_t)allocation.tid << 32 | (uint64_t)allocation.place.block << 16 | allocation.place.used;
     uint64_t key = hash_word(stack_key + ranges_key, thread_key);
-    uint32_t cohort = ledger_find(&log->live.ledger, key);
+    uint32_t cohort = slice_sums_find(&log->live.slice_sums, key);
     live_heap_add(&log->live, &allocation, cohort ? cohort : begin_cohort(process, &allocation, key, stack));
     return true;
 }
@@ -166,8 +166,8 @@ void heap_log_renew_stacks(struct process *process)
 void heap_log_settle(struct process *process, int64_t time_ns)
 {
     struct heap_log *log = &memory_of_process(process)->heap;
-    if (time_ns >= log->live.ledger.period_end_ns)
-        ledger_end_slice(&log->live.ledger);
+    if (time_ns >= log->live.slice_sums.period_end_ns)
+        slice_sums_end_slice(&log->live.slice_sums);
     if (log->stacks.count > MOST_STACKS)
         heap_log_renew_stacks(process);
     uint64_t lost = process->shared->lost_allocations;

@@ -17,13 +17,14 @@ static inline struct weight weight_of_freed(struct region region, int64_t interv
 static inline void free_block(struct live_heap *heap, struct region block)
 {
     if (block.cohort)
-        ledger_free(&heap->ledger, block.cohort, weight_of_freed(block, heap->interval), 0);
+        slice_sums_free(&heap->slice_sums, block.cohort, weight_of_freed(block, heap->interval), 0);
 }
 
 static void free_mapping(struct live_heap *heap, struct region_cut cut)
 {
     if (cut.piece.cohort)
-        ledger_free(&heap->ledger, cut.piece.cohort, weight_of_freed(cut.piece, HEAP_EXACT), cut.pieces_left);
+        slice_sums_free(&heap->slice_sums, cut.piece.cohort, weight_of_freed(cut.piece, HEAP_EXACT),
+                        cut.pieces_left);
     else
         heap->reserved_bytes -= size_of(cut.piece);
 }
@@ -60,7 +61,8 @@ static inline void put_block(struct live_heap *heap, struct region block)
     }
     free_block(heap, take_block(heap, block.start));
     for (struct region_cut cut; regions_cut(&heap->large, block.start, block.end, &cut);)
-        ledger_free(&heap->ledger, cut.piece.cohort, weight_of_freed(cut.piece, HEAP_EXACT), cut.pieces_left);
+        slice_sums_free(&heap->slice_sums, cut.piece.cohort, weight_of_freed(cut.piece, HEAP_EXACT),
+                        cut.pieces_left);
     regions_add(&heap->large, block);
 }
 
@@ -95,9 +97,9 @@ static void begin_moving_mapping(struct live_heap *heap, const struct wire_free 
 {
     uint64_t end = freed->address + round_up(freed->size, heap->page_size);
     for (struct region_cut cut; regions_cut(&heap->mappings, freed->address, end, &cut);) {
-        // This frees no bytes. It tells the ledger that the mapping has split into more pieces.
+        // This frees no bytes. It tells the sums that the mapping has split into more pieces.
         if (cut.piece.cohort && cut.pieces_left)
-            ledger_free(&heap->ledger, cut.piece.cohort, (struct weight){0}, cut.pieces_left + 1);
+            slice_sums_free(&heap->slice_sums, cut.piece.cohort, (struct weight){0}, cut.pieces_left + 1);
         vec_push(&heap->moving, {freed->tid, true, cut.piece});
     }
 }
@@ -118,9 +120,9 @@ static void measure(struct live_heap *heap, struct region *block, int64_t untouc
 {
     untouched = MIN(untouched, block->is_measured ? block->untouched : size_of(*block));
     if (block->is_measured)
-        ledger_touch(&heap->ledger, block->cohort, block->untouched - untouched, heap->read_at_ns);
+        slice_sums_touch(&heap->slice_sums, block->cohort, block->untouched - untouched, heap->read_at_ns);
     else
-        ledger_add_untouched(&heap->ledger, block->cohort, untouched);
+        slice_sums_add_untouched(&heap->slice_sums, block->cohort, untouched);
     block->untouched = untouched;
     block->is_measured = true;
 }
@@ -185,8 +187,8 @@ void live_heap_add(struct live_heap *heap, const struct wire_allocation *allocat
 {
     struct region region = {allocation->address, allocation->address + allocation->size, .cohort = cohort};
     bool is_block = allocation->source == WIRE_FROM_ALLOCATOR;
-    ledger_allocate(&heap->ledger, cohort,
-                    weight_of(size_of(region), is_block ? heap->interval : HEAP_EXACT));
+    slice_sums_allocate(&heap->slice_sums, cohort,
+                        weight_of(size_of(region), is_block ? heap->interval : HEAP_EXACT));
     if (is_block)
         put_block(heap, region);
     else
@@ -195,7 +197,7 @@ void live_heap_add(struct live_heap *heap, const struct wire_allocation *allocat
 
 void live_heap_fini(struct live_heap *heap)
 {
-    ledger_fini(&heap->ledger);
+    slice_sums_fini(&heap->slice_sums);
     blocks_fini(&heap->small);
     vec_fini(&heap->large);
     vec_fini(&heap->mappings);

@@ -1,7 +1,7 @@
-// Keeps track of the blocks and mappings that one process holds, and reports each change to the ledger, which
-// sums them by "cohort": the blocks that one stack allocates at about one time. The reports come from the
-// "agent", plait's library that wraps the allocators in the process. A page that has never been written to is
-// "untouched".
+// Keeps track of the blocks and mappings that one process holds, and reports each change to slice_sums.h,
+// which sums them by "cohort": the blocks that one stack allocates at about one time. The reports come from
+// the "agent", plait's library that wraps the allocators in the process. A page that has never been written
+// to is "untouched".
 //
 // A free of an unknown block is ignored. That block is from before the recording, from a pause or from the
 // parent of a fork, or its free was already reported by another layer of allocators. A new block at the
@@ -10,8 +10,8 @@
 #pragma once
 #include "common/wire/heap.h"
 #include "record/memory/blocks.h"
-#include "record/memory/ledger.h"
 #include "record/memory/regions.h"
+#include "record/memory/slice_sums.h"
 
 // A block or a mapping that is in the middle of a realloc or mremap. It has no address until that call has
 // ended.
@@ -21,9 +21,9 @@ struct moving {
     struct region region;
 };
 
-// All zeros at first, except for `interval`, `page_size` and the ledger's callback.
+// All zeros at first, except for `interval`, `page_size` and the callback in `slice_sums`.
 struct live_heap {
-    struct ledger ledger;
+    struct slice_sums slice_sums;
     int64_t interval; // the mean number of bytes between sampled allocations
     uint64_t page_size;
 

@@ -25,7 +25,7 @@ static void stop_process(struct process *process)
 {
     flush_process(process);
     // The process must not end before its last allocation or free.
-    int64_t last_event_ns = memory_of_process(process)->heap.live.ledger.sliced_at_ns;
+    int64_t last_event_ns = memory_of_process(process)->heap.live.slice_sums.sliced_at_ns;
     process->last_seen_ns =
         MAX(process->last_seen_ns, process->recording->start_ns + last_event_ns + MICROSECOND);
 }

@@ -28,7 +28,7 @@ void outside_heap_poll(struct process *process, int64_t now_ns)
     if (!heap->live.reserved_bytes || !process->shared->main_pthread || !process->threads.first_id)
         return;
     struct resident_size size = memory_of_process(process)->resident.now;
-    int64_t heap_in_use = heap->live.ledger.bytes - heap->live.ledger.untouched_bytes;
+    int64_t heap_in_use = heap->live.slice_sums.bytes - heap->live.slice_sums.untouched_bytes;
     int64_t outside_bytes = size.bytes - size.mapped_bytes - heap_in_use;
     int64_t growth_bytes = outside_bytes - MAX(heap->most_outside_bytes, OUTSIDE_HEAP_LEAST_BYTES / 2);
     if (growth_bytes < LEAST_GROWTH_BYTES)

@@ -31,7 +31,7 @@ static void take_row(void *context, enum event_kind kind, const struct heap_even
 static struct live_heap new_heap(struct replay *replay)
 {
     return (struct live_heap){
-        .ledger = {.put = take_row, .context = replay}, .interval = HEAP_EXACT, .page_size = PAGE};
+        .slice_sums = {.put = take_row, .context = replay}, .interval = HEAP_EXACT, .page_size = PAGE};
 }
 
 static void add(struct live_heap *heap, uint64_t address, uint64_t size, enum wire_source source)
@@ -39,9 +39,9 @@ static void add(struct live_heap *heap, uint64_t address, uint64_t size, enum wi
     struct wire_allocation allocation = {.address = address, .size = size, .source = source};
     if (!live_heap_admit(heap, &allocation))
         return;
-    uint32_t cohort = ledger_find(&heap->ledger, size % 3);
+    uint32_t cohort = slice_sums_find(&heap->slice_sums, size % 3);
     live_heap_add(heap, &allocation,
-                  cohort ? cohort : ledger_begin_cohort(&heap->ledger, size % 3, (struct event){0}));
+                  cohort ? cohort : slice_sums_begin_cohort(&heap->slice_sums, size % 3, (struct event){0}));
 }
 
 static void part(struct live_heap *heap, enum wire_free_kind free_kind, uint64_t address, uint64_t size)
@@ -51,9 +51,9 @@ static void part(struct live_heap *heap, enum wire_free_kind free_kind, uint64_t
 
 static void finish(struct live_heap *heap, struct replay *replay)
 {
-    ledger_end_slice(&heap->ledger);
+    slice_sums_end_slice(&heap->slice_sums);
     end_slice(replay);
-    assert_int_equal(heap->ledger.spare.count, heap->ledger.cohorts.count);
+    assert_int_equal(heap->slice_sums.spare.count, heap->slice_sums.cohorts.count);
     live_heap_fini(heap);
 }
 
@@ -67,7 +67,7 @@ TEST(few_rows_keep_the_sums_and_the_peak_of_any_blocks)
         for (int64_t step = 0; step < STEPS; step++) {
             uint64_t place = random_below(&seed, PLACES), address = (place + 1) << 24,
                      size = 1 + random_below(&seed, run % 2 ? 3 << 20 : 5000);
-            ledger_advance(&heap.ledger, step * MICROSECOND);
+            slice_sums_advance(&heap.slice_sums, step * MICROSECOND);
             bool fails = random_below(&seed, 10) == 0, moves = fails || random_below(&seed, 2);
             part(&heap, moves ? WIRE_MOVING_BLOCK : WIRE_FREED, address, 0);
             if (moves)
@@ -80,7 +80,7 @@ TEST(few_rows_keep_the_sums_and_the_peak_of_any_blocks)
             bytes += (int64_t)(sizes[place] = moves ? size : 0);
             allocated += (int64_t)sizes[place];
             peak = MAX(peak, bytes);
-            assert_int_equal(heap.ledger.bytes, bytes);
+            assert_int_equal(heap.slice_sums.bytes, bytes);
         }
         for (uint64_t place = 0; place < PLACES; place++)
             part(&heap, WIRE_FREED, (place + 1) << 24, 0);
@@ -99,7 +99,7 @@ TEST(mappings_can_be_cut_replaced_and_moved_anywhere)
     for (int64_t step = 0; step < STEPS / 10; step++) {
         uint64_t first = 1 + random_below(&seed, PLACES), count = 1 + random_below(&seed, 30),
                  kind = random_below(&seed, 4);
-        ledger_advance(&heap.ledger, step * 10 * MICROSECOND);
+        slice_sums_advance(&heap.slice_sums, step * 10 * MICROSECOND);
         if (kind > RESERVED) { // one page onto itself, or a failure
             part(&heap, WIRE_MOVING_MAPPING, first * PAGE, count % 2 ? PAGE : count * PAGE);
             if (count % 2)
@@ -114,7 +114,7 @@ TEST(mappings_can_be_cut_replaced_and_moved_anywhere)
         int64_t bytes[3] = {0};
         for (uint64_t page = 0; page < COUNT_OF(pages); page++)
             bytes[pages[page] = kind <= RESERVED && page - first < count ? kind : pages[page]] += PAGE;
-        assert_true(heap.ledger.bytes == bytes[MAPPED] && heap.reserved_bytes == bytes[RESERVED]);
+        assert_true(heap.slice_sums.bytes == bytes[MAPPED] && heap.reserved_bytes == bytes[RESERVED]);
     }
     part(&heap, WIRE_UNMAPPED, 0, 1 << 30);
     finish(&heap, &replay);

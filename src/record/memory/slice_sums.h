@@ -23,7 +23,7 @@ struct cohort_state {
 };
 
 // All zeros at first, except for `put` and `context`.
-struct ledger {
+struct slice_sums {
     void (*put)(void *context, enum event_kind kind, const struct heap_event *row);
     void *context;
 
@@ -37,27 +37,27 @@ struct ledger {
         period_bytes; // the largest size at the end of any slice, and of one in this period
 };
 
-// Call this before applying what happened at that time. The ledger's time never goes back.
-void ledger_advance(struct ledger *ledger, int64_t time_ns);
+// Call this before applying what happened at that time. The time never goes back.
+void slice_sums_advance(struct slice_sums *slice_sums, int64_t time_ns);
 // The cohort with that key in the present slice, or 0.
-static inline uint32_t ledger_find(const struct ledger *ledger, uint64_t key)
+static inline uint32_t slice_sums_find(const struct slice_sums *slice_sums, uint64_t key)
 {
-    return idmap_get(&ledger->current, key);
+    return idmap_get(&slice_sums->current, key);
 }
 // `origin` has the thread, the stack and the open NVTX ranges (`context`) of the allocations.
-uint32_t ledger_begin_cohort(struct ledger *ledger, uint64_t key, struct event origin);
+uint32_t slice_sums_begin_cohort(struct slice_sums *slice_sums, uint64_t key, struct event origin);
 
 // Adds a block to the cohort. Blocks are sampled, and `weight` has the bytes and the count that this one
 // stands for, and their variance (`spread`).
-void ledger_allocate(struct ledger *ledger, uint32_t cohort, struct weight weight);
+void slice_sums_allocate(struct slice_sums *slice_sums, uint32_t cohort, struct weight weight);
 // Frees a block or a part of a mapping. `pieces_left` is how many pieces of it are left, which still belong
 // to the cohort.
-void ledger_free(struct ledger *ledger, uint32_t cohort, struct weight weight, int pieces_left);
+void slice_sums_free(struct slice_sums *slice_sums, uint32_t cohort, struct weight weight, int pieces_left);
 
 // Records that these bytes of a cohort have not been written to since they were allocated.
-void ledger_add_untouched(struct ledger *ledger, uint32_t cohort, int64_t bytes);
+void slice_sums_add_untouched(struct slice_sums *slice_sums, uint32_t cohort, int64_t bytes);
 // Records that some of those bytes were written to after all, at some time since `since_ns`.
-void ledger_touch(struct ledger *ledger, uint32_t cohort, int64_t bytes, int64_t since_ns);
+void slice_sums_touch(struct slice_sums *slice_sums, uint32_t cohort, int64_t bytes, int64_t since_ns);
 
-void ledger_end_slice(struct ledger *ledger);
-void ledger_fini(struct ledger *ledger);
+void slice_sums_end_slice(struct slice_sums *slice_sums);
+void slice_sums_fini(struct slice_sums *slice_sums);
