@@ -47,6 +47,7 @@ static void add_to_totals(struct totals *totals, int64_t time_ns, enum event_kin
         totals->wait_ns += time_ns;
     else
         totals->cpu_ns += time_ns;
+    // Unsampled time was on a thread's CPU clock, but no sample covers it.
     totals->unsampled_ns += kind == EVENT_UNSAMPLED ? time_ns : 0;
     totals->unwind_failed_ns += traits & STACK_IS_CUT_SHORT ? time_ns : 0;
     totals->spin_ns += traits & STACK_SPINS ? time_ns : 0;
@@ -63,6 +64,8 @@ static void add_time(struct summing *summing, const struct event *event, enum ev
     add_to_totals(&selection->totals, event->value, kind, traits);
     selection->totals.samples += samples;
     summing->has_events[event->thread] = true;
+    // VTune's reports show every metric side by side. Their buckets hold all those sums, which are called
+    // costs.
     if (selection->query->all_metrics) {
         bucket_costs_add_time(&summing->costs, event, kind, traits);
         return;
@@ -71,10 +74,12 @@ static void add_time(struct summing *summing, const struct event *event, enum ev
         return;
 
     group_id group = groups_of_event(&selection->groups, event);
+    // Stacks that look the same in the chosen mode of frames share a bucket.
     stack_id stack = frames_alike(&selection->expander, (stack_id)event->stack, selection->query->frames);
     struct bucket *bucket = find_bucket(summing, group, stack);
     bucket->value += event->value;
     bucket->samples += samples;
+    // The upper bits of the traits say whether the sampled instruction is vector or scalar arithmetic.
     for (unsigned bits = traits >> STACK_ARITHMETIC_SHIFT; bits; bits &= bits - 1)
         bucket->arithmetic[__builtin_ctz(bits)] += event->value;
     selection->totals.value += event->value;
@@ -144,6 +149,7 @@ static bool sum_times(struct summing *summing, struct error *err)
     struct selection *selection = summing->selection;
     const struct query *query = selection->query;
     unsigned kinds = CPU_EVENTS | WAIT_EVENTS;
+    // Samples can be summed by stack first, unless an option looks at their other fields or rewrites them.
     bool only_stacks_matter = !selection->changes_events && !selection->filtered_keys &&
                               !(query->group_by & ~FRAME_KEYS) && !query->all_metrics;
     if (only_stacks_matter) {
@@ -187,6 +193,7 @@ static bool sum_heap(struct summing *summing, struct error *err)
             selection->totals.value += value;
         }
     }
+    // The total of live bytes covers only processes that were alive together, which were chosen above.
     if (selection->counts_as_live)
         selection->totals.heap.live = selection->live_in_all;
     return true;
@@ -251,7 +258,8 @@ bool buckets_fill(struct selection *selection, struct error *err)
     SCOPED(summing_fini)
     struct summing summing = {.selection = selection,
                               .has_events = alloc_zeroed(selection->result->threads.count, sizeof(bool))};
-    // Finding the peak comes first, because it can lengthen the span of a recording that was cut off.
+    // Finding the peak comes first. In a recording that was cut off it can meet allocations beyond the known
+    // end, and then moves that end.
     if (has_heap && !heap_find_peak(selection, err))
         return false;
     if (query->all_metrics && !bucket_costs_init(&summing.costs, selection, err))

@@ -23,7 +23,7 @@ struct search {
     struct selection *selection;
     // These three are indexed by process.
     bool *was_killed;
-    struct estimate *live;
+    struct estimate *live; // bytes, with the error that comes of sampling allocations
     int64_t *untouched;
     int64_t kills;
     struct idmap positions; // by process and stack: the position in `holdings`, from 1

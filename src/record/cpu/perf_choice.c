@@ -47,8 +47,8 @@ void perf_choice_see_sample(struct thread_set *set, struct thread *thread, const
         perf_sampler_stop(&cpu->perf);
     perf_sampler_see_sample(&cpu->perf, thread->tid, recording->interval_ns, sample->time_ns);
 
-    bool has_run_a_while =
-        cpu->ledger.clock_ns - cpu->first_clock_ns >= TICKS_BEFORE_EVENT * recording->tick_ns;
+    int64_t cpu_used_ns = cpu->ledger.clock_ns - cpu->first_clock_ns;
+    bool has_run_a_while = cpu_used_ns >= TICKS_BEFORE_EVENT * recording->tick_ns;
     if (could_start_event(set, thread) && (has_run_a_while || recording->interval_ns < recording->tick_ns))
         start_event(set, thread);
 }
@@ -82,8 +82,9 @@ void perf_choice_find_missed(struct process *process)
 static char *explain_ticks(int perf_errno)
 {
     if (perf_errno)
-        return alloc_printf("Perf events do not, but perf_event_open failed: %s. `plait doctor` says more.",
-                            strerror(perf_errno));
+        return alloc_printf(
+            "Perf events would avoid that, but perf_event_open failed: %s. `plait doctor` says more.",
+            strerror(perf_errno));
     return alloc_text(
         "Only the tick can sample page faults, rarer system calls, brief threads and processes, and threads "
         "that switch thousands of times a second.");
@@ -92,6 +93,8 @@ static char *explain_ticks(int perf_errno)
 void perf_choice_warn(struct recording *recording)
 {
     const struct recording_cpu *cpu = cpu_of_recording(recording);
+    // This is the CPU time that ticks missed, or may have given to the wrong stacks. Brief threads of one
+    // kind are judged as a group.
     int64_t uneven_ns = cpu->uneven_ns + thread_groups_uneven_ns(&cpu->groups, recording->tick_ns);
     if (uneven_ns < MAX(LEAST_UNEVEN_NS, recording->accounted_ns / UNEVEN_PART))
         return;

@@ -7,8 +7,9 @@
 
 void perf_choice_see_sample(struct thread_set *set, struct thread *thread, const struct wire_sample *sample);
 
-// Finds the threads that run and are never sampled, because they keep out of the ticks' way. The process's
-// clock must have been read before its records were last read.
+// Finds the threads that run and are never sampled, because they keep out of the ticks' way. It looks for
+// them when the process's CPU clock is ahead of its samples. So that clock must have been read before the
+// ring was drained, or samples that are merely unread would look missing.
 void perf_choice_find_missed(struct process *process);
 
 // At the end: warns if the ticks have sampled much of the CPU time unfairly.

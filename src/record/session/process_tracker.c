@@ -39,6 +39,9 @@ static void inherit(struct process_tracker *tracker, struct process *child)
     }
 }
 
+// A greeting is a process's first message, `hello`, with the pid and the descriptor that came with it. The
+// message says `is_read_only` if it is not from an agent, but from plait's own watcher of an attached
+// process.
 static void add_announced(struct process_tracker *tracker, const struct greeting *greeting)
 {
     struct process **slot = find(tracker, greeting->pid), *old = NULL;
@@ -80,8 +83,8 @@ static void add_new_processes(struct process_tracker *tracker)
         add_announced(tracker, &greeting);
 }
 
-// Tells the agents whether to take stacks. They stop only in a long pause, because the other processes hear
-// of its end a round late.
+// Tells the agents whether to take stacks. They stop only in a long pause: when one process ends a pause,
+// the others learn of that a round later, and would lose their stacks until then.
 static void tell_agents(struct process_tracker *tracker)
 {
     const struct gate *gate = &tracker->recording->gate;
@@ -136,7 +139,7 @@ static void drain_all(struct process_tracker *tracker, int64_t now_ns)
 static void end_poll(struct recording *recording, int64_t now_ns)
 {
     vec_each (process, &recording->processes) {
-        access_visit(*process);
+        access_visit(*process); // reopens its ring and its folder in /proc, if they were closed to save room
         SOURCES_CALL(&recording->sources, poll_after_drain, *process, now_ns);
     }
     SOURCES_CALL(&recording->sources, end_poll, recording, now_ns);

@@ -36,12 +36,14 @@ static void send_sample(struct watched *process, struct watched_thread *thread)
     struct watch *watch = process->watch;
     struct capture *capture = &thread->held;
     capture->sample.weight_ns = thread->due_ns;
+    // This is the thread's CPU clock, by the later of two readings.
     capture->sample.accounted_ns = MAX(thread->presence.clock.cpu_ns, thread->last.cpu_ns);
     if (capture->holds_gil && watch->setting->records_waits) {
         capture->sample.gil = thread->gil;
         capture->sample.flags |= WIRE_HOLDS_GIL;
     }
     capture_send(process, WIRE_SAMPLE, NULL, capture);
+    // The result has a warning if many samples lack frames.
     shortfalls_count_sample(&watch->shortfalls, capture->sample.flags & WIRE_IN_KERNEL,
                             capture->lacks_inner_frames);
     thread->due_ns = 0;
@@ -79,9 +81,12 @@ void cpu_samples_look(struct watched *process, struct watched_thread *thread, in
     const struct watch *watch = process->watch;
     if (!presence_update(&thread->presence))
         return;
+    // `first` has the scheduler's counts from when the thread was first seen.
     if (thread->presence.is_on_cpu || thread->presence.clock.runs != thread->first.runs)
         thread->active_at_ns = clock_now_ns();
-    // A watcher that had to wait for its CPU got it when the thread gave it a chance, which is not at random.
+    // A thread that the watcher has just displaced from its CPU was running, and so is a hit. That does not
+    // hold if the watcher came late: it then got the CPU at a moment of the thread's choosing, not a random
+    // one.
     bool is_hit = thread->presence.is_on_cpu ||
                   (!watch->arrival.is_late && was_displaced(&watch->arrival, &thread->presence));
     if (!is_hit)

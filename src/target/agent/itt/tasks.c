@@ -97,7 +97,7 @@ static void begin_frame(const struct itt_domain *domain, const struct itt_id *id
     act(WIRE_START, hash, frame_range(hash, id), "frame");
 }
 
-// An end in the future, such as ITT's value for "none", is taken to mean now.
+// The recorder takes an end in the future, such as ITT's value for "none", to mean the time of this call.
 static void submit_frame(const struct itt_domain *domain, const struct itt_id *id, uint64_t begin,
                          uint64_t end)
 {
