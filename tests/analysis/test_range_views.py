@@ -194,11 +194,7 @@ def test_a_slow_request_among_interleaved_tasks(record, script, python):
     assert result.warnings == []
     ((name, row),) = result.ranges().items()
     assert (row["domain"], name, row["count"]) == ("server", "App.handle", 200) and row["min_s"] > 0.004
-    causes = result.rows("outliers", "--range=App.handle")
-    # On a machine so busy that the program seldom gets a CPU, that is the larger cause.
-    rebuild_s = max(cause["slow_s"] for cause in causes if cause["function"] == "rebuild_index")
-    was_starved = causes[0]["function"] == "[off CPU]" and causes[0]["slow_s"] > 4 * rebuild_s
-    assert causes[0]["function"] == "rebuild_index" or was_starved
+    assert result.rows("outliers", "--range=App.handle")[0]["function"] == "rebuild_index"
     assert result.cpu("range=App.handle", "function=spin") == result.cpu("function=spin")
     assert all(
         names(frames)[:2] != ["[App.handle]"] * 2 for frames in result.stacks(options=["--range-frames"])
