@@ -50,7 +50,9 @@ def test_its_nvtx_module_works_after_install(record, package):
         assert torch.cuda.nvtx.range_pop() == 0
     """)
     assert result.events("name") == ["outer", "started", "multiply 1000", "begun"]
-    assert result.cpu("range=multiply*", "function=*gemm*") > 0.95 * result.cpu("function=*gemm*") > 0
+    # LLVM's OpenMP spins for 200 ms after the last product, when the range has ended.
+    in_range = result.selected("range=multiply*", "function=*gemm*")["effective_s"]
+    assert in_range > 0.95 * result.selected("function=*gemm*")["effective_s"] > 0
 
 
 COMPILED = """
@@ -135,16 +137,17 @@ def test_a_matrix_product_is_under_its_line_and_range_on_all_threads(record, pac
 
 @pytest.mark.parametrize("work", ["sum(range(1_000_000))", "time.sleep(0.03)"])
 def test_the_summary_names_what_a_data_loader_waits_for(record, work):
+    """The batches are large, so waiting for them takes far longer than importing and handing them over."""
     result = record(f"""
         import time, torch
         def decode(): {work}
         class Slow(torch.utils.data.Dataset):
-            def __len__(self): return 400
+            def __len__(self): return 800
             def __getitem__(self, index):
                 decode()
                 return torch.zeros(8)
         def train():
-            for batch in torch.utils.data.DataLoader(Slow(), batch_size=8, num_workers=2): batch.sum()
+            for batch in torch.utils.data.DataLoader(Slow(), batch_size=40, num_workers=2): batch.sum()
         train()
     """)
     (finding,) = [row for row in result.rows("summary") if row["code"] == "waits_for_workers"]
