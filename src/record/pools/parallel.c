@@ -25,13 +25,6 @@ static size_t find_entry(const struct stack_workspace *work, const struct librar
     return position;
 }
 
-static void append(id_vec *out, const location_id *locations, size_t count)
-{
-    vec_reserve(out, out->count + count);
-    for (size_t i = 0; i < count; i++)
-        vec_push(out, locations[i]);
-}
-
 static void add_caller(struct parallel *parallel, pid_t tid, const struct library *pool)
 {
     vec_each (caller, &parallel->callers)
@@ -51,9 +44,10 @@ void parallel_see_thread(struct process *process, pid_t tid, int64_t time_ns, co
         size_t entry = caller->tid == tid ? find_entry(work, caller->pool) : 0;
         if (caller->tid != tid || (!entry && !work->native.whole))
             continue;
-        struct caller_sample caller_sample = {.time_ns = time_ns, .context = context};
+        struct caller_sample caller_sample = {.time_ns = time_ns};
         if (entry) {
-            append(&caller_sample.stack, work->locations.at + entry - 1, work->locations.count - entry + 1);
+            caller_sample.caller =
+                caller_make(work->locations.at + entry - 1, work->locations.count - entry + 1, context);
             caller->last_inside_ns = time_ns;
         }
         vec_push(&caller->samples, caller_sample);
@@ -87,7 +81,8 @@ void parallel_add_work(struct process *process, const struct thread *worker, con
                              .tid = worker->tid,
                              .creator = worker->creator,
                              .context_from = parallel_likely_caller(pools_of_process(process), worker)};
-    append(&work.stack, locations->at, entry ? entry : locations->count);
+    for (size_t i = 0; i < (entry ? entry : locations->count); i++)
+        vec_push(&work.stack, locations->at[i]);
     vec_push(&pools_of_process(process)->held, work);
 }
 
@@ -105,12 +100,13 @@ static struct candidate consider(const struct pool_caller *caller, int64_t time_
     bool was_inside = false, comes_inside = false, has_next = false;
     vec_each (caller_sample, &caller->samples) {
         if (caller_sample->time_ns <= time_ns) {
-            was_inside = caller_sample->stack.count;
+            was_inside = caller_sample->caller.stack.count;
         } else if (!has_next) {
             has_next = true;
-            comes_inside = caller_sample->stack.count;
+            comes_inside = caller_sample->caller.stack.count;
         }
-        if (caller_sample->stack.count && llabs(caller_sample->time_ns - time_ns) < found.distance_ns) {
+        if (caller_sample->caller.stack.count &&
+            llabs(caller_sample->time_ns - time_ns) < found.distance_ns) {
             found.caller_sample = caller_sample;
             found.distance_ns = llabs(caller_sample->time_ns - time_ns);
         }
@@ -120,60 +116,49 @@ static struct candidate consider(const struct pool_caller *caller, int64_t time_
     return was_inside || found.distance_ns < LONGEST_SPIN_NS ? found : (struct candidate){0};
 }
 
-static size_t count_common_root(const id_vec *a, const id_vec *b)
-{
-    size_t count = 0;
-    while (count < MIN(a->count, b->count) && a->at[a->count - 1 - count] == b->at[b->count - 1 - count])
-        count++;
-    return count;
-}
-
-// Chooses the caller of a worker's sample. If several threads were inside the library, `*certain` is set to
-// the number of frames from the root that all their stacks share, and otherwise to SIZE_MAX.
-static struct candidate choose(const struct process *process, const struct pool_work *work, size_t *certain)
+// Finds the caller of a worker's sample, and returns its tid; or 0 if there is none. If several threads were
+// inside the library, the caller is ambiguous.
+static pid_t choose(const struct process *process, const struct pool_work *work, struct caller *out)
 {
     struct candidate best = {0};
-    *certain = SIZE_MAX;
     vec_each (caller, &pools_of_process(process)->callers) {
         if (caller->pool != work->pool)
             continue;
         struct candidate other = consider(caller, work->event.time_ns + work->event.duration_ns,
                                           spacing_ns(process->recording) / 2);
-        if (other.caller_sample && is_own_team(caller, work->creator)) {
-            *certain = SIZE_MAX;
-            return other;
-        }
-        if (other.is_inside && best.is_inside && other.caller_sample && best.caller_sample)
-            *certain =
-                MIN(*certain, count_common_root(&best.caller_sample->stack, &other.caller_sample->stack));
-        else if (other.caller_sample && !best.is_inside &&
-                 (!best.caller_sample || other.is_inside || other.distance_ns < best.distance_ns))
+        if (!other.caller_sample)
+            continue;
+        bool is_certain = is_own_team(caller, work->creator);
+        bool is_better = !best.is_inside &&
+                         (!best.caller_sample || other.is_inside || other.distance_ns < best.distance_ns);
+        if (is_certain || is_better) {
             best = other;
+            caller_fini(out);
+            *out = caller_copy(&other.caller_sample->caller);
+        } else if (other.is_inside) {
+            caller_add_alternative(out, &other.caller_sample->caller);
+        }
+        if (is_certain)
+            break;
     }
-    return best;
+    return best.tid;
 }
 
 static void put_work(struct process *process, struct pool_work *work)
 {
     struct recording *recording = process->recording;
-    size_t certain;
-    struct candidate caller = choose(process, work, &certain);
-    if (caller.caller_sample) {
-        const id_vec *above = &caller.caller_sample->stack;
-        vec_push(&work->stack, catalog_marker(recording->catalog, MARKER_PARALLEL));
-        if (certain != SIZE_MAX) {
-            vec_push(&work->stack, catalog_marker(recording->catalog, MARKER_AMBIGUOUS));
-            catalog_warn(
-                recording->catalog, "ambiguous_caller",
-                "Several threads called into %s at once. Its workers' time then is under " MARKER_AMBIGUOUS
-                ", and in no range.",
-                text_file_name(work->pool->named.path));
-            work->event.context = 0;
-        } else if (work->context_from && work->context_from != caller.tid) {
-            work->event.context = caller.caller_sample->context;
-        }
-        append(&work->stack, above->at + above->count - MIN(certain, above->count),
-               MIN(certain, above->count));
+    SCOPED(caller_fini) struct caller caller = {0};
+    pid_t caller_tid = choose(process, work, &caller);
+    if (caller.is_ambiguous)
+        catalog_warn(
+            recording->catalog, "ambiguous_caller",
+            "Several threads called into %s at once. Its workers' time then is under " MARKER_AMBIGUOUS
+            ", and in no range.",
+            text_file_name(work->pool->named.path));
+    if (caller_tid) {
+        if (caller.is_ambiguous || (work->context_from && work->context_from != caller_tid))
+            work->event.context = caller.context;
+        caller_append_to(&caller, recording->catalog, MARKER_PARALLEL, &work->stack);
         work->event.stack = store_intern_stack(recording->writer, work->stack.at, work->stack.count);
     }
     if (work->pool->pool.hides_spinning)
@@ -199,21 +184,21 @@ static void forget_before(struct pool_caller *caller, int64_t time_ns)
     size_t last = 0, last_inside = 0, kept = 0;
     for (size_t i = 0; i < caller->samples.count && caller->samples.at[i].time_ns < time_ns; i++) {
         last = i;
-        last_inside = caller->samples.at[i].stack.count ? i : last_inside;
+        last_inside = caller->samples.at[i].caller.stack.count ? i : last_inside;
     }
     for (size_t i = 0; i < caller->samples.count; i++) {
         if (i >= last || i == last_inside)
             caller->samples.at[kept++] = caller->samples.at[i];
         else
-            vec_fini(&caller->samples.at[i].stack);
+            caller_fini(&caller->samples.at[i].caller);
     }
     caller->samples.count = kept;
 }
 
-static void caller_fini(struct pool_caller *caller)
+static void pool_caller_fini(struct pool_caller *caller)
 {
     vec_each (caller_sample, &caller->samples)
-        vec_fini(&caller_sample->stack);
+        caller_fini(&caller_sample->caller);
     vec_fini(&caller->samples);
 }
 
@@ -229,7 +214,7 @@ void parallel_settle(struct process *process, int64_t time_ns)
         struct pool_caller *caller = &parallel->callers.at[i];
         forget_before(caller, ready_ns);
         if (caller->last_inside_ns < ready_ns && !thread_set_running(&process->threads, caller->tid)) {
-            caller_fini(caller);
+            pool_caller_fini(caller);
             *caller = parallel->callers.at[--parallel->callers.count];
         }
     }
@@ -238,7 +223,7 @@ void parallel_settle(struct process *process, int64_t time_ns)
 void parallel_fini(struct parallel *parallel)
 {
     vec_each (caller, &parallel->callers)
-        caller_fini(caller);
+        pool_caller_fini(caller);
     vec_fini(&parallel->callers);
     vec_fini(&parallel->held);
 }

@@ -5,6 +5,7 @@
 // until later samples have come, and is then joined to the caller's sample that is nearest in time. A
 // sample's `context` is the id of the list of NVTX ranges that it lies in.
 #pragma once
+#include "record/callers/caller.h"
 #include "record/stacks/library.h"
 #include "store/file/model.h"
 
@@ -14,8 +15,7 @@ struct thread;
 // One sample of a possible caller.
 struct caller_sample {
     int64_t time_ns;
-    context_id context;
-    id_vec stack; // from its entry into the library to the root; empty if it was outside
+    struct caller caller; // its stack begins at its entry into the library, and is empty if it was outside
 };
 
 // A thread that has been seen in one pool's library.
