@@ -14,11 +14,10 @@
 
 enum {
     SPREAD_PERCENT = 25, // by which a period can differ from the interval
-    // These count samples. The more samples a thread has had, the longer each event is kept, since one
-    // event's samples are then still a small part of them all.
-    SHORTEST_SERVICE = 24,
-    LONGEST_SERVICE = 512,
-    SILENT_START = 7,
+    // An event is replaced after few samples, however long its thread has run. One that fell into step with
+    // a loop would otherwise decide the shares of a whole phase of the program.
+    SAMPLES_BEFORE_NEXT = 24,
+    SAMPLES_WHILE_NEXT_IS_SILENT = 7,
 };
 
 static int open_event(pid_t tid, int64_t period_ns)
@@ -103,7 +102,7 @@ bool perf_sampler_start(struct perf_sampler *sampler, pid_t tid, int64_t interva
     sampler->earlier_period_ns = sampler->current.period_ns;
     sampler->place_in_range = (uint32_t)hash_word((uint64_t)tid, (uint64_t)clock_now_ns());
     sampler->current = open_silent_event(tid, next_period_ns(sampler, interval_ns));
-    sampler->samples_at_change = sampler->samples;
+    sampler->samples_since_change = 0;
     return raise_signals(&sampler->current, tid);
 }
 
@@ -128,11 +127,10 @@ void perf_sampler_see_sample(struct perf_sampler *sampler, pid_t tid, int64_t in
     // Samples that were taken but not yet read at the last change say nothing about the time since.
     if (sampler->current.fd < 0 || time_ns < (has_next ? sampler->next.since_ns : sampler->current.since_ns))
         return;
-    int64_t since_change = ++sampler->samples - sampler->samples_at_change;
-    int64_t service = MIN(SHORTEST_SERVICE + sampler->samples / 16, LONGEST_SERVICE);
-    if (since_change < (has_next ? SILENT_START : service))
+    sampler->samples_since_change++;
+    if (sampler->samples_since_change < (has_next ? SAMPLES_WHILE_NEXT_IS_SILENT : SAMPLES_BEFORE_NEXT))
         return;
-    sampler->samples_at_change = sampler->samples;
+    sampler->samples_since_change = 0;
     if (has_next)
         change_to_next(sampler, tid);
     else

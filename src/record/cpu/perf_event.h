@@ -24,7 +24,7 @@ struct perf_event {
 struct perf_sampler {
     struct perf_event current, next;
     int64_t earlier_period_ns; // of the event before the current one
-    int64_t samples, samples_at_change;
+    int samples_since_change;
     uint32_t place_in_range; // where the latest period lies between the shortest and the longest
 };
 
