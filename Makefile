@@ -3,6 +3,8 @@ PYTHON := $(VENV)/bin/python
 # PyTorch, mpi4py and Dask are kept apart, so that they change nothing for the other tests.
 TORCH := build/torch-pypi
 SMALL_TORCH := build/torch-conda
+# So are the engines and frameworks that some tests profile. pandas, for one, changes once it finds Arrow.
+LIBRARIES := build/libraries
 WHEEL_VENV := build/wheel-venv
 PYTHONS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/plait/pythons
 PLAIT := build/release/bin/plait
@@ -30,11 +32,11 @@ sanitized: test-packages $(VENV)/ready
 	$(CONFIGURE) -B build/sanitize -DPLAIT_SANITIZE=ON -DPLAIT_UNIT_TESTS=ON
 	cmake --build build/sanitize
 
-test: pythons build sanitized node_modules/ready
+test: pythons build sanitized $(LIBRARIES)/ready node_modules/ready
 	ctest --test-dir build/sanitize --output-on-failure
 	$(PYTHON) -m pytest $(PARALLEL) $(TEST)
 
-test-shipped: pythons build sanitized shipped-packages $(SMALL_TORCH)/ready test-wheel
+test-shipped: pythons build sanitized $(LIBRARIES)/ready shipped-packages $(SMALL_TORCH)/ready test-wheel
 	$(PYTHON) -m pytest $(PARALLEL) --other-versions
 	$(PYTHON) -m pytest --short tests/heavy/test_many_attaches.py tests/heavy/test_cpython_suite.py
 	$(SMALL_TORCH)/bin/python -m pytest tests/heavy/test_torch.py tests/heavy/test_clusters.py::test_open_mpi
@@ -145,6 +147,11 @@ pythons:
 $(VENV)/ready: requirements-dev.txt | packages
 	python3 -m venv $(VENV)
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+	touch $@
+
+$(LIBRARIES)/ready: requirements-libraries.txt | packages
+	python3 -m venv $(LIBRARIES)
+	$(LIBRARIES)/bin/python -m pip install --quiet --disable-pip-version-check -r requirements-libraries.txt
 	touch $@
 
 $(TORCH)/ready $(SMALL_TORCH)/ready: build/torch-%/ready: scripts/install-torch.sh | packages

@@ -71,6 +71,12 @@ def python(request):
     return interpreters.find(request.param)
 
 
+@pytest.fixture
+def libraries_python():
+    """A CPython that has Polars, gevent and the other packages of requirements-libraries.txt."""
+    return interpreters.with_libraries()
+
+
 @pytest.fixture(scope="session")
 def build(tmp_path_factory):
     return native.Builder(tmp_path_factory.mktemp("native"))

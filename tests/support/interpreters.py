@@ -5,7 +5,7 @@ import platform
 import subprocess
 from pathlib import Path
 
-from support.plait import lacking
+from support.plait import ROOT, lacking
 
 VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
 WITH_PACKAGE = VERSIONS[2:]
@@ -23,6 +23,14 @@ def find(version):
     path = SYSTEM if version == "system" else HOME / version / "bin/python"
     if not path.exists():
         lacking(f"Python {version}")
+    return path
+
+
+def with_libraries():
+    """The interpreter that has the packages of requirements-libraries.txt."""
+    path = ROOT / "build/libraries/bin/python"
+    if not path.exists():
+        lacking("build/libraries, which `make test` installs")
     return path
 
 
