@@ -100,6 +100,34 @@ def test_long_system_calls_need_no_perf_events_and_end_in_their_own_function(bui
     assert_true_shares(result, "part_")
 
 
+def test_runs_of_tiny_calls_and_a_long_call_among_them(record):
+    """In such a run the wrappers jump to the calls, and do not see them return."""
+    require_perf_events()
+    result = record("""
+        import os, time, work
+
+        zero = os.open("/dev/zero", os.O_RDONLY)
+        def part_tiny():
+            for _ in range(4000):
+                os.read(zero, 1)
+        def part_mixed():
+            for size in [*[1] * 30, 1 << 22] * 8:
+                os.read(zero, size)
+        def part_bytecode():
+            for _ in range(100_000):
+                pass
+
+        spent = dict.fromkeys([part_tiny, part_mixed, part_bytecode], 0)
+        while time.thread_time() < 2:
+            time.sleep(0.004 - time.monotonic() % 0.004)
+            for part in spent:
+                spent[part] += work.timed(part)
+        work.answer({part.__name__: seconds for part, seconds in spent.items()})
+    """)
+
+    assert_true_shares(result, "part_")
+
+
 def test_a_call_that_works_in_user_mode_is_not_sampled_twice(record):
     require_perf_events()
     result = record(CALLS_PACED_BY_THE_CLOCK, "socket.getaddrinfo(b'127.0.0.1', b'http')", "pass")

@@ -9,4 +9,5 @@ struct call_clock {
     int64_t instants_passed; // how many instants had passed when the CPU clock was last read
     uint64_t earliest_ticks; // the next instant cannot come before this reading of the cycle counter
     uint64_t caller_sp;      // the stack pointer from which a call is being made; 0 between calls
+    uint64_t tail_called;    // the function that is being called, if its wrapper jumped to it; else 0
 };

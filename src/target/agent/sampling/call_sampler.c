@@ -6,6 +6,7 @@
 #include "common/base/hash.h"
 #include "target/agent/core/agent.h"
 #include "target/agent/core/channel.h"
+#include "target/agent/core/loaded.h"
 #include "target/agent/core/stack_copy.h"
 #include "target/agent/core/tick_rate.h"
 #include "target/agent/core/ticks.h"
@@ -117,6 +118,15 @@ __attribute__((noinline)) static void sample_call(struct agent_thread *self, uin
     errno = target_errno;
 }
 
+static void end_call(struct agent_thread *self, uint64_t function, uint64_t start_ticks, uint64_t end_ticks)
+{
+    struct call_clock *clock = &self->call_clock;
+    bool is_still_covered = clock->caller_sp != 0;
+    clock->caller_sp = 0;
+    if (end_ticks >= clock->earliest_ticks && is_still_covered)
+        sample_call(self, function, end_ticks - start_ticks);
+}
+
 long call_sampler_call(long a, long b, long c, long d, long e, long f,
                        long (*function)(long, long, long, long, long, long))
 {
@@ -132,22 +142,28 @@ long call_sampler_call(long a, long b, long c, long d, long e, long f,
             return function(a, b, c, d, e, f);
         start_ticks = ticks_now();
     }
+    clock->tail_called = 0;
     clock->caller_sp = (uint64_t)__builtin_frame_address(0);
     long result = function(a, b, c, d, e, f);
-    uint64_t end_ticks = ticks_now();
-    bool is_still_covered = clock->caller_sp != 0;
-    clock->caller_sp = 0;
-    if (end_ticks >= clock->earliest_ticks && is_still_covered)
-        sample_call(self, (uint64_t)function, end_ticks - start_ticks);
+    end_call(self, (uint64_t)function, start_ticks, ticks_now());
     return result;
 }
 
-bool call_sampler_covers(struct agent_thread *self, uint64_t sp)
+void call_sampler_end_tail_call(struct agent_thread *self, uint64_t start_ticks, uint64_t end_ticks)
+{
+    end_call(self, self->call_clock.tail_called, start_ticks, end_ticks);
+}
+
+bool call_sampler_covers(struct agent_thread *self, const struct arch_registers *registers)
 {
     struct call_clock *clock = &self->call_clock;
     if (!clock->caller_sp)
         return false;
-    if (clock->caller_sp - sp <= DEEPEST_CALL)
+    // Nothing tells when a tail call returns. The interpreter then goes on to take the GIL through the agent.
+    uint64_t pc = registers->value[ARCH_PC];
+    if (clock->tail_called && (python_has_code_at(pc) || loaded_is_agent((const void *)pc)))
+        return false;
+    if (clock->caller_sp - registers->value[ARCH_SP] <= DEEPEST_CALL)
         return true;
     // The thread is in a signal handler of the program's, about which signals can say more than the wrapper.
     call_sampler_abandon_call(self);

@@ -34,5 +34,22 @@ void call_sampler_on_wake(struct agent_thread *self, int64_t cpu_ns);
 long call_sampler_call(long a, long b, long c, long d, long e, long f,
                        long (*function)(long, long, long, long, long, long));
 
-// Whether a signal that interrupted the thread at this stack pointer is to be ignored. SIGNAL-SAFE.
-bool call_sampler_covers(struct agent_thread *self, uint64_t sp);
+// For a wrapper that would rather jump to `function` than call it, which is cheaper. Fails if an instant may
+// come before `until_ticks`, by when the call is expected to be over. The sampler must be on.
+__attribute__((always_inline)) static inline bool
+call_sampler_begin_tail_call(struct agent_thread *self, uint64_t function, uint64_t until_ticks)
+{
+    struct call_clock *clock = &self->call_clock;
+    if (until_ticks >= clock->earliest_ticks)
+        return false;
+    clock->tail_called = function;
+    clock->caller_sp = (uint64_t)__builtin_dwarf_cfa();
+    return true;
+}
+
+// Samples such a call if it has lasted until an instant after all. One that was as short as expected can be
+// abandoned instead. This keeps errno.
+void call_sampler_end_tail_call(struct agent_thread *self, uint64_t start_ticks, uint64_t end_ticks);
+
+// Whether a signal that interrupted the thread with these registers is to be ignored. SIGNAL-SAFE.
+bool call_sampler_covers(struct agent_thread *self, const struct arch_registers *registers);

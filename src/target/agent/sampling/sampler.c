@@ -75,7 +75,7 @@ static void take_sample(struct agent_thread *self, bool from_perf, const void *c
         return;
     }
     // The wrapper of the call that the thread is in samples that call itself.
-    if (call_sampler_covers(self, sample.registers.value[ARCH_SP]))
+    if (call_sampler_covers(self, &sample.registers))
         return;
 
     python_take_stack(&self->python);

@@ -74,9 +74,10 @@ static inline void gil_note_letting_go(struct gil_state *state, uint64_t now_tic
 
 // Does what gil_before_signal would, without a call. Fails if a thread is waiting, or if the call that this
 // thread made without the GIL has to be checked for having slept.
-__attribute__((always_inline)) static inline bool gil_follow_quickly(struct wait_state *waits,
+__attribute__((always_inline)) static inline bool gil_follow_quickly(struct agent_thread *self,
                                                                      uint64_t condition)
 {
+    struct wait_state *waits = &self->waits;
     uint64_t offset = condition - gil.first_condition;
     if ((offset && offset != GIL_TO_SWITCH_CONDITION) || gil.waiter_count || !agent.setting.use_counter)
         return false;
@@ -87,10 +88,12 @@ __attribute__((always_inline)) static inline bool gil_follow_quickly(struct wait
     // `ready_at` is when the thread's last wrapped call returned, and saves a reading of the counter.
     // `left_open` is a call whose wrapper only noted its start, and which ends here.
     uint64_t now_ticks = waits->gil.ready_at ? waits->gil.ready_at : arch_counter();
-    if (waits->left_open.since_ticks &&
-        !wait_timer_end_if_short(waits, now_ticks - waits->left_open.since_ticks))
-        return false;
-    waits->left_open.since_ticks = 0;
+    if (waits->left_open.since_ticks) {
+        if (!wait_timer_end_if_short(waits, now_ticks - waits->left_open.since_ticks))
+            return false;
+        waits->left_open.since_ticks = 0;
+        call_sampler_abandon_call(self);
+    }
     gil_note_taking(&waits->gil, now_ticks, gil.waited_ticks);
     return true;
 }

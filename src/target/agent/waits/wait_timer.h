@@ -107,14 +107,17 @@ wait_timer_begin_for_caller(const void *caller, struct wire_target target)
 // Returning through a wrapper after a system call costs more than all the timing, since the processor has
 // lost its return prediction. So in a run of short calls by the interpreter the wrapper only begins the wait,
 // and makes a tail call. The wait is "left open" until the thread asks for the GIL again. Returns whether
-// this is such a call.
-__attribute__((always_inline)) static inline bool wait_timer_leave_open(const void *caller, int fd)
+// this is such a call. `sampled_function` is the one to be called, or 0 if wrappers may not sample it.
+__attribute__((always_inline)) static inline bool wait_timer_leave_open(const void *caller, int fd,
+                                                                        uint64_t sampled_function)
 {
     enum { A_RUN = 16 };
     struct wait_state *state = &this_thread->waits;
     uint64_t since_ticks = state->gil.let_go_at;
-    if (state->short_in_a_row < A_RUN || !since_ticks || call_sampler_is_on(this_thread) ||
-        !python_has_code_at((uint64_t)caller))
+    if (state->short_in_a_row < A_RUN || !since_ticks || !python_has_code_at((uint64_t)caller))
+        return false;
+    if (call_sampler_is_on(this_thread) && sampled_function &&
+        !call_sampler_begin_tail_call(this_thread, sampled_function, since_ticks + wait_timer_short_ticks))
         return false;
     state->gil.let_go_at = 0;
     state->left_open.since_ticks = since_ticks;
@@ -153,11 +156,13 @@ static inline void wait_timer_end_left_open(struct agent_thread *self, uint64_t 
 {
     uint64_t since_ticks = self->waits.left_open.since_ticks;
     self->waits.left_open.since_ticks = 0;
-    if (since_ticks)
-        wait_timer_end_at(&(struct wait){.self = self,
-                                         .target = DESCRIPTOR_TARGET(self->waits.left_open.fd),
-                                         .since_ticks = since_ticks},
-                          now_ticks);
+    if (!since_ticks)
+        return;
+    call_sampler_end_tail_call(self, since_ticks, now_ticks);
+    wait_timer_end_at(&(struct wait){.self = self,
+                                     .target = DESCRIPTOR_TARGET(self->waits.left_open.fd),
+                                     .since_ticks = since_ticks},
+                      now_ticks);
 }
 
 static inline void wait_timer_end(const struct wait *wait)

@@ -135,11 +135,13 @@ __attribute__((noinline)) static void note_write(struct agent_thread *self, int 
 
 // In a quick run of writes the wrapper only notes the start and makes a tail call, which is cheaper. The
 // timing then ends when the thread asks for the GIL again. Returns whether this is such a write.
-__attribute__((always_inline)) static inline bool leave_write_open(const void *caller, int fd)
+__attribute__((always_inline)) static inline bool leave_write_open(const void *caller, int fd,
+                                                                   uint64_t sampled_function)
 {
     uint64_t *written_at = &this_thread->waits.written_at[fd & 7],
              now_ticks = this_thread->waits.gil.let_go_at;
-    if (now_ticks - *written_at > wait_timer_ticks_of_ms(1) || !wait_timer_leave_open(caller, fd))
+    if (now_ticks - *written_at > wait_timer_ticks_of_ms(1) ||
+        !wait_timer_leave_open(caller, fd, sampled_function))
         return false;
     *written_at = now_ticks;
     return true;
@@ -147,7 +149,7 @@ __attribute__((always_inline)) static inline bool leave_write_open(const void *c
 
 // A write to a pipe may end a reader's wait, so it records the writer's stack. The reader may be in another
 // process, so its wait is unknown, but can have begun no earlier than the previous write.
-WRAP_IF(write, NULL, !leave_write_open(__builtin_return_address(0), (int)a))
+WRAP_IF(write, NULL, !leave_write_open(__builtin_return_address(0), (int)a, SAMPLED_FUNCTION(write)))
 {
     struct wait wait = wait_timer_begin_for_caller(__builtin_return_address(0), DESCRIPTOR_TARGET(a));
     uint64_t *written_at = &wait.self->waits.written_at[a & 7], before_ticks = *written_at;

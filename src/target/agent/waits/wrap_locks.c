@@ -95,7 +95,7 @@ static long wait_for_other_gil(libc_function *call, SIX_PARAMETERS)
         return result; \
     }
 
-WRAP_IF(pthread_cond_signal, CONDITION_VERSION, !gil_follow_quickly(&this_thread->waits, (uint64_t)a))
+WRAP_IF(pthread_cond_signal, CONDITION_VERSION, !gil_follow_quickly(this_thread, (uint64_t)a))
 {
     struct agent_thread *self = wait_timer_thread();
     if (gil_contains((uint64_t)a))

@@ -23,4 +23,5 @@
 // For a call that takes a descriptor first. In a run of short calls, wait_timer_leave_open notes only the
 // start, and the wrapper makes a tail call.
 #define ON_FIRST_ARGUMENT(name) \
-    TIMED_IF(name, !wait_timer_leave_open(__builtin_return_address(0), (int)a), DESCRIPTOR_TARGET(a))
+    TIMED_IF(name, !wait_timer_leave_open(__builtin_return_address(0), (int)a, SAMPLED_FUNCTION(name)), \
+             DESCRIPTOR_TARGET(a))

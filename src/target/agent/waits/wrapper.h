@@ -78,6 +78,9 @@ static inline libc_function *wrapper_next(struct next_call *call)
          ? call_sampler_call(SIX_ARGUMENTS, wrapper_next(&next_##name)) \
          : NEXT(name))
 
+// The address of that function if the wrapper may sample it, and else 0.
+#define SAMPLED_FUNCTION(name) (next_##name.is_in_glibc ? (uint64_t)next_##name.function : 0)
+
 // The exported function: a test and a jump, to the body if `when` holds and else to the next call. While
 // `is_unusual` holds, or the next call is unknown or has a clashing name, it takes a slower way, which asks
 // `when_unusual` instead.
