@@ -20,6 +20,9 @@ static bool was_displaced(const struct arrival *arrival, const struct presence *
     int64_t apart_ns = arrival->time_ns - presence->left_cpu_ns;
     if (!presence->left_cpu_ns || apart_ns < 0 || apart_ns > SAME_SWITCH_NS)
         return false;
+    // The very same stamp is no accident, even if the thread has been moved to another CPU since.
+    if (apart_ns == 0)
+        return true;
     struct presence_place place = presence_find_place(presence);
     return place.cpu == arrival->cpu && (place.can_run || apart_ns <= DIRECT_SWITCH_NS);
 }
@@ -87,7 +90,7 @@ void cpu_samples_look(struct watched *process, struct watched_thread *thread, in
     // A thread that the watcher has just displaced from its CPU was running, and so is a hit. That does not
     // hold if the watcher came late: it then got the CPU at a moment of the thread's choosing, not a random
     // one.
-    bool is_hit = thread->presence.is_on_cpu ||
+    bool is_hit = thread->presence.is_on_cpu || presence_was_on_cpu_at_glance(&thread->presence) ||
                   (!watch->arrival.is_late && was_displaced(&watch->arrival, &thread->presence));
     if (!is_hit)
         return;

@@ -9,7 +9,7 @@
 #include "common/base/numbers.h"
 #include "common/base/proc.h"
 
-enum { STAT_PROCESSOR = 36 };
+enum { STAT_PROCESSOR = 36, MANY_TURNS = 4, GLANCES_AFTER_MANY_TURNS = 32 };
 
 bool presence_is_exact(void)
 {
@@ -104,6 +104,8 @@ bool presence_update(struct presence *presence)
     struct task_clock before = presence->clock, now;
     if (!presence_read_clock(presence, &now))
         return presence->is_on_cpu = false;
+    if (before.runs && now.runs - before.runs >= MANY_TURNS)
+        presence->glances_left = GLANCES_AFTER_MANY_TURNS;
     if (!presence->is_on_cpu && now.runs && now.runs == before.runs && now.cpu_ns == before.cpu_ns)
         return false;
     // The runs are read last, so that a thread that comes and goes in between seems to be on the CPU.
@@ -117,6 +119,22 @@ bool presence_update(struct presence *presence)
                               ? judge_lead(presence, (int64_t)now.runs - switches, has_stayed)
                               : presence_find_place(presence).can_run;
     return true;
+}
+
+void presence_glance(struct presence *presence)
+{
+    presence->glanced = (struct task_clock){0};
+    if (!presence->glances_left)
+        return;
+    bool is_there = presence_read_clock(presence, &presence->glanced);
+    presence->glances_left = is_there ? presence->glances_left - 1 : 0;
+}
+
+// The kernel adds a turn's CPU time when the turn ends.
+bool presence_was_on_cpu_at_glance(const struct presence *presence)
+{
+    const struct task_clock *then = &presence->glanced, *now = &presence->clock;
+    return then->runs && now->runs == then->runs && now->cpu_ns > then->cpu_ns;
 }
 
 int64_t presence_arrival_ns(struct presence *own)

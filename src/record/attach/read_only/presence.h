@@ -16,6 +16,8 @@ struct presence {
     int64_t left_cpu_ns;       // when it was last on one, by that CPU's own clock; 0 if that is not known
     int64_t lead_when_off;     // `clock.runs` minus `switches`, while it is off the CPU
     bool is_on_cpu;
+    int glances_left;          // above 0 if it has lately had many turns on a CPU between two updates
+    struct task_clock glanced; // at the last presence_glance; all zeros if that read nothing
 };
 
 struct presence_place {
@@ -34,6 +36,12 @@ void presence_fini(struct presence *presence);
 bool presence_read_clock(const struct presence *presence, struct task_clock *out);
 // Brings `presence` up to date. Returns whether the thread has been on a CPU since the last time.
 bool presence_update(struct presence *presence);
+// An update takes some tens of microseconds, in which the caller may keep a thread's partner from its CPU.
+// The thread then soon has to sleep, and would be found off the CPU too often. A glance is a much quicker
+// first reading, of a thread whose turns are that short. After the next update, the second function tells
+// whether the thread is known to have been on a CPU then.
+void presence_glance(struct presence *presence);
+bool presence_was_on_cpu_at_glance(const struct presence *presence);
 struct presence_place presence_find_place(const struct presence *presence);
 
 // For the caller's own thread, which has just woken: when it got its CPU, by the same clock as `left_cpu_ns`.

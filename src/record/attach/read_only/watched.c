@@ -254,6 +254,12 @@ static bool is_sleeper(const struct watched_thread *thread, int64_t now_ns)
     return !thread->active_at_ns || now_ns - thread->active_at_ns > SECOND;
 }
 
+void watched_glance_at_cpus(struct watched *process)
+{
+    vec_each (thread, &process->threads)
+        presence_glance(&(*thread)->presence);
+}
+
 // The process's CPU clock cannot tell that a thread has just woken, since it lags by up to a tick. So each
 // thread is asked, but of many that have long been asleep only some, by turns. When one of those is found on
 // a CPU, it stands for that much more time.

@@ -129,6 +129,8 @@ struct watched *watched_new(struct watch *watch, pid_t pid, bool was_running);
 bool watched_refresh(struct watched *process);
 // Before a sample: a young process may have loaded its interpreter since the last refresh.
 void watched_seek_python(struct watched *process);
+// Call this as soon as the watcher wakes, and then watched_look_at_cpus.
+void watched_glance_at_cpus(struct watched *process);
 // Samples the threads that are on a CPU.
 void watched_look_at_cpus(struct watched *process);
 // One round of looks at what its threads wait for.

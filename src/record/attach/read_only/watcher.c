@@ -142,6 +142,8 @@ static void look_at_waits(struct watcher *watcher)
 static void look(struct watcher *watcher)
 {
     struct watch *watch = &watcher->watch;
+    vec_each (process, &watcher->processes)
+        watched_glance_at_cpus(*process);
     watch->arrival = look_clock_arrive(&watcher->clock);
     watch->look_spacing_ns = watcher->clock.spacing_ns;
     vec_each (process, &watcher->processes)
