@@ -15,6 +15,8 @@ signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 # The readline module, which pytest imports, sets this where os.environ does not see it.
 os.unsetenv("COLUMNS")
+# Some distributions set this, and plait would ask their servers. Fixtures of every scope record programs.
+os.environ.pop("DEBUGINFOD_URLS", None)
 
 
 def pytest_addoption(parser):

@@ -124,7 +124,7 @@ def test_code_without_symbols_is_grouped_by_function(record, build, stripped):
     address = int(re.search(r"(\w+) t hidden", symbols)[1], 16)
     result = record(CALL, stripped, "burn")
 
-    assert names(result.stacks("function=burn")[0])[-2:] == ["burn", f"libburn.so+{address:#x}"]
+    assert names(result.stacks("function=burn")[0])[-2:] == ["burn", f"[{address:#x} under burn]"]
     assert result.rows("hotspots")[0]["self"] > 0.25
 
 

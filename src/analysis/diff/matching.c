@@ -4,6 +4,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/text.h"
+#include "native/symbols/entry_points.h"
 
 // "libgomp-a34b3233.so.1.0.0" is "libgomp", and "_core.cpython-312-x86_64-linux-gnu.so" is "_core".
 static char *module_without_version(const struct result_function *function)
@@ -24,14 +25,38 @@ static char *module_without_version(const struct result_function *function)
     return alloc_copy(module, length);
 }
 
+// Appends the name without any address in it, since those change between builds.
+static void add_without_address(buffer *out, const char *name)
+{
+    const char *address = strstr(name, ENTRY_POINT_ADDRESS);
+    if (!address) {
+        buffer_add_text(out, name);
+        return;
+    }
+    const char *digits = address + strlen(ENTRY_POINT_ADDRESS);
+    buffer_printf(out, "%.*s%s", (int)(address - name), name, digits + strspn(digits, "0123456789abcdef"));
+}
+
+// All code without symbols that works under one named function of one library counts as one function:
+// "[0x1fe10 under compress]" is "[unnamed code under compress]", and "libz.so+0x1fe10" is "[unnamed code]".
+static char *name_in_any_build(const struct result_function *function)
+{
+    if (function->kind != FRAME_NATIVE)
+        return alloc_text(function->name);
+    const char *under = text_starts_with(function->name, "[0x") ? strstr(function->name, " under ") : NULL;
+    if (!under && strstr(function->name, "+0x"))
+        return alloc_text("[unnamed code]");
+    buffer name = {0};
+    buffer_add_text(&name, under ? "[unnamed code" : "");
+    add_without_address(&name, under ? under : function->name);
+    return name.at;
+}
+
 static struct function_key key_of(struct matching *matching, const struct result_function *function)
 {
     SCOPED(drop_memory) char *module = module_without_version(function);
-    bool is_unnamed = function->kind == FRAME_NATIVE && text_starts_with(function->name, function->module) &&
-                      text_starts_with(function->name + strlen(function->module), "+0x");
-    return (struct function_key){
-        intern_text(&matching->texts, is_unnamed ? MATCHING_UNNAMED : function->name),
-        intern_text(&matching->texts, module)};
+    SCOPED(drop_memory) char *name = name_in_any_build(function);
+    return (struct function_key){intern_text(&matching->texts, name), intern_text(&matching->texts, module)};
 }
 
 static bool is_users(const struct result *result, size_t function)

@@ -25,7 +25,3 @@ void matching_init(struct matching *out, struct result *const results[SIDE_COUNT
 struct function_key matching_key(struct matching *matching, enum side side, const struct result *result,
                                  function_id function);
 void matching_fini(struct matching *matching);
-
-// Native code without symbols is named by its address, which changes between builds. So all such code of one
-// library counts as one function.
-#define MATCHING_UNNAMED "[unnamed code]"

@@ -3,6 +3,8 @@
 #include "common/base/numbers.h"
 
 enum { WORD = sizeof(uint64_t), LARGEST_DATA = 256 << 20 };
+// Zeros follow the data, so that a search can look past the end of a structure that comes last.
+enum { WORDS_AFTER_END = 4 };
 
 static void copy_segments(struct data_words *data)
 {
@@ -18,7 +20,7 @@ static void copy_segments(struct data_words *data)
         uint64_t offset = segment->p_vaddr - data->start;
         if (!bytes || offset > LARGEST_DATA || size > LARGEST_DATA)
             continue;
-        vec_slot(&data->words, (offset + size) / WORD);
+        vec_slot(&data->words, (offset + size) / WORD + WORDS_AFTER_END);
         memcpy((char *)data->words.at + offset, bytes, size);
     }
 }

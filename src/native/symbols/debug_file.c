@@ -6,6 +6,7 @@
 #include "common/base/alloc.h"
 #include "common/base/cleanup.h"
 #include "common/base/text.h"
+#include "native/symbols/debug_info.h"
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
@@ -23,7 +24,7 @@ static void try_path(struct wanted *wanted, char *path)
     SCOPED(drop_image) struct image *file = wanted->found ? NULL : image_open(owned);
     if (!file)
         return;
-    bool has_symbols = image_section(file, ".debug_info") || image_section(file, ".symtab");
+    bool has_symbols = debug_info_is_in(file) || image_section(file, ".symtab");
     bool is_the_library_itself = file->status.st_ino == wanted->image->status.st_ino &&
                                  file->status.st_dev == wanted->image->status.st_dev;
     if (!has_symbols || is_the_library_itself)

@@ -6,6 +6,7 @@
 #include "common/base/alloc.h"
 #include "common/base/idmap.h"
 #include "common/base/numbers.h"
+#include "native/symbols/split_dwarf.h"
 
 enum { DEEPEST_NESTING = 64 };
 
@@ -18,7 +19,9 @@ struct span {
 typedef VEC(struct span) span_vec;
 
 struct debug_info {
-    Dwarf *dwarf;
+    const struct image *image;
+    Dwarf *dwarf, *supplement;
+    struct error problem;
     span_vec units; // clang and rustc write no .debug_aranges, which libdw's own look-up needs
     // The spans directly inside each DIE (DWARF's word for an entry) that has been searched, by its address.
     struct idmap indexed;
@@ -52,19 +55,36 @@ static struct span *find_span(const span_vec *spans, uint64_t address)
     return low && address < spans->at[low - 1].end ? &spans->at[low - 1] : NULL;
 }
 
+bool debug_info_is_in(const struct image *image)
+{
+    return image_section(image, ".debug_info") || image_section(image, ".zdebug_info");
+}
+
 struct debug_info *debug_info_open(const struct image *image)
 {
-    Dwarf *dwarf =
-        image_section(image, ".debug_info") ? dwarf_begin_elf(image->elf, DWARF_C_READ, NULL) : NULL;
+    Dwarf *dwarf = debug_info_is_in(image) ? dwarf_begin_elf(image->elf, DWARF_C_READ, NULL) : NULL;
     if (!dwarf)
         return NULL;
     struct debug_info *info = NEW(struct debug_info);
+    info->image = image;
     info->dwarf = dwarf;
     Dwarf_Die die;
     for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
         add_spans(&info->units, &die);
     vec_sort(&info->units, compare_spans);
     return info;
+}
+
+void debug_info_set_supplement(struct debug_info *info, const struct image *supplement)
+{
+    info->supplement = dwarf_begin_elf(supplement->elf, DWARF_C_READ, NULL);
+    if (info->supplement)
+        dwarf_setalt(info->dwarf, info->supplement);
+}
+
+const struct error *debug_info_problem(const struct debug_info *info)
+{
+    return *info->problem.message ? &info->problem : NULL;
 }
 
 void debug_info_free(struct debug_info *info)
@@ -77,6 +97,7 @@ void debug_info_free(struct debug_info *info)
     idmap_fini(&info->indexed);
     vec_fini(&info->units);
     dwarf_end(info->dwarf);
+    dwarf_end(info->supplement);
     free(info);
 }
 
@@ -97,12 +118,25 @@ static void collect(span_vec *spans, Dwarf_Die *parent, int wanted_tag, int dept
     }
 }
 
+// A unit of split DWARF has its functions in another file.
+static void collect_functions(struct debug_info *info, span_vec *spans, Dwarf_Die *unit)
+{
+    Dwarf_Die with_functions;
+    struct error err;
+    if (!split_dwarf_find_unit(info->image, unit, &with_functions, &err) && !debug_info_problem(info))
+        info->problem = err;
+    collect(spans, &with_functions, DW_TAG_subprogram, 0);
+}
+
 static struct span *find_inside(struct debug_info *info, Dwarf_Die *parent, int tag, uint64_t address)
 {
     uint32_t id = idmap_get(&info->indexed, (uint64_t)parent->addr);
     if (!id) {
         span_vec spans = {0};
-        collect(&spans, parent, tag, 0);
+        if (tag == DW_TAG_subprogram)
+            collect_functions(info, &spans, parent);
+        else
+            collect(&spans, parent, tag, 0);
         vec_sort(&spans, compare_spans);
         vec_push(&info->indexes, spans);
         id = (uint32_t)info->indexes.count;

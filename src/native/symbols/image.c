@@ -157,6 +157,9 @@ void image_free(struct image *image)
         return;
     elf_end(image->elf);
     elf_end(image->spare_elf);
+    vec_each (block, &image->expanded_sections)
+        free(*block);
+    vec_fini(&image->expanded_sections);
     if (!image->path)
         free(image->bytes);
     free(image->path);

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
+#include "common/base/vec.h"
+
 struct image {
     int fd;     // -1 for one in memory, and when descriptors are scarce
     char *path; // NULL for one in memory
@@ -13,7 +15,8 @@ struct image {
     unsigned char *bytes;
     size_t size;
     Elf *elf;
-    Elf *spare_elf; // for image_reopen, if the descriptor could not be kept
+    Elf *spare_elf;                // for image_reopen, if the descriptor could not be kept
+    VEC(void *) expanded_sections; // blocks that `elf` points to in place of compressed sections
     const Elf64_Phdr *segments;
     size_t segment_count;
     char build_id[129]; // in hex; empty without one

@@ -15,6 +15,8 @@
 
 enum { DRAIN_PERIOD_MS = 20, BUSY_PERIOD_MS = 1, IDLE_PERIOD_MS = 100 };
 #define PROGRESS_PERIOD_NS (200 * MILLISECOND)
+// After the run, plait waits this long for debug files that are still being downloaded.
+enum { LONGEST_WAIT_FOR_DOWNLOADS_S = 10 };
 
 void session_init(struct session *session, const struct record_options *options)
 {
@@ -200,31 +202,57 @@ void session_wait(const struct session *session, int fd)
     poll(&(struct pollfd){fd, POLLIN, 0}, 1, period_ms(session));
 }
 
+static void show_naming(const struct session *session, size_t addresses, bool *is_shown)
+{
+    if (clock_now_ns() - session->end_ns <= SECOND || !isatty(STDERR_FILENO))
+        return;
+    fprintf(stderr, "\r\033[Kplait: naming native code, %s addresses to go (Ctrl-C skips source lines)",
+            units_format_count((int64_t)addresses).text);
+    *is_shown = true;
+}
+
+static void clear_line(bool *is_shown)
+{
+    if (*is_shown)
+        fputs("\r\033[K", stderr);
+    *is_shown = false;
+}
+
 static void wait_for_names(struct session *session, bool (*is_interrupted)(void *context, bool *may_print),
                            void *context)
 {
-    bool shown = false;
+    const struct record_options *options = session->recording.options;
+    struct namer *namer = session->recording.namer;
+    bool is_shown = false, has_explained_downloads = false;
+    int64_t for_downloads_ns = 0; // the time in which nothing else was left to wait for
     for (;;) {
-        size_t left = namer_wait(session->recording.namer, PROGRESS_PERIOD_NS / 2);
-        if (!left)
+        int64_t start_ns = clock_now_ns();
+        struct namer_backlog left = namer_wait(namer, PROGRESS_PERIOD_NS / 2);
+        if (!left.addresses && !left.downloads)
             break;
-        bool may_print = true;
-        if (is_interrupted(context, &may_print)) {
-            namer_skip_source_lines(session->recording.namer);
+        if (!left.addresses)
+            for_downloads_ns += clock_now_ns() - start_ns;
+        bool may_print = true, was_interrupted = is_interrupted(context, &may_print);
+        if (was_interrupted || for_downloads_ns > LONGEST_WAIT_FOR_DOWNLOADS_S * SECOND)
+            namer_cancel_downloads(namer);
+        if (was_interrupted && left.addresses) {
+            namer_skip_source_lines(namer);
             catalog_warn(session->recording.catalog, "naming_cut_short",
                          "plait was interrupted while it read debug information, so some native frames have "
                          "no source lines.");
         }
-        if (clock_now_ns() - session->end_ns > SECOND && may_print && isatty(STDERR_FILENO) &&
-            !session->recording.options->quiet) {
+        if (may_print && left.addresses && !options->quiet)
+            show_naming(session, left.addresses, &is_shown);
+        bool may_explain = may_print && (!options->quiet || options->way == ATTACH_DUMP);
+        if (may_explain && for_downloads_ns > SECOND && !has_explained_downloads) {
+            clear_line(&is_shown);
             fprintf(stderr,
-                    "\r\033[Kplait: naming native code, %s addresses to go (Ctrl-C skips source lines)",
-                    units_format_count((int64_t)left).text);
-            shown = true;
+                    "plait: waiting up to %d s for debug files from DEBUGINFOD_URLS (Ctrl-C skips them)\n",
+                    LONGEST_WAIT_FOR_DOWNLOADS_S);
+            has_explained_downloads = true;
         }
     }
-    if (shown)
-        fputs("\r\033[K", stderr);
+    clear_line(&is_shown);
 }
 
 void session_complete(struct session *session, bool (*is_interrupted)(void *context, bool *may_print),

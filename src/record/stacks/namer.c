@@ -1,18 +1,16 @@
 #include "record/stacks/namer.h"
 
-#include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "native/symbols/built_in_modules.h"
-#include "native/symbols/debug_file.h"
-#include "native/symbols/debug_info.h"
+#include "native/symbols/debug_downloads.h"
 #include "native/symbols/demangle.h"
 #include "native/symbols/paths.h"
-#include "native/symbols/symbol_table.h"
+#include "record/stacks/library_names.h"
+#include "store/read/nameless_code.h"
 
 // Reading the DWARF of the interpreter and of libc takes up to this long. A run that is over sooner
 // has few samples there, and goes without.
@@ -27,20 +25,24 @@ struct request {
 
 typedef VEC(struct request) request_vec;
 
-struct library_names {
-    bool loaded;
-    struct image *image, *debug_file;
-    struct symbol_table symbols;
-    struct debug_info *debug_info;
-    struct built_in_modules built_in;
+typedef VEC(struct debug_download) download_vec;
+
+struct known_library {
+    struct library_names names;
+    bool awaits_download;
+    request_vec provisional; // the addresses that are named again if the download succeeds
 };
 
 struct namer {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     request_vec requests;
+    download_vec arrivals;
+    size_t
+        downloading; // how many downloads the naming thread has asked for, and not yet taken from `arrivals`
     bool closing, awaited;
     atomic_size_t unnamed;
+    struct debug_downloads *downloads; // NULL without a debuginfod server
     atomic_bool skips_source_lines;
 
     // These belong to the naming thread.
@@ -48,37 +50,36 @@ struct namer {
     bool brief_run;
     struct catalog *catalog;
     const text_vec *search_dirs;
-    VEC(struct library_names) libraries;
+    VEC(struct known_library) libraries; // by id
+    int failed_downloads, cancelled_downloads;
     // The function at the present address, and then those inlined into it.
     source_scope_vec scopes;
 };
 
-static void open_image(const struct named_library *library, struct library_names *names)
+static void read_dwarf_if_worth_it(struct namer *namer, const struct named_library *library,
+                                   struct library_names *names)
 {
-    if (names->image)
+    const struct image *with_dwarf = library_names_dwarf_file(names);
+    if (!with_dwarf || namer->skips_source_lines)
         return;
-    names->image = image_reopen(library->image);
-    if (names->image && library->origin == ORIGIN_INTERPRETER)
-        built_in_modules_init(&names->built_in, names->image);
+    if (!namer->brief_run || library->origin == ORIGIN_USER || with_dwarf->size <= LARGE_DEBUG_FILE)
+        library_names_read_dwarf(names, library, namer->catalog);
 }
 
-static void load_names(struct namer *namer, const struct named_library *library, struct library_names *names)
+static void load_library(struct namer *namer, const struct named_library *library,
+                         struct known_library *known)
 {
-    names->loaded = true;
-    open_image(library, names);
-    if (!names->image)
-        return;
-    if (!image_section(names->image, ".debug_info"))
-        names->debug_file = debug_file_find(names->image, library->path, namer->search_dirs);
-    symbol_table_add(&names->symbols, names->image);
-    if (names->debug_file)
-        symbol_table_add(&names->symbols, names->debug_file);
-    symbol_table_sort(&names->symbols);
-    const struct image *with_dwarf = names->debug_file ? names->debug_file : names->image;
-    bool not_worth_it =
-        namer->brief_run && library->origin != ORIGIN_USER && with_dwarf->size > LARGE_DEBUG_FILE;
-    if (!namer->skips_source_lines && !not_worth_it)
-        names->debug_info = debug_info_open(with_dwarf);
+    library_names_load(&known->names, library, namer->search_dirs, namer->catalog);
+    read_dwarf_if_worth_it(namer, library, &known->names);
+    bool lacks_dwarf = known->names.image && !library_names_dwarf_file(&known->names);
+    bool may_be_on_server = *library->image->build_id && library->origin != ORIGIN_AGENT;
+    if (namer->downloads && lacks_dwarf && may_be_on_server) {
+        known->awaits_download = true;
+        pthread_mutex_lock(&namer->lock);
+        namer->downloading++;
+        pthread_mutex_unlock(&namer->lock);
+        debug_downloads_add(namer->downloads, library->image->build_id, library->id);
+    }
 }
 
 static char *resolve(const struct source_scope *scope, const char *file)
@@ -114,23 +115,21 @@ static void add_built_in_frame(struct namer *namer, const struct request *reques
     catalog_frame(namer->catalog, request->location, 0, catalog_function(namer->catalog, &function), 0, 0);
 }
 
+// For the function that starts at `start`, which has no symbol. The caller frees the name.
+static char *name_without_symbol(struct library_names *names, uint64_t start)
+{
+    const char *python_name = library_names_entry_point(names, start);
+    return python_name ? alloc_text(python_name) : alloc_printf(NAMELESS_CODE_FORMAT, start);
+}
+
 static void name_address(struct namer *namer, const struct request *request)
 {
     const struct named_library *library = request->library;
     const char *file_name = text_file_name(library->path);
-    if (!image_is_intact(library->image)) {
-        catalog_warn(namer->catalog, "library_changed",
-                     "%s was overwritten during the run, so some of its functions have no names.",
-                     library->path);
-        return;
-    }
-    struct library_names *names = vec_slot(&namer->libraries, library->id);
-    if (!names->loaded)
-        load_names(namer, library, names);
-
+    struct library_names *names = &namer->libraries.at[library->id].names;
     namer->scopes.count = 0;
     if (names->debug_info && !namer->skips_source_lines)
-        debug_info_scopes(names->debug_info, request->address, &namer->scopes);
+        library_names_scopes(names, library, namer->catalog, request->address, &namer->scopes);
     uint64_t start, end;
     bool is_in_function = image_function_bounds(library->image, request->address, &start, &end);
     const struct built_in_function *built_in =
@@ -142,13 +141,93 @@ static void name_address(struct namer *namer, const struct request *request)
     for (size_t depth = 0; depth < namer->scopes.count; depth++) {
         const char *mangled = namer->scopes.at[depth].symbol;
         SCOPED(drop_memory)
-        char *name = mangled ? demangle(mangled, file_name) : alloc_printf("%s+0x%" PRIx64, file_name, start);
+        char *name = mangled ? demangle(mangled, file_name) : name_without_symbol(names, start);
         if (built_in && depth == 0)
             add_built_in_frame(namer, request, built_in,
                                built_in->is_shared && mangled ? name : built_in->name);
         else
             add_frame(namer, request, depth, name);
     }
+}
+
+static bool check_intact(struct namer *namer, const struct named_library *library)
+{
+    if (image_is_intact(library->image))
+        return true;
+    catalog_warn(namer->catalog, "library_changed",
+                 "%s was overwritten during the run, so some of its functions have no names.", library->path);
+    return false;
+}
+
+// An address is named at once even while its debug file is on its way, because a result can be read during
+// the recording, and the download may fail.
+static void take_request(struct namer *namer, const struct request *request)
+{
+    if (!check_intact(namer, request->library))
+        return;
+    struct known_library *known = vec_slot(&namer->libraries, request->library->id);
+    if (!known->names.loaded)
+        load_library(namer, request->library, known);
+    if (known->awaits_download)
+        vec_push(&known->provisional, *request);
+    name_address(namer, request);
+}
+
+// Runs on the thread of the download.
+static void receive_download(void *context, const struct debug_download *download)
+{
+    struct namer *namer = context;
+    pthread_mutex_lock(&namer->lock);
+    vec_push(&namer->arrivals, *download);
+    pthread_cond_broadcast(&namer->changed);
+    pthread_mutex_unlock(&namer->lock);
+}
+
+// A server that is down fails for every library, so each kind of trouble has one warning, with a count.
+static void warn_of_download(struct namer *namer, const struct named_library *library,
+                             const struct debug_download *download)
+{
+    const char *file_name = text_file_name(library->path);
+    if (download->was_cancelled) {
+        namer->cancelled_downloads++;
+        catalog_replace_warning(
+            namer->catalog, "debuginfod_unfinished",
+            "plait stopped waiting for %d debug file%s from debuginfod, such as that of "
+            "%s, so some names and source lines may be missing. `debuginfod-find debuginfo "
+            "FILE` fetches one in advance, and without DEBUGINFOD_URLS plait does not wait.",
+            namer->cancelled_downloads, text_plural(namer->cancelled_downloads), file_name);
+    } else if (*download->failure.message) {
+        namer->failed_downloads++;
+        catalog_replace_warning(
+            namer->catalog, "debuginfod_failed",
+            "debuginfod failed for %d debug file%s, so some names and source lines may be "
+            "missing. For %s: %s. DEBUGINFOD_URLS says which servers plait asks.",
+            namer->failed_downloads, text_plural(namer->failed_downloads), file_name,
+            download->failure.message);
+    }
+}
+
+static void take_download(struct namer *namer, const struct debug_download *download)
+{
+    struct known_library *known = &namer->libraries.at[download->id];
+    const struct named_library *library = known->provisional.at[0].library;
+    // From here on namer_wait reports addresses, not a download.
+    pthread_mutex_lock(&namer->lock);
+    namer->unnamed += known->provisional.count;
+    namer->downloading--;
+    pthread_mutex_unlock(&namer->lock);
+    warn_of_download(namer, library, download);
+    if (download->file) {
+        library_names_add_download(&known->names, download->file, download->supplement);
+        read_dwarf_if_worth_it(namer, library, &known->names);
+    }
+    vec_each (request, &known->provisional) {
+        if (download->file && check_intact(namer, library))
+            name_address(namer, request);
+        namer->unnamed--;
+    }
+    vec_fini(&known->provisional);
+    known->awaits_download = false;
 }
 
 static struct timespec deadline_after(int64_t time_ns)
@@ -166,7 +245,7 @@ static void see_if_run_is_brief(struct namer *namer)
         if (seen < namer->requests.count) {
             const struct named_library *library = namer->requests.at[seen++].library;
             pthread_mutex_unlock(&namer->lock);
-            open_image(library, vec_slot(&namer->libraries, library->id));
+            library_names_open(&vec_slot(&namer->libraries, library->id)->names, library);
             pthread_mutex_lock(&namer->lock);
         } else if (pthread_cond_timedwait(&namer->changed, &namer->lock, &deadline) != 0) {
             break;
@@ -183,14 +262,19 @@ static void *name_until_closed(void *context)
     for (bool last = false; !last;) {
         pthread_mutex_lock(&namer->lock);
         pthread_cond_broadcast(&namer->changed);
-        while (!namer->requests.count && !namer->closing)
+        while (!namer->requests.count && !namer->arrivals.count && !namer->closing)
             pthread_cond_wait(&namer->changed, &namer->lock);
         SCOPED(drop_vec) request_vec requests = namer->requests;
         namer->requests = (request_vec){0};
-        last = namer->closing;
+        SCOPED(drop_vec) download_vec arrivals = namer->arrivals;
+        namer->arrivals = (download_vec){0};
+        last =
+            namer->closing && !requests.count; // a request can start a download, which is cancelled at once
         pthread_mutex_unlock(&namer->lock);
+        vec_each (download, &arrivals)
+            take_download(namer, download);
         vec_each (request, &requests) {
-            name_address(namer, request);
+            take_request(namer, request);
             namer->unnamed--;
         }
     }
@@ -204,7 +288,11 @@ struct namer *namer_new(struct catalog *catalog, const text_vec *search_dirs)
     namer->search_dirs = search_dirs;
     pthread_mutex_init(&namer->lock, NULL);
     pthread_cond_init(&namer->changed, NULL);
-    return pthread_create(&namer->thread, NULL, name_until_closed, namer) == 0 ? MOVE(namer) : NULL;
+    namer->downloads = debug_downloads_new(receive_download, namer);
+    if (pthread_create(&namer->thread, NULL, name_until_closed, namer) == 0)
+        return MOVE(namer);
+    debug_downloads_free(namer->downloads);
+    return NULL;
 }
 
 void namer_add(struct namer *namer, const struct named_library *library, uint64_t address,
@@ -217,16 +305,24 @@ void namer_add(struct namer *namer, const struct named_library *library, uint64_
     pthread_mutex_unlock(&namer->lock);
 }
 
-size_t namer_wait(struct namer *namer, int64_t timeout_ns)
+struct namer_backlog namer_wait(struct namer *namer, int64_t timeout_ns)
 {
     struct timespec deadline = deadline_after(timeout_ns);
     pthread_mutex_lock(&namer->lock);
     namer->awaited = true;
     pthread_cond_broadcast(&namer->changed);
-    while (namer->unnamed && pthread_cond_timedwait(&namer->changed, &namer->lock, &deadline) == 0) {
+    while ((namer->unnamed || namer->downloading) &&
+           pthread_cond_timedwait(&namer->changed, &namer->lock, &deadline) == 0) {
     }
+    struct namer_backlog backlog = {namer->unnamed, namer->downloading};
     pthread_mutex_unlock(&namer->lock);
-    return namer->unnamed;
+    return backlog;
+}
+
+void namer_cancel_downloads(struct namer *namer)
+{
+    if (namer->downloads)
+        debug_downloads_cancel(namer->downloads);
 }
 
 void namer_skip_source_lines(struct namer *namer)
@@ -238,18 +334,15 @@ void namer_free(struct namer *namer)
 {
     if (!namer)
         return;
+    namer_cancel_downloads(namer);
     pthread_mutex_lock(&namer->lock);
     namer->closing = namer->awaited = true;
     pthread_cond_broadcast(&namer->changed);
     pthread_mutex_unlock(&namer->lock);
     pthread_join(namer->thread, NULL);
-    vec_each (names, &namer->libraries) {
-        debug_info_free(names->debug_info);
-        built_in_modules_fini(&names->built_in);
-        symbol_table_fini(&names->symbols);
-        image_free(names->debug_file);
-        image_free(names->image);
-    }
+    debug_downloads_free(namer->downloads);
+    vec_each (known, &namer->libraries)
+        library_names_fini(&known->names);
     vec_fini(&namer->libraries);
     vec_fini(&namer->scopes);
     free(namer);

@@ -20,9 +20,17 @@ struct namer;
 struct namer *namer_new(struct catalog *catalog, const text_vec *search_dirs);
 void namer_add(struct namer *namer, const struct named_library *library, uint64_t address,
                location_id location);
-// For when the run is over. Waits a while, and returns how many addresses are still without a name.
-size_t namer_wait(struct namer *namer, int64_t timeout_ns);
+
+struct namer_backlog {
+    size_t addresses; // that are still without a name
+    size_t downloads; // of debug files from debuginfod. When one arrives, its library is named again
+};
+
+// For when the run is over. Waits a while, and returns what is left to do.
+struct namer_backlog namer_wait(struct namer *namer, int64_t timeout_ns);
+// Gives up the downloads that are left, with a warning.
+void namer_cancel_downloads(struct namer *namer);
 // From now on, leaves out source lines and inlined functions.
 void namer_skip_source_lines(struct namer *namer);
-// Finishes the work first. Accepts NULL.
+// Names the addresses that are left first, but waits for no download. Accepts NULL.
 void namer_free(struct namer *namer);

@@ -10,6 +10,7 @@
 #include "store/read/event_rows.h"
 #include "store/read/launchers.h"
 #include "store/read/loading.h"
+#include "store/read/nameless_code.h"
 
 enum { LARGEST_SOURCE = 128 << 20 };
 
@@ -356,6 +357,7 @@ static bool open_and_load(const char *path, bool masks, struct result **out, str
     result->kept_from_ns = result->keep_last_ns ? MAX(result->elapsed_ns - result->keep_last_ns, 0) : 0;
     result->main_process = MIN(result->main_process, (int64_t)result->processes.count - 1);
     launchers_unrank(result);
+    nameless_code_add_callers(result);
     *out = MOVE(result);
     return true;
 }
