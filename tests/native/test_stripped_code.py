@@ -83,6 +83,19 @@ def test_other_code_is_named_after_its_caller_and_stays_apart_also_in_a_merge(re
         assert "with_one_helper" in path and "with_helpers" not in path
 
 
+def test_a_callers_long_name_is_cut(record, build, tmp_path):
+    caller, source = "c" * 1000, tmp_path / "long_caller.c"
+    source.write_text(f"""
+        #include "{PROGRAMS}/spin.h"
+        __attribute__((noinline)) static void helper(void) {{ spin(0.1); }}
+        void {caller}(void) {{ helper(); }}
+    """)
+    library = build.library(str(source), "-s", name="liblong_caller.so")
+    result = record(f"import sys, work; work.load(sys.argv[1]).{caller}()", library)
+
+    assert f"[0x under {caller[:252]}...]" in without_addresses(own_times(result, "liblong_caller"))
+
+
 def test_a_diff_pairs_nameless_code_whose_addresses_have_moved(record):
     compile_extension()
     base = record(WITH_HELPERS)
@@ -152,4 +165,5 @@ def test_pandas_own_extensions_have_names(record):
     """)
 
     assert result.cpu("function=maybe_convert_objects") > 0.15
-    assert not [name for name in own_times(result, "") if "+0x" in name and "lib.cpython" in name]
+    for path in map(names, result.stacks("function=maybe_convert_objects")):
+        assert not [name for name in path if "+0x" in name]

@@ -27,8 +27,8 @@ void library_names_open(struct library_names *names, const struct named_library 
         return;
     if (library->origin == ORIGIN_INTERPRETER) {
         built_in_modules_init(&names->built_in, names->image);
-        names->has_entry_points =
-            true; // it exports the PyInit functions of those modules, but is no extension
+        // It exports the PyInit functions of those modules, but is no extension.
+        names->has_entry_points = true;
     } else if (!image_section(names->image, ".symtab")) {
         find_entry_points(names);
     }

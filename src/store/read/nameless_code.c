@@ -1,8 +1,12 @@
 #include "store/read/nameless_code.h"
 
 #include "common/base/alloc.h"
+#include "common/base/cut_text.h"
 #include "common/base/text.h"
 #include "store/read/result.h"
+
+// A C++ template's name can have many kilobytes, and all the code under it would repeat that.
+enum { CALLER_NAME_ROOM = 256 };
 
 enum role {
     IS_OTHER,
@@ -54,8 +58,10 @@ static function_id function_under(struct result *result, struct copies *copies, 
     if (!idmap_get(&copies->functions, key)) {
         struct result_function copy = result->functions.at[nameless];
         SCOPED(drop_memory) char *address = address_of(&copy);
-        SCOPED(drop_memory)
-        char *name = alloc_printf("[%s under %s]", address, result->functions.at[caller].name);
+        const char *whole_name = result->functions.at[caller].name;
+        char caller_name[CALLER_NAME_ROOM];
+        cut_text_copy(caller_name, sizeof caller_name, whole_name, strnlen(whole_name, sizeof caller_name));
+        SCOPED(drop_memory) char *name = alloc_printf("[%s under %s]", address, caller_name);
         copy.name = intern_text(&result->texts, name);
         idmap_put(&copies->functions, key, (uint32_t)result->functions.count);
         vec_push(&result->functions, copy);
@@ -63,17 +69,17 @@ static function_id function_under(struct result *result, struct copies *copies, 
     return idmap_get(&copies->functions, key);
 }
 
+// The location `nameless` has one frame.
 static location_id location_under(struct result *result, struct copies *copies, location_id nameless,
                                   function_id caller)
 {
     uint64_t key = (uint64_t)nameless << 32 | caller;
     if (!idmap_get(&copies->locations, key)) {
-        struct result_location original = result->locations.at[nameless], copy = original;
+        struct result_location copy = result->locations.at[nameless];
+        struct result_frame frame = result->frames.at[copy.first_frame];
+        frame.function = function_under(result, copies, frame.function, caller);
         copy.first_frame = (uint32_t)result->frames.count;
-        for (uint32_t depth = 0; depth < original.frame_count; depth++)
-            vec_push(&result->frames, result->frames.at[original.first_frame + depth]);
-        struct result_frame *outermost = &result->frames.at[copy.first_frame];
-        outermost->function = function_under(result, copies, outermost->function, caller);
+        vec_push(&result->frames, frame);
         idmap_put(&copies->locations, key, (uint32_t)result->locations.count);
         vec_push(&result->locations, copy);
     }
@@ -92,7 +98,7 @@ static void name_after_callers(struct result *result, const uint8_t *roles)
         function_id leaf = location->frame_count ? result->frames.at[location->first_frame].function : 0;
         function_id caller = nearest_named[stack->parent];
         nearest_named[id] = roles[leaf] == IS_NAMED_CALLER ? leaf : caller;
-        if (roles[leaf] == IS_NAMELESS && caller)
+        if (roles[leaf] == IS_NAMELESS && location->frame_count == 1 && caller)
             stack->location = location_under(result, &copies, stack->location, caller);
     }
 }
