@@ -102,6 +102,7 @@ export function filterBar(about, takesMetric) {
       ...new Map(about.processes.map(({ pid, name }) => [String(pid), `${name} (${pid})`])),
     ]),
     filterMenu("Thread", "thread", plain(about.threads)),
+    filterMenu("Package", "package", plain(about.packages)),
     filterMenu("Module", "module", plain(about.modules)),
     filterMenu("Range", "range", plain(about.ranges)),
     menu("Frames", FRAMES_MODES, state.get("frames"), (frames) => state.set({ frames, node: null, focus: null })),

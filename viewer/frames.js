@@ -12,7 +12,7 @@ import * as state from "./state.js";
 const BADGES = { python: "py", native: "C", jit: "jit", marker: "··" };
 
 /** @param {Row} frame */
-export const nameOf = (frame) => frame.function || frame.module || fileName(frame.file) || frame.kind;
+export const nameOf = (frame) => frame.function || frame.module || fileName(frame.file) || frame.package || frame.kind;
 
 /** @param {Row} frame Its `origin` is 0 for the user's own code. */
 export const classOf = (frame) => `${frame.kind} ${frame.origin ? "library" : "own"}`;

@@ -40,6 +40,7 @@ export function groupMenu(about) {
     ["", "Function"],
     ["line", "Line"],
     ["module", "Module"],
+    ["package", "Package"],
     ["file", "File"],
     ["thread,function", "Thread, function"],
   ];

@@ -51,6 +51,7 @@
  * @property {string[]} hosts
  * @property {string[]} threads
  * @property {string[]} modules
+ * @property {string[]} packages
  * @property {string[]} ranges
  * @property {string[]} counters
  * @property {{pid: number, name: string}[]} processes

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <sys/stat.h>
 
+#include "analysis/engine/user_code.h"
 #include "analysis/engine/warnings.h"
 #include "analysis/views/query_options.h"
 #include "cli/target.h"
@@ -15,8 +16,8 @@
 const struct option selection_options[] = {
     {"--output", "-o", "FILE", "Write there, not to stdout", OPTION_OUTPUT},
     {"--filter", NULL, "KEY=VALUE",
-     "Keep what matches; KEY!=VALUE drops it. * and ? are wildcards. Keys: function, module, file, line, "
-     "kind, thread, tid, process, pid, rank, host, range, domain, during, payload",
+     "Keep what matches; KEY!=VALUE drops it. * and ? are wildcards. Keys: function, module, package, file, "
+     "line, kind, thread, tid, process, pid, rank, host, range, domain, during, payload",
      OPTION_FILTER},
     {"--group-by", NULL, "KEY,...", "Sum by these keys", OPTION_GROUP_BY},
     {"--time", NULL, "FROM:TO", "Seconds from the start; either may be left out", OPTION_TIME},
@@ -24,6 +25,7 @@ const struct option selection_options[] = {
     {"--to", NULL, "TIME", "End at a clock time", OPTION_TO},
     {"--frames", NULL, "MODE", "mixed (the default), python, user, user-plus-one, native or all",
      OPTION_FRAMES},
+    {"--user-code", NULL, "PATTERN", USER_CODE_HELP, OPTION_USER_CODE},
     {"--no-inline", NULL, NULL, "Fold inlined functions into their callers", OPTION_NO_INLINE},
     {"--range-frames", NULL, NULL, "Show the open ranges as frames, at the root", OPTION_RANGE_FRAMES},
     {"--metric", NULL, "NAME",
@@ -41,6 +43,12 @@ static bool parse_limit(const char *text, int64_t *limit, struct error *err)
     return true;
 }
 
+bool reading_add_user_code(text_vec *patterns, const char *pattern, struct error *err)
+{
+    vec_push(patterns, pattern);
+    return *pattern || error_wrong_call(err, "--user-code needs a package, a module or a path");
+}
+
 static bool apply(struct reading *reading, const struct option *option, const char *value, struct error *err)
 {
     const struct query_option *of_query = query_option_find(option->name + strlen("--"));
@@ -52,6 +60,8 @@ static bool apply(struct reading *reading, const struct option *option, const ch
         reading->format = value;
     if (option->id == OPTION_OUTPUT)
         reading->output = value;
+    if (option->id == OPTION_USER_CODE)
+        return reading_add_user_code(&reading->user_code, value, err);
     if (option->id == OPTION_KEEP_SECRETS)
         reading->masks_secrets = false;
     return true;
@@ -137,6 +147,7 @@ bool reading_open(struct reading *reading, const char *path, struct error *err)
     if (!is_open)
         return false;
     struct result *result = reading->result;
+    user_code_apply(result, &reading->user_code);
     warnings_complete(result);
     bool was_named = path && strcmp(path, found) == 0;
     if (result->job_size > 1 && result->result_count == 1 && !was_named) {
@@ -169,4 +180,5 @@ void reading_fini(struct reading *reading)
     selection_fini(&reading->selection);
     drop_result(&reading->result);
     query_fini(&reading->query);
+    vec_fini(&reading->user_code);
 }

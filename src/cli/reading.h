@@ -26,7 +26,10 @@ enum {
     OPTION_SLOWEST,
     OPTION_SLOWER_THAN,
     OPTION_KEEP_SECRETS,
+    OPTION_USER_CODE,
 };
+
+#define USER_CODE_HELP "Count that installed package, module or path as your own code; repeatable"
 
 extern const struct option selection_options[];
 
@@ -36,12 +39,15 @@ struct reading {
     struct query query;
     const char *format, *output; // may be NULL
     int64_t limit;
+    text_vec user_code; // the patterns of --user-code
     bool masks_secrets; // passwords and tokens are masked on opening; set this before reading_parse
     struct result *result;
     // The events that the query keeps.
     struct selection selection;
 };
 
+// Takes a value of --user-code.
+MUST_USE bool reading_add_user_code(text_vec *patterns, const char *pattern, struct error *err);
 // Takes the options of a parsed command line into a `reading` that is all zeros.
 MUST_USE bool reading_parse(struct reading *reading, const struct call *call, struct error *err);
 // Sets `*out`, which the caller frees, to `path`; for a folder, to the newest result in it; for NULL, to the

@@ -29,6 +29,7 @@ enum {
     MEMORY_INTERVAL,
     NO_CHILDREN,
     WAIT_CHILDREN,
+    USER_CODE,
     SEARCH_DIR,
     NO_SOURCE,
     KEEP_SECRETS,
@@ -86,6 +87,7 @@ static const struct option options[] = {
     {"--exclude-program", NULL, "NAME",
      "Leave out programs with this file name, and what they start; repeatable", EXCLUDE_PROGRAM},
     {"--wait-children", NULL, NULL, "Go on until the last child ends", WAIT_CHILDREN},
+    {"--user-code", NULL, "PATTERN", USER_CODE_HELP, USER_CODE},
     {"--search-dir", NULL, "DIR", "Also look there for debug files and sources; repeatable", SEARCH_DIR},
     {"--no-source", NULL, NULL, "Keep source text out of the result", NO_SOURCE},
     {"--keep-secrets", NULL, NULL, "Do not mask passwords and tokens in the result", KEEP_SECRETS},
@@ -148,6 +150,8 @@ static bool apply(struct record_options *chosen, int id, const char *value, stru
         return target_parse_interval(value, &chosen->interval_ns, err);
     case MEMORY_INTERVAL:
         return choose_memory_interval(chosen, value, err);
+    case USER_CODE:
+        return reading_add_user_code(&chosen->user_code, value, err);
     case SEARCH_DIR:
         vec_push(&chosen->search_dirs, value);
         return access(value, X_OK) == 0 || error_from_errno(err, "cannot search %s", value);
@@ -246,6 +250,7 @@ static bool check_for_attaching(const struct record_options *chosen, const struc
 static void options_fini(struct record_options *chosen)
 {
     vec_fini(&chosen->search_dirs);
+    vec_fini(&chosen->user_code);
     vec_fini(&chosen->domains);
     vec_fini(&chosen->excluded_domains);
     vec_fini(&chosen->range_functions);

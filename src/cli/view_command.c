@@ -12,7 +12,7 @@
 #include "common/base/units.h"
 #include "web/server/server.h"
 
-enum { PORT, HOST, NO_BROWSER, READ_ONLY, ALLOW_RECORDING };
+enum { PORT, HOST, NO_BROWSER, READ_ONLY, ALLOW_RECORDING, USER_CODE };
 
 static const struct option options[] = {
     {"--port", NULL, "N", "Listen on this port; by default any that is free", PORT},
@@ -21,6 +21,7 @@ static const struct option options[] = {
     {"--read-only", NULL, NULL, "Show only the results named, and start no programs", READ_ONLY},
     {"--allow-recording", NULL, NULL, "Let the page start programs even if other machines can reach --host",
      ALLOW_RECORDING},
+    {"--user-code", NULL, "PATTERN", USER_CODE_HELP, USER_CODE},
     {0},
 };
 
@@ -28,13 +29,21 @@ struct settings {
     const char *host;
     int64_t port;
     bool no_browser, read_only, allows_recording;
+    text_vec user_code;
 };
+
+static void settings_fini(struct settings *settings)
+{
+    vec_fini(&settings->user_code);
+}
 
 static bool parse(const struct call *call, struct settings *settings, struct error *err)
 {
     vec_each (given, &call->options) {
         int id = given->option->id;
         if (id == PORT && !units_parse_count(given->value, "--port", 0, &settings->port, err))
+            return false;
+        if (id == USER_CODE && !reading_add_user_code(&settings->user_code, given->value, err))
             return false;
         if (id == HOST)
             settings->host = given->value;
@@ -112,7 +121,7 @@ static bool find_results(const struct call *call, bool needs_one, struct interne
 
 static bool serve(const struct call *call, struct error *err)
 {
-    struct settings settings = {.host = "127.0.0.1"};
+    SCOPED(settings_fini) struct settings settings = {.host = "127.0.0.1"};
     SCOPED(interner_fini) struct interner texts = {0};
     SCOPED(drop_vec) text_vec paths = {0};
     SCOPED(server_fini) struct server server = {.listener = -1};
@@ -138,8 +147,8 @@ static bool serve(const struct call *call, struct error *err)
     sigaddset(&endings, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &endings, NULL);
     signal(SIGCHLD, SIG_DFL);
-    server.site =
-        (struct site){result_list_new(&paths, can_record), can_record ? run_new() : NULL, read_only_because};
+    server.site = (struct site){result_list_new(&paths, can_record, &settings.user_code),
+                                can_record ? run_new() : NULL, read_only_because};
     if (!server_start(&server, err))
         return false;
     puts(server.url);

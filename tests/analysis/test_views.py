@@ -214,7 +214,8 @@ def test_sort_and_limit(result):
 def test_any_query_gives_views_that_add_up_and_parts_that_make_the_whole(result, seed):
     choose = random.Random(seed)
     keys = choose.sample(
-        ["function", "module", "file", "line", "kind", "thread", "tid", "process", "pid", "rank"], 2
+        ["function", "module", "file", "line", "package", "kind", "thread", "tid", "process", "pid", "rank"],
+        2,
     )
     options = [
         "--frames",

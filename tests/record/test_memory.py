@@ -143,7 +143,7 @@ def test_a_numpy_block_has_its_line_and_both_kinds_of_frames(record, mode):
     assert (top["function"], top["line"]) == ("make", 3)
     assert top["peak_bytes"] == pytest.approx(100_000_000, abs=MIB) and top["live_bytes"] < MIB
     assert names(stack)[:3] == ["<module>", "make", "ones"]
-    assert any(frame["module"].startswith("_multiarray_umath") for frame in stack[3:])
+    assert any(frame["module"].endswith("._multiarray_umath") for frame in stack[3:])
 
 
 def test_the_peak_of_a_pandas_merge_and_its_line_agree_with_memray(record, script, tmp_path):

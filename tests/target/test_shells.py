@@ -21,6 +21,7 @@ COMPLETIONS = {
     "plait report --frames user-": "plait report --frames user-plus-one",
     "plait report --frames=py": "plait report --frames=python",
     "plait report --limit 3 --group-by thread,mod": "plait report --limit 3 --group-by thread,module",
+    "plait report --filter pack": "plait report --filter package=",
     "plait report --filter dur": "plait report --filter during=",
     "plait export --format spe": "plait export --format speedscope",
     "plait dump --format cs": "plait dump --format cs",

@@ -393,6 +393,7 @@ def test_from_a_slow_range_to_its_cause(screen, url, result):
     [
         ("Thread", "waiter", "thread=waiter"),
         ("Range", "inner", "range=inner"),
+        ("Package", "[stdlib]", "package=[stdlib]"),
         ("Module", "libburn.so", "module=libburn.so"),
     ],
 )

@@ -3,8 +3,24 @@
 #include <ctype.h>
 
 #include "common/base/alloc.h"
+#include "common/base/installation.h"
 #include "common/base/text.h"
 #include "native/symbols/entry_points.h"
+
+// Some results name an extension module by its file. If that was installed, its path gives the dotted name,
+// which other results have. Otherwise this returns NULL.
+static char *dotted_name_of_extension(const struct result_function *function)
+{
+    const char *module = function->module;
+    const char *path = function->library ? installation_relative_path(function->library) : NULL;
+    if (!path || installation_is_standard_library(function->library) ||
+        !(strstr(module, ".cpython-") || strstr(module, ".abi3")))
+        return NULL;
+    char *name = alloc_copy(path, strcspn(path, "."));
+    for (char *slash = strchr(name, '/'); slash; slash = strchr(slash, '/'))
+        *slash = '.';
+    return name;
+}
 
 // "libgomp-a34b3233.so.1.0.0" is "libgomp", and "_core.cpython-312-x86_64-linux-gnu.so" is "_core".
 static char *module_without_version(const struct result_function *function)
@@ -12,8 +28,11 @@ static char *module_without_version(const struct result_function *function)
     const char *module = function->module;
     if (function->origin == ORIGIN_INTERPRETER && function->kind == FRAME_NATIVE)
         return alloc_text("python");
-    if (function->kind != FRAME_NATIVE || !strstr(module, ".so"))
+    if (function->kind != FRAME_NATIVE || !(text_ends_with(module, ".so") || strstr(module, ".so.")))
         return alloc_text(module);
+    char *dotted_name = dotted_name_of_extension(function);
+    if (dotted_name)
+        return dotted_name;
     size_t length = strcspn(module, ".");
     for (;;) {
         const char *dash = memrchr(module, '-', length);

@@ -31,6 +31,20 @@ static bool number_matches(const char *pattern, int64_t number)
     return number != RESULT_ABSENT && text_matches(pattern, digits);
 }
 
+// An extension module also goes by the name of its file, which begins as the dotted name ends. One that is
+// built into the interpreter has no such file.
+static bool module_matches(const char *pattern, const struct result_function *function)
+{
+    if (text_matches(pattern, function->module))
+        return true;
+    if (!function->library)
+        return false;
+    const char *last_dot = strrchr(function->module, '.');
+    const char *file_name = text_file_name(function->library);
+    return text_starts_with(file_name, last_dot ? last_dot + 1 : function->module) &&
+           text_matches(pattern, file_name);
+}
+
 static bool frame_matches(const struct result *result, const struct result_frame *frame,
                           const struct filter *filter)
 {
@@ -39,7 +53,9 @@ static bool frame_matches(const struct result *result, const struct result_frame
     case KEY_FUNCTION:
         return text_matches(filter->pattern, function->name);
     case KEY_MODULE:
-        return text_matches(filter->pattern, function->module);
+        return module_matches(filter->pattern, function);
+    case KEY_PACKAGE:
+        return text_matches(filter->pattern, result_package(function));
     case KEY_FILE:
         return query_path_matches(filter->pattern,
                                   result->files.at[frame->file ? frame->file : function->file]);

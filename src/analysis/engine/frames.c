@@ -307,12 +307,13 @@ struct frame_label frame_label(const struct result *result, const struct result_
 {
     const struct result_function *function = frame_function(result, frame);
     const char *none = result->files.at[0];
-    struct frame_label label = {function->name,
-                                function->module,
-                                result->files.at[function->file],
-                                frame_kind_names[function->kind],
-                                function->line,
-                                (int32_t)function->origin};
+    struct frame_label label = {.function = function->name,
+                                .module = function->module,
+                                .file = result->files.at[function->file],
+                                .kind = frame_kind_names[function->kind],
+                                .package = keys & 1 << KEY_PACKAGE ? result_package(function) : NULL,
+                                .line = function->line,
+                                .origin = (int32_t)function->origin};
     keys &= FRAME_KEYS;
     if (keys & (1 << KEY_LINE | 1 << KEY_FILE) && frame->file)
         label.file = result->files.at[frame->file];
@@ -329,5 +330,6 @@ struct frame_label frame_label(const struct result *result, const struct result_
         .module = keys & 1 << KEY_MODULE || (keys & 1 << KEY_FILE && !*label.file) ? module : none,
         .file = keys & 1 << KEY_FILE ? label.file : none,
         .kind = keys & 1 << KEY_KIND ? label.kind : none,
+        .package = label.package,
     };
 }

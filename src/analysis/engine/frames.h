@@ -65,6 +65,7 @@ void frames_drop_kind_of_time(const struct frame_expander *expander, frame_vec *
 // which all that the keys do not cover is "" or 0. Has no padding, so that it can be hashed.
 struct frame_label {
     const char *function, *module, *file, *kind;
+    const char *package; // NULL unless it is among the keys
     int32_t line;
     int32_t origin; // whose code it is: the user's, a library's, CPython's or plait's (enum frame_origin)
 };
@@ -76,7 +77,9 @@ static inline const char *frame_label_name(const struct frame_label *label)
         return label->function;
     if (*label->module)
         return label->module;
-    return *label->file ? label->file : label->kind;
+    if (*label->file)
+        return label->file;
+    return label->package ? label->package : label->kind;
 }
 
 // `keys` is a set of enum key. If it has no key of a frame, the label is the function's.

@@ -8,7 +8,7 @@ static uint64_t hash_label(const struct frame_label *label)
     uint64_t hash = (uint32_t)label->line;
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         hash = hash_bytes(hash, texts[i], strlen(texts[i]));
-    return hash;
+    return label->package ? hash_bytes(hash, label->package, strlen(label->package)) : hash;
 }
 
 uint64_t node_below(uint64_t parent, const struct frame_label *label)

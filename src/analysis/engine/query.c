@@ -6,9 +6,9 @@
 #include "common/base/units.h"
 #include "store/file/model.h"
 
-const char *const key_names[KEY_COUNT] = {"function", "module", "file",    "line",   "kind",
-                                          "thread",   "tid",    "process", "pid",    "rank",
-                                          "host",     "range",  "domain",  "during", "payload"};
+const char *const key_names[KEY_COUNT] = {"function", "module", "file",    "line",   "package", "kind",
+                                          "thread",   "tid",    "process", "pid",    "rank",    "host",
+                                          "range",    "domain", "during",  "payload"};
 const char *const frames_mode_names[FRAMES_MODE_COUNT] = {"mixed",         "python", "user",
                                                           "user-plus-one", "native", "all"};
 const char *const metric_names[METRIC_COUNT] = {

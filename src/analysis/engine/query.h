@@ -12,6 +12,7 @@ enum key {
     KEY_MODULE,
     KEY_FILE,
     KEY_LINE,
+    KEY_PACKAGE,
     KEY_KIND,
     // Of the thread.
     KEY_THREAD,

@@ -76,7 +76,7 @@ static void read_native(const struct result_function *function, struct reading *
         reading->in_loop = true;
         reading->facts.polls_event_loop = true;
     }
-    if (is_in(function, "_queue.")) {
+    if (strcmp(function->module, "_queue") == 0 || is_in(function, "_queue.")) {
         reading->facts.takes_from_queue = true;
         reading->facts.uses_simple_queue = true;
     }

@@ -28,6 +28,7 @@ void table_add_frame_columns(struct table *table)
     table_add_column(table, "file", COLUMN_TEXT);
     table_add_column(table, "line", COLUMN_NUMBER);
     table_add_column(table, "kind", COLUMN_TEXT);
+    table_add_internal_column(table, "package", COLUMN_TEXT);
     table_add_internal_column(table, "origin", COLUMN_NUMBER);
 }
 
@@ -67,6 +68,7 @@ void table_put_label(struct table *table, const struct frame_label *label)
     table_put_text(table, label->file);
     table_put_number(table, label->line);
     table_put_text(table, label->kind);
+    table_put_text(table, label->package ? label->package : "");
     table_put_number(table, label->origin);
 }
 
@@ -101,6 +103,11 @@ bool table_has_column(const struct table *table, const char *column)
     return find_column(table, column) < table->columns.count;
 }
 
+void table_publish_column(struct table *table, const char *name)
+{
+    table->columns.at[require_column(table, name)].internal = false;
+}
+
 const struct column *table_column(const struct table *table, const char *name)
 {
     return &table->columns.at[require_column(table, name)];
@@ -129,13 +136,15 @@ const char *table_optional_text(const struct table *table, size_t row, const cha
 
 struct frame_label table_label(const struct table *table, size_t row)
 {
+    const char *package = table_text(table, row, "package");
     return (struct frame_label){
-        table_text(table, row, "function"),
-        table_text(table, row, "module"),
-        table_text(table, row, "file"),
-        table_text(table, row, "kind"),
-        (int32_t)table_number(table, row, "line"),
-        (int32_t)table_number(table, row, "origin"),
+        .function = table_text(table, row, "function"),
+        .module = table_text(table, row, "module"),
+        .file = table_text(table, row, "file"),
+        .kind = table_text(table, row, "kind"),
+        .package = *package ? package : NULL,
+        .line = (int32_t)table_number(table, row, "line"),
+        .origin = (int32_t)table_number(table, row, "origin"),
     };
 }
 

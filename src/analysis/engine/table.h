@@ -50,9 +50,11 @@ struct table {
 void table_add_column(struct table *table, const char *name, enum column_type type);
 void table_add_internal_column(struct table *table, const char *name, enum column_type type);
 void table_add_columns(struct table *table, const struct column *columns, size_t count);
-// Adds function, module, file, line, kind and the internal origin (whose code it is, such as the user's).
-// table_put_label fills them.
+// Adds function, module, file, line, kind, and the internal package and origin (whose code it is, such as the
+// user's). table_put_label fills them.
 void table_add_frame_columns(struct table *table);
+// Makes an internal column an ordinary one.
+void table_publish_column(struct table *table, const char *name);
 
 // Begins a row, whose cells are then put in the order of the columns. Returns its id.
 uint32_t table_add_row(struct table *table, uint32_t parent, uint32_t section);

@@ -41,7 +41,7 @@ struct tally_entry *tally_count(struct tally *tally, const struct tally_key *key
 void tally_by_group(const bucket_vec *buckets, struct tally *out)
 {
     vec_each (bucket, buckets) {
-        struct tally_key key = {.label = {"", "", "", "", 0, 0},
+        struct tally_key key = {.label = {.function = "", .module = "", .file = "", .kind = ""},
                                 .group = bucket->group,
                                 .place = bucket->all_metrics ? bucket->all_metrics->key.bin : 0};
         tally_count(out, &key, bucket, true);

@@ -78,6 +78,8 @@ const char *findings_command(const struct selection *selection, const char *view
         findings_add_option(&text, "--filter",
                             findings_say(selection, "%s%s=%s", key_names[filter->key],
                                          filter->negated ? "!" : "", filter->pattern));
+    vec_each (pattern, &selection->result->user_code)
+        findings_add_option(&text, "--user-code", *pattern);
     findings_add_option(&text, "--time", query->time_span);
     findings_add_option(&text, "--from", query->from);
     findings_add_option(&text, "--to", query->to);

@@ -60,6 +60,14 @@ static const char *command_about(const struct summary *summary, const char *view
     return intern_text(&summary->selection->result->texts, text.at);
 }
 
+// Code that was compiled from a string has no text to show, so a line of a file that calls it says more.
+// `caller` may be NULL.
+static bool is_string_called_from_file(const struct result *result, const struct result_frame *frame,
+                                       const struct result_frame *caller)
+{
+    return caller && *result->files.at[frame->file] == '<' && *result->files.at[caller->file] != '<';
+}
+
 static void count_bucket(struct summary *summary, const struct bucket *bucket, frame_vec *mixed)
 {
     struct selection *selection = summary->selection;
@@ -74,9 +82,8 @@ static void count_bucket(struct summary *summary, const struct bucket *bucket, f
         const struct result_function *function = frame_function(result, frame);
         if (frame->function == selection->expander.gc)
             part = IN_GC;
-        // Code that was compiled from a string has no lines to show.
         if (function->origin == ORIGIN_USER && frame->file && frame->line > 0 &&
-            !(user_line && *result->files.at[frame->file] == '<'))
+            !is_string_called_from_file(result, frame, user_line))
             user_line = frame;
     }
     part = leaf->function == selection->expander.unsampled ? UNSAMPLED : part;

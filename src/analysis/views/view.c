@@ -52,6 +52,8 @@ bool view_build(const struct view *view, struct selection *selection, struct tab
         else
             vec_push(&out->columns, column_for(declared, selection));
     }
+    if (selection->query->group_by & 1U << KEY_PACKAGE && table_has_column(out, "package"))
+        table_publish_column(out, "package");
     return view->add_rows(selection, out, err);
 }
 

@@ -46,6 +46,13 @@ bool proc_read_whole(int proc_fd, const char *file, buffer *out)
     }
 }
 
+bool proc_add_file_as_seen(buffer *out, pid_t pid, const char *path, size_t limit)
+{
+    SCOPED(drop_memory) char *under_its_root = alloc_printf("/proc/%d/root%s", pid, path);
+    bool is_reachable = *path == '/' && access(under_its_root, F_OK) == 0;
+    return buffer_add_file(out, is_reachable ? under_its_root : path, limit);
+}
+
 char *proc_read_link(int proc_fd, const char *link)
 {
     char path[PATH_MAX];

@@ -31,6 +31,9 @@ int proc_open(pid_t pid);
 struct proc_text proc_read(int proc_fd, const char *format, ...) __attribute__((format(printf, 2, 3)));
 // Sets `out` to a file of any length. Fails if it cannot be opened.
 bool proc_read_whole(int proc_fd, const char *file, buffer *out);
+// As buffer_add_file, for a path that the process knows, which may be in a container. Once the process has
+// ended, it is taken for one of ours.
+bool proc_add_file_as_seen(buffer *out, pid_t pid, const char *path, size_t limit);
 // Where a link leads, which the caller frees; "" if it cannot be read.
 char *proc_read_link(int proc_fd, const char *link);
 // The numbers that name the entries of a folder, such as "task".

@@ -4,6 +4,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/cleanup.h"
+#include "common/base/installation.h"
 #include "common/base/numbers.h"
 #include "common/base/text.h"
 
@@ -38,28 +39,10 @@ char *path_resolve(const char *folder, const char *path)
     return out.at;
 }
 
-// What follows the last folder that Python installs into; NULL if there is no such folder.
-static const char *within_installation(const char *path)
-{
-    const char *rest = NULL;
-    for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
-        bool packages =
-            text_starts_with(slash, "/site-packages/") || text_starts_with(slash, "/dist-packages/");
-        bool is_lib = text_starts_with(slash, "/lib/") || text_starts_with(slash, "/lib64/");
-        const char *folder = is_lib ? strchr(slash + 1, '/') + 1 : "";
-        bool is_standard_library =
-            text_starts_with(folder, "python3.") || text_starts_with(folder, "python2.");
-        if (packages)
-            rest = strchr(slash + 1, '/') + 1;
-        else if (is_standard_library && strchr(folder, '/'))
-            rest = strchr(folder, '/') + 1;
-    }
-    return rest;
-}
-
 bool path_is_python_library(const char *path)
 {
-    return text_starts_with(path, FROZEN) || within_installation(path);
+    return text_starts_with(path, FROZEN) || installation_relative_path(path) ||
+           installation_is_compiler_cache(path);
 }
 
 static bool has_sibling(const char *path, size_t folder_length, const char *name)
@@ -71,13 +54,13 @@ static bool has_sibling(const char *path, size_t folder_length, const char *name
 bool path_is_native_library(const char *path)
 {
     static const char *const system[] = {
-        "/usr/lib",        "/usr/bin/",   "/usr/sbin/", "/usr/include/", "/usr/local/lib",
-        "/usr/local/cuda", "/lib/",       "/lib64/",    "/bin/",         "/sbin/",
-        "/nix/store/",     "/opt/intel/", "/opt/rocm",  "/rustc/",       "["};
+        "/usr/lib", "/usr/bin/", "/usr/sbin/",  "/usr/local/lib", "/usr/local/cuda", "/lib/", "/lib64/",
+        "/bin/",    "/sbin/",    "/nix/store/", "/opt/intel/",    "/opt/rocm",       "["};
     for (size_t i = 0; i < COUNT_OF(system); i++)
         if (text_starts_with(path, system[i]))
             return true;
-    if (within_installation(path) || strstr(path, "/bin/python") || strstr(path, "/.cargo/registry/"))
+    if (installation_relative_path(path) || installation_is_system_source(path) ||
+        installation_is_compiler_cache(path) || strstr(path, "/bin/python"))
         return true;
     // Otherwise it may be in a conda environment, or a library in a virtual environment.
     size_t folder_length = (size_t)(text_file_name(path) - path);
@@ -86,8 +69,17 @@ bool path_is_native_library(const char *path)
     return strstr(path, "/lib/lib") && has_sibling(path, folder_length, "../pyvenv.cfg");
 }
 
-// Goes up for as long as the folders are packages.
-static const char *within_packages(const char *path)
+bool path_is_installed_command(const char *path)
+{
+    size_t folder_length = (size_t)(text_file_name(path) - path);
+    SCOPED(drop_memory) char *folder = alloc_copy(path, folder_length);
+    if (strcmp(folder, "/usr/bin/") == 0 || strcmp(folder, "/usr/sbin/") == 0)
+        return true;
+    return text_ends_with(folder, "/bin/") && (has_sibling(path, folder_length, "../pyvenv.cfg") ||
+                                               has_sibling(path, folder_length, "../conda-meta"));
+}
+
+const char *path_within_packages(const char *path)
 {
     const char *start = text_file_name(path);
     while (start > path + 1 && has_sibling(path, (size_t)(start - path), "__init__.py"))
@@ -102,8 +94,8 @@ char *path_python_module(const char *path)
         return alloc_copy(path + strlen(FROZEN), strcspn(path + strlen(FROZEN), ">"));
     if (*path == '<')
         return alloc_text(path);
-    const char *installed = within_installation(path);
-    char *module = alloc_text(installed ? installed : within_packages(path));
+    const char *installed = installation_relative_path(path);
+    char *module = alloc_text(installed ? installed : path_within_packages(path));
     if (text_ends_with(module, "/__init__.py"))
         *strrchr(module, '/') = '\0';
     else if (text_ends_with(module, ".py") || text_ends_with(module, ".pyw"))

@@ -9,7 +9,7 @@ static void put_stack(struct selection *selection, uint32_t stack, struct table 
     SCOPED(drop_vec) VEC(struct frame_label) labels = {0};
     if (stack)
         vec_each (frame, selection_frames(selection, stack))
-            vec_push(&labels, frame_label(selection->result, frame, FRAME_KEYS));
+            vec_push(&labels, frame_label(selection->result, frame, 1U << KEY_LINE));
     table_put_frames(table, labels.at, labels.count);
 }
 

@@ -94,6 +94,8 @@ static void add_frames(struct json *json, const struct frame_label *frames, int6
         json_string(json_key(json, "file"), frame->file);
         add_optional(json_key(json, "line"), frame->line);
         json_string(json_key(json, "kind"), frame->kind);
+        if (frame->package)
+            json_string(json_key(json, "package"), frame->package);
         if (with_internals) // the origin says whose code it is; 0 is the user's own
             add_optional(json_key(json, "origin"), frame->origin);
         json_end(json);

@@ -74,13 +74,24 @@ void grid_add_function(struct grid *grid, const struct report *report, const str
     grid_add(grid, layout_frame_style(label), "%s", text_name(report, label));
 }
 
+// For a row that is a module, a file, a package or a kind: the values of its other keys.
+static void add_other_keys(struct grid *grid, const struct frame_label *label)
+{
+    const char *const values[] = {label->file, label->package ? label->package : "", label->kind};
+    SCOPED(drop_vec) buffer text = {0};
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        if (*values[i] && values[i] != frame_label_name(label))
+            buffer_printf(&text, "%s%s", text.count ? "  " : "", values[i]);
+    grid_add(grid, STYLE_FAINT, "%s", buffer_text(&text));
+}
+
 void grid_add_place(struct grid *grid, const struct report *report, const struct frame_label *label)
 {
     bool python = label->kind == frame_kind_names[FRAME_PYTHON];
-    if (!*label->function) // the row is a module, a file or a kind, so this adds the other keys
-        grid_add(grid, STYLE_FAINT, "%s%s%s", *label->module ? label->file : "",
-                 *label->module && *label->file ? "  " : "",
-                 frame_label_name(label) == label->kind ? "" : label->kind);
+    if (!*label->function)
+        add_other_keys(grid, label);
+    else if (label->package && label->package != label->function)
+        grid_add(grid, STYLE_FAINT, "%s  %s", label->package, text_short_name(report, label->module));
     else if (label->origin == ORIGIN_USER && *label->file && label->line > 0)
         grid_add(grid, STYLE_PLAIN, "%s:%d", layout_short_path(report->selection->result, label->file),
                  label->line);

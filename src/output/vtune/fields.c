@@ -90,10 +90,9 @@ static const char *range_text(enum field field, const struct result *result, con
 // A Python module's path is that of its source file.
 static const char *module_path(const struct result *result, const struct result_function *function)
 {
-    vec_each (path, &result->module_paths)
-        if (function->kind == FRAME_NATIVE && strcmp(text_file_name(*path), function->module) == 0)
-            return *path;
-    return function->kind == FRAME_NATIVE ? "" : result->files.at[function->file];
+    if (function->kind != FRAME_NATIVE)
+        return result->files.at[function->file];
+    return function->library ? function->library : "";
 }
 
 // Adds what comes before the last "::" or "." of the name, not counting a template's arguments.

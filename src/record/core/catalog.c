@@ -8,6 +8,7 @@
 #include "common/base/cut_text.h"
 #include "common/base/intern.h"
 #include "native/symbols/source_text.h"
+#include "record/origins/package_names.h"
 
 enum { MOST_WARNINGS = 1000, NAME_ROOM = 64 << 10 };
 
@@ -91,23 +92,44 @@ file_id catalog_file(struct catalog *catalog, const char *path)
     return id;
 }
 
-function_id catalog_function(struct catalog *catalog, const struct function_description *function)
+static void put_function(struct catalog *catalog, function_id id, file_id file,
+                         const struct function_description *function, const char *package)
 {
-    file_id file = catalog_file(catalog, function->file);
     size_t length = strnlen(function->name, NAME_ROOM);
     SCOPED(drop_memory) char *name = alloc_copy(function->name, length);
     if (length == NAME_ROOM)
         cut_text_mark(name, length, NAME_ROOM);
+    struct code_identity code = {.package = package,
+                                 .module = function->module,
+                                 .file = function->file ? function->file : "",
+                                 .library = function->library ? function->library : "",
+                                 .kind = function->kind,
+                                 .origin = function->origin};
+    enum frame_origin origin = user_code_origin(&catalog->options->user_code, &code);
+    store_put(catalog->writer, STORE_FUNCTIONS, STORE_INTEGER(id), STORE_TEXT(name),
+              STORE_TEXT(function->module), STORE_INTEGER(file), STORE_INTEGER(function->line),
+              STORE_INTEGER(function->kind), STORE_INTEGER(origin), STORE_TEXT(package));
+}
+
+static char *find_package(const struct function_description *function)
+{
+    if (function->package)
+        return alloc_text(function->package);
+    return package_name_of_file(function->file ? function->file : "", function->kind, function->origin);
+}
+
+function_id catalog_function(struct catalog *catalog, const struct function_description *function)
+{
+    file_id file = catalog_file(catalog, function->file);
+    SCOPED(drop_memory) char *package = find_package(function);
     SCOPED(drop_vec) buffer key = {0};
-    buffer_printf(&key, "%u %d %d %d %s%c%s", file, function->line, function->kind, function->origin,
-                  function->module, '\0', function->name);
+    buffer_printf(&key, "%u %d %d %d %s%c%s%c%s", file, function->line, function->kind, function->origin,
+                  package, '\0', function->module, '\0', function->name);
     LOCKED(catalog);
     bool added;
     uint32_t id = intern(&catalog->functions, key.at, key.count, &added);
     if (added)
-        store_put(catalog->writer, STORE_FUNCTIONS, STORE_INTEGER(id), STORE_TEXT(name),
-                  STORE_TEXT(function->module), STORE_INTEGER(file), STORE_INTEGER(function->line),
-                  STORE_INTEGER(function->kind), STORE_INTEGER(function->origin));
+        put_function(catalog, id, file, function, package);
     return id;
 }
 
@@ -136,7 +158,7 @@ location_id catalog_line(struct catalog *catalog, function_id function, file_id 
 location_id catalog_marker(struct catalog *catalog, const char *name)
 {
     struct function_description marker = {
-        .name = name, .module = "", .kind = FRAME_MARKER, .origin = ORIGIN_LIBRARY};
+        .name = name, .module = "", .kind = FRAME_MARKER, .origin = ORIGIN_LIBRARY, .package = ""};
     return catalog_line(catalog, catalog_function(catalog, &marker), 0, 0);
 }
 

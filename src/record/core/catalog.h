@@ -14,6 +14,8 @@ struct function_description {
     enum frame_kind kind;
     // Whose code it is: the user's, a library's, CPython's or plait's own.
     enum frame_origin origin;
+    const char *package; // NULL to go by `file`
+    const char *library; // the path of the library that native code is in; may be NULL
 };
 
 struct catalog *catalog_new(struct store_writer *writer, const struct record_options *options);
@@ -24,6 +26,7 @@ void catalog_free(struct catalog *catalog);
 
 // Also stores the file's text. Returns 0 for NULL.
 file_id catalog_file(struct catalog *catalog, const char *path);
+// Applies --user-code to its origin.
 function_id catalog_function(struct catalog *catalog, const struct function_description *function);
 
 // The location of a line in a function, for code that has no address worth keeping.

@@ -10,6 +10,7 @@
 #include "record/core/event_source.h"
 #include "record/core/gate.h"
 #include "record/core/tick_clock.h"
+#include "record/origins/string_code.h"
 #include "record/stacks/namer.h"
 
 struct recording {
@@ -39,6 +40,7 @@ struct recording {
 
     struct interner code_keys; // identifies Python's code objects; an id less 1 is the index into `codes`
     VEC(struct python_code *) codes;
+    struct string_code_evidence string_code; // tells which code from strings is the user's
     uint32_t process_count, thread_count;
 
     int64_t accounted_ns;       // the CPU time that events stand for so far

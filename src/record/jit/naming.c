@@ -75,15 +75,16 @@ static void add_frame(struct naming *naming, const struct source_scope *scope, c
                               ? path_resolve(scope->folder, scope->declared_file)
                               : NULL;
     struct function_description function = {
-        name,
-        is_numba  ? buffer_text(&numba.module)
-        : *module ? module
-                  : JIT_MODULE,
-        declared_file,
-        scope->declared_line,
-        FRAME_JIT,
-        numba.is_wrapper ? ORIGIN_LIBRARY
-                         : origin_of(naming->recording, scope->symbol, declared_file, numba.module.at)};
+        .name = name,
+        .module = is_numba  ? buffer_text(&numba.module)
+                  : *module ? module
+                            : JIT_MODULE,
+        .file = declared_file,
+        .line = scope->declared_line,
+        .kind = FRAME_JIT,
+        .origin = numba.is_wrapper
+                      ? ORIGIN_LIBRARY
+                      : origin_of(naming->recording, scope->symbol, declared_file, numba.module.at)};
     struct catalog *catalog = naming->recording->catalog;
     catalog_frame(catalog, naming->location, naming->depth++, catalog_function(catalog, &function),
                   catalog_file(catalog, file), scope->line);

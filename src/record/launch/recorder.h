@@ -30,6 +30,7 @@ struct record_options {
     const char *capture_range; // may be NULL
     int64_t capture_skip, capture_count;
     text_vec search_dirs, domains, excluded_domains, range_functions, excluded_programs;
+    text_vec user_code; // patterns; see store/file/packages.h
     enum attach_way way;
     bool records_waits, start_paused, kill;
     // Called once the result is whole, which with a duration is before the program has ended.

@@ -10,6 +10,23 @@ enum { BUSY_BLOCKS = 4, BUSY_RECORDS = 4096 };
 // A process's CPU time is plausible up to this many times the machine's uptime.
 enum { MOST_CPUS = 256 };
 
+// Whether a Python process gave this one its command. A forked child has its parent's command, and so the
+// same answer.
+static bool is_started_by_python(const struct process *process)
+{
+    pid_t parent_pid = process->hello.forked_from ? process->hello.forked_from : process->hello.parent_pid;
+    vec_each (other, &process->recording->processes) {
+        const struct process *parent = *other;
+        if (parent->hello.pid != parent_pid || !parent->command)
+            continue;
+        if (strcmp(parent->command, process->command) == 0)
+            return parent->codes.command.is_bootstrap;
+        // The parent's report of its interpreter may not have been read yet.
+        return *parent->python || text_starts_with(parent->name, "python");
+    }
+    return false;
+}
+
 static bool take_command(struct process *process, const struct ring_record *record)
 {
     if (process->first_folder)
@@ -20,8 +37,10 @@ static bool take_command(struct process *process, const struct ring_record *reco
     for (const char *word = arguments; word < process->first_folder + record->size; word += strlen(word) + 1)
         buffer_add_next_shell_word(&command, word);
     process->name = alloc_text(text_file_name(arguments));
-    process->codes.runs_helper = strstr(buffer_text(&command), " -c 'from multiprocessing.") != NULL;
+    buffer_add(&command, "", 0);
     process->command = command.at;
+    size_t size = (size_t)(process->first_folder + record->size - arguments);
+    process->codes.command = python_command_find(arguments, size, is_started_by_python(process));
     process_put(process);
     return true;
 }

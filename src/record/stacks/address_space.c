@@ -10,6 +10,7 @@
 #include "native/instructions/arithmetic.h"
 #include "record/jit/jit_source.h"
 #include "record/stacks/maps_line.h"
+#include "store/file/packages.h"
 
 enum { PAGE = 4096, LARGEST_MAPS = 256 << 20 };
 
@@ -301,10 +302,12 @@ static location_id location_outside_libraries(struct address_space *space, uint6
     const struct mapping *mapping = find_mapping(space, address);
     if (!mapping || is_generated(mapping) || jit_regions_find(&space->generated->regions, address))
         return generated_location(space->generated, &space->reader, address, interrupted);
+    SCOPED(drop_memory) char *package = package_from_path(mapping->path, FRAME_NATIVE, ORIGIN_LIBRARY);
     struct function_description function = {.name = MARKER_UNKNOWN,
                                             .module = text_file_name(mapping->path),
                                             .kind = FRAME_NATIVE,
-                                            .origin = ORIGIN_LIBRARY};
+                                            .origin = ORIGIN_LIBRARY,
+                                            .package = package};
     struct catalog *catalog = space->recording->catalog;
     return catalog_line(catalog, catalog_function(catalog, &function), 0, 0);
 }

@@ -5,6 +5,7 @@
 #include "native/symbols/collector_search.h"
 #include "native/symbols/paths.h"
 #include "native/unwind/cfi.h"
+#include "record/origins/package_names.h"
 
 static size_t read_code(const struct code_reader *reader, uint64_t address, void *out, size_t size)
 {
@@ -105,16 +106,20 @@ static struct library *add_library(struct recording *recording, const char *path
     vec_push(&recording->libraries, library);
     library->reader.read = read_code;
     pool_runtime_init(&library->pool, path, image);
-    library->named =
-        (struct named_library){(uint32_t)recording->libraries.count, alloc_text(path), image, ORIGIN_USER};
+    library->named = (struct named_library){.id = (uint32_t)recording->libraries.count,
+                                            .path = alloc_text(path),
+                                            .image = image,
+                                            .origin = ORIGIN_USER};
     library->cfi = dwarf_getcfi_elf(image->elf);
     if (image->status.st_ino == recording->agent_file.st_ino &&
         image->status.st_dev == recording->agent_file.st_dev)
         library->named.origin = ORIGIN_AGENT;
     else if (is_interpreter(library))
         library->named.origin = ORIGIN_INTERPRETER;
-    else if (library->pool.kind || path_is_native_library(path))
+    else if (library->pool.kind || (path_is_native_library(path) && !library_is_editable(path)))
         library->named.origin = ORIGIN_LIBRARY;
+    library->named.module = module_name_of_library(path, image);
+    library->named.package = package_name_of_file(path, FRAME_NATIVE, library->named.origin);
     if (library->named.origin != ORIGIN_INTERPRETER && has_nameless_interpreter(image))
         catalog_warn(recording->catalog, "python_unsupported",
                      "%s has Python inside, but no symbols that lead to it, so its stacks have native frames "
@@ -163,6 +168,8 @@ void library_free(struct library *library)
     dwarf_cfi_end(library->cfi);
     image_free(library->named.image);
     free(library->named.path);
+    free(library->named.module);
+    free(library->named.package);
     free(library);
 }
 

@@ -10,6 +10,7 @@
 #include "native/symbols/demangle.h"
 #include "native/symbols/paths.h"
 #include "record/stacks/library_names.h"
+#include "store/file/packages.h"
 #include "store/read/nameless_code.h"
 
 // Reading the DWARF of the interpreter and of libc takes up to this long. A run that is over sooner
@@ -96,11 +97,13 @@ static void add_frame(struct namer *namer, const struct request *request, size_t
     if (origin == ORIGIN_USER && declared_file && path_is_native_library(declared_file))
         origin = ORIGIN_LIBRARY; // a template or an inline function from a system header
     struct function_description function = {.name = name,
-                                            .module = text_file_name(request->library->path),
+                                            .module = request->library->module,
                                             .file = declared_file,
                                             .line = scope->declared_line,
                                             .kind = FRAME_NATIVE,
-                                            .origin = origin};
+                                            .origin = origin,
+                                            .package = request->library->package,
+                                            .library = request->library->path};
     catalog_frame(namer->catalog, request->location, depth, catalog_function(namer->catalog, &function),
                   catalog_file(namer->catalog, file), scope->line);
 }
@@ -110,8 +113,11 @@ static void add_frame(struct namer *namer, const struct request *request, size_t
 static void add_built_in_frame(struct namer *namer, const struct request *request,
                                const struct built_in_function *built_in, const char *name)
 {
-    struct function_description function = {
-        .name = name, .module = built_in->module, .kind = FRAME_NATIVE, .origin = ORIGIN_LIBRARY};
+    struct function_description function = {.name = name,
+                                            .module = built_in->module,
+                                            .kind = FRAME_NATIVE,
+                                            .origin = ORIGIN_LIBRARY,
+                                            .package = PACKAGE_STANDARD_LIBRARY};
     catalog_frame(namer->catalog, request->location, 0, catalog_function(namer->catalog, &function), 0, 0);
 }
 

@@ -12,6 +12,7 @@ struct named_library {
     struct image *image;
     // Whose code it is: the user's, a library's, CPython's or plait's own.
     enum frame_origin origin;
+    char *module, *package; // such as "pandas._libs.lib" and "pandas", or "libc.so.6" and "[system]"
 };
 
 struct namer;

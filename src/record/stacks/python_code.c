@@ -1,5 +1,6 @@
 #include "record/stacks/python_code.h"
 
+#include <inttypes.h>
 #include <limits.h>
 
 #include "common/base/alloc.h"
@@ -8,7 +9,7 @@
 #include "native/symbols/paths.h"
 
 struct python_code {
-    function_id function;
+    function_id function; // 0 before its first frame
     file_id file;
     struct cpython_line_table lines;
     struct python_name name; // in its key
@@ -48,16 +49,33 @@ static char *full_path(const struct python_codes *codes, const char *file)
     return alloc_text(file);
 }
 
-static struct python_code *new_code(struct recording *recording, const char *name, const char *path,
-                                    enum frame_origin origin, struct cpython_line_table lines)
+static struct python_code *new_code(struct recording *recording, const char *path,
+                                    struct cpython_line_table lines)
 {
-    SCOPED(drop_memory) char *module = path_python_module(path);
-    struct function_description function = {name, module, path, lines.first_line, FRAME_PYTHON, origin};
     struct python_code *code = NEW(struct python_code);
-    code->function = catalog_function(recording->catalog, &function);
     code->file = catalog_file(recording->catalog, path);
     code->lines = lines;
+    python_origin_note_file(&recording->string_code, path);
     return code;
+}
+
+// This waits for the code's first frame. By then the files of its callers have come, which may tell whose it
+// is.
+static function_id add_function(struct recording *recording, const struct python_codes *codes,
+                                const struct python_code *code)
+{
+    const char *name = code->name.name, *path = code->name.path;
+    struct python_origin whose =
+        python_origin_find(&recording->string_code, codes->pid, &codes->command, path, name);
+    SCOPED(drop_memory) char *module = path_python_module(path);
+    struct function_description function = {.name = name,
+                                            .module = module,
+                                            .file = path,
+                                            .line = code->lines.first_line,
+                                            .kind = FRAME_PYTHON,
+                                            .origin = whose.origin,
+                                            .package = whose.package};
+    return catalog_function(recording->catalog, &function);
 }
 
 bool python_codes_add(struct recording *recording, struct python_codes *codes,
@@ -82,31 +100,21 @@ bool python_codes_add(struct recording *recording, struct python_codes *codes,
     add_python_text(codes, &file, file_bytes, header.file_size, header.file_width);
     SCOPED(drop_memory) char *path = full_path(codes, file.at);
 
-    // dataclasses compiles its methods inside a function of this name.
-    bool generated = *path == '<' && (codes->runs_helper || text_starts_with(name.at, "__create_fn__."));
-    enum frame_origin origin = generated || path_is_python_library(path) ? ORIGIN_LIBRARY : ORIGIN_USER;
-    // ORIGIN_AGENT marks plait's own wrappers.
-    if (strcmp(path, "<plait.nvtx wrapper>") == 0)
-        origin = ORIGIN_AGENT;
-    else if (text_ends_with(path, "/plait/_recording.py") || text_ends_with(path, "/plait/_magic.py"))
-        origin = ORIGIN_LIBRARY;
-    else if (strstr(path, "/plait/nvtx/"))
-        origin = text_ends_with(path, "/_decorators.py") ? ORIGIN_AGENT : ORIGIN_LIBRARY;
-
     // Workers that run the same program share one copy.
+    bool may_be_in_command = *path == '<' && !path_is_python_library(path);
     buffer_add(&key, file_bytes + header.file_size, header.table_size);
-    buffer_printf(&key, "%c%s%c%s%c%d %u %d", '\0', name.at, '\0', path, '\0', header.first_line,
-                  codes->minor, origin);
+    buffer_printf(&key, "%c%s%c%s%c%d %u %" PRIx64, '\0', name.at, '\0', path, '\0', header.first_line,
+                  codes->minor, may_be_in_command ? codes->command.identity : 0);
     bool added;
     uint32_t id = intern(&recording->code_keys, key.at, key.count, &added);
     if (added) {
         struct cpython_line_table lines = {interned_at(&recording->code_keys, id).bytes, header.table_size,
                                            header.first_line, codes->minor};
-        vec_push(&recording->codes, new_code(recording, name.at, path, origin, lines));
+        vec_push(&recording->codes, new_code(recording, path, lines));
         const char *kept_name =
             (const char *)interned_at(&recording->code_keys, id).bytes + header.table_size + 1;
         recording->codes.at[id - 1]->name =
-            (struct python_name){kept_name, kept_name + strlen(kept_name) + 1, origin != ORIGIN_USER};
+            (struct python_name){kept_name, kept_name + strlen(kept_name) + 1, path_is_python_library(path)};
     }
     idmap_put(&codes->by_identity, header.identity, id);
     return true;
@@ -121,6 +129,8 @@ location_id python_codes_locate(struct recording *recording, const struct python
     struct python_code *code = recording->codes.at[id - 1];
     location_id location = idmap_get(&code->locations, (uint32_t)frame->instruction);
     if (!location) {
+        if (!code->function)
+            code->function = add_function(recording, codes, code);
         location = catalog_line(recording->catalog, code->function, code->file,
                                 cpython_line_at(&code->lines, frame->instruction));
         idmap_put(&code->locations, (uint32_t)frame->instruction, location);
@@ -160,4 +170,5 @@ void python_codes_forget_all(struct recording *recording)
     }
     vec_fini(&recording->codes);
     interner_fini(&recording->code_keys);
+    string_code_evidence_fini(&recording->string_code);
 }

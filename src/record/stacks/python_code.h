@@ -4,14 +4,15 @@
 #pragma once
 #include "common/wire/records.h"
 #include "record/core/recording.h"
+#include "record/origins/python_origin.h"
 #include "record/stacks/python_jit.h"
 
 // All zeros at first.
 struct python_codes {
-    struct idmap by_identity; // into the recording's `codes`, which all processes share
-    uint32_t minor;           // of the Python version
-    const char *first_folder; // where the process started; may be NULL
-    bool runs_helper;         // its -c command is multiprocessing's, not the user's
+    struct idmap by_identity;      // into the recording's `codes`, which all processes share
+    uint32_t minor;                // of the Python version
+    const char *first_folder;      // where the process started; may be NULL
+    struct python_command command; // what follows its -c
     pid_t pid;
     struct python_jit jit; // the machine code that the interpreter has made of them
 };

@@ -85,16 +85,25 @@ static void copy_functions(struct renumbering *ids)
     vec_push(&ids->functions, 0);
     for (size_t id = 1; id < ids->result->functions.count; id++) {
         const struct result_function *function = &ids->result->functions.at[id];
-        const uint64_t key[] = {hash_text(hash_text(0, function->name), function->module),
-                                ids->files.at[function->file], (uint64_t)function->line, function->kind,
-                                function->origin};
+        const uint64_t key[] = {
+            hash_text(hash_text(hash_text(0, function->name), function->module), function->package),
+            ids->files.at[function->file], (uint64_t)function->line, function->kind, function->origin};
         vec_push(&ids->functions, intern(&copier->functions, key, sizeof key, &added));
         if (added)
             store_put(copier->writer, STORE_FUNCTIONS, STORE_INTEGER(ids->functions.at[id]),
                       STORE_TEXT(function->name), STORE_TEXT(function->module), STORE_INTEGER(key[1]),
                       STORE_INTEGER(function->line), STORE_INTEGER(function->kind),
-                      STORE_INTEGER(function->origin));
+                      STORE_INTEGER(function->origin), STORE_TEXT(function->package));
     }
+}
+
+// The new id of the library that the location is in, or 0.
+static module_id library_of(const struct renumbering *ids, const struct result_location *location)
+{
+    const struct result *result = ids->result;
+    function_id function = location->frame_count ? result->frames.at[location->first_frame].function : 0;
+    const char *path = result->functions.at[function].library;
+    return path ? interned_id(&ids->copier->modules, path, strlen(path)) : 0;
 }
 
 // A location is a native address or a Python line. No report shows an address, so locations with the same
@@ -111,7 +120,8 @@ static location_id copy_location(struct renumbering *ids, const struct result_lo
     bool added;
     uint32_t id = intern(&copier->locations, frames.at, frames.count * sizeof *frames.at, &added);
     if (added)
-        store_put(copier->writer, STORE_LOCATIONS, STORE_INTEGER(id), STORE_INTEGER(0), STORE_INTEGER(0),
+        store_put(copier->writer, STORE_LOCATIONS, STORE_INTEGER(id),
+                  STORE_INTEGER(library_of(ids, location)), STORE_INTEGER(0),
                   STORE_INTEGER(location->arithmetic));
     for (uint32_t depth = 0; added && depth < location->frame_count; depth++)
         store_put(copier->writer, STORE_FRAMES, STORE_INTEGER(id), STORE_INTEGER(depth),

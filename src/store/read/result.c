@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 #include "store/file/secret_columns.h"
 #include "store/read/event_rows.h"
+#include "store/read/function_homes.h"
 #include "store/read/launchers.h"
 #include "store/read/loading.h"
 #include "store/read/nameless_code.h"
@@ -163,9 +164,15 @@ static bool load_function(struct loading *in)
     if (!is_next(in, result->functions.count) || !is_below(integer(in, 3), result->files.count) ||
         !is_below(integer(in, 5), FRAME_KIND_COUNT) || !is_below(integer(in, 6), ORIGIN_COUNT))
         return false;
-    vec_push(&result->functions,
-             {text_of_kind(in, 1, TEXT_SYMBOL), text_of_kind(in, 2, TEXT_SYMBOL), (uint32_t)integer(in, 3),
-              (int32_t)integer(in, 4), integer(in, 5), integer(in, 6)});
+    vec_push(&result->functions, {
+                                     .name = text_of_kind(in, 1, TEXT_SYMBOL),
+                                     .module = text_of_kind(in, 2, TEXT_SYMBOL),
+                                     .file = (uint32_t)integer(in, 3),
+                                     .line = (int32_t)integer(in, 4),
+                                     .kind = integer(in, 5),
+                                     .origin = integer(in, 6),
+                                     .package = text_of_kind(in, 7, TEXT_SYMBOL),
+                                 });
     return true;
 }
 
@@ -185,9 +192,14 @@ static bool load_location(struct loading *in)
         const char *module = in->modules.at[integer(in, 1)];
         SCOPED(drop_memory) char *name = alloc_printf("%s+0x%" PRIx64, module, integer(in, 2));
         frame.function = (uint32_t)result->functions.count;
-        vec_push(&result->functions,
-                 {intern_text(&result->texts, name), module, 0, 0, FRAME_NATIVE, ORIGIN_LIBRARY});
+        vec_push(&result->functions, {.name = intern_text(&result->texts, name),
+                                      .module = module,
+                                      .kind = FRAME_NATIVE,
+                                      .origin = ORIGIN_LIBRARY});
     }
+    int64_t library = integer(in, 1);
+    if (library)
+        result->functions.at[frame.function].library = result->module_paths.at[library - 1];
     vec_push(&result->frames, frame);
     result->locations.at[result->locations.count - 1].frame_count++;
     return true;
@@ -291,7 +303,8 @@ static bool load_tables(struct result *result, struct error *err)
         {"SELECT id, process, tid, name, start_ns, end_ns FROM threads ORDER BY id", load_thread},
         {"SELECT id, path FROM files ORDER BY id", load_file},
         {"SELECT id, path FROM modules ORDER BY id", load_module},
-        {"SELECT id, name, module, file, line, kind, origin FROM functions ORDER BY id", load_function},
+        // So may the last of these.
+        {"SELECT * FROM functions ORDER BY id", load_function},
         // Without the plus, the id's type would keep SQLite from using the key of `frames`.
         {"SELECT id, module, address, function, file, line, arithmetic FROM locations LEFT JOIN frames ON "
          "location = +id "
@@ -357,6 +370,7 @@ static bool open_and_load(const char *path, bool masks, struct result **out, str
     result->kept_from_ns = result->keep_last_ns ? MAX(result->elapsed_ns - result->keep_last_ns, 0) : 0;
     result->main_process = MIN(result->main_process, (int64_t)result->processes.count - 1);
     launchers_unrank(result);
+    function_homes_complete(result);
     nameless_code_add_callers(result);
     *out = MOVE(result);
     return true;
@@ -379,6 +393,7 @@ void drop_result(struct result **variable)
         return;
     vec_fini(&result->files);
     vec_fini(&result->module_paths);
+    vec_fini(&result->user_code);
     vec_fini(&result->functions);
     vec_fini(&result->frames);
     vec_fini(&result->locations);

@@ -20,7 +20,17 @@ struct result_function {
     int32_t line; // where it is defined
     enum frame_kind kind;
     enum frame_origin origin; // whose code it is: the user's, a library's, CPython's or plait's
+    const char *package;      // read it with result_package
+    const char *library;      // the path of the library that native code is in; NULL if that is not known
 };
+
+// See store/file/packages.h. A marker belongs to no package, and goes by its own name.
+static inline const char *result_package(const struct result_function *function)
+{
+    if (function->kind == FRAME_MARKER)
+        return function->name;
+    return function->package ? function->package : "";
+}
 
 struct result_frame {
     function_id function;
@@ -161,6 +171,7 @@ struct result {
 
     // In these arrays, index 0 is an ordinary element.
     text_vec module_paths;
+    text_vec user_code; // the patterns of --user-code that were applied as it was opened
     warning_vec warnings;
     VEC(struct result_pause) pauses;
     VEC(struct result_chunk) chunks;

@@ -56,6 +56,10 @@ static void add_filters(struct json *json, const struct result *result)
         if (function->origin <= ORIGIN_LIBRARY && function->kind != FRAME_MARKER)
             vec_push(&texts, function->module);
     add_choices(json, "modules", &texts);
+    vec_each (function, &result->functions)
+        if (function->origin <= ORIGIN_LIBRARY && function->kind != FRAME_MARKER)
+            vec_push(&texts, result_package(function));
+    add_choices(json, "packages", &texts);
     // Labels name both NVTX counters and ranges, which are the spans of time that the program marks.
     for (int is_counter = 0; is_counter <= 1; is_counter++) {
         vec_each (label, &result->labels)

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sys/stat.h>
 
+#include "analysis/engine/user_code.h"
 #include "analysis/engine/warnings.h"
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
@@ -33,15 +34,16 @@ struct slot {
 };
 
 struct result_list {
-    const text_vec *paths;
+    const text_vec *paths, *user_code;
     bool with_folder;
     struct slot slots[WORKLOAD_COUNT];
 };
 
-struct result_list *result_list_new(const text_vec *paths, bool with_folder)
+struct result_list *result_list_new(const text_vec *paths, bool with_folder, const text_vec *user_code)
 {
     struct result_list *results = NEW(struct result_list);
     results->paths = paths;
+    results->user_code = user_code;
     results->with_folder = with_folder;
     for (int workload = 0; workload < WORKLOAD_COUNT; workload++)
         pthread_mutex_init(&results->slots[workload].lock, NULL);
@@ -147,7 +149,7 @@ static enum workload workload_of(const char *view, const request_parameters *par
     return strcmp(view, "timeline") == 0 ? FOR_CURVES : FOR_PANES;
 }
 
-static bool open_in_slot(struct slot *slot, const char *name, struct error *err)
+static bool open_in_slot(struct slot *slot, const char *name, const text_vec *user_code, struct error *err)
 {
     struct stat now = {0};
     stat(name, &now);
@@ -160,6 +162,7 @@ static bool open_in_slot(struct slot *slot, const char *name, struct error *err)
     slot->opened = now;
     if (!result_open(name, &slot->cache.result, err))
         return false;
+    user_code_apply(slot->cache.result, user_code);
     warnings_complete(slot->cache.result);
     slot->cache.result->room_for_chunks = ROOM_FOR_CHUNKS;
     return true;
@@ -179,7 +182,7 @@ static bool open_listed(const struct result_list *results, struct slot *slot, co
     }
     if (!name || !(was_named(results, name) || is_in_folder(results, name)))
         return error_wrong_call(err, "this viewer has no result '%s'", name ? name : "");
-    return open_in_slot(slot, name, err);
+    return open_in_slot(slot, name, results->user_code, err);
 }
 
 bool result_list_answer(struct result_list *results, const char *view, const request_parameters *parameters,

@@ -6,8 +6,8 @@
 
 struct result_list;
 
-// It borrows the paths.
-struct result_list *result_list_new(const text_vec *paths, bool with_folder);
+// It borrows the paths, and the patterns of --user-code.
+struct result_list *result_list_new(const text_vec *paths, bool with_folder, const text_vec *user_code);
 void result_list_free(struct result_list *results);
 
 // Writes an array: the named ones, and then the newest first.
