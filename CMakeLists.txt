@@ -89,7 +89,7 @@ set_source_files_properties(${versioned_sources} PROPERTIES COMPILE_FLAGS -fno-l
 add_library(plait-jit MODULE src/target/jit_entry/entry.c)
 set_target_properties(plait-jit PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/plait)
 
-set(libraries dw elf microhttpd iberty lzma pcre2-8 sqlite3 zstd z)
+set(libraries dw elf microhttpd iberty lzma minizip pcre2-8 sqlite3 zstd z)
 if(arch STREQUAL "x86_64")
     list(APPEND libraries Zydis)
 endif()

@@ -8,7 +8,7 @@ unless_found() { command -v "$1" >/dev/null || echo "$2"; }
 case "${1:-build}" in
 build)
     packages="build-essential cmake ninja-build python3-venv python3-dev libdw-dev libelf-dev libiberty-dev
-              liblzma-dev libmicrohttpd-dev libpcre2-dev libsqlite3-dev libzstd-dev zlib1g-dev"
+              liblzma-dev libmicrohttpd-dev libminizip-dev libpcre2-dev libsqlite3-dev libzstd-dev zlib1g-dev"
     [ "$(uname -m)" != x86_64 ] || packages="$packages libzydis-dev"
     ;;
 test) packages="libcmocka-dev musl-tools libdevel-nytprof-perl git debuginfod dwz xz-utils

@@ -24,7 +24,8 @@ if [ ! -e "$root/ready" ]; then
     touch "$folder/apt/status"
     apt_for_it update || true # a source that is for one architecture only is no matter
     apt_for_it install --download-only --no-install-recommends -y libc6-dev libcmocka-dev libdw-dev libelf-dev \
-        libiberty-dev liblzma-dev libmicrohttpd-dev libpcre2-dev libsqlite3-dev libzstd-dev zlib1g-dev $decoder
+        libiberty-dev liblzma-dev libmicrohttpd-dev libminizip-dev libpcre2-dev libsqlite3-dev libzstd-dev \
+        zlib1g-dev $decoder
     for package in "$folder"/apt/archives/lib*.deb "$folder"/apt/archives/zlib*.deb; do
         dpkg-deb --extract "$package" "$root"
     done

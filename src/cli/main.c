@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "common/base/numbers.h"
 #include "common/base/text.h"
+#include "native/symbols/paths.h"
 #include "record/launch/recorder.h"
 #include "record/launch/rescue.h"
 
@@ -40,7 +41,7 @@ static const struct command *find_command(const char *name, struct error *err)
     size_t index;
     if (choice_find(CHOICES(names, COUNT_OF(names)), "command", name, &index, err))
         return commands[index];
-    if (text_ends_with(name, ".py") || text_starts_with(name, "python"))
+    if (path_script_suffix_length(name) || text_starts_with(name, "python"))
         error_wrong_call(err, "unknown command '%s'; did you mean `plait record %s`?", name, name);
     return NULL;
 }

@@ -13,6 +13,7 @@
 #include "common/base/units.h"
 #include "common/preload/program.h"
 #include "common/preload/rank.h"
+#include "native/symbols/paths.h"
 #include "record/attach/attachment.h"
 #include "record/launch/recorder.h"
 #include "record/launch/relay.h"
@@ -257,12 +258,12 @@ static void options_fini(struct record_options *chosen)
     vec_fini(&chosen->excluded_programs);
 }
 
-// `app.py` and `-m module` stand for running Python on them.
+// `app.py`, `app.pyz` and `-m module` stand for running Python on them.
 static bool complete_command(const text_vec *operands, text_vec *words, struct error *err)
 {
     char path[PATH_MAX];
     const char *first = operands->at[0], *search_path = getenv("PATH");
-    bool is_script = text_ends_with(first, ".py"), is_here = access(first, F_OK) == 0;
+    bool is_script = path_script_suffix_length(first) > 0, is_here = access(first, F_OK) == 0;
     if (is_script && !is_here && !launch_search(first, search_path, path))
         return error_set(err, "cannot run %s: No such file or directory", first);
     if ((is_script && is_here) || text_starts_with(first, "-m")) {

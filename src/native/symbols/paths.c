@@ -7,6 +7,7 @@
 #include "common/base/installation.h"
 #include "common/base/numbers.h"
 #include "common/base/text.h"
+#include "native/symbols/source_archive.h"
 
 #define FROZEN "<frozen "
 
@@ -69,6 +70,15 @@ bool path_is_native_library(const char *path)
     return strstr(path, "/lib/lib") && has_sibling(path, folder_length, "../pyvenv.cfg");
 }
 
+size_t path_script_suffix_length(const char *path)
+{
+    static const char *const suffixes[] = {".py", ".pyz"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        if (text_ends_with(path, suffixes[i]))
+            return strlen(suffixes[i]);
+    return 0;
+}
+
 bool path_is_installed_command(const char *path)
 {
     size_t folder_length = (size_t)(text_file_name(path) - path);
@@ -94,8 +104,10 @@ char *path_python_module(const char *path)
         return alloc_copy(path + strlen(FROZEN), strcspn(path + strlen(FROZEN), ">"));
     if (*path == '<')
         return alloc_text(path);
-    const char *installed = installation_relative_path(path);
-    char *module = alloc_text(installed ? installed : path_within_packages(path));
+    const char *relative = source_archive_member(-1, path);
+    if (!relative)
+        relative = installation_relative_path(path);
+    char *module = alloc_text(relative ? relative : path_within_packages(path));
     if (text_ends_with(module, "/__init__.py"))
         *strrchr(module, '/') = '\0';
     else if (text_ends_with(module, ".py") || text_ends_with(module, ".pyw"))

@@ -13,10 +13,15 @@
 
 enum { LARGEST_FILE = 16 << 20 };
 
+static bool is_text(buffer *bytes)
+{
+    return strlen(buffer_text(bytes)) == bytes->count;
+}
+
 static bool read_text_file(const char *path, buffer *out)
 {
     out->count = 0;
-    return buffer_add_file(out, path, LARGEST_FILE) && strlen(buffer_text(out)) == out->count;
+    return buffer_add_file(out, path, LARGEST_FILE) && is_text(out);
 }
 
 int source_text_open_root(int proc_fd)
@@ -43,13 +48,35 @@ int source_text_open(int root_fd, const char *path)
     return fd;
 }
 
-static bool find_and_read(int fd, const char *path, const text_vec *search_dirs, buffer *out)
+// Opens the file at `path`, or else the archive that holds it. `*member` is NULL in the first case.
+static int open_file_or_archive(int root_fd, const char *path, const char **member)
 {
+    int fd = source_text_open(root_fd, path);
+    *member = fd < 0 ? source_archive_member(root_fd, path) : NULL;
+    if (!*member)
+        return fd;
+    SCOPED(drop_memory) char *archive = alloc_copy(path, (size_t)(*member - 1 - path));
+    return source_text_open(root_fd, archive);
+}
+
+static bool read_in_place(struct source_places *places, const char *path, buffer *out)
+{
+    const char *member;
+    SCOPED(drop_fd) int fd = open_file_or_archive(places->root_fd, path, &member);
+    if (fd < 0)
+        return false;
+    if (member)
+        return source_archive_read(&places->archives, fd, member, LARGEST_FILE, out) && is_text(out);
     SCOPED(drop_memory) char *opened = alloc_printf("/proc/self/fd/%d", fd);
-    if (fd >= 0 && read_text_file(opened, out))
+    return read_text_file(opened, out);
+}
+
+static bool find_and_read(struct source_places *places, const char *path, buffer *out)
+{
+    if (read_in_place(places, path, out))
         return true;
     for (const char *end = path; end; end = strchr(end + 1, '/')) {
-        vec_each (folder, search_dirs) {
+        vec_each (folder, places->search_dirs) {
             SCOPED(drop_memory) char *candidate = alloc_printf("%s/%s", *folder, end);
             if (read_text_file(candidate, out))
                 return true;
@@ -75,17 +102,19 @@ static void normalize_line_ends(buffer *text)
     text->count = (size_t)(to - text->at);
 }
 
-bool source_text_read(int fd, const char *path, const text_vec *search_dirs, buffer *out)
+bool source_text_read(struct source_places *places, const char *path, buffer *out)
 {
-    if (!*path || !find_and_read(fd, path, search_dirs, out))
+    if (!*path || !find_and_read(places, path, out))
         return false;
     normalize_line_ends(out);
     source_encoding_decode(out);
     return true;
 }
 
-bool source_text_was_edited(int fd, const char *path, int64_t since_unix_ns)
+bool source_text_was_edited(const struct source_places *places, const char *path, int64_t since_unix_ns)
 {
+    const char *member;
+    SCOPED(drop_fd) int fd = open_file_or_archive(places->root_fd, path, &member);
     struct statx status;
     if (statx(fd, "", AT_EMPTY_PATH, STATX_MTIME | STATX_BTIME, &status) != 0)
         return false;

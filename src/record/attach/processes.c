@@ -7,6 +7,7 @@
 #include "common/base/numbers.h"
 #include "common/base/proc.h"
 #include "common/base/text.h"
+#include "native/symbols/paths.h"
 #include "record/session/output.h"
 
 enum { KERNEL_THREAD_FLAG = 0x200000, MOST_NAMED = 8 };
@@ -113,7 +114,7 @@ void processes_list_children(pid_t pid, id_vec *out)
 static bool is_named(const char *pattern, const char *path)
 {
     const char *file = text_file_name(path);
-    SCOPED(drop_memory) char *stem = alloc_copy(file, strlen(file) - (text_ends_with(file, ".py") ? 3 : 0));
+    SCOPED(drop_memory) char *stem = alloc_copy(file, strlen(file) - path_script_suffix_length(file));
     SCOPED(drop_memory) char *title = alloc_copy(path, strcspn(path, ": ")); // "gunicorn: master [app]"
     return text_matches(pattern, path) || text_matches(pattern, file) || text_matches(pattern, stem) ||
            text_matches(pattern, title);

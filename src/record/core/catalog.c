@@ -20,7 +20,7 @@ struct catalog {
     struct idmap lines;
     uint32_t locations;
     int64_t start_unix_ns;
-    int root_fd; // the root directory of a process in a container; or -1
+    struct source_places sources;
 };
 
 static struct catalog *lock(struct catalog *catalog)
@@ -43,7 +43,7 @@ struct catalog *catalog_new(struct store_writer *writer, const struct record_opt
     *catalog = (struct catalog){.lock = PTHREAD_MUTEX_INITIALIZER,
                                 .writer = writer,
                                 .options = options,
-                                .root_fd = -1,
+                                .sources = {-1, &options->search_dirs, SOURCE_ARCHIVES_INIT},
                                 .start_unix_ns = clock_read_ns(CLOCK_REALTIME)};
     return catalog;
 }
@@ -51,12 +51,13 @@ struct catalog *catalog_new(struct store_writer *writer, const struct record_opt
 void catalog_read_sources_as(struct catalog *catalog, int proc_fd, int64_t start_unix_ns)
 {
     catalog->start_unix_ns = start_unix_ns;
-    catalog->root_fd = source_text_open_root(proc_fd);
+    catalog->sources.root_fd = source_text_open_root(proc_fd);
 }
 
 void catalog_free(struct catalog *catalog)
 {
-    drop_fd(&catalog->root_fd);
+    drop_fd(&catalog->sources.root_fd);
+    source_archives_fini(&catalog->sources.archives);
     interner_fini(&catalog->files);
     interner_fini(&catalog->functions);
     interner_fini(&catalog->warnings);
@@ -80,11 +81,10 @@ file_id catalog_file(struct catalog *catalog, const char *path)
     SCOPED(drop_vec) buffer text = {0};
     if (!added || catalog->options->no_source)
         return id;
-    SCOPED(drop_fd) int fd = source_text_open(catalog->root_fd, path);
-    if (source_text_read(fd, path, &catalog->options->search_dirs, &text)) {
+    if (source_text_read(&catalog->sources, path, &text)) {
         store_put(catalog->writer, STORE_FILES, STORE_INTEGER(id), STORE_TEXT(path),
                   STORE_COMPRESSED_TEXT(text.at));
-        if (source_text_was_edited(fd, path, catalog->start_unix_ns))
+        if (source_text_was_edited(&catalog->sources, path, catalog->start_unix_ns))
             catalog_warn(catalog, "source_changed",
                          "%s was changed after the program started, so its text may not be the one that ran.",
                          path);

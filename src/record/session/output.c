@@ -9,6 +9,7 @@
 #include "common/base/numbers.h"
 #include "common/base/text.h"
 #include "common/preload/rank.h"
+#include "native/symbols/paths.h"
 #include "store/file/database.h"
 #include "store/file/sharing.h"
 
@@ -76,13 +77,15 @@ char *output_name_after(const text_vec *words)
         const char *word = words->at[i];
         if (text_starts_with(word, "-m") && (word[2] || i + 1 < words->count))
             return alloc_text(word[2] ? word + 2 : words->at[i + 1]);
-        if (text_ends_with(word, ".py"))
+        if (path_script_suffix_length(word))
             name = text_file_name(word);
-        if (text_ends_with(word, ".py") || strcmp(word, "-c") == 0)
+        if (path_script_suffix_length(word) || strcmp(word, "-c") == 0)
             break;
     }
-    bool has_extension = strlen(name) > 3 && (text_ends_with(name, ".py") || text_ends_with(name, ".sh"));
-    return *name ? alloc_copy(name, strlen(name) - (has_extension ? 3 : 0)) : alloc_text("result");
+    size_t length = strlen(name);
+    size_t suffix_length = text_ends_with(name, ".sh") ? strlen(".sh") : path_script_suffix_length(name);
+    return *name ? alloc_copy(name, length > suffix_length ? length - suffix_length : length)
+                 : alloc_text("result");
 }
 
 char *output_free_path(const char *name)

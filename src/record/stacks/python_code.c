@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/cpython/line_table.h"
 #include "native/symbols/paths.h"
+#include "native/symbols/source_archive.h"
 
 struct python_code {
     function_id function; // 0 before its first frame
@@ -43,7 +44,7 @@ static char *full_path(const struct python_codes *codes, const char *file)
                              readlink(link, current, sizeof current - 1) > 0 ? current : NULL};
     for (size_t i = 0; i < COUNT_OF(folders) && *file && *file != '<'; i++) {
         SCOPED(drop_memory) char *path = path_resolve(folders[i], file);
-        if (*path == '/' && access(path, F_OK) == 0)
+        if (*path == '/' && (access(path, F_OK) == 0 || source_archive_member(-1, path)))
             return MOVE(path);
     }
     return alloc_text(file);
