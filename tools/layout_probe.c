@@ -3,6 +3,7 @@
 #define Py_BUILD_CORE 1
 #include <Python.h>
 #include <frameobject.h>
+#include <opcode.h>
 #include <stddef.h>
 
 #define MINOR (PY_MAJOR_VERSION == 3 ? PY_MINOR_VERSION : 0)
@@ -262,6 +263,35 @@ static void print_generators(void)
 #endif
 }
 
+// What tells of code that was compiled from a string.
+static void print_dynamic_code(void)
+{
+#if MINOR >= 6
+    UNSTATED(code_names, PyCodeObject, co_names);
+    UNSTATED(code_constants, PyCodeObject, co_consts);
+    UNSTATED(function_code, PyFunctionObject, func_code);
+    UNSTATED(function_dict, PyFunctionObject, func_dict);
+    UNSTATED(type_dict, PyTypeObject, tp_dict);
+    UNSTATED(type_mro, PyTypeObject, tp_mro);
+    UNSTATED(type_qualified_name, PyHeapTypeObject, ht_qualname);
+    UNSTATED(tuple_items, PyTupleObject, ob_item);
+    UNSTATED(list_items, PyListObject, ob_item);
+#endif
+#if MINOR >= 11
+    UNSTATED(code_variables, PyCodeObject, co_localsplusnames);
+    UNSTATED(frame_globals, _PyInterpreterFrame, f_globals);
+#elif MINOR >= 6
+    UNSTATED(code_variables, PyCodeObject, co_varnames);
+    UNSTATED(frame_globals, PyFrameObject, f_globals);
+#endif
+#if MINOR >= 12
+    VALUE(int_size_shift, _PyLong_NON_SIZE_BITS);
+#endif
+#ifdef LOAD_SMALL_INT
+    VALUE(small_int_opcode, LOAD_SMALL_INT);
+#endif
+}
+
 static void print_jit(void)
 {
 #ifdef MAY_HAVE_JIT
@@ -301,6 +331,7 @@ int main(void)
     print_types();
     print_containers();
     print_generators();
+    print_dynamic_code();
     print_jit();
     return 0;
 }

@@ -1,5 +1,6 @@
 #include "common/cpython/line_table.h"
 #include "fuzz.h"
+#include "native/symbols/source_match.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
@@ -10,5 +11,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     table.bytes = in.at;
     table.size = in.left;
     cpython_line_at(&table, instruction);
+
+    struct code_traces code = {
+        .name = "rule", .lines = table, .bytecode = in.at, .bytecode_size = in.left, .small_int_opcode = 1};
+    source_matches_code("@wrap\ndef rule(x):\n    return 1_0 + x * 0x2 - 3e-1\n\n# end", &code);
     return 0;
 }

@@ -2,8 +2,9 @@
 
 #include "common/base/hash.h"
 #include "common/base/numbers.h"
+#include "common/cpython/objects.h"
 
-enum { HEADER_LIMIT = 256, HASHED_END = 48 };
+enum { HEADER_LIMIT = 256, HASHED_END = 48, HASHED_ITEMS = 16 };
 
 bool cpython_read_code(const struct cpython_runtime *runtime, struct cpython_memory *memory, uint64_t address,
                        struct cpython_code *out)
@@ -88,6 +89,69 @@ static bool hash_contents(struct cpython_memory *memory, enum cpython_trust trus
     return true;
 }
 
+// Whether the file name is like "<string>", and not like "<frozen os>".
+static bool is_made_up_name(struct cpython_memory *memory, enum cpython_trust trust,
+                            const struct cpython_contents *file)
+{
+    static const char frozen[] = "<frozen ";
+    char start[sizeof frozen] = "";
+    size_t size = MIN(file->length * file->width, strlen(frozen));
+    return memory->read(memory, trust, file->address, start, size) && *start == '<' &&
+           strcmp(start, frozen) != 0;
+}
+
+// Hashes the items of a tuple by their first bytes after the header. Those are a number's value, and a
+// string's length and hash. None has no such bytes.
+static uint64_t hash_items(const struct cpython_offsets *at, struct cpython_memory *memory, uint64_t tuple,
+                           uint64_t hash)
+{
+    uint64_t count = cpython_read_word(memory, CPYTHON_OWN, tuple + at->object_size);
+    for (uint64_t i = 0; i < MIN(count, HASHED_ITEMS); i++) {
+        uint64_t item = cpython_read_word(memory, CPYTHON_OWN, tuple + at->tuple_items + i * sizeof item);
+        uint64_t type = cpython_read_word(memory, CPYTHON_OWN, item + at->object_type);
+        uint64_t flags = cpython_read_word(memory, CPYTHON_OWN, type + at->type_flags);
+        if (cpython_read_word(memory, CPYTHON_OWN, type + at->type_size) <= at->object_size)
+            continue;
+        uint64_t first_word = cpython_read_word(memory, CPYTHON_OWN, item + at->object_size);
+        hash = hash_word(hash, first_word);
+        if (first_word && (flags & (CPYTHON_LONG_TYPE | CPYTHON_TEXT_TYPE)))
+            hash =
+                hash_word(hash, cpython_read_int(memory, CPYTHON_OWN, item + at->object_size + sizeof item));
+    }
+    return hash;
+}
+
+// Hashes the name of the class of a frame's first variable, which may hold anything.
+static uint64_t hash_class_name(const struct cpython_offsets *at, struct cpython_memory *memory,
+                                uint64_t frame, uint64_t hash)
+{
+    uint64_t self = cpython_read_word(memory, CPYTHON_OWN, frame + at->frame_locals);
+    uint64_t type = cpython_read_word(memory, CPYTHON_SHARED, self + at->object_type);
+    uint64_t name = cpython_read_word(memory, CPYTHON_SHARED, type + at->type_name);
+    char copy[HASHED_END];
+    if (!memory->read(memory, CPYTHON_SHARED, name, copy, sizeof copy))
+        return hash;
+    return hash_bytes(hash, copy, strnlen(copy, sizeof copy));
+}
+
+// Code objects that are made from one template have the same name, file and line table, and those that are
+// made in turn have the same addresses. They differ in the names and constants that they use, or in the class
+// that they were made for.
+static uint64_t hash_dynamic_code(const struct cpython_offsets *at, struct cpython_memory *memory,
+                                  const struct cpython_code *code, const struct cpython_contents *name,
+                                  uint64_t hash)
+{
+    hash =
+        hash_items(at, memory, cpython_read_word(memory, CPYTHON_OWN, code->address + at->code_names), hash);
+    hash = hash_items(at, memory, cpython_read_word(memory, CPYTHON_OWN, code->address + at->code_constants),
+                      hash);
+    char start[2] = "";
+    bool is_special_method = name->length > sizeof start &&
+                             memory->read(memory, CPYTHON_OWN, name->address, start, sizeof start) &&
+                             start[0] == '_' && start[1] == '_';
+    return is_special_method && code->frame ? hash_class_name(at, memory, code->frame, hash) : hash;
+}
+
 uint64_t cpython_code_identity(const struct cpython_runtime *runtime, struct cpython_memory *memory,
                                enum cpython_trust trust, const struct cpython_code *code)
 {
@@ -106,6 +170,8 @@ uint64_t cpython_code_identity(const struct cpython_runtime *runtime, struct cpy
                            hash_contents(memory, trust, &contents.line_table, &hash);
         if (!is_readable)
             return 0;
+        if (runtime->offsets.code_constants && is_made_up_name(memory, trust, &contents.file))
+            hash = hash_dynamic_code(&runtime->offsets, memory, code, &contents.name, hash);
     }
     return hash | 1;
 }

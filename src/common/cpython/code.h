@@ -5,6 +5,7 @@
 
 struct cpython_code {
     uint64_t address;
+    uint64_t frame;                  // the address of the frame in which it was found, or 0
     uint64_t name, file, line_table; // addresses of objects
     uint64_t bytecode_copies;        // co_tlbc: a free-threaded build has a copy for each thread
     int64_t bytecode_size;           // in bytes; from 3.11

@@ -15,8 +15,15 @@ struct table {
 // The key is `name`, or without one a number.
 struct wanted_key {
     const char *name;
+    size_t size;    // of the name, in bytes
+    uint32_t width; // bytes a character
     uint64_t number;
 };
+
+static struct wanted_key key_named(const char *name)
+{
+    return (struct wanted_key){.name = name, .size = strlen(name), .width = 1};
+}
 
 static uint64_t index_width(const struct table *table)
 {
@@ -70,8 +77,9 @@ static uint64_t value_if_wanted(const struct cpython_objects *objects, const str
     uint64_t key = entry[table->entry_words - 2], value = entry[table->entry_words - 1];
     if (!key || !(value || table->values))
         return 0;
-    bool matches = wanted.name ? cpython_text_is(objects, key, wanted.name)
-                               : table->entry_words == 3 && entry[0] == wanted.number;
+    bool matches = wanted.name
+                       ? cpython_text_has_characters(objects, key, wanted.name, wanted.size, wanted.width)
+                       : table->entry_words == 3 && entry[0] == wanted.number;
     if (!matches)
         return 0;
     return table->values ? cpython_field(objects, table->values, index * WORD) : value;
@@ -81,7 +89,7 @@ static uint64_t value_if_wanted(const struct cpython_objects *objects, const str
 static uint64_t probe(const struct cpython_objects *objects, const struct table *table,
                       struct wanted_key wanted)
 {
-    uint64_t hash = wanted.name ? cpython_hash_of_text(objects, wanted.name) : wanted.number;
+    uint64_t hash = wanted.name ? cpython_hash_of_text(objects, wanted.name, wanted.size) : wanted.number;
     uint64_t width = index_width(table);
     uint64_t unused = (UINT64_C(1) << 8 * width) - 1; // the index in an empty slot
     uint64_t place = hash;
@@ -125,6 +133,14 @@ uint64_t cpython_item_by_number(const struct cpython_objects *objects, uint64_t 
     return item(objects, dict, (struct wanted_key){.number = number});
 }
 
+uint64_t cpython_item_by_characters(const struct cpython_objects *objects, uint64_t dict,
+                                    const char *characters, size_t size, uint32_t width)
+{
+    struct table table;
+    struct wanted_key wanted = {.name = characters, .size = size, .width = width};
+    return open_dict(objects, dict, &table) && table.indices ? probe(objects, &table, wanted) : 0;
+}
+
 // From 3.11 an instance has only an array of values until its dict is asked for. `slot` is the word
 // that is kept for the dict.
 static uint64_t values_without_dict(const struct cpython_objects *objects, uint64_t object, uint64_t type,
@@ -147,7 +163,7 @@ static uint64_t values_without_dict(const struct cpython_objects *objects, uint6
 uint64_t cpython_attribute(const struct cpython_objects *objects, uint64_t object, const char *name)
 {
     const struct cpython_offsets *at = &objects->runtime->offsets;
-    struct wanted_key wanted = {.name = name};
+    struct wanted_key wanted = key_named(name);
     uint64_t type = cpython_type_of(objects, object), flags = cpython_field(objects, type, at->type_flags);
     if (!(flags & at->type_managed_mask)) {
         int64_t offset = (int64_t)cpython_field(objects, type, at->type_dict_offset);
@@ -164,5 +180,5 @@ uint64_t cpython_attribute(const struct cpython_objects *objects, uint64_t objec
 uint64_t cpython_module(const struct cpython_objects *objects, uint64_t interpreter, const char *name)
 {
     uint64_t modules = cpython_field(objects, interpreter, objects->runtime->offsets.interpreter_modules);
-    return item(objects, modules, (struct wanted_key){.name = name});
+    return item(objects, modules, key_named(name));
 }

@@ -7,11 +7,12 @@ static uint64_t word_at(const struct cpython_walk *walk, uint64_t address)
     return cpython_read_word(walk->memory, CPYTHON_OWN, address);
 }
 
-static bool load_code(struct cpython_walk *walk, uint64_t address)
+static bool load_code(struct cpython_walk *walk, uint64_t frame, uint64_t address)
 {
     if (walk->code_identity && walk->code.address == address)
         return true;
     bool is_code = cpython_read_code(walk->runtime, walk->memory, address, &walk->code);
+    walk->code.frame = frame;
     walk->code_identity = is_code ? walk->identify(walk, &walk->code) : 0;
     return walk->code_identity != 0;
 }
@@ -37,7 +38,7 @@ static bool add_frame_object(struct cpython_walk *walk, uint64_t frame, unsigned
     const struct cpython_offsets *at = &walk->runtime->offsets;
     if (!walk->memory->read(walk->memory, CPYTHON_OWN, frame, copy,
                             at->frame_instruction + sizeof(int32_t)) ||
-        !load_code(walk, cpython_word_in(copy, at->frame_code)))
+        !load_code(walk, frame, cpython_word_in(copy, at->frame_code)))
         return false;
     uint32_t scale = cpython_has_trait(walk->runtime->minor, CPYTHON_COUNTS_INSTRUCTIONS) ? 2 : 1;
     add_frame(walk, frame, (int32_t)((uint32_t)cpython_int_in(copy, at->frame_instruction) * scale));
@@ -64,8 +65,8 @@ static uint64_t last_frame_in_chunk(struct cpython_walk *walk, uint64_t thread_s
     uint64_t top = word_at(walk, thread_state + at->thread_chunk_top);
     bool is_first_chunk = !word_at(walk, chunk + at->chunk_previous); // its first word is unused
     uint64_t frame = chunk + at->chunk_data + (is_first_chunk ? sizeof(uint64_t) : 0);
-    for (size_t steps = 0; steps < walk->capacity && load_code(walk, word_at(walk, frame + at->frame_code));
-         steps++) {
+    for (size_t steps = 0;
+         steps < walk->capacity && load_code(walk, frame, word_at(walk, frame + at->frame_code)); steps++) {
         uint64_t next = frame + at->frame_locals + walk->code.frame_slots * sizeof(uint64_t);
         if (next >= top)
             return next == top ? frame : 0;
@@ -90,7 +91,7 @@ static uint64_t skip_popped_frame(struct cpython_walk *walk, uint64_t thread_sta
 static bool add_interpreter_frame(struct cpython_walk *walk, uint64_t frame, const unsigned char *copy)
 {
     const struct cpython_offsets *at = &walk->runtime->offsets;
-    if (!load_code(walk, cpython_word_in(copy, at->frame_code) & ~(uint64_t)CPYTHON_TAG_BITS))
+    if (!load_code(walk, frame, cpython_word_in(copy, at->frame_code) & ~(uint64_t)CPYTHON_TAG_BITS))
         return false;
     uint64_t bytecode = walk->code.address + at->code_bytecode;
     uint32_t index = at->frame_bytecode_copy ? (uint32_t)cpython_int_in(copy, at->frame_bytecode_copy) : 0;

@@ -35,6 +35,10 @@ struct cpython_offsets {
     uint32_t generator_state, frame_state, state_running, state_awaiting;
     uint32_t frame_generator, frame_stack, frame_stack_top, frame_stack_depth, code_bytes;
 
+    uint32_t code_names, code_variables, code_constants, frame_globals, function_code, function_dict;
+    uint32_t type_dict, type_mro, type_qualified_name, tuple_items, list_items;
+    uint32_t int_size_shift, small_int_opcode;
+
     uint32_t interpreter_executors, executor_next, executor_trace, executor_length;
     uint32_t executor_code, executor_code_size, executor_side_entry;
     uint32_t uop_size, uop_opcode_mask, uop_format_mask, uop_target, uop_operand;

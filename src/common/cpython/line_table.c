@@ -30,35 +30,78 @@ static int64_t line_in_ranges(const struct cpython_line_table *table, int32_t in
     return line;
 }
 
-// Six bits to a byte, low bits first; the lowest bit of all is the sign.
-static int64_t signed_varint(const struct cpython_line_table *table, size_t at)
+static int64_t next_byte(const struct cpython_line_table *table, size_t *at)
 {
-    uint64_t value = 0;
-    for (int shift = 0; at < table->size && shift < 36; at++, shift += 6) {
-        value |= (uint64_t)(table->bytes[at] & 0x3f) << shift;
-        if (!(table->bytes[at] & 0x40))
+    return *at < table->size ? table->bytes[(*at)++] : 0;
+}
+
+// Six bits to a byte, low bits first.
+static int64_t next_varint(const struct cpython_line_table *table, size_t *at)
+{
+    int64_t value = 0;
+    for (int shift = 0; shift < 36; shift += 6) {
+        int64_t byte = next_byte(table, at);
+        value |= (byte & 0x3f) << shift;
+        if (!(byte & 0x40))
             break;
     }
-    return value & 1 ? -(int64_t)(value >> 1) : (int64_t)(value >> 1);
+    return value;
+}
+
+// The lowest bit is the sign.
+static int64_t next_signed_varint(const struct cpython_line_table *table, size_t *at)
+{
+    int64_t value = next_varint(table, at);
+    return value & 1 ? -(value >> 1) : value >> 1;
 }
 
 // From 3.11: entries of several forms. Only the first byte of each has its top bit set.
-static int64_t line_in_locations(const struct cpython_line_table *table, int32_t instruction)
+bool cpython_next_span(const struct cpython_line_table *table, struct cpython_span *span)
 {
     enum { ONE_LINE = 10, NO_COLUMNS = 13, LONG = 14 };
-    int64_t line = table->first_line, end = 0;
-    for (size_t i = 0; i < table->size && end <= instruction; i++) {
-        uint8_t first = table->bytes[i];
-        if (!(first & 0x80))
-            continue;
-        int form = first >> 3 & 15;
-        end += ((first & 7) + INT64_C(1)) * 2;
-        if (form == NO_COLUMNS || form == LONG)
-            line += signed_varint(table, i + 1);
-        else if (form >= ONE_LINE && form < NO_COLUMNS)
-            line += form - ONE_LINE;
+    size_t at = span->next_entry;
+    while (at < table->size && !(table->bytes[at] & 0x80))
+        at++;
+    if (at >= table->size || !cpython_has_trait(table->minor, CPYTHON_HAS_LOCATION_TABLE))
+        return false;
+    uint8_t first = table->bytes[at++];
+    int form = first >> 3 & 15;
+    int64_t line = span->next_entry ? span->line : table->first_line;
+    if (form == NO_COLUMNS || form == LONG)
+        line += next_signed_varint(table, &(size_t){at});
+    else if (form >= ONE_LINE && form < NO_COLUMNS)
+        line += form - ONE_LINE;
+    *span = (struct cpython_span){
+        .instruction = span->next_instruction,
+        .line = line,
+        .end_line = line,
+        .column = -1,
+        .end_column = -1,
+        .next_instruction = span->next_instruction + ((first & 7) + (size_t)1) * 2,
+        .next_entry = at,
+    };
+    if (form < ONE_LINE) {
+        int64_t columns = next_byte(table, &at);
+        span->column = form << 3 | (columns >> 4 & 7);
+        span->end_column = span->column + (columns & 15);
+    } else if (form < NO_COLUMNS) {
+        span->column = next_byte(table, &at);
+        span->end_column = next_byte(table, &at);
+    } else if (form == LONG) {
+        next_signed_varint(table, &at);
+        span->end_line += next_varint(table, &at);
+        span->column = next_varint(table, &at) - 1;
+        span->end_column = next_varint(table, &at) - 1;
     }
-    return line;
+    return true;
+}
+
+static int64_t line_in_locations(const struct cpython_line_table *table, int32_t instruction)
+{
+    struct cpython_span span = {.line = table->first_line};
+    while ((int64_t)span.next_instruction <= instruction && cpython_next_span(table, &span)) {
+    }
+    return span.line;
 }
 
 int32_t cpython_line_at(const struct cpython_line_table *table, int32_t instruction)

@@ -82,18 +82,24 @@ bool cpython_read_text(const struct cpython_objects *objects, uint64_t object, c
     return true;
 }
 
-bool cpython_text_is(const struct cpython_objects *objects, uint64_t object, const char *text)
+bool cpython_text_has_characters(const struct cpython_objects *objects, uint64_t object,
+                                 const char *characters, size_t size, uint32_t width)
 {
     struct cpython_contents contents;
-    char copy[64];
-    size_t length = strlen(text);
-    if (!object || length >= sizeof copy)
+    if (!object)
         return false;
     if (!cpython_locate_text(&objects->runtime->offsets, objects->memory, CPYTHON_SHARED, object, &contents))
         return false;
-    if (contents.length != length || contents.width != 1)
+    if (contents.length * contents.width != size || contents.width != width)
         return false;
-    return cpython_copy(objects, contents.address, copy, length) && memcmp(copy, text, length) == 0;
+    char copy[64];
+    for (size_t done = 0; done < size; done += sizeof copy) {
+        size_t piece = MIN(size - done, sizeof copy);
+        if (!cpython_copy(objects, contents.address + done, copy, piece) ||
+            memcmp(copy, characters + done, piece) != 0)
+            return false;
+    }
+    return true;
 }
 
 void cpython_each_in_set(const struct cpython_objects *objects, uint64_t set,

@@ -58,8 +58,15 @@ void cpython_builtin_type_name(const struct cpython_objects *objects, uint64_t o
 // cannot hold becomes U+FFFD. Fails for any other object, and leaves `out` as it is.
 bool cpython_read_text(const struct cpython_objects *objects, uint64_t object, char *out, size_t room);
 
-// Assumes that `object` is a str. `text` is ASCII, and shorter than 64.
-bool cpython_text_is(const struct cpython_objects *objects, uint64_t object, const char *text);
+// Assumes that `object` is a str. The characters take `size` bytes in all, and `width` bytes each.
+bool cpython_text_has_characters(const struct cpython_objects *objects, uint64_t object,
+                                 const char *characters, size_t size, uint32_t width);
+
+// The same for an ASCII text.
+static inline bool cpython_text_is(const struct cpython_objects *objects, uint64_t object, const char *text)
+{
+    return cpython_text_has_characters(objects, object, text, strlen(text), 1);
+}
 
 // From 3.7. Does nothing for any object but a set.
 void cpython_each_in_set(const struct cpython_objects *objects, uint64_t set,

@@ -21,7 +21,7 @@ static void sip_rounds(uint64_t state[4], int rounds)
 }
 
 // SipHash-2-4 (Aumasson and Bernstein), and from 3.11 SipHash-1-3.
-uint64_t cpython_hash_of_text(const struct cpython_objects *objects, const char *text)
+uint64_t cpython_hash_of_text(const struct cpython_objects *objects, const char *text, size_t length)
 {
     uint64_t key[2];
     if (!cpython_copy(objects, objects->runtime->symbols.address[CPYTHON_HASH_SECRET], key, sizeof key))
@@ -29,7 +29,6 @@ uint64_t cpython_hash_of_text(const struct cpython_objects *objects, const char 
     uint64_t state[4] = {key[0] ^ UINT64_C(0x736f6d6570736575), key[1] ^ UINT64_C(0x646f72616e646f6d),
                          key[0] ^ UINT64_C(0x6c7967656e657261), key[1] ^ UINT64_C(0x7465646279746573)};
     int rounds = cpython_has_trait(objects->runtime->minor, CPYTHON_HAS_SIPHASH_1_3) ? 1 : 2;
-    size_t length = strlen(text);
     for (size_t at = 0; at <= length; at += sizeof(uint64_t)) {
         bool is_last = length - at < sizeof(uint64_t);
         uint64_t word = is_last ? (uint64_t)length << 56 : 0;

@@ -3,5 +3,6 @@
 #pragma once
 #include "common/cpython/objects.h"
 
-// `text` is ASCII. Only a hint: it is wrong for Python 2, and for a build that chose another hash function.
-uint64_t cpython_hash_of_text(const struct cpython_objects *objects, const char *text);
+// `text` has the characters as the interpreter stores them, in `length` bytes. The hash is only a hint: it is
+// wrong for Python 2, and for a build that chose another hash function.
+uint64_t cpython_hash_of_text(const struct cpython_objects *objects, const char *text, size_t length);

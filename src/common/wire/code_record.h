@@ -2,15 +2,19 @@
 // the plait process that writes the result. Samples refer to the code by `identity`, a hash. SIGNAL-SAFE.
 #pragma once
 #include "common/cpython/frames.h"
+#include "common/wire/code_parts.h"
 #include "common/wire/records.h"
 
 struct code_record {
     struct wire_code header;
     struct cpython_code_contents contents;
+    struct code_parts parts;
+    size_t parts_size;
 };
 
-// Returns the record's size, or 0 if the code object cannot be read.
+// Returns the record's size, or 0 if the code object cannot be read. `was_sent` says whether the caller has
+// sent a record with this `parts.text_key`. It may be NULL.
 size_t code_record_measure(const struct cpython_walk *walk, const struct cpython_code *code,
-                           uint64_t identity, struct code_record *out);
+                           uint64_t identity, bool (*was_sent)(uint64_t text_key), struct code_record *out);
 // Writes the measured record to `out`. If that fails, the record is one that the recorder ignores.
 bool code_record_write(const struct cpython_walk *walk, struct code_record *record, void *out);

@@ -190,7 +190,7 @@ struct wire_sample {
     struct arch_registers registers;
 };
 
-// Followed by the name, the file name and the line table.
+// Followed by the name, the file name, the line table, and any parts of common/wire/code_parts.h.
 struct wire_code {
     uint64_t identity;
     int32_t first_line;

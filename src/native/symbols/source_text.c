@@ -85,7 +85,7 @@ static bool find_and_read(struct source_places *places, const char *path, buffer
     return false;
 }
 
-static void normalize_line_ends(buffer *text)
+void source_text_normalize_line_ends(buffer *text)
 {
     char *to = text->at;
     static const char byte_order_mark[] = "\xef\xbb\xbf";
@@ -106,7 +106,7 @@ bool source_text_read(struct source_places *places, const char *path, buffer *ou
 {
     if (!*path || !find_and_read(places, path, out))
         return false;
-    normalize_line_ends(out);
+    source_text_normalize_line_ends(out);
     source_encoding_decode(out);
     return true;
 }

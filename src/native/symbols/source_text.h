@@ -21,6 +21,8 @@ int source_text_open(int root_fd, const char *path);
 // `path` may lead into a zip archive. If the file is not there, this looks for ever shorter ends of the path
 // under each search folder. It fails for a file that is missing, binary or huge.
 bool source_text_read(struct source_places *places, const char *path, buffer *out);
+// Makes each line end in "\n", and drops a byte order mark.
+void source_text_normalize_line_ends(buffer *text);
 
 // Whether the file has been written since that time. Programs generate code in temporary and cache
 // folders, so a file that is new there does not count.

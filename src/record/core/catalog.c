@@ -6,6 +6,7 @@
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/cut_text.h"
+#include "common/base/hash.h"
 #include "common/base/intern.h"
 #include "native/symbols/source_text.h"
 #include "record/origins/package_names.h"
@@ -18,6 +19,9 @@ struct catalog {
     const struct record_options *options;
     struct interner files, functions, warnings;
     struct idmap lines;
+    // For code that has no file. The first gives files by a hash of a name and a text, and the second gives
+    // the number of texts by a hash of a name.
+    struct idmap files_by_text, text_counts;
     uint32_t locations;
     int64_t start_unix_ns;
     struct source_places sources;
@@ -62,6 +66,8 @@ void catalog_free(struct catalog *catalog)
     interner_fini(&catalog->functions);
     interner_fini(&catalog->warnings);
     idmap_fini(&catalog->lines);
+    idmap_fini(&catalog->files_by_text);
+    idmap_fini(&catalog->text_counts);
     free(catalog);
 }
 
@@ -90,6 +96,44 @@ file_id catalog_file(struct catalog *catalog, const char *path)
                          path);
     }
     return id;
+}
+
+bool catalog_read_source(struct catalog *catalog, const char *path, buffer *out)
+{
+    return source_text_read(&catalog->sources, path, out);
+}
+
+// Adds a file under the first of "PATH", "PATH #2" and so on that no other has.
+static file_id add_numbered_file(struct catalog *catalog, const char *path, uint64_t hash_of_path,
+                                 const char *text)
+{
+    for (uint32_t number = idmap_get(&catalog->text_counts, hash_of_path) + 1;; number++) {
+        SCOPED(drop_memory)
+        char *numbered = number == 1 ? alloc_text(path) : alloc_printf("%s #%u", path, number);
+        bool added;
+        file_id id = intern(&catalog->files, numbered, strlen(numbered), &added);
+        if (!added)
+            continue;
+        idmap_put(&catalog->text_counts, hash_of_path, number);
+        store_put(catalog->writer, STORE_FILES, STORE_INTEGER(id), STORE_TEXT(numbered),
+                  STORE_COMPRESSED_TEXT(catalog->options->no_source ? NULL : text));
+        return id;
+    }
+}
+
+const char *catalog_path_of_text(struct catalog *catalog, const char *path, const char *text)
+{
+    uint64_t hash_of_path = hash_bytes(0, path, strlen(path));
+    uint64_t key = text ? hash_bytes(hash_of_path, text, strlen(text)) : hash_of_path;
+    LOCKED(catalog);
+    if (!text && !idmap_get(&catalog->text_counts, hash_of_path))
+        return path;
+    file_id id = idmap_get(&catalog->files_by_text, key);
+    if (!id) {
+        id = add_numbered_file(catalog, path, hash_of_path, text);
+        idmap_put(&catalog->files_by_text, key, id);
+    }
+    return interned_at(&catalog->files, id).bytes;
 }
 
 static void put_function(struct catalog *catalog, function_id id, file_id file,

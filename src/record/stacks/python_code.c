@@ -8,28 +8,24 @@
 #include "common/cpython/line_table.h"
 #include "native/symbols/paths.h"
 #include "native/symbols/source_archive.h"
+#include "record/stacks/python_text.h"
 
 struct python_code {
     function_id function; // 0 before its first frame
     file_id file;
     struct cpython_line_table lines;
     struct python_name name; // in its key
+    char *class_module;      // only for a method that was generated for a class
     struct idmap locations;  // by instruction
 };
 
 static void add_python_text(const struct python_codes *codes, buffer *out, const unsigned char *characters,
                             size_t size, size_t width)
 {
-    buffer_add(out, "", 0);
-    if (cpython_has_trait(codes->minor, CPYTHON_IS_PYTHON_2)) { // Python 2 has bytes, as the file system does
+    if (cpython_has_trait(codes->minor, CPYTHON_IS_PYTHON_2)) // Python 2 has bytes, as the file system does
         buffer_add(out, characters, strnlen((const char *)characters, size));
-        return;
-    }
-    for (size_t at = 0; at + width <= size; at += width) {
-        uint32_t character = 0;
-        memcpy(&character, characters + at, width);
-        text_add_character(out, character ? character : 0xfffd);
-    }
+    else
+        python_text_add(out, characters, size, width);
 }
 
 // Up to 3.8 a script's own path is as it was typed, and any version keeps a relative entry of
@@ -50,12 +46,48 @@ static char *full_path(const struct python_codes *codes, const char *file)
     return alloc_text(file);
 }
 
-static struct python_code *new_code(struct recording *recording, const char *path,
+// A pickled function's globals name the file of its module. But the function may have been compiled from
+// something else, or the file may have changed, so it counts only if its text matches.
+static char *path_of_pickled(struct catalog *catalog, const struct python_codes *codes,
+                             const struct dynamic_source *dynamic)
+{
+    SCOPED(drop_memory) char *path = full_path(codes, dynamic->module_file.at);
+    SCOPED(drop_vec) buffer text = {0};
+    bool matches =
+        catalog_read_source(catalog, path, &text) && source_matches_code(text.at, &dynamic->traces);
+    return matches ? MOVE(path) : NULL;
+}
+
+// The path that the code is shown under. A text from linecache is stored here, unless the file exists.
+static char *choose_path(struct catalog *catalog, const struct python_codes *codes, const char *file,
+                         const struct dynamic_source *dynamic)
+{
+    SCOPED(drop_memory)
+    char *path = dynamic->module_file.count ? path_of_pickled(catalog, codes, dynamic) : NULL;
+    if (!path)
+        path = full_path(codes, file);
+    SCOPED(drop_vec) buffer on_disk = {0};
+    bool has_text = dynamic->text.count && !catalog_read_source(catalog, path, &on_disk) &&
+                    source_matches_code(dynamic->text.at, &dynamic->traces);
+    return alloc_text(catalog_path_of_text(catalog, path, has_text ? dynamic->text.at : NULL));
+}
+
+// Turns "__create_fn__.<locals>.__init__" into "Order.__init__".
+static void name_after_class(buffer *name, const char *class_name)
+{
+    const char *last_dot = strrchr(name->at, '.');
+    SCOPED(drop_memory) char *method = alloc_text(last_dot ? last_dot + 1 : name->at);
+    name->count = 0;
+    buffer_printf(name, "%s.%s", class_name, method);
+}
+
+static struct python_code *new_code(struct recording *recording, const char *path, const char *class_module,
                                     struct cpython_line_table lines)
 {
     struct python_code *code = NEW(struct python_code);
     code->file = catalog_file(recording->catalog, path);
     code->lines = lines;
+    code->class_module = *class_module ? alloc_text(class_module) : NULL;
     python_origin_note_file(&recording->string_code, path);
     return code;
 }
@@ -68,7 +100,10 @@ static function_id add_function(struct recording *recording, const struct python
     const char *name = code->name.name, *path = code->name.path;
     struct python_origin whose =
         python_origin_find(&recording->string_code, codes->pid, &codes->command, path, name);
-    SCOPED(drop_memory) char *module = path_python_module(path);
+    if (code->class_module)
+        whose.origin = ORIGIN_LIBRARY;
+    SCOPED(drop_memory)
+    char *module = code->class_module ? alloc_text(code->class_module) : path_python_module(path);
     struct function_description function = {.name = name,
                                             .module = module,
                                             .file = path,
@@ -86,10 +121,14 @@ bool python_codes_add(struct recording *recording, struct python_codes *codes,
     if (record->size < sizeof header)
         return false;
     memcpy(&header, record->payload, sizeof header);
-    if (sizeof header + header.name_size + header.file_size + header.table_size != record->size ||
-        header.name_width - 1U >= 4 || header.file_width - 1U >= 4)
+    size_t parts_offset = sizeof header + header.name_size + header.file_size + header.table_size;
+    if (parts_offset > record->size || header.name_width - 1U >= 4 || header.file_width - 1U >= 4)
         return false;
-    if (!header.identity || idmap_get(&codes->by_identity, header.identity))
+    if (!header.identity)
+        return true;
+    // A generated method is sent again if its class was not found at first.
+    bool is_known = idmap_get(&codes->by_identity, header.identity) != 0;
+    if (is_known && parts_offset == record->size)
         return true;
 
     const unsigned char *name_bytes = (const unsigned char *)record->payload + sizeof header;
@@ -99,19 +138,31 @@ bool python_codes_add(struct recording *recording, struct python_codes *codes,
     if (header.name_cut)
         buffer_add_text(&name, "...");
     add_python_text(codes, &file, file_bytes, header.file_size, header.file_width);
-    SCOPED(drop_memory) char *path = full_path(codes, file.at);
+    SCOPED(dynamic_source_fini)
+    struct dynamic_source dynamic = {.traces = {.name = name.at,
+                                                .lines = {file_bytes + header.file_size, header.table_size,
+                                                          header.first_line, codes->minor}}};
+    if (!dynamic_source_read((const unsigned char *)record->payload + parts_offset,
+                             record->size - parts_offset, &codes->long_texts, &dynamic))
+        return false;
+    if (is_known && !dynamic.class_name.count) // the text that came first is the nearest to its compilation
+        return true;
+    SCOPED(drop_memory) char *path = choose_path(recording->catalog, codes, file.at, &dynamic);
+    const char *class_module = buffer_text(&dynamic.class_module);
+    if (dynamic.class_name.count)
+        name_after_class(&name, dynamic.class_name.at);
 
     // Workers that run the same program share one copy.
     bool may_be_in_command = *path == '<' && !path_is_python_library(path);
     buffer_add(&key, file_bytes + header.file_size, header.table_size);
-    buffer_printf(&key, "%c%s%c%s%c%d %u %" PRIx64, '\0', name.at, '\0', path, '\0', header.first_line,
-                  codes->minor, may_be_in_command ? codes->command.identity : 0);
+    buffer_printf(&key, "%c%s%c%s%c%d %u %" PRIx64 " %s", '\0', name.at, '\0', path, '\0', header.first_line,
+                  codes->minor, may_be_in_command ? codes->command.identity : 0, class_module);
     bool added;
     uint32_t id = intern(&recording->code_keys, key.at, key.count, &added);
     if (added) {
         struct cpython_line_table lines = {interned_at(&recording->code_keys, id).bytes, header.table_size,
                                            header.first_line, codes->minor};
-        vec_push(&recording->codes, new_code(recording, path, lines));
+        vec_push(&recording->codes, new_code(recording, path, class_module, lines));
         const char *kept_name =
             (const char *)interned_at(&recording->code_keys, id).bytes + header.table_size + 1;
         recording->codes.at[id - 1]->name =
@@ -160,6 +211,7 @@ bool python_codes_know_package(const struct recording *recording, const char *mo
 void python_codes_fini(struct python_codes *codes)
 {
     idmap_fini(&codes->by_identity);
+    long_texts_fini(&codes->long_texts);
     python_jit_fini(&codes->jit);
 }
 
@@ -167,6 +219,7 @@ void python_codes_forget_all(struct recording *recording)
 {
     vec_each (code, &recording->codes) {
         idmap_fini(&(*code)->locations);
+        free((*code)->class_module);
         free(*code);
     }
     vec_fini(&recording->codes);

@@ -5,6 +5,7 @@
 #include "common/wire/records.h"
 #include "record/core/recording.h"
 #include "record/origins/python_origin.h"
+#include "record/stacks/dynamic_source.h"
 #include "record/stacks/python_jit.h"
 
 // All zeros at first.
@@ -14,6 +15,7 @@ struct python_codes {
     const char *first_folder;      // where the process started; may be NULL
     struct python_command command; // what follows its -c
     pid_t pid;
+    struct long_texts long_texts;
     struct python_jit jit; // the machine code that the interpreter has made of them
 };
 

@@ -32,7 +32,7 @@ static uint64_t identify(struct cpython_walk *walk, const struct cpython_code *c
     if (!identity || idmap_get(&process->codes.by_identity, identity))
         return identity;
     struct code_record described;
-    size_t size = code_record_measure(walk, code, identity, &described);
+    size_t size = code_record_measure(walk, code, identity, NULL, &described);
     SCOPED(drop_memory) void *payload = alloc_zeroed(size + 1, 1);
     return size && code_record_write(walk, &described, payload) &&
                    python_codes_add(process->recording, &process->codes,

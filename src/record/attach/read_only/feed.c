@@ -104,14 +104,15 @@ uint64_t feed_identify(struct feed *feed, const struct cpython_walk *walk, const
         return identity;
     struct code_record described;
     struct ring_record record;
-    size_t size = code_record_measure(walk, code, identity, &described);
+    size_t size = code_record_measure(walk, code, identity, NULL, &described);
     if (!size || !reserve(feed, WIRE_CODE, size, &record))
         return size ? identity : 0;
     bool whole = code_record_write(walk, &described, record.payload);
     ring_commit(&feed->ring, &record);
     if (feed->sent_codes.count >= MOST_CODES)
         idmap_fini(&feed->sent_codes);
-    if (whole)
+    // A running thread may have left the frame by which a generated method's class is found.
+    if (whole && !described.parts.found.lacks_class)
         idmap_put(&feed->sent_codes, identity, 1);
     return whole ? identity : 0;
 }

@@ -23,7 +23,7 @@ static const struct cpython_runtime *_Atomic current;
 static _Atomic uint32_t generation_taken;
 static struct wire_python announcement;
 
-static struct seen seen; // code objects that have been sent, and strings known to be readable
+static struct seen seen; // code objects and long texts that have been sent, and strings known to be readable
 
 static bool adopt(const struct cpython_symbols *symbols, struct safe_reader *reader,
                   struct cpython_runtime *runtime)
@@ -125,17 +125,24 @@ static void adopt_interpreter_from_recorder(struct safe_reader *reader)
         generation_taken = taken;
 }
 
+static bool was_text_sent(uint64_t text_key)
+{
+    return seen_has(&seen, text_key);
+}
+
 static bool send_code(const struct cpython_walk *walk, const struct cpython_code *code, uint64_t identity)
 {
     struct code_record described;
     struct ring_record record;
-    size_t size = code_record_measure(walk, code, identity, &described);
+    size_t size = code_record_measure(walk, code, identity, was_text_sent, &described);
     if (!size || !channel_reserve(WIRE_CODE, size, &record))
         return size != 0; // the recorder shows a frame without a name, and a later sample tries again
     bool whole = code_record_write(walk, &described, record.payload);
     channel_commit(&record);
     if (whole)
         seen_add(&seen, identity);
+    if (whole && described.parts.text_key && !described.parts.is_excerpt)
+        seen_add(&seen, described.parts.text_key);
     return whole;
 }
 
@@ -204,7 +211,9 @@ void python_take_stack(struct python_stack *stack)
 static bool read_unchecked(struct cpython_memory *memory, enum cpython_trust trust, uint64_t address,
                            void *out, size_t size)
 {
-    (void)memory, (void)trust;
+    (void)memory;
+    if (trust == CPYTHON_SHARED)
+        return safe_read_prefix(address, out, size) == size;
     if (address >= 4096)
         memcpy(out, (const void *)address, size);
     return address >= 4096;
