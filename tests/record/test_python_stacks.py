@@ -425,7 +425,7 @@ def test_greenlets_keep_their_own_stacks(record):
     """)
 
     stacks = {tuple(names(frames)) for frames in result.stacks("function=spin", frames="python")}
-    assert stacks == {("heavy", "spin"), ("light", "spin")}
+    assert stacks == {("<module>", "heavy", "spin"), ("<module>", "light", "spin")}
 
 
 @pytest.mark.parametrize("version", ["3.8", "3.13"])

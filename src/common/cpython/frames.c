@@ -176,7 +176,7 @@ static void read_thread_status(struct cpython_walk *walk, uint64_t thread_state)
 
 void cpython_clear_walk(struct cpython_walk *walk)
 {
-    walk->count = walk->inner_count = walk->top_frame = walk->code_identity = 0;
+    walk->count = walk->inner_count = walk->top_frame = walk->code_identity = walk->greenlet = 0;
     walk->cut = walk->torn = walk->holds_gil = walk->collecting = false;
 }
 

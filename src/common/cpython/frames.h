@@ -26,6 +26,7 @@ struct cpython_walk {
     bool cut;                   // `frames` filled up
     bool torn;                  // the interpreter was between two steps of linking a frame
     bool holds_gil, collecting; // `collecting`: the thread is running the garbage collector
+    uint64_t greenlet;          // the running one, unless that is the main one; see greenlets.h
 
     // The last code object that was read, which saves reading it for each frame of a recursion.
     struct cpython_code code;

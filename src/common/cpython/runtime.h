@@ -80,6 +80,7 @@ struct cpython_frame {
     uint64_t value;
     int32_t instruction; // bytes into the bytecode; negative before the first instruction
     // A frame that has not begun is no part of the stack, unless it turns out to be running in the JIT's
-    // code.
-    enum { CPYTHON_FRAME, CPYTHON_BOUNDARY, CPYTHON_NOT_BEGUN } kind;
+    // code. The last two have no value: the frames of a greenlet's parent follow, or the thread is switching
+    // between greenlets.
+    enum { CPYTHON_FRAME, CPYTHON_BOUNDARY, CPYTHON_NOT_BEGUN, CPYTHON_PARENT, CPYTHON_SWITCH } kind;
 };

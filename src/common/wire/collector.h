@@ -35,6 +35,10 @@ struct collector {
     // Says that a decorated generator or coroutine began inside so many others that its resumes and suspends
     // are not followed.
     void (*note_deep_nesting)(void);
+    // Once the program has loaded greenlet, `greenlet_task` gives what to bind a range to in place of the
+    // context. It gives NULL in a thread's main greenlet.
+    const _Atomic bool *has_greenlets;
+    const void *(*greenlet_task)(const void *context);
 };
 
 // The size of the oldest collector that the package can use.

@@ -82,6 +82,7 @@ struct wire_shared {
     _Atomic uint64_t lost_allocations;    // and frees
     _Atomic uint32_t hides_malloc;        // the program's own malloc comes before the agent's
     _Atomic uint64_t main_pthread;        // with `-a memory`, unless the agent was injected
+    _Atomic uint64_t greenlet_log;        // the address of a wire_greenlet_log in the program, or 0
     _Atomic uint64_t untimed_threads;     // for which timer_create failed
     _Atomic uint32_t deaf_threads;        // had blocked SIGURG before the agent was injected
     _Atomic uint32_t unreadable_children; // child processes that the watcher could not read
@@ -209,11 +210,13 @@ struct wire_python {
 
 enum wire_activity { WIRE_RUNNING, WIRE_WAITING, WIRE_STOPPED, WIRE_SUSPENDED };
 
-// A thread or an asyncio task as it is now, for `plait dump`. Followed by a wire_wait and a wire_sample.
+// A thread, an asyncio task or a greenlet as it is now, for `plait dump`. Followed by a wire_wait and a
+// wire_sample.
 struct wire_dump_entry {
     uint32_t activity, holds_gil;
     uint64_t task, awaited; // addresses; both 0 for a thread
     char task_name[128];
+    uint64_t is_greenlet;
 };
 
 struct wire_paused_sample {

@@ -77,6 +77,7 @@ struct wire_wait_slot {
     struct wire_target target;
     int32_t tid;
     uint64_t pthread, stack_low, stack_high;
+    uint64_t greenlets; // the address of greenlet's thread-local variable, or 0
     uint64_t polled_at; // the end of its last epoll_wait, unless it is in one
     // For a thread that was already running when the agent was injected: the time of its first sample or
     // wrapped call, less all that it had spent on a CPU or in the scheduler's queue by then. 0 before that,

@@ -66,6 +66,7 @@ static void add_task(struct selection *selection, const struct dump_entry *task,
     table_add_row(table, 0, 0);
     table_put_number(table, result->processes.at[process].pid);
     table_put_text(table, name_of_task(result, task));
+    table_put_text(table, task->seen.is_greenlet ? "greenlet" : "asyncio");
     table_put_text(table, task->seen.activity == WIRE_RUNNING ? "running" : "suspended");
     if (task->seen.awaited)
         table_put_text(table, awaited ? name_of_task(result, awaited) : "Future");
@@ -92,6 +93,7 @@ static void add_tasks(struct selection *selection, dump_entry_vec *tasks, struct
 {
     table_add_column(table, "pid", COLUMN_NUMBER);
     table_add_column(table, "task", COLUMN_TEXT);
+    table_add_column(table, "kind", COLUMN_TEXT);
     table_add_column(table, "state", COLUMN_TEXT);
     table_add_column(table, "waits_on", COLUMN_TEXT);
     table_add_column(table, "frames", COLUMN_FRAMES);

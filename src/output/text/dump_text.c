@@ -166,11 +166,21 @@ static size_t count_rows(const struct table *table, int64_t process)
     return count;
 }
 
+static size_t count_greenlets(const struct table *tasks, int64_t process)
+{
+    size_t count = 0;
+    for (size_t row = 0; row < tasks->rows.count; row++)
+        count += table_number(tasks, row, "process") == process &&
+                 strcmp(table_text(tasks, row, "kind"), "greenlet") == 0;
+    return count;
+}
+
 static void draw_process(struct drawing *drawing, uint32_t id)
 {
     const struct table *threads = drawing->report->table;
     const struct result_process *process = &drawing->report->selection->result->processes.at[id];
-    size_t thread_count = count_rows(threads, id), task_count = count_rows(threads->appendix, id);
+    size_t thread_count = count_rows(threads, id), greenlet_count = count_greenlets(threads->appendix, id);
+    size_t task_count = count_rows(threads->appendix, id) - greenlet_count;
     if (!thread_count)
         return;
     SCOPED(drop_vec) buffer facts = {0};
@@ -179,6 +189,9 @@ static void draw_process(struct drawing *drawing, uint32_t id)
                   text_plural((int64_t)thread_count));
     if (task_count)
         buffer_printf(&facts, " · %zu asyncio task%s", task_count, text_plural((int64_t)task_count));
+    if (greenlet_count)
+        buffer_printf(&facts, " · %zu suspended greenlet%s", greenlet_count,
+                      text_plural((int64_t)greenlet_count));
     for (size_t row = 0; row < threads->rows.count; row++) {
         if (table_number(threads, row, "process") == id && holds_gil(threads, row)) {
             buffer_add_text(&facts, " · the GIL is with ");

@@ -6,6 +6,7 @@
 #include "native/symbols/paths.h"
 #include "native/unwind/cfi.h"
 #include "record/origins/package_names.h"
+#include "record/stacks/greenlet_stack.h"
 
 static size_t read_code(const struct code_reader *reader, uint64_t address, void *out, size_t size)
 {
@@ -111,6 +112,7 @@ static struct library *add_library(struct recording *recording, const char *path
                                             .image = image,
                                             .origin = ORIGIN_USER};
     library->cfi = dwarf_getcfi_elf(image->elf);
+    library->greenlet_entry = greenlet_stack_find_entry(path, image);
     if (image->status.st_ino == recording->agent_file.st_ino &&
         image->status.st_dev == recording->agent_file.st_dev)
         library->named.origin = ORIGIN_AGENT;
@@ -224,8 +226,10 @@ struct site *library_site(struct recording *recording, struct library *library, 
         // A call may be the last instruction of its function: the frame is that of the byte before.
         uint64_t within = address - !interrupted;
         struct unwind_rule rule;
-        if (unwind_rule_from_cfi(library->cfi, within, &rule))
+        if (unwind_rule_from_cfi(library->cfi, within, &rule)) {
+            rule.outermost |= within >= library->greenlet_entry.start && within < library->greenlet_entry.end;
             site->from_cfi = site_keep_rule(recording, &rule);
+        }
         site->in_eval_loop = is_within(&library->eval_loop, within);
         site->activity = pool_runtime_activity(&library->pool, library->named.image, within);
         site->in_collector = is_within(&library->collector, within);

@@ -35,6 +35,8 @@ struct library {
     struct site_table sites;
     // Whether it runs a thread pool, as OpenMP does.
     struct pool_runtime pool;
+    // If it is greenlet's module: the function in which each greenlet begins.
+    struct code_range greenlet_entry;
 
     // If it is a Python interpreter.
     struct cpython_symbols python;

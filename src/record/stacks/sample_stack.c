@@ -3,6 +3,7 @@
 #include "record/pools/pool_source.h"
 #include "record/pools/pool_stack.h"
 #include "record/ranges/range_source.h"
+#include "record/stacks/greenlet_stack.h"
 #include "record/stacks/stack_doubts.h"
 
 static location_id marker_if(struct process *process, bool condition, const char *name)
@@ -32,15 +33,19 @@ static void build_stack(struct process *process, const struct wire_sample *taken
         process->space.reading_tid = taken->tid;
     native_stack_unwind(&process->space, taken, (const unsigned char *)(frames + taken->python_count),
                         &work->native);
-    frames = python_jit_correct(process, frames, taken->python_count, taken->time_ns);
+    size_t own_count = greenlet_stack_count_own(frames, taken->python_count);
+    const struct cpython_frame *own = python_jit_correct(process, frames, own_count, taken->time_ns);
     work->python.count = 0;
-    for (const struct cpython_frame *frame = frames; frame < frames + taken->python_count; frame++) {
+    for (const struct cpython_frame *frame = own; frame < own + own_count; frame++) {
         if (frame->kind == CPYTHON_FRAME)
             vec_push(&work->python, {.location = python_codes_locate(recording, &process->codes, frame)});
         else if (frame->kind == CPYTHON_BOUNDARY)
             vec_push(&work->python, {.boundary = frame->value});
     }
 
+    location_id python_gap =
+        marker_if(process, taken->flags & (WIRE_PYTHON_CUT | WIRE_PYTHON_TORN), MARKER_PYTHON_CUT);
+    bool has_parents = own_count < taken->python_count;
     struct interleave_input input = {
         .native = &work->native,
         .python = work->python.at,
@@ -52,10 +57,16 @@ static void build_stack(struct process *process, const struct wire_sample *taken
         .in_gc = marker_if(process, is_collecting(taken, &work->native), MARKER_GC),
         .native_gap = marker_if(process, !work->native.whole,
                                 taken->flags & WIRE_STACK_CUT ? MARKER_NATIVE_CUT : MARKER_UNWIND_FAILED),
-        .python_gap =
-            marker_if(process, taken->flags & (WIRE_PYTHON_CUT | WIRE_PYTHON_TORN), MARKER_PYTHON_CUT),
+        .python_gap = has_parents ? 0 : python_gap,
     };
-    interleave_stacks(&input, &work->locations);
+    if (greenlet_stack_is_switching(frames, own_count))
+        greenlet_stack_make_switch(process, &input, &work->locations);
+    else
+        interleave_stacks(&input, &work->locations);
+    greenlet_stack_append_parents(process, frames + own_count, taken->python_count - own_count,
+                                  &work->locations);
+    if (has_parents && python_gap)
+        vec_push(&work->locations, python_gap);
 }
 
 bool sample_stack_read(struct process *process, const void *payload, size_t size, bool is_sample,

@@ -6,6 +6,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/proc.h"
+#include "common/cpython/greenlets.h"
 #include "common/wire/code_record.h"
 #include "common/wire/file_identity.h"
 #include "record/ranges/range_source.h"
@@ -69,11 +70,14 @@ static void take_python(struct blocked_stacks *stacks, const struct wire_wait_sl
     uint32_t place = idmap_get(&stacks->by_pthread, slot->pthread);
     struct cpython_search search = place ? stacks->searches.at[place - 1] : (struct cpython_search){0};
     cpython_walk_thread(&walk, &search, slot->pthread);
+    greenlet_complete_walk(&walk, slot->greenlets);
     sample->python_count = (uint32_t)walk.count;
     sample->flags |= (walk.cut ? WIRE_PYTHON_CUT : 0) | (walk.torn ? WIRE_PYTHON_TORN : 0);
     if (walk.top_frame && search.thread_state && runtime.offsets.thread_context)
         sample->python_context = cpython_read_word(&remote.memory, CPYTHON_OWN,
                                                    search.thread_state + runtime.offsets.thread_context);
+    sample->python_context =
+        greenlet_task_key(&runtime, &remote.memory, walk.greenlet, sample->python_context);
     wire_wait_add_selves(wait, &walk);
     // In a read-only attach, ended waits lack `inner_lock`, so setting it would split one object in two.
     if (!process->hello.is_read_only)

@@ -188,6 +188,8 @@ enum { ARITHMETIC_BITS = 4 };
 #define MARKER_PARALLEL "[parallel]"
 #define MARKER_AMBIGUOUS "[ambiguous caller]"
 // These are leaves.
+#define MARKER_GREENLET "[greenlet]"
+#define MARKER_GREENLET_SWITCH "[greenlet switch]"
 #define MARKER_KERNEL "[kernel]"
 #define MARKER_NATIVE_CODE "[native code]"
 #define MARKER_SPIN "[spin]"

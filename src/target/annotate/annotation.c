@@ -1,7 +1,7 @@
 // The Python class `annotate`, a decorator and context manager that makes an NVTX range. One object may be
 // entered again and again, from any thread or task, and from inside itself.
 //
-// In a coroutine, the range is started and ended by its id, since asyncio tasks interleave on a thread.
+// In a coroutine or a greenlet, the range is started and ended by its id, since tasks interleave on a thread.
 // Elsewhere it is pushed and popped. A task is known by its contextvars.Context. An object is "live" if an
 // NVTX tool records its domain.
 #include "target/annotate/attributes.h"
@@ -145,8 +145,8 @@ static bool send_event(struct annotation *self, enum event_action action, nvtxRa
 
 static const void *current_task(void)
 {
-    const PyThreadState *thread = PyThreadState_Get();
-    return thread->context ? (const void *)thread->context : thread;
+    const void *task = tasks_running();
+    return task ? task : PyThreadState_Get();
 }
 
 static struct entry *last_entry_of(const struct annotation *self, const void *task)
@@ -196,19 +196,22 @@ static struct entry take_entry(struct annotation *self)
     return entry;
 }
 
+static bool give_to_task(struct annotation *self, nvtxRangeId_t range)
+{
+    tasks_open_ranges++;
+    tasks_bind(range);
+    return note_entry(self, (struct entry){.task = current_task(), .range = range});
+}
+
 static bool begin(struct annotation *self, bool in_task)
 {
-    struct entry entry = {.is_push = !in_task};
-    if (!send_event(self, in_task ? EVENT_START : EVENT_PUSH, &entry.range))
+    nvtxRangeId_t range;
+    if (!send_event(self, in_task ? EVENT_START : EVENT_PUSH, &range))
         return false;
-    if (in_task) {
-        entry.task = current_task();
-        tasks_open_ranges++;
-        tasks_bind(entry.range);
-    } else {
-        blocks_enter(self, self->domain->handle, (int)entry.range);
-    }
-    return note_entry(self, entry);
+    if (in_task)
+        return give_to_task(self, range);
+    blocks_enter(self, self->domain->handle, (int)range);
+    return note_entry(self, (struct entry){.range = range, .is_push = true});
 }
 
 // Enables an object that was made before plait attached to the running process, which sets plait_late_tool.
@@ -230,11 +233,16 @@ static bool enable_late(struct annotation *self)
     return is_sound;
 }
 
+static bool can_be_suspended(void)
+{
+    return tasks_in_greenlet() || (tasks_may_be_running(PyThreadState_Get()) && tasks_caller_can_await());
+}
+
 static PyObject *enter(struct annotation *self, UNUSED PyObject *none)
 {
     if (plait_late_tool && self->domain && !is_live(self) && !enable_late(self))
         return NULL;
-    if (is_live(self) && !begin(self, tasks_may_be_running(PyThreadState_Get()) && tasks_caller_can_await()))
+    if (is_live(self) && !begin(self, can_be_suspended()))
         return NULL;
     return Py_NewRef(self->domain ? (PyObject *)self : Py_None);
 }
@@ -272,23 +280,30 @@ static PyObject *leave_async(struct annotation *self, PyObject *const *args, Py_
     return turns_ready(result);
 }
 
-// It pushes even if it raises, since it is called inside the `try` whose `finally` pops.
+// It begins a range even if it raises, since it is called inside the `try` whose `finally` ends that.
 static PyObject *enter_call(struct annotation *self, UNUSED PyObject *none)
 {
     // The decorator's own frame must not count towards the recursion limit.
     turns_lend_depth(1);
     if (!is_live(self))
         Py_RETURN_NONE;
-    nvtxRangeId_t depth;
-    bool sent = send_event(self, EVENT_PUSH, &depth);
-    blocks_enter(self, self->domain->handle,
-                 (int)(sent ? depth : event_send(&self->event, self->domain, EVENT_PUSH)));
+    enum event_action action = tasks_in_greenlet() ? EVENT_START : EVENT_PUSH;
+    nvtxRangeId_t range;
+    bool sent = send_event(self, action, &range);
+    if (!sent)
+        range = event_send(&self->event, self->domain, action);
+    if (action == EVENT_START)
+        sent &= give_to_task(self, range);
+    else
+        blocks_enter(self, self->domain->handle, (int)range);
     return sent ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *leave_call(struct annotation *self, UNUSED PyObject *none)
 {
     turns_lend_depth(-1);
+    if (self->entry_count && tasks_in_greenlet())
+        return leave(self, NULL, 0);
     if (is_live(self))
         pop(self);
     Py_RETURN_NONE;

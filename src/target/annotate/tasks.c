@@ -31,7 +31,7 @@ bool tasks_caller_can_await(void)
 
 void tasks_bind(nvtxRangeId_t range)
 {
-    const PyObject *context = PyThreadState_Get()->context;
-    if (collector && context)
-        collector->bind(range, context);
+    const void *task = tasks_running();
+    if (collector && task)
+        collector->bind(range, task);
 }

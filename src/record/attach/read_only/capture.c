@@ -5,11 +5,14 @@
 #include "common/base/clock.h"
 #include "common/base/numbers.h"
 #include "common/base/proc.h"
+#include "common/cpython/greenlets.h"
 #include "common/cpython/tasks.h"
 #include "common/cpython/thread_name.h"
 #include "common/wire/pthread_of.h"
+#include "record/greenlets/greenlet_listing.h"
 
 #define NAME_GAP_NS (500 * MILLISECOND)
+#define GREENLETS_GAP_NS (500 * MILLISECOND)
 enum { FOREIGN_STACK_LIMIT = 128 << 10, LARGEST_STACK = 64 << 20, NAME_TRIES = 3, SEAM_SIZE = 4096 };
 
 struct feeding_walk {
@@ -49,12 +52,25 @@ static void take_frames(const struct cpython_walk *walk, struct capture *out)
     buffer_add(&out->stacks, walk->frames, walk->count * sizeof *walk->frames);
 }
 
+static void seek_greenlets(struct watched *process, struct watched_thread *thread)
+{
+    if (!process->has_greenlets || thread->greenlets || clock_now_ns() < thread->greenlets_due_ns)
+        return;
+    struct remote_memory *remote = &process->watch->remote;
+    remote_memory_begin(remote, thread->tid, NULL);
+    thread->greenlets = greenlet_find_variable(&(struct cpython_objects){&process->runtime, &remote->memory},
+                                               thread->pthread);
+    thread->greenlets_due_ns = clock_now_ns() + GREENLETS_GAP_NS;
+}
+
 static void take_python(struct watched *process, struct watched_thread *thread, struct capture *out)
 {
     struct remote_memory *remote = &process->watch->remote;
     struct feeding_walk feeding = begin_walk(process);
+    seek_greenlets(process, thread);
     remote_memory_begin(remote, thread->tid, &thread->likely_pages);
     cpython_walk_thread(&feeding.walk, &thread->search, thread->pthread);
+    greenlet_complete_walk(&feeding.walk, thread->greenlets);
     wire_wait_add_selves(&out->wait, &feeding.walk);
     remote_memory_list_used(remote, &thread->likely_pages);
     take_frames(&feeding.walk, out);
@@ -174,19 +190,38 @@ void capture_send(struct watched *process, enum wire_kind kind, const struct wir
     feed_send_parts(&process->feed, kind, parts, COUNT_OF(parts));
 }
 
-static void send_task(void *context, const struct cpython_task *task)
+static void send_entry(struct feeding_walk *feeding, const struct cpython_task *task, bool is_greenlet)
 {
-    struct feeding_walk *feeding = context;
     struct capture *capture = &feeding->process->watch->capture;
     struct wire_dump_entry dump_entry = {.activity = task->is_running ? WIRE_RUNNING : WIRE_SUSPENDED,
                                          .task = task->address,
-                                         .awaited = task->awaited};
+                                         .awaited = task->awaited,
+                                         .is_greenlet = is_greenlet};
     snprintf(dump_entry.task_name, sizeof dump_entry.task_name, "%s", task->name);
     capture->sample = (struct wire_sample){.time_ns = clock_now_ns(), .tid = feeding->process->reading_tid};
     capture->stacks.count = 0;
     take_frames(&feeding->walk, capture);
     capture->sample.flags |= WIRE_UNWOUND; // it has no native frames
     capture_send(feeding->process, WIRE_DUMP_ENTRY, &dump_entry, capture);
+}
+
+static void send_task(void *feeding, const struct cpython_task *task)
+{
+    send_entry(feeding, task, false);
+}
+
+static void send_greenlet(void *feeding, const struct cpython_task *task)
+{
+    send_entry(feeding, task, true);
+}
+
+bool capture_send_greenlets(struct watched *process)
+{
+    struct feeding_walk feeding = begin_walk(process);
+    struct remote_memory *remote = &process->watch->remote;
+    remote_memory_begin(remote, process->reading_tid, NULL);
+    return !process->has_python || !process->has_greenlets ||
+           greenlet_list_suspended(&feeding.walk, remote, send_greenlet, &feeding);
 }
 
 void capture_send_tasks(struct watched *process)

@@ -25,3 +25,5 @@ void capture_send(struct watched *process, enum wire_kind kind, const struct wir
                   const struct capture *capture);
 // Sends a dump entry of each asyncio task that is not done.
 void capture_send_tasks(struct watched *process);
+// The same for its greenlets that are switched out. Returns false if some may be missing.
+bool capture_send_greenlets(struct watched *process);

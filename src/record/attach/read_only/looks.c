@@ -64,6 +64,7 @@ static void publish_wait(struct watched *process, const struct watched_thread *t
     slot->target = thread->wait.wait.target;
     slot->tid = thread->tid;
     slot->pthread = thread->pthread;
+    slot->greenlets = thread->greenlets;
     slot->stack_low = registers->value[ARCH_SP];
     slot->stack_high = capture_stack_top(process, thread, slot->stack_low);
     slot->registers = *registers;
@@ -140,8 +141,8 @@ static void describe_call(struct watched *process, const struct task_call *call,
 static void send_dump_entry(struct watched *process, struct watched_thread *thread,
                             enum wire_activity activity, const struct capture *capture)
 {
-    capture_send(process, WIRE_DUMP_ENTRY, &(struct wire_dump_entry){activity, capture->holds_gil, 0, 0, ""},
-                 capture);
+    capture_send(process, WIRE_DUMP_ENTRY,
+                 &(struct wire_dump_entry){.activity = activity, .holds_gil = capture->holds_gil}, capture);
     thread->is_asleep = true;
 }
 

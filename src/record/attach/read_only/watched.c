@@ -11,6 +11,7 @@
 #include "common/base/proc.h"
 #include "record/attach/read_only/cpu_samples.h"
 #include "record/attach/read_only/looks.h"
+#include "record/stacks/greenlet_stack.h"
 
 #define LONGEST_VFORK_NS SECOND
 #define EAGER_PERIOD_NS (5 * MILLISECOND)
@@ -53,6 +54,8 @@ static void read_objects(struct watched *process, int64_t now_ns)
     process->code_hash = hash;
     if (has_changed)
         feed_send(&process->feed, WIRE_MAPPINGS, lines->at, lines->count);
+    vec_each (object, &process->objects.list)
+        process->has_greenlets |= greenlet_stack_is_library(object->path);
     struct cpython_symbols symbols;
     if (!process->has_announced_python && (has_changed || process->object_reads <= EAGER_SEARCHES + 1) &&
         remote_objects_find_python(&process->objects, &symbols))

@@ -34,6 +34,9 @@ struct watched_thread {
     uint64_t pthread; // 0 until it is known
     // Where its Python thread state was last found.
     struct cpython_search search;
+    // The address of greenlet's thread-local variable, or 0, and when to search for it again.
+    uint64_t greenlets;
+    int64_t greenlets_due_ns;
     page_vec likely_pages; // the pages of memory that its last Python stack was read from
     int name_tries;        // failures in a row to read its name
     int64_t name_due_ns;   // when its name is to be read again
@@ -103,7 +106,7 @@ struct watched {
     int64_t objects_due_ns;
     int object_reads;
     uint32_t python_generation;
-    bool has_python, has_announced_python;
+    bool has_python, has_announced_python, has_greenlets;
     struct cpython_runtime runtime;
 
     VEC(struct watched_thread *) threads;

@@ -8,6 +8,7 @@
 #include "common/base/clock.h"
 #include "common/base/numbers.h"
 #include "common/base/proc.h"
+#include "record/attach/helper_warnings.h"
 #include "record/attach/processes.h"
 #include "record/attach/read_only/capture.h"
 #include "record/attach/read_only/cpu_samples.h"
@@ -192,14 +193,19 @@ static void dump_threads(struct watcher *watcher)
              wait_until(watcher, clock_now_ns() + DUMP_PAUSE_NS));
     vec_each (process, &watcher->processes) {
         capture_send_tasks(*process);
+        if (!capture_send_greenlets(*process))
+            helper_warnings_send(watcher->link, "greenlets_missing",
+                                 "Some greenlets may be missing. plait finds them through the garbage "
+                                 "collector's lists, and could not read all of those.");
         vec_each (place, &(*process)->threads) {
             struct watched_thread *thread = *place;
             if (thread->is_asleep || thread->is_gone)
                 continue;
             capture_python(*process, thread, &thread->held); // it has had no CPU all this time
-            capture_send(*process, WIRE_DUMP_ENTRY,
-                         &(struct wire_dump_entry){WIRE_RUNNING, thread->held.holds_gil, 0, 0, ""},
-                         &thread->held);
+            capture_send(
+                *process, WIRE_DUMP_ENTRY,
+                &(struct wire_dump_entry){.activity = WIRE_RUNNING, .holds_gil = thread->held.holds_gil},
+                &thread->held);
         }
     }
 }

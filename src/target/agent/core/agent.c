@@ -16,6 +16,7 @@
 #include "target/agent/core/thread.h"
 #include "target/agent/core/versions.h"
 #include "target/agent/inject/injected.h"
+#include "target/agent/python/greenlet_log.h"
 #include "target/agent/python/python.h"
 #include "target/agent/ranges/labels.h"
 #include "target/agent/signals/signal_action.h"
@@ -54,6 +55,7 @@ void agent_restart_in_child(void)
     agent_forget_what_was_sent();
     if (follow && channel_open(parent))
         python_announce();
+    greenlet_log_announce();
     thread_restart_in_child();
     heap_restart_in_child();
     if (agent.is_injected_mid_run)

@@ -11,7 +11,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+// No header declares it.
+int __cxa_thread_atexit_impl(void (*destructor)(void *), void *variable, void *library);
+
 #define LIBC_FUNCTIONS(X) \
+    X(__cxa_thread_atexit_impl) \
     X(_exit) \
     X(dlclose) \
     X(execve) \

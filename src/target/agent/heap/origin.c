@@ -14,6 +14,7 @@
 #include "target/agent/heap/backtrace.h"
 #include "target/agent/heap/python_objects.h"
 #include "target/agent/inject/existing_threads.h"
+#include "target/agent/python/greenlets.h"
 
 // A thread's working memory for allocations. It is separate from the sampler's, since a sample can interrupt
 // this code.
@@ -164,7 +165,8 @@ __attribute__((noinline)) bool origin_send(struct wire_allocation *allocation)
 
     const struct cpython_runtime *runtime = python_runtime();
     uint64_t state, python_hash;
-    bool is_trusted = is_unwound && find_thread_state(runtime, &state);
+    // The hash of a greenlet's stack must cover its parents' frames, which only the checked way reads.
+    bool is_trusted = is_unwound && find_thread_state(runtime, &state) && !greenlets_running();
     // A trusted Python stack is hashed in place, and is walked only if its key turns out to be new.
     if (is_trusted)
         python_hash = state ? cpython_fingerprint(runtime, state, WIRE_PYTHON_LIMIT) : 0;

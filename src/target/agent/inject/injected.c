@@ -13,6 +13,7 @@
 #include "target/agent/core/thread.h"
 #include "target/agent/inject/existing_threads.h"
 #include "target/agent/inject/rebinding.h"
+#include "target/agent/python/greenlets.h"
 #include "target/agent/ranges/definitions.h"
 #include "target/agent/signals/signal_action.h"
 
@@ -71,6 +72,7 @@ static const char *start(const char *entry, enum inject_way way)
     agent.recording_number++;
     agent_forget_what_was_sent();
     python_start();
+    greenlets_start_injected();
     definitions_resend();
     signal_action_install();
     agent.started = true;

@@ -12,6 +12,7 @@
 #include "target/agent/core/imports.h"
 #include "target/agent/core/libc.h"
 #include "target/agent/core/seen.h"
+#include "target/agent/python/greenlets.h"
 #include "target/agent/python/python_signals.h"
 
 enum { GENERATIONS = 4 };
@@ -204,11 +205,14 @@ static bool begin_walk(struct python_stack *stack, size_t capacity)
 void python_take_stack(struct python_stack *stack)
 {
     adopt_interpreter_from_recorder(&stack->reader);
-    if (begin_walk(stack, WIRE_PYTHON_LIMIT))
-        cpython_walk_thread(&stack->walk, &stack->search, pthread_self());
+    if (!begin_walk(stack, WIRE_PYTHON_LIMIT))
+        return;
+    cpython_walk_thread(&stack->walk, &stack->search, pthread_self());
+    if (greenlets_are_loaded)
+        greenlets_complete_walk(&stack->walk);
 }
 
-static bool read_unchecked(struct cpython_memory *memory, enum cpython_trust trust, uint64_t address,
+bool python_read_unchecked(struct cpython_memory *memory, enum cpython_trust trust, uint64_t address,
                            void *out, size_t size)
 {
     (void)memory;
@@ -221,7 +225,7 @@ static bool read_unchecked(struct cpython_memory *memory, enum cpython_trust tru
 
 void python_take_trusted_stack(struct python_stack *stack, uint64_t thread_state)
 {
-    stack->reader.memory.read = read_unchecked;
+    stack->reader.memory.read = python_read_unchecked;
     stack->walk = (struct cpython_walk){.runtime = current,
                                         .memory = &stack->reader.memory,
                                         .identify = identify_and_send,
@@ -241,10 +245,10 @@ const struct cpython_runtime *python_runtime(void)
 uint64_t python_context(const struct python_stack *stack)
 {
     const struct cpython_walk *walk = &stack->walk;
-    return walk->top_frame && stack->search.thread_state && walk->runtime->offsets.thread_context
-               ? cpython_read_word(walk->memory, CPYTHON_OWN,
-                                   stack->search.thread_state + walk->runtime->offsets.thread_context)
-               : 0;
+    uint64_t state = stack->search.thread_state, context = 0;
+    if (walk->top_frame && state && walk->runtime->offsets.thread_context)
+        context = cpython_read_word(walk->memory, CPYTHON_OWN, state + walk->runtime->offsets.thread_context);
+    return walk->greenlet ? greenlet_task_key(walk->runtime, walk->memory, walk->greenlet, context) : context;
 }
 
 static bool ends_with(struct cpython_memory *memory, const struct cpython_contents *text, const char *suffix)

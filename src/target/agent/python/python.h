@@ -40,7 +40,11 @@ void python_take_stack(struct python_stack *stack);
 // The same with unchecked reads. That is safe only outside signal handlers, while the interpreter is neither
 // finalizing nor has subinterpreters. `thread_state` may be 0.
 void python_take_trusted_stack(struct python_stack *stack, uint64_t thread_state);
-// After either: the address of the thread's contextvars.Context, or 0.
+// The `read` of a cpython_memory for such reads.
+bool python_read_unchecked(struct cpython_memory *memory, enum cpython_trust trust, uint64_t address,
+                           void *out, size_t size);
+// After taking a stack: the address that the running task goes by, or 0. That is the thread's
+// contextvars.Context, or a greenlet.
 uint64_t python_context(const struct python_stack *stack);
 // NULL without an interpreter that plait knows.
 const struct cpython_runtime *python_runtime(void);

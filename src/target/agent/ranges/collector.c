@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "target/agent/core/agent.h"
 #include "target/agent/core/channel.h"
+#include "target/agent/python/greenlets.h"
 #include "target/agent/ranges/nvtx_tool.h"
 
 void collector_steer(enum wire_steering steering)
@@ -71,7 +72,20 @@ static void note_deep_nesting(void)
     channel_count_warning(WIRE_NESTED_DEEPLY);
 }
 
-const struct collector collector_of_agent = {
-    sizeof collector_of_agent, set_paused, bind_range, enter_task, resume, suspend, pop_at, note_compiled,
-    note_deep_nesting};
+static const void *greenlet_task(const void *context)
+{
+    return (const void *)greenlets_running_task((uint64_t)context);
+}
+
+const struct collector collector_of_agent = {sizeof collector_of_agent,
+                                             set_paused,
+                                             bind_range,
+                                             enter_task,
+                                             resume,
+                                             suspend,
+                                             pop_at,
+                                             note_compiled,
+                                             note_deep_nesting,
+                                             &greenlets_are_loaded,
+                                             greenlet_task};
 EXPORTED extern const struct collector plait_collector __attribute__((alias("collector_of_agent")));

@@ -7,6 +7,7 @@
 #include "target/agent/core/channel.h"
 #include "target/agent/core/thread.h"
 #include "target/agent/core/ticks.h"
+#include "target/agent/python/greenlets.h"
 #include "target/agent/ranges/labels.h"
 
 enum { MOST_TARGETS = 256, RESUMABLE = PYTHON_GENERATOR | PYTHON_COROUTINE | PYTHON_ASYNC_GENERATOR };
@@ -52,12 +53,29 @@ static bool goes_by_frame(const struct target *target)
     return target->flags & RESUMABLE || has_greenlets;
 }
 
+// What the running greenlet goes by, or 0 in the main one.
+static uint64_t running_greenlet(void)
+{
+    const struct cpython_runtime *python = python_runtime();
+    if (!greenlets_running() || !python)
+        return 0;
+    const unsigned char *(*own_thread_state)(void) =
+        (void *)python->symbols.address[CPYTHON_OWN_THREAD_STATE];
+    const unsigned char *state = own_thread_state();
+    return greenlets_running_task(state ? cpython_word_in(state, python->offsets.thread_context) : 0);
+}
+
 static void begin_run(const struct target *target, const void *frame, bool first)
 {
     struct range_event event = {
         .label =
             labels_intern(&(struct wire_label){.domain = target->domain, .registered = target->name}, NULL)};
-    if (goes_by_frame(target)) {
+    uint64_t greenlet = has_greenlets && !(target->flags & RESUMABLE) ? running_greenlet() : 0;
+    if (greenlet) {
+        calls_by_frame++;
+        range_stream_send(WIRE_START, range_of(frame), &event);
+        range_stream_send(WIRE_BIND, range_of(frame), &(struct range_event){.value = greenlet});
+    } else if (goes_by_frame(target)) {
         calls_by_frame += !(target->flags & RESUMABLE);
         event.value = (first ? WIRE_FIRST_RUN : 0) | (target->flags & PYTHON_COROUTINE ? WIRE_AWAITED : 0);
         range_stream_send(WIRE_RESUME, range_of(frame), &event);

@@ -15,6 +15,7 @@
 #include "target/agent/core/stack_copy.h"
 #include "target/agent/core/tick_rate.h"
 #include "target/agent/core/ticks.h"
+#include "target/agent/python/greenlets.h"
 #include "target/agent/waits/descriptor_name.h"
 #include "target/agent/waits/gil.h"
 #include "target/agent/waits/listening.h"
@@ -59,7 +60,8 @@ void wait_timer_begin_thread(struct agent_thread *self)
     *slot = (struct wire_wait_slot){.tid = self->tid,
                                     .pthread = pthread_self(),
                                     .stack_low = self->stack_low,
-                                    .stack_high = self->stack_high};
+                                    .stack_high = self->stack_high,
+                                    .greenlets = greenlets_variable};
     state->slot = slot;
 }
 
