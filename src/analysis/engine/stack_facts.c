@@ -97,6 +97,11 @@ struct stack_facts stack_facts_find(struct stack_facts_cache *cache, const struc
         const struct result_function *function = frame_function(result, frame);
         bool is_python = function->kind == FRAME_PYTHON;
         bool is_users = function->origin == ORIGIN_USER;
+        // The frames so far are those of a thread pool's caller, and say nothing of what its worker is doing.
+        if (function->kind == FRAME_MARKER && strcmp(function->name, MARKER_PARALLEL) == 0) {
+            struct result_frame caller = facts->has_user_code ? facts->work : facts->caller;
+            reading = (struct reading){.facts = {.has_work = true, .caller = caller}};
+        }
         if (is_python)
             read_python(result, frame, &reading);
         else

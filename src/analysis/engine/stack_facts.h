@@ -13,6 +13,9 @@ struct stack_facts {
     bool polls_event_loop, takes_from_queue, uses_simple_queue;
     bool listens;             // it waits for a client's connection
     struct result_frame work; // the innermost frame of user code; or else of Python; or else any
+    // For a thread pool's worker, the innermost user code of its caller. All else here is about its own
+    // frames.
+    struct result_frame caller;
     struct result_frame task; // the coroutine or callback that an event loop is running
 };
 

@@ -102,8 +102,10 @@ static void add_sample(void *context, const struct event *event, enum event_kind
         return;
     struct stack_facts facts = selection_stack_facts(work->selection, event->stack);
     const struct result *result = work->selection->result;
-    bool is_top_level = strcmp(frame_function(result, &facts.work)->name, "<module>") == 0;
-    struct tally_key key = {.label = frame_label(result, &facts.work, is_top_level ? 1 << KEY_LINE : 0)};
+    const struct result_frame *frame =
+        facts.caller.function && !facts.has_user_code ? &facts.caller : &facts.work;
+    bool is_top_level = strcmp(frame_function(result, frame)->name, "<module>") == 0;
+    struct tally_key key = {.label = frame_label(result, frame, is_top_level ? 1 << KEY_LINE : 0)};
     tally_find(&work->functions, &key)->self += event->value;
 }
 

@@ -98,6 +98,7 @@ struct wire_wait {
     int64_t spun_ns;                       // of a wait declared through ITT: the part spent on the CPU
     uint64_t selves[CPYTHON_INNER_FRAMES]; // the first locals of the innermost Python frames
     uint32_t was_interrupted;              // by a signal
+    uint32_t has_timed_out;                // only for a lock or a signal
     uint32_t is_still_open;                // as the recording ends
     uint64_t
         inner_lock;    // that of a threading.Condition in `selves[0]`, or the one that a semaphore stands for

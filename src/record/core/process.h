@@ -44,6 +44,11 @@ struct process {
     uint64_t lost_samples, lost_records; // the agent's counts, as far as they are in the recording's totals
 };
 
+static inline struct process *process_of_threads(struct thread_set *set)
+{
+    return (struct process *)((char *)set - offsetof(struct process, threads));
+}
+
 // NULL if the shared memory does not match `hello`. `predecessor` is the same process before an exec,
 // already finished, or NULL.
 struct process *process_new(struct recording *recording, pid_t pid, const struct wire_hello *hello,

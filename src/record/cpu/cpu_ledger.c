@@ -166,7 +166,7 @@ static bool pay(struct cpu_ledger *ledger, struct cpu_claim *claim, struct cpu_c
 bool cpu_ledger_pay_owed(struct cpu_ledger *ledger, struct cpu_claim *payment)
 {
     vec_each (claim, &ledger->claims)
-        if (claim->cpu_ns && !claim->awaits_caller)
+        if (claim->cpu_ns)
             return claim->cpu_ns <= cpu_ledger_unpaid_ns(ledger) && pay(ledger, claim, payment);
     return false;
 }
@@ -191,10 +191,9 @@ bool cpu_ledger_pay_unclaimed(struct cpu_ledger *ledger, struct cpu_claim *payme
 void cpu_ledger_restack(struct cpu_ledger *ledger, int64_t time_ns, uint32_t stack, uint32_t context)
 {
     vec_each (claim, &ledger->claims) {
-        if (claim->awaits_caller && claim->time_ns == time_ns) {
+        if (claim->time_ns == time_ns) {
             claim->stack = stack;
             claim->context = context;
-            claim->awaits_caller = false;
         }
     }
 }

@@ -24,8 +24,6 @@ struct cpu_claim {
     uint32_t stack, context;
     enum sample_source source;
     bool holds_gil;
-    // The sample is a thread pool worker's, and is not yet under the stack of the code that gave it the work.
-    bool awaits_caller;
 };
 
 typedef VEC(struct cpu_claim) claim_vec;

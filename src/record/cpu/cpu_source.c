@@ -1,7 +1,7 @@
 #include "record/cpu/cpu_source.h"
 
 #include "record/cpu/perf_choice.h"
-#include "record/pools/pool_source.h"
+#include "record/pools/parallel.h"
 #include "record/stacks/sample_stack.h"
 #include "record/waits/wait_source.h"
 
@@ -30,9 +30,7 @@ static bool take_sample(struct process *process, const struct ring_record *recor
     }
 
     // A thread pool worker's sample is held until it can be put under the code that gave it the work.
-    if (thread->pool)
-        parallel_add_work(process, thread, &event);
-    else
+    if (!parallel_take_sample(process, thread, &stack.sample, &event))
         gate_put_event(&recording->gate, EVENT_SAMPLE, &event);
     return true;
 }

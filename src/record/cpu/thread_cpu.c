@@ -3,18 +3,13 @@
 #include "record/core/threads.h"
 #include "record/cpu/cpu_source.h"
 #include "record/cpu/perf_choice.h"
+#include "record/pools/parallel.h"
 #include "record/waits/wait_source.h"
 
 static void account(struct thread_set *set, int64_t cpu_ns)
 {
     set->accounted_ns += cpu_ns;
     set->recording->accounted_ns += cpu_ns;
-}
-
-static void put_cpu(struct thread_set *set, enum event_kind kind, const struct event *event)
-{
-    gate_put_event(&set->recording->gate, kind, event);
-    account(set, event->value);
 }
 
 void thread_cpu_put_unsampled(struct thread_set *set, uint32_t thread, int64_t from_ns, int64_t to_ns,
@@ -25,12 +20,13 @@ void thread_cpu_put_unsampled(struct thread_set *set, uint32_t thread, int64_t f
     from_ns = MAX(0, MIN(from_ns, to_ns - cpu_ns));
     uint32_t marker = catalog_marker(set->recording->catalog, MARKER_UNSAMPLED);
     uint32_t stack = store_intern_stack(set->recording->writer, &marker, 1);
-    put_cpu(set, EVENT_UNSAMPLED,
-            &(struct event){.time_ns = from_ns,
-                            .duration_ns = MAX(to_ns - from_ns, 0),
-                            .thread = thread,
-                            .stack = stack,
-                            .value = cpu_ns});
+    gate_put_event(&set->recording->gate, EVENT_UNSAMPLED,
+                   &(struct event){.time_ns = from_ns,
+                                   .duration_ns = MAX(to_ns - from_ns, 0),
+                                   .thread = thread,
+                                   .stack = stack,
+                                   .value = cpu_ns});
+    account(set, cpu_ns);
 }
 
 static void put_unsampled(struct thread_set *set, const struct thread *thread, int64_t time_ns,
@@ -41,13 +37,16 @@ static void put_unsampled(struct thread_set *set, const struct thread *thread, i
 
 static void put_payment(struct thread_set *set, const struct thread *thread, const struct cpu_claim *payment)
 {
-    if (payment->cpu_ns > 0)
-        put_cpu(set, EVENT_TAIL,
-                &(struct event){.time_ns = payment->time_ns,
-                                .thread = thread->id,
-                                .stack = payment->stack,
-                                .context = payment->context,
-                                .value = payment->cpu_ns});
+    if (payment->cpu_ns <= 0)
+        return;
+    struct event event = {.time_ns = payment->time_ns,
+                          .thread = thread->id,
+                          .stack = payment->stack,
+                          .context = payment->context,
+                          .value = payment->cpu_ns};
+    if (!parallel_take_tail(process_of_threads(set), thread, &event))
+        gate_put_event(&set->recording->gate, EVENT_TAIL, &event);
+    account(set, event.value);
 }
 
 void thread_cpu_begin(const struct thread_set *set, struct thread *thread, int64_t time_ns, int64_t clock_ns)
@@ -103,8 +102,7 @@ struct event thread_cpu_add_sample(struct thread_set *set, struct thread *thread
                               .stack = stack,
                               .context = context,
                               .source = source_of(sample),
-                              .holds_gil = sample->flags & WIRE_HOLDS_GIL,
-                              .awaits_caller = thread->pool != NULL};
+                              .holds_gil = sample->flags & WIRE_HOLDS_GIL};
     int64_t missed_ns = cpu_ledger_take_missed(&cpu->ledger, claim.cpu_ns);
     put_unsampled(set, thread, time_ns, missed_ns);
     int64_t paid_ns = cpu_ledger_pay_sample(&cpu->ledger, claim);

@@ -1,229 +1,384 @@
 #include "record/pools/parallel.h"
 
 #include "common/base/text.h"
-#include "record/core/process.h"
 #include "record/cpu/cpu_source.h"
+#include "record/pools/choice.h"
 #include "record/pools/pool_source.h"
 #include "record/pools/pool_stack.h"
+#include "record/ranges/range_source.h"
+#include "record/waits/wait_log.h"
 
-#define LONGEST_SPIN_NS (2 * SECOND)
+// A worker may be the caller of another pool, as when it runs a loop with OpenMP.
+enum { MOST_NESTED_POOLS = 4 };
 
-static int64_t spacing_ns(const struct recording *recording)
+static struct pool *pool_of(const struct process *process, const struct library *library)
 {
-    return MAX(recording->interval_ns, recording->tick_ns);
+    return pools_find(&pools_of_process(process)->pools, library);
 }
 
-// The position of the outermost frame in the pool's library, counting from 1 at the leaf; or 0.
-static size_t find_entry(const struct stack_workspace *work, const struct library *pool)
+// The threads of a listed pool are known to be workers.
+static enum worker_role role_in(const struct library *pool, const struct thread *thread)
 {
-    uint32_t entry = 0;
-    vec_each (frame, &work->native.frames)
-        entry = frame->library == pool ? frame->location : entry;
-    size_t position = entry ? work->locations.count : 0;
-    while (position && work->locations.at[position - 1] != entry)
-        position--;
-    return position;
+    if (pool->pool.kind != POOL_NONE)
+        return WORKER_ASKED;
+    return thread ? worker_role(&pools_of_thread(thread)->worker) : WORKER_UNPROVEN;
 }
 
-static void add_caller(struct parallel *parallel, pid_t tid, const struct library *pool)
+static bool is_worker(const struct thread *thread)
 {
-    vec_each (caller, &parallel->callers)
-        if (caller->tid == tid && caller->pool == pool)
-            return;
-    vec_push(&parallel->callers, {.tid = tid, .pool = pool});
+    return thread && thread->pool && role_in(thread->pool, thread) != WORKER_ON_ITS_OWN;
 }
 
-void parallel_see_thread(struct process *process, pid_t tid, int64_t time_ns, context_id context)
+static const struct library *find_own_pool(const struct process *process, const struct thread *thread)
+{
+    const struct native_frame *start = pool_stack_find_start(&process->work.native);
+    if (!start)
+        return NULL;
+    bool may_be_found = pools_are_found_by_behaviour(process) && !pools_of_thread(thread)->is_pythons &&
+                        pool_stack_may_have_pool(start->library);
+    return pool_stack_is_pool(start) || may_be_found ? start->library : NULL;
+}
+
+void parallel_see_stack(struct process *process, struct thread *thread, stack_id stack)
 {
     const struct stack_workspace *work = &process->work;
-    vec_each (frame, &work->native.frames)
-        if (pool_stack_is_pool(frame) &&
-            (frame == work->native.frames.at || frame[-1].library != frame->library))
-            add_caller(pools_of_process(process), tid, frame->library);
-    vec_each (caller, &pools_of_process(process)->callers) {
-        size_t entry = caller->tid == tid ? find_entry(work, caller->pool) : 0;
-        if (caller->tid != tid || (!entry && !work->native.whole))
-            continue;
-        struct caller_sample caller_sample = {.time_ns = time_ns};
-        if (entry) {
-            caller_sample.caller =
-                caller_make(work->locations.at + entry - 1, work->locations.count - entry + 1, context);
-            caller->last_inside_ns = time_ns;
-        }
-        vec_push(&caller->samples, caller_sample);
-    }
+    if (work->native.whole && thread->tid != process->hello.pid)
+        thread->pool = find_own_pool(process, thread);
+    if (!thread->pool)
+        return;
+    pool_of(process, thread->pool)->has_workers = true;
+    worker_stacks_add(&pools_of_process(process)->stacks, stack, thread->pool, work->locations.at,
+                      pool_stack_count_after_start(work));
 }
 
-// An OpenMP team is made by the thread that it serves. Other pools serve any thread.
-static bool is_own_team(const struct pool_caller *caller, pid_t creator)
+static struct held_work make_work(const struct library *pool, const struct thread *thread,
+                                  enum event_kind kind, const struct event *event)
 {
-    return caller->pool->pool.kind == POOL_OPENMP && caller->tid == creator;
+    return (struct held_work){.kind = kind,
+                              .wait.event.event = *event,
+                              .pool = pool,
+                              .tid = thread->tid,
+                              .creator = thread->creator,
+                              .role = role_in(pool, thread),
+                              .nested_context = (context_id)event->context};
 }
 
-pid_t parallel_likely_caller(const struct parallel *parallel, const struct thread *worker)
+// The callers of a listed pool run meanwhile, so their ranges are read as of the worker's very sample.
+static void read_likely_ranges(struct process *process, const struct thread *thread,
+                               const struct wire_sample *sample, struct held_work *work)
 {
-    const struct pool_caller *latest = NULL;
-    vec_each (caller, &parallel->callers) {
-        if (caller->pool == worker->pool && is_own_team(caller, worker->creator))
-            return caller->tid;
-        if (caller->pool == worker->pool && (!latest || caller->last_inside_ns > latest->last_inside_ns))
-            latest = caller;
-    }
-    return latest ? latest->tid : 0;
+    struct range_streams *ranges = ranges_of_process(process);
+    const struct pool *pool = pool_of(process, thread->pool);
+    const struct pool_caller *likely = choice_likely_caller(pool, thread->creator);
+    work->likely_caller = likely ? likely->tid : 0;
+    if (pool_is_listed(pool))
+        work->likely_context = range_streams_context_of_caller(ranges, work->likely_caller, sample);
+    else if (likely)
+        work->likely_context = pool_caller_last_visit(likely)->caller.context;
+    if (work->likely_context)
+        work->nested_context = range_streams_context(ranges, sample, work->likely_context);
 }
 
-void parallel_add_work(struct process *process, const struct thread *worker, const struct event *event)
+bool parallel_take_sample(struct process *process, struct thread *thread, const struct wire_sample *sample,
+                          const struct event *event)
 {
-    const id_vec *locations = &process->work.locations;
-    size_t entry = process->work.native.whole ? find_entry(&process->work, worker->pool) : 0;
-    struct pool_work work = {.event = *event,
-                             .pool = worker->pool,
-                             .tid = worker->tid,
-                             .creator = worker->creator,
-                             .context_from = parallel_likely_caller(pools_of_process(process), worker)};
-    for (size_t i = 0; i < (entry ? entry : locations->count); i++)
-        vec_push(&work.stack, locations->at[i]);
+    int64_t time_ns = recording_time(process->recording, sample->time_ns);
+    struct sighting sighting = {
+        .kind = VISIT_RUNS, .from_ns = time_ns, .to_ns = time_ns, .context = (context_id)event->context};
+    pools_see(process, thread, &sighting);
+    if (!is_worker(thread))
+        return false;
+    struct held_work work = make_work(thread->pool, thread, EVENT_SAMPLE, event);
+    read_likely_ranges(process, thread, sample, &work);
     vec_push(&pools_of_process(process)->held, work);
+    return true;
 }
 
-struct candidate {
-    const struct caller_sample *caller_sample; // NULL for none
-    int64_t distance_ns;
-    pid_t tid;
-    bool is_inside;
-};
-
-// Finds the caller's nearest sample inside the library, and whether the caller was inside it at that time.
-static struct candidate consider(const struct pool_caller *caller, int64_t time_ns, int64_t near_ns)
+// A short thread may have had no sample of its own, and gets the stack of another, which then says whether it
+// is a worker. The stack of a sample that has been passed on is already under its caller.
+bool parallel_take_tail(struct process *process, const struct thread *thread, const struct event *event)
 {
-    struct candidate found = {.distance_ns = INT64_MAX, .tid = caller->tid};
-    bool was_inside = false, comes_inside = false, has_next = false;
-    vec_each (caller_sample, &caller->samples) {
-        if (caller_sample->time_ns <= time_ns) {
-            was_inside = caller_sample->caller.stack.count;
-        } else if (!has_next) {
-            has_next = true;
-            comes_inside = caller_sample->caller.stack.count;
-        }
-        if (caller_sample->caller.stack.count &&
-            llabs(caller_sample->time_ns - time_ns) < found.distance_ns) {
-            found.caller_sample = caller_sample;
-            found.distance_ns = llabs(caller_sample->time_ns - time_ns);
-        }
-    }
-    found.is_inside = (was_inside && comes_inside) || found.distance_ns <= near_ns;
-    // A caller that has not been sampled since it was inside is asleep there, until its workers are done.
-    return was_inside || found.distance_ns < LONGEST_SPIN_NS ? found : (struct candidate){0};
+    struct parallel *parallel = pools_of_process(process);
+    const struct library *pool = worker_stacks_find_pool(&parallel->stacks, (stack_id)event->stack);
+    if (pool && (thread->pool || thread->last_stack))
+        pool = thread->pool;
+    if (!pool || event->time_ns <= parallel->settled_ns || role_in(pool, thread) == WORKER_ON_ITS_OWN)
+        return false;
+    vec_push(&parallel->held, make_work(pool, thread, EVENT_TAIL, event));
+    return true;
 }
 
-// Finds the caller of a worker's sample, and returns its tid; or 0 if there is none. If several threads were
-// inside the library, the caller is ambiguous.
-static pid_t choose(const struct process *process, const struct pool_work *work, struct caller *out)
+void parallel_see_release(struct process *process, struct wire_target target,
+                          const struct sample_stack *stack)
 {
-    struct candidate best = {0};
-    vec_each (caller, &pools_of_process(process)->callers) {
-        if (caller->pool != work->pool)
-            continue;
-        struct candidate other = consider(caller, work->event.time_ns + work->event.duration_ns,
-                                          spacing_ns(process->recording) / 2);
-        if (!other.caller_sample)
-            continue;
-        bool is_certain = is_own_team(caller, work->creator);
-        bool is_better = !best.is_inside &&
-                         (!best.caller_sample || other.is_inside || other.distance_ns < best.distance_ns);
-        if (is_certain || is_better) {
-            best = other;
-            caller_fini(out);
-            *out = caller_copy(&other.caller_sample->caller);
-        } else if (other.is_inside) {
-            caller_add_alternative(out, &other.caller_sample->caller);
-        }
-        if (is_certain)
-            break;
-    }
-    return best.tid;
+    struct thread *thread = thread_set_running(&process->threads, stack->sample.tid);
+    int64_t time_ns = recording_time(process->recording, stack->sample.time_ns);
+    struct sighting sighting = {
+        .kind = VISIT_WAKES, .from_ns = time_ns, .to_ns = time_ns, .context = stack->context};
+    pools_see(process, thread, &sighting);
+    if (!pools_are_found_by_behaviour(process))
+        return;
+    struct wake wake = {.object = wakes_object_of(target),
+                        .time_ns = time_ns,
+                        .tid = thread->tid,
+                        .pool = thread->pool,
+                        .role = thread->pool ? role_in(thread->pool, thread) : WORKER_UNPROVEN};
+    wakes_add(&pools_of_process(process)->wakes, wake);
 }
 
-static void put_work(struct process *process, struct pool_work *work)
+static struct sighting sighting_of_wait(const struct shared_wait *wait, int64_t end_ns)
 {
-    struct recording *recording = process->recording;
-    SCOPED(caller_fini) struct caller caller = {0};
-    pid_t caller_tid = choose(process, work, &caller);
-    if (caller.is_ambiguous)
+    enum wire_object object = wait->target.object;
+    return (struct sighting){.kind = VISIT_WAITS,
+                             .from_ns = wait->event.event.time_ns,
+                             .to_ns = end_ns,
+                             .context = (context_id)wait->event.event.context,
+                             .may_be_for_workers = worker_is_signal(object) || object == WIRE_ON_THREAD ||
+                                                   object == WIRE_ON_DESCRIPTOR};
+}
+
+void parallel_see_open_wait(struct process *process, pid_t tid, const struct shared_wait *wait)
+{
+    struct sighting sighting = sighting_of_wait(wait, STILL_WAITING);
+    pools_see(process, thread_set_running(&process->threads, tid), &sighting);
+}
+
+// For a wait that a thread of a pool has ended. That matters if the waiter is one of the pool's callers.
+static void see_answer(struct process *process, const struct thread *waiter, const struct wake *wake)
+{
+    struct pool_caller *caller = visitor_find(&pools_of_thread(waiter)->visitor, wake->pool);
+    if (!caller || !caller->counts || pool_caller_last_visit(caller)->left_ns)
+        return;
+    if (wake->role != WORKER_ON_ITS_OWN)
+        pool_see_answer(caller);
+    const struct thread *waker = thread_set_running(&process->threads, wake->tid);
+    if (waker)
+        worker_see_awaited(&pools_of_thread(waker)->worker, wake->role);
+}
+
+// The role that a wake passes on to the worker.
+static enum worker_role role_of_waker(struct process *process, struct pool *pool, const struct wake *wake)
+{
+    if (wake->pool == pool->library || wake->role == WORKER_ON_ITS_OWN)
+        return wake->role;
+    bool is_caller = pool_see_wake(&pools_of_process(process)->pools, pool, wake->tid, wake->time_ns);
+    return is_caller ? WORKER_ASKED : WORKER_UNPROVEN;
+}
+
+bool parallel_take_wait(struct process *process, struct thread *thread, const struct wire_wait *sent,
+                        const struct shared_wait *wait)
+{
+    struct parallel *parallel = pools_of_process(process);
+    const struct event *event = &wait->event.event;
+    struct sighting sighting = sighting_of_wait(wait, event->time_ns + event->duration_ns);
+    sighting.has_timed_out = sent->has_timed_out;
+    pools_see(process, thread, &sighting);
+
+    uint64_t object = wakes_object_of(sent->target);
+    bool may_be_woken = sighting.may_be_for_workers && !sent->has_timed_out;
+    const struct wake *wake = may_be_woken ? wakes_find(&parallel->wakes, object, event->time_ns) : NULL;
+    if (wake && wake->pool && !worker_may_be_lock(sent))
+        see_answer(process, thread, wake);
+    if (!thread->pool)
+        return false;
+
+    struct pool *pool = pool_of(process, thread->pool);
+    struct worker_wait seen = {.sent = sent,
+                               .object = object,
+                               .has_waker = wake != NULL,
+                               .waker_role = wake ? role_of_waker(process, pool, wake) : WORKER_UNPROVEN,
+                               .has_caller = pool_may_have_caller(pool)};
+    bool is_part_of_work = worker_see_wait(&pools_of_thread(thread)->worker, &seen);
+    if (!is_part_of_work || !is_worker(thread))
+        return false;
+    struct held_work work = make_work(thread->pool, thread, EVENT_WAIT, event);
+    work.wait = *wait;
+    vec_push(&parallel->held, work);
+    return true;
+}
+
+static void warn_if_ambiguous(const struct process *process, const struct pool *pool,
+                              const struct caller *caller)
+{
+    if (caller->is_ambiguous)
         catalog_warn(
-            recording->catalog, "ambiguous_caller",
+            process->recording->catalog, "ambiguous_caller",
             "Several threads called into %s at once. Its workers' time then is under " MARKER_AMBIGUOUS
             ", and in no range.",
-            text_file_name(work->pool->named.path));
-    if (caller_tid) {
-        if (caller.is_ambiguous || (work->context_from && work->context_from != caller_tid))
-            work->event.context = caller.context;
-        caller_append_to(&caller, recording->catalog, MARKER_PARALLEL, &work->stack);
-        work->event.stack = store_intern_stack(recording->writer, work->stack.at, work->stack.count);
+            text_file_name(pool->library->named.path));
+}
+
+static struct question make_question(const struct process *process, const struct library *pool,
+                                     const struct thread *thread, int64_t time_ns)
+{
+    const struct recording *recording = process->recording;
+    return (struct question){.pool = pool_of(process, pool),
+                             .time_ns = time_ns,
+                             .near_ns = MAX(recording->interval_ns, recording->tick_ns) / 2,
+                             .creator = thread ? thread->creator : 0,
+                             .may_outlast_call = role_in(pool, thread) == WORKER_ASKED};
+}
+
+// If the caller is a worker itself, this continues its stack with that of its own caller, and so on.
+static void add_outer_callers(struct process *process, int64_t time_ns, struct choice *choice)
+{
+    pid_t tid = choice->tid;
+    const struct library *pool = choice->own_pool;
+    for (int depth = 1; pool && depth < MOST_NESTED_POOLS; depth++) {
+        const struct thread *thread = thread_set_running(&process->threads, tid);
+        if (role_in(pool, thread) == WORKER_ON_ITS_OWN)
+            return;
+        struct question question = make_question(process, pool, thread, time_ns);
+        struct choice outer = choice_make(&question);
+        if (!outer.tid)
+            return;
+        warn_if_ambiguous(process, question.pool, &outer.caller);
+        caller_append_to(&outer.caller, process->recording->catalog, MARKER_PARALLEL, &choice->caller.stack);
+        if (!choice->caller.context)
+            choice->caller.context = outer.caller.context;
+        caller_fini(&outer.caller);
+        tid = outer.tid;
+        pool = outer.own_pool;
     }
+}
+
+static struct choice find_caller(struct process *process, const struct question *question)
+{
+    struct choice choice = choice_make(question);
+    warn_if_ambiguous(process, question->pool, &choice.caller);
+    add_outer_callers(process, question->time_ns, &choice);
+    return choice;
+}
+
+static stack_id join_stacks(struct process *process, stack_id own, const struct caller *caller)
+{
+    struct recording *recording = process->recording;
+    SCOPED(drop_vec) id_vec stack = {0};
+    worker_stacks_copy(&pools_of_process(process)->stacks, own, &stack);
+    caller_append_to(caller, recording->catalog, MARKER_PARALLEL, &stack);
+    return store_intern_stack(recording->writer, stack.at, stack.count);
+}
+
+bool parallel_find_caller(struct process *process, pid_t tid, int64_t time_ns, struct caller *out)
+{
+    const struct thread *thread = thread_set_running(&process->threads, tid);
+    *out = (struct caller){0};
+    if (!is_worker(thread))
+        return false;
+    struct question question = make_question(process, thread->pool, thread, time_ns);
+    struct choice choice = find_caller(process, &question);
+    *out = choice.caller;
+    return choice.tid != 0;
+}
+
+void parallel_put_under_caller(struct process *process, pid_t tid, int64_t time_ns, struct event *event)
+{
+    SCOPED(caller_fini) struct caller caller = {0};
+    if (!worker_stacks_find_pool(&pools_of_process(process)->stacks, (stack_id)event->stack) ||
+        !parallel_find_caller(process, tid, time_ns, &caller))
+        return;
+    event->stack = join_stacks(process, (stack_id)event->stack, &caller);
+    if (!event->context)
+        event->context = caller.context;
+}
+
+uint64_t parallel_version(const struct process *process, pid_t tid)
+{
+    const struct pools *pools = &pools_of_process(process)->pools;
+    const struct thread *thread = pools->all.count ? thread_set_running(&process->threads, tid) : NULL;
+    if (!is_worker(thread))
+        return 0;
+    return 2 * pool_of(process, thread->pool)->version + 1 + (role_in(thread->pool, thread) == WORKER_ASKED);
+}
+
+// If the caller's ranges turn out to be others than were read with the sample, the worker's own come first.
+static context_id choose_context(const struct held_work *work, const struct pool *pool,
+                                 const struct choice *choice)
+{
+    context_id own = (context_id)work->wait.event.event.context;
+    bool is_likely_one = !choice->caller.is_ambiguous && !choice->own_pool &&
+                         (!choice->tid || !work->likely_caller || choice->tid == work->likely_caller);
+    if (work->kind == EVENT_SAMPLE && pool_is_listed(pool) && is_likely_one)
+        return work->nested_context;
+    if (choice->tid && choice->caller.context == work->likely_context)
+        return work->nested_context;
+    return own ? own : choice->caller.context;
+}
+
+static int64_t end_of(const struct held_work *work)
+{
+    return work->wait.event.event.time_ns + work->wait.event.event.duration_ns;
+}
+
+static void note_sample(struct process *process, const struct held_work *work, bool has_caller)
+{
+    const struct event *event = &work->wait.event.event;
     if (work->pool->pool.hides_spinning)
-        catalog_warn(recording->catalog, "spin_unknown",
+        catalog_warn(process->recording->catalog, "spin_unknown",
                      "%s has no symbols, so some of its workers' busy waiting may not show as " MARKER_SPIN
                      ".",
                      text_file_name(work->pool->named.path));
-    struct thread *worker = thread_set_running(&process->threads, work->tid);
-    if (worker && worker->last_stack) {
-        worker->last_stack = (uint32_t)work->event.stack;
-        // CPU time that is charged to this sample later must get the new stack too.
-        cpu_ledger_restack(&cpu_of_thread(worker)->ledger, work->event.time_ns + work->event.duration_ns,
-                           (uint32_t)work->event.stack, (uint32_t)work->event.context);
+    struct thread *thread = thread_set_running(&process->threads, work->tid);
+    if (!thread || thread->id != event->thread)
+        return;
+    if (work->role == WORKER_UNPROVEN)
+        worker_see_sample(&pools_of_thread(thread)->worker, event->value, has_caller);
+    // CPU time that is added to this sample later must get the new stack too.
+    cpu_ledger_restack(&cpu_of_thread(thread)->ledger, end_of(work), (stack_id)event->stack,
+                       (context_id)event->context);
+    if (thread->last_stack && thread->last_sampled_ns == end_of(work)) {
+        thread->last_stack = (stack_id)event->stack;
+        thread->last_context = (context_id)event->context;
     }
-    gate_put_event(&recording->gate, EVENT_SAMPLE, &work->event);
-    vec_fini(&work->stack);
 }
 
-// Of a caller's samples before `time_ns` only two are still needed: the last, and the last inside the
-// library.
-static void forget_before(struct pool_caller *caller, int64_t time_ns)
+static void put_under_caller(struct process *process, struct held_work *work)
 {
-    size_t last = 0, last_inside = 0, kept = 0;
-    for (size_t i = 0; i < caller->samples.count && caller->samples.at[i].time_ns < time_ns; i++) {
-        last = i;
-        last_inside = caller->samples.at[i].caller.stack.count ? i : last_inside;
-    }
-    for (size_t i = 0; i < caller->samples.count; i++) {
-        if (i >= last || i == last_inside)
-            caller->samples.at[kept++] = caller->samples.at[i];
-        else
-            caller_fini(&caller->samples.at[i].caller);
-    }
-    caller->samples.count = kept;
+    struct event *event = &work->wait.event.event;
+    struct pool *pool = pool_of(process, work->pool);
+    if (work->kind == EVENT_SAMPLE)
+        pool_see_work(pool, end_of(work));
+    struct question question = make_question(process, work->pool, NULL, end_of(work));
+    question.creator = work->creator;
+    question.may_outlast_call = work->role == WORKER_ASKED && work->kind != EVENT_WAIT;
+    struct choice choice = find_caller(process, &question);
+    event->context = choose_context(work, pool, &choice);
+    if (choice.tid)
+        event->stack = join_stacks(process, (stack_id)event->stack, &choice.caller);
+    caller_fini(&choice.caller);
+    if (work->kind == EVENT_SAMPLE)
+        note_sample(process, work, choice.tid != 0);
 }
 
-static void pool_caller_fini(struct pool_caller *caller)
+static void put_work(struct process *process, struct held_work *work)
 {
-    vec_each (caller_sample, &caller->samples)
-        caller_fini(&caller_sample->caller);
-    vec_fini(&caller->samples);
+    const struct event *event = &work->wait.event.event;
+    if (worker_stacks_find_pool(&pools_of_process(process)->stacks, (stack_id)event->stack))
+        put_under_caller(process, work);
+    if (work->kind == EVENT_WAIT)
+        wait_log_put(process, &work->wait);
+    else
+        gate_put_event(&process->recording->gate, work->kind, event);
 }
 
 void parallel_settle(struct process *process, int64_t time_ns)
 {
     struct parallel *parallel = pools_of_process(process);
-    int64_t ready_ns = time_ns - MIN(8 * spacing_ns(process->recording), SECOND / 4);
-    size_t ready = 0;
-    for (; ready < parallel->held.count && parallel->held.at[ready].event.time_ns <= ready_ns; ready++)
-        put_work(process, &parallel->held.at[ready]);
-    vec_drop_first(&parallel->held, ready);
-    for (size_t i = parallel->callers.count; i-- > 0;) {
-        struct pool_caller *caller = &parallel->callers.at[i];
-        forget_before(caller, ready_ns);
-        if (caller->last_inside_ns < ready_ns && !thread_set_running(&process->threads, caller->tid)) {
-            pool_caller_fini(caller);
-            *caller = parallel->callers.at[--parallel->callers.count];
-        }
+    size_t kept = 0;
+    vec_each (work, &parallel->held) {
+        if (end_of(work) <= time_ns)
+            put_work(process, work);
+        else
+            parallel->held.at[kept++] = *work;
     }
+    parallel->held.count = kept;
+    parallel->settled_ns = MAX(parallel->settled_ns, time_ns);
 }
 
 void parallel_fini(struct parallel *parallel)
 {
-    vec_each (caller, &parallel->callers)
-        pool_caller_fini(caller);
-    vec_fini(&parallel->callers);
+    pools_fini(&parallel->pools);
+    wakes_fini(&parallel->wakes);
+    worker_stacks_fini(&parallel->stacks);
     vec_fini(&parallel->held);
 }

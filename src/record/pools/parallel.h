@@ -1,53 +1,71 @@
-// Puts the samples of a thread pool's workers (OpenMP, BLAS, TBB) under the stack of the thread that they
-// work for.
+// Puts what a native thread pool's workers do under the stack and the ranges of the thread that they work
+// for.
 //
-// That caller is inside the pool's library meanwhile, and is sampled there too. So a worker's sample is held
-// until later samples have come, and is then joined to the caller's sample that is nearest in time. A
-// sample's `context` is the id of the list of NVTX ranges that it lies in.
+// A *pool* is the threads that began in one library. Its *callers* are the threads that have been seen in
+// that library (visits.h). Which caller a worker works for is known only some time afterwards (choice.h), so
+// its events are held until then. Threads that work for nobody are told apart by how they wake (worker.h).
+//
+// A `context` is the id of a list of NVTX ranges. Times count from the start of the result.
 #pragma once
-#include "record/callers/caller.h"
-#include "record/stacks/library.h"
-#include "store/file/model.h"
+#include "record/pools/visits.h"
+#include "record/pools/wakes.h"
+#include "record/pools/worker.h"
+#include "record/pools/worker_stacks.h"
+#include "record/stacks/sample_stack.h"
+#include "record/waits/releases.h"
 
-struct process;
-struct thread;
-
-// One sample of a possible caller.
-struct caller_sample {
-    int64_t time_ns;
-    struct caller caller; // its stack begins at its entry into the library, and is empty if it was outside
-};
-
-// A thread that has been seen in one pool's library.
-struct pool_caller {
-    pid_t tid;
-    const struct library *pool;
-    int64_t last_inside_ns;
-    VEC(struct caller_sample) samples; // by time
-};
-
-// A worker's sample that is being held.
-struct pool_work {
-    struct event event;
+// A worker's event that is being held.
+struct held_work {
+    enum event_kind kind;
+    struct shared_wait wait; // only a wait uses more than its `struct event`
     const struct library *pool;
     pid_t tid, creator; // the worker, and the thread that started it
-    pid_t context_from; // the likely caller, whose ranges the event has been given
-    id_vec stack;
+    enum worker_role role;
+    // Ranges can be read only as a sample comes. So this is who seemed to be the caller then, that thread's
+    // ranges, and those with the worker's own inside them.
+    pid_t likely_caller;
+    context_id likely_context, nested_context;
 };
 
-// All zeros at first.
+// What is kept for a process. All zeros at first.
 struct parallel {
-    VEC(struct pool_caller) callers;
-    VEC(struct pool_work) held;
+    struct pools pools;
+    struct wakes wakes;
+    struct worker_stacks stacks;
+    VEC(struct held_work) held;
+    int64_t settled_ns; // the events up to this time have been passed on
+    int64_t polled_ns;  // when the waits that are still open were last looked for
+    bool has_caught_up; // all records from before that have been read
 };
 
-// These take the stack that has just been unwound, from `process->work`. The first is for a thread that is no
-// worker, and the second for a worker. Times count from the start of the result.
-void parallel_see_thread(struct process *process, pid_t tid, int64_t time_ns, context_id context);
-void parallel_add_work(struct process *process, const struct thread *worker, const struct event *event);
+// For the sources of events. These take the stack that has just been unwound, from `process->work`.
 
-// The tid of the thread that a worker works for, as far as is known so far; or 0.
-pid_t parallel_likely_caller(const struct parallel *parallel, const struct thread *worker);
-// Passes on the held samples that are old enough. All stacks up to `time_ns` must have been seen.
+// For every stack of any thread. It finds out whether the thread belongs to a pool.
+void parallel_see_stack(struct process *process, struct thread *thread, stack_id stack);
+// These two return true if they hold the event, and will write it.
+bool parallel_take_sample(struct process *process, struct thread *thread, const struct wire_sample *sample,
+                          const struct event *event);
+bool parallel_take_wait(struct process *process, struct thread *thread, const struct wire_wait *sent,
+                        const struct shared_wait *wait);
+void parallel_see_open_wait(struct process *process, pid_t tid, const struct shared_wait *wait);
+void parallel_see_release(struct process *process, struct wire_target target,
+                          const struct sample_stack *stack);
+
+// The same for CPU time that is added to an earlier sample. It needs no new stack.
+bool parallel_take_tail(struct process *process, const struct thread *thread, const struct event *event);
+
+// For events that cannot be held, such as allocations. These answer from what is known so far, and are right
+// for times from `settled_ns` on.
+
+// Finds the caller that the thread works for at that time. Fails if it works for nobody. The result belongs
+// after MARKER_PARALLEL, and must be freed either way.
+bool parallel_find_caller(struct process *process, pid_t tid, int64_t time_ns, struct caller *out);
+// Puts an event under that caller, by changing its stack and context. Its stack must be one that
+// sample_stack_read has given for a worker, however long ago. Any other event stays as it is.
+void parallel_put_under_caller(struct process *process, pid_t tid, int64_t time_ns, struct event *event);
+// A number that changes when those answers may have. It is 0 for a thread that is in no pool, and is cheap.
+uint64_t parallel_version(const struct process *process, pid_t tid);
+
+// Passes on the held events up to that time.
 void parallel_settle(struct process *process, int64_t time_ns);
 void parallel_fini(struct parallel *parallel);

@@ -1,14 +1,37 @@
 #include "record/pools/pool_source.h"
 
+#include "record/waits/open_waits.h"
+
+// A thread may be kept off the CPU between the end of a wait and its record.
+#define LATE_RECORD_NS (100 * MILLISECOND)
+
 static void flush_process(struct process *process)
 {
-    parallel_settle(process, INT64_MAX);
+    parallel_settle(process, recording_time(process->recording, process->last_seen_ns));
 }
 
-static void end_drain(struct process *process, int64_t now_ns)
+static void caught_up(struct process *process)
 {
-    (void)now_ns;
-    parallel_settle(process, process->last_seen_ns - process->recording->start_ns);
+    pools_of_process(process)->has_caught_up = true;
+}
+
+// A caller's wait is known once it has ended or has lasted for LONG_WAIT_NS. So each wait that began that
+// long before the previous poll was either seen by that poll, or has a record that has been read since.
+static void poll_after_drain(struct process *process, int64_t now_ns)
+{
+    struct parallel *parallel = pools_of_process(process);
+    if (!parallel->has_caught_up)
+        return;
+    int64_t known_ns = parallel->polled_ns - LONG_WAIT_NS - LATE_RECORD_NS;
+    parallel_settle(process, known_ns);
+    pools_forget_before(&parallel->pools, &process->threads, known_ns);
+    parallel->polled_ns = recording_time(process->recording, now_ns);
+    parallel->has_caught_up = false;
+}
+
+static void stop_process(struct process *process)
+{
+    parallel_settle(process, INT64_MAX);
 }
 
 static void fini_process(struct process *process)
@@ -16,10 +39,50 @@ static void fini_process(struct process *process)
     parallel_fini(pools_of_process(process));
 }
 
+static void start_thread(struct thread_set *set, struct thread *thread, const struct wire_thread *start)
+{
+    struct process *process = process_of_threads(set);
+    struct thread_pools *state = pools_of_thread(thread);
+    // After an attach, no thread's start has been seen.
+    state->is_pythons = start->name[0] && start->start_function;
+    if (!state->is_pythons && thread->tid != process->hello.pid)
+        pools_of_process(process)->pools.has_native_threads = true;
+    const struct thread *creator = thread_set_running(set, thread->creator);
+    if (creator)
+        worker_begin(&state->worker, &pools_of_thread(creator)->worker);
+}
+
+static void end_thread(struct thread_set *set, struct thread *thread, int64_t end_ns)
+{
+    (void)set;
+    visitor_end(&pools_of_thread(thread)->visitor, end_ns);
+}
+
+// Lists the ids of stacks and contexts that are still in use here, so that they are not dropped from the
+// result.
+static void list_held_ids(const struct recording *recording, struct retired *out)
+{
+    vec_each (process, &recording->processes) {
+        const struct parallel *parallel = pools_of_process(*process);
+        pools_list_held_ids(&parallel->pools, out);
+        vec_each (work, &parallel->held) {
+            const struct event *event = &work->wait.event.event;
+            source_hold_ids(out, (stack_id)event->stack, (context_id)event->context);
+            source_hold_ids(out, 0, work->likely_context);
+            source_hold_ids(out, 0, work->nested_context);
+        }
+    }
+}
+
 struct event_source pool_source = {
     .process_size = sizeof(struct parallel),
+    .thread_size = sizeof(struct thread_pools),
     .flush_process = flush_process,
-    .end_drain = end_drain,
-    .stop_process = flush_process,
+    .caught_up = caught_up,
+    .poll_after_drain = poll_after_drain,
+    .stop_process = stop_process,
     .fini_process = fini_process,
+    .start_thread = start_thread,
+    .end_thread = end_thread,
+    .list_held_ids = list_held_ids,
 };

@@ -1,5 +1,7 @@
 #include "record/pools/pool_stack.h"
 
+#include "common/base/hash.h"
+
 // The agent is plait's own library in the profiled process.
 static bool is_agent(const struct native_frame *frame)
 {
@@ -11,12 +13,82 @@ static bool is_libc(const struct native_frame *frame)
     return frame->library && frame->library->pool.kind == POOL_LIBC;
 }
 
-const struct library *pool_stack_owner(const struct native_stack *stack)
+static bool is_interpreter(const struct native_frame *frame)
 {
-    for (size_t i = stack->frames.count; stack->whole && i-- > 0;)
-        if (!is_libc(&stack->frames.at[i]) && !is_agent(&stack->frames.at[i]))
-            return pool_stack_is_pool(&stack->frames.at[i]) ? stack->frames.at[i].library : NULL;
+    return frame->library && frame->library->named.origin == ORIGIN_INTERPRETER;
+}
+
+bool pool_stack_may_have_pool(const struct library *library)
+{
+    return library && library->pool.kind == POOL_NONE && library->named.origin != ORIGIN_AGENT &&
+           library->named.origin != ORIGIN_INTERPRETER;
+}
+
+const struct native_frame *pool_stack_find_start(const struct native_stack *stack)
+{
+    for (size_t i = stack->frames.count; stack->whole && i-- > 0;) {
+        const struct native_frame *frame = &stack->frames.at[i];
+        bool is_starter = frame->library && frame->library->pool.kind == POOL_THREAD_STARTER;
+        if (!is_libc(frame) && !is_agent(frame) && !is_starter)
+            return frame;
+    }
     return NULL;
+}
+
+// Counts from 1 at the leaf. The locations have the native frames in their order, with Python's and markers
+// between them. Returns 0 if the frame is beyond a cut.
+static size_t position_of(const struct stack_workspace *work, const struct native_frame *wanted)
+{
+    const struct native_frame *frame = work->native.frames.at;
+    for (size_t i = 0; i < work->locations.count; i++) {
+        if (work->locations.at[i] != frame->location)
+            continue;
+        if (frame == wanted)
+            return i + 1;
+        frame++;
+    }
+    return 0;
+}
+
+size_t pool_stack_count_after_start(const struct stack_workspace *work)
+{
+    const struct native_frame *start = pool_stack_find_start(&work->native);
+    size_t position = start ? position_of(work, start) : 0;
+    return position ? position : work->locations.count;
+}
+
+struct pool_entry pool_stack_find_entry(const struct stack_workspace *work, const struct library *library)
+{
+    // If unwinding has failed, the Python frames stand above all native ones.
+    struct pool_entry entry = {.is_from_python = !work->native.whole && work->python.count};
+    const struct native_frame *outermost = NULL, *called = NULL;
+    vec_each (frame, &work->native.frames) {
+        if (frame->in_eval_loop && outermost) {
+            entry.is_from_python = true;
+            break;
+        }
+        // A wait's frames in libc and the agent depend on whether it has ended or is seen from outside.
+        if (is_libc(frame) || is_agent(frame) || is_interpreter(frame))
+            continue;
+        outermost = frame->library == library ? frame : outermost;
+        called = frame;
+        entry.site = hash_word(entry.site, frame->location);
+    }
+    if (!outermost)
+        return (struct pool_entry){0};
+    entry.position = position_of(work, outermost);
+    size_t inner_count = MAX(position_of(work, called), 1) - 1;
+    entry.call = hash_bytes(0, work->locations.at + inner_count,
+                            (work->locations.count - inner_count) * sizeof *work->locations.at);
+    return entry;
+}
+
+bool pool_stack_ends_in_interpreter(const struct native_stack *stack)
+{
+    vec_each (frame, &stack->frames)
+        if (!is_libc(frame) && !is_agent(frame))
+            return is_interpreter(frame);
+    return false;
 }
 
 // MPI polls through plug-ins and other libraries, so any of its waiting functions on the stack counts. But

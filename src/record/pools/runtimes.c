@@ -10,11 +10,23 @@ static const struct {
     const char *pattern;
     enum pool_kind kind;
 } libraries[] = {
-    {"libgomp[.-]*", POOL_OPENMP},       {"libomp[.-]*", POOL_OPENMP}, {"libiomp5[.-]*", POOL_OPENMP},
-    {"libtbb[.-]*", POOL_TBB},           {"lib*openblas*", POOL_BLAS}, {"libblis*", POOL_BLAS},
-    {"workqueue.cpython-*", POOL_NUMBA}, {"libc[.-]*", POOL_LIBC},     {"libpthread[.-]*", POOL_LIBC},
-    {"libmpi[._-]*", POOL_MPI},          {"libmpich[.-]*", POOL_MPI},  {"libopen-pal[.-]*", POOL_MPI},
+    {"libgomp[.-]*", POOL_OPENMP},
+    {"libomp[.-]*", POOL_OPENMP},
+    {"libiomp5[.-]*", POOL_OPENMP},
+    {"libtbb[.-]*", POOL_TBB},
+    {"lib*openblas*", POOL_BLAS},
+    {"libblis*", POOL_BLAS},
+    {"workqueue.cpython-*", POOL_NUMBA},
+    {"libc[.-]*", POOL_LIBC},
+    {"libpthread[.-]*", POOL_LIBC},
+    {"libmpi[._-]*", POOL_MPI},
+    {"libmpich[.-]*", POOL_MPI},
+    {"libopen-pal[.-]*", POOL_MPI},
     {"libucp[.-]*", POOL_MPI},
+    {"libstdc++[.-]*", POOL_THREAD_STARTER},
+    {"libc++[.-]*", POOL_THREAD_STARTER},
+    {"libstd-*", POOL_THREAD_STARTER},
+    {"libboost_thread*", POOL_THREAD_STARTER},
 };
 
 // The first that matches counts.
@@ -65,7 +77,7 @@ void pool_runtime_init(struct pool_runtime *runtime, const char *path, const str
     for (size_t i = 0; i < COUNT_OF(libraries); i++)
         if (fnmatch(libraries[i].pattern, text_file_name(path), 0) == 0)
             runtime->kind = libraries[i].kind;
-    if (!runtime->kind)
+    if (!runtime->kind || runtime->kind == POOL_THREAD_STARTER)
         return;
     bool has_symbols = image_section(image, ".symtab") != NULL;
     image_each_symbol(image, has_symbols ? SHT_SYMTAB : SHT_DYNSYM, note_function, runtime);

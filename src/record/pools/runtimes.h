@@ -11,8 +11,9 @@ enum pool_kind {
     POOL_TBB,
     POOL_BLAS,
     POOL_NUMBA,
-    POOL_LIBC, // which they all call
-    POOL_MPI,  // no pool, but it spins too
+    POOL_LIBC,           // which they all call
+    POOL_MPI,            // no pool, but it spins too
+    POOL_THREAD_STARTER, // it starts threads for other libraries, as C++'s std::thread does
 };
 enum pool_activity { POOL_WORKS, POOL_SPINS, POOL_MANAGES };
 

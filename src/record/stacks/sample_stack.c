@@ -1,6 +1,6 @@
 #include "record/stacks/sample_stack.h"
 
-#include "record/pools/pool_source.h"
+#include "record/pools/parallel.h"
 #include "record/pools/pool_stack.h"
 #include "record/ranges/range_source.h"
 #include "record/stacks/greenlet_stack.h"
@@ -103,16 +103,8 @@ bool sample_stack_read(struct process *process, const void *payload, size_t size
 
     int64_t time_ns = recording_time(process->recording, sample->time_ns);
     struct thread *thread = thread_set_find(&process->threads, sample->tid, time_ns);
-    if (work->native.whole && sample->tid != process->hello.pid)
-        thread->pool = pool_stack_owner(&work->native);
     out->thread = thread->id;
-    context_id of_caller = 0; // a pool's worker gets its caller's ranges, except while it waits
-    if (thread->pool && is_sample)
-        of_caller = range_streams_context_of_caller(
-            ranges_of_process(process), parallel_likely_caller(pools_of_process(process), thread), sample);
-    out->context = range_streams_context(ranges_of_process(process), sample, of_caller);
-    // Any thread that is no worker of a thread pool may be the one that the workers work for.
-    if (!thread->pool)
-        parallel_see_thread(process, sample->tid, time_ns, out->context);
+    out->context = range_streams_context(ranges_of_process(process), sample, 0);
+    parallel_see_stack(process, thread, out->id);
     return true;
 }

@@ -3,13 +3,13 @@
 #include "common/base/proc.h"
 #include "common/base/units.h"
 #include "record/cpu/cpu_source.h"
+#include "record/pools/parallel.h"
 #include "record/waits/blocked_stacks.h"
 #include "record/waits/outer_tids.h"
 #include "record/waits/task_state.h"
 #include "record/waits/wait_log.h"
 #include "record/waits/wait_source.h"
 
-#define LONG_WAIT_NS (100 * MILLISECOND)
 #define TIME_FOR_STACKS_NS (10 * MILLISECOND) // in one round
 #define TIME_FOR_FIRST_LOOKS_NS (400 * MILLISECOND)
 enum { LOOKS_IN_A_ROUND = 16, FRAMES_TO_A_WRAPPER = 6 };
@@ -83,6 +83,7 @@ static struct open_wait *look_at_slot(struct blocked_stacks *stacks, uint32_t in
     open->cpu_ns = has_slept_since ? cpu_of_thread(thread)->ledger.clock_ns : NOT_ASLEEP;
     open->since_ticks = since_ticks;
     open->wait.event.event.time_ns = since_ns;
+    parallel_see_open_wait(process, slot.tid, &open->wait);
     return open;
 }
 
@@ -261,6 +262,8 @@ static bool look_at_task(struct blocked_stacks *stacks, uint32_t index, int64_t 
                              read_progress(process, slot.tid) == progress;
         open->wait.event.event.time_ns = open->looked_at_ns;
         open->has_had_first_look |= open->is_unwrapped;
+        if (open->is_unwrapped)
+            parallel_see_open_wait(process, slot.tid, &open->wait);
     }
     open->progress = progress;
     open->looked_at_ns = recording_time(process->recording, clock_now_ns());

@@ -11,6 +11,9 @@
 
 struct process;
 
+// The stack of an open wait is taken once it has lasted this long.
+#define LONG_WAIT_NS (100 * MILLISECOND)
+
 enum { NOT_ASLEEP = -1 };
 
 // What is known of one slot's thread.

@@ -1,6 +1,7 @@
 #include "record/waits/wait_log.h"
 
 #include "record/cpu/cpu_source.h"
+#include "record/pools/parallel.h"
 #include "record/waits/futex_users.h"
 #include "record/waits/objects.h"
 #include "record/waits/wait_source.h"
@@ -68,6 +69,7 @@ static bool take_wait_or_release(struct process *process, const struct ring_reco
     if (record->kind == WIRE_RELEASE) {
         releases_add(&waits_of_recording(recording)->releases, process->id, sent.target,
                      (struct release){end_ns, stack.thread, stack.id});
+        parallel_see_release(process, sent.target, &stack);
         return true;
     }
     struct shared_wait wait = describe(process, &sent, &stack);
@@ -82,8 +84,10 @@ static bool take_wait_or_release(struct process *process, const struct ring_reco
     event->value = MIN(recording_round(sent.waited_ns + MICROSECOND / 2), INT64_C(1) << 55);
     if (sent.spun_ns > 0 && sent.waited_ns > 0)
         wait.event.spinning = part_of(WAIT_PARTS, MIN(sent.spun_ns, sent.waited_ns), sent.waited_ns);
-    wait_log_put(process, &wait);
     struct thread *thread = thread_set_find(&process->threads, stack.sample.tid, end_ns);
+    // A thread pool worker's wait is held until it can be put under the code that gave it the work.
+    if (!parallel_take_wait(process, thread, &sent, &wait))
+        wait_log_put(process, &wait);
     if (!sent.is_still_open && !process->hello.is_read_only)
         tick_phases_add_wake(&cpu_of_thread(thread)->phases, end_ns, recording->tick_ns);
     if (stack.sample.flags & WIRE_HOLDS_GIL)

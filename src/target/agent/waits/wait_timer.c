@@ -232,6 +232,7 @@ __attribute__((noinline)) static void examine(const struct wait *wait, uint64_t 
                                .waited_ns = MIN(duration_ns + is_short * short_ns, off_ns),
                                .count = is_short ? new_switches : !wait->is_continuation,
                                .was_interrupted = wait->was_interrupted,
+                               .has_timed_out = wait->has_timed_out,
                                .listener = wait->listener};
     int64_t own_switches = 1 + (wait->target.object == WIRE_ON_GIL) * duration_ns / GIL_ROUND_NS;
     // A wait that the program has declared counts in full, and spun_ns is its part on the CPU.

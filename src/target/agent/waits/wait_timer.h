@@ -18,7 +18,7 @@ struct wait {
     struct agent_thread *self;
     struct wire_target target;
     uint64_t since_ticks;
-    bool was_interrupted;
+    bool was_interrupted, has_timed_out;
     bool is_continuation; // it is the second part of one that has been counted
     uint64_t listener;    // for a poll, the inode of a listening socket among its descriptors, or 0
 };

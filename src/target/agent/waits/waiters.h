@@ -3,6 +3,7 @@
 // and takes no lock: for a wait that finds no room in it, no releasing stack is recorded.
 #pragma once
 #include <errno.h>
+#include <threads.h>
 
 #include "target/agent/core/ticks.h"
 #include "target/agent/waits/wait_timer.h"
@@ -36,6 +37,12 @@ void waiters_forget(void);
 
 #define ADDRESS_TARGET(address, kind) ((struct wire_target){(uint64_t)(address), (uint64_t)(address), (kind)})
 
+// The calls of pthread and of C11 return their error, and the others set errno.
+static inline bool waiters_is_timeout(int result)
+{
+    return result == ETIMEDOUT || result == thrd_timedout || (result == -1 && errno == ETIMEDOUT);
+}
+
 // Makes the call as a waiter, ends the wait, and gives the call's result.
 #define CALL_AS_WAITER(wait, call) \
     ({ \
@@ -43,6 +50,7 @@ void waiters_forget(void);
         long result_ = (call); \
         (wait).was_interrupted = \
             (int)result_ == -1 && errno == EINTR && (wait).target.object != WIRE_ON_BARRIER; \
+        (wait).has_timed_out = waiters_is_timeout((int)result_); \
         waiters_leave((wait).self); \
         wait_timer_end(&(wait)); \
         result_; \

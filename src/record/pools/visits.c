@@ -1,0 +1,380 @@
+#include "record/pools/visits.h"
+
+#include "common/base/alloc.h"
+#include "record/pools/choice.h"
+#include "record/pools/pool_source.h"
+#include "record/pools/pool_stack.h"
+
+#define LONG_BREAK_NS (100 * MILLISECOND)
+
+enum {
+    MOST_SITES = 4096,
+    // A call that wakes the workers may now and then find them awake. Its wait counts as its own for this
+    // many such times in a row.
+    CREDIT_OF_OWN_WAKE = 3,
+};
+
+bool pools_are_found_by_behaviour(const struct process *process)
+{
+    return pools_of_process(process)->pools.has_native_threads && *process->python &&
+           process->recording->options->records_waits;
+}
+
+static struct pool *find_pool(const struct pools *pools, const struct library *library)
+{
+    vec_each (pool, &pools->all)
+        if ((*pool)->library == library)
+            return *pool;
+    return NULL;
+}
+
+struct pool *pools_find(struct pools *pools, const struct library *library)
+{
+    struct pool *pool = find_pool(pools, library);
+    if (!pool) {
+        pool = NEW(struct pool);
+        pool->library = library;
+        vec_push(&pools->all, pool);
+    }
+    return pool;
+}
+
+struct pool_caller *visitor_find(const struct visitor *visitor, const struct library *library)
+{
+    vec_each (caller, &visitor->callers)
+        if ((*caller)->pool->library == library)
+            return *caller;
+    return NULL;
+}
+
+static void learn(struct idmap *sites, uint64_t site, uint32_t value)
+{
+    if (sites->count >= MOST_SITES)
+        idmap_fini(sites);
+    if (value)
+        idmap_put(sites, site, value);
+    else
+        idmap_remove(sites, site);
+}
+
+static void forget_hand_over(struct pool_caller *caller)
+{
+    caller_fini(&caller->uncollected.caller);
+    caller->uncollected = (struct hand_over){0};
+}
+
+static void note_hand_over(struct pool_caller *caller, const struct visit *visit, struct pool_entry entry)
+{
+    forget_hand_over(caller);
+    caller->woke_at_ns = visit->from_ns;
+    // A call that has waited may release a lock on its way out, which hands over nothing.
+    caller->uncollected = (struct hand_over){.site = entry.site,
+                                             .call = entry.call,
+                                             .may_be_collected_later = entry.call != caller->waited_in_call,
+                                             .caller = caller_copy(&visit->caller)};
+}
+
+// Some libraries return as soon as they have woken their workers, and a later call waits for the result. The
+// work then belongs to the first call, so the wait's visit gets that one's stack.
+static void match_with_hand_over(struct pool_caller *caller, struct visit *wait, struct pool_entry entry)
+{
+    struct pool *pool = caller->pool;
+    const struct hand_over *hand_over = &caller->uncollected;
+    uint32_t credit = idmap_get(&pool->waits_in_same_call, entry.site);
+    caller->waited_in_call = entry.call;
+    if (hand_over->call != entry.call && !hand_over->may_be_collected_later)
+        return;
+    learn(&pool->waits_for_workers, entry.site, true);
+    if (hand_over->call == entry.call) {
+        learn(&pool->waits_in_same_call, entry.site, CREDIT_OF_OWN_WAKE);
+    } else if (credit) {
+        learn(&pool->waits_in_same_call, entry.site, credit - 1);
+    } else {
+        learn(&pool->asynchronous_wakes, hand_over->site, true);
+        caller_fini(&wait->caller);
+        wait->caller = caller_copy(&hand_over->caller);
+    }
+}
+
+static void follow_hand_overs(struct pool_caller *caller, struct visit *visit, struct pool_entry entry,
+                              const struct sighting *sighting)
+{
+    if (sighting->kind == VISIT_WAKES) {
+        note_hand_over(caller, visit, entry);
+    } else if (sighting->may_be_for_workers) {
+        match_with_hand_over(caller, visit, entry);
+    } else if (sighting->kind == VISIT_RUNS && entry.call != caller->uncollected.call) {
+        // One sample may be of a call on its way to wait. More show that the thread has begun other work.
+        caller->uncollected.later_samples++;
+        if (caller->uncollected.later_samples > 1)
+            forget_hand_over(caller);
+    }
+}
+
+static bool is_like(const struct visit *last, const struct visit *next)
+{
+    const id_vec *a = &last->caller.stack, *b = &next->caller.stack;
+    return !last->left_ns && last->kind == next->kind && last->caller.context == next->caller.context &&
+           a->count == b->count && memcmp(a->at, b->at, a->count * sizeof *a->at) == 0;
+}
+
+static void add_visit(const struct stack_workspace *work, struct pool_caller *caller, struct pool_entry entry,
+                      const struct sighting *sighting, int64_t seen_before_ns)
+{
+    size_t inner_count = entry.position - 1;
+    int64_t from_ns = MAX(sighting->from_ns, seen_before_ns);
+    struct visit visit = {.kind = sighting->kind,
+                          .from_ns = from_ns,
+                          .to_ns = MAX(sighting->to_ns, from_ns),
+                          .seen_before_ns = seen_before_ns,
+                          .site = entry.site,
+                          .caller = caller_make(work->locations.at + inner_count,
+                                                work->locations.count - inner_count, sighting->context)};
+    if (!pool_is_listed(caller->pool))
+        follow_hand_overs(caller, &visit, entry, sighting);
+    if (!caller->visits.count || !is_like(pool_caller_last_visit(caller), &visit))
+        caller->pool->version++;
+    vec_push(&caller->visits, visit);
+}
+
+static void note_leaving(struct pool_caller *caller, int64_t time_ns)
+{
+    struct visit *last = pool_caller_last_visit(caller);
+    if (last->left_ns)
+        return;
+    last->left_ns = MAX(MAX(time_ns, last->to_ns), 1);
+    caller->pool->version++;
+}
+
+// Returns whether the sighting is of the very wait that had been seen open.
+static bool end_open_wait(struct pool_caller *caller, const struct sighting *sighting, int64_t seen_before_ns)
+{
+    struct visit *last = pool_caller_last_visit(caller);
+    if (last->to_ns != STILL_WAITING)
+        return false;
+    bool is_same_wait = sighting->kind == VISIT_WAITS && sighting->from_ns < seen_before_ns;
+    last->to_ns = MAX(is_same_wait ? sighting->to_ns : sighting->from_ns, last->from_ns);
+    return is_same_wait;
+}
+
+// The GIL is taken and released on the way into and out of calls that hand over nothing.
+static bool is_only_for_gil(const struct process *process, const struct pool *pool,
+                            const struct sighting *sighting)
+{
+    return !pool_is_listed(pool) && sighting->kind != VISIT_RUNS && !sighting->may_be_for_workers &&
+           pool_stack_ends_in_interpreter(&process->work.native);
+}
+
+// Without Python above it, a call could be a part of the program that only started the interpreter.
+static bool may_call(const struct thread *thread, const struct pool *pool, struct pool_entry entry)
+{
+    return entry.position && (pool_is_listed(pool) || entry.is_from_python || thread->pool);
+}
+
+static void see_known_caller(struct process *process, const struct thread *thread, struct pool_caller *caller,
+                             const struct sighting *sighting)
+{
+    int64_t seen_before_ns = pools_of_thread(thread)->visitor.seen_ns;
+    if (!end_open_wait(caller, sighting, seen_before_ns)) {
+        struct pool_entry entry = pool_stack_find_entry(&process->work, caller->pool->library);
+        bool is_inside = may_call(thread, caller->pool, entry);
+        if (is_inside && !is_only_for_gil(process, caller->pool, sighting))
+            add_visit(&process->work, caller, entry, sighting, seen_before_ns);
+        else if (!is_inside && process->work.native.whole)
+            note_leaving(caller, sighting->from_ns);
+    }
+}
+
+// Whether being in the library makes a new caller of the thread.
+static bool is_worth_following(const struct process *process, const struct thread *thread,
+                               const struct native_frame *frame, const struct sighting *sighting)
+{
+    if (pool_stack_is_pool(frame))
+        return true;
+    if (!pools_are_found_by_behaviour(process) || !pool_stack_may_have_pool(frame->library) ||
+        frame->library == thread->pool)
+        return false;
+    const struct pool *pool = find_pool(&pools_of_process(process)->pools, frame->library);
+    return sighting->kind != VISIT_RUNS || (pool && pool->has_workers);
+}
+
+static void add_new_caller(struct process *process, const struct thread *thread,
+                           const struct library *library, const struct sighting *sighting)
+{
+    struct visitor *visitor = &pools_of_thread(thread)->visitor;
+    struct pool *pool = pools_find(&pools_of_process(process)->pools, library);
+    struct pool_entry entry = pool_stack_find_entry(&process->work, library);
+    // A worker is in another library mostly to run a task from there. It counts once it wakes a thread there.
+    bool counts = pool_is_listed(pool) || entry.is_from_python;
+    if (!may_call(thread, pool, entry) || is_only_for_gil(process, pool, sighting) ||
+        (!counts && sighting->kind != VISIT_WAKES))
+        return;
+    struct pool_caller *caller = NEW(struct pool_caller);
+    *caller =
+        (struct pool_caller){.pool = pool, .tid = thread->tid, .own_pool = thread->pool, .counts = counts};
+    add_visit(&process->work, caller, entry, sighting, visitor->seen_ns);
+    vec_push(&pool->callers, caller);
+    vec_push(&visitor->callers, caller);
+}
+
+void pools_see(struct process *process, struct thread *thread, const struct sighting *sighting)
+{
+    if (thread->pool && thread->pool->pool.kind != POOL_NONE)
+        return;
+    struct visitor *visitor = &pools_of_thread(thread)->visitor;
+    vec_each (caller, &visitor->callers)
+        see_known_caller(process, thread, *caller, sighting);
+    const struct library *callee = NULL;
+    vec_each (frame, &process->work.native.frames) {
+        if (frame->library != callee && is_worth_following(process, thread, frame, sighting) &&
+            !visitor_find(visitor, frame->library))
+            add_new_caller(process, thread, frame->library, sighting);
+        callee = frame->library;
+    }
+
+    bool is_open = sighting->to_ns == STILL_WAITING;
+    vec_each (caller, &visitor->callers) {
+        const struct visit *last = pool_caller_last_visit(*caller);
+        bool has_waited_here = sighting->may_be_for_workers && last->kind == VISIT_WAITS && !last->left_ns;
+        if (has_waited_here && !is_open && !sighting->has_timed_out)
+            forget_hand_over(*caller);
+    }
+    int64_t seen_ns = is_open ? recording_time(process->recording, process->last_seen_ns) : sighting->to_ns;
+    visitor->seen_ns = MAX(visitor->seen_ns, seen_ns);
+}
+
+bool pool_may_have_caller(const struct pool *pool)
+{
+    vec_each (caller, &pool->callers)
+        if ((*caller)->counts && !pool_caller_last_visit(*caller)->left_ns)
+            return true;
+    return false;
+}
+
+static bool is_called_by(const struct pool *pool, const struct pool *other)
+{
+    vec_each (caller, &pool->callers)
+        if ((*caller)->counts && (*caller)->own_pool == other->library)
+            return true;
+    return false;
+}
+
+bool pool_see_wake(struct pools *pools, struct pool *pool, pid_t waker, int64_t time_ns)
+{
+    vec_each (place, &pool->callers) {
+        struct pool_caller *caller = *place;
+        if (caller->tid != waker || caller->woke_at_ns < time_ns)
+            continue;
+        // A worker that wakes the pool which called its own only reports that it is done.
+        if (!caller->counts)
+            caller->counts = !is_called_by(pools_find(pools, caller->own_pool), pool);
+        pool->has_seen_wakes |= caller->counts;
+        return caller->counts;
+    }
+    return false;
+}
+
+void pool_see_answer(struct pool_caller *caller)
+{
+    caller->pool->has_seen_wakes = true;
+    learn(&caller->pool->waits_for_workers, pool_caller_last_visit(caller)->site, true);
+}
+
+void pool_see_work(struct pool *pool, int64_t time_ns)
+{
+    if (!pool->last_work_ns || time_ns - pool->last_work_ns > LONG_BREAK_NS) {
+        pool->rested_from_ns = pool->last_work_ns;
+        pool->busy_since_ns = time_ns;
+    }
+    pool->last_work_ns = MAX(pool->last_work_ns, time_ns);
+}
+
+void visitor_end(struct visitor *visitor, int64_t end_ns)
+{
+    vec_each (caller, &visitor->callers) {
+        end_open_wait(*caller, &(struct sighting){.from_ns = end_ns, .to_ns = end_ns}, visitor->seen_ns);
+        note_leaving(*caller, end_ns);
+    }
+    vec_fini(&visitor->callers);
+}
+
+// Of the visits that began before `time_ns`, only the last is still needed.
+static void forget_visits_before(struct pool_caller *caller, int64_t time_ns)
+{
+    size_t old = 0;
+    while (old + 1 < caller->visits.count && caller->visits.at[old + 1].from_ns < time_ns)
+        caller_fini(&caller->visits.at[old++].caller);
+    vec_drop_first(&caller->visits, old);
+}
+
+static void free_caller(struct pool_caller *caller)
+{
+    vec_each (visit, &caller->visits)
+        caller_fini(&visit->caller);
+    vec_fini(&caller->visits);
+    forget_hand_over(caller);
+    free(caller);
+}
+
+static void remove_from_thread(const struct thread_set *threads, const struct pool_caller *caller)
+{
+    const struct thread *thread = thread_set_running(threads, caller->tid);
+    if (!thread)
+        return;
+    struct visitor *visitor = &pools_of_thread(thread)->visitor;
+    for (size_t i = visitor->callers.count; i-- > 0;)
+        if (visitor->callers.at[i] == caller)
+            visitor->callers.at[i] = visitor->callers.at[--visitor->callers.count];
+}
+
+// The latest caller is kept however long ago it left, since the workers may still be busy with its work.
+static void forget_callers_before(struct pool *pool, const struct thread_set *threads, int64_t time_ns)
+{
+    int64_t latest_ns = 0;
+    vec_each (caller, &pool->callers) {
+        forget_visits_before(*caller, time_ns);
+        if ((*caller)->counts)
+            latest_ns = MAX(latest_ns, pool_caller_last_visit(*caller)->to_ns);
+    }
+    for (size_t i = pool->callers.count; i-- > 0;) {
+        struct pool_caller *caller = pool->callers.at[i];
+        const struct visit *last = pool_caller_last_visit(caller);
+        if (!last->left_ns || last->left_ns > time_ns - LONGEST_SPIN_NS || last->to_ns == latest_ns)
+            continue;
+        remove_from_thread(threads, caller);
+        free_caller(caller);
+        pool->callers.at[i] = pool->callers.at[--pool->callers.count];
+    }
+}
+
+void pools_forget_before(struct pools *pools, const struct thread_set *threads, int64_t time_ns)
+{
+    vec_each (pool, &pools->all)
+        forget_callers_before(*pool, threads, time_ns);
+}
+
+void pools_list_held_ids(const struct pools *pools, struct retired *out)
+{
+    vec_each (pool, &pools->all) {
+        vec_each (caller, &(*pool)->callers) {
+            source_hold_ids(out, 0, (*caller)->uncollected.caller.context);
+            vec_each (visit, &(*caller)->visits)
+                source_hold_ids(out, 0, visit->caller.context);
+        }
+    }
+}
+
+void pools_fini(struct pools *pools)
+{
+    vec_each (place, &pools->all) {
+        struct pool *pool = *place;
+        vec_each (caller, &pool->callers)
+            free_caller(*caller);
+        vec_fini(&pool->callers);
+        idmap_fini(&pool->waits_for_workers);
+        idmap_fini(&pool->waits_in_same_call);
+        idmap_fini(&pool->asynchronous_wakes);
+        free(pool);
+    }
+    vec_fini(&pools->all);
+}

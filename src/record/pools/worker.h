@@ -1,0 +1,51 @@
+// Tells the threads of a library that work for its callers from those that work for nobody, such as a timer,
+// an allocator's purger or a network thread. A worker is woken by another thread. A background thread wakes
+// by itself: when a sleep or a timeout is over, or when something comes in from outside.
+#pragma once
+#include <sys/types.h>
+
+#include "common/wire/waits.h"
+
+struct library;
+
+enum worker_role {
+    // It has not slept yet, or it is not known who woke it. It counts only while a caller is in the library.
+    WORKER_UNPROVEN,
+    // A caller woke it, directly or through other workers. It may go on with the work once that has returned.
+    WORKER_ASKED,
+    WORKER_ON_ITS_OWN,
+};
+
+// All zeros at first.
+struct worker {
+    enum worker_role woke_as;
+    uint64_t queue;      // the object on which it waits for work; 0 if it is not known to have one
+    bool has_been_asked; // at any time
+    bool is_awaited;     // it wakes by itself, but a caller has waited for it: it polls for work
+    int64_t alone_ns;    // the CPU time that it has lately used while it had no caller
+    bool runs_alone;     // that has been too much for an unproven worker
+};
+
+// A wait of the thread that has ended.
+struct worker_wait {
+    const struct wire_wait *sent;
+    uint64_t object;
+    bool has_waker;              // the thread that ended it is known
+    enum worker_role waker_role; // WORKER_ASKED for a caller
+    bool has_caller;             // some caller may be in the library
+};
+
+// Whether threads wait on this kind of object to be told of work or of its results.
+bool worker_is_signal(enum wire_object object);
+// Whether such a wait may just have been for a lock. Rust and Abseil make their mutexes of futexes.
+bool worker_may_be_lock(const struct wire_wait *wait);
+
+void worker_begin(struct worker *worker, const struct worker *creator);
+enum worker_role worker_role(const struct worker *worker);
+
+// Returns whether the wait was a part of the thread's work, as opposed to a wait for work.
+bool worker_see_wait(struct worker *worker, const struct worker_wait *wait);
+// It has ended a caller's wait, in the role that it had then.
+void worker_see_awaited(struct worker *worker, enum worker_role role);
+// For each sample of an unproven worker, once it is known whether that has a caller.
+void worker_see_sample(struct worker *worker, int64_t cpu_ns, bool has_caller);

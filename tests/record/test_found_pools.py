@@ -1,0 +1,231 @@
+"""Thread pools that plait knows only by how they behave: those of real engines, and one of the tests' own."""
+
+import os
+import sys
+import textwrap
+
+import pytest
+from support.attaching import attached, in_both_ways, running
+from support.plait import PROGRAMS, names, share_of
+
+STYLES = ["scheduler", "pipe", "spinning", "new threads"]
+# A thread's last moments and the edges of a call are known only to within a sample.
+FEW_SAMPLES_S = 0.03
+
+PRELUDE = """
+import ctypes, nvtx, sys, threading, time, work
+
+def load_pool(path, style=0):
+    pool = work.load(path)
+    pool.pool_submit.restype = ctypes.c_void_p
+    pool.pool_collect.argtypes = [ctypes.c_void_p]
+    pool.pool_run.argtypes = pool.pool_submit.argtypes = [ctypes.c_void_p, ctypes.c_double]
+    pool.pool_run.restype = pool.pool_collect.restype = ctypes.c_double
+    pool.pool_start(style)
+    return pool
+"""
+
+
+@pytest.fixture
+def own_pool(build):
+    return build.library("own_pool.c")
+
+
+def with_pool(program):
+    return PRELUDE + textwrap.dedent(program)
+
+
+def under(result, functions, *filters, metric="cpu"):
+    """The time of the stacks that have all these functions."""
+    rows = result.rows(
+        "stacks", "--frames=mixed", "--metric", metric, *(f"--filter={text}" for text in filters)
+    )
+    return sum(row["value"] for row in rows if set(functions) <= set(names(row["frames"])))
+
+
+def assert_has(result, seconds, *filters):
+    """That the filters select 95% of this CPU time, but for what no sample covers, and no more than it."""
+    unsampled = result.selected("thread=worker")["unsampled_s"]
+    assert 0.95 * seconds - unsampled - FEW_SAMPLES_S < result.cpu(*filters) < 1.05 * seconds + FEW_SAMPLES_S
+
+
+@pytest.mark.parametrize("engine", ["polars", "duckdb", "arrow", "jax", "onnxruntime", "tokenizers"])
+def test_each_query_of_an_engine_gets_its_own_cpu_time(record, libraries_python, engine):
+    result = record([libraries_python, PROGRAMS / "engines.py", engine], options=["--interval", "2ms"])
+    used = result.answer
+    recorded = {name: result.cpu(f"function={name}") for name in used}
+    totals = result.totals
+
+    assert sum(recorded.values()) > 0.95 * sum(used.values()) - totals["unsampled_s"]
+    share = recorded["first"] / sum(recorded.values())
+    unknown_share = totals["unsampled_s"] / sum(used.values())
+    assert share == pytest.approx(used["first"] / sum(used.values()), abs=0.05 + unknown_share / 2)
+    assert under(result, ["first", "[parallel]"]) > 0
+    assert "contended_lock" not in {row["code"] for row in result.rows("summary")}
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_an_unknown_pool_works_under_the_calling_line_and_range(record, own_pool, style):
+    program = """
+        pool = load_pool(sys.argv[1], int(sys.argv[2]))
+        def first():
+            with nvtx.annotate("first"): return pool.pool_run(pool.compute, 0.1)
+        def second():
+            with nvtx.annotate("second"): return pool.pool_run(pool.compute, 0.2)
+        used = {"first": 0, "second": 0}
+        for function in first, second, first, second: used[function.__name__] += function()
+        work.answer(used)
+        """
+    result = record(with_pool(program), own_pool, str(STYLES.index(style)), options=["--interval", "2ms"])
+
+    whole = result.selected("function=compute")
+    for name, seconds in result.answer.items():
+        under_both = under(result, [name, "compute"], f"range={name}")
+        assert under_both > 0.95 * result.cpu("function=compute", f"during={name}") - FEW_SAMPLES_S
+        assert under_both / whole["cpu_s"] == share_of(
+            seconds / sum(result.answer.values()), whole["samples"]
+        )
+    frames = names(result.stacks("function=compute", "range=first")[0])
+    assert frames[:2] == ["<module>", "first"]
+    assert frames[frames.index("pool_run") :][:4] == ["pool_run", "[parallel]", "work", "compute"]
+    assert result.warnings == []
+
+
+def test_threads_that_are_too_short_for_a_sample_each(record, own_pool):
+    program = """
+        pool = load_pool(sys.argv[1], 3)
+        def call(): return sum(pool.pool_run(pool.compute, 0.003) for _ in range(100))
+        call()
+        """
+    result = record(with_pool(program), own_pool)
+
+    assert under(result, ["call", "compute"]) > 0.95 * result.cpu("function=compute") > 0
+
+
+def test_background_threads_of_the_same_library_stay_on_their_own(record, own_pool):
+    program = """
+        pool = load_pool(sys.argv[1])
+        pool.start_background_threads()
+        def call(): return pool.pool_run(pool.compute, 0.4)
+        work.answer(call())
+        """
+    result = record(with_pool(program), own_pool)
+
+    assert_has(result, result.answer, "function=call", "thread=worker")
+    # Until its first sleep, a thread could be a worker.
+    assert result.cpu("thread=own-*", "function=[parallel]") < FEW_SAMPLES_S < result.cpu("thread=own-*")
+
+
+def test_work_is_under_the_call_that_submitted_it_and_not_the_one_that_waits(record, own_pool):
+    program = """
+        pool = load_pool(sys.argv[1])
+        def submit():
+            with nvtx.annotate("submit"): return pool.pool_submit(pool.compute, 0.3)
+        def collect(job): return pool.pool_collect(job)
+        work.until_others_block()
+        job = submit()
+        work.spin(0.1)
+        work.answer(collect(job))
+        """
+    result = record(with_pool(program), own_pool)
+
+    assert_has(result, result.answer, "thread=worker", "function=submit", "range=submit")
+
+
+def test_two_callers_at_once_are_not_guessed(record, own_pool):
+    program = """
+        pool = load_pool(sys.argv[1])
+        def first(): pool.pool_run(pool.compute_with_company, 0.3)
+        def second(): pool.pool_run(pool.compute, 0.3)
+        other = threading.Thread(target=first)
+        other.start()
+        while not pool.pool_count_jobs(): time.sleep(0.01)
+        second()
+        other.join()
+        """
+    result = record(with_pool(program), own_pool)
+
+    assert result.cpu("function=[ambiguous caller]") > 0.3
+    assert under(result, ["second", "compute_with_company"]) < FEW_SAMPLES_S
+    assert under(result, ["first", "compute"]) < FEW_SAMPLES_S
+    assert [code for code, _ in result.warnings] == ["ambiguous_caller"]
+
+
+def test_idle_threads_are_no_callers_even_inside_the_library(record, own_pool):
+    program = """
+        pool = load_pool(sys.argv[1])
+        for target in [threading.Event().wait] * 200 + [pool.pool_listen]:
+            threading.Thread(target=target, daemon=True).start()
+        def call(): return pool.pool_run(pool.compute, 0.3)
+        work.until_others_block()
+        time.sleep(0.15)  # the workers rest while one thread waits in their library
+        work.answer(call())
+        """
+    result = record(with_pool(program), own_pool)
+
+    assert_has(result, result.answer, "thread=worker", "function=call")
+    assert result.warnings == []
+
+
+def test_a_worker_may_run_python_or_call_another_pool(record, build, own_pool):
+    program = """
+        pool, inner_pool, team = load_pool(sys.argv[1]), load_pool(sys.argv[2]), work.load(sys.argv[3])
+        @ctypes.CFUNCTYPE(None, ctypes.c_double)
+        def callback(seconds):
+            with nvtx.annotate("inner"): work.spin(seconds)
+        def call(task):
+            work.until_others_block()
+            with nvtx.annotate("outer"): pool.pool_run(task, 0.15)
+        for task in callback, inner_pool.pool_compute, team.even: call(task)
+        """
+    others = build.library("own_pool.c", name="libinner.so"), build.library("team.c", "-fopenmp")
+    result = record(with_pool(program), own_pool, *others, env={**os.environ, "OMP_WAIT_POLICY": "passive"})
+
+    for part in "function=callback", "module=libinner.so", "module=libteam.so":
+        assert (
+            under(result, ["call"], part, "range=outer") > 0.95 * result.cpu(part) - FEW_SAMPLES_S > 0.05
+        ), part
+    assert under(result, ["call"], "range=inner") > 0.95 * result.cpu("function=callback") - FEW_SAMPLES_S
+
+
+def test_a_wait_in_a_task_is_under_the_line_and_a_wait_for_work_is_idle(record, own_pool):
+    program = """
+        pool = load_pool(sys.argv[1])
+        def call():
+            with nvtx.annotate("call"): pool.pool_run(pool.nap, 0.2)
+        for _ in range(2):
+            work.until_others_block()
+            call()
+        """
+    result = record(with_pool(program), own_pool)
+
+    rows = result.rows("waits", "--filter=thread=worker")
+    assert {row["idle"] for row in rows if row["wait_kind"] == "sleep"} == {False}
+    assert {row["idle"] for row in rows if row["object"].startswith("condition variable")} == {True}
+    in_task = under(result, ["nap"], metric="wait")
+    assert (
+        under(result, ["call", "nap"], "range=call", metric="wait") == pytest.approx(in_task)
+        and in_task > 0.7
+    )
+
+
+@in_both_ways
+def test_a_pool_from_before_an_attach(script, own_pool, way):
+    program = """
+        pool = load_pool(sys.argv[1])
+        pool.start_background_threads()
+        def call(): pool.pool_run(pool.compute, 0.5)
+        print(flush=True)
+        input()
+        call()
+        print(flush=True)
+        input()
+        """
+    with running([sys.executable, script(with_pool(program)), own_pool]) as target:  # noqa: SIM117
+        with attached(target.pid, *way) as result:
+            print(file=target.stdin, flush=True)
+            target.stdout.readline()
+
+    workers = result.selected("thread=worker")
+    sampled = workers["cpu_s"] - workers["unsampled_s"]
+    assert result.cpu("thread=worker", "function=call") > 0.9 * sampled - FEW_SAMPLES_S > 0
