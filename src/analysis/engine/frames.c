@@ -13,6 +13,7 @@ void frame_expander_init(struct frame_expander *expander, struct result *result,
     expander->python_cut = result_marker(result, MARKER_PYTHON_CUT);
     expander->unwind_failed = result_marker(result, MARKER_UNWIND_FAILED);
     expander->native_cut = result_marker(result, MARKER_NATIVE_CUT);
+    expander->exit = result_marker(result, MARKER_EXIT);
     expander->interpreter = result_marker(result, "[interpreter]");
     expander->native_thread = result_marker(result, "[native thread]");
     expander->library_code = result_marker(result, "[outside user code]");
@@ -189,7 +190,8 @@ static bool is_shown(const struct frame_expander *expander, const struct result_
         return function->origin == ORIGIN_USER ||
                (after_user && function->origin == ORIGIN_LIBRARY && !is_gap);
     case FRAMES_NATIVE:
-        return function->kind != FRAME_PYTHON && frame->function != expander->gc;
+        return function->kind != FRAME_PYTHON && frame->function != expander->gc &&
+               frame->function != expander->exit;
     default:
         return function->origin == ORIGIN_USER || function->origin == ORIGIN_LIBRARY;
     }
@@ -222,8 +224,10 @@ static void expand_stored(const struct frame_expander *expander, stack_id stack,
     bool in_interpreter = false;
     size_t start = count_start_frames(expander->result, out, &in_interpreter);
     bool after_user = false; // the last frame that was kept is of the user's own code
+    bool is_exiting = false;
     size_t kept = 0;
     for (size_t i = mode == FRAMES_NATIVE || mode == FRAMES_ALL ? 0 : start; i < out->count; i++) {
+        is_exiting |= out->at[i].function == expander->exit;
         if (mode == FRAMES_MIXED && kept &&
             is_named_by_caller(expander->result, &out->at[i], &out->at[kept - 1]))
             continue;
@@ -237,7 +241,9 @@ static void expand_stored(const struct frame_expander *expander, stack_id stack,
         return;
     // A marker says why nothing is left.
     function_id marker = in_interpreter ? expander->interpreter : expander->native_thread;
-    if (mode == FRAMES_USER || mode == FRAMES_USER_PLUS_ONE)
+    if (is_exiting)
+        marker = expander->exit;
+    else if (mode == FRAMES_USER || mode == FRAMES_USER_PLUS_ONE)
         marker = expander->library_code;
     vec_push(out, {.function = marker});
 }

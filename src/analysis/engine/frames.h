@@ -26,7 +26,7 @@ struct frame_expander {
     // The markers that the modes treat specially. A "cut" marker stands for frames that were left out of a
     // stack that was too deep.
     function_id gc, unsampled, python_cut, unwind_failed, native_cut;
-    function_id interpreter, native_thread, library_code;
+    function_id exit, interpreter, native_thread, library_code;
     function_id waits[WAIT_KIND_COUNT];
     struct interner placed; // the stacks that frames_place_in_ranges has made
     id_vec range_markers;   // by range: the marker that stands for it

@@ -75,7 +75,8 @@ static void count_bucket(struct summary *summary, const struct bucket *bucket, f
     frames_expand(&selection->expander, bucket->stack, FRAMES_MIXED, mixed);
     const struct result_frame *leaf = &mixed->at[mixed->count - 1], *user_line = NULL;
     enum part part = frame_function(result, leaf)->kind == FRAME_PYTHON ||
-                             leaf->function == selection->expander.interpreter
+                             leaf->function == selection->expander.interpreter ||
+                             leaf->function == selection->expander.exit
                          ? IN_PYTHON
                          : IN_NATIVE;
     vec_each (frame, mixed) {

@@ -14,6 +14,7 @@
 #include "common/wire/jit.h"
 #include "common/wire/ranges.h"
 #include "common/wire/ring.h"
+#include "common/wire/title.h"
 #include "common/wire/waits.h"
 
 enum {
@@ -122,6 +123,7 @@ enum wire_kind {
     WIRE_PAUSE,
     WIRE_CHILD_KILLED,
     WIRE_THREAD_NAME,     // a wire_thread
+    WIRE_TITLE,           // a wire_title
     WIRE_UNSEEN_CHILDREN, // a wire_process_cpu, for children that the watcher did not see
     WIRE_DUMP_ENTRY,
     WIRE_WAIT,
@@ -154,6 +156,7 @@ struct wire_thread {
     int32_t tid, creator;    // the second only at the start, and 0 if it is not known
     uint32_t still_running;  // in WIRE_THREAD_END: its process is about to exit or exec
     char name[128];          // Python's at the start, the kernel's at the end; may be empty
+    char kernel_name[WIRE_KERNEL_NAME_ROOM]; // at the start, if plait saw that; else empty
 };
 
 enum wire_sample_flag {

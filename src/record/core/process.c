@@ -98,6 +98,7 @@ void process_poll(struct process *process, int64_t now_ns)
         SOURCES_CALL(&process->recording->sources, poll_before_drain, process, statm.text);
     if (now_ns - process->refreshed_at_ns > SECOND / 8) {
         process->refreshed_at_ns = now_ns;
+        process_name_poll(process);
         thread_set_refresh(&process->threads, process->proc_fd, recording_time(process->recording, now_ns),
                            ++process->refreshes % 4 == 1);
     }
@@ -158,8 +159,10 @@ void process_finish(struct process *process, bool lives_on)
     struct recording *recording = process->recording;
     SOURCES_CALL(&recording->sources, stop_process, process);
     int64_t end_ns = recording_time(recording, process->last_seen_ns);
-    if (lives_on)
+    if (lives_on) {
+        process_name_poll(process);
         thread_set_refresh(&process->threads, process->proc_fd, end_ns, true);
+    }
     SOURCES_CALL(&recording->sources, end_process, process, end_ns, lives_on);
     warn_of_missing_samples(process);
     warn_of_side_effects(process);

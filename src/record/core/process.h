@@ -2,6 +2,7 @@
 // threads, mappings and code. Either the agent (plait's preloaded library) fills the ring from inside, or a
 // watcher process does from outside. An exec ends one such struct and begins another with the same pid.
 #pragma once
+#include "record/core/process_name.h"
 #include "record/core/threads.h"
 #include "record/stacks/address_space.h"
 #include "record/stacks/interleave.h"
@@ -20,6 +21,7 @@ struct process {
     pid_t pid;
     struct wire_hello hello; // its first message
     char *name, *command, *first_folder;
+    struct process_naming naming;
     char python[32]; // its version; empty without one
 
     struct access access; // to `ring` and `proc_fd`

@@ -1,9 +1,13 @@
 #include "record/core/threads.h"
 
+#include <fcntl.h>
+
 #include "common/base/alloc.h"
-#include "common/base/buffer.h"
 #include "common/base/cut_text.h"
+#include "common/base/hash.h"
 #include "common/base/proc.h"
+#include "common/base/text.h"
+#include "record/core/process_name.h"
 
 #define USUAL_EXIT_NS (30 * MILLISECOND)
 enum { STILL_RUNNING = -1 };
@@ -25,15 +29,74 @@ static bool rename_thread(struct thread *thread, const char *name, size_t length
     return true;
 }
 
+// Python numbers the threads that the program has not named.
+static bool is_made_up(const char *pythons_name)
+{
+    return text_starts_with(pythons_name, "Thread-") || text_starts_with(pythons_name, "Dummy-");
+}
+
+// From 3.14 Python gives the kernel a thread's name as that starts, and whenever it renames itself.
+static bool repeats_pythons_name(const struct thread *thread, const char *kernel_name)
+{
+    return text_starts_with(thread->name, kernel_name) || is_made_up(kernel_name) ||
+           text_starts_with(thread->first_pythons_name, kernel_name);
+}
+
+// For a Python thread whose start plait has not seen. A thread starts with its creator's kernel name, which
+// is nearly always the main thread's.
+static bool has_chosen_kernel_name(const struct thread_set *set, const struct thread *thread,
+                                   const char *pythons_name)
+{
+    const char *name = thread->kernel_name;
+    if (!is_made_up(pythons_name) || !*name || is_made_up(name) || text_starts_with(name, "python"))
+        return false;
+    struct proc_text of_main = proc_read(AT_FDCWD, "/proc/%d/comm", set->pid);
+    return *of_main.text && !text_starts_with(of_main.text, name);
+}
+
+// Returns whether the thread's name has changed. The main thread's kernel name is its process's, so Python's
+// name stays.
+static bool take_kernel_name(const struct thread_set *set, struct thread *thread, const char *text,
+                             size_t length)
+{
+    char name[WIRE_KERNEL_NAME_ROOM] = "";
+    memcpy(name, text, MIN(length, sizeof name - 1));
+    if (!*name || thread->named_by_annotation)
+        return false;
+    bool was_known = *thread->kernel_name, is_new = strcmp(name, thread->kernel_name) != 0;
+    memcpy(thread->kernel_name, name, sizeof name);
+    bool has_pythons_name = thread->named_by_program;
+    if (has_pythons_name) {
+        if (!is_new || thread->id == set->main_id || repeats_pythons_name(thread, name))
+            return false;
+        if (!was_known && !has_chosen_kernel_name(set, thread, thread->name))
+            return false;
+    }
+    kernel_name_drop_cut_url(name);
+    thread->named_by_program = false;
+    bool has_changed = rename_thread(thread, name, sizeof name);
+    thread->named_by_program = has_pythons_name;
+    return has_changed;
+}
+
 void thread_set_read_kernel_name(const struct thread_set *set, struct thread *thread)
 {
-    if (thread->named_by_program || !set->shares_our_pids)
+    if (thread->named_by_annotation || thread->id == set->main_id || !set->shares_our_pids)
         return;
-    SCOPED(drop_memory) char *path = alloc_printf("/proc/%d/task/%d/comm", set->pid, thread->tid);
-    SCOPED(drop_vec) buffer name = {0};
-    if (buffer_add_file(&name, path, sizeof thread->name) && name.count &&
-        rename_thread(thread, name.at, name.count - 1))
+    struct proc_text name = proc_read(AT_FDCWD, "/proc/%d/task/%d/comm", set->pid, thread->tid);
+    if (take_kernel_name(set, thread, name.text, strcspn(name.text, "\n")))
         put_thread(set, thread, STILL_RUNNING);
+}
+
+// Returns whether it differs from the last one. A watcher reports the same name again and again.
+static bool note_pythons_name(struct thread *thread, const char *name)
+{
+    uint64_t hash = hash_bytes(0, name, strlen(name));
+    bool is_new = hash != thread->hash_of_pythons_name;
+    thread->hash_of_pythons_name = hash;
+    if (!*thread->first_pythons_name)
+        memcpy(thread->first_pythons_name, name, strnlen(name, sizeof thread->first_pythons_name - 1));
+    return is_new;
 }
 
 static void end_thread(struct thread_set *set, struct thread *thread, int64_t end_ns)
@@ -79,9 +142,13 @@ void thread_set_start(struct thread_set *set, const struct wire_thread *start)
     thread->start_function = start->start_function;
     SOURCES_CALL(&set->recording->sources, start_thread, set, thread, start);
     thread->named_by_program = rename_thread(thread, start->name, sizeof start->name);
-    if (thread->named_by_program)
+    memcpy(thread->kernel_name, start->kernel_name, sizeof start->kernel_name - 1);
+    if (thread->named_by_program) {
+        note_pythons_name(thread, thread->name);
         put_thread(set, thread, STILL_RUNNING);
-    thread_set_read_kernel_name(set, thread);
+    } else {
+        thread_set_read_kernel_name(set, thread);
+    }
 }
 
 void thread_set_end(struct thread_set *set, const struct wire_thread *end)
@@ -89,7 +156,7 @@ void thread_set_end(struct thread_set *set, const struct wire_thread *end)
     struct thread *thread = thread_set_running(set, end->tid);
     if (!thread)
         return;
-    rename_thread(thread, end->name, sizeof end->name);
+    take_kernel_name(set, thread, end->name, sizeof end->name);
     int64_t time_ns = recording_time(set->recording, end->time_ns);
     SOURCES_CALL(&set->recording->sources, update_thread, set, thread, end, time_ns);
     if (!end->still_running)
@@ -112,14 +179,17 @@ void thread_set_rename(struct thread_set *set, const struct wire_thread *named)
     struct thread *thread = thread_set_running(set, named->tid);
     if (!thread || thread->named_by_annotation)
         return;
-    bool had_pythons_name = thread->named_by_program;
-    thread->named_by_program = false;
-    bool has_changed = rename_thread(thread, named->name, sizeof named->name);
-    thread->named_by_program = true;
-    if (!has_changed)
+    SCOPED(drop_memory) char *name = alloc_copy(named->name, strnlen(named->name, sizeof named->name));
+    if (!note_pythons_name(thread, name))
         return;
-    put_thread(set, thread, STILL_RUNNING);
-    if (had_pythons_name && ++thread->renamings == 2)
+    bool had_pythons_name = thread->named_by_program;
+    bool keeps_kernel_name = !had_pythons_name && has_chosen_kernel_name(set, thread, name);
+    thread->named_by_program = false;
+    bool has_changed = !keeps_kernel_name && rename_thread(thread, name, strlen(name));
+    thread->named_by_program = true;
+    if (has_changed)
+        put_thread(set, thread, STILL_RUNNING);
+    if (had_pythons_name && strcmp(name, "MainThread") != 0 && ++thread->renamings == 2)
         catalog_warn(set->recording->catalog, "thread_renamed",
                      "A thread changed its name more than once. All its time is under the last name that "
                      "plait saw; ranges can tell its jobs apart.");
@@ -128,6 +198,8 @@ void thread_set_rename(struct thread_set *set, const struct wire_thread *named)
 void thread_set_name_main(struct thread_set *set, pid_t tid)
 {
     struct thread *thread = thread_set_running(set, tid);
+    if (thread)
+        set->main_id = thread->id;
     if (thread && rename_thread(thread, "MainThread", sizeof "MainThread")) {
         thread->named_by_program = true;
         put_thread(set, thread, STILL_RUNNING);
@@ -144,8 +216,11 @@ void thread_set_refresh(struct thread_set *set, int proc_fd, int64_t time_ns, bo
         if (with_names && may_miss_ends && !thread->gone_at_ns &&
             !*proc_read(proc_fd, "task/%d/comm", thread->tid).text)
             thread->gone_at_ns = time_ns;
-        if (with_names && time_ns - thread->last_sampled_ns < SECOND && thread->last_stack)
+        bool has_run_lately = time_ns - thread->last_sampled_ns < SECOND && thread->last_stack;
+        if (with_names && (has_run_lately || !thread->has_been_polled)) {
+            thread->has_been_polled = true;
             thread_set_read_kernel_name(set, thread);
+        }
         SOURCES_CALL(&set->recording->sources, poll_thread, set, thread, proc_fd);
     }
 }

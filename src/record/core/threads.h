@@ -12,7 +12,11 @@ struct thread {
     stack_id last_stack; // 0 before its first sample
     // The id of the list of NVTX ranges that were open at its last sample.
     context_id last_context;
-    bool named_by_program;    // so the kernel's name no longer applies
+    char kernel_name[WIRE_KERNEL_NAME_ROOM];        // as last seen; empty before that
+    char first_pythons_name[WIRE_KERNEL_NAME_ROOM]; // as much of it as the kernel would keep
+    uint64_t hash_of_pythons_name;                  // of the last that Python gave it; or 0
+    bool has_been_polled;                           // for its kernel name
+    bool named_by_program;    // so the kernel's name applies only if the thread has chosen it
     bool named_by_annotation; // through NVTX or ITT
     uint32_t renamings;       // how often Python has changed its name
     uint64_t start_function;  // its address; 0 if that is not known
@@ -38,6 +42,7 @@ struct thread_set {
     struct idmap by_tid; // the position in `threads`, from 1
     id_vec ended;        // indices into `threads` that can be used again
     thread_id first_id;  // of its first thread
+    thread_id main_id;   // of Python's main thread; 0 without one
     size_t ever_started;
 };
 
@@ -55,7 +60,8 @@ void thread_set_name(struct thread_set *set, pid_t tid, const char *name);
 void thread_set_rename(struct thread_set *set, const struct wire_thread *named);
 // Calls the thread "MainThread", as Python does.
 void thread_set_name_main(struct thread_set *set, pid_t tid);
-// Takes the kernel's name for the thread, unless the program has given it one.
+// Takes the kernel's name for the thread. If Python has named it, that must be one that the thread has set
+// itself.
 void thread_set_read_kernel_name(const struct thread_set *set, struct thread *thread);
 // Lets the sources poll each thread. `with_names` also reads the kernel's names of those that have run
 // lately.

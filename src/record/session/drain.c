@@ -36,10 +36,10 @@ static bool take_command(struct process *process, const struct ring_record *reco
     buffer command = {0};
     for (const char *word = arguments; word < process->first_folder + record->size; word += strlen(word) + 1)
         buffer_add_next_shell_word(&command, word);
-    process->name = alloc_text(text_file_name(arguments));
     buffer_add(&command, "", 0);
     process->command = command.at;
     size_t size = (size_t)(process->first_folder + record->size - arguments);
+    process_name_begin(process, arguments, size);
     process->codes.command = python_command_find(arguments, size, is_started_by_python(process));
     process_put(process);
     return true;
@@ -124,11 +124,19 @@ static bool take_kill(struct process *process, const struct ring_record *record)
     return true;
 }
 
+static void take_thread_start(struct process *process, const struct wire_thread *start)
+{
+    if (start->tid == process->hello.pid && !process->hello.is_injected)
+        memcpy(process->naming.first_kernel_name, start->kernel_name, sizeof start->kernel_name - 1);
+    thread_set_start(&process->threads, start);
+}
+
 // Takes the kinds that no source claims: those about the process, its threads and its code.
 static bool take_own_record(struct process *process, const struct ring_record *record)
 {
     union {
         struct wire_thread thread;
+        struct wire_title title;
         struct wire_python python;
         struct wire_process_cpu cpu;
         struct wire_left_alone left_alone;
@@ -156,7 +164,7 @@ static bool take_own_record(struct process *process, const struct ring_record *r
             SOURCES_CALL_BACKWARDS(&process->recording->sources, release_tid, process, &copy.thread,
                                    recording_time(process->recording, copy.thread.time_ns));
         if (record->kind == WIRE_THREAD_START)
-            thread_set_start(&process->threads, &copy.thread);
+            take_thread_start(process, &copy.thread);
         else
             thread_set_end(&process->threads, &copy.thread);
         break;
@@ -164,6 +172,11 @@ static bool take_own_record(struct process *process, const struct ring_record *r
         if (!ring_record_copy(record, &copy, sizeof copy.thread))
             return false;
         thread_set_rename(&process->threads, &copy.thread);
+        return true;
+    case WIRE_TITLE:
+        if (!ring_record_copy(record, &copy, sizeof copy.title))
+            return false;
+        process_name_take(process, &copy.title);
         return true;
     // The CPU time of children that ended before they could be attached to.
     case WIRE_UNSEEN_CHILDREN:

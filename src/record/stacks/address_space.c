@@ -324,6 +324,7 @@ location_id address_space_location(struct address_space *space, const struct fra
             frame->interrupted ? arithmetic_at(&frame->library->reader, within, may_loop) : 0;
         site->location =
             catalog_address(space->recording->catalog, frame->library->named.id, within, arithmetic);
+        library_note_location(frame->library, within, site->location);
         namer_add(space->recording->namer, &frame->library->named, within, site->location);
     }
     return frame->library ? site->location : location_outside_libraries(space, within, frame->interrupted);

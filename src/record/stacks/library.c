@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "native/symbols/collector_search.h"
 #include "native/symbols/paths.h"
+#include "native/symbols/shutdown_search.h"
 #include "native/unwind/cfi.h"
 #include "record/origins/package_names.h"
 #include "record/stacks/greenlet_stack.h"
@@ -90,6 +91,7 @@ static bool is_interpreter(struct library *library)
     image_each_symbol(image, SHT_SYMTAB, note_private_symbol, library);
     if (!library->collector.count)
         collector_search(image, &library->collector);
+    shutdown_search(image, &library->shutdown);
     // From 3.11 the interpreter marks its frames on the stack, so the address of the eval loop's `.cold` part
     // is not needed.
     struct code_range hot = library->eval_loop.at[0], cold;
@@ -166,6 +168,8 @@ void library_free(struct library *library)
     site_table_fini(&library->sites);
     vec_fini(&library->eval_loop);
     vec_fini(&library->collector);
+    vec_fini(&library->shutdown);
+    idmap_fini(&library->shutdown_locations);
     vec_fini(&library->pool.functions);
     dwarf_cfi_end(library->cfi);
     image_free(library->named.image);
@@ -235,6 +239,12 @@ struct site *library_site(struct recording *recording, struct library *library, 
         site->in_collector = is_within(&library->collector, within);
     }
     return site;
+}
+
+void library_note_location(struct library *library, uint64_t address, location_id location)
+{
+    if (is_within(&library->shutdown, address))
+        idmap_put(&library->shutdown_locations, location, 1);
 }
 
 void site_decode(struct recording *recording, struct site *site, const struct code_reader *reader,

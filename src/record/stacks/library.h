@@ -40,8 +40,10 @@ struct library {
 
     // If it is a Python interpreter.
     struct cpython_symbols python;
-    code_range_vec eval_loop; // the function, and its `.cold` part
-    code_range_vec collector; // the garbage collector; empty if it was not found
+    code_range_vec eval_loop;        // the function, and its `.cold` part
+    code_range_vec collector;        // the garbage collector; empty if it was not found
+    code_range_vec shutdown;         // the function that shuts it down
+    struct idmap shutdown_locations; // the set of those in that function
     bool has_jit;
     struct cpython_jit_tables jit_tables;
 };
@@ -58,7 +60,10 @@ void library_free(struct library *library);
 struct site *library_site(struct recording *recording, struct library *library, uint64_t address,
                           bool interrupted);
 
-// The same for code that is in no library. Sites stay in place until the table is emptied.
+// Call this when an address in the library gets its location.
+void library_note_location(struct library *library, uint64_t address, location_id location);
+
+// The same as library_site for code that is in no library. Sites stay in place until the table is emptied.
 struct site *site_table_find(struct site_table *table, const struct code_reader *reader, uint64_t address,
                              bool interrupted, bool *added);
 void site_table_fini(struct site_table *table);

@@ -3,6 +3,7 @@
 #include "record/pools/parallel.h"
 #include "record/pools/pool_stack.h"
 #include "record/ranges/range_source.h"
+#include "record/stacks/exit_marker.h"
 #include "record/stacks/greenlet_stack.h"
 #include "record/stacks/stack_doubts.h"
 
@@ -63,6 +64,7 @@ static void build_stack(struct process *process, const struct wire_sample *taken
         greenlet_stack_make_switch(process, &input, &work->locations);
     else
         interleave_stacks(&input, &work->locations);
+    exit_marker_insert(recording->catalog, &work->native, &work->locations);
     greenlet_stack_append_parents(process, frames + own_count, taken->python_count - own_count,
                                   &work->locations);
     if (has_parents && python_gap)

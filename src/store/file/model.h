@@ -180,6 +180,7 @@ enum { ARITHMETIC_BITS = 4 };
 
 // Frames that stand for something other than a function.
 #define MARKER_GC "[gc]"
+#define MARKER_EXIT "[exit]"
 #define MARKER_UNSAMPLED "[unsampled]"
 #define MARKER_UNWIND_FAILED "[unwind failed]"
 #define MARKER_NATIVE_CUT "[native stack truncated]"

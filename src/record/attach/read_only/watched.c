@@ -13,6 +13,7 @@
 #include "record/attach/read_only/looks.h"
 #include "record/stacks/greenlet_stack.h"
 
+#define TITLE_GAP_NS (125 * MILLISECOND)
 #define LONGEST_VFORK_NS SECOND
 #define EAGER_PERIOD_NS (5 * MILLISECOND)
 enum {
@@ -229,9 +230,22 @@ static bool has_new_threads(const struct watched *process)
            folder.st_nlink != process->threads.count + 2;
 }
 
+// Fails if no reading is due.
+static bool read_title(struct watched *process, int64_t now_ns, int64_t cpu_ns, struct wire_title *out)
+{
+    if (now_ns < process->title_due_ns || cpu_ns == process->title_at_cpu_ns)
+        return false;
+    process->title_due_ns = now_ns + TITLE_GAP_NS;
+    process->title_at_cpu_ns = cpu_ns;
+    return wire_title_read(process->proc_fd, out);
+}
+
 bool watched_refresh(struct watched *process)
 {
     int64_t now_ns = clock_now_ns(), cpu_ns = clock_read_ns(clock_of_process(process->pid));
+    // This comes before the checks for an exec, which show that the title was still this program's.
+    struct wire_title title;
+    bool has_title = read_title(process, now_ns, cpu_ns, &title);
     if (pread(process->memory_fd, &(char){0}, 1, 0) == 0) // address 0 of a live process is an error
         return false;
     // After a vfork the memory was the parent's, and outlives the exec.
@@ -239,6 +253,8 @@ bool watched_refresh(struct watched *process)
         return false;
     if (now_ns > process->may_be_in_vfork_until_ns)
         process->may_be_in_vfork_until_ns = 0;
+    if (has_title)
+        feed_send(&process->feed, WIRE_TITLE, &title, sizeof title);
     bool has_run = cpu_ns != process->cpu_ns;
     process->cpu_ns = MAX(process->cpu_ns, cpu_ns);
     process->has_run |= has_run;

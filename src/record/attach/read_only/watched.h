@@ -104,6 +104,8 @@ struct watched {
     struct remote_objects objects;
     uint64_t code_hash;
     int64_t objects_due_ns;
+    int64_t title_due_ns,
+        title_at_cpu_ns; // when its title is read next, and its CPU clock at the last reading
     int object_reads;
     uint32_t python_generation;
     bool has_python, has_announced_python, has_greenlets;

@@ -115,6 +115,13 @@ void agent_start(void)
         libc_resolve();
 }
 
+static void report_title(void)
+{
+    struct wire_title title;
+    if (wire_title_read_own(&title))
+        channel_send(WIRE_TITLE, &title, sizeof title);
+}
+
 void agent_report_before_leaving(void)
 {
     if (!agent_owns_process() || !channel_is_open())
@@ -124,6 +131,7 @@ void agent_report_before_leaving(void)
     heap_report_before_leaving();
     resident_peak_report();
     thread_report_all();
+    report_title();
     struct wire_process_cpu cpu = {clock_now_ns(), clock_read_ns(CLOCK_PROCESS_CPUTIME_ID)};
     channel_send(WIRE_PROCESS_CPU, &cpu, sizeof cpu);
     errno = target_errno;

@@ -156,6 +156,9 @@ void thread_announce(struct agent_thread *self, pid_t tid)
 {
     self->tid = self->start.tid = tid;
     self->start.time_ns = clock_now_ns();
+    self->start.kernel_name[0] = '\0';
+    if (tid == gettid())
+        prctl(PR_GET_NAME, self->start.kernel_name);
     sample_clock_begin(&self->sample_clock, tid, self->start.cpu_ns, self->start.time_ns);
     self->call_clock = (struct call_clock){0};
     self->deferred = (__typeof__(self->deferred)){0};
