@@ -42,11 +42,11 @@ PROGRAM = """
                 end()
             os.wait()
 
-    def own_allocator():
+    def stacks():
         import mmap
-        arena = mmap.mmap(-1, 1 << 30, mmap.MAP_PRIVATE | 0x4000)  # MAP_NORESERVE
+        space = mmap.mmap(-1, 1 << 30, mmap.MAP_PRIVATE | 0x20000)  # MAP_STACK
         for _ in range(200):
-            arena.write(bytes(1 << 20))
+            space.write(bytes(1 << 20))
         time.sleep(1.5)
 
     def imports():
@@ -110,7 +110,7 @@ CODES = {"leak", "killed", "churn", "copy_on_write", "outside_heap"}
         ("spread_out", {"leak": "spread"}),
         ("in_a_local", {"leak": "note"}),
         ("worker_is_killed", {"killed": "greedy"}),
-        ("own_allocator", {"outside_heap": "mmap"}),
+        ("stacks", {"outside_heap": "mmap"}),
         ("temporaries", {"churn": "temporaries"}),
         ("read_objects", {"copy_on_write": "2 forked processes"}),
         *(

@@ -252,14 +252,15 @@ def test_a_block_counts_as_touched_only_from_when_it_is_filled(record):
 
 
 def test_the_library_that_uses_its_reservation_is_named_with_the_line(record):
-    # Two libraries reserve address space. The one that reserves less uses it, on a thread of its own.
+    # Two libraries reserve address space. The one that reserves less uses it, on a thread of its own. Stacks
+    # are no arenas, whose pages would have lines.
     program = """
         import ctypes, mmap, threading, time
-        NO_RESERVE, size = 0x4000, 200 << 20
+        NO_RESERVE, STACK, size = 0x4000, 0x20000, 200 << 20
         unused = mmap.mmap(-1, 4 << 30, mmap.MAP_PRIVATE | NO_RESERVE)
         library = ctypes.CDLL(None)
         library.mmap.restype = ctypes.c_void_p
-        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | NO_RESERVE
+        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | STACK
         arena = library.mmap(None, ctypes.c_size_t(size), mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, 0)
 
         def fill():

@@ -142,6 +142,39 @@ static void add_line(const struct selection *selection, const struct heap_site *
     findings_add(out, finding);
 }
 
+// Names the libraries whose allocators' pages are a notable part of the peak, and says what their lines mean.
+static void add_own_allocators(struct selection *selection, struct table *out)
+{
+    SCOPED(tally_fini) struct tally libraries = {0};
+    int64_t bytes = 0;
+    vec_each (bucket, &selection->heap_buckets) {
+        int64_t part = peak_of(selection, &bucket->sums).bytes;
+        if (part <= 0)
+            continue;
+        frames_expand(&selection->expander, bucket->stack, FRAMES_MIXED, &selection->frames);
+        const struct result_frame *leaf = &selection->frames.at[selection->frames.count - 1];
+        struct tally_key key = {.label = frame_label(selection->result, leaf, 0)};
+        if (strcmp(key.label.function, MARKER_FIRST_TOUCH) != 0)
+            continue;
+        tally_find(&libraries, &key)->self += part;
+        bytes += part;
+    }
+    if (bytes < MAX(peak_of(selection, &selection->totals.heap).bytes / 10, 16 * MIB))
+        return;
+    const struct tally_entry *largest = findings_largest_entry(&libraries);
+    const char *library = *largest->key.label.module ? largest->key.label.module : "a library";
+    struct finding finding = {.section = "notes", .code = "first_touch"};
+    finding.title = findings_say(selection, "%s of the peak is held by an allocator of its own in %s",
+                                 findings_size(selection, largest->self), library);
+    finding.detail =
+        "Its pages count for the line that first touched them, as far as samples show that. They stay there "
+        "while the allocator keeps or reuses them.";
+    if (largest->self < bytes - bytes / 10)
+        finding.detail = findings_say(selection, "%s So it is for %s in other libraries.", finding.detail,
+                                      findings_size(selection, bytes - largest->self));
+    findings_add(out, finding);
+}
+
 // Churn is reported if short-lived blocks add up to many times the peak, at a rate that costs CPU time.
 static void add_churn(const struct selection *selection, const heap_site_vec *sites, struct table *out)
 {
@@ -186,6 +219,7 @@ bool findings_add_heap(struct selection *selection, struct table *out, struct er
         add_line(selection, &sites.at[i], out);
     }
     add_untouched(selection, &sites, out);
+    add_own_allocators(selection, out);
     if (selection->result->memory_interval == HEAP_EXACT)
         findings_add(out, (struct finding){.section = "notes",
                                            .title = "Recording every allocation takes CPU time",

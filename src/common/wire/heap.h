@@ -19,7 +19,13 @@ enum wire_source {
     WIRE_FROM_MAPPING,
     WIRE_FROM_RESERVATION, // address space that is not meant to be used yet
     WIRE_FROM_REMAPPING,   // mremap: the same source as the mapping that the thread is moving
+    WIRE_FROM_ARENA,       // a reservation whose pages are counted as they are touched; see arenas.h
 };
+
+static inline bool wire_source_is_reserved(enum wire_source source)
+{
+    return source == WIRE_FROM_RESERVATION || source == WIRE_FROM_ARENA;
+}
 
 // The record WIRE_ALLOCATION. A stack is sent only once: in a WIRE_NEW_ALLOCATION a wire_sample with the
 // stack follows, and `stack_key` stands for that stack from then on. The key 0 stands for none.

@@ -133,6 +133,10 @@ enum wire_kind {
     WIRE_ALLOCATION,
     WIRE_NEW_ALLOCATION,
     WIRE_FREE,
+    // These three are in common/wire/arenas.h.
+    WIRE_RESIDENT_PAGES,
+    WIRE_PAGES_RELEASED,
+    WIRE_READ_ARENAS,
     WIRE_JIT_FUNCTION,
     WIRE_JIT_OBJECT,
     // These are in common/wire/ranges.h.
@@ -190,7 +194,8 @@ struct wire_sample {
     int32_t tid;
     uint32_t flags;
     uint32_t python_count, stack_size;
-    uint32_t unloads; // of libraries, so far
+    uint32_t unloads;     // of libraries, so far
+    uint32_t page_faults; // of the thread so far; only in a CPU sample of a process that has arenas
     struct arch_registers registers;
 };
 

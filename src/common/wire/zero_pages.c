@@ -2,22 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
 
 #include "common/base/numbers.h"
 #include "common/base/system_call.h"
-
-// PAGEMAP_SCAN came with Linux 6.7, and older headers lack it.
-struct scan_request {
-    uint64_t size, flags, start, end, walk_end, runs, room, most_pages;
-    uint64_t inverted_kinds, required_kinds, any_of_kinds, returned_kinds;
-};
-struct scan_run {
-    uint64_t start, end, kinds;
-};
-#define SCAN_PAGE_MAP _IOWR('f', 16, struct scan_request)
-enum { KIND_ZERO_PAGE = 1 << 5 };
+#include "common/wire/pagemap_scan.h"
 
 // Most heap blocks have no zero pages, which a few probes show. The stride is prime, so that it does not fall
 // in step with the rows of an array.
@@ -66,8 +55,8 @@ static int64_t count_by_scan(int pagemap_fd, uint64_t first, uint64_t count)
                                    .end = (first + count) * page_size,
                                    .runs = (uint64_t)runs,
                                    .room = RUNS_IN_A_CALL,
-                                   .required_kinds = KIND_ZERO_PAGE,
-                                   .returned_kinds = KIND_ZERO_PAGE};
+                                   .required_kinds = SCAN_ZERO_PAGE,
+                                   .returned_kinds = SCAN_ZERO_PAGE};
     for (long found = RUNS_IN_A_CALL; found == RUNS_IN_A_CALL && request.start < request.end;) {
         found = SYSTEM_CALL(SYS_ioctl, pagemap_fd, SCAN_PAGE_MAP, &request);
         if (found < 0)

@@ -1,6 +1,7 @@
 #include "record/cpu/cpu_source.h"
 
 #include "record/cpu/perf_choice.h"
+#include "record/memory/arena_samples.h"
 #include "record/pools/parallel.h"
 #include "record/stacks/sample_stack.h"
 #include "record/waits/wait_source.h"
@@ -12,6 +13,7 @@ static bool take_sample(struct process *process, const struct ring_record *recor
     struct sample_stack stack;
     if (!sample_stack_read(process, record->payload, record->size, true, NULL, &stack))
         return false;
+    arena_samples_take(process, &stack);
     struct recording *recording = process->recording;
     struct thread_set *set = &process->threads;
     int64_t time_ns = recording_time(recording, stack.sample.time_ns);

@@ -17,28 +17,32 @@
 enum { WINDOW_PAGES = 512, MOST_WINDOWS_OF_A_RESERVATION = 4096 };
 
 // A region has a `cohort`, the group of allocations that it is counted in, only if it counts as heap.
-static void add_large(struct footprint *footprint, const region_vec *regions)
+static void add_large(struct footprint *footprint, const region_vec *regions, const region_vec *arenas)
 {
     vec_each (region, regions)
-        if (region->end - region->start >= WIRE_LARGE_BLOCK)
+        if (region->end - region->start >= WIRE_LARGE_BLOCK && !regions_holding(arenas, region->start))
             vec_push(region->cohort ? &footprint->blocks : &footprint->reservations, *region);
 }
 
 void footprint_init(struct footprint *footprint, const struct process *process)
 {
     const struct live_heap *heap = &memory_of_process(process)->heap.live;
+    const struct arenas *arenas = &memory_of_process(process)->arenas;
+    int64_t arena_bytes = arenas->heap.counted_pages * getpagesize();
     *footprint =
         (struct footprint){.process = process->id,
                            .thread = process->threads.first_id,
                            .pid = process->pid,
                            .is_forked = process->hello.forked_from != 0,
                            .heap_bytes = heap->slice_sums.bytes,
-                           .reserved_bytes = heap->reserved_bytes,
+                           .reserved_bytes = heap->reserved_bytes - arena_bytes,
+                           .released_pages = arenas->readings.released_pages,
+                           .lazily_freed_bytes = -1,
                            .our_bytes = resident_our_bytes(process),
                            .before = memory_of_process(process)->resident.now,
                            .most_shared_bytes = memory_of_process(process)->poller.most_shared_bytes};
-    add_large(footprint, &heap->large);
-    add_large(footprint, &heap->mappings);
+    add_large(footprint, &heap->large, &arenas->regions);
+    add_large(footprint, &heap->mappings, &arenas->regions);
 }
 
 // The bytes of a region's whole pages that take neither memory nor swap, or -1 if the process has gone. If it
@@ -154,6 +158,14 @@ void footprint_read(struct footprint *footprint)
     int64_t held_bytes = MAX(resident, footprint->before.bytes) + bytes_of(text, "\nSwap:");
     footprint->has_hidden_zero_pages = footprint->unchecked_bytes > held_bytes;
     footprint->copied_bytes = count_copied(footprint, text);
+    footprint->lazily_freed_bytes = bytes_of(text, "\nLazyFree:");
+}
+
+int64_t footprint_read_lazily_freed(int proc_fd)
+{
+    SCOPED(drop_vec) buffer rollup = {0};
+    proc_read_whole(proc_fd, "smaps_rollup", &rollup);
+    return bytes_of(buffer_text(&rollup), "\nLazyFree:");
 }
 
 void footprint_discount_changes(struct footprint *footprint)

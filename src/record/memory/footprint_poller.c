@@ -65,6 +65,8 @@ static void apply(struct process *process, const struct footprint *footprint, in
     resident->overlap_bytes += resident->mapped_then_bytes - footprint->size.mapped_bytes;
     memory->poller.most_shared_bytes = footprint->most_shared_bytes;
     live_heap_take_reading(&memory->heap.live, &footprint->blocks, time_ns);
+    arena_readings_take_lazy(
+        process, (struct lazy_reading){time_ns, footprint->released_pages, footprint->lazily_freed_bytes});
     if (footprint->has_hidden_zero_pages)
         catalog_warn(
             process->recording->catalog, "read_pages_counted",

@@ -42,14 +42,15 @@ static stack_id find_stack(const struct heap_log *log, uint64_t key)
     return stack ? stack : idmap_get(&log->old_stacks, key);
 }
 
-// A cohort is the blocks that one stack allocates on one thread, within the same ranges and one short slice
-// of time.
-static uint32_t begin_cohort(struct process *process, const struct wire_allocation *allocation, uint64_t key,
-                             stack_id stack)
+// The time, thread, stack and open ranges of the allocation that is being read. `stack` is 0 unless it came
+// with the record.
+static struct event find_origin(struct process *process, const struct wire_allocation *allocation,
+                                stack_id stack)
 {
     struct recording *recording = process->recording;
     struct slice_sums *slice_sums = &memory_of_process(process)->heap.live.slice_sums;
     struct event origin = {
+        .time_ns = recording_round(slice_sums->now_ns),
         .thread = process->threads.first_id,
         .stack = stack ? stack : find_stack(&memory_of_process(process)->heap, allocation->stack_key)};
     if (!origin.stack) {
@@ -57,13 +58,12 @@ static uint32_t begin_cohort(struct process *process, const struct wire_allocati
         origin.stack = store_intern_stack(recording->writer, &marker, 1);
     }
     if (allocation->tid > 0) {
-        origin.thread =
-            thread_set_find(&process->threads, allocation->tid, recording_round(slice_sums->now_ns))->id;
+        origin.thread = thread_set_find(&process->threads, allocation->tid, origin.time_ns)->id;
         struct wire_sample sample = {
             .tid = allocation->tid, .place = allocation->place, .python_context = allocation->python_context};
         origin.context = range_streams_context(ranges_of_process(process), &sample, 0);
     }
-    return slice_sums_begin_cohort(slice_sums, key, origin);
+    return origin;
 }
 
 // OpenBLAS maps a buffer of 32 MiB or more for each thread as it is loaded, and most programs never touch
@@ -113,6 +113,21 @@ static bool admit(struct heap_log *log, struct wire_allocation *allocation, stac
     return false;
 }
 
+static void show_to_arenas(struct process *process, const struct wire_allocation *allocation, stack_id stack)
+{
+    struct arenas *arenas = &memory_of_process(process)->arenas;
+    if (allocation->source == WIRE_FROM_ALLOCATOR) {
+        if (arenas->regions.count)
+            arenas_see_block(arenas, allocation->address);
+        return;
+    }
+    if (!stack) // the workspace has the frames of some other record
+        process->work.native.frames.count = 0;
+    bool may_be_arena = allocation->source == WIRE_FROM_ARENA || allocation->source == WIRE_FROM_REMAPPING;
+    arenas_see_mapping(process, allocation,
+                       may_be_arena ? find_origin(process, allocation, stack) : (struct event){0});
+}
+
 static bool take_allocation(struct process *process, const struct ring_record *record)
 {
     struct heap_log *log = &memory_of_process(process)->heap;
@@ -123,10 +138,12 @@ static bool take_allocation(struct process *process, const struct ring_record *r
         (record->kind == WIRE_NEW_ALLOCATION && !take_stack(process, record, allocation.stack_key, &stack)))
         return false;
     advance(process, allocation.ticks);
+    show_to_arenas(process, &allocation, stack);
     if (!admit(log, &allocation, stack))
         return true;
-    // The cohort's key must change whenever the open ranges do. A push or a pop moves `place`, the thread's
-    // position in its buffer of range records, and any other change counts in `context_changes`.
+    // A cohort is the blocks that one stack allocates on one thread, within the same ranges and one short
+    // slice of time. So its key must change whenever the open ranges do. A push or a pop moves `place`, the
+    // thread's position in its buffer of range records, and any other change counts in `context_changes`.
     uint64_t stack_key = allocation.stack_key ? allocation.stack_key : stack;
     uint64_t ranges_key =
         (allocation.python_context << 16) + process->context_changes * UINT64_C(0xa0761d6478bd642f);
@@ -134,7 +151,10 @@ static bool take_allocation(struct process *process, const struct ring_record *r
         (uint64_t)allocation.tid << 32 | (uint64_t)allocation.place.block << 16 | allocation.place.used;
     uint64_t key = hash_word(stack_key + ranges_key, thread_key);
     uint32_t cohort = slice_sums_find(&log->live.slice_sums, key);
-    live_heap_add(&log->live, &allocation, cohort ? cohort : begin_cohort(process, &allocation, key, stack));
+    if (!cohort)
+        cohort =
+            slice_sums_begin_cohort(&log->live.slice_sums, key, find_origin(process, &allocation, stack));
+    live_heap_add(&log->live, &allocation, cohort);
     return true;
 }
 
@@ -151,6 +171,7 @@ bool heap_log_take(struct process *process, const struct ring_record *record)
     if (freed.free_kind != WIRE_MEASURED)
         advance(process, freed.ticks);
     live_heap_take_free(&memory_of_process(process)->heap.live, &freed);
+    arenas_see_free(&memory_of_process(process)->arenas, &freed);
     return true;
 }
 

@@ -167,7 +167,7 @@ bool live_heap_admit(struct live_heap *heap, const struct wire_allocation *alloc
 {
     if (allocation->source == WIRE_FROM_ALLOCATOR)
         return true;
-    bool is_reserved = allocation->source == WIRE_FROM_RESERVATION, is_known = allocation->size > 0;
+    bool is_reserved = wire_source_is_reserved(allocation->source), is_known = allocation->size > 0;
     if (allocation->source == WIRE_FROM_REMAPPING) {
         const struct moving *old = find_moving(heap, allocation->tid);
         is_known &= old != NULL;

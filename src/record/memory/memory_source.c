@@ -1,5 +1,10 @@
 #include "record/memory/memory_source.h"
 
+#define HEAP_RECORDS \
+    (RECORD_KIND(WIRE_ALLOCATION) | RECORD_KIND(WIRE_NEW_ALLOCATION) | RECORD_KIND(WIRE_FREE))
+#define ARENA_RECORDS \
+    (RECORD_KIND(WIRE_RESIDENT_PAGES) | RECORD_KIND(WIRE_PAGES_RELEASED) | RECORD_KIND(WIRE_READ_ARENAS))
+
 static void put_totals(struct recording *recording)
 {
     uint64_t lost = memory_of_recording(recording)->lost_allocations;
@@ -14,6 +19,18 @@ static void flush_process(struct process *process)
 static void stop(struct recording *recording)
 {
     footprint_poller_fini(&memory_of_recording(recording)->poller);
+}
+
+static bool take_record(struct process *process, const struct ring_record *record)
+{
+    return RECORD_KIND(record->kind) & ARENA_RECORDS ? arena_readings_take_record(process, record)
+                                                     : heap_log_take(process, record);
+}
+
+static void add_process(struct process *process)
+{
+    heap_log_init(process);
+    arenas_init(process);
 }
 
 static void end_drain(struct process *process, int64_t now_ns)
@@ -40,6 +57,14 @@ static void end_process(struct process *process, int64_t end_ns, bool lives_on)
 static void fini_process(struct process *process)
 {
     heap_log_fini(&memory_of_process(process)->heap);
+    arenas_fini(&memory_of_process(process)->arenas);
+}
+
+static void list_held_ids(const struct recording *recording, struct retired *out)
+{
+    vec_each (process, &recording->processes)
+        vec_each (touch, &memory_of_process(*process)->arenas.touches)
+            source_hold_ids(out, (stack_id)touch->origin.stack, (context_id)touch->origin.context);
 }
 
 static void renew_ids(struct recording *recording, int64_t now_ns)
@@ -52,17 +77,22 @@ static void renew_ids(struct recording *recording, int64_t now_ns)
 struct event_source memory_source = {
     .recording_size = sizeof(struct recording_memory),
     .process_size = sizeof(struct process_memory),
-    .record_kinds = RECORD_KIND(WIRE_ALLOCATION) | RECORD_KIND(WIRE_NEW_ALLOCATION) | RECORD_KIND(WIRE_FREE),
+    .thread_size = sizeof(struct thread_faults),
+    .record_kinds = HEAP_RECORDS | ARENA_RECORDS,
     .put_totals = put_totals,
     .flush_process = flush_process,
     .stop = stop,
     .poll_before_drain = resident_update,
-    .take_record = heap_log_take,
+    .begin_drain = arena_readings_read,
+    .take_record = take_record,
+    .caught_up = arena_readings_apply,
     .end_drain = end_drain,
     .end_poll = footprint_poller_update,
-    .add_process = heap_log_init,
+    .add_process = add_process,
+    .inherit = arenas_inherit,
     .stop_process = stop_process,
     .end_process = end_process,
     .fini_process = fini_process,
+    .list_held_ids = list_held_ids,
     .renew_ids = renew_ids,
 };

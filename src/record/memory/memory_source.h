@@ -3,6 +3,8 @@
 // processes come and go. The poller reads the costly figures, such as PSS, in the background.
 #pragma once
 #include "record/core/process.h"
+#include "record/memory/arena_samples.h"
+#include "record/memory/arenas.h"
 #include "record/memory/footprint_poller.h"
 #include "record/memory/heap_log.h"
 
@@ -15,6 +17,7 @@ struct recording_memory {
 
 struct process_memory {
     struct heap_log heap;
+    struct arenas arenas;
     struct resident resident;
     struct footprint_poller_entry poller;
 };
@@ -27,4 +30,9 @@ static inline struct recording_memory *memory_of_recording(const struct recordin
 static inline struct process_memory *memory_of_process(const struct process *process)
 {
     return process->states.of[memory_source.index];
+}
+
+static inline struct thread_faults *faults_of_thread(const struct thread *thread)
+{
+    return thread->states.of[memory_source.index];
 }

@@ -4,7 +4,7 @@
 
 #include "common/base/numbers.h"
 
-static size_t first_ending_after(const region_vec *regions, uint64_t address)
+size_t regions_first_ending_after(const region_vec *regions, uint64_t address)
 {
     size_t low = 0;
     for (size_t high = regions->count; low < high;) {
@@ -19,7 +19,7 @@ static size_t first_ending_after(const region_vec *regions, uint64_t address)
 
 void regions_add(region_vec *regions, struct region region)
 {
-    size_t index = first_ending_after(regions, region.start);
+    size_t index = regions_first_ending_after(regions, region.start);
     vec_push(regions, region);
     memmove(regions->at + index + 1, regions->at + index, (regions->count - 1 - index) * sizeof region);
     regions->at[index] = region;
@@ -27,8 +27,14 @@ void regions_add(region_vec *regions, struct region region)
 
 struct region *regions_at(const region_vec *regions, uint64_t start)
 {
-    size_t index = first_ending_after(regions, start);
+    size_t index = regions_first_ending_after(regions, start);
     return index < regions->count && regions->at[index].start == start ? &regions->at[index] : NULL;
+}
+
+const struct region *regions_holding(const region_vec *regions, uint64_t address)
+{
+    size_t index = regions_first_ending_after(regions, address);
+    return index < regions->count && regions->at[index].start <= address ? &regions->at[index] : NULL;
 }
 
 // It is not known where the untouched pages lie, so each part gets its share of them.
@@ -45,7 +51,7 @@ static struct region part_between(struct region whole, uint64_t start, uint64_t 
 
 bool regions_cut(region_vec *regions, uint64_t start, uint64_t end, struct region_cut *out)
 {
-    size_t index = first_ending_after(regions, start);
+    size_t index = regions_first_ending_after(regions, start);
     if (index == regions->count || regions->at[index].start >= end || start >= end)
         return false;
     struct region whole = regions->at[index];

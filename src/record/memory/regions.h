@@ -12,6 +12,11 @@ struct region {
     stack_id stack;    // that reserved it; 0 if that is not known
     int64_t untouched; // the bytes of a block that have never been used, once it is measured
     bool is_measured;
+
+    // These are for an arena (arenas.h).
+    location_id marker; // the leaf of its pages' stacks, which names the library that mapped it
+    int64_t mapped_ns;
+    int64_t waiting_since_ns; // since when it has had new pages that no sample explains; or 0
 };
 typedef VEC(struct region) region_vec;
 
@@ -19,6 +24,11 @@ typedef VEC(struct region) region_vec;
 void regions_add(region_vec *regions, struct region region);
 // NULL unless one begins there.
 struct region *regions_at(const region_vec *regions, uint64_t start);
+
+// NULL unless one has that address.
+const struct region *regions_holding(const region_vec *regions, uint64_t address);
+// Its position; the number of regions if there is none.
+size_t regions_first_ending_after(const region_vec *regions, uint64_t address);
 
 struct region_cut {
     struct region piece;

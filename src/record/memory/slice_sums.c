@@ -94,6 +94,21 @@ void slice_sums_allocate(struct slice_sums *slice_sums, uint32_t id, struct weig
     slice_sums->bytes += weight.bytes;
 }
 
+uint32_t slice_sums_allocate_earlier(struct slice_sums *slice_sums, uint64_t key, struct event origin,
+                                     struct weight weight, uint32_t blocks)
+{
+    slice_sums_advance(slice_sums, origin.time_ns);
+    uint32_t id = slice_sums_find(slice_sums, key);
+    if (!id)
+        id = slice_sums_begin_cohort(slice_sums, key, origin);
+    slice_sums_allocate(slice_sums, id, weight);
+    struct cohort_state *cohort = &slice_sums->cohorts.at[id - 1];
+    cohort->holders += blocks - 1;
+    cohort->row.event.time_ns = origin.time_ns;
+    cohort->row.event.duration_ns = 0;
+    return id;
+}
+
 // A new peak must beat the old one by a margin, except at the free of a large block, since most peaks end
 // with one.
 static inline bool is_at_new_peak(const struct slice_sums *slice_sums, int64_t falls_by)

@@ -44,14 +44,21 @@ static inline uint32_t slice_sums_find(const struct slice_sums *slice_sums, uint
 {
     return idmap_get(&slice_sums->current, key);
 }
+static inline int64_t slice_sums_birth_ns(const struct slice_sums *slice_sums, uint32_t cohort)
+{
+    return slice_sums->cohorts.at[cohort - 1].row.event.time_ns;
+}
 // `origin` has the thread, the stack and the open NVTX ranges (`context`) of the allocations.
 uint32_t slice_sums_begin_cohort(struct slice_sums *slice_sums, uint64_t key, struct event origin);
 
 // Adds a block to the cohort. Blocks are sampled, and `weight` has the bytes and the count that this one
 // stands for, and their variance (`spread`).
 void slice_sums_allocate(struct slice_sums *slice_sums, uint32_t cohort, struct weight weight);
+// Adds blocks that are found only after they were allocated, at the time of `origin`. Returns their cohort.
+uint32_t slice_sums_allocate_earlier(struct slice_sums *slice_sums, uint64_t key, struct event origin,
+                                     struct weight weight, uint32_t blocks);
 // Frees a block or a part of a mapping. `pieces_left` is how many pieces of it are left, which still belong
-// to the cohort.
+// to the cohort. To free several blocks at once, take one off it for each but the first.
 void slice_sums_free(struct slice_sums *slice_sums, uint32_t cohort, struct weight weight, int pieces_left);
 
 // Records that these bytes of a cohort have not been written to since they were allocated.

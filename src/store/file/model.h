@@ -196,6 +196,7 @@ enum { ARITHMETIC_BITS = 4 };
 #define MARKER_SPIN "[spin]"
 #define MARKER_MPI_WAIT "[MPI busy wait]"
 #define MARKER_OVERHEAD "[overhead]"
+#define MARKER_FIRST_TOUCH "[first touch]" // its module is the library whose allocator has the pages
 #define MARKERS_OF_WAITS \
     { \
         "[GIL wait]", "[lock wait]", "[I/O wait]", "[sleep]" \

@@ -13,6 +13,10 @@ __attribute__((weak)) void heap_report_before_leaving(void)
 {
 }
 
+__attribute__((weak)) void heap_report_before_resume(void)
+{
+}
+
 __attribute__((weak)) void heap_watch_interpreter(void)
 {
 }
@@ -21,6 +25,11 @@ __attribute__((weak)) bool heap_wraps(const char *name)
 {
     (void)name;
     return false;
+}
+
+__attribute__((weak)) uint32_t heap_count_page_faults(void)
+{
+    return 0;
 }
 
 __attribute__((weak)) void heap_stop(void)

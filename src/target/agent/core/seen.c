@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "common/base/system_call.h"
+
 void seen_add(struct seen *seen, uint64_t hash)
 {
     static _Atomic unsigned turn;
@@ -15,6 +17,6 @@ void seen_add(struct seen *seen, uint64_t hash)
 
 void seen_clear(struct seen *seen)
 {
-    if (madvise(seen, sizeof *seen, MADV_DONTNEED) != 0)
+    if (SYSTEM_CALL(SYS_madvise, seen, sizeof *seen, MADV_DONTNEED) != 0)
         memset(seen, 0, sizeof *seen);
 }

@@ -70,7 +70,7 @@ bool heap_wraps(const char *name)
 {
 #define IS_NAMED(function) || strcmp(name, #function) == 0
     return strncmp(name, "_Z", 2) == 0 FUNCTIONS(IS_NAMED) IS_NAMED(mmap) IS_NAMED(mmap64) IS_NAMED(munmap)
-                                         IS_NAMED(mremap);
+                                         IS_NAMED(mremap) IS_NAMED(madvise);
 }
 
 bool allocators_see_malloc(void)

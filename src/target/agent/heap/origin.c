@@ -180,7 +180,9 @@ __attribute__((noinline)) bool origin_send(struct wire_allocation *allocation)
     if (is_unwound)
         allocation->stack_key =
             hash_word(work->native.frames[work->native.count - 1].hash + generation, python_hash) | 1;
-    if (is_unwound && seen_has(set_of(allocation->stack_key), allocation->stack_key))
+    // An arena always comes with its frames, which say whose it is.
+    if (is_unwound && allocation->source != WIRE_FROM_ARENA &&
+        seen_has(set_of(allocation->stack_key), allocation->stack_key))
         return send_alone(allocation);
 
     if (is_trusted)

@@ -9,6 +9,7 @@
 #include "target/agent/core/pages.h"
 #include "target/agent/core/ticks.h"
 #include "target/agent/heap/allocators.h"
+#include "target/agent/heap/arena_calls.h"
 #include "target/agent/heap/large_blocks.h"
 #include "target/agent/heap/origin.h"
 #include "target/agent/heap/python_objects.h"
@@ -33,6 +34,16 @@ static inline bool is_recording(void)
     return !ends_at_teardown || !python_objects_are_torn_down();
 }
 
+bool tracking_is_recording(void)
+{
+    return is_recording();
+}
+
+bool tracking_has_ended_at_teardown(void)
+{
+    return *is_on && channel_is_open() && !is_recording();
+}
+
 static void count_loss_unless(bool sent)
 {
     if (!sent && channel_is_open())
@@ -42,7 +53,8 @@ static void count_loss_unless(bool sent)
 __attribute__((always_inline)) static inline void send_allocation(uint64_t address, uint64_t size,
                                                                   enum wire_source source)
 {
-    if (channel_shared()->is_paused)
+    // An arena that is mapped in a pause may be used after it.
+    if (source != WIRE_FROM_ARENA && channel_shared()->is_paused)
         return;
     struct wire_allocation allocation = {
         .ticks = ticks_now(), .address = address, .size = size, .source = source};
@@ -52,7 +64,7 @@ __attribute__((always_inline)) static inline void send_allocation(uint64_t addre
     bool needs_mark = !tracking_is_exact && source == WIRE_FROM_ALLOCATOR;
     bool can_follow = !needs_mark || marks_add(address);
     count_loss_unless(can_follow && origin_send(&allocation));
-    if (size >= WIRE_LARGE_BLOCK && source != WIRE_FROM_RESERVATION)
+    if (size >= WIRE_LARGE_BLOCK && !wire_source_is_reserved(source))
         large_blocks_add(address, size);
     errno = target_errno;
 }
@@ -180,6 +192,8 @@ void heap_restart_in_child(void)
 
 void heap_report_before_leaving(void)
 {
-    if (*is_on)
-        large_blocks_report_all();
+    if (!*is_on)
+        return;
+    large_blocks_report_all();
+    arena_calls_before_leaving();
 }

@@ -24,6 +24,10 @@ static inline bool tracking_is_nested(uint64_t left)
     return left >= TRACKING_NESTED / 2;
 }
 
+bool tracking_is_recording(void);
+// Whether allocations were recorded until the interpreter began to shut down.
+bool tracking_has_ended_at_teardown(void);
+
 // The functions below keep errno.
 
 // The slow path of tracking_end, for a block that is at least as large as `left`: decides whether to record

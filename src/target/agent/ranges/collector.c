@@ -3,16 +3,19 @@
 #include "common/base/clock.h"
 #include "target/agent/core/agent.h"
 #include "target/agent/core/channel.h"
+#include "target/agent/core/heap.h"
 #include "target/agent/python/greenlets.h"
 #include "target/agent/ranges/nvtx_tool.h"
 
 void collector_steer(enum wire_steering steering)
 {
     static atomic_bool has_stopped;
-    struct wire_pause change = {clock_now_ns(), steering};
     if (!channel_is_open() || (has_stopped && !agent.is_injected_mid_run))
         return;
     has_stopped = steering == WIRE_REQUEST_STOP;
+    if (steering == WIRE_REQUEST_RESUME)
+        heap_report_before_resume();
+    struct wire_pause change = {clock_now_ns(), steering};
     if (steering == WIRE_REQUEST_RESUME)
         channel_shared()->is_paused = false;
     if (!channel_send_blocking(WIRE_PAUSE, &change, sizeof change, NULL, 0))

@@ -6,6 +6,7 @@
 #include "common/base/hash.h"
 #include "target/agent/core/agent.h"
 #include "target/agent/core/channel.h"
+#include "target/agent/core/heap.h"
 #include "target/agent/core/loaded.h"
 #include "target/agent/core/stack_copy.h"
 #include "target/agent/core/tick_rate.h"
@@ -101,6 +102,7 @@ static void send_sample(struct agent_thread *self, const struct reading *reading
         self->sample_clock.unsampled_ns += sample.weight_ns;
         return;
     }
+    sample.page_faults = heap_count_page_faults();
     uint64_t signal_mask = stack_copy_begin(self, &sample);
     arch_capture_here(&sample.registers);
     if (!stack_copy_send(self, &self->python, WIRE_SAMPLE, NULL, 0, &sample))

@@ -90,6 +90,7 @@ static void take_sample(struct agent_thread *self, bool from_perf, const void *c
     stack_copy_describe(self, &self->python, &sample);
     sample.flags |= flags_of_source(clock, from_perf);
     sample.unsampled_ns = clock->unsampled_ns;
+    sample.page_faults = heap_count_page_faults();
     if (!stack_copy_send(self, &self->python, WIRE_SAMPLE, NULL, 0, &sample))
         clock->unsampled_ns += sample.weight_ns;
     thread_renaming_check(self, sample.time_ns);
