@@ -31,6 +31,7 @@ VIEWS = [
     "outliers",
     "threads",
     "waits",
+    "tasks",
     "gil",
     "memory",
     "utilization",

@@ -97,6 +97,11 @@ static void print_thread(void)
     UNSTATED(thread_context, PyThreadState, context);
 #endif
 #if MINOR >= 13
+    UNSTATED(thread_loop, _PyThreadStateImpl, asyncio_running_loop);
+#elif MINOR >= 7
+    UNSTATED(thread_dict, PyThreadState, dict);
+#endif
+#if MINOR >= 13
     STATED(thread_frame, PyThreadState, current_frame, thread_state.current_frame);
 #elif MINOR >= 11
     UNSTATED(thread_frame, PyThreadState, cframe);
@@ -136,6 +141,9 @@ static void print_frame(void)
     STATED(frame_previous, _PyInterpreterFrame, previous, interpreter_frame.previous);
     STATED(frame_owner, _PyInterpreterFrame, owner, interpreter_frame.owner);
     STATED(frame_locals, _PyInterpreterFrame, localsplus, interpreter_frame.localsplus);
+#endif
+#if MINOR >= 12
+    UNSTATED(frame_object, _PyInterpreterFrame, frame_obj);
 #endif
 #if MINOR == 11
     UNSTATED(frame_is_entry, _PyInterpreterFrame, is_entry);
@@ -192,6 +200,9 @@ static void print_types(void)
     UNSTATED(type_flags, PyTypeObject, tp_flags);
     UNSTATED(type_base, PyTypeObject, tp_base);
     UNSTATED(type_dict_offset, PyTypeObject, tp_dictoffset);
+#if MINOR >= 7
+    UNSTATED(type_members, PyTypeObject, tp_members);
+#endif
 #if MINOR >= 11
     UNSTATED(type_shared_keys, PyHeapTypeObject, ht_cached_keys);
     VALUE(type_managed_mask, Py_TPFLAGS_MANAGED_DICT);

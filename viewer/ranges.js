@@ -44,7 +44,8 @@ function causes(outliers) {
     .filter((row, index) => !index || (!row.encloses && excess(row) >= excess(rows[0]) / 50))
     .slice(0, 12)
     .map((row) => ({ ...row, more_s: excess(row) }));
-  const names = /** @type {Record<string, string>} */ (STATE_NAMES);
+  /** @type {Record<string, string>} */
+  const names = { ...STATE_NAMES, await: "Await", loop: "Loop wait" };
   const columns = [
     grid.frame("The likeliest cause first"),
     grid.place,

@@ -97,8 +97,12 @@ static bool compare(const struct call *call, bool *has_failed, struct error *err
     if (!reading_parse(&base, call, err) || !reading_parse(&fresh, call, err) ||
         !parse(call, &fresh.query, &diff, err) ||
         (fresh.format &&
-         !choice_find(CHOICES(writers, COUNT_OF(writers)), "format", fresh.format, &format, err)) ||
-        !reading_open(&base, call->operands.at[BASE], err) ||
+         !choice_find(CHOICES(writers, COUNT_OF(writers)), "format", fresh.format, &format, err)))
+        return false;
+    // Results of earlier releases lack that time, and its sum grows with the number of tasks, not with a
+    // run's length.
+    base.query.skips_task_waits = fresh.query.skips_task_waits = true;
+    if (!reading_open(&base, call->operands.at[BASE], err) ||
         !reading_open(&fresh, call->operands.at[NEW], err) ||
         (diff.has_growth_limit && !(check_is_whole(&base, err) && check_is_whole(&fresh, err))))
         return false;

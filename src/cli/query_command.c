@@ -133,8 +133,9 @@ const struct command query_command = {
     .usage = " [RESULT] SQL [OPTIONS]",
     .summary = "Ask a result a question in SQL",
     .description = "Runs one SELECT over a result, by default the newest here. The tables are\n"
-                   "samples, waits, allocations, stacks, ranges and threads, and Nsight Systems'\n"
-                   "NVTX_EVENTS and StringIds. The options choose which events are in them.",
+                   "samples, waits, allocations, task_waits, stacks, ranges and threads, and\n"
+                   "Nsight Systems' NVTX_EVENTS and StringIds. The options choose which events are\n"
+                   "in them.",
     .examples = "  plait query 'select function, sum(cpu_s) from samples group by 1'\n"
                 "  plait query 'select * from ranges order by duration_s desc limit 5'\n"
                 "  plait query 'select sql from sqlite_master'\n",

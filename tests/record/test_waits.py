@@ -351,7 +351,8 @@ def test_waits_have_ranges_and_metrics_and_idle_ones_come_last(record, package):
     rows = result.rows("waits")
     assert rows[0]["function"] == "fetch" and sum(row["idle"] and row["wait_s"] > 0.59 for row in rows) == 2
     totals = result.totals
-    for metric, whole in ("wait", totals["wait_s"]), ("wall", totals["wait_s"] + totals["cpu_s"]):
+    waits_s = totals["wait_s"] + result.report("hotspots", "--metric=wait")["totals"]["task_wait_s"]
+    for metric, whole in ("wait", waits_s), ("wall", waits_s + totals["cpu_s"]):
         assert sum(row["self"] for row in result.rows("hotspots", f"--metric={metric}")) == pytest.approx(
             whole
         )

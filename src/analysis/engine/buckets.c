@@ -45,6 +45,8 @@ static void add_to_totals(struct totals *totals, int64_t time_ns, enum event_kin
 {
     if (kind == EVENT_WAIT)
         totals->wait_ns += time_ns;
+    else if (kind == EVENT_TASK_WAIT)
+        totals->task_wait_ns += time_ns;
     else
         totals->cpu_ns += time_ns;
     // Unsampled time was on a thread's CPU clock, but no sample covers it.
@@ -60,7 +62,8 @@ static void add_time(struct summing *summing, const struct event *event, enum ev
                      int64_t samples)
 {
     struct selection *selection = summing->selection;
-    unsigned traits = kind == EVENT_WAIT ? 0 : selection_stack_traits(selection, event);
+    bool is_wait = kind == EVENT_WAIT || kind == EVENT_TASK_WAIT;
+    unsigned traits = is_wait ? 0 : selection_stack_traits(selection, event);
     add_to_totals(&selection->totals, event->value, kind, traits);
     selection->totals.samples += samples;
     summing->has_events[event->thread] = true;
@@ -83,12 +86,15 @@ static void add_time(struct summing *summing, const struct event *event, enum ev
     for (unsigned bits = traits >> STACK_ARITHMETIC_SHIFT; bits; bits &= bits - 1)
         bucket->arithmetic[__builtin_ctz(bits)] += event->value;
     selection->totals.value += event->value;
-    if (kind != EVENT_WAIT)
+    if (!is_wait)
         return;
 
     struct stack_facts facts = selection_stack_facts(selection, event->stack);
-    // An idle wait is one of a thread that has nothing to do, such as a pool's worker between tasks.
-    if (wait_is_idle(selection->result, &facts, (const struct wait_event *)event)) {
+    // An idle wait is one of a thread or a task that has nothing to do, such as a pool's worker without work.
+    bool is_idle = kind == EVENT_WAIT
+                       ? wait_is_idle(selection->result, &facts, (const struct wait_event *)event)
+                       : task_wait_is_idle(selection->result, &facts, (const struct task_wait_event *)event);
+    if (is_idle) {
         bucket->idle += event->value;
         selection->totals.idle_ns += event->value;
     }
@@ -148,7 +154,7 @@ static bool sum_times(struct summing *summing, struct error *err)
 {
     struct selection *selection = summing->selection;
     const struct query *query = selection->query;
-    unsigned kinds = CPU_EVENTS | WAIT_EVENTS;
+    unsigned kinds = CPU_EVENTS | WAIT_EVENTS | selection_kinds_of_metric(selection);
     // Samples can be summed by stack first, unless an option looks at their other fields or rewrites them.
     bool only_stacks_matter = !selection->changes_events && !selection->filtered_keys &&
                               !(query->group_by & ~FRAME_KEYS) && !query->all_metrics;

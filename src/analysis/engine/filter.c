@@ -115,6 +115,15 @@ bool filter_keeps_frames(const struct query *query, const struct result *result,
     return verdict_keeps(&verdict);
 }
 
+bool filter_keeps_task(const struct query *query, const char *task)
+{
+    struct verdict verdict = {0};
+    vec_each (filter, &query->filters)
+        if (filter->key == KEY_TASK)
+            verdict_add(&verdict, filter->key, filter->negated, task && text_matches(filter->pattern, task));
+    return verdict_keeps(&verdict);
+}
+
 static bool custom_matches(const struct custom_filter *filter, struct result *result, struct cost_key of,
                            const struct result_frame *frame)
 {

@@ -20,12 +20,18 @@ void frame_expander_init(struct frame_expander *expander, struct result *result,
     static const char *const wait_markers[WAIT_KIND_COUNT] = MARKERS_OF_WAITS;
     for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
         expander->waits[kind] = result_marker(result, wait_markers[kind]);
+    static const char *const task_markers[TASK_WAIT_KIND_COUNT] = MARKERS_OF_TASK_WAITS;
+    for (int kind = 0; kind < TASK_WAIT_KIND_COUNT; kind++)
+        expander->task_waits[kind] = result_marker(result, task_markers[kind]);
 }
 
 size_t frames_before_wait(const struct frame_expander *expander, const frame_vec *frames)
 {
     for (int kind = 0; kind < WAIT_KIND_COUNT && frames->count > 1; kind++)
         if (frames->at[frames->count - 1].function == expander->waits[kind])
+            return frames->count - 1;
+    for (int kind = 0; kind < TASK_WAIT_KIND_COUNT && frames->count > 1; kind++)
+        if (frames->at[frames->count - 1].function == expander->task_waits[kind])
             return frames->count - 1;
     return frames->count;
 }

@@ -3,6 +3,7 @@
 // A marker is a frame that is no function, and has its name in brackets, such as [gc] or [unsampled].
 #pragma once
 #include "analysis/engine/query.h"
+#include "store/events/task_wait/task_wait.h"
 #include "store/read/result.h"
 
 typedef VEC(struct result_frame) frame_vec;
@@ -27,7 +28,7 @@ struct frame_expander {
     // stack that was too deep.
     function_id gc, unsampled, python_cut, unwind_failed, native_cut;
     function_id exit, interpreter, native_thread, library_code;
-    function_id waits[WAIT_KIND_COUNT];
+    function_id waits[WAIT_KIND_COUNT], task_waits[TASK_WAIT_KIND_COUNT];
     struct interner placed; // the stacks that frames_place_in_ranges has made
     id_vec range_markers;   // by range: the marker that stands for it
 };

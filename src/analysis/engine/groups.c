@@ -76,9 +76,11 @@ static void add_instance(void *context, const struct range_event *range)
     }
 }
 
-bool groups_init(struct groups *groups, const struct range_filter *filter, struct error *err)
+bool groups_init(struct groups *groups, const struct range_filter *filter,
+                 const struct frame_expander *expander, struct error *err)
 {
-    *groups = (struct groups){.result = filter->result, .filter = filter, .keys = filter->query->group_by};
+    *groups = (struct groups){
+        .result = filter->result, .filter = filter, .keys = filter->query->group_by, .expander = expander};
     group_threads(groups);
     if (groups->keys & (1U << KEY_DURING | 1U << KEY_PAYLOAD) &&
         !result_scan_ranges(groups->result, EVENT_RANGE, 0, INT64_MAX, add_instance, groups, err))
@@ -98,6 +100,7 @@ void groups_fini(struct groups *groups)
     vec_fini(&groups->during);
     vec_fini(&groups->payloads);
     vec_fini(&groups->payload_texts);
+    stack_facts_cache_fini(&groups->facts_cache);
 }
 
 group_id groups_of_thread(struct groups *groups, thread_id thread)
@@ -120,6 +123,11 @@ group_id groups_of_event(struct groups *groups, const struct event *event)
         return groups_of_thread(groups, event->thread);
     const struct result *result = groups->result;
     struct group_key key = {.thread = groups->representatives.at[event->thread]};
+    if (groups->keys & 1U << KEY_TASK) {
+        struct stack_facts facts =
+            stack_facts_find(&groups->facts_cache, groups->expander, (stack_id)event->stack);
+        key.task = stack_facts_task_name(result, &facts);
+    }
     int64_t time_ns = event_moment_ns(event);
     // An event's context is the chain of ranges that were open around it, each owned by a thread or an
     // asyncio task. For each key, the innermost range that has a value gives it.
@@ -195,7 +203,7 @@ static void put_range_key(const char *text, enum key key, struct table *table, b
 {
     if (!text) {
         table_put_absent(table);
-        buffer_printf(title, "(no %s)", key == KEY_PAYLOAD ? "payload" : "range");
+        buffer_printf(title, "(no %s)", key == KEY_PAYLOAD || key == KEY_TASK ? key_names[key] : "range");
     } else if (key == KEY_PAYLOAD) {
         table_put_json(table, text);
         buffer_printf(title, "payload %s", text);
@@ -208,7 +216,8 @@ static void put_range_key(const char *text, enum key key, struct table *table, b
 void groups_put(const struct groups *groups, unsigned omitted, struct table *table, group_id group)
 {
     const struct group_key *values = interned_at(&groups->found, groups->id_by_number.at[group]).bytes;
-    const char *const range_values[] = {values->range, values->domain, values->during, values->payload};
+    const char *const range_values[] = {values->range, values->domain, values->during, values->payload,
+                                        values->task};
     SCOPED(drop_vec) buffer title = {0};
     for (enum key key = KEY_THREAD; key < KEY_COUNT; key++) {
         if (!has_column(groups, omitted, key))

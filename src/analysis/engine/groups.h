@@ -6,12 +6,13 @@
 // open at that time on any thread. `payload` is the value that the program attached to an instance.
 #pragma once
 #include "analysis/engine/range_filter.h"
+#include "analysis/engine/stack_facts.h"
 #include "analysis/engine/table.h"
 
 // The values that make a group. What the keys do not cover is 0. Has no padding, so that it can be hashed.
 struct group_key {
     wide_thread_id thread; // the first of the threads that the keys cannot tell apart
-    const char *range, *domain, *during, *payload;
+    const char *range, *domain, *during, *payload, *task;
 };
 
 // A group has an id, from 1 in the order in which groups are found, and a number, from 0. Callers see only
@@ -27,9 +28,13 @@ struct groups {
     span_set during;     // the instances that the key `during` can name; a value is a range
     span_set payloads;   // the instances that have a payload; a value indexes `payload_texts`
     text_vec payload_texts;
+    // For the key `task`, which the stack tells.
+    const struct frame_expander *expander;
+    struct stack_facts_cache facts_cache;
 };
 
-MUST_USE bool groups_init(struct groups *groups, const struct range_filter *filter, struct error *err);
+MUST_USE bool groups_init(struct groups *groups, const struct range_filter *filter,
+                          const struct frame_expander *expander, struct error *err);
 void groups_fini(struct groups *groups);
 
 static inline bool groups_have_thread(const struct groups *groups, thread_id thread)

@@ -4,11 +4,11 @@
 #include "common/base/numbers.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "store/file/model.h"
+#include "store/events/task_wait/task_wait.h"
 
-const char *const key_names[KEY_COUNT] = {"function", "module", "file",    "line",   "package", "kind",
-                                          "thread",   "tid",    "process", "pid",    "rank",    "host",
-                                          "range",    "domain", "during",  "payload"};
+const char *const key_names[KEY_COUNT] = {"function", "module", "file",    "line",    "package", "kind",
+                                          "thread",   "tid",    "process", "pid",     "rank",    "host",
+                                          "range",    "domain", "during",  "payload", "task"};
 const char *const frames_mode_names[FRAMES_MODE_COUNT] = {"mixed",         "python", "user",
                                                           "user-plus-one", "native", "all"};
 const char *const metric_names[METRIC_COUNT] = {
@@ -17,6 +17,7 @@ const char *const metric_names[METRIC_COUNT] = {
 const char *const frame_kind_names[FRAME_KIND_COUNT] = {"python", "native", "jit", "marker"};
 
 const char *const wait_kind_names[WAIT_KIND_COUNT] = {"gil", "lock", "io", "sleep"};
+const char *const task_wait_kind_names[TASK_WAIT_KIND_COUNT] = {"await", "loop"};
 
 static bool find_key(const char *text, size_t length, size_t *key, struct error *err)
 {

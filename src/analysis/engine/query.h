@@ -27,6 +27,9 @@ enum key {
     KEY_DOMAIN,
     KEY_DURING,
     KEY_PAYLOAD,
+    // The coroutine that an event loop runs. It differs from event to event as ranges do, and is in their
+    // set.
+    KEY_TASK,
     KEY_COUNT,
 };
 
@@ -83,8 +86,9 @@ static inline bool metric_is_bytes(enum metric metric)
 extern const char *const key_names[KEY_COUNT];
 extern const char *const frames_mode_names[FRAMES_MODE_COUNT];
 extern const char *const metric_names[METRIC_COUNT];
-extern const char *const frame_kind_names[]; // by enum frame_kind
-extern const char *const wait_kind_names[];  // by enum wait_kind
+extern const char *const frame_kind_names[];     // by enum frame_kind
+extern const char *const wait_kind_names[];      // by enum wait_kind
+extern const char *const task_wait_kind_names[]; // by enum task_wait_kind
 
 struct filter {
     enum key key;
@@ -109,6 +113,7 @@ struct query {
     int64_t bin_ns;
     const char *range; // the one that the outliers view is about
     int64_t slowest, slower_than_ns;
+    bool skips_task_waits; // the metrics leave out the time for which tasks were suspended
 
     // For VTune's reports, which show several metrics side by side and have keys of their own.
     bool all_metrics;                 // each bucket (the sum of a stack's events) has every metric

@@ -24,10 +24,18 @@ static bool keeps_stack(struct selection *selection, stack_id stack)
     return *verdict != DROPPED;
 }
 
+static bool keeps_task(struct selection *selection, stack_id stack)
+{
+    struct stack_facts facts = selection_stack_facts(selection, stack);
+    return filter_keeps_task(selection->query, stack_facts_task_name(selection->result, &facts));
+}
+
 bool selection_keeps(struct selection *selection, struct event *event)
 {
     if (!groups_have_thread(&selection->groups, event->thread) ||
         (selection->filtered_keys & RANGE_KEYS && !range_filter_keeps_event(&selection->range_filter, event)))
+        return false;
+    if (selection->filtered_keys & 1U << KEY_TASK && !keeps_task(selection, (stack_id)event->stack))
         return false;
     if (selection->query->range_frames)
         event->stack = frames_place_in_ranges(&selection->expander, (stack_id)event->stack,
@@ -93,9 +101,11 @@ unsigned selection_kinds_of_metric(const struct selection *selection)
     enum metric metric = selection->query->metric;
     if (metric_is_bytes(metric) && metric_has_stacks(metric))
         return 0;
+    bool has_tasks = !selection->query->skips_task_waits && !selection->query->all_metrics;
+    unsigned waits = has_tasks ? WAIT_EVENTS | TASK_WAIT_EVENTS : WAIT_EVENTS;
     if (metric == METRIC_WALL)
-        return CPU_EVENTS | WAIT_EVENTS;
-    return metric == METRIC_WAIT ? WAIT_EVENTS : CPU_EVENTS;
+        return CPU_EVENTS | waits;
+    return metric == METRIC_WAIT ? waits : CPU_EVENTS;
 }
 
 bool selection_needs_waits(const struct selection *selection, struct error *err)
@@ -260,7 +270,8 @@ bool selection_init(struct selection *selection, struct result *result, const st
     selection->expander.shown = query->shown_stacks;
     stack_traits_find(&selection->expander, &selection->stack_traits);
     return range_filter_init(&selection->range_filter, result, query, err) &&
-           groups_init(&selection->groups, &selection->range_filter, err) && buckets_fill(selection, err);
+           groups_init(&selection->groups, &selection->range_filter, &selection->expander, err) &&
+           buckets_fill(selection, err);
 }
 
 void selection_fini(struct selection *selection)

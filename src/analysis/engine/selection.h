@@ -40,6 +40,7 @@ struct totals {
     int64_t from_ns, to_ns; // the span, cut to the recording
     int64_t cpu_ns, wait_ns, samples;
     int64_t value, idle_ns;       // of the metric
+    int64_t task_wait_ns;         // the part of that value for which tasks were suspended
     int64_t spin_ns, overhead_ns; // CPU time spent in busy waiting, and in managing thread pools
     int64_t mpi_wait_ns;          // the part of the spinning that is inside MPI
     int64_t unsampled_ns, unwind_failed_ns, paused_ns;
@@ -85,7 +86,8 @@ void selection_fini(struct selection *selection);
 // Sets of kinds of events. A tail and unsampled time are CPU time that has no sample of its own.
 enum {
     CPU_EVENTS = 1 << EVENT_SAMPLE | 1 << EVENT_TAIL | 1 << EVENT_UNSAMPLED,
-    WAIT_EVENTS = 1 << EVENT_WAIT
+    WAIT_EVENTS = 1 << EVENT_WAIT,          // of threads
+    TASK_WAIT_EVENTS = 1 << EVENT_TASK_WAIT // they overlap with each other, and with the two above
 };
 
 // The kinds of event that the query's metric sums; none for a metric of the heap.

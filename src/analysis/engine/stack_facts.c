@@ -23,7 +23,10 @@ static bool is_in(const struct result_function *function, const char *package)
 // What is known so far, as a stack is read from its root.
 struct reading {
     struct stack_facts facts;
-    bool in_loop; // inside an event loop
+    bool in_loop;      // inside something that an event loop has called
+    bool in_runner;    // inside asyncio.run, whose loop may be native code that the stack lacks
+    bool is_suspended; // past the marker under which a suspended task's frames stand
+    bool in_library;   // past the frame of a library that is no part of the loop, since the last user code
     bool in_executor, has_python;
 };
 
@@ -44,6 +47,55 @@ static void read_executor(const struct result_function *function, struct reading
                             is_method(function, "concurrent.futures.process", "_process_worker");
 }
 
+static bool is_loop_machinery(const struct result_function *function)
+{
+    return is_in(function, "asyncio.") || is_in(function, "uvloop") || is_in(function, "trio.");
+}
+
+// A stack's task is the outermost frame of user code that the loop has called. Failing that it is the
+// outermost one of a library, or for a suspended task any.
+static void read_task(const struct result *result, const struct result_frame *frame, struct reading *reading)
+{
+    const struct result_function *function = frame_function(result, frame);
+    struct result_frame *task = &reading->facts.task;
+    const struct result_function *known = frame_function(result, task);
+    bool is_better;
+    if (function->origin == ORIGIN_USER)
+        is_better =
+            (reading->in_loop || reading->in_runner) && (!task->function || known->origin != ORIGIN_USER);
+    else if (is_loop_machinery(function))
+        is_better = reading->is_suspended && !task->function;
+    else
+        is_better = reading->in_loop && (!task->function || is_loop_machinery(known));
+    if (is_better)
+        *task = *frame;
+    reading->in_runner |= is_method(function, "asyncio.runners", "run") ||
+                          is_method(function, "uvloop", "run") ||
+                          is_method(function, "asyncio.base_events", "run_until_complete");
+    reading->in_loop |= is_method(function, "asyncio.events", "_run") ||
+                        is_method(function, "trio._core._run", "unrolled_run");
+}
+
+// Libraries also use queues and events on the way to a result, so those count only where user code awaits
+// them.
+static void read_awaited(const struct result_function *function, struct reading *reading)
+{
+    if (function->origin == ORIGIN_USER) {
+        reading->in_library = reading->facts.awaits_work = false;
+        return;
+    }
+    reading->in_library |= !is_loop_machinery(function) && !is_in(function, "anyio.");
+    bool awaits_signal =
+        is_method(function, "asyncio.queues", "get") || is_method(function, "asyncio.locks", "wait") ||
+        is_method(function, "trio._channel", "receive") || is_method(function, "trio._sync", "wait") ||
+        is_method(function, "anyio.streams.memory", "receive");
+    bool awaits_clients = is_method(function, "asyncio.base_events", "serve_forever") ||
+                          is_method(function, "asyncio.selector_events", "sock_accept") ||
+                          is_method(function, "trio._socket", "accept") ||
+                          is_method(function, "trio._highlevel_serve_listeners", "serve_listeners");
+    reading->facts.awaits_work |= awaits_clients || (awaits_signal && !reading->in_library);
+}
+
 static void read_python(const struct result *result, const struct result_frame *frame,
                         struct reading *reading)
 {
@@ -59,19 +111,20 @@ static void read_python(const struct result *result, const struct result_frame *
         return;
     facts->polls_event_loop = is_method(function, "asyncio.base_events", "_run_once") ||
                               is_method(function, "asyncio.runners", "run") ||
+                              is_method(function, "trio._core._io_epoll", "get_events") ||
                               is_method(function, "gevent.hub", "run");
     facts->listens =
         is_method(function, "socketserver", "serve_forever") || is_method(function, "socket", "accept");
-    bool is_loop_machinery = is_in(function, "asyncio.") || is_in(function, "uvloop");
-    bool is_better = !facts->task.function || (function->origin == ORIGIN_USER &&
-                                               frame_function(result, &facts->task)->origin != ORIGIN_USER);
-    if (reading->in_loop && !is_loop_machinery && is_better)
-        facts->task = *frame;
-    reading->in_loop |= is_loop_machinery;
+    read_task(result, frame, reading);
+    if (reading->is_suspended)
+        read_awaited(function, reading);
 }
 
 static void read_native(const struct result_function *function, struct reading *reading)
 {
+    // The frames before this marker only run the loop, so they say nothing about what the task waits for.
+    if (function->kind == FRAME_MARKER && strcmp(function->name, MARKER_TASK) == 0)
+        *reading = (struct reading){.in_loop = true, .is_suspended = true, .has_python = true};
     if (strcmp(function->name, "uv_run") == 0) {
         reading->in_loop = true;
         reading->facts.polls_event_loop = true;
@@ -100,7 +153,8 @@ struct stack_facts stack_facts_find(struct stack_facts_cache *cache, const struc
         // The frames so far are those of a thread pool's caller, and say nothing of what its worker is doing.
         if (function->kind == FRAME_MARKER && strcmp(function->name, MARKER_PARALLEL) == 0) {
             struct result_frame caller = facts->has_user_code ? facts->work : facts->caller;
-            reading = (struct reading){.facts = {.has_work = true, .caller = caller}};
+            reading = (struct reading){
+                .facts = {.has_work = true, .is_for_caller = true, .caller = caller, .task = facts->task}};
         }
         if (is_python)
             read_python(result, frame, &reading);
@@ -167,6 +221,16 @@ bool wait_is_idle(const struct result *result, const struct stack_facts *facts, 
         return true;
     return !wait->event.context && !thread_is_main(result, facts, wait->event.thread) &&
            (!facts->has_work || facts->takes_from_queue || is_one_of(result, wait, signals));
+}
+
+bool task_wait_is_idle(const struct result *result, const struct stack_facts *facts,
+                       const struct task_wait_event *wait)
+{
+    for (context_id id = (context_id)wait->event.context; id; id = result->contexts.at[id].parent)
+        if (owner_is_task(result->contexts.at[id].owner))
+            return false;
+    return wait->kind == TASK_WAIT_AWAIT &&
+           (wait->is_for_work || facts->awaits_work || !facts->has_user_code);
 }
 
 bool wait_idles_indefinitely(const struct result *result, const struct stack_facts *facts,

@@ -8,10 +8,12 @@
 #include "common/base/units.h"
 
 #define LONG_BLOCK_NS (50 * MILLISECOND)
+#define SHORTEST_GAP_NS (10 * MILLISECOND)
 
 struct blocking {
     struct selection *selection;
     span_set gaps;       // keyed by thread
+    span_set waits;      // those that are to become gaps
     struct tally in_gap; // the time of each task in each gap; a key's `place` is the gap's index
     struct tally
         tasks; // `total` is a task's time in all gaps, `self` that in its worst, and `samples` counts gaps
@@ -21,6 +23,7 @@ struct blocking {
 static void blocking_fini(struct blocking *blocking)
 {
     vec_fini(&blocking->gaps);
+    vec_fini(&blocking->waits);
     tally_fini(&blocking->in_gap);
     tally_fini(&blocking->tasks);
     tally_fini(&blocking->calls);
@@ -31,6 +34,36 @@ static void add_gap(void *context, const struct event *event, enum event_kind ki
     (void)kind;
     struct blocking *blocking = context;
     spans_add(&blocking->gaps, event->thread, event->time_ns, event->time_ns + event->duration_ns, 0);
+}
+
+// A read-only attach cannot see every poll. But a wait inside a task is a gap in itself.
+static void add_gap_of_wait(void *context, const struct event *event, enum event_kind kind)
+{
+    (void)kind;
+    struct blocking *blocking = context;
+    int64_t middle_ns = event->time_ns + event->duration_ns / 2;
+    if (event->duration_ns < SHORTEST_GAP_NS ||
+        spans_find(&blocking->gaps, event->thread, middle_ns, middle_ns))
+        return;
+    struct stack_facts facts = selection_stack_facts(blocking->selection, event->stack);
+    if (facts.task.function && !facts.polls_event_loop && !facts.is_for_caller)
+        spans_add(&blocking->waits, event->thread, event->time_ns, event->time_ns + event->duration_ns, 0);
+}
+
+static bool find_gaps(struct blocking *blocking, struct error *err)
+{
+    struct selection *selection = blocking->selection;
+    if (!selection_scan_whole(selection, 1 << EVENT_UNPOLLED, add_gap, blocking, err))
+        return false;
+    spans_seal(&blocking->gaps);
+    if (!selection->result->waits_are_sampled)
+        return true;
+    if (!selection_scan_whole(selection, WAIT_EVENTS, add_gap_of_wait, blocking, err))
+        return false;
+    vec_each (wait, &blocking->waits)
+        vec_push(&blocking->gaps, *wait);
+    spans_seal(&blocking->gaps);
+    return true;
 }
 
 static void add_event(void *context, const struct event *event, enum event_kind kind)
@@ -65,9 +98,8 @@ static void add_event(void *context, const struct event *event, enum event_kind 
 bool findings_add_blocked_loop(struct selection *selection, struct table *out, struct error *err)
 {
     SCOPED(blocking_fini) struct blocking blocking = {.selection = selection};
-    if (!selection_scan_whole(selection, 1 << EVENT_UNPOLLED, add_gap, &blocking, err))
+    if (!find_gaps(&blocking, err))
         return false;
-    spans_seal(&blocking.gaps);
     if (blocking.gaps.count &&
         !selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_event, &blocking, err))
         return false;

@@ -122,8 +122,10 @@ static void index_set(struct instance_set *set, const span_set *excluded)
     vec_each (instance, &set->instances) {
         int64_t end_ns = instance->time_ns + instance->duration_ns;
         sum_ns += instance->duration_ns - spans_overlap_ns(excluded, instance->time_ns, end_ns);
-        const int64_t owners[] = {0, range_owner(instance->thread, instance->task)}; // 0 stands for all
-        for (size_t i = 0; i < COUNT_OF(owners); i++) {
+        const int64_t owners[] = {0, range_owner(instance->thread, instance->task),
+                                  owner_of_all_tasks(instance->thread)};
+        size_t owner_count = instance->task ? COUNT_OF(owners) : COUNT_OF(owners) - 1;
+        for (size_t i = 0; i < owner_count; i++) {
             vec_push(&set->starts, {owners[i], instance->time_ns});
             vec_push(&set->ends, {owners[i], end_ns});
         }

@@ -7,9 +7,17 @@
 
 // The start or the end of an instance.
 struct instance_edge {
-    owner_id owner; // each edge is listed a second time with owner 0, which stands for all owners
+    // Each edge is listed again with owner 0, which stands for all owners, and a task's with
+    // owner_of_all_tasks.
+    owner_id owner;
     int64_t time_ns;
 };
+
+// Stands for all the tasks of a thread, in place of an owner.
+static inline owner_id owner_of_all_tasks(wide_thread_id thread)
+{
+    return -thread;
+}
 
 // A time in which none of an owner's instances starts or ends, so that the number of open ones is constant.
 struct steady_span {

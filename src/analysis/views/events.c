@@ -41,7 +41,7 @@ static void gather(void *context, const struct range_event *instance)
 static bool add_rows(struct selection *selection, struct table *out, struct error *err)
 {
     const struct query *query = selection->query;
-    if (query->group_by || query_filtered_keys(query) & FRAME_KEYS)
+    if (query->group_by || query_filtered_keys(query) & (FRAME_KEYS | 1U << KEY_TASK))
         return error_wrong_call(
             err, query->group_by ? "events lists single ranges; `plait report ranges` sums them by group"
                                  : "a range has no frames; filter events by range, domain, during, payload, "

@@ -3,7 +3,8 @@
 // NVTX or ITT, and an instance is one run of it.
 //
 // The threads and asyncio tasks that the instances run on count as one, "own", so that a request on one
-// thread of a pool can be compared with those on the others. Other tasks of those threads are not own.
+// thread of a pool can be compared with those on the others. Other tasks of those threads are not own, but
+// they hold the instances up when they compute or block the event loop.
 #include <inttypes.h>
 
 #include "analysis/measures/instance_sets.h"
@@ -25,8 +26,15 @@ static const struct view_column columns[] = {
 };
 
 // These stand in place of a thread's id. OWN is the instances' own CPU time, and OWN_WAITS minus an enum
-// wait_kind is their own waits of that kind.
-enum { OWN = 0, OWN_WAITS = -1, PIECES_OF_A_LONG_EVENT = 16 };
+// wait_kind is their own waits of that kind. OWN_TASK_WAITS is the same for an enum task_wait_kind. BLOCKING
+// minus an enum wait_kind is the waits by which other tasks blocked the instances' event loop.
+enum {
+    OWN = 0,
+    OWN_WAITS = -1,
+    OWN_TASK_WAITS = OWN_WAITS - WAIT_KIND_COUNT,
+    BLOCKING = OWN_TASK_WAITS - TASK_WAIT_KIND_COUNT,
+};
+enum { PIECES_OF_A_LONG_EVENT = 16, COMPARED_EVENTS = CPU_EVENTS | WAIT_EVENTS | TASK_WAIT_EVENTS };
 // "Excess" is the time that slow instances spent beyond typical ones.
 // A frame explains its thread's excess if it accounts for this part of it.
 #define HOLDS 0.8
@@ -38,6 +46,9 @@ enum { OWN = 0, OWN_WAITS = -1, PIECES_OF_A_LONG_EVENT = 16 };
 #define SAMPLES_BEYOND_CHANCE 5
 // A frame is rare if it has at most this part of its thread's CPU time in typical instances.
 #define RARE 0.02
+
+// Another task's waits are the cause only if they make this part of the instances' excess.
+#define BLOCKS 0.5
 
 // An item is the time of one frame on one thread, or without a function the sum of the whole thread. The key
 // has no padding, so that it can be hashed.
@@ -127,13 +138,13 @@ static void add_frames(struct comparison *comparison, const struct stack_time *s
     }
 }
 
-// How many instances are open at that time on the event's own thread or tasks. The event's context is the
-// chain of ranges around it, and a range's `owner` is odd if it is a task.
-static int64_t count_own(const struct result *result, struct instance_set *set, const struct event *event,
-                         int64_t time_ns)
+// How many instances are open at that time in the event's own tasks. The event's context is the chain of
+// ranges around it, and a range's `owner` is odd if it is a task.
+static int64_t count_in_tasks(const struct result *result, struct instance_set *set,
+                              const struct event *event, int64_t time_ns)
 {
     const struct result_context *contexts = result->contexts.at;
-    int64_t count = instance_set_count_open(set, range_owner(event->thread, 0), time_ns);
+    int64_t count = 0;
     for (uint32_t id = (context_id)event->context; id; id = contexts[id].parent) {
         bool is_new_task = contexts[id].owner & 1;
         for (context_id inner = (context_id)event->context; is_new_task && inner != id;
@@ -149,44 +160,71 @@ struct shares {
     double own_ns, others_ns;
 };
 
+// A wait counts as the work of others only for the tasks of its own thread. A suspended task's time is never
+// that of its thread's instances, which the thread's own events already cover.
 static struct shares share_out(const struct comparison *comparison, struct instance_set *set,
-                               const struct event *event)
+                               const struct event *event, enum event_kind kind)
 {
     const struct selection *selection = comparison->selection;
-    int64_t pieces = event->duration_ns ? PIECES_OF_A_LONG_EVENT : 1, all = 0, own = 0;
+    int64_t pieces = event->duration_ns ? PIECES_OF_A_LONG_EVENT : 1, own = 0, others = 0;
     for (int64_t piece = 0; piece < pieces; piece++) {
         int64_t time_ns = event->time_ns + event->duration_ns / (2 * pieces) * (2 * piece + 1);
         int64_t open = time_ns >= selection->from_ns && time_ns < selection->to_ns
                            ? instance_set_count_open(set, 0, time_ns)
                            : 0;
-        all += open;
-        own += open ? count_own(selection->result, set, event, time_ns) : 0;
+        if (!open)
+            continue;
+        int64_t in_tasks = count_in_tasks(selection->result, set, event, time_ns);
+        int64_t on_thread = kind == EVENT_TASK_WAIT
+                                ? 0
+                                : instance_set_count_open(set, range_owner(event->thread, 0), time_ns);
+        own += in_tasks + on_thread;
+        if (kind == EVENT_WAIT)
+            others += instance_set_count_open(set, owner_of_all_tasks(event->thread), time_ns) - in_tasks;
+        else if (kind != EVENT_TASK_WAIT)
+            others += open - in_tasks - on_thread;
     }
-    double unit_ns = all ? (double)event->value / (double)pieces / (double)set->instances.count : 0;
-    return (struct shares){unit_ns * (double)own, unit_ns * (double)(all - own)};
+    double unit_ns = own || others ? (double)event->value / (double)pieces / (double)set->instances.count : 0;
+    return (struct shares){unit_ns * (double)own, unit_ns * (double)others};
+}
+
+// What stands in place of a thread's id for an event of the instances' own.
+static int64_t own_thread(const struct event *event, enum event_kind kind)
+{
+    if (kind == EVENT_TASK_WAIT)
+        return OWN_TASK_WAITS - ((const struct task_wait_event *)event)->kind;
+    return kind == EVENT_WAIT ? OWN_WAITS - ((const struct wait_event *)event)->kind : OWN;
+}
+
+static void add_blocking_wait(struct comparison *comparison, const struct wait_event *wait,
+                              enum instance_set_kind kind, double time_ns)
+{
+    struct stack_facts facts = selection_stack_facts(comparison->selection, (stack_id)wait->event.stack);
+    if (facts.task.function && !facts.polls_event_loop && wait->kind != WAIT_GIL)
+        add_stack(comparison, &wait->event, BLOCKING - wait->kind, kind, time_ns);
 }
 
 static void add_event(void *context, const struct event *event, enum event_kind event_kind)
 {
     struct comparison *comparison = context;
     for (enum instance_set_kind kind = 0; kind < INSTANCE_SET_COUNT; kind++) {
-        struct shares shares = share_out(comparison, &comparison->sets.of[kind], event);
+        struct shares shares = share_out(comparison, &comparison->sets.of[kind], event, event_kind);
         comparison->own_ns[kind] += shares.own_ns;
         if (shares.own_ns > 0)
-            add_stack(comparison, event,
-                      event_kind == EVENT_WAIT ? OWN_WAITS - ((const struct wait_event *)event)->kind : OWN,
-                      kind, shares.own_ns);
-        if (shares.others_ns > 0 && event_kind != EVENT_WAIT)
+            add_stack(comparison, event, own_thread(event, event_kind), kind, shares.own_ns);
+        if (shares.others_ns > 0 && event_kind == EVENT_WAIT)
+            add_blocking_wait(comparison, (const struct wait_event *)event, kind, shares.others_ns);
+        else if (shares.others_ns > 0)
             add_stack(comparison, event, event->thread, kind, shares.others_ns);
     }
 }
 
 static void add_own_time(void *context, const struct event *event, enum event_kind event_kind)
 {
-    (void)event_kind;
     struct comparison *comparison = context;
     for (enum instance_set_kind kind = 0; kind < INSTANCE_SET_COUNT; kind++)
-        comparison->own_ns[kind] += share_out(comparison, &comparison->sets.of[kind], event).own_ns;
+        comparison->own_ns[kind] +=
+            share_out(comparison, &comparison->sets.of[kind], event, event_kind).own_ns;
 }
 
 static struct item thread_sum(struct comparison *comparison, int64_t thread)
@@ -200,8 +238,7 @@ static bool add_time_off_cpu(struct comparison *comparison, struct error *err)
     const struct query *query = comparison->selection->query;
     if (query->filters.count || query->time_span || query->from || query->to) {
         memset(comparison->own_ns, 0, sizeof comparison->own_ns);
-        if (!selection_scan_whole(comparison->selection, CPU_EVENTS | WAIT_EVENTS, add_own_time, comparison,
-                                  err))
+        if (!selection_scan_whole(comparison->selection, COMPARED_EVENTS, add_own_time, comparison, err))
             return false;
     }
     struct result_frame marker = {.function = result_marker(result, "[off CPU]")};
@@ -297,8 +334,35 @@ static double cpu_time_that_lasts(const struct comparison *comparison, double du
     return MIN(MAX(duration_ns / machine_load_slowdown(&comparison->load), chance_ns), duration_ns);
 }
 
-// NULL if nothing that was recorded explains the excess. The instances' own work comes before other
-// threads', and that before the waits which it may have caused.
+// The innermost frame that holds the excess, and of user code if any of that does.
+static struct item *innermost_of_user(struct comparison *comparison, const struct item *sum)
+{
+    struct item *best = NULL;
+    vec_each (item, &comparison->items)
+        if (holds(item, sum) && item->key.label.origin == ORIGIN_USER &&
+            (!best || depth_of(item) > depth_of(best)))
+            best = item;
+    return best ? best : innermost(comparison, sum);
+}
+
+// Where another task blocked the loop for much of the excess, or NULL. A loop that is blocked all along has
+// more of that in any longer instance, so the blocking must also take a far larger share than is typical.
+static struct item *find_blocking_call(struct comparison *comparison)
+{
+    double slow_ns = (double)comparison->sets.of[INSTANCES_SLOW].mean_ns;
+    double typical_ns = (double)comparison->sets.of[INSTANCES_TYPICAL].mean_ns;
+    for (int64_t kind = 0; kind < WAIT_KIND_COUNT; kind++) {
+        struct item sum = thread_sum(comparison, BLOCKING - kind);
+        bool is_unusual =
+            sum.time_ns[INSTANCES_SLOW] * typical_ns >= 2 * sum.time_ns[INSTANCES_TYPICAL] * slow_ns;
+        if (is_unusual && excess_ns(&sum) >= MAX(BLOCKS * (slow_ns - typical_ns), 1))
+            return innermost_of_user(comparison, &sum);
+    }
+    return NULL;
+}
+
+// NULL if nothing that was recorded explains the excess. The instances' own work comes before that of other
+// threads and tasks, and that before the waits which it may have caused.
 static struct item *find_cause(struct comparison *comparison)
 {
     const struct instance_set *sets = comparison->sets.of;
@@ -320,13 +384,19 @@ static struct item *find_cause(struct comparison *comparison)
             most_ns = excess_ns(sum);
         }
     }
+    if (!cause)
+        cause = find_blocking_call(comparison);
     if (cause)
         return cause;
-    for (int64_t kind = 0; kind < WAIT_KIND_COUNT; kind++) {
-        struct item waits = thread_sum(comparison, OWN_WAITS - kind);
+    for (int64_t thread = OWN_WAITS; thread > BLOCKING; thread--) {
+        struct item waits = thread_sum(comparison, thread);
         if (excess_ns(&waits) >= least_ns && excess_ns(&waits) > excess_ns(&own))
             own = waits;
     }
+    // Typical instances never run a suspended task's markers and loop frames, so those would all count as
+    // rare.
+    if (own.key.thread <= OWN_TASK_WAITS)
+        return innermost_of_user(comparison, &own);
     cause = own.key.thread < OWN ? outermost_rare(comparison, &own) : NULL;
     return cause || excess_ns(&own) < least_cpu_ns ? cause : innermost(comparison, &own);
 }
@@ -339,6 +409,18 @@ static int compare_items(const void *left, const void *right)
     return a_ns != b_ns ? COMPARE(b_ns, a_ns) : COMPARE(depth_of(b), depth_of(a));
 }
 
+static const char *state_of(const struct item *item)
+{
+    int64_t thread = item->key.thread;
+    if (item->is_off_cpu)
+        return "other";
+    if (thread <= BLOCKING)
+        return wait_kind_names[BLOCKING - thread];
+    if (thread <= OWN_TASK_WAITS)
+        return task_wait_kind_names[OWN_TASK_WAITS - thread];
+    return thread <= OWN_WAITS ? wait_kind_names[OWN_WAITS - thread] : "cpu";
+}
+
 static void put_item(const struct result *result, const struct item *item, struct table *out)
 {
     const struct result_thread *thread = &result->threads.at[item->seen_on];
@@ -346,12 +428,10 @@ static void put_item(const struct result *result, const struct item *item, struc
     table_put_label(out, &item->key.label);
     table_put_number(out, result->processes.at[thread->process].pid);
     table_put_text(out, thread->name);
-    table_put_text(out, item->is_off_cpu         ? "other"
-                        : item->key.thread < OWN ? wait_kind_names[OWN_WAITS - item->key.thread]
-                                                 : "cpu");
+    table_put_text(out, state_of(item));
     table_put_number(out, (int64_t)item->time_ns[INSTANCES_SLOW]);
     table_put_number(out, (int64_t)item->time_ns[INSTANCES_TYPICAL]);
-    table_put_json(out, item->key.thread <= OWN ? "true" : "false");
+    table_put_json(out, item->key.thread <= OWN && item->key.thread > BLOCKING ? "true" : "false");
     table_put_number(out, item->encloses);
 }
 
@@ -417,7 +497,7 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
         return error_wrong_call(err, "outliers can be grouped by function, module, file, line or kind");
     SCOPED(comparison_fini) struct comparison comparison = {.selection = selection};
     if (!instance_sets_find(selection, &comparison.sets, err) ||
-        !selection_scan(selection, CPU_EVENTS | WAIT_EVENTS, add_event, &comparison, err))
+        !selection_scan(selection, COMPARED_EVENTS, add_event, &comparison, err))
         return false;
     vec_each (sum, &comparison.stack_times)
         add_frames(&comparison, sum);

@@ -32,6 +32,9 @@ static bool add_rows(struct selection *selection, struct table *out, struct erro
     if (selection->query->group_by & FRAME_KEYS)
         return error_wrong_call(
             err, "a range has no frames to group by; try `plait report hotspots --group-by range,function`");
+    if (selection->query->group_by & 1U << KEY_TASK)
+        return error_wrong_call(err, "ranges cannot be grouped by task; try `plait report hotspots --metric "
+                                     "wall --group-by range,task`");
     SCOPED(drop_vec) range_stat_vec stats = {0};
     if (!range_stats(selection, &stats, err))
         return false;

@@ -18,6 +18,7 @@
     ROW(outliers_view) \
     ROW(threads_view) \
     ROW(waits_view) \
+    ROW(tasks_view) \
     ROW(gil_view) \
     ROW(memory_view) \
     ROW(utilization_view) \

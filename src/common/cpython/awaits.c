@@ -33,8 +33,9 @@ static bool is_among(const char *name, const char *const *names)
 static uint64_t unwrap(const struct cpython_objects *objects, uint64_t object)
 {
     static const char *const generators[] = {"coroutine", "generator", "async_generator", NULL};
-    static const char *const wrappers[] = {"coroutine_wrapper", "async_generator_asend",
-                                           "async_generator_athrow", "anext_awaitable", NULL};
+    static const char *const wrappers[] = {"coroutine_wrapper",      "async_generator_asend",
+                                           "async_generator_athrow", "anext_awaitable",
+                                           "plait._annotate.Turns",  NULL};
     for (int steps = 0; steps < MOST_WRAPPERS; steps++) {
         char type[CPYTHON_TYPE_NAME_ROOM];
         cpython_builtin_type_name(objects, object, type);
@@ -172,4 +173,20 @@ bool cpython_walk_awaits(struct cpython_walk *walk, uint64_t interpreter, uint64
     for (size_t i = 0; i < MIN(length, walk->capacity); i++)
         walk->torn |= !cpython_add_frame(walk, walk->frames[i].value);
     return is_running;
+}
+
+bool cpython_walk_suspended(struct cpython_walk *walk, uint64_t coroutine, uint64_t *addresses)
+{
+    struct cpython_objects objects = {walk->runtime, walk->memory};
+    cpython_clear_walk(walk);
+    struct generator generator = read_generator(&objects, coroutine);
+    if (generator.frame && generator.state == walk->runtime->offsets.state_running)
+        return true;
+    size_t length = list_suspended(walk, &objects, generator);
+    walk->cut = length > walk->capacity;
+    for (size_t i = 0; i < MIN(length, walk->capacity); i++) {
+        addresses[walk->count] = walk->frames[i].value;
+        walk->torn |= !cpython_add_frame(walk, walk->frames[i].value);
+    }
+    return false;
 }

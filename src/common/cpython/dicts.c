@@ -141,6 +141,11 @@ uint64_t cpython_item_by_characters(const struct cpython_objects *objects, uint6
     return open_dict(objects, dict, &table) && table.indices ? probe(objects, &table, wanted) : 0;
 }
 
+uint64_t cpython_item_by_name(const struct cpython_objects *objects, uint64_t dict, const char *name)
+{
+    return item(objects, dict, key_named(name));
+}
+
 // From 3.11 an instance has only an array of values until its dict is asked for. `slot` is the word
 // that is kept for the dict.
 static uint64_t values_without_dict(const struct cpython_objects *objects, uint64_t object, uint64_t type,

@@ -6,6 +6,9 @@
 // For a dict whose keys are integers. It compares only hashes: an integer below 2**61 - 1 is its own hash.
 uint64_t cpython_item_by_number(const struct cpython_objects *objects, uint64_t dict, uint64_t number);
 
+// For a dict whose keys are strings.
+uint64_t cpython_item_by_name(const struct cpython_objects *objects, uint64_t dict, const char *name);
+
 // For a key that is any str: its characters take `size` bytes in all, and `width` bytes each. Unlike the
 // other look-ups it goes by the hash alone, so a missing key costs only a few reads. From 3.6.
 uint64_t cpython_item_by_characters(const struct cpython_objects *objects, uint64_t dict,

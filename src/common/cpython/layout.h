@@ -15,10 +15,11 @@ struct cpython_offsets {
     uint32_t thread_next, thread_interpreter, thread_pthread, thread_serial, thread_context;
     uint32_t thread_frame; // a frame; on 3.11 and 3.12 a _PyCFrame
     uint32_t thread_status, thread_active_mask, thread_chunk, thread_chunk_top;
+    uint32_t thread_dict, thread_loop; // one of them leads to asyncio's running loop
     uint32_t chunk_previous, chunk_size, chunk_data;
     uint32_t cframe_frame, cframe_previous;
     uint32_t frame_previous, frame_code, frame_instruction, frame_owner, frame_is_entry;
-    uint32_t frame_bytecode_copy, frame_locals;
+    uint32_t frame_bytecode_copy, frame_locals, frame_object;
     uint32_t code_name, code_file, code_line_table, code_first_line, code_version;
     uint32_t code_bytecode, code_bytecode_copies, code_first_traceable, code_local_count, code_stack_size;
     uint32_t object_type, object_size, bytes_data;
@@ -26,7 +27,7 @@ struct cpython_offsets {
     uint32_t text_width_mask, text_compact_mask, text_ascii_mask;
 
     uint32_t type_name, type_size, type_flags, type_base, type_dict_offset, type_shared_keys;
-    uint32_t type_managed_mask, type_inline_mask;
+    uint32_t type_members, type_managed_mask, type_inline_mask;
     uint32_t managed_dict_before; // counts back from the object
     uint32_t dict_keys, dict_values, dict_mask, values_valid, values_data;
     uint32_t keys_log_size, keys_kind, keys_count, keys_indices;

@@ -102,26 +102,30 @@ bool cpython_text_has_characters(const struct cpython_objects *objects, uint64_t
     return true;
 }
 
-void cpython_each_in_set(const struct cpython_objects *objects, uint64_t set,
-                         void (*visit)(void *context, uint64_t member), void *context)
+uint64_t cpython_locate_set(const struct cpython_objects *objects, uint64_t set, uint64_t *table)
 {
     const struct cpython_offsets *at = &objects->runtime->offsets;
     char type[CPYTHON_TYPE_NAME_ROOM];
     cpython_builtin_type_name(objects, set, type);
     if (!at->set_table || strcmp(type, "set") != 0)
-        return;
+        return 0;
     uint64_t size = cpython_field(objects, set, at->set_mask) + 1;
-    uint64_t table = cpython_field(objects, set, at->set_table);
-    struct {
-        uint64_t key;
-        int64_t hash; // -1 where a member was removed
-    } batch[64];
-    for (uint64_t first = 0; first < size && size <= LARGEST_SET; first += COUNT_OF(batch)) {
+    *table = cpython_field(objects, set, at->set_table);
+    return size <= LARGEST_SET ? size : 0;
+}
+
+void cpython_each_in_set(const struct cpython_objects *objects, uint64_t set,
+                         void (*visit)(void *context, uint64_t member), void *context)
+{
+    uint64_t table = 0;
+    uint64_t size = cpython_locate_set(objects, set, &table);
+    struct cpython_set_entry batch[64];
+    for (uint64_t first = 0; first < size; first += COUNT_OF(batch)) {
         size_t count = MIN(size - first, COUNT_OF(batch));
         if (!cpython_copy(objects, table + first * sizeof *batch, batch, count * sizeof *batch))
             return;
         for (size_t i = 0; i < count; i++)
-            if (batch[i].key && batch[i].hash != -1)
+            if (cpython_set_entry_is_used(batch[i]))
                 visit(context, batch[i].key);
     }
 }

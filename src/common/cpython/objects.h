@@ -68,6 +68,18 @@ static inline bool cpython_text_is(const struct cpython_objects *objects, uint64
     return cpython_text_has_characters(objects, object, text, strlen(text), 1);
 }
 
-// From 3.7. Does nothing for any object but a set.
+struct cpython_set_entry {
+    uint64_t key;
+    int64_t hash; // -1 where a member was removed
+};
+
+static inline bool cpython_set_entry_is_used(struct cpython_set_entry entry)
+{
+    return entry.key && entry.hash != -1;
+}
+
+// From 3.7. Gives the address of a set's entries, and returns their number; 0 for any object but a set.
+uint64_t cpython_locate_set(const struct cpython_objects *objects, uint64_t set, uint64_t *table);
+// Does nothing for any object but a set.
 void cpython_each_in_set(const struct cpython_objects *objects, uint64_t set,
                          void (*visit)(void *context, uint64_t member), void *context);

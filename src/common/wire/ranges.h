@@ -60,6 +60,13 @@ enum wire_action {
 // In the `argument` of WIRE_RESUME. WIRE_AWAITED means that the function is a coroutine.
 enum wire_resume_flag { WIRE_FIRST_RUN = 1, WIRE_AWAITED = 2 };
 
+// A frame's address serves as the id of the range that --range-function gives it. The top bit sets it apart
+// from the ids that the agent gives to nvtxRangeStart, which begin with a pid.
+static inline uint64_t wire_range_of_frame(uint64_t frame)
+{
+    return frame | UINT64_C(1) << 63;
+}
+
 enum wire_payload {
     WIRE_NO_PAYLOAD,
     WIRE_SIGNED,

@@ -45,6 +45,8 @@ void json_write_totals(struct json *json, const struct selection *selection)
         json_seconds(json_key(json, "wait_s"), totals->wait_ns);
     else
         json_null(json_key(json, "wait_s"));
+    if (selection_kinds_of_metric(selection) & TASK_WAIT_EVENTS)
+        json_seconds(json_key(json, "task_wait_s"), totals->task_wait_ns);
     json_seconds(json_key(json, "interval_s"), result->interval_ns);
     add_optional(json_key(json, "samples"), totals->samples);
     json_begin_object(json_key(json, "lost"));

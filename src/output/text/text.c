@@ -73,9 +73,10 @@ static void draw_totals(struct page *page, const struct report *report)
         page_paragraph(page, STYLE_FAINT, 0, "Times on different hosts agree within %s.",
                        units_format_time((double)result->clock_error_ns / 1e9).text);
     if (selection_kinds_of_metric(selection) & WAIT_EVENTS)
-        page_paragraph(page, STYLE_PLAIN, 0, "Times are %s: %s over all threads.",
+        page_paragraph(page, STYLE_PLAIN, 0, "Times are %s: %s over all threads%s.",
                        selection->query->metric == METRIC_WAIT ? "waits" : "CPU and waits together",
-                       units_format_time((double)totals->value / 1e9).text);
+                       units_format_time((double)totals->value / 1e9).text,
+                       totals->task_wait_ns ? " and tasks" : "");
 }
 
 // Returns the words that follow "Sizes are bytes" in the heading. The findings_ functions format texts that
@@ -114,6 +115,12 @@ static void draw_heading(struct page *page, const struct report *report, const s
         page_paragraph(page, STYLE_PLAIN, 0,
                        "Idle waits are %s of that, and count for neither order nor shares.",
                        units_format_time((double)totals->idle_ns / 1e9).text);
+    if (totals->task_wait_ns)
+        page_paragraph(
+            page, STYLE_PLAIN, 0,
+            "Suspended tasks are ~%s of the total, by sampling. They overlap with each other and with their "
+            "threads, so sums are not elapsed time.",
+            units_format_time((double)totals->task_wait_ns / 1e9).text);
     if (metric == METRIC_PEAK && !drawer->explains_sizes && heap_peak_misleads(selection))
         page_paragraph(page, STYLE_PLAIN, 0,
                        "Much of the peak was never touched, and took no memory: see --metric touched.");

@@ -22,6 +22,7 @@ enum {
 struct chart {
     const struct table *table;
     enum metric metric;
+    bool has_tasks; // suspended tasks count beside threads
     size_t bins;    // of one series
     size_t merged;  // how many bins make one column of the chart
     size_t stretch; // how many characters wide a column is
@@ -59,7 +60,10 @@ static double height(const struct chart *chart, size_t row, size_t end)
 static struct chart lay_out(const struct report *report, size_t margin)
 {
     const struct table *table = report->table;
-    struct chart chart = {.table = table, .metric = report->selection->query->metric, .bins = 1};
+    struct chart chart = {.table = table,
+                          .metric = report->selection->query->metric,
+                          .has_tasks = report->selection->totals.task_wait_ns > 0,
+                          .bins = 1};
     while (chart.bins < table->rows.count && table->rows.at[chart.bins].section == 0)
         chart.bins++;
     size_t room = report->width ? MIN(MAX(report->width, margin + 1) - margin, WIDEST_CHART) : 80;
@@ -101,7 +105,9 @@ static struct short_text amount(enum metric metric, double value)
 static struct short_text scale(const struct chart *chart, double value)
 {
     struct short_text text = amount(chart->metric, value);
-    if (chart->metric <= METRIC_WAIT)
+    if (chart->has_tasks)
+        snprintf(text.text, sizeof text.text, "%.1f at once", value);
+    else if (chart->metric <= METRIC_WAIT)
         snprintf(text.text, sizeof text.text, "%.2f %s", value,
                  chart->metric == METRIC_CPU ? "cores" : "threads");
     return text;

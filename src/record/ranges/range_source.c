@@ -1,6 +1,7 @@
 #include "record/ranges/range_source.h"
 
 #include "common/base/hash.h"
+#include "record/tasks/task_source.h"
 
 void range_source_put_mark(struct recording *recording, const char *text, int64_t time_ns)
 {
@@ -82,6 +83,7 @@ static void begin_drain(struct process *process)
 
 static bool take_record(struct process *process, const struct ring_record *record)
 {
+    task_source_catch_up(process);
     process->context_changes += record->kind == WIRE_RANGE || record->kind == WIRE_BLOCK;
     return range_streams_take(ranges_of_process(process), record);
 }

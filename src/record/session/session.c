@@ -12,6 +12,7 @@
 #include "record/session/descriptors.h"
 #include "record/session/host_clock.h"
 #include "record/session/sources.h"
+#include "record/tasks/task_source.h"
 
 enum { DRAIN_PERIOD_MS = 20, BUSY_PERIOD_MS = 1, IDLE_PERIOD_MS = 100 };
 #define PROGRESS_PERIOD_NS (200 * MILLISECOND)
@@ -199,7 +200,9 @@ static int period_ms(const struct session *session)
 
 void session_wait(const struct session *session, int fd)
 {
-    poll(&(struct pollfd){fd, POLLIN, 0}, 1, period_ms(session));
+    int64_t until_look_ns = MAX(task_source_next_look_ns(&session->recording) - clock_now_ns(), 0);
+    int64_t timeout_ms = MIN(period_ms(session), until_look_ns / MILLISECOND + 1);
+    poll(&(struct pollfd){fd, POLLIN, 0}, 1, (int)timeout_ms);
 }
 
 static void show_naming(const struct session *session, size_t addresses, bool *is_shown)

@@ -208,6 +208,14 @@ bool python_codes_know_package(const struct recording *recording, const char *mo
     return false;
 }
 
+bool python_codes_know_file(const struct recording *recording, const char *part_of_path)
+{
+    vec_each (code, &recording->codes)
+        if (strstr((*code)->name.path, part_of_path))
+            return true;
+    return false;
+}
+
 void python_codes_fini(struct python_codes *codes)
 {
     idmap_fini(&codes->by_identity);

@@ -34,6 +34,8 @@ struct python_name python_codes_name(const struct recording *recording, const st
                                      const struct cpython_frame *frame);
 // Whether code of an installed package that this dotted module belongs to has been seen.
 bool python_codes_know_package(const struct recording *recording, const char *module);
+// Whether code has been seen whose path contains this text.
+bool python_codes_know_file(const struct recording *recording, const char *part_of_path);
 void python_codes_fini(struct python_codes *codes);
 
 // Frees what all processes share.

@@ -7,9 +7,9 @@
 #include "common/base/alloc.h"
 #include "common/base/proc.h"
 #include "common/cpython/greenlets.h"
-#include "common/wire/code_record.h"
 #include "common/wire/file_identity.h"
 #include "record/ranges/range_source.h"
+#include "record/stacks/remote_code.h"
 #include "record/waits/socket_names.h"
 
 enum { FOREIGN_STACK_LIMIT = 128 << 10 };
@@ -28,18 +28,7 @@ static bool read_remote(struct cpython_memory *memory, enum cpython_trust trust,
 
 static uint64_t identify(struct cpython_walk *walk, const struct cpython_code *code)
 {
-    struct process *process = ((struct remote *)walk->memory)->process;
-    uint64_t identity = cpython_code_identity(walk->runtime, walk->memory, CPYTHON_OWN, code);
-    if (!identity || idmap_get(&process->codes.by_identity, identity))
-        return identity;
-    struct code_record described;
-    size_t size = code_record_measure(walk, code, identity, NULL, &described);
-    SCOPED(drop_memory) void *payload = alloc_zeroed(size + 1, 1);
-    return size && code_record_write(walk, &described, payload) &&
-                   python_codes_add(process->recording, &process->codes,
-                                    &(struct ring_record){.payload = payload, .size = (uint32_t)size})
-               ? identity
-               : 0;
+    return remote_code_identify(((struct remote *)walk->memory)->process, walk, code);
 }
 
 static void note_thread(void *context, uint64_t pthread, struct cpython_search search)

@@ -42,3 +42,6 @@ EVENT_KIND(EVENT_HEAP_UNTOUCHED, 22, heap_descriptor)
 EVENT_KIND(EVENT_RESERVATION_USED, 23, plain_descriptor)
 // The value is new resident bytes outside the heap. The stack is the main thread's.
 EVENT_KIND(EVENT_OUTSIDE_GROWTH, 24, plain_descriptor)
+
+// A sample of the time for which tasks, such as asyncio's, were suspended.
+EVENT_KIND(EVENT_TASK_WAIT, 25, task_wait_descriptor)

@@ -30,11 +30,9 @@ static inline const struct target *find(const void *code)
     return NULL;
 }
 
-// A frame's address serves as the id of its range. The top bit sets it apart from the ids that the agent
-// gives to nvtxRangeStart, which begin with a pid.
 static uint64_t range_of(const void *frame)
 {
-    return (uint64_t)frame | UINT64_C(1) << 63;
+    return wire_range_of_frame((uint64_t)frame);
 }
 
 // An ordinary call is pushed on and popped off the thread's stack of ranges. A generator is followed "by

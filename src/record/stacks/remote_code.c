@@ -1,0 +1,19 @@
+#include "record/stacks/remote_code.h"
+
+#include "common/base/alloc.h"
+#include "common/wire/code_record.h"
+
+uint64_t remote_code_identify(struct process *process, struct cpython_walk *walk,
+                              const struct cpython_code *code)
+{
+    uint64_t identity = cpython_code_identity(walk->runtime, walk->memory, CPYTHON_OWN, code);
+    if (!identity || idmap_get(&process->codes.by_identity, identity))
+        return identity;
+    struct code_record described;
+    size_t size = code_record_measure(walk, code, identity, NULL, &described);
+    SCOPED(drop_memory) void *payload = alloc_zeroed(size + 1, 1);
+    struct ring_record record = {.payload = payload, .size = (uint32_t)size};
+    bool is_known = size && code_record_write(walk, &described, payload) &&
+                    python_codes_add(process->recording, &process->codes, &record);
+    return is_known ? identity : 0;
+}

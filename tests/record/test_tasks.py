@@ -1,0 +1,333 @@
+"""The time for which tasks are suspended. Other tests can hold the recorder up, so each tolerance allows
+for the longest time between two of its looks."""
+
+import json
+import math
+import sys
+
+import pytest
+from support import interpreters
+from support.attaching import READ_ONLY, in_both_ways, record_from_gate
+from support.plait import PROGRAMS, names, plait
+
+MANY = PROGRAMS / "many_tasks.py"
+
+
+def ask(result, sql):
+    rows = json.loads(plait("query", result.path, sql, "--format=json").stdout)["rows"]
+    return [tuple(row.values()) for row in rows]
+
+
+def longest_gap(result, before_s=0.1):
+    """The most time that one look stands for. The first may come an idle recorder's round late."""
+    times = [time_s for (time_s,) in ask(result, "select distinct time_s from task_waits order by 1")]
+    return max([before_s, *(later - earlier for earlier, later in zip(times, times[1:]))])
+
+
+def wall(result, *filters):
+    """The total of each function."""
+    rows = result.rows("hotspots", "--metric=wall", *(f"--filter={text}" for text in filters))
+    return {row["function"]: row["total"] for row in rows}
+
+
+def suspended(result, function, kind=None):
+    rows = result.rows("tasks")
+    return [row for row in rows if row["function"] == function and kind in (None, row["wait_kind"])]
+
+
+def check_a_thousand_tasks(result):
+    took, totals, gap_s = result.answer, wall(result, "task=client"), longest_gap(result)
+    whole_s = took["query"] + took["upload"]
+    ((samples, looks),) = ask(
+        result,
+        "select sum(samples), count(distinct round(time_s, 2)) from task_waits where function = 'upload'",
+    )
+    assert looks >= 5
+    # All tasks begin in `query` at once, and looks cannot tell exactly when they leave it, or end.
+    for function in "query", "upload":
+        noise_s = 4 * whole_s / math.sqrt(samples)
+        assert totals[function] == pytest.approx(took[function], abs=noise_s + 2 * gap_s * 1000)
+
+    lines = result.rows("source", "--function=client", "--metric=wall")
+    (upload,) = [line for line in lines if "await upload" in line["text"]]
+    assert upload["total"] == pytest.approx(totals["upload"], rel=0.01)
+    # Nothing about threads counts the tasks.
+    assert result.totals["wait_s"] <= result.totals["elapsed_s"] * result.totals["threads"]
+    assert all(row["life_s"] <= result.totals["elapsed_s"] for row in result.rows("threads"))
+
+
+def test_wall_time_by_line_among_a_thousand_tasks(record, python):
+    result = record([python, MANY, "asyncio"])
+    check_a_thousand_tasks(result)
+
+    stack = names(result.stacks("function=upload", options=["--metric=wait"])[0])
+    assert stack[0] == "<module>" and stack[-1] == "[await]"
+    text = " ".join(result.text("hotspots", "--metric=wall").split())
+    assert "over all threads and tasks" in text and "not elapsed time" in text
+
+
+@pytest.mark.parametrize("library", ["uvloop", "trio"])
+def test_other_event_loops(record, libraries_python, library):
+    check_a_thousand_tasks(record([libraries_python, MANY, library]))
+
+
+@in_both_ways
+def test_attached(way):
+    check_a_thousand_tasks(record_from_gate([sys.executable, MANY, "asyncio"], way))
+
+
+HANDLER = """
+    import asyncio, contextlib, json, sys, time, work
+    if sys.argv[1] == "annotate":
+        from plait.nvtx import annotate
+    else:
+        annotate = lambda function: function
+    took = {"upstream": 0, "other": 0}
+
+    async def timed(name):
+        began = time.monotonic()
+        await asyncio.sleep(0.5)
+        took[name] += time.monotonic() - began
+
+    async def slow_upstream(): await timed("upstream")
+    async def bystander(): await timed("other")
+    def render(): work.spin(0.05)
+
+    @annotate
+    async def handler():
+        await slow_upstream()
+        render()
+
+    async def main():
+        for _ in range(2):
+            await asyncio.gather(handler(), bystander())
+
+    asyncio.run(main())
+    print(json.dumps(took))
+"""
+
+
+def check_handler(result):
+    inside = wall(result, "range=handler")
+    assert inside["slow_upstream"] == pytest.approx(result.answer["upstream"], abs=4 * longest_gap(result))
+    assert "bystander" not in inside and "bystander" in wall(result)
+
+
+def test_awaits_are_in_the_range_of_their_function(record, python):
+    result = record(HANDLER, "plain", python=python, options=["--range-function=__main__:handler"])
+    check_handler(result)
+    # Its awaits and its CPU time are in one branch.
+    tree = result.rows("top-down", "--metric=wall", "--frames=user", "--filter=range=handler")
+    assert [row["function"] for row in tree][:3] == ["<module>", "handler", "slow_upstream"]
+    assert [row["function"] for row in tree].count("handler") == 1 and "render" in names(tree)
+
+
+def test_awaits_are_in_the_range_of_their_annotation(record, package):
+    check_handler(record(HANDLER, "annotate"))
+
+
+def test_a_range_around_the_loop_holds_its_tasks_but_one_in_another_task_does_not(record, package):
+    result = record("""
+        import asyncio, time
+        from plait import nvtx
+
+        async def parked(): await asyncio.Event().wait()
+        @nvtx.annotate
+        def blocking(): time.sleep(0.5)
+        async def main():
+            task = asyncio.create_task(parked())
+            await asyncio.sleep(1)
+            blocking()
+            task.cancel()
+        with nvtx.annotate("serve"): asyncio.run(main())
+    """)
+    assert wall(result, "range=serve")["parked"] >= wall(result)["parked"] - 2 * longest_gap(result)
+    assert "parked" not in wall(result, "range=blocking")
+
+
+def test_tasks_that_wait_for_work_are_idle_and_task_is_a_key(record):
+    result = record("""
+        import asyncio, work
+        async def worker(queue): await queue.get()
+        async def fetch(): await asyncio.sleep(1)
+        async def compute(): work.spin(0.1)
+        async def main():
+            workers = [asyncio.create_task(worker(asyncio.Queue())) for _ in range(20)]
+            await asyncio.gather(fetch(), compute())
+        asyncio.run(main())
+    """)
+    rows = [row for row in result.rows("tasks") if row["wait_kind"] == "await"]
+    assert {row["task"]: row["idle"] for row in rows} == {"fetch": False, "main": False, "worker": True}
+    assert rows[-1]["task"] == "worker" and rows[-1]["wait_s"] > 10 * rows[0]["wait_s"]
+    assert all(row["estimated"] for row in rows)
+
+    groups = {row["task"]: row for row in result.rows("hotspots", "--metric=wall", "--group-by=task")}
+    assert set(groups) == {None, "main", "worker", "fetch", "compute"}
+    assert groups["worker"]["idle_self"] == pytest.approx(rows[-1]["wait_s"])
+    assert result.cpu("task=comp*") >= result.cpu("function=spin") > 0
+    assert result.cpu("task!=compute", "function=spin") == 0
+
+
+BLOCKED = """
+    import sys, time
+    library = __import__("trio" if sys.argv[1] == "trio" else "asyncio")
+
+    async def request(): await library.sleep(0.02)
+    def refresh_token(): time.sleep(1.5)
+
+    async def login():
+        await library.sleep(0.21)
+        refresh_token()
+
+    async def serve():
+        for _ in range(40): await request()
+
+    async def main():
+        if sys.argv[1] == "trio":
+            async with library.open_nursery() as nursery:
+                nursery.start_soon(serve), nursery.start_soon(login)
+        else:
+            await library.gather(serve(), login())
+
+    library.run(main) if sys.argv[1] == "trio" else __import__(sys.argv[1]).run(main())
+"""
+
+
+@pytest.mark.parametrize("library", ["asyncio", "uvloop", "trio"])
+def test_a_ready_task_waits_for_the_one_that_holds_the_loop(record, libraries_python, library):
+    result = record(BLOCKED, library, python=libraries_python, options=["--range-function=__main__:request"])
+
+    waited = max(suspended(result, "request", "loop"), key=lambda row: row["wait_s"])
+    assert waited["wait_s"] > 1.48 - 2 * longest_gap(result)
+    assert (waited["task"], waited["released_by"], waited["meanwhile"]) == ("serve", "login", "refresh_token")
+    assert wall(result, "range=request", "function=[loop wait]")["request"] > 0
+
+    first = result.rows("outliers", "--range=request", "--slowest=1")[0]
+    assert (first["function"], first["state"], first["own"]) == ("refresh_token", "sleep", False)
+    assert first["slow_s"] == pytest.approx(1.5, rel=0.2)
+
+
+def test_outliers_names_a_slow_await(record):
+    result = record(
+        """
+        import asyncio
+        async def query(): await asyncio.sleep(2)
+        async def request(number): await (query() if number == 10 else asyncio.sleep(0.005))
+        async def main():
+            for number in range(20): await request(number)
+        asyncio.run(main())
+        """,
+        options=["--range-function=__main__:request"],
+    )
+    first = result.rows("outliers", "--range=request", "--slowest=1")[0]
+    assert (first["function"], first["state"], first["own"]) == ("query", "await", True)
+
+
+@pytest.mark.parametrize(
+    ("steps", "step", "culprit"),
+    [(2, "time.sleep(0.4)", "sleep"), (2, "work.spin(0.4)", "spin"), (500, "work.spin(0.001)", None)],
+)
+def test_a_read_only_attach_finds_the_task_that_blocks_the_loop(script, steps, step, culprit):
+    program = script(f"""
+        import asyncio, time, work
+        async def login():
+            for _ in range({steps}):
+                await asyncio.sleep(0)
+                {step}
+        asyncio.run(login())
+    """)
+    result = record_from_gate([sys.executable, program], READ_ONLY)
+    titles = [row["title"] for row in result.rows("summary") if row["code"] == "blocked_loop"]
+    assert ["The task login blocks" in title for title in titles] == [True] * bool(culprit)
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.12", "3.14"])
+def test_only_the_tasks_of_a_running_loop_count(record, version):
+    result = record(
+        """
+        import asyncio, multiprocessing, threading, time
+        async def left_behind(): await asyncio.sleep(100)
+        async def inherited(): await asyncio.sleep(100)
+        async def in_child(): await asyncio.sleep(1)
+        async def in_thread(): await asyncio.sleep(1)
+
+        async def main():
+            task = asyncio.create_task(inherited())
+            await asyncio.sleep(0)
+            child = multiprocessing.get_context("fork").Process(target=lambda: asyncio.run(in_child()))
+            child.start()
+            thread = threading.Thread(target=lambda: asyncio.run(in_thread()), name="second")
+            thread.start()
+            child.join(), thread.join()
+
+        stopped = asyncio.new_event_loop()
+        kept = stopped.create_task(left_behind())
+        asyncio.run(main())
+        """,
+        python=interpreters.find(version),
+    )
+    parent = min(row["pid"] for row in result.rows("threads") if row["thread"] == "second")
+    rows = result.rows("tasks", "--group-by=pid,thread")
+    assert {(row["task"], row["pid"] == parent, row["thread"]) for row in rows if row["task"] != "main"} == {
+        ("inherited", True, "MainThread"),
+        ("in_child", False, "MainThread"),
+        ("in_thread", True, "second"),
+    }
+
+
+def test_tasks_that_switch_all_the_time_have_only_true_stacks(record, python):
+    result = record(
+        """
+        import asyncio, time
+        async def left_leaf(): await asyncio.sleep(0)
+        async def right_leaf(): await asyncio.sleep(0)
+        async def left(): await left_leaf()
+        async def right(): await right_leaf()
+        async def client(end):
+            while time.monotonic() < end:
+                await asyncio.create_task(left())
+                await right()
+        async def main():
+            end = time.monotonic() + 1
+            await asyncio.gather(*(client(end) for _ in range(50)))
+        asyncio.run(main())
+        """,
+        python=python,
+    )
+    callers = {
+        "main": {"<module>"},
+        "client": {"<module>"},
+        "left": {"<module>"},
+        "right": {"client"},
+        "left_leaf": {"left"},
+        "right_leaf": {"right"},
+    }
+    rows = result.rows("stacks", "--metric=wait", "--frames=user", "--filter=function=[task]")
+    true_s = sum(
+        row["value"]
+        for row in rows
+        if all(a in callers.get(b, ()) for a, b in zip(names(row["frames"]), names(row["frames"])[1:]))
+    )
+    assert true_s >= 0.98 * sum(row["value"] for row in rows) > 0
+
+
+def test_pauses_keep_last_and_merge(record, package):
+    program = """
+        import asyncio, plait
+        async def paused(): await asyncio.sleep(0.3)
+        async def recorded(): await asyncio.sleep(1)
+        async def main():
+            await paused()
+            plait.resume()
+            await recorded()
+        asyncio.run(main())
+    """
+    result = record(program, options=["--start-paused", "--keep-last=10s"])
+    assert suspended(result, "recorded") and not suspended(result, "paused", "await")
+
+    other = record(program)
+    plait("merge", "-o", "merged.plait", result.path, other.path)
+    sql = "select round(sum(wait_s), 6), sum(samples) from task_waits"
+    ((merged_s, merged_samples),) = ask(type(result)("merged.plait"), sql)
+    ((first_s, first_samples),), ((second_s, second_samples),) = ask(result, sql), ask(other, sql)
+    assert (merged_s, merged_samples) == (pytest.approx(first_s + second_s), first_samples + second_samples)
