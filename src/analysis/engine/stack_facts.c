@@ -135,6 +135,12 @@ static void read_native(const struct result_function *function, struct reading *
     }
 }
 
+static bool begins_work_for_caller(const struct result_function *function)
+{
+    return function->kind == FRAME_MARKER &&
+           (strcmp(function->name, MARKER_PARALLEL) == 0 || strcmp(function->name, MARKER_JOB) == 0);
+}
+
 struct stack_facts stack_facts_find(struct stack_facts_cache *cache, const struct frame_expander *expander,
                                     stack_id stack)
 {
@@ -150,8 +156,8 @@ struct stack_facts stack_facts_find(struct stack_facts_cache *cache, const struc
         const struct result_function *function = frame_function(result, frame);
         bool is_python = function->kind == FRAME_PYTHON;
         bool is_users = function->origin == ORIGIN_USER;
-        // The frames so far are those of a thread pool's caller, and say nothing of what its worker is doing.
-        if (function->kind == FRAME_MARKER && strcmp(function->name, MARKER_PARALLEL) == 0) {
+        // The frames so far are those of the caller, and say nothing of what its worker is doing.
+        if (begins_work_for_caller(function)) {
             struct result_frame caller = facts->has_user_code ? facts->work : facts->caller;
             reading = (struct reading){
                 .facts = {.has_work = true, .is_for_caller = true, .caller = caller, .task = facts->task}};

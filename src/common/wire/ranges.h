@@ -55,6 +55,9 @@ enum wire_action {
     WIRE_IDENTIFY,     // the innermost pushed range goes by `id`
     WIRE_DESCRIBE,     // adds to the payload of range `id`, or with 0 of the innermost pushed one
     WIRE_DESCRIBE_RUN, // describes the whole run, and no range
+    // In these, `id` is the address of a contextvars.Context.
+    WIRE_INHERIT,     // it is that of a new task, which the task with the context `argument` has created
+    WIRE_CONTEXT_END, // it is being freed
 };
 
 // In the `argument` of WIRE_RESUME. WIRE_AWAITED means that the function is a coroutine.

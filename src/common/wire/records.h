@@ -101,7 +101,7 @@ struct wire_shared {
     alignas(128) _Atomic uint32_t off; // the agent is to stop recording
     _Atomic uint32_t is_paused;        // paused for long: take no stacks. plait.resume() clears it too
     _Atomic uint64_t label_generation; // when this changes, the ranges' labels must be sent again
-    _Atomic uint32_t stack_generation; // the same for the stacks of allocations
+    _Atomic uint32_t stack_generation; // the same for the stacks of allocations and of jobs
     _Atomic int64_t heartbeat_ns;      // when the recorder last read the ring
     // An interpreter that was loaded after the start. Odd while `python` is being written.
     _Atomic uint32_t python_generation;
@@ -139,6 +139,8 @@ enum wire_kind {
     WIRE_READ_ARENAS,
     WIRE_JIT_FUNCTION,
     WIRE_JIT_OBJECT,
+    WIRE_SUBMISSION, // this and the next are in common/wire/jobs.h
+    WIRE_JOB_START,
     // These are in common/wire/ranges.h.
     WIRE_BLOCK, // a wire_range with the thread's next block as its place
     WIRE_RANGE,

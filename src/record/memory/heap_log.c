@@ -4,6 +4,7 @@
 
 #include "common/base/hash.h"
 #include "common/base/numbers.h"
+#include "record/jobs/job_source.h"
 #include "record/memory/memory_source.h"
 #include "record/memory/rules.h"
 #include "record/ranges/range_source.h"
@@ -59,8 +60,13 @@ static struct event find_origin(struct process *process, const struct wire_alloc
     }
     if (allocation->tid > 0) {
         origin.thread = thread_set_find(&process->threads, allocation->tid, origin.time_ns)->id;
-        struct wire_sample sample = {
-            .tid = allocation->tid, .place = allocation->place, .python_context = allocation->python_context};
+        if (!stack)
+            origin.stack = job_source_place_kept_stack(process, allocation->tid, allocation->stack_key,
+                                                       (stack_id)origin.stack);
+        struct wire_sample sample = {.time_ns = recording->start_ns + slice_sums->now_ns,
+                                     .tid = allocation->tid,
+                                     .place = allocation->place,
+                                     .python_context = allocation->python_context};
         origin.context = range_streams_context(ranges_of_process(process), &sample, 0);
     }
     return origin;
@@ -82,8 +88,10 @@ static bool take_stack(struct process *process, const struct ring_record *record
     if (!sample_stack_read(process, (const char *)record->payload + sizeof(struct wire_allocation),
                            record->size - sizeof(struct wire_allocation), false, NULL, &stack))
         return false;
-    if (key)
+    if (key) {
         idmap_put(&memory_of_process(process)->heap.stacks, key, stack.id);
+        job_source_keep_stack(process, key);
+    }
     // The agent sent a raw copy of the stack. Give it the unwinding rules, so that it can unwind by itself.
     if (!(stack.sample.flags & WIRE_UNWOUND)) {
         rules_publish(wire_rules_of(&process->ring), &process->work.native, stack.sample.unloads);
@@ -149,7 +157,8 @@ static bool take_allocation(struct process *process, const struct ring_record *r
         (allocation.python_context << 16) + process->context_changes * UINT64_C(0xa0761d6478bd642f);
     uint64_t thread_key =
         (uint64_t)allocation.tid << 32 | (uint64_t)allocation.place.block << 16 | allocation.place.used;
-    uint64_t key = hash_word(stack_key + ranges_key, thread_key);
+    uint64_t submitter_key = job_source_hash_of_submitter(process, allocation.tid);
+    uint64_t key = hash_word(stack_key + ranges_key + submitter_key, thread_key);
     uint32_t cohort = slice_sums_find(&log->live.slice_sums, key);
     if (!cohort)
         cohort =

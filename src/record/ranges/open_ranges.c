@@ -5,8 +5,7 @@
 #include "common/base/cleanup.h"
 #include "store/file/columns.h"
 
-// A sample that lies in very many ranges counts only for this many of the outermost and the innermost.
-enum { OUTERMOST = 192, INNERMOST = 64, LONGEST_SEARCH = 1024 };
+enum { LONGEST_SEARCH = 1024 };
 
 #define NO_PARENT UINT32_MAX // its time is nested in no range, not even in the pushed one below it
 
@@ -23,6 +22,16 @@ static struct started_range *find(const struct open_ranges *ranges, uint64_t id)
 static uint32_t position_of(const struct open_ranges *ranges, const struct started_range *started)
 {
     return (uint32_t)(started - ranges->started.at) + 1;
+}
+
+// NULL if it has ended.
+static const struct started_range *find_inherited(const struct open_ranges *ranges,
+                                                  struct inherited_range inherited)
+{
+    if (inherited.position > ranges->started.count)
+        return NULL;
+    const struct started_range *started = started_at(ranges, inherited.position);
+    return started->range.instance == inherited.instance ? started : NULL;
 }
 
 // The key of a task's list is the address of its contextvars.Context, which is even. So that of a thread's is
@@ -116,6 +125,19 @@ static void nest_in_tasks(const struct open_ranges *ranges, const struct thread_
     }
 }
 
+// The task of the innermost open range that a child task has inherited; or 0.
+static task_id find_parent_task(const struct open_ranges *ranges, const struct thread_ranges *thread,
+                                uint64_t context)
+{
+    const inherited_range_vec *inherited = inheritances_find(&ranges->inheritances, context, thread->thread);
+    for (size_t i = inherited ? inherited->count : 0; i-- > 0;) {
+        const struct started_range *started = find_inherited(ranges, inherited->at[i]);
+        if (started)
+            return started->task;
+    }
+    return 0;
+}
+
 // `outer` is the pushed range of the same domain around it, or NULL.
 static inline void nest(const struct open_ranges *ranges, struct thread_ranges *thread,
                         const struct open_range *outer, struct open_range *range)
@@ -126,6 +148,8 @@ static inline void nest(const struct open_ranges *ranges, struct thread_ranges *
     }
     if (thread->running.count || thread->next_context) {
         nest_in_tasks(ranges, thread, thread->next_context, outer ? outer->instance : 0, range);
+        if (!range->within)
+            range->within = find_parent_task(ranges, thread, thread->next_context);
         thread->next_context = 0;
     }
 }
@@ -409,30 +433,33 @@ bool open_ranges_suspend(struct open_ranges *ranges, struct thread_ranges *threa
     return started != NULL;
 }
 
-// An open range that a sample counts for.
-struct enclosing {
-    uint64_t order;
-    label_id label;
-    task_id task;
-};
-
-typedef VEC(struct enclosing) enclosing_vec;
-
 static int compare_enclosing(const void *left, const void *right)
 {
-    return COMPARE(((const struct enclosing *)left)->order, ((const struct enclosing *)right)->order);
+    const struct enclosing_range *a = left, *b = right;
+    return COMPARE(a->order, b->order);
+}
+
+static void add_started(const struct open_ranges *ranges, const struct thread_ranges *thread,
+                        const struct started_range *started, enclosing_range_vec *out)
+{
+    vec_push(out, {.order = started->order,
+                   .instance = started->range.instance,
+                   .owner = range_owner(thread->thread, started->task),
+                   .label = started->range.label.id,
+                   .position = position_of(ranges, started)});
 }
 
 // Adds a list's started ranges, but only the newest of each label. Returns false if the list was too long to
 // go through.
-static bool add_list(const struct open_ranges *ranges, uint64_t list, enclosing_vec *out)
+static bool add_list(const struct open_ranges *ranges, const struct thread_ranges *thread, uint64_t list,
+                     enclosing_range_vec *out)
 {
     SCOPED(idmap_fini) struct idmap labels = {0};
     const struct started_range *started = newest_in(ranges, list);
-    for (int steps = 0; started && steps < 64 * LONGEST_SEARCH && labels.count < OUTERMOST + INNERMOST;
+    for (int steps = 0; started && steps < 64 * LONGEST_SEARCH && labels.count < MOST_ENCLOSING;
          started = started_at(ranges, started->older), steps++) {
         if (!idmap_get(&labels, started->range.label.id))
-            vec_push(out, {started->order, started->range.label.id, started->task});
+            add_started(ranges, thread, started, out);
         idmap_put(&labels, started->range.label.id, 1);
     }
     return !started;
@@ -440,41 +467,118 @@ static bool add_list(const struct open_ranges *ranges, uint64_t list, enclosing_
 
 // Adds a stack's pushed ranges. A run of the same label counts as one. Returns false if the middle had to be
 // skipped.
-static bool add_stack(const open_range_vec *stack, enclosing_vec *out)
+static bool add_stack(const struct thread_ranges *thread, const open_range_vec *stack,
+                      enclosing_range_vec *out)
 {
     bool whole = stack->count <= 64 * (size_t)LONGEST_SEARCH;
-    for (size_t i = 0; i < stack->count; i = !whole && i == OUTERMOST ? stack->count - INNERMOST : i + 1)
-        if (stack->at[i].label.id &&
-            (i + 1 == stack->count || stack->at[i + 1].label.id != stack->at[i].label.id))
-            vec_push(out, {stack->at[i].instance, stack->at[i].label.id, 0});
+    for (size_t i = 0; i < stack->count;
+         i = !whole && i == OUTERMOST_RANGES ? stack->count - INNERMOST_RANGES : i + 1) {
+        const struct open_range *range = &stack->at[i];
+        if (range->label.id && (i + 1 == stack->count || range[1].label.id != range->label.id))
+            vec_push(out, {.order = range->instance,
+                           .instance = range->instance,
+                           .owner = range_owner(thread->thread, 0),
+                           .label = range->label.id});
+    }
     return whole;
+}
+
+static bool is_running(const struct thread_ranges *thread, uint32_t position)
+{
+    vec_each (running, &thread->running)
+        if (*running == position)
+            return true;
+    return false;
+}
+
+static void add_inherited(const struct open_ranges *ranges, const struct thread_ranges *thread,
+                          uint64_t context, enclosing_range_vec *out)
+{
+    const inherited_range_vec *inherited = inheritances_find(&ranges->inheritances, context, thread->thread);
+    for (size_t i = 0; inherited && i < inherited->count; i++) {
+        const struct started_range *started = find_inherited(ranges, inherited->at[i]);
+        // A task that starts eagerly takes its first step while its parent's coroutines are still running.
+        if (!started || is_running(thread, inherited->at[i].position))
+            continue;
+        add_started(ranges, thread, started, out);
+        out->at[out->count - 1].order = started->range.instance; // it began before any range of the child's
+    }
+}
+
+void open_ranges_list_enclosing(struct open_ranges *ranges, const struct thread_ranges *thread,
+                                uint64_t context, enclosing_range_vec *out)
+{
+    if (!thread->pushed && !ranges->by_id.count)
+        return;
+    bool whole = add_list(ranges, thread, list_of_thread(thread->thread), out);
+    whole &= add_list(ranges, thread, context & 1 ? 0 : context, out);
+    add_inherited(ranges, thread, context, out);
+    vec_each (stack, &thread->slots)
+        whole &= add_stack(thread, stack, out);
+    vec_each (position, &thread->running) {
+        const struct started_range *started = started_at(ranges, *position);
+        if (started->range.instance)
+            add_started(ranges, thread, started, out);
+    }
+    vec_sort(out, compare_enclosing);
+    // Counts the samples whose list was cut, for a warning.
+    ranges->log->oddities[ODDITY_CROWDED_CONTEXT] += !whole || out->count > MOST_ENCLOSING;
+    if (out->count > MOST_ENCLOSING) {
+        memmove(out->at + OUTERMOST_RANGES, out->at + out->count - INNERMOST_RANGES,
+                INNERMOST_RANGES * sizeof *out->at);
+        out->count = MOST_ENCLOSING;
+    }
 }
 
 context_id open_ranges_context(struct open_ranges *ranges, const struct thread_ranges *thread,
                                uint64_t context, context_id outer)
 {
-    if (!thread->pushed && !ranges->by_id.count)
-        return outer;
-    SCOPED(drop_vec) enclosing_vec enclosing_ranges = {0};
-    bool whole = add_list(ranges, list_of_thread(thread->thread), &enclosing_ranges);
-    whole &= add_list(ranges, context & 1 ? 0 : context, &enclosing_ranges);
-    vec_each (stack, &thread->slots)
-        whole &= add_stack(stack, &enclosing_ranges);
-    vec_each (position, &thread->running) {
-        const struct started_range *started = started_at(ranges, *position);
-        if (started->range.instance)
-            vec_push(&enclosing_ranges, {started->order, started->range.label.id, started->task});
-    }
-    vec_sort(&enclosing_ranges, compare_enclosing);
-    // Counts the samples whose list was cut, for a warning.
-    ranges->log->oddities[ODDITY_CROWDED_CONTEXT] += !whole || enclosing_ranges.count > OUTERMOST + INNERMOST;
-
+    SCOPED(drop_vec) enclosing_range_vec enclosing = {0};
+    open_ranges_list_enclosing(ranges, thread, context, &enclosing);
     context_id id = outer;
-    for (size_t i = 0; i < enclosing_ranges.count; i++)
-        if (i < OUTERMOST || i + INNERMOST >= enclosing_ranges.count)
-            id = label_table_context(&ranges->log->labels, id, enclosing_ranges.at[i].label,
-                                     range_owner(thread->thread, enclosing_ranges.at[i].task));
+    vec_each (range, &enclosing)
+        id = label_table_context(&ranges->log->labels, id, range->label, range->owner);
     return id;
+}
+
+// A stack is in the order of its instances.
+static bool has_instance(const open_range_vec *stack, uint64_t instance)
+{
+    size_t low = 0;
+    for (size_t high = stack->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (stack->at[middle].instance < instance)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < stack->count && stack->at[low].instance == instance;
+}
+
+bool open_ranges_is_still_open(const struct open_ranges *ranges, const struct thread_ranges *thread,
+                               const struct enclosing_range *range)
+{
+    if (range->position)
+        return find_inherited(ranges, (struct inherited_range){range->instance, range->position}) != NULL;
+    for (size_t slot = 0; thread && slot < thread->slots.count; slot++)
+        if (has_instance(&thread->slots.at[slot], range->instance))
+            return true;
+    return false;
+}
+
+void open_ranges_inherit(struct open_ranges *ranges, const struct thread_ranges *thread, uint64_t child,
+                         uint64_t parent)
+{
+    SCOPED(drop_vec) enclosing_range_vec enclosing = {0};
+    open_ranges_list_enclosing(ranges, thread, parent, &enclosing);
+    struct inheritance inheritance = {.thread = thread->thread};
+    vec_each (range, &enclosing) {
+        // The thread's own ranges hold the child anyway, and a generator's holds only the generator.
+        const struct started_range *started = started_at(ranges, range->position);
+        if (started && started->task && (started->list || started->is_awaited))
+            vec_push(&inheritance.ranges, {range->instance, range->position});
+    }
+    inheritances_put(&ranges->inheritances, child, inheritance);
 }
 
 void open_ranges_list(const struct open_ranges *ranges, const struct thread_ranges *thread, int64_t time_ns,
@@ -535,5 +639,6 @@ size_t open_ranges_finish(struct open_ranges *ranges, int64_t time_ns)
     idmap_fini(&ranges->by_id);
     idmap_fini(&ranges->newest);
     metadata_set_fini(&ranges->metadata);
+    inheritances_fini(&ranges->inheritances);
     return count;
 }

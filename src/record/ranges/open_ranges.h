@@ -4,13 +4,18 @@
 // NVTX has two styles of range. "Pushed" ones nest on a stack, which each thread has for each domain, in a
 // numbered "slot". "Started" ones have an id, and may end in any order and on any thread. A sample counts for
 // its thread's pushed and started ranges. But a started range that has been bound to an asyncio task gets
-// that task's samples, and the range of a generator gets those that are taken while the generator runs. A
-// "mark" is a range without duration, and a "label" a range's domain and name. Finished ranges go to the
-// "gate", which drops what lies in a pause of the recording, or outside the "trigger" range of
+// that task's samples and those of the tasks that it creates, and the range of a generator gets those that
+// are taken while the generator runs. A "mark" is a range without duration, and a "label" a range's domain
+// and name. Finished ranges go to the "gate", which drops what lies in a pause of the recording, or outside
+// the "trigger" range of
 // --capture-range.
 #pragma once
 
+#include "record/ranges/inheritances.h"
 #include "record/ranges/metadata.h"
+
+// A sample that lies in very many ranges counts only for this many of the outermost and the innermost.
+enum { OUTERMOST_RANGES = 192, INNERMOST_RANGES = 64, MOST_ENCLOSING = OUTERMOST_RANGES + INNERMOST_RANGES };
 
 struct open_range {
     struct label label;
@@ -60,7 +65,18 @@ struct open_ranges {
     struct idmap by_id;
     struct idmap newest; // the head of each thread's list and of each task's
     struct metadata_set metadata;
+    struct inheritances inheritances;
 };
+
+// An open range that a sample counts for.
+struct enclosing_range {
+    uint64_t order, instance;
+    owner_id owner;
+    label_id label;
+    uint32_t position; // that of a started range, from 1; 0 for a pushed one
+};
+
+typedef VEC(struct enclosing_range) enclosing_range_vec;
 
 // What a range or a mark begins with.
 struct range_opening {
@@ -103,6 +119,17 @@ bool open_ranges_resume(struct open_ranges *ranges, struct thread_ranges *thread
 bool open_ranges_suspend(struct open_ranges *ranges, struct thread_ranges *thread, uint64_t id,
                          int64_t time_ns);
 
+// The task with the Context `parent` has created one with the Context `child`, which is in the ranges that
+// the parent now is in for as long as they stay open.
+void open_ranges_inherit(struct open_ranges *ranges, const struct thread_ranges *thread, uint64_t child,
+                         uint64_t parent);
+
+// Appends to the empty `out` the ranges that a sample counts for, from the outermost. `context` is as below.
+void open_ranges_list_enclosing(struct open_ranges *ranges, const struct thread_ranges *thread,
+                                uint64_t context, enclosing_range_vec *out);
+// Whether one of those is still open. `thread` is the one that it was listed for, or NULL if that has ended.
+bool open_ranges_is_still_open(const struct open_ranges *ranges, const struct thread_ranges *thread,
+                               const struct enclosing_range *range);
 // The id of the list of ranges that a sample counts for, if it is taken now. `context` is the address of
 // Python's current contextvars.Context, and `outer` has the ranges around those of this thread.
 context_id open_ranges_context(struct open_ranges *ranges, const struct thread_ranges *thread,

@@ -28,8 +28,9 @@ struct range_log {
     struct label_table labels;
     uint64_t instance_count;
     uint32_t task_count;
-    struct recent_rows payloads; // by their hashes
-    bool has_listed_open_ranges; // the result's list of them is not empty
+    task_id task_of_ended_ranges; // see record/ranges/lent_ranges.h; 0 until it is needed
+    struct recent_rows payloads;  // by their hashes
+    bool has_listed_open_ranges;  // the result's list of them is not empty
     uint64_t lost;
     int64_t stalled_ns; // the time that threads waited for plait to read their ranges
     uint64_t oddities[ODDITY_COUNT], oddities_warned[ODDITY_COUNT]; // so far, and as of the last warning

@@ -3,21 +3,22 @@
 #include "common/base/alloc.h"
 #include "common/base/cleanup.h"
 #include "common/base/hash.h"
+#include "record/ranges/lent_ranges.h"
 #include "record/ranges/payload.h"
 
 _Static_assert((int)WIRE_SIGNED == PAYLOAD_SIGNED && (int)WIRE_UNSIGNED == PAYLOAD_UNSIGNED &&
                    (int)WIRE_DOUBLE == PAYLOAD_DOUBLE,
                "a number's type is stored as it comes");
 
-static struct range_stream *find(const struct range_streams *streams, pid_t tid)
+struct range_stream *range_streams_find(const struct range_streams *streams, pid_t tid)
 {
     uint32_t place = idmap_get(&streams->by_tid, (uint32_t)tid);
     return place ? &streams->readers.at[place - 1] : NULL;
 }
 
-static struct range_stream *find_or_add(struct range_streams *streams, pid_t tid)
+struct range_stream *range_streams_find_or_add(struct range_streams *streams, pid_t tid)
 {
-    struct range_stream *reader = find(streams, tid);
+    struct range_stream *reader = range_streams_find(streams, tid);
     if (reader)
         return reader;
     uint32_t index =
@@ -82,10 +83,18 @@ static void read_block(struct range_streams *streams, struct range_stream *reade
     reader->read = at;
 }
 
-static void read_to(struct range_streams *streams, struct range_stream *reader, struct wire_place place)
+void range_streams_read_to(struct range_streams *streams, struct range_stream *reader,
+                           struct wire_place place)
 {
     if (reader->block && place.block == reader->block)
         read_block(streams, reader, MIN(place.used, WIRE_BLOCK_WORDS), INT64_MAX);
+}
+
+void range_streams_read_until(struct range_streams *streams, struct range_stream *reader, int64_t time_ns)
+{
+    // A label in what is read here was sent before its use, and so before the other thread's record.
+    read_block(streams, reader, words_used(streams, reader),
+               time_ns - streams->log->clock->start_ns - MICROSECOND);
 }
 
 static void change_block(struct range_streams *streams, struct range_stream *reader, uint32_t next)
@@ -126,7 +135,7 @@ static void count_losses(struct range_streams *streams)
 void range_streams_end_round(struct range_streams *streams)
 {
     vec_each (reader, &streams->readers)
-        read_to(streams, reader, reader->seen);
+        range_streams_read_to(streams, reader, reader->seen);
     count_losses(streams);
 }
 
@@ -207,11 +216,15 @@ static bool take_range(struct range_streams *streams, const struct wire_range *r
                        const unsigned char *rest, size_t size)
 {
     struct open_ranges *open = &streams->open;
-    struct range_stream *reader = find_or_add(streams, range->tid);
+    if (range->action == WIRE_CONTEXT_END) { // it belongs to no thread
+        inheritances_remove(&open->inheritances, range->id);
+        return true;
+    }
+    struct range_stream *reader = range_streams_find_or_add(streams, range->tid);
     struct thread_ranges *thread = &reader->ranges;
     uint32_t slot = range->slot % WIRE_SLOTS;
     int64_t time_ns = tick_clock_time(streams->log->clock, range->ticks);
-    read_to(streams, reader, range->place);
+    range_streams_read_to(streams, reader, range->place);
     // WIRE_EVENT is a start that becomes a mark if no end follows. WIRE_RESUME says that a generator runs,
     // and starts its range if need be. WIRE_SPAN is a whole range, with its times in `id` and `argument`.
     bool starts = range->action == WIRE_START || range->action == WIRE_EVENT ||
@@ -245,6 +258,9 @@ static bool take_range(struct range_streams *streams, const struct wire_range *r
     // So does the thread's next push or mark.
     case WIRE_IN_TASK:
         thread->next_context = range->argument & ~UINT64_C(1);
+        return true;
+    case WIRE_INHERIT:
+        open_ranges_inherit(open, thread, range->id, range->argument);
         return true;
     case WIRE_RESUME:
         open_ranges_resume(open, thread, range->id, range->argument & WIRE_AWAITED);
@@ -346,7 +362,7 @@ static bool take_count(struct range_streams *streams, struct wire_count *count, 
     count->domain &= ~(uint64_t)WIRE_DOMAIN_FLAGS;
     if (count->tid > 0)
         counters_add(&streams->counters, streams->log, &streams->definitions, streams->pid,
-                     find_or_add(streams, count->tid)->ranges.thread, count,
+                     range_streams_find_or_add(streams, count->tid)->ranges.thread, count,
                      (const unsigned char *)(count + 1), size - sizeof *count);
     return count->tid > 0;
 }
@@ -369,7 +385,7 @@ bool range_streams_take(struct range_streams *streams, const struct ring_record 
         if (record->kind == WIRE_RANGE)
             return take_range(streams, &range, (const unsigned char *)record->payload + sizeof range,
                               record->size - sizeof range);
-        change_block(streams, find_or_add(streams, range.tid), range.place.block);
+        change_block(streams, range_streams_find_or_add(streams, range.tid), range.place.block);
         return true;
     }
     SCOPED(drop_memory) void *copy = alloc_copy(record->payload, record->size);
@@ -390,30 +406,32 @@ bool range_streams_take(struct range_streams *streams, const struct ring_record 
 context_id range_streams_context(struct range_streams *streams, const struct wire_sample *sample,
                                  context_id outer)
 {
-    struct range_stream *reader = find(streams, sample->tid);
+    struct range_stream *reader = range_streams_find(streams, sample->tid);
     if (!reader || sample->place.block == WIRE_PLACE_UNKNOWN)
         return outer;
-    read_to(streams, reader, sample->place);
+    range_streams_read_to(streams, reader, sample->place);
     reader->python_context = sample->python_context;
-    return open_ranges_context(&streams->open, &reader->ranges, sample->python_context, outer);
+    context_id of_job = lent_ranges_context(streams, reader, sample->time_ns, outer);
+    return open_ranges_context(&streams->open, &reader->ranges, sample->python_context, of_job);
 }
 
 context_id range_streams_context_of_caller(struct range_streams *streams, pid_t tid,
                                            const struct wire_sample *sample)
 {
     bool is_alone = streams->by_tid.count == 1 && streams->readers.count == 1;
-    struct range_stream *caller = tid ? find(streams, tid) : is_alone ? streams->readers.at : NULL;
+    struct range_stream *caller = tid        ? range_streams_find(streams, tid)
+                                  : is_alone ? streams->readers.at
+                                             : NULL;
     if (!caller || caller->tid == sample->tid)
         return 0;
-    // A label in what is read here was sent before its use, and so before the worker's sample.
-    read_block(streams, caller, words_used(streams, caller),
-               sample->time_ns - streams->log->clock->start_ns - MICROSECOND);
-    return open_ranges_context(&streams->open, &caller->ranges, caller->python_context, 0);
+    range_streams_read_until(streams, caller, sample->time_ns);
+    context_id of_job = lent_ranges_context(streams, caller, sample->time_ns, 0);
+    return open_ranges_context(&streams->open, &caller->ranges, caller->python_context, of_job);
 }
 
 struct wire_place range_streams_place(const struct range_streams *streams, pid_t tid)
 {
-    const struct range_stream *reader = find(streams, tid);
+    const struct range_stream *reader = range_streams_find(streams, tid);
     return reader ? reader->seen : (struct wire_place){0};
 }
 
@@ -428,7 +446,7 @@ static size_t end_reader(struct range_streams *streams, struct range_stream *rea
 
 void range_streams_end_thread(struct range_streams *streams, pid_t tid, int64_t time_ns)
 {
-    struct range_stream *reader = find(streams, tid);
+    struct range_stream *reader = range_streams_find(streams, tid);
     if (reader) {
         change_block(streams, reader, WIRE_NO_BLOCK);
         streams->log->oddities[ODDITY_LEFT_OPEN] += end_reader(streams, reader, time_ns);

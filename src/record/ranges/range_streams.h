@@ -11,6 +11,14 @@
 #include "record/ranges/counters.h"
 #include "record/ranges/open_ranges.h"
 
+// A range that was open where a job was submitted. See lent_ranges.h.
+struct lent_range {
+    struct enclosing_range range;
+    pid_t tid; // the thread that was in it
+};
+
+typedef VEC(struct lent_range) lent_range_vec;
+
 // The reader of one thread.
 struct range_stream {
     pid_t tid;               // 0 in a spare one
@@ -18,6 +26,7 @@ struct range_stream {
     struct wire_place seen;  // how far it had got when this round began
     uint64_t python_context; // the address of its contextvars.Context at its last sample
     struct thread_ranges ranges;
+    const lent_range_vec *lent; // those of the job that it runs; or NULL
 };
 
 struct range_streams {
@@ -52,6 +61,14 @@ context_id range_streams_context(struct range_streams *streams, const struct wir
 // that is the only thread with ranges.
 context_id range_streams_context_of_caller(struct range_streams *streams, pid_t tid,
                                            const struct wire_sample *sample);
+// The reader of a thread; NULL if it has had no ranges. The second makes one if need be.
+struct range_stream *range_streams_find(const struct range_streams *streams, pid_t tid);
+struct range_stream *range_streams_find_or_add(struct range_streams *streams, pid_t tid);
+// Reads a thread's pushes and pops up to a place that one of its own records gives.
+void range_streams_read_to(struct range_streams *streams, struct range_stream *reader,
+                           struct wire_place place);
+// The same up to the time of another thread's record, which is on CLOCK_MONOTONIC.
+void range_streams_read_until(struct range_streams *streams, struct range_stream *reader, int64_t time_ns);
 // The position in its block that a sleeping thread has reached.
 struct wire_place range_streams_place(const struct range_streams *streams, pid_t tid);
 void range_streams_end_thread(struct range_streams *streams, pid_t tid, int64_t time_ns);

@@ -2,6 +2,7 @@
 
 #include "record/cpu/cpu_source.h"
 #include "record/jit/jit_source.h"
+#include "record/jobs/job_source.h"
 #include "record/memory/memory_source.h"
 #include "record/pools/pool_source.h"
 #include "record/ranges/range_source.h"
@@ -11,7 +12,8 @@
 // CPU samples come before waits: a short thread that ends may get its stack from another thread, and its time
 // with the GIL then goes to that stack too.
 static struct event_source *const all_sources[] = {
-    &cpu_source, &range_source, &jit_source, &wait_source, &pool_source, &memory_source, &task_source,
+    &cpu_source,  &range_source, &job_source,    &jit_source,
+    &wait_source, &pool_source,  &memory_source, &task_source,
 };
 
 void sources_init(struct recording *recording)

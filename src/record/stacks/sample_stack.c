@@ -1,5 +1,6 @@
 #include "record/stacks/sample_stack.h"
 
+#include "record/jobs/job_source.h"
 #include "record/pools/parallel.h"
 #include "record/pools/pool_stack.h"
 #include "record/ranges/range_source.h"
@@ -100,6 +101,7 @@ bool sample_stack_read(struct process *process, const void *payload, size_t size
                 (work->locations.count - 1) * sizeof *work->locations.at);
         work->locations.at[0] = catalog_marker(process->recording->catalog, leaf);
     }
+    job_source_place_stack(process, sample->tid, out->frames, sample->python_count);
     out->id = store_intern_stack(process->recording->writer, work->locations.at, work->locations.count);
     process->last_seen_ns = MAX(process->last_seen_ns, sample->time_ns);
 

@@ -186,6 +186,7 @@ enum { ARITHMETIC_BITS = 4 };
 #define MARKER_NATIVE_CUT "[native stack truncated]"
 #define MARKER_PYTHON_CUT "[truncated]"
 #define MARKER_UNKNOWN "[unknown]"
+#define MARKER_JOB "[worker thread]"
 #define MARKER_PARALLEL "[parallel]"
 #define MARKER_AMBIGUOUS "[ambiguous caller]"
 // These are leaves.

@@ -20,6 +20,14 @@ static void look_for_tool_again(void)
     forget_slots(NVTX_EXT_COUNTERS_VERSIONED_ID(nvtxExtCountersSlots), NVTX_EXT_COUNTERS_SLOT_COUNT + 1);
 }
 
+const struct collector *injected_tool_from_before(void)
+{
+    // The agent names itself through getenv, so only this call shows whether the program has a tool of its
+    // own.
+    const char *own_tool = secure_getenv("NVTX_INJECTION64_PATH");
+    return own_tool && *own_tool ? NULL : plait_late_tool;
+}
+
 void injected_tool_follow(void)
 {
     const struct collector *tool = plait_late_tool;

@@ -7,6 +7,8 @@
 __attribute__((visibility("default"))) extern const struct collector *_Atomic plait_late_tool;
 extern const struct collector *_Atomic injected_tool_noticed;
 
+// For the module's import: the agent's table if that was injected before, and is NVTX's tool. Else NULL.
+const struct collector *injected_tool_from_before(void);
 void injected_tool_follow(void);
 
 // Call this before anything that depends on whether there is a tool.

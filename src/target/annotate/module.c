@@ -78,6 +78,8 @@ PyMODINIT_FUNC PyInit__annotate(void)
     static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "plait._annotate", .m_size = -1,
                                             .m_methods = functions};
     const struct collector *found = dlsym(RTLD_DEFAULT, COLLECTOR_SYMBOL);
+    if (!found)
+        found = injected_tool_from_before();
     collector = found && found->size >= COLLECTOR_LEAST_SIZE ? found : NULL;
     OWNED *module = PyModule_Create(&definition);
     if (!module || !arguments_init() || !event_init() || PyModule_AddFunctions(module, range_functions) < 0 ||

@@ -16,8 +16,10 @@
 #include "target/agent/core/thread.h"
 #include "target/agent/core/versions.h"
 #include "target/agent/inject/injected.h"
+#include "target/agent/jobs/job_records.h"
 #include "target/agent/python/greenlet_log.h"
 #include "target/agent/python/python.h"
+#include "target/agent/python/python_hooks.h"
 #include "target/agent/ranges/labels.h"
 #include "target/agent/signals/signal_action.h"
 #include "target/agent/waits/bypass.h"
@@ -37,6 +39,7 @@ void agent_forget_what_was_sent(void)
     python_forget_sent();
     mappings_forget_sent();
     labels_forget_sent();
+    job_records_forget_sent();
     wait_timer_forget_all();
 }
 
@@ -93,6 +96,7 @@ static void start(void)
         agent.pid = getpid();
         if (channel_open(0) && agent_prepare()) {
             python_start();
+            python_hooks_start();
             bypass_wrappers();
             signal_action_install();
             agent.started = true;

@@ -13,7 +13,9 @@
 #include "target/agent/core/thread.h"
 #include "target/agent/inject/existing_threads.h"
 #include "target/agent/inject/rebinding.h"
+#include "target/agent/jobs/job_hooks.h"
 #include "target/agent/python/greenlets.h"
+#include "target/agent/python/python_hooks.h"
 #include "target/agent/ranges/definitions.h"
 #include "target/agent/signals/signal_action.h"
 
@@ -73,11 +75,13 @@ static const char *start(const char *entry, enum inject_way way)
     agent_forget_what_was_sent();
     python_start();
     greenlets_start_injected();
+    python_hooks_start();
     definitions_resend();
     signal_action_install();
     agent.started = true;
     give_cue(way, INJECT_CUE_RUN_FREE);
     existing_threads_adopt_all();
+    job_hooks_start_late();
     give_cue(way, INJECT_CUE_FOLLOW);
     bool are_wrappers_in = rebinding_begin();
     heap_start();

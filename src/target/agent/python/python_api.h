@@ -1,6 +1,6 @@
-// The part of CPython's C API that the option --range-function needs, which times each call of a named Python
-// function. It is found by name, since the agent (plait's library in the profiled program) is built against
-// no Python. None of it is signal-safe, and all of it needs the calling thread's state attached.
+// The part of CPython's C API that the hooks for --range-function, jobs and child tasks need. It is found by
+// name, since the agent (plait's library in the profiled program) is built against no Python. None of it is
+// signal-safe, and all of it needs the calling thread's state attached.
 #pragma once
 
 #include <stdbool.h>
@@ -16,7 +16,7 @@ struct python_method {
     int flags;
     const char *documentation;
 };
-enum { PYTHON_FAST_CALL = 0x80 };
+enum { PYTHON_TAKES_KEYWORDS = 0x2, PYTHON_FAST_CALL = 0x80 };
 
 // Bits of a code object's co_flags.
 enum {
@@ -38,6 +38,9 @@ enum {
     X(python_object *, PyEval_GetFrame, void) \
     X(python_object *, PyEval_GetGlobals, void) \
     X(python_object *, PyDict_GetItemString, python_object *, const char *) \
+    X(int, PyDict_SetItemString, python_object *, const char *, python_object *) \
+    X(python_object *, PyDict_Copy, python_object *) \
+    X(python_object *, PyContext_CopyCurrent, void) \
     X(ssize_t, PyTuple_Size, python_object *) \
     X(python_object *, PyTuple_GetItem, python_object *, ssize_t) \
     X(const char *, PyUnicode_AsUTF8, python_object *) \

@@ -5,6 +5,7 @@
 #include "target/agent/core/channel.h"
 #include "target/agent/core/heap.h"
 #include "target/agent/python/greenlets.h"
+#include "target/agent/ranges/child_tasks.h"
 #include "target/agent/ranges/nvtx_tool.h"
 
 void collector_steer(enum wire_steering steering)
@@ -37,6 +38,8 @@ static void act(enum wire_action action, uint64_t range, const void *context)
 static void bind_range(uint64_t range, const void *context)
 {
     act(WIRE_BIND, range, context);
+    if (nvtx_tool_is_attached())
+        child_tasks_watch();
 }
 
 // Says that the calling thread's next push or mark is made by that task.

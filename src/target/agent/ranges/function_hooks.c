@@ -8,6 +8,7 @@
 #include "target/agent/core/thread.h"
 #include "target/agent/core/ticks.h"
 #include "target/agent/python/greenlets.h"
+#include "target/agent/ranges/child_tasks.h"
 #include "target/agent/ranges/labels.h"
 
 enum { MOST_TARGETS = 256, RESUMABLE = PYTHON_GENERATOR | PYTHON_COROUTINE | PYTHON_ASYNC_GENERATOR };
@@ -77,6 +78,8 @@ static void begin_run(const struct target *target, const void *frame, bool first
         calls_by_frame += !(target->flags & RESUMABLE);
         event.value = (first ? WIRE_FIRST_RUN : 0) | (target->flags & PYTHON_COROUTINE ? WIRE_AWAITED : 0);
         range_stream_send(WIRE_RESUME, range_of(frame), &event);
+        if (target->flags & PYTHON_COROUTINE)
+            child_tasks_watch();
     } else {
         range_stream_push(target->domain, &event, ticks_now());
     }

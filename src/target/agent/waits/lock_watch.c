@@ -4,6 +4,7 @@
 
 #include "common/base/numbers.h"
 #include "common/cpython/locks.h"
+#include "common/cpython/type_slots.h"
 #include "target/agent/core/agent.h"
 #include "target/agent/core/channel.h"
 
@@ -70,12 +71,11 @@ static void destroy_rlock(void *object)
 // own, but with the same destructor.
 static void stand_before_destructor(const struct cpython_runtime *runtime, struct cpython_lock lock)
 {
-    enum { WORDS_FROM_NAME = 3 }; // tp_basicsize and tp_itemsize lie between
     if (!cpython_has_trait(runtime->minor, CPYTHON_HAS_PARKING_LOCKS) ||
         (lock.kind != CPYTHON_LOCK && lock.kind != CPYTHON_RLOCK))
         return;
     destructor *_Atomic *slot =
-        (destructor * _Atomic *)(lock.type + runtime->offsets.type_name) + WORDS_FROM_NAME;
+        (destructor * _Atomic *)cpython_slot_address(runtime, lock.type, CPYTHON_SLOT_DEALLOC);
     destructor *_Atomic *kept = lock.kind == CPYTHON_LOCK ? &lock_destructor : &rlock_destructor;
     destructor *ours = lock.kind == CPYTHON_LOCK ? destroy_lock : destroy_rlock;
     destructor *theirs = *slot, *none = NULL;
