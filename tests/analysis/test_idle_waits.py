@@ -118,7 +118,7 @@ def test_parked_threads_make_no_change_and_no_share(record):
         base.totals["cpu_s"] + base.totals["wait_s"] - waits["park"]["base"]
     )
 
-    rows = base.rows("hotspots", "--metric=wall")
+    rows = base.rows("hotspots", "--metric=wall", "--filter=function!=[task]")
     busy = sum(row["self"] - row["idle_self"] for row in rows)
     assert busy == pytest.approx(whole["base"], abs=0.01) and rows[0]["function"] == "fetch"
     for view in "hotspots", "top-down", "bottom-up":

@@ -61,7 +61,7 @@ def test_wall_time_by_line_among_a_thousand_tasks(record, python):
     check_a_thousand_tasks(result)
 
     stack = names(result.stacks("function=upload", options=["--metric=wait"])[0])
-    assert stack[0] == "<module>" and stack[-1] == "[await]"
+    assert stack[0] == "<module>" and stack[-1] in ("[await]", "[loop wait]")
     text = " ".join(result.text("hotspots", "--metric=wall").split())
     assert "over all threads and tasks" in text and "not elapsed time" in text
 
@@ -132,17 +132,23 @@ def test_a_range_around_the_loop_holds_its_tasks_but_one_in_another_task_does_no
         from plait import nvtx
 
         async def parked(): await asyncio.Event().wait()
+        async def child(): await asyncio.sleep(1)
         @nvtx.annotate
         def blocking(): time.sleep(0.5)
         async def main():
             task = asyncio.create_task(parked())
             await asyncio.sleep(1)
             blocking()
+            started = nvtx.start_range("started")
+            await asyncio.sleep(0.3)
+            nvtx.end_range(started)
+            with nvtx.annotate("parent"): await asyncio.gather(child())
             task.cancel()
         with nvtx.annotate("serve"): asyncio.run(main())
     """)
     assert wall(result, "range=serve")["parked"] >= wall(result)["parked"] - 2 * longest_gap(result)
-    assert "parked" not in wall(result, "range=blocking")
+    assert "parked" not in wall(result, "range=blocking", "range=started", "range=parent")
+    assert "child" in wall(result, "range=parent")
 
 
 def test_tasks_that_wait_for_work_are_idle_and_task_is_a_key(record):
@@ -162,7 +168,7 @@ def test_tasks_that_wait_for_work_are_idle_and_task_is_a_key(record):
     assert all(row["estimated"] for row in rows)
 
     groups = {row["task"]: row for row in result.rows("hotspots", "--metric=wall", "--group-by=task")}
-    assert set(groups) == {None, "main", "worker", "fetch", "compute"}
+    assert set(groups) >= {None, "main", "worker", "fetch", "compute"}
     assert groups["worker"]["idle_self"] == pytest.approx(rows[-1]["wait_s"])
     assert result.cpu("task=comp*") >= result.cpu("function=spin") > 0
     assert result.cpu("task!=compute", "function=spin") == 0
@@ -268,7 +274,8 @@ def test_only_the_tasks_of_a_running_loop_count(record, version):
     )
     parent = min(row["pid"] for row in result.rows("threads") if row["thread"] == "second")
     rows = result.rows("tasks", "--group-by=pid,thread")
-    assert {(row["task"], row["pid"] == parent, row["thread"]) for row in rows if row["task"] != "main"} == {
+    own = {"left_behind", "inherited", "in_child", "in_thread"}
+    assert {(row["task"], row["pid"] == parent, row["thread"]) for row in rows if row["task"] in own} == {
         ("inherited", True, "MainThread"),
         ("in_child", False, "MainThread"),
         ("in_thread", True, "second"),

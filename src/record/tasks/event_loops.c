@@ -193,7 +193,7 @@ static void update(struct event_loops *loops, struct event_loop *loop, struct ta
         return;
     if (!was_running) {
         loop->caller.stack.count = 0;
-        loop->outside_ns = recording_time(look->process->recording, look->refreshed_ns);
+        loop->start_ns = loop->outside_ns = recording_time(look->process->recording, look->refreshed_ns);
     }
     for (int tries = 1; library->is_runner && !read_caller(loop, look, library) && tries < TRIES_FOR_A_CALLER;
          tries++)

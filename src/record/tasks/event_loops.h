@@ -19,7 +19,10 @@ struct event_loop {
     pid_t tid;
     thread_id thread;
     struct caller caller;
-    // The thread's ranges that began before this time of the result are around the loop. Later ones are
+    // When it was first found running, in the result's time. The thread's started ranges from before that are
+    // around the loop.
+    int64_t start_ns;
+    // The thread's pushed ranges that began before this time are around the loop. Later ones are
     // inside the task that is running.
     int64_t outside_ns;
     struct loop_turn turn;

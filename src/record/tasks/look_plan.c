@@ -1,5 +1,7 @@
 #include "record/tasks/look_plan.h"
 
+#include <math.h>
+
 #include "common/base/clock.h"
 #include "common/base/hash.h"
 #include "common/base/numbers.h"
@@ -73,7 +75,7 @@ void look_plan_end(struct look_plan *plan, int64_t now_ns, const struct look_cos
     double expected_ns = (double)MIN(cost->cpu_ns, plan->last.cpu_ns);
     plan->last = *cost;
     double length_ns = MAX(expected_ns / share, -plan->credit_ns / STEADY_SHARE);
-    int64_t steps = MAX((int64_t)(MIN(length_ns, LONGEST_PERIOD_NS) / STEP_NS + 0.5), 1);
+    int64_t steps = MAX(llround(MIN(length_ns, LONGEST_PERIOD_NS) / STEP_NS), 1);
     plan->from_ns = plan->until_ns;
     plan->until_ns += steps * STEP_NS;
     int64_t step_ns = plan->from_ns + (int64_t)(hash_mix((uint64_t)now_ns) % (uint64_t)steps) * STEP_NS;

@@ -8,7 +8,7 @@ struct suspended_task {
     uint64_t python_context;
     const uint64_t *range_ids; // those that --range-function would give its coroutines
     size_t range_id_count;
-    int64_t outside_ns; // the thread's ranges that began later are not around the loop
+    int64_t loop_start_ns, outside_ns; // as in its struct event_loop
 };
 
 // As of the record that was last read from the process's ring.

@@ -30,11 +30,16 @@ static uint64_t hash_frames(const struct cpython_walk *walk)
 }
 
 // A task's ranges are taken as of the last refresh, so that must not be long ago if they may have changed.
-static void keep_in_step_with_ranges(struct task_look *look)
+static bool are_ranges_older_than(const struct task_look *look, int64_t age_ns)
 {
     bool has_ranges = ranges_of_process(look->process)->open.started.count > 0;
     bool may_have_changed = has_ranges && look->process->shared->ring.head != look->ring_head;
-    if (may_have_changed && clock_now_ns() - look->refreshed_ns > OLDEST_RANGES_NS)
+    return may_have_changed && clock_now_ns() - look->refreshed_ns > age_ns;
+}
+
+static void keep_in_step_with_ranges(struct task_look *look)
+{
+    if (are_ranges_older_than(look, OLDEST_RANGES_NS))
         task_look_refresh(look);
     else
         task_look_make_room(look);
@@ -62,7 +67,9 @@ static void read_task(struct task_reader *reader, struct task_look *look, uint64
         if (hash == earlier_hash && !look->walk.torn)
             trust(reader, hash);
         bool is_whole = task.activity == TASK_RUNS || (!look->walk.torn && idmap_get(&reader->trusted, hash));
-        if (is_whole || readings == MOST_READINGS) {
+        // The recorder may have lost its CPU in the middle of the reading.
+        bool is_late = are_ranges_older_than(look, 4 * OLDEST_RANGES_NS);
+        if ((is_whole && !is_late) || readings == MOST_READINGS) {
             task_choice_note(&reader->choice, address, hash);
             task_samples_add(out, look, &task, hash, is_whole, weight_ns);
             return;

@@ -94,6 +94,7 @@ void task_samples_place(struct task_samples *samples, struct process *process, s
     sample->kind = kind_of(process, sample);
     sample->tid = loop->tid;
     sample->thread = loop->thread;
+    sample->loop_start_ns = loop->start_ns;
     sample->outside_ns = loop->outside_ns;
     uint64_t key = hash_word(hash_word(sample->frames_hash, loop->key), sample->kind);
     sample->stack = idmap_get(&samples->stacks, key);
@@ -112,6 +113,7 @@ static void add_to_events(struct task_samples *samples, struct process *process,
         .python_context = sample->task.python_context,
         .range_ids = sample->range_id_count ? &samples->range_ids.at[sample->first_range_id] : NULL,
         .range_id_count = sample->range_id_count,
+        .loop_start_ns = sample->loop_start_ns,
         .outside_ns = sample->outside_ns};
     context_id context = task_ranges_context(process, &suspended);
     uint64_t key = hash_word((uint64_t)sample->stack << 32 | context,

@@ -20,7 +20,7 @@ struct task_sample {
     pid_t tid;
     thread_id thread; // 0 if it does not count
     stack_id stack;
-    int64_t outside_ns; // as its loop's
+    int64_t loop_start_ns, outside_ns; // as its loop's
 };
 
 // All zeros at first. It serves all processes in turn.

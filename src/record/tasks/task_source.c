@@ -30,8 +30,9 @@ struct process_tasks {
     int64_t renewed_ns;
 
     struct look_plan plan;
-    int64_t had_tasks_ns; // the last look that found a task in a running loop; or 0
-    bool is_on_time;      // the recorder wakes for its looks
+    int64_t had_tasks_ns;   // the last look that found a task in a running loop; or 0
+    bool is_on_time;        // the recorder wakes for its looks
+    int64_t cpu_ns, ran_ns; // while it has no tasks: its CPU clock, and when that was last seen to move
     struct task_reader readers[COUNT_OF(libraries)];
     struct known_codes codes;
     struct event_loops loops;
@@ -160,11 +161,29 @@ static void take_look(struct process *process, struct task_look *look, bool rene
     tasks->is_on_time = now_ns - tasks->had_tasks_ns < WAKE_WITHIN_NS + 2 * period_ns;
 }
 
+// A process without tasks gets none while it sleeps. The looks go on for a while after it has run, since one
+// can come too early to find a new loop.
+static bool sleeps_without_tasks(const struct process *process, int64_t now_ns)
+{
+    struct process_tasks *tasks = tasks_of_process(process);
+    if (tasks->is_on_time)
+        return false;
+    int64_t cpu_ns = clock_read_ns(clock_of_process(process->pid));
+    if (cpu_ns != tasks->cpu_ns)
+        tasks->ran_ns = now_ns;
+    tasks->cpu_ns = cpu_ns;
+    return now_ns - tasks->ran_ns > RENEW_AFTER_NS + tasks->plan.until_ns - tasks->plan.from_ns;
+}
+
 // Returns false if there is nothing to look at.
 static bool try_look(struct process *process, int64_t now_ns)
 {
     struct process_tasks *tasks = tasks_of_process(process);
+    if (process->told_of_pause)
+        tasks->ran_ns = now_ns; // its tasks must be found again after the pause, even if it sleeps
     if (process->ended || process->told_of_pause || !find_runtime(process, now_ns))
+        return false;
+    if (tasks->has_library && sleeps_without_tasks(process, now_ns))
         return false;
     bool renews = now_ns - tasks->renewed_ns >= RENEW_AFTER_NS;
     bool searches = renews || !has_same_modules(process);
