@@ -28,6 +28,7 @@ void pool_compute(double seconds);
 void pool_listen(void);
 int pool_count_jobs(void);
 void start_background_threads(void);
+void start_busy_thread(void);
 void compute(double seconds);
 void compute_with_company(double seconds);
 void nap(double seconds);
@@ -219,4 +220,17 @@ void start_background_threads(void)
     start_thread(run_timer, "own-timer");
     start_thread(run_purger, "own-purger");
     start_thread(run_network, "own-network");
+}
+
+static void *run_for_ever(void *name)
+{
+    pthread_setname_np(pthread_self(), name);
+    for (;;)
+        count_to(100000);
+    return NULL;
+}
+
+void start_busy_thread(void)
+{
+    start_thread(run_for_ever, "own-busy");
 }

@@ -13,6 +13,8 @@ STYLES = ["scheduler", "pipe", "spinning", "new threads"]
 FEW_SAMPLES_S = 0.03
 
 PRELUDE = """
+import os
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # nvtx imports NumPy
 import ctypes, nvtx, sys, threading, time, work
 
 def load_pool(path, style=0):
@@ -116,6 +118,26 @@ def test_background_threads_of_the_same_library_stay_on_their_own(record, own_po
     assert result.cpu("thread=own-*", "function=[parallel]") < FEW_SAMPLES_S < result.cpu("thread=own-*")
 
 
+def test_workers_that_never_sleep_are_told_from_a_thread_that_is_always_busy(record, own_pool):
+    program = """
+        import pathlib, signal
+        pool = load_pool(sys.argv[1], 2)
+        pool.start_busy_thread()
+        def least_cpu_of_others():
+            tasks = [task for task in os.listdir("/proc/self/task") if int(task) != os.getpid()]
+            clocks = [pathlib.Path("/proc/self/task", task, "schedstat").read_text() for task in tasks]
+            return min(int(clock.split()[0]) for clock in clocks) / 1e9
+        def call(): pool.pool_run(pool.compute, 0.2)
+        signal.alarm(200)  # these threads must not outlive a test that has failed
+        while least_cpu_of_others() < 0.4: time.sleep(0.02)
+        call()
+        """
+    result = record(with_pool(program), own_pool)
+
+    assert under(result, ["call", "compute"]) > 0.95 * result.cpu("function=compute") - FEW_SAMPLES_S > 0.1
+    assert result.cpu("thread=own-busy", "function=call") < FEW_SAMPLES_S
+
+
 def test_work_is_under_the_call_that_submitted_it_and_not_the_one_that_waits(record, own_pool):
     program = """
         pool = load_pool(sys.argv[1])
@@ -186,6 +208,20 @@ def test_a_worker_may_run_python_or_call_another_pool(record, build, own_pool):
             under(result, ["call"], part, "range=outer") > 0.95 * result.cpu(part) - FEW_SAMPLES_S > 0.05
         ), part
     assert under(result, ["call"], "range=inner") > 0.95 * result.cpu("function=callback") - FEW_SAMPLES_S
+
+
+def test_a_job_of_an_executor_is_a_caller_under_its_submitter(record, own_pool):
+    program = """
+        from concurrent.futures import ThreadPoolExecutor
+        pool = load_pool(sys.argv[1])
+        def job(): return pool.pool_run(pool.compute, 0.2)
+        def submit(executor):
+            with nvtx.annotate("submit"): return executor.submit(job).result()
+        with ThreadPoolExecutor() as executor: work.answer(submit(executor))
+        """
+    result = record(with_pool(program), own_pool)
+
+    assert_has(result, result.answer, "thread=worker", "function=submit", "range=submit")
 
 
 def test_a_wait_in_a_task_is_under_the_line_and_a_wait_for_work_is_idle(record, own_pool):

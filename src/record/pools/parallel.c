@@ -86,7 +86,8 @@ bool parallel_take_sample(struct process *process, struct thread *thread, const 
     struct sighting sighting = {
         .kind = VISIT_RUNS, .from_ns = time_ns, .to_ns = time_ns, .context = (context_id)event->context};
     pools_see(process, thread, &sighting);
-    if (!is_worker(thread))
+    bool may_be_spinning = thread->pool && worker_may_be_spinning(&pools_of_thread(thread)->worker);
+    if (!is_worker(thread) && !may_be_spinning)
         return false;
     struct held_work work = make_work(thread->pool, thread, EVENT_SAMPLE, event);
     read_likely_ranges(process, thread, sample, &work);
@@ -242,11 +243,17 @@ static void add_outer_callers(struct process *process, int64_t time_ns, struct c
     }
 }
 
+// For a choice that is going to be used.
+static void complete_choice(struct process *process, const struct question *question, struct choice *choice)
+{
+    warn_if_ambiguous(process, question->pool, &choice->caller);
+    add_outer_callers(process, question->time_ns, choice);
+}
+
 static struct choice find_caller(struct process *process, const struct question *question)
 {
     struct choice choice = choice_make(question);
-    warn_if_ambiguous(process, question->pool, &choice.caller);
-    add_outer_callers(process, question->time_ns, &choice);
+    complete_choice(process, question, &choice);
     return choice;
 }
 
@@ -310,20 +317,33 @@ static int64_t end_of(const struct held_work *work)
     return work->wait.event.event.time_ns + work->wait.event.event.duration_ns;
 }
 
-static void note_sample(struct process *process, const struct held_work *work, bool has_caller)
+// NULL if it has ended.
+static struct thread *thread_of(const struct process *process, const struct held_work *work)
+{
+    struct thread *thread = thread_set_running(&process->threads, work->tid);
+    return thread && thread->id == work->wait.event.event.thread ? thread : NULL;
+}
+
+// For the sample of a thread that no caller is known to have woken.
+static bool is_work_for_caller(struct process *process, const struct held_work *work, bool has_caller)
 {
     const struct event *event = &work->wait.event.event;
-    if (work->pool->pool.hides_spinning)
-        catalog_warn(process->recording->catalog, "spin_unknown",
-                     "%s has no symbols, so some of its workers' busy waiting may not show as " MARKER_SPIN
-                     ".",
-                     text_file_name(work->pool->named.path));
-    struct thread *thread = thread_set_running(&process->threads, work->tid);
-    if (!thread || thread->id != event->thread)
+    const struct thread *thread = thread_of(process, work);
+    if (!thread)
+        return has_caller && work->role == WORKER_UNPROVEN;
+    SCOPED(drop_vec) id_vec stack = {0};
+    worker_stacks_copy(&pools_of_process(process)->stacks, (stack_id)event->stack, &stack);
+    return worker_see_sample(&pools_of_thread(thread)->worker, routine_shape_of(&stack), event->value,
+                             has_caller);
+}
+
+// CPU time that is added to the sample later must get its new stack too.
+static void restack_later_time(struct process *process, const struct held_work *work)
+{
+    const struct event *event = &work->wait.event.event;
+    struct thread *thread = thread_of(process, work);
+    if (!thread)
         return;
-    if (work->role == WORKER_UNPROVEN)
-        worker_see_sample(&pools_of_thread(thread)->worker, event->value, has_caller);
-    // CPU time that is added to this sample later must get the new stack too.
     cpu_ledger_restack(&cpu_of_thread(thread)->ledger, end_of(work), (stack_id)event->stack,
                        (context_id)event->context);
     if (thread->last_stack && thread->last_sampled_ns == end_of(work)) {
@@ -332,22 +352,39 @@ static void note_sample(struct process *process, const struct held_work *work, b
     }
 }
 
+static void warn_if_spin_is_hidden(const struct process *process, const struct library *pool)
+{
+    if (pool->pool.hides_spinning)
+        catalog_warn(process->recording->catalog, "spin_unknown",
+                     "%s has no symbols, so some of its workers' busy waiting may not show as " MARKER_SPIN
+                     ".",
+                     text_file_name(pool->named.path));
+}
+
 static void put_under_caller(struct process *process, struct held_work *work)
 {
     struct event *event = &work->wait.event.event;
     struct pool *pool = pool_of(process, work->pool);
-    if (work->kind == EVENT_SAMPLE)
+    bool is_sample = work->kind == EVENT_SAMPLE;
+    if (is_sample && work->role != WORKER_ON_ITS_OWN)
         pool_see_work(pool, end_of(work));
     struct question question = make_question(process, work->pool, NULL, end_of(work));
     question.creator = work->creator;
     question.may_outlast_call = work->role == WORKER_ASKED && work->kind != EVENT_WAIT;
-    struct choice choice = find_caller(process, &question);
+    struct choice choice = choice_make(&question);
+    if (is_sample && work->role != WORKER_ASKED && !is_work_for_caller(process, work, choice.tid != 0)) {
+        caller_fini(&choice.caller);
+        return;
+    }
+    complete_choice(process, &question, &choice);
     event->context = choose_context(work, pool, &choice);
     if (choice.tid)
         event->stack = join_stacks(process, (stack_id)event->stack, &choice.caller);
     caller_fini(&choice.caller);
-    if (work->kind == EVENT_SAMPLE)
-        note_sample(process, work, choice.tid != 0);
+    if (is_sample) {
+        warn_if_spin_is_hidden(process, work->pool);
+        restack_later_time(process, work);
+    }
 }
 
 static void put_work(struct process *process, struct held_work *work)

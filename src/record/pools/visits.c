@@ -178,6 +178,7 @@ static void see_known_caller(struct process *process, const struct thread *threa
     if (!end_open_wait(caller, sighting, seen_before_ns)) {
         struct pool_entry entry = pool_stack_find_entry(&process->work, caller->pool->library);
         bool is_inside = may_call(thread, caller->pool, entry);
+        caller->counts |= entry.is_from_python;
         if (is_inside && !is_only_for_gil(process, caller->pool, sighting))
             add_visit(&process->work, caller, entry, sighting, seen_before_ns);
         else if (!is_inside && process->work.native.whole)
@@ -327,19 +328,31 @@ static void remove_from_thread(const struct thread_set *threads, const struct po
             visitor->callers.at[i] = visitor->callers.at[--visitor->callers.count];
 }
 
-// The latest caller is kept however long ago it left, since the workers may still be busy with its work.
+// However long ago a caller has left, the workers may still be busy with its work. That holds for the last
+// one to leave, and for one that has woken them since they last rested.
+static bool may_have_work_left(const struct pool_caller *caller, const struct thread_set *threads,
+                               int64_t last_to_leave_ns)
+{
+    const struct visit *last = pool_caller_last_visit(caller);
+    bool has_woken = last->kind == VISIT_WAKES && last->to_ns > caller->pool->rested_from_ns &&
+                     thread_set_running(threads, caller->tid);
+    return caller->pool->has_workers && caller->counts && (last->to_ns == last_to_leave_ns || has_woken);
+}
+
 static void forget_callers_before(struct pool *pool, const struct thread_set *threads, int64_t time_ns)
 {
-    int64_t latest_ns = 0;
+    int64_t last_to_leave_ns = 0;
     vec_each (caller, &pool->callers) {
         forget_visits_before(*caller, time_ns);
-        if ((*caller)->counts)
-            latest_ns = MAX(latest_ns, pool_caller_last_visit(*caller)->to_ns);
+        const struct visit *last = pool_caller_last_visit(*caller);
+        if ((*caller)->counts && last->left_ns)
+            last_to_leave_ns = MAX(last_to_leave_ns, last->to_ns);
     }
     for (size_t i = pool->callers.count; i-- > 0;) {
         struct pool_caller *caller = pool->callers.at[i];
-        const struct visit *last = pool_caller_last_visit(caller);
-        if (!last->left_ns || last->left_ns > time_ns - LONGEST_SPIN_NS || last->to_ns == latest_ns)
+        int64_t left_ns = pool_caller_last_visit(caller)->left_ns;
+        if (!left_ns || left_ns > time_ns - LONGEST_SPIN_NS ||
+            may_have_work_left(caller, threads, last_to_leave_ns))
             continue;
         remove_from_thread(threads, caller);
         free_caller(caller);

@@ -98,14 +98,25 @@ bool worker_see_wait(struct worker *worker, const struct worker_wait *wait)
 // A new thread often tells its creator that it has started. That says nothing about what it does later.
 void worker_see_awaited(struct worker *worker, enum worker_role role)
 {
-    if (role != WORKER_ON_ITS_OWN)
+    if (role != WORKER_ON_ITS_OWN || worker->woke_as != WORKER_ON_ITS_OWN)
         return;
     worker->is_awaited = true;
     forget_time_alone(worker);
 }
 
-void worker_see_sample(struct worker *worker, int64_t cpu_ns, bool has_caller)
+bool worker_may_be_spinning(const struct worker *worker)
+{
+    return worker->woke_as == WORKER_UNPROVEN && worker->runs_alone &&
+           routine_is_small_loop(&worker->routine);
+}
+
+bool worker_see_sample(struct worker *worker, uint64_t shape, int64_t cpu_ns, bool has_caller)
 {
     worker->alone_ns = MAX(worker->alone_ns + (has_caller ? -cpu_ns : cpu_ns), 0);
     worker->runs_alone |= worker->alone_ns > MOST_ALONE_NS;
+    if (!has_caller)
+        routine_add(&worker->routine, shape, cpu_ns);
+    if (!has_caller || !worker->runs_alone)
+        return has_caller;
+    return worker_may_be_spinning(worker) && !routine_has(&worker->routine, shape);
 }

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "common/wire/waits.h"
+#include "record/pools/routine.h"
 
 struct library;
 
@@ -24,6 +25,7 @@ struct worker {
     bool is_awaited;     // it wakes by itself, but a caller has waited for it: it polls for work
     int64_t alone_ns;    // the CPU time that it has lately used while it had no caller
     bool runs_alone;     // that has been too much for an unproven worker
+    struct routine routine;
 };
 
 // A wait of the thread that has ended.
@@ -47,5 +49,8 @@ enum worker_role worker_role(const struct worker *worker);
 bool worker_see_wait(struct worker *worker, const struct worker_wait *wait);
 // It has ended a caller's wait, in the role that it had then.
 void worker_see_awaited(struct worker *worker, enum worker_role role);
-// For each sample of an unproven worker, once it is known whether that has a caller.
-void worker_see_sample(struct worker *worker, int64_t cpu_ns, bool has_caller);
+// Whether a thread that runs on its own may only be spinning until there is work.
+bool worker_may_be_spinning(const struct worker *worker);
+// For each sample of such a thread or of an unproven worker, once it is known whether a caller was in the
+// library. Returns whether the sample is work for that caller.
+bool worker_see_sample(struct worker *worker, uint64_t shape, int64_t cpu_ns, bool has_caller);
