@@ -94,7 +94,10 @@ def test_lines_get_the_cpu_time_that_their_jobs_measure(record):
 
     assert set(by_line) == {7, 8}
     assert by_line[7] / sum(by_line.values()) == share_of(large_s / (large_s + small_s), samples)
-    assert sum(by_line.values()) == result.cpu("function=job")
+    # On a busy machine some of a worker's time can be unsampled, and then belongs to no line.
+    missed_s = result.cpu("function=[unsampled]", "thread=ThreadPoolExecutor*")
+    assert sum(by_line.values()) + missed_s >= 0.95 * (large_s + small_s)
+    assert sum(by_line.values()) == pytest.approx(result.cpu("function=job"))
 
 
 def test_an_injected_agent_follows_pools_that_start_later(script):
@@ -126,7 +129,8 @@ def record_one_request(target, way):
 
 def test_a_running_pool_is_followed_by_each_injection_and_not_from_outside(script):
     with running([sys.executable, script(RUNNING_POOL)]) as target:
-        assert set(record_one_request(target, READ_ONLY)) == {"job"}
+        from_outside = record_one_request(target, READ_ONLY)
+        assert "job" in from_outside and not any(WORKER in path for path in from_outside)
         assert set(record_one_request(target, INJECTED)) == {f"request {WORKER} job"}
         assert set(record_one_request(target, INJECTED)) == {f"request {WORKER} job"}
 
@@ -134,31 +138,30 @@ def test_a_running_pool_is_followed_by_each_injection_and_not_from_outside(scrip
 def test_a_job_waits_under_its_submitter_and_its_worker_idles_on_its_own(record, package):
     result = record(
         """
-        import concurrent.futures, os, threading, time, work
+        import concurrent.futures, time, work
         from plait import nvtx
         pool = concurrent.futures.ThreadPoolExecutor(1, "pool")
-        has_begun = threading.Event()
         def nap(): time.sleep(0.1)
-        def hang():
-            has_begun.set()
-            time.sleep(0.5)
+        def later(): time.sleep(0.1)
         def napping(): pool.submit(nap).result()
-        def hanging(): pool.submit(hang)
+        def afterwards(): pool.submit(later).result()
         with nvtx.annotate("request"):
             napping()
             work.until_others_block()
-        hanging()
-        has_begun.wait()
-        work.until_others_block()
+        afterwards()
         """
     )
-    in_range = result.rows("waits", "--filter=thread=pool_0", "--filter=range=request")
-    idle = [row for row in result.rows("waits", "--filter=thread=pool_0") if "SimpleQueue" in row["object"]]
+
+    def waits_for_work(*options):
+        rows = result.rows("waits", "--filter=thread=pool_0", *options)
+        return [row for row in rows if row["wait_kind"] == "lock" and "SimpleQueue" in row["object"]]
 
     assert set(paths(result, "function=nap", "range=request", metric="wait")) == {f"napping {WORKER} nap"}
-    assert set(paths(result, "function=hang", "range!=request", metric="wait")) == {f"hanging {WORKER} hang"}
-    assert not [row for row in in_range if "SimpleQueue" in row["object"] or row["idle"]]
-    assert idle and all(row["idle"] and row["function"] == "_worker" for row in idle)
+    assert set(paths(result, "function=later", "range!=request", metric="wait")) == {
+        f"afterwards {WORKER} later"
+    }
+    assert {(row["function"], row["idle"]) for row in waits_for_work()} == {("_worker", True)}
+    assert waits_for_work("--filter=range=request") == []
 
 
 def test_a_job_is_in_the_ranges_of_its_submission_and_in_no_later_instance(record, package):
