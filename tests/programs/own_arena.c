@@ -1,4 +1,5 @@
 // The parts of an allocator that maps its own memory, for Python to call.
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -31,6 +32,18 @@ void fill(char *start, size_t size, double seconds)
             }
         } while (thread_seconds() < due);
     }
+}
+
+// A task for own_pool.c. It fills 160 MiB a second, and halfway it takes as large a block from malloc.
+void use_memory(double bytes)
+{
+    static void *volatile kept;
+    size_t half = (size_t)bytes / 2;
+    char *arena = reserve(2 * half, MAP_PRIVATE, MADV_NOHUGEPAGE);
+    fill(arena, half, (double)half / (160 << 20));
+    kept = malloc(2 * half);
+    (void)kept;
+    fill(arena + half, half, (double)half / (160 << 20));
 }
 
 void only_read(const volatile char *start, size_t size)

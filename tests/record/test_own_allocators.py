@@ -9,7 +9,7 @@ import textwrap
 import pytest
 from support.cluster import merge
 from support.memory import MIB, SAMPLED
-from support.plait import PLAIT, Recording
+from support.plait import PLAIT, Recording, plait
 
 OPTIONS = [*SAMPLED, "--interval", "4ms"]
 
@@ -266,8 +266,44 @@ def test_an_arena_of_terabytes_is_read(record_arenas):
     assert pages_mib(result)["live"] == 16
 
 
+@pytest.mark.parametrize("style", ["0", "3"], ids=["sleeping workers", "new threads"])
+def test_the_blocks_and_pages_of_a_pool_are_under_its_caller(record_arenas, build, package, style):
+    program = """
+        from ctypes import cast
+        from plait import nvtx
+        pool = CDLL(sys.argv[2])
+        pool.pool_start(int(sys.argv[3]))
+        def run(task, amount):  # on two workers
+            pool.pool_run(cast(task, c_void_p), c_double(amount))
+        def few():
+            with nvtx.annotate("few"): run(library.use_memory, 16 * MIB)
+        def many():
+            run(library.use_memory, 24 * MIB)
+        run(pool.compute, 0.05)
+        few(), many()
+    """
+    result = record_arenas(program, build.library("own_pool.c"), style)
+
+    def blocks_mib(*filters):
+        rows = result.rows(
+            "memory", "--filter=function!=[first touch]", *(f"--filter={text}" for text in filters)
+        )
+        return sum(row["live_bytes"] for row in rows if row["function"] == "use_memory") / MIB
+
+    assert blocks_mib("function=few", "range=few") == 32 and blocks_mib("function=many") == 48
+    assert pages_mib(result, "range=few")["live"] == about(32)
+    assert result.selected("function=many")["live_bytes"] / MIB == about(48 + 48)
+    waits = plait("query", result.path, "SELECT count(*) FROM waits", "--format=csv").stdout
+    assert waits.split()[-1] == "0"
+
+
 ENGINES = {
     "polars": ("import polars as pl", "pl.select(pl.int_range(25_000_000))", "polars"),
+    "duckdb": (
+        "import duckdb; db = duckdb.connect(config={'threads': 4})",
+        'db.execute("create table t as select hash(i) from range(25000000) r(i)")',
+        "duckdb",
+    ),
     "arrow": ("import pyarrow as pa", "pa.repeat(pa.scalar(7), 25_000_000)", "libarrow"),
 }
 

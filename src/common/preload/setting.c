@@ -62,7 +62,8 @@ const char *launch_next_option(const struct launch_setting *setting, enum launch
     { \
         &(setting)->socket_id, &(setting)->token, &(setting)->interval_ns, &(setting)->follow_children, \
             &(setting)->recorder_pid, &(setting)->recorder_uid, &(setting)->use_counter, \
-            &(setting)->records_waits, &(setting)->memory_interval, &(setting)->program_pid \
+            &(setting)->records_waits, &(setting)->only_for_pools, &(setting)->memory_interval, \
+            &(setting)->program_pid \
     }
 
 bool launch_has_option(const struct launch_setting *setting, enum launch_option kind, const char *text)

@@ -35,6 +35,7 @@ struct launch_setting {
     uint64_t program_pid; // of the process that plait started; or 0
     uint64_t use_counter; // time NVTX ranges by the processor's counter, not by CLOCK_MONOTONIC
     uint64_t records_waits;
+    uint64_t only_for_pools;           // the waits serve only to find the callers of thread pools
     uint64_t memory_interval;          // bytes between sampled allocations; 0 unless allocations are recorded
     char options[LAUNCH_OPTIONS_ROOM]; // texts that each end in a NUL; an empty one is the last
     const char *agent_path;            // inside `entry`; has no space or colon

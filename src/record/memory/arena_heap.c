@@ -16,7 +16,9 @@ static uint32_t allocate(struct arena_heap *heap, const struct touch *touch, loc
     uint64_t key = hash_bytes(0, &origin, sizeof origin);
     struct weight weight = {.bytes = count * (int64_t)heap->page_size, .count = count * HEAP_COUNT_UNIT};
     heap->counted_pages += count;
-    return slice_sums_allocate_earlier(heap->slice_sums, key, origin, weight, (uint32_t)count);
+    uint32_t cohort = slice_sums_allocate_earlier(heap->slice_sums, key, origin, weight, (uint32_t)count);
+    worker_cohorts_add(heap->worker_cohorts, heap->slice_sums, cohort, touch->errand, marker);
+    return cohort;
 }
 
 static void free_counted(struct arena_heap *heap, uint32_t cohort, int64_t count)

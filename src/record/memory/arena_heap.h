@@ -8,6 +8,7 @@
 #include "record/memory/page_groups.h"
 #include "record/memory/slice_sums.h"
 #include "record/memory/touches.h"
+#include "record/memory/worker_cohorts.h"
 
 struct store_writer;
 
@@ -18,9 +19,10 @@ struct reused_pages {
     uint32_t cohort;
 };
 
-// All zeros at first, except for the first three.
+// All zeros at first, except for the first four.
 struct arena_heap {
     struct slice_sums *slice_sums;
+    struct worker_cohorts *worker_cohorts;
     struct store_writer *writer;
     uint64_t page_size;
 

@@ -43,10 +43,8 @@ void arena_samples_take(struct process *process, const struct sample_stack *stac
     uint32_t faults =
         count_new_faults(thread_set_find(&process->threads, sample->tid, origin.time_ns), sample);
     arena_readings_see_sample(&arenas->readings, origin.time_ns);
-    if (sample->called_function && faults && arenas->regions.count)
-        touches_add(&arenas->touches, (struct touch){origin, .weight = faults, .kind = TOUCH_BY_CALL});
 
-    struct touch found[ARCH_REGISTERS];
+    struct touch found[ARCH_REGISTERS + 1];
     size_t count = 0;
     for (int number = 0; number < ARCH_PC; number++) {
         uint64_t address = sample->registers.value[number];
@@ -56,8 +54,14 @@ void arena_samples_take(struct process *process, const struct sample_stack *stac
         enum touch_kind kind = kind_of_touch(arenas, address);
         uint32_t weight = kind == TOUCH_OF_FREED_PAGE ? 1 : faults;
         if (weight && !has_similar(found, count, arena, kind))
-            found[count++] = (struct touch){origin, address, arena->marker, weight, .kind = kind};
+            found[count++] =
+                (struct touch){.address = address, .marker = arena->marker, .weight = weight, .kind = kind};
     }
-    for (size_t i = 0; i < count; i++)
+    if (sample->called_function && faults && arenas->regions.count)
+        found[count++] = (struct touch){.weight = faults, .kind = TOUCH_BY_CALL};
+    for (size_t i = 0; i < count; i++) {
+        found[i].origin = origin;
+        found[i].errand = parallel_note_errand(process, sample->tid, stack->id);
         touches_add(&arenas->touches, found[i]);
+    }
 }

@@ -12,6 +12,7 @@ void arenas_init(struct process *process)
 {
     struct process_memory *memory = memory_of_process(process);
     memory->arenas.heap = (struct arena_heap){.slice_sums = &memory->heap.live.slice_sums,
+                                              .worker_cohorts = &memory->heap.worker_cohorts,
                                               .writer = process->recording->writer,
                                               .page_size = (uint64_t)getpagesize()};
     memory->arenas.readings.applied_at_ns = process->threads.start_ns;
@@ -88,8 +89,9 @@ void arenas_see_mapping(struct process *process, const struct wire_allocation *a
         return;
     arena.mapped_ns = origin.time_ns;
     regions_add(&arenas->regions, arena);
-    touches_add(&arenas->touches,
-                (struct touch){origin, arena.start, arena.marker, .weight = 1, .kind = TOUCH_BY_MAPPING});
+    struct errand errand = parallel_note_errand(process, allocation->tid, (stack_id)origin.stack);
+    touches_add(&arenas->touches, (struct touch){origin, arena.start, arena.marker, .weight = 1,
+                                                 .kind = TOUCH_BY_MAPPING, .errand = errand});
 }
 
 void arenas_see_block(struct arenas *arenas, uint64_t address)
@@ -122,6 +124,16 @@ void arenas_see_free(struct arenas *arenas, const struct wire_free *freed)
         begin_move(arenas, freed->tid, pages);
     else if (freed->free_kind == WIRE_MOVED || freed->free_kind == WIRE_NOT_MOVED)
         end_move(arenas, freed->tid, freed->free_kind == WIRE_MOVED);
+}
+
+void arenas_find_callers(struct process *process, int64_t time_ns)
+{
+    vec_each (touch, &memory_of_process(process)->arenas.touches) {
+        if (touch->errand.stack && touch->origin.time_ns <= time_ns) {
+            parallel_put_under_caller(process, touch->errand, &touch->origin);
+            touch->errand = (struct errand){0};
+        }
+    }
 }
 
 void arenas_inherit(struct process *child, const struct process *parent)

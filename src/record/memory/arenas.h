@@ -42,6 +42,8 @@ void arenas_see_block(struct arenas *arenas, uint64_t address);
 void arenas_see_free(struct arenas *arenas, const struct wire_free *freed);
 // Frees the pages between two addresses, which stay a part of their arena.
 void arenas_free_pages(struct arenas *arenas, uint64_t start, uint64_t end, bool is_lazy);
+// Puts the touches of thread pools' workers up to that time under their callers.
+void arenas_find_callers(struct process *process, int64_t time_ns);
 // The child goes on using its parent's arenas, but has only the pages that it touches first.
 void arenas_inherit(struct process *child, const struct process *parent);
 void arenas_fini(struct arenas *arenas);

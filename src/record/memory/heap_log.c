@@ -17,14 +17,16 @@ enum { MOST_STACKS = 1 << 18 }; // as many as the agent remembers
 
 static void put_row(void *context, enum event_kind kind, const struct heap_event *row)
 {
-    gate_put_event(context, kind, &row->event);
+    struct process *process = context;
+    if (!worker_cohorts_take_row(&memory_of_process(process)->heap.worker_cohorts, kind, row))
+        gate_put_event(&process->recording->gate, kind, &row->event);
 }
 
 void heap_log_init(struct process *process)
 {
     struct recording *recording = process->recording;
     memory_of_process(process)->heap.live =
-        (struct live_heap){.slice_sums = {.put = put_row, .context = &recording->gate},
+        (struct live_heap){.slice_sums = {.put = put_row, .context = process},
                            .interval = recording->options->memory_interval,
                            .page_size = (uint64_t)getpagesize()};
 }
@@ -70,6 +72,17 @@ static struct event find_origin(struct process *process, const struct wire_alloc
         origin.context = range_streams_context(ranges_of_process(process), &sample, 0);
     }
     return origin;
+}
+
+static uint32_t begin_cohort(struct process *process, const struct wire_allocation *allocation, uint64_t key,
+                             stack_id stack)
+{
+    struct heap_log *log = &memory_of_process(process)->heap;
+    struct event origin = find_origin(process, allocation, stack);
+    uint32_t cohort = slice_sums_begin_cohort(&log->live.slice_sums, key, origin);
+    struct errand errand = parallel_note_errand(process, allocation->tid, (stack_id)origin.stack);
+    worker_cohorts_add(&log->worker_cohorts, &log->live.slice_sums, cohort, errand, 0);
+    return cohort;
 }
 
 // OpenBLAS maps a buffer of 32 MiB or more for each thread as it is loaded, and most programs never touch
@@ -157,13 +170,12 @@ static bool take_allocation(struct process *process, const struct ring_record *r
         (allocation.python_context << 16) + process->context_changes * UINT64_C(0xa0761d6478bd642f);
     uint64_t thread_key =
         (uint64_t)allocation.tid << 32 | (uint64_t)allocation.place.block << 16 | allocation.place.used;
-    uint64_t submitter_key = job_source_hash_of_submitter(process, allocation.tid);
-    uint64_t key = hash_word(stack_key + ranges_key + submitter_key, thread_key);
+    // It also changes with the code that the thread works for, as an executor's or a pool's worker.
+    uint64_t caller_key = job_source_hash_of_submitter(process, allocation.tid);
+    uint64_t key = hash_word(stack_key + ranges_key + caller_key, thread_key);
+    key = hash_word(key, parallel_version(process, allocation.tid));
     uint32_t cohort = slice_sums_find(&log->live.slice_sums, key);
-    if (!cohort)
-        cohort =
-            slice_sums_begin_cohort(&log->live.slice_sums, key, find_origin(process, &allocation, stack));
-    live_heap_add(&log->live, &allocation, cohort);
+    live_heap_add(&log->live, &allocation, cohort ? cohort : begin_cohort(process, &allocation, key, stack));
     return true;
 }
 
@@ -214,6 +226,7 @@ void heap_log_settle(struct process *process, int64_t time_ns)
 void heap_log_fini(struct heap_log *log)
 {
     live_heap_fini(&log->live);
+    worker_cohorts_fini(&log->worker_cohorts);
     idmap_fini(&log->stacks);
     idmap_fini(&log->old_stacks);
     idmap_fini(&log->blas_stacks);

@@ -4,11 +4,13 @@
 #pragma once
 #include "common/wire/ring.h"
 #include "record/memory/live_heap.h"
+#include "record/memory/worker_cohorts.h"
 
 struct process;
 
 struct heap_log {
     struct live_heap live;
+    struct worker_cohorts worker_cohorts;
     // The agent sends each stack once, and afterwards only a key for it.
     struct idmap stacks;      // their ids, by key
     struct idmap old_stacks;  // from before heap_log_renew_stacks, for records that are still in the ring

@@ -14,6 +14,17 @@ static void put_totals(struct recording *recording)
 static void flush_process(struct process *process)
 {
     heap_log_settle(process, INT64_MAX);
+    worker_cohorts_settle(process, INT64_MAX);
+}
+
+static void caught_up(struct process *process)
+{
+    if (!process->recording->options->memory_interval)
+        return;
+    arena_readings_apply(process);
+    int64_t known_ns = parallel_known_until_ns(process);
+    arenas_find_callers(process, known_ns);
+    worker_cohorts_settle(process, known_ns);
 }
 
 static void stop(struct recording *recording)
@@ -62,9 +73,12 @@ static void fini_process(struct process *process)
 
 static void list_held_ids(const struct recording *recording, struct retired *out)
 {
-    vec_each (process, &recording->processes)
-        vec_each (touch, &memory_of_process(*process)->arenas.touches)
+    vec_each (process, &recording->processes) {
+        const struct process_memory *memory = memory_of_process(*process);
+        worker_cohorts_list_held_ids(&memory->heap.worker_cohorts, out);
+        vec_each (touch, &memory->arenas.touches)
             source_hold_ids(out, (stack_id)touch->origin.stack, (context_id)touch->origin.context);
+    }
 }
 
 static void renew_ids(struct recording *recording, int64_t now_ns)
@@ -85,7 +99,7 @@ struct event_source memory_source = {
     .poll_before_drain = resident_update,
     .begin_drain = arena_readings_read,
     .take_record = take_record,
-    .caught_up = arena_readings_apply,
+    .caught_up = caught_up,
     .end_drain = end_drain,
     .end_poll = footprint_poller_update,
     .add_process = add_process,

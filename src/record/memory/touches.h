@@ -7,7 +7,7 @@
 // get nothing, however many faults they take.
 #pragma once
 #include "record/memory/regions.h"
-#include "store/file/model.h"
+#include "record/pools/errand.h"
 
 enum touch_kind {
     TOUCH_OF_NEW_PAGE,   // points to a page that no reading had found resident
@@ -23,7 +23,8 @@ struct touch {
     location_id marker;  // of the arena there; see `struct region`
     uint32_t weight;     // at least 1
     enum touch_kind kind;
-    bool is_spent; // the pages of its time have been counted
+    struct errand errand; // if it is a pool's worker, whose caller is not known yet
+    bool is_spent;        // the pages of its time have been counted
 };
 typedef VEC(struct touch) touch_vec;
 

@@ -3,10 +3,15 @@
 #include "common/base/text.h"
 #include "record/cpu/cpu_source.h"
 #include "record/pools/choice.h"
+#include "record/pools/errand.h"
 #include "record/pools/pool_source.h"
 #include "record/pools/pool_stack.h"
 #include "record/ranges/range_source.h"
+#include "record/waits/open_waits.h"
 #include "record/waits/wait_log.h"
+
+// A thread may be kept off the CPU between the end of a wait and its record.
+#define LATE_RECORD_NS (100 * MILLISECOND)
 
 // A worker may be the caller of another pool, as when it runs a loop with OpenMP.
 enum { MOST_NESTED_POOLS = 4 };
@@ -266,27 +271,39 @@ static stack_id join_stacks(struct process *process, stack_id own, const struct 
     return store_intern_stack(recording->writer, stack.at, stack.count);
 }
 
-bool parallel_find_caller(struct process *process, pid_t tid, int64_t time_ns, struct caller *out)
+struct errand parallel_note_errand(struct process *process, pid_t tid, stack_id stack)
 {
-    const struct thread *thread = thread_set_running(&process->threads, tid);
-    *out = (struct caller){0};
-    if (!is_worker(thread))
-        return false;
-    struct question question = make_question(process, thread->pool, thread, time_ns);
-    struct choice choice = find_caller(process, &question);
-    *out = choice.caller;
-    return choice.tid != 0;
+    // A new thread may have sent only the key of a stack that another has had. So the stack says whether it
+    // is in a pool.
+    const struct library *pool = worker_stacks_find_pool(&pools_of_process(process)->stacks, stack);
+    const struct thread *thread = pool ? thread_set_running(&process->threads, tid) : NULL;
+    if (!thread || role_in(pool, thread) == WORKER_ON_ITS_OWN)
+        return (struct errand){0};
+    return (struct errand){stack, thread->creator, role_in(pool, thread) == WORKER_ASKED};
 }
 
-void parallel_put_under_caller(struct process *process, pid_t tid, int64_t time_ns, struct event *event)
+// A caller's wait is known once it has ended or has lasted for LONG_WAIT_NS. So each wait that began that
+// long before the previous poll was either seen by that poll, or has a record that has been read since.
+int64_t parallel_known_until_ns(const struct process *process)
 {
-    SCOPED(caller_fini) struct caller caller = {0};
-    if (!worker_stacks_find_pool(&pools_of_process(process)->stacks, (stack_id)event->stack) ||
-        !parallel_find_caller(process, tid, time_ns, &caller))
+    return pools_of_process(process)->polled_ns - LONG_WAIT_NS - LATE_RECORD_NS;
+}
+
+void parallel_put_under_caller(struct process *process, struct errand errand, struct event *event)
+{
+    event->stack = errand.stack;
+    const struct library *pool = worker_stacks_find_pool(&pools_of_process(process)->stacks, errand.stack);
+    if (!pool)
         return;
-    event->stack = join_stacks(process, (stack_id)event->stack, &caller);
+    struct question question = make_question(process, pool, NULL, event->time_ns);
+    question.creator = errand.creator;
+    question.may_outlast_call = errand.may_outlast_call;
+    struct choice choice = find_caller(process, &question);
+    if (choice.tid)
+        event->stack = join_stacks(process, errand.stack, &choice.caller);
     if (!event->context)
-        event->context = caller.context;
+        event->context = choice.caller.context;
+    caller_fini(&choice.caller);
 }
 
 uint64_t parallel_version(const struct process *process, pid_t tid)

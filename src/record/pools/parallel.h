@@ -54,18 +54,6 @@ void parallel_see_release(struct process *process, struct wire_target target,
 // The same for CPU time that is added to an earlier sample. It needs no new stack.
 bool parallel_take_tail(struct process *process, const struct thread *thread, const struct event *event);
 
-// For events that cannot be held, such as allocations. These answer from what is known so far, and are right
-// for times from `settled_ns` on.
-
-// Finds the caller that the thread works for at that time. Fails if it works for nobody. The result belongs
-// after MARKER_PARALLEL, and must be freed either way.
-bool parallel_find_caller(struct process *process, pid_t tid, int64_t time_ns, struct caller *out);
-// Puts an event under that caller, by changing its stack and context. Its stack must be one that
-// sample_stack_read has given for a worker, however long ago. Any other event stays as it is.
-void parallel_put_under_caller(struct process *process, pid_t tid, int64_t time_ns, struct event *event);
-// A number that changes when those answers may have. It is 0 for a thread that is in no pool, and is cheap.
-uint64_t parallel_version(const struct process *process, pid_t tid);
-
 // Passes on the held events up to that time.
 void parallel_settle(struct process *process, int64_t time_ns);
 void parallel_fini(struct parallel *parallel);

@@ -1,9 +1,6 @@
 #include "record/pools/pool_source.h"
 
-#include "record/waits/open_waits.h"
-
-// A thread may be kept off the CPU between the end of a wait and its record.
-#define LATE_RECORD_NS (100 * MILLISECOND)
+#include "record/pools/errand.h"
 
 static void flush_process(struct process *process)
 {
@@ -15,14 +12,12 @@ static void caught_up(struct process *process)
     pools_of_process(process)->has_caught_up = true;
 }
 
-// A caller's wait is known once it has ended or has lasted for LONG_WAIT_NS. So each wait that began that
-// long before the previous poll was either seen by that poll, or has a record that has been read since.
 static void poll_after_drain(struct process *process, int64_t now_ns)
 {
     struct parallel *parallel = pools_of_process(process);
     if (!parallel->has_caught_up)
         return;
-    int64_t known_ns = parallel->polled_ns - LONG_WAIT_NS - LATE_RECORD_NS;
+    int64_t known_ns = parallel_known_until_ns(process);
     parallel_settle(process, known_ns);
     pools_forget_before(&parallel->pools, &process->threads, known_ns);
     parallel->polled_ns = recording_time(process->recording, now_ns);

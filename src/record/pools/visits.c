@@ -16,8 +16,9 @@ enum {
 
 bool pools_are_found_by_behaviour(const struct process *process)
 {
+    const struct record_options *options = process->recording->options;
     return pools_of_process(process)->pools.has_native_threads && *process->python &&
-           process->recording->options->records_waits;
+           (options->records_waits || options->memory_interval);
 }
 
 static struct pool *find_pool(const struct pools *pools, const struct library *library)

@@ -73,7 +73,9 @@ bool session_prepare(struct session *session, const char *agent_path, struct err
         return false;
     choose_interval(session, agent_path);
     setting->use_counter = agent_path && tick_clock_can_use_counter();
-    setting->records_waits = options->records_waits;
+    // A thread pool's allocations belong to its caller, who is found by the waits.
+    setting->only_for_pools = options->memory_interval && !options->records_waits;
+    setting->records_waits = options->records_waits || setting->only_for_pools;
     setting->memory_interval = (uint64_t)options->memory_interval;
     setting->follow_children = !options->no_children;
     if (agent_path) {

@@ -89,7 +89,7 @@ static struct open_wait *look_at_slot(struct blocked_stacks *stacks, uint32_t in
 
 static void warn_if_stackless(const struct process *process, const struct shared_wait *wait)
 {
-    if (wait->lacks_stack)
+    if (wait->lacks_stack && process->recording->options->records_waits)
         catalog_warn(process->recording->catalog, "waits_unreadable",
                      "plait may not read the memory of %s, so waits that did not end there have no stack.",
                      process->name);
@@ -98,7 +98,8 @@ static void warn_if_stackless(const struct process *process, const struct shared
 static void warn_if_out_of_slots(const struct process *process)
 {
     uint32_t count = wire_slot_count(process->ring.capacity);
-    if (slots_used(process) == count && !process->hello.is_read_only)
+    if (slots_used(process) == count && !process->hello.is_read_only &&
+        process->recording->options->records_waits)
         catalog_warn(process->recording->catalog, "too_many_threads",
                      "%s had %s threads or more at once. The waits of those beyond show only if they ended.",
                      process->name, units_format_count(count).text);

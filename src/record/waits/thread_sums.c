@@ -7,7 +7,7 @@ void thread_sums_add_run_delay(struct recording *recording, struct thread_sums *
 {
     int64_t more_ns = MIN(recording_round(delay_ns) - sums->run_delay_ns, time_ns - sums->start_ns);
     int64_t from_ns = MIN(sums->run_delay_at_ns, time_ns - more_ns);
-    if (more_ns > 0)
+    if (more_ns > 0 && recording->options->records_waits)
         gate_put_event(&recording->gate, EVENT_RUNNABLE,
                        &(struct event){.time_ns = from_ns,
                                        .duration_ns = time_ns - from_ns,
@@ -24,7 +24,7 @@ static void put_gil_sum(struct recording *recording, enum event_kind kind, struc
     double tick_ns = recording->clock.tick_ns;
     double more_ns = sum_ticks > *accounted_ticks ? (double)(sum_ticks - *accounted_ticks) * tick_ns : 0;
     event.value = more_ns < 1e16 ? recording_round((int64_t)more_ns) : 0;
-    if (!event.value)
+    if (!event.value || !recording->options->records_waits)
         return;
     *accounted_ticks += (uint64_t)((double)event.value / tick_ns);
     if (!event.stack) {

@@ -25,14 +25,15 @@ static bool parse(struct process *process, const struct ring_record *record, str
 static struct shared_wait describe(struct process *process, const struct wire_wait *wait,
                                    const struct sample_stack *stack)
 {
+    bool is_written = process->recording->options->records_waits;
     return (struct shared_wait){
         .target = wait->target,
         .event = {
             .event = {.thread = stack->thread, .stack = stack->id, .context = stack->context},
             .kind = objects_kind(wait->target.object),
-            .object = objects_find(process, wait, stack),
+            .object = is_written ? objects_find(process, wait, stack) : 0,
             .count = MIN(MAX(wait->count, 0), INT32_MAX),
-            .is_for_clients = servers_awaits_clients(process, wait, stack->id),
+            .is_for_clients = is_written && servers_awaits_clients(process, wait, stack->id),
         }};
 }
 
@@ -49,6 +50,8 @@ bool wait_log_describe(struct process *process, const struct ring_record *record
 void wait_log_put(struct process *process, const struct shared_wait *wait)
 {
     struct recording *recording = process->recording;
+    if (!recording->options->records_waits)
+        return;
     struct wire_target target = wait->target;
     if (target.object == WIRE_ON_CHILD && !process->threads.shares_our_pids)
         target.address = 0;
@@ -101,7 +104,7 @@ void wait_log_put_unpolled(struct process *process, pid_t tid, uint64_t from_tic
     const struct thread *thread = thread_set_running(&process->threads, tid);
     int64_t from_ns = recording_round(tick_clock_time(&recording->clock, from_ticks));
     int64_t length_ns = recording_round(to_ns) - from_ns;
-    if (thread && from_ticks && length_ns > 0)
+    if (thread && from_ticks && length_ns > 0 && recording->options->records_waits)
         gate_put_event(
             &recording->gate, EVENT_UNPOLLED,
             &(struct event){

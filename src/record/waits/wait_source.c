@@ -15,7 +15,7 @@ static void put_open_events(struct recording *recording, int64_t now_ns)
     SCOPED(drop_vec) wait_vec open = {0};
     vec_each (process, &recording->processes) {
         access_visit(*process);
-        if (gate_is_open(gate))
+        if (gate_is_open(gate) && recording->options->records_waits)
             open_waits_list(*process, &open);
     }
     uint64_t hash = 0;

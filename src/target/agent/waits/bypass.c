@@ -8,7 +8,9 @@
 bool bypass_is_wanted(const char *name, bool by_interpreter)
 {
     bool is_of_mutex = strcmp(name, "pthread_mutex_lock") == 0 || strcmp(name, "pthread_mutex_unlock") == 0;
-    return ((is_of_mutex && by_interpreter) || !agent.setting.records_waits) && wrapper_find_next(name);
+    bool is_needless =
+        !agent.setting.records_waits || (by_interpreter && (is_of_mutex || agent.setting.only_for_pools));
+    return is_needless && wrapper_find_next(name);
 }
 
 // A program that has Python linked in has mutexes of its own.

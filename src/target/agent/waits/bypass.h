@@ -1,6 +1,7 @@
 // Binds the interpreter's imports (GOT entries) straight to libc where plait's wrapper would only cost time.
 // If the recording does not time blocking calls ("waits"), that is every such call but those that wait for
 // children. If it does, it is the calls on mutexes, of which the GIL makes eight around each system call.
+// Waits that serve only to find the callers of thread pools are not timed in the interpreter either.
 #pragma once
 #include <link.h>
 #include <stdbool.h>

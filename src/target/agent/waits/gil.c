@@ -80,8 +80,8 @@ void gil_find_held(struct agent_thread *self)
 {
     struct gil_state *state = &self->waits.gil;
     uint64_t now_ticks = ticks_now();
-    if (self->waits.slot && agent.setting.records_waits && !state->held_since &&
-        gil_contains(python_runtime()->symbols.address[CPYTHON_RUNTIME]))
+    if (self->waits.slot && agent.setting.records_waits && !agent.setting.only_for_pools &&
+        !state->held_since && gil_contains(python_runtime()->symbols.address[CPYTHON_RUNTIME]))
         gil_note_taking(state, now_ticks, waited_by(now_ticks));
 }
 
