@@ -17,7 +17,7 @@ C_FILES = $(shell find src tests tools bench -name '*.[ch]' -o -name '*.cpp')
 
 export PLAIT_TEST_PYTHONS := $(PYTHONS)
 
-.PHONY: build demo test test-cross test-versions test-install test-stress test-shares test-attach test-cluster test-soak test-diff test-torch test-cpython lint format bench layouts wheel clean
+.PHONY: build demo test test-cross test-versions test-install test-stress test-shares test-attach test-cluster test-soak test-diff test-torch test-nuitka test-cpython lint format bench layouts wheel clean
 .PHONY: test-shipped test-wheel shipped-packages fuzz lint-deep sanitized packages test-packages pythons
 
 build: packages $(VENV)/ready
@@ -78,6 +78,9 @@ test-diff: build
 
 test-torch: build $(TORCH)/ready
 	$(TORCH)/bin/python -m pytest -s tests/heavy/test_torch.py
+
+test-nuitka: build $(LIBRARIES)/ready
+	$(PYTHON) -m pytest tests/heavy/test_nuitka.py
 
 test-cpython: build
 	scripts/install-packages.sh cpython-tests

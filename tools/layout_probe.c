@@ -142,7 +142,7 @@ static void print_frame(void)
     STATED(frame_owner, _PyInterpreterFrame, owner, interpreter_frame.owner);
     STATED(frame_locals, _PyInterpreterFrame, localsplus, interpreter_frame.localsplus);
 #endif
-#if MINOR >= 12
+#if MINOR >= 11
     UNSTATED(frame_object, _PyInterpreterFrame, frame_obj);
 #endif
 #if MINOR == 11

@@ -117,9 +117,13 @@ static bool ends_in_python(const struct frame_expander *expander, stack_id stack
 {
     const struct result *result = expander->result;
     const struct result_frame *frame = outermost_frame(result, stack);
-    if (frame && frame->function == expander->gc)
-        frame = outermost_frame(result, result->stacks.at[stack].parent);
-    return frame && frame_function(result, frame)->kind == FRAME_PYTHON;
+    if (frame && frame->function == expander->gc) {
+        stack = result->stacks.at[stack].parent;
+        frame = outermost_frame(result, stack);
+    }
+    // A Python function that is machine code, as Nuitka's are, needs no eval frame.
+    return frame && frame_function(result, frame)->kind == FRAME_PYTHON &&
+           !result->locations.at[result->stacks.at[stack].location].is_in_library;
 }
 
 // An eval frame is a native frame of the interpreter's loop.

@@ -88,11 +88,30 @@ static uint64_t skip_popped_frame(struct cpython_walk *walk, uint64_t thread_sta
     return frame >= top && frame < chunk + word_at(walk, chunk + at->chunk_size) ? previous : frame;
 }
 
+// Nuitka links frames of its own into the thread's list. Each lies inside its frame object, whose type is
+// named "compiled_frame".
+static bool is_compiled(const struct cpython_walk *walk, uint64_t frame, const unsigned char *copy)
+{
+    enum { LARGEST_OBJECT = 512 };
+    const struct cpython_offsets *at = &walk->runtime->offsets;
+    uint64_t object = cpython_word_in(copy, at->frame_object);
+    if (frame - object > LARGEST_OBJECT)
+        return false;
+    uint64_t type_name = word_at(walk, word_at(walk, object + at->object_type) + at->type_name);
+    char start[sizeof(uint32_t)];
+    return walk->memory->read(walk->memory, CPYTHON_OWN, type_name, start, sizeof start) &&
+           memcmp(start, "compiled_frame", sizeof start) == 0;
+}
+
 static bool add_interpreter_frame(struct cpython_walk *walk, uint64_t frame, const unsigned char *copy)
 {
     const struct cpython_offsets *at = &walk->runtime->offsets;
     if (!load_code(walk, frame, cpython_word_in(copy, at->frame_code) & ~(uint64_t)CPYTHON_TAG_BITS))
         return false;
+    if (is_compiled(walk, frame, copy)) {
+        add_frame(walk, frame, CPYTHON_COMPILED);
+        return true;
+    }
     uint64_t bytecode = walk->code.address + at->code_bytecode;
     uint32_t index = at->frame_bytecode_copy ? (uint32_t)cpython_int_in(copy, at->frame_bytecode_copy) : 0;
     if (index) // the table of copies begins with its length
@@ -136,6 +155,11 @@ static bool walk_interpreter_frames(struct cpython_walk *walk, uint64_t thread_s
         if (copy[at->frame_owner] < CPYTHON_OWNER_SHIM && !add_interpreter_frame(walk, frame, copy))
             return false;
         uint64_t previous = cpython_word_in(copy, at->frame_previous);
+        // A compiled frame belongs to no run of the eval loop, so the list may end with one.
+        if (copy[at->frame_owner] < CPYTHON_OWNER_SHIM && is_compiled(walk, frame, copy)) {
+            frame = previous;
+            continue;
+        }
         group_ended =
             at->frame_is_entry ? copy[at->frame_is_entry] != 0 : copy[at->frame_owner] >= CPYTHON_OWNER_SHIM;
         if (group_ended) {

@@ -73,6 +73,9 @@ struct cpython_runtime {
 enum cpython_support cpython_identify(const struct cpython_symbols *symbols, struct cpython_memory *memory,
                                       struct cpython_runtime *out);
 
+// In place of an instruction: Nuitka has compiled the frame's function, and no bytecode runs.
+enum { CPYTHON_COMPILED = INT32_MIN + 1 };
+
 // An entry of a Python stack, which is listed from the leaf.
 struct cpython_frame {
     // For a frame, the hash that identifies its code object. For a boundary, an address inside the native

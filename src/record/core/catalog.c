@@ -98,9 +98,9 @@ file_id catalog_file(struct catalog *catalog, const char *path)
     return id;
 }
 
-bool catalog_read_source(struct catalog *catalog, const char *path, buffer *out)
+struct source_places *catalog_source_places(struct catalog *catalog)
 {
-    return source_text_read(&catalog->sources, path, out);
+    return &catalog->sources;
 }
 
 // Adds a file under the first of "PATH", "PATH #2" and so on that no other has.

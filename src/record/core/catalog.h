@@ -2,7 +2,7 @@
 // (the recording's SQLite file) once. A location is a native address or a Python line. The catalog also
 // collects warnings. Any thread may call.
 #pragma once
-#include "common/base/buffer.h"
+#include "native/symbols/source_text.h"
 #include "record/launch/recorder.h"
 #include "store/write/writer.h"
 
@@ -27,8 +27,8 @@ void catalog_free(struct catalog *catalog);
 
 // Also stores the file's text. Returns 0 for NULL.
 file_id catalog_file(struct catalog *catalog, const char *path);
-// Reads a source file as catalog_file does, and stores nothing.
-bool catalog_read_source(struct catalog *catalog, const char *path, buffer *out);
+// For reading source files as catalog_file does.
+struct source_places *catalog_source_places(struct catalog *catalog);
 // For code that has a file name but no file. Stores its text, which is NULL if it is not known, and returns
 // the path by which catalog_file finds it. That is `path`, or for a second text with that name "PATH #2".
 const char *catalog_path_of_text(struct catalog *catalog, const char *path, const char *text);

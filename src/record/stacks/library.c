@@ -122,6 +122,7 @@ static struct library *add_library(struct recording *recording, const char *path
         library->named.origin = ORIGIN_INTERPRETER;
     else if (library->pool.kind || (path_is_native_library(path) && !library_is_editable(path)))
         library->named.origin = ORIGIN_LIBRARY;
+    library->named.nuitka = nuitka_inspect(path, image);
     library->named.module = module_name_of_library(path, image);
     library->named.package = package_name_of_file(path, FRAME_NATIVE, library->named.origin);
     if (library->named.origin != ORIGIN_INTERPRETER && has_nameless_interpreter(image))
@@ -176,6 +177,7 @@ void library_free(struct library *library)
     free(library->named.path);
     free(library->named.module);
     free(library->named.package);
+    free(library->named.nuitka.main_source);
     free(library);
 }
 

@@ -55,6 +55,7 @@ struct namer {
     int failed_downloads, cancelled_downloads;
     // The function at the present address, and then those inlined into it.
     source_scope_vec scopes;
+    struct build_files build_files;
 };
 
 static void read_dwarf_if_worth_it(struct namer *namer, const struct named_library *library,
@@ -88,24 +89,56 @@ static char *resolve(const struct source_scope *scope, const char *file)
     return file ? path_resolve(scope->folder, file) : NULL;
 }
 
+// Gives the frame its Python names and lines, if it is of compiled Python.
+static enum compiled_role translate(struct namer *namer, const struct named_library *library,
+                                    const char *symbol, struct compiled_frame *frame)
+{
+    struct build_files *files = &namer->build_files;
+    build_files_trim(files);
+    files->built = library->image->status.st_mtime;
+    if (library->nuitka.is_nuitka)
+        return nuitka_translate(files, &library->nuitka, frame);
+    enum compiled_role role = symbol ? cython_translate(files, symbol, frame) : COMPILED_NOT_PYTHON;
+    return symbol && role == COMPILED_NOT_PYTHON ? mypyc_translate(files, symbol, frame) : role;
+}
+
+static enum frame_origin origin_of(const struct named_library *library, enum compiled_role role,
+                                   const struct compiled_frame *frame)
+{
+    // Nuitka's own code does the interpreter's job, and may have the interpreter linked in.
+    if (library->nuitka.is_nuitka && role == COMPILED_SUPPORT)
+        return ORIGIN_INTERPRETER;
+    if (library->nuitka.is_nuitka)
+        return frame->file && library->origin != ORIGIN_LIBRARY ? ORIGIN_USER : ORIGIN_LIBRARY;
+    // The second is a template or an inline function from a system header.
+    bool is_borrowed =
+        role == COMPILED_SUPPORT || (frame->declared_file && path_is_native_library(frame->declared_file));
+    return library->origin == ORIGIN_USER && is_borrowed ? ORIGIN_LIBRARY : library->origin;
+}
+
 static void add_frame(struct namer *namer, const struct request *request, size_t depth, const char *name)
 {
+    const struct named_library *library = request->library;
     const struct source_scope *scope = &namer->scopes.at[depth];
-    SCOPED(drop_memory) char *declared_file = resolve(scope, scope->declared_file);
-    SCOPED(drop_memory) char *file = resolve(scope, scope->file);
-    enum frame_origin origin = request->library->origin;
-    if (origin == ORIGIN_USER && declared_file && path_is_native_library(declared_file))
-        origin = ORIGIN_LIBRARY; // a template or an inline function from a system header
-    struct function_description function = {.name = name,
-                                            .module = request->library->module,
-                                            .file = declared_file,
-                                            .line = scope->declared_line,
-                                            .kind = FRAME_NATIVE,
-                                            .origin = origin,
-                                            .package = request->library->package,
-                                            .library = request->library->path};
+    SCOPED(compiled_frame_fini)
+    struct compiled_frame frame = {.name = alloc_text(name),
+                                   .declared_file = resolve(scope, scope->declared_file),
+                                   .file = resolve(scope, scope->file),
+                                   .declared_line = scope->declared_line,
+                                   .line = scope->line};
+    enum compiled_role role = translate(namer, library, scope->symbol, &frame);
+    bool replaces_python_frame = library->nuitka.is_nuitka && role == COMPILED_FUNCTION;
+    struct function_description function = {.name = frame.name,
+                                            .module = frame.module ? frame.module : library->module,
+                                            .file = frame.declared_file,
+                                            .line = frame.declared_line,
+                                            .kind = replaces_python_frame ? FRAME_PYTHON : FRAME_NATIVE,
+                                            .origin = origin_of(library, role, &frame),
+                                            .package =
+                                                replaces_python_frame && frame.file ? NULL : library->package,
+                                            .library = library->path};
     catalog_frame(namer->catalog, request->location, depth, catalog_function(namer->catalog, &function),
-                  catalog_file(namer->catalog, file), scope->line);
+                  catalog_file(namer->catalog, frame.file), frame.line);
 }
 
 // For a C module that is linked into the interpreter. One name stands for all the parts of its function, so
@@ -291,6 +324,7 @@ struct namer *namer_new(struct catalog *catalog, const text_vec *search_dirs)
 {
     SCOPED(drop_memory) struct namer *namer = NEW(struct namer);
     namer->catalog = catalog;
+    namer->build_files.places = catalog_source_places(catalog);
     namer->search_dirs = search_dirs;
     pthread_mutex_init(&namer->lock, NULL);
     pthread_cond_init(&namer->changed, NULL);
@@ -351,5 +385,6 @@ void namer_free(struct namer *namer)
         library_names_fini(&known->names);
     vec_fini(&namer->libraries);
     vec_fini(&namer->scopes);
+    build_files_fini(&namer->build_files);
     free(namer);
 }

@@ -3,6 +3,7 @@
 // to the catalog, which writes them to the result under each address's id, its "location".
 #pragma once
 #include "native/symbols/image.h"
+#include "native/symbols/nuitka.h"
 #include "record/core/catalog.h"
 
 // These must stay as they are until the namer is freed.
@@ -13,6 +14,7 @@ struct named_library {
     // Whose code it is: the user's, a library's, CPython's or plait's own.
     enum frame_origin origin;
     char *module, *package; // such as "pandas._libs.lib" and "pandas", or "libc.so.6" and "[system]"
+    struct nuitka_build nuitka;
 };
 
 struct namer;

@@ -53,8 +53,8 @@ static char *path_of_pickled(struct catalog *catalog, const struct python_codes 
 {
     SCOPED(drop_memory) char *path = full_path(codes, dynamic->module_file.at);
     SCOPED(drop_vec) buffer text = {0};
-    bool matches =
-        catalog_read_source(catalog, path, &text) && source_matches_code(text.at, &dynamic->traces);
+    bool matches = source_text_read(catalog_source_places(catalog), path, &text) &&
+                   source_matches_code(text.at, &dynamic->traces);
     return matches ? MOVE(path) : NULL;
 }
 
@@ -67,7 +67,8 @@ static char *choose_path(struct catalog *catalog, const struct python_codes *cod
     if (!path)
         path = full_path(codes, file);
     SCOPED(drop_vec) buffer on_disk = {0};
-    bool has_text = dynamic->text.count && !catalog_read_source(catalog, path, &on_disk) &&
+    bool has_text = dynamic->text.count &&
+                    !source_text_read(catalog_source_places(catalog), path, &on_disk) &&
                     source_matches_code(dynamic->text.at, &dynamic->traces);
     return alloc_text(catalog_path_of_text(catalog, path, has_text ? dynamic->text.at : NULL));
 }
@@ -183,8 +184,9 @@ location_id python_codes_locate(struct recording *recording, const struct python
     if (!location) {
         if (!code->function)
             code->function = add_function(recording, codes, code);
-        location = catalog_line(recording->catalog, code->function, code->file,
-                                cpython_line_at(&code->lines, frame->instruction));
+        int32_t line =
+            frame->instruction == CPYTHON_COMPILED ? 0 : cpython_line_at(&code->lines, frame->instruction);
+        location = catalog_line(recording->catalog, code->function, code->file, line);
         idmap_put(&code->locations, (uint32_t)frame->instruction, location);
     }
     return location;

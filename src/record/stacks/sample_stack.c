@@ -6,6 +6,7 @@
 #include "record/ranges/range_source.h"
 #include "record/stacks/exit_marker.h"
 #include "record/stacks/greenlet_stack.h"
+#include "record/stacks/nuitka_stack.h"
 #include "record/stacks/stack_doubts.h"
 
 static location_id marker_if(struct process *process, bool condition, const char *name)
@@ -26,10 +27,31 @@ static bool is_collecting(const struct wire_sample *sample, const struct native_
            !native->frames.at[0].in_eval_loop;
 }
 
+static void list_python_steps(struct process *process, const struct cpython_frame *frames, size_t count)
+{
+    struct stack_workspace *work = &process->work;
+    bool has_compiled = false, omits_compiled = false;
+    work->python.count = 0;
+    for (const struct cpython_frame *frame = frames; frame < frames + count; frame++) {
+        bool is_compiled = frame->kind == CPYTHON_FRAME && frame->instruction == CPYTHON_COMPILED;
+        if (is_compiled && !has_compiled)
+            omits_compiled = nuitka_stack_has_lines(&work->native);
+        has_compiled |= is_compiled;
+        if (is_compiled && omits_compiled)
+            continue;
+        if (frame->kind == CPYTHON_FRAME)
+            vec_push(&work->python,
+                     {.location = python_codes_locate(process->recording, &process->codes, frame)});
+        else if (frame->kind == CPYTHON_BOUNDARY)
+            vec_push(&work->python, {.boundary = frame->value});
+    }
+    if (has_compiled)
+        vec_push(&work->python, {.boundary = nuitka_stack_boundary(&work->native)});
+}
+
 static void build_stack(struct process *process, const struct wire_sample *taken,
                         const struct cpython_frame *frames)
 {
-    struct recording *recording = process->recording;
     struct stack_workspace *work = &process->work;
     if (process->threads.shares_our_pids)
         process->space.reading_tid = taken->tid;
@@ -37,13 +59,7 @@ static void build_stack(struct process *process, const struct wire_sample *taken
                         &work->native);
     size_t own_count = greenlet_stack_count_own(frames, taken->python_count);
     const struct cpython_frame *own = python_jit_correct(process, frames, own_count, taken->time_ns);
-    work->python.count = 0;
-    for (const struct cpython_frame *frame = own; frame < own + own_count; frame++) {
-        if (frame->kind == CPYTHON_FRAME)
-            vec_push(&work->python, {.location = python_codes_locate(recording, &process->codes, frame)});
-        else if (frame->kind == CPYTHON_BOUNDARY)
-            vec_push(&work->python, {.boundary = frame->value});
-    }
+    list_python_steps(process, own, own_count);
 
     location_id python_gap =
         marker_if(process, taken->flags & (WIRE_PYTHON_CUT | WIRE_PYTHON_TORN), MARKER_PYTHON_CUT);
@@ -65,7 +81,7 @@ static void build_stack(struct process *process, const struct wire_sample *taken
         greenlet_stack_make_switch(process, &input, &work->locations);
     else
         interleave_stacks(&input, &work->locations);
-    exit_marker_insert(recording->catalog, &work->native, &work->locations);
+    exit_marker_insert(process->recording->catalog, &work->native, &work->locations);
     greenlet_stack_append_parents(process, frames + own_count, taken->python_count - own_count,
                                   &work->locations);
     if (has_parents && python_gap)

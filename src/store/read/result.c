@@ -183,7 +183,8 @@ static bool load_location(struct loading *in)
     struct result *result = in->result;
     if (is_next(in, result->locations.count))
         vec_push(&result->locations, {.first_frame = (uint32_t)result->frames.count,
-                                      .arithmetic = integer(in, 6) & ((1 << ARITHMETIC_BITS) - 1)});
+                                      .arithmetic = integer(in, 6) & ((1 << ARITHMETIC_BITS) - 1),
+                                      .is_in_library = integer(in, 1) != 0});
     if (!is_next(in, result->locations.count - 1) || !is_below(integer(in, 1), in->modules.count) ||
         !is_below(integer(in, 3), result->functions.count) || !is_below(integer(in, 4), result->files.count))
         return false;

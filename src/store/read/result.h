@@ -43,6 +43,7 @@ struct result_location {
     frame_id first_frame;
     uint32_t frame_count;
     uint32_t arithmetic; // flags of enum arithmetic: whether the code is vectorised
+    bool is_in_library;  // it is an address in a library's machine code
 };
 
 struct result_stack {

@@ -1,0 +1,47 @@
+"""A program that Nuitka has compiled. The build takes about half a minute."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+from support import interpreters
+from support.compiled import FUNCTIONS, SOURCE, check_hot_lines, own_paths
+from support.plait import names
+
+pytestmark = pytest.mark.timeout(1200)
+PATH = ("<module>", "main", "repeat", "digits")
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nuitka")
+    shutil.copy(SOURCE, folder)
+    nuitka = [interpreters.with_libraries(), "-m", "nuitka", "--quiet", "--lto=no", "--static-libpython=no"]
+    environment = {**os.environ, "NUITKA_CACHE_DIR": str(folder / "cache")}
+    subprocess.run([*nuitka, "--unstripped", "compiled.py"], cwd=folder, env=environment, check=True)
+    return folder / "compiled.bin"
+
+
+def test_an_unstripped_build_has_the_authors_lines(record, program):
+    result = record([program])
+
+    check_hot_lines(result, "compiled.py")
+    assert own_paths(result, "digits") == {PATH}
+    assert {tuple(names(frames)) for frames in result.stacks("function=digits", frames="python")} == {PATH}
+    for frames in result.stacks("function=digits", frames="all"):
+        assert names(frames)[0] == "_start" and names(frames).count("digits") == 1
+
+
+def test_a_stripped_build_has_whole_stacks_and_claims_no_lines(record, program):
+    stripped = program.with_name("stripped.bin")
+    subprocess.run(["strip", "-o", stripped, program], check=True)
+
+    result = record([stripped])
+
+    assert all(result.cpu(f"function={function}") > 0 for function in FUNCTIONS)
+    for frames in result.stacks("function=digits"):
+        assert tuple(names(frames)[: len(PATH)]) == PATH
+        assert not {"_start", "__libc_start_main"} & set(names(frames))
+    rows = result.rows("hotspots", "--group-by", "line")
+    assert {row["line"] for row in rows if row["function"] == "digits"} <= {0, None}
