@@ -312,3 +312,23 @@ def test_an_attach_finds_the_parents(script, way):
             target.stdout.readline()
 
     assert python_stacks(result, "function=spin") == {("<module>", "parent", "child", "spin")}
+
+
+def test_a_spawned_greenlet_inherits_the_ranges_that_are_still_open(record, libraries_python, package):
+    program = """
+        import gevent, work
+        from plait import nvtx
+        def child(): work.spin(0.1)
+        def orphan(): work.spin(0.1)
+        def stranger(): work.spin(0.1)
+        def handle():
+            with nvtx.annotate("request"):
+                gevent.spawn(child).join()
+                later = gevent.spawn(orphan)
+            later.join()
+        gevent.joinall([gevent.spawn(handle), gevent.spawn(stranger)])
+    """
+    result = record(program, python=libraries_python)
+
+    assert python_stacks(result, "range=request", "function=spin") == {("child", "spin")}
+    assert share(result, "range=request", "function=child") == pytest.approx(1)

@@ -1,7 +1,6 @@
 """The time for which tasks are suspended. Other tests can hold the recorder up, so each tolerance allows
 for the longest time between two of its looks."""
 
-import json
 import math
 import sys
 
@@ -9,25 +8,9 @@ import pytest
 from support import interpreters
 from support.attaching import READ_ONLY, in_both_ways, record_from_gate
 from support.plait import PROGRAMS, names, plait
+from support.tasks import ask, longest_gap, wall
 
 MANY = PROGRAMS / "many_tasks.py"
-
-
-def ask(result, sql):
-    rows = json.loads(plait("query", result.path, sql, "--format=json").stdout)["rows"]
-    return [tuple(row.values()) for row in rows]
-
-
-def longest_gap(result, before_s=0.1):
-    """The most time that one look stands for. The first may come an idle recorder's round late."""
-    times = [time_s for (time_s,) in ask(result, "select distinct time_s from task_waits order by 1")]
-    return max([before_s, *(later - earlier for earlier, later in zip(times, times[1:]))])
-
-
-def wall(result, *filters):
-    """The total of each function."""
-    rows = result.rows("hotspots", "--metric=wall", *(f"--filter={text}" for text in filters))
-    return {row["function"]: row["total"] for row in rows}
 
 
 def suspended(result, function, kind=None):

@@ -49,7 +49,14 @@ static void read_executor(const struct result_function *function, struct reading
 
 static bool is_loop_machinery(const struct result_function *function)
 {
-    return is_in(function, "asyncio.") || is_in(function, "uvloop") || is_in(function, "trio.");
+    return is_in(function, "asyncio.") || is_in(function, "uvloop") || is_in(function, "trio.") ||
+           is_in(function, "gevent.");
+}
+
+// This method is usually compiled, so its frame may be a native one.
+static bool begins_gevent_task(const struct result_function *function)
+{
+    return text_ends_with(function->name, "Greenlet.run") && strstr(function->module, "gevent");
 }
 
 // A stack's task is the outermost frame of user code that the loop has called. Failing that it is the
@@ -73,7 +80,8 @@ static void read_task(const struct result *result, const struct result_frame *fr
                           is_method(function, "uvloop", "run") ||
                           is_method(function, "asyncio.base_events", "run_until_complete");
     reading->in_loop |= is_method(function, "asyncio.events", "_run") ||
-                        is_method(function, "trio._core._run", "unrolled_run");
+                        is_method(function, "trio._core._run", "unrolled_run") ||
+                        begins_gevent_task(function);
 }
 
 // Libraries also use queues and events on the way to a result, so those count only where user code awaits
@@ -91,6 +99,8 @@ static void read_awaited(const struct result_function *function, struct reading 
         is_method(function, "anyio.streams.memory", "receive");
     bool awaits_clients = is_method(function, "asyncio.base_events", "serve_forever") ||
                           is_method(function, "asyncio.selector_events", "sock_accept") ||
+                          is_method(function, "gevent.baseserver", "serve_forever") ||
+                          is_method(function, "gevent._socket3", "accept") ||
                           is_method(function, "trio._socket", "accept") ||
                           is_method(function, "trio._highlevel_serve_listeners", "serve_listeners");
     reading->facts.awaits_work |= awaits_clients || (awaits_signal && !reading->in_library);
@@ -125,6 +135,7 @@ static void read_native(const struct result_function *function, struct reading *
     // The frames before this marker only run the loop, so they say nothing about what the task waits for.
     if (function->kind == FRAME_MARKER && strcmp(function->name, MARKER_TASK) == 0)
         *reading = (struct reading){.in_loop = true, .is_suspended = true, .has_python = true};
+    reading->in_loop |= begins_gevent_task(function);
     if (strcmp(function->name, "uv_run") == 0) {
         reading->in_loop = true;
         reading->facts.polls_event_loop = true;

@@ -24,7 +24,7 @@ static uint64_t word_at(const struct greenlet_reader *reader, uint64_t address)
 }
 
 // The object has a list of weak references, a dict, and then this pointer.
-static uint64_t implementation_of(const struct greenlet_reader *reader, uint64_t object)
+uint64_t greenlet_implementation_of(const struct greenlet_reader *reader, uint64_t object)
 {
     return word_at(reader, object + reader->objects.runtime->offsets.object_size + 2 * (uint64_t)WORD);
 }
@@ -44,7 +44,7 @@ bool greenlet_learn_layout(struct greenlet_reader *reader, uint64_t main)
 {
     enum { FIRST_STOP = 7, LAST_STOP = 10, LEAST_WORDS = 16 };
     bool has_contexts = reader->objects.runtime->offsets.thread_context != 0;
-    uint64_t implementation = has_contexts ? implementation_of(reader, main) : 0;
+    uint64_t implementation = has_contexts ? greenlet_implementation_of(reader, main) : 0;
     uint64_t words[MOST_WORDS];
     uint32_t count = MOST_WORDS;
     // The size is not known yet, and the object may be the last in its mapping.
@@ -71,7 +71,7 @@ bool greenlet_learn_layout(struct greenlet_reader *reader, uint64_t main)
 bool greenlet_read(const struct greenlet_reader *reader, uint64_t object, struct greenlet *out)
 {
     uint32_t stop = reader->layout.stack_stop, base_size = reader->layout.base_size;
-    uint64_t implementation = object && base_size ? implementation_of(reader, object) : 0;
+    uint64_t implementation = object && base_size ? greenlet_implementation_of(reader, object) : 0;
     uint64_t words[MOST_WORDS];
     if (!implementation || !copy(reader, implementation, words, (base_size + 2) * sizeof *words))
         return false;
@@ -100,14 +100,13 @@ uint64_t greenlet_of_implementation(const struct greenlet_reader *reader, uint64
     const uint32_t places[] = {OBJECT_IN_BASE, reader->layout.base_size};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         uint64_t object = word_at(reader, implementation + places[i] * (uint64_t)WORD);
-        if (object && implementation_of(reader, object) == implementation)
+        if (object && greenlet_implementation_of(reader, object) == implementation)
             return object;
     }
     return 0;
 }
 
-// Sets the reader's layout too. Fails unless the variable points to a state whose main greenlet points back.
-static bool read_thread(struct greenlet_reader *reader, uint64_t variable, struct greenlet_thread *out)
+bool greenlet_read_thread(struct greenlet_reader *reader, uint64_t variable, struct greenlet_thread *out)
 {
     uint64_t state = word_at(reader, variable);
     struct greenlet main;
@@ -129,7 +128,7 @@ uint64_t greenlet_find_variable(const struct cpython_objects *objects, uint64_t 
             continue;
         struct greenlet_thread thread;
         for (uint64_t variable = block; variable < block + LARGEST_BLOCK; variable += WORD)
-            if (read_thread(&reader, variable, &thread))
+            if (greenlet_read_thread(&reader, variable, &thread))
                 return variable;
     }
     return 0;
@@ -137,7 +136,8 @@ uint64_t greenlet_find_variable(const struct cpython_objects *objects, uint64_t 
 
 // From Python 3.12 a chain of frames leads through shims on the C stack. greenlet links around them before it
 // lets another greenlet have the stack, so a shim is to be trusted only as a switch begins.
-static bool add_saved_frames(struct cpython_walk *walk, uint64_t top_frame, bool may_have_shims)
+static bool add_saved_frames(struct cpython_walk *walk, uint64_t top_frame, bool may_have_shims,
+                             uint64_t *addresses)
 {
     const struct cpython_offsets *at = &walk->runtime->offsets;
     uint64_t frame = top_frame;
@@ -153,6 +153,8 @@ static bool add_saved_frames(struct cpython_walk *walk, uint64_t top_frame, bool
         size_t size = MAX(at->frame_previous + WORD, at->frame_owner + 1);
         if (!walk->memory->read(walk->memory, CPYTHON_OWN, frame, head, size))
             return false;
+        if (addresses)
+            addresses[walk->count] = frame;
         bool is_shim = at->frame_owner && head[at->frame_owner] >= CPYTHON_OWNER_SHIM;
         if (is_shim ? !may_have_shims : !cpython_add_frame(walk, frame))
             return false;
@@ -161,9 +163,9 @@ static bool add_saved_frames(struct cpython_walk *walk, uint64_t top_frame, bool
     return true;
 }
 
-bool greenlet_add_frames(struct cpython_walk *walk, const struct greenlet *greenlet)
+bool greenlet_add_frames(struct cpython_walk *walk, const struct greenlet *greenlet, uint64_t *addresses)
 {
-    return greenlet->top_frame && add_saved_frames(walk, greenlet->top_frame, false);
+    return greenlet->top_frame && add_saved_frames(walk, greenlet->top_frame, false, addresses);
 }
 
 static bool ends_with(struct cpython_memory *memory, const struct cpython_contents *text, const char *suffix)
@@ -180,8 +182,8 @@ static bool ends_with(struct cpython_memory *memory, const struct cpython_conten
     return true;
 }
 
-// A walk keeps the last code object that it has read.
-bool greenlet_walk_ends_in_hub(const struct cpython_walk *walk)
+// Whether the outermost frame so far is that of a hub. A walk keeps the last code object that it has read.
+static bool ends_in_hub(const struct cpython_walk *walk)
 {
     struct cpython_code_contents code;
     if (!walk->code_identity || walk->cut ||
@@ -199,7 +201,7 @@ static void restart_in_switch(struct cpython_walk *walk, const struct greenlet *
     walk->count = walk->inner_count = walk->code_identity = 0;
     walk->cut = false;
     walk->frames[walk->count++] = (struct cpython_frame){.kind = CPYTHON_SWITCH};
-    walk->torn = leaving->top_frame && !add_saved_frames(walk, leaving->top_frame, true);
+    walk->torn = leaving->top_frame && !add_saved_frames(walk, leaving->top_frame, true, NULL);
 }
 
 // Returns false, and adds nothing, for a parent that is a hub or whose frames cannot be read.
@@ -207,8 +209,8 @@ static bool add_parent(struct cpython_walk *walk, const struct greenlet *parent,
 {
     size_t count = walk->count, inner_count = walk->inner_count;
     walk->frames[walk->count++] = (struct cpython_frame){.kind = CPYTHON_PARENT};
-    bool is_read = greenlet_add_frames(walk, parent);
-    bool is_added = is_read && !greenlet_walk_ends_in_hub(walk);
+    bool is_read = greenlet_add_frames(walk, parent, NULL);
+    bool is_added = is_read && !ends_in_hub(walk);
     // At the end of a switch to the parent, that is taking its frames back.
     walk->torn = !is_read && is_switching;
     if (!is_added)
@@ -222,14 +224,14 @@ void greenlet_complete_walk(struct cpython_walk *walk, uint64_t variable)
     struct greenlet_reader reader = {.objects = {walk->runtime, walk->memory}, .trust = CPYTHON_OWN};
     struct greenlet_thread thread;
     struct greenlet greenlet;
-    if (!variable || !walk->capacity || !read_thread(&reader, variable, &thread) ||
+    if (!variable || !walk->capacity || !greenlet_read_thread(&reader, variable, &thread) ||
         !greenlet_read(&reader, thread.running, &greenlet) || greenlet.main != thread.main)
         return;
     walk->greenlet = greenlet.parent ? greenlet.object : 0;
     bool is_switching = greenlet.top_frame || !greenlet.is_active;
     if (is_switching)
         restart_in_switch(walk, &greenlet);
-    if (!greenlet.parent || walk->torn || greenlet_walk_ends_in_hub(walk))
+    if (!greenlet.parent || walk->torn || ends_in_hub(walk))
         return;
     for (int steps = 0; steps < MOST_PARENTS && !walk->cut && walk->count < walk->capacity; steps++) {
         if (!greenlet_read(&reader, greenlet.parent, &greenlet) || greenlet.main != thread.main)
@@ -247,5 +249,5 @@ uint64_t greenlet_task_key(const struct cpython_runtime *runtime, struct cpython
     uint64_t is_entered_at = context + runtime->offsets.object_size + 3 * (uint64_t)WORD;
     bool goes_by_context = !greenlet || (context && cpython_read_int(memory, CPYTHON_OWN, is_entered_at));
     struct greenlet_reader reader = {.objects = {runtime, memory}, .trust = CPYTHON_OWN};
-    return goes_by_context ? context : implementation_of(&reader, greenlet);
+    return goes_by_context ? context : greenlet_implementation_of(&reader, greenlet);
 }

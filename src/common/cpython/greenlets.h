@@ -40,6 +40,7 @@ struct greenlet {
 bool greenlet_learn_layout(struct greenlet_reader *reader, uint64_t main);
 // Fails unless a greenlet that has been started is at that address.
 bool greenlet_read(const struct greenlet_reader *reader, uint64_t object, struct greenlet *out);
+uint64_t greenlet_implementation_of(const struct greenlet_reader *reader, uint64_t object);
 // The greenlet object that an implementation belongs to; 0 if there is none, or none any more.
 uint64_t greenlet_of_implementation(const struct greenlet_reader *reader, uint64_t implementation);
 
@@ -51,15 +52,16 @@ struct greenlet_thread {
 // Each thread that uses greenlets has a thread-local `variable`, which points to that state. This searches
 // for it, and returns 0 if it is not found. It takes many reads, and works only on x86-64.
 uint64_t greenlet_find_variable(const struct cpython_objects *objects, uint64_t pthread);
+// Sets the reader's layout too. Fails unless the variable points to a state whose main greenlet points back.
+bool greenlet_read_thread(struct greenlet_reader *reader, uint64_t variable, struct greenlet_thread *out);
 
 // Completes a walk of a thread's frames. It appends the frames of each parent that the running greenlet works
 // for, after a CPYTHON_PARENT entry, and sets `walk->greenlet`. `variable` may be 0.
 void greenlet_complete_walk(struct cpython_walk *walk, uint64_t variable);
 
-// Appends the frames of a greenlet that is switched out. Fails if they cannot all be read.
-bool greenlet_add_frames(struct cpython_walk *walk, const struct greenlet *greenlet);
-// Whether the outermost frame so far is that of a hub.
-bool greenlet_walk_ends_in_hub(const struct cpython_walk *walk);
+// Appends the frames of a greenlet that is switched out. Fails if they cannot all be read. Unless it is
+// NULL, `addresses` gets the address of each, at the same index.
+bool greenlet_add_frames(struct cpython_walk *walk, const struct greenlet *greenlet, uint64_t *addresses);
 
 // The address that a task goes by, for code that runs in `greenlet` with `context`. Either may be 0. That is
 // the context while Context.run has entered it, as in an asyncio task, and else the greenlet's

@@ -10,6 +10,6 @@ enum { WIRE_GREENLET_LOG_LENGTH = 1 << 14 };
 struct wire_greenlet_log {
     _Atomic uint64_t count; // of all entries so far; the newest overwrite the oldest
     uint64_t began_late;    // there may be greenlets from before the first entry
-    // What greenlet has allocated. Nearly all of it is the implementation of a greenlet.
+    // The implementation of each new greenlet, and a few other numbers.
     _Atomic uint64_t entries[WIRE_GREENLET_LOG_LENGTH];
 };

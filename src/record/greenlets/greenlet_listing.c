@@ -32,7 +32,7 @@ static bool read_suspended(struct cpython_walk *walk, struct remote_memory *remo
         if (!greenlet_read(reader, object, out) || !out->is_active || !out->top_frame)
             return false;
         cpython_clear_walk(walk);
-        if (greenlet_add_frames(walk, out))
+        if (greenlet_add_frames(walk, out, NULL))
             return true;
         remote_memory_begin(remote, remote->tid, NULL);
     }

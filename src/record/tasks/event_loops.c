@@ -195,6 +195,9 @@ static void update(struct event_loops *loops, struct event_loop *loop, struct ta
         loop->caller.stack.count = 0;
         loop->start_ns = loop->outside_ns = recording_time(look->process->recording, look->refreshed_ns);
     }
+    // gevent's loop has no runner. Its main greenlet can push a range around the others at any time.
+    if (!library->is_runner)
+        loop->outside_ns = recording_time(look->process->recording, look->refreshed_ns);
     for (int tries = 1; library->is_runner && !read_caller(loop, look, library) && tries < TRIES_FOR_A_CALLER;
          tries++)
         task_look_refresh(look);

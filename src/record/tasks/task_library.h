@@ -59,4 +59,4 @@ struct task_library {
     void (*fini)(void *state);
 };
 
-extern const struct task_library asyncio_library, trio_library;
+extern const struct task_library asyncio_library, trio_library, gevent_library;

@@ -7,7 +7,7 @@
 #include "record/tasks/look_plan.h"
 #include "record/tasks/task_reading.h"
 
-static const struct task_library *const libraries[] = {&asyncio_library, &trio_library};
+static const struct task_library *const libraries[] = {&asyncio_library, &trio_library, &gevent_library};
 
 // What is known of the program's modules and code is found anew after this time.
 #define RENEW_AFTER_NS SECOND

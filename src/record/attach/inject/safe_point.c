@@ -12,6 +12,7 @@
 #include "common/base/system_call.h"
 #include "common/base/text.h"
 #include "native/unwind/cfi.h"
+#include "record/stacks/greenlet_stack.h"
 
 enum { STACK_LIMIT = 8 << 20, FIRST_PIECE = 64 << 10, SHORT_TIMEOUT_MS = 100 };
 
@@ -59,6 +60,8 @@ static const struct known_object *get_to_know(struct safe_points *points, struct
     known->image = open_image(points, object);
     if (!known->image && remote_object_symbol(points->objects, object, "plait_late_start"))
         known->image = image_open(points->agent_path);
+    if (known->image)
+        known->greenlet_entry = greenlet_stack_find_entry(object->path, known->image);
     known->cfi = known->image ? dwarf_getcfi_elf(known->image->elf) : NULL;
     return known;
 }
@@ -89,7 +92,8 @@ static enum progress step(struct safe_points *points, struct walk *walk)
     uint64_t address = walk->state.registers.value[ARCH_PC] - !walk->is_leaf - walk->object->bias;
     if (!unwind_rule_from_cfi(walk->known->cfi, address, &rule) || rule.signal_frame)
         return LOST;
-    if (rule.outermost)
+    const struct code_range *greenlet_entry = &walk->known->greenlet_entry;
+    if (rule.outermost || (address >= greenlet_entry->start && address < greenlet_entry->end))
         return AT_ROOT;
     if (!unwind_step(&rule, &walk->stack, &walk->state, &caller) ||
         caller.registers.value[ARCH_SP] < walk->state.registers.value[ARCH_SP] + !walk->is_leaf)
@@ -99,7 +103,7 @@ static enum progress step(struct safe_points *points, struct walk *walk)
     return !caller.registers.value[ARCH_PC] ? AT_ROOT : arrive(points, walk) ? STEPPED : LOST;
 }
 
-// Python 3 and libuv retry a call after EINTR, with what is left of the timeout.
+// Python 3, libuv and libev retry a call after EINTR, with what is left of the timeout.
 static bool caller_retries(struct safe_points *points, const struct task_call *call)
 {
     struct unwind_state state = {{{[ARCH_SP] = call->sp, [ARCH_PC] = call->pc}},
@@ -109,8 +113,9 @@ static bool caller_retries(struct safe_points *points, const struct task_call *c
     while (is_sound && walk.known->is_system)
         is_sound = step(points, &walk) == STEPPED;
     struct remote_object *python = remote_objects_with(points->objects, "PyBytes_FromString");
-    return is_sound && (strstr(walk.object->path, "/uvloop/") ||
-                        (python && (walk.object == python || strstr(walk.object->path, "/lib-dynload/"))));
+    return is_sound &&
+           (strstr(walk.object->path, "/uvloop/") || strstr(walk.object->path, "/gevent/libev/") ||
+            (python && (walk.object == python || strstr(walk.object->path, "/lib-dynload/"))));
 }
 
 // A futex that is waited for without a bitset is a plain lock, such as those inside malloc and fork.

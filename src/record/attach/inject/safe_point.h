@@ -6,6 +6,7 @@
 #pragma once
 #include <elfutils/libdw.h>
 
+#include "native/symbols/code_range.h"
 #include "native/symbols/image.h"
 #include "record/attach/inject/halt.h"
 #include "record/attach/objects.h"
@@ -15,6 +16,7 @@ struct known_object {
     bool is_known, is_system, is_loader, is_allocator;
     struct image *image; // may be NULL
     Dwarf_CFI *cfi;
+    struct code_range greenlet_entry; // where a greenlet's stack ends, if this is greenlet's module
 };
 
 struct safe_points {

@@ -166,7 +166,7 @@ __attribute__((noinline)) bool origin_send(struct wire_allocation *allocation)
     const struct cpython_runtime *runtime = python_runtime();
     uint64_t state, python_hash;
     // The hash of a greenlet's stack must cover its parents' frames, which only the checked way reads.
-    bool is_trusted = is_unwound && find_thread_state(runtime, &state) && !greenlets_running();
+    bool is_trusted = is_unwound && find_thread_state(runtime, &state) && !(state && greenlets_running());
     // A trusted Python stack is hashed in place, and is walked only if its key turns out to be new.
     if (is_trusted)
         python_hash = state ? cpython_fingerprint(runtime, state, WIRE_PYTHON_LIMIT) : 0;

@@ -6,5 +6,7 @@
 
 // Not signal-safe. `module` is greenlet's, and `is_late` means that it may have made greenlets already.
 void greenlet_log_start(const struct dl_phdr_info *module, bool is_late);
+// Call this after a start from inside greenlet, which may just have allocated the program's first greenlet.
+void greenlet_log_add_unfinished(void);
 // Tells a new recorder where the log is, if there is one.
 void greenlet_log_announce(void);

@@ -51,6 +51,7 @@ static bool is_greenlets_variable(const void *variable, void *library)
     safe_read_prefix((uint64_t)variable, &value, sizeof value);
     if (value != 1 || !library || !dl_iterate_phdr(adopt_if_greenlet, library))
         return false;
+    greenlet_log_add_unfinished();
     known_library = library;
     greenlets_are_loaded = true;
     return true;
@@ -59,12 +60,15 @@ static bool is_greenlets_variable(const void *variable, void *library)
 // C++ calls this as a thread first uses a thread-local variable that has a destructor. greenlet has one such.
 WRAPPER int __cxa_thread_atexit_impl(void (*destructor)(void *), void *variable, void *library)
 {
-    const struct libc *next = libc();
+    // An allocator may call this from inside the agent's start, or before it.
+    __typeof__(__cxa_thread_atexit_impl) *next = libc_so_far()->__cxa_thread_atexit_impl;
+    if (!next)
+        next = libc_find_next("__cxa_thread_atexit_impl", NULL);
     int target_errno = errno;
     if (channel_is_open() && python_runtime() && is_greenlets_variable(variable, library))
         keep_variable((uint64_t)variable);
     errno = target_errno;
-    return next->__cxa_thread_atexit_impl(destructor, variable, library);
+    return next(destructor, variable, library);
 }
 
 void greenlets_complete_walk(struct cpython_walk *walk)
