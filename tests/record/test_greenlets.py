@@ -298,18 +298,13 @@ def test_a_dump_has_the_suspended_greenlets(script, libraries_python):
 @in_both_ways
 def test_an_attach_finds_the_parents(script, way):
     program = script("""
-        import greenlet, select, sys, work
-        def child():
-            print(flush=True)
-            while not select.select([sys.stdin], [], [], 0)[0]: work.spin(0.01)
-            work.spin(0.4)
+        import greenlet, work
+        def child(): print(flush=True), work.spin(1000)
         def parent(): greenlet.greenlet(child).switch()
-        parent(), print(flush=True), sys.stdin.read()
+        parent()
     """)
-    with running([sys.executable, program]) as target:  # noqa: SIM117
-        with attached(target.pid, *way) as result:
-            print(file=target.stdin, flush=True)
-            target.stdout.readline()
+    with running([sys.executable, program]) as target, attached(target.pid, *way) as result:
+        wait_until(lambda: result.cpu("function=spin") > 0)
 
     assert python_stacks(result, "function=spin") == {("<module>", "parent", "child", "spin")}
 
