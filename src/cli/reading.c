@@ -17,7 +17,7 @@ const struct option selection_options[] = {
     {"--output", "-o", "FILE", "Write there, not to stdout", OPTION_OUTPUT},
     {"--filter", NULL, "KEY=VALUE",
      "Keep what matches; KEY!=VALUE drops it. * and ? are wildcards. Keys: function, module, package, file, "
-     "line, kind, thread, tid, process, pid, rank, host, range, domain, during, payload",
+     "line, kind, thread, tid, process, pid, rank, host, range, domain, during, payload, task",
      OPTION_FILTER},
     {"--group-by", NULL, "KEY,...", "Sum by these keys", OPTION_GROUP_BY},
     {"--time", NULL, "FROM:TO", "Seconds from the start; either may be left out", OPTION_TIME},

@@ -138,10 +138,37 @@ static bool scan_kinds(struct scan scan, unsigned kinds,
     return true;
 }
 
+// Tasks overlap, so unlike threads they can have more time than a sum of nanoseconds holds. This is 146
+// years, which 100,000 tasks reach in 13 hours.
+#define MOST_TASK_WAIT_NS (INT64_C(1) << 62)
+
+struct limited_visitor {
+    selection_visitor *visit;
+    void *context;
+    int64_t sum_ns;
+};
+
+static void visit_within_limit(void *context, const struct event *event, enum event_kind kind)
+{
+    struct limited_visitor *limited = context;
+    if (limited->sum_ns > MOST_TASK_WAIT_NS)
+        return;
+    limited->sum_ns += event->value;
+    limited->visit(limited->context, event, kind);
+}
+
 bool selection_scan(struct selection *selection, unsigned kinds, selection_visitor *visit, void *context,
                     struct error *err)
 {
-    return scan_kinds((struct scan){selection, visit, context, 0}, kinds, visit_if_selected, err);
+    struct limited_visitor limited = {visit, context, 0};
+    struct scan of_threads = {selection, visit, context, 0};
+    struct scan of_tasks = {selection, visit_within_limit, &limited, 0};
+    if (!scan_kinds(of_threads, kinds & ~(unsigned)TASK_WAIT_EVENTS, visit_if_selected, err) ||
+        !scan_kinds(of_tasks, kinds & TASK_WAIT_EVENTS, visit_if_selected, err))
+        return false;
+    return limited.sum_ns <= MOST_TASK_WAIT_NS ||
+           error_set(err, "the time of the suspended tasks adds up to over 146 years, which is more than "
+                          "plait can sum; choose a part with --time or --filter");
 }
 
 bool selection_scan_whole(struct selection *selection, unsigned kinds, selection_visitor *visit,

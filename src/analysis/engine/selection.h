@@ -103,7 +103,7 @@ typedef void selection_visitor(void *context, const struct event *event, enum ev
 // the open ranges to the event's stack.
 bool selection_keeps(struct selection *selection, struct event *event);
 // Goes through the selected events of some kinds. For a wait, the event can be cast to a wait_event. Events
-// that reach beyond the span are cut to it.
+// that reach beyond the span are cut to it. This fails if the tasks' waits are too long to be summed.
 MUST_USE bool selection_scan(struct selection *selection, unsigned kinds, selection_visitor *visit,
                              void *context, struct error *err);
 // Does the same for one event.

@@ -494,7 +494,8 @@ static void comparison_fini(struct comparison *comparison)
 static bool add_rows(struct selection *selection, struct table *out, struct error *err)
 {
     if (selection->query->group_by & ~(unsigned)FRAME_KEYS)
-        return error_wrong_call(err, "outliers can be grouped by function, module, file, line or kind");
+        return error_wrong_call(err,
+                                "outliers can be grouped by function, module, package, file, line or kind");
     SCOPED(comparison_fini) struct comparison comparison = {.selection = selection};
     if (!instance_sets_find(selection, &comparison.sets, err) ||
         !selection_scan(selection, COMPARED_EVENTS, add_event, &comparison, err))

@@ -81,7 +81,7 @@ static void put_one_of_everything(struct store_writer *writer, const char *text)
     store_put(writer, STORE_PROCESSES, one, one, zero, zero, name, name, name, zero, name, zero, one, zero,
               zero);
     store_put(writer, STORE_THREADS, one, one, one, name, zero, one);
-    store_put(writer, STORE_FUNCTIONS, one, name, name, zero, zero, zero, zero);
+    store_put(writer, STORE_FUNCTIONS, one, name, name, zero, zero, zero, zero, name);
     store_put(writer, STORE_LOCATIONS, one, zero, zero, zero);
     store_put(writer, STORE_FRAMES, one, zero, one, zero, zero);
     store_intern_node(writer, 0, 1);
