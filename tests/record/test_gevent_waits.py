@@ -74,6 +74,19 @@ def test_a_wait_is_in_its_ranges_and_a_busy_greenlet_holds_up_the_others(record,
     assert result.cpu("function=render") > 0
 
 
+def test_the_first_greenlet_may_come_long_after_the_import(record, libraries_python):
+    program = """
+        import gevent, time
+        def late(): gevent.sleep(1)
+        end = time.monotonic() + 6
+        while time.monotonic() < end: time.sleep(0.002)
+        gevent.spawn(late).join()
+    """
+    result = record(program, python=libraries_python)
+
+    assert "late" in wall(result, "function=[await]") and "greenlets_missing" not in dict(result.warnings)
+
+
 def test_a_forked_child_and_a_second_thread_have_their_own_greenlets(script, libraries_python):
     program = script("""
         import gevent, os, threading

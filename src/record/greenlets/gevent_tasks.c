@@ -15,7 +15,7 @@ struct thread_variable {
 struct gevent_state {
     uint64_t hub_type;
     struct greenlet_layout layout;
-    int failures; // to learn the layout, in a row
+    int failures; // to learn the layout although there is a hub, in a row
     VEC(struct thread_variable) threads;
     struct known_greenlets known;
 };
@@ -62,6 +62,16 @@ static void search_threads(struct gevent_state *state, struct task_look *look)
     }
 }
 
+// A program can import gevent long before it uses it, or never use it. The class counts its hubs in an int,
+// whose first word has the number of its digits: none for 0.
+static bool may_have_hub(const struct cpython_objects *objects, uint64_t hub_type)
+{
+    const struct cpython_offsets *at = &objects->runtime->offsets;
+    uint64_t members = cpython_field(objects, hub_type, at->type_dict);
+    uint64_t counter = cpython_item_by_name(objects, members, "_hub_counter");
+    return !counter || cpython_first_field(objects, counter) >> at->int_size_shift != 0;
+}
+
 static bool prepare(struct task_look *look, void *untyped, uint64_t module)
 {
     struct gevent_state *state = untyped;
@@ -69,6 +79,8 @@ static bool prepare(struct task_look *look, void *untyped, uint64_t module)
     uint64_t hub_type = cpython_attribute(&look->objects, module, "Hub");
     state->hub_type = hub_type ? hub_type : state->hub_type;
     if (!state->hub_type || state->failures == MOST_FAILURES)
+        return false;
+    if (!state->layout.base_size && !may_have_hub(&look->objects, state->hub_type))
         return false;
     state->threads.count = 0;
     add_published_threads(state, process);
