@@ -145,3 +145,28 @@ def test_five_thousand_short_children(record):
     totals = result.totals
     assert result.answer[0] == 0 and totals["cpu_s"] == pytest.approx(result.answer[1], rel=0.05)
     assert totals["processes"] > 4900 or result.warnings
+
+
+def test_a_new_thread_local_does_not_wait_for_a_thread_that_lists_the_libraries(record, build):
+    """threadpoolctl lists them with a Python callback, which needs the GIL while it has the loader's list."""
+    result = record(
+        """
+        import ctypes, faulthandler, greenlet, sys, threading, work
+        count = ctypes.PyDLL(sys.argv[1]).count_on_this_thread
+        is_listing, is_done = threading.Event(), threading.Event()
+        visit = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: is_listing.set() or is_done.wait())
+        lister = threading.Thread(target=ctypes.CDLL(None).dl_iterate_phdr, args=(visit, None))
+        def child(): work.spin(0.1)
+        def parent(): greenlet.greenlet(child).switch()
+
+        faulthandler.dump_traceback_later(60, exit=True)
+        lister.start(), is_listing.wait()
+        work.answer(count())
+        parent()
+        is_done.set(), lister.join()
+        """,
+        build.library("thread_local_object.cpp", compiler="c++"),
+    )
+
+    assert result.answer == 1
+    assert result.cpu("function=parent") >= result.cpu("function=child") > 0

@@ -1,5 +1,6 @@
 // Finds the loaded program or library that holds an address. Not signal-safe.
 #pragma once
+#include <link.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -16,6 +17,15 @@ static inline bool loaded_holds(const struct loaded *object, uint64_t address)
 {
     return address >= object->start && address < object->end;
 }
+
+struct loaded_headers {
+    struct dl_phdr_info object;
+    ElfW(Phdr) dynamic; // the only header in `object`, if the others are not where a linker puts them
+};
+
+// Describes the one that holds this address as dl_iterate_phdr would, but without that function's lock. A
+// caller that has the GIL must not wait for that lock: a Python callback may hold it, and wait for the GIL.
+bool loaded_find_headers(const void *inside, struct loaded_headers *out);
 
 bool loaded_program_is_python(void);
 bool loaded_is_program(const void *address);

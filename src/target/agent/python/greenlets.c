@@ -6,6 +6,7 @@
 #include "target/agent/core/channel.h"
 #include "target/agent/core/imports.h"
 #include "target/agent/core/libc.h"
+#include "target/agent/core/loaded.h"
 #include "target/agent/core/thread.h"
 #include "target/agent/python/greenlet_log.h"
 
@@ -24,20 +25,30 @@ static void keep_variable(uint64_t variable)
         this_thread->waits.slot->greenlets = variable;
 }
 
-// Looks at the object that holds the address `inside`. An injected agent passes NULL, to look at all.
-static int adopt_if_greenlet(struct dl_phdr_info *object, size_t size, void *inside)
+static bool adopt_if_greenlet(const struct dl_phdr_info *object, bool is_late)
 {
-    (void)size;
-    if ((inside && !imports_object_holds(object, (uint64_t)inside)) ||
-        !imports_find_export(object, GREENLET_TYPE_SYMBOL))
+    if (!imports_find_export(object, GREENLET_TYPE_SYMBOL))
         return false;
-    greenlet_log_start(object, !inside);
+    greenlet_log_start(object, is_late);
     return true;
+}
+
+static int adopt_late_if_greenlet(struct dl_phdr_info *object, size_t size, void *context)
+{
+    (void)size, (void)context;
+    return adopt_if_greenlet(object, true);
+}
+
+// Its frame must be gone before greenlet_log_add_unfinished reads the stack.
+__attribute__((noinline)) static bool adopt_if_in_greenlet(const void *address)
+{
+    struct loaded_headers headers;
+    return loaded_find_headers(address, &headers) && adopt_if_greenlet(&headers.object, false);
 }
 
 void greenlets_start_injected(void)
 {
-    has_come_late = dl_iterate_phdr(adopt_if_greenlet, NULL);
+    has_come_late = dl_iterate_phdr(adopt_late_if_greenlet, NULL);
     greenlets_are_loaded = has_come_late;
 }
 
@@ -49,7 +60,7 @@ static bool is_greenlets_variable(const void *variable, void *library)
         return library == known_library;
     uint64_t value = 0;
     safe_read_prefix((uint64_t)variable, &value, sizeof value);
-    if (value != 1 || !library || !dl_iterate_phdr(adopt_if_greenlet, library))
+    if (value != 1 || !library || !adopt_if_in_greenlet(library))
         return false;
     greenlet_log_add_unfinished();
     known_library = library;
