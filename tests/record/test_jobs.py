@@ -100,6 +100,26 @@ def test_lines_get_the_cpu_time_that_their_jobs_measure(record):
     assert sum(by_line.values()) == pytest.approx(result.cpu("function=job"))
 
 
+def test_a_first_worker_that_is_overtaken_works_for_the_job_that_it_takes(record):
+    result = record(
+        """
+        import concurrent.futures, threading, work
+        is_preparing, is_overtaken, is_done = threading.Event(), threading.Event(), threading.Event()
+        def prepare():
+            if not is_preparing.is_set(): is_preparing.set(), is_overtaken.wait()
+        def early_job(): is_overtaken.set(), is_done.wait()
+        def late_job(): work.spin(0.1), is_done.set()
+
+        pool = concurrent.futures.ThreadPoolExecutor(2, initializer=prepare)
+        def early(): pool.submit(early_job), is_preparing.wait()
+        def late(): pool.submit(late_job).result()
+        early(), late()
+        """
+    )
+
+    assert set(paths(result, "function=spin")) == {f"late {WORKER} late_job"}
+
+
 def test_an_injected_agent_follows_pools_that_start_later(script):
     result = record_from_gate([sys.executable, script(WAYS_TO_SUBMIT)], INJECTED)
 

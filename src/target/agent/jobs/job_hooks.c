@@ -61,7 +61,7 @@ static void report_start(const void *carrier)
     int target_errno = errno;
     struct agent_thread *self = recorded_thread();
     if (self) {
-        job_records_send_start(self, self->first_job ? self->first_job : (uint64_t)carrier);
+        job_records_send_start(self, (uint64_t)carrier);
         self->first_job = 0;
     }
     errno = target_errno;
@@ -152,7 +152,7 @@ static bool is_submitting(enum job_carrier carrier)
 }
 
 // The first job has passed the hooked method before the hook was there, so its carrier is not known. But it
-// is the first that the new worker will take, so the worker's own state stands in for the carrier.
+// is nearly always the first that the new worker takes, so the worker's own state stands in for the carrier.
 void job_hooks_see_new_thread(struct agent_thread *self, struct agent_thread *child)
 {
     if (!python_hooks_are_possible())
