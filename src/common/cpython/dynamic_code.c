@@ -1,5 +1,6 @@
 #include "common/cpython/dynamic_code.h"
 
+#include "common/base/hash.h"
 #include "common/base/numbers.h"
 #include "common/cpython/dicts.h"
 #include "common/cpython/frames.h"
@@ -173,6 +174,7 @@ void cpython_find_dynamic_code(const struct cpython_objects *objects, const stru
 
     if (strcmp(file, CPYTHON_PICKLED_FILE) != 0) {
         out->lines = find_lines(objects, file, &contents->file);
+        out->file_hash = hash_bytes(0, file, contents->file.length * contents->file.width);
     } else if (!out->class_name) {
         uint64_t globals = cpython_field(objects, code->frame, at->frame_globals);
         out->module_file = text_or_0(objects, item_named(objects, globals, "__file__"));

@@ -13,11 +13,12 @@ struct cpython_items {
     uint64_t address, count;
 };
 
-// All but the last two are addresses of str objects. What is not found is 0.
+// The first three are addresses of str objects. What is not found is 0.
 struct cpython_dynamic_code {
     uint64_t class_name, class_module; // of the class that dataclasses or attrs made this method for
     uint64_t module_file;              // for a pickled function: __file__ in its globals
     struct cpython_items lines;        // what linecache has now under the code's file name
+    uint64_t file_hash;                // of that name
     bool lacks_class;                  // it looks like a generated method, but its class was not found
 };
 

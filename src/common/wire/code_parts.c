@@ -38,12 +38,12 @@ static void put_word(struct part_writer *writer, enum code_part_kind kind, uint6
         memcpy(place, &word, sizeof word);
 }
 
-static void put_contents(struct part_writer *writer, enum code_part_kind kind,
-                         struct cpython_contents contents)
+static void put_contents(struct part_writer *writer, const struct cpython_objects *objects,
+                         enum code_part_kind kind, struct cpython_contents contents)
 {
     uint64_t size = contents.length * contents.width;
     char *place = begin_part(writer, kind, size, contents.width);
-    if (place && size && !cpython_copy(writer->objects, contents.address, place, size))
+    if (place && size && !cpython_copy(objects, contents.address, place, size))
         writer->has_failed = true;
 }
 
@@ -58,7 +58,45 @@ static void put_text(struct part_writer *writer, enum code_part_kind kind, uint6
 {
     struct cpython_contents text;
     if (locate_text(writer->objects, object, &text))
-        put_contents(writer, kind, text);
+        put_contents(writer, writer->objects, kind, text);
+}
+
+// A copy of some bytes, which serves the reads that fall within it. In the agent each other read is a system
+// call.
+struct window {
+    struct cpython_memory memory, *behind;
+    uint64_t address; // 0 if there is no copy
+    unsigned char bytes[192];
+};
+
+static bool read_through_window(struct cpython_memory *memory, enum cpython_trust trust, uint64_t address,
+                                void *out, size_t size)
+{
+    const struct window *window = (const struct window *)memory;
+    uint64_t offset = address - window->address;
+    if (!window->address || size > sizeof window->bytes || offset > sizeof window->bytes - size)
+        return window->behind->read(window->behind, trust, address, out, size);
+    memcpy(out, window->bytes + offset, size);
+    return true;
+}
+
+// Most lines take one read, of the str's header and its characters together. `text_type` is the type of the
+// line before, or 0.
+static void put_line(struct part_writer *writer, uint64_t object, uint64_t *text_type)
+{
+    const struct cpython_objects *objects = writer->objects;
+    struct window window = {.memory = {read_through_window}, .behind = objects->memory};
+    window.address = cpython_copy(objects, object, window.bytes, sizeof window.bytes) ? object : 0;
+    struct cpython_objects near = {objects->runtime, &window.memory};
+
+    uint64_t type = cpython_type_of(&near, object);
+    bool is_text = (type && type == *text_type) || (cpython_flags_of(&near, object) & CPYTHON_TEXT_TYPE);
+    *text_type = type;
+    struct cpython_contents line;
+    if (is_text && cpython_locate_text(&near.runtime->offsets, near.memory, CPYTHON_SHARED, object, &line))
+        put_contents(writer, &near, CODE_PART_LINE, line);
+    else
+        writer->has_failed = true;
 }
 
 static void put_lines(struct part_writer *writer, const struct code_parts *parts)
@@ -69,12 +107,12 @@ static void put_lines(struct part_writer *writer, const struct code_parts *parts
     if (parts->text_key)
         put_word(writer, parts->is_excerpt ? CODE_PART_KEY_OF_EXCERPT : CODE_PART_KEY_OF_WHOLE,
                  parts->text_key);
-    for (uint64_t i = first; i < end && !writer->has_failed; i++) {
-        struct cpython_contents line;
-        if (locate_text(writer->objects, cpython_field(writer->objects, lines.address, i * WORD), &line))
-            put_contents(writer, CODE_PART_LINE, line);
-        else
-            writer->has_failed = true;
+    uint64_t batch[16], text_type = 0;
+    for (uint64_t next = first; next < end && !writer->has_failed; next += COUNT_OF(batch)) {
+        size_t count = MIN(end - next, COUNT_OF(batch));
+        writer->has_failed = !cpython_copy(writer->objects, lines.address + next * WORD, batch, count * WORD);
+        for (size_t i = 0; i < count && !writer->has_failed; i++)
+            put_line(writer, batch[i], &text_type);
     }
 }
 
@@ -90,7 +128,7 @@ static void put_tuple(struct part_writer *writer, const struct cpython_code *cod
         double number;
         if (locate_text(objects, item, &text)) {
             if (text.length <= LONGEST_WORD)
-                put_contents(writer, kind_of_strings, text);
+                put_contents(writer, writer->objects, kind_of_strings, text);
         } else if (cpython_read_magnitude(objects, item, &number)) {
             put_word(writer, CODE_PART_NUMBER, double_to_bits(number));
         }
@@ -113,7 +151,7 @@ static void put_parts(struct part_writer *writer, const struct code_parts *parts
     if (at->small_int_opcode) {
         struct cpython_contents bytecode = {code->address + at->code_bytecode,
                                             MIN((uint64_t)code->bytecode_size, LONGEST_BYTECODE), 1};
-        put_contents(writer, CODE_PART_BYTECODE, bytecode);
+        put_contents(writer, writer->objects, CODE_PART_BYTECODE, bytecode);
     }
 }
 
@@ -128,7 +166,8 @@ void code_parts_find(const struct cpython_objects *objects, const struct cpython
     if (lines->count > EXCERPT_LINES) {
         uint64_t first_line = cpython_field(objects, lines->address, 0);
         out->text_key =
-            hash_word(hash_word(hash_word(code->file, lines->address), lines->count), first_line) | 1;
+            hash_word(hash_word(hash_word(out->found.file_hash, lines->address), lines->count), first_line) |
+            1;
     }
 }
 
@@ -138,8 +177,8 @@ size_t code_parts_measure(const struct cpython_objects *objects, struct code_par
     put_parts(&writer, parts);
     if (!writer.has_failed)
         return writer.used;
-    // The text is too large, or is no list of strings.
-    *parts = (struct code_parts){0};
+    // The text is too large, or is no list of strings. Its key stays, so that it is read whole only once.
+    *parts = (struct code_parts){.text_key = parts->text_key, .is_excerpt = parts->is_excerpt};
     return 0;
 }
 
