@@ -94,6 +94,38 @@ void greenlets_complete_walk(struct cpython_walk *walk)
     greenlet_complete_walk(walk, greenlets_variable);
 }
 
+// The check can also fail because a switch is under way, so it is given up only after many tries.
+static bool is_layout_known(void)
+{
+    enum { MOST_TRIES = 1000 };
+    static atomic_bool is_known;
+    static atomic_int tries;
+    const struct cpython_runtime *runtime = python_runtime();
+    if (is_known || tries >= MOST_TRIES || !runtime)
+        return is_known;
+    tries++;
+
+    int target_errno = errno;
+    struct cpython_memory memory = {python_read_unchecked};
+    struct greenlet_reader reader = {.objects = {runtime, &memory}, .trust = CPYTHON_SHARED};
+    struct greenlet_thread thread;
+    struct greenlet running;
+    if (greenlet_read_thread(&reader, greenlets_variable, &thread) &&
+        greenlet_read(&reader, thread.running, &running))
+        is_known = true;
+    errno = target_errno;
+    return is_known;
+}
+
+uint64_t greenlets_read_running(void)
+{
+    const struct greenlet_thread *thread = *(void **)greenlets_variable;
+    // The variable holds 1 until the state is made, and 0 after its end.
+    if ((uint64_t)thread <= 1 || !is_layout_known())
+        return 0;
+    return thread->running != thread->main ? thread->running : 0;
+}
+
 uint64_t greenlets_running_task(uint64_t context)
 {
     uint64_t greenlet = greenlets_running();

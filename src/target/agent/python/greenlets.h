@@ -15,13 +15,14 @@ void greenlets_start_injected(void);
 // Adds the parents of the calling thread's running greenlet to a walk of its frames.
 void greenlets_complete_walk(struct cpython_walk *walk);
 
-// The next two read unchecked, and so are not for signal handlers. The first gives the calling thread's
-// running greenlet, or 0 for its main one.
+// Call greenlets_running instead, which costs a thread without greenlets no call.
+uint64_t greenlets_read_running(void);
+
+// The next two check greenlet's layout only once, and so are not for signal handlers. The first gives the
+// calling thread's running greenlet, or 0 for its main one.
 static inline uint64_t greenlets_running(void)
 {
-    const struct greenlet_thread *thread = greenlets_variable ? *(void **)greenlets_variable : NULL;
-    // The variable holds 1 until the state is made, and 0 after its end.
-    return (uint64_t)thread > 1 && thread->running != thread->main ? thread->running : 0;
+    return greenlets_variable ? greenlets_read_running() : 0;
 }
 
 // The address that the running task goes by, if that is in a greenlet other than the main one; else 0.
