@@ -1,4 +1,4 @@
-"""`make test-stress`: a million samples of tiny calls, on the versions whose frames are least tidy."""
+"""`make test-stress`: a million samples of tiny calls, and floods of new code objects."""
 
 import pytest
 from support import interpreters
@@ -17,3 +17,26 @@ def test_a_million_samples_give_no_crash_and_no_impossible_stack(record, version
 
     assert totals["samples"] >= 1_000_000
     assert impossible_stacks(result) == []
+
+
+@pytest.mark.parametrize("width", [10, 300], ids=["long", "too large"])
+def test_a_long_text_is_not_read_again_for_each_new_code_object(record, width):
+    result = record(
+        """
+        import linecache, sys, time, work
+        linecache.cache["<known>"] = (0, None, ["#" * int(sys.argv[1]) + "\\n"] * 9999, "")
+        seconds, names = {"known": 0, "unknown": 0}, []
+        for _ in range(100):
+            for kind in seconds:
+                names.append(f"<{kind}>")  # a new string each time
+                start = time.thread_time()
+                exec(compile("for _ in range(100000): pass", names[-1], "exec"))
+                seconds[kind] += time.thread_time() - start
+        work.answer(seconds)
+        """,
+        str(width),
+        python=interpreters.find("3.12"),
+    )
+
+    # To read it each time takes over ten times as long as the loop.
+    assert result.answer["known"] < 3 * result.answer["unknown"]
