@@ -115,7 +115,7 @@ format: $(VENV)/ready node_modules/ready
 
 bench: build test-packages
 	scripts/install-packages.sh bench
-	$(PYTHON) -m pip install --quiet py-spy pyperformance
+	$(PYTHON) -m pip install --quiet aiohttp py-spy pyperformance
 	$(PYTHON) bench/run.py $(PLAIT) $(BENCH)
 
 layouts: pythons

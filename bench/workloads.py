@@ -77,6 +77,59 @@ def syscalls() -> Slice:
     return lambda: sum(len(os.read(source, os.write(sink, message))) for message in messages)
 
 
+def switches() -> Slice:
+    """A hundred asyncio tasks that do nothing but let the next one run."""
+    import asyncio
+
+    async def pass_on() -> None:
+        for _ in range(60):
+            await asyncio.sleep(0)
+
+    async def pass_around() -> None:
+        await asyncio.gather(*(pass_on() for _ in range(100)))
+
+    loop = asyncio.new_event_loop()
+    return lambda: loop.run_until_complete(pass_around())
+
+
+def server() -> Slice:
+    """An aiohttp server at full load from twenty clients, which share its loop."""
+    import asyncio
+
+    from aiohttp import ClientSession, web
+
+    async def greet(request: web.Request) -> web.Response:
+        return web.json_response({"hello": request.query["name"]})
+
+    async def start() -> ClientSession:
+        application = web.Application()
+        application.router.add_get("/", greet)
+        runner = web.AppRunner(application)
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        return ClientSession(f"http://127.0.0.1:{runner.addresses[0][1]}")
+
+    async def ask() -> None:
+        for _ in range(5):
+            async with session.get("/?name=plait") as response:
+                await response.json()
+
+    async def ask_together() -> None:
+        await asyncio.gather(*(ask() for _ in range(20)))
+
+    loop = asyncio.new_event_loop()
+    session = loop.run_until_complete(start())
+    return lambda: loop.run_until_complete(ask_together())
+
+
+def jobs() -> Slice:
+    """Jobs of some tens of microseconds for an executor with two threads."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    executor = ThreadPoolExecutor(2)
+    return lambda: sum(executor.map(arithmetic, [500] * 500))
+
+
 def objects() -> Slice:
     """Small Python objects that live for a moment."""
 
@@ -96,7 +149,8 @@ def mallocs() -> Slice:
 
 
 WORKLOADS = {
-    workload.__name__: workload for workload in (calls, deep, numeric, threads, syscalls, objects, mallocs)
+    workload.__name__: workload
+    for workload in (calls, deep, numeric, threads, syscalls, switches, server, jobs, objects, mallocs)
 }
 
 
