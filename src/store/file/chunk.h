@@ -19,7 +19,10 @@ static inline struct chunk_summary chunk_summarise(enum event_kind kind, const i
         int64_t age_ns = descriptor->row_type == ROW_HEAP ? ((const struct heap_event *)row)->age_ns : 0;
         summary.start_ns = MIN(summary.start_ns, time_ns);
         summary.end_ns = MAX(summary.end_ns, time_ns + duration_ns + age_ns);
-        summary.total += descriptor->row_type == ROW_RANGE ? duration_ns : ((const struct event *)row)->value;
+        int64_t value = descriptor->row_type == ROW_RANGE ? duration_ns : ((const struct event *)row)->value;
+        // The waits of very many tasks can add up to more than the total holds.
+        if (__builtin_add_overflow(summary.total, value, &summary.total))
+            summary.total = INT64_MAX;
     }
     return summary;
 }
