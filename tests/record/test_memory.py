@@ -100,7 +100,10 @@ def test_tracemalloc_can_start_and_stop_and_sees_the_same(record, script, python
         def traced(): return [bytes(100) for _ in range(10_000)]
         def afterwards(): return [bytes(100) for _ in range(10_000)]
         # A collection empties the free lists, and without a GIL it is the resident size that starts one.
-        gc.disable(), gc.collect()
+        # The first one's result may be a large number, which then goes into a free list itself.
+        gc.disable()
+        gc.collect()
+        gc.collect()
         tracemalloc.stop()
         tracemalloc.start()
         kept = traced()
