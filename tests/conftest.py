@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import textwrap
 
@@ -77,6 +78,13 @@ def python(request):
 def libraries_python():
     """A CPython that has Polars, gevent and the other packages of requirements-libraries.txt."""
     return interpreters.with_libraries()
+
+
+@pytest.fixture(scope="module")
+def numpy_in_page_cache():
+    """A program that pages NumPy in from a slow disk rightly gets the warning `unexplained_time`."""
+    program = "import numpy, nvtx; matrix = numpy.ones((300, 300)); matrix @ matrix"
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 @pytest.fixture(scope="session")

@@ -5,8 +5,11 @@ import sys
 import textwrap
 
 import pytest
-from support.attaching import attached, in_both_ways, running
+from support.attaching import READ_ONLY, attached, in_both_ways, running
 from support.plait import PROGRAMS, names, share_of
+from support.shares import without_perf_events
+
+pytestmark = pytest.mark.usefixtures("numpy_in_page_cache")
 
 STYLES = ["scheduler", "pipe", "spinning", "new threads"]
 # A thread's last moments and the edges of a call are known only to within a sample.
@@ -159,6 +162,7 @@ def test_two_callers_at_once_are_not_guessed(record, own_pool):
         pool = load_pool(sys.argv[1])
         def first(): pool.pool_run(pool.compute_with_company, 0.3)
         def second(): pool.pool_run(pool.compute, 0.3)
+        work.until_others_block()  # a thread that sleeps before it has ever waited for work is a timer
         other = threading.Thread(target=first)
         other.start()
         while not pool.pool_count_jobs(): time.sleep(0.01)
@@ -245,8 +249,7 @@ def test_a_wait_in_a_task_is_under_the_line_and_a_wait_for_work_is_idle(record, 
     )
 
 
-@in_both_ways
-def test_a_pool_from_before_an_attach(script, own_pool, way):
+def assert_workers_are_under_the_call(script, own_pool, way, before=()):
     program = """
         pool = load_pool(sys.argv[1])
         pool.start_background_threads()
@@ -258,10 +261,19 @@ def test_a_pool_from_before_an_attach(script, own_pool, way):
         input()
         """
     with running([sys.executable, script(with_pool(program)), own_pool]) as target:  # noqa: SIM117
-        with attached(target.pid, *way) as result:
+        with attached(target.pid, *way, before=before) as result:
             print(file=target.stdin, flush=True)
             target.stdout.readline()
 
     workers = result.selected("thread=worker")
     sampled = workers["cpu_s"] - workers["unsampled_s"]
     assert result.cpu("thread=worker", "function=call") > 0.9 * sampled - FEW_SAMPLES_S > 0
+
+
+@in_both_ways
+def test_a_pool_from_before_an_attach(script, own_pool, way):
+    assert_workers_are_under_the_call(script, own_pool, way)
+
+
+def test_samples_without_native_frames_are_under_the_caller_too(script, build, own_pool):
+    assert_workers_are_under_the_call(script, own_pool, READ_ONLY, before=without_perf_events(build))

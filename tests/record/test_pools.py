@@ -6,9 +6,10 @@ import platform
 import pytest
 from support.plait import names
 
-pytestmark = pytest.mark.skipif(
-    len(os.sched_getaffinity(0)) < 2, reason="pools do not spin or start on one CPU"
-)
+pytestmark = [
+    pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="pools do not spin or start on one CPU"),
+    pytest.mark.usefixtures("numpy_in_page_cache"),
+]
 TWO_THREADS = {"OPENBLAS_NUM_THREADS": "2"}
 
 

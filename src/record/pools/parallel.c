@@ -7,7 +7,6 @@
 #include "record/pools/pool_source.h"
 #include "record/pools/pool_stack.h"
 #include "record/ranges/range_source.h"
-#include "record/waits/open_waits.h"
 #include "record/waits/wait_log.h"
 
 // A thread may be kept off the CPU between the end of a wait and its record.
@@ -47,7 +46,8 @@ static const struct library *find_own_pool(const struct process *process, const 
 void parallel_see_stack(struct process *process, struct thread *thread, stack_id stack)
 {
     const struct stack_workspace *work = &process->work;
-    if (work->native.whole && thread->tid != process->hello.pid)
+    // In a read-only attach a sample may have no native frames, and then does not say where its thread began.
+    if (work->native.whole && work->native.frames.count && thread->tid != process->hello.pid)
         thread->pool = find_own_pool(process, thread);
     if (!thread->pool)
         return;
@@ -282,11 +282,11 @@ struct errand parallel_note_errand(struct process *process, pid_t tid, stack_id 
     return (struct errand){stack, thread->creator, role_in(pool, thread) == WORKER_ASKED};
 }
 
-// A caller's wait is known once it has ended or has lasted for LONG_WAIT_NS. So each wait that began that
-// long before the previous poll was either seen by that poll, or has a record that has been read since.
+// Each wait that began early enough was either seen open by the previous poll, or has a record that has been
+// read since.
 int64_t parallel_known_until_ns(const struct process *process)
 {
-    return pools_of_process(process)->polled_ns - LONG_WAIT_NS - LATE_RECORD_NS;
+    return pools_of_process(process)->waits_seen_until_ns - LATE_RECORD_NS;
 }
 
 void parallel_put_under_caller(struct process *process, struct errand errand, struct event *event)

@@ -34,8 +34,9 @@ struct parallel {
     struct worker_stacks stacks;
     VEC(struct held_work) held;
     int64_t settled_ns; // the events up to this time have been passed on
-    int64_t polled_ns;  // when the waits that are still open were last looked for
-    bool has_caught_up; // all records from before that have been read
+    // The last poll has seen the waits that were open then, and had begun by this time.
+    int64_t waits_seen_until_ns;
+    bool has_caught_up; // all records from before that poll have been read
 };
 
 // For the sources of events. These take the stack that has just been unwound, from `process->work`.

@@ -1,6 +1,10 @@
 #include "record/pools/pool_source.h"
 
 #include "record/pools/errand.h"
+#include "record/waits/wait_source.h"
+
+// Among very many threads, the looks at open waits may never catch up.
+#define LONGEST_HOLD_NS SECOND
 
 static void flush_process(struct process *process)
 {
@@ -20,7 +24,8 @@ static void poll_after_drain(struct process *process, int64_t now_ns)
     int64_t known_ns = parallel_known_until_ns(process);
     parallel_settle(process, known_ns);
     pools_forget_before(&parallel->pools, &process->threads, known_ns);
-    parallel->polled_ns = recording_time(process->recording, now_ns);
+    parallel->waits_seen_until_ns = MAX(waits_of_process(process)->open_waits.seen_until_ns,
+                                        recording_time(process->recording, now_ns) - LONGEST_HOLD_NS);
     parallel->has_caught_up = false;
 }
 

@@ -219,11 +219,24 @@ static void add_new_caller(struct process *process, const struct thread *thread,
     vec_push(&visitor->callers, caller);
 }
 
+// An open wait is read from outside the ring, and can overtake the thread's earlier records. A read-only
+// attach also keeps a sample back while it waits for its native stack, which never comes if the thread has
+// gone to sleep. Such a sighting must not be taken for the end of the wait.
+static bool is_outdated(const struct visitor *visitor, const struct sighting *sighting)
+{
+    if (sighting->kind == VISIT_RUNS)
+        return sighting->to_ns < visitor->seen_ns;
+    // The two times at which one wait is said to have begun may differ a little, so its middle is compared.
+    int64_t middle_ns = sighting->from_ns + (sighting->to_ns - sighting->from_ns) / 2;
+    return middle_ns < visitor->waits_since_ns;
+}
+
 void pools_see(struct process *process, struct thread *thread, const struct sighting *sighting)
 {
-    if (thread->pool && thread->pool->pool.kind != POOL_NONE)
-        return;
     struct visitor *visitor = &pools_of_thread(thread)->visitor;
+    bool is_listed_worker = thread->pool && thread->pool->pool.kind != POOL_NONE;
+    if (is_listed_worker || is_outdated(visitor, sighting))
+        return;
     vec_each (caller, &visitor->callers)
         see_known_caller(process, thread, *caller, sighting);
     const struct library *callee = NULL;
@@ -243,6 +256,7 @@ void pools_see(struct process *process, struct thread *thread, const struct sigh
     }
     int64_t seen_ns = is_open ? recording_time(process->recording, process->last_seen_ns) : sighting->to_ns;
     visitor->seen_ns = MAX(visitor->seen_ns, seen_ns);
+    visitor->waits_since_ns = is_open ? sighting->from_ns : 0;
 }
 
 bool pool_may_have_caller(const struct pool *pool)

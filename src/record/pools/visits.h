@@ -67,6 +67,7 @@ struct pools {
 struct visitor {
     VEC(struct pool_caller *) callers; // itself, in each pool that it has visited
     int64_t seen_ns;
+    int64_t waits_since_ns; // when its wait began, if it was last seen in one that had not ended; else 0
 };
 
 // What a thread was doing with the stack that has just been unwound.

@@ -1,6 +1,7 @@
 // Says which thread of a process has ended a wait, and in what role. It keeps only the latest release of each
-// of a few objects, since the record of a wait follows soon after that of its release.
+// object, and forgets old objects, since the record of a wait follows soon after that of its release.
 #pragma once
+#include "common/base/idmap.h"
 #include "common/base/vec.h"
 #include "record/pools/worker.h"
 
@@ -12,9 +13,14 @@ struct wake {
     enum worker_role role;      // its role in that pool
 };
 
+struct wake_generation {
+    struct idmap by_object; // the position in `wakes`, from 1
+    VEC(struct wake) wakes;
+};
+
 // All zeros at first.
 struct wakes {
-    VEC(struct wake) by_hash;
+    struct wake_generation current, previous;
 };
 
 // A number that a wait and the release that ends it have in common.

@@ -289,6 +289,12 @@ static void take_first_looks(struct blocked_stacks *stacks, int64_t time_ns, int
             return;
 }
 
+void open_waits_note_caught_up(struct process *process)
+{
+    waits_of_process(process)->open_waits.read_until_ns =
+        recording_time(process->recording, process->last_seen_ns);
+}
+
 void open_waits_watch(struct process *process, int64_t now_ns)
 {
     SCOPED(blocked_stacks_fini) struct blocked_stacks stacks = {.process = process};
@@ -307,15 +313,19 @@ void open_waits_watch(struct process *process, int64_t now_ns)
         *next = (*next + 1) % count;
         looks += look_at_task(&stacks, *next, time_ns);
     }
+    // A thread that loses its CPU while it writes a record holds up the records of all others. A wait must
+    // not be seen before what its thread did earlier.
+    int64_t latest_ns = MIN(time_ns - LONG_WAIT_NS, waits_of_process(process)->open_waits.read_until_ns);
     for (uint32_t index = 0; index < count; index++) {
         struct open_wait *open = open_at(process, index);
         uint64_t since_ticks = wire_slot_at(&process->ring, index)->since_ticks;
         if (!since_ticks || since_ticks == open->since_ticks)
             continue;
         end_unwrapped_at_wake(process, index);
-        if (look_at_slot(&stacks, index, time_ns - LONG_WAIT_NS) && clock_now_ns() > deadline_ns)
+        if (look_at_slot(&stacks, index, latest_ns) && clock_now_ns() > deadline_ns)
             return;
     }
+    waits_of_process(process)->open_waits.seen_until_ns = latest_ns;
 }
 
 // A thread that has been sampled since is computing inside the call, or has jumped out of it.

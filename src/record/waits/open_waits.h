@@ -37,11 +37,14 @@ struct open_waits {
     VEC(struct open_wait) slots;
     uint32_t next_look;
     int64_t last_round_ns;
+    int64_t read_until_ns; // the process's records have been read up to this time
+    int64_t seen_until_ns; // the waits in slots that began by this time have been looked at, or have ended
 };
 
 typedef VEC(struct wait_event) wait_vec;
 
-// All records that the process has sent must have been read.
+// For when all records that the process has sent have been read.
+void open_waits_note_caught_up(struct process *process);
 void open_waits_watch(struct process *process, int64_t now_ns);
 // Appends the waits that are open, without their lengths.
 void open_waits_list(struct process *process, wait_vec *out);

@@ -157,6 +157,7 @@ struct event_source wait_source = {
     .fini = fini,
     .begin_round = begin_round,
     .take_record = take_record,
+    .caught_up = open_waits_note_caught_up,
     .poll_after_drain = open_waits_watch,
     .end_round = end_round,
     .stop_process = stop_process,
