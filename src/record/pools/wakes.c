@@ -34,6 +34,7 @@ void wakes_add(struct wakes *wakes, struct wake wake)
         wakes->previous = *current;
         *current = (struct wake_generation){0};
     }
+    vec_reserve(&current->wakes, current->wakes.count + 1);
     vec_push(&current->wakes, wake);
     idmap_put(&current->by_object, wake.object, (uint32_t)current->wakes.count);
 }
