@@ -100,14 +100,14 @@ def test_lines_get_the_cpu_time_that_their_jobs_measure(record):
     assert sum(by_line.values()) == pytest.approx(result.cpu("function=job"))
 
 
-def test_a_first_worker_that_is_overtaken_works_for_the_job_that_it_takes(record):
+def test_the_first_job_is_followed_if_the_second_worker_takes_it(record):
     result = record(
         """
         import concurrent.futures, threading, work
         is_preparing, is_overtaken, is_done = threading.Event(), threading.Event(), threading.Event()
         def prepare():
             if not is_preparing.is_set(): is_preparing.set(), is_overtaken.wait()
-        def early_job(): is_overtaken.set(), is_done.wait()
+        def early_job(): work.spin(0.1), is_overtaken.set(), is_done.wait()
         def late_job(): work.spin(0.1), is_done.set()
 
         pool = concurrent.futures.ThreadPoolExecutor(2, initializer=prepare)
@@ -117,7 +117,7 @@ def test_a_first_worker_that_is_overtaken_works_for_the_job_that_it_takes(record
         """
     )
 
-    assert set(paths(result, "function=spin")) == {f"late {WORKER} late_job"}
+    assert set(paths(result, "function=spin")) == {f"early {WORKER} early_job", f"late {WORKER} late_job"}
 
 
 def test_an_injected_agent_follows_pools_that_start_later(script):
@@ -132,9 +132,9 @@ RUNNING_POOL = """
     def job(): work.spin(0.3)
     def request(): pool.submit(job).result()
     pool.submit(int).result()
+    work.until_others_block()
     print("ready", flush=True)
     while sys.stdin.readline():
-        pool.submit(int).result()  # the worker was waiting for this one before plait came
         request()
         print("done", flush=True)
 """
@@ -153,6 +153,41 @@ def test_a_running_pool_is_followed_by_each_injection_and_not_from_outside(scrip
         assert "job" in from_outside and not any(WORKER in path for path in from_outside)
         assert set(record_one_request(target, INJECTED)) == {f"request {WORKER} job"}
         assert set(record_one_request(target, INJECTED)) == {f"request {WORKER} job"}
+
+
+WAITING_WORKERS = """
+    import concurrent.futures, sys, threading, work
+    pool = concurrent.futures.ThreadPoolExecutor(3)
+    all_run, may_go_on = threading.Barrier(3), threading.Event()
+    def old_job(): may_go_on.wait(), work.spin(0.1)
+    def left_job(): all_run.wait(), work.spin(0.1)
+    def right_job(): all_run.wait(), work.spin(0.1)
+    def left(): return pool.submit(left_job)
+    def right(): return pool.submit(right_job)
+    def look():
+        methods = lock.acquire, lock.__enter__
+        return methods[0] == methods[1], [(hash(method), method.__hash__()) for method in methods]
+
+    concurrent.futures.wait([pool.submit(all_run.wait) for _ in range(3)])
+    old = pool.submit(old_job)
+    lock = threading.RLock()
+    before = look()
+    work.until_others_block()
+    print("ready", flush=True)
+    sys.stdin.readline()
+    jobs = [old, left(), right()]
+    all_run.wait(), may_go_on.set(), concurrent.futures.wait(jobs)
+    print("done" if look() == before else "changed", flush=True)
+    sys.stdin.readline()
+"""
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.13", "3.14t", "3.15"])
+def test_workers_that_were_waiting_before_an_injection_are_followed_at_once(script, version):
+    with running([interpreters.find(version), script(WAITING_WORKERS)]) as target:
+        found = record_one_request(target, INJECTED)
+
+    assert set(found) == {"old_job", f"left {WORKER} left_job", f"right {WORKER} right_job"}
 
 
 def test_a_job_waits_under_its_submitter_and_its_worker_idles_on_its_own(record, package):
@@ -340,6 +375,95 @@ def test_the_program_sees_nothing_of_the_hooks(record, python):
     )
 
     assert result.done.stderr == ""
+
+
+HOOKED_METHODS = """
+    import contextvars, copy, pickle, queue, types, weakref
+    mine, context = queue.SimpleQueue(), contextvars.Context()
+    def methods():
+        of_queue = [mine.put, mine.put_nowait, mine.get, mine.get_nowait]
+        return [*of_queue, context.run, contextvars.copy_context, len]
+    def look():
+        return [
+            (
+                hash(method), method.__hash__(), type(method).__hash__(method), hash((method,)),
+                hash(weakref.ref(method)), hash(types.MethodType(method, mine)),
+                [method == other for other in methods()], [method.__eq__(other) for other in kept],
+                positions[method], method in frozenset(kept),
+                repr(method), method.__doc__, method.__reduce__(), copy.copy(method) is method,
+            )
+            for method in methods()
+        ] + [pickle.dumps(contextvars.copy_context), repr(type(len).__hash__), id(type(len).__hash__)]
+    kept = methods()
+    positions = {method: position for position, method in enumerate(kept)}
+    before = look()
+"""
+
+
+def test_hooked_methods_hash_compare_and_pickle_as_before(record, python):
+    result = record(
+        HOOKED_METHODS
+        + """
+    import asyncio, concurrent.futures, work
+    def job(): work.spin(0.1)
+    async def handle(): await asyncio.get_running_loop().run_in_executor(None, job)
+    asyncio.run(handle())
+    assert look() == before
+    """,
+        python=python,
+        options=["--range-function", "__main__:handle"],
+    )
+
+    assert set(paths(result, "function=spin")) == {f"handle {WORKER} job"}
+
+
+def test_hooked_methods_stay_the_same_through_an_injection(script):
+    rest = """
+    print("ready", flush=True)
+    input()
+    print("done" if look() == before else "changed", flush=True)
+    input()
+    """
+    with running([sys.executable, script(HOOKED_METHODS + rest)]) as target:
+        record_one_request(target, INJECTED)
+
+
+def test_hooked_methods_hash_as_before_in_other_interpreters(record):
+    result = record(
+        """
+        import concurrent.futures, concurrent.interpreters
+        LOOK = "import queue; put = queue.SimpleQueue().put; before = hash(put)"
+        CHECK = "assert put.__hash__() == hash(put) == before"
+        older = concurrent.interpreters.create()
+        older.exec(LOOK)
+        with concurrent.futures.ThreadPoolExecutor(1) as pool: pool.submit(int)
+        newer = concurrent.interpreters.create()
+        newer.exec(LOOK)
+        for interpreter in older, newer: interpreter.exec(CHECK), interpreter.close()
+        """,
+        python=interpreters.find("3.14"),
+    )
+
+    assert result.done.stderr == ""
+
+
+def test_all_of_the_first_jobs_of_trio_are_followed(record, libraries_python):
+    result = record(
+        """
+        import threading, trio, work
+        all_run = threading.Barrier(2)
+        def left_job(): all_run.wait(), work.spin(0.1)
+        def right_job(): all_run.wait(), work.spin(0.1)
+        async def left(): await trio.to_thread.run_sync(left_job)
+        async def right(): await trio.to_thread.run_sync(right_job)
+        async def main():
+            async with trio.open_nursery() as nursery: nursery.start_soon(left), nursery.start_soon(right)
+        trio.run(main)
+        """,
+        python=libraries_python,
+    )
+
+    assert set(paths(result, "function=spin")) == {f"left {WORKER} left_job", f"right {WORKER} right_job"}
 
 
 @pytest.mark.parametrize("backend", ["asyncio", "uvloop", "trio"])

@@ -15,14 +15,16 @@ static const struct job_runner {
     const char *file; // the end of its path
     enum job_carrier carrier;
     const char *submits;
+    const char *variable;  // of that function, which holds the carrier
     const char *starts[2]; // takes the carrier on the worker; releases differ, and the second may be NULL
     const char *encloses;  // the outermost function that belongs to the job
 } job_runners[] = {
-    {"/concurrent/futures/thread.py", CARRIED_BY_QUEUE_ITEM, "submit", {"_worker"}, "run"},
+    {"/concurrent/futures/thread.py", CARRIED_BY_QUEUE_ITEM, "submit", "w", {"_worker"}, "run"},
     {"/anyio/_backends/_asyncio.py",
      CARRIED_BY_CONTEXT,
      "run_sync_in_worker_thread",
+     "context",
      {"_run_job", "run"},
      "run"},
-    {"/trio/_threads.py", CARRIED_BY_CONTEXT, "to_thread_run_sync", {"worker_fn"}, "worker_fn"},
+    {"/trio/_threads.py", CARRIED_BY_CONTEXT, "to_thread_run_sync", "context", {"worker_fn"}, "worker_fn"},
 };

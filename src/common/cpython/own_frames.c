@@ -1,6 +1,7 @@
 #include "common/cpython/own_frames.h"
 
 #include "common/cpython/frames.h"
+#include "common/cpython/members.h"
 
 static bool read_unchecked(struct cpython_memory *memory, enum cpython_trust trust, uint64_t address,
                            void *out, size_t size)
@@ -22,7 +23,7 @@ static uint64_t code_of(const struct cpython_offsets *at, uint64_t frame)
     return is_shim ? 0 : word_at(frame + at->frame_code) & ~(uint64_t)CPYTHON_TAG_BITS;
 }
 
-static uint64_t find_code(const struct cpython_offsets *at, uint64_t thread_state, size_t depth)
+static uint64_t find_frame(const struct cpython_offsets *at, uint64_t thread_state, size_t depth)
 {
     uint64_t frame = word_at(thread_state + at->thread_frame);
     if (frame && at->cframe_previous)
@@ -30,10 +31,19 @@ static uint64_t find_code(const struct cpython_offsets *at, uint64_t thread_stat
     for (size_t passed = 0; frame; frame = word_at(frame + at->frame_previous)) {
         uint64_t code = code_of(at, frame);
         if (code && passed == depth)
-            return code;
+            return frame;
         passed += code != 0;
     }
     return 0;
+}
+
+// Accepts the frame 0. A frame may run something else than a code object, and then this gives 0.
+static uint64_t find_code(const struct cpython_runtime *runtime, uint64_t frame)
+{
+    uint64_t code = frame ? code_of(&runtime->offsets, frame) : 0;
+    bool is_code =
+        code && word_at(code + runtime->offsets.object_type) == runtime->symbols.address[CPYTHON_CODE_TYPE];
+    return is_code ? code : 0;
 }
 
 bool cpython_own_function(const struct cpython_runtime *runtime, uint64_t thread_state, size_t depth,
@@ -41,11 +51,54 @@ bool cpython_own_function(const struct cpython_runtime *runtime, uint64_t thread
 {
     const struct cpython_offsets *at = &runtime->offsets;
     struct cpython_memory memory = {read_unchecked};
-    uint64_t code = find_code(at, thread_state, depth);
-    if (!code || word_at(code + at->object_type) != runtime->symbols.address[CPYTHON_CODE_TYPE])
+    uint64_t code = find_code(runtime, find_frame(at, thread_state, depth));
+    if (!code)
         return false;
     return cpython_locate_text(at, &memory, CPYTHON_LIVE, word_at(code + at->code_name), &out->name) &&
            cpython_locate_text(at, &memory, CPYTHON_LIVE, word_at(code + at->code_file), &out->file);
+}
+
+static size_t length_of_tuple(const struct cpython_offsets *at, uint64_t tuple)
+{
+    return word_at(tuple + at->object_size);
+}
+
+// `names` is a tuple with the names of the frame's variables from the index `first` on.
+static uint64_t find_variable(const struct cpython_objects *objects, uint64_t frame, uint64_t names,
+                              size_t first, const char *name)
+{
+    const struct cpython_offsets *at = &objects->runtime->offsets;
+    for (size_t i = 0; i < length_of_tuple(at, names); i++)
+        if (cpython_text_is(objects, word_at(names + at->tuple_items + i * sizeof(uint64_t)), name))
+            return cpython_local(objects, frame, first + i);
+    return 0;
+}
+
+static bool is_cell(const struct cpython_offsets *at, uint64_t object)
+{
+    uint64_t type = word_at(object + at->object_type);
+    return strcmp((const char *)word_at(type + at->type_name), "cell") == 0;
+}
+
+uint64_t cpython_own_variable(const struct cpython_runtime *runtime, uint64_t thread_state, size_t depth,
+                              const char *name)
+{
+    const struct cpython_offsets *at = &runtime->offsets;
+    struct cpython_memory memory = {read_unchecked};
+    struct cpython_objects objects = {runtime, &memory};
+    uint64_t frame = find_frame(at, thread_state, depth);
+    uint64_t code = find_code(runtime, frame);
+    if (!code)
+        return 0;
+    uint64_t names = word_at(code + at->code_variables);
+    uint64_t object = find_variable(&objects, frame, names, 0, name);
+    // These versions list the shared variables apart, in co_cellvars. That follows co_varnames and
+    // co_freevars.
+    if (!object && cpython_has_trait(runtime->minor, CPYTHON_HAS_FRAME_OBJECTS)) {
+        uint64_t shared_names = word_at(code + at->code_variables + 2 * sizeof(uint64_t));
+        object = find_variable(&objects, frame, shared_names, length_of_tuple(at, names), name);
+    }
+    return object && is_cell(at, object) ? cpython_first_field(&objects, object) : object;
 }
 
 // `from_end` is 1 for the last character.

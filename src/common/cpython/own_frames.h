@@ -13,6 +13,11 @@ struct cpython_function {
 bool cpython_own_function(const struct cpython_runtime *runtime, uint64_t thread_state, size_t depth,
                           struct cpython_function *out);
 
+// The object in a variable of that function, also if inner functions share it; 0 if there is none. `name` is
+// ASCII.
+uint64_t cpython_own_variable(const struct cpython_runtime *runtime, uint64_t thread_state, size_t depth,
+                              const char *name);
+
 // `path_end` and `name` are ASCII. The name is without any class or outer function.
 bool cpython_function_is_in(const struct cpython_function *function, const char *path_end);
 bool cpython_function_is_named(const struct cpython_function *function, const char *name);

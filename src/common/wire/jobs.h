@@ -20,8 +20,5 @@ struct wire_submission {
 // The record WIRE_JOB_START. It also ends the thread's last job.
 struct wire_job_start {
     uint64_t job; // 0 if no other begins
-    // Only at the first start of a process's first worker: what the job that was submitted before the hooks
-    // goes by. It counts unless `job` is known, which means that another worker has taken that first job.
-    uint64_t first_job;
     int32_t tid;
 };

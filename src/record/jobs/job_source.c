@@ -190,11 +190,8 @@ static bool take_start(struct process *process, const struct ring_record *record
     struct wire_job_start start;
     if (!ring_record_copy(record, &start, sizeof start) || start.tid <= 0)
         return false;
-    uint64_t job = idmap_get(&jobs->waiting, start.job) ? start.job : start.first_job;
-    submitter_id id = idmap_get(&jobs->waiting, job);
-    idmap_remove(&jobs->waiting, job);
-    if (start.first_job)
-        replace_entry(jobs, &jobs->waiting, start.first_job, 0);
+    submitter_id id = idmap_get(&jobs->waiting, start.job);
+    idmap_remove(&jobs->waiting, start.job);
     set_job_of_thread(process, start.tid, id);
     return true;
 }

@@ -340,14 +340,14 @@ WRAPPER int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void
     child->stack_size = stack_size_in(attributes);
     child->mask.blocked = self && self->mask.blocked;
     child->start = (struct wire_thread){.creator = self ? self->tid : 0, .start_function = (uint64_t)routine};
-    child->python_thread_object = child->first_job = 0;
+    child->python_thread_object = 0;
     if (self && channel_is_open()) {
         // This uses the child's working memory, so that this thread can be sampled meanwhile.
         child->python.search = self->python.search;
         child->python_thread_object =
             python_name_of_starting_thread(&child->python, child->start.name, sizeof child->start.name);
         if (child->python_thread_object)
-            job_hooks_see_new_thread(self, child);
+            job_hooks_see_new_thread();
     }
     errno = target_errno;
     int failure = next->pthread_create(id, attributes, run_thread, child);

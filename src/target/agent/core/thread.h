@@ -51,7 +51,6 @@ struct agent_thread {
     struct wire_thread start;      // the record that announces the thread
     struct renaming renaming;      // for noticing a change of its Python name
     uint64_t python_thread_object; // the address of its threading.Thread, or 0
-    uint64_t first_job;            // what its first job goes by, if that came before the hooks; or 0
 
     struct range_stream ranges;  // the spans of time that it marks through NVTX or ITT
     struct wait_state waits;     // for timing its blocking calls

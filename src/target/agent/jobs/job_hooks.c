@@ -25,17 +25,31 @@ static enum role role_in(const struct job_runner *runner, const struct cpython_f
     return HAS_NO_ROLE;
 }
 
-// What the Python function at this depth does with a carrier of that kind.
-static enum role role_at(size_t depth, enum job_carrier carrier)
+// Finds the Python function at this depth, and the library with such a carrier that it belongs to; or NULL.
+static const struct job_runner *runner_at(size_t depth, enum job_carrier carrier,
+                                          struct cpython_function *function)
 {
-    struct cpython_function function;
-    if (!cpython_own_function(python_runtime(), (uint64_t)api.PyThreadState_Get(), depth, &function))
-        return HAS_NO_ROLE;
+    if (!cpython_own_function(python_runtime(), (uint64_t)api.PyThreadState_Get(), depth, function))
+        return NULL;
     for (const struct job_runner *runner = job_runners; runner < job_runners + COUNT_OF(job_runners);
          runner++)
-        if (runner->carrier == carrier && cpython_function_is_in(&function, runner->file))
-            return role_in(runner, &function);
-    return HAS_NO_ROLE;
+        if (runner->carrier == carrier && cpython_function_is_in(function, runner->file))
+            return runner;
+    return NULL;
+}
+
+// What the function that has called the hook does with a carrier of that kind.
+static enum role role_of_caller(enum job_carrier carrier)
+{
+    struct cpython_function function;
+    const struct job_runner *runner = runner_at(0, carrier, &function);
+    return runner ? role_in(runner, &function) : HAS_NO_ROLE;
+}
+
+static const void *variable_at(size_t depth, const char *name)
+{
+    return (const void *)cpython_own_variable(python_runtime(), (uint64_t)api.PyThreadState_Get(), depth,
+                                              name);
 }
 
 // NULL unless the calling thread is being recorded.
@@ -55,26 +69,29 @@ static void report_submission(const void *carrier)
     errno = target_errno;
 }
 
+// Whether the thread is past the point at which it could start a job without passing a hook.
+static __thread bool passes_hooks;
+
 // `carrier` is NULL if a job only ends.
 static void report_start(const void *carrier)
 {
     int target_errno = errno;
+    passes_hooks = true;
     struct agent_thread *self = recorded_thread();
-    if (self) {
+    if (self)
         job_records_send_start(self, (uint64_t)carrier);
-        self->first_job = 0;
-    }
     errno = target_errno;
 }
 
-static any_method put, get, get_nowait, run_in_context;
+static any_method put, get, get_nowait, run_in_context, enter_lock;
 static struct method_hook put_hook = {.ours = put}, get_hook = {.ours = get};
 static struct method_hook get_nowait_hook = {.ours = get_nowait}, run_hook = {.ours = run_in_context};
+static struct method_hook lock_hook = {.ours = enter_lock};
 
 // SimpleQueue.put, whose arguments come as an array and its length.
 static python_object *put(python_object *queue, void *arguments, void *count, void *fourth, void *fifth)
 {
-    if (count && role_at(0, CARRIED_BY_QUEUE_ITEM) == SUBMITS)
+    if (count && role_of_caller(CARRIED_BY_QUEUE_ITEM) == SUBMITS)
         report_submission(*(python_object *const *)arguments);
     return put_hook.theirs(queue, arguments, count, fourth, fifth);
 }
@@ -83,7 +100,7 @@ static python_object *put(python_object *queue, void *arguments, void *count, vo
 static python_object *take_item(any_method *theirs, python_object *queue, void *second, void *third,
                                 void *fourth, void *fifth)
 {
-    if (role_at(0, CARRIED_BY_QUEUE_ITEM) != STARTS)
+    if (role_of_caller(CARRIED_BY_QUEUE_ITEM) != STARTS)
         return theirs(queue, second, third, fourth, fifth);
     python_object *item = theirs(queue, second, third, fourth, fifth);
     if (item)
@@ -107,7 +124,7 @@ static __thread bool is_in_context_of_job;
 static python_object *run_in_context(python_object *context, void *second, void *third, void *fourth,
                                      void *fifth)
 {
-    enum role role = role_at(0, CARRIED_BY_CONTEXT);
+    enum role role = role_of_caller(CARRIED_BY_CONTEXT);
     if (role == SUBMITS)
         report_submission(context);
     if (role != STARTS || is_in_context_of_job)
@@ -120,55 +137,85 @@ static python_object *run_in_context(python_object *context, void *second, void 
     return result;
 }
 
-// These two return whether this very call has put the hooks in.
+// A worker that was waiting in SimpleQueue.get before the hook was there gets its next job unseen. But the
+// job's `run` first of all marks its future as running, under an RLock. If a thread takes its first RLock in
+// a later part of `run`, then that job is older than the hooks, and its start only says so.
+__attribute__((noinline)) static void report_unseen_start(void)
+{
+    enum { DEPTH_OF_RUN = 2 }; // above Condition.__enter__ and the method of the future
+    passes_hooks = true;
+    struct cpython_function function;
+    const struct job_runner *runner = runner_at(DEPTH_OF_RUN, CARRIED_BY_QUEUE_ITEM, &function);
+    if (runner && cpython_function_is_named(&function, runner->encloses))
+        report_start(variable_at(DEPTH_OF_RUN, "self"));
+}
 
-static bool hook_queue(void)
+// RLock.__enter__.
+static python_object *enter_lock(python_object *lock, void *second, void *third, void *fourth, void *fifth)
+{
+    if (!passes_hooks)
+        report_unseen_start();
+    return lock_hook.theirs(lock, second, third, fourth, fifth);
+}
+
+// The hook for submissions goes in last, so that no job is reported whose start would be missed.
+static void hook_queue(bool may_have_workers)
 {
     if (put_hook.theirs)
-        return false;
+        return;
     uint64_t type = python_hooks_find_type("_queue", "SimpleQueue", "_queue.SimpleQueue");
-    struct python_method *put_method = python_hooks_find_method(type, "put");
+    const struct python_method *put_method = python_hooks_find_method(type, "put");
     if (!put_method || put_method->flags != (PYTHON_FAST_CALL | PYTHON_TAKES_KEYWORDS))
-        return false;
-    python_hooks_put_before_method(python_hooks_find_method(type, "get"), &get_hook);
-    python_hooks_put_before_method(python_hooks_find_method(type, "get_nowait"), &get_nowait_hook);
-    return python_hooks_put_before_method(put_method, &put_hook);
+        return;
+    python_hooks_put_before_method(type, "get", &get_hook);
+    python_hooks_put_before_method(type, "get_nowait", &get_nowait_hook);
+    if (may_have_workers) {
+        uint64_t lock_type = python_hooks_find_type("_thread", "RLock", "_thread.RLock");
+        python_hooks_put_before_method(lock_type, "__enter__", &lock_hook);
+    }
+    python_hooks_put_before_method(type, "put", &put_hook);
 }
 
-static bool hook_context(void)
+static void hook_context(void)
 {
-    if (run_hook.theirs)
-        return false;
-    struct python_method *run = python_hooks_find_method(python_hooks_objects.context_type, "run");
-    return python_hooks_put_before_method(run, &run_hook);
+    if (!run_hook.theirs)
+        python_hooks_put_before_method(python_hooks_objects.context_type, "run", &run_hook);
 }
 
-static bool is_submitting(enum job_carrier carrier)
+// Whether the calling thread is inside a function that submits a job with such a carrier. `*out` is then the
+// carrier, or NULL if it has not been made yet.
+static bool is_submitting(enum job_carrier carrier, const void **out)
 {
-    for (size_t depth = 1; depth <= FRAMES_TO_SUBMITTER; depth++)
-        if (role_at(depth, carrier) == SUBMITS)
+    for (size_t depth = 1; depth <= FRAMES_TO_SUBMITTER; depth++) {
+        struct cpython_function function;
+        const struct job_runner *runner = runner_at(depth, carrier, &function);
+        if (runner && role_in(runner, &function) == SUBMITS) {
+            *out = variable_at(depth, runner->variable);
             return true;
+        }
+    }
     return false;
 }
 
-// The first job has passed the hooked method before the hook was there, so its carrier is not known. But it
-// is nearly always the first that the new worker takes, so the worker's own state stands in for the carrier.
-void job_hooks_see_new_thread(struct agent_thread *self, struct agent_thread *child)
+// The job may have passed the hooked method before the hook was there. That is so for the first, and in trio
+// for all that begin along with it. It does no harm to report a submission twice.
+void job_hooks_see_new_thread(void)
 {
     if (!python_hooks_are_possible())
         return;
-    bool is_first_worker = (is_submitting(CARRIED_BY_QUEUE_ITEM) && hook_queue()) ||
-                           (is_submitting(CARRIED_BY_CONTEXT) && hook_context());
-    if (!is_first_worker)
-        return;
-    child->first_job = (uint64_t)child;
-    job_records_send_submission(self, child->first_job);
+    const void *carrier = NULL;
+    if (is_submitting(CARRIED_BY_QUEUE_ITEM, &carrier))
+        hook_queue(false);
+    else if (is_submitting(CARRIED_BY_CONTEXT, &carrier))
+        hook_context();
+    if (carrier)
+        report_submission(carrier);
 }
 
 void job_hooks_start_late(void)
 {
     if (!python_hooks_are_possible())
         return;
-    hook_queue();
+    hook_queue(python_hooks_has_imported("concurrent.futures.thread"));
     hook_context();
 }

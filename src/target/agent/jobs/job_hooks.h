@@ -4,10 +4,9 @@
 //
 // Not signal-safe.
 #pragma once
-#include "target/agent/core/thread.h"
 
-// For pthread_create, if threading.Thread.start has called it. If the new thread is the program's first
-// worker of its kind, this puts the hooks in, and reports the job that it is started for.
-void job_hooks_see_new_thread(struct agent_thread *self, struct agent_thread *child);
+// For pthread_create, if threading.Thread.start has called it. If the new thread is a worker, this puts the
+// hooks in, and reports the job that it is started for.
+void job_hooks_see_new_thread(void);
 // For an injected agent, whose workers may have started long ago.
 void job_hooks_start_late(void);

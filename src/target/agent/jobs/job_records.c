@@ -73,7 +73,7 @@ void job_records_send_submission(struct agent_thread *self, uint64_t job)
 
 void job_records_send_start(const struct agent_thread *self, uint64_t job)
 {
-    struct wire_job_start start = {.job = job, .first_job = self->first_job, .tid = self->tid};
+    struct wire_job_start start = {.job = job, .tid = self->tid};
     channel_send(WIRE_JOB_START, &start, sizeof start);
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/base/numbers.h"
 #include "common/cpython/dicts.h"
+#include "common/cpython/slot_wrappers.h"
 #include "target/agent/python/greenlets.h"
 #include "target/agent/python/python.h"
 
@@ -59,6 +60,14 @@ static bool is_c_text(const struct cpython_objects *objects, uint64_t address, c
            memcmp(copy, text, size) == 0;
 }
 
+bool python_hooks_has_imported(const char *module)
+{
+    struct safe_reader reader;
+    safe_reader_begin(&reader, 0);
+    struct cpython_objects objects = {python_runtime(), &reader.memory};
+    return find_in_module(&objects, module, "__name__") != 0;
+}
+
 uint64_t python_hooks_find_type(const char *module, const char *name, const char *full_name)
 {
     struct safe_reader reader;
@@ -70,7 +79,8 @@ uint64_t python_hooks_find_type(const char *module, const char *name, const char
     return is_type && is_c_text(&objects, its_name, full_name) ? type : 0;
 }
 
-struct python_method *python_hooks_find_function(const char *module, const char *name)
+// Returns the PyMethodDef of a module's function, or NULL.
+static struct python_method *find_function(const char *module, const char *name)
 {
     struct safe_reader reader;
     safe_reader_begin(&reader, 0);
@@ -83,13 +93,15 @@ struct python_method *python_hooks_find_function(const char *module, const char 
     return is_c_text(&objects, its_name, name) ? (struct python_method *)method : NULL;
 }
 
-struct python_method *python_hooks_find_method(uint64_t type, const char *name)
+static struct python_method *methods_of(uint64_t type)
 {
-    if (!type)
-        return NULL;
-    struct python_method *method =
-        *(struct python_method **)cpython_slot_address(python_runtime(), type, CPYTHON_SLOT_METHODS);
-    for (; method && method->name; method++)
+    return *(struct python_method **)cpython_slot_address(python_runtime(), type, CPYTHON_SLOT_METHODS);
+}
+
+const struct python_method *python_hooks_find_method(uint64_t type, const char *name)
+{
+    for (const struct python_method *method = type ? methods_of(type) : NULL; method && method->name;
+         method++)
         if (strcmp(method->name, name) == 0)
             return method;
     return NULL;
@@ -144,17 +156,47 @@ static ssize_t hash_of_method(const void *object)
     return hash_as_before(object, their_method_hash);
 }
 
-static void keep_hashes(void)
+// A call of `__hash__` goes through a slot wrapper, which the type of methods inherits from that of
+// functions. An interpreter that starts later makes its wrapper from the slot, and so gets the hook by
+// itself.
+static bool hook_wrappers_of_hash(void)
 {
+    struct safe_reader reader;
+    safe_reader_begin(&reader, 0);
+    struct cpython_objects objects = {python_runtime(), &reader.memory};
+    bool has_found_any = false;
+    uint64_t interpreter = cpython_field(&objects, objects.runtime->interpreters, 0);
+    for (int steps = 0; interpreter && steps < CPYTHON_MOST_INTERPRETERS; steps++) {
+        void *_Atomic *place = (void *_Atomic *)cpython_find_wrapped_function(
+            &objects, interpreter, python_hooks_objects.function_type, "__hash__");
+        void *theirs = their_function_hash;
+        if (place) {
+            atomic_compare_exchange_strong(place, &theirs, (void *)hash_of_function);
+            has_found_any = true;
+        }
+        interpreter = cpython_field(&objects, interpreter, objects.runtime->offsets.interpreter_next);
+    }
+    return has_found_any;
+}
+
+static bool keep_hashes(void)
+{
+    static atomic_bool are_kept;
+    if (are_kept)
+        return true;
     const struct python_hooks_objects *objects = &python_hooks_objects;
     python_hooks_put_before_slot(objects->function_type, CPYTHON_SLOT_HASH, hash_of_function,
                                  &their_function_hash);
     if (objects->method_type)
         python_hooks_put_before_slot(objects->method_type, CPYTHON_SLOT_HASH, hash_of_method,
                                      &their_method_hash);
+    if (hook_wrappers_of_hash())
+        are_kept = true;
+    return are_kept;
 }
 
-bool python_hooks_put_before_method(struct python_method *method, struct method_hook *hook)
+// Makes a hook ready to take the place of a method's C function.
+static bool prepare_hook(const struct python_method *method, struct method_hook *hook)
 {
     any_method *unused = NULL;
     if (!method || !atomic_compare_exchange_strong(&hook->theirs, &unused, (void *)method->call))
@@ -163,7 +205,32 @@ bool python_hooks_put_before_method(struct python_method *method, struct method_
     if (index >= MOST_METHOD_HOOKS)
         return false;
     method_hooks[index] = hook;
-    keep_hashes();
-    atomic_store((void *_Atomic *)&method->call, (void *)hook->ours);
+    return keep_hashes();
+}
+
+static void put_hook_in(struct python_method *method, const struct method_hook *hook)
+{
+    void *theirs = (void *)hook->theirs;
+    atomic_compare_exchange_strong((void *_Atomic *)&method->call, &theirs, (void *)hook->ours);
+}
+
+// Bound methods are equal if they have the same `self` and C function, as `lock.acquire` and `lock.__enter__`
+// may. So the hook goes before all methods that have the function.
+bool python_hooks_put_before_method(uint64_t type, const char *name, struct method_hook *hook)
+{
+    if (!prepare_hook(python_hooks_find_method(type, name), hook))
+        return false;
+    for (struct python_method *method = methods_of(type); method->name; method++)
+        if ((void *)method->call == (void *)hook->theirs)
+            put_hook_in(method, hook);
+    return true;
+}
+
+bool python_hooks_put_before_function(const char *module, const char *name, struct method_hook *hook)
+{
+    struct python_method *function = find_function(module, name);
+    if (!prepare_hook(function, hook))
+        return false;
+    put_hook_in(function, hook);
     return true;
 }

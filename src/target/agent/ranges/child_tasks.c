@@ -148,8 +148,7 @@ static void put_hooks_in(void)
     if (!python_hooks_are_possible() || !hook_ends_of_contexts())
         return;
     if (is_turn_of("_contextvars", &has_tried_contextvars))
-        python_hooks_put_before_method(python_hooks_find_function("_contextvars", "copy_context"),
-                                       &copy_hook);
+        python_hooks_put_before_function("_contextvars", "copy_context", &copy_hook);
     if (is_turn_of("_asyncio", &has_tried_asyncio)) {
         uint64_t task_type = python_hooks_find_type("_asyncio", "Task", "_asyncio.Task");
         if (task_type)
