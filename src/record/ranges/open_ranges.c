@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/cleanup.h"
+#include "record/ranges/child_ranges.h"
 #include "store/file/columns.h"
 
 enum { LONGEST_SEARCH = 1024 };
@@ -22,16 +23,6 @@ static struct started_range *find(const struct open_ranges *ranges, uint64_t id)
 static uint32_t position_of(const struct open_ranges *ranges, const struct started_range *started)
 {
     return (uint32_t)(started - ranges->started.at) + 1;
-}
-
-// NULL if it has ended.
-static const struct started_range *find_inherited(const struct open_ranges *ranges,
-                                                  struct inherited_range inherited)
-{
-    if (inherited.position > ranges->started.count)
-        return NULL;
-    const struct started_range *started = started_at(ranges, inherited.position);
-    return started->range.instance == inherited.instance ? started : NULL;
 }
 
 // The key of a task's list is the address of its contextvars.Context, which is even. So that of a thread's is
@@ -125,19 +116,6 @@ static void nest_in_tasks(const struct open_ranges *ranges, const struct thread_
     }
 }
 
-// The task of the innermost open range that a child task has inherited; or 0.
-static task_id find_parent_task(const struct open_ranges *ranges, const struct thread_ranges *thread,
-                                uint64_t context)
-{
-    const inherited_range_vec *inherited = inheritances_find(&ranges->inheritances, context, thread->thread);
-    for (size_t i = inherited ? inherited->count : 0; i-- > 0;) {
-        const struct started_range *started = find_inherited(ranges, inherited->at[i]);
-        if (started)
-            return started->task;
-    }
-    return 0;
-}
-
 // `outer` is the pushed range of the same domain around it, or NULL.
 static inline void nest(const struct open_ranges *ranges, struct thread_ranges *thread,
                         const struct open_range *outer, struct open_range *range)
@@ -149,7 +127,7 @@ static inline void nest(const struct open_ranges *ranges, struct thread_ranges *
     if (thread->running.count || thread->next_context) {
         nest_in_tasks(ranges, thread, thread->next_context, outer ? outer->instance : 0, range);
         if (!range->within)
-            range->within = find_parent_task(ranges, thread, thread->next_context);
+            range->within = child_ranges_parent_task(ranges, thread, thread->next_context);
         thread->next_context = 0;
     }
 }
@@ -483,28 +461,6 @@ static bool add_stack(const struct thread_ranges *thread, const open_range_vec *
     return whole;
 }
 
-static bool is_running(const struct thread_ranges *thread, uint32_t position)
-{
-    vec_each (running, &thread->running)
-        if (*running == position)
-            return true;
-    return false;
-}
-
-static void add_inherited(const struct open_ranges *ranges, const struct thread_ranges *thread,
-                          uint64_t context, enclosing_range_vec *out)
-{
-    const inherited_range_vec *inherited = inheritances_find(&ranges->inheritances, context, thread->thread);
-    for (size_t i = 0; inherited && i < inherited->count; i++) {
-        const struct started_range *started = find_inherited(ranges, inherited->at[i]);
-        // A task that starts eagerly takes its first step while its parent's coroutines are still running.
-        if (!started || is_running(thread, inherited->at[i].position))
-            continue;
-        add_started(ranges, thread, started, out);
-        out->at[out->count - 1].order = started->range.instance; // it began before any range of the child's
-    }
-}
-
 void open_ranges_list_enclosing(struct open_ranges *ranges, const struct thread_ranges *thread,
                                 uint64_t context, enclosing_range_vec *out)
 {
@@ -512,7 +468,7 @@ void open_ranges_list_enclosing(struct open_ranges *ranges, const struct thread_
         return;
     bool whole = add_list(ranges, thread, list_of_thread(thread->thread), out);
     whole &= add_list(ranges, thread, context & 1 ? 0 : context, out);
-    add_inherited(ranges, thread, context, out);
+    child_ranges_list(ranges, thread, context, out);
     vec_each (stack, &thread->slots)
         whole &= add_stack(thread, stack, out);
     vec_each (position, &thread->running) {
@@ -559,7 +515,7 @@ bool open_ranges_is_still_open(const struct open_ranges *ranges, const struct th
                                const struct enclosing_range *range)
 {
     if (range->position)
-        return find_inherited(ranges, (struct inherited_range){range->instance, range->position}) != NULL;
+        return open_ranges_find_instance(ranges, range->position, range->instance) != NULL;
     for (size_t slot = 0; thread && slot < thread->slots.count; slot++)
         if (has_instance(&thread->slots.at[slot], range->instance))
             return true;
@@ -571,14 +527,7 @@ void open_ranges_inherit(struct open_ranges *ranges, const struct thread_ranges 
 {
     SCOPED(drop_vec) enclosing_range_vec enclosing = {0};
     open_ranges_list_enclosing(ranges, thread, parent, &enclosing);
-    struct inheritance inheritance = {.thread = thread->thread};
-    vec_each (range, &enclosing) {
-        // The thread's own ranges hold the child anyway, and a generator's holds only the generator.
-        const struct started_range *started = started_at(ranges, range->position);
-        if (started && started->task && (started->list || started->is_awaited))
-            vec_push(&inheritance.ranges, {range->instance, range->position});
-    }
-    inheritances_put(&ranges->inheritances, child, inheritance);
+    child_ranges_inherit(ranges, thread, child, &enclosing);
 }
 
 void open_ranges_list(const struct open_ranges *ranges, const struct thread_ranges *thread, int64_t time_ns,

@@ -85,6 +85,16 @@ struct range_opening {
     enum payload_type payload_type;
 };
 
+// The started range at a position, if it is still that instance; else NULL. Accepts the position 0.
+static inline const struct started_range *open_ranges_find_instance(const struct open_ranges *ranges,
+                                                                    uint32_t position, uint64_t instance)
+{
+    if (!position || position > ranges->started.count)
+        return NULL;
+    const struct started_range *started = &ranges->started.at[position - 1];
+    return started->range.instance == instance ? started : NULL;
+}
+
 void open_ranges_push(struct open_ranges *ranges, struct thread_ranges *thread, uint32_t slot,
                       const struct range_opening *opening);
 void open_ranges_pop(struct open_ranges *ranges, struct thread_ranges *thread, uint32_t slot,
