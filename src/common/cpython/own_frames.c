@@ -1,5 +1,6 @@
 #include "common/cpython/own_frames.h"
 
+#include "common/base/hash.h"
 #include "common/cpython/frames.h"
 #include "common/cpython/members.h"
 
@@ -56,6 +57,19 @@ bool cpython_own_function(const struct cpython_runtime *runtime, uint64_t thread
         return false;
     return cpython_locate_text(at, &memory, CPYTHON_LIVE, word_at(code + at->code_name), &out->name) &&
            cpython_locate_text(at, &memory, CPYTHON_LIVE, word_at(code + at->code_file), &out->file);
+}
+
+// A later code object can have the same address. It would also need its names at the same addresses, and the
+// same first line, to pass for this one.
+uint64_t cpython_own_function_hash(const struct cpython_runtime *runtime, uint64_t thread_state)
+{
+    const struct cpython_offsets *at = &runtime->offsets;
+    uint64_t code = find_code(runtime, find_frame(at, thread_state, 0));
+    if (!code)
+        return 0;
+    uint32_t first_line = (uint32_t)cpython_int_in((const unsigned char *)code, at->code_first_line);
+    uint64_t of_names = hash_word(word_at(code + at->code_name), word_at(code + at->code_file));
+    return hash_word(of_names + first_line, code);
 }
 
 static size_t length_of_tuple(const struct cpython_offsets *at, uint64_t tuple)

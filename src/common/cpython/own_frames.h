@@ -13,8 +13,12 @@ struct cpython_function {
 bool cpython_own_function(const struct cpython_runtime *runtime, uint64_t thread_state, size_t depth,
                           struct cpython_function *out);
 
-// The object in a variable of that function, also if inner functions share it; 0 if there is none. `name` is
-// ASCII.
+// A hash that stands for the innermost function, and is much quicker to get than its names. 0 if there is
+// none.
+uint64_t cpython_own_function_hash(const struct cpython_runtime *runtime, uint64_t thread_state);
+
+// The object in a variable of the function at a depth, also if inner functions share it; 0 if there is none.
+// `name` is ASCII.
 uint64_t cpython_own_variable(const struct cpython_runtime *runtime, uint64_t thread_state, size_t depth,
                               const char *name);
 

@@ -15,6 +15,13 @@ struct process_jobs {
     struct idmap waiting; // the submitter of each job that has not started, by the job's address
     struct idmap running; // the submitter of each worker's last job, by its tid
 
+    // The last submitter that was in no job and no range, with a reference of its own. Most jobs come from a
+    // loop, and so have the submitter of the one before.
+    struct {
+        uint64_t stack_key;
+        submitter_id id;
+    } last_plain;
+
     uint64_t lost_records; // the agent's count, when it was last looked at
     uint64_t trusted_from; // the position in the ring buffer after which no record is known to be lost
 
@@ -35,6 +42,7 @@ static void forget_all_jobs(struct process *process)
     lent_ranges_take_all_back(ranges_of_process(process));
     idmap_fini(&jobs->waiting);
     idmap_fini(&jobs->running);
+    jobs->last_plain.id = 0;
     submitters_fini(&jobs->submitters);
 }
 
@@ -126,7 +134,10 @@ uint64_t job_source_hash_of_submitter(const struct process *process, pid_t tid)
 // entry.
 static void replace_entry(struct process_jobs *jobs, struct idmap *map, uint64_t key, submitter_id id)
 {
-    submitters_release(&jobs->submitters, idmap_get(map, key));
+    submitter_id before = idmap_get(map, key);
+    submitters_release(&jobs->submitters, before);
+    if (id == before)
+        return;
     if (id)
         idmap_put(map, key, id);
     else
@@ -144,6 +155,14 @@ static void limit_waiting_jobs(struct process *process)
                  units_format_count(MOST_WAITING_JOBS).text);
 }
 
+static void remember_plain_submitter(struct process_jobs *jobs, uint64_t stack_key, submitter_id id)
+{
+    submitters_retain(&jobs->submitters, id);
+    submitters_release(&jobs->submitters, jobs->last_plain.id);
+    jobs->last_plain.stack_key = stack_key;
+    jobs->last_plain.id = id;
+}
+
 // Returns a new reference, or 0 if the stack is not known.
 static submitter_id find_submitter(struct process *process, const struct wire_submission *submission)
 {
@@ -154,7 +173,16 @@ static submitter_id find_submitter(struct process *process, const struct wire_su
     const struct submitter *outer = follow_thread(process, submission->tid, stack->job_length != 0);
     lent_ranges_list(ranges_of_process(process), submission->tid, submission->place,
                      submission->python_context, &jobs->ranges);
-    return submitters_add(&jobs->submitters, process->recording->catalog, stack, outer, &jobs->ranges);
+    bool is_plain = !outer && !jobs->ranges.count;
+    if (is_plain && jobs->last_plain.id && jobs->last_plain.stack_key == submission->stack_key) {
+        submitters_retain(&jobs->submitters, jobs->last_plain.id);
+        return jobs->last_plain.id;
+    }
+    submitter_id id =
+        submitters_add(&jobs->submitters, process->recording->catalog, stack, outer, &jobs->ranges);
+    if (is_plain)
+        remember_plain_submitter(jobs, submission->stack_key, id);
+    return id;
 }
 
 static bool take_submission(struct process *process, const struct ring_record *record)

@@ -69,8 +69,13 @@ submitter_id submitters_add(struct submitters *submitters, struct catalog *catal
     submitter_id id = idmap_get(&submitters->by_hash, draft->hash);
     if (!id)
         id = keep_draft(submitters, ranges);
-    submitters->all.at[id - 1]->references++;
+    submitters_retain(submitters, id);
     return id;
+}
+
+void submitters_retain(struct submitters *submitters, submitter_id id)
+{
+    submitters->all.at[id - 1]->references++;
 }
 
 const struct submitter *submitters_at(const struct submitters *submitters, submitter_id id)

@@ -30,6 +30,7 @@ struct submitters {
 submitter_id submitters_add(struct submitters *submitters, struct catalog *catalog,
                             const struct job_stack *stack, const struct submitter *outer,
                             const lent_range_vec *ranges);
+void submitters_retain(struct submitters *submitters, submitter_id id);
 // Both accept 0.
 const struct submitter *submitters_at(const struct submitters *submitters, submitter_id id);
 void submitters_release(struct submitters *submitters, submitter_id id);

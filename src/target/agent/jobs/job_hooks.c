@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "common/base/hash.h"
 #include "common/base/numbers.h"
 #include "common/cpython/job_runners.h"
 #include "common/cpython/own_frames.h"
@@ -38,12 +39,30 @@ static const struct job_runner *runner_at(size_t depth, enum job_carrier carrier
     return NULL;
 }
 
-// What the function that has called the hook does with a carrier of that kind.
-static enum role role_of_caller(enum job_carrier carrier)
+__attribute__((noinline)) static enum role find_role_of_caller(enum job_carrier carrier)
 {
     struct cpython_function function;
     const struct job_runner *runner = runner_at(0, carrier, &function);
     return runner ? role_in(runner, &function) : HAS_NO_ROLE;
+}
+
+// The roles of recent callers, since comparing names would be most of what a job costs. An entry is the hash
+// of a function and a kind of carrier, with the role in its lowest bits.
+enum { KNOWN_ROLES = 256, ROLE_BITS = 2, ROLE_MASK = (1 << ROLE_BITS) - 1 };
+static _Atomic uint64_t known_roles[KNOWN_ROLES];
+
+// What the function that has called the hook does with a carrier of that kind.
+static enum role role_of_caller(enum job_carrier carrier)
+{
+    uint64_t function = cpython_own_function_hash(python_runtime(), (uint64_t)api.PyThreadState_Get());
+    uint64_t hash = hash_word(carrier, function);
+    _Atomic uint64_t *place = &known_roles[hash % KNOWN_ROLES];
+    uint64_t known = atomic_load_explicit(place, memory_order_relaxed);
+    if (known >> ROLE_BITS == hash >> ROLE_BITS)
+        return known & ROLE_MASK;
+    enum role role = find_role_of_caller(carrier);
+    atomic_store_explicit(place, (hash & ~(uint64_t)ROLE_MASK) | role, memory_order_relaxed);
+    return role;
 }
 
 static const void *variable_at(size_t depth, const char *name)

@@ -71,13 +71,19 @@ WRAP_IF(sem_close, NULL, is_named((uint64_t)a))
 }
 
 // glibc counts a semaphore's waiters, of all processes, in the upper half of its first word.
-WRAP_IF(sem_post, NULL, waiters_may_have((uint64_t)a) || is_named((uint64_t)a))
+static inline bool has_waiters(uint64_t address)
+{
+    return atomic_load_explicit((_Atomic uint64_t *)address, memory_order_relaxed) >> 32;
+}
+
+// The semaphore is asked first. The call reads it anyway, but a program that uses many locks in turn, such as
+// those of futures, would miss the cache at each look into the table.
+WRAP_IF(sem_post, NULL, has_waiters((uint64_t)a) && (waiters_may_have((uint64_t)a) || is_named((uint64_t)a)))
 {
     struct agent_thread *self = this_thread;
     if (!is_named((uint64_t)a))
         waiters_before_release((uint64_t)a);
-    else if (atomic_load_explicit((_Atomic uint64_t *)a, memory_order_relaxed) >> 32 &&
-             wait_timer_note_release(self, named_target((uint64_t)a), self->waits.posted_at))
+    else if (wait_timer_note_release(self, named_target((uint64_t)a), self->waits.posted_at))
         self->waits.posted_at = ticks_now();
     return NEXT(sem_post);
 }
