@@ -34,6 +34,35 @@ def test_training_unwinds_to_the_root(record):
     assert unwound >= 0.99 or os.uname().machine != "x86_64"
 
 
+def test_the_threads_of_autograd_work_under_the_line_that_calls_backward(record):
+    result = record("""
+        import threading, torch, work
+        class Nested(torch.autograd.Function):
+            @staticmethod
+            def forward(context, tensor, depth):
+                context.depth = depth
+                return tensor.clone()
+            @staticmethod
+            def backward(context, gradient):
+                if context.depth:
+                    with torch.enable_grad(): differentiate(context.depth - 1)
+                else:
+                    assert threading.get_ident() != threading.main_thread().ident
+                    work.spin(0.5)
+                return gradient, None
+        def differentiate(depth): Nested.apply(torch.ones(1, requires_grad=True), depth).sum().backward()
+
+        # Beyond 60 nested calls of backward, the engine goes on in a thread of its own.
+        def first(): differentiate(64)
+        def second(): differentiate(64)
+        first(), second()
+    """)
+    under_lines = [result.cpu("function=spin", f"function={name}") for name in ("first", "second")]
+
+    assert min(under_lines) > 0
+    assert sum(under_lines) >= 0.95 * result.cpu("function=spin")
+
+
 def test_its_nvtx_module_works_after_install(record, package):
     result = record("""
         import plait.nvtx, time
