@@ -128,7 +128,7 @@ def test_runs_of_tiny_calls_and_a_long_call_among_them(record):
     assert_true_shares(result, "part_")
 
 
-def test_a_call_that_works_in_user_mode_is_not_sampled_twice(record):
+def test_a_call_that_works_in_both_modes_is_sampled_whole_and_once(record):
     require_perf_events()
     result = record(CALLS_PACED_BY_THE_CLOCK, "socket.getaddrinfo(b'127.0.0.1', b'http')", "pass")
 

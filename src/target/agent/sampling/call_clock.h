@@ -1,6 +1,7 @@
 // A thread's state for sampling the CPU time of wrapped calls, such as read, without a signal. Samples are
 // due at random instants on the thread's CPU clock. All zeros at first.
 #pragma once
+#include <stdbool.h>
 #include <stdint.h>
 
 struct call_clock {
@@ -10,4 +11,5 @@ struct call_clock {
     uint64_t earliest_ticks; // the next instant cannot come before this reading of the cycle counter
     uint64_t caller_sp;      // the stack pointer from which a call is being made; 0 between calls
     uint64_t tail_called;    // the function that is being called, if its wrapper jumped to it; else 0
+    bool has_user_work;      // the call does much in user mode, and may make other wrapped calls
 };

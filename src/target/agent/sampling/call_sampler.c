@@ -11,6 +11,7 @@
 #include "target/agent/core/stack_copy.h"
 #include "target/agent/core/tick_rate.h"
 #include "target/agent/core/ticks.h"
+#include "target/agent/sampling/paused_sample.h"
 
 // Ticks can misplace about one tick of the work that follows a sleep, which is little in a burst this long.
 #define ON_AFTER_WAKE_NS (128 * MILLISECOND)
@@ -22,6 +23,8 @@
 
 // libc's functions use less stack than this on their way to the kernel.
 enum { DEEPEST_CALL = 1024 };
+// The same for those that work in user mode too. The resolver keeps whole answers on the stack.
+enum { DEEPEST_USER_WORK = 256 * 1024 };
 
 // The CPU clock is cut into intervals, and each has one instant, anywhere in it.
 static int64_t instant_ns(const struct call_clock *clock, int64_t number)
@@ -93,11 +96,8 @@ static void send_sample(struct agent_thread *self, const struct reading *reading
                                  .unsampled_ns = self->sample_clock.unsampled_ns,
                                  .called_function = function,
                                  .tid = self->tid};
-    if (channel_shared()->is_paused) {
-        struct wire_paused_sample paused = {sample.time_ns, sample.accounted_ns, self->tid};
-        channel_send(WIRE_PAUSED_SAMPLE, &paused, sizeof paused);
+    if (paused_sample_send(&sample))
         return;
-    }
     if (thread_is_short_of_stack(self)) {
         self->sample_clock.unsampled_ns += sample.weight_ns;
         return;
@@ -124,17 +124,20 @@ static void end_call(struct agent_thread *self, uint64_t function, uint64_t star
 {
     struct call_clock *clock = &self->call_clock;
     bool is_still_covered = clock->caller_sp != 0;
-    clock->caller_sp = 0;
+    call_sampler_abandon_call(self);
     if (end_ticks >= clock->earliest_ticks && is_still_covered)
         sample_call(self, function, end_ticks - start_ticks);
 }
 
-long call_sampler_call(long a, long b, long c, long d, long e, long f,
-                       long (*function)(long, long, long, long, long, long))
+typedef long libc_call(long, long, long, long, long, long);
+
+__attribute__((always_inline)) static inline long make_call(long a, long b, long c, long d, long e, long f,
+                                                            libc_call *function, bool has_user_work)
 {
     struct agent_thread *self = this_thread;
     struct call_clock *clock = &self->call_clock;
-    if (self->waits.is_copying) // a signal handler makes this call in the middle of a sample
+    // This call may be part of another one, or a signal handler may make it in the middle of a sample.
+    if (clock->has_user_work || self->waits.is_copying)
         return function(a, b, c, d, e, f);
 
     uint64_t start_ticks = ticks_now();
@@ -145,10 +148,21 @@ long call_sampler_call(long a, long b, long c, long d, long e, long f,
         start_ticks = ticks_now();
     }
     clock->tail_called = 0;
+    clock->has_user_work = has_user_work;
     clock->caller_sp = (uint64_t)__builtin_frame_address(0);
     long result = function(a, b, c, d, e, f);
     end_call(self, (uint64_t)function, start_ticks, ticks_now());
     return result;
+}
+
+long call_sampler_call(long a, long b, long c, long d, long e, long f, libc_call *function)
+{
+    return make_call(a, b, c, d, e, f, function, false);
+}
+
+long call_sampler_call_with_user_work(long a, long b, long c, long d, long e, long f, libc_call *function)
+{
+    return make_call(a, b, c, d, e, f, function, true);
 }
 
 void call_sampler_end_tail_call(struct agent_thread *self, uint64_t start_ticks, uint64_t end_ticks)
@@ -165,7 +179,10 @@ bool call_sampler_covers(struct agent_thread *self, const struct arch_registers 
     uint64_t pc = registers->value[ARCH_PC];
     if (clock->tail_called && (python_has_code_at(pc) || loaded_is_agent((const void *)pc)))
         return false;
-    if (clock->caller_sp - registers->value[ARCH_SP] <= DEEPEST_CALL)
+    uint64_t depth = clock->caller_sp - registers->value[ARCH_SP];
+    if (depth <= DEEPEST_CALL)
+        return true;
+    if (clock->has_user_work && depth <= DEEPEST_USER_WORK && !python_has_code_at(pc))
         return true;
     // The thread is in a signal handler of the program's, about which signals can say more than the wrapper.
     call_sampler_abandon_call(self);

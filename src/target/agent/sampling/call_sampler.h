@@ -23,8 +23,10 @@ static inline bool call_sampler_is_in_call(const struct agent_thread *self)
 
 static inline void call_sampler_abandon_call(struct agent_thread *self)
 {
-    if (self)
+    if (self) {
         self->call_clock.caller_sp = 0;
+        self->call_clock.has_user_work = false;
+    }
 }
 
 // The thread has slept. `cpu_ns` is its CPU clock now.
@@ -33,6 +35,9 @@ void call_sampler_on_wake(struct agent_thread *self, int64_t cpu_ns);
 // Makes a call for its wrapper, and samples it. The sampler must be on. errno is as the call leaves it.
 long call_sampler_call(long a, long b, long c, long d, long e, long f,
                        long (*function)(long, long, long, long, long, long));
+// The same for a call such as getaddrinfo, which also works in user mode. Its samples stand for all of that.
+long call_sampler_call_with_user_work(long a, long b, long c, long d, long e, long f,
+                                      long (*function)(long, long, long, long, long, long));
 
 // For a wrapper that would rather jump to `function` than call it, which is cheaper. Fails if an instant may
 // come before `until_ticks`, by when the call is expected to be over. The sampler must be on.

@@ -8,6 +8,7 @@
 #include "target/agent/inject/injected.h"
 #include "target/agent/python/python_signals.h"
 #include "target/agent/sampling/call_sampler.h"
+#include "target/agent/sampling/paused_sample.h"
 #include "target/agent/waits/gil.h"
 
 enum { MOST_DEFERRALS = 4 };
@@ -61,10 +62,8 @@ static void take_sample(struct agent_thread *self, bool from_perf, const void *c
     if (!sample.weight_ns)
         return;
     sample.accounted_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    if (channel_shared()->is_paused) {
-        struct wire_paused_sample paused = {sample.time_ns, sample.accounted_ns, self->tid};
+    if (paused_sample_send(&sample)) {
         self->deferred.weight_ns = 0;
-        channel_send(WIRE_PAUSED_SAMPLE, &paused, sizeof paused);
         return;
     }
 

@@ -14,8 +14,8 @@
 
 #define TIMED_IF(name, when, ...) TIMED_BY(NEXT_SAMPLED, name, when, __VA_ARGS__)
 #define TIMED(name, target) TIMED_IF(name, true, target)
-// For a call that does much work of its own in user mode. Signals sample it, and so show what that work is.
-#define TIMED_WITH_USER_WORK(name, target) TIMED_BY(NEXT, name, true, target)
+// For a call that does much work of its own in user mode.
+#define TIMED_WITH_USER_WORK(name, target) TIMED_BY(NEXT_SAMPLED_WITH_USER_WORK, name, true, target)
 
 #define ON(kind) ((struct wire_target){.object = (kind)})
 #define ON_TEXT(kind, text) ((struct wire_target){.address = (uint64_t)(text), .object = (kind)})

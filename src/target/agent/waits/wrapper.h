@@ -73,9 +73,13 @@ static inline libc_function *wrapper_next(struct next_call *call)
 
 // The same for a call whose time is nearly all in the kernel, so that the wrapper may take a CPU sample of
 // it. The calling thread must record its waits.
-#define NEXT_SAMPLED(name) \
+#define NEXT_SAMPLED(name) NEXT_SAMPLED_BY(call_sampler_call, name)
+// And for one that also does much work in user mode.
+#define NEXT_SAMPLED_WITH_USER_WORK(name) NEXT_SAMPLED_BY(call_sampler_call_with_user_work, name)
+
+#define NEXT_SAMPLED_BY(sampler, name) \
     (call_sampler_is_on(this_thread) && next_##name.is_in_glibc \
-         ? call_sampler_call(SIX_ARGUMENTS, wrapper_next(&next_##name)) \
+         ? sampler(SIX_ARGUMENTS, wrapper_next(&next_##name)) \
          : NEXT(name))
 
 // The address of that function if the wrapper may sample it, and else 0.
