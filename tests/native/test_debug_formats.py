@@ -1,5 +1,6 @@
 """Debug information that is compressed, split off, or on a debuginfod server."""
 
+import http.server
 import lzma
 import os
 import re
@@ -8,6 +9,7 @@ import socket
 import struct
 import subprocess
 import sys
+import threading
 import urllib.request
 from pathlib import Path
 
@@ -218,6 +220,27 @@ def test_a_server_that_refuses_gets_one_warning(record, stripped_library):
 
     assert code == "debuginfod_failed" and "Connection refused" in message
     assert names(hottest_native_frames(result))[-1].endswith(" under burn]")
+
+
+@pytest.mark.parametrize(
+    "status, reason", [(404, None), (500, "HTTP status 500"), (403, "HTTP status 403"), (None, "nothing")]
+)
+def test_a_server_that_fails_gets_a_warning_in_each_run(record, stripped_library, status, reason):
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            if status:
+                self.send_error(status)
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        try:
+            results = [record(BURN, env=asking(server.server_port)) for _ in range(2)]
+        finally:
+            server.shutdown()
+
+    for result in results:
+        found = [(code, reason in message) for code, message in result.warnings]
+        assert found == ([("debuginfod_failed", True)] if reason else [])
 
 
 def test_a_server_that_never_answers_holds_up_neither_the_names_nor_the_end(script, stripped_library):

@@ -4,11 +4,13 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 
 #include "common/base/alloc.h"
 #include "common/base/cleanup.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "native/symbols/download_log.h"
 
 #define CLIENT_LIBRARY "libdebuginfod.so.1"
 // The client library asks once a second whether it should go on.
@@ -42,6 +44,7 @@ static struct {
     void *(*get_user_data)(void *client);
     void (*set_progressfn)(void *client, int (*should_stop)(void *client, long done, long total));
     int (*find_debuginfo)(void *client, const unsigned char *build_id, int size, char **path);
+    void (*set_verbose_fd)(void *client, int fd); // NULL before version 0.183
     void (*end)(void *client);
     struct error failure; // its message is empty if all of them were found
 } debuginfod;
@@ -67,6 +70,7 @@ static void load_client_library(void)
     debuginfod.get_user_data = find_function(library, "debuginfod_get_user_data");
     debuginfod.set_progressfn = find_function(library, "debuginfod_set_progressfn");
     debuginfod.find_debuginfo = find_function(library, "debuginfod_find_debuginfo");
+    debuginfod.set_verbose_fd = dlsym(library, "debuginfod_set_verbose_fd");
     debuginfod.end = find_function(library, "debuginfod_end");
 }
 
@@ -95,15 +99,36 @@ static void *new_client(struct debug_downloads *downloads, struct error *err)
     return client;
 }
 
+// Returns a descriptor, or a negative errno. `log` gets what the client library has to say, if that can be
+// had.
+static int ask_servers(void *client, const char *build_id, char **path, buffer *log)
+{
+    enum { LONGEST_LOG = 1 << 20 };
+    SCOPED(drop_fd) int log_fd = debuginfod.set_verbose_fd ? memfd_create("debuginfod", MFD_CLOEXEC) : -1;
+    if (log_fd >= 0)
+        debuginfod.set_verbose_fd(client, log_fd);
+    // A size of 0 says that the build id is text.
+    int fd = debuginfod.find_debuginfo(client, (const unsigned char *)build_id, 0, path);
+    if (log_fd < 0)
+        return fd;
+    debuginfod.set_verbose_fd(client, -1);
+    SCOPED(drop_memory) char *log_path = alloc_printf("/proc/self/fd/%d", log_fd);
+    if (buffer_add_file(log, log_path, LONGEST_LOG) && getenv("DEBUGINFOD_VERBOSE"))
+        fputs(buffer_text(log), stderr);
+    return fd;
+}
+
 // Returns NULL if no server has the file, and on failure.
 static struct image *download_file(void *client, const char *build_id, struct error *err)
 {
     SCOPED(drop_memory) char *path = NULL;
-    // A size of 0 says that the build id is text. The result is a descriptor, or a negative errno.
-    SCOPED(drop_fd) int fd = debuginfod.find_debuginfo(client, (const unsigned char *)build_id, 0, &path);
+    SCOPED(drop_vec) buffer log = {0};
+    SCOPED(drop_fd) int fd = ask_servers(client, build_id, &path, &log);
     if (fd < 0) {
         if (fd != -ENOENT)
             error_set(err, "%s", strerror(fd == -ETIME ? ETIMEDOUT : -fd));
+        else if (download_log_find_failure(buffer_text(&log), err))
+            download_log_forget_miss(log.at, build_id);
         return NULL;
     }
     SCOPED(drop_image) struct image *file = image_open(path);
