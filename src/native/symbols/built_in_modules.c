@@ -20,10 +20,11 @@ struct role {
     bool is_listed;            // in a module's table
     bool has_several_owners;   // more than one module or type lists it
     bool is_entered_otherwise; // it is exported, or data outside its module's tables points to it
+    bool is_jumped_to;         // jumps alone lead to it from a listed function
     bool is_used_by_module, is_used_by_interpreter;
 };
 
-struct analysis {
+struct module_analysis {
     struct call_graph graph;
     struct data_words data;
     table_entry_vec entries;
@@ -31,7 +32,7 @@ struct analysis {
     id_vec pending; // functions whose edges are still to be followed
 };
 
-static void analysis_fini(struct analysis *analysis)
+static void analysis_fini(struct module_analysis *analysis)
 {
     call_graph_fini(&analysis->graph);
     data_words_fini(&analysis->data);
@@ -62,7 +63,7 @@ static bool is_part_of_interpreter(const struct table_entry *entry)
 }
 
 // NULL unless a function starts at that address.
-static struct role *role_at(const struct analysis *analysis, uint64_t address)
+static struct role *role_at(const struct module_analysis *analysis, uint64_t address)
 {
     const struct graph_function *function = call_graph_find(&analysis->graph, address);
     return function ? &analysis->roles[function - analysis->graph.functions.at] : NULL;
@@ -81,7 +82,7 @@ static bool are_of_one_module(const struct table_entry *a, const struct table_en
     return module_length(a) == module_length(b) && strncmp(a->owner, b->owner, module_length(a)) == 0;
 }
 
-static void read_tables(struct analysis *analysis)
+static void read_tables(struct module_analysis *analysis)
 {
     const uint64_t *words = analysis->data.words.at;
     SCOPED(drop_memory) bool *is_in_table = alloc_zeroed(analysis->data.words.count + 1, sizeof(bool));
@@ -110,7 +111,7 @@ static void read_tables(struct analysis *analysis)
 
 // Propagates roles along the call graph. It begins at the functions that `is_start` picks. `reach` returns
 // whether it has changed the role of the edge's target, whose own edges are then followed.
-static void spread(struct analysis *analysis, bool (*is_start)(const struct role *),
+static void spread(struct module_analysis *analysis, bool (*is_start)(const struct role *),
                    bool (*reach)(const struct role *from, struct role *to, bool is_call))
 {
     for (uint32_t i = 0; i < analysis->graph.functions.count; i++)
@@ -118,7 +119,7 @@ static void spread(struct analysis *analysis, bool (*is_start)(const struct role
             vec_push(&analysis->pending, i);
     while (analysis->pending.count) {
         uint32_t from = analysis->pending.at[--analysis->pending.count];
-        const struct graph_function *function = &analysis->graph.functions.at[from];
+        const struct graph_function *function = call_graph_with_edges(&analysis->graph, from);
         for (size_t i = function->first_edge; i < function->end_edge; i++) {
             struct call_edge edge = analysis->graph.edges.at[i];
             struct role *to = &analysis->roles[edge.target];
@@ -137,6 +138,14 @@ static bool is_listed(const struct role *role)
 static bool is_outside_modules(const struct role *role)
 {
     return !role->is_listed && !role->is_used_by_module;
+}
+
+static bool reach_by_jump(const struct role *from, struct role *to, bool is_call)
+{
+    (void)from;
+    bool is_new = !is_call && !to->is_jumped_to;
+    to->is_jumped_to |= is_new;
+    return is_new;
 }
 
 static bool use_by_module(const struct role *from, struct role *to, bool is_call)
@@ -183,8 +192,8 @@ static bool pass_names_on(const struct role *from, struct role *to, bool is_call
     return is_new;
 }
 
-static void add_function(struct built_in_modules *modules, const struct analysis *analysis, uint64_t start,
-                         const struct role *role)
+static void add_function(struct built_in_modules *modules, const struct module_analysis *analysis,
+                         uint64_t start, const struct role *role)
 {
     const struct table_entry *first = role->entries[0];
     SCOPED(drop_memory) char *module = alloc_copy(first->owner, module_length(first));
@@ -201,32 +210,55 @@ static void add_function(struct built_in_modules *modules, const struct analysis
     idmap_put(&modules->by_start, start, (uint32_t)modules->functions.count);
 }
 
-void built_in_modules_init(struct built_in_modules *modules, const struct image *interpreter)
+static void free_analysis(struct built_in_modules *modules)
 {
-    *modules = (struct built_in_modules){0};
-    SCOPED(analysis_fini) struct analysis analysis = {0};
-    data_words_init(&analysis.data, interpreter);
-    method_tables_find(&analysis.data, &analysis.entries);
-    call_graph_init(&analysis.graph, interpreter);
-    analysis.roles = alloc_zeroed(analysis.graph.functions.count + 1, sizeof *analysis.roles);
-
-    read_tables(&analysis);
-    spread(&analysis, is_listed, use_by_module);
-    spread(&analysis, is_outside_modules, use_by_interpreter);
-    spread(&analysis, is_listed, pass_names_on);
-    for (size_t i = 0; i < analysis.graph.functions.count; i++)
-        if (analysis.roles[i].entries[0])
-            add_function(modules, &analysis, analysis.graph.functions.at[i].start, &analysis.roles[i]);
+    if (modules->unfinished)
+        analysis_fini(modules->unfinished);
+    free(modules->unfinished);
+    modules->unfinished = NULL;
 }
 
-const struct built_in_function *built_in_modules_find(const struct built_in_modules *modules, uint64_t start)
+void built_in_modules_init(struct built_in_modules *modules, const struct image *interpreter)
 {
+    struct module_analysis *analysis = NEW(struct module_analysis);
+    *modules = (struct built_in_modules){.unfinished = analysis};
+    data_words_init(&analysis->data, interpreter);
+    method_tables_find(&analysis->data, &analysis->entries);
+    call_graph_init(&analysis->graph, interpreter);
+    analysis->roles = alloc_zeroed(analysis->graph.functions.count + 1, sizeof *analysis->roles);
+
+    read_tables(analysis);
+    spread(analysis, is_listed, reach_by_jump);
+    for (size_t i = 0; i < analysis->graph.functions.count; i++)
+        if (analysis->roles[i].is_listed)
+            add_function(modules, analysis, analysis->graph.functions.at[i].start, &analysis->roles[i]);
+}
+
+// Adds the functions that only the modules jump to.
+static void finish_analysis(struct built_in_modules *modules)
+{
+    struct module_analysis *analysis = modules->unfinished;
+    spread(analysis, is_listed, use_by_module);
+    spread(analysis, is_outside_modules, use_by_interpreter);
+    spread(analysis, is_listed, pass_names_on);
+    for (size_t i = 0; i < analysis->graph.functions.count; i++)
+        if (analysis->roles[i].entries[0] && !analysis->roles[i].is_listed)
+            add_function(modules, analysis, analysis->graph.functions.at[i].start, &analysis->roles[i]);
+    free_analysis(modules);
+}
+
+const struct built_in_function *built_in_modules_find(struct built_in_modules *modules, uint64_t start)
+{
+    const struct role *role = modules->unfinished ? role_at(modules->unfinished, start) : NULL;
+    if (role && role->is_jumped_to)
+        finish_analysis(modules);
     uint32_t id = idmap_get(&modules->by_start, start);
     return id ? &modules->functions.at[id - 1] : NULL;
 }
 
 void built_in_modules_fini(struct built_in_modules *modules)
 {
+    free_analysis(modules);
     idmap_fini(&modules->by_start);
     vec_fini(&modules->functions);
     interner_fini(&modules->texts);

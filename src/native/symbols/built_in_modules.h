@@ -22,10 +22,14 @@ struct built_in_modules {
     struct idmap by_start;
     VEC(struct built_in_function) functions;
     struct interner texts;
+    struct module_analysis *unfinished; // NULL once `functions` has all of them
 };
 
-// `interpreter` is the ELF file of the executable or of libpython.
+// `interpreter` is the ELF file of the executable or of libpython, and must outlive `modules`.
 void built_in_modules_init(struct built_in_modules *modules, const struct image *interpreter);
-// `start` is that of a function in the unwind table. NULL if it is the interpreter's own.
-const struct built_in_function *built_in_modules_find(const struct built_in_modules *modules, uint64_t start);
+// `start` is that of a function in the unwind table. NULL if it is the interpreter's own. The
+// answer is valid until the next call. To tell whether the interpreter too uses a function that a module
+// jumps to, all of its code must be read. That takes some 10 ms, so it is put off until such a function is
+// asked for.
+const struct built_in_function *built_in_modules_find(struct built_in_modules *modules, uint64_t start);
 void built_in_modules_fini(struct built_in_modules *modules);

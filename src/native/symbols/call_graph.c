@@ -43,14 +43,25 @@ static void add_edges(struct call_graph *graph, const struct image *image, struc
 
 void call_graph_init(struct call_graph *graph, const struct image *image)
 {
-    *graph = (struct call_graph){0};
+    *graph = (struct call_graph){.image = image};
     list_functions(graph, image);
-    vec_each (function, &graph->functions)
-        add_edges(graph, image, function);
+}
+
+const struct graph_function *call_graph_with_edges(struct call_graph *graph, uint32_t index)
+{
+    struct graph_function *function = &graph->functions.at[index];
+    if (!function->has_edges)
+        add_edges(graph, graph->image, function);
+    function->has_edges = true;
+    return function;
 }
 
 const struct graph_function *call_graph_find(const struct call_graph *graph, uint64_t address)
 {
+    // Most of the numbers that are tried are far from any code.
+    size_t count = graph->functions.count;
+    if (!count || address < graph->functions.at[0].start || address > graph->functions.at[count - 1].start)
+        return NULL;
     uint32_t id = idmap_get(&graph->by_start, address);
     return id ? &graph->functions.at[id - 1] : NULL;
 }

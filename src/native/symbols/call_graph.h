@@ -13,17 +13,22 @@ struct call_edge {
 
 struct graph_function {
     uint64_t start, end;
+    bool has_edges; // they have been looked for
     size_t first_edge, end_edge;
 };
 
 struct call_graph {
+    const struct image *image;
     VEC(struct graph_function) functions; // by address
     VEC(struct call_edge) edges;
     struct idmap by_start;
 };
 
-// `image` is the library's ELF file.
+// Lists the functions, and reads none of their code. `image` is the library's ELF file, and must outlive the
+// graph.
 void call_graph_init(struct call_graph *graph, const struct image *image);
+// The function with this index, and its edges, for which its code is read the first time.
+const struct graph_function *call_graph_with_edges(struct call_graph *graph, uint32_t index);
 // The function that starts at the address, or NULL.
 const struct graph_function *call_graph_find(const struct call_graph *graph, uint64_t address);
 void call_graph_fini(struct call_graph *graph);
