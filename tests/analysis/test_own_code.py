@@ -119,6 +119,38 @@ def test_an_extension_has_its_dotted_name_and_filters_also_take_its_files(shop):
         assert packages_by_module(result) == packages_by_module(shop)
 
 
+@pytest.mark.parametrize("file", [EXTENSION, "kernel.so"])
+def test_an_extension_is_the_same_in_a_result_that_names_it_by_its_file(shop, file):
+    shutil.copy(shop.path, "by_file.plait")
+    with closing(sqlite3.connect("by_file.plait")) as database, database:
+        database.execute("UPDATE modules SET path = replace(path, ?, ?)", [EXTENSION, file])
+        database.execute("UPDATE functions SET module = ? WHERE module = 'shop.fast.kernel'", [file])
+    by_file = Recording(Path("by_file.plait"))
+
+    for pair in (by_file.path, shop.path), (shop.path, by_file.path):
+        rows = json.loads(plait("diff", *pair, "--by=function", "--limit=0", "--format=json").stdout)["rows"]
+        (row,) = [row for row in rows if row["name"] == "count"]
+        assert row["base"] == row["new"] > 0
+    assert by_file.cpu("module=shop.fast.kernel") == by_file.cpu(f"module={file}") > 0
+    assert by_file.cpu("module=kernel") == by_file.cpu("module=shop.fast") == 0
+
+
+def test_sql_has_the_packages_of_reports(shop):
+    def query(sql):
+        rows = json.loads(plait("query", shop.path, sql, "--format=json").stdout)["rows"]
+        return {row["package"]: row["cpu_s"] for row in rows}
+
+    rows = shop.rows("hotspots", "--group-by=package")
+    by_leaf = query("select package, sum(cpu_s) as cpu_s from samples group by 1")
+    under = query("""
+        select package, sum(cpu_s) as cpu_s from (select distinct stack, package from stacks)
+        join (select stack, cpu_s from samples) using (stack) group by 1
+    """)
+
+    assert by_leaf == pytest.approx({row["package"]: row["self"] for row in rows if row["self"]})
+    assert under == pytest.approx({row["package"]: row["total"] for row in rows}) and under["shop"] > 0
+
+
 @pytest.mark.parametrize("pattern", ["shop", "sh?p", "site-packages/shop"])
 def test_user_code_adds_a_package_as_a_result_is_read(shop, pattern):
     option = f"--user-code={pattern}"

@@ -3,36 +3,40 @@
 #include <ctype.h>
 
 #include "common/base/alloc.h"
-#include "common/base/installation.h"
 #include "common/base/text.h"
 #include "native/symbols/entry_points.h"
 
-// Some results name an extension module by its file. If that was installed, its path gives the dotted name,
-// which other results have. Otherwise this returns NULL.
-static char *dotted_name_of_extension(const struct result_function *function)
+static bool is_named_after_file(const struct result_function *function)
 {
-    const char *module = function->module;
-    const char *path = function->library ? installation_relative_path(function->library) : NULL;
-    if (!path || installation_is_standard_library(function->library) ||
-        !(strstr(module, ".cpython-") || strstr(module, ".abi3")))
-        return NULL;
-    char *name = alloc_copy(path, strcspn(path, "."));
-    for (char *slash = strchr(name, '/'); slash; slash = strchr(slash, '/'))
+    return function->kind == FRAME_NATIVE &&
+           (text_ends_with(function->module, ".so") || strstr(function->module, ".so."));
+}
+
+// One file is one module, though a result may know it only as a library. This finds the longest imported name
+// that the end of its path spells, as "a/b/c.so" spells "b.c". NULL if neither result has one.
+static char *imported_name_of_library(const struct matching *matching, const char *path)
+{
+    const char *file_name = text_file_name(path);
+    SCOPED(drop_memory) char *dotted = alloc_copy(path, (size_t)(file_name - path) + strcspn(file_name, "."));
+    for (char *slash = strchr(dotted, '/'); slash; slash = strchr(slash, '/'))
         *slash = '.';
-    return name;
+    for (const char *dot = strchr(dotted, '.'); dot; dot = strchr(dot + 1, '.'))
+        if (interned_id(&matching->imported_names, dot + 1, strlen(dot + 1)))
+            return alloc_text(dot + 1);
+    return NULL;
 }
 
 // "libgomp-a34b3233.so.1.0.0" is "libgomp", and "_core.cpython-312-x86_64-linux-gnu.so" is "_core".
-static char *module_without_version(const struct result_function *function)
+static char *module_without_version(const struct matching *matching, const struct result_function *function)
 {
     const char *module = function->module;
     if (function->origin == ORIGIN_INTERPRETER && function->kind == FRAME_NATIVE)
         return alloc_text("python");
-    if (function->kind != FRAME_NATIVE || !(text_ends_with(module, ".so") || strstr(module, ".so.")))
+    if (!is_named_after_file(function))
         return alloc_text(module);
-    char *dotted_name = dotted_name_of_extension(function);
-    if (dotted_name)
-        return dotted_name;
+    char *imported_name = function->library ? imported_name_of_library(matching, function->library) : NULL;
+    if (imported_name)
+        return imported_name;
     size_t length = strcspn(module, ".");
     for (;;) {
         const char *dash = memrchr(module, '-', length);
@@ -73,7 +77,7 @@ static char *name_in_any_build(const struct result_function *function)
 
 static struct function_key key_of(struct matching *matching, const struct result_function *function)
 {
-    SCOPED(drop_memory) char *module = module_without_version(function);
+    SCOPED(drop_memory) char *module = module_without_version(matching, function);
     SCOPED(drop_memory) char *name = name_in_any_build(function);
     return (struct function_key){intern_text(&matching->texts, name), intern_text(&matching->texts, module)};
 }
@@ -172,6 +176,10 @@ void matching_init(struct matching *out, struct result *const results[SIDE_COUNT
 {
     for (enum side side = BASE; side < SIDE_COUNT; side++)
         vec_each (function, &results[side]->functions)
+            if (function->kind == FRAME_NATIVE && !is_named_after_file(function))
+                intern_text(&out->imported_names, function->module);
+    for (enum side side = BASE; side < SIDE_COUNT; side++)
+        vec_each (function, &results[side]->functions)
             vec_push(&out->keys[side], key_of(out, function));
     pair_modules(out, results);
     out->have_nothing_in_common = have_nothing_in_common(out, results);
@@ -188,6 +196,7 @@ struct function_key matching_key(struct matching *matching, enum side side, cons
 void matching_fini(struct matching *matching)
 {
     interner_fini(&matching->texts);
+    interner_fini(&matching->imported_names);
     for (enum side side = BASE; side < SIDE_COUNT; side++)
         vec_fini(&matching->keys[side]);
 }

@@ -16,6 +16,7 @@ struct function_key {
 
 struct matching {
     struct interner texts;
+    struct interner imported_names;            // of the extension modules in both results
     VEC(struct function_key) keys[SIDE_COUNT]; // by function
     bool have_nothing_in_common;               // both have functions of the user's own code, but share none
 };

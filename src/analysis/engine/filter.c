@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "common/base/installation.h"
 #include "common/base/text.h"
 
 struct thread_key filter_thread_key(const struct result *result, thread_id thread, enum key key)
@@ -31,8 +32,20 @@ static bool number_matches(const char *pattern, int64_t number)
     return number != RESULT_ABSENT && text_matches(pattern, digits);
 }
 
-// An extension module also goes by the name of its file, which begins as the dotted name ends. One that is
-// built into the interpreter has no such file.
+// Whether `import NAME` leads to this installed file.
+static bool is_imported_as(const char *name, const char *path)
+{
+    const char *rest =
+        installation_is_standard_library(path) ? text_file_name(path) : installation_relative_path(path);
+    if (!rest)
+        return false;
+    for (; *name && *rest == (*name == '.' ? '/' : *name); name++)
+        rest++;
+    return !*name && *rest == '.' && !strchr(rest, '/');
+}
+
+// An extension module goes both by its dotted name and by the name of its file, which begins as the dotted
+// name ends. One that is built into the interpreter has no such file.
 static bool module_matches(const char *pattern, const struct result_function *function)
 {
     if (text_matches(pattern, function->module))
@@ -41,6 +54,8 @@ static bool module_matches(const char *pattern, const struct result_function *fu
         return false;
     const char *last_dot = strrchr(function->module, '.');
     const char *file_name = text_file_name(function->library);
+    if (strcmp(function->module, file_name) == 0)
+        return is_imported_as(pattern, function->library);
     return text_starts_with(file_name, last_dot ? last_dot + 1 : function->module) &&
            text_matches(pattern, file_name);
 }

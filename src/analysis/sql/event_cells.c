@@ -1,5 +1,7 @@
 #include "analysis/sql/event_cells.h"
 
+enum { FUNCTION_KEYS = 1 << KEY_FUNCTION | 1 << KEY_PACKAGE };
+
 static void add_frames(struct event_cells *cells, uint32_t id, const frame_vec *frames)
 {
     struct inserts *row = cells->stack_rows;
@@ -13,6 +15,7 @@ static void add_frames(struct event_cells *cells, uint32_t id, const frame_vec *
         inserts_number(row, label.line);
         inserts_text(row, label.kind);
         inserts_number(row, depth + 1 == frames->count);
+        inserts_text(row, label.package);
     }
 }
 
@@ -25,10 +28,11 @@ const struct shown_stack *event_cells_stack(struct event_cells *cells, stack_id 
     bool added;
     const frame_vec *frames = selection_frames(selection, (uint32_t)stack);
     shown->id = intern(&cells->distinct_stacks, frames->at, frames->count * sizeof *frames->at, &added);
-    shown->leaf = frame_label(selection->result, &frames->at[frames->count - 1], 0);
+    shown->leaf = frame_label(selection->result, &frames->at[frames->count - 1], FUNCTION_KEYS);
     if (added)
         add_frames(cells, shown->id, frames);
-    shown->user_frame = frame_label(selection->result, selection_user_frame(selection, (uint32_t)stack), 0);
+    shown->user_frame =
+        frame_label(selection->result, selection_user_frame(selection, (uint32_t)stack), FUNCTION_KEYS);
     return shown;
 }
 
@@ -47,6 +51,12 @@ void event_cells_begin_row(struct event_cells *cells, struct inserts *row, const
     inserts_text(row, frame->module);
     inserts_text(row, event->context ? range->name : NULL);
     inserts_text(row, event->context ? range->domain : NULL);
+    cells->package = frame->package;
+}
+
+void event_cells_end_row(const struct event_cells *cells, struct inserts *row)
+{
+    inserts_text(row, cells->package);
 }
 
 void event_cells_fini(struct event_cells *cells)

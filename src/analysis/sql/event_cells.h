@@ -8,6 +8,8 @@
 #define SQL_EVENT_COLUMNS \
     "time_s REAL, " SQL_THREAD_COLUMNS ", stack INTEGER, function TEXT, module TEXT, range TEXT, domain " \
     "TEXT"
+// These come after the columns of a table's own.
+#define SQL_LAST_EVENT_COLUMNS "package TEXT"
 
 // A stack of the result, as --frames shows it.
 struct shown_stack {
@@ -21,9 +23,10 @@ struct event_cells {
     struct inserts *stack_rows; // gets the frames of each stack when it is first met
     struct interner distinct_stacks;
     VEC(struct shown_stack) stacks; // by their ids in the result
+    const char *package;            // of the row that has been begun
 };
 
-// Which frame of its stack an event's `function` and `module` name.
+// Which frame of its stack an event's `function`, `module` and `package` name.
 enum named_frame { NAME_LEAF, NAME_USER_FRAME };
 
 // Valid until the next call.
@@ -31,6 +34,8 @@ const struct shown_stack *event_cells_stack(struct event_cells *cells, stack_id 
 // Fills SQL_EVENT_COLUMNS.
 void event_cells_begin_row(struct event_cells *cells, struct inserts *row, const struct event *event,
                            enum named_frame named);
+// Fills SQL_LAST_EVENT_COLUMNS.
+void event_cells_end_row(const struct event_cells *cells, struct inserts *row);
 void event_cells_fini(struct event_cells *cells);
 
 // Fills SQL_THREAD_COLUMNS.

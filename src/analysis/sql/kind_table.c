@@ -36,6 +36,7 @@ void kind_table_define(const struct event_descriptor *descriptor, buffer *sql)
     buffer_add_text(sql, SQL_EVENT_COLUMNS ", duration_s REAL");
     for (size_t column = VALUE_COLUMN; column < descriptor->width; column++)
         define_column(&descriptor->columns[column], sql);
+    buffer_add_text(sql, ", " SQL_LAST_EVENT_COLUMNS);
 }
 
 struct kind_table {
@@ -96,6 +97,7 @@ static void add_event(void *context, const struct event *event, enum event_kind 
     inserts_seconds(table->row, event->duration_ns);
     for (size_t column = VALUE_COLUMN; column < descriptor->width; column++)
         add_cell(table, descriptor->columns[column].role, &cells[column]);
+    event_cells_end_row(table->cells, table->row);
 }
 
 bool kind_table_fill(enum event_kind kind, struct event_cells *cells, struct inserts *row, struct error *err)

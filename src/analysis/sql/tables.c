@@ -25,14 +25,16 @@ enum sql_table {
 static const struct {
     const char *name, *columns;
 } fixed_tables[FIRST_KIND_TABLE] = {
-    {"samples", SQL_EVENT_COLUMNS ", cpu_s REAL, is_sample INTEGER"},
-    {"waits", SQL_EVENT_COLUMNS ", duration_s REAL, wait_s REAL, count INTEGER, wait_kind TEXT, object TEXT, "
-                                "object_id INTEGER, released_by_tid INTEGER, unfinished INTEGER"},
-    {"allocations", SQL_EVENT_COLUMNS ", allocated_bytes INTEGER, freed_bytes INTEGER, allocations REAL, "
-                                      "peak_bytes INTEGER, live_bytes INTEGER, touched_bytes INTEGER"},
+    {"samples", SQL_EVENT_COLUMNS ", cpu_s REAL, is_sample INTEGER, " SQL_LAST_EVENT_COLUMNS},
+    {"waits", SQL_EVENT_COLUMNS
+     ", duration_s REAL, wait_s REAL, count INTEGER, wait_kind TEXT, object TEXT, "
+     "object_id INTEGER, released_by_tid INTEGER, unfinished INTEGER, " SQL_LAST_EVENT_COLUMNS},
+    {"allocations", SQL_EVENT_COLUMNS
+     ", allocated_bytes INTEGER, freed_bytes INTEGER, allocations REAL, "
+     "peak_bytes INTEGER, live_bytes INTEGER, touched_bytes INTEGER, " SQL_LAST_EVENT_COLUMNS},
     {"stacks",
      "stack INTEGER, depth INTEGER, function TEXT, module TEXT, file TEXT, line INTEGER, kind TEXT, "
-     "is_leaf INTEGER, PRIMARY KEY (stack, depth)"},
+     "is_leaf INTEGER, package TEXT, PRIMARY KEY (stack, depth)"},
     {"ranges",
      "start_s REAL, end_s REAL, duration_s REAL, " SQL_THREAD_COLUMNS ", domain TEXT, name TEXT, style TEXT, "
      "category, color INTEGER, payload, depth INTEGER, unfinished INTEGER, is_recursive INTEGER"},
@@ -81,11 +83,17 @@ static struct inserts *begin_event(struct filling *filling, enum sql_table table
     return row;
 }
 
+static void end_event(const struct filling *filling, struct inserts *row)
+{
+    event_cells_end_row(&filling->cells, row);
+}
+
 static void add_sample(void *context, const struct event *event, enum event_kind kind)
 {
     struct inserts *row = begin_event(context, SAMPLES, event);
     inserts_seconds(row, event->value);
     inserts_number(row, kind == EVENT_SAMPLE);
+    end_event(context, row);
 }
 
 static void add_wait(void *context, const struct event *event, enum event_kind kind)
@@ -102,6 +110,7 @@ static void add_wait(void *context, const struct event *event, enum event_kind k
     inserts_number(row, wait->object);
     inserts_number_if(row, wait->releaser, result->threads.at[wait->releaser].tid);
     inserts_number(row, wait->ending == WAIT_STILL_OPEN);
+    end_event(context, row);
 }
 
 static void add_allocations(void *context, const struct event *allocation, const struct heap_sums *sums)
@@ -113,6 +122,7 @@ static void add_allocations(void *context, const struct event *allocation, const
     inserts_number(row, sums->peak.bytes);
     inserts_number(row, sums->live.bytes);
     inserts_number(row, sums->touched.bytes);
+    end_event(context, row);
 }
 
 struct range_key {
