@@ -122,6 +122,8 @@ layouts: pythons
 	scripts/install-packages.sh cross
 	python3 tools/layouts.py $(PYTHONS)/*/bin/python > build/layouts.inc
 	mv build/layouts.inc src/common/cpython/layouts.inc
+	python3 tools/opcodes.py $(PYTHONS)/*/bin/python > build/opcodes.inc
+	mv build/opcodes.inc src/common/cpython/opcodes.inc
 
 wheel: packages $(WHEEL_VENV)/ready
 	scripts/install-packages.sh wheel

@@ -251,6 +251,8 @@ static void print_generators(void)
 #elif MINOR >= 7
     UNSTATED(generator_frame, PyGenObject, gi_frame);
     UNSTATED(frame_generator, PyFrameObject, f_gen);
+#endif
+#if MINOR >= 6 && MINOR <= 10
     UNSTATED(code_bytes, PyCodeObject, co_code);
 #endif
 #if MINOR >= 13

@@ -1,6 +1,9 @@
+#include "common/base/alloc.h"
+#include "common/base/cleanup.h"
 #include "common/cpython/line_table.h"
 #include "fuzz.h"
-#include "native/symbols/source_match.h"
+#include "native/symbols/operator_match.h"
+#include "native/symbols/python_tokens.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
@@ -15,5 +18,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct code_traces code = {
         .name = "rule", .lines = table, .bytecode = in.at, .bytecode_size = in.left, .small_int_opcode = 1};
     source_matches_code("@wrap\ndef rule(x):\n    return 1_0 + x * 0x2 - 3e-1\n\n# end", &code);
+
+    SCOPED(drop_memory) char *text = alloc_copy(in.at, in.left);
+    SCOPED(drop_vec) buffer without_comments = {0};
+    operators_match_code(text, &code);
+    python_text_without_comments(text, &without_comments);
     return 0;
 }

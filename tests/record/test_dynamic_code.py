@@ -1,8 +1,10 @@
 """Code that is compiled from a string or unpickled: its class, its file and its text."""
 
 import re
+import sqlite3
 import sys
 import textwrap
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -19,8 +21,8 @@ def define(name, text, scope):
 """
 
 
-def text_of(result, file):
-    return "".join(row["text"] + "\n" for row in result.rows("source", "--file", file))
+def text_of(result, file, *options):
+    return "".join(row["text"] + "\n" for row in result.rows("source", "--file", file, *options))
 
 
 def callers_of(result, callee, *options):
@@ -138,6 +140,137 @@ def test_code_never_gets_the_text_that_has_replaced_its_own(record, version):
     assert files == {("for_replaced", "<rule>"), ("for_current", "<rule> #2")}
     assert not text_of(result, "<rule>").strip()
     assert text_of(result, "<rule> #2") == texts[-1]
+
+
+# Pairs of statements that have the same names and constants.
+LOOKALIKES = [
+    ("return x + y", "return x - y"),
+    ("x *= y", "x += y"),
+    ("return x < y", "return x > y"),
+    ("return x == y", "return x is y"),
+    ("return x is y", "return x != y"),
+    ("return -x", "return ~x"),
+    ("return x", "return x + x"),
+    ("return x or y", "return x and y"),
+    ("return x and y", "return x or y"),
+    ("return x in [y]", "return x not in [y]"),
+    ("return (x +\n        y)", "return (x *  # not x + y\n        y)"),
+]
+EACH_WITH_TEXTS = [*{"3.6", "3.7"} & {*interpreters.OLD_VERSIONS}, *interpreters.VERSIONS]
+
+
+def texts_by_callee(result):
+    """Each function named for_… that has waited, with the text that is shown for its caller's file."""
+    pairs = callers_of(result, "for_.*", "--metric", "wait")
+    files = {(callee["function"], caller["file"]) for caller, callee in pairs}
+    texts = {file: text_of(result, file, "--metric", "wait") for file in {file for _, file in files}}
+    return {(callee, texts[file] if texts[file].strip() else "") for callee, file in files}
+
+
+# Unlike time.sleep, whose deadline may have passed by the time of its system call, this always waits.
+PAUSE = """
+import select
+
+def pause(name):
+    exec("def for_%s(): select.select([], [], [], 0.005)" % name, globals())
+    return globals()["for_" + name]
+"""
+
+
+@pytest.mark.parametrize("version", EACH_WITH_TEXTS)
+def test_code_never_gets_a_later_text_with_other_operators(record, version):
+    pairs = [[f"def rule(x, y, pause):\n    pause()\n    {line}\n" for line in pair] for pair in LOOKALIKES]
+    program = f"""
+        for number, texts in enumerate({pairs}):
+            replaced, current = [define("<rule %d>" % number, text, dict()) for text in texts]
+            replaced(2, 3, pause("replaced"))
+            current(2, 3, pause("current"))
+    """
+    result = record(DEFINE + PAUSE + textwrap.dedent(program), python=interpreters.find(version))
+
+    expected = {("for_current", current) for _, current in pairs}
+    assert texts_by_callee(result) == {("for_replaced", ""), *expected}
+
+
+@pytest.mark.parametrize("version", ["3.8", "3.10", "3.11"])
+@pytest.mark.parametrize("file", ["<rule>", "rule.py"])
+def test_code_never_gets_the_text_of_earlier_code_at_its_address(record, version, file):
+    operators = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "mask": "&"}
+    template = "def rule(x, pause):\n    for _ in range(3000): x %s x\n    pause()\n"
+    program = f"""
+        import gc
+        pauses = {{name: pause(name) for name in {operators}}}
+        for name, operator in 4 * list({operators}.items()):
+            define({file!r}, {template!r} % operator, dict())(1, pauses[name])
+            gc.collect()
+    """
+    result = record(DEFINE + PAUSE + textwrap.dedent(program), python=interpreters.find(version))
+
+    assert texts_by_callee(result) == {(f"for_{name}", template % sign) for name, sign in operators.items()}
+
+
+def test_comments_are_left_out_once_a_function_has_had_two_texts(record):
+    template = "def rule(pause):\n    pause()  # %s\n    return '# no comment'\n"
+    program = f"""
+        rules = [define("<rule>", {template!r} % name, dict()) for name in ("first", "second")]
+        for rule in rules:
+            rule(pause("any"))
+    """
+    result = record(DEFINE + PAUSE + textwrap.dedent(program))
+
+    assert texts_by_callee(result) == {("for_any", template % "...")}
+
+
+@pytest.mark.parametrize("version", EACH_WITH_TEXTS)
+def test_what_the_compiler_adds_or_leaves_out_costs_no_text(record, version):
+    text = textwrap.dedent("""\
+        @same
+        def rule(x, pause, limit=2 * 8, *rest):
+            for y in range(-1, limit ** 2):  # long enough to be specialised
+                x += (1 << 3) * y % 7 - -y
+                if 0 <= y < x and not y & 1 or x is None:
+                    x = sum([z * 2 for z in (1, 2) if z != y], (lambda z: ~z)(x))
+            size: int = len("%s-%s" % (x, y)) + len(f"{x + 1:>{limit}} #" "a+b")
+            try:
+                with open(__file__) as file:
+                    assert file not in rest, max(*[x, y], **{})
+                    pause()
+            finally:
+                while x > 10 ** 3: x //= 2
+            return x if x else -size
+    """)
+    program = f"define('<rule>', {text!r}, dict(same=lambda f: f, __file__=__file__))(1, pause('any'))"
+    result = record(DEFINE + PAUSE + program, python=interpreters.find(version))
+
+    assert texts_by_callee(result) == {("for_any", text)}
+
+
+def test_keep_last_bounds_the_texts_and_keeps_those_in_use(record):
+    program = """
+        import os, sqlite3
+
+        def define_large(name):
+            return define(name, "def rule(wait):\\n    wait()\\n# %s\\n" % os.urandom(100_000).hex(), {})
+
+        def sizes():
+            with sqlite3.connect("file:result-0.plait?mode=ro", uri=True, timeout=600) as file:
+                return dict(file.execute("SELECT path, length(text) FROM files WHERE path LIKE '<large %'"))
+
+        def main():
+            for number in range(40):
+                define_large("<large %d>" % number)(pause("once"))
+            while len(sizes()) < 40 or sum(filter(None, sizes().values())) > 2 << 20:
+                work.spin(0.01)
+                time.sleep(0.1)
+            work.answer(sizes())
+
+        define("<oldest>", "def rule(main):\\n    main()\\n", {})(main)
+    """
+    result = record(DEFINE + PAUSE + textwrap.dedent(program), options=["--keep-last=500ms"], timeout=600)
+
+    assert len(result.answer) == 40 and result.answer["<large 39>"] > 100_000
+    with closing(sqlite3.connect(result.path)) as file:
+        assert file.execute("SELECT length(text) > 0 FROM files WHERE path = '<oldest>'").fetchone() == (1,)
 
 
 def test_code_that_is_first_seen_by_an_allocation_has_its_text(record):

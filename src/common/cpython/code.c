@@ -2,9 +2,10 @@
 
 #include "common/base/hash.h"
 #include "common/base/numbers.h"
+#include "common/cpython/bytecode.h"
 #include "common/cpython/objects.h"
 
-enum { HEADER_LIMIT = 256, HASHED_END = 48, HASHED_ITEMS = 16 };
+enum { HEADER_LIMIT = 256, HASHED_END = 48, HASHED_ITEMS = 16, HASHED_BYTECODE = 16 << 10 };
 
 bool cpython_read_code(const struct cpython_runtime *runtime, struct cpython_memory *memory, uint64_t address,
                        struct cpython_code *out)
@@ -75,6 +76,19 @@ bool cpython_locate_contents(const struct cpython_runtime *runtime, struct cpyth
     return locate_bytes(at, memory, trust, code->line_table, &out->line_table) &&
            cpython_locate_text(at, memory, trust, code->name, &out->name) &&
            cpython_locate_text(at, memory, trust, code->file, &out->file);
+}
+
+struct cpython_contents cpython_locate_bytecode(const struct cpython_runtime *runtime,
+                                                struct cpython_memory *memory, enum cpython_trust trust,
+                                                const struct cpython_code *code)
+{
+    const struct cpython_offsets *at = &runtime->offsets;
+    if (at->code_bytecode)
+        return (struct cpython_contents){code->address + at->code_bytecode, (uint64_t)code->bytecode_size, 1};
+    struct cpython_contents bytecode;
+    uint64_t object = cpython_read_word(memory, trust, code->address + at->code_bytes);
+    return locate_bytes(at, memory, trust, object, &bytecode) ? bytecode
+                                                              : (struct cpython_contents){.width = 1};
 }
 
 // Hashes the length and the last bytes, where qualified names and paths differ.
@@ -173,5 +187,42 @@ uint64_t cpython_code_identity(const struct cpython_runtime *runtime, struct cpy
         if (runtime->offsets.code_constants && is_made_up_name(memory, trust, &contents.file))
             hash = hash_dynamic_code(&runtime->offsets, memory, code, &contents.name, hash);
     }
+    return hash | 1;
+}
+
+// Leaves out what the interpreter changes as it specialises the code.
+static uint64_t hash_instructions(const struct cpython_opcodes *opcodes, struct cpython_memory *memory,
+                                  struct cpython_contents bytecode, uint64_t hash)
+{
+    uint8_t piece[256];
+    for (uint64_t start = 0; start + CPYTHON_CODE_UNIT <= MIN(bytecode.length, HASHED_BYTECODE);) {
+        size_t size = MIN(bytecode.length - start, sizeof piece), used = 0;
+        if (!memory->read(memory, CPYTHON_OWN, bytecode.address + start, piece, size))
+            break;
+        while (used + CPYTHON_CODE_UNIT <= size) {
+            struct cpython_instruction instruction;
+            if (!cpython_decode_instruction(opcodes, piece + used, &instruction))
+                return hash;
+            hash = hash_word(hash, (uint64_t)instruction.opcode << 8 | instruction.argument);
+            used += instruction.size;
+        }
+        start += used;
+    }
+    return hash;
+}
+
+uint64_t cpython_refine_identity(const struct cpython_runtime *runtime, struct cpython_memory *memory,
+                                 const struct cpython_code *code, uint64_t identity)
+{
+    const struct cpython_offsets *at = &runtime->offsets;
+    const uint32_t tuples[] = {at->code_names, at->code_variables, at->code_constants};
+    uint64_t hash = hash_mix(identity);
+    for (size_t i = 0; i < COUNT_OF(tuples); i++)
+        hash =
+            hash_items(at, memory, cpython_read_word(memory, CPYTHON_OWN, code->address + tuples[i]), hash);
+    const struct cpython_opcodes *opcodes = cpython_opcodes_find(runtime->minor);
+    if (opcodes)
+        hash = hash_instructions(opcodes, memory, cpython_locate_bytecode(runtime, memory, CPYTHON_OWN, code),
+                                 hash);
     return hash | 1;
 }

@@ -38,7 +38,16 @@ bool cpython_locate_contents(const struct cpython_runtime *runtime, struct cpyth
                              enum cpython_trust trust, const struct cpython_code *code,
                              struct cpython_code_contents *out);
 
+// From Python 3.6. The length is 0 if it cannot be read.
+struct cpython_contents cpython_locate_bytecode(const struct cpython_runtime *runtime,
+                                                struct cpython_memory *memory, enum cpython_trust trust,
+                                                const struct cpython_code *code);
+
 // A hash that tells this code object from any other that has had its address. 0 if it cannot be read. `trust`
 // is for the objects that it refers to.
 uint64_t cpython_code_identity(const struct cpython_runtime *runtime, struct cpython_memory *memory,
                                enum cpython_trust trust, const struct cpython_code *code);
+// For code without a version. Adds to its identity the names, constants and instructions, in which alone the
+// next code object at the same address may differ. That takes some microseconds.
+uint64_t cpython_refine_identity(const struct cpython_runtime *runtime, struct cpython_memory *memory,
+                                 const struct cpython_code *code, uint64_t identity);

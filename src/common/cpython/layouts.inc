@@ -39,9 +39,9 @@
         .object_type=8, .object_size=16, .bytes_data=32, .text_length=16, .text_state=32, .text_ascii_data=48,
         .text_compact_data=72, .text_width_mask=28, .text_compact_mask=32, .text_ascii_mask=64, .type_name=24,
         .type_size=32, .type_flags=168, .type_base=256, .type_dict_offset=288, .dict_keys=32, .dict_values=40,
-        .code_names=56, .code_constants=48, .function_code=16, .function_dict=72, .type_dict=264,
-        .type_mro=344, .type_qualified_name=848, .tuple_items=24, .list_items=24, .code_variables=64,
-        .frame_globals=48,
+        .code_bytes=40, .code_names=56, .code_constants=48, .function_code=16, .function_dict=72,
+        .type_dict=264, .type_mro=344, .type_qualified_name=848, .tuple_items=24, .list_items=24,
+        .code_variables=64, .frame_globals=48,
     },
 },
 {

@@ -32,6 +32,8 @@ enum cpython_trait {
     CPYTHON_HAS_SIGNED_LINE_STEPS, // A line table can step back to an earlier line
     CPYTHON_HAS_LINE_RANGES,       // The line table is that of PEP 626, in place of co_lnotab
     CPYTHON_HAS_LOCATION_TABLE,    // The line table is that of PEP 657, with columns
+    CPYTHON_HAS_COMPARISON_MASKS,  // The low four bits of COMPARE_OP's argument are a mask
+    CPYTHON_HAS_COMPARISON_FLAG,   // The bit above those asks for a bool
 
     // Ways to follow the calls of a function.
     CPYTHON_CAN_FOLLOW_CALLS,             // Audit hooks exist, which --range-function needs
@@ -88,6 +90,8 @@ static const struct cpython_minor_range {
     [CPYTHON_HAS_SIGNED_LINE_STEPS] = {6, CPYTHON_ONWARDS},
     [CPYTHON_HAS_LINE_RANGES] = {10, 10},
     [CPYTHON_HAS_LOCATION_TABLE] = {11, CPYTHON_ONWARDS},
+    [CPYTHON_HAS_COMPARISON_MASKS] = {12, CPYTHON_ONWARDS},
+    [CPYTHON_HAS_COMPARISON_FLAG] = {13, CPYTHON_ONWARDS},
 
     [CPYTHON_CAN_FOLLOW_CALLS] = {8, CPYTHON_ONWARDS},
     [CPYTHON_HAS_TWO_ARGUMENT_EVALUATOR] = {8, 8},

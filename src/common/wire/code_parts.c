@@ -5,7 +5,7 @@
 
 // The thread stands still for some microseconds for each line, name and constant.
 enum { MOST_LINES = 10000, EXCERPT_LINES = 128, MOST_NAMES = 48, LARGEST_PARTS = 2 << 20 };
-enum { LONGEST_WORD = 64, LONGEST_BYTECODE = 16 << 10, WORD = sizeof(uint64_t) };
+enum { LONGEST_WORD = 64, WORD = sizeof(uint64_t) };
 
 // Without `out` it only adds up the size.
 struct part_writer {
@@ -148,11 +148,10 @@ static void put_parts(struct part_writer *writer, const struct code_parts *parts
     put_tuple(writer, code, at->code_names, CODE_PART_NAME);
     put_tuple(writer, code, at->code_variables, CODE_PART_NAME);
     put_tuple(writer, code, at->code_constants, CODE_PART_STRING);
-    if (at->small_int_opcode) {
-        struct cpython_contents bytecode = {code->address + at->code_bytecode,
-                                            MIN((uint64_t)code->bytecode_size, LONGEST_BYTECODE), 1};
-        put_contents(writer, writer->objects, CODE_PART_BYTECODE, bytecode);
-    }
+    struct cpython_contents bytecode =
+        cpython_locate_bytecode(writer->objects->runtime, writer->objects->memory, CPYTHON_SHARED, code);
+    bytecode.length = MIN(bytecode.length, CODE_PART_LONGEST_BYTECODE);
+    put_contents(writer, writer->objects, CODE_PART_BYTECODE, bytecode);
 }
 
 void code_parts_find(const struct cpython_objects *objects, const struct cpython_code *code,

@@ -13,18 +13,20 @@ enum code_part_kind {
     // and only an excerpt: some lines from their own first one.
     CODE_PART_KEY_OF_WHOLE,
     CODE_PART_KEY_OF_EXCERPT,
-    CODE_PART_NAME,     // a variable or an attribute that the code uses
-    CODE_PART_STRING,   // a constant
-    CODE_PART_NUMBER,   // a constant's absolute value, as a double
-    CODE_PART_BYTECODE, // only in versions whose small integers are not among the constants
+    CODE_PART_NAME,   // a variable or an attribute that the code uses
+    CODE_PART_STRING, // a constant
+    CODE_PART_NUMBER, // a constant's absolute value, as a double
+    CODE_PART_BYTECODE,
 };
+
+enum { CODE_PART_LONGEST_BYTECODE = 16 << 10 }; // in bytes; the rest is left out
 
 // Followed by `size` bytes. Parts are not aligned.
 struct code_part {
     uint32_t size;
     uint8_t kind;
     uint8_t width;   // bytes a character
-    uint16_t opcode; // with the bytecode: that of the instruction which loads a small integer
+    uint16_t opcode; // with the bytecode: that of the instruction which loads a small integer, or 0
 };
 
 struct code_parts {

@@ -45,3 +45,13 @@ bool code_record_write(const struct cpython_walk *walk, struct code_record *reco
     memcpy(out, header, sizeof *header);
     return whole;
 }
+
+bool code_record_refine(const struct cpython_walk *walk, struct code_record *record)
+{
+    const struct code_parts *parts = &record->parts;
+    if (!parts->found.lines.count || parts->code.version)
+        return false;
+    record->header.identity =
+        cpython_refine_identity(walk->runtime, walk->memory, &parts->code, record->header.identity);
+    return true;
+}

@@ -3,6 +3,7 @@
 #include "common/base/alloc.h"
 #include "common/base/cleanup.h"
 #include "common/base/text.h"
+#include "native/symbols/operator_match.h"
 
 #define DIGITS "0123456789"
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS
@@ -67,7 +68,7 @@ static bool has_right_small_int(const struct code_traces *code, const struct cpy
     size_t digit_count = strspn(start, DIGITS);
     bool is_integer = digit_count && span->line == span->end_line &&
                       (int64_t)digit_count == span->end_column - span->column;
-    if (!is_integer || span->instruction + 1 >= code->bytecode_size ||
+    if (!is_integer || !code->small_int_opcode || span->instruction + 1 >= code->bytecode_size ||
         code->bytecode[span->instruction] != code->small_int_opcode)
         return true;
     return code->bytecode[span->instruction + 1] == strtoul(start, NULL, 10);
@@ -180,5 +181,5 @@ bool source_matches_code(const char *text, const struct code_traces *code)
     const char *start = line_at(&lines, code->lines.first_line);
     return start && begins_with_definition(start, code->name) &&
            has_code(line_at(&lines, cpython_line_at(&code->lines, INT32_MAX))) && has_spans(&lines, code) &&
-           has_words(start, code) && has_numbers(start, code);
+           has_words(start, code) && has_numbers(start, code) && operators_match_code(text, code);
 }

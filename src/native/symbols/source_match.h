@@ -1,6 +1,6 @@
 // Tells whether a Python code object can have been compiled from a text. The text may have been replaced
 // since, or may only be claimed for it. This compares what the code object keeps of its source: its name, its
-// lines and columns, the names that it uses and its constants. Comments and operators leave no such trace.
+// lines and columns, the names that it uses, its constants and its operators. Comments leave no such trace.
 #pragma once
 #include <stdbool.h>
 
@@ -12,9 +12,10 @@ struct code_traces {
     struct cpython_line_table lines;
     text_vec names, strings;
     VEC(double) numbers; // absolute values
-    // From Python 3.14 an integer below 256 is the argument of an instruction, and no constant.
     const unsigned char *bytecode;
     size_t bytecode_size;
+    bool is_bytecode_cut;
+    // From Python 3.14 an integer below 256 is the argument of this instruction, and no constant. Else 0.
     unsigned small_int_opcode;
 };
 

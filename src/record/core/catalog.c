@@ -8,6 +8,7 @@
 #include "common/base/cut_text.h"
 #include "common/base/hash.h"
 #include "common/base/intern.h"
+#include "native/symbols/python_tokens.h"
 #include "native/symbols/source_text.h"
 #include "record/origins/package_names.h"
 
@@ -22,6 +23,7 @@ struct catalog {
     // For code that has no file. The first gives files by a hash of a name and a text, and the second gives
     // the number of texts by a hash of a name.
     struct idmap files_by_text, text_counts;
+    struct idmap stored_texts, without_comments; // sets of those files
     uint32_t locations;
     int64_t start_unix_ns;
     struct source_places sources;
@@ -68,6 +70,8 @@ void catalog_free(struct catalog *catalog)
     idmap_fini(&catalog->lines);
     idmap_fini(&catalog->files_by_text);
     idmap_fini(&catalog->text_counts);
+    idmap_fini(&catalog->stored_texts);
+    idmap_fini(&catalog->without_comments);
     free(catalog);
 }
 
@@ -103,9 +107,25 @@ struct source_places *catalog_source_places(struct catalog *catalog)
     return &catalog->sources;
 }
 
+// `text` may be NULL.
+static void put_text_of_code(struct catalog *catalog, file_id file, const char *text)
+{
+    SCOPED(drop_vec) buffer without_comments = {0};
+    if (catalog->options->no_source)
+        text = NULL;
+    if (text && idmap_get(&catalog->without_comments, file)) {
+        python_text_without_comments(text, &without_comments);
+        text = without_comments.at;
+    }
+    if (text)
+        store_let_text_expire(catalog->writer, file);
+    store_put(catalog->writer, STORE_FILES, STORE_INTEGER(file),
+              STORE_TEXT(interned_at(&catalog->files, file).bytes), STORE_COMPRESSED_TEXT(text));
+    idmap_put(&catalog->stored_texts, file, 1);
+}
+
 // Adds a file under the first of "PATH", "PATH #2" and so on that no other has.
-static file_id add_numbered_file(struct catalog *catalog, const char *path, uint64_t hash_of_path,
-                                 const char *text)
+static file_id add_numbered_file(struct catalog *catalog, const char *path, uint64_t hash_of_path)
 {
     for (uint32_t number = idmap_get(&catalog->text_counts, hash_of_path) + 1;; number++) {
         SCOPED(drop_memory)
@@ -115,8 +135,6 @@ static file_id add_numbered_file(struct catalog *catalog, const char *path, uint
         if (!added)
             continue;
         idmap_put(&catalog->text_counts, hash_of_path, number);
-        store_put(catalog->writer, STORE_FILES, STORE_INTEGER(id), STORE_TEXT(numbered),
-                  STORE_COMPRESSED_TEXT(catalog->options->no_source ? NULL : text));
         return id;
     }
 }
@@ -130,10 +148,28 @@ const char *catalog_path_of_text(struct catalog *catalog, const char *path, cons
         return path;
     file_id id = idmap_get(&catalog->files_by_text, key);
     if (!id) {
-        id = add_numbered_file(catalog, path, hash_of_path, text);
+        id = add_numbered_file(catalog, path, hash_of_path);
         idmap_put(&catalog->files_by_text, key, id);
     }
+    if (!idmap_get(&catalog->stored_texts, id))
+        put_text_of_code(catalog, id, text);
     return interned_at(&catalog->files, id).bytes;
+}
+
+void catalog_hide_comments(struct catalog *catalog, const char *path, const char *text)
+{
+    LOCKED(catalog);
+    file_id file = interned_id(&catalog->files, path, strlen(path));
+    if (!strchr(text, '#') || idmap_get(&catalog->without_comments, file))
+        return;
+    idmap_put(&catalog->without_comments, file, 1);
+    put_text_of_code(catalog, file, text);
+}
+
+void catalog_forget_stored_texts(struct catalog *catalog)
+{
+    LOCKED(catalog);
+    idmap_fini(&catalog->stored_texts);
 }
 
 static void put_function(struct catalog *catalog, function_id id, file_id file,

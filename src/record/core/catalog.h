@@ -32,6 +32,11 @@ struct source_places *catalog_source_places(struct catalog *catalog);
 // For code that has a file name but no file. Stores its text, which is NULL if it is not known, and returns
 // the path by which catalog_file finds it. That is `path`, or for a second text with that name "PATH #2".
 const char *catalog_path_of_text(struct catalog *catalog, const char *path, const char *text);
+// Stores such a text again, with "# ..." for each comment. `path` is what catalog_path_of_text has returned.
+void catalog_hide_comments(struct catalog *catalog, const char *path, const char *text);
+// Under --keep-last the writer deletes such texts in time. After this call, one that comes again is stored
+// again.
+void catalog_forget_stored_texts(struct catalog *catalog);
 // Applies --user-code to its origin.
 function_id catalog_function(struct catalog *catalog, const struct function_description *function);
 

@@ -39,5 +39,6 @@ void id_expiry_update(struct id_expiry *expiry, struct recording *recording, int
     for (enum swept_table table = 0; table < SWEPT_COUNT; table++)
         expiry->next.of[table].last = counts[table];
     store_forget_stacks(recording->writer);
+    catalog_forget_stored_texts(recording->catalog);
     SOURCES_CALL(&recording->sources, renew_ids, recording, now_ns);
 }

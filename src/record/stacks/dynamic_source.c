@@ -116,6 +116,7 @@ static bool take_part(const struct code_part *part, const unsigned char *bytes, 
         out->traces.small_int_opcode = part->opcode;
         out->traces.bytecode = bytes;
         out->traces.bytecode_size = part->size;
+        out->traces.is_bytecode_cut = part->size >= CODE_PART_LONGEST_BYTECODE;
         return true;
     default:
         return false;

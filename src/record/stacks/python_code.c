@@ -58,19 +58,33 @@ static char *path_of_pickled(struct catalog *catalog, const struct python_codes 
     return matches ? MOVE(path) : NULL;
 }
 
-// The path that the code is shown under. A text from linecache is stored here, unless the file exists.
+// The path that the code is shown under. A text from linecache is stored here, unless the file exists or
+// the text is not the code's. `*has_text` tells whether it was.
 static char *choose_path(struct catalog *catalog, const struct python_codes *codes, const char *file,
-                         const struct dynamic_source *dynamic)
+                         const struct dynamic_source *dynamic, bool *has_text)
 {
     SCOPED(drop_memory)
     char *path = dynamic->module_file.count ? path_of_pickled(catalog, codes, dynamic) : NULL;
     if (!path)
         path = full_path(codes, file);
     SCOPED(drop_vec) buffer on_disk = {0};
-    bool has_text = dynamic->text.count &&
-                    !source_text_read(catalog_source_places(catalog), path, &on_disk) &&
-                    source_matches_code(dynamic->text.at, &dynamic->traces);
-    return alloc_text(catalog_path_of_text(catalog, path, has_text ? dynamic->text.at : NULL));
+    *has_text = dynamic->text.count && !source_text_read(catalog_source_places(catalog), path, &on_disk) &&
+                source_matches_code(dynamic->text.at, &dynamic->traces);
+    return alloc_text(catalog_path_of_text(catalog, path, *has_text ? dynamic->text.at : NULL));
+}
+
+// If a function has been compiled twice under one file name, linecache may have had a text for each. Both
+// match the same one now, but their comments can have differed. A notebook's cell is named after its text.
+static void check_for_second_compilation(struct catalog *catalog, struct python_codes *codes, uint32_t id,
+                                         struct python_name function, const char *text)
+{
+    const char *last_dot = strrchr(function.name, '.');
+    bool can_share_its_line = *(last_dot ? last_dot + 1 : function.name) == '<'; // as lambdas can
+    if (can_share_its_line || strstr(function.path, "/ipykernel_"))
+        return;
+    if (idmap_get(&codes->with_text, id))
+        catalog_hide_comments(catalog, function.path, text);
+    idmap_put(&codes->with_text, id, 1);
 }
 
 // Turns "__create_fn__.<locals>.__init__" into "Order.__init__".
@@ -148,7 +162,8 @@ bool python_codes_add(struct recording *recording, struct python_codes *codes,
         return false;
     if (is_known && !dynamic.class_name.count) // the text that came first is the nearest to its compilation
         return true;
-    SCOPED(drop_memory) char *path = choose_path(recording->catalog, codes, file.at, &dynamic);
+    bool has_text;
+    SCOPED(drop_memory) char *path = choose_path(recording->catalog, codes, file.at, &dynamic, &has_text);
     const char *class_module = buffer_text(&dynamic.class_module);
     if (dynamic.class_name.count)
         name_after_class(&name, dynamic.class_name.at);
@@ -169,6 +184,9 @@ bool python_codes_add(struct recording *recording, struct python_codes *codes,
         recording->codes.at[id - 1]->name =
             (struct python_name){kept_name, kept_name + strlen(kept_name) + 1, path_is_python_library(path)};
     }
+    if (has_text && !is_known)
+        check_for_second_compilation(recording->catalog, codes, id, recording->codes.at[id - 1]->name,
+                                     dynamic.text.at);
     idmap_put(&codes->by_identity, header.identity, id);
     return true;
 }
@@ -221,6 +239,8 @@ bool python_codes_know_file(const struct recording *recording, const char *part_
 void python_codes_fini(struct python_codes *codes)
 {
     idmap_fini(&codes->by_identity);
+    idmap_fini(&codes->with_text);
+    idmap_fini(&codes->refinement_keys);
     long_texts_fini(&codes->long_texts);
     python_jit_fini(&codes->jit);
 }

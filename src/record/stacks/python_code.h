@@ -16,7 +16,9 @@ struct python_codes {
     struct python_command command; // what follows its -c
     pid_t pid;
     struct long_texts long_texts;
-    struct python_jit jit; // the machine code that the interpreter has made of them
+    struct idmap with_text;       // the ids in `by_identity` of functions that have a text from linecache
+    struct idmap refinement_keys; // for code that the recorder reads itself (common/wire/code_record.h)
+    struct python_jit jit;        // the machine code that the interpreter has made of them
 };
 
 // Fails for a malformed record.

@@ -11,6 +11,7 @@
 #include "store/file/columns.h"
 #include "store/file/secret_columns.h"
 #include "store/retention/pruning.h"
+#include "store/retention/text_expiry.h"
 #include "store/write/stack_ids.h"
 
 enum { LARGEST_BACKLOG = 256 << 20, LONGEST_QUEUE = 1 << 16, FULL_CHUNK = 2048 };
@@ -31,6 +32,7 @@ struct queue {
     number_vec events[EVENT_KIND_END];
     int64_t chunk_bytes; // among its rows
     struct retired retired;
+    id_vec expiring_texts;
 };
 
 struct store_writer {
@@ -60,6 +62,7 @@ struct store_writer {
     size_t backlog_bytes, nodes_packed;
     struct pruning pruning;
     struct retired retired;
+    struct text_expiry texts;
     struct masker masker;
     int64_t stored_secret_count; // -1 at first
     struct error failure;
@@ -184,6 +187,14 @@ void store_retire(struct store_writer *writer, struct retired *retired)
     *retired = (struct retired){0};
 }
 
+void store_let_text_expire(struct store_writer *writer, file_id file)
+{
+    pthread_mutex_lock(&writer->lock);
+    if (writer->pruning.keep_ns && !writer->gave_up)
+        vec_push(&writer->queue.expiring_texts, file);
+    pthread_mutex_unlock(&writer->lock);
+}
+
 // A look-up in the table of stacks usually misses the CPU's cache. Samples that follow each other share most
 // of their frames, so the last node at each depth is tried first.
 stack_id store_intern_stack(struct store_writer *writer, const location_id *locations, size_t count)
@@ -279,6 +290,9 @@ static void pack(struct store_writer *writer, struct queue *queue)
         pack_events(writer, kind, &queue->events[kind]);
         vec_fini(&queue->events[kind]);
     }
+    vec_each (file, &queue->expiring_texts)
+        vec_push(&writer->texts.files, *file);
+    vec_fini(&queue->expiring_texts);
     // If a failure kept these ids from being swept, the next sweep covers them.
     retired_fini(&writer->retired);
     writer->retired = queue->retired;
@@ -313,7 +327,8 @@ static bool prune(struct store_writer *writer, bool is_last)
     if (!pruning_run(&writer->pruning, writer->database, growing, is_last))
         return false;
     bool has_retired_ids = writer->retired.of[SWEPT_STACKS].last != 0;
-    return !has_retired_ids || sweeping_run(&writer->retired, writer->database);
+    return !has_retired_ids || (sweeping_run(&writer->retired, writer->database) &&
+                                text_expiry_run(&writer->texts, writer->database));
 }
 
 static void commit_backlog(struct store_writer *writer, bool is_last)
@@ -378,6 +393,7 @@ static void drop_writer(struct store_writer **variable)
     }
     idmap_fini(&writer->pruning.open_until_s);
     retired_fini(&writer->retired);
+    vec_fini(&writer->texts.files);
     masker_fini(&writer->masker);
     drop_database(&writer->database);
     free_rows(&writer->backlog);

@@ -69,3 +69,6 @@ void store_forget_stacks(struct store_writer *writer);
 // For --keep-last: lets the writer delete the old stacks, NVTX labels and lists of open ranges ("contexts")
 // that no event uses. Empties `retired`.
 void store_retire(struct store_writer *writer, struct retired *retired);
+// For --keep-last: lets the writer delete the text of this file once no stack has used it for long. Call this
+// before putting its row.
+void store_let_text_expire(struct store_writer *writer, file_id file);

@@ -26,6 +26,8 @@ TEST(each_trait_has_its_versions)
             [CPYTHON_HAS_SIGNED_LINE_STEPS] = minor >= 6,
             [CPYTHON_HAS_LINE_RANGES] = minor == 10,
             [CPYTHON_HAS_LOCATION_TABLE] = minor >= 11,
+            [CPYTHON_HAS_COMPARISON_MASKS] = minor >= 12,
+            [CPYTHON_HAS_COMPARISON_FLAG] = minor >= 13,
             [CPYTHON_CAN_FOLLOW_CALLS] = minor >= 8,
             [CPYTHON_HAS_TWO_ARGUMENT_EVALUATOR] = minor == 8,
             [CPYTHON_EVALUATES_INTERPRETER_FRAMES] = minor == 11,

@@ -100,13 +100,22 @@ bool feed_send(struct feed *feed, enum wire_kind kind, const void *bytes, size_t
 uint64_t feed_identify(struct feed *feed, const struct cpython_walk *walk, const struct cpython_code *code)
 {
     uint64_t identity = cpython_code_identity(walk->runtime, walk->memory, CPYTHON_OWN, code);
+    uint64_t refinement_key = code_record_refinement_key(identity);
+    bool is_refined = idmap_get(&feed->sent_codes, refinement_key) != 0;
+    if (is_refined)
+        identity = cpython_refine_identity(walk->runtime, walk->memory, code, identity);
     if (!identity || idmap_get(&feed->sent_codes, identity))
         return identity;
     struct code_record described;
     struct ring_record record;
     size_t size = code_record_measure(walk, code, identity, NULL, &described);
-    if (!size || !reserve(feed, WIRE_CODE, size, &record))
-        return size ? identity : 0;
+    if (!size)
+        return 0;
+    if (!is_refined && code_record_refine(walk, &described))
+        idmap_put(&feed->sent_codes, refinement_key, 1);
+    identity = described.header.identity;
+    if (!reserve(feed, WIRE_CODE, size, &record))
+        return identity;
     bool whole = code_record_write(walk, &described, record.payload);
     ring_commit(&feed->ring, &record);
     if (feed->sent_codes.count >= MOST_CODES)

@@ -131,20 +131,34 @@ static bool was_text_sent(uint64_t text_key)
     return seen_has(&seen, text_key);
 }
 
-static bool send_code(const struct cpython_walk *walk, const struct cpython_code *code, uint64_t identity)
+// Returns the code's identity, or 0 if it cannot be read.
+static uint64_t send_code_if_new(const struct cpython_walk *walk, const struct cpython_code *code,
+                                 uint64_t identity)
 {
+    uint64_t refinement_key = code->version ? 0 : code_record_refinement_key(identity);
+    bool is_refined = refinement_key && seen_has(&seen, refinement_key);
+    if (is_refined)
+        identity = cpython_refine_identity(walk->runtime, walk->memory, code, identity);
+    if (seen_has(&seen, identity))
+        return identity;
+
     struct code_record described;
     struct ring_record record;
     size_t size = code_record_measure(walk, code, identity, was_text_sent, &described);
-    if (!size || !channel_reserve(WIRE_CODE, size, &record))
-        return size != 0; // the recorder shows a frame without a name, and a later sample tries again
+    if (!size)
+        return 0;
+    if (!is_refined && code_record_refine(walk, &described))
+        seen_add(&seen, refinement_key);
+    identity = described.header.identity;
+    if (!channel_reserve(WIRE_CODE, size, &record))
+        return identity; // the recorder shows a frame without a name, and a later sample tries again
     bool whole = code_record_write(walk, &described, record.payload);
     channel_commit(&record);
     if (whole)
         seen_add(&seen, identity);
     if (whole && described.parts.text_key && !described.parts.is_excerpt)
         seen_add(&seen, described.parts.text_key);
-    return whole;
+    return whole ? identity : 0;
 }
 
 static uint64_t identify_and_send(struct cpython_walk *walk, const struct cpython_code *code)
@@ -157,7 +171,9 @@ static uint64_t identify_and_send(struct cpython_walk *walk, const struct cpytho
     bool known = code->version || seen_has(&seen, references);
     uint64_t identity =
         cpython_code_identity(walk->runtime, walk->memory, known ? CPYTHON_LIVE : CPYTHON_OWN, code);
-    if (!identity || (!seen_has(&seen, identity) && !send_code(walk, code, identity)))
+    if (identity)
+        identity = send_code_if_new(walk, code, identity);
+    if (!identity)
         return 0;
     if (!known && !cpython_has_trait(walk->runtime->minor, CPYTHON_HAS_CODE_VERSIONS))
         seen_add(&seen, references);
