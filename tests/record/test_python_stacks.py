@@ -9,7 +9,7 @@ import time
 import pytest
 from support import interpreters
 from support.call_graph import TINY_CALLS, impossible_stacks
-from support.plait import names
+from support.plait import PLAIT, names
 
 CALLBACKS = """
     import ctypes, sys, work
@@ -155,6 +155,17 @@ def test_a_program_with_python_inside_and_no_symbols_is_named_in_a_warning(recor
     result = record([program, "-S", "-c", "sum(range(10_000_000))"], env={**os.environ, "PYTHONHOME": "/usr"})
 
     assert "no symbols that lead to it" in dict(result.warnings)["python_unsupported"]
+
+
+def test_plait_itself_is_not_taken_for_a_python_without_symbols(record):
+    inner = record("sum(range(10_000_000))")
+    counting = (
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 1000000) SELECT max(i) FROM n"
+    )
+    result = record([PLAIT, "query", inner.path, counting])
+
+    assert result.cpu("function=main") > 0
+    assert "python_unsupported" not in dict(result.warnings)
 
 
 def test_a_second_runtime_in_the_process_is_not_mistaken_for_the_first(record):

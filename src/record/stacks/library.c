@@ -67,12 +67,23 @@ static void note_private_symbol(void *context, const char *name, const Elf64_Sym
 // without a single symbol Python could load no extension, so none is built that way.
 static bool has_nameless_interpreter(const struct image *image)
 {
-    static const char message[] = "PYTHONHASHSEED must be \"random\" or an integer";
+    // The message is in two strings, so that plait's own executable does not hold it.
+    static const char start[] = "PYTHONHASHSEED must be \"random\" or an integer";
+    static const char rest[] = " in range [0; 4294967295]";
     enum { MOST_SEARCHED = 16 << 20 };
     Elf_Scn *section = image_section(image, ".interp") ? image_section(image, ".rodata") : NULL;
     Elf_Data *constants = section ? elf_getdata(section, NULL) : NULL;
-    return constants && constants->d_buf &&
-           memmem(constants->d_buf, MIN(constants->d_size, MOST_SEARCHED), message, strlen(message));
+    if (!constants || !constants->d_buf)
+        return false;
+    const char *end = (const char *)constants->d_buf + MIN(constants->d_size, MOST_SEARCHED);
+    for (const char *next = constants->d_buf;;) {
+        const char *found = memmem(next, (size_t)(end - next), start, strlen(start));
+        if (!found)
+            return false;
+        next = found + strlen(start);
+        if ((size_t)(end - next) >= strlen(rest) && memcmp(next, rest, strlen(rest)) == 0)
+            return true;
+    }
 }
 
 static bool is_interpreter(struct library *library)
