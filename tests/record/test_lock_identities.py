@@ -77,6 +77,29 @@ def test_objects_at_one_address_are_told_apart(record, version):
         assert rounds >= 2 and len(objects) == (1 if function.startswith("one_") else rounds), function
 
 
+@pytest.mark.parametrize("version", ["system", "3.13", "3.14t", "3.15"])
+def test_threads_at_one_address_are_told_apart(record, version):
+    result = record(
+        """
+        import resource, threading
+        def count_sleeps(): return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
+        def join_one():
+            may_end = threading.Event()
+            thread = threading.Thread(target=may_end.wait)
+            thread.start()
+            enough = count_sleeps() + 6  # on a busy machine a timeout can pass before the thread sleeps
+            while count_sleeps() < enough: thread.join(0.01)
+            may_end.set()
+            thread.join()
+        for _ in range(8): join_one()
+        """,
+        python=interpreters.find(version),
+    )
+    query = "SELECT DISTINCT object_id FROM waits WHERE tid = pid AND object = 'Thread'"
+
+    assert len(json.loads(plait("query", result.path, query, "--format", "json").stdout)["rows"]) == 8
+
+
 @pytest.mark.parametrize("version", ["system", "3.14t"])
 def test_the_locks_and_semaphores_of_multiprocessing(record, version):
     result = record(

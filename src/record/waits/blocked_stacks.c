@@ -7,6 +7,7 @@
 #include "common/base/alloc.h"
 #include "common/base/proc.h"
 #include "common/cpython/greenlets.h"
+#include "common/cpython/inner_locks.h"
 #include "common/wire/file_identity.h"
 #include "record/ranges/range_source.h"
 #include "record/stacks/remote_code.h"
@@ -69,10 +70,12 @@ static void take_python(struct blocked_stacks *stacks, const struct wire_wait_sl
         greenlet_task_key(&runtime, &remote.memory, walk.greenlet, sample->python_context);
     wire_wait_add_selves(wait, &walk);
     // In a read-only attach, ended waits lack `inner_lock`, so setting it would split one object in two.
-    if (!process->hello.is_read_only)
-        wait->inner_lock = cpython_lock_of_condition(&(struct cpython_objects){&runtime, &remote.memory},
-                                                     wait->selves[0], &(struct cpython_known_types){0})
-                               .address;
+    if (process->hello.is_read_only)
+        return;
+    struct cpython_objects objects = {&runtime, &remote.memory};
+    struct cpython_known_types known_types = {0};
+    wait->inner_lock =
+        cpython_inner_lock(&objects, wait->selves[0], walk.inner_frames[0], &known_types).address;
 }
 
 enum cpython_lock_kind blocked_stacks_find_lock_kind(struct process *process, uint64_t address,

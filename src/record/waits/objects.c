@@ -185,6 +185,9 @@ object_id objects_find(struct process *process, const struct wire_wait *wait,
         uint64_t lock = wait->inner_lock ? wait->inner_lock : wait->target.identity;
         key = hash_word(hash_word(key, wait->inner_lock),
                         lock_lives_count(&waits_of_recording(recording)->releases.lives, process->id, lock));
+        // A later Thread at the same address may have its lock elsewhere.
+        if (strcmp(type, "Thread") == 0)
+            key = hash_word(key, lock);
     }
     if (object == WIRE_ON_DECLARED) {
         type = declared_text(process, DEFINED_SYNC_TYPE, identity, type);

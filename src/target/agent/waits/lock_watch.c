@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "common/base/numbers.h"
-#include "common/cpython/locks.h"
+#include "common/cpython/inner_locks.h"
 #include "common/cpython/type_slots.h"
 #include "target/agent/core/agent.h"
 #include "target/agent/core/channel.h"
@@ -100,9 +100,9 @@ static struct cpython_lock find_object(const struct agent_thread *self, const st
     return cpython_lock_among(objects, address, sp, (const uint64_t *)sp, count);
 }
 
-// `owner` is the `self` of the innermost Python frame. If it is a threading.Condition, this returns the
-// address of its lock. The answer is cached, since looking into an object takes many system calls, and most
-// threads wait for the same one again and again.
+// `owner` is the `self` of the innermost Python frame. If it is a Condition or a Thread, this returns the
+// address of its inner lock. The answer is cached, since looking into an object takes many system calls, and
+// most threads wait for the same one again and again.
 static uint64_t find_inner_lock(struct agent_thread *self, const struct cpython_objects *objects,
                                 uint64_t owner)
 {
@@ -111,7 +111,8 @@ static uint64_t find_inner_lock(struct agent_thread *self, const struct cpython_
     if (last->object == owner && last->code == code &&
         (!last->inner_lock || lock_watch_find(last->inner_lock)))
         return last->inner_lock;
-    struct cpython_lock inner = cpython_lock_of_condition(objects, owner, &self->waits.known_types);
+    struct cpython_lock inner =
+        cpython_inner_lock(objects, owner, self->python.walk.inner_frames[0], &self->waits.known_types);
     stand_before_destructor(objects->runtime, inner);
     *last = (struct last_owner){owner, code, inner.address};
     return inner.address;
@@ -139,6 +140,16 @@ static uint64_t find_parked_for(struct agent_thread *self, const struct cpython_
     return lock.kind ? address : 0;
 }
 
+// From Python 3.13, Thread.join ends with a pthread_join. That wait is for the same object as the one before.
+static void find_joined_thread(struct agent_thread *self, const struct cpython_objects *objects,
+                               struct wire_wait *record)
+{
+    uint64_t owner = cpython_first_local(&self->python.walk, 0);
+    record->inner_lock = find_inner_lock(self, objects, owner);
+    if (record->inner_lock)
+        record->selves[0] = owner;
+}
+
 void lock_watch_add(struct agent_thread *self, struct wire_wait *record)
 {
     // `target.object` is the kind of thing waited for. `identity` is the address that all waiters of a lock
@@ -149,6 +160,8 @@ void lock_watch_add(struct agent_thread *self, struct wire_wait *record)
         return;
     struct cpython_objects objects = {python_runtime(), &self->python.reader.memory};
     bool may_be_python = objects.runtime && self->python.walk.count && object <= WIRE_ON_NAMED_SEMAPHORE;
+    if (objects.runtime && self->python.walk.count && object == WIRE_ON_THREAD)
+        find_joined_thread(self, &objects, record);
     if (may_be_python && object != WIRE_ON_NAMED_SEMAPHORE)
         record->inner_lock = find_inner_lock(self, &objects, record->selves[0]);
     if (may_be_python && !record->inner_lock && object == WIRE_ON_SEMAPHORE)
