@@ -219,6 +219,7 @@ static void take_first_look(struct process *process, uint32_t index, const struc
     bool is_early = time_ns - thread->start_ns < SECOND;
     if (thread->start_function || (has_run && !(is_unseen && is_early))) {
         open->has_had_first_look = true;
+        open->needs_second_look = !thread->start_function;
         return;
     }
     // The thread that has loaded the agent can take a while to get back into its call.
@@ -283,10 +284,13 @@ static void take_first_looks(struct blocked_stacks *stacks, int64_t time_ns, int
     struct process *process = stacks->process;
     if (!process->hello.is_injected || !misses_some_waits(process))
         return;
-    for (uint32_t index = 0; index < slots_used(process); index++)
-        if (!open_at(process, index)->has_had_first_look && look_at_task(stacks, index, time_ns) &&
-            clock_now_ns() > deadline_ns)
+    for (uint32_t index = 0; index < slots_used(process); index++) {
+        struct open_wait *open = open_at(process, index);
+        bool is_due = !open->has_had_first_look || open->needs_second_look;
+        open->needs_second_look = false;
+        if (is_due && look_at_task(stacks, index, time_ns) && clock_now_ns() > deadline_ns)
             return;
+    }
 }
 
 void open_waits_note_caught_up(struct process *process)

@@ -28,6 +28,7 @@ struct open_wait {
 
     // These are for an injected agent.
     bool has_had_first_look;
+    bool needs_second_look; // the first one could not tell since when the thread has waited
     bool is_from_before;  // the agent had not seen the thread when `wait` was found, and will tell of its end
     bool has_been_spared; // one look has found that the thread has run since, and left `wait` open
     int64_t busy_ns;      // the thread's time on a CPU and in the scheduler's queue, before that wait
