@@ -106,8 +106,9 @@ static bool choose_analyses(struct record_options *chosen, const char *list, str
     enum { HOTSPOTS, THREADING, MEMORY, ALL };
     for (;; list++) {
         SCOPED(drop_memory) char *name = alloc_copy(list, strcspn(list, ","));
-        size_t index;
-        if (!choice_find(CHOICES(record_analyses, RECORD_ANALYSIS_COUNT), "analysis", name, &index, err))
+        size_t index = THREADING; // which can also be called waits, as its view is
+        if (strcmp(name, "waits") != 0 &&
+            !choice_find(CHOICES(record_analyses, RECORD_ANALYSIS_COUNT), "analysis", name, &index, err))
             return false;
         chosen->records_waits |= index == THREADING || index == ALL;
         if ((index == MEMORY || index == ALL) && !chosen->memory_interval)

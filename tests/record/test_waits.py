@@ -371,6 +371,12 @@ def test_a_result_without_waits_says_how_to_get_them(record):
     assert result.totals["wait_s"] is None
 
 
+def test_the_analysis_of_waits_also_goes_by_that_name(record):
+    result = record([sys.executable, "-c", "pass"], options=["-a", "waits"])
+
+    assert result.totals["wait_s"] is not None
+
+
 def test_the_example_of_the_manual(record):
     result = record([sys.executable, ROOT / "examples/contended.py"])
     first = result.rows("waits")[0]
