@@ -8,11 +8,12 @@ import signal
 import subprocess
 import sys
 import uuid
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from support import interpreters
-from support.attaching import attached, children_of, in_both_ways, is_left_alone, running, started
+from support.attaching import attached, children_of, in_both_ways, is_left_alone, running, started, status_of
 from support.plait import PLAIT, Recording, names, plait, wait_until
 
 needs_root = pytest.mark.skipif(os.getuid() != 0, reason="only root can make namespaces and change users")
@@ -203,6 +204,74 @@ def test_a_daemon_that_leaves_the_process_group_is_followed(target):
         wait_until(Path("done").exists)
 
     assert result.cpu("function=serve") > 0.1
+
+
+# It tells who has adopted it, works, and stays until its input is closed.
+DETACHED_JOB = """
+    import os, pathlib, sys, time
+    pathlib.Path("new").write_text(f"{os.getpid()} {os.getppid()}"), os.rename("new", "begun")
+    with open("gate") as gate:
+        def adrift():
+            end = time.process_time() + 0.2
+            while time.process_time() < end: sum(range(10000))
+        adrift()
+        open("done", "w").close()
+        gate.read()
+"""
+
+
+def record_detached_job(target, starter):
+    """The watcher is stopped while `starter` runs, so that it sees nothing of the job's parent."""
+    os.mkfifo("gate")
+    with ExitStack() as stack, attached(target.pid) as result:
+        (watcher,) = children_of(result.recorder.pid)
+        os.kill(watcher, signal.SIGSTOP)
+        try:
+            wait_until(lambda: set(status_of(watcher, "State")) == {"T (stopped)"})
+            starter()
+            wait_until(Path("begun").exists)
+        finally:
+            os.kill(watcher, signal.SIGCONT)
+        # The watcher has come round once it has found a thread that started later.
+        tell(target, "spawn(threading.Event().wait, 'later')")
+        wait_until_found(result, "later", 1)
+        stack.enter_context(open("gate", "w"))
+        wait_until(Path("done").exists)
+        result.job, result.adopter = map(int, Path("begun").read_text().split())
+    return result
+
+
+@pytest.mark.parametrize("start", ["os.system({!r})", "kept = subprocess.Popen({!r}, shell=True)"])
+def test_a_job_that_detaches_itself_at_once_is_followed(target, script, start):
+    command = f"setsid {sys.executable} -S {script(DETACHED_JOB, 'job.py')} </dev/null >/dev/null 2>&1 &"
+    result = record_detached_job(target, lambda: tell(target, start.format(command)))
+
+    is_followed = result.cpu(f"pid={result.job}", "function=adrift") > 0
+    # Of a subreaper's child it is not certain whose it was.
+    assert is_followed or (result.adopter != 1 and "detached_processes" in dict(result.all_warnings))
+
+
+def test_a_detached_job_with_another_environment_gets_a_warning(target, script):
+    command = f"setsid env -i A=1 {sys.executable} -S {script(DETACHED_JOB, 'job.py')} &"
+    result = record_detached_job(target, lambda: tell(target, f"os.system({command!r})"))
+
+    assert result.job not in [row["pid"] for row in result.rows("threads")]
+    assert "--inject" in dict(result.all_warnings)["detached_processes"]
+
+
+def test_a_sibling_in_a_new_session_is_not_taken_for_a_child(target, script):
+    with ExitStack() as stack:
+
+        def start():
+            command = [sys.executable, "-S", script(DETACHED_JOB, "job.py")]
+            variables = os.fsdecode(Path(f"/proc/{target.pid}/environ").read_bytes()).split("\0")[:-1]
+            environment = dict(variable.split("=", 1) for variable in variables)
+            stack.enter_context(started(command, start_new_session=True, env=environment))
+            tell(target, "os.system('true')")
+
+        result = record_detached_job(target, start)
+
+    assert result.job not in [row["pid"] for row in result.rows("threads")]
 
 
 def test_threads_that_are_too_short_for_a_look_get_a_warning(target):

@@ -92,8 +92,9 @@ class Recording:
 
     @property
     def warnings(self):
-        """All but the one that tells how the other tests load the machine."""
-        return [(code, message) for code, message in self.all_warnings if code != "uneven_samples"]
+        """All but those that other tests can cause, by loading the machine or by starting a daemon."""
+        of_the_machine = {"uneven_samples", "detached_processes"}
+        return [(code, message) for code, message in self.all_warnings if code not in of_the_machine]
 
     def selected(self, *filters):
         return self.report("summary", *(f"--filter={text}" for text in filters))["totals"]

@@ -111,6 +111,13 @@ void processes_list_children(pid_t pid, id_vec *out)
     }
 }
 
+pid_t processes_newest_pid(void)
+{
+    struct proc_text load = proc_read(AT_FDCWD, "/proc/loadavg");
+    const char *last_word = strrchr(load.text, ' ');
+    return last_word ? (pid_t)strtol(last_word, NULL, 10) : 0;
+}
+
 static bool is_named(const char *pattern, const char *path)
 {
     const char *file = text_file_name(path);

@@ -28,6 +28,8 @@ char *processes_result_name(pid_t pid);
 void processes_list(process_list *out);
 void process_list_fini(process_list *list);
 void processes_list_children(pid_t pid, id_vec *out);
+// The pid that was given out last, to a process or a thread; 0 if that is not known.
+pid_t processes_newest_pid(void);
 
 // `name` is that of a program, script or module, and may have wildcards. Of a process and descendants that
 // match too, it takes the first.

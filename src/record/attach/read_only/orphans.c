@@ -6,20 +6,14 @@
 #include "common/base/clock.h"
 #include "common/base/numbers.h"
 #include "common/base/proc.h"
+#include "record/attach/processes.h"
 
 #define SPAN_NS (200 * MILLISECOND) // on a busy machine it can take that long until a child is reaped
 enum { MOST_PIDS_IN_A_SEARCH = 256, INIT = 1 };
 
-static pid_t read_newest_pid(void)
-{
-    struct proc_text load = proc_read(AT_FDCWD, "/proc/loadavg");
-    const char *last_word = strrchr(load.text, ' ');
-    return last_word ? (pid_t)strtol(last_word, NULL, 10) : 0;
-}
-
 void orphans_init(struct orphans *orphans)
 {
-    pid_t newest = read_newest_pid();
+    pid_t newest = processes_newest_pid();
     *orphans = (struct orphans){.newest = {newest, newest}};
 }
 
@@ -47,7 +41,7 @@ static void look_at(struct orphans *orphans, pid_t pid)
 
 static void search(struct orphans *orphans)
 {
-    pid_t newest = read_newest_pid();
+    pid_t newest = processes_newest_pid();
     bool has_wrapped = newest < orphans->newest[0];
     pid_t after = MAX(has_wrapped ? INIT : orphans->newest[0], newest - MOST_PIDS_IN_A_SEARCH);
     orphans->found.count = 0;
@@ -73,5 +67,5 @@ void orphans_end_round(struct orphans *orphans)
         return;
     orphans->span_start_ns = now_ns;
     orphans->newest[0] = orphans->newest[1];
-    orphans->newest[1] = read_newest_pid();
+    orphans->newest[1] = processes_newest_pid();
 }

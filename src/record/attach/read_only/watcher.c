@@ -12,6 +12,7 @@
 #include "record/attach/processes.h"
 #include "record/attach/read_only/capture.h"
 #include "record/attach/read_only/cpu_samples.h"
+#include "record/attach/read_only/detached.h"
 #include "record/attach/read_only/orphans.h"
 #include "record/attach/read_only/running_stacks.h"
 
@@ -32,7 +33,10 @@ struct watcher {
     VEC(struct pollfd) awaited;
     int looks_in_an_interval;
     int64_t children_due_ns;
+    int64_t refreshed_at_unix_ns; // when the watcher last began to check which processes have run
+    id_vec left_behind;           // the children of processes that were found in the middle of their exit
     struct orphans orphans;
+    struct detached detached;
 };
 
 // Collects the native stacks that have come from probes (one-shot perf events). Puts the link and the probes
@@ -79,10 +83,26 @@ static void add_process(struct watcher *watcher, pid_t pid, bool was_running, st
     }
     SCOPED(drop_fd) int proc_fd = proc_open(pid);
     struct proc_text stat = proc_read(proc_fd, "stat");
-    if (!proc_number(stat.text, PROC_RESIDENT_PAGES)) // it has ended
+    if (!proc_number(stat.text, PROC_RESIDENT_PAGES)) { // it has ended
         idmap_remove(&watcher->met, (uint32_t)pid);
-    else if (parent)
+        detached_note_zombie(&watcher->detached, stat.text);
+        if (*stat.text && proc_state(stat.text) != 'Z')
+            processes_list_children(pid, &watcher->left_behind);
+    } else if (parent) {
         parent->feed.shared->unreadable_children++;
+    }
+}
+
+static void add_parentless(struct watcher *watcher, bool were_running)
+{
+    SCOPED(drop_vec) id_vec pids = watcher->left_behind;
+    watcher->left_behind = (id_vec){0};
+    detached_list(&watcher->detached, &watcher->met, &pids);
+    // Any watched process serves to report one that may not be read.
+    struct watched *reporter = watcher->processes.count ? watcher->processes.at[0] : NULL;
+    vec_each (pid, &pids)
+        if (!idmap_get(&watcher->met, *pid) && (pid_t)*pid != getppid())
+            add_process(watcher, (pid_t)*pid, were_running, reporter);
 }
 
 static void add_children(struct watcher *watcher, bool were_running)
@@ -91,20 +111,25 @@ static void add_children(struct watcher *watcher, bool were_running)
     if (!watcher->watch.setting->follow_children || now_ns < watcher->children_due_ns)
         return;
     int64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    detached_begin_listing(&watcher->detached, watcher->refreshed_at_unix_ns);
     for (size_t i = 0; i < watcher->processes.count; i++) {
         struct watched *parent = watcher->processes.at[i];
         SCOPED(drop_vec) id_vec children = {0};
         if (!parent->has_run)
             continue;
         parent->has_run = false;
-        if (watched_count_reaped(parent))
-            orphans_list(&watcher->orphans, parent->group, parent->stack_start, &children);
+        // In this order, a child that is reaped meanwhile is noticed in one way or the other.
         processes_list_children(parent->pid, &children);
+        if (watched_count_reaped(parent)) {
+            orphans_list(&watcher->orphans, parent->group, parent->stack_start, &children);
+            detached_note_end(&watcher->detached);
+        }
         vec_each (pid, &children)
             if (!idmap_get(&watcher->met, *pid) && (pid_t)*pid != getppid())
                 add_process(watcher, (pid_t)*pid, were_running, parent);
     }
     orphans_end_round(&watcher->orphans);
+    add_parentless(watcher, were_running);
     int64_t used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
     watcher->children_due_ns = now_ns + (were_running ? 0 : REST_AFTER_LISTING * used_ns);
 }
@@ -116,6 +141,7 @@ static void retire(struct watcher *watcher, size_t index, bool lives_on)
     watched_finish(process, lives_on);
     pid_t pid = process->pid;
     idmap_remove(&watcher->met, (uint32_t)pid);
+    detached_note_end(&watcher->detached);
     struct watched *parent = NULL;
     vec_each (other, &watcher->processes)
         parent = (*other)->pid == process->parent ? *other : parent;
@@ -128,6 +154,7 @@ static void retire(struct watcher *watcher, size_t index, bool lives_on)
 
 static void refresh_all(struct watcher *watcher)
 {
+    watcher->refreshed_at_unix_ns = clock_read_ns(CLOCK_REALTIME);
     for (size_t i = watcher->processes.count; i-- > 0;)
         if (!watched_refresh(watcher->processes.at[i]))
             retire(watcher, i, false);
@@ -225,6 +252,8 @@ void watcher_run(pid_t target, const struct launch_setting *setting, bool is_dum
     watcher->link = link;
     look_clock_init(&watcher->clock, watch->look_spacing_ns);
     orphans_init(&watcher->orphans);
+    watcher->refreshed_at_unix_ns = clock_read_ns(CLOCK_REALTIME);
+    detached_init(&watcher->detached, target);
     remote_memory_init(&watch->remote);
     add_process(watcher, target, true, NULL);
     add_children(watcher, true);
@@ -234,12 +263,15 @@ void watcher_run(pid_t target, const struct launch_setting *setting, bool is_dum
     while (watcher->processes.count)
         retire(watcher, 0, true);
     shortfalls_warn(&watch->shortfalls, watcher->link);
+    detached_warn(&watcher->detached, watcher->link);
     close(watcher->link);
     look_clock_fini(&watcher->clock);
     remote_memory_fini(&watch->remote);
     vec_fini(&watch->capture.stacks);
     vec_fini(&watcher->processes);
     vec_fini(&watcher->awaited);
+    vec_fini(&watcher->left_behind);
     idmap_fini(&watcher->met);
     orphans_fini(&watcher->orphans);
+    detached_fini(&watcher->detached);
 }
