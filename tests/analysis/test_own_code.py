@@ -138,7 +138,7 @@ def test_an_extension_is_the_same_in_a_result_that_names_it_by_its_file(shop, fi
 def test_sql_has_the_packages_of_reports(shop):
     def query(sql):
         rows = json.loads(plait("query", shop.path, sql, "--format=json").stdout)["rows"]
-        return {row["package"]: row["cpu_s"] for row in rows}
+        return {row["package"]: row["cpu_s"] for row in rows if row["cpu_s"]}
 
     rows = shop.rows("hotspots", "--group-by=package")
     by_leaf = query("select package, sum(cpu_s) as cpu_s from samples group by 1")
@@ -148,7 +148,8 @@ def test_sql_has_the_packages_of_reports(shop):
     """)
 
     assert by_leaf == pytest.approx({row["package"]: row["self"] for row in rows if row["self"]})
-    assert under == pytest.approx({row["package"]: row["total"] for row in rows}) and under["shop"] > 0
+    assert under == pytest.approx({row["package"]: row["total"] for row in rows if row["total"]})
+    assert under["shop"] > 0
 
 
 @pytest.mark.parametrize("pattern", ["shop", "sh?p", "site-packages/shop"])

@@ -221,6 +221,29 @@ def test_comments_are_left_out_once_a_function_has_had_two_texts(record):
     assert texts_by_callee(result) == {("for_any", template % "...")}
 
 
+@pytest.mark.parametrize("version", ["3.8", "3.11", "3.14"])
+def test_a_text_that_two_different_functions_match_is_shown_for_neither(record, version):
+    template = "def rule(x, y, pause):\n    for _ in range(3000): %s\n    pause()\n"
+    bodies = {
+        "operands": ["x - y", "y - x"],
+        "factors": ["2.5 * x + 3.5 * y", "3.5 * x + 2.5 * y"],
+        "same": ["x * y"] * 2,
+    }
+    program = f"""
+        for name, pair in {bodies}.items():
+            first, second = [define("<%s>" % name, {template!r} % body, dict()) for body in pair]
+            first(1, 2, pause(name))
+            second(1.5, 2.5, pause(name))
+    """
+    result = record(DEFINE + PAUSE + textwrap.dedent(program), python=interpreters.find(version))
+
+    assert texts_by_callee(result) == {
+        ("for_operands", ""),
+        ("for_factors", ""),
+        ("for_same", template % "x * y"),
+    }
+
+
 @pytest.mark.parametrize("version", EACH_WITH_TEXTS)
 def test_what_the_compiler_adds_or_leaves_out_costs_no_text(record, version):
     text = textwrap.dedent("""\

@@ -26,6 +26,10 @@ struct line_token {
     const struct placed_instruction *found_by;
 };
 
+struct token_range {
+    size_t first, end;
+};
+
 struct comparison {
     VEC(struct placed_instruction) instructions;
     int64_t first_line, last_line; // of those
@@ -115,10 +119,28 @@ static void classify_operators(struct comparison *comparison)
     }
 }
 
-static bool is_within(const struct python_token *token, const struct placed_instruction *instruction)
+// The index of the first token that does not begin before that place. A generated line can have very many.
+static size_t first_token_from(const struct comparison *comparison, struct text_place place)
 {
-    return !instruction->has_columns || (compare_places(token->start, instruction->start) >= 0 &&
-                                         compare_places(token->end, instruction->end) <= 0);
+    size_t low = 0, high = comparison->tokens.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (compare_places(comparison->tokens.at[middle].token.start, place) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+// The tokens that the instruction can have been compiled from.
+static struct token_range tokens_of(const struct comparison *comparison,
+                                    const struct placed_instruction *instruction)
+{
+    if (!instruction->has_columns)
+        return (struct token_range){0, comparison->tokens.count};
+    return (struct token_range){first_token_from(comparison, instruction->start),
+                                first_token_from(comparison, instruction->end)};
 }
 
 static bool may_be_copies(const struct placed_instruction *a, const struct placed_instruction *b)
@@ -132,13 +154,15 @@ static bool find_operator(struct comparison *comparison, const struct placed_ins
 {
     struct line_token *best = NULL;
     bool is_copy = false;
-    vec_each (next, &comparison->tokens) {
-        if (next->is_unary != instruction->decoded.is_unary || !is_within(&next->token, instruction) ||
+    struct token_range range = tokens_of(comparison, instruction);
+    for (size_t i = range.first; i < range.end && !(best && best->needs_instruction); i++) {
+        struct line_token *next = &comparison->tokens.at[i];
+        if (next->token.kind != TOKEN_SYMBOL || next->is_unary != instruction->decoded.is_unary ||
             !python_token_is(&next->token, instruction->decoded.symbol))
             continue;
         if (next->found_by)
             is_copy |= may_be_copies(instruction, next->found_by);
-        else if (!best || (next->needs_instruction && !best->needs_instruction))
+        else if (!best || next->needs_instruction)
             best = next;
     }
     if (best)
@@ -150,13 +174,15 @@ static bool find_operator(struct comparison *comparison, const struct placed_ins
 static bool lies_between_tokens(const struct comparison *comparison,
                                 const struct placed_instruction *instruction)
 {
-    const struct python_token *last = &comparison->tokens.at[comparison->tokens.count - 1].token;
-    bool starts_with_token = false, ends_with_token = instruction->end.line > last->end.line;
-    vec_each (next, &comparison->tokens) {
-        starts_with_token |= compare_places(next->token.start, instruction->start) == 0;
-        ends_with_token |= compare_places(next->token.end, instruction->end) == 0;
-    }
-    return !instruction->has_columns || (starts_with_token && ends_with_token);
+    struct token_range range = tokens_of(comparison, instruction);
+    if (!instruction->has_columns)
+        return true;
+    if (range.first >= range.end)
+        return false;
+    const struct line_token *tokens = comparison->tokens.at;
+    bool ends_in_later_line = instruction->end.line > tokens[comparison->tokens.count - 1].token.end.line;
+    return compare_places(tokens[range.first].token.start, instruction->start) == 0 &&
+           (ends_in_later_line || compare_places(tokens[range.end - 1].token.end, instruction->end) == 0);
 }
 
 // Whether all of the line was compiled into one code object, unlike a lambda, a comprehension, a definition

@@ -2,7 +2,10 @@
 
 #include "common/base/alloc.h"
 #include "common/base/cleanup.h"
+#include "common/base/hash.h"
+#include "common/base/numbers.h"
 #include "common/base/text.h"
+#include "common/cpython/bytecode.h"
 #include "native/symbols/operator_match.h"
 
 #define DIGITS "0123456789"
@@ -182,4 +185,24 @@ bool source_matches_code(const char *text, const struct code_traces *code)
     return start && begins_with_definition(start, code->name) &&
            has_code(line_at(&lines, cpython_line_at(&code->lines, INT32_MAX))) && has_spans(&lines, code) &&
            has_words(start, code) && has_numbers(start, code) && operators_match_code(text, code);
+}
+
+uint32_t code_traces_hash(const struct code_traces *code)
+{
+    uint64_t hash = hash_bytes(0, code->lines.bytes, code->lines.size);
+    vec_each (name, &code->names)
+        hash = hash_bytes(hash, *name, strlen(*name));
+    vec_each (string, &code->strings)
+        hash = hash_bytes(hash, *string, strlen(*string));
+    vec_each (number, &code->numbers)
+        hash = hash_word(hash, double_to_bits(*number));
+    const struct cpython_opcodes *opcodes = cpython_opcodes_find(code->lines.minor);
+    for (size_t offset = 0; opcodes && offset + CPYTHON_CODE_UNIT <= code->bytecode_size;) {
+        struct cpython_instruction instruction;
+        if (!cpython_decode_instruction(opcodes, code->bytecode + offset, &instruction))
+            return 0;
+        hash = hash_word(hash, (uint64_t)instruction.opcode << 8 | instruction.argument);
+        offset += instruction.size;
+    }
+    return (uint32_t)hash | 1;
 }

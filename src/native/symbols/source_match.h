@@ -21,3 +21,7 @@ struct code_traces {
 
 // `text` is UTF-8, and its lines end in "\n". In doubt the answer is no.
 bool source_matches_code(const char *text, const struct code_traces *code);
+
+// A hash of the traces, which is equal for two code objects that were compiled from one text. 0 if it is not
+// known, because a tool hides some of the instructions.
+uint32_t code_traces_hash(const struct code_traces *code);

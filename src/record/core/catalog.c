@@ -23,7 +23,8 @@ struct catalog {
     // For code that has no file. The first gives files by a hash of a name and a text, and the second gives
     // the number of texts by a hash of a name.
     struct idmap files_by_text, text_counts;
-    struct idmap stored_texts, without_comments; // sets of those files
+    struct idmap stored_texts; // a set of those files
+    struct idmap text_doubts;  // gives an `enum text_doubt` by file
     uint32_t locations;
     int64_t start_unix_ns;
     struct source_places sources;
@@ -71,7 +72,7 @@ void catalog_free(struct catalog *catalog)
     idmap_fini(&catalog->files_by_text);
     idmap_fini(&catalog->text_counts);
     idmap_fini(&catalog->stored_texts);
-    idmap_fini(&catalog->without_comments);
+    idmap_fini(&catalog->text_doubts);
     free(catalog);
 }
 
@@ -111,9 +112,10 @@ struct source_places *catalog_source_places(struct catalog *catalog)
 static void put_text_of_code(struct catalog *catalog, file_id file, const char *text)
 {
     SCOPED(drop_vec) buffer without_comments = {0};
-    if (catalog->options->no_source)
+    enum text_doubt doubt = idmap_get(&catalog->text_doubts, file);
+    if (catalog->options->no_source || doubt == DOUBT_ALL)
         text = NULL;
-    if (text && idmap_get(&catalog->without_comments, file)) {
+    if (text && doubt == DOUBT_COMMENTS) {
         python_text_without_comments(text, &without_comments);
         text = without_comments.at;
     }
@@ -156,13 +158,13 @@ const char *catalog_path_of_text(struct catalog *catalog, const char *path, cons
     return interned_at(&catalog->files, id).bytes;
 }
 
-void catalog_hide_comments(struct catalog *catalog, const char *path, const char *text)
+void catalog_doubt_text(struct catalog *catalog, const char *path, const char *text, enum text_doubt doubt)
 {
     LOCKED(catalog);
     file_id file = interned_id(&catalog->files, path, strlen(path));
-    if (!strchr(text, '#') || idmap_get(&catalog->without_comments, file))
+    if (doubt <= idmap_get(&catalog->text_doubts, file) || (doubt == DOUBT_COMMENTS && !strchr(text, '#')))
         return;
-    idmap_put(&catalog->without_comments, file, 1);
+    idmap_put(&catalog->text_doubts, file, doubt);
     put_text_of_code(catalog, file, text);
 }
 

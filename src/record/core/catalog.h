@@ -19,6 +19,9 @@ struct function_description {
     const char *library; // the path of the library that native code is in; may be NULL
 };
 
+// What may be wrong in a text. Doubtful comments become "# ...".
+enum text_doubt { DOUBT_NOTHING, DOUBT_COMMENTS, DOUBT_ALL };
+
 struct catalog *catalog_new(struct store_writer *writer, const struct record_options *options);
 // Reads source files as that process sees them, which matters if it is in a container. Files that were edited
 // after `start_unix_ns` get a warning. Call this before any file is added.
@@ -32,8 +35,8 @@ struct source_places *catalog_source_places(struct catalog *catalog);
 // For code that has a file name but no file. Stores its text, which is NULL if it is not known, and returns
 // the path by which catalog_file finds it. That is `path`, or for a second text with that name "PATH #2".
 const char *catalog_path_of_text(struct catalog *catalog, const char *path, const char *text);
-// Stores such a text again, with "# ..." for each comment. `path` is what catalog_path_of_text has returned.
-void catalog_hide_comments(struct catalog *catalog, const char *path, const char *text);
+// Takes back the doubtful part of such a text, for good. `path` is what catalog_path_of_text has returned.
+void catalog_doubt_text(struct catalog *catalog, const char *path, const char *text, enum text_doubt doubt);
 // Under --keep-last the writer deletes such texts in time. After this call, one that comes again is stored
 // again.
 void catalog_forget_stored_texts(struct catalog *catalog);

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "common/base/alloc.h"
+#include "common/base/hash.h"
 #include "common/base/text.h"
 #include "common/cpython/line_table.h"
 #include "native/symbols/paths.h"
@@ -73,18 +74,31 @@ static char *choose_path(struct catalog *catalog, const struct python_codes *cod
     return alloc_text(catalog_path_of_text(catalog, path, *has_text ? dynamic->text.at : NULL));
 }
 
-// If a function has been compiled twice under one file name, linecache may have had a text for each. Both
-// match the same one now, but their comments can have differed. A notebook's cell is named after its text.
-static void check_for_second_compilation(struct catalog *catalog, struct python_codes *codes, uint32_t id,
-                                         struct python_name function, const char *text)
+// Whether one text can give several code objects with this name and first line, as it can for lambdas.
+static bool can_share_its_line(const char *name)
 {
-    const char *last_dot = strrchr(function.name, '.');
-    bool can_share_its_line = *(last_dot ? last_dot + 1 : function.name) == '<'; // as lambdas can
-    if (can_share_its_line || strstr(function.path, "/ipykernel_"))
+    return text_ends_with(name, ">") || text_ends_with(name, "__annotate__");
+}
+
+// If a function has been compiled twice under one file name, linecache may have had a text for each, though
+// both match the same one now. If they differ, one of them is not from that text. If they do not, the
+// comments can still have differed. A notebook's cell is named after its text, and so is safe.
+static void check_for_second_compilation(struct catalog *catalog, struct python_codes *codes,
+                                         const char *name, const char *path,
+                                         const struct dynamic_source *dynamic)
+{
+    if (can_share_its_line(name) || strstr(path, "/ipykernel_"))
         return;
-    if (idmap_get(&codes->with_text, id))
-        catalog_hide_comments(catalog, function.path, text);
-    idmap_put(&codes->with_text, id, 1);
+    uint64_t key = hash_bytes((uint32_t)dynamic->traces.lines.first_line, path, strlen(path));
+    key = hash_bytes(key, name, strlen(name));
+    uint32_t earlier = idmap_get(&codes->traces_by_definition, key),
+             present = code_traces_hash(&dynamic->traces);
+    if (earlier) {
+        bool differs = present && present != earlier;
+        catalog_doubt_text(catalog, path, dynamic->text.at, differs ? DOUBT_ALL : DOUBT_COMMENTS);
+    } else if (present) {
+        idmap_put(&codes->traces_by_definition, key, present);
+    }
 }
 
 // Turns "__create_fn__.<locals>.__init__" into "Order.__init__".
@@ -185,8 +199,7 @@ bool python_codes_add(struct recording *recording, struct python_codes *codes,
             (struct python_name){kept_name, kept_name + strlen(kept_name) + 1, path_is_python_library(path)};
     }
     if (has_text && !is_known)
-        check_for_second_compilation(recording->catalog, codes, id, recording->codes.at[id - 1]->name,
-                                     dynamic.text.at);
+        check_for_second_compilation(recording->catalog, codes, name.at, path, &dynamic);
     idmap_put(&codes->by_identity, header.identity, id);
     return true;
 }
@@ -239,7 +252,7 @@ bool python_codes_know_file(const struct recording *recording, const char *part_
 void python_codes_fini(struct python_codes *codes)
 {
     idmap_fini(&codes->by_identity);
-    idmap_fini(&codes->with_text);
+    idmap_fini(&codes->traces_by_definition);
     idmap_fini(&codes->refinement_keys);
     long_texts_fini(&codes->long_texts);
     python_jit_fini(&codes->jit);

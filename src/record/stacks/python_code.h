@@ -16,7 +16,8 @@ struct python_codes {
     struct python_command command; // what follows its -c
     pid_t pid;
     struct long_texts long_texts;
-    struct idmap with_text;       // the ids in `by_identity` of functions that have a text from linecache
+    // For each function with a text from linecache: code_traces_hash, by a hash of its path, line and name.
+    struct idmap traces_by_definition;
     struct idmap refinement_keys; // for code that the recorder reads itself (common/wire/code_record.h)
     struct python_jit jit;        // the machine code that the interpreter has made of them
 };
