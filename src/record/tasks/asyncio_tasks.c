@@ -158,13 +158,8 @@ static bool is_runner(struct python_name function)
 }
 
 // run_forever calls _run_once, which polls and then calls Handle._run for each callback.
-static uint64_t identify_turn(struct task_look *look, const uint64_t *frames, size_t count)
-{
-    if (count < 2 ||
-        !python_name_is(task_look_name_frame(look, frames[count - 2]), "_run", "/asyncio/events.py"))
-        return 0;
-    return task_look_hash_floats(look, frames[count - 1], LOCALS_OF_A_TURN);
-}
+static const struct turn_frames turn = {
+    .function = "_run", .end_of_path = "/asyncio/events.py", .depth = 1, .local_count = LOCALS_OF_A_TURN};
 
 static void fini(void *untyped)
 {
@@ -180,6 +175,6 @@ const struct task_library asyncio_library = {
     .read = read_task,
     .is_run_by = is_run_by,
     .is_runner = is_runner,
-    .identify_turn = identify_turn,
+    .turn = &turn,
     .fini = fini,
 };

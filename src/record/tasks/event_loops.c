@@ -22,6 +22,20 @@ static void end_turn(struct event_loop *loop, struct process *process)
     loop->turn.identity = 0;
 }
 
+// A number that changes whenever the loop polls, or 0 if it is polling or that is not known. `frames` has the
+// addresses of the frames that the runner has called, innermost first.
+static uint64_t identify_turn(struct task_look *look, const struct turn_frames *turn, const uint64_t *frames,
+                              size_t count)
+{
+    if (count <= turn->depth)
+        return 0;
+    size_t outermost = count - 1;
+    struct python_name function = task_look_name_frame(look, frames[outermost - turn->depth]);
+    if (!python_name_is(function, turn->function, turn->end_of_path))
+        return 0;
+    return task_look_hash_floats(look, frames[outermost], turn->local_count);
+}
+
 static void note_turn(struct event_loop *loop, struct process *process, uint64_t identity, int64_t now_ns)
 {
     if (identity != loop->turn.identity) {
@@ -178,8 +192,9 @@ static bool read_caller(struct event_loop *loop, struct task_look *look, const s
     }
     if (!is_unchanged || polls)
         loop->outside_ns = recording_time(process->recording, look->refreshed_ns);
-    if (process->hello.is_read_only && library->identify_turn)
-        note_turn(loop, process, library->identify_turn(look, frames, count - depth), look->refreshed_ns);
+    if (process->hello.is_read_only && library->turn)
+        note_turn(loop, process, identify_turn(look, library->turn, frames, count - depth),
+                  look->refreshed_ns);
     return true;
 }
 

@@ -31,6 +31,17 @@ static inline int64_t task_due_ns(double due_s)
     return due_s > 0 && due_s < 1e9 ? (int64_t)(due_s * 1e9) : 0;
 }
 
+// How a thread's frames show that its loop is running tasks and not polling, and in which turn between two
+// polls.
+struct turn_frames {
+    // The loop is running tasks if this function is so many calls below the one that the runner has called.
+    const char *function, *end_of_path;
+    size_t depth;
+    // The function that the runner has called notes the time after each poll, in one of its first so many
+    // local variables.
+    size_t local_count;
+};
+
 // `state` is the library's own, for one process. It is all zeros at first.
 struct task_library {
     const char *module; // the library is left alone until this is in sys.modules
@@ -52,9 +63,8 @@ struct task_library {
     // Whether a frame of this function runs a loop. Tasks are put under the innermost such frame of their
     // thread. Without this function they are at the root.
     bool (*is_runner)(struct python_name function);
-    // A number that changes whenever the loop polls, or 0 if it is polling or that is not known. `frames` has
-    // the addresses of the frames that the runner has called, innermost first.
-    uint64_t (*identify_turn)(struct task_look *look, const uint64_t *frames, size_t count);
+    // Without this, a read-only attach does not know how long the loop goes without a poll.
+    const struct turn_frames *turn;
     // Frees what the state holds.
     void (*fini)(void *state);
 };

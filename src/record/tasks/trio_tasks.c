@@ -186,13 +186,10 @@ static bool is_runner(struct python_name function)
 }
 
 // trio.run polls, and resumes the generator unrolled_run for all else.
-static uint64_t identify_turn(struct task_look *look, const uint64_t *frames, size_t count)
-{
-    if (!count ||
-        !python_name_is(task_look_name_frame(look, frames[count - 1]), "unrolled_run", "/trio/_core/_run.py"))
-        return 0;
-    return task_look_hash_floats(look, frames[count - 1], LOCALS_OF_A_TURN);
-}
+static const struct turn_frames turn = {.function = "unrolled_run",
+                                        .end_of_path = "/trio/_core/_run.py",
+                                        .depth = 0,
+                                        .local_count = LOCALS_OF_A_TURN};
 
 static void fini(void *untyped)
 {
@@ -209,6 +206,6 @@ const struct task_library trio_library = {
     .read = read_task,
     .is_run_by = is_run_by,
     .is_runner = is_runner,
-    .identify_turn = identify_turn,
+    .turn = &turn,
     .fini = fini,
 };
