@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/random.h>
@@ -10,6 +11,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/limits.h"
+#include "common/base/numbers.h"
 
 // An abstract name holds in one network namespace only. The socket stays in the one where it was made.
 static int make_socket(pid_t neighbour)
@@ -122,10 +124,21 @@ static enum receipt receive(const struct listener *listener, int connection, str
     return REFUSED;
 }
 
+// An accept makes a socket before it finds that nobody has connected, and so costs many times as much as
+// this.
+static bool may_have_connection(const struct listener *listener)
+{
+    struct pollfd sockets[] = {{.fd = listener->fd, .events = POLLIN},
+                               {.fd = listener->file ? listener->file_fd : -1, .events = POLLIN}};
+    return poll(sockets, COUNT_OF(sockets), 0) != 0;
+}
+
 bool listener_next(struct listener *listener, struct greeting *out)
 {
     for (size_t i = 0;;) {
         if (i == listener->connections.count) {
+            if (!may_have_connection(listener))
+                return false;
             int connection = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
             if (connection < 0 && listener->file)
                 connection = accept4(listener->file_fd, NULL, NULL, SOCK_CLOEXEC);
