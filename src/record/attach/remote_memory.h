@@ -1,4 +1,5 @@
-// Reads another process's memory a page at a time, so that a Python stack takes few system calls.
+// Reads another process's memory a page at a time, so that a Python stack takes few system calls. The
+// "pages" can be made smaller than the kernel's.
 #pragma once
 #include <sys/types.h>
 
@@ -10,6 +11,7 @@ typedef VEC(uint64_t) page_vec;
 struct remote_memory {
     struct cpython_memory memory;
     pid_t tid;
+    size_t page_size;
     size_t count;
     struct remote_page *pages;
     unsigned char *bytes;
@@ -20,5 +22,8 @@ void remote_memory_init(struct remote_memory *remote);
 void remote_memory_fini(struct remote_memory *remote);
 // Forgets all that was read. `likely` pages, which may be NULL, are fetched at once.
 void remote_memory_begin(struct remote_memory *remote, pid_t tid, const page_vec *likely);
-// The pages that have been read from since remote_memory_begin.
+// The same with pages of `page_size` bytes: a power of two, up to 4,096.
+void remote_memory_begin_sized(struct remote_memory *remote, pid_t tid, size_t page_size,
+                               const page_vec *likely);
+// The pages that have been read from since either of those.
 void remote_memory_list_used(const struct remote_memory *remote, page_vec *out);

@@ -18,6 +18,9 @@
 #define MOST_CREDIT_NS (400.0 * MILLISECOND)
 #define MOST_CREDIT_AMONG_MANY_NS (5.0 * MILLISECOND)
 #define SPENDING_NS (4.0 * SECOND)
+// That rate is meant for looks that read TASKS_IN_A_LOOK. Those that read fewer get less of it, down to this
+// part.
+#define RATE_FOR_FEW_TASKS 0.25
 // A busy program may need every CPU, so the credit is then spent more slowly, down to this part of the rate.
 #define LEAST_RATE 0.1
 #define BUSY_SMOOTHING_NS (250.0 * MILLISECOND)
@@ -65,7 +68,9 @@ static double settle(struct look_plan *plan, int64_t now_ns, const struct look_c
     plan->settled_ns = now_ns;
     double most_ns = cost->task_count > MANY_TASKS ? MOST_CREDIT_AMONG_MANY_NS : MOST_CREDIT_NS;
     plan->credit_ns = MIN(plan->credit_ns, most_ns) - (double)cost->cpu_ns;
-    return STEADY_SHARE + MAX(1 - plan->busy, LEAST_RATE) * MAX(plan->credit_ns, 0) / SPENDING_NS;
+    double rate_for_tasks = MAX(MIN((double)cost->task_count / TASKS_IN_A_LOOK, 1), RATE_FOR_FEW_TASKS);
+    double rate = MAX((1 - plan->busy) * rate_for_tasks, LEAST_RATE);
+    return STEADY_SHARE + rate * MAX(plan->credit_ns, 0) / SPENDING_NS;
 }
 
 void look_plan_end(struct look_plan *plan, int64_t now_ns, const struct look_cost *cost)

@@ -8,6 +8,7 @@
 
 // The copies of pages are dropped when they are this many, which is a little less than fit.
 enum { MOST_PAGES = 960, SET_ENTRIES_AT_ONCE = 4096 };
+enum { WHOLE_PAGE = 4096, SMALL_PAGE = 512 };
 
 static uint64_t identify(struct cpython_walk *walk, const struct cpython_code *code)
 {
@@ -50,6 +51,7 @@ bool task_look_begin(struct task_look *look, struct process *process, const stru
 {
     look->process = process;
     look->codes = codes;
+    look->page_size = WHOLE_PAGE;
     look->walk.runtime = look->objects.runtime = runtime;
     task_look_refresh(look);
     // The list of interpreters begins with the newest.
@@ -62,17 +64,30 @@ bool task_look_begin(struct task_look *look, struct process *process, const stru
     return look->interpreter != 0;
 }
 
-void task_look_refresh(struct task_look *look)
+static void refresh(struct task_look *look, const page_vec *likely)
 {
-    remote_memory_begin(&look->remote, look->process->pid, NULL);
     look->refreshed_ns = clock_now_ns();
     look->ring_head = look->process->shared->ring.head;
+    remote_memory_begin_sized(&look->remote, look->process->pid, look->page_size, likely);
+}
+
+void task_look_use_small_pages(struct task_look *look, const page_vec *likely)
+{
+    look->page_size = SMALL_PAGE;
+    refresh(look, likely);
+}
+
+void task_look_refresh(struct task_look *look)
+{
+    refresh(look, NULL);
 }
 
 void task_look_make_room(struct task_look *look)
 {
-    if (look->remote.count >= MOST_PAGES)
-        task_look_refresh(look);
+    if (look->remote.count < MOST_PAGES)
+        return;
+    look->page_size = WHOLE_PAGE; // there is much to read, so fewer system calls matter more
+    task_look_refresh(look);
 }
 
 void task_look_list_set(struct task_look *look, uint64_t set, uint64_t tag, address_vec *out)

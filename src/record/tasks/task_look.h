@@ -27,6 +27,7 @@ struct task_look {
     uint64_t ring_head;
 
     struct known_codes *codes;
+    size_t page_size;
     struct remote_memory remote;
     struct cpython_frame frames[TASK_MOST_FRAMES];
 };
@@ -40,6 +41,11 @@ void task_look_free(struct task_look *look);
 // borrowed until the next call.
 bool task_look_begin(struct task_look *look, struct process *process, const struct cpython_runtime *runtime,
                      struct known_codes *codes);
+// Refreshes, and copies only small pieces for the rest of the look, or until there is no room for more. Those
+// in `likely` are fetched at once. That suits a few tasks, which lie scattered among the program's other
+// objects: each cache line that is copied is one that the program must take back from the recorder's CPU
+// before it can write to it.
+void task_look_use_small_pages(struct task_look *look, const page_vec *likely);
 // Forgets what has been copied, so that the next reads see the present.
 void task_look_refresh(struct task_look *look);
 // The same, but only if there is little room for more copies.

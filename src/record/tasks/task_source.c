@@ -15,6 +15,8 @@ static const struct task_library *const libraries[] = {&asyncio_library, &trio_l
 #define WAKE_WITHIN_NS SECOND
 // About what it costs the recorder to wake for a look and to begin it.
 #define OVERHEAD_NS (60 * MICROSECOND)
+// Up to so many tasks are read in small pieces. More of them fill whole pages.
+enum { FEW_TASKS = 128 };
 
 struct recording_tasks {
     struct task_look *look; // NULL until it is needed
@@ -35,6 +37,7 @@ struct process_tasks {
     int64_t cpu_ns, ran_ns; // while it has no tasks: its CPU clock, and when that was last seen to move
     struct task_reader readers[COUNT_OF(libraries)];
     struct known_codes codes;
+    page_vec likely_pages; // the small ones that the last look has used
     struct event_loops loops;
 };
 
@@ -144,6 +147,9 @@ static void take_look(struct process *process, struct task_look *look, bool rene
     int64_t period_ns = look_plan_begin(&tasks->plan, now_ns, tasks->is_on_time);
     int64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     struct look_cost cost = {.program_cpu_ns = clock_read_ns(clock_of_process(process->pid))};
+    bool has_few_tasks = tasks->plan.last.task_count <= FEW_TASKS;
+    if (has_few_tasks)
+        task_look_use_small_pages(look, &tasks->likely_pages);
     cost.task_count = list_tasks(tasks, look, renews, cost.program_cpu_ns);
 
     double share = look_plan_share_of_tasks(cost.task_count);
@@ -156,6 +162,8 @@ static void take_look(struct process *process, struct task_look *look, bool rene
     event_loops_begin_look(&tasks->loops, process, now_ns);
     for (size_t i = 0; i < COUNT_OF(libraries); i++)
         place_samples(tasks, look, &tasks->readers[i], firsts[i], firsts[i + 1]);
+    if (has_few_tasks)
+        remote_memory_list_used(&look->remote, &tasks->likely_pages);
     cost.cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns + OVERHEAD_NS;
     look_plan_end(&tasks->plan, now_ns, &cost);
     tasks->is_on_time = now_ns - tasks->had_tasks_ns < WAKE_WITHIN_NS + 2 * period_ns;
@@ -262,6 +270,7 @@ static void fini_process(struct process *process)
     for (size_t i = 0; i < COUNT_OF(libraries); i++)
         task_reader_fini(&tasks->readers[i]);
     known_codes_fini(&tasks->codes);
+    vec_fini(&tasks->likely_pages);
     event_loops_fini(&tasks->loops);
 }
 

@@ -51,6 +51,11 @@ TEST(looks_stay_within_their_budget)
     struct program crowd = {.round_ns = SECOND, .look_ns = 4 * MILLISECOND, .task_count = 100000};
     assert_in_range(simulate(crowd, 10 * SECOND).spent_ns, 0, 10 * SECOND * 7 / 1000);
 
+    struct program few = {.round_ns = SECOND, .look_ns = MILLISECOND, .task_count = 40};
+    assert_in_range(simulate(few, 4 * SECOND).spent_ns, 0, 4 * SECOND * 4 / 100);
+    struct program thousand = {.round_ns = SECOND, .look_ns = MILLISECOND, .task_count = 1000};
+    assert_in_range(simulate(thousand, 4 * SECOND).spent_ns, 4 * SECOND * 5 / 100, 4 * SECOND * 11 / 100);
+
     struct program server = {.round_ns = SECOND, .look_ns = MILLISECOND, .task_count = 64, .is_busy = true};
     assert_in_range(simulate(server, 10 * SECOND).spent_ns, 0, 10 * SECOND * 2 / 100);
     assert_in_range(simulate(server, 1000 * SECOND).spent_ns, 0, 1000 * SECOND * 6 / 1000);
