@@ -15,16 +15,34 @@ static const struct job_runner {
     const char *file; // the end of its path
     enum job_carrier carrier;
     const char *submits;
-    const char *variable;  // of that function, which holds the carrier
+    const char *variable;  // of that function, which holds the carrier; NULL with `makes_worker`
     const char *starts[2]; // takes the carrier on the worker; releases differ, and the second may be NULL
-    const char *encloses;  // the outermost function that belongs to the job
+    // The outermost function that belongs to the job. It is NULL if one of `starts` runs the job itself,
+    // which then ends when that function asks for the next.
+    const char *encloses;
+    const char *makes_worker; // starts the worker's thread; NULL if `submits` does
 } job_runners[] = {
-    {"/concurrent/futures/thread.py", CARRIED_BY_QUEUE_ITEM, "submit", "w", {"_worker"}, "run"},
-    {"/anyio/_backends/_asyncio.py",
-     CARRIED_BY_CONTEXT,
-     "run_sync_in_worker_thread",
-     "context",
-     {"_run_job", "run"},
-     "run"},
-    {"/trio/_threads.py", CARRIED_BY_CONTEXT, "to_thread_run_sync", "context", {"worker_fn"}, "worker_fn"},
+    {.file = "/concurrent/futures/thread.py",
+     .carrier = CARRIED_BY_QUEUE_ITEM,
+     .submits = "submit",
+     .variable = "w",
+     .starts = {"_worker"},
+     .encloses = "run"},
+    {.file = "/anyio/_backends/_asyncio.py",
+     .carrier = CARRIED_BY_CONTEXT,
+     .submits = "run_sync_in_worker_thread",
+     .variable = "context",
+     .starts = {"_run_job", "run"},
+     .encloses = "run"},
+    {.file = "/trio/_threads.py",
+     .carrier = CARRIED_BY_CONTEXT,
+     .submits = "to_thread_run_sync",
+     .variable = "context",
+     .starts = {"worker_fn"},
+     .encloses = "worker_fn"},
+    {.file = "/aiosqlite/core.py",
+     .carrier = CARRIED_BY_QUEUE_ITEM,
+     .submits = "_execute",
+     .starts = {"_connection_worker_thread", "run"},
+     .makes_worker = "__await__"},
 };

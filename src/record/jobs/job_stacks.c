@@ -7,12 +7,22 @@
 enum { ENTRIES_TO_A_JOB = 24 };
 enum { MOST_STACKS = 1 << 16 };
 
+static bool is_outermost_of_job(const struct job_runner *runner, const char *name)
+{
+    if (runner->encloses)
+        return strcmp(name, runner->encloses) == 0;
+    for (size_t i = 0; i < COUNT_OF(runner->starts); i++)
+        if (runner->starts[i] && strcmp(name, runner->starts[i]) == 0)
+            return true;
+    return false;
+}
+
 static bool encloses_job(struct python_name code)
 {
     const char *dot = strrchr(code.name, '.');
     const char *name = dot ? dot + 1 : code.name;
     for (size_t i = 0; i < COUNT_OF(job_runners); i++)
-        if (strcmp(name, job_runners[i].encloses) == 0 && text_ends_with(code.path, job_runners[i].file))
+        if (is_outermost_of_job(&job_runners[i], name) && text_ends_with(code.path, job_runners[i].file))
             return true;
     return false;
 }

@@ -14,7 +14,8 @@
 // A function that submits lies at most this far above the Thread.start that it causes.
 enum { FRAMES_TO_SUBMITTER = 5 };
 
-enum role { HAS_NO_ROLE, SUBMITS, STARTS };
+// A function with the last role runs each job itself, and ends one by asking for the next.
+enum role { HAS_NO_ROLE, SUBMITS, STARTS, ENDS_AND_STARTS };
 
 static enum role role_in(const struct job_runner *runner, const struct cpython_function *function)
 {
@@ -22,7 +23,7 @@ static enum role role_in(const struct job_runner *runner, const struct cpython_f
         return SUBMITS;
     for (size_t i = 0; i < COUNT_OF(runner->starts); i++)
         if (runner->starts[i] && cpython_function_is_named(function, runner->starts[i]))
-            return STARTS;
+            return runner->encloses ? STARTS : ENDS_AND_STARTS;
     return HAS_NO_ROLE;
 }
 
@@ -102,25 +103,40 @@ static void report_start(const void *carrier)
     errno = target_errno;
 }
 
-static any_method put, get, get_nowait, run_in_context, enter_lock;
+static any_method put, put_nowait, get, get_nowait, run_in_context, enter_lock;
 static struct method_hook put_hook = {.ours = put}, get_hook = {.ours = get};
 static struct method_hook get_nowait_hook = {.ours = get_nowait}, run_hook = {.ours = run_in_context};
-static struct method_hook lock_hook = {.ours = enter_lock};
+static struct method_hook lock_hook = {.ours = enter_lock}, put_nowait_hook = {.ours = put_nowait};
 
-// SimpleQueue.put, whose arguments come as an array and its length.
-static python_object *put(python_object *queue, void *arguments, void *count, void *fourth, void *fifth)
+// SimpleQueue.put and put_nowait, whose arguments come as an array and its length.
+static void see_item(const void *arguments, const void *count)
 {
     if (count && role_of_caller(CARRIED_BY_QUEUE_ITEM) == SUBMITS)
         report_submission(*(python_object *const *)arguments);
+}
+
+static python_object *put(python_object *queue, void *arguments, void *count, void *fourth, void *fifth)
+{
+    see_item(arguments, count);
     return put_hook.theirs(queue, arguments, count, fourth, fifth);
 }
 
-// The end of such a job is not reported: the worker's stack shows it.
+static python_object *put_nowait(python_object *queue, void *arguments, void *count, void *fourth,
+                                 void *fifth)
+{
+    see_item(arguments, count);
+    return put_nowait_hook.theirs(queue, arguments, count, fourth, fifth);
+}
+
+// The end of such a job is reported only if the worker's stack does not show it.
 static python_object *take_item(any_method *theirs, python_object *queue, void *second, void *third,
                                 void *fourth, void *fifth)
 {
-    if (role_of_caller(CARRIED_BY_QUEUE_ITEM) != STARTS)
+    enum role role = role_of_caller(CARRIED_BY_QUEUE_ITEM);
+    if (role != STARTS && role != ENDS_AND_STARTS)
         return theirs(queue, second, third, fourth, fifth);
+    if (role == ENDS_AND_STARTS)
+        report_start(NULL);
     python_object *item = theirs(queue, second, third, fourth, fifth);
     if (item)
         report_start(item);
@@ -165,7 +181,7 @@ __attribute__((noinline)) static void report_unseen_start(void)
     passes_hooks = true;
     struct cpython_function function;
     const struct job_runner *runner = runner_at(DEPTH_OF_RUN, CARRIED_BY_QUEUE_ITEM, &function);
-    if (runner && cpython_function_is_named(&function, runner->encloses))
+    if (runner && runner->encloses && cpython_function_is_named(&function, runner->encloses))
         report_start(variable_at(DEPTH_OF_RUN, "self"));
 }
 
@@ -177,14 +193,19 @@ static python_object *enter_lock(python_object *lock, void *second, void *third,
     return lock_hook.theirs(lock, second, third, fourth, fifth);
 }
 
-// The hook for submissions goes in last, so that no job is reported whose start would be missed.
+static bool takes_array(uint64_t type, const char *name)
+{
+    const struct python_method *method = python_hooks_find_method(type, name);
+    return method && method->flags == (PYTHON_FAST_CALL | PYTHON_TAKES_KEYWORDS);
+}
+
+// The hooks for submissions go in last, so that no job is reported whose start would be missed.
 static void hook_queue(bool may_have_workers)
 {
     if (put_hook.theirs)
         return;
     uint64_t type = python_hooks_find_type("_queue", "SimpleQueue", "_queue.SimpleQueue");
-    const struct python_method *put_method = python_hooks_find_method(type, "put");
-    if (!put_method || put_method->flags != (PYTHON_FAST_CALL | PYTHON_TAKES_KEYWORDS))
+    if (!takes_array(type, "put"))
         return;
     python_hooks_put_before_method(type, "get", &get_hook);
     python_hooks_put_before_method(type, "get_nowait", &get_nowait_hook);
@@ -193,6 +214,8 @@ static void hook_queue(bool may_have_workers)
         python_hooks_put_before_method(lock_type, "__enter__", &lock_hook);
     }
     python_hooks_put_before_method(type, "put", &put_hook);
+    if (takes_array(type, "put_nowait"))
+        python_hooks_put_before_method(type, "put_nowait", &put_nowait_hook);
 }
 
 static void hook_context(void)
@@ -201,13 +224,15 @@ static void hook_context(void)
         python_hooks_put_before_method(python_hooks_objects.context_type, "run", &run_hook);
 }
 
-// Whether the calling thread is inside a function that submits a job with such a carrier. `*out` is then the
-// carrier, or NULL if it has not been made yet.
+// Whether the calling thread is inside a function that starts a worker for jobs with such a carrier. `*out`
+// is then the carrier that it is submitting, if it has made one.
 static bool is_submitting(enum job_carrier carrier, const void **out)
 {
     for (size_t depth = 1; depth <= FRAMES_TO_SUBMITTER; depth++) {
         struct cpython_function function;
         const struct job_runner *runner = runner_at(depth, carrier, &function);
+        if (runner && runner->makes_worker)
+            return cpython_function_is_named(&function, runner->makes_worker);
         if (runner && role_in(runner, &function) == SUBMITS) {
             *out = variable_at(depth, runner->variable);
             return true;
