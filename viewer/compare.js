@@ -24,6 +24,14 @@ function growthOf({ base, change, new: fresh }) {
   return signed(change, (size) => format.percent(size, base));
 }
 
+/**
+ * The waits of suspended tasks are sampled, and have no counts.
+ * @param {Row} row
+ */
+function countsOf({ base_count: base, new_count: fresh }) {
+  return base === null ? "all tasks" : `${format.count(base)} → ${format.count(fresh)}`;
+}
+
 /** @param {Row} row */
 const directionOf = (row) => {
   if (!row.significant) return "same";
@@ -94,8 +102,7 @@ function changesGrid(aspect, rows) {
       : { title: "Function", kind: "wide", show: frameLabel },
     ...(aspect === "wait" ? [grid.text("For", (row) => row.object)] : []),
     grid.text(aspect === "range" ? "Domain" : "Where", (row) => row.domain || placeOf(row), "place"),
-    details[aspect] ??
-      grid.text("Count", (row) => `${format.count(row.base_count)} → ${format.count(row.new_count)}`, "number"),
+    details[aspect] ?? grid.text("Count", countsOf, "number"),
     amount("Base", "base"),
     amount("New", "new"),
     { ...amount("Change", "change"), show: (row) => el("span", `change ${directionOf(row)}`, change(row)) },

@@ -99,8 +99,6 @@ static bool compare(const struct call *call, bool *has_failed, struct error *err
         (fresh.format &&
          !choice_find(CHOICES(writers, COUNT_OF(writers)), "format", fresh.format, &format, err)))
         return false;
-    // Results of earlier releases lack that time, and its sum grows with the number of tasks, not with a
-    // run's length.
     base.query.skips_task_waits = fresh.query.skips_task_waits = true;
     if (!reading_open(&base, call->operands.at[BASE], err) ||
         !reading_open(&fresh, call->operands.at[NEW], err) ||

@@ -107,7 +107,8 @@ def test_parked_threads_make_no_change_and_no_share(record):
     def diff(*options):
         return json.loads(plait("diff", base.path, new.path, "--format=json", *options).stdout)
 
-    waits = {row["name"]: row for row in diff("--by=wait")["rows"] if max(row["base"], row["new"]) > 0.3}
+    of_threads = [row for row in diff("--by=wait")["rows"] if row["object"] not in ("[await]", "[loop wait]")]
+    waits = {row["name"]: row for row in of_threads if max(row["base"], row["new"]) > 0.3}
     assert {name: (row["idle"], row["significant"]) for name, row in waits.items()} == {
         "fetch": (False, True),
         "ask": (False, True),

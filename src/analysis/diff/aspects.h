@@ -14,6 +14,8 @@ MUST_USE bool aspects_add_ranges(struct comparison *comparison, enum side side, 
 // Compares NVTX ranges run by run, which may lessen their variances. It must follow both results' ranges.
 MUST_USE bool aspects_pair_ranges(struct comparison *comparison, struct error *err);
 MUST_USE bool aspects_add_waits(struct comparison *comparison, enum side side, struct error *err);
+// Adds both sides' suspended tasks to the waits, in rows of their own.
+MUST_USE bool aspects_add_task_waits(struct comparison *comparison, struct error *err);
 void aspects_add_memory(struct comparison *comparison, enum side side);
 
 // Durations that were timed, not sampled. All zeros at first.

@@ -170,6 +170,8 @@ bool comparison_make(struct comparison *comparison, struct error *err)
             return error_set(err, "%s has no range '%s'", comparison->sides[side]->result->path,
                              comparison->range);
     }
+    if (comparison->aspects & 1U << BY_WAIT && !aspects_add_task_waits(comparison, err))
+        return false;
     if (!aspects_pair_ranges(comparison, err))
         return false;
     for (enum side side = BASE; side < SIDE_COUNT; side++)

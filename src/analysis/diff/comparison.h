@@ -53,11 +53,13 @@ struct change {
     int64_t counts[SIDE_COUNT];
     uint32_t id; // from 1, in the order in which changes are found
     uint32_t depth;
+    bool is_of_tasks; // the waits of suspended tasks, which are sampled and so have no count
     bool is_significant;
     double rank; // the higher, the more it tells
 };
 
-// The caller sets the first three fields, and leaves the rest at zero.
+// The caller sets the first three fields, and leaves the rest at zero. The queries of the sides must have
+// `skips_task_waits`, since the time of suspended tasks grows with their number and not with a run's length.
 struct comparison {
     struct selection *sides[SIDE_COUNT]; // the events of each result that the user's filters keep
     unsigned aspects;                    // a set; 0 for all that both results have, except the tree

@@ -80,7 +80,8 @@ static void put_change(struct comparison *comparison, const struct change *chang
         else
             table_put_absent(out);
     }
-    bool has_counts = !has_self && (aspect != BY_MEMORY || change->key.metric == METRIC_ALLOCATED);
+    bool has_counts =
+        !has_self && !change->is_of_tasks && (aspect != BY_MEMORY || change->key.metric == METRIC_ALLOCATED);
     for (enum side side = BASE; side < SIDE_COUNT; side++)
         put_number_if(out, has_counts, change->counts[side]);
     table_put_json(out, change->is_significant ? "true" : "false");

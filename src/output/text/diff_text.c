@@ -60,6 +60,8 @@ static void add_detail(struct grid *grid, const struct change *change)
     int64_t own = pair_change(&change->self);
     if (aspect == BY_MEMORY)
         grid_add(grid, STYLE_PLAIN, "%s", metric_names[change->key.metric]);
+    else if (change->is_of_tasks)
+        grid_add(grid, STYLE_FAINT, "%s", "all tasks");
     else if (aspect == BY_RANGE || aspect == BY_WAIT)
         grid_add(grid, STYLE_PLAIN, "%s → %s", units_format_count(change->counts[BASE]).text,
                  units_format_count(change->counts[NEW]).text);

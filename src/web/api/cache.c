@@ -92,8 +92,12 @@ static bool set_view_options(struct query *query, const request_parameters *para
 static bool is_same_selection(const struct cached_selection *a, const struct cached_selection *b)
 {
     return a->query.metric == b->query.metric && a->query.skips_sums == b->query.skips_sums &&
-           a->key.count == b->key.count && memcmp(a->key.at, b->key.at, a->key.count) == 0;
+           a->query.skips_task_waits == b->query.skips_task_waits && a->key.count == b->key.count &&
+           memcmp(a->key.at, b->key.at, a->key.count) == 0;
 }
+
+// Stands for a comparison, which takes none of the options of single views.
+static const struct view diff_options = {.name = "diff"};
 
 // Finds or makes the selection for a request, and moves it to the front of the cache. `view` may be NULL.
 static bool find_selection(struct result_cache *cache, const struct view *view,
@@ -109,6 +113,7 @@ static bool find_selection(struct result_cache *cache, const struct view *view,
     wanted->query.shown_stacks = &cache->shown_stacks;
     // A view over time reads the events itself, so the page may spare it the sums by stack.
     wanted->query.skips_sums = !view || (view->options & TAKES_BIN && request_get(parameters, "skip-sums"));
+    wanted->query.skips_task_waits = view == &diff_options;
 
     const size_t last = CACHED_SELECTIONS - 1;
     size_t place = 0;
@@ -178,7 +183,6 @@ bool cache_answer(struct result_cache *cache, const char *view, const request_pa
 bool cache_compare(struct result_cache *base, struct result_cache *cache,
                    const request_parameters *parameters, buffer *out, struct error *err)
 {
-    static const struct view diff_options = {.name = "diff"}; // it takes none of the options of single views
     SCOPED(comparison_fini)
     struct comparison comparison = {.aspects = request_get(parameters, "tree") ? 1U << BY_TREE : 0};
     struct diff_report diff = {.report = {.limit = USUAL_ROWS, .for_viewer = true},
