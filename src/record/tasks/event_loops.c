@@ -5,6 +5,8 @@
 #include "record/waits/outer_tids.h"
 
 #define FORGET_AFTER_NS (30 * SECOND)
+// More CPU time than a forked child needs to return from os.fork.
+#define FORK_HANDLERS_NS (20 * MILLISECOND)
 enum { MOST_LOOPS = 4096, TRIES_FOR_A_CALLER = 3 };
 
 // An agent reports the times between polls itself. Under a read-only attach they are known only from the
@@ -198,12 +200,25 @@ static bool read_caller(struct event_loop *loop, struct task_look *look, const s
     return true;
 }
 
+// From Python 3.12 a forked child seems to run its parent's loop, until asyncio's handler for forks has run.
+// On a busy machine that can take long, but it takes little CPU time and does not wait.
+static bool may_be_in_fork(const struct event_loop *loop, const struct process *process)
+{
+    if (!process->hello.forked_from || loop->tid != process->hello.pid)
+        return false;
+    const struct wire_wait_slot *slot = find_slot(process, loop->pthread);
+    bool is_waiting = slot && slot->since_ticks;
+    return !is_waiting && clock_read_ns(clock_of_process(process->pid)) < FORK_HANDLERS_NS;
+}
+
 static void update(struct event_loops *loops, struct event_loop *loop, struct task_look *look,
                    const struct task_library *library, void *state)
 {
     bool was_running = loop->is_running;
     uint64_t thread_state = find_thread_state(loops, look, library, state, loop);
     loop->is_running = thread_state && place_on_thread(loop, look, thread_state);
+    if (loop->is_running && !was_running && may_be_in_fork(loop, look->process))
+        loop->is_running = false;
     if (!loop->is_running)
         return;
     if (!was_running) {

@@ -15,6 +15,10 @@ enum {
     PAUSE_PER_SEARCH = 500,
 };
 
+// There are no pauses until the searches have cost so much, or have found a Runner. The first ones meet the
+// deep stacks of imports, and a pause after those would miss the beginning of the run.
+#define SEARCH_CREDIT_NS (50 * MILLISECOND)
+
 // The offsets of the members that lead from a task to the deadline of its innermost cancel scope.
 struct deadline_offsets {
     uint64_t task_status, status_scope, scope_deadline;
@@ -31,7 +35,7 @@ struct trio_state {
     struct deadline_offsets deadline;
     VEC(struct runner) runners;
     address_vec threads;
-    int64_t search_at_ns;
+    int64_t search_at_ns, searches_cost_ns;
 };
 
 static bool prepare(struct task_look *look, void *untyped, uint64_t module)
@@ -110,7 +114,9 @@ static void search_runners(struct task_look *look, struct trio_state *state)
             vec_push(&state->runners, {runner, *thread});
     }
     int64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
-    state->search_at_ns = look->refreshed_ns + PAUSE_PER_SEARCH * cost_ns;
+    state->searches_cost_ns += cost_ns;
+    if (state->searches_cost_ns > SEARCH_CREDIT_NS || state->runners.count)
+        state->search_at_ns = look->refreshed_ns + PAUSE_PER_SEARCH * cost_ns;
 }
 
 // A search can miss the Runner of a busy thread, so one is kept for as long as it has tasks.
