@@ -274,6 +274,9 @@ static void print_generators(void)
     VALUE(state_running, 1);
     UNSTATED(frame_stack_top, PyFrameObject, f_stacktop);
 #endif
+#if MINOR >= 7
+    VALUE(for_iter_opcode, FOR_ITER);
+#endif
 }
 
 // What tells of code that was compiled from a string.

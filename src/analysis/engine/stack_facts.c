@@ -26,7 +26,6 @@ struct reading {
     bool in_loop;      // inside something that an event loop has called
     bool in_runner;    // inside asyncio.run, whose loop may be native code that the stack lacks
     bool is_suspended; // past the marker under which a suspended task's frames stand
-    bool in_library;   // past the frame of a library that is no part of the loop, since the last user code
     bool in_executor, has_python;
 };
 
@@ -89,10 +88,14 @@ static void read_task(const struct result *result, const struct result_frame *fr
 static void read_awaited(const struct result_function *function, struct reading *reading)
 {
     if (function->origin == ORIGIN_USER) {
-        reading->in_library = reading->facts.awaits_work = false;
+        reading->facts.awaits_in_library = reading->facts.awaits_work = false;
         return;
     }
-    reading->in_library |= !is_loop_machinery(function) && !is_in(function, "anyio.");
+    // gevent's monkey patching makes these two suspend a greenlet. Other code in their modules calls them
+    // too.
+    bool is_patched_signal = is_method(function, "queue", "get") || is_method(function, "threading", "wait");
+    reading->facts.awaits_work |= is_patched_signal && !reading->facts.awaits_in_library;
+    reading->facts.awaits_in_library |= !is_loop_machinery(function) && !is_in(function, "anyio.");
     bool awaits_signal =
         is_method(function, "asyncio.queues", "get") || is_method(function, "asyncio.locks", "wait") ||
         is_method(function, "trio._channel", "receive") || is_method(function, "trio._sync", "wait") ||
@@ -103,7 +106,7 @@ static void read_awaited(const struct result_function *function, struct reading 
                           is_method(function, "gevent._socket3", "accept") ||
                           is_method(function, "trio._socket", "accept") ||
                           is_method(function, "trio._highlevel_serve_listeners", "serve_listeners");
-    reading->facts.awaits_work |= awaits_clients || (awaits_signal && !reading->in_library);
+    reading->facts.awaits_work |= awaits_clients || (awaits_signal && !reading->facts.awaits_in_library);
 }
 
 static void read_python(const struct result *result, const struct result_frame *frame,
@@ -246,8 +249,8 @@ bool task_wait_is_idle(const struct result *result, const struct stack_facts *fa
     for (context_id id = (context_id)wait->event.context; id; id = result->contexts.at[id].parent)
         if (owner_is_task(result->contexts.at[id].owner))
             return false;
-    return wait->kind == TASK_WAIT_AWAIT &&
-           (wait->is_for_work || facts->awaits_work || !facts->has_user_code);
+    bool awaits_work = facts->awaits_work || (wait->is_for_work && !facts->awaits_in_library);
+    return wait->kind == TASK_WAIT_AWAIT && (awaits_work || !facts->has_user_code);
 }
 
 bool wait_idles_indefinitely(const struct result *result, const struct stack_facts *facts,

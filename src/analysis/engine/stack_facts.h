@@ -14,6 +14,8 @@ struct stack_facts {
     bool listens;             // it waits for a client's connection
     bool is_for_caller;       // another thread has handed the work over, and `task` is that thread's
     bool awaits_work;         // it is a suspended task's, which waits for a queue, an event or a client
+    bool awaits_in_library;   // it is a suspended task's, whose user code has called more than the loop's
+                              // functions
     struct result_frame work; // the innermost frame of user code; or else of Python; or else any
     // For a thread pool's worker, the innermost user code of its caller. All else here is about its own
     // frames.

@@ -38,7 +38,7 @@ struct cpython_offsets {
 
     uint32_t code_names, code_variables, code_constants, frame_globals, function_code, function_dict;
     uint32_t type_dict, type_mro, type_qualified_name, tuple_items, list_items;
-    uint32_t int_size_shift, small_int_opcode;
+    uint32_t int_size_shift, small_int_opcode, for_iter_opcode;
 
     uint32_t interpreter_executors, executor_next, executor_trace, executor_length;
     uint32_t executor_code, executor_code_size, executor_side_entry;

@@ -2,6 +2,7 @@
 // and the main greenlet of its thread, which also stands for the loop. They go by their implementations.
 #include "common/cpython/dicts.h"
 #include "common/cpython/members.h"
+#include "record/greenlets/gevent_queues.h"
 #include "record/greenlets/known_greenlets.h"
 #include "record/tasks/task_library.h"
 
@@ -179,15 +180,21 @@ static void read_sleep(struct task_look *look, struct seen_task *out)
 {
     enum { WAITER = 4, TIMER = 5 }; // among its local variables
     const struct cpython_objects *objects = &look->objects;
-    struct python_name innermost =
-        python_codes_name(look->process->recording, &look->process->codes, &look->walk.frames[0]);
-    if (!python_name_is(innermost, "sleep", "/gevent/hub.py"))
-        return;
     uint64_t timer = cpython_local(objects, look->frame_addresses[0], TIMER);
     if (timer)
         read_timer(objects, timer, out);
     else if (cpython_local(objects, look->frame_addresses[0], WAITER))
         out->activity = TASK_IS_READY;
+}
+
+static void read_innermost_frame(struct task_look *look, struct seen_task *out)
+{
+    struct python_name innermost =
+        python_codes_name(look->process->recording, &look->process->codes, &look->walk.frames[0]);
+    if (python_name_is(innermost, "sleep", "/gevent/hub.py"))
+        read_sleep(look, out);
+    else if (!strstr(innermost.path, "/gevent/")) // its own waits, as for sockets, are not for work
+        out->is_in_queue_or_event = gevent_waits_for_queue_or_event(look);
 }
 
 static bool read_task(struct task_look *look, void *untyped, uint64_t implementation, struct seen_task *out)
@@ -214,7 +221,7 @@ static bool read_task(struct task_look *look, void *untyped, uint64_t implementa
                                             task.parent ? task.object : 0, task.context);
     look->walk.torn = !greenlet_add_frames(&look->walk, &task, look->frame_addresses);
     if (look->walk.count && !look->walk.torn)
-        read_sleep(look, out);
+        read_innermost_frame(look, out);
     // These frames also lead to the ranges of --range-function. But outside the main greenlet, those are
     // bound to the task already.
     if (task.parent)

@@ -19,10 +19,10 @@ enum task_activity {
 // All zeros before a library's `read`.
 struct seen_task {
     enum task_activity activity;
-    uint64_t loop;           // any number but 0 that is the same for all tasks of one event loop
-    uint64_t python_context; // the contextvars.Context by which its ranges know it; or 0
-    int64_t due_ns;          // if it sleeps: when it becomes ready, on CLOCK_MONOTONIC; else 0
-    bool waits_for_work;     // it is idle, although its frames may not show that
+    uint64_t loop;             // any number but 0 that is the same for all tasks of one event loop
+    uint64_t python_context;   // the contextvars.Context by which its ranges know it; or 0
+    int64_t due_ns;            // if it sleeps: when it becomes ready, on CLOCK_MONOTONIC; else 0
+    bool is_in_queue_or_event; // its innermost frame waits for one whose own code has no frames
 };
 
 // For `due_ns`, from the seconds of time.monotonic(), which may be any number.

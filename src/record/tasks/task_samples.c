@@ -117,7 +117,7 @@ static void add_to_events(struct task_samples *samples, struct process *process,
         .outside_ns = sample->outside_ns};
     context_id context = task_ranges_context(process, &suspended);
     uint64_t key = hash_word((uint64_t)sample->stack << 32 | context,
-                             (uint64_t)sample->thread << 1 | sample->task.waits_for_work);
+                             (uint64_t)sample->thread << 1 | sample->task.is_in_queue_or_event);
     uint32_t position = idmap_get(&samples->by_place, key);
     if (!position) {
         vec_push(&samples->events, {.event = {.time_ns = recording_time(process->recording, sample->time_ns),
@@ -125,7 +125,7 @@ static void add_to_events(struct task_samples *samples, struct process *process,
                                               .stack = sample->stack,
                                               .context = context},
                                     .kind = sample->kind,
-                                    .is_for_work = sample->task.waits_for_work});
+                                    .is_for_work = sample->task.is_in_queue_or_event});
         position = (uint32_t)samples->events.count;
         idmap_put(&samples->by_place, key, position);
     }

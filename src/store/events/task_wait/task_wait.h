@@ -15,7 +15,7 @@ struct task_wait_event {
     struct event event;
     int64_t kind;        // an enum task_wait_kind
     int64_t samples;     // how many tasks were found so
-    int64_t is_for_work; // they are known to have nothing to do, whatever the stack says
+    int64_t is_for_work; // they wait for a queue or an event that the stack does not show
 };
 
 // The stack of a suspended task is the frames that run its loop, this marker, the task's own frames, and the
