@@ -8,6 +8,7 @@ import textwrap
 import pytest
 from support import interpreters, native
 from support.plait import PACKAGE, PROGRAMS, Recording, plait
+from support.tasks import answering_requests
 
 # A shell's background job ignores the terminal's signals, and nohup its hangup. The tests' programs would
 # inherit that.
@@ -66,6 +67,14 @@ def record(script, tmp_path):
         return Recording(path, done)
 
     return run
+
+
+@pytest.fixture
+def looks(tmp_path):
+    """Lets programs import tests/programs/looks.py, and answers them."""
+    shutil.copy(PROGRAMS / "looks.py", tmp_path)
+    with answering_requests(tmp_path):
+        yield
 
 
 @pytest.fixture(params=interpreters.VERSIONS)

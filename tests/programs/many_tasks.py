@@ -5,8 +5,10 @@ import random
 import sys
 import time
 
+import looks
+
 TASKS, SECONDS = 1000, 2
-took = {"query": 0.0, "upload": 0.0, "everything": 0.0}
+took = {"query": 0.0, "upload": 0.0}
 
 
 async def query(sleep):
@@ -23,23 +25,23 @@ async def upload(sleep):
 
 async def client(sleep):
     end = time.monotonic() + SECONDS
-    while time.monotonic() < end:
+    while time.monotonic() < end or not looks.has_seen("upload"):
         await query(sleep)
         await upload(sleep)
 
 
 async def on_asyncio():
-    began = time.monotonic()
+    await looks.before(asyncio.sleep)
     await asyncio.gather(*(client(asyncio.sleep) for _ in range(TASKS)))
-    took["everything"] = time.monotonic() - began
+    await looks.after(asyncio.sleep)
 
 
 async def on_trio():
-    began = time.monotonic()
+    await looks.before(trio.sleep)
     async with trio.open_nursery() as nursery:
         for _ in range(TASKS):
             nursery.start_soon(client, trio.sleep)
-    took["everything"] = time.monotonic() - began
+    await looks.after(trio.sleep)
 
 
 if sys.argv[1] == "trio":

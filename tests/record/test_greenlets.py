@@ -179,6 +179,38 @@ def test_async_sqlalchemy_works_under_the_line_of_its_query(record, libraries_py
         assert 0.95 * measured - error - unsampled <= totals["cpu_s"] <= measured + error
 
 
+def test_the_work_of_aiosqlites_thread_is_under_the_line_of_its_query(record, libraries_python):
+    program = """
+        import asyncio, sqlalchemy, work
+        from sqlalchemy.ext.asyncio import create_async_engine
+        def for_first(): work.spin(0.03)
+        def for_second(): work.spin(0.03)
+        async def first(connection): await connection.execute(sqlalchemy.text("select for_first()"))
+        async def second(connection): await connection.execute(sqlalchemy.text("select for_second()"))
+
+        async def main():
+            engine = create_async_engine("sqlite+aiosqlite://")
+            async with engine.connect() as connection:
+                driver = (await connection.get_raw_connection()).driver_connection
+                for function in for_first, for_second:
+                    await driver.create_function(function.__name__, 0, function)
+                for _ in range(6):
+                    await first(connection), await second(connection), await asyncio.sleep(0.02)
+            await engine.dispose()
+        asyncio.run(main())
+    """
+    result = record(program, python=libraries_python)
+
+    stacks = {tuple(names(frames)) for frames in result.stacks("function=spin", frames="user")}
+    assert {stack[stack.index("main") : stack.index("spin")] for stack in stacks} == {
+        ("main", "first", "for_first"),
+        ("main", "second", "for_second"),
+    }
+    # The thread's wait for the next query is its own.
+    waits = result.stacks("thread!=MainThread", "function=[lock wait]", options=["--metric=wait"])
+    assert all("[worker thread]" not in names(frames) for frames in waits)
+
+
 def test_gevents_greenlets_stand_on_their_own(record, libraries_python):
     program = """
         import gevent, work
@@ -229,7 +261,8 @@ def test_a_range_holds_only_its_greenlets_samples(record, package, how):
     result = record(program, options=options)
 
     for name, other in ("heavy", "light"), ("light", "heavy"):
-        assert share(result, f"range={name}", f"function={name}") > 0.95
+        assert result.cpu(f"range={name}", "function=spin") > 0
+        assert all(name not in stack for stack in python_stacks(result, f"range!={name}", "function=spin"))
         assert result.cpu(f"range={name}", f"function={other}") == 0
         assert result.cpu(f"range={name}", "function=between") == 0
     assert share(result, "range=all", "function=spin") == pytest.approx(1)

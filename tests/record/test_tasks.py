@@ -1,6 +1,7 @@
-"""The time for which tasks are suspended. Other tests can hold the recorder up, so each tolerance allows
-for the longest time between two of its looks."""
+"""The time for which tasks are suspended. Other tests can hold the recorder up, so programs wait for
+its looks, and each tolerance allows for the longest time between two of them."""
 
+import json
 import math
 import sys
 
@@ -9,6 +10,9 @@ from support import interpreters
 from support.attaching import READ_ONLY, in_both_ways, record_from_gate
 from support.plait import PROGRAMS, names, plait
 from support.tasks import ask, longest_gap, wall
+from support.viewer import serving
+
+pytestmark = pytest.mark.usefixtures("looks")
 
 MANY = PROGRAMS / "many_tasks.py"
 
@@ -60,7 +64,7 @@ def test_attached(way):
 
 
 HANDLER = """
-    import asyncio, contextlib, json, sys, time, work
+    import asyncio, json, looks, sys, time, work
     if sys.argv[1] == "annotate":
         from plait.nvtx import annotate
     else:
@@ -70,6 +74,7 @@ HANDLER = """
     async def timed(name):
         began = time.monotonic()
         await asyncio.sleep(0.5)
+        while not looks.has_seen("timed"): await asyncio.sleep(0.05)
         took[name] += time.monotonic() - began
 
     async def slow_upstream(): await timed("upstream")
@@ -82,8 +87,10 @@ HANDLER = """
         render()
 
     async def main():
+        await looks.before(asyncio.sleep)
         for _ in range(2):
             await asyncio.gather(handler(), bystander())
+        await looks.after(asyncio.sleep)
 
     asyncio.run(main())
     print(json.dumps(took))
@@ -111,16 +118,17 @@ def test_awaits_are_in_the_range_of_their_annotation(record, package):
 
 def test_a_range_around_the_loop_holds_its_tasks_but_one_in_another_task_does_not(record, package):
     result = record("""
-        import asyncio, time
+        import asyncio, looks, time
         from plait import nvtx
 
         async def parked(): await asyncio.Event().wait()
-        async def child(): await asyncio.sleep(1)
+        async def child():
+            while not looks.has_seen("child"): await asyncio.sleep(0.05)
         @nvtx.annotate
         def blocking(): time.sleep(0.5)
         async def main():
             task = asyncio.create_task(parked())
-            await asyncio.sleep(1)
+            await looks.before(asyncio.sleep)
             blocking()
             started = nvtx.start_range("started")
             await asyncio.sleep(0.3)
@@ -136,9 +144,10 @@ def test_a_range_around_the_loop_holds_its_tasks_but_one_in_another_task_does_no
 
 def test_tasks_that_wait_for_work_are_idle_and_task_is_a_key(record):
     result = record("""
-        import asyncio, work
+        import asyncio, looks, work
         async def worker(queue): await queue.get()
-        async def fetch(): await asyncio.sleep(1)
+        async def fetch():
+            while not looks.has_seen("fetch"): await asyncio.sleep(0.05)
         async def compute(): work.spin(0.1)
         async def main():
             workers = [asyncio.create_task(worker(asyncio.Queue())) for _ in range(20)]
@@ -158,25 +167,34 @@ def test_tasks_that_wait_for_work_are_idle_and_task_is_a_key(record):
 
 
 BLOCKED = """
-    import sys, time
+    import json, looks, sys, time
     library = __import__("trio" if sys.argv[1] == "trio" else "asyncio")
 
     async def request(): await library.sleep(0.02)
-    def refresh_token(): time.sleep(1.5)
+    async def witness(): pass  # it is ready exactly while the loop is blocked
 
-    async def login():
+    def refresh_token():
+        began = time.monotonic()
+        time.sleep(1.5)
+        while not looks.has_seen("witness"): time.sleep(0.2)
+        print(json.dumps(time.monotonic() - began))
+
+    async def login(start):
         await library.sleep(0.21)
+        start(witness)
         refresh_token()
 
     async def serve():
         for _ in range(40): await request()
 
     async def main():
+        await looks.before(library.sleep)
         if sys.argv[1] == "trio":
             async with library.open_nursery() as nursery:
-                nursery.start_soon(serve), nursery.start_soon(login)
+                nursery.start_soon(serve), nursery.start_soon(login, nursery.start_soon)
         else:
-            await library.gather(serve(), login())
+            await library.gather(serve(), login(lambda function: library.create_task(function())))
+        await looks.after(library.sleep)
 
     library.run(main) if sys.argv[1] == "trio" else __import__(sys.argv[1]).run(main())
 """
@@ -187,22 +205,25 @@ def test_a_ready_task_waits_for_the_one_that_holds_the_loop(record, libraries_py
     result = record(BLOCKED, library, python=libraries_python, options=["--range-function=__main__:request"])
 
     waited = max(suspended(result, "request", "loop"), key=lambda row: row["wait_s"])
-    assert waited["wait_s"] > 1.48 - 2 * longest_gap(result)
+    assert waited["wait_s"] > result.answer - 0.02 - 2 * longest_gap(result)
     assert (waited["task"], waited["released_by"], waited["meanwhile"]) == ("serve", "login", "refresh_token")
     assert wall(result, "range=request", "function=[loop wait]")["request"] > 0
 
     first = result.rows("outliers", "--range=request", "--slowest=1")[0]
     assert (first["function"], first["state"], first["own"]) == ("refresh_token", "sleep", False)
-    assert first["slow_s"] == pytest.approx(1.5, rel=0.2)
+    assert first["slow_s"] == pytest.approx(result.answer, rel=0.2)
 
 
 def test_outliers_names_a_slow_await(record):
     result = record(
         """
-        import asyncio
-        async def query(): await asyncio.sleep(2)
+        import asyncio, looks
+        async def query():
+            await asyncio.sleep(2)
+            while not looks.has_seen("query"): await asyncio.sleep(0.05)
         async def request(number): await (query() if number == 10 else asyncio.sleep(0.005))
         async def main():
+            await looks.before(asyncio.sleep)
             for number in range(20): await request(number)
         asyncio.run(main())
         """,
@@ -213,32 +234,39 @@ def test_outliers_names_a_slow_await(record):
 
 
 @pytest.mark.parametrize(
-    ("steps", "step", "culprit"),
-    [(2, "time.sleep(0.4)", "sleep"), (2, "work.spin(0.4)", "spin"), (500, "work.spin(0.001)", None)],
+    ("step", "blocks"),
+    [
+        ("time.sleep(0.4)", True),
+        ("work.spin(0.4)", True),
+        ("work.spin(0.001), await asyncio.sleep(0)", False),
+    ],
 )
-def test_a_read_only_attach_finds_the_task_that_blocks_the_loop(script, steps, step, culprit):
+def test_a_read_only_attach_finds_the_task_that_blocks_the_loop(script, step, blocks):
     program = script(f"""
-        import asyncio, time, work
+        import asyncio, looks, time, work
+        async def witness(): await asyncio.sleep(1000)
         async def login():
-            for _ in range({steps}):
-                await asyncio.sleep(0)
+            task = asyncio.create_task(witness())
+            while not looks.has_seen("witness"):
                 {step}
         asyncio.run(login())
     """)
     result = record_from_gate([sys.executable, program], READ_ONLY)
     titles = [row["title"] for row in result.rows("summary") if row["code"] == "blocked_loop"]
-    assert ["The task login blocks" in title for title in titles] == [True] * bool(culprit)
+    assert ["The task login blocks" in title for title in titles] == [True] * blocks
 
 
 @pytest.mark.parametrize("version", ["3.9", "3.12", "3.14"])
 def test_only_the_tasks_of_a_running_loop_count(record, version):
     result = record(
         """
-        import asyncio, multiprocessing, threading, time
+        import asyncio, looks, multiprocessing, threading, time
         async def left_behind(): await asyncio.sleep(100)
         async def inherited(): await asyncio.sleep(100)
-        async def in_child(): await asyncio.sleep(1)
-        async def in_thread(): await asyncio.sleep(1)
+        async def in_child():
+            while not looks.has_seen("in_child"): await asyncio.sleep(0.05)
+        async def in_thread():
+            while not looks.has_seen("in_thread"): await asyncio.sleep(0.05)
 
         async def main():
             task = asyncio.create_task(inherited())
@@ -268,13 +296,13 @@ def test_only_the_tasks_of_a_running_loop_count(record, version):
 def test_tasks_that_switch_all_the_time_have_only_true_stacks(record, python):
     result = record(
         """
-        import asyncio, time
+        import asyncio, looks, time
         async def left_leaf(): await asyncio.sleep(0)
         async def right_leaf(): await asyncio.sleep(0)
         async def left(): await left_leaf()
         async def right(): await right_leaf()
         async def client(end):
-            while time.monotonic() < end:
+            while time.monotonic() < end or not looks.has_seen("client"):
                 await asyncio.create_task(left())
                 await right()
         async def main():
@@ -303,9 +331,10 @@ def test_tasks_that_switch_all_the_time_have_only_true_stacks(record, python):
 
 def test_pauses_keep_last_and_merge(record, package):
     program = """
-        import asyncio, plait
+        import asyncio, looks, plait
         async def paused(): await asyncio.sleep(0.3)
-        async def recorded(): await asyncio.sleep(1)
+        async def recorded():
+            while not looks.has_seen("recorded"): await asyncio.sleep(0.05)
         async def main():
             await paused()
             plait.resume()
@@ -321,3 +350,36 @@ def test_pauses_keep_last_and_merge(record, package):
     ((merged_s, merged_samples),) = ask(type(result)("merged.plait"), sql)
     ((first_s, first_samples),), ((second_s, second_samples),) = ask(result, sql), ask(other, sql)
     assert (merged_s, merged_samples) == (pytest.approx(first_s + second_s), first_samples + second_samples)
+
+
+def test_a_diff_has_tasks_among_its_waits_but_in_no_total(record):
+    program = """
+        import asyncio, looks, sys
+        async def client():
+            while not looks.has_seen("client"): await asyncio.sleep(0.2)
+        async def main(): await asyncio.gather(*(client() for _ in range(int(sys.argv[1]))))
+        asyncio.run(main())
+    """
+    base, new = record(program, "20"), record(program, "200")
+
+    with serving("--read-only", base.path, new.path) as server:
+        for metric in "wall", "wait":
+            asking = ["diff", base.path, new.path, f"--metric={metric}", "--format=json"]
+            report = json.loads(plait(*asking).stdout)
+            (awaits,) = [
+                row for row in report["rows"] if (row["name"], row["object"]) == ("client", "[await]")
+            ]
+            assert (awaits["by"], awaits["base_count"]) == ("wait", None)
+            for side, result in ("base", base), ("new", new):
+                totals = result.totals
+                of_threads_s = totals["wait_s"] + (totals["cpu_s"] if metric == "wall" else 0)
+                assert report["totals"][side] == pytest.approx(of_threads_s)
+                assert (
+                    max(row[side] for row in report["rows"] if row["by"] == "function") <= of_threads_s + 1e-6
+                )
+                assert awaits[side] == pytest.approx(wall(result, "function=[await]")["client"])
+
+            # The page has the selection of another view at hand, which does count the tasks.
+            server.ask("views/hotspots", result=new.path, metric=metric)
+            served = server.ask("views/diff", base=base.path, result=new.path, metric=metric)["totals"]
+            assert (served["base"], served["new"]) == (report["totals"]["base"], report["totals"]["new"])
