@@ -190,6 +190,9 @@ static bool is_shown(const struct frame_expander *expander, const struct result_
     if (frame->function == expander->unsampled || frame->function == expander->python_cut ||
         mode == FRAMES_ALL)
         return true;
+    // Without this marker, the time of unknown callers would seem to be that of the frame which they share.
+    if (function->kind == FRAME_MARKER && strcmp(function->name, MARKER_AMBIGUOUS) == 0)
+        return true;
     bool is_gap = frame->function == expander->unwind_failed || frame->function == expander->native_cut;
     switch (mode) {
     case FRAMES_PYTHON:
