@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from support import interpreters
 from support.compiled import FUNCTIONS, SOURCE, check_hot_lines, own_paths
-from support.plait import names
+from support.plait import PLAIT, names
 
 pytestmark = pytest.mark.timeout(1200)
 PATH = ("<module>", "main", "repeat", "digits")
@@ -27,6 +27,7 @@ def test_an_unstripped_build_has_the_authors_lines(record, program):
     result = record([program])
 
     check_hot_lines(result, "compiled.py")
+    assert "no_lines" not in dict(result.warnings)
     assert own_paths(result, "digits") == {PATH}
     assert {tuple(names(frames)) for frames in result.stacks("function=digits", frames="python")} == {PATH}
     for frames in result.stacks("function=digits", frames="all"):
@@ -45,3 +46,6 @@ def test_a_stripped_build_has_whole_stacks_and_claims_no_lines(record, program):
         assert not {"_start", "__libc_start_main"} & set(names(frames))
     rows = result.rows("hotspots", "--group-by", "line")
     assert {row["line"] for row in rows if row["function"] == "digits"} <= {0, None}
+    assert "--unstripped" in dict(result.warnings)["no_lines"]
+    asking = [PLAIT, "report", "source", result.path, "--function", "digits"]
+    assert "--unstripped" in subprocess.run(asking, capture_output=True, encoding="utf-8").stderr

@@ -48,14 +48,21 @@ static bool find_excerpts(const struct selection *selection, const bool *chosen,
                                        "lists those that have some",
                                        query->file);
     }
+    bool is_python = false;
     vec_each (frame, &result->frames) {
         const struct result_function *function = frame_function(result, frame);
+        is_python |= chosen[frame->function] && function->kind == FRAME_PYTHON;
         int32_t first = function->file == frame->file && function->line > 0 ? MIN(function->line, frame->line)
                                                                             : frame->line;
         if (chosen[frame->function] && frame->file && frame->line > 0)
             vec_push(out, {frame->file, first, frame->line, function->kind == FRAME_PYTHON});
     }
     vec_sort(out, compare_excerpts);
+    if (!out->count && is_python)
+        return error_set(err,
+                         "'%s' has no source lines. If Nuitka has compiled it, build it with `--unstripped`, "
+                         "and keep NAME.py and NAME.build beside NAME.bin or NAME.dist",
+                         query->function);
     return out->count || error_set(err,
                                    "'%s' has no source lines: its library has no debug information, or the "
                                    "run was too brief (under 250 ms) to read it",

@@ -7,6 +7,9 @@
 // them.
 bool nuitka_stack_has_lines(const struct native_stack *native);
 
+// Whether some of them are of a build that cannot give lines.
+bool nuitka_stack_lacks_debug_info(const struct native_stack *native);
+
 // A boundary for those that no Python code has called: an address in the outermost frame of Nuitka's code.
 // 0 if there is no such frame.
 uint64_t nuitka_stack_boundary(const struct native_stack *native);

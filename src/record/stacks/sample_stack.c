@@ -30,7 +30,7 @@ static bool is_collecting(const struct wire_sample *sample, const struct native_
 static void list_python_steps(struct process *process, const struct cpython_frame *frames, size_t count)
 {
     struct stack_workspace *work = &process->work;
-    bool has_compiled = false, omits_compiled = false;
+    bool has_compiled = false, omits_compiled = false, has_users_compiled = false;
     work->python.count = 0;
     for (const struct cpython_frame *frame = frames; frame < frames + count; frame++) {
         bool is_compiled = frame->kind == CPYTHON_FRAME && frame->instruction == CPYTHON_COMPILED;
@@ -39,6 +39,8 @@ static void list_python_steps(struct process *process, const struct cpython_fram
         has_compiled |= is_compiled;
         if (is_compiled && omits_compiled)
             continue;
+        if (is_compiled && !python_codes_name(process->recording, &process->codes, frame).is_library)
+            has_users_compiled = true;
         if (frame->kind == CPYTHON_FRAME)
             vec_push(&work->python,
                      {.location = python_codes_locate(process->recording, &process->codes, frame)});
@@ -47,6 +49,11 @@ static void list_python_steps(struct process *process, const struct cpython_fram
     }
     if (has_compiled)
         vec_push(&work->python, {.boundary = nuitka_stack_boundary(&work->native)});
+    if (has_users_compiled && nuitka_stack_lacks_debug_info(&work->native))
+        catalog_warn(
+            process->recording->catalog, "no_lines",
+            "Code that Nuitka has compiled has its functions, but no lines. For those, build it with "
+            "`--unstripped`, and keep NAME.py and NAME.build beside NAME.bin or NAME.dist.");
 }
 
 static void build_stack(struct process *process, const struct wire_sample *taken,
