@@ -67,6 +67,8 @@ def test_each_query_of_an_engine_gets_its_own_cpu_time(record, libraries_python,
     assert share == pytest.approx(used["first"] / sum(used.values()), abs=0.05 + unknown_share / 2)
     assert under(result, ["first", "[parallel]"]) > 0
     assert "contended_lock" not in {row["code"] for row in result.rows("summary")}
+    if engine == "polars":  # its allocator starts threads past the wrapper of pthread_create
+        assert "jemalloc_bg_thd" in {row["thread"] for row in result.rows("threads")}
 
 
 @pytest.mark.parametrize("style", STYLES)
@@ -175,6 +177,9 @@ def test_two_callers_at_once_are_not_guessed(record, own_pool):
     assert under(result, ["second", "compute_with_company"]) < FEW_SAMPLES_S
     assert under(result, ["first", "compute"]) < FEW_SAMPLES_S
     assert [code for code, _ in result.warnings] == ["ambiguous_caller"]
+    for mode in "python", "user", "user-plus-one":
+        totals = {row["function"]: row["total"] for row in result.rows("hotspots", "--frames", mode)}
+        assert totals["[ambiguous caller]"] == pytest.approx(result.cpu("function=[ambiguous caller]"))
 
 
 def test_idle_threads_are_no_callers_even_inside_the_library(record, own_pool):

@@ -22,9 +22,19 @@ def sockets_of(pid):
     return list(Path("/dev/shm").glob(f"plait-{pid:08x}-*"))
 
 
-@pytest.mark.parametrize("way", ["thrd_create", "raw-fork", "raw-exec", "early-call"])
+@pytest.mark.parametrize("way", ["thrd_create", "dlsym", "raw-fork", "raw-exec", "early-call"])
 def test_it_is_profiled(record, build, way):
     result = record([build.program("unusual_starts.c", "-lrt"), way])
+
+    assert result.cpu("function=work") == pytest.approx(0.2, abs=0.05)
+    assert result.warnings == []
+
+
+def test_a_thread_that_waits_in_another_wrapper_of_its_start_is_profiled(record, build):
+    wrapper = build.library("waiting_start.c")
+    program = build.program("unusual_starts.c", "-lrt")
+
+    result = record(["env", f"LD_PRELOAD={wrapper}", program, "thrd_create"])
 
     assert result.cpu("function=work") == pytest.approx(0.2, abs=0.05)
     assert result.warnings == []

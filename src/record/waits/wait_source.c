@@ -84,7 +84,7 @@ static void add_thread(struct thread_set *set, struct thread *thread)
 
 static void start_thread(struct thread_set *set, struct thread *thread, const struct wire_thread *start)
 {
-    if (set->is_injected)
+    if (set->is_injected || !set->is_read_only) // an agent may meet a thread long after its start
         waits_of_thread(thread)->sums.run_delay_ns = recording_round(start->run_delay_ns);
 }
 

@@ -25,6 +25,8 @@
 enum { HANDLER_STACK_SIZE = 1 << 20 };
 
 __thread struct agent_thread *this_thread;
+// Stays set after the thread's end has been reported, when destructors of the program's may still run.
+static __thread bool has_met_thread;
 
 static struct agent_thread *_Atomic all_threads;
 static atomic_int spare_threads;
@@ -144,12 +146,17 @@ void thread_clear(struct agent_thread *thread)
     thread->waits = (struct wait_state){0};
 }
 
-// An injected agent's key may be beyond those that glibc keeps in a thread's descriptor, and setting it would
-// allocate.
-void thread_watch_exit(struct agent_thread *self)
+// The key may be beyond those that glibc keeps in a thread's descriptor, above all in an injected agent.
+// Setting it would then allocate.
+static bool can_watch_exit_anywhere(void)
 {
     enum { KEYS_IN_DESCRIPTOR = 32 };
-    if (exit_key < KEYS_IN_DESCRIPTOR)
+    return exit_key < KEYS_IN_DESCRIPTOR;
+}
+
+void thread_watch_exit(struct agent_thread *self)
+{
+    if (can_watch_exit_anywhere())
         pthread_setspecific(exit_key, self);
 }
 
@@ -171,6 +178,7 @@ static void begin(struct agent_thread *self, bool inherits_blocking)
     self->python.search = (struct cpython_search){0};
     self->ranges = (struct range_stream){.recording_number = agent.recording_number};
     self->has_set_this_thread = true;
+    has_met_thread = true;
     self->recording_number = agent.recording_number;
     self->pthread = pthread_self();
     thread_announce(self, gettid());
@@ -249,19 +257,39 @@ void thread_find_first_stack(struct agent_thread *thread)
     }
 }
 
-void thread_adopt_caller(void)
+// `run_delay_ns` is the thread's time in the scheduler's queue that is not to be counted.
+static void adopt_caller(int64_t run_delay_ns)
 {
     struct agent_thread *self = thread_claim();
     if (!self)
         return;
     self->stack_low = self->stack_high = self->stack_end = 0;
-    self->start = (struct wire_thread){0};
+    self->start = (struct wire_thread){.run_delay_ns = run_delay_ns};
     self->python_thread_object = 0;
     if (gettid() == agent.pid)
         thread_find_first_stack(self);
     // No sample stands for the CPU time before the agent started, which includes that of an earlier program.
     self->start.cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     begin(self, false);
+}
+
+void thread_adopt_caller(void)
+{
+    adopt_caller(0);
+}
+
+struct agent_thread *thread_adopt_if_unknown(void)
+{
+    if (has_met_thread || !agent.started)
+        return NULL;
+    has_met_thread = true;
+    int target_errno = errno;
+    threads_starting_or_ending++;
+    if (!has_detached && channel_is_open() && agent_owns_process() && can_watch_exit_anywhere())
+        adopt_caller(wait_timer_run_delay_ns(gettid()));
+    threads_starting_or_ending--;
+    errno = target_errno;
+    return this_thread;
 }
 
 void thread_restart_in_child(void)
@@ -305,6 +333,12 @@ static void *run_thread(void *thread)
     struct agent_thread *self = thread;
     find_stack_bounds(self, (uint64_t)__builtin_frame_address(0));
     threads_starting_or_ending++;
+    // Another library's wrapper of pthread_create may have made the thread wait, and so had it adopted.
+    if (!has_detached && this_thread) {
+        end(this_thread);
+        self->start.cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+        self->start.run_delay_ns = wait_timer_run_delay_ns(gettid());
+    }
     if (!has_detached)
         begin(self, self->mask.blocked);
     threads_starting_or_ending--;

@@ -72,6 +72,10 @@ static inline bool thread_is_short_of_stack(const struct agent_thread *self)
 bool thread_prepare(void);
 // Starts to sample the calling thread, which the wrapper of pthread_create has not seen.
 void thread_adopt_caller(void);
+// The same at any time, unless the agent has met the thread before. A library can get libc's own
+// pthread_create from dlsym, as jemalloc does. Returns this_thread. Not signal-safe, but it allocates
+// nothing.
+struct agent_thread *thread_adopt_if_unknown(void);
 void thread_restart_in_child(void);
 
 void thread_start_timer(struct agent_thread *self);

@@ -76,7 +76,7 @@ static long wait_for_other_gil(libc_function *call, SIX_PARAMETERS)
 // wait on the GIL's condition variable is made by a thread that was asked to drop the GIL, until another has
 // taken it.
 #define CONDITION(name, version, is_timed) \
-    WRAP(name, version) \
+    WRAP_AND_ADOPT(name, version) \
     { \
         struct agent_thread *self = wait_timer_thread(); \
         bool for_gil = gil_contains((uint64_t)a); \

@@ -116,7 +116,19 @@ static inline libc_function *wrapper_next(struct next_call *call)
 
 #define WRAP(name, version) WRAP_IF(name, version, true)
 
-// The same for a call that is wrapped whether or not waits are recorded.
+// The same for a call in which threads wait for work, and which no signal handler may make. A thread whose
+// start the agent has missed is profiled from its first such call on.
+#define WRAP_AND_ADOPT(name, version) \
+    NEXT_CALL(name, version); \
+    ENTRY(name, wait_timer_thread(), !this_thread, \
+          !this_thread && wrapper_adopt_thread() && wait_timer_thread())
+
+static inline struct agent_thread *wrapper_adopt_thread(void)
+{
+    return agent.is_injected_mid_run ? existing_threads_set_this_thread(NULL) : thread_adopt_if_unknown();
+}
+
+// As WRAP_IF, for a call that is wrapped whether or not waits are recorded.
 #define INTERCEPT_IF(name, when) \
     LIST_NEXT_CALL(name, .is_only_for_waits = false); \
     ENTRY(name, when, false, when)
