@@ -33,12 +33,14 @@ void compute(double seconds);
 void compute_with_company(double seconds);
 void nap(double seconds);
 void allocate(double bytes);
+void meet(double seconds);
+void spin_politely(double seconds);
 
 static enum style style;
 static struct job *queue[QUEUE_SIZE];
 static atomic_int queued, taken;
 static int pipe_ends[2];
-static sem_t for_scheduler;
+static sem_t for_scheduler, has_come;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t has_work = PTHREAD_COND_INITIALIZER, is_done = PTHREAD_COND_INITIALIZER;
 
@@ -70,6 +72,32 @@ void allocate(double bytes)
     static void *volatile kept;
     kept = malloc((size_t)bytes);
     (void)kept;
+}
+
+// The first part of the job waits for the second, which comes this much later.
+void meet(double seconds)
+{
+    static atomic_int arrivals;
+    if (arrivals++ == 0) {
+        if (sem_wait(&has_come) != 0)
+            abort();
+    } else {
+        nap(seconds);
+        sem_post(&has_come);
+    }
+}
+
+void spin_politely(double seconds)
+{
+    for (double end = thread_seconds() + seconds; thread_seconds() < end;) {
+        for (int i = 0; i < 100000; i++) {
+#ifdef __aarch64__
+            __asm__ volatile("isb");
+#else
+            __asm__ volatile("pause");
+#endif
+        }
+    }
 }
 
 static void start_thread(void *(*routine)(void *), const char *name)
@@ -125,7 +153,7 @@ static void *schedule(void *name)
 void pool_start(enum style chosen)
 {
     style = chosen;
-    if (pipe(pipe_ends) != 0 || sem_init(&for_scheduler, 0, 0) != 0)
+    if (pipe(pipe_ends) != 0 || sem_init(&for_scheduler, 0, 0) != 0 || sem_init(&has_come, 0, 0) != 0)
         abort();
     if (style == SCHEDULER)
         start_thread(schedule, "scheduler");

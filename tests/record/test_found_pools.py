@@ -182,6 +182,28 @@ def test_two_callers_at_once_are_not_guessed(record, own_pool):
         assert totals["[ambiguous caller]"] == pytest.approx(result.cpu("function=[ambiguous caller]"))
 
 
+def test_two_unfinished_calls_of_one_thread_are_not_guessed(record, own_pool):
+    program = """
+        pool = load_pool(sys.argv[1], 1)
+        def submit(task): return pool.pool_submit(task, 0.2)
+        def first(): return submit(pool.compute)
+        def second(): return submit(pool.compute_with_company)
+        def both():
+            jobs = [first(), time.sleep(0.005), second()]
+            return pool.pool_collect(jobs[2]) + pool.pool_collect(jobs[0])
+        work.until_others_block()
+        pool.pool_collect(submit(pool.nap))
+        work.until_others_block()
+        with nvtx.annotate("both"): both()
+        """
+    result = record(with_pool(program), own_pool)
+
+    assert under(result, ["first", "compute_with_company"]) < FEW_SAMPLES_S
+    assert under(result, ["second", "compute"]) < FEW_SAMPLES_S
+    assert under(result, ["both", "[ambiguous caller]"], "range=both") > 0.1
+    assert "ambiguous_caller" in dict(result.warnings)
+
+
 def test_idle_threads_are_no_callers_even_inside_the_library(record, own_pool):
     program = """
         pool = load_pool(sys.argv[1])
@@ -254,6 +276,34 @@ def test_a_wait_in_a_task_is_under_the_line_and_a_wait_for_work_is_idle(record, 
     )
 
 
+def test_a_wait_for_a_semaphore_within_a_task_is_under_the_line(record, own_pool):
+    program = """
+        pool = load_pool(sys.argv[1])
+        def call(): pool.pool_run(pool.meet, 0.5)
+        work.until_others_block()
+        call()
+        """
+    result = record(with_pool(program), own_pool)
+
+    in_task = under(result, ["meet", "[lock wait]"], metric="wait")
+    assert under(result, ["call", "meet", "[lock wait]"], metric="wait") == in_task > 0
+    rows = result.rows("waits", "--filter=thread=worker")
+    waiting_for_work = {row["function"] for row in rows if row["object"].startswith("condition variable")}
+    assert "take_job" in waiting_for_work and "call" not in waiting_for_work
+
+
+def test_spinning_is_not_effective(record, own_pool):
+    program = """
+        pool = load_pool(sys.argv[1])
+        for task in pool.spin_politely, pool.compute: pool.pool_run(task, 0.2)
+        """
+    result = record(with_pool(program), own_pool, options=["--interval", "2ms"])
+
+    spinning = result.selected("function=spin_politely")
+    assert spinning["spin_s"] > 0.3 * spinning["cpu_s"] > 0
+    assert result.selected("function=compute")["spin_s"] < FEW_SAMPLES_S
+
+
 def assert_workers_are_under_the_call(script, own_pool, way, before=()):
     program = """
         pool = load_pool(sys.argv[1])
@@ -261,6 +311,7 @@ def assert_workers_are_under_the_call(script, own_pool, way, before=()):
         def call(): pool.pool_run(pool.compute, 0.5)
         print(flush=True)
         input()
+        work.until_others_have_run(sum(os.times()[:2]) - time.thread_time() + 0.1)
         call()
         print(flush=True)
         input()
@@ -273,6 +324,7 @@ def assert_workers_are_under_the_call(script, own_pool, way, before=()):
     workers = result.selected("thread=worker")
     sampled = workers["cpu_s"] - workers["unsampled_s"]
     assert result.cpu("thread=worker", "function=call") > 0.9 * sampled - FEW_SAMPLES_S > 0
+    assert result.cpu("thread=own-*", "function=call") < FEW_SAMPLES_S
 
 
 @in_both_ways

@@ -143,9 +143,12 @@ struct choice choice_make(const struct question *question)
         if (is_certain || other.evidence > best.evidence || is_nearer) {
             best = other;
             caller_fini(&choice.caller);
-            choice = (struct choice){caller->tid, caller_copy(&other.visit->caller), caller->own_pool};
+            choice = (struct choice){caller->tid, pool_caller_of_visit(question->pool, other.visit),
+                                     caller->own_pool};
         } else if (are_both_inside) {
-            caller_add_alternative(&choice.caller, &other.visit->caller);
+            struct caller alternative = pool_caller_of_visit(question->pool, other.visit);
+            caller_add_alternative(&choice.caller, &alternative);
+            caller_fini(&alternative);
             if (choice.own_pool != caller->own_pool)
                 choice.own_pool = NULL;
         }

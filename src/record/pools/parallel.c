@@ -11,6 +11,10 @@
 
 // A thread may be kept off the CPU between the end of a wait and its record.
 #define LATE_RECORD_NS (100 * MILLISECOND)
+// A write to a pipe is recorded before it is made, and its reader may begin to wait in between.
+#define LATE_WRITE_NS SECOND
+// How long a thread takes from one wait to the next, if it does nothing but send the first one's record.
+#define WAKING_NS (200 * MICROSECOND)
 
 // A worker may be the caller of another pool, as when it runs a loop with OpenMP.
 enum { MOST_NESTED_POOLS = 4 };
@@ -122,8 +126,8 @@ void parallel_see_release(struct process *process, struct wire_target target,
     struct sighting sighting = {
         .kind = VISIT_WAKES, .from_ns = time_ns, .to_ns = time_ns, .context = stack->context};
     pools_see(process, thread, &sighting);
-    if (!pools_are_found_by_behaviour(process))
-        return;
+    // This is kept even if there is no native thread yet. A new one may not have had a CPU to announce
+    // itself.
     struct wake wake = {.object = wakes_object_of(target),
                         .time_ns = time_ns,
                         .tid = thread->tid,
@@ -171,6 +175,27 @@ static enum worker_role role_of_waker(struct process *process, struct pool *pool
     return is_caller ? WORKER_ASKED : WORKER_UNPROVEN;
 }
 
+// For a worker's wait on a kind of object that may tell it of work. It is within a task only if the worker is
+// known to wait for work elsewhere.
+static bool is_within_task(struct pool *pool, struct worker *worker, const struct worker_wait *wait,
+                           const struct event *event)
+{
+    struct idle_waits *idle = &pool->idle_waits;
+    stack_id stack = (stack_id)event->stack;
+    if (!wait->has_caller || event->time_ns <= pool->asked_at_ns) {
+        idle_waits_add(idle, wait->object, stack);
+        worker->idle_object = wait->object;
+    }
+    // Rust's condition variables take their mutex again as they wake, and that is a futex of its own.
+    bool is_still_waking =
+        wait->sent->target.object == WIRE_ON_FUTEX && event->time_ns - worker->idle_until_ns < WAKING_NS;
+    if (is_still_waking || idle_waits_has_like(idle, wait->object, stack)) {
+        worker->idle_until_ns = event->time_ns + event->duration_ns;
+        return false;
+    }
+    return worker_role(worker) == WORKER_ASKED && idle_waits_has_object(idle, worker->idle_object);
+}
+
 bool parallel_take_wait(struct process *process, struct thread *thread, const struct wire_wait *sent,
                         const struct shared_wait *wait)
 {
@@ -178,11 +203,19 @@ bool parallel_take_wait(struct process *process, struct thread *thread, const st
     const struct event *event = &wait->event.event;
     struct sighting sighting = sighting_of_wait(wait, event->time_ns + event->duration_ns);
     sighting.has_timed_out = sent->has_timed_out;
-    pools_see(process, thread, &sighting);
 
     uint64_t object = wakes_object_of(sent->target);
+    bool is_for_descriptor = sent->target.object == WIRE_ON_DESCRIPTOR;
+    int64_t earliest_ns = event->time_ns - (is_for_descriptor ? LATE_WRITE_NS : 0);
     bool may_be_woken = sighting.may_be_for_workers && !sent->has_timed_out;
-    const struct wake *wake = may_be_woken ? wakes_find(&parallel->wakes, object, event->time_ns) : NULL;
+    const struct wake *wake = may_be_woken ? wakes_find(&parallel->wakes, object, earliest_ns) : NULL;
+    // The write that hands work over may itself have to wait, and that is no wait for the result.
+    if (is_for_descriptor && wake && wake->tid == thread->tid) {
+        sighting.may_be_for_workers = false;
+        wake = NULL;
+    }
+    pools_see(process, thread, &sighting);
+
     if (wake && wake->pool && !worker_may_be_lock(sent))
         see_answer(process, thread, wake);
     if (!thread->pool)
@@ -194,7 +227,10 @@ bool parallel_take_wait(struct process *process, struct thread *thread, const st
                                .has_waker = wake != NULL,
                                .waker_role = wake ? role_of_waker(process, pool, wake) : WORKER_UNPROVEN,
                                .has_caller = pool_may_have_caller(pool)};
-    bool is_part_of_work = worker_see_wait(&pools_of_thread(thread)->worker, &seen);
+    struct worker *worker = &pools_of_thread(thread)->worker;
+    bool is_part_of_work =
+        worker_is_signal(sent->target.object) && is_within_task(pool, worker, &seen, event);
+    is_part_of_work |= worker_see_wait(worker, &seen);
     if (!is_part_of_work || !is_worker(thread))
         return false;
     struct held_work work = make_work(thread->pool, thread, EVENT_WAIT, event);
@@ -207,11 +243,10 @@ static void warn_if_ambiguous(const struct process *process, const struct pool *
                               const struct caller *caller)
 {
     if (caller->is_ambiguous)
-        catalog_warn(
-            process->recording->catalog, "ambiguous_caller",
-            "Several threads called into %s at once. Its workers' time then is under " MARKER_AMBIGUOUS
-            ", and in no range.",
-            text_file_name(pool->library->named.path));
+        catalog_warn(process->recording->catalog, "ambiguous_caller",
+                     "Several calls into %s had work in progress at once. Its workers' time then is "
+                     "under " MARKER_AMBIGUOUS ", and may be in no range.",
+                     text_file_name(pool->library->named.path));
 }
 
 static struct question make_question(const struct process *process, const struct library *pool,

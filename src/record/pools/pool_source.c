@@ -1,10 +1,16 @@
 #include "record/pools/pool_source.h"
 
+#include "common/base/proc.h"
+#include "record/cpu/cpu_source.h"
 #include "record/pools/errand.h"
+#include "record/waits/task_state.h"
 #include "record/waits/wait_source.h"
 
 // Among very many threads, the looks at open waits may never catch up.
 #define LONGEST_HOLD_NS SECOND
+
+// A thread that has run for longer than this since its last sample cannot be sampled.
+enum { MOST_SPACINGS_SINCE_SAMPLE = 10 };
 
 static void flush_process(struct process *process)
 {
@@ -32,6 +38,31 @@ static void poll_after_drain(struct process *process, int64_t now_ns)
 static void stop_process(struct process *process)
 {
     parallel_settle(process, INT64_MAX);
+}
+
+// A program that outlives the recording does not report its threads' CPU clocks. Each worker has used some
+// time since its last sample, and in a large pool that adds up.
+static void end_process(struct process *process, int64_t end_ns, bool lives_on)
+{
+    struct thread_set *set = &process->threads;
+    if (!lives_on || set->is_read_only || !set->shares_our_pids)
+        return;
+    // The clocks have gone on since the process's was read, and the total must stay that one's.
+    int64_t unknown_ns = process->cpu_ns - set->accounted_ns;
+    vec_each (thread, &set->threads)
+        if (thread->tid)
+            unknown_ns -= cpu_ledger_unpaid_ns(&cpu_of_thread(thread)->ledger);
+    vec_each (thread, &set->threads) {
+        if (!thread->tid || !thread->pool)
+            continue;
+        const struct cpu_ledger *ledger = &cpu_of_thread(thread)->ledger;
+        struct proc_text schedstat = proc_read(process->proc_fd, "task/%d/schedstat", thread->tid);
+        int64_t used_ns = MIN(task_state_parse_clock(schedstat.text).cpu_ns - ledger->clock_ns, unknown_ns);
+        if (used_ns <= 0 || used_ns > MOST_SPACINGS_SINCE_SAMPLE * ledger->spacing_ns)
+            continue;
+        unknown_ns -= used_ns;
+        thread_cpu_advance(set, thread, end_ns, ledger->clock_ns + used_ns, 0);
+    }
 }
 
 static void fini_process(struct process *process)
@@ -81,6 +112,7 @@ struct event_source pool_source = {
     .caught_up = caught_up,
     .poll_after_drain = poll_after_drain,
     .stop_process = stop_process,
+    .end_process = end_process,
     .fini_process = fini_process,
     .start_thread = start_thread,
     .end_thread = end_thread,

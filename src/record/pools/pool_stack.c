@@ -1,5 +1,7 @@
 #include "record/pools/pool_stack.h"
 
+#include <string.h>
+
 #include "common/base/hash.h"
 
 // The agent is plait's own library in the profiled process.
@@ -108,8 +110,21 @@ static bool waits_for_mpi(const struct native_stack *stack)
     return false;
 }
 
-// A sample is spinning or overhead only if it is in the pool's own code, or in one of the few functions of
-// libc by which the pool waits and wakes.
+// `frame` is the innermost one outside libc, and `callee` the function of libc that it has called, or NULL.
+static bool spins_in_unlisted_library(const struct native_stack *stack, const struct native_frame *frame,
+                                      const struct native_frame *callee)
+{
+    if (!pool_stack_may_have_pool(frame->library))
+        return false;
+    if (callee)
+        return callee->activity == POOL_SPINS;
+    // The vDSO spins while the kernel sets the time, which is a part of reading the clock.
+    return frame == stack->frames.at && frame->activity == POOL_SPINS &&
+           strcmp(frame->library->named.path, "[vdso]") != 0;
+}
+
+// In a listed pool, a sample is spinning or overhead only if it is in the pool's own code, or in one of the
+// few functions of libc by which the pool waits and wakes.
 const char *pool_stack_leaf(const struct native_stack *stack)
 {
     if (waits_for_mpi(stack))
@@ -121,7 +136,7 @@ const char *pool_stack_leaf(const struct native_stack *stack)
             return activity == POOL_SPINS ? MARKER_SPIN : activity == POOL_MANAGES ? MARKER_OVERHEAD : NULL;
         }
         if (!is_libc(frame) && !is_agent(frame))
-            return NULL;
+            return spins_in_unlisted_library(stack, frame, callee) ? MARKER_SPIN : NULL;
         callee = is_libc(frame) ? frame : callee;
     }
     return NULL;

@@ -93,12 +93,28 @@ static bool is_near_spin_hint(const struct image *image, uint64_t address)
     return code && arch_has_spin_hint(code, MIN(available, 2 * (size_t)REACH));
 }
 
+// In other libraries such a loop may lie next to real work. But its hint is slow, so most of its samples are
+// taken just after that instruction.
+static bool follows_spin_hint(const struct image *image, uint64_t address)
+{
+#ifdef __aarch64__
+    enum { HINT_SIZE = 4 };
+#else
+    enum { HINT_SIZE = 2 };
+#endif
+    size_t available = 0;
+    const unsigned char *code = image ? image_bytes_at(image, address - HINT_SIZE, &available) : NULL;
+    return available >= HINT_SIZE && arch_has_spin_hint(code, HINT_SIZE);
+}
+
 enum pool_activity pool_runtime_activity(const struct pool_runtime *runtime, const struct image *image,
                                          uint64_t address)
 {
     vec_each (function, &runtime->functions)
         if (address >= function->start && address < function->end)
             return function->activity;
+    if (runtime->kind == POOL_NONE)
+        return follows_spin_hint(image, address) ? POOL_SPINS : POOL_WORKS;
     if (runtime->kind != POOL_OPENMP && runtime->kind != POOL_TBB)
         return POOL_WORKS;
     return is_near_spin_hint(image, address) ? POOL_SPINS : POOL_MANAGES;

@@ -64,13 +64,59 @@ static void forget_hand_over(struct pool_caller *caller)
     caller->uncollected = (struct hand_over){0};
 }
 
+static void forget_backlog(struct backlog *backlog)
+{
+    caller_fini(&backlog->caller);
+    *backlog = (struct backlog){0};
+}
+
+// Calls of one thread may well be in the same ranges, which are then certain.
+static void add_other_call(struct caller *caller, const struct caller *other)
+{
+    context_id shared_context = caller->context == other->context ? caller->context : 0;
+    caller_add_alternative(caller, other);
+    caller->context = shared_context;
+}
+
+// For when the thread is in a call that may hand over work, and has not collected that of another.
+static void add_to_backlog(struct pool_caller *caller, struct pool_entry entry)
+{
+    const struct hand_over *hand_over = &caller->uncollected;
+    struct backlog *backlog = &caller->backlog;
+    if (!hand_over->may_be_collected_later || hand_over->call == entry.call)
+        return;
+    if (backlog->site && backlog->time_ns > caller->pool->rested_from_ns) {
+        add_other_call(&backlog->caller, &hand_over->caller);
+    } else {
+        forget_backlog(backlog);
+        backlog->caller = caller_copy(&hand_over->caller);
+    }
+    backlog->site = hand_over->site;
+    backlog->time_ns = hand_over->time_ns;
+}
+
+struct caller pool_caller_of_visit(const struct pool *pool, const struct visit *visit)
+{
+    const struct backlog *backlog = &visit->backlog;
+    struct caller caller = caller_copy(&visit->caller);
+    bool may_outlast_call = backlog->site && idmap_get(&pool->asynchronous_wakes, backlog->site) &&
+                            !idmap_get(&pool->synchronous_wakes, backlog->site);
+    bool have_workers_rested =
+        pool->rested_from_ns > backlog->time_ns && pool->rested_from_ns + LONG_BREAK_NS < visit->from_ns;
+    if (may_outlast_call && !have_workers_rested)
+        add_other_call(&caller, &backlog->caller);
+    return caller;
+}
+
 static void note_hand_over(struct pool_caller *caller, const struct visit *visit, struct pool_entry entry)
 {
+    add_to_backlog(caller, entry);
     forget_hand_over(caller);
     caller->woke_at_ns = visit->from_ns;
     // A call that has waited may release a lock on its way out, which hands over nothing.
     caller->uncollected = (struct hand_over){.site = entry.site,
                                              .call = entry.call,
+                                             .time_ns = visit->from_ns,
                                              .may_be_collected_later = entry.call != caller->waited_in_call,
                                              .caller = caller_copy(&visit->caller)};
 }
@@ -88,7 +134,9 @@ static void match_with_hand_over(struct pool_caller *caller, struct visit *wait,
     learn(&pool->waits_for_workers, entry.site, true);
     if (hand_over->call == entry.call) {
         learn(&pool->waits_in_same_call, entry.site, CREDIT_OF_OWN_WAKE);
+        learn(&pool->synchronous_wakes, hand_over->site, true);
     } else if (credit) {
+        add_to_backlog(caller, entry);
         learn(&pool->waits_in_same_call, entry.site, credit - 1);
     } else {
         learn(&pool->asynchronous_wakes, hand_over->site, true);
@@ -107,9 +155,13 @@ static void follow_hand_overs(struct pool_caller *caller, struct visit *visit, s
     } else if (sighting->kind == VISIT_RUNS && entry.call != caller->uncollected.call) {
         // One sample may be of a call on its way to wait. More show that the thread has begun other work.
         caller->uncollected.later_samples++;
-        if (caller->uncollected.later_samples > 1)
+        if (caller->uncollected.later_samples > 1) {
+            add_to_backlog(caller, entry);
             forget_hand_over(caller);
+        }
     }
+    visit->backlog = caller->backlog;
+    visit->backlog.caller = caller_copy(&caller->backlog.caller);
 }
 
 static bool is_like(const struct visit *last, const struct visit *next)
@@ -251,8 +303,10 @@ void pools_see(struct process *process, struct thread *thread, const struct sigh
     vec_each (caller, &visitor->callers) {
         const struct visit *last = pool_caller_last_visit(*caller);
         bool has_waited_here = sighting->may_be_for_workers && last->kind == VISIT_WAITS && !last->left_ns;
-        if (has_waited_here && !is_open && !sighting->has_timed_out)
+        if (has_waited_here && !is_open && !sighting->has_timed_out) {
             forget_hand_over(*caller);
+            forget_backlog(&(*caller)->backlog);
+        }
     }
     int64_t seen_ns = is_open ? recording_time(process->recording, process->last_seen_ns) : sighting->to_ns;
     visitor->seen_ns = MAX(visitor->seen_ns, seen_ns);
@@ -285,6 +339,8 @@ bool pool_see_wake(struct pools *pools, struct pool *pool, pid_t waker, int64_t 
         if (!caller->counts)
             caller->counts = !is_called_by(pools_find(pools, caller->own_pool), pool);
         pool->has_seen_wakes |= caller->counts;
+        if (caller->counts)
+            pool->asked_at_ns = MAX(pool->asked_at_ns, time_ns);
         return caller->counts;
     }
     return false;
@@ -314,21 +370,28 @@ void visitor_end(struct visitor *visitor, int64_t end_ns)
     vec_fini(&visitor->callers);
 }
 
+static void visit_fini(struct visit *visit)
+{
+    caller_fini(&visit->caller);
+    forget_backlog(&visit->backlog);
+}
+
 // Of the visits that began before `time_ns`, only the last is still needed.
 static void forget_visits_before(struct pool_caller *caller, int64_t time_ns)
 {
     size_t old = 0;
     while (old + 1 < caller->visits.count && caller->visits.at[old + 1].from_ns < time_ns)
-        caller_fini(&caller->visits.at[old++].caller);
+        visit_fini(&caller->visits.at[old++]);
     vec_drop_first(&caller->visits, old);
 }
 
 static void free_caller(struct pool_caller *caller)
 {
     vec_each (visit, &caller->visits)
-        caller_fini(&visit->caller);
+        visit_fini(visit);
     vec_fini(&caller->visits);
     forget_hand_over(caller);
+    forget_backlog(&caller->backlog);
     free(caller);
 }
 
@@ -402,6 +465,8 @@ void pools_fini(struct pools *pools)
         idmap_fini(&pool->waits_for_workers);
         idmap_fini(&pool->waits_in_same_call);
         idmap_fini(&pool->asynchronous_wakes);
+        idmap_fini(&pool->synchronous_wakes);
+        idle_waits_fini(&pool->idle_waits);
         free(pool);
     }
     vec_fini(&pools->all);

@@ -7,10 +7,18 @@
 #pragma once
 #include "record/callers/caller.h"
 #include "record/core/process.h"
+#include "record/pools/idle_waits.h"
 
 enum visit_kind { VISIT_RUNS, VISIT_WAKES, VISIT_WAITS };
 
 #define STILL_WAITING INT64_MAX
+
+// Earlier calls of a thread that have woken the workers, and whose results it has not waited for.
+struct backlog {
+    uint64_t site;        // that of the last one; 0 if there are none
+    int64_t time_ns;      // of the last one
+    struct caller caller; // what they have in common
+};
 
 struct visit {
     enum visit_kind kind;
@@ -19,11 +27,13 @@ struct visit {
     int64_t left_ns;        // when it was first seen outside the library, before its next visit; or 0
     uint64_t site;          // as in struct pool_entry
     struct caller caller;   // its stack begins at its entry into the library
+    struct backlog backlog; // the thread's, at that time
 };
 
 // A release by a caller, which may have handed work to the pool.
 struct hand_over {
     uint64_t site, call; // as in struct pool_entry; 0 for none
+    int64_t time_ns;
     bool may_be_collected_later;
     uint32_t later_samples; // in other calls into the library
     struct caller caller;
@@ -36,6 +46,7 @@ struct pool_caller {
     bool counts;                    // else it is a worker that has not been seen to hand work to this pool
     VEC(struct visit) visits;       // by time; there is at least one
     struct hand_over uncollected;   // its last one, until it has waited for the result
+    struct backlog backlog;         // those before that one
     int64_t woke_at_ns;             // the time of its last release
     uint64_t waited_in_call;        // the call of its last wait
 };
@@ -44,6 +55,8 @@ struct pool {
     const struct library *library;
     bool has_workers;
     bool has_seen_wakes; // a caller has woken a worker, or a worker a caller
+    int64_t asked_at_ns; // when a caller last woke a worker
+    struct idle_waits idle_waits;
     VEC(struct pool_caller *) callers;
     uint64_t version; // changes whenever a visit differs from its caller's last one
 
@@ -51,6 +64,7 @@ struct pool {
     struct idmap waits_for_workers;  // those at which callers wait for the pool
     struct idmap waits_in_same_call; // those of them whose call hands the work over itself, with a credit
     struct idmap asynchronous_wakes; // those whose call returns, and leaves the waiting to a later one
+    struct idmap synchronous_wakes;  // those whose call has waited itself, at any time
 
     // Its workers have run since `busy_since_ns` without a long break. The last such break began at
     // `rested_from_ns`.
@@ -108,6 +122,9 @@ bool pool_see_wake(struct pools *pools, struct pool *pool, pid_t waker, int64_t 
 void pool_see_answer(struct pool_caller *caller);
 // For the samples of its workers, roughly in their order.
 void pool_see_work(struct pool *pool, int64_t time_ns);
+
+// The visit's caller. It is ambiguous if the work of that thread's earlier calls may be unfinished. Free it.
+struct caller pool_caller_of_visit(const struct pool *pool, const struct visit *visit);
 
 // NULL if the thread has not visited that pool lately.
 struct pool_caller *visitor_find(const struct visitor *visitor, const struct library *library);

@@ -26,6 +26,8 @@ struct worker {
     int64_t alone_ns;    // the CPU time that it has lately used while it had no caller
     bool runs_alone;     // that has been too much for an unproven worker
     struct routine routine;
+    uint64_t idle_object;  // that of its last wait which is known to have been for work; or 0
+    int64_t idle_until_ns; // the end of its last wait for work
 };
 
 // A wait of the thread that has ended.
@@ -45,7 +47,7 @@ bool worker_may_be_lock(const struct wire_wait *wait);
 void worker_begin(struct worker *worker, const struct worker *creator);
 enum worker_role worker_role(const struct worker *worker);
 
-// Returns whether the wait was a part of the thread's work, as opposed to a wait for work.
+// Returns whether the wait was a part of the thread's work. It is false for any that may have been for work.
 bool worker_see_wait(struct worker *worker, const struct worker_wait *wait);
 // It has ended a caller's wait, in the role that it had then.
 void worker_see_awaited(struct worker *worker, enum worker_role role);

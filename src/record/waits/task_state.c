@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/syscall.h>
 
+#include "common/base/clock.h"
 #include "common/base/hash.h"
 #include "common/base/proc.h"
 #include "common/base/system_call.h"
@@ -149,6 +150,27 @@ void task_state_describe(const struct task_call *call, struct wire_wait_slot *sl
 {
     slot->target = target_of_call(call);
     slot->registers = (struct arch_registers){.value = {[ARCH_SP] = call->sp, [ARCH_PC] = call->pc}};
+}
+
+int64_t task_state_deadline_ns(pid_t tid, const struct task_call *call)
+{
+    const int64_t latest_seconds = INT64_MAX / SECOND / 2;
+    int operation = (int)call->arguments[1];
+    uint64_t address = call->arguments[3];
+    if (object_of_call(call) != WIRE_ON_FUTEX || (operation & FUTEX_CMD_MASK) != FUTEX_WAIT_BITSET ||
+        !address)
+        return INT64_MAX;
+    struct timespec deadline;
+    if (proc_read_memory(tid, address, &deadline, sizeof deadline) != sizeof deadline ||
+        deadline.tv_sec < 0 || deadline.tv_sec > latest_seconds || deadline.tv_nsec < 0 ||
+        deadline.tv_nsec >= SECOND)
+        return INT64_MAX;
+    int64_t deadline_ns = deadline.tv_sec * SECOND + deadline.tv_nsec;
+    if (!(operation & FUTEX_CLOCK_REALTIME))
+        return deadline_ns;
+    // In this order, a delay between the readings cannot put the deadline after the wait's end.
+    int64_t now_ns = clock_now_ns();
+    return now_ns + (deadline_ns - clock_read_ns(CLOCK_REALTIME));
 }
 
 bool task_state_read_call(int proc_fd, pid_t tid, struct wire_wait_slot *slot)

@@ -29,5 +29,8 @@ enum task_state task_state_read(int proc_fd, pid_t tid, struct task_call *out);
 // Fills in `slot`, the description of a wait: what the call waits for, the stack pointer and the program
 // counter. It clears the other registers.
 void task_state_describe(const struct task_call *call, struct wire_wait_slot *slot);
+// When a futex wait will time out, on the clock of clock_now_ns. INT64_MAX if it has no deadline, or one that
+// counts from its unknown beginning.
+int64_t task_state_deadline_ns(pid_t tid, const struct task_call *call);
 // task_state_read and then task_state_describe. Fails unless the thread is asleep in a call that waits.
 bool task_state_read_call(int proc_fd, pid_t tid, struct wire_wait_slot *slot);

@@ -106,6 +106,7 @@ static void end_wait(struct watched *process, struct watched_thread *thread, int
     capture->wait.waited_ns =
         MIN(capture->wait.waited_ns + end_ns - thread->wait_seen_ns, unclaimed_sleep_ns(thread, now_ns));
     capture->wait.is_still_open = is_still_open;
+    capture->wait.has_timed_out = !is_still_open && thread->wait_deadline_ns <= clock_now_ns();
     thread->has_wait = false;
     publish_wait(process, thread);
     if (capture->wait.waited_ns > 0) {
@@ -252,6 +253,7 @@ enum look looks_at_thread(struct watched *process, struct watched_thread *thread
     thread->waits_for_gil = slot.target.object == WIRE_ON_GIL;
     if (!may_copy_stacks)
         return LOOK_PUT_OFF;
+    thread->wait_deadline_ns = task_state_deadline_ns(thread->tid, &call);
     thread->is_asleep = begin_wait(process, thread, &slot);
     return LOOK_NEW_WAIT;
 }

@@ -64,6 +64,7 @@ struct watched_thread {
     bool has_wait; // `wait` is still open
     struct capture wait;
     int64_t wait_since_ns, wait_seen_ns; // its likely beginning, and the first look that found it
+    int64_t wait_deadline_ns;            // as task_state_deadline_ns gives it
 };
 
 // What all watched processes share.
