@@ -9,7 +9,6 @@ from support.plait import PLAIT, Recording, has_perf_events, share_of
 
 INTERVALS = ["4ms", "1ms"]
 # It is plait that opens a thread's perf event, so the program first lets it arrive.
-SPIN_ONCE_WATCHED = "import work; work.until_plait_reads(); work.spin(1)"
 
 
 @pytest.mark.parametrize("interval", INTERVALS)
@@ -131,7 +130,8 @@ def test_hard_samples_are_kept_so_the_split_stays_true(record, depth, marker):
 def test_the_interval_is_the_one_achieved(record, interval, seconds):
     if seconds < 0.01 and not has_perf_events():
         pytest.skip("this kernel does not permit perf events")
-    result = record(SPIN_ONCE_WATCHED, options=["--interval", interval])
+    program = f"import work; work.until_plait_reads(); work.spin({max(1, 150 * seconds)})"
+    result = record(program, options=["--interval", interval])
     totals = result.totals
 
     assert totals["interval_s"] == pytest.approx(totals["cpu_s"] / totals["samples"], rel=0.1)
