@@ -3,12 +3,18 @@ its looks, and each tolerance allows for the longest time between two of them.""
 
 import json
 import math
+import signal
+import sqlite3
+import subprocess
 import sys
+import time
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 from support import interpreters
-from support.attaching import READ_ONLY, in_both_ways, record_from_gate
-from support.plait import PROGRAMS, names, plait
+from support.attaching import READ_ONLY, children_of, in_both_ways, record_from_gate, running, started
+from support.plait import PLAIT, PROGRAMS, Recording, names, plait, wait_until
 from support.tasks import ask, longest_gap, wall
 from support.viewer import serving
 
@@ -61,6 +67,44 @@ def test_other_event_loops(record, libraries_python, library):
 @in_both_ways
 def test_attached(way):
     check_a_thousand_tasks(record_from_gate([sys.executable, MANY, "asyncio"], way))
+
+
+def test_the_first_look_of_an_attach_stands_for_the_time_before_it(script):
+    program = script("""
+        import asyncio
+        async def parked(): await asyncio.Event().wait()
+        async def main():
+            task = asyncio.create_task(parked())
+            await asyncio.sleep(0)
+            print(flush=True)
+            await asyncio.to_thread(input)
+        asyncio.run(main())
+    """)
+    result = Recording(Path("late.plait").absolute())
+    sql = "select time_s, wait_s from task_waits where function = 'parked' order by 1"
+
+    def has_looks():
+        done = subprocess.run([PLAIT, "query", result.path, sql, "--format=json"], capture_output=True)
+        return done.returncode == 0 and len(json.loads(done.stdout)["rows"]) >= 3
+
+    with running([sys.executable, program]) as target:  # noqa: SIM117
+        with started([PLAIT, "record", "-q", "-o", result.path, "--pid", target.pid]) as recorder:
+            # The recorder is held up as soon as it has started its watcher, which makes the first look late.
+            while not children_of(recorder.pid):
+                assert recorder.poll() is None, recorder.stderr.read()
+            recorder.send_signal(signal.SIGSTOP)
+            time.sleep(0.3)
+            recorder.send_signal(signal.SIGCONT)
+            wait_until(has_looks)
+            recorder.send_signal(signal.SIGINT)
+            assert recorder.wait() == 0
+
+    with closing(sqlite3.connect(result.path)) as database:
+        ((start_s,),) = database.execute("select start_ns / 1e9 from processes")
+    times, waits = zip(*ask(result, sql))
+    # The looks' periods follow each other from the process's start, and are rounded to steps of 10 ms.
+    assert sum(waits) >= times[-2] - start_s - 0.011
+    assert sum(waits[:-1]) <= times[-1] - start_s + 0.011
 
 
 HANDLER = """

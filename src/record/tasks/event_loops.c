@@ -49,7 +49,7 @@ static void note_turn(struct event_loop *loop, struct process *process, uint64_t
 
 void event_loops_begin_look(struct event_loops *loops, struct process *process, int64_t now_ns)
 {
-    loops->has_listed_threads = false;
+    loops->has_listed_threads = loops->has_met_unknown_thread = false;
     for (size_t i = loops->all.count; i-- > 0;) {
         struct event_loop *loop = &loops->all.at[i];
         if (now_ns - loop->looked_ns < FORGET_AFTER_NS)
@@ -217,6 +217,7 @@ static void update(struct event_loops *loops, struct event_loop *loop, struct ta
     bool was_running = loop->is_running;
     uint64_t thread_state = find_thread_state(loops, look, library, state, loop);
     loop->is_running = thread_state && place_on_thread(loop, look, thread_state);
+    loops->has_met_unknown_thread |= thread_state && !loop->is_running;
     if (loop->is_running && !was_running && may_be_in_fork(loop, look->process))
         loop->is_running = false;
     if (!loop->is_running)

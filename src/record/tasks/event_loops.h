@@ -33,7 +33,9 @@ struct event_loops {
     VEC(struct event_loop) all;
     struct idmap by_key; // positions in `all`, from 1
     address_vec threads;
-    bool has_listed_threads; // in this look
+    // In this look.
+    bool has_listed_threads;
+    bool has_met_unknown_thread; // a loop runs on a thread that the recorder has not heard of yet
 };
 
 // Call this once before the loops of a look are asked for. It forgets those that have long had no tasks.

@@ -43,8 +43,9 @@ int64_t look_plan_begin(struct look_plan *plan, int64_t now_ns, bool is_on_time)
 {
     if (is_on_time) { // a look that comes late also stands for the steps that it has missed
         plan->until_ns = MAX(plan->until_ns, round_down_to_step(now_ns));
-    } else { // the first tasks have come at some time since the last look
-        plan->from_ns = plan->looked_ns + (now_ns - plan->looked_ns) / 2;
+    } else { // the first tasks have come at some time since the last look, unless there has been none
+        int64_t halfway_ns = plan->looked_ns + (now_ns - plan->looked_ns) / 2;
+        plan->from_ns = plan->unread_since_ns ? plan->unread_since_ns : halfway_ns;
         plan->until_ns = round_down_to_step(now_ns) + STEP_NS;
     }
     plan->looked_ns = now_ns;

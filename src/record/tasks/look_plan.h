@@ -18,6 +18,8 @@ struct look_plan {
     int64_t from_ns, until_ns; // the period of the next look
     int64_t due_ns;
     int64_t looked_ns; // the last time that the process was looked at, or was known to have no tasks
+    // After an attach, until the process's tasks have first been read: the time of the attach. Else 0.
+    int64_t unread_since_ns;
 
     double credit_ns; // CPU time that may be spent beyond the steady share; negative for a debt
     double busy;      // the share of a CPU that the process has used lately, up to 1

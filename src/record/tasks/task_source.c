@@ -13,6 +13,9 @@ static const struct task_library *const libraries[] = {&asyncio_library, &trio_l
 #define RENEW_AFTER_NS SECOND
 // The recorder wakes for the looks at a process that has had tasks this recently.
 #define WAKE_WITHIN_NS SECOND
+// If the tasks of an attached process cannot be read for this long, later ones may be younger than the
+// attach.
+#define LONGEST_UNREADABLE_NS (2 * SECOND)
 // About what it costs the recorder to wake for a look and to begin it.
 #define OVERHEAD_NS (60 * MICROSECOND)
 // Up to so many tasks are read in small pieces. More of them fill whole pages.
@@ -32,6 +35,7 @@ struct process_tasks {
     int64_t renewed_ns;
 
     struct look_plan plan;
+    int64_t added_ns;       // when the recorder heard of the process
     int64_t had_tasks_ns;   // the last look that found a task in a running loop; or 0
     bool is_on_time;        // the recorder wakes for its looks
     int64_t cpu_ns, ran_ns; // while it has no tasks: its CPU clock, and when that was last seen to move
@@ -209,6 +213,18 @@ static bool try_look(struct process *process, int64_t now_ns)
     return tasks->has_library;
 }
 
+// The recorder hears of an attached process some time before it knows its interpreter and its threads. The
+// first look that has both stands for all that time.
+static bool may_have_unread_tasks(const struct process *process, int64_t now_ns)
+{
+    const struct process_tasks *tasks = tasks_of_process(process);
+    bool is_unreadable = !tasks->has_runtime || tasks->loops.has_met_unknown_thread;
+    const struct gate *gate = &process->recording->gate;
+    bool may_be_paused = gate->paused || gate->options.has_trigger;
+    return is_unreadable && !tasks->had_tasks_ns && !may_be_paused &&
+           now_ns - tasks->added_ns < LONGEST_UNREADABLE_NS;
+}
+
 static void begin_drain(struct process *process)
 {
     struct process_tasks *tasks = tasks_of_process(process);
@@ -219,6 +235,8 @@ static void begin_drain(struct process *process)
         tasks->is_on_time = false;
         tasks->plan.looked_ns = now_ns;
     }
+    if (!may_have_unread_tasks(process, now_ns))
+        tasks->plan.unread_since_ns = 0;
 }
 
 void task_source_catch_up(struct process *process)
@@ -248,7 +266,10 @@ int64_t task_source_next_look_ns(const struct recording *recording)
 static void add_process(struct process *process)
 {
     struct process_tasks *tasks = tasks_of_process(process);
-    look_plan_init(&tasks->plan, clock_now_ns());
+    tasks->added_ns = clock_now_ns();
+    look_plan_init(&tasks->plan, tasks->added_ns);
+    if (process->hello.is_injected) // it was running before the attach, which may be a read-only one
+        tasks->plan.unread_since_ns = MAX(process->hello.time_ns, process->recording->start_ns);
     for (size_t i = 0; i < COUNT_OF(libraries); i++)
         tasks->readers[i].library = libraries[i];
 }
