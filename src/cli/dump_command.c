@@ -74,7 +74,8 @@ const struct command dump_command = {
     .usage = " --pid PID | --process NAME [OPTIONS]",
     .summary = "Print what each thread of a running process is doing",
     .description = "Prints each thread's Python and native stack, what it waits on and who has the\n"
-                   "GIL, and where each asyncio task is suspended. It only reads the process.",
+                   "GIL, and where each task of asyncio or trio is suspended. It only reads the\n"
+                   "process.",
     .examples = "  plait dump --pid 4242\n"
                 "  plait dump --process gunicorn --children --frames python\n"
                 "  plait dump --pid 4242 --format json\n",

@@ -93,6 +93,30 @@ def test_suspended_tasks_have_their_await_chains(script, python):
     assert "Task-1: awaiting job" in text and "\x1b" not in text and "await asyncio.Event().wait()" in text
 
 
+def test_trios_tasks_are_listed(script, libraries_python):
+    program = script("""
+        import trio, trio.testing
+        async def leaf(): await trio.sleep_forever()
+        async def middle(): await leaf()
+        async def main():
+            async with trio.open_nursery() as nursery:
+                for number in range(3): nursery.start_soon(middle, name=f"job-{number}")
+                await trio.testing.wait_all_tasks_blocked()
+                print(flush=True)
+                input()
+        trio.run(main)
+    """)
+    with running([libraries_python, program]) as target:
+        tasks, text = dump(target.pid)["tasks"], plait("dump", "--pid", str(target.pid)).stdout
+
+    by_name = {task["task"]: task for task in tasks}
+    assert len(by_name) == len(tasks) and {task["kind"] for task in tasks} == {"trio"}
+    assert by_name["__main__.main"]["state"] == "running"
+    for number in range(3):
+        assert names(by_name[f"job-{number}"]["frames"])[:3] == ["middle", "leaf", "sleep_forever"]
+    assert f"{len(tasks)} trio tasks" in text and "job-0, job-1, job-2: suspended" in text
+
+
 def test_a_stopped_process_stays_stopped_and_children_are_optional(script):
     program = script("""
         import os, time

@@ -220,13 +220,15 @@ struct wire_python {
 
 enum wire_activity { WIRE_RUNNING, WIRE_WAITING, WIRE_STOPPED, WIRE_SUSPENDED };
 
-// A thread, an asyncio task or a greenlet as it is now, for `plait dump`. Followed by a wire_wait and a
+enum wire_task_kind { WIRE_ASYNCIO_TASK, WIRE_TRIO_TASK, WIRE_GREENLET };
+
+// A thread, a task or a greenlet as it is now, for `plait dump`. Followed by a wire_wait and a
 // wire_sample.
 struct wire_dump_entry {
     uint32_t activity, holds_gil;
     uint64_t task, awaited; // addresses; both 0 for a thread
     char task_name[128];
-    uint64_t is_greenlet;
+    uint64_t task_kind; // an enum wire_task_kind
 };
 
 struct wire_paused_sample {

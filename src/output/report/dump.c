@@ -58,6 +58,13 @@ static const char *name_of_task(struct result *result, const struct dump_entry *
     return intern_text(&result->texts, name);
 }
 
+static const char *kind_of_task(const struct dump_entry *task)
+{
+    if (task->seen.task_kind == WIRE_GREENLET)
+        return "greenlet";
+    return task->seen.task_kind == WIRE_TRIO_TASK ? "trio" : "asyncio";
+}
+
 static void add_task(struct selection *selection, const struct dump_entry *task,
                      const struct dump_entry *awaited, struct table *table)
 {
@@ -66,7 +73,7 @@ static void add_task(struct selection *selection, const struct dump_entry *task,
     table_add_row(table, 0, 0);
     table_put_number(table, result->processes.at[process].pid);
     table_put_text(table, name_of_task(result, task));
-    table_put_text(table, task->seen.is_greenlet ? "greenlet" : "asyncio");
+    table_put_text(table, kind_of_task(task));
     table_put_text(table, task->seen.activity == WIRE_RUNNING ? "running" : "suspended");
     if (task->seen.awaited)
         table_put_text(table, awaited ? name_of_task(result, awaited) : "Future");

@@ -1,4 +1,4 @@
-// `plait dump` as text: the state and stack of each thread and asyncio task, with equal ones drawn once. The
+// `plait dump` as text: the state and stack of each thread and task, with equal ones drawn once. The
 // report's table has the threads, and that table's `appendix` has the tasks.
 #include <inttypes.h>
 
@@ -75,7 +75,7 @@ static void draw_frames(struct drawing *drawing, const struct table *table, size
     grid_draw(&grid, &drawing->page);
 }
 
-// Tells the table of threads from the table of asyncio tasks.
+// Tells the table of threads from the table of tasks.
 static bool has_threads(const struct table *table)
 {
     return table_has_column(table, "tid");
@@ -166,12 +166,12 @@ static size_t count_rows(const struct table *table, int64_t process)
     return count;
 }
 
-static size_t count_greenlets(const struct table *tasks, int64_t process)
+static size_t count_tasks(const struct table *tasks, int64_t process, const char *kind)
 {
     size_t count = 0;
     for (size_t row = 0; row < tasks->rows.count; row++)
         count += table_number(tasks, row, "process") == process &&
-                 strcmp(table_text(tasks, row, "kind"), "greenlet") == 0;
+                 strcmp(table_text(tasks, row, "kind"), kind) == 0;
     return count;
 }
 
@@ -179,16 +179,20 @@ static void draw_process(struct drawing *drawing, uint32_t id)
 {
     const struct table *threads = drawing->report->table;
     const struct result_process *process = &drawing->report->selection->result->processes.at[id];
-    size_t thread_count = count_rows(threads, id), greenlet_count = count_greenlets(threads->appendix, id);
-    size_t task_count = count_rows(threads->appendix, id) - greenlet_count;
+    size_t thread_count = count_rows(threads, id),
+           greenlet_count = count_tasks(threads->appendix, id, "greenlet");
     if (!thread_count)
         return;
     SCOPED(drop_vec) buffer facts = {0};
     buffer_printf(&facts, "pid %" PRId64 "%s%s · %zu thread%s", process->pid,
                   *process->python ? " · Python " : "", process->python, thread_count,
                   text_plural((int64_t)thread_count));
-    if (task_count)
-        buffer_printf(&facts, " · %zu asyncio task%s", task_count, text_plural((int64_t)task_count));
+    static const char *const libraries[] = {"asyncio", "trio"};
+    for (size_t i = 0; i < COUNT_OF(libraries); i++) {
+        size_t count = count_tasks(threads->appendix, id, libraries[i]);
+        if (count)
+            buffer_printf(&facts, " · %zu %s task%s", count, libraries[i], text_plural((int64_t)count));
+    }
     if (greenlet_count)
         buffer_printf(&facts, " · %zu suspended greenlet%s", greenlet_count,
                       text_plural((int64_t)greenlet_count));

@@ -1,14 +1,11 @@
-// Finds trio's tasks for a look (see task_library.h). Each call of trio.run has a Runner, which is its event
-// loop and has the set of its tasks. Nothing lists the Runners, so they are found in the frames of the
-// threads.
+// Finds trio's tasks for a look (see task_library.h). Their event loop is a Runner (see trio_runners.h).
 #include "common/cpython/awaits.h"
 #include "common/cpython/dicts.h"
-#include "common/cpython/frame_addresses.h"
 #include "common/cpython/members.h"
 #include "record/tasks/task_library.h"
+#include "record/tasks/trio_runners.h"
 
 enum {
-    LOCALS_OF_RUN = 12,    // of trio.run, up to `runner` and a few more
     LOCALS_OF_A_TURN = 13, // of unrolled_run, up to `now`, which it sets after each poll
     // Many programs import trio and never run it. The pause after a search for Runners is this many times as
     // long as the search.
@@ -63,46 +60,13 @@ static bool prepare(struct task_look *look, void *untyped, uint64_t module)
     return state->runner_tasks && state->task_coroutine && state->task_runner && state->task_resumer;
 }
 
-static uint64_t runner_in_frame(const struct cpython_objects *objects, const struct trio_state *state,
-                                uint64_t frame)
-{
-    for (size_t i = 0; i < LOCALS_OF_RUN; i++) {
-        uint64_t object = cpython_local(objects, frame, i);
-        if (object && cpython_type_of(objects, object) == state->runner_type)
-            return object;
-    }
-    return 0;
-}
-
-// The Runner of the thread's innermost trio.run, or 0. In a child that multiprocessing has forked, the frames
-// beyond `_bootstrap` are its parent's.
-static uint64_t find_runner(struct task_look *look, const struct trio_state *state, uint64_t thread_state)
-{
-    const struct cpython_objects *objects = &look->objects;
-    const struct cpython_offsets *at = &objects->runtime->offsets;
-    uint64_t frames[TASK_MOST_FRAMES];
-    size_t count = cpython_list_frame_addresses(objects, thread_state, frames, COUNT_OF(frames));
-    for (size_t i = 0; i < count; i++) {
-        uint64_t code = cpython_field(objects, frames[i], at->frame_code) & ~(uint64_t)CPYTHON_TAG_BITS;
-        uint64_t name = cpython_field(objects, code, at->code_name);
-        if (cpython_text_is(objects, name, "_bootstrap") ||
-            cpython_text_is(objects, name, "BaseProcess._bootstrap"))
-            break;
-        uint64_t runner =
-            cpython_text_is(objects, name, "run") ? runner_in_frame(objects, state, frames[i]) : 0;
-        if (runner)
-            return runner;
-    }
-    return 0;
-}
-
 static void search_runners(struct task_look *look, struct trio_state *state)
 {
     int64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     task_look_list_threads(look, &state->threads);
     vec_each (thread, &state->threads) {
         task_look_make_room(look);
-        uint64_t runner = find_runner(look, state, *thread);
+        uint64_t runner = trio_runner_of_thread(&look->objects, state->runner_type, *thread);
         bool is_new = runner != 0;
         vec_each (known, &state->runners) {
             if (known->address == runner) {
@@ -205,7 +169,7 @@ static void fini(void *untyped)
 }
 
 const struct task_library trio_library = {
-    .module = "trio._core._run",
+    .module = TRIO_RUN_MODULE,
     .state_size = sizeof(struct trio_state),
     .prepare = prepare,
     .list = list,

@@ -10,10 +10,12 @@
 #include "common/cpython/thread_name.h"
 #include "common/wire/pthread_of.h"
 #include "record/greenlets/greenlet_listing.h"
+#include "record/tasks/trio_listing.h"
 
 #define NAME_GAP_NS (500 * MILLISECOND)
 #define GREENLETS_GAP_NS (500 * MILLISECOND)
 enum { FOREIGN_STACK_LIMIT = 128 << 10, LARGEST_STACK = 64 << 20, NAME_TRIES = 3, SEAM_SIZE = 4096 };
+enum { TRIES_FOR_TRIO = 16 };
 
 struct feeding_walk {
     struct cpython_walk walk;
@@ -190,13 +192,14 @@ void capture_send(struct watched *process, enum wire_kind kind, const struct wir
     feed_send_parts(&process->feed, kind, parts, COUNT_OF(parts));
 }
 
-static void send_entry(struct feeding_walk *feeding, const struct cpython_task *task, bool is_greenlet)
+static void send_entry(struct feeding_walk *feeding, const struct cpython_task *task,
+                       enum wire_task_kind kind)
 {
     struct capture *capture = &feeding->process->watch->capture;
     struct wire_dump_entry dump_entry = {.activity = task->is_running ? WIRE_RUNNING : WIRE_SUSPENDED,
                                          .task = task->address,
                                          .awaited = task->awaited,
-                                         .is_greenlet = is_greenlet};
+                                         .task_kind = kind};
     snprintf(dump_entry.task_name, sizeof dump_entry.task_name, "%s", task->name);
     capture->sample = (struct wire_sample){.time_ns = clock_now_ns(), .tid = feeding->process->reading_tid};
     capture->stacks.count = 0;
@@ -205,14 +208,19 @@ static void send_entry(struct feeding_walk *feeding, const struct cpython_task *
     capture_send(feeding->process, WIRE_DUMP_ENTRY, &dump_entry, capture);
 }
 
-static void send_task(void *feeding, const struct cpython_task *task)
+static void send_asyncio_task(void *feeding, const struct cpython_task *task)
 {
-    send_entry(feeding, task, false);
+    send_entry(feeding, task, WIRE_ASYNCIO_TASK);
+}
+
+static void send_trio_task(void *feeding, const struct cpython_task *task)
+{
+    send_entry(feeding, task, WIRE_TRIO_TASK);
 }
 
 static void send_greenlet(void *feeding, const struct cpython_task *task)
 {
-    send_entry(feeding, task, true);
+    send_entry(feeding, task, WIRE_GREENLET);
 }
 
 bool capture_send_greenlets(struct watched *process)
@@ -228,6 +236,12 @@ void capture_send_tasks(struct watched *process)
 {
     struct feeding_walk feeding = begin_walk(process);
     remote_memory_begin(&process->watch->remote, process->reading_tid, NULL);
-    if (process->has_python)
-        cpython_list_tasks(&feeding.walk, send_task, &feeding);
+    if (!process->has_python)
+        return;
+    cpython_list_tasks(&feeding.walk, send_asyncio_task, &feeding);
+    for (int tries = 0; tries < TRIES_FOR_TRIO; tries++) {
+        remote_memory_begin(&process->watch->remote, process->reading_tid, NULL);
+        if (trio_list_tasks(&feeding.walk, send_trio_task, &feeding))
+            break;
+    }
 }

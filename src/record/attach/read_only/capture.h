@@ -23,7 +23,7 @@ void capture_find_name(struct watched *process, struct watched_thread *thread, c
 // `dump_entry` is NULL except for `plait dump`. A WIRE_SAMPLE record leaves out the capture's `wait`.
 void capture_send(struct watched *process, enum wire_kind kind, const struct wire_dump_entry *dump_entry,
                   const struct capture *capture);
-// Sends a dump entry of each asyncio task that is not done.
+// Sends a dump entry of each task of asyncio or trio that is not done.
 void capture_send_tasks(struct watched *process);
 // The same for its greenlets that are switched out. Returns false if some may be missing.
 bool capture_send_greenlets(struct watched *process);
