@@ -25,22 +25,29 @@ struct job *pool_submit(void (*task)(double), double amount);
 double pool_collect(struct job *job);
 double pool_run(void (*task)(double), double amount);
 void pool_compute(double seconds);
+void pool_submit_from_new_thread(void (*task)(double), double amount);
+void pool_start_dispatcher(void);
+void pool_dispatch(void);
+double pool_collect_in_two_steps(struct job *job);
 void pool_listen(void);
 int pool_count_jobs(void);
 void start_background_threads(void);
 void start_busy_thread(void);
 void compute(double seconds);
 void compute_with_company(double seconds);
+void compute_in_two_steps(double seconds);
 void nap(double seconds);
 void allocate(double bytes);
 void meet(double seconds);
 void spin_politely(double seconds);
 
+atomic_int finished_jobs;
+
 static enum style style;
 static struct job *queue[QUEUE_SIZE];
 static atomic_int queued, taken;
 static int pipe_ends[2];
-static sem_t for_scheduler, has_come;
+static sem_t for_scheduler, for_dispatcher, has_come;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t has_work = PTHREAD_COND_INITIALIZER, is_done = PTHREAD_COND_INITIALIZER;
 
@@ -60,6 +67,14 @@ void compute_with_company(double seconds)
     while (pool_count_jobs() < 2)
         usleep(1000);
     spin(seconds);
+}
+
+// Tells pool_collect_in_two_steps when the first step is done.
+void compute_in_two_steps(double seconds)
+{
+    spin(seconds / 4);
+    sem_post(&has_come);
+    spin(seconds * 3 / 4);
 }
 
 void nap(double seconds)
@@ -135,8 +150,10 @@ static void *work(void *name)
         job->task(job->amount);
         pthread_mutex_lock(&lock);
         job->cpu_seconds += thread_seconds() - start;
-        if (--job->unfinished == 0)
+        if (--job->unfinished == 0) {
+            finished_jobs++;
             pthread_cond_broadcast(&is_done);
+        }
         pthread_mutex_unlock(&lock);
     } while (style != NEW_THREADS);
     return NULL;
@@ -190,9 +207,53 @@ double pool_collect(struct job *job)
     return seconds;
 }
 
+double pool_collect_in_two_steps(struct job *job)
+{
+    if (sem_wait(&has_come) != 0)
+        abort();
+    return pool_collect(job);
+}
+
+static void *submit_request(void *request)
+{
+    const struct job *job = request;
+    return pool_submit(job->task, job->amount);
+}
+
+// The caller wakes nobody, and never waits. Only `finished_jobs` tells it of the end.
+void pool_submit_from_new_thread(void (*task)(double), double amount)
+{
+    static struct job request;
+    request = (struct job){.task = task, .amount = amount};
+    pthread_t thread;
+    pthread_create(&thread, NULL, submit_request, &request);
+    pthread_detach(thread);
+}
+
 double pool_run(void (*task)(double), double amount)
 {
     return pool_collect(pool_submit(task, amount));
+}
+
+static void *dispatch(void *name)
+{
+    pthread_setname_np(pthread_self(), name);
+    while (sem_wait(&for_dispatcher) == 0)
+        pool_run(compute, 0.01);
+    return NULL;
+}
+
+void pool_start_dispatcher(void)
+{
+    if (sem_init(&for_dispatcher, 0, 0) != 0)
+        abort();
+    start_thread(dispatch, "dispatcher");
+}
+
+// Returns at once, and the dispatcher runs a short job and waits for it.
+void pool_dispatch(void)
+{
+    sem_post(&for_dispatcher);
 }
 
 // Can be the task of another pool.

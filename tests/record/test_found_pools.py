@@ -54,6 +54,12 @@ def assert_has(result, seconds, *filters):
     assert 0.95 * seconds - unsampled - FEW_SAMPLES_S < result.cpu(*filters) < 1.05 * seconds + FEW_SAMPLES_S
 
 
+def assert_task_is_under(result, task, caller):
+    whole = result.cpu(f"function={task}")
+    assert whole > 0
+    assert under(result, [caller, task]) > 0.95 * whole - FEW_SAMPLES_S
+
+
 @pytest.mark.parametrize("engine", ["polars", "duckdb", "arrow", "jax", "onnxruntime", "tokenizers"])
 def test_each_query_of_an_engine_gets_its_own_cpu_time(record, libraries_python, engine):
     result = record([libraries_python, PROGRAMS / "engines.py", engine], options=["--interval", "2ms"])
@@ -157,6 +163,87 @@ def test_work_is_under_the_call_that_submitted_it_and_not_the_one_that_waits(rec
     result = record(with_pool(program), own_pool)
 
     assert_has(result, result.answer, "thread=worker", "function=submit", "range=submit")
+
+
+def test_the_call_that_collects_the_result_may_wait_twice(record, own_pool):
+    program = """
+        pool = load_pool(sys.argv[1])
+        pool.pool_collect_in_two_steps.argtypes = [ctypes.c_void_p]
+        def submit(): return pool.pool_submit(pool.compute_in_two_steps, 0.2)
+        def collect(job): pool.pool_collect_in_two_steps(job)
+        work.until_others_block()
+        collect(submit())
+        """
+    result = record(with_pool(program), own_pool)
+
+    assert_task_is_under(result, "compute_in_two_steps", "submit")
+
+
+def test_a_call_that_starts_a_thread_gets_the_work_and_not_the_call_before_it(record, own_pool):
+    program = """
+        pool = load_pool(sys.argv[1])
+        def first(): pool.pool_submit(pool.compute, 0.1)
+        def second(): pool.pool_submit_from_new_thread(pool.compute_with_company, ctypes.c_double(0.1))
+        for count, call in enumerate([first, second]):
+            work.until_others_block()
+            call()
+            while ctypes.c_int.in_dll(pool, "finished_jobs").value == count: time.sleep(0.01)
+        """
+    result = record(with_pool(program), own_pool)
+
+    assert_task_is_under(result, "compute", "first")
+    assert_task_is_under(result, "compute_with_company", "second")
+
+
+def test_a_worker_that_waits_for_others_stands_for_a_caller_that_has_left(record, own_pool):
+    program = """
+        pool = load_pool(sys.argv[1], 3)
+        pool.pool_start_dispatcher()
+        def call(): pool.pool_dispatch()
+        work.until_others_block()
+        for count in range(30):
+            call()
+            while ctypes.c_int.in_dll(pool, "finished_jobs").value == count: time.sleep(0.01)
+        """
+    result = record(with_pool(program), own_pool, options=["--interval", "2ms"])
+
+    # On a crowded CPU a job may end before the dispatcher has begun to wait for it.
+    assert under(result, ["call", "compute"]) > 0.3 * result.cpu("function=compute") > 0
+
+
+@pytest.mark.parametrize("semaphores", ["static", "heap"])
+def test_a_function_that_ends_in_its_wait_is_still_in_the_library(record, build, semaphores):
+    program = """
+        pool = ctypes.CDLL(sys.argv[1])
+        def first(): pool.tail_run(pool.first_task)
+        def second(): pool.tail_run(pool.second_task)
+        pool.tail_start(sys.argv[2] == "heap")
+        pool.tail_run(ctypes.CFUNCTYPE(None)(lambda: work.spin(0.05)))  # this shows that there is a worker
+        for call in first, second, first, second: call()
+        """
+    result = record(with_pool(program), build.library("tail_pool.c", "-foptimize-sibling-calls"), semaphores)
+
+    assert_task_is_under(result, "first_task", "first")
+    assert_task_is_under(result, "second_task", "second")
+    assert result.warnings == []
+
+
+def test_a_function_that_ends_in_its_wake_is_still_in_the_library(record, build):
+    program = """
+        pool = ctypes.CDLL(sys.argv[1])
+        def first(): pool.tail_submit(pool.first_task)
+        def second(): pool.tail_submit(pool.second_task)
+        pool.tail_start(False)
+        pool.tail_run(ctypes.CFUNCTYPE(None)(lambda: work.spin(0.05)))
+        for call in first, second:
+            work.until_others_block()
+            call()
+            pool.tail_collect()
+        """
+    result = record(with_pool(program), build.library("tail_pool.c", "-foptimize-sibling-calls"))
+
+    assert_task_is_under(result, "first_task", "first")
+    assert_task_is_under(result, "second_task", "second")
 
 
 def test_two_callers_at_once_are_not_guessed(record, own_pool):

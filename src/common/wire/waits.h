@@ -88,7 +88,8 @@ struct wire_wait_slot {
 };
 
 // WIRE_WAIT and WIRE_RELEASE. Followed by a wire_sample, whose time is the end.
-// A WIRE_RELEASE that has nothing but a lock's address says that the lock has been destroyed.
+// A WIRE_RELEASE that has nothing but a lock's address says that the lock has been destroyed. One of
+// WIRE_ON_THREAD says that its thread is about to start another.
 struct wire_wait {
     struct wire_target target;
     int64_t duration_ns; // from the start of this wait to its end

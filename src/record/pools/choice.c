@@ -91,9 +91,12 @@ static struct candidate consider_for_unlisted(const struct question *question,
         return (struct candidate){waits_for_other_things(pool, before) ? WAITS_FOR_OTHER_THINGS : IS_INSIDE,
                                   before, 0};
 
-    // Work does not come before the wake that hands it over, nor before the thread was last seen elsewhere.
-    bool may_be_for_next = after && after->kind != VISIT_WAKES && after->seen_before_ns <= question->time_ns;
-    bool is_for_next = may_be_for_next && visits->until_ns < visits->since_ns;
+    // Work does not come before the wake or the start that hands it over, nor before the thread was last seen
+    // elsewhere.
+    bool may_be_for_next = after && (after->kind == VISIT_RUNS || after->kind == VISIT_WAITS) &&
+                           after->seen_before_ns <= question->time_ns;
+    bool has_started_thread = before && before->kind == VISIT_STARTS_THREAD;
+    bool is_for_next = may_be_for_next && (has_started_thread || visits->until_ns < visits->since_ns);
     struct candidate found = {.visit = is_for_next ? after : before,
                               .distance_ns = is_for_next ? visits->until_ns : visits->since_ns};
     if (!found.visit)

@@ -55,7 +55,10 @@ void parallel_see_stack(struct process *process, struct thread *thread, stack_id
         thread->pool = find_own_pool(process, thread);
     if (!thread->pool)
         return;
-    pool_of(process, thread->pool)->has_workers = true;
+    struct pool *pool = pool_of(process, thread->pool);
+    if (!pool->has_workers)
+        pool_objects_find_static(&pool->objects, &process->space, thread->pool);
+    pool->has_workers = true;
     worker_stacks_add(&pools_of_process(process)->stacks, stack, thread->pool, work->locations.at,
                       pool_stack_count_after_start(work));
 }
@@ -70,6 +73,11 @@ static struct held_work make_work(const struct library *pool, const struct threa
                               .creator = thread->creator,
                               .role = role_in(pool, thread),
                               .nested_context = (context_id)event->context};
+}
+
+static int64_t end_of(const struct held_work *work)
+{
+    return work->wait.event.event.time_ns + work->wait.event.event.duration_ns;
 }
 
 // The callers of a listed pool run meanwhile, so their ranges are read as of the worker's very sample.
@@ -104,6 +112,16 @@ bool parallel_take_sample(struct process *process, struct thread *thread, const 
     return true;
 }
 
+static bool is_last_sample_awaited(const struct parallel *parallel, const struct thread *thread)
+{
+    for (size_t i = parallel->held.count; thread->last_stack && i-- > 0;) {
+        const struct held_work *work = &parallel->held.at[i];
+        if (work->kind == EVENT_SAMPLE && work->tid == thread->tid)
+            return work->is_awaited;
+    }
+    return false;
+}
+
 // A short thread may have had no sample of its own, and gets the stack of another, which then says whether it
 // is a worker. The stack of a sample that has been passed on is already under its caller.
 bool parallel_take_tail(struct process *process, const struct thread *thread, const struct event *event)
@@ -114,7 +132,9 @@ bool parallel_take_tail(struct process *process, const struct thread *thread, co
         pool = thread->pool;
     if (!pool || event->time_ns <= parallel->settled_ns || role_in(pool, thread) == WORKER_ON_ITS_OWN)
         return false;
-    vec_push(&parallel->held, make_work(pool, thread, EVENT_TAIL, event));
+    struct held_work work = make_work(pool, thread, EVENT_TAIL, event);
+    work.is_awaited = work.role == WORKER_UNPROVEN && is_last_sample_awaited(parallel, thread);
+    vec_push(&parallel->held, work);
     return true;
 }
 
@@ -125,6 +145,8 @@ void parallel_see_release(struct process *process, struct wire_target target,
     int64_t time_ns = recording_time(process->recording, stack->sample.time_ns);
     struct sighting sighting = {
         .kind = VISIT_WAKES, .from_ns = time_ns, .to_ns = time_ns, .context = stack->context};
+    if (target.object != WIRE_ON_DESCRIPTOR)
+        sighting.signal = target.address;
     pools_see(process, thread, &sighting);
     // This is kept even if there is no native thread yet. A new one may not have had a CPU to announce
     // itself.
@@ -136,6 +158,13 @@ void parallel_see_release(struct process *process, struct wire_target target,
     wakes_add(&pools_of_process(process)->wakes, wake);
 }
 
+void parallel_see_thread_start(struct process *process, const struct sample_stack *stack)
+{
+    struct thread *thread = thread_set_running(&process->threads, stack->sample.tid);
+    pools_see_thread_start(process, thread, recording_time(process->recording, stack->sample.time_ns),
+                           stack->context);
+}
+
 static struct sighting sighting_of_wait(const struct shared_wait *wait, int64_t end_ns)
 {
     enum wire_object object = wait->target.object;
@@ -143,6 +172,7 @@ static struct sighting sighting_of_wait(const struct shared_wait *wait, int64_t 
                              .from_ns = wait->event.event.time_ns,
                              .to_ns = end_ns,
                              .context = (context_id)wait->event.event.context,
+                             .signal = worker_is_signal(object) ? wait->target.address : 0,
                              .may_be_for_workers = worker_is_signal(object) || object == WIRE_ON_THREAD ||
                                                    object == WIRE_ON_DESCRIPTOR};
 }
@@ -196,6 +226,22 @@ static bool is_within_task(struct pool *pool, struct worker *worker, const struc
     return worker_role(worker) == WORKER_ASKED && idle_waits_has_object(idle, worker->idle_object);
 }
 
+// Workers that are new, or still spin after their last task, take work without being woken. A worker that
+// waits for them stands for its caller meanwhile, even if that has left the library.
+static void mark_awaited_samples(struct parallel *parallel, const struct library *pool,
+                                 const struct event *wait)
+{
+    for (size_t i = parallel->held.count; i-- > 0;) {
+        struct held_work *work = &parallel->held.at[i];
+        if (work->kind == EVENT_WAIT || work->pool != pool)
+            continue;
+        bool is_earlier = end_of(work) < wait->time_ns;
+        if (is_earlier && work->kind == EVENT_SAMPLE)
+            return;
+        work->is_awaited |= !is_earlier && end_of(work) <= wait->time_ns + wait->duration_ns;
+    }
+}
+
 bool parallel_take_wait(struct process *process, struct thread *thread, const struct wire_wait *sent,
                         const struct shared_wait *wait)
 {
@@ -228,6 +274,8 @@ bool parallel_take_wait(struct process *process, struct thread *thread, const st
                                .waker_role = wake ? role_of_waker(process, pool, wake) : WORKER_UNPROVEN,
                                .has_caller = pool_may_have_caller(pool)};
     struct worker *worker = &pools_of_thread(thread)->worker;
+    if (wake && wake->pool == thread->pool && worker_has_passed_work_on(worker, &seen))
+        mark_awaited_samples(parallel, thread->pool, event);
     bool is_part_of_work =
         worker_is_signal(sent->target.object) && is_within_task(pool, worker, &seen, event);
     is_part_of_work |= worker_see_wait(worker, &seen);
@@ -364,11 +412,6 @@ static context_id choose_context(const struct held_work *work, const struct pool
     return own ? own : choice->caller.context;
 }
 
-static int64_t end_of(const struct held_work *work)
-{
-    return work->wait.event.event.time_ns + work->wait.event.event.duration_ns;
-}
-
 // NULL if it has ended.
 static struct thread *thread_of(const struct process *process, const struct held_work *work)
 {
@@ -422,7 +465,8 @@ static void put_under_caller(struct process *process, struct held_work *work)
         pool_see_work(pool, end_of(work));
     struct question question = make_question(process, work->pool, NULL, end_of(work));
     question.creator = work->creator;
-    question.may_outlast_call = work->role == WORKER_ASKED && work->kind != EVENT_WAIT;
+    question.may_outlast_call = (work->role == WORKER_ASKED && work->kind != EVENT_WAIT) ||
+                                (work->role == WORKER_UNPROVEN && work->is_awaited);
     struct choice choice = choice_make(&question);
     if (is_sample && work->role != WORKER_ASKED && !is_work_for_caller(process, work, choice.tid != 0)) {
         caller_fini(&choice.caller);

@@ -21,6 +21,7 @@ struct held_work {
     const struct library *pool;
     pid_t tid, creator; // the worker, and the thread that started it
     enum worker_role role;
+    bool is_awaited; // by a worker that a caller has asked
     // Ranges can be read only as a sample comes. So this is who seemed to be the caller then, that thread's
     // ranges, and those with the worker's own inside them.
     pid_t likely_caller;
@@ -51,6 +52,7 @@ bool parallel_take_wait(struct process *process, struct thread *thread, const st
 void parallel_see_open_wait(struct process *process, pid_t tid, const struct shared_wait *wait);
 void parallel_see_release(struct process *process, struct wire_target target,
                           const struct sample_stack *stack);
+void parallel_see_thread_start(struct process *process, const struct sample_stack *stack);
 
 // The same for CPU time that is added to an earlier sample. It needs no new stack.
 bool parallel_take_tail(struct process *process, const struct thread *thread, const struct event *event);

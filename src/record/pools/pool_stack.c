@@ -85,12 +85,27 @@ struct pool_entry pool_stack_find_entry(const struct stack_workspace *work, cons
     return entry;
 }
 
-bool pool_stack_ends_in_interpreter(const struct native_stack *stack)
+const struct native_frame *pool_stack_find_libc_caller(const struct native_stack *stack)
 {
     vec_each (frame, &stack->frames)
         if (!is_libc(frame) && !is_agent(frame))
-            return is_interpreter(frame);
-    return false;
+            return frame;
+    return NULL;
+}
+
+struct pool_entry pool_stack_find_frameless_entry(const struct stack_workspace *work,
+                                                  const struct native_frame *libc_caller)
+{
+    struct pool_entry entry = pool_stack_find_entry(work, libc_caller->library);
+    entry.position = position_of(work, libc_caller);
+    entry.is_frameless = true;
+    return entry;
+}
+
+bool pool_stack_ends_in_interpreter(const struct native_stack *stack)
+{
+    const struct native_frame *frame = pool_stack_find_libc_caller(stack);
+    return frame && is_interpreter(frame);
 }
 
 // MPI polls through plug-ins and other libraries, so any of its waiting functions on the stack counts. But

@@ -70,6 +70,13 @@ static void forget_backlog(struct backlog *backlog)
     *backlog = (struct backlog){0};
 }
 
+// For when the thread has waited for all that it has handed over.
+static void forget_collected(struct pool_caller *caller)
+{
+    forget_hand_over(caller);
+    forget_backlog(&caller->backlog);
+}
+
 // Calls of one thread may well be in the same ranges, which are then certain.
 static void add_other_call(struct caller *caller, const struct caller *other)
 {
@@ -79,10 +86,9 @@ static void add_other_call(struct caller *caller, const struct caller *other)
 }
 
 // For when the thread is in a call that may hand over work, and has not collected that of another.
-static void add_to_backlog(struct pool_caller *caller, struct pool_entry entry)
+static void add_to_backlog(struct backlog *backlog, const struct pool_caller *caller, struct pool_entry entry)
 {
     const struct hand_over *hand_over = &caller->uncollected;
-    struct backlog *backlog = &caller->backlog;
     if (!hand_over->may_be_collected_later || hand_over->call == entry.call)
         return;
     if (backlog->site && backlog->time_ns > caller->pool->rested_from_ns) {
@@ -110,7 +116,7 @@ struct caller pool_caller_of_visit(const struct pool *pool, const struct visit *
 
 static void note_hand_over(struct pool_caller *caller, const struct visit *visit, struct pool_entry entry)
 {
-    add_to_backlog(caller, entry);
+    add_to_backlog(&caller->backlog, caller, entry);
     forget_hand_over(caller);
     caller->woke_at_ns = visit->from_ns;
     // A call that has waited may release a lock on its way out, which hands over nothing.
@@ -126,42 +132,77 @@ static void note_hand_over(struct pool_caller *caller, const struct visit *visit
 static void match_with_hand_over(struct pool_caller *caller, struct visit *wait, struct pool_entry entry)
 {
     struct pool *pool = caller->pool;
-    const struct hand_over *hand_over = &caller->uncollected;
-    uint32_t credit = idmap_get(&pool->waits_in_same_call, entry.site);
+    struct hand_over *hand_over = &caller->uncollected;
+    // All functions that are called through ctypes have one site, once their own frames are gone.
+    uint64_t site = entry.is_frameless ? entry.call : entry.site;
+    uint32_t credit = idmap_get(&pool->waits_in_same_call, site);
     caller->waited_in_call = entry.call;
     if (hand_over->call != entry.call && !hand_over->may_be_collected_later)
         return;
     learn(&pool->waits_for_workers, entry.site, true);
     if (hand_over->call == entry.call) {
-        learn(&pool->waits_in_same_call, entry.site, CREDIT_OF_OWN_WAKE);
+        learn(&pool->waits_in_same_call, site, CREDIT_OF_OWN_WAKE);
         learn(&pool->synchronous_wakes, hand_over->site, true);
+    } else if (credit && hand_over->finished_wait_count) {
+        forget_collected(caller);
     } else if (credit) {
-        add_to_backlog(caller, entry);
-        learn(&pool->waits_in_same_call, entry.site, credit - 1);
+        add_to_backlog(&caller->backlog, caller, entry);
+        learn(&pool->waits_in_same_call, site, credit - 1);
     } else {
         learn(&pool->asynchronous_wakes, hand_over->site, true);
+        hand_over->is_being_collected = true;
         caller_fini(&wait->caller);
         wait->caller = caller_copy(&hand_over->caller);
     }
 }
 
+// Whether the thread is still in the call that has begun to collect the result. JAX, for one, waits first for
+// an array to be scheduled and then for its data. A wait at the same site again may be the next call from
+// that line, which collects other work.
+static bool goes_on_collecting(const struct pool_caller *caller, struct pool_entry entry,
+                               enum visit_kind kind)
+{
+    const struct hand_over *hand_over = &caller->uncollected;
+    if (kind == VISIT_WAKES || entry.call != caller->waited_in_call ||
+        pool_caller_last_visit(caller)->left_ns)
+        return false;
+    for (size_t i = 0; i < hand_over->finished_wait_count; i++)
+        if (hand_over->finished_waits[i] == entry.site)
+            return false;
+    return true;
+}
+
+static void note_finished_wait(struct pool_caller *caller)
+{
+    struct hand_over *hand_over = &caller->uncollected;
+    if (hand_over->is_being_collected && hand_over->finished_wait_count < MOST_COLLECTING_WAITS)
+        hand_over->finished_waits[hand_over->finished_wait_count++] = pool_caller_last_visit(caller)->site;
+    else
+        forget_collected(caller);
+}
+
 static void follow_hand_overs(struct pool_caller *caller, struct visit *visit, struct pool_entry entry,
                               const struct sighting *sighting)
 {
+    bool is_collecting = caller->uncollected.finished_wait_count > 0;
+    if (is_collecting && !goes_on_collecting(caller, entry, sighting->kind))
+        forget_collected(caller);
     if (sighting->kind == VISIT_WAKES) {
         note_hand_over(caller, visit, entry);
     } else if (sighting->may_be_for_workers) {
         match_with_hand_over(caller, visit, entry);
-    } else if (sighting->kind == VISIT_RUNS && entry.call != caller->uncollected.call) {
+    } else if (sighting->kind == VISIT_RUNS && entry.call != caller->uncollected.call && !is_collecting) {
         // One sample may be of a call on its way to wait. More show that the thread has begun other work.
         caller->uncollected.later_samples++;
         if (caller->uncollected.later_samples > 1) {
-            add_to_backlog(caller, entry);
+            add_to_backlog(&caller->backlog, caller, entry);
             forget_hand_over(caller);
         }
     }
     visit->backlog = caller->backlog;
     visit->backlog.caller = caller_copy(&caller->backlog.caller);
+    if (sighting->kind == VISIT_STARTS_THREAD)
+        add_to_backlog(&visit->backlog, caller, entry);
 }
 
 static bool is_like(const struct visit *last, const struct visit *next)
@@ -175,6 +216,8 @@ static void add_visit(const struct stack_workspace *work, struct pool_caller *ca
                       const struct sighting *sighting, int64_t seen_before_ns)
 {
     size_t inner_count = entry.position - 1;
+    if (caller->visits.count)
+        seen_before_ns = MAX(seen_before_ns, pool_caller_last_visit(caller)->from_ns);
     int64_t from_ns = MAX(sighting->from_ns, seen_before_ns);
     struct visit visit = {.kind = sighting->kind,
                           .from_ns = from_ns,
@@ -188,6 +231,7 @@ static void add_visit(const struct stack_workspace *work, struct pool_caller *ca
     if (!caller->visits.count || !is_like(pool_caller_last_visit(caller), &visit))
         caller->pool->version++;
     vec_push(&caller->visits, visit);
+    caller->last_call = entry.call;
 }
 
 static void note_leaving(struct pool_caller *caller, int64_t time_ns)
@@ -224,16 +268,55 @@ static bool may_call(const struct thread *thread, const struct pool *pool, struc
     return entry.position && (pool_is_listed(pool) || entry.is_from_python || thread->pool);
 }
 
+// A function that ends in a wait or a release may have left the stack by then. Such a sighting is known by
+// its object, or by being in the call that was last seen in the library. `caller` may be NULL.
+static struct pool_entry find_frameless_entry(const struct process *process, const struct pool *pool,
+                                              const struct pool_caller *caller,
+                                              const struct sighting *sighting)
+{
+    if (!sighting->signal || !pool->has_workers || pool_is_listed(pool))
+        return (struct pool_entry){0};
+    const struct native_frame *frame = pool_stack_find_libc_caller(&process->work.native);
+    if (!frame || !pool_stack_may_have_pool(frame->library))
+        return (struct pool_entry){0};
+    const struct pool *other = find_pool(&pools_of_process(process)->pools, frame->library);
+    if (other && other->has_workers)
+        return (struct pool_entry){0};
+
+    struct pool_entry entry = pool_stack_find_frameless_entry(&process->work, frame);
+    bool is_same_call = caller && sighting->kind == VISIT_WAITS && caller->last_call == entry.call;
+    // A sample on its way from the release to the wait has no frame in the library either.
+    bool may_be_inside = is_same_call && (!pool_caller_last_visit(caller)->left_ns ||
+                                          pool_caller_last_visit(caller)->kind == VISIT_WAKES);
+    bool is_inside = may_be_inside || pool_objects_has(&pool->objects, sighting->signal);
+    return is_inside && entry.is_from_python ? entry : (struct pool_entry){0};
+}
+
+static struct pool_entry find_entry(const struct process *process, const struct pool *pool,
+                                    const struct pool_caller *caller, const struct sighting *sighting)
+{
+    struct pool_entry entry = pool_stack_find_entry(&process->work, pool->library);
+    return entry.position ? entry : find_frameless_entry(process, pool, caller, sighting);
+}
+
+// A wait that had been seen open may turn out to be a visit only as a worker ends it.
+static int64_t last_seen_elsewhere_ns(const struct visitor *visitor, const struct sighting *sighting)
+{
+    bool was_seen_open =
+        visitor->waits_since_ns && sighting->kind == VISIT_WAITS && sighting->from_ns < visitor->seen_ns;
+    return was_seen_open ? visitor->waits_since_ns : visitor->seen_ns;
+}
+
 static void see_known_caller(struct process *process, const struct thread *thread, struct pool_caller *caller,
                              const struct sighting *sighting)
 {
-    int64_t seen_before_ns = pools_of_thread(thread)->visitor.seen_ns;
-    if (!end_open_wait(caller, sighting, seen_before_ns)) {
-        struct pool_entry entry = pool_stack_find_entry(&process->work, caller->pool->library);
+    const struct visitor *visitor = &pools_of_thread(thread)->visitor;
+    if (!end_open_wait(caller, sighting, visitor->seen_ns)) {
+        struct pool_entry entry = find_entry(process, caller->pool, caller, sighting);
         bool is_inside = may_call(thread, caller->pool, entry);
         caller->counts |= entry.is_from_python;
         if (is_inside && !is_only_for_gil(process, caller->pool, sighting))
-            add_visit(&process->work, caller, entry, sighting, seen_before_ns);
+            add_visit(&process->work, caller, entry, sighting, last_seen_elsewhere_ns(visitor, sighting));
         else if (!is_inside && process->work.native.whole)
             note_leaving(caller, sighting->from_ns);
     }
@@ -257,7 +340,7 @@ static void add_new_caller(struct process *process, const struct thread *thread,
 {
     struct visitor *visitor = &pools_of_thread(thread)->visitor;
     struct pool *pool = pools_find(&pools_of_process(process)->pools, library);
-    struct pool_entry entry = pool_stack_find_entry(&process->work, library);
+    struct pool_entry entry = find_entry(process, pool, NULL, sighting);
     // A worker is in another library mostly to run a task from there. It counts once it wakes a thread there.
     bool counts = pool_is_listed(pool) || entry.is_from_python;
     if (!may_call(thread, pool, entry) || is_only_for_gil(process, pool, sighting) ||
@@ -266,7 +349,7 @@ static void add_new_caller(struct process *process, const struct thread *thread,
     struct pool_caller *caller = NEW(struct pool_caller);
     *caller =
         (struct pool_caller){.pool = pool, .tid = thread->tid, .own_pool = thread->pool, .counts = counts};
-    add_visit(&process->work, caller, entry, sighting, visitor->seen_ns);
+    add_visit(&process->work, caller, entry, sighting, last_seen_elsewhere_ns(visitor, sighting));
     vec_push(&pool->callers, caller);
     vec_push(&visitor->callers, caller);
 }
@@ -283,14 +366,10 @@ static bool is_outdated(const struct visitor *visitor, const struct sighting *si
     return middle_ns < visitor->waits_since_ns;
 }
 
-void pools_see(struct process *process, struct thread *thread, const struct sighting *sighting)
+static void add_new_callers(struct process *process, const struct thread *thread,
+                            const struct sighting *sighting)
 {
-    struct visitor *visitor = &pools_of_thread(thread)->visitor;
-    bool is_listed_worker = thread->pool && thread->pool->pool.kind != POOL_NONE;
-    if (is_listed_worker || is_outdated(visitor, sighting))
-        return;
-    vec_each (caller, &visitor->callers)
-        see_known_caller(process, thread, *caller, sighting);
+    const struct visitor *visitor = &pools_of_thread(thread)->visitor;
     const struct library *callee = NULL;
     vec_each (frame, &process->work.native.frames) {
         if (frame->library != callee && is_worth_following(process, thread, frame, sighting) &&
@@ -298,19 +377,81 @@ void pools_see(struct process *process, struct thread *thread, const struct sigh
             add_new_caller(process, thread, frame->library, sighting);
         callee = frame->library;
     }
+    vec_each (pool, &pools_of_process(process)->pools.all) {
+        const struct library *library = (*pool)->library;
+        if (library != thread->pool && !visitor_find(visitor, library) &&
+            find_frameless_entry(process, *pool, NULL, sighting).position)
+            add_new_caller(process, thread, library, sighting);
+    }
+}
+
+static void note_workers_object(struct process *process, const struct thread *thread, uint64_t address)
+{
+    const struct native_frame *frame = pool_stack_find_libc_caller(&process->work.native);
+    if (frame && frame->library == thread->pool)
+        pool_objects_add(&pools_find(&pools_of_process(process)->pools, thread->pool)->objects, address);
+}
+
+void pools_see(struct process *process, struct thread *thread, const struct sighting *sighting)
+{
+    struct visitor *visitor = &pools_of_thread(thread)->visitor;
+    bool is_listed_worker = thread->pool && thread->pool->pool.kind != POOL_NONE;
+    if (is_listed_worker || is_outdated(visitor, sighting))
+        return;
+    if (thread->pool && sighting->signal)
+        note_workers_object(process, thread, sighting->signal);
+    vec_each (caller, &visitor->callers)
+        see_known_caller(process, thread, *caller, sighting);
+    add_new_callers(process, thread, sighting);
 
     bool is_open = sighting->to_ns == STILL_WAITING;
     vec_each (caller, &visitor->callers) {
         const struct visit *last = pool_caller_last_visit(*caller);
         bool has_waited_here = sighting->may_be_for_workers && last->kind == VISIT_WAITS && !last->left_ns;
-        if (has_waited_here && !is_open && !sighting->has_timed_out) {
-            forget_hand_over(*caller);
-            forget_backlog(&(*caller)->backlog);
-        }
+        if (has_waited_here && !is_open && !sighting->has_timed_out)
+            note_finished_wait(*caller);
     }
     int64_t seen_ns = is_open ? recording_time(process->recording, process->last_seen_ns) : sighting->to_ns;
     visitor->seen_ns = MAX(visitor->seen_ns, seen_ns);
     visitor->waits_since_ns = is_open ? sighting->from_ns : 0;
+}
+
+static bool has_visited_in_call(const struct pool_caller *caller, uint64_t call, context_id context)
+{
+    const struct visit *last = pool_caller_last_visit(caller);
+    return caller->last_call == call && last->caller.context == context &&
+           (!last->left_ns || last->kind == VISIT_STARTS_THREAD);
+}
+
+// A call that finds no idle worker may start one in place of waking it, so the work that follows need not be
+// the previous call's. But most threads are started for other reasons. So this visit is no hand-over, and the
+// caller leaves at once: it counts only for workers that may go on after that.
+void pools_see_thread_start(struct process *process, struct thread *thread, int64_t time_ns,
+                            context_id context)
+{
+    const struct visitor *visitor = &pools_of_thread(thread)->visitor;
+    struct sighting sighting = {
+        .kind = VISIT_STARTS_THREAD, .from_ns = time_ns, .to_ns = time_ns, .context = context};
+    if (thread->pool || time_ns < visitor->seen_ns || visitor->waits_since_ns)
+        return;
+    vec_each (place, &pools_of_process(process)->pools.all) {
+        const struct pool *pool = *place;
+        if (!pool->has_workers || pool_is_listed(pool))
+            continue;
+        struct pool_entry entry = pool_stack_find_entry(&process->work, pool->library);
+        struct pool_caller *caller = visitor_find(visitor, pool->library);
+        if (!may_call(thread, pool, entry) || (caller && has_visited_in_call(caller, entry.call, context)))
+            continue;
+        if (caller) {
+            note_leaving(caller, time_ns);
+            add_visit(&process->work, caller, entry, &sighting, visitor->seen_ns);
+        } else {
+            add_new_caller(process, thread, pool->library, &sighting);
+            caller = visitor_find(visitor, pool->library);
+        }
+        if (caller)
+            note_leaving(caller, time_ns);
+    }
 }
 
 bool pool_may_have_caller(const struct pool *pool)
@@ -467,6 +608,7 @@ void pools_fini(struct pools *pools)
         idmap_fini(&pool->asynchronous_wakes);
         idmap_fini(&pool->synchronous_wakes);
         idle_waits_fini(&pool->idle_waits);
+        pool_objects_fini(&pool->objects);
         free(pool);
     }
     vec_fini(&pools->all);

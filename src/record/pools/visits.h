@@ -1,5 +1,6 @@
 // Keeps track of which threads have been in a pool's library, when, and with what stack. Such a thread is a
-// *caller* of the pool, and each sample, release or wait that it has there is a *visit*.
+// *caller* of the pool, and each sample, release or wait that it has there is a *visit*. So is
+// the start of a thread.
 //
 // A pool is *listed* if runtimes.h knows its library. Any other library may turn out to have a pool, whose
 // workers are first seen after they have been woken. So releases and waits count as visits in all libraries.
@@ -8,8 +9,9 @@
 #include "record/callers/caller.h"
 #include "record/core/process.h"
 #include "record/pools/idle_waits.h"
+#include "record/pools/pool_objects.h"
 
-enum visit_kind { VISIT_RUNS, VISIT_WAKES, VISIT_WAITS };
+enum visit_kind { VISIT_RUNS, VISIT_WAKES, VISIT_WAITS, VISIT_STARTS_THREAD };
 
 #define STILL_WAITING INT64_MAX
 
@@ -30,6 +32,8 @@ struct visit {
     struct backlog backlog; // the thread's, at that time
 };
 
+enum { MOST_COLLECTING_WAITS = 4 };
+
 // A release by a caller, which may have handed work to the pool.
 struct hand_over {
     uint64_t site, call; // as in struct pool_entry; 0 for none
@@ -37,6 +41,10 @@ struct hand_over {
     bool may_be_collected_later;
     uint32_t later_samples; // in other calls into the library
     struct caller caller;
+    bool is_being_collected; // by another call
+    // The call that collects the result may wait more than once. These are the sites of its waits so far.
+    uint64_t finished_waits[MOST_COLLECTING_WAITS];
+    size_t finished_wait_count;
 };
 
 struct pool_caller {
@@ -49,6 +57,7 @@ struct pool_caller {
     struct backlog backlog;         // those before that one
     int64_t woke_at_ns;             // the time of its last release
     uint64_t waited_in_call;        // the call of its last wait
+    uint64_t last_call;             // that of its last visit
 };
 
 struct pool {
@@ -57,6 +66,7 @@ struct pool {
     bool has_seen_wakes; // a caller has woken a worker, or a worker a caller
     int64_t asked_at_ns; // when a caller last woke a worker
     struct idle_waits idle_waits;
+    struct pool_objects objects;
     VEC(struct pool_caller *) callers;
     uint64_t version; // changes whenever a visit differs from its caller's last one
 
@@ -89,6 +99,7 @@ struct sighting {
     enum visit_kind kind;
     int64_t from_ns, to_ns;
     context_id context;
+    uint64_t signal;         // the address of the semaphore or the like that it waits for or releases; or 0
     bool may_be_for_workers; // a wait on something that workers could signal
     bool has_timed_out;
 };
@@ -109,6 +120,9 @@ bool pools_are_found_by_behaviour(const struct process *process);
 struct pool *pools_find(struct pools *pools, const struct library *library);
 // Takes the stack from `process->work`.
 void pools_see(struct process *process, struct thread *thread, const struct sighting *sighting);
+// The same for a thread that is about to start another.
+void pools_see_thread_start(struct process *process, struct thread *thread, int64_t time_ns,
+                            context_id context);
 // Drops the visits that no event from `time_ns` on can need.
 void pools_forget_before(struct pools *pools, const struct thread_set *threads, int64_t time_ns);
 void pools_list_held_ids(const struct pools *pools, struct retired *out);

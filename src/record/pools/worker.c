@@ -44,6 +44,7 @@ static void see_wake_by_another(struct worker *worker, const struct worker_wait 
         worker->queue = wait->object;
     if (wait->has_waker && wait->waker_role == WORKER_ASKED) {
         worker->woke_as = WORKER_ASKED;
+        worker->asked_on = wait->object;
         worker->has_been_asked = true;
         forget_time_alone(worker);
     } else if (wait->has_waker && wait->waker_role == WORKER_ON_ITS_OWN) {
@@ -93,6 +94,13 @@ bool worker_see_wait(struct worker *worker, const struct worker_wait *wait)
         return see_wake_by_itself(worker, wait);
     return is_for_file(sent) || object == WIRE_ON_MUTEX || object == WIRE_ON_RWLOCK ||
            object == WIRE_ON_GIL || object == WIRE_ON_LOOKUP || object == WIRE_ON_CHILD;
+}
+
+bool worker_has_passed_work_on(const struct worker *worker, const struct worker_wait *wait)
+{
+    bool is_for_result = worker_is_signal(wait->sent->target.object) && !worker_may_be_lock(wait->sent) &&
+                         wait->object != worker->asked_on;
+    return worker->woke_as == WORKER_ASKED && is_for_result && wait->waker_role == WORKER_UNPROVEN;
 }
 
 // A new thread often tells its creator that it has started. That says nothing about what it does later.

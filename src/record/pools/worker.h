@@ -21,6 +21,7 @@ enum worker_role {
 struct worker {
     enum worker_role woke_as;
     uint64_t queue;      // the object on which it waits for work; 0 if it is not known to have one
+    uint64_t asked_on;   // the object on which it was last asked
     bool has_been_asked; // at any time
     bool is_awaited;     // it wakes by itself, but a caller has waited for it: it polls for work
     int64_t alone_ns;    // the CPU time that it has lately used while it had no caller
@@ -49,6 +50,8 @@ enum worker_role worker_role(const struct worker *worker);
 
 // Returns whether the wait was a part of the thread's work. It is false for any that may have been for work.
 bool worker_see_wait(struct worker *worker, const struct worker_wait *wait);
+// Whether the worker has waited, on a caller's behalf, for one that nobody is known to have asked.
+bool worker_has_passed_work_on(const struct worker *worker, const struct worker_wait *wait);
 // It has ended a caller's wait, in the role that it had then.
 void worker_see_awaited(struct worker *worker, enum worker_role role);
 // Whether a thread that runs on its own may only be spinning until there is work.

@@ -69,6 +69,10 @@ static bool take_wait_or_release(struct process *process, const struct ring_reco
     if (!parse(process, record, &sent, &stack))
         return false;
     int64_t end_ns = recording_time(recording, stack.sample.time_ns);
+    if (record->kind == WIRE_RELEASE && sent.target.object == WIRE_ON_THREAD) {
+        parallel_see_thread_start(process, &stack);
+        return true;
+    }
     if (record->kind == WIRE_RELEASE) {
         releases_add(&waits_of_recording(recording)->releases, process->id, sent.target,
                      (struct release){end_ns, stack.thread, stack.id});

@@ -382,6 +382,8 @@ WRAPPER int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void
             python_name_of_starting_thread(&child->python, child->start.name, sizeof child->start.name);
         if (child->python_thread_object)
             job_hooks_see_new_thread();
+        else if (python_runtime())
+            wait_timer_note_thread_start();
     }
     errno = target_errno;
     int failure = next->pthread_create(id, attributes, run_thread, child);

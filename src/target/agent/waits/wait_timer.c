@@ -282,6 +282,14 @@ __attribute__((noinline)) static bool note_release(struct agent_thread *self, st
     return matters;
 }
 
+// No wait has ended, so this is left out as soon as the process is over its budget of stacks.
+void wait_timer_note_thread_start(void)
+{
+    struct agent_thread *self = wait_timer_thread();
+    if (self && !thread_is_short_of_stack(self))
+        note_release(self, (struct wire_target){.object = WIRE_ON_THREAD}, 0);
+}
+
 bool wait_timer_note_release(struct agent_thread *self, struct wire_target target, uint64_t since_ticks)
 {
     uint64_t ticks = ticks_now() - since_ticks;

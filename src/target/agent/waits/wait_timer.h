@@ -76,6 +76,9 @@ void wait_timer_examine(const struct wait *wait, uint64_t ticks);
 // Call this before an unlock, or the like, that ends another thread's wait, which began at `since_ticks`. If
 // that wait was long enough, it records the caller's stack. Returns whether it did.
 bool wait_timer_note_release(struct agent_thread *self, struct wire_target target, uint64_t since_ticks);
+// Call this before starting a thread, which may be how a library hands work to its pool. It records the
+// caller's stack, as a release of WIRE_ON_THREAD.
+void wait_timer_note_thread_start(void);
 
 // Begins a wait. wait_timer_thread() must not be NULL.
 __attribute__((always_inline)) static inline struct wait wait_timer_begin(struct wire_target target)
