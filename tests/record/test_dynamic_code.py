@@ -156,7 +156,7 @@ LOOKALIKES = [
     ("return x in [y]", "return x not in [y]"),
     ("return (x +\n        y)", "return (x *  # not x + y\n        y)"),
 ]
-EACH_WITH_TEXTS = [*{"3.6", "3.7"} & {*interpreters.OLD_VERSIONS}, *interpreters.VERSIONS]
+EACH_WITH_TEXTS = [*sorted({"3.6", "3.7"} & {*interpreters.OLD_VERSIONS}), *interpreters.VERSIONS]
 
 
 def texts_by_callee(result):
