@@ -49,3 +49,27 @@ def test_a_stripped_build_has_whole_stacks_and_claims_no_lines(record, program):
     assert "--unstripped" in dict(result.warnings)["no_lines"]
     asking = [PLAIT, "report", "source", result.path, "--function", "digits"]
     assert "--unstripped" in subprocess.run(asking, capture_output=True, encoding="utf-8").stderr
+
+
+def test_a_compiled_function_that_starts_a_worker_is_unharmed(record, tmp_path):
+    """Up to Python 3.10 its frame has no slots for its variables. What lies there is from other objects."""
+    python = interpreters.find("3.10")
+    (nuitka,) = interpreters.with_libraries().parents[1].glob("lib/python*/site-packages/nuitka")
+    (tmp_path / "nuitka").symlink_to(nuitka)
+    folder = tmp_path / "concurrent/futures"
+    folder.mkdir(parents=True)
+    unused = " = ".join(f"unused{number}" for number in range(13))
+    (folder / "thread.py").write_text(f"def submit(start):\n    {unused} = w = start()\n    return w\n")
+    compiling = [python, "-m", "nuitka", "--quiet", "--lto=no", "--module", f"--output-dir={folder}"]
+    environment = {**os.environ, "NUITKA_CACHE_DIR": str(tmp_path / "cache")}
+    subprocess.run([*compiling, folder / "thread.py"], env=environment, check=True)
+    program = """
+        import sys, threading, work
+        sys.path.insert(0, sys.argv[1])
+        import thread
+        with_holes = [b"x" * (300 + number % 900) for number in range(9000)][::2]
+        thread.submit(threading.Thread().start)
+        work.answer(type(thread.submit).__name__)
+    """
+
+    assert record(program, folder, python=python).answer == "compiled_function"

@@ -88,10 +88,20 @@ static uint64_t find_variable(const struct cpython_objects *objects, uint64_t fr
     return 0;
 }
 
-static bool is_cell(const struct cpython_offsets *at, uint64_t object)
+static bool has_type(const struct cpython_offsets *at, uint64_t object, const char *name)
 {
     uint64_t type = word_at(object + at->object_type);
-    return strcmp((const char *)word_at(type + at->type_name), "cell") == 0;
+    return strcmp((const char *)word_at(type + at->type_name), name) == 0;
+}
+
+// A compiler such as Nuitka makes frames of a type of its own. Their code names the variables, but they may
+// have no slots for them.
+static bool is_compiled(const struct cpython_runtime *runtime, uint64_t frame)
+{
+    const struct cpython_offsets *at = &runtime->offsets;
+    bool is_object = cpython_has_trait(runtime->minor, CPYTHON_HAS_FRAME_OBJECTS);
+    uint64_t object = is_object ? frame : word_at(frame + at->frame_object);
+    return object && !has_type(at, object, "frame");
 }
 
 uint64_t cpython_own_variable(const struct cpython_runtime *runtime, uint64_t thread_state, size_t depth,
@@ -102,7 +112,7 @@ uint64_t cpython_own_variable(const struct cpython_runtime *runtime, uint64_t th
     struct cpython_objects objects = {runtime, &memory};
     uint64_t frame = find_frame(at, thread_state, depth);
     uint64_t code = find_code(runtime, frame);
-    if (!code)
+    if (!code || is_compiled(runtime, frame))
         return 0;
     uint64_t names = word_at(code + at->code_variables);
     uint64_t object = find_variable(&objects, frame, names, 0, name);
@@ -112,7 +122,7 @@ uint64_t cpython_own_variable(const struct cpython_runtime *runtime, uint64_t th
         uint64_t shared_names = word_at(code + at->code_variables + 2 * sizeof(uint64_t));
         object = find_variable(&objects, frame, shared_names, length_of_tuple(at, names), name);
     }
-    return object && is_cell(at, object) ? cpython_first_field(&objects, object) : object;
+    return object && has_type(at, object, "cell") ? cpython_first_field(&objects, object) : object;
 }
 
 // `from_end` is 1 for the last character.
