@@ -222,6 +222,26 @@ def test_time_that_ticks_missed_on_a_shared_core_is_not_given_to_a_later_functio
     assert sum(parts) + result.totals["unsampled_s"] > 1.95
 
 
+def test_system_calls_on_a_shared_core_keep_their_time(record):
+    """Each reading of the CPU clock lets the scheduler take the thread off the core before the next tick."""
+    result = record(
+        """
+        import os, subprocess, time
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+        rival = subprocess.Popen(["sh", "-c", "while :; do :; done"])
+        zero, buffer = os.open("/dev/zero", os.O_RDONLY), bytearray(1 << 18)
+        def system_calls():
+            while time.thread_time() < 2:
+                os.readv(zero, [buffer])
+        system_calls()
+        rival.kill()
+        """,
+        options=["--no-children"],
+    )
+
+    assert result.cpu("function=system_calls") > 0.85 * result.totals["cpu_s"]
+
+
 def test_one_long_system_call_gets_all_of_its_time(record):
     result = record("""
         import mmap, work

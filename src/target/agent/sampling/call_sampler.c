@@ -46,8 +46,10 @@ void call_sampler_on_wake(struct agent_thread *self, int64_t cpu_ns)
     // Such a thread's rhythm is much faster than the tick, and each of its sleeps would cost a system call.
     if (self->sample_clock.switches_often)
         return;
-    if (!call_sampler_is_on(self))
+    if (!call_sampler_is_on(self)) {
         *clock = (struct call_clock){.seed = hash_word((uint64_t)self->tid, ticks_now())};
+        clock->instants_passed = count_instants(clock, cpu_ns);
+    }
     clock->until_cpu_ns = cpu_ns + ON_AFTER_WAKE_NS;
 }
 

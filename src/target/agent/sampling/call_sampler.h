@@ -29,7 +29,7 @@ static inline void call_sampler_abandon_call(struct agent_thread *self)
     }
 }
 
-// The thread has slept. `cpu_ns` is its CPU clock now.
+// The thread has slept, or has waited for a CPU. `cpu_ns` is its CPU clock now. SIGNAL-SAFE.
 void call_sampler_on_wake(struct agent_thread *self, int64_t cpu_ns);
 
 // Makes a call for its wrapper, and samples it. The sampler must be on. errno is as the call leaves it.

@@ -14,6 +14,8 @@ enum {
     SIGNALS_BETWEEN_CHECKS = 8,
     // After so many intervals of user mode without a perf signal, the event is taken to be gone.
     LONGEST_SILENCE = 16,
+    // Ticks that always find a thread running are never this far behind its CPU clock.
+    MOST_MISSED_TICKS = 3,
 };
 
 static int64_t interval_ns(void)
@@ -113,6 +115,14 @@ int64_t sample_clock_on_perf_event(struct sample_clock *clock, int64_t now_ns)
     clock->user_ticks_since_perf_ns = 0;
     check_switches(clock, now_ns);
     return is_first ? 0 : interval_ns();
+}
+
+bool sample_clock_ticks_fall_behind(struct sample_clock *clock, int64_t cpu_ns)
+{
+    int64_t lag_ns = cpu_ns - clock->ticks_ns;
+    bool has_grown = lag_ns - clock->least_lag_ns > MOST_MISSED_TICKS * agent.tick_ns;
+    clock->least_lag_ns = has_grown ? lag_ns : MIN(clock->least_lag_ns, lag_ns);
+    return has_grown;
 }
 
 void sample_clock_skip_ticks(struct sample_clock *clock, pid_t tid)

@@ -62,6 +62,8 @@ static void take_sample(struct agent_thread *self, bool from_perf, const void *c
     if (!sample.weight_ns)
         return;
     sample.accounted_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    if (!from_perf && sample_clock_ticks_fall_behind(clock, sample.accounted_ns))
+        call_sampler_on_wake(self, sample.accounted_ns);
     if (paused_sample_send(&sample)) {
         self->deferred.weight_ns = 0;
         return;
