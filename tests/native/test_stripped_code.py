@@ -109,7 +109,7 @@ def test_a_diff_pairs_nameless_code_whose_addresses_have_moved(record):
         row = functions[f"[unnamed code under {caller}]"]
         for side, result in [("base", base), ("new", new)]:
             times = [time for name, time in own_times(result).items() if name.endswith(f"under {caller}]")]
-            assert row[side] == pytest.approx(sum(times), abs=1e-6) and row[side] > 0
+            assert row[f"{side}_self"] == pytest.approx(sum(times), abs=1e-6) and sum(times) > 0
 
 
 def test_cythons_functions_have_their_names(record, script):
